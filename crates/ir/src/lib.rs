@@ -1,0 +1,25 @@
+//! Typed SSA: the form that the front end builds, the optimizer rewrites and the back ends read.
+//!
+//! The IR knows nothing of WebAssembly's instances. Memory is reached through native pointers, and
+//! every trap is an explicit instruction, so all arithmetic is total.
+
+mod builder;
+mod function;
+mod graph;
+mod loops;
+mod op;
+mod program;
+mod trap;
+mod types;
+
+pub use builder::Builder;
+pub use function::{Args, Block, BlockData, Edge, Exit, Function, Inst, Terminator, Value};
+pub use graph::{Cfg, Dominators};
+pub use loops::{Loop, LoopId, Loops};
+pub use op::{Access, Op, Space};
+pub use program::{
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Linkage, Program, SigId, Signature,
+    Symbol, TrapExit,
+};
+pub use trap::Trap;
+pub use types::Type;

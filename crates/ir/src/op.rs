@@ -1,0 +1,213 @@
+//! The operations.
+
+use crate::{DataId, FuncId, SigId, Symbol, Trap, Type};
+
+/// A class of memory. Accesses to different spaces never alias.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// Guest memory: the only space whose addresses may be unaligned.
+    Linear,
+    /// Instance state at a fixed offset. The pointer is always [`Op::Context`].
+    Field,
+    /// Other mutable state, reached through a pointer: tables, imported items, result buffers.
+    Indirect,
+    /// Memory that nothing writes while this code may read it.
+    Constant,
+}
+
+/// How a load or a store touches memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub space: Space,
+    /// 1, 2, 4 or 8, and at most the width of the value. A float is accessed whole.
+    pub bytes: u8,
+    /// Whether a narrow load extends the sign. False for every other access.
+    pub signed: bool,
+    /// Added to the pointer, wrapping at its width.
+    pub offset: i32,
+}
+
+impl Access {
+    /// An access to a whole value of type `ty`.
+    pub fn whole(space: Space, ty: Type, offset: i32) -> Access {
+        Access { space, bytes: ty.bytes() as u8, signed: false, offset }
+    }
+}
+
+macro_rules! operations {
+    (pure { $($(#[$doc:meta])* $pure:ident $name:literal $arity:literal,)* } other { $($other:tt)* }) => {
+        /// What an instruction does.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Op {
+            $($(#[$doc])* $pure,)*
+            $($other)*
+        }
+
+        impl Op {
+            /// The operations whose result depends on nothing but their arguments.
+            pub const ARITHMETIC: &[Op] = &[$(Op::$pure),*];
+
+            /// The name and the argument count of one of [`Op::ARITHMETIC`].
+            pub fn arithmetic(self) -> Option<(&'static str, usize)> {
+                match self {
+                    $(Op::$pure => Some(($name, $arity)),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    pure {
+        Add "add" 2,
+        Sub "sub" 2,
+        Mul "mul" 2,
+        /// Division is total: `x / 0` is 0, `x % 0` is `x`, and overflow wraps.
+        DivS "div_s" 2,
+        DivU "div_u" 2,
+        RemS "rem_s" 2,
+        RemU "rem_u" 2,
+        And "and" 2,
+        Or "or" 2,
+        Xor "xor" 2,
+        /// A count has the type of the shifted value, and is taken modulo its width.
+        Shl "shl" 2,
+        ShrS "shr_s" 2,
+        ShrU "shr_u" 2,
+        Rotr "rotr" 2,
+        Clz "clz" 1,
+        Ctz "ctz" 1,
+        Popcnt "popcnt" 1,
+        /// Reverses the bytes.
+        Bswap "bswap" 1,
+        /// Extends the sign of the low byte, within one type.
+        Extend8 "extend8" 1,
+        Extend16 "extend16" 1,
+        /// i32 to i64.
+        ExtendS "extend_s" 1,
+        ExtendU "extend_u" 1,
+        /// The low i32 of an i64.
+        Low "low" 1,
+        High "high" 1,
+        /// The i64 made of a low and a high i32.
+        Pair "pair" 2,
+        /// The whole i64 product of two i32s.
+        MulWideS "mul_wide_s" 2,
+        MulWideU "mul_wide_u" 2,
+        /// An i32 shifted by the low byte of an i32 count, so that 32 to 255 shift every bit out.
+        ShlSat "shl_sat" 2,
+        ShrSatS "shr_sat_s" 2,
+        ShrSatU "shr_sat_u" 2,
+        /// A comparison gives the i32 0 or 1.
+        Eq "eq" 2,
+        Ne "ne" 2,
+        LtS "lt_s" 2,
+        LeS "le_s" 2,
+        LtU "lt_u" 2,
+        LeU "le_u" 2,
+        /// The second argument if the first, an i32, is not zero; otherwise the third.
+        Select "select" 3,
+        FAdd "fadd" 2,
+        FSub "fsub" 2,
+        FMul "fmul" 2,
+        FDiv "fdiv" 2,
+        FMin "fmin" 2,
+        FMax "fmax" 2,
+        FCopysign "fcopysign" 2,
+        FAbs "fabs" 1,
+        FNeg "fneg" 1,
+        FSqrt "fsqrt" 1,
+        FCeil "fceil" 1,
+        FFloor "ffloor" 1,
+        FTrunc "ftrunc" 1,
+        FNearest "fnearest" 1,
+        FEq "feq" 2,
+        FNe "fne" 2,
+        FLt "flt" 2,
+        FLe "fle" 2,
+        /// Any float to any integer, saturating, with 0 for a NaN.
+        ToIntS "to_int_s" 1,
+        ToIntU "to_int_u" 1,
+        /// Any integer to any float.
+        ToFloatS "to_float_s" 1,
+        ToFloatU "to_float_u" 1,
+        Promote "promote" 1,
+        Demote "demote" 1,
+        /// Between the integer and the float of one width.
+        Bitcast "bitcast" 1,
+    }
+    other {
+        /// The bits of a constant, zero-extended. Floating: see [`Op::is_floating`].
+        Const(u64),
+        /// The pointer from which the running instance's state is addressed. Floating.
+        Context,
+        /// The address of a function or of data. Floating.
+        Address(Symbol),
+        /// The address of the function's `frame_bytes` of stack, aligned to 8. Floating.
+        Frame,
+        /// A parameter of a block. Those of the entry block are the function's.
+        Param,
+        /// `[pointer]`
+        Load(Access),
+        /// `[pointer, value]`
+        Store(Access),
+        /// `[to, from, bytes]`, unchecked. The ranges may overlap, and `from` may be in [`Space::Constant`].
+        /// `bytes` has the pointer's type.
+        Copy(Space),
+        /// `[to, byte, bytes]`, unchecked. Only the low 8 bits of the i32 `byte` count.
+        Fill(Space),
+        /// `[address, extent, size]`: traps with [`Trap::MemoryOutOfBounds`] unless `address + extent <= size`,
+        /// summed without wrapping. `size` is never below `least`, and never shrinks.
+        Bounds { least: u32 },
+        /// `[condition]`: traps unless the i32 is zero.
+        TrapIf(Trap),
+        /// `[arguments..]`. Its own type is void: [`Op::Result`] gives what it returns.
+        Call(FuncId),
+        /// `[code, arguments..]`
+        CallIndirect(SigId),
+        /// `[call]`: one result of a call. Nothing but other results lies between it and the call.
+        Result(u32),
+        /// `[index]`: the code at an i32 index of a [`crate::DataContents::Functions`], which must hold one there.
+        TableEntry(DataId),
+        /// The native stack pointer.
+        StackPointer,
+    }
+}
+
+impl Op {
+    /// A floating value lies in no block, is usable everywhere, and exists once per function.
+    pub fn is_floating(self) -> bool {
+        matches!(self, Op::Const(_) | Op::Context | Op::Address(_) | Op::Frame)
+    }
+
+    pub fn is_arithmetic(self) -> bool {
+        self.arithmetic().is_some()
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self, Op::Call(_) | Op::CallIndirect(_))
+    }
+
+    /// Whether the instruction must run even if nothing uses its value.
+    pub fn has_effect(self) -> bool {
+        self.is_call() || matches!(self, Op::Store(_) | Op::Copy(_) | Op::Fill(_) | Op::Bounds { .. } | Op::TrapIf(_))
+    }
+
+    pub fn is_commutative(self) -> bool {
+        use Op::*;
+        matches!(self, Add | Mul | And | Or | Xor | MulWideS | MulWideU | Eq | Ne | FEq | FNe)
+    }
+
+    pub fn is_int_comparison(self) -> bool {
+        matches!(self, Op::Eq | Op::Ne | Op::LtS | Op::LeS | Op::LtU | Op::LeU)
+    }
+
+    pub fn is_float_comparison(self) -> bool {
+        matches!(self, Op::FEq | Op::FNe | Op::FLt | Op::FLe)
+    }
+
+    pub fn from_arithmetic_name(name: &str) -> Option<Op> {
+        Op::ARITHMETIC.iter().copied().find(|op| op.arithmetic().is_some_and(|(own, _)| own == name))
+    }
+}

@@ -1,0 +1,151 @@
+//! A whole program: its functions, its data and how it leaves on a trap.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+
+use crate::{Function, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FuncId(u32);
+entity_impl!(FuncId, "f");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DataId(u32);
+entity_impl!(DataId, "d");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SigId(u32);
+entity_impl!(SigId, "s");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Symbol {
+    Func(FuncId),
+    Data(DataId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Convention {
+    /// The back end's own. Such a call never leaves the running instance.
+    Private,
+    /// The platform's C convention, with one result at most.
+    C,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub params: Vec<Type>,
+    pub results: Vec<Type>,
+    pub convention: Convention,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// Seen only in this object, and dropped if nothing refers to it.
+    Local,
+    Exported,
+    /// Exported, unless the firmware has its own definition. Never inlined.
+    Weak,
+    /// Defined by the host: it has no body.
+    Imported,
+}
+
+/// Where a function's [`crate::Op::Context`] comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContextSource {
+    /// The caller's. Every function of the private convention has this source.
+    Caller,
+    /// The first parameter plus an offset.
+    Param(u32),
+    /// The address of data plus an offset.
+    Static(DataId, u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    /// The symbol. A local one may be any text, and need not be unique.
+    pub name: String,
+    pub signature: Signature,
+    pub linkage: Linkage,
+    pub context: ContextSource,
+    /// Whether a trap in or below this function makes it return the trap's code. Such a function has the
+    /// C convention and an i32 result. However it ends, it leaves the unwind and stack limit fields as it
+    /// found them.
+    pub catches: bool,
+}
+
+impl Declaration {
+    /// A local function of the private convention.
+    pub fn private(name: String, params: Vec<Type>, results: Vec<Type>) -> Declaration {
+        let signature = Signature { params, results, convention: Convention::Private };
+        Declaration { name, signature, linkage: Linkage::Local, context: ContextSource::Caller, catches: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DataContents {
+    /// The guest's own bytes, read-only.
+    Guest(Vec<u8>),
+    /// A read-only table that the compiler made. It lies with the code.
+    Table(Vec<u8>),
+    /// What [`crate::Op::TableEntry`] reads: 32-bit distances from the table's start. It lies with the code.
+    Functions(Vec<Option<FuncId>>),
+    /// So many writable bytes, which the program does not expect to hold anything at first.
+    Reserved(u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Data {
+    pub name: String,
+    pub contents: DataContents,
+    pub align: u32,
+    /// Whether the header refers to it. Other data is dropped if no code does.
+    pub exported: bool,
+}
+
+/// What a trap does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrapExit {
+    /// Returns from the innermost catching function, whose frame the back end records in the
+    /// pointer-sized field at this offset from the context.
+    Unwind(i32),
+    /// Calls this function, of the C convention, with the code. It does not return.
+    Call(FuncId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub pointer: Type,
+    pub declarations: PrimaryMap<FuncId, Declaration>,
+    /// Apart from the declarations, so that passes can change bodies in parallel while they read those.
+    pub bodies: SecondaryMap<FuncId, Option<Function>>,
+    pub signatures: PrimaryMap<SigId, Signature>,
+    pub data: PrimaryMap<DataId, Data>,
+    pub trap_exit: TrapExit,
+    /// The offset from the context of the field that holds the lowest stack pointer that recursion may
+    /// reach. Present if the program can recurse or be re-entered.
+    pub stack_limit: Option<i32>,
+}
+
+impl Program {
+    pub fn new(pointer: Type, trap_exit: TrapExit) -> Program {
+        Program {
+            pointer,
+            declarations: PrimaryMap::new(),
+            bodies: SecondaryMap::new(),
+            signatures: PrimaryMap::new(),
+            data: PrimaryMap::new(),
+            trap_exit,
+            stack_limit: None,
+        }
+    }
+
+    pub fn define(&mut self, declaration: Declaration, body: Function) -> FuncId {
+        let id = self.declarations.push(declaration);
+        self.bodies[id] = Some(body);
+        id
+    }
+
+    /// The functions that have a body, in order.
+    pub fn functions(&self) -> impl Iterator<Item = (FuncId, &Function)> {
+        self.bodies.iter().filter_map(|(id, body)| Some((id, body.as_ref()?)))
+    }
+}

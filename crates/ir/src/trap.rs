@@ -1,0 +1,70 @@
+//! The reasons for which generated code stops.
+
+/// Why a call stopped. The numbers are the `PLANISH_TRAP_*` codes of the C interface, and never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Trap {
+    Unreachable = 1,
+    MemoryOutOfBounds = 2,
+    TableOutOfBounds = 3,
+    NullElement = 4,
+    SignatureMismatch = 5,
+    DivideByZero = 6,
+    IntegerOverflow = 7,
+    InvalidConversion = 8,
+    StackExhausted = 9,
+    Unlinkable = 10,
+}
+
+impl Trap {
+    pub const ALL: [Trap; 10] = [
+        Trap::Unreachable,
+        Trap::MemoryOutOfBounds,
+        Trap::TableOutOfBounds,
+        Trap::NullElement,
+        Trap::SignatureMismatch,
+        Trap::DivideByZero,
+        Trap::IntegerOverflow,
+        Trap::InvalidConversion,
+        Trap::StackExhausted,
+        Trap::Unlinkable,
+    ];
+
+    /// The first code that belongs to the host.
+    pub const FIRST_HOST_CODE: u32 = 256;
+
+    pub fn code(self) -> u32 {
+        self as u32
+    }
+
+    /// The name in the IR's text form and, in capitals, in the C header.
+    pub fn name(self) -> &'static str {
+        match self {
+            Trap::Unreachable => "unreachable",
+            Trap::MemoryOutOfBounds => "memory_out_of_bounds",
+            Trap::TableOutOfBounds => "table_out_of_bounds",
+            Trap::NullElement => "null_element",
+            Trap::SignatureMismatch => "signature_mismatch",
+            Trap::DivideByZero => "divide_by_zero",
+            Trap::IntegerOverflow => "integer_overflow",
+            Trap::InvalidConversion => "invalid_conversion",
+            Trap::StackExhausted => "stack_exhausted",
+            Trap::Unlinkable => "unlinkable",
+        }
+    }
+
+    /// What users read, in the terms of the WebAssembly specification's tests.
+    pub fn message(self) -> &'static str {
+        match self {
+            Trap::Unreachable => "unreachable",
+            Trap::MemoryOutOfBounds => "out of bounds memory access",
+            Trap::TableOutOfBounds => "out of bounds table access",
+            Trap::NullElement => "uninitialized element",
+            Trap::SignatureMismatch => "indirect call type mismatch",
+            Trap::DivideByZero => "integer divide by zero",
+            Trap::IntegerOverflow => "integer overflow",
+            Trap::InvalidConversion => "invalid conversion to integer",
+            Trap::StackExhausted => "call stack exhausted",
+            Trap::Unlinkable => "missing or incompatible import",
+        }
+    }
+}
