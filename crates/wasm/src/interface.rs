@@ -1,0 +1,173 @@
+//! A compiled module as C sees it: plain data for the header writer and for tools that call the module.
+//!
+//! Every `c_name` is a whole C identifier, prefix included, and no two are the same. Every offset counts
+//! bytes from the start of the instance.
+
+/// How C calls the module.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Abi {
+    /// Every function takes the instance and returns a trap code.
+    #[default]
+    Instance,
+    /// One static instance, plain C functions, and a trap handler.
+    Direct,
+}
+
+/// The type of a WebAssembly value. The numbers are the header's `PLANISH_I32` and its kin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum ValueType {
+    I32 = 1,
+    I64 = 2,
+    F32 = 3,
+    F64 = 4,
+    FuncRef = 6,
+    ExternRef = 7,
+}
+
+impl ValueType {
+    pub fn code(self) -> u32 {
+        self as u32
+    }
+
+    /// The name in WebAssembly's text format.
+    pub fn name(self) -> &'static str {
+        match self {
+            ValueType::I32 => "i32",
+            ValueType::I64 => "i64",
+            ValueType::F32 => "f32",
+            ValueType::F64 => "f64",
+            ValueType::FuncRef => "funcref",
+            ValueType::ExternRef => "externref",
+        }
+    }
+
+    pub fn c_type(self) -> &'static str {
+        match self {
+            ValueType::I32 => "int32_t",
+            ValueType::I64 => "int64_t",
+            ValueType::F32 => "float",
+            ValueType::F64 => "double",
+            ValueType::FuncRef | ValueType::ExternRef => "planish_ref",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FuncType {
+    pub params: Vec<ValueType>,
+    pub results: Vec<ValueType>,
+}
+
+/// Declared limits: in pages for a memory, and in elements for a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub minimum: u64,
+    pub maximum: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TableType {
+    pub element: ValueType,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GlobalType {
+    pub value: ValueType,
+    pub mutable: bool,
+}
+
+/// The type of an import or of an export.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ItemType {
+    Function(FuncType),
+    Memory(Limits),
+    Table(TableType),
+    Global(GlobalType),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Import {
+    pub module: String,
+    pub field: String,
+    /// The function that the host defines, or the binder of any other item.
+    pub c_name: String,
+    pub ty: ItemType,
+    /// Where the binder stores its pointer and then the seal. A function has none.
+    pub binding: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Export {
+    pub name: String,
+    /// The function that the host calls, or the accessor of any other item.
+    pub c_name: String,
+    pub ty: ItemType,
+    /// What the accessor returns. A function has none.
+    pub descriptor: Option<Descriptor>,
+}
+
+/// Where a `planish_memory`, `planish_table` or `planish_global` lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Descriptor {
+    /// In the instance, at this offset.
+    Own(u32),
+    /// Wherever the binding at this offset points.
+    Bound(u32),
+}
+
+/// Where the bytes of linear memory are, and how many can be accessed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryPlace {
+    /// In the instance, and never growing.
+    Fixed { offset: u32, bytes: u32 },
+    /// In the instance, with the present size in the `size_t` at the offset `size`.
+    Growable { offset: u32, capacity: u32, size: u32 },
+    /// Described by the `planish_memory` to which the binding at this offset points.
+    Imported { binding: u32 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory {
+    pub limits: Limits,
+    pub place: MemoryPlace,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Table {
+    pub ty: TableType,
+    /// How many elements it has room for. An imported table has its owner's room.
+    pub capacity: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Interface {
+    /// The prefix of the symbols: `NAME_instance`, `NAME_init`, `NAME_deinit`, `NAME_memory`,
+    /// `NAME_context`, `NAME_set_context` and, under [`Abi::Direct`], the static instance `NAME_state`.
+    pub name: String,
+    pub abi: Abi,
+    pub pointer_bytes: u32,
+    /// In the module's order.
+    pub imports: Vec<Import>,
+    /// In the module's order.
+    pub exports: Vec<Export>,
+    pub memory: Option<Memory>,
+    /// By table index.
+    pub tables: Vec<Table>,
+    /// The size of the instance, linear memory included: a multiple of 8.
+    pub instance_bytes: u32,
+    /// Where the host's context pointer lies, and then its seal.
+    pub host_context: u32,
+    /// Whether code that the module calls can call back into it.
+    pub reentrant: bool,
+    /// What the user should know about this compile.
+    pub notes: Vec<String>,
+}
+
+impl Interface {
+    /// A stored pointer counts only if the next word is the pointer xor the instance's address xor this.
+    pub const SEAL: u32 = 0x9e37_79b1;
+
+    /// The weak function that a trap calls under [`Abi::Direct`].
+    pub const TRAP_HANDLER: &str = "planish_trap_handler";
+}
