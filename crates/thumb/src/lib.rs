@@ -1,0 +1,7 @@
+//! The Cortex-M back end: from legalized SSA to Thumb-2 code.
+
+mod cpu;
+pub mod inst;
+pub mod regs;
+
+pub use cpu::{Architecture, Cpu, FloatAbi, Fpu};
