@@ -22,6 +22,13 @@ impl Cfg {
         })
     }
 
+    /// As [`Cfg::new`], but a block's edges end at the first whose target does not exist.
+    pub(crate) fn of_unverified(function: &Function) -> Cfg {
+        Cfg::from_edges(function.blocks.len(), |block, index| {
+            function.blocks[block].term.edges.get(index).map(|edge| edge.to).filter(|&to| function.blocks.is_valid(to))
+        })
+    }
+
     /// `successor(block, n)` is the target of the block's n-th edge, if it has so many.
     pub fn from_edges(blocks: usize, successor: impl Fn(Block, usize) -> Option<Block>) -> Cfg {
         let mut position = vec![UNREACHED; blocks];

@@ -9,8 +9,12 @@ mod graph;
 mod loops;
 mod op;
 mod program;
+mod scope;
+mod text;
 mod trap;
 mod types;
+mod typing;
+mod verify;
 
 pub use builder::Builder;
 pub use function::{Args, Block, BlockData, Edge, Exit, Function, Inst, Terminator, Value};
@@ -21,5 +25,8 @@ pub use program::{
     ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Linkage, Program, SigId, Signature,
     Symbol, TrapExit,
 };
+pub use scope::Scope;
+pub use text::{ParseError, function_text, parse};
 pub use trap::Trap;
 pub use types::Type;
+pub use verify::{VerifyError, verify, verify_function};

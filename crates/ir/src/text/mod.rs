@@ -1,0 +1,60 @@
+//! The text form. Each item, label and instruction has a line to itself, and `;` starts a comment.
+//!
+//! ```
+//! let text = r#"
+//! pointer i32                  ; the default
+//! trap unwind 0                ; the default; or `trap call NAME`
+//! stack_limit 4
+//! signature s0(i32) -> i32
+//! data greeting guest "hi\00" align 4 exported      ; or `table "..."`, or `reserved 16`
+//! data entries functions [&sum, null] align 4
+//! func log(i32) c imported
+//!
+//! func sum(v0: i32) -> i32 {   ; also: c, exported, weak, catches, context param 8, frame 16, cold
+//!   v1 = load8_u.i32 linear [v0+4]
+//!   branch v1, b1(5:i64), b2
+//! b1(v2: i64) cold:
+//!   store64 field [ctx-8], v2
+//!   trap unreachable
+//! b2:
+//!   v3 = call sum(v1)
+//!   v4 = result.i32 v3, 0
+//!   return v4
+//! }"#;
+//! planish_ir::verify(&planish_ir::parse(text).unwrap()).unwrap();
+//! ```
+//!
+//! Floating values stand in place: `8`, `ctx`, `frame`, `&name`. A bare number is an i32, except where an
+//! arithmetic operation takes the type that it gives. Any other names its type: `8:i64`, `1.5:f32`, or as
+//! bits `0x7fc00000:f32`. A name that is no plain word is quoted, and its second bearer is `name#2`.
+
+mod lex;
+mod parse;
+mod parse_body;
+mod print;
+mod print_body;
+
+pub use lex::ParseError;
+pub use parse::parse;
+pub(crate) use print::Names;
+pub use print::function_text;
+pub(crate) use print_body::BodyPrinter;
+
+use crate::{Op, Space, Type};
+
+const SPACES: [Space; 4] = [Space::Linear, Space::Field, Space::Indirect, Space::Constant];
+
+fn space_name(space: Space) -> &'static str {
+    match space {
+        Space::Linear => "linear",
+        Space::Field => "field",
+        Space::Indirect => "indirect",
+        Space::Constant => "constant",
+    }
+}
+
+/// The type of a bare number as an argument of an instruction that gives a `ty`.
+fn implied_type(op: Op, ty: Type, index: usize) -> Type {
+    let uniform = op.accepts(ty, &[ty]) || op.accepts(ty, &[ty, ty]);
+    if uniform || (op == Op::Select && index > 0) { ty } else { Type::I32 }
+}

@@ -1,0 +1,106 @@
+//! Checks the rules that every pass may assume and must keep. It only reports.
+
+mod body;
+mod inst;
+
+use rustc_hash::FxHashSet;
+
+use crate::{
+    ContextSource, Convention, Data, DataContents, Declaration, FuncId, Function, Linkage, Program, Scope, Signature,
+    TrapExit, Type,
+};
+
+/// A broken rule.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{place}: {rule}")]
+pub struct VerifyError {
+    /// The item and, in a body, the block and the instruction as the text form shows them.
+    pub place: String,
+    pub rule: &'static str,
+}
+
+/// The rule that was broken, if any.
+type Checked = Result<(), &'static str>;
+
+fn require(holds: bool, rule: &'static str) -> Checked {
+    if holds { Ok(()) } else { Err(rule) }
+}
+
+fn within(checked: Checked, place: impl FnOnce() -> String) -> Result<(), VerifyError> {
+    checked.map_err(|rule| VerifyError { place: place(), rule })
+}
+
+/// Checks the declarations and every body.
+pub fn verify(program: &Program) -> Result<(), VerifyError> {
+    let scope = program.scope();
+    within(whole(program), || "the program".into())?;
+    for (id, own) in &program.signatures {
+        within(signature(own), || format!("signature {id}"))?;
+    }
+    let mut visible = FxHashSet::default();
+    let mut unique = |local: bool, name| require(local || visible.insert(name), "a visible symbol must be unique");
+    for own in program.data.values() {
+        within(data(scope, own).and(unique(!own.exported, &own.name)), || format!("data {:?}", own.name))?;
+    }
+    for (id, own) in &program.declarations {
+        let checked = declaration(scope, own, program.bodies[id].is_some());
+        within(checked.and(unique(own.linkage == Linkage::Local, &own.name)), || format!("function {:?}", own.name))?;
+    }
+    program.functions().try_for_each(|(id, function)| verify_function(scope, id, function))
+}
+
+/// Checks one body against its declaration, in about linear time. What the entry cannot reach is ignored.
+pub fn verify_function(scope: Scope, id: FuncId, function: &Function) -> Result<(), VerifyError> {
+    match scope.declarations.get(id) {
+        Some(declaration) => body::verify(scope, declaration, function),
+        None => within(Err("a body must have a declaration"), || format!("function {id}")),
+    }
+}
+
+fn whole(program: &Program) -> Checked {
+    require(program.pointer.is_int(), "a pointer must be an integer")?;
+    match program.trap_exit {
+        TrapExit::Unwind(_) => Ok(()),
+        TrapExit::Call(id) => {
+            let takes_code = Signature { params: vec![Type::I32], results: Vec::new(), convention: Convention::C };
+            let handler = program.declarations.get(id).map(|handler| &handler.signature);
+            require(handler == Some(&takes_code), "the trap handler must be a C function from an i32 to nothing")
+        }
+    }
+}
+
+fn signature(signature: &Signature) -> Checked {
+    let Signature { params, results, convention } = signature;
+    require(!params.contains(&Type::Void) && !results.contains(&Type::Void), "a signature must not hold void")?;
+    require(*convention == Convention::Private || results.len() <= 1, "a C function must have one result at most")
+}
+
+fn data(scope: Scope, data: &Data) -> Checked {
+    require(data.align.is_power_of_two(), "an alignment must be a power of two")?;
+    match &data.contents {
+        DataContents::Functions(entries) => {
+            require(entries.iter().flatten().all(|&id| scope.declarations.is_valid(id)), "a symbol must be declared")
+        }
+        DataContents::Guest(_) | DataContents::Table(_) | DataContents::Reserved(_) => Ok(()),
+    }
+}
+
+fn declaration(scope: Scope, declaration: &Declaration, has_body: bool) -> Checked {
+    signature(&declaration.signature)?;
+    let Signature { params, results, convention } = &declaration.signature;
+    let is_c = *convention == Convention::C;
+    match declaration.linkage {
+        // Dropping a local function removes its body and keeps its number.
+        Linkage::Local => {}
+        Linkage::Exported | Linkage::Weak => require(has_body, "an exported function must have a body")?,
+        Linkage::Imported => require(!has_body, "an imported function must have no body")?,
+    }
+    require(is_c || declaration.context == ContextSource::Caller, "a private function must use its caller's context")?;
+    let can_catch = is_c && *results == [Type::I32];
+    require(can_catch || !declaration.catches, "a function that catches must be a C function that gives an i32")?;
+    match declaration.context {
+        ContextSource::Caller => Ok(()),
+        ContextSource::Param(_) => require(params.first() == Some(&scope.pointer), "the context must be a pointer"),
+        ContextSource::Static(id, _) => require(scope.data.is_valid(id), "a symbol must be declared"),
+    }
+}
