@@ -1,0 +1,106 @@
+//! Block counts turned into the cost of each instruction, and the reports on them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::iter::Sum;
+use std::ops::AddAssign;
+
+use crate::listing::{Instruction, Listing};
+use crate::{Error, model};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    /// Instructions executed.
+    pub instructions: u64,
+    /// Modelled cycles.
+    pub cycles: u64,
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.instructions += other.instructions;
+        self.cycles += other.cycles;
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        let mut total = Self::default();
+        costs.for_each(|cost| total += cost);
+        total
+    }
+}
+
+pub struct Profile {
+    listing: Listing,
+    /// One for each instruction of the listing.
+    costs: Vec<Cost>,
+}
+
+impl Profile {
+    /// `counts` has a line for each block: its address, its instructions, its runs, and the runs that left by a jump.
+    pub(crate) fn new(counts: &str, listing: Listing) -> Result<Self, Error> {
+        if counts.is_empty() {
+            return Err(Error::NeverStarted);
+        }
+        let code = &listing.instructions;
+        let mut costs = vec![Cost::default(); code.len()];
+        for line in counts.lines() {
+            let numbers: Result<Vec<u64>, _> = line.split(' ').map(str::parse).collect();
+            let Ok(&[mut address, length, runs, jumps_out]) = numbers.as_deref() else {
+                return Err(Error::Counts(line.to_owned()));
+            };
+            let mut before = None;
+            for remaining in (0..length).rev() {
+                let found = code.binary_search_by_key(&address, |instruction| instruction.address).ok();
+                let index = found.filter(|&index| !code[index].is_data()).ok_or(Error::NotCode(address))?;
+                let now = &code[index];
+                let refills = if remaining == 0 { model::REFILL * jumps_out } else { 0 };
+                costs[index] += Cost { instructions: runs, cycles: runs * model::cycles(now, before) + refills };
+                before = Some(now);
+                address += now.size;
+            }
+        }
+        Ok(Self { listing, costs })
+    }
+
+    pub fn total(&self) -> Cost {
+        self.costs.iter().copied().sum()
+    }
+
+    /// The functions that ran, dearest first, each without its callees.
+    pub fn by_function(&self) -> Vec<(&str, Cost)> {
+        self.grouped(|instruction| &self.listing.functions[instruction.function])
+    }
+
+    /// The mnemonics that ran, dearest first.
+    pub fn by_mnemonic(&self) -> Vec<(&str, Cost)> {
+        self.grouped(Instruction::mnemonic)
+    }
+
+    fn grouped<'a>(&'a self, key: impl Fn(&'a Instruction) -> &'a str) -> Vec<(&'a str, Cost)> {
+        let mut groups = BTreeMap::<_, Cost>::new();
+        for (instruction, cost) in self.lines().filter(|(_, cost)| cost.instructions > 0) {
+            *groups.entry(key(instruction)).or_default() += cost;
+        }
+        let mut groups = Vec::from_iter(groups);
+        groups.sort_by_key(|(_, cost)| Reverse(cost.cycles));
+        groups
+    }
+
+    /// Every instruction of `function` after its runs, cycles and address; `None` if there is no such function.
+    pub fn annotate(&self, function: &str) -> Option<String> {
+        let text: String = self
+            .lines()
+            .filter(|(instruction, _)| self.listing.functions[instruction.function] == function)
+            .map(|(Instruction { address, name, operands, .. }, Cost { instructions, cycles })| {
+                format!("{instructions:10} {cycles:10}  {address:8x}  {name} {operands}\n")
+            })
+            .collect();
+        (!text.is_empty()).then_some(text)
+    }
+
+    fn lines(&self) -> impl Iterator<Item = (&Instruction, Cost)> {
+        self.listing.instructions.iter().zip(self.costs.iter().copied())
+    }
+}

@@ -1,0 +1,30 @@
+//! The outside programs that the meter needs.
+
+use std::io;
+use std::process::Command;
+
+use crate::Error;
+
+pub struct Tool {
+    pub program: &'static str,
+    package: &'static str,
+}
+
+pub const COMPILER: Tool = Tool { program: "cc", package: "gcc" };
+pub const OBJDUMP: Tool = Tool { program: "arm-none-eabi-objdump", package: "binutils-arm-none-eabi" };
+pub const QEMU: Tool = Tool { program: "qemu-system-arm", package: "qemu-system-arm" };
+
+impl Tool {
+    pub fn cannot_start(&self, cause: io::Error) -> Error {
+        Error::Start { program: self.program, package: self.package, cause }
+    }
+
+    pub fn output(&self, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Result<String, Error> {
+        let done = arguments(&mut Command::new(self.program)).output().map_err(|cause| self.cannot_start(cause))?;
+        if !done.status.success() {
+            let output = String::from_utf8_lossy(&done.stderr).into_owned();
+            return Err(Error::Failed { program: self.program, status: done.status, output });
+        }
+        Ok(String::from_utf8_lossy(&done.stdout).into_owned())
+    }
+}
