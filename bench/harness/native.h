@@ -1,0 +1,4 @@
+uint32_t run(void);
+
+#define SET_UP
+#define RUN run()

@@ -1,0 +1,185 @@
+//! Races planish against native code and wasm2c + LLVM on a Cortex-M4F. docs/performance.md gives the method.
+
+mod baseline;
+mod c_guest;
+mod cache;
+mod chart;
+mod docs;
+mod firmware;
+mod host;
+mod inspect;
+mod program;
+mod race;
+mod rust_guest;
+mod table;
+mod wasm2c;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::{ArgGroup, Parser};
+use planish_meter::Profile;
+
+use cache::Cache;
+use firmware::Gauge;
+use program::{Level, Program};
+use race::{Compiler, Route, Row, Track};
+use table::{Column, Figure, Table};
+
+/// Races planish against native code and wasm2c + LLVM on a Cortex-M4F
+#[derive(Parser)]
+#[command(bin_name = "cargo bench-race")]
+#[command(group(ArgGroup::new("inspection").args(["profile", "annotate"]).conflicts_with_all(["names", "bounds", "peers"])))]
+#[command(group(ArgGroup::new("record").args(["check", "bless", "write_docs"])
+    .conflicts_with_all(["inspection", "names", "level", "bounds", "peers", "flags", "paths"])))]
+struct Arguments {
+    /// The programs to run; all by default
+    names: Vec<String>,
+    /// The optimization level of every route
+    #[arg(short = 'O', default_value = "2")]
+    level: Level,
+    /// Add the route `unchecked`: planish with `--bounds none`
+    #[arg(long, value_parser = ["none"])]
+    bounds: Option<String>,
+    /// Use this compiler, and do not build the release one
+    #[arg(long, value_name = "BINARY")]
+    planish: Option<PathBuf>,
+    /// More flags for `planish compile`, with spaces between them
+    #[arg(long, allow_hyphen_values = true)]
+    flags: Option<String>,
+    /// Run the other routes only
+    #[arg(long, conflicts_with_all = ["bounds", "planish", "flags"])]
+    peers: bool,
+    /// Rebuild the other routes, one job at a time, and compare compile times
+    #[arg(long)]
+    fresh: bool,
+    /// Print the paths of the modules, objects and firmwares
+    #[arg(long)]
+    paths: bool,
+    /// Show a program's cycles by function and by mnemonic
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Show a function's instructions with their runs and cycles; a part of its name will do
+    #[arg(long, num_args = 2, value_names = ["NAME", "FUNCTION"], action = clap::ArgAction::Set)]
+    annotate: Vec<String>,
+    /// The route to profile or annotate
+    #[arg(long, default_value = "planish", requires = "inspection")]
+    route: Route,
+    /// Fail if a count of the quick programs is worse than in bench/baseline.toml
+    #[arg(long)]
+    check: bool,
+    /// Rewrite bench/baseline.toml
+    #[arg(long)]
+    bless: bool,
+    /// Rewrite the tables and the chart of docs/performance.md; with --fresh, its compile times too
+    #[arg(long)]
+    write_docs: bool,
+}
+
+fn main() -> ExitCode {
+    match run(&Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        // A listing was piped into a program that has read enough.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &Arguments) -> Result<()> {
+    let programs = Program::all()?;
+    let inspected = arguments.profile.as_ref().or(arguments.annotate.first());
+    let inspected = inspected.map(|name| Program::find(&programs, name)).transpose()?;
+    for name in &arguments.names {
+        Program::find(&programs, name)?;
+    }
+    let track = prepare(arguments)?;
+    if arguments.check {
+        baseline::check(&track, &programs)
+    } else if arguments.bless {
+        baseline::bless(&track, &programs)
+    } else if arguments.write_docs {
+        docs::write(track, &programs)
+    } else if let Some(program) = inspected {
+        let profile = profile(arguments, &track, program)?;
+        let text = match arguments.annotate.get(1) {
+            Some(function) => inspect::annotation(&profile, function)?,
+            None => inspect::summary(&profile),
+        };
+        Ok(io::stdout().write_all(text.as_bytes())?)
+    } else {
+        compare(arguments, &track, &programs)
+    }
+}
+
+fn prepare(arguments: &Arguments) -> Result<Track> {
+    let root = std::path::absolute(host::user_folder("XDG_CACHE_HOME", ".cache")?.join("planish-bench"))?;
+    let cache = Cache { root, salt: host::toolchain_versions()?, fresh: arguments.fresh };
+    let compiler = if arguments.route.is_ours() && !arguments.peers {
+        let binary = arguments.planish.clone().map_or_else(host::build_planish, Ok)?;
+        let flags = arguments.flags.iter().flat_map(|flags| flags.split_whitespace()).map(String::from).collect();
+        Some(Compiler { binary, flags })
+    } else {
+        None
+    };
+    Ok(Track { gauge: Gauge::new(&cache)?, cache, compiler })
+}
+
+fn profile(arguments: &Arguments, track: &Track, program: &Program) -> Result<Profile> {
+    let row = track.race(&[program], arguments.level, &[arguments.route]).remove(0)?;
+    if arguments.paths {
+        print_paths(&row)?;
+    }
+    Ok(track.gauge.run(&row.lap(arguments.route).context("the route did not run")?.firmware)?.profile)
+}
+
+/// A program that fails does not hide the others' figures.
+fn compare(arguments: &Arguments, track: &Track, programs: &[Program]) -> Result<()> {
+    let is_chosen = |program: &&Program| arguments.names.is_empty() || arguments.names.contains(&program.name);
+    let chosen = Vec::from_iter(programs.iter().filter(is_chosen));
+    let mut routes = Vec::new();
+    routes.extend((!arguments.peers).then_some(Route::Planish));
+    routes.extend(arguments.bounds.is_some().then_some(Route::Unchecked));
+    routes.extend([Route::Tuned, Route::Wasm2c]);
+
+    let mut rows = Vec::new();
+    for row in track.race(&chosen, arguments.level, &routes) {
+        match row {
+            Ok(row) => rows.push(row),
+            Err(error) => eprintln!("{error:#}"),
+        }
+    }
+    if arguments.paths {
+        rows.iter().try_for_each(print_paths)?;
+    }
+    let mut columns = Vec::new();
+    for figure in Figure::ALL {
+        columns.extend(routes.iter().map(|&route| Column::Ratio(figure, route)));
+    }
+    let counted = if arguments.peers { Route::Native } else { Route::Planish };
+    columns.extend(Figure::ALL.map(|figure| Column::Count(figure, counted)));
+    columns.extend([
+        Column::PeakMemory,
+        Column::Seconds(Route::Planish),
+        Column::Seconds(Route::Wasm2c),
+        Column::Speedup,
+    ]);
+    if !rows.is_empty() {
+        io::stdout().write_all(Table::new(&rows, programs, columns).plain().as_bytes())?;
+    }
+    ensure!(rows.len() == chosen.len(), "{} of {} programs failed", chosen.len() - rows.len(), chosen.len());
+    Ok(())
+}
+
+fn print_paths(row: &Row) -> Result<()> {
+    let mut out = io::stdout();
+    writeln!(out, "{} wasm {}", row.name, row.wasm.display())?;
+    for lap in row.every_lap() {
+        writeln!(out, "{} {} {} {}", row.name, lap.route.name(), lap.object.display(), lap.firmware.display())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! The list of programs, and the ways to build one.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::cache::Cache;
+use crate::host::{read_text, repository};
+use crate::{c_guest, rust_guest};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub enum Level {
+    #[value(name = "2")]
+    Speed,
+    #[value(name = "s")]
+    Size,
+}
+
+impl Level {
+    pub const ALL: [Self; 2] = [Self::Speed, Self::Size];
+
+    /// What follows `-O`, for clang, rustc and planish alike.
+    pub fn letter(self) -> &'static str {
+        match self {
+            Self::Speed => "2",
+            Self::Size => "s",
+        }
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "-O{}", self.letter())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    Wasm,
+    Arm,
+}
+
+impl Target {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wasm => "wasm",
+            Self::Arm => "native",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Set {
+    Core,
+    Wider,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Program {
+    pub name: String,
+    pub set: Set,
+    #[serde(default)]
+    pub quick: bool,
+    source: Source,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Source {
+    C(c_guest::Recipe),
+    Rust(String),
+}
+
+impl Program {
+    pub fn all() -> Result<Vec<Self>> {
+        #[derive(Deserialize)]
+        struct List {
+            program: Vec<Program>,
+        }
+        let list: List = toml::from_str(&read_text(&repository("bench/programs/programs.toml"))?)?;
+        Ok(list.program)
+    }
+
+    pub fn find<'a>(programs: &'a [Self], name: &str) -> Result<&'a Self> {
+        programs.iter().find(|program| program.name == name).with_context(|| {
+            let names = Vec::from_iter(programs.iter().map(|program| program.name.as_str()));
+            format!("there is no program {name}; there are {}", names.join(", "))
+        })
+    }
+
+    /// The whole program as one module, or as one object or archive for the Cortex-M4F.
+    pub fn build(&self, cache: &Cache, level: Level, target: Target) -> Result<PathBuf> {
+        let entry = format!("{}{level}/{}", self.name, target.name());
+        match &self.source {
+            Source::C(recipe) => c_guest::build(cache, &entry, &self.name, recipe, level, target),
+            Source::Rust(folder) => rust_guest::build(cache, &entry, folder, level, target),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Takes programs along routes, and checks that each gives the native result.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+
+use crate::cache::{Cache, empty_folder};
+use crate::firmware::{FIRMWARE, Gauge, Score, harness};
+use crate::host::{Call, command, read_text, target_folder};
+use crate::program::{Level, Program, Set, Target};
+use crate::wasm2c;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Route {
+    Native,
+    Wasm2c,
+    Tuned,
+    Planish,
+    /// planish with `--bounds none`
+    Unchecked,
+}
+
+impl Route {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Wasm2c => "wasm2c",
+            Self::Tuned => "tuned",
+            Self::Planish => "planish",
+            Self::Unchecked => "unchecked",
+        }
+    }
+
+    pub fn is_ours(self) -> bool {
+        matches!(self, Self::Planish | Self::Unchecked)
+    }
+}
+
+/// One program on one route.
+pub struct Lap {
+    pub route: Route,
+    pub score: Score,
+    pub object: PathBuf,
+    pub firmware: PathBuf,
+    /// From module to object, if that was timed in this run.
+    pub seconds: Option<f64>,
+    pub peak_megabytes: Option<f64>,
+}
+
+/// One program on every route that was asked for.
+pub struct Row {
+    pub name: String,
+    pub set: Set,
+    pub wasm: PathBuf,
+    pub native: Lap,
+    pub laps: Vec<Lap>,
+}
+
+impl Row {
+    pub fn lap(&self, route: Route) -> Option<&Lap> {
+        self.every_lap().find(|lap| lap.route == route)
+    }
+
+    pub fn every_lap(&self) -> impl Iterator<Item = &Lap> {
+        [&self.native].into_iter().chain(&self.laps)
+    }
+}
+
+pub struct Compiler {
+    pub binary: PathBuf,
+    pub flags: Vec<String>,
+}
+
+pub struct Track {
+    pub cache: Cache,
+    pub gauge: Gauge,
+    /// Absent when only peers run.
+    pub compiler: Option<Compiler>,
+}
+
+impl Track {
+    /// A row or an error for each program, in order. The native route always runs, since it gives the right result.
+    pub fn race(&self, programs: &[&Program], level: Level, routes: &[Route]) -> Vec<Result<Row>> {
+        let row = |program: &&Program| self.row(program, level, routes).context(format!("{} {level}", program.name));
+        // A fresh run compares compile times, so each compiler has the machine to itself.
+        if self.cache.fresh {
+            programs.iter().map(row).collect()
+        } else {
+            programs.par_iter().with_max_len(1).map(row).collect()
+        }
+    }
+
+    fn row(&self, program: &Program, level: Level, routes: &[Route]) -> Result<Row> {
+        let wasm = program.build(&self.cache, level, Target::Wasm)?;
+        let lap = |route: Route| self.lap(program, &wasm, level, route).context(format!("route {}", route.name()));
+        let native = lap(Route::Native)?;
+        let expected = native.score.result;
+        ensure!(expected != 0, "the native program reports failure");
+        let mut laps = Vec::new();
+        for &route in routes.iter().filter(|&&route| route != Route::Native) {
+            let lap = lap(route)?;
+            let (name, result, firmware) = (route.name(), lap.score.result, lap.firmware.display());
+            ensure!(result == expected, "route {name} gives {result:08x}, not {expected:08x}: {firmware}");
+            laps.push(lap);
+        }
+        Ok(Row { name: program.name.clone(), set: program.set, wasm, native, laps })
+    }
+
+    fn lap(&self, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Lap> {
+        let entry = format!("{}{level}/{}", program.name, route.name());
+        let (object, glue, seconds) = match route {
+            Route::Native => (program.build(&self.cache, level, Target::Arm)?, harness("native.h")?, None),
+            Route::Wasm2c | Route::Tuned => {
+                let built = wasm2c::build(&self.cache, &entry, wasm, level, route == Route::Tuned)?;
+                (built.object, built.glue, built.seconds.filter(|_| self.cache.fresh))
+            }
+            Route::Planish | Route::Unchecked => return self.planish(&entry, wasm, level, route),
+        };
+        let (score, folder) = self.gauge.measure_cached(&self.cache, &format!("{entry}-firmware"), &glue, &object)?;
+        Ok(Lap { route, score, object, firmware: folder.join(FIRMWARE), seconds, peak_megabytes: None })
+    }
+
+    fn planish(&self, entry: &str, wasm: &Path, level: Level, route: Route) -> Result<Lap> {
+        let compiler = self.compiler.as_ref().context("this route needs the compiler")?;
+        let folder = target_folder()?.join("race").join(entry);
+        empty_folder(&folder)?;
+        let (object, usage) = (folder.join("app.o"), folder.join("peak-kibibytes"));
+        let mut compile = command("time --format=%M");
+        compile.writing(&usage).arg(&compiler.binary).arg("compile").arg(wasm).writing(&object);
+        compile.args(["--target", "cortex-m4f", "--name", "app", &level.to_string()]).args(&compiler.flags);
+        if route == Route::Unchecked {
+            compile.args(["--bounds", "none"]);
+        }
+        let began = Instant::now();
+        compile.call().with_context(|| format!("compiling {}", wasm.display()))?;
+        let seconds = Some(began.elapsed().as_secs_f64());
+        let peak_megabytes = Some(read_text(&usage)?.trim().parse::<f64>()? * 1024.0 / 1e6);
+        let firmware = folder.join(FIRMWARE);
+        let score = self.gauge.measure(&folder, &harness("planish.h")?, &object);
+        let score = score.with_context(|| firmware.display().to_string())?;
+        Ok(Lap { route, score, object, firmware, seconds, peak_megabytes })
+    }
+}
+
+#[cfg(test)]
+impl Row {
+    /// A row with made-up cycles and bytes, the native route's first.
+    pub fn example(name: &str, set: Set, figures: &[(Route, u64, u64)]) -> Self {
+        let mut laps = figures.iter().map(|&(route, cycles, bytes)| Lap {
+            route,
+            score: Score { instructions: 1, cycles, bytes, result: 1 },
+            object: PathBuf::new(),
+            firmware: PathBuf::new(),
+            seconds: None,
+            peak_megabytes: None,
+        });
+        Self { name: name.into(), set, wasm: PathBuf::new(), native: laps.next().unwrap(), laps: laps.collect() }
+    }
+}

@@ -1,0 +1,80 @@
+//! Builds a `no_std` Rust program of the workspace in bench/programs/rust.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result};
+
+use crate::cache::Cache;
+use crate::host::{Call, command, read, repository, user_folder};
+use crate::program::{Level, Target};
+
+const WASM: &str = "wasm32-unknown-unknown";
+const ARM: &str = "thumbv7em-none-eabihf";
+
+pub struct Toolchain {
+    pub version: String,
+    /// Whether rustup has installed both targets. If not, `core` and `alloc` are built from source for both.
+    pub has_targets: bool,
+}
+
+impl Toolchain {
+    pub fn get() -> Result<&'static Self> {
+        static FOUND: OnceLock<Toolchain> = OnceLock::new();
+        if let Some(found) = FOUND.get() {
+            return Ok(found);
+        }
+        let version = command("rustc --version").call()?;
+        let version = version.split(' ').nth(1).context("rustc gave no version")?.to_owned();
+        let libraries = Path::new(command("rustc --print sysroot").call()?.trim_end()).join("lib/rustlib");
+        let has_targets = [WASM, ARM].iter().all(|triple| libraries.join(triple).exists());
+        Ok(FOUND.get_or_init(|| Self { version, has_targets }))
+    }
+
+    fn library_sources(&self, cache: &Cache) -> Result<PathBuf> {
+        let package = format!("rust-src={}", self.version);
+        let folder = cache.for_downloads().entry("rust-src", &package, |folder| {
+            let mut install = command("micromamba create --yes --channel conda-forge --prefix");
+            install.arg(folder.join("prefix")).arg(&package).call().map(drop).with_context(|| {
+                format!("the Rust programs need `rustup target add {WASM} {ARM}`, or micromamba to fetch {package}")
+            })
+        })?;
+        Ok(folder.join("prefix/lib/rustlib/src/rust/library"))
+    }
+}
+
+pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Target) -> Result<PathBuf> {
+    let (triple, kind, cpu, built, product) = match target {
+        Target::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
+        Target::Arm => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
+    };
+    let workspace = repository("bench/programs/rust");
+    let (manifest, source) = (format!("{name}/Cargo.toml"), format!("{name}/src/lib.rs"));
+    let own_files = ["Cargo.toml", "Cargo.lock", "support/src/lib.rs", &manifest, &source];
+    let own_files = own_files.iter().map(|file| read(&workspace.join(file))).collect::<Result<Vec<_>>>()?;
+    let toolchain = Toolchain::get()?;
+    let cargo = format!("cargo rustc --locked --release --package guest-{name} --target {triple} --crate-type {kind}");
+    let inputs = (own_files, &toolchain.version, toolchain.has_targets, &cargo, cpu, level);
+    let folder = cache.entry(entry, inputs, |folder| {
+        let target_folder = cache.root.join(format!("cargo{level}"));
+        let mut cargo = command(&cargo);
+        // Panic messages hold paths, and the size of the data must not depend on where the sources lie.
+        let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
+        let mut flags = vec![format!("-Ctarget-cpu={cpu}"), remap(&user_folder("CARGO_HOME", ".cargo")?, "cargo")];
+        if !toolchain.has_targets {
+            let library = toolchain.library_sources(cache)?;
+            flags.push(remap(&library, "library"));
+            cargo.arg("-Zbuild-std=core,alloc").env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
+        }
+        cargo
+            .current_dir(&workspace)
+            .env("CARGO_TARGET_DIR", &target_folder)
+            .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", level.letter())
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+            .call()?;
+        fs::copy(target_folder.join(triple).join("release").join(built), folder.join(product))?;
+        Ok(())
+    })?;
+    Ok(folder.join(product))
+}
