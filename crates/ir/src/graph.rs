@@ -141,6 +141,12 @@ impl Dominators {
         self.nodes[block].first.wrapping_sub(above.first) < above.size
     }
 
+    /// The positions in [`Dominators::preorder`] of the blocks that `block` dominates, its own first.
+    pub fn dominated(&self, block: Block) -> std::ops::Range<u32> {
+        let node = &self.nodes[block];
+        node.first..node.first + node.size
+    }
+
     /// The nearest block that dominates both.
     pub fn common(&self, mut a: Block, mut b: Block) -> Block {
         if self.depth(a) < self.depth(b) {

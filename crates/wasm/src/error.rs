@@ -15,8 +15,40 @@ pub enum Error {
     #[error("too large: {message}")]
     TooLarge { message: String },
     /// [`crate::Config::name`] cannot prefix C identifiers.
-    #[error("the name {name:?} is not a C identifier")]
+    #[error("the name {name:?} cannot prefix C names: it must be a C identifier other than \"planish\"")]
     Name { name: String },
+}
+
+impl Error {
+    pub(crate) fn unsupported(feature: impl Into<String>, offset: u64) -> Error {
+        Error::Unsupported { feature: feature.into(), offset, function: None }
+    }
+
+    pub(crate) fn past_limit(what: &str, limit: impl std::fmt::Display) -> Error {
+        Error::TooLarge { message: format!("more than {limit} {what}") }
+    }
+
+    pub(crate) fn in_function(mut self, name: String) -> Error {
+        match &mut self {
+            Error::Invalid { function, .. } | Error::Unsupported { function, .. } => *function = Some(name),
+            Error::TooLarge { message } => *message = format!("function {name:?} has {message}"),
+            Error::Name { .. } => {}
+        }
+        self
+    }
+}
+
+impl From<wasmparser::Error> for Error {
+    fn from(error: wasmparser::Error) -> Error {
+        // Some of wasmparser's messages span lines, to list bytes.
+        let message = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
+        match error.missing_wasm_feature().and_then(|features| features.iter_names().next()) {
+            Some((name, _)) => {
+                Error::unsupported(format!("{}: {message}", name.to_lowercase().replace('_', "-")), error.offset())
+            }
+            None => Error::Invalid { message, offset: error.offset(), function: None },
+        }
+    }
 }
 
 fn position(offset: u64, function: &Option<String>) -> String {

@@ -1,8 +1,26 @@
 //! The front end: validates a WebAssembly module, and turns it and its run-time support into SSA.
+//!
+//! `decode` validates the module and notes what its code uses. `plan` decides from that where everything
+//! lives. `body` translates each function and `runtime` generates the rest, both through `emit`.
+//!
+//! Nothing is optimized here but what needs facts about the whole module. Every graph is reducible.
 
+mod body;
 mod config;
+mod decode;
+mod describe;
+mod emit;
 mod error;
 mod interface;
+mod limits;
+mod module;
+mod names;
+mod plan;
+mod runtime;
+mod uses;
+
+use planish_ir::Program;
+use rayon::prelude::*;
 
 pub use config::{Bounds, Config};
 pub use error::Error;
@@ -11,3 +29,25 @@ pub use interface::{
     TableType, ValueType,
 };
 pub use wasmparser::WasmFeatures;
+
+/// A module as a program, and how C calls that program.
+#[derive(Clone, Debug)]
+pub struct Translation {
+    pub program: Program,
+    pub interface: Interface,
+}
+
+/// Translates a binary module. The result, or the error, is the same every time.
+pub fn translate(wasm: &[u8], config: &Config) -> Result<Translation, Error> {
+    names::check_prefix(&config.name)?;
+    let module = decode::decode(wasm, config.features & Config::SUPPORTED_FEATURES)?;
+    let (plan, mut program) = plan::Plan::new(&module, config)?;
+    let bodies: Vec<_> = module.code.par_iter().map(|code| body::translate(&plan, code)).collect();
+    for (code, body) in module.code.iter().zip(bodies) {
+        let body = body.map_err(|error| error.in_function(module.function_name(code.index)))?;
+        program.bodies[plan::function_id(code.index)] = Some(body);
+    }
+    let interface = describe::interface(&plan);
+    runtime::generate(&plan, &interface, &mut program);
+    Ok(Translation { program, interface })
+}

@@ -1,0 +1,61 @@
+typedef struct planish_v128 {
+    uint8_t bytes[16];
+} planish_v128;
+
+/* NULL is ref.null. An externref is any pointer of the host's. A funcref is opaque. */
+typedef void *planish_ref;
+
+enum { PLANISH_I32 = 1, PLANISH_I64, PLANISH_F32, PLANISH_F64, PLANISH_V128, PLANISH_FUNCREF, PLANISH_EXTERNREF };
+
+#define PLANISH_NO_MAXIMUM (~(size_t)0)
+
+/* What instances share. The host may make these itself, with every field that it does not name zero. */
+typedef struct planish_memory {
+    uint8_t *data;
+    size_t size;     /* bytes that can be accessed */
+    size_t capacity; /* bytes reserved */
+    size_t pages;    /* what memory.size gives */
+    size_t maximum;  /* in pages, or PLANISH_NO_MAXIMUM */
+    uint32_t flags;  /* 0 */
+} planish_memory;
+
+typedef struct planish_table {
+    planish_ref *elements;
+    size_t size;     /* what table.size gives */
+    size_t capacity; /* elements reserved; none past this can be accessed */
+    size_t maximum;  /* or PLANISH_NO_MAXIMUM */
+    uint32_t type;   /* PLANISH_FUNCREF or PLANISH_EXTERNREF */
+} planish_table;
+
+typedef struct planish_global {
+    union {
+        int32_t i32;
+        int64_t i64;
+        float f32;
+        double f64;
+        planish_v128 v128;
+        planish_ref ref;
+    } value;
+    uint32_t type; /* PLANISH_I32 and so on */
+    uint32_t is_mutable;
+} planish_global;
+
+/* The rest of this part serves the inline functions below.
+ * A sealed pointer can be told from whatever its storage held before. */
+typedef union planish_sealed {
+    uintptr_t words[2];
+    uint64_t alignment;
+} planish_sealed;
+
+static inline void planish_seal(planish_sealed *slot, const void *instance, const void *pointer) {
+    slot->words[0] = (uintptr_t)pointer;
+    slot->words[1] = (uintptr_t)pointer ^ (uintptr_t)instance ^ PLANISH_SEAL;
+}
+
+static inline void *planish_unseal(const planish_sealed *slot, const void *instance) {
+    return slot->words[1] == (slot->words[0] ^ (uintptr_t)instance ^ PLANISH_SEAL) ? (void *)slot->words[0] : NULL;
+}
+
+static inline uint8_t *planish_range(uint8_t *data, size_t size, uint32_t address, uint32_t length) {
+    return address <= size && length <= size - address ? data + address : NULL;
+}

@@ -1,0 +1,143 @@
+//! Prototypes, and the inline accessors and binders.
+
+use planish_wasm::{Abi, Descriptor, Export, FuncType, Import, Interface, ItemType, MemoryPlace};
+
+use crate::comment::{item_type, quote};
+use crate::instance::{descriptor_type, member, memory_descriptor};
+
+struct Writer<'a> {
+    out: &'a mut String,
+    interface: &'a Interface,
+    /// The expression for the instance's address.
+    instance: String,
+}
+
+pub fn write(out: &mut String, interface: &Interface) {
+    let instance = match interface.abi {
+        Abi::Instance => "instance".to_owned(),
+        Abi::Direct => format!("(&{}_state)", interface.name),
+    };
+    let mut writer = Writer { out, interface, instance };
+    writer.life_cycle();
+    writer.host_context();
+    writer.memory();
+    interface.imports.iter().for_each(|import| writer.import(import));
+    interface.exports.iter().for_each(|export| writer.export(export));
+}
+
+impl Writer<'_> {
+    /// A parameter list, after the instance if the ABI passes it.
+    fn params(&self, params: &[&str]) -> String {
+        let instance = format!("{}_instance *instance", self.interface.name);
+        match self.interface.abi {
+            Abi::Instance => [&[instance.as_str()], params].concat().join(", "),
+            Abi::Direct if params.is_empty() => "void".to_owned(),
+            Abi::Direct => params.join(", "),
+        }
+    }
+
+    fn member(&self, offset: u32) -> String {
+        format!("{}->{}", self.instance, member(offset))
+    }
+
+    fn unseal(&self, offset: u32) -> String {
+        format!("planish_unseal(&{}, {})", self.member(offset), self.instance)
+    }
+
+    /// `head` is the result type and the name.
+    fn inline(&mut self, head: &str, params: &[&str], statements: &[String]) {
+        put!(self.out, "static inline {head}({}) {{", self.params(params));
+        for statement in statements {
+            put!(self.out, "    {statement};");
+        }
+        put!(self.out, "}}\n");
+    }
+
+    fn setter(&mut self, name: &str, ty: &str, offset: u32) {
+        let seal = format!("planish_seal(&{}, {}, pointer)", self.member(offset), self.instance);
+        self.inline(&format!("void {name}"), &[&format!("{ty} *pointer")], &[seal]);
+    }
+
+    fn prototype(&mut self, name: &str, ty: &FuncType) {
+        let (result, through_pointers) = match (self.interface.abi, ty.results.as_slice()) {
+            (Abi::Instance, results) => ("planish_trap", results),
+            (Abi::Direct, [result]) => (result.c_type(), [].as_slice()),
+            (Abi::Direct, results) => ("void", results),
+        };
+        let pointers: Vec<_> = through_pointers.iter().map(|ty| format!("{} *", ty.c_type())).collect();
+        let params: Vec<_> =
+            ty.params.iter().map(|ty| ty.c_type()).chain(pointers.iter().map(String::as_str)).collect();
+        put!(self.out, "{result} {name}({});\n", self.params(&params));
+    }
+
+    fn life_cycle(&mut self) {
+        let (name, params) = (&self.interface.name, self.params(&[]));
+        put!(self.out, "/* Sets up the instance, whatever its storage holds, and runs the start function. */");
+        put!(self.out, "planish_trap {name}_init({params});");
+        put!(self.out, "void {name}_deinit({params});\n");
+        if self.interface.abi == Abi::Direct {
+            put!(self.out, "/* Called on a trap, and must not return. Unless the firmware defines it, it spins. */");
+            put!(self.out, "void {}(planish_trap);\n", Interface::TRAP_HANDLER);
+        }
+    }
+
+    fn host_context(&mut self) {
+        let Interface { name, host_context, .. } = self.interface;
+        put!(self.out, "/* One pointer of the host's own, NULL until it is set. {name}_init leaves it alone. */");
+        self.setter(&format!("{name}_set_context"), "void", *host_context);
+        self.inline(&format!("void *{name}_context"), &[], &[format!("return {}", self.unseal(*host_context))]);
+    }
+
+    fn memory(&mut self) {
+        let Some(memory) = self.interface.memory else { return };
+        let range = |data: &str, size: &str| format!("planish_range({data}, {size}, address, length)");
+        let statements = match memory.place {
+            // With no bytes there is no member, and the memory is the instance's end.
+            MemoryPlace::Fixed { bytes: 0, .. } => {
+                vec![format!("return {}", range(&format!("(uint8_t *)({} + 1)", self.instance), "0"))]
+            }
+            MemoryPlace::Fixed { offset, bytes } => {
+                vec![format!("return {}", range(&self.member(offset), &format!("{bytes}u")))]
+            }
+            MemoryPlace::Growable { offset, size, .. } => {
+                let size = match memory_descriptor(self.interface) {
+                    Some(descriptor) => format!("{}.size", self.member(descriptor)),
+                    None => self.member(size),
+                };
+                vec![format!("return {}", range(&self.member(offset), &size))]
+            }
+            MemoryPlace::Imported { binding } => vec![
+                format!("planish_memory *memory = (planish_memory *){}", self.unseal(binding)),
+                format!("return memory ? {} : NULL", range("memory->data", "memory->size")),
+            ],
+        };
+        put!(self.out, "/* So many bytes of linear memory, or NULL unless all of them are in bounds. */");
+        let head = format!("uint8_t *{}_memory", self.interface.name);
+        self.inline(&head, &["uint32_t address", "uint32_t length"], &statements);
+    }
+
+    fn import(&mut self, Import { module, field, c_name, ty, binding }: &Import) {
+        let source = format!("(import {} {} {})", quote(module), quote(field), item_type(ty));
+        if let ItemType::Function(ty) = ty {
+            put!(self.out, "/* {source}: the host defines this. */");
+            self.prototype(c_name, ty);
+        } else if let Some(binding) = *binding {
+            put!(self.out, "/* {source}: call this before {}_init. */", self.interface.name);
+            self.setter(c_name, descriptor_type(ty), binding);
+        }
+    }
+
+    fn export(&mut self, Export { name, c_name, ty, descriptor }: &Export) {
+        put!(self.out, "/* (export {} {}) */", quote(name), item_type(ty));
+        if let ItemType::Function(ty) = ty {
+            self.prototype(c_name, ty);
+        } else if let Some(descriptor) = *descriptor {
+            let ty = descriptor_type(ty);
+            let pointer = match descriptor {
+                Descriptor::Own(offset) => format!("&{}", self.member(offset)),
+                Descriptor::Bound(binding) => format!("({ty} *){}", self.unseal(binding)),
+            };
+            self.inline(&format!("{ty} *{c_name}"), &[], &[format!("return {pointer}")]);
+        }
+    }
+}

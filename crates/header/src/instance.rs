@@ -1,0 +1,89 @@
+//! The instance's structure. What the inline functions touch is a typed member, so they need no cast that
+//! aliasing rules forbid. The rest is padding.
+
+use std::collections::BTreeMap;
+
+use planish_wasm::{Abi, Descriptor, Interface, ItemType, MemoryPlace};
+
+/// The member at an offset.
+pub fn member(offset: u32) -> String {
+    format!("at_{offset}")
+}
+
+/// The C type of the descriptor of an item that is not a function.
+pub fn descriptor_type(ty: &ItemType) -> &'static str {
+    match ty {
+        ItemType::Function(_) => unreachable!("a function has no descriptor"),
+        ItemType::Memory(_) => "planish_memory",
+        ItemType::Table(_) => "planish_table",
+        ItemType::Global(_) => "planish_global",
+    }
+}
+
+/// The offset of the memory's own descriptor, if the module exports it.
+pub fn memory_descriptor(interface: &Interface) -> Option<u32> {
+    interface.exports.iter().find_map(|export| match (&export.ty, export.descriptor?) {
+        (ItemType::Memory(_), Descriptor::Own(offset)) => Some(offset),
+        _ => None,
+    })
+}
+
+/// By offset, the type and the size of each member.
+fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
+    let word = interface.pointer_bytes;
+    let sealed = interface.imports.iter().filter_map(|import| import.binding).chain([interface.host_context]);
+    let mut members: BTreeMap<_, _> = sealed.map(|offset| (offset, ("planish_sealed", 2 * word))).collect();
+    for export in &interface.exports {
+        let Some(Descriptor::Own(offset)) = export.descriptor else { continue };
+        let bytes = match export.ty {
+            ItemType::Function(_) => unreachable!("a function has no descriptor"),
+            ItemType::Memory(_) => 6 * word,
+            ItemType::Table(_) => 5 * word,
+            ItemType::Global(_) => 24,
+        };
+        members.insert(offset, (descriptor_type(&export.ty), bytes));
+    }
+    if let Some(MemoryPlace::Growable { size, .. }) = interface.memory.map(|memory| memory.place)
+        && memory_descriptor(interface).is_none()
+    {
+        members.insert(size, ("size_t", word));
+    }
+    members
+}
+
+pub fn write(out: &mut String, interface: &Interface) {
+    let Interface { name, instance_bytes, pointer_bytes, .. } = interface;
+    let members = typed_members(interface);
+    let memory = interface.memory.and_then(|memory| match memory.place {
+        MemoryPlace::Fixed { offset, .. } | MemoryPlace::Growable { offset, .. } => Some(offset),
+        MemoryPlace::Imported { .. } => None,
+    });
+    put!(out, "/* All of the module's state. The members are private, and it must not move after {name}_init. */");
+    put!(out, "typedef struct {name}_instance {{");
+    let pad = |out: &mut String, from: u32, to: u32| {
+        if from < to {
+            put!(out, "    uint8_t {}[{}];", member(from), to - from);
+        }
+    };
+    let mut end = 0;
+    for (&offset, (ty, bytes)) in &members {
+        pad(out, end, offset);
+        put!(out, "    {ty} {};", member(offset));
+        end = offset + bytes;
+    }
+    let state_bytes = memory.unwrap_or(*instance_bytes);
+    pad(out, end, state_bytes);
+    pad(out, state_bytes, *instance_bytes);
+    put!(out, "}} {name}_instance;\n");
+
+    put!(out, "/* An error here means that the module was compiled for another target. */");
+    put!(out, "typedef char {name}_layout_check[");
+    put!(out, "    sizeof(void *) == {pointer_bytes} && sizeof({name}_instance) == {instance_bytes}");
+    for &offset in members.keys() {
+        put!(out, "    && offsetof({name}_instance, {}) == {offset}", member(offset));
+    }
+    put!(out, "    ? 1 : -1];\n");
+    if interface.abi == Abi::Direct {
+        put!(out, "extern {name}_instance {name}_state;\n");
+    }
+}

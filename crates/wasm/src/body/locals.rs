@@ -1,0 +1,222 @@
+//! Turns locals into SSA values.
+//!
+//! While the body is translated, a read whose value is not at hand gets a placeholder. Afterwards each local
+//! is resolved on its own: its assignments can meet only in their iterated dominance frontier, and a block
+//! there gets a parameter only when a read needs it. That gives pruned SSA without visiting the blocks
+//! through which a local merely stays alive.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Block, Builder, Function, Op, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::frontier::Frontiers;
+use super::too_complex;
+use crate::Error;
+
+/// A local that the code uses.
+struct Variable {
+    initial: Value,
+    /// Its value, as long as the epoch is the present one.
+    known: (u32, Value),
+    /// Its value at the end of each block that assigns it.
+    writes: Vec<(Block, Value)>,
+    /// Placeholders for its value at the start of a block.
+    reads: Vec<(Block, Value)>,
+}
+
+pub struct Locals {
+    /// Runs of locals of one type, each with the index that follows it.
+    runs: Vec<(u32, Type)>,
+    /// Sparse, since a few bytes can declare thousands of locals.
+    positions: FxHashMap<u32, usize>,
+    variables: Vec<Variable>,
+    /// Within an epoch, control only ever goes on to a block that the present one dominates.
+    epoch: u32,
+}
+
+impl Locals {
+    pub fn new(params: &[Type]) -> Locals {
+        let runs = (1..).zip(params.iter().copied()).collect();
+        Locals { runs, positions: FxHashMap::default(), variables: Vec::new(), epoch: 0 }
+    }
+
+    pub fn declare(&mut self, count: u32, ty: Type) {
+        self.runs.push((self.runs.last().map_or(0, |&(end, _)| end) + count, ty));
+    }
+
+    /// To be called on entering a block that other paths lead to.
+    pub fn forget(&mut self) {
+        self.epoch += 1;
+    }
+
+    fn variable(&mut self, function: &mut Function, local: u32) -> &mut Variable {
+        let position = *self.positions.entry(local).or_insert_with(|| {
+            let initial = match function.blocks[Function::ENTRY].params.get(local as usize) {
+                Some(&param) => param,
+                None => function.constant(self.runs[self.runs.partition_point(|&(end, _)| end <= local)].1, 0),
+            };
+            self.variables.push(Variable { initial, known: (0, initial), writes: Vec::new(), reads: Vec::new() });
+            self.variables.len() - 1
+        });
+        &mut self.variables[position]
+    }
+
+    pub fn get(&mut self, builder: &mut Builder, local: u32) -> Value {
+        let epoch = self.epoch;
+        let variable = self.variable(builder.function, local);
+        if variable.known.0 != epoch {
+            let placeholder = builder.function.create(Op::Param, builder.function.ty(variable.initial), &[]);
+            variable.reads.push((builder.block, placeholder));
+            variable.known = (epoch, placeholder);
+        }
+        variable.known.1
+    }
+
+    pub fn set(&mut self, builder: &mut Builder, local: u32, value: Value) {
+        let epoch = self.epoch;
+        let variable = self.variable(builder.function, local);
+        variable.known = (epoch, value);
+        variable.writes.pop_if(|(block, _)| *block == builder.block);
+        variable.writes.push((builder.block, value));
+    }
+
+    /// Replaces every placeholder in the finished function, in about `budget` steps at most.
+    pub fn resolve(mut self, function: &mut Function, mut budget: usize) -> Result<(), Error> {
+        self.variables.retain(|variable| !variable.reads.is_empty());
+        if self.variables.is_empty() {
+            return Ok(());
+        }
+        let mut frontiers = Frontiers::new(function);
+        let mut incoming: SecondaryMap<Block, Vec<(Block, usize)>> = SecondaryMap::new();
+        for (block, data) in &function.blocks {
+            for (index, edge) in data.term.edges.iter().enumerate() {
+                incoming[edge.to].push((block, index));
+            }
+        }
+        let mut meanings: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
+        for variable in &self.variables {
+            let joins = frontiers.iterated(variable.writes.iter().map(|&(block, _)| block));
+            let mut steps = joins.len();
+            let mut reaching = Reaching::new(variable, joins, &frontiers);
+            for &(block, placeholder) in &variable.reads {
+                meanings[placeholder] = Some(reaching.at_start(function, block));
+            }
+            while let Some(join) = reaching.lacking_arguments.pop() {
+                steps += incoming[join].len();
+                for &(from, edge) in &incoming[join] {
+                    let argument = reaching.at_end(function, from);
+                    function.blocks[from].term.edges[edge].args.push(argument);
+                }
+            }
+            budget = budget.checked_sub(steps).ok_or_else(too_complex)?;
+        }
+        substitute(function, meanings);
+        Ok(())
+    }
+}
+
+fn substitute(function: &mut Function, mut meanings: SecondaryMap<Value, Option<Value>>) {
+    // A placeholder can stand for another, but only for an earlier one.
+    for value in function.values.keys() {
+        if let Some(meaning) = meanings[value].and_then(|other| meanings[other]) {
+            meanings[value] = Some(meaning);
+        }
+    }
+    let args = function.values.values_mut().flat_map(|inst| &mut inst.args);
+    for used in args.chain(function.blocks.values_mut().flat_map(|block| block.term.uses_mut())) {
+        if let Some(meaning) = meanings[*used] {
+            *used = meaning;
+        }
+    }
+}
+
+/// A block in which a local takes a new value.
+struct Site {
+    block: Block,
+    /// Whether different values may meet at its start.
+    is_join: bool,
+    param: Option<Value>,
+    written: Option<Value>,
+    /// The nearest site that strictly dominates it.
+    outer: Option<usize>,
+}
+
+/// Finds the value of one local anywhere in the function.
+struct Reaching<'a> {
+    frontiers: &'a Frontiers,
+    initial: Value,
+    sites: Vec<Site>,
+    /// From each preorder number until the next, the nearest site that dominates those blocks.
+    nearest: Vec<(u32, Option<usize>)>,
+    /// The blocks that have gained a parameter for which their edges have no argument yet.
+    lacking_arguments: Vec<Block>,
+}
+
+impl<'a> Reaching<'a> {
+    fn new(variable: &Variable, joins: Vec<Block>, frontiers: &'a Frontiers) -> Reaching<'a> {
+        let mut events: Vec<(Block, Option<Value>)> = joins.into_iter().map(|block| (block, None)).collect();
+        events.extend(variable.writes.iter().map(|&(block, value)| (block, Some(value))));
+        events.sort_unstable_by_key(|&(block, _)| frontiers.dominated(block).start);
+
+        let mut reaching = Reaching {
+            frontiers,
+            initial: variable.initial,
+            sites: Vec::new(),
+            nearest: vec![(0, None)],
+            lacking_arguments: Vec::new(),
+        };
+        for events in events.chunk_by(|a, b| a.0 == b.0) {
+            let block = events[0].0;
+            let number = frontiers.dominated(block).start;
+            let outer = reaching.close_sites_before(number);
+            let is_join = events.iter().any(|(_, value)| value.is_none());
+            let written = events.iter().find_map(|&(_, value)| value);
+            reaching.nearest.push((number, Some(reaching.sites.len())));
+            reaching.sites.push(Site { block, is_join, param: None, written, outer });
+        }
+        reaching.close_sites_before(u32::MAX);
+        reaching
+    }
+
+    /// Ends the reach of the sites that do not dominate the block of this number. Gives the nearest that does.
+    fn close_sites_before(&mut self, number: u32) -> Option<usize> {
+        loop {
+            let open = self.nearest.last()?.1?;
+            let end = self.frontiers.dominated(self.sites[open].block).end;
+            if number < end {
+                return Some(open);
+            }
+            self.nearest.push((end, self.sites[open].outer));
+        }
+    }
+
+    fn nearest_site(&self, block: Block) -> Option<usize> {
+        let number = self.frontiers.dominated(block).start;
+        self.nearest[self.nearest.partition_point(|&(first, _)| first <= number) - 1].1
+    }
+
+    fn at_start(&mut self, function: &mut Function, block: Block) -> Value {
+        match self.nearest_site(block) {
+            Some(site) if self.sites[site].block == block && self.sites[site].is_join => self.param(function, site),
+            Some(site) if self.sites[site].block == block => self.after(function, self.sites[site].outer),
+            site => self.after(function, site),
+        }
+    }
+
+    fn at_end(&mut self, function: &mut Function, block: Block) -> Value {
+        self.after(function, self.nearest_site(block))
+    }
+
+    fn after(&mut self, function: &mut Function, site: Option<usize>) -> Value {
+        let Some(site) = site else { return self.initial };
+        self.sites[site].written.unwrap_or_else(|| self.param(function, site))
+    }
+
+    fn param(&mut self, function: &mut Function, site: usize) -> Value {
+        let site = &mut self.sites[site];
+        *site.param.get_or_insert_with(|| {
+            self.lacking_arguments.push(site.block);
+            function.add_param(site.block, function.ty(self.initial))
+        })
+    }
+}

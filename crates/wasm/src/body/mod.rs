@@ -1,0 +1,192 @@
+//! Translates a function body, in one pass over its operators.
+
+mod control;
+mod frontier;
+mod locals;
+mod numeric;
+
+use planish_ir::{Args, Function, Op, Type, Value};
+use wasmparser::{MemArg, Operator};
+
+use self::control::Frame;
+use self::locals::Locals;
+use crate::decode::value_type;
+use crate::emit::Emitter;
+use crate::module::Code;
+use crate::plan::{Helper, Plan};
+use crate::{Error, limits};
+
+struct Translator<'a> {
+    emit: Emitter<'a>,
+    locals: Locals,
+    stack: Vec<Value>,
+    frames: Vec<Frame>,
+    /// While the code cannot be reached: how many blocks have opened since it last could.
+    unreachable: Option<u32>,
+    edge_args: usize,
+}
+
+pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
+    let signature = plan.config.signature(plan.module.function_type(code.index));
+    let mut function = Function::new(&signature.params);
+    let mut locals = Locals::new(&signature.params);
+    for run in code.body.get_locals_reader()? {
+        let (count, ty) = run?;
+        locals.declare(count, plan.config.lower(value_type(ty, code.body.range().start)?));
+    }
+    let mut translator = Translator {
+        emit: Emitter::new(plan, &mut function),
+        locals,
+        stack: Vec::new(),
+        frames: vec![Frame::body(signature.results)],
+        unreachable: None,
+        edge_args: 0,
+    };
+    let mut operators = code.body.get_operators_reader()?;
+    let mut budget = limits::SSA_SIZE;
+    while !operators.eof() {
+        let (operator, offset) = operators.read_with_offset()?;
+        match translator.unreachable {
+            None => translator.operator(operator, offset)?,
+            Some(depth) => translator.skip(&operator, depth),
+        }
+        let size = translator.emit.function.values.len() + translator.edge_args;
+        budget = limits::SSA_SIZE.checked_sub(size).ok_or_else(too_complex)?;
+    }
+    translator.locals.resolve(&mut function, budget)?;
+    Ok(function)
+}
+
+fn too_complex() -> Error {
+    Error::past_limit("values and branch arguments", limits::SSA_SIZE)
+}
+
+impl Translator<'_> {
+    fn pop(&mut self) -> Value {
+        self.stack.pop().expect("valid code has its operands")
+    }
+
+    /// The operands in the order in which they were pushed.
+    fn pop_array<const N: usize>(&mut self) -> [Value; N] {
+        let mut operands = std::array::from_fn(|_| self.pop());
+        operands.reverse();
+        operands
+    }
+
+    fn pop_many(&mut self, count: usize) -> Args {
+        self.stack.drain(self.stack.len() - count..).collect()
+    }
+
+    /// Replaces the top `N` operands by a result.
+    fn apply<const N: usize>(&mut self, emit: impl FnOnce(&mut Emitter, [Value; N]) -> Value) {
+        let operands = self.pop_array();
+        let result = emit(&mut self.emit, operands);
+        self.stack.push(result);
+    }
+
+    fn consume<const N: usize>(&mut self, emit: impl FnOnce(&mut Emitter, [Value; N])) {
+        let operands = self.pop_array();
+        emit(&mut self.emit, operands);
+    }
+
+    fn load(&mut self, memarg: MemArg, ty: Type, bytes: u8, signed: bool) {
+        self.apply(|emit, [address]| emit.memory_load(ty, address, memarg.offset, bytes, signed));
+    }
+
+    fn store(&mut self, memarg: MemArg, bytes: u8) {
+        self.consume(|emit, [address, value]| emit.memory_store(address, memarg.offset, bytes, value));
+    }
+
+    fn operator(&mut self, operator: Operator, offset: u64) -> Result<(), Error> {
+        use Operator as O;
+        use Type::{F32, F64, I32, I64};
+        let module = self.emit.plan.module;
+        match operator {
+            O::Nop => {}
+            O::Unreachable => self.trap(),
+            O::Block { blockty } => self.open_block(self.block_type(blockty, offset)?),
+            O::Loop { blockty } => self.open_loop(self.block_type(blockty, offset)?),
+            O::If { blockty } => self.open_if(self.block_type(blockty, offset)?),
+            O::Else => self.open_else(),
+            O::End => self.close(),
+            O::Br { relative_depth } => self.branch(relative_depth),
+            O::BrIf { relative_depth } => self.branch_if(relative_depth),
+            O::BrTable { targets } => self.branch_table(&targets)?,
+            O::Return => self.return_results(),
+            O::Call { function_index } => {
+                let args = self.pop_many(module.function_type(function_index).params.len());
+                self.stack.extend(self.emit.call_function(function_index, &args));
+            }
+            O::CallIndirect { type_index, table_index } => {
+                let (ty, index) = (module.type_ids[type_index as usize], self.pop());
+                let args = self.pop_many(module.ty(ty).params.len());
+                self.stack.extend(self.emit.call_indirect(table_index, ty, index, &args));
+            }
+
+            O::Drop => _ = self.pop(),
+            O::Select | O::TypedSelect { .. } => {
+                self.apply(|emit, [then, otherwise, condition]| emit.select(condition, then, otherwise));
+            }
+            O::LocalGet { local_index } => self.stack.push(self.locals.get(&mut self.emit, local_index)),
+            O::LocalSet { local_index } | O::LocalTee { local_index } => {
+                let value = self.pop();
+                self.locals.set(&mut self.emit, local_index, value);
+                self.stack.extend(matches!(operator, O::LocalTee { .. }).then_some(value));
+            }
+            O::GlobalGet { global_index } => self.apply(|emit, []| emit.global_get(global_index)),
+            O::GlobalSet { global_index } => self.consume(|emit, [value]| emit.global_set(global_index, value)),
+
+            O::I32Load { memarg } => self.load(memarg, I32, 4, false),
+            O::I64Load { memarg } => self.load(memarg, I64, 8, false),
+            O::F32Load { memarg } => self.load(memarg, F32, 4, false),
+            O::F64Load { memarg } => self.load(memarg, F64, 8, false),
+            O::I32Load8S { memarg } => self.load(memarg, I32, 1, true),
+            O::I32Load8U { memarg } => self.load(memarg, I32, 1, false),
+            O::I32Load16S { memarg } => self.load(memarg, I32, 2, true),
+            O::I32Load16U { memarg } => self.load(memarg, I32, 2, false),
+            O::I64Load8S { memarg } => self.load(memarg, I64, 1, true),
+            O::I64Load8U { memarg } => self.load(memarg, I64, 1, false),
+            O::I64Load16S { memarg } => self.load(memarg, I64, 2, true),
+            O::I64Load16U { memarg } => self.load(memarg, I64, 2, false),
+            O::I64Load32S { memarg } => self.load(memarg, I64, 4, true),
+            O::I64Load32U { memarg } => self.load(memarg, I64, 4, false),
+            O::I32Store8 { memarg } | O::I64Store8 { memarg } => self.store(memarg, 1),
+            O::I32Store16 { memarg } | O::I64Store16 { memarg } => self.store(memarg, 2),
+            O::I32Store { memarg } | O::F32Store { memarg } | O::I64Store32 { memarg } => self.store(memarg, 4),
+            O::I64Store { memarg } | O::F64Store { memarg } => self.store(memarg, 8),
+            O::MemorySize { .. } => self.apply(|emit, []| emit.memory_size()),
+            O::MemoryGrow { .. } => {
+                self.apply(|emit, [pages]| emit.call_helper(Helper::MemoryGrow, &[pages], &[I32])[0])
+            }
+            O::MemoryFill { .. } => self.consume(|emit, [to, byte, count]| emit.memory_fill(to, byte, count)),
+            O::MemoryCopy { .. } => self.consume(|emit, [to, from, count]| emit.memory_copy(to, from, count)),
+            O::MemoryInit { data_index, .. } => {
+                self.consume(|emit, [to, from, count]| emit.memory_init(data_index, to, from, count));
+            }
+            O::DataDrop { data_index } => self.emit.data_drop(data_index),
+
+            O::RefNull { .. } => self.apply(|emit, []| emit.word(0)),
+            O::RefIsNull => self.apply(|emit, [reference]| emit.binary_with(Op::Eq, reference, 0)),
+            O::RefFunc { function_index } => self.apply(|emit, []| emit.ref_func(function_index)),
+            O::TableGet { table } => self.apply(|emit, [index]| emit.table_get(table, index)),
+            O::TableSet { table } => self.consume(|emit, [index, reference]| emit.table_set(table, index, reference)),
+            O::TableSize { table } => self.apply(|emit, []| emit.table_size(table)),
+            O::TableGrow { table } => {
+                self.apply(|emit, args: [Value; 2]| emit.call_helper(Helper::TableGrow(table), &args, &[I32])[0]);
+            }
+            O::TableFill { table } => {
+                self.consume(|emit, [to, reference, count]| emit.table_fill(table, to, reference, count));
+            }
+            O::TableCopy { dst_table, src_table } => {
+                self.consume(|emit, [to, from, count]| emit.table_copy([dst_table, src_table], to, from, count));
+            }
+            O::TableInit { elem_index, table } => {
+                self.consume(|emit, [to, from, count]| emit.table_init(table, elem_index, to, from, count));
+            }
+            O::ElemDrop { elem_index } => self.emit.elem_drop(elem_index),
+
+            _ => self.numeric(&operator, offset)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,283 @@
+//! Validates a binary module and decodes its sections.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use wasmparser::{
+    ConstExpr, DataKind, ElementItems, ElementKind, Encoding, ExternalKind, FuncToValidate, FuncValidatorAllocations,
+    FunctionBody, KnownCustom, Name, NameSectionReader, Operator, Parser, Payload, TypeRef, ValType, ValidPayload,
+    Validator, ValidatorResources, WasmFeatures,
+};
+
+use crate::module::{Code, DataSegment, ElementSegment, ExportEntry, Global, ImportEntry, Init, Item, Mode};
+use crate::module::{Module, TypeId};
+use crate::{Error, FuncType, GlobalType, Limits, TableType, ValueType, limits, uses};
+
+type Unvalidated<'a> = (FuncToValidate<ValidatorResources>, FunctionBody<'a>);
+
+/// Of several faults, the error names the one that comes first in the file.
+pub fn decode<'a>(wasm: &'a [u8], features: WasmFeatures) -> Result<Module<'a>, Error> {
+    if wasm.len() > limits::MODULE_BYTES {
+        return Err(Error::past_limit("bytes in the module", limits::MODULE_BYTES));
+    }
+    let mut module = Module::default();
+    let mut bodies = Vec::new();
+    let sections = read_sections(wasm, features, &mut module, &mut bodies);
+    let validate = |(function, body): Unvalidated<'a>| {
+        let index = function.index;
+        match validate_body(function, &body, &module) {
+            Ok(uses) => Ok(Code { index, body, uses }),
+            Err(error) => Err(error.in_function(module.function_name(index))),
+        }
+    };
+    let code: Vec<_> = bodies.into_par_iter().map(validate).collect();
+    module.code = code.into_iter().collect::<Result<_, _>>()?;
+    // Reading stopped at a faulty section, so every body that it found lies before that fault.
+    sections?;
+    module.uses = module.code.iter().flat_map(|code| &code.uses).copied().collect();
+    Ok(module)
+}
+
+fn read_sections<'a>(
+    wasm: &'a [u8],
+    features: WasmFeatures,
+    module: &mut Module<'a>,
+    bodies: &mut Vec<Unvalidated<'a>>,
+) -> Result<(), Error> {
+    let mut validator = Validator::new_with_features(features);
+    let mut parser = Parser::new(0);
+    parser.set_features(features);
+    for payload in parser.parse_all(wasm) {
+        let payload = payload?;
+        match &payload {
+            Payload::Version { encoding: Encoding::Component, .. } => {
+                return Err(Error::unsupported("component-model: this is a component, not a core module", 0));
+            }
+            Payload::CodeSectionEntry(body) if body.as_bytes().len() > limits::FUNCTION_BYTES => {
+                let index = module.imported_functions() + bodies.len() as u32;
+                return Err(Error::past_limit("bytes", limits::FUNCTION_BYTES).in_function(module.function_name(index)));
+            }
+            _ => {}
+        }
+        match validator.payload(&payload)? {
+            ValidPayload::Func(function, body) => bodies.push((function, body)),
+            ValidPayload::Ok | ValidPayload::Parser(_) | ValidPayload::End(_) => module.read(payload)?,
+        }
+    }
+    Ok(())
+}
+
+fn validate_body(
+    function: FuncToValidate<ValidatorResources>,
+    body: &FunctionBody,
+    module: &Module,
+) -> Result<BTreeSet<uses::Use>, Error> {
+    let mut locals = module.function_type(function.index).params.len() as u64;
+    for run in body.get_locals_reader()? {
+        locals += u64::from(run?.0);
+    }
+    // A count that overflows 32 bits is malformed, which the validator reports.
+    if (limits::LOCALS + 1..=u32::MAX.into()).contains(&locals) {
+        return Err(Error::past_limit("locals", limits::LOCALS));
+    }
+    let mut validator = function.into_validator(FuncValidatorAllocations::default());
+    validator.read_locals(&mut body.get_binary_reader())?;
+    let mut uses = BTreeSet::new();
+    let mut operators = body.get_operators_reader()?;
+    while !operators.eof() {
+        let (operator, offset) = operators.read_with_offset()?;
+        validator.op(offset, &operator)?;
+        // The body itself is the first frame.
+        if validator.control_stack_height() > limits::NESTING + 1 {
+            return Err(Error::past_limit("nested blocks", limits::NESTING));
+        }
+        uses::scan(&operator, module, |used| _ = uses.insert(used));
+    }
+    operators.finish()?;
+    Ok(uses)
+}
+
+impl<'a> Module<'a> {
+    fn imported_functions(&self) -> u32 {
+        self.imports.iter().filter(|import| matches!(import.item, Item::Function(_))).count() as u32
+    }
+
+    /// Takes in a section that the validator has accepted.
+    fn read(&mut self, payload: Payload<'a>) -> Result<(), Error> {
+        let at = payload.as_section().map_or(0, |(_, range)| range.start);
+        match payload {
+            Payload::TypeSection(section) => {
+                let mut ids = FxHashMap::default();
+                for ty in section.into_iter_err_on_gc_types() {
+                    let ty = ty?;
+                    let convert = |types: &[ValType]| -> Result<Vec<_>, Error> {
+                        types.iter().map(|&ty| value_type(ty, at)).collect()
+                    };
+                    let ty = FuncType { params: convert(ty.params())?, results: convert(ty.results())? };
+                    self.type_ids.push(*ids.entry(ty).or_insert_with_key(|ty| {
+                        self.types.push(ty.clone());
+                        TypeId(self.types.len() as u32 - 1)
+                    }));
+                }
+            }
+            Payload::ImportSection(section) => {
+                for import in section.into_imports() {
+                    let import = import?;
+                    let item = self.declare(import.ty, None, at)?;
+                    self.imported.insert(item);
+                    self.imports.push(ImportEntry { module: import.module, field: import.name, item });
+                }
+            }
+            Payload::FunctionSection(section) => {
+                for ty in section {
+                    self.declare(TypeRef::Func(ty?), None, at)?;
+                }
+            }
+            Payload::TableSection(section) => {
+                for table in section {
+                    self.declare(TypeRef::Table(table?.ty), None, at)?;
+                }
+            }
+            Payload::MemorySection(section) => {
+                for memory in section {
+                    self.declare(TypeRef::Memory(memory?), None, at)?;
+                }
+            }
+            Payload::GlobalSection(section) => {
+                for global in section {
+                    let global = global?;
+                    self.declare(TypeRef::Global(global.ty), Some(constant(&global.init_expr)?), at)?;
+                }
+            }
+            Payload::ExportSection(section) => {
+                for export in section {
+                    self.read_export(export?, at)?;
+                }
+            }
+            Payload::StartSection { func, .. } => self.start = Some(func),
+            Payload::ElementSection(section) => {
+                for segment in section {
+                    self.elements.push(element_segment(segment?)?);
+                }
+            }
+            Payload::DataSection(section) => {
+                for segment in section {
+                    let segment = segment?;
+                    let mode = match segment.kind {
+                        DataKind::Passive => Mode::Passive,
+                        DataKind::Active { offset_expr, .. } => {
+                            Mode::Active { into: Item::Memory, offset: constant(&offset_expr)? }
+                        }
+                    };
+                    self.data.push(DataSegment { mode, bytes: segment.data });
+                }
+            }
+            Payload::CustomSection(section) => {
+                if let KnownCustom::Name(names) = section.as_known() {
+                    self.read_names(names);
+                }
+            }
+            Payload::Version { .. }
+            | Payload::DataCountSection { .. }
+            | Payload::CodeSectionStart { .. }
+            | Payload::End(_) => {}
+            _ => return Err(Error::unsupported("a section outside WebAssembly 2.0", at)),
+        }
+        Ok(())
+    }
+
+    fn declare(&mut self, ty: TypeRef, init: Option<Init>, at: u64) -> Result<Item, Error> {
+        Ok(match ty {
+            TypeRef::Func(ty) => {
+                self.functions.push(self.type_ids[ty as usize]);
+                Item::Function(self.functions.len() as u32 - 1)
+            }
+            TypeRef::Memory(ty) => {
+                self.memory = Some(Limits { minimum: ty.initial, maximum: ty.maximum });
+                Item::Memory
+            }
+            TypeRef::Table(ty) => {
+                let limits = Limits { minimum: ty.initial, maximum: ty.maximum };
+                self.tables.push(TableType { element: value_type(ty.element_type.into(), at)?, limits });
+                Item::Table(self.tables.len() as u32 - 1)
+            }
+            TypeRef::Global(ty) => {
+                let ty = GlobalType { value: value_type(ty.content_type, at)?, mutable: ty.mutable };
+                self.globals.push(Global { ty, init });
+                Item::Global(self.globals.len() as u32 - 1)
+            }
+            TypeRef::Tag(_) | TypeRef::FuncExact(_) => return Err(Error::unsupported(format!("{ty:?}"), at)),
+        })
+    }
+
+    fn read_export(&mut self, export: wasmparser::Export<'a>, at: u64) -> Result<(), Error> {
+        let item = match export.kind {
+            ExternalKind::Func => {
+                self.function_names.entry(export.index).or_insert(export.name);
+                Item::Function(export.index)
+            }
+            ExternalKind::Memory => Item::Memory,
+            ExternalKind::Table => Item::Table(export.index),
+            ExternalKind::Global => Item::Global(export.index),
+            ExternalKind::Tag | ExternalKind::FuncExact => {
+                return Err(Error::unsupported(format!("an export of kind {:?}", export.kind), at));
+            }
+        };
+        self.exported.insert(item);
+        self.exports.push(ExportEntry { name: export.name, item });
+        Ok(())
+    }
+
+    /// A fault in a custom section does not make a module invalid, so this keeps the names before one.
+    fn read_names(&mut self, names: NameSectionReader<'a>) {
+        for subsection in names.map_while(Result::ok) {
+            if let Name::Function(map) = subsection {
+                self.function_names.extend(map.map_while(Result::ok).map(|naming| (naming.index, naming.name)));
+            }
+        }
+    }
+}
+
+pub fn value_type(ty: ValType, at: u64) -> Result<ValueType, Error> {
+    Ok(match ty {
+        ValType::I32 => ValueType::I32,
+        ValType::I64 => ValueType::I64,
+        ValType::F32 => ValueType::F32,
+        ValType::F64 => ValueType::F64,
+        ValType::FUNCREF => ValueType::FuncRef,
+        ValType::EXTERNREF => ValueType::ExternRef,
+        ValType::V128 | ValType::Ref(_) => return Err(Error::unsupported(format!("the type {ty}"), at)),
+    })
+}
+
+/// Without the proposal for extended constants, a valid expression is one operator.
+fn constant(expression: &ConstExpr) -> Result<Init, Error> {
+    let (operator, at) = expression.get_operators_reader().read_with_offset()?;
+    Ok(match operator {
+        Operator::I32Const { value } => Init::Bits(u64::from(value as u32)),
+        Operator::I64Const { value } => Init::Bits(value as u64),
+        Operator::F32Const { value } => Init::Bits(value.bits().into()),
+        Operator::F64Const { value } => Init::Bits(value.bits()),
+        Operator::RefNull { .. } => Init::Bits(0),
+        Operator::RefFunc { function_index } => Init::Func(function_index),
+        Operator::GlobalGet { global_index } => Init::Global(global_index),
+        _ => return Err(Error::unsupported(format!("the constant operator {operator:?}"), at)),
+    })
+}
+
+fn element_segment(segment: wasmparser::Element) -> Result<ElementSegment, Error> {
+    let mode = match segment.kind {
+        ElementKind::Passive => Mode::Passive,
+        ElementKind::Declared => Mode::Declared,
+        ElementKind::Active { table_index, offset_expr } => {
+            // The encoding leaves out the index of the first table.
+            Mode::Active { into: Item::Table(table_index.unwrap_or(0)), offset: constant(&offset_expr)? }
+        }
+    };
+    let items: Result<_, Error> = match segment.items {
+        ElementItems::Functions(items) => items.into_iter().map(|index| Ok(Init::Func(index?))).collect(),
+        ElementItems::Expressions(_, items) => items.into_iter().map(|item| constant(&item?)).collect(),
+    };
+    Ok(ElementSegment { mode, items: items? })
+}

@@ -1,0 +1,223 @@
+//! `call_indirect`, and calls that leave the instance.
+
+use planish_ir::{Access, Args, Block, Edge, Exit, Op, SigId, Space, Symbol, Terminator, Trap, Type, Value};
+
+use super::Emitter;
+use crate::module::TypeId;
+use crate::plan::constant_table::{ConstantTable, Dispatch};
+use crate::plan::descriptor::record;
+use crate::plan::funcrefs::TypeTag;
+use crate::plan::{Helper, function_id};
+
+impl Emitter<'_> {
+    fn result_types(&self, ty: TypeId) -> Vec<Type> {
+        self.plan.config.lower_all(&self.plan.module.ty(ty).results)
+    }
+
+    pub fn call_function(&mut self, function: u32, args: &[Value]) -> Args {
+        let results = self.result_types(self.plan.module.functions[function as usize]);
+        self.call(Op::Call(function_id(function)), args, &results)
+    }
+
+    fn call_code(&mut self, ty: TypeId, code: Value, args: &[Value]) -> Args {
+        let (op, results) = (Op::CallIndirect(self.plan.signatures[&ty]), self.result_types(ty));
+        self.call(op, &[&[code], args].concat(), &results)
+    }
+
+    pub fn call_indirect(&mut self, table: u32, ty: TypeId, index: Value, args: &[Value]) -> Args {
+        let Some(constant) = self.plan.constant_tables.get(&table) else {
+            let record = self.table_get(table, index);
+            return self.call_record(ty, record, args);
+        };
+        match &constant.dispatch[&ty] {
+            Dispatch::Compare(slots) => self.call_by_comparing(table, ty, slots, index, args),
+            &Dispatch::LookUp { type_number } => {
+                let code = self.look_up(table, constant, type_number, index);
+                self.call_code(ty, code, args)
+            }
+        }
+    }
+
+    fn miss(&mut self, table: u32, index: Value) -> Edge {
+        if !self.misses.contains_key(&table) {
+            let block = self.cold_block(&[Type::I32], |this, index| {
+                this.call_helper(Helper::TableMiss(table), index, &[]);
+                this.end(Terminator::new(Exit::Unreachable, &[], []));
+            });
+            self.misses.insert(table, block);
+        }
+        Edge::new(self.misses[&table], &[index])
+    }
+
+    fn look_up(&mut self, table: u32, constant: &ConstantTable, type_number: u32, index: Value) -> Value {
+        let (miss, filled) = (self.miss(table, index), self.i32(constant.filled));
+        let outside = self.binary(Op::LeU, filled, index);
+        if constant.filled == constant.size {
+            self.trap_if(outside, Trap::TableOutOfBounds);
+        } else {
+            self.leave_if(outside, miss.clone());
+        }
+        let found = self.number(constant.types, index, 0);
+        let matches = self.binary_with(Op::Eq, found, type_number.into());
+        self.continue_if(matches, miss);
+        self.builder.inst(Op::TableEntry(constant.code), self.pointer, &[index])
+    }
+
+    fn call_by_comparing(
+        &mut self,
+        table: u32,
+        ty: TypeId,
+        slots: &[(u32, u32)],
+        index: Value,
+        args: &[Value],
+    ) -> Args {
+        let results = self.result_types(ty);
+        if slots.is_empty() {
+            self.call_helper(Helper::TableMiss(table), &[index], &[]);
+            return results.iter().map(|&ty| self.constant(ty, 0)).collect();
+        }
+        let join = self.function.add_block(&results);
+        for (tried, &(slot, function)) in (1..).zip(slots) {
+            let otherwise = if tried == slots.len() {
+                self.miss(table, index)
+            } else {
+                Edge::new(self.function.add_block(&[]), &[])
+            };
+            let next = otherwise.to;
+            let is_slot = self.binary_with(Op::Eq, index, slot.into());
+            self.continue_if(is_slot, otherwise);
+            let results = self.call_function(function, args);
+            self.jump(join, &results);
+            self.block = next;
+        }
+        self.continue_in(join)
+    }
+
+    fn continue_in(&mut self, join: Block) -> Args {
+        self.block = join;
+        self.function.blocks[join].params.as_slice().into()
+    }
+
+    /// The body of [`Helper::TableMiss`].
+    pub fn table_miss_body(&mut self, table: u32, index: Value) {
+        let constant = &self.plan.constant_tables[&table];
+        let mut trap_from = |first: u32, trap| {
+            let first = self.i32(first);
+            let reached = self.binary(Op::LeU, first, index);
+            self.trap_if(reached, trap);
+        };
+        trap_from(constant.size, Trap::TableOutOfBounds);
+        if constant.filled == 0 {
+            return self.end(Terminator::trap(Trap::NullElement));
+        }
+        if constant.filled < constant.size {
+            trap_from(constant.filled, Trap::NullElement);
+        }
+        let found = self.number(constant.types, index, 0);
+        let is_null = self.binary_with(Op::Eq, found, 0);
+        self.trap_if(is_null, Trap::NullElement);
+        self.end(Terminator::trap(Trap::SignatureMismatch));
+    }
+
+    pub fn type_tag(&mut self, ty: TypeId) -> Value {
+        match self.plan.funcrefs.tags[&ty] {
+            TypeTag::Number(number) => self.word(number.into()),
+            TypeTag::Spelled { data, .. } => self.address(Symbol::Data(data)),
+        }
+    }
+
+    fn check_tag(&mut self, ty: TypeId, record: Value) {
+        let (found, expected) = (self.load_word(Space::Indirect, record, record::TYPE), self.type_tag(ty));
+        let differs = self.binary(Op::Ne, found, expected);
+        self.trap_if(differs, Trap::SignatureMismatch);
+    }
+
+    fn call_own_record(&mut self, ty: TypeId, record: Value, args: &[Value]) -> Args {
+        self.check_tag(ty, record);
+        let code = self.load_word(Space::Indirect, record, record::CODE);
+        self.call_code(ty, code, args)
+    }
+
+    fn call_record(&mut self, ty: TypeId, record: Value, args: &[Value]) -> Args {
+        let is_null = self.binary_with(Op::Eq, record, 0);
+        self.trap_if(is_null, Trap::NullElement);
+        if !self.plan.funcrefs.shared {
+            return self.call_own_record(ty, record, args);
+        }
+        let results = self.result_types(ty);
+        let (foreign, join) = (self.function.add_block(&[]), self.function.add_block(&results));
+        let (owner, instance) = (self.load_word(Space::Indirect, record, record::INSTANCE), self.instance());
+        let is_own = self.binary(Op::Eq, owner, instance);
+        self.continue_if(is_own, Edge::new(foreign, &[]));
+        let values = self.call_own_record(ty, record, args);
+        self.jump(join, &values);
+        self.block = foreign;
+        let values = self.call_helper(Helper::ForeignCall(ty), &[args, &[record]].concat(), &results);
+        self.jump(join, &values);
+        self.continue_in(join)
+    }
+
+    /// The body of [`Helper::ForeignCall`]. `boxed` is the signature of a boxed entry.
+    pub fn foreign_call_body(&mut self, ty: TypeId, boxed: SigId, args: &[Value], record: Value) {
+        match self.plan.funcrefs.tags[&ty] {
+            TypeTag::Number(_) => self.check_tag(ty, record),
+            TypeTag::Spelled { bytes, .. } => self.check_spelled_tag(ty, bytes, record),
+        }
+        let results = self.result_types(ty);
+        let slots = self.frame(args.len().max(results.len()).max(1) as u32 * record::SLOT_BYTES);
+        self.store_slots(slots, args);
+        let entry = self.load_word(Space::Indirect, record, record::BOXED_ENTRY);
+        let owner = self.load_word(Space::Indirect, record, record::INSTANCE);
+        let code = self.call_outside(Op::CallIndirect(boxed), &[entry, owner, slots], &[Type::I32]);
+        self.raise_if_trapped(code[0]);
+        let values = self.load_slots(slots, &results);
+        self.ret(&values);
+    }
+
+    /// The length comes first, so the comparison stops before the end of a shorter type.
+    fn check_spelled_tag(&mut self, ty: TypeId, bytes: u32, record: Value) {
+        let (found, expected) = (self.load_word(Space::Indirect, record, record::TYPE), self.type_tag(ty));
+        let low_bits = self.narrow(found);
+        let is_packed = self.binary_with(Op::And, low_bits, 1);
+        self.trap_if(is_packed, Trap::SignatureMismatch);
+        let bytes = self.i32(bytes);
+        self.repeat(bytes, |this, index| {
+            let [found, expected] = [found, expected].map(|spelling| {
+                let byte = this.index(spelling, index, 1);
+                this.load(Type::I32, Access { space: Space::Constant, bytes: 1, signed: false, offset: 0 }, byte)
+            });
+            let differs = this.binary(Op::Ne, found, expected);
+            this.trap_if(differs, Trap::SignatureMismatch);
+        });
+    }
+
+    pub fn store_slots(&mut self, slots: Value, values: &[Value]) {
+        for (offset, &value) in (0..).step_by(record::SLOT_BYTES as usize).zip(values) {
+            self.store_at(Space::Indirect, slots, offset, value);
+        }
+    }
+
+    pub fn load_slots(&mut self, slots: Value, types: &[Type]) -> Args {
+        let offsets = (0..).step_by(record::SLOT_BYTES as usize);
+        offsets.zip(types).map(|(offset, &ty)| self.load_at(Space::Indirect, ty, slots, offset)).collect()
+    }
+
+    /// Calls code outside the instance. Under the direct ABI, a trap in a call that comes back in from there
+    /// must leave the stack limit in force, since its handler may jump to no farther than that code.
+    pub fn call_outside(&mut self, op: Op, args: &[Value], results: &[Type]) -> Args {
+        let layout = &self.plan.layout;
+        let Some((limit, outer_limit)) = layout.stack_limit.zip(layout.outer_stack_limit) else {
+            return self.call(op, args, results);
+        };
+        let (current, saved) = (self.load_field(self.pointer, limit), self.load_field(self.pointer, outer_limit));
+        self.store_field(outer_limit, current);
+        let results = self.call(op, args, results);
+        self.store_field(outer_limit, saved);
+        results
+    }
+
+    pub fn raise_if_trapped(&mut self, code: Value) {
+        let raise = self.cold_block(&[], |this, _| this.end(Terminator::new(Exit::Raise, &[code], [])));
+        self.leave_if(code, Edge::new(raise, &[]));
+    }
+}

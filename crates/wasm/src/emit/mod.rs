@@ -1,0 +1,227 @@
+//! Emits the code that touches an instance's state, wherever the plan has put it.
+
+mod call;
+mod global;
+mod memory;
+mod table;
+
+use std::ops::{Deref, DerefMut};
+
+use planish_ir::{Access, Args, Block, Builder, Edge, Function, Op, Space, Symbol, Terminator, Type, Value};
+use rustc_hash::FxHashMap;
+
+use crate::module::Item;
+use crate::plan::descriptor::Word;
+use crate::plan::numbers::Numbers;
+use crate::plan::{Helper, Plan};
+
+/// A builder that knows the plan. A "word" is an integer of the pointer's type.
+pub struct Emitter<'a> {
+    builder: Builder<'a>,
+    pub plan: &'a Plan<'a>,
+    pub pointer: Type,
+    /// By constant table, the function's one cold block for a `call_indirect` that finds no callee.
+    misses: FxHashMap<u32, Block>,
+}
+
+impl<'a> Deref for Emitter<'a> {
+    type Target = Builder<'a>;
+
+    fn deref(&self) -> &Builder<'a> {
+        &self.builder
+    }
+}
+
+impl DerefMut for Emitter<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.builder
+    }
+}
+
+impl Plan<'_> {
+    /// Builds a function. `emit` receives its parameters.
+    pub fn function(&self, params: &[Type], emit: impl FnOnce(&mut Emitter, &[Value])) -> Function {
+        let mut function = Function::new(params);
+        let params = function.blocks[Function::ENTRY].params.clone();
+        emit(&mut Emitter::new(self, &mut function), &params);
+        function
+    }
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(plan: &'a Plan<'a>, function: &'a mut Function) -> Emitter<'a> {
+        let builder = Builder::new(function, Function::ENTRY);
+        Emitter { builder, plan, pointer: plan.config.pointer, misses: FxHashMap::default() }
+    }
+
+    pub fn i32(&mut self, value: u32) -> Value {
+        self.constant(Type::I32, value.into())
+    }
+
+    pub fn word(&mut self, value: u64) -> Value {
+        self.builder.constant(self.pointer, value)
+    }
+
+    /// An unsigned i32 as a word.
+    pub fn widen(&mut self, value: Value) -> Value {
+        if self.pointer == Type::I32 { value } else { self.builder.inst(Op::ExtendU, self.pointer, &[value]) }
+    }
+
+    /// The low 32 bits of a word.
+    pub fn narrow(&mut self, word: Value) -> Value {
+        if self.pointer == Type::I32 { word } else { self.inst(Op::Low, Type::I32, &[word]) }
+    }
+
+    pub fn min_unsigned(&mut self, left: Value, right: Value) -> Value {
+        let less = self.binary(Op::LtU, left, right);
+        self.select(less, left, right)
+    }
+
+    pub fn context(&mut self) -> Value {
+        self.builder.function.floating(Op::Context, self.pointer)
+    }
+
+    pub fn address(&mut self, symbol: Symbol) -> Value {
+        self.builder.function.floating(Op::Address(symbol), self.pointer)
+    }
+
+    /// Reserves the function's one stack buffer.
+    pub fn frame(&mut self, bytes: u32) -> Value {
+        self.function.frame_bytes = bytes;
+        self.builder.function.floating(Op::Frame, self.pointer)
+    }
+
+    /// The address at an offset from the context.
+    pub fn state_address(&mut self, offset: i32) -> Value {
+        let context = self.context();
+        self.binary_with(Op::Add, context, i64::from(offset) as u64)
+    }
+
+    /// The address by which C knows the running instance.
+    pub fn instance(&mut self) -> Value {
+        self.state_address(-(self.plan.layout.context as i32))
+    }
+
+    /// `base + index * bytes`, for an i32 index and a power of two.
+    pub fn index(&mut self, base: Value, index: Value, bytes: u32) -> Value {
+        let mut offset = self.widen(index);
+        if bytes > 1 {
+            offset = self.binary_with(Op::Shl, offset, bytes.ilog2().into());
+        }
+        self.binary(Op::Add, base, offset)
+    }
+
+    pub fn load_at(&mut self, space: Space, ty: Type, pointer: Value, offset: i32) -> Value {
+        self.load(ty, Access::whole(space, ty, offset), pointer)
+    }
+
+    pub fn store_at(&mut self, space: Space, pointer: Value, offset: i32, value: Value) {
+        let access = Access::whole(space, self.function.ty(value), offset);
+        self.store(access, pointer, value);
+    }
+
+    /// Loads a word of a descriptor or of a record.
+    pub fn load_word(&mut self, space: Space, pointer: Value, word: Word) -> Value {
+        self.load_at(space, self.pointer, pointer, word.offset(self.pointer))
+    }
+
+    pub fn store_word(&mut self, pointer: Value, word: Word, value: Value) {
+        self.store_at(Space::Indirect, pointer, word.offset(self.pointer), value);
+    }
+
+    pub fn load_field(&mut self, ty: Type, offset: i32) -> Value {
+        let context = self.context();
+        self.load_at(Space::Field, ty, context, offset)
+    }
+
+    pub fn store_field(&mut self, offset: i32, value: Value) {
+        let context = self.context();
+        self.store_at(Space::Field, context, offset, value);
+    }
+
+    /// The pointer to an imported item's descriptor.
+    pub fn binding(&mut self, item: Item) -> Value {
+        let context = self.context();
+        self.load_at(Space::Constant, self.pointer, context, self.plan.layout.bindings[&item])
+    }
+
+    /// The i32 at `index + skip` of an array.
+    pub fn number(&mut self, numbers: Numbers, index: Value, skip: i32) -> Value {
+        let base = self.address(Symbol::Data(numbers.data));
+        let pointer = self.index(base, index, numbers.bytes.into());
+        let offset = skip * i32::from(numbers.bytes);
+        self.load(Type::I32, Access { space: Space::Constant, bytes: numbers.bytes, signed: false, offset }, pointer)
+    }
+
+    pub fn call_helper(&mut self, helper: Helper, args: &[Value], results: &[Type]) -> Args {
+        self.builder.call(Op::Call(self.plan.helpers[&helper]), args, results)
+    }
+
+    /// Whether `start + count`, summed without wrapping, exceeds `size`.
+    pub fn exceeds(&mut self, start: Value, count: Value, size: Value) -> Value {
+        let too_many = self.binary(Op::LtU, size, count);
+        let last_start = self.binary(Op::Sub, size, count);
+        let too_far = self.binary(Op::LtU, last_start, start);
+        self.binary(Op::Or, too_many, too_far)
+    }
+
+    /// Goes on in a new block if the condition holds, and otherwise takes the edge.
+    pub fn continue_if(&mut self, condition: Value, otherwise: Edge) {
+        let next = self.function.add_block(&[]);
+        self.end(Terminator::branch(condition, Edge::new(next, &[]), otherwise));
+        self.block = next;
+    }
+
+    /// Takes the edge if the condition holds, and otherwise goes on in a new block.
+    pub fn leave_if(&mut self, condition: Value, then: Edge) {
+        let next = self.function.add_block(&[]);
+        self.end(Terminator::branch(condition, then, Edge::new(next, &[])));
+        self.block = next;
+    }
+
+    /// Makes a block that is not expected to run. `emit` receives its parameters, and must end it.
+    pub fn cold_block(&mut self, params: &[Type], emit: impl FnOnce(&mut Self, &[Value])) -> Block {
+        let cold = self.function.add_block(params);
+        self.function.blocks[cold].cold = true;
+        let params = self.function.blocks[cold].params.clone();
+        let resume = std::mem::replace(&mut self.block, cold);
+        emit(self, &params);
+        self.block = resume;
+        cold
+    }
+
+    /// A loop that gives `body` each i32 below `count`.
+    pub fn repeat(&mut self, count: Value, body: impl FnOnce(&mut Self, Value)) {
+        let (header, done) = (self.function.add_block(&[]), self.function.add_block(&[]));
+        let index = self.function.add_param(header, Type::I32);
+        let zero = self.i32(0);
+        self.jump(header, &[zero]);
+        self.block = header;
+        let more = self.binary(Op::Ne, index, count);
+        self.continue_if(more, Edge::new(done, &[]));
+        body(self, index);
+        let next = self.binary_with(Op::Add, index, 1);
+        self.jump(header, &[next]);
+        self.block = done;
+    }
+
+    /// Returns -1 from a helper that grows a memory or a table, unless `size + delta` is within `most`.
+    /// Growing by nothing returns the size, even where that is beyond `most`. All three are words.
+    fn return_unless_growing(&mut self, size: Value, delta: Value, most: Value) {
+        let refuse = self.cold_block(&[], |this, _| {
+            let unchanged = this.binary_with(Op::Eq, delta, 0);
+            let (size, failure) = (this.narrow(size), this.i32(u32::MAX));
+            let result = this.select(unchanged, size, failure);
+            this.ret(&[result]);
+        });
+        let too_large = self.exceeds(size, delta, most);
+        self.leave_if(too_large, Edge::new(refuse, &[]));
+    }
+
+    /// The body of a helper that grows a memory or a table with no room to grow.
+    fn return_fixed_size(&mut self, size: u64, delta: Value) {
+        let (size, failure) = (self.i32(size as u32), self.i32(u32::MAX));
+        let result = self.select(delta, failure, size);
+        self.ret(&[result]);
+    }
+}

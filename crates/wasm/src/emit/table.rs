@@ -1,0 +1,182 @@
+//! Tables in RAM: arrays of references.
+
+use planish_ir::{Op, Space, Trap, Type, Value};
+
+use super::Emitter;
+use crate::module::{Item, Mode};
+use crate::plan::Helper;
+use crate::plan::descriptor::table;
+use crate::plan::layout::{Room, TableHome};
+
+impl Emitter<'_> {
+    fn table_home(&self, table: u32) -> TableHome {
+        self.plan.layout.tables[table as usize]
+    }
+
+    fn declared_size(&self, table: u32) -> u64 {
+        self.plan.module.tables[table as usize].limits.minimum
+    }
+
+    /// How many elements can be accessed, as a word.
+    pub fn table_bound(&mut self, table: u32) -> Value {
+        match self.table_home(table) {
+            TableHome::Constant => self.word(self.plan.constant_tables[&table].size.into()),
+            TableHome::Own { room, .. } => self.room_size(room),
+            TableHome::Imported => {
+                let descriptor = self.binding(Item::Table(table));
+                let size = self.load_word(Space::Indirect, descriptor, table::SIZE);
+                let capacity = self.load_word(Space::Constant, descriptor, table::CAPACITY);
+                self.min_unsigned(size, capacity)
+            }
+        }
+    }
+
+    /// The address of the element at an i32 index, unchecked.
+    pub fn element_address(&mut self, table: u32, index: Value) -> Value {
+        let elements = match self.table_home(table) {
+            TableHome::Constant => unreachable!("a table whose elements are accessed is not constant"),
+            TableHome::Own { elements, .. } => self.state_address(elements),
+            TableHome::Imported => {
+                let descriptor = self.binding(Item::Table(table));
+                self.load_word(Space::Constant, descriptor, table::ELEMENTS)
+            }
+        };
+        self.index(elements, index, self.pointer.bytes())
+    }
+
+    fn checked_element(&mut self, table: u32, index: Value) -> Value {
+        let (bound, position) = (self.table_bound(table), self.widen(index));
+        let outside = self.binary(Op::LeU, bound, position);
+        self.trap_if(outside, Trap::TableOutOfBounds);
+        self.element_address(table, index)
+    }
+
+    fn checked_elements(&mut self, table: u32, start: Value, count: Value) -> Value {
+        let (bound, first, count) = (self.table_bound(table), self.widen(start), self.widen(count));
+        let outside = self.exceeds(first, count, bound);
+        self.trap_if(outside, Trap::TableOutOfBounds);
+        self.element_address(table, start)
+    }
+
+    pub fn table_get(&mut self, table: u32, index: Value) -> Value {
+        let element = self.checked_element(table, index);
+        self.load_at(Space::Indirect, self.pointer, element, 0)
+    }
+
+    pub fn table_set(&mut self, table: u32, index: Value, reference: Value) {
+        let element = self.checked_element(table, index);
+        self.store_at(Space::Indirect, element, 0, reference);
+    }
+
+    pub fn table_size(&mut self, table: u32) -> Value {
+        let size = match self.table_home(table) {
+            TableHome::Constant | TableHome::Own { room: Room { size: None, .. }, .. } => {
+                self.word(self.declared_size(table))
+            }
+            TableHome::Own { room, .. } => self.room_size(room),
+            TableHome::Imported => {
+                let descriptor = self.binding(Item::Table(table));
+                self.load_word(Space::Indirect, descriptor, table::SIZE)
+            }
+        };
+        self.narrow(size)
+    }
+
+    pub fn table_fill(&mut self, table: u32, to: Value, reference: Value, count: Value) {
+        let to = self.checked_elements(table, to, count);
+        self.call_helper(Helper::FillElements, &[to, reference, count], &[]);
+    }
+
+    pub fn table_copy(&mut self, [to_table, from_table]: [u32; 2], to: Value, from: Value, count: Value) {
+        let (to, from) = (self.checked_elements(to_table, to, count), self.checked_elements(from_table, from, count));
+        let (count, shift) = (self.widen(count), self.pointer.bytes().ilog2());
+        let bytes = self.binary_with(Op::Shl, count, shift.into());
+        self.inst(Op::Copy(Space::Indirect), Type::Void, &[to, from, bytes]);
+    }
+
+    pub fn table_init(&mut self, table: u32, segment: u32, to: Value, from: Value, count: Value) {
+        let plan = self.plan;
+        let declared = &plan.module.elements[segment as usize];
+        // Instantiation drops every segment that is not passive.
+        let is_passive = matches!(declared.mode, Mode::Passive);
+        let length = match plan.layout.element_lengths.get(&segment) {
+            Some(&field) => self.load_field(Type::I32, field),
+            None => self.i32(if is_passive { declared.items.len() as u32 } else { 0 }),
+        };
+        let outside = self.exceeds(from, count, length);
+        self.trap_if(outside, Trap::TableOutOfBounds);
+        let to = self.checked_elements(table, to, count);
+        if is_passive {
+            let first = self.binary_with(Op::Add, from, plan.segments.first_item[&segment].into());
+            self.call_helper(Helper::WriteElements, &[to, first, count], &[]);
+        }
+    }
+
+    pub fn elem_drop(&mut self, segment: u32) {
+        if let Some(&field) = self.plan.layout.element_lengths.get(&segment) {
+            let zero = self.i32(0);
+            self.store_field(field, zero);
+        }
+    }
+
+    /// The body of [`Helper::TableGrow`].
+    pub fn table_grow_body(&mut self, table: u32, reference: Value, count: Value) {
+        let (most, own_size) = match self.table_home(table) {
+            TableHome::Constant | TableHome::Own { room: Room { size: None, .. }, .. } => {
+                return self.return_fixed_size(self.declared_size(table), count);
+            }
+            TableHome::Own { room, .. } => (self.word(room.capacity.into()), room.size),
+            TableHome::Imported => {
+                let descriptor = self.binding(Item::Table(table));
+                let capacity = self.load_word(Space::Constant, descriptor, table::CAPACITY);
+                let maximum = self.load_word(Space::Constant, descriptor, table::MAXIMUM);
+                let (most, addressable) = (self.min_unsigned(capacity, maximum), self.word(u32::MAX.into()));
+                (self.min_unsigned(most, addressable), None)
+            }
+        };
+        let result = self.table_size(table);
+        let (old_size, delta) = (self.widen(result), self.widen(count));
+        self.return_unless_growing(old_size, delta, most);
+
+        let size = self.binary(Op::Add, old_size, delta);
+        if let Some(field) = own_size {
+            self.store_field(field, size);
+        } else {
+            let descriptor = self.binding(Item::Table(table));
+            self.store_word(descriptor, table::SIZE, size);
+        }
+        let fresh = self.element_address(table, result);
+        self.call_helper(Helper::FillElements, &[fresh, reference, count], &[]);
+        self.ret(&[result]);
+    }
+
+    /// The body of [`Helper::FillElements`].
+    pub fn fill_elements_body(&mut self, to: Value, reference: Value, count: Value) {
+        self.repeat(count, |this, index| {
+            let element = this.index(to, index, this.pointer.bytes());
+            this.store_at(Space::Indirect, element, 0, reference);
+        });
+        self.ret(&[]);
+    }
+
+    /// The body of [`Helper::WriteElements`].
+    pub fn write_elements_body(&mut self, to: Value, first: Value, count: Value) {
+        let plan = self.plan;
+        let items = plan.segments.items.expect("the helper exists only where there are items");
+        self.repeat(count, |this, index| {
+            let position = this.binary(Op::Add, first, index);
+            let item = this.number(items, position, 0);
+            let before_records =
+                this.state_address(plan.layout.records.wrapping_sub_unsigned(plan.funcrefs.record_bytes));
+            let (record, null) = (this.index(before_records, item, plan.funcrefs.record_bytes), this.word(0));
+            let mut reference = this.select(item, record, null);
+            for (number, &global) in (plan.funcrefs.functions.len() as u64 + 1..).zip(&plan.segments.item_globals) {
+                let (is_global, value) = (this.binary_with(Op::Eq, item, number), this.global_get(global));
+                reference = this.select(is_global, value, reference);
+            }
+            let element = this.index(to, index, this.pointer.bytes());
+            this.store_at(Space::Indirect, element, 0, reference);
+        });
+        self.ret(&[]);
+    }
+}

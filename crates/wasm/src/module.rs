@@ -1,0 +1,139 @@
+//! A valid module, decoded.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wasmparser::FunctionBody;
+
+use crate::uses::Use;
+use crate::{FuncType, GlobalType, ItemType, Limits, TableType};
+
+pub const PAGE_SHIFT: u64 = 16;
+pub const MOST_PAGES: u64 = 1 << 16;
+
+/// Something that can be imported or exported, by its index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Item {
+    Function(u32),
+    Memory,
+    Table(u32),
+    Global(u32),
+}
+
+/// One of the module's distinct function types. Equal types have equal ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TypeId(pub u32);
+
+/// A constant expression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Init {
+    /// A number, or 0 for a null reference.
+    Bits(u64),
+    Func(u32),
+    /// The value of an imported, immutable global.
+    Global(u32),
+}
+
+pub struct Global {
+    pub ty: GlobalType,
+    /// An imported global has none.
+    pub init: Option<Init>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Active { into: Item, offset: Init },
+    Passive,
+    Declared,
+}
+
+pub struct ElementSegment {
+    pub mode: Mode,
+    pub items: Vec<Init>,
+}
+
+pub struct DataSegment<'a> {
+    pub mode: Mode,
+    pub bytes: &'a [u8],
+}
+
+pub struct ImportEntry<'a> {
+    pub module: &'a str,
+    pub field: &'a str,
+    pub item: Item,
+}
+
+pub struct ExportEntry<'a> {
+    pub name: &'a str,
+    pub item: Item,
+}
+
+pub struct Code<'a> {
+    pub index: u32,
+    pub body: FunctionBody<'a>,
+    pub uses: BTreeSet<Use>,
+}
+
+#[derive(Default)]
+pub struct Module<'a> {
+    pub types: Vec<FuncType>,
+    /// By type index.
+    pub type_ids: Vec<TypeId>,
+    /// By function index, so the imported ones come first.
+    pub functions: Vec<TypeId>,
+    pub memory: Option<Limits>,
+    pub tables: Vec<TableType>,
+    pub globals: Vec<Global>,
+    pub imports: Vec<ImportEntry<'a>>,
+    pub exports: Vec<ExportEntry<'a>>,
+    pub imported: FxHashSet<Item>,
+    pub exported: FxHashSet<Item>,
+    pub start: Option<u32>,
+    pub elements: Vec<ElementSegment>,
+    pub data: Vec<DataSegment<'a>>,
+    pub code: Vec<Code<'a>>,
+    /// What any function uses.
+    pub uses: BTreeSet<Use>,
+    /// From the name section, or else from the first export.
+    pub function_names: FxHashMap<u32, &'a str>,
+}
+
+impl Module<'_> {
+    pub fn ty(&self, id: TypeId) -> &FuncType {
+        &self.types[id.0 as usize]
+    }
+
+    pub fn function_type(&self, function: u32) -> &FuncType {
+        self.ty(self.functions[function as usize])
+    }
+
+    pub fn function_name(&self, function: u32) -> String {
+        self.function_names.get(&function).map_or_else(|| format!("func{function}"), |&name| name.to_owned())
+    }
+
+    /// The limits of the memory, which the module must have.
+    pub fn memory_limits(&self) -> Limits {
+        self.memory.expect("a valid module declares the memory that it uses")
+    }
+
+    pub fn item_type(&self, item: Item) -> ItemType {
+        match item {
+            Item::Function(index) => ItemType::Function(self.function_type(index).clone()),
+            Item::Memory => ItemType::Memory(self.memory_limits()),
+            Item::Table(index) => ItemType::Table(self.tables[index as usize]),
+            Item::Global(index) => ItemType::Global(self.globals[index as usize].ty),
+        }
+    }
+
+    pub fn is_shared(&self, item: Item) -> bool {
+        self.imported.contains(&item) || self.exported.contains(&item)
+    }
+
+    /// The table and the type of every `call_indirect`, each pair once.
+    pub fn indirect_calls(&self) -> impl Iterator<Item = (u32, TypeId)> {
+        self.uses.iter().filter_map(|&used| match used {
+            Use::CallIndirect { table, ty } => Some((table, ty)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! Makes distinct C identifiers from a module's names, which may be any text.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::module::{Item, Module};
+use crate::{Abi, Config, Error};
+
+/// What every header declares, after the prefix and an underscore.
+const GENERATED: [&str; 8] =
+    ["instance", "init", "deinit", "memory", "context", "set_context", "state", "layout_check"];
+
+/// The macros of every header, after the prefix in capitals and an underscore.
+const GENERATED_MACROS: [&str; 2] = ["STACK_BYTES", "STACK_BYTES_NO_REENTRY"];
+
+/// The keywords of C and C++, and other words that their compilers or `<stddef.h>` give a meaning.
+const KEYWORDS: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char class \
+    co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue \
+    contract_assert decltype default delete do double dynamic_cast else enum explicit export extern false float \
+    for friend goto i386 if inline int linux long main mutable namespace new noexcept not not_eq nullptr offsetof \
+    operator or or_eq private protected public register reinterpret_cast requires restrict return short signed \
+    sizeof static static_assert static_cast std struct switch template this thread_local throw true try typedef \
+    typeid typename typeof typeof_unqual union unix unreachable unsigned using virtual void volatile while xor xor_eq";
+
+/// The starts of the macros of `<stdint.h>`, and their ends.
+const LIMIT_PREFIXES: [&str; 7] = ["INT", "UINT", "SIZE_", "PTRDIFF_", "WCHAR_", "WINT_", "SIG_ATOMIC_"];
+const LIMIT_SUFFIXES: [&str; 4] = ["_MIN", "_MAX", "_WIDTH", "_C"];
+
+pub fn check_prefix(name: &str) -> Result<(), Error> {
+    // The header's shared part declares `planish_memory`.
+    if is_identifier(name) && name != "planish" { Ok(()) } else { Err(Error::Name { name: name.to_owned() }) }
+}
+
+/// The C names of the imports and then of the exports.
+pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
+    let prefix = &config.name;
+    let plain = |name: &str| if is_reserved(&clean(name)) { format!("{prefix}_{name}") } else { name.to_owned() };
+    let imports = module.imports.iter().map(|import| match (import.item, config.abi) {
+        (Item::Function(_), Abi::Direct) => plain(import.field),
+        (Item::Function(_), Abi::Instance) => format!("{prefix}_import_{}_{}", import.module, import.field),
+        (Item::Memory | Item::Table(_) | Item::Global(_), _) => {
+            format!("{prefix}_bind_{}_{}", import.module, import.field)
+        }
+    });
+    let exports = module.exports.iter().map(|export| match (export.item, config.abi) {
+        (Item::Function(_), Abi::Direct) => plain(export.name),
+        (Item::Function(_), Abi::Instance) => format!("{prefix}_call_{}", export.name),
+        (Item::Memory, _) => format!("{prefix}_memory_{}", export.name),
+        (Item::Table(_), _) => format!("{prefix}_table_{}", export.name),
+        (Item::Global(_), _) => format!("{prefix}_global_{}", export.name),
+    });
+    let generated = GENERATED.iter().map(|suffix| format!("{prefix}_{suffix}"));
+    let macros = GENERATED_MACROS.iter().map(|suffix| format!("{}_{suffix}", prefix.to_uppercase()));
+    make_unique(imports.chain(exports).collect(), generated.chain(macros).collect())
+}
+
+/// A name that needs no cleaning has the first claim to itself. The others count up from `_2` until free.
+fn make_unique(wanted: Vec<String>, mut taken: FxHashSet<String>) -> Vec<String> {
+    let granted: Vec<bool> = wanted.iter().map(|name| is_identifier(name) && taken.insert(name.clone())).collect();
+    let mut attempts: FxHashMap<String, u32> = FxHashMap::default();
+    let mut rename = |name: &str| {
+        let base = clean(name);
+        let attempt = attempts.entry(base.clone()).or_insert(0);
+        loop {
+            *attempt += 1;
+            let candidate = if *attempt == 1 { base.clone() } else { format!("{base}_{attempt}") };
+            if taken.insert(candidate.clone()) {
+                return candidate;
+            }
+        }
+    };
+    wanted.into_iter().zip(granted).map(|(name, granted)| if granted { name } else { rename(&name) }).collect()
+}
+
+fn clean(name: &str) -> String {
+    name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Whether a cleaned name cannot be declared as a function without a prefix.
+fn is_reserved(name: &str) -> bool {
+    let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let is_implementations =
+        name.strip_prefix('_').is_some_and(|rest| rest.starts_with(|c: char| c == '_' || c.is_ascii_uppercase()));
+    !is_identifier(name)
+        || is_implementations
+        || name.ends_with("_t")
+        || starts_with_any(&["planish_", "PLANISH_"])
+        || starts_with_any(&LIMIT_PREFIXES) && LIMIT_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+        || KEYWORDS.split(' ').any(|keyword| keyword == name)
+}

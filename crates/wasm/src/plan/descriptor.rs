@@ -1,0 +1,71 @@
+//! The layouts of the header's `planish_memory`, `planish_table` and `planish_global`, and of the record
+//! behind a funcref. Separately compiled modules share these, so they never change.
+
+use planish_ir::Type;
+
+/// The position of a field, in pointer-sized words.
+#[derive(Clone, Copy)]
+pub struct Word(u32);
+
+impl Word {
+    pub fn offset(self, pointer: Type) -> i32 {
+        (self.0 * pointer.bytes()) as i32
+    }
+}
+
+pub mod memory {
+    use super::Word;
+
+    pub const DATA: Word = Word(0);
+    pub const SIZE: Word = Word(1);
+    pub const CAPACITY: Word = Word(2);
+    pub const PAGES: Word = Word(3);
+    pub const MAXIMUM: Word = Word(4);
+    /// 32 bits wide.
+    pub const FLAGS: Word = Word(5);
+    pub const END: Word = Word(6);
+}
+
+pub mod table {
+    use super::Word;
+
+    pub const ELEMENTS: Word = Word(0);
+    /// What `table.size` gives. It exceeds the capacity of a table that was given less than its minimum.
+    pub const SIZE: Word = Word(1);
+    pub const CAPACITY: Word = Word(2);
+    pub const MAXIMUM: Word = Word(3);
+    /// 32 bits wide.
+    pub const TYPE: Word = Word(4);
+    pub const END: Word = Word(5);
+}
+
+/// In bytes. The value comes first.
+pub mod global {
+    pub const TYPE: i32 = 16;
+    pub const IS_MUTABLE: i32 = 20;
+    pub const END: i32 = 24;
+}
+
+pub mod record {
+    use super::Word;
+
+    /// See [`crate::plan::funcrefs::TypeTag`].
+    pub const TYPE: Word = Word(0);
+    /// The function's private code, which only its own instance may call.
+    pub const CODE: Word = Word(1);
+    /// A record that cannot leave its instance ends here.
+    pub const PRIVATE_END: Word = Word(2);
+    pub const INSTANCE: Word = Word(2);
+    /// `planish_trap entry(instance *, uint64_t *slots)`: a slot for each argument, reused for the results.
+    pub const BOXED_ENTRY: Word = Word(3);
+    pub const END: Word = Word(4);
+
+    pub const SLOT_BYTES: u32 = 8;
+}
+
+/// The seal of a binding follows its pointer.
+pub const SEAL: Word = Word(1);
+pub const SEALED_END: Word = Word(2);
+
+/// `PLANISH_NO_MAXIMUM`, once it is cut to the width of a pointer.
+pub const NO_MAXIMUM: u64 = u64::MAX;

@@ -1,0 +1,283 @@
+//! Lays out an instance: its state, and then its linear memory.
+//!
+//! The context points between the two, so a field has a negative offset. Fields are placed downwards from
+//! there, the most used first, because short offsets have the cheapest encodings.
+
+use std::collections::BTreeMap;
+
+use super::constant_table::{ConstantTables, initial_size};
+use super::descriptor::{self, Word};
+use super::funcrefs::Funcrefs;
+use super::recursion::Recursion;
+use crate::module::{Init, Item, MOST_PAGES, Mode, Module, PAGE_SHIFT};
+use crate::uses::Use;
+use crate::{Abi, Config, Error, limits};
+
+/// The room of an own memory, in bytes, or of an own table, in elements.
+#[derive(Clone, Copy)]
+pub struct Room {
+    /// How much can be accessed at first. It is the capacity unless there is room to grow.
+    pub initial: u32,
+    pub capacity: u32,
+    /// The pointer-sized field that says how much can be accessed now, if there is room to grow.
+    pub size: Option<i32>,
+}
+
+#[derive(Clone, Copy)]
+pub enum MemoryHome {
+    Own(Room),
+    Imported,
+}
+
+#[derive(Clone, Copy)]
+pub enum TableHome {
+    Constant,
+    Own { elements: i32, room: Room },
+    Imported,
+}
+
+#[derive(Clone, Copy)]
+pub enum GlobalHome {
+    Constant(Init),
+    Field(i32),
+    Imported,
+}
+
+#[derive(Default)]
+pub struct Layout {
+    pub bytes: u32,
+    /// The offset of the context in the instance. Every other offset here counts from the context.
+    pub context: u32,
+    pub stack_limit: Option<i32>,
+    /// Under the direct ABI, the stack limit that a trap puts back: what the innermost entry found.
+    pub outer_stack_limit: Option<i32>,
+    pub memory: Option<MemoryHome>,
+    pub tables: Vec<TableHome>,
+    pub globals: Vec<GlobalHome>,
+    /// The sealed pointer to each imported memory, table and global.
+    pub bindings: BTreeMap<Item, i32>,
+    /// The descriptor of each own memory, table and global that is exported.
+    pub descriptors: BTreeMap<Item, i32>,
+    /// The i32 length of each passive data segment that is both read and dropped.
+    pub data_lengths: BTreeMap<u32, i32>,
+    pub element_lengths: BTreeMap<u32, i32>,
+    pub records: i32,
+    /// The elements of all tables in RAM.
+    pub elements: std::ops::Range<i32>,
+}
+
+/// The field in which the back end records the innermost catching frame. It is always the first.
+pub fn unwind_field(config: &Config) -> i32 {
+    -(config.pointer.bytes() as i32)
+}
+
+struct Placer<'a> {
+    module: &'a Module<'a>,
+    config: &'a Config,
+    layout: Layout,
+    /// The bytes of state so far.
+    used: u64,
+}
+
+impl Layout {
+    pub fn new(
+        module: &Module,
+        config: &Config,
+        constant_tables: &ConstantTables,
+        funcrefs: &Funcrefs,
+        recursion: &Recursion,
+    ) -> Result<Layout, Error> {
+        let used = match config.abi {
+            Abi::Instance => unwind_field(config).unsigned_abs().into(),
+            Abi::Direct => 0,
+        };
+        let mut placer = Placer { module, config, layout: Layout::default(), used };
+        if recursion.needs_stack_limit() {
+            placer.layout.stack_limit = Some(placer.words(1)?);
+        }
+        placer.place_memory()?;
+        placer.place_globals()?;
+        if recursion.reentrant && config.abi == Abi::Direct {
+            placer.layout.outer_stack_limit = Some(placer.words(1)?);
+        }
+        let rooms = placer.place_table_fields(constant_tables)?;
+        placer.place_segment_lengths()?;
+        for export in &module.exports {
+            placer.descriptor(export.item)?;
+        }
+        let record_bytes = funcrefs.functions.len() as u64 * u64::from(funcrefs.record_bytes);
+        placer.layout.records = placer.place(record_bytes, config.pointer.bytes())?;
+        placer.place_elements(rooms)?;
+        placer.finish()
+    }
+}
+
+impl Placer<'_> {
+    fn place(&mut self, bytes: u64, align: u32) -> Result<i32, Error> {
+        self.used = (self.used + bytes).next_multiple_of(align.into());
+        Ok(-(fit(self.used, "the instance's state", "--table")? as i32))
+    }
+
+    fn words(&mut self, count: u32) -> Result<i32, Error> {
+        let word = self.config.pointer.bytes();
+        self.place(u64::from(count) * u64::from(word), word)
+    }
+
+    fn offset(&self, word: Word) -> i32 {
+        word.offset(self.config.pointer)
+    }
+
+    fn bind(&mut self, item: Item) -> Result<(), Error> {
+        let binding = self.place(self.offset(descriptor::SEALED_END) as u64, 8)?;
+        self.layout.bindings.insert(item, binding);
+        Ok(())
+    }
+
+    /// The item's descriptor, if it has one in the instance. The first call places it.
+    fn descriptor(&mut self, item: Item) -> Result<Option<i32>, Error> {
+        if !self.module.exported.contains(&item) || self.module.imported.contains(&item) {
+            return Ok(None);
+        }
+        if !self.layout.descriptors.contains_key(&item) {
+            let word = self.config.pointer.bytes();
+            let (bytes, align) = match item {
+                Item::Function(_) => return Ok(None),
+                Item::Memory => (self.offset(descriptor::memory::END), word),
+                Item::Table(_) => (self.offset(descriptor::table::END), word),
+                Item::Global(_) => (descriptor::global::END, 8),
+            };
+            let offset = self.place(bytes as u64, align)?;
+            self.layout.descriptors.insert(item, offset);
+        }
+        Ok(Some(self.layout.descriptors[&item]))
+    }
+
+    /// A size that can change lies in the item's descriptor, at `size`, or else in a field of its own.
+    fn room(&mut self, item: Item, initial: u32, capacity: u32, size: Word) -> Result<Room, Error> {
+        if capacity == initial {
+            return Ok(Room { initial, capacity, size: None });
+        }
+        let size = match self.descriptor(item)? {
+            Some(descriptor) => descriptor + self.offset(size),
+            None => self.words(1)?,
+        };
+        Ok(Room { initial, capacity, size: Some(size) })
+    }
+
+    fn place_memory(&mut self) -> Result<(), Error> {
+        let Some(limits) = self.module.memory else { return Ok(()) };
+        if self.module.imported.contains(&Item::Memory) {
+            self.layout.memory = Some(MemoryHome::Imported);
+            return self.bind(Item::Memory);
+        }
+        let grows = self.module.exported.contains(&Item::Memory) || self.module.uses.contains(&Use::MemoryGrow);
+        let most_pages = if grows { limits.maximum.unwrap_or(MOST_PAGES) } else { limits.minimum };
+        let declared = limits.minimum << PAGE_SHIFT;
+        let wanted = self.config.memory.unwrap_or(declared);
+        let capacity = if wanted <= declared { wanted } else { (wanted >> PAGE_SHIFT).min(most_pages) << PAGE_SHIFT };
+        let capacity = fit(capacity, "linear memory", "--memory")?;
+        let room = self.room(Item::Memory, declared.min(capacity.into()) as u32, capacity, descriptor::memory::SIZE)?;
+        self.layout.memory = Some(MemoryHome::Own(room));
+        Ok(())
+    }
+
+    fn place_globals(&mut self) -> Result<(), Error> {
+        for (index, global) in (0..).zip(&self.module.globals) {
+            let item = Item::Global(index);
+            let written = self.module.exported.contains(&item) || self.module.uses.contains(&Use::GlobalSet(index));
+            let home = match global.init {
+                None => {
+                    self.bind(item)?;
+                    GlobalHome::Imported
+                }
+                Some(init) if !global.ty.mutable || !written => GlobalHome::Constant(init),
+                Some(_) => {
+                    let bytes = self.config.lower(global.ty.value).bytes();
+                    GlobalHome::Field(match self.descriptor(item)? {
+                        Some(descriptor) => descriptor,
+                        None => self.place(bytes.into(), bytes)?,
+                    })
+                }
+            };
+            self.layout.globals.push(home);
+        }
+        Ok(())
+    }
+
+    /// Gives each table's room if it is an own one in RAM.
+    fn place_table_fields(&mut self, constant_tables: &ConstantTables) -> Result<Vec<Option<Room>>, Error> {
+        let mut rooms = Vec::new();
+        for (index, ty) in (0..).zip(&self.module.tables) {
+            let item = Item::Table(index);
+            rooms.push(if self.module.imported.contains(&item) {
+                self.bind(item)?;
+                None
+            } else if constant_tables.contains_key(&index) {
+                None
+            } else {
+                let initial = initial_size(self.module, self.config, index);
+                let grows = self.module.exported.contains(&item) || self.module.uses.contains(&Use::TableGrow(index));
+                let capacity = match self.config.table {
+                    Some(wanted) if grows => ty.limits.maximum.map_or(wanted, |most| wanted.min(most as u32)),
+                    Some(_) | None => initial,
+                };
+                Some(self.room(item, initial, capacity, descriptor::table::SIZE)?)
+            });
+        }
+        Ok(rooms)
+    }
+
+    fn place_segment_lengths(&mut self) -> Result<(), Error> {
+        let module = self.module;
+        let changes = |mode, read, drop| {
+            matches!(mode, Mode::Passive) && module.uses.contains(&read) && module.uses.contains(&drop)
+        };
+        for (index, segment) in (0..).zip(&module.data) {
+            if changes(segment.mode, Use::MemoryInit(index), Use::DataDrop(index)) {
+                let field = self.place(4, 4)?;
+                self.layout.data_lengths.insert(index, field);
+            }
+        }
+        for (index, segment) in (0..).zip(&module.elements) {
+            if changes(segment.mode, Use::TableInit(index), Use::ElemDrop(index)) {
+                let field = self.place(4, 4)?;
+                self.layout.element_lengths.insert(index, field);
+            }
+        }
+        Ok(())
+    }
+
+    fn place_elements(&mut self, rooms: Vec<Option<Room>>) -> Result<(), Error> {
+        let end = self.words(0)?;
+        for (index, room) in (0..).zip(rooms) {
+            let home = match room {
+                Some(room) => TableHome::Own { elements: self.words(room.capacity)?, room },
+                None if self.module.imported.contains(&Item::Table(index)) => TableHome::Imported,
+                None => TableHome::Constant,
+            };
+            self.layout.tables.push(home);
+        }
+        self.layout.elements = self.words(0)?..end;
+        Ok(())
+    }
+
+    /// The host's context pointer comes last, which puts it at the start of the instance.
+    fn finish(mut self) -> Result<Layout, Error> {
+        self.layout.context = self.place(self.offset(descriptor::SEALED_END) as u64, 16)?.unsigned_abs();
+        let memory = match self.layout.memory {
+            Some(MemoryHome::Own(room)) => room.capacity,
+            Some(MemoryHome::Imported) | None => 0,
+        };
+        self.layout.bytes = fit((self.used + u64::from(memory)).next_multiple_of(8), "the instance", "--memory")?;
+        Ok(self.layout)
+    }
+}
+
+fn fit(bytes: u64, what: &str, flag: &str) -> Result<u32, Error> {
+    if bytes > limits::INSTANCE_BYTES {
+        let message =
+            format!("{what} takes {bytes} bytes, but an instance must be under 2 GiB; reserve less with {flag}");
+        return Err(Error::TooLarge { message });
+    }
+    Ok(bytes as u32)
+}

@@ -1,0 +1,178 @@
+//! Every decision about the whole module, made before any code is emitted.
+
+pub mod constant_table;
+pub mod descriptor;
+pub mod funcrefs;
+pub mod layout;
+pub mod numbers;
+pub mod recursion;
+pub mod segments;
+
+use std::collections::BTreeMap;
+
+use planish_ir::{
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Program, SigId, Signature, TrapExit,
+    Type,
+};
+
+use self::constant_table::ConstantTables;
+use self::funcrefs::Funcrefs;
+use self::layout::Layout;
+use self::recursion::Recursion;
+use self::segments::Segments;
+use crate::module::{Module, TypeId};
+use crate::uses::Use;
+use crate::{Abi, Config, Error, FuncType, ValueType};
+
+/// A private function that stands in for code too long to repeat at each use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Helper {
+    /// `(pages) -> old pages`
+    MemoryGrow,
+    /// `(reference, count) -> old size`
+    TableGrow(u32),
+    /// `(to, reference, count)`, unchecked.
+    FillElements,
+    /// `(to, first, count)`, unchecked: copies from [`Segments::items`].
+    WriteElements,
+    /// `(index)`: raises the trap for a `call_indirect` that found no callee in this constant table.
+    TableMiss(u32),
+    /// `(arguments.., record) -> results..`: calls a function of another instance.
+    ForeignCall(TypeId),
+}
+
+pub struct Plan<'a> {
+    pub module: &'a Module<'a>,
+    pub config: &'a Config,
+    pub constant_tables: ConstantTables,
+    pub funcrefs: Funcrefs,
+    pub segments: Segments,
+    pub recursion: Recursion,
+    pub layout: Layout,
+    pub helpers: BTreeMap<Helper, FuncId>,
+    /// The private signature of each type that is called indirectly.
+    pub signatures: BTreeMap<TypeId, SigId>,
+    /// Where a function that C calls finds its context.
+    pub entry_context: ContextSource,
+}
+
+impl<'a> Plan<'a> {
+    /// Also starts the program. Its first functions are the module's, in order, and none has a body yet.
+    pub fn new(module: &'a Module<'a>, config: &'a Config) -> Result<(Plan<'a>, Program), Error> {
+        let mut program = Program::new(config.pointer, TrapExit::Unwind(layout::unwind_field(config)));
+        for (index, &ty) in (0..).zip(&module.functions) {
+            let Signature { params, results, .. } = config.signature(module.ty(ty));
+            let name = config.local_name(&module.function_name(index));
+            program.declarations.push(Declaration::private(name, params, results));
+        }
+        let shares_funcrefs = funcrefs::cross_the_boundary(module);
+        let constant_tables = constant_table::find(module, config, shares_funcrefs, &mut program);
+        let funcrefs = Funcrefs::new(module, config, shares_funcrefs, &constant_tables, &mut program);
+        let segments = Segments::new(module, config, &constant_tables, &funcrefs, &mut program);
+        let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
+        let layout = Layout::new(module, config, &constant_tables, &funcrefs, &recursion)?;
+        program.stack_limit = layout.stack_limit;
+        let entry_context = match config.abi {
+            Abi::Instance => ContextSource::Param(layout.context),
+            Abi::Direct => {
+                let (name, contents) = (format!("{}_state", config.name), DataContents::Reserved(layout.bytes));
+                let instance = program.data.push(Data { name, contents, align: 16, exported: true });
+                ContextSource::Static(instance, layout.context)
+            }
+        };
+        let mut signatures = BTreeMap::new();
+        for (_, ty) in module.indirect_calls() {
+            signatures.entry(ty).or_insert_with(|| program.signatures.push(config.signature(module.ty(ty))));
+        }
+        let mut plan = Plan {
+            module,
+            config,
+            constant_tables,
+            funcrefs,
+            segments,
+            recursion,
+            layout,
+            helpers: BTreeMap::new(),
+            signatures,
+            entry_context,
+        };
+        for helper in plan.needed_helpers() {
+            let declaration = plan.declare(helper);
+            plan.helpers.entry(helper).or_insert_with(|| program.declarations.push(declaration));
+        }
+        Ok((plan, program))
+    }
+
+    fn needed_helpers(&self) -> Vec<Helper> {
+        let mut helpers = Vec::from_iter(self.segments.items.map(|_| Helper::WriteElements));
+        helpers.extend(self.module.uses.iter().filter_map(|&used| match used {
+            Use::MemoryGrow => Some(Helper::MemoryGrow),
+            Use::TableGrow(table) => Some(Helper::TableGrow(table)),
+            Use::TableAccess(_) => Some(Helper::FillElements),
+            Use::CallIndirect { table, .. } if self.constant_tables.contains_key(&table) => {
+                Some(Helper::TableMiss(table))
+            }
+            Use::CallIndirect { ty, .. } => self.funcrefs.shared.then_some(Helper::ForeignCall(ty)),
+            Use::Call(_)
+            | Use::RefFunc(_)
+            | Use::GlobalSet(_)
+            | Use::MemoryInit(_)
+            | Use::DataDrop(_)
+            | Use::TableInit(_)
+            | Use::ElemDrop(_) => None,
+        }));
+        helpers
+    }
+
+    fn declare(&self, helper: Helper) -> Declaration {
+        let pointer = self.config.pointer;
+        let (name, params, results) = match helper {
+            Helper::MemoryGrow => ("memory.grow".to_owned(), vec![Type::I32], vec![Type::I32]),
+            Helper::TableGrow(table) => (format!("table{table}.grow"), vec![pointer, Type::I32], vec![Type::I32]),
+            Helper::FillElements => ("table.fill".to_owned(), vec![pointer, pointer, Type::I32], vec![]),
+            Helper::WriteElements => ("table.init".to_owned(), vec![pointer, Type::I32, Type::I32], vec![]),
+            Helper::TableMiss(table) => (format!("table{table}.miss"), vec![Type::I32], vec![]),
+            Helper::ForeignCall(ty) => {
+                let Signature { mut params, results, .. } = self.config.signature(self.module.ty(ty));
+                params.push(pointer);
+                (format!("type{}.foreign_call", ty.0), params, results)
+            }
+        };
+        Declaration::private(self.config.local_name(&name), params, results)
+    }
+}
+
+/// The program's function for the module's function of this index. That of an import calls the host's.
+pub fn function_id(index: u32) -> FuncId {
+    FuncId::from_u32(index)
+}
+
+impl Config {
+    pub(crate) fn lower(&self, ty: ValueType) -> Type {
+        match ty {
+            ValueType::I32 => Type::I32,
+            ValueType::I64 => Type::I64,
+            ValueType::F32 => Type::F32,
+            ValueType::F64 => Type::F64,
+            ValueType::FuncRef | ValueType::ExternRef => self.pointer,
+        }
+    }
+
+    pub(crate) fn lower_all(&self, types: &[ValueType]) -> Vec<Type> {
+        types.iter().map(|&ty| self.lower(ty)).collect()
+    }
+
+    pub(crate) fn signature(&self, ty: &FuncType) -> Signature {
+        let (params, results) = (self.lower_all(&ty.params), self.lower_all(&ty.results));
+        Signature { params, results, convention: Convention::Private }
+    }
+
+    /// The dot keeps a local symbol apart from every C name.
+    pub(crate) fn local_name(&self, name: &str) -> String {
+        format!("{}.{name}", self.name)
+    }
+
+    pub(crate) fn add_data(&self, program: &mut Program, name: &str, contents: DataContents, align: u32) -> DataId {
+        program.data.push(Data { name: self.local_name(name), contents, align, exported: false })
+    }
+}

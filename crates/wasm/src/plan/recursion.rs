@@ -1,0 +1,97 @@
+//! Finds the functions whose use of the native stack has no static bound.
+//!
+//! Functions are peeled off the call graph, leaves first. What remains can reach a cycle, or a call that
+//! leaves the instance and so may come back into it.
+
+use planish_ir::Signature;
+use rustc_hash::FxHashMap;
+
+use super::constant_table::{ConstantTables, Dispatch};
+use super::funcrefs::Funcrefs;
+use crate::Config;
+use crate::module::{Module, TypeId};
+use crate::uses::Use;
+
+pub struct Recursion {
+    /// Whether the module calls code that can call back into it.
+    pub reentrant: bool,
+    /// By function index.
+    unbounded: Vec<bool>,
+}
+
+/// Its nodes are the functions, then one for each signature, which calls every function of that signature
+/// whose address is taken. Signatures are machine ones, since the optimizer can tell no finer ones apart.
+struct CallGraph {
+    callers: Vec<Vec<usize>>,
+    /// How many calls of each node have not been peeled off. One that leaves the instance never is.
+    calls: Vec<u32>,
+}
+
+impl CallGraph {
+    fn add_call(&mut self, caller: usize, callee: usize) {
+        self.callers[callee].push(caller);
+        self.calls[caller] += 1;
+    }
+
+    fn peel(&mut self) {
+        let mut leaves: Vec<usize> = (0..self.calls.len()).filter(|&node| self.calls[node] == 0).collect();
+        while let Some(leaf) = leaves.pop() {
+            for &caller in &self.callers[leaf] {
+                self.calls[caller] -= 1;
+                if self.calls[caller] == 0 {
+                    leaves.push(caller);
+                }
+            }
+        }
+    }
+}
+
+impl Recursion {
+    pub fn new(module: &Module, config: &Config, constant_tables: &ConstantTables, funcrefs: &Funcrefs) -> Recursion {
+        let functions = module.functions.len();
+        let mut nodes: FxHashMap<Signature, usize> = FxHashMap::default();
+        let type_nodes: Vec<usize> = (functions..)
+            .zip(&module.types)
+            .map(|(node, ty)| *nodes.entry(config.signature(ty)).or_insert(node))
+            .collect();
+        let type_node = |ty: TypeId| type_nodes[ty.0 as usize];
+        let count = functions + module.types.len();
+        let mut graph = CallGraph { callers: vec![Vec::new(); count], calls: vec![0; count] };
+
+        let imports = functions - module.code.len();
+        graph.calls[..imports].fill(1);
+        let mut reentrant = imports > 0;
+        for &function in constant_tables.values().flat_map(|table| &table.looked_up).chain(&funcrefs.functions) {
+            graph.add_call(type_node(module.functions[function as usize]), function as usize);
+        }
+        for code in &module.code {
+            let caller = code.index as usize;
+            for &used in &code.uses {
+                if let Use::Call(callee) = used {
+                    graph.add_call(caller, callee as usize);
+                }
+                let Use::CallIndirect { table, ty } = used else { continue };
+                match constant_tables.get(&table).map(|table| &table.dispatch[&ty]) {
+                    Some(Dispatch::Compare(slots)) => {
+                        slots.iter().for_each(|&(_, callee)| graph.add_call(caller, callee as usize));
+                    }
+                    None if funcrefs.shared => {
+                        graph.calls[caller] += 1;
+                        reentrant = true;
+                    }
+                    Some(Dispatch::LookUp { .. }) | None => graph.add_call(caller, type_node(ty)),
+                }
+            }
+        }
+        graph.peel();
+        Recursion { reentrant, unbounded: graph.calls[..functions].iter().map(|&calls| calls > 0).collect() }
+    }
+
+    pub fn is_unbounded(&self, function: u32) -> bool {
+        self.unbounded[function as usize]
+    }
+
+    pub fn needs_stack_limit(&self) -> bool {
+        self.unbounded.contains(&true)
+    }
+}

@@ -1,0 +1,207 @@
+//! `NAME_init` and `NAME_deinit`.
+//!
+//! Initialization assumes nothing of the storage but the sealed pointers, which it leaves alone. It returns
+//! its own failures as plain results, so only a start function needs an entry that catches traps.
+
+use planish_ir::{Block, DataContents, Linkage, Op, Program, Space, Trap, Type};
+
+use super::{c_declaration, c_signature, entry, instance_params, link, segments};
+use crate::emit::Emitter;
+use crate::module::Item;
+use crate::plan::descriptor::{NO_MAXIMUM, Word, global, memory, record, table};
+use crate::plan::funcrefs::TypeTag;
+use crate::plan::layout::{GlobalHome, MemoryHome, Room, TableHome};
+use crate::plan::numbers::Numbers;
+use crate::plan::{Plan, function_id};
+use crate::{Abi, Limits};
+
+pub fn define(plan: &Plan, program: &mut Program) {
+    let params = instance_params(plan);
+    let declare = |suffix, results| {
+        let name = format!("{}_{suffix}", plan.config.name);
+        c_declaration(plan, name, c_signature(params.clone(), results), Linkage::Exported)
+    };
+    let init = plan.function(&params, |emit, instance| {
+        link::check_bindings(emit);
+        init_counters(emit);
+        init_records(emit, program);
+        init_globals(emit);
+        init_tables(emit);
+        init_memory(emit);
+        segments::write_elements(emit, program);
+        segments::write_data(emit, program);
+        let mut code = emit.i32(0);
+        if let Some(start) = plan.module.start {
+            let start =
+                Op::Call(entry::define_plain(plan, program, start, plan.config.local_name("start"), Linkage::Local));
+            match plan.config.abi {
+                Abi::Instance => code = emit.call(start, instance, &[Type::I32])[0],
+                Abi::Direct => _ = emit.call(start, instance, &[]),
+            }
+        }
+        emit.ret(&[code]);
+    });
+    program.define(declare("init", vec![Type::I32]), init);
+    // An instance holds nothing outside itself.
+    program.define(declare("deinit", vec![]), plan.function(&params, |emit, _| emit.ret(&[])));
+}
+
+/// A block that returns the trap's code from `NAME_init`.
+pub fn failure(emit: &mut Emitter, trap: Trap) -> Block {
+    emit.cold_block(&[], |emit, _| {
+        let code = emit.i32(trap.code());
+        emit.ret(&[code]);
+    })
+}
+
+fn set_field(emit: &mut Emitter, offset: i32, ty: Type, bits: u64) {
+    let value = emit.constant(ty, bits);
+    emit.store_field(offset, value);
+}
+
+fn set_words(emit: &mut Emitter, descriptor: i32, words: &[(Word, u64)]) {
+    for &(word, bits) in words {
+        set_field(emit, descriptor + word.offset(emit.pointer), emit.pointer, bits);
+    }
+}
+
+fn zero(emit: &mut Emitter, space: Space, offset: i32, bytes: u32) {
+    if bytes > 0 {
+        let args = [emit.state_address(offset), emit.i32(0), emit.word(bytes.into())];
+        emit.inst(Op::Fill(space), Type::Void, &args);
+    }
+}
+
+/// The stack limits, and the lengths of the segments that can be dropped.
+fn init_counters(emit: &mut Emitter) {
+    let Plan { module, layout, .. } = emit.plan;
+    for field in [layout.stack_limit, layout.outer_stack_limit].into_iter().flatten() {
+        set_field(emit, field, emit.pointer, 0);
+    }
+    for (&segment, &field) in &layout.data_lengths {
+        set_field(emit, field, Type::I32, module.data[segment as usize].bytes.len() as u64);
+    }
+    for (&segment, &field) in &layout.element_lengths {
+        set_field(emit, field, Type::I32, module.elements[segment as usize].items.len() as u64);
+    }
+}
+
+fn init_records(emit: &mut Emitter, program: &mut Program) {
+    let plan = emit.plan;
+    let Plan { module, config, funcrefs, .. } = plan;
+    if funcrefs.functions.is_empty() {
+        return;
+    }
+    let type_of = |function: u32| module.functions[function as usize];
+    let tag_of = |function: u32| funcrefs.tags[&type_of(function)];
+    // The tag of a spelled type is an address, which no table can hold. It is stored after the loop.
+    let tags = funcrefs.functions.iter().map(|&function| match tag_of(function) {
+        TypeTag::Number(number) => number,
+        TypeTag::Spelled { .. } => 0,
+    });
+    let tags = Numbers::new(config, program, "records.types", &Vec::from_iter(tags));
+    let code = funcrefs.functions.iter().map(|&function| Some(function_id(function))).collect();
+    let mut columns = vec![(record::CODE, config.add_data(program, "records.code", DataContents::Functions(code), 4))];
+    if funcrefs.shared {
+        let entries =
+            funcrefs.functions.iter().map(|&function| Some(entry::define_boxed(plan, program, function))).collect();
+        columns.push((
+            record::BOXED_ENTRY,
+            config.add_data(program, "records.boxed", DataContents::Functions(entries), 4),
+        ));
+    }
+
+    let count = emit.i32(funcrefs.functions.len() as u32);
+    emit.repeat(count, |emit, index| {
+        let records = emit.state_address(plan.layout.records);
+        let record = emit.index(records, index, funcrefs.record_bytes);
+        let tag = emit.number(tags, index, 0);
+        let tag = emit.widen(tag);
+        emit.store_word(record, record::TYPE, tag);
+        for (word, functions) in columns {
+            let code = emit.inst(Op::TableEntry(functions), config.pointer, &[index]);
+            emit.store_word(record, word, code);
+        }
+        if funcrefs.shared {
+            let instance = emit.instance();
+            emit.store_word(record, record::INSTANCE, instance);
+        }
+    });
+    for &function in &funcrefs.functions {
+        if let TypeTag::Spelled { .. } = tag_of(function) {
+            let (record, tag) = (emit.ref_func(function), emit.type_tag(type_of(function)));
+            emit.store_word(record, record::TYPE, tag);
+        }
+    }
+}
+
+fn init_globals(emit: &mut Emitter) {
+    let Plan { module, config, layout, .. } = emit.plan;
+    for ((index, declared), &home) in (0..).zip(&module.globals).zip(&layout.globals) {
+        let descriptor = layout.descriptors.get(&Item::Global(index)).copied();
+        let field = match home {
+            GlobalHome::Field(field) => Some(field),
+            GlobalHome::Constant(_) | GlobalHome::Imported => descriptor,
+        };
+        if let Some((field, init)) = field.zip(declared.init) {
+            let value = emit.evaluate(init, config.lower(declared.ty.value));
+            emit.store_field(field, value);
+        }
+        if let Some(descriptor) = descriptor {
+            set_field(emit, descriptor + global::TYPE, Type::I32, declared.ty.value.code().into());
+            set_field(emit, descriptor + global::IS_MUTABLE, Type::I32, declared.ty.mutable.into());
+        }
+    }
+}
+
+fn maximum(limits: Limits) -> u64 {
+    limits.maximum.unwrap_or(NO_MAXIMUM)
+}
+
+/// Sets a size that lies in no descriptor.
+fn init_size(emit: &mut Emitter, room: Room) {
+    if let Some(field) = room.size {
+        set_field(emit, field, emit.pointer, room.initial.into());
+    }
+}
+
+fn init_tables(emit: &mut Emitter) {
+    let Plan { module, layout, .. } = emit.plan;
+    for ((index, ty), &home) in (0..).zip(&module.tables).zip(&layout.tables) {
+        let TableHome::Own { elements, room } = home else { continue };
+        let Some(&descriptor) = layout.descriptors.get(&Item::Table(index)) else {
+            init_size(emit, room);
+            continue;
+        };
+        let elements = emit.state_address(elements);
+        emit.store_field(descriptor + table::ELEMENTS.offset(emit.pointer), elements);
+        let words = [
+            (table::SIZE, ty.limits.minimum),
+            (table::CAPACITY, room.capacity.into()),
+            (table::MAXIMUM, maximum(ty.limits)),
+        ];
+        set_words(emit, descriptor, &words);
+        set_field(emit, descriptor + table::TYPE.offset(emit.pointer), Type::I32, ty.element.code().into());
+    }
+    zero(emit, Space::Indirect, layout.elements.start, layout.elements.len() as u32);
+}
+
+fn init_memory(emit: &mut Emitter) {
+    let Plan { module, layout, .. } = emit.plan;
+    let Some(MemoryHome::Own(room)) = layout.memory else { return };
+    if let Some(&descriptor) = layout.descriptors.get(&Item::Memory) {
+        let (data, limits) = (emit.context(), module.memory_limits());
+        emit.store_field(descriptor + memory::DATA.offset(emit.pointer), data);
+        let words = [
+            (memory::SIZE, room.initial.into()),
+            (memory::CAPACITY, room.capacity.into()),
+            (memory::PAGES, limits.minimum),
+            (memory::MAXIMUM, maximum(limits)),
+        ];
+        set_words(emit, descriptor, &words);
+        set_field(emit, descriptor + memory::FLAGS.offset(emit.pointer), Type::I32, 0);
+    } else {
+        init_size(emit, room);
+    }
+    zero(emit, Space::Linear, 0, room.initial);
+}

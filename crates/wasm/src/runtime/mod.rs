@@ -1,0 +1,95 @@
+//! Generates everything around the module's own functions. There is no run-time library.
+
+mod entry;
+mod import;
+mod init;
+mod link;
+mod segments;
+
+use planish_ir::{Convention, Declaration, Linkage, Program, Signature, Type};
+
+use crate::module::Item;
+use crate::plan::{Helper, Plan};
+use crate::{Abi, Interface};
+
+pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
+    define_helpers(plan, program);
+    for (declared, import) in plan.module.imports.iter().zip(&interface.imports) {
+        if let Item::Function(function) = declared.item {
+            import::define(plan, program, function, &import.c_name);
+        }
+    }
+    init::define(plan, program);
+    for (declared, export) in plan.module.exports.iter().zip(&interface.exports) {
+        if let Item::Function(function) = declared.item {
+            entry::define_plain(plan, program, function, export.c_name.clone(), Linkage::Exported);
+        }
+    }
+    if plan.config.abi == Abi::Direct {
+        entry::define_trap_exit(plan, program);
+    }
+}
+
+fn c_signature(params: Vec<Type>, results: Vec<Type>) -> Signature {
+    Signature { params, results, convention: Convention::C }
+}
+
+fn boxed_signature(plan: &Plan) -> Signature {
+    c_signature(vec![plan.config.pointer; 2], vec![Type::I32])
+}
+
+/// The parameters that come before all others: the instance, if the ABI passes it.
+fn instance_params(plan: &Plan) -> Vec<Type> {
+    match plan.config.abi {
+        Abi::Instance => vec![plan.config.pointer],
+        Abi::Direct => vec![],
+    }
+}
+
+/// A function that C calls, and that does not catch traps.
+fn c_declaration(plan: &Plan, name: String, signature: Signature, linkage: Linkage) -> Declaration {
+    Declaration { name, signature, linkage, context: plan.entry_context, catches: false }
+}
+
+/// The C form of an imported or an exported function.
+struct CForm {
+    signature: Signature,
+    /// Whether the results go through pointers, which follow the parameters.
+    result_pointers: bool,
+}
+
+impl CForm {
+    fn new(plan: &Plan, function: u32) -> CForm {
+        let own = plan.config.signature(plan.module.function_type(function));
+        let mut params = [instance_params(plan), own.params].concat();
+        let result_pointers = plan.config.abi == Abi::Instance || own.results.len() > 1;
+        if result_pointers {
+            params.extend(own.results.iter().map(|_| plan.config.pointer));
+        }
+        let results = match plan.config.abi {
+            Abi::Instance => vec![Type::I32],
+            Abi::Direct if result_pointers => vec![],
+            Abi::Direct => own.results,
+        };
+        CForm { signature: c_signature(params, results), result_pointers }
+    }
+}
+
+fn define_helpers(plan: &Plan, program: &mut Program) {
+    let mut boxed = None;
+    for (&helper, &id) in &plan.helpers {
+        let body = plan.function(&program.declarations[id].signature.params, |emit, params| match helper {
+            Helper::MemoryGrow => emit.memory_grow_body(params[0]),
+            Helper::TableGrow(table) => emit.table_grow_body(table, params[0], params[1]),
+            Helper::FillElements => emit.fill_elements_body(params[0], params[1], params[2]),
+            Helper::WriteElements => emit.write_elements_body(params[0], params[1], params[2]),
+            Helper::TableMiss(table) => emit.table_miss_body(table, params[0]),
+            Helper::ForeignCall(ty) => {
+                let boxed = *boxed.get_or_insert_with(|| program.signatures.push(boxed_signature(plan)));
+                let (args, record) = params.split_at(params.len() - 1);
+                emit.foreign_call_body(ty, boxed, args, record[0]);
+            }
+        });
+        program.bodies[id] = Some(body);
+    }
+}

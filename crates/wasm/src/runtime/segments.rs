@@ -1,0 +1,114 @@
+//! Writes the active segments, in order. The first that does not fit ends initialization.
+
+use planish_ir::{DataContents, Edge, Op, Program, Space, Symbol, Trap, Type, Value};
+
+use super::init::failure;
+use crate::emit::Emitter;
+use crate::module::{Init, Item, Mode};
+use crate::plan::Helper;
+use crate::plan::layout::{MemoryHome, TableHome};
+use crate::plan::numbers::Numbers;
+
+/// From this many segments on, a loop over a table is smaller than a copy for each.
+const LEAST_LOOP: usize = 4;
+
+/// An active segment. Its contents lie in one array with the others', right after the previous one's.
+struct Write {
+    into: Item,
+    offset: Init,
+    first: u32,
+    count: u32,
+}
+
+pub fn write_elements(emit: &mut Emitter, program: &mut Program) {
+    let plan = emit.plan;
+    let writes = plan.segments.first_item.iter().filter_map(|(&index, &first)| {
+        let segment = &plan.module.elements[index as usize];
+        let Mode::Active { into, offset } = segment.mode else { return None };
+        Some(Write { into, offset, first, count: segment.items.len() as u32 })
+    });
+    write_all(emit, program, writes.collect(), Trap::TableOutOfBounds, |emit, into, [offset, first, count]| {
+        let Item::Table(table) = into else { unreachable!("elements go into a table") };
+        let to = emit.element_address(table, offset);
+        emit.call_helper(Helper::WriteElements, &[to, first, count], &[]);
+    });
+}
+
+pub fn write_data(emit: &mut Emitter, program: &mut Program) {
+    let plan = emit.plan;
+    let mut bytes = Vec::new();
+    let mut writes = Vec::new();
+    for segment in &plan.module.data {
+        if let Mode::Active { into, offset } = segment.mode {
+            writes.push(Write { into, offset, first: bytes.len() as u32, count: segment.bytes.len() as u32 });
+            bytes.extend_from_slice(segment.bytes);
+        }
+    }
+    if writes.is_empty() {
+        return;
+    }
+    let data = plan.config.add_data(program, "data", DataContents::Guest(bytes), 4);
+    write_all(emit, program, writes, Trap::MemoryOutOfBounds, |emit, _, [offset, first, count]| {
+        let (offset, source) = (emit.widen(offset), emit.address(Symbol::Data(data)));
+        let args = [emit.memory_address(offset), emit.index(source, first, 1), emit.widen(count)];
+        emit.inst(Op::Copy(Space::Linear), Type::Void, &args);
+    });
+}
+
+/// `copy` receives the i32 offset, the position of the contents and their count, once they are known to fit.
+fn write_all(
+    emit: &mut Emitter,
+    program: &mut Program,
+    mut writes: Vec<Write>,
+    trap: Trap,
+    copy: impl Fn(&mut Emitter, Item, [Value; 3]),
+) {
+    writes.retain(|write| write.count > 0 || !surely_fits(emit, write));
+    let mut outside = None;
+    let is_fixed = |write: &Write| matches!(write.offset, Init::Bits(_));
+    for run in writes.chunk_by(|a, b| a.into == b.into && is_fixed(a) && is_fixed(b)) {
+        let into = run[0].into;
+        let needs_check = !run.iter().all(|write| surely_fits(emit, write));
+        let outside = needs_check.then(|| *outside.get_or_insert_with(|| failure(emit, trap)));
+        let write = |emit: &mut Emitter, [offset, first, count]: [Value; 3]| {
+            if let Some(outside) = outside {
+                let size = if let Item::Table(table) = into { emit.table_bound(table) } else { emit.memory_bytes() };
+                let (start, count) = (emit.widen(offset), emit.widen(count));
+                let exceeds = emit.exceeds(start, count, size);
+                emit.leave_if(exceeds, Edge::new(outside, &[]));
+            }
+            copy(emit, into, [offset, first, count]);
+        };
+        if run.len() < LEAST_LOOP {
+            for segment in run {
+                let args = [emit.evaluate(segment.offset, Type::I32), emit.i32(segment.first), emit.i32(segment.count)];
+                write(emit, args);
+            }
+            continue;
+        }
+        // Positions and offsets alternate, so a segment ends at the position that follows its offset.
+        let mut numbers = vec![run[0].first];
+        for segment in run {
+            let Init::Bits(offset) = segment.offset else { unreachable!("a run of several has fixed offsets") };
+            numbers.extend([offset as u32, segment.first + segment.count]);
+        }
+        let numbers = Numbers::new(emit.plan.config, program, "segments", &numbers);
+        let segments = emit.i32(run.len() as u32);
+        emit.repeat(segments, |emit, index| {
+            let row = emit.binary_with(Op::Shl, index, 1);
+            let [first, offset, end] = [0, 1, 2].map(|column| emit.number(numbers, row, column));
+            let count = emit.binary(Op::Sub, end, first);
+            write(emit, [offset, first, count]);
+        });
+    }
+}
+
+fn surely_fits(emit: &Emitter, write: &Write) -> bool {
+    let layout = &emit.plan.layout;
+    let room = match write.into {
+        Item::Memory if let Some(MemoryHome::Own(room)) = layout.memory => room,
+        Item::Table(table) if let TableHome::Own { room, .. } = layout.tables[table as usize] => room,
+        Item::Memory | Item::Table(_) | Item::Function(_) | Item::Global(_) => return false,
+    };
+    matches!(write.offset, Init::Bits(offset) if offset + u64::from(write.count) <= room.initial.into())
+}

@@ -1,0 +1,56 @@
+//! What function bodies do with the module's items. The instance's layout follows from it.
+
+use wasmparser::Operator;
+
+use crate::module::{Module, TypeId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    Call(u32),
+    CallIndirect {
+        table: u32,
+        ty: TypeId,
+    },
+    RefFunc(u32),
+    GlobalSet(u32),
+    MemoryGrow,
+    MemoryInit(u32),
+    DataDrop(u32),
+    /// Any operator on the table but `call_indirect` and `table.size`.
+    TableAccess(u32),
+    TableGrow(u32),
+    TableInit(u32),
+    ElemDrop(u32),
+}
+
+/// Reports what a valid operator uses.
+pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
+    match *operator {
+        Operator::Call { function_index } => report(Use::Call(function_index)),
+        Operator::CallIndirect { type_index, table_index } => {
+            report(Use::CallIndirect { table: table_index, ty: module.type_ids[type_index as usize] });
+        }
+        Operator::RefFunc { function_index } => report(Use::RefFunc(function_index)),
+        Operator::GlobalSet { global_index } => report(Use::GlobalSet(global_index)),
+        Operator::MemoryGrow { .. } => report(Use::MemoryGrow),
+        Operator::MemoryInit { data_index, .. } => report(Use::MemoryInit(data_index)),
+        Operator::DataDrop { data_index } => report(Use::DataDrop(data_index)),
+        Operator::TableGet { table } | Operator::TableSet { table } | Operator::TableFill { table } => {
+            report(Use::TableAccess(table));
+        }
+        Operator::TableGrow { table } => {
+            report(Use::TableAccess(table));
+            report(Use::TableGrow(table));
+        }
+        Operator::TableCopy { dst_table, src_table } => {
+            report(Use::TableAccess(dst_table));
+            report(Use::TableAccess(src_table));
+        }
+        Operator::TableInit { elem_index, table } => {
+            report(Use::TableAccess(table));
+            report(Use::TableInit(elem_index));
+        }
+        Operator::ElemDrop { elem_index } => report(Use::ElemDrop(elem_index)),
+        _ => {}
+    }
+}
