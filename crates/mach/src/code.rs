@@ -1,0 +1,123 @@
+//! A function in a target's own instructions.
+
+use cranelift_entity::PrimaryMap;
+use planish_ir::{Block, Cfg};
+
+use crate::{Class, Reg, RegSet, Role};
+
+/// What would make an instruction cheaper. The allocator may ignore it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wishes {
+    /// It has a shorter encoding if its registers are all among the cheap ones.
+    pub cheap: bool,
+    /// It is cheaper if its result takes the register of one of these operands.
+    pub reuse: [Option<Reg>; 2],
+    /// Whether `reuse` saves a whole instruction, and not only bytes.
+    pub reuse_saves_inst: bool,
+}
+
+pub trait MachInst: Clone {
+    /// Visits every register that the instruction names, always in the same order.
+    fn operands(&mut self, visit: &mut impl FnMut(&mut Reg, Role));
+
+    /// The registers that it destroys besides its results.
+    fn clobbers(&self) -> RegSet;
+
+    fn wishes(&self) -> Wishes;
+
+    /// The next three keep the flags, since the allocator may put them anywhere.
+    fn copy(class: Class, to: Reg, from: Reg) -> Self;
+    fn spill(class: Class, from: Reg, offset: u32) -> Self;
+    fn reload(class: Class, to: Reg, offset: u32) -> Self;
+}
+
+/// How to make a value from nothing, wherever it is needed. No instruction of the function defines it.
+#[derive(Clone, Debug)]
+pub struct Remat<I> {
+    /// It keeps the flags, and its one virtual register is its result.
+    pub inst: I,
+    /// Whether it costs no more than a copy.
+    pub cheap: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MachEdge {
+    pub to: Block,
+    pub args: Vec<Reg>,
+    /// How likely the block is to leave by this edge, relative to its other edges.
+    pub odds: f32,
+}
+
+impl MachEdge {
+    pub fn plain(to: Block) -> MachEdge {
+        MachEdge { to, args: Vec::new(), odds: 1.0 }
+    }
+}
+
+/// A block with several edges ends in the instruction that chooses among them, and one with none in an
+/// instruction that leaves. A block with one edge just takes it.
+#[derive(Clone, Debug)]
+pub struct MachBlock<I> {
+    pub params: Vec<Reg>,
+    pub insts: Vec<I>,
+    pub edges: Vec<MachEdge>,
+    /// Estimated runs for each call of the function.
+    pub frequency: f32,
+}
+
+impl<I> Default for MachBlock<I> {
+    fn default() -> Self {
+        MachBlock { params: Vec::new(), insts: Vec::new(), edges: Vec::new(), frequency: 0.0 }
+    }
+}
+
+impl<I> MachBlock<I> {
+    /// Each edge with its estimated runs for each call of the function.
+    pub fn edge_frequencies(&self) -> impl Iterator<Item = (&MachEdge, f32)> {
+        let scale = self.frequency / self.edges.iter().map(|edge| edge.odds).sum::<f32>();
+        self.edges.iter().map(move |edge| (edge, edge.odds * scale))
+    }
+}
+
+/// In SSA form until registers are allocated. Block 0 is the entry, and has no parameters.
+#[derive(Clone, Debug)]
+pub struct Code<I> {
+    pub blocks: PrimaryMap<Block, MachBlock<I>>,
+    classes: Vec<Class>,
+    remats: Vec<Option<Remat<I>>>,
+}
+
+impl<I: Clone> Default for Code<I> {
+    fn default() -> Self {
+        Code { blocks: PrimaryMap::new(), classes: vec![Class::Int; Reg::PHYSICAL], remats: vec![None; Reg::PHYSICAL] }
+    }
+}
+
+impl<I> Code<I> {
+    pub fn new_reg(&mut self, class: Class) -> Reg {
+        self.classes.push(class);
+        self.remats.push(None);
+        Reg::from_index(self.classes.len() - 1)
+    }
+
+    pub fn set_remat(&mut self, reg: Reg, remat: Remat<I>) {
+        self.remats[reg.index()] = Some(remat);
+    }
+
+    pub fn remat(&self, reg: Reg) -> Option<&Remat<I>> {
+        self.remats[reg.index()].as_ref()
+    }
+
+    pub fn class(&self, reg: Reg) -> Class {
+        self.classes[reg.index()]
+    }
+
+    /// One more than the highest [`Reg::index`].
+    pub fn reg_count(&self) -> usize {
+        self.classes.len()
+    }
+
+    pub fn cfg(&self) -> Cfg {
+        Cfg::from_edges(self.blocks.len(), |block, index| self.blocks[block].edges.get(index).map(|edge| edge.to))
+    }
+}

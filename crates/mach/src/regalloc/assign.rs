@@ -1,0 +1,290 @@
+//! Walks the code with a model of the registers, gives each operand its register, and adds the moves.
+//! Colours are only advice: where one is missing or taken, any free register does.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::Block;
+use smallvec::SmallVec;
+
+use super::graph::Graph;
+use super::moves::Sequencer;
+use super::next_use::NextUses;
+use super::problem::{EdgeInfo, Origin, Problem};
+use super::residency::{Plan, Supply};
+use super::slots::Slots;
+use super::spills::{Spills, Store};
+use super::{Allocation, Move, Place, Source, Step};
+use crate::{Reg, RegSet, Role};
+
+#[derive(Clone, Copy)]
+struct Held {
+    value: Reg,
+    reg: Reg,
+    node: usize,
+}
+
+fn occupied(held: &[Held]) -> RegSet {
+    held.iter().map(|held| held.reg).collect()
+}
+
+fn register(held: &[Held], value: Reg) -> Option<Reg> {
+    held.iter().find(|held| held.value == value).map(|held| held.reg)
+}
+
+pub fn assign(
+    problem: &Problem,
+    next_uses: &NextUses,
+    plan: &Plan,
+    spills: &Spills,
+    slots: &Slots,
+    graph: &Graph,
+    colors: &[Option<Reg>],
+) -> Allocation {
+    let operands = problem.operands.iter().map(|operand| operand.value).collect();
+    let mut assigner = Assigner {
+        problem,
+        plan,
+        spills,
+        slots,
+        graph,
+        colors,
+        sequencer: Sequencer::new(&problem.machine, slots.bytes),
+        operands,
+        held: Vec::new(),
+        steps: Vec::new(),
+    };
+    let mut blocks: SecondaryMap<Block, super::BlockAllocation> = SecondaryMap::new();
+    let mut entries: SecondaryMap<Block, Vec<Held>> = SecondaryMap::new();
+    let mut exits: SecondaryMap<Block, Vec<Held>> = SecondaryMap::new();
+    for &block in &problem.cfg.order {
+        assigner.enter(block, &exits);
+        entries[block] = assigner.held.clone();
+        let in_registers = assigner.held.iter().map(|held| (held.value, Place::Reg(held.reg)));
+        let live = next_uses.entry[block].iter().map(|&(value, _)| value);
+        let in_memory = live.filter(|&value| assigner.is_stored_before(value, block));
+        blocks[block].claims = in_registers.chain(in_memory.map(|value| (value, assigner.slot(value)))).collect();
+        assigner.block(block);
+        blocks[block].steps = std::mem::take(&mut assigner.steps);
+        exits[block] = std::mem::take(&mut assigner.held);
+    }
+    for &block in &problem.cfg.order {
+        let edges = problem.blocks[block].edges.iter();
+        blocks[block].edge_moves = edges.map(|edge| assigner.edge(block, edge, &exits[block], &entries[edge.to])).collect();
+    }
+    Allocation { operands: assigner.operands, blocks, spill_bytes: assigner.sequencer.spill_bytes }
+}
+
+struct Assigner<'a> {
+    problem: &'a Problem,
+    plan: &'a Plan,
+    spills: &'a Spills,
+    slots: &'a Slots,
+    graph: &'a Graph,
+    colors: &'a [Option<Reg>],
+    sequencer: Sequencer<'a>,
+    operands: Vec<Reg>,
+    held: Vec<Held>,
+    steps: Vec<Step>,
+}
+
+impl Assigner<'_> {
+    fn slot(&self, value: Reg) -> Place {
+        Place::Slot(self.slots.offset(value))
+    }
+
+    /// Whether a value that is live at the start of `block` is in its slot by then.
+    fn is_stored_before(&self, value: Reg, block: Block) -> bool {
+        match self.spills.store(value) {
+            Store::Never => false,
+            Store::AtDefinition | Store::OnEdges => true,
+            Store::AtStartOf(at) => at != block && self.problem.dominators.dominates(at, block),
+        }
+    }
+
+    fn source(&self, held: &[Held], value: Reg) -> Source {
+        match register(held, value) {
+            Some(reg) => Source::At(Place::Reg(reg)),
+            None if self.problem.is_remat(value) => Source::Remat(value),
+            None => Source::At(self.slot(value)),
+        }
+    }
+
+    fn move_of(&self, value: Reg, to: Place) -> Move {
+        Move { class: self.problem.class(value), from: self.source(&self.held, value), to }
+    }
+
+    /// The node's colour, or else `second`, or else the best register that is not `busy`.
+    fn pick(&self, value: Reg, node: usize, busy: RegSet, second: Option<Reg>) -> Held {
+        let machine = &self.problem.machine;
+        let free = machine.bank(self.problem.class(value)) - busy;
+        let advised = [self.colors[node], second].into_iter().flatten().find(|&reg| free.contains(reg));
+        let reg = advised.or((free & self.graph.nodes[node].allowed).first()).or(free.first());
+        Held { value, reg: reg.expect("spilling has left a register free"), node }
+    }
+
+    fn enter(&mut self, block: Block, exits: &SecondaryMap<Block, Vec<Held>>) {
+        let problem = self.problem;
+        let Some((pred, edge)) = problem.incoming(block).next() else { return };
+        let only_pred = problem.cfg.preds(block).len() == 1;
+        let before = |value| register(&exits[pred], problem.before_edge(edge, value));
+        let values = self.plan.entry[block].iter().map(|resident| resident.value);
+        let mut displaced = Vec::new();
+        for (value, &node) in values.zip(&self.graph.of_entry[block]) {
+            let wanted = if only_pred { before(value).or(self.colors[node]) } else { self.colors[node] };
+            match wanted.filter(|&reg| !occupied(&self.held).contains(reg)) {
+                Some(reg) => self.held.push(Held { value, reg, node }),
+                None => displaced.push((value, node)),
+            }
+        }
+        for (value, node) in displaced {
+            self.held.push(self.pick(value, node, occupied(&self.held), before(value)));
+        }
+    }
+
+    fn block(&mut self, block: Block) {
+        let (problem, spills) = (self.problem, self.spills);
+        for held in self.held.clone() {
+            if spills.store(held.value) == Store::AtStartOf(block) {
+                self.steps.push(Step::Move(self.move_of(held.value, self.slot(held.value))));
+            }
+        }
+        self.held.retain(|held| spills.live_in[block].contains(&held.value));
+        for inst in problem.blocks[block].insts.clone() {
+            if problem.insts[inst].is_fixed() {
+                self.fixed_inst(inst);
+            } else {
+                self.free_inst(inst);
+            }
+        }
+    }
+
+    fn drop_last(&mut self, operands: impl Iterator<Item = (usize, super::problem::Operand)>) {
+        for (_, operand) in operands.filter(|&(index, _)| self.spills.last[index]) {
+            self.held.retain(|held| held.value != operand.value);
+        }
+    }
+
+    fn store_results(&mut self, inst: usize) {
+        for (_, operand) in self.problem.defs_of(inst) {
+            if self.spills.store(operand.value) == Store::AtDefinition {
+                self.steps.push(Step::Move(self.move_of(operand.value, self.slot(operand.value))));
+            }
+        }
+        self.drop_last(self.problem.defs_of(inst));
+    }
+
+    fn free_inst(&mut self, inst: usize) {
+        let (problem, graph) = (self.problem, self.graph);
+        for (index, operand) in problem.uses_of(inst) {
+            if self.plan.supply[index] == Supply::Reload {
+                let held = self.pick(operand.value, graph.of_operand[index], occupied(&self.held), None);
+                self.steps.push(Step::Move(self.move_of(operand.value, Place::Reg(held.reg))));
+                self.held.push(held);
+            }
+            self.operands[index] = register(&self.held, operand.value).expect("the plan has it in a register");
+        }
+        let mut results: SmallVec<[Held; 2]> = SmallVec::new();
+        for (tied, def) in problem.ties_of(inst) {
+            let (value, own) = (problem.operands[tied].value, self.operands[tied]);
+            let given_up = if self.spills.last[tied] { RegSet::of(own) } else { RegSet::EMPTY };
+            let busy = (occupied(&self.held) - given_up) | occupied(&results);
+            let mut result = self.pick(problem.operands[def].value, graph.of_operand[def], busy, Some(own));
+            // The plan has no room for a copy of a dying value while another tied value needs one.
+            if !busy.contains(own) && problem.ties_of(inst).count() > 1 {
+                result.reg = own;
+            }
+            if result.reg != own {
+                self.steps.push(Step::Move(self.move_of(value, Place::Reg(result.reg))));
+            }
+            (self.operands[tied], self.operands[def]) = (result.reg, result.reg);
+            results.push(result);
+        }
+        self.drop_last(problem.uses_of(inst));
+        self.held.extend(results);
+        for (index, operand) in problem.defs_of(inst).filter(|(_, operand)| operand.role == Role::Def) {
+            let result = self.pick(operand.value, graph.of_operand[index], occupied(&self.held), None);
+            self.operands[index] = result.reg;
+            self.held.push(result);
+        }
+        self.steps.push(Step::Inst);
+        self.store_results(inst);
+    }
+
+    /// Gives each of `values` a register outside `busy`, those whose colour is free first.
+    fn place_all(&self, values: &[Held], mut busy: RegSet) -> Vec<Held> {
+        let mut placed = Vec::new();
+        for first_round in [true, false] {
+            for held in values {
+                let has_color = self.colors[held.node].is_some_and(|reg| !busy.contains(reg));
+                if (has_color || !first_round) && register(&placed, held.value).is_none() {
+                    placed.push(self.pick(held.value, held.node, busy, Some(held.reg)));
+                    busy |= occupied(&placed);
+                }
+            }
+        }
+        placed
+    }
+
+    /// Makes `moves`, and at the same time takes the `moving` values to new registers outside `busy`.
+    fn shuffle(&mut self, mut moves: Vec<Move>, staying: Vec<Held>, moving: &[Held], busy: RegSet) {
+        let placed = self.place_all(moving, busy | occupied(&staying));
+        moves.extend(placed.iter().map(|held| self.move_of(held.value, Place::Reg(held.reg))));
+        let mut sequence = Vec::new();
+        self.sequencer.sequence(&moves, occupied(&staying), &mut sequence);
+        self.steps.extend(sequence.into_iter().map(Step::Move));
+        self.held = staying;
+        self.held.extend(placed);
+    }
+
+    fn fixed_inst(&mut self, inst: usize) {
+        let problem = self.problem;
+        let clobbers = problem.insts[inst].clobbers;
+        let (mut moves, mut results) = (Vec::new(), Vec::new());
+        for (index, operand) in problem.operands_of(inst) {
+            match operand.role {
+                Role::FixedUse(reg) => moves.push(self.move_of(operand.value, Place::Reg(reg))),
+                Role::FixedDef(reg) => results.push(Held { value: operand.value, reg, node: self.graph.of_operand[index] }),
+                // It keeps its virtual register, which the checker refuses.
+                Role::Use | Role::Def | Role::TiedUse | Role::TiedDef => {}
+            }
+            if let Role::FixedUse(reg) | Role::FixedDef(reg) = operand.role {
+                self.operands[index] = reg;
+            }
+        }
+        let dies = |value| problem.uses_of(inst).any(|(index, used)| used.value == value && self.spills.last[index]);
+        let survivors = self.held.iter().copied().filter(|held| !dies(held.value));
+        let (moving, staying): (Vec<Held>, Vec<Held>) = survivors.partition(|held| clobbers.contains(held.reg));
+        self.shuffle(moves, staying, &moving, clobbers);
+        self.steps.push(Step::Inst);
+
+        let staying = self.held.clone();
+        self.held.extend(results);
+        self.store_results(inst);
+        let results = self.held[staying.len()..].to_vec();
+        self.shuffle(Vec::new(), staying, &results, RegSet::EMPTY);
+    }
+
+    fn edge(&mut self, block: Block, edge: &EdgeInfo, exit: &[Held], entry: &[Held]) -> Vec<Move> {
+        let problem = self.problem;
+        let in_memory = problem.blocks[edge.to].params.iter().filter(|&&param| self.spills.store(param) == Store::OnEdges);
+        let targets = entry.iter().map(|held| (held.value, Place::Reg(held.reg)));
+        let mut moves = Vec::new();
+        for (value, to) in targets.chain(in_memory.map(|&param| (param, self.slot(param)))) {
+            let source = problem.before_edge(edge, value);
+            let is_stored = self.is_stored_before(source, block) || self.spills.store(source) == Store::AtStartOf(block);
+            let from = match self.source(exit, source) {
+                _ if is_stored && self.slot(source) == to => Source::At(to),
+                Source::At(Place::Reg(reg))
+                    if problem.origin(source) == (Origin::Remat { cheap: true })
+                        && matches!(to, Place::Reg(to) if to != reg) =>
+                {
+                    Source::Remat(source)
+                }
+                from => from,
+            };
+            moves.push(Move { class: problem.class(value), from, to });
+        }
+        let mut sequence = Vec::new();
+        self.sequencer.sequence(&moves, RegSet::EMPTY, &mut sequence);
+        sequence
+    }
+}

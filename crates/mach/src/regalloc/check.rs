@@ -1,0 +1,164 @@
+//! The allocation checker. It runs each block symbolically from what the allocator claims at its start,
+//! and sees that every operand holds the value that the program names, and that every edge makes its
+//! target's claims true. The entry may claim nothing, so by induction all claims hold on every path.
+
+use planish_ir::{Block, Function};
+use rustc_hash::FxHashMap;
+use thiserror::Error;
+
+use super::problem::Problem;
+use super::{Allocation, Move, Place, Source, Step};
+use crate::{Class, Reg, Role};
+
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+pub enum CheckError {
+    #[error("{0:?} is used where it is not defined")]
+    Undefined(Reg),
+    #[error("{0:?} is defined twice")]
+    Redefined(Reg),
+    #[error("in {block}, {value:?} is not where it is read")]
+    WrongValue { block: Block, value: Reg },
+    #[error("in {block}, {value:?} has a register that its operand does not allow")]
+    WrongRegister { block: Block, value: Reg },
+    #[error("{0} has a move that the machine cannot make, or that loses bits")]
+    WrongMove(Block),
+    #[error("the allocation of {0} does not have the block's shape")]
+    WrongShape(Block),
+}
+
+pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), CheckError> {
+    if !allocation.blocks[Function::ENTRY].claims.is_empty() {
+        return Err(CheckError::WrongShape(Function::ENTRY));
+    }
+    for &block in &problem.cfg.order {
+        let (info, given) = (&problem.blocks[block], &allocation.blocks[block]);
+        let mut state =
+            State { problem, allocation, block, regs: [None; Reg::PHYSICAL], words: FxHashMap::default() };
+        for &(value, place) in &given.claims {
+            state.write(place, problem.class(value), Some(value))?;
+        }
+        let mut insts = info.insts.clone();
+        for step in &given.steps {
+            match step {
+                Step::Inst => state.inst(insts.next().ok_or(CheckError::WrongShape(block))?)?,
+                Step::Move(step) => state.copy(step)?,
+            }
+        }
+        let ends_in_choice = info.edges.len() == 1 || given.steps.last() == Some(&Step::Inst);
+        if !insts.is_empty() || !ends_in_choice || given.edge_moves.len() != info.edges.len() {
+            return Err(CheckError::WrongShape(block));
+        }
+        for (edge, moves) in info.edges.iter().zip(&given.edge_moves) {
+            if edge.args.len() != problem.blocks[edge.to].params.len() {
+                return Err(CheckError::WrongShape(block));
+            }
+            let mut moved = None;
+            for step in moves {
+                moved.get_or_insert_with(|| state.clone()).copy(step)?;
+            }
+            for &(value, place) in &allocation.blocks[edge.to].claims {
+                let source = problem.before_edge(edge, value);
+                if problem.class(source) != problem.class(value) {
+                    return Err(CheckError::WrongMove(block));
+                }
+                moved.as_ref().unwrap_or(&state).expect(place, source)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone)]
+struct State<'a> {
+    problem: &'a Problem,
+    allocation: &'a Allocation,
+    block: Block,
+    regs: [Option<Reg>; Reg::PHYSICAL],
+    /// For each word of the spill area, a value and the offset at which that starts.
+    words: FxHashMap<u32, (Reg, u32)>,
+}
+
+impl State<'_> {
+    fn bytes(&self, value: Reg) -> u32 {
+        self.problem.machine.bytes(self.problem.class(value))
+    }
+
+    fn read(&self, place: Place) -> Option<Reg> {
+        match place {
+            Place::Reg(reg) => *self.regs.get(reg.index())?,
+            Place::Slot(start) => {
+                let &(value, _) = self.words.get(&start)?;
+                let mut words = (start..start + self.bytes(value)).step_by(4);
+                words.all(|word| self.words.get(&word) == Some(&(value, start))).then_some(value)
+            }
+        }
+    }
+
+    fn write(&mut self, place: Place, class: Class, value: Option<Reg>) -> Result<(), CheckError> {
+        let machine = &self.problem.machine;
+        match place {
+            Place::Reg(reg) if machine.bank(class).contains(reg) => self.regs[reg.index()] = value,
+            Place::Slot(start) if start % 4 == 0 && start + machine.bytes(class) <= self.allocation.spill_bytes => {
+                for word in (start..start + machine.bytes(class)).step_by(4) {
+                    match value {
+                        Some(value) => self.words.insert(word, (value, start)),
+                        None => self.words.remove(&word),
+                    };
+                }
+            }
+            _ => return Err(CheckError::WrongMove(self.block)),
+        }
+        Ok(())
+    }
+
+    fn expect(&self, place: Place, value: Reg) -> Result<(), CheckError> {
+        if self.read(place) == Some(value) { Ok(()) } else { Err(CheckError::WrongValue { block: self.block, value }) }
+    }
+
+    fn copy(&mut self, step: &Move) -> Result<(), CheckError> {
+        let machine = &self.problem.machine;
+        let (value, possible) = match (step.from, step.to) {
+            (Source::Remat(value), Place::Reg(_)) => (Some(value), self.problem.is_remat(value)),
+            (Source::At(from @ Place::Reg(reg)), _) => (self.read(from), machine.bank(step.class).contains(reg)),
+            (Source::At(from), Place::Reg(_)) => (self.read(from), true),
+            (_, Place::Slot(_)) => (None, false),
+        };
+        let whole = value.map(|value| self.problem.class(value)).is_none_or(|own| {
+            own == step.class || machine.widest(own) == step.class
+        });
+        if !possible || !whole {
+            return Err(CheckError::WrongMove(self.block));
+        }
+        self.write(step.to, step.class, value)
+    }
+
+    fn inst(&mut self, inst: usize) -> Result<(), CheckError> {
+        let (problem, assigned, block) = (self.problem, &self.allocation.operands, self.block);
+        let refuse = |index: usize| Err(CheckError::WrongRegister { block, value: problem.operands[index].value });
+        for (index, operand) in problem.operands_of(inst) {
+            let allowed = match operand.role {
+                Role::FixedUse(reg) | Role::FixedDef(reg) => assigned[index] == reg,
+                Role::Use | Role::Def | Role::TiedUse | Role::TiedDef => true,
+            };
+            if !allowed || !problem.machine.bank(problem.class(operand.value)).contains(assigned[index]) {
+                return refuse(index);
+            }
+        }
+        if let Some((_, def)) = problem.ties_of(inst).find(|&(tied, def)| assigned[tied] != assigned[def]) {
+            return refuse(def);
+        }
+        for (index, operand) in problem.uses_of(inst) {
+            self.expect(Place::Reg(assigned[index]), operand.value)?;
+        }
+        for reg in problem.insts[inst].clobbers.iter() {
+            self.regs[reg.index()] = None;
+        }
+        for (index, operand) in problem.defs_of(inst) {
+            self.regs[assigned[index].index()] = Some(operand.value);
+        }
+        match problem.defs_of(inst).find(|&(index, def)| self.regs[assigned[index].index()] != Some(def.value)) {
+            Some((index, _)) => refuse(index),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! Chooses a register for each node of the interference graph.
+//!
+//! Nodes that want to share a register are gathered into chunks, which reserve one, the most valuable
+//! first. Then nodes are coloured in the order of their definitions, in which SSA form almost always leaves
+//! one free, keeping off their neighbours' reservations. Last, two colours are swapped along a Kempe chain
+//! wherever that lowers the cost. A node may stay without a colour: assignment then moves it about.
+
+use smallvec::SmallVec;
+
+use super::Machine;
+use super::graph::{Graph, leader};
+use crate::{Reg, RegSet};
+
+/// Bounds on one attempt to swap colours, and on the search for interference between chunks.
+const LONGEST_CHAIN: usize = 24;
+const MOST_VISITS: usize = 1500;
+const ROUNDS: usize = 3;
+
+pub fn color(machine: &Machine, graph: &Graph) -> Vec<Option<Reg>> {
+    let count = graph.nodes.len();
+    let mut painter = Painter { machine, graph, colors: vec![None; count], users: [0; Reg::PHYSICAL] };
+    let reservations = painter.reserve(&chunks(graph));
+    for node in 0..count {
+        painter.paint(node, &reservations);
+    }
+    let mut unsettled = vec![true; count];
+    for _ in 0..ROUNDS {
+        for node in 0..count {
+            if std::mem::take(&mut unsettled[node]) {
+                painter.improve(node, &mut unsettled);
+            }
+        }
+    }
+    painter.colors
+}
+
+/// Groups of nodes that attract each other and do not interfere.
+fn chunks(graph: &Graph) -> Vec<Vec<usize>> {
+    let mut pairs = Vec::new();
+    for (a, node) in graph.nodes.iter().enumerate() {
+        pairs.extend(node.partners.iter().filter(|&&(b, _)| a < b as usize).map(|&(b, gain)| (gain, a, b as usize)));
+    }
+    pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut leaders: Vec<usize> = (0..graph.nodes.len()).collect();
+    let mut members: Vec<SmallVec<[usize; 2]>> = (0..graph.nodes.len()).map(|node| [node][..].into()).collect();
+    let mut degrees: Vec<usize> = graph.nodes.iter().map(|node| node.neighbours.len()).collect();
+    for (_, a, b) in pairs {
+        let (a, b) = (leader(&mut leaders, a), leader(&mut leaders, b));
+        let (small, large) = if degrees[a] < degrees[b] { (a, b) } else { (b, a) };
+        if small == large || degrees[small] > 8 * MOST_VISITS {
+            continue;
+        }
+        let mut neighbours = members[small].iter().flat_map(|&member| &graph.nodes[member].neighbours);
+        if !neighbours.any(|&neighbour| leader(&mut leaders, neighbour as usize) == large) {
+            let moved = std::mem::take(&mut members[small]);
+            members[large].extend(moved);
+            degrees[large] += degrees[small] + 1;
+            leaders[small] = large;
+        }
+    }
+    let has_wish = |node: usize| graph.nodes[node].crosses_call || !graph.nodes[node].fixed.is_empty();
+    let wishful = members.into_iter().filter(|chunk| chunk.len() > 1 || chunk.first().is_some_and(|&n| has_wish(n)));
+    wishful.map(SmallVec::into_vec).collect()
+}
+
+struct Painter<'a> {
+    machine: &'a Machine,
+    graph: &'a Graph,
+    colors: Vec<Option<Reg>>,
+    /// How many nodes have each colour.
+    users: [i32; Reg::PHYSICAL],
+}
+
+impl Painter<'_> {
+    /// The cost of using a register at all: that of saving and restoring it.
+    fn opening_cost(&self, reg: Reg) -> f32 {
+        match (self.machine.saved.contains(reg), self.machine.for_size) {
+            (false, _) => 0.0,
+            (true, false) => 2.0,
+            (true, true) if self.machine.cheap.contains(reg) => 0.1,
+            (true, true) => 0.8,
+        }
+    }
+
+    /// The cost of `reg` for `node`, whatever the others have.
+    fn own_cost(&self, node: usize, reg: Reg) -> f32 {
+        let node = &self.graph.nodes[node];
+        let fixed = node.fixed.iter().find(|&&(wanted, _)| wanted == reg).map_or(0.0, |&(_, gain)| gain);
+        (if self.machine.cheap.contains(reg) { 0.0 } else { node.cheap_gain }) - fixed
+    }
+
+    fn taken_around(&self, node: usize) -> RegSet {
+        self.graph.nodes[node].neighbours.iter().filter_map(|&other| self.colors[other as usize]).collect()
+    }
+
+    fn set(&mut self, node: usize, reg: Reg) {
+        if let Some(old) = self.colors[node].replace(reg) {
+            self.users[old.index()] -= 1;
+        }
+        self.users[reg.index()] += 1;
+    }
+
+    fn cheapest(&self, choices: RegSet, cost: impl Fn(Reg) -> f32) -> Option<Reg> {
+        let opening = |reg: Reg| if self.users[reg.index()] == 0 { self.opening_cost(reg) } else { 0.0 };
+        choices.iter().map(|reg| (cost(reg) + opening(reg), reg)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, reg)| reg)
+    }
+
+    /// What a node stands to lose if it does not get the register that it hopes for.
+    fn stake(&self, node: usize) -> f32 {
+        let node = &self.graph.nodes[node];
+        let partners: f32 = node.partners.iter().map(|&(_, gain)| gain).sum();
+        let fixed = node.fixed.iter().map(|&(_, gain)| gain).fold(0.0, f32::max);
+        partners + if node.crosses_call { 4.0 + node.cheap_gain } else { fixed }
+    }
+
+    /// For each node, the register that it hopes for and its stake in that.
+    fn reserve(&mut self, chunks: &[Vec<usize>]) -> Vec<Option<(Reg, f32)>> {
+        let graph = self.graph;
+        let mut order: Vec<(bool, f32, &[usize])> = (chunks.iter())
+            .map(|chunk| {
+                let crosses_call = chunk.iter().any(|&node| graph.nodes[node].crosses_call);
+                (crosses_call, chunk.iter().map(|&node| self.stake(node)).sum(), &chunk[..])
+            })
+            .collect();
+        order.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+        for (_, _, chunk) in order {
+            let free: Vec<RegSet> = chunk.iter().map(|&n| graph.nodes[n].allowed - self.taken_around(n)).collect();
+            let cost = |reg: Reg| {
+                let member = |(&node, free): (&usize, &RegSet)| match free.contains(reg) {
+                    true => self.own_cost(node, reg),
+                    false => self.stake(node) + graph.nodes[node].cheap_gain,
+                };
+                chunk.iter().zip(&free).map(member).sum()
+            };
+            let Some(best) = self.cheapest(free.iter().fold(RegSet::EMPTY, |all, &free| all | free), cost) else {
+                continue;
+            };
+            for (&node, free) in chunk.iter().zip(free) {
+                if free.contains(best) {
+                    self.set(node, best);
+                } else if let Some(reg) = self.cheapest(free, |reg| self.own_cost(node, reg)) {
+                    self.set(node, reg);
+                }
+            }
+        }
+        let colors = std::mem::replace(&mut self.colors, vec![None; graph.nodes.len()]);
+        colors.into_iter().enumerate().map(|(node, color)| Some((color?, self.stake(node)))).collect()
+    }
+
+    fn paint(&mut self, node: usize, reservations: &[Option<(Reg, f32)>]) {
+        let info = &self.graph.nodes[node];
+        let mut costs = [0.0; Reg::PHYSICAL];
+        let mut free = info.allowed;
+        for &other in &info.neighbours {
+            match (self.colors[other as usize], reservations[other as usize]) {
+                (Some(reg), _) => free.remove(reg),
+                (None, Some((reg, stake))) => costs[reg.index()] += stake,
+                (None, None) => {}
+            }
+        }
+        for &(other, gain) in &info.partners {
+            if let Some(reg) = self.colors[other as usize].or(reservations[other as usize].map(|(reg, _)| reg)) {
+                costs[reg.index()] -= gain;
+            }
+        }
+        let reserved = reservations[node].map(|(reg, _)| reg);
+        if let Some(reg) = reserved {
+            costs[reg.index()] -= self.machine.size_cost() / 16.0;
+        }
+        let best = self.cheapest(free, |reg| costs[reg.index()] + self.own_cost(node, reg));
+        if let Some(reg) = reserved {
+            self.users[reg.index()] -= 1;
+        }
+        if let Some(reg) = best.or_else(|| self.make_room(node)) {
+            self.set(node, reg);
+        }
+    }
+
+    /// Frees a colour for `node` by swapping it away from the neighbours that have it.
+    fn make_room(&mut self, node: usize) -> Option<Reg> {
+        let info = &self.graph.nodes[node];
+        let bank = self.machine.banks.into_iter().find(|&bank| !(bank & info.allowed).is_empty())?;
+        let mut best: Option<(f32, Chain, Reg, Reg)> = None;
+        for wanted in info.allowed.iter() {
+            let holders = info.neighbours.iter().map(|&other| other as usize);
+            let holders: Chain = holders.filter(|&other| self.colors[other] == Some(wanted)).collect();
+            for other in (bank - RegSet::of(wanted)).iter() {
+                let Some(chain) = self.chain(holders.clone(), wanted, other, false) else { continue };
+                let comes_back = |&member: &usize| {
+                    self.colors[member] == Some(other) && info.neighbours.binary_search(&(member as u32)).is_ok()
+                };
+                let cost = self.swap_cost(&chain, wanted, other);
+                if !chain.iter().any(comes_back) && best.as_ref().is_none_or(|best| cost < best.0) {
+                    best = Some((cost, chain, wanted, other));
+                }
+            }
+        }
+        let (_, chain, wanted, other) = best?;
+        self.swap(&chain, wanted, other);
+        Some(wanted)
+    }
+
+    fn improve(&mut self, node: usize, unsettled: &mut [bool]) {
+        let (info, Some(own)) = (&self.graph.nodes[node], self.colors[node]) else { return };
+        let partners = info.partners.iter().filter_map(|&(other, _)| self.colors[other as usize]);
+        let mut wanted: RegSet = partners.chain(info.fixed.iter().map(|&(reg, _)| reg)).collect();
+        if info.cheap_gain > 0.0 && !self.machine.cheap.contains(own) {
+            wanted |= self.machine.cheap;
+        }
+        if self.machine.saved.contains(own) && self.users[own.index()] <= 4 {
+            wanted |= info.allowed;
+        }
+        let mut best: Option<(f32, Chain, Reg)> = None;
+        for reg in ((wanted & info.allowed) - RegSet::of(own)).iter() {
+            for with_partners in [false, true] {
+                let Some(chain) = self.chain([node][..].into(), own, reg, with_partners) else { break };
+                let cost = self.swap_cost(&chain, own, reg);
+                if cost < best.as_ref().map_or(-1e-3, |best| best.0) {
+                    best = Some((cost, chain, reg));
+                }
+            }
+        }
+        if let Some((_, chain, reg)) = best {
+            self.swap(&chain, own, reg);
+            for &member in &chain {
+                let info = &self.graph.nodes[member];
+                unsettled[member] = true;
+                for &other in info.neighbours.iter().chain(info.partners.iter().map(|(other, _)| other)) {
+                    unsettled[other as usize] = true;
+                }
+            }
+        }
+    }
+
+    /// The nodes that must trade colours `a` and `b` if those of `chain` do, unless one cannot or they are
+    /// too many. `with_partners` takes along the nodes that share a colour with them by choice.
+    fn chain(&self, mut chain: Chain, a: Reg, b: Reg, with_partners: bool) -> Option<Chain> {
+        let (mut next, mut visits) = (0, 0);
+        while let Some(&node) = chain.get(next) {
+            let info = &self.graph.nodes[node];
+            let (old, new) = if self.colors[node] == Some(a) { (a, b) } else { (b, a) };
+            visits += info.neighbours.len() + info.partners.len();
+            if !info.allowed.contains(new) || chain.len() > LONGEST_CHAIN || visits > MOST_VISITS {
+                return None;
+            }
+            let blockers = info.neighbours.iter().filter(|&&other| self.colors[other as usize] == Some(new));
+            let partners = info.partners.iter().map(|(other, _)| other).filter(|&&other| {
+                let other = other as usize;
+                with_partners && self.colors[other] == Some(old) && self.graph.nodes[other].allowed.contains(new)
+            });
+            for &other in blockers.chain(partners) {
+                if !chain.contains(&(other as usize)) {
+                    chain.push(other as usize);
+                }
+            }
+            next += 1;
+        }
+        Some(chain)
+    }
+
+    fn swap_cost(&self, chain: &[usize], a: Reg, b: Reg) -> f32 {
+        let mut cost = 0.0;
+        let mut moved_to_b = 0;
+        for &node in chain {
+            let (old, new) = if self.colors[node] == Some(a) { (a, b) } else { (b, a) };
+            moved_to_b += if old == a { 1 } else { -1 };
+            cost += self.own_cost(node, new) - self.own_cost(node, old);
+            for &(other, gain) in &self.graph.nodes[node].partners {
+                let color = self.colors[other as usize];
+                if (color == Some(old) || color == Some(new)) && !chain.contains(&(other as usize)) {
+                    cost += if color == Some(old) { gain } else { -gain };
+                }
+            }
+        }
+        for (reg, change) in [(a, -moved_to_b), (b, moved_to_b)] {
+            let (before, after) = (self.users[reg.index()] > 0, self.users[reg.index()] + change > 0);
+            cost += self.opening_cost(reg) * (f32::from(after) - f32::from(before));
+        }
+        cost
+    }
+
+    fn swap(&mut self, chain: &[usize], a: Reg, b: Reg) {
+        for &node in chain {
+            self.set(node, if self.colors[node] == Some(a) { b } else { a });
+        }
+    }
+}
+
+type Chain = SmallVec<[usize; 32]>;

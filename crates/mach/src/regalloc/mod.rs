@@ -1,0 +1,138 @@
+//! Global register allocation, with spilling apart from colouring.
+//!
+//! 1. [`next_use`] finds how far each value is from its next use.
+//! 2. [`residency`] decides by those distances which values are in registers where, so that there are always
+//!    enough registers.
+//! 3. [`spills`] trims that plan to what is used, and places the stores; [`slots`] gives them room.
+//! 4. [`graph`] and [`color`] choose a register for each stay of a value in one.
+//! 5. [`assign`] follows those choices where it can, and adds the moves that make the code right.
+//! 6. [`check`] proves the result right, trusting none of the above.
+
+mod apply;
+mod assign;
+mod check;
+mod color;
+mod graph;
+mod moves;
+mod next_use;
+mod problem;
+mod residency;
+mod slots;
+mod spills;
+#[cfg(test)]
+mod tests;
+
+pub use check::CheckError;
+
+use crate::{Class, Code, MachInst, Reg, RegSet};
+use problem::Problem;
+
+/// The registers of a target, and what matters to the user.
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    /// What may be allocated, for integers and for floats. No two of them overlap.
+    pub banks: [RegSet; 2],
+    /// Those that [`crate::Wishes::cheap`] asks for.
+    pub cheap: RegSet,
+    /// Those that the function must save and restore if it uses them.
+    pub saved: RegSet,
+    pub int_bytes: u32,
+    /// The widest class that a float register may hold.
+    pub widest_float: Class,
+    pub for_size: bool,
+}
+
+impl Machine {
+    fn bank(&self, class: Class) -> RegSet {
+        self.banks[bank_of(class)]
+    }
+
+    /// The class as which a register of the same bank is moved whole.
+    fn widest(&self, class: Class) -> Class {
+        if class == Class::Int { class } else { self.widest_float }
+    }
+
+    fn bytes(&self, class: Class) -> u32 {
+        match class {
+            Class::Int => self.int_bytes,
+            Class::Single => 4,
+            Class::Double => 8,
+        }
+    }
+
+    /// The cost of two bytes of code, where running one instruction once for each call costs about 1.
+    fn size_cost(&self) -> f32 {
+        if self.for_size { 1.0 } else { 0.03 }
+    }
+
+    /// The cost of one instruction that runs `frequency` times for each call.
+    fn inst_cost(&self, frequency: f32) -> f32 {
+        self.size_cost() + if self.for_size { frequency.sqrt().min(32.0) / 32.0 } else { frequency }
+    }
+}
+
+fn bank_of(class: Class) -> usize {
+    usize::from(class != Class::Int)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Place {
+    Reg(Reg),
+    /// A byte offset in the spill area.
+    Slot(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Source {
+    At(Place),
+    Remat(Reg),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Move {
+    class: Class,
+    from: Source,
+    to: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Step {
+    /// The block's next instruction.
+    Inst,
+    Move(Move),
+}
+
+#[derive(Clone, Debug, Default)]
+struct BlockAllocation {
+    /// Where values are said to be when the block starts.
+    claims: Vec<(Reg, Place)>,
+    steps: Vec<Step>,
+    edge_moves: Vec<Vec<Move>>,
+}
+
+#[derive(Clone, Debug)]
+struct Allocation {
+    /// The register of each of [`Problem::operands`].
+    operands: Vec<Reg>,
+    blocks: cranelift_entity::SecondaryMap<planish_ir::Block, BlockAllocation>,
+    spill_bytes: u32,
+}
+
+fn solve(problem: &Problem) -> Allocation {
+    let next_uses = next_use::analyze(problem);
+    let mut plan = residency::plan(problem, &next_uses);
+    let spills = spills::place(problem, &next_uses, &mut plan);
+    let slots = slots::assign(problem, &next_uses, &spills);
+    let graph = graph::build(problem, &plan, &spills);
+    let colors = color::color(&problem.machine, &graph);
+    assign::assign(problem, &next_uses, &plan, &spills, &slots, &graph, &colors)
+}
+
+/// Replaces every virtual register and block parameter of `code`, and returns the bytes of its spill area.
+pub fn allocate<I: MachInst>(code: &mut Code<I>, machine: &Machine) -> Result<u32, CheckError> {
+    let problem = Problem::new(code, machine)?;
+    let allocation = solve(&problem);
+    check::check(&problem, &allocation)?;
+    apply::apply(code, &problem, &allocation);
+    Ok(allocation.spill_bytes)
+}

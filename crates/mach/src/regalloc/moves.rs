@@ -1,0 +1,115 @@
+//! Turns moves that happen all at once into a sequence.
+
+use rustc_hash::FxHashMap;
+
+use super::{Machine, Move, Place, Source};
+use crate::{Class, Reg, RegSet};
+
+pub struct Sequencer<'a> {
+    machine: &'a Machine,
+    /// The size of the spill area, with the two spare slots once they are needed.
+    pub spill_bytes: u32,
+    spare: Option<u32>,
+}
+
+impl<'a> Sequencer<'a> {
+    pub fn new(machine: &'a Machine, spill_bytes: u32) -> Sequencer<'a> {
+        Sequencer { machine, spill_bytes, spare: None }
+    }
+
+    /// One slot breaks a cycle, and the other holds a borrowed register.
+    fn spare_slot(&mut self, which: u32) -> Place {
+        let first = *self.spare.get_or_insert(self.spill_bytes.next_multiple_of(8));
+        self.spill_bytes = first + 16;
+        Place::Slot(first + 8 * which)
+    }
+
+    fn free_register(&self, class: Class, busy: RegSet) -> Option<Reg> {
+        let free = self.machine.bank(class) - busy;
+        (free - self.machine.saved).first().or(free.first())
+    }
+
+    /// No two of `moves` write one place. The registers in `kept` hold values that must outlive them.
+    pub fn sequence(&mut self, moves: &[Move], mut kept: RegSet, out: &mut Vec<Move>) {
+        let mut pending: Vec<Move> = Vec::new();
+        for &step in moves {
+            match step.to {
+                to if step.from != Source::At(to) => pending.push(step),
+                Place::Reg(reg) => kept.insert(reg),
+                Place::Slot(_) => {}
+            }
+        }
+        if pending.is_empty() {
+            return;
+        }
+        // Stores go first and loads last, which leaves the most registers free in between.
+        pending.sort_by_key(|step| match (step.from, step.to) {
+            (Source::At(Place::Reg(_)), Place::Slot(_)) => 0,
+            (_, Place::Slot(_)) => 1,
+            (Source::At(Place::Reg(_)), _) => 2,
+            _ => 3,
+        });
+        let mut readers: FxHashMap<Place, u32> = FxHashMap::default();
+        let mut read = RegSet::EMPTY;
+        for step in &pending {
+            if let Source::At(place) = step.from {
+                *readers.entry(place).or_default() += 1;
+                read |= register_of(place);
+            }
+        }
+        let writers: FxHashMap<Place, usize> = pending.iter().enumerate().map(|(at, step)| (step.to, at)).collect();
+        let mut done = vec![false; pending.len()];
+        let mut ready: Vec<usize> = (0..pending.len()).rev().filter(|&at| !readers.contains_key(&pending[at].to)).collect();
+        for blocked in 0..=pending.len() {
+            while let Some(at) = ready.pop() {
+                self.emit(pending[at], kept | read, out);
+                done[at] = true;
+                kept |= register_of(pending[at].to);
+                let Source::At(place) = pending[at].from else { continue };
+                let count = readers.get_mut(&place).expect("each source is counted");
+                *count -= 1;
+                if *count == 0 {
+                    read -= register_of(place);
+                    ready.extend(writers.get(&place).filter(|&&writer| !done[writer]));
+                }
+            }
+            // Only cycles are left. Setting one source aside lets its whole cycle run.
+            if let Some(&Move { class, from: from @ Source::At(place), .. }) = pending.get(blocked)
+                && !done[blocked]
+            {
+                let aside = self.free_register(class, kept | read).map_or_else(|| self.spare_slot(0), Place::Reg);
+                self.emit(Move { class, from, to: aside }, kept | read, out);
+                pending[blocked].from = Source::At(aside);
+                readers.insert(aside, 1);
+                read = (read - register_of(place)) | register_of(aside);
+                ready.push(writers[&place]);
+            }
+        }
+    }
+
+    /// A store needs its value in a register: a free one, or else one that is borrowed.
+    fn emit(&mut self, step: Move, busy: RegSet, out: &mut Vec<Move>) {
+        let Move { class, from, to } = step;
+        if matches!(to, Place::Reg(_)) || matches!(from, Source::At(Place::Reg(_))) {
+            return out.push(step);
+        }
+        let through = |reg| {
+            [Move { class, from, to: Place::Reg(reg) }, Move { class, from: Source::At(Place::Reg(reg)), to }]
+        };
+        if let Some(reg) = self.free_register(class, busy) {
+            return out.extend(through(reg));
+        }
+        let reg = self.machine.bank(class).first().expect("a class that is in use has registers");
+        let (slot, class) = (self.spare_slot(1), self.machine.widest(class));
+        out.push(Move { class, from: Source::At(Place::Reg(reg)), to: slot });
+        out.extend(through(reg));
+        out.push(Move { class, from: Source::At(slot), to: Place::Reg(reg) });
+    }
+}
+
+fn register_of(place: Place) -> RegSet {
+    match place {
+        Place::Reg(reg) => RegSet::of(reg),
+        Place::Slot(_) => RegSet::EMPTY,
+    }
+}

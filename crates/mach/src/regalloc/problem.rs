@@ -1,0 +1,206 @@
+//! What the allocator needs to know of a function, free of the target's instruction type.
+
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Block, Cfg, Dominators, Loops};
+
+use super::{CheckError, Machine, bank_of};
+use crate::{Class, Code, MachInst, Reg, RegSet, Role, Wishes};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub value: Reg,
+    pub role: Role,
+}
+
+pub struct InstInfo {
+    pub operands: Range<usize>,
+    /// With the registers of its fixed operands. An instruction for which this is not empty is "fixed".
+    pub clobbers: RegSet,
+    pub wishes: Wishes,
+}
+
+impl InstInfo {
+    pub fn is_fixed(&self) -> bool {
+        !self.clobbers.is_empty()
+    }
+}
+
+#[derive(Clone)]
+pub struct EdgeInfo {
+    pub to: Block,
+    pub args: Vec<Reg>,
+    pub frequency: f32,
+}
+
+#[derive(Clone, Default)]
+pub struct BlockInfo {
+    pub params: Vec<Reg>,
+    pub insts: Range<usize>,
+    pub edges: Vec<EdgeInfo>,
+    /// The source of each edge that leads here, and its index there.
+    pub incoming: Vec<(Block, usize)>,
+    pub frequency: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// Nothing defines it, so nothing may use it.
+    Unused,
+    Inst(Block),
+    Param(Block, usize),
+    Remat {
+        cheap: bool,
+    },
+}
+
+pub struct Problem {
+    pub machine: Machine,
+    pub cfg: Cfg,
+    pub dominators: Dominators,
+    pub loops: Loops,
+    pub blocks: SecondaryMap<Block, BlockInfo>,
+    /// In reverse postorder.
+    pub insts: Vec<InstInfo>,
+    /// Only the virtual ones.
+    pub operands: Vec<Operand>,
+    classes: Vec<Class>,
+    origins: Vec<Origin>,
+}
+
+impl Problem {
+    pub fn new<I: MachInst>(code: &mut Code<I>, machine: &Machine) -> Result<Problem, CheckError> {
+        let cfg = code.cfg();
+        let regs = || (0..code.reg_count()).map(Reg::from_index);
+        let origin = |reg| code.remat(reg).map_or(Origin::Unused, |remat| Origin::Remat { cheap: remat.cheap });
+        let mut problem = Problem {
+            machine: *machine,
+            dominators: Dominators::new(&cfg),
+            loops: Loops::new(&cfg),
+            cfg,
+            blocks: SecondaryMap::new(),
+            insts: Vec::new(),
+            operands: Vec::new(),
+            classes: regs().map(|reg| code.class(reg)).collect(),
+            origins: regs().map(origin).collect(),
+        };
+        for block in problem.cfg.order.clone() {
+            let data = &mut code.blocks[block];
+            for (index, &param) in data.params.iter().enumerate() {
+                problem.define(param, Origin::Param(block, index))?;
+            }
+            let first = problem.insts.len();
+            for inst in &mut data.insts {
+                problem.add_inst(block, inst)?;
+            }
+            for (index, (edge, frequency)) in data.edge_frequencies().enumerate() {
+                edge.args.iter().try_for_each(|&arg| problem.require(arg, block))?;
+                problem.blocks[block].edges.push(EdgeInfo { to: edge.to, args: edge.args.clone(), frequency });
+                problem.blocks[edge.to].incoming.push((block, index));
+            }
+            let info = &mut problem.blocks[block];
+            (info.params, info.insts, info.frequency) =
+                (data.params.clone(), first..problem.insts.len(), data.frequency);
+        }
+        Ok(problem)
+    }
+
+    fn add_inst<I: MachInst>(&mut self, block: Block, inst: &mut I) -> Result<(), CheckError> {
+        let first = self.operands.len();
+        let mut clobbers = inst.clobbers();
+        inst.operands(&mut |&mut value, role| {
+            if let Role::FixedUse(reg) | Role::FixedDef(reg) = role {
+                clobbers.insert(reg);
+            }
+            if value.is_virtual() {
+                self.operands.push(Operand { value, role });
+            }
+        });
+        let operands = first..self.operands.len();
+        for operand in self.operands[operands.clone()].iter().filter(|operand| !operand.role.is_def()) {
+            self.require(operand.value, block)?;
+        }
+        for index in operands.clone() {
+            if self.operands[index].role.is_def() {
+                self.define(self.operands[index].value, Origin::Inst(block))?;
+            }
+        }
+        self.insts.push(InstInfo { operands, clobbers, wishes: inst.wishes() });
+        Ok(())
+    }
+
+    fn define(&mut self, value: Reg, origin: Origin) -> Result<(), CheckError> {
+        let old = std::mem::replace(&mut self.origins[value.index()], origin);
+        if old == Origin::Unused && value.is_virtual() { Ok(()) } else { Err(CheckError::Redefined(value)) }
+    }
+
+    fn require(&self, value: Reg, block: Block) -> Result<(), CheckError> {
+        let defined = self.home_block(value).is_some_and(|home| self.dominators.dominates(home, block));
+        if defined || self.is_remat(value) { Ok(()) } else { Err(CheckError::Undefined(value)) }
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.classes.len()
+    }
+
+    pub fn class(&self, value: Reg) -> Class {
+        self.classes[value.index()]
+    }
+
+    pub fn bank(&self, value: Reg) -> usize {
+        bank_of(self.class(value))
+    }
+
+    pub fn origin(&self, value: Reg) -> Origin {
+        self.origins[value.index()]
+    }
+
+    pub fn is_remat(&self, value: Reg) -> bool {
+        matches!(self.origin(value), Origin::Remat { .. })
+    }
+
+    /// The block that defines the value.
+    pub fn home_block(&self, value: Reg) -> Option<Block> {
+        match self.origin(value) {
+            Origin::Inst(block) | Origin::Param(block, _) => Some(block),
+            Origin::Unused | Origin::Remat { .. } => None,
+        }
+    }
+
+    pub fn is_param_of(&self, value: Reg, block: Block) -> bool {
+        matches!(self.origin(value), Origin::Param(home, _) if home == block)
+    }
+
+    /// What `value`, at the start of the edge's target, is called before the edge.
+    pub fn before_edge(&self, edge: &EdgeInfo, value: Reg) -> Reg {
+        match self.origin(value) {
+            Origin::Param(block, index) if block == edge.to => edge.args[index],
+            _ => value,
+        }
+    }
+
+    /// The edges that lead to `block`, with their sources.
+    pub fn incoming(&self, block: Block) -> impl Iterator<Item = (Block, &EdgeInfo)> {
+        self.blocks[block].incoming.iter().map(|&(pred, index)| (pred, &self.blocks[pred].edges[index]))
+    }
+
+    /// The operands of an instruction, with their indices.
+    pub fn operands_of(&self, inst: usize) -> impl Iterator<Item = (usize, Operand)> + Clone {
+        self.insts[inst].operands.clone().map(|index| (index, self.operands[index]))
+    }
+
+    pub fn uses_of(&self, inst: usize) -> impl Iterator<Item = (usize, Operand)> + Clone {
+        self.operands_of(inst).filter(|(_, operand)| !operand.role.is_def())
+    }
+
+    pub fn defs_of(&self, inst: usize) -> impl Iterator<Item = (usize, Operand)> + Clone {
+        self.operands_of(inst).filter(|(_, operand)| operand.role.is_def())
+    }
+
+    /// The indices of each tied use and of the definition that overwrites it.
+    pub fn ties_of(&self, inst: usize) -> impl Iterator<Item = (usize, usize)> {
+        let with_role = |role| self.operands_of(inst).filter(move |(_, op)| op.role == role).map(|(index, _)| index);
+        with_role(Role::TiedUse).zip(with_role(Role::TiedDef))
+    }
+}
