@@ -1,0 +1,18 @@
+//! Assembles the files in `wat/` into one module.
+
+use std::error::Error;
+use std::path::Path;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=wat");
+    let mut paths = fs::read_dir("wat")?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "wat"));
+    paths.sort();
+    let fields = paths.iter().map(fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
+    // The joined text is kept, so that the line numbers in an error lead somewhere.
+    let text = Path::new(&env::var("OUT_DIR")?).join("routines.wat");
+    fs::write(&text, fields.join("\n"))?;
+    let module = wat::parse_file(&text).inspect_err(|error| eprintln!("{error}"))?;
+    Ok(fs::write(text.with_extension("wasm"), module)?)
+}

@@ -1,0 +1,55 @@
+//! The functions of the module that the build assembles from `wat/`.
+
+use std::sync::LazyLock;
+
+use planish_ir::Type;
+use wasmparser::{FunctionBody, KnownCustom, Name, Parser, Payload, ValType};
+
+const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/routines.wasm"));
+
+pub(crate) const WELL_FORMED: &str = "the build assembled a well-formed module";
+
+pub(crate) struct Source {
+    pub name: &'static str,
+    pub params: Vec<Type>,
+    pub results: Vec<Type>,
+    pub body: FunctionBody<'static>,
+}
+
+/// By function index. A body is not decoded until it is translated.
+pub(crate) static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| read().expect(WELL_FORMED));
+
+pub(crate) fn value_type(ty: ValType) -> Type {
+    match ty {
+        ValType::I32 => Type::I32,
+        ValType::I64 => Type::I64,
+        _ => panic!("a routine must not use {ty}"),
+    }
+}
+
+fn read() -> wasmparser::Result<Vec<Source>> {
+    let (mut types, mut type_indices, mut sources) = (Vec::new(), Vec::new(), Vec::<Source>::new());
+    for payload in Parser::new(0).parse_all(MODULE) {
+        match payload? {
+            Payload::TypeSection(section) => types = section.into_iter_err_on_gc_types().collect::<Result<_, _>>()?,
+            Payload::FunctionSection(section) => type_indices = section.into_iter().collect::<Result<_, _>>()?,
+            Payload::CodeSectionEntry(body) => {
+                let ty = &types[type_indices[sources.len()] as usize];
+                let convert = |types: &[ValType]| types.iter().copied().map(value_type).collect();
+                sources.push(Source { name: "", params: convert(ty.params()), results: convert(ty.results()), body });
+            }
+            Payload::CustomSection(section) => {
+                let KnownCustom::Name(subsections) = section.as_known() else { continue };
+                for subsection in subsections {
+                    let Name::Function(names) = subsection? else { continue };
+                    for naming in names {
+                        let naming = naming?;
+                        sources[naming.index as usize].name = naming.name;
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(sources)
+}

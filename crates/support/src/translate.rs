@@ -1,0 +1,228 @@
+//! Turns a routine's control flow, locals and calls into SSA.
+//!
+//! The source is this crate's own, and the tests translate all of it, so only a subset is handled: blocks
+//! take and give no values, and nothing follows a `br` or a `return` in its block.
+
+use planish_ir::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
+use wasmparser::{BlockType, Operator};
+
+use crate::module::{SOURCES, Source, WELL_FORMED, value_type};
+use crate::operator::{self, pop};
+
+/// `link` gives the function for an index in the module.
+pub(crate) fn translate(source: &Source, link: &mut dyn FnMut(usize) -> FuncId) -> Function {
+    let mut function = Function::new(&source.params);
+    let args = function.blocks[Function::ENTRY].params.clone();
+    let mut translator = Translator { builder: Builder::new(&mut function, Function::ENTRY), link };
+    for Path { block, values } in translator.body(source, args) {
+        Builder::new(translator.builder.function, block).ret(&values);
+    }
+    function
+}
+
+/// A block that has yet to jump somewhere, and the locals or the results that it brings.
+struct Path {
+    block: Block,
+    values: Vec<Value>,
+}
+
+enum Label {
+    /// `skipped` is the other way out of an `if`, until an `else` takes it.
+    Forward { arrivals: Vec<Path>, skipped: Option<Path> },
+    /// `carried` are the locals that the loop sets, which are its header's parameters.
+    Loop { header: Block, carried: Vec<usize> },
+}
+
+/// The state of one function, or of one expansion of a `!` function.
+struct Frame {
+    /// `None` where control cannot be.
+    locals: Option<Vec<Value>>,
+    stack: Vec<Value>,
+    labels: Vec<Label>,
+}
+
+impl Frame {
+    fn locals(&mut self) -> &mut Vec<Value> {
+        self.locals.as_mut().expect("a routine has no unreachable code")
+    }
+
+    fn pop_many(&mut self, count: usize) -> Vec<Value> {
+        self.stack.split_off(self.stack.len() - count)
+    }
+}
+
+struct Translator<'a> {
+    builder: Builder<'a>,
+    link: &'a mut dyn FnMut(usize) -> FuncId,
+}
+
+impl Translator<'_> {
+    /// Translates a function from the current block on, and gives each path that returns.
+    fn body(&mut self, source: &Source, mut locals: Vec<Value>) -> Vec<Path> {
+        for group in source.body.get_locals_reader().expect(WELL_FORMED) {
+            let (count, ty) = group.expect(WELL_FORMED);
+            locals.extend(std::iter::repeat_n(self.builder.constant(value_type(ty), 0), count as usize));
+        }
+        let operators = source.body.get_operators_reader().and_then(|reader| reader.into_iter().collect());
+        let operators: Vec<Operator> = operators.expect(WELL_FORMED);
+        let mut frame = Frame { locals: Some(locals), stack: Vec::new(), labels: Vec::new() };
+        let mut returns = Vec::new();
+        for (at, operator) in operators.iter().enumerate() {
+            if *operator != Operator::Return && at + 1 < operators.len() {
+                self.operator(&mut frame, operator, &operators[at + 1..]);
+            } else if frame.locals.take().is_some() {
+                returns.push(Path { block: self.builder.block, values: frame.pop_many(source.results.len()) });
+            }
+        }
+        returns
+    }
+
+    fn operator(&mut self, frame: &mut Frame, operator: &Operator, following: &[Operator]) {
+        match *operator {
+            Operator::LocalGet { local_index } => {
+                let value = frame.locals()[local_index as usize];
+                frame.stack.push(value);
+            }
+            Operator::LocalSet { local_index } => frame.locals()[local_index as usize] = pop(&mut frame.stack),
+            Operator::LocalTee { local_index } => {
+                frame.locals()[local_index as usize] = frame.stack[frame.stack.len() - 1];
+            }
+            Operator::Call { function_index } => {
+                let args = frame.pop_many(SOURCES[function_index as usize].params.len());
+                frame.stack.extend(self.call(function_index as usize, args));
+            }
+            Operator::Block { blockty: BlockType::Empty } => {
+                frame.labels.push(Label::Forward { arrivals: Vec::new(), skipped: None });
+            }
+            Operator::Loop { blockty: BlockType::Empty } => self.begin_loop(frame, locals_set_in_loop(following)),
+            Operator::If { blockty: BlockType::Empty } => {
+                let block = self.fork(pop(&mut frame.stack));
+                let skipped = Some(Path { block, values: frame.locals().clone() });
+                frame.labels.push(Label::Forward { arrivals: Vec::new(), skipped });
+            }
+            Operator::Else => {
+                self.leave(frame, 0);
+                let Some(Label::Forward { skipped, .. }) = frame.labels.last_mut() else { panic!("{WELL_FORMED}") };
+                frame.locals = self.join(skipped.take().into_iter().collect());
+            }
+            Operator::End => {
+                if let Some(Label::Forward { mut arrivals, skipped }) = frame.labels.pop() {
+                    arrivals.extend(frame.locals.take().map(|values| Path { block: self.builder.block, values }));
+                    arrivals.extend(skipped);
+                    frame.locals = self.join(arrivals);
+                }
+            }
+            Operator::Br { relative_depth } => self.leave(frame, relative_depth),
+            Operator::BrIf { relative_depth } => {
+                let (onward, locals) = (self.fork(pop(&mut frame.stack)), frame.locals.clone());
+                self.leave(frame, relative_depth);
+                (self.builder.block, frame.locals) = (onward, locals);
+            }
+            _ => operator::translate(operator, &mut self.builder, &mut frame.stack),
+        }
+    }
+
+    fn call(&mut self, index: usize, args: Vec<Value>) -> Vec<Value> {
+        let callee = &SOURCES[index];
+        match callee.name.strip_suffix('!') {
+            None => self.builder.call(Op::Call((self.link)(index)), &args, &callee.results).to_vec(),
+            Some("cold") => {
+                self.builder.function.blocks[self.builder.block].cold = true;
+                Vec::new()
+            }
+            Some(name) if let Some(op) = Op::from_arithmetic_name(name) => {
+                vec![self.builder.inst(op, callee.results[0], &args)]
+            }
+            Some(_) => {
+                let returns = self.body(callee, args);
+                self.join(returns).expect("a routine returns")
+            }
+        }
+    }
+
+    fn is_cold(&self, block: Block) -> bool {
+        self.builder.function.blocks[block].cold
+    }
+
+    fn add_block(&mut self, cold: bool) -> Block {
+        let block = self.builder.function.add_block(&[]);
+        self.builder.function.blocks[block].cold = cold;
+        block
+    }
+
+    /// Goes on where `condition` holds, and gives the block where it does not.
+    fn fork(&mut self, condition: Value) -> Block {
+        let cold = self.is_cold(self.builder.block);
+        let (then, otherwise) = (self.add_block(cold), self.add_block(cold));
+        self.builder.end(Terminator::branch(condition, Edge::new(then, &[]), Edge::new(otherwise, &[])));
+        self.builder.block = then;
+        otherwise
+    }
+
+    /// Goes on where the paths meet, with a parameter for each value on which they differ.
+    fn join(&mut self, mut paths: Vec<Path>) -> Option<Vec<Value>> {
+        if paths.len() <= 1 {
+            let path = paths.pop()?;
+            self.builder.block = path.block;
+            return Some(path.values);
+        }
+        let block = self.add_block(paths.iter().all(|path| self.is_cold(path.block)));
+        let mut values = paths[0].values.clone();
+        let differs = |&slot: &usize| paths.iter().any(|path| path.values[slot] != values[slot]);
+        let slots: Vec<usize> = (0..values.len()).filter(differs).collect();
+        for path in &paths {
+            self.jump(path, block, &slots);
+        }
+        self.enter(block, &mut values, &slots);
+        Some(values)
+    }
+
+    fn jump(&mut self, path: &Path, to: Block, slots: &[usize]) {
+        let args: Vec<Value> = slots.iter().map(|&slot| path.values[slot]).collect();
+        Builder::new(self.builder.function, path.block).jump(to, &args);
+    }
+
+    /// Goes on in `block`, whose parameters replace those of `values` at `slots`.
+    fn enter(&mut self, block: Block, values: &mut [Value], slots: &[usize]) {
+        for &slot in slots {
+            values[slot] = self.builder.function.add_param(block, self.builder.function.ty(values[slot]));
+        }
+        self.builder.block = block;
+    }
+
+    fn begin_loop(&mut self, frame: &mut Frame, carried: Vec<usize>) {
+        let header = self.add_block(self.is_cold(self.builder.block));
+        self.jump(&Path { block: self.builder.block, values: frame.locals().clone() }, header, &carried);
+        self.enter(header, frame.locals(), &carried);
+        frame.labels.push(Label::Loop { header, carried });
+    }
+
+    /// Branches to a label, if control is here at all.
+    fn leave(&mut self, frame: &mut Frame, depth: u32) {
+        let Some(values) = frame.locals.take() else { return };
+        let path = Path { block: self.builder.block, values };
+        match frame.labels.iter_mut().nth_back(depth as usize).expect("a routine leaves by `return`") {
+            Label::Forward { arrivals, .. } => arrivals.push(path),
+            Label::Loop { header, carried } => self.jump(&path, *header, carried),
+        }
+    }
+}
+
+/// `operators` start just inside the loop.
+fn locals_set_in_loop(operators: &[Operator]) -> Vec<usize> {
+    let (mut depth, mut locals) = (0, Vec::new());
+    for operator in operators {
+        match *operator {
+            Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => depth += 1,
+            Operator::End if depth == 0 => break,
+            Operator::End => depth -= 1,
+            Operator::LocalSet { local_index } | Operator::LocalTee { local_index } => {
+                locals.push(local_index as usize)
+            }
+            _ => {}
+        }
+    }
+    locals.sort_unstable();
+    locals.dedup();
+    locals
+}

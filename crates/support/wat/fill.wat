@@ -1,0 +1,66 @@
+;; Sets `n` bytes to the low byte of a word. No other byte is read or written.
+
+(func $spread! (param $byte i32) (result i32)
+  (i32.mul (i32.and (local.get $byte) (i32.const 0xff)) (i32.const 0x01010101)))
+
+(func $set_16! (param $to i32) (param $word i32)
+  (i32.store (local.get $to) (local.get $word))
+  (i32.store offset=4 (local.get $to) (local.get $word))
+  (i32.store offset=8 (local.get $to) (local.get $word))
+  (i32.store offset=12 (local.get $to) (local.get $word)))
+
+;; Storing a byte twice is cheaper than a branch. Each level sets all but a fixed tail, and leaves that to
+;; the level around it.
+(func $fill (export "fill") (param $to i32) (param $byte i32) (param $n i32)
+  (local $word i32) (local $end i32) (local $tail i32)
+  (local.set $end (i32.add (local.get $to) (local.get $n)))
+  (if (i32.lt_u (local.get $n) (i32.const 4))
+    (then
+      (if (local.get $n)
+        (then
+          (i32.store8 (local.get $to) (local.get $byte))
+          (i32.store8 (i32.add (local.get $to) (i32.shr_u (local.get $n) (i32.const 1))) (local.get $byte))
+          (i32.store8 (i32.sub (local.get $end) (i32.const 1)) (local.get $byte))))
+      (return)))
+  (local.set $word (call $spread! (local.get $byte)))
+  (if (i32.gt_u (local.get $n) (i32.const 8))
+    (then
+      (if (i32.gt_u (local.get $n) (i32.const 16))
+        (then
+          (if (i32.gt_u (local.get $n) (i32.const 32))
+            (then
+              ;; An unaligned store takes extra bus cycles, so the loop starts at the next aligned word.
+              (i32.store (local.get $to) (local.get $word))
+              (local.set $to (i32.and (i32.add (local.get $to) (i32.const 4)) (i32.const -4)))
+              (local.set $tail (i32.sub (local.get $end) (i32.const 32)))
+              (if (i32.lt_u (local.get $to) (local.get $tail))
+                (then
+                  (loop $blocks
+                    (call $set_16! (local.get $to) (local.get $word))
+                    (call $set_16! (i32.add (local.get $to) (i32.const 16)) (local.get $word))
+                    (local.set $to (i32.add (local.get $to) (i32.const 32)))
+                    (br_if $blocks (i32.lt_u (local.get $to) (local.get $tail))))))
+              (local.set $to (local.get $tail))))
+          (call $set_16! (local.get $to) (local.get $word))
+          (local.set $to (i32.sub (local.get $end) (i32.const 16)))))
+      (i32.store offset=4 (local.get $to) (local.get $word))
+      (i32.store (i32.sub (local.get $end) (i32.const 8)) (local.get $word))))
+  (i32.store (local.get $to) (local.get $word))
+  (i32.store (i32.sub (local.get $end) (i32.const 4)) (local.get $word)))
+
+;; From the end down: single bytes until whole words are left.
+(func $fill_tiny (export "fill_tiny") (param $to i32) (param $byte i32) (param $n i32)
+  (local $word i32)
+  (local.set $word (call $spread! (local.get $byte)))
+  (loop $bytes
+    (if (i32.and (local.get $n) (i32.const 3))
+      (then
+        (local.set $n (i32.sub (local.get $n) (i32.const 1)))
+        (i32.store8 (i32.add (local.get $to) (local.get $n)) (local.get $word))
+        (br $bytes))))
+  (if (local.get $n)
+    (then
+      (loop $words
+        (local.set $n (i32.sub (local.get $n) (i32.const 4)))
+        (i32.store (i32.add (local.get $to) (local.get $n)) (local.get $word))
+        (br_if $words (local.get $n))))))
