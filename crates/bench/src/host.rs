@@ -56,6 +56,8 @@ pub fn command(words: &str) -> Command {
 pub trait Call {
     /// Runs the command to a successful end, and gives its standard output.
     fn call(&mut self) -> Result<String>;
+    /// The same for a command that wraps `program`.
+    fn call_as(&mut self, program: &str) -> Result<String>;
     /// Adds `-o path`.
     fn writing(&mut self, path: impl AsRef<OsStr>) -> &mut Self;
 }
@@ -63,6 +65,10 @@ pub trait Call {
 impl Call for Command {
     fn call(&mut self) -> Result<String> {
         let program = self.get_program().display().to_string();
+        self.call_as(&program)
+    }
+
+    fn call_as(&mut self, program: &str) -> Result<String> {
         let done = self.output().with_context(|| format!("cannot start {program}"))?;
         let errors = String::from_utf8_lossy(&done.stderr);
         let lines = Vec::from_iter(errors.lines());

@@ -134,7 +134,7 @@ impl Track {
             compile.args(["--bounds", "none"]);
         }
         let began = Instant::now();
-        compile.call().with_context(|| format!("compiling {}", wasm.display()))?;
+        compile.call_as("planish").with_context(|| format!("compiling {}", wasm.display()))?;
         let seconds = Some(began.elapsed().as_secs_f64());
         let peak_megabytes = Some(read_text(&usage)?.trim().parse::<f64>()? * 1024.0 / 1e6);
         let firmware = folder.join(FIRMWARE);
