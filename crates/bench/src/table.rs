@@ -87,7 +87,7 @@ pub fn groups<'a>(rows: &'a [Row], programs: &[Program]) -> Vec<(&'static str, V
     let mut groups = Vec::new();
     for (name, set) in [("mean, core", Set::Core), ("mean, wider", Set::Wider)] {
         let members = Vec::from_iter(rows.iter().filter(|row| row.set == set));
-        if members.len() == programs.iter().filter(|program| program.set == set).count() {
+        if !members.is_empty() && members.len() == programs.iter().filter(|program| program.set == set).count() {
             groups.push((name, members));
         }
     }
