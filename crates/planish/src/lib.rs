@@ -1,0 +1,78 @@
+//! Compiles a WebAssembly module to an ELF object and a C header, ready to link into a firmware.
+//!
+//! ```
+//! let module = r#"(module (func (export "add") (param i32 i32) (result i32)
+//!                   (i32.add (local.get 0) (local.get 1))))"#;
+//! let options = planish::Options::new("cortex-m4f".parse()?).name("calc");
+//! let artifacts = planish::compile(module.as_bytes(), &options)?;
+//! assert!(artifacts.code.starts_with(b"\x7fELF"));
+//! assert!(artifacts.header.contains("calc_call_add"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The library does no I/O and runs no other program. The same input and options give the same bytes.
+
+#![warn(missing_docs)]
+
+mod error;
+mod features;
+mod options;
+mod pipeline;
+mod target;
+mod text;
+
+pub use error::{Error, OptionError, Position};
+pub use features::Features;
+pub use options::{Abi, Bounds, OptLevel, Options, Output};
+pub use target::{FloatAbi, Target};
+
+use planish_header::StackBytes;
+use planish_wasm::{Interface, Translation};
+
+/// What [`compile`] makes of a module.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Artifacts {
+    /// The ELF object, or the text that [`Options::output`] asked for.
+    pub code: Vec<u8>,
+    /// The C header that declares the object's symbols.
+    pub header: String,
+    /// What the user should be told, such as that `memory.grow` has no room.
+    pub notes: Vec<String>,
+    /// The most native stack that any call uses: the header's `APP_STACK_BYTES`.
+    pub stack_bytes: u32,
+    /// The RAM that one instance takes, its own linear memory included.
+    pub instance_bytes: u32,
+    interface: Interface,
+}
+
+impl Artifacts {
+    /// The names and types in the header, for planish's own tools. It may change in any release.
+    #[doc(hidden)]
+    pub fn interface(&self) -> &Interface {
+        &self.interface
+    }
+}
+
+/// Compiles a module, in the binary or the text format, whole or not at all.
+pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
+    let binary = to_binary(input)?;
+    let Translation { program, interface } =
+        planish_wasm::translate(&binary, &options.front_end()).map_err(|error| Error::from_front_end(error, input))?;
+    let compiled = pipeline::run(program, options, options.output)?;
+    let stack = StackBytes { most: compiled.stack_bytes, without_reentry: compiled.stack_bytes_without_reentry };
+    Ok(Artifacts {
+        code: compiled.bytes,
+        header: planish_header::write(&interface, stack),
+        notes: interface.notes.clone(),
+        stack_bytes: compiled.stack_bytes,
+        instance_bytes: interface.instance_bytes,
+        interface,
+    })
+}
+
+/// The input in the binary format, not yet validated. For planish's own tools.
+#[doc(hidden)]
+pub fn to_binary(input: &[u8]) -> Result<std::borrow::Cow<'_, [u8]>, Error> {
+    if text::is_binary(input) { Ok(input.into()) } else { text::encode(input).map(Into::into) }
+}

@@ -1,0 +1,158 @@
+//! What shapes a compile.
+
+use planish_wasm::Config;
+
+use crate::{Features, Target};
+
+/// Which passes run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OptLevel {
+    /// `-O0`: as few as will do.
+    None,
+    /// `-O2`: the fastest code.
+    #[default]
+    Speed,
+    /// `-Os`: the smallest code.
+    Size,
+}
+
+/// How C calls the module.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Abi {
+    /// Every function takes an instance, which holds all state, and returns a trap code.
+    #[default]
+    Instance,
+    /// One static instance. Exports and imports are plain C functions, and a trap calls a handler.
+    Direct,
+}
+
+/// Whether accesses to linear memory are checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Bounds {
+    /// Exactly the standard's behaviour.
+    #[default]
+    Checked,
+    /// For trusted code: an access out of bounds reaches the firmware's own memory.
+    None,
+}
+
+/// The form of [`Artifacts::code`](crate::Artifacts::code).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Output {
+    /// A relocatable ELF object.
+    #[default]
+    Object,
+    /// The machine code as text.
+    Assembly,
+    /// The optimized SSA form as text. Its syntax may change in any release.
+    Ir,
+}
+
+/// A target, and everything else that shapes a compile. Each method changes one default.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) target: Target,
+    pub(crate) name: String,
+    pub(crate) opt_level: OptLevel,
+    pub(crate) abi: Abi,
+    pub(crate) bounds: Bounds,
+    pub(crate) features: Features,
+    pub(crate) memory: Option<u64>,
+    pub(crate) table: Option<u32>,
+    pub(crate) stack_limit: u32,
+    pub(crate) output: Output,
+}
+
+impl Options {
+    /// The defaults for a target.
+    pub fn new(target: Target) -> Options {
+        Options {
+            target,
+            name: "app".to_owned(),
+            opt_level: OptLevel::default(),
+            abi: Abi::default(),
+            bounds: Bounds::default(),
+            features: Features::default(),
+            memory: None,
+            table: None,
+            stack_limit: 16 << 10,
+            output: Output::default(),
+        }
+    }
+
+    /// The target that [`Options::new`] was given.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// The prefix of every symbol: a C identifier. The default is `app`.
+    pub fn name(self, name: impl Into<String>) -> Options {
+        Options { name: name.into(), ..self }
+    }
+
+    /// Which passes run. The default is [`OptLevel::Speed`].
+    pub fn opt_level(self, opt_level: OptLevel) -> Options {
+        Options { opt_level, ..self }
+    }
+
+    /// How C calls the module. The default is [`Abi::Instance`].
+    pub fn abi(self, abi: Abi) -> Options {
+        Options { abi, ..self }
+    }
+
+    /// Whether accesses to linear memory are checked. They are by default.
+    pub fn bounds(self, bounds: Bounds) -> Options {
+        Options { bounds, ..self }
+    }
+
+    /// The proposals that the module may use. The default is all that are supported.
+    pub fn features(self, features: Features) -> Options {
+        Options { features, ..self }
+    }
+
+    /// Bytes of RAM reserved for linear memory. The default is the declared minimum.
+    ///
+    /// More is room for `memory.grow`. With less, `memory.size` stays as declared, growth fails, and
+    /// addresses that do not fit trap.
+    pub fn memory(self, bytes: u64) -> Options {
+        Options { memory: Some(bytes), ..self }
+    }
+
+    /// Elements reserved for each table, as room for `table.grow`. The default is the declared minimum.
+    pub fn table(self, elements: u32) -> Options {
+        Options { table: Some(elements), ..self }
+    }
+
+    /// Bytes of native stack that recursion may use before it traps. The default is 16 KiB.
+    pub fn stack_limit(self, bytes: u32) -> Options {
+        Options { stack_limit: bytes, ..self }
+    }
+
+    /// The form of the code. The default is [`Output::Object`].
+    pub fn output(self, output: Output) -> Options {
+        Options { output, ..self }
+    }
+
+    pub(crate) fn front_end(&self) -> Config {
+        Config {
+            abi: match self.abi {
+                Abi::Instance => planish_wasm::Abi::Instance,
+                Abi::Direct => planish_wasm::Abi::Direct,
+            },
+            bounds: match self.bounds {
+                Bounds::Checked => planish_wasm::Bounds::Checked,
+                Bounds::None => planish_wasm::Bounds::None,
+            },
+            memory: self.memory,
+            table: self.table,
+            stack_limit: self.stack_limit,
+            features: self.features.0,
+            ..Config::new(&self.name)
+        }
+    }
+}

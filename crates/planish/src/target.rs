@@ -1,0 +1,216 @@
+//! The cores that planish compiles for, and their names.
+
+use std::fmt;
+use std::str::FromStr;
+
+use planish_thumb::{Architecture, Cpu, Fpu};
+
+use crate::OptionError;
+
+/// How floats are computed and passed, as in gcc's `-mfloat-abi`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FloatAbi {
+    /// The FPU is never touched.
+    Soft,
+    /// The FPU computes, and C passes floats in core registers.
+    SoftFp,
+    /// The FPU computes, and C passes floats in its registers.
+    Hard,
+}
+
+impl fmt::Display for FloatAbi {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            FloatAbi::Soft => "soft",
+            FloatAbi::SoftFp => "softfp",
+            FloatAbi::Hard => "hard",
+        })
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Core {
+    name: &'static str,
+    /// As gcc's `-mcpu`.
+    cpu: &'static str,
+    architecture: Architecture,
+    dsp: bool,
+    fpu: Fpu,
+    description: &'static str,
+    /// The Rust triples for which this is the least core.
+    triples: &'static [(&'static str, FloatAbi)],
+}
+
+static CORES: [Core; 7] = [
+    Core {
+        name: "cortex-m3",
+        cpu: "cortex-m3",
+        architecture: Architecture::V7M,
+        dsp: false,
+        fpu: Fpu::None,
+        description: "Armv7-M, no FPU",
+        triples: &[("thumbv7m-none-eabi", FloatAbi::Soft)],
+    },
+    Core {
+        name: "cortex-m4",
+        cpu: "cortex-m4",
+        architecture: Architecture::V7EM,
+        dsp: true,
+        fpu: Fpu::None,
+        description: "Armv7E-M, no FPU",
+        triples: &[("thumbv7em-none-eabi", FloatAbi::Soft)],
+    },
+    Core {
+        name: "cortex-m4f",
+        cpu: "cortex-m4",
+        architecture: Architecture::V7EM,
+        dsp: true,
+        fpu: Fpu::V4Single,
+        description: "Armv7E-M, single-precision FPU",
+        triples: &[("thumbv7em-none-eabihf", FloatAbi::Hard)],
+    },
+    Core {
+        name: "cortex-m7",
+        cpu: "cortex-m7",
+        architecture: Architecture::V7EM,
+        dsp: true,
+        fpu: Fpu::V5Single,
+        description: "Armv7E-M, single-precision FPU",
+        triples: &[],
+    },
+    Core {
+        name: "cortex-m7dp",
+        cpu: "cortex-m7",
+        architecture: Architecture::V7EM,
+        dsp: true,
+        fpu: Fpu::V5Double,
+        description: "Armv7E-M, double-precision FPU",
+        triples: &[],
+    },
+    // The DSP extension is an option of the Cortex-M33. Like gcc and clang, we take it to be there.
+    Core {
+        name: "cortex-m33",
+        cpu: "cortex-m33",
+        architecture: Architecture::V8MMain,
+        dsp: true,
+        fpu: Fpu::V5Single,
+        description: "Armv8-M Mainline with DSP, single-precision FPU",
+        triples: &[("thumbv8m.main-none-eabi", FloatAbi::Soft), ("thumbv8m.main-none-eabihf", FloatAbi::Hard)],
+    },
+    Core {
+        name: "cortex-m55",
+        cpu: "cortex-m55",
+        architecture: Architecture::V81MMain,
+        dsp: true,
+        fpu: Fpu::V5Double,
+        description: "Armv8.1-M Mainline, double-precision FPU",
+        triples: &[],
+    },
+];
+
+/// A core and a float ABI. Parse one from a name such as `cortex-m4f`, or from a Rust target triple.
+///
+/// ```
+/// use planish::{FloatAbi, Target};
+///
+/// let target: Target = "thumbv7em-none-eabihf".parse()?;
+/// assert_eq!((target.name(), target.float_abi()), ("cortex-m4f", FloatAbi::Hard));
+/// # Ok::<(), planish::OptionError>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    core: &'static Core,
+    float_abi: FloatAbi,
+}
+
+impl Target {
+    /// Every target, with its default float ABI: hard if it has an FPU.
+    pub fn all() -> impl Iterator<Item = Target> {
+        let default_abi = |core: &Core| if core.fpu == Fpu::None { FloatAbi::Soft } else { FloatAbi::Hard };
+        CORES.iter().map(move |core| Target { core, float_abi: default_abi(core) })
+    }
+
+    /// The machine that planish runs on, if it can compile for it. No such machine is supported at present.
+    pub fn host() -> Result<Target, OptionError> {
+        Err(refuse("a target must be named, as planish does not compile for this machine".to_owned()))
+    }
+
+    /// The core's name, whichever alias it was parsed from.
+    pub fn name(self) -> &'static str {
+        self.core.name
+    }
+
+    /// The architecture and the FPU, in a few words for people.
+    pub fn description(self) -> &'static str {
+        self.core.description
+    }
+
+    /// The Rust target triples that name this core. Each has a float ABI of its own.
+    pub fn aliases(self) -> impl Iterator<Item = &'static str> {
+        self.core.triples.iter().map(|&(triple, _)| triple)
+    }
+
+    /// How floats are computed and passed.
+    pub fn float_abi(self) -> FloatAbi {
+        self.float_abi
+    }
+
+    /// The same core with another float ABI. A core with no FPU has only [`FloatAbi::Soft`].
+    pub fn with_float_abi(self, float_abi: FloatAbi) -> Result<Target, OptionError> {
+        if self.core.fpu == Fpu::None && float_abi != FloatAbi::Soft {
+            return Err(OptionError(format!("{self} has no FPU, so its float ABI is soft and cannot be {float_abi}")));
+        }
+        Ok(Target { float_abi, ..self })
+    }
+
+    /// The flags that make gcc or clang compile C that links with this target's objects.
+    pub fn c_flags(self) -> Vec<String> {
+        let cpu = self.cpu();
+        let fpu = match cpu.fpu {
+            Fpu::None => None,
+            Fpu::V4Single => Some("fpv4-sp-d16"),
+            Fpu::V5Single => Some("fpv5-sp-d16"),
+            Fpu::V5Double => Some("fpv5-d16"),
+        };
+        let always = ["-mthumb".to_owned(), format!("-mcpu={}", cpu.name), format!("-mfloat-abi={}", self.float_abi)];
+        always.into_iter().chain(fpu.map(|fpu| format!("-mfpu={fpu}"))).collect()
+    }
+
+    pub(crate) fn cpu(self) -> Cpu {
+        let &Core { cpu: name, architecture, dsp, fpu, .. } = self.core;
+        let (fpu, float_abi) = match self.float_abi {
+            FloatAbi::Soft => (Fpu::None, planish_thumb::FloatAbi::Soft),
+            FloatAbi::SoftFp => (fpu, planish_thumb::FloatAbi::SoftFp),
+            FloatAbi::Hard => (fpu, planish_thumb::FloatAbi::Hard),
+        };
+        Cpu { name, architecture, dsp, fpu, float_abi }
+    }
+}
+
+impl FromStr for Target {
+    type Err = OptionError;
+
+    fn from_str(name: &str) -> Result<Target, OptionError> {
+        for target in Target::all() {
+            if target.name() == name {
+                return Ok(target);
+            }
+            if let Some(&(_, float_abi)) = target.core.triples.iter().find(|(triple, _)| *triple == name) {
+                return target.with_float_abi(float_abi);
+            }
+        }
+        Err(refuse(format!("the target {name:?} is not supported")))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+fn refuse(why: String) -> OptionError {
+    let names: Vec<_> = Target::all().map(Target::name).collect();
+    OptionError(format!("{why}; the targets are {}", names.join(", ")))
+}
