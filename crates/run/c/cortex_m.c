@@ -1,0 +1,99 @@
+/* The driver's platform on a Cortex-M: files through semihosting, and calls watched from assembly. */
+#include "driver.h"
+#include "semihosting.h"
+
+enum { READ_BINARY = 1, WRITE_BINARY = 5 };
+
+static uint32_t open_file(const char *name, uint32_t length, uint32_t mode) {
+    const uint32_t block[3] = {(uint32_t)name, mode, length};
+    uint32_t handle = semihost(SYS_OPEN, block);
+    if (handle == UINT32_MAX) semihost_exit(3);
+    return handle;
+}
+
+/* Both calls give the number of bytes that were left over. */
+static size_t transfer(uint32_t operation, uint32_t handle, const void *buffer, size_t bytes) {
+    const uint32_t block[3] = {handle, (uint32_t)buffer, bytes};
+    return bytes - semihost(operation, block);
+}
+
+size_t platform_read(void *buffer, size_t bytes) {
+    static uint32_t handle;
+    if (!handle) handle = open_file("commands", sizeof "commands" - 1, READ_BINARY);
+    return transfer(SYS_READ, handle, buffer, bytes);
+}
+
+void platform_write(const void *buffer, size_t bytes) {
+    static uint32_t handle;
+    if (!handle) handle = open_file("records", sizeof "records" - 1, WRITE_BINARY);
+    if (transfer(SYS_WRITE, handle, buffer, bytes) != bytes) semihost_exit(4);
+}
+
+void on_fault(uint32_t pc, uint32_t lr, uint32_t cfsr, uint32_t address) {
+    report_fault_record(pc, lr, cfsr, address);
+    semihost_exit(0);
+}
+
+/* What a callee must preserve, in the order in which the assembly below moves it. */
+struct registers {
+    uint32_t core[8], sp, lr, floats[16];
+};
+
+#ifdef __ARM_FP
+#define FLOATS(instruction) #instruction " ip, {s16-s31}\n"
+#define FLOAT_COUNT 16
+#else
+#define FLOATS(instruction)
+#define FLOAT_COUNT 0
+#endif
+
+#define SHARED __attribute__((used)) static volatile
+SHARED struct registers callers, planted, found;
+SHARED any_function watched;
+SHARED uint32_t claimed_bytes, canary_changes, returned;
+
+/* Leaves r2 at the top of the canary, which is 256 words long, its pattern in r3 and its length in r4. */
+#define FIND_CANARY \
+    "ldr r2, =callers\n ldr r2, [r2, #32]\n ldr r3, =claimed_bytes\n ldr r3, [r3]\n subs r2, r2, r3\n" \
+    "ldr r3, =0xCA4A21E5\n mov r4, #256\n"
+
+/* Uses no stack, so the arguments that lie there stay where the target looks for them. */
+__attribute__((naked)) static void stand_in(void) {
+    __asm__ volatile(
+        "ldr ip, =callers\n stm ip!, {r4-r11}\n mov r4, sp\n stm ip!, {r4, lr}\n" FLOATS(vstm)
+        "mov r6, r2\n mov r7, r3\n" FIND_CANARY
+        "1: str r3, [r2, #-4]!\n subs r4, #1\n bne 1b\n"
+        "mov r2, r6\n mov r3, r7\n"
+        "ldr ip, =planted\n ldm ip, {r4-r11}\n add ip, #40\n" FLOATS(vldm)
+        "ldr ip, =watched\n ldr ip, [ip]\n blx ip\n"
+        "ldr ip, =found\n stm ip!, {r4-r11}\n mov r4, sp\n stm ip!, {r4, lr}\n" FLOATS(vstm)
+        FIND_CANARY "movs r5, #0\n"
+        "2: ldr r6, [r2, #-4]!\n eors r6, r3\n orrs r5, r6\n subs r4, #1\n bne 2b\n"
+        "ldr r2, =canary_changes\n str r5, [r2]\n"
+        "ldr r2, =returned\n movs r3, #1\n str r3, [r2]\n"
+        "b watch_abandon\n .ltorg");
+}
+
+__attribute__((naked)) void watch_abandon(void) {
+    __asm__ volatile("ldr ip, =callers\n ldm ip!, {r4-r11}\n ldm ip!, {r2, lr}\n mov sp, r2\n" FLOATS(vldm)
+                     "bx lr\n .ltorg");
+}
+
+any_function watch(any_function target, uint32_t stack_bytes) {
+    for (uint32_t i = 0; i < 8; i++) planted.core[i] = 0xD0D0D004 + i;
+    for (uint32_t i = 0; i < 16; i++) planted.floats[i] = 0xF0F0F010 + i;
+    watched = target;
+    claimed_bytes = stack_bytes;
+    returned = 0;
+    return stand_in;
+}
+
+uint32_t watch_damage(void) {
+    if (!returned) return 0;
+    uint32_t damage = (found.sp != callers.sp ? DAMAGED_STACK_POINTER : 0) | (canary_changes ? DAMAGED_STACK : 0);
+    for (int i = 0; i < 8; i++)
+        if (found.core[i] != planted.core[i]) damage |= DAMAGED_CORE_REGISTERS;
+    for (int i = 0; i < FLOAT_COUNT; i++)
+        if (found.floats[i] != planted.floats[i]) damage |= DAMAGED_FLOAT_REGISTERS;
+    return damage;
+}

@@ -1,0 +1,239 @@
+/* The command loop. `src/driver/protocol.rs` writes the commands and reads the records. */
+#include "driver.h"
+
+enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE };
+enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE };
+enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED };
+
+#define MAX_VALUES 1000 /* WebAssembly's limit on parameters and on results */
+#define GUARD_BYTES 64
+#define DIRT 0xA5C3E1F7u
+
+/* The answer to one command. */
+static struct {
+    uint32_t status, trap, damage, count;
+    slot values[MAX_VALUES];
+} record;
+
+static slot arguments[MAX_VALUES];
+static struct instance *arena;
+static int import_was_called;
+
+static uint32_t next_word(void) {
+    static uint32_t buffer[1024];
+    static size_t position, length;
+    if (position == length) {
+        length = platform_read(buffer, sizeof buffer) / 4;
+        position = 0;
+    }
+    return position < length ? buffer[position++] : END;
+}
+
+static slot next_slot(void) {
+    uint64_t low = next_word(), high = next_word();
+    return (slot){.i64 = (int64_t)(low | high << 32)};
+}
+
+static void send_record(void) {
+    platform_write(&record, (size_t)((uint8_t *)&record.values[record.count] - (uint8_t *)&record));
+    record.status = record.trap = record.damage = record.count = 0;
+}
+
+static void make_dirty(void *start, size_t bytes) {
+    uint32_t *words = start;
+    for (size_t i = 0; i < bytes / 4; i++) words[i] = DIRT;
+}
+
+static int is_dirt(const uint8_t *guard) {
+    for (size_t i = 0; i < GUARD_BYTES / 4; i++)
+        if (((const uint32_t *)guard)[i] != DIRT) return 0;
+    return 1;
+}
+
+/* Takes the first gap that holds the instance between two guards. Storage is aligned to 8 and no more,
+ * where that can be arranged. */
+static int allocate(struct instance *instance, size_t bytes) {
+    uint8_t *gap = arena_start + 8;
+    for (struct instance **link = &arena;; link = &(*link)->next) {
+        size_t room = (size_t)((*link ? (*link)->storage - GUARD_BYTES : arena_end) - gap);
+        if (room >= 2 * GUARD_BYTES && room - 2 * GUARD_BYTES >= bytes) {
+            make_dirty(gap, bytes + 2 * GUARD_BYTES);
+            instance->storage = gap + GUARD_BYTES;
+            instance->bytes = bytes;
+            instance->next = *link;
+            *link = instance;
+            return 1;
+        }
+        if (!*link) return 0;
+        gap = (*link)->storage + (*link)->bytes + GUARD_BYTES;
+    }
+}
+
+static void watched_call(uint32_t module, const struct function *function) {
+    struct instance *instance = &instances[module];
+    import_was_called = 0;
+    any_function stand_in = watch(function->target, modules[module].stack_bytes);
+    uint32_t trap = function->call(stand_in, instance->storage, arguments, record.values);
+    if (!record.trap) record.trap = trap;
+    if (record.trap) record.status = TRAPPED;
+
+    /* The header's figure leaves out the frames of imports and of other instances. */
+    uint32_t excused = import_was_called || instance->linked ? DAMAGED_STACK : 0;
+    record.damage |= watch_damage() & ~excused;
+    if (instance->storage && !(is_dirt(instance->storage - GUARD_BYTES) && is_dirt(instance->storage + instance->bytes)))
+        record.damage |= DAMAGED_GUARD;
+}
+
+uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *values, slot *results) {
+    const struct binding *binding = &modules[module].bindings[import];
+    import_was_called = 1;
+    if (instance != instances[module].storage) record.damage |= WRONG_INSTANCE;
+    if (binding->kind == IDLE_FUNCTION) return 0;
+    const struct function *function = &modules[binding->module].exports[binding->export];
+    return function->call(function->target, instances[binding->module].storage, values, results);
+}
+
+void leave_by_trap(uint32_t trap) {
+    record.trap = trap;
+    watch_abandon();
+}
+
+/* Reads one binding. Gives whether what it names exists. */
+static int read_binding(struct binding *binding) {
+    binding->kind = next_word();
+    if (binding->kind == CONSTANT) {
+        uint32_t type = next_word();
+        make_constant(binding->global, type, next_slot());
+    } else if (binding->kind == EXPORT) {
+        binding->module = next_word();
+        binding->export = next_word();
+        return instances[binding->module].ready;
+    }
+    return 1;
+}
+
+/* The memory, table or global that a binding names, or NULL for a function. */
+static void *bound_item(struct instance *importer, struct binding *binding) {
+    const struct module *owner = &modules[binding->module];
+    switch ((enum binding_kind)binding->kind) {
+    case EXPORT:
+        importer->linked = instances[binding->module].linked = 1;
+        if (owner->exports[binding->export].target) return NULL;
+        return owner->item(instances[binding->module].storage, binding->export);
+    case CONSTANT:
+        return binding->global;
+    case HOST_MEMORY:
+        return host_memory();
+    case HOST_TABLE:
+        importer->linked = 1;
+        return host_table();
+    case IDLE_FUNCTION:
+        break;
+    }
+    return NULL;
+}
+
+static void instantiate(uint32_t index) {
+    const struct module *module = &modules[index];
+    struct instance *instance = &instances[index];
+    for (uint32_t i = 0; i < module->import_count; i++)
+        if (!read_binding(&module->bindings[i])) record.status = NO_INSTANCE;
+    if (record.status == NO_INSTANCE) return;
+    if (module->instance_bytes && !allocate(instance, module->instance_bytes)) {
+        record.status = NO_RAM;
+        return;
+    }
+    for (uint32_t i = 0; i < module->import_count; i++) {
+        void *item = bound_item(instance, &module->bindings[i]);
+        if (item) module->bind(instance->storage, i, item);
+    }
+    watched_call(index, &module->init);
+    instance->ready = record.status == RETURNED;
+}
+
+static void release(uint32_t index) {
+    struct instance *instance = &instances[index];
+    if (instance->ready) watched_call(index, &modules[index].deinit);
+    instance->ready = 0;
+    for (struct instance **link = &arena; *link; link = &(*link)->next) {
+        if (*link == instance) {
+            *link = instance->next;
+            break;
+        }
+    }
+}
+
+static int is_ready(uint32_t index) {
+    if (!instances[index].ready) record.status = NO_INSTANCE;
+    return instances[index].ready;
+}
+
+static void call(uint32_t index) {
+    uint32_t export = next_word(), result_count = next_word(), argument_count = next_word();
+    for (uint32_t i = 0; i < argument_count; i++) arguments[i] = next_slot();
+    if (!is_ready(index)) return;
+    make_dirty(record.values, result_count * sizeof(slot));
+    record.count = result_count;
+    watched_call(index, &modules[index].exports[export]);
+}
+
+static void report_global(uint32_t index) {
+    uint32_t export = next_word();
+    if (!is_ready(index)) return;
+    record.values[record.count++] = read_global(modules[index].item(instances[index].storage, export));
+}
+
+static uint32_t mix(uint32_t hash, uint32_t word) {
+    hash ^= word;
+    return (hash << 13 | hash >> 19) * 0x9E3779B1u;
+}
+
+/* The size is whatever length the header's accessor still accepts. */
+static void hash_memory(uint32_t index) {
+    if (!is_ready(index)) return;
+    uint32_t size = 0, hash = 0;
+    for (uint32_t bit = 1u << 31; bit; bit >>= 1)
+        if (modules[index].memory(instances[index].storage, size | bit)) size |= bit;
+    const uint8_t *bytes = modules[index].memory(instances[index].storage, size);
+    for (uint32_t i = 0; i < size / 4; i++) hash = mix(hash, ((const uint32_t *)bytes)[i]);
+    for (uint32_t i = size & ~3u; i < size; i++) hash = mix(hash, bytes[i]);
+    record.values[record.count++].i32 = (int32_t)size;
+    record.values[record.count++].i32 = (int32_t)hash;
+}
+
+void report_fault_record(uint32_t pc, uint32_t lr, uint32_t status, uint32_t address) {
+    record.status = FAULTED;
+    record.values[0].i64 = pc;
+    record.values[1].i64 = lr;
+    record.values[2].i64 = status;
+    record.values[3].i64 = address;
+    record.count = 4;
+    send_record();
+}
+
+int main(void) {
+    for (;;) {
+        enum command command = (enum command)next_word();
+        uint32_t module = next_word();
+        switch (command) {
+        case END:
+            return 0;
+        case INSTANTIATE:
+            instantiate(module);
+            break;
+        case CALL:
+            call(module);
+            break;
+        case READ_GLOBAL:
+            report_global(module);
+            break;
+        case HASH_MEMORY:
+            hash_memory(module);
+            break;
+        case RELEASE:
+            release(module);
+            break;
+        }
+        send_record();
+    }
+}

@@ -1,0 +1,88 @@
+/* What joins the three parts of the driver: the portable command loop, the glue that is generated for a
+ * batch of modules, and the platform. */
+#ifndef DRIVER_H
+#define DRIVER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* One value of any type. Each member is named as its type is in WebAssembly. */
+typedef union {
+    int32_t i32;
+    int64_t i64;
+    float f32;
+    double f64;
+    void *funcref, *externref;
+} slot;
+
+typedef void (*any_function)(void);
+
+/* Calls a function of one signature, and gives its trap code. */
+typedef uint32_t (*thunk)(any_function target, void *instance, const slot *arguments, slot *results);
+
+struct function {
+    thunk call;
+    any_function target;
+};
+
+/* What an import is bound to. */
+struct binding {
+    uint32_t kind, module, export;
+    uint64_t global[4]; /* room for the planish_global of a constant */
+};
+
+struct module {
+    size_t instance_bytes; /* 0 if the instance is static */
+    uint32_t stack_bytes, import_count;
+    struct function init, deinit;
+    const struct function *exports; /* by export index; empty where the export is no function */
+    struct binding *bindings;       /* by import index */
+    void (*bind)(void *instance, uint32_t import, void *item);
+    void *(*item)(void *instance, uint32_t export);
+    uint8_t *(*memory)(void *instance, uint32_t length);
+};
+
+/* A module has one instance. */
+struct instance {
+    uint8_t *storage;
+    struct instance *next; /* in the arena, by address */
+    size_t bytes;
+    uint8_t ready;  /* initialized without a trap */
+    uint8_t linked; /* shares something with another instance, whose code may then run on its stack */
+};
+
+/* The glue. Only it sees the generated headers, and so the types of what instances share. */
+extern const struct module modules[];
+extern struct instance instances[];
+void *host_memory(void);
+void *host_table(void);
+void make_constant(void *global, uint32_t type, slot value);
+slot read_global(void *global);
+
+/* The command loop. */
+uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *arguments, slot *results);
+__attribute__((noreturn)) void leave_by_trap(uint32_t trap);
+void report_fault_record(uint32_t pc, uint32_t lr, uint32_t status, uint32_t address);
+
+/* What a call did that it must not. */
+enum {
+    DAMAGED_CORE_REGISTERS = 1,
+    DAMAGED_FLOAT_REGISTERS = 2,
+    DAMAGED_STACK_POINTER = 4,
+    DAMAGED_STACK = 8,
+    DAMAGED_GUARD = 16,
+    WRONG_INSTANCE = 32,
+};
+
+/* The platform. */
+extern uint8_t arena_start[], arena_end[];
+size_t platform_read(void *buffer, size_t bytes);
+void platform_write(const void *buffer, size_t bytes);
+/* Gives a stand-in for `target`, of the same signature, that watches one call. */
+any_function watch(any_function target, uint32_t stack_bytes);
+/* What the watched call damaged. */
+uint32_t watch_damage(void);
+/* Returns from the watched call, from any depth. Nothing counts as damaged. */
+__attribute__((noreturn)) void watch_abandon(void);
+
+#endif

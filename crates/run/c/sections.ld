@@ -1,0 +1,16 @@
+/* Follows a board's VECTORS, CODE and RAM regions, and STACK_BYTES. */
+ENTRY(reset)
+SECTIONS {
+  .vectors : { KEEP(*(.vectors)) } > VECTORS
+  .text : { *(.text .text.*) } > CODE
+  .rodata : { *(.rodata .rodata.*) } > CODE
+  .ARM.exidx : { *(.ARM.exidx*) } > CODE
+
+  /* The stack lies lowest, so that an overflow leaves RAM and faults. */
+  .stack (NOLOAD) : { . += STACK_BYTES; . = ALIGN(8); stack_top = .; } > RAM
+  .data : ALIGN(4) { data_start = .; *(.data .data.*) . = ALIGN(4); data_end = .; } > RAM AT > CODE
+  data_image = LOADADDR(.data);
+  .bss (NOLOAD) : { bss_start = .; *(.bss .bss.* COMMON) . = ALIGN(16); bss_end = .; } > RAM AT > RAM
+  arena_start = bss_end;
+  arena_end = ORIGIN(RAM) + LENGTH(RAM);
+}

@@ -1,0 +1,21 @@
+/* Calls to the emulator or debugger, numbered as in Arm's semihosting specification. */
+#ifndef SEMIHOSTING_H
+#define SEMIHOSTING_H
+
+#include <stdint.h>
+
+enum { SYS_OPEN = 0x01, SYS_WRITE0 = 0x04, SYS_WRITE = 0x05, SYS_READ = 0x06, SYS_EXIT_EXTENDED = 0x20 };
+
+static inline uint32_t semihost(uint32_t operation, const void *argument) {
+    register uint32_t r0 __asm__("r0") = operation;
+    register const void *r1 __asm__("r1") = argument;
+    __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
+    return r0;
+}
+
+__attribute__((noreturn)) static inline void semihost_exit(uint32_t status) {
+    const uint32_t application_exit[2] = {0x20026, status};
+    for (;;) semihost(SYS_EXIT_EXTENDED, application_exit);
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* The host's own memory, table and globals. The glue includes this after the generated headers. */
+#include "driver.h"
+
+/* As the specification's `spectest` module declares them, with room to grow to their maximum. */
+static uint64_t host_bytes[2 * 65536 / 8];
+static planish_memory the_memory = {
+    .data = (uint8_t *)host_bytes, .size = 65536, .capacity = sizeof host_bytes, .pages = 1, .maximum = 2};
+static planish_ref host_elements[20];
+static planish_table the_table = {
+    .elements = host_elements, .size = 10, .capacity = 20, .maximum = 20, .type = PLANISH_FUNCREF};
+
+void *host_memory(void) { return &the_memory; }
+void *host_table(void) { return &the_table; }
+
+_Static_assert(sizeof(planish_global) <= sizeof((struct binding *)0)->global, "a binding must hold a global");
+
+void make_constant(void *storage, uint32_t type, slot value) {
+    planish_global *global = storage;
+    global->value.i64 = value.i64;
+    global->type = type;
+}
+
+slot read_global(void *global) { return (slot){.i64 = ((planish_global *)global)->value.i64}; }
+
+/* A function's address. This does not compile unless the header gives the function this type. */
+#define TYPED(function, ...) _Generic(&function, __VA_ARGS__: (any_function)function)

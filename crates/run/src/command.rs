@@ -1,0 +1,88 @@
+//! What a machine is asked to do, and what comes of it.
+//!
+//! A `module` is an index into the batch, and has one instance. An `export` is an index into its exports.
+
+use std::fmt;
+
+use planish_ir::Trap;
+
+use crate::Value;
+
+/// What an import is bound to. It is of the import's kind, and a function is of the import's type.
+/// The other types are for the module to check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    Export {
+        module: usize,
+        export: usize,
+    },
+    /// A function with no results that does nothing.
+    IdleFunction,
+    /// An immutable global.
+    Constant(Value),
+    /// The host's one memory, of type `(memory 1 2)`.
+    HostMemory,
+    /// The host's one table, of type `(table 10 20 funcref)`.
+    HostTable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Command {
+    Instantiate {
+        module: usize,
+        imports: Vec<Binding>,
+    },
+    Call {
+        module: usize,
+        export: usize,
+        arguments: Vec<Value>,
+    },
+    ReadGlobal {
+        module: usize,
+        export: usize,
+    },
+    /// Gives two i32s: the memory's size in bytes, and a hash of its contents.
+    HashMemory {
+        module: usize,
+    },
+}
+
+impl Command {
+    pub fn module(&self) -> usize {
+        match *self {
+            Command::Instantiate { module, .. }
+            | Command::Call { module, .. }
+            | Command::ReadGlobal { module, .. }
+            | Command::HashMemory { module } => module,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Returned(Vec<Value>),
+    Trapped(Trap),
+    /// The command could not be carried out, or it broke a rule of the C interface.
+    Failed(String),
+    /// The machine faulted or hung. No later command has an outcome.
+    Stopped(String),
+}
+
+impl Outcome {
+    pub fn no_instance() -> Outcome {
+        Outcome::Failed("it needs a module that was not instantiated".to_owned())
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Outcome::Returned(values) if values.is_empty() => f.write_str("no result"),
+            Outcome::Returned(values) => {
+                f.write_str(&values.iter().map(|value| value.to_wast()).collect::<Vec<_>>().join(" "))
+            }
+            Outcome::Trapped(trap) => write!(f, "the trap {:?}", trap.message()),
+            Outcome::Failed(why) | Outcome::Stopped(why) => f.write_str(why),
+        }
+    }
+}

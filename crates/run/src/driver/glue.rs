@@ -1,0 +1,191 @@
+//! Writes the C that joins the driver to a batch of modules.
+//!
+//! It is mostly tables, with one function for each signature rather than for each export, because the C
+//! compiler's time would otherwise be most of a run.
+
+use planish_wasm::{Abi, FuncType, Interface, ItemType, ValueType};
+
+use crate::Module;
+
+/// The modules have one ABI, and each one's header is `NAME.h`.
+pub fn glue(modules: &[Module], abi: Abi) -> String {
+    let mut glue = Glue { abi, signatures: Vec::new(), text: String::new() };
+    let entries: String =
+        modules.iter().enumerate().map(|(index, module)| glue.module(index, &module.interface)).collect();
+    let includes: String = modules.iter().map(|module| format!("#include \"{}.h\"\n", module.interface.name)).collect();
+    let thunks: String = glue.signatures.iter().enumerate().map(|(index, ty)| glue.thunk(index, ty)).collect();
+    let by_abi = match abi {
+        Abi::Instance => INSTANCE_THUNKS,
+        Abi::Direct => DIRECT_THUNKS,
+    };
+    let (text, count) = (glue.text, modules.len());
+    format!(
+        "{includes}#include \"shared_items.h\"\n\n#define THUNK(name) static uint32_t name(any_function target, \
+         void *instance, const slot *in, slot *out)\n{by_abi}{thunks}{text}\nstruct instance instances[{count}];\n\
+         const struct module modules[] = {{\n{entries}}};\n"
+    )
+}
+
+const INSTANCE_THUNKS: &str = "\
+THUNK(thunk_init) { return ((planish_trap (*)(void *))target)(instance); }
+THUNK(thunk_deinit) { ((void (*)(void *))target)(instance); return 0; }
+";
+
+const DIRECT_THUNKS: &str = "\
+THUNK(thunk_init) { return ((planish_trap (*)(void))target)(); }
+THUNK(thunk_deinit) { target(); return 0; }
+void planish_trap_handler(planish_trap trap) { leave_by_trap(trap); }
+";
+
+struct Glue<'a> {
+    abi: Abi,
+    /// `thunk_N` calls functions of the Nth.
+    signatures: Vec<&'a FuncType>,
+    text: String,
+}
+
+/// A C list: the instance, under the ABI that has one, and then the rest.
+fn list(abi: Abi, instance: &str, rest: impl IntoIterator<Item = String>) -> String {
+    let instance = (abi == Abi::Instance).then(|| instance.to_owned());
+    instance.into_iter().chain(rest).collect::<Vec<_>>().join(", ")
+}
+
+/// The result that C returns, if there is one, and those that go through pointers.
+fn split_results(abi: Abi, ty: &FuncType) -> (Option<ValueType>, &[ValueType]) {
+    match (abi, ty.results.as_slice()) {
+        (Abi::Direct, &[only]) => (Some(only), &[]),
+        (_, results) => (None, results),
+    }
+}
+
+/// Declares `declarator` as a function of this type, with parameters `instance`, `aN` and `rN`.
+fn prototype(abi: Abi, instance_type: &str, declarator: &str, ty: &FuncType) -> String {
+    let (returned, stored) = split_results(abi, ty);
+    let params = ty.params.iter().enumerate().map(|(index, ty)| format!("{} a{index}", ty.c_type()));
+    let pointers = stored.iter().enumerate().map(|(index, ty)| format!("{} *r{index}", ty.c_type()));
+    let params = list(abi, &format!("{instance_type} *instance"), params.chain(pointers));
+    let result = match abi {
+        Abi::Instance => "planish_trap",
+        Abi::Direct => returned.map_or("void", ValueType::c_type),
+    };
+    format!("{result} {declarator}({})", if params.is_empty() { "void" } else { &params })
+}
+
+impl<'a> Glue<'a> {
+    fn thunk(&self, index: usize, ty: &FuncType) -> String {
+        let (returned, stored) = split_results(self.abi, ty);
+        let arguments = ty.params.iter().enumerate().map(|(index, ty)| format!("in[{index}].{}", ty.name()));
+        let pointers = stored.iter().enumerate().map(|(index, ty)| format!("&out[{index}].{}", ty.name()));
+        let arguments = list(self.abi, "instance", arguments.chain(pointers));
+        let call = format!("(({})target)({arguments})", prototype(self.abi, "void", "(*)", ty));
+        let body = match (self.abi, returned) {
+            (Abi::Instance, _) => format!("return {call};"),
+            (Abi::Direct, Some(ty)) => format!("out[0].{} = {call}; return 0;", ty.name()),
+            (Abi::Direct, None) => format!("{call}; return 0;"),
+        };
+        format!("THUNK(thunk_{index}) {{ {body} }}\n")
+    }
+
+    /// Writes what the module needs, and gives its entry in the table of modules.
+    fn module(&mut self, index: usize, interface: &'a Interface) -> String {
+        let name = &interface.name;
+        let reentry = if interface.reentrant { "_NO_REENTRY" } else { "" };
+        let mut fields = vec![
+            format!(".stack_bytes = {}_STACK_BYTES{reentry}", name.to_uppercase()),
+            format!(".init = {{thunk_init, (any_function){name}_init}}"),
+            format!(".deinit = {{thunk_deinit, (any_function){name}_deinit}}"),
+        ];
+        if self.abi == Abi::Instance {
+            fields.push(format!(".instance_bytes = sizeof({name}_instance)"));
+        }
+        if interface.memory.is_some() {
+            let arguments = list(self.abi, "instance", ["0, length".to_owned()]);
+            self.text += &format!(
+                "static uint8_t *memory_{index}(void *instance, uint32_t length) {{ return {name}_memory({arguments}); }}\n"
+            );
+            fields.push(format!(".memory = memory_{index}"));
+        }
+        self.imports(index, interface, &mut fields);
+        self.exports(index, interface, &mut fields);
+        format!("    {{{}}},\n", fields.join(", "))
+    }
+
+    fn imports(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {
+        let mut binders = String::new();
+        for (index, import) in interface.imports.iter().enumerate() {
+            match &import.ty {
+                ItemType::Function(ty) => {
+                    let head = prototype(self.abi, &format!("{}_instance", interface.name), &import.c_name, ty);
+                    self.text += &format!("{head} {{\n{}}}\n", self.forwarding(module, index, ty));
+                }
+                ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
+                    let arguments = list(self.abi, "instance", ["item".to_owned()]);
+                    binders += &format!("    if (import == {index}) {}({arguments});\n", import.c_name);
+                }
+            }
+        }
+        if !binders.is_empty() {
+            self.text +=
+                &format!("static void bind_{module}(void *instance, uint32_t import, void *item) {{\n{binders}}}\n");
+            fields.push(format!(".bind = bind_{module}"));
+        }
+        if let count @ 1.. = interface.imports.len() {
+            self.text += &format!("static struct binding bindings_{module}[{count}];\n");
+            fields.push(format!(".import_count = {count}, .bindings = bindings_{module}"));
+        }
+    }
+
+    /// The body of an imported function.
+    fn forwarding(&self, module: usize, import: usize, ty: &FuncType) -> String {
+        let (returned, stored) = split_results(self.abi, ty);
+        let mut lines = vec![format!("slot in[{}], out[{}];", ty.params.len() + 1, ty.results.len() + 1)];
+        lines.extend(ty.params.iter().enumerate().map(|(index, ty)| format!("in[{index}].{} = a{index};", ty.name())));
+        lines.push(match self.abi {
+            Abi::Instance => {
+                format!("uint32_t trap = call_import({module}, {import}, instance, in, out); if (trap) return trap;")
+            }
+            Abi::Direct => format!("call_import({module}, {import}, NULL, in, out);"),
+        });
+        lines.extend(stored.iter().enumerate().map(|(index, ty)| format!("*r{index} = out[{index}].{};", ty.name())));
+        lines.extend(match self.abi {
+            Abi::Instance => Some("return 0;".to_owned()),
+            Abi::Direct => returned.map(|ty| format!("return out[0].{};", ty.name())),
+        });
+        lines.iter().map(|line| format!("    {line}\n")).collect()
+    }
+
+    fn exports(&mut self, module: usize, interface: &'a Interface, fields: &mut Vec<String>) {
+        let (mut functions, mut accessors) = (String::new(), String::new());
+        for (index, export) in interface.exports.iter().enumerate() {
+            match &export.ty {
+                ItemType::Function(ty) => {
+                    let pointer = prototype(self.abi, &format!("{}_instance", interface.name), "(*)", ty);
+                    let thunk = self.signature(ty);
+                    functions += &format!("    {{thunk_{thunk}, TYPED({}, {pointer})}},\n", export.c_name);
+                }
+                ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
+                    let arguments = list(self.abi, "instance", []);
+                    functions += "    {0},\n";
+                    accessors += &format!("    if (export == {index}) return {}({arguments});\n", export.c_name);
+                }
+            }
+        }
+        if !functions.is_empty() {
+            self.text += &format!("static const struct function exports_{module}[] = {{\n{functions}}};\n");
+            fields.push(format!(".exports = exports_{module}"));
+        }
+        if !accessors.is_empty() {
+            self.text += &format!(
+                "static void *item_{module}(void *instance, uint32_t export) {{\n{accessors}    return NULL;\n}}\n"
+            );
+            fields.push(format!(".item = item_{module}"));
+        }
+    }
+
+    fn signature(&mut self, ty: &'a FuncType) -> usize {
+        self.signatures.iter().position(|&known| known == ty).unwrap_or_else(|| {
+            self.signatures.push(ty);
+            self.signatures.len() - 1
+        })
+    }
+}

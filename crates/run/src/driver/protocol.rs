@@ -1,0 +1,166 @@
+//! The little-endian words that `c/driver.c` reads, and the records that it writes.
+
+use planish_ir::Trap;
+use planish_wasm::{ItemType, ValueType};
+
+use super::lifetimes::releases;
+use crate::{Binding, Command, Module, Outcome, Value};
+
+/// `enum command`.
+const INSTANTIATE: u32 = 1;
+const CALL: u32 = 2;
+const READ_GLOBAL: u32 = 3;
+const HASH_MEMORY: u32 = 4;
+const RELEASE: u32 = 5;
+
+/// `enum status`.
+const RETURNED: u32 = 0;
+const TRAPPED: u32 = 1;
+const NO_INSTANCE: u32 = 2;
+const NO_RAM: u32 = 3;
+const FAULTED: u32 = 4;
+
+/// By bit of a record's `damage`.
+const DAMAGES: [&str; 6] = [
+    "changed a callee-saved core register",
+    "changed a callee-saved floating-point register",
+    "changed the stack pointer",
+    "used more stack than its header states",
+    "wrote just outside its instance",
+    "passed the wrong instance to an import",
+];
+
+/// The state of the core when it faulted.
+pub struct Fault {
+    pub pc: u64,
+    pub lr: u64,
+    pub status: u64,
+    pub address: u64,
+}
+
+/// Commands for the driver, with the releases that it needs between them.
+pub struct Script<'a> {
+    modules: &'a [Module],
+    commands: &'a [Command],
+    releases: Vec<Vec<usize>>,
+}
+
+impl<'a> Script<'a> {
+    pub fn new(modules: &'a [Module], commands: &'a [Command]) -> Script<'a> {
+        Script { modules, commands, releases: releases(modules.len(), commands) }
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let halves = |value: &Value| [value.to_bits() as u32, (value.to_bits() >> 32) as u32];
+        let mut words = Vec::new();
+        for (command, releases) in self.commands.iter().zip(&self.releases) {
+            let module = command.module() as u32;
+            match command {
+                Command::Instantiate { imports, .. } => {
+                    words.extend([INSTANTIATE, module]);
+                    for binding in imports {
+                        // The first word is an `enum binding_kind`.
+                        match binding {
+                            Binding::Export { module, export } => words.extend([0, *module as u32, *export as u32]),
+                            Binding::IdleFunction => words.push(1),
+                            Binding::Constant(value) => words.extend([[2, value.ty().code()], halves(value)].concat()),
+                            Binding::HostMemory => words.push(3),
+                            Binding::HostTable => words.push(4),
+                        }
+                    }
+                }
+                Command::Call { export, arguments, .. } => {
+                    let result_count = self.result_types(command).len() as u32;
+                    words.extend([CALL, module, *export as u32, result_count, arguments.len() as u32]);
+                    words.extend(arguments.iter().flat_map(halves));
+                }
+                Command::ReadGlobal { export, .. } => words.extend([READ_GLOBAL, module, *export as u32]),
+                Command::HashMemory { .. } => words.extend([HASH_MEMORY, module]),
+            }
+            words.extend(releases.iter().flat_map(|&module| [RELEASE, module as u32]));
+        }
+        words.into_iter().flat_map(u32::to_le_bytes).collect()
+    }
+
+    /// If the records end early, `silence` says why. What goes wrong in a release counts against the command
+    /// before it.
+    pub fn decode(&self, mut records: &[u8], silence: &str, describe: impl Fn(Fault) -> String) -> Vec<Outcome> {
+        let mut next = |types: &[ValueType]| match Record::read(&mut records) {
+            Some(record) => record.outcome(types, &describe),
+            None => Outcome::Stopped(silence.to_owned()),
+        };
+        let mut outcomes = Vec::new();
+        for (command, releases) in self.commands.iter().zip(&self.releases) {
+            let mut outcome = next(self.result_types(command));
+            for _ in releases {
+                if matches!(outcome, Outcome::Stopped(_)) {
+                    break;
+                }
+                match next(&[]) {
+                    Outcome::Returned(_) => {}
+                    Outcome::Stopped(why) => outcome = Outcome::Stopped(format!("in the deinit that followed, {why}")),
+                    _ if matches!(outcome, Outcome::Failed(_)) => {}
+                    wrong => outcome = Outcome::Failed(format!("in the deinit that followed, {wrong}")),
+                }
+            }
+            outcomes.push(outcome);
+            if matches!(outcomes.last(), Some(Outcome::Stopped(_))) {
+                break;
+            }
+        }
+        outcomes
+    }
+
+    fn result_types(&self, command: &Command) -> &[ValueType] {
+        match *command {
+            Command::Instantiate { .. } => &[],
+            Command::HashMemory { .. } => &[ValueType::I32, ValueType::I32],
+            Command::Call { module, export, .. } | Command::ReadGlobal { module, export } => {
+                match &self.modules[module].interface.exports[export].ty {
+                    ItemType::Function(ty) => &ty.results,
+                    ItemType::Global(ty) => std::slice::from_ref(&ty.value),
+                    ItemType::Memory(_) | ItemType::Table(_) => unreachable!("a memory or a table has no value"),
+                }
+            }
+        }
+    }
+}
+
+struct Record {
+    status: u32,
+    trap: u32,
+    damage: u32,
+    values: Vec<u64>,
+}
+
+impl Record {
+    fn read(bytes: &mut &[u8]) -> Option<Record> {
+        let mut word = || Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?));
+        let (status, trap, damage, count) = (word()?, word()?, word()?, word()?);
+        let values = (0..count).map(|_| Some(u64::from(word()?) | u64::from(word()?) << 32)).collect::<Option<_>>()?;
+        Some(Record { status, trap, damage, values })
+    }
+
+    fn outcome(self, types: &[ValueType], describe: impl Fn(Fault) -> String) -> Outcome {
+        let outcome = match (self.status, self.values.as_slice()) {
+            (RETURNED, values) if values.len() == types.len() => {
+                Outcome::Returned(types.iter().zip(values).map(|(&ty, &bits)| Value::from_bits(ty, bits)).collect())
+            }
+            (TRAPPED, _) => match Trap::ALL.into_iter().find(|trap| trap.code() == self.trap) {
+                Some(trap) => Outcome::Trapped(trap),
+                None => Outcome::Failed(format!("the unknown trap code {:#x}", self.trap)),
+            },
+            (NO_INSTANCE, _) => Outcome::no_instance(),
+            (NO_RAM, _) => Outcome::Failed("the instance does not fit in the board's RAM".to_owned()),
+            (FAULTED, &[pc, lr, status, address]) => {
+                return Outcome::Stopped(describe(Fault { pc, lr, status, address }));
+            }
+            _ => return Outcome::Stopped("the driver's own data was overwritten".to_owned()),
+        };
+        let damages = DAMAGES.iter().enumerate().filter(|(bit, _)| self.damage >> bit & 1 == 1);
+        match damages.map(|(_, damage)| *damage).collect::<Vec<_>>().as_slice() {
+            [] => outcome,
+            damages => Outcome::Failed(format!("{outcome}, but the call {}", damages.join(" and "))),
+        }
+    }
+}

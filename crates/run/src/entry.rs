@@ -1,0 +1,92 @@
+//! Runs one module on its own, as a program.
+
+use planish_ir::Trap;
+use planish_wasm::{FuncType, ItemType};
+
+use crate::{Command, Error, Machine, Module, Outcome, Value};
+
+/// Which export to call. With no name it is `_start` or `main`, or failing both only the start function.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    pub name: Option<&'a str>,
+    pub arguments: &'a [String],
+}
+
+pub(crate) struct Call<'a> {
+    pub export: usize,
+    pub ty: &'a FuncType,
+    pub arguments: Vec<Value>,
+}
+
+impl Entry<'_> {
+    /// The calls that follow instantiation: a reactor's `_initialize`, and then the entry.
+    pub(crate) fn calls<'a>(&self, module: &'a Module) -> Result<Vec<Call<'a>>, Error> {
+        let imports = module.interface.imports.iter().map(|import| format!("{:?} {:?}", import.module, import.field));
+        if imports.len() > 0 {
+            return Err(Error::UnservedImports(imports.collect::<Vec<_>>().join(", ")));
+        }
+        let initializer = module.function("_initialize").filter(|(_, ty)| **ty == FuncType::default());
+        let initializer = initializer.filter(|_| self.name != Some("_initialize"));
+        let mut calls = Vec::from_iter(initializer.map(|(export, ty)| Call { export, ty, arguments: Vec::new() }));
+        calls.extend(match self.name {
+            Some(name) => Some(self.named(module, name)?),
+            None => self.conventional(module)?,
+        });
+        Ok(calls)
+    }
+
+    fn named<'a>(&self, module: &'a Module, name: &str) -> Result<Call<'a>, Error> {
+        let Some((export, ty)) = module.function(name) else {
+            let functions = module.interface.exports.iter().filter(|export| matches!(export.ty, ItemType::Function(_)));
+            let names: Vec<_> = functions.map(|export| &export.name).collect();
+            return Err(Error::WrongCall(format!("the module exports no function {name:?}; it has {names:?}")));
+        };
+        if ty.params.len() != self.arguments.len() {
+            let types = ty.params.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
+            let given = self.arguments.len();
+            return Err(Error::WrongCall(format!("{name:?} takes the arguments ({types}), and was given {given}")));
+        }
+        let arguments = ty.params.iter().zip(self.arguments).map(|(&ty, text)| {
+            Value::parse(ty, text).ok_or_else(|| Error::WrongCall(format!("{text:?} is not a valid {}", ty.name())))
+        });
+        Ok(Call { export, ty, arguments: arguments.collect::<Result<_, _>>()? })
+    }
+
+    /// A C `main` is given no arguments: `argc` is 0 and `argv` is NULL.
+    fn conventional<'a>(&self, module: &'a Module) -> Result<Option<Call<'a>>, Error> {
+        if !self.arguments.is_empty() {
+            return Err(Error::WrongCall("arguments need an export to go to: name it with --invoke".to_owned()));
+        }
+        Ok(module.function("_start").or_else(|| module.function("main")).map(|(export, ty)| Call {
+            export,
+            ty,
+            arguments: ty.params.iter().map(|&ty| Value::from_bits(ty, 0)).collect(),
+        }))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The entry's results.
+    Returned(Vec<Value>),
+    /// There was nothing to call.
+    Instantiated,
+    Trapped(Trap),
+}
+
+pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Ending, Error> {
+    let calls = entry.calls(module)?.into_iter();
+    let mut commands = vec![Command::Instantiate { module: 0, imports: Vec::new() }];
+    commands.extend(calls.map(|Call { export, arguments, .. }| Command::Call { module: 0, export, arguments }));
+
+    let mut ending = Ending::Instantiated;
+    for (index, outcome) in machine.execute("run", std::slice::from_ref(module), &commands)?.into_iter().enumerate() {
+        match outcome {
+            Outcome::Returned(_) if index == 0 => {}
+            Outcome::Returned(values) => ending = Ending::Returned(values),
+            Outcome::Trapped(trap) => return Ok(Ending::Trapped(trap)),
+            Outcome::Failed(why) | Outcome::Stopped(why) => return Err(Error::Failed(why)),
+        }
+    }
+    Ok(ending)
+}

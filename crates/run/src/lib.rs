@@ -1,0 +1,27 @@
+//! Executes compiled modules as a firmware would: through the generated header, linked by a C toolchain.
+//!
+//! A batch of [`Module`]s and a list of [`Command`]s go to a [`Machine`], which gives an [`Outcome`] for each.
+//! [`rehearse`] runs the same list in an interpreter, to learn how much room the modules need and what
+//! they should give.
+
+mod command;
+mod driver;
+mod entry;
+mod error;
+mod firmware;
+mod machine;
+mod module;
+mod qemu;
+mod rehearsal;
+mod sections;
+mod value;
+pub mod wast;
+
+pub use command::{Binding, Command, Outcome};
+pub use entry::{Ending, Entry, run};
+pub use error::Error;
+pub use firmware::firmware;
+pub use machine::{Machine, Settings, machine_for};
+pub use module::{Module, Room};
+pub use rehearsal::{Rehearsal, rehearse};
+pub use value::Value;

@@ -1,0 +1,70 @@
+//! A module compiled for a batch.
+
+use std::panic::catch_unwind;
+
+use planish::{Artifacts, Options};
+use planish_wasm::{Abi, FuncType, Interface, ItemType};
+
+use crate::{Error, sections};
+
+/// The capacities that a module's growth needs. `None` is no room beyond what it declares.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Room {
+    pub memory: Option<u64>,
+    pub table: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub wasm: Vec<u8>,
+    pub artifacts: Artifacts,
+    /// With the module's own import and export names, whatever the object was compiled under.
+    pub interface: Interface,
+    options: Options,
+}
+
+impl Module {
+    /// Compiles text or binary. A panic in the compiler fails this module alone, so that a batch goes on.
+    pub fn compile(input: &[u8], options: Options) -> Result<Module, Error> {
+        catch_unwind(|| Module::compile_unguarded(input, options)).unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+            Err(Error::Panic(message.unwrap_or("no message").to_owned()))
+        })
+    }
+
+    fn compile_unguarded(input: &[u8], options: Options) -> Result<Module, Error> {
+        let mut artifacts = planish::compile(input, &options)?;
+        let wasm = planish::to_binary(input)?.into_owned();
+        let mut interface = artifacts.interface().clone();
+        if interface.abi == Abi::Direct {
+            // The module's own names are symbols here, and would clash with other modules' and the driver's.
+            artifacts = planish::compile(&sections::with_numbered_names(&wasm, &interface), &options)?;
+            let named = std::mem::replace(&mut interface, artifacts.interface().clone());
+            interface.imports.iter_mut().zip(named.imports).for_each(|(import, own)| import.field = own.field);
+            interface.exports.iter_mut().zip(named.exports).for_each(|(export, own)| export.name = own.name);
+        }
+        Ok(Module { wasm, artifacts, interface, options })
+    }
+
+    /// Compiles the module again if it needs room.
+    pub fn give_room(&mut self, room: Room) -> Result<(), Error> {
+        if room != Room::default() {
+            let options = room.memory.into_iter().fold(self.options.clone(), Options::memory);
+            *self = Module::compile(&self.wasm, room.table.into_iter().fold(options, Options::table))?;
+        }
+        Ok(())
+    }
+
+    /// The index and the type of an exported function.
+    pub fn function(&self, name: &str) -> Option<(usize, &FuncType)> {
+        let index = self.export(name)?;
+        match &self.interface.exports[index].ty {
+            ItemType::Function(ty) => Some((index, ty)),
+            ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => None,
+        }
+    }
+
+    pub fn export(&self, name: &str) -> Option<usize> {
+        self.interface.exports.iter().position(|export| export.name == name)
+    }
+}

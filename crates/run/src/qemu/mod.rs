@@ -1,0 +1,139 @@
+//! Runs Cortex-M code on QEMU's system boards: one link and one emulator process for each batch.
+
+mod board;
+mod diagnosis;
+mod workshop;
+
+use std::io::Write;
+use std::process::Child;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{fs, thread};
+
+use planish::Target;
+
+pub use board::Board;
+pub use workshop::{IMAGE, START_SOURCES, Workshop};
+use workshop::{QEMU, read_text};
+
+use crate::driver::{self, Script};
+use crate::{Command, Error, Machine, Module, Outcome, Settings};
+
+/// For the driver's frames, and for calls that pass from one instance to another.
+const SPARE_STACK_BYTES: u64 = 256 << 10;
+
+/// RAM that a linear memory leaves to the stack, the driver and the rest of the instances.
+const SPARE_RAM_BYTES: u64 = 2 << 20;
+
+/// The driver's objects that are the same for every batch.
+const RUNTIME: [&str; 3] = ["start.o", "driver.o", "cortex_m.o"];
+
+pub struct Emulator {
+    target: Target,
+    board: Board,
+    settings: Settings,
+    /// The contents of [`RUNTIME`].
+    runtime: Vec<Vec<u8>>,
+}
+
+impl Emulator {
+    pub fn new(target: Target, settings: Settings) -> Result<Emulator, Error> {
+        let board = Board::for_target(target)?;
+        let workshop = Workshop::new(target, "driver", settings.keep.as_deref())?;
+        workshop.run(QEMU, &["--version"])?;
+        workshop.write_all(&START_SOURCES)?;
+        workshop.write_all(&driver::SOURCES)?;
+        workshop.write("cortex_m.c", include_str!("../../c/cortex_m.c"))?;
+        workshop.gcc(&["-O2", "-c", "start.c", "driver.c", "cortex_m.c"])?;
+        let runtime = RUNTIME.iter().map(|object| fs::read(workshop.path(object))).collect::<Result<_, _>>()?;
+        Ok(Emulator { target, board, settings, runtime })
+    }
+
+    fn build(&self, workshop: &Workshop, modules: &[Module]) -> Result<(), Error> {
+        workshop.write_all(&driver::SOURCES)?;
+        workshop.write("glue.c", driver::glue(modules, modules[0].interface.abi))?;
+        RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| workshop.write(object, bytes))?;
+        let objects = modules.iter().map(|module| workshop.write_module(module)).collect::<Result<Vec<_>, _>>()?;
+        let inputs = ["-O0", "glue.c"].into_iter().chain(RUNTIME).chain(objects.iter().map(String::as_str));
+
+        let deepest = modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).max().unwrap_or(0);
+        let (needed, available) = (deepest + SPARE_STACK_BYTES, self.board.ram_bytes);
+        if needed > available {
+            return Err(Error::NoRam { needed, board: self.board.name, available });
+        }
+        workshop.link(&self.board, needed, &inputs.collect::<Vec<_>>())
+    }
+
+    /// Runs the image until it ends or hangs. Gives the reason to report if its records stop short.
+    fn emulate(&self, workshop: &Workshop) -> Result<String, Error> {
+        let quiet = ["-display", "none", "-serial", "none", "-nic", "none", "-monitor", "stdio"];
+        let image = ["-semihosting-config", "enable=on,target=native", "-kernel", IMAGE];
+        let (child, output) = workshop.start(QEMU, &[&["-M", self.board.name], &quiet[..], &image].concat())?;
+        let mut qemu = Process(child);
+        let (sender, ended) = mpsc::channel();
+        thread::spawn(move || sender.send(read_text(output)));
+
+        // Each finished command lengthens the records, so a whole timeout with no growth is a hang.
+        let progress = || fs::metadata(workshop.path("records")).map_or(0, |records| records.len());
+        let place = |output: &str| diagnosis::place_in_dump(&workshop.path(IMAGE), output);
+        let timeout = self.settings.timeout.unwrap_or(Duration::MAX);
+        let mut seen = 0;
+        let mut idle = Duration::ZERO;
+        while idle < timeout {
+            let tick = Duration::from_millis(250);
+            match ended.recv_timeout(tick) {
+                Err(RecvTimeoutError::Timeout) if progress() == seen => idle += tick,
+                Err(RecvTimeoutError::Timeout) => (seen, idle) = (progress(), Duration::ZERO),
+                ending => {
+                    let (output, status) = (ending.unwrap_or_default(), qemu.0.wait()?);
+                    return Ok(match place(&output) {
+                        Some(place) => format!("a CPU lockup {place}"),
+                        None => format!("QEMU ended early ({status}): {}", complaints(&output)),
+                    });
+                }
+            }
+        }
+
+        let monitor = qemu.0.stdin.as_mut().map(|monitor| monitor.write_all(b"stop\ninfo registers\nquit\n"));
+        let dump = monitor.and_then(Result::ok).and_then(|()| ended.recv_timeout(Duration::from_secs(10)).ok());
+        let place = dump.as_deref().and_then(place).unwrap_or_else(|| "at an unknown pc".to_owned());
+        Ok(format!("a hang (no result in {timeout:?}) {place}"))
+    }
+}
+
+impl Machine for Emulator {
+    fn memory_limit(&self) -> u64 {
+        self.board.ram_bytes - SPARE_RAM_BYTES
+    }
+
+    fn execute(&self, label: &str, modules: &[Module], commands: &[Command]) -> Result<Vec<Outcome>, Error> {
+        if commands.is_empty() {
+            return Ok(Vec::new());
+        }
+        let workshop = Workshop::new(self.target, label, self.settings.keep.as_deref())?;
+        self.build(&workshop, modules)?;
+        let script = Script::new(modules, commands);
+        workshop.write("commands", script.encode())?;
+        workshop.write("records", [])?;
+        let silence = self.emulate(&workshop)?;
+        let records = fs::read(workshop.path("records"))?;
+        Ok(script.decode(&records, &silence, |fault| diagnosis::describe_fault(&workshop.path(IMAGE), fault)))
+    }
+}
+
+/// QEMU's output without its monitor's greeting and prompt.
+fn complaints(output: &str) -> String {
+    let lines =
+        output.lines().filter(|line| !line.contains(" monitor - ")).map(|line| line.trim_start_matches("(qemu) "));
+    lines.collect::<Vec<_>>().join("; ")
+}
+
+/// A child that does not outlive its owner.
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Either call fails only if the child is already gone.
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}

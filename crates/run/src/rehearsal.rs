@@ -1,0 +1,202 @@
+//! Runs commands in the wasmi interpreter, which shares no code with the compiler.
+
+use planish_ir::Trap;
+use planish_wasm::ItemType;
+use wasmi::errors::{ErrorKind, InstantiationError, MemoryError, TableError};
+use wasmi::{
+    Engine, Extern, ExternRef, ExternType, Func, Global, Instance, Memory, MemoryType, Mutability, Nullable, Ref,
+    RefType, Store, StoreLimits, StoreLimitsBuilder, Table, TableType, TrapCode, Val,
+};
+
+use crate::sections::{MEMORY_EXPORT, owns_memory, table_export, with_storage_exported};
+use crate::{Binding, Command, Module, Outcome, Room, Value};
+
+/// Far more than any test needs. It only keeps an endless loop from stopping the rehearsal.
+const FUEL_PER_COMMAND: u64 = 1_000_000_000;
+
+/// The limit of WebAssembly's JavaScript API, on which scripts that expect growth to fail can count.
+const MAX_TABLE_ELEMENTS: u64 = 10_000_000;
+
+pub struct Rehearsal {
+    /// One for each command.
+    pub outcomes: Vec<Outcome>,
+    /// For each module, the room with which every growth succeeds that succeeded here.
+    pub rooms: Vec<Room>,
+}
+
+/// No memory or table may take more than `memory_limit` bytes.
+pub fn rehearse(modules: &[Module], commands: &[Command], memory_limit: u64) -> Rehearsal {
+    let mut interpreter = Interpreter::new(modules, memory_limit);
+    let outcomes = commands.iter().map(|command| interpreter.run(command).unwrap_or_else(outcome_of)).collect();
+    Rehearsal { outcomes, rooms: (0..modules.len()).map(|module| interpreter.room(module)).collect() }
+}
+
+struct Interpreter<'a> {
+    modules: &'a [Module],
+    instances: Vec<Option<Instance>>,
+    store: Store<StoreLimits>,
+    host_memory: Memory,
+    host_table: Table,
+}
+
+impl Interpreter<'_> {
+    fn new(modules: &[Module], memory_limit: u64) -> Interpreter<'_> {
+        let mut config = wasmi::Config::default();
+        config.consume_fuel(true).set_max_recursion_depth(20_000).set_max_stack_height(64 << 20);
+        let limits = StoreLimitsBuilder::new()
+            .memory_size(memory_limit.try_into().unwrap_or(usize::MAX))
+            .table_elements(MAX_TABLE_ELEMENTS.min(memory_limit / 4) as usize)
+            .build();
+        let mut store = Store::new(&Engine::new(&config), limits);
+        let host_memory = Memory::new(&mut store, MemoryType::new(1, Some(2))).expect("one page fits");
+        let table_type = TableType::new(RefType::Func, 10, Some(20));
+        let host_table = Table::new(&mut store, table_type, Ref::null(RefType::Func)).expect("ten elements fit");
+        store.limiter(|limits| limits);
+        Interpreter { modules, instances: vec![None; modules.len()], store, host_memory, host_table }
+    }
+
+    fn run(&mut self, command: &Command) -> Result<Outcome, wasmi::Error> {
+        self.store.set_fuel(FUEL_PER_COMMAND)?;
+        let values = match *command {
+            Command::Instantiate { module, ref imports } => {
+                self.instances[module] = Some(self.instantiate(module, imports)?);
+                Vec::new()
+            }
+            Command::Call { module, export, ref arguments } => {
+                let function = self.export(module, export)?.into_func().expect("the export is a function");
+                let arguments: Vec<Val> = arguments.iter().map(|&value| self.lower(value)).collect();
+                let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
+                function.call(&mut self.store, &arguments, &mut results)?;
+                results.iter().map(|result| self.lift(result)).collect()
+            }
+            Command::ReadGlobal { module, export } => {
+                let global = self.export(module, export)?.into_global().expect("the export is a global");
+                vec![self.lift(&global.get(&self.store))]
+            }
+            Command::HashMemory { module } => {
+                let memory = self.named(module, MEMORY_EXPORT)?.into_memory().expect("the export is a memory");
+                let bytes = memory.data(&self.store);
+                vec![Value::I32(bytes.len() as i32), Value::I32(hash(bytes).cast_signed())]
+            }
+        };
+        Ok(Outcome::Returned(values))
+    }
+
+    fn instantiate(&mut self, module: usize, bindings: &[Binding]) -> Result<Instance, wasmi::Error> {
+        let Module { wasm, interface, .. } = &self.modules[module];
+        let compiled = wasmi::Module::new(self.store.engine(), with_storage_exported(wasm, interface))?;
+        // wasmi lists imports by kind, and keeps their order only within a kind.
+        let mut unused: Vec<_> = interface.imports.iter().zip(bindings).collect();
+        let mut imports = Vec::new();
+        for wanted in compiled.imports() {
+            let next = unused.iter().position(|(import, _)| is_same_kind(&import.ty, wanted.ty()));
+            let (_, &binding) = unused.remove(next.expect("there is a binding for each import"));
+            imports.push(match binding {
+                Binding::Export { module, export } => self.export(module, export)?,
+                Binding::IdleFunction => {
+                    let ty = wanted.ty().func().expect("a binding is of its import's kind").clone();
+                    Func::new(&mut self.store, ty, |_, _, _| Ok(())).into()
+                }
+                Binding::Constant(value) => {
+                    let value = self.lower(value);
+                    Global::new(&mut self.store, value, Mutability::Const).into()
+                }
+                Binding::HostMemory => self.host_memory.into(),
+                Binding::HostTable => self.host_table.into(),
+            });
+        }
+        Instance::new(&mut self.store, &compiled, &imports)
+    }
+
+    fn export(&self, module: usize, export: usize) -> Result<Extern, wasmi::Error> {
+        self.named(module, &self.modules[module].interface.exports[export].name)
+    }
+
+    fn named(&self, module: usize, name: &str) -> Result<Extern, wasmi::Error> {
+        let export = self.instances[module].and_then(|instance| instance.get_export(&self.store, name));
+        export.ok_or_else(|| wasmi::Error::new(Outcome::no_instance().to_string()))
+    }
+
+    /// Sizes never shrink, so the last are the largest.
+    fn room(&self, module: usize) -> Room {
+        let interface = &self.modules[module].interface;
+        let memory = interface.memory.filter(|_| owns_memory(interface)).and_then(|declared| {
+            let memory = self.named(module, MEMORY_EXPORT).ok()?.into_memory()?;
+            (memory.size(&self.store) > declared.limits.minimum).then(|| memory.data_size(&self.store) as u64)
+        });
+        let own_tables = interface.tables.iter().enumerate().filter(|(_, table)| table.capacity.is_some());
+        let sizes: Vec<(u64, u64)> = own_tables
+            .filter_map(|(index, declared)| {
+                let table = self.named(module, &table_export(index)).ok()?.into_table()?;
+                Some((table.size(&self.store), declared.ty.limits.minimum))
+            })
+            .collect();
+        // One capacity serves all tables, so it must hold those that did not grow too.
+        let any_grew = sizes.iter().any(|(size, minimum)| size > minimum);
+        Room { memory, table: sizes.iter().map(|&(size, _)| size as u32).max().filter(|_| any_grew) }
+    }
+
+    fn lower(&mut self, value: Value) -> Val {
+        match value {
+            Value::I32(value) => Val::I32(value),
+            Value::I64(value) => Val::I64(value),
+            Value::F32(bits) => Val::F32(wasmi::F32::from_bits(bits)),
+            Value::F64(bits) => Val::F64(wasmi::F64::from_bits(bits)),
+            Value::NullFunc => Val::FuncRef(Nullable::Null),
+            Value::Func => unreachable!("a function is never an argument"),
+            Value::NullExtern => Val::ExternRef(Nullable::Null),
+            Value::Extern(number) => Val::ExternRef(ExternRef::new(&mut self.store, number).into()),
+        }
+    }
+
+    fn lift(&self, value: &Val) -> Value {
+        match value {
+            Val::I32(value) => Value::I32(*value),
+            Val::I64(value) => Value::I64(*value),
+            Val::F32(value) => Value::F32(value.to_bits()),
+            Val::F64(value) => Value::F64(value.to_bits()),
+            Val::V128(_) => unreachable!("no module with a v128 compiles"),
+            Val::FuncRef(Nullable::Null) => Value::NullFunc,
+            Val::FuncRef(Nullable::Val(_)) => Value::Func,
+            Val::ExternRef(Nullable::Null) => Value::NullExtern,
+            Val::ExternRef(Nullable::Val(object)) => {
+                Value::Extern(*object.data(&self.store).downcast_ref().expect("every externref holds a number"))
+            }
+        }
+    }
+}
+
+fn is_same_kind(ours: &ItemType, theirs: &ExternType) -> bool {
+    match ours {
+        ItemType::Function(_) => theirs.func().is_some(),
+        ItemType::Memory(_) => theirs.memory().is_some(),
+        ItemType::Table(_) => theirs.table().is_some(),
+        ItemType::Global(_) => theirs.global().is_some(),
+    }
+}
+
+fn outcome_of(error: wasmi::Error) -> Outcome {
+    use InstantiationError as Refusal;
+    Outcome::Trapped(match (error.kind(), error.as_trap_code()) {
+        (ErrorKind::Instantiation(Refusal::ElementSegmentDoesNotFit { .. }), _)
+        | (ErrorKind::Table(TableError::InitOutOfBounds), _)
+        | (_, Some(TrapCode::TableOutOfBounds)) => Trap::TableOutOfBounds,
+        (ErrorKind::Memory(MemoryError::OutOfBoundsAccess), _) | (_, Some(TrapCode::MemoryOutOfBounds)) => {
+            Trap::MemoryOutOfBounds
+        }
+        (_, Some(TrapCode::UnreachableCodeReached)) => Trap::Unreachable,
+        (_, Some(TrapCode::IndirectCallToNull)) => Trap::NullElement,
+        (_, Some(TrapCode::BadSignature)) => Trap::SignatureMismatch,
+        (_, Some(TrapCode::IntegerDivisionByZero)) => Trap::DivideByZero,
+        (_, Some(TrapCode::IntegerOverflow)) => Trap::IntegerOverflow,
+        (_, Some(TrapCode::BadConversionToInteger)) => Trap::InvalidConversion,
+        (_, Some(TrapCode::StackOverflow)) => Trap::StackExhausted,
+        _ => return Outcome::Failed(error.to_string()),
+    })
+}
+
+/// The same function as `hash_memory` in the C driver. A memory of whole pages has no bytes left over.
+fn hash(bytes: &[u8]) -> u32 {
+    let mix = |hash: u32, word: &[u8; 4]| (hash ^ u32::from_le_bytes(*word)).rotate_left(13).wrapping_mul(0x9e37_79b1);
+    bytes.as_chunks().0.iter().fold(0, mix)
+}

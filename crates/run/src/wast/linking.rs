@@ -1,0 +1,59 @@
+//! Finds what a script's imports name.
+
+use std::collections::HashMap;
+
+use planish_wasm::{FuncType, Import, ItemType, ValueType};
+
+use crate::{Binding, Module, Value};
+
+/// Matches names, kinds and function types, which in a firmware is the work of the C compiler and linker.
+/// All other types are checked by the importer's `init`. `registered` maps names to indices of `modules`.
+pub fn resolve(import: &Import, registered: &HashMap<&str, usize>, modules: &[Module]) -> Result<Binding, String> {
+    let found = match registered.get(import.module.as_str()) {
+        Some(&module) => modules[module].export(&import.field).map(|export| {
+            (Binding::Export { module, export }, suits(&modules[module].interface.exports[export].ty, &import.ty))
+        }),
+        None if import.module == "spectest" => spectest(import),
+        None => None,
+    };
+    match found {
+        Some((binding, true)) => Ok(binding),
+        Some((_, false)) => Err(format!("incompatible import type for {:?} {:?}", import.module, import.field)),
+        None => Err(format!("unknown import {:?} {:?}", import.module, import.field)),
+    }
+}
+
+fn suits(given: &ItemType, wanted: &ItemType) -> bool {
+    match wanted {
+        ItemType::Function(_) => given == wanted,
+        ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
+            std::mem::discriminant(given) == std::mem::discriminant(wanted)
+        }
+    }
+}
+
+/// The module that the specification's tests take for granted. Also gives whether the item suits the import.
+fn spectest(import: &Import) -> Option<(Binding, bool)> {
+    use ValueType::{F32, F64, I32, I64};
+    let print = |params: &[ValueType]| {
+        let ty = FuncType { params: params.to_vec(), results: Vec::new() };
+        (Binding::IdleFunction, import.ty == ItemType::Function(ty))
+    };
+    let constant = |value| (Binding::Constant(value), matches!(import.ty, ItemType::Global(_)));
+    Some(match import.field.as_str() {
+        "print" => print(&[]),
+        "print_i32" => print(&[I32]),
+        "print_i64" => print(&[I64]),
+        "print_f32" => print(&[F32]),
+        "print_f64" => print(&[F64]),
+        "print_i32_f32" => print(&[I32, F32]),
+        "print_f64_f64" => print(&[F64, F64]),
+        "global_i32" => constant(Value::I32(666)),
+        "global_i64" => constant(Value::I64(666)),
+        "global_f32" => constant(Value::F32(666.6f32.to_bits())),
+        "global_f64" => constant(Value::F64(666.6f64.to_bits())),
+        "memory" => (Binding::HostMemory, matches!(import.ty, ItemType::Memory(_))),
+        "table" => (Binding::HostTable, matches!(import.ty, ItemType::Table(_))),
+        _ => return None,
+    })
+}
