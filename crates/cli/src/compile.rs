@@ -1,0 +1,123 @@
+//! `planish compile`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use object::{Object, ObjectSection, SectionKind};
+use planish::{Artifacts, Features, Options, Output};
+use planish_run::{Entry, Module};
+
+use crate::flags::{Code, default_name};
+use crate::{WrongCall, files};
+
+const EXAMPLES: &str = "\
+Examples:
+  planish compile app.wasm --target cortex-m4f                 Write app.o and app.h
+  planish compile app.wasm -t cortex-m3 -Os --memory 24K -o build/app.o
+  planish compile app.wat -t cortex-m4f --emit asm -o -        Print the machine code
+  planish compile app.wasm -t cortex-m4f --emit firmware       Write app.elf, which boots on QEMU";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The module, as .wasm or .wat
+    input: PathBuf,
+    /// The output, or - for standard output; an object's header lies beside it [default: the input's stem, here]
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The prefix of every symbol [default: the input's stem]
+    #[arg(long)]
+    name: Option<String>,
+    /// What to write
+    #[arg(long, value_name = "KIND", default_value = "obj")]
+    emit: Emit,
+    /// The export that a firmware calls [default: _start or main]
+    #[arg(long, value_name = "NAME")]
+    invoke: Option<String>,
+    /// The arguments of that export
+    #[arg(last = true)]
+    arguments: Vec<String>,
+    #[command(flatten)]
+    code: Code,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Emit {
+    /// An ELF object (.o) and its C header (.h)
+    Obj,
+    /// The machine code as text (.s)
+    Asm,
+    /// The optimized SSA form as text (.ir)
+    Ir,
+    /// An ELF that boots on the target's QEMU board (.elf); needs arm-none-eabi-gcc
+    Firmware,
+}
+
+pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let Arguments { input, emit, .. } = &arguments;
+    let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
+    let has_entry = entry.name.is_some() || !entry.arguments.is_empty();
+    ensure!(*emit == Emit::Firmware || !has_entry, WrongCall("--invoke and its arguments are for --emit firmware"));
+
+    let (extension, form) = match emit {
+        Emit::Obj => ("o", Output::Object),
+        Emit::Asm => ("s", Output::Assembly),
+        Emit::Ir => ("ir", Output::Ir),
+        Emit::Firmware => ("elf", Output::Object),
+    };
+    let name = arguments.name.clone().unwrap_or_else(|| default_name(input));
+    let options = arguments.code.options(Features::default())?.name(name).output(form);
+    let stem = Path::new(input.file_stem().unwrap_or_default());
+    let output = arguments.output.clone().unwrap_or_else(|| stem.with_added_extension(extension));
+    let header = (*emit == Emit::Obj).then(|| output.with_extension("h"));
+    ensure!(header.as_ref() != Some(&output), WrongCall("the object cannot end in .h, which is for its header"));
+    let is_input =
+        |path: &PathBuf| path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|it| it == path));
+    ensure!(!header.iter().chain([&output]).any(is_input), WrongCall("the output would replace the input"));
+
+    let module = files::read(input)?;
+    let built = match emit {
+        Emit::Firmware => firmware(&module, options, entry),
+        Emit::Obj | Emit::Asm | Emit::Ir => planish::compile(&module, &options).map_err(Into::into),
+    };
+    let artifacts = built.with_context(|| input.display().to_string())?;
+    let summary = summary(&artifacts, *emit)?;
+
+    if files::is_stream(&output) {
+        files::write_to_stream(&output, &artifacts.code)?;
+    } else {
+        let header = header.as_deref().map(|path| (path, artifacts.header.as_bytes()));
+        files::write_all(&header.into_iter().chain([(&*output, &*artifacts.code)]).collect::<Vec<_>>())?;
+    }
+    artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    eprintln!("{}: {summary}", output.display());
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The module's artifacts, with the image as their code.
+fn firmware(input: &[u8], options: Options, entry: Entry) -> Result<Artifacts> {
+    let target = options.target();
+    let module = Module::compile(input, options)?;
+    let image = planish_run::firmware(&module, target, entry)?;
+    let mut artifacts = module.artifacts;
+    artifacts.code = image;
+    Ok(artifacts)
+}
+
+fn summary(artifacts: &Artifacts, emit: Emit) -> Result<String> {
+    let ram = format!("{} bytes of RAM for each instance", artifacts.instance_bytes);
+    let stack = format!("at most {} bytes of stack", artifacts.stack_bytes);
+    Ok(match emit {
+        Emit::Obj | Emit::Firmware => format!("{} bytes of flash, {ram}, {stack}", flash_bytes(&artifacts.code)?),
+        Emit::Asm => format!("{ram}, {stack}"),
+        Emit::Ir => ram,
+    })
+}
+
+fn flash_bytes(elf: &[u8]) -> Result<u64> {
+    let in_flash = |kind| matches!(kind, SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::Data);
+    let elf = object::File::parse(elf).context("the compiler made an ELF file that cannot be read")?;
+    Ok(elf.sections().filter(|section| in_flash(section.kind())).map(|section| section.size()).sum())
+}

@@ -1,0 +1,46 @@
+//! Reads input, and writes output so that a failure leaves no partial file and spoils no earlier one.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Whether this is `-`, a device or a pipe: something to write to, and never to replace.
+pub fn is_stream(path: &Path) -> bool {
+    path == Path::new("-") || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+pub fn write_to_stream(path: &Path, bytes: &[u8]) -> Result<()> {
+    let written = if path == Path::new("-") { io::stdout().write_all(bytes) } else { fs::write(path, bytes) };
+    written.with_context(|| cannot_write(path))
+}
+
+/// Writes every file beside its place, and only then renames each into it.
+pub fn write_all(files: &[(&Path, &[u8])]) -> Result<()> {
+    let staged = files.iter().map(|&(path, bytes)| stage(path, bytes).with_context(|| cannot_write(path)));
+    for (temporary, &(path, _)) in staged.collect::<Result<Vec<_>>>()?.into_iter().zip(files) {
+        temporary.persist(path).map_err(io::Error::from).with_context(|| cannot_write(path))?;
+    }
+    Ok(())
+}
+
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    let folder = path.parent().unwrap_or(Path::new("."));
+    // `create_new` gives the file the usual permissions, where a temporary file's are its owner's alone.
+    let mut file = tempfile::Builder::new().prefix(".planish-").make_in(folder, |path| fs::File::create_new(path))?;
+    file.write_all(bytes)?;
+    Ok(file)
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

@@ -1,0 +1,147 @@
+//! The flags that several commands share.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use planish::{Features, OptionError, Options, Target};
+use planish_run::{Room, Settings};
+
+/// The flags that shape code.
+#[derive(Args)]
+#[command(next_help_heading = "Code")]
+pub struct Code {
+    /// The core, such as cortex-m4f, or a Rust target triple; `planish targets` lists them
+    #[arg(short, long)]
+    target: Option<Target>,
+    /// As in gcc [default: hard on a core with an FPU]
+    #[arg(long, value_name = "ABI")]
+    float_abi: Option<FloatAbi>,
+    /// What to optimize for
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2")]
+    level: Level,
+    /// How C calls the module
+    #[arg(long, default_value = "instance")]
+    abi: Abi,
+    /// Whether accesses to linear memory are checked
+    #[arg(long, default_value = "checked")]
+    bounds: Bounds,
+    /// Turn proposals on or off, as in -multi-value,+bulk-memory [default: all that are supported]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    features: Vec<String>,
+    /// RAM reserved for linear memory, such as 24K or 2M [default: the declared minimum]
+    #[arg(long, value_name = "SIZE", value_parser = size::<u64>)]
+    memory: Option<u64>,
+    /// Elements reserved for each table [default: the declared minimum]
+    #[arg(long, value_name = "N")]
+    table: Option<u32>,
+    /// Native stack that recursion may use before it traps [default: 16K]
+    #[arg(long, value_name = "SIZE", value_parser = size::<u32>)]
+    stack_limit: Option<u32>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FloatAbi {
+    Soft,
+    Softfp,
+    Hard,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Level {
+    /// Compile time
+    #[value(name = "0")]
+    None,
+    /// Speed
+    #[value(name = "2")]
+    Speed,
+    /// Size
+    #[value(name = "s")]
+    Size,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Abi {
+    /// Every function takes an instance and returns a trap code
+    Instance,
+    /// One static instance, plain C functions, and a trap handler
+    Direct,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Bounds {
+    /// Exactly the standard's behaviour
+    Checked,
+    /// For trusted code only
+    None,
+}
+
+impl Code {
+    /// `--features` changes the features that are given here.
+    pub fn options(&self, features: Features) -> Result<Options, OptionError> {
+        let target = self.target.map_or_else(Target::host, Ok)?;
+        let float_abi = self.float_abi.map_or(target.float_abi(), |abi| match abi {
+            FloatAbi::Soft => planish::FloatAbi::Soft,
+            FloatAbi::Softfp => planish::FloatAbi::SoftFp,
+            FloatAbi::Hard => planish::FloatAbi::Hard,
+        });
+        let options = Options::new(target.with_float_abi(float_abi)?)
+            .features(features.changed_by(&self.features.join(","))?)
+            .opt_level(match self.level {
+                Level::None => planish::OptLevel::None,
+                Level::Speed => planish::OptLevel::Speed,
+                Level::Size => planish::OptLevel::Size,
+            })
+            .abi(match self.abi {
+                Abi::Instance => planish::Abi::Instance,
+                Abi::Direct => planish::Abi::Direct,
+            })
+            .bounds(match self.bounds {
+                Bounds::Checked => planish::Bounds::Checked,
+                Bounds::None => planish::Bounds::None,
+            });
+        let options = self.memory.into_iter().fold(options, Options::memory);
+        let options = self.table.into_iter().fold(options, Options::table);
+        Ok(self.stack_limit.into_iter().fold(options, Options::stack_limit))
+    }
+
+    pub fn room(&self) -> Room {
+        Room { memory: self.memory, table: self.table }
+    }
+}
+
+/// The flags of the commands that execute code.
+#[derive(Args)]
+#[command(next_help_heading = "Emulation")]
+pub struct Emulation {
+    /// Count a call as a hang after this long [default: 30 for wast, and never for run]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: Option<u64>,
+    /// Leave the C sources, objects and image in this folder, with the commands that were run
+    #[arg(long, value_name = "FOLDER")]
+    keep: Option<PathBuf>,
+}
+
+impl Emulation {
+    pub fn settings(&self, default_timeout: Option<u64>) -> Settings {
+        Settings { timeout: self.timeout.or(default_timeout).map(Duration::from_secs), keep: self.keep.clone() }
+    }
+}
+
+/// Bytes, in decimal or hexadecimal, or a multiple of 1024 as `24K`, `2M` or `1GiB`.
+fn size<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
+    let text = text.to_ascii_uppercase();
+    let units = [("K", 10), ("KIB", 10), ("M", 20), ("MIB", 20), ("G", 30), ("GIB", 30)];
+    let scaled = units.into_iter().find_map(|(unit, shift)| Some((text.strip_suffix(unit)?, shift)));
+    let (digits, shift) = scaled.unwrap_or((&text, 0));
+    let number = digits.strip_prefix("0X").map_or_else(|| digits.parse(), |digits| u64::from_str_radix(digits, 16));
+    let number = number.map_err(|_| "expected a number of bytes, such as 4096, 24K or 2M")?;
+    number.checked_mul(1 << shift).and_then(|bytes| bytes.try_into().ok()).ok_or_else(|| "it is too large".to_owned())
+}
+
+/// The input's stem, made a C identifier.
+pub fn default_name(input: &Path) -> String {
+    let stem = input.file_stem().unwrap_or_default().to_string_lossy();
+    let name: String = stem.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    if name.starts_with(|c: char| !c.is_ascii_digit()) { name } else { format!("_{name}") }
+}

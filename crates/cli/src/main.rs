@@ -1,0 +1,83 @@
+//! The `planish` command: arguments, files, diagnostics and exit statuses.
+
+mod compile;
+mod files;
+mod flags;
+mod run;
+mod wast;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use planish::{OptionError, Target};
+
+const AFTER_HELP: &str = "\
+Examples:
+  planish compile app.wasm --target cortex-m4f        Write app.o and app.h
+  planish run app.wasm -t cortex-m4f --invoke add -- 1 2
+  planish wast tests/ -t cortex-m3
+
+Exit status: 0 for success, 1 for refused input or a failed assertion, 2 for a wrong call, 134 for a trap.";
+
+/// An optimizing ahead-of-time compiler from WebAssembly to Cortex-M code.
+#[derive(Parser)]
+#[command(name = "planish", version, after_help = AFTER_HELP, args_override_self = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile a module to an object and a C header
+    Compile(compile::Arguments),
+    /// Compile a module and run it on an emulated board
+    Run(run::Arguments),
+    /// Run scripts in the format of the specification's tests on an emulated board
+    Wast(wast::Arguments),
+    /// List the targets
+    Targets,
+}
+
+/// A mistake in the arguments that clap cannot see.
+#[derive(Debug)]
+struct WrongCall(&'static str);
+
+impl std::fmt::Display for WrongCall {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+impl std::error::Error for WrongCall {}
+
+fn main() -> ExitCode {
+    let result = match Arguments::parse().command {
+        Command::Compile(arguments) => compile::main(arguments),
+        Command::Run(arguments) => run::main(arguments),
+        Command::Wast(arguments) => wast::main(arguments),
+        Command::Targets => list_targets(),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(if is_wrong_call(&error) { 2 } else { 1 })
+    })
+}
+
+fn is_wrong_call(error: &anyhow::Error) -> bool {
+    use planish_run::Error as Run;
+    error.is::<WrongCall>()
+        || error.is::<OptionError>()
+        || matches!(error.downcast_ref(), Some(planish::Error::Option(_)))
+        || matches!(error.downcast_ref(), Some(Run::WrongCall(_) | Run::Compile(planish::Error::Option(_))))
+}
+
+fn list_targets() -> anyhow::Result<ExitCode> {
+    for target in Target::all() {
+        let aliases = target.aliases().collect::<Vec<_>>().join(", ");
+        let line = format!("{target:<12} {:<50} {aliases}", target.description());
+        writeln!(io::stdout(), "{}", line.trim_end())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

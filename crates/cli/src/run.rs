@@ -1,0 +1,63 @@
+//! `planish run`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use planish::Features;
+use planish_run::{Ending, Entry, Module, Value, machine_for};
+
+use crate::files;
+use crate::flags::{Code, Emulation};
+
+/// What a shell reports for a program that aborts.
+const TRAP_STATUS: u8 = 134;
+
+const EXAMPLES: &str = "\
+Examples:
+  planish run app.wasm --target cortex-m4f                      Call _start or main
+  planish run app.wat -t cortex-m3 --invoke add -- 40 -2        Print 38
+
+Needs qemu-system-arm and arm-none-eabi-gcc. The module may have no imports.";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The module, as .wasm or .wat
+    input: PathBuf,
+    /// Call this export and print each result on a line [default: call _start or main, and exit with its result]
+    #[arg(long, value_name = "NAME")]
+    invoke: Option<String>,
+    /// The export's arguments, written as in the text format: 7, -0x10, 1.5, inf, nan:0x1
+    #[arg(last = true)]
+    arguments: Vec<String>,
+    #[command(flatten)]
+    code: Code,
+    #[command(flatten)]
+    emulation: Emulation,
+}
+
+pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let options = arguments.code.options(Features::default())?;
+    let target = options.target();
+    let input = files::read(&arguments.input)?;
+    let module = Module::compile(&input, options).with_context(|| arguments.input.display().to_string())?;
+    module.artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
+
+    let machine = machine_for(target, arguments.emulation.settings(None))?;
+    let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
+    match planish_run::run(&*machine, &module, entry)? {
+        Ending::Trapped(trap) => {
+            eprintln!("trap: {}", trap.message());
+            return Ok(ExitCode::from(TRAP_STATUS));
+        }
+        Ending::Instantiated => eprintln!("note: the module has no _start or main; --invoke calls another export"),
+        Ending::Returned(values) => match (entry.name, values.first()) {
+            (None, Some(&Value::I32(status))) => return Ok(ExitCode::from(status as u8)),
+            _ => values.iter().try_for_each(|value| writeln!(io::stdout(), "{value}"))?,
+        },
+    }
+    Ok(ExitCode::SUCCESS)
+}

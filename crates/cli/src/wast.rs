@@ -1,0 +1,88 @@
+//! `planish wast`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use planish::Features;
+use planish_run::machine_for;
+use planish_run::wast::{features_for, run_script};
+use rayon::prelude::*;
+
+use crate::flags::{Code, Emulation};
+
+const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
+
+const EXAMPLES: &str = "\
+Examples:
+  planish wast tests/cases --target cortex-m4f -Os
+  planish wast memory.wast -t cortex-m3 --keep /tmp/work        Leave the image behind, for gdb
+
+Each module gets the room that its growth needs, unless --memory or --table is given. An assertion is skipped
+only if it needs more RAM than the board has. Needs qemu-system-arm and arm-none-eabi-gcc.";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Scripts, and folders to search for .wast files
+    #[arg(required = true, value_name = "FILE_OR_FOLDER")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    code: Code,
+    #[command(flatten)]
+    emulation: Emulation,
+}
+
+pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let target = arguments.code.options(Features::default())?.target();
+    let mut scripts = Vec::new();
+    for path in &arguments.paths {
+        let found = find_scripts(path).with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(!found.is_empty(), "{} holds no .wast file", path.display());
+        for path in found {
+            let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            scripts.push((arguments.code.options(features_for(&path))?, path, text));
+        }
+    }
+
+    let machine = machine_for(target, arguments.emulation.settings(Some(DEFAULT_TIMEOUT_SECONDS)))?;
+    let room = arguments.code.room();
+    let reports: Vec<_> =
+        scripts.par_iter().map(|(options, path, text)| run_script(&*machine, path, text, options, room)).collect();
+
+    let mut stdout = io::stdout().lock();
+    let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+    for ((_, path, _), report) in scripts.iter().zip(reports) {
+        for (line, finding) in report.findings {
+            writeln!(stdout, "{}:{line}: {finding}", path.display())?;
+        }
+        passed += report.passed;
+        failed += report.failed;
+        skipped += report.skipped;
+    }
+    writeln!(stdout, "{passed} passed, {failed} failed, {skipped} skipped")?;
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The file itself, or all the scripts below a folder, by name.
+fn find_scripts(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !fs::metadata(path)?.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let (mut scripts, mut folders) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            } else if entry.path().extension().is_some_and(|extension| extension == "wast") {
+                scripts.push(entry.path());
+            }
+        }
+    }
+    scripts.sort();
+    Ok(scripts)
+}
