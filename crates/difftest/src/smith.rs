@@ -1,0 +1,113 @@
+//! Modules from wasm-smith, under a configuration that changes with the seed.
+
+use anyhow::Result;
+use arbitrary::Unstructured;
+use fastrand::Rng;
+use wasm_smith::{Config, InstructionKind, InstructionKinds, MemoryOffsetChoices};
+use wasmparser::Validator;
+
+use crate::AFTER_EACH_CALL;
+
+/// Calls and loop iterations that one call from the host may make.
+const FUEL: u32 = 200;
+
+pub fn generate(rng: &mut Rng) -> Result<String> {
+    let shares_state = rng.bool();
+    let config = config(rng);
+    let mut module = wasm_smith::Module::new(config, &mut Unstructured::new(&entropy(rng)))?;
+    let fuel = module.ensure_termination(FUEL)?;
+    let wasm = module.to_bytes();
+
+    let types = Validator::new().validate_all(&wasm)?;
+    let types = types.as_ref();
+    let export = |kind: &str, index: u32| format!("  (export \"{kind}{index}\" ({kind} {index}))\n");
+    // Functions that stay private are free to be inlined, or to get a convention of their own.
+    let last = types.function_count() - 1;
+    let functions = (0..=last).filter(|&index| shares_state || index == last || rng.bool());
+    let mut added: String = functions.map(|index| export("func", index)).collect();
+    if shares_state {
+        added.extend((0..types.memory_count()).map(|index| export("memory", index)));
+        added.extend((0..types.table_count()).map(|index| export("table", index)));
+        added.extend((0..types.global_count()).map(|index| export("global", index)));
+    }
+    let results: String =
+        (0..types.global_count()).map(|index| format!(" {}", types.global_at(index).content_type)).collect();
+    let reads: String = (0..types.global_count()).map(|index| format!(" global.get {index}")).collect();
+    added += &format!(
+        "  (func (export {AFTER_EACH_CALL:?}) (result{results})\n   {reads}\n    i32.const {FUEL} global.set {fuel})\n"
+    );
+
+    let mut text = wasmprinter::print_bytes(&wasm)?;
+    text.insert_str(text.trim_end().len() - ")".len(), &added);
+    Ok(text)
+}
+
+/// wasm-smith goes on with a list, or a function's body, for as long as the bytes that it draws tell it to,
+/// and a uniform byte soon says stop. Zeros are rare here for that reason, and are the usual cause of a trap too.
+fn entropy(rng: &mut Rng) -> Vec<u8> {
+    let length = rng.usize(4 << 10..48 << 10);
+    let lowest = u8::from(rng.u8(..4) > 0);
+    (0..length).map(|_| rng.u8(lowest..)).collect()
+}
+
+fn config(rng: &mut Rng) -> Config {
+    use InstructionKind::{Control, Memory, MemoryInt, Numeric, NumericInt, Parametric, Reference, Table, Variable};
+    let allow_floats = rng.u8(..3) > 0;
+    let (numeric, memory) = if allow_floats { (Numeric, Memory) } else { (NumericInt, MemoryInt) };
+    let mut kinds = vec![numeric, Variable, Parametric];
+    // Without control instructions a body runs to its end, and keeps many values alive on the way.
+    kinds.extend(
+        [(memory, 7), (Control, 6), (Table, 3), (Reference, 3)]
+            .into_iter()
+            .filter_map(|(kind, eighths)| (rng.u8(..8) < eighths).then_some(kind)),
+    );
+    let functions = rng.usize(1..=8);
+    Config {
+        allowed_instructions: InstructionKinds::new(&kinds),
+        allow_floats,
+        canonicalize_nans: true,
+        // Otherwise most calls would end at their first access to memory, as its address is random.
+        disallow_traps: rng.u8(..8) < 5,
+        allow_start_export: rng.u8(..8) == 0,
+        max_instructions: [50, 300, 1000, 3000][rng.usize(..4)],
+        min_types: 1,
+        max_types: 8,
+        min_funcs: functions,
+        max_funcs: functions,
+        min_globals: rng.usize(..6),
+        max_globals: 12,
+        max_imports: 0,
+        max_exports: 0,
+        min_memories: u32::from(rng.u8(..8) > 0),
+        max_memories: 1,
+        max_memory32_bytes: 3 << 16,
+        memory_max_size_required: true,
+        memory_offset_choices: MemoryOffsetChoices(90, 9, 1),
+        max_data_segments: 4,
+        min_tables: rng.u32(..2),
+        max_tables: 3,
+        max_table_elements: 64,
+        table_max_size_required: true,
+        max_element_segments: 4,
+        max_elements: 16,
+        bulk_memory_enabled: rng.bool(),
+        ..no_later_proposals()
+    }
+}
+
+/// WebAssembly 2.0 without SIMD.
+fn no_later_proposals() -> Config {
+    Config {
+        compact_imports_enabled: false,
+        exceptions_enabled: false,
+        extended_const_enabled: false,
+        gc_enabled: false,
+        memory64_enabled: false,
+        relaxed_simd_enabled: false,
+        simd_enabled: false,
+        tail_call_enabled: false,
+        threads_enabled: false,
+        wide_arithmetic_enabled: false,
+        ..Config::default()
+    }
+}
