@@ -1,6 +1,7 @@
 //! The Cortex-M back end: from legalized SSA to Thumb-2 code.
 
 mod cpu;
+pub mod emit;
 pub mod inst;
 pub mod regs;
 

@@ -1,0 +1,94 @@
+//! The contents of an object, apart from any file format.
+
+use std::ops::Range;
+
+use crate::arm;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub machine: Machine,
+    pub sections: Vec<Section>,
+    pub symbols: Vec<Symbol>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Machine {
+    /// A Cortex-M core, which runs only Thumb code.
+    Arm(arm::Target),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Section {
+    pub name: String,
+    /// A power of two.
+    pub align: u64,
+    pub contents: Contents,
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Contents {
+    /// Instructions, but for the `data` ranges, which ascend and do not overlap.
+    Code {
+        bytes: Vec<u8>,
+        data: Vec<Range<u64>>,
+    },
+    ReadOnly(Vec<u8>),
+    /// So many writable bytes that take no room in the file.
+    Reserved(u64),
+}
+
+impl Contents {
+    pub fn size(&self) -> u64 {
+        match self {
+            Contents::Code { bytes, .. } | Contents::ReadOnly(bytes) => bytes.len() as u64,
+            Contents::Reserved(size) => *size,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    /// Any text if the symbol is local. Other names are unique, not empty, and free of NULs.
+    pub name: String,
+    /// Absent if another object defines it.
+    pub definition: Option<Definition>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Definition {
+    pub binding: Binding,
+    pub is_function: bool,
+    /// An index into [`Image::sections`].
+    pub section: usize,
+    /// Where the first byte lies: the writer adds the Thumb bit.
+    pub offset: u64,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    Local,
+    Global,
+    Weak,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u64,
+    /// An index into [`Image::symbols`].
+    pub symbol: usize,
+    pub kind: RelocationKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocationKind {
+    /// A word that becomes the symbol's address plus the addend.
+    Absolute32 { addend: i32 },
+    /// The same, less the word's own address.
+    Relative32 { addend: i32 },
+    /// A `bl`, which the section holds as a call of itself.
+    ThumbCall,
+    /// A `b.w`, which the section holds as a branch to itself.
+    ThumbJump,
+}

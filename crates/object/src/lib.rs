@@ -1,0 +1,8 @@
+//! Object files. A back end describes its output as an [`Image`], and [`write_elf`] writes that as a relocatable ELF.
+
+pub mod arm;
+mod elf;
+mod image;
+
+pub use elf::{Error, write_elf};
+pub use image::{Binding, Contents, Definition, Image, Machine, Relocation, RelocationKind, Section, Symbol};

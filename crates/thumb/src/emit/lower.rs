@@ -1,0 +1,209 @@
+//! Turns a function's instructions into pieces, each in its shortest form, and gathers `it` blocks.
+
+use planish_ir::{Block, DataContents, Symbol};
+use planish_mach::Reg;
+use rustc_hash::FxHashMap;
+
+use super::body::{Body, Exit, Form, Label, Literal, Piece, Slot};
+use super::encode::operands::general;
+use super::encode::relative::{self, Reach};
+use super::{Cause, Code, Context, EncodeError, MAX_TABLE_ENTRIES, encode, supported};
+use crate::inst::{Callee, Cond, Flags, Inst, Op};
+use crate::regs::{LOW, PC};
+
+pub fn lower(code: &Code, context: &Context) -> Result<Body, Cause> {
+    let mut lowering =
+        Lowering { context, body: Body::default(), blocks: FxHashMap::default(), bounds: Vec::new(), open_block: None };
+    lowering.find_labels(&code.insts)?;
+    for (index, inst) in code.insts.iter().enumerate() {
+        lowering.inst(index, inst)?;
+    }
+    Ok(lowering.body)
+}
+
+struct Lowering<'a> {
+    context: &'a Context<'a>,
+    body: Body,
+    /// Each block's label, and the index of the instruction that defines it.
+    blocks: FxHashMap<Block, (Label, usize)>,
+    /// For each instruction, a bound on the bytes that those before it can give rise to.
+    bounds: Vec<i64>,
+    /// The first condition and the length of the `it` block that the next instruction may join.
+    open_block: Option<(Cond, u8)>,
+}
+
+/// The most that lies in a pool or among islands on behalf of earlier code.
+const DEFERRED_BYTES: i64 = 8192;
+
+/// The most bytes that an instruction gives rise to, with its `it`, trampolines, literal, pool or island.
+fn size_bound(inst: &Inst) -> i64 {
+    match &inst.op {
+        Op::Label(_) => 0,
+        Op::JumpTable { targets, .. } => 4 + 6 * targets.len() as i64,
+        Op::Literal { .. } | Op::DoubleLiteral { .. } | Op::Address { .. } => 20,
+        Op::JumpIf(..) | Op::JumpIfZero { .. } | Op::TailCall(_) | Op::Trap(..) => 10,
+        _ if inst.when.is_some() => 6,
+        _ => 4,
+    }
+}
+
+/// Whether control never comes to the next instruction, given that this one runs.
+fn leaves(op: &Op) -> bool {
+    match *op {
+        Op::Pop(list) => list.contains(PC),
+        Op::Load { rt, .. } => rt == PC,
+        _ => matches!(op, Op::JumpTo(_) | Op::Undefined),
+    }
+}
+
+fn ends_it_block(op: &Op) -> bool {
+    match *op {
+        Op::Alu { flags, .. } | Op::Mov { flags, .. } | Op::Mvn { flags, .. } | Op::ShiftBy { flags, .. } => {
+            flags == Flags::Set
+        }
+        _ => matches!(op, Op::Test { .. } | Op::FloatFlags | Op::Call(..)) || leaves(op),
+    }
+}
+
+impl Lowering<'_> {
+    fn find_labels(&mut self, insts: &[Inst]) -> Result<(), Cause> {
+        let mut bound = 0;
+        for (index, inst) in insts.iter().enumerate() {
+            self.bounds.push(bound);
+            bound += size_bound(inst);
+            if let Op::Label(block) = inst.op
+                && self.blocks.insert(block, (self.body.new_label(), index)).is_some()
+            {
+                return Err(Cause::Label(block));
+            }
+        }
+        // Far beyond what branches reach, and so that offsets cannot overflow.
+        if bound > i32::MAX.into() { Err(Cause::OutOfReach) } else { Ok(()) }
+    }
+
+    fn block(&self, block: Block) -> Result<(Label, usize), Cause> {
+        self.blocks.get(&block).copied().ok_or(Cause::Label(block))
+    }
+
+    fn push(&mut self, piece: Piece, when: Option<Cond>) {
+        self.open_block = when.map(|cond| match self.open_block {
+            Some((first, length @ ..4)) if cond == first || cond == first.inverse() => (first, length + 1),
+            _ => {
+                self.body.slots.push(Piece::It.into());
+                (cond, 1)
+            }
+        });
+        self.body.slots.push(Slot { when, ..piece.into() });
+    }
+
+    fn inst(&mut self, index: usize, inst: &Inst) -> Result<(), Cause> {
+        let Inst { ref op, when } = *inst;
+        let Context { unit, program, cpu, .. } = *self.context;
+        if !supported(op, cpu) {
+            return Err(Cause::Unsupported { inst: inst.to_string(), cpu: cpu.name });
+        }
+        let refuse = |error| Cause::Encoding { inst: inst.to_string(), error };
+        match *op {
+            Op::Label(_)
+            | Op::Jump(_)
+            | Op::JumpIf(..)
+            | Op::JumpIfZero { .. }
+            | Op::JumpTable { .. }
+            | Op::Trap(..)
+                if when.is_some() =>
+            {
+                return Err(refuse(EncodeError::Conditional));
+            }
+            Op::Label(block) => self.push(Piece::Label(self.block(block)?.0), None),
+            Op::Jump(to) => self.branch(None, self.block(to)?.0),
+            Op::JumpIf(cond, to) => self.branch(Some(cond), self.block(to)?.0),
+            Op::JumpIfZero { zero, rn, to } => {
+                general(rn).map_err(refuse)?;
+                let form = (!LOW.contains(rn)).then_some(Form::Narrow);
+                self.push(Piece::BranchIfZero { zero, rn, to: self.block(to)?.0, form }, None);
+            }
+            Op::JumpTable { index: rm, ref targets } => {
+                general(rm).map_err(refuse)?;
+                self.table(index, rm, targets)?;
+            }
+            Op::Call(Callee::Direct(callee), _) => self.push(Piece::Call(callee), when),
+            Op::TailCall(to) => {
+                let far = self.context.needs_linker(to);
+                self.push(Piece::Exit(Exit { cond: when, to, label: None, via: None, far }), None);
+            }
+            Op::Trap(cond, trap) => {
+                let &to = unit.trap_stubs.get(&trap).ok_or(Cause::NoStub(trap))?;
+                let (label, far) = (Some(self.body.new_label()), self.context.needs_linker(to));
+                self.push(Piece::Exit(Exit { cond, to, label, via: None, far }), None);
+            }
+            Op::Literal { rd, bits } => self.load(rd, Literal::Word(bits), when).map_err(refuse)?,
+            Op::DoubleLiteral { rd, bits } => self.load(rd, Literal::Double(bits), when).map_err(refuse)?,
+            Op::Address { rd, symbol, offset } => {
+                general(rd).map_err(refuse)?;
+                match symbol {
+                    // RAM does not move with the code.
+                    Symbol::Data(data) if matches!(program.data[data].contents, DataContents::Reserved(_)) => {
+                        self.load(rd, Literal::Absolute { data, offset }, when).map_err(refuse)?;
+                    }
+                    Symbol::Data(_) | Symbol::Func(_) => {
+                        let add = self.body.new_label();
+                        self.load(rd, Literal::Relative { symbol, offset, add }, when).map_err(refuse)?;
+                        self.push(Piece::AddPc { rd, label: add }, when);
+                    }
+                }
+            }
+            _ => {
+                let encoding = encode(op, when.is_some()).map_err(refuse)?;
+                let piece = Piece::Fixed { encoding, inst: index as u32 };
+                if when.is_none() && leaves(op) {
+                    self.body.slots.push(Slot { piece, when, is_barrier: true });
+                } else {
+                    self.push(piece, when);
+                }
+            }
+        }
+        if ends_it_block(op) {
+            self.open_block = None;
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, cond: Option<Cond>, to: Label) {
+        self.push(Piece::Branch { cond, to, form: Form::Narrow }, None);
+    }
+
+    fn load(&mut self, rt: Reg, literal: Literal, when: Option<Cond>) -> Result<(), EncodeError> {
+        relative::load_literal(rt, literal.precision(), true, 0)?;
+        self.push(Piece::Load { rt, literal, entry: None, wide: !LOW.contains(rt) }, when);
+        Ok(())
+    }
+
+    /// A table reaches only forward, and only so far. Other targets get a branch right after it.
+    fn table(&mut self, position: usize, index: Reg, blocks: &[Block]) -> Result<(), Cause> {
+        if !(1..=MAX_TABLE_ENTRIES).contains(&blocks.len()) {
+            return Err(Cause::TableSize(blocks.len()));
+        }
+        let mut trampolines = Vec::new();
+        let mut trampoline_of = FxHashMap::default();
+        let mut targets = Vec::new();
+        for &block in blocks {
+            let (label, defined_at) = self.block(block)?;
+            let bound = self.bounds[defined_at] - self.bounds[position] + DEFERRED_BYTES;
+            targets.push(if defined_at > position && Reach::HALFWORD_TABLE.covers(bound) {
+                label
+            } else {
+                *trampoline_of.entry(label).or_insert_with(|| {
+                    let trampoline = self.body.new_label();
+                    trampolines.push((trampoline, label));
+                    trampoline
+                })
+            });
+        }
+        self.push(Piece::Table { index, targets: targets.into(), halfwords: false }, None);
+        for (trampoline, to) in trampolines {
+            self.push(Piece::Label(trampoline), None);
+            self.branch(None, to);
+        }
+        Ok(())
+    }
+}
