@@ -1,4 +1,7 @@
 //! Writes an image as a relocatable ELF.
+//!
+//! An object for Cortex-M has no `.note.GNU-stack`. GNU ld warns if only some objects have one, and those of
+//! gcc, libgcc and newlib have none.
 
 use std::ops::Range;
 

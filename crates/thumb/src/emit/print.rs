@@ -186,8 +186,8 @@ impl Printer {
         };
         if self.has_plain_immediate() {
             plain(lower(op) + "w", operands)
-        } else if op == Alu::Orn {
-            plain(self.flagged("orn", flags), operands)
+        } else if op == Alu::Orn || (matches!(src, Operand::Imm(_)) && !matches!(op, Alu::Add | Alu::Sub | Alu::Rsb)) {
+            plain(self.flagged(lower(op), flags), operands)
         } else {
             self.sized(self.flagged(lower(op), flags), operands)
         }

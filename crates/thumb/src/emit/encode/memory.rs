@@ -27,7 +27,8 @@ pub fn single(load: bool, width: Width, rt: Reg, address: Address) -> Encoded {
     let stepping = |base: Reg, updated: Reg, step: i32, before: bool| {
         let n = general_or_sp(base)?;
         tie(base, updated)?;
-        require(n != t, Unpredictable)?;
+        // An interrupt can make a Cortex-M3 or M4 repeat a load of sp, and so step twice.
+        require(n != t && !(load && t == SP), Unpredictable)?;
         require(step.unsigned_abs() < 256, Immediate)?;
         wide(wide_base | n << 16 | 0x900 | u32::from(before) << 10 | u32::from(step >= 0) << 9 | step.unsigned_abs())
     };

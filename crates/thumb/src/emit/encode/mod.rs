@@ -115,6 +115,7 @@ pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
         Op::Call(Callee::Direct(_), _) => relative::call(0),
         Op::Call(Callee::Indirect(rm), _) => narrow(0x4780 | general(rm)? << 3),
         Op::JumpTo(rm) => narrow(0x4700 | general(rm)? << 3),
+        Op::Undefined if in_it_block => Err(EncodeError::Conditional),
         Op::Undefined => narrow(0xde00),
         Op::Literal { .. }
         | Op::DoubleLiteral { .. }
