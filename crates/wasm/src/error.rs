@@ -1,6 +1,7 @@
 //! Why a module is refused.
 
 use thiserror::Error;
+use wasmparser::WasmFeatures;
 
 /// An `offset` counts bytes of the binary module. A `function` is the one whose body holds the fault.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -42,7 +43,9 @@ impl From<wasmparser::Error> for Error {
     fn from(error: wasmparser::Error) -> Error {
         // Some of wasmparser's messages span lines, to list bytes.
         let message = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
-        match error.missing_wasm_feature().and_then(|features| features.iter_names().next()) {
+        // wasmparser reports this one as a plain count past its limit.
+        let multi_memory = (message == "multiple memories").then_some(WasmFeatures::MULTI_MEMORY);
+        match error.missing_wasm_feature().or(multi_memory).and_then(|features| features.iter_names().next()) {
             Some((name, _)) => {
                 Error::unsupported(format!("{}: {message}", name.to_lowercase().replace('_', "-")), error.offset())
             }

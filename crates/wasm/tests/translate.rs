@@ -1,0 +1,186 @@
+//! What the front end decides about a module, and what it refuses.
+
+use planish_ir::{DataContents, FuncId, Function, Op, Program};
+use planish_wasm::{Abi, Bounds, Config, Error, MemoryPlace, Translation, translate};
+
+fn try_with(text: &str, config: &Config) -> Result<Translation, Error> {
+    let translation = translate(&wat::parse_str(text).unwrap(), config)?;
+    planish_ir::verify(&translation.program).unwrap();
+    Ok(translation)
+}
+
+fn compile(text: &str) -> Translation {
+    try_with(text, &Config::new("app")).unwrap()
+}
+
+fn refusal(text: &str) -> String {
+    try_with(text, &Config::new("app")).map(|_| ()).unwrap_err().to_string()
+}
+
+fn body<'a>(program: &'a Program, name: &str) -> &'a Function {
+    program.functions().find(|&(id, _)| program.declarations[id].name == name).unwrap().1
+}
+
+fn count(function: &Function, wanted: impl Fn(Op) -> bool) -> usize {
+    function.blocks.values().flat_map(|block| &block.insts).filter(|&&inst| wanted(function.op(inst))).count()
+}
+
+fn block_params(function: &Function) -> usize {
+    function.blocks.values().skip(1).map(|block| block.params.len()).sum()
+}
+
+#[test]
+fn only_locals_that_change_and_are_read_become_parameters() {
+    let translation = compile(
+        "(module (func $f (param $n i32) (param $unchanged i32) (result i32) (local $dead i32)
+            (loop $again
+                (local.set $dead (i32.sub (local.get $n) (local.get $unchanged)))
+                (br_if $again (local.tee $n (local.get $dead))))
+            (local.get $unchanged)))",
+    );
+    assert_eq!(block_params(body(&translation.program, "app.f")), 1);
+}
+
+#[test]
+fn many_locals_across_many_joins_take_one_parameter_each() {
+    let locals = 49_999;
+    let sets: String = (1..=locals).map(|n| format!("local.get 0 if i32.const {n} local.set {n} end ")).collect();
+    let sum: String = (1..=locals).map(|n| format!("local.get {n} i32.add ")).collect();
+    let text = format!(
+        "(module (func $f (param i32) (result i32) (local {}) {sets} i32.const 0 {sum}))",
+        "i32 ".repeat(locals)
+    );
+    assert_eq!(block_params(body(&compile(&text).program, "app.f")), locals);
+}
+
+fn nested_loops(depth: usize, locals: usize) -> String {
+    let steps: String = (0..locals).map(|n| format!("local.get {n} i32.clz local.set {n} ")).collect();
+    let (open, close) = ("loop ".repeat(depth), "local.get 0 br_if 0 end ".repeat(depth));
+    format!("(module (func $f (local {}) {open} {steps} {close}))", "i32 ".repeat(locals))
+}
+
+#[test]
+fn deep_nesting_needs_no_native_stack() {
+    assert_eq!(block_params(body(&compile(&nested_loops(100_000, 1)).program, "app.f")), 100_000);
+}
+
+#[test]
+fn limits_name_the_function() {
+    assert_eq!(refusal(&nested_loops(100_001, 1)), "too large: function \"f\" has more than 100000 nested blocks");
+    assert_eq!(refusal(&nested_loops(1, 50_001)), "too large: function \"f\" has more than 50000 locals");
+    assert!(refusal(&nested_loops(3000, 3000)).contains("values and branch arguments"));
+    assert!(refusal("(module (memory 40000))").contains("--memory"));
+    assert!(refusal("(module (table (export \"t\") 1000000000 funcref))").contains("--table"));
+}
+
+#[test]
+fn an_unsupported_feature_is_named() {
+    for (text, feature) in [
+        ("(component)", "component"),
+        ("(module (type (struct)))", "gc"),
+        ("(module (rec (type (func)) (type (func))))", "gc"),
+        ("(module (func (param anyref)))", "gc"),
+        ("(module (memory 1 1 shared))", "threads"),
+        ("(module (memory 1) (func (drop (i32.atomic.load (i32.const 0)))))", "threads"),
+        ("(module (func (drop (v128.const i64x2 0 0))))", "simd"),
+        ("(module (func (local v128)))", "simd"),
+        ("(module (memory i64 1))", "memory64"),
+        ("(module (memory 1) (memory 1))", "multi-memory"),
+        ("(module (tag))", "exceptions"),
+        ("(module (func $f (return_call $f)))", "tail-call"),
+        ("(module (global i32 (i32.add (i32.const 1) (i32.const 2))))", "extended-const"),
+    ] {
+        let message = refusal(text);
+        assert!(message.starts_with("unsupported feature: ") && message.contains(feature), "{text}: {message}");
+    }
+}
+
+#[test]
+fn the_first_invalid_function_is_reported() {
+    let text = format!("(module (func) (func $first (result i32)) {})", "(func (result i64))".repeat(100));
+    let error = try_with(&text, &Config::new("app")).map(|_| ()).unwrap_err();
+    assert!(matches!(&error, Error::Invalid { function: Some(name), offset: 1.., .. } if name == "first"), "{error}");
+}
+
+#[test]
+fn a_prefix_must_be_an_identifier() {
+    for name in ["", "1st", "a-b", "planish"] {
+        assert!(matches!(try_with("(module)", &Config::new(name)), Err(Error::Name { .. })));
+    }
+}
+
+#[test]
+fn memory_gets_the_room_that_it_can_use() {
+    let room = |memory: &str, bytes| {
+        let interface =
+            try_with(&format!("(module {memory})"), &Config { memory: bytes, ..Config::new("app") }).unwrap().interface;
+        match interface.memory.unwrap().place {
+            MemoryPlace::Fixed { bytes, .. } => ("fixed", bytes, interface.notes.len()),
+            MemoryPlace::Growable { capacity, .. } => ("growable", capacity, interface.notes.len()),
+            MemoryPlace::Imported { .. } => unreachable!(),
+        }
+    };
+    let growing = "(memory 1 3) (func (drop (memory.grow (i32.const 1))))";
+    assert_eq!(room("(memory 1)", Some(1 << 20)), ("fixed", 1 << 16, 0));
+    assert_eq!(room("(memory 1)", Some(1001)), ("fixed", 1001, 0));
+    assert_eq!(room("(memory 1) (data (i32.const 1000) \"ab\")", Some(1001)), ("fixed", 1001, 1));
+    assert_eq!(room("(memory (export \"m\") 1)", Some(200_000)), ("growable", 3 << 16, 0));
+    assert_eq!(room(growing, None), ("fixed", 1 << 16, 1));
+    assert_eq!(room(growing, Some(1 << 20)), ("growable", 3 << 16, 0));
+}
+
+#[test]
+fn unchecked_bounds_keep_every_other_check() {
+    let text =
+        "(module (memory 1) (table 1 funcref) (func $f (param i32) (drop (table.get 0 (i32.load (local.get 0))))))";
+    for (bounds, checks) in [(Bounds::Checked, 1), (Bounds::None, 0)] {
+        let program = try_with(text, &Config { bounds, ..Config::new("app") }).unwrap().program;
+        assert_eq!(count(body(&program, "app.f"), |op| matches!(op, Op::Bounds { .. })), checks);
+        assert_eq!(count(body(&program, "app.f"), |op| matches!(op, Op::TrapIf(_))), 1);
+    }
+}
+
+#[test]
+fn a_constant_table_takes_no_ram_and_keeps_only_what_is_called() {
+    let translation = compile(
+        "(module (table 1000 funcref) (elem (i32.const 1) $a $a $a $rare $never) (global (mut i64) (i64.const 1))
+            (func $a (param i32)) (func $rare (param i64)) (func $never (param f32))
+            (func $many (param i32) (call_indirect (param i32) (i32.const 0) (local.get 0)))
+            (func $few (param i32) (call_indirect (param i64) (global.get 0) (local.get 0))))",
+    );
+    assert_eq!(translation.interface.instance_bytes, compile("(module)").interface.instance_bytes);
+    let program = &translation.program;
+    let a = Some(FuncId::from_u32(0));
+    assert!(program.data.values().any(|data| data.contents == DataContents::Functions(vec![None, a, a, a])));
+    assert_eq!(count(body(program, "app.many"), |op| matches!(op, Op::CallIndirect(_))), 1);
+    assert_eq!(count(body(program, "app.few"), |op| matches!(op, Op::CallIndirect(_))), 0);
+    assert_eq!(count(body(program, "app.few"), |op| op == Op::Call(FuncId::from_u32(1))), 1);
+}
+
+#[test]
+fn only_entries_that_can_recurse_set_a_stack_limit() {
+    let flat = compile("(module (func $leaf) (func (export \"f\") (call $leaf)))");
+    assert_eq!((flat.program.stack_limit, flat.interface.reentrant), (None, false));
+    for (cause, reentrant) in [
+        ("(func $g (call $g))", false),
+        ("(table funcref (elem $g)) (func $g (call_indirect (i32.const 0)))", false),
+        ("(import \"env\" \"g\" (func $g))", true),
+        ("(table (export \"t\") 1 funcref) (func $g (call_indirect (i32.const 0)))", true),
+    ] {
+        let Translation { program, interface } =
+            compile(&format!("(module {cause} (func (export \"deep\") (call $g)) (func (export \"flat\")))"));
+        assert!(program.stack_limit.is_some() && interface.reentrant == reentrant, "{cause}");
+        let reads = |name| count(body(&program, name), |op| op == Op::StackPointer);
+        assert_eq!((reads("app_call_deep"), reads("app_call_flat")), (1, 0), "{cause}");
+    }
+}
+
+#[test]
+fn clean_names_win_and_reserved_ones_get_the_prefix() {
+    let exports: String =
+        ["a-b", "a_b", "a_b_2", "int", "app_init", "1", "init"].map(|name| format!("(export {name:?})")).concat();
+    let config = Config { abi: Abi::Direct, ..Config::new("app") };
+    let interface = try_with(&format!("(module (func {exports}))"), &config).unwrap().interface;
+    let names: Vec<_> = interface.exports.iter().map(|export| export.c_name.as_str()).collect();
+    assert_eq!(names, ["a_b_3", "a_b", "a_b_2", "app_int", "app_init_2", "app_1", "init"]);
+}
