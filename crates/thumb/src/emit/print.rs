@@ -8,6 +8,7 @@ use planish_ir::Symbol;
 use planish_mach::{Reg, RegSet};
 
 use super::encode::Encoding;
+use super::encode::arithmetic::without_minus_one;
 use super::encode::memory::lone_slot;
 use crate::inst::{
     Address, Alu, Callee, Cond, Conversion, Flags, FloatUnary, Inst, Linkage, Op, Operand, Precision, Test, Unary,
@@ -178,6 +179,7 @@ impl Printer {
     }
 
     fn alu(&self, op: Alu, flags: Flags, rd: Reg, rn: Reg, src: Operand) -> Text {
+        let (op, src) = if self.encoding.is_some() { without_minus_one(op, src) } else { (op, src) };
         let two_address = op != Alu::Rsb && self.narrow_bits().is_some_and(|bits| (0x3000..0x4800).contains(&bits));
         let operands = match (two_address, rd == rn) {
             (true, true) => format!("{}, {}", reg(rd), operand(src)),

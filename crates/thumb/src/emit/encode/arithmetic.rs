@@ -76,7 +76,17 @@ fn two_any(base: u32, dn: u32, m: u32) -> Encoded {
     narrow(base | (dn & 8) << 4 | m << 3 | dn & 7)
 }
 
+/// Adding -1 is subtracting 1, flags and all, which has 16-bit forms. No other modified immediate has such a twin.
+pub fn without_minus_one(op: Alu, src: Operand) -> (Alu, Operand) {
+    match (op, src) {
+        (Alu::Add, Operand::Imm(u32::MAX)) => (Alu::Sub, Operand::Imm(1)),
+        (Alu::Sub, Operand::Imm(u32::MAX)) => (Alu::Add, Operand::Imm(1)),
+        _ => (op, src),
+    }
+}
+
 pub fn alu(op: Alu, effect: Effect, rd: Reg, rn: Reg, src: Operand) -> Encoded {
+    let (op, src) = without_minus_one(op, src);
     let (opcode, low_opcode, commutes) = match op {
         Alu::Add => return add_or_sub(false, effect, rd, rn, src),
         Alu::Sub => return add_or_sub(true, effect, rd, rn, src),

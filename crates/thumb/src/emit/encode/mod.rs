@@ -2,7 +2,7 @@
 //!
 //! The layouts and the rules on registers are those of the Armv7-M Architecture Reference Manual.
 
-mod arithmetic;
+pub(super) mod arithmetic;
 mod float;
 pub(super) mod memory;
 pub(super) mod operands;
