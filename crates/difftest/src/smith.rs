@@ -20,6 +20,10 @@ pub fn generate(rng: &mut Rng) -> Result<String> {
 
     let types = Validator::new().validate_all(&wasm)?;
     let types = types.as_ref();
+    // wasm-smith likes a memory of no pages, which few accesses can test.
+    if types.memory_count() > 0 && types.memory_at(0).initial == 0 && rng.u8(..8) > 0 {
+        return generate(rng);
+    }
     let export = |kind: &str, index: u32| format!("  (export \"{kind}{index}\" ({kind} {index}))\n");
     // Functions that stay private are free to be inlined, or to get a convention of their own.
     let last = types.function_count() - 1;
@@ -42,8 +46,7 @@ pub fn generate(rng: &mut Rng) -> Result<String> {
     Ok(text)
 }
 
-/// wasm-smith goes on with a list, or a function's body, for as long as the bytes that it draws tell it to,
-/// and a uniform byte soon says stop. Zeros are rare here for that reason, and are the usual cause of a trap too.
+/// wasm-smith ends a function's body when it draws a zero, so most modules are made from bytes that have none.
 fn entropy(rng: &mut Rng) -> Vec<u8> {
     let length = rng.usize(4 << 10..48 << 10);
     let lowest = u8::from(rng.u8(..4) > 0);
@@ -57,7 +60,7 @@ fn config(rng: &mut Rng) -> Config {
     let mut kinds = vec![numeric, Variable, Parametric];
     // Without control instructions a body runs to its end, and keeps many values alive on the way.
     kinds.extend(
-        [(memory, 7), (Control, 6), (Table, 3), (Reference, 3)]
+        [(memory, 7), (Control, 5), (Table, 3), (Reference, 3)]
             .into_iter()
             .filter_map(|(kind, eighths)| (rng.u8(..8) < eighths).then_some(kind)),
     );

@@ -21,12 +21,10 @@ const STANDARDIZED: [&str; 7] = [
 pub fn features_for(script: &Path) -> Features {
     let script = std::path::absolute(script).unwrap_or_else(|_| script.to_owned());
     let count = match script.parent().and_then(Path::file_name).and_then(|name| name.to_str()) {
-        Some("wasm-v1" | "mutable-global") => 1,
+        Some("wasm-v1") => 1,
         Some("nontrapping-float-to-int-conversions") => 2,
         Some("sign-extension-ops") => 3,
         Some("multi-value") => 4,
-        Some("bulk-memory") => 5,
-        Some("reference-types") => 6,
         Some("wasm-v2" | "simd") => 7,
         _ => return Features::default(),
     };
