@@ -1,0 +1,56 @@
+//! C programs that use the header as a firmware would, run on a Cortex-M4F.
+
+use planish::Target;
+
+use crate::support::{Folder, LEVELS, PLANISH, repository, run};
+
+/// Builds `tests/c/PROGRAM.c` at each level, with the example's start-up code. Each module is the stem of a
+/// `.wat` beside it, with its prefix.
+fn passes(program: &str, modules: &[(&str, &str)], flags: &str) {
+    let folder = Folder::new();
+    folder.copy(&format!("tests/c/{program}.c"), "main.c");
+    folder.copy("tests/c/check.h", "check.h");
+    folder.copy("examples/firmware/start.c", "start.c");
+    folder.copy("examples/firmware/board.ld", "board.ld");
+    let target = "cortex-m4f".parse::<Target>().unwrap().c_flags().join(" ");
+    let objects: String = modules.iter().map(|(_, name)| format!(" {name}.o")).collect();
+    for level in LEVELS {
+        for (stem, name) in modules {
+            folder.copy(&format!("tests/c/{stem}.wat"), &format!("{name}.wat"));
+            folder.planish(&format!("compile {name}.wat -t cortex-m4f {level} {flags}")).exits(0);
+        }
+        let libraries = "-nostartfiles --specs=nano.specs --specs=rdimon.specs -Wl,--gc-sections";
+        let build = format!("{target} -O2 -Wall -Wextra -pedantic -T board.ld {libraries} main.c start.c{objects}");
+        folder.run("arm-none-eabi-gcc", &build).has_no_warning();
+        folder.boot("mps2-an386", "a.out").prints("ok\n");
+    }
+}
+
+#[test]
+fn two_objects_share_a_memory_a_table_and_a_global() {
+    passes("linking", &[("linking_owner", "owner"), ("linking_user", "user")], "--memory 128K");
+}
+
+#[test]
+fn the_direct_abi_is_plain_c() {
+    passes("direct", &[("direct", "app")], "--abi direct");
+}
+
+#[test]
+fn reentry_shares_the_stack_budget() {
+    passes("reentry", &[("reentry", "app")], "--stack-limit 8K");
+}
+
+#[test]
+fn the_example_firmware_runs() {
+    let folder = Folder::new();
+    let mut make = folder.command("timeout", "120 make --silent --no-print-directory run -C");
+    make.arg(repository("examples/firmware")).env("PLANISH", PLANISH).env("BUILD", folder.path("build"));
+    run(&mut make).prints(
+        "guest: hello from WebAssembly\n\
+         mean of 4: 100\n\
+         mean of 0: trap: integer divide by zero\n\
+         mean of 100000: trap: out of bounds memory access\n\
+         mean of 8: 50\n",
+    );
+}

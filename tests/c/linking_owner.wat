@@ -1,0 +1,13 @@
+(module
+  (type $unary (func (param i32) (result i32)))
+  (memory (export "memory") 1 2)
+  (table (export "table") 4 funcref)
+  (global $count (export "count") (mut i64) (i64.const 40))
+  (global $factor (mut i32) (i32.const 2))
+  (data (i32.const 8) "\2a")
+  (elem (i32.const 0) $scale)
+  (func $scale (type $unary) (i32.mul (local.get 0) (global.get $factor)))
+  (func (export "set_factor") (param i32) (global.set $factor (local.get 0)))
+  (func (export "load") (param i32) (result i32) (i32.load (local.get 0)))
+  (func (export "read_count") (result i64) (global.get $count))
+  (func (export "dispatch") (param i32 i32) (result i32) (call_indirect (type $unary) (local.get 1) (local.get 0))))

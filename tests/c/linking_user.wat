@@ -1,0 +1,17 @@
+(module
+  ;; The shared signature has another index here than in the owner.
+  (type $nullary (func))
+  (type $unary (func (param i32) (result i32)))
+  (import "owner" "memory" (memory 1))
+  (import "owner" "table" (table 4 funcref))
+  (import "owner" "count" (global $count (mut i64)))
+  (global $divisor (mut i32) (i32.const 3))
+  (data (i32.const 12) "\07")
+  (elem (i32.const 1) $divide $nothing)
+  (func $divide (type $unary) (i32.div_u (local.get 0) (global.get $divisor)))
+  (func $nothing (type $nullary))
+  (func (export "set_divisor") (param i32) (global.set $divisor (local.get 0)))
+  (func (export "store") (param i32 i32) (i32.store (local.get 0) (local.get 1)))
+  (func (export "grow") (result i32) (memory.grow (i32.const 1)))
+  (func (export "bump") (global.set $count (i64.add (global.get $count) (i64.const 0x100000001))))
+  (func (export "dispatch") (param i32 i32) (result i32) (call_indirect (type $unary) (local.get 1) (local.get 0))))

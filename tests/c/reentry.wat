@@ -1,0 +1,15 @@
+(module
+  (import "host" "again" (func $again (param i32) (result i32)))
+  (memory 1)
+  (global $depth (mut i32) (i32.const 0))
+  ;; The store after each call keeps the recursion from becoming a loop.
+  (func (export "bounce") (param i32) (result i32)
+    (if (result i32) (local.get 0)
+      (then (i32.store (i32.const 0) (call $again (i32.sub (local.get 0) (i32.const 1))))
+            (i32.add (i32.load (i32.const 0)) (i32.const 1)))
+      (else (i32.const 0))))
+  (func $dive (export "dive") (param i32)
+    (global.set $depth (local.get 0))
+    (call $dive (i32.add (local.get 0) (i32.const 1)))
+    (i32.store (i32.const 4) (local.get 0)))
+  (func (export "depth") (result i32) (global.get $depth)))
