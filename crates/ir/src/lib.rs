@@ -4,6 +4,8 @@
 //! every trap is an explicit instruction, so all arithmetic is total.
 
 mod builder;
+mod calls;
+mod eval;
 mod function;
 mod graph;
 mod loops;
@@ -17,6 +19,7 @@ mod typing;
 mod verify;
 
 pub use builder::Builder;
+pub use calls::CallGraph;
 pub use function::{Args, Block, BlockData, Edge, Exit, Function, Inst, Terminator, Value};
 pub use graph::{Cfg, Dominators};
 pub use loops::{Loop, LoopId, Loops};

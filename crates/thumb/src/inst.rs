@@ -294,12 +294,15 @@ pub enum Op {
     FloatSelect { cond: Cond, precision: Precision, rd: Reg, then: Reg, otherwise: Reg },
     /// A constant of a core register, by the best instructions for the level.
     Constant { rd: Reg, bits: u32 },
+    /// The context plus any offset.
+    Anchor { rd: Reg, offset: u32 },
     StackAddress { rd: Reg, area: Area, offset: u32 },
     /// Traps as out of bounds if `rn` is above `limit`, which is no immediate. The flags are lost.
-    Check { rn: Reg, limit: u32 },
+    /// `free` are registers that it may destroy, and `hot` says that speed matters more than size.
+    Check { rn: Reg, limit: u32, free: RegSet, hot: bool },
     /// Joins two singles into the double register that the C convention passes them in.
     JoinSingles { rd: Reg, tied: Reg, high: Reg },
-    HighSingle { rd: Reg, rm: Reg },
+    HalfOfDouble { rd: Reg, rm: Reg, high: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -68,7 +68,8 @@ pub fn assign(
     }
     for &block in &problem.cfg.order {
         let edges = problem.blocks[block].edges.iter();
-        blocks[block].edge_moves = edges.map(|edge| assigner.edge(block, edge, &exits[block], &entries[edge.to])).collect();
+        blocks[block].edge_moves =
+            edges.map(|edge| assigner.edge(block, edge, &exits[block], &entries[edge.to])).collect();
     }
     Allocation { operands: assigner.operands, blocks, spill_bytes: assigner.sequencer.spill_bytes }
 }
@@ -242,7 +243,9 @@ impl Assigner<'_> {
         for (index, operand) in problem.operands_of(inst) {
             match operand.role {
                 Role::FixedUse(reg) => moves.push(self.move_of(operand.value, Place::Reg(reg))),
-                Role::FixedDef(reg) => results.push(Held { value: operand.value, reg, node: self.graph.of_operand[index] }),
+                Role::FixedDef(reg) => {
+                    results.push(Held { value: operand.value, reg, node: self.graph.of_operand[index] })
+                }
                 // It keeps its virtual register, which the checker refuses.
                 Role::Use | Role::Def | Role::TiedUse | Role::TiedDef => {}
             }
@@ -265,12 +268,14 @@ impl Assigner<'_> {
 
     fn edge(&mut self, block: Block, edge: &EdgeInfo, exit: &[Held], entry: &[Held]) -> Vec<Move> {
         let problem = self.problem;
-        let in_memory = problem.blocks[edge.to].params.iter().filter(|&&param| self.spills.store(param) == Store::OnEdges);
+        let in_memory =
+            problem.blocks[edge.to].params.iter().filter(|&&param| self.spills.store(param) == Store::OnEdges);
         let targets = entry.iter().map(|held| (held.value, Place::Reg(held.reg)));
         let mut moves = Vec::new();
         for (value, to) in targets.chain(in_memory.map(|&param| (param, self.slot(param)))) {
             let source = problem.before_edge(edge, value);
-            let is_stored = self.is_stored_before(source, block) || self.spills.store(source) == Store::AtStartOf(block);
+            let is_stored =
+                self.is_stored_before(source, block) || self.spills.store(source) == Store::AtStartOf(block);
             let from = match self.source(exit, source) {
                 _ if is_stored && self.slot(source) == to => Source::At(to),
                 Source::At(Place::Reg(reg))

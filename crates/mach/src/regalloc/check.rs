@@ -32,8 +32,7 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
     }
     for &block in &problem.cfg.order {
         let (info, given) = (&problem.blocks[block], &allocation.blocks[block]);
-        let mut state =
-            State { problem, allocation, block, regs: [None; Reg::PHYSICAL], words: FxHashMap::default() };
+        let mut state = State { problem, allocation, block, regs: [None; Reg::PHYSICAL], words: FxHashMap::default() };
         for &(value, place) in &given.claims {
             state.write(place, problem.class(value), Some(value))?;
         }
@@ -123,9 +122,9 @@ impl State<'_> {
             (Source::At(from), Place::Reg(_)) => (self.read(from), true),
             (_, Place::Slot(_)) => (None, false),
         };
-        let whole = value.map(|value| self.problem.class(value)).is_none_or(|own| {
-            own == step.class || machine.widest(own) == step.class
-        });
+        let whole = value
+            .map(|value| self.problem.class(value))
+            .is_none_or(|own| own == step.class || machine.widest(own) == step.class);
         if !possible || !whole {
             return Err(CheckError::WrongMove(self.block));
         }

@@ -59,7 +59,8 @@ impl<'a> Sequencer<'a> {
         }
         let writers: FxHashMap<Place, usize> = pending.iter().enumerate().map(|(at, step)| (step.to, at)).collect();
         let mut done = vec![false; pending.len()];
-        let mut ready: Vec<usize> = (0..pending.len()).rev().filter(|&at| !readers.contains_key(&pending[at].to)).collect();
+        let mut ready: Vec<usize> =
+            (0..pending.len()).rev().filter(|&at| !readers.contains_key(&pending[at].to)).collect();
         for blocked in 0..=pending.len() {
             while let Some(at) = ready.pop() {
                 self.emit(pending[at], kept | read, out);
@@ -93,9 +94,8 @@ impl<'a> Sequencer<'a> {
         if matches!(to, Place::Reg(_)) || matches!(from, Source::At(Place::Reg(_))) {
             return out.push(step);
         }
-        let through = |reg| {
-            [Move { class, from, to: Place::Reg(reg) }, Move { class, from: Source::At(Place::Reg(reg)), to }]
-        };
+        let through =
+            |reg| [Move { class, from, to: Place::Reg(reg) }, Move { class, from: Source::At(Place::Reg(reg)), to }];
         if let Some(reg) = self.free_register(class, busy) {
             return out.extend(through(reg));
         }

@@ -59,7 +59,8 @@ pub fn place(problem: &Problem, next_uses: &NextUses, plan: &mut Plan) -> Spills
     for entry in plan.entry.values_mut() {
         entry.retain(|resident| resident.needed);
     }
-    let mut spills = Spills { stores, live_in: SecondaryMap::new(), live_out, last: vec![false; problem.operands.len()] };
+    let mut spills =
+        Spills { stores, live_in: SecondaryMap::new(), live_out, last: vec![false; problem.operands.len()] };
     find_last_uses(problem, plan, &mut spills);
     spills
 }

@@ -362,9 +362,12 @@ impl Printer {
             }
             Op::Constant { rd, bits } => plain("constant", with(rd, Operand::Imm(bits))),
             Op::StackAddress { rd, area, offset } => plain("add", format!("{}, {}, #{offset}", reg(rd), lower(area))),
-            Op::Check { rn, limit } => plain("check", with(rn, Operand::Imm(limit))),
+            Op::Anchor { rd, offset } => plain("anchor", with(rd, Operand::Imm(offset))),
+            Op::Check { rn, limit, .. } => plain("check", with(rn, Operand::Imm(limit))),
             Op::JoinSingles { rd, tied, high } => plain("join", format!("{}, {}", double(rd), regs([tied, high]))),
-            Op::HighSingle { rd, rm } => plain("high", format!("{}, {}", reg(rd), double(rm))),
+            Op::HalfOfDouble { rd, rm, high } => {
+                plain(if high { "high" } else { "low" }, format!("{}, {}", reg(rd), double(rm)))
+            }
         }
     }
 }

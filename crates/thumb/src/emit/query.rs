@@ -40,7 +40,7 @@ pub fn supported(op: &Op, cpu: &Cpu) -> bool {
         | Op::FloatStore { .. }
         | Op::DoubleLiteral { .. }
         | Op::JoinSingles { .. }
-        | Op::HighSingle { .. } => has_fpu,
+        | Op::HalfOfDouble { .. } => has_fpu,
         Op::Push(list) | Op::Pop(list) => has_fpu || (list & FLOAT).is_empty(),
         Op::Literal { rd, .. } => has_fpu || !FLOAT.contains(rd),
         Op::Alu { .. }
@@ -77,6 +77,7 @@ pub fn supported(op: &Op, cpu: &Cpu) -> bool {
         | Op::Switch { .. }
         | Op::Select { .. }
         | Op::Constant { .. }
+        | Op::Anchor { .. }
         | Op::StackAddress { .. }
         | Op::Check { .. } => true,
     }

@@ -135,9 +135,10 @@ pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
         | Op::Select { .. }
         | Op::FloatSelect { .. }
         | Op::Constant { .. }
+        | Op::Anchor { .. }
         | Op::StackAddress { .. }
         | Op::Check { .. }
         | Op::JoinSingles { .. }
-        | Op::HighSingle { .. } => Err(EncodeError::Pseudo),
+        | Op::HalfOfDouble { .. } => Err(EncodeError::Pseudo),
     }
 }

@@ -1,0 +1,199 @@
+//! The call graph.
+
+use std::collections::BinaryHeap;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use crate::{Convention, DataContents, FuncId, Function, Op, Program, Signature, Symbol};
+
+/// Which function may call which. A private indirect call goes to a node for its signature, and that to every
+/// function of the signature whose address is taken, so the graph's size is linear.
+pub struct CallGraph {
+    /// Functions by their numbers, and then signatures.
+    callees: Vec<Vec<usize>>,
+    functions: usize,
+    pub address_taken: SecondaryMap<FuncId, bool>,
+}
+
+impl Function {
+    /// The functions and data whose addresses its blocks use.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        let values = self.blocks.values().flat_map(|block| {
+            let args = block.insts.iter().flat_map(|&inst| self.args(inst));
+            args.chain(&block.insts).copied().chain(block.term.uses())
+        });
+        values.filter_map(|value| match self.op(value) {
+            Op::Address(symbol) => Some(symbol),
+            Op::TableEntry(table) => Some(Symbol::Data(table)),
+            _ => None,
+        })
+    }
+
+    /// The operation of each instruction in its blocks.
+    pub fn ops(&self) -> impl Iterator<Item = Op> {
+        self.blocks.values().flat_map(|block| &block.insts).map(|&inst| self.op(inst))
+    }
+}
+
+impl CallGraph {
+    pub fn new(program: &Program) -> CallGraph {
+        let functions = program.declarations.len();
+        let mut graph =
+            CallGraph { callees: vec![Vec::new(); functions], functions, address_taken: SecondaryMap::new() };
+        let mut signatures: FxHashMap<&Signature, usize> = FxHashMap::default();
+        let mut used_data = SecondaryMap::new();
+        for (id, body) in program.functions() {
+            for op in body.ops() {
+                let callee = match op {
+                    Op::Call(callee) => callee.index(),
+                    Op::CallIndirect(signature) if program.signatures[signature].convention == Convention::Private => {
+                        let next = functions + signatures.len();
+                        *signatures.entry(&program.signatures[signature]).or_insert(next)
+                    }
+                    _ => continue,
+                };
+                graph.callees[id.index()].push(callee);
+            }
+            graph.callees[id.index()].sort_unstable();
+            graph.callees[id.index()].dedup();
+            for symbol in body.symbols() {
+                match symbol {
+                    Symbol::Func(taken) => graph.address_taken[taken] = true,
+                    Symbol::Data(data) => used_data[data] = true,
+                }
+            }
+        }
+        for (_, data) in program.data.iter().filter(|&(id, data)| used_data[id] || data.exported) {
+            if let DataContents::Functions(entries) = &data.contents {
+                entries.iter().flatten().for_each(|&taken| graph.address_taken[taken] = true);
+            }
+        }
+        graph.callees.resize(functions + signatures.len(), Vec::new());
+        for (id, declaration) in program.declarations.iter().filter(|&(id, _)| graph.address_taken[id]) {
+            if let Some(&node) = signatures.get(&declaration.signature) {
+                graph.callees[node].push(id.index());
+            }
+        }
+        graph
+    }
+
+    fn function(&self, node: usize) -> Option<FuncId> {
+        (node < self.functions).then(|| FuncId::new(node))
+    }
+
+    fn callers(&self) -> Vec<Vec<usize>> {
+        let mut callers = vec![Vec::new(); self.callees.len()];
+        for (caller, callees) in self.callees.iter().enumerate() {
+            callees.iter().for_each(|&callee| callers[callee].push(caller));
+        }
+        callers
+    }
+
+    /// Every node after those that it leads to, cycles aside, following only edges into nodes that are `open`.
+    fn postorder(&self, open: impl Fn(usize) -> bool) -> Vec<usize> {
+        let (mut order, mut seen) = (Vec::new(), vec![false; self.callees.len()]);
+        for root in 0..self.callees.len() {
+            let mut stack = if std::mem::replace(&mut seen[root], true) { Vec::new() } else { vec![(root, 0)] };
+            while let Some((node, next)) = stack.pop() {
+                let Some(&callee) = self.callees[node].get(next) else {
+                    order.push(node);
+                    continue;
+                };
+                stack.push((node, next + 1));
+                if open(callee) && !std::mem::replace(&mut seen[callee], true) {
+                    stack.push((callee, 0));
+                }
+            }
+        }
+        order
+    }
+
+    /// The functions in groups, each of which calls directly only into earlier groups, but for one edge of
+    /// each cycle.
+    pub fn levels(&self) -> Vec<Vec<FuncId>> {
+        let mut level_of: Vec<Option<usize>> = vec![None; self.callees.len()];
+        let mut levels: Vec<Vec<FuncId>> = Vec::new();
+        for node in self.postorder(|node| node < self.functions).into_iter().filter(|&node| node < self.functions) {
+            let level =
+                self.callees[node].iter().filter_map(|&callee| level_of[callee]).max().map_or(0, |last| last + 1);
+            level_of[node] = Some(level);
+            levels.resize(levels.len().max(level + 1), Vec::new());
+            levels[level].push(FuncId::new(node));
+        }
+        levels
+    }
+
+    /// Which functions have a property of their own, or call one that has it and `passes` it on.
+    pub fn spread_to_callers(
+        &self,
+        program: &Program,
+        own: impl Fn(&Function) -> bool,
+        passes: impl Fn(FuncId) -> bool,
+    ) -> SecondaryMap<FuncId, bool> {
+        let callers = self.callers();
+        let mut has = vec![false; self.callees.len()];
+        let mut pending: Vec<usize> =
+            program.functions().filter(|(_, body)| own(body)).map(|(id, _)| id.index()).collect();
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut has[node], true) && self.function(node).is_none_or(&passes) {
+                pending.extend(&callers[node]);
+            }
+        }
+        program.declarations.keys().map(|id| (id, has[id.index()])).collect()
+    }
+
+    /// For each function, the greatest weight of a chain of calls from it. A chain ends with the first callee
+    /// that `stops` it, and every cycle must have one.
+    pub fn longest_chains(
+        &self,
+        weight: impl Fn(FuncId) -> u32,
+        stops: impl Fn(FuncId) -> bool,
+    ) -> SecondaryMap<FuncId, u32> {
+        let own = |node| self.function(node).map_or(0, &weight);
+        let open = |node| !self.function(node).is_some_and(&stops);
+        let mut chains = vec![0u32; self.callees.len()];
+        for node in self.postorder(open) {
+            let below =
+                self.callees[node].iter().map(|&callee| if open(callee) { chains[callee] } else { own(callee) });
+            chains[node] = below.max().unwrap_or(0).saturating_add(own(node));
+        }
+        (0..self.functions).map(|node| (FuncId::new(node), chains[node])).collect()
+    }
+
+    /// A few functions, such that every cycle passes one: what can be on no cycle is peeled off, and then the
+    /// function with the most ways through it is taken, until nothing is left.
+    pub fn cycle_breakers(&self) -> Vec<FuncId> {
+        let callers = self.callers();
+        let nodes = 0..self.callees.len();
+        let mut degrees: Vec<[usize; 2]> =
+            nodes.clone().map(|node| [callers[node].len(), self.callees[node].len()]).collect();
+        let ways = |degree: [usize; 2]| degree[0] * degree[1];
+        let mut busiest: BinaryHeap<(usize, usize)> =
+            (0..self.functions).map(|node| (ways(degrees[node]), node)).collect();
+        let mut peeled: Vec<usize> = nodes.filter(|&node| ways(degrees[node]) == 0).collect();
+        let (mut gone, mut breakers) = (vec![false; self.callees.len()], Vec::new());
+        loop {
+            while let Some(node) = peeled.pop() {
+                if std::mem::replace(&mut gone[node], true) {
+                    continue;
+                }
+                for (side, others) in [&self.callees[node], &callers[node]].into_iter().enumerate() {
+                    for &other in others {
+                        degrees[other][side] -= 1;
+                        peeled.extend((degrees[other][side] == 0).then_some(other));
+                    }
+                }
+            }
+            match busiest.pop() {
+                None => return breakers,
+                Some((_, node)) if gone[node] => {}
+                Some((old, node)) if old != ways(degrees[node]) => busiest.push((ways(degrees[node]), node)),
+                Some((_, node)) => {
+                    breakers.push(FuncId::new(node));
+                    peeled.push(node);
+                }
+            }
+        }
+    }
+}

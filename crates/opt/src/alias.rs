@@ -1,0 +1,111 @@
+//! Which accesses may touch the same bytes.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Access, Function, LoopId, Loops, Op, Space, Value};
+
+use crate::Context;
+
+/// Some bytes, at the sum of up to two values and a constant. Guest addresses leave the context out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub space: Space,
+    pub terms: [Option<Value>; 2],
+    pub offset: u32,
+    pub bytes: u8,
+}
+
+/// A value as another plus a constant, which wraps.
+pub fn split_constant(function: &Function, value: Value) -> (Option<Value>, u64) {
+    match (function.op(value), function.args(value)) {
+        (Op::Const(bits), _) => (None, bits),
+        (Op::Add, &[base, offset]) => function.as_constant(offset).map_or((Some(value), 0), |bits| (Some(base), bits)),
+        _ => (Some(value), 0),
+    }
+}
+
+impl Place {
+    pub fn of(function: &Function, pointer: Value, access: Access) -> Place {
+        let (base, outer) = split_constant(function, pointer);
+        let parts = match base.map(|base| (function.op(base), function.args(base))) {
+            Some((Op::Add, &[a, b])) => [split_constant(function, a), split_constant(function, b)],
+            _ => [(base, 0), (None, 0)],
+        };
+        let mut terms = parts.map(|(term, _)| term);
+        terms.sort_unstable_by(|a, b| b.cmp(a));
+        let offset =
+            (access.offset as u32).wrapping_add(outer.wrapping_add(parts[0].1).wrapping_add(parts[1].1) as u32);
+        Place { space: access.space, terms, offset, bytes: access.bytes }
+    }
+
+    pub fn may_overlap(&self, other: &Place) -> bool {
+        let reaches = |a: &Place, b: &Place| b.offset.wrapping_sub(a.offset) < a.bytes.into();
+        self.space == other.space && (self.terms != other.terms || reaches(self, other) || reaches(other, self))
+    }
+}
+
+/// What some code may write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Writes {
+    linear: bool,
+    indirect: bool,
+    /// A bit for each word of the instance's fields, by its offset modulo 256.
+    fields: u64,
+}
+
+fn field_bits(offset: u32, bytes: u8) -> u64 {
+    let word = |at: u32| 1 << (at / 4 % 64);
+    word(offset) | word(offset.wrapping_add(u32::from(bytes) - 1))
+}
+
+impl Writes {
+    pub const ANYTHING: Writes = Writes { linear: true, indirect: true, fields: u64::MAX };
+
+    pub fn of(op: Op, context: &Context) -> Writes {
+        let nothing = Writes::default();
+        match op {
+            Op::Store(Access { space: Space::Field, offset, bytes, .. }) => {
+                Writes { fields: field_bits(offset as u32, bytes), ..nothing }
+            }
+            Op::Store(Access { space, .. }) | Op::Copy(space) | Op::Fill(space) => match space {
+                Space::Linear => nothing.with_linear(),
+                Space::Indirect => Writes { indirect: true, ..nothing },
+                Space::Field | Space::Constant => Writes::ANYTHING,
+            },
+            Op::Call(callee) => context.summaries[callee].writes,
+            Op::CallIndirect(_) => Writes::ANYTHING,
+            _ => nothing,
+        }
+    }
+
+    /// For each loop, what it or a loop inside it may write.
+    pub fn of_loops(function: &Function, context: &Context, loops: &Loops) -> SecondaryMap<LoopId, Writes> {
+        let mut all: SecondaryMap<LoopId, Writes> = SecondaryMap::new();
+        for (id, found) in &loops.all {
+            let insts = found.own_blocks.iter().flat_map(|&block| &function.blocks[block].insts);
+            let own = insts.map(|&inst| Writes::of(function.op(inst), context));
+            all[id] = own.chain(found.children.iter().map(|&child| all[child])).fold(Writes::default(), Writes::or);
+        }
+        all
+    }
+
+    pub fn or(self, other: Writes) -> Writes {
+        Writes {
+            linear: self.linear | other.linear,
+            indirect: self.indirect | other.indirect,
+            fields: self.fields | other.fields,
+        }
+    }
+
+    pub fn with_linear(self) -> Writes {
+        Writes { linear: true, ..self }
+    }
+
+    pub fn may_change(self, place: &Place) -> bool {
+        match place.space {
+            Space::Linear => self.linear,
+            Space::Indirect => self.indirect,
+            Space::Field => self.fields & field_bits(place.offset, place.bytes) != 0,
+            Space::Constant => false,
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Small queries and edits that several passes share.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Block, BlockData, Builder, Function, Value};
+use rustc_hash::FxHashMap;
+
+pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
+    let mut counts = SecondaryMap::new();
+    counts.resize(function.values.len());
+    for block in function.blocks.values() {
+        for &inst in &block.insts {
+            function.args(inst).iter().for_each(|&arg| counts[arg] += 1);
+        }
+        block.term.uses().for_each(|value| counts[value] += 1);
+    }
+    counts
+}
+
+/// The block that defines each value. A floating one has none.
+pub fn homes(function: &Function) -> SecondaryMap<Value, Option<Block>> {
+    let mut homes = SecondaryMap::new();
+    homes.resize(function.values.len());
+    for (block, data) in &function.blocks {
+        data.params.iter().chain(&data.insts).for_each(|&value| homes[value] = Some(block));
+    }
+    homes
+}
+
+/// How many instructions the blocks hold, their terminators among them.
+pub fn size(function: &Function) -> usize {
+    function.blocks.values().map(|block| block.insts.len() + block.term.edges.len()).sum()
+}
+
+/// Values that are to stand for others.
+#[derive(Default)]
+pub struct Replacements {
+    by: SecondaryMap<Value, Option<Value>>,
+    any: bool,
+}
+
+impl Replacements {
+    pub fn insert(&mut self, old: Value, new: Value) {
+        (self.by[old], self.any) = (Some(new), true);
+    }
+
+    pub fn resolve(&mut self, value: Value) -> Value {
+        let mut last = value;
+        while let Some(next) = self.by[last] {
+            last = next;
+        }
+        let mut at = value;
+        while at != last {
+            at = self.by[at].replace(last).expect("the chain leads to the last");
+        }
+        last
+    }
+
+    pub fn apply(mut self, function: &mut Function) {
+        if !self.any {
+            return;
+        }
+        for block in function.blocks.values_mut() {
+            for &inst in &block.insts {
+                function.values[inst].args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
+            }
+            block.term.uses_mut().for_each(|value| *value = self.resolve(*value));
+        }
+    }
+}
+
+/// What becomes of an instruction in [`expand`].
+pub enum Expansion {
+    Keep,
+    Drop,
+    Into(Value),
+}
+
+/// Offers each instruction to `visit`, which may build others in its place. They see its arguments as they
+/// were before any expansion.
+pub fn expand(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value) -> Expansion) {
+    let mut replacements = Replacements::default();
+    for block in function.blocks.keys() {
+        for inst in std::mem::take(&mut function.blocks[block].insts) {
+            match visit(&mut Builder::new(function, block), inst) {
+                Expansion::Keep => function.blocks[block].insts.push(inst),
+                Expansion::Drop => {}
+                Expansion::Into(value) => replacements.insert(inst, value),
+            }
+        }
+    }
+    replacements.apply(function);
+}
+
+/// Copies code within one function. What it has not copied stands for itself.
+#[derive(Default)]
+pub struct Copier {
+    pub values: FxHashMap<Value, Value>,
+    pub blocks: FxHashMap<Block, Block>,
+}
+
+impl Copier {
+    pub fn value(&self, value: Value) -> Value {
+        self.values.get(&value).copied().unwrap_or(value)
+    }
+
+    /// Makes a copy that is in no block yet.
+    pub fn inst(&mut self, function: &mut Function, inst: Value) -> Value {
+        let mut copy = function.values[inst].clone();
+        copy.args.iter_mut().for_each(|arg| *arg = self.value(*arg));
+        let copy = function.values.push(copy);
+        self.values.insert(inst, copy);
+        copy
+    }
+
+    /// Copies blocks, which must be in reverse postorder, with the edges among them.
+    pub fn blocks(&mut self, function: &mut Function, blocks: &[Block]) {
+        self.blocks.extend(blocks.iter().map(|&block| (block, function.add_block(&[]))));
+        for &block in blocks {
+            let BlockData { params, insts, mut term, cold } = function.blocks[block].clone();
+            let [params, insts] =
+                [params, insts].map(|values| values.into_iter().map(|value| self.inst(function, value)).collect());
+            term.uses_mut().for_each(|value| *value = self.value(*value));
+            term.edges.iter_mut().for_each(|edge| edge.to = self.blocks.get(&edge.to).copied().unwrap_or(edge.to));
+            function.blocks[self.blocks[&block]] = BlockData { params, insts, term, cold };
+        }
+    }
+}

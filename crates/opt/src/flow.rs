@@ -1,0 +1,165 @@
+//! Cleans up control flow: parameters that have one value, blocks that only pass control on, branches whose
+//! way an edge decides, and branches to a trap.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Block, Cfg, Edge, Exit, Function, Op, Terminator, Type, Value};
+
+use crate::dead::{remove_dead_code, retain_params};
+use crate::edit::{Replacements, use_counts};
+
+/// A round removes every redundant parameter but those that only a removal in a loop's body reveals.
+const PARAMETER_ROUNDS: usize = 4;
+
+pub fn clean_up(function: &mut Function) {
+    remove_dead_code(function);
+    for _ in 0..PARAMETER_ROUNDS {
+        if !remove_redundant_params(function) {
+            break;
+        }
+    }
+    merge_blocks(function);
+    if bypass_blocks(function) {
+        remove_dead_code(function);
+        remove_redundant_params(function);
+        merge_blocks(function);
+    }
+}
+
+pub fn incoming_edges(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<(Block, usize)>> {
+    let mut incoming: SecondaryMap<Block, Vec<(Block, usize)>> = SecondaryMap::new();
+    for &block in &cfg.order {
+        for (index, edge) in
+            function.blocks[block].term.edges.iter().enumerate().filter(|(_, edge)| !edge.args.is_empty())
+        {
+            incoming[edge.to].push((block, index));
+        }
+    }
+    incoming
+}
+
+/// Removes each parameter whose arguments are all one value, or itself. Returns whether there was any.
+fn remove_redundant_params(function: &mut Function) -> bool {
+    let cfg = Cfg::new(function);
+    let incoming = incoming_edges(function, &cfg);
+    let mut replacements = Replacements::default();
+    let mut any = false;
+    for &block in &cfg.order[1..] {
+        let mut removed = Vec::new();
+        for (index, &param) in function.blocks[block].params.iter().enumerate() {
+            let args = incoming[block].iter().map(|&(pred, edge)| function.blocks[pred].term.edges[edge].args[index]);
+            let mut others = args.map(|arg| replacements.resolve(arg)).filter(|&arg| arg != param);
+            if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
+                replacements.insert(param, only);
+                removed.push(param);
+            }
+        }
+        removed.sort_unstable();
+        any |= !removed.is_empty();
+        retain_params(function, block, &incoming[block], |param| removed.binary_search(&param).is_err());
+    }
+    replacements.apply(function);
+    any
+}
+
+/// Makes a branch to a trap a check, and joins each block to a successor that it alone leads to.
+fn merge_blocks(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    let mut replacements = Replacements::default();
+    for &block in &cfg.order {
+        loop {
+            trap_in_place(function, block);
+            let term = &function.blocks[block].term;
+            let (Exit::Jump, [edge]) = (&term.exit, &term.edges[..]) else { break };
+            if cfg.preds(edge.to).len() != 1 {
+                break;
+            }
+            let edge = edge.clone();
+            let next = std::mem::take(&mut function.blocks[edge.to]);
+            next.params.iter().zip(edge.args).for_each(|(&param, arg)| replacements.insert(param, arg));
+            let data = &mut function.blocks[block];
+            data.insts.extend(next.insts);
+            data.term = next.term;
+            data.cold |= next.cold;
+        }
+    }
+    replacements.apply(function);
+}
+
+fn trap_in_place(function: &mut Function, block: Block) {
+    let term = &function.blocks[block].term;
+    let trap_at = |(index, edge): (usize, &Edge)| match &function.blocks[edge.to] {
+        target if !target.insts.is_empty() => None,
+        target => {
+            if let Exit::Trap(trap) = target.term.exit {
+                Some((index, trap))
+            } else {
+                None
+            }
+        }
+    };
+    let (Exit::Branch, Some((index, trap))) = (&term.exit, term.edges.iter().take(2).enumerate().find_map(trap_at))
+    else {
+        return;
+    };
+    let (mut condition, onward) = (term.args[0], term.edges[1 - index].clone());
+    if index == 1 {
+        let zero = function.constant(Type::I32, 0);
+        condition = function.append(block, Op::Eq, Type::I32, &[condition, zero]);
+    }
+    function.append(block, Op::TrapIf(trap), Type::Void, &[condition]);
+    function.blocks[block].term = Terminator::jump(onward);
+}
+
+/// Points edges past the blocks whose way out they decide. Returns whether there was any.
+fn bypass_blocks(function: &mut Function) -> bool {
+    let (cfg, uses) = (Cfg::new(function), use_counts(function));
+    let mut passable: SecondaryMap<Block, bool> = SecondaryMap::new();
+    let mut any = false;
+    for &block in cfg.order.iter().rev() {
+        for index in 0..function.blocks[block].term.edges.len() {
+            let edge = &function.blocks[block].term.edges[index];
+            if let Some(onward) = passable[edge.to].then(|| way_through(function, edge)).flatten() {
+                function.blocks[block].term.edges[index] = onward;
+                any = true;
+            }
+        }
+        // Going past a loop's header would give the loop a second entry.
+        let is_header = cfg.preds(block).iter().any(|&pred| cfg.position(pred) >= cfg.position(block));
+        passable[block] = !is_header && keeps_its_values(function, block, &uses);
+    }
+    any
+}
+
+/// Whether a block does no more than work out its condition, and no other block names its values.
+fn keeps_its_values(function: &Function, block: Block, uses: &SecondaryMap<Value, u32>) -> bool {
+    let data = &function.blocks[block];
+    if data.insts.len() > 1
+        || data.params.len() > 32
+        || data.cold
+        || !matches!(data.term.exit, Exit::Jump | Exit::Branch)
+    {
+        return false;
+    }
+    let is_condition =
+        |&inst: &Value| function.op(inst).is_int_comparison() && data.term.args[..] == [inst] && uses[inst] == 1;
+    let own_uses = || data.insts.iter().flat_map(|&inst| function.args(inst)).copied().chain(data.term.uses());
+    data.insts.iter().all(is_condition)
+        && data.params.iter().all(|&param| own_uses().filter(|&used| used == param).count() == uses[param] as usize)
+}
+
+fn way_through(function: &Function, edge: &Edge) -> Option<Edge> {
+    let target = &function.blocks[edge.to];
+    let passed =
+        |value: Value| target.params.iter().position(|&param| param == value).map_or(value, |index| edge.args[index]);
+    let constant = |value: Value| function.as_constant(passed(value));
+    let taken = match (&target.term.args[..], &target.insts[..]) {
+        ([], _) => 0,
+        (&[condition], []) => usize::from(constant(condition)? == 0),
+        (_, insts) => {
+            let (op, args) = (function.op(insts[0]), function.args(insts[0]));
+            usize::from(op.evaluate(Type::I32, function.ty(args[0]), &[constant(args[0])?, constant(args[1])?])? == 0)
+        }
+    };
+    let onward = &target.term.edges[taken];
+    Some(Edge { to: onward.to, args: onward.args.iter().map(|&arg| passed(arg)).collect() })
+}

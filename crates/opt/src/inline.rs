@@ -1,0 +1,123 @@
+//! Inlines functions that are small, or that are called from one place. Callees are optimized first, so it
+//! is their final size that counts, and nothing is inlined round a cycle.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Block, BlockData, CallGraph, Cfg, Convention, Edge, Exit, FuncId, Function, Linkage, Loops, Op};
+use planish_ir::{Program, Terminator, Value};
+
+use crate::edit::size;
+use crate::{Context, Level, whole};
+
+/// Sizes in instructions. A function called once moves whole unless it is so large that the call is nothing.
+const LARGEST_CALLED_ONCE: usize = 600;
+const LARGEST_ANYWHERE: usize = 24;
+const LARGEST_IN_A_LOOP: usize = 80;
+/// A caller grows by at most its own size, and this much.
+const GROWTH: usize = 2000;
+
+pub struct Inliner {
+    called_once: SecondaryMap<FuncId, bool>,
+    /// The sizes of the functions that are ready.
+    sizes: SecondaryMap<FuncId, Option<usize>>,
+}
+
+impl Inliner {
+    pub fn new(program: &Program, graph: &CallGraph) -> Inliner {
+        let calls = whole::count_calls(program);
+        let once = |(id, _)| (id, calls[id] == 1 && !graph.address_taken[id]);
+        Inliner { called_once: program.functions().map(once).collect(), sizes: SecondaryMap::new() }
+    }
+
+    pub fn offer(&mut self, id: FuncId, size: usize) {
+        self.sizes[id] = Some(size);
+    }
+
+    fn worth(&self, callee: FuncId, context: &Context, in_loop: bool) -> Option<usize> {
+        let declaration = &context.declarations[callee];
+        let call = declaration.signature.params.len() + 2;
+        let largest = match context.level {
+            _ if self.called_once[callee] => LARGEST_CALLED_ONCE,
+            Level::Speed if in_loop => LARGEST_IN_A_LOOP,
+            Level::Speed => LARGEST_ANYWHERE,
+            Level::Size | Level::None => call / 2 + 1,
+        };
+        let is_private =
+            declaration.linkage == Linkage::Local && declaration.signature.convention == Convention::Private;
+        self.sizes[callee].filter(|&size| is_private && size <= largest)
+    }
+
+    pub fn inline_calls(
+        &self,
+        function: &mut Function,
+        context: &Context,
+        bodies: &SecondaryMap<FuncId, Option<Function>>,
+    ) {
+        if !whole::callees(function).any(|callee| self.worth(callee, context, true).is_some()) {
+            return;
+        }
+        let cfg = Cfg::new(function);
+        let loops = Loops::new(&cfg);
+        let mut budget = size(function) + GROWTH;
+        for &first in &cfg.order {
+            let in_loop = loops.innermost(first).is_some() && !function.blocks[first].cold;
+            let term = std::mem::take(&mut function.blocks[first].term);
+            let mut insts = std::mem::take(&mut function.blocks[first].insts).into_iter().peekable();
+            let mut block = first;
+            while let Some(inst) = insts.next() {
+                if let Op::Call(id) = function.op(inst)
+                    && let Some(size) = self.worth(id, context, in_loop).filter(|&size| size <= budget)
+                    && let Some(callee) = bodies[id].as_ref().filter(|callee| callee.frame_bytes == 0)
+                {
+                    budget -= size;
+                    let after = function.add_block(&context.declarations[id].signature.results);
+                    while let Some(result) = insts.next_if(|&next| matches!(function.op(next), Op::Result(_))) {
+                        become_param(function, result, after);
+                    }
+                    function.blocks[after].cold = function.blocks[first].cold;
+                    let entry = copy_body(function, callee, after);
+                    function.blocks[block].term = Terminator::jump(Edge::new(entry, function.args(inst)));
+                    block = after;
+                } else {
+                    function.blocks[block].insts.push(inst);
+                }
+            }
+            function.blocks[block].term = term;
+        }
+    }
+}
+
+fn become_param(function: &mut Function, result: Value, block: Block) {
+    let inst = &mut function.values[result];
+    if let Op::Result(index) = std::mem::replace(&mut inst.op, Op::Param) {
+        inst.args.clear();
+        function.blocks[block].params[index as usize] = result;
+    }
+}
+
+/// Copies `callee` into `function`, returning to `after`, and gives the copy of its entry.
+fn copy_body(function: &mut Function, callee: &Function, after: Block) -> Block {
+    let order = Cfg::new(callee).order;
+    let mut blocks: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+    order.iter().for_each(|&block| blocks[block] = Some(function.add_block(&[])));
+    let block_for = |block: Block| blocks[block].expect("the entry reaches it");
+    let mut values: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
+    let used = |function: &mut Function, values: &SecondaryMap<Value, Option<Value>>, value: Value| {
+        values[value].unwrap_or_else(|| function.floating(callee.op(value), callee.ty(value)))
+    };
+    for &block in &order {
+        let BlockData { mut params, mut insts, mut term, cold } = callee.blocks[block].clone();
+        for value in params.iter_mut().chain(&mut insts) {
+            let mut inst = callee.values[*value].clone();
+            inst.args.iter_mut().for_each(|arg| *arg = used(function, &values, *arg));
+            *value = *values[*value].insert(function.values.push(inst));
+        }
+        term.uses_mut().for_each(|value| *value = used(function, &values, *value));
+        term.edges.iter_mut().for_each(|edge| edge.to = block_for(edge.to));
+        if term.exit == Exit::Return {
+            term = Terminator::jump(Edge::new(after, &term.args));
+        }
+        function.blocks[block_for(block)] =
+            BlockData { params, insts, term, cold: cold || function.blocks[after].cold };
+    }
+    block_for(Function::ENTRY)
+}

@@ -1,0 +1,34 @@
+//! Spells each bounds check out as comparisons.
+
+use planish_ir::{Builder, Function, Op, Trap, Type, Value};
+
+use crate::edit::{Expansion, expand};
+use crate::merge_checks::least_size;
+
+pub fn lower_checks(function: &mut Function) {
+    expand(function, |builder, inst| {
+        let (Op::Bounds { .. }, &[address, extent, size]) = (builder.function.op(inst), builder.function.args(inst))
+        else {
+            return Expansion::Keep;
+        };
+        // The sum is symmetric, and a constant part comes off the size.
+        let (varying, fixed) =
+            if builder.function.as_constant(address).is_some() { (extent, address) } else { (address, extent) };
+        let bytes = builder.function.as_constant(fixed);
+        if bytes.is_none_or(|bytes| bytes > least_size(builder.function, inst)) {
+            trap_above(builder, size, fixed);
+        }
+        let limit = match (builder.function.as_constant(size), bytes) {
+            (Some(size), Some(bytes)) => builder.constant(Type::I32, size.wrapping_sub(bytes)),
+            (None, Some(bytes)) => builder.binary_with(Op::Add, size, bytes.wrapping_neg()),
+            _ => builder.binary(Op::Sub, size, fixed),
+        };
+        trap_above(builder, limit, varying);
+        Expansion::Drop
+    });
+}
+
+fn trap_above(builder: &mut Builder, limit: Value, value: Value) {
+    let beyond = builder.binary(Op::LtU, limit, value);
+    builder.trap_if(beyond, Trap::MemoryOutOfBounds);
+}

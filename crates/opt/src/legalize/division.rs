@@ -1,0 +1,106 @@
+//! Divides by a constant by multiplying with its reciprocal (Granlund and Montgomery).
+//! Powers of two are left to the rewrite rules.
+
+use planish_ir::{Builder, Function, Op, Type, Value};
+
+use super::operations::halves;
+use crate::edit::{Expansion, expand};
+
+pub fn multiply_by_reciprocals(function: &mut Function) {
+    expand(function, |builder, inst| {
+        let (op @ (Op::DivU | Op::DivS | Op::RemU | Op::RemS), &[x, divisor]) =
+            (builder.function.op(inst), builder.function.args(inst))
+        else {
+            return Expansion::Keep;
+        };
+        let (ty, signed) = (builder.function.ty(inst), matches!(op, Op::DivS | Op::RemS));
+        let Some(bits) = builder.function.as_constant(divisor) else { return Expansion::Keep };
+        let magnitude = if signed { ty.signed(bits).unsigned_abs() } else { bits };
+        if magnitude.count_ones() < 2 || magnitude >= ty.sign_bit() {
+            return Expansion::Keep;
+        }
+        let mut quotient =
+            if signed { divide_signed(builder, x, magnitude) } else { divide_unsigned(builder, x, magnitude) };
+        if magnitude != bits {
+            let zero = builder.constant(ty, 0);
+            quotient = builder.binary(Op::Sub, zero, quotient);
+        }
+        if matches!(op, Op::DivU | Op::DivS) {
+            return Expansion::Into(quotient);
+        }
+        let product = builder.binary(Op::Mul, quotient, divisor);
+        Expansion::Into(builder.binary(Op::Sub, x, product))
+    });
+}
+
+/// The least shift, and its factor of `width` bits, that divide exactly every magnitude up to `2^precision`,
+/// which is left out if it is `2^width`.
+fn reciprocal(divisor: u64, width: u32, precision: u32) -> Option<(u64, u64)> {
+    (0..=divisor.ilog2()).find_map(|shift| {
+        let scale = 1u128 << (width + shift);
+        let factor = scale / u128::from(divisor) + 1;
+        let error = factor * u128::from(divisor) - scale;
+        (error <= scale >> precision && factor >> width == 0).then_some((factor as u64, shift.into()))
+    })
+}
+
+fn divide_unsigned(builder: &mut Builder, x: Value, divisor: u64) -> Value {
+    let width = builder.function.ty(x).bits();
+    if let Some((factor, shift)) = reciprocal(divisor, width, width) {
+        let high = high_product(builder, x, factor);
+        return builder.binary_with(Op::ShrU, high, shift);
+    }
+    // The factor has one bit too many. That bit's share is `x` itself, added without overflow.
+    let factor = (1u128 << (width + divisor.ilog2() + 1)) / u128::from(divisor) + 1;
+    let high = high_product(builder, x, (factor - (1 << width)) as u64);
+    let difference = builder.binary(Op::Sub, x, high);
+    let half = builder.binary_with(Op::ShrU, difference, 1);
+    let mean = builder.binary(Op::Add, high, half);
+    builder.binary_with(Op::ShrU, mean, divisor.ilog2().into())
+}
+
+fn divide_signed(builder: &mut Builder, x: Value, divisor: u64) -> Value {
+    let ty = builder.function.ty(x);
+    let sign = builder.binary_with(Op::ShrS, x, u64::from(ty.bits()) - 1);
+    if let Some((factor, shift)) = reciprocal(divisor, 32, 31).filter(|_| ty == Type::I32) {
+        let constant = builder.constant(ty, factor);
+        let product = builder.inst(Op::MulWideS, Type::I64, &[x, constant]);
+        let high = builder.inst(Op::High, ty, &[product]);
+        let high = if factor & ty.sign_bit() != 0 { builder.binary(Op::Add, high, x) } else { high };
+        let floor = builder.binary_with(Op::ShrS, high, shift);
+        return builder.binary(Op::Sub, floor, sign);
+    }
+    let flip = |builder: &mut Builder, value| {
+        let inverted = builder.binary(Op::Xor, value, sign);
+        builder.binary(Op::Sub, inverted, sign)
+    };
+    let magnitude = flip(builder, x);
+    let quotient = divide_unsigned(builder, magnitude, divisor);
+    flip(builder, quotient)
+}
+
+/// The high half of the unsigned product, which is twice as wide as `x`.
+fn high_product(builder: &mut Builder, x: Value, factor: u64) -> Value {
+    let wide = |builder: &mut Builder, a: Value, b: u64| {
+        let b = builder.constant(Type::I32, b);
+        builder.inst(Op::MulWideU, Type::I64, &[a, b])
+    };
+    if builder.function.ty(x) == Type::I32 {
+        let product = wide(builder, x, factor);
+        return builder.inst(Op::High, Type::I32, &[product]);
+    }
+    // No sum overflows: a product of two words leaves room for two more.
+    let multiply_add = |builder: &mut Builder, a: Value, b: u64, addend: Value| {
+        let product = wide(builder, a, b);
+        builder.binary(Op::Add, product, addend)
+    };
+    let [low, high] = halves(builder, x);
+    let lowest = wide(builder, low, factor);
+    let carry = builder.binary_with(Op::ShrU, lowest, 32);
+    let first = multiply_add(builder, high, factor, carry);
+    let middle = builder.binary_with(Op::And, first, u32::MAX.into());
+    let second = multiply_add(builder, low, factor >> 32, middle);
+    let carries = [first, second].map(|sum| builder.binary_with(Op::ShrU, sum, 32));
+    let top = multiply_add(builder, high, factor >> 32, carries[0]);
+    builder.binary(Op::Add, top, carries[1])
+}

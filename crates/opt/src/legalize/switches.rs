@@ -1,0 +1,76 @@
+//! Turns a switch with few cases into comparisons, and splits one whose table is too long for a jump.
+
+use planish_ir::{Builder, Edge, Exit, Function, Op, Terminator, Type, Value};
+use rustc_hash::FxHashMap;
+
+use crate::Level;
+
+const LONGEST_TABLE: usize = 4096;
+
+pub fn lower_switches(function: &mut Function, level: Level) {
+    let mut pending: Vec<_> = function.blocks.keys().collect();
+    while let Some(block) = pending.pop() {
+        if !matches!(function.blocks[block].term.exit, Exit::Switch(_)) {
+            continue;
+        }
+        let Terminator { exit: Exit::Switch(table), args, edges } = std::mem::take(&mut function.blocks[block].term)
+        else {
+            continue;
+        };
+        let mut builder = Builder::new(function, block);
+        let runs = table.chunk_by(|a, b| a == b).filter(|run| run[0] != 0).count();
+        // A test takes 4 bytes and 2 cycles; a table takes 8 bytes and its entries, and 6 cycles.
+        let most_tests = if level == Level::Speed { 3 } else { 2 + table.len().min(64) / 5 };
+        if runs <= most_tests {
+            test_runs(&mut builder, args[0], &table, &edges);
+        } else if table.len() <= LONGEST_TABLE {
+            builder.end(switch(args[0], &table, &edges));
+        } else {
+            let (low, high) = table.split_at(table.len() / 2);
+            let halves = [(); 2].map(|()| builder.function.add_block(&[]));
+            let is_low = builder.binary_with(Op::LtU, args[0], low.len() as u64);
+            builder.end(Terminator::branch(is_low, Edge::new(halves[0], &[]), Edge::new(halves[1], &[])));
+            function.blocks[halves[0]].term = switch(args[0], low, &edges);
+            let mut builder = Builder::new(function, halves[1]);
+            let index = builder.binary_with(Op::Add, args[0], (low.len() as u64).wrapping_neg());
+            builder.end(switch(index, high, &edges));
+            pending.extend(halves);
+        }
+    }
+}
+
+/// A switch with only the edges that `table` names.
+fn switch(index: Value, table: &[u32], edges: &[Edge]) -> Terminator {
+    let mut kept = vec![edges[0].clone()];
+    let mut numbers = FxHashMap::from_iter([(0, 0)]);
+    let mut renumber = |edge: u32| {
+        *numbers.entry(edge).or_insert_with(|| {
+            kept.push(edges[edge as usize].clone());
+            kept.len() as u32 - 1
+        })
+    };
+    let table = table.iter().map(|&edge| renumber(edge)).collect();
+    Terminator::new(Exit::Switch(table), &[index], kept)
+}
+
+fn test_runs(builder: &mut Builder, index: Value, table: &[u32], edges: &[Edge]) {
+    let mut first: u64 = 0;
+    for run in table.chunk_by(|a, b| a == b) {
+        if run[0] != 0 {
+            let hits = if run.len() == 1 {
+                builder.binary_with(Op::Eq, index, first)
+            } else {
+                let distance =
+                    if first == 0 { index } else { builder.binary_with(Op::Add, index, first.wrapping_neg()) };
+                let length = builder.constant(Type::I32, run.len() as u64);
+                builder.binary(Op::LtU, distance, length)
+            };
+            let onward = builder.function.add_block(&[]);
+            builder.function.blocks[onward].cold = builder.function.blocks[builder.block].cold;
+            builder.end(Terminator::branch(hits, edges[run[0] as usize].clone(), Edge::new(onward, &[])));
+            builder.block = onward;
+        }
+        first += run.len() as u64;
+    }
+    builder.end(Terminator::jump(edges[0].clone()));
+}

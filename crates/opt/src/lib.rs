@@ -1,0 +1,81 @@
+//! The optimizer and the legalizer: from the front end's SSA to SSA that a back end can select from.
+//! `pipeline.rs` gives the order of the passes, and each pass opens with what it does.
+
+mod alias;
+mod dead;
+mod demanded;
+mod edit;
+mod facts;
+mod flow;
+mod inline;
+mod legalize;
+mod loops;
+mod merge_checks;
+mod pipeline;
+mod rules;
+mod simplify;
+mod sink;
+mod whole;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use planish_ir::{Access, Data, DataId, Declaration, FuncId, SigId, Signature, Type};
+
+use alias::Writes;
+use facts::Facts;
+pub use pipeline::optimize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// Only what the back end needs.
+    None,
+    Speed,
+    Size,
+}
+
+/// What the machine, which has 32 bits, can do with floats.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Machine {
+    pub single: bool,
+    pub double: bool,
+    /// Whether it can round the floats that it has to whole numbers.
+    pub rounds: bool,
+}
+
+impl Machine {
+    fn computes(self, ty: Type) -> bool {
+        match ty {
+            Type::F32 => self.single,
+            Type::F64 => self.double,
+            Type::I32 | Type::I64 | Type::Void => true,
+        }
+    }
+}
+
+/// What callers may rely on of a function.
+#[derive(Clone, Debug)]
+struct Summary {
+    writes: Writes,
+    /// Empty if nothing is known.
+    results: Vec<Facts>,
+}
+
+impl Default for Summary {
+    fn default() -> Summary {
+        Summary { writes: Writes::ANYTHING, results: Vec::new() }
+    }
+}
+
+/// What a pass over one function may know of the others.
+struct Context<'a> {
+    level: Level,
+    declarations: &'a PrimaryMap<FuncId, Declaration>,
+    signatures: &'a PrimaryMap<SigId, Signature>,
+    data: &'a PrimaryMap<DataId, Data>,
+    summaries: &'a SecondaryMap<FuncId, Summary>,
+}
+
+impl Context<'_> {
+    fn facts_of_load(&self, ty: Type, access: Access) -> Facts {
+        Facts::of_load(ty, access)
+    }
+}

@@ -1,0 +1,65 @@
+//! Recognizes the parameters of a loop that change by a constant on each trip, and the tests that bound them.
+
+use planish_ir::{Block, Cfg, Dominators, Edge, Exit, Function, LoopId, Loops, Op, Value};
+
+use crate::alias::split_constant;
+use crate::facts::negated;
+
+/// How many of the blocks that every trip passes are searched for tests.
+const SEARCH_DEPTH: usize = 32;
+
+pub fn latches(cfg: &Cfg, header: Block) -> impl Iterator<Item = Block> + Clone {
+    let repeats = cfg.preds(header).chunk_by(|a, b| a == b);
+    repeats.map(|same| same[0]).filter(move |&pred| cfg.position(pred) >= cfg.position(header))
+}
+
+pub fn back_edges<'a>(function: &'a Function, cfg: &'a Cfg, header: Block) -> impl Iterator<Item = &'a Edge> + Clone {
+    latches(cfg, header)
+        .flat_map(move |latch| function.blocks[latch].term.edges.iter().filter(move |edge| edge.to == header))
+}
+
+/// What each trip adds to `param`, if its `arguments` on the back edges all add the same.
+pub fn step(function: &Function, param: Value, arguments: impl Iterator<Item = Value>) -> Option<i64> {
+    let mut sums = arguments.map(|arg| split_constant(function, arg));
+    let first = sums.next().filter(|&(base, step)| base == Some(param) && step != 0)?;
+    sums.all(|sum| sum == first).then(|| function.ty(param).signed(first.1))
+}
+
+/// A comparison of `counter + offset` with a limit, which must hold for the loop to go round again.
+pub struct Test {
+    pub counter: Value,
+    pub offset: i64,
+    pub op: Op,
+    pub counter_is_left: bool,
+    /// Zero if there is none.
+    pub limit: Option<Value>,
+}
+
+/// The tests of the header's parameters, which need not be counters.
+pub fn tests(function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Loops, id: LoopId) -> Vec<Test> {
+    let header = loops.all[id].header;
+    let last = latches(cfg, header).reduce(|a, b| dominators.common(a, b));
+    let passed = std::iter::successors(last, |&block| dominators.parent(block).filter(|_| block != header));
+    let mut found = Vec::new();
+    for block in passed.take(SEARCH_DEPTH).filter(|&block| loops.innermost(block) == Some(id)) {
+        let term = &function.blocks[block].term;
+        let (Exit::Branch, [then, otherwise]) = (&term.exit, &term.edges[..]) else { continue };
+        let stays = loops.contains(id, then.to);
+        if stays == loops.contains(id, otherwise.to) {
+            continue;
+        }
+        let (op, a, b) = match (function.op(term.args[0]), function.args(term.args[0])) {
+            (op, &[a, b]) if op.is_int_comparison() => (op, Some(a), Some(b)),
+            _ => (Op::Ne, Some(term.args[0]), None),
+        };
+        let (op, a, b) = if stays { (op, a, b) } else { negated(op, a, b) };
+        for (sum, limit, counter_is_left) in [(a, b, true), (b, a, false)] {
+            if let Some((Some(counter), offset)) = sum.map(|sum| split_constant(function, sum))
+                && function.blocks[header].params.contains(&counter)
+            {
+                found.push(Test { counter, offset: function.ty(counter).signed(offset), op, counter_is_left, limit });
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,67 @@
+//! Moves what does not change in a loop to before it: arithmetic, loads of the instance's fields, and the
+//! checks that the first trip makes before it does anything that can be seen.
+
+use planish_ir::{Access, Function, Op, Space, Value};
+
+use super::counter::latches;
+use super::nest::{Inner, Nest};
+use crate::alias::{Place, Writes};
+use crate::edit::use_counts;
+use crate::{Context, Level};
+
+/// Returns whether there is any loop to work on.
+pub fn hoist_invariants(function: &mut Function, context: &Context) -> bool {
+    let Some(mut nest) = Nest::new(function) else { return false };
+    let writes = Writes::of_loops(function, context, &nest.loops);
+    let uses = use_counts(function);
+    for inner in std::mem::take(&mut nest.inner) {
+        // A value that is kept across a call or made once is as dear as one that is made again.
+        let hoists_values = context.level == Level::Speed && !inner.has_calls;
+        for &block in &inner.blocks {
+            let always_runs = latches(&nest.cfg, inner.header).all(|latch| nest.dominators.dominates(block, latch));
+            let mut unseen = block == inner.header;
+            for inst in std::mem::take(&mut function.blocks[block].insts) {
+                if hoists_values && let Some(part) = regroup(function, &nest, &inner, inst, |value| uses[value] == 1) {
+                    function.blocks[inner.preheader].insts.push(part);
+                }
+                let op = function.op(inst);
+                let may_move = match op {
+                    Op::Bounds { .. } => unseen,
+                    Op::Load(access @ Access { space: Space::Field, .. }) => {
+                        hoists_values
+                            && !writes[inner.id].may_change(&Place::of(function, function.args(inst)[0], access))
+                    }
+                    Op::DivS | Op::DivU | Op::RemS | Op::RemU | Op::FDiv | Op::FSqrt => hoists_values && always_runs,
+                    _ => hoists_values && op.is_arithmetic() && !op.is_int_comparison() && !op.is_float_comparison(),
+                };
+                let moves = may_move && function.args(inst).iter().all(|&arg| nest.is_invariant(&inner, arg));
+                let home = if moves { inner.preheader } else { block };
+                nest.homes[inst] = Some(home);
+                function.blocks[home].insts.push(inst);
+                unseen &= !op.has_effect() || matches!(op, Op::Bounds { .. });
+            }
+        }
+    }
+    true
+}
+
+/// Turns `a + (b + x)`, where only `x` changes, into `(a + b) + x`, and returns the new sum to be placed.
+fn regroup(
+    function: &mut Function,
+    nest: &Nest,
+    inner: &Inner,
+    inst: Value,
+    used_once: impl Fn(Value) -> bool,
+) -> Option<Value> {
+    let split = |value: Value| {
+        let (Op::Add, &[a, b]) = (function.op(value), function.args(value)) else { return None };
+        let is_fixed = |value| nest.is_invariant(inner, value);
+        let (fixed, varying) = if is_fixed(a) { (a, b) } else { (b, a) };
+        (is_fixed(fixed) && !is_fixed(varying) && function.as_constant(fixed).is_none()).then_some((fixed, varying))
+    };
+    let (a, rest) = split(inst).filter(|&(_, rest)| used_once(rest))?;
+    let (b, varying) = split(rest)?;
+    let sum = function.create(Op::Add, function.ty(inst), &[a, b]);
+    function.values[inst].args = [sum, varying][..].into();
+    Some(sum)
+}

@@ -1,0 +1,189 @@
+//! Checks a loop's accesses once, before it runs.
+//!
+//! Where an address moves by a constant on each trip and a test bounds the trips, a guard works out the whole
+//! range that the loop may touch. If that is in memory, the loop runs without those checks. If it may not be,
+//! a cold copy runs with all of them, so a trap comes exactly where it would have.
+
+use std::ops::Range;
+
+use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Type, Value};
+
+use super::affine::Affine;
+use super::counter::{self, Test};
+use super::nest::{Inner, Nest};
+use crate::edit::Copier;
+use crate::merge_checks::{least_size, round_down};
+
+const WIDEST_SPAN: i64 = 1 << 24;
+/// How many instructions may be copied for each check that is saved on every trip.
+const COPIES_PER_CHECK: usize = 60;
+
+/// Checks whose addresses differ by constants.
+struct Group {
+    address: Affine,
+    stride: i32,
+    size: Value,
+    least: u64,
+    span: Range<i64>,
+    checks: Vec<Value>,
+}
+
+pub fn version_for_checks(function: &mut Function) {
+    let Some(mut nest) = Nest::new(function) else { return };
+    let worthwhile: Vec<bool> = nest.inner.iter().map(|inner| plan(function, &nest, inner).is_some()).collect();
+    let mut worthwhile = worthwhile.into_iter();
+    nest.inner.retain(|_| worthwhile.next() == Some(true));
+    if nest.inner.is_empty() {
+        return;
+    }
+    nest.close(function, |_| true);
+    for inner in &nest.inner {
+        if let Some((test, groups)) = plan(function, &nest, inner) {
+            version(function, inner, test, &groups);
+        }
+    }
+}
+
+fn plan(function: &Function, nest: &Nest, inner: &Inner) -> Option<(Option<Test>, Vec<Group>)> {
+    let bounds_trips = |test: &Test| {
+        let moves_toward = |step: i64| test.op == Op::Ne || (test.op != Op::Eq && test.counter_is_left == (step > 0));
+        inner.step(test.counter).is_some_and(moves_toward)
+            && test.limit.is_none_or(|limit| nest.is_invariant(inner, limit))
+    };
+    let test =
+        counter::tests(function, &nest.cfg, &nest.dominators, &nest.loops, inner.id).into_iter().find(bounds_trips);
+    let insts = || inner.blocks.iter().flat_map(|&block| &function.blocks[block].insts).copied();
+    let mut groups: Vec<Group> = Vec::new();
+    for check in insts() {
+        let (Op::Bounds { .. }, &[address, extent, size]) = (function.op(check), function.args(check)) else {
+            continue;
+        };
+        let (Some(address), Some(extent)) = (Affine::of(function, nest, inner, address), function.as_constant(extent))
+        else {
+            continue;
+        };
+        let (stride, start) = (address.stride(inner), i64::from(address.constant as i32));
+        if !nest.is_invariant(inner, size) || (stride != 0 && test.is_none()) {
+            continue;
+        }
+        let span = start..start + extent as i64;
+        match groups.iter_mut().find(|group| group.address.terms == address.terms && group.size == size) {
+            Some(group) => {
+                group.span = group.span.start.min(span.start)..group.span.end.max(span.end);
+                group.checks.push(check);
+            }
+            None => groups.push(Group {
+                address,
+                stride,
+                size,
+                least: least_size(function, check),
+                span,
+                checks: vec![check],
+            }),
+        }
+    }
+    groups.retain(|group| group.bytes(true) < WIDEST_SPAN.min(group.least as i64));
+    let saved: usize = groups.iter().map(|group| group.checks.len()).sum();
+    (saved > 0 && !inner.has_calls && insts().count() <= COPIES_PER_CHECK * saved).then_some((test, groups))
+}
+
+impl Group {
+    /// The bytes that one trip may touch, or two in a row.
+    fn bytes(&self, two_trips: bool) -> i64 {
+        self.span.end - self.span.start + if two_trips { i64::from(self.stride).abs() } else { 0 }
+    }
+}
+
+struct Guard<'a> {
+    builder: Builder<'a>,
+    checked_loop: Block,
+}
+
+impl Guard<'_> {
+    /// Takes the checked loop if `a op b`.
+    fn give_up_if(&mut self, op: Op, a: Value, b: Value) {
+        let (condition, onward) = (self.builder.binary(op, a, b), self.builder.function.add_block(&[]));
+        self.builder.end(Terminator::branch(condition, Edge::new(self.checked_loop, &[]), Edge::new(onward, &[])));
+        self.builder.block = onward;
+    }
+
+    /// How often the loop goes back at most, and whether it may do so once more than that.
+    fn back_edges(&mut self, inner: &Inner, test: &Test) -> (Value, bool) {
+        let step = inner.step(test.counter).expect("the test is of a counter");
+        let builder = &mut self.builder;
+        let zero = builder.constant(Type::I32, 0);
+        let first = builder.binary_with(Op::Add, inner.at_start(builder.function, test.counter), test.offset as u64);
+        let limit = test.limit.unwrap_or(zero);
+        let distance =
+            if step > 0 { builder.binary(Op::Sub, limit, first) } else { builder.binary(Op::Sub, first, limit) };
+        let trips = builder.binary_with(Op::DivU, distance, step.unsigned_abs());
+        if test.op == Op::Ne {
+            let left_over = builder.binary_with(Op::RemU, distance, step.unsigned_abs());
+            self.give_up_if(Op::Ne, left_over, zero);
+            return (trips, false);
+        }
+        // The sum may pass the limit by this much, and must not wrap in doing so.
+        let overshoot = step.unsigned_abs() - u64::from(matches!(test.op, Op::LtS | Op::LtU));
+        let (less, lowest) =
+            if matches!(test.op, Op::LtS | Op::LeS) { (Op::LtS, Type::I32.sign_bit()) } else { (Op::LtU, 0) };
+        if step > 0 {
+            let highest = builder.constant(Type::I32, lowest.wrapping_sub(1 + overshoot));
+            self.give_up_if(less, highest, limit);
+        } else {
+            let lowest = builder.constant(Type::I32, lowest + overshoot);
+            self.give_up_if(less, limit, lowest);
+        }
+        (trips, overshoot > 0)
+    }
+
+    fn cover(&mut self, inner: &Inner, test: Option<Test>, groups: &[Group]) {
+        let moving = || groups.iter().filter(|group| group.stride != 0);
+        let counted = test.filter(|_| moving().next().is_some()).map(|test| self.back_edges(inner, &test));
+        let (trips, one_more) = counted.unwrap_or_else(|| (self.builder.constant(Type::I32, 0), false));
+        // Groups that move alike are given the same room, which is then computed once.
+        let bytes = |group: &Group| {
+            let alike = groups.iter().filter(|other| other.stride == group.stride && other.size == group.size);
+            alike.map(|other| other.bytes(one_more) as u64).max().expect("it is like itself")
+        };
+        // With no more trips than this, no room is negative.
+        if let Some(most) =
+            moving().map(|group| (group.least - bytes(group)) / u64::from(group.stride.unsigned_abs())).min()
+        {
+            let most = self.builder.constant(Type::I32, round_down(most));
+            self.give_up_if(Op::LtU, most, trips);
+        }
+        for group in groups {
+            let builder = &mut self.builder;
+            let behind = if one_more { group.stride.min(0) } else { 0 };
+            let constant = (group.span.start + i64::from(behind)) as u32;
+            let start = Affine { constant, ..group.address.clone() }.at_start(builder, inner);
+            let travel = builder.binary_with(Op::Mul, trips, group.stride.unsigned_abs().into());
+            let lowest = if group.stride < 0 { builder.binary(Op::Sub, start, travel) } else { start };
+            let room = builder.binary_with(Op::Sub, group.size, bytes(group));
+            let room = builder.binary(Op::Sub, room, travel);
+            self.give_up_if(Op::LtU, room, lowest);
+        }
+    }
+}
+
+fn version(function: &mut Function, inner: &Inner, test: Option<Test>, groups: &[Group]) {
+    let mut copier = Copier::default();
+    copier.blocks(function, &inner.blocks);
+    inner.blocks.iter().for_each(|block| function.blocks[copier.blocks[block]].cold = true);
+    let entry = function.blocks[inner.preheader].term.edges[0].clone();
+    let checked_loop = function.add_block(&[]);
+    function.blocks[checked_loop].cold = true;
+    function.blocks[checked_loop].term = Terminator::jump(Edge::new(copier.blocks[&inner.header], &entry.args));
+
+    let first = function.add_block(&[]);
+    let mut guard = Guard { builder: Builder::new(function, first), checked_loop };
+    guard.cover(inner, test, groups);
+    guard.builder.end(Terminator::jump(entry));
+    function.blocks[inner.preheader].term = Terminator::jump(Edge::new(first, &[]));
+
+    let mut covered: Vec<Value> = groups.iter().flat_map(|group| group.checks.iter().copied()).collect();
+    covered.sort_unstable();
+    for &block in &inner.blocks {
+        function.blocks[block].insts.retain(|inst| covered.binary_search(inst).is_err());
+    }
+}

@@ -1,0 +1,212 @@
+//! Gives the accesses of a block that share a base one bounds check.
+//!
+//! They all pass exactly when their whole span is in memory. If nothing that can be seen happens between the
+//! checks, the first is simply widened. Otherwise a guard tests the span, and if that fails, a cold copy of
+//! the code runs with its own checks, up to the trap that is then certain.
+
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Trap, Type, Value};
+use rustc_hash::FxHashMap;
+
+use crate::Level;
+use crate::alias::split_constant;
+use crate::edit::Copier;
+
+const WIDEST_SPAN: i64 = 1 << 20;
+/// How many instructions may be copied for each check that a guard saves.
+const COPIES_PER_CHECK: usize = 24;
+
+/// Checks of one base against one size.
+#[derive(Clone)]
+struct Group {
+    base: Value,
+    size: Value,
+    span: Range<i64>,
+    /// The address at the span's start.
+    lowest: Value,
+    /// Positions in the block.
+    members: Vec<usize>,
+}
+
+pub fn merge_checks(function: &mut Function, level: Level) {
+    let mut positions = SecondaryMap::new();
+    for block in function.blocks.keys() {
+        widen_first_checks(function, block);
+        if level == Level::Speed && !function.blocks[block].cold {
+            add_guards(function, block, &mut positions);
+        }
+    }
+}
+
+/// The groups of two or more checks, none of which reaches across an instruction that `ends` them.
+fn groups(function: &Function, insts: &[Value], ends: impl Fn(Op) -> bool) -> Vec<Group> {
+    let mut found: Vec<Group> = Vec::new();
+    let mut open: FxHashMap<(Value, Value), usize> = FxHashMap::default();
+    for (at, &inst) in insts.iter().enumerate() {
+        if ends(function.op(inst)) && !open.is_empty() {
+            open = FxHashMap::default();
+        }
+        let (Op::Bounds { .. }, &[address, extent, size]) = (function.op(inst), function.args(inst)) else { continue };
+        let ((Some(base), offset), Some(extent)) = (split_constant(function, address), function.as_constant(extent))
+        else {
+            continue;
+        };
+        let start = Type::I32.signed(offset);
+        let span = start..start + extent as i64;
+        let fits = |group: &&mut Group| group.span.end.max(span.end) - group.span.start.min(span.start) < WIDEST_SPAN;
+        if let Some(group) = open.get(&(base, size)).map(|&index| &mut found[index]).filter(fits) {
+            group.lowest = if span.start < group.span.start { address } else { group.lowest };
+            group.span = group.span.start.min(span.start)..group.span.end.max(span.end);
+            group.members.push(at);
+        } else {
+            open.insert((base, size), found.len());
+            found.push(Group { base, size, span, lowest: address, members: vec![at] });
+        }
+    }
+    found.retain(|group| group.members.len() > 1);
+    found
+}
+
+impl Group {
+    fn bytes(&self) -> u64 {
+        (self.span.end - self.span.start) as u64
+    }
+
+    /// The address at the span's start, computed afresh unless it is at hand.
+    fn start(&self, builder: &mut Builder, at_hand: bool) -> Value {
+        if at_hand || self.lowest == self.base {
+            self.lowest
+        } else {
+            builder.binary_with(Op::Add, self.base, self.span.start as u64)
+        }
+    }
+
+    fn last(&self) -> usize {
+        self.members[self.members.len() - 1]
+    }
+}
+
+fn widen_first_checks(function: &mut Function, block: Block) {
+    let is_seen = |op: Op| op.has_effect() && !matches!(op, Op::Bounds { .. } | Op::TrapIf(Trap::MemoryOutOfBounds));
+    let groups = groups(function, &function.blocks[block].insts, is_seen);
+    if groups.is_empty() {
+        return;
+    }
+    let member_of: FxHashMap<usize, &Group> =
+        groups.iter().flat_map(|group| group.members.iter().map(move |&at| (at, group))).collect();
+    for (at, inst) in std::mem::take(&mut function.blocks[block].insts).into_iter().enumerate() {
+        if let Some(group) = member_of.get(&at) {
+            if at != group.members[0] {
+                continue;
+            }
+            let at_hand = function.args(inst)[0] == group.lowest;
+            let start = group.start(&mut Builder::new(function, block), at_hand);
+            let extent = function.constant(Type::I32, group.bytes());
+            function.values[inst].args = [start, extent, group.size][..].into();
+        }
+        function.blocks[block].insts.push(inst);
+    }
+}
+
+/// Groups whose guards stand together and share one cold copy.
+struct Site {
+    copied: Range<usize>,
+    groups: Vec<Group>,
+    saved: usize,
+}
+
+/// `positions` has room for the block and the position of each instruction.
+fn add_guards(function: &mut Function, first: Block, positions: &mut SecondaryMap<Value, Option<(Block, usize)>>) {
+    let insts = function.blocks[first].insts.clone();
+    let groups = groups(function, &insts, Op::is_call);
+    insts.iter().enumerate().for_each(|(at, &inst)| positions[inst] = Some((first, at)));
+    let is_before = |value: Value, at: usize| positions[value].is_none_or(|(home, own)| home != first || own < at);
+    let mut sites: Vec<Site> = Vec::new();
+    for group in groups.into_iter().filter(|group| least_size(function, insts[group.members[0]]) >= group.bytes()) {
+        let (saved, end) = (group.members.len() - 1, group.last() + 1);
+        match sites.last_mut() {
+            Some(site)
+                if group.members[0] < site.copied.end
+                    && [group.base, group.size].into_iter().all(|value| is_before(value, site.copied.start))
+                    && end - site.copied.start <= COPIES_PER_CHECK * (site.saved + saved) =>
+            {
+                (site.copied.end, site.saved) = (site.copied.end.max(end), site.saved + saved);
+                site.groups.push(group);
+            }
+            _ if end - group.members[0] <= COPIES_PER_CHECK * saved => {
+                sites.push(Site { copied: group.members[0]..end, groups: vec![group], saved });
+            }
+            _ => {}
+        }
+    }
+    if sites.is_empty() {
+        return;
+    }
+
+    let mut guarded = vec![false; insts.len()];
+    let term = std::mem::take(&mut function.blocks[first].term);
+    function.blocks[first].insts.clear();
+    let mut builder = Builder::new(function, first);
+    let mut sites = sites.into_iter().peekable();
+    for (at, &inst) in insts.iter().enumerate() {
+        if let Some(site) = sites.next_if(|site| site.copied.start == at) {
+            let unproved = site.copied.clone().filter(|&at| !guarded[at]).map(|at| insts[at]);
+            let exact = exact_copy(builder.function, unproved.collect());
+            for group in &site.groups {
+                let start = group.start(&mut builder, is_before(group.lowest, at));
+                guard(&mut builder, group, start, exact);
+                group.members.iter().for_each(|&member| guarded[member] = true);
+            }
+        }
+        if !guarded[at] {
+            builder.function.blocks[builder.block].insts.push(inst);
+        }
+    }
+    builder.end(term);
+}
+
+/// The least that the size of a check can be.
+pub fn least_size(function: &Function, check: Value) -> u64 {
+    let least = if let Op::Bounds { least } = function.op(check) { least.into() } else { 0 };
+    function.as_constant(function.args(check)[2]).unwrap_or(least)
+}
+
+/// `insts` end with a check. If all before it pass, that one fails.
+fn exact_copy(function: &mut Function, insts: Vec<Value>) -> Block {
+    let (block, mut copier) = (function.add_block(&[]), Copier::default());
+    let copies = insts[..insts.len() - 1].iter().map(|&inst| copier.inst(function, inst)).collect();
+    let data = &mut function.blocks[block];
+    (data.insts, data.term, data.cold) = (copies, Terminator::trap(Trap::MemoryOutOfBounds), true);
+    block
+}
+
+/// The greatest number up to `limit` that has only 8 significant bits, and so makes an immediate.
+pub fn round_down(limit: u64) -> u64 {
+    limit & (0xff << 56) >> limit.leading_zeros().min(56)
+}
+
+/// Goes to `exact` unless the group's span is in memory, and leaves the builder after that.
+fn guard(builder: &mut Builder, group: &Group, start: Value, exact: Block) {
+    let onward = builder.function.add_block(&[]);
+    let leave_above = |builder: &mut Builder, limit: Value, to: Block| {
+        let beyond = builder.binary(Op::LtU, limit, start);
+        builder.end(Terminator::branch(beyond, Edge::new(to, &[]), Edge::new(onward, &[])));
+    };
+    let limit = match builder.function.as_constant(group.size).map(|size| size - group.bytes()) {
+        Some(limit) => {
+            if round_down(limit) != limit {
+                let (near, closer_look) =
+                    (builder.constant(Type::I32, round_down(limit)), builder.function.add_block(&[]));
+                leave_above(builder, near, closer_look);
+                builder.function.blocks[closer_look].cold = true;
+                builder.block = closer_look;
+            }
+            builder.constant(Type::I32, limit)
+        }
+        None => builder.binary_with(Op::Sub, group.size, group.bytes()),
+    };
+    leave_above(builder, limit, exact);
+    builder.block = onward;
+}

@@ -1,0 +1,157 @@
+//! The order of the passes.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{CallGraph, FuncId, Function, Program};
+use rayon::prelude::*;
+
+use crate::alias::Writes;
+use crate::dead::remove_dead_code;
+use crate::facts::Facts;
+use crate::flow::clean_up;
+use crate::inline::Inliner;
+use crate::legalize::{self, Routines};
+use crate::simplify::{Found, simplify, simplify_and_narrow};
+use crate::{Context, Level, Machine, Summary, demanded, loops, merge_checks, sink, whole};
+
+/// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
+pub fn optimize(program: &mut Program, level: Level, machine: Machine) {
+    let mut run = Run { program, level, summaries: SecondaryMap::new() };
+    whole::remove_unreferenced(run.program);
+    if level != Level::None {
+        run.callees_first(|_| true);
+        whole::remove_unreferenced(run.program);
+        run.callers_first();
+        whole::remove_unused_parameters(run.program, &mut run.summaries);
+    }
+
+    let first_routine = run.program.declarations.next_key();
+    let routines = Routines::link(run.program, level, machine);
+    run.callees_first(|id| id >= first_routine);
+    whole::remove_unreferenced_but(run.program, routines.functions());
+
+    let all: Vec<FuncId> = run.program.functions().map(|(id, _)| id).collect();
+    run.each(&all, |_, function, context, _| finish(function, context, &routines));
+    whole::remove_unreferenced(run.program);
+    whole::check_stack_in_cycles(run.program);
+    whole::stop_needless_catching(run.program);
+}
+
+/// For a function whose callees have been through this.
+fn first_pass(function: &mut Function, context: &Context) -> Summary {
+    clean_up(function);
+    legalize::inline_short_copies(function, context.level);
+    let results = simplify(function, context, &[]).results;
+    clean_up(function);
+    Summary { writes: function.ops().map(|op| Writes::of(op, context)).fold(Writes::default(), Writes::or), results }
+}
+
+/// For a function whose callers have been through this, and have found `params` to hold.
+fn second_pass(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+    let found = simplify(function, context, params);
+    legalize::inline_short_copies(function, context.level);
+    clean_up(function);
+    if context.level == Level::Speed {
+        legalize::multiply_by_reciprocals(function);
+    }
+    if loops::hoist_invariants(function, context) && context.level == Level::Speed {
+        loops::version_for_checks(function);
+        clean_up(function);
+    }
+    found
+}
+
+fn finish(function: &mut Function, context: &Context, routines: &Routines) {
+    remove_dead_code(function);
+    legalize::replace_missing_operations(function, routines);
+    legalize::split_parameters(function, routines.machine);
+    simplify_and_narrow(function, context, &[]);
+    clean_up(function);
+    if context.level != Level::None {
+        if demanded::drop_unused_bits(function) {
+            simplify_and_narrow(function, context, &[]);
+            clean_up(function);
+        }
+        if context.level == Level::Speed && loops::step_pointers(function) {
+            loops::retire_counters(function);
+            loops::hoist_invariants(function, context);
+            clean_up(function);
+            simplify_and_narrow(function, context, &[]);
+            clean_up(function);
+        }
+        merge_checks::merge_checks(function, context.level);
+        remove_dead_code(function);
+        legalize::shape_addresses(function, context.level);
+    }
+    legalize::lower_checks(function);
+    legalize::lower_switches(function, context.level);
+    remove_dead_code(function);
+    if context.level != Level::None {
+        sink::sink(function);
+    }
+}
+
+struct Run<'a> {
+    program: &'a mut Program,
+    level: Level,
+    summaries: SecondaryMap<FuncId, Summary>,
+}
+
+type Bodies = SecondaryMap<FuncId, Option<Function>>;
+
+impl Run<'_> {
+    /// Runs a pass on these functions in parallel. It may read the bodies of the others.
+    fn each<T: Send>(
+        &mut self,
+        ids: &[FuncId],
+        pass: impl Fn(FuncId, &mut Function, &Context, &Bodies) -> T + Sync,
+    ) -> Vec<(FuncId, T)> {
+        let Program { declarations, signatures, data, bodies, .. } = &mut *self.program;
+        let context = Context { level: self.level, declarations, signatures, data, summaries: &self.summaries };
+        let mut taken: Vec<(FuncId, Function)> = ids.iter().filter_map(|&id| Some((id, bodies[id].take()?))).collect();
+        let run = |(id, function): &mut (FuncId, Function)| (*id, pass(*id, function, &context, bodies));
+        let results = taken.par_iter_mut().with_max_len(4).map(run).collect();
+        for (id, function) in taken {
+            bodies[id] = Some(function);
+        }
+        results
+    }
+
+    fn callees_first(&mut self, wanted: impl Fn(FuncId) -> bool) {
+        let graph = CallGraph::new(self.program);
+        let mut inliner = Inliner::new(self.program, &graph);
+        for mut level in graph.levels() {
+            level.retain(|&id| wanted(id));
+            let results = self.each(&level, |_, function, context, bodies| {
+                inliner.inline_calls(function, context, bodies);
+                let summary = first_pass(function, context);
+                (summary, crate::edit::size(function))
+            });
+            for (id, (summary, size)) in results {
+                self.summaries[id] = summary;
+                inliner.offer(id, size);
+            }
+        }
+    }
+
+    fn callers_first(&mut self) {
+        let graph = CallGraph::new(self.program);
+        let mut unseen_callers = whole::count_calls(self.program);
+        let mut params: SecondaryMap<FuncId, Vec<Facts>> = SecondaryMap::new();
+        for level in graph.levels().into_iter().rev() {
+            for &id in &level {
+                if unseen_callers[id] > 0 || !whole::is_called_only_directly(self.program, &graph, id) {
+                    params[id].clear();
+                }
+            }
+            for body in level.iter().filter_map(|&id| self.program.bodies[id].as_ref()) {
+                whole::callees(body).for_each(|callee| unseen_callers[callee] -= 1);
+            }
+            let results = self.each(&level, |id, function, context, _| second_pass(function, context, &params[id]));
+            for (callee, args) in results.into_iter().flat_map(|(_, found)| found.calls) {
+                let known = &params[callee];
+                params[callee] =
+                    (0..).zip(args).map(|(at, arg)| known.get(at).map_or(arg, |other: &Facts| other.or(arg))).collect();
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The language of rewrite rules, which `rules/*.rules` are written in. Each rule is one line:
+//!
+//! ```text
+//! PATTERN [if GUARD...] => RESULT
+//! ```
+//!
+//! | in a | write | for |
+//! |---|---|---|
+//! | pattern | `(op a b)` | an operation of the IR; `op.i32` also asks that its last argument be an i32 |
+//! | | `x`, `#a` | any value, or any constant; a name that repeats is the same value |
+//! | | `s:(op a b)` | an operation whose value is named too |
+//! | anywhere | `-1`, `0xff`, `width` | a constant, or the number of bits, of the type that its place has |
+//! | guard | `(op a b)` | arithmetic on constants; every guard must give something other than 0 |
+//! | | `(umin x)`, `(umax x)`, `(smin x)`, `(smax x)` | bounds that are known of `x` |
+//! | | `(zeros x)` | bits that are known to be 0 in `x` |
+//! | | `(fits_i32 x)`, `(is_i32 x)` | whether those bounds are a signed i32's; whether `x` has that type |
+//! | | `(once x)`, `(varies x)` | whether `x` has one use, or is no constant: these bear only on profit |
+//! | result | `(op a b)` | a new instruction, which is simplified in its turn |
+//!
+//! A guard cannot call into Rust, so the text is all there is to a rule.
+
+mod apply;
+mod parse;
+
+use std::sync::LazyLock;
+
+pub use apply::Rewriter;
+use planish_ir::{Op, Type};
+use rustc_hash::FxHashMap;
+
+/// The most names that a rule may bind.
+const NAMES: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Query {
+    UnsignedMin,
+    UnsignedMax,
+    SignedMin,
+    SignedMax,
+    Zeros,
+    FitsI32,
+    IsI32,
+    Once,
+    Varies,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Term {
+    Name(usize),
+    /// In a pattern, binds only a constant.
+    Constant(usize),
+    Literal(i64),
+    Width,
+    Query(Query, usize),
+    Apply {
+        op: Op,
+        operand: Option<Type>,
+        name: Option<usize>,
+        args: Vec<Term>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub text: &'static str,
+    pub pattern: Term,
+    pub guards: Vec<Term>,
+    pub result: Term,
+}
+
+/// Rules by the operation that their pattern starts with.
+pub struct Rules(FxHashMap<Op, Vec<Rule>>);
+
+impl Rules {
+    pub fn parse(text: &'static str) -> Result<Rules, String> {
+        let mut rules: FxHashMap<Op, Vec<Rule>> = FxHashMap::default();
+        for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with(";;")) {
+            let rule = parse::rule(line).map_err(|why| format!("{why}: {line}"))?;
+            let Term::Apply { op, .. } = rule.pattern else { return Err(format!("no operation to match: {line}")) };
+            rules.entry(op).or_default().push(rule);
+        }
+        Ok(Rules(rules))
+    }
+
+    pub fn for_op(&self, op: Op) -> &[Rule] {
+        self.0.get(&op).map_or(&[], Vec::as_slice)
+    }
+}
+
+pub static ALGEBRA: LazyLock<Rules> =
+    LazyLock::new(|| Rules::parse(include_str!("../../rules/algebra.rules")).expect("the rules are well formed"));
+pub static NARROW: LazyLock<Rules> =
+    LazyLock::new(|| Rules::parse(include_str!("../../rules/narrow.rules")).expect("the rules are well formed"));

@@ -1,0 +1,44 @@
+//! Removes the checks that cannot fail, and learns from those that stay.
+
+use planish_ir::{Op, Trap, Value};
+
+use super::{Simplifier, key};
+use crate::facts::Facts;
+
+impl Simplifier<'_> {
+    pub(super) fn trap_if(&mut self, inst: Value, trap: Trap) -> Option<Trap> {
+        let condition = self.function.args(inst)[0];
+        match self.knowledge.truth(self.function, condition) {
+            Some(fails) => return fails.then_some(trap),
+            None => self.insts.push(inst),
+        }
+        self.knowledge.assume(self.function, condition, false);
+        None
+    }
+
+    pub(super) fn bounds(&mut self, inst: Value, least: u32) -> Option<Trap> {
+        let &[address, extent, size] = self.function.args(inst) else { unreachable!("a check has three arguments") };
+        let ty = self.function.ty(address);
+        let [of_address, of_extent, of_size] =
+            [address, extent, size].map(|value| self.knowledge.afresh(self.function, value, 0));
+        let (smallest, largest) = (u128::from(of_size.umin.max(least.into())), u128::from(of_size.umax));
+        if u128::from(of_address.umin) + u128::from(of_extent.umin) > largest {
+            return Some(Trap::MemoryOutOfBounds);
+        }
+        // Memory never shrinks, so a check need not be repeated, whatever size it was against.
+        let key = key(Op::Bounds { least }, ty, &[address, extent]);
+        let repeats = self.numbered.get(&key).is_some_and(|&(_, home)| self.dominators.dominates(home, self.block));
+        let covered = self.knowledge.extent(address).is_some_and(|bytes| bytes >= of_extent.umax);
+        if repeats || covered || u128::from(of_address.umax) + u128::from(of_extent.umax) <= smallest {
+            return None;
+        }
+        self.insts.push(inst);
+        self.numbered.insert(key, (inst, self.block));
+        if of_size.constant().is_none() {
+            self.knowledge.set_extent(address, self.knowledge.extent(address).unwrap_or(0).max(of_extent.umin));
+        }
+        self.knowledge.refine(self.function, address, Facts::unsigned(ty, 0, of_size.umax - of_extent.umin));
+        self.knowledge.refine(self.function, extent, Facts::unsigned(ty, 0, of_size.umax - of_address.umin));
+        None
+    }
+}

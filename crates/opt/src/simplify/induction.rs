@@ -1,0 +1,106 @@
+//! What holds of a loop's parameters on every trip.
+
+use planish_ir::{Function, LoopId, Op, Type, Value};
+
+use super::Simplifier;
+use crate::facts::Facts;
+use crate::loops::counter::{self, Test};
+
+/// How far back an argument on a back edge is looked into.
+const DEPTH: u32 = 4;
+
+impl Simplifier<'_> {
+    /// The facts of the header's parameter at `index`, given those of its arguments from outside the loop.
+    pub(super) fn loop_facts(&self, id: LoopId, index: usize, start: Facts) -> Facts {
+        let function = &*self.function;
+        let header = self.loops.all[id].header;
+        let param = function.blocks[header].params[index];
+        let ty = function.ty(param);
+        if !ty.is_int() {
+            return Facts::unknown(ty);
+        }
+        let back = counter::back_edges(function, self.cfg, header).map(|edge| edge.args[index]);
+        let Some(step) = counter::step(function, param, back.clone()) else {
+            return back.fold(start, |all, arg| all.or(self.before_visit(arg, param, start, DEPTH)));
+        };
+        let zeros =
+            start.zeros & !u64::MAX.checked_shl(step.trailing_zeros().min(start.zeros.trailing_ones())).unwrap_or(0);
+        let aligned = Facts::unknown(ty).and(ty, Facts { zeros, ..Facts::unknown(ty) });
+        let tests = counter::tests(function, self.cfg, self.dominators, self.loops, id);
+        let bounds = tests.iter().filter(|test| test.counter == param).filter_map(|test| {
+            // The limit may change from trip to trip, as long as these facts hold of it on each.
+            let limit = test
+                .limit
+                .map_or(Facts::exactly(ty, 0), |limit| self.before_visit(limit, param, Facts::unknown(ty), DEPTH));
+            counter_range(ty, start, step, test, limit, test.limit.is_none_or(|limit| self.is_fixed(limit)))
+        });
+        bounds.fold(aligned, |all, facts| all.and(ty, facts))
+    }
+
+    /// Whether a value is known to have been computed before the loop.
+    fn is_fixed(&self, value: Value) -> bool {
+        let value = self.replacements[value].unwrap_or(value);
+        let is_visited = self.knowledge.at_definition(value).is_some();
+        self.function.op(value).is_floating()
+            || (is_visited && !self.function.blocks[self.block].params.contains(&value))
+    }
+
+    /// The facts of a value that the walk may not have reached. By induction, `param` itself has `assumed`
+    /// only where it is passed on unchanged.
+    fn before_visit(&self, value: Value, param: Value, assumed: Facts, depth: u32) -> Facts {
+        let function: &Function = self.function;
+        let value = self.replacements[value].unwrap_or(value);
+        let inst = &function.values[value];
+        let unknown = Facts::unknown(function.ty(param));
+        match inst.op {
+            _ if value == param => assumed,
+            _ if self.knowledge.at_definition(value).is_some() || depth == 0 || !inst.ty.is_int() => {
+                self.knowledge.of(function, value)
+            }
+            Op::Load(access) => Facts::of_load(inst.ty, access),
+            op if op.is_arithmetic() => {
+                let of = |(at, &arg)| {
+                    self.before_visit(arg, param, if op == Op::Select && at > 0 { assumed } else { unknown }, depth - 1)
+                };
+                let args: Vec<Facts> = inst.args.iter().enumerate().map(of).collect();
+                Facts::of_op(op, inst.ty, function.ty(inst.args[0]), &args)
+            }
+            _ => self.knowledge.of(function, value),
+        }
+    }
+}
+
+/// The values that a counter takes at the header, if going round again needs `test` to hold.
+fn counter_range(ty: Type, start: Facts, step: i64, test: &Test, limit: Facts, is_fixed: bool) -> Option<Facts> {
+    let (step, offset) = (i128::from(step), i128::from(test.offset));
+    let whole = Facts::unknown(ty);
+    let signed = |facts: Facts| (i128::from(facts.smin), i128::from(facts.smax));
+    let unsigned = |facts: Facts| (i128::from(facts.umin), i128::from(facts.umax));
+    let views: &[&dyn Fn(Facts) -> (i128, i128)] = match test.op {
+        Op::LtS | Op::LeS => &[&signed],
+        Op::LtU | Op::LeU => &[&unsigned],
+        _ => &[&signed, &unsigned],
+    };
+    views.iter().find_map(|view| {
+        let (first, limits, whole) = (view(start), view(limit), view(whole));
+        let strict = i128::from(matches!(test.op, Op::LtS | Op::LtU));
+        // The farthest value of the tested sum with which the loop goes on.
+        let farthest = match (test.op, test.counter_is_left, step > 0) {
+            (Op::Ne, _, rising) => {
+                // The sum must come up to the limit from the right side, and not step over it.
+                let distance = limits.0 - (first.0 + offset);
+                let lands = step.abs() == 1 || (first.0 == first.1 && limits.0 == limits.1 && distance % step == 0);
+                let before = if rising { first.1 + offset <= limits.0 } else { first.0 + offset >= limits.1 };
+                (is_fixed && lands && before).then_some(if rising { limits.1 } else { limits.0 } - step)?
+            }
+            (Op::Eq, ..) => return None,
+            (_, true, true) => limits.1 - strict,
+            (_, false, false) => limits.0 + strict,
+            _ => return None,
+        };
+        let last = farthest - offset + step;
+        let (low, high) = if step > 0 { (first.0, first.1.max(last)) } else { (first.0.min(last), first.1) };
+        // Neither the counter nor the sum may wrap.
+        (low + offset.min(0) >= whole.0 && high + offset.max(0) <= whole.1).then(|| Facts::wrapping(ty, low, high))
+    })
+}

@@ -1,0 +1,207 @@
+//! What is known at the current point of a walk down the dominator tree.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Function, Op, Type, Value};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use crate::facts::{Facts, negated};
+
+/// How far what is learned of a value is passed back to its operands, and how far below a value its
+/// operands' newer facts are looked for.
+const DEPTH: u32 = 3;
+
+type Relation = (Op, Value, Value);
+
+enum Undo {
+    Facts(Value, Option<Facts>),
+    Relation(Relation),
+    Extent(Value, Option<u64>),
+}
+
+#[derive(Default)]
+pub struct Knowledge {
+    defined: SecondaryMap<Value, Option<Facts>>,
+    /// What the dominating branches and checks add to that.
+    refined: SecondaryMap<Value, Option<Facts>>,
+    /// Comparisons that hold.
+    relations: FxHashSet<Relation>,
+    /// The bytes from an address that have been found to be in memory.
+    extents: SecondaryMap<Value, Option<u64>>,
+    log: Vec<Undo>,
+    /// The length of the log at the start of each dominator of the current block.
+    scopes: Vec<usize>,
+}
+
+impl Knowledge {
+    /// Forgets what was learned in blocks that do not dominate the next one, which is at this depth.
+    pub fn enter(&mut self, depth: u32) {
+        if let Some(&mark) = self.scopes.get(depth as usize) {
+            self.undo(mark);
+            self.scopes.truncate(depth as usize);
+        }
+        self.scopes.push(self.mark());
+    }
+
+    pub fn mark(&self) -> usize {
+        self.log.len()
+    }
+
+    pub fn undo(&mut self, mark: usize) {
+        for undo in self.log.drain(mark..).rev() {
+            match undo {
+                Undo::Facts(value, old) => self.refined[value] = old,
+                Undo::Relation(relation) => _ = self.relations.remove(&relation),
+                Undo::Extent(value, old) => self.extents[value] = old,
+            }
+        }
+    }
+
+    pub fn define(&mut self, value: Value, facts: Facts) {
+        self.defined[value] = Some(facts);
+    }
+
+    pub fn at_definition(&self, value: Value) -> Option<Facts> {
+        self.defined[value]
+    }
+
+    pub fn of(&self, function: &Function, value: Value) -> Facts {
+        let inst = &function.values[value];
+        match inst.op {
+            Op::Const(bits) if inst.ty.is_int() => Facts::exactly(inst.ty, bits),
+            _ => self.refined[value].or(self.defined[value]).unwrap_or_else(|| Facts::unknown(inst.ty)),
+        }
+    }
+
+    /// [`Knowledge::of`], with what has been learned of the value's operands since it was computed.
+    pub fn afresh(&self, function: &Function, value: Value, depth: u32) -> Facts {
+        let (inst, facts) = (&function.values[value], self.of(function, value));
+        if depth >= DEPTH || !inst.op.is_arithmetic() || !inst.ty.is_int() {
+            return facts;
+        }
+        let args: SmallVec<[Facts; 3]> = inst.args.iter().map(|&arg| self.afresh(function, arg, depth + 1)).collect();
+        facts.and(inst.ty, Facts::of_op(inst.op, inst.ty, function.ty(inst.args[0]), &args))
+    }
+
+    pub fn of_op(&self, function: &Function, op: Op, ty: Type, args: &[Value]) -> Facts {
+        if !ty.is_int() {
+            return Facts::unknown(ty);
+        }
+        let facts: SmallVec<[Facts; 3]> = args.iter().map(|&arg| self.of(function, arg)).collect();
+        match (op, args) {
+            (Op::Pair, &[low, high]) if is_sign_of(function, high, low) => {
+                Facts::of_op(Op::ExtendS, ty, Type::I32, &facts[..1])
+            }
+            // Nothing is taken away that is not there.
+            (Op::Sub, &[a, b]) if self.outcome(Op::LeU, &[b, a]) == Some(true) => {
+                let difference = Facts::unsigned(ty, 0, facts[0].umax.saturating_sub(facts[1].umin));
+                Facts::of_op(op, ty, ty, &facts).and(ty, difference)
+            }
+            (Op::Select, &[condition, a, b]) if function.op(condition).is_int_comparison() => {
+                let arm = |value, holds| self.given(function, condition, holds, value);
+                arm(a, true).or(arm(b, false))
+            }
+            _ => Facts::of_op(op, ty, function.ty(args[0]), &facts),
+        }
+    }
+
+    /// The facts of `value` where a comparison, which it may be an operand of, comes out as `holds`.
+    fn given(&self, function: &Function, comparison: Value, holds: bool, value: Value) -> Facts {
+        let (op, a, b) = relation(function, comparison, holds);
+        if value != a && value != b {
+            return self.of(function, value);
+        }
+        let (of_a, of_b) = Facts::given(op, function.ty(a), self.of(function, a), self.of(function, b));
+        if value == a { of_a } else { of_b }
+    }
+
+    /// The answer of a comparison, if a dominating one settles it.
+    pub fn outcome(&self, op: Op, args: &[Value]) -> Option<bool> {
+        if !op.is_int_comparison() || self.relations.is_empty() {
+            return None;
+        }
+        let holds = |relation| self.relations.contains(&relation);
+        holds((op, args[0], args[1])).then_some(true).or_else(|| holds(negated(op, args[0], args[1])).then_some(false))
+    }
+
+    /// Whether an i32 is known to be other than zero, or known to be zero.
+    pub fn truth(&self, function: &Function, value: Value) -> Option<bool> {
+        let facts = self.afresh(function, value, DEPTH - 1);
+        let by_range = (facts.umin > 0).then_some(true).or((facts.umax == 0).then_some(false));
+        by_range.or_else(|| self.outcome(function.op(value), function.args(value)))
+    }
+
+    pub fn refine(&mut self, function: &Function, value: Value, facts: Facts) {
+        self.refine_within(function, value, facts, DEPTH);
+    }
+
+    fn refine_within(&mut self, function: &Function, value: Value, facts: Facts, depth: u32) {
+        let (inst, old) = (&function.values[value], self.of(function, value));
+        if !inst.ty.is_int() || inst.op.is_floating() {
+            return;
+        }
+        let new = old.and(inst.ty, facts);
+        if new == old {
+            return;
+        }
+        self.log.push(Undo::Facts(value, self.refined[value].replace(new)));
+        if let (Op::Add, &[a, b], 1..) = (inst.op, &inst.args[..], depth) {
+            for (term, other) in [(a, b), (b, a)] {
+                let rest = Facts::of_op(Op::Sub, inst.ty, inst.ty, &[new, self.of(function, other)]);
+                self.refine_within(function, term, rest, depth - 1);
+            }
+        }
+    }
+
+    /// Learns that an i32 is not zero, or that it is.
+    pub fn assume(&mut self, function: &Function, condition: Value, holds: bool) {
+        self.assume_within(function, condition, holds, DEPTH);
+    }
+
+    fn assume_within(&mut self, function: &Function, condition: Value, holds: bool, depth: u32) {
+        let facts = if holds { Facts::unsigned(Type::I32, 1, u32::MAX.into()) } else { Facts::exactly(Type::I32, 0) };
+        self.refine(function, condition, facts);
+        match (function.op(condition), holds) {
+            (Op::And, true) | (Op::Or, false) if depth > 0 => {
+                function.args(condition).iter().for_each(|&part| self.assume_within(function, part, holds, depth - 1));
+            }
+            (op, _) if op.is_int_comparison() => {
+                let (op, a, b) = relation(function, condition, holds);
+                let (of_a, of_b) = Facts::given(op, function.ty(a), self.of(function, a), self.of(function, b));
+                self.refine(function, a, of_a);
+                self.refine(function, b, of_b);
+                self.relate((op, a, b));
+                match op {
+                    Op::Eq | Op::Ne => self.relate((op, b, a)),
+                    Op::LtU => self.relate((Op::LeU, a, b)),
+                    Op::LtS => self.relate((Op::LeS, a, b)),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn relate(&mut self, relation: Relation) {
+        if self.relations.insert(relation) {
+            self.log.push(Undo::Relation(relation));
+        }
+    }
+
+    pub fn extent(&self, address: Value) -> Option<u64> {
+        self.extents[address]
+    }
+
+    pub fn set_extent(&mut self, address: Value, bytes: u64) {
+        self.log.push(Undo::Extent(address, self.extents[address].replace(bytes)));
+    }
+}
+
+fn relation(function: &Function, comparison: Value, holds: bool) -> Relation {
+    let (op, args) = (function.op(comparison), function.args(comparison));
+    if holds { (op, args[0], args[1]) } else { negated(op, args[0], args[1]) }
+}
+
+fn is_sign_of(function: &Function, high: Value, low: Value) -> bool {
+    matches!((function.op(high), function.args(high)), (Op::ShrS, &[of, count]) if of == low && function.as_constant(count) == Some(31))
+}

@@ -1,0 +1,182 @@
+//! Gives a load the value that was last loaded from or stored to its address, if nothing can have changed
+//! that since, and reads constant data at compile time.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Access, Block, DataContents, DataId, Function, LoopId, Loops, Op, Space, Symbol, Type, Value};
+
+use super::{Simplifier, key};
+use crate::Context;
+use crate::alias::{Place, Writes};
+use crate::facts::Facts;
+use crate::rules::Rewriter;
+
+/// How many places are remembered. It bounds the work, and how many values are kept alive for this.
+const REMEMBERED: usize = 24;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Known {
+    place: Place,
+    /// Its low bytes are those of the place.
+    value: Value,
+}
+
+pub struct Memory {
+    known: Vec<Known>,
+    at_exit: SecondaryMap<Block, Vec<Known>>,
+    loop_writes: SecondaryMap<LoopId, Writes>,
+}
+
+impl Memory {
+    pub fn new(function: &Function, context: &Context, loops: &Loops) -> Memory {
+        Memory {
+            known: Vec::new(),
+            at_exit: SecondaryMap::new(),
+            loop_writes: Writes::of_loops(function, context, loops),
+        }
+    }
+
+    pub fn enter(&mut self, mut preds: impl Iterator<Item = Block>, header: Option<LoopId>) {
+        self.known = preds.next().map(|first| self.at_exit[first].clone()).unwrap_or_default();
+        for pred in preds {
+            self.known.retain(|known| self.at_exit[pred].contains(known));
+        }
+        if let Some(id) = header {
+            self.forget(self.loop_writes[id]);
+        }
+    }
+
+    pub fn leave(&mut self, block: Block) {
+        self.at_exit[block] = std::mem::take(&mut self.known);
+    }
+
+    fn forget(&mut self, writes: Writes) {
+        self.known.retain(|known| !writes.may_change(&known.place));
+    }
+
+    fn remember(&mut self, place: Place, value: Value) {
+        if self.known.len() == REMEMBERED {
+            self.known.remove(0);
+        }
+        self.known.push(Known { place, value });
+    }
+
+    fn value_at(&self, place: Place) -> Option<Value> {
+        self.known.iter().rev().find(|known| known.place == place).map(|known| known.value)
+    }
+}
+
+impl Simplifier<'_> {
+    pub(super) fn load(&mut self, inst: Value, access: Access) -> Value {
+        let (ty, pointer) = (self.function.ty(inst), self.function.args(inst)[0]);
+        let place = Place::of(self.function, pointer, access);
+        if access.space == Space::Constant {
+            if let Some(bits) = self.constant_data(place) {
+                let bits = self.function.constant(ty.as_int(), bits);
+                return self.as_loaded(bits, ty, access).expect("the widths are the same");
+            }
+            return self.numbered_load(inst, Facts::of_load(ty, access));
+        }
+        if let Some(value) = self.memory.value_at(place).and_then(|value| self.as_loaded(value, ty, access)) {
+            return value;
+        }
+        self.memory.remember(place, inst);
+        self.knowledge.define(inst, self.context.facts_of_load(ty, access));
+        self.insts.push(inst);
+        inst
+    }
+
+    fn numbered_load(&mut self, inst: Value, facts: Facts) -> Value {
+        let key = key(self.function.op(inst), self.function.ty(inst), self.function.args(inst));
+        if let Some(&(value, _)) =
+            self.numbered.get(&key).filter(|&&(_, home)| self.dominators.dominates(home, self.block))
+        {
+            return value;
+        }
+        self.numbered.insert(key, (inst, self.block));
+        self.knowledge.define(inst, facts);
+        self.insts.push(inst);
+        inst
+    }
+
+    fn constant_data(&self, place: Place) -> Option<u64> {
+        let ([Some(base), None], Ok(start)) = (place.terms, usize::try_from(place.offset)) else { return None };
+        let Op::Address(Symbol::Data(data)) = self.function.op(base) else { return None };
+        let (DataContents::Table(bytes) | DataContents::Guest(bytes)) = &self.context.data[data].contents else {
+            return None;
+        };
+        let bytes = bytes.get(start..start + usize::from(place.bytes))?;
+        Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    }
+
+    /// What a load of type `ty` gives from the low bytes of `value`.
+    fn as_loaded(&mut self, value: Value, ty: Type, access: Access) -> Option<Value> {
+        let own = self.function.ty(value);
+        match (access.bytes, access.signed) {
+            _ if own.bits() != ty.bits() => None,
+            _ if u32::from(access.bytes) == ty.bytes() => {
+                Some(if own == ty { value } else { self.build(Op::Bitcast, ty, &[value]) })
+            }
+            (1, true) => Some(self.build(Op::Extend8, ty, &[value])),
+            (2, true) => Some(self.build(Op::Extend16, ty, &[value])),
+            (_, true) => {
+                let low = self.build(Op::Low, Type::I32, &[value]);
+                Some(self.build(Op::ExtendS, ty, &[low]))
+            }
+            (bytes, false) => {
+                let mask = self.function.constant(ty, (1 << (8 * bytes)) - 1);
+                Some(self.build(Op::And, ty, &[value, mask]))
+            }
+        }
+    }
+
+    pub(super) fn table_entry(&mut self, inst: Value, table: DataId) -> Value {
+        let index = self.function.as_constant(self.function.args(inst)[0]);
+        if let (Some(index), DataContents::Functions(entries)) = (index, &self.context.data[table].contents)
+            && let Some(&Some(entry)) = entries.get(index as usize)
+        {
+            return self.function.floating(Op::Address(Symbol::Func(entry)), self.function.ty(inst));
+        }
+        self.numbered_load(inst, Facts::unknown(self.function.ty(inst)))
+    }
+
+    /// Any instruction that is neither arithmetic, a check nor a load.
+    pub(super) fn effect(&mut self, inst: Value) {
+        let args = self.function.args(inst);
+        match self.function.op(inst) {
+            Op::Store(access) => {
+                let (place, value) = (Place::of(self.function, args[0], access), args[1]);
+                if self.memory.value_at(place) == Some(value) {
+                    return;
+                }
+                self.memory.known.retain(|known| !known.place.may_overlap(&place));
+                self.memory.remember(place, value);
+                return self.insts.push(inst);
+            }
+            Op::CallIndirect(signature) => {
+                if let Op::Address(Symbol::Func(callee)) = self.function.op(args[0])
+                    && self.context.declarations[callee].signature == self.context.signatures[signature]
+                {
+                    self.function.values[inst].op = Op::Call(callee);
+                    self.function.values[inst].args.remove(0);
+                }
+            }
+            Op::Result(index) => {
+                if let Op::Call(callee) = self.function.op(args[0])
+                    && let Some(&facts) = self.context.summaries[callee].results.get(index as usize)
+                {
+                    self.knowledge.define(inst, facts);
+                }
+            }
+            _ => {}
+        }
+        let op = self.function.op(inst);
+        if let Op::Call(callee) = op {
+            let args = self.function.args(inst).iter().map(|&arg| self.knowledge.afresh(self.function, arg, 0));
+            self.found.calls.push((callee, args.collect()));
+        }
+        // Across a call a value costs a register or a spill, which is no better than loading it again.
+        let writes = Writes::of(op, self.context);
+        self.memory.forget(if op.is_call() { writes.with_linear() } else { writes });
+        self.insts.push(inst);
+    }
+}

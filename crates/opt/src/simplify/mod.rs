@@ -1,0 +1,327 @@
+//! The main scalar pass: one walk down the dominator tree that folds constants, applies the rewrite rules,
+//! numbers values, and forwards memory. It carries what the branches and checks passed so far imply, and
+//! with that removes the checks and branches that cannot go the other way.
+
+mod checks;
+mod induction;
+mod knowledge;
+mod memory;
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{
+    Args, Block, BlockData, Cfg, Dominators, Edge, Exit, FuncId, Function, Loops, Op, Terminator, Trap, Type, Value,
+};
+use rustc_hash::FxHashMap;
+
+use crate::Context;
+use crate::edit::use_counts;
+use crate::facts::Facts;
+use crate::rules::{ALGEBRA, NARROW, Rewriter, Rules};
+use knowledge::Knowledge;
+use memory::Memory;
+
+/// How deep the results of optional rules may in turn be rewritten.
+const DEEPEST_REWRITE: u32 = 24;
+
+type Key = (Op, Type, [Option<Value>; 3]);
+
+fn key(op: Op, ty: Type, args: &[Value]) -> Key {
+    let mut slots = [0, 1, 2].map(|index| args.get(index).copied());
+    if op.is_commutative() && slots[0] > slots[1] {
+        slots.swap(0, 1);
+    }
+    (op, ty, slots)
+}
+
+struct Simplifier<'a> {
+    function: &'a mut Function,
+    context: &'a Context<'a>,
+    lowering: Option<&'static Rules>,
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    loops: &'a Loops,
+    uses: SecondaryMap<Value, u32>,
+    replacements: SecondaryMap<Value, Option<Value>>,
+    /// Each expression that has been computed, and where. It serves the blocks which that one dominates.
+    numbered: FxHashMap<Key, (Value, Block)>,
+    knowledge: Knowledge,
+    memory: Memory,
+    /// The edges into each block that can be taken, of those seen so far.
+    live_edges: SecondaryMap<Block, Vec<(Block, usize)>>,
+    /// For each parameter, what holds of its arguments on those edges.
+    incoming: SecondaryMap<Value, Option<Facts>>,
+    block: Block,
+    insts: Vec<Value>,
+    depth: u32,
+    found: Found,
+}
+
+/// What the pass has learned that bears on other functions.
+#[derive(Default)]
+pub struct Found {
+    /// The facts of the arguments of each direct call.
+    pub calls: Vec<(FuncId, Vec<Facts>)>,
+    /// The facts of the results, if the function returns.
+    pub results: Vec<Facts>,
+}
+
+/// `params` are what holds of the function's parameters, as far as it goes.
+pub fn simplify(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+    run(function, context, params, None)
+}
+
+/// Also rewrites what a 32-bit machine lacks in terms of what it has.
+pub fn simplify_and_narrow(function: &mut Function, context: &Context, params: &[Facts]) {
+    run(function, context, params, Some(&NARROW));
+}
+
+fn run(function: &mut Function, context: &Context, params: &[Facts], lowering: Option<&'static Rules>) -> Found {
+    let cfg = Cfg::new(function);
+    let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
+    let mut simplifier = Simplifier {
+        uses: use_counts(function),
+        memory: Memory::new(function, context, &loops),
+        knowledge: Knowledge::default(),
+        function,
+        context,
+        lowering,
+        cfg: &cfg,
+        dominators: &dominators,
+        loops: &loops,
+        replacements: SecondaryMap::new(),
+        numbered: FxHashMap::default(),
+        live_edges: SecondaryMap::new(),
+        incoming: SecondaryMap::new(),
+        block: Function::ENTRY,
+        insts: Vec::new(),
+        depth: 0,
+        found: Found::default(),
+    };
+    for (&param, &facts) in simplifier.function.blocks[Function::ENTRY].params.iter().zip(params) {
+        simplifier.incoming[param] = Some(facts);
+    }
+    for &block in &dominators.preorder {
+        simplifier.visit(block);
+    }
+    simplifier.found
+}
+
+impl Simplifier<'_> {
+    fn resolve(&mut self, value: Value) -> Value {
+        let value = self.replacements[value].unwrap_or(value);
+        let ty = self.function.ty(value);
+        // Where a branch has shown a value to equal a constant, its register still holds that for nothing.
+        match self.knowledge.at_definition(value).and_then(Facts::constant) {
+            Some(bits) if ty.is_int() => self.function.constant(ty, bits),
+            _ => value,
+        }
+    }
+
+    fn visit(&mut self, block: Block) {
+        self.block = block;
+        self.knowledge.enter(self.dominators.depth(block));
+        if block != Function::ENTRY && self.live_edges[block].is_empty() {
+            self.function.blocks[block] = BlockData::default();
+            return;
+        }
+        self.enter(block);
+        let old = std::mem::take(&mut self.function.blocks[block].insts);
+        let mut term = std::mem::take(&mut self.function.blocks[block].term);
+        if let Some(trap) = old.into_iter().find_map(|value| self.inst(value)) {
+            term = Terminator::trap(trap);
+        }
+        for value in term.uses_mut() {
+            *value = self.resolve(*value);
+        }
+        self.terminator(&mut term);
+        for (index, edge) in term.edges.iter().enumerate() {
+            self.live_edges[edge.to].push((block, index));
+            self.pass_arguments(&term, index);
+        }
+        self.memory.leave(block);
+        self.function.blocks[block].term = term;
+        self.function.blocks[block].insts = std::mem::take(&mut self.insts);
+    }
+
+    fn enter(&mut self, block: Block) {
+        let header = self.loops.headed_by(block);
+        if let [(pred, index)] = self.live_edges[block][..] {
+            let term = self.function.blocks[pred].term.clone();
+            self.assume_edge(&term, index);
+        }
+        self.memory.enter(self.live_edges[block].iter().map(|&(pred, _)| pred), header);
+        for (index, param) in self.function.blocks[block].params.clone().into_iter().enumerate() {
+            let mut facts = self.incoming[param].unwrap_or(Facts::unknown(self.function.ty(param)));
+            if let Some(id) = header {
+                facts = self.loop_facts(id, index, facts);
+            }
+            self.knowledge.define(param, facts);
+        }
+    }
+
+    /// Notes what holds of the arguments of an edge when it is taken.
+    fn pass_arguments(&mut self, term: &Terminator, index: usize) {
+        let Edge { to, args } = &term.edges[index];
+        if args.is_empty() || self.cfg.position(*to) <= self.cfg.position(self.block) {
+            return;
+        }
+        let mark = self.knowledge.mark();
+        self.assume_edge(term, index);
+        for (&arg, &param) in args.iter().zip(&self.function.blocks[*to].params) {
+            let facts = self.knowledge.of(self.function, arg);
+            self.incoming[param] = Some(self.incoming[param].map_or(facts, |other| other.or(facts)));
+        }
+        self.knowledge.undo(mark);
+    }
+
+    /// Simplifies one instruction, and returns the trap that it is sure to raise, if there is one.
+    fn inst(&mut self, value: Value) -> Option<Trap> {
+        let (op, ty) = (self.function.op(value), self.function.ty(value));
+        let mut args = std::mem::take(&mut self.function.values[value].args);
+        for arg in &mut args {
+            *arg = self.resolve(*arg);
+        }
+        self.function.values[value].args = args.clone();
+        let result = match op {
+            Op::TrapIf(trap) => return self.trap_if(value, trap),
+            Op::Bounds { least } => return self.bounds(value, least),
+            Op::Load(access) => self.load(value, access),
+            Op::TableEntry(table) => self.table_entry(value, table),
+            _ if op.is_arithmetic() => self.arithmetic(op, ty, &args, Some(value)),
+            _ => {
+                self.effect(value);
+                value
+            }
+        };
+        if result != value {
+            self.replacements[value] = Some(result);
+            self.uses[result] += self.uses[value].saturating_sub(1);
+        }
+        None
+    }
+
+    /// The simplest value for an operation. If it needs an instruction, that is `original` or a new one.
+    fn arithmetic(&mut self, op: Op, ty: Type, args: &[Value], original: Option<Value>) -> Value {
+        let mut args: Args = args.into();
+        let arg = self.function.ty(args[0]);
+        let constants: Option<smallvec::SmallVec<[u64; 3]>> =
+            args.iter().map(|&arg| self.function.as_constant(arg)).collect();
+        if let Some(bits) = constants.and_then(|constants| op.evaluate(ty, arg, &constants)) {
+            return self.function.constant(ty, bits);
+        }
+        if op.is_commutative() && self.function.as_constant(args[0]).is_some() {
+            args.swap(0, 1);
+        }
+        let facts = self.knowledge.of_op(self.function, op, ty, &args);
+        if let Some(bits) = facts.constant().or_else(|| self.knowledge.outcome(op, &args).map(u64::from)) {
+            return self.function.constant(ty, bits);
+        }
+        let key = key(op, ty, &args);
+        // A comparison is cheaper to repeat than to keep.
+        let is_comparison = op.is_int_comparison() || op.is_float_comparison();
+        let reaches =
+            |home: Block| if is_comparison { home == self.block } else { self.dominators.dominates(home, self.block) };
+        if let Some(&(value, _)) = self.numbered.get(&key).filter(|&&(_, home)| reaches(home)) {
+            self.uses[value] += 1;
+            self.knowledge.refine(self.function, value, facts);
+            return value;
+        }
+        if let Some(value) = self.rewrite(op, ty, &args) {
+            self.knowledge.refine(self.function, value, facts);
+            return value;
+        }
+        let value = original.unwrap_or_else(|| self.function.create(op, ty, &[]));
+        self.function.values[value].args = args;
+        self.numbered.insert(key, (value, self.block));
+        self.knowledge.define(value, facts);
+        self.insts.push(value);
+        value
+    }
+
+    fn rewrite(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        let optional = if self.depth < DEEPEST_REWRITE { ALGEBRA.for_op(op) } else { &[] };
+        let required = self.lowering.map_or(&[][..], |rules| rules.for_op(op));
+        self.depth += 1;
+        let result = optional.iter().chain(required).find_map(|rule| rule.apply(self, ty, args));
+        self.depth -= 1;
+        result
+    }
+
+    fn terminator(&mut self, term: &mut Terminator) {
+        let taken = match &term.exit {
+            Exit::Branch => {
+                let (condition, inverted) = self.plain_condition(term.args[0]);
+                term.args[0] = condition;
+                if inverted {
+                    term.edges.swap(0, 1);
+                }
+                let known = self.knowledge.truth(self.function, condition).map(|holds| usize::from(!holds));
+                known.or((term.edges[0] == term.edges[1]).then_some(0))
+            }
+            Exit::Switch(table) => {
+                let facts = self.facts(term.args[0]);
+                let edge_at = |index: u64| {
+                    usize::try_from(index).ok().and_then(|index| table.get(index)).map_or(0, |&edge| edge as usize)
+                };
+                (facts.constant().is_some() || facts.umin >= table.len() as u64).then(|| edge_at(facts.umin))
+            }
+            Exit::Return => {
+                let results = term.args.iter().enumerate().map(|(index, &result)| {
+                    self.found.results.get(index).map_or(self.facts(result), |other| other.or(self.facts(result)))
+                });
+                self.found.results = results.collect();
+                None
+            }
+            _ => None,
+        };
+        if let Some(taken) = taken {
+            *term = Terminator::jump(term.edges.swap_remove(taken));
+        }
+    }
+
+    /// Strips comparisons with zero from a condition, and says whether that has inverted it.
+    fn plain_condition(&self, mut condition: Value) -> (Value, bool) {
+        let mut inverted = false;
+        while let (op @ (Op::Eq | Op::Ne), &[inner, zero]) =
+            (self.function.op(condition), self.function.args(condition))
+            && self.function.as_constant(zero) == Some(0)
+            && self.function.ty(inner) == Type::I32
+        {
+            (condition, inverted) = (inner, inverted != (op == Op::Eq));
+        }
+        (condition, inverted)
+    }
+
+    fn assume_edge(&mut self, term: &Terminator, index: usize) {
+        match &term.exit {
+            Exit::Branch => self.knowledge.assume(self.function, term.args[0], index == 0),
+            Exit::Switch(table) if index != 0 => {
+                let facts = Facts::unsigned(Type::I32, 0, table.len() as u64 - 1);
+                self.knowledge.refine(self.function, term.args[0], facts);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Rewriter for Simplifier<'_> {
+    fn function(&self) -> &Function {
+        self.function
+    }
+
+    fn facts(&self, value: Value) -> Facts {
+        self.knowledge.of(self.function, value)
+    }
+
+    fn is_used_once(&self, value: Value) -> bool {
+        self.uses[value] <= 1
+    }
+
+    fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.function.constant(ty, bits)
+    }
+
+    fn build(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.arithmetic(op, ty, args, None)
+    }
+}

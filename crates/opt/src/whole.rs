@@ -1,0 +1,131 @@
+//! Passes over the program as a whole.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Access, CallGraph, Convention, DataContents, Exit, FuncId, Function, Linkage, Op, Program};
+use planish_ir::{Space, Symbol, Trap, TrapExit, Type};
+
+use crate::Summary;
+use crate::edit::use_counts;
+
+/// The target of each direct call.
+pub fn callees(function: &Function) -> impl Iterator<Item = FuncId> {
+    function.ops().filter_map(|op| if let Op::Call(callee) = op { Some(callee) } else { None })
+}
+
+pub fn count_calls(program: &Program) -> SecondaryMap<FuncId, u32> {
+    let mut counts = SecondaryMap::new();
+    program.functions().flat_map(|(_, body)| callees(body)).for_each(|callee| counts[callee] += 1);
+    counts
+}
+
+/// Whether every call of the function is an [`Op::Call`] in this program.
+pub fn is_called_only_directly(program: &Program, graph: &CallGraph, id: FuncId) -> bool {
+    let declaration = &program.declarations[id];
+    declaration.linkage == Linkage::Local
+        && declaration.signature.convention == Convention::Private
+        && !graph.address_taken[id]
+}
+
+pub fn remove_unreferenced(program: &mut Program) {
+    remove_unreferenced_but(program, []);
+}
+
+/// Drops the functions that neither the host nor `roots` can reach.
+pub fn remove_unreferenced_but(program: &mut Program, roots: impl IntoIterator<Item = FuncId>) {
+    let exported = program.declarations.iter().filter(|(_, declaration)| declaration.linkage != Linkage::Local);
+    let handler = if let TrapExit::Call(handler) = program.trap_exit { Some(handler) } else { None };
+    let mut pending: Vec<Symbol> = exported.map(|(id, _)| id).chain(handler).chain(roots).map(Symbol::Func).collect();
+    pending.extend(program.data.iter().filter(|(_, data)| data.exported).map(|(id, _)| Symbol::Data(id)));
+    let (mut functions, mut tables) = (SecondaryMap::new(), SecondaryMap::new());
+    while let Some(symbol) = pending.pop() {
+        match symbol {
+            Symbol::Func(id) => {
+                if let (false, Some(body)) = (std::mem::replace(&mut functions[id], true), &program.bodies[id]) {
+                    pending.extend(callees(body).map(Symbol::Func).chain(body.symbols()));
+                }
+            }
+            Symbol::Data(id) => {
+                if let (false, DataContents::Functions(entries)) =
+                    (std::mem::replace(&mut tables[id], true), &program.data[id].contents)
+                {
+                    pending.extend(entries.iter().flatten().copied().map(Symbol::Func));
+                }
+            }
+        }
+    }
+    for (_, body) in program.bodies.iter_mut().filter(|&(id, _)| !functions[id]) {
+        *body = None;
+    }
+}
+
+/// Stops passing the parameters that a function does not use, and returning the results that no caller does.
+pub fn remove_unused_parameters(program: &mut Program, summaries: &mut SecondaryMap<FuncId, Summary>) {
+    let graph = CallGraph::new(program);
+    let mut gives_results: SecondaryMap<FuncId, bool> = SecondaryMap::new();
+    let mut kept: SecondaryMap<FuncId, Option<Vec<bool>>> = SecondaryMap::new();
+    for (id, body) in program.functions() {
+        for &inst in body.blocks.values().flat_map(|block| &block.insts) {
+            if let Op::Result(_) = body.op(inst)
+                && let Op::Call(callee) = body.op(body.args(inst)[0])
+            {
+                gives_results[callee] = true;
+            }
+        }
+        if is_called_only_directly(program, &graph, id) {
+            let uses = use_counts(body);
+            kept[id] = Some(body.blocks[Function::ENTRY].params.iter().map(|&param| uses[param] > 0).collect());
+        }
+    }
+    fn keep<T>(kept: &[bool]) -> impl FnMut(&mut T) -> bool {
+        let mut kept = kept.iter();
+        move |_| kept.next() == Some(&true)
+    }
+    for (id, body) in program.bodies.iter_mut().filter_map(|(id, body)| Some((id, body.as_mut()?))) {
+        for &inst in body.blocks.values().flat_map(|block| &block.insts) {
+            if let Op::Call(callee) = body.values[inst].op
+                && let Some(kept) = &kept[callee]
+            {
+                body.values[inst].args.retain(keep(kept));
+            }
+        }
+        let Some(kept) = &kept[id] else { continue };
+        let signature = &mut program.declarations[id].signature;
+        signature.params.retain_mut(keep(kept));
+        body.blocks[Function::ENTRY].params.retain_mut(keep(kept));
+        if !gives_results[id] {
+            signature.results.clear();
+            summaries[id].results.clear();
+            body.blocks
+                .values_mut()
+                .filter(|block| block.term.exit == Exit::Return)
+                .for_each(|block| block.term.args.clear());
+        }
+    }
+}
+
+/// Makes one function of each cycle of calls start by comparing the stack pointer with the limit.
+pub fn check_stack_in_cycles(program: &mut Program) {
+    let Some(offset) = program.stack_limit else { return };
+    let pointer = program.pointer;
+    for id in CallGraph::new(program).cycle_breakers() {
+        let Some(body) = &mut program.bodies[id] else { continue };
+        let context = body.floating(Op::Context, pointer);
+        let limit = body.create(Op::Load(Access::whole(Space::Field, pointer, offset)), pointer, &[context]);
+        let stack = body.create(Op::StackPointer, pointer, &[]);
+        let below = body.create(Op::LtU, Type::I32, &[stack, limit]);
+        let check = body.create(Op::TrapIf(Trap::StackExhausted), Type::Void, &[below]);
+        body.blocks[Function::ENTRY].insts.splice(0..0, [limit, stack, below, check]);
+    }
+}
+
+/// An entry below which nothing can trap needs no frame to unwind to.
+pub fn stop_needless_catching(program: &mut Program) {
+    let traps = |body: &Function| {
+        body.ops().any(|op| matches!(op, Op::TrapIf(_)))
+            || body.blocks.values().any(|block| matches!(block.term.exit, Exit::Trap(_) | Exit::Raise))
+    };
+    let may_trap = CallGraph::new(program).spread_to_callers(program, traps, |id| !program.declarations[id].catches);
+    for (id, declaration) in &mut program.declarations {
+        declaration.catches &= may_trap[id];
+    }
+}

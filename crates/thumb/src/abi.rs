@@ -1,0 +1,115 @@
+//! Where arguments and results lie, under the AAPCS and under the private convention.
+//!
+//! The private convention passes up to seven words in r0 to r6, with no alignment of pairs. A function need
+//! not keep the registers in which it takes arguments or gives results. Results that fit in no register
+//! follow the arguments on the stack.
+
+use planish_ir::{Convention, Signature, Type};
+use planish_mach::{Class, Reg, RegSet};
+
+use crate::regs::{IP, LR, r, s};
+use crate::{Cpu, FloatAbi, Fpu};
+
+const SCRATCH: RegSet =
+    RegSet::range(r(0), r(3)).union(RegSet::of(IP)).union(RegSet::of(LR)).union(RegSet::range(s(0), s(15)));
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// A register for each word, the low one first.
+    Core(Reg, Option<Reg>),
+    /// A single, or the first of the two that make a double.
+    Float(Reg),
+    /// An offset from the caller's stack pointer.
+    Stack(u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub params: Vec<Location>,
+    pub results: Vec<Location>,
+    pub stack_bytes: u32,
+    /// What a call may destroy.
+    pub clobbers: RegSet,
+}
+
+impl Cpu {
+    /// The class of the registers that hold a value of type `ty`. A 64-bit one takes two of [`Class::Int`].
+    pub fn class_of(&self, ty: Type) -> Class {
+        match ty {
+            Type::F32 if self.fpu != Fpu::None => Class::Single,
+            Type::F64 if self.fpu == Fpu::V5Double => Class::Double,
+            _ => Class::Int,
+        }
+    }
+}
+
+pub fn layout(signature: &Signature, cpu: &Cpu) -> Layout {
+    let mut stack = 0;
+    let mut clobbers = SCRATCH;
+    let mut place = |types: &[Type]| {
+        let mut free = Free { core: 0, singles: 0xffff, stack };
+        let locations: Vec<Location> = (types.iter())
+            .map(|&ty| match signature.convention {
+                Convention::Private => free.private(ty, cpu),
+                Convention::C => free.aapcs(ty, cpu),
+            })
+            .collect();
+        clobbers |= (0..free.core).map(r).collect();
+        stack = free.stack;
+        locations
+    };
+    let (params, results) = (place(&signature.params), place(&signature.results));
+    Layout { params, results, stack_bytes: stack, clobbers }
+}
+
+struct Free {
+    core: u8,
+    /// A bit for each of s0 to s15.
+    singles: u16,
+    stack: u32,
+}
+
+impl Free {
+    fn private(&mut self, ty: Type, cpu: &Cpu) -> Location {
+        let found = match cpu.class_of(ty) {
+            Class::Int => self.core(ty, 7),
+            // Where there are doubles, a function may allocate only whole double registers.
+            Class::Single | Class::Double => self.float(if cpu.fpu == Fpu::V5Double { 2 } else { 1 }),
+        };
+        found.unwrap_or_else(|| self.stack(ty, 4))
+    }
+
+    /// Stage C of the AAPCS's parameter passing, for fundamental types.
+    fn aapcs(&mut self, ty: Type, cpu: &Cpu) -> Location {
+        let words = (ty.bytes() / 4) as u8;
+        if ty.is_float() && cpu.float_abi == FloatAbi::Hard {
+            return self.float(words).unwrap_or_else(|| {
+                self.singles = 0;
+                self.stack(ty, ty.bytes())
+            });
+        }
+        self.core = self.core.next_multiple_of(words);
+        self.core(ty, 4).unwrap_or_else(|| self.stack(ty, ty.bytes()))
+    }
+
+    fn core(&mut self, ty: Type, count: u8) -> Option<Location> {
+        let (first, words) = (self.core, (ty.bytes() / 4) as u8);
+        (first + words <= count).then(|| {
+            self.core += words;
+            Location::Core(r(first), (words == 2).then(|| r(first + 1)))
+        })
+    }
+
+    fn float(&mut self, singles: u8) -> Option<Location> {
+        let mask = (1 << singles) - 1;
+        let first = (0..16).step_by(singles.into()).find(|first| self.singles >> first & mask == mask)?;
+        self.singles &= !(mask << first);
+        Some(Location::Float(s(first)))
+    }
+
+    fn stack(&mut self, ty: Type, align: u32) -> Location {
+        let offset = self.stack.next_multiple_of(align);
+        self.stack = offset + ty.bytes();
+        Location::Stack(offset)
+    }
+}

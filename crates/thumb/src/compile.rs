@@ -1,0 +1,154 @@
+//! The back end's pipeline.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{self as ir, FuncId, Function, Program, Type};
+use planish_mach::regalloc::{self, CheckError, Machine};
+use planish_mach::{Class, Code, RegSet, estimate_frequencies};
+use planish_object::Image;
+use rayon::prelude::*;
+
+use crate::frame::{Areas, Frame};
+use crate::inst::Inst;
+use crate::needs::Needs;
+use crate::regs::{CONTEXT, FLOAT, IP, LOW, LR, r};
+use crate::unwind::Unwinder;
+use crate::verify::VerifyError;
+use crate::{Cpu, Fpu, abi, checks, emit, linearize, outline, select, stack, tidy, verify};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub optimize: bool,
+    pub for_size: bool,
+    /// The bytes of stack that recursion may use.
+    pub stack_limit: u32,
+    pub listing: bool,
+}
+
+pub struct Compiled {
+    pub image: Image,
+    pub listing: Option<String>,
+    /// The most stack that a call from the host takes.
+    pub stack_bytes: u32,
+    pub stack_bytes_without_reentry: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{function}: {cause}")]
+pub struct Error {
+    pub function: String,
+    pub cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("the core has no instruction for {0:?} of type {1:?}")]
+    NotLegal(ir::Op, Type),
+    #[error("the machine code is wrong: {0}")]
+    Verify(#[from] VerifyError),
+    #[error("the register allocation is wrong: {0}")]
+    Allocation(#[from] CheckError),
+    #[error(transparent)]
+    Emit(emit::Cause),
+}
+
+/// A function with its registers allocated, and as yet no prologue.
+struct Allocated {
+    code: Code<Inst>,
+    areas: Areas,
+    written: RegSet,
+}
+
+/// Adds to `program` the declarations of the trap stubs and of the pieces that it outlines.
+pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Compiled, Error> {
+    let needs = Needs::of(program);
+    let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
+    let allocated = each(program, bodies, |id, body| allocate(program, id, body, cpu, options))?;
+
+    let floats = allocated.iter().fold(RegSet::EMPTY, |all, (_, function)| all | (function.written & FLOAT));
+    let unwinder = Unwinder::declare(program, floats);
+    let finished = each(program, allocated, |id, function| {
+        let frame = Frame::new(program, id, cpu, function.areas, function.written, &needs, &unwinder);
+        Ok((finish(function.code, &frame, options)?, frame.bytes()))
+    })?;
+
+    let mut frame_bytes = SecondaryMap::new();
+    let mut functions = Vec::new();
+    for (id, (insts, bytes)) in finished {
+        frame_bytes[id] = bytes;
+        functions.push(emit::Code { id, insts });
+    }
+    if options.for_size {
+        outline::outline(program, &mut functions);
+    }
+    functions.par_iter_mut().for_each(|function| checks::expand(&mut function.insts));
+    let (stack_bytes, stack_bytes_without_reentry) = stack::bounds(program, &frame_bytes, options.stack_limit);
+
+    let unit = unwinder.add_stubs(program, functions);
+    let options = emit::Options { optimize_for_size: options.for_size, listing: options.listing };
+    let output = emit::assemble(&unit, program, cpu, options)
+        .map_err(|error| Error { function: error.symbol, cause: Cause::Emit(error.cause) })?;
+    Ok(Compiled { image: output.image, listing: output.listing, stack_bytes, stack_bytes_without_reentry })
+}
+
+/// Runs `step` on all functions in parallel. The error is the first in their order, whatever the threads did.
+fn each<In: Send, Out: Send>(
+    program: &Program,
+    functions: Vec<(FuncId, In)>,
+    step: impl Fn(FuncId, In) -> Result<Out, Cause> + Sync,
+) -> Result<Vec<(FuncId, Out)>, Error> {
+    let named = |id: FuncId, cause| Error { function: program.declarations[id].name.clone(), cause };
+    let run = |(id, input)| Ok((id, step(id, input).map_err(|cause| named(id, cause))?));
+    functions.into_par_iter().with_max_len(4).map(run).collect::<Vec<_>>().into_iter().collect()
+}
+
+fn allocate(program: &Program, id: FuncId, body: &Function, cpu: &Cpu, options: Options) -> Result<Allocated, Cause> {
+    let layout = abi::layout(&program.declarations[id].signature, cpu);
+    let mut core = (RegSet::range(r(0), IP) - RegSet::of(CONTEXT)) | RegSet::of(LR);
+    loop {
+        let mut selected = select::select(program, id, body, cpu, options.for_size)?;
+        let mut code = std::mem::take(&mut selected.code);
+        if options.optimize {
+            tidy::before_allocation(&mut code);
+        }
+        verify::selected(&code)?;
+        estimate_frequencies(&mut code);
+
+        let (floats, widest_float) = match cpu.fpu {
+            Fpu::None => (RegSet::EMPTY, Class::Single),
+            _ if selected.has_doubles => (FLOAT.iter().step_by(2).collect(), Class::Double),
+            _ => (FLOAT, Class::Single),
+        };
+        let machine = Machine {
+            banks: [core, floats],
+            cheap: LOW | FLOAT,
+            saved: ((core | floats) - layout.clobbers) | RegSet::of(LR),
+            int_bytes: 4,
+            widest_float,
+            for_size: options.for_size,
+        };
+        let spills = regalloc::allocate(&mut code, &machine)?;
+        let mut areas = Areas::new(selected.outgoing_bytes, spills, body.frame_bytes, layout.stack_bytes);
+        areas.far = areas.is_beyond_offsets(&code);
+        // A frame beyond the reach of an offset needs a register for its addresses: start again without lr.
+        if areas.far && core.contains(LR) {
+            core.remove(LR);
+            continue;
+        }
+        tidy::after_allocation(&mut code, options);
+        let order = code.cfg().order;
+        let insts = order.iter().flat_map(|&block| &code.blocks[block].insts);
+        let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
+        checks::prepare(&mut code, core & (written | (layout.clobbers - RegSet::of(LR))), options);
+        return Ok(Allocated { code, areas, written });
+    }
+}
+
+fn finish(mut code: Code<Inst>, frame: &Frame, options: Options) -> Result<Vec<Inst>, Cause> {
+    frame.apply(&mut code);
+    if options.optimize {
+        tidy::with_frame(&mut code, options);
+    }
+    let insts = linearize::linearize(code, options.for_size);
+    verify::finished(&insts, frame.promise())?;
+    Ok(insts)
+}

@@ -1,0 +1,202 @@
+//! The stack frame: its layout, the prologue and the epilogue.
+//!
+//! From the stack pointer up: outgoing arguments, spills, the IR's frame, padding, saved floats, saved core
+//! registers, and then the caller's outgoing arguments. A catching function saves what [`Unwinder`] says.
+
+use planish_ir::{ContextSource, FuncId, Function, Program, Symbol};
+use planish_mach::{Code, Reg, RegSet};
+
+use crate::inst::{Address, Alu, Area, Inst, Op, Operand};
+use crate::needs::Needs;
+use crate::regs::{CONTEXT, CORE, FLOAT, LR, PC, SP, r, s};
+use crate::unwind::Unwinder;
+use crate::verify::Promise;
+use crate::{Cpu, abi};
+
+/// More than any prologue pushes.
+const MOST_SAVED_BYTES: u32 = 128;
+
+/// The sizes of the parts of a frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Areas {
+    spills_at: u32,
+    locals_at: u32,
+    end: u32,
+    incoming: u32,
+    /// Whether some offsets are too large for their instructions, so that lr is kept for addresses.
+    pub far: bool,
+}
+
+impl Areas {
+    pub fn new(outgoing: u32, spills: u32, locals: u32, incoming: u32) -> Areas {
+        let locals_at = (outgoing + spills).next_multiple_of(if locals > 0 { 8 } else { 4 });
+        Areas { spills_at: outgoing, locals_at, end: locals_at + locals.next_multiple_of(4), incoming, far: false }
+    }
+
+    pub fn is_beyond_offsets(&self, code: &Code<Inst>) -> bool {
+        let highest = self.end + MOST_SAVED_BYTES + self.incoming;
+        let moves_float = |inst: &Inst| matches!(inst.op, Op::FloatLoad { .. } | Op::FloatStore { .. });
+        highest > 4095 || (highest > 1020 && code.blocks.values().flat_map(|block| &block.insts).any(moves_float))
+    }
+}
+
+/// The doubles from d8 up to the highest that holds one of `regs`, as singles: `vpush` takes only a run.
+pub fn saved_doubles(regs: RegSet) -> RegSet {
+    let highest = (regs & RegSet::range(s(16), s(31))).last();
+    highest.map_or(RegSet::EMPTY, |highest| RegSet::range(s(16), Reg::from_index(highest.index() | 1)))
+}
+
+/// `rd = rn + amount`, in as many steps as that takes, with no other register and no flags.
+pub fn add_in_steps(rd: Reg, mut rn: Reg, op: Alu, mut amount: u32) -> Vec<Op> {
+    let mut steps = Vec::new();
+    while amount != 0 || rn != rd {
+        let step = if amount < 4096 { amount } else { amount & (0xff00_0000 >> amount.leading_zeros()) };
+        steps.push(if step == 0 { Op::mov(rd, rn) } else { Op::alu(op, rd, rn, Operand::Imm(step)) });
+        (rn, amount) = (rd, amount - step);
+    }
+    steps
+}
+
+pub struct Frame<'a> {
+    areas: Areas,
+    /// What the function must leave as it found it.
+    preserved: RegSet,
+    saved: RegSet,
+    /// The bytes below the saved registers.
+    below: u32,
+    context: ContextSource,
+    unwinder: &'a Unwinder,
+    catches: bool,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(
+        program: &Program,
+        id: FuncId,
+        cpu: &Cpu,
+        areas: Areas,
+        mut written: RegSet,
+        needs: &Needs,
+        unwinder: &'a Unwinder,
+    ) -> Frame<'a> {
+        let declaration = &program.declarations[id];
+        let clobbers = abi::layout(&declaration.signature, cpu).clobbers;
+        let preserved = ((CORE | FLOAT) - clobbers - RegSet::of(SP) - RegSet::of(PC)) | RegSet::of(LR);
+        let context =
+            if needs.context[id] || declaration.catches { declaration.context } else { ContextSource::Caller };
+        if context != ContextSource::Caller {
+            written.insert(CONTEXT);
+        }
+        let mut saved = (written & preserved & CORE) | saved_doubles(written);
+        // Popping the return address costs no more than a separate return.
+        if areas.far || !(saved & CORE).is_empty() {
+            saved.insert(LR);
+        }
+        let mut frame =
+            Frame { areas, preserved, saved, below: areas.end, context, unwinder, catches: declaration.catches };
+        if needs.alignment[id] && frame.bytes() % 8 != 0 {
+            let filler = (RegSet::range(r(4), r(7)) & (preserved - saved)).first();
+            match filler.filter(|_| frame.below == 0 && !frame.catches) {
+                Some(reg) => frame.saved.insert(reg),
+                None => frame.below += 4,
+            }
+        }
+        frame
+    }
+
+    /// All the stack that the function takes.
+    pub fn bytes(&self) -> u32 {
+        self.below + if self.catches { self.unwinder.catch_bytes() } else { 4 * self.saved.len() as u32 }
+    }
+
+    pub fn promise(&self) -> Promise {
+        Promise { preserved: self.preserved, stack_bytes: self.bytes(), unwinds_by: self.unwinder.leave() }
+    }
+
+    fn set_context(&self) -> Vec<Op> {
+        match self.context {
+            ContextSource::Caller => Vec::new(),
+            ContextSource::Param(offset) => add_in_steps(CONTEXT, r(0), Alu::Add, offset),
+            ContextSource::Static(data, offset) => {
+                vec![Op::Address { rd: CONTEXT, symbol: Symbol::Data(data), offset }]
+            }
+        }
+    }
+
+    fn prologue(&self) -> Vec<Op> {
+        let mut ops = if self.catches {
+            self.unwinder.catch(self.set_context())
+        } else {
+            let pushes = [self.saved & CORE, self.saved & FLOAT].into_iter().filter(|regs| !regs.is_empty());
+            pushes.map(Op::Push).chain(self.set_context()).collect()
+        };
+        ops.extend(add_in_steps(SP, SP, Alu::Sub, self.below));
+        ops
+    }
+
+    fn epilogue(&self) -> Vec<Op> {
+        if self.catches {
+            return vec![Op::TailCall(self.unwinder.leave())];
+        }
+        let mut ops = add_in_steps(SP, SP, Alu::Add, self.below);
+        ops.extend(Some(self.saved & FLOAT).filter(|regs| !regs.is_empty()).map(Op::Pop));
+        ops.push(match self.saved.contains(LR) {
+            true => Op::Pop(((self.saved & CORE) - RegSet::of(LR)) | RegSet::of(PC)),
+            false => Op::JumpTo(LR),
+        });
+        ops
+    }
+
+    fn offset(&self, area: Area, offset: u32) -> u32 {
+        offset
+            + match area {
+                Area::Outgoing => 0,
+                Area::Spills => self.areas.spills_at,
+                Area::Locals => self.areas.locals_at,
+                Area::Incoming => self.bytes(),
+            }
+    }
+
+    /// Replaces the entry, the returns and the stack addresses with real instructions.
+    pub fn apply(&self, code: &mut Code<Inst>) {
+        for (block, data) in code.blocks.iter_mut() {
+            let mut insts: Vec<Inst> = Vec::with_capacity(data.insts.len());
+            for Inst { op, when } in std::mem::take(&mut data.insts) {
+                let mut extend = |ops: Vec<Op>| insts.extend(ops.into_iter().map(|op| Inst { op, when }));
+                match op {
+                    Op::Entry(_) if block == Function::ENTRY => extend(self.prologue()),
+                    Op::Return(_) => extend(self.epilogue()),
+                    Op::Raise(_) => extend(vec![Op::TailCall(self.unwinder.leave())]),
+                    // Calls that differ only in what they are said to use are the same code.
+                    Op::Call(callee, mut linkage) => {
+                        (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());
+                        insts.push(Inst { op: Op::Call(callee, linkage), when });
+                    }
+                    Op::StackAddress { rd, area, offset } => {
+                        extend(add_in_steps(rd, SP, Alu::Add, self.offset(area, offset)))
+                    }
+                    mut op => {
+                        let before = self.place_address(&mut op);
+                        insts.extend(before.into_iter().chain([op]).map(|op| Inst { op, when }));
+                    }
+                }
+            }
+            data.insts = insts;
+        }
+    }
+
+    /// Makes a stack address relative to sp, or to lr, which the returned instructions then set.
+    fn place_address(&self, op: &mut Op) -> Vec<Op> {
+        let reach = if matches!(op, Op::Load { .. } | Op::Store { .. }) { 4096 } else { 1024 };
+        let Some(address) = op.address_mut() else { return Vec::new() };
+        let Address::Stack(area, offset) = *address else { return Vec::new() };
+        let offset = self.offset(area, offset);
+        if offset < reach {
+            *address = Address::Offset(SP, offset as i32);
+            return Vec::new();
+        }
+        *address = Address::Offset(LR, (offset % reach) as i32);
+        let page = offset - offset % reach;
+        add_in_steps(LR, SP, Alu::Add, page)
+    }
+}

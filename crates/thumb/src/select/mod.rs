@@ -1,0 +1,286 @@
+//! Instruction selection, from legalized SSA to instructions on virtual registers.
+//!
+//! Blocks and instructions are visited backward, so a value is computed only if something has asked for its
+//! register; one that was folded into all its users costs nothing. The halves of an i64, and a float that
+//! the core has no unit for, are just names for core registers.
+
+mod call;
+mod condition;
+mod control;
+mod float;
+mod integer;
+mod memory;
+pub mod operand;
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{self as ir, Block, Cfg, FuncId, Function, Loops, Program, Symbol, Type, Value};
+use planish_mach::{Class, Code, MachBlock, Reg, Remat};
+use rustc_hash::FxHashMap;
+
+use crate::inst::{Area, Inst, Op, Precision, float_immediate};
+use crate::regs::{CONTEXT, SP};
+use crate::{Cause, Cpu};
+
+pub struct Selected {
+    pub code: Code<Inst>,
+    pub outgoing_bytes: u32,
+    /// Whether float registers are allocated as whole doubles.
+    pub has_doubles: bool,
+}
+
+/// How a value is used, which decides whether its users may absorb it.
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    all: u32,
+    /// As an operand that could be shifted.
+    shiftable: u32,
+    /// As the pointer of an access with no offset.
+    loads: u32,
+    stores: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Made {
+    Constant(Class, u64),
+    Symbol(Symbol),
+    Frame,
+    /// The context plus an offset.
+    Anchor(u32),
+}
+
+struct Selector<'a> {
+    program: &'a Program,
+    function: &'a Function,
+    id: FuncId,
+    cpu: &'a Cpu,
+    for_size: bool,
+    has_doubles: bool,
+    loops: Loops,
+    uses: SecondaryMap<Value, Uses>,
+    homes: SecondaryMap<Value, Option<Block>>,
+    /// The registers that users have asked for: the whole value or its low half, and its high half.
+    wanted: SecondaryMap<Value, [Option<Reg>; 2]>,
+    made: FxHashMap<Made, Reg>,
+    code: Code<Inst>,
+    block: Block,
+    /// The instructions for the one in hand, in order.
+    out: Vec<Inst>,
+    outgoing_bytes: u32,
+}
+
+pub fn select(
+    program: &Program,
+    id: FuncId,
+    function: &Function,
+    cpu: &Cpu,
+    for_size: bool,
+) -> Result<Selected, Cause> {
+    let cfg = Cfg::new(function);
+    let mut selector = Selector {
+        program,
+        function,
+        id,
+        cpu,
+        for_size,
+        has_doubles: function.values.values().any(|inst| cpu.class_of(inst.ty) == Class::Double),
+        loops: Loops::new(&cfg),
+        uses: SecondaryMap::new(),
+        homes: SecondaryMap::new(),
+        wanted: SecondaryMap::new(),
+        made: FxHashMap::default(),
+        code: Code::default(),
+        block: Function::ENTRY,
+        out: Vec::new(),
+        outgoing_bytes: 0,
+    };
+    for _ in function.blocks.keys() {
+        selector.code.blocks.push(MachBlock::default());
+    }
+    for &block in &cfg.order {
+        selector.count_uses(block);
+    }
+    for &block in cfg.order.iter().rev() {
+        selector.block(block)?;
+    }
+    Ok(Selected { code: selector.code, outgoing_bytes: selector.outgoing_bytes, has_doubles: selector.has_doubles })
+}
+
+impl<'a> Selector<'a> {
+    fn count_uses(&mut self, block: Block) {
+        use ir::Op::{Add, And, Load, Or, Store, Sub, Xor};
+        let data = &self.function.blocks[block];
+        for &value in &data.insts {
+            self.homes[value] = Some(block);
+            let inst = &self.function.values[value];
+            let has_constant = inst.args.iter().any(|&arg| self.function.as_constant(arg).is_some());
+            let shifts =
+                !has_constant && (matches!(inst.op, Add | Sub | And | Or | Xor) || inst.op.is_int_comparison());
+            for &arg in &inst.args {
+                self.uses[arg].all += 1;
+                self.uses[arg].shiftable += u32::from(shifts);
+            }
+            match inst.op {
+                Load(access) if access.offset == 0 => self.uses[inst.args[0]].loads += 1,
+                Store(access) if access.offset == 0 => self.uses[inst.args[0]].stores += 1,
+                _ => {}
+            }
+        }
+        for value in data.term.uses() {
+            self.uses[value].all += 1;
+        }
+    }
+
+    fn block(&mut self, block: Block) -> Result<(), Cause> {
+        self.block = block;
+        let data = &self.function.blocks[block];
+        let mut reversed = Vec::new();
+        self.terminator(&data.term);
+        for (position, &value) in data.insts.iter().enumerate().rev() {
+            reversed.extend(self.out.drain(..).rev());
+            if self.function.op(value).is_call() {
+                self.call(value, &data.insts[position + 1..]);
+            } else if self.function.op(value).has_effect() || self.wanted[value] != [None, None] {
+                self.inst(value)?;
+            }
+        }
+        reversed.extend(self.out.drain(..).rev());
+        if block == Function::ENTRY {
+            self.entry();
+        } else {
+            self.code.blocks[block].params = data.params.iter().flat_map(|&param| self.regs(param)).collect();
+        }
+        self.code.blocks[block].insts = self.out.drain(..).chain(reversed.into_iter().rev()).collect();
+        Ok(())
+    }
+
+    fn inst(&mut self, value: Value) -> Result<(), Cause> {
+        let inst = &self.function.values[value];
+        let in_fpu = |value: Value| self.cpu.class_of(self.function.ty(value)) != Class::Int;
+        let done = match inst.op {
+            // The call has defined it.
+            ir::Op::Result(_) => true,
+            ir::Op::Load(access) => self.load(value, access),
+            ir::Op::Store(access) => self.store(value, access),
+            ir::Op::TableEntry(table) => self.table_entry(value, table),
+            ir::Op::TrapIf(trap) => self.trap_if(inst.args[0], trap),
+            op if op.is_int_comparison() || op.is_float_comparison() => self.comparison(value),
+            _ if in_fpu(value) || inst.args.iter().any(|&arg| in_fpu(arg)) => self.float(value),
+            _ if inst.ty == Type::I64 => self.wide(value),
+            _ if inst.ty == Type::I32 => self.integer(value),
+            _ => false,
+        };
+        if done { Ok(()) } else { Err(Cause::NotLegal(inst.op, inst.ty)) }
+    }
+
+    fn emit(&mut self, op: Op) {
+        self.out.push(op.into());
+    }
+
+    /// The operation that defines `value`, and its arguments.
+    fn def(&self, value: Value) -> (ir::Op, &'a [Value]) {
+        (self.function.op(value), self.function.args(value))
+    }
+
+    /// [`Selector::def`], if this is the value's only use, and computing it here takes it into no loop.
+    fn sole_def(&self, value: Value) -> Option<(ir::Op, &'a [Value])> {
+        (self.uses[value].all == 1 && self.is_near(value)).then(|| self.def(value))
+    }
+
+    fn is_near(&self, value: Value) -> bool {
+        self.homes[value].is_some_and(|home| self.loops.innermost(home) == self.loops.innermost(self.block))
+    }
+
+    fn constant_of(&self, value: Value) -> Option<u32> {
+        self.function.as_constant(value).map(|bits| bits as u32)
+    }
+
+    fn class(&self, value: Value) -> Class {
+        self.cpu.class_of(self.function.ty(value))
+    }
+
+    fn temp(&mut self) -> Reg {
+        self.code.new_reg(Class::Int)
+    }
+
+    /// The register of a value that takes one.
+    fn reg(&mut self, value: Value) -> Reg {
+        self.part(value, 0)
+    }
+
+    /// The one or two registers of a value.
+    fn regs(&mut self, value: Value) -> impl Iterator<Item = Reg> + use<> {
+        let is_pair = self.class(value) == Class::Int && self.function.ty(value).bits() == 64;
+        [Some(self.part(value, 0)), is_pair.then(|| self.part(value, 1))].into_iter().flatten()
+    }
+
+    /// Looks through the operations that only rename registers.
+    fn resolve(&self, mut value: Value, mut half: usize) -> (Value, usize) {
+        loop {
+            (value, half) = match self.def(value) {
+                (ir::Op::Pair, args) => (args[half], 0),
+                (ir::Op::Low, &[whole]) => (whole, 0),
+                (ir::Op::High, &[whole]) => (whole, 1),
+                (ir::Op::Bitcast, &[arg]) if self.class(arg) == self.class(value) => (arg, half),
+                _ => return (value, half),
+            }
+        }
+    }
+
+    fn part(&mut self, value: Value, half: usize) -> Reg {
+        let (value, half) = self.resolve(value, half);
+        let class = self.class(value);
+        match self.def(value) {
+            (ir::Op::Const(bits), _) if class == Class::Int => self.constant((bits >> (32 * half)) as u32),
+            (ir::Op::Const(bits), _) => self.remade(Made::Constant(class, bits)),
+            (ir::Op::Address(symbol), _) => self.remade(Made::Symbol(symbol)),
+            (ir::Op::Frame, _) => self.remade(Made::Frame),
+            (ir::Op::Context, _) => self.remade(Made::Anchor(0)),
+            _ => match self.anchor_of(value) {
+                Some(offset) => self.remade(Made::Anchor(offset)),
+                None => *self.wanted[value][half].get_or_insert_with(|| self.code.new_reg(class)),
+            },
+        }
+    }
+
+    /// Like [`Selector::reg`], for an operand that is only read and so may be a reserved register.
+    fn base(&mut self, value: Value) -> Reg {
+        if self.function.op(value) == ir::Op::Context { CONTEXT } else { self.reg(value) }
+    }
+
+    /// The left operand of a comparison with a register, which may be the stack pointer.
+    fn compared(&mut self, value: Value) -> Reg {
+        if self.function.op(value) == ir::Op::StackPointer { SP } else { self.base(value) }
+    }
+
+    fn constant(&mut self, bits: u32) -> Reg {
+        self.remade(Made::Constant(Class::Int, bits.into()))
+    }
+
+    fn remade(&mut self, made: Made) -> Reg {
+        if let Some(&reg) = self.made.get(&made) {
+            return reg;
+        }
+        let rd = self.code.new_reg(if let Made::Constant(class, _) = made { class } else { Class::Int });
+        let float = |precision, bits, literal| match float_immediate(precision, bits) {
+            Some(_) => (Op::FloatImm { precision, rd, bits }, true),
+            None => (literal, false),
+        };
+        let (op, cheap) = match made {
+            Made::Constant(Class::Int, bits) => {
+                let bits = bits as u32;
+                (Op::Constant { rd, bits }, if self.for_size { bits < 256 } else { operand::one_move_makes(bits) })
+            }
+            Made::Constant(Class::Single, bits) => {
+                float(Precision::Single, bits, Op::Literal { rd, bits: bits as u32 })
+            }
+            Made::Constant(Class::Double, bits) => float(Precision::Double, bits, Op::DoubleLiteral { rd, bits }),
+            Made::Symbol(symbol) => (Op::Address { rd, symbol, offset: 0 }, false),
+            Made::Frame => (Op::StackAddress { rd, area: Area::Locals, offset: 0 }, true),
+            Made::Anchor(0) => (Op::mov(rd, CONTEXT), true),
+            Made::Anchor(offset) => (Op::Anchor { rd, offset }, false),
+        };
+        self.code.set_remat(rd, Remat { inst: op.into(), cheap });
+        self.made.insert(made, rd);
+        rd
+    }
+}

@@ -1,0 +1,62 @@
+//! Replaces the pseudo-instructions whose best form depends on the registers that they were given.
+
+use planish_mach::Reg;
+
+use crate::frame::add_in_steps;
+use crate::inst::{Alu, Cond, Flags, FloatUnary, Inst, Op, Operand, Precision};
+use crate::regs::CONTEXT;
+use crate::select::operand::{add_immediate, is_immediate, one_move_makes};
+
+pub fn expand(insts: &mut Vec<Inst>, for_size: bool) {
+    for inst in std::mem::take(insts) {
+        match inst.op {
+            Op::Constant { rd, bits } if one_move_makes(bits) => insts.push(set(rd, Operand::Imm(bits)).into()),
+            Op::Constant { rd, bits } if for_size => insts.push(Op::Literal { rd, bits }.into()),
+            Op::Constant { rd, bits } => {
+                let high = Op::Movt { rd, tied: rd, imm: (bits >> 16) as u16 };
+                insts.extend([set(rd, Operand::Imm(bits & 0xffff)), high].map(Inst::from));
+            }
+            Op::Anchor { rd, offset } => {
+                let steps = add_immediate(rd, CONTEXT, offset).map(|op| vec![op]);
+                insts.extend(
+                    steps.unwrap_or_else(|| add_in_steps(rd, CONTEXT, Alu::Add, offset)).into_iter().map(Inst::from),
+                );
+            }
+            Op::Select { cond, rd, then, otherwise } => {
+                let arms = [then, otherwise].map(|src| (src != Operand::Reg(rd)).then(|| set(rd, src)));
+                insts.extend(either(cond, arms));
+            }
+            Op::FloatSelect { cond, precision, rd, then, otherwise } => {
+                insts.extend(either(cond, [then, otherwise].map(|rm| copy_float(precision, rd, rm))));
+            }
+            Op::JoinSingles { rd, high, .. } => {
+                insts.extend(copy_float(Precision::Single, half(rd, true), high).map(Inst::from));
+            }
+            Op::HalfOfDouble { rd, rm, high } => {
+                insts.extend(copy_float(Precision::Single, rd, half(rm, high)).map(Inst::from));
+            }
+            _ => insts.push(inst),
+        }
+    }
+}
+
+fn set(rd: Reg, src: Operand) -> Op {
+    match src {
+        Operand::Imm(bits) if bits > 0xffff && !is_immediate(bits) => {
+            Op::Mvn { flags: Flags::Keep, rd, src: Operand::Imm(!bits) }
+        }
+        _ => Op::Mov { flags: Flags::Keep, rd, src },
+    }
+}
+
+fn copy_float(precision: Precision, rd: Reg, rm: Reg) -> Option<Op> {
+    (rd != rm).then_some(Op::FloatUnary { op: FloatUnary::Mov, precision, rd, rm })
+}
+
+fn half(double: Reg, high: bool) -> Reg {
+    Reg::from_index(double.index() + usize::from(high))
+}
+
+fn either(cond: Cond, arms: [Option<Op>; 2]) -> impl Iterator<Item = Inst> {
+    arms.into_iter().zip([cond, cond.inverse()]).filter_map(|(op, cond)| Some(Inst { op: op?, when: Some(cond) }))
+}

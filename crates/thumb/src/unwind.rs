@@ -1,0 +1,123 @@
+//! How a trap leaves: the frames of catching functions, and the stubs that checks branch to.
+//!
+//! A catching function saves every register that its caller keeps, with the instance's unwind and stack limit
+//! fields, and points the unwind field at them. It returns, and a trap leaves, by the same shared code, which
+//! restores all that with the result in r0.
+
+use std::collections::BTreeMap;
+
+use planish_ir::{Declaration, FuncId, Program, Trap, TrapExit};
+use planish_mach::{Reg, RegSet};
+
+use crate::emit::{Code, Unit};
+use crate::frame::{add_in_steps, saved_doubles};
+use crate::inst::{Address, Alu, Flags, Inst, Op, Operand, Width};
+use crate::regs::{CONTEXT, LR, PC, SP, r};
+
+const KEPT: RegSet = RegSet::range(r(4), r(11));
+
+pub struct Unwinder {
+    exit: TrapExit,
+    /// The offsets of the fields that a catching function saves.
+    fields: Vec<i32>,
+    doubles: RegSet,
+    leave: FuncId,
+}
+
+fn declare(program: &mut Program, name: &str) -> FuncId {
+    program.declarations.push(Declaration::private(format!("planish.{name}"), Vec::new(), Vec::new()))
+}
+
+/// The address of a field, and the instructions that must come first. They may set `spare`.
+fn field(offset: i32, spare: Reg) -> (Vec<Op>, Address) {
+    match offset {
+        -255..4096 => (Vec::new(), Address::Offset(CONTEXT, offset)),
+        ..0 => (add_in_steps(spare, CONTEXT, Alu::Sub, offset.unsigned_abs()), Address::Offset(spare, 0)),
+        _ => (add_in_steps(spare, CONTEXT, Alu::Add, offset.unsigned_abs()), Address::Offset(spare, 0)),
+    }
+}
+
+fn load_field(rt: Reg, offset: i32) -> impl Iterator<Item = Op> {
+    let (before, address) = field(offset, rt);
+    before.into_iter().chain([Op::Load { width: Width::Word, rt, address }])
+}
+
+fn store_field(rt: Reg, offset: i32, spare: Reg) -> impl Iterator<Item = Op> {
+    let (before, address) = field(offset, spare);
+    before.into_iter().chain([Op::Store { width: Width::Word, rt, address }])
+}
+
+impl Unwinder {
+    /// `floats` are those that any function writes.
+    pub fn declare(program: &mut Program, floats: RegSet) -> Unwinder {
+        let fields = match program.trap_exit {
+            TrapExit::Unwind(unwind) => [unwind].into_iter().chain(program.stack_limit).collect(),
+            TrapExit::Call(_) => Vec::new(),
+        };
+        Unwinder { exit: program.trap_exit, fields, doubles: saved_doubles(floats), leave: declare(program, "leave") }
+    }
+
+    /// The code that ends the call from the host, with the trap's code in r0.
+    pub fn leave(&self) -> FuncId {
+        self.leave
+    }
+
+    /// The registers that carry the fields to and from the stack: an odd number, to keep it aligned.
+    fn carriers(&self) -> RegSet {
+        RegSet::range(r(4), r(if self.fields.len() > 1 { 6 } else { 4 }))
+    }
+
+    pub fn catch_bytes(&self) -> u32 {
+        4 * (KEPT.len() + 1 + self.doubles.len() + self.carriers().len()) as u32
+    }
+
+    /// The start of a catching function, around the instructions that set its context.
+    pub fn catch(&self, set_context: Vec<Op>) -> Vec<Op> {
+        let mut ops = vec![Op::Push(KEPT | RegSet::of(LR))];
+        ops.extend((!self.doubles.is_empty()).then_some(Op::Push(self.doubles)));
+        ops.extend(set_context);
+        ops.extend(self.carriers().iter().zip(&self.fields).flat_map(|(reg, &offset)| load_field(reg, offset)));
+        ops.extend([Op::Push(self.carriers()), Op::mov(r(4), SP)]);
+        ops.extend(self.fields.iter().take(1).flat_map(|&unwind| store_field(r(4), unwind, r(5))));
+        ops
+    }
+
+    fn leave_code(&self) -> Vec<Op> {
+        match self.exit {
+            TrapExit::Call(handler) => {
+                let align = Op::alu(Alu::Bic, r(1), r(1), Operand::Imm(7));
+                vec![Op::mov(r(1), SP), align, Op::mov(SP, r(1)), Op::TailCall(handler)]
+            }
+            TrapExit::Unwind(unwind) => {
+                let mut ops: Vec<Op> = load_field(r(1), unwind).collect();
+                ops.extend([Op::mov(SP, r(1)), Op::Pop(self.carriers())]);
+                let carried = self.carriers().iter().zip(&self.fields);
+                ops.extend(carried.flat_map(|(reg, &offset)| store_field(reg, offset, r(1))));
+                ops.extend((!self.doubles.is_empty()).then_some(Op::Pop(self.doubles)));
+                ops.push(Op::Pop(KEPT | RegSet::of(PC)));
+                ops
+            }
+        }
+    }
+
+    /// Puts the stubs that `functions` use in their midst, where conditional branches reach them best.
+    pub fn add_stubs(&self, program: &mut Program, mut functions: Vec<Code>) -> Unit {
+        let mut traps: BTreeMap<Trap, FuncId> = BTreeMap::new();
+        let mut leaves = false;
+        for inst in functions.iter().flat_map(|function| &function.insts) {
+            if let Op::Trap(_, trap) = inst.op {
+                traps.entry(trap).or_insert_with(|| declare(program, &format!("trap_{}", trap.name())));
+            }
+            leaves |= inst.op == Op::TailCall(self.leave);
+        }
+        let code = |id, ops: Vec<Op>| Code { id, insts: ops.into_iter().map(Inst::from).collect() };
+        let stub = |(trap, &id): (&Trap, &FuncId)| {
+            let set_code = Op::Mov { flags: Flags::Any, rd: r(0), src: Operand::Imm(trap.code()) };
+            code(id, vec![set_code, Op::TailCall(self.leave)])
+        };
+        let leave = (leaves || !traps.is_empty()).then(|| code(self.leave, self.leave_code()));
+        let middle = functions.len() / 2;
+        functions.splice(middle..middle, traps.iter().map(stub).chain(leave));
+        Unit { functions, trap_stubs: traps }
+    }
+}

@@ -1,0 +1,173 @@
+//! The machine-code verifier. It runs on every compile, and only reports.
+//!
+//! What the encoder refuses, such as a bad immediate or a virtual register, is not checked again here.
+
+use planish_ir::{Block, FuncId};
+use planish_mach::{Class, Code, RegSet};
+use rustc_hash::FxHashMap;
+
+use crate::effects::FlagEffect;
+use crate::inst::{Alu, Inst, Op, Operand};
+use crate::regs::{LR, PC, SP};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum VerifyError {
+    #[error("`{0}` has an operand of the wrong class")]
+    Class(String),
+    #[error("`{0}` writes a register that is not the allocator's to give")]
+    Reserved(String),
+    #[error("`{0}` reads flags that nothing has set")]
+    Flags(String),
+    #[error("{0} does not end as its edges require")]
+    Ending(Block),
+    #[error("`{0}` writes a register that the caller keeps, and that is not saved")]
+    Unsaved(String),
+    #[error("at `{0}` the stack is not as the frame has it")]
+    Stack(String),
+    #[error("control runs off the end, or to a label that is not there")]
+    Flow,
+}
+
+/// Follows whether the flags hold the result of a comparison. They never do at the start of a block.
+fn follow_flags(inst: &Inst, set: &mut bool) -> Result<(), VerifyError> {
+    if inst.reads_flags() && !*set {
+        return Err(VerifyError::Flags(inst.to_string()));
+    }
+    match inst.flag_effect() {
+        _ if matches!(inst.op, Op::Label(_)) => *set = false,
+        FlagEffect::Keeps => {}
+        FlagEffect::Sets => *set = true,
+        FlagEffect::Destroys => *set = false,
+    }
+    Ok(())
+}
+
+/// Checks code on virtual registers. The allocator checks that it is in SSA form.
+pub fn selected(code: &Code<Inst>) -> Result<(), VerifyError> {
+    for block in code.cfg().order {
+        let data = &code.blocks[block];
+        let mut flags = false;
+        for (position, inst) in data.insts.iter().enumerate() {
+            follow_flags(inst, &mut flags)?;
+            operands(code, inst)?;
+            let edges = match &inst.op {
+                Op::Branch(_) => Some(2..3),
+                Op::Switch { table, .. } => Some(table.iter().max().map_or(0, |&last| last as usize + 1)..usize::MAX),
+                Op::Return(_) | Op::Raise(_) | Op::Trap(None, _) | Op::Undefined => Some(0..1),
+                _ => None,
+            };
+            let is_last = position + 1 == data.insts.len();
+            let fits = if is_last { edges.unwrap_or(1..2).contains(&data.edges.len()) } else { edges.is_none() };
+            if !fits {
+                return Err(VerifyError::Ending(block));
+            }
+        }
+        if data.insts.is_empty() && data.edges.len() != 1 {
+            return Err(VerifyError::Ending(block));
+        }
+    }
+    Ok(())
+}
+
+fn operands(code: &Code<Inst>, inst: &Inst) -> Result<(), VerifyError> {
+    let mut fault: Option<fn(String) -> VerifyError> = None;
+    inst.op.clone().visit(|&mut reg, role, expected| {
+        if !reg.is_virtual() && role.is_def() {
+            fault = Some(VerifyError::Reserved);
+        } else if expected.is_some_and(|class| class != code.class(reg)) {
+            fault = Some(VerifyError::Class);
+        }
+    });
+    if let Op::Transfer { rd, rm } = inst.op
+        && !matches!((code.class(rd), code.class(rm)), (Class::Int, Class::Single) | (Class::Single, Class::Int))
+    {
+        fault = Some(VerifyError::Class);
+    }
+    fault.map_or(Ok(()), |fault| Err(fault(inst.to_string())))
+}
+
+/// What a finished function owes its caller.
+#[derive(Clone, Copy, Debug)]
+pub struct Promise {
+    /// The registers that it must give back, the return address among them.
+    pub preserved: RegSet,
+    pub stack_bytes: u32,
+    /// The code that restores a catching function's frame, whatever is on the stack.
+    pub unwinds_by: FuncId,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Stack {
+    depth: u32,
+    saved: RegSet,
+}
+
+/// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
+pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
+    let mut flags = false;
+    insts.iter().try_for_each(|inst| follow_flags(inst, &mut flags))?;
+
+    let label = |(at, inst): (usize, &Inst)| if let Op::Label(block) = inst.op { Some((block, at)) } else { None };
+    let labels: FxHashMap<Block, usize> = insts.iter().enumerate().filter_map(label).collect();
+    let mut seen: Vec<Option<Stack>> = vec![None; insts.len()];
+    let mut pending = vec![(0, Stack::default())];
+    while let Some((at, mut stack)) = pending.pop() {
+        let inst = insts.get(at).ok_or(VerifyError::Flow)?;
+        match seen[at].replace(stack) {
+            Some(other) if other == stack => continue,
+            Some(_) => return Err(VerifyError::Stack(inst.to_string())),
+            None => {}
+        }
+        let before = stack;
+        let returns = step(inst, &mut stack, promise)?;
+        if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {
+            return Err(VerifyError::Stack(inst.to_string()));
+        }
+        let (targets, goes_on) = match &inst.op {
+            Op::Jump(to) => (std::slice::from_ref(to), false),
+            Op::JumpIf(_, to) | Op::JumpIfZero { to, .. } => (std::slice::from_ref(to), true),
+            Op::JumpTable { targets, .. } => (&targets[..], false),
+            Op::Trap(None, _) | Op::Undefined | Op::TailCall(_) => (&[][..], false),
+            _ => (&[][..], !returns),
+        };
+        for to in targets {
+            pending.push((*labels.get(to).ok_or(VerifyError::Flow)?, stack));
+        }
+        pending.extend(goes_on.then_some((at + 1, stack)));
+        pending.extend(inst.when.map(|_| (at + 1, before)));
+    }
+    Ok(())
+}
+
+/// Applies one instruction to the stack, and says whether it returns to the caller.
+fn step(inst: &Inst, stack: &mut Stack, promise: Promise) -> Result<bool, VerifyError> {
+    let unbalanced = || VerifyError::Stack(inst.to_string());
+    match inst.op {
+        Op::Push(regs) => *stack = Stack { depth: stack.depth + 4 * regs.len() as u32, saved: stack.saved | regs },
+        Op::Pop(regs) => {
+            let restored = if regs.contains(PC) { (regs - RegSet::of(PC)) | RegSet::of(LR) } else { regs };
+            if !((restored & promise.preserved) - stack.saved).is_empty() {
+                return Err(unbalanced());
+            }
+            stack.depth = stack.depth.checked_sub(4 * regs.len() as u32).ok_or_else(unbalanced)?;
+            stack.saved = (stack.saved & promise.preserved) - restored;
+            return Ok(regs.contains(PC));
+        }
+        Op::Alu { op: Alu::Sub, rd: SP, rn: SP, src: Operand::Imm(bytes), .. } => stack.depth += bytes,
+        Op::Alu { op: Alu::Add, rd: SP, rn: SP, src: Operand::Imm(bytes), .. } => {
+            stack.depth = stack.depth.checked_sub(bytes).ok_or_else(unbalanced)?;
+        }
+        Op::JumpTo(_) => return Ok(true),
+        Op::TailCall(to) => return Ok(to != promise.unwinds_by),
+        _ => {
+            let writes = if let Op::Check { free, .. } = inst.op { free } else { inst.touched().writes };
+            if writes.contains(SP) {
+                return Err(unbalanced());
+            }
+            if !((writes & promise.preserved) - stack.saved).is_empty() {
+                return Err(VerifyError::Unsaved(inst.to_string()));
+            }
+        }
+    }
+    Ok(false)
+}
