@@ -16,7 +16,15 @@ pub struct Wishes {
     pub reuse_saves_inst: bool,
 }
 
-pub trait MachInst: Clone {
+/// What an instruction leaves in the flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlagEffect {
+    Keeps,
+    Sets,
+    Destroys,
+}
+
+pub trait MachInst: Clone + Eq + std::hash::Hash {
     /// Visits every register that the instruction names, always in the same order.
     fn operands(&mut self, visit: &mut impl FnMut(&mut Reg, Role));
 
@@ -24,6 +32,13 @@ pub trait MachInst: Clone {
     fn clobbers(&self) -> RegSet;
 
     fn wishes(&self) -> Wishes;
+
+    /// No flags are live from one block to the next.
+    fn reads_flags(&self) -> bool;
+    fn flag_effect(&self) -> FlagEffect;
+
+    /// About how long it is once it has its registers.
+    fn bytes(&self) -> u32;
 
     /// The next three keep the flags, since the allocator may put them anywhere.
     fn copy(class: Class, to: Reg, from: Reg) -> Self;

@@ -26,7 +26,7 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
         .map_err(|error| Error::BackEnd { function: error.place, cause: error.rule.to_owned() })?;
     let ir = (output == Output::Ir).then(|| program.to_string());
 
-    let back_end = planish_thumb::Options {
+    let back_end = planish_mach::Options {
         optimize: level != Level::None,
         for_size: level == Level::Size,
         stack_limit: options.stack_limit,

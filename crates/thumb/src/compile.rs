@@ -3,41 +3,21 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, FuncId, Function, Program, Type};
 use planish_mach::regalloc::{self, CheckError, Machine};
-use planish_mach::{Class, Code, RegSet, estimate_frequencies};
-use planish_object::Image;
+use planish_mach::{Class, Code, Needs, RegSet, each_function, estimate_frequencies, stack};
+use planish_mach::{Compiled, Options};
 use rayon::prelude::*;
 
 use crate::frame::{Areas, Frame};
 use crate::inst::Inst;
-use crate::needs::Needs;
 use crate::regs::{CONTEXT, FLOAT, IP, LOW, LR, r};
 use crate::unwind::Unwinder;
 use crate::verify::VerifyError;
-use crate::{Cpu, Fpu, abi, checks, emit, linearize, outline, select, stack, tidy, verify};
+use crate::{Cpu, Fpu, abi, checks, emit, linearize, outline, select, tidy, verify};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub optimize: bool,
-    pub for_size: bool,
-    /// The bytes of stack that recursion may use.
-    pub stack_limit: u32,
-    pub listing: bool,
-}
+/// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
+const STACK_ALLOWANCE: u32 = 8;
 
-pub struct Compiled {
-    pub image: Image,
-    pub listing: Option<String>,
-    /// The most stack that a call from the host takes.
-    pub stack_bytes: u32,
-    pub stack_bytes_without_reentry: u32,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{function}: {cause}")]
-pub struct Error {
-    pub function: String,
-    pub cause: Cause,
-}
+pub type Error = planish_mach::Error<Cause>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
@@ -62,11 +42,11 @@ struct Allocated {
 pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Compiled, Error> {
     let needs = Needs::of(program);
     let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
-    let allocated = each(program, bodies, |id, body| allocate(program, id, body, cpu, options))?;
+    let allocated = each_function(program, bodies, |id, body| allocate(program, id, body, cpu, options))?;
 
     let floats = allocated.iter().fold(RegSet::EMPTY, |all, (_, function)| all | (function.written & FLOAT));
     let unwinder = Unwinder::declare(program, floats);
-    let finished = each(program, allocated, |id, function| {
+    let finished = each_function(program, allocated, |id, function| {
         let frame = Frame::new(program, id, cpu, function.areas, function.written, &needs, &unwinder);
         Ok((finish(function.code, &frame, options)?, frame.bytes()))
     })?;
@@ -81,24 +61,14 @@ pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Com
         outline::outline(program, &mut functions);
     }
     functions.par_iter_mut().for_each(|function| checks::expand(&mut function.insts));
-    let (stack_bytes, stack_bytes_without_reentry) = stack::bounds(program, &frame_bytes, options.stack_limit);
+    let (stack_bytes, stack_bytes_without_reentry) =
+        stack::bounds(program, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
 
     let unit = unwinder.add_stubs(program, functions);
     let options = emit::Options { optimize_for_size: options.for_size, listing: options.listing };
     let output = emit::assemble(&unit, program, cpu, options)
         .map_err(|error| Error { function: error.symbol, cause: Cause::Emit(error.cause) })?;
     Ok(Compiled { image: output.image, listing: output.listing, stack_bytes, stack_bytes_without_reentry })
-}
-
-/// Runs `step` on all functions in parallel. The error is the first in their order, whatever the threads did.
-fn each<In: Send, Out: Send>(
-    program: &Program,
-    functions: Vec<(FuncId, In)>,
-    step: impl Fn(FuncId, In) -> Result<Out, Cause> + Sync,
-) -> Result<Vec<(FuncId, Out)>, Error> {
-    let named = |id: FuncId, cause| Error { function: program.declarations[id].name.clone(), cause };
-    let run = |(id, input)| Ok((id, step(id, input).map_err(|cause| named(id, cause))?));
-    functions.into_par_iter().with_max_len(4).map(run).collect::<Vec<_>>().into_iter().collect()
 }
 
 fn allocate(program: &Program, id: FuncId, body: &Function, cpu: &Cpu, options: Options) -> Result<Allocated, Cause> {

@@ -1,18 +1,10 @@
 //! What each instruction does to registers and flags: the one place that says so.
 
-use planish_mach::{Class, MachInst, Reg, RegSet, Role, Wishes};
+use planish_mach::{Class, FlagEffect, MachInst, Reg, RegSet, Role, Wishes};
 
 use crate::inst::{Address, Alu, Area, Callee, Conversion, Flags, FloatUnary, Inst, Linkage, Op, Operand};
 use crate::inst::{Precision, Test, Unary, Width};
 use crate::regs::{FLOAT, SP};
-
-/// What an instruction leaves in the flags.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FlagEffect {
-    Keeps,
-    Sets,
-    Destroys,
-}
 
 impl Precision {
     pub fn class(self) -> Class {
@@ -220,36 +212,6 @@ impl Inst {
         }
         touched
     }
-
-    pub fn reads_flags(&self) -> bool {
-        self.when.is_some()
-            || matches!(
-                self.op,
-                Op::Alu { op: Alu::Adc | Alu::Sbc, .. }
-                    | Op::JumpIf(..)
-                    | Op::Trap(Some(_), _)
-                    | Op::Branch(_)
-                    | Op::Select { .. }
-                    | Op::FloatSelect { .. }
-            )
-    }
-
-    pub fn flag_effect(&self) -> FlagEffect {
-        match self.op {
-            Op::Alu { flags, .. }
-            | Op::Mov { flags, .. }
-            | Op::Mvn { flags, .. }
-            | Op::ShiftBy { flags, .. }
-            | Op::Mul { flags, .. } => match flags {
-                Flags::Set => FlagEffect::Sets,
-                Flags::Any if self.when.is_none() => FlagEffect::Destroys,
-                Flags::Any | Flags::Keep => FlagEffect::Keeps,
-            },
-            Op::Test { .. } | Op::FloatFlags => FlagEffect::Sets,
-            Op::Call(..) | Op::Check { .. } | Op::JumpIfZero { .. } | Op::Entry(_) => FlagEffect::Destroys,
-            _ => FlagEffect::Keeps,
-        }
-    }
 }
 
 impl MachInst for Inst {
@@ -295,6 +257,44 @@ impl MachInst for Inst {
             Op::FloatSelect { then, otherwise, .. } => either(Some(then), Some(otherwise)),
             _ => cheap(false),
         }
+    }
+
+    fn reads_flags(&self) -> bool {
+        self.when.is_some()
+            || matches!(
+                self.op,
+                Op::Alu { op: Alu::Adc | Alu::Sbc, .. }
+                    | Op::JumpIf(..)
+                    | Op::Trap(Some(_), _)
+                    | Op::Branch(_)
+                    | Op::Select { .. }
+                    | Op::FloatSelect { .. }
+            )
+    }
+
+    fn flag_effect(&self) -> FlagEffect {
+        match self.op {
+            Op::Alu { flags, .. }
+            | Op::Mov { flags, .. }
+            | Op::Mvn { flags, .. }
+            | Op::ShiftBy { flags, .. }
+            | Op::Mul { flags, .. } => match flags {
+                Flags::Set => FlagEffect::Sets,
+                Flags::Any if self.when.is_none() => FlagEffect::Destroys,
+                Flags::Any | Flags::Keep => FlagEffect::Keeps,
+            },
+            Op::Test { .. } | Op::FloatFlags => FlagEffect::Sets,
+            Op::Call(..) | Op::Check { .. } | Op::JumpIfZero { .. } | Op::Entry(_) => FlagEffect::Destroys,
+            _ => FlagEffect::Keeps,
+        }
+    }
+
+    fn bytes(&self) -> u32 {
+        let mut op = self.op.clone();
+        if let Some(flags @ Flags::Keep) = op.flags_mut() {
+            *flags = Flags::Any;
+        }
+        crate::emit::size(&op, self.when.is_some())
     }
 
     fn copy(class: Class, rd: Reg, rm: Reg) -> Inst {

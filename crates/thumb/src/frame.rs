@@ -4,10 +4,9 @@
 //! registers, and then the caller's outgoing arguments. A catching function saves what [`Unwinder`] says.
 
 use planish_ir::{ContextSource, FuncId, Function, Program, Symbol};
-use planish_mach::{Code, Reg, RegSet};
+use planish_mach::{Code, Needs, Reg, RegSet};
 
 use crate::inst::{Address, Alu, Area, Inst, Op, Operand};
-use crate::needs::Needs;
 use crate::regs::{CONTEXT, CORE, FLOAT, LR, PC, SP, r, s};
 use crate::unwind::Unwinder;
 use crate::verify::Promise;

@@ -10,14 +10,13 @@ mod frame;
 pub mod inst;
 mod linearize;
 mod liveness;
-mod needs;
 mod outline;
 pub mod regs;
 mod select;
-mod stack;
 mod tidy;
 mod unwind;
 mod verify;
 
-pub use compile::{Cause, Compiled, Error, Options, compile};
+pub use compile::{Cause, Error, compile};
 pub use cpu::{Architecture, Cpu, FloatAbi, Fpu};
+use planish_mach::Options;

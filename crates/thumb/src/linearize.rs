@@ -3,8 +3,8 @@
 use planish_ir::Block;
 use planish_mach::{Code, MachEdge, layout};
 
-use crate::effects::FlagEffect;
 use crate::inst::{Cond, Flags, Inst, Op, Operand, Test};
+use planish_mach::{FlagEffect, MachInst};
 
 pub fn linearize(mut code: Code<Inst>, for_size: bool) -> Vec<Inst> {
     let order = layout::order(&code, for_size);

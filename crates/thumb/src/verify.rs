@@ -6,9 +6,9 @@ use planish_ir::{Block, FuncId};
 use planish_mach::{Class, Code, RegSet};
 use rustc_hash::FxHashMap;
 
-use crate::effects::FlagEffect;
 use crate::inst::{Alu, Inst, Op, Operand};
 use crate::regs::{LR, PC, SP};
+use planish_mach::{FlagEffect, MachInst};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VerifyError {

@@ -23,7 +23,7 @@ impl Selector<'_> {
         abi::layout(&self.program.declarations[self.id].signature, self.cpu)
     }
 
-    pub(super) fn entry(&mut self) {
+    pub(super) fn take_parameters(&mut self) {
         let params = self.function.blocks[Function::ENTRY].params.iter().copied();
         let mut defs = Vec::new();
         let ops = self.receive(params.zip(self.own_layout().params), Area::Incoming, &mut defs);
@@ -37,7 +37,7 @@ impl Selector<'_> {
     }
 
     /// `following` are the instructions after the call, which start with its results.
-    pub(super) fn call(&mut self, call: Value, following: &[Value]) {
+    pub(super) fn make_call(&mut self, call: Value, following: &[Value]) {
         let (callee, signature, code, args) = match self.def(call) {
             (ir::Op::CallIndirect(signature), [code, args @ ..]) => {
                 (Callee::Indirect(IP), &self.program.signatures[signature], Some(*code), args)

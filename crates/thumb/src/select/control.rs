@@ -1,6 +1,6 @@
-//! The ends of blocks, and guesses at which way they go (after Ball and Larus).
+//! The ends of blocks.
 
-use planish_ir::{self as ir, Block, Edge, Exit, Terminator, Value};
+use planish_ir::{Edge, Exit, Terminator, Value};
 use planish_mach::{MachBlock, MachEdge};
 
 use super::Selector;
@@ -8,10 +8,8 @@ use super::operand::is_immediate;
 use crate::inst::{Cond, Linkage, Op, Operand};
 use crate::regs::r;
 
-const COLD_ODDS: f32 = 1e-6;
-
 impl Selector<'_> {
-    pub(super) fn terminator(&mut self, term: &Terminator) {
+    pub(super) fn end_block(&mut self, term: &Terminator) {
         let mut edges: Vec<MachEdge> = term.edges.iter().map(|edge| self.edge(edge)).collect();
         match &term.exit {
             Exit::Jump => {}
@@ -29,36 +27,12 @@ impl Selector<'_> {
             }
             Exit::Unreachable => self.emit(Op::Undefined),
         }
-        self.code.blocks[self.block].edges = edges;
+        self.code.blocks[self.view.block].edges = edges;
     }
 
     fn edge(&mut self, edge: &Edge) -> MachEdge {
         let args = edge.args.iter().flat_map(|&arg| self.regs(arg)).collect();
         MachEdge { to: edge.to, args, odds: self.odds_of_reaching(edge.to) }
-    }
-
-    fn odds_of_reaching(&self, block: Block) -> f32 {
-        let data = &self.function.blocks[block];
-        match data.term.exit {
-            Exit::Trap(_) | Exit::Raise | Exit::Unreachable => COLD_ODDS,
-            _ if data.cold => COLD_ODDS,
-            Exit::Return => 0.6,
-            Exit::Jump | Exit::Branch | Exit::Switch(_) => 1.0,
-        }
-    }
-
-    /// Values are seldom equal, and seldom negative.
-    fn odds_of_true(&self, condition: Value) -> f32 {
-        const SELDOM: f32 = 0.6;
-        let is_about_zero = |value| matches!(self.constant_of(value), Some(0 | 1 | u32::MAX));
-        match self.def(condition) {
-            (ir::Op::Eq | ir::Op::Ne, &[a, _]) if self.function.op(a) == ir::Op::And => 1.0,
-            (ir::Op::Eq | ir::Op::FEq, _) => SELDOM,
-            (ir::Op::LtS | ir::Op::LeS, &[_, b]) if is_about_zero(b) => SELDOM,
-            (ir::Op::LtS | ir::Op::LeS, &[a, _]) if is_about_zero(a) => 1.0 / SELDOM,
-            (ir::Op::LtS | ir::Op::LeS | ir::Op::LtU | ir::Op::LeU | ir::Op::FLt | ir::Op::FLe | ir::Op::And, _) => 1.0,
-            _ => 1.0 / SELDOM,
-        }
     }
 
     /// Tests the range here, and jumps through the table in a new block. Returns this block's edges.

@@ -1,8 +1,5 @@
 //! Instruction selection, from legalized SSA to instructions on virtual registers.
-//!
-//! Blocks and instructions are visited backward, so a value is computed only if something has asked for its
-//! register; one that was folded into all its users costs nothing. The halves of an i64, and a float that
-//! the core has no unit for, are just names for core registers.
+//! The halves of an i64, and a float that the core has no unit for, are just names for core registers.
 
 mod call;
 mod condition;
@@ -13,8 +10,9 @@ mod memory;
 pub mod operand;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, Block, Cfg, FuncId, Function, Loops, Program, Symbol, Type, Value};
-use planish_mach::{Class, Code, MachBlock, Reg, Remat};
+use planish_ir::{self as ir, FuncId, Function, Program, Symbol, Terminator, Type, Value};
+use planish_mach::select::{Select, View};
+use planish_mach::{Class, Code, Reg, Remat};
 use rustc_hash::FxHashMap;
 
 use crate::inst::{Area, Inst, Op, Precision, float_immediate};
@@ -28,17 +26,6 @@ pub struct Selected {
     pub has_doubles: bool,
 }
 
-/// How a value is used, which decides whether its users may absorb it.
-#[derive(Clone, Copy, Default)]
-struct Uses {
-    all: u32,
-    /// As an operand that could be shifted.
-    shiftable: u32,
-    /// As the pointer of an access with no offset.
-    loads: u32,
-    stores: u32,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Made {
     Constant(Class, u64),
@@ -50,19 +37,15 @@ enum Made {
 
 struct Selector<'a> {
     program: &'a Program,
-    function: &'a Function,
+    view: View<'a>,
     id: FuncId,
     cpu: &'a Cpu,
     for_size: bool,
     has_doubles: bool,
-    loops: Loops,
-    uses: SecondaryMap<Value, Uses>,
-    homes: SecondaryMap<Value, Option<Block>>,
     /// The registers that users have asked for: the whole value or its low half, and its high half.
     wanted: SecondaryMap<Value, [Option<Reg>; 2]>,
     made: FxHashMap<Made, Reg>,
     code: Code<Inst>,
-    block: Block,
     /// The instructions for the one in hand, in order.
     out: Vec<Inst>,
     outgoing_bytes: u32,
@@ -75,82 +58,65 @@ pub fn select(
     cpu: &Cpu,
     for_size: bool,
 ) -> Result<Selected, Cause> {
-    let cfg = Cfg::new(function);
     let mut selector = Selector {
         program,
-        function,
+        view: View::new(function),
         id,
         cpu,
         for_size,
         has_doubles: function.values.values().any(|inst| cpu.class_of(inst.ty) == Class::Double),
-        loops: Loops::new(&cfg),
-        uses: SecondaryMap::new(),
-        homes: SecondaryMap::new(),
         wanted: SecondaryMap::new(),
         made: FxHashMap::default(),
         code: Code::default(),
-        block: Function::ENTRY,
         out: Vec::new(),
         outgoing_bytes: 0,
     };
-    for _ in function.blocks.keys() {
-        selector.code.blocks.push(MachBlock::default());
-    }
-    for &block in &cfg.order {
-        selector.count_uses(block);
-    }
-    for &block in cfg.order.iter().rev() {
-        selector.block(block)?;
-    }
+    selector.run()?;
     Ok(Selected { code: selector.code, outgoing_bytes: selector.outgoing_bytes, has_doubles: selector.has_doubles })
 }
 
-impl<'a> Selector<'a> {
-    fn count_uses(&mut self, block: Block) {
-        use ir::Op::{Add, And, Load, Or, Store, Sub, Xor};
-        let data = &self.function.blocks[block];
-        for &value in &data.insts {
-            self.homes[value] = Some(block);
-            let inst = &self.function.values[value];
-            let has_constant = inst.args.iter().any(|&arg| self.function.as_constant(arg).is_some());
-            let shifts =
-                !has_constant && (matches!(inst.op, Add | Sub | And | Or | Xor) || inst.op.is_int_comparison());
-            for &arg in &inst.args {
-                self.uses[arg].all += 1;
-                self.uses[arg].shiftable += u32::from(shifts);
-            }
-            match inst.op {
-                Load(access) if access.offset == 0 => self.uses[inst.args[0]].loads += 1,
-                Store(access) if access.offset == 0 => self.uses[inst.args[0]].stores += 1,
-                _ => {}
-            }
-        }
-        for value in data.term.uses() {
-            self.uses[value].all += 1;
-        }
+impl<'a> std::ops::Deref for Selector<'a> {
+    type Target = View<'a>;
+
+    fn deref(&self) -> &View<'a> {
+        &self.view
+    }
+}
+
+impl<'a> Select<'a> for Selector<'a> {
+    type Inst = Inst;
+    type Error = Cause;
+
+    fn view(&mut self) -> &mut View<'a> {
+        &mut self.view
     }
 
-    fn block(&mut self, block: Block) -> Result<(), Cause> {
-        self.block = block;
-        let data = &self.function.blocks[block];
-        let mut reversed = Vec::new();
-        self.terminator(&data.term);
-        for (position, &value) in data.insts.iter().enumerate().rev() {
-            reversed.extend(self.out.drain(..).rev());
-            if self.function.op(value).is_call() {
-                self.call(value, &data.insts[position + 1..]);
-            } else if self.function.op(value).has_effect() || self.wanted[value] != [None, None] {
-                self.inst(value)?;
-            }
-        }
-        reversed.extend(self.out.drain(..).rev());
-        if block == Function::ENTRY {
-            self.entry();
-        } else {
-            self.code.blocks[block].params = data.params.iter().flat_map(|&param| self.regs(param)).collect();
-        }
-        self.code.blocks[block].insts = self.out.drain(..).chain(reversed.into_iter().rev()).collect();
-        Ok(())
+    fn code(&mut self) -> &mut Code<Inst> {
+        &mut self.code
+    }
+
+    fn out(&mut self) -> &mut Vec<Inst> {
+        &mut self.out
+    }
+
+    fn is_wanted(&self, value: Value) -> bool {
+        self.wanted[value] != [None, None]
+    }
+
+    fn param_regs(&mut self, params: &[Value]) -> Vec<Reg> {
+        params.iter().flat_map(|&param| self.regs(param)).collect()
+    }
+
+    fn entry(&mut self) {
+        self.take_parameters();
+    }
+
+    fn call(&mut self, call: Value, following: &[Value]) {
+        self.make_call(call, following);
+    }
+
+    fn terminator(&mut self, term: &Terminator) {
+        self.end_block(term);
     }
 
     fn inst(&mut self, value: Value) -> Result<(), Cause> {
@@ -171,23 +137,11 @@ impl<'a> Selector<'a> {
         };
         if done { Ok(()) } else { Err(Cause::NotLegal(inst.op, inst.ty)) }
     }
+}
 
+impl Selector<'_> {
     fn emit(&mut self, op: Op) {
         self.out.push(op.into());
-    }
-
-    /// The operation that defines `value`, and its arguments.
-    fn def(&self, value: Value) -> (ir::Op, &'a [Value]) {
-        (self.function.op(value), self.function.args(value))
-    }
-
-    /// [`Selector::def`], if this is the value's only use, and computing it here takes it into no loop.
-    fn sole_def(&self, value: Value) -> Option<(ir::Op, &'a [Value])> {
-        (self.uses[value].all == 1 && self.is_near(value)).then(|| self.def(value))
-    }
-
-    fn is_near(&self, value: Value) -> bool {
-        self.homes[value].is_some_and(|home| self.loops.innermost(home) == self.loops.innermost(self.block))
     }
 
     fn constant_of(&self, value: Value) -> Option<u32> {

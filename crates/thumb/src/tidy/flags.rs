@@ -1,8 +1,8 @@
 //! Removes comparisons whose answer the flags already hold, or can be made to.
 
-use crate::effects::FlagEffect;
 use crate::emit;
 use crate::inst::{Alu, Cond, Flags, Inst, Op, Operand, Test};
+use planish_mach::{FlagEffect, MachInst};
 
 /// How far back the instruction that could set the flags may be.
 const WINDOW: usize = 8;

@@ -5,9 +5,8 @@ mod flags;
 mod loads;
 mod predicate;
 mod steps;
-mod tails;
 
-use planish_mach::{Code, layout};
+use planish_mach::{Code, layout, tails};
 
 use crate::Options;
 use crate::inst::Inst;

@@ -3,8 +3,8 @@
 use planish_ir::Block;
 use planish_mach::{Code, MachEdge, layout};
 
-use crate::effects::FlagEffect;
 use crate::inst::{FloatUnary, Inst, Op};
+use planish_mach::{FlagEffect, MachInst};
 
 const LONGEST: usize = 5;
 

@@ -6,11 +6,9 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{CallGraph, Convention, FuncId, Linkage, Op, Program, TrapExit};
 
-/// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
-const ALLOWANCE: u32 = 8;
-
-/// The bound, and the bound if no import calls back into the instance.
-pub fn bounds(program: &Program, frames: &SecondaryMap<FuncId, u32>, limit: u32) -> (u32, u32) {
+/// The bound, and the bound if no import calls back into the instance. `allowance` is what code may use below
+/// its frame.
+pub fn bounds(program: &Program, frames: &SecondaryMap<FuncId, u32>, limit: u32, allowance: u32) -> (u32, u32) {
     let graph = CallGraph::new(program);
     let reads_limit = |id: FuncId| {
         let Some(body) = &program.bodies[id] else { return false };
@@ -36,6 +34,6 @@ pub fn bounds(program: &Program, frames: &SecondaryMap<FuncId, u32>, limit: u32)
     let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(limit).saturating_add(chain);
     let alone = longest(&|id| checks[id]).map_or(entry, |chain| entry.max(past_limit(chain)));
     let reentered = if program.stack_limit.is_some() { alone.max(past_limit(entry)) } else { alone };
-    let total = |bytes: u32| bytes.saturating_add(handler + ALLOWANCE);
+    let total = |bytes: u32| bytes.saturating_add(handler + allowance);
     (total(reentered), total(alone))
 }

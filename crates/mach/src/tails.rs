@@ -2,12 +2,9 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Function};
-use planish_mach::{Code, MachBlock, MachEdge, layout};
 use rustc_hash::FxHashMap;
 
-use crate::effects::FlagEffect;
-use crate::emit;
-use crate::inst::{Flags, Inst, Op};
+use crate::{Code, FlagEffect, MachBlock, MachEdge, MachInst, layout};
 
 /// How many earlier blocks with the same last instruction a block is compared with.
 const RIVALS: usize = 16;
@@ -15,19 +12,12 @@ const MERGE_ROUNDS: usize = 3;
 /// The most bytes of a block that is copied to save a jump.
 const LONGEST_COPY: u32 = 12;
 
-fn bytes(insts: &[Inst]) -> u32 {
-    let narrowest = |inst: &Inst| {
-        let mut op = inst.op.clone();
-        if let Some(flags @ Flags::Keep) = op.flags_mut() {
-            *flags = Flags::Any;
-        }
-        emit::size(&op, inst.when.is_some())
-    };
-    insts.iter().map(narrowest).sum()
+fn bytes<I: MachInst>(insts: &[I]) -> u32 {
+    insts.iter().map(I::bytes).sum()
 }
 
 /// The length of the longest common end of two blocks that does not start with the flags live.
-fn common_end(a: &[Inst], b: &[Inst]) -> usize {
+fn common_end<I: MachInst>(a: &[I], b: &[I]) -> usize {
     let (mut length, mut flags_live) = (0, false);
     for (count, (inst, _)) in (1..).zip(a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b)) {
         flags_live = inst.reads_flags() || (flags_live && inst.flag_effect() == FlagEffect::Keeps);
@@ -38,9 +28,9 @@ fn common_end(a: &[Inst], b: &[Inst]) -> usize {
     length
 }
 
-pub fn merge_tails(code: &mut Code<Inst>) {
+pub fn merge_tails<I: MachInst>(code: &mut Code<I>) {
     for _ in 0..MERGE_ROUNDS {
-        let mut groups: FxHashMap<(Vec<Block>, Inst), Vec<Block>> = FxHashMap::default();
+        let mut groups: FxHashMap<(Vec<Block>, I), Vec<Block>> = FxHashMap::default();
         let mut merged = false;
         for block in code.cfg().order {
             let data = &code.blocks[block];
@@ -71,7 +61,7 @@ pub fn merge_tails(code: &mut Code<Inst>) {
 }
 
 /// Makes both blocks end in a jump to one copy of their last `length` instructions, and returns its block.
-fn share_end(code: &mut Code<Inst>, block: Block, rival: Block, length: usize) -> Block {
+fn share_end<I: MachInst>(code: &mut Code<I>, block: Block, rival: Block, length: usize) -> Block {
     let mut tail = rival;
     if code.blocks[rival].insts.len() > length {
         tail = code.blocks.next_key();
@@ -88,7 +78,7 @@ fn share_end(code: &mut Code<Inst>, block: Block, rival: Block, length: usize) -
 }
 
 /// Replaces a jump that the layout would leave with a copy of its target, if that is short.
-pub fn duplicate_tails(code: &mut Code<Inst>, for_size: bool) {
+pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
     let order = layout::order(code, for_size);
     let mut next: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
     for pair in order.windows(2) {
@@ -98,7 +88,7 @@ pub fn duplicate_tails(code: &mut Code<Inst>, for_size: bool) {
         let [edge] = &code.blocks[block].edges[..] else { continue };
         let (to, frequency) = (edge.to, code.blocks[block].frequency);
         let target = &code.blocks[to];
-        let is_switch = matches!(target.insts.last(), Some(Inst { op: Op::Switch { .. }, .. }));
+        let is_switch = target.edges.len() > 2;
         if to == block || next[block] == Some(to) || is_switch || target.insts.len() > LONGEST_COPY as usize / 2 {
             continue;
         }

@@ -1,0 +1,40 @@
+//! What every back end takes and gives.
+
+use planish_ir::{FuncId, Program};
+use planish_object::Image;
+use rayon::prelude::*;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub optimize: bool,
+    pub for_size: bool,
+    /// The bytes of stack that recursion may use.
+    pub stack_limit: u32,
+    pub listing: bool,
+}
+
+pub struct Compiled {
+    pub image: Image,
+    pub listing: Option<String>,
+    /// The most stack that a call from the host takes.
+    pub stack_bytes: u32,
+    pub stack_bytes_without_reentry: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{function}: {cause}")]
+pub struct Error<Cause> {
+    pub function: String,
+    pub cause: Cause,
+}
+
+/// Runs `step` on all functions in parallel. The error is the first in their order, whatever the threads did.
+pub fn each_function<In: Send, Out: Send, Cause: Send>(
+    program: &Program,
+    functions: Vec<(FuncId, In)>,
+    step: impl Fn(FuncId, In) -> Result<Out, Cause> + Sync,
+) -> Result<Vec<(FuncId, Out)>, Error<Cause>> {
+    let named = |id: FuncId, cause| Error { function: program.declarations[id].name.clone(), cause };
+    let run = |(id, input)| Ok((id, step(id, input).map_err(|cause| named(id, cause))?));
+    functions.into_par_iter().with_max_len(4).map(run).collect::<Vec<_>>().into_iter().collect()
+}
