@@ -93,7 +93,7 @@ impl<'a> Frame<'a> {
         }
         let mut frame =
             Frame { areas, preserved, saved, below: areas.end, context, unwinder, catches: declaration.catches };
-        if needs.alignment[id] && frame.bytes() % 8 != 0 {
+        if needs.alignment[id] && !frame.bytes().is_multiple_of(8) {
             let filler = (RegSet::range(r(4), r(7)) & (preserved - saved)).first();
             match filler.filter(|_| frame.below == 0 && !frame.catches) {
                 Some(reg) => frame.saved.insert(reg),

@@ -32,7 +32,7 @@ fn declare(program: &mut Program, name: &str) -> FuncId {
 fn field(offset: i32, spare: Reg) -> (Vec<Op>, Address) {
     match offset {
         -255..4096 => (Vec::new(), Address::Offset(CONTEXT, offset)),
-        ..0 => (add_in_steps(spare, CONTEXT, Alu::Sub, offset.unsigned_abs()), Address::Offset(spare, 0)),
+        ..-255 => (add_in_steps(spare, CONTEXT, Alu::Sub, offset.unsigned_abs()), Address::Offset(spare, 0)),
         _ => (add_in_steps(spare, CONTEXT, Alu::Add, offset.unsigned_abs()), Address::Offset(spare, 0)),
     }
 }

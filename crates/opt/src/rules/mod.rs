@@ -62,7 +62,6 @@ pub enum Term {
 
 #[derive(Clone, Debug)]
 pub struct Rule {
-    pub text: &'static str,
     pub pattern: Term,
     pub guards: Vec<Term>,
     pub result: Term,

@@ -29,7 +29,7 @@ pub fn rule(text: &'static str) -> Result<Rule, String> {
     parser.part = Part::Result;
     let result = parser.term()?;
     if parser.rest.trim().is_empty() {
-        Ok(Rule { text, pattern, guards, result })
+        Ok(Rule { pattern, guards, result })
     } else {
         Err("text after the result".into())
     }
