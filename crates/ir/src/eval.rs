@@ -77,6 +77,8 @@ impl Op {
             Op::Sub => a.wrapping_sub(b),
             Op::Mul | Op::MulWideU => a.wrapping_mul(b),
             Op::MulWideS => signed_a.wrapping_mul(signed_b) as u64,
+            Op::MulHighS => ((i128::from(signed_a) * i128::from(signed_b)) >> 64) as u64,
+            Op::MulHighU => ((u128::from(a) * u128::from(b)) >> 64) as u64,
             Op::DivS | Op::DivU if b == 0 => 0,
             Op::RemS | Op::RemU if b == 0 => a,
             Op::DivS => signed_a.wrapping_div(signed_b) as u64,

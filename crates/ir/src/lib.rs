@@ -23,7 +23,7 @@ pub use calls::CallGraph;
 pub use function::{Args, Block, BlockData, Edge, Exit, Function, Inst, Terminator, Value};
 pub use graph::{Cfg, Dominators};
 pub use loops::{Loop, LoopId, Loops};
-pub use op::{Access, Op, Space};
+pub use op::{Access, Landmark, Op, Space};
 pub use program::{
     ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Linkage, Program, SigId, Signature,
     Symbol, TrapExit,

@@ -2,17 +2,52 @@
 
 use crate::{DataId, FuncId, SigId, Symbol, Trap, Type};
 
-/// A class of memory. Accesses to different spaces never alias.
+/// A class of memory. Accesses to different spaces never alias, except that [`Space::Guarded`] is linear memory too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
-    /// Guest memory: the only space whose addresses may be unaligned.
+    /// Guest memory, whose addresses may be unaligned.
     Linear,
+    /// Guest memory, where the access is its own bounds check: a fault is [`Trap::MemoryOutOfBounds`]. Even a load
+    /// has an effect, so it is made exactly once, in order with the other effects, with exactly its width.
+    Guarded,
     /// Instance state at a fixed offset. The pointer is always [`Op::Context`].
     Field,
     /// Other mutable state, reached through a pointer: tables, imported items, result buffers.
     Indirect,
     /// Memory that nothing writes while this code may read it.
     Constant,
+}
+
+impl Space {
+    pub fn is_guest(self) -> bool {
+        matches!(self, Space::Linear | Space::Guarded)
+    }
+
+    pub fn aliases(self, other: Space) -> bool {
+        self == other || (self.is_guest() && other.is_guest())
+    }
+}
+
+/// A place in the object's code that only the back end knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Landmark {
+    /// Every [`Space::Guarded`] access lies from here up to [`Landmark::CodeEnd`].
+    CodeStart,
+    CodeEnd,
+    /// Raises [`Trap::MemoryOutOfBounds`] when jumped to from any point in a function's body.
+    OutOfBoundsStub,
+}
+
+impl Landmark {
+    pub const ALL: [Landmark; 3] = [Landmark::CodeStart, Landmark::CodeEnd, Landmark::OutOfBoundsStub];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Landmark::CodeStart => "code_start",
+            Landmark::CodeEnd => "code_end",
+            Landmark::OutOfBoundsStub => "out_of_bounds_stub",
+        }
+    }
 }
 
 /// How a load or a store touches memory.
@@ -95,6 +130,9 @@ operations! {
         /// The whole i64 product of two i32s.
         MulWideS "mul_wide_s" 2,
         MulWideU "mul_wide_u" 2,
+        /// The upper i64 of the whole product of two i64s.
+        MulHighS "mul_high_s" 2,
+        MulHighU "mul_high_u" 2,
         /// An i32 shifted by the low byte of an i32 count, so that 32 to 255 shift every bit out.
         ShlSat "shl_sat" 2,
         ShrSatS "shr_sat_s" 2,
@@ -146,6 +184,8 @@ operations! {
         Address(Symbol),
         /// The address of the function's `frame_bytes` of stack, aligned to 8. Floating.
         Frame,
+        /// The address of a landmark. Floating.
+        Landmark(Landmark),
         /// A parameter of a block. Those of the entry block are the function's.
         Param,
         /// `[pointer]`
@@ -172,13 +212,15 @@ operations! {
         TableEntry(DataId),
         /// The native stack pointer.
         StackPointer,
+        /// The i32 1 if the processor has every instruction that the back end may select, and otherwise 0.
+        CpuIsSupported,
     }
 }
 
 impl Op {
     /// A floating value lies in no block, is usable everywhere, and exists once per function.
     pub fn is_floating(self) -> bool {
-        matches!(self, Op::Const(_) | Op::Context | Op::Address(_) | Op::Frame)
+        matches!(self, Op::Const(_) | Op::Context | Op::Address(_) | Op::Frame | Op::Landmark(_))
     }
 
     pub fn is_arithmetic(self) -> bool {
@@ -191,12 +233,14 @@ impl Op {
 
     /// Whether the instruction must run even if nothing uses its value.
     pub fn has_effect(self) -> bool {
-        self.is_call() || matches!(self, Op::Store(_) | Op::Copy(_) | Op::Fill(_) | Op::Bounds { .. } | Op::TrapIf(_))
+        self.is_call()
+            || matches!(self, Op::Store(_) | Op::Copy(_) | Op::Fill(_) | Op::Bounds { .. } | Op::TrapIf(_))
+            || matches!(self, Op::Load(Access { space: Space::Guarded, .. }))
     }
 
     pub fn is_commutative(self) -> bool {
         use Op::*;
-        matches!(self, Add | Mul | And | Or | Xor | MulWideS | MulWideU | Eq | Ne | FEq | FNe)
+        matches!(self, Add | Mul | And | Or | Xor | MulWideS | MulWideU | MulHighS | MulHighU | Eq | Ne | FEq | FNe)
     }
 
     pub fn is_int_comparison(self) -> bool {

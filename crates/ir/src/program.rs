@@ -123,9 +123,15 @@ pub struct Program {
     /// The offset from the context of the field that holds the lowest stack pointer that recursion may
     /// reach. Present if the program can recurse or be re-entered.
     pub stack_limit: Option<i32>,
+    /// Whether an access faults, with the trap of a failed [`crate::Op::Bounds`], if it lies past the memory's size
+    /// and less than [`Program::GUARDED_BYTES`] from its start.
+    pub guarded: bool,
 }
 
 impl Program {
+    /// Covers any 32-bit address plus any 32-bit offset plus the widest access, in whole pages.
+    pub const GUARDED_BYTES: u64 = (8 << 30) + (64 << 10);
+
     pub fn new(pointer: Type, trap_exit: TrapExit) -> Program {
         Program {
             pointer,
@@ -135,6 +141,7 @@ impl Program {
             data: PrimaryMap::new(),
             trap_exit,
             stack_limit: None,
+            guarded: false,
         }
     }
 

@@ -13,10 +13,12 @@ pub enum Trap {
     InvalidConversion = 8,
     StackExhausted = 9,
     Unlinkable = 10,
+    OutOfMemory = 11,
+    UnsupportedCpu = 12,
 }
 
 impl Trap {
-    pub const ALL: [Trap; 10] = [
+    pub const ALL: [Trap; 12] = [
         Trap::Unreachable,
         Trap::MemoryOutOfBounds,
         Trap::TableOutOfBounds,
@@ -27,6 +29,8 @@ impl Trap {
         Trap::InvalidConversion,
         Trap::StackExhausted,
         Trap::Unlinkable,
+        Trap::OutOfMemory,
+        Trap::UnsupportedCpu,
     ];
 
     /// The first code that belongs to the host.
@@ -49,6 +53,8 @@ impl Trap {
             Trap::InvalidConversion => "invalid_conversion",
             Trap::StackExhausted => "stack_exhausted",
             Trap::Unlinkable => "unlinkable",
+            Trap::OutOfMemory => "out_of_memory",
+            Trap::UnsupportedCpu => "unsupported_cpu",
         }
     }
 
@@ -65,6 +71,8 @@ impl Trap {
             Trap::InvalidConversion => "invalid conversion to integer",
             Trap::StackExhausted => "call stack exhausted",
             Trap::Unlinkable => "missing or incompatible import",
+            Trap::OutOfMemory => "out of memory",
+            Trap::UnsupportedCpu => "unsupported processor",
         }
     }
 }

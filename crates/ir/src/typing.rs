@@ -15,6 +15,7 @@ impl Op {
             ExtendS | ExtendU => is(&[I32], I64),
             Low | High => is(&[I64], I32),
             Pair | MulWideS | MulWideU => is(&[I32, I32], I64),
+            MulHighS | MulHighU => is(&[I64, I64], I64),
             ShlSat | ShrSatS | ShrSatU => is(&[I32, I32], I32),
             Eq | Ne | LtS | LeS | LtU | LeU => is(&[I32, I32], I32) || is(&[I64, I64], I32),
             Select => result != Void && args == [I32, result, result],
@@ -28,7 +29,7 @@ impl Op {
             Bitcast => is(&[I32], F32) || is(&[F32], I32) || is(&[I64], F64) || is(&[F64], I64),
             Const(_) | Context | Address(_) | Frame | Param | StackPointer | TableEntry(_) => false,
             Load(_) | Store(_) | Copy(_) | Fill(_) | Bounds { .. } | TrapIf(_) => false,
-            Call(_) | CallIndirect(_) | Result(_) => false,
+            Call(_) | CallIndirect(_) | Result(_) | Landmark(_) | CpuIsSupported => false,
         }
     }
 }

@@ -39,7 +39,7 @@ impl Place {
 
     pub fn may_overlap(&self, other: &Place) -> bool {
         let reaches = |a: &Place, b: &Place| b.offset.wrapping_sub(a.offset) < a.bytes.into();
-        self.space == other.space && (self.terms != other.terms || reaches(self, other) || reaches(other, self))
+        self.space.aliases(other.space) && (self.terms != other.terms || reaches(self, other) || reaches(other, self))
     }
 }
 
@@ -67,7 +67,7 @@ impl Writes {
                 Writes { fields: field_bits(offset as u32, bytes), ..nothing }
             }
             Op::Store(Access { space, .. }) | Op::Copy(space) | Op::Fill(space) => match space {
-                Space::Linear => nothing.with_linear(),
+                Space::Linear | Space::Guarded => nothing.with_linear(),
                 Space::Indirect => Writes { indirect: true, ..nothing },
                 Space::Field | Space::Constant => Writes::ANYTHING,
             },
@@ -102,7 +102,7 @@ impl Writes {
 
     pub fn may_change(self, place: &Place) -> bool {
         match place.space {
-            Space::Linear => self.linear,
+            Space::Linear | Space::Guarded => self.linear,
             Space::Indirect => self.indirect,
             Space::Field => self.fields & field_bits(place.offset, place.bytes) != 0,
             Space::Constant => false,

@@ -4,7 +4,7 @@
 //! let text = r#"
 //! pointer i32                  ; the default
 //! trap unwind 0                ; the default; or `trap call NAME`
-//! stack_limit 4
+//! stack_limit 4                ; also `guarded`, on a line of its own
 //! signature s0(i32) -> i32
 //! data greeting guest "hi\00" align 4 exported      ; or `table "..."`, or `reserved 16`
 //! data entries functions [&sum, null] align 4
@@ -24,7 +24,8 @@
 //! planish_ir::verify(&planish_ir::parse(text).unwrap()).unwrap();
 //! ```
 //!
-//! Floating values stand in place: `8`, `ctx`, `frame`, `&name`. A bare number is an i32, except where an
+//! Floating values stand in place: `8`, `ctx`, `frame`, `code_start`, `&name`.
+//! A bare number is an i32, except where an
 //! arithmetic operation takes the type that it gives. Any other names its type: `8:i64`, `1.5:f32`, or as
 //! bits `0x7fc00000:f32`. A name that is no plain word is quoted, and its second bearer is `name#2`.
 
@@ -42,11 +43,12 @@ pub(crate) use print_body::BodyPrinter;
 
 use crate::{Op, Space, Type};
 
-const SPACES: [Space; 4] = [Space::Linear, Space::Field, Space::Indirect, Space::Constant];
+const SPACES: [Space; 5] = [Space::Linear, Space::Guarded, Space::Field, Space::Indirect, Space::Constant];
 
 fn space_name(space: Space) -> &'static str {
     match space {
         Space::Linear => "linear",
+        Space::Guarded => "guarded",
         Space::Field => "field",
         Space::Indirect => "indirect",
         Space::Constant => "constant",

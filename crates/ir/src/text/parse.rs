@@ -28,6 +28,8 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
             line.ty()?;
         } else if line.eat("stack_limit") {
             program.stack_limit = Some(line.integer()?);
+        } else if line.eat("guarded") {
+            program.guarded = true;
         } else if line.eat("trap") {
             program.trap_exit = if line.eat("call") {
                 TrapExit::Call(globals.function(&mut line)?)
@@ -36,7 +38,7 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
                 TrapExit::Unwind(line.integer()?)
             };
         } else {
-            return Err(line.expected("`func`, `data`, `signature`, `pointer`, `trap` or `stack_limit`"));
+            return Err(line.expected("`func`, `data`, `signature`, `pointer`, `trap`, `guarded` or `stack_limit`"));
         }
         line.finish()?;
     }

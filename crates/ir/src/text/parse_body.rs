@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::lex::{Line, ParseError, Parsed};
 use super::parse::Globals;
 use super::{SPACES, implied_type, space_name};
-use crate::{Access, Block, Edge, Exit, Function, Inst, Op, Space, Terminator, Trap, Type, Value};
+use crate::{Access, Block, Edge, Exit, Function, Inst, Landmark, Op, Space, Terminator, Trap, Type, Value};
 
 /// The names of values, or of blocks.
 struct Labels<'a, T> {
@@ -123,6 +123,8 @@ impl<'a, 'g> BodyParser<'a, 'g> {
             Op::Context
         } else if line.eat("frame") {
             Op::Frame
+        } else if let Some(landmark) = Landmark::ALL.into_iter().find(|landmark| line.eat(landmark.name())) {
+            Op::Landmark(landmark)
         } else if line.eat("&") {
             Op::Address(self.globals.symbol(line)?)
         } else if line.at_word() {
@@ -194,6 +196,7 @@ impl<'a, 'g> BodyParser<'a, 'g> {
             "table_entry" => {
                 (Op::TableEntry(self.globals.data(line)?), line.enclosed("[]", |line| self.operand(line))?)
             }
+            "cpu_is_supported" => (Op::CpuIsSupported, Vec::new()),
             "stack_pointer" => (Op::StackPointer, Vec::new()),
             _ if let Some(width) = name.strip_prefix("load") => {
                 let (bytes, signed) = match width.split_once('_') {

@@ -68,6 +68,7 @@ impl<'a> BodyPrinter<'a> {
             Some(&Inst { op: Op::Const(bits), ty, .. }) => format!("{}:{}", constant(ty, bits), ty.name()),
             Some(Inst { op: Op::Context, .. }) => "ctx".into(),
             Some(Inst { op: Op::Frame, .. }) => "frame".into(),
+            Some(Inst { op: Op::Landmark(landmark), .. }) => landmark.name().into(),
             Some(&Inst { op: Op::Address(symbol), .. }) => format!("&{}", self.names.of(symbol)),
             _ => self.name(value),
         }
@@ -102,6 +103,7 @@ impl<'a> BodyPrinter<'a> {
             Op::CallIndirect(id) => ("call_indirect".into(), format!("{id} {}({})", first(), rest())),
             Op::Result(index) => ("result".into(), format!("{all}, {index}")),
             Op::TableEntry(id) => ("table_entry".into(), format!("{}[{all}]", self.names.of(Symbol::Data(id)))),
+            Op::CpuIsSupported => ("cpu_is_supported".into(), all),
             Op::StackPointer => ("stack_pointer".into(), all),
             // What is not arithmetic here is floating or a parameter, which no sound block lists.
             _ => (op.arithmetic().map_or_else(|| format!("<{op:?}>"), |(name, _)| name.into()), all),

@@ -33,7 +33,8 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
     let writes = |space| reads(space).and(require(space != Space::Constant, "constant memory must not be written"));
     match op {
         Op::Const(bits) => require(given.is_empty() && ty != Void && bits <= ty.mask(), "a constant must fit its type"),
-        Op::Context | Op::Frame | Op::StackPointer => is(&[], pointer),
+        Op::Context | Op::Frame | Op::StackPointer | Op::Landmark(_) => is(&[], pointer),
+        Op::CpuIsSupported => is(&[], I32),
         Op::Address(Symbol::Func(id)) => require(scope.declarations.is_valid(id), DECLARED).and(is(&[], pointer)),
         Op::Address(Symbol::Data(id)) => require(scope.data.is_valid(id), DECLARED).and(is(&[], pointer)),
         Op::Param => require(given.is_empty() && ty != Void, TYPES),
