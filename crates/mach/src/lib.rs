@@ -1,19 +1,25 @@
 //! What the back ends share: the form of machine code, the frame of instruction selection, register allocation
-//! and its checker, block layout, and the bound on the stack.
+//! and its checker, block layout, the verifier's common checks, the bound on the stack, and linking.
 
 mod backend;
 mod code;
 mod frequency;
 pub mod layout;
+mod linear;
+pub mod link;
+pub mod liveness;
 mod needs;
 mod reg;
 pub mod regalloc;
 pub mod select;
 pub mod stack;
+pub mod stubs;
 pub mod tails;
+pub mod verify;
 
 pub use backend::{Compiled, Error, Options, each_function};
 pub use code::{Code, FlagEffect, MachBlock, MachEdge, MachInst, Remat, Wishes};
 pub use frequency::estimate_frequencies;
+pub use linear::{Ending, Flow, linearize};
 pub use needs::Needs;
 pub use reg::{Class, Reg, RegSet, Role};

@@ -2,17 +2,20 @@
 //!
 //! An object for Cortex-M has no `.note.GNU-stack`. GNU ld warns if only some objects have one, and those of
 //! gcc, libgcc and newlib have none.
+//!
+//! In an object for Linux, a reference to what the object defines names the section, and global data is hidden.
+//! So nothing can take their place, and a shared library needs no relocations in its code.
 
 use std::ops::Range;
 
 use object::write::{self, Object, SectionId, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, Endianness, FileFlags, RelocationFlags, SectionFlags, SectionKind, SymbolFlags,
-    SymbolKind, SymbolScope, elf,
+    Architecture, BinaryFormat, Endianness, FileFlags, SectionFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope,
+    elf,
 };
 use rustc_hash::FxHashSet;
 
-use crate::{Binding, Contents, Image, Machine, RelocationKind, Symbol};
+use crate::{Binding, Contents, Image, Machine, Relocation, RelocationKind, Symbol};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -20,15 +23,20 @@ pub enum Error {
     DuplicateName(String),
     #[error("{0:?} cannot be the name of a symbol that other objects see")]
     InvalidName(String),
+    #[error("the machine has no relocation {0:?}")]
+    Relocation(RelocationKind),
     #[error("cannot write the object: {0}")]
     Format(#[from] write::Error),
 }
 
 pub fn write_elf(image: &Image) -> Result<Vec<u8>, Error> {
     check_names(&image.symbols)?;
-    let Machine::Arm(target) = &image.machine;
-    let mut object = Object::new(BinaryFormat::Elf, Architecture::Arm, Endianness::Little);
-    object.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags: elf::EF_ARM_EABI_VER5 };
+    let (architecture, arm) = match &image.machine {
+        Machine::Arm(target) => (Architecture::Arm, Some(target)),
+        Machine::Aarch64 => (Architecture::Aarch64, None),
+        Machine::X86_64 => (Architecture::X86_64, None),
+    };
+    let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
 
     let mut sections = Vec::new();
     for section in &image.sections {
@@ -41,31 +49,39 @@ pub fn write_elf(image: &Image) -> Result<Vec<u8>, Error> {
         match &section.contents {
             Contents::Code { bytes, data } => {
                 object.set_section_data(id, bytes, section.align);
-                add_mapping_symbols(&mut object, id, bytes.len() as u64, data);
+                match image.machine {
+                    Machine::Arm(_) => add_mapping_symbols(&mut object, id, b"$t", bytes.len() as u64, data),
+                    Machine::Aarch64 => add_mapping_symbols(&mut object, id, b"$x", bytes.len() as u64, data),
+                    Machine::X86_64 => {}
+                }
             }
             Contents::ReadOnly(bytes) => object.set_section_data(id, bytes, section.align),
             Contents::Reserved(size) => _ = object.append_section_bss(id, *size, section.align),
         }
         sections.push(id);
     }
-    let attributes = object.add_section(Vec::new(), b".ARM.attributes".to_vec(), SectionKind::Other);
-    object.set_section_data(attributes, target.attributes_section(), 1);
-    object.section_mut(attributes).flags =
-        SectionFlags::Elf { sh_type: elf::SHT_ARM_ATTRIBUTES, sh_flags: elf::SectionFlags(0) };
+    if let Some(target) = arm {
+        object.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags: elf::EF_ARM_EABI_VER5 };
+        let attributes = object.add_section(Vec::new(), b".ARM.attributes".to_vec(), SectionKind::Other);
+        object.set_section_data(attributes, target.attributes_section(), 1);
+        object.section_mut(attributes).flags =
+            SectionFlags::Elf { sh_type: elf::SHT_ARM_ATTRIBUTES, sh_flags: elf::SectionFlags(0) };
+    } else {
+        object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
+    }
 
-    let symbols: Vec<_> = image.symbols.iter().map(|symbol| object.add_symbol(convert(symbol, &sections))).collect();
+    let add = |symbol| object.add_symbol(convert(symbol, &sections, arm.is_some()));
+    let symbols: Vec<_> = image.symbols.iter().map(add).collect();
     for (section, &id) in image.sections.iter().zip(&sections) {
-        for relocation in &section.relocations {
-            let (r_type, addend) = match relocation.kind {
-                RelocationKind::Absolute32 { addend } => (elf::R_ARM_ABS32, addend),
-                RelocationKind::Relative32 { addend } => (elf::R_ARM_REL32, addend),
-                // The older name of R_ARM_THM_CALL.
-                RelocationKind::ThumbCall => (elf::R_ARM_THM_PC22, 0),
-                RelocationKind::ThumbJump => (elf::R_ARM_THM_JUMP24, 0),
+        for &Relocation { offset, symbol, kind } in &section.relocations {
+            let flags = kind.elf_flags(&image.machine).ok_or(Error::Relocation(kind))?;
+            let own = image.symbols[symbol].definition.filter(|own| arm.is_none() && own.binding != Binding::Weak);
+            let (symbol, base) = match own {
+                Some(own) => (object.section_symbol(sections[own.section]), own.offset as i64),
+                None => (symbols[symbol], 0),
             };
-            let (offset, symbol) = (relocation.offset, symbols[relocation.symbol]);
-            let flags = RelocationFlags::Elf { r_type };
-            object.add_relocation(id, write::Relocation { offset, symbol, addend: addend.into(), flags })?;
+            let addend = base + i64::from(kind.addend());
+            object.add_relocation(id, write::Relocation { offset, symbol, addend, flags })?;
         }
     }
     Ok(object.write()?)
@@ -93,7 +109,7 @@ fn check_names(symbols: &[Symbol]) -> Result<(), Error> {
     Ok(())
 }
 
-fn convert(symbol: &Symbol, sections: &[SectionId]) -> write::Symbol {
+fn convert(symbol: &Symbol, sections: &[SectionId], is_thumb: bool) -> write::Symbol {
     let mut name = symbol.name.replace('\0', "");
     if is_reserved(&name) {
         name.insert(0, '_');
@@ -111,18 +127,22 @@ fn convert(symbol: &Symbol, sections: &[SectionId]) -> write::Symbol {
     let Some(definition) = symbol.definition else { return undefined };
     write::Symbol {
         // The low bit marks Thumb code.
-        value: definition.offset | u64::from(definition.is_function),
+        value: definition.offset | u64::from(is_thumb && definition.is_function),
         size: definition.size,
         kind: if definition.is_function { SymbolKind::Text } else { SymbolKind::Data },
-        scope: if is_local(symbol) { SymbolScope::Compilation } else { SymbolScope::Dynamic },
+        scope: match definition.binding {
+            Binding::Local => SymbolScope::Compilation,
+            Binding::Global if !is_thumb && !definition.is_function => SymbolScope::Linkage,
+            Binding::Global | Binding::Weak => SymbolScope::Dynamic,
+        },
         weak: definition.binding == Binding::Weak,
         section: SymbolSection::Section(sections[definition.section]),
         ..undefined
     }
 }
 
-/// Marks where each run of instructions (`$t`) and of data (`$d`) starts.
-fn add_mapping_symbols(object: &mut Object, section: SectionId, size: u64, data: &[Range<u64>]) {
+/// Marks where each run of instructions (`code`) and of data (`$d`) starts.
+fn add_mapping_symbols(object: &mut Object, section: SectionId, code: &[u8], size: u64, data: &[Range<u64>]) {
     let mut mark = |name: &[u8], value| {
         object.add_symbol(write::Symbol {
             name: name.to_vec(),
@@ -138,7 +158,7 @@ fn add_mapping_symbols(object: &mut Object, section: SectionId, size: u64, data:
     let mut end = 0;
     for range in data.iter().filter(|range| !range.is_empty()) {
         if range.start > end {
-            mark(b"$t", end);
+            mark(code, end);
         }
         if range.start > end || end == 0 {
             mark(b"$d", range.start);
@@ -146,6 +166,6 @@ fn add_mapping_symbols(object: &mut Object, section: SectionId, size: u64, data:
         end = range.end;
     }
     if size > end {
-        mark(b"$t", end);
+        mark(code, end);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::arm;
+use crate::{RelocationKind, arm};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
@@ -15,6 +15,8 @@ pub struct Image {
 pub enum Machine {
     /// A Cortex-M core, which runs only Thumb code.
     Arm(arm::Target),
+    Aarch64,
+    X86_64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,16 +81,4 @@ pub struct Relocation {
     /// An index into [`Image::symbols`].
     pub symbol: usize,
     pub kind: RelocationKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RelocationKind {
-    /// A word that becomes the symbol's address plus the addend.
-    Absolute32 { addend: i32 },
-    /// The same, less the word's own address.
-    Relative32 { addend: i32 },
-    /// A `bl`, which the section holds as a call of itself.
-    ThumbCall,
-    /// A `b.w`, which the section holds as a branch to itself.
-    ThumbJump,
 }

@@ -3,6 +3,8 @@
 pub mod arm;
 mod elf;
 mod image;
+mod relocation;
 
 pub use elf::{Error, write_elf};
-pub use image::{Binding, Contents, Definition, Image, Machine, Relocation, RelocationKind, Section, Symbol};
+pub use image::{Binding, Contents, Definition, Image, Machine, Relocation, Section, Symbol};
+pub use relocation::RelocationKind;

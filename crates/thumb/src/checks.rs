@@ -6,11 +6,11 @@
 
 use cranelift_entity::EntityRef;
 use planish_ir::{Block, Trap};
-use planish_mach::{Code, Reg, RegSet};
+use planish_mach::{Code, Reg, RegSet, liveness};
 
+use crate::Options;
 use crate::inst::{Cond, Flags, Inst, Op, Operand};
 use crate::regs::{LOW, r};
-use crate::{Options, liveness};
 
 /// Runs for each call, above which a check is hot when optimizing for speed, and for size.
 const HOT_FOR_SPEED: f32 = 0.03;
@@ -18,12 +18,12 @@ const HOT_FOR_SIZE: f32 = 2.0;
 
 /// Tells each check whether it is hot, and which of the `usable` registers are free there.
 pub fn prepare(code: &mut Code<Inst>, usable: RegSet, options: Options) {
-    let exits = liveness::at_exits(code);
+    let exits = liveness::at_exits(code, Inst::touched);
     for (block, data) in code.blocks.iter_mut() {
         let threshold = if options.for_size { HOT_FOR_SIZE } else { HOT_FOR_SPEED };
         let mut live = exits[block];
         for inst in data.insts.iter_mut().rev() {
-            live = liveness::before(inst, live);
+            live = inst.touched().live_before(live);
             if let Op::Check { free, hot, .. } = &mut inst.op {
                 *free = usable - live;
                 *hot = options.optimize && data.frequency > threshold && !options.for_size;

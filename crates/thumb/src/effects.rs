@@ -1,5 +1,6 @@
 //! What each instruction does to registers and flags: the one place that says so.
 
+use planish_mach::liveness::Touched;
 use planish_mach::{Class, FlagEffect, MachInst, Reg, RegSet, Role, Wishes};
 
 use crate::inst::{Address, Alu, Area, Callee, Conversion, Flags, FloatUnary, Inst, Linkage, Op, Operand};
@@ -176,13 +177,6 @@ impl Op {
     pub fn cmp(rn: Reg, src: Operand) -> Op {
         Op::Test { op: Test::Cmp, rn, src }
     }
-}
-
-/// The physical registers that an allocated instruction reads and writes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Touched {
-    pub reads: RegSet,
-    pub writes: RegSet,
 }
 
 impl Inst {

@@ -9,7 +9,6 @@ pub mod emit;
 mod frame;
 pub mod inst;
 mod linearize;
-mod liveness;
 mod outline;
 pub mod regs;
 mod select;

@@ -1,53 +1,56 @@
 //! Lays the blocks end to end, with the branches that their order needs.
 
 use planish_ir::Block;
-use planish_mach::{Code, MachEdge, layout};
+use planish_mach::{Code, Ending, FlagEffect, Flow, MachInst};
 
 use crate::inst::{Cond, Flags, Inst, Op, Operand, Test};
-use planish_mach::{FlagEffect, MachInst};
 
-pub fn linearize(mut code: Code<Inst>, for_size: bool) -> Vec<Inst> {
-    let order = layout::order(&code, for_size);
-    let mut out: Vec<Inst> = Vec::new();
-    for (position, &block) in order.iter().enumerate() {
-        let data = std::mem::take(&mut code.blocks[block]);
-        let mut insts = data.insts;
-        leave_by(&mut insts, &data.edges, order.get(position + 1).copied());
-        release_flags(&mut insts);
-        out.push(Op::Label(block).into());
-        out.extend(insts);
+impl Flow for Inst {
+    fn ending(&self) -> Option<Ending<'_>> {
+        match &self.op {
+            Op::Branch(_) => Some(Ending::Branch),
+            Op::Switch { table, .. } => Some(Ending::Switch(table)),
+            Op::Return(_) | Op::Raise(_) | Op::Trap(None, _) | Op::Undefined => Some(Ending::Leaves),
+            _ => None,
+        }
     }
-    out
+
+    fn label(block: Block) -> Inst {
+        Op::Label(block).into()
+    }
+
+    fn as_label(&self) -> Option<Block> {
+        if let Op::Label(block) = self.op { Some(block) } else { None }
+    }
+
+    fn jump(to: Block) -> Inst {
+        Op::Jump(to).into()
+    }
+
+    fn branch_to(self, holds: bool, to: Block) -> Inst {
+        let Op::Branch(cond) = self.op else { unreachable!("nothing else ends in two ways") };
+        Op::JumpIf(if holds { cond } else { cond.inverse() }, to).into()
+    }
+
+    fn switch_to(self, targets: Vec<Block>) -> Inst {
+        let Op::Switch { index, .. } = self.op else { unreachable!("nothing else has a table") };
+        Op::JumpTable { index, targets }.into()
+    }
 }
 
-fn leave_by(insts: &mut Vec<Inst>, edges: &[MachEdge], next: Option<Block>) {
-    let onward = match insts.pop_if(|inst| matches!(inst.op, Op::Branch(_) | Op::Switch { .. })).map(|inst| inst.op) {
-        Some(Op::Branch(cond)) => {
-            // With neither edge next, the likelier takes the conditional branch and so only one jump.
-            let flip = Some(edges[0].to) == next || (Some(edges[1].to) != next && edges[1].odds > edges[0].odds);
-            let (cond, to, onward) =
-                if flip { (cond.inverse(), edges[1].to, edges[0].to) } else { (cond, edges[0].to, edges[1].to) };
-            let branch = match (cond, insts.last()) {
-                (
-                    Cond::Eq | Cond::Ne,
-                    Some(&Inst { op: Op::Test { op: Test::Cmp, rn, src: Operand::Imm(0) }, when: None }),
-                ) => {
-                    insts.pop();
-                    Op::JumpIfZero { zero: cond == Cond::Eq, rn, to }
-                }
-                _ => Op::JumpIf(cond, to),
-            };
-            insts.push(branch.into());
-            Some(onward)
+pub fn linearize(code: Code<Inst>, for_size: bool) -> Vec<Inst> {
+    let mut out: Vec<Inst> = Vec::new();
+    for inst in planish_mach::linearize(code, for_size) {
+        match (&inst.op, out.last_mut()) {
+            (
+                &Op::JumpIf(cond @ (Cond::Eq | Cond::Ne), to),
+                Some(last @ &mut Inst { op: Op::Test { op: Test::Cmp, rn, src: Operand::Imm(0) }, when: None }),
+            ) => last.op = Op::JumpIfZero { zero: cond == Cond::Eq, rn, to },
+            _ => out.push(inst),
         }
-        Some(Op::Switch { index, table }) => {
-            let targets = table.iter().map(|&edge| edges[edge as usize].to).collect();
-            insts.push(Op::JumpTable { index, targets }.into());
-            None
-        }
-        _ => edges.first().map(|edge| edge.to),
-    };
-    insts.extend(onward.filter(|&to| Some(to) != next).map(|to| Op::Jump(to).into()));
+    }
+    release_flags(&mut out);
+    out
 }
 
 /// Lets each instruction after which nothing reads the flags take its short, flag-setting encoding.

@@ -4,10 +4,8 @@
 //! fields, and points the unwind field at them. It returns, and a trap leaves, by the same shared code, which
 //! restores all that with the result in r0.
 
-use std::collections::BTreeMap;
-
-use planish_ir::{Declaration, FuncId, Program, Trap, TrapExit};
-use planish_mach::{Reg, RegSet};
+use planish_ir::{FuncId, Program, Trap, TrapExit};
+use planish_mach::{Reg, RegSet, stubs};
 
 use crate::emit::{Code, Unit};
 use crate::frame::{add_in_steps, saved_doubles};
@@ -22,10 +20,6 @@ pub struct Unwinder {
     fields: Vec<i32>,
     doubles: RegSet,
     leave: FuncId,
-}
-
-fn declare(program: &mut Program, name: &str) -> FuncId {
-    program.declarations.push(Declaration::private(format!("planish.{name}"), Vec::new(), Vec::new()))
 }
 
 /// The address of a field, and the instructions that must come first. They may set `spare`.
@@ -50,11 +44,8 @@ fn store_field(rt: Reg, offset: i32, spare: Reg) -> impl Iterator<Item = Op> {
 impl Unwinder {
     /// `floats` are those that any function writes.
     pub fn declare(program: &mut Program, floats: RegSet) -> Unwinder {
-        let fields = match program.trap_exit {
-            TrapExit::Unwind(unwind) => [unwind].into_iter().chain(program.stack_limit).collect(),
-            TrapExit::Call(_) => Vec::new(),
-        };
-        Unwinder { exit: program.trap_exit, fields, doubles: saved_doubles(floats), leave: declare(program, "leave") }
+        let (fields, leave) = (stubs::caught_fields(program), stubs::declare(program, "leave"));
+        Unwinder { exit: program.trap_exit, fields, doubles: saved_doubles(floats), leave }
     }
 
     /// The code that ends the call from the host, with the trap's code in r0.
@@ -102,14 +93,10 @@ impl Unwinder {
 
     /// Puts the stubs that `functions` use in their midst, where conditional branches reach them best.
     pub fn add_stubs(&self, program: &mut Program, mut functions: Vec<Code>) -> Unit {
-        let mut traps: BTreeMap<Trap, FuncId> = BTreeMap::new();
-        let mut leaves = false;
-        for inst in functions.iter().flat_map(|function| &function.insts) {
-            if let Op::Trap(_, trap) = inst.op {
-                traps.entry(trap).or_insert_with(|| declare(program, &format!("trap_{}", trap.name())));
-            }
-            leaves |= inst.op == Op::TailCall(self.leave);
-        }
+        let insts = || functions.iter().flat_map(|function| &function.insts);
+        let trap = |inst: &Inst| if let Op::Trap(_, trap) = inst.op { Some(trap) } else { None };
+        let traps = stubs::declare_traps(program, insts().filter_map(trap));
+        let leaves = insts().any(|inst| inst.op == Op::TailCall(self.leave));
         let code = |id, ops: Vec<Op>| Code { id, insts: ops.into_iter().map(Inst::from).collect() };
         let stub = |(trap, &id): (&Trap, &FuncId)| {
             let set_code = Op::Mov { flags: Flags::Any, rd: r(0), src: Operand::Imm(trap.code()) };

@@ -3,12 +3,11 @@
 //! What the encoder refuses, such as a bad immediate or a virtual register, is not checked again here.
 
 use planish_ir::{Block, FuncId};
+use planish_mach::verify::{self, Fault, Onward};
 use planish_mach::{Class, Code, RegSet};
-use rustc_hash::FxHashMap;
 
 use crate::inst::{Alu, Inst, Op, Operand};
 use crate::regs::{LR, PC, SP};
-use planish_mach::{FlagEffect, MachInst};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VerifyError {
@@ -28,45 +27,21 @@ pub enum VerifyError {
     Flow,
 }
 
-/// Follows whether the flags hold the result of a comparison. They never do at the start of a block.
-fn follow_flags(inst: &Inst, set: &mut bool) -> Result<(), VerifyError> {
-    if inst.reads_flags() && !*set {
-        return Err(VerifyError::Flags(inst.to_string()));
+impl From<Fault> for VerifyError {
+    fn from(fault: Fault) -> VerifyError {
+        match fault {
+            Fault::Flags(inst) => VerifyError::Flags(inst),
+            Fault::Ending(block) => VerifyError::Ending(block),
+            Fault::Stack(inst) => VerifyError::Stack(inst),
+            Fault::Flow => VerifyError::Flow,
+        }
     }
-    match inst.flag_effect() {
-        _ if matches!(inst.op, Op::Label(_)) => *set = false,
-        FlagEffect::Keeps => {}
-        FlagEffect::Sets => *set = true,
-        FlagEffect::Destroys => *set = false,
-    }
-    Ok(())
 }
 
 /// Checks code on virtual registers. The allocator checks that it is in SSA form.
 pub fn selected(code: &Code<Inst>) -> Result<(), VerifyError> {
-    for block in code.cfg().order {
-        let data = &code.blocks[block];
-        let mut flags = false;
-        for (position, inst) in data.insts.iter().enumerate() {
-            follow_flags(inst, &mut flags)?;
-            operands(code, inst)?;
-            let edges = match &inst.op {
-                Op::Branch(_) => Some(2..3),
-                Op::Switch { table, .. } => Some(table.iter().max().map_or(0, |&last| last as usize + 1)..usize::MAX),
-                Op::Return(_) | Op::Raise(_) | Op::Trap(None, _) | Op::Undefined => Some(0..1),
-                _ => None,
-            };
-            let is_last = position + 1 == data.insts.len();
-            let fits = if is_last { edges.unwrap_or(1..2).contains(&data.edges.len()) } else { edges.is_none() };
-            if !fits {
-                return Err(VerifyError::Ending(block));
-            }
-        }
-        if data.insts.is_empty() && data.edges.len() != 1 {
-            return Err(VerifyError::Ending(block));
-        }
-    }
-    Ok(())
+    verify::blocks(code)?;
+    code.cfg().order.iter().flat_map(|&block| &code.blocks[block].insts).try_for_each(|inst| operands(code, inst))
 }
 
 fn operands(code: &Code<Inst>, inst: &Inst) -> Result<(), VerifyError> {
@@ -104,21 +79,9 @@ struct Stack {
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
 pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
-    let mut flags = false;
-    insts.iter().try_for_each(|inst| follow_flags(inst, &mut flags))?;
-
-    let label = |(at, inst): (usize, &Inst)| if let Op::Label(block) = inst.op { Some((block, at)) } else { None };
-    let labels: FxHashMap<Block, usize> = insts.iter().enumerate().filter_map(label).collect();
-    let mut seen: Vec<Option<Stack>> = vec![None; insts.len()];
-    let mut pending = vec![(0, Stack::default())];
-    while let Some((at, mut stack)) = pending.pop() {
-        let inst = insts.get(at).ok_or(VerifyError::Flow)?;
-        match seen[at].replace(stack) {
-            Some(other) if other == stack => continue,
-            Some(_) => return Err(VerifyError::Stack(inst.to_string())),
-            None => {}
-        }
-        let before = stack;
+    verify::flags(insts)?;
+    verify::paths(insts, |inst, before: Stack, onward| {
+        let mut stack = before;
         let returns = step(inst, &mut stack, promise)?;
         if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {
             return Err(VerifyError::Stack(inst.to_string()));
@@ -130,13 +93,11 @@ pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
             Op::Trap(None, _) | Op::Undefined | Op::TailCall(_) => (&[][..], false),
             _ => (&[][..], !returns),
         };
-        for to in targets {
-            pending.push((*labels.get(to).ok_or(VerifyError::Flow)?, stack));
-        }
-        pending.extend(goes_on.then_some((at + 1, stack)));
-        pending.extend(inst.when.map(|_| (at + 1, before)));
-    }
-    Ok(())
+        onward.extend(targets.iter().map(|&to| (Onward::Label(to), stack)));
+        onward.extend(goes_on.then_some((Onward::Next, stack)));
+        onward.extend(inst.when.map(|_| (Onward::Next, before)));
+        Ok(())
+    })
 }
 
 /// Applies one instruction to the stack, and says whether it returns to the caller.

@@ -6,30 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use planish_ir::{DataContents, DataId, FuncId, Linkage, Symbol};
+pub use planish_mach::link::Section;
+use planish_mach::link::shape_of;
 use rustc_hash::FxHashMap;
 
 use super::encode::relative::Reach;
 use super::write::{Reference, Written};
 use super::{Cause, Context, Error};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Section {
-    Text,
-    Rodata,
-    Bss,
-}
-
-impl Section {
-    pub const ALL: [Section; 3] = [Section::Text, Section::Rodata, Section::Bss];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Section::Text => ".text",
-            Section::Rodata => ".rodata",
-            Section::Bss => ".bss",
-        }
-    }
-}
 
 #[derive(Debug)]
 pub enum Item {
@@ -142,15 +125,10 @@ impl Layout {
         if !data.align.is_power_of_two() {
             return Err(Cause::Alignment(data.align));
         }
-        let (section, size, align) = match &data.contents {
-            DataContents::Guest(bytes) => (Section::Rodata, bytes.len(), data.align),
-            DataContents::Table(bytes) => (Section::Text, bytes.len(), data.align),
-            DataContents::Functions(entries) => {
-                entries.iter().flatten().try_for_each(|&function| self.refer(function, context))?;
-                (Section::Text, 4 * entries.len(), data.align.max(4))
-            }
-            DataContents::Reserved(size) => (Section::Bss, *size as usize, data.align),
-        };
+        if let DataContents::Functions(entries) = &data.contents {
+            entries.iter().flatten().try_for_each(|&function| self.refer(function, context))?;
+        }
+        let (section, size, align) = shape_of(data);
         let placement = self.place(Item::Data(id), section, size, align.into());
         self.placement_of.insert(Symbol::Data(id), placement);
         if self.sizes[section as usize] > 1 << 31 { Err(Cause::DataTooLarge) } else { Ok(()) }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use planish_ir::{DataContents, FuncId, Linkage, Symbol};
+use planish_ir::{DataContents, FuncId, Symbol};
+use planish_mach::link;
 use planish_object::{self as object, Binding, Contents, Definition, Image, Machine, Relocation, RelocationKind, arm};
 use rustc_hash::FxHashMap;
 
@@ -34,20 +35,9 @@ pub fn arm_target(cpu: &Cpu) -> arm::Target {
 pub fn symbol_of(item: &Item, context: &Context) -> (String, Binding) {
     let program = context.program;
     match *item {
-        Item::Function { index, .. } => {
-            let declaration = &program.declarations[context.unit.functions[index].id];
-            let binding = match declaration.linkage {
-                Linkage::Local => Binding::Local,
-                Linkage::Exported | Linkage::Imported => Binding::Global,
-                Linkage::Weak => Binding::Weak,
-            };
-            (declaration.name.clone(), binding)
-        }
+        Item::Function { index, .. } => link::symbol_of(program, Symbol::Func(context.unit.functions[index].id)),
         Item::Veneer(to) => (format!("{}.veneer", program.declarations[to].name), Binding::Local),
-        Item::Data(id) => {
-            let data = &program.data[id];
-            (data.name.clone(), if data.exported { Binding::Global } else { Binding::Local })
-        }
+        Item::Data(id) => link::symbol_of(program, Symbol::Data(id)),
     }
 }
 

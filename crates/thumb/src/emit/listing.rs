@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::{Formatter, Result, from_fn};
 
-use planish_ir::{DataContents, DataId, FuncId, Symbol};
+use planish_ir::{DataId, FuncId, Symbol};
+use planish_mach::link::{make_plain, write_data};
 use planish_object::Binding;
 use rustc_hash::FxHashSet;
 
@@ -24,18 +25,7 @@ pub fn listing(bodies: &[Body], layout: &Layout, context: &Context) -> String {
 /// A name for each placement. Local ones may be any text, so they are made plain and unique.
 fn names(layout: &Layout, context: &Context) -> Vec<(String, Binding)> {
     let mut names: Vec<_> = layout.placements.iter().map(|placement| symbol_of(&placement.item, context)).collect();
-    let imports = layout.imports.iter().map(|&id| &context.program.declarations[id].name);
-    let visible = names.iter().filter(|(_, binding)| *binding != Binding::Local).map(|(name, _)| name);
-    let mut taken: FxHashSet<String> = imports.chain(visible).cloned().collect();
-    for (index, (name, _)) in names.iter_mut().enumerate().filter(|(_, (_, binding))| *binding == Binding::Local) {
-        *name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
-        if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-            name.insert(0, '_');
-        }
-        while !taken.insert(name.clone()) {
-            *name = format!("{name}.{index}");
-        }
-    }
+    make_plain(&mut names, layout.imports.iter().map(|&id| &context.program.declarations[id].name));
     names
 }
 
@@ -125,17 +115,7 @@ impl Listing<'_> {
     }
 
     fn data(&self, id: DataId, name: &str, f: &mut Formatter) -> Result {
-        match &self.context.program.data[id].contents {
-            DataContents::Guest(bytes) | DataContents::Table(bytes) => bytes.chunks(16).try_for_each(|row| {
-                writeln!(f, "\t.byte {}", row.iter().map(u8::to_string).collect::<Vec<_>>().join(", "))
-            }),
-            DataContents::Functions(entries) => entries.iter().try_for_each(|entry| match *entry {
-                Some(function) => writeln!(f, "\t.word {} - {name}", self.address(Symbol::Func(function))),
-                None => writeln!(f, "\t.word 0"),
-            }),
-            DataContents::Reserved(0) => Ok(()),
-            DataContents::Reserved(size) => writeln!(f, "\t.space {size}"),
-        }
+        write_data(&self.context.program.data[id].contents, name, |function| self.address(Symbol::Func(function)), f)
     }
 }
 

@@ -117,11 +117,7 @@ impl Context<'_> {
 
     /// Whether only the linker knows where a call of the function goes.
     fn needs_linker(&self, function: FuncId) -> bool {
-        use planish_ir::Linkage::{Exported, Imported, Local, Weak};
-        match self.program.declarations[function].linkage {
-            Local | Exported => false,
-            Weak | Imported => true,
-        }
+        planish_mach::link::needs_linker(self.program, function)
     }
 }
 

@@ -2,23 +2,30 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
-use planish_mach::{Code, RegSet};
 
-use crate::inst::Inst;
+use crate::{Code, RegSet};
 
-/// What is live before `inst`, given what is live after it.
-pub fn before(inst: &Inst, after: RegSet) -> RegSet {
-    let touched = inst.touched();
-    (after - touched.writes) | touched.reads
+/// The registers that an allocated instruction reads and writes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Touched {
+    pub reads: RegSet,
+    pub writes: RegSet,
+}
+
+impl Touched {
+    /// What is live before the instruction, given what is live after it.
+    pub fn live_before(self, after: RegSet) -> RegSet {
+        (after - self.writes) | self.reads
+    }
 }
 
 /// What is live at the end of each block.
-pub fn at_exits(code: &Code<Inst>) -> SecondaryMap<Block, RegSet> {
+pub fn at_exits<I>(code: &Code<I>, touched: impl Fn(&I) -> Touched) -> SecondaryMap<Block, RegSet> {
     let order = code.cfg().order;
     let mut summaries: SecondaryMap<Block, (RegSet, RegSet)> = SecondaryMap::new();
     for &block in &order {
         let (read, written) = &mut summaries[block];
-        for touched in code.blocks[block].insts.iter().map(Inst::touched) {
+        for touched in code.blocks[block].insts.iter().map(&touched) {
             *read |= touched.reads - *written;
             *written |= touched.writes;
         }

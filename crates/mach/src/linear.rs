@@ -1,0 +1,59 @@
+//! Lays the blocks end to end, with the branches that their order needs.
+
+use planish_ir::Block;
+
+use crate::{Code, MachInst, layout};
+
+/// How an instruction ends its block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending<'a> {
+    /// It takes edge 0 if its condition holds, and otherwise edge 1.
+    Branch,
+    /// It takes the edge that the table names.
+    Switch(&'a [u32]),
+    /// It returns or traps.
+    Leaves,
+}
+
+/// A target's instructions for control, in blocks and in a straight line.
+pub trait Flow: MachInst + std::fmt::Display {
+    fn ending(&self) -> Option<Ending<'_>>;
+
+    fn label(block: Block) -> Self;
+    fn as_label(&self) -> Option<Block>;
+    fn jump(to: Block) -> Self;
+
+    /// Makes an [`Ending::Branch`] go to a label if its condition is as `holds`, and otherwise on.
+    fn branch_to(self, holds: bool, to: Block) -> Self;
+    /// Gives an [`Ending::Switch`] the label of each entry.
+    fn switch_to(self, targets: Vec<Block>) -> Self;
+}
+
+/// Each block starts with its label.
+pub fn linearize<I: Flow>(mut code: Code<I>, for_size: bool) -> Vec<I> {
+    let order = layout::order(&code, for_size);
+    let mut out = Vec::new();
+    for (position, &block) in order.iter().enumerate() {
+        let data = std::mem::take(&mut code.blocks[block]);
+        let (mut insts, edges, next) = (data.insts, data.edges, order.get(position + 1).copied());
+        let mut onward = edges.first().map(|edge| edge.to);
+        let last = insts.pop().map(|last| match last.ending() {
+            Some(Ending::Branch) => {
+                // With neither edge next, the likelier takes the conditional branch and so only one jump.
+                let flip = Some(edges[0].to) == next || (Some(edges[1].to) != next && edges[1].odds > edges[0].odds);
+                onward = Some(edges[usize::from(!flip)].to);
+                last.branch_to(!flip, edges[usize::from(flip)].to)
+            }
+            Some(Ending::Switch(table)) => {
+                let targets = table.iter().map(|&edge| edges[edge as usize].to).collect();
+                onward = None;
+                last.switch_to(targets)
+            }
+            Some(Ending::Leaves) | None => last,
+        });
+        out.push(I::label(block));
+        out.extend(insts.into_iter().chain(last));
+        out.extend(onward.filter(|&to| Some(to) != next).map(I::jump));
+    }
+    out
+}

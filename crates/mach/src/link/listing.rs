@@ -1,0 +1,113 @@
+//! The frame of a listing: source from which the GNU assembler makes the same code.
+
+use std::fmt::{Formatter, Result, from_fn};
+
+use planish_ir::{DataContents, FuncId, Program, Symbol};
+use planish_object::Binding;
+use rustc_hash::FxHashSet;
+
+use super::{Layout, Section, Target, symbol_of};
+
+/// Local names may be any text, so this makes them plain, and different from the others and from `imports`.
+pub fn make_plain<'a>(names: &mut [(String, Binding)], imports: impl Iterator<Item = &'a String>) {
+    let mut taken: FxHashSet<String> = imports.cloned().collect();
+    taken.extend(names.iter().filter(|(_, binding)| *binding != Binding::Local).map(|(name, _)| name.clone()));
+    for (index, (name, _)) in names.iter_mut().enumerate().filter(|(_, (_, binding))| *binding == Binding::Local) {
+        *name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+            name.insert(0, '_');
+        }
+        while !taken.insert(name.clone()) {
+            *name = format!("{name}.{index}");
+        }
+    }
+}
+
+/// The directives that make the data called `name`.
+pub fn write_data(
+    contents: &DataContents,
+    name: &str,
+    address: impl Fn(FuncId) -> String,
+    f: &mut Formatter,
+) -> Result {
+    match contents {
+        DataContents::Guest(bytes) | DataContents::Table(bytes) => bytes.chunks(16).try_for_each(|row| {
+            writeln!(f, "\t.byte {}", row.iter().map(u8::to_string).collect::<Vec<_>>().join(", "))
+        }),
+        DataContents::Functions(entries) => entries.iter().try_for_each(|entry| match *entry {
+            Some(function) => writeln!(f, "\t.long {} - {name}", address(function)),
+            None => writeln!(f, "\t.long 0"),
+        }),
+        DataContents::Reserved(0) => Ok(()),
+        DataContents::Reserved(size) => writeln!(f, "\t.space {size}"),
+    }
+}
+
+/// What a listing calls the things that code refers to.
+pub struct Names<'a> {
+    layout: &'a Layout,
+    names: Vec<(String, Binding)>,
+}
+
+impl Names<'_> {
+    /// The symbol's name, or if the linker could bind that elsewhere and we do not, a label beside it.
+    pub fn of(&self, target: Target) -> String {
+        match target {
+            Target::CodeStart => ".Lcode_start".into(),
+            Target::CodeEnd => ".Lcode_end".into(),
+            Target::Symbol(symbol) => match &self.names[self.layout.index_of[&symbol]] {
+                (name, Binding::Global) if self.layout.index_of[&symbol] < self.layout.placements.len() => {
+                    format!(".L.{name}")
+                }
+                (name, _) => name.clone(),
+            },
+        }
+    }
+}
+
+/// `code` writes the instructions of the function of an index. `padding` is as it was for [`super::link`].
+pub fn listing(
+    program: &Program,
+    layout: &Layout,
+    preamble: &str,
+    padding: u8,
+    code: impl Fn(usize, &Names, &mut Formatter) -> Result,
+) -> String {
+    let placed = layout.placements.iter().map(|placement| placement.symbol);
+    let symbols = placed.chain(layout.imports.iter().map(|&id| Symbol::Func(id)));
+    let mut names = Names { layout, names: symbols.map(|symbol| symbol_of(program, symbol)).collect() };
+    make_plain(&mut names.names, std::iter::empty());
+    let write = |f: &mut Formatter| {
+        writeln!(f, "{preamble}\t.text\n.Lcode_start:")?;
+        for section in Section::ALL {
+            let members = layout.placements.iter().enumerate().filter(|(_, placement)| placement.section == section);
+            for (rank, (index, placement)) in members.enumerate() {
+                if rank == 0 && section != Section::Text {
+                    writeln!(f, "\n\t.section {}", section.name())?;
+                }
+                let ((name, binding), is_data) = (&names.names[index], matches!(placement.symbol, Symbol::Data(_)));
+                let (fill, kind) =
+                    (if section == Section::Text { padding } else { 0 }, if is_data { "object" } else { "function" });
+                writeln!(f, "\n\t.balign {}, {fill}\n\t.type {name}, %{kind}", placement.align)?;
+                match binding {
+                    Binding::Local => {}
+                    Binding::Global if is_data => writeln!(f, "\t.global {name}\n\t.hidden {name}\n.L.{name}:")?,
+                    Binding::Global => writeln!(f, "\t.global {name}\n.L.{name}:")?,
+                    Binding::Weak => writeln!(f, "\t.weak {name}")?,
+                }
+                writeln!(f, "{name}:")?;
+                if let Symbol::Data(id) = placement.symbol {
+                    write_data(&program.data[id].contents, name, |id| names.of(Target::Symbol(Symbol::Func(id))), f)?;
+                } else {
+                    code(index, &names, f)?;
+                    if placement.offset + placement.size == layout.code_end {
+                        writeln!(f, ".Lcode_end:")?;
+                    }
+                }
+                writeln!(f, "\t.size {name}, . - {name}")?;
+            }
+        }
+        writeln!(f, "\n\t.section .note.GNU-stack, \"\", %progbits")
+    };
+    from_fn(write).to_string()
+}

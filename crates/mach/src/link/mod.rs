@@ -1,0 +1,163 @@
+//! Joins assembled functions and the program's data into a position-independent image.
+//!
+//! A reference within `.text` is filled in here if its kind allows, and any other is left to the linker.
+
+mod listing;
+mod places;
+
+use std::ops::Range;
+
+use planish_ir::{DataContents, FuncId, Program, Symbol};
+use planish_object::{self as object, Contents, Definition, Image, Machine, Relocation, RelocationKind};
+
+use crate::Error;
+pub use listing::{Names, listing, make_plain, write_data};
+pub use places::{Layout, Placement, Section, needs_linker, shape_of, symbol_of};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LinkError {
+    #[error("it refers to {0:?}, which has no code")]
+    Undefined(String),
+    #[error("it is imported or already has code")]
+    Redefined,
+    #[error("it takes the address of {0:?}, which another object may define")]
+    Foreign(String),
+    #[error("the code is too large for the machine's branches")]
+    OutOfReach,
+    #[error("its alignment of {0} is not a power of two")]
+    Alignment(u32),
+    #[error("the code or the data does not fit in 2 GiB")]
+    TooLarge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    Symbol(Symbol),
+    /// The first byte of the first function.
+    CodeStart,
+    /// The byte after the last function.
+    CodeEnd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reference {
+    /// From the start of the function. The field that is to be filled in holds zero.
+    pub offset: u32,
+    pub target: Target,
+    pub kind: RelocationKind,
+}
+
+#[derive(Clone, Debug)]
+pub struct Assembled {
+    pub id: FuncId,
+    pub bytes: Vec<u8>,
+    /// A power of two.
+    pub align: u32,
+    /// The ranges of `bytes` that hold no instructions, ascending.
+    pub data: Vec<Range<u32>>,
+    pub references: Vec<Reference>,
+}
+
+/// The functions lie in the order given, with the byte `padding` between them.
+pub fn link(
+    program: &Program,
+    machine: Machine,
+    functions: &[Assembled],
+    padding: u8,
+) -> Result<(Image, Layout), Error<LinkError>> {
+    let layout = Layout::new(program, functions)?;
+    let text = vec![padding; layout.sizes[Section::Text as usize] as usize];
+    let mut linker = Linker { program, layout: &layout, text, relocations: Vec::new() };
+    let (mut rodata, mut data_in_text) = (vec![0; layout.sizes[Section::Rodata as usize] as usize], Vec::new());
+    for (index, placement) in layout.placements.iter().enumerate() {
+        let named = |cause| Error { function: symbol_of(program, placement.symbol).0, cause };
+        let (start, end) = (placement.offset, placement.offset + placement.size);
+        let range = start as usize..end as usize;
+        let Symbol::Data(id) = placement.symbol else {
+            let function = &functions[index];
+            linker.text[range].copy_from_slice(&function.bytes);
+            let moved = |range: &Range<u32>| start + u64::from(range.start)..start + u64::from(range.end);
+            data_in_text.extend(function.data.iter().map(moved));
+            function.references.iter().try_for_each(|&reference| linker.resolve(start, reference)).map_err(named)?;
+            continue;
+        };
+        data_in_text.extend((placement.section == Section::Text).then_some(start..end));
+        match &program.data[id].contents {
+            DataContents::Guest(bytes) => rodata[range].copy_from_slice(bytes),
+            DataContents::Table(bytes) => linker.text[range].copy_from_slice(bytes),
+            DataContents::Functions(entries) => {
+                linker.text[range].fill(0);
+                for (entry, offset) in entries.iter().zip((0..).step_by(4)) {
+                    let Some(target) = entry.map(|id| Target::Symbol(Symbol::Func(id))) else { continue };
+                    let kind = RelocationKind::Relative32 { addend: offset as i32 };
+                    linker.resolve(start, Reference { offset, target, kind }).map_err(named)?;
+                }
+            }
+            DataContents::Reserved(_) => {}
+        }
+    }
+
+    let contents = [
+        (Contents::Code { bytes: linker.text, data: data_in_text }, linker.relocations),
+        (Contents::ReadOnly(rodata), Vec::new()),
+        (Contents::Reserved(layout.sizes[Section::Bss as usize]), Vec::new()),
+    ];
+    let (mut sections, mut numbers) = (Vec::new(), Vec::new());
+    for (section, (contents, relocations)) in Section::ALL.into_iter().zip(contents) {
+        numbers.push(sections.len());
+        let members = layout.placements.iter().filter(|placement| placement.section == section);
+        let align = members.map(|placement| placement.align).max();
+        sections.extend(align.map(|align| object::Section {
+            name: section.name().into(),
+            align,
+            contents,
+            relocations,
+        }));
+    }
+    let defined = layout.placements.iter().map(|&Placement { symbol, section, offset, size, .. }| {
+        let ((name, binding), is_function) = (symbol_of(program, symbol), matches!(symbol, Symbol::Func(_)));
+        let section = numbers[section as usize];
+        object::Symbol { name, definition: Some(Definition { binding, is_function, section, offset, size }) }
+    });
+    let import = |&id: &FuncId| object::Symbol { name: program.declarations[id].name.clone(), definition: None };
+    let symbols = defined.chain(layout.imports.iter().map(import)).collect();
+    Ok((Image { machine, sections, symbols }, layout))
+}
+
+struct Linker<'a> {
+    program: &'a Program,
+    layout: &'a Layout,
+    text: Vec<u8>,
+    relocations: Vec<Relocation>,
+}
+
+impl Linker<'_> {
+    fn resolve(&mut self, start: u64, Reference { offset, target, mut kind }: Reference) -> Result<(), LinkError> {
+        let (layout, offset) = (self.layout, start + u64::from(offset));
+        let symbol = match target {
+            Target::Symbol(symbol) => layout.index_of[&symbol],
+            Target::CodeStart => 0,
+            Target::CodeEnd => {
+                *kind.addend_mut().ok_or(LinkError::OutOfReach)? += layout.code_end as i32;
+                0
+            }
+        };
+        match target {
+            Target::Symbol(Symbol::Func(id)) if needs_linker(self.program, id) => {
+                if !kind.is_branch() {
+                    return Err(LinkError::Foreign(self.program.declarations[id].name.clone()));
+                }
+            }
+            _ if layout.placements[symbol].section == Section::Text && kind.is_relative() => {
+                let distance = layout.placements[symbol].offset as i64 - offset as i64;
+                let field = self.text[offset as usize..].first_chunk_mut().expect("a field lies in its function");
+                let filled = kind.fill(u32::from_le_bytes(*field), distance).ok_or(LinkError::OutOfReach)?;
+                *field = filled.to_le_bytes();
+                return Ok(());
+            }
+            _ => {}
+        }
+        self.relocations.push(Relocation { offset, symbol, kind });
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! The checks of machine code that are the same for every target.
+
+use planish_ir::Block;
+use rustc_hash::FxHashMap;
+
+use crate::{Code, Ending, FlagEffect, Flow};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("`{0}` reads flags that nothing has set")]
+    Flags(String),
+    #[error("{0} does not end as its edges require")]
+    Ending(Block),
+    #[error("at `{0}` the stack is not as the frame has it")]
+    Stack(String),
+    #[error("control runs off the end, or to a label that is not there")]
+    Flow,
+}
+
+/// Whatever reads the flags finds a comparison's result in them. They hold none at the start, or at a label.
+pub fn flags<I: Flow>(insts: &[I]) -> Result<(), Fault> {
+    let mut set = false;
+    for inst in insts {
+        if inst.reads_flags() && !set {
+            return Err(Fault::Flags(inst.to_string()));
+        }
+        set = match inst.flag_effect() {
+            FlagEffect::Keeps => set && inst.as_label().is_none(),
+            FlagEffect::Sets => true,
+            FlagEffect::Destroys => false,
+        };
+    }
+    Ok(())
+}
+
+/// Each block passes [`flags`], and ends as its edges require, and no sooner.
+pub fn blocks<I: Flow>(code: &Code<I>) -> Result<(), Fault> {
+    for block in code.cfg().order {
+        let data = &code.blocks[block];
+        flags(&data.insts)?;
+        let mut endings = data.insts.iter().rev().map(I::ending);
+        let fits = match endings.next().flatten() {
+            None => data.edges.len() == 1,
+            Some(Ending::Branch) => data.edges.len() == 2,
+            Some(Ending::Switch(table)) => table.iter().all(|&edge| (edge as usize) < data.edges.len()),
+            Some(Ending::Leaves) => data.edges.is_empty(),
+        };
+        if !fits || endings.any(|ending| ending.is_some()) {
+            return Err(Fault::Ending(block));
+        }
+    }
+    Ok(())
+}
+
+/// Where control goes after an instruction.
+pub enum Onward {
+    Next,
+    Label(Block),
+}
+
+/// Follows every path of a finished function from the default state of its stack, and sees that all paths to an
+/// instruction agree on that state. `step` lists where an instruction leads, and in what state.
+pub fn paths<I: Flow, Stack: Copy + Default + Eq, Error: From<Fault>>(
+    insts: &[I],
+    mut step: impl FnMut(&I, Stack, &mut Vec<(Onward, Stack)>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let labels: FxHashMap<Block, usize> =
+        insts.iter().enumerate().filter_map(|(at, inst)| Some((inst.as_label()?, at))).collect();
+    let mut seen = vec![None; insts.len()];
+    let (mut pending, mut onward) = (vec![(0, Stack::default())], Vec::new());
+    while let Some((at, stack)) = pending.pop() {
+        let inst = insts.get(at).ok_or(Fault::Flow)?;
+        match seen[at].replace(stack) {
+            Some(other) if other == stack => continue,
+            Some(_) => return Err(Fault::Stack(inst.to_string()).into()),
+            None => step(inst, stack, &mut onward)?,
+        }
+        for (to, stack) in onward.drain(..) {
+            pending.push(match to {
+                Onward::Next => (at + 1, stack),
+                Onward::Label(label) => (*labels.get(&label).ok_or(Fault::Flow)?, stack),
+            });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! The ways in which code and data refer to a symbol.
+
+use object::{RelocationFlags, elf};
+
+use crate::Machine;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocationKind {
+    /// A word that becomes the symbol's address plus the addend.
+    Absolute32 { addend: i32 },
+    /// The same, less the word's own address.
+    Relative32 { addend: i32 },
+    /// A `bl`, which the section holds as a call of itself.
+    ThumbCall,
+    /// A `b.w`, which the section holds as a branch to itself.
+    ThumbJump,
+    /// A `bl`.
+    Aarch64Call,
+    /// A `b`.
+    Aarch64Jump,
+    /// An `adrp`, for the 4 KiB page of the address.
+    Aarch64Page { addend: i32 },
+    /// An `add`, for the rest of it.
+    Aarch64PageOffset { addend: i32 },
+    /// The last four bytes of a `call` or a jump.
+    X64Branch,
+}
+
+impl RelocationKind {
+    pub fn addend_mut(&mut self) -> Option<&mut i32> {
+        use RelocationKind::*;
+        match self {
+            Absolute32 { addend } | Relative32 { addend } | Aarch64Page { addend } | Aarch64PageOffset { addend } => {
+                Some(addend)
+            }
+            ThumbCall | ThumbJump | Aarch64Call | Aarch64Jump | X64Branch => None,
+        }
+    }
+
+    pub(crate) fn addend(mut self) -> i32 {
+        if self == RelocationKind::X64Branch { -4 } else { self.addend_mut().map_or(0, |addend| *addend) }
+    }
+
+    /// Whether the linker may send it through a veneer or the procedure linkage table.
+    pub fn is_branch(mut self) -> bool {
+        self.addend_mut().is_none()
+    }
+
+    /// Whether [`RelocationKind::fill`] can do the linker's work.
+    pub fn is_relative(self) -> bool {
+        use RelocationKind::*;
+        matches!(self, Relative32 { .. } | Aarch64Call | Aarch64Jump | X64Branch)
+    }
+
+    /// What `word` becomes when the symbol lies `distance` bytes after it, unless that is out of reach.
+    pub fn fill(self, word: u32, distance: i64) -> Option<u32> {
+        use RelocationKind::*;
+        let value = i32::try_from(distance + i64::from(self.addend())).ok()?;
+        match self {
+            Relative32 { .. } | X64Branch => Some(value as u32),
+            Aarch64Call | Aarch64Jump => {
+                (-(1 << 27)..1 << 27).contains(&value).then_some(word | (value >> 2) as u32 & 0x03ff_ffff)
+            }
+            Absolute32 { .. } | ThumbCall | ThumbJump | Aarch64Page { .. } | Aarch64PageOffset { .. } => None,
+        }
+    }
+
+    pub(crate) fn elf_flags(self, machine: &Machine) -> Option<RelocationFlags> {
+        use RelocationKind::*;
+        let r_type = match (machine, self) {
+            (Machine::Arm(_), Absolute32 { .. }) => elf::R_ARM_ABS32,
+            (Machine::Arm(_), Relative32 { .. }) => elf::R_ARM_REL32,
+            // The older name of R_ARM_THM_CALL.
+            (Machine::Arm(_), ThumbCall) => elf::R_ARM_THM_PC22,
+            (Machine::Arm(_), ThumbJump) => elf::R_ARM_THM_JUMP24,
+            (Machine::Aarch64, Relative32 { .. }) => elf::R_AARCH64_PREL32,
+            (Machine::Aarch64, Aarch64Call) => elf::R_AARCH64_CALL26,
+            (Machine::Aarch64, Aarch64Jump) => elf::R_AARCH64_JUMP26,
+            (Machine::Aarch64, Aarch64Page { .. }) => elf::R_AARCH64_ADR_PREL_PG_HI21,
+            (Machine::Aarch64, Aarch64PageOffset { .. }) => elf::R_AARCH64_ADD_ABS_LO12_NC,
+            (Machine::X86_64, Relative32 { .. }) => elf::R_X86_64_PC32,
+            (Machine::X86_64, X64Branch) => elf::R_X86_64_PLT32,
+            _ => return None,
+        };
+        Some(RelocationFlags::Elf { r_type })
+    }
+}
