@@ -124,8 +124,9 @@ pub struct Program {
     /// reach. Present if the program can recurse or be re-entered.
     pub stack_limit: Option<i32>,
     /// Whether an access faults, with the trap of a failed [`crate::Op::Bounds`], if it lies past the memory's size
-    /// and less than [`Program::GUARDED_BYTES`] from its start.
-    pub guarded: bool,
+    /// and less than [`Program::GUARDED_BYTES`] from its start. If so, the offset from the context of the pointer
+    /// to the memory, which is read as [`crate::Space::Constant`].
+    pub guarded: Option<i32>,
 }
 
 impl Program {
@@ -141,7 +142,7 @@ impl Program {
             data: PrimaryMap::new(),
             trap_exit,
             stack_limit: None,
-            guarded: false,
+            guarded: None,
         }
     }
 

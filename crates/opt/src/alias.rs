@@ -5,7 +5,7 @@ use planish_ir::{Access, Function, LoopId, Loops, Op, Space, Value};
 
 use crate::Context;
 
-/// Some bytes, at the sum of up to two values and a constant. Guest addresses leave the context out.
+/// Some bytes, at the sum of up to two values and a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub space: Space,
@@ -25,9 +25,14 @@ pub fn split_constant(function: &Function, value: Value) -> (Option<Value>, u64)
 
 impl Place {
     pub fn of(function: &Function, pointer: Value, access: Access) -> Place {
+        // Addresses that are in memory are equal, or apart, exactly when they are so in 32 bits.
+        let guest_address = |part| match (function.op(part), function.args(part)) {
+            (Op::ExtendU, &[address]) if access.space == Space::Linear => address,
+            _ => part,
+        };
         let (base, outer) = split_constant(function, pointer);
         let parts = match base.map(|base| (function.op(base), function.args(base))) {
-            Some((Op::Add, &[a, b])) => [split_constant(function, a), split_constant(function, b)],
+            Some((Op::Add, &[a, b])) => [a, b].map(|part| split_constant(function, guest_address(part))),
             _ => [(base, 0), (None, 0)],
         };
         let mut terms = parts.map(|(term, _)| term);

@@ -32,13 +32,23 @@ pub enum Level {
     Size,
 }
 
-/// What the machine, which has 32 bits, can do with floats.
+/// What the machine can do.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Machine {
+    /// Whether it has 64 bits, counts bits and converts i64s itself, and has a C library for copies and fills.
+    /// Otherwise it has 32, and the program carries routines for those.
+    pub wide: bool,
     pub single: bool,
     pub double: bool,
     /// Whether it can round the floats that it has to whole numbers.
     pub rounds: bool,
+    /// Whether it has the IR's minimum and maximum of floats.
+    pub extremes: bool,
+    pub remainder: bool,
+    /// Whether a division faults on a zero divisor and on overflow.
+    pub division_faults: bool,
+    /// Whether a store that faults partway may have written its first bytes.
+    pub stores_tear: bool,
 }
 
 impl Machine {
@@ -68,6 +78,9 @@ impl Default for Summary {
 /// What a pass over one function may know of the others.
 struct Context<'a> {
     level: Level,
+    machine: Machine,
+    /// As [`planish_ir::Program::guarded`].
+    guarded: Option<i32>,
     declarations: &'a PrimaryMap<FuncId, Declaration>,
     signatures: &'a PrimaryMap<SigId, Signature>,
     data: &'a PrimaryMap<DataId, Data>,

@@ -1,7 +1,7 @@
 //! The order of the passes.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, FuncId, Function, Program};
+use planish_ir::{CallGraph, Convention, FuncId, Function, Program};
 use rayon::prelude::*;
 
 use crate::alias::Writes;
@@ -10,12 +10,12 @@ use crate::facts::Facts;
 use crate::flow::clean_up;
 use crate::inline::Inliner;
 use crate::legalize::{self, Routines};
-use crate::simplify::{Found, simplify, simplify_and_narrow};
+use crate::simplify::{Found, simplify, simplify_for_machine};
 use crate::{Context, Level, Machine, Summary, demanded, loops, merge_checks, sink, whole};
 
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
 pub fn optimize(program: &mut Program, level: Level, machine: Machine) {
-    let mut run = Run { program, level, summaries: SecondaryMap::new() };
+    let mut run = Run { program, level, machine, summaries: SecondaryMap::new() };
     whole::remove_unreferenced(run.program);
     if level != Level::None {
         run.callees_first(|_| true);
@@ -39,7 +39,7 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine) {
 /// For a function whose callees have been through this.
 fn first_pass(function: &mut Function, context: &Context) -> Summary {
     clean_up(function);
-    legalize::inline_short_copies(function, context.level);
+    legalize::inline_short_copies(function, context);
     let results = simplify(function, context, &[]).results;
     clean_up(function);
     Summary { writes: function.ops().map(|op| Writes::of(op, context)).fold(Writes::default(), Writes::or), results }
@@ -48,12 +48,12 @@ fn first_pass(function: &mut Function, context: &Context) -> Summary {
 /// For a function whose callers have been through this, and have found `params` to hold.
 fn second_pass(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
     let found = simplify(function, context, params);
-    legalize::inline_short_copies(function, context.level);
+    legalize::inline_short_copies(function, context);
     clean_up(function);
     if context.level == Level::Speed {
-        legalize::multiply_by_reciprocals(function);
+        legalize::multiply_by_reciprocals(function, context.machine);
     }
-    if loops::hoist_invariants(function, context) && context.level == Level::Speed {
+    if loops::hoist_invariants(function, context) && context.level == Level::Speed && !context.machine.wide {
         loops::version_for_checks(function);
         clean_up(function);
     }
@@ -63,24 +63,31 @@ fn second_pass(function: &mut Function, context: &Context, params: &[Facts]) -> 
 fn finish(function: &mut Function, context: &Context, routines: &Routines) {
     remove_dead_code(function);
     legalize::replace_missing_operations(function, routines);
-    legalize::split_parameters(function, routines.machine);
-    simplify_and_narrow(function, context, &[]);
+    if !context.machine.wide {
+        legalize::split_parameters(function, context.machine);
+    }
+    simplify_for_machine(function, context, &[]);
     clean_up(function);
     if context.level != Level::None {
         if demanded::drop_unused_bits(function) {
-            simplify_and_narrow(function, context, &[]);
+            simplify_for_machine(function, context, &[]);
             clean_up(function);
         }
-        if context.level == Level::Speed && loops::step_pointers(function) {
+        if context.level == Level::Speed && loops::step_pointers(function, context.machine) {
             loops::retire_counters(function);
             loops::hoist_invariants(function, context);
             clean_up(function);
-            simplify_and_narrow(function, context, &[]);
+            simplify_for_machine(function, context, &[]);
             clean_up(function);
         }
-        merge_checks::merge_checks(function, context.level);
-        remove_dead_code(function);
-        legalize::shape_addresses(function, context.level);
+        if !context.machine.wide {
+            merge_checks::merge_checks(function, context.level);
+            remove_dead_code(function);
+            legalize::shape_addresses(function);
+        }
+    }
+    if let Some(base) = context.guarded {
+        legalize::leave_checks_to_guards(function, context.machine, base);
     }
     legalize::lower_checks(function);
     legalize::lower_switches(function, context.level);
@@ -93,6 +100,7 @@ fn finish(function: &mut Function, context: &Context, routines: &Routines) {
 struct Run<'a> {
     program: &'a mut Program,
     level: Level,
+    machine: Machine,
     summaries: SecondaryMap<FuncId, Summary>,
 }
 
@@ -105,8 +113,16 @@ impl Run<'_> {
         ids: &[FuncId],
         pass: impl Fn(FuncId, &mut Function, &Context, &Bodies) -> T + Sync,
     ) -> Vec<(FuncId, T)> {
-        let Program { declarations, signatures, data, bodies, .. } = &mut *self.program;
-        let context = Context { level: self.level, declarations, signatures, data, summaries: &self.summaries };
+        let Program { declarations, signatures, data, bodies, guarded, .. } = &mut *self.program;
+        let context = Context {
+            level: self.level,
+            machine: self.machine,
+            guarded: *guarded,
+            declarations,
+            signatures,
+            data,
+            summaries: &self.summaries,
+        };
         let mut taken: Vec<(FuncId, Function)> = ids.iter().filter_map(|&id| Some((id, bodies[id].take()?))).collect();
         let run = |(id, function): &mut (FuncId, Function)| (*id, pass(*id, function, &context, bodies));
         let results = taken.par_iter_mut().with_max_len(4).map(run).collect();
@@ -127,7 +143,10 @@ impl Run<'_> {
                 (summary, crate::edit::size(function))
             });
             for (id, (summary, size)) in results {
-                self.summaries[id] = summary;
+                // A catching function also returns traps, and a weak one may be another altogether.
+                if self.program.declarations[id].signature.convention == Convention::Private {
+                    self.summaries[id] = summary;
+                }
                 inliner.offer(id, size);
             }
         }

@@ -19,8 +19,12 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
         OptLevel::Speed => Level::Speed,
         OptLevel::Size => Level::Size,
     };
-    let machine =
-        Machine { single: cpu.fpu != Fpu::None, double: cpu.fpu == Fpu::V5Double, rounds: cpu.fpu >= Fpu::V5Single };
+    let machine = Machine {
+        single: cpu.fpu != Fpu::None,
+        double: cpu.fpu == Fpu::V5Double,
+        rounds: cpu.fpu >= Fpu::V5Single,
+        ..Machine::default()
+    };
     planish_opt::optimize(&mut program, level, machine);
     planish_ir::verify(&program)
         .map_err(|error| Error::BackEnd { function: error.place, cause: error.rule.to_owned() })?;

@@ -29,7 +29,7 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
         } else if line.eat("stack_limit") {
             program.stack_limit = Some(line.integer()?);
         } else if line.eat("guarded") {
-            program.guarded = true;
+            program.guarded = Some(line.integer()?);
         } else if line.eat("trap") {
             program.trap_exit = if line.eat("call") {
                 TrapExit::Call(globals.function(&mut line)?)

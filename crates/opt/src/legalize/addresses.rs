@@ -7,7 +7,6 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Builder, Cfg, Dominators, Function, LoopId, Loops, Op, Space, Type, Value};
 use rustc_hash::FxHashMap;
 
-use crate::Level;
 use crate::alias::split_constant;
 use crate::edit::use_counts;
 
@@ -60,7 +59,7 @@ fn stretches(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, u32> {
     of_inst
 }
 
-pub fn shape_addresses(function: &mut Function, _level: Level) {
+pub fn shape_addresses(function: &mut Function) {
     let cfg = Cfg::new(function);
     let stretches = stretches(function, &cfg);
     let mut shaper = Shaper {

@@ -2,21 +2,23 @@
 
 use planish_ir::{Access, Function, Op, Space, Type, Value};
 
-use crate::Level;
 use crate::edit::{Expansion, expand};
+use crate::{Context, Level};
 
 /// The accesses that cover `bytes`. The last word may overlap the one before.
-fn pieces(bytes: u64) -> Vec<Access> {
-    let width = if bytes >= 4 { 4 } else { 1 << (bytes / 2) };
+fn pieces(bytes: u64, word: u64) -> Vec<Access> {
+    let width = word.min(1 << bytes.max(1).ilog2());
     let offsets = (0..bytes).step_by(width as usize).map(|offset| offset.min(bytes - width));
     offsets
         .map(|offset| Access { space: Space::Linear, bytes: width as u8, signed: false, offset: offset as i32 })
         .collect()
 }
 
-pub fn inline_short_copies(function: &mut Function, level: Level) {
+pub fn inline_short_copies(function: &mut Function, context: &Context) {
     // A copy holds all its words in registers at once, since its ranges may overlap.
-    let (longest_copy, longest_fill) = if level == Level::Speed { (40, 96) } else { (8, 16) };
+    let (longest_copy, longest_fill) = if context.level == Level::Speed { (10, 24) } else { (2, 4) };
+    let ty = if context.machine.wide { Type::I64 } else { Type::I32 };
+    let word = u64::from(ty.bytes());
     expand(function, |builder, inst| {
         let (op @ (Op::Copy(Space::Linear) | Op::Fill(Space::Linear)), &[to, from, bytes]) =
             (builder.function.op(inst), builder.function.args(inst))
@@ -25,14 +27,20 @@ pub fn inline_short_copies(function: &mut Function, level: Level) {
         };
         let is_copy = matches!(op, Op::Copy(_));
         let longest = if is_copy { longest_copy } else { longest_fill };
-        let Some(pieces) = builder.function.as_constant(bytes).filter(|&bytes| bytes <= longest).map(pieces) else {
+        let Some(pieces) = builder
+            .function
+            .as_constant(bytes)
+            .filter(|&bytes| bytes <= longest * word)
+            .map(|bytes| pieces(bytes, word))
+        else {
             return Expansion::Keep;
         };
         let words: Vec<Value> = if is_copy {
-            pieces.iter().map(|&access| builder.load(Type::I32, access, from)).collect()
+            pieces.iter().map(|&access| builder.load(ty, access, from)).collect()
         } else {
             let byte = builder.binary_with(Op::And, from, 0xff);
-            vec![builder.binary_with(Op::Mul, byte, 0x0101_0101); pieces.len()]
+            let byte = if ty == Type::I64 { builder.inst(Op::ExtendU, ty, &[byte]) } else { byte };
+            vec![builder.binary_with(Op::Mul, byte, u64::MAX / 0xff); pieces.len()]
         };
         pieces.into_iter().zip(words).for_each(|(access, word)| builder.store(access, to, word));
         Expansion::Drop

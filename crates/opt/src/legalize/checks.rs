@@ -1,6 +1,6 @@
 //! Spells each bounds check out as comparisons.
 
-use planish_ir::{Builder, Function, Op, Trap, Type, Value};
+use planish_ir::{Builder, Function, Op, Trap, Value};
 
 use crate::edit::{Expansion, expand};
 use crate::merge_checks::least_size;
@@ -19,7 +19,7 @@ pub fn lower_checks(function: &mut Function) {
             trap_above(builder, size, fixed);
         }
         let limit = match (builder.function.as_constant(size), bytes) {
-            (Some(size), Some(bytes)) => builder.constant(Type::I32, size.wrapping_sub(bytes)),
+            (Some(size), Some(bytes)) => builder.constant(builder.function.ty(address), size.wrapping_sub(bytes)),
             (None, Some(bytes)) => builder.binary_with(Op::Add, size, bytes.wrapping_neg()),
             _ => builder.binary(Op::Sub, size, fixed),
         };

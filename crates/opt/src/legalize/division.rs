@@ -4,9 +4,10 @@
 use planish_ir::{Builder, Function, Op, Type, Value};
 
 use super::operations::halves;
+use crate::Machine;
 use crate::edit::{Expansion, expand};
 
-pub fn multiply_by_reciprocals(function: &mut Function) {
+pub fn multiply_by_reciprocals(function: &mut Function, machine: Machine) {
     expand(function, |builder, inst| {
         let (op @ (Op::DivU | Op::DivS | Op::RemU | Op::RemS), &[x, divisor]) =
             (builder.function.op(inst), builder.function.args(inst))
@@ -19,8 +20,11 @@ pub fn multiply_by_reciprocals(function: &mut Function) {
         if magnitude.count_ones() < 2 || magnitude >= ty.sign_bit() {
             return Expansion::Keep;
         }
-        let mut quotient =
-            if signed { divide_signed(builder, x, magnitude) } else { divide_unsigned(builder, x, magnitude) };
+        let mut quotient = if signed {
+            divide_signed(builder, machine, x, magnitude)
+        } else {
+            divide_unsigned(builder, machine, x, magnitude)
+        };
         if magnitude != bits {
             let zero = builder.constant(ty, 0);
             quotient = builder.binary(Op::Sub, zero, quotient);
@@ -44,28 +48,28 @@ fn reciprocal(divisor: u64, width: u32, precision: u32) -> Option<(u64, u64)> {
     })
 }
 
-fn divide_unsigned(builder: &mut Builder, x: Value, divisor: u64) -> Value {
+fn divide_unsigned(builder: &mut Builder, machine: Machine, x: Value, divisor: u64) -> Value {
     let width = builder.function.ty(x).bits();
     if let Some((factor, shift)) = reciprocal(divisor, width, width) {
-        let high = high_product(builder, x, factor);
+        let high = high_product(builder, machine, x, factor);
         return builder.binary_with(Op::ShrU, high, shift);
     }
     // The factor has one bit too many. That bit's share is `x` itself, added without overflow.
     let factor = (1u128 << (width + divisor.ilog2() + 1)) / u128::from(divisor) + 1;
-    let high = high_product(builder, x, (factor - (1 << width)) as u64);
+    let high = high_product(builder, machine, x, (factor - (1 << width)) as u64);
     let difference = builder.binary(Op::Sub, x, high);
     let half = builder.binary_with(Op::ShrU, difference, 1);
     let mean = builder.binary(Op::Add, high, half);
     builder.binary_with(Op::ShrU, mean, divisor.ilog2().into())
 }
 
-fn divide_signed(builder: &mut Builder, x: Value, divisor: u64) -> Value {
+fn divide_signed(builder: &mut Builder, machine: Machine, x: Value, divisor: u64) -> Value {
     let ty = builder.function.ty(x);
     let sign = builder.binary_with(Op::ShrS, x, u64::from(ty.bits()) - 1);
-    if let Some((factor, shift)) = reciprocal(divisor, 32, 31).filter(|_| ty == Type::I32) {
-        let constant = builder.constant(ty, factor);
-        let product = builder.inst(Op::MulWideS, Type::I64, &[x, constant]);
-        let high = builder.inst(Op::High, ty, &[product]);
+    if let Some((factor, shift)) =
+        reciprocal(divisor, ty.bits(), ty.bits() - 1).filter(|_| machine.wide || ty == Type::I32)
+    {
+        let high = native_high_product(builder, machine, true, x, factor);
         let high = if factor & ty.sign_bit() != 0 { builder.binary(Op::Add, high, x) } else { high };
         let floor = builder.binary_with(Op::ShrS, high, shift);
         return builder.binary(Op::Sub, floor, sign);
@@ -75,20 +79,38 @@ fn divide_signed(builder: &mut Builder, x: Value, divisor: u64) -> Value {
         builder.binary(Op::Sub, inverted, sign)
     };
     let magnitude = flip(builder, x);
-    let quotient = divide_unsigned(builder, magnitude, divisor);
+    let quotient = divide_unsigned(builder, machine, magnitude, divisor);
     flip(builder, quotient)
 }
 
+/// The high half of a product of values that fit in a register.
+fn native_high_product(builder: &mut Builder, machine: Machine, signed: bool, x: Value, factor: u64) -> Value {
+    let ty = builder.function.ty(x);
+    let factor = builder.constant(ty, factor);
+    let [high, wide, extend] =
+        if signed { [Op::MulHighS, Op::MulWideS, Op::ExtendS] } else { [Op::MulHighU, Op::MulWideU, Op::ExtendU] };
+    if ty == Type::I64 {
+        return builder.binary(high, x, factor);
+    }
+    let product = if machine.wide {
+        let [x, factor] = [x, factor].map(|value| builder.inst(extend, Type::I64, &[value]));
+        builder.binary(Op::Mul, x, factor)
+    } else {
+        builder.inst(wide, Type::I64, &[x, factor])
+    };
+    let shifted = builder.binary_with(Op::ShrU, product, 32);
+    builder.inst(Op::Low, ty, &[shifted])
+}
+
 /// The high half of the unsigned product, which is twice as wide as `x`.
-fn high_product(builder: &mut Builder, x: Value, factor: u64) -> Value {
+fn high_product(builder: &mut Builder, machine: Machine, x: Value, factor: u64) -> Value {
+    if machine.wide || builder.function.ty(x) == Type::I32 {
+        return native_high_product(builder, machine, false, x, factor);
+    }
     let wide = |builder: &mut Builder, a: Value, b: u64| {
         let b = builder.constant(Type::I32, b);
         builder.inst(Op::MulWideU, Type::I64, &[a, b])
     };
-    if builder.function.ty(x) == Type::I32 {
-        let product = wide(builder, x, factor);
-        return builder.inst(Op::High, Type::I32, &[product]);
-    }
     // No sum overflows: a product of two words leaves room for two more.
     let multiply_add = |builder: &mut Builder, a: Value, b: u64, addend: Value| {
         let product = wide(builder, a, b);

@@ -1,10 +1,11 @@
-//! Replaces what a 32-bit machine cannot do, or cannot do well, with what it can.
+//! Replaces what the machine cannot do, or cannot do well, with what it can.
 //! The arithmetic on i64 is split by `rules/narrow.rules`.
 
 mod addresses;
 mod bulk;
 mod checks;
 mod division;
+mod guards;
 mod operations;
 mod parameters;
 mod switches;
@@ -13,6 +14,7 @@ pub use addresses::shape_addresses;
 pub use bulk::inline_short_copies;
 pub use checks::lower_checks;
 pub use division::multiply_by_reciprocals;
+pub use guards::leave_checks_to_guards;
 pub use operations::{Routines, replace_missing_operations};
 pub use parameters::split_parameters;
 pub use switches::lower_switches;

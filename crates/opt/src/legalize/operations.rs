@@ -3,7 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use planish_ir::{Access, Args, Builder, FuncId, Function, Op, Program, Space, Type, Value};
+use planish_ir::{
+    Access, Args, Builder, Convention, Declaration, FuncId, Function, Linkage, Op, Program, Space, Type, Value,
+};
 use planish_support::{Linked, Routine};
 
 use crate::edit::{Expansion, expand};
@@ -11,7 +13,7 @@ use crate::{Level, Machine};
 
 /// The support routines that a program needs.
 pub struct Routines {
-    pub machine: Machine,
+    machine: Machine,
     level: Level,
     linked: BTreeMap<Routine, FuncId>,
 }
@@ -26,7 +28,10 @@ impl Routines {
             );
         }
         let wanted: Vec<Routine> = wanted.into_iter().collect();
-        let ids = planish_support::link(program, &mut Linked::default(), &wanted);
+        let ids = match machine.wide {
+            true => wanted.iter().map(|&routine| import_from_libc(program, routine)).collect(),
+            false => planish_support::link(program, &mut Linked::default(), &wanted),
+        };
         routines.linked = wanted.into_iter().zip(ids).collect();
         routines
     }
@@ -42,6 +47,7 @@ impl Routines {
         let is_missing = match op {
             Op::Copy(_) => return Some(if self.level == Level::Speed { Routine::Copy } else { Routine::CopyTiny }),
             Op::Fill(_) => return Some(if self.level == Level::Speed { Routine::Fill } else { Routine::FillTiny }),
+            _ if machine.wide => false,
             Op::Popcnt => return Some(Routine::I32Popcnt),
             Op::DivS | Op::DivU | Op::RemS | Op::RemU => ty == Type::I64,
             Op::ToIntS | Op::ToIntU | Op::ToFloatS | Op::ToFloatU if ty == Type::I64 || arg == Type::I64 => true,
@@ -50,6 +56,17 @@ impl Routines {
         };
         is_missing.then(|| Routine::for_op(if op == Op::FNe { Op::FEq } else { op }, arg, ty)).flatten()
     }
+}
+
+fn import_from_libc(program: &mut Program, routine: Routine) -> FuncId {
+    let (name, source) = if matches!(routine, Routine::Copy | Routine::CopyTiny) {
+        ("memmove", Type::I64)
+    } else {
+        ("memset", Type::I32)
+    };
+    let mut declaration = Declaration::private(name.to_owned(), vec![Type::I64, source, Type::I64], Vec::new());
+    (declaration.linkage, declaration.signature.convention) = (Linkage::Imported, Convention::C);
+    program.declarations.push(declaration)
 }
 
 pub fn replace_missing_operations(function: &mut Function, routines: &Routines) {
@@ -62,7 +79,9 @@ pub fn replace_missing_operations(function: &mut Function, routines: &Routines) 
         let in_hardware = |ty: Type| routines.machine.computes(ty);
         // A float register cannot be loaded from an address that may be unaligned.
         let is_direct = |ty: Type, access: Access| {
-            ty == Type::I32 || (ty.is_float() && in_hardware(ty) && access.space != Space::Linear)
+            routines.machine.wide
+                || ty == Type::I32
+                || (ty.is_float() && in_hardware(ty) && access.space != Space::Linear)
         };
         Expansion::Into(match op {
             Op::Load(access) if !is_direct(ty, access) => load(builder, ty, access, args[0]),
@@ -70,7 +89,18 @@ pub fn replace_missing_operations(function: &mut Function, routines: &Routines) 
                 store(builder, access, args[0], args[1]);
                 return Expansion::Drop;
             }
-            Op::FMin | Op::FMax => extreme(builder, op, args[0], args[1]),
+            Op::RemS | Op::RemU if !routines.machine.remainder => {
+                let quotient = builder.binary(if op == Op::RemS { Op::DivS } else { Op::DivU }, args[0], args[1]);
+                let product = builder.binary(Op::Mul, quotient, args[1]);
+                builder.binary(Op::Sub, args[0], product)
+            }
+            // Dividing by 1 leaves the same remainder as dividing by -1, and cannot overflow.
+            Op::RemS if routines.machine.division_faults => {
+                let (is_minus_one, one) = (builder.binary_with(Op::Eq, args[1], u64::MAX), builder.constant(ty, 1));
+                let divisor = builder.select(is_minus_one, one, args[1]);
+                builder.binary(op, args[0], divisor)
+            }
+            Op::FMin | Op::FMax if !routines.machine.extremes => extreme(builder, op, args[0], args[1]),
             Op::FCopysign => on_bits(builder, op, ty, &args),
             Op::FAbs | Op::FNeg | Op::Select if !in_hardware(ty) => on_bits(builder, op, ty, &args),
             _ => return Expansion::Keep,

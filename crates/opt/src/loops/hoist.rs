@@ -26,7 +26,8 @@ pub fn hoist_invariants(function: &mut Function, context: &Context) -> bool {
                 }
                 let op = function.op(inst);
                 let may_move = match op {
-                    Op::Bounds { .. } => unseen,
+                    Op::Bounds { .. } => unseen && context.guarded.is_none(),
+                    Op::DivS | Op::DivU | Op::RemS | Op::RemU if context.machine.division_faults => false,
                     Op::Load(access @ Access { space: Space::Field, .. }) => {
                         hoists_values
                             && !writes[inner.id].may_change(&Place::of(function, function.args(inst)[0], access))

@@ -5,6 +5,7 @@ use planish_ir::{Block, Builder, Function, Op, Space, Type, Value};
 use super::affine::{Affine, Terms};
 use super::counter::latches;
 use super::nest::{Inner, Nest};
+use crate::Machine;
 
 /// More pointers than this would not stay in registers.
 const MOST_POINTERS: usize = 10;
@@ -17,10 +18,11 @@ struct Group {
     accesses: Vec<(Value, i64)>,
 }
 
-/// Returns whether there is any loop to work on.
-pub fn step_pointers(function: &mut Function) -> bool {
+/// Returns whether there is any loop to work on. A wide pointer does not wrap as a guest address does, so
+/// it is left alone.
+pub fn step_pointers(function: &mut Function, machine: Machine) -> bool {
     let Some(nest) = Nest::new(function) else { return false };
-    for inner in nest.inner.iter().filter(|inner| !inner.has_calls) {
+    for inner in nest.inner.iter().filter(|inner| !inner.has_calls && !machine.wide) {
         let [latch] = latches(&nest.cfg, inner.header).collect::<Vec<_>>()[..] else { continue };
         let groups = groups(function, &nest, inner);
         if groups.len() <= MOST_POINTERS {

@@ -90,3 +90,5 @@ pub static ALGEBRA: LazyLock<Rules> =
     LazyLock::new(|| Rules::parse(include_str!("../../rules/algebra.rules")).expect("the rules are well formed"));
 pub static NARROW: LazyLock<Rules> =
     LazyLock::new(|| Rules::parse(include_str!("../../rules/narrow.rules")).expect("the rules are well formed"));
+pub static WIDE: LazyLock<Rules> =
+    LazyLock::new(|| Rules::parse(include_str!("../../rules/wide.rules")).expect("the rules are well formed"));

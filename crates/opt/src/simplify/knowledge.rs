@@ -145,6 +145,9 @@ impl Knowledge {
             return;
         }
         self.log.push(Undo::Facts(value, self.refined[value].replace(new)));
+        if let (Op::ExtendU, &[narrow], 1..) = (inst.op, &inst.args[..], depth) {
+            self.refine_within(function, narrow, Facts::of_op(Op::Low, Type::I32, Type::I64, &[new]), depth - 1);
+        }
         if let (Op::Add, &[a, b], 1..) = (inst.op, &inst.args[..], depth) {
             for (term, other) in [(a, b), (b, a)] {
                 let rest = Facts::of_op(Op::Sub, inst.ty, inst.ty, &[new, self.of(function, other)]);

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use crate::Context;
 use crate::edit::use_counts;
 use crate::facts::Facts;
-use crate::rules::{ALGEBRA, NARROW, Rewriter, Rules};
+use crate::rules::{ALGEBRA, NARROW, Rewriter, Rules, WIDE};
 use knowledge::Knowledge;
 use memory::Memory;
 
@@ -70,9 +70,9 @@ pub fn simplify(function: &mut Function, context: &Context, params: &[Facts]) ->
     run(function, context, params, None)
 }
 
-/// Also rewrites what a 32-bit machine lacks in terms of what it has.
-pub fn simplify_and_narrow(function: &mut Function, context: &Context, params: &[Facts]) {
-    run(function, context, params, Some(&NARROW));
+/// Also rewrites what the machine lacks in terms of what it has.
+pub fn simplify_for_machine(function: &mut Function, context: &Context, params: &[Facts]) {
+    run(function, context, params, Some(if context.machine.wide { &WIDE } else { &NARROW }));
 }
 
 fn run(function: &mut Function, context: &Context, params: &[Facts], lowering: Option<&'static Rules>) -> Found {

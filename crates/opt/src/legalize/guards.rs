@@ -1,0 +1,100 @@
+//! Leaves bounds checks to the guard pages behind linear memory.
+//!
+//! An access that reaches a check's last byte, before anything that relies on the check, faults exactly when
+//! the check would fail, and so takes its place. Without one, a load of that byte does.
+
+use planish_ir::{Access, Builder, Function, Op, Space, Type, Value};
+
+use crate::Machine;
+
+/// How many checks may wait for their accesses at once.
+const MOST_WAITING: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Check {
+    address: Value,
+    extent: i32,
+    /// The native address, if that has been computed since.
+    pointer: Option<Value>,
+}
+
+/// `base` is the offset of the field that holds the memory's address.
+pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i32) {
+    for block in function.blocks.keys() {
+        let mut waiting: Vec<Check> = Vec::new();
+        for inst in std::mem::take(&mut function.blocks[block].insts) {
+            let check = as_guardable(function, inst);
+            if let Op::Load(access) | Op::Store(access) = function.op(inst)
+                && access.space == Space::Linear
+            {
+                let pointer = function.args(inst)[0];
+                let may_tear = machine.stores_tear && access.bytes > 1 && matches!(function.op(inst), Op::Store(_));
+                let (end, before) = (i64::from(access.offset) + i64::from(access.bytes), waiting.len());
+                waiting.retain_mut(|check| {
+                    let is_its_address = points_at(function, pointer, check.address, base);
+                    check.pointer = check.pointer.or(is_its_address.then_some(pointer));
+                    may_tear || !is_its_address || end != i64::from(check.extent)
+                });
+                if let (true, Op::Load(access) | Op::Store(access)) =
+                    (waiting.len() < before, &mut function.values[inst].op)
+                {
+                    access.space = Space::Guarded;
+                }
+            }
+            if waiting.len() == MOST_WAITING || (check.is_none() && relies_on_checks(function, inst)) {
+                waiting.drain(..).for_each(|check| probe(&mut Builder::new(function, block), check, base));
+            }
+            match check {
+                Some(check) => waiting.push(check),
+                None => function.blocks[block].insts.push(inst),
+            }
+        }
+        waiting.into_iter().for_each(|check| probe(&mut Builder::new(function, block), check, base));
+    }
+}
+
+/// A check of a constant extent at a 32-bit address, all of which the guards cover.
+fn as_guardable(function: &Function, inst: Value) -> Option<Check> {
+    let (Op::Bounds { .. }, &[address, extent, _]) = (function.op(inst), function.args(inst)) else { return None };
+    let extent = i32::try_from(function.as_constant(extent)?).ok().filter(|&extent| extent > 0)?;
+    let is_narrow =
+        function.op(address) == Op::ExtendU || function.as_constant(address).is_some_and(|bits| bits >> 32 == 0);
+    is_narrow.then_some(Check { address, extent, pointer: None })
+}
+
+fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> bool {
+    let is_base = |value| {
+        function.op(value) == Op::Load(base_access(base)) && function.op(function.args(value)[0]) == Op::Context
+    };
+    match (function.op(pointer), function.args(pointer)) {
+        (Op::Add, &[a, b]) => (is_base(a) && b == address) || (is_base(b) && a == address),
+        _ => is_base(pointer) && function.as_constant(address) == Some(0),
+    }
+}
+
+/// Whether running the operation before a check that fails could be seen, or could fault in another way.
+fn relies_on_checks(function: &Function, inst: Value) -> bool {
+    let op = function.op(inst);
+    match op {
+        Op::Load(access) => !access.space.is_guest() && function.op(function.args(inst)[0]) != Op::Context,
+        Op::TableEntry(_) | Op::DivS | Op::DivU | Op::RemS | Op::RemU => true,
+        _ => op.has_effect(),
+    }
+}
+
+fn base_access(offset: i32) -> Access {
+    Access::whole(Space::Constant, Type::I64, offset)
+}
+
+fn probe(builder: &mut Builder, check: Check, base: i32) {
+    let pointer = check.pointer.unwrap_or_else(|| {
+        let context = builder.function.floating(Op::Context, Type::I64);
+        let memory = builder.load(Type::I64, base_access(base), context);
+        builder.binary(Op::Add, memory, check.address)
+    });
+    builder.load(
+        Type::I32,
+        Access { space: Space::Guarded, bytes: 1, signed: false, offset: check.extent - 1 },
+        pointer,
+    );
+}
