@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 use planish::Features;
-use planish_run::{Ending, Entry, Module, Value, machine_for};
+use planish_run::{Ending, Entry, Module, Profiler, Value, machine_for};
 
 use crate::files;
 use crate::flags::{Code, Emulation};
@@ -30,6 +30,9 @@ pub struct Arguments {
     /// Call this export and print each result on a line [default: call _start or main, and exit with its result]
     #[arg(long, value_name = "NAME")]
     invoke: Option<String>,
+    /// Print the modelled cycles of each function to standard error
+    #[arg(long)]
+    profile: bool,
     /// The export's arguments, written as in the text format: 7, -0x10, 1.5, inf, nan:0x1
     #[arg(last = true)]
     arguments: Vec<String>,
@@ -46,9 +49,17 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let module = Module::compile(&input, options).with_context(|| arguments.input.display().to_string())?;
     module.artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
 
-    let machine = machine_for(target, arguments.emulation.settings(None))?;
+    let settings = arguments.emulation.settings(None);
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
-    match planish_run::run(&*machine, &module, entry)? {
+    let ending = if arguments.profile {
+        let profiler = Profiler::new(target, settings)?;
+        let ending = planish_run::run(&profiler, &module, entry)?;
+        eprint!("{}", profiler.into_report());
+        ending
+    } else {
+        planish_run::run(&*machine_for(target, settings)?, &module, entry)?
+    };
+    match ending {
         Ending::Trapped(trap) => {
             eprintln!("trap: {}", trap.message());
             return Ok(ExitCode::from(TRAP_STATUS));

@@ -79,16 +79,22 @@ __attribute__((naked)) void watch_abandon(void) {
                      "bx lr\n .ltorg");
 }
 
+/* The cycle meter counts between calls of these. */
+__attribute__((noipa)) void meter_start(void) {}
+__attribute__((noipa)) void meter_stop(void) {}
+
 any_function watch(any_function target, uint32_t stack_bytes) {
     for (uint32_t i = 0; i < 8; i++) planted.core[i] = 0xD0D0D004 + i;
     for (uint32_t i = 0; i < 16; i++) planted.floats[i] = 0xF0F0F010 + i;
     watched = target;
     claimed_bytes = stack_bytes;
     returned = 0;
+    meter_start();
     return stand_in;
 }
 
 uint32_t watch_damage(void) {
+    meter_stop();
     if (!returned) return 0;
     uint32_t damage = (found.sp != callers.sp ? DAMAGED_STACK_POINTER : 0) | (canary_changes ? DAMAGED_STACK : 0);
     for (int i = 0; i < 8; i++)

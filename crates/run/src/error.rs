@@ -23,6 +23,8 @@ pub enum Error {
     WrongCall(String),
     #[error("the run failed: {0}")]
     Failed(String),
+    #[error("cannot profile: {0}")]
+    Meter(#[from] planish_meter::Error),
     #[error("cannot use the work folder: {0}")]
     Io(#[from] io::Error),
 }

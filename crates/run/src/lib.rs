@@ -23,5 +23,6 @@ pub use error::Error;
 pub use firmware::firmware;
 pub use machine::{Machine, Settings, machine_for};
 pub use module::{Module, Room};
+pub use qemu::Profiler;
 pub use rehearsal::{Rehearsal, rehearse};
 pub use value::Value;

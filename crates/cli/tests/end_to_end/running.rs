@@ -40,6 +40,30 @@ fn run_names_a_trap_and_exits_with_134() {
 }
 
 #[test]
+fn a_profile_counts_the_functions_of_the_module_alone() {
+    let module = r#"(module (func (export "spin") (param $turns i32) (param $divisor i32) (result i32)
+      (loop $again
+        (local.set $divisor (i32.mul (local.get $divisor) (local.get $divisor)))
+        (br_if $again (local.tee $turns (i32.sub (local.get $turns) (i32.const 1)))))
+      (i32.div_u (i32.const 7) (local.get $divisor))))"#;
+    let folder = Folder::with("app.wat", module);
+    for abi in ABIS {
+        let profile = |call: &str| {
+            folder.planish(&format!("run app.wat -t cortex-m4f --abi {abi} --profile --invoke spin -- {call}"))
+        };
+        let dearest = |turns: u32| {
+            let ran = profile(&format!("{turns} 1"));
+            ran.prints("7\n").says("modelled cycles").says("spin\n").says("total");
+            assert!(!ran.stderr.contains("watch") && !ran.stderr.contains("thunk"), "{}", ran.stderr);
+            ran.stderr.lines().nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap()
+        };
+        let [short, middle, long] = [1000, 2000, 3000].map(dearest);
+        assert!(middle >= short + 1000 && long - middle == middle - short, "{short} {middle} {long}");
+        profile("1 0").exits(134).says("modelled cycles").says("trap: integer divide by zero");
+    }
+}
+
+#[test]
 fn run_refuses_a_call_that_does_not_suit_the_module() {
     let folder = Folder::with("app.wat", MODULE);
     folder.planish("run app.wat -t cortex-m3 --invoke absent").exits(2).says("\"absent\"").says("\"divide\"");

@@ -2,6 +2,7 @@
 
 mod board;
 mod diagnosis;
+mod profiler;
 mod workshop;
 
 use std::io::Write;
@@ -13,6 +14,7 @@ use std::{fs, thread};
 use planish::Target;
 
 pub use board::Board;
+pub use profiler::Profiler;
 pub use workshop::{IMAGE, START_SOURCES, Workshop};
 use workshop::{QEMU, read_text};
 
@@ -64,11 +66,20 @@ impl Emulator {
         workshop.link(&self.board, needed, &inputs.collect::<Vec<_>>())
     }
 
+    /// `plugin` goes on QEMU's command line.
+    fn perform(&self, workshop: &Workshop, script: &Script, plugin: &[&str]) -> Result<Vec<Outcome>, Error> {
+        workshop.write("commands", script.encode())?;
+        workshop.write("records", [])?;
+        let silence = self.emulate(workshop, plugin)?;
+        let records = fs::read(workshop.path("records"))?;
+        Ok(script.decode(&records, &silence, |fault| diagnosis::describe_fault(&workshop.path(IMAGE), fault)))
+    }
+
     /// Runs the image until it ends or hangs. Gives the reason to report if its records stop short.
-    fn emulate(&self, workshop: &Workshop) -> Result<String, Error> {
+    fn emulate(&self, workshop: &Workshop, plugin: &[&str]) -> Result<String, Error> {
         let quiet = ["-display", "none", "-serial", "none", "-nic", "none", "-monitor", "stdio"];
         let image = ["-semihosting-config", "enable=on,target=native", "-kernel", IMAGE];
-        let (child, output) = workshop.start(QEMU, &[&["-M", self.board.name], &quiet[..], &image].concat())?;
+        let (child, output) = workshop.start(QEMU, &[&["-M", self.board.name], &quiet[..], plugin, &image].concat())?;
         let mut qemu = Process(child);
         let (sender, ended) = mpsc::channel();
         thread::spawn(move || sender.send(read_text(output)));
@@ -112,12 +123,7 @@ impl Machine for Emulator {
         }
         let workshop = Workshop::new(self.target, label, self.settings.keep.as_deref())?;
         self.build(&workshop, modules)?;
-        let script = Script::new(modules, commands);
-        workshop.write("commands", script.encode())?;
-        workshop.write("records", [])?;
-        let silence = self.emulate(&workshop)?;
-        let records = fs::read(workshop.path("records"))?;
-        Ok(script.decode(&records, &silence, |fault| diagnosis::describe_fault(&workshop.path(IMAGE), fault)))
+        self.perform(&workshop, &Script::new(modules, commands), &[])
     }
 }
 
