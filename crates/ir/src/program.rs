@@ -123,6 +123,8 @@ pub struct Program {
     /// The offset from the context of the field that holds the lowest stack pointer that recursion may
     /// reach. Present if the program can recurse or be re-entered.
     pub stack_limit: Option<i32>,
+    /// The offset and the first value of each i32 field that only initialization and the guest's functions write.
+    pub private_globals: Vec<(i32, i32)>,
     /// Whether an access faults, with the trap of a failed [`crate::Op::Bounds`], if it lies past the memory's size
     /// and less than [`Program::GUARDED_BYTES`] from its start. If so, the offset from the context of the pointer
     /// to the memory, which is read as [`crate::Space::Constant`].
@@ -142,6 +144,7 @@ impl Program {
             data: PrimaryMap::new(),
             trap_exit,
             stack_limit: None,
+            private_globals: Vec::new(),
             guarded: None,
         }
     }

@@ -13,12 +13,13 @@ mod loops;
 mod merge_checks;
 mod pipeline;
 mod rules;
+mod shadow_stack;
 mod simplify;
 mod sink;
 mod whole;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use planish_ir::{Access, Data, DataId, Declaration, FuncId, SigId, Signature, Type};
+use planish_ir::{Access, Data, DataId, Declaration, FuncId, SigId, Signature, Space, Type};
 
 use alias::Writes;
 use facts::Facts;
@@ -81,6 +82,8 @@ struct Context<'a> {
     machine: Machine,
     /// As [`planish_ir::Program::guarded`].
     guarded: Option<i32>,
+    /// The offset of the field that is the guest's stack pointer, and its facts.
+    stack_pointer: Option<(i32, Facts)>,
     declarations: &'a PrimaryMap<FuncId, Declaration>,
     signatures: &'a PrimaryMap<SigId, Signature>,
     data: &'a PrimaryMap<DataId, Data>,
@@ -89,6 +92,7 @@ struct Context<'a> {
 
 impl Context<'_> {
     fn facts_of_load(&self, ty: Type, access: Access) -> Facts {
-        Facts::of_load(ty, access)
+        let is_read = |&(offset, _): &(i32, Facts)| access == Access::whole(Space::Field, Type::I32, offset);
+        self.stack_pointer.filter(is_read).map_or_else(|| Facts::of_load(ty, access), |(_, facts)| facts)
     }
 }

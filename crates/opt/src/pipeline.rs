@@ -11,15 +11,20 @@ use crate::flow::clean_up;
 use crate::inline::Inliner;
 use crate::legalize::{self, Routines};
 use crate::simplify::{Found, simplify, simplify_for_machine};
-use crate::{Context, Level, Machine, Summary, demanded, loops, merge_checks, sink, whole};
+use crate::{Context, Level, Machine, Summary, demanded, loops, merge_checks, shadow_stack, sink, whole};
 
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
-pub fn optimize(program: &mut Program, level: Level, machine: Machine) {
-    let mut run = Run { program, level, machine, summaries: SecondaryMap::new() };
+/// `stack_limit` is the native stack that recursion may use.
+pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_limit: u32) {
+    let mut run = Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new() };
     whole::remove_unreferenced(run.program);
     if level != Level::None {
+        let initializers = shadow_stack::initializers(run.program);
         run.callees_first(|_| true);
         whole::remove_unreferenced(run.program);
+        if run.program.guarded.is_none() {
+            run.stack_pointer = shadow_stack::bound_stack_pointer(run.program, &initializers, stack_limit);
+        }
         run.callers_first();
         whole::remove_unused_parameters(run.program, &mut run.summaries);
     }
@@ -101,6 +106,7 @@ struct Run<'a> {
     program: &'a mut Program,
     level: Level,
     machine: Machine,
+    stack_pointer: Option<(i32, Facts)>,
     summaries: SecondaryMap<FuncId, Summary>,
 }
 
@@ -118,6 +124,7 @@ impl Run<'_> {
             level: self.level,
             machine: self.machine,
             guarded: *guarded,
+            stack_pointer: self.stack_pointer,
             declarations,
             signatures,
             data,

@@ -25,7 +25,7 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
         rounds: cpu.fpu >= Fpu::V5Single,
         ..Machine::default()
     };
-    planish_opt::optimize(&mut program, level, machine);
+    planish_opt::optimize(&mut program, level, machine, options.stack_limit);
     planish_ir::verify(&program)
         .map_err(|error| Error::BackEnd { function: error.place, cause: error.rule.to_owned() })?;
     let ir = (output == Output::Ir).then(|| program.to_string());

@@ -6,27 +6,25 @@
 
 use cranelift_entity::EntityRef;
 use planish_ir::{Block, Trap};
-use planish_mach::{Code, Reg, RegSet, liveness};
+use planish_mach::{Code, Flow, Reg, RegSet, liveness};
 
 use crate::Options;
 use crate::inst::{Cond, Flags, Inst, Op, Operand};
-use crate::regs::{LOW, r};
+use crate::regs::{LOW, LR, PC, r};
 
-/// Runs for each call, above which a check is hot when optimizing for speed, and for size.
-const HOT_FOR_SPEED: f32 = 0.03;
-const HOT_FOR_SIZE: f32 = 2.0;
+/// Runs for each call, above which a check is hot.
+const HOT: f32 = 0.03;
 
 /// Tells each check whether it is hot, and which of the `usable` registers are free there.
 pub fn prepare(code: &mut Code<Inst>, usable: RegSet, options: Options) {
     let exits = liveness::at_exits(code, Inst::touched);
     for (block, data) in code.blocks.iter_mut() {
-        let threshold = if options.for_size { HOT_FOR_SIZE } else { HOT_FOR_SPEED };
         let mut live = exits[block];
         for inst in data.insts.iter_mut().rev() {
             live = inst.touched().live_before(live);
             if let Op::Check { free, hot, .. } = &mut inst.op {
-                *free = usable - live;
-                *hot = options.optimize && data.frequency > threshold && !options.for_size;
+                *free = usable - live - RegSet::of(LR);
+                *hot = options.optimize && data.frequency > HOT && !options.for_size;
             }
         }
     }
@@ -49,26 +47,41 @@ fn compare_exactly(rn: Reg, limit: u32, free: RegSet) -> Vec<Op> {
     [Op::Push(regs)].into_iter().chain(compare(borrowed)).chain([Op::Pop(regs)]).collect()
 }
 
-pub fn expand(insts: &mut Vec<Inst>) {
-    let label = |inst: &Inst| if let Op::Label(block) = inst.op { Some(block.index()) } else { None };
-    let mut fresh = (insts.iter().filter_map(label).max().map_or(0, |last| last + 1)..).map(Block::new);
-    let mut stubs = Vec::new();
+/// Gives each hot check its stub, at the next place that control does not fall into. Returns the new labels at
+/// which the hot code goes on.
+pub fn add_stubs(insts: &mut Vec<Inst>) -> Vec<Block> {
+    let next_label = insts.iter().filter_map(Inst::as_label).map(|label| label.index() + 1).max().unwrap_or(0);
+    let mut fresh = (next_label..).map(Block::new);
+    let (mut stubs, mut resumed) = (Vec::new(), Vec::new());
     for inst in std::mem::take(insts) {
-        let Op::Check { rn, limit, free, hot } = inst.op else {
-            insts.push(inst);
-            continue;
-        };
-        let trap = Op::Trap(Some(Cond::Hi), Trap::MemoryOutOfBounds);
-        let exact = compare_exactly(rn, limit, free).into_iter().chain([trap]);
-        if hot {
+        if let Op::Check { rn, limit, free, hot: true } = inst.op {
             let near = limit & (0xff00_0000 >> limit.leading_zeros());
             let [stub, back] = std::array::from_fn(|_| fresh.next().expect("the range has no end"));
             insts
                 .extend([Op::cmp(rn, Operand::Imm(near)), Op::JumpIf(Cond::Hi, stub), Op::Label(back)].map(Inst::from));
-            stubs.extend([Op::Label(stub)].into_iter().chain(exact).chain([Op::Jump(back)]));
-        } else {
-            insts.extend(exact.map(Inst::from));
+            stubs.extend([Op::Label(stub), Op::Check { rn, limit, free, hot: false }, Op::Jump(back)].map(Inst::from));
+            resumed.push(back);
+            continue;
+        }
+        let leaves = matches!(inst.op, Op::Jump(_) | Op::JumpTo(_) | Op::TailCall(_) | Op::Trap(None, _))
+            || matches!(inst.op, Op::Pop(regs) if regs.contains(PC));
+        insts.push(inst);
+        if leaves {
+            insts.append(&mut stubs);
         }
     }
-    insts.extend(stubs.into_iter().map(Inst::from));
+    insts.append(&mut stubs);
+    resumed
+}
+
+pub fn expand(insts: &mut Vec<Inst>) {
+    for inst in std::mem::take(insts) {
+        match inst.op {
+            Op::Check { rn, limit, free, .. } => {
+                let trap = Op::Trap(Some(Cond::Hi), Trap::MemoryOutOfBounds);
+                insts.extend(compare_exactly(rn, limit, free).into_iter().chain([trap]).map(Inst::from));
+            }
+            _ => insts.push(inst),
+        }
+    }
 }

@@ -17,6 +17,10 @@ use crate::{Cpu, Fpu, abi, checks, emit, linearize, outline, select, tidy, verif
 /// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
 const STACK_ALLOWANCE: u32 = 8;
 
+/// Runs for each call, above which a block is not outlined from.
+const HOT_FOR_SPEED: f32 = 2e-5;
+const HOT_FOR_SIZE: f32 = 2.0;
+
 pub type Error = planish_mach::Error<Cause>;
 
 #[derive(Debug, thiserror::Error)]
@@ -48,18 +52,19 @@ pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Com
     let unwinder = Unwinder::declare(program, floats);
     let finished = each_function(program, allocated, |id, function| {
         let frame = Frame::new(program, id, cpu, function.areas, function.written, &needs, &unwinder);
-        Ok((finish(function.code, &frame, options)?, frame.bytes()))
+        Ok((finish(id, function.code, &frame, options)?, frame.bytes()))
     })?;
 
     let mut frame_bytes = SecondaryMap::new();
     let mut functions = Vec::new();
-    for (id, (insts, bytes)) in finished {
+    for (id, (function, bytes)) in finished {
         frame_bytes[id] = bytes;
-        functions.push(emit::Code { id, insts });
+        functions.push(function);
     }
-    if options.for_size {
-        outline::outline(program, &mut functions);
-    }
+    let mut functions = match options.optimize {
+        true => outline::outline(program, functions),
+        false => functions.into_iter().map(|function| function.code).collect(),
+    };
     functions.par_iter_mut().for_each(|function| checks::expand(&mut function.insts));
     let (stack_bytes, stack_bytes_without_reentry) =
         stack::bounds(program, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
@@ -113,12 +118,16 @@ fn allocate(program: &Program, id: FuncId, body: &Function, cpu: &Cpu, options: 
     }
 }
 
-fn finish(mut code: Code<Inst>, frame: &Frame, options: Options) -> Result<Vec<Inst>, Cause> {
+fn finish(id: FuncId, mut code: Code<Inst>, frame: &Frame, options: Options) -> Result<outline::Input, Cause> {
     frame.apply(&mut code);
     if options.optimize {
         tidy::with_frame(&mut code, options);
     }
-    let insts = linearize::linearize(code, options.for_size);
+    let least_hot = if options.for_size { HOT_FOR_SIZE } else { HOT_FOR_SPEED };
+    let mut hot: SecondaryMap<_, _> =
+        code.blocks.iter().map(|(block, data)| (block, data.frequency > least_hot)).collect();
+    let mut insts = linearize::linearize(code, options.for_size);
+    checks::add_stubs(&mut insts).into_iter().for_each(|resumed| hot[resumed] = true);
     verify::finished(&insts, frame.promise())?;
-    Ok(insts)
+    Ok(outline::Input { code: emit::Code { id, insts }, hot })
 }

@@ -4,7 +4,7 @@
 //! let text = r#"
 //! pointer i32                  ; the default
 //! trap unwind 0                ; the default; or `trap call NAME`
-//! stack_limit 4                ; likewise `guarded 8`
+//! stack_limit 4                ; likewise `guarded 8` and `private_global 12 4096`
 //! signature s0(i32) -> i32
 //! data greeting guest "hi\00" align 4 exported      ; or `table "..."`, or `reserved 16`
 //! data entries functions [&sum, null] align 4

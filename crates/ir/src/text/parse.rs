@@ -28,6 +28,8 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
             line.ty()?;
         } else if line.eat("stack_limit") {
             program.stack_limit = Some(line.integer()?);
+        } else if line.eat("private_global") {
+            program.private_globals.push((line.integer()?, line.integer()?));
         } else if line.eat("guarded") {
             program.guarded = Some(line.integer()?);
         } else if line.eat("trap") {

@@ -123,6 +123,7 @@ impl Display for Program {
             TrapExit::Call(id) => head.push(format!("trap call {}\n", names.of(Symbol::Func(id)))),
         }
         head.extend(self.stack_limit.map(|offset| format!("stack_limit {offset}\n")));
+        head.extend(self.private_globals.iter().map(|(offset, first)| format!("private_global {offset} {first}\n")));
         head.extend(self.guarded.map(|offset| format!("guarded {offset}\n")));
         for (id, signature) in &self.signatures {
             head.push(format!("signature {id}({}){}\n", types(&signature.params), results_and_convention(signature)));

@@ -1,9 +1,10 @@
 //! Removes the checks that cannot fail, and learns from those that stay.
 
-use planish_ir::{Op, Trap, Value};
+use planish_ir::{Inst, Op, Trap, Type, Value};
 
 use super::{Simplifier, key};
 use crate::facts::Facts;
+use crate::rules::Rewriter;
 
 impl Simplifier<'_> {
     pub(super) fn trap_if(&mut self, inst: Value, trap: Trap) -> Option<Trap> {
@@ -31,6 +32,15 @@ impl Simplifier<'_> {
         let covered = self.knowledge.extent(address).is_some_and(|bytes| bytes >= of_extent.umax);
         if repeats || covered || u128::from(of_address.umax) + u128::from(of_extent.umax) <= smallest {
             return None;
+        }
+        // Only a negative address can fail, and the sign is cheaper to test.
+        let highest = u128::try_from(of_address.smax).map(|address| address + u128::from(of_extent.umax));
+        if self.lowering.is_some() && highest.is_ok_and(|end| end <= smallest) {
+            let zero = self.function.constant(ty, 0);
+            let negative = self.build(Op::LtS, Type::I32, &[address, zero]);
+            self.function.values[inst] =
+                Inst { op: Op::TrapIf(Trap::MemoryOutOfBounds), ty: Type::Void, args: [negative][..].into() };
+            return self.trap_if(inst, Trap::MemoryOutOfBounds);
         }
         self.insts.push(inst);
         self.numbered.insert(key, (inst, self.block));

@@ -8,6 +8,7 @@ use crate::loops::counter::{self, Test};
 
 /// How far back an argument on a back edge is looked into.
 const DEPTH: u32 = 4;
+const MOST_JOINED: usize = 16;
 
 impl Simplifier<'_> {
     /// The facts of the header's parameter at `index`, given those of its arguments from outside the loop.
@@ -58,6 +59,7 @@ impl Simplifier<'_> {
                 self.knowledge.of(function, value)
             }
             Op::Load(access) => Facts::of_load(inst.ty, access),
+            Op::Param => self.through_joins(value, param, assumed, depth),
             op if op.is_arithmetic() => {
                 let of = |(at, &arg)| {
                     self.before_visit(arg, param, if op == Op::Select && at > 0 { assumed } else { unknown }, depth - 1)
@@ -67,6 +69,36 @@ impl Simplifier<'_> {
             }
             _ => self.knowledge.of(function, value),
         }
+    }
+
+    /// The facts of a parameter further on, as those of all the other values that may be passed along to it.
+    fn through_joins(&self, start: Value, param: Value, assumed: Facts, depth: u32) -> Facts {
+        let function: &Function = self.function;
+        let unknown = Facts::unknown(function.ty(start));
+        let (mut seen, mut next, mut all) = (vec![start], 0, None);
+        while let Some(&value) = seen.get(next) {
+            next += 1;
+            let block =
+                self.param_blocks[value].filter(|_| value != param && self.knowledge.at_definition(value).is_none());
+            let Some(block) = block else {
+                let facts = self.before_visit(value, param, assumed, depth.min(2) - 1);
+                all = Some(all.map_or(facts, |other: Facts| other.or(facts)));
+                continue;
+            };
+            let index = function.blocks[block].params.iter().position(|&own| own == value).expect("it is the block's");
+            for &pred in self.cfg.preds(block).iter().take(MOST_JOINED + 1) {
+                let edges = function.blocks[pred].term.edges.iter().filter(|edge| edge.to == block);
+                edges.map(|edge| edge.args[index]).for_each(|arg| {
+                    if !seen.contains(&arg) {
+                        seen.push(arg)
+                    }
+                });
+            }
+            if seen.len() > MOST_JOINED || self.cfg.preds(block).len() > MOST_JOINED || all == Some(unknown) {
+                return unknown;
+            }
+        }
+        all.unwrap_or(unknown)
     }
 }
 

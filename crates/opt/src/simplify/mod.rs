@@ -41,6 +41,8 @@ struct Simplifier<'a> {
     dominators: &'a Dominators,
     loops: &'a Loops,
     uses: SecondaryMap<Value, u32>,
+    /// The block of each parameter that is in a loop.
+    param_blocks: SecondaryMap<Value, Option<Block>>,
     replacements: SecondaryMap<Value, Option<Value>>,
     /// Each expression that has been computed, and where. It serves the blocks which that one dominates.
     numbered: FxHashMap<Key, (Value, Block)>,
@@ -78,8 +80,13 @@ pub fn simplify_for_machine(function: &mut Function, context: &Context, params: 
 fn run(function: &mut Function, context: &Context, params: &[Facts], lowering: Option<&'static Rules>) -> Found {
     let cfg = Cfg::new(function);
     let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
+    let mut param_blocks = SecondaryMap::new();
+    for &block in loops.all.values().flat_map(|found| &found.own_blocks) {
+        function.blocks[block].params.iter().for_each(|&param| param_blocks[param] = Some(block));
+    }
     let mut simplifier = Simplifier {
         uses: use_counts(function),
+        param_blocks,
         memory: Memory::new(function, context, &loops),
         knowledge: Knowledge::default(),
         function,

@@ -20,7 +20,7 @@ use self::funcrefs::Funcrefs;
 use self::layout::Layout;
 use self::recursion::Recursion;
 use self::segments::Segments;
-use crate::module::{Module, TypeId};
+use crate::module::{Init, Item, Module, TypeId};
 use crate::uses::Use;
 use crate::{Abi, Config, Error, FuncType, ValueType};
 
@@ -72,6 +72,14 @@ impl<'a> Plan<'a> {
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
         let layout = Layout::new(module, config, &constant_tables, &funcrefs, &recursion)?;
         program.stack_limit = layout.stack_limit;
+        for ((index, global), &home) in (0..).zip(&module.globals).zip(&layout.globals) {
+            if let (layout::GlobalHome::Field(offset), Some(Init::Bits(first)), ValueType::I32) =
+                (home, global.init, global.ty.value)
+                && !layout.descriptors.contains_key(&Item::Global(index))
+            {
+                program.private_globals.push((offset, first as i32));
+            }
+        }
         let entry_context = match config.abi {
             Abi::Instance => ContextSource::Param(layout.context),
             Abi::Direct => {
