@@ -5,6 +5,8 @@ use planish_ir::{Access, Function, LoopId, Loops, Op, Space, Value};
 
 use crate::Context;
 
+const LONGEST_CHAIN: usize = 16;
+
 /// Some bytes, at the sum of up to two values and a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
@@ -15,12 +17,26 @@ pub struct Place {
 }
 
 /// A value as another plus a constant, which wraps.
-pub fn split_constant(function: &Function, value: Value) -> (Option<Value>, u64) {
+pub fn split_last_constant(function: &Function, value: Value) -> (Option<Value>, u64) {
     match (function.op(value), function.args(value)) {
         (Op::Const(bits), _) => (None, bits),
         (Op::Add, &[base, offset]) => function.as_constant(offset).map_or((Some(value), 0), |bits| (Some(base), bits)),
         _ => (Some(value), 0),
     }
+}
+
+/// Likewise, through a short chain of sums.
+pub fn split_constant(function: &Function, value: Value) -> (Option<Value>, u64) {
+    let (mut base, mut sum) = (Some(value), 0u64);
+    for _ in 0..LONGEST_CHAIN {
+        let Some((inner, constant)) =
+            base.map(|base| split_last_constant(function, base)).filter(|&(inner, _)| inner != base)
+        else {
+            break;
+        };
+        (base, sum) = (inner, sum.wrapping_add(constant));
+    }
+    (base, sum & function.ty(value).mask())
 }
 
 impl Place {

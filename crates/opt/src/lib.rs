@@ -12,6 +12,7 @@ mod legalize;
 mod loops;
 mod merge_checks;
 mod pipeline;
+mod recompute;
 mod rules;
 mod shadow_stack;
 mod simplify;

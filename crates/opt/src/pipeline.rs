@@ -11,7 +11,7 @@ use crate::flow::clean_up;
 use crate::inline::Inliner;
 use crate::legalize::{self, Routines};
 use crate::simplify::{Found, simplify, simplify_for_machine};
-use crate::{Context, Level, Machine, Summary, demanded, loops, merge_checks, shadow_stack, sink, whole};
+use crate::{Context, Level, Machine, Summary, demanded, loops, merge_checks, recompute, shadow_stack, sink, whole};
 
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
 /// `stack_limit` is the native stack that recursion may use.
@@ -98,6 +98,8 @@ fn finish(function: &mut Function, context: &Context, routines: &Routines) {
     legalize::lower_switches(function, context.level);
     remove_dead_code(function);
     if context.level != Level::None {
+        recompute::recompute_after_calls(function);
+        remove_dead_code(function);
         sink::sink(function);
     }
 }
