@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 use planish::Features;
-use planish_run::{Ending, Entry, Module, Profiler, Value, machine_for};
+use planish_run::{Ending, Entry, Module, Profiler, Program, Value, machine_with};
 
 use crate::files;
 use crate::flags::{Code, Emulation};
@@ -49,17 +49,24 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let module = Module::compile(&input, options).with_context(|| arguments.input.display().to_string())?;
     module.artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
 
+    let own_arguments = arguments.arguments.iter().filter(|_| arguments.invoke.is_none()).cloned();
+    let program = Program {
+        arguments: [arguments.input.display().to_string()].into_iter().chain(own_arguments).collect(),
+        environment: Vec::new(),
+    };
+    let program = (!module.interface.imports.is_empty()).then_some(program);
     let settings = arguments.emulation.settings(None);
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
     let ending = if arguments.profile {
-        let profiler = Profiler::new(target, settings)?;
+        let profiler = Profiler::new(target, settings, program)?;
         let ending = planish_run::run(&profiler, &module, entry)?;
         eprint!("{}", profiler.into_report());
         ending
     } else {
-        planish_run::run(&*machine_for(target, settings)?, &module, entry)?
+        planish_run::run(&*machine_with(target, settings, program)?, &module, entry)?
     };
     match ending {
+        Ending::Exited(status) => return Ok(ExitCode::from(status as u8)),
         Ending::Trapped(trap) => {
             eprintln!("trap: {}", trap.message());
             return Ok(ExitCode::from(TRAP_STATUS));

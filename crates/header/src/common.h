@@ -9,6 +9,9 @@ enum { PLANISH_I32 = 1, PLANISH_I64, PLANISH_F32, PLANISH_F64, PLANISH_V128, PLA
 
 #define PLANISH_NO_MAXIMUM (~(size_t)0)
 
+/* Set in a memory that a module has mapped on Linux: growing it takes mprotect. */
+#define PLANISH_MEMORY_MAPPED 1u
+
 /* What instances share. The host may make these itself, with every field that it does not name zero. */
 typedef struct planish_memory {
     uint8_t *data;
@@ -16,7 +19,7 @@ typedef struct planish_memory {
     size_t capacity; /* bytes reserved */
     size_t pages;    /* what memory.size gives */
     size_t maximum;  /* in pages, or PLANISH_NO_MAXIMUM */
-    uint32_t flags;  /* 0 */
+    uint32_t flags;  /* 0 in a memory that the host makes */
 } planish_memory;
 
 typedef struct planish_table {

@@ -88,6 +88,11 @@ impl Writer<'_> {
         self.inline(&format!("void *{name}_context"), &[], &[format!("return {}", self.unseal(*host_context))]);
     }
 
+    /// The present size of an own memory, which lies at this offset.
+    fn memory_size(&self, offset: u32) -> String {
+        memory_descriptor(self.interface).map_or_else(|| self.member(offset), |at| format!("{}.size", self.member(at)))
+    }
+
     fn memory(&mut self) {
         let Some(memory) = self.interface.memory else { return };
         let range = |data: &str, size: &str| format!("planish_range({data}, {size}, address, length)");
@@ -100,11 +105,11 @@ impl Writer<'_> {
                 vec![format!("return {}", range(&self.member(offset), &format!("{bytes}u")))]
             }
             MemoryPlace::Growable { offset, size, .. } => {
-                let size = match memory_descriptor(self.interface) {
-                    Some(descriptor) => format!("{}.size", self.member(descriptor)),
-                    None => self.member(size),
-                };
-                vec![format!("return {}", range(&self.member(offset), &size))]
+                vec![format!("return {}", range(&self.member(offset), &self.memory_size(size)))]
+            }
+            MemoryPlace::Mapped { data, initial, size } => {
+                let size = size.map_or_else(|| format!("{initial}u"), |size| self.memory_size(size));
+                vec![format!("return {} ? {} : NULL", self.member(data), range(&self.member(data), &size))]
             }
             MemoryPlace::Imported { binding } => vec![
                 format!("planish_memory *memory = (planish_memory *){}", self.unseal(binding)),

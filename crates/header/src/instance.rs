@@ -43,7 +43,11 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
         };
         members.insert(offset, (descriptor_type(&export.ty), bytes));
     }
-    if let Some(MemoryPlace::Growable { size, .. }) = interface.memory.map(|memory| memory.place)
+    let place = interface.memory.map(|memory| memory.place);
+    if let Some(MemoryPlace::Mapped { data, .. }) = place {
+        members.insert(data, ("uint8_t *", word));
+    }
+    if let Some(MemoryPlace::Growable { size, .. } | MemoryPlace::Mapped { size: Some(size), .. }) = place
         && memory_descriptor(interface).is_none()
     {
         members.insert(size, ("size_t", word));
@@ -56,7 +60,7 @@ pub fn write(out: &mut String, interface: &Interface) {
     let members = typed_members(interface);
     let memory = interface.memory.and_then(|memory| match memory.place {
         MemoryPlace::Fixed { offset, .. } | MemoryPlace::Growable { offset, .. } => Some(offset),
-        MemoryPlace::Imported { .. } => None,
+        MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => None,
     });
     put!(out, "/* All of the module's state. The members are private, and it must not move after {name}_init. */");
     put!(out, "typedef struct {name}_instance {{");
@@ -68,7 +72,7 @@ pub fn write(out: &mut String, interface: &Interface) {
     let mut end = 0;
     for (&offset, (ty, bytes)) in &members {
         pad(out, end, offset);
-        put!(out, "    {ty} {};", member(offset));
+        put!(out, "    {ty}{}{};", if ty.ends_with('*') { "" } else { " " }, member(offset));
         end = offset + bytes;
     }
     let state_bytes = memory.unwrap_or(*instance_bytes);

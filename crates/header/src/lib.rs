@@ -33,7 +33,7 @@ pub fn write(interface: &Interface, stack: StackBytes) -> String {
     put!(out, "#include <stddef.h>\n#include <stdint.h>\n");
     put!(out, "#ifdef __cplusplus\nextern \"C\" {{\n#endif\n");
     common::write(&mut out);
-    put!(out, "/* The most native stack that a call uses. Imports and interrupt frames are extra. */");
+    put!(out, "/* The most native stack that a call uses. Imports, interrupts and signals are extra. */");
     put!(out, "#define {capitals}_STACK_BYTES {}u", stack.most);
     if interface.reentrant {
         put!(out, "/* The same, if nothing that the module calls ever calls back into it. */");

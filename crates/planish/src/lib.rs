@@ -1,4 +1,4 @@
-//! Compiles a WebAssembly module to an ELF object and a C header, ready to link into a firmware.
+//! Compiles a WebAssembly module to an ELF object and a C header, ready to link into a firmware or a Linux program.
 //!
 //! ```
 //! let module = r#"(module (func (export "add") (param i32 i32) (result i32)
@@ -29,6 +29,9 @@ pub use target::{FloatAbi, Target};
 use planish_header::StackBytes;
 use planish_wasm::{Interface, Translation};
 
+/// The stack that is allowed for the functions of the C library that an object calls on Linux.
+const LIBC_STACK_BYTES: u32 = 1024;
+
 /// What [`compile`] makes of a module.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -41,7 +44,7 @@ pub struct Artifacts {
     pub notes: Vec<String>,
     /// The most native stack that any call uses: the header's `APP_STACK_BYTES`.
     pub stack_bytes: u32,
-    /// The RAM that one instance takes, its own linear memory included.
+    /// The RAM that one instance takes, its own linear memory included except on Linux.
     pub instance_bytes: u32,
     interface: Interface,
 }
@@ -60,12 +63,16 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
     let Translation { program, interface } =
         planish_wasm::translate(&binary, &options.front_end()).map_err(|error| Error::from_front_end(error, input))?;
     let compiled = pipeline::run(program, options, options.output)?;
-    let stack = StackBytes { most: compiled.stack_bytes, without_reentry: compiled.stack_bytes_without_reentry };
+    let allowance = if options.target.is_linux() { LIBC_STACK_BYTES } else { 0 };
+    let stack = StackBytes {
+        most: compiled.stack_bytes.saturating_add(allowance),
+        without_reentry: compiled.stack_bytes_without_reentry.saturating_add(allowance),
+    };
     Ok(Artifacts {
         code: compiled.bytes,
         header: planish_header::write(&interface, stack),
         notes: interface.notes.clone(),
-        stack_bytes: compiled.stack_bytes,
+        stack_bytes: stack.most,
         instance_bytes: interface.instance_bytes,
         interface,
     })

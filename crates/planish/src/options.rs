@@ -1,7 +1,8 @@
 //! What shapes a compile.
 
-use planish_wasm::Config;
+use planish_wasm::{Architecture, Config};
 
+use crate::target::BackEnd;
 use crate::{Features, Target};
 
 /// Which passes run.
@@ -66,6 +67,7 @@ pub struct Options {
     pub(crate) table: Option<u32>,
     pub(crate) stack_limit: u32,
     pub(crate) output: Output,
+    boxed_calls: bool,
 }
 
 impl Options {
@@ -80,8 +82,9 @@ impl Options {
             features: Features::default(),
             memory: None,
             table: None,
-            stack_limit: 16 << 10,
+            stack_limit: front_end_defaults(target, "app").stack_limit,
             output: Output::default(),
+            boxed_calls: false,
         }
     }
 
@@ -115,7 +118,8 @@ impl Options {
         Options { features, ..self }
     }
 
-    /// Bytes of RAM reserved for linear memory. The default is the declared minimum.
+    /// Bytes of RAM reserved for linear memory. The default is the declared minimum, and on Linux the declared
+    /// maximum, whose pages take RAM only once they are used.
     ///
     /// More is room for `memory.grow`. With less, `memory.size` stays as declared, growth fails, and
     /// addresses that do not fit trap.
@@ -123,12 +127,13 @@ impl Options {
         Options { memory: Some(bytes), ..self }
     }
 
-    /// Elements reserved for each table, as room for `table.grow`. The default is the declared minimum.
+    /// Elements reserved for each table, as room for `table.grow`. The default is the declared minimum, and on
+    /// Linux 4096 more.
     pub fn table(self, elements: u32) -> Options {
         Options { table: Some(elements), ..self }
     }
 
-    /// Bytes of native stack that recursion may use before it traps. The default is 16 KiB.
+    /// Bytes of native stack that recursion may use before it traps. The default is 16 KiB, and on Linux 512 KiB.
     pub fn stack_limit(self, bytes: u32) -> Options {
         Options { stack_limit: bytes, ..self }
     }
@@ -136,6 +141,13 @@ impl Options {
     /// The form of the code. The default is [`Output::Object`].
     pub fn output(self, output: Output) -> Options {
         Options { output, ..self }
+    }
+
+    /// Passes every call into and out of the module through slots, for planish's own loader. The header does not
+    /// describe such an object.
+    #[doc(hidden)]
+    pub fn boxed_calls(self) -> Options {
+        Options { boxed_calls: true, ..self }
     }
 
     pub(crate) fn front_end(&self) -> Config {
@@ -152,7 +164,16 @@ impl Options {
             table: self.table,
             stack_limit: self.stack_limit,
             features: self.features.0,
-            ..Config::new(&self.name)
+            boxed_calls: self.boxed_calls,
+            ..front_end_defaults(self.target, &self.name)
         }
+    }
+}
+
+fn front_end_defaults(target: Target, name: &str) -> Config {
+    match target.back_end() {
+        BackEnd::Thumb(_) => Config::new(name),
+        BackEnd::Aarch64 => Config::linux(name, Architecture::Aarch64),
+        BackEnd::X64 => Config::linux(name, Architecture::X64),
     }
 }

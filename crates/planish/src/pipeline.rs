@@ -4,6 +4,7 @@ use planish_ir::Program;
 use planish_opt::{Level, Machine};
 use planish_thumb::Fpu;
 
+use crate::target::BackEnd;
 use crate::{Error, OptLevel, Options, Output};
 
 pub(crate) struct Compiled {
@@ -13,31 +14,30 @@ pub(crate) struct Compiled {
 }
 
 pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Result<Compiled, Error> {
-    let cpu = options.target.cpu();
+    let back_end = options.target.back_end();
     let level = match options.opt_level {
         OptLevel::None => Level::None,
         OptLevel::Speed => Level::Speed,
         OptLevel::Size => Level::Size,
     };
-    let machine = Machine {
-        single: cpu.fpu != Fpu::None,
-        double: cpu.fpu == Fpu::V5Double,
-        rounds: cpu.fpu >= Fpu::V5Single,
-        ..Machine::default()
-    };
-    planish_opt::optimize(&mut program, level, machine, options.stack_limit);
+    planish_opt::optimize(&mut program, level, machine(back_end), options.stack_limit);
     planish_ir::verify(&program)
         .map_err(|error| Error::BackEnd { function: error.place, cause: error.rule.to_owned() })?;
     let ir = (output == Output::Ir).then(|| program.to_string());
 
-    let back_end = planish_mach::Options {
+    let options = planish_mach::Options {
         optimize: level != Level::None,
         for_size: level == Level::Size,
         stack_limit: options.stack_limit,
         listing: output == Output::Assembly,
     };
-    let compiled = planish_thumb::compile(&mut program, &cpu, back_end)
-        .map_err(|error| Error::BackEnd { function: error.function, cause: error.cause.to_string() })?;
+    let compiled = match back_end {
+        BackEnd::Thumb(cpu) => planish_thumb::compile(&mut program, &cpu, options).map_err(failure),
+        // Armv8.0-A.
+        BackEnd::Aarch64 => Err(crate::OptionError("there is no back end for AArch64".to_owned()).into()),
+        // x86-64-v3.
+        BackEnd::X64 => Err(crate::OptionError("there is no back end for x86-64".to_owned()).into()),
+    }?;
     let bytes = match ir.or(compiled.listing) {
         Some(text) => text.into_bytes(),
         None => planish_object::write_elf(&compiled.image)
@@ -48,4 +48,22 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
         stack_bytes: compiled.stack_bytes,
         stack_bytes_without_reentry: compiled.stack_bytes_without_reentry,
     })
+}
+
+fn machine(back_end: BackEnd) -> Machine {
+    let wide = Machine { wide: true, single: true, double: true, rounds: true, ..Machine::default() };
+    match back_end {
+        BackEnd::Thumb(cpu) => Machine {
+            single: cpu.fpu != Fpu::None,
+            double: cpu.fpu == Fpu::V5Double,
+            rounds: cpu.fpu >= Fpu::V5Single,
+            ..Machine::default()
+        },
+        BackEnd::Aarch64 => Machine { extremes: true, stores_tear: true, ..wide },
+        BackEnd::X64 => Machine { remainder: true, division_faults: true, ..wide },
+    }
+}
+
+fn failure<Cause: ToString>(error: planish_mach::Error<Cause>) -> Error {
+    Error::BackEnd { function: error.function, cause: error.cause.to_string() }
 }

@@ -29,85 +29,109 @@ impl fmt::Display for FloatAbi {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Family {
+    /// `cpu` is as gcc's `-mcpu`.
+    CortexM {
+        cpu: &'static str,
+        architecture: Architecture,
+        dsp: bool,
+        fpu: Fpu,
+    },
+    Aarch64Linux,
+    X64Linux,
+}
+
+/// Which back end makes a target's code.
+#[derive(Clone, Copy)]
+pub(crate) enum BackEnd {
+    Thumb(Cpu),
+    Aarch64,
+    X64,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 struct Core {
     name: &'static str,
-    /// As gcc's `-mcpu`.
-    cpu: &'static str,
-    architecture: Architecture,
-    dsp: bool,
-    fpu: Fpu,
+    family: Family,
     description: &'static str,
     /// The Rust triples for which this is the least core.
     triples: &'static [(&'static str, FloatAbi)],
 }
 
-static CORES: [Core; 7] = [
+static CORES: [Core; 9] = [
     Core {
         name: "cortex-m3",
-        cpu: "cortex-m3",
-        architecture: Architecture::V7M,
-        dsp: false,
-        fpu: Fpu::None,
+        family: Family::CortexM { cpu: "cortex-m3", architecture: Architecture::V7M, dsp: false, fpu: Fpu::None },
         description: "Armv7-M, no FPU",
         triples: &[("thumbv7m-none-eabi", FloatAbi::Soft)],
     },
     Core {
         name: "cortex-m4",
-        cpu: "cortex-m4",
-        architecture: Architecture::V7EM,
-        dsp: true,
-        fpu: Fpu::None,
+        family: Family::CortexM { cpu: "cortex-m4", architecture: Architecture::V7EM, dsp: true, fpu: Fpu::None },
         description: "Armv7E-M, no FPU",
         triples: &[("thumbv7em-none-eabi", FloatAbi::Soft)],
     },
     Core {
         name: "cortex-m4f",
-        cpu: "cortex-m4",
-        architecture: Architecture::V7EM,
-        dsp: true,
-        fpu: Fpu::V4Single,
+        family: Family::CortexM { cpu: "cortex-m4", architecture: Architecture::V7EM, dsp: true, fpu: Fpu::V4Single },
         description: "Armv7E-M, single-precision FPU",
         triples: &[("thumbv7em-none-eabihf", FloatAbi::Hard)],
     },
     Core {
         name: "cortex-m7",
-        cpu: "cortex-m7",
-        architecture: Architecture::V7EM,
-        dsp: true,
-        fpu: Fpu::V5Single,
+        family: Family::CortexM { cpu: "cortex-m7", architecture: Architecture::V7EM, dsp: true, fpu: Fpu::V5Single },
         description: "Armv7E-M, single-precision FPU",
         triples: &[],
     },
     Core {
         name: "cortex-m7dp",
-        cpu: "cortex-m7",
-        architecture: Architecture::V7EM,
-        dsp: true,
-        fpu: Fpu::V5Double,
+        family: Family::CortexM { cpu: "cortex-m7", architecture: Architecture::V7EM, dsp: true, fpu: Fpu::V5Double },
         description: "Armv7E-M, double-precision FPU",
         triples: &[],
     },
     // The DSP extension is an option of the Cortex-M33. Like gcc and clang, we take it to be there.
     Core {
         name: "cortex-m33",
-        cpu: "cortex-m33",
-        architecture: Architecture::V8MMain,
-        dsp: true,
-        fpu: Fpu::V5Single,
+        family: Family::CortexM {
+            cpu: "cortex-m33",
+            architecture: Architecture::V8MMain,
+            dsp: true,
+            fpu: Fpu::V5Single,
+        },
         description: "Armv8-M Mainline with DSP, single-precision FPU",
         triples: &[("thumbv8m.main-none-eabi", FloatAbi::Soft), ("thumbv8m.main-none-eabihf", FloatAbi::Hard)],
     },
     Core {
         name: "cortex-m55",
-        cpu: "cortex-m55",
-        architecture: Architecture::V81MMain,
-        dsp: true,
-        fpu: Fpu::V5Double,
+        family: Family::CortexM {
+            cpu: "cortex-m55",
+            architecture: Architecture::V81MMain,
+            dsp: true,
+            fpu: Fpu::V5Double,
+        },
         description: "Armv8.1-M Mainline, double-precision FPU",
         triples: &[],
     },
+    Core {
+        name: "aarch64-linux",
+        family: Family::Aarch64Linux,
+        description: "Armv8.0-A, Linux",
+        triples: &[("aarch64-unknown-linux-gnu", FloatAbi::Hard), ("aarch64-unknown-linux-musl", FloatAbi::Hard)],
+    },
+    Core {
+        name: "x86_64-linux",
+        family: Family::X64Linux,
+        description: "x86-64-v3, Linux",
+        triples: &[("x86_64-unknown-linux-gnu", FloatAbi::Hard), ("x86_64-unknown-linux-musl", FloatAbi::Hard)],
+    },
 ];
+
+impl Core {
+    fn has_fpu(&self) -> bool {
+        !matches!(self.family, Family::CortexM { fpu: Fpu::None, .. })
+    }
+}
 
 /// A core and a float ABI. Parse one from a name such as `cortex-m4f`, or from a Rust target triple.
 ///
@@ -127,13 +151,22 @@ pub struct Target {
 impl Target {
     /// Every target, with its default float ABI: hard if it has an FPU.
     pub fn all() -> impl Iterator<Item = Target> {
-        let default_abi = |core: &Core| if core.fpu == Fpu::None { FloatAbi::Soft } else { FloatAbi::Hard };
+        let default_abi = |core: &Core| if core.has_fpu() { FloatAbi::Hard } else { FloatAbi::Soft };
         CORES.iter().map(move |core| Target { core, float_abi: default_abi(core) })
     }
 
-    /// The machine that planish runs on, if it can compile for it. No such machine is supported at present.
+    /// The machine that planish runs on, if it can compile for it.
     pub fn host() -> Result<Target, OptionError> {
-        Err(refuse("a target must be named, as planish does not compile for this machine".to_owned()))
+        let name = format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS);
+        name.parse().map_err(|_| refuse(format!("a target must be named, as planish does not compile for {name}")))
+    }
+
+    /// Whether the code runs under Linux, and not in a firmware.
+    pub fn is_linux(self) -> bool {
+        match self.core.family {
+            Family::CortexM { .. } => false,
+            Family::Aarch64Linux | Family::X64Linux => true,
+        }
     }
 
     /// The core's name, whichever alias it was parsed from.
@@ -156,9 +189,13 @@ impl Target {
         self.float_abi
     }
 
-    /// The same core with another float ABI. A core with no FPU has only [`FloatAbi::Soft`].
+    /// The same core with another float ABI. A core with no FPU has only [`FloatAbi::Soft`], and Linux
+    /// only [`FloatAbi::Hard`].
     pub fn with_float_abi(self, float_abi: FloatAbi) -> Result<Target, OptionError> {
-        if self.core.fpu == Fpu::None && float_abi != FloatAbi::Soft {
+        if self.is_linux() && float_abi != FloatAbi::Hard {
+            return Err(OptionError(format!("the float ABI of {self} is hard and cannot be {float_abi}")));
+        }
+        if !self.core.has_fpu() && float_abi != FloatAbi::Soft {
             return Err(OptionError(format!("{self} has no FPU, so its float ABI is soft and cannot be {float_abi}")));
         }
         Ok(Target { float_abi, ..self })
@@ -166,7 +203,7 @@ impl Target {
 
     /// The flags that make gcc or clang compile C that links with this target's objects.
     pub fn c_flags(self) -> Vec<String> {
-        let cpu = self.cpu();
+        let BackEnd::Thumb(cpu) = self.back_end() else { return Vec::new() };
         let fpu = match cpu.fpu {
             Fpu::None => None,
             Fpu::V4Single => Some("fpv4-sp-d16"),
@@ -177,14 +214,18 @@ impl Target {
         always.into_iter().chain(fpu.map(|fpu| format!("-mfpu={fpu}"))).collect()
     }
 
-    pub(crate) fn cpu(self) -> Cpu {
-        let &Core { cpu: name, architecture, dsp, fpu, .. } = self.core;
+    pub(crate) fn back_end(self) -> BackEnd {
+        let (name, architecture, dsp, fpu) = match self.core.family {
+            Family::CortexM { cpu, architecture, dsp, fpu } => (cpu, architecture, dsp, fpu),
+            Family::Aarch64Linux => return BackEnd::Aarch64,
+            Family::X64Linux => return BackEnd::X64,
+        };
         let (fpu, float_abi) = match self.float_abi {
             FloatAbi::Soft => (Fpu::None, planish_thumb::FloatAbi::Soft),
             FloatAbi::SoftFp => (fpu, planish_thumb::FloatAbi::SoftFp),
             FloatAbi::Hard => (fpu, planish_thumb::FloatAbi::Hard),
         };
-        Cpu { name, architecture, dsp, fpu, float_abi }
+        BackEnd::Thumb(Cpu { name, architecture, dsp, fpu, float_abi })
     }
 }
 

@@ -3,7 +3,7 @@
 
 enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE };
 enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE };
-enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED };
+enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED };
 
 #define MAX_VALUES 1000 /* WebAssembly's limit on parameters and on results */
 #define GUARD_BYTES 64
@@ -98,6 +98,14 @@ void leave_by_trap(uint32_t trap) {
     watch_abandon();
 }
 
+void leave_by_exit(int32_t status) {
+    record.status = EXITED;
+    record.values[0].i64 = status;
+    record.count = 1;
+    send_record();
+    platform_exit();
+}
+
 /* Reads one binding. Gives whether what it names exists. */
 static int read_binding(struct binding *binding) {
     binding->kind = next_word();
@@ -147,14 +155,15 @@ static void instantiate(uint32_t index) {
         void *item = bound_item(instance, &module->bindings[i]);
         if (item) module->bind(instance->storage, i, item);
     }
+    instance->begun = 1;
     watched_call(index, &module->init);
     instance->ready = record.status == RETURNED;
 }
 
 static void release(uint32_t index) {
     struct instance *instance = &instances[index];
-    if (instance->ready) watched_call(index, &modules[index].deinit);
-    instance->ready = 0;
+    if (instance->begun) watched_call(index, &modules[index].deinit);
+    instance->begun = instance->ready = 0;
     for (struct instance **link = &arena; *link; link = &(*link)->next) {
         if (*link == instance) {
             *link = instance->next;
@@ -201,7 +210,7 @@ static void hash_memory(uint32_t index) {
     record.values[record.count++].i32 = (int32_t)hash;
 }
 
-void report_fault_record(uint32_t pc, uint32_t lr, uint32_t status, uint32_t address) {
+void report_fault_record(uintptr_t pc, uintptr_t lr, uint32_t status, uintptr_t address) {
     record.status = FAULTED;
     record.values[0].i64 = pc;
     record.values[1].i64 = lr;
@@ -211,7 +220,7 @@ void report_fault_record(uint32_t pc, uint32_t lr, uint32_t status, uint32_t add
     send_record();
 }
 
-int main(void) {
+int run_commands(void) {
     for (;;) {
         enum command command = (enum command)next_word();
         uint32_t module = next_word();

@@ -47,6 +47,7 @@ struct instance {
     uint8_t *storage;
     struct instance *next; /* in the arena, by address */
     size_t bytes;
+    uint8_t begun;  /* init was called, so deinit is due */
     uint8_t ready;  /* initialized without a trap */
     uint8_t linked; /* shares something with another instance, whose code may then run on its stack */
 };
@@ -60,9 +61,11 @@ void make_constant(void *global, uint32_t type, slot value);
 slot read_global(void *global);
 
 /* The command loop. */
+int run_commands(void);
 uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *arguments, slot *results);
 __attribute__((noreturn)) void leave_by_trap(uint32_t trap);
-void report_fault_record(uint32_t pc, uint32_t lr, uint32_t status, uint32_t address);
+__attribute__((noreturn)) void leave_by_exit(int32_t status);
+void report_fault_record(uintptr_t pc, uintptr_t lr, uint32_t status, uintptr_t address);
 
 /* What a call did that it must not. */
 enum {
@@ -78,6 +81,15 @@ enum {
 extern uint8_t arena_start[], arena_end[];
 size_t platform_read(void *buffer, size_t bytes);
 void platform_write(const void *buffer, size_t bytes);
+__attribute__((noreturn)) void platform_exit(void);
+/* Reads stream 0, or writes stream 1 or 2. Gives the bytes that were moved, or -1. */
+ptrdiff_t platform_stream(uint32_t stream, uint8_t *buffer, size_t bytes);
+/* Gives the bytes that were filled. */
+size_t platform_random(uint8_t *buffer, size_t bytes);
+/* In nanoseconds, and numbered as in WASI. */
+enum clock { REAL_TIME, MONOTONIC_TIME, PROCESS_TIME, THREAD_TIME, CLOCKS };
+uint64_t platform_clock(enum clock clock);
+uint64_t platform_clock_resolution(enum clock clock);
 /* Gives a stand-in for `target`, of the same signature, that watches one call. */
 any_function watch(any_function target, uint32_t stack_bytes);
 /* What the watched call damaged. */

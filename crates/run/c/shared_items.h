@@ -24,3 +24,5 @@ slot read_global(void *global) { return (slot){.i64 = ((planish_global *)global)
 
 /* A function's address. This does not compile unless the header gives the function this type. */
 #define TYPED(function, ...) _Generic(&function, __VA_ARGS__: (any_function)function)
+
+#define WITH_JUNK(value) (int64_t)(0xBAD0BAD0ull << 32 | (uint32_t)(value))

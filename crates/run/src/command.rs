@@ -66,9 +66,15 @@ pub enum Outcome {
     Failed(String),
     /// The machine faulted or hung. No later command has an outcome.
     Stopped(String),
+    /// A WASI program ended itself with this status. No later command has an outcome.
+    Exited(u32),
 }
 
 impl Outcome {
+    pub(crate) fn is_last(&self) -> bool {
+        matches!(self, Outcome::Stopped(_) | Outcome::Exited(_))
+    }
+
     pub fn no_instance() -> Outcome {
         Outcome::Failed("it needs a module that was not instantiated".to_owned())
     }
@@ -82,6 +88,7 @@ impl fmt::Display for Outcome {
                 f.write_str(&values.iter().map(|value| value.to_wast()).collect::<Vec<_>>().join(" "))
             }
             Outcome::Trapped(trap) => write!(f, "the trap {:?}", trap.message()),
+            Outcome::Exited(status) => write!(f, "an exit with status {status}"),
             Outcome::Failed(why) | Outcome::Stopped(why) => f.write_str(why),
         }
     }

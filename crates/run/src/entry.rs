@@ -1,9 +1,10 @@
 //! Runs one module on its own, as a program.
 
 use planish_ir::Trap;
-use planish_wasm::{FuncType, ItemType};
+use planish_wasm::{FuncType, Import, Interface, ItemType};
 
-use crate::{Command, Error, Machine, Module, Outcome, Value};
+use crate::driver::wasi::is_wasi;
+use crate::{Binding, Command, Error, Machine, Module, Outcome, Value};
 
 /// Which export to call. With no name it is `_start` or `main`, or failing both only the start function.
 #[derive(Clone, Copy, Debug)]
@@ -12,19 +13,28 @@ pub struct Entry<'a> {
     pub arguments: &'a [String],
 }
 
-pub(crate) struct Call<'a> {
+/// One call of an export, by its index.
+pub struct Call<'a> {
     pub export: usize,
     pub ty: &'a FuncType,
     pub arguments: Vec<Value>,
 }
 
+/// Fails with the name of every import that is not served.
+pub(crate) fn refuse_imports(interface: &Interface, is_served: impl Fn(&Import) -> bool) -> Result<(), Error> {
+    let unserved = interface.imports.iter().filter(|import| !is_served(import));
+    let names: Vec<_> = unserved.map(|import| format!("{:?} {:?}", import.module, import.field)).collect();
+    if names.is_empty() { Ok(()) } else { Err(Error::UnservedImports(names.join(", "))) }
+}
+
+/// Fails unless every import is a function of WASI preview 1, with that function's type.
+pub fn check_imports(interface: &Interface) -> Result<(), Error> {
+    refuse_imports(interface, is_wasi)
+}
+
 impl Entry<'_> {
     /// The calls that follow instantiation: a reactor's `_initialize`, and then the entry.
-    pub(crate) fn calls<'a>(&self, module: &'a Module) -> Result<Vec<Call<'a>>, Error> {
-        let imports = module.interface.imports.iter().map(|import| format!("{:?} {:?}", import.module, import.field));
-        if imports.len() > 0 {
-            return Err(Error::UnservedImports(imports.collect::<Vec<_>>().join(", ")));
-        }
+    pub fn calls<'a>(&self, module: &'a Module) -> Result<Vec<Call<'a>>, Error> {
         let initializer = module.function("_initialize").filter(|(_, ty)| **ty == FuncType::default());
         let initializer = initializer.filter(|_| self.name != Some("_initialize"));
         let mut calls = Vec::from_iter(initializer.map(|(export, ty)| Call { export, ty, arguments: Vec::new() }));
@@ -52,9 +62,9 @@ impl Entry<'_> {
         Ok(Call { export, ty, arguments: arguments.collect::<Result<_, _>>()? })
     }
 
-    /// A C `main` is given no arguments: `argc` is 0 and `argv` is NULL.
+    /// The arguments reach `_start` through WASI. A C `main` is given no arguments: `argc` is 0 and `argv` is NULL.
     fn conventional<'a>(&self, module: &'a Module) -> Result<Option<Call<'a>>, Error> {
-        if !self.arguments.is_empty() {
+        if !self.arguments.is_empty() && module.function("_start").is_none() {
             return Err(Error::WrongCall("arguments need an export to go to: name it with --invoke".to_owned()));
         }
         Ok(module.function("_start").or_else(|| module.function("main")).map(|(export, ty)| Call {
@@ -72,11 +82,16 @@ pub enum Ending {
     /// There was nothing to call.
     Instantiated,
     Trapped(Trap),
+    /// The program called WASI's `proc_exit`.
+    Exited(u32),
 }
 
+/// Runs the module on a machine, which must serve WASI if the module has imports.
 pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Ending, Error> {
+    check_imports(&module.interface)?;
     let calls = entry.calls(module)?.into_iter();
-    let mut commands = vec![Command::Instantiate { module: 0, imports: Vec::new() }];
+    let imports = vec![Binding::IdleFunction; module.interface.imports.len()];
+    let mut commands = vec![Command::Instantiate { module: 0, imports }];
     commands.extend(calls.map(|Call { export, arguments, .. }| Command::Call { module: 0, export, arguments }));
 
     let mut ending = Ending::Instantiated;
@@ -85,6 +100,7 @@ pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Endin
             Outcome::Returned(_) if index == 0 => {}
             Outcome::Returned(values) => ending = Ending::Returned(values),
             Outcome::Trapped(trap) => return Ok(Ending::Trapped(trap)),
+            Outcome::Exited(status) => return Ok(Ending::Exited(status)),
             Outcome::Failed(why) | Outcome::Stopped(why) => return Err(Error::Failed(why)),
         }
     }

@@ -5,8 +5,9 @@ use std::fs;
 use planish::Target;
 use planish_wasm::{Abi, Interface, ValueType};
 
-use crate::entry::Call;
-use crate::qemu::{Board, IMAGE, START_SOURCES, Workshop};
+use crate::entry::{Call, refuse_imports};
+use crate::qemu::{Board, START_SOURCES};
+use crate::workshop::{IMAGE, Workshop};
 use crate::{Entry, Error, Module, Value};
 
 /// For `main`, with the most arguments and results that a function can have, and for reporting a trap.
@@ -15,6 +16,7 @@ const SPARE_STACK_BYTES: u64 = 20 << 10;
 /// A bootable ELF that instantiates the module, calls its entry and exits through semihosting.
 /// The status is the entry's first result if that is an i32, 134 for a trap, and otherwise 0.
 pub fn firmware(module: &Module, target: Target, entry: Entry) -> Result<Vec<u8>, Error> {
+    refuse_imports(&module.interface, |_| false)?;
     let calls = entry.calls(module)?;
     let board = Board::for_target(target)?;
     let stack_bytes = u64::from(module.artifacts.stack_bytes) + SPARE_STACK_BYTES;

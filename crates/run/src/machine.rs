@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use planish::Target;
 
-use crate::{Command, Error, Module, Outcome, qemu};
+use crate::{Command, Error, Module, Outcome, linux, qemu};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -13,6 +13,14 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     /// Where to leave the work folders, which are otherwise temporary.
     pub keep: Option<PathBuf>,
+}
+
+/// What a WASI program is started with.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// Its own name comes first.
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
 }
 
 /// Something that executes one target's code.
@@ -27,5 +35,14 @@ pub trait Machine: Sync {
 
 /// Fails at once if a tool that the machine needs is missing.
 pub fn machine_for(target: Target, settings: Settings) -> Result<Box<dyn Machine>, Error> {
-    Ok(Box::new(qemu::Emulator::new(target, settings)?))
+    machine_with(target, settings, None)
+}
+
+/// With a program, the machine serves WASI to a batch of one module, on our own standard streams.
+pub fn machine_with(target: Target, settings: Settings, program: Option<Program>) -> Result<Box<dyn Machine>, Error> {
+    Ok(if target.is_linux() {
+        Box::new(linux::Linux::new(target, settings, program)?)
+    } else {
+        Box::new(qemu::Emulator::new(target, settings, program)?)
+    })
 }

@@ -1,7 +1,7 @@
 //! Runs commands in the wasmi interpreter, which shares no code with the compiler.
 
 use planish_ir::Trap;
-use planish_wasm::ItemType;
+use planish_wasm::{ItemType, MemoryPlace};
 use wasmi::errors::{ErrorKind, InstantiationError, MemoryError, TableError};
 use wasmi::{
     Engine, Extern, ExternRef, ExternType, Func, Global, Instance, Memory, MemoryType, Mutability, Nullable, Ref,
@@ -122,7 +122,10 @@ impl Interpreter<'_> {
         let interface = &self.modules[module].interface;
         let memory = interface.memory.filter(|_| owns_memory(interface)).and_then(|declared| {
             let memory = self.named(module, MEMORY_EXPORT).ok()?.into_memory()?;
-            (memory.size(&self.store) > declared.limits.minimum).then(|| memory.data_size(&self.store) as u64)
+            // A mapping has room by default, which would let it grow where the interpreter's could not.
+            let has_room = matches!(declared.place, MemoryPlace::Mapped { size: Some(_), .. });
+            (has_room || memory.size(&self.store) > declared.limits.minimum)
+                .then(|| memory.data_size(&self.store) as u64)
         });
         let own_tables = interface.tables.iter().enumerate().filter(|(_, table)| table.capacity.is_some());
         let sizes: Vec<(u64, u64)> = own_tables
@@ -133,7 +136,9 @@ impl Interpreter<'_> {
             .collect();
         // One capacity serves all tables, so it must hold those that did not grow too.
         let any_grew = sizes.iter().any(|(size, minimum)| size > minimum);
-        Room { memory, table: sizes.iter().map(|&(size, _)| size as u32).max().filter(|_| any_grew) }
+        let any_has_room =
+            interface.tables.iter().any(|table| table.capacity.map(u64::from) > Some(table.ty.limits.minimum));
+        Room { memory, table: sizes.iter().map(|&(size, _)| size as u32).max().filter(|_| any_grew || any_has_room) }
     }
 
     fn lower(&mut self, value: Value) -> Val {

@@ -13,17 +13,38 @@ pub enum Bounds {
     None,
 }
 
+/// What the code runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    /// No operating system: linear memory lies in the instance.
+    BareMetal,
+    /// Linear memory is a mapping, with guard pages wherever its size allows.
+    Linux(Architecture),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    Aarch64,
+    X64,
+}
+
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The prefix of every symbol: a C identifier.
     pub name: String,
     /// The integer type of the target's pointers.
     pub pointer: Type,
+    pub platform: Platform,
     pub abi: Abi,
+    /// Whether exports and imported functions take their values in slots, for a host that knows no signature
+    /// beforehand. See [`crate::Interface::BOXED_IMPORT`].
+    pub boxed_calls: bool,
     pub bounds: Bounds,
-    /// Bytes reserved for the module's own linear memory. The default is the declared minimum.
+    /// Bytes reserved for the module's own linear memory. The default is the declared minimum, and on Linux the
+    /// declared maximum.
     pub memory: Option<u64>,
-    /// Elements reserved for each of the module's own tables. The default is the declared minimum.
+    /// Elements reserved for each of the module's own tables. The default is the declared minimum, and on Linux
+    /// [`Config::LINUX_TABLE_ROOM`] more.
     pub table: Option<u32>,
     /// Bytes of native stack that recursion may use.
     pub stack_limit: u32,
@@ -35,17 +56,28 @@ impl Config {
     /// WebAssembly 2.0 without SIMD.
     pub const SUPPORTED_FEATURES: WasmFeatures = WasmFeatures::WASM2.difference(WasmFeatures::SIMD);
 
+    /// The elements by which a table can grow on Linux, unless [`Config::table`] says otherwise.
+    pub const LINUX_TABLE_ROOM: u32 = 4096;
+
     /// The defaults for a microcontroller.
     pub fn new(name: &str) -> Config {
         Config {
             name: name.to_owned(),
             pointer: Type::I32,
+            platform: Platform::BareMetal,
             abi: Abi::Instance,
+            boxed_calls: false,
             bounds: Bounds::Checked,
             memory: None,
             table: None,
             stack_limit: 16 << 10,
             features: Config::SUPPORTED_FEATURES,
         }
+    }
+
+    /// The defaults for Linux.
+    pub fn linux(name: &str, architecture: Architecture) -> Config {
+        let platform = Platform::Linux(architecture);
+        Config { pointer: Type::I64, platform, stack_limit: 512 << 10, ..Config::new(name) }
     }
 }

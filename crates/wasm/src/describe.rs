@@ -1,6 +1,6 @@
 //! Describes a planned module to C.
 
-use crate::module::{Init, Item, Mode, PAGE_SHIFT};
+use crate::module::{Init, Item, MOST_PAGES, Mode, PAGE_SHIFT};
 use crate::plan::Plan;
 use crate::plan::layout::{MemoryHome, Room, TableHome};
 use crate::uses::Use;
@@ -28,11 +28,14 @@ pub fn interface(plan: &Plan) -> Interface {
     let memory = layout.memory.map(|home| Memory {
         limits: module.memory_limits(),
         place: match home {
+            MemoryHome::Own(Room { initial, size, .. }) if let Some(mapping) = layout.mapping => {
+                MemoryPlace::Mapped { data: offset(mapping.base), initial, size: size.map(offset) }
+            }
             MemoryHome::Own(Room { size: None, capacity, .. }) => {
-                MemoryPlace::Fixed { offset: layout.context, bytes: capacity }
+                MemoryPlace::Fixed { offset: layout.context, bytes: capacity as u32 }
             }
             MemoryHome::Own(Room { size: Some(size), capacity, .. }) => {
-                MemoryPlace::Growable { offset: layout.context, capacity, size: offset(size) }
+                MemoryPlace::Growable { offset: layout.context, capacity: capacity as u32, size: offset(size) }
             }
             MemoryHome::Imported => MemoryPlace::Imported { binding: offset(layout.bindings[&Item::Memory]) },
         },
@@ -41,7 +44,7 @@ pub fn interface(plan: &Plan) -> Interface {
         ty,
         capacity: match layout.tables[index as usize] {
             TableHome::Constant => Some(plan.constant_tables[&index].size),
-            TableHome::Own { room, .. } => Some(room.capacity),
+            TableHome::Own { room, .. } => Some(room.capacity as u32),
             TableHome::Imported => None,
         },
     });
@@ -71,7 +74,7 @@ fn memory_notes(plan: &Plan) -> Vec<String> {
     let limits = module.memory_limits();
     let declared = limits.minimum << PAGE_SHIFT;
     let mut notes = Vec::new();
-    if module.uses.contains(&Use::MemoryGrow) && lacks_room(limits, room) {
+    if module.uses.contains(&Use::MemoryGrow) && lacks_room(limits, room) && limits.minimum < MOST_PAGES {
         let least = declared + (1 << PAGE_SHIFT);
         notes.push(format!("the module grows its memory but has no room; pass --memory {}K or more", least >> 10));
     }
@@ -79,7 +82,7 @@ fn memory_notes(plan: &Plan) -> Vec<String> {
         Mode::Active { offset: Init::Bits(offset), .. } => Some(offset + segment.bytes.len() as u64),
         Mode::Active { .. } | Mode::Passive | Mode::Declared => None,
     });
-    if let Some(end) = ends.max().filter(|&end| end > room.initial.into()) {
+    if let Some(end) = ends.max().filter(|&end| end > room.initial) {
         let (name, size) = (&plan.config.name, room.initial);
         notes.push(format!(
             "the module's data ends at {end}, past its {size} bytes of memory, so {name}_init will trap"

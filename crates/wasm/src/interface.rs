@@ -123,6 +123,9 @@ pub enum MemoryPlace {
     Fixed { offset: u32, bytes: u32 },
     /// In the instance, with the present size in the `size_t` at the offset `size`.
     Growable { offset: u32, capacity: u32, size: u32 },
+    /// In a mapping, to which the pointer at the offset `data` points. If the memory can grow past its `initial`
+    /// bytes, the present size is in the `size_t` at the offset `size`.
+    Mapped { data: u32, initial: u64, size: Option<u32> },
     /// Described by the `planish_memory` to which the binding at this offset points.
     Imported { binding: u32 },
 }
@@ -154,7 +157,7 @@ pub struct Interface {
     pub memory: Option<Memory>,
     /// By table index.
     pub tables: Vec<Table>,
-    /// The size of the instance, linear memory included: a multiple of 8.
+    /// The size of the instance, linear memory included if it lies there: a multiple of 8.
     pub instance_bytes: u32,
     /// Where the host's context pointer lies, and then its seal.
     pub host_context: u32,
@@ -170,4 +173,9 @@ impl Interface {
 
     /// The weak function that a trap calls under [`Abi::Direct`].
     pub const TRAP_HANDLER: &str = "planish_trap_handler";
+
+    /// With [`crate::Config::boxed_calls`], every imported function is this one,
+    /// `planish_trap (uint64_t *slots, uint32_t import)`, and an export is `planish_trap (instance *, uint64_t *slots)`.
+    /// There is a slot for each argument, and they are reused for the results.
+    pub const BOXED_IMPORT: &str = "planish_boxed_import";
 }

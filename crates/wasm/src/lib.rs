@@ -13,6 +13,7 @@ mod emit;
 mod error;
 mod interface;
 mod limits;
+pub mod linux;
 mod module;
 mod names;
 mod plan;
@@ -22,7 +23,7 @@ mod uses;
 use planish_ir::Program;
 use rayon::prelude::*;
 
-pub use config::{Bounds, Config};
+pub use config::{Architecture, Bounds, Config, Platform};
 pub use error::Error;
 pub use interface::{
     Abi, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory, MemoryPlace, Table,

@@ -3,7 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::module::{Item, Module};
-use crate::{Abi, Config, Error};
+use crate::plan::libc;
+use crate::{Abi, Config, Error, Platform};
 
 /// What every header declares, after the prefix and an underscore.
 const GENERATED: [&str; 8] =
@@ -33,7 +34,8 @@ pub fn check_prefix(name: &str) -> Result<(), Error> {
 /// The C names of the imports and then of the exports.
 pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let prefix = &config.name;
-    let plain = |name: &str| if is_reserved(&clean(name)) { format!("{prefix}_{name}") } else { name.to_owned() };
+    let is_taken = |name: &str| is_reserved(name) || (config.platform != Platform::BareMetal && libc::is_used(name));
+    let plain = |name: &str| if is_taken(&clean(name)) { format!("{prefix}_{name}") } else { name.to_owned() };
     let imports = module.imports.iter().map(|import| match (import.item, config.abi) {
         (Item::Function(_), Abi::Direct) => plain(import.field),
         (Item::Function(_), Abi::Instance) => format!("{prefix}_import_{}_{}", import.module, import.field),

@@ -117,7 +117,7 @@ fn memory_gets_the_room_that_it_can_use() {
         match interface.memory.unwrap().place {
             MemoryPlace::Fixed { bytes, .. } => ("fixed", bytes, interface.notes.len()),
             MemoryPlace::Growable { capacity, .. } => ("growable", capacity, interface.notes.len()),
-            MemoryPlace::Imported { .. } => unreachable!(),
+            MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => unreachable!(),
         }
     };
     let growing = "(memory 1 3) (func (drop (memory.grow (i32.const 1))))";

@@ -30,7 +30,10 @@ fn compiled(flags: &str) -> Folder {
 
 fn every_target_and_float_abi() -> impl Iterator<Item = (Target, Folder)> {
     let abis = [FloatAbi::Soft, FloatAbi::SoftFp, FloatAbi::Hard];
-    let targets = Target::all().flat_map(move |target| abis.map(|abi| target.with_float_abi(abi))).flatten();
+    let targets = Target::all()
+        .filter(|target| !target.is_linux())
+        .flat_map(move |target| abis.map(|abi| target.with_float_abi(abi)))
+        .flatten();
     targets.map(|target| (target, compiled(&format!("-t {target} --float-abi {}", target.float_abi()))))
 }
 
@@ -88,7 +91,7 @@ fn an_instance_object_has_no_writable_data_and_no_absolute_address() {
 
 #[test]
 fn objdump_and_gdb_read_the_code() {
-    for target in Target::all() {
+    for target in Target::all().filter(|target| !target.is_linux()) {
         let folder = compiled(&format!("-t {target}"));
         let listing = folder.run("arm-none-eabi-objdump", "-d app.o");
         listing.has_no_warning().says("<app_call_scramble>:").says("\tbl\t");

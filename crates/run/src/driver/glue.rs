@@ -5,11 +5,14 @@
 
 use planish_wasm::{Abi, FuncType, Interface, ItemType, ValueType};
 
+use super::wasi;
 use crate::Module;
 
-/// The modules have one ABI, and each one's header is `NAME.h`.
-pub fn glue(modules: &[Module], abi: Abi) -> String {
-    let mut glue = Glue { abi, signatures: Vec::new(), text: String::new() };
+/// The modules have one ABI, and each one's header is `NAME.h`. With `serves_wasi` there is one module.
+pub fn glue(modules: &[Module], serves_wasi: bool) -> String {
+    let Interface { abi, pointer_bytes, .. } = modules[0].interface;
+    let wasi = if serves_wasi { "#include \"wasi.h\"\n" } else { "" };
+    let mut glue = Glue { abi, pointer_bytes, serves_wasi, signatures: Vec::new(), text: String::new() };
     let entries: String =
         modules.iter().enumerate().map(|(index, module)| glue.module(index, &module.interface)).collect();
     let includes: String = modules.iter().map(|module| format!("#include \"{}.h\"\n", module.interface.name)).collect();
@@ -20,7 +23,7 @@ pub fn glue(modules: &[Module], abi: Abi) -> String {
     };
     let (text, count) = (glue.text, modules.len());
     format!(
-        "{includes}#include \"shared_items.h\"\n\n#define THUNK(name) static uint32_t name(any_function target, \
+        "{includes}#include \"shared_items.h\"\n{wasi}\n#define THUNK(name) static uint32_t name(any_function target, \
          void *instance, const slot *in, slot *out)\n{by_abi}{thunks}{text}\nstruct instance instances[{count}];\n\
          const struct module modules[] = {{\n{entries}}};\n"
     )
@@ -39,6 +42,8 @@ void planish_trap_handler(planish_trap trap) { leave_by_trap(trap); }
 
 struct Glue<'a> {
     abi: Abi,
+    pointer_bytes: u32,
+    serves_wasi: bool,
     /// `thunk_N` calls functions of the Nth.
     signatures: Vec<&'a FuncType>,
     text: String,
@@ -74,7 +79,13 @@ fn prototype(abi: Abi, instance_type: &str, declarator: &str, ty: &FuncType) -> 
 impl<'a> Glue<'a> {
     fn thunk(&self, index: usize, ty: &FuncType) -> String {
         let (returned, stored) = split_results(self.abi, ty);
-        let arguments = ty.params.iter().enumerate().map(|(index, ty)| format!("in[{index}].{}", ty.name()));
+        // A 64-bit machine leaves the upper half of an i32 argument undefined, so the callee gets junk there.
+        let has_junk = |ty: ValueType| ty == ValueType::I32 && self.pointer_bytes == 8;
+        let arguments = ty.params.iter().enumerate().map(|(index, &ty)| {
+            if has_junk(ty) { format!("WITH_JUNK(in[{index}].i32)") } else { format!("in[{index}].{}", ty.name()) }
+        });
+        let params = ty.params.iter().map(|&ty| if has_junk(ty) { ValueType::I64 } else { ty });
+        let ty = &FuncType { params: params.collect(), results: ty.results.clone() };
         let pointers = stored.iter().enumerate().map(|(index, ty)| format!("&out[{index}].{}", ty.name()));
         let arguments = list(self.abi, "instance", arguments.chain(pointers));
         let call = format!("(({})target)({arguments})", prototype(self.abi, "void", "(*)", ty));
@@ -115,8 +126,9 @@ impl<'a> Glue<'a> {
         for (index, import) in interface.imports.iter().enumerate() {
             match &import.ty {
                 ItemType::Function(ty) => {
+                    let service = wasi::statement(import).filter(|_| self.serves_wasi);
                     let head = prototype(self.abi, &format!("{}_instance", interface.name), &import.c_name, ty);
-                    self.text += &format!("{head} {{\n{}}}\n", self.forwarding(module, index, ty));
+                    self.text += &format!("{head} {{\n{}}}\n", self.forwarding(module, index, ty, service));
                 }
                 ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
                     let arguments = list(self.abi, "instance", ["item".to_owned()]);
@@ -135,8 +147,8 @@ impl<'a> Glue<'a> {
         }
     }
 
-    /// The body of an imported function.
-    fn forwarding(&self, module: usize, import: usize, ty: &FuncType) -> String {
+    /// The body of an imported function. A `service` is a statement that sets `out` from `in`.
+    fn forwarding(&self, module: usize, import: usize, ty: &FuncType, service: Option<String>) -> String {
         let (returned, stored) = split_results(self.abi, ty);
         let mut lines = vec![format!("slot in[{}], out[{}];", ty.params.len() + 1, ty.results.len() + 1)];
         lines.extend(ty.params.iter().enumerate().map(|(index, ty)| format!("in[{index}].{} = a{index};", ty.name())));
@@ -146,6 +158,7 @@ impl<'a> Glue<'a> {
             }
             Abi::Direct => format!("call_import({module}, {import}, NULL, in, out);"),
         });
+        lines.extend(service);
         lines.extend(stored.iter().enumerate().map(|(index, ty)| format!("*r{index} = out[{index}].{};", ty.name())));
         lines.extend(match self.abi {
             Abi::Instance => Some("return 0;".to_owned()),

@@ -3,9 +3,14 @@
 mod glue;
 mod lifetimes;
 mod protocol;
+mod symbols;
+pub mod wasi;
 
-pub use glue::glue;
 pub use protocol::{Fault, Script};
+pub use symbols::place;
+
+use crate::workshop::Workshop;
+use crate::{Error, Module, Program};
 
 /// The files that do not depend on the modules.
 pub const SOURCES: [(&str, &str); 3] = [
@@ -13,3 +18,15 @@ pub const SOURCES: [(&str, &str); 3] = [
     ("driver.c", include_str!("../../c/driver.c")),
     ("shared_items.h", include_str!("../../c/shared_items.h")),
 ];
+
+/// Writes the files that depend on the modules, and gives those to compile and link.
+pub fn write_batch(workshop: &Workshop, modules: &[Module], program: Option<&Program>) -> Result<Vec<String>, Error> {
+    workshop.write_all(&SOURCES)?;
+    let mut glue = glue::glue(modules, program.is_some());
+    if let Some(program) = program {
+        workshop.write("wasi.h", include_str!("../../c/wasi.h"))?;
+        glue += &wasi::strings(program);
+    }
+    workshop.write("glue.c", glue)?;
+    std::iter::once(Ok("glue.c".to_owned())).chain(modules.iter().map(|module| workshop.write_module(module))).collect()
+}

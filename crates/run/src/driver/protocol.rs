@@ -19,6 +19,7 @@ const TRAPPED: u32 = 1;
 const NO_INSTANCE: u32 = 2;
 const NO_RAM: u32 = 3;
 const FAULTED: u32 = 4;
+const EXITED: u32 = 5;
 
 /// By bit of a record's `damage`.
 const DAMAGES: [&str; 6] = [
@@ -30,7 +31,7 @@ const DAMAGES: [&str; 6] = [
     "passed the wrong instance to an import",
 ];
 
-/// The state of the core when it faulted.
+/// The state of the core when it faulted. On Linux the status is the signal.
 pub struct Fault {
     pub pc: u64,
     pub lr: u64,
@@ -93,7 +94,7 @@ impl<'a> Script<'a> {
         for (command, releases) in self.commands.iter().zip(&self.releases) {
             let mut outcome = next(self.result_types(command));
             for _ in releases {
-                if matches!(outcome, Outcome::Stopped(_)) {
+                if outcome.is_last() {
                     break;
                 }
                 match next(&[]) {
@@ -104,7 +105,7 @@ impl<'a> Script<'a> {
                 }
             }
             outcomes.push(outcome);
-            if matches!(outcomes.last(), Some(Outcome::Stopped(_))) {
+            if outcomes.last().is_some_and(Outcome::is_last) {
                 break;
             }
         }
@@ -152,6 +153,7 @@ impl Record {
             },
             (NO_INSTANCE, _) => Outcome::no_instance(),
             (NO_RAM, _) => Outcome::Failed("the instance does not fit in the board's RAM".to_owned()),
+            (EXITED, &[status]) => return Outcome::Exited(status as u32),
             (FAULTED, &[pc, lr, status, address]) => {
                 return Outcome::Stopped(describe(Fault { pc, lr, status, address }));
             }

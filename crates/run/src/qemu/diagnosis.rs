@@ -1,11 +1,8 @@
 //! Says where and why an image stopped.
 
-use std::fs;
 use std::path::Path;
 
-use object::{Object, ObjectSymbol, SymbolKind};
-
-use crate::driver::Fault;
+use crate::driver::{Fault, place};
 
 /// The bits of the Configurable Fault Status Register that compiled code can set.
 const CAUSES: [(u32, &str); 11] = [
@@ -34,21 +31,4 @@ pub fn describe_fault(image: &Path, fault: Fault) -> String {
 pub fn place_in_dump(image: &Path, output: &str) -> Option<String> {
     let register = |name| u64::from_str_radix(output.split_once(name)?.1.get(..8)?, 16).ok();
     Some(place(image, register("R15=")?, register("R14=")?))
-}
-
-fn place(image: &Path, pc: u64, lr: u64) -> String {
-    let bytes = fs::read(image).unwrap_or_default();
-    let file = object::File::parse(bytes.as_slice()).ok();
-    let locate = |address: u64| {
-        let symbol = file.as_ref().and_then(|file| symbol_at(file, address & !1));
-        format!("{address:#x}{}", symbol.map(|symbol| format!(" <{symbol}>")).unwrap_or_default())
-    };
-    format!("at pc {}, lr {}", locate(pc), locate(lr))
-}
-
-fn symbol_at(file: &object::File, address: u64) -> Option<String> {
-    file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text).find_map(|symbol| {
-        let offset = address.checked_sub(symbol.address() & !1).filter(|&offset| offset < symbol.size())?;
-        Some(format!("{}+{offset:#x}", symbol.name().ok()?.escape_debug()))
-    })
 }

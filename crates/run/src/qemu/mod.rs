@@ -3,23 +3,25 @@
 mod board;
 mod diagnosis;
 mod profiler;
-mod workshop;
+mod toolchain;
 
 use std::io::Write;
 use std::process::Child;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use planish::Target;
 
 pub use board::Board;
 pub use profiler::Profiler;
-pub use workshop::{IMAGE, START_SOURCES, Workshop};
-use workshop::{QEMU, read_text};
+pub use toolchain::START_SOURCES;
 
 use crate::driver::{self, Script};
-use crate::{Command, Error, Machine, Module, Outcome, Settings};
+use crate::workshop::{IMAGE, Tool, Workshop, read_text};
+use crate::{Command, Error, Machine, Module, Outcome, Program, Settings};
+
+const QEMU: Tool = Tool { name: "qemu-system-arm", package: "qemu-system-arm" };
 
 /// For the driver's frames, and for calls that pass from one instance to another.
 const SPARE_STACK_BYTES: u64 = 256 << 10;
@@ -34,12 +36,13 @@ pub struct Emulator {
     target: Target,
     board: Board,
     settings: Settings,
+    program: Option<Program>,
     /// The contents of [`RUNTIME`].
     runtime: Vec<Vec<u8>>,
 }
 
 impl Emulator {
-    pub fn new(target: Target, settings: Settings) -> Result<Emulator, Error> {
+    pub fn new(target: Target, settings: Settings, program: Option<Program>) -> Result<Emulator, Error> {
         let board = Board::for_target(target)?;
         let workshop = Workshop::new(target, "driver", settings.keep.as_deref())?;
         workshop.run(QEMU, &["--version"])?;
@@ -48,15 +51,13 @@ impl Emulator {
         workshop.write("cortex_m.c", include_str!("../../c/cortex_m.c"))?;
         workshop.gcc(&["-O2", "-c", "start.c", "driver.c", "cortex_m.c"])?;
         let runtime = RUNTIME.iter().map(|object| fs::read(workshop.path(object))).collect::<Result<_, _>>()?;
-        Ok(Emulator { target, board, settings, runtime })
+        Ok(Emulator { target, board, settings, program, runtime })
     }
 
     fn build(&self, workshop: &Workshop, modules: &[Module]) -> Result<(), Error> {
-        workshop.write_all(&driver::SOURCES)?;
-        workshop.write("glue.c", driver::glue(modules, modules[0].interface.abi))?;
+        let batch = driver::write_batch(workshop, modules, self.program.as_ref())?;
         RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| workshop.write(object, bytes))?;
-        let objects = modules.iter().map(|module| workshop.write_module(module)).collect::<Result<Vec<_>, _>>()?;
-        let inputs = ["-O0", "glue.c"].into_iter().chain(RUNTIME).chain(objects.iter().map(String::as_str));
+        let inputs = ["-O0"].into_iter().chain(RUNTIME).chain(batch.iter().map(String::as_str));
 
         let deepest = modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).max().unwrap_or(0);
         let (needed, available) = (deepest + SPARE_STACK_BYTES, self.board.ram_bytes);
@@ -70,16 +71,37 @@ impl Emulator {
     fn perform(&self, workshop: &Workshop, script: &Script, plugin: &[&str]) -> Result<Vec<Outcome>, Error> {
         workshop.write("commands", script.encode())?;
         workshop.write("records", [])?;
-        let silence = self.emulate(workshop, plugin)?;
+        let silence = if self.program.is_some() {
+            self.emulate_attached(workshop, plugin)
+        } else {
+            self.emulate(workshop, plugin)
+        }?;
         let records = fs::read(workshop.path("records"))?;
         Ok(script.decode(&records, &silence, |fault| diagnosis::describe_fault(&workshop.path(IMAGE), fault)))
     }
 
+    fn arguments<'a>(&self, monitor: &'a str, plugin: &[&'a str]) -> Vec<&'a str> {
+        let quiet = ["-display", "none", "-serial", "none", "-nic", "none", "-monitor", monitor];
+        let image = ["-semihosting-config", "enable=on,target=native", "-kernel", IMAGE];
+        [&["-M", self.board.name], &quiet[..], plugin, &image].concat()
+    }
+
+    /// Like [`Emulator::emulate`], for a program that has the standard streams, which leaves none for a monitor.
+    fn emulate_attached(&self, workshop: &Workshop, plugin: &[&str]) -> Result<String, Error> {
+        let mut qemu = Process(workshop.start_attached(QEMU, &self.arguments("none", plugin))?);
+        let (started, timeout) = (Instant::now(), self.settings.timeout.unwrap_or(Duration::MAX));
+        while started.elapsed() < timeout {
+            match qemu.0.try_wait()? {
+                Some(status) => return Ok(format!("QEMU ended early ({status})")),
+                None => thread::sleep(Duration::from_millis(10)),
+            }
+        }
+        Ok(format!("a hang (no result in {timeout:?})"))
+    }
+
     /// Runs the image until it ends or hangs. Gives the reason to report if its records stop short.
     fn emulate(&self, workshop: &Workshop, plugin: &[&str]) -> Result<String, Error> {
-        let quiet = ["-display", "none", "-serial", "none", "-nic", "none", "-monitor", "stdio"];
-        let image = ["-semihosting-config", "enable=on,target=native", "-kernel", IMAGE];
-        let (child, output) = workshop.start(QEMU, &[&["-M", self.board.name], &quiet[..], plugin, &image].concat())?;
+        let (child, output) = workshop.start(QEMU, &self.arguments("stdio", plugin))?;
         let mut qemu = Process(child);
         let (sender, ended) = mpsc::channel();
         thread::spawn(move || sender.send(read_text(output)));

@@ -9,9 +9,10 @@ use planish::Target;
 use planish_meter::{Cost, Meter};
 use planish_wasm::Abi;
 
-use super::{Emulator, IMAGE, Workshop};
+use super::Emulator;
 use crate::driver::Script;
-use crate::{Command, Error, Machine, Module, Outcome, Settings};
+use crate::workshop::{IMAGE, Workshop};
+use crate::{Command, Error, Machine, Module, Outcome, Program, Settings};
 
 const UNPOISONED: &str = "nothing panics with the lock held";
 
@@ -23,8 +24,12 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    pub fn new(target: Target, settings: Settings) -> Result<Profiler, Error> {
-        Ok(Profiler { emulator: Emulator::new(target, settings)?, meter: Meter::new()?, functions: Mutex::default() })
+    pub fn new(target: Target, settings: Settings, program: Option<Program>) -> Result<Profiler, Error> {
+        Ok(Profiler {
+            emulator: Emulator::new(target, settings, program)?,
+            meter: Meter::new()?,
+            functions: Mutex::default(),
+        })
     }
 
     /// A table of the functions that ran in the latest batch, each without its callees.

@@ -7,7 +7,7 @@ mod suites;
 
 use std::path::Path;
 
-use planish::Options;
+use planish::{Options, Target};
 use wast::Wast;
 use wast::lexer::Lexer;
 use wast::parser::{ParseBuffer, parse};
@@ -69,7 +69,7 @@ pub fn run_script(machine: &dyn Machine, path: &Path, text: &str, options: &Opti
     });
 
     let label = path.file_stem().unwrap_or_default().to_string_lossy();
-    if let Err(error) = carry_out(machine, &label, &mut plan, fixed) {
+    if let Err(error) = carry_out(machine, options.target(), &label, &mut plan, fixed) {
         plan.report.fail(1, error.to_string());
         plan.report.fail_all(&plan.checks, "the script could not be run");
     }
@@ -78,11 +78,15 @@ pub fn run_script(machine: &dyn Machine, path: &Path, text: &str, options: &Opti
 }
 
 /// An assertion is skipped only if the interpreter meets it with unlimited RAM and misses it with the board's.
-fn carry_out(machine: &dyn Machine, label: &str, plan: &mut Plan, fixed: Room) -> Result<(), Error> {
+/// On Linux none is, and a memory keeps its default room, which is all that it declares.
+fn carry_out(machine: &dyn Machine, target: Target, label: &str, plan: &mut Plan, fixed: Room) -> Result<(), Error> {
     let Plan { modules, commands, checks, report } = plan;
     let limited = rehearse(modules, commands, machine.memory_limit());
-    let mut needs_ram: Vec<bool> =
-        checks.iter().zip(&limited.outcomes).map(|(check, outcome)| !check.expectation.is_met_by(outcome)).collect();
+    let mut needs_ram: Vec<bool> = checks
+        .iter()
+        .zip(&limited.outcomes)
+        .map(|(check, outcome)| !target.is_linux() && !check.expectation.is_met_by(outcome))
+        .collect();
     if needs_ram.contains(&true) {
         let unlimited = rehearse(modules, commands, UNLIMITED).outcomes;
         for ((needs_ram, check), outcome) in needs_ram.iter_mut().zip(&*checks).zip(&unlimited) {
@@ -90,7 +94,8 @@ fn carry_out(machine: &dyn Machine, label: &str, plan: &mut Plan, fixed: Room) -
         }
     }
     for (module, room) in modules.iter_mut().zip(limited.rooms) {
-        module.give_room(Room { memory: fixed.memory.or(room.memory), table: fixed.table.or(room.table) })?;
+        let memory = room.memory.filter(|_| !target.is_linux());
+        module.give_room(Room { memory: fixed.memory.or(memory), table: fixed.table.or(room.table) })?;
     }
 
     let outcomes = machine.execute(label, modules, commands)?;

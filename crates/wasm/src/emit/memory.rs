@@ -1,12 +1,13 @@
 //! Linear memory.
 
-use planish_ir::{Access, Op, Space, Symbol, Trap, Type, Value};
+use planish_ir::{Access, Edge, Op, Space, Symbol, Trap, Type, Value};
 
 use super::Emitter;
-use crate::Bounds;
 use crate::module::{Item, MOST_PAGES, PAGE_SHIFT};
 use crate::plan::descriptor::memory;
 use crate::plan::layout::{MemoryHome, Room};
+use crate::plan::libc::Libc;
+use crate::{Bounds, Platform, linux};
 
 impl Emitter<'_> {
     fn memory_home(&self) -> MemoryHome {
@@ -16,7 +17,11 @@ impl Emitter<'_> {
     /// The native address of a guest address, which is a word.
     pub fn memory_address(&mut self, address: Value) -> Value {
         let base = match self.memory_home() {
-            MemoryHome::Own(_) => self.context(),
+            MemoryHome::Own(_) if let Some(base) = self.fresh_mapping => base,
+            MemoryHome::Own(_) => {
+                let (context, mapping) = (self.context(), self.plan.layout.mapping);
+                mapping.map_or(context, |mapping| self.load_at(Space::Constant, self.pointer, context, mapping.base))
+            }
             MemoryHome::Imported => {
                 let descriptor = self.binding(Item::Memory);
                 self.load_word(Space::Constant, descriptor, memory::DATA)
@@ -29,7 +34,7 @@ impl Emitter<'_> {
     pub(super) fn room_size(&mut self, room: Room) -> Value {
         match room.size {
             Some(field) => self.load_field(self.pointer, field),
-            None => self.word(room.initial.into()),
+            None => self.word(room.initial),
         }
     }
 
@@ -49,7 +54,7 @@ impl Emitter<'_> {
         let address = self.widen(address);
         if self.plan.config.bounds == Bounds::Checked {
             let least = match self.memory_home() {
-                MemoryHome::Own(room) => room.initial,
+                MemoryHome::Own(room) => room.initial.try_into().unwrap_or(u32::MAX),
                 // Its owner may have reserved less than it declares.
                 MemoryHome::Imported => 0,
             };
@@ -142,6 +147,42 @@ impl Emitter<'_> {
         }
     }
 
+    /// Lets pages of a mapping be read and written. Gives 0 on success.
+    pub fn open_pages(&mut self, start: Value, bytes: Value) -> Value {
+        let protection = self.i32(linux::PROT_READ | linux::PROT_WRITE);
+        self.call_libc(Libc::Mprotect, &[start, bytes, protection])
+    }
+
+    /// Makes so many bytes from an address accessible and zero, or returns -1 from the function.
+    fn add_pages(&mut self, address: Value, bytes: Value) {
+        let is_mapped = match (self.plan.config.platform, self.memory_home()) {
+            (Platform::BareMetal, _) => return self.zero_pages(address, bytes),
+            (Platform::Linux(_), MemoryHome::Own(_)) => return self.map_pages(address, bytes),
+            (Platform::Linux(_), MemoryHome::Imported) => {
+                let descriptor = self.binding(Item::Memory);
+                self.load_at(Space::Constant, Type::I32, descriptor, memory::FLAGS.offset(self.pointer))
+            }
+        };
+        self.when(is_mapped, |this| this.map_pages(address, bytes));
+        let is_plain = self.binary_with(Op::Eq, is_mapped, 0);
+        self.when(is_plain, |this| this.zero_pages(address, bytes));
+    }
+
+    fn zero_pages(&mut self, address: Value, bytes: Value) {
+        let (fresh, zero) = (self.memory_address(address), self.i32(0));
+        self.inst(Op::Fill(Space::Linear), Type::Void, &[fresh, zero, bytes]);
+    }
+
+    fn map_pages(&mut self, address: Value, bytes: Value) {
+        let refuse = self.cold_block(&[], |this, _| {
+            let failure = this.i32(u32::MAX);
+            this.ret(&[failure]);
+        });
+        let fresh = self.memory_address(address);
+        let failed = self.open_pages(fresh, bytes);
+        self.leave_if(failed, Edge::new(refuse, &[]));
+    }
+
     /// The body of [`crate::plan::Helper::MemoryGrow`]. Pages are zeroed here, as they come into use.
     pub fn memory_grow_body(&mut self, delta: Value) {
         let home = self.memory_home();
@@ -149,7 +190,7 @@ impl Emitter<'_> {
             MemoryHome::Own(Room { size: None, .. }) => {
                 return self.return_fixed_size(self.plan.module.memory_limits().minimum, delta);
             }
-            MemoryHome::Own(room) => self.word(u64::from(room.capacity) >> PAGE_SHIFT),
+            MemoryHome::Own(room) => self.word(room.capacity >> PAGE_SHIFT),
             MemoryHome::Imported => {
                 let descriptor = self.binding(Item::Memory);
                 let capacity = self.load_word(Space::Constant, descriptor, memory::CAPACITY);
@@ -166,6 +207,7 @@ impl Emitter<'_> {
         let pages = self.binary(Op::Add, old_pages, delta);
         let [old_size, added, size] =
             [old_pages, delta, pages].map(|pages| self.binary_with(Op::Shl, pages, PAGE_SHIFT));
+        self.add_pages(old_size, added);
         match home {
             MemoryHome::Own(room) => {
                 self.store_field(room.size.expect("the memory has room to grow"), size);
@@ -179,8 +221,6 @@ impl Emitter<'_> {
                 self.store_word(descriptor, memory::PAGES, pages);
             }
         }
-        let (fresh, zero) = (self.memory_address(old_size), self.i32(0));
-        self.inst(Op::Fill(Space::Linear), Type::Void, &[fresh, zero, added]);
         self.ret(&[result]);
     }
 }

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::module::Item;
 use crate::plan::descriptor::Word;
+use crate::plan::libc::Libc;
 use crate::plan::numbers::Numbers;
 use crate::plan::{Helper, Plan};
 
@@ -22,6 +23,8 @@ pub struct Emitter<'a> {
     pub pointer: Type,
     /// By constant table, the function's one cold block for a `call_indirect` that finds no callee.
     misses: FxHashMap<u32, Block>,
+    /// The memory's address in the function that maps it, where its field is not yet a constant.
+    pub fresh_mapping: Option<Value>,
 }
 
 impl<'a> Deref for Emitter<'a> {
@@ -51,7 +54,7 @@ impl Plan<'_> {
 impl<'a> Emitter<'a> {
     pub fn new(plan: &'a Plan<'a>, function: &'a mut Function) -> Emitter<'a> {
         let builder = Builder::new(function, Function::ENTRY);
-        Emitter { builder, plan, pointer: plan.config.pointer, misses: FxHashMap::default() }
+        Emitter { builder, plan, pointer: plan.config.pointer, misses: FxHashMap::default(), fresh_mapping: None }
     }
 
     pub fn i32(&mut self, value: u32) -> Value {
@@ -157,6 +160,10 @@ impl<'a> Emitter<'a> {
         self.builder.call(Op::Call(self.plan.helpers[&helper]), args, results)
     }
 
+    pub fn call_libc(&mut self, function: Libc, args: &[Value]) -> Value {
+        self.builder.call(Op::Call(self.plan.libc[&function]), args, &[function.result()])[0]
+    }
+
     /// Whether `start + count`, summed without wrapping, exceeds `size`.
     pub fn exceeds(&mut self, start: Value, count: Value, size: Value) -> Value {
         let too_many = self.binary(Op::LtU, size, count);
@@ -177,6 +184,15 @@ impl<'a> Emitter<'a> {
         let next = self.function.add_block(&[]);
         self.end(Terminator::branch(condition, then, Edge::new(next, &[])));
         self.block = next;
+    }
+
+    /// Runs what `then` emits if the condition holds.
+    pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        let join = self.function.add_block(&[]);
+        self.continue_if(condition, Edge::new(join, &[]));
+        then(self);
+        self.jump(join, &[]);
+        self.block = join;
     }
 
     /// Makes a block that is not expected to run. `emit` receives its parameters, and must end it.

@@ -125,7 +125,7 @@ impl Emitter<'_> {
             TableHome::Constant | TableHome::Own { room: Room { size: None, .. }, .. } => {
                 return self.return_fixed_size(self.declared_size(table), count);
             }
-            TableHome::Own { room, .. } => (self.word(room.capacity.into()), room.size),
+            TableHome::Own { room, .. } => (self.word(room.capacity), room.size),
             TableHome::Imported => {
                 let descriptor = self.binding(Item::Table(table));
                 let capacity = self.load_word(Space::Constant, descriptor, table::CAPACITY);

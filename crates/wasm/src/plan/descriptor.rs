@@ -24,6 +24,9 @@ pub mod memory {
     /// 32 bits wide.
     pub const FLAGS: Word = Word(5);
     pub const END: Word = Word(6);
+
+    /// `PLANISH_MEMORY_MAPPED`: the bytes past the size are zero, and cannot be accessed until `mprotect` allows it.
+    pub const MAPPED: u32 = 1;
 }
 
 pub mod table {

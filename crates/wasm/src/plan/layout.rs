@@ -1,9 +1,11 @@
-//! Lays out an instance: its state, and then its linear memory.
+//! Lays out an instance: its state, and then its linear memory unless that is a mapping.
 //!
 //! The context points between the two, so a field has a negative offset. Fields are placed downwards from
 //! there, the most used first, because short offsets have the cheapest encodings.
 
 use std::collections::BTreeMap;
+
+use planish_ir::Program;
 
 use super::constant_table::{ConstantTables, initial_size};
 use super::descriptor::{self, Word};
@@ -11,14 +13,14 @@ use super::funcrefs::Funcrefs;
 use super::recursion::Recursion;
 use crate::module::{Init, Item, MOST_PAGES, Mode, Module, PAGE_SHIFT};
 use crate::uses::Use;
-use crate::{Abi, Config, Error, limits};
+use crate::{Abi, Bounds, Config, Error, Platform, limits};
 
 /// The room of an own memory, in bytes, or of an own table, in elements.
 #[derive(Clone, Copy)]
 pub struct Room {
     /// How much can be accessed at first. It is the capacity unless there is room to grow.
-    pub initial: u32,
-    pub capacity: u32,
+    pub initial: u64,
+    pub capacity: u64,
     /// The pointer-sized field that says how much can be accessed now, if there is room to grow.
     pub size: Option<i32>,
 }
@@ -27,6 +29,16 @@ pub struct Room {
 pub enum MemoryHome {
     Own(Room),
     Imported,
+}
+
+/// The address space that `NAME_init` reserves for an own memory on Linux.
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    /// The field that holds its address, or 0 while there is none.
+    pub base: i32,
+    pub bytes: u64,
+    /// Whether faults stand in for bounds checks.
+    pub guarded: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +64,7 @@ pub struct Layout {
     /// Under the direct ABI, the stack limit that a trap puts back: what the innermost entry found.
     pub outer_stack_limit: Option<i32>,
     pub memory: Option<MemoryHome>,
+    pub mapping: Option<Mapping>,
     pub tables: Vec<TableHome>,
     pub globals: Vec<GlobalHome>,
     /// The sealed pointer to each imported memory, table and global.
@@ -118,9 +131,9 @@ impl Placer<'_> {
         Ok(-(fit(self.used, "the instance's state", "--table")? as i32))
     }
 
-    fn words(&mut self, count: u32) -> Result<i32, Error> {
+    fn words(&mut self, count: u64) -> Result<i32, Error> {
         let word = self.config.pointer.bytes();
-        self.place(u64::from(count) * u64::from(word), word)
+        self.place(count * u64::from(word), word)
     }
 
     fn offset(&self, word: Word) -> i32 {
@@ -153,7 +166,7 @@ impl Placer<'_> {
     }
 
     /// A size that can change lies in the item's descriptor, at `size`, or else in a field of its own.
-    fn room(&mut self, item: Item, initial: u32, capacity: u32, size: Word) -> Result<Room, Error> {
+    fn room(&mut self, item: Item, initial: u64, capacity: u64, size: Word) -> Result<Room, Error> {
         if capacity == initial {
             return Ok(Room { initial, capacity, size: None });
         }
@@ -173,10 +186,22 @@ impl Placer<'_> {
         let grows = self.module.exported.contains(&Item::Memory) || self.module.uses.contains(&Use::MemoryGrow);
         let most_pages = if grows { limits.maximum.unwrap_or(MOST_PAGES) } else { limits.minimum };
         let declared = limits.minimum << PAGE_SHIFT;
-        let wanted = self.config.memory.unwrap_or(declared);
+        let wanted = self.config.memory.unwrap_or(match self.config.platform {
+            Platform::BareMetal => declared,
+            Platform::Linux(_) => MOST_PAGES << PAGE_SHIFT,
+        });
         let capacity = if wanted <= declared { wanted } else { (wanted >> PAGE_SHIFT).min(most_pages) << PAGE_SHIFT };
-        let capacity = fit(capacity, "linear memory", "--memory")?;
-        let room = self.room(Item::Memory, declared.min(capacity.into()) as u32, capacity, descriptor::memory::SIZE)?;
+        match self.config.platform {
+            Platform::BareMetal => _ = fit(capacity, "linear memory", "--memory")?,
+            Platform::Linux(architecture) => {
+                let is_whole = capacity.is_multiple_of(architecture.largest_page());
+                let checked = self.config.bounds == Bounds::Checked;
+                // Where nothing is checked, the guard pages at least keep a stray access from the host's data.
+                let bytes = if is_whole || !checked { Program::GUARDED_BYTES } else { capacity };
+                self.layout.mapping = Some(Mapping { base: self.words(1)?, bytes, guarded: is_whole && checked });
+            }
+        }
+        let room = self.room(Item::Memory, declared.min(capacity), capacity, descriptor::memory::SIZE)?;
         self.layout.memory = Some(MemoryHome::Own(room));
         Ok(())
     }
@@ -217,11 +242,13 @@ impl Placer<'_> {
             } else {
                 let initial = initial_size(self.module, self.config, index);
                 let grows = self.module.exported.contains(&item) || self.module.uses.contains(&Use::TableGrow(index));
-                let capacity = match self.config.table {
-                    Some(wanted) if grows => ty.limits.maximum.map_or(wanted, |most| wanted.min(most as u32)),
-                    Some(_) | None => initial,
+                let default = match self.config.platform {
+                    Platform::BareMetal => initial,
+                    Platform::Linux(_) => initial.saturating_add(Config::LINUX_TABLE_ROOM),
                 };
-                Some(self.room(item, initial, capacity, descriptor::table::SIZE)?)
+                let wanted = if grows { self.config.table.unwrap_or(default) } else { initial };
+                let capacity = ty.limits.maximum.unwrap_or(u64::MAX).min(wanted.into());
+                Some(self.room(item, initial.into(), capacity, descriptor::table::SIZE)?)
             });
         }
         Ok(rooms)
@@ -265,10 +292,10 @@ impl Placer<'_> {
     fn finish(mut self) -> Result<Layout, Error> {
         self.layout.context = self.place(self.offset(descriptor::SEALED_END) as u64, 16)?.unsigned_abs();
         let memory = match self.layout.memory {
-            Some(MemoryHome::Own(room)) => room.capacity,
-            Some(MemoryHome::Imported) | None => 0,
+            Some(MemoryHome::Own(room)) if self.layout.mapping.is_none() => room.capacity,
+            Some(MemoryHome::Own(_) | MemoryHome::Imported) | None => 0,
         };
-        self.layout.bytes = fit((self.used + u64::from(memory)).next_multiple_of(8), "the instance", "--memory")?;
+        self.layout.bytes = fit((self.used + memory).next_multiple_of(8), "the instance", "--memory")?;
         Ok(self.layout)
     }
 }

@@ -4,6 +4,7 @@ pub mod constant_table;
 pub mod descriptor;
 pub mod funcrefs;
 pub mod layout;
+pub mod libc;
 pub mod numbers;
 pub mod recursion;
 pub mod segments;
@@ -18,11 +19,12 @@ use planish_ir::{
 use self::constant_table::ConstantTables;
 use self::funcrefs::Funcrefs;
 use self::layout::Layout;
+use self::libc::Libc;
 use self::recursion::Recursion;
 use self::segments::Segments;
 use crate::module::{Init, Item, Module, TypeId};
 use crate::uses::Use;
-use crate::{Abi, Config, Error, FuncType, ValueType};
+use crate::{Abi, Config, Error, FuncType, Platform, ValueType};
 
 /// A private function that stands in for code too long to repeat at each use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +52,8 @@ pub struct Plan<'a> {
     pub recursion: Recursion,
     pub layout: Layout,
     pub helpers: BTreeMap<Helper, FuncId>,
+    /// Empty where there is no C library.
+    pub libc: BTreeMap<Libc, FuncId>,
     /// The private signature of each type that is called indirectly.
     pub signatures: BTreeMap<TypeId, SigId>,
     /// Where a function that C calls finds its context.
@@ -80,6 +84,11 @@ impl<'a> Plan<'a> {
                 program.private_globals.push((offset, first as i32));
             }
         }
+        program.guarded = layout.mapping.filter(|mapping| mapping.guarded).map(|mapping| mapping.base);
+        let libc = match config.platform {
+            Platform::BareMetal => BTreeMap::new(),
+            Platform::Linux(_) => libc::declare(&mut program),
+        };
         let entry_context = match config.abi {
             Abi::Instance => ContextSource::Param(layout.context),
             Abi::Direct => {
@@ -101,6 +110,7 @@ impl<'a> Plan<'a> {
             recursion,
             layout,
             helpers: BTreeMap::new(),
+            libc,
             signatures,
             entry_context,
         };

@@ -26,8 +26,8 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
     program.define(Declaration { catches, ..c_declaration(plan, name, signature, linkage) }, body)
 }
 
-/// Defines the entry through which another instance calls `function`.
-pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32) -> FuncId {
+/// Defines the entry through which another instance, or a host that knows no signatures, calls `function`.
+pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
     let signature = boxed_signature(plan);
     let body = plan.function(&signature.params, |emit, params| {
         let slots = params[1];
@@ -37,9 +37,8 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32) -> FuncId
         let no_trap = emit.i32(0);
         emit.ret(&[no_trap]);
     });
-    let name = plan.config.local_name(&format!("{}.boxed", plan.module.function_name(function)));
     let catches = plan.config.abi == Abi::Instance;
-    program.define(Declaration { catches, ..c_declaration(plan, name, signature, Linkage::Local) }, body)
+    program.define(Declaration { catches, ..c_declaration(plan, name, signature, linkage) }, body)
 }
 
 /// Calls `function` from outside, with a stack limit in force if it needs one.

@@ -5,7 +5,8 @@
 
 use planish_ir::{Block, DataContents, Linkage, Op, Program, Space, Trap, Type};
 
-use super::{c_declaration, c_signature, entry, instance_params, link, segments};
+use super::faults::Faults;
+use super::{c_declaration, c_signature, entry, instance_params, link, mapping, segments};
 use crate::emit::Emitter;
 use crate::module::Item;
 use crate::plan::descriptor::{NO_MAXIMUM, Word, global, memory, record, table};
@@ -21,8 +22,11 @@ pub fn define(plan: &Plan, program: &mut Program) {
         let name = format!("{}_{suffix}", plan.config.name);
         c_declaration(plan, name, c_signature(params.clone(), results), Linkage::Exported)
     };
+    let faults = Faults::define(plan, program);
     let init = plan.function(&params, |emit, instance| {
+        mapping::prepare(emit);
         link::check_bindings(emit);
+        mapping::acquire(emit, faults);
         init_counters(emit);
         init_records(emit, program);
         init_globals(emit);
@@ -42,8 +46,11 @@ pub fn define(plan: &Plan, program: &mut Program) {
         emit.ret(&[code]);
     });
     program.define(declare("init", vec![Type::I32]), init);
-    // An instance holds nothing outside itself.
-    program.define(declare("deinit", vec![]), plan.function(&params, |emit, _| emit.ret(&[])));
+    let deinit = plan.function(&params, |emit, _| {
+        mapping::release(emit, faults);
+        emit.ret(&[]);
+    });
+    program.define(declare("deinit", vec![]), deinit);
 }
 
 /// A block that returns the trap's code from `NAME_init`.
@@ -65,9 +72,9 @@ fn set_words(emit: &mut Emitter, descriptor: i32, words: &[(Word, u64)]) {
     }
 }
 
-fn zero(emit: &mut Emitter, space: Space, offset: i32, bytes: u32) {
+fn zero(emit: &mut Emitter, space: Space, offset: i32, bytes: u64) {
     if bytes > 0 {
-        let args = [emit.state_address(offset), emit.i32(0), emit.word(bytes.into())];
+        let args = [emit.state_address(offset), emit.i32(0), emit.word(bytes)];
         emit.inst(Op::Fill(space), Type::Void, &args);
     }
 }
@@ -103,8 +110,11 @@ fn init_records(emit: &mut Emitter, program: &mut Program) {
     let code = funcrefs.functions.iter().map(|&function| Some(function_id(function))).collect();
     let mut columns = vec![(record::CODE, config.add_data(program, "records.code", DataContents::Functions(code), 4))];
     if funcrefs.shared {
-        let entries =
-            funcrefs.functions.iter().map(|&function| Some(entry::define_boxed(plan, program, function))).collect();
+        let entries = funcrefs.functions.iter().map(|&function| {
+            let name = config.local_name(&format!("{}.boxed", module.function_name(function)));
+            Some(entry::define_boxed(plan, program, function, name, Linkage::Local))
+        });
+        let entries = entries.collect();
         columns.push((
             record::BOXED_ENTRY,
             config.add_data(program, "records.boxed", DataContents::Functions(entries), 4),
@@ -161,7 +171,7 @@ fn maximum(limits: Limits) -> u64 {
 /// Sets a size that lies in no descriptor.
 fn init_size(emit: &mut Emitter, room: Room) {
     if let Some(field) = room.size {
-        set_field(emit, field, emit.pointer, room.initial.into());
+        set_field(emit, field, emit.pointer, room.initial);
     }
 }
 
@@ -175,33 +185,33 @@ fn init_tables(emit: &mut Emitter) {
         };
         let elements = emit.state_address(elements);
         emit.store_field(descriptor + table::ELEMENTS.offset(emit.pointer), elements);
-        let words = [
-            (table::SIZE, ty.limits.minimum),
-            (table::CAPACITY, room.capacity.into()),
-            (table::MAXIMUM, maximum(ty.limits)),
-        ];
+        let words =
+            [(table::SIZE, ty.limits.minimum), (table::CAPACITY, room.capacity), (table::MAXIMUM, maximum(ty.limits))];
         set_words(emit, descriptor, &words);
         set_field(emit, descriptor + table::TYPE.offset(emit.pointer), Type::I32, ty.element.code().into());
     }
-    zero(emit, Space::Indirect, layout.elements.start, layout.elements.len() as u32);
+    zero(emit, Space::Indirect, layout.elements.start, layout.elements.len() as u64);
 }
 
 fn init_memory(emit: &mut Emitter) {
     let Plan { module, layout, .. } = emit.plan;
     let Some(MemoryHome::Own(room)) = layout.memory else { return };
     if let Some(&descriptor) = layout.descriptors.get(&Item::Memory) {
-        let (data, limits) = (emit.context(), module.memory_limits());
+        let (data, limits) = (emit.fresh_mapping.unwrap_or_else(|| emit.context()), module.memory_limits());
         emit.store_field(descriptor + memory::DATA.offset(emit.pointer), data);
         let words = [
-            (memory::SIZE, room.initial.into()),
-            (memory::CAPACITY, room.capacity.into()),
+            (memory::SIZE, room.initial),
+            (memory::CAPACITY, room.capacity),
             (memory::PAGES, limits.minimum),
             (memory::MAXIMUM, maximum(limits)),
         ];
         set_words(emit, descriptor, &words);
-        set_field(emit, descriptor + memory::FLAGS.offset(emit.pointer), Type::I32, 0);
+        let flags = layout.mapping.map_or(0, |_| memory::MAPPED);
+        set_field(emit, descriptor + memory::FLAGS.offset(emit.pointer), Type::I32, flags.into());
     } else {
         init_size(emit, room);
     }
-    zero(emit, Space::Linear, 0, room.initial);
+    if layout.mapping.is_none() {
+        zero(emit, Space::Linear, 0, room.initial);
+    }
 }

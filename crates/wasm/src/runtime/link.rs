@@ -5,7 +5,7 @@ use planish_ir::{Block, Edge, Op, Space, Trap, Type, Value};
 use super::init::failure;
 use crate::emit::Emitter;
 use crate::plan::descriptor::{self, Word, global, memory, table};
-use crate::{Interface, ItemType, Limits};
+use crate::{Interface, ItemType, Limits, Platform};
 
 pub fn check_bindings(emit: &mut Emitter) {
     let plan = emit.plan;
@@ -18,7 +18,7 @@ pub fn check_bindings(emit: &mut Emitter) {
         match plan.module.item_type(item) {
             ItemType::Function(_) => unreachable!("the linker binds functions"),
             ItemType::Memory(limits) => {
-                checker.require_i32(descriptor, memory::FLAGS.offset(plan.config.pointer), 0);
+                checker.require_known_flags(descriptor);
                 checker.require_limits(descriptor, memory::PAGES, memory::MAXIMUM, limits);
             }
             ItemType::Table(ty) => {
@@ -61,6 +61,16 @@ impl Checker<'_, '_> {
         let (found, expected) =
             (self.emit.load_at(Space::Indirect, Type::I32, descriptor, offset), self.emit.i32(expected));
         self.require(Op::Eq, found, expected);
+    }
+
+    fn require_known_flags(&mut self, descriptor: Value) {
+        let known = self.emit.i32(match self.emit.plan.config.platform {
+            Platform::BareMetal => 0,
+            Platform::Linux(_) => memory::MAPPED,
+        });
+        let offset = memory::FLAGS.offset(self.emit.pointer);
+        let flags = self.emit.load_at(Space::Indirect, Type::I32, descriptor, offset);
+        self.require(Op::LeU, flags, known);
     }
 
     fn require_limits(&mut self, descriptor: Value, size: Word, maximum: Word, limits: Limits) {

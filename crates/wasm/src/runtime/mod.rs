@@ -1,9 +1,11 @@
 //! Generates everything around the module's own functions. There is no run-time library.
 
 mod entry;
+mod faults;
 mod import;
 mod init;
 mod link;
+mod mapping;
 mod segments;
 
 use planish_ir::{Convention, Declaration, Linkage, Program, Signature, Type};
@@ -14,16 +16,19 @@ use crate::{Abi, Interface};
 
 pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
     define_helpers(plan, program);
-    for (declared, import) in plan.module.imports.iter().zip(&interface.imports) {
-        if let Item::Function(function) = declared.item {
-            import::define(plan, program, function, &import.c_name);
+    let boxed_host = plan.config.boxed_calls.then(|| import::declare_boxed_host(plan, program));
+    for ((index, declared), import) in (0..).zip(&plan.module.imports).zip(&interface.imports) {
+        let Item::Function(function) = declared.item else { continue };
+        match boxed_host {
+            Some(host) => import::define_boxed(plan, program, function, host, index),
+            None => import::define(plan, program, function, &import.c_name),
         }
     }
     init::define(plan, program);
     for (declared, export) in plan.module.exports.iter().zip(&interface.exports) {
-        if let Item::Function(function) = declared.item {
-            entry::define_plain(plan, program, function, export.c_name.clone(), Linkage::Exported);
-        }
+        let Item::Function(function) = declared.item else { continue };
+        let define = if plan.config.boxed_calls { entry::define_boxed } else { entry::define_plain };
+        define(plan, program, function, export.c_name.clone(), Linkage::Exported);
     }
     if plan.config.abi == Abi::Direct {
         entry::define_trap_exit(plan, program);

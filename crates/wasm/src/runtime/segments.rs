@@ -110,5 +110,5 @@ fn surely_fits(emit: &Emitter, write: &Write) -> bool {
         Item::Table(table) if let TableHome::Own { room, .. } = layout.tables[table as usize] => room,
         Item::Memory | Item::Table(_) | Item::Function(_) | Item::Global(_) => return false,
     };
-    matches!(write.offset, Init::Bits(offset) if offset + u64::from(write.count) <= room.initial.into())
+    matches!(write.offset, Init::Bits(offset) if offset + u64::from(write.count) <= room.initial)
 }

@@ -1,4 +1,4 @@
-//! A work folder, and the C toolchain that builds an image in it.
+//! A work folder, and the tools that are run in it.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -8,27 +8,19 @@ use std::process::{Child, Command, Stdio};
 use planish::Target;
 use tempfile::TempDir;
 
-use super::Board;
 use crate::{Error, Module};
 
 pub const IMAGE: &str = "image.elf";
 
-/// The start-up code that every image has.
-pub const START_SOURCES: [(&str, &str); 2] =
-    [("semihosting.h", include_str!("../../c/semihosting.h")), ("start.c", include_str!("../../c/start.c"))];
-
 #[derive(Clone, Copy)]
 pub struct Tool {
     pub name: &'static str,
-    package: &'static str,
+    pub package: &'static str,
 }
-
-pub const GCC: Tool = Tool { name: "arm-none-eabi-gcc", package: "gcc-arm-none-eabi" };
-pub const QEMU: Tool = Tool { name: "qemu-system-arm", package: "qemu-system-arm" };
 
 pub struct Workshop {
     folder: TempDir,
-    target: Target,
+    pub target: Target,
 }
 
 impl Workshop {
@@ -66,43 +58,33 @@ impl Workshop {
         Ok(format!("{name}.o"))
     }
 
-    /// Starts a tool in the folder, and notes the command in `steps.txt`. All its output goes to one pipe.
-    pub fn start(&self, tool: Tool, arguments: &[&str]) -> Result<(Child, io::PipeReader), Error> {
+    /// Starts a tool in the folder, and notes the command in `steps.txt`.
+    fn spawn(&self, tool: Tool, arguments: &[&str], mut command: Command) -> Result<Child, Error> {
         let mut steps = OpenOptions::new().create(true).append(true).open(self.path("steps.txt"))?;
         steps.write_all(format!("{} {}\n", tool.name, arguments.join(" ")).as_bytes())?;
+        command.args(arguments).current_dir(self.folder.path()).spawn().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Error::MissingTool { tool: tool.name, package: tool.package },
+            _ => Error::Tool { tool: tool.name, output: error.to_string() },
+        })
+    }
+
+    /// Starts a tool with all its output going to one pipe.
+    pub fn start(&self, tool: Tool, arguments: &[&str]) -> Result<(Child, io::PipeReader), Error> {
         let (output, writer) = io::pipe()?;
         let mut command = Command::new(tool.name);
-        command.args(arguments).current_dir(self.folder.path());
-        match command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn() {
-            Ok(child) => Ok((child, output)),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Err(Error::MissingTool { tool: tool.name, package: tool.package })
-            }
-            Err(error) => Err(Error::Tool { tool: tool.name, output: error.to_string() }),
-        }
+        command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+        Ok((self.spawn(tool, arguments, command)?, output))
+    }
+
+    /// Starts a tool on our own standard streams.
+    pub fn start_attached(&self, tool: Tool, arguments: &[&str]) -> Result<Child, Error> {
+        self.spawn(tool, arguments, Command::new(tool.name))
     }
 
     pub fn run(&self, tool: Tool, arguments: &[&str]) -> Result<(), Error> {
         let (mut child, output) = self.start(tool, arguments)?;
         let output = read_text(output);
         if child.wait()?.success() { Ok(()) } else { Err(Error::Tool { tool: tool.name, output }) }
-    }
-
-    /// No image has a C library, so gcc must not turn loops into calls to one.
-    pub fn gcc(&self, arguments: &[&str]) -> Result<(), Error> {
-        let target = self.target.c_flags();
-        let common =
-            ["-std=gnu11", "-ffreestanding", "-fno-tree-loop-distribute-patterns", "-fno-strict-aliasing", "-pipe"];
-        self.run(
-            GCC,
-            &target.iter().map(String::as_str).chain(common).chain(arguments.iter().copied()).collect::<Vec<_>>(),
-        )
-    }
-
-    /// Builds [`IMAGE`] from sources and objects, with no library: a module's object must need none.
-    pub fn link(&self, board: &Board, stack_bytes: u64, inputs: &[&str]) -> Result<(), Error> {
-        self.write("image.ld", board.linker_script(stack_bytes))?;
-        self.gcc(&[&["-nostdlib", "-T", "image.ld", "-o", IMAGE], inputs].concat())
     }
 }
 

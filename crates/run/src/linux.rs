@@ -1,0 +1,127 @@
+//! Runs Linux code as a process: one link and one process for each batch, under QEMU if the code is not the host's.
+
+use std::fs;
+
+use planish::Target;
+
+use crate::driver::{self, Fault, Script};
+use crate::workshop::{IMAGE, Tool, Workshop, read_text};
+use crate::{Command, Error, Machine, Module, Outcome, Program, Settings};
+
+/// For the driver's frames, and for the C library's.
+const SPARE_STACK_BYTES: u64 = 1 << 20;
+
+/// Linux has room for any memory. This bounds the interpreter, which takes RAM for every page.
+const REHEARSED_BYTES: u64 = 64 << 20;
+
+/// The driver's objects that are the same for every batch.
+const RUNTIME: [&str; 2] = ["driver.o", "linux.o"];
+
+const C_FLAGS: [&str; 4] = ["-std=gnu11", "-fno-strict-aliasing", "-pipe", "-pthread"];
+
+const SIGALRM: u64 = 14;
+
+pub struct Linux {
+    target: Target,
+    compiler: Tool,
+    /// Absent on the host.
+    emulator: Option<Tool>,
+    settings: Settings,
+    program: Option<Program>,
+    /// The contents of [`RUNTIME`].
+    runtime: Vec<Vec<u8>>,
+}
+
+impl Linux {
+    pub fn new(target: Target, settings: Settings, program: Option<Program>) -> Result<Linux, Error> {
+        let qemu = |name| Some(Tool { name, package: "qemu-user" });
+        let (compiler, emulator) = match target.name() {
+            _ if Target::host() == Ok(target) => (Tool { name: "cc", package: "gcc" }, None),
+            "aarch64-linux" => (
+                Tool { name: "aarch64-linux-gnu-gcc", package: "gcc-aarch64-linux-gnu libc6-dev-arm64-cross" },
+                qemu("qemu-aarch64"),
+            ),
+            "x86_64-linux" => (
+                Tool { name: "x86_64-linux-gnu-gcc", package: "gcc-x86-64-linux-gnu libc6-dev-amd64-cross" },
+                qemu("qemu-x86_64"),
+            ),
+            _ => return Err(Error::NoBoard(target)),
+        };
+        let workshop = Workshop::new(target, "driver", settings.keep.as_deref())?;
+        emulator.into_iter().try_for_each(|emulator| workshop.run(emulator, &["--version"]))?;
+        workshop.write_all(&driver::SOURCES)?;
+        workshop.write("linux.c", include_str!("../c/linux.c"))?;
+        workshop.run(compiler, &[&C_FLAGS[..], &["-O2", "-c", "driver.c", "linux.c"]].concat())?;
+        let runtime = RUNTIME.iter().map(|object| fs::read(workshop.path(object))).collect::<Result<_, _>>()?;
+        Ok(Linux { target, compiler, emulator, settings, program, runtime })
+    }
+
+    fn build(&self, workshop: &Workshop, modules: &[Module]) -> Result<(), Error> {
+        let batch = driver::write_batch(workshop, modules, self.program.as_ref())?;
+        RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| workshop.write(object, bytes))?;
+        // A call may pass through every instance, and each has a limit of its own.
+        let stack =
+            modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).sum::<u64>() + SPARE_STACK_BYTES;
+        let timeout = self.settings.timeout.map_or(0, |timeout| timeout.as_secs().clamp(1, u32::MAX.into()));
+        let limits =
+            format!("const unsigned long thread_stack_bytes = {stack};\nconst unsigned timeout_seconds = {timeout};\n");
+        workshop.write("limits.c", limits)?;
+        // Binding a symbol at its first call would take stack that no header can count.
+        let linkage = if self.emulator.is_some() { "-static" } else { "-Wl,-z,now" };
+        let fixed = ["-O0", linkage, "-Wl,--fatal-warnings", "-o", IMAGE, "limits.c"];
+        let arguments = C_FLAGS.into_iter().chain(fixed).chain(RUNTIME).chain(batch.iter().map(String::as_str));
+        workshop.run(self.compiler, &arguments.collect::<Vec<_>>())
+    }
+
+    /// Runs the image, which times itself out. Gives the reason to report if its records stop short.
+    fn launch(&self, workshop: &Workshop) -> Result<String, Error> {
+        let (tool, arguments): (Tool, &[&str]) = match self.emulator {
+            Some(emulator) => (emulator, &["-cpu", self.emulated_cpu(), IMAGE]),
+            None => (Tool { name: "./image.elf", ..self.compiler }, &[]),
+        };
+        if self.program.is_some() {
+            return Ok(format!("the process ended early ({})", workshop.start_attached(tool, arguments)?.wait()?));
+        }
+        let (mut child, output) = workshop.start(tool, arguments)?;
+        let output = read_text(output);
+        Ok(format!("the process ended early ({}): {output}", child.wait()?))
+    }
+
+    /// The Cortex-A53 has Armv8.0-A and no more.
+    fn emulated_cpu(&self) -> &'static str {
+        if self.target.name() == "aarch64-linux" { "cortex-a53" } else { "max" }
+    }
+
+    fn describe(&self, workshop: &Workshop, Fault { pc, lr, status: signal, address }: Fault) -> String {
+        let place = driver::place(&workshop.path(IMAGE), pc, lr);
+        let cause = match (signal, self.settings.timeout) {
+            (SIGALRM, Some(timeout)) => return format!("a hang (no result in {timeout:?}) {place}"),
+            (4, _) => "SIGILL".to_owned(),
+            (5, _) => "SIGTRAP".to_owned(),
+            (7, _) => "SIGBUS".to_owned(),
+            (8, _) => "SIGFPE".to_owned(),
+            (11, _) => "SIGSEGV".to_owned(),
+            _ => format!("signal {signal}"),
+        };
+        format!("a CPU fault ({cause}, address {address:#x}) {place}")
+    }
+}
+
+impl Machine for Linux {
+    fn memory_limit(&self) -> u64 {
+        REHEARSED_BYTES
+    }
+
+    fn execute(&self, label: &str, modules: &[Module], commands: &[Command]) -> Result<Vec<Outcome>, Error> {
+        if commands.is_empty() {
+            return Ok(Vec::new());
+        }
+        let workshop = Workshop::new(self.target, label, self.settings.keep.as_deref())?;
+        self.build(&workshop, modules)?;
+        let script = Script::new(modules, commands);
+        workshop.write("commands", script.encode())?;
+        workshop.write("records", [])?;
+        let silence = self.launch(&workshop)?;
+        Ok(script.decode(&fs::read(workshop.path("records"))?, &silence, |fault| self.describe(&workshop, fault)))
+    }
+}

@@ -1,0 +1,64 @@
+//! What the generated code assumes of Linux and its C library. A test holds each fact against the system's headers.
+
+use crate::Architecture;
+
+pub const PROT_NONE: u32 = 0;
+pub const PROT_READ: u32 = 1;
+pub const PROT_WRITE: u32 = 2;
+pub const MAP_PRIVATE: u32 = 2;
+pub const MAP_ANONYMOUS: u32 = 0x20;
+pub const MAP_NORESERVE: u32 = 0x4000;
+pub const MAP_FAILED: u64 = u64::MAX;
+
+pub const SIGBUS: u32 = 7;
+pub const SIGSEGV: u32 = 11;
+pub const SIG_DFL: u64 = 0;
+pub const SIG_IGN: u64 = 1;
+pub const SIG_BLOCK: u32 = 0;
+pub const SA_SIGINFO: u32 = 4;
+pub const SA_ONSTACK: u32 = 0x0800_0000;
+pub const SA_NODEFER: u32 = 0x4000_0000;
+pub const SA_RESETHAND: u32 = 0x8000_0000;
+
+pub const SIGSET_BYTES: u32 = 128;
+/// At least the size of a `pthread_mutex_t`, whose initializer is all zeros.
+pub const MUTEX_BYTES: u32 = 64;
+
+/// The size of a `struct sigaction`, and the offsets of its members.
+pub const SIGACTION_BYTES: u32 = 152;
+pub const SA_HANDLER: i32 = 0;
+pub const SA_MASK: i32 = 8;
+pub const SA_FLAGS: i32 = 136;
+
+/// Offsets in a `siginfo_t`. The code is positive if the kernel raised the signal.
+pub const SI_CODE: i32 = 8;
+pub const SI_ADDR: i32 = 16;
+
+/// `mmap` gives no address of more bits unless it is asked for one.
+pub const ADDRESS_BITS: u32 = 48;
+
+impl Architecture {
+    /// The largest page that a kernel may be built with.
+    pub fn largest_page(self) -> u64 {
+        match self {
+            Architecture::Aarch64 => 64 << 10,
+            Architecture::X64 => 4 << 10,
+        }
+    }
+
+    /// The offset of the program counter in a `ucontext_t`.
+    pub fn saved_pc(self) -> i32 {
+        match self {
+            Architecture::Aarch64 => 440,
+            Architecture::X64 => 168,
+        }
+    }
+
+    /// The offset in a `ucontext_t` of the register that holds the context: x28 or r15.
+    pub fn saved_context(self) -> i32 {
+        match self {
+            Architecture::Aarch64 => 408,
+            Architecture::X64 => 96,
+        }
+    }
+}

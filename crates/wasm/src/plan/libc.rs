@@ -1,0 +1,57 @@
+//! The functions of the C library that code for Linux calls.
+
+use std::collections::BTreeMap;
+
+use planish_ir::Type::{I32, I64};
+use planish_ir::{ContextSource, Convention, Declaration, FuncId, Linkage, Program, Signature, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Libc {
+    Mmap,
+    Mprotect,
+    Munmap,
+    Sigaction,
+    Sigprocmask,
+    Raise,
+    MutexLock,
+    MutexUnlock,
+}
+
+/// Each with its name and parameters.
+const FUNCTIONS: [(Libc, &str, &[Type]); 8] = [
+    (Libc::Mmap, "mmap", &[I64, I64, I32, I32, I32, I64]),
+    (Libc::Mprotect, "mprotect", &[I64, I64, I32]),
+    (Libc::Munmap, "munmap", &[I64, I64]),
+    (Libc::Sigaction, "sigaction", &[I32, I64, I64]),
+    (Libc::Sigprocmask, "sigprocmask", &[I32, I64, I64]),
+    (Libc::Raise, "raise", &[I32]),
+    (Libc::MutexLock, "pthread_mutex_lock", &[I64]),
+    (Libc::MutexUnlock, "pthread_mutex_unlock", &[I64]),
+];
+
+/// Those that the optimizer calls for bulk operations.
+const BULK_FUNCTIONS: [&str; 3] = ["memcpy", "memmove", "memset"];
+
+impl Libc {
+    pub fn result(self) -> Type {
+        if self == Libc::Mmap { I64 } else { I32 }
+    }
+}
+
+/// Whether an object may need the C library's function of this name.
+pub fn is_used(name: &str) -> bool {
+    FUNCTIONS.iter().any(|&(_, own, _)| own == name) || BULK_FUNCTIONS.contains(&name)
+}
+
+pub fn declare(program: &mut Program) -> BTreeMap<Libc, FuncId> {
+    let declare = |(function, name, params): (Libc, &str, &[Type])| {
+        let signature =
+            Signature { params: params.into(), results: vec![function.result()], convention: Convention::C };
+        let (linkage, context) = (Linkage::Imported, ContextSource::Caller);
+        (
+            function,
+            program.declarations.push(Declaration { name: name.into(), signature, linkage, context, catches: false }),
+        )
+    };
+    FUNCTIONS.into_iter().map(declare).collect()
+}
