@@ -1,48 +1,36 @@
-//! Chooses what to call, and with which arguments.
+//! Chooses arguments by their types alone.
 
 use fastrand::Rng;
-use planish_run::{Command, Module, Value};
-use planish_wasm::{ItemType, ValueType};
+use planish_run::Value;
+use wasmparser::{FuncType, RefType, ValType};
 
-use crate::AFTER_EACH_CALL;
+use crate::Call;
 
 const CALLS_PER_EXPORT: usize = 4;
 
-/// Instantiates the module, which has the index `module` in its batch, and calls its exports in a random
-/// order. Its state is read after each step.
-pub fn commands(rng: &mut Rng, module: usize, compiled: &Module) -> Vec<Command> {
-    let mut readings = Vec::from_iter(compiled.interface.memory.map(|_| Command::HashMemory { module }));
-    let mut calls = Vec::new();
-    for (export, item) in compiled.interface.exports.iter().enumerate() {
-        match &item.ty {
-            ItemType::Function(_) if item.name == AFTER_EACH_CALL => {
-                readings.push(Command::Call { module, export, arguments: Vec::new() });
-            }
-            ItemType::Function(ty) => calls.extend((0..CALLS_PER_EXPORT).map(|_| Command::Call {
-                module,
-                export,
-                arguments: ty.params.iter().map(|&ty| argument(rng, ty)).collect(),
-            })),
-            ItemType::Global(_) => readings.push(Command::ReadGlobal { module, export }),
-            ItemType::Memory(_) | ItemType::Table(_) => {}
-        }
-    }
+/// Calls each export several times, in a random order.
+pub fn at_random(rng: &mut Rng, exports: &[(String, &FuncType)]) -> Vec<Call> {
+    let call = |(name, ty): &(String, &FuncType)| Call {
+        export: name.clone(),
+        arguments: ty.params().iter().map(|&ty| argument(rng, ty)).collect(),
+    };
+    let mut calls: Vec<Call> = exports.iter().cycle().take(CALLS_PER_EXPORT * exports.len()).map(call).collect();
     rng.shuffle(&mut calls);
-    let steps = [Command::Instantiate { module, imports: Vec::new() }].into_iter().chain(calls);
-    steps.flat_map(|step| [step].into_iter().chain(readings.iter().cloned())).collect()
+    calls
 }
 
-fn argument(rng: &mut Rng, ty: ValueType) -> Value {
+fn argument(rng: &mut Rng, ty: ValType) -> Value {
     match ty {
-        ValueType::I32 => Value::I32(integer(rng, 32) as i32),
-        ValueType::I64 => Value::I64(integer(rng, 64)),
-        ValueType::F32 if rng.u8(..4) == 0 => Value::F32(rng.u32(..)),
-        ValueType::F32 => Value::F32((float(rng) as f32).to_bits().wrapping_add_signed(nudge(rng).into())),
-        ValueType::F64 if rng.u8(..4) == 0 => Value::F64(rng.u64(..)),
-        ValueType::F64 => Value::F64(float(rng).to_bits().wrapping_add_signed(nudge(rng).into())),
-        ValueType::FuncRef => Value::NullFunc,
-        ValueType::ExternRef if rng.bool() => Value::NullExtern,
-        ValueType::ExternRef => Value::Extern(rng.u32(..100)),
+        ValType::I32 => Value::I32(integer(rng, 32) as i32),
+        ValType::I64 => Value::I64(integer(rng, 64)),
+        ValType::F32 if rng.u8(..4) == 0 => Value::F32(rng.u32(..)),
+        ValType::F32 => Value::F32((float(rng) as f32).to_bits().wrapping_add_signed(nudge(rng).into())),
+        ValType::F64 if rng.u8(..4) == 0 => Value::F64(rng.u64(..)),
+        ValType::F64 => Value::F64(float(rng).to_bits().wrapping_add_signed(nudge(rng).into())),
+        ValType::Ref(RefType::FUNCREF) => Value::NullFunc,
+        ValType::Ref(_) if rng.bool() => Value::NullExtern,
+        ValType::Ref(_) => Value::Extern(rng.u32(..100)),
+        ValType::V128 => unreachable!("no module has SIMD"),
     }
 }
 

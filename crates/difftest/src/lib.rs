@@ -5,7 +5,10 @@
 
 mod batch;
 mod calls;
+mod case;
+mod csmith;
 mod generator;
+mod patterns;
 mod smith;
 
 use std::ops::Range;
@@ -15,21 +18,20 @@ use planish_run::Machine;
 use rayon::prelude::*;
 
 pub use batch::{Failure, Tally};
-pub use generator::{AFTER_EACH_CALL, GENERATORS, Generator};
+pub use generator::{AFTER_EACH_CALL, Call, GENERATORS, Generator, Program};
 
-/// Enough to hide the cost of a link and of starting the emulator, and few enough to fit a board's flash.
-const MODULES_PER_IMAGE: usize = 25;
-
-/// Tests one module for each seed. `progress` sees the tally of each image as it finishes.
+/// Tests one module for each seed, under each variant of the options, against one run of the interpreter.
+/// `progress` sees the tally of each image as it finishes.
 pub fn campaign(
     machine: &dyn Machine,
-    options: &Options,
+    variants: &[Options],
     generator: &Generator,
     seeds: Range<u64>,
     progress: impl Fn(&Tally) + Sync,
 ) -> Tally {
     let seeds: Vec<u64> = seeds.collect();
-    let tallies = seeds.par_chunks(MODULES_PER_IMAGE).map(|seeds| batch::test(machine, options, generator, seeds));
+    let tallies =
+        seeds.par_chunks(generator.modules_per_image).map(|seeds| batch::test(machine, variants, generator, seeds));
     tallies.inspect(|tally| progress(tally)).reduce(Tally::default, Tally::merge)
 }
 
@@ -48,24 +50,39 @@ mod tests {
         (machine_for(target, settings).unwrap(), Options::new(target))
     }
 
-    #[test]
-    fn a_seeded_quick_run_is_clean() {
-        let runs = [
-            ("cortex-m4f", OptLevel::Speed, 0..150),
-            ("cortex-m4f", OptLevel::None, 150..200),
-            ("cortex-m3", OptLevel::Size, 200..300),
-            ("cortex-m7dp", OptLevel::Speed, 300..400),
-        ];
-        for (target, level, seeds) in runs {
+    /// Tests this many modules on each of three targets, at every level.
+    fn quick_run(generator: &str, count: u64) -> Tally {
+        let generator = GENERATORS.iter().find(|known| known.name == generator).unwrap();
+        let run = |(index, target)| {
             let (machine, options) = machine_and_options(target);
-            for generator in &GENERATORS {
-                let tally = campaign(&*machine, &options.clone().opt_level(level), generator, seeds.clone(), |_| {});
-                let failures: Vec<_> = tally.failures.iter().map(|failure| (failure.seed, &failure.why)).collect();
-                assert!(failures.is_empty(), "{} on {target} at {level:?}: {failures:#?}", generator.name);
-                // A generator whose modules all trap at once would test nothing.
-                assert!(tally.returned > 2 * tally.modules && tally.exhausted < tally.modules / 2, "{tally}");
-            }
-        }
+            let levels =
+                [OptLevel::Speed, OptLevel::Size, OptLevel::None].map(|level| options.clone().opt_level(level));
+            let tally = campaign(&*machine, &levels, generator, index * count..(index + 1) * count, |_| {});
+            let failures: Vec<_> = tally.failures.iter().map(|failure| (failure.seed, &failure.why)).collect();
+            assert!(failures.is_empty(), "{} on {target}: {failures:#?}", generator.name);
+            tally
+        };
+        (0..).zip(["cortex-m4f", "cortex-m3", "cortex-m7dp"]).map(run).fold(Tally::default(), Tally::merge)
+    }
+
+    // Modules that all trap at once, or never do, would test little.
+
+    #[test]
+    fn a_quick_run_of_smith_is_clean() {
+        let tally = quick_run("smith", 50);
+        assert!(tally.returned > 6 * tally.modules && tally.exhausted < tally.modules, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_of_patterns_is_clean() {
+        let tally = quick_run("patterns", 100);
+        assert!(tally.returned.min(tally.trapped) > 15 * tally.modules && tally.exhausted == 0, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_of_csmith_is_clean() {
+        let tally = quick_run("csmith", 2);
+        assert!(tally.returned >= 3 * tally.modules, "{tally}");
     }
 
     /// The real machine, but for one wrong bit in each hash of memory.
@@ -91,7 +108,7 @@ mod tests {
     fn a_difference_is_caught_and_its_script_shows_it() {
         let (sound, options) = machine_and_options("cortex-m4f");
         let corrupting = Corrupting(machine_and_options("cortex-m4f").0);
-        let tally = campaign(&corrupting, &options, &GENERATORS[0], 0..5, |_| {});
+        let tally = campaign(&corrupting, std::slice::from_ref(&options), &GENERATORS[0], 0..5, |_| {});
         let script = &tally.failures.first().expect("the corruption is caught").script;
         let failed =
             |machine| wast::run_script(machine, "saved.wast".as_ref(), script, &options, Room::default()).failed;

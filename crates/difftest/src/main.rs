@@ -27,9 +27,9 @@ struct Arguments {
     /// The core
     #[arg(short, long, default_value = "cortex-m4f")]
     target: Target,
-    /// What to optimize for
+    /// What to optimize for; give it several times to test each module at several levels
     #[arg(short = 'O', default_value = "2", value_parser = LEVELS.map(|(name, _)| name))]
-    level: String,
+    levels: Vec<String>,
     /// Where the modules come from
     #[arg(long, default_value = GENERATORS[0].name)]
     #[arg(value_parser = PossibleValuesParser::new(GENERATORS.iter().map(|generator| generator.name)))]
@@ -44,12 +44,16 @@ fn main() -> Result<ExitCode> {
     let Arguments { count, seed, target, .. } = arguments;
     let generator =
         GENERATORS.iter().find(|generator| generator.name == arguments.generator).context("no generator")?;
-    let (_, level) = LEVELS.into_iter().find(|(name, _)| *name == arguments.level).context("no level")?;
+    let variant = |level: &String| {
+        let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
+        Ok(Options::new(target).opt_level(level))
+    };
+    let variants: Vec<Options> = arguments.levels.iter().map(variant).collect::<Result<_>>()?;
     let seeds = seed..seed.checked_add(count).context("the last seed is too large")?;
-    let machine = machine_for(target, Settings { timeout: Some(Duration::from_secs(30)), keep: None })?;
+    let machine = machine_for(target, Settings { timeout: Some(Duration::from_secs(10)), keep: None })?;
 
     let done = AtomicUsize::new(0);
-    let tally = campaign(&*machine, &Options::new(target).opt_level(level), generator, seeds, |image| {
+    let tally = campaign(&*machine, &variants, generator, seeds, |image| {
         for failure in &image.failures {
             let saved = save(&arguments, failure).unwrap_or_else(|error| format!("not saved: {error}"));
             println!("seed {} ({saved}): {}", failure.seed, failure.why);
@@ -65,7 +69,8 @@ fn main() -> Result<ExitCode> {
 
 /// Gives the script's path.
 fn save(arguments: &Arguments, failure: &Failure) -> Result<String> {
-    let Arguments { generator, target, level, out, .. } = arguments;
+    let Arguments { generator, target, levels, out, .. } = arguments;
+    let level = &levels[failure.variant];
     let path = out.join(format!("{generator}-{}-{target}-O{level}.wast", failure.seed)).display().to_string();
     fs::create_dir_all(out)?;
     fs::write(&path, format!(";; planish wast {path} --target {target} -O{level}\n{}", failure.script))?;

@@ -6,12 +6,12 @@ use fastrand::Rng;
 use wasm_smith::{Config, InstructionKind, InstructionKinds, MemoryOffsetChoices};
 use wasmparser::Validator;
 
-use crate::AFTER_EACH_CALL;
+use crate::{AFTER_EACH_CALL, Program, calls};
 
 /// Calls and loop iterations that one call from the host may make.
 const FUEL: u32 = 200;
 
-pub fn generate(rng: &mut Rng) -> Result<String> {
+pub fn generate(rng: &mut Rng) -> Result<Program> {
     let shares_state = rng.bool();
     let config = config(rng);
     let mut module = wasm_smith::Module::new(config, &mut Unstructured::new(&entropy(rng)))?;
@@ -28,7 +28,8 @@ pub fn generate(rng: &mut Rng) -> Result<String> {
     // Functions that stay private are free to be inlined, or to get a convention of their own.
     let last = types.function_count() - 1;
     let functions = (0..=last).filter(|&index| shares_state || index == last || rng.bool());
-    let mut added: String = functions.map(|index| export("func", index)).collect();
+    let functions: Vec<u32> = functions.collect();
+    let mut added: String = functions.iter().map(|&index| export("func", index)).collect();
     if shares_state {
         added.extend((0..types.memory_count()).map(|index| export("memory", index)));
         added.extend((0..types.table_count()).map(|index| export("table", index)));
@@ -43,7 +44,8 @@ pub fn generate(rng: &mut Rng) -> Result<String> {
 
     let mut text = wasmprinter::print_bytes(&wasm)?;
     text.insert_str(text.trim_end().len() - ")".len(), &added);
-    Ok(text)
+    let with_type = |&index: &u32| (format!("func{index}"), types[types.core_function_at(index)].unwrap_func());
+    Ok(Program { text, calls: calls::at_random(rng, &functions.iter().map(with_type).collect::<Vec<_>>()) })
 }
 
 /// wasm-smith ends a function's body when it draws a zero, so most modules are made from bytes that have none.

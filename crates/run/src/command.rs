@@ -75,6 +75,10 @@ impl Outcome {
         matches!(self, Outcome::Stopped(_) | Outcome::Exited(_))
     }
 
+    pub fn out_of_fuel() -> Outcome {
+        Outcome::Failed("it did not end in the interpreter".to_owned())
+    }
+
     pub fn no_instance() -> Outcome {
         Outcome::Failed("it needs a module that was not instantiated".to_owned())
     }

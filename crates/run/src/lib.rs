@@ -26,5 +26,5 @@ pub use firmware::firmware;
 pub use machine::{Machine, Program, Settings, machine_for, machine_with};
 pub use module::{Module, Room};
 pub use qemu::Profiler;
-pub use rehearsal::{Rehearsal, rehearse};
+pub use rehearsal::{Rehearsal, rehearse, rehearse_within};
 pub use value::Value;

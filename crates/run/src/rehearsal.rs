@@ -26,8 +26,13 @@ pub struct Rehearsal {
 
 /// No memory or table may take more than `memory_limit` bytes.
 pub fn rehearse(modules: &[Module], commands: &[Command], memory_limit: u64) -> Rehearsal {
+    rehearse_within(modules, commands, memory_limit, FUEL_PER_COMMAND)
+}
+
+/// A command that takes more than `fuel`, about one for each instruction, gives [`Outcome::out_of_fuel`].
+pub fn rehearse_within(modules: &[Module], commands: &[Command], memory_limit: u64, fuel: u64) -> Rehearsal {
     let mut interpreter = Interpreter::new(modules, memory_limit);
-    let outcomes = commands.iter().map(|command| interpreter.run(command).unwrap_or_else(outcome_of)).collect();
+    let outcomes = commands.iter().map(|command| interpreter.run(command, fuel).unwrap_or_else(outcome_of)).collect();
     Rehearsal { outcomes, rooms: (0..modules.len()).map(|module| interpreter.room(module)).collect() }
 }
 
@@ -55,8 +60,8 @@ impl Interpreter<'_> {
         Interpreter { modules, instances: vec![None; modules.len()], store, host_memory, host_table }
     }
 
-    fn run(&mut self, command: &Command) -> Result<Outcome, wasmi::Error> {
-        self.store.set_fuel(FUEL_PER_COMMAND)?;
+    fn run(&mut self, command: &Command, fuel: u64) -> Result<Outcome, wasmi::Error> {
+        self.store.set_fuel(fuel)?;
         let values = match *command {
             Command::Instantiate { module, ref imports } => {
                 self.instances[module] = Some(self.instantiate(module, imports)?);
@@ -196,6 +201,7 @@ fn outcome_of(error: wasmi::Error) -> Outcome {
         (_, Some(TrapCode::IntegerOverflow)) => Trap::IntegerOverflow,
         (_, Some(TrapCode::BadConversionToInteger)) => Trap::InvalidConversion,
         (_, Some(TrapCode::StackOverflow)) => Trap::StackExhausted,
+        (_, Some(TrapCode::OutOfFuel)) => return Outcome::out_of_fuel(),
         _ => return Outcome::Failed(error.to_string()),
     })
 }

@@ -1,0 +1,144 @@
+//! One generated module, and what wasmi makes of it.
+
+use std::slice;
+
+use fastrand::Rng;
+use planish::Options;
+use planish_run::wast::MEMORY_HASH;
+use planish_run::{Command, Module, Outcome, Room, rehearse_within};
+use planish_wasm::ItemType;
+
+use crate::{AFTER_EACH_CALL, Call, Failure, Generator};
+
+pub struct Case {
+    pub seed: u64,
+    text: String,
+    /// Compiled under the first options. Any others give the same exports.
+    pub module: Module,
+    room: Room,
+    calls: Vec<Call>,
+    /// One for each command.
+    pub expected: Vec<Outcome>,
+    /// How many programs were drawn before this one, in which no call ended soon enough.
+    pub replaced: usize,
+}
+
+impl Case {
+    pub fn new(generator: &Generator, seed: u64, options: &Options, memory_limit: u64) -> Result<Case, Failure> {
+        let mut rng = Rng::with_seed(seed);
+        let failure = |why: String, script: &str| Failure { seed, variant: 0, why, script: script.to_owned() };
+        let mut replaced = 0;
+        loop {
+            let program =
+                (generator.generate)(&mut rng).map_err(|error| failure(format!("no module: {error:#}"), ""))?;
+            let module = Module::compile(program.text.as_bytes(), options.clone().name(name(seed, 0)));
+            let module = module.map_err(|error| failure(error.to_string(), &program.text))?;
+            let (text, calls) = (program.text, program.calls);
+            let mut case = Case { seed, text, module, room: Room::default(), calls, expected: Vec::new(), replaced };
+            if case.rehearse(generator.fuel, memory_limit) {
+                let roomy = case.module.give_room(case.room);
+                return roomy.map_err(|error| case.whole_failure(0, error.to_string())).map(|()| case);
+            }
+            replaced += 1;
+        }
+    }
+
+    /// Drops the calls that run out of fuel, and gives whether there is anything left to test.
+    fn rehearse(&mut self, fuel: u64, memory_limit: u64) -> bool {
+        while !self.calls.is_empty() {
+            let commands = self.commands(0);
+            let rehearsal = rehearse_within(slice::from_ref(&self.module), &commands, memory_limit, fuel);
+            (self.expected, self.room) = (rehearsal.outcomes, rehearsal.rooms[0]);
+            let per_call = commands.len() / (1 + self.calls.len());
+            let mut endless = self.expected.iter().step_by(per_call).map(|outcome| *outcome == Outcome::out_of_fuel());
+            if endless.next() == Some(true) {
+                break;
+            }
+            if !matches!(self.expected[0], Outcome::Returned(_)) {
+                self.calls.clear();
+                self.expected.truncate(1);
+                return true;
+            }
+            let before = self.calls.len();
+            self.calls.retain(|_| endless.next() == Some(false));
+            if self.calls.len() == before {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The module under the options at this index.
+    pub fn compile(&self, variant: usize, options: &Options) -> Result<Module, Failure> {
+        let options = self.room.memory.into_iter().fold(options.clone(), Options::memory);
+        let options = self.room.table.into_iter().fold(options, Options::table).name(name(self.seed, variant));
+        Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(variant, error.to_string()))
+    }
+
+    /// Instantiates the module, which has the index `module` in its batch, and makes the calls. Its state is read
+    /// after each step.
+    pub fn commands(&self, module: usize) -> Vec<Command> {
+        let instantiate = Command::Instantiate { module, imports: Vec::new() };
+        if self.calls.is_empty() {
+            return vec![instantiate];
+        }
+        let interface = &self.module.interface;
+        let mut readings = Vec::from_iter(interface.memory.map(|_| Command::HashMemory { module }));
+        readings.extend(interface.exports.iter().enumerate().filter_map(|(export, item)| match item.ty {
+            ItemType::Function(_) if item.name == AFTER_EACH_CALL => {
+                Some(Command::Call { module, export, arguments: Vec::new() })
+            }
+            ItemType::Global(_) => Some(Command::ReadGlobal { module, export }),
+            ItemType::Function(_) | ItemType::Memory(_) | ItemType::Table(_) => None,
+        }));
+        let calls = self.calls.iter().map(|call| Command::Call {
+            module,
+            export: self.module.export(&call.export).expect("a generator calls its own exports"),
+            arguments: call.arguments.clone(),
+        });
+        let steps = [instantiate].into_iter().chain(calls);
+        steps.flat_map(|step| [step].into_iter().chain(readings.iter().cloned())).collect()
+    }
+
+    pub fn whole_failure(&self, variant: usize, why: String) -> Failure {
+        self.failure(variant, self.expected.len() - 1, why)
+    }
+
+    /// The script has every command up to the one at `step`.
+    pub fn failure(&self, variant: usize, step: usize, why: String) -> Failure {
+        let mut script = String::new();
+        for (command, expected) in self.commands(0).iter().zip(&self.expected).take(step + 1) {
+            let action = match command {
+                Command::Instantiate { .. } => self.text.trim_end().to_owned(),
+                Command::Call { .. } | Command::ReadGlobal { .. } | Command::HashMemory { .. } => self.action(command),
+            };
+            script += &match (command, expected) {
+                (_, Outcome::Trapped(trap)) => format!("(assert_trap {action} {:?})\n", trap.message()),
+                (Command::Instantiate { .. }, _)
+                | (_, Outcome::Failed(_) | Outcome::Stopped(_) | Outcome::Exited(_)) => action + "\n",
+                (_, Outcome::Returned(values)) => {
+                    let results: String = values.iter().map(|value| format!(" {}", value.to_wast())).collect();
+                    format!("(assert_return {action}{results})\n")
+                }
+            };
+        }
+        Failure { seed: self.seed, variant, why, script }
+    }
+
+    pub fn action(&self, command: &Command) -> String {
+        let name = |export: &usize| &self.module.interface.exports[*export].name;
+        match command {
+            Command::Instantiate { .. } => "instantiation".to_owned(),
+            Command::Call { export, arguments, .. } => {
+                let arguments: String = arguments.iter().map(|value| format!(" {}", value.to_wast())).collect();
+                format!("(invoke {:?}{arguments})", name(export))
+            }
+            Command::ReadGlobal { export, .. } => format!("(get {:?})", name(export)),
+            Command::HashMemory { .. } => format!("(invoke {MEMORY_HASH:?})"),
+        }
+    }
+}
+
+fn name(seed: u64, variant: usize) -> String {
+    format!("m{seed}v{variant}")
+}

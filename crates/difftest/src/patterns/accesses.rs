@@ -1,0 +1,150 @@
+//! Loads and stores: off a few shared bases so that they alias, and close to both ends of memory.
+
+use super::bounded::Bounded;
+use super::expressions::Int;
+use super::{DATA_BYTES, Writer, get, plus, times, word};
+
+impl Writer<'_> {
+    pub(super) fn load(&mut self, ty: Int) -> String {
+        let bytes = self.pick(&[1, 2, 4, ty.bits() / 8]);
+        let access = self.access(bytes);
+        self.load_at(ty, bytes, &access)
+    }
+
+    fn load_at(&mut self, ty: Int, bytes: i64, access: &str) -> String {
+        let bits = 8 * bytes;
+        match bits == ty.bits() {
+            true if self.one_in(8) => format!("({ty}.reinterpret_f{bits} (f{bits}.neg (f{bits}.load {access})))"),
+            true => format!("({ty}.load {access})"),
+            false => format!("({ty}.load{bits}_{} {access})", self.pick(&["s", "u"])),
+        }
+    }
+
+    pub(super) fn store(&mut self) -> String {
+        let bytes = self.pick(&[1, 2, 4, 4, 8]);
+        let access = self.access(bytes);
+        self.store_at(bytes, &access)
+    }
+
+    pub(super) fn store_at(&mut self, bytes: i64, access: &str) -> String {
+        let (ty, bits) = (if bytes == 8 || self.one_in(6) { Int::I64 } else { Int::I32 }, 8 * bytes);
+        let depth = self.pick(&[0, 0, 1, 1, 2]);
+        let value = match self.one_in(4) {
+            true => format!("({ty}.add {} {})", self.load_at(ty, bytes, access), self.expression(ty, depth)),
+            false => self.expression(ty, depth),
+        };
+        match bits == ty.bits() {
+            true if self.one_in(8) => format!("    (f{bits}.store {access} (f{bits}.reinterpret_{ty} {value}))\n"),
+            true => format!("    ({ty}.store {access} {value})\n"),
+            false => format!("    ({ty}.store{bits} {access} {value})\n"),
+        }
+    }
+
+    /// The `offset=` and the address of an access.
+    pub(super) fn access(&mut self, bytes: i64) -> String {
+        if !self.counters.is_empty() && !self.one_in(4) {
+            return self.moving_access(bytes);
+        }
+        match self.rng.u8(..10) {
+            0 => self.displaced(&word(0), |writer| writer.fixed_address(bytes)),
+            1 | 2 => {
+                let depth = self.rng.u32(..3);
+                let index = self.bounded(depth);
+                self.fitted(&index, bytes)
+            }
+            3 => {
+                let address = format!("(i32.add {} {})", self.pointer(), self.bounded(0).text);
+                self.displaced(&address, Self::displacement)
+            }
+            _ => {
+                let pointer = self.pointer();
+                self.displaced(&pointer, Self::displacement)
+            }
+        }
+    }
+
+    pub(super) fn pointer(&mut self) -> String {
+        let last = self.pointers.len() - 1;
+        let any = self.rng.usize(..=last);
+        let index = self.pick(&[0, any, any, last]);
+        get(&self.pointers[index])
+    }
+
+    fn fixed_address(&mut self, bytes: i64) -> i64 {
+        let (near, overrun) = (self.rng.i64(0..24), i64::from(self.dares()));
+        self.pick(&[near, self.setting.bytes - bytes - near, self.setting.bytes - bytes + overrun])
+    }
+
+    pub(super) fn displacement(&mut self) -> i64 {
+        match self.rng.u8(..16) {
+            0 => self.pick(&[124, 128, 255, 256, 1020, 1024, 2000, 4092, 4096, 5000]),
+            1 if self.dares() => self.pick(&[-256, -4096, self.setting.bytes - DATA_BYTES, 1 << 20, 1 << 31]),
+            1 | 2 => -self.rng.i64(1..20),
+            3..6 => 0,
+            6..10 => self.rng.i64(0..12),
+            _ => 4 * self.rng.i64(0..8),
+        }
+    }
+
+    /// Splits a distance between `offset=`, which does not wrap, and a sum, which does.
+    pub(super) fn displaced(&mut self, address: &str, distance: impl FnOnce(&mut Self) -> i64) -> String {
+        let distance = distance(self);
+        let offset = match self.rng.u8(..8) {
+            0 if self.dares() && self.dares() => distance.rem_euclid(1 << 32),
+            0 | 1 => self.rng.i64(0..8),
+            2..5 => distance.clamp(0, u32::MAX.into()),
+            _ => 0,
+        };
+        format!("offset={offset} {}", plus(address, distance - offset))
+    }
+
+    /// An access that reaches one end of memory as its index reaches a bound, or goes one byte too far.
+    pub(super) fn fitted(&mut self, index: &Bounded, bytes: i64) -> String {
+        let scale = self.pick(&[1, 1, bytes, bytes, 3, 12]);
+        let overrun = i64::from(self.one_in(3));
+        let distance = match self.one_in(4) {
+            true => -index.low * scale - overrun,
+            false => self.setting.bytes - bytes - index.high * scale + overrun,
+        };
+        let address = times(&index.text, scale);
+        // An offset cannot undo a negative address.
+        if index.low < 0 { plus(&address, distance) } else { self.displaced(&address, |_| distance) }
+    }
+
+    /// Accesses off one base, with whatever else between them.
+    pub(super) fn group(&mut self) -> String {
+        let (base, length) = (self.pointer(), self.rng.usize(2..7));
+        let member = |_| {
+            let (bytes, variable) = (self.pick(&[1, 2, 4, 4]), self.variable(Int::I32));
+            let access = self.displaced(&base, Self::displacement);
+            match self.rng.u8(..8) {
+                0 => self.statements(1, 0),
+                1..4 => {
+                    let value = self.load_at(Int::I32, bytes, &access);
+                    format!("    (local.set {variable} (i32.add {} {value}))\n", get(&variable))
+                }
+                4 => self.store_at(8, &access),
+                _ => self.store_at(bytes, &access),
+            }
+        };
+        (0..length).map(member).collect()
+    }
+
+    pub(super) fn bulk(&mut self) -> String {
+        let [to, from] = [(); 2].map(|()| {
+            let base = if self.counters.is_empty() { self.pointer() } else { self.moving_address() };
+            plus(&base, self.displacement())
+        });
+        let length = match self.rng.u8(..8) {
+            0 => get("$n"),
+            1 => self.bounded(0).text,
+            2 => word(self.rng.i64(0..110)),
+            3..6 => word(self.rng.i64(0..10)),
+            _ => word(self.rng.i64(0..44)),
+        };
+        match self.rng.bool() {
+            true => format!("    (memory.copy {to} {from} {length})\n"),
+            false => format!("    (memory.fill {to} {} {length})\n", self.leaf(Int::I32)),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Statements: control flow, calls, frames on the shadow stack, and traps between stores.
+
+use super::expressions::Int;
+use super::{Writer, get, plus, word};
+
+impl Writer<'_> {
+    /// `depth` is how much more they may nest.
+    pub(super) fn statements(&mut self, count: usize, depth: u32) -> String {
+        (0..count).map(|_| self.statement(depth)).collect()
+    }
+
+    fn statement(&mut self, depth: u32) -> String {
+        let in_loop = !self.counters.is_empty();
+        if depth > 0 {
+            match self.rng.u8(..if in_loop { 40 } else { 16 }) {
+                0..5 => return self.counted_loop(depth - 1),
+                5..7 => return self.choice(depth - 1),
+                7 => return self.switch(depth - 1),
+                8 | 9 => return self.group(),
+                _ => {}
+            }
+        }
+        let ty = self.int();
+        match self.rng.u8(..32) {
+            0..2 if !self.exits.is_empty() => {
+                let label = self.pick(&self.exits.clone());
+                format!("    (br_if {label} {})\n", self.condition(1))
+            }
+            2..7 if self.setting.helpers > 0 && (!in_loop || self.one_in(3)) => self.call(),
+            7 | 8 => self.bulk(),
+            9 => self.trap(),
+            10 => self.guarded_access(),
+            11 | 12 => format!("    (global.set {} {})\n", self.global(ty), self.expression(ty, 2)),
+            13 if self.setting.grows => {
+                format!("    (if {} (then (drop (memory.grow {}))))\n", self.condition(0), word(1))
+            }
+            14 if self.one_in(3) => {
+                let pointer = self.pointer();
+                format!("    (local.set $q {})\n", plus(&pointer, self.displacement()))
+            }
+            15..23 => {
+                let (variable, depth) = (self.variable(ty), self.pick(&[1, 2, 2, 3]));
+                let value = self.expression(ty, depth);
+                let value = if self.rng.bool() { value } else { format!("({ty}.add {} {value})", get(&variable)) };
+                format!("    (local.set {variable} {value})\n")
+            }
+            _ => self.store(),
+        }
+    }
+
+    fn choice(&mut self, depth: u32) -> String {
+        let (condition, lengths) = (self.condition(1), [self.rng.usize(1..3), self.rng.usize(..2)]);
+        let [then, otherwise] = lengths.map(|length| self.statements(length, depth));
+        // Arms that end alike can share their code.
+        let end = if self.one_in(4) { self.statement(0) } else { String::new() };
+        format!("    (if {condition} (then\n{then}{end}    ) (else\n{otherwise}{end}    ))\n")
+    }
+
+    fn switch(&mut self, depth: u32) -> String {
+        let (done, cases) = (self.name("switch"), self.rng.usize(1..7));
+        let labels: Vec<String> = (0..cases).map(|_| self.name("case")).collect();
+        let targets = [&labels[..], &labels, &self.exits, std::slice::from_ref(&done)].concat();
+        let mut table = String::new();
+        for _ in 0..self.rng.usize(1..12) {
+            table += &format!(" {}", self.pick(&targets)).repeat(self.pick(&[1, 1, 1, 2, 3]));
+        }
+        let index = if self.rng.bool() { self.bounded(1).text } else { plus(&get("$n"), self.rng.i64(-3..2)) };
+        let mut text = format!("    (br_table{table} {index})\n");
+        for label in labels {
+            let variable = self.variable(Int::I32);
+            let body = match self.rng.bool() {
+                true => self.statements(1, depth),
+                false => format!("    (local.set {variable} {})\n", self.leaf(Int::I32)),
+            };
+            let end = if self.one_in(3) { String::new() } else { format!("    (br {done})\n") };
+            text = format!("    (block {label}\n{text}    )\n{body}{end}");
+        }
+        format!("    (block {done}\n{text}    )\n")
+    }
+
+    /// Something that traps for a few values of `$n`, `$x` or a counter.
+    fn trap(&mut self) -> String {
+        let value = if self.counters.is_empty() { get(self.pick(&["$n", "$x"])) } else { self.counter().value };
+        let (rarely_zero, variable) = (plus(&value, -self.rng.i64(0..8)), self.variable(Int::I32));
+        let result = match self.rng.u8(..6) {
+            0 => return format!("    (if (i32.eqz {rarely_zero}) (then unreachable))\n"),
+            1 => return format!("    (if (i32.eqz {rarely_zero}) (then (return {})))\n", get(&variable)),
+            2 => format!("(i32.{} {} {rarely_zero})", self.pick(&["div_u", "rem_u", "rem_s"]), get(&variable)),
+            3 => format!("(i32.div_s {} {rarely_zero})", word(1 << 31)),
+            4 => format!("(i32.wrap_i64 (i64.div_s {} (i64.extend_i32_s {rarely_zero})))", get("$w")),
+            _ => format!(
+                "(i32.trunc_f32_s (f32.div (f32.convert_i32_s {}) (f32.convert_i32_s {rarely_zero})))",
+                get("$n")
+            ),
+        };
+        if self.one_in(3) { format!("    (drop {result})\n") } else { format!("    (local.set {variable} {result})\n") }
+    }
+
+    fn call(&mut self) -> String {
+        let [p, q] = [(); 2].map(|()| match self.rng.u8(..6) {
+            0 => word(self.setting.bytes - self.rng.i64(8..100)),
+            1 => plus(&self.bounded(0).text, self.setting.bytes - self.rng.i64(16..200)),
+            2 => plus(&self.pointer(), self.displacement()),
+            _ => self.pointer(),
+        });
+        let [n, x] = [get("$n"), self.expression(Int::I32, 1)].map(|usual| match self.rng.u8(..3) {
+            0 => word(self.rng.i64(0..20)),
+            1 => self.bounded(0).text,
+            _ => usual,
+        });
+        let arguments = format!("{p} {q} {n} {x} {}", self.expression(Int::I64, 1));
+        let length = self.setting.table_length as i64;
+        let call = if length > 0 && self.rng.bool() {
+            let limit = length + i64::from(self.dares());
+            let index = match self.rng.bool() {
+                true => word(self.rng.i64(0..limit)),
+                false => format!("(i32.rem_u {} {})", self.leaf(Int::I32), word(limit)),
+            };
+            format!("(call_indirect (type $helper) {arguments} {index})")
+        } else {
+            format!("(call $f{} {arguments})", self.rng.usize(..self.setting.helpers))
+        };
+        let variable = self.variable(Int::I32);
+        match self.rng.u8(..6) {
+            0 => format!("    (drop {call})\n"),
+            1 | 2 => format!("    (local.set {variable} {call})\n"),
+            _ => format!("    (local.set {variable} (i32.add {} {call}))\n", get(&variable)),
+        }
+    }
+
+    /// The helper calls itself, a few levels deep.
+    pub(super) fn recursion(&mut self, helper: usize) -> String {
+        let (n, p, variable) = (plus(&get("$n"), -1), plus(&get("$p"), self.displacement()), self.variable(Int::I32));
+        let call = format!("(call $f{helper} {p} {} {n} {} {})", get("$q"), get(&variable), get("$w"));
+        format!("    (if (i32.lt_u {n} {}) (then (local.set {variable} {call})))\n", word(5))
+    }
+
+    /// A frame on the shadow stack, as a C compiler makes it. A trap or an early return leaves it there.
+    pub(super) fn in_frame(&mut self, work: impl FnOnce(&mut Self) -> String) -> String {
+        let (frame, bytes) = (self.local("frame", Int::I32), self.pick(&[16, 32, 32, 48, 48, 128, 1024]));
+        let mut enter = format!("    (local.set {frame} (i32.sub (global.get $sp) {}))\n", word(bytes));
+        let mut leave = String::new();
+        // A leaf function need not move the stack pointer.
+        if !self.one_in(4) {
+            enter += &format!("    (global.set $sp {})\n", get(&frame));
+            leave += &format!("    (global.set $sp {})\n", plus(&get(&frame), bytes));
+        }
+        self.pointers.push(frame);
+        enter + &self.group() + &work(self) + &leave
+    }
+}
