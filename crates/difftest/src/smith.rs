@@ -43,6 +43,14 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
     );
 
     let mut text = wasmprinter::print_bytes(&wasm)?;
+    // wasm-smith leaves these two conversions out when it canonicalizes NaNs.
+    for (ty, conversion) in [("f32", "f32.demote_f64"), ("f64", "f64.promote_f32")] {
+        text = text.replace(&format!("  {conversion}\n"), &format!("  {conversion} call $canonical_{ty}\n"));
+        added += &format!(
+            "  (func $canonical_{ty} (param {ty}) (result {ty})\n    \
+             (select (local.get 0) ({ty}.const nan) ({ty}.eq (local.get 0) (local.get 0))))\n"
+        );
+    }
     text.insert_str(text.trim_end().len() - ")".len(), &added);
     let with_type = |&index: &u32| (format!("func{index}"), types[types.core_function_at(index)].unwrap_func());
     Ok(Program { text, calls: calls::at_random(rng, &functions.iter().map(with_type).collect::<Vec<_>>()) })

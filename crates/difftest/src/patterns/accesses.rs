@@ -101,7 +101,7 @@ impl Writer<'_> {
     /// An access that reaches one end of memory as its index reaches a bound, or goes one byte too far.
     pub(super) fn fitted(&mut self, index: &Bounded, bytes: i64) -> String {
         let scale = self.pick(&[1, 1, bytes, bytes, 3, 12]);
-        let overrun = i64::from(self.one_in(3));
+        let overrun = i64::from(self.dares() || self.one_in(10));
         let distance = match self.one_in(4) {
             true => -index.low * scale - overrun,
             false => self.setting.bytes - bytes - index.high * scale + overrun,

@@ -36,8 +36,8 @@ impl Int {
 
 pub const COMPARISONS: [&str; 10] = ["eq", "ne", "lt_s", "lt_u", "le_s", "le_u", "gt_s", "gt_u", "ge_s", "ge_u"];
 
-/// `_` is the type. Each capital stands for the same text wherever it is: `X`, `Y` and `Z` for values, `C` for a
-/// condition, `A` and `B` for constants, `D` for one that is not zero, `S` and `T` for counts, `R` for the width
+/// `_` is the type. Each capital stands for the same text wherever it is: `X`, `Y` and `Z` for values, `L` for a
+/// load, `C` for a condition, `A` and `B` for constants, `D` for one that is not zero, `S` and `T` for counts, `R` for the width
 /// less `S`, `M` for the ones that a shift right by `S` leaves, and `P` for a power of two.
 const SHAPES: &str = "\
 (_add X Y);(_sub X Y);(_mul X Y);(_and X Y);(_or X Y);(_xor X Y);(_add X A);(_sub A X);(_mul X A);(_and X A);(_or X A)
@@ -54,6 +54,7 @@ const SHAPES: &str = "\
 (_or (_and X M) (_shl Y R));(_or (_and X A) (_and Y (_xor A (_const -1))));(_rotr X (_and Y A));(_shl X (_and Y A))
 (_shl (_shl X S) T);(_shr_u (_shr_u X S) T);(_shr_s (_shr_s X S) T);(_shr_u (_shl X S) S);(_shr_s (_shl X S) S)
 (_shr_u (_shl X S) T);(_shr_s (_shl X S) T);(_shl (_shr_u X S) S);(_shl (_shr_s X S) T);(_shr_u X (_sub A Y))
+(_and (_shl L S) M);(_shr_u (_shr_u L S) T);(_and (_or (_shl L S) X) A);(_extend8_s (_shl L S))
 (_shl X (_or Y (_const 32)));(_extend8_s (_and X A));(_extend16_s (_and X A));(_extend8_s (_shr_u X S))
 (_add X (_extend16_s Y));(_add X (_and Y (_const 255)));(_mul (_extend16_s X) (_extend16_s Y));(_clz (_or X P))
 (select X Y C);(select A B C);(select X A C);(select (_const 1) (_const 0) C);(select (_add X A) X C)
@@ -157,6 +158,7 @@ impl Writer<'_> {
                     text += chosen[letter as usize - 'A' as usize].get_or_insert_with(|| match letter {
                         'X' | 'Y' | 'Z' => self.expression(ty, depth),
                         'V' | 'W' => self.expression(other, depth),
+                        'L' => self.load(ty),
                         'C' => self.condition(depth.saturating_sub(1)),
                         'A' | 'B' => ty.constant(self.edge(ty)),
                         'D' => ty.constant(Some(self.edge(ty)).filter(|&bits| bits as i32 != 0).unwrap_or(7)),
