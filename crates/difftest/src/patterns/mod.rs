@@ -97,7 +97,7 @@ fn storage(rng: &mut Rng, setting: &Setting) -> String {
     text.extend((0..GLOBALS).map(|index| format!("  (global $g{index} (mut i32) (i32.const {index}))\n")));
     let reads: String = (0..GLOBALS).map(|index| format!(" (global.get $g{index})")).collect();
     // Otherwise each trap leaves its frames on the stack for good.
-    let reset = if rng.bool() { format!(" (global.set $sp (i32.const {stack}))") } else { String::new() };
+    let reset = if rng.u8(..4) == 0 { format!(" (global.set $sp (i32.const {stack}))") } else { String::new() };
     text + &format!(
         "  (type $helper (func (param i32 i32 i32 i32 i64) (result i32)))\n  (func $observe (export {AFTER_EACH_CALL:?}) \
          (result i32 i64{})\n    (global.get $sp) (global.get $wide){reads}{reset})\n",

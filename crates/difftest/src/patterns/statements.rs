@@ -1,7 +1,7 @@
 //! Statements: control flow, calls, frames on the shadow stack, and traps between stores.
 
-use super::expressions::Int;
-use super::{Writer, get, plus, word};
+use super::expressions::{COMPARISONS, Int};
+use super::{Writer, get, plus, times, word};
 
 impl Writer<'_> {
     /// `depth` is how much more they may nest.
@@ -17,6 +17,7 @@ impl Writer<'_> {
                 5..7 => return self.choice(depth - 1),
                 7 => return self.switch(depth - 1),
                 8 | 9 => return self.group(),
+                10 => return self.tangle(),
                 _ => {}
             }
         }
@@ -78,6 +79,31 @@ impl Writer<'_> {
         format!("    (block {done}\n{text}    )\n")
     }
 
+    /// Blocks that only pass flags and copies along, so that the way in often decides the way out.
+    fn tangle(&mut self) -> String {
+        let flags = [(); 3].map(|()| self.local("flag", Int::I32));
+        let mut labels: Vec<String> = (0..self.rng.usize(2..6)).map(|_| self.name("join")).collect();
+        let mut text: String = labels.iter().map(|label| format!("    (block {label}\n")).collect();
+        text.extend(flags.iter().map(|flag| format!("    (local.set {flag} {})\n", self.leaf(Int::I32))));
+        while !labels.is_empty() {
+            for _ in 0..self.rng.usize(1..4) {
+                let (flag, other, label) = (self.pick(&flags), get(&self.pick(&flags)), self.pick(&labels));
+                let constant = word(self.rng.i64(0..3));
+                text += &match self.rng.u8(..10) {
+                    0..2 => format!("    (local.set {flag} {constant})\n"),
+                    2..5 => format!("    (local.set {flag} {other})\n"),
+                    5 | 6 => format!("    (br_if {label} {other})\n"),
+                    7 => format!("    (br_if {label} (i32.{} {other} {constant}))\n", self.pick(&COMPARISONS)),
+                    _ => format!("    (if {} (then (local.set {flag} {constant}) (br {label})))\n", self.condition(0)),
+                };
+            }
+            text += "    )\n";
+            labels.pop();
+        }
+        let sum = flags.iter().fold(word(0), |sum, flag| format!("(i32.add {} {})", times(&sum, 7), get(flag)));
+        text + &format!("    (global.set {} {sum})\n", self.global(Int::I32))
+    }
+
     /// Something that traps for a few values of `$n`, `$x` or a counter.
     fn trap(&mut self) -> String {
         let value = if self.counters.is_empty() { get(self.pick(&["$n", "$x"])) } else { self.counter().value };
@@ -137,13 +163,18 @@ impl Writer<'_> {
 
     /// A frame on the shadow stack, as a C compiler makes it. A trap or an early return leaves it there.
     pub(super) fn in_frame(&mut self, work: impl FnOnce(&mut Self) -> String) -> String {
-        let (frame, bytes) = (self.local("frame", Int::I32), self.pick(&[16, 32, 32, 48, 48, 128, 1024]));
-        let mut enter = format!("    (local.set {frame} (i32.sub (global.get $sp) {}))\n", word(bytes));
+        let (frame, saved) = (self.local("frame", Int::I32), self.local("saved", Int::I32));
+        let (bytes, is_aligned) = (self.pick(&[16, 32, 32, 48, 48, 128, 1024]), self.one_in(5));
+        let lowered = format!("(i32.sub (local.tee {saved} (global.get $sp)) {})", word(bytes));
+        let lowered = if is_aligned { format!("(i32.and {lowered} {})", word(-64)) } else { lowered };
+        let mut enter = format!("    (local.set {frame} {lowered})\n");
         let mut leave = String::new();
-        // A leaf function need not move the stack pointer.
+        // A leaf function need not move the stack pointer. A few functions put it back wrongly.
         if !self.one_in(4) {
+            let error = if self.one_in(12) { self.pick(&[-8, 8]) } else { 0 };
+            let restored = if is_aligned { plus(&get(&saved), error) } else { plus(&get(&frame), bytes + error) };
             enter += &format!("    (global.set $sp {})\n", get(&frame));
-            leave += &format!("    (global.set $sp {})\n", plus(&get(&frame), bytes));
+            leave += &format!("    (global.set $sp {restored})\n");
         }
         self.pointers.push(frame);
         enter + &self.group() + &work(self) + &leave
