@@ -26,6 +26,8 @@ fn simpler(builder: &mut Builder, inst: Value, demanded: u64) -> Option<Value> {
         (builder.function.op(inst), builder.function.ty(inst), builder.function.values[inst].args.clone());
     let within = |mask: u64| demanded & !mask == 0;
     match op {
+        // Nothing keeps its operands right, so it must not run: a load's address could be anything.
+        _ if demanded == 0 && ty != Type::Void && !matches!(op, Op::Result(_)) => Some(builder.constant(ty, 0)),
         Op::And if builder.function.as_constant(args[1]).is_some_and(within) => Some(args[0]),
         Op::Extend8 if within(0xff) => Some(args[0]),
         Op::Extend16 if within(0xffff) => Some(args[0]),
