@@ -116,6 +116,10 @@ fn bypass_blocks(function: &mut Function) -> bool {
     let mut passable: SecondaryMap<Block, bool> = SecondaryMap::new();
     let mut any = false;
     for &block in cfg.order.iter().rev() {
+        // Going past a loop's header would give the loop a second entry.
+        let is_header = cfg.preds(block).iter().any(|&pred| cfg.position(pred) >= cfg.position(block));
+        // This comes first, because `uses` counts the block's edges as they are now.
+        passable[block] = !is_header && keeps_its_values(function, block, &uses);
         for index in 0..function.blocks[block].term.edges.len() {
             let edge = &function.blocks[block].term.edges[index];
             if let Some(onward) = passable[edge.to].then(|| way_through(function, edge)).flatten() {
@@ -123,9 +127,6 @@ fn bypass_blocks(function: &mut Function) -> bool {
                 any = true;
             }
         }
-        // Going past a loop's header would give the loop a second entry.
-        let is_header = cfg.preds(block).iter().any(|&pred| cfg.position(pred) >= cfg.position(block));
-        passable[block] = !is_header && keeps_its_values(function, block, &uses);
     }
     any
 }
