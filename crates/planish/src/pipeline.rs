@@ -36,7 +36,7 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
         // Armv8.0-A.
         BackEnd::Aarch64 => Err(crate::OptionError("there is no back end for AArch64".to_owned()).into()),
         // x86-64-v3.
-        BackEnd::X64 => Err(crate::OptionError("there is no back end for x86-64".to_owned()).into()),
+        BackEnd::X64 => planish_x64::compile(&mut program, options).map_err(failure),
     }?;
     let bytes = match ir.or(compiled.listing) {
         Some(text) => text.into_bytes(),
@@ -60,7 +60,7 @@ fn machine(back_end: BackEnd) -> Machine {
             ..Machine::default()
         },
         BackEnd::Aarch64 => Machine { extremes: true, stores_tear: true, ..wide },
-        BackEnd::X64 => Machine { remainder: true, division_faults: true, ..wide },
+        BackEnd::X64 => Machine { extremes: true, remainder: true, division_faults: true, ..wide },
     }
 }
 

@@ -1,0 +1,134 @@
+//! The back end's pipeline.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{self as ir, FuncId, Function, Landmark, Program, Trap, Type};
+use planish_mach::link::{self, LinkError};
+use planish_mach::regalloc::{self, CheckError, Machine};
+use planish_mach::{Class, Compiled, Needs, Options, RegSet, each_function, estimate_frequencies, stack, stubs};
+
+use crate::emit::{self, EncodeError};
+use crate::frame::{Areas, Frame};
+use crate::inst::{Callee, Inst};
+use crate::regs::{CONTEXT, FLOAT, GENERAL, LOW, PRESERVED, RSP};
+use crate::unwind::Unwinder;
+use crate::verify::{self, VerifyError};
+use crate::{cpu, select, tidy};
+
+/// What the test of the processor takes, or else aligning the stack for a trap handler and calling that.
+const STACK_ALLOWANCE: u32 = cpu::STACK_BYTES;
+const FUNCTION_ALIGNMENT: u32 = 16;
+
+pub type Error = planish_mach::Error<Cause>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("the machine has no instruction for {0:?} of type {1:?}")]
+    NotLegal(ir::Op, Type),
+    #[error("the machine code is wrong: {0}")]
+    Verify(#[from] VerifyError),
+    #[error("the register allocation is wrong: {0}")]
+    Allocation(#[from] CheckError),
+    #[error("`{0}` cannot be encoded: {1}")]
+    Encode(String, EncodeError),
+    #[error(transparent)]
+    Link(LinkError),
+}
+
+/// What all functions are compiled with.
+struct Shared<'a> {
+    program: &'a Program,
+    options: Options,
+    needs: &'a Needs,
+    unwinder: &'a Unwinder,
+    cpu_test: FuncId,
+}
+
+/// Adds to `program` the declarations of the routines that the back end writes itself.
+pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Error> {
+    let needs = Needs::of(program);
+    let (unwinder, cpu_test) = (Unwinder::declare(program), stubs::declare(program, "cpu_is_supported"));
+    let shared = Shared { program, options, needs: &needs, unwinder: &unwinder, cpu_test };
+    let finished = each_function(program, program.functions().collect(), |id, body| shared.function(id, body))?;
+
+    let mut frame_bytes = SecondaryMap::new();
+    let mut functions = Vec::new();
+    for (id, (insts, bytes)) in finished {
+        frame_bytes[id] = bytes;
+        functions.push((id, insts));
+    }
+    let (stack_bytes, stack_bytes_without_reentry) =
+        stack::bounds(program, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
+    let trap_stubs = add_routines(program, &mut functions, &unwinder, cpu_test);
+
+    let align = if options.for_size { 1 } else { FUNCTION_ALIGNMENT };
+    let bodies = functions.iter().map(|(id, insts)| (*id, insts)).collect();
+    let assembled = each_function(program, bodies, |id, insts| emit::assemble(id, insts, &trap_stubs, align))?;
+    let assembled: Vec<_> = assembled.into_iter().map(|(_, function)| function).collect();
+    let (image, layout) = link::link(program, planish_object::Machine::X86_64, &assembled, emit::PADDING)
+        .map_err(|error| Error { function: error.function, cause: Cause::Link(error.cause) })?;
+    let listing = options.listing.then(|| emit::listing(program, &layout, &functions, &trap_stubs));
+    Ok(Compiled { image, listing, stack_bytes, stack_bytes_without_reentry })
+}
+
+/// Appends the routines that `functions` refer to.
+fn add_routines(
+    program: &mut Program,
+    functions: &mut Vec<(FuncId, Vec<Inst>)>,
+    unwinder: &Unwinder,
+    cpu_test: FuncId,
+) -> emit::TrapStubs {
+    let (mut traps, mut leaves, mut tests_cpu) = (BTreeSet::new(), false, false);
+    for inst in functions.iter().flat_map(|(_, insts)| insts) {
+        match *inst {
+            Inst::Trap(_, trap) => _ = traps.insert(trap),
+            Inst::Lea { address, .. } if address.is_from(Landmark::OutOfBoundsStub) => {
+                traps.insert(Trap::MemoryOutOfBounds);
+            }
+            Inst::TailCall(to) => leaves |= to == unwinder.leave,
+            Inst::Call(Callee::Direct(callee), _) => tests_cpu |= callee == cpu_test,
+            _ => {}
+        }
+    }
+    let trap_stubs = stubs::declare_traps(program, traps);
+    functions.extend(trap_stubs.iter().map(|(&trap, &id)| (id, unwinder.stub_code(trap))));
+    functions.extend((leaves || !trap_stubs.is_empty()).then(|| (unwinder.leave, unwinder.leave_code())));
+    functions.extend(tests_cpu.then(|| (cpu_test, cpu::test_code())));
+    trap_stubs
+}
+
+impl Shared<'_> {
+    /// A function's instructions, and the bytes of its frame.
+    fn function(&self, id: FuncId, body: &Function) -> Result<(Vec<Inst>, u32), Cause> {
+        let options = self.options;
+        let select::Selected { mut code, widths, outgoing_bytes } =
+            select::select(self.program, id, body, self.cpu_test, options.for_size)?;
+        if options.optimize {
+            tidy::before_allocation(&mut code);
+        }
+        verify::selected(&code, &widths)?;
+        estimate_frequencies(&mut code);
+
+        let general = GENERAL - RegSet::from_iter([RSP, CONTEXT]);
+        let machine = Machine {
+            banks: [general, FLOAT],
+            cheap: LOW,
+            saved: PRESERVED & general,
+            int_bytes: 8,
+            widest_float: Class::Double,
+            for_size: options.for_size,
+        };
+        let spills = regalloc::allocate(&mut code, &machine)?;
+        tidy::after_allocation(&mut code, options);
+
+        let insts = code.blocks.values().flat_map(|block| &block.insts);
+        let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
+        let areas = Areas { outgoing: outgoing_bytes, spills, locals: body.frame_bytes };
+        let frame = Frame::new(self.program, id, areas, written, self.needs, self.unwinder);
+        frame.apply(&mut code);
+        let insts = tidy::into_line(code, options);
+        verify::finished(&insts, frame.promise())?;
+        Ok((insts, frame.bytes()))
+    }
+}

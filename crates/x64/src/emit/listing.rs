@@ -1,0 +1,41 @@
+//! The whole program as source for the GNU assembler.
+
+use planish_ir::{FuncId, Linkage, Program, Symbol};
+use planish_mach::link::{self, Layout};
+
+use super::assemble::{literals, tables};
+use super::print::{Printer, plain_name};
+use super::{PADDING, TrapStubs, outside};
+use crate::inst::{Inst, Target};
+
+pub fn listing(program: &Program, layout: &Layout, functions: &[(FuncId, Vec<Inst>)], stubs: &TrapStubs) -> String {
+    link::listing(program, layout, "\t.intel_syntax noprefix\n", PADDING, |index, names, f| {
+        let (id, insts) = &functions[index];
+        let is_local = |id: FuncId| program.declarations[id].linkage == Linkage::Local;
+        let name = |target| match outside(target, stubs) {
+            // This syntax would take a function called `rax` or `shl` for a register or an operator.
+            Some(target @ link::Target::Symbol(Symbol::Func(id))) if is_local(id) => format!(".L.{}", names.of(target)),
+            Some(target) => names.of(target),
+            None => format!(".L{index}_{}", plain_name(target)),
+        };
+        if is_local(*id) {
+            writeln!(f, "{}:", name(Target::Symbol(Symbol::Func(*id))))?;
+        }
+        for inst in insts {
+            let indent = if matches!(inst, Inst::Label(_)) { "" } else { "\t" };
+            writeln!(f, "{indent}{}", Printer { target: &name }.text(inst))?;
+        }
+        let literals = literals(insts);
+        if !literals.is_empty() || tables(insts).next().is_some() {
+            writeln!(f, "\t.balign 8, {PADDING}")?;
+        }
+        for bits in literals {
+            writeln!(f, "{}:\n\t.quad {bits:#x}", name(Target::Literal(bits)))?;
+        }
+        for (table, targets) in tables(insts) {
+            writeln!(f, "{}:", name(table))?;
+            targets.iter().try_for_each(|&to| writeln!(f, "\t.long {} - {}", name(Target::Block(to)), name(table)))?;
+        }
+        Ok(())
+    })
+}

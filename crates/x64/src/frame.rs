@@ -1,0 +1,134 @@
+//! The stack frame: its layout, the prologue and the epilogue.
+//!
+//! From the stack pointer up: outgoing arguments, spills, the IR's frame, padding, saved registers, the return
+//! address, and then the caller's outgoing arguments. Nothing lies below the stack pointer.
+
+use planish_ir::{ContextSource, FuncId, Program, Symbol};
+use planish_mach::{Code, Needs, RegSet};
+
+use crate::inst::{Alu, Area, Base, Inst, Mem, Operand, PAGE_BYTES, Size, Target};
+use crate::regs::{CONTEXT, PRESERVED, RDI, RSP};
+use crate::unwind::Unwinder;
+use crate::verify::Promise;
+
+/// The sizes of the parts of a frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Areas {
+    pub outgoing: u32,
+    pub spills: u32,
+    pub locals: u32,
+}
+
+pub struct Frame<'a> {
+    areas: Areas,
+    saved: RegSet,
+    /// The bytes below the saved registers.
+    below: u32,
+    context: ContextSource,
+    unwinder: &'a Unwinder,
+    catches: bool,
+}
+
+fn move_stack(op: Alu, bytes: u32) -> Option<Inst> {
+    (bytes > 0).then(|| Inst::in_place(op, Size::Qword, RSP, Operand::Imm(bytes as i32)))
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(
+        program: &Program,
+        id: FuncId,
+        mut areas: Areas,
+        mut written: RegSet,
+        needs: &Needs,
+        unwinder: &'a Unwinder,
+    ) -> Frame<'a> {
+        let (declaration, catches) = (&program.declarations[id], program.declarations[id].catches);
+        let context = if needs.context[id] || catches { declaration.context } else { ContextSource::Caller };
+        if context != ContextSource::Caller {
+            written.insert(CONTEXT);
+        }
+        let saved = if catches { PRESERVED } else { written & PRESERVED };
+        areas.spills = areas.spills.next_multiple_of(8);
+        let below = areas.outgoing + areas.spills + areas.locals.next_multiple_of(8);
+        let mut frame = Frame { areas, saved, below, context, unwinder, catches };
+        if needs.alignment[id] {
+            frame.below += frame.bytes() % 16;
+        }
+        frame
+    }
+
+    /// All the stack that the function takes, its return address included.
+    pub fn bytes(&self) -> u32 {
+        8 + self.below + if self.catches { self.unwinder.catch_bytes() } else { 8 * self.saved.len() as u32 }
+    }
+
+    pub fn promise(&self) -> Promise {
+        Promise { stack_bytes: self.bytes() - 8, unwinds_by: self.unwinder.leave }
+    }
+
+    fn prologue(&self, out: &mut Vec<Inst>) {
+        out.extend(self.saved.iter().map(|reg| Inst::Push(reg.into())));
+        let context = match self.context {
+            ContextSource::Caller => None,
+            ContextSource::Param(offset) => Some(Mem::at(RDI, offset as i32)),
+            ContextSource::Static(data, offset) => {
+                Some(Mem { offset: offset as i32, ..Mem::rip(Target::Symbol(Symbol::Data(data))) })
+            }
+        };
+        out.extend(context.map(|address| Inst::Lea { size: Size::Qword, dst: CONTEXT, address }));
+        if self.catches {
+            out.extend(self.unwinder.catch());
+        }
+        // A frame of a page or more could step over the stack's guard.
+        out.extend((self.below >= PAGE_BYTES).then_some(Inst::Probe(self.below / PAGE_BYTES)));
+        out.extend(move_stack(Alu::Sub, self.below % PAGE_BYTES));
+    }
+
+    fn epilogue(&self, out: &mut Vec<Inst>) {
+        if self.catches {
+            return out.push(Inst::TailCall(self.unwinder.leave));
+        }
+        out.extend(move_stack(Alu::Add, self.below));
+        let first = out.len();
+        out.extend(self.saved.iter().map(|reg| Inst::Pop(reg.into())));
+        out[first..].reverse();
+        out.push(Inst::Ret);
+    }
+
+    fn start_of(&self, area: Area) -> u32 {
+        match area {
+            Area::Outgoing => 0,
+            Area::Spills => self.areas.outgoing,
+            Area::Locals => self.areas.outgoing + self.areas.spills,
+            Area::Incoming => self.bytes(),
+        }
+    }
+
+    /// Replaces the entry, the returns and the stack addresses with real instructions.
+    pub fn apply(&self, code: &mut Code<Inst>) {
+        for data in code.blocks.values_mut() {
+            let mut insts = Vec::with_capacity(data.insts.len());
+            for mut inst in std::mem::take(&mut data.insts) {
+                match inst {
+                    Inst::Entry(_) => self.prologue(&mut insts),
+                    Inst::Return(_) => self.epilogue(&mut insts),
+                    Inst::Raise(_) => insts.push(Inst::TailCall(self.unwinder.leave)),
+                    // Calls that differ only in what they are said to use are the same code.
+                    Inst::Call(_, ref mut linkage) => {
+                        (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());
+                        insts.push(inst);
+                    }
+                    _ => {
+                        if let Some(mem) = inst.address_mut()
+                            && let Base::Stack(area) = mem.base
+                        {
+                            (mem.base, mem.offset) = (Base::Reg(RSP), mem.offset + self.start_of(area) as i32);
+                        }
+                        insts.push(inst);
+                    }
+                }
+            }
+            data.insts = insts;
+        }
+    }
+}

@@ -1,0 +1,421 @@
+//! The instructions.
+//!
+//! Until registers are allocated, an instruction that overwrites an operand names its result apart from it.
+//! `tidy::expand` then adds the copy that this may need, and the encoder insists that the two are one.
+//!
+//! A register that holds an i32 always has zeros in its upper half, so it can serve as an index as it is.
+
+use planish_ir::{Block, FuncId, Trap};
+use planish_mach::{Reg, RegSet};
+
+pub use crate::operand::{Area, Base, Cond, Mem, Operand, Precision, Size, Target};
+
+/// The values are the opcode extensions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Alu {
+    Add = 0,
+    Or = 1,
+    And = 4,
+    Sub = 5,
+    Xor = 6,
+}
+
+/// The values are the opcode extensions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shift {
+    Shl = 4,
+    Shr = 5,
+    Sar = 7,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    Not,
+    Neg,
+    Bswap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bits {
+    Lzcnt,
+    Tzcnt,
+    Popcnt,
+    /// Clears the lowest bit that is set.
+    Blsr,
+    /// Keeps only that bit.
+    Blsi,
+}
+
+/// The values are the opcodes. `Min` and `Max` give their second operand unless the first is strictly beyond it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatAlu {
+    Add = 0x58,
+    Mul = 0x59,
+    Sub = 0x5c,
+    Min = 0x5d,
+    Div = 0x5e,
+    Max = 0x5f,
+}
+
+/// The values are the opcodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatLogic {
+    And = 0x54,
+    /// It inverts its first operand.
+    Andn = 0x55,
+    Or = 0x56,
+    Xor = 0x57,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatUnary {
+    Sqrt,
+    Nearest,
+    Floor,
+    Ceil,
+    Trunc,
+    /// From the other precision.
+    Convert,
+}
+
+/// The values are the immediates of `vcmpss`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Predicate {
+    Eq = 0,
+    Lt = 1,
+    Le = 2,
+    Unord = 3,
+    Neq = 4,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    Direct(FuncId),
+    Indirect(Reg),
+}
+
+/// Values, each with the register in which a convention has it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Linkage {
+    pub uses: Vec<(Reg, Reg)>,
+    pub defs: Vec<(Reg, Reg)>,
+    pub clobbers: RegSet,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Inst {
+    /// A copy or a load, of 32 or 64 bits.
+    Move {
+        size: Size,
+        dst: Reg,
+        src: Operand,
+    },
+    /// Fills `size` from the low `from` of the source. With both 32 bits, it narrows an i64.
+    Extend {
+        signed: bool,
+        from: Size,
+        size: Size,
+        dst: Reg,
+        src: Operand,
+    },
+    /// An i32 as an i64. It vanishes if both get one register.
+    Widen {
+        dst: Reg,
+        src: Reg,
+    },
+    /// It keeps the flags.
+    Constant {
+        dst: Reg,
+        bits: u64,
+    },
+    /// It destroys the flags.
+    Zero(Reg),
+    Store {
+        size: Size,
+        to: Mem,
+        src: Operand,
+    },
+    LoadSwapped {
+        size: Size,
+        dst: Reg,
+        from: Mem,
+    },
+    StoreSwapped {
+        size: Size,
+        to: Mem,
+        src: Reg,
+    },
+    Lea {
+        size: Size,
+        dst: Reg,
+        address: Mem,
+    },
+    Alu {
+        op: Alu,
+        size: Size,
+        dst: Reg,
+        a: Reg,
+        b: Operand,
+    },
+    /// Reads, changes and writes memory.
+    Update {
+        op: Alu,
+        size: Size,
+        at: Mem,
+        src: Operand,
+    },
+    Mul {
+        size: Size,
+        dst: Reg,
+        a: Reg,
+        b: Operand,
+    },
+    MulImm {
+        size: Size,
+        dst: Reg,
+        src: Operand,
+        by: i32,
+    },
+    /// The upper half of the product of rdx and rax: in rdx if it is signed, and otherwise in rax.
+    MulHigh {
+        signed: bool,
+        dst: Reg,
+        a: Reg,
+        b: Reg,
+    },
+    /// Extends rax into rdx, and divides that by rcx.
+    Divide {
+        signed: bool,
+        remainder: bool,
+        size: Size,
+        dst: Reg,
+        a: Reg,
+        b: Reg,
+    },
+    Unary {
+        op: Unary,
+        size: Size,
+        dst: Reg,
+        src: Reg,
+    },
+    Bits {
+        op: Bits,
+        size: Size,
+        dst: Reg,
+        src: Operand,
+    },
+    AndNot {
+        size: Size,
+        dst: Reg,
+        inverted: Reg,
+        src: Operand,
+    },
+    /// The count is above zero and below the size.
+    Shift {
+        op: Shift,
+        size: Size,
+        dst: Reg,
+        src: Reg,
+        count: u8,
+    },
+    ShiftBy {
+        op: Shift,
+        size: Size,
+        dst: Reg,
+        src: Operand,
+        count: Reg,
+    },
+    RotateRight {
+        size: Size,
+        dst: Reg,
+        src: Operand,
+        count: u8,
+    },
+    Compare {
+        size: Size,
+        a: Operand,
+        b: Operand,
+    },
+    Test {
+        size: Size,
+        a: Operand,
+        b: Operand,
+    },
+    /// Copies a bit to the carry flag. A register's count is taken modulo the size.
+    BitTest {
+        size: Size,
+        src: Reg,
+        bit: Operand,
+    },
+    /// Sets the low byte of a register that holds zero.
+    SetIf {
+        cond: Cond,
+        dst: Reg,
+        zero: Reg,
+    },
+    Select {
+        cond: Cond,
+        size: Size,
+        dst: Reg,
+        then: Operand,
+        otherwise: Reg,
+    },
+
+    /// A copy or a load.
+    FloatMove {
+        precision: Precision,
+        dst: Reg,
+        src: Operand,
+    },
+    FloatStore {
+        precision: Precision,
+        to: Mem,
+        src: Reg,
+    },
+    FloatZero {
+        precision: Precision,
+        dst: Reg,
+    },
+    FloatAlu {
+        op: FloatAlu,
+        precision: Precision,
+        dst: Reg,
+        a: Reg,
+        b: Operand,
+    },
+    FloatLogic {
+        op: FloatLogic,
+        precision: Precision,
+        dst: Reg,
+        a: Reg,
+        b: Reg,
+    },
+    /// The precision is the result's.
+    FloatUnary {
+        op: FloatUnary,
+        precision: Precision,
+        dst: Reg,
+        src: Reg,
+    },
+    /// All ones if the predicate holds, and otherwise zeros.
+    FloatMask {
+        predicate: Predicate,
+        precision: Precision,
+        dst: Reg,
+        a: Reg,
+        b: Operand,
+    },
+    /// Chooses by the sign of the mask.
+    Blend {
+        precision: Precision,
+        dst: Reg,
+        mask: Reg,
+        then: Reg,
+        otherwise: Reg,
+    },
+    /// Sets the flags as an unsigned comparison does. A NaN sets zero, parity and carry.
+    FloatCompare {
+        precision: Precision,
+        a: Reg,
+        b: Operand,
+    },
+    /// A branch around a copy.
+    FloatSelect {
+        cond: Cond,
+        precision: Precision,
+        dst: Reg,
+        then: Reg,
+        otherwise: Reg,
+    },
+    /// Truncates. What does not fit gives the least integer.
+    ToInt {
+        precision: Precision,
+        size: Size,
+        dst: Reg,
+        src: Reg,
+    },
+    /// The upper lanes come from `lanes`, for which the instruction therefore waits.
+    ToFloat {
+        precision: Precision,
+        size: Size,
+        dst: Reg,
+        lanes: Reg,
+        src: Reg,
+    },
+    FloatBits {
+        precision: Precision,
+        dst: Reg,
+        src: Reg,
+    },
+    FloatOfBits {
+        precision: Precision,
+        dst: Reg,
+        src: Reg,
+    },
+
+    Call(Callee, Box<Linkage>),
+    /// Jumps to the trap's stub.
+    Trap(Option<Cond>, Trap),
+    Undefined,
+    /// Jumps to `target`, which comes from the table: for each index, the distance to the edge that it names.
+    Switch {
+        target: Reg,
+        number: u32,
+        table: Vec<u32>,
+    },
+
+    // These four give way to the frame's code and to jumps.
+    Entry(Box<Linkage>),
+    Return(Box<Linkage>),
+    Raise(Box<Linkage>),
+    /// Takes edge 0 if the condition holds, and otherwise edge 1.
+    Branch(Cond),
+
+    // The rest come only after allocation.
+    Label(Block),
+    /// Pads to a multiple of so many bytes.
+    Align(u8),
+    Jump(Option<Cond>, Block),
+    JumpTable {
+        target: Reg,
+        number: u32,
+        targets: Vec<Block>,
+    },
+    TailCall(FuncId),
+    Ret,
+    Push(Operand),
+    Pop(Operand),
+    /// Lowers the stack pointer by so many pages, touching each. It destroys the scratch register.
+    Probe(u32),
+    Cpuid,
+    Xgetbv,
+}
+
+/// The least size of a stack's guard.
+pub const PAGE_BYTES: u32 = 4096;
+
+impl Inst {
+    /// `reg = reg op src`
+    pub fn in_place(op: Alu, size: Size, reg: Reg, src: Operand) -> Inst {
+        Inst::Alu { op, size, dst: reg, a: reg, b: src }
+    }
+
+    pub fn move_whole(dst: Reg, src: impl Into<Operand>) -> Inst {
+        Inst::Move { size: Size::Qword, dst, src: src.into() }
+    }
+
+    pub fn test(size: Size, reg: Reg) -> Inst {
+        Inst::Test { size, a: reg.into(), b: reg.into() }
+    }
+
+    /// The address that it accesses or computes.
+    pub fn address_mut(&mut self) -> Option<&mut Mem> {
+        let mut found = None;
+        self.parts(|part| {
+            if let crate::effects::Part::Address(mem) = part {
+                found = Some(mem);
+            }
+        });
+        found
+    }
+}

@@ -1,0 +1,155 @@
+//! Loads and stores, and the folding of a load into its user.
+
+use planish_ir::{Access, DataId, Op, Space, Symbol, Type, Value};
+use planish_mach::Reg;
+
+use super::{Made, Selector, class_of};
+use crate::effects;
+use crate::inst::{Alu, Inst, Mem, Operand, Size, Target};
+
+/// How much has happened in a block before one of its instructions.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Moment {
+    guest_writes: u32,
+    other_writes: u32,
+    checks: u32,
+}
+
+impl Moment {
+    /// Guarded loads do not count: nothing can tell which of two such loads has trapped.
+    pub fn after(mut self, op: Op) -> Moment {
+        match op {
+            Op::Load(_) => {}
+            Op::Store(access) if access.space.is_guest() => self.guest_writes += 1,
+            Op::Store(_) => self.other_writes += 1,
+            Op::TrapIf(_) => self.checks += 1,
+            _ if op.has_effect() => {
+                self.guest_writes += 1;
+                self.other_writes += 1;
+            }
+            _ => {}
+        }
+        self
+    }
+
+    /// Whether a load at this moment does the same if it is put off until `later`.
+    fn lets_wait(self, space: Space, later: Moment) -> bool {
+        match space {
+            Space::Guarded => self == later,
+            Space::Linear => self.guest_writes == later.guest_writes,
+            Space::Field | Space::Indirect | Space::Constant => self.other_writes == later.other_writes,
+        }
+    }
+}
+
+pub fn alu_of(op: Op) -> Option<Alu> {
+    Some(match op {
+        Op::Add => Alu::Add,
+        Op::Sub => Alu::Sub,
+        Op::And => Alu::And,
+        Op::Or => Alu::Or,
+        Op::Xor => Alu::Xor,
+        _ => return None,
+    })
+}
+
+impl Selector<'_> {
+    pub(super) fn survey_accesses(&mut self) {
+        let function = self.function;
+        for block in function.blocks.values() {
+            let mut now = Moment::default();
+            for &value in block.insts.iter().filter(|&&value| self.view.homes[value].is_some()) {
+                self.moments[value] = now;
+                now = now.after(function.op(value));
+                if let Op::Load(_) | Op::Store(_) = function.op(value) {
+                    self.address_uses[function.args(value)[0]] += 1;
+                }
+            }
+        }
+    }
+
+    /// The access of a load that the instruction in hand could make itself.
+    pub(super) fn absorbable(&self, value: Value) -> Option<Access> {
+        let Op::Load(access) = self.function.op(value) else { return None };
+        let is_sole = self.uses[value].all == 1 && self.homes[value] == Some(self.block);
+        (is_sole && self.moments[value].lets_wait(access.space, self.now?)).then_some(access)
+    }
+
+    /// The address of a load of exactly `size`, which the caller must then access.
+    pub(super) fn absorb_load(&mut self, value: Value, size: Size) -> Option<Mem> {
+        let access = self.absorbable(value).filter(|access| access.bytes == size as u8)?;
+        self.absorbed[value] = true;
+        Some(self.address(self.function.args(value)[0], access.offset))
+    }
+
+    pub(super) fn load(&mut self, value: Value, access: Access) -> bool {
+        let Some(from) = Size::from_bytes(access.bytes) else { return false };
+        let (ty, size, dst) = (self.ty(value), self.size(value), self.reg(value));
+        let src = self.address(self.function.args(value)[0], access.offset).into();
+        self.emit(match from == size {
+            true => effects::load(class_of(ty), size, dst, src),
+            false => Inst::Extend { signed: access.signed, from, size, dst, src },
+        });
+        true
+    }
+
+    /// A register or an immediate whose low `size` is that of the value.
+    fn stored(&mut self, value: Value, size: Size) -> Operand {
+        match self.function.as_constant(value).and_then(|bits| size.signed(bits).try_into().ok()) {
+            Some(value) => Operand::Imm(value),
+            None => self.source(value).into(),
+        }
+    }
+
+    pub(super) fn store(&mut self, store: Value, access: Access) -> bool {
+        let (&[pointer, value], Some(size)) = (self.function.args(store), Size::from_bytes(access.bytes)) else {
+            return false;
+        };
+        let to = self.address(pointer, access.offset);
+        let inst = match (self.def(value), self.sole_def(value)) {
+            ((Op::Const(bits), _), _) if let Ok(value) = size.signed(bits).try_into() => {
+                Inst::Store { size, to, src: Operand::Imm(value) }
+            }
+            (_, Some((Op::Bitcast, &[other]))) if size == self.size(value) => {
+                effects::store(class_of(self.ty(other)), size, to, self.reg(other))
+            }
+            _ if self.ty(value).is_float() => effects::store(class_of(self.ty(value)), size, to, self.reg(value)),
+            (_, Some((Op::Bswap, &[src]))) if size == self.size(value) => {
+                Inst::StoreSwapped { size, to, src: self.source(src) }
+            }
+            (_, Some((op, &[a, b]))) if let Some((op, src)) = self.update(op, [a, b], pointer, access) => {
+                Inst::Update { op, size, at: to, src: self.stored(src, size) }
+            }
+            _ => Inst::Store { size, to, src: self.source(value).into() },
+        };
+        self.emit(inst);
+        true
+    }
+
+    /// If an operand is a load of what the store overwrites, absorbs it, and gives the other.
+    fn update(&mut self, op: Op, [a, b]: [Value; 2], pointer: Value, store: Access) -> Option<(Alu, Value)> {
+        let alu = alu_of(op)?;
+        let is_old = |value| {
+            self.absorbable(value).is_some_and(|load| (load.bytes, load.offset) == (store.bytes, store.offset))
+                && self.function.args(value)[0] == pointer
+        };
+        let (old, other) =
+            [(a, b), (b, a)].into_iter().take(1 + usize::from(alu != Alu::Sub)).find(|&(old, _)| is_old(old))?;
+        self.absorbed[old] = true;
+        Some((alu, other))
+    }
+
+    pub(super) fn table_entry(&mut self, value: Value, table: DataId) -> bool {
+        let (dst, index) = (self.reg(value), self.reg(self.function.args(value)[0]));
+        self.relative_entry(dst, Target::Symbol(Symbol::Data(table)), index);
+        true
+    }
+
+    /// Reads a table of 32-bit distances from its own start.
+    pub(super) fn relative_entry(&mut self, dst: Reg, table: Target, index: Reg) {
+        let (start, size) = (self.remade(Made::Address(Mem::rip(table)), Type::I64), Size::Qword);
+        let src = Mem::indexed(start, index, 2).into();
+        let distance = self.compute(Type::I64, |dst| Inst::Extend { signed: true, from: Size::Dword, size, dst, src });
+        self.emit(Inst::Alu { op: Alu::Add, size, dst, a: distance, b: start.into() });
+    }
+}

@@ -1,0 +1,72 @@
+//! Brings instructions whose result has a register of its own into the machine's two-operand form.
+//!
+//! The selector never reads the flags of arithmetic, so an addition may become a `lea` here.
+
+use planish_mach::Reg;
+
+use crate::inst::{Alu, Inst, Mem, Operand, Shift, Size};
+
+pub fn expand(insts: &mut Vec<Inst>) {
+    for mut inst in std::mem::replace(insts, Vec::with_capacity(insts.len())) {
+        let copy = match &mut inst {
+            Inst::Widen { dst, src } => {
+                insts.extend(copy_into(Size::Dword, *dst, src));
+                continue;
+            }
+            &mut Inst::Alu { op, size, dst, a, b }
+                if dst != a
+                    && b != dst.into()
+                    && let Some(address) = sum(op, a, b) =>
+            {
+                inst = Inst::Lea { size, dst, address };
+                None
+            }
+            &mut Inst::Shift { op: Shift::Shl, size, dst, src, count: count @ 1..=3 } if dst != src => {
+                inst = Inst::Lea { size, dst, address: Mem::scaled(src, count) };
+                None
+            }
+            // The allocator has tied a subtraction's operands, and the others commute.
+            Inst::Alu { size, dst, a, b, .. } | Inst::Mul { size, dst, a, b } => settle(*size, *dst, a, b).0,
+            Inst::Select { cond, size, dst, then, otherwise } => {
+                let (copy, swapped) = settle(*size, *dst, otherwise, then);
+                *cond = if swapped { cond.inverse() } else { *cond };
+                copy
+            }
+            Inst::Unary { size, dst, src, .. } | Inst::Shift { size, dst, src, .. } => copy_into(*size, *dst, src),
+            Inst::FloatSelect { cond, precision, dst, then, otherwise } => {
+                if then == dst {
+                    (*cond, *then, *otherwise) = (cond.inverse(), *otherwise, *then);
+                }
+                let src = std::mem::replace(otherwise, *dst);
+                (src != *dst).then_some(Inst::FloatMove { precision: *precision, dst: *dst, src: src.into() })
+            }
+            _ => None,
+        };
+        insts.extend(copy);
+        insts.push(inst);
+    }
+}
+
+fn sum(op: Alu, a: Reg, b: Operand) -> Option<Mem> {
+    match (op, b) {
+        (Alu::Add, Operand::Reg(b)) => Some(Mem::indexed(a, b, 0)),
+        (Alu::Add, Operand::Imm(offset)) => Some(Mem::at(a, offset)),
+        _ => None,
+    }
+}
+
+/// Makes `dst` the operand, and returns the copy that this needs.
+fn copy_into(size: Size, dst: Reg, operand: &mut Reg) -> Option<Inst> {
+    let src = std::mem::replace(operand, dst);
+    (src != dst).then_some(Inst::Move { size, dst, src: src.into() })
+}
+
+/// Makes `dst` the first operand. If a copy would destroy the second, they change places, which this reports.
+fn settle(size: Size, dst: Reg, first: &mut Reg, second: &mut Operand) -> (Option<Inst>, bool) {
+    // A load in place of the copy saves the machine an operation.
+    if *first == dst || !(second.mentions(dst) || second.is_memory()) {
+        return (copy_into(size, dst, first), false);
+    }
+    let src = std::mem::replace(second, std::mem::replace(first, dst).into());
+    ((src != dst.into()).then_some(Inst::Move { size, dst, src }), true)
+}

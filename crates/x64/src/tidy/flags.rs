@@ -1,0 +1,68 @@
+//! Makes the most of the flags within a block.
+
+use planish_mach::{FlagEffect, MachInst};
+
+use crate::inst::{Alu, Cond, Inst, Operand, Size, Unary};
+
+/// Drops a comparison of virtual registers whose result is still in the flags.
+pub fn drop_repeated_comparisons(insts: &mut Vec<Inst>) {
+    let mut held: Option<Inst> = None;
+    insts.retain(|inst| {
+        if held.as_ref() == Some(inst) {
+            return false;
+        }
+        match inst {
+            Inst::Compare { a, b, .. } | Inst::Test { a, b, .. } if !a.is_memory() && !b.is_memory() => {
+                held = Some(inst.clone());
+            }
+            Inst::FloatCompare { b: Operand::Reg(_), .. } => held = Some(inst.clone()),
+            _ if inst.flag_effect() != FlagEffect::Keeps => held = None,
+            _ => {}
+        }
+        true
+    });
+}
+
+/// Drops a test of a register where the instruction that computed it has set the zero and sign flags alike.
+pub fn reuse_flags(insts: &mut Vec<Inst>) {
+    let mut needless = vec![false; insts.len()];
+    let mut described = None;
+    for at in 0..insts.len() {
+        described = match insts[at] {
+            Inst::Test { size, a: Operand::Reg(a), b } if b == a.into() && described == Some((size, a)) => {
+                needless[at] = reads_only_zero_and_sign(&mut insts[at + 1..]);
+                described
+            }
+            Inst::Alu { size, dst, .. }
+            | Inst::AndNot { size, dst, .. }
+            | Inst::Shift { size, dst, .. }
+            | Inst::Unary { op: Unary::Neg, size, dst, .. } => Some((size, dst)),
+            ref inst => described
+                .filter(|&(_, reg)| inst.flag_effect() == FlagEffect::Keeps && !inst.touched().writes.contains(reg)),
+        };
+    }
+    let mut needless = needless.into_iter();
+    insts.retain(|_| needless.next() == Some(false));
+}
+
+fn reads_only_zero_and_sign(following: &mut [Inst]) -> bool {
+    let readers = following.iter_mut().take_while(|inst| inst.flag_effect() == FlagEffect::Keeps);
+    readers.filter_map(Inst::cond_mut).all(|cond| matches!(cond, Cond::E | Cond::Ne | Cond::S | Cond::Ns))
+}
+
+/// Takes the shorter encodings that change the flags, where nothing reads them.
+pub fn use_dead_flags(insts: &mut [Inst]) {
+    let mut live = false;
+    for inst in insts.iter_mut().rev() {
+        match *inst {
+            Inst::Constant { dst, bits: 0 } if !live => *inst = Inst::Zero(dst),
+            Inst::Alu { op: Alu::Add, size: size @ (Size::Dword | Size::Qword), dst, b: Operand::Imm(128), .. }
+                if !live =>
+            {
+                *inst = Inst::in_place(Alu::Sub, size, dst, Operand::Imm(-128));
+            }
+            _ => {}
+        }
+        live = inst.reads_flags() || (live && inst.flag_effect() == FlagEffect::Keeps);
+    }
+}

@@ -1,0 +1,73 @@
+//! Lets an instruction read the stack itself, where a register is reloaded only for its sake.
+
+use planish_mach::{Reg, RegSet};
+
+use crate::inst::{Alu, Base, Inst, Mem, Operand, Size};
+
+/// `live` is what is live after the block.
+pub fn fold_reloads(insts: &mut Vec<Inst>, mut live: RegSet) {
+    let mut reversed = Vec::with_capacity(insts.len());
+    while let Some(mut inst) = insts.pop() {
+        let mut touched = inst.touched();
+        // Of the reloads right before the instruction, any one will do: they change no memory.
+        let reloads = insts.iter().enumerate().rev().map_while(|(at, before)| Some((at, as_reload(before)?))).take(3);
+        let mut later = RegSet::EMPTY;
+        let mut folded = None;
+        for (at, (size, reg, slot)) in reloads {
+            let is_spent =
+                touched.reads.contains(reg) && !(live - touched.writes).contains(reg) && !later.contains(reg);
+            if let Some(other) = is_spent.then(|| with_memory(&inst, reg, slot, size)).flatten() {
+                folded = Some((at, other));
+                break;
+            }
+            later.insert(reg);
+        }
+        if let Some((at, other)) = folded {
+            insts.remove(at);
+            (touched, inst) = (other.touched(), other);
+        }
+        live = touched.live_before(live);
+        reversed.push(inst);
+    }
+    insts.extend(reversed.into_iter().rev());
+}
+
+fn as_reload(inst: &Inst) -> Option<(Size, Reg, Mem)> {
+    let (size, dst, mem) = match *inst {
+        Inst::Move { size, dst, src: Operand::Mem(mem) } => (size, dst, mem),
+        Inst::FloatMove { precision, dst, src: Operand::Mem(mem) } => (precision.size(), dst, mem),
+        _ => return None,
+    };
+    (matches!(mem.base, Base::Stack(_) | Base::Rip(_)) && mem.index.is_none()).then_some((size, dst, mem))
+}
+
+/// The instruction with `slot`, which holds `held` bytes, in place of its one use of `reg`.
+fn with_memory(inst: &Inst, reg: Reg, slot: Mem, held: Size) -> Option<Inst> {
+    let mut inst = inst.clone();
+    match &mut inst {
+        Inst::Alu { op: Alu::Sub, .. } => {}
+        Inst::Alu { a, b: Operand::Reg(b), .. } | Inst::Mul { a, b: Operand::Reg(b), .. } if *a == reg => {
+            std::mem::swap(a, b);
+        }
+        _ => {}
+    }
+    let (size, operand) = match &mut inst {
+        Inst::Alu { size, b: operand, .. }
+        | Inst::Mul { size, b: operand, .. }
+        | Inst::Extend { from: size, src: operand, .. }
+        | Inst::MulImm { size, src: operand, .. }
+        | Inst::Bits { size, src: operand, .. }
+        | Inst::AndNot { size, src: operand, .. }
+        | Inst::ShiftBy { size, src: operand, .. }
+        | Inst::RotateRight { size, src: operand, .. }
+        | Inst::Select { size, then: operand, .. } => (*size, operand),
+        Inst::Compare { size, a, b } if !a.is_memory() && !b.is_memory() => {
+            (*size, if *a == reg.into() { a } else { b })
+        }
+        Inst::Test { size, a, b } if !b.is_memory() && a != b => (*size, a),
+        Inst::FloatAlu { precision, b, .. } | Inst::FloatCompare { precision, b, .. } => (precision.size(), b),
+        _ => return None,
+    };
+    let was_the_register = std::mem::replace(operand, slot.into()) == reg.into();
+    (was_the_register && size <= held && !inst.touched().reads.contains(reg)).then_some(inst)
+}

@@ -1,0 +1,58 @@
+//! How a trap leaves: the frames of catching functions, and the stubs that checks jump to.
+//!
+//! A catching function saves every register that its caller keeps, with the instance's unwind and stack limit
+//! fields, and points the unwind field at them. It returns, and a trap leaves, by the same shared code, which
+//! restores all that with the result in eax.
+
+use planish_ir::{FuncId, Program, Trap, TrapExit};
+use planish_mach::{Reg, stubs};
+
+use crate::inst::{Alu, Callee, Inst, Mem, Operand, Size};
+use crate::regs::{CONTEXT, PRESERVED, RAX, RDI, RSP};
+
+pub struct Unwinder {
+    exit: TrapExit,
+    /// The fields that a catching function saves.
+    fields: Vec<Mem>,
+    /// The code that ends the call from the host, with the trap's code in eax.
+    pub leave: FuncId,
+}
+
+impl Unwinder {
+    pub fn declare(program: &mut Program) -> Unwinder {
+        let fields = stubs::caught_fields(program).into_iter().map(|offset| Mem::at(CONTEXT, offset)).collect();
+        Unwinder { exit: program.trap_exit, fields, leave: stubs::declare(program, "leave") }
+    }
+
+    /// What a catching function pushes.
+    pub fn catch_bytes(&self) -> u32 {
+        8 * (PRESERVED.len() + self.fields.len()) as u32
+    }
+
+    /// What a catching function does once it has saved the registers and set its context.
+    pub fn catch(&self) -> impl Iterator<Item = Inst> {
+        let mark = self.fields.first().map(|&to| Inst::Store { size: Size::Qword, to, src: RSP.into() });
+        self.fields.iter().map(|&field| Inst::Push(field.into())).chain(mark)
+    }
+
+    pub fn leave_code(&self) -> Vec<Inst> {
+        match self.exit {
+            TrapExit::Call(handler) => vec![
+                Inst::Move { size: Size::Dword, dst: RDI, src: RAX.into() },
+                Inst::in_place(Alu::And, Size::Qword, RSP, Operand::Imm(-16)),
+                Inst::Call(Callee::Direct(handler), Box::default()),
+                Inst::Undefined,
+            ],
+            TrapExit::Unwind(unwind) => {
+                let regs: Vec<Reg> = PRESERVED.iter().collect();
+                let saved = regs.into_iter().map(Operand::Reg).chain(self.fields.iter().copied().map(Operand::Mem));
+                let restore = Inst::move_whole(RSP, Mem::at(CONTEXT, unwind));
+                [restore].into_iter().chain(saved.rev().map(Inst::Pop)).chain([Inst::Ret]).collect()
+            }
+        }
+    }
+
+    pub fn stub_code(&self, trap: Trap) -> Vec<Inst> {
+        vec![Inst::Constant { dst: RAX, bits: trap.code().into() }, Inst::TailCall(self.leave)]
+    }
+}
