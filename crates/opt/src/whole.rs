@@ -19,7 +19,7 @@ pub fn count_calls(program: &Program) -> SecondaryMap<FuncId, u32> {
 }
 
 /// Whether every call of the function is an [`Op::Call`] in this program.
-pub fn is_called_only_directly(program: &Program, graph: &CallGraph, id: FuncId) -> bool {
+pub fn is_called_only_directly(program: &Program, Space, graph: &CallGraph, id: FuncId) -> bool {
     let declaration = &program.declarations[id];
     declaration.linkage == Linkage::Local
         && declaration.signature.convention == Convention::Private
@@ -120,8 +120,12 @@ pub fn check_stack_in_cycles(program: &mut Program) {
 
 /// An entry below which nothing can trap needs no frame to unwind to.
 pub fn stop_needless_catching(program: &mut Program) {
+    let is_check = |op| match op {
+        Op::Load(access) | Op::Store(access) => access.space == Space::Guarded,
+        _ => matches!(op, Op::TrapIf(_)),
+    };
     let traps = |body: &Function| {
-        body.ops().any(|op| matches!(op, Op::TrapIf(_)))
+        body.ops().any(is_check)
             || body.blocks.values().any(|block| matches!(block.term.exit, Exit::Trap(_) | Exit::Raise))
     };
     let may_trap = CallGraph::new(program).spread_to_callers(program, traps, |id| !program.declarations[id].catches);
