@@ -19,7 +19,7 @@ pub fn count_calls(program: &Program) -> SecondaryMap<FuncId, u32> {
 }
 
 /// Whether every call of the function is an [`Op::Call`] in this program.
-pub fn is_called_only_directly(program: &Program, Space, graph: &CallGraph, id: FuncId) -> bool {
+pub fn is_called_only_directly(program: &Program, graph: &CallGraph, id: FuncId) -> bool {
     let declaration = &program.declarations[id];
     declaration.linkage == Linkage::Local
         && declaration.signature.convention == Convention::Private
