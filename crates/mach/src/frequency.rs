@@ -3,16 +3,20 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Loops};
 
-use crate::Code;
+use crate::{Code, MachInst};
 
 /// The odds of leaving a loop, against those of staying.
 const EXIT_ODDS: f32 = 1.0 / 15.0;
+/// The odds of an edge that is not expected to be taken.
+pub const COLD_ODDS: f32 = 1e-6;
+/// The least frequency of an innermost loop that makes no call.
+const LEAST_TIGHT_LOOP: f32 = 4.0;
 const MOST_TRIPS: f32 = 32.0;
 /// Deeper loops are taken to run once, which bounds both the work and the estimates.
 const DEEPEST: u32 = 8;
 
 /// Lowers the odds of the edges that leave loops, and sets every block's frequency.
-pub fn estimate_frequencies<I>(code: &mut Code<I>) {
+pub fn estimate_frequencies<I: MachInst>(code: &mut Code<I>) {
     let cfg = code.cfg();
     let loops = Loops::new(&cfg);
     for &block in &cfg.order {
@@ -27,6 +31,22 @@ pub fn estimate_frequencies<I>(code: &mut Code<I>) {
         trips[found.header] = 1.0 / (1.0 - back).max(1.0 / MOST_TRIPS);
     }
     spread(code, &cfg, &cfg.order, &trips);
+
+    // Guesses at the many branches on the way to a loop multiply to nothing, yet such loops are where time goes.
+    let mut is_expected: SecondaryMap<Block, bool> = SecondaryMap::new();
+    is_expected[cfg.order[0]] = true;
+    for &block in &cfg.order {
+        for edge in &code.blocks[block].edges {
+            is_expected[edge.to] |= is_expected[block] && edge.odds > COLD_ODDS * 100.0;
+        }
+    }
+    for found in loops.all.values().filter(|found| found.children.is_empty() && is_expected[found.header]) {
+        let mut insts = found.own_blocks.iter().flat_map(|&block| &code.blocks[block].insts);
+        let scale = LEAST_TIGHT_LOOP / code.blocks[found.header].frequency.max(f32::MIN_POSITIVE);
+        if scale > 1.0 && insts.all(|inst| inst.clobbers().is_empty()) {
+            found.own_blocks.iter().for_each(|&block| code.blocks[block].frequency *= scale);
+        }
+    }
 }
 
 /// Sends one run through `blocks` from the first, and returns how much of it comes back there.

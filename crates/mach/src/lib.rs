@@ -15,6 +15,7 @@ pub mod select;
 pub mod stack;
 pub mod stubs;
 pub mod tails;
+pub mod unroll;
 pub mod verify;
 
 pub use backend::{Compiled, Error, Options, each_function};

@@ -6,9 +6,8 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, Block, Cfg, Exit, Function, Loops, Terminator, Value};
 
+use crate::frequency::COLD_ODDS;
 use crate::{Code, MachBlock, Reg};
-
-const COLD_ODDS: f32 = 1e-6;
 
 /// How a value is used, which decides whether its users may absorb it.
 #[derive(Clone, Copy, Default)]

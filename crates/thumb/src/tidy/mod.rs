@@ -6,7 +6,7 @@ mod loads;
 mod predicate;
 mod steps;
 
-use planish_mach::{Code, layout, tails};
+use planish_mach::{Code, layout, tails, unroll};
 
 use crate::Options;
 use crate::inst::Inst;
@@ -39,6 +39,8 @@ pub fn after_allocation(code: &mut Code<Inst>, options: Options) {
 pub fn with_frame(code: &mut Code<Inst>, options: Options) {
     if options.for_size {
         tails::merge_tails(code);
+    } else {
+        unroll::unroll(code);
     }
     tails::duplicate_tails(code, options.for_size);
 }
