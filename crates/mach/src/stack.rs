@@ -1,7 +1,7 @@
 //! The most native stack that a call from the host can take.
 //!
-//! Every cycle of calls passes a function that compares the stack pointer with the limit as soon as it has
-//! its frame. So the stack is at most the limit, plus the longest chain of frames from one such check to the next.
+//! Every cycle of calls passes a function that compares the stack pointer with the limit between making its
+//! frame and any call. So the stack is at most the limit, plus the longest chain of frames from one such check to the next.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{CallGraph, Convention, FuncId, Linkage, Op, Program, TrapExit};

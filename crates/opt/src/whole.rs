@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, CallGraph, Convention, DataContents, Exit, FuncId, Function, Linkage, Op, Program};
-use planish_ir::{Space, Symbol, Trap, TrapExit, Type};
+use planish_ir::{Block, Cfg, Dominators, Loops, Space, Symbol, Trap, TrapExit, Type};
 
 use crate::Summary;
 use crate::edit::use_counts;
@@ -103,7 +103,7 @@ pub fn remove_unused_parameters(program: &mut Program, summaries: &mut Secondary
     }
 }
 
-/// Makes one function of each cycle of calls start by comparing the stack pointer with the limit.
+/// Makes one function of each cycle of calls compare the stack pointer with the limit before it calls anything.
 pub fn check_stack_in_cycles(program: &mut Program) {
     let Some(offset) = program.stack_limit else { return };
     let pointer = program.pointer;
@@ -114,8 +114,20 @@ pub fn check_stack_in_cycles(program: &mut Program) {
         let stack = body.create(Op::StackPointer, pointer, &[]);
         let below = body.create(Op::LtU, Type::I32, &[stack, limit]);
         let check = body.create(Op::TrapIf(Trap::StackExhausted), Type::Void, &[below]);
-        body.blocks[Function::ENTRY].insts.splice(0..0, [limit, stack, below, check]);
+        let block = before_all_calls(body);
+        body.blocks[block].insts.splice(0..0, [limit, stack, below, check]);
     }
+}
+
+/// The last block outside all loops that every path to a call passes.
+fn before_all_calls(body: &Function) -> Block {
+    let cfg = Cfg::new(body);
+    let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
+    let calls = |&block: &Block| body.blocks[block].insts.iter().any(|&inst| body.op(inst).is_call());
+    let last = cfg.order.iter().copied().filter(calls).reduce(|a, b| dominators.common(a, b));
+    std::iter::successors(last, |&block| dominators.parent(block))
+        .find(|&block| loops.depth(block) == 0)
+        .unwrap_or(Function::ENTRY)
 }
 
 /// An entry below which nothing can trap needs no frame to unwind to.

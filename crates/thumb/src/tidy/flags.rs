@@ -9,20 +9,27 @@ const WINDOW: usize = 8;
 
 /// In SSA form, a comparison that is repeated while the flags still hold it gives the same answer.
 pub fn drop_repeated_comparisons(insts: &mut Vec<Inst>) {
-    let mut held: Option<Op> = None;
-    let mut repeats_float = false;
-    insts.retain(|inst| match inst.op {
-        Op::FloatFlags => !repeats_float,
-        Op::Test { .. } | Op::FloatCompare { .. } => {
-            let repeats = held.replace(inst.op.clone()).as_ref() == Some(&inst.op);
-            repeats_float = repeats;
-            !repeats
+    let mut held: Option<(Op, Option<Op>)> = None;
+    let mut rest = std::mem::take(insts).into_iter().peekable();
+    while let Some(inst) = rest.next() {
+        if !matches!(inst.op, Op::Test { .. } | Op::FloatCompare { .. }) {
+            held = held.filter(|_| inst.flag_effect() == FlagEffect::Keeps);
+            insts.push(inst);
+            continue;
         }
-        _ => {
-            held = held.take().filter(|_| inst.flag_effect() == FlagEffect::Keeps);
-            true
+        // A comparison of floats or of i64s takes a second instruction, whose result, if any, nothing reads.
+        let second =
+            rest.next_if(|next| matches!(next.op, Op::FloatFlags | Op::Alu { op: Alu::Sbc, flags: Flags::Set, .. }));
+        let without_result = second.as_ref().map(|second| match second.op {
+            Op::Alu { op, flags, rn, src, .. } => Op::Alu { op, flags, rd: rn, rn, src },
+            _ => second.op.clone(),
+        });
+        let comparison = Some((inst.op.clone(), without_result));
+        if held != comparison {
+            held = comparison;
+            insts.extend([inst].into_iter().chain(second));
         }
-    });
+    }
 }
 
 /// Lets an earlier instruction set the flags in place of a comparison.
