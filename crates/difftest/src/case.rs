@@ -31,7 +31,7 @@ impl Case {
         loop {
             let program =
                 (generator.generate)(&mut rng).map_err(|error| failure(format!("no module: {error:#}"), ""))?;
-            let module = Module::compile(program.text.as_bytes(), options.clone().name(name(seed, 0)));
+            let module = Module::compile(&program.wasm, options.clone().name(name(seed, 0)));
             let module = module.map_err(|error| failure(error.to_string(), &program.text))?;
             let (text, calls) = (program.text, program.calls);
             let mut case = Case { seed, text, module, room: Room::default(), calls, expected: Vec::new(), replaced };

@@ -30,7 +30,8 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
 
     // The second call starts from what the first has left in the globals.
     let calls = vec![Call { export: "checksum".to_owned(), arguments: Vec::new() }; 2];
-    Ok(Program { text: wasmprinter::print_bytes(fs::read(folder.join("program.wasm"))?)?, calls })
+    let wasm = fs::read(folder.join("program.wasm"))?;
+    Ok(Program { text: wasmprinter::print_bytes(&wasm)?, wasm, calls })
 }
 
 fn choose(rng: &mut Rng, flags: &[&'static str]) -> &'static str {

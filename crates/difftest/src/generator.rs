@@ -19,6 +19,8 @@ pub struct Call {
 /// bits the standard leaves open.
 pub struct Program {
     pub text: String,
+    /// The same module.
+    pub wasm: Vec<u8>,
     pub calls: Vec<Call>,
 }
 
@@ -33,6 +35,6 @@ pub struct Generator {
 
 pub static GENERATORS: [Generator; 3] = [
     Generator { name: "smith", generate: smith::generate, fuel: 10_000_000, modules_per_image: 25 },
-    Generator { name: "patterns", generate: patterns::generate, fuel: patterns::FUEL, modules_per_image: 25 },
+    Generator { name: "patterns", generate: patterns::generate, fuel: patterns::FUEL, modules_per_image: 50 },
     Generator { name: "csmith", generate: csmith::generate, fuel: csmith::FUEL, modules_per_image: 4 },
 ];

@@ -53,7 +53,11 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
     }
     text.insert_str(text.trim_end().len() - ")".len(), &added);
     let with_type = |&index: &u32| (format!("func{index}"), types[types.core_function_at(index)].unwrap_func());
-    Ok(Program { text, calls: calls::at_random(rng, &functions.iter().map(with_type).collect::<Vec<_>>()) })
+    Ok(Program {
+        wasm: planish::to_binary(text.as_bytes())?.into_owned(),
+        text,
+        calls: calls::at_random(rng, &functions.iter().map(with_type).collect::<Vec<_>>()),
+    })
 }
 
 /// wasm-smith ends a function's body when it draws a zero, so most modules are made from bytes that have none.

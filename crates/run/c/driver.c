@@ -204,6 +204,8 @@ static void hash_memory(uint32_t index) {
     for (uint32_t bit = 1u << 31; bit; bit >>= 1)
         if (modules[index].memory(instances[index].storage, size | bit)) size |= bit;
     const uint8_t *bytes = modules[index].memory(instances[index].storage, size);
+    /* An emulator pays for each branch, and this loop is most of a differential test's run. */
+#pragma GCC unroll 32
     for (uint32_t i = 0; i < size / 4; i++) hash = mix(hash, ((const uint32_t *)bytes)[i]);
     for (uint32_t i = size & ~3u; i < size; i++) hash = mix(hash, bytes[i]);
     record.values[record.count++].i32 = (int32_t)size;

@@ -111,6 +111,17 @@ impl Writer<'_> {
         if index.low < 0 { plus(&address, distance) } else { self.displaced(&address, |_| distance) }
     }
 
+    /// Reads a place again after a store that overlaps it by a byte, or only just does not.
+    pub(super) fn overlap(&mut self) -> String {
+        let (base, variable) = (self.pointer(), self.variable(Int::I32));
+        let (read, written) = (self.pick(&[1, 2, 4]), self.pick(&[1, 2, 4, 8]));
+        let distance = self.pick(&[0, read - 1, read, 1 - written, -written]);
+        let [place, other] = [8, 8 + distance].map(|distance| self.displaced(&base, |_| distance));
+        let stores = self.store_at(read, &place) + &self.store_at(written, &other);
+        let value = self.load_at(Int::I32, read, &place);
+        format!("{stores}    (local.set {variable} (i32.add {} {value}))\n", get(&variable))
+    }
+
     /// Accesses off one base, with whatever else between them.
     pub(super) fn group(&mut self) -> String {
         let (base, length) = (self.pointer(), self.rng.usize(2..7));

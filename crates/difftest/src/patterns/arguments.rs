@@ -22,9 +22,9 @@ struct Prober {
 
 type Export = TypedFunc<(i32, i32, i32, i32, i64), i32>;
 
-pub fn choose(rng: &mut Rng, text: &str, exports: &[String], first_bytes: i64) -> Result<Vec<Call>> {
+pub fn choose(rng: &mut Rng, wasm: &[u8], exports: &[String], first_bytes: i64) -> Result<Vec<Call>> {
     let engine = Engine::new(Config::default().consume_fuel(true));
-    let module = Module::new(&engine, planish::to_binary(text.as_bytes()).with_context(|| text.to_owned())?)?;
+    let module = Module::new(&engine, wasm)?;
     let mut store = Store::new(&engine, ());
     let instance = Instance::new(&mut store, &module, &[])?;
     let mut prober = Prober { after_each_call: instance.get_typed_func(&store, AFTER_EACH_CALL)?, store };

@@ -36,7 +36,12 @@ impl Writer<'_> {
     pub(super) fn counted_loop(&mut self, depth: u32) -> String {
         let ty = if self.one_in(10) { Int::I64 } else { Int::I32 };
         let step = self.pick(&[1, 1, 1, 1, 2, 3, 4, 4, 7, 8, 12, 260]) * self.pick(&[1, 1, -1]);
-        let (origin, starts_there) = (self.origin(step), !self.one_in(4));
+        // A counter that wraps as it passes its limit does not stop there.
+        let brink = self
+            .one_in(6)
+            .then(|| self.pick(&[0, 1 << 31]) - i64::from(step > 0) - self.pick(&[0, 0, step - step.signum()]));
+        let starts_there = brink.is_none() && !self.one_in(4);
+        let origin = brink.map_or_else(|| self.origin(step), Origin::Constant);
         let (span, trips) = self.span(step);
         let far = format!("(i32.{} {} {span})", if starts_there { "add" } else { "sub" }, origin.text());
         let (start, limit) = if starts_there { (origin.text(), far) } else { (far, origin.text()) };

@@ -80,7 +80,8 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
         text += &format!("  (func (export {name:?}) {PARAMETERS} (result i32)\n{body})\n");
     }
     text += ")\n";
-    Ok(Program { calls: arguments::choose(rng, &text, &exports, setting.bytes)?, text })
+    let wasm = planish::to_binary(text.as_bytes())?.into_owned();
+    Ok(Program { calls: arguments::choose(rng, &wasm, &exports, setting.bytes)?, text, wasm })
 }
 
 /// The memory and the globals.

@@ -39,6 +39,7 @@ impl Writer<'_> {
                 let pointer = self.pointer();
                 format!("    (local.set $q {})\n", plus(&pointer, self.displacement()))
             }
+            23 => self.overlap(),
             15..23 => {
                 let (variable, depth) = (self.variable(ty), self.pick(&[1, 2, 2, 3]));
                 let value = self.expression(ty, depth);
