@@ -32,6 +32,12 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
     let first_routine = run.program.declarations.next_key();
     let routines = Routines::link(run.program, level, machine);
     run.callees_first(|id| id >= first_routine);
+    // The routines that copy and fill are written for guest memory, but serve tables and fields too.
+    for id in routines.functions() {
+        if run.summaries[id].writes != Writes::default() {
+            run.summaries[id].writes = Writes::ANYTHING;
+        }
+    }
     whole::remove_unreferenced_but(run.program, routines.functions());
 
     let all: Vec<FuncId> = run.program.functions().map(|(id, _)| id).collect();
