@@ -25,6 +25,9 @@ pub enum FlagEffect {
 }
 
 pub trait MachInst: Clone + Eq + std::hash::Hash {
+    /// The length of the shortest jump.
+    const JUMP_BYTES: u32 = 2;
+
     /// Visits every register that the instruction names, always in the same order.
     fn operands(&mut self, visit: &mut impl FnMut(&mut Reg, Role));
 

@@ -128,6 +128,10 @@ impl<'a> View<'a> {
         self.homes[value].is_some_and(|home| self.loops.innermost(home) == self.loops.innermost(self.block))
     }
 
+    pub fn is_in_loop(&self) -> bool {
+        self.loops.innermost(self.block).is_some()
+    }
+
     /// The odds here and in [`View::odds_of_true`] are guesses, after Ball and Larus.
     pub fn odds_of_reaching(&self, block: Block) -> f32 {
         let data = &self.function.blocks[block];

@@ -9,8 +9,8 @@ use crate::{Code, FlagEffect, MachBlock, MachEdge, MachInst, layout};
 /// How many earlier blocks with the same last instruction a block is compared with.
 const RIVALS: usize = 16;
 const MERGE_ROUNDS: usize = 3;
-/// The most bytes of a block that is copied to save a jump.
-const LONGEST_COPY: u32 = 12;
+/// The longest block that is copied to save a jump, in lengths of that jump.
+const LONGEST_COPY: u32 = 6;
 
 fn bytes<I: MachInst>(insts: &[I]) -> u32 {
     insts.iter().map(I::bytes).sum()
@@ -42,7 +42,7 @@ pub fn merge_tails<I: MachInst>(code: &mut Code<I>) {
             let best = (rivals.len().saturating_sub(RIVALS)..rivals.len()).map(shared).max();
             // A block that is left with instructions needs one more jump, unless it had one already.
             let worth = |&(length, _): &(usize, usize)| {
-                length == data.insts.len() || bytes(&data.insts[data.insts.len() - length..]) > 2
+                length == data.insts.len() || bytes(&data.insts[data.insts.len() - length..]) > I::JUMP_BYTES
             };
             match best.filter(worth) {
                 Some((length, at)) => {
@@ -89,12 +89,12 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         let (to, frequency) = (edge.to, code.blocks[block].frequency);
         let target = &code.blocks[to];
         let is_switch = target.edges.len() > 2;
-        if to == block || next[block] == Some(to) || is_switch || target.insts.len() > LONGEST_COPY as usize / 2 {
+        if to == block || next[block] == Some(to) || is_switch || target.insts.len() > LONGEST_COPY as usize {
             continue;
         }
         let pays = match for_size || frequency < 0.02 {
-            true => target.edges.is_empty() && bytes(&target.insts) <= 2,
-            false => bytes(&target.insts) <= LONGEST_COPY,
+            true => target.edges.is_empty() && bytes(&target.insts) <= I::JUMP_BYTES,
+            false => bytes(&target.insts) <= LONGEST_COPY * I::JUMP_BYTES,
         };
         if pays {
             let (insts, edges) = (target.insts.clone(), target.edges.clone());

@@ -33,8 +33,7 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
     };
     let compiled = match back_end {
         BackEnd::Thumb(cpu) => planish_thumb::compile(&mut program, &cpu, options).map_err(failure),
-        // Armv8.0-A.
-        BackEnd::Aarch64 => Err(crate::OptionError("there is no back end for AArch64".to_owned()).into()),
+        BackEnd::Aarch64 => planish_aarch64::compile(&mut program, options).map_err(failure),
         // x86-64-v3.
         BackEnd::X64 => planish_x64::compile(&mut program, options).map_err(failure),
     }?;

@@ -1,0 +1,96 @@
+//! The back end's pipeline.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{self as ir, FuncId, Function, Program, Type};
+use planish_mach::link::LinkError;
+use planish_mach::regalloc::{self, CheckError, Machine};
+use planish_mach::{Class, Code, Compiled, Needs, Options, RegSet};
+use planish_mach::{each_function, estimate_frequencies, linearize, stack};
+
+use crate::emit::{self, EncodeError};
+use crate::frame::{Areas, Frame};
+use crate::inst::Inst;
+use crate::regs::{ALLOCATABLE, FLOAT, PRESERVED};
+use crate::unwind::Unwinder;
+use crate::verify::VerifyError;
+use crate::{select, tidy, verify};
+
+pub type Error = planish_mach::Error<Cause>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("AArch64 has no instruction for {0:?} of type {1:?}")]
+    NotLegal(ir::Op, Type),
+    #[error("the machine code is wrong: {0}")]
+    Verify(#[from] VerifyError),
+    #[error("the register allocation is wrong: {0}")]
+    Allocation(#[from] CheckError),
+    #[error("cannot encode `{0}`: {1}")]
+    Encoding(String, EncodeError),
+    #[error(transparent)]
+    Link(LinkError),
+}
+
+/// A function with its registers allocated, and as yet no prologue.
+struct Allocated {
+    code: Code<Inst>,
+    areas: Areas,
+    written: RegSet,
+}
+
+/// Adds to `program` the declarations of the trap stubs.
+pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Error> {
+    let needs = Needs::of(program);
+    let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
+    let allocated = each_function(program, bodies, |id, body| allocate(program, id, body, options))?;
+
+    let written = allocated.iter().fold(RegSet::EMPTY, |all, (_, function)| all | function.written);
+    let unwinder = Unwinder::declare(program, written);
+    let finished = each_function(program, allocated, |id, function| {
+        let frame = Frame::new(program, id, function.areas, function.written, &needs, &unwinder);
+        Ok((finish(function.code, &frame, options)?, frame.bytes()))
+    })?;
+
+    let (mut frame_bytes, mut functions) = (SecondaryMap::new(), Vec::new());
+    for (id, (insts, bytes)) in finished {
+        frame_bytes[id] = bytes;
+        functions.push((id, insts));
+    }
+    let (stack_bytes, stack_bytes_without_reentry) = stack::bounds(program, &frame_bytes, options.stack_limit, 0);
+    let stubs = unwinder.add_stubs(program, &mut functions);
+    let (image, listing) = emit::assemble(program, functions, &stubs, options)?;
+    Ok(Compiled { image, listing, stack_bytes, stack_bytes_without_reentry })
+}
+
+fn allocate(program: &Program, id: FuncId, body: &Function, options: Options) -> Result<Allocated, Cause> {
+    let select::Selected { mut code, halves, outgoing_bytes } = select::select(program, id, body)?;
+    if options.optimize {
+        tidy::before_allocation(&mut code);
+    }
+    verify::selected(&code, &halves)?;
+    estimate_frequencies(&mut code);
+    let machine = Machine {
+        banks: [ALLOCATABLE, FLOAT],
+        cheap: ALLOCATABLE | FLOAT,
+        saved: PRESERVED,
+        int_bytes: 8,
+        widest_float: Class::Double,
+        for_size: options.for_size,
+    };
+    let spills = regalloc::allocate(&mut code, &machine)?;
+    tidy::after_allocation(&mut code);
+    let order = code.cfg().order;
+    let insts = order.iter().flat_map(|&block| &code.blocks[block].insts);
+    let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
+    Ok(Allocated { code, areas: Areas { outgoing: outgoing_bytes, spills, locals: body.frame_bytes }, written })
+}
+
+fn finish(mut code: Code<Inst>, frame: &Frame, options: Options) -> Result<Vec<Inst>, Cause> {
+    frame.apply(&mut code);
+    if options.optimize {
+        tidy::with_frame(&mut code, options.for_size);
+    }
+    let insts = linearize(code, options.for_size);
+    verify::finished(&insts, frame.promise())?;
+    Ok(insts)
+}

@@ -1,0 +1,237 @@
+//! What each instruction reads and writes, and how it bears on control.
+
+use planish_ir::Block;
+use planish_mach::liveness::Touched;
+use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, Role, Wishes};
+
+use crate::inst::{
+    Address, Area, Bytes, Cond, Direction, Extend, FloatUnary, Inst, Operand, Shift, Size, Test, Transfer, View, Wide,
+    Width,
+};
+use crate::regs::{CLOBBERED, ZR};
+
+const W: View = View::Int(Size::W);
+const X: View = View::Int(Size::X);
+
+fn extended_view(extend: Extend) -> View {
+    if extend == Extend::Uxtx { X } else { W }
+}
+
+/// The view of a register of which only the lowest `bits` count.
+fn low_bits(size: Size, bits: u8) -> View {
+    if size == Size::X && bits <= 32 { View::LowHalf } else { View::Int(size) }
+}
+
+impl Inst {
+    /// Visits every register that the instruction names.
+    pub(crate) fn visit(&mut self, mut visit: impl FnMut(&mut Reg, Role, View)) {
+        use Role::{Def, Use};
+        let mut plain = |rd: &mut Reg, result: View, sources: &mut [&mut Reg], view: View| {
+            sources.iter_mut().for_each(|reg| visit(reg, Use, view));
+            visit(rd, Def, result);
+        };
+        match self {
+            Inst::Binary { size, rd, rn, rm, .. }
+            | Inst::Extract { size, rd, rn, rm, .. }
+            | Inst::Choose { size, rd, rn, rm, .. } => plain(rd, View::Int(*size), &mut [rn, rm], View::Int(*size)),
+            Inst::Unary { size, rd, rn, .. } => plain(rd, View::Int(*size), &mut [rn], View::Int(*size)),
+            Inst::Field { size, rd, rn, top, .. } => plain(rd, View::Int(*size), &mut [rn], low_bits(*size, *top + 1)),
+            Inst::FloatBinary { size, rd, rn, rm, .. } | Inst::FloatChoose { size, rd, rn, rm, .. } => {
+                plain(rd, View::Float(*size), &mut [rn, rm], View::Float(*size));
+            }
+            Inst::FloatUnary { size, rd, rn, .. } => plain(rd, View::Float(*size), &mut [rn], View::Float(*size)),
+            Inst::Resize { to, rd, rn } => {
+                plain(rd, View::Float(*to), &mut [rn], View::Float(if *to == Size::X { Size::W } else { Size::X }));
+            }
+            Inst::Convert { op, int, float, rd, rn } => match op.gives_float() {
+                true => plain(rd, View::Float(*float), &mut [rn], View::Int(*int)),
+                false => plain(rd, View::Int(*int), &mut [rn], View::Float(*float)),
+            },
+            Inst::Bytes { op, rd, rn } => {
+                plain(
+                    rd,
+                    View::Float(if *op == Bytes::Sum { Size::W } else { Size::X }),
+                    &mut [rn],
+                    View::Float(Size::X),
+                );
+            }
+            Inst::Alu { size, rd, rn, src, .. } => {
+                visit(rn, Use, View::Int(*size));
+                src.visit(*size, &mut visit);
+                visit(rd, Def, View::Int(*size));
+            }
+            Inst::CompareIf { size, rn, src, .. } => {
+                visit(rn, Use, View::Int(*size));
+                src.visit(*size, &mut visit);
+            }
+            Inst::Multiply { op, size, rd, rn, rm, ra } => {
+                [rn, rm].into_iter().for_each(|reg| visit(reg, Use, if op.is_long() { W } else { View::Int(*size) }));
+                visit(ra, Use, View::Int(*size));
+                visit(rd, Def, View::Int(*size));
+            }
+            Inst::Insert { size, rd, tied, rn, bits, .. } => {
+                visit(tied, Role::TiedUse, View::Int(*size));
+                visit(rn, Use, low_bits(*size, *bits));
+                visit(rd, Role::TiedDef, View::Int(*size));
+            }
+            Inst::Wide { op, size, rd, .. } => {
+                if *op == Wide::Movk {
+                    visit(rd, Use, View::Int(*size));
+                }
+                visit(rd, Def, View::Int(*size));
+            }
+            Inst::FloatCompare { size, rn, rm } => {
+                [rn].into_iter().chain(rm).for_each(|reg| visit(reg, Use, View::Float(*size)));
+            }
+            Inst::FloatImm { size, rd, .. } => visit(rd, Def, View::Float(*size)),
+            Inst::Literal { view, rd, .. } => visit(rd, Def, *view),
+            Inst::Constant { rd, bits } => visit(rd, Def, if *bits >> 32 == 0 { W } else { X }),
+            Inst::Locate { rd, .. } | Inst::StackAddress { rd, .. } => visit(rd, Def, X),
+            Inst::Anchor { rd, base, .. } => plain(rd, X, &mut [base], X),
+            Inst::Transfer(Transfer { direction, width, rt, second, address, .. }) => {
+                match address {
+                    Address::Offset(base, _) => visit(base, Use, X),
+                    Address::Indexed { base, index, extend, .. } => {
+                        visit(base, Use, X);
+                        visit(index, Use, extended_view(*extend));
+                    }
+                    Address::Push(_) | Address::Pop(_) | Address::Stack(..) => {}
+                }
+                let role = if *direction == Direction::Load { Def } else { Use };
+                [rt].into_iter().chain(second).for_each(|reg| visit(reg, role, width.view()));
+            }
+            Inst::Call(_, linkage) | Inst::Entry(linkage) | Inst::Return(linkage) | Inst::Raise(linkage) => {
+                linkage.uses.iter_mut().for_each(|own| visit(&mut own.value, Role::FixedUse(own.at), own.view));
+                linkage.defs.iter_mut().for_each(|own| visit(&mut own.value, Role::FixedDef(own.at), own.view));
+            }
+            Inst::Branch(test) | Inst::JumpIf(test, _) | Inst::Trap(Some(test), _) => match test {
+                Test::Flags(_) => {}
+                Test::Zero { size, rn, .. } | Test::Bit { size, rn, .. } => visit(rn, Use, View::Int(*size)),
+            },
+            Inst::Switch { index, .. } | Inst::JumpTable { index, .. } => visit(index, Use, W),
+            Inst::Ret | Inst::Undefined | Inst::Label(_) | Inst::Jump(_) | Inst::Trap(None, _) => {}
+            Inst::TailCall(_) | Inst::Probe(_) => {}
+        }
+    }
+
+    /// Of an instruction that has its registers. The stack pointer's steps and the expansions' scratch are left out.
+    pub(crate) fn touched(&self) -> Touched {
+        let mut touched = Touched { reads: RegSet::EMPTY, writes: self.clobbers() };
+        self.clone().visit(|&mut reg, role, _| match role.is_def() {
+            _ if reg == ZR => {}
+            true => touched.writes.insert(reg),
+            false => touched.reads.insert(reg),
+        });
+        touched
+    }
+
+    /// The condition that it reads from the flags.
+    pub(crate) fn cond(&self) -> Option<Cond> {
+        match *self {
+            Inst::Choose { cond, .. } | Inst::CompareIf { cond, .. } | Inst::FloatChoose { cond, .. } => Some(cond),
+            Inst::Branch(Test::Flags(cond)) | Inst::JumpIf(Test::Flags(cond), _) => Some(cond),
+            Inst::Trap(Some(Test::Flags(cond)), _) => Some(cond),
+            _ => None,
+        }
+    }
+}
+
+impl Operand {
+    fn visit(&mut self, size: Size, visit: &mut impl FnMut(&mut Reg, Role, View)) {
+        match self {
+            Operand::Imm(_) => {}
+            Operand::Shifted(reg, Shift::Lsl, count) => {
+                visit(reg, Role::Use, low_bits(size, size.bits().saturating_sub(*count)));
+            }
+            Operand::Shifted(reg, ..) => visit(reg, Role::Use, View::Int(size)),
+            Operand::Extended(reg, extend, _) => visit(reg, Role::Use, extended_view(*extend)),
+        }
+    }
+}
+
+impl MachInst for Inst {
+    const JUMP_BYTES: u32 = 4;
+
+    fn operands(&mut self, visit: &mut impl FnMut(&mut Reg, Role)) {
+        self.visit(|reg, role, _| visit(reg, role));
+    }
+
+    fn clobbers(&self) -> RegSet {
+        if matches!(self, Inst::Call(..)) { CLOBBERED } else { RegSet::EMPTY }
+    }
+
+    fn wishes(&self) -> Wishes {
+        Wishes::default()
+    }
+
+    fn reads_flags(&self) -> bool {
+        self.cond().is_some()
+    }
+
+    fn flag_effect(&self) -> FlagEffect {
+        match self {
+            Inst::Alu { op, .. } if op.sets_flags() => FlagEffect::Sets,
+            Inst::CompareIf { .. } | Inst::FloatCompare { .. } => FlagEffect::Sets,
+            Inst::Call(..) => FlagEffect::Destroys,
+            _ => FlagEffect::Keeps,
+        }
+    }
+
+    fn bytes(&self) -> u32 {
+        match self {
+            Inst::Label(_) => 0,
+            Inst::Locate { .. } => 8,
+            Inst::Switch { table, .. } => 16 + 4 * table.len() as u32,
+            _ => 4,
+        }
+    }
+
+    fn copy(class: Class, to: Reg, from: Reg) -> Inst {
+        match Width::of(class) {
+            Width::Float(size) => Inst::FloatUnary { op: FloatUnary::Mov, size, rd: to, rn: from },
+            _ => Inst::mov(Size::X, to, from),
+        }
+    }
+
+    fn spill(class: Class, from: Reg, offset: u32) -> Inst {
+        Inst::transfer(Direction::Store, Width::of(class), from, Address::Stack(Area::Spills, offset))
+    }
+
+    fn reload(class: Class, to: Reg, offset: u32) -> Inst {
+        Inst::transfer(Direction::Load, Width::of(class), to, Address::Stack(Area::Spills, offset))
+    }
+}
+
+impl Flow for Inst {
+    fn ending(&self) -> Option<Ending<'_>> {
+        match self {
+            Inst::Branch(_) => Some(Ending::Branch),
+            Inst::Switch { table, .. } => Some(Ending::Switch(table)),
+            Inst::Return(_) | Inst::Raise(_) | Inst::Ret | Inst::TailCall(_) => Some(Ending::Leaves),
+            Inst::Trap(None, _) | Inst::Undefined => Some(Ending::Leaves),
+            _ => None,
+        }
+    }
+
+    fn label(block: Block) -> Inst {
+        Inst::Label(block)
+    }
+
+    fn as_label(&self) -> Option<Block> {
+        if let Inst::Label(block) = *self { Some(block) } else { None }
+    }
+
+    fn jump(to: Block) -> Inst {
+        Inst::Jump(to)
+    }
+
+    fn branch_to(self, holds: bool, to: Block) -> Inst {
+        let Inst::Branch(test) = self else { unreachable!("nothing else ends in two ways") };
+        Inst::JumpIf(if holds { test } else { test.inverse() }, to)
+    }
+
+    fn switch_to(self, targets: Vec<Block>) -> Inst {
+        let Inst::Switch { index, .. } = self else { unreachable!("nothing else has a table") };
+        Inst::JumpTable { index, targets }
+    }
+}

@@ -1,0 +1,217 @@
+//! A function as words, with every branch and literal in a form that reaches.
+//!
+//! After the instructions come a jump to the stub of each trap that is raised under a condition, and then the
+//! literals. Everything starts in its long form, and takes the short one once that is sure to reach.
+
+use std::collections::BTreeMap;
+
+use planish_ir::{Block, FuncId, Landmark, Symbol, Trap};
+use planish_mach::link::Target;
+use planish_mach::{Flow, Reg};
+use rustc_hash::FxHashMap;
+
+use super::encode::{self, EncodeError};
+use crate::Cause;
+use crate::immediate::{self, Steps};
+use crate::inst::{
+    Address, Alu, Convert, Direction, Extend, Inst, Operand, PROBE_BYTES, Place, Size, Test, View, Width,
+};
+use crate::regs::{IP0, IP1, SP, ZR};
+
+/// Shortening brings other things within reach, but after so many rounds hardly any.
+const ROUNDS: usize = 3;
+
+/// An index into [`Body::labels`].
+pub type Label = usize;
+
+#[derive(Clone, Debug)]
+pub enum Piece {
+    Plain(Inst),
+    Label(Label),
+    /// In its long form, the opposite test skips a jump.
+    Branch {
+        test: Option<Test>,
+        to: Label,
+        long: bool,
+    },
+    /// In its long form, it is made by moves.
+    Literal {
+        view: View,
+        rd: Reg,
+        bits: u64,
+        at: Label,
+        long: bool,
+    },
+    Call(FuncId),
+    TailCall(FuncId),
+    Locate(Reg, Target),
+    /// `adr`
+    Address(Reg, Label),
+    /// `br`
+    JumpTo(Reg),
+    /// The distance from the first label to the second.
+    Entry(Label, Label),
+    Data(Size, u64),
+    /// To eight bytes.
+    Align,
+}
+
+#[derive(Debug, Default)]
+pub struct Body {
+    pub pieces: Vec<Piece>,
+    /// The offset of each label that is defined.
+    pub labels: Vec<Option<i64>>,
+}
+
+/// The moves that stand for a literal that is out of reach.
+pub fn far_literal(view: View, rd: Reg, bits: u64) -> Steps {
+    let View::Float(size) = view else { return immediate::moves(rd, bits) };
+    let mut steps = immediate::moves(IP0, bits);
+    steps.push(Inst::Convert { op: Convert::FromBits, int: size, float: size, rd, rn: IP0 });
+    steps
+}
+
+impl Piece {
+    /// Its bytes, if it lies at `offset`.
+    pub fn size(&self, offset: i64) -> i64 {
+        match *self {
+            Piece::Label(_) => 0,
+            Piece::Align => offset % 8,
+            Piece::Literal { view, rd, bits, long: true, .. } => 4 * far_literal(view, rd, bits).len() as i64,
+            Piece::Branch { long: true, .. } | Piece::Locate(..) | Piece::Data(Size::X, _) => 8,
+            Piece::Plain(_) | Piece::Branch { .. } | Piece::Literal { .. } | Piece::Call(_) | Piece::TailCall(_) => 4,
+            Piece::Address(..) | Piece::JumpTo(_) | Piece::Entry(..) | Piece::Data(Size::W, _) => 4,
+        }
+    }
+}
+
+impl Body {
+    pub fn new(insts: Vec<Inst>, stubs: &BTreeMap<Trap, FuncId>) -> Result<Body, Cause> {
+        let mut body = Body::default();
+        let blocks: FxHashMap<Block, Label> =
+            insts.iter().filter_map(Inst::as_label).map(|block| (block, body.new_label())).collect();
+        let (mut exits, mut literals) = (BTreeMap::new(), BTreeMap::new());
+        for inst in insts {
+            let missing = || Cause::Encoding(inst.to_string(), EncodeError::Target);
+            let label = |block: Block| blocks.get(&block).copied().ok_or_else(missing);
+            let stub = |trap: Trap| stubs.get(&trap).copied().ok_or_else(missing);
+            let piece = match inst {
+                Inst::Label(block) => Piece::Label(label(block)?),
+                Inst::Jump(to) => Piece::Branch { test: None, to: label(to)?, long: false },
+                Inst::JumpIf(test, to) => Piece::Branch { test: Some(test), to: label(to)?, long: true },
+                Inst::Trap(None, trap) => Piece::TailCall(stub(trap)?),
+                Inst::Trap(test, trap) => Piece::Branch {
+                    test,
+                    to: *exits.entry(stub(trap)?).or_insert_with(|| body.new_label()),
+                    long: true,
+                },
+                Inst::Call(Some(callee), _) => Piece::Call(callee),
+                Inst::TailCall(callee) => Piece::TailCall(callee),
+                Inst::Literal { view, rd, bits } => {
+                    let is_word = matches!(view, View::Int(Size::W) | View::Float(Size::W));
+                    let at = *literals.entry((is_word, bits)).or_insert_with(|| body.new_label());
+                    Piece::Literal { view, rd, bits, at, long: true }
+                }
+                Inst::Locate { rd, place } => {
+                    let target = match place {
+                        Place::Symbol(symbol) => Target::Symbol(symbol),
+                        Place::Landmark(Landmark::CodeStart) => Target::CodeStart,
+                        Place::Landmark(Landmark::CodeEnd) => Target::CodeEnd,
+                        Place::Landmark(Landmark::OutOfBoundsStub) => {
+                            Target::Symbol(Symbol::Func(stub(Trap::MemoryOutOfBounds)?))
+                        }
+                    };
+                    Piece::Locate(rd, target)
+                }
+                Inst::JumpTable { index, ref targets } => {
+                    body.jump_table(index, targets.iter().map(|&to| label(to)).collect::<Result<_, _>>()?);
+                    continue;
+                }
+                Inst::Probe(pages) => {
+                    body.probe(pages);
+                    continue;
+                }
+                _ => Piece::Plain(inst),
+            };
+            body.pieces.push(piece);
+        }
+        body.pieces.extend(exits.into_iter().flat_map(|(stub, label)| [Piece::Label(label), Piece::TailCall(stub)]));
+        body.pieces.extend(literals.keys().next().filter(|(is_word, _)| !is_word).map(|_| Piece::Align));
+        for ((is_word, bits), label) in literals {
+            body.pieces.extend([Piece::Label(label), Piece::Data(if is_word { Size::W } else { Size::X }, bits)]);
+        }
+        body.shorten();
+        Ok(body)
+    }
+
+    fn new_label(&mut self) -> Label {
+        self.labels.push(None);
+        self.labels.len() - 1
+    }
+
+    fn jump_table(&mut self, index: Reg, targets: Vec<Label>) {
+        let table = self.new_label();
+        let entry = Address::Indexed { base: IP0, index, extend: Extend::Uxtw, scaled: true };
+        self.pieces.extend([
+            Piece::Address(IP0, table),
+            Piece::Plain(Inst::transfer(Direction::Load, Width::S32, IP1, entry)),
+            Piece::Plain(Inst::alu(Alu::Add, Size::X, IP0, IP0, Operand::reg(IP1))),
+            Piece::JumpTo(IP0),
+            Piece::Label(table),
+        ]);
+        self.pieces.extend(targets.into_iter().map(|to| Piece::Entry(table, to)));
+    }
+
+    fn probe(&mut self, pages: u32) {
+        let again = self.new_label();
+        let step = [
+            Inst::alu(Alu::Sub, Size::X, SP, SP, Operand::Imm(PROBE_BYTES.into())),
+            Inst::transfer(Direction::Store, Width::Int(Size::X), ZR, Address::Offset(SP, 0)),
+            Inst::alu(Alu::Sub, Size::W, IP0, IP0, Operand::Imm(1)),
+        ];
+        self.pieces.extend(immediate::moves(IP0, pages.into()).into_iter().map(Piece::Plain));
+        self.pieces.push(Piece::Label(again));
+        self.pieces.extend(step.map(Piece::Plain));
+        let test = Some(Test::Zero { size: Size::W, rn: IP0, is_zero: false });
+        self.pieces.push(Piece::Branch { test, to: again, long: false });
+    }
+
+    /// Sets the labels, and returns the offset of each piece.
+    fn place(&mut self) -> Vec<i64> {
+        let mut end = 0;
+        let place = |piece: &Piece| {
+            let offset = end;
+            end += piece.size(offset);
+            if let Piece::Label(label) = *piece {
+                self.labels[label] = Some(offset);
+            }
+            offset
+        };
+        self.pieces.iter().map(place).collect()
+    }
+
+    fn shorten(&mut self) {
+        let mut offsets = self.place();
+        for _ in 0..ROUNDS {
+            let mut changed = false;
+            for (piece, &offset) in self.pieces.iter_mut().zip(&offsets) {
+                let distance = |label: Label| self.labels[label].map(|at| at - offset);
+                let (long, reaches) = match *piece {
+                    Piece::Branch { test, to, long: ref mut long @ true } => {
+                        (long, distance(to).is_some_and(|distance| encode::branch(test, distance).is_ok()))
+                    }
+                    // The pool's padding may yet grow.
+                    Piece::Literal { view, rd, at, long: ref mut long @ true, .. } => {
+                        (long, distance(at).is_some_and(|ahead| encode::load_literal(view, rd, ahead + 4).is_ok()))
+                    }
+                    _ => continue,
+                };
+                (*long, changed) = (!reaches, changed || reaches);
+            }
+            if !changed {
+                break;
+            }
+            offsets = self.place();
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! From instructions to an object's contents.
+//!
+//! Each function is assembled on its own: `body` turns it into words, `write` makes bytes or text of those, and the
+//! shared linker joins the functions and the data.
+
+mod body;
+pub mod encode;
+mod print;
+mod write;
+
+use std::collections::BTreeMap;
+
+use planish_ir::{FuncId, Program, Trap};
+use planish_mach::{Options, each_function, link};
+use planish_object::{Image, Machine};
+
+use crate::inst::Inst;
+use crate::{Cause, Error};
+use body::Body;
+pub use encode::{EncodeError, encode};
+
+/// Four of these are an undefined instruction.
+const PADDING: u8 = 0;
+
+/// `stubs` has the function that [`Inst::Trap`] goes to, for each trap that occurs. Gives the listing if asked to.
+pub fn assemble(
+    program: &Program,
+    functions: Vec<(FuncId, Vec<Inst>)>,
+    stubs: &BTreeMap<Trap, FuncId>,
+    options: Options,
+) -> Result<(Image, Option<String>), Error> {
+    let assembled = each_function(program, functions, |id, insts| {
+        let body = Body::new(insts, stubs)?;
+        Ok((write::bytes(id, &body, if options.for_size { 4 } else { 16 })?, options.listing.then_some(body)))
+    })?;
+    let (functions, bodies): (Vec<_>, Vec<_>) = assembled.into_iter().map(|(_, both)| both).unzip();
+    let (image, layout) = link::link(program, Machine::Aarch64, &functions, PADDING)
+        .map_err(|error| Error { function: error.function, cause: Cause::Link(error.cause) })?;
+    let listing = bodies.into_iter().collect::<Option<Vec<Body>>>().filter(|_| options.listing).map(|bodies| {
+        link::listing(program, &layout, "\t.arch armv8-a\n", PADDING, |at, names, f| {
+            write::text(&bodies[at], at, names, f)
+        })
+    });
+    Ok((image, listing))
+}

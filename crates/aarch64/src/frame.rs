@@ -1,0 +1,190 @@
+//! The stack frame: its layout, the prologue and the epilogue.
+//!
+//! From the stack pointer up: outgoing arguments, spills, the IR's frame, saved registers, and then the caller's
+//! outgoing arguments. In a small frame the saved registers come first instead, so that the first of their stores
+//! makes all of it. A catching function saves what [`Unwinder`] says.
+
+use planish_ir::{ContextSource, FuncId, Program, Symbol};
+use planish_mach::{Code, Needs, Reg, RegSet};
+
+use crate::immediate::{self, Steps};
+use crate::inst::{Address, Area, Direction, Inst, PROBE_BYTES, Place, Size, Transfer, Width};
+use crate::regs::{CONTEXT, FLOAT, GENERAL, IP0, MEMORY, PRESERVED, SP, ZR, x};
+use crate::unwind::Unwinder;
+use crate::verify::Promise;
+
+/// The most that the store of one register can take from the stack, and its load give back.
+const LONGEST_PUSH: u32 = 240;
+
+/// The sizes of the parts of a frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Areas {
+    pub outgoing: u32,
+    pub spills: u32,
+    pub locals: u32,
+}
+
+/// The bytes that [`save`] fills.
+pub fn saved_bytes(regs: RegSet) -> u32 {
+    (8 * regs.len() as u32).next_multiple_of(16)
+}
+
+/// Takes `bytes` of stack and stores the registers at its bottom, or loads them and gives the bytes back.
+pub fn save(direction: Direction, regs: RegSet, bytes: u32) -> Vec<Inst> {
+    let (mut insts, mut offset) = (Vec::new(), 0);
+    for (bank, width) in [(GENERAL, Width::Int(Size::X)), (FLOAT, Width::Float(Size::X))] {
+        for pair in (regs & bank).iter().collect::<Vec<_>>().chunks(2) {
+            let address = match (offset, direction) {
+                (0, Direction::Store) => Address::Push(bytes),
+                (0, Direction::Load) => Address::Pop(bytes),
+                _ => Address::Offset(SP, offset),
+            };
+            let (rt, second) = (pair[0], pair.get(1).copied());
+            insts.push(Inst::Transfer(Transfer { direction, width, rt, second, address, guarded: false }));
+            offset += 8 * pair.len() as i32;
+        }
+    }
+    if direction == Direction::Load {
+        insts.reverse();
+    }
+    insts
+}
+
+/// Makes `transfer` at any offset from `base`, by way of [`IP0`] if need be.
+pub fn transfer_at(transfer: Transfer, base: Reg, offset: i64) -> Steps {
+    let (page, within) = immediate::split_offset(transfer.width, offset);
+    let mut steps = if page == 0 { Steps::new() } else { immediate::add(IP0, base, page) };
+    let address = Address::Offset(if page == 0 { base } else { IP0 }, within);
+    steps.push(Inst::Transfer(Transfer { address, ..transfer }));
+    steps
+}
+
+/// Moves a pointer to or from the field at `offset` from the context.
+pub fn field(direction: Direction, rt: Reg, offset: i32) -> Steps {
+    let (width, address) = (Width::Int(Size::X), Address::Offset(CONTEXT, 0));
+    transfer_at(Transfer { direction, width, rt, second: None, address, guarded: false }, CONTEXT, offset.into())
+}
+
+pub struct Frame<'a> {
+    saved: RegSet,
+    /// The bytes that saving the registers takes from the stack, and those that are taken after that.
+    pushed: u32,
+    below: u32,
+    spills_at: u32,
+    locals_at: u32,
+    context: ContextSource,
+    guarded: Option<i32>,
+    unwinder: &'a Unwinder,
+    catches: bool,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(
+        program: &Program,
+        id: FuncId,
+        areas: Areas,
+        written: RegSet,
+        needs: &Needs,
+        unwinder: &'a Unwinder,
+    ) -> Frame<'a> {
+        let (declaration, guarded) = (&program.declarations[id], program.guarded);
+        let catches = declaration.catches;
+        let context = if needs.context[id] || catches { declaration.context } else { ContextSource::Caller };
+        let mut saved = (written & PRESERVED) - RegSet::of(MEMORY);
+        if context != ContextSource::Caller {
+            saved.insert(CONTEXT);
+            saved |= guarded.map_or(RegSet::EMPTY, |_| RegSet::of(MEMORY));
+        }
+        let locals_at = (areas.outgoing + areas.spills).next_multiple_of(8);
+        let (mut pushed, mut below) = (saved_bytes(saved), (locals_at + areas.locals).next_multiple_of(16));
+        let mut start = 0;
+        if catches {
+            pushed = unwinder.catch_bytes();
+        } else if pushed > 0 && areas.outgoing == 0 && pushed + below <= LONGEST_PUSH {
+            (start, pushed, below) = (pushed, pushed + below, 0);
+        }
+        let (spills_at, locals_at) = (start + areas.outgoing, start + locals_at);
+        Frame { saved, pushed, below, spills_at, locals_at, context, guarded, unwinder, catches }
+    }
+
+    /// All the stack that the function takes.
+    pub fn bytes(&self) -> u32 {
+        self.pushed + self.below
+    }
+
+    pub fn promise(&self) -> Promise {
+        // Whoever sets the context saves the memory's register, and below that it may follow its field.
+        let follows_field = self.context == ContextSource::Caller && self.guarded.is_some();
+        let preserved = if follows_field { PRESERVED - RegSet::of(MEMORY) } else { PRESERVED };
+        Promise { preserved, stack_bytes: self.bytes(), unwinds_by: self.unwinder.leave() }
+    }
+
+    fn set_context(&self) -> Steps {
+        let mut steps = match self.context {
+            ContextSource::Caller => return Steps::new(),
+            ContextSource::Param(offset) => immediate::add(CONTEXT, x(0), offset.into()),
+            ContextSource::Static(data, offset) => {
+                let locate = Inst::Locate { rd: CONTEXT, place: Place::Symbol(Symbol::Data(data)) };
+                [locate].into_iter().chain(immediate::add(CONTEXT, CONTEXT, offset.into())).collect()
+            }
+        };
+        steps.extend(self.guarded.into_iter().flat_map(|offset| field(Direction::Load, MEMORY, offset)));
+        steps
+    }
+
+    fn prologue(&self) -> Vec<Inst> {
+        let mut insts = match self.catches {
+            true => self.unwinder.catch(self.set_context()),
+            false => save(Direction::Store, self.saved, self.pushed).into_iter().chain(self.set_context()).collect(),
+        };
+        let (pages, rest) = (self.below / PROBE_BYTES, self.below % PROBE_BYTES);
+        insts.extend((pages > 0).then_some(Inst::Probe(pages)));
+        insts.extend(immediate::add(SP, SP, -i64::from(rest)));
+        // What is left untouched here and what a callee pushes are together less than a guard.
+        if rest > PROBE_BYTES / 2 {
+            insts.push(Inst::transfer(Direction::Store, Width::Int(Size::X), ZR, Address::Offset(SP, 0)));
+        }
+        insts
+    }
+
+    fn epilogue(&self) -> Vec<Inst> {
+        if self.catches {
+            return vec![Inst::TailCall(self.unwinder.leave())];
+        }
+        let restore = save(Direction::Load, self.saved, self.pushed);
+        immediate::add(SP, SP, self.below.into()).into_iter().chain(restore).chain([Inst::Ret]).collect()
+    }
+
+    fn offset(&self, area: Area, offset: u32) -> i64 {
+        let start = match area {
+            Area::Outgoing => 0,
+            Area::Spills => self.spills_at,
+            Area::Locals => self.locals_at,
+            Area::Incoming => self.bytes(),
+        };
+        i64::from(start) + i64::from(offset)
+    }
+
+    /// Replaces the entry, the returns and the stack addresses with real instructions.
+    pub fn apply(&self, code: &mut Code<Inst>) {
+        for data in code.blocks.values_mut() {
+            for inst in std::mem::take(&mut data.insts) {
+                let insts = &mut data.insts;
+                match inst {
+                    Inst::Entry(_) => insts.extend(self.prologue()),
+                    Inst::Return(_) => insts.extend(self.epilogue()),
+                    Inst::Raise(_) => insts.push(Inst::TailCall(self.unwinder.leave())),
+                    // Calls that differ only in what they are said to use are the same code.
+                    Inst::Call(callee, _) => insts.push(Inst::Call(callee, Box::default())),
+                    Inst::StackAddress { rd, area, offset } => {
+                        insts.extend(immediate::add(rd, SP, self.offset(area, offset)));
+                    }
+                    Inst::Transfer(transfer @ Transfer { address: Address::Stack(area, offset), .. }) => {
+                        insts.extend(transfer_at(transfer, SP, self.offset(area, offset)));
+                    }
+                    inst => insts.push(inst),
+                }
+            }
+        }
+    }
+}

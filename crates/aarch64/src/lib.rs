@@ -1,0 +1,16 @@
+//! The AArch64 back end: from legalized SSA to Armv8.0-A code for Linux.
+
+mod abi;
+mod compile;
+mod effects;
+pub mod emit;
+mod frame;
+pub mod immediate;
+pub mod inst;
+pub mod regs;
+mod select;
+mod tidy;
+mod unwind;
+mod verify;
+
+pub use compile::{Cause, Error, compile};

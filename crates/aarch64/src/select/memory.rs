@@ -1,0 +1,148 @@
+//! Loads, stores and their addressing modes.
+//!
+//! A mode has an index or an offset, never both. Where a pointer serves several offsets, they share the sum of base
+//! and index. Where it serves one, that goes into the base, which is then the same on every trip round a loop.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Access, DataId, Function, Op, Space, Symbol, Type, Value};
+use planish_mach::Reg;
+
+use super::{Made, Selector};
+use crate::immediate::{self, is_offset, split_offset};
+use crate::inst::{Address, Alu, Area, Direction, Extend, Inst, Operand, Place, Shift, Size, Transfer, View, Width};
+use crate::regs::{MEMORY, ZR};
+
+/// The accesses that go through a pointer.
+#[derive(Clone, Copy, Default)]
+pub struct Accesses {
+    count: u32,
+    /// The one offset that they all have.
+    offset: Option<i32>,
+}
+
+pub fn accesses(function: &Function) -> SecondaryMap<Value, Accesses> {
+    let mut pointers: SecondaryMap<Value, Accesses> = SecondaryMap::new();
+    for &inst in function.blocks.values().flat_map(|block| &block.insts) {
+        if let Op::Load(access) | Op::Store(access) = function.op(inst) {
+            let Accesses { count, offset } = &mut pointers[function.args(inst)[0]];
+            *offset = Some(access.offset).filter(|&own| *count == 0 || *offset == Some(own));
+            *count += 1;
+        }
+    }
+    pointers
+}
+
+fn width(ty: Type, access: Access) -> Width {
+    let size = Size::of(ty);
+    match (access.bytes, access.signed) {
+        _ if ty.is_float() => Width::Float(size),
+        (1, false) => Width::U8,
+        (1, true) => Width::S8(size),
+        (2, false) => Width::U16,
+        (2, true) => Width::S16(size),
+        (4, false) => Width::Int(Size::W),
+        (4, true) => Width::S32,
+        _ => Width::Int(Size::X),
+    }
+}
+
+impl Selector<'_> {
+    fn transfer(&mut self, direction: Direction, width: Width, rt: Reg, pointer: Value, access: Access) {
+        let (address, guarded) = (self.address(pointer, access.offset.into(), width), access.space == Space::Guarded);
+        self.emit(Inst::Transfer(Transfer { direction, width, rt, second: None, address, guarded }));
+    }
+
+    pub(super) fn load(&mut self, value: Value, access: Access) {
+        let ty = self.function.ty(value);
+        let (width, rt) = match self.wanted[value] {
+            Some(rt) if self.widened[value] => (width(Type::I64, Access { signed: true, ..access }), rt),
+            Some(rt) => (width(ty, access), rt),
+            // It is made only to see whether it faults.
+            None => (width(ty.as_int(), access), ZR),
+        };
+        self.transfer(Direction::Load, width, rt, self.function.args(value)[0], access);
+    }
+
+    pub(super) fn store(&mut self, pointer: Value, mut stored: Value, access: Access) {
+        // Bits are stored from the bank that they are in.
+        if let (Op::Bitcast, &[source]) = self.def(stored)
+            && u32::from(access.bytes) == self.function.ty(stored).bytes()
+        {
+            stored = source;
+        }
+        let ty = self.function.ty(stored);
+        let (ty, rt) = match self.constant_of(stored) {
+            Some(0) => (ty.as_int(), ZR),
+            _ if ty == Type::I64 && access.bytes < 8 => (ty, self.low_half(stored)),
+            _ => (ty, self.base(stored)),
+        };
+        self.transfer(Direction::Store, width(ty, access), rt, pointer, access);
+        if self.function.op(pointer) == Op::Context && Some(access.offset) == self.program.guarded {
+            self.emit(Inst::mov(Size::X, MEMORY, rt));
+        }
+    }
+
+    /// A reserved register plus a constant.
+    fn anchored(&mut self, base: Reg, offset: i64) -> Reg {
+        if offset == 0 { base } else { self.remade(Made::Anchor(base, offset)) }
+    }
+
+    fn address(&mut self, pointer: Value, offset: i64, width: Width) -> Address {
+        if let Some((base, constant)) = self.anchor_of(pointer) {
+            let (page, within) = split_offset(width, constant.wrapping_add(offset));
+            return Address::Offset(self.anchored(base, page), within);
+        }
+        match self.def(pointer) {
+            (Op::Frame, _) if offset >= 0 => return Address::Stack(Area::Locals, offset as u32),
+            (Op::Add, &[a, b]) if let Some(address) = self.indexed(pointer, a, b, offset, width) => return address,
+            _ => {}
+        }
+        let (mut base, (page, within)) = (self.base(pointer), split_offset(width, offset));
+        if page != 0 {
+            let fits = immediate::arithmetic(page as u64).is_some();
+            let src = if fits { Operand::Imm(page as u64) } else { Operand::reg(self.constant(page as u64)) };
+            base = self.computed(View::Int(Size::X), |rd| Inst::alu(Alu::Add, Size::X, rd, base, src));
+        }
+        Address::Offset(base, within)
+    }
+
+    /// The mode that adds `a` and `b` itself, unless their sum is better kept in a register.
+    fn indexed(&mut self, pointer: Value, a: Value, b: Value, offset: i64, width: Width) -> Option<Address> {
+        let (base, index) = if self.anchor_of(b).is_some() { (b, a) } else { self.commuted(Alu::Add, a, b) };
+        let accesses = self.pointers[pointer];
+        let is_spare = accesses.count == self.uses[pointer].all && accesses.offset.is_some();
+        if let Some(constant) = self.constant_of(index) {
+            let total = offset.wrapping_add(constant as i64);
+            let folds = accesses.count == self.uses[pointer].all && is_offset(width, total);
+            return folds.then(|| Address::Offset(self.base(base), total as i32));
+        }
+        let base = match self.anchor_of(base) {
+            Some((base, constant))
+                if !is_offset(width, offset) || (is_spare && (offset == 0 || self.is_near(pointer))) =>
+            {
+                self.anchored(base, constant.wrapping_add(offset))
+            }
+            None if is_spare && offset == 0 && self.is_near(pointer) => self.base(base),
+            _ => return None,
+        };
+        let (index, scaled) = match self.as_shift(index) {
+            Some((source, Shift::Lsl, count @ 1..)) if u32::from(count) == width.bytes().ilog2() => (source, true),
+            _ => (index, false),
+        };
+        let (index, extend) = match self.def(index) {
+            (Op::ExtendU, &[narrow]) => (narrow, Extend::Uxtw),
+            (Op::ExtendS, &[narrow]) => (narrow, Extend::Sxtw),
+            _ => (index, Extend::Uxtx),
+        };
+        Some(Address::Indexed { base, index: self.base(index), extend, scaled })
+    }
+
+    pub(super) fn table_entry(&mut self, value: Value, table: DataId) {
+        let base = self.remade(Made::Place(Place::Symbol(Symbol::Data(table))));
+        let index = self.reg(self.function.args(value)[0]);
+        let entry = Address::Indexed { base, index, extend: Extend::Uxtw, scaled: true };
+        let distance = self.computed(View::Int(Size::X), |rt| Inst::transfer(Direction::Load, Width::S32, rt, entry));
+        let rd = self.reg(value);
+        self.emit(Inst::alu(Alu::Add, Size::X, rd, base, Operand::reg(distance)));
+    }
+}
