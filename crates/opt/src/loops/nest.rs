@@ -86,7 +86,8 @@ impl Nest {
     pub fn close(&mut self, function: &mut Function, wanted: impl Fn(&Inner) -> bool) {
         let mut closed: SecondaryMap<LoopId, bool> = SecondaryMap::new();
         self.inner.iter().for_each(|inner| closed[inner.id] = wanted(inner));
-        let mut closer = Closer { nest: self, closed, found: FxHashMap::default(), added: Vec::new() };
+        let preheaders = self.inner.iter().map(|inner| (inner.id, Some(inner.preheader))).collect();
+        let mut closer = Closer { nest: self, closed, preheaders, found: FxHashMap::default(), added: Vec::new() };
         for &block in &self.cfg.order {
             for position in 0..function.blocks[block].insts.len() {
                 let inst = function.blocks[block].insts[position];
@@ -132,6 +133,7 @@ impl Inner {
 struct Closer<'a> {
     nest: &'a Nest,
     closed: SecondaryMap<LoopId, bool>,
+    preheaders: SecondaryMap<LoopId, Option<Block>>,
     found: FxHashMap<(Value, Block), Value>,
     /// Each new parameter, after the value that it stands for and its block.
     added: Vec<(Value, Block, Value)>,
@@ -154,6 +156,10 @@ impl Closer<'_> {
             }
             path.push(at);
             match cfg.preds(at) {
+                // A parameter inside another loop would be a value of that loop, which nothing then closes.
+                _ if let Some(preheader) = loops.innermost(at).and_then(|other| self.preheaders[other]) => {
+                    at = preheader
+                }
                 &[pred] if !loops.contains(id, pred) => at = pred,
                 _ => {
                     let param = function.add_param(at, function.ty(value));
