@@ -26,12 +26,34 @@ pub fn rule(text: &'static str) -> Result<Rule, String> {
     while !parser.eat("=>") {
         guards.push(if guarded { parser.term()? } else { return Err("expected `if` or `=>`".into()) });
     }
+    if guarded && guards.is_empty() {
+        return Err("expected a guard".into());
+    }
+    if let Some(name) = guards.iter().find_map(|guard| variable_in(guard, &pattern)) {
+        return Err(format!("a guard can only ask about `{}`, which is no constant", parser.names[name]));
+    }
     parser.part = Part::Result;
     let result = parser.term()?;
     if parser.rest.trim().is_empty() {
         Ok(Rule { pattern, guards, result })
     } else {
         Err("text after the result".into())
+    }
+}
+
+/// A name with which a guard computes, though the pattern does not make it a constant.
+fn variable_in(guard: &Term, pattern: &Term) -> Option<usize> {
+    match guard {
+        Term::Name(name) => (!binds_constant(pattern, *name)).then_some(*name),
+        Term::Apply { args, .. } => args.iter().find_map(|arg| variable_in(arg, pattern)),
+        Term::Constant(_) | Term::Literal(_) | Term::Width | Term::Query(..) => None,
+    }
+}
+
+fn binds_constant(pattern: &Term, name: usize) -> bool {
+    match pattern {
+        Term::Apply { args, .. } => args.iter().any(|arg| binds_constant(arg, name)),
+        _ => *pattern == Term::Constant(name),
     }
 }
 
@@ -67,6 +89,9 @@ impl Parser {
         let number = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| i64::from_str_radix(hex, 16));
         Ok(match (number, word.strip_prefix('#')) {
             (Ok(number), _) => Term::Literal(number),
+            _ if word.starts_with(|first: char| first.is_ascii_digit() || first == '-') => {
+                return Err(format!("`{word}` is no number"));
+            }
             (_, Some(name)) if self.part == Part::Pattern => Term::Constant(self.name(name)?),
             _ if word == "width" => Term::Width,
             _ if self.part == Part::Pattern && self.eat(":(") => {
