@@ -93,19 +93,27 @@ impl State<'_> {
         }
     }
 
-    fn write(&mut self, place: Place, class: Class, value: Option<Reg>) -> Result<(), CheckError> {
+    /// Whether the machine has such a place for the class.
+    fn has_room(&self, place: Place, class: Class) -> bool {
         let machine = &self.problem.machine;
         match place {
-            Place::Reg(reg) if machine.bank(class).contains(reg) => self.regs[reg.index()] = value,
-            Place::Slot(start) if start % 4 == 0 && start + machine.bytes(class) <= self.allocation.spill_bytes => {
-                for word in (start..start + machine.bytes(class)).step_by(4) {
+            Place::Reg(reg) => machine.bank(class).contains(reg),
+            Place::Slot(start) => start % 4 == 0 && start + machine.bytes(class) <= self.allocation.spill_bytes,
+        }
+    }
+
+    fn write(&mut self, place: Place, class: Class, value: Option<Reg>) -> Result<(), CheckError> {
+        match place {
+            _ if !self.has_room(place, class) => return Err(CheckError::WrongMove(self.block)),
+            Place::Reg(reg) => self.regs[reg.index()] = value,
+            Place::Slot(start) => {
+                for word in (start..start + self.problem.machine.bytes(class)).step_by(4) {
                     match value {
                         Some(value) => self.words.insert(word, (value, start)),
                         None => self.words.remove(&word),
                     };
                 }
             }
-            _ => return Err(CheckError::WrongMove(self.block)),
         }
         Ok(())
     }
@@ -118,8 +126,9 @@ impl State<'_> {
         let machine = &self.problem.machine;
         let (value, possible) = match (step.from, step.to) {
             (Source::Remat(value), Place::Reg(_)) => (Some(value), self.problem.is_remat(value)),
-            (Source::At(from @ Place::Reg(reg)), _) => (self.read(from), machine.bank(step.class).contains(reg)),
-            (Source::At(from), Place::Reg(_)) => (self.read(from), true),
+            (Source::At(from @ Place::Reg(_)), _) | (Source::At(from), Place::Reg(_)) => {
+                (self.read(from), self.has_room(from, step.class))
+            }
             (_, Place::Slot(_)) => (None, false),
         };
         let whole = value
