@@ -45,7 +45,7 @@ pub enum Class {
 }
 
 /// What an instruction does with a register operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Use,
     /// Written after every use is read.

@@ -98,3 +98,6 @@ fn demand_on(function: &Function, inst: Value, index: usize, bits: u64) -> u64 {
         _ => u64::MAX,
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -267,3 +267,6 @@ pub fn negated<T>(op: Op, a: T, b: T) -> (Op, T, T) {
         _ => unreachable!("{op:?} is no comparison of integers"),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -17,6 +17,8 @@ mod rules;
 mod shadow_stack;
 mod simplify;
 mod sink;
+#[cfg(test)]
+mod testing;
 mod whole;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};

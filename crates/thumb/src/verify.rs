@@ -132,3 +132,6 @@ fn step(inst: &Inst, stack: &mut Stack, promise: Promise) -> Result<bool, Verify
     }
     Ok(false)
 }
+
+#[cfg(test)]
+mod tests;

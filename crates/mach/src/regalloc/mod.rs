@@ -31,6 +31,7 @@ use problem::Problem;
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
     /// What may be allocated, for integers and for floats. No two of them overlap.
+    /// A bank has room for the uses of any one instruction, with each tied use counted twice.
     pub banks: [RegSet; 2],
     /// Those that [`crate::Wishes::cheap`] asks for.
     pub cheap: RegSet,

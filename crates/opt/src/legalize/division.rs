@@ -126,3 +126,6 @@ fn high_product(builder: &mut Builder, machine: Machine, x: Value, factor: u64) 
     let top = multiply_add(builder, high, factor >> 32, carries[0]);
     builder.binary(Op::Add, top, carries[1])
 }
+
+#[cfg(test)]
+mod tests;

@@ -92,3 +92,6 @@ pub static NARROW: LazyLock<Rules> =
     LazyLock::new(|| Rules::parse(include_str!("../../rules/narrow.rules")).expect("the rules are well formed"));
 pub static WIDE: LazyLock<Rules> =
     LazyLock::new(|| Rules::parse(include_str!("../../rules/wide.rules")).expect("the rules are well formed"));
+
+#[cfg(test)]
+mod tests;

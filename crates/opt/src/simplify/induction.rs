@@ -136,3 +136,6 @@ fn counter_range(ty: Type, start: Facts, step: i64, test: &Test, limit: Facts, i
         (low + offset.min(0) >= whole.0 && high + offset.max(0) <= whole.1).then(|| Facts::wrapping(ty, low, high))
     })
 }
+
+#[cfg(test)]
+mod tests;
