@@ -5,7 +5,9 @@ use planish_ir::{FuncId, Function, Program};
 
 use super::Run;
 use crate::legalize::{self, Routines};
-use crate::{Context, Level, Machine, dead, demanded, flow, loops, merge_checks, shadow_stack, simplify, sink, whole};
+use crate::{
+    Context, Level, Machine, dead, demanded, flow, loops, merge_checks, recompute, shadow_stack, simplify, sink, whole,
+};
 
 impl Run<'_> {
     fn all(&mut self, pass: impl Fn(&mut Function, &Context) + Sync) {
@@ -28,6 +30,7 @@ impl Run<'_> {
             "flow" => self.all(|function, _| flow::clean_up(function)),
             "dead" => self.all(|function, _| dead::remove_dead_code(function)),
             "demanded" => self.all(|function, _| _ = demanded::drop_unused_bits(function)),
+            "recompute" => self.all(|function, _| recompute::recompute_after_calls(function)),
             "sink" => self.all(|function, _| sink::sink(function)),
             "merge_checks" => self.all(|function, context| merge_checks::merge_checks(function, context.level)),
             "hoist" => self.all(|function, context| _ = loops::hoist_invariants(function, context)),
