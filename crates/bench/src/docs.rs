@@ -12,7 +12,7 @@ use crate::race::{Route, Row, Track};
 use crate::rust_guest::Toolchain;
 use crate::table::{Column, Figure, Table};
 
-const PAGE: &str = "docs/performance.md";
+pub const PAGE: &str = "docs/performance.md";
 const CHART: &str = "performance.svg";
 const ROUTES: [Route; 4] = [Route::Planish, Route::Unchecked, Route::Tuned, Route::Wasm2c];
 
@@ -54,7 +54,7 @@ pub fn write(mut track: Track, programs: &[Program]) -> Result<()> {
 }
 
 /// Puts `text` between the markers called `name`.
-fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
+pub fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
     let (begin, end) = (format!("<!-- begin {name} -->"), format!("<!-- end {name} -->"));
     let from = page.find(&begin).with_context(|| format!("{PAGE} lacks {begin}"))? + begin.len();
     let length = page[from..].find(&end).with_context(|| format!("{PAGE} lacks {end}"))?;
@@ -62,7 +62,7 @@ fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-fn processor() -> Result<String> {
+pub fn processor() -> Result<String> {
     let info = read_text(Path::new("/proc/cpuinfo"))?;
     let model = info.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim()));
     Ok(format!("{} threads of {}", thread::available_parallelism()?, model.unwrap_or(std::env::consts::ARCH)))

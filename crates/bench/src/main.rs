@@ -13,6 +13,7 @@ mod race;
 mod rust_guest;
 mod table;
 mod wasm2c;
+mod wasmtime;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -37,6 +38,9 @@ use table::{Column, Figure, Table};
 struct Arguments {
     /// The programs to run; all by default
     names: Vec<String>,
+    /// What to compile for
+    #[arg(long, default_value = "cortex-m4f", conflicts_with_all = ["inspection", "bounds", "peers", "check", "bless"])]
+    target: Machine,
     /// The optimization level of every route
     #[arg(short = 'O', default_value = "2")]
     level: Level,
@@ -78,6 +82,15 @@ struct Arguments {
     write_docs: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Machine {
+    /// Modelled cycles and bytes, against native code and wasm2c + LLVM
+    CortexM4f,
+    /// Run time and compile time on this machine, against Wasmtime
+    #[value(name = "x86_64-linux")]
+    X64,
+}
+
 fn main() -> ExitCode {
     match run(&Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
@@ -98,7 +111,10 @@ fn run(arguments: &Arguments) -> Result<()> {
         Program::find(&programs, name)?;
     }
     let track = prepare(arguments)?;
-    if arguments.check {
+    if arguments.target == Machine::X64 {
+        let compiler = track.compiler.as_ref().context("this race needs the compiler")?;
+        wasmtime::race(&track.cache, compiler, &chosen(arguments, &programs), arguments.level, arguments.write_docs)
+    } else if arguments.check {
         baseline::check(&track, &programs)
     } else if arguments.bless {
         baseline::bless(&track, &programs)
@@ -137,10 +153,13 @@ fn profile(arguments: &Arguments, track: &Track, program: &Program) -> Result<Pr
     Ok(track.gauge.run(&row.lap(arguments.route).context("the route did not run")?.firmware)?.profile)
 }
 
+fn chosen<'a>(arguments: &Arguments, programs: &'a [Program]) -> Vec<&'a Program> {
+    programs.iter().filter(|program| arguments.names.is_empty() || arguments.names.contains(&program.name)).collect()
+}
+
 /// A program that fails does not hide the others' figures.
 fn compare(arguments: &Arguments, track: &Track, programs: &[Program]) -> Result<()> {
-    let is_chosen = |program: &&Program| arguments.names.is_empty() || arguments.names.contains(&program.name);
-    let chosen = Vec::from_iter(programs.iter().filter(is_chosen));
+    let chosen = chosen(arguments, programs);
     let mut routes = Vec::new();
     routes.extend((!arguments.peers).then_some(Route::Planish));
     routes.extend(arguments.bounds.is_some().then_some(Route::Unchecked));

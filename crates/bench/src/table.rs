@@ -98,8 +98,8 @@ pub fn groups<'a>(rows: &'a [Row], programs: &[Program]) -> Vec<(&'static str, V
 }
 
 pub struct Table {
-    titles: Vec<[&'static str; 2]>,
-    lines: Vec<Vec<String>>,
+    pub titles: Vec<[&'static str; 2]>,
+    pub lines: Vec<Vec<String>>,
 }
 
 impl Table {

@@ -8,7 +8,7 @@ use super::format::{digit, float, float_rm, general, general_rm};
 use crate::inst::Size::{Byte, Dword, Qword, Word};
 use crate::inst::{Alu, Bits, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_BYTES, Precision, Shift, Size};
 use crate::inst::{Target, Unary};
-use crate::regs::{RAX, RCX, RDX, RSP, SCRATCH};
+use crate::regs::{LOW, RAX, RCX, RDX, RSP, SCRATCH};
 
 /// The extension that makes an arithmetic opcode a comparison.
 const COMPARE: u8 = 7;
@@ -250,6 +250,10 @@ impl Encoded {
                 tied(dst, otherwise).and(self.load_form(size, &[0x0f, 0x40 + cond as u8], dst, then))
             }
 
+            // The short prefix can extend only the register field.
+            Inst::FloatMove { dst, src: Operand::Reg(src), .. } if LOW.contains(dst) && !LOW.contains(src) => {
+                self.two_floats(packed(0x29), src, dst)
+            }
             Inst::FloatMove { dst, src: Operand::Reg(src), .. } => self.two_floats(packed(0x28), dst, src),
             Inst::FloatMove { precision, dst, src } => self.two_floats(scalar(precision, 0x10), dst, src),
             Inst::FloatStore { precision, to, src } => self.two_floats(scalar(precision, 0x11), src, to),

@@ -1,0 +1,142 @@
+/* Races one module, compiled by planish and linked in, against Wasmtime. All times are seconds of CPU time.
+ *
+ *   duel run MODULE                 prints each side's time for one call, ours first
+ *   duel compile MODULE             prints Wasmtime's time to compile and serialize the module
+ *   duel time COMMAND...            prints the time that the command takes
+ */
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "app.h"
+#include "wasmtime.h"
+
+/* In a round, the sides take turns until each has run for a lap, so that both meet the same disturbances. */
+enum { ROUNDS = 3 };
+static const double LAP = 0.2, TURN = 0.01;
+
+extern char **environ;
+
+static void require(bool holds, const char *complaint) {
+    if (holds) return;
+    fprintf(stderr, "%s\n", complaint);
+    exit(1);
+}
+
+static double now(clockid_t clock) {
+    struct timespec time;
+    require(!clock_gettime(clock, &time), "cannot read the clock");
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static module *compile(engine *engine, const char *path) {
+    FILE *file = fopen(path, "rb");
+    require(file && !fseek(file, 0, SEEK_END), "cannot open the module");
+    size_t size = (size_t)ftell(file);
+    uint8_t *wasm = malloc(size);
+    rewind(file);
+    require(wasm && fread(wasm, 1, size, file) == size, "cannot read the module");
+    module *compiled;
+    require(!wasmtime_module_new(engine, wasm, size, &compiled), "Wasmtime refuses the module");
+    return compiled;
+}
+
+static app_instance app;
+static context *their_context;
+static tagged their_run;
+
+static int32_t run_ours(void) {
+    int32_t result;
+    require(!app_call_run(&app, &result), "planish's code traps");
+    return result;
+}
+
+static int32_t run_theirs(void) {
+    tagged result;
+    failure *trap = NULL;
+    require(!wasmtime_func_call(their_context, &their_run.of.item, NULL, 0, &result, 1, &trap) && !trap,
+            "Wasmtime's code traps");
+    return result.of.i32;
+}
+
+typedef struct {
+    int32_t (*run)(void);
+    uint8_t *memory;
+    double seconds, calls, best;
+} side;
+
+static void race(const char *path) {
+    engine *engine = wasm_engine_new();
+    their_context = wasmtime_store_context(wasmtime_store_new(engine, NULL, NULL));
+    handle instance;
+    tagged memory;
+    failure *trap = NULL;
+    require(!wasmtime_instance_new(their_context, compile(engine, path), NULL, 0, &instance, &trap) && !trap &&
+                wasmtime_instance_export_get(their_context, &instance, "run", 3, &their_run) &&
+                wasmtime_instance_export_get(their_context, &instance, "memory", 6, &memory),
+            "Wasmtime cannot instantiate the module");
+    require(!app_init(&app), "planish's code cannot instantiate the module");
+
+    /* Each call starts from a copy of the fresh memory. A new instance would have it time page faults. */
+    size_t size = wasmtime_memory_data_size(their_context, &memory.of.item);
+    side sides[] = {{.run = run_ours, .memory = app_memory(&app, 0, (uint32_t)size)},
+                    {.run = run_theirs, .memory = wasmtime_memory_data(their_context, &memory.of.item)}};
+    uint8_t *fresh = malloc(size);
+    require(fresh && sides[0].memory && !memcmp(sides[0].memory, sides[1].memory, size), "the fresh memories differ");
+    memcpy(fresh, sides[0].memory, size);
+    int32_t expected = run_theirs();
+    require(expected, "the program reports failure");
+
+    for (int round = 0; round < ROUNDS; round++) {
+        while (sides[0].seconds < LAP || sides[1].seconds < LAP) {
+            side *next = &sides[sides[1].seconds < sides[0].seconds];
+            for (double end = next->seconds + TURN; next->seconds < end; next->calls++) {
+                memcpy(next->memory, fresh, size);
+                double start = now(CLOCK_THREAD_CPUTIME_ID);
+                int32_t result = next->run();
+                next->seconds += now(CLOCK_THREAD_CPUTIME_ID) - start;
+                require(result == expected, "the results differ");
+            }
+        }
+        for (side *each = sides; each < sides + 2; each++) {
+            double mean = each->seconds / each->calls;
+            if (round == 0 || mean < each->best) each->best = mean;
+            each->seconds = each->calls = 0;
+        }
+    }
+    printf("%.9f %.9f\n", sides[0].best, sides[1].best);
+}
+
+static void time_compilation(const char *path) {
+    double start = now(CLOCK_PROCESS_CPUTIME_ID);
+    byte_vector code;
+    require(!wasmtime_module_serialize(compile(wasm_engine_new(), path), &code), "Wasmtime cannot serialize");
+    printf("%.9f\n", now(CLOCK_PROCESS_CPUTIME_ID) - start);
+}
+
+static void time_command(char **command) {
+    pid_t child;
+    int status;
+    struct rusage used;
+    require(!posix_spawnp(&child, command[0], NULL, NULL, command, environ), "cannot start the command");
+    require(wait4(child, &status, 0, &used) == child && status == 0, "the command fails");
+    printf("%.9f\n", (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+                         (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6);
+}
+
+int main(int count, char **arguments) {
+    require(count >= 3, "usage: duel run MODULE | compile MODULE | time COMMAND...");
+    if (!strcmp(arguments[1], "run")) {
+        race(arguments[2]);
+    } else if (!strcmp(arguments[1], "compile")) {
+        time_compilation(arguments[2]);
+    } else {
+        require(!strcmp(arguments[1], "time"), "no such mode");
+        time_command(arguments + 2);
+    }
+    return 0;
+}

@@ -1,0 +1,6 @@
+//! The encoder and the assembler against LLVM's, and the verifier's refusals.
+
+mod assembler;
+mod encoder;
+mod forms;
+mod refusals;
