@@ -156,10 +156,14 @@ impl Writer<'_> {
     /// Uses some of the counters from `first` on, now that their loop is over.
     fn after_loop(&mut self, first: usize) -> String {
         let mut text = if self.one_in(6) { self.store() } else { String::new() };
-        for counter in self.counters[first..].to_vec() {
+        for index in first..self.counters.len() {
             if self.one_in(3) {
                 let variable = self.variable(Int::I32);
-                text += &format!("    (local.set {variable} (i32.xor {} {}))\n", get(&variable), counter.value);
+                text += &format!(
+                    "    (local.set {variable} (i32.xor {} {}))\n",
+                    get(&variable),
+                    self.counters[index].value
+                );
             }
         }
         text
