@@ -53,7 +53,7 @@ pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<Code> {
         let id = program.declarations.push(Declaration::private(name, Vec::new(), Vec::new()));
         let kinds = text.numbers[starts[0]..][..length].iter().map(|&number| &text.kinds[number as usize]);
         let mut insts: Vec<Inst> = kinds.map(|kind| kind.inst.clone()).collect();
-        let mut call = Op::Call(Callee::Direct(id), Box::new(Linkage::default()));
+        let mut call = Op::Call(Callee::Direct(id), Box::<Linkage>::default());
         match insts[length - 1].op {
             Op::Call(Callee::Direct(callee), _) => insts[length - 1].op = Op::TailCall(callee),
             Op::Call(Callee::Indirect(reg), _) => insts[length - 1].op = Op::JumpTo(reg),

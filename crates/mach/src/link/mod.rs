@@ -143,11 +143,10 @@ impl Linker<'_> {
             }
         };
         match target {
-            Target::Symbol(Symbol::Func(id)) if needs_linker(self.program, id) => {
-                if !kind.is_branch() {
-                    return Err(LinkError::Foreign(self.program.declarations[id].name.clone()));
-                }
-            }
+            Target::Symbol(Symbol::Func(id)) if needs_linker(self.program, id) => match kind.is_branch() {
+                true => {}
+                false => return Err(LinkError::Foreign(self.program.declarations[id].name.clone())),
+            },
             _ if layout.placements[symbol].section == Section::Text && kind.is_relative() => {
                 let distance = layout.placements[symbol].offset as i64 - offset as i64;
                 let field = self.text[offset as usize..].first_chunk_mut().expect("a field lies in its function");
