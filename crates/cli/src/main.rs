@@ -12,6 +12,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use planish::{OptionError, Target};
 
+/// With the system's allocator, a fifth of a compile goes to allocation.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const AFTER_HELP: &str = "\
 Examples:
   planish compile app.wasm --target cortex-m4f        Write app.o and app.h

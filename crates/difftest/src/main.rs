@@ -13,6 +13,10 @@ use planish::{OptLevel, Options, Target};
 use planish_difftest::{Failure, GENERATORS, campaign};
 use planish_run::{Settings, machine_for};
 
+/// With the system's allocator, a fifth of a compile goes to allocation.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const LEVELS: [(&str, OptLevel); 3] = [("0", OptLevel::None), ("2", OptLevel::Speed), ("s", OptLevel::Size)];
 
 /// Runs generated modules through planish, on an emulated board, and through wasmi, and compares.

@@ -162,18 +162,22 @@ impl Function {
         self.floating(Op::Const(bits & ty.mask()), ty)
     }
 
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         if let Op::Const(bits) = self.op(value) { Some(bits) } else { None }
     }
 
+    #[inline]
     pub fn op(&self, value: Value) -> Op {
         self.values[value].op
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.values[value].ty
     }
 
+    #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
         &self.values[value].args
     }

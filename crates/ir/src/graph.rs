@@ -59,15 +59,18 @@ impl Cfg {
     }
 
     /// The source of each edge that leads to `block`, in [`Cfg::order`]. A source repeats for each of its edges.
+    #[inline]
     pub fn preds(&self, block: Block) -> &[Block] {
         &self.preds[block.index()]
     }
 
+    #[inline]
     pub fn reaches(&self, block: Block) -> bool {
         self.position[block.index()] != UNREACHED
     }
 
     /// The block's index in [`Cfg::order`].
+    #[inline]
     pub fn position(&self, block: Block) -> u32 {
         self.position[block.index()]
     }
@@ -127,15 +130,18 @@ impl Dominators {
     }
 
     /// The immediate dominator.
+    #[inline]
     pub fn parent(&self, block: Block) -> Option<Block> {
         self.nodes[block].parent
     }
 
+    #[inline]
     pub fn depth(&self, block: Block) -> u32 {
         self.nodes[block].depth
     }
 
     /// Whether every path to `block` passes `dominator`. A block dominates itself.
+    #[inline]
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
         let above = &self.nodes[dominator];
         self.nodes[block].first.wrapping_sub(above.first) < above.size

@@ -86,11 +86,13 @@ impl Loops {
         }
     }
 
+    #[inline]
     pub fn innermost(&self, block: Block) -> Option<LoopId> {
         self.innermost[block]
     }
 
     /// The loop whose header is `block`.
+    #[inline]
     pub fn headed_by(&self, block: Block) -> Option<LoopId> {
         self.innermost(block).filter(|&id| self.all[id].header == block)
     }
@@ -100,6 +102,7 @@ impl Loops {
     }
 
     /// Whether `block` is in the loop or in one inside it.
+    #[inline]
     pub fn contains(&self, id: LoopId, block: Block) -> bool {
         let outer = &self.all[id];
         self.innermost(block).is_some_and(|inner| self.all[inner].first.wrapping_sub(outer.first) < outer.size)

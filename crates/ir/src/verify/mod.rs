@@ -3,6 +3,7 @@
 mod body;
 mod inst;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::{
@@ -46,7 +47,11 @@ pub fn verify(program: &Program) -> Result<(), VerifyError> {
         let checked = declaration(scope, own, program.bodies[id].is_some());
         within(checked.and(unique(own.linkage == Linkage::Local, &own.name)), || format!("function {:?}", own.name))?;
     }
-    program.functions().try_for_each(|(id, function)| verify_function(scope, id, function))
+    let bodies: Vec<_> = program.functions().collect();
+    bodies
+        .into_par_iter()
+        .find_map_first(|(id, function)| verify_function(scope, id, function).err())
+        .map_or(Ok(()), Err)
 }
 
 /// Checks one body against its declaration, in about linear time. What the entry cannot reach is ignored.
