@@ -15,6 +15,8 @@ use crate::{Reg, Role};
 
 /// A parameter used this soon is worth a register even where its arguments are in memory.
 const SOON: u32 = 16;
+/// A value that can be remade is not worth a saved register, but may outlive an instruction that takes only these few.
+const FEW_CLOBBERS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Resident {
@@ -202,7 +204,8 @@ impl Planner<'_> {
             }
         }
         if info.is_fixed() {
-            held.retain(|resident| resident.next != NEVER && !problem.is_remat(resident.value));
+            let is_call = info.clobbers.len() > FEW_CLOBBERS;
+            held.retain(|resident| resident.next != NEVER && !(is_call && problem.is_remat(resident.value)));
             for (bank, &regs) in problem.machine.banks.iter().enumerate() {
                 self.limit(held, bank, (regs - info.clobbers).len(), block, at, &[]);
             }

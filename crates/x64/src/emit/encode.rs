@@ -161,6 +161,11 @@ impl Encoded {
 
     fn inst(&mut self, inst: &Inst) -> Result {
         match *inst {
+            // Of the two encodings of a copy, assemblers take the store's.
+            Inst::Move { size, dst, src: Operand::Reg(src) }
+            | Inst::Extend { signed: false, from: size @ Dword, dst, src: Operand::Reg(src), .. } => {
+                self.load_form(size, &[0x89], src, dst)
+            }
             Inst::Move { size, dst, src } => self.load_form(size, &[0x8b], dst, src),
             Inst::Extend { signed, from, size, dst, src } => self.extend(signed, from, size, dst, src),
             Inst::Constant { dst, bits } => self.constant(dst, bits),

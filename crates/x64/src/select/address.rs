@@ -114,6 +114,8 @@ impl Selector<'_> {
     pub(super) fn address(&mut self, pointer: Value, offset: i32) -> Mem {
         let Term { value, offset, .. } = self.term(pointer, offset, false);
         let is_free = |value| matches!(self.how_made(value), Some(Made::Load(_) | Made::Context));
+        // The base is at hand anyway, so even in a loop such a pointer is no better to keep than its index.
+        let has_only_accesses = self.uses[value].all == self.address_uses[value];
         match self.def(value) {
             (Op::Address(symbol @ Symbol::Data(_)), _) if offset.unsigned_abs() < 1 << 24 => {
                 Mem { offset, ..Mem::rip(Target::Symbol(symbol)) }
@@ -121,7 +123,8 @@ impl Selector<'_> {
             (Op::Add, &[a, b])
                 if self.ty(value) == Type::I64
                     && self.immediate(b).is_none()
-                    && (self.serves_only_addresses(value) || (self.is_near(value) && (is_free(a) || is_free(b)))) =>
+                    && (self.serves_only_addresses(value)
+                        || ((self.is_near(value) || has_only_accesses) && (is_free(a) || is_free(b)))) =>
             {
                 self.sum(a, b, offset)
             }

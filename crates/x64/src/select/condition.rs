@@ -44,14 +44,18 @@ impl Selector<'_> {
             Op::LeU => Cond::Be,
             _ => return self.compare_floats(op, a, b),
         };
+        if let Some(cond) =
+            self.compare_narrow_load(cond, a, b).or_else(|| self.compare_narrow_load(swapped(cond), b, a))
+        {
+            return cond;
+        }
         let (left, right) = self.commuted(a, b);
         let cond = if left == a { cond } else { swapped(cond) };
         let size = self.size(left);
         let (size, a, b) = match (self.immediate(right), cond) {
             (Some(0), Cond::Ne) => return self.nonzero(left),
             (Some(0), Cond::E) => return self.nonzero(left).inverse(),
-            (Some(constant), _) if let Some(cond) = self.compare_narrow_load(cond, left, constant) => return cond,
-            (Some(0), _) if self.absorbable(left).is_none() => {
+            (Some(0), _) if self.absorbable(left).is_none_or(|access| access.bytes != size as u8) => {
                 let reg = self.source(left);
                 self.emit(Inst::test(size, reg));
                 // The sign alone tells, and any arithmetic on the value gives that.
@@ -69,17 +73,18 @@ impl Selector<'_> {
         cond
     }
 
-    /// Compares memory at the width of a zero-extending load, if the constant has that width too.
-    fn compare_narrow_load(&mut self, cond: Cond, load: Value, constant: i32) -> Option<Cond> {
-        let access = self.absorbable(load).filter(|access| !access.signed)?;
-        let size = match (access.bytes, constant) {
-            (1, 0..256) => Size::Byte,
+    /// Compares memory at the width of a zero-extending load, if the other value has that width too.
+    fn compare_narrow_load(&mut self, cond: Cond, load: Value, other: Value) -> Option<Cond> {
+        let access = self.absorbable(load).filter(|access| !access.signed && access.bytes <= 2)?;
+        let size = match (access.bytes, self.bound(other, 2), self.immediate(other)) {
+            (1, ..0x100, _) => Size::Byte,
             // An immediate of 16 bits stalls some decoders.
-            (2, 0..128) => Size::Word,
+            (2, ..0x80, _) | (2, ..0x10000, None) => Size::Word,
             _ => return None,
         };
         let a = self.absorb_load(load, size)?.into();
-        self.emit(Inst::Compare { size, a, b: Operand::Imm(size.signed(constant as u64) as i32) });
+        let b = self.stored(other, size);
+        self.emit(Inst::Compare { size, a, b });
         Some(match cond {
             Cond::L => Cond::B,
             Cond::Le => Cond::Be,

@@ -94,7 +94,7 @@ impl Selector<'_> {
     }
 
     /// A register or an immediate whose low `size` is that of the value.
-    fn stored(&mut self, value: Value, size: Size) -> Operand {
+    pub(super) fn stored(&mut self, value: Value, size: Size) -> Operand {
         match self.function.as_constant(value).and_then(|bits| size.signed(bits).try_into().ok()) {
             Some(value) => Operand::Imm(value),
             None => self.source(value).into(),

@@ -4,7 +4,8 @@
 
 use planish_mach::Reg;
 
-use crate::inst::{Alu, Inst, Mem, Operand, Shift, Size};
+use crate::inst::{Alu, Base, Inst, Mem, Operand, Shift, Size};
+use crate::regs::{RBP, r};
 
 pub fn expand(insts: &mut Vec<Inst>) {
     for mut inst in std::mem::replace(insts, Vec::with_capacity(insts.len())) {
@@ -44,6 +45,16 @@ pub fn expand(insts: &mut Vec<Inst>) {
         };
         insts.extend(copy);
         insts.push(inst);
+    }
+    insts.iter_mut().filter_map(Inst::address_mut).for_each(shorten);
+}
+
+/// As a base, rbp and r13 need a displacement even if it is zero.
+fn shorten(mem: &mut Mem) {
+    if let (Base::Reg(base), Some((index, 0)), 0) = (mem.base, mem.index, mem.offset)
+        && [RBP, r(13)].contains(&base)
+    {
+        *mem = Mem::indexed(index, base, 0);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Jumps, alignment and the data behind a function, against LLVM's assembler.
+//! Jumps, alignment and the data behind a function, against the GNU assembler.
 
 use cranelift_entity::EntityRef;
 use planish_ir::{Block, FuncId};

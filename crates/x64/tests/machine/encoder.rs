@@ -1,4 +1,4 @@
-//! Our bytes must disassemble as do those that LLVM makes from our text.
+//! Our bytes must disassemble as do those that the GNU assembler makes from our text.
 
 use std::process::Command;
 
@@ -20,7 +20,8 @@ pub fn round_trip(source: &str) -> Vec<String> {
         assert!(output.status.success(), "{tool}: {:.2000}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     };
-    run("llvm-mc-19", "-triple=x86_64-linux -filetype=obj a.s -o a.o");
+    // LLVM would swap the operands of some instructions to shorten them.
+    run("x86_64-linux-gnu-as", "a.s -o a.o");
     let listing = run("llvm-objdump-19", "-dz --no-show-raw-insn --no-leading-addr -M intel a.o");
     listing.lines().filter(|line| line.starts_with([' ', '\t'])).map(|line| line.trim().into()).collect()
 }
@@ -36,7 +37,7 @@ fn every_form_is_what_its_text_says() {
     let ours = round_trip(&forms.iter().map(bytes).collect::<String>());
     let theirs = round_trip(&forms.iter().map(|inst| format!("{inst}\n")).collect::<String>());
     assert!(ours.len() >= forms.len());
-    // The jumps within forms show their targets, so this also sees that no encoding is longer than LLVM's.
+    // The jumps within forms show their targets, so this also sees that no encoding is longer than the assembler's.
     for (ours, theirs) in ours.iter().zip(&theirs) {
         assert_eq!(ours, theirs);
     }

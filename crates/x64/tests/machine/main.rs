@@ -1,4 +1,4 @@
-//! The encoder and the assembler against LLVM's, and the verifier's refusals.
+//! The encoder and the assembler against GNU's, and the verifier's refusals.
 
 mod assembler;
 mod encoder;
