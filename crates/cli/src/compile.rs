@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use object::{Object, ObjectSection, SectionKind};
-use planish::{Artifacts, Features, Options, Output};
+use planish::{Artifacts, Features, Options, Output, Target};
 use planish_run::{Entry, Module};
 
 use crate::flags::{Code, default_name};
@@ -69,6 +69,11 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     };
     let name = arguments.name.clone().unwrap_or_else(|| default_name(input));
     let options = arguments.code.options(Features::default())?.name(name).output(form);
+    let target = options.target();
+    ensure!(
+        *emit != Emit::Firmware || !target.is_linux(),
+        WrongCall("--emit firmware needs a Cortex-M as its --target")
+    );
     let stem = Path::new(input.file_stem().unwrap_or_default());
     let output = arguments.output.clone().unwrap_or_else(|| stem.with_added_extension(extension));
     let header = (*emit == Emit::Obj).then(|| output.with_extension("h"));
@@ -83,7 +88,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Emit::Obj | Emit::Asm | Emit::Ir => planish::compile(&module, &options).map_err(Into::into),
     };
     let artifacts = built.with_context(|| input.display().to_string())?;
-    let summary = summary(&artifacts, *emit)?;
+    let summary = summary(&artifacts, target, *emit)?;
 
     if files::is_stream(&output) {
         files::write_to_stream(&output, &artifacts.code)?;
@@ -106,11 +111,13 @@ fn firmware(input: &[u8], options: Options, entry: Entry) -> Result<Artifacts> {
     Ok(artifacts)
 }
 
-fn summary(artifacts: &Artifacts, emit: Emit) -> Result<String> {
+fn summary(artifacts: &Artifacts, target: Target, emit: Emit) -> Result<String> {
     let ram = format!("{} bytes of RAM for each instance", artifacts.instance_bytes);
+    let (ram, code) =
+        if target.is_linux() { (ram + " besides its linear memory", "code and data") } else { (ram, "flash") };
     let stack = format!("at most {} bytes of stack", artifacts.stack_bytes);
     Ok(match emit {
-        Emit::Obj | Emit::Firmware => format!("{} bytes of flash, {ram}, {stack}", flash_bytes(&artifacts.code)?),
+        Emit::Obj | Emit::Firmware => format!("{} bytes of {code}, {ram}, {stack}", flash_bytes(&artifacts.code)?),
         Emit::Asm => format!("{ram}, {stack}"),
         Emit::Ir => ram,
     })

@@ -11,7 +11,7 @@ use planish_run::{Room, Settings};
 #[derive(Args)]
 #[command(next_help_heading = "Code")]
 pub struct Code {
-    /// The core, such as cortex-m4f, or a Rust target triple; `planish targets` lists them
+    /// The core, such as cortex-m4f, or a Rust target triple; `planish targets` lists them [default: this machine]
     #[arg(short, long)]
     target: Option<Target>,
     /// As in gcc [default: hard on a core with an FPU]
@@ -29,13 +29,13 @@ pub struct Code {
     /// Turn proposals on or off, as in -multi-value,+bulk-memory [default: all that are supported]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     features: Vec<String>,
-    /// RAM reserved for linear memory, such as 24K or 2M [default: the declared minimum]
+    /// RAM reserved for linear memory, such as 24K or 2M [default: the declared minimum; on Linux the maximum]
     #[arg(long, value_name = "SIZE", value_parser = size::<u64>)]
     memory: Option<u64>,
-    /// Elements reserved for each table [default: the declared minimum]
+    /// Elements reserved for each table [default: the declared minimum; on Linux 4096 more]
     #[arg(long, value_name = "N")]
     table: Option<u32>,
-    /// Native stack that recursion may use before it traps [default: 16K]
+    /// Native stack that recursion may use before it traps [default: 16K; on Linux 512K]
     #[arg(long, value_name = "SIZE", value_parser = size::<u32>)]
     stack_limit: Option<u32>,
 }

@@ -20,11 +20,13 @@ const AFTER_HELP: &str = "\
 Examples:
   planish compile app.wasm --target cortex-m4f        Write app.o and app.h
   planish run app.wasm -t cortex-m4f --invoke add -- 1 2
+  planish run tool.wasm --dir . -- input.txt          Run a WASI program on this machine
   planish wast tests/ -t cortex-m3
 
-Exit status: 0 for success, 1 for refused input or a failed assertion, 2 for a wrong call, 134 for a trap.";
+Exit status: 0 for success, 1 for refused input or a failed assertion, 2 for a wrong call, 134 for a trap,
+and otherwise a WASI program's own.";
 
-/// An optimizing ahead-of-time compiler from WebAssembly to Cortex-M code.
+/// An optimizing ahead-of-time compiler from WebAssembly to code for Cortex-M, AArch64 and x86-64.
 #[derive(Parser)]
 #[command(name = "planish", version, after_help = AFTER_HELP, args_override_self = true)]
 struct Arguments {
@@ -36,9 +38,9 @@ struct Arguments {
 enum Command {
     /// Compile a module to an object and a C header
     Compile(compile::Arguments),
-    /// Compile a module and run it on an emulated board
+    /// Compile a module and run it, on this machine or in an emulator
     Run(run::Arguments),
-    /// Run scripts in the format of the specification's tests on an emulated board
+    /// Run scripts in the format of the specification's tests
     Wast(wast::Arguments),
     /// List the targets
     Targets,
@@ -80,7 +82,7 @@ fn is_wrong_call(error: &anyhow::Error) -> bool {
 fn list_targets() -> anyhow::Result<ExitCode> {
     for target in Target::all() {
         let aliases = target.aliases().collect::<Vec<_>>().join(", ");
-        let line = format!("{target:<12} {:<50} {aliases}", target.description());
+        let line = format!("{target:<13} {:<50} {aliases}", target.description());
         writeln!(io::stdout(), "{}", line.trim_end())?;
     }
     Ok(ExitCode::SUCCESS)

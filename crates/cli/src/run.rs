@@ -4,23 +4,25 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use planish::Features;
-use planish_run::{Ending, Entry, Module, Profiler, Program, Value, machine_with};
+use planish::{Features, Options, Target};
+use planish_native::Folder;
+use planish_run::{Ending, Entry, Module, Profiler, Program, Value, check_imports, machine_with};
 
-use crate::files;
 use crate::flags::{Code, Emulation};
+use crate::{WrongCall, files};
 
 /// What a shell reports for a program that aborts.
 const TRAP_STATUS: u8 = 134;
 
 const EXAMPLES: &str = "\
 Examples:
-  planish run app.wasm --target cortex-m4f                      Call _start or main
+  planish run lua.wasm --dir . -- script.lua                    Run a WASI program on this machine
+  planish run app.wasm --target cortex-m4f                      Call _start or main on an emulated board
   planish run app.wat -t cortex-m3 --invoke add -- 40 -2        Print 38
 
-Needs qemu-system-arm and arm-none-eabi-gcc. The module may have no imports.";
+The module may import WASI preview 1. Any target but this machine needs QEMU and that target's gcc.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -30,10 +32,16 @@ pub struct Arguments {
     /// Call this export and print each result on a line [default: call _start or main, and exit with its result]
     #[arg(long, value_name = "NAME")]
     invoke: Option<String>,
-    /// Print the modelled cycles of each function to standard error
+    /// Give the program this variable, and with no VALUE the one that planish has
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// Let the program use the files in this folder, under the path GUEST; only on this machine
+    #[arg(long, value_name = "HOST[::GUEST]", value_parser = folder)]
+    dir: Vec<Folder>,
+    /// Print the modelled cycles of each function to standard error; only on Cortex-M
     #[arg(long)]
     profile: bool,
-    /// The export's arguments, written as in the text format: 7, -0x10, 1.5, inf, nan:0x1
+    /// The program's arguments, or with --invoke the export's, as in the text format: 7, -0x10, 1.5, inf, nan:0x1
     #[arg(last = true)]
     arguments: Vec<String>,
     #[command(flatten)]
@@ -42,35 +50,40 @@ pub struct Arguments {
     emulation: Emulation,
 }
 
+fn variable(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some(("", _)) => Err("the name is empty".to_owned()),
+        Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
+        None => Ok((text.to_owned(), std::env::var(text).map_err(|error| error.to_string())?)),
+    }
+}
+
+fn folder(text: &str) -> Result<Folder, &'static str> {
+    match text.split_once("::").unwrap_or((text, text)) {
+        ("", _) | (_, "") => Err("a path is empty"),
+        (host, guest) => Ok(Folder { host: host.into(), guest: guest.to_owned() }),
+    }
+}
+
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let options = arguments.code.options(Features::default())?;
     let target = options.target();
-    let input = files::read(&arguments.input)?;
-    let module = Module::compile(&input, options).with_context(|| arguments.input.display().to_string())?;
-    module.artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
-
-    let own_arguments = arguments.arguments.iter().filter(|_| arguments.invoke.is_none()).cloned();
+    ensure!(!arguments.profile || !target.is_linux(), WrongCall("--profile is for the Cortex-M targets"));
+    let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
+    let own_arguments = entry.arguments.iter().filter(|_| entry.name.is_none()).cloned();
     let program = Program {
         arguments: [arguments.input.display().to_string()].into_iter().chain(own_arguments).collect(),
-        environment: Vec::new(),
+        environment: arguments.env.clone(),
     };
-    let program = (!module.interface.imports.is_empty()).then_some(program);
-    let settings = arguments.emulation.settings(None);
-    let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
-    let ending = if arguments.profile {
-        let profiler = Profiler::new(target, settings, program)?;
-        let ending = planish_run::run(&profiler, &module, entry)?;
-        eprint!("{}", profiler.into_report());
-        ending
-    } else {
-        planish_run::run(&*machine_with(target, settings, program)?, &module, entry)?
+    let run = if Target::host() == Ok(target) { run_here } else { run_emulated };
+    let trapped = |why: &str| {
+        eprintln!("trap: {why}");
+        Ok(ExitCode::from(TRAP_STATUS))
     };
-    match ending {
+    match run(&arguments, options, entry, program)? {
         Ending::Exited(status) => return Ok(ExitCode::from(status as u8)),
-        Ending::Trapped(trap) => {
-            eprintln!("trap: {}", trap.message());
-            return Ok(ExitCode::from(TRAP_STATUS));
-        }
+        Ending::Trapped(trap) => return trapped(trap.message()),
+        Ending::Aborted(why) => return trapped(&why),
         Ending::Instantiated => eprintln!("note: the module has no _start or main; --invoke calls another export"),
         Ending::Returned(values) => match (entry.name, values.first()) {
             (None, Some(&Value::I32(status))) => return Ok(ExitCode::from(status as u8)),
@@ -78,4 +91,35 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         },
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn run_here(arguments: &Arguments, options: Options, entry: Entry, program: Program) -> Result<Ending> {
+    let settings = arguments.emulation.settings(None);
+    ensure!(settings.keep.is_none(), WrongCall("a run on this machine makes no files for --keep"));
+    let input = files::read(&arguments.input)?;
+    let module =
+        planish_native::Module::compile(&input, options).with_context(|| arguments.input.display().to_string())?;
+    module.notes().iter().for_each(|note| eprintln!("note: {note}"));
+    Ok(module.run(entry, &program, &arguments.dir, settings.timeout)?)
+}
+
+fn run_emulated(arguments: &Arguments, options: Options, entry: Entry, program: Program) -> Result<Ending> {
+    ensure!(
+        arguments.dir.is_empty(),
+        WrongCall("--dir needs the target to be this machine, as no emulator serves files")
+    );
+    let (target, settings) = (options.target(), arguments.emulation.settings(None));
+    let input = files::read(&arguments.input)?;
+    let module = Module::compile(&input, options).with_context(|| arguments.input.display().to_string())?;
+    module.artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    check_imports(&module.interface)?;
+
+    let program = (!module.interface.imports.is_empty()).then_some(program);
+    if !arguments.profile {
+        return Ok(planish_run::run(&*machine_with(target, settings, program)?, &module, entry)?);
+    }
+    let profiler = Profiler::new(target, settings, program)?;
+    let ending = planish_run::run(&profiler, &module, entry)?;
+    eprint!("{}", profiler.into_report());
+    Ok(ending)
 }

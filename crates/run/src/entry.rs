@@ -84,6 +84,8 @@ pub enum Ending {
     Trapped(Trap),
     /// The program called WASI's `proc_exit`.
     Exited(u32),
+    /// A function of WASI trapped, for this reason.
+    Aborted(String),
 }
 
 /// Runs the module on a machine, which must serve WASI if the module has imports.

@@ -1,6 +1,7 @@
 //! Why something could not be run.
 
 use std::io;
+use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -21,6 +22,8 @@ pub enum Error {
     /// The export or the arguments that the user named do not suit the module.
     #[error("{0}")]
     WrongCall(String),
+    #[error("cannot open the folder {}: {cause}", path.display())]
+    Folder { path: PathBuf, cause: String },
     #[error("the run failed: {0}")]
     Failed(String),
     #[error("cannot profile: {0}")]

@@ -1,0 +1,168 @@
+//! Calls into a module's code, and answers the calls that come out of it.
+
+use std::cell::RefCell;
+use std::mem::transmute;
+use std::sync::mpsc::Sender;
+use std::{slice, thread};
+
+use planish_ir::Trap;
+use planish_run::{Ending, Error, Module, Value};
+use planish_wasm::{Abi, FuncType, Interface, ItemType, MemoryPlace};
+
+use crate::link::Layout;
+use crate::pages::Pages;
+use crate::wasi::Wasi;
+
+/// Under the direct ABI these ignore the instance, which the C conventions of both machines allow.
+type Init = unsafe extern "C" fn(instance: *mut u8) -> u32;
+type Deinit = unsafe extern "C" fn(instance: *mut u8);
+type Export = unsafe extern "C" fn(instance: *mut u8, slots: *mut u64) -> u32;
+
+/// What the functions that the module calls need. It lives as long as the instance.
+pub struct Guest {
+    interface: Interface,
+    instance: *mut u8,
+    wasi: Wasi,
+    /// Why an import stopped the guest.
+    stop: Option<Ending>,
+    report: Sender<Result<Ending, Error>>,
+}
+
+thread_local! {
+    static GUEST: RefCell<Option<Guest>> = const { RefCell::new(None) };
+}
+
+/// The guest's code never runs while this is borrowed.
+fn with_guest<T>(action: impl FnOnce(&mut Guest) -> T) -> T {
+    GUEST.with_borrow_mut(|guest| action(guest.as_mut().expect("only a running guest calls the host")))
+}
+
+impl Guest {
+    /// Instantiates the module on this thread, calls each export with its arguments, and reports the ending.
+    pub fn run(module: Module, wasi: Wasi, calls: Vec<(usize, Vec<Value>)>, report: Sender<Result<Ending, Error>>) {
+        let ending = Guest::load_and_call(&module, wasi, calls, report.clone());
+        GUEST.set(None);
+        // Nothing listens after a timeout.
+        let _ = report.send(ending.map_err(|error| Error::Failed(format!("cannot load the object: {error}"))));
+    }
+
+    fn load_and_call(
+        module: &Module,
+        wasi: Wasi,
+        calls: Vec<(usize, Vec<Value>)>,
+        report: Sender<Result<Ending, Error>>,
+    ) -> Result<Ending, Box<dyn std::error::Error>> {
+        let interface = &module.interface;
+        let layout = Layout::new(&module.artifacts.code, host_function)?;
+        let pages = Pages::load(&layout)?;
+        let find = |name: &str| layout.find(name).map(|offset| pages.at(offset));
+        let generated = |suffix: &str| find(&format!("{}_{suffix}", interface.name));
+
+        let mut storage: Vec<u64>;
+        let instance = match interface.abi {
+            Abi::Instance => {
+                storage = vec![0; interface.instance_bytes as usize / size_of::<u64>()];
+                storage.as_mut_ptr().cast()
+            }
+            Abi::Direct => generated("state")?,
+        };
+        let entries = calls.iter().map(|&(export, _)| find(&interface.exports[export].c_name));
+        let (entries, init, deinit) =
+            (entries.collect::<Result<Vec<_>, _>>()?, generated("init")?, generated("deinit")?);
+        GUEST.set(Some(Guest { interface: interface.clone(), instance, wasi, stop: None, report }));
+
+        // SAFETY: the symbol has this type, and the instance has the size and the alignment that it needs.
+        let mut code = unsafe { transmute::<*mut u8, Init>(init)(instance) };
+        let mut ending = Ending::Instantiated;
+        for ((export, arguments), entry) in calls.into_iter().zip(entries) {
+            if code != 0 {
+                break;
+            }
+            let results = &function_type(&interface.exports[export].ty).results;
+            let mut slots: Vec<u64> = arguments.into_iter().map(Value::to_bits).collect();
+            slots.resize(slots.len().max(results.len()), 0);
+            // SAFETY: an export is boxed, the instance is initialized, and there is a slot for each argument and
+            // each result. No argument is a funcref but null, and an externref is never followed.
+            code = unsafe { transmute::<*mut u8, Export>(entry)(instance, slots.as_mut_ptr()) };
+            ending =
+                Ending::Returned(results.iter().zip(slots).map(|(&ty, bits)| Value::from_bits(ty, bits)).collect());
+        }
+        // SAFETY: the symbol has this type, and may be called however initialization ended.
+        unsafe { transmute::<*mut u8, Deinit>(deinit)(instance) };
+        Ok(if code == 0 { ending } else { with_guest(|guest| guest.ending(code)) })
+    }
+
+    fn ending(&mut self, code: u32) -> Ending {
+        let trap = Trap::ALL.into_iter().find(|trap| trap.code() == code);
+        trap.map(Ending::Trapped).or(self.stop.take()).expect("a code is a trap's, or comes from an import")
+    }
+
+    /// Where linear memory lies now, and its size.
+    fn memory(&self) -> Option<(*mut u8, usize)> {
+        let MemoryPlace::Mapped { data, initial, size } = self.interface.memory?.place else { return None };
+        // SAFETY: the interface names aligned words of the instance, which are set before any guest code runs.
+        let word = |offset: u32| unsafe { self.instance.add(offset as usize).cast::<*mut u8>().read() };
+        Some((word(data), size.map_or(initial as usize, |size| word(size).addr())))
+    }
+}
+
+fn function_type(ty: &ItemType) -> &FuncType {
+    let ItemType::Function(ty) = ty else { unreachable!("only functions are called") };
+    ty
+}
+
+/// [`Interface::BOXED_IMPORT`].
+unsafe extern "C" fn serve_import(slots: *mut u64, import: u32) -> u32 {
+    with_guest(|guest| {
+        let import = &guest.interface.imports[import as usize];
+        // SAFETY: the caller has a slot for each argument. It wrote only the low half for an i32, but to Rust,
+        // what machine code leaves in memory is initialized.
+        let arguments = unsafe { slice::from_raw_parts(slots, function_type(&import.ty).params.len()) };
+        // SAFETY: so many bytes of the mapping are open, and the guest, which alone shares them, is waiting.
+        let memory = guest.memory().map(|(start, bytes)| unsafe { slice::from_raw_parts_mut(start, bytes) });
+        match guest.wasi.call(&import.field, arguments, memory.unwrap_or_default()) {
+            Ok(errno) => {
+                // SAFETY: the caller has at least one slot, and the arguments are no longer read.
+                unsafe { slots.write(errno.cast_unsigned().into()) };
+                0
+            }
+            Err(ending) => {
+                guest.stop = Some(ending);
+                Trap::FIRST_HOST_CODE
+            }
+        }
+    })
+}
+
+/// [`Interface::TRAP_HANDLER`]. It must not return, and Rust cannot jump over the guest's frames.
+extern "C" fn handle_trap(code: u32) -> ! {
+    with_guest(|guest| {
+        let ending = guest.ending(code);
+        // Nothing listens after a timeout.
+        let _ = guest.report.send(Ok(ending));
+    });
+    loop {
+        thread::park();
+    }
+}
+
+/// The address of each function that an object may need.
+fn host_function(name: &str) -> Option<usize> {
+    let address = match name {
+        Interface::BOXED_IMPORT => serve_import as *const (),
+        Interface::TRAP_HANDLER => handle_trap as *const (),
+        "memcpy" => libc::memcpy as *const (),
+        "memmove" => libc::memmove as *const (),
+        "memset" => libc::memset as *const (),
+        "mmap" => libc::mmap as *const (),
+        "mprotect" => libc::mprotect as *const (),
+        "munmap" => libc::munmap as *const (),
+        "pthread_mutex_lock" => libc::pthread_mutex_lock as *const (),
+        "pthread_mutex_unlock" => libc::pthread_mutex_unlock as *const (),
+        "raise" => libc::raise as *const (),
+        "sigaction" => libc::sigaction as *const (),
+        "sigprocmask" => libc::sigprocmask as *const (),
+        _ => return None,
+    };
+    Some(address.expose_provenance())
+}

@@ -1,0 +1,137 @@
+//! Lays out an ELF object and applies its relocations, as a linker would.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use object::read::elf::ElfFile64;
+use object::{
+    Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex,
+    SectionKind, SymbolIndex, elf,
+};
+
+/// Parts with different rights lie apart by the largest page of any machine.
+const PAGE_BYTES: usize = 64 << 10;
+
+/// A jump to any address, for a function that lies beyond the reach of a call.
+const VENEER_BYTES: usize = 16;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Read(#[from] object::Error),
+    #[error("nothing defines the symbol {0:?}")]
+    Undefined(String),
+    #[error("the relocation {0:?} is unknown, or cannot reach its target")]
+    Relocation(RelocationFlags),
+    #[error("the architecture {0:?} is unknown")]
+    Architecture(Architecture),
+}
+
+/// Where each part of an object goes. Offsets count from the start of the image.
+pub struct Layout<'a> {
+    file: ElfFile64<'a, LittleEndian>,
+    sections: HashMap<SectionIndex, usize>,
+    /// For each symbol that the host defines, its veneer and its address.
+    veneers: HashMap<SymbolIndex, (usize, usize)>,
+    pub code: Range<usize>,
+    pub read_only: Range<usize>,
+    /// The end of the writable part, which comes last.
+    pub bytes: usize,
+}
+
+impl<'a> Layout<'a> {
+    /// `host` gives the address of each function that it defines, which also replaces a weak one.
+    pub fn new(object: &'a [u8], host: impl Fn(&str) -> Option<usize>) -> Result<Layout<'a>, Error> {
+        let file = ElfFile64::parse(object)?;
+        let mut veneers = HashMap::new();
+        for symbol in file.symbols().filter(|symbol| symbol.is_undefined() || symbol.is_weak()) {
+            match host(symbol.name()?) {
+                Some(address) => _ = veneers.insert(symbol.index(), (veneers.len() * VENEER_BYTES, address)),
+                None if symbol.is_undefined() => return Err(Error::Undefined(symbol.name()?.to_owned())),
+                None => {}
+            }
+        }
+        let mut sections = HashMap::new();
+        let mut end = veneers.len() * VENEER_BYTES;
+        let ends = [SectionKind::Text, SectionKind::ReadOnlyData, SectionKind::UninitializedData].map(|kind| {
+            for section in file.sections().filter(|section| section.kind() == kind) {
+                let start = end.next_multiple_of(section.align().max(1) as usize);
+                sections.insert(section.index(), start);
+                end = start + section.size() as usize;
+            }
+            end = end.next_multiple_of(PAGE_BYTES);
+            end
+        });
+        Ok(Layout { file, sections, veneers, code: 0..ends[0], read_only: ends[0]..ends[1], bytes: ends[2] })
+    }
+
+    /// The offset of a symbol that the object exports.
+    pub fn find(&self, name: &str) -> Result<usize, Error> {
+        let symbol = self.file.symbols().find(|symbol| symbol.is_global() && symbol.name() == Ok(name));
+        self.offset_of(symbol.ok_or_else(|| Error::Undefined(name.to_owned()))?.index())
+    }
+
+    fn offset_of(&self, index: SymbolIndex) -> Result<usize, Error> {
+        if let Some(&(veneer, _)) = self.veneers.get(&index) {
+            return Ok(veneer);
+        }
+        let symbol = self.file.symbol_by_index(index)?;
+        match symbol.section_index().and_then(|section| self.sections.get(&section)) {
+            Some(start) => Ok(start + symbol.address() as usize),
+            None => Err(Error::Undefined(symbol.name()?.to_owned())),
+        }
+    }
+
+    /// Fills an image of zeros. It may lie at any page, since every relocation is relative.
+    pub fn write(&self, image: &mut [u8]) -> Result<(), Error> {
+        let architecture = self.file.architecture();
+        let jump = match architecture {
+            // ldr x16, .+8; br x16
+            Architecture::Aarch64 => [0x50, 0, 0, 0x58, 0, 0x02, 0x1f, 0xd6],
+            // jmp *2(%rip); ud2
+            Architecture::X86_64 => [0xff, 0x25, 2, 0, 0, 0, 0x0f, 0x0b],
+            other => return Err(Error::Architecture(other)),
+        };
+        for &(veneer, address) in self.veneers.values() {
+            image[veneer..][..VENEER_BYTES].copy_from_slice([jump, (address as u64).to_le_bytes()].as_flattened());
+        }
+        for section in self.file.sections() {
+            let Some(&start) = self.sections.get(&section.index()) else { continue };
+            image[start..][..section.data()?.len()].copy_from_slice(section.data()?);
+            for (offset, relocation) in section.relocations() {
+                let (flags, place) = (relocation.flags(), start + offset as usize);
+                let (RelocationTarget::Symbol(symbol), Some(word)) =
+                    (relocation.target(), image[place..].first_chunk_mut())
+                else {
+                    return Err(Error::Relocation(flags));
+                };
+                let target = self.offset_of(symbol)? as i64 + relocation.addend();
+                let patched = patch(architecture, flags, u32::from_le_bytes(*word), place as i64, target);
+                *word = patched.ok_or(Error::Relocation(flags))?.to_le_bytes();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The word at `place`, once it refers to `target`.
+fn patch(architecture: Architecture, flags: RelocationFlags, word: u32, place: i64, target: i64) -> Option<u32> {
+    let RelocationFlags::Elf { r_type } = flags else { return None };
+    let signed =
+        |value: i64, bits: u32| matches!(value >> (bits - 1), 0 | -1).then_some(value as u32 & u32::MAX >> (32 - bits));
+    match (architecture, r_type) {
+        (Architecture::X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32)
+        | (Architecture::Aarch64, elf::R_AARCH64_PREL32) => signed(target - place, 32),
+        (Architecture::Aarch64, elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26) => {
+            Some(word & 0xfc00_0000 | signed((target - place) >> 2, 26)?)
+        }
+        (Architecture::Aarch64, elf::R_AARCH64_ADR_PREL_PG_HI21) => {
+            let pages = signed((target >> 12) - (place >> 12), 21)?;
+            Some(word & 0x9f00_001f | (pages & 3) << 29 | (pages >> 2) << 5)
+        }
+        (Architecture::Aarch64, elf::R_AARCH64_ADD_ABS_LO12_NC) => {
+            Some(word & 0xffc0_03ff | (target as u32 & 0xfff) << 10)
+        }
+        _ => None,
+    }
+}
