@@ -36,7 +36,11 @@ __attribute__((noinline)) static uint32_t stack_used_by_endless_reentry(void) {
     const int words = 2 * APP_STACK_BYTES / 4;
     volatile uint32_t *top;
     int32_t result;
+#ifdef __x86_64__
+    __asm__ volatile("mov %%rsp, %0" : "=r"(top));
+#else
     __asm__ volatile("mov %0, sp" : "=r"(top));
+#endif
     for (int i = 1; i <= words; i++) top[-i] = PAINT;
     planish_trap trap = app_call_bounce(&first, 1000000, &result);
     int used = words;

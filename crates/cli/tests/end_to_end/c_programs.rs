@@ -1,12 +1,13 @@
-//! C programs that use the header as a firmware would, run on a Cortex-M4F.
+//! C programs that use the header as a firmware would, run on a Cortex-M4F and on Linux.
 
 use planish::Target;
 
-use crate::support::{Folder, LEVELS, PLANISH, repository, run};
+use crate::support::{Folder, LEVELS, LINUX_TARGETS, PLANISH, repository, run};
 
 /// Builds `tests/c/PROGRAM.c` at each level, with the example's start-up code. Each module is the stem of a
 /// `.wat` beside it, with its prefix.
 fn passes(program: &str, modules: &[(&str, &str)], flags: &str) {
+    passes_on_linux(program, modules, flags, "");
     let folder = Folder::new();
     folder.copy(&format!("tests/c/{program}.c"), "main.c");
     folder.copy("tests/c/check.h", "check.h");
@@ -23,6 +24,22 @@ fn passes(program: &str, modules: &[(&str, &str)], flags: &str) {
         let build = format!("{target} -O2 -Wall -Wextra -pedantic -T board.ld {libraries} main.c start.c{objects}");
         folder.run("arm-none-eabi-gcc", &build).has_no_warning();
         folder.boot("mps2-an386", "a.out").prints("ok\n");
+    }
+}
+
+/// Like [`passes`], on the Linux targets alone, with more flags for C.
+pub fn passes_on_linux(program: &str, modules: &[(&str, &str)], flags: &str, c_flags: &str) {
+    let folder = Folder::new();
+    folder.copy(&format!("tests/c/{program}.c"), "main.c");
+    folder.copy("tests/c/check.h", "check.h");
+    let objects: String = modules.iter().map(|(_, name)| format!(" {name}.o")).collect();
+    for (target, level) in LINUX_TARGETS.into_iter().flat_map(|target| LEVELS.map(|level| (target, level))) {
+        for (stem, name) in modules {
+            folder.copy(&format!("tests/c/{stem}.wat"), &format!("{name}.wat"));
+            folder.planish(&format!("compile {name}.wat -t {target} {level} {flags}")).exits(0);
+        }
+        folder.cc(target, &format!("{c_flags} main.c{objects} -o {target}{level}"));
+        folder.launch(target, &format!("./{target}{level}")).prints("ok\n");
     }
 }
 

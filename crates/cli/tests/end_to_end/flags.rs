@@ -90,6 +90,8 @@ fn a_triple_is_a_core_with_a_float_abi() {
         ("thumbv7em-none-eabihf", "cortex-m4f"),
         ("thumbv8m.main-none-eabi", "cortex-m33 --float-abi soft"),
         ("thumbv8m.main-none-eabihf", "cortex-m33"),
+        ("aarch64-unknown-linux-gnu", "aarch64-linux"),
+        ("x86_64-unknown-linux-gnu", "x86_64-linux"),
     ];
     let listed = Folder::new().planish("targets");
     for (triple, core) in aliases {
@@ -102,8 +104,9 @@ fn a_triple_is_a_core_with_a_float_abi() {
 fn wrong_calls_exit_with_2_and_write_nothing() {
     let folder = Folder::with("app.wat", MODULE);
     let wrong = [
-        ("", "cortex-m4f"),
-        ("-t x86_64-linux", "cortex-m4f"),
+        ("-t riscv64-linux", "cortex-m4f"),
+        ("-t x86_64-linux --float-abi soft", "is hard"),
+        ("-t aarch64-linux --emit firmware", "Cortex-M"),
         ("-t cortex-m3 -O3", "possible values"),
         ("-t cortex-m3 --features +warp-drive", "unknown feature"),
         ("-t cortex-m3 --features +threads", "not supported"),

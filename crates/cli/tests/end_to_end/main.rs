@@ -3,8 +3,11 @@
 mod c_programs;
 mod flags;
 mod inputs;
+mod linux;
 mod objects;
+mod real_programs;
 mod running;
 mod scripts;
 mod suites;
 mod support;
+mod wasi;

@@ -109,16 +109,19 @@ fn objdump_and_gdb_read_the_code() {
 fn each_shape_is_no_larger_than_the_same_function_in_c() {
     let text = fs::read_to_string(repository("tests/shapes.wat")).unwrap();
     let folder = Folder::with("shapes.wat", &text);
-    folder.planish("compile shapes.wat -t cortex-m4f --abi direct -O2").exits(0);
-    let bytes = folder.read("shapes.o");
-    let file = object::File::parse(&*bytes).unwrap();
+    for target in ["cortex-m4f", "aarch64-linux"] {
+        folder.planish(&format!("compile shapes.wat -t {target} --abi direct -O2")).exits(0);
+        let bytes = folder.read("shapes.o");
+        let file = object::File::parse(&*bytes).unwrap();
 
-    let shapes: Vec<_> = text.split(";; cortex-m4f ").skip(1).collect();
-    assert_eq!(shapes.len(), text.matches("(export ").count());
-    for shape in shapes {
-        let limit: u64 = shape.split(',').next().unwrap().parse().unwrap();
-        let name = shape.split('"').nth(1).unwrap();
-        let size = file.symbol_by_name(name).unwrap().size();
-        assert!((2..=limit).contains(&size), "{name} takes {size} bytes, and C's takes {limit}");
+        let marker = format!(" {target} ");
+        let shapes: Vec<_> = text.split(&marker).skip(1).collect();
+        assert_eq!(shapes.len(), text.matches("(export ").count());
+        for shape in shapes {
+            let limit: u64 = shape.split([',', '\n']).next().unwrap().parse().unwrap();
+            let name = shape.split('"').nth(1).unwrap();
+            let size = file.symbol_by_name(name).unwrap().size();
+            assert!((2..=limit).contains(&size), "{name} takes {size} bytes on {target}, and C's takes {limit}");
+        }
     }
 }

@@ -8,10 +8,15 @@ use tempfile::TempDir;
 
 pub const PLANISH: &str = env!("CARGO_BIN_EXE_planish");
 pub const LEVELS: [&str; 3] = ["-O0", "-O2", "-Os"];
+pub const LINUX_TARGETS: [&str; 2] = ["aarch64-linux", "x86_64-linux"];
 
 /// A file of the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+pub fn is_host(target: &str) -> bool {
+    planish::Target::host().unwrap().name() == target
 }
 
 pub struct Folder(TempDir);
@@ -66,6 +71,20 @@ impl Folder {
 
     pub fn planish(&self, arguments: &str) -> Ran {
         self.run(PLANISH, arguments)
+    }
+
+    /// Runs the C compiler of a Linux target, which must have no warning.
+    pub fn cc(&self, target: &str, arguments: &str) {
+        let flags = format!("-O2 -Wall -Wextra -pedantic -DEMULATED={} {arguments}", u8::from(!is_host(target)));
+        self.run(&format!("{target}-gnu-gcc"), &flags).has_no_warning();
+    }
+
+    /// Runs a program of a Linux target. One that hangs is stopped, and gives the status 124.
+    pub fn launch(&self, target: &str, program: &str) -> Ran {
+        let architecture = target.trim_end_matches("-linux");
+        let emulator =
+            if is_host(target) { String::new() } else { format!("qemu-{architecture} -L /usr/{target}-gnu") };
+        self.run("timeout", &format!("120 {emulator} {program}"))
     }
 
     /// An image that hangs is stopped, and gives the status 124.

@@ -81,7 +81,8 @@ impl Emulator {
     }
 
     fn arguments<'a>(&self, monitor: &'a str, plugin: &[&'a str]) -> Vec<&'a str> {
-        let quiet = ["-display", "none", "-serial", "none", "-nic", "none", "-monitor", monitor];
+        // QEMU warns of a network card with no peer. This peer reaches nothing.
+        let quiet = ["-display", "none", "-serial", "none", "-nic", "user,restrict=on", "-monitor", monitor];
         let image = ["-semihosting-config", "enable=on,target=native", "-kernel", IMAGE];
         [&["-M", self.board.name], &quiet[..], plugin, &image].concat()
     }
