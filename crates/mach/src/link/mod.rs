@@ -136,10 +136,18 @@ impl Linker<'_> {
         let (layout, offset) = (self.layout, start + u64::from(offset));
         let symbol = match target {
             Target::Symbol(symbol) => layout.index_of[&symbol],
-            Target::CodeStart => 0,
-            Target::CodeEnd => {
-                *kind.addend_mut().ok_or(LinkError::OutOfReach)? += layout.code_end as i32;
-                0
+            // These count from a local function, since the linker may bind any other symbol elsewhere.
+            Target::CodeStart | Target::CodeEnd => {
+                let is_local = |placement: &Placement| {
+                    placement.section == Section::Text
+                        && symbol_of(self.program, placement.symbol).1 == object::Binding::Local
+                };
+                let anchor =
+                    layout.placements.iter().position(is_local).expect("landmarks come with a local trap stub");
+                let place = if target == Target::CodeEnd { layout.code_end } else { 0 };
+                *kind.addend_mut().ok_or(LinkError::OutOfReach)? +=
+                    place as i32 - layout.placements[anchor].offset as i32;
+                anchor
             }
         };
         match target {
