@@ -135,3 +135,46 @@ fn patch(architecture: Architecture, flags: RelocationFlags, word: u32, place: i
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::process::Command;
+
+    use super::*;
+
+    /// Only one of the two can be executed here, so both are held against a linker.
+    #[test]
+    fn the_code_is_what_a_linker_makes_of_it() {
+        let module = include_bytes!("../../../tests/everything.wat");
+        for target in ["aarch64-linux", "x86_64-linux"] {
+            let object = planish::compile(module, &planish::Options::new(target.parse().unwrap())).unwrap().code;
+            let layout = Layout::new(&object, |name| (name != "planish_fault_lock").then_some(0)).unwrap();
+            let mut image = vec![0; layout.bytes];
+            layout.write(&mut image).unwrap();
+
+            let folder = tempfile::tempdir().unwrap();
+            fs::write(folder.path().join("app.o"), &object).unwrap();
+            let mut linker = Command::new(format!("{target}-gnu-ld"));
+            linker.args(["app.o", "--entry=0"]).current_dir(&folder);
+            for section in layout.file.sections().filter(|section| layout.sections.contains_key(&section.index())) {
+                linker.arg(format!(
+                    "--section-start={}={:#x}",
+                    section.name().unwrap(),
+                    layout.sections[&section.index()]
+                ));
+            }
+            for symbol in layout.file.symbols().filter(ObjectSymbol::is_undefined) {
+                linker.arg(format!("--defsym={}={}", symbol.name().unwrap(), layout.veneers[&symbol.index()].0));
+            }
+            assert!(linker.status().unwrap().success());
+
+            let linked = fs::read(folder.path().join("a.out")).unwrap();
+            let linked = object::File::parse(&*linked).unwrap();
+            let text = linked.section_by_name(".text").unwrap();
+            let unlinked = layout.file.section_by_name(".text").unwrap().data().unwrap();
+            let ours = &image[text.address() as usize..][..unlinked.len()];
+            assert!(ours == text.data().unwrap() && ours != unlinked, "{target}");
+        }
+    }
+}
