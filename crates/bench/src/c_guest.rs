@@ -44,6 +44,7 @@ enum Package {
 pub fn clang(target: Target) -> String {
     match target {
         Target::Wasm => format!("clang-19 --target=wasm32-wasi -mbulk-memory -mnontrapping-fptoint {COMMON}"),
+        Target::Aarch64 => format!("clang-19 --target=aarch64-linux-gnu -fno-vectorize -fno-slp-vectorize {COMMON}"),
         Target::Arm => format!(
             "clang-19 --target=thumbv7em-none-eabihf {CPU} {COMMON} -meabi gnu -isystem /usr/lib/arm-none-eabi/include"
         ),
@@ -87,7 +88,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, recipe: &Recipe, level: Lev
     })?;
     Ok(folder.join(match target {
         Target::Wasm => "app.wasm",
-        Target::Arm => "app.o",
+        Target::Arm | Target::Aarch64 => "app.o",
     }))
 }
 

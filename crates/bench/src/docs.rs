@@ -53,6 +53,15 @@ pub fn write(mut track: Track, programs: &[Program]) -> Result<()> {
     Ok(())
 }
 
+/// Rewrites one part of the page.
+pub fn write_part(name: &str, text: &str) -> Result<()> {
+    let mut page = read_text(&repository(PAGE))?;
+    fill(&mut page, name, text)?;
+    fs::write(repository(PAGE), page)?;
+    println!("wrote {PAGE}");
+    Ok(())
+}
+
 /// Puts `text` between the markers called `name`.
 pub fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
     let (begin, end) = (format!("<!-- begin {name} -->"), format!("<!-- end {name} -->"));

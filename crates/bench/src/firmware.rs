@@ -15,10 +15,10 @@ use crate::host::{Call, command, read, read_text, repository};
 
 pub const FIRMWARE: &str = "main.elf";
 const BOARD: &str = "mps2-an386";
-const TIME_LIMIT: Duration = Duration::from_secs(120);
+pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// A change to the meter makes every cached score stale.
-const METER_SOURCES: [&str; 4] = [
+pub const METER_SOURCES: [&str; 4] = [
     include_str!("../../meter/src/blocks.c"),
     include_str!("../../meter/src/listing.rs"),
     include_str!("../../meter/src/model.rs"),
@@ -33,6 +33,14 @@ pub struct Score {
     pub bytes: u64,
     /// The program's checksum.
     pub result: u32,
+}
+
+impl Score {
+    pub fn of(Run { output, profile }: &Run, bytes: u64) -> Result<Self> {
+        let result = output.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("result=")?, 16).ok());
+        let (total, result) = (profile.total(), result.with_context(|| format!("no result was printed: {output:?}"))?);
+        Ok(Self { instructions: total.instructions, cycles: total.cycles, bytes, result })
+    }
 }
 
 pub struct Gauge {
@@ -65,15 +73,7 @@ impl Gauge {
     pub fn measure(&self, folder: &Path, glue: &str, code: &Path) -> Result<Score> {
         link(folder, glue, Some(code))?;
         let firmware = folder.join(FIRMWARE);
-        let Run { output, profile } = self.run(&firmware)?;
-        let result = output.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("result=")?, 16).ok());
-        let total = profile.total();
-        Ok(Score {
-            instructions: total.instructions,
-            cycles: total.cycles,
-            bytes: code_bytes(&firmware)? - self.empty_bytes,
-            result: result.with_context(|| format!("the firmware printed no result: {output:?}"))?,
-        })
+        Score::of(&self.run(&firmware)?, code_bytes(&firmware)? - self.empty_bytes)
     }
 
     /// The score of `code`, and the folder of its firmware.

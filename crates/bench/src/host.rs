@@ -84,7 +84,12 @@ impl Call for Command {
 
 /// The toolchain's packages with their versions, or an error that names every missing package.
 pub fn toolchain_versions() -> Result<Vec<String>> {
-    let needed = || TOOLCHAIN.iter().chain(&OTHER_PACKAGES);
+    package_versions(&TOOLCHAIN, &OTHER_PACKAGES)
+}
+
+/// The same for any `packages`. The `others` need only be there.
+pub fn package_versions(packages: &[&str], others: &[&str]) -> Result<Vec<String>> {
+    let needed = || packages.iter().chain(others);
     // Its status is a failure when it does not know a package, which is reported below.
     let query = Command::new("dpkg-query")
         .args(["--show", "--showformat=${db:Status-Status} ${Package} ${Version}\n"])
@@ -99,7 +104,7 @@ pub fn toolchain_versions() -> Result<Vec<String>> {
         "packages are missing. Install them with:\n    sudo apt-get install --no-install-recommends {}",
         missing.join(" ")
     );
-    Ok(TOOLCHAIN.iter().filter_map(|name| Some(format!("{name} {}", version(name)?))).collect())
+    Ok(packages.iter().filter_map(|name| Some(format!("{name} {}", version(name)?))).collect())
 }
 
 /// Builds the release compiler, and gives its path.

@@ -1,5 +1,6 @@
 //! Races planish against native code and wasm2c + LLVM on a Cortex-M4F. docs/performance.md gives the method.
 
+mod aarch64;
 mod baseline;
 mod c_guest;
 mod cache;
@@ -19,7 +20,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Parser};
 use planish_meter::Profile;
 
@@ -39,7 +40,7 @@ struct Arguments {
     /// The programs to run; all by default
     names: Vec<String>,
     /// What to compile for
-    #[arg(long, default_value = "cortex-m4f", conflicts_with_all = ["inspection", "bounds", "peers", "check", "bless"])]
+    #[arg(long, default_value = "cortex-m4f")]
     target: Machine,
     /// The optimization level of every route
     #[arg(short = 'O', default_value = "2")]
@@ -87,6 +88,8 @@ enum Machine {
     /// Modelled cycles and bytes, against native code and wasm2c + LLVM
     CortexM4f,
     /// Run time and compile time on this machine, against Wasmtime
+    #[value(name = "aarch64-linux")]
+    Aarch64,
     #[value(name = "x86_64-linux")]
     X64,
 }
@@ -110,11 +113,18 @@ fn run(arguments: &Arguments) -> Result<()> {
     for name in &arguments.names {
         Program::find(&programs, name)?;
     }
-    let track = prepare(arguments)?;
-    if arguments.target == Machine::X64 {
-        let compiler = track.compiler.as_ref().context("this race needs the compiler")?;
-        wasmtime::race(&track.cache, compiler, &chosen(arguments, &programs), arguments.level, arguments.write_docs)
-    } else if arguments.check {
+    let (cache, compiler) = prepare(arguments)?;
+    let track = match arguments.target {
+        Machine::CortexM4f => Track { gauge: Gauge::new(&cache)?, cache, compiler },
+        _ if arguments.check || arguments.bless => bail!("the baseline is of the Cortex-M4F only"),
+        Machine::Aarch64 => return aarch64::run(arguments, &programs, cache, compiler),
+        Machine::X64 => {
+            ensure!(inspected.is_none() && arguments.bounds.is_none(), "this race has no profiles or other routes");
+            let (compiler, chosen) = (compiler.context("this race needs the compiler")?, chosen(arguments, &programs));
+            return wasmtime::race(&cache, &compiler, &chosen, arguments.level, arguments.write_docs);
+        }
+    };
+    if arguments.check {
         baseline::check(&track, &programs)
     } else if arguments.bless {
         baseline::bless(&track, &programs)
@@ -122,17 +132,13 @@ fn run(arguments: &Arguments) -> Result<()> {
         docs::write(track, &programs)
     } else if let Some(program) = inspected {
         let profile = profile(arguments, &track, program)?;
-        let text = match arguments.annotate.get(1) {
-            Some(function) => inspect::annotation(&profile, function)?,
-            None => inspect::summary(&profile),
-        };
-        Ok(io::stdout().write_all(text.as_bytes())?)
+        Ok(io::stdout().write_all(inspect::report(&profile, arguments.annotate.get(1))?.as_bytes())?)
     } else {
         compare(arguments, &track, &programs)
     }
 }
 
-fn prepare(arguments: &Arguments) -> Result<Track> {
+fn prepare(arguments: &Arguments) -> Result<(Cache, Option<Compiler>)> {
     let root = std::path::absolute(host::user_folder("XDG_CACHE_HOME", ".cache")?.join("planish-bench"))?;
     let cache = Cache { root, salt: host::toolchain_versions()?, fresh: arguments.fresh };
     let compiler = if arguments.route.is_ours() && !arguments.peers {
@@ -142,7 +148,7 @@ fn prepare(arguments: &Arguments) -> Result<Track> {
     } else {
         None
     };
-    Ok(Track { gauge: Gauge::new(&cache)?, cache, compiler })
+    Ok((cache, compiler))
 }
 
 fn profile(arguments: &Arguments, track: &Track, program: &Program) -> Result<Profile> {

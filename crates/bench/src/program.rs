@@ -40,6 +40,7 @@ impl fmt::Display for Level {
 pub enum Target {
     Wasm,
     Arm,
+    Aarch64,
 }
 
 impl Target {
@@ -47,6 +48,7 @@ impl Target {
         match self {
             Self::Wasm => "wasm",
             Self::Arm => "native",
+            Self::Aarch64 => "aarch64",
         }
     }
 }
@@ -92,7 +94,7 @@ impl Program {
         })
     }
 
-    /// The whole program as one module, or as one object or archive for the Cortex-M4F.
+    /// The whole program as one module, or as one object or archive for a machine.
     pub fn build(&self, cache: &Cache, level: Level, target: Target) -> Result<PathBuf> {
         let entry = format!("{}{level}/{}", self.name, target.name());
         match &self.source {

@@ -12,11 +12,13 @@ use crate::program::{Level, Target};
 
 const WASM: &str = "wasm32-unknown-unknown";
 const ARM: &str = "thumbv7em-none-eabihf";
+const AARCH64: &str = "aarch64-unknown-linux-gnu";
 
 pub struct Toolchain {
     pub version: String,
     /// Whether rustup has installed both targets. If not, `core` and `alloc` are built from source for both.
     pub has_targets: bool,
+    has_aarch64: bool,
 }
 
 impl Toolchain {
@@ -29,7 +31,7 @@ impl Toolchain {
         let version = version.split(' ').nth(1).context("rustc gave no version")?.to_owned();
         let libraries = Path::new(command("rustc --print sysroot").call()?.trim_end()).join("lib/rustlib");
         let has_targets = [WASM, ARM].iter().all(|triple| libraries.join(triple).exists());
-        Ok(FOUND.get_or_init(|| Self { version, has_targets }))
+        Ok(FOUND.get_or_init(|| Self { version, has_targets, has_aarch64: libraries.join(AARCH64).exists() }))
     }
 
     fn library_sources(&self, cache: &Cache) -> Result<PathBuf> {
@@ -48,6 +50,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Targe
     let (triple, kind, cpu, built, product) = match target {
         Target::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
         Target::Arm => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
+        Target::Aarch64 => (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a"),
     };
     let workspace = repository("bench/programs/rust");
     let (manifest, source) = (format!("{name}/Cargo.toml"), format!("{name}/src/lib.rs"));
@@ -55,14 +58,18 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Targe
     let own_files = own_files.iter().map(|file| read(&workspace.join(file))).collect::<Result<Vec<_>>>()?;
     let toolchain = Toolchain::get()?;
     let cargo = format!("cargo rustc --locked --release --package guest-{name} --target {triple} --crate-type {kind}");
-    let inputs = (own_files, &toolchain.version, toolchain.has_targets, &cargo, cpu, level);
+    let is_installed = toolchain.has_targets && (triple != AARCH64 || toolchain.has_aarch64);
+    let inputs = (own_files, &toolchain.version, is_installed, &cargo, cpu, level);
     let folder = cache.entry(entry, inputs, |folder| {
         let target_folder = cache.root.join(format!("cargo{level}"));
         let mut cargo = command(&cargo);
         // Panic messages hold paths, and the size of the data must not depend on where the sources lie.
         let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
         let mut flags = vec![format!("-Ctarget-cpu={cpu}"), remap(&user_folder("CARGO_HOME", ".cargo")?, "cargo")];
-        if !toolchain.has_targets {
+        if triple == AARCH64 {
+            flags.extend(["-Cno-vectorize-loops", "-Cno-vectorize-slp"].map(String::from));
+        }
+        if !is_installed {
             let library = toolchain.library_sources(cache)?;
             flags.push(remap(&library, "library"));
             cargo.arg("-Zbuild-std=core,alloc").env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", library);

@@ -7,15 +7,18 @@ use crate::race::{Route, Row};
 pub enum Figure {
     Cycles,
     Bytes,
+    Instructions,
 }
 
 impl Figure {
+    /// Those of the race on the Cortex-M4F.
     pub const ALL: [Self; 2] = [Self::Cycles, Self::Bytes];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Cycles => "cycles",
             Self::Bytes => "bytes",
+            Self::Instructions => "instructions",
         }
     }
 
@@ -24,6 +27,7 @@ impl Figure {
         Some(match self {
             Self::Cycles => score.cycles,
             Self::Bytes => score.bytes,
+            Self::Instructions => score.instructions,
         })
     }
 }
@@ -44,6 +48,7 @@ impl Column {
         match self {
             Self::Ratio(Figure::Cycles, route) => [route.name(), "cycles ×"],
             Self::Ratio(Figure::Bytes, route) => [route.name(), "bytes ×"],
+            Self::Ratio(Figure::Instructions, route) => [route.name(), "instructions ×"],
             Self::Count(figure, route) => [route.name(), figure.name()],
             Self::Seconds(route) => [route.name(), "seconds"],
             Self::Speedup => ["times", "quicker"],

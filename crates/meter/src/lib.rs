@@ -1,7 +1,8 @@
-//! Counts what a Cortex-M firmware executes between its calls to `meter_start` and `meter_stop`.
+//! Counts what a Cortex-M firmware, or a static AArch64 Linux program, executes between its calls to `meter_start`
+//! and `meter_stop`.
 //!
 //! A QEMU plugin counts the runs of each translated block, objdump says what the blocks hold, and `model` prices each
-//! instruction. Nothing is timed, so the counts repeat exactly.
+//! instruction of a Cortex-M. Nothing is timed, so the counts repeat exactly.
 
 mod listing;
 mod model;
@@ -16,11 +17,11 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use object::{Object, ObjectSymbol};
+use object::{Architecture, Object, ObjectSymbol};
 use tempfile::{NamedTempFile, TempDir};
 
 pub use profile::{Cost, Profile};
-use tool::{COMPILER, QEMU};
+use tool::{COMPILER, QEMU, QEMU_AARCH64, Tool};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -53,6 +54,7 @@ pub struct Meter {
 pub struct Probe<'a> {
     meter: &'a Meter,
     firmware: PathBuf,
+    is_aarch64: bool,
     markers: [u64; 2],
     counts: NamedTempFile,
 }
@@ -87,23 +89,37 @@ impl Meter {
             return Err(Error::Markers);
         }
         let counts = NamedTempFile::new_in(self.folder.path())?;
-        Ok(Probe { meter: self, firmware: firmware.to_owned(), markers, counts })
+        let is_aarch64 = elf.architecture() == Architecture::Aarch64;
+        Ok(Probe { meter: self, firmware: firmware.to_owned(), is_aarch64, markers, counts })
     }
 
     /// Boots `firmware` on QEMU's `board`. It must exit through semihosting, with status 0.
     pub fn run(&self, firmware: &Path, board: &str, limit: Duration) -> Result<Run, Error> {
         let probe = self.probe(firmware)?;
+        let mut qemu = Command::new(QEMU.program);
+        qemu.args(["-M", board, "-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none"]);
+        qemu.args(probe.qemu_arguments()).args(["-semihosting", "-kernel"]).arg(firmware);
+        probe.watch(&QEMU, qemu, limit)
+    }
+
+    /// Runs a static AArch64 `program` that is not position-independent. It must exit with status 0.
+    pub fn run_linux(&self, program: &Path, limit: Duration) -> Result<Run, Error> {
+        let probe = self.probe(program)?;
+        let mut qemu = Command::new(QEMU_AARCH64.program);
+        // The environment and the program's name lie on the stack, whose alignment must not depend on them.
+        let folder = program.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        qemu.env_clear().current_dir(folder).args(probe.qemu_arguments()).args(program.file_name());
+        probe.watch(&QEMU_AARCH64, qemu, limit)
+    }
+}
+
+impl Probe<'_> {
+    fn watch(self, tool: &Tool, mut command: Command, limit: Duration) -> Result<Run, Error> {
         let (mut reader, writer) = io::pipe()?;
-        let mut qemu = Command::new(QEMU.program)
-            .args(["-M", board, "-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none"])
-            .args(probe.qemu_arguments())
-            .args(["-semihosting", "-kernel"])
-            .arg(firmware)
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
-            .spawn()
-            .map_err(|cause| QEMU.cannot_start(cause))?;
+        let started = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn();
+        // It holds the pipe open.
+        drop(command);
+        let mut qemu = started.map_err(|cause| tool.cannot_start(cause))?;
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
             let mut bytes = Vec::new();
@@ -123,12 +139,10 @@ impl Meter {
         if !status.success() {
             return Err(Error::Failed { program: "the firmware", status, output });
         }
-        Ok(Run { output, profile: probe.finish()? })
+        Ok(Run { output, profile: self.finish()? })
     }
-}
 
-impl Probe<'_> {
-    /// What to add to the command line of qemu-system-arm.
+    /// What to add to the command line of QEMU.
     pub fn qemu_arguments(&self) -> [OsString; 2] {
         let escaped = |path: &Path| path.to_string_lossy().replace(',', ",,");
         let (plugin, counts) = (escaped(&self.meter.plugin()), escaped(self.counts.path()));
@@ -138,6 +152,6 @@ impl Probe<'_> {
 
     /// Reads the counts, which QEMU writes as it exits.
     pub fn finish(self) -> Result<Profile, Error> {
-        Profile::new(&fs::read_to_string(self.counts.path())?, listing::disassemble(&self.firmware)?)
+        Profile::new(&fs::read_to_string(self.counts.path())?, listing::disassemble(&self.firmware, self.is_aarch64)?)
     }
 }

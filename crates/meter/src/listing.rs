@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::Error;
-use crate::tool::OBJDUMP;
+use crate::tool::{OBJDUMP, OBJDUMP_AARCH64};
 
 pub struct Instruction {
     pub address: u64,
@@ -19,6 +19,8 @@ pub struct Listing {
     pub functions: Vec<String>,
     /// Sorted by address.
     pub instructions: Vec<Instruction>,
+    /// Whether the cycle model is of this machine.
+    pub is_modelled: bool,
 }
 
 impl Instruction {
@@ -52,8 +54,10 @@ fn label(line: &str) -> Option<&str> {
     u64::from_str_radix(address, 16).is_ok().then_some(name)
 }
 
-pub fn disassemble(firmware: &Path) -> Result<Listing, Error> {
-    let text = OBJDUMP.output(|objdump| objdump.args(["-d", "-z", "-C", "-M", "reg-names-std"]).arg(firmware))?;
+pub fn disassemble(firmware: &Path, is_aarch64: bool) -> Result<Listing, Error> {
+    let (tool, options): (_, &[&str]) =
+        if is_aarch64 { (OBJDUMP_AARCH64, &[]) } else { (OBJDUMP, &["-M", "reg-names-std"]) };
+    let text = tool.output(|objdump| objdump.args(["-d", "-z", "-C"]).args(options).arg(firmware))?;
     let mut functions = vec!["?".to_owned()];
     let mut instructions = Vec::new();
     for line in text.lines() {
@@ -63,5 +67,5 @@ pub fn disassemble(firmware: &Path) -> Result<Listing, Error> {
         }
     }
     instructions.sort_by_key(|instruction| instruction.address);
-    Ok(Listing { functions, instructions })
+    Ok(Listing { functions, instructions, is_modelled: !is_aarch64 })
 }

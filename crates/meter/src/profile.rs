@@ -12,7 +12,7 @@ use crate::{Error, model};
 pub struct Cost {
     /// Instructions executed.
     pub instructions: u64,
-    /// Modelled cycles.
+    /// Modelled cycles. Where there is no model, each instruction counts as one.
     pub cycles: u64,
 }
 
@@ -56,12 +56,18 @@ impl Profile {
                 let index = found.filter(|&index| !code[index].is_data()).ok_or(Error::NotCode(address))?;
                 let now = &code[index];
                 let refills = if remaining == 0 { model::REFILL * jumps_out } else { 0 };
-                costs[index] += Cost { instructions: runs, cycles: runs * model::cycles(now, before) + refills };
+                let cycles = if listing.is_modelled { runs * model::cycles(now, before) + refills } else { runs };
+                costs[index] += Cost { instructions: runs, cycles };
                 before = Some(now);
                 address += now.size;
             }
         }
         Ok(Self { listing, costs })
+    }
+
+    /// Whether [`Cost::cycles`] come from the cycle model.
+    pub fn is_modelled(&self) -> bool {
+        self.listing.is_modelled
     }
 
     pub fn total(&self) -> Cost {
@@ -94,7 +100,8 @@ impl Profile {
             .lines()
             .filter(|(instruction, _)| self.listing.functions[instruction.function] == function)
             .map(|(Instruction { address, name, operands, .. }, Cost { instructions, cycles })| {
-                format!("{instructions:10} {cycles:10}  {address:8x}  {name} {operands}\n")
+                let cycles = if self.is_modelled() { format!(" {cycles:10}") } else { String::new() };
+                format!("{instructions:10}{cycles}  {address:8x}  {name} {operands}\n")
             })
             .collect();
         (!text.is_empty()).then_some(text)

@@ -12,6 +12,8 @@ pub struct Tool {
 
 pub const COMPILER: Tool = Tool { program: "cc", package: "gcc" };
 pub const OBJDUMP: Tool = Tool { program: "arm-none-eabi-objdump", package: "binutils-arm-none-eabi" };
+pub const OBJDUMP_AARCH64: Tool = Tool { program: "aarch64-linux-gnu-objdump", package: "binutils-aarch64-linux-gnu" };
+pub const QEMU_AARCH64: Tool = Tool { program: "qemu-aarch64", package: "qemu-user" };
 pub const QEMU: Tool = Tool { program: "qemu-system-arm", package: "qemu-system-arm" };
 
 impl Tool {

@@ -12,6 +12,9 @@ use crate::immediate::{self, is_offset, split_offset};
 use crate::inst::{Address, Alu, Area, Direction, Extend, Inst, Operand, Place, Shift, Size, Transfer, View, Width};
 use crate::regs::{MEMORY, ZR};
 
+/// How far back the bound of an index is looked for.
+const BOUND_DEPTH: u32 = 3;
+
 /// The accesses that go through a pointer.
 #[derive(Clone, Copy, Default)]
 pub struct Accesses {
@@ -116,25 +119,63 @@ impl Selector<'_> {
             let folds = accesses.count == self.uses[pointer].all && is_offset(width, total);
             return folds.then(|| Address::Offset(self.base(base), total as i32));
         }
+        let (mut index, mut extend) = self.as_index(index);
+        let mut addend = 0;
+        if let (Extend::Uxtw, Some(_), Some((Op::Add, &[rest, constant]))) =
+            (extend, self.anchor_of(base), self.sole_def(index))
+            && let Some(constant) = self.constant_of(constant)
+            && self.upper_bound(rest, BOUND_DEPTH) + constant <= Size::W.mask()
+        {
+            (index, addend) = (rest, constant as i64);
+        }
         let base = match self.anchor_of(base) {
             Some((base, constant))
                 if !is_offset(width, offset) || (is_spare && (offset == 0 || self.is_near(pointer))) =>
             {
-                self.anchored(base, constant.wrapping_add(offset))
+                self.anchored(base, constant.wrapping_add(offset + addend))
             }
             None if is_spare && offset == 0 && self.is_near(pointer) => self.base(base),
             _ => return None,
         };
-        let (index, scaled) = match self.as_shift(index) {
-            Some((source, Shift::Lsl, count @ 1..)) if u32::from(count) == width.bytes().ilog2() => (source, true),
-            _ => (index, false),
-        };
-        let (index, extend) = match self.def(index) {
+        let scale = self
+            .as_shift(index)
+            .filter(|&(_, shift, count)| (shift, 1 << count) == (Shift::Lsl, i64::from(width.bytes())));
+        let mut scaled = width.bytes() > 1;
+        match (extend, scale) {
+            (Extend::Uxtx, Some((source, ..))) => (index, extend) = self.as_index(source),
+            (Extend::Uxtw, Some((source, _, count)))
+                if self.upper_bound(source, BOUND_DEPTH) << count <= Size::W.mask() =>
+            {
+                index = source
+            }
+            _ => scaled = false,
+        }
+        Some(Address::Indexed { base, index: self.base(index), extend, scaled })
+    }
+
+    fn as_index(&self, value: Value) -> (Value, Extend) {
+        match self.def(value) {
             (Op::ExtendU, &[narrow]) => (narrow, Extend::Uxtw),
             (Op::ExtendS, &[narrow]) => (narrow, Extend::Sxtw),
-            _ => (index, Extend::Uxtx),
+            _ => (value, Extend::Uxtx),
+        }
+    }
+
+    /// The most that an i32 can be, going by the operations that make it. A mode adds and shifts in 64 bits, so it
+    /// can stand only for what does not wrap in 32.
+    fn upper_bound(&self, value: Value, depth: u32) -> u64 {
+        let of = |value| if depth == 0 { Size::W.mask() } else { self.upper_bound(value, depth - 1) };
+        let bound = match (self.def(value), self.as_shift(value)) {
+            (_, Some((source, Shift::Lsl, count))) => of(source) << count,
+            (_, Some((source, Shift::Lsr, count))) => of(source) >> count,
+            ((Op::Const(bits), _), _) => bits,
+            ((Op::And, &[a, b]), _) => of(a).min(of(b)),
+            ((Op::Add, &[a, b]), _) => of(a) + of(b),
+            ((Op::Or | Op::Xor, &[a, b]), _) => (of(a).max(of(b)) + 1).next_power_of_two() - 1,
+            ((Op::Load(Access { bytes: bytes @ ..4, signed: false, .. }), _), _) => (1 << (8 * bytes)) - 1,
+            _ => u64::MAX,
         };
-        Some(Address::Indexed { base, index: self.base(index), extend, scaled })
+        bound.min(Size::W.mask())
     }
 
     pub(super) fn table_entry(&mut self, value: Value, table: DataId) {

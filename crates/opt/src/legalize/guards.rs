@@ -1,7 +1,8 @@
 //! Leaves bounds checks to the guard pages behind linear memory.
 //!
 //! An access that reaches a check's last byte, before anything that relies on the check, faults exactly when
-//! the check would fail, and so takes its place. Without one, a load of that byte does.
+//! the check would fail, and so takes its place. Without one, a load of that byte does. A store that may
+//! tear is preceded by a load of the same bytes, which can share its addressing mode.
 
 use planish_ir::{Access, Builder, Function, Op, Space, Type, Value};
 
@@ -14,6 +15,8 @@ const MOST_WAITING: usize = 16;
 struct Check {
     address: Value,
     extent: i32,
+    /// How many of the last bytes a probe loads.
+    bytes: u8,
     /// The native address, if that has been computed since.
     pointer: Option<Value>,
 }
@@ -33,7 +36,11 @@ pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i
                 waiting.retain_mut(|check| {
                     let is_its_address = points_at(function, pointer, check.address, base);
                     check.pointer = check.pointer.or(is_its_address.then_some(pointer));
-                    may_tear || !is_its_address || end != i64::from(check.extent)
+                    let covers = is_its_address && end == i64::from(check.extent);
+                    if covers && access.offset >= 0 {
+                        check.bytes = access.bytes;
+                    }
+                    may_tear || !covers
                 });
                 if let (true, Op::Load(access) | Op::Store(access)) =
                     (waiting.len() < before, &mut function.values[inst].op)
@@ -59,7 +66,7 @@ fn as_guardable(function: &Function, inst: Value) -> Option<Check> {
     let extent = i32::try_from(function.as_constant(extent)?).ok().filter(|&extent| extent > 0)?;
     let is_narrow =
         function.op(address) == Op::ExtendU || function.as_constant(address).is_some_and(|bits| bits >> 32 == 0);
-    is_narrow.then_some(Check { address, extent, pointer: None })
+    is_narrow.then_some(Check { address, extent, bytes: 1, pointer: None })
 }
 
 fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> bool {
@@ -92,9 +99,7 @@ fn probe(builder: &mut Builder, check: Check, base: i32) {
         let memory = builder.load(Type::I64, base_access(base), context);
         builder.binary(Op::Add, memory, check.address)
     });
-    builder.load(
-        Type::I32,
-        Access { space: Space::Guarded, bytes: 1, signed: false, offset: check.extent - 1 },
-        pointer,
-    );
+    let (bytes, offset) = (check.bytes, check.extent - i32::from(check.bytes));
+    let ty = if bytes == 8 { Type::I64 } else { Type::I32 };
+    builder.load(ty, Access { space: Space::Guarded, bytes, signed: false, offset }, pointer);
 }

@@ -33,11 +33,23 @@ impl Simplifier<'_> {
         if repeats || covered || u128::from(of_address.umax) + u128::from(of_extent.umax) <= smallest {
             return None;
         }
-        // Only a negative address can fail, and the sign is cheaper to test.
-        let highest = u128::try_from(of_address.smax).map(|address| address + u128::from(of_extent.umax));
+        // Only a negative address can fail, and the sign is cheaper to test. It is also cheaper than guard pages
+        // where those need a probe for each store, since one test serves a whole frame.
+        let signed = match self.function.args(address) {
+            &[narrow]
+                if self.function.op(address) == Op::ExtendU
+                    && self.context.machine.stores_tear
+                    && largest <= 1 << 31 =>
+            {
+                narrow
+            }
+            _ => address,
+        };
+        let highest = self.knowledge.afresh(self.function, signed, 0).smax;
+        let highest = u128::try_from(highest).map(|address| address + u128::from(of_extent.umax));
         if self.lowering.is_some() && highest.is_ok_and(|end| end <= smallest) {
-            let zero = self.function.constant(ty, 0);
-            let negative = self.build(Op::LtS, Type::I32, &[address, zero]);
+            let zero = self.function.constant(self.function.ty(signed), 0);
+            let negative = self.build(Op::LtS, Type::I32, &[signed, zero]);
             self.function.values[inst] =
                 Inst { op: Op::TrapIf(Trap::MemoryOutOfBounds), ty: Type::Void, args: [negative][..].into() };
             return self.trap_if(inst, Trap::MemoryOutOfBounds);

@@ -2,6 +2,9 @@
 //!
 //! What the encoder refuses, such as a bad immediate or a virtual register, is not checked again here.
 
+#[cfg(test)]
+mod tests;
+
 use planish_ir::{Block, FuncId};
 use planish_mach::verify::{self, Fault, Onward};
 use planish_mach::{Code, Flow, Reg, RegSet, Role};

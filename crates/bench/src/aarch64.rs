@@ -1,0 +1,109 @@
+//! Races planish against native code on AArch64 Linux, in executed instructions.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use planish_meter::{Meter, Run};
+use rayon::prelude::*;
+
+use crate::cache::{Cache, empty_folder};
+use crate::firmware::{METER_SOURCES, Score, TIME_LIMIT, harness};
+use crate::host::{Call, command, package_versions, read, read_text, repository, target_folder};
+use crate::program::{Level, Program, Target};
+use crate::race::{Compiler, Lap, Route, Row};
+use crate::table::{Column, Figure, Table};
+use crate::{Arguments, docs, inspect};
+
+/// The packages whose versions decide the figures, besides those of the other race.
+const TOOLCHAIN: [&str; 3] = ["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross", "qemu-user"];
+const LINKER: &str = "aarch64-linux-gnu-gcc -O2 -static -Wl,--gc-sections";
+const EXECUTABLE: &str = "main.elf";
+
+struct Track {
+    cache: Cache,
+    meter: Meter,
+    versions: Vec<String>,
+    compiler: Option<Compiler>,
+}
+
+pub fn run(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Option<Compiler>) -> Result<()> {
+    ensure!(!matches!(arguments.route, Route::Wasm2c | Route::Tuned), "this race has no wasm2c routes");
+    let track = Track { cache, meter: Meter::new()?, versions: package_versions(&TOOLCHAIN, &[])?, compiler };
+    if let Some(name) = arguments.profile.as_ref().or(arguments.annotate.first()) {
+        let row = track.row(Program::find(programs, name)?, arguments.level, &[arguments.route])?;
+        let lap = row.lap(arguments.route).context("the route did not run")?;
+        let profile = track.meter.run_linux(&lap.firmware, TIME_LIMIT)?.profile;
+        return Ok(io::stdout().write_all(inspect::report(&profile, arguments.annotate.get(1))?.as_bytes())?);
+    }
+
+    let mut routes = Vec::from_iter((!arguments.peers).then_some(Route::Planish));
+    routes.extend((arguments.bounds.is_some() || arguments.write_docs).then_some(Route::Unchecked));
+    let chosen = crate::chosen(arguments, programs).into_par_iter().with_max_len(1);
+    let row = |program: &Program| track.row(program, arguments.level, &routes).context(program.name.clone());
+    let rows: Vec<Row> = chosen.map(row).collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+    let counts = [Route::Native, Route::Planish].map(|route| Column::Count(Figure::Instructions, route));
+    let columns = routes.iter().map(|&route| Column::Ratio(Figure::Instructions, route)).chain(counts);
+    let table = Table::new(&rows, programs, columns);
+    if arguments.write_docs {
+        return docs::write_part(
+            "aarch64",
+            &format!("{}\nMeasured with {}.\n", table.markdown(), track.versions.join(", ")),
+        );
+    }
+    if arguments.paths {
+        rows.iter().try_for_each(crate::print_paths)?;
+    }
+    Ok(io::stdout().write_all(table.plain().as_bytes())?)
+}
+
+impl Track {
+    /// The native route always runs, since it gives the right result.
+    fn row(&self, program: &Program, level: Level, routes: &[Route]) -> Result<Row> {
+        let (wasm, native) = (program.build(&self.cache, level, Target::Wasm)?, self.native(program, level)?);
+        let expected = native.score.result;
+        ensure!(expected != 0, "the native program reports failure");
+        let mut laps = Vec::new();
+        for &route in routes.iter().filter(|route| route.is_ours()) {
+            let lap = self.planish(program, &wasm, level, route)?;
+            let (name, result, path) = (route.name(), lap.score.result, lap.firmware.display());
+            ensure!(result == expected, "route {name} gives {result:08x}, not {expected:08x}: {path}");
+            laps.push(lap);
+        }
+        Ok(Row { name: program.name.clone(), set: program.set, wasm, native, laps })
+    }
+
+    fn native(&self, program: &Program, level: Level) -> Result<Lap> {
+        let (object, glue) = (program.build(&self.cache, level, Target::Aarch64)?, harness("native.h")?);
+        let inputs = (&self.versions, METER_SOURCES, LINKER, harness("linux.c")?, &glue, read(&object)?);
+        let folder = self.cache.entry(&format!("{}{level}/aarch64-score", program.name), inputs, |folder| {
+            Ok(fs::write(folder.join("score.toml"), toml::to_string(&self.measure(folder, &glue, &object)?)?)?)
+        })?;
+        Ok(lap(Route::Native, toml::from_str(&read_text(&folder.join("score.toml"))?)?, object, &folder))
+    }
+
+    fn planish(&self, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Lap> {
+        let compiler = self.compiler.as_ref().context("this route needs the compiler")?;
+        let folder = target_folder()?.join(format!("race/{}{level}/aarch64-{}", program.name, route.name()));
+        empty_folder(&folder)?;
+        let (object, mut compile) = (folder.join("app.o"), std::process::Command::new(&compiler.binary));
+        compile.arg("compile").arg(wasm).writing(&object);
+        compile.args(["--target", "aarch64-linux", "--name", "app", &level.to_string()]).args(&compiler.flags);
+        compile.args(["--bounds", if route == Route::Unchecked { "none" } else { "checked" }]).call()?;
+        Ok(lap(route, self.measure(&folder, &harness("planish.h")?, &object)?, object, &folder))
+    }
+
+    /// Links `code` into an executable in `folder`, and runs it. `glue` says how to call it.
+    fn measure(&self, folder: &Path, glue: &str, code: &Path) -> Result<Score> {
+        fs::write(folder.join("route.h"), glue)?;
+        let (executable, main) = (folder.join(EXECUTABLE), repository("bench/harness/linux.c"));
+        command(LINKER).arg("-I").arg(folder).arg(main).arg(code).arg("-lm").writing(&executable).call()?;
+        let run: Run = self.meter.run_linux(&executable, TIME_LIMIT)?;
+        Score::of(&run, 0)
+    }
+}
+
+fn lap(route: Route, score: Score, object: PathBuf, folder: &Path) -> Lap {
+    Lap { route, score, object, firmware: folder.join(EXECUTABLE), seconds: None, peak_megabytes: None }
+}
