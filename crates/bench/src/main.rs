@@ -87,9 +87,10 @@ struct Arguments {
 enum Machine {
     /// Modelled cycles and bytes, against native code and wasm2c + LLVM
     CortexM4f,
-    /// Run time and compile time on this machine, against Wasmtime
+    /// Executed instructions, against native code
     #[value(name = "aarch64-linux")]
     Aarch64,
+    /// Run time and compile time on this machine, against Wasmtime
     #[value(name = "x86_64-linux")]
     X64,
 }

@@ -13,6 +13,8 @@ use crate::program::{Level, Target};
 const WASM: &str = "wasm32-unknown-unknown";
 const ARM: &str = "thumbv7em-none-eabihf";
 const AARCH64: &str = "aarch64-unknown-linux-gnu";
+/// No vectors: neither the compiler's, nor the SHA instructions that the sha2 crate would find.
+const SCALAR: [&str; 3] = ["-Cno-vectorize-loops", "-Cno-vectorize-slp", "--cfg=sha2_backend=\"soft\""];
 
 pub struct Toolchain {
     pub version: String,
@@ -60,14 +62,16 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Targe
     let cargo = format!("cargo rustc --locked --release --package guest-{name} --target {triple} --crate-type {kind}");
     let is_installed = toolchain.has_targets && (triple != AARCH64 || toolchain.has_aarch64);
     let inputs = (own_files, &toolchain.version, is_installed, &cargo, cpu, level);
-    let folder = cache.entry(entry, inputs, |folder| {
+    let salt =
+        [&cache.salt[..], &SCALAR.map(String::from)[..if triple == AARCH64 { SCALAR.len() } else { 0 }]].concat();
+    let folder = Cache { salt, ..cache.clone() }.entry(entry, inputs, |folder| {
         let target_folder = cache.root.join(format!("cargo{level}"));
         let mut cargo = command(&cargo);
         // Panic messages hold paths, and the size of the data must not depend on where the sources lie.
         let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
         let mut flags = vec![format!("-Ctarget-cpu={cpu}"), remap(&user_folder("CARGO_HOME", ".cargo")?, "cargo")];
         if triple == AARCH64 {
-            flags.extend(["-Cno-vectorize-loops", "-Cno-vectorize-slp"].map(String::from));
+            flags.extend(SCALAR.map(String::from));
         }
         if !is_installed {
             let library = toolchain.library_sources(cache)?;

@@ -53,6 +53,8 @@ pub struct Machine {
     pub division_faults: bool,
     /// Whether a store that faults partway may have written its first bytes.
     pub stores_tear: bool,
+    /// Whether an address can take a 32-bit index, signed or not, at no cost.
+    pub extends_indices: bool,
 }
 
 impl Machine {

@@ -10,7 +10,7 @@ use crate::facts::Facts;
 use crate::flow::clean_up;
 use crate::inline::Inliner;
 use crate::legalize::{self, Routines};
-use crate::simplify::{Found, simplify, simplify_for_machine};
+use crate::simplify::{Found, simplify, simplify_finally, simplify_for_machine};
 use crate::{Context, Level, Machine, Summary, demanded, loops, merge_checks, recompute, shadow_stack, sink, whole};
 
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
@@ -88,7 +88,7 @@ fn finish(function: &mut Function, context: &Context, routines: &Routines) {
             loops::retire_counters(function);
             loops::hoist_invariants(function, context);
             clean_up(function);
-            simplify_for_machine(function, context, &[]);
+            simplify_finally(function, context);
             clean_up(function);
         }
         if !context.machine.wide {

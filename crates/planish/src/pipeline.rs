@@ -58,7 +58,7 @@ fn machine(back_end: BackEnd) -> Machine {
             rounds: cpu.fpu >= Fpu::V5Single,
             ..Machine::default()
         },
-        BackEnd::Aarch64 => Machine { extremes: true, stores_tear: true, ..wide },
+        BackEnd::Aarch64 => Machine { extremes: true, stores_tear: true, extends_indices: true, ..wide },
         BackEnd::X64 => Machine { extremes: true, remainder: true, division_faults: true, ..wide },
     }
 }

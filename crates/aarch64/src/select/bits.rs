@@ -114,11 +114,15 @@ impl Selector<'_> {
         })
     }
 
+    pub(super) fn is_widenable(&self, load: Value) -> bool {
+        let extends = matches!(self.function.op(load), Op::Load(Access { bytes: 4, .. } | Access { signed: true, .. }));
+        extends && self.uses[load].all == 1
+    }
+
     /// Has the load that `value` extends do that itself, if it can.
     pub(super) fn widen_load(&mut self, value: Value) -> bool {
         let (Op::ExtendS, &[load]) = self.def(value) else { return false };
-        let extends = matches!(self.function.op(load), Op::Load(Access { bytes: 4, .. } | Access { signed: true, .. }));
-        self.widened[load] = extends && self.uses[load].all == 1 && self.wanted[load].is_none();
+        self.widened[load] = self.is_widenable(load) && self.wanted[load].is_none();
         if self.widened[load] {
             self.wanted[load] = self.wanted[value];
         }

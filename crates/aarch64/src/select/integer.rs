@@ -120,7 +120,11 @@ impl Selector<'_> {
         let narrow = |value: Value, wanted: Extend| match (self.constant_of(value), self.def(value)) {
             (Some(bits), _) if wanted.is_signed() => i32::try_from(bits as i64).is_ok().then_some(value),
             (Some(bits), _) => u32::try_from(bits).is_ok().then_some(value),
-            (None, (Op::ExtendS, &[source])) if wanted.is_signed() => Some(source),
+            (None, (Op::Load(access), _)) => (access.bytes < 8 && access.signed == wanted.is_signed()).then_some(value),
+            // A load that has no other user extends for nothing.
+            (None, (Op::ExtendS, &[source])) if wanted.is_signed() => {
+                Some(if self.is_widenable(source) { value } else { source })
+            }
             (None, (Op::ExtendU | Op::And, &[source, ..])) if !wanted.is_signed() => {
                 self.as_extension(value).is_some_and(|found| found == (source, wanted)).then_some(source)
             }

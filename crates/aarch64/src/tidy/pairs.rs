@@ -1,6 +1,6 @@
 //! Joins loads, and stores, of neighbouring addresses into `ldp` and `stp`, on virtual or physical registers.
 //!
-//! The later load rises to the earlier one, past nothing with an effect. If the pair faults, one of the two would
+//! The later load rises to the earlier one, past nothing that its safety may rest on. If the pair faults, one of the two would
 //! have, with the same trap. The earlier store sinks to the later one, and neither they nor anything between them
 //! may fault.
 
@@ -52,7 +52,9 @@ fn join(early: &Transfer, late: &Transfer) -> Option<Transfer> {
     let fits = matches!(width, Width::Int(_) | Width::Float(_) | Width::S32) && is_pair_offset(width, offset);
     let guarded = early.guarded || late.guarded;
     let is_safe = match early.direction {
-        Direction::Load => early.rt != base && early.rt != late.rt,
+        Direction::Load => {
+            early.rt != base && early.rt != late.rt && (late.guarded || !early.guarded || first < second)
+        }
         Direction::Store => !guarded,
     };
     (is_alike && are_single && fits && is_safe && first.abs_diff(second) == width.bytes() as u32).then_some(Transfer {
@@ -66,7 +68,9 @@ fn join(early: &Transfer, late: &Transfer) -> Option<Transfer> {
 fn can_pass(moving: &Transfer, other: &Inst) -> bool {
     let is_free = match other {
         Inst::Transfer(Transfer { address: Address::Push(_) | Address::Pop(_), .. }) => false,
-        Inst::Transfer(other) if (moving.direction, other.direction) == (Direction::Load, Direction::Load) => true,
+        Inst::Transfer(other) if (moving.direction, other.direction) == (Direction::Load, Direction::Load) => {
+            moving.guarded || !other.guarded
+        }
         Inst::Transfer(other) => !moving.guarded && !other.guarded && are_apart(moving, other),
         Inst::Call(..) | Inst::Entry(_) | Inst::Trap(..) | Inst::Probe(_) => false,
         _ => other.ending().is_none(),

@@ -46,7 +46,8 @@ fn widths_must_match() {
 #[test]
 fn flags_endings_and_reserved_registers_are_checked() {
     let check = |insts: &[Inst]| check([Upper::Zero; 2], false, |_| insts.to_vec());
-    let (compare, call) = (Inst::alu(Alu::Subs, Size::X, ZR, CONTEXT, Operand::Imm(0)), Inst::Call(None, Box::default()));
+    let (compare, call) =
+        (Inst::alu(Alu::Subs, Size::X, ZR, CONTEXT, Operand::Imm(0)), Inst::Call(None, Box::default()));
     let trap = Inst::Trap(Some(Test::Flags(Cond::Eq)), planish_ir::Trap::Unreachable);
     assert_eq!(check(&[compare.clone(), trap.clone()]), Ok(()));
     assert!(matches!(check(&[compare, call, trap]), Err(VerifyError::Shape(Fault::Flags(_)))));

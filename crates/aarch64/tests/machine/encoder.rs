@@ -130,7 +130,8 @@ fn loads_and_stores() {
     let mut widths = vec![Width::U8, Width::U16, Width::S32];
     widths.extend(SIZES.iter().flat_map(|&size| [Width::S8, Width::S16, Width::Int, Width::Float].map(|of| of(size))));
     let mut insts = Vec::new();
-    for (width, direction) in widths.into_iter().flat_map(|width| [(width, Direction::Load), (width, Direction::Store)]) {
+    for (width, direction) in widths.into_iter().flat_map(|width| [(width, Direction::Load), (width, Direction::Store)])
+    {
         if direction == Direction::Store && matches!(width, Width::S8(_) | Width::S16(_) | Width::S32) {
             continue;
         }

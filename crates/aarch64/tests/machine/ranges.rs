@@ -51,9 +51,11 @@ fn results(functions: Vec<Vec<Inst>>, arguments: &[u64]) -> Vec<u64> {
 fn around(test: Test, reach: usize) -> Vec<Vec<Inst>> {
     let [start, far] = [0, 1].map(Block::new);
     let compare = Inst::alu(Alu::Adds, Size::X, x(1), x(0), Operand::Imm(0));
-    let (ask, answer) = ([vec![compare, Inst::JumpIf(test, far)], give(1)].concat(), [vec![Inst::Label(far)], give(2)].concat());
+    let (ask, answer) =
+        ([vec![compare, Inst::JumpIf(test, far)], give(1)].concat(), [vec![Inst::Label(far)], give(2)].concat());
     let forward = |words| [ask.clone(), gap(words), answer.clone()].concat();
-    let backward = |words| [vec![Inst::Jump(start)], answer.clone(), gap(words), vec![Inst::Label(start)], ask.clone()].concat();
+    let backward =
+        |words| [vec![Inst::Jump(start)], answer.clone(), gap(words), vec![Inst::Label(start)], ask.clone()].concat();
     (reach - 5..reach - 1).flat_map(|words| [forward(words), backward(words)]).collect()
 }
 
@@ -65,7 +67,10 @@ fn conditional_branches_reach_at_every_edge() {
         (Test::Flags(Cond::Ne), MIB),
     ] {
         let functions = around(test, reach);
-        let plain: Vec<u64> = functions.iter().map(|insts| insts.iter().filter(|inst| !matches!(inst, Inst::Label(_))).count() as u64).collect();
+        let plain: Vec<u64> = functions
+            .iter()
+            .map(|insts| insts.iter().filter(|inst| !matches!(inst, Inst::Label(_))).count() as u64)
+            .collect();
         let sizes = image(functions.clone()).symbols.into_iter().map(|symbol| symbol.definition.unwrap().size / 4);
         let added: Vec<u64> = sizes.zip(plain).map(|(size, plain)| size - plain).collect();
         assert_eq!((&added[..2], &added[6..]), (&[0, 0][..], &[1, 1][..]), "both forms occur");

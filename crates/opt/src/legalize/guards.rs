@@ -48,7 +48,7 @@ pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i
                     access.space = Space::Guarded;
                 }
             }
-            if waiting.len() == MOST_WAITING || (check.is_none() && relies_on_checks(function, inst)) {
+            if waiting.len() == MOST_WAITING || (check.is_none() && relies_on_checks(function, inst, base)) {
                 waiting.drain(..).for_each(|check| probe(&mut Builder::new(function, block), check, base));
             }
             match check {
@@ -69,10 +69,12 @@ fn as_guardable(function: &Function, inst: Value) -> Option<Check> {
     is_narrow.then_some(Check { address, extent, bytes: 1, pointer: None })
 }
 
+fn is_base(function: &Function, value: Value, base: i32) -> bool {
+    function.op(value) == Op::Load(base_access(base)) && function.op(function.args(value)[0]) == Op::Context
+}
+
 fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> bool {
-    let is_base = |value| {
-        function.op(value) == Op::Load(base_access(base)) && function.op(function.args(value)[0]) == Op::Context
-    };
+    let is_base = |value| is_base(function, value, base);
     match (function.op(pointer), function.args(pointer)) {
         (Op::Add, &[a, b]) => (is_base(a) && b == address) || (is_base(b) && a == address),
         _ => is_base(pointer) && function.as_constant(address) == Some(0),
@@ -80,10 +82,20 @@ fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> 
 }
 
 /// Whether running the operation before a check that fails could be seen, or could fault in another way.
-fn relies_on_checks(function: &Function, inst: Value) -> bool {
+fn relies_on_checks(function: &Function, inst: Value, base: i32) -> bool {
     let op = function.op(inst);
     match op {
-        Op::Load(access) => !access.space.is_guest() && function.op(function.args(inst)[0]) != Op::Context,
+        // With part of its address moved into the offset, it could lie before the memory.
+        Op::Load(access) if access.space.is_guest() => {
+            let pointer = function.args(inst)[0];
+            let is_signed = |&part: &Value| match function.op(part) {
+                Op::ExtendS => true,
+                Op::Add => is_base(function, function.args(part)[0], base),
+                _ => false,
+            };
+            access.offset < 0 || function.args(pointer).iter().any(is_signed)
+        }
+        Op::Load(_) => function.op(function.args(inst)[0]) != Op::Context,
         Op::TableEntry(_) | Op::DivS | Op::DivU | Op::RemS | Op::RemU => true,
         _ => op.has_effect(),
     }

@@ -23,10 +23,12 @@ impl Run<'_> {
             "+single" => machine.single = true,
             "+remainder" => machine.remainder = true,
             "+division_faults" => machine.division_faults = true,
+            "+extends_indices" => machine.extends_indices = true,
             "+stores_tear" => machine.stores_tear = true,
 
             "simplify" => self.all(|function, context| _ = simplify::simplify(function, context, &[])),
             "lower" => self.all(|function, context| simplify::simplify_for_machine(function, context, &[])),
+            "finally" => self.all(simplify::simplify_finally),
             "flow" => self.all(|function, _| flow::clean_up(function)),
             "dead" => self.all(|function, _| dead::remove_dead_code(function)),
             "demanded" => self.all(|function, _| _ = demanded::drop_unused_bits(function)),

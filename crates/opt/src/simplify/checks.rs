@@ -55,6 +55,7 @@ impl Simplifier<'_> {
             return self.trap_if(inst, Trap::MemoryOutOfBounds);
         }
         self.insts.push(inst);
+        self.checked[address] = true;
         self.numbered.insert(key, (inst, self.block));
         if of_size.constant().is_none() {
             self.knowledge.set_extent(address, self.knowledge.extent(address).unwrap_or(0).max(of_extent.umin));

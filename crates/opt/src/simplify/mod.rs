@@ -6,6 +6,7 @@ mod checks;
 mod induction;
 mod knowledge;
 mod memory;
+mod offsets;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{
@@ -37,6 +38,9 @@ struct Simplifier<'a> {
     function: &'a mut Function,
     context: &'a Context<'a>,
     lowering: Option<&'static Rules>,
+    folds_offsets: bool,
+    /// The addresses of the checks that stay.
+    checked: SecondaryMap<Value, bool>,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     loops: &'a Loops,
@@ -69,15 +73,29 @@ pub struct Found {
 
 /// `params` are what holds of the function's parameters, as far as it goes.
 pub fn simplify(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
-    run(function, context, params, None)
+    run(function, context, params, None, false)
 }
 
 /// Also rewrites what the machine lacks in terms of what it has.
 pub fn simplify_for_machine(function: &mut Function, context: &Context, params: &[Facts]) {
-    run(function, context, params, Some(if context.machine.wide { &WIDE } else { &NARROW }));
+    run(function, context, params, Some(if context.machine.wide { &WIDE } else { &NARROW }), false);
 }
 
-fn run(function: &mut Function, context: &Context, params: &[Facts], lowering: Option<&'static Rules>) -> Found {
+/// Also gives accesses a form that suits the machine, but that other passes understand less well.
+pub fn simplify_finally(function: &mut Function, context: &Context) {
+    match context.machine.extends_indices {
+        true => _ = run(function, context, &[], Some(&WIDE), true),
+        false => simplify_for_machine(function, context, &[]),
+    }
+}
+
+fn run(
+    function: &mut Function,
+    context: &Context,
+    params: &[Facts],
+    lowering: Option<&'static Rules>,
+    folds_offsets: bool,
+) -> Found {
     let cfg = Cfg::new(function);
     let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
     let mut param_blocks = SecondaryMap::new();
@@ -92,6 +110,8 @@ fn run(function: &mut Function, context: &Context, params: &[Facts], lowering: O
         function,
         context,
         lowering,
+        folds_offsets,
+        checked: SecondaryMap::new(),
         cfg: &cfg,
         dominators: &dominators,
         loops: &loops,
@@ -200,6 +220,11 @@ impl Simplifier<'_> {
                 value
             }
         };
+        if self.folds_offsets && self.insts.last() == Some(&value) {
+            self.insts.pop();
+            self.fold_offset(value);
+            self.insts.push(value);
+        }
         if result != value {
             self.replacements[value] = Some(result);
             self.uses[result] += self.uses[value].saturating_sub(1);

@@ -178,9 +178,13 @@ impl Emitter<'_> {
             let failure = this.i32(u32::MAX);
             this.ret(&[failure]);
         });
-        let fresh = self.memory_address(address);
-        let failed = self.open_pages(fresh, bytes);
-        self.leave_if(failed, Edge::new(refuse, &[]));
+        // qemu-user refuses to protect no bytes.
+        let grows = self.binary_with(Op::Ne, bytes, 0);
+        self.when(grows, |this| {
+            let fresh = this.memory_address(address);
+            let failed = this.open_pages(fresh, bytes);
+            this.leave_if(failed, Edge::new(refuse, &[]));
+        });
     }
 
     /// The body of [`crate::plan::Helper::MemoryGrow`]. Pages are zeroed here, as they come into use.
