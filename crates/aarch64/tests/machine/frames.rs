@@ -9,8 +9,8 @@ fn function(bytes: u32) -> String {
     let last = bytes - 8;
     format!(
         "func f{bytes}(a: i64, b: i64, c: i64, d: i64, e: i64, f: i64, g: i64, h: i64, i: i64) -> i64 c exported frame {bytes} {{
-  store indirect [frame], i
-  store indirect [frame+{last}], i
+  store64 indirect [frame], i
+  store64 indirect [frame+{last}], i
   called = call peek(a, a, a, a, a, a, a, a, frame)
   seen = result.i64 called, 0
   top = load.i64 indirect [frame+{last}]
@@ -33,7 +33,9 @@ fn frames_of_any_size_hold_their_values() {
     assert!(compiled.stack_bytes > 40 << 20);
     // Each frame of more than half a page touches its stack as it takes it.
     let listing = compiled.listing.unwrap();
-    let probes = listing.split("%function").skip(1).map(|function| function.contains("str xzr, [sp]"));
+    // The probe may be paired with the store beside it.
+    let is_probe = |line: &str| (line.contains("str xzr, ") || line.contains("stp xzr, ")) && line.ends_with("[sp]");
+    let probes = listing.split("%function").skip(1).map(|function| function.lines().any(is_probe));
     assert_eq!(probes.collect::<Vec<_>>(), sizes.map(|bytes| bytes > 2048));
 
     let longs = "long a, long b, long c, long d, long e, long f, long g, long h";

@@ -10,7 +10,7 @@ use planish_ir::{Block, Declaration, Linkage, Program, Trap, TrapExit, Type};
 use planish_mach::Options;
 use planish_object::{Image, write_elf};
 
-use crate::tools::{assemble, run, text_of};
+use crate::tools::{assemble_listing, run, text_of};
 
 const MIB: usize = (1 << 20) / 4;
 
@@ -26,7 +26,7 @@ fn image(functions: Vec<Vec<Inst>>) -> Image {
     let listing = functions.iter().map(|(_, insts)| insts.len()).sum::<usize>() < MIB;
     let options = Options { optimize: true, for_size: false, stack_limit: 0, listing };
     let (image, listing) = emit::assemble(&program, functions, &stubs, options).unwrap();
-    assert!(listing.is_none_or(|listing| assemble(&listing) == text_of(&write_elf(&image).unwrap())));
+    assert!(listing.is_none_or(|listing| assemble_listing(&listing) == text_of(&write_elf(&image).unwrap())));
     image
 }
 

@@ -22,9 +22,18 @@ pub fn text_of(elf: &[u8]) -> Vec<u8> {
 
 /// The code that llvm-mc makes of `source`.
 pub fn assemble(source: &str) -> Vec<u8> {
+    assemble_with("llvm-mc-19 -triple=aarch64-linux-gnu -filetype=obj", source)
+}
+
+/// A listing is for the GNU assembler: llvm-mc pads code with `nop` whatever it is told.
+pub fn assemble_listing(source: &str) -> Vec<u8> {
+    assemble_with("aarch64-linux-gnu-as", source)
+}
+
+fn assemble_with(assembler: &str, source: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("code.s"), source).unwrap();
-    call(folder.path(), "llvm-mc-19 -triple=aarch64-linux-gnu -filetype=obj code.s -o code.o");
+    call(folder.path(), &format!("{assembler} code.s -o code.o"));
     text_of(&fs::read(folder.path().join("code.o")).unwrap())
 }
 
