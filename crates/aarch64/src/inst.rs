@@ -197,7 +197,7 @@ impl Width {
         match class {
             Class::Int => Width::Int(Size::X),
             Class::Single => Width::Float(Size::W),
-            Class::Double => Width::Float(Size::X),
+            Class::Double | Class::Vector => Width::Float(Size::X),
         }
     }
 

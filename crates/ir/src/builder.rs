@@ -1,6 +1,6 @@
 //! Appends instructions to a function.
 
-use crate::{Access, Args, Block, Edge, Exit, Function, Op, Terminator, Trap, Type, Value};
+use crate::{Access, Args, Block, Edge, Exit, Function, Lanes, Op, Terminator, Trap, Type, Value, VectorOp};
 
 /// A function and the block to which instructions go.
 pub struct Builder<'a> {
@@ -34,6 +34,10 @@ impl<'a> Builder<'a> {
         self.binary(op, left, right)
     }
 
+    pub fn vector(&mut self, op: VectorOp, lanes: Lanes, args: &[Value]) -> Value {
+        self.inst(Op::Vector(op, lanes), op.result(lanes), args)
+    }
+
     pub fn select(&mut self, condition: Value, then: Value, otherwise: Value) -> Value {
         self.inst(Op::Select, self.function.ty(then), &[condition, then, otherwise])
     }
@@ -54,6 +58,12 @@ impl<'a> Builder<'a> {
     pub fn call(&mut self, op: Op, args: &[Value], results: &[Type]) -> Args {
         let call = self.inst(op, Type::Void, args);
         (0..).zip(results).map(|(index, &ty)| self.inst(Op::Result(index), ty, &[call])).collect()
+    }
+
+    /// Ends the block with the call `op`, in place of the running function.
+    pub fn tail_call(&mut self, op: Op, args: &[Value]) {
+        self.inst(op, Type::Void, args);
+        self.end(Terminator::new(Exit::TailCall, &[], []));
     }
 
     pub fn end(&mut self, terminator: Terminator) {

@@ -48,6 +48,9 @@ pub enum Exit {
     Switch(Vec<u32>),
     /// `[results..]`
     Return,
+    /// The block's last instruction is a call, of the private convention, that gives the function's results.
+    /// It takes the place of the running function, whose frame is gone by then.
+    TailCall,
     Trap(Trap),
     /// `[code]`: traps with an i32 that came from the host or from another instance.
     Raise,
@@ -159,7 +162,18 @@ impl Function {
 
     /// A constant, from as many low bits of `bits` as `ty` has.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.floating(Op::Const(bits & ty.mask()), ty)
+        match ty {
+            Type::V128 => self.vector_constant(bits.into()),
+            _ => self.floating(Op::Const(bits & ty.mask()), ty),
+        }
+    }
+
+    pub fn vector_constant(&mut self, bits: u128) -> Value {
+        self.floating(Op::VectorConst(bits.to_le_bytes()), Type::V128)
+    }
+
+    pub fn as_vector_constant(&self, value: Value) -> Option<u128> {
+        if let Op::VectorConst(bytes) = self.op(value) { Some(u128::from_le_bytes(bytes)) } else { None }
     }
 
     #[inline]

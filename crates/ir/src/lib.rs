@@ -16,6 +16,7 @@ mod text;
 mod trap;
 mod types;
 mod typing;
+mod vector;
 mod verify;
 
 pub use builder::Builder;
@@ -32,4 +33,5 @@ pub use scope::Scope;
 pub use text::{ParseError, function_text, parse};
 pub use trap::Trap;
 pub use types::Type;
+pub use vector::{Form, Lanes, VectorOp};
 pub use verify::{VerifyError, verify, verify_function};

@@ -1,6 +1,6 @@
 //! The operations.
 
-use crate::{DataId, FuncId, SigId, Symbol, Trap, Type};
+use crate::{DataId, FuncId, Lanes, SigId, Symbol, Trap, Type, VectorOp};
 
 /// A class of memory. Accesses to different spaces never alias, except that [`Space::Guarded`] is linear memory too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,9 +54,9 @@ impl Landmark {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
     pub space: Space,
-    /// 1, 2, 4 or 8, and at most the width of the value. A float is accessed whole.
+    /// A power of two, and at most the width of the value. A float is accessed whole, and a vector by 4 bytes or more.
     pub bytes: u8,
-    /// Whether a narrow load extends the sign. False for every other access.
+    /// Whether a narrow load of an integer extends the sign. False for every other access.
     pub signed: bool,
     /// Added to the pointer, wrapping at its width.
     pub offset: i32,
@@ -79,7 +79,7 @@ macro_rules! operations {
         }
 
         impl Op {
-            /// The operations whose result depends on nothing but their arguments.
+            /// The scalar operations whose result depends on nothing but their arguments.
             pub const ARITHMETIC: &[Op] = &[$(Op::$pure),*];
 
             /// The name and the argument count of one of [`Op::ARITHMETIC`].
@@ -172,12 +172,21 @@ operations! {
         ToFloatU "to_float_u" 1,
         Promote "promote" 1,
         Demote "demote" 1,
+        /// An f32 rounded to the bits of a half-float, zero-extended to an i32. A NaN is made quiet, and keeps its
+        /// sign and the top of its payload.
+        ToHalf "to_half" 1,
+        /// The f32 of the half-float in the low bits of an i32. A NaN is made quiet, and keeps the rest.
+        FromHalf "from_half" 1,
         /// Between the integer and the float of one width.
         Bitcast "bitcast" 1,
     }
     other {
         /// The bits of a constant, zero-extended. Floating: see [`Op::is_floating`].
         Const(u64),
+        /// The bytes of a constant vector, in the order of memory. Floating.
+        VectorConst([u8; 16]),
+        /// Arithmetic that takes or gives a vector.
+        Vector(VectorOp, Lanes),
         /// The pointer from which the running instance's state is addressed. Floating.
         Context,
         /// The address of a function or of data. Floating.
@@ -198,8 +207,8 @@ operations! {
         /// `[to, byte, bytes]`, unchecked. Only the low 8 bits of the i32 `byte` count.
         Fill(Space),
         /// `[address, extent, size]`: traps with [`Trap::MemoryOutOfBounds`] unless `address + extent <= size`,
-        /// summed without wrapping. `size` is never below `least`, and never shrinks.
-        Bounds { least: u32 },
+        /// summed without wrapping. `size` is that of the numbered `memory`: it is never below `least`, and never shrinks.
+        Bounds { memory: u32, least: u32 },
         /// `[condition]`: traps unless the i32 is zero.
         TrapIf(Trap),
         /// `[arguments..]`. Its own type is void: [`Op::Result`] gives what it returns.
@@ -220,11 +229,11 @@ operations! {
 impl Op {
     /// A floating value lies in no block, is usable everywhere, and exists once per function.
     pub fn is_floating(self) -> bool {
-        matches!(self, Op::Const(_) | Op::Context | Op::Address(_) | Op::Frame | Op::Landmark(_))
+        matches!(self, Op::Const(_) | Op::VectorConst(_) | Op::Context | Op::Address(_) | Op::Frame | Op::Landmark(_))
     }
 
     pub fn is_arithmetic(self) -> bool {
-        self.arithmetic().is_some()
+        self.arithmetic().is_some() || matches!(self, Op::Vector(..))
     }
 
     pub fn is_call(self) -> bool {
@@ -241,6 +250,7 @@ impl Op {
     pub fn is_commutative(self) -> bool {
         use Op::*;
         matches!(self, Add | Mul | And | Or | Xor | MulWideS | MulWideU | MulHighS | MulHighU | Eq | Ne | FEq | FNe)
+            || matches!(self, Vector(op, _) if op.is_commutative())
     }
 
     pub fn is_int_comparison(self) -> bool {
@@ -252,6 +262,10 @@ impl Op {
     }
 
     pub fn from_arithmetic_name(name: &str) -> Option<Op> {
-        Op::ARITHMETIC.iter().copied().find(|op| op.arithmetic().is_some_and(|(own, _)| own == name))
+        let vector = name.split_once('_').and_then(|(lanes, op)| {
+            let lanes = Lanes::ALL.into_iter().find(|known| known.name() == lanes)?;
+            VectorOp::ALL.iter().find(|known| known.name() == op).map(|&op| Op::Vector(op, lanes))
+        });
+        vector.or_else(|| Op::ARITHMETIC.iter().copied().find(|op| op.arithmetic().is_some_and(|(own, _)| own == name)))
     }
 }

@@ -125,10 +125,14 @@ pub struct Program {
     pub stack_limit: Option<i32>,
     /// The offset and the first value of each i32 field that only initialization and the guest's functions write.
     pub private_globals: Vec<(i32, i32)>,
-    /// Whether an access faults, with the trap of a failed [`crate::Op::Bounds`], if it lies past the memory's size
+    /// Whether an access to memory 0 faults, with the trap of a failed [`crate::Op::Bounds`], if it lies past the memory's size
     /// and less than [`Program::GUARDED_BYTES`] from its start. If so, the offset from the context of the pointer
     /// to the memory, which is read as [`crate::Space::Constant`].
     pub guarded: Option<i32>,
+    /// The offset from the context, aligned to 8, of fields that carry what a tail call cannot pass or return in
+    /// registers. Present if the program has tail calls. There is room for the parameters, or the results, of any
+    /// private signature, with the size of each rounded up to 8.
+    pub overflow: Option<i32>,
 }
 
 impl Program {
@@ -146,6 +150,7 @@ impl Program {
             stack_limit: None,
             private_globals: Vec::new(),
             guarded: None,
+            overflow: None,
         }
     }
 

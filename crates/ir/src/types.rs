@@ -7,6 +7,7 @@ pub enum Type {
     I64,
     F32,
     F64,
+    V128,
     /// The type of an instruction that is run only for its effect.
     Void,
 }
@@ -16,6 +17,7 @@ impl Type {
         match self {
             Type::I32 | Type::F32 => 32,
             Type::I64 | Type::F64 => 64,
+            Type::V128 => 128,
             Type::Void => 0,
         }
     }
@@ -24,9 +26,9 @@ impl Type {
         self.bits() / 8
     }
 
-    /// All of the type's bits set. Constants are kept zero-extended under this mask.
+    /// All of the type's bits set, up to 64. Constants are kept zero-extended under this mask.
     pub fn mask(self) -> u64 {
-        u64::MAX.checked_shr(64 - self.bits()).unwrap_or(0)
+        u64::MAX.checked_shr(64 - self.bits().min(64)).unwrap_or(0)
     }
 
     pub fn sign_bit(self) -> u64 {
@@ -51,7 +53,7 @@ impl Type {
         match self {
             Type::I32 | Type::F32 => Type::I32,
             Type::I64 | Type::F64 => Type::I64,
-            Type::Void => Type::Void,
+            Type::V128 | Type::Void => self,
         }
     }
 
@@ -61,11 +63,12 @@ impl Type {
             Type::I64 => "i64",
             Type::F32 => "f32",
             Type::F64 => "f64",
+            Type::V128 => "v128",
             Type::Void => "void",
         }
     }
 
     pub fn from_name(name: &str) -> Option<Type> {
-        [Type::I32, Type::I64, Type::F32, Type::F64].into_iter().find(|ty| ty.name() == name)
+        [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128].into_iter().find(|ty| ty.name() == name)
     }
 }

@@ -36,12 +36,13 @@ impl fmt::Debug for Reg {
     }
 }
 
-/// What a virtual register holds. The two float classes share one bank of registers.
+/// What a virtual register holds. Floats and vectors share one bank of registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Int,
     Single,
     Double,
+    Vector,
 }
 
 /// What an instruction does with a register operand.

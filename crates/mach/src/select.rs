@@ -138,7 +138,7 @@ impl<'a> View<'a> {
         match data.term.exit {
             Exit::Trap(_) | Exit::Raise | Exit::Unreachable => COLD_ODDS,
             _ if data.cold => COLD_ODDS,
-            Exit::Return => 0.6,
+            Exit::Return | Exit::TailCall => 0.6,
             Exit::Jump | Exit::Branch | Exit::Switch(_) => 1.0,
         }
     }

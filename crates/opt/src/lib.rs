@@ -62,6 +62,7 @@ impl Machine {
         match ty {
             Type::F32 => self.single,
             Type::F64 => self.double,
+            Type::V128 => self.wide,
             Type::I32 | Type::I64 | Type::Void => true,
         }
     }

@@ -169,7 +169,7 @@ fn add_guards(function: &mut Function, first: Block, positions: &mut SecondaryMa
 
 /// The least that the size of a check can be.
 pub fn least_size(function: &Function, check: Value) -> u64 {
-    let least = if let Op::Bounds { least } = function.op(check) { least.into() } else { 0 };
+    let least = if let Op::Bounds { least, .. } = function.op(check) { least.into() } else { 0 };
     function.as_constant(function.args(check)[2]).unwrap_or(least)
 }
 

@@ -74,7 +74,7 @@ impl Free {
         let found = match cpu.class_of(ty) {
             Class::Int => self.core(ty, 7),
             // Where there are doubles, a function may allocate only whole double registers.
-            Class::Single | Class::Double => self.float(if cpu.fpu == Fpu::V5Double { 2 } else { 1 }),
+            Class::Single | Class::Double | Class::Vector => self.float(if cpu.fpu == Fpu::V5Double { 2 } else { 1 }),
         };
         found.unwrap_or_else(|| self.stack(ty, 4))
     }

@@ -312,6 +312,7 @@ fn precision_of(class: Class) -> Option<Precision> {
         Class::Int => None,
         Class::Single => Some(Precision::Single),
         Class::Double => Some(Precision::Double),
+        Class::Vector => unreachable!("vectors are split into scalars"),
     }
 }
 

@@ -48,7 +48,7 @@ impl Precision {
         match class {
             Class::Int => None,
             Class::Single => Some(Precision::Single),
-            Class::Double => Some(Precision::Double),
+            Class::Double | Class::Vector => Some(Precision::Double),
         }
     }
 

@@ -30,6 +30,7 @@ impl Selector<'_> {
                 let uses = self.send(&term.args, &[Location::Reg(x(0))], Area::Outgoing);
                 self.emit(Inst::Raise(Box::new(Linkage { uses, defs: Vec::new() })));
             }
+            Exit::TailCall => unreachable!("no tail call is translated"),
             Exit::Unreachable => self.emit(Inst::Undefined),
         }
         self.code.blocks[self.scope.block].edges = edges;

@@ -116,7 +116,7 @@ impl<'a> Line<'a> {
     }
 
     /// A constant's type and bits.
-    pub fn constant(&mut self, implied: Type) -> Parsed<(Type, u64)> {
+    pub fn constant(&mut self, implied: Type) -> Parsed<(Type, u128)> {
         let (negative, digits) = self.digits()?;
         let ty = if self.eat(":") { self.ty()? } else { implied };
         let (decimal, sign) = (!digits.starts_with("0x"), if negative { ty.sign_bit() } else { 0 });
@@ -126,8 +126,10 @@ impl<'a> Line<'a> {
             Type::I32 | Type::I64 | Type::F32 | Type::F64 => integer(negative, digits)
                 .filter(|value| (-i128::from(ty.sign_bit())..=i128::from(ty.mask())).contains(value))
                 .map(|value| value as u64),
-            Type::Void => None,
+            Type::V128 | Type::Void => None,
         };
+        let vector = digits.strip_prefix("0x").filter(|_| ty == Type::V128 && !negative);
+        let bits = vector.map_or(bits.map(u128::from), |digits| u128::from_str_radix(digits, 16).ok());
         Ok((ty, bits.ok_or_else(|| self.error(format!("`{digits}` is no {}", ty.name())))?))
     }
 

@@ -4,7 +4,7 @@
 //! let text = r#"
 //! pointer i32                  ; the default
 //! trap unwind 0                ; the default; or `trap call NAME`
-//! stack_limit 4                ; likewise `guarded 8` and `private_global 12 4096`
+//! stack_limit 4                ; likewise `guarded 8`, `overflow 16` and `private_global 12 4096`
 //! signature s0(i32) -> i32
 //! data greeting guest "hi\00" align 4 exported      ; or `table "..."`, or `reserved 16`
 //! data entries functions [&sum, null] align 4
@@ -27,7 +27,7 @@
 //! Floating values stand in place: `8`, `ctx`, `frame`, `code_start`, `&name`.
 //! A bare number is an i32, except where an
 //! arithmetic operation takes the type that it gives. Any other names its type: `8:i64`, `1.5:f32`, or as
-//! bits `0x7fc00000:f32`. A name that is no plain word is quoted, and its second bearer is `name#2`.
+//! bits `0x7fc00000:f32`, `0xff:v128`. A name that is no plain word is quoted, and its second bearer is `name#2`.
 
 mod lex;
 mod parse;
@@ -57,6 +57,6 @@ fn space_name(space: Space) -> &'static str {
 
 /// The type of a bare number as an argument of an instruction that gives a `ty`.
 fn implied_type(op: Op, ty: Type, index: usize) -> Type {
-    let uniform = op.accepts(ty, &[ty]) || op.accepts(ty, &[ty, ty]);
+    let uniform = ty != Type::V128 && (op.accepts(ty, &[ty]) || op.accepts(ty, &[ty, ty]));
     if uniform || (op == Op::Select && index > 0) { ty } else { Type::I32 }
 }

@@ -30,6 +30,8 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
             program.stack_limit = Some(line.integer()?);
         } else if line.eat("private_global") {
             program.private_globals.push((line.integer()?, line.integer()?));
+        } else if line.eat("overflow") {
+            program.overflow = Some(line.integer()?);
         } else if line.eat("guarded") {
             program.guarded = Some(line.integer()?);
         } else if line.eat("trap") {

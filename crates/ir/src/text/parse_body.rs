@@ -132,7 +132,10 @@ impl<'a, 'g> BodyParser<'a, 'g> {
             return Ok(self.values.refer(line, name, || self.function.create(Op::Param, Type::Void, &[])));
         } else {
             let (ty, bits) = line.constant(implied)?;
-            return Ok(self.function.constant(ty, bits));
+            return Ok(match ty {
+                Type::V128 => self.function.vector_constant(bits),
+                _ => self.function.constant(ty, bits as u64),
+            });
         };
         Ok(self.function.floating(floating, self.globals.pointer))
     }
@@ -172,13 +175,14 @@ impl<'a, 'g> BodyParser<'a, 'g> {
             Some((name, ty)) => (name, Type::from_name(ty).ok_or_else(|| unknown(line))?),
             None => (mnemonic, Type::Void),
         };
-        let narrow = |bits: &str| [1, 2, 4, 8].into_iter().find(|bytes: &u8| (bytes * 8).to_string() == bits);
+        let narrow = |bits: &str| [1, 2, 4, 8, 16].into_iter().find(|bytes: &u8| (bytes * 8).to_string() == bits);
         let (op, args) = match name {
             "copy" => (Op::Copy(space(line)?), self.operands(line)?),
             "fill" => (Op::Fill(space(line)?), self.operands(line)?),
             "bounds" => {
                 let args = self.operands(line)?;
-                (Op::Bounds { least: if line.eat("least") { line.integer()? } else { 0 } }, args)
+                let least = if line.eat("least") { line.integer()? } else { 0 };
+                (Op::Bounds { memory: if line.eat("memory") { line.integer()? } else { 0 }, least }, args)
             }
             "trap_if" => {
                 let condition = self.leading_operand(line)?;
@@ -241,6 +245,7 @@ impl<'a, 'g> BodyParser<'a, 'g> {
                 Terminator::new(Exit::Switch(line.enclosed("[]", Line::integer)?), &[index], edges)
             }
             "return" => Terminator::new(Exit::Return, &self.operands(line)?, []),
+            "tail_call" => Terminator::new(Exit::TailCall, &[], []),
             "raise" => Terminator::new(Exit::Raise, &self.operands(line)?, []),
             "trap" => Terminator::trap(trap(line)?),
             "unreachable" => Terminator::default(),

@@ -66,6 +66,7 @@ impl<'a> BodyPrinter<'a> {
         match self.function.values.get(value) {
             Some(&Inst { op: Op::Const(bits), ty, .. }) if ty == implied => constant(ty, bits),
             Some(&Inst { op: Op::Const(bits), ty, .. }) => format!("{}:{}", constant(ty, bits), ty.name()),
+            Some(&Inst { op: Op::VectorConst(bytes), .. }) => format!("{:#x}:v128", u128::from_le_bytes(bytes)),
             Some(Inst { op: Op::Context, .. }) => "ctx".into(),
             Some(Inst { op: Op::Frame, .. }) => "frame".into(),
             Some(Inst { op: Op::Landmark(landmark), .. }) => landmark.name().into(),
@@ -97,7 +98,9 @@ impl<'a> BodyPrinter<'a> {
             Op::Store(access) => (format!("store{}", bits(access)), place(access)),
             Op::Copy(space) => ("copy".into(), format!("{} {all}", space_name(space))),
             Op::Fill(space) => ("fill".into(), format!("{} {all}", space_name(space))),
-            Op::Bounds { least } => ("bounds".into(), format!("{all} least {least}")),
+            Op::Bounds { memory: 0, least } => ("bounds".into(), format!("{all} least {least}")),
+            Op::Bounds { memory, least } => ("bounds".into(), format!("{all} least {least} memory {memory}")),
+            Op::Vector(op, lanes) => (format!("{}_{}", lanes.name(), op.name()), all),
             Op::TrapIf(trap) => ("trap_if".into(), format!("{all}, {}", trap.name())),
             Op::Call(id) => ("call".into(), format!("{}({all})", self.names.of(Symbol::Func(id)))),
             Op::CallIndirect(id) => ("call_indirect".into(), format!("{id} {}({})", first(), rest())),
@@ -126,6 +129,7 @@ impl<'a> BodyPrinter<'a> {
             Exit::Branch => format!("branch {operands}"),
             Exit::Switch(table) => format!("switch {operands} [{}]", list(table.iter().map(u32::to_string))),
             Exit::Return => format!("return {operands}"),
+            Exit::TailCall => format!("tail_call {operands}"),
             Exit::Trap(trap) => format!("trap {} {operands}", trap.name()),
             Exit::Raise => format!("raise {operands}"),
             Exit::Unreachable => format!("unreachable {operands}"),
@@ -139,7 +143,7 @@ fn constant(ty: Type, bits: u64) -> String {
     let decimal = match ty {
         Type::F32 => format!("{:?}", f32::from_bits(bits as u32)),
         Type::F64 => format!("{:?}", f64::from_bits(bits)),
-        Type::I32 | Type::I64 | Type::Void => ty.signed(bits).to_string(),
+        Type::I32 | Type::I64 | Type::V128 | Type::Void => ty.signed(bits).to_string(),
     };
     let readable = if ty.is_float() {
         decimal.chars().all(|c| c.is_ascii_digit() || c == '.' || c == '-')

@@ -105,7 +105,7 @@ impl Verifier<'_> {
         }
         let usable = data.term.uses().try_for_each(|arg| self.usable(arg, block, data.insts.len()));
         let results = &self.declaration.signature.results;
-        self.at(block, Site::Terminator, usable.and_then(|()| inst::terminator(function, results, &data.term)))
+        self.at(block, Site::Terminator, usable.and_then(|()| inst::terminator(scope, function, results, data)))
     }
 
     /// Whether the instruction at `index` of `block` may use `value`.

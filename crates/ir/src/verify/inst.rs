@@ -2,7 +2,8 @@
 
 use super::{Checked, require};
 use crate::Type::{I32, Void};
-use crate::{Access, DataContents, Exit, Function, Inst, Op, Scope, Signature, Space, Symbol, Terminator, Type, Value};
+use crate::{Access, BlockData, Convention, DataContents, Exit, Form, Function, Inst, Lanes, Op, Scope, Signature};
+use crate::{Space, Symbol, Type, Value, VectorOp};
 
 const TYPES: &str = "the types must suit the operation";
 const DECLARED: &str = "a symbol must be declared";
@@ -32,7 +33,14 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
     };
     let writes = |space| reads(space).and(require(space != Space::Constant, "constant memory must not be written"));
     match op {
-        Op::Const(bits) => require(given.is_empty() && ty != Void && bits <= ty.mask(), "a constant must fit its type"),
+        Op::Const(bits) => require(
+            given.is_empty() && (ty.is_int() || ty.is_float()) && bits <= ty.mask(),
+            "a constant must fit its type",
+        ),
+        Op::VectorConst(_) => is(&[], Type::V128),
+        Op::Vector(vector, lanes) => {
+            require(op.accepts(ty, given), TYPES).and_then(|()| picks(function, vector, lanes, args))
+        }
         Op::Context | Op::Frame | Op::StackPointer | Op::Landmark(_) => is(&[], pointer),
         Op::CpuIsSupported => is(&[], I32),
         Op::Address(Symbol::Func(id)) => require(scope.declarations.is_valid(id), DECLARED).and(is(&[], pointer)),
@@ -66,21 +74,46 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
     }
 }
 
+fn picks(function: &Function, op: VectorOp, lanes: Lanes, args: &[Value]) -> Checked {
+    let exist = match op.form() {
+        Form::Extract | Form::Insert => function.as_constant(args[1]).is_some_and(|lane| lane < lanes.count().into()),
+        _ if op == VectorOp::Shuffle => {
+            function.as_vector_constant(args[2]).is_some_and(|picks| picks & Lanes::I8.splat(0xe0) == 0)
+        }
+        _ => true,
+    };
+    require(exist, "lanes must be picked by constants, and exist")
+}
+
 fn width(access: Access, ty: Type, loads: bool) -> Checked {
     let narrow = ty.is_int() && access.bytes.is_power_of_two() && u32::from(access.bytes) < ty.bytes();
     let whole = ty != Void && u32::from(access.bytes) == ty.bytes();
-    require(narrow || whole, "the width of an access must suit its value")?;
+    require(
+        narrow || whole || (ty == Type::V128 && matches!(access.bytes, 4 | 8)),
+        "the width of an access must suit its value",
+    )?;
     require(!access.signed || (narrow && loads), "only a narrow load may be signed")
 }
 
 /// The targets of the edges and their parameters are known to exist.
-pub(super) fn terminator(function: &Function, results: &[Type], term: &Terminator) -> Checked {
+pub(super) fn terminator(scope: Scope, function: &Function, results: &[Type], block: &BlockData) -> Checked {
+    let term = &block.term;
     let edges = term.edges.len();
     let (params, edges_suit): (&[Type], bool) = match &term.exit {
         Exit::Jump => (&[], edges == 1),
         Exit::Branch => (&[I32], edges == 2),
         Exit::Switch(table) => (&[I32], edges > 0 && table.iter().all(|&edge| (edge as usize) < edges)),
         Exit::Return => (results, edges == 0),
+        Exit::TailCall => {
+            let called = block.insts.last().and_then(|&last| callee(scope, function.op(last)));
+            let suits =
+                called.is_some_and(|called| called.convention == Convention::Private && called.results == results);
+            require(
+                suits && function.frame_bytes == 0,
+                "a tail call must end its block, and give the function's results",
+            )?;
+            (&[], edges == 0)
+        }
         Exit::Raise => (&[I32], edges == 0),
         Exit::Trap(_) | Exit::Unreachable => (&[], edges == 0),
     };

@@ -58,6 +58,7 @@ impl Machine {
             Class::Int => self.int_bytes,
             Class::Single => 4,
             Class::Double => 8,
+            Class::Vector => 16,
         }
     }
 

@@ -62,7 +62,9 @@ pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i
 
 /// A check of a constant extent at a 32-bit address, all of which the guards cover.
 fn as_guardable(function: &Function, inst: Value) -> Option<Check> {
-    let (Op::Bounds { .. }, &[address, extent, _]) = (function.op(inst), function.args(inst)) else { return None };
+    let (Op::Bounds { memory: 0, .. }, &[address, extent, _]) = (function.op(inst), function.args(inst)) else {
+        return None;
+    };
     let extent = i32::try_from(function.as_constant(extent)?).ok().filter(|&extent| extent > 0)?;
     let is_narrow =
         function.op(address) == Op::ExtendU || function.as_constant(address).is_some_and(|bits| bits >> 32 == 0);

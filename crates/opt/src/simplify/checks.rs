@@ -17,7 +17,7 @@ impl Simplifier<'_> {
         None
     }
 
-    pub(super) fn bounds(&mut self, inst: Value, least: u32) -> Option<Trap> {
+    pub(super) fn bounds(&mut self, inst: Value, memory: u32, least: u32) -> Option<Trap> {
         let &[address, extent, size] = self.function.args(inst) else { unreachable!("a check has three arguments") };
         let ty = self.function.ty(address);
         let [of_address, of_extent, of_size] =
@@ -27,9 +27,10 @@ impl Simplifier<'_> {
             return Some(Trap::MemoryOutOfBounds);
         }
         // Memory never shrinks, so a check need not be repeated, whatever size it was against.
-        let key = key(Op::Bounds { least }, ty, &[address, extent]);
+        let key = key(Op::Bounds { memory, least }, ty, &[address, extent]);
         let repeats = self.numbered.get(&key).is_some_and(|&(_, home)| self.dominators.dominates(home, self.block));
-        let covered = self.knowledge.extent(address).is_some_and(|bytes| bytes >= of_extent.umax);
+        // Extents are remembered for the first memory only.
+        let covered = memory == 0 && self.knowledge.extent(address).is_some_and(|bytes| bytes >= of_extent.umax);
         if repeats || covered || u128::from(of_address.umax) + u128::from(of_extent.umax) <= smallest {
             return None;
         }
@@ -57,7 +58,7 @@ impl Simplifier<'_> {
         self.insts.push(inst);
         self.checked[address] = true;
         self.numbered.insert(key, (inst, self.block));
-        if of_size.constant().is_none() {
+        if memory == 0 && of_size.constant().is_none() {
             self.knowledge.set_extent(address, self.knowledge.extent(address).unwrap_or(0).max(of_extent.umin));
         }
         self.knowledge.refine(self.function, address, Facts::unsigned(ty, 0, of_size.umax - of_extent.umin));

@@ -211,7 +211,7 @@ impl Simplifier<'_> {
         self.function.values[value].args = args.clone();
         let result = match op {
             Op::TrapIf(trap) => return self.trap_if(value, trap),
-            Op::Bounds { least } => return self.bounds(value, least),
+            Op::Bounds { memory, least } => return self.bounds(value, memory, least),
             Op::Load(access) => self.load(value, access),
             Op::TableEntry(table) => self.table_entry(value, table),
             _ if op.is_arithmetic() => self.arithmetic(op, ty, &args, Some(value)),

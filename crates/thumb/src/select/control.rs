@@ -25,6 +25,7 @@ impl Selector<'_> {
                 let uses = vec![(self.reg(term.args[0]), r(0))];
                 self.emit(Op::Raise(Box::new(Linkage { uses, ..Linkage::default() })));
             }
+            Exit::TailCall => unreachable!("no tail call is translated"),
             Exit::Unreachable => self.emit(Op::Undefined),
         }
         self.code.blocks[self.view.block].edges = edges;

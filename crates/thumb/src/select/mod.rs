@@ -228,6 +228,7 @@ impl Selector<'_> {
                 float(Precision::Single, bits, Op::Literal { rd, bits: bits as u32 })
             }
             Made::Constant(Class::Double, bits) => float(Precision::Double, bits, Op::DoubleLiteral { rd, bits }),
+            Made::Constant(Class::Vector, _) => unreachable!("vectors are split into scalars"),
             Made::Symbol(symbol) => (Op::Address { rd, symbol, offset: 0 }, false),
             Made::Frame => (Op::StackAddress { rd, area: Area::Locals, offset: 0 }, true),
             Made::Anchor(0) => (Op::mov(rd, CONTEXT), true),

@@ -59,7 +59,7 @@ impl Emitter<'_> {
                 MemoryHome::Imported => 0,
             };
             let size = self.memory_bytes();
-            self.inst(Op::Bounds { least }, Type::Void, &[address, extent, size]);
+            self.inst(Op::Bounds { memory: 0, least }, Type::Void, &[address, extent, size]);
         }
         self.memory_address(address)
     }

@@ -24,6 +24,7 @@ impl Selector<'_> {
                 let uses = vec![(self.reg(term.args[0]), RAX)];
                 self.emit(Inst::Raise(Box::new(Linkage { uses, ..Linkage::default() })));
             }
+            Exit::TailCall => unreachable!("no tail call is translated"),
             Exit::Unreachable => self.emit(Inst::Undefined),
         }
         self.code.blocks[self.view.block].edges = edges;
