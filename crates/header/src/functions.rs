@@ -1,6 +1,6 @@
 //! Prototypes, and the inline accessors and binders.
 
-use planish_wasm::{Abi, Descriptor, Export, FuncType, Import, Interface, ItemType, MemoryPlace};
+use planish_wasm::{Abi, Descriptor, Export, FuncType, Import, Interface, ItemType, MemoryPlace, ValueType};
 
 use crate::comment::{item_type, quote};
 use crate::instance::{descriptor_type, member, memory_descriptor};
@@ -59,10 +59,10 @@ impl Writer<'_> {
     }
 
     fn prototype(&mut self, name: &str, ty: &FuncType) {
-        let (result, through_pointers) = match (self.interface.abi, ty.results.as_slice()) {
-            (Abi::Instance, results) => ("planish_trap", results),
-            (Abi::Direct, [result]) => (result.c_type(), [].as_slice()),
-            (Abi::Direct, results) => ("void", results),
+        let (returned, through_pointers) = self.interface.abi.split_results(ty);
+        let result = match self.interface.abi {
+            Abi::Instance => "planish_trap",
+            Abi::Direct => returned.map_or("void", ValueType::c_type),
         };
         let pointers: Vec<_> = through_pointers.iter().map(|ty| format!("{} *", ty.c_type())).collect();
         let params: Vec<_> =

@@ -7,7 +7,7 @@ use std::{slice, thread};
 
 use planish_ir::Trap;
 use planish_run::{Ending, Error, Module, Value};
-use planish_wasm::{Abi, FuncType, Interface, ItemType, MemoryPlace};
+use planish_wasm::{Abi, FuncType, Interface, ItemType, MemoryPlace, ValueType};
 
 use crate::link::Layout;
 use crate::pages::Pages;
@@ -79,13 +79,12 @@ impl Guest {
                 break;
             }
             let results = &function_type(&interface.exports[export].ty).results;
-            let mut slots: Vec<u64> = arguments.into_iter().map(Value::to_bits).collect();
-            slots.resize(slots.len().max(results.len()), 0);
+            let mut slots = to_slots(&arguments);
+            slots.resize(slots.len().max(results.iter().copied().map(slot_count).sum()), 0);
             // SAFETY: an export is boxed, the instance is initialized, and there is a slot for each argument and
             // each result. No argument is a funcref but null, and an externref is never followed.
             code = unsafe { transmute::<*mut u8, Export>(entry)(instance, slots.as_mut_ptr()) };
-            ending =
-                Ending::Returned(results.iter().zip(slots).map(|(&ty, bits)| Value::from_bits(ty, bits)).collect());
+            ending = Ending::Returned(from_slots(results, &slots));
         }
         // SAFETY: the symbol has this type, and may be called however initialization ended.
         unsafe { transmute::<*mut u8, Deinit>(deinit)(instance) };
@@ -104,6 +103,23 @@ impl Guest {
         let word = |offset: u32| unsafe { self.instance.add(offset as usize).cast::<*mut u8>().read() };
         Some((word(data), size.map_or(initial as usize, |size| word(size).addr())))
     }
+}
+
+fn slot_count(ty: ValueType) -> usize {
+    if ty == ValueType::V128 { 2 } else { 1 }
+}
+
+fn to_slots(values: &[Value]) -> Vec<u64> {
+    let slots = |&value: &Value| (0..slot_count(value.ty())).map(move |half| (value.to_bits() >> (64 * half)) as u64);
+    values.iter().flat_map(slots).collect()
+}
+
+fn from_slots(types: &[ValueType], mut slots: &[u64]) -> Vec<Value> {
+    let next = |&ty: &ValueType| {
+        let halves = slots.split_off(..slot_count(ty)).expect("each result has its slots");
+        Value::from_bits(ty, halves.iter().rfold(0, |bits, &half| bits << 64 | u128::from(half)))
+    };
+    types.iter().map(next).collect()
 }
 
 fn function_type(ty: &ItemType) -> &FuncType {

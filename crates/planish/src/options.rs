@@ -3,7 +3,7 @@
 use planish_wasm::{Architecture, Config};
 
 use crate::target::BackEnd;
-use crate::{Features, Target};
+use crate::{Features, FloatAbi, Target};
 
 /// Which passes run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -172,7 +172,7 @@ impl Options {
 
 fn front_end_defaults(target: Target, name: &str) -> Config {
     match target.back_end() {
-        BackEnd::Thumb(_) => Config::new(name),
+        BackEnd::Thumb(_) => Config { hard_float: target.float_abi() == FloatAbi::Hard, ..Config::new(name) },
         BackEnd::Aarch64 => Config::linux(name, Architecture::Aarch64),
         BackEnd::X64 => Config::linux(name, Architecture::X64),
     }

@@ -30,8 +30,9 @@ static uint32_t next_word(void) {
 }
 
 static slot next_slot(void) {
-    uint64_t low = next_word(), high = next_word();
-    return (slot){.i64 = (int64_t)(low | high << 32)};
+    slot value;
+    for (size_t i = 0; i < 4; i++) value.words[i] = next_word();
+    return value;
 }
 
 static void send_record(void) {

@@ -13,6 +13,10 @@ typedef union {
     float f32;
     double f64;
     void *funcref, *externref;
+    uint32_t words[4];
+#ifdef PLANISH_COMMON
+    planish_v128 v128;
+#endif
 } slot;
 
 typedef void (*any_function)(void);

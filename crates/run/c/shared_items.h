@@ -16,11 +16,11 @@ _Static_assert(sizeof(planish_global) <= sizeof((struct binding *)0)->global, "a
 
 void make_constant(void *storage, uint32_t type, slot value) {
     planish_global *global = storage;
-    global->value.i64 = value.i64;
+    global->value.v128 = value.v128;
     global->type = type;
 }
 
-slot read_global(void *global) { return (slot){.i64 = ((planish_global *)global)->value.i64}; }
+slot read_global(void *global) { return (slot){.v128 = ((planish_global *)global)->value.v128}; }
 
 /* A function's address. This does not compile unless the header gives the function this type. */
 #define TYPED(function, ...) _Generic(&function, __VA_ARGS__: (any_function)function)

@@ -57,15 +57,15 @@ fn statement(interface: &Interface, call: &Call) -> String {
     let pointers = (0..results.len()).map(|index| format!("&r{index}"));
     let function = &interface.exports[call.export].c_name;
     let invocation = |arguments: Vec<String>| format!("{function}({})", arguments.join(", "));
-    let invocation = match (interface.abi, results.len()) {
+    let invocation = match (interface.abi, interface.abi.split_results(call.ty).0) {
         (Abi::Instance, _) => {
             format!(
                 "check({})",
                 invocation(["&instance".to_owned()].into_iter().chain(arguments).chain(pointers).collect())
             )
         }
-        (Abi::Direct, 1) => format!("r0 = {}", invocation(arguments.collect())),
-        (Abi::Direct, _) => invocation(arguments.chain(pointers).collect()),
+        (Abi::Direct, Some(_)) => format!("r0 = {}", invocation(arguments.collect())),
+        (Abi::Direct, None) => invocation(arguments.chain(pointers).collect()),
     };
     let status = if results.first() == Some(&ValueType::I32) { " status = r0;" } else { "" };
     format!("    {{ {locals}{invocation};{status} }}\n")
@@ -73,5 +73,6 @@ fn statement(interface: &Interface, call: &Call) -> String {
 
 /// Goes through the bits, as C has no literal for most NaNs.
 fn literal(value: Value) -> String {
-    format!("((union {{ uint64_t bits; {} value; }}){{{:#x}u}}).value", value.ty().c_type(), value.to_bits())
+    let (ty, low, high) = (value.ty().c_type(), value.to_bits() as u64, value.to_bits() >> 64);
+    format!("((union {{ uint64_t bits[2]; {ty} value; }}){{{{{low:#x}u, {high:#x}u}}}}).value")
 }

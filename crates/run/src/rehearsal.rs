@@ -48,6 +48,7 @@ impl Interpreter<'_> {
     fn new(modules: &[Module], memory_limit: u64) -> Interpreter<'_> {
         let mut config = wasmi::Config::default();
         config.consume_fuel(true).set_max_recursion_depth(20_000).set_max_stack_height(64 << 20);
+        config.wasm_custom_page_sizes(true).wasm_wide_arithmetic(true);
         let limits = StoreLimitsBuilder::new()
             .memory_size(memory_limit.try_into().unwrap_or(usize::MAX))
             .table_elements(MAX_TABLE_ELEMENTS.min(memory_limit / 4) as usize)
@@ -152,6 +153,7 @@ impl Interpreter<'_> {
             Value::I64(value) => Val::I64(value),
             Value::F32(bits) => Val::F32(wasmi::F32::from_bits(bits)),
             Value::F64(bits) => Val::F64(wasmi::F64::from_bits(bits)),
+            Value::V128(bits) => Val::V128(bits.into()),
             Value::NullFunc => Val::FuncRef(Nullable::Null),
             Value::Func => unreachable!("a function is never an argument"),
             Value::NullExtern => Val::ExternRef(Nullable::Null),
@@ -165,7 +167,7 @@ impl Interpreter<'_> {
             Val::I64(value) => Value::I64(*value),
             Val::F32(value) => Value::F32(value.to_bits()),
             Val::F64(value) => Value::F64(value.to_bits()),
-            Val::V128(_) => unreachable!("no module with a v128 compiles"),
+            Val::V128(value) => Value::V128(value.as_u128()),
             Val::FuncRef(Nullable::Null) => Value::NullFunc,
             Val::FuncRef(Nullable::Val(_)) => Value::Func,
             Val::ExternRef(Nullable::Null) => Value::NullExtern,

@@ -35,6 +35,8 @@ pub struct Config {
     /// The integer type of the target's pointers.
     pub pointer: Type,
     pub platform: Platform,
+    /// Whether C passes floats in registers of their own.
+    pub hard_float: bool,
     pub abi: Abi,
     /// Whether exports and imported functions take their values in slots, for a host that knows no signature
     /// beforehand. See [`crate::Interface::BOXED_IMPORT`].
@@ -53,8 +55,11 @@ pub struct Config {
 }
 
 impl Config {
-    /// WebAssembly 2.0 without SIMD.
-    pub const SUPPORTED_FEATURES: WasmFeatures = WasmFeatures::WASM2.difference(WasmFeatures::SIMD);
+    pub const SUPPORTED_FEATURES: WasmFeatures = WasmFeatures::WASM2
+        .union(WasmFeatures::RELAXED_SIMD)
+        .union(WasmFeatures::TAIL_CALL)
+        .union(WasmFeatures::EXTENDED_CONST)
+        .union(WasmFeatures::WIDE_ARITHMETIC);
 
     /// The elements by which a table can grow on Linux, unless [`Config::table`] says otherwise.
     pub const LINUX_TABLE_ROOM: u32 = 4096;
@@ -65,6 +70,7 @@ impl Config {
             name: name.to_owned(),
             pointer: Type::I32,
             platform: Platform::BareMetal,
+            hard_float: false,
             abi: Abi::Instance,
             boxed_calls: false,
             bounds: Bounds::Checked,
@@ -78,6 +84,6 @@ impl Config {
     /// The defaults for Linux.
     pub fn linux(name: &str, architecture: Architecture) -> Config {
         let platform = Platform::Linux(architecture);
-        Config { pointer: Type::I64, platform, stack_limit: 512 << 10, ..Config::new(name) }
+        Config { pointer: Type::I64, platform, hard_float: true, stack_limit: 512 << 10, ..Config::new(name) }
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use wasmparser::{
-    ConstExpr, DataKind, ElementItems, ElementKind, Encoding, ExternalKind, FuncToValidate, FuncValidatorAllocations,
-    FunctionBody, KnownCustom, Name, NameSectionReader, Operator, Parser, Payload, TypeRef, ValType, ValidPayload,
-    Validator, ValidatorResources, WasmFeatures,
+    DataKind, ElementItems, ElementKind, Encoding, ExternalKind, FuncToValidate, FuncValidatorAllocations,
+    FunctionBody, KnownCustom, Name, NameSectionReader, Parser, Payload, TypeRef, ValType, ValidPayload, Validator,
+    ValidatorResources, WasmFeatures,
 };
 
 use crate::module::{Code, DataSegment, ElementSegment, ExportEntry, Global, ImportEntry, Init, Item, Mode};
@@ -147,7 +147,8 @@ impl<'a> Module<'a> {
             Payload::GlobalSection(section) => {
                 for global in section {
                     let global = global?;
-                    self.declare(TypeRef::Global(global.ty), Some(constant(&global.init_expr)?), at)?;
+                    let init = self.constant(&global.init_expr)?;
+                    self.declare(TypeRef::Global(global.ty), Some(init), at)?;
                 }
             }
             Payload::ExportSection(section) => {
@@ -158,7 +159,8 @@ impl<'a> Module<'a> {
             Payload::StartSection { func, .. } => self.start = Some(func),
             Payload::ElementSection(section) => {
                 for segment in section {
-                    self.elements.push(element_segment(segment?)?);
+                    let segment = self.element_segment(segment?)?;
+                    self.elements.push(segment);
                 }
             }
             Payload::DataSection(section) => {
@@ -167,7 +169,7 @@ impl<'a> Module<'a> {
                     let mode = match segment.kind {
                         DataKind::Passive => Mode::Passive,
                         DataKind::Active { offset_expr, .. } => {
-                            Mode::Active { into: Item::Memory, offset: constant(&offset_expr)? }
+                            Mode::Active { into: Item::Memory, offset: self.constant(&offset_expr)? }
                         }
                     };
                     self.data.push(DataSegment { mode, bytes: segment.data });
@@ -182,7 +184,7 @@ impl<'a> Module<'a> {
             | Payload::DataCountSection { .. }
             | Payload::CodeSectionStart { .. }
             | Payload::End(_) => {}
-            _ => return Err(Error::unsupported("a section outside WebAssembly 2.0", at)),
+            _ => return Err(Error::unsupported("a section of a proposal that is not supported", at)),
         }
         Ok(())
     }
@@ -245,39 +247,27 @@ pub fn value_type(ty: ValType, at: u64) -> Result<ValueType, Error> {
         ValType::I64 => ValueType::I64,
         ValType::F32 => ValueType::F32,
         ValType::F64 => ValueType::F64,
+        ValType::V128 => ValueType::V128,
         ValType::FUNCREF => ValueType::FuncRef,
         ValType::EXTERNREF => ValueType::ExternRef,
-        ValType::V128 | ValType::Ref(_) => return Err(Error::unsupported(format!("the type {ty}"), at)),
+        ValType::Ref(_) => return Err(Error::unsupported(format!("the type {ty}"), at)),
     })
 }
 
-/// Without the proposal for extended constants, a valid expression is one operator.
-fn constant(expression: &ConstExpr) -> Result<Init, Error> {
-    let (operator, at) = expression.get_operators_reader().read_with_offset()?;
-    Ok(match operator {
-        Operator::I32Const { value } => Init::Bits(u64::from(value as u32)),
-        Operator::I64Const { value } => Init::Bits(value as u64),
-        Operator::F32Const { value } => Init::Bits(value.bits().into()),
-        Operator::F64Const { value } => Init::Bits(value.bits()),
-        Operator::RefNull { .. } => Init::Bits(0),
-        Operator::RefFunc { function_index } => Init::Func(function_index),
-        Operator::GlobalGet { global_index } => Init::Global(global_index),
-        _ => return Err(Error::unsupported(format!("the constant operator {operator:?}"), at)),
-    })
-}
-
-fn element_segment(segment: wasmparser::Element) -> Result<ElementSegment, Error> {
-    let mode = match segment.kind {
-        ElementKind::Passive => Mode::Passive,
-        ElementKind::Declared => Mode::Declared,
-        ElementKind::Active { table_index, offset_expr } => {
-            // The encoding leaves out the index of the first table.
-            Mode::Active { into: Item::Table(table_index.unwrap_or(0)), offset: constant(&offset_expr)? }
-        }
-    };
-    let items: Result<_, Error> = match segment.items {
-        ElementItems::Functions(items) => items.into_iter().map(|index| Ok(Init::Func(index?))).collect(),
-        ElementItems::Expressions(_, items) => items.into_iter().map(|item| constant(&item?)).collect(),
-    };
-    Ok(ElementSegment { mode, items: items? })
+impl Module<'_> {
+    fn element_segment(&mut self, segment: wasmparser::Element) -> Result<ElementSegment, Error> {
+        let mode = match segment.kind {
+            ElementKind::Passive => Mode::Passive,
+            ElementKind::Declared => Mode::Declared,
+            ElementKind::Active { table_index, offset_expr } => {
+                // The encoding leaves out the index of the first table.
+                Mode::Active { into: Item::Table(table_index.unwrap_or(0)), offset: self.constant(&offset_expr)? }
+            }
+        };
+        let items: Result<_, Error> = match segment.items {
+            ElementItems::Functions(items) => items.into_iter().map(|index| Ok(Init::Func(index?))).collect(),
+            ElementItems::Expressions(_, items) => items.into_iter().map(|item| self.constant(&item?)).collect(),
+        };
+        Ok(ElementSegment { mode, items: items? })
+    }
 }

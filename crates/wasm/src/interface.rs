@@ -13,6 +13,16 @@ pub enum Abi {
     Direct,
 }
 
+impl Abi {
+    /// The result that the C function returns, if there is one, and those that go through pointers.
+    pub fn split_results(self, ty: &FuncType) -> (Option<ValueType>, &[ValueType]) {
+        match (self, ty.results.as_slice()) {
+            (Abi::Direct, &[only]) if only != ValueType::V128 => (Some(only), &[]),
+            (Abi::Direct | Abi::Instance, results) => (None, results),
+        }
+    }
+}
+
 /// The type of a WebAssembly value. The numbers are the header's `PLANISH_I32` and its kin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum ValueType {
@@ -20,6 +30,7 @@ pub enum ValueType {
     I64 = 2,
     F32 = 3,
     F64 = 4,
+    V128 = 5,
     FuncRef = 6,
     ExternRef = 7,
 }
@@ -36,6 +47,7 @@ impl ValueType {
             ValueType::I64 => "i64",
             ValueType::F32 => "f32",
             ValueType::F64 => "f64",
+            ValueType::V128 => "v128",
             ValueType::FuncRef => "funcref",
             ValueType::ExternRef => "externref",
         }
@@ -47,6 +59,7 @@ impl ValueType {
             ValueType::I64 => "int64_t",
             ValueType::F32 => "float",
             ValueType::F64 => "double",
+            ValueType::V128 => "planish_v128",
             ValueType::FuncRef | ValueType::ExternRef => "planish_ref",
         }
     }
@@ -176,6 +189,6 @@ impl Interface {
 
     /// With [`crate::Config::boxed_calls`], every imported function is this one,
     /// `planish_trap (uint64_t *slots, uint32_t import)`, and an export is `planish_trap (instance *, uint64_t *slots)`.
-    /// There is a slot for each argument, and they are reused for the results.
+    /// There is a slot for each argument, or two for a v128, and they are reused for the results.
     pub const BOXED_IMPORT: &str = "planish_boxed_import";
 }

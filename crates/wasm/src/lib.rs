@@ -7,6 +7,7 @@
 
 mod body;
 mod config;
+mod constant;
 mod decode;
 mod describe;
 mod emit;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use planish_ir::{Op, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::FunctionBody;
 
@@ -29,9 +30,20 @@ pub struct TypeId(pub u32);
 pub enum Init {
     /// A number, or 0 for a null reference.
     Bits(u64),
+    Vector([u8; 16]),
     Func(u32),
     /// The value of an imported, immutable global.
     Global(u32),
+    /// Arithmetic on such globals, by its position in [`Module::expressions`].
+    Expression(usize),
+}
+
+/// A step of a stack machine.
+#[derive(Clone, Copy)]
+pub enum Step {
+    Number(Type, u64),
+    Global(u32),
+    Binary(Op),
 }
 
 pub struct Global {
@@ -84,6 +96,7 @@ pub struct Module<'a> {
     pub memory: Option<Limits>,
     pub tables: Vec<TableType>,
     pub globals: Vec<Global>,
+    pub expressions: Vec<Vec<Step>>,
     pub imports: Vec<ImportEntry<'a>>,
     pub exports: Vec<ExportEntry<'a>>,
     pub imported: FxHashSet<Item>,

@@ -11,6 +11,8 @@ pub enum Use {
         table: u32,
         ty: TypeId,
     },
+    /// Beside the call that it makes.
+    TailCall,
     RefFunc(u32),
     GlobalSet(u32),
     MemoryGrow,
@@ -25,9 +27,15 @@ pub enum Use {
 
 /// Reports what a valid operator uses.
 pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
+    if let Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } = operator {
+        report(Use::TailCall);
+    }
     match *operator {
-        Operator::Call { function_index } => report(Use::Call(function_index)),
-        Operator::CallIndirect { type_index, table_index } => {
+        Operator::Call { function_index } | Operator::ReturnCall { function_index } => {
+            report(Use::Call(function_index))
+        }
+        Operator::CallIndirect { type_index, table_index }
+        | Operator::ReturnCallIndirect { type_index, table_index } => {
             report(Use::CallIndirect { table: table_index, ty: module.type_ids[type_index as usize] });
         }
         Operator::RefFunc { function_index } => report(Use::RefFunc(function_index)),

@@ -55,17 +55,9 @@ fn list(abi: Abi, instance: &str, rest: impl IntoIterator<Item = String>) -> Str
     instance.into_iter().chain(rest).collect::<Vec<_>>().join(", ")
 }
 
-/// The result that C returns, if there is one, and those that go through pointers.
-fn split_results(abi: Abi, ty: &FuncType) -> (Option<ValueType>, &[ValueType]) {
-    match (abi, ty.results.as_slice()) {
-        (Abi::Direct, &[only]) => (Some(only), &[]),
-        (_, results) => (None, results),
-    }
-}
-
 /// Declares `declarator` as a function of this type, with parameters `instance`, `aN` and `rN`.
 fn prototype(abi: Abi, instance_type: &str, declarator: &str, ty: &FuncType) -> String {
-    let (returned, stored) = split_results(abi, ty);
+    let (returned, stored) = abi.split_results(ty);
     let params = ty.params.iter().enumerate().map(|(index, ty)| format!("{} a{index}", ty.c_type()));
     let pointers = stored.iter().enumerate().map(|(index, ty)| format!("{} *r{index}", ty.c_type()));
     let params = list(abi, &format!("{instance_type} *instance"), params.chain(pointers));
@@ -78,7 +70,7 @@ fn prototype(abi: Abi, instance_type: &str, declarator: &str, ty: &FuncType) -> 
 
 impl<'a> Glue<'a> {
     fn thunk(&self, index: usize, ty: &FuncType) -> String {
-        let (returned, stored) = split_results(self.abi, ty);
+        let (returned, stored) = self.abi.split_results(ty);
         // A 64-bit machine leaves the upper half of an i32 argument undefined, so the callee gets junk there.
         let has_junk = |ty: ValueType| ty == ValueType::I32 && self.pointer_bytes == 8;
         let arguments = ty.params.iter().enumerate().map(|(index, &ty)| {
@@ -149,7 +141,7 @@ impl<'a> Glue<'a> {
 
     /// The body of an imported function. A `service` is a statement that sets `out` from `in`.
     fn forwarding(&self, module: usize, import: usize, ty: &FuncType, service: Option<String>) -> String {
-        let (returned, stored) = split_results(self.abi, ty);
+        let (returned, stored) = self.abi.split_results(ty);
         let mut lines = vec![format!("slot in[{}], out[{}];", ty.params.len() + 1, ty.results.len() + 1)];
         lines.extend(ty.params.iter().enumerate().map(|(index, ty)| format!("in[{index}].{} = a{index};", ty.name())));
         lines.push(match self.abi {

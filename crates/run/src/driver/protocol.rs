@@ -52,7 +52,7 @@ impl<'a> Script<'a> {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let halves = |value: &Value| [value.to_bits() as u32, (value.to_bits() >> 32) as u32];
+        let slot = |value: &Value| [0, 32, 64, 96].map(|shift| (value.to_bits() >> shift) as u32);
         let mut words = Vec::new();
         for (command, releases) in self.commands.iter().zip(&self.releases) {
             let module = command.module() as u32;
@@ -64,7 +64,9 @@ impl<'a> Script<'a> {
                         match binding {
                             Binding::Export { module, export } => words.extend([0, *module as u32, *export as u32]),
                             Binding::IdleFunction => words.push(1),
-                            Binding::Constant(value) => words.extend([[2, value.ty().code()], halves(value)].concat()),
+                            Binding::Constant(value) => {
+                                words.extend([2, value.ty().code()].into_iter().chain(slot(value)))
+                            }
                             Binding::HostMemory => words.push(3),
                             Binding::HostTable => words.push(4),
                         }
@@ -73,7 +75,7 @@ impl<'a> Script<'a> {
                 Command::Call { export, arguments, .. } => {
                     let result_count = self.result_types(command).len() as u32;
                     words.extend([CALL, module, *export as u32, result_count, arguments.len() as u32]);
-                    words.extend(arguments.iter().flat_map(halves));
+                    words.extend(arguments.iter().flat_map(slot));
                 }
                 Command::ReadGlobal { export, .. } => words.extend([READ_GLOBAL, module, *export as u32]),
                 Command::HashMemory { .. } => words.extend([HASH_MEMORY, module]),
@@ -131,14 +133,15 @@ struct Record {
     status: u32,
     trap: u32,
     damage: u32,
-    values: Vec<u64>,
+    values: Vec<u128>,
 }
 
 impl Record {
     fn read(bytes: &mut &[u8]) -> Option<Record> {
         let mut word = || Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?));
         let (status, trap, damage, count) = (word()?, word()?, word()?, word()?);
-        let values = (0..count).map(|_| Some(u64::from(word()?) | u64::from(word()?) << 32)).collect::<Option<_>>()?;
+        let slots = bytes.split_off(..count as usize * size_of::<u128>())?;
+        let values = slots.as_chunks().0.iter().copied().map(u128::from_le_bytes).collect();
         Some(Record { status, trap, damage, values })
     }
 
@@ -155,6 +158,7 @@ impl Record {
             (NO_RAM, _) => Outcome::Failed("the instance does not fit in the board's RAM".to_owned()),
             (EXITED, &[status]) => return Outcome::Exited(status as u32),
             (FAULTED, &[pc, lr, status, address]) => {
+                let [pc, lr, status, address] = [pc, lr, status, address].map(|slot| slot as u64);
                 return Outcome::Stopped(describe(Fault { pc, lr, status, address }));
             }
             _ => return Outcome::Stopped("the driver's own data was overwritten".to_owned()),

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use planish_ir::Trap;
+use planish_ir::{Lanes, Trap};
 use planish_wasm::ValueType;
-use wast::core::{AbstractHeapType, HeapType, NanPattern, WastArgCore, WastRetCore};
+use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Pattern, WastArgCore, WastRetCore};
+use wast::token::{F32, F64};
 use wast::{WastArg, WastRet};
 
 use crate::{Outcome, Value};
@@ -61,6 +62,8 @@ pub enum Pattern {
     CanonicalNan(ValueType),
     /// Any quiet NaN.
     ArithmeticNan(ValueType),
+    /// A vector, lane by lane.
+    Lanes(Lanes, Vec<Pattern>),
     AnyExtern,
     AnyNull,
     Either(Vec<Pattern>),
@@ -75,11 +78,26 @@ impl Pattern {
                 NanPattern::Value(float) => Pattern::Exactly(value(float)),
             }
         }
+        fn integers<T: Copy>(lanes: Lanes, values: &[T], value: impl Fn(T) -> Value) -> Pattern {
+            Pattern::Lanes(lanes, values.iter().map(|&lane| Pattern::Exactly(value(lane))).collect())
+        }
+        let single = |pattern: &NanPattern<F32>| float(pattern, ValueType::F32, |float| Value::F32(float.bits));
+        let double = |pattern: &NanPattern<F64>| float(pattern, ValueType::F64, |float| Value::F64(float.bits));
         Ok(match result {
             WastRetCore::I32(value) => Pattern::Exactly(Value::I32(*value)),
             WastRetCore::I64(value) => Pattern::Exactly(Value::I64(*value)),
-            WastRetCore::F32(pattern) => float(pattern, ValueType::F32, |float| Value::F32(float.bits)),
-            WastRetCore::F64(pattern) => float(pattern, ValueType::F64, |float| Value::F64(float.bits)),
+            WastRetCore::F32(pattern) => single(pattern),
+            WastRetCore::F64(pattern) => double(pattern),
+            WastRetCore::V128(pattern) => match pattern {
+                V128Pattern::I8x16(lanes) => integers(Lanes::I8, lanes, |lane| Value::I32(lane.cast_unsigned().into())),
+                V128Pattern::I16x8(lanes) => {
+                    integers(Lanes::I16, lanes, |lane| Value::I32(lane.cast_unsigned().into()))
+                }
+                V128Pattern::I32x4(lanes) => integers(Lanes::I32, lanes, Value::I32),
+                V128Pattern::I64x2(lanes) => integers(Lanes::I64, lanes, Value::I64),
+                V128Pattern::F32x4(lanes) => Pattern::Lanes(Lanes::F32, lanes.iter().map(single).collect()),
+                V128Pattern::F64x2(lanes) => Pattern::Lanes(Lanes::F64, lanes.iter().map(double).collect()),
+            },
             WastRetCore::RefNull(Some(ty)) => Pattern::Exactly(null(ty)?),
             WastRetCore::RefNull(None) => Pattern::AnyNull,
             WastRetCore::RefExtern(Some(number)) => Pattern::Exactly(Value::Extern(*number)),
@@ -97,14 +115,23 @@ impl Pattern {
         let float = match value {
             Value::F32(bits) => Some((u64::from(bits << 1 >> 1), 0x7fc0_0000)),
             Value::F64(bits) => Some((bits << 1 >> 1, 0x7ff8 << 48)),
-            Value::I32(_) | Value::I64(_) | Value::NullFunc | Value::Func | Value::NullExtern | Value::Extern(_) => {
-                None
-            }
+            Value::I32(_)
+            | Value::I64(_)
+            | Value::V128(_)
+            | Value::NullFunc
+            | Value::Func
+            | Value::NullExtern
+            | Value::Extern(_) => None,
         };
         match self {
             Pattern::Exactly(expected) => *expected == value,
             Pattern::CanonicalNan(ty) => *ty == value.ty() && float.is_some_and(|(bits, nan)| bits == nan),
             Pattern::ArithmeticNan(ty) => *ty == value.ty() && float.is_some_and(|(bits, nan)| bits & nan == nan),
+            Pattern::Lanes(lanes, patterns) => {
+                let lane = |index| Value::from_bits(lane_type(*lanes), lanes.lane(value.to_bits(), index).into());
+                value.ty() == ValueType::V128
+                    && (0..).zip(patterns).all(|(index, pattern)| pattern.matches(lane(index)))
+            }
             Pattern::AnyExtern => matches!(value, Value::Extern(_)),
             Pattern::AnyNull => matches!(value, Value::NullFunc | Value::NullExtern),
             Pattern::Either(choices) => choices.iter().any(|choice| choice.matches(value)),
@@ -118,10 +145,20 @@ impl fmt::Display for Pattern {
             Pattern::Exactly(value) => f.write_str(&value.to_wast()),
             Pattern::CanonicalNan(ty) => write!(f, "({}.const nan:canonical)", ty.name()),
             Pattern::ArithmeticNan(ty) => write!(f, "({}.const nan:arithmetic)", ty.name()),
+            Pattern::Lanes(lanes, patterns) => write!(f, "({} {})", lanes.name(), join(patterns)),
             Pattern::AnyExtern => f.write_str("(ref.extern)"),
             Pattern::AnyNull => f.write_str("(ref.null)"),
             Pattern::Either(choices) => write!(f, "(either {})", join(choices)),
         }
+    }
+}
+
+fn lane_type(lanes: Lanes) -> ValueType {
+    match lanes {
+        Lanes::I8 | Lanes::I16 | Lanes::I32 => ValueType::I32,
+        Lanes::I64 => ValueType::I64,
+        Lanes::F32 => ValueType::F32,
+        Lanes::F64 => ValueType::F64,
     }
 }
 
@@ -135,6 +172,7 @@ pub fn argument(argument: &WastArg) -> Result<Value, String> {
         WastArg::Core(WastArgCore::I64(value)) => Ok(Value::I64(*value)),
         WastArg::Core(WastArgCore::F32(value)) => Ok(Value::F32(value.bits)),
         WastArg::Core(WastArgCore::F64(value)) => Ok(Value::F64(value.bits)),
+        WastArg::Core(WastArgCore::V128(lanes)) => Ok(Value::V128(u128::from_le_bytes(lanes.to_le_bytes()))),
         WastArg::Core(WastArgCore::RefNull(ty)) => null(ty),
         WastArg::Core(WastArgCore::RefExtern(number)) if *number < u32::MAX => Ok(Value::Extern(*number)),
         other => Err(unsupported(other)),
@@ -166,5 +204,14 @@ mod tests {
         assert_eq!(verdicts(Value::F32(0x7fa0_0000)), (false, false));
         assert_eq!(verdicts(Value::F32(0x7f80_0000)), (false, false));
         assert_eq!(verdicts(Value::F64(0x7ff8 << 48)), (false, false));
+    }
+
+    #[test]
+    fn each_lane_of_a_vector_has_its_own_pattern() {
+        let lanes = vec![Pattern::CanonicalNan(ValueType::F64), Pattern::Exactly(Value::F64(7))];
+        let pattern = Pattern::Lanes(Lanes::F64, lanes);
+        assert!(pattern.matches(Value::V128(7 << 64 | 0xfff8 << 48)));
+        assert!(!pattern.matches(Value::V128(6 << 64 | 0xfff8 << 48)));
+        assert!(!pattern.matches(Value::V128(7 << 64 | 0xfff9 << 48)));
     }
 }

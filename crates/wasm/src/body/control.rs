@@ -7,6 +7,7 @@ use wasmparser::{BlockType, BrTable, Operator};
 use super::Translator;
 use crate::Error;
 use crate::decode::value_type;
+use crate::emit::CallKind;
 
 /// The types that a block takes and gives.
 type Arity = (Vec<Type>, Vec<Type>);
@@ -174,6 +175,27 @@ impl Translator<'_> {
     pub(super) fn return_results(&mut self) {
         let results = self.pop_many(self.frames[0].label_types.len());
         self.leave(Terminator::new(Exit::Return, &results, []));
+    }
+
+    pub(super) fn call(&mut self, kind: CallKind, function: u32) {
+        let args = self.pop_many(self.emit.plan.module.function_type(function).params.len());
+        let results = self.emit.call_function(kind, function, &args);
+        self.resume(kind, results);
+    }
+
+    pub(super) fn call_indirect(&mut self, kind: CallKind, table: u32, type_index: u32) {
+        let module = self.emit.plan.module;
+        let (ty, index) = (module.type_ids[type_index as usize], self.pop());
+        let args = self.pop_many(module.ty(ty).params.len());
+        let results = self.emit.call_indirect(kind, table, ty, index, &args);
+        self.resume(kind, results);
+    }
+
+    fn resume(&mut self, kind: CallKind, results: Args) {
+        match kind {
+            CallKind::Plain => self.stack.extend(results),
+            CallKind::Tail => self.unreachable = Some(0),
+        }
     }
 
     pub(super) fn trap(&mut self) {

@@ -4,6 +4,7 @@ mod control;
 mod frontier;
 mod locals;
 mod numeric;
+mod vector;
 
 use planish_ir::{Args, Function, Op, Type, Value};
 use wasmparser::{MemArg, Operator};
@@ -11,7 +12,7 @@ use wasmparser::{MemArg, Operator};
 use self::control::Frame;
 use self::locals::Locals;
 use crate::decode::value_type;
-use crate::emit::Emitter;
+use crate::emit::{CallKind, Emitter};
 use crate::module::Code;
 use crate::plan::{Helper, Plan};
 use crate::{Error, limits};
@@ -100,7 +101,6 @@ impl Translator<'_> {
     fn operator(&mut self, operator: Operator, offset: u64) -> Result<(), Error> {
         use Operator as O;
         use Type::{F32, F64, I32, I64};
-        let module = self.emit.plan.module;
         match operator {
             O::Nop => {}
             O::Unreachable => self.trap(),
@@ -113,14 +113,11 @@ impl Translator<'_> {
             O::BrIf { relative_depth } => self.branch_if(relative_depth),
             O::BrTable { targets } => self.branch_table(&targets)?,
             O::Return => self.return_results(),
-            O::Call { function_index } => {
-                let args = self.pop_many(module.function_type(function_index).params.len());
-                self.stack.extend(self.emit.call_function(function_index, &args));
-            }
-            O::CallIndirect { type_index, table_index } => {
-                let (ty, index) = (module.type_ids[type_index as usize], self.pop());
-                let args = self.pop_many(module.ty(ty).params.len());
-                self.stack.extend(self.emit.call_indirect(table_index, ty, index, &args));
+            O::Call { function_index } => self.call(CallKind::Plain, function_index),
+            O::ReturnCall { function_index } => self.call(CallKind::Tail, function_index),
+            O::CallIndirect { type_index, table_index } => self.call_indirect(CallKind::Plain, table_index, type_index),
+            O::ReturnCallIndirect { type_index, table_index } => {
+                self.call_indirect(CallKind::Tail, table_index, type_index)
             }
 
             O::Drop => _ = self.pop(),

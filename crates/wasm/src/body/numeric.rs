@@ -39,6 +39,21 @@ impl Translator<'_> {
         self.apply(|emit, [float]| truncate(emit, op, ty, float));
     }
 
+    fn add_or_subtract_wide(&mut self, op: Op) {
+        let [left_low, left_high, right_low, right_high] = self.pop_array();
+        let emit = &mut self.emit;
+        let low = emit.binary(op, left_low, right_low);
+        let (less, greater) = if op == Op::Add { (low, left_low) } else { (left_low, right_low) };
+        let carries = emit.binary(Op::LtU, less, greater);
+        let (carry, high) = (emit.inst(Op::ExtendU, Type::I64, &[carries]), emit.binary(op, left_high, right_high));
+        self.stack.extend([low, emit.binary(op, high, carry)]);
+    }
+
+    fn multiply_wide(&mut self, high: Op) {
+        let [left, right] = self.pop_array();
+        self.stack.extend([Op::Mul, high].map(|op| self.emit.binary(op, left, right)));
+    }
+
     pub(super) fn numeric(&mut self, operator: &Operator, offset: u64) -> Result<(), Error> {
         use Operator as O;
         use Type::{F32, F64, I32, I64};
@@ -128,7 +143,12 @@ impl Translator<'_> {
             O::F32ReinterpretI32 => self.convert(Op::Bitcast, F32),
             O::F64ReinterpretI64 => self.convert(Op::Bitcast, F64),
 
-            _ => return Err(Error::unsupported(format!("the operator {operator:?}"), offset)),
+            O::I64Add128 => self.add_or_subtract_wide(Op::Add),
+            O::I64Sub128 => self.add_or_subtract_wide(Op::Sub),
+            O::I64MulWideS => self.multiply_wide(Op::MulHighS),
+            O::I64MulWideU => self.multiply_wide(Op::MulHighU),
+
+            _ => self.vector(operator, offset)?,
         }
         Ok(())
     }

@@ -9,31 +9,63 @@ use crate::plan::descriptor::record;
 use crate::plan::funcrefs::TypeTag;
 use crate::plan::{Helper, function_id};
 
+/// Whether a call comes back, or takes the place of the running function. One that does ends every block that it
+/// leaves off in, and gives no results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CallKind {
+    Plain,
+    Tail,
+}
+
+/// A call of a function of the module's.
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    kind: CallKind,
+    ty: TypeId,
+    args: &'a [Value],
+}
+
 impl Emitter<'_> {
     fn result_types(&self, ty: TypeId) -> Vec<Type> {
         self.plan.config.lower_all(&self.plan.module.ty(ty).results)
     }
 
-    pub fn call_function(&mut self, function: u32, args: &[Value]) -> Args {
-        let results = self.result_types(self.plan.module.functions[function as usize]);
-        self.call(Op::Call(function_id(function)), args, &results)
+    fn make(&mut self, op: Op, Call { kind, ty, args }: Call) -> Args {
+        match kind {
+            CallKind::Plain => {
+                let results = self.result_types(ty);
+                self.call(op, args, &results)
+            }
+            CallKind::Tail => {
+                self.tail_call(op, args);
+                Args::new()
+            }
+        }
     }
 
-    fn call_code(&mut self, ty: TypeId, code: Value, args: &[Value]) -> Args {
-        let (op, results) = (Op::CallIndirect(self.plan.signatures[&ty]), self.result_types(ty));
-        self.call(op, &[&[code], args].concat(), &results)
+    pub fn call_function(&mut self, kind: CallKind, function: u32, args: &[Value]) -> Args {
+        let ty = self.plan.module.functions[function as usize];
+        self.make(Op::Call(function_id(function)), Call { kind, ty, args })
     }
 
-    pub fn call_indirect(&mut self, table: u32, ty: TypeId, index: Value, args: &[Value]) -> Args {
+    fn call_code(&mut self, call: Call, code: Value) -> Args {
+        self.make(
+            Op::CallIndirect(self.plan.signatures[&call.ty]),
+            Call { args: &[&[code], call.args].concat(), ..call },
+        )
+    }
+
+    pub fn call_indirect(&mut self, kind: CallKind, table: u32, ty: TypeId, index: Value, args: &[Value]) -> Args {
+        let call = Call { kind, ty, args };
         let Some(constant) = self.plan.constant_tables.get(&table) else {
             let record = self.table_get(table, index);
-            return self.call_record(ty, record, args);
+            return self.call_record(call, record);
         };
         match &constant.dispatch[&ty] {
-            Dispatch::Compare(slots) => self.call_by_comparing(table, ty, slots, index, args),
+            Dispatch::Compare(slots) => self.call_by_comparing(call, table, slots, index),
             &Dispatch::LookUp { type_number } => {
                 let code = self.look_up(table, constant, type_number, index);
-                self.call_code(ty, code, args)
+                self.call_code(call, code)
             }
         }
     }
@@ -63,20 +95,13 @@ impl Emitter<'_> {
         self.builder.inst(Op::TableEntry(constant.code), self.pointer, &[index])
     }
 
-    fn call_by_comparing(
-        &mut self,
-        table: u32,
-        ty: TypeId,
-        slots: &[(u32, u32)],
-        index: Value,
-        args: &[Value],
-    ) -> Args {
-        let results = self.result_types(ty);
+    fn call_by_comparing(&mut self, call: Call, table: u32, slots: &[(u32, u32)], index: Value) -> Args {
         if slots.is_empty() {
+            // This traps. A block that nothing else ends cannot be left.
             self.call_helper(Helper::TableMiss(table), &[index], &[]);
-            return results.iter().map(|&ty| self.constant(ty, 0)).collect();
+            return self.result_types(call.ty).iter().map(|&ty| self.constant(ty, 0)).collect();
         }
-        let join = self.function.add_block(&results);
+        let join = self.join(call);
         for (tried, &(slot, function)) in (1..).zip(slots) {
             let otherwise = if tried == slots.len() {
                 self.miss(table, index)
@@ -86,14 +111,27 @@ impl Emitter<'_> {
             let next = otherwise.to;
             let is_slot = self.binary_with(Op::Eq, index, slot.into());
             self.continue_if(is_slot, otherwise);
-            let results = self.call_function(function, args);
-            self.jump(join, &results);
+            let results = self.call_function(call.kind, function, call.args);
+            self.arrive(join, &results);
             self.block = next;
         }
         self.continue_in(join)
     }
 
-    fn continue_in(&mut self, join: Block) -> Args {
+    /// The block in which the ways of making a call meet, if it comes back.
+    fn join(&mut self, call: Call) -> Option<Block> {
+        let results = self.result_types(call.ty);
+        (call.kind == CallKind::Plain).then(|| self.function.add_block(&results))
+    }
+
+    fn arrive(&mut self, join: Option<Block>, results: &[Value]) {
+        if let Some(join) = join {
+            self.jump(join, results);
+        }
+    }
+
+    fn continue_in(&mut self, join: Option<Block>) -> Args {
+        let Some(join) = join else { return Args::new() };
         self.block = join;
         self.function.blocks[join].params.as_slice().into()
     }
@@ -132,28 +170,28 @@ impl Emitter<'_> {
         self.trap_if(differs, Trap::SignatureMismatch);
     }
 
-    fn call_own_record(&mut self, ty: TypeId, record: Value, args: &[Value]) -> Args {
-        self.check_tag(ty, record);
+    fn call_own_record(&mut self, call: Call, record: Value) -> Args {
+        self.check_tag(call.ty, record);
         let code = self.load_word(Space::Indirect, record, record::CODE);
-        self.call_code(ty, code, args)
+        self.call_code(call, code)
     }
 
-    fn call_record(&mut self, ty: TypeId, record: Value, args: &[Value]) -> Args {
+    fn call_record(&mut self, call: Call, record: Value) -> Args {
         let is_null = self.binary_with(Op::Eq, record, 0);
         self.trap_if(is_null, Trap::NullElement);
         if !self.plan.funcrefs.shared {
-            return self.call_own_record(ty, record, args);
+            return self.call_own_record(call, record);
         }
-        let results = self.result_types(ty);
-        let (foreign, join) = (self.function.add_block(&[]), self.function.add_block(&results));
+        let (foreign, join) = (self.function.add_block(&[]), self.join(call));
         let (owner, instance) = (self.load_word(Space::Indirect, record, record::INSTANCE), self.instance());
         let is_own = self.binary(Op::Eq, owner, instance);
         self.continue_if(is_own, Edge::new(foreign, &[]));
-        let values = self.call_own_record(ty, record, args);
-        self.jump(join, &values);
+        let values = self.call_own_record(call, record);
+        self.arrive(join, &values);
         self.block = foreign;
-        let values = self.call_helper(Helper::ForeignCall(ty), &[args, &[record]].concat(), &results);
-        self.jump(join, &values);
+        let helper = Op::Call(self.plan.helpers[&Helper::ForeignCall(call.ty)]);
+        let values = self.make(helper, Call { args: &[call.args, &[record]].concat(), ..call });
+        self.arrive(join, &values);
         self.continue_in(join)
     }
 
@@ -164,7 +202,7 @@ impl Emitter<'_> {
             TypeTag::Spelled { bytes, .. } => self.check_spelled_tag(ty, bytes, record),
         }
         let results = self.result_types(ty);
-        let slots = self.frame(args.len().max(results.len()).max(1) as u32 * record::SLOT_BYTES);
+        let slots = self.frame(record::call_bytes(&self.plan.config.signature(self.plan.module.ty(ty))));
         self.store_slots(slots, args);
         let entry = self.load_word(Space::Indirect, record, record::BOXED_ENTRY);
         let owner = self.load_word(Space::Indirect, record, record::INSTANCE);
@@ -192,14 +230,15 @@ impl Emitter<'_> {
     }
 
     pub fn store_slots(&mut self, slots: Value, values: &[Value]) {
-        for (offset, &value) in (0..).step_by(record::SLOT_BYTES as usize).zip(values) {
+        let types: Vec<Type> = values.iter().map(|&value| self.function.ty(value)).collect();
+        for (offset, &value) in record::slot_offsets(&types).zip(values) {
             self.store_at(Space::Indirect, slots, offset, value);
         }
     }
 
     pub fn load_slots(&mut self, slots: Value, types: &[Type]) -> Args {
-        let offsets = (0..).step_by(record::SLOT_BYTES as usize);
-        offsets.zip(types).map(|(offset, &ty)| self.load_at(Space::Indirect, ty, slots, offset)).collect()
+        let places = record::slot_offsets(types).zip(types);
+        places.map(|(offset, &ty)| self.load_at(Space::Indirect, ty, slots, offset)).collect()
     }
 
     /// Calls code outside the instance. Under the direct ABI, a trap in a call that comes back in from there

@@ -3,7 +3,7 @@
 use planish_ir::{Space, Type, Value};
 
 use super::Emitter;
-use crate::module::{Init, Item};
+use crate::module::{Init, Item, Step};
 use crate::plan::layout::GlobalHome;
 
 impl Emitter<'_> {
@@ -12,7 +12,25 @@ impl Emitter<'_> {
             Init::Bits(bits) => self.constant(ty, bits),
             Init::Func(function) => self.ref_func(function),
             Init::Global(global) => self.global_get(global),
+            Init::Vector(bytes) => self.function.vector_constant(u128::from_le_bytes(bytes)),
+            Init::Expression(index) => self.compute(&self.plan.module.expressions[index]),
         }
+    }
+
+    fn compute(&mut self, steps: &[Step]) -> Value {
+        let mut stack = Vec::new();
+        for &step in steps {
+            let value = match step {
+                Step::Number(ty, bits) => self.constant(ty, bits),
+                Step::Global(global) => self.global_get(global),
+                Step::Binary(op) => {
+                    let operands = stack.split_off(stack.len() - 2);
+                    self.binary(op, operands[0], operands[1])
+                }
+            };
+            stack.push(value);
+        }
+        stack[0]
     }
 
     pub fn ref_func(&mut self, function: u32) -> Value {

@@ -7,9 +7,12 @@ mod table;
 
 use std::ops::{Deref, DerefMut};
 
-use planish_ir::{Access, Args, Block, Builder, Edge, Function, Op, Space, Symbol, Terminator, Type, Value};
+use planish_ir::{
+    Access, Args, Block, Builder, Edge, Function, Lanes, Op, Space, Symbol, Terminator, Type, Value, VectorOp,
+};
 use rustc_hash::FxHashMap;
 
+pub use self::call::CallKind;
 use crate::module::Item;
 use crate::plan::descriptor::Word;
 use crate::plan::libc::Libc;
@@ -78,6 +81,11 @@ impl<'a> Emitter<'a> {
     pub fn min_unsigned(&mut self, left: Value, right: Value) -> Value {
         let less = self.binary(Op::LtU, left, right);
         self.select(less, left, right)
+    }
+
+    pub fn insert_lane(&mut self, lanes: Lanes, vector: Value, lane: u32, scalar: Value) -> Value {
+        let lane = self.i32(lane);
+        self.vector(VectorOp::Insert, lanes, &[vector, lane, scalar])
     }
 
     pub fn context(&mut self) -> Value {

@@ -77,7 +77,7 @@ fn known_contents(module: &Module, config: &Config, shares_funcrefs: bool) -> BT
         let range = match offset {
             Init::Bits(start) if !module.imported.contains(&into) => Some(start..start + segment.items.len() as u64)
                 .filter(|range| range.end <= initial_size(module, config, table).into()),
-            Init::Bits(_) | Init::Func(_) | Init::Global(_) => None,
+            Init::Bits(_) | Init::Vector(_) | Init::Func(_) | Init::Global(_) | Init::Expression(_) => None,
         };
         may_be_skipped |= shares_funcrefs && range.is_none();
         let Some(slots) = contents.get_mut(&table) else { continue };

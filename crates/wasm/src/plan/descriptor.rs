@@ -50,6 +50,8 @@ pub mod global {
 }
 
 pub mod record {
+    use planish_ir::{Signature, Type};
+
     use super::Word;
 
     /// See [`crate::plan::funcrefs::TypeTag`].
@@ -59,11 +61,24 @@ pub mod record {
     /// A record that cannot leave its instance ends here.
     pub const PRIVATE_END: Word = Word(2);
     pub const INSTANCE: Word = Word(2);
-    /// `planish_trap entry(instance *, uint64_t *slots)`: a slot for each argument, reused for the results.
+    /// `planish_trap entry(instance *, uint64_t *slots)`: a slot for each argument, or two for a v128, reused for the results.
     pub const BOXED_ENTRY: Word = Word(3);
     pub const END: Word = Word(4);
 
-    pub const SLOT_BYTES: u32 = 8;
+    /// The bytes of the slots that hold a value.
+    pub fn slot_bytes(ty: Type) -> u32 {
+        ty.bytes().next_multiple_of(8)
+    }
+
+    pub fn slot_offsets(types: &[Type]) -> impl Iterator<Item = i32> {
+        types.iter().scan(0, |next, &ty| Some(std::mem::replace(next, *next + slot_bytes(ty) as i32)))
+    }
+
+    /// The bytes of the slots of a call, of which there is at least one.
+    pub fn call_bytes(signature: &Signature) -> u32 {
+        let bytes = |types: &[Type]| types.iter().copied().map(slot_bytes).sum::<u32>();
+        bytes(&signature.params).max(bytes(&signature.results)).max(8)
+    }
 }
 
 /// The seal of a binding follows its pointer.

@@ -63,6 +63,8 @@ pub struct Layout {
     pub stack_limit: Option<i32>,
     /// Under the direct ABI, the stack limit that a trap puts back: what the innermost entry found.
     pub outer_stack_limit: Option<i32>,
+    /// See [`Program::overflow`].
+    pub overflow: Option<i32>,
     pub memory: Option<MemoryHome>,
     pub mapping: Option<Mapping>,
     pub tables: Vec<TableHome>,
@@ -110,6 +112,7 @@ impl Layout {
         }
         placer.place_memory()?;
         placer.place_globals()?;
+        placer.place_overflow()?;
         if recursion.reentrant && config.abi == Abi::Direct {
             placer.layout.outer_stack_limit = Some(placer.words(1)?);
         }
@@ -215,16 +218,29 @@ impl Placer<'_> {
                     self.bind(item)?;
                     GlobalHome::Imported
                 }
-                Some(init) if !global.ty.mutable || !written => GlobalHome::Constant(init),
+                // An expression is worked out once, and not at each use.
+                Some(init) if !(global.ty.mutable && written || matches!(init, Init::Expression(_))) => {
+                    GlobalHome::Constant(init)
+                }
                 Some(_) => {
                     let bytes = self.config.lower(global.ty.value).bytes();
                     GlobalHome::Field(match self.descriptor(item)? {
                         Some(descriptor) => descriptor,
-                        None => self.place(bytes.into(), bytes)?,
+                        None => self.place(bytes.into(), bytes.min(8))?,
                     })
                 }
             };
             self.layout.globals.push(home);
+        }
+        Ok(())
+    }
+
+    fn place_overflow(&mut self) -> Result<(), Error> {
+        if self.module.uses.contains(&Use::TailCall) {
+            // A foreign call adds a pointer to its type, and no other helper has more than four values.
+            let sizes =
+                self.module.types.iter().map(|ty| descriptor::record::call_bytes(&self.config.signature(ty)) + 8);
+            self.layout.overflow = Some(self.place(sizes.fold(32, u32::max).into(), 8)?);
         }
         Ok(())
     }

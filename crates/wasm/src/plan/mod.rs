@@ -76,6 +76,7 @@ impl<'a> Plan<'a> {
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
         let layout = Layout::new(module, config, &constant_tables, &funcrefs, &recursion)?;
         program.stack_limit = layout.stack_limit;
+        program.overflow = layout.overflow;
         for ((index, global), &home) in (0..).zip(&module.globals).zip(&layout.globals) {
             if let (layout::GlobalHome::Field(offset), Some(Init::Bits(first)), ValueType::I32) =
                 (home, global.init, global.ty.value)
@@ -132,6 +133,7 @@ impl<'a> Plan<'a> {
             }
             Use::CallIndirect { ty, .. } => self.funcrefs.shared.then_some(Helper::ForeignCall(ty)),
             Use::Call(_)
+            | Use::TailCall
             | Use::RefFunc(_)
             | Use::GlobalSet(_)
             | Use::MemoryInit(_)
@@ -172,6 +174,7 @@ impl Config {
             ValueType::I64 => Type::I64,
             ValueType::F32 => Type::F32,
             ValueType::F64 => Type::F64,
+            ValueType::V128 => Type::V128,
             ValueType::FuncRef | ValueType::ExternRef => self.pointer,
         }
     }

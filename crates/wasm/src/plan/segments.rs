@@ -57,6 +57,7 @@ impl Segments {
         let item_globals = Vec::from_iter(globals.collect::<BTreeSet<u32>>());
         let number = |item: &Init| match *item {
             Init::Bits(_) => 0,
+            Init::Vector(_) | Init::Expression(_) => unreachable!("an element is a reference"),
             Init::Func(function) => 1 + funcrefs.position(function),
             Init::Global(global) => {
                 (1 + funcrefs.functions.len() + item_globals.partition_point(|&other| other < global)) as u32

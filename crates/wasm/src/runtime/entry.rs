@@ -2,28 +2,32 @@
 
 use planish_ir::{Args, Declaration, FuncId, Linkage, Op, Program, Space, Trap, TrapExit, Type, Value};
 
-use super::{CForm, boxed_signature, c_declaration, c_signature, instance_params};
-use crate::emit::Emitter;
+use super::c_form::CForm;
+use super::{boxed_signature, c_declaration, c_signature, instance_params};
+use crate::emit::{CallKind, Emitter};
 use crate::plan::Plan;
 use crate::{Abi, Interface};
 
 /// Defines the C function through which the host calls `function`.
 pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
-    let CForm { signature, result_pointers } = CForm::new(plan, function);
+    let form = CForm::new(plan, function);
     let catches = plan.config.abi == Abi::Instance;
-    let body = plan.function(&signature.params, |emit, params| {
+    let body = plan.function(&form.signature.params, |emit, params| {
+        let params = form.receive(emit, params);
         let params = &params[instance_params(plan).len()..];
         let (args, pointers) = params.split_at(plan.module.function_type(function).params.len());
         let mut results = enter(emit, function, args);
-        if result_pointers {
+        if form.result_pointers {
             for (&pointer, result) in pointers.iter().zip(results.drain(..)) {
-                emit.store_at(Space::Indirect, pointer, 0, result);
+                // A `planish_v128` is bytes, so it may lie at any address, as guest data does.
+                let space = if emit.function.ty(result) == Type::V128 { Space::Linear } else { Space::Indirect };
+                emit.store_at(space, pointer, 0, result);
             }
         }
         results.extend(catches.then(|| emit.i32(0)));
         emit.ret(&results);
     });
-    program.define(Declaration { catches, ..c_declaration(plan, name, signature, linkage) }, body)
+    program.define(Declaration { catches, ..c_declaration(plan, name, form.signature, linkage) }, body)
 }
 
 /// Defines the entry through which another instance, or a host that knows no signatures, calls `function`.
@@ -48,7 +52,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
 fn enter(emit: &mut Emitter, function: u32, args: &[Value]) -> Args {
     let (plan, pointer) = (emit.plan, emit.pointer);
     let Some(field) = plan.layout.stack_limit.filter(|_| plan.recursion.is_unbounded(function)) else {
-        return emit.call_function(function, args);
+        return emit.call_function(CallKind::Plain, function, args);
     };
     let top = emit.inst(Op::StackPointer, pointer, &[]);
     let (budget, lowest) = (emit.word(plan.config.stack_limit.into()), emit.word(1));
@@ -56,7 +60,7 @@ fn enter(emit: &mut Emitter, function: u32, args: &[Value]) -> Args {
     let fresh = emit.select(fits, below, lowest);
     if !plan.recursion.reentrant {
         emit.store_field(field, fresh);
-        return emit.call_function(function, args);
+        return emit.call_function(CallKind::Plain, function, args);
     }
     let found = emit.load_field(pointer, field);
     let exhausted = emit.binary(Op::LtU, top, found);
@@ -64,7 +68,7 @@ fn enter(emit: &mut Emitter, function: u32, args: &[Value]) -> Args {
     let is_outermost = emit.binary_with(Op::Eq, found, 0);
     let limit = emit.select(is_outermost, fresh, found);
     emit.store_field(field, limit);
-    let results = emit.call_function(function, args);
+    let results = emit.call_function(CallKind::Plain, function, args);
     // A function that catches puts the limit back by itself.
     if plan.config.abi == Abi::Direct {
         emit.store_field(field, found);

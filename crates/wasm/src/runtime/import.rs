@@ -2,8 +2,9 @@
 
 use planish_ir::{ContextSource, Declaration, FuncId, Linkage, Op, Program, Signature, Type};
 
-use super::{CForm, c_signature};
-use crate::plan::descriptor::record::SLOT_BYTES;
+use super::c_form::CForm;
+use super::c_signature;
+use crate::plan::descriptor::record;
 use crate::plan::{Plan, function_id};
 use crate::{Abi, Interface};
 
@@ -14,21 +15,21 @@ fn declare_host(program: &mut Program, name: &str, signature: Signature) -> Func
 
 pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
     let own = plan.config.signature(plan.module.function_type(function));
-    let CForm { signature, result_pointers } = CForm::new(plan, function);
-    let c_results = signature.results.clone();
-    let host = declare_host(program, c_name, signature);
+    let form = CForm::new(plan, function);
+    let host = declare_host(program, c_name, form.signature.clone());
 
     let body = plan.function(&own.params, |emit, params| {
         let returns_code = plan.config.abi == Abi::Instance;
         let mut args = Vec::from_iter(returns_code.then(|| emit.instance()));
         args.extend(params);
-        let slot_bytes = if result_pointers { own.results.len() as u32 * SLOT_BYTES } else { 0 };
-        let slots = (slot_bytes > 0).then(|| emit.frame(slot_bytes));
+        let slots = form.result_pointers.then(|| emit.frame(own.results.iter().copied().map(record::slot_bytes).sum()));
         if let Some(slots) = slots {
-            let offsets = (0..slot_bytes).step_by(SLOT_BYTES as usize);
-            args.extend(offsets.map(|offset| emit.binary_with(Op::Add, slots, offset.into())));
+            args.extend(
+                record::slot_offsets(&own.results).map(|offset| emit.binary_with(Op::Add, slots, offset as u64)),
+            );
         }
-        let mut results = emit.call_outside(Op::Call(host), &args, &c_results);
+        let args = form.send(emit, &args);
+        let mut results = emit.call_outside(Op::Call(host), &args, &form.signature.results);
         if returns_code {
             emit.raise_if_trapped(results.remove(0));
         }
@@ -48,7 +49,7 @@ pub fn declare_boxed_host(plan: &Plan, program: &mut Program) -> FuncId {
 pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, host: FuncId, import: u32) {
     let own = plan.config.signature(plan.module.function_type(function));
     let body = plan.function(&own.params, |emit, params| {
-        let slots = emit.frame(params.len().max(own.results.len()).max(1) as u32 * SLOT_BYTES);
+        let slots = emit.frame(record::call_bytes(&own));
         emit.store_slots(slots, params);
         let import = emit.i32(import);
         let code = emit.call_outside(Op::Call(host), &[slots, import], &[Type::I32]);

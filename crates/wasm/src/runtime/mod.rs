@@ -1,5 +1,6 @@
 //! Generates everything around the module's own functions. There is no run-time library.
 
+mod c_form;
 mod entry;
 mod faults;
 mod import;
@@ -54,30 +55,6 @@ fn instance_params(plan: &Plan) -> Vec<Type> {
 /// A function that C calls, and that does not catch traps.
 fn c_declaration(plan: &Plan, name: String, signature: Signature, linkage: Linkage) -> Declaration {
     Declaration { name, signature, linkage, context: plan.entry_context, catches: false }
-}
-
-/// The C form of an imported or an exported function.
-struct CForm {
-    signature: Signature,
-    /// Whether the results go through pointers, which follow the parameters.
-    result_pointers: bool,
-}
-
-impl CForm {
-    fn new(plan: &Plan, function: u32) -> CForm {
-        let own = plan.config.signature(plan.module.function_type(function));
-        let mut params = [instance_params(plan), own.params].concat();
-        let result_pointers = plan.config.abi == Abi::Instance || own.results.len() > 1;
-        if result_pointers {
-            params.extend(own.results.iter().map(|_| plan.config.pointer));
-        }
-        let results = match plan.config.abi {
-            Abi::Instance => vec![Type::I32],
-            Abi::Direct if result_pointers => vec![],
-            Abi::Direct => own.results,
-        };
-        CForm { signature: c_signature(params, results), result_pointers }
-    }
 }
 
 fn define_helpers(plan: &Plan, program: &mut Program) {
