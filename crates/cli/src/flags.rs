@@ -20,6 +20,9 @@ pub struct Code {
     /// What to optimize for
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2")]
     level: Level,
+    /// For the benchmark: leave software conversions of half-floats as they are
+    #[arg(long, hide = true)]
+    keep_software_halves: bool,
     /// How C calls the module
     #[arg(long, default_value = "instance")]
     abi: Abi,
@@ -102,6 +105,7 @@ impl Code {
             });
         let options = self.memory.into_iter().fold(options, Options::memory);
         let options = self.table.into_iter().fold(options, Options::table);
+        let options = options.keep_software_halves(self.keep_software_halves);
         Ok(self.stack_limit.into_iter().fold(options, Options::stack_limit))
     }
 

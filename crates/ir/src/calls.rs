@@ -30,6 +30,11 @@ impl Function {
         })
     }
 
+    /// The operation of each of its tail calls.
+    pub fn tail_calls(&self) -> impl Iterator<Item = Op> {
+        self.blocks.values().filter_map(|block| block.tail_call()).map(|call| self.op(call))
+    }
+
     /// The operation of each instruction in its blocks.
     pub fn ops(&self) -> impl Iterator<Item = Op> {
         self.blocks.values().flat_map(|block| &block.insts).map(|&inst| self.op(inst))

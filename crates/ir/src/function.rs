@@ -102,6 +102,13 @@ pub struct BlockData {
     pub cold: bool,
 }
 
+impl BlockData {
+    /// The call with which it ends, if that is an [`Exit::TailCall`].
+    pub fn tail_call(&self) -> Option<Value> {
+        self.insts.last().copied().filter(|_| self.term.exit == Exit::TailCall)
+    }
+}
+
 /// A function's code. An instruction that no block lists is garbage, and so is a block that the entry
 /// cannot reach. No edge leads to the entry.
 #[derive(Clone, Debug)]

@@ -172,8 +172,7 @@ operations! {
         ToFloatU "to_float_u" 1,
         Promote "promote" 1,
         Demote "demote" 1,
-        /// An f32 rounded to the bits of a half-float, zero-extended to an i32. A NaN is made quiet, and keeps its
-        /// sign and the top of its payload.
+        /// An f32 rounded to the bits of a half-float, zero-extended to an i32. A NaN gives 0x7e00 with its sign.
         ToHalf "to_half" 1,
         /// The f32 of the half-float in the low bits of an i32. A NaN is made quiet, and keeps the rest.
         FromHalf "from_half" 1,

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
-use crate::{Function, Type};
+use crate::{Function, Op, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FuncId(u32);
@@ -129,6 +129,8 @@ pub struct Program {
     /// and less than [`Program::GUARDED_BYTES`] from its start. If so, the offset from the context of the pointer
     /// to the memory, which is read as [`crate::Space::Constant`].
     pub guarded: Option<i32>,
+    /// Whether a memory may be larger than 4 GiB.
+    pub large_memory: bool,
     /// The offset from the context, aligned to 8, of fields that carry what a tail call cannot pass or return in
     /// registers. Present if the program has tail calls. There is room for the parameters, or the results, of any
     /// private signature, with the size of each rounded up to 8.
@@ -150,6 +152,7 @@ impl Program {
             stack_limit: None,
             private_globals: Vec::new(),
             guarded: None,
+            large_memory: false,
             overflow: None,
         }
     }
@@ -158,6 +161,15 @@ impl Program {
         let id = self.declarations.push(declaration);
         self.bodies[id] = Some(body);
         id
+    }
+
+    /// The signature of what an [`Op::Call`] or an [`Op::CallIndirect`] calls.
+    pub fn signature_of(&self, call: Op) -> &Signature {
+        match call {
+            Op::Call(callee) => &self.declarations[callee].signature,
+            Op::CallIndirect(signature) => &self.signatures[signature],
+            _ => unreachable!("{call:?} is no call"),
+        }
     }
 
     /// The functions that have a body, in order.

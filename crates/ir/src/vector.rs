@@ -218,7 +218,8 @@ vector_operations! {
     ToFloatU "to_float_u" Vectors(1) [F32 F64],
     Promote "promote" Vectors(1) [F64],
     Demote "demote" Vectors(1) [F32],
-    /// [`crate::Op::ToHalf`] of each f32, into the four lowest 16-bit lanes. The rest are zero.
+    /// Rounds each f32 to a half-float, into the four lowest 16-bit lanes. The rest are zero. A NaN is made quiet,
+    /// and keeps its sign and the top of its payload.
     ToHalf "to_half" Vectors(1) [F32],
     /// [`crate::Op::FromHalf`] of the four lowest 16-bit lanes.
     FromHalf "from_half" Vectors(1) [F32],

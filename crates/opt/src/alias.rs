@@ -12,7 +12,9 @@ const LONGEST_CHAIN: usize = 16;
 pub struct Place {
     pub space: Space,
     pub terms: [Option<Value>; 2],
-    pub offset: u32,
+    pub offset: u64,
+    /// The bits of the offset that count.
+    pub mask: u64,
     pub bytes: u8,
 }
 
@@ -40,10 +42,11 @@ pub fn split_constant(function: &Function, value: Value) -> (Option<Value>, u64)
 }
 
 impl Place {
-    pub fn of(function: &Function, pointer: Value, access: Access) -> Place {
-        // Addresses that are in memory are equal, or apart, exactly when they are so in 32 bits.
+    /// `large_memory` is as [`planish_ir::Program::large_memory`].
+    pub fn of(function: &Function, pointer: Value, access: Access, large_memory: bool) -> Place {
+        // Addresses that are in a memory of 32 bits are equal, or apart, exactly when they are so in 32 bits.
         let guest_address = |part| match (function.op(part), function.args(part)) {
-            (Op::ExtendU, &[address]) if access.space == Space::Linear => address,
+            (Op::ExtendU, &[address]) if access.space == Space::Linear && !large_memory => address,
             _ => part,
         };
         let (base, outer) = split_constant(function, pointer);
@@ -53,13 +56,13 @@ impl Place {
         };
         let mut terms = parts.map(|(term, _)| term);
         terms.sort_unstable_by(|a, b| b.cmp(a));
-        let offset =
-            (access.offset as u32).wrapping_add(outer.wrapping_add(parts[0].1).wrapping_add(parts[1].1) as u32);
-        Place { space: access.space, terms, offset, bytes: access.bytes }
+        let mask = if large_memory { u64::MAX } else { u32::MAX.into() };
+        let offset = [outer, parts[0].1, parts[1].1].into_iter().fold(access.offset as u64, u64::wrapping_add) & mask;
+        Place { space: access.space, terms, offset, mask, bytes: access.bytes }
     }
 
     pub fn may_overlap(&self, other: &Place) -> bool {
-        let reaches = |a: &Place, b: &Place| b.offset.wrapping_sub(a.offset) < a.bytes.into();
+        let reaches = |a: &Place, b: &Place| b.offset.wrapping_sub(a.offset) & a.mask < a.bytes.into();
         self.space.aliases(other.space) && (self.terms != other.terms || reaches(self, other) || reaches(other, self))
     }
 }
@@ -74,8 +77,8 @@ pub struct Writes {
 }
 
 fn field_bits(offset: u32, bytes: u8) -> u64 {
-    let word = |at: u32| 1 << (at / 4 % 64);
-    word(offset) | word(offset.wrapping_add(u32::from(bytes) - 1))
+    let words = (offset % 4 + u32::from(bytes)).div_ceil(4);
+    ((1u64 << words) - 1).rotate_left(offset / 4)
 }
 
 impl Writes {
@@ -125,7 +128,7 @@ impl Writes {
         match place.space {
             Space::Linear | Space::Guarded => self.linear,
             Space::Indirect => self.indirect,
-            Space::Field => self.fields & field_bits(place.offset, place.bytes) != 0,
+            Space::Field => self.fields & field_bits(place.offset as u32, place.bytes) != 0,
             Space::Constant => false,
         }
     }

@@ -94,7 +94,7 @@ fn demand_on(function: &Function, inst: Value, index: usize, bits: u64) -> u64 {
         (Op::ShlSat | Op::ShrSatU | Op::ShrSatS | Op::Fill(_), 1, _) => 0xff,
         (Op::Extend8, ..) => with_sign(0xff),
         (Op::Extend16, ..) => with_sign(0xffff),
-        (Op::Store(access), 1, _) => u64::MAX >> (64 - 8 * access.bytes),
+        (Op::Store(access), 1, _) => u64::MAX >> (64 - 8 * access.bytes.min(8)),
         _ => u64::MAX,
     }
 }

@@ -60,7 +60,8 @@ impl Inliner {
         let mut budget = size(function) + GROWTH;
         for &first in &cfg.order {
             let in_loop = loops.innermost(first).is_some() && !function.blocks[first].cold;
-            let term = std::mem::take(&mut function.blocks[first].term);
+            let tail_call = function.blocks[first].tail_call();
+            let mut term = std::mem::take(&mut function.blocks[first].term);
             let mut insts = std::mem::take(&mut function.blocks[first].insts).into_iter().peekable();
             let mut block = first;
             while let Some(inst) = insts.next() {
@@ -69,12 +70,17 @@ impl Inliner {
                     && let Some(callee) = bodies[id].as_ref().filter(|callee| callee.frame_bytes == 0)
                 {
                     budget -= size;
+                    if tail_call == Some(inst) {
+                        let entry = copy_body(function, callee, None, function.blocks[first].cold);
+                        term = Terminator::jump(Edge::new(entry, function.args(inst)));
+                        break;
+                    }
                     let after = function.add_block(&context.declarations[id].signature.results);
                     while let Some(result) = insts.next_if(|&next| matches!(function.op(next), Op::Result(_))) {
                         become_param(function, result, after);
                     }
                     function.blocks[after].cold = function.blocks[first].cold;
-                    let entry = copy_body(function, callee, after);
+                    let entry = copy_body(function, callee, Some(after), function.blocks[first].cold);
                     function.blocks[block].term = Terminator::jump(Edge::new(entry, function.args(inst)));
                     block = after;
                 } else {
@@ -94,8 +100,9 @@ fn become_param(function: &mut Function, result: Value, block: Block) {
     }
 }
 
-/// Copies `callee` into `function`, returning to `after`, and gives the copy of its entry.
-fn copy_body(function: &mut Function, callee: &Function, after: Block) -> Block {
+/// Copies `callee` into `function`, and gives the copy of its entry. It returns to `after`, or without that
+/// as the function itself.
+fn copy_body(function: &mut Function, callee: &Function, after: Option<Block>, all_cold: bool) -> Block {
     let order = Cfg::new(callee).order;
     let mut blocks: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
     order.iter().for_each(|&block| blocks[block] = Some(function.add_block(&[])));
@@ -113,11 +120,16 @@ fn copy_body(function: &mut Function, callee: &Function, after: Block) -> Block 
         }
         term.uses_mut().for_each(|value| *value = used(function, &values, *value));
         term.edges.iter_mut().for_each(|edge| edge.to = block_for(edge.to));
-        if term.exit == Exit::Return {
+        if let (Some(after), Exit::Return | Exit::TailCall) = (after, &term.exit) {
+            if let (Exit::TailCall, Some(&call)) = (&term.exit, insts.last()) {
+                for (index, param) in (0..).zip(function.blocks[after].params.clone()) {
+                    term.args.push(function.create(Op::Result(index), function.ty(param), &[call]));
+                }
+                insts.extend(&term.args);
+            }
             term = Terminator::jump(Edge::new(after, &term.args));
         }
-        function.blocks[block_for(block)] =
-            BlockData { params, insts, term, cold: cold || function.blocks[after].cold };
+        function.blocks[block_for(block)] = BlockData { params, insts, term, cold: cold || all_cold };
     }
     block_for(Function::ENTRY)
 }

@@ -7,24 +7,28 @@ mod demanded;
 mod edit;
 mod facts;
 mod flow;
+mod halves;
 mod inline;
+mod join_lanes;
 mod legalize;
 mod loops;
 mod merge_checks;
 mod pipeline;
 mod recompute;
 mod rules;
+mod scalarize;
 mod shadow_stack;
 mod simplify;
 mod sink;
+mod tail_calls;
 #[cfg(test)]
 mod testing;
 mod whole;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use planish_ir::{Access, Data, DataId, Declaration, FuncId, SigId, Signature, Space, Type};
+use planish_ir::{Access, Data, DataId, Declaration, FuncId, Function, SigId, Signature, Space, Type, Value};
 
-use alias::Writes;
+use alias::{Place, Writes};
 use facts::Facts;
 pub use pipeline::optimize;
 
@@ -39,11 +43,13 @@ pub enum Level {
 /// What the machine can do.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Machine {
-    /// Whether it has 64 bits, counts bits and converts i64s itself, and has a C library for copies and fills.
+    /// Whether it has 64 bits and vectors, counts bits and converts i64s itself, and has a C library for copies and fills.
     /// Otherwise it has 32, and the program carries routines for those.
     pub wide: bool,
     pub single: bool,
     pub double: bool,
+    /// Whether it converts between f32 and half-floats.
+    pub halves: bool,
     /// Whether it can round the floats that it has to whole numbers.
     pub rounds: bool,
     /// Whether it has the IR's minimum and maximum of floats.
@@ -88,6 +94,7 @@ struct Context<'a> {
     machine: Machine,
     /// As [`planish_ir::Program::guarded`].
     guarded: Option<i32>,
+    large_memory: bool,
     /// The offset of the field that is the guest's stack pointer, and its facts.
     stack_pointer: Option<(i32, Facts)>,
     declarations: &'a PrimaryMap<FuncId, Declaration>,
@@ -97,6 +104,10 @@ struct Context<'a> {
 }
 
 impl Context<'_> {
+    fn place(&self, function: &Function, pointer: Value, access: Access) -> Place {
+        Place::of(function, pointer, access, self.large_memory)
+    }
+
     fn facts_of_load(&self, ty: Type, access: Access) -> Facts {
         let is_read = |&(offset, _): &(i32, Facts)| access == Access::whole(Space::Field, Type::I32, offset);
         self.stack_pointer.filter(is_read).map_or_else(|| Facts::of_load(ty, access), |(_, facts)| facts)

@@ -7,16 +7,18 @@
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Trap, Type, Value};
+use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Trap, Value};
 use rustc_hash::FxHashMap;
 
-use crate::Level;
 use crate::alias::split_constant;
 use crate::edit::Copier;
+use crate::{Context, Level};
 
 const WIDEST_SPAN: i64 = 1 << 20;
 /// How many instructions may be copied for each check that a guard saves.
 const COPIES_PER_CHECK: usize = 24;
+
+type Wanted<'a> = &'a dyn Fn(Op) -> bool;
 
 /// Checks of one base against one size.
 #[derive(Clone)]
@@ -30,31 +32,39 @@ struct Group {
     members: Vec<usize>,
 }
 
-pub fn merge_checks(function: &mut Function, level: Level) {
+pub fn merge_checks(function: &mut Function, context: &Context) {
+    // A check that guard pages make is free already.
+    let is_explicit = |op| matches!(op, Op::Bounds { memory, .. } if memory != 0 || context.guarded.is_none());
+    if !function.ops().any(is_explicit) {
+        return;
+    }
     let mut positions = SecondaryMap::new();
     for block in function.blocks.keys() {
-        widen_first_checks(function, block);
-        if level == Level::Speed && !function.blocks[block].cold {
-            add_guards(function, block, &mut positions);
+        widen_first_checks(function, block, &is_explicit);
+        if context.level == Level::Speed && !function.blocks[block].cold {
+            add_guards(function, block, &is_explicit, &mut positions);
         }
     }
 }
 
-/// The groups of two or more checks, none of which reaches across an instruction that `ends` them.
-fn groups(function: &Function, insts: &[Value], ends: impl Fn(Op) -> bool) -> Vec<Group> {
+/// The groups of two or more `wanted` checks, none of which reaches across an instruction that `ends` them.
+fn groups(function: &Function, insts: &[Value], wanted: Wanted, ends: impl Fn(Op) -> bool) -> Vec<Group> {
     let mut found: Vec<Group> = Vec::new();
     let mut open: FxHashMap<(Value, Value), usize> = FxHashMap::default();
     for (at, &inst) in insts.iter().enumerate() {
         if ends(function.op(inst)) && !open.is_empty() {
             open = FxHashMap::default();
         }
-        let (Op::Bounds { .. }, &[address, extent, size]) = (function.op(inst), function.args(inst)) else { continue };
+        let (true, &[address, extent, size]) = (wanted(function.op(inst)), function.args(inst)) else { continue };
         let ((Some(base), offset), Some(extent)) = (split_constant(function, address), function.as_constant(extent))
         else {
             continue;
         };
-        let start = Type::I32.signed(offset);
-        let span = start..start + extent as i64;
+        let (Ok(start), Ok(extent)) = (i32::try_from(function.ty(address).signed(offset)), u32::try_from(extent))
+        else {
+            continue;
+        };
+        let span = i64::from(start)..i64::from(start) + i64::from(extent);
         let fits = |group: &&mut Group| group.span.end.max(span.end) - group.span.start.min(span.start) < WIDEST_SPAN;
         if let Some(group) = open.get(&(base, size)).map(|&index| &mut found[index]).filter(fits) {
             group.lowest = if span.start < group.span.start { address } else { group.lowest };
@@ -88,9 +98,9 @@ impl Group {
     }
 }
 
-fn widen_first_checks(function: &mut Function, block: Block) {
+fn widen_first_checks(function: &mut Function, block: Block, wanted: Wanted) {
     let is_seen = |op: Op| op.has_effect() && !matches!(op, Op::Bounds { .. } | Op::TrapIf(Trap::MemoryOutOfBounds));
-    let groups = groups(function, &function.blocks[block].insts, is_seen);
+    let groups = groups(function, &function.blocks[block].insts, wanted, is_seen);
     if groups.is_empty() {
         return;
     }
@@ -103,7 +113,7 @@ fn widen_first_checks(function: &mut Function, block: Block) {
             }
             let at_hand = function.args(inst)[0] == group.lowest;
             let start = group.start(&mut Builder::new(function, block), at_hand);
-            let extent = function.constant(Type::I32, group.bytes());
+            let extent = function.constant(function.ty(start), group.bytes());
             function.values[inst].args = [start, extent, group.size][..].into();
         }
         function.blocks[block].insts.push(inst);
@@ -118,9 +128,14 @@ struct Site {
 }
 
 /// `positions` has room for the block and the position of each instruction.
-fn add_guards(function: &mut Function, first: Block, positions: &mut SecondaryMap<Value, Option<(Block, usize)>>) {
+fn add_guards(
+    function: &mut Function,
+    first: Block,
+    wanted: Wanted,
+    positions: &mut SecondaryMap<Value, Option<(Block, usize)>>,
+) {
     let insts = function.blocks[first].insts.clone();
-    let groups = groups(function, &insts, Op::is_call);
+    let groups = groups(function, &insts, wanted, Op::is_call);
     insts.iter().enumerate().for_each(|(at, &inst)| positions[inst] = Some((first, at)));
     let is_before = |value: Value, at: usize| positions[value].is_none_or(|(home, own)| home != first || own < at);
     let mut sites: Vec<Site> = Vec::new();
@@ -189,21 +204,20 @@ pub fn round_down(limit: u64) -> u64 {
 
 /// Goes to `exact` unless the group's span is in memory, and leaves the builder after that.
 fn guard(builder: &mut Builder, group: &Group, start: Value, exact: Block) {
-    let onward = builder.function.add_block(&[]);
+    let (onward, ty) = (builder.function.add_block(&[]), builder.function.ty(start));
     let leave_above = |builder: &mut Builder, limit: Value, to: Block| {
         let beyond = builder.binary(Op::LtU, limit, start);
         builder.end(Terminator::branch(beyond, Edge::new(to, &[]), Edge::new(onward, &[])));
     };
     let limit = match builder.function.as_constant(group.size).map(|size| size - group.bytes()) {
         Some(limit) => {
-            if round_down(limit) != limit {
-                let (near, closer_look) =
-                    (builder.constant(Type::I32, round_down(limit)), builder.function.add_block(&[]));
+            if ty.bits() == 32 && round_down(limit) != limit {
+                let (near, closer_look) = (builder.constant(ty, round_down(limit)), builder.function.add_block(&[]));
                 leave_above(builder, near, closer_look);
                 builder.function.blocks[closer_look].cold = true;
                 builder.block = closer_look;
             }
-            builder.constant(Type::I32, limit)
+            builder.constant(ty, limit)
         }
         None => builder.binary_with(Op::Sub, group.size, group.bytes()),
     };

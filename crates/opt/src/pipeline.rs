@@ -11,13 +11,18 @@ use crate::flow::clean_up;
 use crate::inline::Inliner;
 use crate::legalize::{self, Routines};
 use crate::simplify::{Found, simplify, simplify_finally, simplify_for_machine};
-use crate::{Context, Level, Machine, Summary, demanded, loops, merge_checks, recompute, shadow_stack, sink, whole};
+use crate::{Context, Level, Machine, Summary, demanded, halves, join_lanes, loops, merge_checks, recompute};
+use crate::{scalarize, shadow_stack, sink, tail_calls, whole};
 
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
 /// `stack_limit` is the native stack that recursion may use.
 pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_limit: u32) {
     let mut run = Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new() };
     whole::remove_unreferenced(run.program);
+    if !machine.wide {
+        scalarize::split_vectors(run.program);
+    }
+    tail_calls::prepare_tail_calls(run.program, machine);
     if level != Level::None {
         let initializers = shadow_stack::initializers(run.program);
         run.callees_first(|_| true);
@@ -53,6 +58,10 @@ fn first_pass(function: &mut Function, context: &Context) -> Summary {
     legalize::inline_short_copies(function, context);
     let results = simplify(function, context, &[]).results;
     clean_up(function);
+    if context.machine.halves && halves::recognize_conversions(function) {
+        simplify(function, context, &[]);
+        clean_up(function);
+    }
     Summary { writes: function.ops().map(|op| Writes::of(op, context)).fold(Writes::default(), Writes::or), results }
 }
 
@@ -73,6 +82,11 @@ fn second_pass(function: &mut Function, context: &Context, params: &[Facts]) -> 
 
 fn finish(function: &mut Function, context: &Context, routines: &Routines) {
     remove_dead_code(function);
+    if context.machine.wide && halves::pack_conversions(function) {
+        simplify(function, context, &[]);
+        clean_up(function);
+        join_lanes::join_lanes(function);
+    }
     legalize::replace_missing_operations(function, routines);
     if !context.machine.wide {
         legalize::split_parameters(function, context.machine);
@@ -91,8 +105,8 @@ fn finish(function: &mut Function, context: &Context, routines: &Routines) {
             simplify_finally(function, context);
             clean_up(function);
         }
+        merge_checks::merge_checks(function, context);
         if !context.machine.wide {
-            merge_checks::merge_checks(function, context.level);
             remove_dead_code(function);
             legalize::shape_addresses(function);
         }
@@ -127,11 +141,12 @@ impl Run<'_> {
         ids: &[FuncId],
         pass: impl Fn(FuncId, &mut Function, &Context, &Bodies) -> T + Sync,
     ) -> Vec<(FuncId, T)> {
-        let Program { declarations, signatures, data, bodies, guarded, .. } = &mut *self.program;
+        let Program { declarations, signatures, data, bodies, guarded, large_memory, .. } = &mut *self.program;
         let context = Context {
             level: self.level,
             machine: self.machine,
             guarded: *guarded,
+            large_memory: *large_memory,
             stack_pointer: self.stack_pointer,
             declarations,
             signatures,

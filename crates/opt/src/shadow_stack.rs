@@ -111,7 +111,7 @@ fn frame_size(body: &Function, access: Access) -> Option<i64> {
             };
         }
         let term = &body.blocks[block].term;
-        if term.exit == Exit::Return && global != (0, 0) {
+        if matches!(term.exit, Exit::Return | Exit::TailCall) && global != (0, 0) {
             return None;
         }
         for edge in &term.edges {

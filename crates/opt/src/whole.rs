@@ -71,6 +71,13 @@ pub fn remove_unused_parameters(program: &mut Program, summaries: &mut Secondary
                 gives_results[callee] = true;
             }
         }
+        // A tail call ties the caller's results to the callee's.
+        for call in body.tail_calls() {
+            gives_results[id] = true;
+            if let Op::Call(callee) = call {
+                gives_results[callee] = true;
+            }
+        }
         if is_called_only_directly(program, &graph, id) {
             let uses = use_counts(body);
             kept[id] = Some(body.blocks[Function::ENTRY].params.iter().map(|&param| uses[param] > 0).collect());

@@ -68,6 +68,7 @@ pub struct Options {
     pub(crate) stack_limit: u32,
     pub(crate) output: Output,
     boxed_calls: bool,
+    pub(crate) keep_software_halves: bool,
 }
 
 impl Options {
@@ -85,6 +86,7 @@ impl Options {
             stack_limit: front_end_defaults(target, "app").stack_limit,
             output: Output::default(),
             boxed_calls: false,
+            keep_software_halves: false,
         }
     }
 
@@ -101,6 +103,12 @@ impl Options {
     /// Which passes run. The default is [`OptLevel::Speed`].
     pub fn opt_level(self, opt_level: OptLevel) -> Options {
         Options { opt_level, ..self }
+    }
+
+    /// Leaves software conversions of half-floats as they are, so that the benchmark can measure their rewriting.
+    #[doc(hidden)]
+    pub fn keep_software_halves(self, keep_software_halves: bool) -> Options {
+        Options { keep_software_halves, ..self }
     }
 
     /// How C calls the module. The default is [`Abi::Instance`].

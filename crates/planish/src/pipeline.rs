@@ -20,7 +20,14 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
         OptLevel::Speed => Level::Speed,
         OptLevel::Size => Level::Size,
     };
-    planish_opt::optimize(&mut program, level, machine(back_end), options.stack_limit);
+    let machine = machine(back_end);
+    let has_fpu = machine.single;
+    planish_opt::optimize(
+        &mut program,
+        level,
+        Machine { halves: has_fpu && !options.keep_software_halves, ..machine },
+        options.stack_limit,
+    );
     planish_ir::verify(&program)
         .map_err(|error| Error::BackEnd { function: error.place, cause: error.rule.to_owned() })?;
     let ir = (output == Output::Ir).then(|| program.to_string());

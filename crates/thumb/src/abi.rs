@@ -2,10 +2,11 @@
 //!
 //! The private convention passes up to seven words in r0 to r6, with no alignment of pairs. A function need
 //! not keep the registers in which it takes arguments or gives results. Results that fit in no register
-//! follow the arguments on the stack.
+//! follow the arguments on the stack. A function that makes a tail call keeps no register that its callee does not.
 
-use planish_ir::{Convention, Signature, Type};
+use planish_ir::{Convention, Program, Signature, Type};
 use planish_mach::{Class, Reg, RegSet};
+use rustc_hash::FxHashMap;
 
 use crate::regs::{IP, LR, r, s};
 use crate::{Cpu, FloatAbi, Fpu};
@@ -43,7 +44,44 @@ impl Cpu {
     }
 }
 
-pub fn layout(signature: &Signature, cpu: &Cpu) -> Layout {
+/// The conventions of one program on one core.
+pub struct Abi {
+    pub cpu: Cpu,
+    /// What the functions of a signature may destroy on account of tail calls.
+    passed_on: FxHashMap<Signature, RegSet>,
+}
+
+impl Abi {
+    pub fn new(program: &Program, cpu: Cpu) -> Abi {
+        let mut callers: FxHashMap<&Signature, Vec<&Signature>> = FxHashMap::default();
+        for (id, body) in program.functions() {
+            let caller = &program.declarations[id].signature;
+            body.tail_calls().for_each(|call| callers.entry(program.signature_of(call)).or_default().push(caller));
+        }
+        let mut abi = Abi { cpu, passed_on: FxHashMap::default() };
+        let mut pending: Vec<&Signature> = callers.keys().copied().collect();
+        while let Some(callee) = pending.pop() {
+            for &caller in callers.get(callee).into_iter().flatten() {
+                let more = abi.layout(callee).clobbers - abi.layout(caller).clobbers;
+                if !more.is_empty() {
+                    *abi.passed_on.entry(caller.clone()).or_default() |= more;
+                    pending.push(caller);
+                }
+            }
+        }
+        abi
+    }
+
+    pub fn layout(&self, signature: &Signature) -> Layout {
+        let mut layout = plain_layout(signature, &self.cpu);
+        if let Some(&more) = self.passed_on.get(signature) {
+            layout.clobbers |= more;
+        }
+        layout
+    }
+}
+
+fn plain_layout(signature: &Signature, cpu: &Cpu) -> Layout {
     let mut stack = 0;
     let mut clobbers = SCRATCH;
     let mut place = |types: &[Type]| {

@@ -7,12 +7,13 @@ use planish_mach::{Class, Code, Needs, RegSet, each_function, estimate_frequenci
 use planish_mach::{Compiled, Options};
 use rayon::prelude::*;
 
+use crate::abi::Abi;
 use crate::frame::{Areas, Frame};
 use crate::inst::Inst;
 use crate::regs::{CONTEXT, FLOAT, IP, LOW, LR, r};
 use crate::unwind::Unwinder;
 use crate::verify::VerifyError;
-use crate::{Cpu, Fpu, abi, checks, emit, linearize, outline, select, tidy, verify};
+use crate::{Cpu, Fpu, checks, emit, linearize, outline, select, tidy, verify};
 
 /// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
 const STACK_ALLOWANCE: u32 = 8;
@@ -45,13 +46,14 @@ struct Allocated {
 /// Adds to `program` the declarations of the trap stubs and of the pieces that it outlines.
 pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Compiled, Error> {
     let needs = Needs::of(program);
+    let abi = &Abi::new(program, *cpu);
     let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
-    let allocated = each_function(program, bodies, |id, body| allocate(program, id, body, cpu, options))?;
+    let allocated = each_function(program, bodies, |id, body| allocate(program, id, body, abi, options))?;
 
     let floats = allocated.iter().fold(RegSet::EMPTY, |all, (_, function)| all | (function.written & FLOAT));
     let unwinder = Unwinder::declare(program, floats);
     let finished = each_function(program, allocated, |id, function| {
-        let frame = Frame::new(program, id, cpu, function.areas, function.written, &needs, &unwinder);
+        let frame = Frame::new(program, id, abi, function.areas, function.written, &needs, &unwinder);
         Ok((finish(id, function.code, &frame, options)?, frame.bytes()))
     })?;
 
@@ -76,11 +78,11 @@ pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Com
     Ok(Compiled { image: output.image, listing: output.listing, stack_bytes, stack_bytes_without_reentry })
 }
 
-fn allocate(program: &Program, id: FuncId, body: &Function, cpu: &Cpu, options: Options) -> Result<Allocated, Cause> {
-    let layout = abi::layout(&program.declarations[id].signature, cpu);
+fn allocate(program: &Program, id: FuncId, body: &Function, abi: &Abi, options: Options) -> Result<Allocated, Cause> {
+    let layout = abi.layout(&program.declarations[id].signature);
     let mut core = (RegSet::range(r(0), IP) - RegSet::of(CONTEXT)) | RegSet::of(LR);
     loop {
-        let mut selected = select::select(program, id, body, cpu, options.for_size)?;
+        let mut selected = select::select(program, id, body, abi, options.for_size)?;
         let mut code = std::mem::take(&mut selected.code);
         if options.optimize {
             tidy::before_allocation(&mut code);
@@ -88,7 +90,7 @@ fn allocate(program: &Program, id: FuncId, body: &Function, cpu: &Cpu, options: 
         verify::selected(&code)?;
         estimate_frequencies(&mut code);
 
-        let (floats, widest_float) = match cpu.fpu {
+        let (floats, widest_float) = match abi.cpu.fpu {
             Fpu::None => (RegSet::EMPTY, Class::Single),
             _ if selected.has_doubles => (FLOAT.iter().step_by(2).collect(), Class::Double),
             _ => (FLOAT, Class::Single),

@@ -114,6 +114,7 @@ impl Op {
                 Conversion::ToSigned | Conversion::ToUnsigned => v.typed(Single, rd, precision.class(), [rm]),
                 Conversion::FromSigned | Conversion::FromUnsigned => v.typed(precision.class(), rd, Single, [rm]),
                 Conversion::Widen => v.typed(Double, rd, Single, [rm]),
+                Conversion::ToHalf | Conversion::FromHalf => v.typed(Single, rd, Single, [rm]),
                 Conversion::Narrow => v.typed(Single, rd, Double, [rm]),
             },
             Op::Transfer { rd, rm } => { (v.0)(rm, Role::Use, None); (v.0)(rd, Role::Def, None) }
@@ -130,7 +131,7 @@ impl Op {
 
             // The register of an indirect call is one of the linkage's.
             Op::Call(Callee::Direct(_) | Callee::Indirect(_), linkage)
-            | Op::Entry(linkage) | Op::Return(linkage) | Op::Raise(linkage) => v.linkage(linkage),
+            | Op::ReturnCall(_, linkage) | Op::Entry(linkage) | Op::Return(linkage) | Op::Raise(linkage) => v.linkage(linkage),
             Op::Literal { rd, .. } => (v.0)(rd, Role::Def, None),
             Op::DoubleLiteral { rd, .. } => v.each(Role::Def, Double, [rd]),
             Op::Address { rd, .. } | Op::Constant { rd, .. } | Op::Anchor { rd, .. } | Op::StackAddress { rd, .. } => v.int(rd, []),
@@ -191,7 +192,11 @@ impl Inst {
             }
         };
         match &self.op {
-            Op::Call(_, linkage) | Op::Entry(linkage) | Op::Return(linkage) | Op::Raise(linkage) => {
+            Op::Call(_, linkage)
+            | Op::ReturnCall(_, linkage)
+            | Op::Entry(linkage)
+            | Op::Return(linkage)
+            | Op::Raise(linkage) => {
                 linkage.uses.iter().for_each(|&(_, reg)| note(reg, Role::FixedUse(reg), None));
                 linkage.defs.iter().for_each(|&(_, reg)| note(reg, Role::FixedDef(reg), None));
             }

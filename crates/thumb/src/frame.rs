@@ -6,11 +6,11 @@
 use planish_ir::{ContextSource, FuncId, Function, Program, Symbol};
 use planish_mach::{Code, Needs, Reg, RegSet};
 
-use crate::inst::{Address, Alu, Area, Inst, Op, Operand};
+use crate::abi::Abi;
+use crate::inst::{Address, Alu, Area, Callee, Inst, Op, Operand};
 use crate::regs::{CONTEXT, CORE, FLOAT, LR, PC, SP, r, s};
 use crate::unwind::Unwinder;
 use crate::verify::Promise;
-use crate::{Cpu, abi};
 
 /// More than any prologue pushes.
 const MOST_SAVED_BYTES: u32 = 128;
@@ -72,14 +72,14 @@ impl<'a> Frame<'a> {
     pub fn new(
         program: &Program,
         id: FuncId,
-        cpu: &Cpu,
+        abi: &Abi,
         areas: Areas,
         mut written: RegSet,
         needs: &Needs,
         unwinder: &'a Unwinder,
     ) -> Frame<'a> {
         let declaration = &program.declarations[id];
-        let clobbers = abi::layout(&declaration.signature, cpu).clobbers;
+        let clobbers = abi.layout(&declaration.signature).clobbers;
         let preserved = ((CORE | FLOAT) - clobbers - RegSet::of(SP) - RegSet::of(PC)) | RegSet::of(LR);
         let context =
             if needs.context[id] || declaration.catches { declaration.context } else { ContextSource::Caller };
@@ -133,15 +133,20 @@ impl<'a> Frame<'a> {
         ops
     }
 
-    fn epilogue(&self) -> Vec<Op> {
+    /// Returns, or goes on to a callee that will.
+    fn epilogue(&self, callee: Option<Callee>) -> Vec<Op> {
         if self.catches {
             return vec![Op::TailCall(self.unwinder.leave())];
         }
         let mut ops = add_in_steps(SP, SP, Alu::Add, self.below);
         ops.extend(Some(self.saved & FLOAT).filter(|regs| !regs.is_empty()).map(Op::Pop));
-        ops.push(match self.saved.contains(LR) {
-            true => Op::Pop(((self.saved & CORE) - RegSet::of(LR)) | RegSet::of(PC)),
-            false => Op::JumpTo(LR),
+        let core = self.saved & CORE;
+        ops.extend((callee.is_some() && !core.is_empty()).then_some(Op::Pop(core)));
+        ops.push(match callee {
+            Some(Callee::Direct(id)) => Op::TailCall(id),
+            Some(Callee::Indirect(code)) => Op::JumpTo(code),
+            None if core.contains(LR) => Op::Pop((core - RegSet::of(LR)) | RegSet::of(PC)),
+            None => Op::JumpTo(LR),
         });
         ops
     }
@@ -164,7 +169,8 @@ impl<'a> Frame<'a> {
                 let mut extend = |ops: Vec<Op>| insts.extend(ops.into_iter().map(|op| Inst { op, when }));
                 match op {
                     Op::Entry(_) if block == Function::ENTRY => extend(self.prologue()),
-                    Op::Return(_) => extend(self.epilogue()),
+                    Op::Return(_) => extend(self.epilogue(None)),
+                    Op::ReturnCall(callee, _) => extend(self.epilogue(Some(callee))),
                     Op::Raise(_) => extend(vec![Op::TailCall(self.unwinder.leave())]),
                     // Calls that differ only in what they are said to use are the same code.
                     Op::Call(callee, mut linkage) => {

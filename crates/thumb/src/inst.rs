@@ -181,6 +181,9 @@ pub enum Conversion {
     /// From single to double.
     Widen,
     Narrow,
+    /// `vcvtb`, between a single and the half-float in the low bits of one. It leaves the upper bits alone.
+    ToHalf,
+    FromHalf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -283,6 +286,8 @@ pub enum Op {
     Entry(Box<Linkage>),
     /// Frame layout turns it into the epilogue.
     Return(Box<Linkage>),
+    /// Frame layout turns it into the epilogue, with a branch to the callee in place of the return.
+    ReturnCall(Callee, Box<Linkage>),
     /// Traps with the code in r0.
     Raise(Box<Linkage>),
     /// Ends a block: edge 0 if the condition holds, and otherwise edge 1.

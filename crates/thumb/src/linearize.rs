@@ -10,7 +10,9 @@ impl Flow for Inst {
         match &self.op {
             Op::Branch(_) => Some(Ending::Branch),
             Op::Switch { table, .. } => Some(Ending::Switch(table)),
-            Op::Return(_) | Op::Raise(_) | Op::Trap(None, _) | Op::Undefined => Some(Ending::Leaves),
+            Op::Return(_) | Op::ReturnCall(..) | Op::Raise(_) | Op::Trap(None, _) | Op::Undefined => {
+                Some(Ending::Leaves)
+            }
             _ => None,
         }
     }

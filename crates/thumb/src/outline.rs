@@ -116,7 +116,7 @@ fn link_register_live(insts: &[Inst]) -> Vec<bool> {
                 Op::Jump(to) => at_label[*to],
                 Op::JumpIf(_, to) | Op::JumpIfZero { to, .. } => after || at_label[*to],
                 Op::JumpTable { targets, .. } => targets.iter().any(|&to| at_label[to]),
-                Op::TailCall(_) => true,
+                Op::TailCall(_) | Op::JumpTo(_) => true,
                 Op::Trap(None, _) | Op::Undefined => false,
                 _ => after && (touched[at].writes & (RegSet::of(LR) | RegSet::of(PC))).is_empty(),
             } || touched[at].reads.contains(LR);

@@ -32,6 +32,8 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
             program.private_globals.push((line.integer()?, line.integer()?));
         } else if line.eat("overflow") {
             program.overflow = Some(line.integer()?);
+        } else if line.eat("large_memory") {
+            program.large_memory = true;
         } else if line.eat("guarded") {
             program.guarded = Some(line.integer()?);
         } else if line.eat("trap") {

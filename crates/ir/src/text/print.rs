@@ -125,6 +125,7 @@ impl Display for Program {
         head.extend(self.stack_limit.map(|offset| format!("stack_limit {offset}\n")));
         head.extend(self.private_globals.iter().map(|(offset, first)| format!("private_global {offset} {first}\n")));
         head.extend(self.overflow.map(|offset| format!("overflow {offset}\n")));
+        head.extend(self.large_memory.then(|| "large_memory\n".to_owned()));
         head.extend(self.guarded.map(|offset| format!("guarded {offset}\n")));
         for (id, signature) in &self.signatures {
             head.push(format!("signature {id}({}){}\n", types(&signature.params), results_and_convention(signature)));

@@ -38,7 +38,7 @@ pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i
                     check.pointer = check.pointer.or(is_its_address.then_some(pointer));
                     let covers = is_its_address && end == i64::from(check.extent);
                     if covers && access.offset >= 0 {
-                        check.bytes = access.bytes;
+                        check.bytes = access.bytes.min(8);
                     }
                     may_tear || !covers
                 });

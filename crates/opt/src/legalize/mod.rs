@@ -15,6 +15,6 @@ pub use bulk::inline_short_copies;
 pub use checks::lower_checks;
 pub use division::multiply_by_reciprocals;
 pub use guards::leave_checks_to_guards;
-pub use operations::{Routines, replace_missing_operations};
+pub use operations::{Routines, bits_of, cast, halves, replace_missing_operations};
 pub use parameters::split_parameters;
 pub use switches::lower_switches;

@@ -5,7 +5,7 @@ use planish_ir::{Access, Function, Op, Space, Value};
 
 use super::counter::latches;
 use super::nest::{Inner, Nest};
-use crate::alias::{Place, Writes};
+use crate::alias::Writes;
 use crate::edit::use_counts;
 use crate::{Context, Level};
 
@@ -26,11 +26,11 @@ pub fn hoist_invariants(function: &mut Function, context: &Context) -> bool {
                 }
                 let op = function.op(inst);
                 let may_move = match op {
-                    Op::Bounds { .. } => unseen && context.guarded.is_none(),
+                    Op::Bounds { memory, .. } => unseen && (memory != 0 || context.guarded.is_none()),
                     Op::DivS | Op::DivU | Op::RemS | Op::RemU if context.machine.division_faults => false,
                     Op::Load(access @ Access { space: Space::Field, .. }) => {
                         hoists_values
-                            && !writes[inner.id].may_change(&Place::of(function, function.args(inst)[0], access))
+                            && !writes[inner.id].may_change(&context.place(function, function.args(inst)[0], access))
                     }
                     Op::DivS | Op::DivU | Op::RemS | Op::RemU | Op::FDiv | Op::FSqrt => hoists_values && always_runs,
                     _ => hoists_values && op.is_arithmetic() && !op.is_int_comparison() && !op.is_float_comparison(),

@@ -34,7 +34,10 @@ impl Run<'_> {
             "demanded" => self.all(|function, _| _ = demanded::drop_unused_bits(function)),
             "recompute" => self.all(|function, _| recompute::recompute_after_calls(function)),
             "sink" => self.all(|function, _| sink::sink(function)),
-            "merge_checks" => self.all(|function, context| merge_checks::merge_checks(function, context.level)),
+            "merge_checks" => self.all(|function, context| merge_checks::merge_checks(function, context)),
+            "halves" => self.all(|function, _| _ = crate::halves::recognize_conversions(function)),
+            "pack" => self.all(|function, _| _ = crate::halves::pack_conversions(function)),
+            "join_lanes" => self.all(|function, _| crate::join_lanes::join_lanes(function)),
             "hoist" => self.all(|function, context| _ = loops::hoist_invariants(function, context)),
             "version" => self.all(|function, _| loops::version_for_checks(function)),
             "pointers" => self.all(|function, context| _ = loops::step_pointers(function, context.machine)),
@@ -58,6 +61,8 @@ impl Run<'_> {
                 self.all(|function, _| legalize::replace_missing_operations(function, &routines));
             }
 
+            "scalarize" => crate::scalarize::split_vectors(self.program),
+            "tail_calls" => crate::tail_calls::prepare_tail_calls(self.program, self.machine),
             "callees_first" => self.callees_first(|_| true),
             "shadow_stack" => self.stack_pointer = shadow_stack::bound_stack_pointer(self.program, &[], 1024),
             "callers_first" => self.callers_first(),

@@ -5,6 +5,7 @@ use planish_ir::{Function, Op, Type, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::vector::facts_of_vector;
 use crate::facts::{Facts, negated};
 
 /// How far what is learned of a value is passed back to its operands, and how far below a value its
@@ -76,7 +77,7 @@ impl Knowledge {
     /// [`Knowledge::of`], with what has been learned of the value's operands since it was computed.
     pub fn afresh(&self, function: &Function, value: Value, depth: u32) -> Facts {
         let (inst, facts) = (&function.values[value], self.of(function, value));
-        if depth >= DEPTH || !inst.op.is_arithmetic() || !inst.ty.is_int() {
+        if depth >= DEPTH || inst.op.arithmetic().is_none() || !inst.ty.is_int() {
             return facts;
         }
         let args: SmallVec<[Facts; 3]> = inst.args.iter().map(|&arg| self.afresh(function, arg, depth + 1)).collect();
@@ -86,6 +87,9 @@ impl Knowledge {
     pub fn of_op(&self, function: &Function, op: Op, ty: Type, args: &[Value]) -> Facts {
         if !ty.is_int() {
             return Facts::unknown(ty);
+        }
+        if let Op::Vector(op, lanes) = op {
+            return facts_of_vector(op, lanes, ty);
         }
         let facts: SmallVec<[Facts; 3]> = args.iter().map(|&arg| self.of(function, arg)).collect();
         match (op, args) {

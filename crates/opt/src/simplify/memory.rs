@@ -68,10 +68,13 @@ impl Memory {
 impl Simplifier<'_> {
     pub(super) fn load(&mut self, inst: Value, access: Access) -> Value {
         let (ty, pointer) = (self.function.ty(inst), self.function.args(inst)[0]);
-        let place = Place::of(self.function, pointer, access);
+        let place = self.context.place(self.function, pointer, access);
         if access.space == Space::Constant {
             if let Some(bits) = self.constant_data(place) {
-                let bits = self.function.constant(ty.as_int(), bits);
+                if ty == Type::V128 {
+                    return self.function.vector_constant(bits);
+                }
+                let bits = self.function.constant(ty.as_int(), bits as u64);
                 return self.as_loaded(bits, ty, access).expect("the widths are the same");
             }
             return self.numbered_load(inst, Facts::of_load(ty, access));
@@ -98,14 +101,14 @@ impl Simplifier<'_> {
         inst
     }
 
-    fn constant_data(&self, place: Place) -> Option<u64> {
+    fn constant_data(&self, place: Place) -> Option<u128> {
         let ([Some(base), None], Ok(start)) = (place.terms, usize::try_from(place.offset)) else { return None };
         let Op::Address(Symbol::Data(data)) = self.function.op(base) else { return None };
         let (DataContents::Table(bytes) | DataContents::Guest(bytes)) = &self.context.data[data].contents else {
             return None;
         };
-        let bytes = bytes.get(start..start + usize::from(place.bytes))?;
-        Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        let bytes = bytes.get(start..start.checked_add(place.bytes.into())?)?;
+        Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)))
     }
 
     /// What a load of type `ty` gives from the low bytes of `value`.
@@ -116,6 +119,7 @@ impl Simplifier<'_> {
             _ if u32::from(access.bytes) == ty.bytes() => {
                 Some(if own == ty { value } else { self.build(Op::Bitcast, ty, &[value]) })
             }
+            _ if ty == Type::V128 => None,
             (1, true) => Some(self.build(Op::Extend8, ty, &[value])),
             (2, true) => Some(self.build(Op::Extend16, ty, &[value])),
             (_, true) => {
@@ -144,7 +148,7 @@ impl Simplifier<'_> {
         let args = self.function.args(inst);
         match self.function.op(inst) {
             Op::Store(access) => {
-                let (place, value) = (Place::of(self.function, args[0], access), args[1]);
+                let (place, value) = (self.context.place(self.function, args[0], access), args[1]);
                 if self.memory.value_at(place) == Some(value) {
                     return;
                 }

@@ -7,6 +7,7 @@ mod induction;
 mod knowledge;
 mod memory;
 mod offsets;
+mod vector;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{
@@ -59,6 +60,7 @@ struct Simplifier<'a> {
     block: Block,
     insts: Vec<Value>,
     depth: u32,
+    ends_in_call: bool,
     found: Found,
 }
 
@@ -122,6 +124,7 @@ fn run(
         block: Function::ENTRY,
         insts: Vec::new(),
         depth: 0,
+        ends_in_call: false,
         found: Found::default(),
     };
     for (&param, &facts) in simplifier.function.blocks[Function::ENTRY].params.iter().zip(params) {
@@ -129,6 +132,9 @@ fn run(
     }
     for &block in &dominators.preorder {
         simplifier.visit(block);
+    }
+    if simplifier.ends_in_call {
+        simplifier.found.results.clear();
     }
     simplifier.found
 }
@@ -271,6 +277,9 @@ impl Simplifier<'_> {
     }
 
     fn rewrite(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        if let Op::Vector(op, lanes) = op {
+            return self.vector(op, lanes, args);
+        }
         let optional = if self.depth < DEEPEST_REWRITE { ALGEBRA.for_op(op) } else { &[] };
         let required = self.lowering.map_or(&[][..], |rules| rules.for_op(op));
         self.depth += 1;
@@ -302,6 +311,10 @@ impl Simplifier<'_> {
                     self.found.results.get(index).map_or(self.facts(result), |other| other.or(self.facts(result)))
                 });
                 self.found.results = results.collect();
+                None
+            }
+            Exit::TailCall => {
+                self.ends_in_call = true;
                 None
             }
             _ => None,

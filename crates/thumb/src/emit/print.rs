@@ -313,8 +313,11 @@ impl Printer {
                     Conversion::FromUnsigned => (real(precision), integer(".u32")),
                     Conversion::Widen => (real(Precision::Double), real(Precision::Single)),
                     Conversion::Narrow => (real(Precision::Single), real(Precision::Double)),
+                    Conversion::ToHalf => (integer(".f16"), real(Precision::Single)),
+                    Conversion::FromHalf => (real(Precision::Single), integer(".f16")),
                 };
-                ("vcvt".into(), [to.0, from.0].concat(), format!("{}, {}", float(to.1, rd), float(from.1, rm)))
+                let name = if matches!(op, Conversion::ToHalf | Conversion::FromHalf) { "vcvtb" } else { "vcvt" };
+                (name.into(), [to.0, from.0].concat(), format!("{}, {}", float(to.1, rd), float(from.1, rm)))
             }
             Op::Transfer { rd, rm } => plain("vmov", regs([rd, rm])),
             Op::ToDouble { rd, lo, hi } => plain("vmov", format!("{}, {}", double(rd), regs([lo, hi]))),
@@ -349,6 +352,7 @@ impl Printer {
 
             Op::Entry(ref link) => plain("entry", linkage(link)),
             Op::Return(ref link) => plain("return", linkage(link)),
+            Op::ReturnCall(_, ref link) => plain("return_call", linkage(link)),
             Op::Raise(ref link) => plain("raise", linkage(link)),
             Op::Branch(cond) => plain("branch", lower(cond)),
             Op::Switch { index, ref table } => plain("switch", format!("{}, [{}]", reg(index), list(table.iter()))),

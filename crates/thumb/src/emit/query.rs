@@ -72,6 +72,7 @@ pub fn supported(op: &Op, cpu: &Cpu) -> bool {
         | Op::Trap(..)
         | Op::Entry(_)
         | Op::Return(_)
+        | Op::ReturnCall(..)
         | Op::Raise(_)
         | Op::Branch(_)
         | Op::Switch { .. }

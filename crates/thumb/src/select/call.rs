@@ -4,7 +4,7 @@ use planish_ir::{self as ir, Function, Value};
 use planish_mach::{Class, Reg, Remat};
 
 use super::Selector;
-use crate::abi::{self, Layout, Location};
+use crate::abi::{Layout, Location};
 use crate::effects;
 use crate::inst::{Address, Area, Callee, Linkage, Op};
 use crate::regs::{FLOAT, IP};
@@ -20,7 +20,7 @@ fn double_of(reg: Reg) -> Reg {
 
 impl Selector<'_> {
     fn own_layout(&self) -> Layout {
-        abi::layout(&self.program.declarations[self.id].signature, self.cpu)
+        self.abi.layout(&self.program.declarations[self.id].signature)
     }
 
     pub(super) fn take_parameters(&mut self) {
@@ -45,11 +45,15 @@ impl Selector<'_> {
             (ir::Op::Call(id), args) => (Callee::Direct(id), &self.program.declarations[id].signature, None, args),
             _ => unreachable!("only calls come here"),
         };
-        let layout = abi::layout(signature, self.cpu);
+        let layout = self.abi.layout(signature);
         self.outgoing_bytes = self.outgoing_bytes.max(layout.stack_bytes);
         let mut uses = self.send(args, &layout.params, Area::Outgoing);
         uses.extend(code.map(|code| (self.reg(code), IP)));
         let function = self.function;
+        if function.blocks[self.block].tail_call() == Some(call) {
+            assert_eq!(layout.stack_bytes, 0, "the optimizer leaves a tail call nothing on the stack");
+            return self.emit(Op::ReturnCall(callee, Box::new(Linkage { uses, ..Linkage::default() })));
+        }
         let results = following.iter().map_while(|&value| match function.op(value) {
             ir::Op::Result(index) => Some((value, layout.results[index as usize])),
             _ => None,

@@ -4,7 +4,7 @@ use planish_ir::{self as ir, Type, Value};
 use planish_mach::{Class, Reg};
 
 use super::Selector;
-use crate::inst::{Cond, Conversion, FloatBinary, FloatUnary, Op, Precision};
+use crate::inst::{Alu, Cond, Conversion, FloatBinary, FloatUnary, Op, Operand, Precision};
 
 impl Selector<'_> {
     fn precision(&self, value: Value) -> Precision {
@@ -48,6 +48,11 @@ impl Selector<'_> {
                 let word = self.reg(args[0]);
                 Op::Convert { op, precision, rd, rm: self.transfer(Class::Single, word) }
             }
+            (ir::Op::ToHalf, ..) => self.half_of(rd, args[0]),
+            (ir::Op::FromHalf, ..) => {
+                let word = self.reg(args[0]);
+                Op::Convert { op: Conversion::FromHalf, precision, rd, rm: self.transfer(Class::Single, word) }
+            }
             (ir::Op::Bitcast, Type::F32 | Type::I32, _) => Op::Transfer { rd, rm: self.reg(args[0]) },
             (ir::Op::Bitcast, Type::F64, _) => {
                 Op::ToDouble { rd, lo: self.part(args[0], 0), hi: self.part(args[0], 1) }
@@ -59,6 +64,17 @@ impl Selector<'_> {
         };
         self.emit(selected);
         true
+    }
+
+    /// One mask clears both the bits above the half-float and a NaN's payload.
+    fn half_of(&mut self, rd: Reg, float: Value) -> Op {
+        let (precision, single, rm) = (Precision::Single, self.code.new_reg(Class::Single), self.reg(float));
+        self.emit(Op::Convert { op: Conversion::ToHalf, precision, rd: single, rm });
+        self.emit(Op::FloatCompare { precision, rn: rm, rm: Some(rm) });
+        let (word, kept) = (self.transfer(Class::Int, single), self.temp());
+        self.emit(Op::FloatFlags);
+        self.emit(Op::Select { cond: Cond::Eq, rd: kept, then: Operand::Imm(0xffff), otherwise: Operand::Imm(0xfe00) });
+        Op::alu(Alu::And, rd, word, Operand::Reg(kept))
     }
 
     /// A copy of the word in `rm`, in a register of the other bank.

@@ -15,6 +15,7 @@ use planish_mach::select::{Select, View};
 use planish_mach::{Class, Code, Reg, Remat};
 use rustc_hash::FxHashMap;
 
+use crate::abi::Abi;
 use crate::inst::{Area, Inst, Op, Precision, float_immediate};
 use crate::regs::{CONTEXT, SP};
 use crate::{Cause, Cpu};
@@ -40,6 +41,7 @@ struct Selector<'a> {
     view: View<'a>,
     id: FuncId,
     cpu: &'a Cpu,
+    abi: &'a Abi,
     for_size: bool,
     has_doubles: bool,
     /// The registers that users have asked for: the whole value or its low half, and its high half.
@@ -55,14 +57,16 @@ pub fn select(
     program: &Program,
     id: FuncId,
     function: &Function,
-    cpu: &Cpu,
+    abi: &Abi,
     for_size: bool,
 ) -> Result<Selected, Cause> {
+    let cpu = &abi.cpu;
     let mut selector = Selector {
         program,
         view: View::new(function),
         id,
         cpu,
+        abi,
         for_size,
         has_doubles: function.values.values().any(|inst| cpu.class_of(inst.ty) == Class::Double),
         wanted: SecondaryMap::new(),

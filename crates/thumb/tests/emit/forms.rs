@@ -218,6 +218,8 @@ fn floating_point(ops: &mut Vec<Op>) {
                 if precision == Precision::Double {
                     ops.push(Op::Convert { op: Widen, precision, rd: float, rm: single });
                     ops.push(Op::Convert { op: Narrow, precision, rd: single, rm: float });
+                } else {
+                    ops.extend([ToHalf, FromHalf].map(|op| Op::Convert { op, precision, rd: single, rm: float }));
                 }
             }
         }

@@ -129,6 +129,7 @@ pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
         | Op::Trap(..) => Err(EncodeError::NeedsLayout),
         Op::Entry(_)
         | Op::Return(_)
+        | Op::ReturnCall(..)
         | Op::Raise(_)
         | Op::Branch(_)
         | Op::Switch { .. }

@@ -1,0 +1,209 @@
+//! Makes one access of the four that store, or load, the lowest 16-bit lanes of a vector side by side.
+//!
+//! Nothing but their own checks and arithmetic may lie between them. One test of the whole span chooses between
+//! the joined access and the four as they were, so a group that runs off the end of memory, or whose addresses
+//! wrap, does just what it did.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Access, Block, Builder, Edge, Function, Lanes, Op, Space, Terminator, Type, Value, VectorOp};
+
+use crate::alias::split_constant;
+use crate::dead::remove_dead_code;
+use crate::edit::{Replacements, use_counts};
+use crate::merge_checks::least_size;
+
+const LANES: usize = 4;
+const SPAN: u8 = 8;
+
+/// An access to one lane.
+#[derive(Clone, Copy)]
+struct Member {
+    inst: Value,
+    /// What is stored, or the end of the chain of insertions that the load goes into.
+    vector: Value,
+    lane: usize,
+    access: Access,
+    /// The pointer is the sum of these.
+    base: Value,
+    address: Value,
+}
+
+pub fn join_lanes(function: &mut Function) {
+    let loaded = loaded_lanes(function);
+    let mut replacements = Replacements::default();
+    for block in function.blocks.keys() {
+        let (insts, term) =
+            (std::mem::take(&mut function.blocks[block].insts), std::mem::take(&mut function.blocks[block].term));
+        let mut builder = Builder::new(function, block);
+        let mut rest = &insts[..];
+        while let [first, ..] = *rest {
+            let length = match group(builder.function, &loaded, rest) {
+                Some((members, length)) => {
+                    join(&mut builder, &members, &rest[..length], &mut replacements);
+                    length
+                }
+                None => {
+                    builder.function.blocks[builder.block].insts.push(first);
+                    1
+                }
+            };
+            rest = &rest[length..];
+        }
+        builder.end(term);
+    }
+    replacements.apply(function);
+    remove_dead_code(function);
+}
+
+/// For each value whose one use is in a chain that fills the lowest lanes of a vector of zeros: the chain's end, and the lane.
+fn loaded_lanes(function: &Function) -> SecondaryMap<Value, Option<(Value, usize)>> {
+    let (uses, mut found) = (use_counts(function), SecondaryMap::new());
+    for &last in function.blocks.values().flat_map(|block| &block.insts) {
+        let (mut vector, mut scalars) = (last, Vec::new());
+        while let (Op::Vector(VectorOp::Insert, Lanes::I16), &[rest, lane, scalar]) =
+            (function.op(vector), function.args(vector))
+            && scalars.len() < LANES
+            && function.as_constant(lane) == Some((LANES - 1 - scalars.len()) as u64)
+            && uses[scalar] == 1
+            && (vector == last || uses[vector] == 1)
+        {
+            scalars.insert(0, scalar);
+            vector = rest;
+        }
+        if scalars.len() == LANES && function.as_vector_constant(vector) == Some(0) {
+            scalars.into_iter().enumerate().for_each(|(lane, scalar)| found[scalar] = Some((last, lane)));
+        }
+    }
+    found
+}
+
+fn as_member(function: &Function, loaded: &SecondaryMap<Value, Option<(Value, usize)>>, inst: Value) -> Option<Member> {
+    let args = function.args(inst);
+    let (access, (vector, lane)) = match function.op(inst) {
+        Op::Load(access) => (access, loaded[inst]?),
+        Op::Store(access) => match (function.op(args[1]), function.args(args[1])) {
+            (Op::Vector(VectorOp::Extract, Lanes::I16), &[vector, lane]) => {
+                (access, (vector, function.as_constant(lane)? as usize))
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let (Op::Add, &[base, address]) = (function.op(args[0]), function.args(args[0])) else { return None };
+    let suits = access.space == Space::Linear && access.bytes == 2 && access.offset >= 0 && lane < LANES;
+    suits.then_some(Member { inst, vector, lane, access, base, address })
+}
+
+/// Whether an instruction may run before the accesses and checks that it follows.
+fn is_movable(function: &Function, inst: Value) -> bool {
+    match function.op(inst) {
+        Op::DivS | Op::DivU | Op::RemS | Op::RemU => false,
+        Op::Load(access) => {
+            matches!(access.space, Space::Field | Space::Constant) && function.op(function.args(inst)[0]) == Op::Context
+        }
+        op => op.is_arithmetic(),
+    }
+}
+
+/// The members, by lane, of the group that `insts` start with, and how many instructions it spans.
+fn group(
+    function: &Function,
+    loaded: &SecondaryMap<Value, Option<(Value, usize)>>,
+    insts: &[Value],
+) -> Option<([Member; LANES], usize)> {
+    let (mut members, mut checks) = ([None; LANES], Vec::new());
+    let mut length = 0;
+    while members.iter().any(Option::is_none) {
+        let inst = *insts.get(length)?;
+        match as_member(function, loaded, inst) {
+            Some(member) if members[member.lane].is_none() => members[member.lane] = Some(member),
+            None if matches!(function.op(inst), Op::Bounds { .. }) && checks.len() < LANES => checks.push(inst),
+            None if length > 0 && is_movable(function, inst) => {}
+            _ => return None,
+        }
+        length += 1;
+    }
+    let members = members.map(|member| member.expect("the loop has filled it"));
+    let lowest = members[0];
+    let is_next = |member: &Member| {
+        let ((terms, constant), (lowest_terms, lowest_constant)) =
+            (split(function, member.address), split(function, lowest.address));
+        let step = constant.wrapping_sub(lowest_constant);
+        (member.vector, member.base, terms) == (lowest.vector, lowest.base, lowest_terms)
+            && function.ty(member.inst) == function.ty(lowest.inst)
+            && step >= 0
+            && step == 2 * member.lane as i64 + i64::from(lowest.access.offset) - i64::from(member.access.offset)
+    };
+    let is_own = |&check: &Value| {
+        let &[address, extent, size] = function.args(check) else { return false };
+        let is_within =
+            |member: &Member| function.as_constant(extent).is_some_and(|end| end <= member.access.offset as u64 + 2);
+        size == function.args(checks[0])[2]
+            && members.iter().any(|member| member.address == address && is_within(member))
+    };
+    (members.iter().all(is_next) && checks.iter().all(is_own)).then_some((members, length))
+}
+
+/// A guest address as a variable and a constant, in the width in which their sum wraps.
+fn split(function: &Function, address: Value) -> (Option<Value>, i64) {
+    let sum = if function.op(address) == Op::ExtendU { function.args(address)[0] } else { address };
+    let (variable, constant) = split_constant(function, sum);
+    (variable, function.ty(sum).signed(constant))
+}
+
+fn join(builder: &mut Builder, members: &[Member; LANES], insts: &[Value], replacements: &mut Replacements) {
+    let (lowest, function) = (members[0], &mut *builder.function);
+    let loads = function.ty(lowest.inst) != Type::Void;
+    // The insertions are made anew, and the old ones are left without a user.
+    let inserts = |inst: Value| members.iter().any(|member| function.args(inst).contains(&member.inst));
+    let (moved, exact): (Vec<Value>, Vec<Value>) =
+        insts.iter().partition(|&&inst| is_movable(function, inst) && !inserts(inst));
+    let check = exact.iter().copied().find(|&inst| matches!(function.op(inst), Op::Bounds { .. }));
+    function.blocks[builder.block].insts.extend(moved);
+    let [joined, apart, after]: [Block; 3] = [(); 3].map(|()| function.add_block(&[]));
+    let cold = function.blocks[builder.block].cold;
+    (function.blocks[joined].cold, function.blocks[apart].cold, function.blocks[after].cold) = (cold, true, cold);
+    function.blocks[apart].insts = exact;
+
+    let fits = span_fits(builder, lowest, check);
+    builder.end(Terminator::branch(fits, Edge::new(joined, &[]), Edge::new(apart, &[])));
+    let (access, pointer) = (Access { bytes: SPAN, ..lowest.access }, builder.function.args(lowest.inst)[0]);
+    builder.block = joined;
+    if loads {
+        let whole = builder.load(Type::V128, access, pointer);
+        builder.jump(after, &[whole]);
+        builder.block = apart;
+        let zeros = builder.function.vector_constant(0);
+        let gathered = members.iter().fold(zeros, |vector, member| {
+            let lane = builder.constant(Type::I32, member.lane as u64);
+            builder.vector(VectorOp::Insert, Lanes::I16, &[vector, lane, member.inst])
+        });
+        builder.jump(after, &[gathered]);
+        replacements.insert(lowest.vector, builder.function.add_param(after, Type::V128));
+    } else {
+        builder.store(access, pointer, lowest.vector);
+        builder.jump(after, &[]);
+        builder.block = apart;
+        builder.jump(after, &[]);
+    }
+    builder.block = after;
+}
+
+/// Whether the whole span lies in memory, and no address in it wraps.
+fn span_fits(builder: &mut Builder, lowest: Member, check: Option<Value>) -> Value {
+    let extent = lowest.access.offset as u64 + u64::from(SPAN);
+    let reach = if builder.function.op(lowest.address) == Op::ExtendU { 1 << 32 } else { u64::MAX };
+    let (mut size, mut least) = (builder.constant(Type::I64, reach), reach);
+    if let Some(check) = check {
+        let own = builder.function.args(check)[2];
+        let is_less = builder.binary(Op::LeU, own, size);
+        (size, least) = (builder.select(is_less, own, size), least.min(least_size(builder.function, check)));
+    }
+    let limit = builder.binary_with(Op::Sub, size, extent);
+    let fits = builder.binary(Op::LeU, lowest.address, limit);
+    if least >= extent {
+        return fits;
+    }
+    let has_room = builder.binary(Op::LeU, limit, size);
+    builder.binary(Op::And, fits, has_room)
+}

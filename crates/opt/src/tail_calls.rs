@@ -1,0 +1,161 @@
+//! Prepares tail calls for the back ends, which make only those that need no stack.
+//!
+//! A function's tail call of itself becomes a loop. In any other, what does not fit in registers goes through
+//! the instance's overflow fields. That changes every function of the signature, since any may be the target of
+//! an indirect call. It comes before the optimizer, which then sees the fields' loads and stores for what they are.
+
+use planish_ir::{Access, Args, BlockData, Builder, Convention, Edge, Exit, FuncId, Function, Op, Program};
+use planish_ir::{Signature, Space, Terminator, Type, Value};
+use rustc_hash::FxHashSet;
+
+use crate::Machine;
+use crate::edit::{Expansion, Replacements, expand};
+
+/// What every back end's private convention passes in registers, each way. An i64 may take two words.
+const WORDS_IF_NARROW: u32 = 7;
+const WORDS_IF_WIDE: u32 = 8;
+const FLOATS: u32 = 8;
+
+pub fn prepare_tail_calls(program: &mut Program, machine: Machine) {
+    let Some(overflow) = program.overflow else { return };
+    for (id, body) in program.bodies.iter_mut() {
+        body.iter_mut().for_each(|body| loop_self_calls(body, id));
+    }
+    let called: FxHashSet<Signature> = program
+        .functions()
+        .flat_map(|(_, body)| body.tail_calls())
+        .map(|op| program.signature_of(op).clone())
+        .collect();
+    let results = called.iter().map(|signature| signature.results.clone()).collect();
+    let plan = Plan { machine, overflow, pointer: program.pointer, called, results };
+    let mut bodies = std::mem::take(&mut program.bodies);
+    for (id, body) in bodies.iter_mut().filter_map(|(id, body)| Some((id, body.as_mut()?))) {
+        plan.rewrite_calls(body, program);
+        plan.rewrite_ends(body, &program.declarations[id].signature);
+    }
+    program.bodies = bodies;
+    let declared = program.declarations.values_mut().map(|declaration| &mut declaration.signature);
+    for signature in declared.chain(program.signatures.values_mut()) {
+        let (params, results) = plan.in_registers(signature);
+        signature.params.truncate(params);
+        signature.results.truncate(results);
+    }
+}
+
+fn loop_self_calls(function: &mut Function, id: FuncId) {
+    if !function.tail_calls().any(|op| op == Op::Call(id)) {
+        return;
+    }
+    let body = std::mem::take(&mut function.blocks[Function::ENTRY]);
+    let types: Vec<Type> = body.params.iter().map(|&param| function.ty(param)).collect();
+    let params: Args = types.into_iter().map(|ty| function.add_param(Function::ENTRY, ty)).collect();
+    let header = function.blocks.push(body);
+    function.blocks[Function::ENTRY].term = Terminator::jump(Edge::new(header, &params));
+    for block in function.blocks.values_mut() {
+        if let Some(call) = block.tail_call().map(|call| &function.values[call]).filter(|call| call.op == Op::Call(id))
+        {
+            block.insts.pop();
+            block.term = Terminator::jump(Edge::new(header, &call.args));
+        }
+    }
+}
+
+struct Plan {
+    machine: Machine,
+    overflow: i32,
+    pointer: Type,
+    /// The signatures of tail calls, and their lists of results.
+    called: FxHashSet<Signature>,
+    results: FxHashSet<Vec<Type>>,
+}
+
+impl Plan {
+    /// How many of the parameters stay parameters, and how many of the results.
+    fn in_registers(&self, signature: &Signature) -> (usize, usize) {
+        let returns_through = signature.convention == Convention::Private && self.results.contains(&signature.results);
+        let count = |types: &[Type], limited: bool| if limited { self.fitting(types) } else { types.len() };
+        (count(&signature.params, self.called.contains(signature)), count(&signature.results, returns_through))
+    }
+
+    fn fitting(&self, types: &[Type]) -> usize {
+        let (mut words, mut floats) = (0, 0);
+        let fits = |&&ty: &&Type| {
+            match !ty.is_int() && self.machine.computes(ty) {
+                true => floats += 1,
+                false => words += ty.bits().div_ceil(self.pointer.bits()),
+            }
+            floats <= FLOATS && words <= if self.machine.wide { WORDS_IF_WIDE } else { WORDS_IF_NARROW }
+        };
+        types.iter().take_while(fits).count()
+    }
+
+    /// Where the values of these types lie.
+    fn fields(&self, types: impl Iterator<Item = Type>) -> Vec<Access> {
+        let place = |next: &mut i32, ty: Type| {
+            let offset = std::mem::replace(next, *next + ty.bytes().next_multiple_of(8) as i32);
+            Some(Access::whole(Space::Field, ty, offset))
+        };
+        types.scan(self.overflow, place).collect()
+    }
+
+    fn store(&self, builder: &mut Builder, values: &[Value]) {
+        let fields = self.fields(values.iter().map(|&value| builder.function.ty(value)));
+        for (access, &value) in fields.into_iter().zip(values) {
+            let context = builder.function.floating(Op::Context, self.pointer);
+            builder.store(access, context, value);
+        }
+    }
+
+    fn load(&self, builder: &mut Builder, types: &[Type]) -> Vec<Value> {
+        let load = |(access, &ty)| {
+            let context = builder.function.floating(Op::Context, self.pointer);
+            builder.load(ty, access, context)
+        };
+        self.fields(types.iter().copied()).into_iter().zip(types).map(load).collect()
+    }
+
+    fn rewrite_calls(&self, function: &mut Function, program: &Program) {
+        expand(function, |builder, inst| {
+            let op = builder.function.op(inst);
+            if op.is_call() {
+                let signature = program.signature_of(op);
+                let args = &mut builder.function.values[inst].args;
+                let excess: Args =
+                    args.drain(args.len() - (signature.params.len() - self.in_registers(signature).0)..).collect();
+                self.store(builder, &excess);
+            }
+            Expansion::Keep
+        });
+        // A call's results are in order, so the loads follow those that stay.
+        let mut loaded: Option<(Value, Vec<Value>)> = None;
+        expand(function, |builder, inst| {
+            let (Op::Result(index), &[call]) = (builder.function.op(inst), builder.function.args(inst)) else {
+                return Expansion::Keep;
+            };
+            let signature = program.signature_of(builder.function.op(call));
+            let kept = self.in_registers(signature).1;
+            let Some(position) = (index as usize).checked_sub(kept) else { return Expansion::Keep };
+            loaded.take_if(|(of, _)| *of != call);
+            let (_, values) = loaded.get_or_insert_with(|| (call, self.load(builder, &signature.results[kept..])));
+            Expansion::Into(values[position])
+        });
+    }
+
+    fn rewrite_ends(&self, function: &mut Function, signature: &Signature) {
+        let (params, results) = self.in_registers(signature);
+        for block in function.blocks.keys() {
+            let term = &mut function.blocks[block].term;
+            if term.exit == Exit::Return {
+                let excess: Args = term.args.drain(results..).collect();
+                self.store(&mut Builder::new(function, block), &excess);
+            }
+        }
+        let BlockData { params: all, insts, .. } = &mut function.blocks[Function::ENTRY];
+        let (excess, insts) = (all.split_off(params), std::mem::take(insts));
+        let loads = self.load(&mut Builder::new(function, Function::ENTRY), &signature.params[params..]);
+        function.blocks[Function::ENTRY].insts.extend(insts);
+        let mut replacements = Replacements::default();
+        excess.into_iter().zip(loads).for_each(|(param, load)| replacements.insert(param, load));
+        replacements.apply(function);
+    }
+}
