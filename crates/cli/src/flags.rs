@@ -32,7 +32,7 @@ pub struct Code {
     /// Turn proposals on or off, as in -multi-value,+bulk-memory [default: all that are supported]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     features: Vec<String>,
-    /// RAM reserved for linear memory, such as 24K or 2M [default: the declared minimum; on Linux the maximum]
+    /// RAM reserved for each linear memory, such as 24K or 2M [default: the declared minimum; on Linux the maximum]
     #[arg(long, value_name = "SIZE", value_parser = size::<u64>)]
     memory: Option<u64>,
     /// Elements reserved for each table [default: the declared minimum; on Linux 4096 more]

@@ -83,7 +83,7 @@ impl Case {
             return vec![instantiate];
         }
         let interface = &self.module.interface;
-        let mut readings = Vec::from_iter(interface.memory.map(|_| Command::HashMemory { module }));
+        let mut readings = Vec::from_iter(interface.memories.first().map(|_| Command::HashMemory { module }));
         readings.extend(interface.exports.iter().enumerate().filter_map(|(export, item)| match item.ty {
             ItemType::Function(_) if item.name == AFTER_EACH_CALL => {
                 Some(Command::Call { module, export, arguments: Vec::new() })

@@ -1,6 +1,6 @@
 //! A module's names and types as the text of a C comment.
 
-use planish_wasm::{FuncType, GlobalType, ItemType, Limits, TableType, ValueType};
+use planish_wasm::{AddressType, FuncType, GlobalType, ItemType, Limits, MemoryType, TableType, ValueType};
 
 /// A name as a string of WebAssembly's text format. Without `*`, `?` and raw control characters, it can
 /// neither end a comment, nor open one, nor form a trigraph.
@@ -19,9 +19,13 @@ pub fn item_type(ty: &ItemType) -> String {
         ItemType::Function(FuncType { params, results }) => {
             format!("(func{}{})", list("param", params), list("result", results))
         }
-        ItemType::Memory(memory) => format!("(memory {})", limits(*memory)),
-        ItemType::Table(TableType { element, limits: table }) => {
-            format!("(table {} {})", limits(*table), element.name())
+        ItemType::Memory(MemoryType { address, limits: pages, page_shift }) => {
+            let is_usual = *page_shift == MemoryType::USUAL_PAGE_SHIFT;
+            let page = if is_usual { String::new() } else { format!(" (pagesize {})", 1 << page_shift) };
+            format!("(memory {}{page})", limits(*address, *pages))
+        }
+        ItemType::Table(TableType { address, element, limits: table }) => {
+            format!("(table {} {})", limits(*address, *table), element.name())
         }
         ItemType::Global(GlobalType { value, mutable: true }) => format!("(global (mut {}))", value.name()),
         ItemType::Global(GlobalType { value, mutable: false }) => format!("(global {})", value.name()),
@@ -33,6 +37,10 @@ fn list(keyword: &str, types: &[ValueType]) -> String {
     if names.is_empty() { String::new() } else { format!(" ({keyword} {})", names.join(" ")) }
 }
 
-fn limits(Limits { minimum, maximum }: Limits) -> String {
-    maximum.map_or_else(|| minimum.to_string(), |maximum| format!("{minimum} {maximum}"))
+fn limits(address: AddressType, Limits { minimum, maximum }: Limits) -> String {
+    let minimum = match address {
+        AddressType::I32 => minimum.to_string(),
+        AddressType::I64 => format!("i64 {minimum}"),
+    };
+    maximum.map_or_else(|| minimum.clone(), |maximum| format!("{minimum} {maximum}"))
 }

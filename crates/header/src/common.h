@@ -11,6 +11,12 @@ enum { PLANISH_I32 = 1, PLANISH_I64, PLANISH_F32, PLANISH_F64, PLANISH_V128, PLA
 
 /* Set in a memory that a module has mapped on Linux: growing it takes mprotect. */
 #define PLANISH_MEMORY_MAPPED 1u
+/* Set in a memory whose addresses are i64s. */
+#define PLANISH_MEMORY_64 2u
+/* Set in a memory whose pages have one byte, and not 65536. */
+#define PLANISH_MEMORY_BYTE_PAGES 4u
+/* Set in the type of a table whose indices are i64s. */
+#define PLANISH_TABLE_64 0x100u
 
 /* What instances share. The host may make these itself, with every field that it does not name zero. */
 typedef struct planish_memory {
@@ -19,7 +25,7 @@ typedef struct planish_memory {
     size_t capacity; /* bytes reserved */
     size_t pages;    /* what memory.size gives */
     size_t maximum;  /* in pages, or PLANISH_NO_MAXIMUM */
-    uint32_t flags;  /* 0 in a memory that the host makes */
+    uint32_t flags;  /* any of PLANISH_MEMORY_64 and its kin */
 } planish_memory;
 
 typedef struct planish_table {
@@ -27,7 +33,7 @@ typedef struct planish_table {
     size_t size;     /* what table.size gives */
     size_t capacity; /* elements reserved; none past this can be accessed */
     size_t maximum;  /* or PLANISH_NO_MAXIMUM */
-    uint32_t type;   /* PLANISH_FUNCREF or PLANISH_EXTERNREF */
+    uint32_t type;   /* PLANISH_FUNCREF or PLANISH_EXTERNREF, and perhaps PLANISH_TABLE_64 */
 } planish_table;
 
 typedef struct planish_global {
@@ -59,6 +65,6 @@ static inline void *planish_unseal(const planish_sealed *slot, const void *insta
     return slot->words[1] == (slot->words[0] ^ (uintptr_t)instance ^ PLANISH_SEAL) ? (void *)slot->words[0] : NULL;
 }
 
-static inline uint8_t *planish_range(uint8_t *data, size_t size, uint32_t address, uint32_t length) {
-    return address <= size && length <= size - address ? data + address : NULL;
+static inline uint8_t *planish_range(uint8_t *data, size_t size, uint64_t address, uint64_t length) {
+    return address <= size && length <= size - (size_t)address ? data + (size_t)address : NULL;
 }

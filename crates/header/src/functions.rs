@@ -1,9 +1,11 @@
 //! Prototypes, and the inline accessors and binders.
 
-use planish_wasm::{Abi, Descriptor, Export, FuncType, Import, Interface, ItemType, MemoryPlace, ValueType};
+use planish_wasm::{
+    Abi, AddressType, Descriptor, Export, FuncType, Import, Interface, ItemType, Memory, MemoryPlace, ValueType,
+};
 
 use crate::comment::{item_type, quote};
-use crate::instance::{descriptor_type, member, memory_descriptor};
+use crate::instance::{descriptor_type, member, memories_member};
 
 struct Writer<'a> {
     out: &'a mut String,
@@ -20,7 +22,7 @@ pub fn write(out: &mut String, interface: &Interface) {
     let mut writer = Writer { out, interface, instance };
     writer.life_cycle();
     writer.host_context();
-    writer.memory();
+    interface.memories.iter().enumerate().for_each(|(index, memory)| writer.memory(index, memory));
     interface.imports.iter().for_each(|import| writer.import(import));
     interface.exports.iter().for_each(|export| writer.export(export));
 }
@@ -88,27 +90,29 @@ impl Writer<'_> {
         self.inline(&format!("void *{name}_context"), &[], &[format!("return {}", self.unseal(*host_context))]);
     }
 
-    /// The present size of an own memory, which lies at this offset.
-    fn memory_size(&self, offset: u32) -> String {
-        memory_descriptor(self.interface).map_or_else(|| self.member(offset), |at| format!("{}.size", self.member(at)))
+    /// The address of a memory that lies at this offset in the instance.
+    fn memory_start(&self, offset: u32) -> String {
+        match memories_member(self.interface) {
+            Some(first) if first == offset => self.member(first),
+            Some(first) => format!("{} + {}", self.member(first), offset - first),
+            // With no bytes there is no member, and every memory is the instance's end.
+            None => format!("(uint8_t *)({} + 1)", self.instance),
+        }
     }
 
-    fn memory(&mut self) {
-        let Some(memory) = self.interface.memory else { return };
+    fn memory(&mut self, index: usize, memory: &Memory) {
         let range = |data: &str, size: &str| format!("planish_range({data}, {size}, address, length)");
+        let present_size =
+            |offset| memory.descriptor.map_or_else(|| self.member(offset), |at| format!("{}.size", self.member(at)));
         let statements = match memory.place {
-            // With no bytes there is no member, and the memory is the instance's end.
-            MemoryPlace::Fixed { bytes: 0, .. } => {
-                vec![format!("return {}", range(&format!("(uint8_t *)({} + 1)", self.instance), "0"))]
-            }
             MemoryPlace::Fixed { offset, bytes } => {
-                vec![format!("return {}", range(&self.member(offset), &format!("{bytes}u")))]
+                vec![format!("return {}", range(&self.memory_start(offset), &format!("{bytes}u")))]
             }
             MemoryPlace::Growable { offset, size, .. } => {
-                vec![format!("return {}", range(&self.member(offset), &self.memory_size(size)))]
+                vec![format!("return {}", range(&self.memory_start(offset), &present_size(size)))]
             }
             MemoryPlace::Mapped { data, initial, size } => {
-                let size = size.map_or_else(|| format!("{initial}u"), |size| self.memory_size(size));
+                let size = size.map_or_else(|| format!("{initial}u"), present_size);
                 vec![format!("return {} ? {} : NULL", self.member(data), range(&self.member(data), &size))]
             }
             MemoryPlace::Imported { binding } => vec![
@@ -116,9 +120,12 @@ impl Writer<'_> {
                 format!("return memory ? {} : NULL", range("memory->data", "memory->size")),
             ],
         };
-        put!(self.out, "/* So many bytes of linear memory, or NULL unless all of them are in bounds. */");
-        let head = format!("uint8_t *{}_memory", self.interface.name);
-        self.inline(&head, &["uint32_t address", "uint32_t length"], &statements);
+        put!(self.out, "/* So many bytes of memory {index}, or NULL unless all of them are in bounds. */");
+        let params = match memory.ty.address {
+            AddressType::I32 => ["uint32_t address", "uint32_t length"],
+            AddressType::I64 => ["uint64_t address", "uint64_t length"],
+        };
+        self.inline(&format!("uint8_t *{}", memory.c_name), &params, &statements);
     }
 
     fn import(&mut self, Import { module, field, c_name, ty, binding }: &Import) {

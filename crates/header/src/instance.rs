@@ -20,12 +20,13 @@ pub fn descriptor_type(ty: &ItemType) -> &'static str {
     }
 }
 
-/// The offset of the memory's own descriptor, if the module exports it.
-pub fn memory_descriptor(interface: &Interface) -> Option<u32> {
-    interface.exports.iter().find_map(|export| match (&export.ty, export.descriptor?) {
-        (ItemType::Memory(_), Descriptor::Own(offset)) => Some(offset),
-        _ => None,
-    })
+/// The offset of the member that holds the memories that lie in the instance, if any has bytes.
+pub fn memories_member(interface: &Interface) -> Option<u32> {
+    let first = interface.memories.iter().find_map(|memory| match memory.place {
+        MemoryPlace::Fixed { offset, .. } | MemoryPlace::Growable { offset, .. } => Some(offset),
+        MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => None,
+    });
+    first.filter(|&offset| offset < interface.instance_bytes)
 }
 
 /// By offset, the type and the size of each member.
@@ -43,14 +44,15 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
         };
         members.insert(offset, (descriptor_type(&export.ty), bytes));
     }
-    let place = interface.memory.map(|memory| memory.place);
-    if let Some(MemoryPlace::Mapped { data, .. }) = place {
-        members.insert(data, ("uint8_t *", word));
-    }
-    if let Some(MemoryPlace::Growable { size, .. } | MemoryPlace::Mapped { size: Some(size), .. }) = place
-        && memory_descriptor(interface).is_none()
-    {
-        members.insert(size, ("size_t", word));
+    for memory in &interface.memories {
+        if let MemoryPlace::Mapped { data, .. } = memory.place {
+            members.insert(data, ("uint8_t *", word));
+        }
+        if let MemoryPlace::Growable { size, .. } | MemoryPlace::Mapped { size: Some(size), .. } = memory.place
+            && memory.descriptor.is_none()
+        {
+            members.insert(size, ("size_t", word));
+        }
     }
     members
 }
@@ -58,10 +60,6 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
 pub fn write(out: &mut String, interface: &Interface) {
     let Interface { name, instance_bytes, pointer_bytes, .. } = interface;
     let members = typed_members(interface);
-    let memory = interface.memory.and_then(|memory| match memory.place {
-        MemoryPlace::Fixed { offset, .. } | MemoryPlace::Growable { offset, .. } => Some(offset),
-        MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => None,
-    });
     put!(out, "/* All of the module's state. The members are private, and it must not move after {name}_init. */");
     put!(out, "typedef struct {name}_instance {{");
     let pad = |out: &mut String, from: u32, to: u32| {
@@ -75,7 +73,7 @@ pub fn write(out: &mut String, interface: &Interface) {
         put!(out, "    {ty}{}{};", if ty.ends_with('*') { "" } else { " " }, member(offset));
         end = offset + bytes;
     }
-    let state_bytes = memory.unwrap_or(*instance_bytes);
+    let state_bytes = memories_member(interface).unwrap_or(*instance_bytes);
     pad(out, end, state_bytes);
     pad(out, state_bytes, *instance_bytes);
     put!(out, "}} {name}_instance;\n");

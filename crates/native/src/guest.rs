@@ -96,9 +96,9 @@ impl Guest {
         trap.map(Ending::Trapped).or(self.stop.take()).expect("a code is a trap's, or comes from an import")
     }
 
-    /// Where linear memory lies now, and its size.
+    /// Where the first memory lies now, and its size.
     fn memory(&self) -> Option<(*mut u8, usize)> {
-        let MemoryPlace::Mapped { data, initial, size } = self.interface.memory?.place else { return None };
+        let MemoryPlace::Mapped { data, initial, size } = self.interface.memories.first()?.place else { return None };
         // SAFETY: the interface names aligned words of the instance, which are set before any guest code runs.
         let word = |offset: u32| unsafe { self.instance.add(offset as usize).cast::<*mut u8>().read() };
         Some((word(data), size.map_or(initial as usize, |size| word(size).addr())))

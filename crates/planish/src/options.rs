@@ -126,8 +126,8 @@ impl Options {
         Options { features, ..self }
     }
 
-    /// Bytes of RAM reserved for linear memory. The default is the declared minimum, and on Linux the declared
-    /// maximum, whose pages take RAM only once they are used.
+    /// Bytes of RAM reserved for each linear memory. The default is the declared minimum, and on Linux the declared
+    /// maximum up to 64 GiB, whose pages take RAM only once they are used.
     ///
     /// More is room for `memory.grow`. With less, `memory.size` stays as declared, growth fails, and
     /// addresses that do not fit trap.

@@ -198,18 +198,22 @@ static uint32_t mix(uint32_t hash, uint32_t word) {
     return (hash << 13 | hash >> 19) * 0x9E3779B1u;
 }
 
-/* The size is whatever length the header's accessor still accepts. */
+/* A memory's size is whatever length the header's accessor still accepts. */
 static void hash_memory(uint32_t index) {
     if (!is_ready(index)) return;
-    uint32_t size = 0, hash = 0;
-    for (uint32_t bit = 1u << 31; bit; bit >>= 1)
-        if (modules[index].memory(instances[index].storage, size | bit)) size |= bit;
-    const uint8_t *bytes = modules[index].memory(instances[index].storage, size);
-    /* An emulator pays for each branch, and this loop is most of a differential test's run. */
+    uint32_t total = 0, hash = 0;
+    for (uint32_t memory = 0; memory < modules[index].memory_count; memory++) {
+        uint32_t size = 0;
+        for (uint32_t bit = 1u << 31; bit; bit >>= 1)
+            if (modules[index].memory(instances[index].storage, memory, size | bit)) size |= bit;
+        const uint8_t *bytes = modules[index].memory(instances[index].storage, memory, size);
+        /* An emulator pays for each branch, and this loop is most of a differential test's run. */
 #pragma GCC unroll 32
-    for (uint32_t i = 0; i < size / 4; i++) hash = mix(hash, ((const uint32_t *)bytes)[i]);
-    for (uint32_t i = size & ~3u; i < size; i++) hash = mix(hash, bytes[i]);
-    record.values[record.count++].i32 = (int32_t)size;
+        for (uint32_t i = 0; i < size / 4; i++) hash = mix(hash, ((const uint32_t *)bytes)[i]);
+        for (uint32_t i = size & ~3u; i < size; i++) hash = mix(hash, bytes[i]);
+        total += size;
+    }
+    record.values[record.count++].i32 = (int32_t)total;
     record.values[record.count++].i32 = (int32_t)hash;
 }
 

@@ -37,13 +37,13 @@ struct binding {
 
 struct module {
     size_t instance_bytes; /* 0 if the instance is static */
-    uint32_t stack_bytes, import_count;
+    uint32_t stack_bytes, import_count, memory_count;
     struct function init, deinit;
     const struct function *exports; /* by export index; empty where the export is no function */
     struct binding *bindings;       /* by import index */
     void (*bind)(void *instance, uint32_t import, void *item);
     void *(*item)(void *instance, uint32_t export);
-    uint8_t *(*memory)(void *instance, uint32_t length);
+    uint8_t *(*memory)(void *instance, uint32_t memory, uint32_t length);
 };
 
 /* A module has one instance. */

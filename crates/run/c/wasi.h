@@ -30,7 +30,7 @@ static int wasi_is_open(int32_t fd) { return (uint32_t)fd < 3 && !(wasi_closed_s
 /* So many bytes of the guest's memory, or NULL. */
 static uint8_t *wasi_range(uint32_t address, uint64_t bytes) {
     if (!modules[0].memory || address + bytes > UINT32_MAX) return NULL;
-    uint8_t *start = modules[0].memory(instances[0].storage, (uint32_t)(address + bytes));
+    uint8_t *start = modules[0].memory(instances[0].storage, 0, (uint32_t)(address + bytes));
     return start ? start + address : NULL;
 }
 

@@ -8,7 +8,7 @@ use wasmi::{
     RefType, Store, StoreLimits, StoreLimitsBuilder, Table, TableType, TrapCode, Val,
 };
 
-use crate::sections::{MEMORY_EXPORT, owns_memory, table_export, with_storage_exported};
+use crate::sections::{memory_export, table_export, with_storage_exported};
 use crate::{Binding, Command, Module, Outcome, Room, Value};
 
 /// Far more than any test needs. It only keeps an endless loop from stopping the rehearsal.
@@ -80,9 +80,13 @@ impl Interpreter<'_> {
                 vec![self.lift(&global.get(&self.store))]
             }
             Command::HashMemory { module } => {
-                let memory = self.named(module, MEMORY_EXPORT)?.into_memory().expect("the export is a memory");
-                let bytes = memory.data(&self.store);
-                vec![Value::I32(bytes.len() as i32), Value::I32(hash(bytes).cast_signed())]
+                let (mut size, mut hash) = (0, 0);
+                for index in 0..self.modules[module].interface.memories.len() {
+                    let memory = self.named(module, &memory_export(index))?.into_memory().expect("it is a memory");
+                    let bytes = memory.data(&self.store);
+                    (size, hash) = (size + bytes.len(), hashed(hash, bytes));
+                }
+                vec![Value::I32(size as i32), Value::I32(hash.cast_signed())]
             }
         };
         Ok(Outcome::Returned(values))
@@ -126,13 +130,19 @@ impl Interpreter<'_> {
     /// Sizes never shrink, so the last are the largest.
     fn room(&self, module: usize) -> Room {
         let interface = &self.modules[module].interface;
-        let memory = interface.memory.filter(|_| owns_memory(interface)).and_then(|declared| {
-            let memory = self.named(module, MEMORY_EXPORT).ok()?.into_memory()?;
-            // A mapping has room by default, which would let it grow where the interpreter's could not.
-            let has_room = matches!(declared.place, MemoryPlace::Mapped { size: Some(_), .. });
-            (has_room || memory.size(&self.store) > declared.limits.minimum)
-                .then(|| memory.data_size(&self.store) as u64)
-        });
+        let memories = interface.memories.iter().enumerate();
+        let memories: Vec<(u64, bool)> = memories
+            .filter(|(_, declared)| !matches!(declared.place, MemoryPlace::Imported { .. }))
+            .filter_map(|(index, declared)| {
+                let memory = self.named(module, &memory_export(index)).ok()?.into_memory()?;
+                // A mapping has room by default, which would let it grow where the interpreter's could not.
+                let has_room = matches!(declared.place, MemoryPlace::Mapped { size: Some(_), .. });
+                let grew = memory.size(&self.store) > declared.ty.limits.minimum;
+                Some((memory.data_size(&self.store) as u64, has_room || grew))
+            })
+            .collect();
+        let memory =
+            memories.iter().map(|&(bytes, _)| bytes).max().filter(|_| memories.iter().any(|&(_, needs)| needs));
         let own_tables = interface.tables.iter().enumerate().filter(|(_, table)| table.capacity.is_some());
         let sizes: Vec<(u64, u64)> = own_tables
             .filter_map(|(index, declared)| {
@@ -140,7 +150,7 @@ impl Interpreter<'_> {
                 Some((table.size(&self.store), declared.ty.limits.minimum))
             })
             .collect();
-        // One capacity serves all tables, so it must hold those that did not grow too.
+        // One capacity serves all tables, as one does all memories, so it must hold those that did not grow too.
         let any_grew = sizes.iter().any(|(size, minimum)| size > minimum);
         let any_has_room =
             interface.tables.iter().any(|table| table.capacity.map(u64::from) > Some(table.ty.limits.minimum));
@@ -208,8 +218,9 @@ fn outcome_of(error: wasmi::Error) -> Outcome {
     })
 }
 
-/// The same function as `hash_memory` in the C driver. A memory of whole pages has no bytes left over.
-fn hash(bytes: &[u8]) -> u32 {
-    let mix = |hash: u32, word: &[u8; 4]| (hash ^ u32::from_le_bytes(*word)).rotate_left(13).wrapping_mul(0x9e37_79b1);
-    bytes.as_chunks().0.iter().fold(0, mix)
+/// Goes on with a hash as `hash_memory` does in the C driver.
+fn hashed(hash: u32, bytes: &[u8]) -> u32 {
+    let (words, rest) = bytes.as_chunks();
+    let words = words.iter().copied().map(u32::from_le_bytes).chain(rest.iter().copied().map(u32::from));
+    words.fold(hash, |hash, word| (hash ^ word).rotate_left(13).wrapping_mul(0x9e37_79b1))
 }

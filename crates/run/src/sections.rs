@@ -1,14 +1,16 @@
 //! Changes to the imports and exports of a valid module that leave its meaning alone.
 
-use planish_wasm::{Interface, MemoryPlace};
+use planish_wasm::Interface;
 use wasm_encoder::{Encode, ExportKind, SectionId};
 use wasmparser::{BinaryReader, BinaryReaderError, TypeRef};
 
 const HEADER_BYTES: usize = 8;
 const VALID: &str = "the module has been validated";
 
-/// The name under which [`with_storage_exported`] exports the memory.
-pub const MEMORY_EXPORT: &str = "\0memory";
+/// The name under which [`with_storage_exported`] exports a memory.
+pub fn memory_export(index: usize) -> String {
+    format!("\0memory {index}")
+}
 
 pub fn table_export(index: usize) -> String {
     format!("\0table {index}")
@@ -31,11 +33,11 @@ pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
     })
 }
 
-/// Exports the memory and every table, so that an interpreter lets us see them.
+/// Exports every memory and table, so that an interpreter lets us see them.
 pub fn with_storage_exported(wasm: &[u8], interface: &Interface) -> Vec<u8> {
-    let memory = interface.memory.map(|_| (MEMORY_EXPORT.to_owned(), ExportKind::Memory, 0));
+    let memories = (0..interface.memories.len()).map(|index| (memory_export(index), ExportKind::Memory, index));
     let tables = (0..interface.tables.len()).map(|index| (table_export(index), ExportKind::Table, index));
-    let added = memory.into_iter().chain(tables).map(|(name, kind, index)| {
+    let added = memories.chain(tables).map(|(name, kind, index)| {
         let mut entry = Vec::new();
         name.encode(&mut entry);
         kind.encode(&mut entry);
@@ -46,10 +48,6 @@ pub fn with_storage_exported(wasm: &[u8], interface: &Interface) -> Vec<u8> {
         entry.extend(raw(reader, |reader| reader.read::<wasmparser::Export>().map(drop))?);
         Ok(())
     })
-}
-
-pub fn owns_memory(interface: &Interface) -> bool {
-    interface.memory.is_some_and(|memory| !matches!(memory.place, MemoryPlace::Imported { .. }))
 }
 
 type Read<T> = Result<T, BinaryReaderError>;

@@ -42,8 +42,8 @@ pub struct Config {
     /// beforehand. See [`crate::Interface::BOXED_IMPORT`].
     pub boxed_calls: bool,
     pub bounds: Bounds,
-    /// Bytes reserved for the module's own linear memory. The default is the declared minimum, and on Linux the
-    /// declared maximum.
+    /// Bytes reserved for each of the module's own memories. The default is the declared minimum, and on Linux the
+    /// declared maximum, up to [`Config::LINUX_MEMORY_ROOM`].
     pub memory: Option<u64>,
     /// Elements reserved for each of the module's own tables. The default is the declared minimum, and on Linux
     /// [`Config::LINUX_TABLE_ROOM`] more.
@@ -58,8 +58,14 @@ impl Config {
     pub const SUPPORTED_FEATURES: WasmFeatures = WasmFeatures::WASM2
         .union(WasmFeatures::RELAXED_SIMD)
         .union(WasmFeatures::TAIL_CALL)
+        .union(WasmFeatures::MEMORY64)
+        .union(WasmFeatures::MULTI_MEMORY)
+        .union(WasmFeatures::CUSTOM_PAGE_SIZES)
         .union(WasmFeatures::EXTENDED_CONST)
         .union(WasmFeatures::WIDE_ARITHMETIC);
+
+    /// The bytes to which a memory can grow on Linux, unless [`Config::memory`] says otherwise.
+    pub const LINUX_MEMORY_ROOM: u64 = 64 << 30;
 
     /// The elements by which a table can grow on Linux, unless [`Config::table`] says otherwise.
     pub const LINUX_TABLE_ROOM: u32 = 4096;

@@ -12,7 +12,7 @@ use wasmparser::{
 
 use crate::module::{Code, DataSegment, ElementSegment, ExportEntry, Global, ImportEntry, Init, Item, Mode};
 use crate::module::{Module, TypeId};
-use crate::{Error, FuncType, GlobalType, Limits, TableType, ValueType, limits, uses};
+use crate::{AddressType, Error, FuncType, GlobalType, Limits, MemoryType, TableType, ValueType, limits, uses};
 
 type Unvalidated<'a> = (FuncToValidate<ValidatorResources>, FunctionBody<'a>);
 
@@ -168,8 +168,8 @@ impl<'a> Module<'a> {
                     let segment = segment?;
                     let mode = match segment.kind {
                         DataKind::Passive => Mode::Passive,
-                        DataKind::Active { offset_expr, .. } => {
-                            Mode::Active { into: Item::Memory, offset: self.constant(&offset_expr)? }
+                        DataKind::Active { memory_index, offset_expr } => {
+                            Mode::Active { into: Item::Memory(memory_index), offset: self.constant(&offset_expr)? }
                         }
                     };
                     self.data.push(DataSegment { mode, bytes: segment.data });
@@ -196,12 +196,15 @@ impl<'a> Module<'a> {
                 Item::Function(self.functions.len() as u32 - 1)
             }
             TypeRef::Memory(ty) => {
-                self.memory = Some(Limits { minimum: ty.initial, maximum: ty.maximum });
-                Item::Memory
+                let limits = Limits { minimum: ty.initial, maximum: ty.maximum };
+                let page_shift = ty.page_size_log2.unwrap_or(MemoryType::USUAL_PAGE_SHIFT);
+                self.memories.push(MemoryType { address: address_type(ty.memory64), limits, page_shift });
+                Item::Memory(self.memories.len() as u32 - 1)
             }
             TypeRef::Table(ty) => {
                 let limits = Limits { minimum: ty.initial, maximum: ty.maximum };
-                self.tables.push(TableType { element: value_type(ty.element_type.into(), at)?, limits });
+                let element = value_type(ty.element_type.into(), at)?;
+                self.tables.push(TableType { address: address_type(ty.table64), element, limits });
                 Item::Table(self.tables.len() as u32 - 1)
             }
             TypeRef::Global(ty) => {
@@ -219,7 +222,7 @@ impl<'a> Module<'a> {
                 self.function_names.entry(export.index).or_insert(export.name);
                 Item::Function(export.index)
             }
-            ExternalKind::Memory => Item::Memory,
+            ExternalKind::Memory => Item::Memory(export.index),
             ExternalKind::Table => Item::Table(export.index),
             ExternalKind::Global => Item::Global(export.index),
             ExternalKind::Tag | ExternalKind::FuncExact => {
@@ -239,6 +242,10 @@ impl<'a> Module<'a> {
             }
         }
     }
+}
+
+fn address_type(is_wide: bool) -> AddressType {
+    if is_wide { AddressType::I64 } else { AddressType::I32 }
 }
 
 pub fn value_type(ty: ValType, at: u64) -> Result<ValueType, Error> {

@@ -1,8 +1,8 @@
 //! Describes a planned module to C.
 
-use crate::module::{Init, Item, MOST_PAGES, Mode, PAGE_SHIFT};
+use crate::module::{Init, Item, Mode};
 use crate::plan::Plan;
-use crate::plan::layout::{MemoryHome, Room, TableHome};
+use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::uses::Use;
 use crate::{Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Table, names};
 
@@ -25,19 +25,22 @@ pub fn interface(plan: &Plan) -> Interface {
         let descriptor = own.or(binding(export.item).map(Descriptor::Bound));
         Export { name: export.name.to_owned(), c_name, ty: module.item_type(export.item), descriptor }
     });
-    let memory = layout.memory.map(|home| Memory {
-        limits: module.memory_limits(),
-        place: match home {
-            MemoryHome::Own(Room { initial, size, .. }) if let Some(mapping) = layout.mapping => {
+    let memories = (0..).zip(&module.memories).map(|(index, &ty)| Memory {
+        ty,
+        c_name: names::memory_accessor(&config.name, index),
+        descriptor: layout.descriptors.get(&Item::Memory(index)).copied().map(offset),
+        place: match layout.memories[index as usize] {
+            MemoryHome::Own { start: MemoryStart::Mapped(mapping), room: Room { initial, size, .. } } => {
                 MemoryPlace::Mapped { data: offset(mapping.base), initial, size: size.map(offset) }
             }
-            MemoryHome::Own(Room { size: None, capacity, .. }) => {
-                MemoryPlace::Fixed { offset: layout.context, bytes: capacity as u32 }
+            MemoryHome::Own { start: MemoryStart::Inside(start), room } => {
+                let (start, capacity) = (layout.context + start, room.capacity as u32);
+                match room.size {
+                    None => MemoryPlace::Fixed { offset: start, bytes: capacity },
+                    Some(size) => MemoryPlace::Growable { offset: start, capacity, size: offset(size) },
+                }
             }
-            MemoryHome::Own(Room { size: Some(size), capacity, .. }) => {
-                MemoryPlace::Growable { offset: layout.context, capacity: capacity as u32, size: offset(size) }
-            }
-            MemoryHome::Imported => MemoryPlace::Imported { binding: offset(layout.bindings[&Item::Memory]) },
+            MemoryHome::Imported => MemoryPlace::Imported { binding: offset(layout.bindings[&Item::Memory(index)]) },
         },
     });
     let tables = (0..).zip(&module.tables).map(|(index, &ty)| Table {
@@ -54,12 +57,16 @@ pub fn interface(plan: &Plan) -> Interface {
         pointer_bytes: config.pointer.bytes(),
         imports: imports.collect(),
         exports: exports.collect(),
-        memory,
+        memories: memories.collect(),
         tables: tables.collect(),
         instance_bytes: layout.bytes,
         host_context: 0,
         reentrant: plan.recursion.reentrant,
-        notes: memory_notes(plan).into_iter().chain(table_notes(plan)).collect(),
+        grows: module.uses.iter().any(|used| matches!(used, Use::MemoryGrow(_) | Use::TableGrow(_))),
+        notes: (0..module.memories.len() as u32)
+            .flat_map(|index| memory_notes(plan, index))
+            .chain(table_notes(plan))
+            .collect(),
     }
 }
 
@@ -68,24 +75,27 @@ fn lacks_room(limits: Limits, room: Room) -> bool {
     room.size.is_none() && limits.maximum != Some(limits.minimum)
 }
 
-fn memory_notes(plan: &Plan) -> Vec<String> {
+fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
     let module = plan.module;
-    let Some(MemoryHome::Own(room)) = plan.layout.memory else { return Vec::new() };
-    let limits = module.memory_limits();
-    let declared = limits.minimum << PAGE_SHIFT;
+    let MemoryHome::Own { room, .. } = plan.layout.memories[index as usize] else { return Vec::new() };
+    let ty = module.memories[index as usize];
+    let memory = if module.memories.len() == 1 { "memory".to_owned() } else { format!("memory {index}") };
     let mut notes = Vec::new();
-    if module.uses.contains(&Use::MemoryGrow) && lacks_room(limits, room) && limits.minimum < MOST_PAGES {
-        let least = declared + (1 << PAGE_SHIFT);
-        notes.push(format!("the module grows its memory but has no room; pass --memory {}K or more", least >> 10));
+    let grows = module.uses.contains(&Use::MemoryGrow(index));
+    if grows && lacks_room(ty.limits, room) && ty.limits.minimum < ty.most_pages() {
+        let least = ty.bytes(ty.limits.minimum + 1).div_ceil(1 << 10);
+        notes.push(format!("the module grows its {memory} but has no room; pass --memory {least}K or more"));
     }
     let ends = module.data.iter().filter_map(|segment| match segment.mode {
-        Mode::Active { offset: Init::Bits(offset), .. } => Some(offset + segment.bytes.len() as u64),
+        Mode::Active { into, offset: Init::Bits(offset) } if into == Item::Memory(index) => {
+            Some(u128::from(offset) + segment.bytes.len() as u128)
+        }
         Mode::Active { .. } | Mode::Passive | Mode::Declared => None,
     });
-    if let Some(end) = ends.max().filter(|&end| end > room.initial) {
+    if let Some(end) = ends.max().filter(|&end| end > room.initial.into()) {
         let (name, size) = (&plan.config.name, room.initial);
         notes.push(format!(
-            "the module's data ends at {end}, past its {size} bytes of memory, so {name}_init will trap"
+            "the module's data ends at {end}, past its {size} bytes of {memory}, so {name}_init will trap"
         ));
     }
     notes

@@ -78,8 +78,39 @@ pub struct Limits {
     pub maximum: Option<u64>,
 }
 
+/// The type of a memory's addresses, or of a table's indices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AddressType {
+    I32,
+    I64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryType {
+    pub address: AddressType,
+    pub limits: Limits,
+    /// A page has `1 << page_shift` bytes: the usual 64 KiB, or one.
+    pub page_shift: u32,
+}
+
+impl MemoryType {
+    pub const USUAL_PAGE_SHIFT: u32 = 16;
+
+    /// The most pages that addresses can reach and `memory.size` can count.
+    pub fn most_pages(self) -> u64 {
+        let mask = self.address.lower().mask();
+        (mask >> self.page_shift).saturating_add(1).min(mask)
+    }
+
+    /// The bytes of so many pages, saturated.
+    pub fn bytes(self, pages: u64) -> u64 {
+        pages.saturating_mul(1 << self.page_shift)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TableType {
+    pub address: AddressType,
     pub element: ValueType,
     pub limits: Limits,
 }
@@ -94,7 +125,7 @@ pub struct GlobalType {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ItemType {
     Function(FuncType),
-    Memory(Limits),
+    Memory(MemoryType),
     Table(TableType),
     Global(GlobalType),
 }
@@ -143,9 +174,13 @@ pub enum MemoryPlace {
     Imported { binding: u32 },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Memory {
-    pub limits: Limits,
+    pub ty: MemoryType,
+    /// The function that gives a range of its bytes.
+    pub c_name: String,
+    /// Where its `planish_memory` lies, if it is the module's own and exported.
+    pub descriptor: Option<u32>,
     pub place: MemoryPlace,
 }
 
@@ -158,7 +193,7 @@ pub struct Table {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
-    /// The prefix of the symbols: `NAME_instance`, `NAME_init`, `NAME_deinit`, `NAME_memory`,
+    /// The prefix of the symbols: `NAME_instance`, `NAME_init`, `NAME_deinit`,
     /// `NAME_context`, `NAME_set_context` and, under [`Abi::Direct`], the static instance `NAME_state`.
     pub name: String,
     pub abi: Abi,
@@ -167,7 +202,8 @@ pub struct Interface {
     pub imports: Vec<Import>,
     /// In the module's order.
     pub exports: Vec<Export>,
-    pub memory: Option<Memory>,
+    /// By memory index.
+    pub memories: Vec<Memory>,
     /// By table index.
     pub tables: Vec<Table>,
     /// The size of the instance, linear memory included if it lies there: a multiple of 8.
@@ -176,6 +212,8 @@ pub struct Interface {
     pub host_context: u32,
     /// Whether code that the module calls can call back into it.
     pub reentrant: bool,
+    /// Whether its code grows any memory or table.
+    pub grows: bool,
     /// What the user should know about this compile.
     pub notes: Vec<String>,
 }

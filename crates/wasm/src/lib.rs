@@ -27,8 +27,8 @@ use rayon::prelude::*;
 pub use config::{Architecture, Bounds, Config, Platform};
 pub use error::Error;
 pub use interface::{
-    Abi, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory, MemoryPlace, Table,
-    TableType, ValueType,
+    Abi, AddressType, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory,
+    MemoryPlace, MemoryType, Table, TableType, ValueType,
 };
 pub use wasmparser::WasmFeatures;
 

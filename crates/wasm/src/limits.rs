@@ -10,3 +10,7 @@ pub const NESTING: u32 = 100_000;
 pub const SSA_SIZE: usize = 16_000_000;
 /// Offsets within an instance are signed 32-bit numbers.
 pub const INSTANCE_BYTES: u64 = (1 << 31) - 16;
+/// All the addresses that a process has on x86-64. No access reaches farther on any target.
+pub const MEMORY_BYTES: u64 = 1 << 47;
+/// The indices of a 64-bit table saturate to 32 bits, so the last of those must lie outside it.
+pub const TABLE64_ELEMENTS: u64 = u32::MAX as u64 - 1;

@@ -7,16 +7,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::FunctionBody;
 
 use crate::uses::Use;
-use crate::{FuncType, GlobalType, ItemType, Limits, TableType};
-
-pub const PAGE_SHIFT: u64 = 16;
-pub const MOST_PAGES: u64 = 1 << 16;
+use crate::{FuncType, GlobalType, ItemType, MemoryType, TableType};
 
 /// Something that can be imported or exported, by its index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Item {
     Function(u32),
-    Memory,
+    Memory(u32),
     Table(u32),
     Global(u32),
 }
@@ -93,7 +90,7 @@ pub struct Module<'a> {
     pub type_ids: Vec<TypeId>,
     /// By function index, so the imported ones come first.
     pub functions: Vec<TypeId>,
-    pub memory: Option<Limits>,
+    pub memories: Vec<MemoryType>,
     pub tables: Vec<TableType>,
     pub globals: Vec<Global>,
     pub expressions: Vec<Vec<Step>>,
@@ -124,15 +121,10 @@ impl Module<'_> {
         self.function_names.get(&function).map_or_else(|| format!("func{function}"), |&name| name.to_owned())
     }
 
-    /// The limits of the memory, which the module must have.
-    pub fn memory_limits(&self) -> Limits {
-        self.memory.expect("a valid module declares the memory that it uses")
-    }
-
     pub fn item_type(&self, item: Item) -> ItemType {
         match item {
             Item::Function(index) => ItemType::Function(self.function_type(index).clone()),
-            Item::Memory => ItemType::Memory(self.memory_limits()),
+            Item::Memory(index) => ItemType::Memory(self.memories[index as usize]),
             Item::Table(index) => ItemType::Table(self.tables[index as usize]),
             Item::Global(index) => ItemType::Global(self.globals[index as usize].ty),
         }

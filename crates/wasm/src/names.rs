@@ -7,8 +7,7 @@ use crate::plan::libc;
 use crate::{Abi, Config, Error, Platform};
 
 /// What every header declares, after the prefix and an underscore.
-const GENERATED: [&str; 8] =
-    ["instance", "init", "deinit", "memory", "context", "set_context", "state", "layout_check"];
+const GENERATED: [&str; 7] = ["instance", "init", "deinit", "context", "set_context", "state", "layout_check"];
 
 /// The macros of every header, after the prefix in capitals and an underscore.
 const GENERATED_MACROS: [&str; 2] = ["STACK_BYTES", "STACK_BYTES_NO_REENTRY"];
@@ -31,6 +30,10 @@ pub fn check_prefix(name: &str) -> Result<(), Error> {
     if is_identifier(name) && name != "planish" { Ok(()) } else { Err(Error::Name { name: name.to_owned() }) }
 }
 
+pub fn memory_accessor(prefix: &str, index: u32) -> String {
+    if index == 0 { format!("{prefix}_memory") } else { format!("{prefix}_memory{index}") }
+}
+
 /// The C names of the imports and then of the exports.
 pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let prefix = &config.name;
@@ -39,20 +42,21 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let imports = module.imports.iter().map(|import| match (import.item, config.abi) {
         (Item::Function(_), Abi::Direct) => plain(import.field),
         (Item::Function(_), Abi::Instance) => format!("{prefix}_import_{}_{}", import.module, import.field),
-        (Item::Memory | Item::Table(_) | Item::Global(_), _) => {
+        (Item::Memory(_) | Item::Table(_) | Item::Global(_), _) => {
             format!("{prefix}_bind_{}_{}", import.module, import.field)
         }
     });
     let exports = module.exports.iter().map(|export| match (export.item, config.abi) {
         (Item::Function(_), Abi::Direct) => plain(export.name),
         (Item::Function(_), Abi::Instance) => format!("{prefix}_call_{}", export.name),
-        (Item::Memory, _) => format!("{prefix}_memory_{}", export.name),
+        (Item::Memory(_), _) => format!("{prefix}_memory_{}", export.name),
         (Item::Table(_), _) => format!("{prefix}_table_{}", export.name),
         (Item::Global(_), _) => format!("{prefix}_global_{}", export.name),
     });
     let generated = GENERATED.iter().map(|suffix| format!("{prefix}_{suffix}"));
     let macros = GENERATED_MACROS.iter().map(|suffix| format!("{}_{suffix}", prefix.to_uppercase()));
-    make_unique(imports.chain(exports).collect(), generated.chain(macros).collect())
+    let memories = (0..module.memories.len().max(1) as u32).map(|index| memory_accessor(prefix, index));
+    make_unique(imports.chain(exports).collect(), generated.chain(memories).chain(macros).collect())
 }
 
 /// A name that needs no cleaning has the first claim to itself. The others count up from `_2` until free.

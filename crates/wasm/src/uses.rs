@@ -15,7 +15,7 @@ pub enum Use {
     TailCall,
     RefFunc(u32),
     GlobalSet(u32),
-    MemoryGrow,
+    MemoryGrow(u32),
     MemoryInit(u32),
     DataDrop(u32),
     /// Any operator on the table but `call_indirect` and `table.size`.
@@ -40,7 +40,7 @@ pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
         }
         Operator::RefFunc { function_index } => report(Use::RefFunc(function_index)),
         Operator::GlobalSet { global_index } => report(Use::GlobalSet(global_index)),
-        Operator::MemoryGrow { .. } => report(Use::MemoryGrow),
+        Operator::MemoryGrow { mem } => report(Use::MemoryGrow(mem)),
         Operator::MemoryInit { data_index, .. } => report(Use::MemoryInit(data_index)),
         Operator::DataDrop { data_index } => report(Use::DataDrop(data_index)),
         Operator::TableGet { table } | Operator::TableSet { table } | Operator::TableFill { table } => {

@@ -101,16 +101,21 @@ impl<'a> Glue<'a> {
         if self.abi == Abi::Instance {
             fields.push(format!(".instance_bytes = sizeof({name}_instance)"));
         }
-        if interface.memory.is_some() {
-            let arguments = list(self.abi, "instance", ["0, length".to_owned()]);
-            self.text += &format!(
-                "static uint8_t *memory_{index}(void *instance, uint32_t length) {{ return {name}_memory({arguments}); }}\n"
-            );
-            fields.push(format!(".memory = memory_{index}"));
-        }
+        self.memories(index, interface, &mut fields);
         self.imports(index, interface, &mut fields);
         self.exports(index, interface, &mut fields);
         format!("    {{{}}},\n", fields.join(", "))
+    }
+
+    fn memories(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {
+        let count @ 1.. = interface.memories.len() else { return };
+        let arguments = list(self.abi, "instance", ["0, length".to_owned()]);
+        self.text += &format!("static uint8_t *memory_{module}(void *instance, uint32_t memory, uint32_t length) {{\n");
+        for (index, memory) in interface.memories.iter().enumerate() {
+            self.text += &format!("    if (memory == {index}) return {}({arguments});\n", memory.c_name);
+        }
+        self.text += "    return NULL;\n}\n";
+        fields.push(format!(".memory_count = {count}, .memory = memory_{module}"));
     }
 
     fn imports(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {

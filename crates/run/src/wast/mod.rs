@@ -5,6 +5,7 @@ mod linking;
 mod plan;
 mod suites;
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use planish::{Options, Target};
@@ -15,9 +16,9 @@ use wast::parser::{ParseBuffer, parse};
 use plan::{Check, Plan};
 pub use suites::features_for;
 
-use crate::{Error, Machine, Outcome, Room, rehearse};
+use crate::{Error, Machine, Outcome, Rehearsal, Room, rehearse};
 
-/// A script may invoke this on any module that has a memory, for its size in bytes and a hash of its contents.
+/// A script may invoke this on any module that has a memory, for the bytes of all its memories and a hash of them.
 pub const MEMORY_HASH: &str = "planish:memory-hash";
 
 /// The most that a 32-bit memory can hold.
@@ -81,29 +82,24 @@ pub fn run_script(machine: &dyn Machine, path: &Path, text: &str, options: &Opti
 /// On Linux none is, and a memory keeps its default room, which is all that it declares.
 fn carry_out(machine: &dyn Machine, target: Target, label: &str, plan: &mut Plan, fixed: Room) -> Result<(), Error> {
     let Plan { modules, commands, checks, report } = plan;
-    let limited = rehearse(modules, commands, machine.memory_limit());
-    let mut needs_ram: Vec<bool> = checks
-        .iter()
-        .zip(&limited.outcomes)
-        .map(|(check, outcome)| !target.is_linux() && !check.expectation.is_met_by(outcome))
-        .collect();
-    if needs_ram.contains(&true) {
-        let unlimited = rehearse(modules, commands, UNLIMITED).outcomes;
-        for ((needs_ram, check), outcome) in needs_ram.iter_mut().zip(&*checks).zip(&unlimited) {
-            *needs_ram &= check.expectation.is_met_by(outcome);
-        }
-    }
-    for (module, room) in modules.iter_mut().zip(limited.rooms) {
+    let grows = modules.iter().any(|module| module.interface.grows);
+    let limited = grows.then(|| rehearse(modules, commands, machine.memory_limit()));
+    for (index, module) in modules.iter_mut().enumerate() {
+        let room = limited.as_ref().map_or(Room::default(), |limited| limited.rooms[index]);
         let memory = room.memory.filter(|_| !target.is_linux());
         module.give_room(Room { memory: fixed.memory.or(memory), table: fixed.table.or(room.table) })?;
     }
 
     let outcomes = machine.execute(label, modules, commands)?;
-    for ((check, outcome), needs_ram) in checks.iter().zip(&outcomes).zip(needs_ram) {
+    let limited = LazyCell::new(|| limited.unwrap_or_else(|| rehearse(modules, commands, machine.memory_limit())));
+    let unlimited = LazyCell::new(|| rehearse(modules, commands, UNLIMITED));
+    for (index, (check, outcome)) in checks.iter().zip(&outcomes).enumerate() {
+        let holds_in = |rehearsal: &Rehearsal| check.expectation.is_met_by(&rehearsal.outcomes[index]);
+        let needs_ram = || !target.is_linux() && !holds_in(&limited) && holds_in(&unlimited);
         let Check { line, action, expectation, is_assertion } = check;
         if expectation.is_met_by(outcome) {
             report.passed += usize::from(*is_assertion);
-        } else if needs_ram && !matches!(outcome, Outcome::Stopped(_)) {
+        } else if !matches!(outcome, Outcome::Stopped(_)) && needs_ram() {
             if *is_assertion {
                 report.skipped += 1;
                 report.findings.push((*line, format!("skipped: {action} needs more RAM than the board has")));

@@ -57,6 +57,7 @@ pub fn plan(mut directives: Vec<(usize, WastDirective)>, options: &Options) -> P
 fn source(directive: &mut WastDirective) -> Option<Result<Vec<u8>, wast::Error>> {
     match directive {
         WastDirective::Module(module)
+        | WastDirective::ModuleDefinition(module)
         | WastDirective::AssertMalformed { module, .. }
         | WastDirective::AssertInvalid { module, .. } => {
             Some(module.to_test().map(|(QuoteWatTest::Binary(input) | QuoteWatTest::Text(input))| input))
@@ -97,6 +98,11 @@ impl<'a> Planner<'a> {
     fn directive(&mut self, directive: WastDirective<'a>, compiled: Compiled) -> Result<(), String> {
         match directive {
             WastDirective::Module(text) => self.define(&text, compiled)?,
+            // It is only validated, and only an instance could be too large.
+            WastDirective::ModuleDefinition(_) => match held(compiled) {
+                Ok(_) | Err(Refusal::Compiler(Error::Compile(planish::Error::TooLarge { .. }))) => {}
+                Err(refusal) => return Err(refusal.to_string()),
+            },
             WastDirective::Register { name, module, .. } => {
                 self.registered.insert(name, self.instance(module)?);
             }
@@ -129,7 +135,7 @@ impl<'a> Planner<'a> {
                 }
                 self.plan.report.passed += 1;
             }
-            _ => return Err("this directive is not part of WebAssembly 2.0, and is not supported".to_owned()),
+            _ => return Err("this directive is not supported".to_owned()),
         }
         Ok(())
     }
@@ -185,7 +191,7 @@ impl<'a> Planner<'a> {
                 Ok((Command::Call { module, export, arguments }, action))
             }
             Some(_) => Err(format!("{action}: the arguments do not have the function's types")),
-            None if name == MEMORY_HASH && compiled.interface.memory.is_some() => {
+            None if name == MEMORY_HASH && !compiled.interface.memories.is_empty() => {
                 Ok((Command::HashMemory { module }, action))
             }
             None => Err(format!("the module exports no function {name:?}")),

@@ -91,11 +91,11 @@ impl Translator<'_> {
     }
 
     fn load(&mut self, memarg: MemArg, ty: Type, bytes: u8, signed: bool) {
-        self.apply(|emit, [address]| emit.memory_load(ty, address, memarg.offset, bytes, signed));
+        self.apply(|emit, [address]| emit.memory_load(memarg, ty, address, bytes, signed));
     }
 
     fn store(&mut self, memarg: MemArg, bytes: u8) {
-        self.consume(|emit, [address, value]| emit.memory_store(address, memarg.offset, bytes, value));
+        self.consume(|emit, [address, value]| emit.memory_store(memarg, address, bytes, value));
     }
 
     fn operator(&mut self, operator: Operator, offset: u64) -> Result<(), Error> {
@@ -151,14 +151,17 @@ impl Translator<'_> {
             O::I32Store16 { memarg } | O::I64Store16 { memarg } => self.store(memarg, 2),
             O::I32Store { memarg } | O::F32Store { memarg } | O::I64Store32 { memarg } => self.store(memarg, 4),
             O::I64Store { memarg } | O::F64Store { memarg } => self.store(memarg, 8),
-            O::MemorySize { .. } => self.apply(|emit, []| emit.memory_size()),
-            O::MemoryGrow { .. } => {
-                self.apply(|emit, [pages]| emit.call_helper(Helper::MemoryGrow, &[pages], &[I32])[0])
+            O::MemorySize { mem } => self.apply(|emit, []| emit.memory_size(mem)),
+            O::MemoryGrow { mem } => self.apply(|emit, [pages]| {
+                let ty = emit.function.ty(pages);
+                emit.call_helper(Helper::MemoryGrow(mem), &[pages], &[ty])[0]
+            }),
+            O::MemoryFill { mem } => self.consume(|emit, [to, byte, count]| emit.memory_fill(mem, to, byte, count)),
+            O::MemoryCopy { dst_mem, src_mem } => {
+                self.consume(|emit, [to, from, count]| emit.memory_copy([dst_mem, src_mem], to, from, count));
             }
-            O::MemoryFill { .. } => self.consume(|emit, [to, byte, count]| emit.memory_fill(to, byte, count)),
-            O::MemoryCopy { .. } => self.consume(|emit, [to, from, count]| emit.memory_copy(to, from, count)),
-            O::MemoryInit { data_index, .. } => {
-                self.consume(|emit, [to, from, count]| emit.memory_init(data_index, to, from, count));
+            O::MemoryInit { data_index, mem } => {
+                self.consume(|emit, [to, from, count]| emit.memory_init(mem, data_index, to, from, count));
             }
             O::DataDrop { data_index } => self.emit.data_drop(data_index),
 
@@ -167,10 +170,11 @@ impl Translator<'_> {
             O::RefFunc { function_index } => self.apply(|emit, []| emit.ref_func(function_index)),
             O::TableGet { table } => self.apply(|emit, [index]| emit.table_get(table, index)),
             O::TableSet { table } => self.consume(|emit, [index, reference]| emit.table_set(table, index, reference)),
-            O::TableSize { table } => self.apply(|emit, []| emit.table_size(table)),
-            O::TableGrow { table } => {
-                self.apply(|emit, args: [Value; 2]| emit.call_helper(Helper::TableGrow(table), &args, &[I32])[0]);
-            }
+            O::TableSize { table } => self.apply(|emit, []| {
+                let size = emit.table_size(table);
+                emit.table_result(table, size)
+            }),
+            O::TableGrow { table } => self.apply(|emit, [reference, count]| emit.table_grow(table, reference, count)),
             O::TableFill { table } => {
                 self.consume(|emit, [to, reference, count]| emit.table_fill(table, to, reference, count));
             }

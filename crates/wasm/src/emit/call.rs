@@ -56,7 +56,7 @@ impl Emitter<'_> {
     }
 
     pub fn call_indirect(&mut self, kind: CallKind, table: u32, ty: TypeId, index: Value, args: &[Value]) -> Args {
-        let call = Call { kind, ty, args };
+        let (call, index) = (Call { kind, ty, args }, self.table_operand(index));
         let Some(constant) = self.plan.constant_tables.get(&table) else {
             let record = self.table_get(table, index);
             return self.call_record(call, record);

@@ -2,6 +2,7 @@
 
 mod call;
 mod global;
+mod grow;
 mod memory;
 mod table;
 
@@ -26,8 +27,8 @@ pub struct Emitter<'a> {
     pub pointer: Type,
     /// By constant table, the function's one cold block for a `call_indirect` that finds no callee.
     misses: FxHashMap<u32, Block>,
-    /// The memory's address in the function that maps it, where its field is not yet a constant.
-    pub fresh_mapping: Option<Value>,
+    /// Each memory's address in the function that maps it, where its field is not yet a constant.
+    pub fresh_mappings: FxHashMap<u32, Value>,
 }
 
 impl<'a> Deref for Emitter<'a> {
@@ -57,7 +58,8 @@ impl Plan<'_> {
 impl<'a> Emitter<'a> {
     pub fn new(plan: &'a Plan<'a>, function: &'a mut Function) -> Emitter<'a> {
         let builder = Builder::new(function, Function::ENTRY);
-        Emitter { builder, plan, pointer: plan.config.pointer, misses: FxHashMap::default(), fresh_mapping: None }
+        let (misses, fresh_mappings) = Default::default();
+        Emitter { builder, plan, pointer: plan.config.pointer, misses, fresh_mappings }
     }
 
     pub fn i32(&mut self, value: u32) -> Value {
@@ -68,14 +70,38 @@ impl<'a> Emitter<'a> {
         self.builder.constant(self.pointer, value)
     }
 
+    /// An unsigned integer, extended or cut to a type.
+    pub fn resize(&mut self, value: Value, ty: Type) -> Value {
+        if self.function.ty(value) == ty {
+            return value;
+        }
+        self.inst(if ty == Type::I64 { Op::ExtendU } else { Op::Low }, ty, &[value])
+    }
+
+    /// An unsigned integer in a type, or the type's largest if it does not fit.
+    pub fn saturate(&mut self, value: Value, ty: Type) -> Value {
+        let resized = self.resize(value, ty);
+        if self.function.ty(value).bits() <= ty.bits() {
+            return resized;
+        }
+        let (high, largest) = (self.high_word(value), self.constant(ty, u64::MAX));
+        self.select(high, largest, resized)
+    }
+
+    /// The upper i32 of an i64.
+    fn high_word(&mut self, value: Value) -> Value {
+        let shifted = self.binary_with(Op::ShrU, value, 32);
+        self.resize(shifted, Type::I32)
+    }
+
     /// An unsigned i32 as a word.
     pub fn widen(&mut self, value: Value) -> Value {
-        if self.pointer == Type::I32 { value } else { self.builder.inst(Op::ExtendU, self.pointer, &[value]) }
+        self.resize(value, self.pointer)
     }
 
     /// The low 32 bits of a word.
     pub fn narrow(&mut self, word: Value) -> Value {
-        if self.pointer == Type::I32 { word } else { self.inst(Op::Low, Type::I32, &[word]) }
+        self.resize(word, Type::I32)
     }
 
     pub fn min_unsigned(&mut self, left: Value, right: Value) -> Value {
@@ -230,22 +256,26 @@ impl<'a> Emitter<'a> {
     }
 
     /// Returns -1 from a helper that grows a memory or a table, unless `size + delta` is within `most`.
-    /// Growing by nothing returns the size, even where that is beyond `most`. All three are words.
+    /// Growing by nothing returns the size, even where that is beyond `most`. The size has the result's type and fits
+    /// in a word, and the others are words.
     fn return_unless_growing(&mut self, size: Value, delta: Value, most: Value) {
-        let refuse = self.cold_block(&[], |this, _| {
-            let unchanged = this.binary_with(Op::Eq, delta, 0);
-            let (size, failure) = (this.narrow(size), this.i32(u32::MAX));
-            let result = this.select(unchanged, size, failure);
-            this.ret(&[result]);
-        });
+        let refuse = self.cold_block(&[], |this, _| this.return_if_unchanged(size, delta));
+        let size = self.resize(size, self.pointer);
         let too_large = self.exceeds(size, delta, most);
         self.leave_if(too_large, Edge::new(refuse, &[]));
     }
 
     /// The body of a helper that grows a memory or a table with no room to grow.
     fn return_fixed_size(&mut self, size: u64, delta: Value) {
-        let (size, failure) = (self.i32(size as u32), self.i32(u32::MAX));
-        let result = self.select(delta, failure, size);
+        let ty = self.function.ty(delta);
+        let size = self.constant(ty, size);
+        self.return_if_unchanged(size, delta);
+    }
+
+    fn return_if_unchanged(&mut self, size: Value, delta: Value) {
+        let ty = self.function.ty(size);
+        let (unchanged, failure) = (self.binary_with(Op::Eq, delta, 0), self.constant(ty, u64::MAX));
+        let result = self.select(unchanged, size, failure);
         self.ret(&[result]);
     }
 }

@@ -1,8 +1,9 @@
-//! Tables in RAM: arrays of references.
+//! Tables in RAM: arrays of references. Indices and counts are i32s here: see [`Emitter::table_operand`].
 
 use planish_ir::{Op, Space, Trap, Type, Value};
 
 use super::Emitter;
+use crate::AddressType;
 use crate::module::{Item, Mode};
 use crate::plan::Helper;
 use crate::plan::descriptor::table;
@@ -15,6 +16,22 @@ impl Emitter<'_> {
 
     fn declared_size(&self, table: u32) -> u64 {
         self.plan.module.tables[table as usize].limits.minimum
+    }
+
+    /// An index or a count as an i32. One that saturates is out of bounds all the same.
+    pub fn table_operand(&mut self, value: Value) -> Value {
+        self.saturate(value, Type::I32)
+    }
+
+    /// A size, or the -1 of a failed growth, in the type of the table's indices.
+    pub fn table_result(&mut self, table: u32, size: Value) -> Value {
+        if self.plan.module.tables[table as usize].address == AddressType::I32 {
+            return size;
+        }
+        // Extending the sign would spoil a size of 2^31 or more.
+        let next = self.binary_with(Op::Add, size, 1);
+        let next = self.resize(next, Type::I64);
+        self.binary_with(Op::Sub, next, 1)
     }
 
     /// How many elements can be accessed, as a word.
@@ -45,6 +62,7 @@ impl Emitter<'_> {
     }
 
     fn checked_element(&mut self, table: u32, index: Value) -> Value {
+        let index = self.table_operand(index);
         let (bound, position) = (self.table_bound(table), self.widen(index));
         let outside = self.binary(Op::LeU, bound, position);
         self.trap_if(outside, Trap::TableOutOfBounds);
@@ -52,6 +70,7 @@ impl Emitter<'_> {
     }
 
     fn checked_elements(&mut self, table: u32, start: Value, count: Value) -> Value {
+        let start = self.table_operand(start);
         let (bound, first, count) = (self.table_bound(table), self.widen(start), self.widen(count));
         let outside = self.exceeds(first, count, bound);
         self.trap_if(outside, Trap::TableOutOfBounds);
@@ -83,11 +102,13 @@ impl Emitter<'_> {
     }
 
     pub fn table_fill(&mut self, table: u32, to: Value, reference: Value, count: Value) {
+        let count = self.table_operand(count);
         let to = self.checked_elements(table, to, count);
         self.call_helper(Helper::FillElements, &[to, reference, count], &[]);
     }
 
     pub fn table_copy(&mut self, [to_table, from_table]: [u32; 2], to: Value, from: Value, count: Value) {
+        let count = self.table_operand(count);
         let (to, from) = (self.checked_elements(to_table, to, count), self.checked_elements(from_table, from, count));
         let (count, shift) = (self.widen(count), self.pointer.bytes().ilog2());
         let bytes = self.binary_with(Op::Shl, count, shift.into());
@@ -119,6 +140,12 @@ impl Emitter<'_> {
         }
     }
 
+    pub fn table_grow(&mut self, table: u32, reference: Value, count: Value) -> Value {
+        let count = self.table_operand(count);
+        let size = self.call_helper(Helper::TableGrow(table), &[reference, count], &[Type::I32])[0];
+        self.table_result(table, size)
+    }
+
     /// The body of [`Helper::TableGrow`].
     pub fn table_grow_body(&mut self, table: u32, reference: Value, count: Value) {
         let (most, own_size) = match self.table_home(table) {
@@ -136,7 +163,7 @@ impl Emitter<'_> {
         };
         let result = self.table_size(table);
         let (old_size, delta) = (self.widen(result), self.widen(count));
-        self.return_unless_growing(old_size, delta, most);
+        self.return_unless_growing(result, delta, most);
 
         let size = self.binary(Op::Add, old_size, delta);
         if let Some(field) = own_size {

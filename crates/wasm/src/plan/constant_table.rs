@@ -75,8 +75,10 @@ fn known_contents(module: &Module, config: &Config, shares_funcrefs: bool) -> BT
     for segment in &module.elements {
         let Mode::Active { into: into @ Item::Table(table), offset } = segment.mode else { continue };
         let range = match offset {
-            Init::Bits(start) if !module.imported.contains(&into) => Some(start..start + segment.items.len() as u64)
-                .filter(|range| range.end <= initial_size(module, config, table).into()),
+            Init::Bits(start) if !module.imported.contains(&into) => {
+                Some(start..start.saturating_add(segment.items.len() as u64))
+                    .filter(|range| range.end <= initial_size(module, config, table).into())
+            }
             Init::Bits(_) | Init::Vector(_) | Init::Func(_) | Init::Global(_) | Init::Expression(_) => None,
         };
         may_be_skipped |= shares_funcrefs && range.is_none();

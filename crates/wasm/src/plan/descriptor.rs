@@ -15,6 +15,7 @@ impl Word {
 
 pub mod memory {
     use super::Word;
+    use crate::{AddressType, MemoryType};
 
     pub const DATA: Word = Word(0);
     pub const SIZE: Word = Word(1);
@@ -27,10 +28,21 @@ pub mod memory {
 
     /// `PLANISH_MEMORY_MAPPED`: the bytes past the size are zero, and cannot be accessed until `mprotect` allows it.
     pub const MAPPED: u32 = 1;
+    /// `PLANISH_MEMORY_64`
+    const WIDE: u32 = 2;
+    /// `PLANISH_MEMORY_BYTE_PAGES`
+    const BYTE_PAGES: u32 = 4;
+
+    /// The flags that state a memory's type.
+    pub fn flags(ty: MemoryType) -> u32 {
+        let address = if ty.address == AddressType::I64 { WIDE } else { 0 };
+        address | if ty.page_shift == 0 { BYTE_PAGES } else { 0 }
+    }
 }
 
 pub mod table {
     use super::Word;
+    use crate::{AddressType, TableType};
 
     pub const ELEMENTS: Word = Word(0);
     /// What `table.size` gives. It exceeds the capacity of a table that was given less than its minimum.
@@ -40,6 +52,13 @@ pub mod table {
     /// 32 bits wide.
     pub const TYPE: Word = Word(4);
     pub const END: Word = Word(5);
+
+    /// `PLANISH_TABLE_64`
+    const WIDE: u32 = 0x100;
+
+    pub fn type_code(ty: TableType) -> u32 {
+        ty.element.code() | if ty.address == AddressType::I64 { WIDE } else { 0 }
+    }
 }
 
 /// In bytes. The value comes first.
@@ -85,5 +104,7 @@ pub mod record {
 pub const SEAL: Word = Word(1);
 pub const SEALED_END: Word = Word(2);
 
-/// `PLANISH_NO_MAXIMUM`, once it is cut to the width of a pointer.
-pub const NO_MAXIMUM: u64 = u64::MAX;
+/// The word that states a maximum. `PLANISH_NO_MAXIMUM` is the largest, and any other saturates below it.
+pub fn maximum_word(maximum: Option<u64>, pointer: Type) -> u64 {
+    maximum.map_or(pointer.mask(), |maximum| maximum.min(pointer.mask() - 1))
+}

@@ -72,7 +72,7 @@ pub fn cross_the_boundary(module: &Module) -> bool {
             let FuncType { params, results } = module.function_type(index);
             params.contains(&ValueType::FuncRef) || results.contains(&ValueType::FuncRef)
         }
-        Item::Memory => false,
+        Item::Memory(_) => false,
         Item::Table(index) => module.tables[index as usize].element == ValueType::FuncRef,
         Item::Global(index) => module.globals[index as usize].ty.value == ValueType::FuncRef,
     })

@@ -1,4 +1,4 @@
-//! Lays out an instance: its state, and then its linear memory unless that is a mapping.
+//! Lays out an instance: its state, and then its linear memories unless those are mappings.
 //!
 //! The context points between the two, so a field has a negative offset. Fields are placed downwards from
 //! there, the most used first, because short offsets have the cheapest encodings.
@@ -11,9 +11,9 @@ use super::constant_table::{ConstantTables, initial_size};
 use super::descriptor::{self, Word};
 use super::funcrefs::Funcrefs;
 use super::recursion::Recursion;
-use crate::module::{Init, Item, MOST_PAGES, Mode, Module, PAGE_SHIFT};
+use crate::module::{Init, Item, Mode, Module};
 use crate::uses::Use;
-use crate::{Abi, Bounds, Config, Error, Platform, limits};
+use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Platform, limits};
 
 /// The room of an own memory, in bytes, or of an own table, in elements.
 #[derive(Clone, Copy)]
@@ -27,8 +27,15 @@ pub struct Room {
 
 #[derive(Clone, Copy)]
 pub enum MemoryHome {
-    Own(Room),
+    Own { start: MemoryStart, room: Room },
     Imported,
+}
+
+#[derive(Clone, Copy)]
+pub enum MemoryStart {
+    /// In the instance, this far past the context.
+    Inside(u32),
+    Mapped(Mapping),
 }
 
 /// The address space that `NAME_init` reserves for an own memory on Linux.
@@ -65,8 +72,7 @@ pub struct Layout {
     pub outer_stack_limit: Option<i32>,
     /// See [`Program::overflow`].
     pub overflow: Option<i32>,
-    pub memory: Option<MemoryHome>,
-    pub mapping: Option<Mapping>,
+    pub memories: Vec<MemoryHome>,
     pub tables: Vec<TableHome>,
     pub globals: Vec<GlobalHome>,
     /// The sealed pointer to each imported memory, table and global.
@@ -92,6 +98,8 @@ struct Placer<'a> {
     layout: Layout,
     /// The bytes of state so far.
     used: u64,
+    /// The bytes of the memories in the instance so far.
+    memory_bytes: u64,
 }
 
 impl Layout {
@@ -106,11 +114,14 @@ impl Layout {
             Abi::Instance => unwind_field(config).unsigned_abs().into(),
             Abi::Direct => 0,
         };
-        let mut placer = Placer { module, config, layout: Layout::default(), used };
+        let mut placer = Placer { module, config, layout: Layout::default(), used, memory_bytes: 0 };
         if recursion.needs_stack_limit() {
             placer.layout.stack_limit = Some(placer.words(1)?);
         }
-        placer.place_memory()?;
+        for (index, &ty) in (0..).zip(&module.memories) {
+            let home = placer.place_memory(index, ty)?;
+            placer.layout.memories.push(home);
+        }
         placer.place_globals()?;
         placer.place_overflow()?;
         if recursion.reentrant && config.abi == Abi::Direct {
@@ -125,6 +136,14 @@ impl Layout {
         placer.layout.records = placer.place(record_bytes, config.pointer.bytes())?;
         placer.place_elements(rooms)?;
         placer.finish()
+    }
+
+    /// The index, the mapping and the room of each memory that is mapped.
+    pub fn mappings(&self) -> impl Iterator<Item = (u32, Mapping, Room)> {
+        (0..).zip(&self.memories).filter_map(|(index, &home)| match home {
+            MemoryHome::Own { start: MemoryStart::Mapped(mapping), room } => Some((index, mapping, room)),
+            MemoryHome::Own { start: MemoryStart::Inside(_), .. } | MemoryHome::Imported => None,
+        })
     }
 }
 
@@ -158,7 +177,7 @@ impl Placer<'_> {
             let word = self.config.pointer.bytes();
             let (bytes, align) = match item {
                 Item::Function(_) => return Ok(None),
-                Item::Memory => (self.offset(descriptor::memory::END), word),
+                Item::Memory(_) => (self.offset(descriptor::memory::END), word),
                 Item::Table(_) => (self.offset(descriptor::table::END), word),
                 Item::Global(_) => (descriptor::global::END, 8),
             };
@@ -180,33 +199,46 @@ impl Placer<'_> {
         Ok(Room { initial, capacity, size: Some(size) })
     }
 
-    fn place_memory(&mut self) -> Result<(), Error> {
-        let Some(limits) = self.module.memory else { return Ok(()) };
-        if self.module.imported.contains(&Item::Memory) {
-            self.layout.memory = Some(MemoryHome::Imported);
-            return self.bind(Item::Memory);
+    fn place_memory(&mut self, index: u32, ty: MemoryType) -> Result<MemoryHome, Error> {
+        let (module, config, item) = (self.module, self.config, Item::Memory(index));
+        if module.imported.contains(&item) {
+            self.bind(item)?;
+            return Ok(MemoryHome::Imported);
         }
-        let grows = self.module.exported.contains(&Item::Memory) || self.module.uses.contains(&Use::MemoryGrow);
-        let most_pages = if grows { limits.maximum.unwrap_or(MOST_PAGES) } else { limits.minimum };
-        let declared = limits.minimum << PAGE_SHIFT;
-        let wanted = self.config.memory.unwrap_or(match self.config.platform {
+        let (exported, minimum) = (module.exported.contains(&item), ty.limits.minimum);
+        if exported && minimum > config.pointer.mask() {
+            return Err(Error::past_limit("pages in an exported memory", config.pointer.mask()));
+        }
+        let grows = exported || module.uses.contains(&Use::MemoryGrow(index));
+        let most_pages = if grows { ty.limits.maximum.unwrap_or(ty.most_pages()) } else { minimum };
+        let declared = ty.bytes(minimum);
+        let wanted = config.memory.unwrap_or(match config.platform {
             Platform::BareMetal => declared,
-            Platform::Linux(_) => MOST_PAGES << PAGE_SHIFT,
+            Platform::Linux(_) => declared.max(Config::LINUX_MEMORY_ROOM),
         });
-        let capacity = if wanted <= declared { wanted } else { (wanted >> PAGE_SHIFT).min(most_pages) << PAGE_SHIFT };
-        match self.config.platform {
-            Platform::BareMetal => _ = fit(capacity, "linear memory", "--memory")?,
-            Platform::Linux(architecture) => {
-                let is_whole = capacity.is_multiple_of(architecture.largest_page());
-                let checked = self.config.bounds == Bounds::Checked;
-                // Where nothing is checked, the guard pages at least keep a stray access from the host's data.
-                let bytes = if is_whole || !checked { Program::GUARDED_BYTES } else { capacity };
-                self.layout.mapping = Some(Mapping { base: self.words(1)?, bytes, guarded: is_whole && checked });
+        let capacity = if wanted <= declared { wanted } else { ty.bytes((wanted >> ty.page_shift).min(most_pages)) };
+        let start = match config.platform {
+            Platform::BareMetal => {
+                let start = self.memory_bytes.next_multiple_of(8);
+                self.memory_bytes = fit(start.saturating_add(capacity), "linear memory", "--memory")?.into();
+                MemoryStart::Inside(start as u32)
             }
-        }
-        let room = self.room(Item::Memory, declared.min(capacity), capacity, descriptor::memory::SIZE)?;
-        self.layout.memory = Some(MemoryHome::Own(room));
-        Ok(())
+            Platform::Linux(_) if capacity > limits::MEMORY_BYTES => {
+                return Err(Error::past_limit("bytes in a memory; reserve less with --memory", limits::MEMORY_BYTES));
+            }
+            Platform::Linux(architecture) => {
+                let step = if capacity > declared { ty.bytes(1) } else { capacity };
+                let (is_narrow, checked) = (ty.address == AddressType::I32, config.bounds == Bounds::Checked);
+                let guarded = index == 0 && is_narrow && checked && step.is_multiple_of(architecture.largest_page());
+                // Where nothing is checked, the guard pages at least keep a stray access from the host's data.
+                let bytes = if guarded || (is_narrow && !checked) { Program::GUARDED_BYTES } else { capacity.max(1) };
+                MemoryStart::Mapped(Mapping { base: self.words(1)?, bytes, guarded })
+            }
+        };
+        Ok(MemoryHome::Own {
+            start,
+            room: self.room(item, declared.min(capacity), capacity, descriptor::memory::SIZE)?,
+        })
     }
 
     fn place_globals(&mut self) -> Result<(), Error> {
@@ -307,11 +339,7 @@ impl Placer<'_> {
     /// The host's context pointer comes last, which puts it at the start of the instance.
     fn finish(mut self) -> Result<Layout, Error> {
         self.layout.context = self.place(self.offset(descriptor::SEALED_END) as u64, 16)?.unsigned_abs();
-        let memory = match self.layout.memory {
-            Some(MemoryHome::Own(room)) if self.layout.mapping.is_none() => room.capacity,
-            Some(MemoryHome::Own(_) | MemoryHome::Imported) | None => 0,
-        };
-        self.layout.bytes = fit((self.used + memory).next_multiple_of(8), "the instance", "--memory")?;
+        self.layout.bytes = fit((self.used + self.memory_bytes).next_multiple_of(8), "the instance", "--memory")?;
         Ok(self.layout)
     }
 }

@@ -24,13 +24,13 @@ use self::recursion::Recursion;
 use self::segments::Segments;
 use crate::module::{Init, Item, Module, TypeId};
 use crate::uses::Use;
-use crate::{Abi, Config, Error, FuncType, Platform, ValueType};
+use crate::{Abi, AddressType, Config, Error, FuncType, Platform, ValueType, limits};
 
 /// A private function that stands in for code too long to repeat at each use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Helper {
     /// `(pages) -> old pages`
-    MemoryGrow,
+    MemoryGrow(u32),
     /// `(reference, count) -> old size`
     TableGrow(u32),
     /// `(to, reference, count)`, unchecked.
@@ -63,6 +63,10 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// Also starts the program. Its first functions are the module's, in order, and none has a body yet.
     pub fn new(module: &'a Module<'a>, config: &'a Config) -> Result<(Plan<'a>, Program), Error> {
+        if module.tables.iter().any(|ty| ty.address == AddressType::I64 && ty.limits.minimum > limits::TABLE64_ELEMENTS)
+        {
+            return Err(Error::past_limit("elements in a table", limits::TABLE64_ELEMENTS));
+        }
         let mut program = Program::new(config.pointer, TrapExit::Unwind(layout::unwind_field(config)));
         for (index, &ty) in (0..).zip(&module.functions) {
             let Signature { params, results, .. } = config.signature(module.ty(ty));
@@ -85,7 +89,7 @@ impl<'a> Plan<'a> {
                 program.private_globals.push((offset, first as i32));
             }
         }
-        program.guarded = layout.mapping.filter(|mapping| mapping.guarded).map(|mapping| mapping.base);
+        program.guarded = layout.mappings().find(|(_, mapping, _)| mapping.guarded).map(|(_, mapping, _)| mapping.base);
         let libc = match config.platform {
             Platform::BareMetal => BTreeMap::new(),
             Platform::Linux(_) => libc::declare(&mut program),
@@ -125,7 +129,7 @@ impl<'a> Plan<'a> {
     fn needed_helpers(&self) -> Vec<Helper> {
         let mut helpers = Vec::from_iter(self.segments.items.map(|_| Helper::WriteElements));
         helpers.extend(self.module.uses.iter().filter_map(|&used| match used {
-            Use::MemoryGrow => Some(Helper::MemoryGrow),
+            Use::MemoryGrow(memory) => Some(Helper::MemoryGrow(memory)),
             Use::TableGrow(table) => Some(Helper::TableGrow(table)),
             Use::TableAccess(_) => Some(Helper::FillElements),
             Use::CallIndirect { table, .. } if self.constant_tables.contains_key(&table) => {
@@ -147,7 +151,10 @@ impl<'a> Plan<'a> {
     fn declare(&self, helper: Helper) -> Declaration {
         let pointer = self.config.pointer;
         let (name, params, results) = match helper {
-            Helper::MemoryGrow => ("memory.grow".to_owned(), vec![Type::I32], vec![Type::I32]),
+            Helper::MemoryGrow(memory) => {
+                let pages = self.module.memories[memory as usize].address.lower();
+                (format!("memory{memory}.grow"), vec![pages], vec![pages])
+            }
             Helper::TableGrow(table) => (format!("table{table}.grow"), vec![pointer, Type::I32], vec![Type::I32]),
             Helper::FillElements => ("table.fill".to_owned(), vec![pointer, pointer, Type::I32], vec![]),
             Helper::WriteElements => ("table.init".to_owned(), vec![pointer, Type::I32, Type::I32], vec![]),
@@ -165,6 +172,15 @@ impl<'a> Plan<'a> {
 /// The program's function for the module's function of this index. That of an import calls the host's.
 pub fn function_id(index: u32) -> FuncId {
     FuncId::from_u32(index)
+}
+
+impl AddressType {
+    pub(crate) fn lower(self) -> Type {
+        match self {
+            AddressType::I32 => Type::I32,
+            AddressType::I64 => Type::I64,
+        }
+    }
 }
 
 impl Config {

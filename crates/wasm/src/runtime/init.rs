@@ -7,14 +7,14 @@ use planish_ir::{Block, DataContents, Linkage, Op, Program, Space, Trap, Type};
 
 use super::faults::Faults;
 use super::{c_declaration, c_signature, entry, instance_params, link, mapping, segments};
+use crate::Abi;
 use crate::emit::Emitter;
 use crate::module::Item;
-use crate::plan::descriptor::{NO_MAXIMUM, Word, global, memory, record, table};
+use crate::plan::descriptor::{Word, global, maximum_word, memory, record, table};
 use crate::plan::funcrefs::TypeTag;
-use crate::plan::layout::{GlobalHome, MemoryHome, Room, TableHome};
+use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
 use crate::plan::numbers::Numbers;
 use crate::plan::{Plan, function_id};
-use crate::{Abi, Limits};
 
 pub fn define(plan: &Plan, program: &mut Program) {
     let params = instance_params(plan);
@@ -31,7 +31,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
         init_records(emit, program);
         init_globals(emit);
         init_tables(emit);
-        init_memory(emit);
+        (0..plan.module.memories.len() as u32).for_each(|index| init_memory(emit, index));
         segments::write_elements(emit, program);
         segments::write_data(emit, program);
         let mut code = emit.i32(0);
@@ -164,10 +164,6 @@ fn init_globals(emit: &mut Emitter) {
     }
 }
 
-fn maximum(limits: Limits) -> u64 {
-    limits.maximum.unwrap_or(NO_MAXIMUM)
-}
-
 /// Sets a size that lies in no descriptor.
 fn init_size(emit: &mut Emitter, room: Room) {
     if let Some(field) = room.size {
@@ -185,33 +181,33 @@ fn init_tables(emit: &mut Emitter) {
         };
         let elements = emit.state_address(elements);
         emit.store_field(descriptor + table::ELEMENTS.offset(emit.pointer), elements);
-        let words =
-            [(table::SIZE, ty.limits.minimum), (table::CAPACITY, room.capacity), (table::MAXIMUM, maximum(ty.limits))];
+        let maximum = maximum_word(ty.limits.maximum, emit.pointer);
+        let words = [(table::SIZE, ty.limits.minimum), (table::CAPACITY, room.capacity), (table::MAXIMUM, maximum)];
         set_words(emit, descriptor, &words);
-        set_field(emit, descriptor + table::TYPE.offset(emit.pointer), Type::I32, ty.element.code().into());
+        set_field(emit, descriptor + table::TYPE.offset(emit.pointer), Type::I32, table::type_code(*ty).into());
     }
     zero(emit, Space::Indirect, layout.elements.start, layout.elements.len() as u64);
 }
 
-fn init_memory(emit: &mut Emitter) {
-    let Plan { module, layout, .. } = emit.plan;
-    let Some(MemoryHome::Own(room)) = layout.memory else { return };
-    if let Some(&descriptor) = layout.descriptors.get(&Item::Memory) {
-        let (data, limits) = (emit.fresh_mapping.unwrap_or_else(|| emit.context()), module.memory_limits());
+fn init_memory(emit: &mut Emitter, index: u32) {
+    let layout = &emit.plan.layout;
+    let MemoryHome::Own { start, room } = layout.memories[index as usize] else { return };
+    if let Some(&descriptor) = layout.descriptors.get(&Item::Memory(index)) {
+        let (data, ty) = (emit.memory_base(index), emit.memory_type(index));
         emit.store_field(descriptor + memory::DATA.offset(emit.pointer), data);
         let words = [
             (memory::SIZE, room.initial),
             (memory::CAPACITY, room.capacity),
-            (memory::PAGES, limits.minimum),
-            (memory::MAXIMUM, maximum(limits)),
+            (memory::PAGES, ty.limits.minimum),
+            (memory::MAXIMUM, maximum_word(ty.limits.maximum, emit.pointer)),
         ];
         set_words(emit, descriptor, &words);
-        let flags = layout.mapping.map_or(0, |_| memory::MAPPED);
+        let flags = memory::flags(ty) | if matches!(start, MemoryStart::Mapped(_)) { memory::MAPPED } else { 0 };
         set_field(emit, descriptor + memory::FLAGS.offset(emit.pointer), Type::I32, flags.into());
     } else {
         init_size(emit, room);
     }
-    if layout.mapping.is_none() {
-        zero(emit, Space::Linear, 0, room.initial);
+    if let MemoryStart::Inside(offset) = start {
+        zero(emit, Space::Linear, offset.cast_signed(), room.initial);
     }
 }

@@ -17,12 +17,12 @@ pub fn check_bindings(emit: &mut Emitter) {
         let descriptor = checker.unseal(binding);
         match plan.module.item_type(item) {
             ItemType::Function(_) => unreachable!("the linker binds functions"),
-            ItemType::Memory(limits) => {
-                checker.require_known_flags(descriptor);
-                checker.require_limits(descriptor, memory::PAGES, memory::MAXIMUM, limits);
+            ItemType::Memory(ty) => {
+                checker.require_flags(descriptor, memory::flags(ty));
+                checker.require_limits(descriptor, memory::PAGES, memory::MAXIMUM, ty.limits);
             }
             ItemType::Table(ty) => {
-                checker.require_i32(descriptor, table::TYPE.offset(plan.config.pointer), ty.element.code());
+                checker.require_i32(descriptor, table::TYPE.offset(plan.config.pointer), table::type_code(ty));
                 checker.require_limits(descriptor, table::SIZE, table::MAXIMUM, ty.limits);
             }
             ItemType::Global(ty) => {
@@ -63,21 +63,26 @@ impl Checker<'_, '_> {
         self.require(Op::Eq, found, expected);
     }
 
-    fn require_known_flags(&mut self, descriptor: Value) {
-        let known = self.emit.i32(match self.emit.plan.config.platform {
-            Platform::BareMetal => 0,
-            Platform::Linux(_) => memory::MAPPED,
-        });
+    /// Only on Linux may a memory be mapped as well.
+    fn require_flags(&mut self, descriptor: Value, expected: u32) {
         let offset = memory::FLAGS.offset(self.emit.pointer);
-        let flags = self.emit.load_at(Space::Indirect, Type::I32, descriptor, offset);
-        self.require(Op::LeU, flags, known);
+        let mut flags = self.emit.load_at(Space::Indirect, Type::I32, descriptor, offset);
+        if let Platform::Linux(_) = self.emit.plan.config.platform {
+            flags = self.emit.binary_with(Op::And, flags, (!memory::MAPPED).into());
+        }
+        let expected = self.emit.i32(expected);
+        self.require(Op::Eq, flags, expected);
     }
 
     fn require_limits(&mut self, descriptor: Value, size: Word, maximum: Word, limits: Limits) {
-        let (least, size) = (self.emit.word(limits.minimum), self.emit.load_word(Space::Indirect, descriptor, size));
+        let pointer = self.emit.pointer;
+        let ty = if limits.minimum > pointer.mask() { Type::I64 } else { pointer };
+        let size = self.emit.load_word(Space::Indirect, descriptor, size);
+        let (least, size) = (self.emit.constant(ty, limits.minimum), self.emit.resize(size, ty));
         self.require(Op::LeU, least, size);
-        if let Some(most) = limits.maximum {
-            let (maximum, most) = (self.emit.load_word(Space::Indirect, descriptor, maximum), self.emit.word(most));
+        if limits.maximum.is_some() {
+            let most = self.emit.word(descriptor::maximum_word(limits.maximum, pointer));
+            let maximum = self.emit.load_word(Space::Indirect, descriptor, maximum);
             self.require(Op::LeU, maximum, most);
         }
     }

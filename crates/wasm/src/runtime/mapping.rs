@@ -1,18 +1,18 @@
 //! What an instance takes from Linux, and gives back. Elsewhere it holds nothing outside itself.
 
-use planish_ir::{Edge, Op, Trap, Type};
+use planish_ir::{Edge, Op, Trap, Type, Value};
 
 use super::faults::Faults;
 use super::init::failure;
 use crate::Platform;
 use crate::emit::Emitter;
 use crate::linux::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_NONE};
-use crate::plan::layout::MemoryHome;
+use crate::plan::layout::{Mapping, Room};
 use crate::plan::libc::Libc;
 
 /// The start of `NAME_init`. From here on, `NAME_deinit` is safe however initialization ends.
 pub fn prepare(emit: &mut Emitter) {
-    if let Some(mapping) = emit.plan.layout.mapping {
+    for (_, mapping, _) in emit.plan.layout.mappings() {
         let none = emit.word(0);
         emit.store_field(mapping.base, none);
     }
@@ -23,10 +23,18 @@ pub fn prepare(emit: &mut Emitter) {
     }
 }
 
-/// Reserves the memory's addresses and opens its first pages, or returns from `NAME_init` with nothing held.
 pub fn acquire(emit: &mut Emitter, faults: Option<Faults>) {
-    let layout = &emit.plan.layout;
-    let (Some(mapping), Some(MemoryHome::Own(room))) = (layout.mapping, layout.memory) else { return };
+    for (index, mapping, room) in emit.plan.layout.mappings() {
+        let base = map(emit, mapping, room);
+        emit.fresh_mappings.insert(index, base);
+        if let Some(faults) = faults.filter(|_| mapping.guarded) {
+            faults.watch(emit, base);
+        }
+    }
+}
+
+/// Reserves a memory's addresses and opens its first pages, or returns from `NAME_init` without them.
+fn map(emit: &mut Emitter, mapping: Mapping, room: Room) -> Value {
     let out_of_memory = Edge::new(failure(emit, Trap::OutOfMemory), &[]);
     let (zero, bytes, no_file) = (emit.word(0), emit.word(mapping.bytes), emit.i32(u32::MAX));
     let (protection, flags) = (emit.i32(PROT_NONE), emit.i32(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE));
@@ -43,15 +51,17 @@ pub fn acquire(emit: &mut Emitter, faults: Option<Faults>) {
         emit.leave_if(failed, Edge::new(undo, &[]));
     }
     emit.store_field(mapping.base, base);
-    emit.fresh_mapping = Some(base);
-    if let Some(faults) = faults {
-        faults.watch(emit, base);
-    }
+    base
 }
 
 /// The body of `NAME_deinit`, which does nothing the second time.
 pub fn release(emit: &mut Emitter, faults: Option<Faults>) {
-    let Some(mapping) = emit.plan.layout.mapping else { return };
+    for (_, mapping, _) in emit.plan.layout.mappings() {
+        unmap(emit, mapping, faults.filter(|_| mapping.guarded));
+    }
+}
+
+fn unmap(emit: &mut Emitter, mapping: Mapping, faults: Option<Faults>) {
     let base = emit.load_field(emit.pointer, mapping.base);
     let is_held = emit.binary_with(Op::Ne, base, 0);
     emit.when(is_held, |emit| {

@@ -61,7 +61,7 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
     let mut boxed = None;
     for (&helper, &id) in &plan.helpers {
         let body = plan.function(&program.declarations[id].signature.params, |emit, params| match helper {
-            Helper::MemoryGrow => emit.memory_grow_body(params[0]),
+            Helper::MemoryGrow(memory) => emit.memory_grow_body(memory, params[0]),
             Helper::TableGrow(table) => emit.table_grow_body(table, params[0], params[1]),
             Helper::FillElements => emit.fill_elements_body(params[0], params[1], params[2]),
             Helper::WriteElements => emit.write_elements_body(params[0], params[1], params[2]),

@@ -29,6 +29,7 @@ pub fn write_elements(emit: &mut Emitter, program: &mut Program) {
     });
     write_all(emit, program, writes.collect(), Trap::TableOutOfBounds, |emit, into, [offset, first, count]| {
         let Item::Table(table) = into else { unreachable!("elements go into a table") };
+        let offset = emit.narrow(offset);
         let to = emit.element_address(table, offset);
         emit.call_helper(Helper::WriteElements, &[to, first, count], &[]);
     });
@@ -48,14 +49,15 @@ pub fn write_data(emit: &mut Emitter, program: &mut Program) {
         return;
     }
     let data = plan.config.add_data(program, "data", DataContents::Guest(bytes), 4);
-    write_all(emit, program, writes, Trap::MemoryOutOfBounds, |emit, _, [offset, first, count]| {
+    write_all(emit, program, writes, Trap::MemoryOutOfBounds, |emit, into, [offset, first, count]| {
+        let Item::Memory(memory) = into else { unreachable!("data goes into a memory") };
         let (offset, source) = (emit.widen(offset), emit.address(Symbol::Data(data)));
-        let args = [emit.memory_address(offset), emit.index(source, first, 1), emit.widen(count)];
+        let args = [emit.memory_address(memory, offset), emit.index(source, first, 1), emit.widen(count)];
         emit.inst(Op::Copy(Space::Linear), Type::Void, &args);
     });
 }
 
-/// `copy` receives the i32 offset, the position of the contents and their count, once they are known to fit.
+/// `copy` receives the offset, the position of the contents and their count, once they are known to fit.
 fn write_all(
     emit: &mut Emitter,
     program: &mut Program,
@@ -65,15 +67,19 @@ fn write_all(
 ) {
     writes.retain(|write| write.count > 0 || !surely_fits(emit, write));
     let mut outside = None;
-    let is_fixed = |write: &Write| matches!(write.offset, Init::Bits(_));
+    let is_fixed = |write: &Write| matches!(write.offset, Init::Bits(offset) if offset <= u32::MAX.into());
     for run in writes.chunk_by(|a, b| a.into == b.into && is_fixed(a) && is_fixed(b)) {
         let into = run[0].into;
         let needs_check = !run.iter().all(|write| surely_fits(emit, write));
         let outside = needs_check.then(|| *outside.get_or_insert_with(|| failure(emit, trap)));
         let write = |emit: &mut Emitter, [offset, first, count]: [Value; 3]| {
             if let Some(outside) = outside {
-                let size = if let Item::Table(table) = into { emit.table_bound(table) } else { emit.memory_bytes() };
-                let (start, count) = (emit.widen(offset), emit.widen(count));
+                let size = match into {
+                    Item::Memory(memory) => emit.memory_bytes(memory),
+                    Item::Table(table) => emit.table_bound(table),
+                    Item::Function(_) | Item::Global(_) => unreachable!("a segment goes into a memory or a table"),
+                };
+                let (start, count) = (emit.saturate(offset, emit.pointer), emit.widen(count));
                 let exceeds = emit.exceeds(start, count, size);
                 emit.leave_if(exceeds, Edge::new(outside, &[]));
             }
@@ -81,7 +87,9 @@ fn write_all(
         };
         if run.len() < LEAST_LOOP {
             for segment in run {
-                let args = [emit.evaluate(segment.offset, Type::I32), emit.i32(segment.first), emit.i32(segment.count)];
+                // A global or an expression has its own type.
+                let ty = if is_fixed(segment) { Type::I32 } else { Type::I64 };
+                let args = [emit.evaluate(segment.offset, ty), emit.i32(segment.first), emit.i32(segment.count)];
                 write(emit, args);
             }
             continue;
@@ -106,9 +114,9 @@ fn write_all(
 fn surely_fits(emit: &Emitter, write: &Write) -> bool {
     let layout = &emit.plan.layout;
     let room = match write.into {
-        Item::Memory if let Some(MemoryHome::Own(room)) = layout.memory => room,
+        Item::Memory(memory) if let MemoryHome::Own { room, .. } = layout.memories[memory as usize] => room,
         Item::Table(table) if let TableHome::Own { room, .. } = layout.tables[table as usize] => room,
-        Item::Memory | Item::Table(_) | Item::Function(_) | Item::Global(_) => return false,
+        Item::Memory(_) | Item::Table(_) | Item::Function(_) | Item::Global(_) => return false,
     };
-    matches!(write.offset, Init::Bits(offset) if offset + u64::from(write.count) <= room.initial)
+    matches!(write.offset, Init::Bits(offset) if offset.saturating_add(write.count.into()) <= room.initial)
 }
