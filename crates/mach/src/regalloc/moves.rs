@@ -19,9 +19,10 @@ impl<'a> Sequencer<'a> {
 
     /// One slot breaks a cycle, and the other holds a borrowed register.
     fn spare_slot(&mut self, which: u32) -> Place {
-        let first = *self.spare.get_or_insert(self.spill_bytes.next_multiple_of(8));
-        self.spill_bytes = first + 16;
-        Place::Slot(first + 8 * which)
+        let bytes = self.machine.bytes(self.machine.widest_float).max(8);
+        let first = *self.spare.get_or_insert(self.spill_bytes.next_multiple_of(bytes));
+        self.spill_bytes = first + 2 * bytes;
+        Place::Slot(first + bytes * which)
     }
 
     fn free_register(&self, class: Class, busy: RegSet) -> Option<Reg> {
