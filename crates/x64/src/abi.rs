@@ -1,8 +1,8 @@
 //! Where arguments and results lie, under System V and under the private convention.
 //!
-//! The private convention preserves the same registers, but passes up to eight integers and sixteen floats each
-//! way, and keeps the upper half of an i32's register zero. Results that fit in no register follow the arguments
-//! on the stack.
+//! The private convention preserves the same registers, but passes up to eight integers and sixteen floats or
+//! vectors each way, and keeps the upper half of an i32's register zero. Results that fit in no register follow the
+//! arguments on the stack.
 
 use planish_ir::{Convention, Signature, Type};
 use planish_mach::{Reg, RegSet};
@@ -37,11 +37,12 @@ pub fn layout(signature: &Signature) -> Layout {
     let mut stack_bytes = 0;
     let mut place = |types: &[Type], ints: [Reg; 8]| {
         let (mut ints, mut floats) = (ints.into_iter().take(int_count), FLOAT.iter().take(float_count));
-        let locate = |ty: &Type| match if ty.is_float() { floats.next() } else { ints.next() } {
+        let locate = |ty: &Type| match if ty.is_int() { ints.next() } else { floats.next() } {
             Some(reg) => Location::Reg(reg),
             None => {
-                stack_bytes += 8;
-                Location::Stack(stack_bytes - 8)
+                let at = stack_bytes;
+                stack_bytes += ty.bytes().max(8);
+                Location::Stack(at)
             }
         };
         types.iter().map(locate).collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, FuncId, Function, Landmark, Program, Trap, Type};
+use planish_ir::{self as ir, CallGraph, FuncId, Function, Landmark, Program, Trap, Type};
 use planish_mach::link::{self, LinkError};
 use planish_mach::regalloc::{self, CheckError, Machine};
 use planish_mach::{Class, Compiled, Needs, Options, RegSet, each_function, estimate_frequencies, stack, stubs};
@@ -14,7 +14,7 @@ use crate::inst::{Callee, Inst};
 use crate::regs::{CONTEXT, FLOAT, GENERAL, LOW, PRESERVED, RSP};
 use crate::unwind::Unwinder;
 use crate::verify::{self, VerifyError};
-use crate::{cpu, select, tidy};
+use crate::{cpu, pool, select, tidy};
 
 /// What the test of the processor takes, or else aligning the stack for a trap handler and calling that.
 const STACK_ALLOWANCE: u32 = cpu::STACK_BYTES;
@@ -26,6 +26,8 @@ pub type Error = planish_mach::Error<Cause>;
 pub enum Cause {
     #[error("the machine has no instruction for {0:?} of type {1:?}")]
     NotLegal(ir::Op, Type),
+    #[error("a tail call passes values on the stack, or leaves a function that sets its own context")]
+    TailCall,
     #[error("the machine code is wrong: {0}")]
     Verify(#[from] VerifyError),
     #[error("the register allocation is wrong: {0}")]
@@ -45,18 +47,40 @@ struct Shared<'a> {
     cpu_test: FuncId,
 }
 
-/// Adds to `program` the declarations of the routines that the back end writes itself.
+struct Finished {
+    insts: Vec<Inst>,
+    frame_bytes: u32,
+    /// The constants that the instructions number.
+    vectors: Vec<u128>,
+}
+
+fn has_vectors(function: &Function) -> bool {
+    function.values.values().any(|value| value.ty == Type::V128)
+}
+
+/// A function with vectors needs an aligned stack too, lest a spill straddle two cache lines.
+fn needs_of(program: &Program) -> Needs {
+    let mut needs = Needs::of(program);
+    if program.functions().any(|(_, body)| has_vectors(body)) {
+        let for_vectors = CallGraph::new(program).spread_to_callers(program, has_vectors, |_| true);
+        for_vectors.iter().for_each(|(id, &is_needed)| needs.alignment[id] |= is_needed);
+    }
+    needs
+}
+
+/// Adds to `program` the declarations of the routines that the back end writes itself, and its constants.
 pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Error> {
-    let needs = Needs::of(program);
+    let needs = needs_of(program);
     let (unwinder, cpu_test) = (Unwinder::declare(program), stubs::declare(program, "cpu_is_supported"));
     let shared = Shared { program, options, needs: &needs, unwinder: &unwinder, cpu_test };
-    let finished = each_function(program, program.functions().collect(), |id, body| shared.function(id, body))?;
+    let mut finished = each_function(program, program.functions().collect(), |id, body| shared.function(id, body))?;
+    pool::share(program, finished.iter_mut().map(|(_, function)| (&mut function.insts, &function.vectors[..])));
 
     let mut frame_bytes = SecondaryMap::new();
     let mut functions = Vec::new();
-    for (id, (insts, bytes)) in finished {
-        frame_bytes[id] = bytes;
-        functions.push((id, insts));
+    for (id, function) in finished {
+        frame_bytes[id] = function.frame_bytes;
+        functions.push((id, function.insts));
     }
     let (stack_bytes, stack_bytes_without_reentry) =
         stack::bounds(program, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
@@ -86,7 +110,7 @@ fn add_routines(
             Inst::Lea { address, .. } if address.is_from(Landmark::OutOfBoundsStub) => {
                 traps.insert(Trap::MemoryOutOfBounds);
             }
-            Inst::TailCall(to) => leaves |= to == unwinder.leave,
+            Inst::TailCall(Callee::Direct(to)) => leaves |= to == unwinder.leave,
             Inst::Call(Callee::Direct(callee), _) => tests_cpu |= callee == cpu_test,
             _ => {}
         }
@@ -99,10 +123,9 @@ fn add_routines(
 }
 
 impl Shared<'_> {
-    /// A function's instructions, and the bytes of its frame.
-    fn function(&self, id: FuncId, body: &Function) -> Result<(Vec<Inst>, u32), Cause> {
+    fn function(&self, id: FuncId, body: &Function) -> Result<Finished, Cause> {
         let options = self.options;
-        let select::Selected { mut code, widths, outgoing_bytes } =
+        let select::Selected { mut code, widths, outgoing_bytes, vectors } =
             select::select(self.program, id, body, self.cpu_test, options.for_size)?;
         if options.optimize {
             tidy::before_allocation(&mut code);
@@ -110,25 +133,27 @@ impl Shared<'_> {
         verify::selected(&code, &widths)?;
         estimate_frequencies(&mut code);
 
+        let has_vectors = has_vectors(body);
         let general = GENERAL - RegSet::from_iter([RSP, CONTEXT]);
         let machine = Machine {
             banks: [general, FLOAT],
             cheap: LOW,
             saved: PRESERVED & general,
             int_bytes: 8,
-            widest_float: Class::Double,
+            widest_float: if has_vectors { Class::Vector } else { Class::Double },
             for_size: options.for_size,
         };
         let spills = regalloc::allocate(&mut code, &machine)?;
         tidy::after_allocation(&mut code, options);
 
         let insts = code.blocks.values().flat_map(|block| &block.insts);
+        let calls = insts.clone().any(|inst| matches!(inst, Inst::Call(..)));
         let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
-        let areas = Areas { outgoing: outgoing_bytes, spills, locals: body.frame_bytes };
+        let areas = Areas { outgoing: outgoing_bytes, spills, locals: body.frame_bytes, has_vectors, calls };
         let frame = Frame::new(self.program, id, areas, written, self.needs, self.unwinder);
         frame.apply(&mut code);
         let insts = tidy::into_line(code, options);
         verify::finished(&insts, frame.promise())?;
-        Ok((insts, frame.bytes()))
+        Ok(Finished { insts, frame_bytes: frame.bytes(), vectors })
     }
 }

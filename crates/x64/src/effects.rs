@@ -5,7 +5,8 @@ use planish_mach::liveness::Touched;
 use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, Role, Wishes};
 
 use crate::inst::{
-    Alu, Area, Base, Callee, Cond, FloatUnary, Inst, Linkage, Mem, Operand, Precision, Shift, Size, Unary,
+    Alu, Area, Base, Callee, Cond, FloatUnary, Inst, Linkage, Mem, Operand, Precision, Shape, Shift, Simd, Size, Unary,
+    VectorInst,
 };
 use crate::regs::{RAX, RBX, RCX, RDX, RSP, SCRATCH};
 
@@ -17,6 +18,10 @@ pub enum Kind {
     /// An integer of exactly this width.
     Sized(Size),
     Float(Precision),
+    /// A float of the precision, or a vector whose first lane stands for one.
+    FirstLane(Precision),
+    /// A vector, or a float of at least so many bytes.
+    Bytes(u8),
     /// Whatever the register that it is fixed to can hold.
     Any,
 }
@@ -67,6 +72,39 @@ impl<'a, F: FnMut(Part<'a>)> Parts<F> {
         self.reg(reg, Role::Def, Kind::Float(precision))
     }
 
+    fn vector(&mut self, inst: &'a mut VectorInst) -> &mut Self {
+        use Role::{Def, Use};
+        // A result may be kept for its first lane alone.
+        let (whole, result) = (Kind::Bytes(16), Kind::Bytes(1));
+        match inst {
+            VectorInst::Binary { op, dst, a, b, imm } => {
+                let second = match (*op, op.shape()) {
+                    (_, Shape::Insert) => Kind::Int,
+                    (Simd::Insertps, _) if *imm >> 6 != 0 => whole,
+                    _ => Kind::Bytes(op.bytes()),
+                };
+                self.reg(a, Use, whole).operand(b, second).reg(dst, Def, result)
+            }
+            VectorInst::Unary { op, dst, src, .. } => {
+                let kind = if op.shape() == Shape::Signs { Kind::Sized(Size::Dword) } else { result };
+                self.operand(src, Kind::Bytes(op.bytes())).reg(dst, Def, kind)
+            }
+            VectorInst::Out { op, to: Operand::Reg(dst), src, .. } => {
+                let size = if op.bytes() == 8 { Size::Qword } else { Size::Dword };
+                let kind = if op.shape() == Shape::Extract { Kind::Sized(size) } else { result };
+                self.reg(src, Use, whole).reg(dst, Def, kind)
+            }
+            VectorInst::Out { to, src, .. } => self.operand(to, whole).reg(src, Use, whole),
+            VectorInst::Blend { dst, mask: a, then: b, otherwise: c, .. }
+            | VectorInst::MulAdd { dst, a, b, addend: c, .. } => {
+                self.reg(a, Use, whole).operand(b, whole).reg(c, Use, whole).reg(dst, Def, whole)
+            }
+            VectorInst::Test { a, b } => self.reg(a, Use, whole).operand(b, whole),
+            VectorInst::Ones(dst) => self.reg(dst, Def, whole),
+            VectorInst::Recast { dst, src } => self.reg(src, Use, result).reg(dst, Def, result),
+        }
+    }
+
     fn linkage(&mut self, linkage: &'a mut Linkage) -> &mut Self {
         linkage.uses.iter_mut().for_each(|(value, at)| _ = self.reg(value, Role::FixedUse(*at), Kind::Any));
         linkage.defs.iter_mut().for_each(|(value, at)| _ = self.reg(value, Role::FixedDef(*at), Kind::Any));
@@ -76,8 +114,8 @@ impl<'a, F: FnMut(Part<'a>)> Parts<F> {
 
 impl Inst {
     pub(crate) fn parts<'a>(&'a mut self, visit: impl FnMut(Part<'a>)) {
-        use Kind::{Float, Int, Sized};
-        use Role::{FixedDef, FixedUse, TiedDef, TiedUse};
+        use Kind::{FirstLane, Float, Int, Sized};
+        use Role::{Def, FixedDef, FixedUse, TiedDef, TiedUse, Use};
         let v = &mut Parts(visit);
         match self {
             Inst::Move { size, dst, src } => v.operand(src, Sized(*size)).def(dst, *size),
@@ -118,15 +156,20 @@ impl Inst {
             Inst::BitTest { src, bit, .. } => v.int(src).source(bit),
             Inst::SetIf { dst, zero, .. } => v.reg(zero, TiedUse, Int).reg(dst, TiedDef, Sized(Size::Dword)),
 
-            Inst::FloatMove { precision, dst, src } => v.operand(src, Float(*precision)).float_def(dst, *precision),
-            Inst::FloatStore { precision, to, src } => v.at(to).float(src, *precision),
-            Inst::FloatZero { precision, dst } => v.float_def(dst, *precision),
+            Inst::FloatMove { precision, dst, src } => {
+                v.operand(src, Float(*precision)).reg(dst, Def, FirstLane(*precision))
+            }
+            Inst::FloatStore { precision, to, src } => v.at(to).reg(src, Use, FirstLane(*precision)),
+            Inst::FloatZero { precision, dst } => v.reg(dst, Def, FirstLane(*precision)),
             Inst::FloatAlu { precision, dst, a, b, .. } | Inst::FloatMask { precision, dst, a, b, .. } => {
                 v.float(a, *precision).operand(b, Float(*precision)).float_def(dst, *precision)
             }
-            Inst::FloatLogic { precision, dst, a, b, .. }
-            | Inst::FloatSelect { precision, dst, then: a, otherwise: b, .. } => {
+            Inst::FloatLogic { precision, dst, a, b, .. } => {
                 v.float(a, *precision).float(b, *precision).float_def(dst, *precision)
+            }
+            Inst::FloatSelect { precision, dst, then, otherwise, .. } => {
+                let kind = FirstLane(*precision);
+                v.reg(then, Use, kind).reg(otherwise, Use, kind).reg(dst, Def, kind)
             }
             Inst::FloatUnary { op, precision, dst, src } => {
                 let from = if *op == FloatUnary::Convert { precision.other() } else { *precision };
@@ -142,12 +185,17 @@ impl Inst {
             Inst::ToFloat { precision, dst, lanes, src, .. } => {
                 v.float(lanes, *precision).int(src).float_def(dst, *precision)
             }
-            Inst::FloatBits { precision, dst, src } => v.float(src, *precision).def(dst, precision.size()),
-            Inst::FloatOfBits { precision, dst, src } => v.int(src).float_def(dst, *precision),
-
-            Inst::Call(_, linkage) | Inst::Entry(linkage) | Inst::Return(linkage) | Inst::Raise(linkage) => {
-                v.linkage(linkage)
+            Inst::FloatBits { precision, dst, src } => {
+                v.reg(src, Use, FirstLane(*precision)).def(dst, precision.size())
             }
+            Inst::FloatOfBits { precision, dst, src } => v.int(src).reg(dst, Def, FirstLane(*precision)),
+            Inst::Vector(inst) => v.vector(inst),
+
+            Inst::Call(_, linkage)
+            | Inst::Entry(linkage)
+            | Inst::Return(linkage)
+            | Inst::ReturnCall(_, linkage)
+            | Inst::Raise(linkage) => v.linkage(linkage),
             Inst::Switch { target, .. } | Inst::JumpTable { target, .. } => v.int(target),
             Inst::Push(operand) | Inst::Pop(operand @ Operand::Mem(_)) => v.source(operand),
             Inst::Pop(Operand::Reg(reg)) => v.def(reg, Size::Qword),
@@ -187,13 +235,17 @@ impl Inst {
             |reg: Reg, writes: bool| if writes { touched.writes.insert(reg) } else { touched.reads.insert(reg) };
         match self {
             // Cloning these would allocate.
-            Inst::Call(_, linkage) | Inst::Entry(linkage) | Inst::Return(linkage) | Inst::Raise(linkage) => {
+            Inst::Call(_, linkage)
+            | Inst::Entry(linkage)
+            | Inst::Return(linkage)
+            | Inst::ReturnCall(_, linkage)
+            | Inst::Raise(linkage) => {
                 linkage.uses.iter().for_each(|&(_, at)| note(at, false));
                 linkage.defs.iter().for_each(|&(_, at)| note(at, true));
             }
             _ => self.clone().visit(|&mut reg, role, _| note(reg, role.is_def())),
         }
-        if let Inst::Call(Callee::Indirect(code), _) = *self {
+        if let Inst::Call(Callee::Indirect(code), _) | Inst::TailCall(Callee::Indirect(code)) = *self {
             note(code, false);
         }
         touched
@@ -238,7 +290,11 @@ impl MachInst for Inst {
                 reuse(a, b.as_reg(), true)
             }
             Inst::FloatSelect { then, otherwise, .. } => reuse(then, Some(otherwise), true),
-            Inst::Widen { src, .. } | Inst::Unary { src, .. } | Inst::Shift { src, .. } => reuse(src, None, true),
+            Inst::Vector(VectorInst::MulAdd { a, addend, .. }) => reuse(addend, Some(a), true),
+            Inst::Vector(VectorInst::Recast { src, .. })
+            | Inst::Widen { src, .. }
+            | Inst::Unary { src, .. }
+            | Inst::Shift { src, .. } => reuse(src, None, true),
             _ => Wishes::default(),
         }
     }
@@ -261,6 +317,7 @@ impl MachInst for Inst {
             | Inst::Test { .. }
             | Inst::BitTest { .. }
             | Inst::FloatCompare { .. }
+            | Inst::Vector(VectorInst::Test { .. })
             | Inst::Alu { .. }
             | Inst::AndNot { .. }
             | Inst::Shift { .. }
@@ -304,6 +361,7 @@ impl Flow for Inst {
             Inst::Branch(_) => Some(Ending::Branch),
             Inst::Switch { table, .. } => Some(Ending::Switch(table)),
             Inst::Return(_)
+            | Inst::ReturnCall(..)
             | Inst::Raise(_)
             | Inst::Trap(None, _)
             | Inst::Undefined
@@ -338,15 +396,19 @@ impl Flow for Inst {
 
 /// Fills a register of the class. `size` is that of an integer.
 pub fn load(class: Class, size: Size, dst: Reg, src: Operand) -> Inst {
-    match Precision::of_class(class) {
-        None => Inst::Move { size, dst, src },
-        Some(precision) => Inst::FloatMove { precision, dst, src },
+    match class {
+        Class::Int => Inst::Move { size, dst, src },
+        Class::Single => Inst::FloatMove { precision: Precision::Single, dst, src },
+        Class::Vector if src.is_memory() => VectorInst::Unary { op: Simd::Movups, dst, src, imm: 0 }.into(),
+        Class::Double | Class::Vector => Inst::FloatMove { precision: Precision::Double, dst, src },
     }
 }
 
 pub fn store(class: Class, size: Size, to: Mem, src: Reg) -> Inst {
-    match Precision::of_class(class) {
-        None => Inst::Store { size, to, src: src.into() },
-        Some(precision) => Inst::FloatStore { precision, to, src },
+    match class {
+        Class::Int => Inst::Store { size, to, src: src.into() },
+        Class::Single => Inst::FloatStore { precision: Precision::Single, to, src },
+        Class::Double => Inst::FloatStore { precision: Precision::Double, to, src },
+        Class::Vector => VectorInst::Out { op: Simd::MovupsStore, to: to.into(), src, imm: 0 }.into(),
     }
 }

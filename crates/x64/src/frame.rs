@@ -6,7 +6,7 @@
 use planish_ir::{ContextSource, FuncId, Program, Symbol};
 use planish_mach::{Code, Needs, RegSet};
 
-use crate::inst::{Alu, Area, Base, Inst, Mem, Operand, PAGE_BYTES, Size, Target};
+use crate::inst::{Alu, Area, Base, Callee, Inst, Mem, Operand, PAGE_BYTES, Size, Target};
 use crate::regs::{CONTEXT, PRESERVED, RDI, RSP};
 use crate::unwind::Unwinder;
 use crate::verify::Promise;
@@ -17,6 +17,10 @@ pub struct Areas {
     pub outgoing: u32,
     pub spills: u32,
     pub locals: u32,
+    /// Whether the spills may be vectors, which are best aligned.
+    pub has_vectors: bool,
+    /// Whether the function makes a call that returns to it.
+    pub calls: bool,
 }
 
 pub struct Frame<'a> {
@@ -49,9 +53,14 @@ impl<'a> Frame<'a> {
         }
         let saved = if catches { PRESERVED } else { written & PRESERVED };
         areas.spills = areas.spills.next_multiple_of(8);
+        let aligns_spills = areas.has_vectors && areas.spills > 0;
+        if aligns_spills {
+            areas.outgoing = areas.outgoing.next_multiple_of(16);
+        }
         let below = areas.outgoing + areas.spills + areas.locals.next_multiple_of(8);
         let mut frame = Frame { areas, saved, below, context, unwinder, catches };
-        if needs.alignment[id] {
+        // The target of a tail call finds the stack as this function did.
+        if needs.alignment[id] && (areas.calls || areas.locals > 0 || aligns_spills) {
             frame.below += frame.bytes() % 16;
         }
         frame
@@ -84,15 +93,12 @@ impl<'a> Frame<'a> {
         out.extend(move_stack(Alu::Sub, self.below % PAGE_BYTES));
     }
 
-    fn epilogue(&self, out: &mut Vec<Inst>) {
-        if self.catches {
-            return out.push(Inst::TailCall(self.unwinder.leave));
-        }
+    fn epilogue(&self, last: Inst, out: &mut Vec<Inst>) {
         out.extend(move_stack(Alu::Add, self.below));
         let first = out.len();
         out.extend(self.saved.iter().map(|reg| Inst::Pop(reg.into())));
         out[first..].reverse();
-        out.push(Inst::Ret);
+        out.push(last);
     }
 
     fn start_of(&self, area: Area) -> u32 {
@@ -111,8 +117,9 @@ impl<'a> Frame<'a> {
             for mut inst in std::mem::take(&mut data.insts) {
                 match inst {
                     Inst::Entry(_) => self.prologue(&mut insts),
-                    Inst::Return(_) => self.epilogue(&mut insts),
-                    Inst::Raise(_) => insts.push(Inst::TailCall(self.unwinder.leave)),
+                    Inst::Return(_) if !self.catches => self.epilogue(Inst::Ret, &mut insts),
+                    Inst::ReturnCall(callee, _) => self.epilogue(Inst::TailCall(callee), &mut insts),
+                    Inst::Return(_) | Inst::Raise(_) => insts.push(Inst::TailCall(Callee::Direct(self.unwinder.leave))),
                     // Calls that differ only in what they are said to use are the same code.
                     Inst::Call(_, ref mut linkage) => {
                         (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());

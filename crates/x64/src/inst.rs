@@ -9,6 +9,8 @@ use planish_ir::{Block, FuncId, Trap};
 use planish_mach::{Reg, RegSet};
 
 pub use crate::operand::{Area, Base, Cond, Mem, Operand, Precision, Size, Target};
+pub use crate::simd::{Shape, Simd};
+pub use crate::vector::VectorInst;
 
 /// The values are the opcode extensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -261,7 +263,7 @@ pub enum Inst {
         otherwise: Reg,
     },
 
-    /// A copy or a load.
+    /// A copy of the whole register, or a load that clears the rest of it.
     FloatMove {
         precision: Precision,
         dst: Reg,
@@ -352,6 +354,7 @@ pub enum Inst {
         dst: Reg,
         src: Reg,
     },
+    Vector(VectorInst),
 
     Call(Callee, Box<Linkage>),
     /// Jumps to the trap's stub.
@@ -364,9 +367,10 @@ pub enum Inst {
         table: Vec<u32>,
     },
 
-    // These four give way to the frame's code and to jumps.
+    // These five give way to the frame's code and to jumps.
     Entry(Box<Linkage>),
     Return(Box<Linkage>),
+    ReturnCall(Callee, Box<Linkage>),
     Raise(Box<Linkage>),
     /// Takes edge 0 if the condition holds, and otherwise edge 1.
     Branch(Cond),
@@ -381,7 +385,7 @@ pub enum Inst {
         number: u32,
         targets: Vec<Block>,
     },
-    TailCall(FuncId),
+    TailCall(Callee),
     Ret,
     Push(Operand),
     Pop(Operand),

@@ -8,10 +8,13 @@ pub mod emit;
 mod frame;
 pub mod inst;
 mod operand;
+mod pool;
 pub mod regs;
 mod select;
+mod simd;
 mod tidy;
 mod unwind;
+mod vector;
 pub mod verify;
 
 pub use compile::{Cause, Error, compile};

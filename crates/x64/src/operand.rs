@@ -44,14 +44,6 @@ impl Precision {
         if ty.bits() == 64 { Precision::Double } else { Precision::Single }
     }
 
-    pub fn of_class(class: Class) -> Option<Precision> {
-        match class {
-            Class::Int => None,
-            Class::Single => Some(Precision::Single),
-            Class::Double | Class::Vector => Some(Precision::Double),
-        }
-    }
-
     pub fn class(self) -> Class {
         if self == Precision::Double { Class::Double } else { Class::Single }
     }
@@ -116,6 +108,8 @@ pub enum Target {
     Landmark(Landmark),
     /// Eight bytes that follow the function.
     Literal(u64),
+    /// The function's constant vector with this number, until it has its place in the program's pool.
+    Vector(u32),
     /// The table of the function's [`crate::inst::Inst::JumpTable`] with this number.
     Table(u32),
 }

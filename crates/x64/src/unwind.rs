@@ -53,6 +53,6 @@ impl Unwinder {
     }
 
     pub fn stub_code(&self, trap: Trap) -> Vec<Inst> {
-        vec![Inst::Constant { dst: RAX, bits: trap.code().into() }, Inst::TailCall(self.leave)]
+        vec![Inst::Constant { dst: RAX, bits: trap.code().into() }, Inst::TailCall(Callee::Direct(self.leave))]
     }
 }

@@ -7,7 +7,7 @@ use planish_mach::verify::{self, Fault, Onward};
 use planish_mach::{Class, Code, Reg, RegSet, Role};
 
 use crate::effects::Kind;
-use crate::inst::{Alu, Inst, Operand, PAGE_BYTES, Size};
+use crate::inst::{Alu, Callee, Inst, Operand, PAGE_BYTES, Size};
 use crate::regs::{FLOAT, GENERAL, PRESERVED, RSP};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,7 +47,7 @@ pub fn selected(code: &Code<Inst>, widths: &Widths) -> Result<(), VerifyError> {
     for (block, data) in &code.blocks {
         data.insts.iter().try_for_each(|inst| operands(code, widths, inst))?;
         let mut moves = data.edges.iter().flat_map(|edge| edge.args.iter().zip(&code.blocks[edge.to].params));
-        if moves.any(|(&arg, &param)| widths.of(arg) != widths.of(param)) {
+        if moves.any(|(&arg, &param)| widths.of(arg) != widths.of(param) || code.class(arg) != code.class(param)) {
             return Err(VerifyError::EdgeWidth(block));
         }
     }
@@ -62,6 +62,13 @@ fn operands(code: &Code<Inst>, widths: &Widths, inst: &Inst) -> Result<(), Verif
         let has_class = match (kind, role) {
             (Kind::Int | Kind::Sized(_), _) => class == Class::Int && !FLOAT.contains(reg),
             (Kind::Float(precision), _) => class == precision.class(),
+            (Kind::FirstLane(precision), _) => class == precision.class() || class == Class::Vector,
+            (Kind::Bytes(bytes), _) => match class {
+                Class::Int => false,
+                Class::Single => bytes <= 4,
+                Class::Double => bytes <= 8,
+                Class::Vector => true,
+            },
             (Kind::Any, Role::FixedUse(at) | Role::FixedDef(at)) => (class == Class::Int) == GENERAL.contains(at),
             (Kind::Any, _) => false,
         };
@@ -97,7 +104,8 @@ pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
     verify::flags(insts)?;
     verify::paths(insts, |inst, stack: Stack, onward| {
         let stack = step(inst, stack)?;
-        let returns = *inst == Inst::Ret || matches!(*inst, Inst::TailCall(to) if to != promise.unwinds_by);
+        let returns =
+            *inst == Inst::Ret || matches!(*inst, Inst::TailCall(to) if to != Callee::Direct(promise.unwinds_by));
         if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {
             return Err(Fault::Stack(inst.to_string()).into());
         }

@@ -307,16 +307,19 @@ impl Encoded {
                 let (vex, size) = (Vex(Prefix::X66, Map::X0F, opcode), precision.size());
                 self.vex(vex, size == Qword, float(value)?, digit(0), general_rm(bits, size)?)
             }
+            Inst::Vector(inst) => self.vector(inst),
 
             Inst::Call(Callee::Direct(id), _) => self.branch(&[0xe8], Target::Symbol(Symbol::Func(id))),
-            Inst::TailCall(id) => self.jump(None, Target::Symbol(Symbol::Func(id))),
+            Inst::TailCall(Callee::Direct(id)) => self.jump(None, Target::Symbol(Symbol::Func(id))),
             Inst::Trap(cond, trap) => self.jump(cond, Target::Trap(trap)),
             Inst::Jump(cond, to) => self.jump(cond, Target::Block(to)),
             // Their bytes depend on where they lie.
             Inst::Label(_) | Inst::Align(_) => Ok(()),
             // These work on 64 bits with no prefix.
             Inst::Call(Callee::Indirect(code), _) => self.legacy(Dword, &[0xff], digit(2), general_rm(code, Qword)?),
-            Inst::JumpTable { target, .. } => self.legacy(Dword, &[0xff], digit(4), general_rm(target, Qword)?),
+            Inst::JumpTable { target, .. } | Inst::TailCall(Callee::Indirect(target)) => {
+                self.legacy(Dword, &[0xff], digit(4), general_rm(target, Qword)?)
+            }
             Inst::Push(Operand::Reg(reg)) => self.short(Dword, &[0x50], general(reg, Qword)?),
             Inst::Pop(Operand::Reg(reg)) => self.short(Dword, &[0x58], general(reg, Qword)?),
             Inst::Push(from) => self.legacy(Dword, &[0xff], digit(6), general_rm(from, Qword)?),
@@ -330,6 +333,7 @@ impl Encoded {
             | Inst::Switch { .. }
             | Inst::Entry(_)
             | Inst::Return(_)
+            | Inst::ReturnCall(..)
             | Inst::Raise(_)
             | Inst::Branch(_) => Err(EncodeError::Abstract),
         }

@@ -2,9 +2,10 @@
 
 mod assemble;
 mod encode;
-mod format;
+pub(crate) mod format;
 mod listing;
 mod print;
+mod vector;
 
 use std::collections::BTreeMap;
 
@@ -32,6 +33,6 @@ fn outside(target: Target, stubs: &TrapStubs) -> Option<link::Target> {
         Target::Landmark(Landmark::OutOfBoundsStub) => stub(Trap::MemoryOutOfBounds),
         Target::Landmark(Landmark::CodeStart) => link::Target::CodeStart,
         Target::Landmark(Landmark::CodeEnd) => link::Target::CodeEnd,
-        Target::Block(_) | Target::Literal(_) | Target::Table(_) => return None,
+        Target::Block(_) | Target::Literal(_) | Target::Vector(_) | Target::Table(_) => return None,
     })
 }

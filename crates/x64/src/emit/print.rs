@@ -10,7 +10,7 @@ use crate::inst::{Base, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_BYTES
 use crate::regs::{FLOAT, GENERAL};
 
 /// The variants of operations and conditions are named as in the mnemonics.
-fn name(variant: impl Debug) -> String {
+pub fn name(variant: impl Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 
@@ -35,7 +35,7 @@ fn jump(cond: Option<Cond>) -> String {
     cond.map_or("jmp".into(), |cond| format!("j{}", name(cond)))
 }
 
-fn letter(precision: Precision) -> char {
+pub fn letter(precision: Precision) -> char {
     if precision == Precision::Double { 'd' } else { 's' }
 }
 
@@ -53,6 +53,7 @@ pub fn plain_name(target: Target) -> String {
         Target::Block(block) => block.to_string(),
         Target::Landmark(landmark) => landmark.name().into(),
         Target::Literal(bits) => format!("literal_{bits:x}"),
+        Target::Vector(number) => format!("vector{number}"),
         Target::Table(number) => format!("table{number}"),
     }
 }
@@ -68,7 +69,7 @@ impl Printer<'_> {
         (self.target)(target)
     }
 
-    fn address(&self, mem: Mem) -> String {
+    pub(super) fn address(&self, mem: Mem) -> String {
         let base = match mem.base {
             Base::None => None,
             Base::Reg(base) => Some(reg(base, Qword)),
@@ -84,7 +85,7 @@ impl Printer<'_> {
         }
     }
 
-    fn operand(&self, operand: Operand, size: Size) -> String {
+    pub(super) fn operand(&self, operand: Operand, size: Size) -> String {
         match operand {
             Operand::Reg(own) => reg(own, size),
             Operand::Mem(mem) => format!("{} ptr {}", name(size), self.address(mem)),
@@ -195,13 +196,16 @@ impl Printer<'_> {
                 let mnemonic = if precision == Precision::Double { "vmovq" } else { "vmovd" };
                 self.line(mnemonic, precision.size(), &[R(dst), R(src)])
             }
+            Inst::Vector(inst) => self.vector(inst),
 
             Inst::Call(Callee::Direct(id), _) => format!("call {}", self.name_of(Target::Symbol(Symbol::Func(id)))),
             Inst::Call(Callee::Indirect(code), _) => self.line("call", Qword, &[R(code)]),
-            Inst::TailCall(id) => format!("jmp {}", self.name_of(Target::Symbol(Symbol::Func(id)))),
+            Inst::TailCall(Callee::Direct(id)) => format!("jmp {}", self.name_of(Target::Symbol(Symbol::Func(id)))),
             Inst::Trap(cond, trap) => format!("{} {}", jump(cond), self.name_of(Target::Trap(trap))),
             Inst::Jump(cond, to) => format!("{} {}", jump(cond), self.name_of(Target::Block(to))),
-            Inst::Switch { target, .. } | Inst::JumpTable { target, .. } => self.line("jmp", Qword, &[R(target)]),
+            Inst::Switch { target, .. } | Inst::JumpTable { target, .. } | Inst::TailCall(Callee::Indirect(target)) => {
+                self.line("jmp", Qword, &[R(target)])
+            }
             Inst::Branch(cond) => jump(Some(cond)),
             Inst::Label(block) => self.name_of(Target::Block(block)) + ":",
             Inst::Align(bytes) => format!(".balign {bytes}"),
@@ -213,6 +217,7 @@ impl Printer<'_> {
             ),
             Inst::Entry(_) => "entry".into(),
             Inst::Return(_) => "return".into(),
+            Inst::ReturnCall(..) => "return_call".into(),
             Inst::Raise(_) => "raise".into(),
             Inst::Ret => "ret".into(),
             Inst::Undefined => "ud2".into(),

@@ -1,6 +1,6 @@
 //! Addressing modes, for accesses and for `lea`.
 
-use planish_ir::{Op, Symbol, Type, Value};
+use planish_ir::{Op, Symbol, Type, Value, VectorOp};
 use planish_mach::Reg;
 
 use super::{Made, Selector};
@@ -39,6 +39,8 @@ impl Selector<'_> {
             (Op::ShrU, &[a, b]) => Some(of(a) >> count(b).unwrap_or(0)),
             (Op::Shl, &[a, b]) => count(b).and_then(|count| of(a).checked_mul(1 << count)),
             (Op::ExtendU | Op::Low, &[a]) => Some(of(a)),
+            (Op::Vector(VectorOp::Extract, lanes), _) => Some(lanes.mask()),
+            (Op::Vector(VectorOp::Bitmask, lanes), _) => Some((1 << lanes.count()) - 1),
             (op, _) if op.is_int_comparison() => Some(1),
             _ => None,
         };

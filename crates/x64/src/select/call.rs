@@ -1,6 +1,6 @@
 //! Calls, entries and returns: moving values to and from where the convention puts them.
 
-use planish_ir::{Convention, Function, Op, Type, Value};
+use planish_ir::{ContextSource, Convention, Exit, Function, Op, Type, Value};
 use planish_mach::{Reg, Remat};
 
 use super::{Selector, class_of};
@@ -41,6 +41,11 @@ impl Selector<'_> {
         let mut uses = self.send(args, &layout.params, Area::Outgoing);
         uses.extend(code.map(|code| (self.reg(code), SCRATCH)));
         let function = self.function;
+        if following.is_empty() && function.blocks[self.block].term.exit == Exit::TailCall {
+            let own = &self.program.declarations[self.id];
+            self.tail_calls_fit &= layout.stack_bytes == 0 && own.context == ContextSource::Caller && !own.catches;
+            return self.emit(Inst::ReturnCall(callee, Box::new(Linkage { uses, ..Linkage::default() })));
+        }
         let results = following.iter().map_while(|&value| match function.op(value) {
             Op::Result(index) => Some((value, layout.results[index as usize])),
             _ => None,

@@ -1,6 +1,6 @@
 //! Comparisons. The flags are set right before each instruction that reads them.
 
-use planish_ir::{Op, Trap, Type, Value};
+use planish_ir::{Op, Trap, Type, Value, VectorOp};
 
 use super::Selector;
 use crate::inst::{Cond, Inst, Operand, Precision, Predicate, Size};
@@ -34,6 +34,9 @@ impl Selector<'_> {
 
     fn compare(&mut self, value: Value) -> Cond {
         let (op, args) = self.def(value);
+        if let Op::Vector(test, lanes) = op {
+            return self.test_lanes(test == VectorOp::AllTrue, lanes, args[0]);
+        }
         let (a, b) = (args[0], args[1]);
         let cond = match op {
             Op::Eq => Cond::E,
@@ -103,6 +106,7 @@ impl Selector<'_> {
     fn nonzero(&mut self, value: Value) -> Cond {
         let inst = match self.sole_def(value) {
             Some((Op::And, &[a, b])) => return self.test_bits(a, b),
+            Some((Op::Vector(VectorOp::AnyTrue | VectorOp::AllTrue, _), _)) => return self.compare(value),
             _ => match self.any_load(value) {
                 Some((size, a)) => Inst::Compare { size, a, b: Operand::Imm(0) },
                 None => Inst::test(self.size(value), self.source(value)),

@@ -11,7 +11,8 @@ impl Selector<'_> {
     pub(super) fn end_block(&mut self, term: &Terminator) {
         let mut edges: Vec<MachEdge> = term.edges.iter().map(|edge| self.edge(edge)).collect();
         match &term.exit {
-            Exit::Jump => {}
+            // The block's last instruction is the tail call.
+            Exit::Jump | Exit::TailCall => {}
             Exit::Branch => {
                 edges[0].odds *= self.odds_of_true(term.args[0]);
                 let cond = self.condition(term.args[0]);
@@ -24,7 +25,6 @@ impl Selector<'_> {
                 let uses = vec![(self.reg(term.args[0]), RAX)];
                 self.emit(Inst::Raise(Box::new(Linkage { uses, ..Linkage::default() })));
             }
-            Exit::TailCall => unreachable!("no tail call is translated"),
             Exit::Unreachable => self.emit(Inst::Undefined),
         }
         self.code.blocks[self.view.block].edges = edges;

@@ -20,6 +20,9 @@ fn power_of_two(precision: Precision, exponent: u32) -> Operand {
 impl Selector<'_> {
     pub(super) fn convert(&mut self, value: Value) -> bool {
         let (op, &[a]) = self.def(value) else { return false };
+        if op == Op::Bitcast && self.extract_cast(value, a) {
+            return true;
+        }
         let (dst, to, from) = (self.reg(value), self.ty(value), self.ty(a));
         let precision = Precision::of(to);
         let inst = match op {

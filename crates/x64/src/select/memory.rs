@@ -5,7 +5,7 @@ use planish_mach::Reg;
 
 use super::{Made, Selector, class_of};
 use crate::effects;
-use crate::inst::{Alu, Inst, Mem, Operand, Size, Target};
+use crate::inst::{Alu, Inst, Mem, Operand, Precision, Size, Target};
 
 /// How much has happened in a block before one of its instructions.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -58,11 +58,16 @@ impl Selector<'_> {
         let function = self.function;
         for block in function.blocks.values() {
             let mut now = Moment::default();
-            for &value in block.insts.iter().filter(|&&value| self.view.homes[value].is_some()) {
+            for &value in &block.insts {
+                if self.homes[value].is_none() {
+                    continue;
+                }
                 self.moments[value] = now;
                 now = now.after(function.op(value));
-                if let Op::Load(_) | Op::Store(_) = function.op(value) {
-                    self.address_uses[function.args(value)[0]] += 1;
+                match function.op(value) {
+                    Op::Load(_) | Op::Store(_) => self.address_uses[function.args(value)[0]] += 1,
+                    Op::Vector(..) => self.survey_halves(value),
+                    _ => {}
                 }
             }
         }
@@ -71,24 +76,35 @@ impl Selector<'_> {
     /// The access of a load that the instruction in hand could make itself.
     pub(super) fn absorbable(&self, value: Value) -> Option<Access> {
         let Op::Load(access) = self.function.op(value) else { return None };
-        let is_sole = self.uses[value].all == 1 && self.homes[value] == Some(self.block);
-        (is_sole && self.moments[value].lets_wait(access.space, self.now?)).then_some(access)
+        (self.uses[value].all == 1 && self.can_wait(value, access)).then_some(access)
+    }
+
+    /// Whether a load does the same if the instruction in hand makes it.
+    pub(super) fn can_wait(&self, load: Value, access: Access) -> bool {
+        self.homes[load] == Some(self.block)
+            && self.now.is_some_and(|now| self.moments[load].lets_wait(access.space, now))
     }
 
     /// The address of a load of exactly `size`, which the caller must then access.
     pub(super) fn absorb_load(&mut self, value: Value, size: Size) -> Option<Mem> {
-        let access = self.absorbable(value).filter(|access| access.bytes == size as u8)?;
+        self.absorb_bytes(value, size as u8)
+    }
+
+    pub(super) fn absorb_bytes(&mut self, value: Value, bytes: u8) -> Option<Mem> {
+        let access = self.absorbable(value).filter(|access| access.bytes == bytes)?;
         self.absorbed[value] = true;
         Some(self.address(self.function.args(value)[0], access.offset))
     }
 
     pub(super) fn load(&mut self, value: Value, access: Access) -> bool {
-        let Some(from) = Size::from_bytes(access.bytes) else { return false };
         let (ty, size, dst) = (self.ty(value), self.size(value), self.reg(value));
         let src = self.address(self.function.args(value)[0], access.offset).into();
-        self.emit(match from == size {
-            true => effects::load(class_of(ty), size, dst, src),
-            false => Inst::Extend { signed: access.signed, from, size, dst, src },
+        self.emit(match (ty, Size::from_bytes(access.bytes)) {
+            _ if u32::from(access.bytes) == ty.bytes() => effects::load(class_of(ty), size, dst, src),
+            (Type::V128, Some(Size::Dword)) => Inst::FloatMove { precision: Precision::Single, dst, src },
+            (Type::V128, Some(Size::Qword)) => Inst::FloatMove { precision: Precision::Double, dst, src },
+            (Type::I32 | Type::I64, Some(from)) => Inst::Extend { signed: access.signed, from, size, dst, src },
+            _ => return false,
         });
         true
     }
@@ -102,10 +118,13 @@ impl Selector<'_> {
     }
 
     pub(super) fn store(&mut self, store: Value, access: Access) -> bool {
-        let (&[pointer, value], Some(size)) = (self.function.args(store), Size::from_bytes(access.bytes)) else {
-            return false;
-        };
+        let &[pointer, value] = self.function.args(store) else { return false };
         let to = self.address(pointer, access.offset);
+        if let Some(inst) = self.store_lane(value, access, to) {
+            self.emit(inst);
+            return true;
+        }
+        let Some(size) = Size::from_bytes(access.bytes) else { return false };
         let inst = match (self.def(value), self.sole_def(value)) {
             ((Op::Const(bits), _), _) if let Ok(value) = size.signed(bits).try_into() => {
                 Inst::Store { size, to, src: Operand::Imm(value) }

@@ -8,6 +8,7 @@ mod convert;
 mod float;
 mod integer;
 mod memory;
+mod vector;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, FuncId, Function, Program, Space, Terminator, Type, Value};
@@ -15,22 +16,26 @@ use planish_mach::select::{Select, View};
 use planish_mach::{Class, Code, Reg, Remat};
 use rustc_hash::FxHashMap;
 
-use crate::inst::{Area, Inst, Mem, Operand, Precision, Size, Target};
+use crate::inst::{Area, Inst, Mem, Operand, Precision, Size, Target, VectorInst};
 use crate::regs::CONTEXT;
 use crate::verify::Widths;
 use crate::{Cause, effects};
 use memory::Moment;
+use vector::Demand;
 
 pub struct Selected {
     pub code: Code<Inst>,
     pub widths: Widths,
     pub outgoing_bytes: u32,
+    /// The constants, by the numbers of [`Target::Vector`].
+    pub vectors: Vec<u128>,
 }
 
 /// A value that can be made wherever it is needed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Made {
     Constant(u64),
+    Vector([u8; 16]),
     Context,
     Address(Mem),
     /// The contents of memory that never changes.
@@ -53,12 +58,18 @@ struct Selector<'a> {
     now: Option<Moment>,
     /// The loads that have become another instruction's operand.
     absorbed: SecondaryMap<Value, bool>,
+    /// How often each vector is read by what could take half of it from memory.
+    half_uses: SecondaryMap<Value, u32>,
+    demands: SecondaryMap<Value, Demand>,
+    vectors: Vec<u128>,
     code: Code<Inst>,
     widths: Widths,
     /// The instructions for the one in hand, in order.
     out: Vec<Inst>,
     outgoing_bytes: u32,
     tables: u32,
+    /// Whether every tail call so far can be a jump.
+    tail_calls_fit: bool,
 }
 
 pub fn select(
@@ -80,15 +91,20 @@ pub fn select(
         moments: SecondaryMap::with_capacity(function.values.len()),
         now: None,
         absorbed: SecondaryMap::new(),
+        half_uses: SecondaryMap::new(),
+        demands: SecondaryMap::new(),
+        vectors: Vec::new(),
         code: Code::default(),
         widths: Widths::default(),
         out: Vec::new(),
         outgoing_bytes: 0,
         tables: 0,
+        tail_calls_fit: true,
     };
     selector.survey_accesses();
     selector.run()?;
-    Ok(Selected { code: selector.code, widths: selector.widths, outgoing_bytes: selector.outgoing_bytes })
+    let Selector { code, widths, outgoing_bytes, vectors, tail_calls_fit, .. } = selector;
+    tail_calls_fit.then_some(Selected { code, widths, outgoing_bytes, vectors }).ok_or(Cause::TailCall)
 }
 
 impl<'a> std::ops::Deref for Selector<'a> {
@@ -149,12 +165,14 @@ impl<'a> Select<'a> for Selector<'a> {
             ir::Op::TableEntry(table) => self.table_entry(value, table),
             ir::Op::TrapIf(trap) => self.trap_if(inst.args[0], trap),
             ir::Op::CpuIsSupported => self.test_cpu(value),
+            ir::Op::Vector(..) => self.vector(value),
             op if op.is_int_comparison() || op.is_float_comparison() => self.comparison(value),
             ir::Op::ToIntS | ir::Op::ToIntU | ir::Op::ToFloatS | ir::Op::ToFloatU | ir::Op::Bitcast => {
                 self.convert(value)
             }
             _ if inst.ty.is_float() => self.float(value),
             _ if inst.ty.is_int() => self.integer(value),
+            _ if inst.ty == Type::V128 => self.vector(value),
             _ => false,
         };
         if done { Ok(()) } else { Err(Cause::NotLegal(inst.op, inst.ty)) }
@@ -162,7 +180,11 @@ impl<'a> Select<'a> for Selector<'a> {
 }
 
 fn class_of(ty: Type) -> Class {
-    if ty.is_float() { Precision::of(ty).class() } else { Class::Int }
+    match ty {
+        Type::I32 | Type::I64 | Type::Void => Class::Int,
+        Type::F32 | Type::F64 => Precision::of(ty).class(),
+        Type::V128 => Class::Vector,
+    }
 }
 
 impl Selector<'_> {
@@ -200,6 +222,7 @@ impl Selector<'_> {
     fn how_made(&self, value: Value) -> Option<Made> {
         Some(match self.def(value) {
             (ir::Op::Const(bits), _) => Made::Constant(bits),
+            (ir::Op::VectorConst(bytes), _) => Made::Vector(bytes),
             (ir::Op::Context, _) => Made::Context,
             (ir::Op::Frame, _) => Made::Address(Mem::stack(Area::Locals, 0)),
             (ir::Op::Landmark(landmark), _) => Made::Address(Mem::rip(Target::Landmark(landmark))),
@@ -275,6 +298,15 @@ impl Selector<'_> {
             Made::Constant(bits) => {
                 (Inst::Constant { dst, bits }, if self.for_size { bits == 0 } else { bits >> 32 == 0 })
             }
+            Made::Vector(bytes) => match u128::from_le_bytes(bytes) {
+                0 => (Inst::FloatZero { precision: Precision::Double, dst }, true),
+                // Unlike a zero, this takes an execution unit.
+                u128::MAX => (VectorInst::Ones(dst).into(), false),
+                bits => {
+                    self.vectors.push(bits);
+                    (load(Mem::rip(Target::Vector(self.vectors.len() as u32 - 1))), false)
+                }
+            },
             Made::Context => (Inst::move_whole(dst, CONTEXT), true),
             Made::Address(address) => (Inst::Lea { size: Size::Qword, dst, address }, false),
             Made::Load(from) => (load(from), false),

@@ -4,8 +4,8 @@
 
 use planish_mach::Reg;
 
-use crate::inst::{Alu, Base, Inst, Mem, Operand, Shift, Size};
-use crate::regs::{RBP, r};
+use crate::inst::{Alu, Base, Inst, Mem, Operand, Precision, Shape, Shift, Size, VectorInst};
+use crate::regs::{LOW, RBP, r};
 
 pub fn expand(insts: &mut Vec<Inst>) {
     for mut inst in std::mem::replace(insts, Vec::with_capacity(insts.len())) {
@@ -14,6 +14,11 @@ pub fn expand(insts: &mut Vec<Inst>) {
                 insts.extend(copy_into(Size::Dword, *dst, src));
                 continue;
             }
+            Inst::Vector(VectorInst::Recast { dst, src }) => {
+                insts.extend(copy_vector_into(*dst, src));
+                continue;
+            }
+            Inst::Vector(inst) => settle_vector(inst),
             &mut Inst::Alu { op, size, dst, a, b }
                 if dst != a
                     && b != dst.into()
@@ -34,12 +39,11 @@ pub fn expand(insts: &mut Vec<Inst>) {
                 copy
             }
             Inst::Unary { size, dst, src, .. } | Inst::Shift { size, dst, src, .. } => copy_into(*size, *dst, src),
-            Inst::FloatSelect { cond, precision, dst, then, otherwise } => {
+            Inst::FloatSelect { cond, dst, then, otherwise, .. } => {
                 if then == dst {
                     (*cond, *then, *otherwise) = (cond.inverse(), *otherwise, *then);
                 }
-                let src = std::mem::replace(otherwise, *dst);
-                (src != *dst).then_some(Inst::FloatMove { precision: *precision, dst: *dst, src: src.into() })
+                copy_vector_into(*dst, otherwise)
             }
             _ => None,
         };
@@ -47,6 +51,27 @@ pub fn expand(insts: &mut Vec<Inst>) {
         insts.push(inst);
     }
     insts.iter_mut().filter_map(Inst::address_mut).for_each(shorten);
+}
+
+fn copy_vector_into(dst: Reg, operand: &mut Reg) -> Option<Inst> {
+    let src = std::mem::replace(operand, dst);
+    (src != dst).then_some(Inst::FloatMove { precision: Precision::Double, dst, src: src.into() })
+}
+
+/// Returns the copy that must come first.
+fn settle_vector(inst: &mut VectorInst) -> Option<Inst> {
+    match inst {
+        // The short prefix cannot name a high register as the last operand.
+        VectorInst::Binary { op, a, b: Operand::Reg(b), .. }
+            if op.shape() == Shape::Commutative && LOW.contains(*a) && !LOW.contains(*b) =>
+        {
+            std::mem::swap(a, b)
+        }
+        VectorInst::MulAdd { dst, a, b: Operand::Reg(b), .. } if b == dst => std::mem::swap(a, b),
+        VectorInst::MulAdd { dst, a, addend, .. } if a != dst => return copy_vector_into(*dst, addend),
+        _ => {}
+    }
+    None
 }
 
 /// As a base, rbp and r13 need a displacement even if it is zero.

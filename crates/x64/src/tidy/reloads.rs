@@ -2,7 +2,7 @@
 
 use planish_mach::{Reg, RegSet};
 
-use crate::inst::{Alu, Base, Inst, Mem, Operand, Size};
+use crate::inst::{Alu, Base, Inst, Mem, Operand, Shape, Simd, VectorInst};
 
 /// `live` is what is live after the block.
 pub fn fold_reloads(insts: &mut Vec<Inst>, mut live: RegSet) {
@@ -32,26 +32,37 @@ pub fn fold_reloads(insts: &mut Vec<Inst>, mut live: RegSet) {
     insts.extend(reversed.into_iter().rev());
 }
 
-fn as_reload(inst: &Inst) -> Option<(Size, Reg, Mem)> {
+fn as_reload(inst: &Inst) -> Option<(u8, Reg, Mem)> {
     let (size, dst, mem) = match *inst {
-        Inst::Move { size, dst, src: Operand::Mem(mem) } => (size, dst, mem),
-        Inst::FloatMove { precision, dst, src: Operand::Mem(mem) } => (precision.size(), dst, mem),
+        Inst::Move { size, dst, src: Operand::Mem(mem) } => (size as u8, dst, mem),
+        Inst::FloatMove { precision, dst, src: Operand::Mem(mem) } => (precision.size() as u8, dst, mem),
+        Inst::Vector(VectorInst::Unary { op: Simd::Movups, dst, src: Operand::Mem(mem), .. }) => (16, dst, mem),
         _ => return None,
     };
     (matches!(mem.base, Base::Stack(_) | Base::Rip(_)) && mem.index.is_none()).then_some((size, dst, mem))
 }
 
 /// The instruction with `slot`, which holds `held` bytes, in place of its one use of `reg`.
-fn with_memory(inst: &Inst, reg: Reg, slot: Mem, held: Size) -> Option<Inst> {
+fn with_memory(inst: &Inst, reg: Reg, slot: Mem, held: u8) -> Option<Inst> {
     let mut inst = inst.clone();
-    match &mut inst {
+    let (bytes, operand) = match &mut inst {
+        Inst::Vector(inst) => vector_operand(inst, reg)?,
+        inst => scalar_operand(inst, reg)?,
+    };
+    let was_the_register = std::mem::replace(operand, slot.into()) == reg.into();
+    (was_the_register && bytes <= held && !inst.touched().reads.contains(reg)).then_some(inst)
+}
+
+/// The operand that may be memory, which this makes `reg` if it can, and how many bytes of it are read.
+fn scalar_operand(inst: &mut Inst, reg: Reg) -> Option<(u8, &mut Operand)> {
+    match inst {
         Inst::Alu { op: Alu::Sub, .. } => {}
         Inst::Alu { a, b: Operand::Reg(b), .. } | Inst::Mul { a, b: Operand::Reg(b), .. } if *a == reg => {
             std::mem::swap(a, b);
         }
         _ => {}
     }
-    let (size, operand) = match &mut inst {
+    let (size, operand) = match inst {
         Inst::Alu { size, b: operand, .. }
         | Inst::Mul { size, b: operand, .. }
         | Inst::Extend { from: size, src: operand, .. }
@@ -68,6 +79,26 @@ fn with_memory(inst: &Inst, reg: Reg, slot: Mem, held: Size) -> Option<Inst> {
         Inst::FloatAlu { precision, b, .. } | Inst::FloatCompare { precision, b, .. } => (precision.size(), b),
         _ => return None,
     };
-    let was_the_register = std::mem::replace(operand, slot.into()) == reg.into();
-    (was_the_register && size <= held && !inst.touched().reads.contains(reg)).then_some(inst)
+    Some((size as u8, operand))
+}
+
+/// Like [`scalar_operand`].
+fn vector_operand(inst: &mut VectorInst, reg: Reg) -> Option<(u8, &mut Operand)> {
+    match inst {
+        VectorInst::Binary { op, a, b: Operand::Reg(b), .. } if op.shape() == Shape::Commutative && *a == reg => {
+            std::mem::swap(a, b);
+        }
+        VectorInst::MulAdd { a, b: Operand::Reg(b), .. } if *a == reg => std::mem::swap(a, b),
+        _ => {}
+    }
+    match inst {
+        // It takes no lane of memory but the first.
+        VectorInst::Binary { op: Simd::Insertps, imm: 0x40.., .. } => None,
+        VectorInst::Binary { op, b, .. } => Some((op.bytes(), b)),
+        VectorInst::Unary { op, src, .. } => {
+            matches!(op.shape(), Shape::Unary | Shape::UnaryImm).then_some((op.bytes(), src))
+        }
+        VectorInst::Blend { then: b, .. } | VectorInst::MulAdd { b, .. } | VectorInst::Test { b, .. } => Some((16, b)),
+        VectorInst::Out { .. } | VectorInst::Ones(_) | VectorInst::Recast { .. } => None,
+    }
 }

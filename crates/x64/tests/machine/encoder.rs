@@ -5,7 +5,7 @@ use std::process::Command;
 use planish_mach::Reg;
 use planish_x64::emit::{EncodeError, encode};
 use planish_x64::inst::Size::{Byte, Dword, Qword};
-use planish_x64::inst::{Alu, Area, Inst, Mem, Operand, Shift};
+use planish_x64::inst::{Alu, Area, Inst, Mem, Operand, Precision, Shift, Simd, VectorInst};
 use planish_x64::regs::{RAX, RCX, RSP, xmm};
 
 use crate::forms;
@@ -47,6 +47,8 @@ fn every_form_is_what_its_text_says() {
 #[test]
 fn what_has_no_encoding_is_refused() {
     let (at, add) = (Mem::at(RAX, 0), |size, reg, b| Inst::in_place(Alu::Add, size, reg, b));
+    let (dst, a, precision) = (xmm(0), xmm(1), Precision::Single);
+    let binary = |op, b, imm| Inst::from(VectorInst::Binary { op, dst, a, b, imm });
     for (inst, error) in [
         (Inst::Zero(Reg::from_index(Reg::PHYSICAL)), EncodeError::Register),
         (Inst::move_whole(RAX, xmm(0)), EncodeError::Register),
@@ -60,6 +62,16 @@ fn what_has_no_encoding_is_refused() {
         (Inst::Divide { signed: true, remainder: true, size: Qword, dst: RAX, a: RAX, b: RCX }, EncodeError::Operand),
         (Inst::Alu { op: Alu::Sub, size: Dword, dst: RAX, a: RCX, b: RAX.into() }, EncodeError::Untied),
         (Inst::Widen { dst: RAX, src: RCX }, EncodeError::Abstract),
+        (binary(Simd::Pabsb, at.into(), 0), EncodeError::Operand),
+        (binary(Simd::Paddb, at.into(), 1), EncodeError::Operand),
+        (binary(Simd::Movhps, xmm(2).into(), 0), EncodeError::Operand),
+        (binary(Simd::Pinsrb, xmm(2).into(), 0), EncodeError::Register),
+        (VectorInst::Unary { op: Simd::Pslldq, dst, src: at.into(), imm: 1 }.into(), EncodeError::Operand),
+        (
+            VectorInst::MulAdd { negated: false, precision, dst, a, b: dst.into(), addend: a }.into(),
+            EncodeError::Untied,
+        ),
+        (VectorInst::Recast { dst, src: a }.into(), EncodeError::Abstract),
     ] {
         assert_eq!(encode(&inst).err(), Some(error), "{inst}");
     }

@@ -57,6 +57,7 @@ pub fn all() -> Vec<Inst> {
         [Precision::Single, Precision::Double]
             .into_iter()
             .for_each(|precision| floats(&mut all, precision, dst, other));
+        all.extend(vectors(dst, other).into_iter().map(Inst::Vector));
     }
     all
 }
@@ -65,7 +66,11 @@ fn one_register(all: &mut Vec<Inst>, dst: Reg) {
     let constants =
         [0, 1, 1 << 31, u32::MAX.into(), 1 << 32, u64::MAX, i32::MIN as u64, (i32::MIN as u64) - 1, 1 << 63];
     all.extend(constants.map(|bits| Inst::Constant { dst, bits }));
-    all.extend([Inst::Zero(dst), Inst::Call(Callee::Indirect(dst), Box::default())]);
+    all.extend([
+        Inst::Zero(dst),
+        Inst::Call(Callee::Indirect(dst), Box::default()),
+        Inst::TailCall(Callee::Indirect(dst)),
+    ]);
     all.push(Inst::JumpTable { target: dst, number: 0, targets: Vec::new() });
     all.extend(sources(dst).flat_map(|operand| [Inst::Push(operand), Inst::Pop(operand)]));
     all.extend(Cond::ALL.map(|cond| Inst::SetIf { cond, dst, zero: dst }));
@@ -161,4 +166,40 @@ fn floats(all: &mut Vec<Inst>, precision: Precision, dst: Reg, other: Reg) {
         all.push(Inst::ToInt { precision, size, dst: int, src: dst });
         all.push(Inst::ToFloat { precision, size, dst, lanes: a, src: int });
     }
+}
+
+fn vectors(dst: Reg, other: Reg) -> Vec<VectorInst> {
+    use VectorInst::*;
+    let [a, mask] = [3, 5].map(|step| FLOAT.iter().nth((step * other.index() + 1) % 16).unwrap());
+    let (int, memory) = (r(other.index() as u8 % 16), Operand::Mem(addresses(other)[dst.index() % 3]));
+    let (either, int_or_memory) = ([other.into(), memory], [int.into(), memory]);
+    let mut all = vec![Ones(dst)];
+    for &op in Simd::ALL {
+        let imm = if op.shape().has_immediate() { (37 * dst.index()) as u8 } else { 0 };
+        let (binary, unary) = (|b| Binary { op, dst, a, b, imm }, |src| Unary { op, dst, src, imm });
+        let out = |to| Out { op, to, src: dst, imm };
+        match op.shape() {
+            Shape::Binary | Shape::Commutative | Shape::BinaryImm => all.extend(either.map(binary)),
+            Shape::Merge => all.push(binary(memory)),
+            Shape::Insert => all.extend(int_or_memory.map(binary)),
+            Shape::Unary | Shape::UnaryImm => all.extend(either.map(unary)),
+            Shape::Shift(_) => all.push(unary(other.into())),
+            Shape::Signs => all.push(Unary { op, dst: int, src: dst.into(), imm }),
+            Shape::Blend => all.extend(either.map(|then| Blend { op, dst, mask, then, otherwise: a })),
+            Shape::Extract => all.extend(int_or_memory.map(out)),
+            Shape::Narrow => all.extend(either.map(out)),
+            Shape::Store => all.push(out(memory)),
+        }
+    }
+    // A vector is copied by the instruction for floats, and the assembler has another way with this one.
+    all.retain(|inst| !matches!(inst, Unary { op: Simd::Movups, src: Operand::Reg(_), .. }));
+    for b in either {
+        all.push(Test { a: dst, b });
+        for (negated, precision) in
+            [false, true].into_iter().flat_map(|n| [(n, Precision::Single), (n, Precision::Double)])
+        {
+            all.extend([(a, dst), (dst, a)].map(|(a, addend)| MulAdd { negated, precision, dst, a, b, addend }));
+        }
+    }
+    all
 }

@@ -5,13 +5,14 @@ use planish_ir::{Block, FuncId};
 use planish_mach::verify::Fault;
 use planish_mach::{Class, Code, MachBlock, MachEdge, Reg};
 use planish_x64::inst::Size::{Dword, Qword};
-use planish_x64::inst::{Alu, Cond, Inst, Operand, Precision};
+use planish_x64::inst::{Alu, Callee, Cond, Inst, Operand, Precision, Simd, VectorInst};
 use planish_x64::regs::{CONTEXT, RAX, RBP, RBX, RSP};
 use planish_x64::verify::{self, Promise, VerifyError, Widths};
 
 const NARROW: usize = 0;
 const WIDE: usize = 1;
 const SINGLE: usize = 2;
+const VECTOR: usize = 3;
 
 fn reg(which: usize) -> Reg {
     Reg::from_index(Reg::PHYSICAL + which)
@@ -20,7 +21,7 @@ fn reg(which: usize) -> Reg {
 /// Verifies a block of `insts` that passes `arg` to an i32 parameter.
 fn selected(insts: Vec<Inst>, arg: usize) -> Result<(), VerifyError> {
     let (mut code, mut widths) = (Code::default(), Widths::default());
-    for (class, size) in [(Class::Int, Dword), (Class::Int, Qword), (Class::Single, Dword)] {
+    for (class, size) in [(Class::Int, Dword), (Class::Int, Qword), (Class::Single, Dword), (Class::Vector, Dword)] {
         widths.set(code.new_reg(class), size);
     }
     let edges = vec![MachEdge { to: Block::new(1), args: vec![reg(arg)], odds: 1.0 }];
@@ -63,6 +64,23 @@ fn operands_flags_and_endings_are_checked_before_allocation() {
 }
 
 #[test]
+fn a_float_stands_for_no_more_of_a_vector_than_its_own_bytes() {
+    let (narrow, single, dst) = (reg(NARROW), reg(SINGLE), reg(VECTOR));
+    let check = |inst: VectorInst| selected(vec![inst.into()], NARROW);
+    let unary = |op, src: Reg| VectorInst::Unary { op, dst, src: src.into(), imm: 0 };
+    let insert = |imm| VectorInst::Binary { op: Simd::Insertps, dst, a: dst, b: single.into(), imm };
+    assert_eq!([unary(Simd::Broadcastss, single), insert(0x30)].map(check), [Ok(()), Ok(())]);
+    for inst in
+        [unary(Simd::Movddup, single), unary(Simd::Pbroadcastd, narrow), unary(Simd::Pmovmskb, dst), insert(0x40)]
+    {
+        assert!(matches!(check(inst), Err(VerifyError::Class(_))), "{inst:?}");
+    }
+    let extract = VectorInst::Out { op: Simd::Pextrq, to: narrow.into(), src: dst, imm: 1 };
+    assert!(matches!(check(extract), Err(VerifyError::Width(_))));
+    assert_eq!(selected(Vec::new(), VECTOR), Err(VerifyError::EdgeWidth(Block::new(0))));
+}
+
+#[test]
 fn a_finished_function_keeps_its_promise() {
     let check = |insts: &[Inst]| verify::finished(insts, Promise { stack_bytes: 8192, unwinds_by: FuncId::new(0) });
     let (push, pop) = (|reg: Reg| Inst::Push(reg.into()), |reg: Reg| Inst::Pop(reg.into()));
@@ -76,6 +94,7 @@ fn a_finished_function_keeps_its_promise() {
     assert_eq!(check(&[Inst::Zero(RAX)]), Err(Fault::Flow.into()));
     for insts in [
         &[push(RBX), Inst::Ret][..],
+        &[push(RBX), Inst::TailCall(Callee::Indirect(RAX))],
         &[push(RBX), push(RBP), pop(RBX), pop(RBP), Inst::Ret],
         &[push(RBX), stack(Alu::Sub, 8), pop(RBX), stack(Alu::Add, 8), Inst::Ret],
         &[stack(Alu::Sub, 4096), Inst::Undefined],
