@@ -44,6 +44,7 @@ enum Package {
 pub fn clang(target: Target) -> String {
     match target {
         Target::Wasm => format!("clang-19 --target=wasm32-wasi -mbulk-memory -mnontrapping-fptoint {COMMON}"),
+        Target::WasmSimd => format!("{} -msimd128", clang(Target::Wasm)),
         Target::Aarch64 => format!("clang-19 --target=aarch64-linux-gnu -fno-vectorize -fno-slp-vectorize {COMMON}"),
         Target::Arm => format!(
             "clang-19 --target=thumbv7em-none-eabihf {CPU} {COMMON} -meabi gnu -isystem /usr/lib/arm-none-eabi/include"
@@ -79,7 +80,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, recipe: &Recipe, level: Lev
         command("llvm-link-19").args(parts).writing(&whole).call()?;
         command(INTERNALIZE).arg(&whole).writing(&whole).call()?;
         command(&compiler).arg("-c").arg(&whole).writing(&object).call()?;
-        if let Target::Wasm = target {
+        if let Target::Wasm | Target::WasmSimd = target {
             // With a level, clang would also run any wasm-opt that it finds.
             let link = format!("{} {LINK_WASM}", clang(target));
             command(&link).arg(&object).writing(folder.join("app.wasm")).call()?;
@@ -87,7 +88,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, recipe: &Recipe, level: Lev
         Ok(())
     })?;
     Ok(folder.join(match target {
-        Target::Wasm => "app.wasm",
+        Target::Wasm | Target::WasmSimd => "app.wasm",
         Target::Arm | Target::Aarch64 => "app.o",
     }))
 }

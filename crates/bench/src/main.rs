@@ -7,6 +7,7 @@ mod cache;
 mod chart;
 mod docs;
 mod firmware;
+mod halves;
 mod host;
 mod inspect;
 mod program;
@@ -45,6 +46,9 @@ struct Arguments {
     /// The optimization level of every route
     #[arg(short = 'O', default_value = "2")]
     level: Level,
+    /// Build the C programs with `-msimd128`, and add ggml's; for the Linux targets
+    #[arg(long, conflicts_with_all = ["bounds", "peers", "check", "bless"])]
+    simd: bool,
     /// Add the route `unchecked`: planish with `--bounds none`
     #[arg(long, value_parser = ["none"])]
     bounds: Option<String>,
@@ -108,7 +112,10 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
-    let programs = Program::all()?;
+    let mut programs = if arguments.simd { Program::with_simd()? } else { Program::all()? };
+    if arguments.simd && arguments.target == Machine::Aarch64 {
+        programs.retain(|program| program.conversion.is_some());
+    }
     let inspected = arguments.profile.as_ref().or(arguments.annotate.first());
     let inspected = inspected.map(|name| Program::find(&programs, name)).transpose()?;
     for name in &arguments.names {
@@ -116,13 +123,14 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
     let (cache, compiler) = prepare(arguments)?;
     let track = match arguments.target {
+        Machine::CortexM4f if arguments.simd => bail!("--simd needs --target x86_64-linux or aarch64-linux"),
         Machine::CortexM4f => Track { gauge: Gauge::new(&cache)?, cache, compiler },
         _ if arguments.check || arguments.bless => bail!("the baseline is of the Cortex-M4F only"),
         Machine::Aarch64 => return aarch64::run(arguments, &programs, cache, compiler),
         Machine::X64 => {
             ensure!(inspected.is_none() && arguments.bounds.is_none(), "this race has no profiles or other routes");
             let (compiler, chosen) = (compiler.context("this race needs the compiler")?, chosen(arguments, &programs));
-            return wasmtime::race(&cache, &compiler, &chosen, arguments.level, arguments.write_docs);
+            return wasmtime::race(arguments, &cache, &compiler, &chosen);
         }
     };
     if arguments.check {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::cache::Cache;
+use crate::halves::Conversion;
 use crate::host::{read_text, repository};
 use crate::{c_guest, rust_guest};
 
@@ -39,6 +40,8 @@ impl fmt::Display for Level {
 #[derive(Clone, Copy)]
 pub enum Target {
     Wasm,
+    /// With `-msimd128`.
+    WasmSimd,
     Arm,
     Aarch64,
 }
@@ -47,6 +50,7 @@ impl Target {
     pub fn name(self) -> &'static str {
         match self {
             Self::Wasm => "wasm",
+            Self::WasmSimd => "wasm-simd",
             Self::Arm => "native",
             Self::Aarch64 => "aarch64",
         }
@@ -58,6 +62,8 @@ impl Target {
 pub enum Set {
     Core,
     Wider,
+    /// These need SIMD.
+    Ggml,
 }
 
 #[derive(Deserialize)]
@@ -67,6 +73,8 @@ pub struct Program {
     pub set: Set,
     #[serde(default)]
     pub quick: bool,
+    /// The half-float idiom that the program is there to measure.
+    pub conversion: Option<Conversion>,
     source: Source,
 }
 
@@ -78,7 +86,17 @@ enum Source {
 }
 
 impl Program {
+    /// Those of the scalar races.
     pub fn all() -> Result<Vec<Self>> {
+        Ok(Self::listed()?.into_iter().filter(|program| program.set != Set::Ggml).collect())
+    }
+
+    /// Those that clang builds with SIMD.
+    pub fn with_simd() -> Result<Vec<Self>> {
+        Ok(Self::listed()?.into_iter().filter(|program| matches!(program.source, Source::C(_))).collect())
+    }
+
+    fn listed() -> Result<Vec<Self>> {
         #[derive(Deserialize)]
         struct List {
             program: Vec<Program>,

@@ -51,6 +51,7 @@ impl Toolchain {
 pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Target) -> Result<PathBuf> {
     let (triple, kind, cpu, built, product) = match target {
         Target::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
+        Target::WasmSimd => anyhow::bail!("only the C programs are built with SIMD"),
         Target::Arm => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
         Target::Aarch64 => (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a"),
     };

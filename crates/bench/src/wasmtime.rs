@@ -1,15 +1,16 @@
 //! Races planish against Wasmtime on this machine, in run time and in compile time.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::Arguments;
 use crate::cache::{Cache, empty_folder};
-use crate::docs::{PAGE, fill, processor};
-use crate::host::{Call, command, read_text, repository, target_folder};
-use crate::program::{Level, Program, Target};
+use crate::docs::{processor, write_part};
+use crate::halves::require;
+use crate::host::{Call, command, repository, target_folder};
+use crate::program::{Program, Target};
 use crate::race::Compiler;
 use crate::table::Table;
 
@@ -22,20 +23,29 @@ type Pair = [f64; 2];
 struct Duel {
     name: String,
     run: Pair,
-    compile: Pair,
+    /// Only the scalar race times compilation.
+    compile: Option<Pair>,
+    /// A half-float program has no part in the mean, which it would flatter.
+    is_in_mean: bool,
 }
 
-/// Prints the table, and writes it into the manual too if `write_docs`.
-pub fn race(cache: &Cache, compiler: &Compiler, programs: &[&Program], level: Level, write_docs: bool) -> Result<()> {
+/// Prints the table, and writes it into the manual too if that is asked for. A program that fails does not hide the
+/// others' figures.
+pub fn race(arguments: &Arguments, cache: &Cache, compiler: &Compiler, programs: &[&Program]) -> Result<()> {
     let library = library(cache)?;
-    let duel = |program: &&Program| duel(cache, compiler, &library, program, level).context(program.name.clone());
-    let table = table(&programs.iter().map(duel).collect::<Result<Vec<_>>>()?);
+    let mut duels = Vec::new();
+    for program in programs {
+        match duel(arguments, cache, compiler, &library, program) {
+            Ok(duel) => duels.push(duel),
+            Err(error) => eprintln!("{}: {error:#}", program.name),
+        }
+    }
+    let table = table(&duels);
     print!("{}", table.plain());
-    if write_docs {
-        let mut page = read_text(&repository(PAGE))?;
+    ensure!(duels.len() == programs.len(), "{} of {} programs failed", programs.len() - duels.len(), programs.len());
+    if arguments.write_docs {
         let text = format!("{}\nMeasured on {}, against Wasmtime {VERSION}.\n", table.markdown(), processor()?);
-        fill(&mut page, "x86-64", &text)?;
-        fs::write(repository(PAGE), page)?;
+        write_part(if arguments.simd { "x86-64 simd" } else { "x86-64" }, &text)?;
     }
     Ok(())
 }
@@ -50,10 +60,15 @@ fn library(cache: &Cache) -> Result<PathBuf> {
     Ok(folder.join("wasmtime/linux-x86_64"))
 }
 
-fn duel(cache: &Cache, compiler: &Compiler, library: &Path, program: &Program, level: Level) -> Result<Duel> {
-    let wasm = program.build(cache, level, Target::Wasm)?;
-    let folder = target_folder()?.join(format!("race/{}{level}/x86-64", program.name));
+fn duel(arguments: &Arguments, cache: &Cache, compiler: &Compiler, library: &Path, program: &Program) -> Result<Duel> {
+    let Arguments { level, simd, .. } = *arguments;
+    let wasm = program.build(cache, level, if simd { Target::WasmSimd } else { Target::Wasm })?;
+    let suffix = if simd { "-simd" } else { "" };
+    let folder = target_folder()?.join(format!("race/{}{level}/x86-64{suffix}", program.name));
     empty_folder(&folder)?;
+    if let Some(conversion) = program.conversion {
+        require(compiler, &wasm, "x86_64-linux", level, conversion.on_x64(), &folder)?;
+    }
     let (object, duel) = (folder.join("app.o"), folder.join("duel"));
     let mut compile = Command::new(&compiler.binary);
     compile.arg("compile").arg(&wasm).writing(&object).args(["--target", "x86_64-linux", "--name", "app"]);
@@ -63,14 +78,22 @@ fn duel(cache: &Cache, compiler: &Compiler, library: &Path, program: &Program, l
     link.arg(&folder).arg(repository("bench/harness/duel.c")).arg(&object).writing(&duel);
     link.arg("-L").arg(library).args(["-l:_libwasmtime.so", "-Xlinker", "-rpath", "-Xlinker"]).arg(library).call()?;
 
+    if arguments.paths {
+        println!("{} {} {} {}", program.name, wasm.display(), object.display(), duel.display());
+    }
     let run = seconds(Command::new(&duel).arg("run").arg(&wasm))?;
+    let compile = (!simd).then(|| compile_times(&duel, &compile, &wasm)).transpose()?;
+    Ok(Duel { name: program.name.clone(), run, compile, is_in_mean: program.conversion.is_none() })
+}
+
+fn compile_times(duel: &Path, compile: &Command, wasm: &Path) -> Result<Pair> {
     let mut best = [f64::INFINITY; 2];
     for _ in 0..COMPILATIONS {
-        let [ours] = seconds(Command::new(&duel).arg("time").arg(compile.get_program()).args(compile.get_args()))?;
-        let [theirs] = seconds(Command::new(&duel).arg("compile").arg(&wasm))?;
+        let [ours] = seconds(Command::new(duel).arg("time").arg(compile.get_program()).args(compile.get_args()))?;
+        let [theirs] = seconds(Command::new(duel).arg("compile").arg(wasm))?;
         best = [best[0].min(ours), best[1].min(theirs)];
     }
-    Ok(Duel { name: program.name.clone(), run, compile: best })
+    Ok(best)
 }
 
 fn seconds<const N: usize>(command: &mut Command) -> Result<[f64; N]> {
@@ -84,23 +107,25 @@ fn table(duels: &[Duel]) -> Table {
     let cells = |pair: Pair, scale: f64| {
         [format!("{:.3}", ratio(pair)), format!("{:.0}", pair[0] * scale), format!("{:.0}", pair[1] * scale)]
     };
-    let line =
-        |duel: &Duel| [duel.name.clone()].into_iter().chain(cells(duel.run, 1e6)).chain(cells(duel.compile, 1e3));
-    let mut lines = Vec::from_iter(duels.iter().map(|duel| line(duel).collect()));
-    let mean = |pair: fn(&Duel) -> Pair| {
-        let logarithms: f64 = duels.iter().map(|duel| ratio(pair(duel)).ln()).sum();
-        [format!("{:.3}", (logarithms / duels.len() as f64).exp()), String::new(), String::new()]
+    let line = |duel: &&Duel| {
+        let compile = duel.compile.into_iter().flat_map(|pair| cells(pair, 1e3));
+        [duel.name.clone()].into_iter().chain(cells(duel.run, 1e6)).chain(compile).collect()
     };
-    lines.push(["mean".into()].into_iter().chain(mean(|duel| duel.run)).chain(mean(|duel| duel.compile)).collect());
-    let titles = vec![
-        ["", "program"],
-        ["run time", "ratio"],
-        ["planish", "µs"],
-        ["Wasmtime", "µs"],
-        ["compile time", "ratio"],
-        ["planish", "ms"],
-        ["Wasmtime", "ms"],
-    ];
+    let (counted, apart): (Vec<&Duel>, Vec<&Duel>) = duels.iter().partition(|duel| duel.is_in_mean);
+    let mean = |pair: fn(&Duel) -> Option<Pair>| {
+        let logarithms: Option<f64> = counted.iter().map(|duel| Some(ratio(pair(duel)?).ln())).sum();
+        Some([format!("{:.3}", (logarithms? / counted.len() as f64).exp()), String::new(), String::new()])
+    };
+    let mut lines = Vec::from_iter(counted.iter().map(line));
+    if !counted.is_empty() {
+        let means = [mean(|duel| Some(duel.run)), mean(|duel| duel.compile)].into_iter().flatten().flatten();
+        lines.push(["mean".into()].into_iter().chain(means).collect());
+    }
+    lines.extend(apart.iter().map(line));
+    let mut titles = vec![["", "program"], ["run time", "ratio"], ["planish", "µs"], ["Wasmtime", "µs"]];
+    if duels.iter().any(|duel| duel.compile.is_some()) {
+        titles.extend([["compile time", "ratio"], ["planish", "ms"], ["Wasmtime", "ms"]]);
+    }
     Table { titles, lines }
 }
 
@@ -110,9 +135,16 @@ mod tests {
 
     #[test]
     fn the_mean_is_geometric_and_planish_is_the_numerator() {
-        let duel = |run, compile| Duel { name: "a".into(), run, compile };
+        let duel = |run, compile| Duel { name: "a".into(), run, compile: Some(compile), is_in_mean: true };
         let text = table(&[duel([2e-3, 1e-3], [0.1, 0.4]), duel([8e-3, 1e-3], [0.2, 0.2])]).markdown();
         assert!(text.contains("| a | 2.000 | 2000 | 1000 | 0.250 | 100 | 400 |\n"), "{text}");
         assert!(text.ends_with("| mean | 4.000 |  |  | 0.500 |  |  |\n"), "{text}");
+    }
+
+    #[test]
+    fn half_float_programs_follow_the_mean_and_do_not_move_it() {
+        let duel = |run, is_in_mean| Duel { name: "a".into(), run, compile: None, is_in_mean };
+        let text = table(&[duel([1e-3, 8e-3], false), duel([2e-3, 1e-3], true)]).markdown();
+        assert!(text.ends_with("| mean | 2.000 |  |  |\n| a | 0.125 | 1000 | 8000 |\n"), "{text}");
     }
 }

@@ -1,0 +1,13 @@
+#include "ggml.h"
+#include "weights.h"
+
+static float weights[WEIGHTS];
+static ggml_fp16_t halves[WEIGHTS];
+
+uint32_t run(void) {
+    __typeof__(ggml_fp32_to_fp16_row) *volatile kernel = ggml_fp32_to_fp16_row;
+    fill_weights(weights, 1);
+    /* The odd length reaches the scalar tail. */
+    for (int round = 0; round < 512; round++) kernel(weights, halves, WEIGHTS - 1);
+    return mix(0, halves, sizeof halves);
+}
