@@ -9,12 +9,15 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use planish::Features;
 use planish_run::machine_for;
-use planish_run::wast::{features_for, run_script};
+use planish_run::wast::{Script, features_for, run_scripts};
 use rayon::prelude::*;
 
 use crate::flags::{Code, Emulation};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
+
+/// Enough to spread the cost of starting the tools, and few enough to keep several cores busy.
+const SCRIPTS_IN_AN_IMAGE: usize = 12;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,14 +51,16 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         }
     }
 
-    let machine = machine_for(target, arguments.emulation.settings(Some(DEFAULT_TIMEOUT_SECONDS)))?;
-    let room = arguments.code.room();
+    let settings = arguments.emulation.settings(Some(DEFAULT_TIMEOUT_SECONDS));
+    let together = if settings.keep.is_some() { 1 } else { SCRIPTS_IN_AN_IMAGE };
+    let (machine, room) = (machine_for(target, settings)?, arguments.code.room());
+    let scripts: Vec<_> = scripts.iter().map(|(options, path, text)| Script { path, text, options }).collect();
     let reports: Vec<_> =
-        scripts.par_iter().map(|(options, path, text)| run_script(&*machine, path, text, options, room)).collect();
+        scripts.par_chunks(together).flat_map(|scripts| run_scripts(&*machine, scripts, room)).collect();
 
     let mut stdout = io::stdout().lock();
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
-    for ((_, path, _), report) in scripts.iter().zip(reports) {
+    for (Script { path, .. }, report) in scripts.iter().zip(reports) {
         for (line, finding) in report.findings {
             writeln!(stdout, "{}:{line}: {finding}", path.display())?;
         }

@@ -128,6 +128,20 @@ fn features_turn_a_proposal_off_and_on() {
     let folder = Folder::with("app.wat", MODULE);
     folder.planish("compile app.wat -t cortex-m3 --features -multi-value").exits(1).says("multi-value");
     folder.planish("compile app.wat -t cortex-m3 --features -multi-value,-simd,+multi-value").exits(0);
+    for (feature, fields) in [
+        ("simd", "(func (local v128))"),
+        ("relaxed-simd", "(func (param v128) (drop (i32x4.relaxed_trunc_f32x4_s (local.get 0))))"),
+        ("tail-call", "(func (return_call 0))"),
+        ("memory64", "(memory i64 1)"),
+        ("multi-memory", "(memory 1) (memory 1)"),
+        ("custom-page-sizes", "(memory 1 (pagesize 1))"),
+        ("extended-const", "(global i32 (i32.add (i32.const 1) (i32.const 2)))"),
+        ("wide-arithmetic", "(func (result i64 i64) (i64.mul_wide_u (i64.const 1) (i64.const 2)))"),
+    ] {
+        folder.write("app.wat", format!("(module {fields})"));
+        folder.planish("compile app.wat -t cortex-m3").exits(0);
+        folder.planish(&format!("compile app.wat -t cortex-m3 --features -{feature}")).exits(1).says(feature);
+    }
 }
 
 #[test]

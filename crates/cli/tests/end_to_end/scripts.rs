@@ -97,3 +97,17 @@ fn nothing_to_run_is_no_success() {
     folder.planish("wast empty -t cortex-m3").exits(1).says("no .wast file");
     folder.planish("wast absent.wast -t cortex-m3").exits(1).says("cannot read absent.wast");
 }
+
+#[test]
+fn scripts_that_share_an_image_do_not_touch_each_other() {
+    let counts = r#"(module (import "spectest" "memory" (memory 1))
+        (func (export "count") (result i32)
+          (i32.store (i32.const 0) (i32.add (i32.load (i32.const 0)) (i32.const 1))) (i32.load (i32.const 0))))
+        (assert_return (invoke "count") (i32.const 1))"#;
+    let folder = script(&[r#"(assert_return (invoke "poke" (i32.const 0x30000000)))"#, AFTERWARDS]);
+    for name in ["first", "second", "z-after-the-fault"] {
+        folder.write(&format!("{name}.wast"), counts);
+    }
+    folder.write("unaffected.wast", format!("{MODULE} {AFTERWARDS}"));
+    folder.planish("wast . -t cortex-m4f --bounds none").counts(4, 2, 0).says("test.wast:2: failed");
+}

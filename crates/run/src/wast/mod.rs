@@ -4,11 +4,13 @@ mod expectation;
 mod linking;
 mod plan;
 mod suites;
+mod together;
 
 use std::cell::LazyCell;
 use std::path::Path;
 
 use planish::{Options, Target};
+use rayon::prelude::*;
 use wast::Wast;
 use wast::lexer::Lexer;
 use wast::parser::{ParseBuffer, parse};
@@ -51,9 +53,47 @@ impl Report {
     }
 }
 
-/// Each module gets just the room that its growth needs, but for a capacity that `fixed` gives to all.
+pub struct Script<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+    pub options: &'a Options,
+}
+
+/// [`run_scripts`] for one script.
 pub fn run_script(machine: &dyn Machine, path: &Path, text: &str, options: &Options, fixed: Room) -> Report {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    run_scripts(machine, &[Script { path, text, options }], fixed).remove(0)
+}
+
+/// Runs scripts of one target and ABI, in as few images as will do. Each module gets just the room that its growth
+/// needs, but for a capacity that `fixed` gives to all.
+pub fn run_scripts(machine: &dyn Machine, scripts: &[Script], fixed: Room) -> Vec<Report> {
+    let prepare = |(position, script): (usize, &Script)| {
+        let mut plan = read(script, &if position == 0 { "m".to_owned() } else { format!("s{position}m") });
+        let rehearsal = give_room(machine, script.options.target(), &mut plan, fixed).unwrap_or_else(|error| {
+            plan.abandon(&error);
+            None
+        });
+        (plan, rehearsal)
+    };
+    let prepared: Vec<_> = scripts.par_iter().enumerate().map(prepare).collect();
+    let labels: Vec<_> =
+        scripts.iter().map(|script| script.path.file_stem().unwrap_or_default().to_string_lossy()).collect();
+    let jobs: Vec<_> = labels.iter().zip(&prepared).map(|(label, (plan, _))| (&**label, plan)).collect();
+    let results = together::execute(machine, &jobs);
+    let report = |(((mut plan, rehearsal), result), script): (((Plan, _), Result<Vec<_>, _>), &Script)| {
+        match result {
+            Ok(outcomes) => judge(machine, script.options.target(), &mut plan, rehearsal, &outcomes),
+            Err(error) => plan.abandon(&error),
+        }
+        plan.report.findings.sort_by_key(|&(line, _)| line);
+        plan.report
+    };
+    prepared.into_iter().zip(results).zip(scripts).map(report).collect()
+}
+
+/// The names of the modules start with `prefix`.
+fn read(script: &Script, prefix: &str) -> Plan {
+    let text = script.text.strip_prefix('\u{feff}').unwrap_or(script.text);
     let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
     let line = |span: wast::token::Span| line_ends.partition_point(|&end| end < span.offset()) + 1;
 
@@ -61,39 +101,47 @@ pub fn run_script(machine: &dyn Machine, path: &Path, text: &str, options: &Opti
     lexer.allow_confusing_unicode(true);
     let planned = ParseBuffer::new_with_lexer(lexer).and_then(|tokens| {
         let directives = parse::<Wast>(&tokens)?.directives.into_iter();
-        Ok(plan::plan(directives.map(|directive| (line(directive.span()), directive)).collect(), options))
+        Ok(plan::plan(
+            directives.map(|directive| (line(directive.span()), directive)).collect(),
+            script.options,
+            prefix,
+        ))
     });
-    let mut plan = planned.unwrap_or_else(|error| {
+    planned.unwrap_or_else(|error| {
         let mut plan = Plan::default();
         plan.report.fail(line(error.span()), format!("the script is malformed: {}", error.message()));
         plan
-    });
-
-    let label = path.file_stem().unwrap_or_default().to_string_lossy();
-    if let Err(error) = carry_out(machine, options.target(), &label, &mut plan, fixed) {
-        plan.report.fail(1, error.to_string());
-        plan.report.fail_all(&plan.checks, "the script could not be run");
-    }
-    plan.report.findings.sort_by_key(|&(line, _)| line);
-    plan.report
+    })
 }
 
-/// An assertion is skipped only if the interpreter meets it with unlimited RAM and misses it with the board's.
-/// On Linux none is, and a memory keeps its default room, which is all that it declares.
-fn carry_out(machine: &dyn Machine, target: Target, label: &str, plan: &mut Plan, fixed: Room) -> Result<(), Error> {
-    let Plan { modules, commands, checks, report } = plan;
-    let grows = modules.iter().any(|module| module.interface.grows);
-    let limited = grows.then(|| rehearse(modules, commands, machine.memory_limit()));
-    for (index, module) in modules.iter_mut().enumerate() {
-        let room = limited.as_ref().map_or(Room::default(), |limited| limited.rooms[index]);
+impl Plan {
+    /// Fails all that was to be run, and leaves nothing to run.
+    fn abandon(&mut self, error: &Error) {
+        self.report.fail(1, error.to_string());
+        self.report.fail_all(&self.checks, "the script could not be run");
+        *self = Plan { report: std::mem::take(&mut self.report), ..Plan::default() };
+    }
+}
+
+/// Gives the rehearsal that found the room, if anything grows. On Linux a memory keeps its default room.
+fn give_room(machine: &dyn Machine, target: Target, plan: &mut Plan, fixed: Room) -> Result<Option<Rehearsal>, Error> {
+    let grows = plan.modules.iter().any(|module| module.interface.grows);
+    let rehearsal = grows.then(|| rehearse(&plan.modules, &plan.commands, machine.memory_limit()));
+    for (index, module) in plan.modules.iter_mut().enumerate() {
+        let room = rehearsal.as_ref().map_or(Room::default(), |rehearsal| rehearsal.rooms[index]);
         let memory = room.memory.filter(|_| !target.is_linux());
         module.give_room(Room { memory: fixed.memory.or(memory), table: fixed.table.or(room.table) })?;
     }
+    Ok(rehearsal)
+}
 
-    let outcomes = machine.execute(label, modules, commands)?;
+/// An assertion is skipped only if the interpreter meets it with unlimited RAM and misses it with the board's.
+/// On Linux none is.
+fn judge(machine: &dyn Machine, target: Target, plan: &mut Plan, limited: Option<Rehearsal>, outcomes: &[Outcome]) {
+    let Plan { modules, commands, checks, report } = plan;
     let limited = LazyCell::new(|| limited.unwrap_or_else(|| rehearse(modules, commands, machine.memory_limit())));
     let unlimited = LazyCell::new(|| rehearse(modules, commands, UNLIMITED));
-    for (index, (check, outcome)) in checks.iter().zip(&outcomes).enumerate() {
+    for (index, (check, outcome)) in checks.iter().zip(outcomes).enumerate() {
         let holds_in = |rehearsal: &Rehearsal| check.expectation.is_met_by(&rehearsal.outcomes[index]);
         let needs_ram = || !target.is_linux() && !holds_in(&limited) && holds_in(&unlimited);
         let Check { line, action, expectation, is_assertion } = check;
@@ -109,5 +157,4 @@ fn carry_out(machine: &dyn Machine, target: Target, label: &str, plan: &mut Plan
         }
     }
     report.fail_all(&checks[outcomes.len()..], "the machine had stopped");
-    Ok(())
 }

@@ -32,12 +32,14 @@ pub struct Plan {
     pub report: Report,
 }
 
-/// Each directive comes with its line.
-pub fn plan(mut directives: Vec<(usize, WastDirective)>, options: &Options) -> Plan {
+/// Each directive comes with its line. The names of the modules start with `prefix`.
+pub fn plan(mut directives: Vec<(usize, WastDirective)>, options: &Options, prefix: &str) -> Plan {
     let sources: Vec<_> = directives.iter_mut().map(|(_, directive)| source(directive)).collect();
     let compile = |(index, source): (usize, Option<Result<Vec<u8>, wast::Error>>)| {
         Some(match source? {
-            Ok(input) => Module::compile(&input, options.clone().name(format!("m{index}"))).map_err(Refusal::Compiler),
+            Ok(input) => {
+                Module::compile(&input, options.clone().name(format!("{prefix}{index}"))).map_err(Refusal::Compiler)
+            }
             Err(error) => Err(Refusal::Text(error.message())),
         })
     };

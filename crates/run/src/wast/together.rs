@@ -1,0 +1,68 @@
+//! Executes several scripts in one image, since starting the C compiler and the emulator is most of a script's cost.
+
+use super::plan::Plan;
+use crate::{Binding, Command, Error, Machine, Outcome};
+
+/// A plan, and the label of its work folder.
+pub type Job<'a> = (&'a str, &'a Plan);
+
+/// What each plan would give on its own. The names of all their modules are distinct.
+pub fn execute(machine: &dyn Machine, jobs: &[Job]) -> Vec<Result<Vec<Outcome>, Error>> {
+    let mut results = Vec::new();
+    let mut most = jobs.len();
+    while results.len() < jobs.len() {
+        let group = group(&jobs[results.len()..], most);
+        match execute_group(machine, group) {
+            // The image may be too large, or one script's fault.
+            Err(_) if group.len() > 1 => most = group.len() / 2,
+            Err(error) => results.push(Err(error)),
+            Ok(mut outcomes) => {
+                for (_, plan) in group {
+                    let own: Vec<_> = outcomes.drain(..plan.commands.len().min(outcomes.len())).collect();
+                    let stopped = own.last().is_some_and(Outcome::is_last);
+                    results.push(Ok(own));
+                    if stopped {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+    results
+}
+
+/// The first jobs that can share an image. Only one of them may use the host's memory and table.
+fn group<'a>(jobs: &'a [Job<'a>], most: usize) -> &'a [Job<'a>] {
+    let binds_host = |command: &Command| {
+        matches!(command, Command::Instantiate { imports, .. }
+            if imports.contains(&Binding::HostMemory) || imports.contains(&Binding::HostTable))
+    };
+    let mut users = (0..jobs.len()).filter(|&job| jobs[job].1.commands.iter().any(binds_host));
+    &jobs[..users.nth(1).unwrap_or(jobs.len()).min(most)]
+}
+
+fn execute_group(machine: &dyn Machine, group: &[Job]) -> Result<Vec<Outcome>, Error> {
+    let (mut modules, mut commands) = (Vec::new(), Vec::new());
+    for (_, plan) in group {
+        commands.extend(plan.commands.iter().map(|command| renumbered(command.clone(), modules.len())));
+        modules.extend_from_slice(&plan.modules);
+    }
+    machine.execute(group[0].0, &modules, &commands)
+}
+
+fn renumbered(mut command: Command, first: usize) -> Command {
+    match &mut command {
+        Command::Instantiate { module, imports } => {
+            *module += first;
+            for binding in imports {
+                if let Binding::Export { module, .. } = binding {
+                    *module += first;
+                }
+            }
+        }
+        Command::Call { module, .. } | Command::ReadGlobal { module, .. } | Command::HashMemory { module } => {
+            *module += first;
+        }
+    }
+    command
+}
