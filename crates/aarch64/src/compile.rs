@@ -21,6 +21,8 @@ pub type Error = planish_mach::Error<Cause>;
 pub enum Cause {
     #[error("AArch64 has no instruction for {0:?} of type {1:?}")]
     NotLegal(ir::Op, Type),
+    #[error("a tail call needs the stack, or leaves a function that the host calls")]
+    TailCall,
     #[error("the machine code is wrong: {0}")]
     Verify(#[from] VerifyError),
     #[error("the register allocation is wrong: {0}")]
@@ -63,7 +65,7 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
 }
 
 fn allocate(program: &Program, id: FuncId, body: &Function, options: Options) -> Result<Allocated, Cause> {
-    let select::Selected { mut code, halves, outgoing_bytes } = select::select(program, id, body)?;
+    let select::Selected { mut code, halves, outgoing_bytes, has_vectors } = select::select(program, id, body)?;
     if options.optimize {
         tidy::before_allocation(&mut code);
     }
@@ -74,7 +76,7 @@ fn allocate(program: &Program, id: FuncId, body: &Function, options: Options) ->
         cheap: ALLOCATABLE | FLOAT,
         saved: PRESERVED,
         int_bytes: 8,
-        widest_float: Class::Double,
+        widest_float: if has_vectors { Class::Vector } else { Class::Double },
         for_size: options.for_size,
     };
     let spills = regalloc::allocate(&mut code, &machine)?;
@@ -82,7 +84,9 @@ fn allocate(program: &Program, id: FuncId, body: &Function, options: Options) ->
     let order = code.cfg().order;
     let insts = order.iter().flat_map(|&block| &code.blocks[block].insts);
     let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
-    Ok(Allocated { code, areas: Areas { outgoing: outgoing_bytes, spills, locals: body.frame_bytes }, written })
+    // The spills follow, and start with those of vectors.
+    let outgoing = if has_vectors { outgoing_bytes.next_multiple_of(16) } else { outgoing_bytes };
+    Ok(Allocated { code, areas: Areas { outgoing, spills, locals: body.frame_bytes }, written })
 }
 
 fn finish(mut code: Code<Inst>, frame: &Frame, options: Options) -> Result<Vec<Inst>, Cause> {

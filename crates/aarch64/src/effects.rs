@@ -8,7 +8,8 @@ use crate::inst::{
     Address, Area, Bytes, Cond, Direction, Extend, FloatUnary, Inst, Operand, Shift, Size, Test, Transfer, View, Wide,
     Width,
 };
-use crate::regs::{CLOBBERED, ZR};
+use crate::neon::Neon;
+use crate::regs::{CLOBBERED, CLOBBERED_WITH_VECTORS, ZR};
 
 const W: View = View::Int(Size::W);
 const X: View = View::Int(Size::X);
@@ -84,6 +85,13 @@ impl Inst {
                 [rn].into_iter().chain(rm).for_each(|reg| visit(reg, Use, View::Float(*size)));
             }
             Inst::FloatImm { size, rd, .. } => visit(rd, Def, View::Float(*size)),
+            Inst::Neon(neon) => neon.visit(&mut visit),
+            Inst::LaneTransfer(transfer) => transfer.visit(&mut visit),
+            Inst::Blend { rd, mask, ones, zeros, .. } => {
+                plain(rd, View::Vector, &mut [mask, ones, zeros], View::Vector)
+            }
+            Inst::VectorImm { rd, .. } | Inst::VectorLiteral { rd, .. } => visit(rd, Def, View::Vector),
+            Inst::TailCallTo(rn) => visit(rn, Use, X),
             Inst::Literal { view, rd, .. } => visit(rd, Def, *view),
             Inst::Constant { rd, bits } => visit(rd, Def, if *bits >> 32 == 0 { W } else { X }),
             Inst::Locate { rd, .. } | Inst::StackAddress { rd, .. } => visit(rd, Def, X),
@@ -100,7 +108,11 @@ impl Inst {
                 let role = if *direction == Direction::Load { Def } else { Use };
                 [rt].into_iter().chain(second).for_each(|reg| visit(reg, role, width.view()));
             }
-            Inst::Call(_, linkage) | Inst::Entry(linkage) | Inst::Return(linkage) | Inst::Raise(linkage) => {
+            Inst::Call(_, linkage)
+            | Inst::Entry(linkage)
+            | Inst::Return(linkage)
+            | Inst::ReturnThrough(_, linkage)
+            | Inst::Raise(linkage) => {
                 linkage.uses.iter_mut().for_each(|own| visit(&mut own.value, Role::FixedUse(own.at), own.view));
                 linkage.defs.iter_mut().for_each(|own| visit(&mut own.value, Role::FixedDef(own.at), own.view));
             }
@@ -116,7 +128,7 @@ impl Inst {
 
     /// Of an instruction that has its registers. The stack pointer's steps and the expansions' scratch are left out.
     pub(crate) fn touched(&self) -> Touched {
-        let mut touched = Touched { reads: RegSet::EMPTY, writes: self.clobbers() };
+        let mut touched = Touched { reads: RegSet::EMPTY, writes: self.clobbers() & CLOBBERED };
         self.clone().visit(|&mut reg, role, _| match role.is_def() {
             _ if reg == ZR => {}
             true => touched.writes.insert(reg),
@@ -157,11 +169,17 @@ impl MachInst for Inst {
     }
 
     fn clobbers(&self) -> RegSet {
-        if matches!(self, Inst::Call(..)) { CLOBBERED } else { RegSet::EMPTY }
+        match self {
+            Inst::Call(_, linkage) if linkage.among_vectors => CLOBBERED_WITH_VECTORS,
+            Inst::Call(..) => CLOBBERED,
+            _ => RegSet::EMPTY,
+        }
     }
 
     fn wishes(&self) -> Wishes {
-        Wishes::default()
+        let Inst::Blend { mask, ones, zeros, mask_lasts, .. } = *self else { return Wishes::default() };
+        let reuse = [Some(if mask_lasts { ones } else { mask }), Some(zeros)];
+        Wishes { reuse, reuse_saves_inst: true, ..Wishes::default() }
     }
 
     fn reads_flags(&self) -> bool {
@@ -189,6 +207,7 @@ impl MachInst for Inst {
     fn copy(class: Class, to: Reg, from: Reg) -> Inst {
         match Width::of(class) {
             Width::Float(size) => Inst::FloatUnary { op: FloatUnary::Mov, size, rd: to, rn: from },
+            Width::Vector => Inst::Neon(Neon { rd: to, ..Neon::copy(from) }),
             _ => Inst::mov(Size::X, to, from),
         }
     }
@@ -208,7 +227,9 @@ impl Flow for Inst {
             Inst::Branch(_) => Some(Ending::Branch),
             Inst::Switch { table, .. } => Some(Ending::Switch(table)),
             Inst::Return(_) | Inst::Raise(_) | Inst::Ret | Inst::TailCall(_) => Some(Ending::Leaves),
-            Inst::Trap(None, _) | Inst::Undefined => Some(Ending::Leaves),
+            Inst::ReturnThrough(..) | Inst::TailCallTo(_) | Inst::Trap(None, _) | Inst::Undefined => {
+                Some(Ending::Leaves)
+            }
             _ => None,
         }
     }

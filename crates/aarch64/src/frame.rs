@@ -9,7 +9,7 @@ use planish_mach::{Code, Needs, Reg, RegSet};
 
 use crate::immediate::{self, Steps};
 use crate::inst::{Address, Area, Direction, Inst, PROBE_BYTES, Place, Size, Transfer, Width};
-use crate::regs::{CONTEXT, FLOAT, GENERAL, IP0, MEMORY, PRESERVED, SP, ZR, x};
+use crate::regs::{CONTEXT, FLOAT, GENERAL, IP0, MEMORY, PRESERVED, SP, TAIL_TARGET, ZR, x};
 use crate::unwind::Unwinder;
 use crate::verify::Promise;
 
@@ -147,12 +147,13 @@ impl<'a> Frame<'a> {
         insts
     }
 
-    fn epilogue(&self) -> Vec<Inst> {
+    /// `last` is the instruction that leaves.
+    fn epilogue(&self, last: Inst) -> Vec<Inst> {
         if self.catches {
             return vec![Inst::TailCall(self.unwinder.leave())];
         }
         let restore = save(Direction::Load, self.saved, self.pushed);
-        immediate::add(SP, SP, self.below.into()).into_iter().chain(restore).chain([Inst::Ret]).collect()
+        immediate::add(SP, SP, self.below.into()).into_iter().chain(restore).chain([last]).collect()
     }
 
     fn offset(&self, area: Area, offset: u32) -> i64 {
@@ -172,7 +173,10 @@ impl<'a> Frame<'a> {
                 let insts = &mut data.insts;
                 match inst {
                     Inst::Entry(_) => insts.extend(self.prologue()),
-                    Inst::Return(_) => insts.extend(self.epilogue()),
+                    Inst::Return(_) => insts.extend(self.epilogue(Inst::Ret)),
+                    Inst::ReturnThrough(callee, _) => {
+                        insts.extend(self.epilogue(callee.map_or(Inst::TailCallTo(TAIL_TARGET), Inst::TailCall)));
+                    }
                     Inst::Raise(_) => insts.push(Inst::TailCall(self.unwinder.leave())),
                     // Calls that differ only in what they are said to use are the same code.
                     Inst::Call(callee, _) => insts.push(Inst::Call(callee, Box::default())),

@@ -4,6 +4,7 @@ use planish_mach::Reg;
 use smallvec::{SmallVec, smallvec};
 
 use crate::inst::{Alu, Extend, Inst, Operand, Size, Wide, Width};
+use crate::neon::Elem;
 use crate::regs::{IP0, SP, ZR};
 
 /// The field of an `add` or a `sub`: 12 bits, and above them whether those are shifted by 12.
@@ -107,4 +108,43 @@ pub fn add(rd: Reg, mut rn: Reg, amount: i64) -> Steps {
         _ => steps.push(Inst::mov(Size::X, rd, rn)),
     }
     steps
+}
+
+/// How one instruction makes 64 bits of a vector from a byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pattern {
+    /// `movi` or `mvni`: in each lane, shifted left.
+    Shifted { elem: Elem, shift: u8, inverted: bool },
+    /// The same in lanes of 32 bits, with ones shifted in.
+    Filled { shift: u8, inverted: bool },
+    /// Each of its bits gives a byte.
+    Mask,
+    /// `fmov`
+    Float(Size),
+}
+
+/// The pattern and the byte that make `bits`.
+pub fn vector(bits: u64) -> Option<(Pattern, u8)> {
+    let signs = bits >> 7 & 0x0101_0101_0101_0101;
+    if signs * 0xff == bits {
+        return Some((Pattern::Mask, (0..8).fold(0, |byte, at| byte | (signs >> (7 * at)) as u8 & 1 << at)));
+    }
+    let lane = |elem: Elem, inverted: bool| {
+        let repeats = bits.rotate_left(elem.bits().into()) == bits;
+        repeats.then_some((if inverted { !bits } else { bits }) >> (64 - elem.bits()))
+    };
+    let byte = |lane: u64, shift: u8, low: u64| (lane & !(0xff << shift) == low).then_some((lane >> shift) as u8);
+    let integers = |inverted| {
+        let shifted = [Elem::B, Elem::H, Elem::S].into_iter().find_map(|elem| {
+            let (lane, mut shifts) = (lane(elem, inverted)?, (0..elem.bits()).step_by(8));
+            shifts.find_map(|shift| Some((Pattern::Shifted { elem, shift, inverted }, byte(lane, shift, 0)?)))
+        });
+        let filled = |shift| {
+            Some((Pattern::Filled { shift, inverted }, byte(lane(Elem::S, inverted)?, shift, (1 << shift) - 1)?))
+        };
+        shifted.or_else(|| filled(8)).or_else(|| filled(16))
+    };
+    let floats = |size, bits| Some((Pattern::Float(size), float(size, bits)? as u8));
+    let single = || floats(Size::W, lane(Elem::S, false)?);
+    integers(false).or_else(|| integers(true)).or_else(single).or_else(|| floats(Size::X, bits))
 }

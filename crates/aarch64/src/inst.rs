@@ -3,6 +3,7 @@
 use planish_ir::{Block, FuncId, Landmark, Symbol, Trap, Type};
 use planish_mach::{Class, Reg};
 
+use crate::neon::{LaneTransfer, Neon};
 use crate::regs::ZR;
 
 /// The width of an operation: 32 or 64 bits, of an integer or of a float.
@@ -33,17 +34,26 @@ pub enum View {
     Float(Size),
     /// Named as 64 bits, of which only the low 32 count.
     LowHalf,
+    /// The lowest 8 and 16 bits of a float register, and all 128.
+    Byte,
+    Half,
+    Vector,
 }
 
 impl View {
     pub fn of(ty: Type) -> View {
-        if ty.is_float() { View::Float(Size::of(ty)) } else { View::Int(Size::of(ty)) }
+        match ty {
+            Type::V128 => View::Vector,
+            Type::F32 | Type::F64 => View::Float(Size::of(ty)),
+            Type::I32 | Type::I64 | Type::Void => View::Int(Size::of(ty)),
+        }
     }
 
     pub fn class(self) -> Class {
         match self {
             View::Int(_) | View::LowHalf => Class::Int,
-            View::Float(Size::W) => Class::Single,
+            View::Byte | View::Half | View::Float(Size::W) => Class::Single,
+            View::Vector => Class::Vector,
             View::Float(Size::X) => Class::Double,
         }
     }
@@ -188,7 +198,11 @@ pub enum Width {
     S16(Size),
     S32,
     Int(Size),
+    /// These four are of a float register, the rest of which a load clears.
+    Byte,
+    Half,
     Float(Size),
+    Vector,
 }
 
 impl Width {
@@ -197,14 +211,16 @@ impl Width {
         match class {
             Class::Int => Width::Int(Size::X),
             Class::Single => Width::Float(Size::W),
-            Class::Double | Class::Vector => Width::Float(Size::X),
+            Class::Double => Width::Float(Size::X),
+            Class::Vector => Width::Vector,
         }
     }
 
     pub fn bytes(self) -> i32 {
         match self {
-            Width::U8 | Width::S8(_) => 1,
-            Width::U16 | Width::S16(_) => 2,
+            Width::U8 | Width::S8(_) | Width::Byte => 1,
+            Width::U16 | Width::S16(_) | Width::Half => 2,
+            Width::Vector => 16,
             Width::S32 => 4,
             Width::Int(size) | Width::Float(size) => i32::from(size.bits() / 8),
         }
@@ -215,7 +231,10 @@ impl Width {
             Width::U8 | Width::U16 => View::Int(Size::W),
             Width::S32 => View::Int(Size::X),
             Width::S8(size) | Width::S16(size) | Width::Int(size) => View::Int(size),
+            Width::Byte => View::Byte,
+            Width::Half => View::Half,
             Width::Float(size) => View::Float(size),
+            Width::Vector => View::Vector,
         }
     }
 }
@@ -295,6 +314,8 @@ pub struct Passed {
 pub struct Linkage {
     pub uses: Vec<Passed>,
     pub defs: Vec<Passed>,
+    /// Of a call: whether the caller has vectors, which no register keeps across it.
+    pub among_vectors: bool,
 }
 
 /// Something whose address only the layout of the object settles.
@@ -434,10 +455,20 @@ pub enum Inst {
         rd: Reg,
         bits: u64,
     },
+    Neon(Neon),
+    /// `movi`, `mvni` or `fmov`: `bits` in the low half, and in the high one too or else zero.
+    VectorImm {
+        rd: Reg,
+        bits: u64,
+        both: bool,
+    },
     Transfer(Transfer),
+    LaneTransfer(LaneTransfer),
     /// Without a function, it calls the address in the link register.
     Call(Option<FuncId>, Box<Linkage>),
     Ret,
+    /// `br`, to another function.
+    TailCallTo(Reg),
     Undefined,
 
     // The assembler settles these.
@@ -446,6 +477,10 @@ pub enum Inst {
         view: View,
         rd: Reg,
         bits: u64,
+    },
+    VectorLiteral {
+        rd: Reg,
+        bytes: [u8; 16],
     },
     /// `adrp` and `add`
     Locate {
@@ -480,8 +515,19 @@ pub enum Inst {
         area: Area,
         offset: u32,
     },
+    /// `bsl`, `bit` or `bif`, by which operand has the result's register.
+    Blend {
+        rd: Reg,
+        mask: Reg,
+        ones: Reg,
+        zeros: Reg,
+        /// Whether the mask is likely to be needed again.
+        mask_lasts: bool,
+    },
     Entry(Box<Linkage>),
     Return(Box<Linkage>),
+    /// Gives up the frame, and goes on to a function, or else to the address in [`crate::regs::TAIL_TARGET`].
+    ReturnThrough(Option<FuncId>, Box<Linkage>),
     Raise(Box<Linkage>),
     Branch(Test),
     Switch {

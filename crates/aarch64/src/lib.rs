@@ -7,6 +7,7 @@ pub mod emit;
 mod frame;
 pub mod immediate;
 pub mod inst;
+pub mod neon;
 pub mod regs;
 mod select;
 mod tidy;

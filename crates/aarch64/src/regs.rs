@@ -34,6 +34,12 @@ pub const PRESERVED: RegSet = RegSet::range(x(19), LR).union(RegSet::range(v(8),
 pub const CLOBBERED: RegSet =
     RegSet::range(x(0), IP1).union(RegSet::of(LR)).union(RegSet::range(v(0), v(7))).union(RegSet::range(v(16), v(30)));
 
+/// What it may destroy of vectors, since only the low halves of v8 to v15 are preserved.
+pub const CLOBBERED_WITH_VECTORS: RegSet = CLOBBERED.union(FLOAT);
+
+/// Holds the target of an indirect tail call. No epilogue touches it.
+pub const TAIL_TARGET: Reg = x(15);
+
 /// The general registers that the allocator may give.
 pub const ALLOCATABLE: RegSet =
     RegSet::range(x(0), x(15)).union(RegSet::range(x(19), x(26))).union(RegSet::range(x(29), LR));

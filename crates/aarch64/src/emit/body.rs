@@ -3,6 +3,7 @@
 //! After the instructions come a jump to the stub of each trap that is raised under a condition, and then the
 //! literals. Everything starts in its long form, and takes the short one once that is sure to reach.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use planish_ir::{Block, FuncId, Landmark, Symbol, Trap};
@@ -16,6 +17,7 @@ use crate::immediate::{self, Steps};
 use crate::inst::{
     Address, Alu, Convert, Direction, Extend, Inst, Operand, PROBE_BYTES, Place, Size, Test, View, Width,
 };
+use crate::neon::{Elem, Neon, NeonOp};
 use crate::regs::{IP0, IP1, SP, ZR};
 
 /// Shortening brings other things within reach, but after so many rounds hardly any.
@@ -38,7 +40,7 @@ pub enum Piece {
     Literal {
         view: View,
         rd: Reg,
-        bits: u64,
+        bits: u128,
         at: Label,
         long: bool,
     },
@@ -52,8 +54,8 @@ pub enum Piece {
     /// The distance from the first label to the second.
     Entry(Label, Label),
     Data(Size, u64),
-    /// To eight bytes.
-    Align,
+    /// To so many bytes.
+    Align(u8),
 }
 
 #[derive(Debug, Default)]
@@ -64,10 +66,18 @@ pub struct Body {
 }
 
 /// The moves that stand for a literal that is out of reach.
-pub fn far_literal(view: View, rd: Reg, bits: u64) -> Steps {
-    let View::Float(size) = view else { return immediate::moves(rd, bits) };
-    let mut steps = immediate::moves(IP0, bits);
+pub fn far_literal(view: View, rd: Reg, bits: u128) -> Steps {
+    let size = match view {
+        View::Int(_) | View::LowHalf => return immediate::moves(rd, bits as u64),
+        View::Byte | View::Half | View::Float(Size::W) => Size::W,
+        View::Float(Size::X) | View::Vector => Size::X,
+    };
+    let mut steps = immediate::moves(IP0, bits as u64);
     steps.push(Inst::Convert { op: Convert::FromBits, int: size, float: size, rd, rn: IP0 });
+    if view == View::Vector {
+        steps.extend(immediate::moves(IP0, (bits >> 64) as u64));
+        steps.push(Inst::Neon(Neon { rd, tied: rd, lane: 1, ..Neon::unary(NeonOp::Ins, Elem::D, IP0) }));
+    }
     steps
 }
 
@@ -76,7 +86,7 @@ impl Piece {
     pub fn size(&self, offset: i64) -> i64 {
         match *self {
             Piece::Label(_) => 0,
-            Piece::Align => offset % 8,
+            Piece::Align(bytes) => (-offset).rem_euclid(bytes.into()),
             Piece::Literal { view, rd, bits, long: true, .. } => 4 * far_literal(view, rd, bits).len() as i64,
             Piece::Branch { long: true, .. } | Piece::Locate(..) | Piece::Data(Size::X, _) => 8,
             Piece::Plain(_) | Piece::Branch { .. } | Piece::Literal { .. } | Piece::Call(_) | Piece::TailCall(_) => 4,
@@ -95,6 +105,10 @@ impl Body {
             let missing = || Cause::Encoding(inst.to_string(), EncodeError::Target);
             let label = |block: Block| blocks.get(&block).copied().ok_or_else(missing);
             let stub = |trap: Trap| stubs.get(&trap).copied().ok_or_else(missing);
+            let mut literal = |view, rd, bytes: u8, bits: u128| {
+                let at = *literals.entry((Reverse(bytes), bits)).or_insert_with(|| body.new_label());
+                Piece::Literal { view, rd, bits, at, long: true }
+            };
             let piece = match inst {
                 Inst::Label(block) => Piece::Label(label(block)?),
                 Inst::Jump(to) => Piece::Branch { test: None, to: label(to)?, long: false },
@@ -109,9 +123,9 @@ impl Body {
                 Inst::TailCall(callee) => Piece::TailCall(callee),
                 Inst::Literal { view, rd, bits } => {
                     let is_word = matches!(view, View::Int(Size::W) | View::Float(Size::W));
-                    let at = *literals.entry((is_word, bits)).or_insert_with(|| body.new_label());
-                    Piece::Literal { view, rd, bits, at, long: true }
+                    literal(view, rd, if is_word { 4 } else { 8 }, bits.into())
                 }
+                Inst::VectorLiteral { rd, bytes } => literal(View::Vector, rd, 16, u128::from_le_bytes(bytes)),
                 Inst::Locate { rd, place } => {
                     let target = match place {
                         Place::Symbol(symbol) => Target::Symbol(symbol),
@@ -136,9 +150,13 @@ impl Body {
             body.pieces.push(piece);
         }
         body.pieces.extend(exits.into_iter().flat_map(|(stub, label)| [Piece::Label(label), Piece::TailCall(stub)]));
-        body.pieces.extend(literals.keys().next().filter(|(is_word, _)| !is_word).map(|_| Piece::Align));
-        for ((is_word, bits), label) in literals {
-            body.pieces.extend([Piece::Label(label), Piece::Data(if is_word { Size::W } else { Size::X }, bits)]);
+        body.pieces.extend(
+            literals.keys().next().and_then(|&(Reverse(widest), _)| (widest > 4).then_some(Piece::Align(widest))),
+        );
+        for ((Reverse(bytes), bits), label) in literals {
+            let size = if bytes == 4 { Size::W } else { Size::X };
+            body.pieces.extend([Piece::Label(label), Piece::Data(size, bits as u64)]);
+            body.pieces.extend((bytes == 16).then_some(Piece::Data(size, (bits >> 64) as u64)));
         }
         body.shorten();
         Ok(body)
@@ -202,7 +220,7 @@ impl Body {
                     }
                     // The pool's padding may yet grow.
                     Piece::Literal { view, rd, at, long: ref mut long @ true, .. } => {
-                        (long, distance(at).is_some_and(|ahead| encode::load_literal(view, rd, ahead + 4).is_ok()))
+                        (long, distance(at).is_some_and(|ahead| encode::load_literal(view, rd, ahead + 12).is_ok()))
                     }
                     _ => continue,
                 };

@@ -1,7 +1,8 @@
 //! The encoding of each instruction, after the Arm Architecture Reference Manual for A-profile, chapter C4.
 
-use planish_mach::Reg;
+use planish_mach::{Class, Reg};
 
+use super::encode_neon;
 use crate::immediate;
 use crate::inst::{
     Address, Alu, Binary, Convert, Direction, Extend, Inst, Operand, Shift, Size, Test, Transfer, Unary, View, Width,
@@ -20,10 +21,10 @@ pub enum EncodeError {
     Target,
 }
 
-type Encoded = Result<u32, EncodeError>;
+pub(super) type Encoded = Result<u32, EncodeError>;
 
 /// A general register, or the one that 31 stands for in this field.
-fn general(reg: Reg, special: Reg) -> Encoded {
+pub(super) fn general(reg: Reg, special: Reg) -> Encoded {
     match reg {
         _ if reg == special => Ok(31),
         _ if GENERAL.contains(reg) => Ok(reg.index() as u32),
@@ -31,19 +32,19 @@ fn general(reg: Reg, special: Reg) -> Encoded {
     }
 }
 
-fn int(reg: Reg) -> Encoded {
+pub(super) fn int(reg: Reg) -> Encoded {
     general(reg, ZR)
 }
 
-fn float(reg: Reg) -> Encoded {
+pub(super) fn float(reg: Reg) -> Encoded {
     if FLOAT.contains(reg) { Ok(reg.index() as u32 - 32) } else { Err(EncodeError::Register(reg)) }
 }
 
 fn viewed(reg: Reg, view: View) -> Encoded {
-    if matches!(view, View::Float(_)) { float(reg) } else { int(reg) }
+    if view.class() == Class::Int { int(reg) } else { float(reg) }
 }
 
-fn below(value: impl Into<u64>, limit: u8) -> Encoded {
+pub(super) fn below(value: impl Into<u64>, limit: u8) -> Encoded {
     let value = value.into();
     if value < limit.into() { Ok(value as u32) } else { Err(EncodeError::Immediate) }
 }
@@ -54,7 +55,7 @@ fn signed(value: i64, scale: i64, bits: u32) -> Option<u32> {
     fits.then_some((value / scale) as u32 & ((1 << bits) - 1))
 }
 
-fn require(holds: bool) -> Result<(), EncodeError> {
+pub(super) fn require(holds: bool) -> Result<(), EncodeError> {
     if holds { Ok(()) } else { Err(EncodeError::Form) }
 }
 
@@ -130,6 +131,11 @@ pub fn encode(inst: &Inst) -> Encoded {
         }
         Inst::Transfer(transfer @ Transfer { second: None, .. }) => single(transfer)?,
         Inst::Transfer(transfer @ Transfer { second: Some(second), .. }) => pair(transfer, second)?,
+        Inst::Neon(ref neon) => encode_neon::neon(neon)?,
+        Inst::VectorImm { rd, bits, both } => encode_neon::vector_imm(rd, bits, both)?,
+        Inst::LaneTransfer(ref transfer) => encode_neon::lane_transfer(transfer)?,
+        Inst::TailCallTo(rn) => jump_to(rn)?,
+        Inst::VectorLiteral { .. } | Inst::Blend { .. } | Inst::ReturnThrough(..) => return Err(EncodeError::Form),
         Inst::Call(None, _) => 0xd63f_03c0,
         Inst::Ret => 0xd65f_03c0,
         Inst::Undefined => 0,
@@ -178,10 +184,11 @@ fn alu(op: Alu, size: Size, rd: Reg, rn: Reg, src: Operand) -> Encoded {
 
 fn single(Transfer { direction, width, rt, address, .. }: Transfer) -> Encoded {
     let opc = match (direction, width) {
-        (Direction::Store, Width::U8 | Width::U16 | Width::Int(_) | Width::Float(_)) => 0,
-        (Direction::Load, Width::U8 | Width::U16 | Width::Int(_) | Width::Float(_)) => 1,
-        (Direction::Load, Width::S8(Size::X) | Width::S16(Size::X) | Width::S32) => 2,
-        (Direction::Load, Width::S8(Size::W) | Width::S16(Size::W)) => 3,
+        (Direction::Store, Width::U8 | Width::U16 | Width::Int(_) | Width::Byte | Width::Half | Width::Float(_)) => 0,
+        (Direction::Load, Width::U8 | Width::U16 | Width::Int(_) | Width::Byte | Width::Half | Width::Float(_)) => 1,
+        (Direction::Load, Width::S8(Size::X) | Width::S16(Size::X) | Width::S32)
+        | (Direction::Store, Width::Vector) => 2,
+        (Direction::Load, Width::S8(Size::W) | Width::S16(Size::W) | Width::Vector) => 3,
         (Direction::Store, Width::S8(_) | Width::S16(_) | Width::S32) => return Err(EncodeError::Form),
     };
     let unscaled = |offset: i64| Ok(signed(offset, 1, 9).ok_or(EncodeError::Immediate)? << 12);
@@ -198,7 +205,7 @@ fn single(Transfer { direction, width, rt, address, .. }: Transfer) -> Encoded {
         }
         Address::Stack(..) => return Err(EncodeError::Form),
     };
-    let kind = width.bytes().ilog2() << 30 | u32::from(matches!(width, Width::Float(_))) << 26 | opc << 22;
+    let kind = (width.bytes().ilog2() % 4) << 30 | u32::from(width.view().class() != Class::Int) << 26 | opc << 22;
     Ok(0x3800_0000 | kind | mode | general(base, SP)? << 5 | viewed(rt, width.view())?)
 }
 
@@ -209,7 +216,10 @@ fn pair(Transfer { direction, width, rt, address, .. }: Transfer, second: Reg) -
         Width::Int(size) => sf(size),
         Width::S32 if loads => 0x4000_0000,
         Width::Float(size) => sf(size) >> 1 | 1 << 26,
-        Width::U8 | Width::U16 | Width::S8(_) | Width::S16(_) | Width::S32 => return Err(EncodeError::Form),
+        Width::Vector => 0x8400_0000,
+        Width::U8 | Width::U16 | Width::S8(_) | Width::S16(_) | Width::S32 | Width::Byte | Width::Half => {
+            return Err(EncodeError::Form);
+        }
     };
     let (base, offset, mode) = match address {
         Address::Pop(bytes) => (SP, i64::from(bytes), 1),
@@ -247,7 +257,8 @@ pub fn load_literal(view: View, rt: Reg, distance: i64) -> Encoded {
     let kind = match view {
         View::Int(size) => sf(size) >> 1,
         View::Float(size) => sf(size) >> 1 | 1 << 26,
-        View::LowHalf => return Err(EncodeError::Form),
+        View::Vector => 0x8400_0000,
+        View::LowHalf | View::Byte | View::Half => return Err(EncodeError::Form),
     };
     Ok(0x1800_0000 | kind | distance_field(distance, 19)? << 5 | viewed(rt, view)?)
 }

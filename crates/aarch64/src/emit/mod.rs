@@ -5,7 +5,9 @@
 
 mod body;
 pub mod encode;
+mod encode_neon;
 mod print;
+mod print_neon;
 mod write;
 
 use std::collections::BTreeMap;

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter, from_fn};
 
 use planish_mach::Reg;
 
+use super::print_neon;
 use crate::immediate::is_scaled_offset;
 use crate::inst::{
     Address, Alu, Bytes, Choice, Direction, Extend, Inst, Multiply, Operand, Shift, Size, Test, Transfer, View, Width,
@@ -11,19 +12,24 @@ use crate::inst::{
 use crate::regs::{SP, ZR};
 
 pub fn name(reg: Reg, view: View) -> impl Display {
-    from_fn(move |f| {
-        let letter = match view {
-            View::Int(Size::W) => 'w',
-            View::Int(Size::X) | View::LowHalf => 'x',
-            View::Float(Size::W) => 's',
-            View::Float(Size::X) => 'd',
-        };
-        match reg {
-            SP => f.write_str(if letter == 'w' { "wsp" } else { "sp" }),
-            ZR => write!(f, "{letter}zr"),
-            _ if reg.is_virtual() => write!(f, "{letter}{reg:?}"),
-            _ => write!(f, "{letter}{}", reg.index() % 32),
-        }
+    let letter = match view {
+        View::Int(Size::W) => 'w',
+        View::Int(Size::X) | View::LowHalf => 'x',
+        View::Byte => 'b',
+        View::Half => 'h',
+        View::Float(Size::W) => 's',
+        View::Float(Size::X) => 'd',
+        View::Vector => 'q',
+    };
+    numbered(letter, reg)
+}
+
+pub fn numbered(letter: char, reg: Reg) -> impl Display {
+    from_fn(move |f| match reg {
+        SP => f.write_str(if letter == 'w' { "wsp" } else { "sp" }),
+        ZR => write!(f, "{letter}zr"),
+        _ if reg.is_virtual() => write!(f, "{letter}{reg:?}"),
+        _ => write!(f, "{letter}{}", reg.index() % 32),
     })
 }
 
@@ -136,6 +142,10 @@ impl Display for Inst {
                 write!(f, "fmov {}, #{value:?}", floats([rd], size))
             }
             Inst::Transfer(ref transfer) => transfer.fmt(f),
+            Inst::Neon(ref neon) => neon.fmt(f),
+            Inst::VectorImm { rd, bits, both } => print_neon::vector_imm(rd, bits, both, f),
+            Inst::LaneTransfer(ref transfer) => transfer.fmt(f),
+            Inst::TailCallTo(rn) => write!(f, "br {}", ints([rn], Size::X)),
             Inst::Call(None, _) => f.write_str("blr x30"),
             Inst::Ret => f.write_str("ret"),
             Inst::Undefined => f.write_str("udf #0"),
@@ -158,7 +168,7 @@ impl Display for Transfer {
             Width::S8(_) => "sb",
             Width::S16(_) => "sh",
             Width::S32 => "sw",
-            Width::Int(_) | Width::Float(_) => "",
+            Width::Int(_) | Width::Byte | Width::Half | Width::Float(_) | Width::Vector => "",
         };
         write!(f, "{}{form}{suffix} ", if direction == Direction::Load { "ld" } else { "st" })?;
         [rt].into_iter().chain(second).try_for_each(|reg| write!(f, "{}, ", name(reg, width.view())))?;

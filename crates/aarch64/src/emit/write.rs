@@ -20,7 +20,7 @@ pub fn bytes(id: FuncId, body: &Body, align: u32) -> Result<Assembled, Cause> {
             Piece::Plain(inst) => Cause::Encoding(inst.to_string(), error),
             _ => Cause::Encoding(format!("{piece:?}"), error),
         })?;
-        if matches!(piece, Piece::Entry(..) | Piece::Data(..) | Piece::Align) {
+        if matches!(piece, Piece::Entry(..) | Piece::Data(..) | Piece::Align(_)) {
             let joined = out.data.pop_if(|last| last.end == start);
             out.data.push(joined.map_or(start, |last| last.start)..out.bytes.len() as u32);
         }
@@ -63,8 +63,8 @@ fn write_piece(piece: &Piece, body: &Body, out: &mut Assembled) -> Result<(), En
         Piece::JumpTo(rn) => put(encode::jump_to(rn)?),
         Piece::Entry(table, to) => put((distance(to)? - distance(table)?) as u32),
         Piece::Data(size, bits) => out.bytes.extend(&bits.to_le_bytes()[..usize::from(size.bits() / 8)]),
-        Piece::Align => {
-            out.align = out.align.max(8);
+        Piece::Align(bytes) => {
+            out.align = out.align.max(bytes.into());
             out.bytes.resize((offset + piece.size(offset)) as usize, 0);
         }
     }
@@ -99,6 +99,6 @@ pub fn text(body: &Body, number: usize, names: &Names, f: &mut Formatter) -> fmt
         Piece::Entry(table, to) => writeln!(f, "\t.long {} - {}", label(to), label(table)),
         Piece::Data(Size::W, bits) => writeln!(f, "\t.long {bits:#x}"),
         Piece::Data(Size::X, bits) => writeln!(f, "\t.quad {bits:#x}"),
-        Piece::Align => writeln!(f, "\t.balign 8, 0"),
+        Piece::Align(bytes) => writeln!(f, "\t.balign {bytes}, 0"),
     })
 }

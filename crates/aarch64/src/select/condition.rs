@@ -71,6 +71,11 @@ impl Selector<'_> {
             None => (Cond::Ne, value),
         };
         let (size, is_zero) = (self.size(tested), matches!(cond, Cond::Eq | Cond::Ge));
+        if matches!(cond, Cond::Eq | Cond::Ne)
+            && let Some((rn, holds_if_zero)) = self.sole_def(tested).and_then(|_| self.summary(tested))
+        {
+            return Test::Zero { size: Size::X, rn, is_zero: is_zero != holds_if_zero };
+        }
         let is_condition = self.def(tested).0.is_float_comparison() || self.is_sole_chain(tested, 0);
         let (source, bit) = match (cond, self.sole_def(tested)) {
             (Cond::Lt | Cond::Ge, Some((Op::Extend8, &[source]))) => (source, 7),
@@ -102,7 +107,9 @@ impl Selector<'_> {
     }
 
     fn nonzero(&mut self, value: Value) -> Cond {
-        if let Some(cond) = self.compare_floats(value) {
+        if let Some(cond) =
+            self.compare_floats(value).or_else(|| self.sole_def(value).and_then(|_| self.compare_summary(value)))
+        {
             return cond;
         }
         let inst = match self.sole_def(value) {

@@ -13,7 +13,7 @@ impl Selector<'_> {
     pub(super) fn end_block(&mut self, term: &Terminator) {
         let mut edges = Vec::new();
         for edge in &term.edges {
-            let args = edge.args.iter().map(|&arg| self.reg(arg)).collect();
+            let args = edge.args.iter().map(|&arg| self.unshared(arg)).collect();
             edges.push(MachEdge { to: edge.to, args, odds: self.odds_of_reaching(edge.to) });
         }
         match &term.exit {
@@ -28,9 +28,10 @@ impl Selector<'_> {
             Exit::Trap(trap) => self.emit(Inst::Trap(None, *trap)),
             Exit::Raise => {
                 let uses = self.send(&term.args, &[Location::Reg(x(0))], Area::Outgoing);
-                self.emit(Inst::Raise(Box::new(Linkage { uses, defs: Vec::new() })));
+                self.emit(Inst::Raise(Box::new(Linkage { uses, ..Linkage::default() })));
             }
-            Exit::TailCall => unreachable!("no tail call is translated"),
+            // The call leaves by itself.
+            Exit::TailCall => {}
             Exit::Unreachable => self.emit(Inst::Undefined),
         }
         self.code.blocks[self.scope.block].edges = edges;

@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, DataId, Function, Op, Space, Symbol, Type, Value};
 use planish_mach::Reg;
 
+use super::operand::with_immediate;
 use super::{Made, Selector};
 use crate::immediate::{self, is_offset, split_offset};
 use crate::inst::{Address, Alu, Area, Direction, Extend, Inst, Operand, Place, Shift, Size, Transfer, View, Width};
@@ -39,6 +40,9 @@ fn width(ty: Type, access: Access) -> Width {
     let size = Size::of(ty);
     match (access.bytes, access.signed) {
         _ if ty.is_float() => Width::Float(size),
+        (4, _) if ty == Type::V128 => Width::Float(Size::W),
+        (8, _) if ty == Type::V128 => Width::Float(Size::X),
+        (16, _) => Width::Vector,
         (1, false) => Width::U8,
         (1, true) => Width::S8(size),
         (2, false) => Width::U16,
@@ -50,23 +54,30 @@ fn width(ty: Type, access: Access) -> Width {
 }
 
 impl Selector<'_> {
-    fn transfer(&mut self, direction: Direction, width: Width, rt: Reg, pointer: Value, access: Access) {
+    pub(super) fn transfer(&mut self, direction: Direction, width: Width, rt: Reg, pointer: Value, access: Access) {
         let (address, guarded) = (self.address(pointer, access.offset.into(), width), access.space == Space::Guarded);
         self.emit(Inst::Transfer(Transfer { direction, width, rt, second: None, address, guarded }));
     }
 
     pub(super) fn load(&mut self, value: Value, access: Access) {
+        if self.load_lanes(value, access).is_some() {
+            return;
+        }
         let ty = self.function.ty(value);
         let (width, rt) = match self.wanted[value] {
             Some(rt) if self.widened[value] => (width(Type::I64, Access { signed: true, ..access }), rt),
             Some(rt) => (width(ty, access), rt),
             // It is made only to see whether it faults.
+            None if ty == Type::V128 => (width(ty, access), self.temp(View::Vector)),
             None => (width(ty.as_int(), access), ZR),
         };
         self.transfer(Direction::Load, width, rt, self.function.args(value)[0], access);
     }
 
     pub(super) fn store(&mut self, pointer: Value, mut stored: Value, access: Access) {
+        if self.store_lane(pointer, stored, access).is_some() {
+            return;
+        }
         // Bits are stored from the bank that they are in.
         if let (Op::Bitcast, &[source]) = self.def(stored)
             && u32::from(access.bytes) == self.function.ty(stored).bytes()
@@ -77,6 +88,7 @@ impl Selector<'_> {
         let (ty, rt) = match self.constant_of(stored) {
             Some(0) => (ty.as_int(), ZR),
             _ if ty == Type::I64 && access.bytes < 8 => (ty, self.low_half(stored)),
+            _ if ty == Type::V128 => (ty, self.low_bytes(stored, access.bytes)),
             _ => (ty, self.base(stored)),
         };
         self.transfer(Direction::Store, width(ty, access), rt, pointer, access);
@@ -107,6 +119,27 @@ impl Selector<'_> {
             base = self.computed(View::Int(Size::X), |rd| Inst::alu(Alu::Add, Size::X, rd, base, src));
         }
         Address::Offset(base, within)
+    }
+
+    /// The address in one register, for an access that has no other mode.
+    pub(super) fn plain_address(&mut self, pointer: Value, offset: i32, width: Width) -> Reg {
+        let (rn, (op, src)) = match self.address(pointer, offset.into(), width) {
+            Address::Offset(base, 0) => return base,
+            Address::Offset(base, offset) => {
+                let bits = i64::from(offset) as u64;
+                let immediate = with_immediate(Alu::Add, Size::X, bits);
+                (base, immediate.unwrap_or_else(|| (Alu::Add, Operand::reg(self.constant(bits)))))
+            }
+            Address::Indexed { base, index, extend, scaled } => (
+                base,
+                (Alu::Add, Operand::Extended(index, extend, if scaled { width.bytes().ilog2() as u8 } else { 0 })),
+            ),
+            Address::Stack(area, offset) => {
+                return self.computed(View::Int(Size::X), |rd| Inst::StackAddress { rd, area, offset });
+            }
+            Address::Push(_) | Address::Pop(_) => unreachable!("only frames push and pop"),
+        };
+        self.computed(View::Int(Size::X), |rd| Inst::alu(op, Size::X, rd, rn, src))
     }
 
     /// The mode that adds `a` and `b` itself, unless their sum is better kept in a register.

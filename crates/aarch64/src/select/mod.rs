@@ -11,6 +11,7 @@ mod float;
 mod integer;
 mod memory;
 mod operand;
+mod vector;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, FuncId, Function, Op, Program, Space, Terminator, Type, Value};
@@ -29,12 +30,14 @@ pub struct Selected {
     /// By register.
     pub halves: Vec<Upper>,
     pub outgoing_bytes: u32,
+    pub has_vectors: bool,
 }
 
 /// What can be made wherever it is needed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Made {
     Constant(Class, u64),
+    Vector([u8; 16]),
     Place(Place),
     Frame,
     /// A reserved register plus a constant.
@@ -53,6 +56,11 @@ struct Selector<'a> {
     loose: SecondaryMap<Value, bool>,
     /// The loads that are to extend the sign to 64 bits, and so define their extension's register.
     widened: SecondaryMap<Value, bool>,
+    /// The splat or the insertion that a load is to make, and whose register it so defines.
+    absorbed: SecondaryMap<Value, Option<Value>>,
+    /// How many of a vector's low bytes its users read.
+    needed: SecondaryMap<Value, u8>,
+    survey: vector::Survey,
     pointers: SecondaryMap<Value, memory::Accesses>,
     made: FxHashMap<Made, Reg>,
     code: Code<Inst>,
@@ -70,6 +78,9 @@ pub fn select(program: &Program, id: FuncId, function: &Function) -> Result<Sele
         wanted: SecondaryMap::new(),
         loose: loose_values(function),
         widened: SecondaryMap::new(),
+        absorbed: SecondaryMap::new(),
+        needed: SecondaryMap::new(),
+        survey: vector::Survey::of(function),
         pointers: memory::accesses(function),
         made: FxHashMap::default(),
         code: Code::default(),
@@ -77,8 +88,11 @@ pub fn select(program: &Program, id: FuncId, function: &Function) -> Result<Sele
         out: Vec::new(),
         outgoing_bytes: 0,
     };
+    selector.check_tail_calls()?;
     selector.run()?;
-    Ok(Selected { code: selector.code, halves: selector.halves, outgoing_bytes: selector.outgoing_bytes })
+    let Selector { mut code, halves, outgoing_bytes, .. } = selector;
+    let has_vectors = call::mind_vectors(&mut code);
+    Ok(Selected { code, halves, outgoing_bytes, has_vectors })
 }
 
 fn loose_values(function: &Function) -> SecondaryMap<Value, bool> {
@@ -157,6 +171,17 @@ impl<'a> Select<'a> for Selector<'a> {
                 self.emit(Inst::Trap(Some(test), trap));
             }
             Op::ExtendS if self.widen_load(value) => {}
+            Op::Vector(..) if self.leave_to_load(value) => {}
+            Op::Vector(vector, lanes) => {
+                let rd = self.low_bytes(value, 0);
+                let inst = self.vector(rd, value, vector, lanes);
+                self.emit(inst.ok_or(Cause::NotLegal(op, ty))?);
+            }
+            Op::Select if ty == Type::V128 => {
+                let rd = self.reg(value);
+                let inst = self.choose_vector(rd, args[0], args[1], args[2]);
+                self.emit(inst);
+            }
             _ => {
                 let rd = self.reg(value);
                 let is_float = ty.is_float() || args.iter().any(|&arg| self.function.ty(arg).is_float());
@@ -200,13 +225,23 @@ impl Selector<'_> {
 
     /// The virtual register of a value.
     fn reg(&mut self, value: Value) -> Reg {
+        self.low_bytes(value, vector::WHOLE)
+    }
+
+    /// The same, for a user that reads only so many bytes if it is a vector.
+    fn low_bytes(&mut self, value: Value, bytes: u8) -> Reg {
         let ty = self.function.ty(value);
-        let class = View::of(ty).class();
+        let class = if self.only_fills(value) { View::Float(Size::of(ty)) } else { View::of(ty) }.class();
+        if ty == Type::V128 {
+            self.needed[value] = self.needed[value].max(bytes);
+        }
         if let Some((base, offset)) = self.anchor_of(value) {
             return self.remade(Made::Anchor(base, offset));
         }
         let upper = match self.def(value) {
             (Op::Const(bits), _) => return self.remade(Made::Constant(class, bits)),
+            (Op::VectorConst(bytes), _) => return self.remade(Made::Vector(bytes)),
+            (Op::Vector(..), _) if let Some(reg) = self.shared_with_vector(value) => return reg,
             (Op::CpuIsSupported, _) => return self.constant(1),
             (Op::Address(symbol), _) => return self.remade(Made::Place(Place::Symbol(symbol))),
             (Op::Landmark(landmark), _) => return self.remade(Made::Place(Place::Landmark(landmark))),
@@ -280,6 +315,7 @@ impl Selector<'_> {
         let rd = match made {
             Made::Constant(class, ..=0xffff_ffff) => self.new_reg(class, Upper::Zero),
             Made::Constant(class, _) => self.new_reg(class, Upper::Value),
+            Made::Vector(_) => self.temp(View::Vector),
             Made::Place(_) | Made::Frame | Made::Anchor(..) | Made::Field(_) => self.temp(View::Int(Size::X)),
         };
         let (inst, cheap) = match made {
@@ -294,6 +330,7 @@ impl Selector<'_> {
                     false => (Inst::Literal { view: View::Float(size), rd, bits }, false),
                 }
             }
+            Made::Vector(bytes) => vector::constant(rd, u128::from_le_bytes(bytes)),
             Made::Place(place) => (Inst::Locate { rd, place }, false),
             Made::Frame => (Inst::StackAddress { rd, area: Area::Locals, offset: 0 }, true),
             Made::Anchor(base, offset) => (Inst::Anchor { rd, base, offset }, offset == 0),

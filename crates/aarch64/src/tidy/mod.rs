@@ -7,6 +7,7 @@ use planish_mach::{Code, layout, tails};
 
 use crate::immediate;
 use crate::inst::Inst;
+use crate::neon::{Elem, Neon, NeonOp};
 
 pub fn before_allocation(code: &mut Code<Inst>) {
     for block in code.blocks.values_mut() {
@@ -22,6 +23,16 @@ pub fn after_allocation(code: &mut Code<Inst>) {
             match inst {
                 Inst::Constant { rd, bits } => block.insts.extend(immediate::moves(rd, bits)),
                 Inst::Anchor { rd, base, offset } => block.insts.extend(immediate::add(rd, base, offset)),
+                Inst::Blend { rd, mask, ones, zeros, .. } => {
+                    let (op, rn, rm) = match () {
+                        () if rd == zeros => (NeonOp::Bit, ones, mask),
+                        () if rd == ones => (NeonOp::Bif, zeros, mask),
+                        () => (NeonOp::Bsl, ones, zeros),
+                    };
+                    let lacks_mask = op == NeonOp::Bsl && rd != mask;
+                    block.insts.extend(lacks_mask.then(|| Inst::Neon(Neon { rd, ..Neon::copy(mask) })));
+                    block.insts.push(Inst::Neon(Neon { rd, tied: rd, ..Neon::binary(op, Elem::B, rn, rm) }));
+                }
                 inst => block.insts.push(inst),
             }
         }

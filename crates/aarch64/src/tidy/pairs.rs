@@ -49,7 +49,8 @@ fn join(early: &Transfer, late: &Transfer) -> Option<Transfer> {
     let width = low.width;
     let is_alike = (base, early.direction, early.width) == (other, late.direction, late.width);
     let are_single = early.second.is_none() && late.second.is_none();
-    let fits = matches!(width, Width::Int(_) | Width::Float(_) | Width::S32) && is_pair_offset(width, offset);
+    let fits =
+        matches!(width, Width::Int(_) | Width::Float(_) | Width::Vector | Width::S32) && is_pair_offset(width, offset);
     let guarded = early.guarded || late.guarded;
     let is_safe = match early.direction {
         Direction::Load => {
@@ -72,7 +73,7 @@ fn can_pass(moving: &Transfer, other: &Inst) -> bool {
             moving.guarded || !other.guarded
         }
         Inst::Transfer(other) => !moving.guarded && !other.guarded && are_apart(moving, other),
-        Inst::Call(..) | Inst::Entry(_) | Inst::Trap(..) | Inst::Probe(_) => false,
+        Inst::LaneTransfer(_) | Inst::Call(..) | Inst::Entry(_) | Inst::Trap(..) | Inst::Probe(_) => false,
         _ => other.ending().is_none(),
     };
     let (own, theirs) = (registers(Inst::Transfer(*moving)), registers(other.clone()));

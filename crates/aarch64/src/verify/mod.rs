@@ -7,7 +7,7 @@ mod tests;
 
 use planish_ir::{Block, FuncId};
 use planish_mach::verify::{self, Fault, Onward};
-use planish_mach::{Code, Flow, Reg, RegSet, Role};
+use planish_mach::{Class, Code, Flow, Reg, RegSet, Role};
 
 use crate::inst::{Address, Alu, Direction, Extend, Inst, Operand, PROBE_BYTES, Size, Transfer, View, Wide};
 use crate::regs::{IP0, MEMORY, SP, ZR, x};
@@ -22,6 +22,8 @@ pub enum VerifyError {
     Reserved(String),
     #[error("`{0}` writes a register that the caller keeps, and that is not saved")]
     Unsaved(String),
+    #[error("{0} has a call that is taken to keep vectors in registers")]
+    KeptVectors(Block),
     #[error(transparent)]
     Shape(#[from] Fault),
 }
@@ -48,8 +50,12 @@ impl Upper {
 /// Checks code on virtual registers, with an entry of `halves` for each. The allocator checks the SSA form.
 pub fn selected(code: &Code<Inst>, halves: &[Upper]) -> Result<(), VerifyError> {
     verify::blocks(code)?;
+    let has_vectors = (0..code.reg_count()).any(|index| code.class(Reg::from_index(index)) == Class::Vector);
     for block in code.cfg().order {
         let data = &code.blocks[block];
+        if has_vectors && data.insts.iter().any(|inst| matches!(inst, Inst::Call(_, call) if !call.among_vectors)) {
+            return Err(VerifyError::KeptVectors(block));
+        }
         data.insts.iter().try_for_each(|inst| operands(code, halves, inst))?;
         let fits = |(arg, param): (&Reg, &Reg)| match halves[param.index()] {
             Upper::Unknown => halves[arg.index()].is_readable(Size::W),
@@ -73,13 +79,15 @@ fn operands(code: &Code<Inst>, halves: &[Upper], inst: &Inst) -> Result<(), Veri
         }
         let upper = halves[reg.index()];
         let fits = match (view, role) {
-            (View::Float(_) | View::LowHalf, _) => true,
+            (View::Byte | View::Half | View::Float(_) | View::Vector | View::LowHalf, _) => true,
             (View::Int(Size::W), Role::FixedDef(_)) => upper == Upper::Unknown,
             (View::Int(Size::W), Role::Def | Role::TiedDef) => matches!(upper, Upper::Zero | Upper::Unknown),
             (View::Int(Size::X), _) if role.is_def() => matches!(upper, Upper::Value | Upper::Narrowed),
             (View::Int(size), _) => upper.is_readable(size),
         };
-        if !fits || code.class(reg) != view.class() {
+        // A scalar may be read from a vector's first lane, and writing one clears the other lanes.
+        let is_first_lane = code.class(reg) == Class::Vector && view.class() != Class::Int;
+        if !fits || (code.class(reg) != view.class() && !is_first_lane) {
             fault = Some(VerifyError::Width);
         }
     });
@@ -124,7 +132,8 @@ pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
         if writes.contains(x(18)) || !((writes & promise.preserved) - stack.saved).is_empty() {
             return Err(VerifyError::Unsaved(inst.to_string()));
         }
-        let returns = matches!(inst, Inst::Ret) || matches!(*inst, Inst::TailCall(to) if to != promise.unwinds_by);
+        let returns = matches!(inst, Inst::Ret | Inst::TailCallTo(_))
+            || matches!(*inst, Inst::TailCall(to) if to != promise.unwinds_by);
         if stack.depth > promise.stack_bytes.into() || stack.depth % 16 != 0 || (returns && stack != Stack::default()) {
             return Err(unbalanced());
         }

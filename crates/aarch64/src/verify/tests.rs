@@ -35,7 +35,7 @@ fn widths_must_match() {
     assert_eq!(accepted(|reg| Inst::mov(Size::X, reg, ZR)), [false, false, true, true]);
     assert_eq!(accepted(|rn| Inst::FloatCompare { size: Size::X, rn, rm: None }), [false; 4]);
     let defs = |value| vec![Passed { value, at: x(0), view: View::Int(Size::W) }];
-    let entry = |reg| Inst::Entry(Box::new(Linkage { uses: Vec::new(), defs: defs(reg) }));
+    let entry = |reg| Inst::Entry(Box::new(Linkage { defs: defs(reg), ..Linkage::default() }));
     assert_eq!(accepted(entry), [true, false, false, false]);
     let passed_to = |param| UPPERS.map(|arg| check([arg, param], true, |_| Vec::new()).is_ok());
     assert_eq!(passed_to(Upper::Unknown), [true, true, false, true]);
