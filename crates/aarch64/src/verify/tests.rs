@@ -1,11 +1,12 @@
 //! Each refusal, beside the sound code that it differs from.
 
 use cranelift_entity::EntityRef;
-use planish_mach::{Class, MachBlock, MachEdge};
+use planish_mach::{MachBlock, MachEdge};
 
 use super::*;
 use crate::frame::save;
 use crate::inst::{Cond, Linkage, Passed, Test};
+use crate::neon::{Elem, Neon, NeonOp};
 use crate::regs::{CONTEXT, PRESERVED};
 
 const UPPERS: [Upper; 4] = [Upper::Unknown, Upper::Zero, Upper::Value, Upper::Narrowed];
@@ -53,6 +54,39 @@ fn flags_endings_and_reserved_registers_are_checked() {
     assert!(matches!(check(&[compare, call, trap]), Err(VerifyError::Shape(Fault::Flags(_)))));
     assert!(matches!(check(&[Inst::Undefined]), Err(VerifyError::Shape(Fault::Ending(_)))));
     assert!(matches!(check(&[Inst::mov(Size::X, CONTEXT, ZR)]), Err(VerifyError::Reserved(_))));
+}
+
+#[test]
+fn a_scalar_is_no_vector_and_no_call_keeps_one() {
+    let check = |class, inst: &dyn Fn(Reg, Reg) -> Inst| {
+        let mut code = Code::default();
+        let (rd, rn) = (code.new_reg(Class::Vector), code.new_reg(class));
+        code.blocks.push(MachBlock { insts: vec![inst(rd, rn), Inst::Undefined], ..MachBlock::default() });
+        selected(&code, &[Upper::Value; Reg::PHYSICAL + 2])
+    };
+    let reading = |op, elem, lane| {
+        let inst = |rd, rn| Inst::Neon(Neon { rd, ..Neon::with_imm(op, elem, rn, lane) });
+        [Class::Int, Class::Single, Class::Double, Class::Vector].map(|class| check(class, &inst).is_ok())
+    };
+    assert_eq!(reading(NeonOp::DupLane, Elem::S, 0), [false, true, false, true]);
+    assert_eq!(reading(NeonOp::DupLane, Elem::D, 0), [false, false, true, true]);
+    assert_eq!(reading(NeonOp::DupLane, Elem::S, 1), [false, false, false, true]);
+    assert_eq!(reading(NeonOp::Fneg, Elem::S, 0), [false, false, false, true]);
+    assert_eq!(reading(NeonOp::Dup, Elem::D, 0), [true, false, false, false]);
+    let call = |among_vectors| {
+        check(Class::Int, &|_, _| Inst::Call(None, Box::new(Linkage { among_vectors, ..Linkage::default() })))
+    };
+    assert_eq!([call(true), call(false)], [Ok(()), Err(VerifyError::KeptVectors(Block::new(0)))]);
+}
+
+#[test]
+fn a_tail_call_leaves_no_frame() {
+    let promise = Promise { preserved: PRESERVED, stack_bytes: 16, unwinds_by: FuncId::new(0) };
+    let [start, end] = [Direction::Store, Direction::Load].map(|direction| save(direction, RegSet::of(x(19)), 16));
+    for call in [[Inst::TailCall(FuncId::new(1))], [Inst::TailCallTo(x(15))]] {
+        assert_eq!(finished(&[&start[..], &end, &call].concat(), promise), Ok(()));
+        assert!(matches!(finished(&[&start[..], &call].concat(), promise), Err(VerifyError::Shape(Fault::Stack(_)))));
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use planish_aarch64::emit::{EncodeError, encode};
 use planish_aarch64::immediate;
 use planish_aarch64::inst::*;
 use planish_aarch64::regs::{SP, ZR, v, x};
-use planish_mach::Reg;
+use planish_mach::{Class, Reg};
 
 use crate::tools::assemble;
 
@@ -17,15 +17,15 @@ fn rotations(all: Vec<Reg>) -> Vec<[Reg; 4]> {
     (0..all.len()).map(|first| [0, 7, 13, 22].map(|step| all[(first + step) % all.len()])).collect()
 }
 
-fn ints(special: Reg) -> Vec<[Reg; 4]> {
+pub fn ints(special: Reg) -> Vec<[Reg; 4]> {
     rotations((0..31).map(x).chain([special]).collect())
 }
 
-fn floats() -> Vec<[Reg; 4]> {
+pub fn floats() -> Vec<[Reg; 4]> {
     rotations((0..31).map(v).collect())
 }
 
-fn agree(insts: &[Inst]) {
+pub fn agree(insts: &[Inst]) {
     let theirs = assemble(&insts.iter().map(|inst| format!("{inst}\n")).collect::<String>());
     assert_eq!(theirs.len(), 4 * insts.len());
     for (inst, word) in insts.iter().zip(theirs.as_chunks().0) {
@@ -71,7 +71,7 @@ fn arithmetic_and_logic() {
 
 #[test]
 fn other_integer_forms() {
-    let mut insts = vec![Inst::Ret, Inst::Undefined, Inst::Call(None, Box::default())];
+    let mut insts = vec![Inst::Ret, Inst::TailCallTo(x(15)), Inst::Undefined, Inst::Call(None, Box::default())];
     for ([rd, rn, rm, ra], size) in ints(ZR).into_iter().flat_map(|regs| SIZES.map(|size| (regs, size))) {
         let (is_wide, last) = (size == Size::X, size.bits() - 1);
         let binary = Binary::ALL.iter().filter(|op| is_wide || !matches!(op, Binary::Smulh | Binary::Umulh));
@@ -127,7 +127,7 @@ fn float_forms() {
 
 #[test]
 fn loads_and_stores() {
-    let mut widths = vec![Width::U8, Width::U16, Width::S32];
+    let mut widths = vec![Width::U8, Width::U16, Width::S32, Width::Byte, Width::Half, Width::Vector];
     widths.extend(SIZES.iter().flat_map(|&size| [Width::S8, Width::S16, Width::Int, Width::Float].map(|of| of(size))));
     let mut insts = Vec::new();
     for (width, direction) in widths.into_iter().flat_map(|width| [(width, Direction::Load), (width, Direction::Store)])
@@ -135,7 +135,7 @@ fn loads_and_stores() {
         if direction == Direction::Store && matches!(width, Width::S8(_) | Width::S16(_) | Width::S32) {
             continue;
         }
-        let (bytes, data) = (width.bytes(), if matches!(width, Width::Float(_)) { floats() } else { ints(ZR) });
+        let (bytes, data) = (width.bytes(), if width.view().class() == Class::Int { ints(ZR) } else { floats() });
         for (([rt, second, ..], [_, _, base, _]), [.., index]) in data.into_iter().cycle().zip(ints(SP)).zip(ints(ZR)) {
             let offsets = [-256, -1, 0, 1, bytes, 255, 4095 * bytes].map(|offset| Address::Offset(base, offset));
             let indexed = [Extend::Uxtw, Extend::Uxtx, Extend::Sxtw]

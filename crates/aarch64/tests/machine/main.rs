@@ -2,5 +2,6 @@
 
 mod encoder;
 mod frames;
+mod neon;
 mod ranges;
 mod tools;

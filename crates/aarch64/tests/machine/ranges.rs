@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::EntityRef;
 use planish_aarch64::inst::*;
+use planish_aarch64::neon::{Elem, Neon, NeonOp};
 use planish_aarch64::regs::{v, x};
 use planish_aarch64::{emit, immediate};
 use planish_ir::{Block, Declaration, Linkage, Program, Trap, TrapExit, Type};
@@ -92,6 +93,24 @@ fn literals_and_traps_reach_at_every_edge() {
     for gaps in [vec![0, 1], (MIB - 18..MIB - 2).collect()] {
         let functions = gaps.iter().map(|&words| [&load[..], &gap(words)].concat()).chain([give(7)]);
         assert_eq!(results(functions.collect(), &[0, 1]), [[7, 3 * BITS].repeat(gaps.len()), vec![7, 7]].concat());
+    }
+}
+
+#[test]
+fn vector_literals_reach_at_every_edge() {
+    const BITS: u128 = 0x0123_4567_89ab_cdef_0011_2233_4455_6677;
+    let half = |lane| Inst::Neon(Neon { rd: x(lane), ..Neon::with_imm(NeonOp::Umov, Elem::D, v(0), lane) });
+    let load = [
+        Inst::Literal { view: View::Float(Size::W), rd: v(0), bits: 1 },
+        Inst::VectorLiteral { rd: v(0), bytes: BITS.to_le_bytes() },
+        half(0),
+        half(1),
+        Inst::alu(Alu::Sub, Size::X, x(0), x(1), Operand::reg(x(0))),
+        Inst::Ret,
+    ];
+    for gaps in [0..4, MIB - 22..MIB - 2] {
+        let functions = gaps.clone().map(|words| [&load[..], &gap(words)].concat()).collect();
+        assert_eq!(results(functions, &[0]), [(BITS >> 64) as u64 - BITS as u64].repeat(gaps.len()));
     }
 }
 
