@@ -3,11 +3,9 @@
 use planish_ir::{Lanes, Value, VectorOp};
 use planish_mach::Reg;
 
-use super::{Selector, by_width};
+use super::{DEPTH, Selector, by_width};
 use crate::inst::Simd::{self, *};
 
-/// How many operations deep a vector's bits are sought.
-const DEPTH: u32 = 3;
 /// How many bits are set in each number of four bits.
 const BIT_COUNTS: [u8; 16] = [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4];
 

@@ -3,7 +3,7 @@
 use planish_ir::{Lanes, Type, Value, VectorOp};
 use planish_mach::Reg;
 
-use super::{Selector, by_precision};
+use super::{DEPTH, Selector, by_precision};
 use crate::inst::Simd::{self, *};
 use crate::inst::{Precision, Predicate, VectorInst};
 
@@ -52,7 +52,6 @@ impl Selector<'_> {
                 let a = self.reg(a);
                 self.apply_to(of(Cmpps, Cmppd), a, b, predicate as u8)
             }
-            (ToIntS, &[a]) => self.saturate_signed(lanes, a),
             (ToIntU, &[a]) => self.saturate_unsigned(lanes, a),
             (RelaxedToIntS, &[a]) => self.apply1(of(Cvttps2dq, Cvttpd2dq), a, 0),
             (ToFloatU, &[a]) if !self.is_below(a, Lanes::I32, 31) => self.floats_of_unsigned(lanes, a),
@@ -78,13 +77,25 @@ impl Selector<'_> {
         self.op2_imm(by_precision(lanes, Cmpps, Cmppd), a, b, predicate as u8)
     }
 
+    /// Whether no lane is a negative zero.
+    fn lacks_negative_zero(&self, value: Value, lanes: Lanes, depth: u32) -> bool {
+        match self.vector_def(value) {
+            Some((VectorOp::FAbs, own, _)) => own == lanes,
+            Some((VectorOp::FMin | VectorOp::FMax, own, args)) if own == lanes && depth > 0 => {
+                args.iter().all(|&arg| self.lacks_negative_zero(arg, lanes, depth - 1))
+            }
+            _ => self.all_lanes(value, lanes, |lane| lane != 1 << (lanes.bits() - 1)),
+        }
+    }
+
     /// The machine's operation in both orders differs only for zeros, whose signs `join` settles, and for a NaN.
     fn extreme_lanes(&mut self, lanes: Lanes, op: Simd, join: Simd, a: Value, b: Value) -> Reg {
         let has_no_zero =
             [a, b].into_iter().any(|value| self.all_lanes(value, lanes, |lane| lane & lanes.mask() >> 1 != 0));
+        let zeros_agree = has_no_zero || [a, b].into_iter().all(|value| self.lacks_negative_zero(value, lanes, DEPTH));
         let (a, b) = (self.reg(a), self.reg(b));
         let mut ordered = self.op2(op, a, b);
-        if !has_no_zero {
+        if !zeros_agree {
             let other = self.op2(op, b, a);
             ordered = self.op2(join, ordered, other);
         }
@@ -93,11 +104,12 @@ impl Selector<'_> {
         self.choose_lanes(by_precision(lanes, Blendvps, Blendvpd), unordered, nan, ordered)
     }
 
-    /// What does not fit converts to the least integer, which is right only for what is too low.
-    fn saturate_signed(&mut self, lanes: Lanes, a: Value) -> Reg {
+    /// What does not fit converts to the least integer, which is right only for what is too low. For a NaN it is
+    /// wrong in the top bit alone.
+    pub(super) fn saturate_signed(&mut self, lanes: Lanes, a: Value, needs_top: bool) -> Reg {
         let a = self.reg(a);
-        let ordered = self.compare_float_lanes(lanes, Predicate::Eq, a, a);
         if lanes == Lanes::F64 {
+            let ordered = self.compare_float_lanes(lanes, Predicate::Eq, a, a);
             // For a NaN the limit is zero, and the minimum is the limit.
             let limit = self.op2_repeated(Andps, ordered, lanes, f64::from(i32::MAX).to_bits());
             let limited = self.op2(Minpd, a, limit);
@@ -106,6 +118,10 @@ impl Selector<'_> {
         let limit = self.repeated(lanes, TWO_TO_31.to_bits().into());
         let (plain, too_high) = (self.op1(Cvttps2dq, a), self.compare_float_lanes(lanes, Predicate::Le, limit, a));
         let saturated = self.op2(Pxor, plain, too_high);
+        if !needs_top {
+            return saturated;
+        }
+        let ordered = self.compare_float_lanes(lanes, Predicate::Eq, a, a);
         self.op2(Pand, saturated, ordered)
     }
 

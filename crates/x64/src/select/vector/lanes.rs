@@ -36,7 +36,7 @@ impl Selector<'_> {
     }
 
     /// The vector, and the number of the lane of `bytes`, that the value's low bytes are extracted from.
-    fn as_lane(&self, value: Value, bytes: u8) -> Option<(Value, u8)> {
+    pub(super) fn as_lane(&self, value: Value, bytes: u8) -> Option<(Value, u8)> {
         let (Op::Vector(VectorOp::Extract | VectorOp::ExtractS, own), &[vector, lane]) = self.def(value) else {
             return None;
         };
@@ -151,13 +151,11 @@ impl Selector<'_> {
     pub(in crate::select) fn store_lane(&mut self, value: Value, access: Access, to: Mem) -> Option<Inst> {
         let (inner, bytes) = (self.uncast(value), access.bytes);
         let (vector, lane) = if self.ty(value) == Type::V128 {
-            self.demand(value, span(0, bytes.into()));
             (value, 0)
         } else {
-            let found = self.as_lane(inner, bytes).filter(|_| self.uses[inner].all == 1)?;
-            self.note_demands(inner);
-            found
+            self.as_lane(inner, bytes).filter(|_| self.uses[inner].all == 1)?
         };
+        self.demand(vector, span((lane * bytes).into(), bytes.into()));
         let src = self.reg(vector);
         let out = |op, imm| VectorInst::Out { op, to: to.into(), src, imm }.into();
         Some(match (bytes, lane) {

@@ -6,12 +6,9 @@
 use planish_ir::{Lanes, Op, Type, Value, VectorOp};
 use planish_mach::Reg;
 
-use super::{Selector, by_precision, by_width};
+use super::{DEPTH, Selector, by_precision, by_width};
 use crate::inst::Simd::*;
 use crate::inst::{Cond, VectorInst};
-
-/// How many operations deep a mask's origin is sought.
-const DEPTH: u32 = 3;
 
 impl Selector<'_> {
     /// The widest lanes of the value that are known to be all ones or all zeros, in bits.

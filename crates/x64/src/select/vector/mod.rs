@@ -4,6 +4,7 @@
 //! in one across a loop while there is room, and is otherwise read from memory by its user.
 
 mod arithmetic;
+mod build;
 mod demand;
 mod float;
 mod lanes;
@@ -19,6 +20,9 @@ use planish_mach::Reg;
 use super::{Made, Selector};
 use crate::inst::{Inst, Operand, Precision, Shape, Simd, VectorInst};
 pub use demand::Demand;
+
+/// How many operations deep a fact about a vector is sought.
+const DEPTH: u32 = 3;
 
 /// The choice for the lanes' width, among those for 8, 16, 32 and 64 bits, as far as the operation exists.
 fn by_width<T: Copy, const N: usize>(lanes: Lanes, choices: [T; N]) -> T {
@@ -51,6 +55,7 @@ impl Selector<'_> {
                 let lane = self.lane_number(lanes, lane);
                 Some(self.extract(op == VectorOp::ExtractS, lanes, a, lane))
             }
+            (Form::Insert, _) if let Some(built) = self.build(value, lanes) => Some(built),
             (Form::Insert, &[a, lane, scalar]) => Some(self.insert(lanes, a, self.lane_number(lanes, lane), scalar)),
             (Form::Shift, &[a, count]) => Some(self.shift_lanes(op, lanes, a, count)),
             (Form::Vectors(_), _) => self.of_vectors(value, op, lanes, args),
@@ -64,6 +69,8 @@ impl Selector<'_> {
         Some(match (op, args) {
             (Shuffle, &[a, b, picks]) => self.shuffle(value, [a, b], self.function.as_vector_constant(picks)?),
             (Swizzle, &[a, picks]) => self.swizzle(value, a, picks),
+            // No top byte of a lane matters if the lanes are about to be cut short.
+            (ToIntS, &[a]) => self.saturate_signed(lanes, a, self.demanded(value) & 0x8888 != 0),
             (Not, &[a]) => self.not(a),
             (And | AndNot | Or | Xor, &[a, b]) => self.logic(op, a, b),
             (Blend, &[mask, ones, zeros]) => self.blend(value, mask, ones, zeros),

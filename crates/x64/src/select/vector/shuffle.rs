@@ -5,13 +5,12 @@ use planish_mach::Reg;
 
 use super::Selector;
 use super::patterns::{self, ANY, Picks, ZERO, ZEROS};
-use crate::inst::Operand;
-use crate::inst::Shape;
 use crate::inst::Simd::{self, *};
+use crate::inst::{Operand, Shape};
 
 /// An operand, which may still be a load to absorb.
 #[derive(Clone, Copy)]
-enum Input {
+pub enum Input {
     Value(Value),
     Reg(Reg),
 }
@@ -118,7 +117,7 @@ impl Selector<'_> {
         self.vector_constant(u128::from_le_bytes(picks.map(|pick| if test(pick) { 0xff } else { 0 })))
     }
 
-    fn of_two(&mut self, [a, b]: [Input; 2], picks: Picks) -> Reg {
+    pub(super) fn of_two(&mut self, [a, b]: [Input; 2], picks: Picks) -> Reg {
         for (first, second, x, y) in [(0, 1, a, b), (1, 0, b, a)] {
             if let Some(found) = patterns::binary(&picks, first, second) {
                 return self.combine(found, x, y);
