@@ -92,7 +92,9 @@ impl Plan {
     /// Where the values of these types lie.
     fn fields(&self, types: impl Iterator<Item = Type>) -> Vec<Access> {
         let place = |next: &mut i32, ty: Type| {
-            let offset = std::mem::replace(next, *next + ty.bytes().next_multiple_of(8) as i32);
+            // The words of a split vector may take no more room than the vector. The context's offsets can be negative.
+            let offset = *next + (-*next).rem_euclid(ty.bytes().min(8) as i32);
+            *next = offset + ty.bytes() as i32;
             Some(Access::whole(Space::Field, ty, offset))
         };
         types.scan(self.overflow, place).collect()
