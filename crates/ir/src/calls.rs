@@ -18,16 +18,25 @@ pub struct CallGraph {
 
 impl Function {
     /// The functions and data whose addresses its blocks use.
-    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
-        let values = self.blocks.values().flat_map(|block| {
-            let args = block.insts.iter().flat_map(|&inst| self.args(inst));
-            args.chain(&block.insts).copied().chain(block.term.uses())
-        });
-        values.filter_map(|value| match self.op(value) {
-            Op::Address(symbol) => Some(symbol),
-            Op::TableEntry(table) => Some(Symbol::Data(table)),
-            _ => None,
-        })
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
+        // Few functions have any address, and only those need their arguments read.
+        let has_addresses = self.floating.keys().any(|(op, _)| matches!(op, Op::Address(_)));
+        let mut found = Vec::new();
+        for block in self.blocks.values() {
+            for inst in block.insts.iter().map(|&inst| &self.values[inst]) {
+                if let Op::TableEntry(table) = inst.op {
+                    found.push(Symbol::Data(table));
+                }
+            }
+        }
+        for block in self.blocks.values().filter(|_| has_addresses) {
+            for value in block.insts.iter().flat_map(|&inst| self.args(inst)).copied().chain(block.term.uses()) {
+                if let Op::Address(symbol) = self.op(value) {
+                    found.push(symbol);
+                }
+            }
+        }
+        found.into_iter()
     }
 
     /// The operation of each of its tail calls.

@@ -33,7 +33,7 @@ pub struct Edge {
 
 impl Edge {
     pub fn new(to: Block, args: &[Value]) -> Edge {
-        Edge { to, args: args.into() }
+        Edge { to, args: Args::from_slice(args) }
     }
 }
 
@@ -68,7 +68,7 @@ pub struct Terminator {
 
 impl Terminator {
     pub fn new(exit: Exit, args: &[Value], edges: impl IntoIterator<Item = Edge>) -> Terminator {
-        Terminator { exit, args: args.into(), edges: edges.into_iter().collect() }
+        Terminator { exit, args: Args::from_slice(args), edges: edges.into_iter().collect() }
     }
 
     pub fn jump(edge: Edge) -> Terminator {
@@ -117,7 +117,7 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     /// Bytes of stack behind [`Op::Frame`].
     pub frame_bytes: u32,
-    floating: FxHashMap<(Op, Type), Value>,
+    pub(crate) floating: FxHashMap<(Op, Type), Value>,
 }
 
 impl Function {
@@ -151,7 +151,7 @@ impl Function {
 
     /// Makes an instruction that is in no block yet.
     pub fn create(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.values.push(Inst { op, ty, args: args.into() })
+        self.values.push(Inst { op, ty, args: Args::from_slice(args) })
     }
 
     /// Makes an instruction at the end of `block`.

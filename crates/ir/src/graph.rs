@@ -1,7 +1,6 @@
 //! The control-flow graph and its dominator tree. Machine code uses these too.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use smallvec::SmallVec;
 
 use crate::{Block, Function};
 
@@ -12,7 +11,11 @@ pub struct Cfg {
     /// Reverse postorder: but for the back edges of loops, a block comes after its predecessors.
     pub order: Vec<Block>,
     position: Vec<u32>,
-    preds: Vec<SmallVec<[Block; 4]>>,
+    /// The edges into block `n` are those from `starts[n]` up to `starts[n + 1]`.
+    starts: Vec<u32>,
+    sources: Vec<Block>,
+    /// The index of each among its source's edges.
+    indices: Vec<u32>,
 }
 
 impl Cfg {
@@ -33,7 +36,9 @@ impl Cfg {
     pub fn from_edges(blocks: usize, successor: impl Fn(Block, usize) -> Option<Block>) -> Cfg {
         let mut position = vec![UNREACHED; blocks];
         let mut order = Vec::with_capacity(blocks);
-        let mut stack = vec![(Function::ENTRY, 0)];
+        let mut starts = vec![0u32; blocks + 2];
+        let mut stack = Vec::with_capacity(blocks);
+        stack.push((Function::ENTRY, 0));
         position[Function::ENTRY.index()] = 0;
         while let Some((block, next)) = stack.last_mut() {
             let Some(to) = successor(*block, *next) else {
@@ -42,26 +47,43 @@ impl Cfg {
                 continue;
             };
             *next += 1;
+            starts[to.index() + 2] += 1;
             if position[to.index()] == UNREACHED {
                 position[to.index()] = 0;
                 stack.push((to, 0));
             }
         }
         order.reverse();
-        let mut preds = vec![SmallVec::new(); blocks];
+        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let edges = starts[blocks + 1] as usize;
+        let (mut sources, mut indices) = (vec![Function::ENTRY; edges], vec![0; edges]);
         for (at, &block) in (0..).zip(&order) {
             position[block.index()] = at;
-            for to in (0..).map_while(|index| successor(block, index)) {
-                preds[to.index()].push(block);
+            for (index, to) in (0..).zip((0..).map_while(|index| successor(block, index))) {
+                // Counting up from a block's start leaves the next one's.
+                let next = &mut starts[to.index() + 1];
+                (sources[*next as usize], indices[*next as usize]) = (block, index);
+                *next += 1;
             }
         }
-        Cfg { order, position, preds }
+        Cfg { order, position, starts, sources, indices }
+    }
+
+    #[inline]
+    fn edges_into(&self, block: Block) -> std::ops::Range<usize> {
+        self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize
+    }
+
+    /// [`Cfg::preds`], each with the index of its edge.
+    #[inline]
+    pub fn incoming(&self, block: Block) -> impl Iterator<Item = (Block, usize)> + Clone {
+        self.edges_into(block).map(|edge| (self.sources[edge], self.indices[edge] as usize))
     }
 
     /// The source of each edge that leads to `block`, in [`Cfg::order`]. A source repeats for each of its edges.
     #[inline]
     pub fn preds(&self, block: Block) -> &[Block] {
-        &self.preds[block.index()]
+        &self.sources[self.edges_into(block)]
     }
 
     #[inline]

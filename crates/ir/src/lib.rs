@@ -5,6 +5,7 @@
 
 mod builder;
 mod calls;
+mod compact;
 mod eval;
 mod function;
 mod graph;

@@ -33,9 +33,10 @@ impl Loops {
         let mut loops = Loops { all: PrimaryMap::new(), innermost: SecondaryMap::new() };
         // For each loop, one that encloses it, or itself: a union-find forest of the outermost loops so far.
         let mut enclosing: PrimaryMap<LoopId, LoopId> = PrimaryMap::new();
+        let mut pending: Vec<Block> = Vec::new();
         for &header in cfg.order.iter().rev() {
             let is_latch = |pred: &Block| cfg.position(*pred) >= cfg.position(header);
-            let mut pending: Vec<Block> = cfg.preds(header).iter().copied().filter(is_latch).collect();
+            pending.extend(cfg.preds(header).iter().copied().filter(is_latch));
             if pending.is_empty() {
                 continue;
             }

@@ -13,8 +13,8 @@ pub struct Place {
     pub space: Space,
     pub terms: [Option<Value>; 2],
     pub offset: u64,
-    /// The bits of the offset that count.
-    pub mask: u64,
+    /// Otherwise only the low 32 bits of the offset count.
+    is_wide: bool,
     pub bytes: u8,
 }
 
@@ -41,6 +41,10 @@ pub fn split_constant(function: &Function, value: Value) -> (Option<Value>, u64)
     (base, sum & function.ty(value).mask())
 }
 
+fn wrap(offset: u64, is_wide: bool) -> u64 {
+    if is_wide { offset } else { u64::from(offset as u32) }
+}
+
 impl Place {
     /// `large_memory` is as [`planish_ir::Program::large_memory`].
     pub fn of(function: &Function, pointer: Value, access: Access, large_memory: bool) -> Place {
@@ -56,13 +60,18 @@ impl Place {
         };
         let mut terms = parts.map(|(term, _)| term);
         terms.sort_unstable_by(|a, b| b.cmp(a));
-        let mask = if large_memory { u64::MAX } else { u32::MAX.into() };
-        let offset = [outer, parts[0].1, parts[1].1].into_iter().fold(access.offset as u64, u64::wrapping_add) & mask;
-        Place { space: access.space, terms, offset, mask, bytes: access.bytes }
+        let offset = [outer, parts[0].1, parts[1].1].into_iter().fold(access.offset as u64, u64::wrapping_add);
+        Place {
+            space: access.space,
+            terms,
+            offset: wrap(offset, large_memory),
+            is_wide: large_memory,
+            bytes: access.bytes,
+        }
     }
 
     pub fn may_overlap(&self, other: &Place) -> bool {
-        let reaches = |a: &Place, b: &Place| b.offset.wrapping_sub(a.offset) & a.mask < a.bytes.into();
+        let reaches = |a: &Place, b: &Place| wrap(b.offset.wrapping_sub(a.offset), a.is_wide) < a.bytes.into();
         self.space.aliases(other.space) && (self.terms != other.terms || reaches(self, other) || reaches(other, self))
     }
 }

@@ -1,52 +1,80 @@
 //! Removes the instructions and parameters that nothing with an effect depends on.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 use planish_ir::{Block, BlockData, Cfg, Function, Op, Value};
 
 pub fn remove_dead_code(function: &mut Function) {
-    let cfg = Cfg::new(function);
-    let mut incoming: SecondaryMap<Block, Vec<(Block, usize)>> = SecondaryMap::new();
-    let mut param_at: SecondaryMap<Value, Option<(Block, usize)>> = SecondaryMap::new();
-    let mut pending: Vec<Value> = function.blocks[Function::ENTRY].params.clone();
+    remove_dead_code_in(function, &Cfg::new(function));
+}
+
+/// The graph stays as it is.
+pub fn remove_dead_code_in(function: &mut Function, cfg: &Cfg) {
     for (block, data) in &mut function.blocks {
         if !cfg.reaches(block) {
             *data = BlockData::default();
         }
-        pending.extend(data.insts.iter().filter(|&&inst| function.values[inst].op.has_effect()).chain(&data.term.args));
-        for (index, &param) in data.params.iter().enumerate() {
-            param_at[param] = Some((block, index));
-        }
-        for (index, edge) in data.term.edges.iter().enumerate().filter(|(_, edge)| !edge.args.is_empty()) {
-            incoming[edge.to].push((block, index));
-        }
     }
-    let mut live = SecondaryMap::new();
-    live.resize(function.values.len());
-    while let Some(value) = pending.pop() {
-        if std::mem::replace(&mut live[value], true) {
-            continue;
-        }
-        pending.extend(function.args(value));
-        if let (Op::Param, Some((block, index))) = (function.op(value), param_at[value]) {
-            pending
-                .extend(incoming[block].iter().map(|&(pred, edge)| function.blocks[pred].term.edges[edge].args[index]));
-        }
-    }
+    let live = live_values(function, cfg);
     for &block in &cfg.order {
-        function.blocks[block].insts.retain(|&inst| live[inst]);
-        retain_params(function, block, &incoming[block], |param| live[param]);
+        function.blocks[block].insts.retain(|inst| live[inst.index()]);
+        if block != Function::ENTRY {
+            retain_params(function, cfg, block, |param| live[param.index()]);
+        }
     }
 }
 
-/// Drops the parameters of `block` that are not to be kept, and their arguments on the `incoming` edges.
-pub fn retain_params(function: &mut Function, block: Block, incoming: &[(Block, usize)], keep: impl Fn(Value) -> bool) {
+/// One walk backward meets every use before its definition, but for the arguments of back edges. What those
+/// keep alive is followed afterward.
+fn live_values(function: &Function, cfg: &Cfg) -> Vec<bool> {
+    let mut live = vec![false; function.values.len()];
+    let mut param_at = vec![(0u32, 0u32); function.values.len()];
+    let mut late: Vec<Value> = Vec::new();
+    let arguments = |block: Block, index: u32| {
+        cfg.incoming(block).map(move |(pred, edge)| (pred, function.blocks[pred].term.edges[edge].args[index as usize]))
+    };
+    for &block in cfg.order.iter().rev() {
+        let data = &function.blocks[block];
+        data.term.args.iter().for_each(|arg| live[arg.index()] = true);
+        for &value in data.insts.iter().rev() {
+            let inst = &function.values[value];
+            if live[value.index()] || inst.op.has_effect() {
+                live[value.index()] = true;
+                inst.args.iter().for_each(|arg| live[arg.index()] = true);
+            }
+        }
+        for (index, param) in (0..).zip(&data.params) {
+            param_at[param.index()] = (block.as_u32(), index);
+            if !live[param.index()] {
+                continue;
+            }
+            for (pred, arg) in arguments(block, index) {
+                if cfg.position(pred) < cfg.position(block) { live[arg.index()] = true } else { late.push(arg) }
+            }
+        }
+    }
+    while let Some(value) = late.pop() {
+        if std::mem::replace(&mut live[value.index()], true) {
+            continue;
+        }
+        late.extend(function.args(value));
+        if function.op(value) == Op::Param {
+            let (block, index) = param_at[value.index()];
+            late.extend(arguments(Block::from_u32(block), index).map(|(_, arg)| arg));
+        }
+    }
+    live
+}
+
+/// Drops the parameters of `block` that are not to be kept, and their arguments.
+pub fn retain_params(function: &mut Function, cfg: &Cfg, block: Block, keep: impl Fn(Value) -> bool) {
     if function.blocks[block].params.iter().all(|&param| keep(param)) {
         return;
     }
-    let params = std::mem::take(&mut function.blocks[block].params);
-    for &(pred, edge) in incoming {
+    let mut params = std::mem::take(&mut function.blocks[block].params);
+    for (pred, edge) in cfg.incoming(block) {
         let mut kept = params.iter().map(|&param| keep(param));
         function.blocks[pred].term.edges[edge].args.retain(|_| kept.next() == Some(true));
     }
-    function.blocks[block].params = params.into_iter().filter(|&param| keep(param)).collect();
+    params.retain(|&param| keep(param));
+    function.blocks[block].params = params;
 }

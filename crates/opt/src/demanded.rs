@@ -5,7 +5,6 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, Builder, Cfg, Function, Op, Type, Value};
 
 use crate::edit::{Expansion, expand};
-use crate::flow::incoming_edges;
 
 const LOW: u64 = u32::MAX as u64;
 
@@ -49,7 +48,6 @@ fn simpler(builder: &mut Builder, inst: Value, demanded: u64) -> Option<Value> {
 
 fn demanded_bits(function: &Function) -> SecondaryMap<Value, u64> {
     let cfg = Cfg::new(function);
-    let incoming = incoming_edges(function, &cfg);
     let mut param_at = SecondaryMap::new();
     let mut pending: Vec<(Value, u64)> = Vec::new();
     for &block in &cfg.order {
@@ -67,7 +65,7 @@ fn demanded_bits(function: &Function) -> SecondaryMap<Value, u64> {
         }
         demanded[value] |= bits;
         if let Some((block, index)) = param_at[value] {
-            let args = incoming[block].iter().map(|&(pred, edge)| function.blocks[pred].term.edges[edge].args[index]);
+            let args = cfg.incoming(block).map(|(pred, edge)| function.blocks[pred].term.edges[edge].args[index]);
             pending.extend(args.map(|arg| (arg, bits)));
         }
         let args = function.args(value).iter().enumerate();

@@ -1,6 +1,7 @@
 //! Small queries and edits that several passes share.
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use planish_ir::{Block, BlockData, Builder, Function, Value};
 use rustc_hash::FxHashMap;
 
@@ -34,23 +35,23 @@ pub fn size(function: &Function) -> usize {
 /// Values that are to stand for others.
 #[derive(Default)]
 pub struct Replacements {
-    by: SecondaryMap<Value, Option<Value>>,
+    by: SecondaryMap<Value, PackedOption<Value>>,
     any: bool,
 }
 
 impl Replacements {
     pub fn insert(&mut self, old: Value, new: Value) {
-        (self.by[old], self.any) = (Some(new), true);
+        (self.by[old], self.any) = (new.into(), true);
     }
 
     pub fn resolve(&mut self, value: Value) -> Value {
         let mut last = value;
-        while let Some(next) = self.by[last] {
+        while let Some(next) = self.by[last].expand() {
             last = next;
         }
         let mut at = value;
         while at != last {
-            at = self.by[at].replace(last).expect("the chain leads to the last");
+            at = std::mem::replace(&mut self.by[at], last.into()).expect("the chain leads to the last");
         }
         last
     }
@@ -79,8 +80,10 @@ pub enum Expansion {
 /// were before any expansion.
 pub fn expand(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value) -> Expansion) {
     let mut replacements = Replacements::default();
+    let mut old = Vec::new();
     for block in function.blocks.keys() {
-        for inst in std::mem::take(&mut function.blocks[block].insts) {
+        old.append(&mut function.blocks[block].insts);
+        for inst in old.drain(..) {
             match visit(&mut Builder::new(function, block), inst) {
                 Expansion::Keep => function.blocks[block].insts.push(inst),
                 Expansion::Drop => {}

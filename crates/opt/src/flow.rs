@@ -4,49 +4,39 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Edge, Exit, Function, Op, Terminator, Type, Value};
 
-use crate::dead::{remove_dead_code, retain_params};
+use crate::dead::{remove_dead_code_in, retain_params};
 use crate::edit::{Replacements, use_counts};
 
 /// A round removes every redundant parameter but those that only a removal in a loop's body reveals.
 const PARAMETER_ROUNDS: usize = 4;
 
 pub fn clean_up(function: &mut Function) {
-    remove_dead_code(function);
-    for _ in 0..PARAMETER_ROUNDS {
-        if !remove_redundant_params(function) {
+    tidy(function, PARAMETER_ROUNDS);
+    if bypass_blocks(function) {
+        tidy(function, 1);
+    }
+}
+
+fn tidy(function: &mut Function, rounds: usize) {
+    let cfg = Cfg::new(function);
+    remove_dead_code_in(function, &cfg);
+    let mut replacements = Replacements::default();
+    for _ in 0..rounds {
+        if !remove_redundant_params(function, &cfg, &mut replacements) {
             break;
         }
     }
-    merge_blocks(function);
-    if bypass_blocks(function) {
-        remove_dead_code(function);
-        remove_redundant_params(function);
-        merge_blocks(function);
-    }
-}
-
-pub fn incoming_edges(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<(Block, usize)>> {
-    let mut incoming: SecondaryMap<Block, Vec<(Block, usize)>> = SecondaryMap::new();
-    for &block in &cfg.order {
-        for (index, edge) in
-            function.blocks[block].term.edges.iter().enumerate().filter(|(_, edge)| !edge.args.is_empty())
-        {
-            incoming[edge.to].push((block, index));
-        }
-    }
-    incoming
+    merge_blocks(function, &cfg, &mut replacements);
+    replacements.apply(function);
 }
 
 /// Removes each parameter whose arguments are all one value, or itself. Returns whether there was any.
-fn remove_redundant_params(function: &mut Function) -> bool {
-    let cfg = Cfg::new(function);
-    let incoming = incoming_edges(function, &cfg);
-    let mut replacements = Replacements::default();
-    let mut any = false;
+fn remove_redundant_params(function: &mut Function, cfg: &Cfg, replacements: &mut Replacements) -> bool {
+    let (mut any, mut removed) = (false, Vec::new());
     for &block in &cfg.order[1..] {
-        let mut removed = Vec::new();
+        removed.clear();
         for (index, &param) in function.blocks[block].params.iter().enumerate() {
-            let args = incoming[block].iter().map(|&(pred, edge)| function.blocks[pred].term.edges[edge].args[index]);
+            let args = cfg.incoming(block).map(|(pred, edge)| function.blocks[pred].term.edges[edge].args[index]);
             let mut others = args.map(|arg| replacements.resolve(arg)).filter(|&arg| arg != param);
             if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
                 replacements.insert(param, only);
@@ -55,16 +45,13 @@ fn remove_redundant_params(function: &mut Function) -> bool {
         }
         removed.sort_unstable();
         any |= !removed.is_empty();
-        retain_params(function, block, &incoming[block], |param| removed.binary_search(&param).is_err());
+        retain_params(function, cfg, block, |param| removed.binary_search(&param).is_err());
     }
-    replacements.apply(function);
     any
 }
 
 /// Makes a branch to a trap a check, and joins each block to a successor that it alone leads to.
-fn merge_blocks(function: &mut Function) {
-    let cfg = Cfg::new(function);
-    let mut replacements = Replacements::default();
+fn merge_blocks(function: &mut Function, cfg: &Cfg, replacements: &mut Replacements) {
     for &block in &cfg.order {
         loop {
             trap_in_place(function, block);
@@ -82,7 +69,6 @@ fn merge_blocks(function: &mut Function) {
             data.cold |= next.cold;
         }
     }
-    replacements.apply(function);
 }
 
 fn trap_in_place(function: &mut Function, block: Block) {

@@ -62,18 +62,46 @@ fn first_pass(function: &mut Function, context: &Context) -> Summary {
         simplify(function, context, &[]);
         clean_up(function);
     }
+    function.compact();
     Summary { writes: function.ops().map(|op| Writes::of(op, context)).fold(Writes::default(), Writes::or), results }
 }
 
 /// For a function whose callers have been through this, and have found `params` to hold.
 fn second_pass(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+    let found = if context.machine.wide { shape_for_64_bits } else { shape_for_32_bits }(function, context, params);
+    function.compact();
+    found
+}
+
+/// Nothing needs splitting, so the last simplification can come here, and see what the other passes have done.
+fn shape_for_64_bits(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+    if halves::pack_conversions(function) {
+        simplify(function, context, params);
+        clean_up(function);
+        join_lanes::join_lanes(function);
+    }
+    if context.level == Level::Speed {
+        legalize::multiply_by_reciprocals(function, context.machine);
+    }
+    demanded::drop_unused_bits(function);
+    let has_loops = context.level == Level::Speed && loops::retire_counters(function);
+    if (has_loops || context.level == Level::Size) && loops::hoist_invariants(function, context) {
+        clean_up(function);
+    }
+    let found = if has_loops { simplify_finally } else { simplify_for_machine }(function, context, params);
+    legalize::inline_short_copies(function, context);
+    clean_up(function);
+    found
+}
+
+fn shape_for_32_bits(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
     let found = simplify(function, context, params);
     legalize::inline_short_copies(function, context);
     clean_up(function);
     if context.level == Level::Speed {
         legalize::multiply_by_reciprocals(function, context.machine);
     }
-    if loops::hoist_invariants(function, context) && context.level == Level::Speed && !context.machine.wide {
+    if loops::hoist_invariants(function, context) && context.level == Level::Speed {
         loops::version_for_checks(function);
         clean_up(function);
     }
@@ -81,30 +109,13 @@ fn second_pass(function: &mut Function, context: &Context, params: &[Facts]) -> 
 }
 
 fn finish(function: &mut Function, context: &Context, routines: &Routines) {
-    remove_dead_code(function);
-    if context.machine.wide && halves::pack_conversions(function) {
-        simplify(function, context, &[]);
-        clean_up(function);
-        join_lanes::join_lanes(function);
-    }
-    legalize::replace_missing_operations(function, routines);
     if !context.machine.wide {
-        legalize::split_parameters(function, context.machine);
+        split_for_32_bits(function, context, routines);
+    } else if legalize::replace_missing_operations(function, routines) || context.level == Level::None {
+        simplify_for_machine(function, context, &[]);
+        clean_up(function);
     }
-    simplify_for_machine(function, context, &[]);
-    clean_up(function);
     if context.level != Level::None {
-        if demanded::drop_unused_bits(function) {
-            simplify_for_machine(function, context, &[]);
-            clean_up(function);
-        }
-        if context.level == Level::Speed && loops::step_pointers(function, context.machine) {
-            loops::retire_counters(function);
-            loops::hoist_invariants(function, context);
-            clean_up(function);
-            simplify_finally(function, context);
-            clean_up(function);
-        }
         merge_checks::merge_checks(function, context);
         if !context.machine.wide {
             remove_dead_code(function);
@@ -119,8 +130,27 @@ fn finish(function: &mut Function, context: &Context, routines: &Routines) {
     remove_dead_code(function);
     if context.level != Level::None {
         recompute::recompute_after_calls(function);
-        remove_dead_code(function);
         sink::sink(function);
+    }
+}
+
+/// Splits each i64, and works on the loops once their words can be seen.
+fn split_for_32_bits(function: &mut Function, context: &Context, routines: &Routines) {
+    remove_dead_code(function);
+    legalize::replace_missing_operations(function, routines);
+    legalize::split_parameters(function, context.machine);
+    simplify_for_machine(function, context, &[]);
+    clean_up(function);
+    if context.level != Level::None && demanded::drop_unused_bits(function) {
+        simplify_for_machine(function, context, &[]);
+        clean_up(function);
+    }
+    if context.level == Level::Speed && loops::step_pointers(function) {
+        loops::retire_counters(function);
+        loops::hoist_invariants(function, context);
+        clean_up(function);
+        simplify_finally(function, context, &[]);
+        clean_up(function);
     }
 }
 

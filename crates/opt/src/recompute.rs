@@ -5,6 +5,8 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Function, LoopId, Loops, Op, Value};
 use rustc_hash::FxHashMap;
 
+use crate::dead::remove_dead_code_in;
+
 /// How long a chain of such sums is computed again.
 const DEPTH: u32 = 3;
 
@@ -48,8 +50,10 @@ pub fn recompute_after_calls(function: &mut Function) {
     }
     let mut recomputer = Recomputer::new(function);
     recomputer.survey(function);
+    let mut old = Vec::new();
     for block in recomputer.cfg.order.clone() {
-        for inst in std::mem::take(&mut function.blocks[block].insts) {
+        old.append(&mut function.blocks[block].insts);
+        for inst in old.drain(..) {
             for index in 0..function.args(inst).len() {
                 let (arg, point) = (function.args(inst)[index], recomputer.points[inst]);
                 function.values[inst].args[index] = recomputer.near(function, arg, block, point, DEPTH);
@@ -60,6 +64,9 @@ pub fn recompute_after_calls(function: &mut Function) {
         term.uses_mut()
             .for_each(|value| *value = recomputer.near(function, *value, block, recomputer.ends[block], DEPTH));
         function.blocks[block].term = term;
+    }
+    if !recomputer.copies.is_empty() {
+        remove_dead_code_in(function, &recomputer.cfg);
     }
 }
 

@@ -3,12 +3,14 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Function, Loops, Value};
+use smallvec::SmallVec;
 
 pub fn sink(function: &mut Function) {
     let cfg = Cfg::new(function);
     let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
     let mut users: SecondaryMap<Value, Option<Block>> = SecondaryMap::new();
-    let mut arrivals: SecondaryMap<Block, Vec<Value>> = SecondaryMap::new();
+    users.resize(function.values.len());
+    let mut arrivals: SecondaryMap<Block, SmallVec<[Value; 12]>> = SecondaryMap::new();
     for &block in cfg.order.iter().rev() {
         let note = |users: &mut SecondaryMap<Value, Option<Block>>, value: Value, at: Block| {
             if function.op(value).is_arithmetic() {

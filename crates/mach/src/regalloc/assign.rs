@@ -22,6 +22,8 @@ struct Held {
     node: usize,
 }
 
+type Few<T> = SmallVec<[T; 16]>;
+
 fn occupied(held: &[Held]) -> RegSet {
     held.iter().map(|held| held.reg).collect()
 }
@@ -61,10 +63,11 @@ pub fn assign(
         let in_registers = assigner.held.iter().map(|held| (held.value, Place::Reg(held.reg)));
         let live = next_uses.entry[block].iter().map(|&(value, _)| value);
         let in_memory = live.filter(|&value| assigner.is_stored_before(value, block));
-        blocks[block].claims = in_registers.chain(in_memory.map(|value| (value, assigner.slot(value)))).collect();
+        blocks[block].claims.reserve(next_uses.entry[block].len());
+        blocks[block].claims.extend(in_registers.chain(in_memory.map(|value| (value, assigner.slot(value)))));
         assigner.block(block);
-        blocks[block].steps = std::mem::take(&mut assigner.steps);
-        exits[block] = std::mem::take(&mut assigner.held);
+        blocks[block].steps.append(&mut assigner.steps);
+        exits[block].append(&mut assigner.held);
     }
     for &block in &problem.cfg.order {
         let edges = problem.blocks[block].edges.iter();
@@ -143,7 +146,7 @@ impl Assigner<'_> {
 
     fn block(&mut self, block: Block) {
         let (problem, spills) = (self.problem, self.spills);
-        for held in self.held.clone() {
+        for held in Few::from_slice(&self.held) {
             if spills.store(held.value) == Store::AtStartOf(block) {
                 self.steps.push(Step::Move(self.move_of(held.value, self.slot(held.value))));
             }
@@ -211,8 +214,8 @@ impl Assigner<'_> {
     }
 
     /// Gives each of `values` a register outside `busy`, those whose colour is free first.
-    fn place_all(&self, values: &[Held], mut busy: RegSet) -> Vec<Held> {
-        let mut placed = Vec::new();
+    fn place_all(&self, values: &[Held], mut busy: RegSet) -> Few<Held> {
+        let mut placed = Few::new();
         for first_round in [true, false] {
             for held in values {
                 let has_color = self.colors[held.node].is_some_and(|reg| !busy.contains(reg));
@@ -226,20 +229,20 @@ impl Assigner<'_> {
     }
 
     /// Makes `moves`, and at the same time takes the `moving` values to new registers outside `busy`.
-    fn shuffle(&mut self, mut moves: Vec<Move>, staying: Vec<Held>, moving: &[Held], busy: RegSet) {
-        let placed = self.place_all(moving, busy | occupied(&staying));
+    fn shuffle(&mut self, mut moves: Few<Move>, staying: &[Held], moving: &[Held], busy: RegSet) {
+        let placed = self.place_all(moving, busy | occupied(staying));
         moves.extend(placed.iter().map(|held| self.move_of(held.value, Place::Reg(held.reg))));
         let mut sequence = Vec::new();
-        self.sequencer.sequence(&moves, occupied(&staying), &mut sequence);
+        self.sequencer.sequence(&moves, occupied(staying), &mut sequence);
         self.steps.extend(sequence.into_iter().map(Step::Move));
-        self.held = staying;
-        self.held.extend(placed);
+        self.held.clear();
+        self.held.extend(staying.iter().chain(&placed));
     }
 
     fn fixed_inst(&mut self, inst: usize) {
         let problem = self.problem;
         let clobbers = problem.insts[inst].clobbers;
-        let (mut moves, mut results) = (Vec::new(), Vec::new());
+        let (mut moves, mut results) = (Few::new(), Few::new());
         for (index, operand) in problem.operands_of(inst) {
             match operand.role {
                 Role::FixedUse(reg) => moves.push(self.move_of(operand.value, Place::Reg(reg))),
@@ -255,15 +258,15 @@ impl Assigner<'_> {
         }
         let dies = |value| problem.uses_of(inst).any(|(index, used)| used.value == value && self.spills.last[index]);
         let survivors = self.held.iter().copied().filter(|held| !dies(held.value));
-        let (moving, staying): (Vec<Held>, Vec<Held>) = survivors.partition(|held| clobbers.contains(held.reg));
-        self.shuffle(moves, staying, &moving, clobbers);
+        let (moving, staying): (Few<Held>, Few<Held>) = survivors.partition(|held| clobbers.contains(held.reg));
+        self.shuffle(moves, &staying, &moving, clobbers);
         self.steps.push(Step::Inst);
 
-        let staying = self.held.clone();
+        let staying = Few::from_slice(&self.held);
         self.held.extend(results);
         self.store_results(inst);
-        let results = self.held[staying.len()..].to_vec();
-        self.shuffle(Vec::new(), staying, &results, RegSet::EMPTY);
+        let results = Few::from_slice(&self.held[staying.len()..]);
+        self.shuffle(Few::new(), &staying, &results, RegSet::EMPTY);
     }
 
     fn edge(&mut self, block: Block, edge: &EdgeInfo, exit: &[Held], entry: &[Held]) -> Vec<Move> {
@@ -271,7 +274,7 @@ impl Assigner<'_> {
         let in_memory =
             problem.blocks[edge.to].params.iter().filter(|&&param| self.spills.store(param) == Store::OnEdges);
         let targets = entry.iter().map(|held| (held.value, Place::Reg(held.reg)));
-        let mut moves = Vec::new();
+        let mut moves = Few::new();
         for (value, to) in targets.chain(in_memory.map(|&param| (param, self.slot(param)))) {
             let source = problem.before_edge(edge, value);
             let is_stored =

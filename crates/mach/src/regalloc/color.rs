@@ -35,22 +35,22 @@ pub fn color(machine: &Machine, graph: &Graph) -> Vec<Option<Reg>> {
 }
 
 /// Groups of nodes that attract each other and do not interfere.
-fn chunks(graph: &Graph) -> Vec<Vec<usize>> {
+fn chunks(graph: &Graph) -> Vec<Chunk> {
     let mut pairs = Vec::new();
     for (a, node) in graph.nodes.iter().enumerate() {
         pairs.extend(node.partners.iter().filter(|&&(b, _)| a < b as usize).map(|&(b, gain)| (gain, a, b as usize)));
     }
     pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut leaders: Vec<usize> = (0..graph.nodes.len()).collect();
-    let mut members: Vec<SmallVec<[usize; 2]>> = (0..graph.nodes.len()).map(|node| [node][..].into()).collect();
-    let mut degrees: Vec<usize> = graph.nodes.iter().map(|node| node.neighbours.len()).collect();
+    let mut members: Vec<Chunk> = (0..graph.nodes.len()).map(|node| [node][..].into()).collect();
+    let mut degrees: Vec<usize> = (0..graph.nodes.len()).map(|node| graph.neighbours(node).len()).collect();
     for (_, a, b) in pairs {
         let (a, b) = (leader(&mut leaders, a), leader(&mut leaders, b));
         let (small, large) = if degrees[a] < degrees[b] { (a, b) } else { (b, a) };
         if small == large || degrees[small] > 8 * MOST_VISITS {
             continue;
         }
-        let mut neighbours = members[small].iter().flat_map(|&member| &graph.nodes[member].neighbours);
+        let mut neighbours = members[small].iter().flat_map(|&member| graph.neighbours(member));
         if !neighbours.any(|&neighbour| leader(&mut leaders, neighbour as usize) == large) {
             let moved = std::mem::take(&mut members[small]);
             members[large].extend(moved);
@@ -60,7 +60,7 @@ fn chunks(graph: &Graph) -> Vec<Vec<usize>> {
     }
     let has_wish = |node: usize| graph.nodes[node].crosses_call || !graph.nodes[node].fixed.is_empty();
     let wishful = members.into_iter().filter(|chunk| chunk.len() > 1 || chunk.first().is_some_and(|&n| has_wish(n)));
-    wishful.map(SmallVec::into_vec).collect()
+    wishful.collect()
 }
 
 struct Painter<'a> {
@@ -90,7 +90,7 @@ impl Painter<'_> {
     }
 
     fn taken_around(&self, node: usize) -> RegSet {
-        self.graph.nodes[node].neighbours.iter().filter_map(|&other| self.colors[other as usize]).collect()
+        self.graph.neighbours(node).iter().filter_map(|&other| self.colors[other as usize]).collect()
     }
 
     fn set(&mut self, node: usize, reg: Reg) {
@@ -114,7 +114,7 @@ impl Painter<'_> {
     }
 
     /// For each node, the register that it hopes for and its stake in that.
-    fn reserve(&mut self, chunks: &[Vec<usize>]) -> Vec<Option<(Reg, f32)>> {
+    fn reserve(&mut self, chunks: &[Chunk]) -> Vec<Option<(Reg, f32)>> {
         let graph = self.graph;
         let mut order: Vec<(bool, f32, &[usize])> = (chunks.iter())
             .map(|chunk| {
@@ -124,7 +124,8 @@ impl Painter<'_> {
             .collect();
         order.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
         for (_, _, chunk) in order {
-            let free: Vec<RegSet> = chunk.iter().map(|&n| graph.nodes[n].allowed - self.taken_around(n)).collect();
+            let free: SmallVec<[RegSet; 8]> =
+                chunk.iter().map(|&n| graph.nodes[n].allowed - self.taken_around(n)).collect();
             let cost = |reg: Reg| {
                 let member = |(&node, free): (&usize, &RegSet)| match free.contains(reg) {
                     true => self.own_cost(node, reg),
@@ -151,7 +152,7 @@ impl Painter<'_> {
         let info = &self.graph.nodes[node];
         let mut costs = [0.0; Reg::PHYSICAL];
         let mut free = info.allowed;
-        for &other in &info.neighbours {
+        for &other in self.graph.neighbours(node) {
             match (self.colors[other as usize], reservations[other as usize]) {
                 (Some(reg), _) => free.remove(reg),
                 (None, Some((reg, stake))) => costs[reg.index()] += stake,
@@ -182,12 +183,13 @@ impl Painter<'_> {
         let bank = self.machine.banks.into_iter().find(|&bank| !(bank & info.allowed).is_empty())?;
         let mut best: Option<(f32, Chain, Reg, Reg)> = None;
         for wanted in info.allowed.iter() {
-            let holders = info.neighbours.iter().map(|&other| other as usize);
+            let holders = self.graph.neighbours(node).iter().map(|&other| other as usize);
             let holders: Chain = holders.filter(|&other| self.colors[other] == Some(wanted)).collect();
             for other in (bank - RegSet::of(wanted)).iter() {
                 let Some(chain) = self.chain(holders.clone(), wanted, other, false) else { continue };
                 let comes_back = |&member: &usize| {
-                    self.colors[member] == Some(other) && info.neighbours.binary_search(&(member as u32)).is_ok()
+                    self.colors[member] == Some(other)
+                        && self.graph.neighbours(node).binary_search(&(member as u32)).is_ok()
                 };
                 let cost = self.swap_cost(&chain, wanted, other);
                 if !chain.iter().any(comes_back) && best.as_ref().is_none_or(|best| cost < best.0) {
@@ -225,7 +227,7 @@ impl Painter<'_> {
             for &member in &chain {
                 let info = &self.graph.nodes[member];
                 unsettled[member] = true;
-                for &other in info.neighbours.iter().chain(info.partners.iter().map(|(other, _)| other)) {
+                for &other in self.graph.neighbours(member).iter().chain(info.partners.iter().map(|(other, _)| other)) {
                     unsettled[other as usize] = true;
                 }
             }
@@ -239,11 +241,12 @@ impl Painter<'_> {
         while let Some(&node) = chain.get(next) {
             let info = &self.graph.nodes[node];
             let (old, new) = if self.colors[node] == Some(a) { (a, b) } else { (b, a) };
-            visits += info.neighbours.len() + info.partners.len();
+            let neighbours = self.graph.neighbours(node);
+            visits += neighbours.len() + info.partners.len();
             if !info.allowed.contains(new) || chain.len() > LONGEST_CHAIN || visits > MOST_VISITS {
                 return None;
             }
-            let blockers = info.neighbours.iter().filter(|&&other| self.colors[other as usize] == Some(new));
+            let blockers = neighbours.iter().filter(|&&other| self.colors[other as usize] == Some(new));
             let partners = info.partners.iter().map(|(other, _)| other).filter(|&&other| {
                 let other = other as usize;
                 with_partners && self.colors[other] == Some(old) && self.graph.nodes[other].allowed.contains(new)
@@ -286,4 +289,5 @@ impl Painter<'_> {
     }
 }
 
+type Chunk = SmallVec<[usize; 2]>;
 type Chain = SmallVec<[usize; 32]>;

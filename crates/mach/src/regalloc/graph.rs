@@ -1,6 +1,8 @@
 //! The interference graph. A node is one stay of a value in a register, from its definition or reloads to
 //! its last uses. Spilling has bounded how many are live at once, so the graph's size is linear.
 
+use std::ops::Range;
+
 use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
 use smallvec::SmallVec;
@@ -21,7 +23,7 @@ pub struct Node {
     pub fixed: SmallVec<[(Reg, f32); 2]>,
     /// What is gained if it has the same register as this node.
     pub partners: SmallVec<[(u32, f32); 2]>,
-    pub neighbours: Vec<u32>,
+    neighbours: Range<u32>,
 }
 
 /// Nodes are numbered in the order in which they first appear, in reverse postorder.
@@ -31,6 +33,42 @@ pub struct Graph {
     pub of_operand: Vec<usize>,
     /// The node of each value in [`Plan::entry`].
     pub of_entry: SecondaryMap<Block, Vec<usize>>,
+    neighbours: Vec<u32>,
+}
+
+impl Graph {
+    /// In ascending order.
+    pub fn neighbours(&self, node: usize) -> &[u32] {
+        let Range { start, end } = self.nodes[node].neighbours;
+        &self.neighbours[start as usize..end as usize]
+    }
+
+    /// Lists each node's neighbours twice over: as they come, and then from the other end, which sorts them.
+    fn connect(&mut self, pairs: &[[u32; 2]]) {
+        let mut ends = vec![0u32; self.nodes.len()];
+        pairs.as_flattened().iter().for_each(|&node| ends[node as usize] += 1);
+        let mut start = 0;
+        for (node, end) in self.nodes.iter_mut().zip(&mut ends) {
+            node.neighbours = start..start;
+            start += std::mem::replace(end, start);
+        }
+        let mut unsorted = vec![0; 2 * pairs.len()];
+        for [node, other] in pairs.iter().flat_map(|&[a, b]| [[a, b], [b, a]]) {
+            unsorted[ends[node as usize] as usize] = other;
+            ends[node as usize] += 1;
+        }
+        self.neighbours = vec![0; unsorted.len()];
+        let mut start = 0;
+        for (node, end) in (0..).zip(ends) {
+            for &other in &unsorted[std::mem::replace(&mut start, end) as usize..end as usize] {
+                let list = &mut self.nodes[other as usize].neighbours;
+                if list.start == list.end || self.neighbours[list.end as usize - 1] != node {
+                    self.neighbours[list.end as usize] = node;
+                    list.end += 1;
+                }
+            }
+        }
+    }
 }
 
 /// The root of `item` in a union-find forest.
@@ -43,29 +81,30 @@ pub fn leader(leaders: &mut [usize], mut item: usize) -> usize {
 }
 
 pub fn build(problem: &Problem, plan: &Plan, spills: &Spills) -> Graph {
-    let mut builder = GraphBuilder { problem, plan, spills, graph: number_nodes(problem, plan, spills), live: vec![] };
+    let (graph, pairs) = (number_nodes(problem, plan, spills), Vec::with_capacity(4 * problem.operands.len()));
+    let mut builder = GraphBuilder { problem, plan, spills, graph, pairs, live: Vec::new() };
     for &block in &problem.cfg.order {
         builder.block(block);
     }
-    let mut graph = builder.graph;
-    for node in &mut graph.nodes {
-        node.neighbours.sort_unstable();
-        node.neighbours.dedup();
-    }
-    graph
+    builder.graph.connect(&builder.pairs);
+    builder.graph
 }
 
 /// Makes a stay for each definition, reload and block entry, and joins those that an edge connects.
 fn number_nodes(problem: &Problem, plan: &Plan, spills: &Spills) -> Graph {
-    let mut graph =
-        Graph { nodes: Vec::new(), of_operand: vec![0; problem.operands.len()], of_entry: SecondaryMap::new() };
-    let mut values: Vec<Reg> = Vec::new();
+    let mut graph = Graph {
+        nodes: Vec::new(),
+        of_operand: vec![0; problem.operands.len()],
+        of_entry: SecondaryMap::new(),
+        neighbours: Vec::new(),
+    };
+    let mut values: Vec<Reg> = Vec::with_capacity(problem.operands.len());
     let mut current = vec![0; problem.value_count()];
     let mut at_exit: SecondaryMap<Block, Vec<usize>> = SecondaryMap::new();
     for &block in &problem.cfg.order {
+        graph.of_entry[block] = (values.len()..values.len() + plan.entry[block].len()).collect();
         for resident in &plan.entry[block] {
             current[resident.value.index()] = values.len();
-            graph.of_entry[block].push(values.len());
             values.push(resident.value);
         }
         for inst in problem.blocks[block].insts.clone() {
@@ -91,6 +130,7 @@ fn number_nodes(problem: &Problem, plan: &Plan, spills: &Spills) -> Graph {
             }
         }
     }
+    graph.nodes.reserve_exact((0..values.len()).filter(|&stay| leaders[stay] == stay).count());
     let mut node_of = vec![0; values.len().max(1)];
     for (stay, &value) in values.iter().enumerate() {
         let first = leader(&mut leaders, stay);
@@ -110,14 +150,15 @@ struct GraphBuilder<'a> {
     plan: &'a Plan,
     spills: &'a Spills,
     graph: Graph,
+    /// The nodes that interfere.
+    pairs: Vec<[u32; 2]>,
     live: Vec<(Reg, usize)>,
 }
 
 impl GraphBuilder<'_> {
     fn interfere(&mut self, a: usize, b: usize) {
         if a != b && !(self.graph.nodes[a].allowed & self.graph.nodes[b].allowed).is_empty() {
-            self.graph.nodes[a].neighbours.push(b as u32);
-            self.graph.nodes[b].neighbours.push(a as u32);
+            self.pairs.push([a as u32, b as u32]);
         }
     }
 
@@ -137,8 +178,10 @@ impl GraphBuilder<'_> {
     fn block(&mut self, block: Block) {
         let (problem, spills) = (self.problem, self.spills);
         let values = self.plan.entry[block].iter().map(|resident| resident.value);
-        self.live = values.zip(self.graph.of_entry[block].iter().copied()).collect();
-        for (value, node) in self.live.clone() {
+        self.live.clear();
+        self.live.extend(values.zip(self.graph.of_entry[block].iter().copied()));
+        for position in 0..self.live.len() {
+            let (value, node) = self.live[position];
             // Values that arrive together in registers have met before.
             let is_new = |&pred: &Block| !spills.live_out[pred].contains(&value);
             if problem.is_param_of(value, block) || problem.cfg.preds(block).iter().any(is_new) {

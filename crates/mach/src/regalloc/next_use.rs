@@ -113,8 +113,9 @@ impl Scan<'_> {
             }
         }
         let distances = self.touched.iter().map(|&value| (value, self.next_from(value, block, 0, call)));
-        let mut live: Vec<(Reg, u32)> = distances.filter(|&(_, distance)| distance != NEVER).collect();
-        live.sort_by_key(|&(value, _)| value);
+        let mut live = Vec::with_capacity(self.touched.len());
+        live.extend(distances.filter(|&(_, distance)| distance != NEVER));
+        live.sort_unstable_by_key(|&(value, _)| value);
         for value in self.touched.drain(..) {
             self.next[value.index()] = NEVER;
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Loops};
+use smallvec::SmallVec;
 
 use super::{CheckError, Machine, bank_of};
 use crate::{Class, Code, MachInst, Reg, RegSet, Role, Wishes};
@@ -38,9 +39,7 @@ pub struct EdgeInfo {
 pub struct BlockInfo {
     pub params: Vec<Reg>,
     pub insts: Range<usize>,
-    pub edges: Vec<EdgeInfo>,
-    /// The source of each edge that leads here, and its index there.
-    pub incoming: Vec<(Block, usize)>,
+    pub edges: SmallVec<[EdgeInfo; 2]>,
     pub frequency: f32,
 }
 
@@ -72,6 +71,7 @@ pub struct Problem {
 impl Problem {
     pub fn new<I: MachInst>(code: &mut Code<I>, machine: &Machine) -> Result<Problem, CheckError> {
         let cfg = code.cfg();
+        let insts = code.blocks.values().map(|block| block.insts.len()).sum();
         let regs = || (0..code.reg_count()).map(Reg::from_index);
         let origin = |reg| code.remat(reg).map_or(Origin::Unused, |remat| Origin::Remat { cheap: remat.cheap });
         let mut problem = Problem {
@@ -80,11 +80,12 @@ impl Problem {
             loops: Loops::new(&cfg),
             cfg,
             blocks: SecondaryMap::new(),
-            insts: Vec::new(),
-            operands: Vec::new(),
+            insts: Vec::with_capacity(insts),
+            operands: Vec::with_capacity(5 * insts / 2),
             classes: regs().map(|reg| code.class(reg)).collect(),
             origins: regs().map(origin).collect(),
         };
+        problem.blocks.resize(code.blocks.len());
         for block in problem.cfg.order.clone() {
             let data = &mut code.blocks[block];
             for (index, &param) in data.params.iter().enumerate() {
@@ -94,10 +95,9 @@ impl Problem {
             for inst in &mut data.insts {
                 problem.add_inst(block, inst)?;
             }
-            for (index, (edge, frequency)) in data.edge_frequencies().enumerate() {
+            for (edge, frequency) in data.edge_frequencies() {
                 edge.args.iter().try_for_each(|&arg| problem.require(arg, block))?;
                 problem.blocks[block].edges.push(EdgeInfo { to: edge.to, args: edge.args.clone(), frequency });
-                problem.blocks[edge.to].incoming.push((block, index));
             }
             let info = &mut problem.blocks[block];
             (info.params, info.insts, info.frequency) =
@@ -182,7 +182,7 @@ impl Problem {
 
     /// The edges that lead to `block`, with their sources.
     pub fn incoming(&self, block: Block) -> impl Iterator<Item = (Block, &EdgeInfo)> {
-        self.blocks[block].incoming.iter().map(|&(pred, index)| (pred, &self.blocks[pred].edges[index]))
+        self.cfg.incoming(block).map(|(pred, index)| (pred, &self.blocks[pred].edges[index]))
     }
 
     /// The operands of an instruction, with their indices.

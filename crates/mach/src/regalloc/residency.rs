@@ -72,13 +72,14 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn run(&mut self) {
         self.plan.supply = vec![Supply::Resident; self.problem.operands.len()];
+        let mut held = Vec::new();
         for &block in &self.problem.cfg.order {
             self.plan.entry[block] = self.entry_set(block);
-            let mut held = self.plan.entry[block].clone();
+            held.clone_from(&self.plan.entry[block]);
             for inst in self.problem.blocks[block].insts.clone() {
                 self.step(block, inst, &mut held);
             }
-            self.plan.exit[block] = held;
+            self.plan.exit[block].clone_from(&held);
         }
     }
 
@@ -113,9 +114,16 @@ impl Planner<'_> {
     fn entry_set(&self, block: Block) -> Vec<Resident> {
         let problem = self.problem;
         let is_header = problem.loops.headed_by(block).is_some();
-        let mut held = Vec::new();
-        for &(value, next) in &self.next_uses.entry[block] {
+        let live = &self.next_uses.entry[block];
+        let mut held = Vec::with_capacity(live.len().min(Reg::PHYSICAL));
+        for &(value, next) in live {
             let is_param = problem.is_param_of(value, block);
+            // With one way in, a value is where that leaves it.
+            if let (false, &[pred]) = (is_param, problem.cfg.preds(block)) {
+                let before = find(&self.plan.exit[pred], value);
+                held.extend(before.map(|&before| Resident { next, from_entry: true, needed: false, ..before }));
+                continue;
+            }
             let share = self.share_at_hand(block, value, false);
             let wanted = if is_header {
                 !self.barred.contains(&(block, value)) && (share > 0.5 || next < LOOP_EXIT)

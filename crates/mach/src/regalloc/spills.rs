@@ -5,6 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
+use smallvec::SmallVec;
 
 use super::next_use::NextUses;
 use super::problem::{Origin, Problem};
@@ -23,12 +24,14 @@ pub enum Store {
     OnEdges,
 }
 
+type Values = SmallVec<[Reg; 14]>;
+
 pub struct Spills {
     stores: Vec<Store>,
     /// [`Plan::entry`], less the values that come only to be stored.
-    pub live_in: SecondaryMap<Block, Vec<Reg>>,
+    pub live_in: SecondaryMap<Block, Values>,
     /// What is in a register, and still wanted there, when each block ends.
-    pub live_out: SecondaryMap<Block, Vec<Reg>>,
+    pub live_out: SecondaryMap<Block, Values>,
     /// For each operand, whether its value is not wanted in a register after the instruction.
     pub last: Vec<bool>,
 }
@@ -41,6 +44,7 @@ impl Spills {
 
 pub fn place(problem: &Problem, next_uses: &NextUses, plan: &mut Plan) -> Spills {
     let mut trimmer = Trimmer { problem, plan, live_out: SecondaryMap::new(), pending: Vec::new() };
+    trimmer.live_out.resize(problem.cfg.order.len());
     for &block in &problem.cfg.order {
         let needed = trimmer.plan.entry[block].iter().filter(|resident| resident.needed);
         trimmer.pending.extend(needed.map(|resident| (block, resident.value)));
@@ -68,7 +72,7 @@ pub fn place(problem: &Problem, next_uses: &NextUses, plan: &mut Plan) -> Spills
 struct Trimmer<'a> {
     problem: &'a Problem,
     plan: &'a mut Plan,
-    live_out: SecondaryMap<Block, Vec<Reg>>,
+    live_out: SecondaryMap<Block, Values>,
     /// Values newly needed at the start of a block.
     pending: Vec<(Block, Reg)>,
 }
@@ -172,7 +176,7 @@ fn find_last_uses(problem: &Problem, plan: &Plan, spills: &mut Spills) {
             }
             for (index, operand) in problem.operands_of(inst) {
                 if operand.role.is_def() || plan.supply[index] == Supply::Reload {
-                    live.retain(|&value| value != operand.value);
+                    live.retain(|&mut value| value != operand.value);
                 }
             }
         }

@@ -23,9 +23,10 @@ struct Check {
 
 /// `base` is the offset of the field that holds the memory's address.
 pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i32) {
+    let (mut waiting, mut old): (Vec<Check>, Vec<Value>) = Default::default();
     for block in function.blocks.keys() {
-        let mut waiting: Vec<Check> = Vec::new();
-        for inst in std::mem::take(&mut function.blocks[block].insts) {
+        old.append(&mut function.blocks[block].insts);
+        for inst in old.drain(..) {
             let check = as_guardable(function, inst);
             if let Op::Load(access) | Op::Store(access) = function.op(inst)
                 && access.space == Space::Linear
@@ -56,7 +57,7 @@ pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i
                 None => function.blocks[block].insts.push(inst),
             }
         }
-        waiting.into_iter().for_each(|check| probe(&mut Builder::new(function, block), check, base));
+        waiting.drain(..).for_each(|check| probe(&mut Builder::new(function, block), check, base));
     }
 }
 

@@ -69,10 +69,12 @@ fn import_from_libc(program: &mut Program, routine: Routine) -> FuncId {
     program.declarations.push(declaration)
 }
 
-pub fn replace_missing_operations(function: &mut Function, routines: &Routines) {
+/// Returns whether it wrote any arithmetic.
+pub fn replace_missing_operations(function: &mut Function, routines: &Routines) -> bool {
+    let first_new = function.values.len();
     expand(function, |builder, inst| {
         let (op, ty) = (builder.function.op(inst), builder.function.ty(inst));
-        let args = builder.function.values[inst].args.clone();
+        let args = Args::from_slice(builder.function.args(inst));
         if let Some(routine) = routines.needed(builder.function, inst) {
             return call(builder, Op::Call(routines.linked[&routine]), op, ty, &args);
         }
@@ -106,6 +108,7 @@ pub fn replace_missing_operations(function: &mut Function, routines: &Routines) 
             _ => return Expansion::Keep,
         })
     });
+    function.values.values().skip(first_new).any(|inst| inst.op.is_arithmetic())
 }
 
 /// The same bits as a value of type `ty`.

@@ -5,7 +5,6 @@ use planish_ir::{Block, Builder, Function, Op, Space, Type, Value};
 use super::affine::{Affine, Terms};
 use super::counter::latches;
 use super::nest::{Inner, Nest};
-use crate::Machine;
 
 /// More pointers than this would not stay in registers.
 const MOST_POINTERS: usize = 10;
@@ -18,11 +17,10 @@ struct Group {
     accesses: Vec<(Value, i64)>,
 }
 
-/// Returns whether there is any loop to work on. A wide pointer does not wrap as a guest address does, so
-/// it is left alone.
-pub fn step_pointers(function: &mut Function, machine: Machine) -> bool {
+/// Returns whether there is any loop to work on. Pointers must have 32 bits, so that they wrap as guest addresses do.
+pub fn step_pointers(function: &mut Function) -> bool {
     let Some(nest) = Nest::new(function) else { return false };
-    for inner in nest.inner.iter().filter(|inner| !inner.has_calls && !machine.wide) {
+    for inner in nest.inner.iter().filter(|inner| !inner.has_calls) {
         let [latch] = latches(&nest.cfg, inner.header).collect::<Vec<_>>()[..] else { continue };
         let groups = groups(function, &nest, inner);
         if groups.len() <= MOST_POINTERS {

@@ -43,9 +43,10 @@ impl Heir {
     }
 }
 
-pub fn retire_counters(function: &mut Function) {
+/// Returns whether there is any loop to work on.
+pub fn retire_counters(function: &mut Function) -> bool {
     remove_dead_code(function);
-    let Some(mut nest) = Nest::new(function) else { return };
+    let Some(mut nest) = Nest::new(function) else { return false };
     nest.close(function, |inner| !inner.steps.is_empty() && !inner.has_calls);
     let uses = use_counts(function);
     let mut replacements = Replacements::default();
@@ -70,6 +71,7 @@ pub fn retire_counters(function: &mut Function) {
         }
     }
     replacements.apply(function);
+    true
 }
 
 fn next_of(function: &Function, inner: &Inner, latch: Block, counter: Value) -> Value {

@@ -27,8 +27,8 @@ impl Run<'_> {
             "+stores_tear" => machine.stores_tear = true,
 
             "simplify" => self.all(|function, context| _ = simplify::simplify(function, context, &[])),
-            "lower" => self.all(|function, context| simplify::simplify_for_machine(function, context, &[])),
-            "finally" => self.all(simplify::simplify_finally),
+            "lower" => self.all(|function, context| _ = simplify::simplify_for_machine(function, context, &[])),
+            "finally" => self.all(|function, context| _ = simplify::simplify_finally(function, context, &[])),
             "flow" => self.all(|function, _| flow::clean_up(function)),
             "dead" => self.all(|function, _| dead::remove_dead_code(function)),
             "demanded" => self.all(|function, _| _ = demanded::drop_unused_bits(function)),
@@ -40,8 +40,8 @@ impl Run<'_> {
             "join_lanes" => self.all(|function, _| crate::join_lanes::join_lanes(function)),
             "hoist" => self.all(|function, context| _ = loops::hoist_invariants(function, context)),
             "version" => self.all(|function, _| loops::version_for_checks(function)),
-            "pointers" => self.all(|function, context| _ = loops::step_pointers(function, context.machine)),
-            "retire" => self.all(|function, _| loops::retire_counters(function)),
+            "pointers" => self.all(|function, _| _ = loops::step_pointers(function)),
+            "retire" => self.all(|function, _| _ = loops::retire_counters(function)),
 
             "addresses" => self.all(|function, _| legalize::shape_addresses(function)),
             "bulk" => self.all(legalize::inline_short_copies),
@@ -58,7 +58,7 @@ impl Run<'_> {
                 let routines = Routines::link(self.program, self.level, self.machine);
                 // The routines' bodies have tests of their own.
                 self.program.bodies.iter_mut().filter(|&(id, _)| id >= first).for_each(|(_, body)| *body = None);
-                self.all(|function, _| legalize::replace_missing_operations(function, &routines));
+                self.all(|function, _| _ = legalize::replace_missing_operations(function, &routines));
             }
 
             "scalarize" => crate::scalarize::split_vectors(self.program),

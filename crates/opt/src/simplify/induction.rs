@@ -40,7 +40,7 @@ impl Simplifier<'_> {
 
     /// Whether a value is known to have been computed before the loop.
     fn is_fixed(&self, value: Value) -> bool {
-        let value = self.replacements[value].unwrap_or(value);
+        let value = self.replacements[value].expand().unwrap_or(value);
         let is_visited = self.knowledge.at_definition(value).is_some();
         self.function.op(value).is_floating()
             || (is_visited && !self.function.blocks[self.block].params.contains(&value))
@@ -50,7 +50,7 @@ impl Simplifier<'_> {
     /// only where it is passed on unchanged.
     fn before_visit(&self, value: Value, param: Value, assumed: Facts, depth: u32) -> Facts {
         let function: &Function = self.function;
-        let value = self.replacements[value].unwrap_or(value);
+        let value = self.replacements[value].expand().unwrap_or(value);
         let inst = &function.values[value];
         let unknown = Facts::unknown(function.ty(param));
         match inst.op {

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Function, Op, Type, Value};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::vector::facts_of_vector;
@@ -15,26 +15,40 @@ const DEPTH: u32 = 3;
 type Relation = (Op, Value, Value);
 
 enum Undo {
-    Facts(Value, Option<Facts>),
+    Facts(Value, u32),
     Relation(Relation),
     Extent(Value, Option<u64>),
 }
 
+#[derive(Clone, Copy, Default)]
+struct Slots {
+    defined: u32,
+    refined: u32,
+}
+
 #[derive(Default)]
 pub struct Knowledge {
-    defined: SecondaryMap<Value, Option<Facts>>,
-    /// What the dominating branches and checks add to that.
-    refined: SecondaryMap<Value, Option<Facts>>,
+    /// For each value, where its facts are in `defined`, counting from 1. With 0 nothing is known.
+    slots: SecondaryMap<Value, Slots>,
+    defined: Vec<Facts>,
+    /// Likewise what the dominating branches and checks add to that, as a stack.
+    refined: Vec<Facts>,
     /// Comparisons that hold.
     relations: FxHashSet<Relation>,
     /// The bytes from an address that have been found to be in memory.
-    extents: SecondaryMap<Value, Option<u64>>,
+    extents: FxHashMap<Value, u64>,
     log: Vec<Undo>,
     /// The length of the log at the start of each dominator of the current block.
     scopes: Vec<usize>,
 }
 
 impl Knowledge {
+    pub fn new(function: &Function) -> Knowledge {
+        let mut knowledge = Knowledge { defined: Vec::with_capacity(function.values.len()), ..Knowledge::default() };
+        knowledge.slots.resize(function.values.len());
+        knowledge
+    }
+
     /// Forgets what was learned in blocks that do not dominate the next one, which is at this depth.
     pub fn enter(&mut self, depth: u32) {
         if let Some(&mark) = self.scopes.get(depth as usize) {
@@ -51,26 +65,35 @@ impl Knowledge {
     pub fn undo(&mut self, mark: usize) {
         for undo in self.log.drain(mark..).rev() {
             match undo {
-                Undo::Facts(value, old) => self.refined[value] = old,
+                Undo::Facts(value, old) => {
+                    self.slots[value].refined = old;
+                    self.refined.pop();
+                }
                 Undo::Relation(relation) => _ = self.relations.remove(&relation),
-                Undo::Extent(value, old) => self.extents[value] = old,
+                Undo::Extent(value, Some(old)) => _ = self.extents.insert(value, old),
+                Undo::Extent(value, None) => _ = self.extents.remove(&value),
             }
         }
     }
 
     pub fn define(&mut self, value: Value, facts: Facts) {
-        self.defined[value] = Some(facts);
+        self.defined.push(facts);
+        self.slots[value].defined = self.defined.len() as u32;
     }
 
-    pub fn at_definition(&self, value: Value) -> Option<Facts> {
-        self.defined[value]
+    pub fn at_definition(&self, value: Value) -> Option<&Facts> {
+        self.defined.get((self.slots[value].defined as usize).wrapping_sub(1))
     }
 
     pub fn of(&self, function: &Function, value: Value) -> Facts {
+        let refined = self.refined.get((self.slots[value].refined as usize).wrapping_sub(1));
+        if let Some(&facts) = refined.or_else(|| self.at_definition(value)) {
+            return facts;
+        }
         let inst = &function.values[value];
         match inst.op {
             Op::Const(bits) if inst.ty.is_int() => Facts::exactly(inst.ty, bits),
-            _ => self.refined[value].or(self.defined[value]).unwrap_or_else(|| Facts::unknown(inst.ty)),
+            _ => Facts::unknown(inst.ty),
         }
     }
 
@@ -148,7 +171,8 @@ impl Knowledge {
         if new == old {
             return;
         }
-        self.log.push(Undo::Facts(value, self.refined[value].replace(new)));
+        self.refined.push(new);
+        self.log.push(Undo::Facts(value, std::mem::replace(&mut self.slots[value].refined, self.refined.len() as u32)));
         if let (Op::ExtendU, &[narrow], 1..) = (inst.op, &inst.args[..], depth) {
             self.refine_within(function, narrow, Facts::of_op(Op::Low, Type::I32, Type::I64, &[new]), depth - 1);
         }
@@ -196,11 +220,11 @@ impl Knowledge {
     }
 
     pub fn extent(&self, address: Value) -> Option<u64> {
-        self.extents[address]
+        self.extents.get(&address).copied()
     }
 
     pub fn set_extent(&mut self, address: Value, bytes: u64) {
-        self.log.push(Undo::Extent(address, self.extents[address].replace(bytes)));
+        self.log.push(Undo::Extent(address, self.extents.insert(address, bytes)));
     }
 }
 

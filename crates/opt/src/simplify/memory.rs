@@ -28,15 +28,14 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(function: &Function, context: &Context, loops: &Loops) -> Memory {
-        Memory {
-            known: Vec::new(),
-            at_exit: SecondaryMap::new(),
-            loop_writes: Writes::of_loops(function, context, loops),
-        }
+        let mut at_exit = SecondaryMap::new();
+        at_exit.resize(function.blocks.len());
+        Memory { known: Vec::new(), at_exit, loop_writes: Writes::of_loops(function, context, loops) }
     }
 
     pub fn enter(&mut self, mut preds: impl Iterator<Item = Block>, header: Option<LoopId>) {
-        self.known = preds.next().map(|first| self.at_exit[first].clone()).unwrap_or_default();
+        self.known.clear();
+        self.known.extend_from_slice(preds.next().map_or(&[], |first| &self.at_exit[first]));
         for pred in preds {
             self.known.retain(|known| self.at_exit[pred].contains(known));
         }
@@ -46,7 +45,7 @@ impl Memory {
     }
 
     pub fn leave(&mut self, block: Block) {
-        self.at_exit[block] = std::mem::take(&mut self.known);
+        self.at_exit[block] = self.known.clone();
     }
 
     fn forget(&mut self, writes: Writes) {

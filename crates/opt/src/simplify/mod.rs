@@ -10,10 +10,12 @@ mod offsets;
 mod vector;
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use planish_ir::{
     Args, Block, BlockData, Cfg, Dominators, Edge, Exit, FuncId, Function, Loops, Op, Terminator, Trap, Type, Value,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
 use crate::Context;
 use crate::edit::use_counts;
@@ -25,14 +27,14 @@ use memory::Memory;
 /// How deep the results of optional rules may in turn be rewritten.
 const DEEPEST_REWRITE: u32 = 24;
 
-type Key = (Op, Type, [Option<Value>; 3]);
+type Key = (Op, Type, [PackedOption<Value>; 3]);
 
 fn key(op: Op, ty: Type, args: &[Value]) -> Key {
     let mut slots = [0, 1, 2].map(|index| args.get(index).copied());
     if op.is_commutative() && slots[0] > slots[1] {
         slots.swap(0, 1);
     }
-    (op, ty, slots)
+    (op, ty, slots.map(PackedOption::from))
 }
 
 struct Simplifier<'a> {
@@ -48,15 +50,15 @@ struct Simplifier<'a> {
     uses: SecondaryMap<Value, u32>,
     /// The block of each parameter that is in a loop.
     param_blocks: SecondaryMap<Value, Option<Block>>,
-    replacements: SecondaryMap<Value, Option<Value>>,
+    replacements: SecondaryMap<Value, PackedOption<Value>>,
     /// Each expression that has been computed, and where. It serves the blocks which that one dominates.
     numbered: FxHashMap<Key, (Value, Block)>,
     knowledge: Knowledge,
     memory: Memory,
     /// The edges into each block that can be taken, of those seen so far.
-    live_edges: SecondaryMap<Block, Vec<(Block, usize)>>,
+    live_edges: SecondaryMap<Block, SmallVec<[(Block, u32); 2]>>,
     /// For each parameter, what holds of its arguments on those edges.
-    incoming: SecondaryMap<Value, Option<Facts>>,
+    incoming: FxHashMap<Value, Facts>,
     block: Block,
     insts: Vec<Value>,
     depth: u32,
@@ -79,16 +81,14 @@ pub fn simplify(function: &mut Function, context: &Context, params: &[Facts]) ->
 }
 
 /// Also rewrites what the machine lacks in terms of what it has.
-pub fn simplify_for_machine(function: &mut Function, context: &Context, params: &[Facts]) {
-    run(function, context, params, Some(if context.machine.wide { &WIDE } else { &NARROW }), false);
+pub fn simplify_for_machine(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+    run(function, context, params, Some(if context.machine.wide { &WIDE } else { &NARROW }), false)
 }
 
 /// Also gives accesses a form that suits the machine, but that other passes understand less well.
-pub fn simplify_finally(function: &mut Function, context: &Context) {
-    match context.machine.extends_indices {
-        true => _ = run(function, context, &[], Some(&WIDE), true),
-        false => simplify_for_machine(function, context, &[]),
-    }
+pub fn simplify_finally(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+    let rules = if context.machine.wide { &WIDE } else { &NARROW };
+    run(function, context, params, Some(rules), context.machine.extends_indices)
 }
 
 fn run(
@@ -108,7 +108,8 @@ fn run(
         uses: use_counts(function),
         param_blocks,
         memory: Memory::new(function, context, &loops),
-        knowledge: Knowledge::default(),
+        knowledge: Knowledge::new(function),
+        numbered: FxHashMap::with_capacity_and_hasher(function.values.len() / 2, FxBuildHasher),
         function,
         context,
         lowering,
@@ -118,17 +119,18 @@ fn run(
         dominators: &dominators,
         loops: &loops,
         replacements: SecondaryMap::new(),
-        numbered: FxHashMap::default(),
         live_edges: SecondaryMap::new(),
-        incoming: SecondaryMap::new(),
+        incoming: FxHashMap::default(),
         block: Function::ENTRY,
         insts: Vec::new(),
         depth: 0,
         ends_in_call: false,
         found: Found::default(),
     };
+    simplifier.live_edges.resize(simplifier.function.blocks.len());
+    simplifier.replacements.resize(simplifier.function.values.len());
     for (&param, &facts) in simplifier.function.blocks[Function::ENTRY].params.iter().zip(params) {
-        simplifier.incoming[param] = Some(facts);
+        simplifier.incoming.insert(param, facts);
     }
     for &block in &dominators.preorder {
         simplifier.visit(block);
@@ -141,10 +143,10 @@ fn run(
 
 impl Simplifier<'_> {
     fn resolve(&mut self, value: Value) -> Value {
-        let value = self.replacements[value].unwrap_or(value);
+        let value = self.replacements[value].expand().unwrap_or(value);
         let ty = self.function.ty(value);
         // Where a branch has shown a value to equal a constant, its register still holds that for nothing.
-        match self.knowledge.at_definition(value).and_then(Facts::constant) {
+        match self.knowledge.at_definition(value).and_then(|facts| facts.constant()) {
             Some(bits) if ty.is_int() => self.function.constant(ty, bits),
             _ => value,
         }
@@ -158,9 +160,9 @@ impl Simplifier<'_> {
             return;
         }
         self.enter(block);
-        let old = std::mem::take(&mut self.function.blocks[block].insts);
+        let mut insts = std::mem::take(&mut self.function.blocks[block].insts);
         let mut term = std::mem::take(&mut self.function.blocks[block].term);
-        if let Some(trap) = old.into_iter().find_map(|value| self.inst(value)) {
+        if let Some(trap) = insts.drain(..).find_map(|value| self.inst(value)) {
             term = Terminator::trap(trap);
         }
         for value in term.uses_mut() {
@@ -168,23 +170,26 @@ impl Simplifier<'_> {
         }
         self.terminator(&mut term);
         for (index, edge) in term.edges.iter().enumerate() {
-            self.live_edges[edge.to].push((block, index));
+            self.live_edges[edge.to].push((block, index as u32));
             self.pass_arguments(&term, index);
         }
         self.memory.leave(block);
         self.function.blocks[block].term = term;
-        self.function.blocks[block].insts = std::mem::take(&mut self.insts);
+        insts.append(&mut self.insts);
+        self.function.blocks[block].insts = insts;
     }
 
     fn enter(&mut self, block: Block) {
         let header = self.loops.headed_by(block);
         if let [(pred, index)] = self.live_edges[block][..] {
-            let term = self.function.blocks[pred].term.clone();
-            self.assume_edge(&term, index);
+            let term = std::mem::take(&mut self.function.blocks[pred].term);
+            self.assume_edge(&term, index as usize);
+            self.function.blocks[pred].term = term;
         }
         self.memory.enter(self.live_edges[block].iter().map(|&(pred, _)| pred), header);
-        for (index, param) in self.function.blocks[block].params.clone().into_iter().enumerate() {
-            let mut facts = self.incoming[param].unwrap_or(Facts::unknown(self.function.ty(param)));
+        for index in 0..self.function.blocks[block].params.len() {
+            let param = self.function.blocks[block].params[index];
+            let mut facts = self.incoming.remove(&param).unwrap_or_else(|| Facts::unknown(self.function.ty(param)));
             if let Some(id) = header {
                 facts = self.loop_facts(id, index, facts);
             }
@@ -202,7 +207,7 @@ impl Simplifier<'_> {
         self.assume_edge(term, index);
         for (&arg, &param) in args.iter().zip(&self.function.blocks[*to].params) {
             let facts = self.knowledge.of(self.function, arg);
-            self.incoming[param] = Some(self.incoming[param].map_or(facts, |other| other.or(facts)));
+            self.incoming.entry(param).and_modify(|other| *other = other.or(facts)).or_insert(facts);
         }
         self.knowledge.undo(mark);
     }
@@ -214,7 +219,7 @@ impl Simplifier<'_> {
         for arg in &mut args {
             *arg = self.resolve(*arg);
         }
-        self.function.values[value].args = args.clone();
+        self.function.values[value].args = Args::from_slice(&args);
         let result = match op {
             Op::TrapIf(trap) => return self.trap_if(value, trap),
             Op::Bounds { memory, least } => return self.bounds(value, memory, least),
@@ -232,7 +237,7 @@ impl Simplifier<'_> {
             self.insts.push(value);
         }
         if result != value {
-            self.replacements[value] = Some(result);
+            self.replacements[value] = result.into();
             self.uses[result] += self.uses[value].saturating_sub(1);
         }
         None
@@ -240,10 +245,9 @@ impl Simplifier<'_> {
 
     /// The simplest value for an operation. If it needs an instruction, that is `original` or a new one.
     fn arithmetic(&mut self, op: Op, ty: Type, args: &[Value], original: Option<Value>) -> Value {
-        let mut args: Args = args.into();
+        let mut args = Args::from_slice(args);
         let arg = self.function.ty(args[0]);
-        let constants: Option<smallvec::SmallVec<[u64; 3]>> =
-            args.iter().map(|&arg| self.function.as_constant(arg)).collect();
+        let constants: Option<SmallVec<[u64; 3]>> = args.iter().map(|&arg| self.function.as_constant(arg)).collect();
         if let Some(bits) = constants.and_then(|constants| op.evaluate(ty, arg, &constants)) {
             return self.function.constant(ty, bits);
         }
