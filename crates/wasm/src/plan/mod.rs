@@ -90,6 +90,8 @@ impl<'a> Plan<'a> {
             }
         }
         program.guarded = layout.mappings().find(|(_, mapping, _)| mapping.guarded).map(|(_, mapping, _)| mapping.base);
+        let is_wide = |memory: &crate::MemoryType| memory.address == crate::AddressType::I64;
+        program.large_memory = config.pointer == Type::I64 && module.memories.iter().any(is_wide);
         let libc = match config.platform {
             Platform::BareMetal => BTreeMap::new(),
             Platform::Linux(_) => libc::declare(&mut program),

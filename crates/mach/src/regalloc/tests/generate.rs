@@ -24,7 +24,7 @@ pub fn generate(seed: u64) -> (Code<Toy>, Machine) {
         cheap: RegSet(rng.u64(..)),
         saved: RegSet(rng.u64(..)),
         int_bytes: if rng.bool() { 4 } else { 8 },
-        widest_float: if rng.u32(..4) == 0 { Class::Single } else { Class::Double },
+        widest_float: [Class::Single, Class::Double, Class::Double, Class::Vector][rng.usize(..4)],
         for_size: rng.bool(),
     };
     let mut generator = Generator { rng, machine, code: Code::default(), scope: Vec::new() };
