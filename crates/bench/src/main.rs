@@ -13,6 +13,7 @@ mod inspect;
 mod program;
 mod race;
 mod rust_guest;
+mod scaling;
 mod table;
 mod wasm2c;
 mod wasmtime;
@@ -76,6 +77,9 @@ struct Arguments {
     /// The route to profile or annotate
     #[arg(long, default_value = "planish", requires = "inspection")]
     route: Route,
+    /// Show how compile time and memory grow with ten times the input, and fail past 15 times
+    #[arg(long, conflicts_with_all = ["inspection", "names", "peers", "check", "bless"])]
+    scaling: bool,
     /// Fail if a count of the quick programs is worse than in bench/baseline.toml
     #[arg(long)]
     check: bool,
@@ -122,6 +126,9 @@ fn run(arguments: &Arguments) -> Result<()> {
         Program::find(&programs, name)?;
     }
     let (cache, compiler) = prepare(arguments)?;
+    if arguments.scaling {
+        return scaling::run(&cache, &compiler.context("this needs the compiler")?, arguments.write_docs);
+    }
     let track = match arguments.target {
         Machine::CortexM4f if arguments.simd => bail!("--simd needs --target x86_64-linux or aarch64-linux"),
         Machine::CortexM4f => Track { gauge: Gauge::new(&cache)?, cache, compiler },

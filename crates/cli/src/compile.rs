@@ -10,7 +10,7 @@ use planish::{Artifacts, Features, Options, Output, Target};
 use planish_run::{Entry, Module};
 
 use crate::flags::{Code, default_name};
-use crate::{WrongCall, files};
+use crate::{WrongCall, files, progress};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -83,10 +83,10 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     ensure!(!header.iter().chain([&output]).any(is_input), WrongCall("the output would replace the input"));
 
     let module = files::read(input)?;
-    let built = match emit {
+    let built = progress::with_bar(module.len(), options, |options| match emit {
         Emit::Firmware => firmware(&module, options, entry),
         Emit::Obj | Emit::Asm | Emit::Ir => planish::compile(&module, &options).map_err(Into::into),
-    };
+    });
     let artifacts = built.with_context(|| input.display().to_string())?;
     let summary = summary(&artifacts, target, *emit)?;
 

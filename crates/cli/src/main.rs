@@ -3,6 +3,7 @@
 mod compile;
 mod files;
 mod flags;
+mod progress;
 mod run;
 mod wast;
 

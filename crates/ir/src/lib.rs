@@ -12,6 +12,7 @@ mod graph;
 mod loops;
 mod op;
 mod program;
+mod progress;
 mod scope;
 mod text;
 mod trap;
@@ -30,6 +31,7 @@ pub use program::{
     ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Linkage, Program, SigId, Signature,
     Symbol, TrapExit,
 };
+pub use progress::{Progress, Stage};
 pub use scope::Scope;
 pub use text::{ParseError, function_text, parse};
 pub use trap::Trap;

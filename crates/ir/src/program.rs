@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
-use crate::{Function, Op, Type};
+use crate::{Function, Op, Progress, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FuncId(u32);
@@ -135,6 +135,8 @@ pub struct Program {
     /// registers. Present if the program has tail calls. There is room for the parameters, or the results, of any
     /// private signature, with the size of each rounded up to 8.
     pub overflow: Option<i32>,
+    /// Each pass over all functions advances it.
+    pub progress: Progress,
 }
 
 impl Program {
@@ -154,6 +156,7 @@ impl Program {
             guarded: None,
             large_memory: false,
             overflow: None,
+            progress: Progress::default(),
         }
     }
 

@@ -35,6 +35,11 @@ pub fn each_function<In: Send, Out: Send, Cause: Send>(
     step: impl Fn(FuncId, In) -> Result<Out, Cause> + Sync,
 ) -> Result<Vec<(FuncId, Out)>, Error<Cause>> {
     let named = |id: FuncId, cause| Error { function: program.declarations[id].name.clone(), cause };
-    let run = |(id, input)| Ok((id, step(id, input).map_err(|cause| named(id, cause))?));
+    let stage = program.progress.stage(85, functions.len());
+    let run = |(id, input)| {
+        let output = step(id, input).map_err(|cause| named(id, cause))?;
+        stage.step();
+        Ok((id, output))
+    };
     functions.into_par_iter().with_max_len(4).map(run).collect::<Vec<_>>().into_iter().collect()
 }

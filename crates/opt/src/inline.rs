@@ -46,14 +46,16 @@ impl Inliner {
         self.sizes[callee].filter(|&size| is_private && size <= largest)
     }
 
+    /// Returns the callees that nothing calls any more.
     pub fn inline_calls(
         &self,
         function: &mut Function,
         context: &Context,
         bodies: &SecondaryMap<FuncId, Option<Function>>,
-    ) {
+    ) -> Vec<FuncId> {
+        let mut moved = Vec::new();
         if !whole::callees(function).any(|callee| self.worth(callee, context, true).is_some()) {
-            return;
+            return moved;
         }
         let cfg = Cfg::new(function);
         let loops = Loops::new(&cfg);
@@ -70,6 +72,7 @@ impl Inliner {
                     && let Some(callee) = bodies[id].as_ref().filter(|callee| callee.frame_bytes == 0)
                 {
                     budget -= size;
+                    moved.extend(self.called_once[id].then_some(id));
                     if tail_call == Some(inst) {
                         let entry = copy_body(function, callee, None, function.blocks[first].cold);
                         term = Terminator::jump(Edge::new(entry, function.args(inst)));
@@ -89,6 +92,7 @@ impl Inliner {
             }
             function.blocks[block].term = term;
         }
+        moved
     }
 }
 

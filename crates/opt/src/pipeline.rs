@@ -1,7 +1,7 @@
 //! The order of the passes.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, Convention, FuncId, Function, Program};
+use planish_ir::{CallGraph, Convention, FuncId, Function, Program, Stage};
 use rayon::prelude::*;
 
 use crate::alias::Writes;
@@ -17,7 +17,7 @@ use crate::{scalarize, shadow_stack, sink, tail_calls, whole};
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
 /// `stack_limit` is the native stack that recursion may use.
 pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_limit: u32) {
-    let mut run = Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new() };
+    let mut run = Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new(), stage: None };
     whole::remove_unreferenced(run.program);
     if !machine.wide {
         scalarize::split_vectors(run.program);
@@ -25,18 +25,21 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
     tail_calls::prepare_tail_calls(run.program, machine);
     if level != Level::None {
         let initializers = shadow_stack::initializers(run.program);
-        run.callees_first(|_| true);
+        run.start_stage(25);
+        run.callees_first(None);
         whole::remove_unreferenced(run.program);
         if run.program.guarded.is_none() {
             run.stack_pointer = shadow_stack::bound_stack_pointer(run.program, &initializers, stack_limit);
         }
+        run.start_stage(25);
         run.callers_first();
         whole::remove_unused_parameters(run.program, &mut run.summaries);
     }
 
     let first_routine = run.program.declarations.next_key();
     let routines = Routines::link(run.program, level, machine);
-    run.callees_first(|id| id >= first_routine);
+    run.stage = None;
+    run.callees_first(Some(first_routine));
     // The routines that copy and fill are written for guest memory, but serve tables and fields too.
     for id in routines.functions() {
         if run.summaries[id].writes != Writes::default() {
@@ -46,6 +49,7 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
     whole::remove_unreferenced_but(run.program, routines.functions());
 
     let all: Vec<FuncId> = run.program.functions().map(|(id, _)| id).collect();
+    run.start_stage(if machine.wide { 15 } else { 40 });
     run.each(&all, |_, function, context, _| finish(function, context, &routines));
     whole::remove_unreferenced(run.program);
     whole::check_stack_in_cycles(run.program);
@@ -132,6 +136,9 @@ fn finish(function: &mut Function, context: &Context, routines: &Routines) {
         recompute::recompute_after_calls(function);
         sink::sink(function);
     }
+    if !context.machine.wide {
+        function.compact();
+    }
 }
 
 /// Splits each i64, and works on the loops once their words can be seen.
@@ -160,11 +167,17 @@ struct Run<'a> {
     machine: Machine,
     stack_pointer: Option<(i32, Facts)>,
     summaries: SecondaryMap<FuncId, Summary>,
+    stage: Option<Stage>,
 }
 
 type Bodies = SecondaryMap<FuncId, Option<Function>>;
 
 impl Run<'_> {
+    /// What follows is about this many hundredths of what is left of the compile.
+    fn start_stage(&mut self, percent: u64) {
+        self.stage = Some(self.program.progress.stage(percent, self.program.functions().count()));
+    }
+
     /// Runs a pass on these functions in parallel. It may read the bodies of the others.
     fn each<T: Send>(
         &mut self,
@@ -184,7 +197,11 @@ impl Run<'_> {
             summaries: &self.summaries,
         };
         let mut taken: Vec<(FuncId, Function)> = ids.iter().filter_map(|&id| Some((id, bodies[id].take()?))).collect();
-        let run = |(id, function): &mut (FuncId, Function)| (*id, pass(*id, function, &context, bodies));
+        let run = |(id, function): &mut (FuncId, Function)| {
+            let result = pass(*id, function, &context, bodies);
+            self.stage.iter().for_each(Stage::step);
+            (*id, result)
+        };
         let results = taken.par_iter_mut().with_max_len(4).map(run).collect();
         for (id, function) in taken {
             bodies[id] = Some(function);
@@ -192,17 +209,22 @@ impl Run<'_> {
         results
     }
 
-    fn callees_first(&mut self, wanted: impl Fn(FuncId) -> bool) {
+    /// For all functions, or only for the support routines, which start at `routines` and are all needed later.
+    fn callees_first(&mut self, routines: Option<FuncId>) {
+        if routines.is_some_and(|first| !self.program.declarations.is_valid(first)) {
+            return;
+        }
         let graph = CallGraph::new(self.program);
         let mut inliner = Inliner::new(self.program, &graph);
         for mut level in graph.levels() {
-            level.retain(|&id| wanted(id));
+            level.retain(|&id| routines.is_none_or(|first| id >= first));
             let results = self.each(&level, |_, function, context, bodies| {
-                inliner.inline_calls(function, context, bodies);
+                let moved = inliner.inline_calls(function, context, bodies);
                 let summary = first_pass(function, context);
-                (summary, crate::edit::size(function))
+                (summary, crate::edit::size(function), moved)
             });
-            for (id, (summary, size)) in results {
+            for (id, (summary, size, moved)) in results {
+                moved.into_iter().filter(|_| routines.is_none()).for_each(|callee| self.program.bodies[callee] = None);
                 // A catching function also returns traps, and a weak one may be another altogether.
                 if self.program.declarations[id].signature.convention == Convention::Private {
                     self.summaries[id] = summary;

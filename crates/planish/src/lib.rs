@@ -24,6 +24,7 @@ mod text;
 pub use error::{Error, OptionError, Position};
 pub use features::Features;
 pub use options::{Abi, Bounds, OptLevel, Options, Output};
+pub use planish_ir::Progress;
 pub use target::{FloatAbi, Target};
 
 use planish_header::StackBytes;
@@ -59,6 +60,7 @@ impl Artifacts {
 
 /// Compiles a module, in the binary or the text format, whole or not at all.
 pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
+    options.progress.iter().for_each(Progress::restart);
     let binary = to_binary(input)?;
     let Translation { program, interface } =
         planish_wasm::translate(&binary, &options.front_end()).map_err(|error| Error::from_front_end(error, input))?;
@@ -68,6 +70,7 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
         most: compiled.stack_bytes.saturating_add(allowance),
         without_reentry: compiled.stack_bytes_without_reentry.saturating_add(allowance),
     };
+    options.progress.iter().for_each(|progress| progress.stage(100, 1).step());
     Ok(Artifacts {
         code: compiled.bytes,
         header: planish_header::write(&interface, stack),

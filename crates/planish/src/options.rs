@@ -68,6 +68,7 @@ pub struct Options {
     pub(crate) stack_limit: u32,
     pub(crate) output: Output,
     boxed_calls: bool,
+    pub(crate) progress: Option<crate::Progress>,
     pub(crate) keep_software_halves: bool,
 }
 
@@ -86,6 +87,7 @@ impl Options {
             stack_limit: front_end_defaults(target, "app").stack_limit,
             output: Output::default(),
             boxed_calls: false,
+            progress: None,
             keep_software_halves: false,
         }
     }
@@ -103,6 +105,11 @@ impl Options {
     /// Which passes run. The default is [`OptLevel::Speed`].
     pub fn opt_level(self, opt_level: OptLevel) -> Options {
         Options { opt_level, ..self }
+    }
+
+    /// Has each compile with these options show in `progress` how far it has come.
+    pub fn progress(self, progress: &crate::Progress) -> Options {
+        Options { progress: Some(progress.clone()), ..self }
     }
 
     /// Leaves software conversions of half-floats as they are, so that the benchmark can measure their rewriting.

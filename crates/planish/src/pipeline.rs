@@ -14,6 +14,8 @@ pub(crate) struct Compiled {
 }
 
 pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Result<Compiled, Error> {
+    program.progress = options.progress.clone().unwrap_or_default();
+    program.progress.stage(8, 1).step();
     let back_end = options.target.back_end();
     let level = match options.opt_level {
         OptLevel::None => Level::None,

@@ -137,7 +137,7 @@ impl Shared<'_> {
         let general = GENERAL - RegSet::from_iter([RSP, CONTEXT]);
         let machine = Machine {
             banks: [general, FLOAT],
-            cheap: LOW,
+            cheap: if options.for_size { LOW } else { general | FLOAT },
             saved: PRESERVED & general,
             int_bytes: 8,
             widest_float: if has_vectors { Class::Vector } else { Class::Double },

@@ -9,7 +9,7 @@ fn everything() -> String {
 }
 
 #[track_caller]
-fn is_refused(input: impl AsRef<[u8]>, explanations: &[&str]) {
+pub fn is_refused(input: impl AsRef<[u8]>, explanations: &[&str]) {
     let folder = Folder::with("app.wasm", input);
     let ran = folder.planish("compile app.wasm -t cortex-m4f");
     ran.exits(1).check(ran.stdout.is_empty() && ran.stderr.lines().count() == 1, "one line").says("error: app.wasm: ");

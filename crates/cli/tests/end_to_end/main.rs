@@ -3,10 +3,12 @@
 mod c_programs;
 mod flags;
 mod inputs;
+mod limits;
 mod linux;
 mod objects;
 mod real_programs;
 mod running;
+mod sandbox;
 mod scripts;
 mod suites;
 mod support;

@@ -97,7 +97,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn ty(&mut self) -> Parsed<Type> {
-        self.one_of("a type", &[Type::I32, Type::I64, Type::F32, Type::F64], Type::name)
+        self.one_of("a type", &[Type::I32, Type::I64, Type::F32, Type::F64, Type::V128], Type::name)
     }
 
     /// Whether the number that comes next is negative, and its digits.

@@ -63,7 +63,7 @@ impl Run<'_> {
 
             "scalarize" => crate::scalarize::split_vectors(self.program),
             "tail_calls" => crate::tail_calls::prepare_tail_calls(self.program, self.machine),
-            "callees_first" => self.callees_first(|_| true),
+            "callees_first" => self.callees_first(None),
             "shadow_stack" => self.stack_pointer = shadow_stack::bound_stack_pointer(self.program, &[], 1024),
             "callers_first" => self.callers_first(),
             "unreferenced" => whole::remove_unreferenced(self.program),
@@ -87,6 +87,7 @@ fn run_case(words: &[&str], input: &str) -> Result<String, String> {
         machine: Machine::default(),
         stack_pointer: None,
         summaries: SecondaryMap::new(),
+        stage: None,
     };
     for word in words {
         run.obey(word)?;

@@ -10,7 +10,7 @@ use crate::{Class, Code, FlagEffect, MachInst, Reg, RegSet, Role, Wishes};
 
 /// How many `Mix`es a run follows.
 const FUEL: usize = 150;
-const GARBAGE: u64 = 0xdead_beef_dead_beef;
+const GARBAGE: u128 = 0xdead_beef_dead_beef;
 
 pub type Operand = (Reg, Role, Class);
 
@@ -98,7 +98,7 @@ impl MachInst for Toy {
 
 struct State<'a> {
     machine: &'a Machine,
-    regs: Vec<u64>,
+    regs: Vec<u128>,
     stack: Vec<u8>,
     trace: Vec<u64>,
 }
@@ -117,10 +117,15 @@ pub fn run(code: &Code<Toy>, machine: &Machine, spill_bytes: u32, input: u64) ->
             return state.trace;
         }
         let edge = &block.edges[state.last_hash() as usize % block.edges.len()];
-        let args: Vec<u64> = edge.args.iter().map(|arg| state.regs[arg.index()]).collect();
+        let args: Vec<u128> = edge.args.iter().map(|arg| state.regs[arg.index()]).collect();
         block = &code.blocks[edge.to];
         block.params.iter().zip(args).for_each(|(param, bits)| state.regs[param.index()] = bits);
     }
+}
+
+/// Fills a whole vector.
+fn spread(bits: u64) -> u128 {
+    u128::from(!bits) << 64 | u128::from(bits)
 }
 
 impl State<'_> {
@@ -128,16 +133,16 @@ impl State<'_> {
         self.trace[self.trace.len() - 1]
     }
 
-    fn mask(&self, class: Class) -> u64 {
-        u64::MAX >> (64 - 8 * self.machine.bytes(class))
+    fn mask(&self, class: Class) -> u128 {
+        u128::MAX >> (128 - 8 * self.machine.bytes(class))
     }
 
-    fn read(&self, class: Class, reg: Reg) -> u64 {
+    fn read(&self, class: Class, reg: Reg) -> u128 {
         self.regs[reg.index()] & self.mask(class)
     }
 
     /// A narrow write destroys the rest of the register.
-    fn write(&mut self, class: Class, reg: Reg, bits: u64) {
+    fn write(&mut self, class: Class, reg: Reg, bits: u128) {
         assert!(reg.is_virtual() || self.machine.bank(class).contains(reg), "{reg:?} cannot hold a {class:?}");
         self.regs[reg.index()] = bits & self.mask(class) | GARBAGE & !self.mask(class);
     }
@@ -149,14 +154,14 @@ impl State<'_> {
     fn step(&mut self, inst: &Toy) {
         match *inst {
             Toy::Mix { ref operands, clobbers } => self.mix(operands, clobbers),
-            Toy::Constant { class, to, bits } => self.write(class, to, bits),
+            Toy::Constant { class, to, bits } => self.write(class, to, spread(bits)),
             Toy::Copy { class, to, from } => self.write(class, to, self.read(class, from)),
             Toy::Spill { class, from, offset } => {
                 let bytes = self.read(class, from).to_le_bytes();
                 self.slot(class, offset).iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte);
             }
             Toy::Reload { class, to, offset } => {
-                let bits = self.slot(class, offset).iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                let bits = self.slot(class, offset).iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
                 self.write(class, to, bits);
             }
         }
@@ -173,12 +178,12 @@ impl State<'_> {
         };
         let (defs, uses): (Vec<Operand>, Vec<Operand>) =
             operands.iter().map(|&(reg, role, class)| (actual(reg, role), role, class)).partition(|it| it.1.is_def());
-        let read: Vec<u64> = uses.iter().map(|&(reg, _, class)| self.read(class, reg)).collect();
+        let read: Vec<u128> = uses.iter().map(|&(reg, _, class)| self.read(class, reg)).collect();
         let hash = FxBuildHasher.hash_one((self.last_hash(), read));
         self.trace.push(hash);
         clobbers.iter().for_each(|reg| self.regs[reg.index()] = GARBAGE);
         for (rank, (reg, _, class)) in defs.into_iter().enumerate() {
-            self.write(class, reg, FxBuildHasher.hash_one((hash, rank)));
+            self.write(class, reg, spread(FxBuildHasher.hash_one((hash, rank))));
         }
     }
 }
