@@ -5,8 +5,8 @@ use planish_mach::liveness::Touched;
 use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, Role, Wishes};
 
 use crate::inst::{
-    Address, Area, Bytes, Cond, Direction, Extend, FloatUnary, Inst, Operand, Shift, Size, Test, Transfer, View, Wide,
-    Width,
+    Address, Area, Binary, Bytes, Cond, Direction, Extend, FloatUnary, Inst, Operand, Shift, Size, Test, Transfer,
+    View, Wide, Width,
 };
 use crate::neon::Neon;
 use crate::regs::{CLOBBERED, CLOBBERED_WITH_VECTORS, ZR};
@@ -143,6 +143,7 @@ impl Inst {
             Inst::Choose { cond, .. } | Inst::CompareIf { cond, .. } | Inst::FloatChoose { cond, .. } => Some(cond),
             Inst::Branch(Test::Flags(cond)) | Inst::JumpIf(Test::Flags(cond), _) => Some(cond),
             Inst::Trap(Some(Test::Flags(cond)), _) => Some(cond),
+            Inst::Binary { op: Binary::Adc | Binary::Sbc, .. } => Some(Cond::Hs),
             _ => None,
         }
     }

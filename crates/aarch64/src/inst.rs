@@ -105,6 +105,7 @@ coded!(
 coded!(Binary {
     Udiv "udiv" 0x1ac0_0800, Sdiv "sdiv" 0x1ac0_0c00, Lsl "lsl" 0x1ac0_2000, Lsr "lsr" 0x1ac0_2400,
     Asr "asr" 0x1ac0_2800, Ror "ror" 0x1ac0_2c00, Smulh "smulh" 0x1b40_7c00, Umulh "umulh" 0x1bc0_7c00,
+    Adc "adc" 0x1a00_0000, Sbc "sbc" 0x5a00_0000,
 });
 coded!(Unary { Rbit "rbit" 0x5ac0_0000, Rev "rev" 0x5ac0_0800, Clz "clz" 0x5ac0_1000, });
 coded!(Multiply {

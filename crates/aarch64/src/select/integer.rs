@@ -17,6 +17,7 @@ impl Selector<'_> {
         }
         let binary = |this: &mut Self, op, a, b| Inst::Binary { op, size, rd, rn: this.source(a), rm: this.source(b) };
         Some(match self.def(value) {
+            (Op::Add | Op::Sub, _) if let Some(inst) = self.with_carry(rd, value) => inst,
             (Op::Add, &[a, b]) => self.add(rd, a, b),
             (Op::Sub, &[a, b]) => self.subtract(rd, a, b),
             (Op::Mul, &[a, b]) => self.multiply(rd, a, b),
@@ -56,6 +57,32 @@ impl Selector<'_> {
         // In the other forms of arithmetic, the number of the zero register names the stack pointer.
         let rn = if op.is_arithmetic() && !matches!(src, Operand::Shifted(..)) { self.base(a) } else { self.source(a) };
         Inst::alu(op, self.size(a), rd, rn, src)
+    }
+
+    /// The operands of the sum, or else of the difference, whose carry the value is.
+    fn as_carry(&self, op: Op, value: Value) -> Option<(Value, Value)> {
+        let (Op::ExtendU, &[flag]) = self.sole_def(value)? else { return None };
+        let (Op::LtU, &[less, greater]) = self.sole_def(flag)? else { return None };
+        match self.def(less) {
+            _ if op == Op::Sub => Some((less, greater)),
+            (Op::Add, &[a, b]) if greater == a || greater == b => Some(self.commuted(Alu::Adds, a, b)),
+            _ => None,
+        }
+    }
+
+    /// `adc` or `sbc`, if the value is the high half of a wide sum or difference.
+    fn with_carry(&mut self, rd: Reg, value: Value) -> Option<Inst> {
+        let (op, &[a, b]) = self.def(value) else { return None };
+        let orders = &[(a, b), (b, a)][..if op == Op::Sub { 1 } else { 2 }];
+        let (high, (left, right)) = orders.iter().find_map(|&(high, carry)| Some((high, self.as_carry(op, carry)?)))?;
+        let (rn, rm) = match self.sole_def(high) {
+            Some((own, &[a, b])) if own == op => (self.source(a), self.source(b)),
+            _ => (self.source(high), ZR),
+        };
+        let (sets_carry, op) = if op == Op::Sub { (Alu::Subs, Binary::Sbc) } else { (Alu::Adds, Binary::Adc) };
+        let low = self.alu(sets_carry, ZR, left, right);
+        self.emit(low);
+        Some(Inst::Binary { op, size: Size::X, rd, rn, rm })
     }
 
     fn add(&mut self, rd: Reg, a: Value, b: Value) -> Inst {
