@@ -5,7 +5,7 @@ use planish_mach::liveness::Touched;
 use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, Role, Wishes};
 
 use crate::inst::{
-    Alu, Area, Base, Callee, Cond, FloatUnary, Inst, Linkage, Mem, Operand, Precision, Shape, Shift, Simd, Size, Unary,
+    Alu, Area, Base, Callee, Cond, FloatUnary, Inst, Linkage, Mem, Operand, Precision, Shift, Simd, Size, Unary,
     VectorInst,
 };
 use crate::regs::{RAX, RBX, RCX, RDX, RSP, SCRATCH};
@@ -31,10 +31,10 @@ pub enum Part<'a> {
     Address(&'a mut Mem),
 }
 
-struct Parts<F>(F);
+pub struct Parts<F>(F);
 
 impl<'a, F: FnMut(Part<'a>)> Parts<F> {
-    fn reg(&mut self, reg: &'a mut Reg, role: Role, kind: Kind) -> &mut Self {
+    pub fn reg(&mut self, reg: &'a mut Reg, role: Role, kind: Kind) -> &mut Self {
         self.0(Part::Reg(reg, role, kind));
         self
     }
@@ -44,7 +44,7 @@ impl<'a, F: FnMut(Part<'a>)> Parts<F> {
         self
     }
 
-    fn operand(&mut self, operand: &'a mut Operand, kind: Kind) -> &mut Self {
+    pub fn operand(&mut self, operand: &'a mut Operand, kind: Kind) -> &mut Self {
         match operand {
             Operand::Reg(reg) => self.reg(reg, Role::Use, kind),
             Operand::Mem(mem) => self.at(mem),
@@ -70,39 +70,6 @@ impl<'a, F: FnMut(Part<'a>)> Parts<F> {
 
     fn float_def(&mut self, reg: &'a mut Reg, precision: Precision) -> &mut Self {
         self.reg(reg, Role::Def, Kind::Float(precision))
-    }
-
-    fn vector(&mut self, inst: &'a mut VectorInst) -> &mut Self {
-        use Role::{Def, Use};
-        // A result may be kept for its first lane alone.
-        let (whole, result) = (Kind::Bytes(16), Kind::Bytes(1));
-        match inst {
-            VectorInst::Binary { op, dst, a, b, imm } => {
-                let second = match (*op, op.shape()) {
-                    (_, Shape::Insert) => Kind::Int,
-                    (Simd::Insertps, _) if *imm >> 6 != 0 => whole,
-                    _ => Kind::Bytes(op.bytes()),
-                };
-                self.reg(a, Use, whole).operand(b, second).reg(dst, Def, result)
-            }
-            VectorInst::Unary { op, dst, src, .. } => {
-                let kind = if op.shape() == Shape::Signs { Kind::Sized(Size::Dword) } else { result };
-                self.operand(src, Kind::Bytes(op.bytes())).reg(dst, Def, kind)
-            }
-            VectorInst::Out { op, to: Operand::Reg(dst), src, .. } => {
-                let size = if op.bytes() == 8 { Size::Qword } else { Size::Dword };
-                let kind = if op.shape() == Shape::Extract { Kind::Sized(size) } else { result };
-                self.reg(src, Use, whole).reg(dst, Def, kind)
-            }
-            VectorInst::Out { to, src, .. } => self.operand(to, whole).reg(src, Use, whole),
-            VectorInst::Blend { dst, mask: a, then: b, otherwise: c, .. }
-            | VectorInst::MulAdd { dst, a, b, addend: c, .. } => {
-                self.reg(a, Use, whole).operand(b, whole).reg(c, Use, whole).reg(dst, Def, whole)
-            }
-            VectorInst::Test { a, b } => self.reg(a, Use, whole).operand(b, whole),
-            VectorInst::Ones(dst) => self.reg(dst, Def, whole),
-            VectorInst::Recast { dst, src } => self.reg(src, Use, result).reg(dst, Def, result),
-        }
     }
 
     fn linkage(&mut self, linkage: &'a mut Linkage) -> &mut Self {

@@ -1,9 +1,10 @@
 //! The instructions on vectors. What moves only a low lane is an instruction on floats.
 
-use planish_mach::Reg;
+use planish_mach::{Reg, Role};
 
-use crate::inst::{Inst, Operand, Precision};
-use crate::simd::Simd;
+use crate::effects::{Kind, Part, Parts};
+use crate::inst::{Inst, Operand, Precision, Size};
+use crate::simd::{Shape, Simd};
 
 /// `imm` is zero where the operation has no immediate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,5 +62,40 @@ pub enum VectorInst {
 impl From<VectorInst> for Inst {
     fn from(inst: VectorInst) -> Inst {
         Inst::Vector(inst)
+    }
+}
+
+impl<'a, F: FnMut(Part<'a>)> Parts<F> {
+    pub fn vector(&mut self, inst: &'a mut VectorInst) -> &mut Self {
+        use Role::{Def, Use};
+        // A result may be kept for its first lane alone.
+        let (whole, result) = (Kind::Bytes(16), Kind::Bytes(1));
+        match inst {
+            VectorInst::Binary { op, dst, a, b, imm } => {
+                let second = match (*op, op.shape()) {
+                    (_, Shape::Insert) => Kind::Int,
+                    (Simd::Insertps, _) if *imm >> 6 != 0 => whole,
+                    _ => Kind::Bytes(op.bytes()),
+                };
+                self.reg(a, Use, whole).operand(b, second).reg(dst, Def, result)
+            }
+            VectorInst::Unary { op, dst, src, .. } => {
+                let kind = if op.shape() == Shape::Signs { Kind::Sized(Size::Dword) } else { result };
+                self.operand(src, Kind::Bytes(op.bytes())).reg(dst, Def, kind)
+            }
+            VectorInst::Out { op, to: Operand::Reg(dst), src, .. } => {
+                let size = if op.bytes() == 8 { Size::Qword } else { Size::Dword };
+                let kind = if op.shape() == Shape::Extract { Kind::Sized(size) } else { result };
+                self.reg(src, Use, whole).reg(dst, Def, kind)
+            }
+            VectorInst::Out { to, src, .. } => self.operand(to, whole).reg(src, Use, whole),
+            VectorInst::Blend { dst, mask: a, then: b, otherwise: c, .. }
+            | VectorInst::MulAdd { dst, a, b, addend: c, .. } => {
+                self.reg(a, Use, whole).operand(b, whole).reg(c, Use, whole).reg(dst, Def, whole)
+            }
+            VectorInst::Test { a, b } => self.reg(a, Use, whole).operand(b, whole),
+            VectorInst::Ones(dst) => self.reg(dst, Def, whole),
+            VectorInst::Recast { dst, src } => self.reg(src, Use, result).reg(dst, Def, result),
+        }
     }
 }

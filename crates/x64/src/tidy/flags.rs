@@ -23,6 +23,25 @@ pub fn drop_repeated_comparisons(insts: &mut Vec<Inst>) {
     });
 }
 
+/// How many instructions a step of a loop's counter may be put off by.
+const LONGEST_DELAY: usize = 4;
+
+/// Moves the step of a counter down to the test that ends its block, for [`reuse_flags`] to find.
+pub fn delay_counter(insts: &mut [Inst]) {
+    let [before @ .., Inst::Test { a: Operand::Reg(counter), b, .. }, Inst::Branch(_)] = insts else { return };
+    if *b != (*counter).into() {
+        return;
+    }
+    for at in (0..before.len()).rev().take(LONGEST_DELAY + 1) {
+        let touched = before[at].touched();
+        match before[at] {
+            Inst::Alu { dst, b: Operand::Imm(_), .. } if dst == *counter => return before[at..].rotate_left(1),
+            ref inst if inst.reads_flags() || (touched.reads | touched.writes).contains(*counter) => return,
+            _ => {}
+        }
+    }
+}
+
 /// Drops a test of a register where the instruction that computed it has set the zero and sign flags alike.
 pub fn reuse_flags(insts: &mut Vec<Inst>) {
     let mut needless = vec![false; insts.len()];

@@ -29,6 +29,7 @@ pub fn after_allocation(code: &mut Code<Inst>, options: Options) {
     layout::merge_blocks(code);
     if options.optimize {
         for block in code.blocks.values_mut() {
+            flags::delay_counter(&mut block.insts);
             flags::reuse_flags(&mut block.insts);
             flags::use_dead_flags(&mut block.insts);
         }

@@ -1,4 +1,6 @@
-//! A vector that is built lane by lane from those of another is one shuffle, even if each is converted on its way.
+//! A vector that is built lane by lane from those of another is one shuffle, even if each is changed on its way.
+//!
+//! Compilers write these where WebAssembly lacks the operation on vectors.
 
 use planish_ir::{Lanes, Op, Type, Value, VectorOp};
 use planish_mach::Reg;
@@ -6,32 +8,50 @@ use planish_mach::Reg;
 use super::Selector;
 use super::patterns::{self, ANY, Picks};
 use super::shuffle::Input;
+use crate::inst::Simd;
+
+/// What is done to each lane between its extraction and its insertion.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    None,
+    /// From an f32 to a signed i32.
+    Convert,
+    /// An i32 is shifted by the same lane of this vector.
+    Shift(Simd, Value),
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Origin {
     vector: Value,
-    /// Whether its lanes are f32s that become signed i32s.
-    converts: bool,
+    step: Step,
 }
 
 impl Selector<'_> {
     /// Where the low `bytes` of a scalar come from, and the first of them there.
     fn origin(&self, scalar: Value, bytes: u8) -> Option<(Origin, u8)> {
-        let (lane, width, converts) = match self.sole_def(scalar) {
-            Some((Op::ToIntS, &[float])) if (self.ty(scalar), self.ty(float)) == (Type::I32, Type::F32) => {
-                (float, 4, true)
+        let (lane, width, step) = match self.sole_def(scalar).filter(|_| self.ty(scalar) == Type::I32) {
+            Some((Op::ToIntS, &[float])) if self.ty(float) == Type::F32 => (float, 4, Step::Convert),
+            Some((op @ (Op::Shl | Op::ShrU | Op::ShrS), &[int, count])) => {
+                let (counts, number) = self.as_lane(count, 4)?;
+                self.as_lane(int, 4).filter(|&(_, own)| own == number)?;
+                let op = match op {
+                    Op::Shl => Simd::Psllvd,
+                    Op::ShrU => Simd::Psrlvd,
+                    _ => Simd::Psravd,
+                };
+                (int, 4, Step::Shift(op, counts))
             }
-            _ => (scalar, bytes, false),
+            _ => (scalar, bytes, Step::None),
         };
         let (vector, number) = self.as_lane(lane, width)?;
-        Some((Origin { vector, converts }, number * width))
+        Some((Origin { vector, step }, number * width))
     }
 
     /// Takes the insertion `value` together with those before it, as far as they have one origin.
     pub(super) fn build(&mut self, value: Value, lanes: Lanes) -> Option<Reg> {
         let (width, mut picks): (u8, Picks) = (lanes.bits() as u8 / 8, [ANY; 16]);
-        let (mut rest, mut origin, mut steps) = (value, None, 0);
-        while steps < lanes.count() && (steps == 0 || self.sole_def(rest).is_some()) {
+        let (mut rest, mut origin, mut taken) = (value, None, 0);
+        while taken < lanes.count() && (taken == 0 || self.sole_def(rest).is_some()) {
             let (before, lane, scalar) = match self.vector_def(rest) {
                 Some((VectorOp::Insert, own, &[before, lane, scalar])) if own == lanes => {
                     (Some(before), Some(self.lane_number(lanes, lane)), scalar)
@@ -48,11 +68,11 @@ impl Selector<'_> {
                     *pick = first + at % width;
                 }
             }
-            steps += 1;
+            taken += 1;
             let Some(before) = before else { break };
             rest = before;
         }
-        let Origin { vector, converts } = origin.filter(|_| steps > 1)?;
+        let Origin { vector, step } = origin.filter(|_| taken > 1)?;
         let demanded = self.demanded(value);
         let picks: Picks = std::array::from_fn(|at| match picks[at] {
             _ if demanded >> at & 1 == 0 => ANY,
@@ -64,7 +84,15 @@ impl Selector<'_> {
         }
         // The extractions may be made as well, so the vector is not a load to absorb.
         let needs_top = picks.iter().any(|&pick| pick < 16 && pick % 4 == 3);
-        let source = if converts { self.saturate_signed(Lanes::F32, vector, needs_top) } else { self.reg(vector) };
+        let source = match step {
+            Step::None => self.reg(vector),
+            Step::Convert => self.saturate_signed(Lanes::F32, vector, needs_top),
+            Step::Shift(op, counts) => {
+                let (ints, counts) = (self.reg(vector), self.reg(counts));
+                let counts = self.op2_repeated(Simd::Pand, counts, Lanes::I32, 31);
+                self.op2(op, ints, counts)
+            }
+        };
         Some(match patterns::uses(&picks, 1) {
             true => self.of_two([Input::Reg(source), Input::Value(rest)], picks),
             false => self.permute(source, picks),
