@@ -30,7 +30,7 @@ fn simpler(builder: &mut Builder, inst: Value, demanded: u64) -> Option<Value> {
         Op::And if builder.function.as_constant(args[1]).is_some_and(within) => Some(args[0]),
         Op::Extend8 if within(0xff) => Some(args[0]),
         Op::Extend16 if within(0xffff) => Some(args[0]),
-        Op::Load(access) if access.signed && ty.is_int() && within((1 << (8 * access.bytes)) - 1) => {
+        Op::Load(access) if access.signed && within((1 << (8 * access.bytes)) - 1) => {
             Some(builder.load(ty, Access { signed: false, ..access }, args[0]))
         }
         Op::MulWideS | Op::MulWideU if within(LOW) => {

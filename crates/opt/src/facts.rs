@@ -62,7 +62,7 @@ impl Facts {
 
     pub fn of_load(ty: Type, access: Access) -> Facts {
         let bits = 8 * u32::from(access.bytes);
-        match (ty.is_int() && bits < ty.bits(), access.signed) {
+        match (bits < ty.bits(), access.signed) {
             (false, _) => Facts::unknown(ty),
             (true, false) => Facts::unsigned(ty, 0, low_ones(bits)),
             (true, true) => Facts::signed(ty, -1 << (bits - 1), (1 << (bits - 1)) - 1),

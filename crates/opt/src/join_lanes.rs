@@ -167,7 +167,8 @@ fn join(builder: &mut Builder, members: &[Member; LANES], insts: &[Value], repla
 
     let fits = span_fits(builder, lowest, check);
     builder.end(Terminator::branch(fits, Edge::new(joined, &[]), Edge::new(apart, &[])));
-    let (access, pointer) = (Access { bytes: SPAN, ..lowest.access }, builder.function.args(lowest.inst)[0]);
+    let (access, pointer) =
+        (Access { bytes: SPAN, signed: false, ..lowest.access }, builder.function.args(lowest.inst)[0]);
     builder.block = joined;
     if loads {
         let whole = builder.load(Type::V128, access, pointer);
