@@ -82,13 +82,7 @@ fn an_unsupported_feature_is_named() {
         ("(module (func (param anyref)))", "gc"),
         ("(module (memory 1 1 shared))", "threads"),
         ("(module (memory 1) (func (drop (i32.atomic.load (i32.const 0)))))", "threads"),
-        ("(module (func (drop (v128.const i64x2 0 0))))", "simd"),
-        ("(module (func (local v128)))", "simd"),
-        ("(module (memory i64 1))", "memory64"),
-        ("(module (memory 1) (memory 1))", "multi-memory"),
         ("(module (tag))", "exceptions"),
-        ("(module (func $f (return_call $f)))", "tail-call"),
-        ("(module (global i32 (i32.add (i32.const 1) (i32.const 2))))", "extended-const"),
     ] {
         let message = refusal(text);
         assert!(message.starts_with("unsupported feature: ") && message.contains(feature), "{text}: {message}");
@@ -114,7 +108,7 @@ fn memory_gets_the_room_that_it_can_use() {
     let room = |memory: &str, bytes| {
         let interface =
             try_with(&format!("(module {memory})"), &Config { memory: bytes, ..Config::new("app") }).unwrap().interface;
-        match interface.memory.unwrap().place {
+        match interface.memories[0].place {
             MemoryPlace::Fixed { bytes, .. } => ("fixed", bytes, interface.notes.len()),
             MemoryPlace::Growable { capacity, .. } => ("growable", capacity, interface.notes.len()),
             MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => unreachable!(),

@@ -49,6 +49,11 @@ fn two_objects_share_a_memory_a_table_and_a_global() {
 }
 
 #[test]
+fn vectors_and_memories_of_every_type_reach_c() {
+    passes("wide", &[("wide", "app")], "");
+}
+
+#[test]
 fn the_direct_abi_is_plain_c() {
     passes("direct", &[("direct", "app")], "--abi direct");
 }

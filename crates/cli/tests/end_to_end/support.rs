@@ -15,6 +15,11 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
+/// Whether this is `./test --all-targets`.
+pub fn all_targets() -> bool {
+    std::env::var_os("PLANISH_ALL_TARGETS").is_some()
+}
+
 pub fn is_host(target: &str) -> bool {
     planish::Target::host().unwrap().name() == target
 }
