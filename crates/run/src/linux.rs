@@ -17,6 +17,9 @@ const REHEARSED_BYTES: u64 = 64 << 20;
 /// The driver's objects that are the same for every batch.
 const RUNTIME: [&str; 2] = ["driver.o", "linux.o"];
 
+/// What an emulated image is linked with.
+const EMULATED: [&str; 3] = ["-static", "-Wl,--wrap=mmap,--wrap=mprotect,--wrap=munmap", "reservations.c"];
+
 const C_FLAGS: [&str; 4] = ["-std=gnu11", "-fno-strict-aliasing", "-pipe", "-pthread"];
 
 const SIGALRM: u64 = 14;
@@ -67,8 +70,9 @@ impl Linux {
             format!("const unsigned long thread_stack_bytes = {stack};\nconst unsigned timeout_seconds = {timeout};\n");
         workshop.write("limits.c", limits)?;
         // Binding a symbol at its first call would take stack that no header can count.
-        let linkage = if self.emulator.is_some() { "-static" } else { "-Wl,-z,now" };
-        let fixed = ["-O0", linkage, "-Wl,--fatal-warnings", "-o", IMAGE, "limits.c"];
+        let linkage = if self.emulator.is_some() { &EMULATED[..] } else { &["-Wl,-z,now"] };
+        workshop.write("reservations.c", include_str!("../c/reservations.c"))?;
+        let fixed = [linkage, &["-O0", "-Wl,--fatal-warnings", "-o", IMAGE, "limits.c"]].concat();
         let arguments = C_FLAGS.into_iter().chain(fixed).chain(RUNTIME).chain(batch.iter().map(String::as_str));
         workshop.run(self.compiler, &arguments.collect::<Vec<_>>())
     }
