@@ -1,25 +1,24 @@
-//! Tests the modules of one image.
+//! Tests a batch of modules, in as few images as will hold them.
 
 use std::fmt;
 
-use planish::Options;
 use planish_ir::Trap;
 use planish_run::{Command, Machine, Module, Outcome};
 
 use crate::case::Case;
-use crate::{AFTER_EACH_CALL, Generator};
+use crate::{AFTER_EACH_CALL, Generator, Setup};
 
 #[derive(Debug)]
 pub struct Failure {
     pub seed: u64,
-    /// The index of the options under which it failed.
+    /// The index of the setup under which it failed.
     pub variant: usize,
     pub why: String,
     /// Shows the failure under `planish wast`.
     pub script: String,
 }
 
-/// But for `modules` and `replaced`, a module counts once for each variant of the options.
+/// But for `modules` and `replaced`, a module counts once for each setup.
 #[derive(Debug, Default)]
 pub struct Tally {
     pub modules: usize,
@@ -54,30 +53,37 @@ impl fmt::Display for Tally {
     }
 }
 
-/// A case under one variant of the options.
+/// A case under one setup.
 struct Trial<'a> {
     case: &'a Case,
     variant: usize,
 }
 
-pub fn test(machine: &dyn Machine, variants: &[Options], generator: &Generator, seeds: &[u64]) -> Tally {
+pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
     let mut tally = Tally { modules: seeds.len(), ..Tally::default() };
-    let cases = seeds.iter().map(|&seed| Case::new(generator, seed, &variants[0], machine.memory_limit()));
+    let memory_limit = setups.iter().map(|setup| setup.machine.memory_limit()).fold(u64::MAX, u64::min);
+    let cases = seeds.iter().map(|&seed| Case::new(generator, seed, &setups[0], memory_limit));
     let cases: Vec<Case> = cases.filter_map(|case| case.map_err(|failure| tally.failures.push(failure)).ok()).collect();
-    let (mut trials, mut modules) = (Vec::new(), Vec::new());
-    for case in &cases {
-        tally.replaced += case.replaced;
-        for (variant, options) in variants.iter().enumerate() {
-            match if variant == 0 { Ok(case.module.clone()) } else { case.compile(variant, options) } {
-                Ok(module) => {
-                    trials.push(Trial { case, variant });
-                    modules.push(module);
+    tally.replaced = cases.iter().map(|case| case.replaced).sum();
+    let numbered = Vec::from_iter(setups.iter().enumerate());
+    for alike in numbered.chunk_by(|(_, one), (_, other)| one.options.target() == other.options.target()) {
+        let Setup { machine, options } = alike[0].1;
+        let per_image = if options.target().is_linux() { seeds.len() } else { generator.modules_per_image };
+        for cases in cases.chunks(per_image) {
+            let (mut trials, mut modules) = (Vec::new(), Vec::new());
+            for (case, &(variant, setup)) in cases.iter().flat_map(|case| alike.iter().map(move |setup| (case, setup)))
+            {
+                match case.compile(variant, setup) {
+                    Ok(module) => {
+                        trials.push(Trial { case, variant });
+                        modules.push(module);
+                    }
+                    Err(failure) => tally.failures.push(failure),
                 }
-                Err(failure) => tally.failures.push(failure),
             }
+            run_image(*machine, &trials, &modules, &mut tally);
         }
     }
-    run_image(machine, &trials, &modules, &mut tally);
     tally.failures.sort_by_key(|failure| (failure.seed, failure.variant));
     tally
 }

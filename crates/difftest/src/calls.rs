@@ -4,7 +4,7 @@ use fastrand::Rng;
 use planish_run::Value;
 use wasmparser::{FuncType, RefType, ValType};
 
-use crate::Call;
+use crate::{Call, vectors};
 
 const CALLS_PER_EXPORT: usize = 4;
 
@@ -30,7 +30,7 @@ fn argument(rng: &mut Rng, ty: ValType) -> Value {
         ValType::Ref(RefType::FUNCREF) => Value::NullFunc,
         ValType::Ref(_) if rng.bool() => Value::NullExtern,
         ValType::Ref(_) => Value::Extern(rng.u32(..100)),
-        ValType::V128 => unreachable!("no module has SIMD"),
+        ValType::V128 => Value::V128(vectors::edge(rng)),
     }
 }
 
@@ -48,7 +48,7 @@ fn integer(rng: &mut Rng, bits: u32) -> i64 {
 }
 
 /// With a nudge, these give the subnormals, the signalling NaNs and both sides of each conversion's limit.
-fn float(rng: &mut Rng) -> f64 {
+pub fn float(rng: &mut Rng) -> f64 {
     let magnitude = match rng.u8(..4) {
         0 => [0.0, 1.0, f64::INFINITY, f64::from_bits(0x7ff8 << 48), f64::MIN_POSITIVE][rng.usize(..5)],
         1 => (1u128 << [23, 24, 31, 32, 52, 53, 63, 64][rng.usize(..8)]) as f64,

@@ -8,12 +8,12 @@ use planish_run::wast::MEMORY_HASH;
 use planish_run::{Command, Module, Outcome, Room, rehearse_within};
 use planish_wasm::ItemType;
 
-use crate::{AFTER_EACH_CALL, Call, Failure, Generator};
+use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup};
 
 pub struct Case {
     pub seed: u64,
     text: String,
-    /// Compiled under the first options. Any others give the same exports.
+    /// Compiled for the first setup, with no room to grow. Any others give the same exports.
     pub module: Module,
     room: Room,
     calls: Vec<Call>,
@@ -24,20 +24,19 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn new(generator: &Generator, seed: u64, options: &Options, memory_limit: u64) -> Result<Case, Failure> {
+    pub fn new(generator: &Generator, seed: u64, first: &Setup, memory_limit: u64) -> Result<Case, Failure> {
         let mut rng = Rng::with_seed(seed);
         let failure = |why: String, script: &str| Failure { seed, variant: 0, why, script: script.to_owned() };
         let mut replaced = 0;
         loop {
             let program =
                 (generator.generate)(&mut rng).map_err(|error| failure(format!("no module: {error:#}"), ""))?;
-            let module = Module::compile(&program.wasm, options.clone().name(name(seed, 0)));
+            let module = Module::compile(&program.wasm, first.options.clone().name(name(seed, 0)));
             let module = module.map_err(|error| failure(error.to_string(), &program.text))?;
             let (text, calls) = (program.text, program.calls);
             let mut case = Case { seed, text, module, room: Room::default(), calls, expected: Vec::new(), replaced };
             if case.rehearse(generator.fuel, memory_limit) {
-                let roomy = case.module.give_room(case.room);
-                return roomy.map_err(|error| case.whole_failure(0, error.to_string())).map(|()| case);
+                return Ok(case);
             }
             replaced += 1;
         }
@@ -68,10 +67,14 @@ impl Case {
         false
     }
 
-    /// The module under the options at this index.
-    pub fn compile(&self, variant: usize, options: &Options) -> Result<Module, Failure> {
-        let options = self.room.memory.into_iter().fold(options.clone(), Options::memory);
-        let options = self.room.table.into_iter().fold(options, Options::table).name(name(self.seed, variant));
+    /// The module for the setup at this index. On Linux it has room for its declared maxima by default.
+    pub fn compile(&self, variant: usize, Setup { options, .. }: &Setup) -> Result<Module, Failure> {
+        let room = if options.target().is_linux() { Room::default() } else { self.room };
+        if variant == 0 && room == Room::default() {
+            return Ok(self.module.clone());
+        }
+        let options = room.memory.into_iter().fold(options.clone(), Options::memory);
+        let options = room.table.into_iter().fold(options, Options::table).name(name(self.seed, variant));
         Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(variant, error.to_string()))
     }
 

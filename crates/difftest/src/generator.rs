@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use planish_run::Value;
 
-use crate::{csmith, patterns, smith};
+use crate::{csmith, halves, patterns, smith};
 
 /// If a module exports a function of this name, with no parameters, it is called after each other call and
 /// its results are compared. It can show globals that are not exported, and renew the module's fuel.
@@ -15,8 +15,8 @@ pub struct Call {
     pub arguments: Vec<Value>,
 }
 
-/// A module and what to call in it. It has no imports, at most a few MiB of memory even when grown, and no NaN whose
-/// bits the standard leaves open.
+/// A module and what to call in it. It has no imports, and no result that the standard leaves open, such as a NaN's bits.
+/// A memory that grows has a maximum of at most a few MiB, and a table that grows has one of at most 4096 elements.
 pub struct Program {
     pub text: String,
     /// The same module.
@@ -33,8 +33,9 @@ pub struct Generator {
     pub modules_per_image: usize,
 }
 
-pub static GENERATORS: [Generator; 3] = [
+pub static GENERATORS: [Generator; 4] = [
     Generator { name: "smith", generate: smith::generate, fuel: 10_000_000, modules_per_image: 25 },
     Generator { name: "patterns", generate: patterns::generate, fuel: patterns::FUEL, modules_per_image: 50 },
     Generator { name: "csmith", generate: csmith::generate, fuel: csmith::FUEL, modules_per_image: 4 },
+    halves::GENERATOR,
 ];

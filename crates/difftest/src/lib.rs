@@ -8,8 +8,10 @@ mod calls;
 mod case;
 mod csmith;
 mod generator;
+pub mod halves;
 mod patterns;
 mod smith;
+mod vectors;
 
 use std::ops::Range;
 
@@ -20,18 +22,22 @@ use rayon::prelude::*;
 pub use batch::{Failure, Tally};
 pub use generator::{AFTER_EACH_CALL, Call, GENERATORS, Generator, Program};
 
-/// Tests one module for each seed, under each variant of the options, against one run of the interpreter.
-/// `progress` sees the tally of each image as it finishes.
-pub fn campaign(
-    machine: &dyn Machine,
-    variants: &[Options],
-    generator: &Generator,
-    seeds: Range<u64>,
-    progress: impl Fn(&Tally) + Sync,
-) -> Tally {
+/// A Linux image holds this many times the modules of a board's, since an emulator takes long to reserve a memory.
+const IMAGES_PER_BATCH: usize = 8;
+
+/// A machine, and one way to compile for it.
+pub struct Setup<'a> {
+    pub machine: &'a dyn Machine,
+    pub options: Options,
+}
+
+/// Tests one module for each seed, under each setup, against one run of the interpreter. Neighbouring setups of one
+/// target share their images. `progress` sees the tally of each batch as it finishes.
+pub fn campaign(setups: &[Setup], generator: &Generator, seeds: Range<u64>, progress: impl Fn(&Tally) + Sync) -> Tally {
     let seeds: Vec<u64> = seeds.collect();
+    let images = (seeds.len() / generator.modules_per_image / rayon::current_num_threads()).clamp(1, IMAGES_PER_BATCH);
     let tallies =
-        seeds.par_chunks(generator.modules_per_image).map(|seeds| batch::test(machine, variants, generator, seeds));
+        seeds.par_chunks(images * generator.modules_per_image).map(|seeds| batch::test(setups, generator, seeds));
     tallies.inspect(|tally| progress(tally)).reduce(Tally::default, Tally::merge)
 }
 
@@ -44,44 +50,46 @@ mod tests {
 
     use super::*;
 
-    fn machine_and_options(target: &str) -> (Box<dyn Machine>, Options) {
+    const TARGETS: [&str; 5] = ["cortex-m4f", "cortex-m3", "cortex-m7dp", "aarch64-linux", "x86_64-linux"];
+
+    pub fn machine_and_options(target: &str) -> (Box<dyn Machine>, Options) {
         let target = target.parse().unwrap();
         let settings = Settings { timeout: Some(Duration::from_secs(30)), keep: None };
         (machine_for(target, settings).unwrap(), Options::new(target))
     }
 
-    /// Tests this many modules on each of three targets, at every level.
+    /// Tests this many modules on each of five targets, at every level.
     fn quick_run(generator: &str, count: u64) -> Tally {
         let generator = GENERATORS.iter().find(|known| known.name == generator).unwrap();
         let run = |(index, target)| {
             let (machine, options) = machine_and_options(target);
-            let levels =
-                [OptLevel::Speed, OptLevel::Size, OptLevel::None].map(|level| options.clone().opt_level(level));
-            let tally = campaign(&*machine, &levels, generator, index * count..(index + 1) * count, |_| {});
+            let setups = [OptLevel::Speed, OptLevel::Size, OptLevel::None]
+                .map(|level| Setup { machine: &*machine, options: options.clone().opt_level(level) });
+            let tally = campaign(&setups, generator, index * count..(index + 1) * count, |_| {});
             let failures: Vec<_> = tally.failures.iter().map(|failure| (failure.seed, &failure.why)).collect();
             assert!(failures.is_empty(), "{} on {target}: {failures:#?}", generator.name);
             tally
         };
-        (0..).zip(["cortex-m4f", "cortex-m3", "cortex-m7dp"]).map(run).fold(Tally::default(), Tally::merge)
+        (0..).zip(TARGETS).map(run).fold(Tally::default(), Tally::merge)
     }
 
     // Modules that all trap at once, or never do, would test little.
 
     #[test]
     fn a_quick_run_of_smith_is_clean() {
-        let tally = quick_run("smith", 50);
+        let tally = quick_run("smith", 25);
         assert!(tally.returned > 6 * tally.modules && tally.exhausted < tally.modules, "{tally}");
     }
 
     #[test]
     fn a_quick_run_of_patterns_is_clean() {
-        let tally = quick_run("patterns", 100);
+        let tally = quick_run("patterns", 50);
         assert!(tally.returned.min(tally.trapped) > 15 * tally.modules && tally.exhausted == 0, "{tally}");
     }
 
     #[test]
     fn a_quick_run_of_csmith_is_clean() {
-        let tally = quick_run("csmith", 2);
+        let tally = quick_run("csmith", 1);
         assert!(tally.returned >= 3 * tally.modules, "{tally}");
     }
 
@@ -108,7 +116,8 @@ mod tests {
     fn a_difference_is_caught_and_its_script_shows_it() {
         let (sound, options) = machine_and_options("cortex-m4f");
         let corrupting = Corrupting(machine_and_options("cortex-m4f").0);
-        let tally = campaign(&corrupting, std::slice::from_ref(&options), &GENERATORS[0], 0..5, |_| {});
+        let setup = Setup { machine: &corrupting, options: options.clone() };
+        let tally = campaign(&[setup], &GENERATORS[0], 0..5, |_| {});
         let script = &tally.failures.first().expect("the corruption is caught").script;
         let failed =
             |machine| wast::run_script(machine, "saved.wast".as_ref(), script, &options, Room::default()).failed;

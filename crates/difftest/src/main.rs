@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::Parser;
 use clap::builder::PossibleValuesParser;
+use clap::{Parser, Subcommand};
 use planish::{OptLevel, Options, Target};
-use planish_difftest::{Failure, GENERATORS, campaign};
-use planish_run::{Settings, machine_for};
+use planish_difftest::halves::{self, Floats};
+use planish_difftest::{Failure, GENERATORS, Setup, campaign};
+use planish_run::{Machine, Settings, machine_for};
 
 /// With the system's allocator, a fifth of a compile goes to allocation.
 #[global_allocator]
@@ -19,18 +20,21 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const LEVELS: [(&str, OptLevel); 3] = [("0", OptLevel::None), ("2", OptLevel::Speed), ("s", OptLevel::Size)];
 
-/// Runs generated modules through planish, on an emulated board, and through wasmi, and compares.
+/// Runs generated modules through planish, on this machine or an emulated one, and through wasmi, and compares.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
+    #[command(subcommand)]
+    other: Option<Other>,
     /// How many modules to test
     #[arg(long, default_value_t = 1000)]
     count: u64,
     /// The first module's seed; each next module has the next seed
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The core
-    #[arg(short, long, default_value = "cortex-m4f")]
-    target: Target,
+    /// What to compile for; give it several times to test each module on several targets
+    #[arg(short, long = "target", value_name = "TARGET", default_value = "cortex-m4f")]
+    targets: Vec<Target>,
     /// What to optimize for; give it several times to test each module at several levels
     #[arg(short = 'O', default_value = "2", value_parser = LEVELS.map(|(name, _)| name))]
     levels: Vec<String>,
@@ -43,38 +47,81 @@ struct Arguments {
     out: PathBuf,
 }
 
+#[derive(Subcommand)]
+enum Other {
+    /// Show that the half-float rewrites fire, and that they give the idioms' exact bits
+    Halves {
+        /// What to compile for. This machine's own target gets every float, and the others get the edges
+        #[arg(short, long = "target", value_name = "TARGET")]
+        #[arg(default_values = ["cortex-m3", "cortex-m4f", "cortex-m7dp", "aarch64-linux", "x86_64-linux"])]
+        targets: Vec<Target>,
+        /// Only the edges, on this machine too
+        #[arg(long)]
+        edges: bool,
+    },
+}
+
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
-    let Arguments { count, seed, target, .. } = arguments;
+    let failures = match &arguments.other {
+        Some(Other::Halves { targets, edges }) => check_halves(targets, *edges)?,
+        None => compare(&arguments)?,
+    };
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn machine(target: Target) -> Result<Box<dyn Machine>> {
+    Ok(machine_for(target, Settings { timeout: Some(Duration::from_secs(10)), keep: None })?)
+}
+
+/// Gives how many checks failed.
+fn check_halves(targets: &[Target], only_edges: bool) -> Result<usize> {
+    let mut failures = 0;
+    for &target in targets {
+        let floats = if !only_edges && Target::host() == Ok(target) { Floats::All } else { Floats::Edges };
+        failures += halves::check(&*machine(target)?, &Options::new(target), floats, |name, result| match result {
+            Ok(()) => println!("ok      {target}: {name}"),
+            Err(error) => println!("FAILED  {target}: {name}: {error:#}"),
+        });
+    }
+    println!("{failures} failed");
+    Ok(failures)
+}
+
+/// Gives how many modules failed.
+fn compare(arguments: &Arguments) -> Result<usize> {
+    let Arguments { count, seed, .. } = *arguments;
     let generator =
         GENERATORS.iter().find(|generator| generator.name == arguments.generator).context("no generator")?;
-    let variant = |level: &String| {
-        let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
-        Ok(Options::new(target).opt_level(level))
-    };
-    let variants: Vec<Options> = arguments.levels.iter().map(variant).collect::<Result<_>>()?;
     let seeds = seed..seed.checked_add(count).context("the last seed is too large")?;
-    let machine = machine_for(target, Settings { timeout: Some(Duration::from_secs(10)), keep: None })?;
+    let machines: Vec<_> = arguments.targets.iter().copied().map(machine).collect::<Result<_>>()?;
+    let mut setups = Vec::new();
+    for (&target, machine) in arguments.targets.iter().zip(&machines) {
+        for level in &arguments.levels {
+            let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
+            setups.push(Setup { machine: &**machine, options: Options::new(target).opt_level(level) });
+        }
+    }
 
     let done = AtomicUsize::new(0);
-    let tally = campaign(&*machine, &variants, generator, seeds, |image| {
-        for failure in &image.failures {
-            let saved = save(&arguments, failure).unwrap_or_else(|error| format!("not saved: {error}"));
+    let tally = campaign(&setups, generator, seeds, |batch| {
+        for failure in &batch.failures {
+            let saved = save(arguments, failure).unwrap_or_else(|error| format!("not saved: {error}"));
             println!("seed {} ({saved}): {}", failure.seed, failure.why);
         }
-        let before = done.fetch_add(image.modules, Ordering::Relaxed);
-        if before / 1000 != (before + image.modules) / 1000 {
-            eprintln!("{} of {count}", before + image.modules);
+        let before = done.fetch_add(batch.modules, Ordering::Relaxed);
+        if before / 1000 != (before + batch.modules) / 1000 {
+            eprintln!("{} of {count}", before + batch.modules);
         }
     });
     println!("{tally}");
-    Ok(if tally.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(tally.failures.len())
 }
 
 /// Gives the script's path.
 fn save(arguments: &Arguments, failure: &Failure) -> Result<String> {
-    let Arguments { generator, target, levels, out, .. } = arguments;
-    let level = &levels[failure.variant];
+    let Arguments { generator, targets, levels, out, .. } = arguments;
+    let (target, level) = (targets[failure.variant / levels.len()], &levels[failure.variant % levels.len()]);
     let path = out.join(format!("{generator}-{}-{target}-O{level}.wast", failure.seed)).display().to_string();
     fs::create_dir_all(out)?;
     fs::write(&path, format!(";; planish wast {path} --target {target} -O{level}\n{}", failure.script))?;

@@ -4,9 +4,9 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 use fastrand::Rng;
 use wasm_smith::{Config, InstructionKind, InstructionKinds, MemoryOffsetChoices};
-use wasmparser::Validator;
+use wasmparser::{Validator, WasmFeatures};
 
-use crate::{AFTER_EACH_CALL, Program, calls};
+use crate::{AFTER_EACH_CALL, Program, calls, vectors};
 
 /// Calls and loop iterations that one call from the host may make.
 const FUEL: u32 = 200;
@@ -18,7 +18,7 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
     let fuel = module.ensure_termination(FUEL)?;
     let wasm = module.to_bytes();
 
-    let types = Validator::new().validate_all(&wasm)?;
+    let types = Validator::new_with_features(WasmFeatures::all()).validate_all(&wasm)?;
     let types = types.as_ref();
     // wasm-smith likes a memory of no pages, which few accesses can test.
     if types.memory_count() > 0 && types.memory_at(0).initial == 0 && rng.u8(..8) > 0 {
@@ -51,6 +51,7 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
              (select (local.get 0) ({ty}.const nan) ({ty}.eq (local.get 0) (local.get 0))))\n"
         );
     }
+    added += &pin_vector_results(&mut text);
     text.insert_str(text.trim_end().len() - ")".len(), &added);
     let with_type = |&index: &u32| (format!("func{index}"), types[types.core_function_at(index)].unwrap_func());
     Ok(Program {
@@ -58,6 +59,29 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
         text,
         calls: calls::at_random(rng, &functions.iter().map(with_type).collect::<Vec<_>>()),
     })
+}
+
+/// Puts a call in the place of each vector operator whose result is left open, and gives the functions to call.
+fn pin_vector_results(text: &mut String) -> String {
+    let conversions = ["f32x4.demote_f64x2_zero", "f64x2.promote_low_f32x4"].map(|op| (op.to_owned(), "X".to_owned()));
+    let mut functions = String::new();
+    for (operator, mut operands) in vectors::relaxed_operators().into_iter().chain(conversions) {
+        let line = format!("  {operator}\n");
+        if !text.contains(&line) {
+            continue;
+        }
+        *text = text.replace(&line, &format!("  call ${operator}\n"));
+        let mut parameters = String::new();
+        for letter in ["X", "Y", "Z"] {
+            if operands.contains(letter) {
+                parameters += &format!(" (param ${letter} v128)");
+                operands = operands.replace(letter, &format!("(local.get ${letter})"));
+            }
+        }
+        let body = vectors::with_fixed_nans(&operator[..5], &format!("({operator} {operands})"), "$X");
+        functions += &format!("  (func ${operator}{parameters} (result v128)\n    {body})\n");
+    }
+    functions
 }
 
 /// wasm-smith ends a function's body when it draws a zero, so most modules are made from bytes that have none.
@@ -78,7 +102,17 @@ fn config(rng: &mut Rng) -> Config {
             .into_iter()
             .filter_map(|(kind, eighths)| (rng.u8(..8) < eighths).then_some(kind)),
     );
-    let functions = rng.usize(1..=8);
+    let simd_enabled = rng.bool();
+    kinds.extend(simd_enabled.then_some(if allow_floats {
+        InstructionKind::Vector
+    } else {
+        InstructionKind::VectorInt
+    }));
+    let (functions, memories) = (rng.usize(1..=8), [1, 1, 1, 1, 2, 3][rng.usize(..6)]);
+    // Every memory is hashed after each call.
+    let memory_bytes = if memories > 1 { 1 << 16 } else { 3 << 16 };
+    // Most vector instructions become many on a core without vectors.
+    let lengths = if simd_enabled { [30, 100, 200, 600] } else { [50, 300, 1000, 3000] };
     Config {
         allowed_instructions: InstructionKinds::new(&kinds),
         allow_floats,
@@ -86,7 +120,7 @@ fn config(rng: &mut Rng) -> Config {
         // Otherwise most calls would end at their first access to memory, as its address is random.
         disallow_traps: rng.u8(..8) < 5,
         allow_start_export: rng.u8(..8) == 0,
-        max_instructions: [50, 300, 1000, 3000][rng.usize(..4)],
+        max_instructions: lengths[rng.usize(..4)],
         min_types: 1,
         max_types: 8,
         min_funcs: functions,
@@ -95,9 +129,10 @@ fn config(rng: &mut Rng) -> Config {
         max_globals: 12,
         max_imports: 0,
         max_exports: 0,
-        min_memories: u32::from(rng.u8(..8) > 0),
-        max_memories: 1,
-        max_memory32_bytes: 3 << 16,
+        min_memories: memories * u32::from(rng.u8(..8) > 0),
+        max_memories: memories as usize,
+        max_memory32_bytes: memory_bytes,
+        max_memory64_bytes: memory_bytes.into(),
         memory_max_size_required: true,
         memory_offset_choices: MemoryOffsetChoices(90, 9, 1),
         max_data_segments: 4,
@@ -108,23 +143,17 @@ fn config(rng: &mut Rng) -> Config {
         max_element_segments: 4,
         max_elements: 16,
         bulk_memory_enabled: rng.bool(),
-        ..no_later_proposals()
-    }
-}
-
-/// WebAssembly 2.0 without SIMD.
-fn no_later_proposals() -> Config {
-    Config {
+        simd_enabled,
+        relaxed_simd_enabled: simd_enabled && rng.bool(),
+        memory64_enabled: rng.u8(..3) == 0,
+        custom_page_sizes_enabled: rng.u8(..3) == 0,
+        tail_call_enabled: rng.bool(),
+        extended_const_enabled: rng.bool(),
+        wide_arithmetic_enabled: rng.bool(),
         compact_imports_enabled: false,
         exceptions_enabled: false,
-        extended_const_enabled: false,
         gc_enabled: false,
-        memory64_enabled: false,
-        relaxed_simd_enabled: false,
-        simd_enabled: false,
-        tail_call_enabled: false,
         threads_enabled: false,
-        wide_arithmetic_enabled: false,
         ..Config::default()
     }
 }

@@ -40,7 +40,7 @@ impl Writer<'_> {
         }
     }
 
-    /// The `offset=` and the address of an access.
+    /// The memory, the `offset=` and the address of an access.
     pub(super) fn access(&mut self, bytes: i64) -> String {
         if !self.counters.is_empty() && !self.one_in(4) {
             return self.moving_access(bytes);
@@ -95,7 +95,37 @@ impl Writer<'_> {
             2..5 => distance.clamp(0, u32::MAX.into()),
             _ => 0,
         };
-        format!("offset={offset} {}", plus(address, distance - offset))
+        self.place(offset, address, distance - offset)
+    }
+
+    /// Most often the first. Accesses share their bases whatever their memories are.
+    pub(super) fn memory(&mut self) -> (String, Int) {
+        let index = if self.one_in(3) { 0 } else { self.rng.usize(..self.setting.memories.len()) };
+        (format!("$m{index}"), self.setting.memories[index])
+    }
+
+    /// An access to some memory at the sum of an i32, a constant and an offset.
+    pub(super) fn place(&mut self, offset: i64, address: &str, added: i64) -> String {
+        let (memory, ty) = self.memory();
+        // These leave the low 32 bits of the sum as they are.
+        let is_far = ty == Int::I64 && self.dares() && self.one_in(4);
+        let far = if is_far { self.pick(&[1 << 32, 1 << 63, -1 << 32]) } else { 0_i64 };
+        let (offset, added) =
+            if self.rng.bool() { (offset.wrapping_add(far), added) } else { (offset, added.wrapping_add(far)) };
+        format!("{memory} offset={} {}", offset.cast_unsigned(), self.address(ty, address, added))
+    }
+
+    /// The sum of an i32 and a constant, in the type of a memory's addresses.
+    fn address(&mut self, ty: Int, value: &str, added: i64) -> String {
+        let counter = value.strip_prefix("(i32.wrap_i64 ").filter(|rest| rest.starts_with("(local.get"));
+        let wide = match (ty, counter.and_then(|rest| rest.strip_suffix(')'))) {
+            (Int::I32, _) => return plus(value, added),
+            (Int::I64, Some(counter)) => counter.to_owned(),
+            (Int::I64, None) => {
+                format!("(i64.extend_i32_{} {value})", if added > 0 && self.rng.bool() { "s" } else { "u" })
+            }
+        };
+        if added == 0 { wide } else { format!("(i64.add {wide} {})", ty.constant(added)) }
     }
 
     /// An access that reaches one end of memory as its index reaches a bound, or goes one byte too far.
@@ -108,7 +138,7 @@ impl Writer<'_> {
         };
         let address = times(&index.text, scale);
         // An offset cannot undo a negative address.
-        if index.low < 0 { plus(&address, distance) } else { self.displaced(&address, |_| distance) }
+        if index.low < 0 { self.place(0, &plus(&address, distance), 0) } else { self.displaced(&address, |_| distance) }
     }
 
     /// Reads a place again after a store that overlaps it by a byte, or only just does not.
@@ -142,9 +172,11 @@ impl Writer<'_> {
     }
 
     pub(super) fn bulk(&mut self) -> String {
-        let [to, from] = [(); 2].map(|()| {
+        let [(target, to_type), (source, from_type)] = [(); 2].map(|()| self.memory());
+        let [to, from] = [to_type, from_type].map(|ty| {
             let base = if self.counters.is_empty() { self.pointer() } else { self.moving_address() };
-            plus(&base, self.displacement())
+            let distance = self.displacement();
+            self.address(ty, &base, distance)
         });
         let length = match self.rng.u8(..8) {
             0 => get("$n"),
@@ -154,8 +186,17 @@ impl Writer<'_> {
             _ => word(self.rng.i64(0..44)),
         };
         match self.rng.bool() {
-            true => format!("    (memory.copy {to} {from} {length})\n"),
-            false => format!("    (memory.fill {to} {} {length})\n", self.leaf(Int::I32)),
+            true => {
+                let narrower = if to_type == from_type { to_type } else { Int::I32 };
+                format!("    (memory.copy {target} {source} {to} {from} {})\n", self.address(narrower, &length, 0))
+            }
+            false => {
+                format!(
+                    "    (memory.fill {target} {to} {} {})\n",
+                    self.leaf(Int::I32),
+                    self.address(to_type, &length, 0)
+                )
+            }
         }
     }
 }

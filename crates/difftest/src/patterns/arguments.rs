@@ -7,8 +7,9 @@ use planish_run::Value;
 use wasmi::{Config, Engine, Instance, Module, Store, TrapCode, TypedFunc};
 
 use super::expressions::{Int, edge};
+use super::storage::RENEW;
 use super::{DATA_BYTES, FUEL, PAGE};
-use crate::{AFTER_EACH_CALL, Call};
+use crate::Call;
 
 const ROUNDS: usize = 4;
 
@@ -17,17 +18,18 @@ type Arguments = [i64; 5];
 
 struct Prober {
     store: Store<()>,
-    after_each_call: TypedFunc<(), (i32, i64, i32, i32, i32)>,
+    renew: TypedFunc<(), ()>,
 }
 
 type Export = TypedFunc<(i32, i32, i32, i32, i64), i32>;
 
 pub fn choose(rng: &mut Rng, wasm: &[u8], exports: &[String], first_bytes: i64) -> Result<Vec<Call>> {
-    let engine = Engine::new(Config::default().consume_fuel(true));
+    let engine =
+        Engine::new(Config::default().consume_fuel(true).wasm_custom_page_sizes(true).wasm_wide_arithmetic(true));
     let module = Module::new(&engine, wasm)?;
     let mut store = Store::new(&engine, ());
     let instance = Instance::new(&mut store, &module, &[])?;
-    let mut prober = Prober { after_each_call: instance.get_typed_func(&store, AFTER_EACH_CALL)?, store };
+    let mut prober = Prober { renew: instance.get_typed_func(&store, RENEW)?, store };
     let mut calls = Vec::new();
     for name in exports.iter().cycle().take(ROUNDS * exports.len()) {
         let export = instance.get_typed_func(&prober.store, name)?;
@@ -52,7 +54,7 @@ impl Prober {
         self.store.set_fuel(FUEL / 2)?;
         let outcome = export.call(&mut self.store, (p as i32, q as i32, n as i32, x as i32, w));
         self.store.set_fuel(FUEL)?;
-        self.after_each_call.call(&mut self.store, ())?;
+        self.renew.call(&mut self.store, ())?;
         Ok(match outcome {
             Ok(_) => Some(true),
             Err(error) => (error.as_trap_code().context(error.to_string())? != TrapCode::OutOfFuel).then_some(false),

@@ -76,7 +76,9 @@ const WIDE_SHAPES: &str = "\
 (_mul (_extend_i32_s V) (_extend_i32_u W));(_add X (_mul (_extend_i32_s V) (_extend_i32_s W)));(_add X (_shl Y (_const 32)))
 (_add (_add (_mul (_extend_i32_u V) (_extend_i32_u W)) (_shr_u X (_const 32))) (_and Y (_const 0xffffffff)))
 (_or (_shl (_extend_i32_u V) (_const 32)) (_extend_i32_u W));(_sub X (_extend_i32_u V));(_div_u (_extend_i32_u V) D)
-(_rem_s (_extend_i32_s V) D);(_shr_s (_shl X (_const 32)) (_const 32))";
+(_rem_s (_extend_i32_s V) D);(_shr_s (_shl X (_const 32)) (_const 32));(_xor (_add128 X Y Z A));(_sub (_sub128 X Y A Z))
+(_xor (_mul_wide_u X Y));(_sub (_mul_wide_s X Y));(select (_mul_wide_u X A) C);(select (_mul_wide_s X Y) (i32.const 0))
+(select (_add128 X (_const 0) Y (_const 0)) (i32.const 0));(_xor (_add128 (_mul_wide_u X Y) Z (_const 0)))";
 
 /// These give an i32. `?` is any comparison.
 const CONDITIONS: &str = "\
@@ -95,6 +97,7 @@ impl Writer<'_> {
         match (self.rng.u8(..16), ty) {
             (0..2, _) => self.leaf(ty),
             (2..4, _) => self.load(ty),
+            (15, Int::I32) if self.setting.has_vectors => self.reduction(depth.min(1)),
             (4, Int::I32) => self.bounded(depth).text,
             (4, Int::I64) => format!("(i64.extend_i32_{} {})", self.pick(&["s", "u"]), self.bounded(depth).text),
             (5..8, Int::I32) => self.shape(NARROW_SHAPES, ty, depth),
@@ -108,6 +111,7 @@ impl Writer<'_> {
             0 => format!("(i32.and {} {})", self.leaf(Int::I32), word(1 << self.rng.u32(..3))),
             1 => self.edge_comparison(depth),
             2 if !self.counters.is_empty() => self.counter_comparison(),
+            3 if self.setting.has_vectors && self.rng.bool() => self.reduction(0),
             _ => {
                 let ty = self.int();
                 self.shape(CONDITIONS, ty, depth)

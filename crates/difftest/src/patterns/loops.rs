@@ -34,7 +34,8 @@ impl Origin {
 
 impl Writer<'_> {
     pub(super) fn counted_loop(&mut self, depth: u32) -> String {
-        let ty = if self.one_in(10) { Int::I64 } else { Int::I32 };
+        let ty =
+            if self.one_in(if self.setting.memories[0] == Int::I64 { 2 } else { 10 }) { Int::I64 } else { Int::I32 };
         let step: i64 = self.pick(&[1, 1, 1, 1, 2, 3, 4, 4, 7, 8, 12, 260]) * self.pick(&[1, 1, -1]);
         // A counter that wraps as it passes its limit does not stop there.
         let brink = self

@@ -8,12 +8,16 @@ mod arguments;
 mod bounded;
 mod expressions;
 mod loops;
+mod relays;
+mod shuffles;
+mod simd;
 mod statements;
+mod storage;
 
 use anyhow::Result;
 use fastrand::Rng;
 
-use crate::{AFTER_EACH_CALL, Program};
+use crate::Program;
 use expressions::Int;
 use loops::Counter;
 
@@ -27,8 +31,14 @@ const GLOBALS: usize = 3;
 
 /// What a function may know of its module.
 struct Setting {
-    /// The memory's first size.
+    /// The first size of each memory.
     bytes: i64,
+    page_bytes: i64,
+    /// The type of each memory's addresses.
+    memories: Vec<Int>,
+    has_vectors: bool,
+    /// A module with none makes no tail call.
+    relays: Vec<relays::Signature>,
     grows: bool,
     /// How many private functions there are to call, so far.
     helpers: usize,
@@ -43,6 +53,7 @@ struct Writer<'a> {
     setting: &'a Setting,
     /// How many variables there are of each [`Int`].
     variables: [usize; 2],
+    vectors: usize,
     /// Declarations of the other locals.
     locals: String,
     fresh: usize,
@@ -56,14 +67,26 @@ struct Writer<'a> {
 
 pub fn generate(rng: &mut Rng) -> Result<Program> {
     let pages = if rng.u8(..40) == 0 { 17 } else { [1, 1, 1, 1, 1, 1, 2, 3][rng.usize(..8)] };
+    let memory_count = [1, 1, 1, 1, 1, 1, 2, 3][rng.usize(..8)];
+    let (bytes, page_bytes) = match rng.u8(..4) {
+        0 => ([4096, 8192, 8191, 10_003][rng.usize(..4)], 1),
+        // Every memory is hashed after each call.
+        _ if memory_count > 1 => (PAGE, PAGE),
+        _ => (pages * PAGE, PAGE),
+    };
+    let has_vectors = rng.bool();
     let mut setting = Setting {
-        bytes: pages * PAGE,
+        bytes,
+        page_bytes,
+        memories: (0..memory_count).map(|_| if rng.u8(..4) == 0 { Int::I64 } else { Int::I32 }).collect(),
+        has_vectors,
+        relays: if rng.u8(..4) == 0 { relays::signatures(rng, has_vectors) } else { Vec::new() },
         grows: rng.u8(..4) == 0,
         helpers: 0,
         table_length: 0,
         caution: [4, 10, 30][rng.usize(..3)],
     };
-    let mut text = format!("(module\n{}", storage(rng, &setting));
+    let mut text = format!("(module\n{}", storage::declare(rng, &setting));
     let helpers = rng.usize(..5);
     for index in 0..helpers {
         let body = Writer::function(rng, &setting, Some(index));
@@ -79,31 +102,12 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
         let body = Writer::function(rng, &setting, None);
         text += &format!("  (func (export {name:?}) {PARAMETERS} (result i32)\n{body})\n");
     }
+    if !setting.relays.is_empty() {
+        text += &relays::functions(rng, &setting.relays);
+    }
     text += ")\n";
     let wasm = planish::to_binary(text.as_bytes())?.into_owned();
     Ok(Program { calls: arguments::choose(rng, &wasm, &exports, setting.bytes)?, text, wasm })
-}
-
-/// The memory and the globals.
-fn storage(rng: &mut Rng, setting: &Setting) -> String {
-    let pages = setting.bytes / PAGE;
-    let export = if rng.u8(..4) == 0 { " (export \"memory\")" } else { "" };
-    let mut text = format!("  (memory{export} {pages} {})\n", pages + i64::from(setting.grows));
-    for start in [0, setting.bytes - DATA_BYTES] {
-        let byte = |_| format!("\\{:02x}", [0, 0x7f, 0x80, 0xff, rng.u8(..16), rng.u8(..), rng.u8(..)][rng.usize(..7)]);
-        text += &format!("  (data (i32.const {start}) \"{}\")\n", (0..DATA_BYTES).map(byte).collect::<String>());
-    }
-    let stack = [64, 256, 4096, 4096, setting.bytes, setting.bytes][rng.usize(..6)];
-    text += &format!("  (global $sp (mut i32) (i32.const {stack}))\n  (global $wide (mut i64) (i64.const -1))\n");
-    text.extend((0..GLOBALS).map(|index| format!("  (global $g{index} (mut i32) (i32.const {index}))\n")));
-    let reads: String = (0..GLOBALS).map(|index| format!(" (global.get $g{index})")).collect();
-    // Otherwise each trap leaves its frames on the stack for good.
-    let reset = if rng.u8(..4) == 0 { format!(" (global.set $sp (i32.const {stack}))") } else { String::new() };
-    text + &format!(
-        "  (type $helper (func (param i32 i32 i32 i32 i64) (result i32)))\n  (func $observe (export {AFTER_EACH_CALL:?}) \
-         (result i32 i64{})\n    (global.get $sp) (global.get $wide){reads}{reset})\n",
-        " i32".repeat(GLOBALS)
-    )
 }
 
 /// A table that never changes. A few of its elements are null or of the wrong type.
@@ -121,10 +125,14 @@ impl Writer<'_> {
     fn function(rng: &mut Rng, setting: &Setting, helper: Option<usize>) -> String {
         let crowded = rng.u8(..6) == 0;
         let variables = if crowded { [rng.usize(6..16), rng.usize(1..6)] } else { [rng.usize(1..4), 1] };
+        // The most are more than any machine has registers for.
+        let most_vectors = if crowded { [8, 20, 36][rng.usize(..3)] } else { 3 };
+        let vectors = if setting.has_vectors { rng.usize(most_vectors / 2..=most_vectors) } else { 0 };
         let mut writer = Writer {
             rng,
             setting,
             variables,
+            vectors,
             locals: String::new(),
             fresh: 0,
             counters: Vec::new(),
@@ -133,6 +141,12 @@ impl Writer<'_> {
         };
         let mut body = String::new();
         let mut result = "(i32.const 0)".to_owned();
+        if setting.has_vectors {
+            let (start, sum) = writer.vector_variables();
+            let local = writer.local("sum", Int::I64);
+            body = start;
+            result = format!("(block (result i32) (local.set {local} {sum}) {})", Int::I64.folded(&get(&local)));
+        }
         for ty in [Int::I32, Int::I64] {
             for index in 0..variables[ty as usize] {
                 let name = format!("${ty}_{index}");

@@ -21,6 +21,13 @@ impl Writer<'_> {
                 _ => {}
             }
         }
+        if self.setting.has_vectors && self.one_in(2) {
+            return self.vector_statement();
+        }
+        if !self.setting.relays.is_empty() && self.one_in(6) {
+            let call = format!("call {}", self.relay());
+            return self.use_of(&call);
+        }
         let ty = self.int();
         match self.rng.u8(..32) {
             0..2 if !self.exits.is_empty() => {
@@ -33,7 +40,8 @@ impl Writer<'_> {
             10 => self.guarded_access(),
             11 | 12 => format!("    (global.set {} {})\n", self.global(ty), self.expression(ty, 2)),
             13 if self.setting.grows => {
-                format!("    (if {} (then (drop (memory.grow {}))))\n", self.condition(0), word(1))
+                let (memory, ty) = self.memory();
+                format!("    (if {} (then (drop (memory.grow {memory} {}))))\n", self.condition(0), ty.constant(1))
             }
             14 if self.one_in(3) => {
                 let pointer = self.pointer();
@@ -143,11 +151,19 @@ impl Writer<'_> {
                 true => word(self.rng.i64(0..limit)),
                 false => format!("(i32.rem_u {} {})", self.leaf(Int::I32), word(limit)),
             };
-            format!("(call_indirect (type $helper) {arguments} {index})")
+            format!("call_indirect (type $helper) {arguments} {index}")
         } else {
-            format!("(call $f{} {arguments})", self.rng.usize(..self.setting.helpers))
+            format!("call $f{} {arguments}", self.rng.usize(..self.setting.helpers))
         };
-        let variable = self.variable(Int::I32);
+        self.use_of(&call)
+    }
+
+    /// The call comes without its brackets, so that it can be made a tail call.
+    fn use_of(&mut self, call: &str) -> String {
+        if !self.setting.relays.is_empty() && self.one_in(3) {
+            return format!("    (if {} (then (return_{call})))\n", self.condition(0));
+        }
+        let (call, variable) = (format!("({call})"), self.variable(Int::I32));
         match self.rng.u8(..6) {
             0 => format!("    (drop {call})\n"),
             1 | 2 => format!("    (local.set {variable} {call})\n"),
