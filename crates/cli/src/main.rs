@@ -5,6 +5,7 @@ mod files;
 mod flags;
 mod progress;
 mod run;
+mod size;
 mod wast;
 
 use std::io::{self, Write};

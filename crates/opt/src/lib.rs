@@ -31,6 +31,7 @@ use planish_ir::{Access, Data, DataId, Declaration, FuncId, Function, SigId, Sig
 use alias::{Place, Writes};
 use facts::Facts;
 pub use pipeline::optimize;
+pub use rules::check_rules;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {

@@ -71,7 +71,7 @@ pub struct Rule {
 pub struct Rules(FxHashMap<Op, Vec<Rule>>);
 
 impl Rules {
-    pub fn parse(text: &'static str) -> Result<Rules, String> {
+    pub fn parse(text: &str) -> Result<Rules, String> {
         let mut rules: FxHashMap<Op, Vec<Rule>> = FxHashMap::default();
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with(";;")) {
             let rule = parse::rule(line).map_err(|why| format!("{why}: {line}"))?;
@@ -84,6 +84,11 @@ impl Rules {
     pub fn for_op(&self, op: Op) -> &[Rule] {
         self.0.get(&op).map_or(&[], Vec::as_slice)
     }
+}
+
+/// Whether a text is well-formed rules. It is for the fuzzer.
+pub fn check_rules(text: &str) -> Result<(), String> {
+    Rules::parse(text).map(drop)
 }
 
 pub static ALGEBRA: LazyLock<Rules> =

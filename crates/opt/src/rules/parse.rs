@@ -11,13 +11,13 @@ enum Part {
     Result,
 }
 
-struct Parser {
-    rest: &'static str,
-    names: Vec<&'static str>,
+struct Parser<'a> {
+    rest: &'a str,
+    names: Vec<&'a str>,
     part: Part,
 }
 
-pub fn rule(text: &'static str) -> Result<Rule, String> {
+pub fn rule(text: &str) -> Result<Rule, String> {
     let mut parser = Parser { rest: text, names: Vec::new(), part: Part::Pattern };
     let pattern = parser.term()?;
     parser.part = Part::Guard;
@@ -57,19 +57,19 @@ fn binds_constant(pattern: &Term, name: usize) -> bool {
     }
 }
 
-impl Parser {
+impl<'a> Parser<'a> {
     fn eat(&mut self, token: &str) -> bool {
         self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
-    fn word(&mut self) -> Result<&'static str, String> {
+    fn word(&mut self) -> Result<&'a str, String> {
         let rest = self.rest.trim_start();
         let word;
         (word, self.rest) = rest.split_at(rest.find([' ', '(', ')', ':']).unwrap_or(rest.len()));
         if word.is_empty() { Err("expected a word".into()) } else { Ok(word) }
     }
 
-    fn name(&mut self, word: &'static str) -> Result<usize, String> {
+    fn name(&mut self, word: &'a str) -> Result<usize, String> {
         match self.names.iter().position(|&name| name == word) {
             Some(index) => Ok(index),
             None if self.part != Part::Pattern => Err(format!("the pattern does not bind `{word}`")),

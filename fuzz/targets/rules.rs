@@ -1,0 +1,5 @@
+//! The language of the rewrite rules.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| _ = planish_opt::check_rules(text));
