@@ -112,9 +112,9 @@ pub fn remove_unused_parameters(program: &mut Program, summaries: &mut Secondary
 
 /// Makes one function of each cycle of calls compare the stack pointer with the limit before it calls anything.
 pub fn check_stack_in_cycles(program: &mut Program) {
-    let Some(offset) = program.stack_limit else { return };
     let pointer = program.pointer;
     for id in CallGraph::new(program).cycle_breakers() {
+        let offset = program.stack_limit.expect("the front end sees every cycle that the optimizer does");
         let Some(body) = &mut program.bodies[id] else { continue };
         let context = body.floating(Op::Context, pointer);
         let limit = body.create(Op::Load(Access::whole(Space::Field, pointer, offset)), pointer, &[context]);

@@ -16,17 +16,17 @@ fn leb128(mut number: usize) -> Vec<u8> {
     [bytes, vec![number as u8]].concat()
 }
 
-/// A module that exports one function, `f`, of no parameters and no results.
+/// A module that has a memory and exports one function, `f`, of no parameters and no results.
 fn with_code(locals: usize, code: &[u8]) -> Vec<u8> {
     let sized = |bytes: &[u8]| [&leb128(bytes.len())[..], bytes].concat();
     let body = sized(&[&[1], &leb128(locals)[..], &[0x7f], code, &[0x0b]].concat());
-    let head = b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x07\x05\x01\x01f\0\0\x0a";
+    let head = b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x05\x03\x01\0\x01\x07\x05\x01\x01f\0\0\x0a";
     [&head[..], &sized(&[&[1], &body[..]].concat())].concat()
 }
 
-/// Each level is `local.get 0`, `if`.
+/// Each level is `local.get 0`, `i32.load`, `if`.
 fn nested(depth: usize) -> Vec<u8> {
-    with_code(1, &[[0x20, 0, 0x04, 0x40].repeat(depth), [0x0b].repeat(depth)].concat())
+    with_code(1, &[[0x20, 0, 0x28, 0, 0, 0x04, 0x40].repeat(depth), [0x0b].repeat(depth)].concat())
 }
 
 #[test]
@@ -43,11 +43,15 @@ fn input_past_a_limit_is_refused_with_the_limit() {
 #[test]
 fn input_at_a_limit_compiles_on_a_small_stack() {
     // A chain of 100,000 sums, each the operand of the next.
-    let chain = [vec![0x20, 0], [0x20, 0, 0x6a, 0x67].repeat(50_000), vec![0x04, 0x40, 0x00, 0x0b]].concat();
-    for module in [nested(100_000), with_code(50_000, &chain)] {
+    let chain =
+        [vec![0x20, 0, 0x28, 0, 0], [0x20, 0, 0x6a, 0x67].repeat(50_000), vec![0x04, 0x40, 0x00, 0x0b]].concat();
+    // A lane that is read through as many replacements of another.
+    let replacements = [0x20, 0, 0xfd, 0x1c, 1].repeat(50_000);
+    let lanes = [vec![0x20, 0, 0xfd, 0x00, 0, 0], replacements, vec![0xfd, 0x1b, 0, 0x04, 0x40, 0x00, 0x0b]].concat();
+    for (module, target) in [(nested(100_000), 0), (with_code(50_000, &chain), 1), (with_code(1, &lanes), 2)] {
         let folder = Folder::with("app.wasm", module);
         let small = format!("--stack=524288 env RUST_MIN_STACK=524288 {PLANISH}");
-        folder.run("prlimit", &format!("{small} compile app.wasm -t cortex-m4f")).exits(0);
+        folder.run("prlimit", &format!("{small} compile app.wasm -t {}", ARCHITECTURES[target])).exits(0);
     }
 }
 

@@ -125,3 +125,28 @@ fn each_shape_is_no_larger_than_the_same_function_in_c() {
         }
     }
 }
+
+#[test]
+fn the_stack_bound_counts_callees_whose_signatures_become_the_same() {
+    // Each function keeps 200 words across a call.
+    let (loads, sums): (String, _) =
+        ((0..200).map(|at| format!("(i32.load (i32.const {at}))")).collect(), "i32.add ".repeat(200));
+    let words = |count| "(i32.const 1) ".repeat(count);
+    let vector = ("v128", "(v128.const i64x2 0 0)".to_owned(), "call_indirect", 4);
+    for (outer, arguments, call, inner) in
+        [vector, ("i32 i32 i32 i32 i32 i32 i32 i32", words(8), "return_call_indirect", 7)]
+    {
+        let (inner_type, inner_arguments) = ("i32 ".repeat(inner), words(inner));
+        let module = format!(
+            "(module (memory 1) (table 4 funcref) (elem (i32.const 0) $outer $inner)
+               (func (export \"set\") (param i32) (table.set (local.get 0) (ref.null func)))
+               (func (export \"f\") (param i32) (result i32) ({call} (param {outer}) (result i32) {arguments} (local.get 0)))
+               (func $outer (param {outer}) (result i32)
+                 {loads} (call_indirect (param {inner_type}) (result i32) {inner_arguments} (i32.load (i32.const 0))) {sums})
+               (func $inner (param {inner_type}) (result i32) {loads} (i32.store (local.get 0) (local.get 1)) (local.get 2) {sums}))"
+        );
+        let options = planish::Options::new("cortex-m4f".parse().unwrap());
+        let stack_bytes = planish::compile(module.as_bytes(), &options).unwrap().stack_bytes;
+        assert!(stack_bytes > 2 * 700, "{outer}: {stack_bytes}");
+    }
+}

@@ -67,9 +67,11 @@ fn as_guardable(function: &Function, inst: Value) -> Option<Check> {
         return None;
     };
     let extent = i32::try_from(function.as_constant(extent)?).ok().filter(|&extent| extent > 0)?;
-    let is_narrow =
-        function.op(address) == Op::ExtendU || function.as_constant(address).is_some_and(|bits| bits >> 32 == 0);
-    is_narrow.then_some(Check { address, extent, bytes: 1, pointer: None })
+    is_narrow(function, address).then_some(Check { address, extent, bytes: 1, pointer: None })
+}
+
+fn is_narrow(function: &Function, address: Value) -> bool {
+    function.op(address) == Op::ExtendU || function.as_constant(address).is_some_and(|bits| bits >> 32 == 0)
 }
 
 fn is_base(function: &Function, value: Value, base: i32) -> bool {
@@ -88,15 +90,16 @@ fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> 
 fn relies_on_checks(function: &Function, inst: Value, base: i32) -> bool {
     let op = function.op(inst);
     match op {
-        // With part of its address moved into the offset, it could lie before the memory.
+        // A load of another memory, or one whose offset holds part of its address, could lie anywhere.
         Op::Load(access) if access.space.is_guest() => {
             let pointer = function.args(inst)[0];
-            let is_signed = |&part: &Value| match function.op(part) {
-                Op::ExtendS => true,
-                Op::Add => is_base(function, function.args(part)[0], base),
-                _ => false,
+            let is_guarded = match (function.op(pointer), function.args(pointer)) {
+                (Op::Add, &[a, b]) => {
+                    [(a, b), (b, a)].into_iter().any(|(a, b)| is_base(function, a, base) && is_narrow(function, b))
+                }
+                _ => is_base(function, pointer, base),
             };
-            access.offset < 0 || function.args(pointer).iter().any(is_signed)
+            access.offset < 0 || !is_guarded
         }
         Op::Load(_) => function.op(function.args(inst)[0]) != Op::Context,
         Op::TableEntry(_) | Op::DivS | Op::DivU | Op::RemS | Op::RemU => true,

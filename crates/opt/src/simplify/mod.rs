@@ -281,13 +281,14 @@ impl Simplifier<'_> {
     }
 
     fn rewrite(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-        if let Op::Vector(op, lanes) = op {
-            return self.vector(op, lanes, args);
-        }
-        let optional = if self.depth < DEEPEST_REWRITE { ALGEBRA.for_op(op) } else { &[] };
+        let may_rewrite = self.depth < DEEPEST_REWRITE;
+        let optional = if may_rewrite { ALGEBRA.for_op(op) } else { &[] };
         let required = self.lowering.map_or(&[][..], |rules| rules.for_op(op));
         self.depth += 1;
-        let result = optional.iter().chain(required).find_map(|rule| rule.apply(self, ty, args));
+        let result = match op {
+            Op::Vector(op, lanes) if may_rewrite => self.vector(op, lanes, args),
+            _ => optional.iter().chain(required).find_map(|rule| rule.apply(self, ty, args)),
+        };
         self.depth -= 1;
         result
     }

@@ -3,7 +3,7 @@
 //! Functions are peeled off the call graph, leaves first. What remains can reach a cycle, or a call that
 //! leaves the instance and so may come back into it.
 
-use planish_ir::Signature;
+use planish_ir::{Signature, Type};
 use rustc_hash::FxHashMap;
 
 use super::constant_table::{ConstantTables, Dispatch};
@@ -20,7 +20,7 @@ pub struct Recursion {
 }
 
 /// Its nodes are the functions, then one for each signature, which calls every function of that signature
-/// whose address is taken. Signatures are machine ones, since the optimizer can tell no finer ones apart.
+/// whose address is taken. Signatures count as one wherever the optimizer may not tell them apart.
 struct CallGraph {
     callers: Vec<Vec<usize>>,
     /// How many calls of each node have not been peeled off. One that leaves the instance never is.
@@ -46,13 +46,26 @@ impl CallGraph {
     }
 }
 
+/// What is sure to be left of a signature once vectors are split for a 32-bit machine, and tail calls pass in
+/// fields what does not fit in registers.
+fn coarse(mut signature: Signature, config: &Config, has_tail_calls: bool) -> Signature {
+    const SURE_OF_REGISTERS: usize = 3;
+    let parts = |ty| if (ty, config.pointer) == (Type::V128, Type::I32) { vec![Type::I32; 4] } else { vec![ty] };
+    let kept = if has_tail_calls { SURE_OF_REGISTERS } else { usize::MAX };
+    for types in [&mut signature.params, &mut signature.results] {
+        *types = types.iter().copied().flat_map(parts).take(kept).collect();
+    }
+    signature
+}
+
 impl Recursion {
     pub fn new(module: &Module, config: &Config, constant_tables: &ConstantTables, funcrefs: &Funcrefs) -> Recursion {
         let functions = module.functions.len();
         let mut nodes: FxHashMap<Signature, usize> = FxHashMap::default();
+        let has_tail_calls = module.uses.contains(&Use::TailCall);
         let type_nodes: Vec<usize> = (functions..)
             .zip(&module.types)
-            .map(|(node, ty)| *nodes.entry(config.signature(ty)).or_insert(node))
+            .map(|(node, ty)| *nodes.entry(coarse(config.signature(ty), config, has_tail_calls)).or_insert(node))
             .collect();
         let type_node = |ty: TypeId| type_nodes[ty.0 as usize];
         let count = functions + module.types.len();
