@@ -9,6 +9,7 @@ mod compact;
 mod eval;
 mod function;
 mod graph;
+mod guards;
 mod loops;
 mod op;
 mod program;

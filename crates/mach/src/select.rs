@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, Block, Cfg, Exit, Function, Loops, Terminator, Value};
 
 use crate::frequency::COLD_ODDS;
-use crate::{Code, MachBlock, Reg};
+use crate::{Code, MachBlock, MachEdge, Reg};
 
 /// How a value is used, which decides whether its users may absorb it.
 #[derive(Clone, Copy, Default)]
@@ -43,13 +43,37 @@ pub trait Select<'a> {
     /// Whether any user has asked for the value's register.
     fn is_wanted(&self, value: Value) -> bool;
     fn param_regs(&mut self, params: &[Value]) -> Vec<Reg>;
+    /// The registers that an edge passes for these arguments.
+    fn argument_regs(&mut self, args: &[Value]) -> Vec<Reg> {
+        self.param_regs(args)
+    }
 
     fn entry(&mut self);
     fn inst(&mut self, value: Value) -> Result<(), Self::Error>;
     /// `following` are the instructions after the call, which start with its results.
     fn call(&mut self, call: Value, following: &[Value]);
-    /// Also sets the block's edges.
-    fn terminator(&mut self, term: &Terminator);
+    /// Ends the block, and gives the edges that it then has. `edges` are the terminator's own.
+    fn terminator(&mut self, term: &Terminator, edges: Vec<MachEdge>) -> Vec<MachEdge>;
+
+    /// Puts a switch's jump in a block of its own, and gives the edges of the branch that tests its range.
+    fn behind_range_test(&mut self, jump: Vec<Self::Inst>, edges: Vec<MachEdge>) -> Vec<MachEdge> {
+        let (outside, odds) = (edges[0].clone(), edges.iter().map(|edge| edge.odds).sum());
+        let inside = self.code().blocks.push(MachBlock { insts: jump, edges, ..MachBlock::default() });
+        vec![outside, MachEdge { to: inside, args: Vec::new(), odds }]
+    }
+
+    fn edges(&mut self, term: &Terminator) -> Vec<MachEdge> {
+        let edge = |&ir::Edge { to, ref args }| MachEdge {
+            to,
+            args: self.argument_regs(args),
+            odds: self.view().odds_of_reaching(to),
+        };
+        let mut edges: Vec<MachEdge> = term.edges.iter().map(edge).collect();
+        if term.exit == Exit::Branch {
+            edges[0].odds *= self.view().odds_of_true(term.args[0]);
+        }
+        edges
+    }
 
     fn run(&mut self) -> Result<(), Self::Error> {
         let function = self.view().function;
@@ -60,7 +84,8 @@ pub trait Select<'a> {
             self.view().block = block;
             let data = &function.blocks[block];
             let mut reversed = Vec::new();
-            self.terminator(&data.term);
+            let edges = self.edges(&data.term);
+            self.code().blocks[block].edges = self.terminator(&data.term, edges);
             for (position, &value) in data.insts.iter().enumerate().rev() {
                 reversed.extend(self.out().drain(..).rev());
                 if function.op(value).is_call() {
@@ -133,7 +158,7 @@ impl<'a> View<'a> {
     }
 
     /// The odds here and in [`View::odds_of_true`] are guesses, after Ball and Larus.
-    pub fn odds_of_reaching(&self, block: Block) -> f32 {
+    fn odds_of_reaching(&self, block: Block) -> f32 {
         let data = &self.function.blocks[block];
         match data.term.exit {
             Exit::Trap(_) | Exit::Raise | Exit::Unreachable => COLD_ODDS,

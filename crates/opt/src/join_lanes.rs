@@ -28,7 +28,8 @@ struct Member {
     address: Value,
 }
 
-pub fn join_lanes(function: &mut Function) {
+/// `large_memory` is as [`planish_ir::Program::large_memory`].
+pub fn join_lanes(function: &mut Function, large_memory: bool) {
     let loaded = loaded_lanes(function);
     let mut replacements = Replacements::default();
     for block in function.blocks.keys() {
@@ -39,7 +40,7 @@ pub fn join_lanes(function: &mut Function) {
         while let [first, ..] = *rest {
             let length = match group(builder.function, &loaded, rest) {
                 Some((members, length)) => {
-                    join(&mut builder, &members, &rest[..length], &mut replacements);
+                    join(&mut builder, &members, &rest[..length], large_memory, &mut replacements);
                     length
                 }
                 None => {
@@ -151,7 +152,13 @@ fn split(function: &Function, address: Value) -> (Option<Value>, i64) {
     (variable, function.ty(sum).signed(constant))
 }
 
-fn join(builder: &mut Builder, members: &[Member; LANES], insts: &[Value], replacements: &mut Replacements) {
+fn join(
+    builder: &mut Builder,
+    members: &[Member; LANES],
+    insts: &[Value],
+    large_memory: bool,
+    replacements: &mut Replacements,
+) {
     let (lowest, function) = (members[0], &mut *builder.function);
     let loads = function.ty(lowest.inst) != Type::Void;
     // The insertions are made anew, and the old ones are left without a user.
@@ -165,7 +172,7 @@ fn join(builder: &mut Builder, members: &[Member; LANES], insts: &[Value], repla
     (function.blocks[joined].cold, function.blocks[apart].cold, function.blocks[after].cold) = (cold, true, cold);
     function.blocks[apart].insts = exact;
 
-    let fits = span_fits(builder, lowest, check);
+    let fits = span_fits(builder, lowest, check, large_memory);
     builder.end(Terminator::branch(fits, Edge::new(joined, &[]), Edge::new(apart, &[])));
     let (access, pointer) =
         (Access { bytes: SPAN, signed: false, ..lowest.access }, builder.function.args(lowest.inst)[0]);
@@ -191,14 +198,19 @@ fn join(builder: &mut Builder, members: &[Member; LANES], insts: &[Value], repla
 }
 
 /// Whether the whole span lies in memory, and no address in it wraps.
-fn span_fits(builder: &mut Builder, lowest: Member, check: Option<Value>) -> Value {
+fn span_fits(builder: &mut Builder, lowest: Member, check: Option<Value>, large_memory: bool) -> Value {
     let extent = lowest.access.offset as u64 + u64::from(SPAN);
     let reach = if builder.function.op(lowest.address) == Op::ExtendU { 1 << 32 } else { u64::MAX };
     let (mut size, mut least) = (builder.constant(Type::I64, reach), reach);
     if let Some(check) = check {
         let own = builder.function.args(check)[2];
-        let is_less = builder.binary(Op::LeU, own, size);
-        (size, least) = (builder.select(is_less, own, size), least.min(least_size(builder.function, check)));
+        least = least.min(least_size(builder.function, check));
+        size = if large_memory {
+            let is_less = builder.binary(Op::LeU, own, size);
+            builder.select(is_less, own, size)
+        } else {
+            own
+        };
     }
     let limit = builder.binary_with(Op::Sub, size, extent);
     let fits = builder.binary(Op::LeU, lowest.address, limit);

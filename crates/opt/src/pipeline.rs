@@ -82,7 +82,7 @@ fn shape_for_64_bits(function: &mut Function, context: &Context, params: &[Facts
     if halves::pack_conversions(function) {
         simplify(function, context, params);
         clean_up(function);
-        join_lanes::join_lanes(function);
+        join_lanes::join_lanes(function, context.large_memory);
     }
     if context.level == Level::Speed {
         legalize::multiply_by_reciprocals(function, context.machine);

@@ -1,7 +1,8 @@
 //! The ends of blocks.
 
 use planish_ir::{Exit, Terminator, Value};
-use planish_mach::{MachBlock, MachEdge};
+use planish_mach::MachEdge;
+use planish_mach::select::Select;
 
 use super::Selector;
 use super::operand::with_immediate;
@@ -10,16 +11,10 @@ use crate::inst::{Alu, Area, Cond, Inst, Linkage, Operand, Size, Test};
 use crate::regs::{ZR, x};
 
 impl Selector<'_> {
-    pub(super) fn end_block(&mut self, term: &Terminator) {
-        let mut edges = Vec::new();
-        for edge in &term.edges {
-            let args = edge.args.iter().map(|&arg| self.unshared(arg)).collect();
-            edges.push(MachEdge { to: edge.to, args, odds: self.odds_of_reaching(edge.to) });
-        }
+    pub(super) fn end_block(&mut self, term: &Terminator, mut edges: Vec<MachEdge>) -> Vec<MachEdge> {
         match &term.exit {
             Exit::Jump => {}
             Exit::Branch => {
-                edges[0].odds *= self.odds_of_true(term.args[0]);
                 let test = self.test(term.args[0]);
                 self.emit(Inst::Branch(test));
             }
@@ -34,7 +29,7 @@ impl Selector<'_> {
             Exit::TailCall => {}
             Exit::Unreachable => self.emit(Inst::Undefined),
         }
-        self.code.blocks[self.scope.block].edges = edges;
+        edges
     }
 
     /// Tests the range here, and jumps through the table in a new block. Returns this block's edges.
@@ -43,9 +38,7 @@ impl Selector<'_> {
         let (op, src) = with_immediate(Alu::Subs, Size::W, length)
             .unwrap_or_else(|| (Alu::Subs, Operand::reg(self.constant(length))));
         self.out.extend([Inst::alu(op, Size::W, ZR, index, src), Inst::Branch(Test::Flags(Cond::Hs))]);
-        let (outside, odds) = (edges[0].clone(), edges.iter().map(|edge| edge.odds).sum());
         let insts = vec![Inst::Switch { index, table: table.to_vec() }];
-        let inside = self.code.blocks.push(MachBlock { insts, edges, ..MachBlock::default() });
-        vec![outside, MachEdge { to: inside, args: Vec::new(), odds }]
+        self.behind_range_test(insts, edges)
     }
 }

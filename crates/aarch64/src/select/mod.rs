@@ -16,7 +16,7 @@ mod vector;
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, FuncId, Function, Op, Program, Space, Terminator, Type, Value};
 use planish_mach::select::{Select, View as Scope};
-use planish_mach::{Class, Code, Reg, Remat};
+use planish_mach::{Class, Code, MachEdge, Reg, Remat};
 use rustc_hash::FxHashMap;
 
 use crate::Cause;
@@ -145,6 +145,10 @@ impl<'a> Select<'a> for Selector<'a> {
         params.iter().map(|&param| self.reg(param)).collect()
     }
 
+    fn argument_regs(&mut self, args: &[Value]) -> Vec<Reg> {
+        args.iter().map(|&arg| self.unshared(arg)).collect()
+    }
+
     fn entry(&mut self) {
         self.take_parameters();
     }
@@ -153,8 +157,8 @@ impl<'a> Select<'a> for Selector<'a> {
         self.make_call(call, following);
     }
 
-    fn terminator(&mut self, term: &Terminator) {
-        self.end_block(term);
+    fn terminator(&mut self, term: &Terminator, edges: Vec<MachEdge>) -> Vec<MachEdge> {
+        self.end_block(term, edges)
     }
 
     fn inst(&mut self, value: Value) -> Result<(), Cause> {

@@ -17,8 +17,6 @@ fn pieces(bytes: u64, word: u64) -> Vec<Access> {
 pub fn inline_short_copies(function: &mut Function, context: &Context) {
     // A copy holds all its words in registers at once, since its ranges may overlap.
     let (longest_copy, longest_fill) = if context.level == Level::Speed { (10, 24) } else { (2, 4) };
-    let ty = if context.machine.wide { Type::I64 } else { Type::I32 };
-    let word = u64::from(ty.bytes());
     expand(function, |builder, inst| {
         let (op @ (Op::Copy(Space::Linear) | Op::Fill(Space::Linear)), &[to, from, bytes]) =
             (builder.function.op(inst), builder.function.args(inst))
@@ -26,15 +24,17 @@ pub fn inline_short_copies(function: &mut Function, context: &Context) {
             return Expansion::Keep;
         };
         let is_copy = matches!(op, Op::Copy(_));
-        let longest = if is_copy { longest_copy } else { longest_fill };
-        let Some(pieces) = builder
-            .function
-            .as_constant(bytes)
-            .filter(|&bytes| bytes <= longest * word)
-            .map(|bytes| pieces(bytes, word))
-        else {
+        let (longest, types): (u64, &[Type]) = match (is_copy, context.machine.wide) {
+            (true, true) => (longest_copy, &[Type::I64, Type::V128]),
+            (true, false) => (longest_copy, &[Type::I32]),
+            (false, true) => (longest_fill, &[Type::I64]),
+            (false, false) => (longest_fill, &[Type::I32]),
+        };
+        let Some(bytes) = builder.function.as_constant(bytes) else { return Expansion::Keep };
+        let Some(&ty) = types.iter().find(|ty| bytes <= longest * u64::from(ty.bytes())) else {
             return Expansion::Keep;
         };
+        let pieces = pieces(bytes, ty.bytes().into());
         let words: Vec<Value> = if is_copy {
             pieces.iter().map(|&access| builder.load(ty, access, from)).collect()
         } else {

@@ -49,7 +49,7 @@ pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i
                     access.space = Space::Guarded;
                 }
             }
-            if waiting.len() == MOST_WAITING || (check.is_none() && relies_on_checks(function, inst, base)) {
+            if waiting.len() == MOST_WAITING || (check.is_none() && function.relies_on_checks(inst, base)) {
                 waiting.drain(..).for_each(|check| probe(&mut Builder::new(function, block), check, base));
             }
             match check {
@@ -67,54 +67,21 @@ fn as_guardable(function: &Function, inst: Value) -> Option<Check> {
         return None;
     };
     let extent = i32::try_from(function.as_constant(extent)?).ok().filter(|&extent| extent > 0)?;
-    is_narrow(function, address).then_some(Check { address, extent, bytes: 1, pointer: None })
-}
-
-fn is_narrow(function: &Function, address: Value) -> bool {
-    function.op(address) == Op::ExtendU || function.as_constant(address).is_some_and(|bits| bits >> 32 == 0)
-}
-
-fn is_base(function: &Function, value: Value, base: i32) -> bool {
-    function.op(value) == Op::Load(base_access(base)) && function.op(function.args(value)[0]) == Op::Context
+    function.is_narrow(address).then_some(Check { address, extent, bytes: 1, pointer: None })
 }
 
 fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> bool {
-    let is_base = |value| is_base(function, value, base);
+    let is_base = |value| function.is_memory_base(value, base);
     match (function.op(pointer), function.args(pointer)) {
         (Op::Add, &[a, b]) => (is_base(a) && b == address) || (is_base(b) && a == address),
         _ => is_base(pointer) && function.as_constant(address) == Some(0),
     }
 }
 
-/// Whether running the operation before a check that fails could be seen, or could fault in another way.
-fn relies_on_checks(function: &Function, inst: Value, base: i32) -> bool {
-    let op = function.op(inst);
-    match op {
-        // A load of another memory, or one whose offset holds part of its address, could lie anywhere.
-        Op::Load(access) if access.space.is_guest() => {
-            let pointer = function.args(inst)[0];
-            let is_guarded = match (function.op(pointer), function.args(pointer)) {
-                (Op::Add, &[a, b]) => {
-                    [(a, b), (b, a)].into_iter().any(|(a, b)| is_base(function, a, base) && is_narrow(function, b))
-                }
-                _ => is_base(function, pointer, base),
-            };
-            access.offset < 0 || !is_guarded
-        }
-        Op::Load(_) => function.op(function.args(inst)[0]) != Op::Context,
-        Op::TableEntry(_) | Op::DivS | Op::DivU | Op::RemS | Op::RemU => true,
-        _ => op.has_effect(),
-    }
-}
-
-fn base_access(offset: i32) -> Access {
-    Access::whole(Space::Constant, Type::I64, offset)
-}
-
 fn probe(builder: &mut Builder, check: Check, base: i32) {
     let pointer = check.pointer.unwrap_or_else(|| {
         let context = builder.function.floating(Op::Context, Type::I64);
-        let memory = builder.load(Type::I64, base_access(base), context);
+        let memory = builder.load(Type::I64, Access::whole(Space::Constant, Type::I64, base), context);
         builder.binary(Op::Add, memory, check.address)
     });
     let (bytes, offset) = (check.bytes, check.extent - i32::from(check.bytes));

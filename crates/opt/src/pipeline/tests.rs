@@ -37,7 +37,7 @@ impl Run<'_> {
             "merge_checks" => self.all(|function, context| merge_checks::merge_checks(function, context)),
             "halves" => self.all(|function, _| _ = crate::halves::recognize_conversions(function)),
             "pack" => self.all(|function, _| _ = crate::halves::pack_conversions(function)),
-            "join_lanes" => self.all(|function, _| crate::join_lanes::join_lanes(function)),
+            "join_lanes" => self.all(|function, context| crate::join_lanes::join_lanes(function, context.large_memory)),
             "hoist" => self.all(|function, context| _ = loops::hoist_invariants(function, context)),
             "version" => self.all(|function, _| loops::version_for_checks(function)),
             "pointers" => self.all(|function, _| _ = loops::step_pointers(function)),

@@ -1,7 +1,8 @@
 //! The ends of blocks.
 
-use planish_ir::{Edge, Exit, Terminator, Value};
-use planish_mach::{MachBlock, MachEdge};
+use planish_ir::{Exit, Terminator, Value};
+use planish_mach::MachEdge;
+use planish_mach::select::Select;
 
 use super::Selector;
 use super::operand::is_immediate;
@@ -9,13 +10,11 @@ use crate::inst::{Cond, Linkage, Op, Operand};
 use crate::regs::r;
 
 impl Selector<'_> {
-    pub(super) fn end_block(&mut self, term: &Terminator) {
-        let mut edges: Vec<MachEdge> = term.edges.iter().map(|edge| self.edge(edge)).collect();
+    pub(super) fn end_block(&mut self, term: &Terminator, mut edges: Vec<MachEdge>) -> Vec<MachEdge> {
         match &term.exit {
             // The call ends the block.
             Exit::Jump | Exit::TailCall => {}
             Exit::Branch => {
-                edges[0].odds *= self.odds_of_true(term.args[0]);
                 let cond = self.condition(term.args[0]);
                 self.emit(Op::Branch(cond));
             }
@@ -28,12 +27,7 @@ impl Selector<'_> {
             }
             Exit::Unreachable => self.emit(Op::Undefined),
         }
-        self.code.blocks[self.view.block].edges = edges;
-    }
-
-    fn edge(&mut self, edge: &Edge) -> MachEdge {
-        let args = edge.args.iter().flat_map(|&arg| self.regs(arg)).collect();
-        MachEdge { to: edge.to, args, odds: self.odds_of_reaching(edge.to) }
+        edges
     }
 
     /// Tests the range here, and jumps through the table in a new block. Returns this block's edges.
@@ -42,9 +36,7 @@ impl Selector<'_> {
         let src = if is_immediate(length) { Operand::Imm(length) } else { Operand::Reg(self.constant(length)) };
         self.emit(Op::cmp(index, src));
         self.emit(Op::Branch(Cond::Hs));
-        let (outside, odds) = (edges[0].clone(), edges.iter().map(|edge| edge.odds).sum());
         let insts = vec![Op::Switch { index, table: table.to_vec() }.into()];
-        let inside = self.code.blocks.push(MachBlock { insts, edges, ..MachBlock::default() });
-        vec![outside, MachEdge { to: inside, args: Vec::new(), odds }]
+        self.behind_range_test(insts, edges)
     }
 }

@@ -12,7 +12,7 @@ pub mod operand;
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, FuncId, Function, Program, Symbol, Terminator, Type, Value};
 use planish_mach::select::{Select, View};
-use planish_mach::{Class, Code, Reg, Remat};
+use planish_mach::{Class, Code, MachEdge, Reg, Remat};
 use rustc_hash::FxHashMap;
 
 use crate::abi::Abi;
@@ -119,8 +119,8 @@ impl<'a> Select<'a> for Selector<'a> {
         self.make_call(call, following);
     }
 
-    fn terminator(&mut self, term: &Terminator) {
-        self.end_block(term);
+    fn terminator(&mut self, term: &Terminator, edges: Vec<MachEdge>) -> Vec<MachEdge> {
+        self.end_block(term, edges)
     }
 
     fn inst(&mut self, value: Value) -> Result<(), Cause> {

@@ -1,20 +1,19 @@
 //! The ends of blocks.
 
-use planish_ir::{Edge, Exit, Terminator, Type, Value};
-use planish_mach::{MachBlock, MachEdge};
+use planish_ir::{Exit, Terminator, Type, Value};
+use planish_mach::MachEdge;
+use planish_mach::select::Select;
 
 use super::Selector;
 use crate::inst::{Cond, Inst, Linkage, Operand, Size, Target};
 use crate::regs::RAX;
 
 impl Selector<'_> {
-    pub(super) fn end_block(&mut self, term: &Terminator) {
-        let mut edges: Vec<MachEdge> = term.edges.iter().map(|edge| self.edge(edge)).collect();
+    pub(super) fn end_block(&mut self, term: &Terminator, mut edges: Vec<MachEdge>) -> Vec<MachEdge> {
         match &term.exit {
             // The block's last instruction is the tail call.
             Exit::Jump | Exit::TailCall => {}
             Exit::Branch => {
-                edges[0].odds *= self.odds_of_true(term.args[0]);
                 let cond = self.condition(term.args[0]);
                 self.emit(Inst::Branch(cond));
             }
@@ -27,12 +26,7 @@ impl Selector<'_> {
             }
             Exit::Unreachable => self.emit(Inst::Undefined),
         }
-        self.code.blocks[self.view.block].edges = edges;
-    }
-
-    fn edge(&mut self, edge: &Edge) -> MachEdge {
-        let args = edge.args.iter().map(|&arg| self.reg(arg)).collect();
-        MachEdge { to: edge.to, args, odds: self.odds_of_reaching(edge.to) }
+        edges
     }
 
     /// Tests the range here, and jumps through the table in a new block. Returns this block's edges.
@@ -47,8 +41,6 @@ impl Selector<'_> {
         let insts = std::mem::take(&mut self.out);
         self.emit(Inst::Compare { size: Size::Dword, a: index.into(), b: Operand::Imm(table.len() as i32) });
         self.emit(Inst::Branch(Cond::Ae));
-        let (outside, odds) = (edges[0].clone(), edges.iter().map(|edge| edge.odds).sum());
-        let inside = self.code.blocks.push(MachBlock { insts, edges, ..MachBlock::default() });
-        vec![outside, MachEdge { to: inside, args: Vec::new(), odds }]
+        self.behind_range_test(insts, edges)
     }
 }

@@ -1,6 +1,6 @@
 //! Loads and stores, and the folding of a load into its user.
 
-use planish_ir::{Access, DataId, Op, Space, Symbol, Type, Value};
+use planish_ir::{Access, DataId, Function, Op, Program, Space, Symbol, Type, Value};
 use planish_mach::Reg;
 
 use super::{Made, Selector, class_of};
@@ -12,17 +12,19 @@ use crate::inst::{Alu, Inst, Mem, Operand, Precision, Size, Target};
 pub struct Moment {
     guest_writes: u32,
     other_writes: u32,
+    /// What a guarded load must stay ahead of.
     checks: u32,
 }
 
 impl Moment {
     /// Guarded loads do not count: nothing can tell which of two such loads has trapped.
-    pub fn after(mut self, op: Op) -> Moment {
+    pub fn after(mut self, program: &Program, function: &Function, inst: Value) -> Moment {
+        self.checks += u32::from(program.guarded.is_some_and(|base| function.relies_on_checks(inst, base)));
+        let op = function.op(inst);
         match op {
-            Op::Load(_) => {}
+            Op::Load(_) | Op::TrapIf(_) => {}
             Op::Store(access) if access.space.is_guest() => self.guest_writes += 1,
             Op::Store(_) => self.other_writes += 1,
-            Op::TrapIf(_) => self.checks += 1,
             _ if op.has_effect() => {
                 self.guest_writes += 1;
                 self.other_writes += 1;
@@ -63,7 +65,7 @@ impl Selector<'_> {
                     continue;
                 }
                 self.moments[value] = now;
-                now = now.after(function.op(value));
+                now = now.after(self.program, function, value);
                 match function.op(value) {
                     Op::Load(_) | Op::Store(_) => self.address_uses[function.args(value)[0]] += 1,
                     Op::Vector(..) => self.survey_halves(value),

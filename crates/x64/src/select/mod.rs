@@ -13,7 +13,7 @@ mod vector;
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, FuncId, Function, Program, Space, Terminator, Type, Value};
 use planish_mach::select::{Select, View};
-use planish_mach::{Class, Code, Reg, Remat};
+use planish_mach::{Class, Code, MachEdge, Reg, Remat};
 use rustc_hash::FxHashMap;
 
 use crate::inst::{Area, Inst, Mem, Operand, Precision, Size, Target, VectorInst};
@@ -147,10 +147,10 @@ impl<'a> Select<'a> for Selector<'a> {
         self.make_call(call, following);
     }
 
-    fn terminator(&mut self, term: &Terminator) {
+    fn terminator(&mut self, term: &Terminator, edges: Vec<MachEdge>) -> Vec<MachEdge> {
         let last = self.function.blocks[self.block].insts.last();
-        self.now = last.map(|&last| self.moments[last].after(self.function.op(last)));
-        self.end_block(term);
+        self.now = last.map(|&last| self.moments[last].after(self.program, self.function, last));
+        self.end_block(term, edges)
     }
 
     fn inst(&mut self, value: Value) -> Result<(), Cause> {
