@@ -15,7 +15,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let level = [OptLevel::Speed, OptLevel::Speed, OptLevel::Size, OptLevel::None][pick(4)];
     let abi = [Abi::Instance, Abi::Instance, Abi::Direct][pick(3)];
     // This error says that the compiler found a fault in its own work.
-    if let Err(error @ Error::BackEnd { .. }) = planish::compile(input, &Options::new(target).opt_level(level).abi(abi)) {
+    if let Err(error @ Error::BackEnd { .. }) = planish::compile(input, &Options::new(target).opt_level(level).abi(abi))
+    {
         panic!("{target}, {level:?}, {abi:?}: {error}");
     }
 });

@@ -60,3 +60,21 @@ fn run_reads_and_prints_vectors() {
             .prints("i32x4 0x00020011 0x00040003 0x00060025 0xfff80007\n7\n");
     }
 }
+
+#[test]
+fn four_half_floats_are_converted_and_stored_at_once() {
+    let script = std::fs::read_to_string(crate::support::repository("tests/cases/half-float-store.wast")).unwrap();
+    let module = script.split("\n(assert").next().unwrap();
+    for target in LINUX_TARGETS {
+        let ran = Folder::with("app.wat", module).planish(&format!("compile app.wat -t {target} --emit ir -o -"));
+        let four = ran.stdout.split("\nfunc ").find(|function| function.contains("store16")).unwrap();
+        let count = |text| four.matches(text).count();
+        ran.check((count("f32x4_to_half"), count("store64 linear"), count("fmul")) == (1, 1, 0), "one of each");
+        // The four stores that run off the end of memory are set aside.
+        let (hot, _) = four.split_once("store16").unwrap();
+        ran.check(
+            hot.lines().rfind(|line| line.ends_with(':')).is_some_and(|label| label.ends_with("cold:")),
+            "cold stores",
+        );
+    }
+}
