@@ -21,6 +21,7 @@ mod types;
 mod typing;
 mod vector;
 mod verify;
+mod word;
 
 pub use builder::Builder;
 pub use calls::CallGraph;
@@ -39,3 +40,4 @@ pub use trap::Trap;
 pub use types::Type;
 pub use vector::{Form, Lanes, VectorOp};
 pub use verify::{VerifyError, verify, verify_function};
+pub use word::Word;

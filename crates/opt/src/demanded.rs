@@ -5,6 +5,7 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, Builder, Cfg, Function, Op, Type, Value};
 
 use crate::edit::{Expansion, expand};
+use crate::facts::Unsigned;
 
 const LOW: u64 = u32::MAX as u64;
 
@@ -76,24 +77,29 @@ fn demanded_bits(function: &Function) -> SecondaryMap<Value, u64> {
 
 /// The bits of an instruction's argument that bear on these bits of its result.
 fn demand_on(function: &Function, inst: Value, index: usize, bits: u64) -> u64 {
-    let ty = function.ty(inst);
     let constant = function.args(inst).get(1).and_then(|&arg| function.as_constant(arg));
-    let count = constant.map(|count| count % u64::from(ty.bits().max(1)));
-    let with_sign = |kept: u64| bits & kept | if bits & !kept != 0 { (kept >> 1) + 1 } else { 0 };
-    match (function.op(inst), index, count) {
-        (Op::Add | Op::Sub | Op::Mul | Op::MulWideS | Op::MulWideU, ..) => u64::MAX >> bits.leading_zeros(),
-        (Op::And, 0, _) => bits & constant.unwrap_or(u64::MAX),
+    demand_of(function.op(inst), function.ty(inst), index, constant, bits)
+}
+
+/// The same of an operation, whose second argument may be a `constant`. `proofs/demanded.rs` shows it right.
+pub(crate) fn demand_of<U: Unsigned>(op: Op, ty: Type, index: usize, constant: Option<U>, bits: U) -> U {
+    let (all, half) = (U::of(-1), U::of((U::BITS / 2).into()));
+    let count = constant.map(|count| count & U::of(i64::from(U::bits(ty)) - 1));
+    let with_sign = |kept: U| if (bits & !kept).is(0) { bits } else { bits & kept | ((kept >> U::of(1)) + U::of(1)) };
+    match (op, index, count) {
+        (Op::Add | Op::Sub | Op::Mul | Op::MulWideS | Op::MulWideU, ..) => bits.smear(),
+        (Op::And, 0, _) => bits & constant.unwrap_or(all),
         (Op::Or | Op::Xor | Op::Low, ..) | (Op::Pair, 0, _) | (Op::And, 1, _) | (Op::Select, 1.., _) => bits,
-        (Op::Pair, ..) => bits >> 32,
-        (Op::High, ..) => bits << 32,
+        (Op::Pair, ..) => bits >> half,
+        (Op::High, ..) => bits << half,
         (Op::Shl, 0, Some(count)) => bits >> count,
         (Op::ShrU, 0, Some(count)) => bits << count,
-        (Op::ShrS, 0, Some(count)) => with_sign(ty.mask() >> count) << count,
-        (Op::ShlSat | Op::ShrSatU | Op::ShrSatS | Op::Fill(_), 1, _) => 0xff,
-        (Op::Extend8, ..) => with_sign(0xff),
-        (Op::Extend16, ..) => with_sign(0xffff),
-        (Op::Store(access), 1, _) => u64::MAX >> (64 - 8 * access.bytes.min(8)),
-        _ => u64::MAX,
+        (Op::ShrS, 0, Some(count)) => with_sign(U::mask(ty) >> count) << count,
+        (Op::ShlSat | Op::ShrSatU | Op::ShrSatS | Op::Fill(_), 1, _) => U::of(0xff),
+        (Op::Extend8, ..) => with_sign(U::of(0xff)),
+        (Op::Extend16, ..) => with_sign(U::of(0xffff)),
+        (Op::Store(access), 1, _) if access.bytes < 8 => U::of((1 << (8 * access.bytes)) - 1),
+        _ => all,
     }
 }
 

@@ -14,6 +14,8 @@ mod legalize;
 mod loops;
 mod merge_checks;
 mod pipeline;
+#[cfg(test)]
+mod proofs;
 mod recompute;
 mod rules;
 mod scalarize;

@@ -34,7 +34,7 @@ impl Run<'_> {
             "demanded" => self.all(|function, _| _ = demanded::drop_unused_bits(function)),
             "recompute" => self.all(|function, _| recompute::recompute_after_calls(function)),
             "sink" => self.all(|function, _| sink::sink(function)),
-            "merge_checks" => self.all(|function, context| merge_checks::merge_checks(function, context)),
+            "merge_checks" => self.all(merge_checks::merge_checks),
             "halves" => self.all(|function, _| _ = crate::halves::recognize_conversions(function)),
             "pack" => self.all(|function, _| _ = crate::halves::pack_conversions(function)),
             "join_lanes" => self.all(|function, context| crate::join_lanes::join_lanes(function, context.large_memory)),

@@ -68,9 +68,9 @@ fn match_one(function: &Function, pattern: &Term, value: Value, mut bindings: Bi
 }
 
 #[derive(Clone, Copy)]
-struct Scope<'a> {
-    function: &'a Function,
-    bindings: Bindings,
+pub(super) struct Scope<'a> {
+    pub function: &'a Function,
+    pub bindings: Bindings,
 }
 
 impl Scope<'_> {
@@ -96,7 +96,7 @@ impl Scope<'_> {
     }
 
     /// The type of an operation's result and of each of its arguments, where a `place` is wanted.
-    fn types(&self, op: Op, args: &[Term], place: Type) -> (Type, [Type; 3]) {
+    pub fn types(&self, op: Op, args: &[Term], place: Type) -> (Type, [Type; 3]) {
         let (result, operand) = fixed_types(op);
         let operand = operand.or_else(|| self.common_type(op, args)).unwrap_or(place);
         (result.unwrap_or(operand), [if op == Op::Select { Type::I32 } else { operand }, operand, operand])

@@ -17,7 +17,8 @@
 //! | | `(once x)`, `(varies x)` | whether `x` has one use, or is no constant: these bear only on profit |
 //! | result | `(op a b)` | a new instruction, which is simplified in its turn |
 //!
-//! A guard cannot call into Rust, so the text is all there is to a rule.
+//! A guard cannot call into Rust, so the text is all there is to a rule, and `proofs.rs` proves that text.
+//! A rule can name only arithmetic, which is total, so none can add or remove a trap.
 
 mod apply;
 mod parse;
@@ -67,13 +68,17 @@ pub struct Rule {
     pub result: Term,
 }
 
+fn rule_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.is_empty() && !line.starts_with(";;"))
+}
+
 /// Rules by the operation that their pattern starts with.
 pub struct Rules(FxHashMap<Op, Vec<Rule>>);
 
 impl Rules {
     pub fn parse(text: &str) -> Result<Rules, String> {
         let mut rules: FxHashMap<Op, Vec<Rule>> = FxHashMap::default();
-        for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with(";;")) {
+        for line in rule_lines(text) {
             let rule = parse::rule(line).map_err(|why| format!("{why}: {line}"))?;
             let Term::Apply { op, .. } = rule.pattern else { return Err(format!("no operation to match: {line}")) };
             rules.entry(op).or_default().push(rule);
@@ -98,5 +103,7 @@ pub static NARROW: LazyLock<Rules> =
 pub static WIDE: LazyLock<Rules> =
     LazyLock::new(|| Rules::parse(include_str!("../../rules/wide.rules")).expect("the rules are well formed"));
 
+#[cfg(test)]
+mod proofs;
 #[cfg(test)]
 mod tests;

@@ -1,11 +1,11 @@
-//! Tries each rule alone, at each of its types, on random instances of its pattern.
+//! Tries each rule alone, at each of its types, on random instances of its pattern. This tests the matcher too.
 
 use fastrand::Rng;
 use planish_ir::{Function, Op, Type, Value};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{NAMES, Rewriter, Rule, Rules, Term, parse};
+use super::{NAMES, Rewriter, Rule, Rules, Term, parse, rule_lines};
 use crate::facts::Facts;
 use crate::testing::{edgy, evaluate, facts_around, member, signatures};
 
@@ -16,9 +16,9 @@ const FEWEST_FIRINGS: usize = 20;
 
 /// The types of a pattern's terms, in preorder, and of its names.
 #[derive(Clone, Debug, Default)]
-struct Typing {
-    terms: Vec<Type>,
-    names: [Option<Type>; NAMES],
+pub(super) struct Typing {
+    pub terms: Vec<Type>,
+    pub names: [Option<Type>; NAMES],
 }
 
 /// Every way to go on from `typing` with `term` as a `ty`.
@@ -39,15 +39,25 @@ fn typings(term: &Term, ty: Type, mut typing: Typing) -> Vec<Typing> {
     signatures(*op).into_iter().filter(fits).flat_map(with_args).collect()
 }
 
+pub(super) fn all_typings(rule: &Rule) -> Vec<Typing> {
+    let types = [Type::I32, Type::I64, Type::F32, Type::F64];
+    types.into_iter().flat_map(|ty| typings(&rule.pattern, ty, Typing::default())).collect()
+}
+
 /// An expression that has a pattern's shape, with a value for each variable and facts that hold.
-struct Instance {
-    function: Function,
-    names: [Option<Value>; NAMES],
-    params: FxHashMap<Value, u64>,
-    facts: FxHashMap<Value, Facts>,
+pub(super) struct Instance {
+    pub function: Function,
+    pub names: [Option<Value>; NAMES],
+    pub params: FxHashMap<Value, u64>,
+    pub facts: FxHashMap<Value, Facts>,
 }
 
 impl Instance {
+    pub fn new() -> Instance {
+        let (params, facts) = Default::default();
+        Instance { function: Function::new(&[]), names: [None; NAMES], params, facts }
+    }
+
     fn make(&mut self, rng: &mut Rng, term: &Term, types: &mut impl Iterator<Item = Type>) -> Value {
         let ty = types.next().expect("each term has a type");
         match *term {
@@ -78,7 +88,7 @@ impl Instance {
         }
     }
 
-    fn value_of(&self, value: Value) -> u64 {
+    pub fn value_of(&self, value: Value) -> u64 {
         evaluate(&self.function, &self.params, value)
     }
 }
@@ -110,8 +120,7 @@ impl Rewriter for Instance {
 fn firings(rule: &Rule, typing: &Typing) -> Result<usize, String> {
     let (rng, mut fired) = (&mut Rng::with_seed(1), 0);
     for _ in 0..MOST_TRIES {
-        let (params, facts) = Default::default();
-        let mut instance = Instance { function: Function::new(&[]), names: [None; NAMES], params, facts };
+        let mut instance = Instance::new();
         let root = instance.make(rng, &rule.pattern, &mut typing.terms.iter().copied());
         let inst = instance.function.values[root].clone();
         let Some(result) = rule.apply(&mut instance, inst.ty, &inst.args) else { continue };
@@ -130,9 +139,8 @@ fn firings(rule: &Rule, typing: &Typing) -> Result<usize, String> {
 
 fn check(text: &'static str) -> Result<(), String> {
     let rule = parse::rule(text)?;
-    let types = [Type::I32, Type::I64, Type::F32, Type::F64];
-    let all: Vec<Typing> = types.into_iter().flat_map(|ty| typings(&rule.pattern, ty, Typing::default())).collect();
-    let counts = all.iter().map(|typing| firings(&rule, typing)).collect::<Result<Vec<usize>, String>>()?;
+    let counts =
+        all_typings(&rule).iter().map(|typing| firings(&rule, typing)).collect::<Result<Vec<usize>, String>>()?;
     // A guard that asks for one type rules the others out.
     let needed = if text.contains("(is_i32 ") { 1 } else { counts.len().max(1) };
     if counts.iter().filter(|&&count| count >= FEWEST_FIRINGS).count() < needed {
@@ -141,32 +149,39 @@ fn check(text: &'static str) -> Result<(), String> {
     Ok(())
 }
 
-#[test]
-fn every_rule_fires_and_keeps_the_value() {
+/// The lines of the rule files that the optimizer takes for rules.
+pub(super) fn shipped_rules() -> Vec<&'static str> {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
     let texts = files.map(|file| &*std::fs::read_to_string(file.unwrap().path()).unwrap().leak());
-    let rules: Vec<&str> = texts.flat_map(str::lines).filter(|line| line.starts_with('(')).collect();
+    let rules: Vec<&str> = texts.flat_map(rule_lines).collect();
     assert!(rules.len() > 150, "only {} rules were found", rules.len());
+    rules
+}
+
+#[test]
+fn every_rule_fires_and_keeps_the_value() {
+    let rules = shipped_rules();
     let failures: Vec<String> =
         rules.par_iter().filter_map(|rule| Some(format!("{rule} {}", check(rule).err()?))).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
+pub(super) const WRONG_RULES: [&str; 10] = [
+    "(sub x y) => (sub y x)",
+    "(shl (shl x #a) #b) if (lt_u (or a b) width) => (shl x (add a b))",
+    "(div_s x #a) if (eq (popcnt a) 1) (lt_s 1 a) => (shr_s x (ctz a))",
+    "(rem_u x y) if (le_u (umax x) (umin y)) => x",
+    "(extend8 x) if (le_s -128 (smin x)) (le_s (smax x) 128) => x",
+    "(lt_s (add x 1) x) => 0",
+    "(le_u.i64 x #a) => (lt_u x (add a 1))",
+    "(shr_s (shl x 24) 24) => (extend8 x)",
+    "(shl_sat x y) if (le_u 32 (umin y)) => 0",
+    "(eq (flt x y) 0) => (fle y x)",
+];
+
 #[test]
 fn planted_wrong_rules_are_caught() {
-    for rule in [
-        "(sub x y) => (sub y x)",
-        "(shl (shl x #a) #b) if (lt_u (or a b) width) => (shl x (add a b))",
-        "(div_s x #a) if (eq (popcnt a) 1) (lt_s 1 a) => (shr_s x (ctz a))",
-        "(rem_u x y) if (le_u (umax x) (umin y)) => x",
-        "(extend8 x) if (le_s -128 (smin x)) (le_s (smax x) 128) => x",
-        "(lt_s (add x 1) x) => 0",
-        "(le_u.i64 x #a) => (lt_u x (add a 1))",
-        "(shr_s (shl x 24) 24) => (extend8 x)",
-        "(shl_sat x y) if (le_u 32 (umin y)) => 0",
-        "(eq (flt x y) 0) => (fle y x)",
-        "(ne c 0) if (le_u (umax c) 1) => c",
-    ] {
+    for rule in WRONG_RULES.into_iter().chain(["(ne c 0) if (le_u (umax c) 1) => c"]) {
         assert!(check(rule).is_err_and(|why| why.starts_with("is wrong")), "{rule}: {:?}", check(rule));
     }
 }

@@ -121,8 +121,7 @@ impl Knowledge {
             }
             // Nothing is taken away that is not there.
             (Op::Sub, &[a, b]) if self.outcome(Op::LeU, &[b, a]) == Some(true) => {
-                let difference = Facts::unsigned(ty, 0, facts[0].umax.saturating_sub(facts[1].umin));
-                Facts::of_op(op, ty, ty, &facts).and(ty, difference)
+                Facts::of_op(op, ty, ty, &facts).and(ty, Facts::of_difference(ty, facts[0], facts[1]))
             }
             (Op::Select, &[condition, a, b]) if function.op(condition).is_int_comparison() => {
                 let arm = |value, holds| self.given(function, condition, holds, value);

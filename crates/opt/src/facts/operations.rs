@@ -1,0 +1,144 @@
+//! The facts of each operation's result.
+
+use planish_ir::{Op, Type};
+
+use super::{Known, Number, Unsigned};
+
+type Range<U> = (<U as Number>::Wide, <U as Number>::Wide);
+
+impl<U: Unsigned> Known<U> {
+    /// The facts of the result, of type `ty`, of an operation on integers. `arg` is the first one's type.
+    pub fn of_op(op: Op, ty: Type, arg: Type, args: &[Self]) -> Self {
+        match op {
+            Op::Select => args[1].or(args[2]),
+            _ => Self::of_claims(ty, Self::claims(op, ty, arg, args[0], args[args.len().min(2) - 1])),
+        }
+    }
+
+    /// The facts of `a - b`, where `b` is known to be no greater, unsigned.
+    pub fn of_difference(ty: Type, a: Self, b: Self) -> Self {
+        Self::of_claims(ty, [Some(Self::claim_of_difference(ty, a, b))])
+    }
+
+    pub(crate) fn claim_of_difference(ty: Type, a: Self, b: Self) -> Self {
+        Known { umax: a.umax.saturating_sub(b.umin), ..Self::unknown(ty) }
+    }
+
+    /// Each of these holds of the result.
+    #[inline]
+    pub(crate) fn claims(op: Op, ty: Type, arg: Type, a: Self, b: Self) -> [Option<Self>; 2] {
+        let unknown = Self::unknown(ty);
+        let unsigned = |umin, umax| Some(Known { umin, umax, ..unknown });
+        let signed = |smin, smax| Some(Known { smin, smax, ..unknown });
+        let zeros = |zeros| Some(Known { zeros, ..unknown });
+        let between = |range| Self::claim_between(ty, range);
+        let product = |a, b| between(product::<U>(a, b)?);
+        let only = |claim| [claim, None];
+        let (zero, one, signed_zero, signed_one) = (U::of(0), U::of(1), U::Signed::of(0), U::Signed::of(1));
+        let (width, half) = (U::of(U::bits(ty).into()), U::of((U::BITS / 2).into()));
+        let (low_a, low_b) = (a.zeros.low_run(), b.zeros.low_run());
+        let count = || b.constant().map(|count| count & (width - one));
+        let power = |count: U| (one << count).widen();
+        match op {
+            Op::Add | Op::Sub => {
+                let (a, b) = (a.range(), b.range());
+                let range = if op == Op::Add { (a.0 + b.0, a.1 + b.1) } else { (a.0 - b.1, a.1 - b.0) };
+                [between(range), zeros(low_a & low_b)]
+            }
+            Op::Mul => {
+                let step = low_a.wrapping_add(one).wrapping_mul(low_b.wrapping_add(one));
+                [product(a.range(), b.range()), zeros(step.wrapping_add(!zero))]
+            }
+            Op::MulWideS => only(product(a.signed_range(), b.signed_range())),
+            Op::MulWideU => only(product(a.unsigned_range(), b.unsigned_range())),
+            Op::DivU => only(unsigned(zero, a.umax / b.umin.max(one))),
+            Op::RemU => only(unsigned(zero, if b.umin > zero { a.umax.min(b.umax - one) } else { a.umax })),
+            Op::DivS if b.smin > signed_zero => {
+                only(signed(a.smin.min(signed_zero) / b.smin, a.smax.max(signed_zero) / b.smin))
+            }
+            Op::RemS if b.smin > signed_zero => only(signed(
+                a.smin.min(signed_zero).max(signed_one - b.smax),
+                a.smax.max(signed_zero).min(b.smax - signed_one),
+            )),
+            Op::And => only(Some(Known { umax: a.umax.min(b.umax), zeros: a.zeros | b.zeros, ..unknown })),
+            Op::Or => only(Some(Known { umin: a.umin.max(b.umin), zeros: a.zeros & b.zeros, ..unknown })),
+            Op::Xor if b.constant() == Some(U::mask(ty)) => only(signed(!a.smax, !a.smin)),
+            Op::Xor => only(zeros(a.zeros & b.zeros)),
+            Op::Shl => match count() {
+                Some(count) => [product(a.range(), (power(count), power(count))), zeros(!(!a.zeros << count))],
+                None if b.umax < width => [product(a.range(), (power(b.umin), power(b.umax))), zeros(low_a)],
+                None => [None, zeros(low_a)],
+            },
+            Op::ShrU => only(match count() {
+                Some(count) => {
+                    Some(Known { umin: a.umin >> count, umax: a.umax >> count, zeros: !(!a.zeros >> count), ..unknown })
+                }
+                None if b.umax < width => unsigned(zero, a.umax >> b.umin),
+                None => unsigned(zero, a.umax),
+            }),
+            Op::ShrSatU => only(unsigned(zero, a.umax)),
+            Op::ShrS if let Some(count) = count() => only(signed(a.smin >> count.to(), a.smax >> count.to())),
+            Op::ShrS | Op::ShrSatS => only(signed(a.smin.min(signed_zero), a.smax.max(signed_zero))),
+            Op::Clz | Op::Ctz if a.umin > zero => only(unsigned(zero, width - one)),
+            Op::Clz | Op::Ctz | Op::Popcnt => only(unsigned(zero, width)),
+            Op::Extend8 => only(signed(Number::of(i8::MIN.into()), Number::of(i8::MAX.into()))),
+            Op::Extend16 => only(signed(Number::of(i16::MIN.into()), Number::of(i16::MAX.into()))),
+            Op::ExtendS => [signed(a.smin, a.smax), zeros(low_a & U::mask(arg))],
+            Op::ExtendU => only(Some(Known { umin: a.umin, umax: a.umax, zeros: a.zeros, ..unknown })),
+            Op::Low => [between(a.range()), zeros(a.zeros)],
+            Op::High => {
+                let (low, high) = a.range();
+                [between((low >> half.widen(), high >> half.widen())), zeros(a.zeros >> half)]
+            }
+            Op::Pair => {
+                let (low, high) = b.range();
+                let range = ((low << half.widen()) + a.umin.widen(), (high << half.widen()) + a.umax.widen());
+                [between(range), zeros(!(!a.zeros | !b.zeros << half))]
+            }
+            _ if op.is_int_comparison() => only(match decide(op, arg, a, b) {
+                Some(answer) => Some(Self::exactly(ty, U::of(answer.into()))),
+                None => unsigned(zero, one),
+            }),
+            _ if op.is_float_comparison() => only(unsigned(zero, one)),
+            _ => [None, None],
+        }
+    }
+
+    fn unsigned_range(self) -> Range<U> {
+        (self.umin.widen(), self.umax.widen())
+    }
+
+    fn signed_range(self) -> Range<U> {
+        (self.smin.widen(), self.smax.widen())
+    }
+
+    /// The narrower of the two ranges. Either gives the same bits once they have wrapped.
+    fn range(self) -> Range<U> {
+        let (unsigned, signed) = (self.unsigned_range(), self.signed_range());
+        if unsigned.1 - unsigned.0 < signed.1 - signed.0 { unsigned } else { signed }
+    }
+}
+
+fn product<U: Unsigned>(a: Range<U>, b: Range<U>) -> Option<Range<U>> {
+    let [w, x, y, z] = [a.0.checked_mul(b.0)?, a.0.checked_mul(b.1)?, a.1.checked_mul(b.0)?, a.1.checked_mul(b.1)?];
+    Some((w.min(x).min(y.min(z)), w.max(x).max(y.max(z))))
+}
+
+/// The answer of a comparison, if it is the same for all such operands.
+fn decide<U: Unsigned>(op: Op, ty: Type, a: Known<U>, b: Known<U>) -> Option<bool> {
+    let (a_range, b_range) = match op {
+        Op::LtS | Op::LeS => (a.signed_range(), b.signed_range()),
+        _ => (a.unsigned_range(), b.unsigned_range()),
+    };
+    let has_forbidden_bit =
+        |a: Known<U>, b: Known<U>| a.constant().is_some_and(|bits| !(bits & b.zeros & U::mask(ty)).is(0));
+    let differ = || a.umax < b.umin || b.umax < a.umin || a.smax < b.smin || b.smax < a.smin;
+    match op {
+        Op::Eq | Op::Ne if differ() || has_forbidden_bit(a, b) || has_forbidden_bit(b, a) => Some(op == Op::Ne),
+        Op::Eq | Op::Ne => a.constant().and(b.constant()).map(|_| op == Op::Eq),
+        Op::LtS | Op::LtU if a_range.1 < b_range.0 => Some(true),
+        Op::LtS | Op::LtU => (a_range.0 >= b_range.1).then_some(false),
+        _ if a_range.1 <= b_range.0 => Some(true),
+        _ => (a_range.0 > b_range.1).then_some(false),
+    }
+}

@@ -1,0 +1,235 @@
+//! Sums, products, quotients and comparisons. A sum is kept as multiples of distinct terms, in order.
+
+use std::ops::{Add, Mul, Neg, Sub};
+
+use crate::term::{Kind, Term, ones, signed};
+
+/// A longer sum is one term of those that it goes into, so that a chain of sums takes linear room.
+const LONGEST_MERGED: usize = 24;
+
+struct Linear {
+    width: u32,
+    terms: Vec<(Term, u128)>,
+    constant: u128,
+}
+
+impl Linear {
+    fn of(parts: &[(Term, u128)]) -> Linear {
+        let mut sum = Linear { width: parts[0].0.common_width(parts[parts.len() - 1].0), terms: vec![], constant: 0 };
+        let mut pending = parts.to_vec();
+        while let Some((term, factor)) = pending.pop() {
+            let constant = sum.take_apart(term, factor, &mut pending);
+            sum.constant = sum.constant.wrapping_add(constant.wrapping_mul(factor)) & ones(sum.width);
+        }
+        sum.terms.sort_unstable();
+        let total = |run: &[(Term, u128)]| run.iter().fold(0, |total, part| part.1.wrapping_add(total));
+        let merged = sum.terms.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, total(run) & ones(sum.width)));
+        sum.terms = merged.filter(|&(_, factor)| factor != 0).collect();
+        sum
+    }
+
+    /// Adds `term` or passes its parts on, and returns its constant part.
+    fn take_apart(&mut self, term: Term, factor: u128, pending: &mut Vec<(Term, u128)>) -> u128 {
+        let node = term.node();
+        match &node.kind {
+            Kind::Constant(bits) => *bits,
+            Kind::Sum(factors, constant) if factors.len() <= LONGEST_MERGED => {
+                pending.extend(node.args.iter().zip(factors).map(|(&arg, own)| (arg, own.wrapping_mul(factor))));
+                *constant
+            }
+            Kind::Not => {
+                pending.push((node.args[0], factor.wrapping_neg()));
+                u128::MAX
+            }
+            Kind::Join if let Some(low) = node.args[0].as_constant() => {
+                let (count, high) = (node.args[0].width(), Term::join(&node.args[1..]));
+                // The bits that a shift dropped make no difference to the product.
+                let inner = high.node();
+                let is_shifted = inner.kind == Kind::Slice(0) && inner.args[0].width() == self.width;
+                pending.push((if is_shifted { inner.args[0] } else { high.zero_extend(self.width) }, factor << count));
+                low
+            }
+            _ => {
+                self.terms.push((term, factor));
+                0
+            }
+        }
+    }
+
+    fn is_negative(&self, factor: u128) -> bool {
+        signed(factor, self.width) < 0
+    }
+
+    fn negated(self) -> Linear {
+        let negate = |number: u128| number.wrapping_neg() & ones(self.width);
+        let terms = self.terms.iter().map(|&(term, factor)| (term, negate(factor))).collect();
+        Linear { terms, constant: negate(self.constant), ..self }
+    }
+
+    fn term(self) -> Term {
+        match self.terms[..] {
+            [(term, factor)] if factor.is_power_of_two() && self.constant == 0 => term.shl_by(factor.ilog2()),
+            _ => {
+                let (args, factors): (Vec<Term>, _) = self.terms.into_iter().unzip();
+                Term::make(Kind::Sum(factors, self.constant), self.width, &args)
+            }
+        }
+    }
+}
+
+impl Add for Term {
+    type Output = Term;
+
+    fn add(self, other: Term) -> Term {
+        Linear::of(&[(self, 1), (other, 1)]).term()
+    }
+}
+
+impl Sub for Term {
+    type Output = Term;
+
+    fn sub(self, other: Term) -> Term {
+        Linear::of(&[(self, 1), (other, u128::MAX)]).term()
+    }
+}
+
+impl Neg for Term {
+    type Output = Term;
+
+    fn neg(self) -> Term {
+        self.times(u128::MAX)
+    }
+}
+
+impl Mul for Term {
+    type Output = Term;
+
+    fn mul(self, other: Term) -> Term {
+        let width = self.common_width(other);
+        for (a, b) in [(self, other), (other, self)] {
+            let node = b.node();
+            match node.kind {
+                Kind::Constant(factor) => return a.times(factor),
+                Kind::SignExtend if node.args[0].width() == 1 && a.as_constant().is_none() => {
+                    return node.args[0].choose(-a, a.like(0u8));
+                }
+                _ => {}
+            }
+        }
+        Term::make(Kind::Mul, width, &[self.min(other), self.max(other)])
+    }
+}
+
+impl Term {
+    pub fn times(self, factor: u128) -> Term {
+        Linear::of(&[(self, factor)]).term()
+    }
+
+    pub fn plus(self, number: i64) -> Term {
+        self + self.like(number as u128)
+    }
+
+    /// Whether this is a sum with `part` in it, as far as its form shows.
+    pub fn has_addend(self, part: Term) -> bool {
+        let own = Linear::of(&[(self, 1)]).terms;
+        Linear::of(&[(part, 1)]).terms.iter().all(|term| own.contains(term))
+    }
+
+    pub fn constant_addend(self) -> u128 {
+        Linear::of(&[(self, 1)]).constant
+    }
+
+    /// The low bits of a sum, as the sum of its terms' low bits.
+    pub(crate) fn narrow_sum(args: &[Term], factors: &[u128], constant: u128, width: u32) -> Term {
+        let parts = args.iter().zip(factors).map(|(arg, &factor)| (arg.slice(0, width), factor));
+        Linear::of(&parts.chain([(Term::constant(width, constant), 1)]).collect::<Vec<_>>()).term()
+    }
+
+    /// The unsigned quotient. All ones if `divisor` is 0.
+    pub fn div_u(self, divisor: Term) -> Term {
+        let width = self.common_width(divisor);
+        match divisor.as_constant() {
+            Some(bits) if bits.is_power_of_two() => self.shr_u(self.like(bits.ilog2())),
+            _ => Term::make(Kind::Div, width, &[self, divisor]),
+        }
+    }
+
+    /// The signed quotient, rounded toward zero.
+    pub fn div_s(self, divisor: Term) -> Term {
+        let magnitude = |term: Term| term.sign().choose(-term, term);
+        let quotient = magnitude(self).div_u(magnitude(divisor));
+        (self.sign() ^ divisor.sign()).choose(-quotient, quotient)
+    }
+
+    /// The same as `*`, by long multiplication in two digits: the form in which a narrower machine has it.
+    pub fn mul_by_halves(self, other: Term) -> Term {
+        let (width, half) = (self.common_width(other), self.width() / 2);
+        let [[a, high_a], [b, high_b]] = [self, other].map(|term| [term.slice(0, half), term.slice(half, half)]);
+        let carry = (a.zero_extend(width) * b.zero_extend(width)).slice(half, half);
+        Term::join(&[a * b, carry + a * high_b + high_a * b])
+    }
+
+    pub fn equals(self, other: Term) -> Term {
+        if self.common_width(other) == 1 {
+            return !(self ^ other);
+        }
+        if self == other {
+            return Term::truth(true);
+        }
+        let mut difference = Linear::of(&[(self, 1), (other, u128::MAX)]);
+        if difference.terms.first().is_some_and(|&(_, factor)| difference.is_negative(factor)) {
+            difference = difference.negated();
+        }
+        let (right, left) = difference.terms.iter().partition(|&&(_, factor)| difference.is_negative(factor));
+        let left = Linear { terms: left, constant: 0, width: difference.width }.term();
+        let right = Linear { terms: right, ..difference }.negated().term();
+        let node = left.node();
+        match (&node.kind, right.as_constant()) {
+            (Kind::Choose, Some(_)) if node.args[1..].iter().all(|arm| arm.as_constant().is_some()) => {
+                node.args[0].choose(node.args[1].equals(right), node.args[2].equals(right))
+            }
+            // Only a part of one bit or a constant one is taken further, so this goes no deeper.
+            (Kind::Join, Some(_)) => {
+                let mut from = 0;
+                Term::all(node.args.iter().map(|&part| {
+                    let wanted = right.slice(from, part.width());
+                    from += part.width();
+                    if part.width() == 1 { part.equals(wanted) } else { Term::make(Kind::Equal, 1, &[part, wanted]) }
+                }))
+            }
+            _ => Term::make(Kind::Equal, 1, &[left, right]),
+        }
+    }
+
+    pub fn is_zero(self) -> Term {
+        self.equals(self.like(0u8))
+    }
+
+    /// Unsigned `<`.
+    pub fn below(self, other: Term) -> Term {
+        let most = ones(self.common_width(other));
+        if self == other || other.as_constant() == Some(0) || self.as_constant() == Some(most) {
+            return Term::truth(false);
+        }
+        match self.as_constant() {
+            Some(bits) if other.as_constant().is_none() => !other.below(self.like(bits + 1)),
+            _ if other.as_constant() == Some(1) => self.is_zero(),
+            _ => Term::make(Kind::Below, 1, &[self, other]),
+        }
+    }
+
+    /// Unsigned `<=`.
+    pub fn at_most(self, other: Term) -> Term {
+        !other.below(self)
+    }
+
+    /// Signed `<`.
+    pub fn less(self, other: Term) -> Term {
+        self.common_width(other);
+        match other.as_constant() {
+            _ if self == other => Term::truth(false),
+            Some(0) => self.sign(),
+            _ => Term::make(Kind::Less, 1, &[self, other]),
+        }
+    }
+}
