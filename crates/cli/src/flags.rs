@@ -111,6 +111,11 @@ impl Code {
         Ok(self.stack_limit.into_iter().fold(options, Options::stack_limit))
     }
 
+    /// Takes the place of this machine, if `--target` was not given.
+    pub fn default_target(&mut self, target: Target) {
+        self.target.get_or_insert(target);
+    }
+
     pub fn room(&self) -> Room {
         Room { memory: self.memory, table: self.table }
     }

@@ -6,6 +6,7 @@ mod flags;
 mod progress;
 mod run;
 mod size;
+mod verify;
 mod wast;
 
 use std::io::{self, Write};
@@ -25,7 +26,7 @@ Examples:
   planish run tool.wasm --dir . -- input.txt          Run a WASI program on this machine
   planish wast tests/ -t cortex-m3
 
-Exit status: 0 for success, 1 for refused input or a failed assertion, 2 for a wrong call, 134 for a trap,
+Exit status: 0 for success, 1 for refused input, a failed assertion or a refutation, 2 for a wrong call, 134 for a trap,
 and otherwise a WASI program's own.";
 
 /// An optimizing ahead-of-time compiler from WebAssembly to code for Cortex-M, AArch64 and x86-64.
@@ -44,6 +45,8 @@ enum Command {
     Run(run::Arguments),
     /// Run scripts in the format of the specification's tests
     Wast(wast::Arguments),
+    /// Prove that a Cortex-M object does what its module does
+    Verify(verify::Arguments),
     /// List the targets
     Targets,
 }
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
         Command::Compile(arguments) => compile::main(arguments),
         Command::Run(arguments) => run::main(arguments),
         Command::Wast(arguments) => wast::main(arguments),
+        Command::Verify(arguments) => verify::main(arguments),
         Command::Targets => list_targets(),
     };
     result.unwrap_or_else(|error| {

@@ -15,6 +15,7 @@ use object::{
 };
 use rustc_hash::FxHashSet;
 
+use crate::record::{self, Record};
 use crate::{Binding, Contents, Image, Machine, Relocation, RelocationKind, Symbol};
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +31,10 @@ pub enum Error {
 }
 
 pub fn write_elf(image: &Image) -> Result<Vec<u8>, Error> {
+    write_elf_with(image, None)
+}
+
+pub fn write_elf_with(image: &Image, record: Option<&Record>) -> Result<Vec<u8>, Error> {
     check_names(&image.symbols)?;
     let (architecture, arm) = match &image.machine {
         Machine::Arm(target) => (Architecture::Arm, Some(target)),
@@ -68,6 +73,12 @@ pub fn write_elf(image: &Image) -> Result<Vec<u8>, Error> {
             SectionFlags::Elf { sh_type: elf::SHT_ARM_ATTRIBUTES, sh_flags: elf::SectionFlags(0) };
     } else {
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
+    }
+    if let Some(record) = record {
+        let section = object.add_section(Vec::new(), record::SECTION.into(), SectionKind::Other);
+        object.set_section_data(section, record.to_bytes(), 1);
+        object.section_mut(section).flags =
+            SectionFlags::Elf { sh_type: elf::SHT_PROGBITS, sh_flags: elf::SHF_EXCLUDE };
     }
 
     let add = |symbol| object.add_symbol(convert(symbol, &sections, arm.is_some()));

@@ -3,8 +3,9 @@
 pub mod arm;
 mod elf;
 mod image;
+pub mod record;
 mod relocation;
 
-pub use elf::{Error, write_elf};
+pub use elf::{Error, write_elf, write_elf_with};
 pub use image::{Binding, Contents, Definition, Image, Machine, Relocation, Section, Symbol};
 pub use relocation::RelocationKind;

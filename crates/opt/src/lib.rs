@@ -2,6 +2,7 @@
 //! `pipeline.rs` gives the order of the passes, and each pass opens with what it does.
 
 mod alias;
+mod assumptions;
 mod dead;
 mod demanded;
 mod edit;
@@ -31,7 +32,8 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use planish_ir::{Access, Data, DataId, Declaration, FuncId, Function, SigId, Signature, Space, Type, Value};
 
 use alias::{Place, Writes};
-use facts::Facts;
+pub use assumptions::Assumptions;
+pub use facts::Facts;
 pub use pipeline::optimize;
 pub use rules::check_rules;
 

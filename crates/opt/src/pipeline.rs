@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{CallGraph, Convention, FuncId, Function, Program, Stage};
 use rayon::prelude::*;
 
+use crate::Assumptions;
 use crate::alias::Writes;
 use crate::dead::remove_dead_code;
 use crate::facts::Facts;
@@ -16,7 +17,8 @@ use crate::{scalarize, shadow_stack, sink, tail_calls, whole};
 
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
 /// `stack_limit` is the native stack that recursion may use.
-pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_limit: u32) {
+pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_limit: u32) -> Assumptions {
+    let mut assumptions = Assumptions::default();
     let mut run = Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new(), stage: None };
     whole::remove_unreferenced(run.program);
     if !machine.wide {
@@ -32,8 +34,8 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
             run.stack_pointer = shadow_stack::bound_stack_pointer(run.program, &initializers, stack_limit);
         }
         run.start_stage(25);
-        run.callers_first();
-        whole::remove_unused_parameters(run.program, &mut run.summaries);
+        assumptions.params = run.callers_first();
+        assumptions.kept = whole::remove_unused_parameters(run.program, &mut run.summaries);
     }
 
     let first_routine = run.program.declarations.next_key();
@@ -54,6 +56,7 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
     whole::remove_unreferenced(run.program);
     whole::check_stack_in_cycles(run.program);
     whole::stop_needless_catching(run.program);
+    Assumptions { stack_pointer: run.stack_pointer, ..assumptions }
 }
 
 /// For a function whose callees have been through this.
@@ -234,7 +237,9 @@ impl Run<'_> {
         }
     }
 
-    fn callers_first(&mut self) {
+    /// Gives what each function has been told of its parameters.
+    fn callers_first(&mut self) -> SecondaryMap<FuncId, Vec<Facts>> {
+        let mut told = SecondaryMap::new();
         let graph = CallGraph::new(self.program);
         let mut unseen_callers = whole::count_calls(self.program);
         let mut params: SecondaryMap<FuncId, Vec<Facts>> = SecondaryMap::new();
@@ -243,6 +248,7 @@ impl Run<'_> {
                 if unseen_callers[id] > 0 || !whole::is_called_only_directly(self.program, &graph, id) {
                     params[id].clear();
                 }
+                told[id] = params[id].clone();
             }
             for body in level.iter().filter_map(|&id| self.program.bodies[id].as_ref()) {
                 whole::callees(body).for_each(|callee| unseen_callers[callee] -= 1);
@@ -254,6 +260,7 @@ impl Run<'_> {
                     (0..).zip(args).map(|(at, arg)| known.get(at).map_or(arg, |other: &Facts| other.or(arg))).collect();
             }
         }
+        told
     }
 }
 

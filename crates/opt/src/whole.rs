@@ -59,7 +59,11 @@ pub fn remove_unreferenced_but(program: &mut Program, roots: impl IntoIterator<I
 }
 
 /// Stops passing the parameters that a function does not use, and returning the results that no caller does.
-pub fn remove_unused_parameters(program: &mut Program, summaries: &mut SecondaryMap<FuncId, Summary>) {
+/// Gives which parameters each function keeps.
+pub fn remove_unused_parameters(
+    program: &mut Program,
+    summaries: &mut SecondaryMap<FuncId, Summary>,
+) -> SecondaryMap<FuncId, Option<Vec<bool>>> {
     let graph = CallGraph::new(program);
     let mut gives_results: SecondaryMap<FuncId, bool> = SecondaryMap::new();
     let mut kept: SecondaryMap<FuncId, Option<Vec<bool>>> = SecondaryMap::new();
@@ -108,6 +112,7 @@ pub fn remove_unused_parameters(program: &mut Program, summaries: &mut Secondary
                 .for_each(|block| block.term.args.clear());
         }
     }
+    kept
 }
 
 /// Makes one function of each cycle of calls compare the stack pointer with the limit before it calls anything.

@@ -18,6 +18,7 @@ mod error;
 mod features;
 mod options;
 mod pipeline;
+mod record;
 mod target;
 mod text;
 
@@ -64,7 +65,7 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
     let binary = to_binary(input)?;
     let Translation { program, interface } =
         planish_wasm::translate(&binary, &options.front_end()).map_err(|error| Error::from_front_end(error, input))?;
-    let compiled = pipeline::run(program, options, options.output)?;
+    let compiled = pipeline::run(program, &interface, options, options.output)?;
     let allowance = if options.target.is_linux() { LIBC_STACK_BYTES } else { 0 };
     let stack = StackBytes {
         most: compiled.stack_bytes.saturating_add(allowance),

@@ -1,5 +1,7 @@
 //! What shapes a compile.
 
+use std::collections::BTreeMap;
+
 use planish_wasm::{Architecture, Config};
 
 use crate::target::BackEnd;
@@ -163,6 +165,47 @@ impl Options {
     #[doc(hidden)]
     pub fn boxed_calls(self) -> Options {
         Options { boxed_calls: true, ..self }
+    }
+
+    /// The flags of the command line that give these options, as an object records them. For planish's own tools.
+    #[doc(hidden)]
+    pub fn flags(&self) -> BTreeMap<String, String> {
+        // Every option is named, so that a new one cannot be left out: `verify` attempts nothing under a flag that
+        // it does not know.
+        let Options {
+            target,
+            name,
+            opt_level,
+            abi,
+            bounds,
+            features,
+            memory,
+            table,
+            stack_limit,
+            output: _,
+            boxed_calls,
+            progress: _,
+            keep_software_halves: _,
+        } = self;
+        let level = match opt_level {
+            OptLevel::None => "0",
+            OptLevel::Speed => "2",
+            OptLevel::Size => "s",
+        };
+        let flags = [
+            ("target", Some(target.to_string())),
+            ("float-abi", Some(target.float_abi().to_string())),
+            ("name", Some(name.clone())),
+            ("O", Some(level.to_owned())),
+            ("abi", Some(format!("{abi:?}").to_lowercase())),
+            ("bounds", Some(format!("{bounds:?}").to_lowercase())),
+            ("features", Some(features.names().collect::<Vec<_>>().join(","))),
+            ("memory", memory.map(|bytes| bytes.to_string())),
+            ("table", table.map(|elements| elements.to_string())),
+            ("stack-limit", Some(stack_limit.to_string())),
+            ("boxed-calls", boxed_calls.then(String::new)),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some((flag.to_owned(), value?))).collect()
     }
 
     pub(crate) fn front_end(&self) -> Config {

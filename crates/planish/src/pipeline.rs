@@ -3,7 +3,9 @@
 use planish_ir::Program;
 use planish_opt::{Level, Machine};
 use planish_thumb::Fpu;
+use planish_wasm::Interface;
 
+use crate::record::Recorder;
 use crate::target::BackEnd;
 use crate::{Error, OptLevel, Options, Output};
 
@@ -13,7 +15,12 @@ pub(crate) struct Compiled {
     pub stack_bytes_without_reentry: u32,
 }
 
-pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Result<Compiled, Error> {
+pub(crate) fn run(
+    mut program: Program,
+    interface: &Interface,
+    options: &Options,
+    output: Output,
+) -> Result<Compiled, Error> {
     program.progress = options.progress.clone().unwrap_or_default();
     program.progress.stage(8, 1).step();
     let back_end = options.target.back_end();
@@ -24,7 +31,8 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
     };
     let machine = machine(back_end);
     let has_fpu = machine.single;
-    planish_opt::optimize(
+    let recorder = Recorder::new(&program, interface, options);
+    let assumptions = planish_opt::optimize(
         &mut program,
         level,
         Machine { halves: has_fpu && !options.keep_software_halves, ..machine },
@@ -46,9 +54,13 @@ pub(crate) fn run(mut program: Program, options: &Options, output: Output) -> Re
         // x86-64-v3.
         BackEnd::X64 => planish_x64::compile(&mut program, options).map_err(failure),
     }?;
+    let record = || match back_end {
+        BackEnd::Thumb(cpu) => Some(recorder.finish(&program, &assumptions, cpu, &compiled.image)),
+        BackEnd::Aarch64 | BackEnd::X64 => None,
+    };
     let bytes = match ir.or(compiled.listing) {
         Some(text) => text.into_bytes(),
-        None => planish_object::write_elf(&compiled.image)
+        None => planish_object::write_elf_with(&compiled.image, record().as_ref())
             .map_err(|error| Error::TooLarge { message: error.to_string() })?,
     };
     Ok(Compiled {

@@ -66,6 +66,21 @@ impl Linear {
         Linear { terms, constant: negate(self.constant), ..self }
     }
 
+    /// The sum divided by the odd number that divides all of it. That has an inverse, so it is 0 just when this is.
+    fn without_odd_factor(self) -> Linear {
+        let numbers = self.terms.iter().map(|&(_, factor)| factor).chain([self.constant]);
+        let mut common = 0;
+        for mut other in numbers.map(|number| signed(number, self.width).unsigned_abs()) {
+            while other != 0 {
+                (common, other) = (other, common % other);
+            }
+        }
+        let odd = common.checked_shr(common.trailing_zeros()).unwrap_or(1) as i128;
+        let divided = |number: u128| (signed(number, self.width) / odd) as u128 & ones(self.width);
+        let terms = self.terms.iter().map(|&(term, factor)| (term, divided(factor))).collect();
+        Linear { terms, constant: divided(self.constant), ..self }
+    }
+
     fn term(self) -> Term {
         match self.terms[..] {
             [(term, factor)] if factor.is_power_of_two() && self.constant == 0 => term.shl_by(factor.ilog2()),
@@ -139,10 +154,35 @@ impl Term {
         Linear::of(&[(self, 1)]).constant
     }
 
-    /// The low bits of a sum, as the sum of its terms' low bits.
-    pub(crate) fn narrow_sum(args: &[Term], factors: &[u128], constant: u128, width: u32) -> Term {
-        let parts = args.iter().zip(factors).map(|(arg, &factor)| (arg.slice(0, width), factor));
-        Linear::of(&parts.chain([(Term::constant(width, constant), 1)]).collect::<Vec<_>>()).term()
+    pub(crate) fn sum(args: &[Term], factors: &[u128], constant: u128) -> Term {
+        let parts = args.iter().copied().zip(factors.iter().copied());
+        Linear::of(&parts.chain([(args[0].like(constant), 1)]).collect::<Vec<_>>()).term()
+    }
+
+    /// Whether the unsigned sum overflows.
+    pub fn carries(self, other: Term) -> Term {
+        let (a, b) = if self.as_constant().is_some() || other.as_constant().is_none() && self < other {
+            (self, other)
+        } else {
+            (other, self)
+        };
+        (!a).below(b)
+    }
+
+    fn halves(self) -> [Term; 2] {
+        [0, self.width() / 2].map(|from| self.slice(from, self.width() / 2))
+    }
+
+    /// The same as `+`, in two digits: the form in which a narrower machine has it.
+    pub fn add_by_halves(self, other: Term) -> Term {
+        let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
+        Term::join(&[a + b, high_a + high_b + a.carries(b).zero_extend(a.width())])
+    }
+
+    /// The same as `-`, likewise.
+    pub fn sub_by_halves(self, other: Term) -> Term {
+        let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
+        Term::join(&[a - b, high_a - high_b - a.below(b).zero_extend(a.width())])
     }
 
     /// The unsigned quotient. All ones if `divisor` is 0.
@@ -161,10 +201,10 @@ impl Term {
         (self.sign() ^ divisor.sign()).choose(-quotient, quotient)
     }
 
-    /// The same as `*`, by long multiplication in two digits: the form in which a narrower machine has it.
+    /// The same as `*`, by long multiplication in two digits.
     pub fn mul_by_halves(self, other: Term) -> Term {
         let (width, half) = (self.common_width(other), self.width() / 2);
-        let [[a, high_a], [b, high_b]] = [self, other].map(|term| [term.slice(0, half), term.slice(half, half)]);
+        let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
         let carry = (a.zero_extend(width) * b.zero_extend(width)).slice(half, half);
         Term::join(&[a * b, carry + a * high_b + high_a * b])
     }
@@ -176,7 +216,7 @@ impl Term {
         if self == other {
             return Term::truth(true);
         }
-        let mut difference = Linear::of(&[(self, 1), (other, u128::MAX)]);
+        let mut difference = Linear::of(&[(self, 1), (other, u128::MAX)]).without_odd_factor();
         if difference.terms.first().is_some_and(|&(_, factor)| difference.is_negative(factor)) {
             difference = difference.negated();
         }

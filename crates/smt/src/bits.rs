@@ -167,7 +167,7 @@ impl Term {
                 Term::constant(width, constant >> from)
             }
             Kind::Sum(factors, constant) if (from, width, node.width) == (0, 32, 64) => {
-                Term::narrow_sum(&node.args, factors, *constant, width)
+                Term::sum(&node.args.iter().map(|arg| arg.slice(0, width)).collect::<Vec<_>>(), factors, *constant)
             }
             _ => Term::make(Kind::Slice(from), width, &[self]),
         }

@@ -9,6 +9,7 @@ mod encode;
 mod lemmas;
 mod model;
 mod solver;
+mod sweep;
 mod term;
 
 pub use model::Model;

@@ -10,7 +10,7 @@ use crate::{Model, Term};
 
 /// Random models that are tried before z3 is.
 const GUESSES: u64 = 24;
-const MOST_LEMMAS: usize = 20_000;
+const MOST_LEMMAS: usize = 3000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -200,6 +200,11 @@ impl Term {
         all
     }
 
+    /// How many distinct terms it is made of.
+    pub fn size(self) -> usize {
+        self.cone().len()
+    }
+
     pub fn depends_on(self, other: Term) -> bool {
         self.cone_within(|term| term >= other).first() == Some(&other)
     }

@@ -38,7 +38,9 @@ fn combine(rng: &mut Rng, pool: &[Sample]) -> Sample {
     let part = (a.slice(from, kept), x >> from & mask(kept));
     let truth = |term: Term, holds: bool| (term.zero_extend(width), u64::from(holds));
     let (term, bits) = match rng.u32(..30) {
-        0 | 1 => (a + b, x.wrapping_add(y)),
+        0 if rng.bool() => (a.add_by_halves(b), x.wrapping_add(y)),
+        0 => (a.sub_by_halves(b), x.wrapping_sub(y)),
+        1 => (a + b, x.wrapping_add(y)),
         2 => (a - b, x.wrapping_sub(y)),
         3 => (a * b, x.wrapping_mul(y)),
         4 => (a.mul_by_halves(b), x.wrapping_mul(y)),
@@ -104,6 +106,21 @@ fn each_theory_admits_the_true_values_and_bits_admit_no_others() {
             assert!(matches!(answer, Answer::When(_)), "seed {seed} in {theory:?}");
         }
         assert!(matches!(solver.check(given & !values, &[(Theory::Bits, EFFORT)]), Ok(Answer::Never)), "seed {seed}");
+    }
+}
+
+#[test]
+fn sweeping_joins_what_is_equal_and_nothing_else() {
+    let mut solver = Solver::start().unwrap();
+    let [x, y] = ["x", "y"].map(|name| Term::variable(32, name));
+    let mut swept = |a: Term, b: Term| solver.sweep((a * y * y).equals(b * y * y), &[(Theory::Bits, EFFORT)]).unwrap();
+    assert!(swept(x ^ y, (x | y) - (x & y)).is_true());
+    assert!(!swept(x ^ y, x.equals(x.like(0x1234_5678u32)).choose(y, x ^ y)).is_true());
+    for seed in 0..40 {
+        let pool = samples(&mut Rng::with_seed(seed), 8, 12);
+        let all = Term::all(pool[2..].iter().map(|&(term, bits)| term.equals(term.like(bits))));
+        let swept = solver.sweep(all, &[(Theory::Bits, EFFORT)]).unwrap();
+        assert!(Model::new(pool[..2].iter().map(|&(term, bits)| (term, bits.into()))).holds(swept), "seed {seed}");
     }
 }
 

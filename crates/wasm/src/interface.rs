@@ -214,8 +214,21 @@ pub struct Interface {
     pub reentrant: bool,
     /// Whether its code grows any memory or table.
     pub grows: bool,
+    pub internals: Internals,
     /// What the user should know about this compile.
     pub notes: Vec<String>,
+}
+
+/// What C does not see, and a Cortex-M object records. A field is an offset from the context.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Internals {
+    /// Where the context points.
+    pub context: u32,
+    /// How many functions the module has. They come first in the program.
+    pub functions: u32,
+    /// The field of each global that has one.
+    pub globals: Vec<Option<i32>>,
+    pub stack_limits: Vec<i32>,
 }
 
 impl Interface {

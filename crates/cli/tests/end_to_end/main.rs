@@ -14,4 +14,5 @@ mod scripts;
 mod suites;
 mod support;
 mod vectors;
+mod verify;
 mod wasi;

@@ -1,0 +1,98 @@
+//! What a Cortex-M object says of how it was made, for `planish verify`, which believes none of it unchecked.
+//!
+//! It is in postcard's format, in a section that takes no memory and that the linker drops. Objects outlive the
+//! compiler that made them, so any change to these types raises [`VERSION`].
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub const SECTION: &str = ".planish";
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// It stays the first field.
+    pub version: u32,
+    /// The flags that shape code, by their names on the command line. One that was given no value is absent.
+    pub flags: BTreeMap<String, String>,
+    pub layout: Layout,
+    /// The symbol of each import and of each export, in the module's order.
+    pub imports: Vec<String>,
+    pub exports: Vec<String>,
+    /// By the module's index, the functions that have code of their own, and take and give only integers.
+    pub functions: BTreeMap<u32, Function>,
+    /// By name, the routines that the compiler adds.
+    pub routines: BTreeMap<String, Function>,
+}
+
+/// A field is an offset from the context.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layout {
+    pub bytes: u32,
+    /// Where in the instance the context points. The first memory starts there.
+    pub context: u32,
+    /// The field that points to the frame to which a trap unwinds.
+    pub unwind: Option<i32>,
+    pub stack_limits: Vec<i32>,
+    /// Whether some calls pass values through fields.
+    pub has_overflow: bool,
+    /// The field that holds the first memory's size, if that can change.
+    pub memory_size: Option<i32>,
+    /// The field of each global that has one.
+    pub globals: Vec<Option<i32>>,
+    /// The field of the guest's stack pointer, and what the code assumes of it.
+    pub stack_pointer: Option<(i32, Assumption)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Function {
+    /// Where it starts in `.text`.
+    pub offset: u32,
+    /// For each of the module's parameters, where its words are passed, the lowest first. An unused one has none.
+    pub params: Vec<Vec<Place>>,
+    /// Empty if no caller uses them.
+    pub results: Vec<Vec<Place>>,
+    /// A bit for each core register that it need not keep.
+    pub clobbers: u16,
+    pub uses_context: bool,
+    pub may_trap: bool,
+    /// By parameter, what the code assumes because it holds at every call.
+    pub assumptions: BTreeMap<u32, Assumption>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    Core(u8),
+    /// An offset from the caller's stack pointer.
+    Stack(u32),
+}
+
+/// The least and the greatest value of an integer, and bits of it that are zero.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Assumption {
+    pub unsigned: (u64, u64),
+    pub signed: (i64, i64),
+    pub zeros: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("its record is of version {0}, and this planish reads version {VERSION}; compile the module again")]
+    Version(u32),
+    #[error("its record is malformed: {0}")]
+    Malformed(postcard::Error),
+}
+
+impl Record {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_allocvec(self).expect("every length is known")
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Record, Error> {
+        match postcard::from_bytes(bytes).map_err(Error::Malformed)? {
+            VERSION => postcard::from_bytes(bytes).map_err(Error::Malformed),
+            other => Err(Error::Version(other)),
+        }
+    }
+}

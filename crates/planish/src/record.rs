@@ -1,0 +1,92 @@
+//! Gathers what a Cortex-M object records for `planish verify`.
+
+use std::collections::BTreeMap;
+
+use planish_ir::{FuncId, Program, Signature, TrapExit, Type};
+use planish_object::Image;
+use planish_object::record::{self, Assumption, Layout, Record};
+use planish_opt::{Assumptions, Facts};
+use planish_thumb::Cpu;
+use planish_wasm::{Interface, MemoryPlace};
+
+use crate::Options;
+
+/// What the names of the compiler's own routines start with.
+const ROUTINE: &str = "planish.";
+
+/// What must be noted before the optimizer changes it.
+pub(crate) struct Recorder<'a> {
+    options: &'a Options,
+    interface: &'a Interface,
+    /// Those of the module's functions.
+    signatures: Vec<Signature>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(program: &Program, interface: &'a Interface, options: &'a Options) -> Recorder<'a> {
+        let own = program.declarations.values().take(interface.internals.functions as usize);
+        Recorder { options, interface, signatures: own.map(|declaration| declaration.signature.clone()).collect() }
+    }
+
+    pub fn finish(self, program: &Program, assumptions: &Assumptions, cpu: Cpu, image: &Image) -> Record {
+        let (mut functions, mut routines) = (BTreeMap::new(), BTreeMap::new());
+        for (id, function) in planish_thumb::conventions(program, cpu, image) {
+            match program.declarations[id].name.strip_prefix(ROUTINE) {
+                Some(name) if name.starts_with("outlined.") || name.starts_with("trap_") => {}
+                Some(name) => _ = routines.insert(name.to_owned(), function),
+                None if program.bodies[id].is_none() => {}
+                None => functions.extend(self.as_declared(id, function, assumptions).map(|it| (id.as_u32(), it))),
+            }
+        }
+        let Interface { imports, exports, internals, memories, instance_bytes, .. } = self.interface;
+        let memory_size = memories.first().and_then(|memory| match memory.place {
+            MemoryPlace::Growable { size, .. } => Some(size.wrapping_sub(internals.context) as i32),
+            MemoryPlace::Fixed { .. } | MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => None,
+        });
+        Record {
+            version: record::VERSION,
+            flags: self.options.flags(),
+            layout: Layout {
+                bytes: *instance_bytes,
+                context: internals.context,
+                unwind: if let TrapExit::Unwind(field) = program.trap_exit { Some(field) } else { None },
+                stack_limits: internals.stack_limits.clone(),
+                has_overflow: program.overflow.is_some(),
+                memory_size,
+                globals: internals.globals.clone(),
+                stack_pointer: assumptions.stack_pointer.map(|(field, facts)| (field, assumption(facts))),
+            },
+            imports: imports.iter().map(|import| import.c_name.clone()).collect(),
+            exports: exports.iter().map(|export| export.c_name.clone()).collect(),
+            functions,
+            routines,
+        }
+    }
+
+    /// The function with the parameters that the module gives it. There is none if it is not one of the module's, or
+    /// if its values no longer match those one to one, as when a tail call passes some through fields.
+    fn as_declared(
+        &self,
+        id: FuncId,
+        function: record::Function,
+        assumptions: &Assumptions,
+    ) -> Option<record::Function> {
+        let Signature { params, results, .. } = self.signatures.get(id.as_u32() as usize)?;
+        let kept = assumptions.kept[id].clone().unwrap_or_else(|| vec![true; function.params.len()]);
+        let gives_all =
+            function.results.len() == results.len() || (function.results.is_empty() && assumptions.kept[id].is_some());
+        if kept.len() != params.len() || !gives_all || !params.iter().chain(results).all(|ty| ty.is_int()) {
+            return None;
+        }
+        let mut passed = function.params.into_iter();
+        let places = kept.into_iter().map(|is_kept| if is_kept { passed.next() } else { Some(Vec::new()) });
+        let is_known = |(_, (facts, ty)): &(u32, (&Facts, &Type))| **facts != Facts::unknown(**ty);
+        let known = (0..).zip(assumptions.params[id].iter().zip(params)).filter(is_known);
+        let assumptions = known.map(|(index, (&facts, _))| (index, assumption(facts))).collect();
+        Some(record::Function { params: places.collect::<Option<_>>()?, assumptions, ..function })
+    }
+}
+
+fn assumption(Facts { umin, umax, smin, smax, zeros }: Facts) -> Assumption {
+    Assumption { unsigned: (umin, umax), signed: (smin, smax), zeros }
+}

@@ -1,0 +1,55 @@
+//! How each private function is called, for the object's record.
+
+use std::collections::BTreeMap;
+
+use planish_ir::{CallGraph, Convention, Exit, FuncId, Function, Op, Program, Type};
+use planish_mach::Needs;
+use planish_object::Image;
+use planish_object::record::{self, Place};
+use rustc_hash::FxHashMap;
+
+use crate::Cpu;
+use crate::abi::{Abi, Location};
+use crate::regs::CORE;
+
+/// The functions of a compiled program that take and give only integers, and that have a symbol to themselves.
+/// Each has the parameters that its declaration does, and no assumptions.
+pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncId, record::Function> {
+    let mut offsets: FxHashMap<&str, Option<u32>> = FxHashMap::default();
+    for (symbol, definition) in image.symbols.iter().filter_map(|symbol| Some((symbol, symbol.definition?))) {
+        offsets.entry(&symbol.name).and_modify(|offset| *offset = None).or_insert(Some(definition.offset as u32));
+    }
+    let traps = |body: &Function| {
+        body.ops().any(|op| matches!(op, Op::TrapIf(_)))
+            || body.blocks.values().any(|block| matches!(block.term.exit, Exit::Trap(_) | Exit::Raise))
+    };
+    let may_trap = CallGraph::new(program).spread_to_callers(program, traps, |_| true);
+    let (abi, needs) = (Abi::new(program, cpu), Needs::of(program));
+    let describe = |id: FuncId| {
+        let declaration = &program.declarations[id];
+        let (signature, offset) = (&declaration.signature, (*offsets.get(declaration.name.as_str())?)?);
+        let layout = (signature.convention == Convention::Private).then(|| abi.layout(signature))?;
+        Some(record::Function {
+            offset,
+            params: places(&layout.params, &signature.params)?,
+            results: places(&layout.results, &signature.results)?,
+            clobbers: (layout.clobbers & CORE).iter().fold(0, |bits, reg| bits | 1 << reg.index()),
+            uses_context: needs.context[id],
+            may_trap: may_trap[id],
+            assumptions: BTreeMap::new(),
+        })
+    };
+    program.declarations.keys().filter_map(|id| Some((id, describe(id)?))).collect()
+}
+
+fn places(locations: &[Location], types: &[Type]) -> Option<Vec<Vec<Place>>> {
+    let words = |(&location, ty): (&Location, &Type)| match location {
+        _ if !ty.is_int() => None,
+        Location::Core(low, high) => {
+            Some([low].into_iter().chain(high).map(|reg| Place::Core(reg.index() as u8)).collect())
+        }
+        Location::Stack(offset) => Some((offset..offset + ty.bytes()).step_by(4).map(Place::Stack).collect()),
+        Location::Float(_) => None,
+    };
+    locations.iter().zip(types).map(words).collect()
+}

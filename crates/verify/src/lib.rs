@@ -1,0 +1,113 @@
+//! Proves, function by function, that a Cortex-M object does what its WebAssembly module does.
+//!
+//! Nothing of the compiler is trusted, or even used: `wasm` gives the module its meaning, and `thumb` the object's
+//! bytes theirs. Each side is run once on unknown inputs, with its branches joined, and `compare` asks z3 for inputs
+//! on which the two differ.
+
+mod compare;
+mod elf;
+mod machine;
+mod subject;
+mod thumb;
+mod wasm;
+mod world;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use planish_smt::{Solver, with_fresh_terms};
+
+use crate::machine::Entry;
+use crate::subject::Subject;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the module is invalid: {0}")]
+    Module(#[from] wasmparser::BinaryReaderError),
+    #[error("the object cannot be verified: {0}")]
+    Object(String),
+    #[error("the object does not fit the module: {0}")]
+    Mismatch(String),
+    #[error(transparent)]
+    Solver(#[from] planish_smt::Error),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// For all inputs, as long as the functions that are `given` are right. Their calls were compared, not followed.
+    Proved {
+        given: BTreeSet<String>,
+    },
+    /// Both sides were evaluated on these inputs, each a name and a value, and they differ.
+    Refuted {
+        difference: String,
+        inputs: Vec<(String, String)>,
+    },
+    NotAttempted {
+        reason: String,
+    },
+}
+
+/// One of the functions that a module defines.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub index: u32,
+    /// From the name section, or that of an export, or `func` and the index.
+    pub name: String,
+}
+
+pub struct Verifier {
+    subject: Subject,
+    solver: Solver,
+    /// Whether the guest's stack pointer stays within what the code assumes, once that has been needed.
+    stack_pointer_holds: Option<bool>,
+}
+
+impl Verifier {
+    /// Reads a binary module and an object, checks the object's hints, and starts z3.
+    pub fn new(module: &[u8], object: &[u8]) -> Result<Verifier, Error> {
+        Ok(Verifier { subject: Subject::new(module, object)?, solver: Solver::start()?, stack_pointer_holds: None })
+    }
+
+    /// The flags that the object says made it, by their names on the command line.
+    pub fn flags(&self) -> &BTreeMap<String, String> {
+        &self.subject.object.record.flags
+    }
+
+    pub fn functions(&self) -> Vec<Function> {
+        let module = &self.subject.module;
+        let defined = module.imported_functions.len() as u32..module.functions.len() as u32;
+        defined.map(|index| Function { index, name: module.name(index) }).collect()
+    }
+
+    /// Judges the function's own code, and that of each export of it.
+    pub fn verify(&mut self, function: &Function) -> Result<Verdict, Error> {
+        let entries = match self.subject.entries(function.index) {
+            Ok(entries) => entries,
+            Err(reason) => return Ok(Verdict::NotAttempted { reason }),
+        };
+        let (mut all_given, mut open) = (BTreeSet::new(), None);
+        for entry in entries {
+            match self.judge(function.index, entry)? {
+                Verdict::Proved { given } => all_given.extend(given),
+                refuted @ Verdict::Refuted { .. } => return Ok(refuted),
+                verdict @ Verdict::NotAttempted { .. } => _ = open.get_or_insert(verdict),
+            }
+        }
+        // Recursive calls are right by induction on their depth.
+        all_given.remove(&function.name);
+        Ok(open.unwrap_or(Verdict::Proved { given: all_given }))
+    }
+
+    fn judge(&mut self, function: u32, entry: Entry) -> Result<Verdict, Error> {
+        let Verifier { subject, solver, stack_pointer_holds } = self;
+        let (verdict, needs_stack_pointer) = with_fresh_terms(|| compare::judge(subject, solver, function, entry))?;
+        if needs_stack_pointer && stack_pointer_holds.is_none() {
+            *stack_pointer_holds = Some(compare::stack_pointer_stays_in_range(subject, solver)?);
+        }
+        if needs_stack_pointer && *stack_pointer_holds == Some(false) {
+            let reason = "is right only while the guest's stack pointer keeps a bound that could not be checked";
+            return Ok(Verdict::NotAttempted { reason: reason.to_owned() });
+        }
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,322 @@
+//! Runs a function of the module on unknown inputs, as the specification says, joining its paths where blocks end.
+
+use std::collections::BTreeMap;
+
+use planish_smt::Term;
+
+use super::{PAGE_BITS, Step};
+use crate::subject::Subject;
+use crate::world::{Ending, Obstacle, Path, Store, Trace, check_size, divide, merge_terms, word};
+
+/// The codes of the C interface.
+const UNREACHABLE: u32 = 1;
+pub const OUT_OF_BOUNDS: u32 = 2;
+const BEYOND_TABLE: u32 = 3;
+const NULL_ELEMENT: u32 = 4;
+const WRONG_SIGNATURE: u32 = 5;
+const DIVIDE_BY_ZERO: u32 = 6;
+const OVERFLOW: u32 = 7;
+
+const DEEPEST_CALL: u32 = 40;
+const MOST_STEPS: usize = 50_000;
+
+pub fn trap_name(code: u32) -> Option<&'static str> {
+    Some(match code {
+        UNREACHABLE => "unreachable",
+        OUT_OF_BOUNDS => "out of bounds memory access",
+        BEYOND_TABLE => "out of bounds table access",
+        NULL_ELEMENT => "uninitialized element",
+        WRONG_SIGNATURE => "indirect call type mismatch",
+        DIVIDE_BY_ZERO => "integer divide by zero",
+        OVERFLOW => "integer overflow",
+        _ => return None,
+    })
+}
+
+#[derive(Clone)]
+struct State {
+    path: Path,
+    store: Store,
+    /// The locals, and then the operands.
+    values: Vec<Term>,
+}
+
+impl State {
+    fn take(&mut self, count: usize) -> Vec<Term> {
+        self.values.split_off(self.values.len() - count)
+    }
+
+    fn pop<const N: usize>(&mut self) -> [Term; N] {
+        self.take(N).try_into().expect("so many were taken")
+    }
+
+    /// The state where a truth holds, unless it plainly cannot.
+    fn given(mut self, truth: Term) -> Option<State> {
+        self.path.assume(truth).then_some(self)
+    }
+}
+
+fn join(into: &mut Option<State>, state: Option<State>) {
+    let Some(mut state) = state else { return };
+    if let Some(other) = into.take() {
+        let keeps = state.path.merge(&other.path);
+        state.store.merge(keeps, &other.store);
+        merge_terms(&mut state.values, keeps, &other.values);
+    }
+    *into = Some(state);
+}
+
+struct Label {
+    /// How many values lie below the block's own.
+    height: usize,
+    results: usize,
+    at_end: Option<State>,
+    /// The state for an `else`.
+    otherwise: Option<State>,
+}
+
+impl Label {
+    fn reach(&mut self, state: Option<State>) {
+        let Some(mut state) = state else { return };
+        state.values.drain(self.height..state.values.len() - self.results);
+        join(&mut self.at_end, Some(state));
+    }
+}
+
+pub struct Source<'a> {
+    subject: &'a Subject,
+    pub trace: Trace,
+    traps: Vec<Ending>,
+    depth: u32,
+    steps: usize,
+}
+
+impl<'a> Source<'a> {
+    /// Runs the function's own body, or else a call of it.
+    pub fn run(subject: &'a Subject, function: u32, args: &[Term], as_call: bool) -> Result<(Trace, Ending), Obstacle> {
+        let mut source = Source { subject, trace: Trace::default(), traps: Vec::new(), depth: 0, steps: 0 };
+        let state = State { path: Path::default(), store: Store::new(subject), values: args.to_vec() };
+        let returned = if as_call { source.call(state, function)? } else { source.body(state, function)? };
+        let mut ending =
+            returned.map(|State { path, store, values }| Ending { path, trap: word(0), results: values, store });
+        source.traps.into_iter().rev().for_each(|trap| trap.add_to(&mut ending));
+        Ok((source.trace, ending.expect("every path returns or traps")))
+    }
+
+    fn trap_if(&mut self, state: State, fails: Term, trap: Term) -> Option<State> {
+        let trapped = state.clone().given(fails);
+        self.traps.extend(trapped.map(|State { path, store, .. }| Ending { path, trap, results: Vec::new(), store }));
+        state.given(!fails)
+    }
+
+    fn call(&mut self, mut state: State, function: u32) -> Result<Option<State>, Obstacle> {
+        let subject = self.subject;
+        let signature = subject.module.signature(function).expect("only integer functions are called");
+        let mut args = state.take(signature.params.len());
+        if !subject.callees[function as usize].is_opaque {
+            let below = std::mem::replace(&mut state.values, args);
+            let returned = self.body(state, function)?;
+            return Ok(returned.map(|state| State { values: [below, state.values].concat(), ..state }));
+        }
+        if !subject.module.is_imported(function) {
+            let places = subject.object.record.functions[&function].params.iter();
+            args = args.into_iter().zip(places).filter(|(_, words)| !words.is_empty()).map(|(arg, _)| arg).collect();
+        }
+        let returned = self.trace.call(subject, &state.path, &mut state.store, function, args);
+        state.values.extend(returned.results);
+        Ok(self.trap_if(state, !returned.trap.is_zero(), returned.trap))
+    }
+
+    /// The values of the state are the arguments at first, and the results at last.
+    fn body(&mut self, mut state: State, function: u32) -> Result<Option<State>, Obstacle> {
+        let module = &self.subject.module;
+        let body = module.functions[function as usize].body.as_ref();
+        let body = body.map_err(|obstacle| format!("has a function inlined that {obstacle}"))?;
+        (self.depth, self.steps) = (self.depth + 1, self.steps + body.steps.len());
+        if self.depth > DEEPEST_CALL || self.steps > MOST_STEPS {
+            return Err("is too large".to_owned());
+        }
+        state.values.extend(body.locals.iter().map(|&width| Term::constant(width, 0u8)));
+        let results = module.signature(function).expect("it has a body").results.len();
+        let (mut labels, mut live) = (vec![Label { height: 0, results, at_end: None, otherwise: None }], Some(state));
+        for step in &body.steps {
+            check_size()?;
+            live = match (step, live) {
+                (&(Step::Block(params, results) | Step::If(params, results)), mut live) => {
+                    let mut otherwise = None;
+                    if let (Step::If(..), Some(state)) = (step, &mut live) {
+                        let [condition] = state.pop();
+                        otherwise = state.clone().given(condition.is_zero());
+                        live = state.clone().given(!condition.is_zero());
+                    }
+                    let height = live.as_ref().or(otherwise.as_ref()).map_or(0, |state| state.values.len() - params);
+                    labels.push(Label { height, results, at_end: None, otherwise });
+                    live
+                }
+                (Step::Else, live) => {
+                    let label = labels.last_mut().expect("the module is valid");
+                    label.reach(live);
+                    label.otherwise.take()
+                }
+                (Step::End, live) => {
+                    let mut label = labels.pop().expect("the module is valid");
+                    [label.otherwise.take(), live].into_iter().for_each(|state| label.reach(state));
+                    label.at_end
+                }
+                (_, None) => None,
+                (_, Some(state)) => self.control(step, state, &mut labels)?,
+            };
+        }
+        self.depth -= 1;
+        Ok(live)
+    }
+
+    fn control(&mut self, step: &Step, mut state: State, labels: &mut [Label]) -> Result<Option<State>, Obstacle> {
+        let innermost = labels.len() - 1;
+        let mut branch = |depth: u32, state| labels[innermost - depth as usize].reach(state);
+        match *step {
+            Step::Branch(depth) => branch(depth, Some(state)),
+            Step::Return => branch(innermost as u32, Some(state)),
+            Step::BranchIf(depth) => {
+                let [condition] = state.pop();
+                branch(depth, state.clone().given(!condition.is_zero()));
+                return Ok(state.given(condition.is_zero()));
+            }
+            Step::BranchTable(ref depths) => {
+                let ([index], listed) = (state.pop(), depths.len() as u32 - 1);
+                let picks = |at: u32| if at < listed { index.equals(word(at)) } else { !index.below(word(listed)) };
+                for (depth, truth) in grouped((0..).zip(depths).map(|(at, &depth)| (depth, picks(at)))) {
+                    branch(depth, state.clone().given(truth));
+                }
+            }
+            Step::Unreachable => _ = self.trap_if(state, Term::truth(true), word(UNREACHABLE)),
+            Step::Call(function) => return self.call(state, function),
+            Step::CallIndirect { ty, table } => return self.call_indirect(state, ty, table),
+            _ => return self.compute(step, state),
+        }
+        Ok(None)
+    }
+
+    fn call_indirect(&mut self, mut state: State, ty: u32, table: u32) -> Result<Option<State>, Obstacle> {
+        let (module, [index]) = (&self.subject.module, state.pop());
+        let table = module.tables[table as usize].as_ref().ok_or("calls through a table that can change")?;
+        let slots = table.functions.iter().map(|(&slot, &function)| (function, index.equals(word(slot as u32))));
+        let (fitting, others): (Vec<_>, Vec<_>) = grouped(slots)
+            .into_iter()
+            .partition(|&(function, _)| module.signature(function) == module.signatures[ty as usize].as_ref());
+        let [fits, is_other] = [&fitting, &others].map(|slots| Term::any(slots.iter().map(|&(_, truth)| truth)));
+        let missed = is_other.choose(word(WRONG_SIGNATURE), word(NULL_ELEMENT));
+        let trap = index.below(word(table.size as u32)).choose(missed, word(BEYOND_TABLE));
+        let (Some(state), mut returned) = (self.trap_if(state, !fits, trap), None) else { return Ok(None) };
+        for (function, truth) in fitting {
+            let Some(state) = state.clone().given(truth) else { continue };
+            join(&mut returned, self.call(state, function)?);
+        }
+        Ok(returned)
+    }
+
+    fn compute(&mut self, step: &Step, mut state: State) -> Result<Option<State>, Obstacle> {
+        let modelled = |global: u32| {
+            self.subject.module.globals[global as usize]
+                .map(|_| global as usize)
+                .ok_or("uses a global that is not an integer of its own")
+        };
+        let result = match *step {
+            Step::Constant(width, bits) => Term::constant(width, bits),
+            Step::Unary(meaning) => meaning(state.pop::<1>()[0]),
+            Step::Binary(meaning) | Step::Compare(meaning) => {
+                let [a, b] = state.pop();
+                meaning(a, b).zero_extend(if matches!(step, Step::Compare(_)) { 32 } else { a.width() })
+            }
+            Step::Wide(count, meaning) => {
+                let whole = meaning(&state.take(count));
+                state.values.push(whole.slice(0, 64));
+                whole.slice(64, 64)
+            }
+            Step::Divide { signed, remainder } => {
+                let [a, b] = state.pop();
+                let overflows =
+                    Term::truth(signed && !remainder) & a.equals(a.like(1u64 << (a.width() - 1))) & (!b).is_zero();
+                state.values.push(divide(signed, remainder, a, b));
+                let state = self.trap_if(state, b.is_zero(), word(DIVIDE_BY_ZERO));
+                return Ok(state.and_then(|state| self.trap_if(state, overflows, word(OVERFLOW))));
+            }
+            Step::Select => {
+                let [a, b, condition] = state.pop();
+                condition.is_zero().choose(b, a)
+            }
+            Step::LocalGet(local) => state.values[local as usize],
+            Step::GlobalGet(global) => state.store.globals[modelled(global)?],
+            Step::LocalSet(_) | Step::LocalTee(_) | Step::GlobalSet(_) | Step::Drop => {
+                let [value] = state.pop();
+                match *step {
+                    Step::LocalSet(local) | Step::LocalTee(local) => state.values[local as usize] = value,
+                    Step::GlobalSet(global) => state.store.globals[modelled(global)?] = value,
+                    _ => {}
+                }
+                state.values.extend(matches!(step, Step::LocalTee(_)).then_some(value));
+                return Ok(Some(state));
+            }
+            _ => return self.access(step, state),
+        };
+        state.values.push(result);
+        Ok(Some(state))
+    }
+
+    fn access(&mut self, step: &Step, mut state: State) -> Result<Option<State>, Obstacle> {
+        let memory = self.subject.module.memory.ok_or("uses a memory that is imported, unusual or one of several")?;
+        let can_grow = self.subject.memory.0 != self.subject.memory.1;
+        let pages =
+            if can_grow { state.store.memory_size.shr_u(word(PAGE_BITS)) } else { word(memory.least_pages as u32) };
+        let in_bounds = |store: &Store, address: Term, offset: u64, bytes: u32| {
+            u32::try_from(offset + u64::from(bytes))
+                .map_or(Term::truth(false), |extent| store.contains(address, word(extent)))
+        };
+        let mut checked = |state, fits: Term| self.trap_if(state, !fits, word(OUT_OF_BOUNDS));
+        match *step {
+            Step::Load { width, bytes, signed, offset } => {
+                let [address] = state.pop();
+                let fits = in_bounds(&state.store, address, offset, bytes);
+                let Some(passed) = checked(state, fits) else { return Ok(None) };
+                state = passed;
+                let value = self.trace.load(&state.store, address.plus(offset as i64), bytes);
+                state.values.push(if signed { value.sign_extend(width) } else { value.zero_extend(width) });
+            }
+            Step::Store { bytes, offset } => {
+                let [address, value] = state.pop();
+                let fits = in_bounds(&state.store, address, offset, bytes);
+                let Some(passed) = checked(state, fits) else { return Ok(None) };
+                state = passed;
+                self.trace.store(&mut state.store, address.plus(offset as i64), value.slice(0, 8 * bytes));
+            }
+            Step::MemoryCopy | Step::MemoryFill => {
+                let ([to, source, bytes], copies) = (state.pop(), matches!(step, Step::MemoryCopy));
+                let fits =
+                    state.store.contains(to, bytes) & Term::truth(copies).implies(state.store.contains(source, bytes));
+                let Some(passed) = checked(state, fits) else { return Ok(None) };
+                state = passed;
+                match copies {
+                    true => self.trace.copy(&mut state.store, to, source, bytes)?,
+                    false => self.trace.fill(&mut state.store, to, source, bytes),
+                }
+            }
+            Step::MemorySize => state.values.push(pages),
+            Step::MemoryGrow if can_grow => return Err("grows memory".to_owned()),
+            Step::MemoryGrow => {
+                let [more] = state.pop();
+                state.values.push(more.is_zero().choose(pages, word(u32::MAX)));
+            }
+            _ => unreachable!("the other steps have been taken"),
+        }
+        Ok(Some(state))
+    }
+}
+
+/// For each key, the truth that any of its truths holds.
+fn grouped(truths: impl Iterator<Item = (u32, Term)>) -> BTreeMap<u32, Term> {
+    let mut groups = BTreeMap::new();
+    for (key, truth) in truths {
+        groups.entry(key).and_modify(|any: &mut Term| *any = *any | truth).or_insert(truth);
+    }
+    groups
+}
