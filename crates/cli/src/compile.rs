@@ -83,6 +83,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     ensure!(!header.iter().chain([&output]).any(is_input), WrongCall("the output would replace the input"));
 
     let module = files::read(input)?;
+    // A thread that only waited for the others would still have a heap of its own.
+    rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
     let built = progress::with_bar(module.len(), options, |options| match emit {
         Emit::Firmware => firmware(&module, options, entry),
         Emit::Obj | Emit::Asm | Emit::Ir => planish::compile(&module, &options).map_err(Into::into),

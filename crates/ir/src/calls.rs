@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use crate::{Convention, DataContents, FuncId, Function, Op, Program, Signature, Symbol};
+use crate::{Convention, DataContents, FuncId, Function, Op, Program, Signature, Symbol, Value};
 
 /// Which function may call which. A private indirect call goes to a node for its signature, and that to every
 /// function of the signature whose address is taken, so the graph's size is linear.
@@ -17,26 +17,26 @@ pub struct CallGraph {
 }
 
 impl Function {
-    /// The functions and data whose addresses its blocks use.
-    pub fn symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
+    /// The operations by which its blocks name functions and data: calls, table entries and addresses.
+    pub fn references(&self) -> Vec<Op> {
         // Few functions have any address, and only those need their arguments read.
         let has_addresses = self.floating.keys().any(|(op, _)| matches!(op, Op::Address(_)));
+        let address = |value: Value| Some(self.op(value)).filter(|op| matches!(op, Op::Address(_)));
         let mut found = Vec::new();
         for block in self.blocks.values() {
             for inst in block.insts.iter().map(|&inst| &self.values[inst]) {
-                if let Op::TableEntry(table) = inst.op {
-                    found.push(Symbol::Data(table));
+                if let Op::Call(_) | Op::CallIndirect(_) | Op::TableEntry(_) = inst.op {
+                    found.push(inst.op);
+                }
+                if has_addresses {
+                    found.extend(inst.args.iter().copied().filter_map(address));
                 }
             }
-        }
-        for block in self.blocks.values().filter(|_| has_addresses) {
-            for value in block.insts.iter().flat_map(|&inst| self.args(inst)).copied().chain(block.term.uses()) {
-                if let Op::Address(symbol) = self.op(value) {
-                    found.push(symbol);
-                }
+            if has_addresses {
+                found.extend(block.term.uses().filter_map(address));
             }
         }
-        found.into_iter()
+        found
     }
 
     /// The operation of each of its tail calls.
@@ -58,12 +58,20 @@ impl CallGraph {
         let mut signatures: FxHashMap<&Signature, usize> = FxHashMap::default();
         let mut used_data = SecondaryMap::new();
         for (id, body) in program.functions() {
-            for op in body.ops() {
+            for op in body.references() {
                 let callee = match op {
                     Op::Call(callee) => callee.index(),
                     Op::CallIndirect(signature) if program.signatures[signature].convention == Convention::Private => {
                         let next = functions + signatures.len();
                         *signatures.entry(&program.signatures[signature]).or_insert(next)
+                    }
+                    Op::Address(Symbol::Func(taken)) => {
+                        graph.address_taken[taken] = true;
+                        continue;
+                    }
+                    Op::Address(Symbol::Data(data)) | Op::TableEntry(data) => {
+                        used_data[data] = true;
+                        continue;
                     }
                     _ => continue,
                 };
@@ -71,12 +79,6 @@ impl CallGraph {
             }
             graph.callees[id.index()].sort_unstable();
             graph.callees[id.index()].dedup();
-            for symbol in body.symbols() {
-                match symbol {
-                    Symbol::Func(taken) => graph.address_taken[taken] = true,
-                    Symbol::Data(data) => used_data[data] = true,
-                }
-            }
         }
         for (_, data) in program.data.iter().filter(|&(id, data)| used_data[id] || data.exported) {
             if let DataContents::Functions(entries) = &data.contents {

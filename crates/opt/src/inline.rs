@@ -9,7 +9,7 @@ use crate::edit::size;
 use crate::{Context, Level, whole};
 
 /// Sizes in instructions. A function called once moves whole unless it is so large that the call is nothing.
-const LARGEST_CALLED_ONCE: usize = 600;
+pub const LARGEST_CALLED_ONCE: usize = 600;
 const LARGEST_ANYWHERE: usize = 24;
 const LARGEST_IN_A_LOOP: usize = 80;
 /// A caller grows by at most its own size, and this much.

@@ -9,10 +9,10 @@ use crate::alias::Writes;
 use crate::dead::remove_dead_code;
 use crate::facts::Facts;
 use crate::flow::clean_up;
-use crate::inline::Inliner;
+use crate::inline::{self, Inliner};
 use crate::legalize::{self, Routines};
 use crate::simplify::{Found, simplify, simplify_finally, simplify_for_machine};
-use crate::{Context, Level, Machine, Summary, demanded, halves, join_lanes, loops, merge_checks, recompute};
+use crate::{Context, Level, Machine, Summary, demanded, edit, halves, join_lanes, loops, merge_checks, recompute};
 use crate::{scalarize, shadow_stack, sink, tail_calls, whole};
 
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
@@ -48,7 +48,9 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
             run.summaries[id].writes = Writes::ANYTHING;
         }
     }
-    whole::remove_unreferenced_but(run.program, routines.functions());
+    if !machine.wide {
+        whole::remove_unreferenced_but(run.program, routines.functions());
+    }
 
     let all: Vec<FuncId> = run.program.functions().map(|(id, _)| id).collect();
     run.start_stage(if machine.wide { 15 } else { 40 });
@@ -63,9 +65,14 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
 fn first_pass(function: &mut Function, context: &Context) -> Summary {
     clean_up(function);
     legalize::inline_short_copies(function, context);
-    let results = simplify(function, context, &[]).results;
-    clean_up(function);
-    if context.machine.halves && halves::recognize_conversions(function) {
+    let has_halves = context.machine.halves && halves::may_convert(function);
+    let mut results = Vec::new();
+    // What is too large to inline has no caller waiting on it, and with 64 bits one simplification serves.
+    if has_halves || !context.machine.wide || edit::size(function) <= 2 * inline::LARGEST_CALLED_ONCE {
+        results = simplify(function, context, &[]).results;
+        clean_up(function);
+    }
+    if has_halves && halves::recognize_conversions(function) {
         simplify(function, context, &[]);
         clean_up(function);
     }
@@ -214,7 +221,7 @@ impl Run<'_> {
 
     /// For all functions, or only for the support routines, which start at `routines` and are all needed later.
     fn callees_first(&mut self, routines: Option<FuncId>) {
-        if routines.is_some_and(|first| !self.program.declarations.is_valid(first)) {
+        if routines.is_some_and(|first| self.program.functions().all(|(id, _)| id < first)) {
             return;
         }
         let graph = CallGraph::new(self.program);
@@ -224,7 +231,7 @@ impl Run<'_> {
             let results = self.each(&level, |_, function, context, bodies| {
                 let moved = inliner.inline_calls(function, context, bodies);
                 let summary = first_pass(function, context);
-                (summary, crate::edit::size(function), moved)
+                (summary, edit::size(function), moved)
             });
             for (id, (summary, size, moved)) in results {
                 moved.into_iter().filter(|_| routines.is_none()).for_each(|callee| self.program.bodies[callee] = None);

@@ -41,7 +41,12 @@ pub fn remove_unreferenced_but(program: &mut Program, roots: impl IntoIterator<I
         match symbol {
             Symbol::Func(id) => {
                 if let (false, Some(body)) = (std::mem::replace(&mut functions[id], true), &program.bodies[id]) {
-                    pending.extend(callees(body).map(Symbol::Func).chain(body.symbols()));
+                    pending.extend(body.references().into_iter().filter_map(|op| match op {
+                        Op::Call(callee) => Some(Symbol::Func(callee)),
+                        Op::TableEntry(table) => Some(Symbol::Data(table)),
+                        Op::Address(symbol) => Some(symbol),
+                        _ => None,
+                    }));
                 }
             }
             Symbol::Data(id) => {

@@ -204,8 +204,9 @@ impl Painter<'_> {
 
     fn improve(&mut self, node: usize, unsettled: &mut [bool]) {
         let (info, Some(own)) = (&self.graph.nodes[node], self.colors[node]) else { return };
-        let partners = info.partners.iter().filter_map(|&(other, _)| self.colors[other as usize]);
-        let mut wanted: RegSet = partners.chain(info.fixed.iter().map(|&(reg, _)| reg)).collect();
+        let partners = info.partners.iter().filter_map(|&(other, gain)| Some((self.colors[other as usize]?, gain)));
+        let wishes = partners.chain(info.fixed.iter().copied()).filter(|&(_, gain)| gain >= self.machine.least_gain());
+        let mut wanted: RegSet = wishes.map(|(reg, _)| reg).collect();
         if info.cheap_gain > 0.0 && !self.machine.cheap.contains(own) {
             wanted |= self.machine.cheap;
         }

@@ -67,6 +67,11 @@ impl Machine {
         if self.for_size { 1.0 } else { 0.03 }
     }
 
+    /// The least gain that is worth a search for better colours. A 64-bit core makes a move for next to nothing.
+    fn least_gain(&self) -> f32 {
+        if self.int_bytes == 8 && !self.for_size { 0.75 } else { 0.0 }
+    }
+
     /// The cost of one instruction that runs `frequency` times for each call.
     fn inst_cost(&self, frequency: f32) -> f32 {
         self.size_cost() + if self.for_size { frequency.sqrt().min(32.0) / 32.0 } else { frequency }

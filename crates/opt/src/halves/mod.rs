@@ -9,7 +9,7 @@ mod pack;
 mod recognize;
 
 pub use pack::pack_conversions;
-pub use recognize::recognize_conversions;
+pub use recognize::{may_convert, recognize_conversions};
 
 use planish_ir::{Builder, Function, Lanes, Op, Value, VectorOp};
 

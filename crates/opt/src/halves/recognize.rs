@@ -55,12 +55,13 @@ struct Match {
     signed: bool,
 }
 
+/// Whether the function has a constant that every conversion needs.
+pub fn may_convert(function: &Function) -> bool {
+    function.values.keys().any(|value| matches!(lane_constant(function, value), Some(TWO_TO_112 | TWO_TO_MINUS_112)))
+}
+
 /// Returns whether it found any.
 pub fn recognize_conversions(function: &mut Function) -> bool {
-    let is_scale = |value| matches!(lane_constant(function, value), Some(TWO_TO_112 | TWO_TO_MINUS_112));
-    if !function.values.keys().any(is_scale) {
-        return false;
-    }
     let matches = find(function);
     let mut replacements = Replacements::default();
     for block in function.blocks.keys() {

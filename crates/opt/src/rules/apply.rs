@@ -1,5 +1,7 @@
 //! Matches rules against instructions, and builds their results.
 
+use std::mem::discriminant;
+
 use planish_ir::{Args, Function, Op, Type, Value};
 use smallvec::SmallVec;
 
@@ -26,11 +28,24 @@ impl Rule {
             return None;
         }
         let bindings = orders(*op, args).find_map(|args| {
+            if !patterns.iter().zip(args).all(|(pattern, arg)| may_match(pattern, &function.values[arg].op)) {
+                return None;
+            }
             let bindings = match_all(function, patterns, &args, [None; NAMES])?;
             let scope = Scope { function, bindings };
             self.guards.iter().all(|guard| scope.evaluate(rewriter, guard, Type::I32) != 0).then_some(bindings)
         })?;
         Some(build(rewriter, bindings, &self.result, ty))
+    }
+}
+
+/// A quick look, at which nearly every rule fails.
+#[inline]
+fn may_match(pattern: &Term, op: &Op) -> bool {
+    match pattern {
+        Term::Constant(_) | Term::Literal(_) | Term::Width => matches!(op, Op::Const(_)),
+        Term::Apply { op: wanted, .. } => discriminant(wanted) == discriminant(op),
+        Term::Name(_) | Term::Query(..) => true,
     }
 }
 
