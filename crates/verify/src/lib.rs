@@ -55,6 +55,13 @@ pub struct Function {
     pub name: String,
 }
 
+/// Reads an object, and counts the halfwords of its code at which an instruction could start. It is for the fuzzer.
+pub fn read_object(bytes: &[u8]) -> Result<usize, Error> {
+    let object = elf::Object::read(bytes).map_err(Error::Object)?;
+    let offsets = (0..object.text.len() as u32).step_by(2);
+    Ok(offsets.filter(|&offset| machine::order::fetch(&object, offset).is_ok()).count())
+}
+
 pub struct Verifier {
     subject: Subject,
     solver: Solver,

@@ -6,7 +6,7 @@
 
 mod bus;
 mod calls;
-mod order;
+pub mod order;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
