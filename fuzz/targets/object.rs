@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|object: &[u8]| _ = planish_verify::read_object(object));
+libfuzzer_sys::fuzz_target!(|object: &[u8]| drop(planish_verify::read_object(object)));

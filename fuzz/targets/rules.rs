@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| _ = planish_opt::check_rules(text));
+libfuzzer_sys::fuzz_target!(|text: &str| drop(planish_opt::check_rules(text)));
