@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::host::user_folder;
+
 #[derive(Clone)]
 pub struct Cache {
     pub root: PathBuf,
@@ -16,6 +18,12 @@ pub struct Cache {
 }
 
 impl Cache {
+    /// The cache in the user's home, which all checkouts share.
+    pub fn of_user() -> Result<Self> {
+        let root = std::path::absolute(user_folder("XDG_CACHE_HOME", ".cache")?.join("planish-bench"))?;
+        Ok(Self { root, salt: Vec::new(), fresh: false })
+    }
+
     /// The folder that `build` fills from `inputs`. A build that failed or was interrupted leaves no entry.
     pub fn entry(&self, name: &str, inputs: impl Hash, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let mut hasher = DefaultHasher::new();

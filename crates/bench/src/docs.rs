@@ -4,12 +4,12 @@ use std::path::Path;
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
+use planish_bench::rust_toolchain::Toolchain;
 
 use crate::chart::{self, Panel};
 use crate::host::{read_text, repository};
 use crate::program::{Level, Program};
 use crate::race::{Route, Row, Track};
-use crate::rust_guest::Toolchain;
 use crate::table::{Column, Figure, Table};
 
 pub const PAGE: &str = "docs/performance.md";

@@ -3,12 +3,10 @@
 mod aarch64;
 mod baseline;
 mod c_guest;
-mod cache;
 mod chart;
 mod docs;
 mod firmware;
 mod halves;
-mod host;
 mod inspect;
 mod program;
 mod race;
@@ -24,6 +22,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Parser};
+use planish_bench::{cache, host};
 use planish_meter::Profile;
 
 use cache::Cache;
@@ -155,8 +154,7 @@ fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn prepare(arguments: &Arguments) -> Result<(Cache, Option<Compiler>)> {
-    let root = std::path::absolute(host::user_folder("XDG_CACHE_HOME", ".cache")?.join("planish-bench"))?;
-    let cache = Cache { root, salt: host::toolchain_versions()?, fresh: arguments.fresh };
+    let cache = Cache { salt: host::toolchain_versions()?, fresh: arguments.fresh, ..Cache::of_user()? };
     let compiler = if arguments.route.is_ours() && !arguments.peers {
         let binary = arguments.planish.clone().map_or_else(host::build_planish, Ok)?;
         let flags = arguments.flags.iter().flat_map(|flags| flags.split_whitespace()).map(String::from).collect();

@@ -2,51 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use planish_bench::rust_toolchain::{AARCH64, ARM, Toolchain, WASM};
 
 use crate::cache::Cache;
 use crate::host::{Call, command, read, repository, user_folder};
 use crate::program::{Level, Target};
 
-const WASM: &str = "wasm32-unknown-unknown";
-const ARM: &str = "thumbv7em-none-eabihf";
-const AARCH64: &str = "aarch64-unknown-linux-gnu";
 /// No vectors: neither the compiler's, nor the SHA instructions that the sha2 crate would find.
 const SCALAR: [&str; 3] = ["-Cno-vectorize-loops", "-Cno-vectorize-slp", "--cfg=sha2_backend=\"soft\""];
-
-pub struct Toolchain {
-    pub version: String,
-    /// Whether rustup has installed both targets. If not, `core` and `alloc` are built from source for both.
-    pub has_targets: bool,
-    has_aarch64: bool,
-}
-
-impl Toolchain {
-    pub fn get() -> Result<&'static Self> {
-        static FOUND: OnceLock<Toolchain> = OnceLock::new();
-        if let Some(found) = FOUND.get() {
-            return Ok(found);
-        }
-        let version = command("rustc --version").call()?;
-        let version = version.split(' ').nth(1).context("rustc gave no version")?.to_owned();
-        let libraries = Path::new(command("rustc --print sysroot").call()?.trim_end()).join("lib/rustlib");
-        let has_targets = [WASM, ARM].iter().all(|triple| libraries.join(triple).exists());
-        Ok(FOUND.get_or_init(|| Self { version, has_targets, has_aarch64: libraries.join(AARCH64).exists() }))
-    }
-
-    fn library_sources(&self, cache: &Cache) -> Result<PathBuf> {
-        let package = format!("rust-src={}", self.version);
-        let folder = cache.for_downloads().entry("rust-src", &package, |folder| {
-            let mut install = command("micromamba create --yes --channel conda-forge --prefix");
-            install.arg(folder.join("prefix")).arg(&package).call().map(drop).with_context(|| {
-                format!("the Rust programs need `rustup target add {WASM} {ARM}`, or micromamba to fetch {package}")
-            })
-        })?;
-        Ok(folder.join("prefix/lib/rustlib/src/rust/library"))
-    }
-}
 
 pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Target) -> Result<PathBuf> {
     let (triple, kind, cpu, built, product) = match target {
@@ -75,9 +40,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Targe
             flags.extend(SCALAR.map(String::from));
         }
         if !is_installed {
-            let library = toolchain.library_sources(cache)?;
-            flags.push(remap(&library, "library"));
-            cargo.arg("-Zbuild-std=core,alloc").env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
+            flags.push(remap(&toolchain.build_libraries_in(&mut cargo, cache)?, "library"));
         }
         cargo
             .current_dir(&workspace)
