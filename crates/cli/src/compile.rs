@@ -7,9 +7,10 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use object::{Object, ObjectSection, SectionKind};
 use planish::{Artifacts, Features, Options, Output, Target};
-use planish_run::{Entry, Module};
+use planish_run::{Entry, MemoryMap, Module, Region};
 
 use crate::flags::{Code, default_name};
+use crate::size::size;
 use crate::{WrongCall, files, progress};
 
 const EXAMPLES: &str = "\
@@ -17,7 +18,8 @@ Examples:
   planish compile app.wasm --target cortex-m4f                 Write app.o and app.h
   planish compile app.wasm -t cortex-m3 -Os --memory 24K -o build/app.o
   planish compile app.wat -t cortex-m4f --emit asm -o -        Print the machine code
-  planish compile app.wasm -t cortex-m4f --emit firmware       Write app.elf, which boots on QEMU";
+  planish compile app.wasm -t cortex-m4f --emit firmware       Write app.elf, which boots on QEMU
+  planish compile app.wasm -t cortex-m4f --emit firmware --flash 0x08000000:512K --ram 0x20000000:128K";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -39,6 +41,12 @@ pub struct Arguments {
     /// The arguments of that export
     #[arg(last = true)]
     arguments: Vec<String>,
+    /// The flash of a firmware's board, such as 0x08000000:512K [default: that of the target's QEMU board]
+    #[arg(long, value_name = "ORIGIN:SIZE", value_parser = region, requires = "ram")]
+    flash: Option<Region>,
+    /// The RAM of that board, such as 0x20000000:128K
+    #[arg(long, value_name = "ORIGIN:SIZE", value_parser = region, requires = "flash")]
+    ram: Option<Region>,
     #[command(flatten)]
     code: Code,
 }
@@ -51,7 +59,7 @@ enum Emit {
     Asm,
     /// The optimized SSA form as text (.ir)
     Ir,
-    /// An ELF that boots on the target's QEMU board (.elf); needs arm-none-eabi-gcc
+    /// An ELF that boots on a board (.elf); needs arm-none-eabi-gcc
     Firmware,
 }
 
@@ -60,6 +68,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
     let has_entry = entry.name.is_some() || !entry.arguments.is_empty();
     ensure!(*emit == Emit::Firmware || !has_entry, WrongCall("--invoke and its arguments are for --emit firmware"));
+    let map = arguments.flash.zip(arguments.ram).map(|(flash, ram)| MemoryMap::new(flash, ram)).transpose()?;
+    ensure!(*emit == Emit::Firmware || map.is_none(), WrongCall("--flash and --ram are for --emit firmware"));
 
     let (extension, form) = match emit {
         Emit::Obj => ("o", Output::Object),
@@ -86,7 +96,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     // A thread that only waited for the others would still have a heap of its own.
     rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
     let built = progress::with_bar(module.len(), options, |options| match emit {
-        Emit::Firmware => firmware(&module, options, entry),
+        Emit::Firmware => firmware(&module, options, entry, map),
         Emit::Obj | Emit::Asm | Emit::Ir => planish::compile(&module, &options).map_err(Into::into),
     });
     let artifacts = built.with_context(|| input.display().to_string())?;
@@ -103,11 +113,16 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn region(text: &str) -> Result<Region, String> {
+    let (origin, bytes) = text.split_once(':').ok_or("expected an origin and a size, such as 0x20000000:128K")?;
+    Ok(Region { origin: size::<u32>(origin)?.into(), bytes: size::<u32>(bytes)?.into() })
+}
+
 /// The module's artifacts, with the image as their code.
-fn firmware(input: &[u8], options: Options, entry: Entry) -> Result<Artifacts> {
+fn firmware(input: &[u8], options: Options, entry: Entry, map: Option<MemoryMap>) -> Result<Artifacts> {
     let target = options.target();
     let module = Module::compile(input, options)?;
-    let image = planish_run::firmware(&module, target, entry)?;
+    let image = planish_run::firmware(&module, target, entry, map)?;
     let mut artifacts = module.artifacts;
     artifacts.code = image;
     Ok(artifacts)

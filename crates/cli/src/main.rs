@@ -12,7 +12,8 @@ mod wast;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use planish::{OptionError, Target};
 
 /// With the system's allocator, a fifth of a compile goes to allocation.
@@ -28,6 +29,12 @@ Examples:
 
 Exit status: 0 for success, 1 for refused input, a failed assertion or a refutation, 2 for a wrong call, 134 for a trap,
 and otherwise a WASI program's own.";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  source <(planish completions bash)
+  planish completions zsh > ~/.zfunc/_planish
+  planish completions fish > ~/.config/fish/completions/planish.fish";
 
 /// An optimizing ahead-of-time compiler from WebAssembly to code for Cortex-M, AArch64 and x86-64.
 #[derive(Parser)]
@@ -48,7 +55,14 @@ enum Command {
     /// Prove that a Cortex-M object does what its module does
     Verify(verify::Arguments),
     /// List the targets
+    #[command(after_help = "Examples:\n  planish targets")]
     Targets,
+    /// Print the script that completes this command in a shell
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 /// A mistake in the arguments that clap cannot see.
@@ -70,6 +84,7 @@ fn main() -> ExitCode {
         Command::Wast(arguments) => wast::main(arguments),
         Command::Verify(arguments) => verify::main(arguments),
         Command::Targets => list_targets(),
+        Command::Completions { shell } => print_completions(shell),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
@@ -91,5 +106,19 @@ fn list_targets() -> anyhow::Result<ExitCode> {
         let line = format!("{target:<13} {:<50} {aliases}", target.description());
         writeln!(io::stdout(), "{}", line.trim_end())?;
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<ExitCode> {
+    // The parser of `--target` takes more spellings than its help should list, so only a shell is told these.
+    let names = || Target::all().flat_map(|target| target.aliases().chain([target.name()]));
+    let offer_targets = |flag: clap::Arg| {
+        if flag.get_id() == "target" { flag.value_parser(names().collect::<Vec<_>>()) } else { flag }
+    };
+    let mut command = Arguments::command().mut_subcommands(|command| command.mut_args(offer_targets));
+    // `generate` panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "planish", &mut script);
+    io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,4 +1,4 @@
-/* Follows a board's VECTORS, CODE and RAM regions, and STACK_BYTES. */
+/* Follows a board's VECTORS, CODE and RAM regions, of which the first two may be one, and STACK_BYTES. */
 ENTRY(reset)
 SECTIONS {
   .vectors : { KEEP(*(.vectors)) } > VECTORS
@@ -10,7 +10,8 @@ SECTIONS {
   .stack (NOLOAD) : { . += STACK_BYTES; . = ALIGN(8); stack_top = .; } > RAM
   .data : ALIGN(4) { data_start = .; *(.data .data.*) . = ALIGN(4); data_end = .; } > RAM AT > CODE
   data_image = LOADADDR(.data);
-  .bss (NOLOAD) : { bss_start = .; *(.bss .bss.* COMMON) . = ALIGN(16); bss_end = .; } > RAM AT > RAM
-  arena_start = bss_end;
+  flash_end = data_image + SIZEOF(.data);
+  .bss (NOLOAD) : { bss_start = .; *(.bss .bss.* COMMON) . = ALIGN(4); bss_end = .; } > RAM AT > RAM
+  arena_start = ALIGN(bss_end, 16);
   arena_end = ORIGIN(RAM) + LENGTH(RAM);
 }

@@ -22,9 +22,7 @@ static inline uint32_t semihost(uint32_t operation, const void *argument) {
     return r0;
 }
 
-__attribute__((noreturn)) static inline void semihost_exit(uint32_t status) {
-    const uint32_t application_exit[2] = {0x20026, status};
-    for (;;) semihost(SYS_EXIT_EXTENDED, application_exit);
-}
+/* If nothing serves the call, this leaves the status in `exit_status`, and sleeps in `halt`. */
+__attribute__((noreturn)) void semihost_exit(uint32_t status);
 
 #endif

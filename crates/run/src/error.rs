@@ -17,6 +17,9 @@ pub enum Error {
     NoBoard(planish::Target),
     #[error("the module needs {needed} bytes of RAM, and the board {board} has {available}")]
     NoRam { needed: u64, board: &'static str, available: u64 },
+    /// `parts` says what takes the bytes, and how to need fewer.
+    #[error("the firmware needs {needed} bytes of {region}, and the board has {available}: {parts}")]
+    DoesNotFit { region: &'static str, needed: u64, available: u64, parts: String },
     #[error("the module imports {0}, which nothing here provides")]
     UnservedImports(String),
     /// The export or the arguments that the user named do not suit the module.

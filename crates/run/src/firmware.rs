@@ -1,29 +1,26 @@
-//! Links one module into an image that boots on its target's board.
+//! Links one module into an image that boots on a board.
 
 use std::fs;
 
+use object::{Object, ObjectSymbol};
 use planish::Target;
 use planish_wasm::{Abi, Interface, ValueType};
 
 use crate::entry::{Call, refuse_imports};
-use crate::qemu::{Board, START_SOURCES};
+use crate::qemu::{Board, MemoryMap, START_SOURCES};
 use crate::workshop::{IMAGE, Workshop};
 use crate::{Entry, Error, Module, Value};
 
-/// For `main`, with the most arguments and results that a function can have, and for reporting a trap.
-const SPARE_STACK_BYTES: u64 = 20 << 10;
+/// What the core pushes when it faults: 26 words with the FPU's, and one to align them.
+const EXCEPTION_FRAME_BYTES: u64 = 27 * 4;
 
 /// A bootable ELF that instantiates the module, calls its entry and exits through semihosting.
 /// The status is the entry's first result if that is an i32, 134 for a trap, and otherwise 0.
-pub fn firmware(module: &Module, target: Target, entry: Entry) -> Result<Vec<u8>, Error> {
+/// With no `map`, it is for the target's QEMU board.
+pub fn firmware(module: &Module, target: Target, entry: Entry, map: Option<MemoryMap>) -> Result<Vec<u8>, Error> {
     refuse_imports(&module.interface, |_| false)?;
     let calls = entry.calls(module)?;
-    let board = Board::for_target(target)?;
-    let stack_bytes = u64::from(module.artifacts.stack_bytes) + SPARE_STACK_BYTES;
-    let needed = stack_bytes + u64::from(module.artifacts.instance_bytes);
-    if needed > board.ram_bytes {
-        return Err(Error::NoRam { needed, board: board.name, available: board.ram_bytes });
-    }
+    let map = map.map_or_else(|| Board::for_target(target).map(|board| board.map), Ok)?;
 
     let workshop = Workshop::new(target, "firmware", None)?;
     workshop.write("firmware-main.c", main_source(&module.interface, &calls))?;
@@ -32,9 +29,45 @@ pub fn firmware(module: &Module, target: Target, entry: Entry) -> Result<Vec<u8>
     workshop.write("firmware.h", include_str!("../c/firmware.h"))?;
     workshop.write_all(&START_SOURCES)?;
     // Objects are named here, as gcc's temporary names would reach the image and differ each time.
-    workshop.gcc(&["-Os", "-c", "start.c", "firmware-main.c"])?;
-    workshop.link(&board, stack_bytes, &["start.o", "firmware-main.o", "firmware-module.o"])?;
-    Ok(fs::read(workshop.path(IMAGE))?)
+    workshop.gcc(&["-Os", "-fstack-usage", "-c", "start.c", "firmware-main.c"])?;
+    let own_frames = all_frames(&workshop, "start.su")? + all_frames(&workshop, "firmware-main.su")?;
+    let stack = (u64::from(module.artifacts.stack_bytes) + own_frames + EXCEPTION_FRAME_BYTES).next_multiple_of(8);
+    let link = |map: &MemoryMap, stack| -> Result<Vec<u8>, Error> {
+        workshop.link(map, stack, &["start.o", "firmware-main.o", "firmware-module.o"])?;
+        Ok(fs::read(workshop.path(IMAGE))?)
+    };
+
+    // A first link, with room to spare and no stack, measures the rest.
+    let roomy = map.with_room();
+    let trial = link(&roomy, 0)?;
+    let (flash, ram) = (address_of(&trial, "flash_end")?, address_of(&trial, "bss_end")?);
+    let (flash, ram) = (flash - roomy.code.origin, ram - roomy.ram.origin + stack);
+    if ram > map.ram.bytes {
+        let instance = module.artifacts.instance_bytes;
+        let parts = format!(
+            "the instance takes {instance} (see --memory and --guest-stack), and the stack {stack} (see --stack-limit)"
+        );
+        return Err(Error::DoesNotFit { region: "RAM", needed: ram, available: map.ram.bytes, parts });
+    }
+    if flash > map.code.bytes {
+        let parts = "-Os makes less code, and `planish report` shows what takes the most".to_owned();
+        return Err(Error::DoesNotFit { region: "flash", needed: flash, available: map.code.bytes, parts });
+    }
+    link(&map, stack)
+}
+
+/// The sum of the frames in a report of `-fstack-usage`. It bounds the stack of code that does not recurse.
+fn all_frames(workshop: &Workshop, report: &str) -> Result<u64, Error> {
+    let frame = |line: &str| {
+        let bytes = line.split('\t').nth(1).and_then(|bytes| bytes.parse::<u64>().ok());
+        bytes.ok_or_else(|| Error::Tool { tool: "gcc -fstack-usage", output: line.to_owned() })
+    };
+    fs::read_to_string(workshop.path(report))?.lines().map(frame).sum()
+}
+
+fn address_of(image: &[u8], symbol: &str) -> Result<u64, Error> {
+    let address = object::File::parse(image).ok().and_then(|image| Some(image.symbol_by_name(symbol)?.address()));
+    address.ok_or_else(|| Error::Tool { tool: "the linker", output: format!("the image lacks the symbol {symbol}") })
 }
 
 fn main_source(interface: &Interface, calls: &[Call]) -> String {

@@ -25,6 +25,6 @@ pub use error::Error;
 pub use firmware::firmware;
 pub use machine::{Machine, Program, Settings, machine_for, machine_with};
 pub use module::{Module, Room};
-pub use qemu::Profiler;
+pub use qemu::{MemoryMap, Profiler, Region};
 pub use rehearsal::{Rehearsal, rehearse, rehearse_within};
 pub use value::Value;

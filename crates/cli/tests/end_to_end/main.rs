@@ -1,7 +1,9 @@
 //! Tests of the `planish` command as users run it. They are one binary, because linking is slow.
 
+mod boards;
 mod c_programs;
 mod flags;
+mod help;
 mod inputs;
 mod limits;
 mod linux;

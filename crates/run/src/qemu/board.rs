@@ -1,47 +1,93 @@
-//! QEMU's boards, and where an image lies on each.
+//! Where an image lies on a board, and QEMU's boards.
 
 use planish::Target;
 
 use crate::Error;
 
 const MIB: u64 = 1 << 20;
+const ADDRESSES: u64 = 1 << 32;
+
+/// The least that the architecture asks of a vector table's address.
+const VECTOR_ALIGNMENT: u64 = 128;
+const STACK_ALIGNMENT: u64 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub origin: u64,
+    pub bytes: u64,
+}
+
+impl Region {
+    fn end(self) -> u64 {
+        self.origin + self.bytes
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryMap {
+    /// Where the vector table lies, if not at the start of the code.
+    vectors: Option<Region>,
+    pub(crate) code: Region,
+    pub(crate) ram: Region,
+}
+
+impl MemoryMap {
+    /// A board that boots from the start of `flash`.
+    pub fn new(flash: Region, ram: Region) -> Result<MemoryMap, Error> {
+        for (name, region, alignment) in [("flash", flash, VECTOR_ALIGNMENT), ("RAM", ram, STACK_ALIGNMENT)] {
+            let (origin, end) = (region.origin, region.end());
+            if origin % alignment != 0 {
+                return Err(Error::WrongCall(format!("the {name} starts at {origin:#x}, no multiple of {alignment}")));
+            }
+            if end > ADDRESSES {
+                return Err(Error::WrongCall(format!("the {name} ends at {end:#x}, past the last address")));
+            }
+        }
+        if flash.origin < ram.end() && ram.origin < flash.end() {
+            return Err(Error::WrongCall("the flash and the RAM overlap".to_owned()));
+        }
+        Ok(MemoryMap { vectors: None, code: flash, ram })
+    }
+
+    /// A map in which an image takes as many bytes as in this one, but which has all addresses to give.
+    pub(crate) fn with_room(self) -> MemoryMap {
+        let code = Region { origin: MIB, bytes: 1023 * MIB };
+        let ram = Region { origin: code.end(), bytes: ADDRESSES - code.end() };
+        MemoryMap { vectors: self.vectors.map(|vectors| Region { origin: 0, ..vectors }), code, ram }
+    }
+
+    pub(crate) fn linker_script(&self, stack_bytes: u64) -> String {
+        let line = |name, Region { origin, bytes }| format!("  {name} : ORIGIN = {origin:#x}, LENGTH = {bytes:#x}\n");
+        let (code, ram) = (line("CODE (rx)", self.code), line("RAM (rw)", self.ram));
+        let regions = match self.vectors {
+            Some(vectors) => format!("MEMORY {{\n{}{code}{ram}}}", line("VECTORS (r)", vectors)),
+            None => format!("MEMORY {{\n{code}{ram}}}\nREGION_ALIAS(\"VECTORS\", CODE);"),
+        };
+        format!("{regions}\nSTACK_BYTES = {stack_bytes};\n{}", include_str!("../../c/sections.ld"))
+    }
+}
 
 pub struct Board {
     /// As QEMU's `-M`.
     pub name: &'static str,
-    vectors: u64,
-    /// The start of 4 MiB for code.
-    code: u64,
-    /// The start of the largest RAM.
-    ram: u64,
-    pub ram_bytes: u64,
+    /// Its RAM is the largest that the board has.
+    pub map: MemoryMap,
 }
 
 impl Board {
     pub fn for_target(target: Target) -> Result<Board, Error> {
-        let mps2 = |name, code, ram| Board { name, vectors: code, code, ram, ram_bytes: 16 * MIB };
-        Ok(match target.name() {
-            "cortex-m3" => mps2("mps2-an385", 0, 0x2100_0000),
-            "cortex-m4" | "cortex-m4f" => mps2("mps2-an386", 0, 0x2100_0000),
-            "cortex-m7" | "cortex-m7dp" => mps2("mps2-an500", 0, 0x6000_0000),
-            "cortex-m33" => mps2("mps2-an505", 0x1000_0000, 0x8000_0000),
+        let (name, vectors, code, ram, ram_bytes) = match target.name() {
+            "cortex-m3" => ("mps2-an385", None, 0, 0x2100_0000, 16 * MIB),
+            "cortex-m4" | "cortex-m4f" => ("mps2-an386", None, 0, 0x2100_0000, 16 * MIB),
+            "cortex-m7" | "cortex-m7dp" => ("mps2-an500", None, 0, 0x6000_0000, 16 * MIB),
+            "cortex-m33" => ("mps2-an505", None, 0x1000_0000, 0x8000_0000, 16 * MIB),
             // Only 512 KiB follow this board's vectors, so the code goes to its on-chip SRAM.
             "cortex-m55" => {
-                Board { name: "mps3-an547", vectors: 0, code: 0x2100_0000, ram: 0x6000_0000, ram_bytes: 256 * MIB }
+                ("mps3-an547", Some(Region { origin: 0, bytes: 512 << 10 }), 0x2100_0000, 0x6000_0000, 256 * MIB)
             }
             _ => return Err(Error::NoBoard(target)),
-        })
-    }
-
-    pub fn linker_script(&self, stack_bytes: u64) -> String {
-        const VECTOR_BYTES: u64 = 64;
-        let Board { vectors, ram, ram_bytes, .. } = self;
-        let (code, code_bytes) = (self.code + VECTOR_BYTES, 4 * MIB - VECTOR_BYTES);
-        format!(
-            "MEMORY {{\n  VECTORS (r) : ORIGIN = {vectors:#x}, LENGTH = {VECTOR_BYTES}\n  \
-             CODE (rx) : ORIGIN = {code:#x}, LENGTH = {code_bytes:#x}\n  \
-             RAM (rw) : ORIGIN = {ram:#x}, LENGTH = {ram_bytes:#x}\n}}\nSTACK_BYTES = {stack_bytes};\n{}",
-            include_str!("../../c/sections.ld")
-        )
+        };
+        let (code, ram) = (Region { origin: code, bytes: 4 * MIB }, Region { origin: ram, bytes: ram_bytes });
+        Ok(Board { name, map: MemoryMap { vectors, code, ram } })
     }
 }

@@ -13,7 +13,7 @@ use std::{fs, thread};
 
 use planish::Target;
 
-pub use board::Board;
+pub use board::{Board, MemoryMap, Region};
 pub use profiler::Profiler;
 pub use toolchain::START_SOURCES;
 
@@ -60,11 +60,11 @@ impl Emulator {
         let inputs = ["-O0"].into_iter().chain(RUNTIME).chain(batch.iter().map(String::as_str));
 
         let deepest = modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).max().unwrap_or(0);
-        let (needed, available) = (deepest + SPARE_STACK_BYTES, self.board.ram_bytes);
+        let (needed, available) = (deepest + SPARE_STACK_BYTES, self.board.map.ram.bytes);
         if needed > available {
             return Err(Error::NoRam { needed, board: self.board.name, available });
         }
-        workshop.link(&self.board, needed, &inputs.collect::<Vec<_>>())
+        workshop.link(&self.board.map, needed, &inputs.collect::<Vec<_>>())
     }
 
     /// `plugin` goes on QEMU's command line.
@@ -137,7 +137,7 @@ impl Emulator {
 
 impl Machine for Emulator {
     fn memory_limit(&self) -> u64 {
-        self.board.ram_bytes - SPARE_RAM_BYTES
+        self.board.map.ram.bytes - SPARE_RAM_BYTES
     }
 
     fn execute(&self, label: &str, modules: &[Module], commands: &[Command]) -> Result<Vec<Outcome>, Error> {

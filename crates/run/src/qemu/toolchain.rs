@@ -1,6 +1,6 @@
 //! Builds an image for a board.
 
-use super::Board;
+use super::MemoryMap;
 use crate::Error;
 use crate::workshop::{IMAGE, Tool, Workshop};
 
@@ -23,8 +23,8 @@ impl Workshop {
     }
 
     /// Builds [`IMAGE`] from sources and objects, with no library: a module's object must need none.
-    pub fn link(&self, board: &Board, stack_bytes: u64, inputs: &[&str]) -> Result<(), Error> {
-        self.write("image.ld", board.linker_script(stack_bytes))?;
+    pub fn link(&self, map: &MemoryMap, stack_bytes: u64, inputs: &[&str]) -> Result<(), Error> {
+        self.write("image.ld", map.linker_script(stack_bytes))?;
         self.gcc(&[&["-nostdlib", "-T", "image.ld", "-o", IMAGE], inputs].concat())
     }
 }
