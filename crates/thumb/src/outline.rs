@@ -5,6 +5,7 @@
 //! and are taken greedily by the bytes that they save.
 
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Declaration, Program};
@@ -43,15 +44,22 @@ struct Text {
     numbers: Vec<u32>,
 }
 
+/// A run that repeats.
+struct Repeat {
+    length: u8,
+    /// Where it starts, as a range of the sorted positions.
+    all: Range<u32>,
+}
+
 pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<Code> {
     let text = Text::new(&functions);
     let mut outlined = Vec::new();
-    // For each run that is replaced, its length and what stands in its place.
-    let mut calls: FxHashMap<usize, (usize, Op)> = FxHashMap::default();
+    // For each outlined function, the length of its run and what stands in its place; and where each run starts.
+    let (mut calls, mut sites) = (Vec::new(), Vec::new());
     for (length, starts) in text.choose() {
         let name = format!("planish.outlined.{}", outlined.len());
         let id = program.declarations.push(Declaration::private(name, Vec::new(), Vec::new()));
-        let kinds = text.numbers[starts[0]..][..length].iter().map(|&number| &text.kinds[number as usize]);
+        let kinds = text.numbers[starts[0] as usize..][..length].iter().map(|&number| &text.kinds[number as usize]);
         let mut insts: Vec<Inst> = kinds.map(|kind| kind.inst.clone()).collect();
         let mut call = Op::Call(Callee::Direct(id), Box::<Linkage>::default());
         match insts[length - 1].op {
@@ -60,16 +68,20 @@ pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<Code> {
             Op::Pop(_) => call = Op::TailCall(id),
             _ => insts.push(Op::JumpTo(LR).into()),
         }
-        calls.extend(starts.into_iter().map(|start| (start, (length, call.clone()))));
+        sites.extend(starts.into_iter().map(|start| (start, calls.len() as u32)));
+        calls.push((length, call));
         outlined.push(Code { id, insts });
     }
 
+    sites.sort_unstable();
+    let mut sites = sites.into_iter().peekable();
     let (mut at, mut resume) = (0, 0);
     let mut rewrite = |Input { mut code, .. }: Input| {
         code.insts.retain_mut(|inst| {
             let is_kept = at >= resume;
-            if let Some((length, call)) = calls.remove(&at) {
-                (*inst, resume) = (call.into(), at + length);
+            if let Some((_, call)) = sites.next_if(|&(start, _)| start as usize == at) {
+                let (length, call) = &calls[call as usize];
+                (*inst, resume) = (call.clone().into(), at + length);
             }
             at += 1;
             is_kept
@@ -150,8 +162,8 @@ impl Text {
     }
 
     /// The bytes that outlining a run from so many places saves.
-    fn gain(&self, start: usize, length: usize, places: usize) -> i64 {
-        let kinds = || self.numbers[start..][..length].iter().map(|&number| &self.kinds[number as usize]);
+    fn gain(&self, start: u32, length: usize, places: usize) -> i64 {
+        let kinds = || self.numbers[start as usize..][..length].iter().map(|&number| &self.kinds[number as usize]);
         let bytes: i64 = kinds().map(|kind| kind.bytes).sum();
         // Alone in a function, a check shares neither its literal nor its branch to the trap.
         let unshared = |kind: &Kind| match kind.inst.op {
@@ -163,50 +175,63 @@ impl Text {
         if bytes - CALL_BYTES < LEAST_GAIN_PER_CALL { 0 } else { places as i64 * (bytes - CALL_BYTES) - body }
     }
 
-    /// Every run that repeats, as its length and the places where it starts, in order.
-    fn repeats(&self) -> Vec<(usize, Vec<usize>)> {
-        let mut found = Vec::new();
-        let mut groups: Vec<Vec<usize>> = vec![(0..self.numbers.len()).collect()];
+    /// Every run that repeats and would gain, and the positions of the text, sorted so that each run's are together.
+    /// The places of a longer run are among those of its beginning, so the one array serves all lengths.
+    fn repeats(&self) -> (Vec<Repeat>, Vec<u32>) {
+        let count = u32::try_from(self.numbers.len()).expect("a module's limits keep its code far shorter");
+        let mut sorted: Vec<u32> = (0..count).collect();
+        let (mut found, mut groups, mut keys) = (Vec::new(), Vec::from_iter(Some(0..count)), Vec::new());
         for length in 1..=LONGEST {
-            let last = |start: &usize| self.numbers[start + length - 1];
-            for mut group in std::mem::take(&mut groups) {
-                group.retain(|start| last(start) != BARRED);
-                group.sort_by_key(last);
-                for same in group.chunk_by(|a, b| last(a) == last(b)).filter(|same| same.len() > 1) {
-                    if self.gain(same[0], length, same.len()) > 0 {
-                        found.push((length, same.to_vec()));
+            for Range { mut start, end } in std::mem::take(&mut groups) {
+                let group = &mut sorted[start as usize..end as usize];
+                keys.clear();
+                keys.extend(group.iter().map(|&at| (self.numbers[at as usize + length - 1], at)));
+                keys.sort_by_key(|&(last, _)| last);
+                group.iter_mut().zip(&keys).for_each(|(at, key)| *at = key.1);
+                for same in keys.chunk_by(|a, b| a.0 == b.0) {
+                    let ((last, first), all) = (same[0], start..start + same.len() as u32);
+                    start = all.end;
+                    if same.len() == 1 || last == BARRED {
+                        continue;
                     }
-                    if !self.kinds[last(&same[0]) as usize].ends {
-                        groups.push(same.to_vec());
+                    if self.gain(first, length, same.len()) > 0 {
+                        found.push(Repeat { length: length as u8, all: all.clone() });
+                    }
+                    if !self.kinds[last as usize].ends {
+                        groups.push(all);
                     }
                 }
             }
         }
-        found
+        (found, sorted)
     }
 
-    /// Runs that do not overlap.
-    fn choose(&self) -> Vec<(usize, Vec<usize>)> {
-        let mut repeats = self.repeats();
-        let gain = |(length, starts): &(usize, Vec<usize>)| {
-            starts.first().map_or(0, |&first| self.gain(first, *length, starts.len()))
-        };
-        let mut best: BinaryHeap<(i64, usize)> = repeats.iter().map(gain).zip(0..).collect();
+    /// Runs that do not overlap, as their lengths and the places where they start, in order.
+    fn choose(&self) -> Vec<(usize, Vec<u32>)> {
+        let (repeats, sorted) = self.repeats();
+        let all = |repeat: &Repeat| &sorted[repeat.all.start as usize..repeat.all.end as usize];
+        let gain = |length, starts: &[u32]| starts.first().map_or(0, |&first| self.gain(first, length, starts.len()));
+        let mut best: BinaryHeap<(i64, usize)> =
+            repeats.iter().map(|repeat| gain(repeat.length.into(), all(repeat))).zip(0..).collect();
+        // What is left of the places of a run that has had to queue again.
+        let mut left: FxHashMap<usize, Vec<u32>> = FxHashMap::default();
         let (mut taken, mut chosen) = (vec![false; self.numbers.len()], Vec::new());
         while let Some((hoped, index)) = best.pop() {
-            let (length, starts) = &mut repeats[index];
-            let mut free_from = 0;
-            starts.retain(|&start| {
-                let is_free = start >= free_from && !taken[start..][..*length].contains(&true);
-                free_from = if is_free { start + *length } else { free_from };
-                is_free
-            });
-            match gain(&repeats[index]) {
+            let length = usize::from(repeats[index].length);
+            let is_free = |&start: &u32| !taken[start as usize..][..length].contains(&true);
+            let earlier = left.remove(&index);
+            let candidates = earlier.as_deref().unwrap_or(all(&repeats[index]));
+            let mut starts: Vec<u32> = candidates.iter().copied().filter(is_free).collect();
+            starts.sort_unstable();
+            starts.dedup_by(|next, kept| *next < *kept + length as u32);
+            match gain(length, &starts) {
                 ..=0 => {}
-                now if now < hoped => best.push((now, index)),
+                now if now < hoped => {
+                    best.push((now, index));
+                    left.insert(index, starts);
+                }
                 _ => {
-                    let (length, starts) = std::mem::take(&mut repeats[index]);
-                    starts.iter().for_each(|&start| taken[start..][..length].fill(true));
+                    starts.iter().for_each(|&start| taken[start as usize..][..length].fill(true));
                     chosen.push((length, starts));
                 }
             }
