@@ -58,7 +58,8 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
         frame_bytes[id] = bytes;
         functions.push((id, insts));
     }
-    let (stack_bytes, stack_bytes_without_reentry) = stack::bounds(program, &frame_bytes, options.stack_limit, 0);
+    let (stack_bytes, stack_bytes_without_reentry) =
+        stack::bounds(program, &needs.graph, &frame_bytes, options.stack_limit, 0);
     let stubs = unwinder.add_stubs(program, &mut functions);
     let (image, listing) = emit::assemble(program, functions, &stubs, options)?;
     Ok(Compiled { image, listing, stack_bytes, stack_bytes_without_reentry })

@@ -50,15 +50,28 @@ impl Function {
     }
 }
 
+/// [`Function::references`] of each function. Passes over the whole program read these, and not every body again.
+pub type References = SecondaryMap<FuncId, Vec<Op>>;
+
+impl Program {
+    pub fn references(&self) -> References {
+        self.functions().map(|(id, body)| (id, body.references())).collect()
+    }
+}
+
 impl CallGraph {
     pub fn new(program: &Program) -> CallGraph {
+        CallGraph::of(program, &program.references())
+    }
+
+    pub fn of(program: &Program, references: &References) -> CallGraph {
         let functions = program.declarations.len();
         let mut graph =
             CallGraph { callees: vec![Vec::new(); functions], functions, address_taken: SecondaryMap::new() };
         let mut signatures: FxHashMap<&Signature, usize> = FxHashMap::default();
         let mut used_data = SecondaryMap::new();
-        for (id, body) in program.functions() {
-            for op in body.references() {
+        for (id, _) in program.functions() {
+            for &op in &references[id] {
                 let callee = match op {
                     Op::Call(callee) => callee.index(),
                     Op::CallIndirect(signature) if program.signatures[signature].convention == Convention::Private => {

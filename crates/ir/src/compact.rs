@@ -4,16 +4,38 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 
 use crate::{Block, Cfg, Function, Value};
 
+/// Room for so many items, and for the few that the next passes add, which would otherwise double it.
+fn with_room<K: EntityRef, V>(items: usize) -> PrimaryMap<K, V> {
+    PrimaryMap::with_capacity(items + items / 8)
+}
+
 /// The new number of each item that is kept. Their order stays, so no pass can tell the difference.
 fn renumber<K: EntityRef, V>(items: &mut PrimaryMap<K, V>, is_kept: &[bool]) -> Vec<K> {
-    let mut kept = PrimaryMap::with_capacity(is_kept.iter().filter(|&&is_kept| is_kept).count());
-    let numbered = |((_, item), &is_kept)| if is_kept { kept.push(item) } else { K::new(0) };
-    let numbers = std::mem::take(items).into_iter().zip(is_kept).map(numbered).collect();
+    let mut kept = with_room(is_kept.iter().filter(|&&is_kept| is_kept).count());
+    let mut numbers = vec![K::new(0); is_kept.len()];
+    for (old, item) in std::mem::take(items) {
+        if is_kept[old.index()] {
+            numbers[old.index()] = kept.push(item);
+        }
+    }
     *items = kept;
     numbers
 }
 
+/// Moves the items, since an allocator may keep the whole of an allocation that is told to shrink.
+fn shrink<K: EntityRef, V>(items: &mut PrimaryMap<K, V>) {
+    let mut moved = Vec::from(with_room::<K, V>(items.len()));
+    moved.append(&mut std::mem::take(items).into());
+    *items = moved.into();
+}
+
 impl Function {
+    /// Gives back the room that growing has left unused.
+    pub fn shrink(&mut self) {
+        shrink(&mut self.values);
+        shrink(&mut self.blocks);
+    }
+
     /// Gives new numbers to the values and blocks that are in use, and forgets the rest.
     pub fn compact(&mut self) {
         let cfg = Cfg::new(self);

@@ -20,46 +20,63 @@ pub struct Cfg {
 
 impl Cfg {
     pub fn new(function: &Function) -> Cfg {
-        Cfg::from_edges(function.blocks.len(), |block, index| {
-            function.blocks[block].term.edges.get(index).map(|edge| edge.to)
-        })
+        Cfg::from_edges(function.blocks.values().map(|block| block.term.edges.iter().map(|edge| edge.to)))
     }
 
     /// As [`Cfg::new`], but a block's edges end at the first whose target does not exist.
     pub(crate) fn of_unverified(function: &Function) -> Cfg {
-        Cfg::from_edges(function.blocks.len(), |block, index| {
-            function.blocks[block].term.edges.get(index).map(|edge| edge.to).filter(|&to| function.blocks.is_valid(to))
-        })
+        let exists = |&to: &Block| function.blocks.is_valid(to);
+        let blocks = function.blocks.values();
+        Cfg::from_edges(blocks.map(|block| block.term.edges.iter().map(|edge| edge.to).take_while(exists)))
     }
 
-    /// `successor(block, n)` is the target of the block's n-th edge, if it has so many.
-    pub fn from_edges(blocks: usize, successor: impl Fn(Block, usize) -> Option<Block>) -> Cfg {
+    /// Takes the targets of each block's edges. Blocks are large, so they are read just once, in the order of memory.
+    pub fn from_edges(blocks: impl ExactSizeIterator<Item = impl Iterator<Item = Block>>) -> Cfg {
+        let (mut firsts, mut targets) = (Vec::with_capacity(blocks.len() + 1), Vec::with_capacity(2 * blocks.len()));
+        for edges in blocks {
+            firsts.push(targets.len() as u32);
+            edges.for_each(|to| targets.push(to));
+        }
+        firsts.push(targets.len() as u32);
+        Cfg::from_targets(&firsts, &targets)
+    }
+
+    /// The edges out of block `n` are those from `firsts[n]` up to `firsts[n + 1]`.
+    fn from_targets(firsts: &[u32], targets: &[Block]) -> Cfg {
+        let blocks = firsts.len() - 1;
         let mut position = vec![UNREACHED; blocks];
         let mut order = Vec::with_capacity(blocks);
         let mut starts = vec![0u32; blocks + 2];
         let mut stack = Vec::with_capacity(blocks);
-        stack.push((Function::ENTRY, 0));
-        position[Function::ENTRY.index()] = 0;
-        while let Some((block, next)) = stack.last_mut() {
-            let Some(to) = successor(*block, *next) else {
-                order.push(*block);
-                stack.pop();
+        let (mut block, mut next) = (Function::ENTRY, 0);
+        position[block.index()] = 0;
+        loop {
+            if next == firsts[block.index() + 1] {
+                order.push(block);
+                let Some(outer) = stack.pop() else { break };
+                (block, next) = outer;
                 continue;
-            };
-            *next += 1;
+            }
+            let to = targets[next as usize];
+            next += 1;
             starts[to.index() + 2] += 1;
             if position[to.index()] == UNREACHED {
                 position[to.index()] = 0;
-                stack.push((to, 0));
+                stack.push((block, next));
+                (block, next) = (to, firsts[to.index()]);
             }
         }
         order.reverse();
-        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        let edges = starts[blocks + 1] as usize;
-        let (mut sources, mut indices) = (vec![Function::ENTRY; edges], vec![0; edges]);
+        let mut edges = 0;
+        for start in &mut starts {
+            edges += *start;
+            *start = edges;
+        }
+        let (mut sources, mut indices) = (vec![Function::ENTRY; edges as usize], vec![0; edges as usize]);
         for (at, &block) in (0..).zip(&order) {
             position[block.index()] = at;
-            for (index, to) in (0..).zip((0..).map_while(|index| successor(block, index))) {
+            let own = firsts[block.index()] as usize..firsts[block.index() + 1] as usize;
+            for (index, to) in (0..).zip(&targets[own]) {
                 // Counting up from a block's start leaves the next one's.
                 let next = &mut starts[to.index() + 1];
                 (sources[*next as usize], indices[*next as usize]) = (block, index);
@@ -67,6 +84,11 @@ impl Cfg {
             }
         }
         Cfg { order, position, starts, sources, indices }
+    }
+
+    /// How many blocks there are, reached or not.
+    pub fn block_count(&self) -> usize {
+        self.position.len()
     }
 
     #[inline]
@@ -98,11 +120,12 @@ impl Cfg {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy)]
 struct Node {
-    parent: Option<Block>,
+    /// At depth 0 this is the entry, as is `skip`.
+    parent: Block,
     /// A further ancestor, spaced so that walking up takes logarithmic time (Myers's skew-binary lists).
-    skip: Option<Block>,
+    skip: Block,
     depth: u32,
     /// The subtree is `first..first + size` in preorder.
     first: u32,
@@ -120,41 +143,39 @@ impl Dominators {
     /// The graph must be reducible, as WebAssembly's are and as every pass leaves them. Then back edges
     /// change no dominator, and one pass in reverse postorder is enough.
     pub fn new(cfg: &Cfg) -> Dominators {
-        let mut tree = Dominators { nodes: SecondaryMap::new(), preorder: vec![Function::ENTRY; cfg.order.len()] };
-        tree.nodes.resize(cfg.position.len());
+        let root = Node { parent: Function::ENTRY, skip: Function::ENTRY, depth: 0, first: 0, size: 0 };
+        let mut tree =
+            Dominators { nodes: SecondaryMap::with_default(root), preorder: vec![Function::ENTRY; cfg.order.len()] };
+        tree.nodes.resize(cfg.block_count());
         for &block in &cfg.order[1..] {
             let earlier = cfg.preds(block).iter().copied().filter(|&pred| cfg.position(pred) < cfg.position(block));
             let parent = earlier.reduce(|a, b| tree.common(a, b)).expect("a reached block has an earlier predecessor");
-            let (up, depth) = (tree.skip(parent), |block: Block| tree.nodes[block].depth);
-            let evenly_spaced = depth(parent) - depth(up) == depth(up) - depth(tree.skip(up));
-            let skip = Some(if evenly_spaced { tree.skip(up) } else { parent });
-            tree.nodes[block] = Node { parent: Some(parent), skip, depth: depth(parent) + 1, first: 0, size: 0 };
+            let Node { depth, skip: up, .. } = tree.nodes[parent];
+            let further = tree.nodes[up].skip;
+            let evenly_spaced = depth - tree.depth(up) == tree.depth(up) - tree.depth(further);
+            let skip = if evenly_spaced { further } else { parent };
+            tree.nodes[block] = Node { parent, skip, depth: depth + 1, first: 0, size: 1 };
         }
-        for &block in cfg.order.iter().rev() {
-            tree.nodes[block].size += 1;
-            if let Some(parent) = tree.parent(block) {
-                tree.nodes[parent].size += tree.nodes[block].size;
-            }
+        // Going backward, `first` is at first how much of the parent's subtree follows the block's own.
+        tree.nodes[Function::ENTRY].size = 1;
+        for &block in cfg.order[1..].iter().rev() {
+            let Node { parent, size, .. } = tree.nodes[block];
+            tree.nodes[block].first = tree.nodes[parent].size - 1;
+            tree.nodes[parent].size += size;
         }
-        let mut taken = vec![1; cfg.position.len()];
-        for &block in &cfg.order {
-            if let Some(parent) = tree.parent(block) {
-                tree.nodes[block].first = tree.nodes[parent].first + taken[parent.index()];
-                taken[parent.index()] += tree.nodes[block].size;
-                tree.preorder[tree.nodes[block].first as usize] = block;
-            }
+        for &block in &cfg.order[1..] {
+            let Node { parent, size, first: following, .. } = tree.nodes[block];
+            let first = tree.dominated(parent).end - following - size;
+            tree.nodes[block].first = first;
+            tree.preorder[first as usize] = block;
         }
         tree
-    }
-
-    fn skip(&self, block: Block) -> Block {
-        self.nodes[block].skip.unwrap_or(block)
     }
 
     /// The immediate dominator.
     #[inline]
     pub fn parent(&self, block: Block) -> Option<Block> {
-        self.nodes[block].parent
+        Some(&self.nodes[block]).filter(|node| node.depth > 0).map(|node| node.parent)
     }
 
     #[inline]
@@ -170,6 +191,7 @@ impl Dominators {
     }
 
     /// The positions in [`Dominators::preorder`] of the blocks that `block` dominates, its own first.
+    #[inline]
     pub fn dominated(&self, block: Block) -> std::ops::Range<u32> {
         let node = &self.nodes[block];
         node.first..node.first + node.size
@@ -180,12 +202,12 @@ impl Dominators {
         if self.depth(a) < self.depth(b) {
             std::mem::swap(&mut a, &mut b);
         }
-        let up = |block| self.parent(block).unwrap_or(block);
+        let (up, skip) = (|block| self.nodes[block].parent, |block| self.nodes[block].skip);
         while self.depth(a) > self.depth(b) {
-            a = if self.depth(self.skip(a)) >= self.depth(b) { self.skip(a) } else { up(a) };
+            a = if self.depth(skip(a)) >= self.depth(b) { skip(a) } else { up(a) };
         }
         while a != b {
-            (a, b) = if self.skip(a) == self.skip(b) { (up(a), up(b)) } else { (self.skip(a), self.skip(b)) };
+            (a, b) = if skip(a) == skip(b) { (up(a), up(b)) } else { (skip(a), skip(b)) };
         }
         a
     }

@@ -24,7 +24,7 @@ mod verify;
 mod word;
 
 pub use builder::Builder;
-pub use calls::CallGraph;
+pub use calls::{CallGraph, References};
 pub use function::{Args, Block, BlockData, Edge, Exit, Function, Inst, Terminator, Value};
 pub use graph::{Cfg, Dominators};
 pub use loops::{Loop, LoopId, Loops};

@@ -1,6 +1,8 @@
 //! The nest of natural loops.
 
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::SmallVec;
 
 use crate::{Block, Cfg};
 
@@ -14,8 +16,8 @@ pub struct Loop {
     /// 1 for an outermost loop.
     pub depth: u32,
     /// The blocks that are in no inner loop, in reverse postorder: the header is first.
-    pub own_blocks: Vec<Block>,
-    pub children: Vec<LoopId>,
+    pub own_blocks: SmallVec<[Block; 4]>,
+    pub children: SmallVec<[LoopId; 4]>,
     /// This loop and those inside it are `first..first + size` in a preorder of the nest.
     first: u32,
     size: u32,
@@ -24,7 +26,7 @@ pub struct Loop {
 pub struct Loops {
     /// An inner loop comes before the loops around it.
     pub all: PrimaryMap<LoopId, Loop>,
-    innermost: SecondaryMap<Block, Option<LoopId>>,
+    innermost: SecondaryMap<Block, PackedOption<LoopId>>,
 }
 
 impl Loops {
@@ -35,19 +37,21 @@ impl Loops {
         let mut enclosing: PrimaryMap<LoopId, LoopId> = PrimaryMap::new();
         let mut pending: Vec<Block> = Vec::new();
         for &header in cfg.order.iter().rev() {
+            // Predecessors are in order, so the latches come last.
             let is_latch = |pred: &Block| cfg.position(*pred) >= cfg.position(header);
-            pending.extend(cfg.preds(header).iter().copied().filter(is_latch));
-            if pending.is_empty() {
+            if !cfg.preds(header).last().is_some_and(is_latch) {
                 continue;
             }
-            let (own_blocks, children) = (Vec::new(), Vec::new());
+            pending.extend(cfg.preds(header).iter().copied().filter(is_latch));
+            loops.innermost.resize(cfg.block_count());
+            let (own_blocks, children) = Default::default();
             let id = loops.all.push(Loop { header, parent: None, depth: 1, own_blocks, children, first: 0, size: 1 });
             enclosing.push(id);
-            loops.innermost[header] = Some(id);
+            loops.innermost[header] = id.into();
             while let Some(block) = pending.pop() {
-                let Some(mut inner) = loops.innermost[block] else {
-                    loops.innermost[block] = Some(id);
-                    pending.extend(cfg.preds(block));
+                let Some(mut inner) = loops.innermost(block) else {
+                    loops.innermost[block] = id.into();
+                    cfg.preds(block).iter().for_each(|&pred| pending.push(pred));
                     continue;
                 };
                 while enclosing[inner] != inner {
@@ -66,7 +70,7 @@ impl Loops {
         }
         loops.number();
         for &block in &cfg.order {
-            if let Some(id) = loops.innermost[block] {
+            if let Some(id) = loops.innermost(block) {
                 loops.all[id].own_blocks.push(block);
             }
         }
@@ -89,7 +93,7 @@ impl Loops {
 
     #[inline]
     pub fn innermost(&self, block: Block) -> Option<LoopId> {
-        self.innermost[block]
+        self.innermost[block].expand()
     }
 
     /// The loop whose header is `block`.

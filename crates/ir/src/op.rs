@@ -83,6 +83,7 @@ macro_rules! operations {
             pub const ARITHMETIC: &[Op] = &[$(Op::$pure),*];
 
             /// The name and the argument count of one of [`Op::ARITHMETIC`].
+            #[inline]
             pub fn arithmetic(self) -> Option<(&'static str, usize)> {
                 match self {
                     $(Op::$pure => Some(($name, $arity)),)*
@@ -227,35 +228,42 @@ operations! {
 
 impl Op {
     /// A floating value lies in no block, is usable everywhere, and exists once per function.
+    #[inline]
     pub fn is_floating(self) -> bool {
         matches!(self, Op::Const(_) | Op::VectorConst(_) | Op::Context | Op::Address(_) | Op::Frame | Op::Landmark(_))
     }
 
+    #[inline]
     pub fn is_arithmetic(self) -> bool {
         self.arithmetic().is_some() || matches!(self, Op::Vector(..))
     }
 
+    #[inline]
     pub fn is_call(self) -> bool {
         matches!(self, Op::Call(_) | Op::CallIndirect(_))
     }
 
     /// Whether the instruction must run even if nothing uses its value.
+    #[inline]
     pub fn has_effect(self) -> bool {
         self.is_call()
             || matches!(self, Op::Store(_) | Op::Copy(_) | Op::Fill(_) | Op::Bounds { .. } | Op::TrapIf(_))
             || matches!(self, Op::Load(Access { space: Space::Guarded, .. }))
     }
 
+    #[inline]
     pub fn is_commutative(self) -> bool {
         use Op::*;
         matches!(self, Add | Mul | And | Or | Xor | MulWideS | MulWideU | MulHighS | MulHighU | Eq | Ne | FEq | FNe)
             || matches!(self, Vector(op, _) if op.is_commutative())
     }
 
+    #[inline]
     pub fn is_int_comparison(self) -> bool {
         matches!(self, Op::Eq | Op::Ne | Op::LtS | Op::LeS | Op::LtU | Op::LeU)
     }
 
+    #[inline]
     pub fn is_float_comparison(self) -> bool {
         matches!(self, Op::FEq | Op::FNe | Op::FLt | Op::FLe)
     }

@@ -102,7 +102,8 @@ impl<I> MachBlock<I> {
 pub struct Code<I> {
     pub blocks: PrimaryMap<Block, MachBlock<I>>,
     classes: Vec<Class>,
-    remats: Vec<Option<Remat<I>>>,
+    /// Few registers have one, so each is boxed.
+    remats: Vec<Option<Box<Remat<I>>>>,
 }
 
 impl<I: Clone> Default for Code<I> {
@@ -119,11 +120,18 @@ impl<I> Code<I> {
     }
 
     pub fn set_remat(&mut self, reg: Reg, remat: Remat<I>) {
-        self.remats[reg.index()] = Some(remat);
+        self.remats[reg.index()] = Some(Box::new(remat));
     }
 
     pub fn remat(&self, reg: Reg) -> Option<&Remat<I>> {
-        self.remats[reg.index()].as_ref()
+        self.remats[reg.index()].as_deref()
+    }
+
+    /// To be called once no virtual register is left.
+    pub(crate) fn forget_virtual_regs(&mut self) {
+        self.classes.truncate(Reg::PHYSICAL);
+        self.classes.shrink_to_fit();
+        self.remats = self.classes.iter().map(|_| None).collect();
     }
 
     pub fn class(&self, reg: Reg) -> Class {
@@ -136,6 +144,6 @@ impl<I> Code<I> {
     }
 
     pub fn cfg(&self) -> Cfg {
-        Cfg::from_edges(self.blocks.len(), |block, index| self.blocks[block].edges.get(index).map(|edge| edge.to))
+        Cfg::from_edges(self.blocks.values().map(|block| block.edges.iter().map(|edge| edge.to)))
     }
 }

@@ -32,7 +32,8 @@ pub trait Flow: MachInst + std::fmt::Display {
 /// Each block starts with its label.
 pub fn linearize<I: Flow>(mut code: Code<I>, for_size: bool) -> Vec<I> {
     let order = layout::order(&code, for_size);
-    let mut out = Vec::new();
+    // A block may gain a jump besides its label.
+    let mut out = Vec::with_capacity(order.iter().map(|&block| code.blocks[block].insts.len() + 2).sum());
     for (position, &block) in order.iter().enumerate() {
         let data = std::mem::take(&mut code.blocks[block]);
         let (mut insts, edges, next) = (data.insts, data.edges, order.get(position + 1).copied());

@@ -8,6 +8,8 @@ pub struct Needs {
     pub context: SecondaryMap<FuncId, bool>,
     /// It needs the stack aligned to 8, as C does.
     pub alignment: SecondaryMap<FuncId, bool>,
+    /// The calls from which these follow.
+    pub graph: CallGraph,
 }
 
 impl Needs {
@@ -34,6 +36,7 @@ impl Needs {
         Needs {
             context: graph.spread_to_callers(program, uses_context, inherits),
             alignment: graph.spread_to_callers(program, |body| body.frame_bytes > 0 || calls_c(body), |_| true),
+            graph,
         }
     }
 }

@@ -8,8 +8,13 @@ use planish_ir::{CallGraph, Convention, FuncId, Linkage, Op, Program, TrapExit};
 
 /// The bound, and the bound if no import calls back into the instance. `allowance` is what code may use below
 /// its frame.
-pub fn bounds(program: &Program, frames: &SecondaryMap<FuncId, u32>, limit: u32, allowance: u32) -> (u32, u32) {
-    let graph = CallGraph::new(program);
+pub fn bounds(
+    program: &Program,
+    graph: &CallGraph,
+    frames: &SecondaryMap<FuncId, u32>,
+    limit: u32,
+    allowance: u32,
+) -> (u32, u32) {
     let reads_limit = |id: FuncId| {
         let Some(body) = &program.bodies[id] else { return false };
         body.blocks.values().flat_map(|block| &block.insts).any(|&inst| body.op(inst) == Op::StackPointer)

@@ -2,7 +2,7 @@
 //! extensions that change no such bit, and does in 32 bits the i64 arithmetic whose high half is unused.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Access, Builder, Cfg, Function, Op, Type, Value};
+use planish_ir::{Access, Block, Builder, Cfg, Function, Op, Type, Value};
 
 use crate::edit::{Expansion, expand};
 use crate::facts::Unsigned;
@@ -22,8 +22,7 @@ pub fn drop_unused_bits(function: &mut Function) -> bool {
 }
 
 fn simpler(builder: &mut Builder, inst: Value, demanded: u64) -> Option<Value> {
-    let (op, ty, args) =
-        (builder.function.op(inst), builder.function.ty(inst), builder.function.values[inst].args.clone());
+    let (op, ty, args) = (builder.function.op(inst), builder.function.ty(inst), builder.function.args(inst));
     let within = |mask: u64| demanded & !mask == 0;
     match op {
         // Nothing keeps its operands right, so it must not run: a load's address could be anything.
@@ -47,41 +46,64 @@ fn simpler(builder: &mut Builder, inst: Value, demanded: u64) -> Option<Value> {
     }
 }
 
+/// One walk backward meets every use before its definition, but for the arguments of back edges. What those add is
+/// followed afterward.
 fn demanded_bits(function: &Function) -> SecondaryMap<Value, u64> {
     let cfg = Cfg::new(function);
-    let mut param_at = SecondaryMap::new();
-    let mut pending: Vec<(Value, u64)> = Vec::new();
-    for &block in &cfg.order {
+    let (mut demanded, mut param_at) = (SecondaryMap::new(), SecondaryMap::<Value, (u32, u32)>::new());
+    demanded.resize(function.values.len());
+    let of_type = |value: Value, bits: u64| match function.ty(value) {
+        ty if ty.is_int() => bits & ty.mask(),
+        _ => u64::MAX,
+    };
+    let arguments = |block: Block, index: u32| {
+        let argument = move |(pred, edge): (Block, usize)| function.blocks[pred].term.edges[edge].args[index as usize];
+        cfg.incoming(block).map(move |edge| (edge.0, argument(edge)))
+    };
+    let mut late: Vec<(Value, u64)> = Vec::new();
+    for &block in cfg.order.iter().rev() {
         let data = &function.blocks[block];
-        data.params.iter().enumerate().for_each(|(index, &param)| param_at[param] = Some((block, index)));
-        let effects = data.insts.iter().filter(|&&inst| function.op(inst).has_effect());
-        pending.extend(effects.chain(&data.term.args).map(|&value| (value, u64::MAX)));
+        data.term.args.iter().for_each(|&arg| demanded[arg] = of_type(arg, u64::MAX));
+        for &inst in data.insts.iter().rev() {
+            if function.op(inst).has_effect() {
+                demanded[inst] = of_type(inst, u64::MAX);
+            }
+            if demanded[inst] != 0 {
+                demands_on(function, inst, demanded[inst]).for_each(|(arg, bits)| demanded[arg] |= of_type(arg, bits));
+            }
+        }
+        for (index, &param) in (0..).zip(&data.params) {
+            param_at[param] = (block.as_u32(), index);
+            let bits = demanded[param];
+            for (pred, arg) in arguments(block, index).filter(|_| bits != 0) {
+                if cfg.position(pred) < cfg.position(block) { demanded[arg] |= bits } else { late.push((arg, bits)) }
+            }
+        }
     }
-    let mut demanded: SecondaryMap<Value, u64> = SecondaryMap::new();
-    while let Some((value, bits)) = pending.pop() {
-        let ty = function.ty(value);
-        let bits = if ty.is_int() { bits & ty.mask() } else { u64::MAX };
+    while let Some((value, bits)) = late.pop() {
+        let bits = of_type(value, bits);
         if bits & !demanded[value] == 0 {
             continue;
         }
         demanded[value] |= bits;
-        if let Some((block, index)) = param_at[value] {
-            let args = cfg.incoming(block).map(|(pred, edge)| function.blocks[pred].term.edges[edge].args[index]);
-            pending.extend(args.map(|arg| (arg, bits)));
+        if function.op(value) == Op::Param {
+            let (block, index) = param_at[value];
+            late.extend(arguments(Block::from_u32(block), index).map(|(_, arg)| (arg, bits)));
         }
-        let args = function.args(value).iter().enumerate();
-        pending.extend(args.map(|(index, &arg)| (arg, demand_on(function, value, index, bits))));
+        late.extend(demands_on(function, value, bits));
     }
     demanded
 }
 
-/// The bits of an instruction's argument that bear on these bits of its result.
-fn demand_on(function: &Function, inst: Value, index: usize, bits: u64) -> u64 {
-    let constant = function.args(inst).get(1).and_then(|&arg| function.as_constant(arg));
-    demand_of(function.op(inst), function.ty(inst), index, constant, bits)
+/// Each argument of an instruction, with the bits of it that bear on these bits of the result.
+fn demands_on(function: &Function, inst: Value, bits: u64) -> impl Iterator<Item = (Value, u64)> {
+    let (op, ty, args) = (function.op(inst), function.ty(inst), function.args(inst));
+    let constant = args.get(1).and_then(|&arg| function.as_constant(arg));
+    args.iter().enumerate().map(move |(index, &arg)| (arg, demand_of(op, ty, index, constant, bits)))
 }
 
 /// The same of an operation, whose second argument may be a `constant`. `proofs/demanded.rs` shows it right.
+#[inline]
 pub(crate) fn demand_of<U: Unsigned>(op: Op, ty: Type, index: usize, constant: Option<U>, bits: U) -> U {
     let (all, half) = (U::of(-1), U::of((U::BITS / 2).into()));
     let count = constant.map(|count| count & U::of(i64::from(U::bits(ty)) - 1));

@@ -44,7 +44,12 @@ impl Replacements {
         (self.by[old], self.any) = (new.into(), true);
     }
 
+    #[inline]
     pub fn resolve(&mut self, value: Value) -> Value {
+        if self.by[value].is_none() { value } else { self.follow(value) }
+    }
+
+    fn follow(&mut self, value: Value) -> Value {
         let mut last = value;
         while let Some(next) = self.by[last].expand() {
             last = next;

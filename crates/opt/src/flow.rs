@@ -11,13 +11,14 @@ use crate::edit::{Replacements, use_counts};
 const PARAMETER_ROUNDS: usize = 4;
 
 pub fn clean_up(function: &mut Function) {
-    tidy(function, PARAMETER_ROUNDS);
-    if bypass_blocks(function) {
+    let cfg = tidy(function, PARAMETER_ROUNDS).unwrap_or_else(|| Cfg::new(function));
+    if bypass_blocks(function, &cfg) {
         tidy(function, 1);
     }
 }
 
-fn tidy(function: &mut Function, rounds: usize) {
+/// Returns the graph, unless it has changed it.
+fn tidy(function: &mut Function, rounds: usize) -> Option<Cfg> {
     let cfg = Cfg::new(function);
     remove_dead_code_in(function, &cfg);
     let mut replacements = Replacements::default();
@@ -26,8 +27,9 @@ fn tidy(function: &mut Function, rounds: usize) {
             break;
         }
     }
-    merge_blocks(function, &cfg, &mut replacements);
+    let has_changed = merge_blocks(function, &cfg, &mut replacements);
     replacements.apply(function);
+    (!has_changed).then_some(cfg)
 }
 
 /// Removes each parameter whose arguments are all one value, or itself. Returns whether there was any.
@@ -43,18 +45,22 @@ fn remove_redundant_params(function: &mut Function, cfg: &Cfg, replacements: &mu
                 removed.push(param);
             }
         }
-        removed.sort_unstable();
-        any |= !removed.is_empty();
-        retain_params(function, cfg, block, |param| removed.binary_search(&param).is_err());
+        if !removed.is_empty() {
+            any = true;
+            removed.sort_unstable();
+            retain_params(function, cfg, block, |param| removed.binary_search(&param).is_err());
+        }
     }
     any
 }
 
 /// Makes a branch to a trap a check, and joins each block to a successor that it alone leads to.
-fn merge_blocks(function: &mut Function, cfg: &Cfg, replacements: &mut Replacements) {
+/// Returns whether it did either.
+fn merge_blocks(function: &mut Function, cfg: &Cfg, replacements: &mut Replacements) -> bool {
+    let mut any = false;
     for &block in &cfg.order {
         loop {
-            trap_in_place(function, block);
+            any |= trap_in_place(function, block);
             let term = &function.blocks[block].term;
             let (Exit::Jump, [edge]) = (&term.exit, &term.edges[..]) else { break };
             if cfg.preds(edge.to).len() != 1 {
@@ -67,11 +73,13 @@ fn merge_blocks(function: &mut Function, cfg: &Cfg, replacements: &mut Replaceme
             data.insts.extend(next.insts);
             data.term = next.term;
             data.cold |= next.cold;
+            any = true;
         }
     }
+    any
 }
 
-fn trap_in_place(function: &mut Function, block: Block) {
+fn trap_in_place(function: &mut Function, block: Block) -> bool {
     let term = &function.blocks[block].term;
     let trap_at = |(index, edge): (usize, &Edge)| match &function.blocks[edge.to] {
         target if !target.insts.is_empty() => None,
@@ -85,7 +93,7 @@ fn trap_in_place(function: &mut Function, block: Block) {
     };
     let (Exit::Branch, Some((index, trap))) = (&term.exit, term.edges.iter().take(2).enumerate().find_map(trap_at))
     else {
-        return;
+        return false;
     };
     let (mut condition, onward) = (term.args[0], term.edges[1 - index].clone());
     if index == 1 {
@@ -94,11 +102,12 @@ fn trap_in_place(function: &mut Function, block: Block) {
     }
     function.append(block, Op::TrapIf(trap), Type::Void, &[condition]);
     function.blocks[block].term = Terminator::jump(onward);
+    true
 }
 
 /// Points edges past the blocks whose way out they decide. Returns whether there was any.
-fn bypass_blocks(function: &mut Function) -> bool {
-    let (cfg, uses) = (Cfg::new(function), use_counts(function));
+fn bypass_blocks(function: &mut Function, cfg: &Cfg) -> bool {
+    let uses = use_counts(function);
     let mut passable: SecondaryMap<Block, bool> = SecondaryMap::new();
     let mut any = false;
     for &block in cfg.order.iter().rev() {

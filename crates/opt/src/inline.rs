@@ -3,7 +3,7 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, BlockData, CallGraph, Cfg, Convention, Edge, Exit, FuncId, Function, Linkage, Loops, Op};
-use planish_ir::{Program, Terminator, Value};
+use planish_ir::{Program, References, Terminator, Value};
 
 use crate::edit::size;
 use crate::{Context, Level, whole};
@@ -22,8 +22,8 @@ pub struct Inliner {
 }
 
 impl Inliner {
-    pub fn new(program: &Program, graph: &CallGraph) -> Inliner {
-        let calls = whole::count_calls(program);
+    pub fn new(program: &Program, graph: &CallGraph, references: &References) -> Inliner {
+        let calls = whole::count_calls(program, references);
         let once = |(id, _)| (id, calls[id] == 1 && !graph.address_taken[id]);
         Inliner { called_once: program.functions().map(once).collect(), sizes: SecondaryMap::new() }
     }

@@ -1,7 +1,7 @@
 //! The order of the passes.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, Convention, FuncId, Function, Program, Stage};
+use planish_ir::{CallGraph, Convention, FuncId, Function, Program, References, Stage};
 use rayon::prelude::*;
 
 use crate::Assumptions;
@@ -19,27 +19,34 @@ use crate::{scalarize, shadow_stack, sink, tail_calls, whole};
 /// `stack_limit` is the native stack that recursion may use.
 pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_limit: u32) -> Assumptions {
     let mut assumptions = Assumptions::default();
-    let mut run = Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new(), stage: None };
-    whole::remove_unreferenced(run.program);
+    let mut run = Run::new(program, level, machine);
+    whole::remove_unreferenced(run.program, &run.references);
     if !machine.wide {
         scalarize::split_vectors(run.program);
     }
-    tail_calls::prepare_tail_calls(run.program, machine);
+    if run.program.overflow.is_some() {
+        tail_calls::prepare_tail_calls(run.program, machine);
+        run.references = run.program.references();
+    }
     if level != Level::None {
         let initializers = shadow_stack::initializers(run.program);
         run.start_stage(25);
         run.callees_first(None);
-        whole::remove_unreferenced(run.program);
+        whole::remove_unreferenced(run.program, &run.references);
         if run.program.guarded.is_none() {
-            run.stack_pointer = shadow_stack::bound_stack_pointer(run.program, &initializers, stack_limit);
+            let graph = run.call_graph();
+            run.stack_pointer = shadow_stack::bound_stack_pointer(run.program, &graph, &initializers, stack_limit);
         }
         run.start_stage(25);
         assumptions.params = run.callers_first();
-        assumptions.kept = whole::remove_unused_parameters(run.program, &mut run.summaries);
+        assumptions.kept = whole::remove_unused_parameters(run.program, &run.references, &mut run.summaries);
     }
 
     let first_routine = run.program.declarations.next_key();
     let routines = Routines::link(run.program, level, machine);
+    for (id, body) in run.program.functions().filter(|&(id, _)| id >= first_routine) {
+        run.references[id] = body.references();
+    }
     run.stage = None;
     run.callees_first(Some(first_routine));
     // The routines that copy and fill are written for guest memory, but serve tables and fields too.
@@ -49,15 +56,16 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
         }
     }
     if !machine.wide {
-        whole::remove_unreferenced_but(run.program, routines.functions());
+        whole::remove_unreferenced_but(run.program, &run.references, routines.functions());
     }
 
     let all: Vec<FuncId> = run.program.functions().map(|(id, _)| id).collect();
     run.start_stage(if machine.wide { 15 } else { 40 });
     run.each(&all, |_, function, context, _| finish(function, context, &routines));
-    whole::remove_unreferenced(run.program);
-    whole::check_stack_in_cycles(run.program);
-    whole::stop_needless_catching(run.program);
+    whole::remove_unreferenced(run.program, &run.references);
+    let graph = run.call_graph();
+    whole::check_stack_in_cycles(run.program, &graph);
+    whole::stop_needless_catching(run.program, &graph);
     Assumptions { stack_pointer: run.stack_pointer, ..assumptions }
 }
 
@@ -98,8 +106,8 @@ fn shape_for_64_bits(function: &mut Function, context: &Context, params: &[Facts
         legalize::multiply_by_reciprocals(function, context.machine);
     }
     demanded::drop_unused_bits(function);
-    let has_loops = context.level == Level::Speed && loops::retire_counters(function);
-    if (has_loops || context.level == Level::Size) && loops::hoist_invariants(function, context) {
+    let has_loops = context.level == Level::Speed && loops::retire_and_hoist(function, context);
+    if has_loops || (context.level == Level::Size && loops::hoist_invariants(function, context)) {
         clean_up(function);
     }
     let found = if has_loops { simplify_finally } else { simplify_for_machine }(function, context, params);
@@ -163,8 +171,7 @@ fn split_for_32_bits(function: &mut Function, context: &Context, routines: &Rout
         clean_up(function);
     }
     if context.level == Level::Speed && loops::step_pointers(function) {
-        loops::retire_counters(function);
-        loops::hoist_invariants(function, context);
+        loops::retire_and_hoist(function, context);
         clean_up(function);
         simplify_finally(function, context, &[]);
         clean_up(function);
@@ -177,12 +184,23 @@ struct Run<'a> {
     machine: Machine,
     stack_pointer: Option<(i32, Facts)>,
     summaries: SecondaryMap<FuncId, Summary>,
+    /// Taken after each pass on a function, while its body is still in the cache.
+    references: References,
     stage: Option<Stage>,
 }
 
 type Bodies = SecondaryMap<FuncId, Option<Function>>;
 
 impl Run<'_> {
+    fn new(program: &mut Program, level: Level, machine: Machine) -> Run<'_> {
+        let references = program.references();
+        Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new(), references, stage: None }
+    }
+
+    fn call_graph(&self) -> CallGraph {
+        CallGraph::of(self.program, &self.references)
+    }
+
     /// What follows is about this many hundredths of what is left of the compile.
     fn start_stage(&mut self, percent: u64) {
         self.stage = Some(self.program.progress.stage(percent, self.program.functions().count()));
@@ -206,15 +224,17 @@ impl Run<'_> {
             data,
             summaries: &self.summaries,
         };
-        let mut taken: Vec<(FuncId, Function)> = ids.iter().filter_map(|&id| Some((id, bodies[id].take()?))).collect();
-        let run = |(id, function): &mut (FuncId, Function)| {
+        let take = |&id: &FuncId| Some((id, bodies[id].take()?, Vec::new()));
+        let mut taken: Vec<_> = ids.iter().filter_map(take).collect();
+        let run = |(id, function, references): &mut (FuncId, Function, Vec<_>)| {
             let result = pass(*id, function, &context, bodies);
+            *references = function.references();
             self.stage.iter().for_each(Stage::step);
             (*id, result)
         };
         let results = taken.par_iter_mut().with_max_len(4).map(run).collect();
-        for (id, function) in taken {
-            bodies[id] = Some(function);
+        for (id, function, references) in taken {
+            (bodies[id], self.references[id]) = (Some(function), references);
         }
         results
     }
@@ -224,8 +244,8 @@ impl Run<'_> {
         if routines.is_some_and(|first| self.program.functions().all(|(id, _)| id < first)) {
             return;
         }
-        let graph = CallGraph::new(self.program);
-        let mut inliner = Inliner::new(self.program, &graph);
+        let graph = self.call_graph();
+        let mut inliner = Inliner::new(self.program, &graph, &self.references);
         for mut level in graph.levels() {
             level.retain(|&id| routines.is_none_or(|first| id >= first));
             let results = self.each(&level, |_, function, context, bodies| {
@@ -247,8 +267,8 @@ impl Run<'_> {
     /// Gives what each function has been told of its parameters.
     fn callers_first(&mut self) -> SecondaryMap<FuncId, Vec<Facts>> {
         let mut told = SecondaryMap::new();
-        let graph = CallGraph::new(self.program);
-        let mut unseen_callers = whole::count_calls(self.program);
+        let graph = self.call_graph();
+        let mut unseen_callers = whole::count_calls(self.program, &self.references);
         let mut params: SecondaryMap<FuncId, Vec<Facts>> = SecondaryMap::new();
         for level in graph.levels().into_iter().rev() {
             for &id in &level {
@@ -257,8 +277,8 @@ impl Run<'_> {
                 }
                 told[id] = params[id].clone();
             }
-            for body in level.iter().filter_map(|&id| self.program.bodies[id].as_ref()) {
-                whole::callees(body).for_each(|callee| unseen_callers[callee] -= 1);
+            for &id in level.iter().filter(|&&id| self.program.bodies[id].is_some()) {
+                whole::called(&self.references[id]).for_each(|callee| unseen_callers[callee] -= 1);
             }
             let results = self.each(&level, |id, function, context, _| second_pass(function, context, &params[id]));
             for (callee, args) in results.into_iter().flat_map(|(_, found)| found.calls) {

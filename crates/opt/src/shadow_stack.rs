@@ -35,13 +35,17 @@ pub fn initializers(program: &Program) -> Vec<FuncId> {
 
 /// Returns the offset of the stack pointer's field, and its facts. `recursion` is the stack limit.
 /// Nothing may be inlined afterward, since the limit bounds only the number of native frames.
-pub fn bound_stack_pointer(program: &mut Program, initializers: &[FuncId], recursion: u32) -> Option<(i32, Facts)> {
-    let graph = CallGraph::new(program);
+pub fn bound_stack_pointer(
+    program: &mut Program,
+    graph: &CallGraph,
+    initializers: &[FuncId],
+    recursion: u32,
+) -> Option<(i32, Facts)> {
     let candidates = program.private_globals.iter().take(CANDIDATES).copied();
     let (access, first) = candidates
         .map(|(offset, first)| (Access::whole(Space::Field, Type::I32, offset), first))
         .find(|&(access, first)| {
-            first > 0 && depth(program, &graph, initializers, access, recursion).is_some_and(|depth| depth <= DEEPEST)
+            first > 0 && depth(program, graph, initializers, access, recursion).is_some_and(|depth| depth <= DEEPEST)
         })?;
 
     let reads = graph.spread_to_callers(program, |body| body.ops().any(|op| op == Op::Load(access)), |_| true);

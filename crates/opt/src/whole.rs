@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, CallGraph, Convention, DataContents, Exit, FuncId, Function, Linkage, Op, Program};
-use planish_ir::{Block, Cfg, Dominators, Loops, Space, Symbol, Trap, TrapExit, Type};
+use planish_ir::{Block, Cfg, Dominators, Loops, References, Space, Symbol, Trap, TrapExit, Type};
 
 use crate::Summary;
 use crate::edit::use_counts;
@@ -12,9 +12,14 @@ pub fn callees(function: &Function) -> impl Iterator<Item = FuncId> {
     function.ops().filter_map(|op| if let Op::Call(callee) = op { Some(callee) } else { None })
 }
 
-pub fn count_calls(program: &Program) -> SecondaryMap<FuncId, u32> {
+/// The same, from a function's references.
+pub fn called(references: &[Op]) -> impl Iterator<Item = FuncId> {
+    references.iter().filter_map(|&op| if let Op::Call(callee) = op { Some(callee) } else { None })
+}
+
+pub fn count_calls(program: &Program, references: &References) -> SecondaryMap<FuncId, u32> {
     let mut counts = SecondaryMap::new();
-    program.functions().flat_map(|(_, body)| callees(body)).for_each(|callee| counts[callee] += 1);
+    program.functions().flat_map(|(id, _)| called(&references[id])).for_each(|callee| counts[callee] += 1);
     counts
 }
 
@@ -26,12 +31,16 @@ pub fn is_called_only_directly(program: &Program, graph: &CallGraph, id: FuncId)
         && !graph.address_taken[id]
 }
 
-pub fn remove_unreferenced(program: &mut Program) {
-    remove_unreferenced_but(program, []);
+pub fn remove_unreferenced(program: &mut Program, references: &References) {
+    remove_unreferenced_but(program, references, []);
 }
 
 /// Drops the functions that neither the host nor `roots` can reach.
-pub fn remove_unreferenced_but(program: &mut Program, roots: impl IntoIterator<Item = FuncId>) {
+pub fn remove_unreferenced_but(
+    program: &mut Program,
+    references: &References,
+    roots: impl IntoIterator<Item = FuncId>,
+) {
     let exported = program.declarations.iter().filter(|(_, declaration)| declaration.linkage != Linkage::Local);
     let handler = if let TrapExit::Call(handler) = program.trap_exit { Some(handler) } else { None };
     let mut pending: Vec<Symbol> = exported.map(|(id, _)| id).chain(handler).chain(roots).map(Symbol::Func).collect();
@@ -40,8 +49,8 @@ pub fn remove_unreferenced_but(program: &mut Program, roots: impl IntoIterator<I
     while let Some(symbol) = pending.pop() {
         match symbol {
             Symbol::Func(id) => {
-                if let (false, Some(body)) = (std::mem::replace(&mut functions[id], true), &program.bodies[id]) {
-                    pending.extend(body.references().into_iter().filter_map(|op| match op {
+                if let (false, Some(_)) = (std::mem::replace(&mut functions[id], true), &program.bodies[id]) {
+                    pending.extend(references[id].iter().filter_map(|&op| match op {
                         Op::Call(callee) => Some(Symbol::Func(callee)),
                         Op::TableEntry(table) => Some(Symbol::Data(table)),
                         Op::Address(symbol) => Some(symbol),
@@ -67,9 +76,10 @@ pub fn remove_unreferenced_but(program: &mut Program, roots: impl IntoIterator<I
 /// Gives which parameters each function keeps.
 pub fn remove_unused_parameters(
     program: &mut Program,
+    references: &References,
     summaries: &mut SecondaryMap<FuncId, Summary>,
 ) -> SecondaryMap<FuncId, Option<Vec<bool>>> {
-    let graph = CallGraph::new(program);
+    let graph = CallGraph::of(program, references);
     let mut gives_results: SecondaryMap<FuncId, bool> = SecondaryMap::new();
     let mut kept: SecondaryMap<FuncId, Option<Vec<bool>>> = SecondaryMap::new();
     for (id, body) in program.functions() {
@@ -96,12 +106,15 @@ pub fn remove_unused_parameters(
         let mut kept = kept.iter();
         move |_| kept.next() == Some(&true)
     }
+    let loses_any = |callee: FuncId| kept[callee].as_ref().is_some_and(|kept| kept.contains(&false));
     for (id, body) in program.bodies.iter_mut().filter_map(|(id, body)| Some((id, body.as_mut()?))) {
-        for &inst in body.blocks.values().flat_map(|block| &block.insts) {
-            if let Op::Call(callee) = body.values[inst].op
-                && let Some(kept) = &kept[callee]
-            {
-                body.values[inst].args.retain(keep(kept));
+        if called(&references[id]).any(loses_any) {
+            for &inst in body.blocks.values().flat_map(|block| &block.insts) {
+                if let Op::Call(callee) = body.values[inst].op
+                    && let Some(kept) = &kept[callee]
+                {
+                    body.values[inst].args.retain(keep(kept));
+                }
             }
         }
         let Some(kept) = &kept[id] else { continue };
@@ -121,9 +134,9 @@ pub fn remove_unused_parameters(
 }
 
 /// Makes one function of each cycle of calls compare the stack pointer with the limit before it calls anything.
-pub fn check_stack_in_cycles(program: &mut Program) {
+pub fn check_stack_in_cycles(program: &mut Program, graph: &CallGraph) {
     let pointer = program.pointer;
-    for id in CallGraph::new(program).cycle_breakers() {
+    for id in graph.cycle_breakers() {
         let offset = program.stack_limit.expect("the front end sees every cycle that the optimizer does");
         let Some(body) = &mut program.bodies[id] else { continue };
         let context = body.floating(Op::Context, pointer);
@@ -148,7 +161,7 @@ fn before_all_calls(body: &Function) -> Block {
 }
 
 /// An entry below which nothing can trap needs no frame to unwind to.
-pub fn stop_needless_catching(program: &mut Program) {
+pub fn stop_needless_catching(program: &mut Program, graph: &CallGraph) {
     let is_check = |op| match op {
         Op::Load(access) | Op::Store(access) => access.space == Space::Guarded,
         _ => matches!(op, Op::TrapIf(_)),
@@ -157,7 +170,7 @@ pub fn stop_needless_catching(program: &mut Program) {
         body.ops().any(is_check)
             || body.blocks.values().any(|block| matches!(block.term.exit, Exit::Trap(_) | Exit::Raise))
     };
-    let may_trap = CallGraph::new(program).spread_to_callers(program, traps, |id| !program.declarations[id].catches);
+    let may_trap = graph.spread_to_callers(program, traps, |id| !program.declarations[id].catches);
     for (id, declaration) in &mut program.declarations {
         declaration.catches &= may_trap[id];
     }

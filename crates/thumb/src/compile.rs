@@ -69,7 +69,7 @@ pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Com
     };
     functions.par_iter_mut().for_each(|function| checks::expand(&mut function.insts));
     let (stack_bytes, stack_bytes_without_reentry) =
-        stack::bounds(program, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
+        stack::bounds(program, &needs.graph, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
 
     let unit = unwinder.add_stubs(program, functions);
     let options = emit::Options { optimize_for_size: options.for_size, listing: options.listing };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use planish_ir::{CallGraph, Convention, Exit, FuncId, Function, Op, Program, Type};
+use planish_ir::{Convention, Exit, FuncId, Function, Op, Program, Type};
 use planish_mach::Needs;
 use planish_object::Image;
 use planish_object::record::{self, Place};
@@ -23,8 +23,8 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
         body.ops().any(|op| matches!(op, Op::TrapIf(_)))
             || body.blocks.values().any(|block| matches!(block.term.exit, Exit::Trap(_) | Exit::Raise))
     };
-    let may_trap = CallGraph::new(program).spread_to_callers(program, traps, |_| true);
     let (abi, needs) = (Abi::new(program, cpu), Needs::of(program));
+    let may_trap = needs.graph.spread_to_callers(program, traps, |_| true);
     let describe = |id: FuncId| {
         let declaration = &program.declarations[id];
         let (signature, offset) = (&declaration.signature, (*offsets.get(declaration.name.as_str())?)?);

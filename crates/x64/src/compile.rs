@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, CallGraph, FuncId, Function, Landmark, Program, Trap, Type};
+use planish_ir::{self as ir, FuncId, Function, Landmark, Program, Trap, Type};
 use planish_mach::link::{self, LinkError};
 use planish_mach::regalloc::{self, CheckError, Machine};
 use planish_mach::{Class, Compiled, Needs, Options, RegSet, each_function, estimate_frequencies, stack, stubs};
@@ -62,7 +62,7 @@ fn has_vectors(function: &Function) -> bool {
 fn needs_of(program: &Program) -> Needs {
     let mut needs = Needs::of(program);
     if program.functions().any(|(_, body)| has_vectors(body)) {
-        let for_vectors = CallGraph::new(program).spread_to_callers(program, has_vectors, |_| true);
+        let for_vectors = needs.graph.spread_to_callers(program, has_vectors, |_| true);
         for_vectors.iter().for_each(|(id, &is_needed)| needs.alignment[id] |= is_needed);
     }
     needs
@@ -83,7 +83,7 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
         functions.push((id, function.insts));
     }
     let (stack_bytes, stack_bytes_without_reentry) =
-        stack::bounds(program, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
+        stack::bounds(program, &needs.graph, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
     let trap_stubs = add_routines(program, &mut functions, &unwinder, cpu_test);
 
     let align = if options.for_size { 1 } else { FUNCTION_ALIGNMENT };

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use planish_ir::{Builder, Function, Op, Type, Value};
 
-use super::{demand_on, drop_unused_bits};
+use super::{demands_on, drop_unused_bits};
 use crate::testing::{INTEGERS, call, edgy, pick, signatures};
 
 #[test]
@@ -21,7 +21,12 @@ fn flipping_other_bits_changes_no_demanded_one() {
                 let (inst, demanded) = (function.create(op, ty, &args), edgy(rng, ty).max(1));
                 let flip = |at: usize| match function.as_constant(args[at]) {
                     Some(bits) => bits,
-                    None => bits[at] ^ (rng.u64(..) & !demand_on(&function, inst, at, demanded) & types[at].mask()),
+                    None => {
+                        bits[at]
+                            ^ (rng.u64(..)
+                                & !demands_on(&function, inst, demanded).nth(at).unwrap().1
+                                & types[at].mask())
+                    }
                 };
                 let flipped: Vec<u64> = (0..args.len()).map(flip).collect();
                 let [before, after] = [&bits, &flipped].map(|args| op.evaluate(ty, types[0], args).unwrap() & demanded);

@@ -11,16 +11,21 @@ use crate::{Context, Level};
 
 /// Returns whether there is any loop to work on.
 pub fn hoist_invariants(function: &mut Function, context: &Context) -> bool {
-    let Some(mut nest) = Nest::new(function) else { return false };
+    Nest::new(function).map(|nest| hoist_from(function, context, nest)).is_some()
+}
+
+pub(super) fn hoist_from(function: &mut Function, context: &Context, mut nest: Nest) {
     let writes = Writes::of_loops(function, context, &nest.loops);
     let uses = use_counts(function);
+    let mut old = Vec::new();
     for inner in std::mem::take(&mut nest.inner) {
         // A value that is kept across a call or made once is as dear as one that is made again.
         let hoists_values = context.level == Level::Speed && !inner.has_calls;
         for &block in &inner.blocks {
             let always_runs = latches(&nest.cfg, inner.header).all(|latch| nest.dominators.dominates(block, latch));
             let mut unseen = block == inner.header;
-            for inst in std::mem::take(&mut function.blocks[block].insts) {
+            old.append(&mut function.blocks[block].insts);
+            for inst in old.drain(..) {
                 if hoists_values && let Some(part) = regroup(function, &nest, &inner, inst, |value| uses[value] == 1) {
                     function.blocks[inner.preheader].insts.push(part);
                 }
@@ -43,7 +48,6 @@ pub fn hoist_invariants(function: &mut Function, context: &Context) -> bool {
             }
         }
     }
-    true
 }
 
 /// Turns `a + (b + x)`, where only `x` changes, into `(a + b) + x`, and returns the new sum to be placed.

@@ -41,13 +41,16 @@ fn candidates<'a>(function: &'a Function, loops: &'a Loops) -> impl Iterator<Ite
 impl Nest {
     /// Gives each innermost loop a preheader, and each of its exits a block. None if there is no such loop.
     pub fn new(function: &mut Function) -> Option<Nest> {
-        let cfg = Cfg::new(function);
-        let loops = Loops::new(&cfg);
+        Nest::of(function, &Cfg::new(function))
+    }
+
+    pub fn of(function: &mut Function, cfg: &Cfg) -> Option<Nest> {
+        let loops = Loops::new(cfg);
         let ids: Vec<LoopId> = candidates(function, &loops).collect();
         if ids.is_empty() {
             return None;
         }
-        ids.iter().for_each(|&id| add_preheader(function, &cfg, loops.all[id].header));
+        ids.iter().for_each(|&id| add_preheader(function, cfg, loops.all[id].header));
         for &id in &ids {
             for &block in &loops.all[id].own_blocks {
                 for index in 0..function.blocks[block].term.edges.len() {
@@ -60,7 +63,7 @@ impl Nest {
         let cfg = Cfg::new(function);
         let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
         let describe = |id: LoopId| {
-            let (header, blocks) = (loops.all[id].header, loops.all[id].own_blocks.clone());
+            let (header, blocks) = (loops.all[id].header, loops.all[id].own_blocks.to_vec());
             let has_calls =
                 blocks.iter().flat_map(|&block| &function.blocks[block].insts).any(|&inst| function.op(inst).is_call());
             let params = function.blocks[header]
@@ -140,11 +143,17 @@ struct Closer<'a> {
 }
 
 impl Closer<'_> {
+    #[inline]
     fn name_in(&mut self, function: &mut Function, value: Value, block: Block) -> Value {
-        let Nest { homes, loops, cfg, .. } = self.nest;
-        let Some(id) = homes[value].and_then(|home| loops.innermost(home)).filter(|&id| self.closed[id]) else {
-            return value;
-        };
+        let Nest { homes, loops, .. } = self.nest;
+        match homes[value].and_then(|home| loops.innermost(home)) {
+            Some(id) if self.closed[id] && !loops.contains(id, block) => self.name_outside(function, id, value, block),
+            _ => value,
+        }
+    }
+
+    fn name_outside(&mut self, function: &mut Function, id: LoopId, value: Value, block: Block) -> Value {
+        let Nest { loops, cfg, .. } = self.nest;
         let mut path = Vec::new();
         let mut at = block;
         let name = loop {

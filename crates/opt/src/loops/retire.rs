@@ -4,13 +4,13 @@
 //! exits take up. Where there is no other, it is shifted so that the loop stops at zero, which the flags tell.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Block, Builder, Exit, Function, Op, Type, Value};
+use planish_ir::{Block, Builder, Cfg, Exit, Function, Op, Type, Value};
 
 use super::counter::latches;
 use super::nest::{Inner, Nest};
 use super::pointers::add_counter;
 use crate::alias::split_constant;
-use crate::dead::remove_dead_code;
+use crate::dead::remove_dead_code_in;
 use crate::edit::{Replacements, use_counts};
 
 /// A counter that does no work, and its test for equality, if it has one.
@@ -43,11 +43,16 @@ impl Heir {
     }
 }
 
-/// Returns whether there is any loop to work on.
-pub fn retire_counters(function: &mut Function) -> bool {
-    remove_dead_code(function);
-    let Some(mut nest) = Nest::new(function) else { return false };
-    nest.close(function, |inner| !inner.steps.is_empty() && !inner.has_calls);
+/// Returns the loops, if there is any to work on.
+pub fn retire_counters(function: &mut Function) -> Option<Nest> {
+    let cfg = Cfg::new(function);
+    remove_dead_code_in(function, &cfg);
+    let mut nest = Nest::of(function, &cfg)?;
+    let has_counters = |inner: &Inner| !inner.steps.is_empty() && !inner.has_calls;
+    if !nest.inner.iter().any(has_counters) {
+        return Some(nest);
+    }
+    nest.close(function, has_counters);
     let uses = use_counts(function);
     let mut replacements = Replacements::default();
     for inner in nest.inner.iter().filter(|inner| !inner.has_calls) {
@@ -71,7 +76,7 @@ pub fn retire_counters(function: &mut Function) -> bool {
         }
     }
     replacements.apply(function);
-    true
+    Some(nest)
 }
 
 fn next_of(function: &Function, inner: &Inner, latch: Block, counter: Value) -> Value {

@@ -1,6 +1,5 @@
 //! The file tests in `tests/passes`. After `run:` come the passes, in order, and any settings.
 
-use cranelift_entity::SecondaryMap;
 use planish_ir::{FuncId, Function, Program};
 
 use super::Run;
@@ -16,6 +15,8 @@ impl Run<'_> {
     }
 
     fn obey(&mut self, word: &str) -> Result<(), String> {
+        self.references = self.program.references();
+        let graph = self.call_graph();
         let machine = &mut self.machine;
         match word {
             "-Os" => self.level = Level::Size,
@@ -64,12 +65,14 @@ impl Run<'_> {
             "scalarize" => crate::scalarize::split_vectors(self.program),
             "tail_calls" => crate::tail_calls::prepare_tail_calls(self.program, self.machine),
             "callees_first" => self.callees_first(None),
-            "shadow_stack" => self.stack_pointer = shadow_stack::bound_stack_pointer(self.program, &[], 1024),
+            "shadow_stack" => self.stack_pointer = shadow_stack::bound_stack_pointer(self.program, &graph, &[], 1024),
             "callers_first" => _ = self.callers_first(),
-            "unreferenced" => whole::remove_unreferenced(self.program),
-            "unused_parameters" => _ = whole::remove_unused_parameters(self.program, &mut self.summaries),
-            "stack_checks" => whole::check_stack_in_cycles(self.program),
-            "catching" => whole::stop_needless_catching(self.program),
+            "unreferenced" => whole::remove_unreferenced(self.program, &self.references),
+            "unused_parameters" => {
+                _ = whole::remove_unused_parameters(self.program, &self.references, &mut self.summaries)
+            }
+            "stack_checks" => whole::check_stack_in_cycles(self.program, &graph),
+            "catching" => whole::stop_needless_catching(self.program, &graph),
             _ => return Err(format!("`{word}` is neither a pass nor a setting")),
         }
         Ok(())
@@ -81,14 +84,7 @@ fn run_case(words: &[&str], input: &str) -> Result<String, String> {
     let mut program = planish_ir::parse(input).map_err(|error| error.to_string())?;
     verify(&program, "in the input")?;
     let before = program.to_string();
-    let mut run = Run {
-        program: &mut program,
-        level: Level::Speed,
-        machine: Machine::default(),
-        stack_pointer: None,
-        summaries: SecondaryMap::new(),
-        stage: None,
-    };
+    let mut run = Run::new(&mut program, Level::Speed, Machine::default());
     for word in words {
         run.obey(word)?;
         verify(run.program, &format!("after {word}"))?;

@@ -1,6 +1,6 @@
 //! Matches rules against instructions, and builds their results.
 
-use std::mem::discriminant;
+use std::mem::{Discriminant, discriminant};
 
 use planish_ir::{Args, Function, Op, Type, Value};
 use smallvec::SmallVec;
@@ -28,9 +28,6 @@ impl Rule {
             return None;
         }
         let bindings = orders(*op, args).find_map(|args| {
-            if !patterns.iter().zip(args).all(|(pattern, arg)| may_match(pattern, &function.values[arg].op)) {
-                return None;
-            }
             let bindings = match_all(function, patterns, &args, [None; NAMES])?;
             let scope = Scope { function, bindings };
             self.guards.iter().all(|guard| scope.evaluate(rewriter, guard, Type::I32) != 0).then_some(bindings)
@@ -39,13 +36,36 @@ impl Rule {
     }
 }
 
-/// A quick look, at which nearly every rule fails.
-#[inline]
-fn may_match(pattern: &Term, op: &Op) -> bool {
-    match pattern {
-        Term::Constant(_) | Term::Literal(_) | Term::Width => matches!(op, Op::Const(_)),
-        Term::Apply { op: wanted, .. } => discriminant(wanted) == discriminant(op),
-        Term::Name(_) | Term::Query(..) => true,
+/// The kinds of operation that give an instruction's first and last arguments.
+#[derive(Clone, Copy)]
+pub struct Shape([Discriminant<Op>; 2]);
+
+impl Shape {
+    pub fn of(function: &Function, args: &[Value]) -> Shape {
+        Shape([args[0], args[args.len() - 1]].map(|arg| discriminant(&function.values[arg].op)))
+    }
+}
+
+/// The [`Shape`] that a pattern asks for: a quick look, at which nearly every rule fails.
+pub struct Filter {
+    wanted: [Option<Discriminant<Op>>; 2],
+    commutes: bool,
+}
+
+impl Filter {
+    pub(super) fn new(op: Op, patterns: &[Term]) -> Filter {
+        let wanted = [patterns.first(), patterns.last()].map(|pattern| match pattern? {
+            Term::Constant(_) | Term::Literal(_) | Term::Width => Some(discriminant(&Op::Const(0))),
+            Term::Apply { op, .. } => Some(discriminant(op)),
+            Term::Name(_) | Term::Query(..) => None,
+        });
+        Filter { wanted, commutes: op.is_commutative() }
+    }
+
+    #[inline]
+    pub fn passes(&self, Shape([first, last]): Shape) -> bool {
+        let fits = |at: usize, kind| self.wanted[at].is_none_or(|wanted| wanted == kind);
+        (fits(0, first) & fits(1, last)) | (self.commutes & fits(0, last) & fits(1, first))
     }
 }
 

@@ -25,7 +25,7 @@ mod parse;
 
 use std::sync::LazyLock;
 
-pub use apply::Rewriter;
+pub use apply::{Filter, Rewriter, Shape};
 use planish_ir::{Op, Type};
 use rustc_hash::FxHashMap;
 
@@ -73,20 +73,22 @@ fn rule_lines(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Rules by the operation that their pattern starts with.
-pub struct Rules(FxHashMap<Op, Vec<Rule>>);
+pub struct Rules(FxHashMap<Op, Vec<(Filter, Rule)>>);
 
 impl Rules {
     pub fn parse(text: &str) -> Result<Rules, String> {
-        let mut rules: FxHashMap<Op, Vec<Rule>> = FxHashMap::default();
+        let mut rules: FxHashMap<Op, Vec<(Filter, Rule)>> = FxHashMap::default();
         for line in rule_lines(text) {
             let rule = parse::rule(line).map_err(|why| format!("{why}: {line}"))?;
-            let Term::Apply { op, .. } = rule.pattern else { return Err(format!("no operation to match: {line}")) };
-            rules.entry(op).or_default().push(rule);
+            let Term::Apply { op, args, .. } = &rule.pattern else {
+                return Err(format!("no operation to match: {line}"));
+            };
+            rules.entry(*op).or_default().push((Filter::new(*op, args), rule));
         }
         Ok(Rules(rules))
     }
 
-    pub fn for_op(&self, op: Op) -> &[Rule] {
+    pub fn for_op(&self, op: Op) -> &[(Filter, Rule)] {
         self.0.get(&op).map_or(&[], Vec::as_slice)
     }
 }

@@ -78,8 +78,9 @@ impl Simplifier<'_> {
         let (mut seen, mut next, mut all) = (vec![start], 0, None);
         while let Some(&value) = seen.get(next) {
             next += 1;
-            let block =
-                self.param_blocks[value].filter(|_| value != param && self.knowledge.at_definition(value).is_none());
+            let block = self.param_blocks[value]
+                .expand()
+                .filter(|_| value != param && self.knowledge.at_definition(value).is_none());
             let Some(block) = block else {
                 let facts = self.before_visit(value, param, assumed, depth.min(2) - 1);
                 all = Some(all.map_or(facts, |other: Facts| other.or(facts)));

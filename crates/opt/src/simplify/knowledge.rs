@@ -3,7 +3,6 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Function, Op, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use super::vector::facts_of_vector;
 use crate::facts::{Facts, negated};
@@ -103,7 +102,7 @@ impl Knowledge {
         if depth >= DEPTH || inst.op.arithmetic().is_none() || !inst.ty.is_int() {
             return facts;
         }
-        let args: SmallVec<[Facts; 3]> = inst.args.iter().map(|&arg| self.afresh(function, arg, depth + 1)).collect();
+        let args = of_each(&inst.args, |arg| self.afresh(function, arg, depth + 1));
         facts.and(inst.ty, Facts::of_op(inst.op, inst.ty, function.ty(inst.args[0]), &args))
     }
 
@@ -114,7 +113,7 @@ impl Knowledge {
         if let Op::Vector(op, lanes) = op {
             return facts_of_vector(op, lanes, ty);
         }
-        let facts: SmallVec<[Facts; 3]> = args.iter().map(|&arg| self.of(function, arg)).collect();
+        let facts = of_each(args, |arg| self.of(function, arg));
         match (op, args) {
             (Op::Pair, &[low, high]) if is_sign_of(function, high, low) => {
                 Facts::of_op(Op::ExtendS, ty, Type::I32, &facts[..1])
@@ -225,6 +224,14 @@ impl Knowledge {
     pub fn set_extent(&mut self, address: Value, bytes: u64) {
         self.log.push(Undo::Extent(address, self.extents.insert(address, bytes)));
     }
+}
+
+/// The facts of the arguments of arithmetic. The last repeats to fill the array.
+#[inline]
+fn of_each(args: &[Value], of: impl Fn(Value) -> Facts) -> [Facts; 3] {
+    let first = of(args[0]);
+    let second = args.get(1).map_or(first, |&arg| of(arg));
+    [first, second, args.get(2).map_or(second, |&arg| of(arg))]
 }
 
 fn relation(function: &Function, comparison: Value, holds: bool) -> Relation {

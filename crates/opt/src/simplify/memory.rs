@@ -22,7 +22,9 @@ struct Known {
 
 pub struct Memory {
     known: Vec<Known>,
-    at_exit: SecondaryMap<Block, Vec<Known>>,
+    /// What is known at a block's end, for as long as so many of its edges lead to blocks that are yet to be entered.
+    at_exit: SecondaryMap<Block, (Vec<Known>, usize)>,
+    spare: Vec<Vec<Known>>,
     loop_writes: SecondaryMap<LoopId, Writes>,
 }
 
@@ -30,22 +32,37 @@ impl Memory {
     pub fn new(function: &Function, context: &Context, loops: &Loops) -> Memory {
         let mut at_exit = SecondaryMap::new();
         at_exit.resize(function.blocks.len());
-        Memory { known: Vec::new(), at_exit, loop_writes: Writes::of_loops(function, context, loops) }
+        Memory {
+            known: Vec::new(),
+            at_exit,
+            spare: Vec::new(),
+            loop_writes: Writes::of_loops(function, context, loops),
+        }
     }
 
-    pub fn enter(&mut self, mut preds: impl Iterator<Item = Block>, header: Option<LoopId>) {
-        self.known.clear();
-        self.known.extend_from_slice(preds.next().map_or(&[], |first| &self.at_exit[first]));
-        for pred in preds {
-            self.known.retain(|known| self.at_exit[pred].contains(known));
+    pub fn enter(&mut self, preds: impl Iterator<Item = Block>, header: Option<LoopId>) {
+        for (index, pred) in preds.enumerate() {
+            let (before, edges) = &mut self.at_exit[pred];
+            *edges -= 1;
+            match (index, *edges) {
+                (0, 0) => std::mem::swap(&mut self.known, before),
+                (0, _) => self.known.clone_from(before),
+                _ => self.known.retain(|known| before.contains(known)),
+            }
+            if *edges == 0 {
+                self.spare.push(std::mem::take(before));
+            }
         }
         if let Some(id) = header {
             self.forget(self.loop_writes[id]);
         }
     }
 
-    pub fn leave(&mut self, block: Block) {
-        self.at_exit[block] = self.known.clone();
+    pub fn leave(&mut self, block: Block, forward_edges: usize) {
+        if forward_edges > 0 {
+            let known = std::mem::replace(&mut self.known, self.spare.pop().unwrap_or_default());
+            self.at_exit[block] = (known, forward_edges);
+        }
     }
 
     fn forget(&mut self, writes: Writes) {

@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 use crate::Context;
 use crate::edit::use_counts;
 use crate::facts::Facts;
-use crate::rules::{ALGEBRA, NARROW, Rewriter, Rules, WIDE};
+use crate::rules::{ALGEBRA, Filter, NARROW, Rewriter, Rule, Rules, Shape, WIDE};
 use knowledge::Knowledge;
 use memory::Memory;
 
@@ -49,7 +49,7 @@ struct Simplifier<'a> {
     loops: &'a Loops,
     uses: SecondaryMap<Value, u32>,
     /// The block of each parameter that is in a loop.
-    param_blocks: SecondaryMap<Value, Option<Block>>,
+    param_blocks: SecondaryMap<Value, PackedOption<Block>>,
     replacements: SecondaryMap<Value, PackedOption<Value>>,
     /// Each expression that has been computed, and where. It serves the blocks which that one dominates.
     numbered: FxHashMap<Key, (Value, Block)>,
@@ -102,7 +102,7 @@ fn run(
     let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
     let mut param_blocks = SecondaryMap::new();
     for &block in loops.all.values().flat_map(|found| &found.own_blocks) {
-        function.blocks[block].params.iter().for_each(|&param| param_blocks[param] = Some(block));
+        function.blocks[block].params.iter().for_each(|&param| param_blocks[param] = block.into());
     }
     let mut simplifier = Simplifier {
         uses: use_counts(function),
@@ -173,7 +173,8 @@ impl Simplifier<'_> {
             self.live_edges[edge.to].push((block, index as u32));
             self.pass_arguments(&term, index);
         }
-        self.memory.leave(block);
+        let onward = term.edges.iter().filter(|edge| self.cfg.position(edge.to) > self.cfg.position(block));
+        self.memory.leave(block, onward.count());
         self.function.blocks[block].term = term;
         insts.append(&mut self.insts);
         self.function.blocks[block].insts = insts;
@@ -216,16 +217,19 @@ impl Simplifier<'_> {
     fn inst(&mut self, value: Value) -> Option<Trap> {
         let (op, ty) = (self.function.op(value), self.function.ty(value));
         let mut args = std::mem::take(&mut self.function.values[value].args);
-        for arg in &mut args {
+        // Arithmetic has no more than these.
+        let (mut first, count) = ([value; 3], args.len());
+        for (index, arg) in args.iter_mut().enumerate() {
             *arg = self.resolve(*arg);
+            first[index % 3] = *arg;
         }
-        self.function.values[value].args = Args::from_slice(&args);
+        self.function.values[value].args = args;
         let result = match op {
             Op::TrapIf(trap) => return self.trap_if(value, trap),
             Op::Bounds { memory, least } => return self.bounds(value, memory, least),
             Op::Load(access) => self.load(value, access),
             Op::TableEntry(table) => self.table_entry(value, table),
-            _ if op.is_arithmetic() => self.arithmetic(op, ty, &args, Some(value)),
+            _ if op.is_arithmetic() => self.arithmetic(op, ty, &first[..count], Some(value)),
             _ => {
                 self.effect(value);
                 value
@@ -245,11 +249,12 @@ impl Simplifier<'_> {
 
     /// The simplest value for an operation. If it needs an instruction, that is `original` or a new one.
     fn arithmetic(&mut self, op: Op, ty: Type, args: &[Value], original: Option<Value>) -> Value {
-        let mut args = Args::from_slice(args);
-        let arg = self.function.ty(args[0]);
-        let constants: Option<SmallVec<[u64; 3]>> = args.iter().map(|&arg| self.function.as_constant(arg)).collect();
-        if let Some(bits) = constants.and_then(|constants| op.evaluate(ty, arg, &constants)) {
-            return self.function.constant(ty, bits);
+        let mut args = Args::from_buf_and_len([0, 1, 2, 2].map(|index| args[index.min(args.len() - 1)]), args.len());
+        if args.iter().all(|&arg| self.function.as_constant(arg).is_some()) {
+            let constants: SmallVec<[u64; 3]> = args.iter().filter_map(|&arg| self.function.as_constant(arg)).collect();
+            if let Some(bits) = op.evaluate(ty, self.function.ty(args[0]), &constants) {
+                return self.function.constant(ty, bits);
+            }
         }
         if op.is_commutative() && self.function.as_constant(args[0]).is_some() {
             args.swap(0, 1);
@@ -287,7 +292,14 @@ impl Simplifier<'_> {
         self.depth += 1;
         let result = match op {
             Op::Vector(op, lanes) if may_rewrite => self.vector(op, lanes, args),
-            _ => optional.iter().chain(required).find_map(|rule| rule.apply(self, ty, args)),
+            _ => {
+                let shape = Shape::of(self.function, args);
+                let mut apply = |rules: &[(Filter, Rule)]| {
+                    let mut likely = rules.iter().filter(|(filter, _)| filter.passes(shape));
+                    likely.find_map(|(_, rule)| rule.apply(self, ty, args))
+                };
+                apply(optional).or_else(|| apply(required))
+            }
         };
         self.depth -= 1;
         result

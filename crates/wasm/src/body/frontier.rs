@@ -12,8 +12,13 @@ const TAKEN: u32 = u32::MAX;
 
 pub struct Frontiers {
     dominators: Dominators,
-    /// The source's number and the target of each edge whose source does not strictly dominate its target.
-    edges: Vec<(u32, Block)>,
+    /// The target of each edge whose source does not strictly dominate it.
+    edges: Vec<Block>,
+    /// Where those from the block of each number start.
+    firsts: Vec<u32>,
+    /// For the block of each number, the last search that has looked at its frontier.
+    searched: Vec<u32>,
+    search: u32,
     /// Leaf `edges.len() + n` is the depth of the target of edge `n`. Node `n` is the least of `2n` and `2n + 1`.
     least_depth: Vec<u32>,
 }
@@ -21,20 +26,22 @@ pub struct Frontiers {
 impl Frontiers {
     pub fn new(function: &Function) -> Frontiers {
         let dominators = Dominators::new(&Cfg::new(function));
-        let mut edges = Vec::new();
-        for (number, &block) in (0..).zip(&dominators.preorder) {
+        let (mut edges, mut firsts) = (Vec::new(), vec![0]);
+        for &block in &dominators.preorder {
             let targets = function.blocks[block].term.edges.iter().map(|edge| edge.to);
-            edges.extend(targets.filter(|&to| dominators.parent(to) != Some(block)).map(|to| (number, to)));
+            edges.extend(targets.filter(|&to| dominators.parent(to) != Some(block)));
+            firsts.push(edges.len() as u32);
         }
         let mut least_depth = vec![TAKEN; edges.len()];
-        least_depth.extend(edges.iter().map(|&(_, to)| dominators.depth(to)));
+        least_depth.extend(edges.iter().map(|&to| dominators.depth(to)));
         for node in (1..edges.len()).rev() {
             least_depth[node] = least_depth[2 * node].min(least_depth[2 * node + 1]);
         }
-        Frontiers { dominators, edges, least_depth }
+        Frontiers { dominators, edges, searched: vec![0; firsts.len()], firsts, search: 0, least_depth }
     }
 
     /// The preorder numbers of the blocks that `block` dominates, its own first.
+    #[inline]
     pub fn dominated(&self, block: Block) -> Range<u32> {
         self.dominators.dominated(block)
     }
@@ -43,20 +50,25 @@ impl Frontiers {
     pub fn iterated(&mut self, blocks: impl Iterator<Item = Block>) -> Vec<Block> {
         let mut pending: Vec<Block> = blocks.collect();
         let mut taken = Vec::new();
+        self.search += 1;
         while let Some(block) = pending.pop() {
             let (dominated, depth) = (self.dominated(block), self.dominators.depth(block));
-            let edge_from = |number| self.edges.partition_point(|&(source, _)| source < number);
-            let range = edge_from(dominated.start)..edge_from(dominated.end);
+            if dominated.is_empty()
+                || std::mem::replace(&mut self.searched[dominated.start as usize], self.search) == self.search
+            {
+                continue;
+            }
+            let range = self.firsts[dominated.start as usize] as usize..self.firsts[dominated.end as usize] as usize;
             while let Some(edge) = self.find(range.clone(), depth) {
                 self.set_depth(edge, TAKEN);
                 taken.push(edge);
-                pending.push(self.edges[edge].1);
+                pending.push(self.edges[edge]);
             }
         }
         for &edge in &taken {
-            self.set_depth(edge, self.dominators.depth(self.edges[edge].1));
+            self.set_depth(edge, self.dominators.depth(self.edges[edge]));
         }
-        taken.into_iter().map(|edge| self.edges[edge].1).collect()
+        taken.into_iter().map(|edge| self.edges[edge]).collect()
     }
 
     /// Any edge of the range whose target is no deeper than `depth`.
@@ -85,7 +97,10 @@ impl Frontiers {
         self.least_depth[node] = depth;
         while node > 1 {
             node /= 2;
-            self.least_depth[node] = self.least_depth[2 * node].min(self.least_depth[2 * node + 1]);
+            let least = self.least_depth[2 * node].min(self.least_depth[2 * node + 1]);
+            if std::mem::replace(&mut self.least_depth[node], least) == least {
+                break;
+            }
         }
     }
 }

@@ -6,8 +6,10 @@
 //! through which a local merely stays alive.
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use planish_ir::{Block, Builder, Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::frontier::Frontiers;
 use super::too_complex;
@@ -87,25 +89,27 @@ impl Locals {
             return Ok(());
         }
         let mut frontiers = Frontiers::new(function);
-        let mut incoming: SecondaryMap<Block, Vec<(Block, usize)>> = SecondaryMap::new();
+        let mut incoming: SecondaryMap<Block, SmallVec<[(Block, u32); 2]>> = SecondaryMap::new();
+        incoming.resize(function.blocks.len());
         for (block, data) in &function.blocks {
             for (index, edge) in data.term.edges.iter().enumerate() {
-                incoming[edge.to].push((block, index));
+                incoming[edge.to].push((block, index as u32));
             }
         }
-        let mut meanings: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
+        let mut meanings: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::new();
+        meanings.resize(function.values.len());
         for variable in &self.variables {
             let joins = frontiers.iterated(variable.writes.iter().map(|&(block, _)| block));
             let mut steps = joins.len();
             let mut reaching = Reaching::new(variable, joins, &frontiers);
             for &(block, placeholder) in &variable.reads {
-                meanings[placeholder] = Some(reaching.at_start(function, block));
+                meanings[placeholder] = reaching.at_start(function, block).into();
             }
             while let Some(join) = reaching.lacking_arguments.pop() {
                 steps += incoming[join].len();
                 for &(from, edge) in &incoming[join] {
                     let argument = reaching.at_end(function, from);
-                    function.blocks[from].term.edges[edge].args.push(argument);
+                    function.blocks[from].term.edges[edge as usize].args.push(argument);
                 }
             }
             budget = budget.checked_sub(steps).ok_or_else(too_complex)?;
@@ -115,19 +119,16 @@ impl Locals {
     }
 }
 
-fn substitute(function: &mut Function, mut meanings: SecondaryMap<Value, Option<Value>>) {
+fn substitute(function: &mut Function, mut meanings: SecondaryMap<Value, PackedOption<Value>>) {
     // A placeholder can stand for another, but only for an earlier one.
     for value in function.values.keys() {
-        if let Some(meaning) = meanings[value].and_then(|other| meanings[other]) {
-            meanings[value] = Some(meaning);
+        if let Some(meaning) = meanings[value].expand().and_then(|other| meanings[other].expand()) {
+            meanings[value] = meaning.into();
         }
     }
-    let args = function.values.values_mut().flat_map(|inst| &mut inst.args);
-    for used in args.chain(function.blocks.values_mut().flat_map(|block| block.term.uses_mut())) {
-        if let Some(meaning) = meanings[*used] {
-            *used = meaning;
-        }
-    }
+    let replace = |used: &mut Value| *used = meanings[*used].expand().unwrap_or(*used);
+    function.values.values_mut().for_each(|inst| inst.args.iter_mut().for_each(replace));
+    function.blocks.values_mut().for_each(|block| block.term.uses_mut().for_each(replace));
 }
 
 /// A block in which a local takes a new value.
@@ -154,23 +155,24 @@ struct Reaching<'a> {
 
 impl<'a> Reaching<'a> {
     fn new(variable: &Variable, joins: Vec<Block>, frontiers: &'a Frontiers) -> Reaching<'a> {
-        let mut events: Vec<(Block, Option<Value>)> = joins.into_iter().map(|block| (block, None)).collect();
-        events.extend(variable.writes.iter().map(|&(block, value)| (block, Some(value))));
-        events.sort_unstable_by_key(|&(block, _)| frontiers.dominated(block).start);
+        let event = |block: Block, value| (frontiers.dominated(block).start, block, value);
+        let writes = variable.writes.iter().map(|&(block, value)| event(block, Some(value)));
+        let mut events: Vec<_> = joins.into_iter().map(|block| event(block, None)).chain(writes).collect();
+        events.sort_unstable_by_key(|&(number, ..)| number);
 
         let mut reaching = Reaching {
             frontiers,
             initial: variable.initial,
-            sites: Vec::new(),
-            nearest: vec![(0, None)],
+            sites: Vec::with_capacity(events.len()),
+            nearest: Vec::with_capacity(2 * events.len() + 1),
             lacking_arguments: Vec::new(),
         };
-        for events in events.chunk_by(|a, b| a.0 == b.0) {
-            let block = events[0].0;
-            let number = frontiers.dominated(block).start;
+        reaching.nearest.push((0, None));
+        for events in events.chunk_by(|a, b| a.1 == b.1) {
+            let (number, block, _) = events[0];
             let outer = reaching.close_sites_before(number);
-            let is_join = events.iter().any(|(_, value)| value.is_none());
-            let written = events.iter().find_map(|&(_, value)| value);
+            let is_join = events.iter().any(|(.., value)| value.is_none());
+            let written = events.iter().find_map(|&(.., value)| value);
             reaching.nearest.push((number, Some(reaching.sites.len())));
             reaching.sites.push(Site { block, is_join, param: None, written, outer });
         }

@@ -17,6 +17,8 @@ use crate::module::Code;
 use crate::plan::{Helper, Plan};
 use crate::{Error, limits};
 
+const MOST_RESERVED: usize = 1 << 16;
+
 struct Translator<'a> {
     emit: Emitter<'a>,
     locals: Locals,
@@ -30,6 +32,10 @@ struct Translator<'a> {
 pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
     let signature = plan.config.signature(plan.module.function_type(code.index));
     let mut function = Function::new(&signature.params);
+    // Code takes up to about a value for each byte.
+    let bytes = code.body.as_bytes().len().min(MOST_RESERVED);
+    function.values.reserve(bytes);
+    function.blocks.reserve(bytes / 16);
     let mut locals = Locals::new(&signature.params);
     for run in code.body.get_locals_reader()? {
         let (count, ty) = run?;
@@ -55,6 +61,7 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
         budget = limits::SSA_SIZE.checked_sub(size).ok_or_else(too_complex)?;
     }
     translator.locals.resolve(&mut function, budget)?;
+    function.shrink();
     Ok(function)
 }
 
