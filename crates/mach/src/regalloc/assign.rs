@@ -6,6 +6,7 @@ use planish_ir::Block;
 use smallvec::SmallVec;
 
 use super::graph::Graph;
+use super::lists::BlockLists;
 use super::moves::Sequencer;
 use super::next_use::NextUses;
 use super::problem::{EdgeInfo, Origin, Problem};
@@ -19,7 +20,7 @@ use crate::{Reg, RegSet, Role};
 struct Held {
     value: Reg,
     reg: Reg,
-    node: usize,
+    node: u32,
 }
 
 type Few<T> = SmallVec<[T; 16]>;
@@ -53,21 +54,26 @@ pub fn assign(
         operands,
         held: Vec::new(),
         steps: Vec::new(),
+        sequence: Vec::new(),
     };
     let mut blocks: SecondaryMap<Block, super::BlockAllocation> = SecondaryMap::new();
-    let mut entries: SecondaryMap<Block, Vec<Held>> = SecondaryMap::new();
-    let mut exits: SecondaryMap<Block, Vec<Held>> = SecondaryMap::new();
+    blocks.resize(problem.cfg.block_count());
+    let (mut entries, mut exits) = (problem.lists(), problem.lists());
     for &block in &problem.cfg.order {
         assigner.enter(block, &exits);
-        entries[block] = assigner.held.clone();
-        let in_registers = assigner.held.iter().map(|held| (held.value, Place::Reg(held.reg)));
-        let live = next_uses.entry[block].iter().map(|&(value, _)| value);
-        let in_memory = live.filter(|&value| assigner.is_stored_before(value, block));
-        blocks[block].claims.reserve(next_uses.entry[block].len());
-        blocks[block].claims.extend(in_registers.chain(in_memory.map(|value| (value, assigner.slot(value)))));
+        entries.set(block, &assigner.held);
+        let claims = &mut blocks[block].claims;
+        claims.reserve_exact(next_uses.entry[block].len() + assigner.held.len() / 2);
+        claims.extend(assigner.held.iter().map(|held| (held.value, Place::Reg(held.reg))));
+        for &(value, _) in &next_uses.entry[block] {
+            if assigner.is_stored_before(value, block) {
+                claims.push((value, assigner.slot(value)));
+            }
+        }
         assigner.block(block);
         blocks[block].steps.append(&mut assigner.steps);
-        exits[block].append(&mut assigner.held);
+        exits.set(block, &assigner.held);
+        assigner.held.clear();
     }
     for &block in &problem.cfg.order {
         let edges = problem.blocks[block].edges.iter();
@@ -88,6 +94,8 @@ struct Assigner<'a> {
     operands: Vec<Reg>,
     held: Vec<Held>,
     steps: Vec<Step>,
+    /// Empty between uses.
+    sequence: Vec<Move>,
 }
 
 impl Assigner<'_> {
@@ -122,21 +130,25 @@ impl Assigner<'_> {
         let free = machine.bank(self.problem.class(value)) - busy;
         let advised = [self.colors[node], second].into_iter().flatten().find(|&reg| free.contains(reg));
         let reg = advised.or((free & self.graph.nodes[node].allowed).first()).or(free.first());
-        Held { value, reg: reg.expect("spilling has left a register free"), node }
+        Held { value, reg: reg.expect("spilling has left a register free"), node: node as u32 }
     }
 
-    fn enter(&mut self, block: Block, exits: &SecondaryMap<Block, Vec<Held>>) {
+    fn enter(&mut self, block: Block, exits: &BlockLists<Held>) {
         let problem = self.problem;
         let Some((pred, edge)) = problem.incoming(block).next() else { return };
         let only_pred = problem.cfg.preds(block).len() == 1;
         let before = |value| register(&exits[pred], problem.before_edge(edge, value));
         let values = self.plan.entry[block].iter().map(|resident| resident.value);
-        let mut displaced = Vec::new();
+        let (mut displaced, mut busy) = (Vec::new(), RegSet::EMPTY);
         for (value, &node) in values.zip(&self.graph.of_entry[block]) {
-            let wanted = if only_pred { before(value).or(self.colors[node]) } else { self.colors[node] };
-            match wanted.filter(|&reg| !occupied(&self.held).contains(reg)) {
-                Some(reg) => self.held.push(Held { value, reg, node }),
-                None => displaced.push((value, node)),
+            let color = self.colors[node as usize];
+            let wanted = if only_pred { before(value).or(color) } else { color };
+            match wanted.filter(|&reg| !busy.contains(reg)) {
+                Some(reg) => {
+                    self.held.push(Held { value, reg, node });
+                    busy.insert(reg);
+                }
+                None => displaced.push((value, node as usize)),
             }
         }
         for (value, node) in displaced {
@@ -146,12 +158,14 @@ impl Assigner<'_> {
 
     fn block(&mut self, block: Block) {
         let (problem, spills) = (self.problem, self.spills);
-        for held in Few::from_slice(&self.held) {
+        for held in &self.held {
             if spills.store(held.value) == Store::AtStartOf(block) {
                 self.steps.push(Step::Move(self.move_of(held.value, self.slot(held.value))));
             }
         }
-        self.held.retain(|held| spills.live_in[block].contains(&held.value));
+        for (resident, _) in self.plan.entry[block].iter().zip(&spills.stays[block]).filter(|&(_, &stays)| !stays) {
+            self.held.retain(|held| held.value != resident.value);
+        }
         for inst in problem.blocks[block].insts.clone() {
             if problem.insts[inst].is_fixed() {
                 self.fixed_inst(inst);
@@ -180,7 +194,7 @@ impl Assigner<'_> {
         let (problem, graph) = (self.problem, self.graph);
         for (index, operand) in problem.uses_of(inst) {
             if self.plan.supply[index] == Supply::Reload {
-                let held = self.pick(operand.value, graph.of_operand[index], occupied(&self.held), None);
+                let held = self.pick(operand.value, graph.of_operand(index), occupied(&self.held), None);
                 self.steps.push(Step::Move(self.move_of(operand.value, Place::Reg(held.reg))));
                 self.held.push(held);
             }
@@ -191,7 +205,7 @@ impl Assigner<'_> {
             let (value, own) = (problem.operands[tied].value, self.operands[tied]);
             let given_up = if self.spills.last[tied] { RegSet::of(own) } else { RegSet::EMPTY };
             let busy = (occupied(&self.held) - given_up) | occupied(&results);
-            let mut result = self.pick(problem.operands[def].value, graph.of_operand[def], busy, Some(own));
+            let mut result = self.pick(problem.operands[def].value, graph.of_operand(def), busy, Some(own));
             // The plan has no room for a copy of a dying value while another tied value needs one.
             if !busy.contains(own) && problem.ties_of(inst).count() > 1 {
                 result.reg = own;
@@ -205,7 +219,7 @@ impl Assigner<'_> {
         self.drop_last(problem.uses_of(inst));
         self.held.extend(results);
         for (index, operand) in problem.defs_of(inst).filter(|(_, operand)| operand.role == Role::Def) {
-            let result = self.pick(operand.value, graph.of_operand[index], occupied(&self.held), None);
+            let result = self.pick(operand.value, graph.of_operand(index), occupied(&self.held), None);
             self.operands[index] = result.reg;
             self.held.push(result);
         }
@@ -218,9 +232,9 @@ impl Assigner<'_> {
         let mut placed = Few::new();
         for first_round in [true, false] {
             for held in values {
-                let has_color = self.colors[held.node].is_some_and(|reg| !busy.contains(reg));
+                let has_color = self.colors[held.node as usize].is_some_and(|reg| !busy.contains(reg));
                 if (has_color || !first_round) && register(&placed, held.value).is_none() {
-                    placed.push(self.pick(held.value, held.node, busy, Some(held.reg)));
+                    placed.push(self.pick(held.value, held.node as usize, busy, Some(held.reg)));
                     busy |= occupied(&placed);
                 }
             }
@@ -232,9 +246,8 @@ impl Assigner<'_> {
     fn shuffle(&mut self, mut moves: Few<Move>, staying: &[Held], moving: &[Held], busy: RegSet) {
         let placed = self.place_all(moving, busy | occupied(staying));
         moves.extend(placed.iter().map(|held| self.move_of(held.value, Place::Reg(held.reg))));
-        let mut sequence = Vec::new();
-        self.sequencer.sequence(&moves, occupied(staying), &mut sequence);
-        self.steps.extend(sequence.into_iter().map(Step::Move));
+        self.sequencer.sequence(&moves, occupied(staying), &mut self.sequence);
+        self.steps.extend(self.sequence.drain(..).map(Step::Move));
         self.held.clear();
         self.held.extend(staying.iter().chain(&placed));
     }
@@ -247,7 +260,7 @@ impl Assigner<'_> {
             match operand.role {
                 Role::FixedUse(reg) => moves.push(self.move_of(operand.value, Place::Reg(reg))),
                 Role::FixedDef(reg) => {
-                    results.push(Held { value: operand.value, reg, node: self.graph.of_operand[index] })
+                    results.push(Held { value: operand.value, reg, node: self.graph.of_operand(index) as u32 })
                 }
                 // It keeps its virtual register, which the checker refuses.
                 Role::Use | Role::Def | Role::TiedUse | Role::TiedDef => {}
@@ -274,9 +287,17 @@ impl Assigner<'_> {
         let in_memory =
             problem.blocks[edge.to].params.iter().filter(|&&param| self.spills.store(param) == Store::OnEdges);
         let targets = entry.iter().map(|held| (held.value, Place::Reg(held.reg)));
-        let mut moves = Few::new();
+        let (mut moves, mut kept) = (Few::new(), RegSet::EMPTY);
+        let mut contents = [None; Reg::PHYSICAL];
+        exit.iter().for_each(|held| contents[held.reg.index()] = Some(held.value));
         for (value, to) in targets.chain(in_memory.map(|&param| (param, self.slot(param)))) {
             let source = problem.before_edge(edge, value);
+            if let Place::Reg(reg) = to
+                && contents[reg.index()] == Some(source)
+            {
+                kept.insert(reg);
+                continue;
+            }
             let is_stored =
                 self.is_stored_before(source, block) || self.spills.store(source) == Store::AtStartOf(block);
             let from = match self.source(exit, source) {
@@ -292,7 +313,7 @@ impl Assigner<'_> {
             moves.push(Move { class: problem.class(value), from, to });
         }
         let mut sequence = Vec::new();
-        self.sequencer.sequence(&moves, RegSet::EMPTY, &mut sequence);
+        self.sequencer.sequence(&moves, kept, &mut sequence);
         sequence
     }
 }

@@ -3,7 +3,6 @@
 //! target's claims true. The entry may claim nothing, so by induction all claims hold on every path.
 
 use planish_ir::{Block, Function};
-use rustc_hash::FxHashMap;
 use thiserror::Error;
 
 use super::problem::Problem;
@@ -30,9 +29,13 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
     if !allocation.blocks[Function::ENTRY].claims.is_empty() {
         return Err(CheckError::WrongShape(Function::ENTRY));
     }
+    let words = vec![None; allocation.spill_bytes as usize / 4];
+    let mut state =
+        State { problem, allocation, block: Function::ENTRY, regs: NOTHING, words, overwritten: Vec::new() };
     for &block in &problem.cfg.order {
         let (info, given) = (&problem.blocks[block], &allocation.blocks[block]);
-        let mut state = State { problem, allocation, block, regs: [None; Reg::PHYSICAL], words: FxHashMap::default() };
+        state.block = block;
+        state.go_back((NOTHING, 0));
         for &(value, place) in &given.claims {
             state.write(place, problem.class(value), Some(value))?;
         }
@@ -51,33 +54,49 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
             if edge.args.len() != problem.blocks[edge.to].params.len() {
                 return Err(CheckError::WrongShape(block));
             }
-            let mut moved = None;
-            for step in moves {
-                moved.get_or_insert_with(|| state.clone()).copy(step)?;
-            }
+            let before = (!moves.is_empty()).then_some((state.regs, state.overwritten.len()));
+            moves.iter().try_for_each(|step| state.copy(step))?;
             for &(value, place) in &allocation.blocks[edge.to].claims {
                 let source = problem.before_edge(edge, value);
                 if problem.class(source) != problem.class(value) {
                     return Err(CheckError::WrongMove(block));
                 }
-                moved.as_ref().unwrap_or(&state).expect(place, source)?;
+                state.expect(place, source)?;
+            }
+            if let Some(before) = before {
+                state.go_back(before);
             }
         }
     }
     Ok(())
 }
 
-#[derive(Clone)]
+type Registers = [Option<Reg>; Reg::PHYSICAL];
+const NOTHING: Registers = [None; Reg::PHYSICAL];
+
+/// A value, and the offset at which that starts.
+type Word = Option<(Reg, u32)>;
+
 struct State<'a> {
     problem: &'a Problem,
     allocation: &'a Allocation,
     block: Block,
-    regs: [Option<Reg>; Reg::PHYSICAL],
-    /// For each word of the spill area, a value and the offset at which that starts.
-    words: FxHashMap<u32, (Reg, u32)>,
+    regs: Registers,
+    /// The spill area.
+    words: Vec<Word>,
+    /// Each word that the block has written, with what it held.
+    overwritten: Vec<(u32, Word)>,
 }
 
 impl State<'_> {
+    /// To when the registers were these, and so many words had been written.
+    fn go_back(&mut self, (regs, written): (Registers, usize)) {
+        self.regs = regs;
+        for (word, old) in self.overwritten.drain(written..).rev() {
+            self.words[word as usize] = old;
+        }
+    }
+
     fn bytes(&self, value: Reg) -> u32 {
         self.problem.machine.bytes(self.problem.class(value))
     }
@@ -86,9 +105,10 @@ impl State<'_> {
         match place {
             Place::Reg(reg) => *self.regs.get(reg.index())?,
             Place::Slot(start) => {
-                let &(value, _) = self.words.get(&start)?;
-                let mut words = (start..start + self.bytes(value)).step_by(4);
-                words.all(|word| self.words.get(&word) == Some(&(value, start))).then_some(value)
+                let words = self.words.get(start as usize / 4..)?;
+                let (value, _) = (*words.first()?)?;
+                let words = words.get(..self.bytes(value) as usize / 4)?;
+                words.iter().all(|&word| word == Some((value, start))).then_some(value)
             }
         }
     }
@@ -107,11 +127,9 @@ impl State<'_> {
             _ if !self.has_room(place, class) => return Err(CheckError::WrongMove(self.block)),
             Place::Reg(reg) => self.regs[reg.index()] = value,
             Place::Slot(start) => {
-                for word in (start..start + self.problem.machine.bytes(class)).step_by(4) {
-                    match value {
-                        Some(value) => self.words.insert(word, (value, start)),
-                        None => self.words.remove(&word),
-                    };
+                for word in start / 4..(start + self.problem.machine.bytes(class)) / 4 {
+                    let old = std::mem::replace(&mut self.words[word as usize], value.map(|value| (value, start)));
+                    self.overwritten.push((word, old));
                 }
             }
         }

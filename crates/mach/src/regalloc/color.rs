@@ -15,10 +15,11 @@ use crate::{Reg, RegSet};
 const LONGEST_CHAIN: usize = 24;
 const MOST_VISITS: usize = 1500;
 const ROUNDS: usize = 3;
+const UNPAINTED: u8 = u8::MAX;
 
 pub fn color(machine: &Machine, graph: &Graph) -> Vec<Option<Reg>> {
     let count = graph.nodes.len();
-    let mut painter = Painter { machine, graph, colors: vec![None; count], users: [0; Reg::PHYSICAL] };
+    let mut painter = Painter { machine, graph, colors: vec![UNPAINTED; count], users: [0; Reg::PHYSICAL] };
     let reservations = painter.reserve(&chunks(graph));
     for node in 0..count {
         painter.paint(node, &reservations);
@@ -31,7 +32,7 @@ pub fn color(machine: &Machine, graph: &Graph) -> Vec<Option<Reg>> {
             }
         }
     }
-    painter.colors
+    (0..count).map(|node| painter.color(node)).collect()
 }
 
 /// Groups of nodes that attract each other and do not interfere.
@@ -41,8 +42,8 @@ fn chunks(graph: &Graph) -> Vec<Chunk> {
         pairs.extend(node.partners.iter().filter(|&&(b, _)| a < b as usize).map(|&(b, gain)| (gain, a, b as usize)));
     }
     pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut leaders: Vec<usize> = (0..graph.nodes.len()).collect();
-    let mut members: Vec<Chunk> = (0..graph.nodes.len()).map(|node| [node][..].into()).collect();
+    let mut leaders: Vec<u32> = (0..graph.nodes.len() as u32).collect();
+    let mut members: Vec<Chunk> = (0..graph.nodes.len()).map(|node| Chunk::from_buf_and_len([node; 2], 1)).collect();
     let mut degrees: Vec<usize> = (0..graph.nodes.len()).map(|node| graph.neighbours(node).len()).collect();
     for (_, a, b) in pairs {
         let (a, b) = (leader(&mut leaders, a), leader(&mut leaders, b));
@@ -55,7 +56,7 @@ fn chunks(graph: &Graph) -> Vec<Chunk> {
             let moved = std::mem::take(&mut members[small]);
             members[large].extend(moved);
             degrees[large] += degrees[small] + 1;
-            leaders[small] = large;
+            leaders[small] = large as u32;
         }
     }
     let has_wish = |node: usize| graph.nodes[node].crosses_call || !graph.nodes[node].fixed.is_empty();
@@ -66,12 +67,21 @@ fn chunks(graph: &Graph) -> Vec<Chunk> {
 struct Painter<'a> {
     machine: &'a Machine,
     graph: &'a Graph,
-    colors: Vec<Option<Reg>>,
+    /// The numbers of registers, in bytes, since most of the work is reading those of neighbours.
+    colors: Vec<u8>,
     /// How many nodes have each colour.
     users: [i32; Reg::PHYSICAL],
 }
 
 impl Painter<'_> {
+    fn color(&self, node: usize) -> Option<Reg> {
+        Some(self.colors[node]).filter(|&color| color != UNPAINTED).map(|color| Reg::from_index(color.into()))
+    }
+
+    fn has(&self, node: usize, reg: Reg) -> bool {
+        self.colors[node] == reg.index() as u8
+    }
+
     /// The cost of using a register at all: that of saving and restoring it.
     fn opening_cost(&self, reg: Reg) -> f32 {
         match (self.machine.saved.contains(reg), self.machine.for_size) {
@@ -90,13 +100,14 @@ impl Painter<'_> {
     }
 
     fn taken_around(&self, node: usize) -> RegSet {
-        self.graph.neighbours(node).iter().filter_map(|&other| self.colors[other as usize]).collect()
+        self.graph.neighbours(node).iter().filter_map(|&other| self.color(other as usize)).collect()
     }
 
     fn set(&mut self, node: usize, reg: Reg) {
-        if let Some(old) = self.colors[node].replace(reg) {
+        if let Some(old) = self.color(node) {
             self.users[old.index()] -= 1;
         }
+        self.colors[node] = reg.index() as u8;
         self.users[reg.index()] += 1;
     }
 
@@ -144,8 +155,9 @@ impl Painter<'_> {
                 }
             }
         }
-        let colors = std::mem::replace(&mut self.colors, vec![None; graph.nodes.len()]);
-        colors.into_iter().enumerate().map(|(node, color)| Some((color?, self.stake(node)))).collect()
+        let reservations = (0..graph.nodes.len()).map(|node| Some((self.color(node)?, self.stake(node)))).collect();
+        self.colors.fill(UNPAINTED);
+        reservations
     }
 
     fn paint(&mut self, node: usize, reservations: &[Option<(Reg, f32)>]) {
@@ -153,14 +165,14 @@ impl Painter<'_> {
         let mut costs = [0.0; Reg::PHYSICAL];
         let mut free = info.allowed;
         for &other in self.graph.neighbours(node) {
-            match (self.colors[other as usize], reservations[other as usize]) {
+            match (self.color(other as usize), reservations[other as usize]) {
                 (Some(reg), _) => free.remove(reg),
                 (None, Some((reg, stake))) => costs[reg.index()] += stake,
                 (None, None) => {}
             }
         }
         for &(other, gain) in &info.partners {
-            if let Some(reg) = self.colors[other as usize].or(reservations[other as usize].map(|(reg, _)| reg)) {
+            if let Some(reg) = self.color(other as usize).or(reservations[other as usize].map(|(reg, _)| reg)) {
                 costs[reg.index()] -= gain;
             }
         }
@@ -184,12 +196,14 @@ impl Painter<'_> {
         let mut best: Option<(f32, Chain, Reg, Reg)> = None;
         for wanted in info.allowed.iter() {
             let holders = self.graph.neighbours(node).iter().map(|&other| other as usize);
-            let holders: Chain = holders.filter(|&other| self.colors[other] == Some(wanted)).collect();
+            let holders: Chain = holders.filter(|&other| self.has(other, wanted)).collect();
             for other in (bank - RegSet::of(wanted)).iter() {
-                let Some(chain) = self.chain(holders.clone(), wanted, other, false) else { continue };
+                let mut chain = holders.clone();
+                if !self.complete(&mut chain, wanted, other, false) {
+                    continue;
+                }
                 let comes_back = |&member: &usize| {
-                    self.colors[member] == Some(other)
-                        && self.graph.neighbours(node).binary_search(&(member as u32)).is_ok()
+                    self.has(member, other) && self.graph.neighbours(node).binary_search(&(member as u32)).is_ok()
                 };
                 let cost = self.swap_cost(&chain, wanted, other);
                 if !chain.iter().any(comes_back) && best.as_ref().is_none_or(|best| cost < best.0) {
@@ -203,8 +217,8 @@ impl Painter<'_> {
     }
 
     fn improve(&mut self, node: usize, unsettled: &mut [bool]) {
-        let (info, Some(own)) = (&self.graph.nodes[node], self.colors[node]) else { return };
-        let partners = info.partners.iter().filter_map(|&(other, gain)| Some((self.colors[other as usize]?, gain)));
+        let (info, Some(own)) = (&self.graph.nodes[node], self.color(node)) else { return };
+        let partners = info.partners.iter().filter_map(|&(other, gain)| Some((self.color(other as usize)?, gain)));
         let wishes = partners.chain(info.fixed.iter().copied()).filter(|&(_, gain)| gain >= self.machine.least_gain());
         let mut wanted: RegSet = wishes.map(|(reg, _)| reg).collect();
         if info.cheap_gain > 0.0 && !self.machine.cheap.contains(own) {
@@ -213,13 +227,20 @@ impl Painter<'_> {
         if self.machine.saved.contains(own) && self.users[own.index()] <= 4 {
             wanted |= info.allowed;
         }
-        let mut best: Option<(f32, Chain, Reg)> = None;
+        let (mut best, mut chain): (Option<(f32, Vec<usize>, Reg)>, _) = (None, Chain::new());
         for reg in ((wanted & info.allowed) - RegSet::of(own)).iter() {
             for with_partners in [false, true] {
-                let Some(chain) = self.chain([node][..].into(), own, reg, with_partners) else { break };
+                if with_partners && !self.leaves_partners(&chain, own, reg) {
+                    break;
+                }
+                chain.clear();
+                chain.push(node);
+                if !self.complete(&mut chain, own, reg, with_partners) {
+                    break;
+                }
                 let cost = self.swap_cost(&chain, own, reg);
                 if cost < best.as_ref().map_or(-1e-3, |best| best.0) {
-                    best = Some((cost, chain, reg));
+                    best = Some((cost, chain.to_vec(), reg));
                 }
             }
         }
@@ -235,42 +256,59 @@ impl Painter<'_> {
         }
     }
 
-    /// The nodes that must trade colours `a` and `b` if those of `chain` do, unless one cannot or they are
-    /// too many. `with_partners` takes along the nodes that share a colour with them by choice.
-    fn chain(&self, mut chain: Chain, a: Reg, b: Reg, with_partners: bool) -> Option<Chain> {
+    /// The partners that share a node's colour by choice, and could follow it to `new`.
+    fn followers(&self, node: usize, new: Reg) -> impl Iterator<Item = usize> {
+        let partners = self.graph.nodes[node].partners.iter().map(|&(other, _)| other as usize);
+        partners.filter(move |&other| {
+            self.colors[other] == self.colors[node] && self.graph.nodes[other].allowed.contains(new)
+        })
+    }
+
+    fn leaves_partners(&self, chain: &[usize], a: Reg, b: Reg) -> bool {
+        let new = |node| if self.has(node, a) { b } else { a };
+        chain.iter().any(|&node| self.followers(node, new(node)).any(|other| !chain.contains(&other)))
+    }
+
+    /// Adds the nodes that must trade colours `a` and `b` if those of `chain` do, and fails if one cannot or they
+    /// are too many. `with_partners` takes along their followers.
+    fn complete(&self, chain: &mut Chain, a: Reg, b: Reg, with_partners: bool) -> bool {
         let (mut next, mut visits) = (0, 0);
         while let Some(&node) = chain.get(next) {
-            let info = &self.graph.nodes[node];
-            let (old, new) = if self.colors[node] == Some(a) { (a, b) } else { (b, a) };
-            let neighbours = self.graph.neighbours(node);
+            let (info, neighbours) = (&self.graph.nodes[node], self.graph.neighbours(node));
+            let new = if self.has(node, a) { b } else { a };
             visits += neighbours.len() + info.partners.len();
             if !info.allowed.contains(new) || chain.len() > LONGEST_CHAIN || visits > MOST_VISITS {
-                return None;
+                return false;
             }
-            let blockers = neighbours.iter().filter(|&&other| self.colors[other as usize] == Some(new));
-            let partners = info.partners.iter().map(|(other, _)| other).filter(|&&other| {
-                let other = other as usize;
-                with_partners && self.colors[other] == Some(old) && self.graph.nodes[other].allowed.contains(new)
-            });
-            for &other in blockers.chain(partners) {
-                if !chain.contains(&(other as usize)) {
-                    chain.push(other as usize);
+            let (colors, blocked) = (&self.colors[..], new.index() as u8);
+            for other in neighbours.iter().map(|&other| other as usize) {
+                if colors[other] == blocked && !chain.contains(&other) {
+                    // Most chains fail, and this tells so before the members in between are visited.
+                    if !self.graph.nodes[other].allowed.contains(if new == a { b } else { a }) {
+                        return false;
+                    }
+                    chain.push(other);
+                }
+            }
+            for other in with_partners.then(|| self.followers(node, new)).into_iter().flatten() {
+                if !chain.contains(&other) {
+                    chain.push(other);
                 }
             }
             next += 1;
         }
-        Some(chain)
+        true
     }
 
     fn swap_cost(&self, chain: &[usize], a: Reg, b: Reg) -> f32 {
         let mut cost = 0.0;
         let mut moved_to_b = 0;
         for &node in chain {
-            let (old, new) = if self.colors[node] == Some(a) { (a, b) } else { (b, a) };
+            let (old, new) = if self.has(node, a) { (a, b) } else { (b, a) };
             moved_to_b += if old == a { 1 } else { -1 };
             cost += self.own_cost(node, new) - self.own_cost(node, old);
             for &(other, gain) in &self.graph.nodes[node].partners {
-                let color = self.colors[other as usize];
+                let color = self.color(other as usize);
                 if (color == Some(old) || color == Some(new)) && !chain.contains(&(other as usize)) {
                     cost += if color == Some(old) { gain } else { -gain };
                 }
@@ -285,7 +323,7 @@ impl Painter<'_> {
 
     fn swap(&mut self, chain: &[usize], a: Reg, b: Reg) {
         for &node in chain {
-            self.set(node, if self.colors[node] == Some(a) { b } else { a });
+            self.set(node, if self.has(node, a) { b } else { a });
         }
     }
 }

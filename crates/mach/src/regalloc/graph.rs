@@ -3,14 +3,16 @@
 
 use std::ops::Range;
 
-use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
 use smallvec::SmallVec;
 
+use super::lists::BlockLists;
 use super::problem::Problem;
 use super::residency::{Plan, Supply};
 use super::spills::Spills;
 use crate::{Reg, RegSet, Role};
+
+const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Default)]
 pub struct Node {
@@ -23,126 +25,169 @@ pub struct Node {
     pub fixed: SmallVec<[(Reg, f32); 2]>,
     /// What is gained if it has the same register as this node.
     pub partners: SmallVec<[(u32, f32); 2]>,
-    neighbours: Range<u32>,
 }
 
 /// Nodes are numbered in the order in which they first appear, in reverse postorder.
 pub struct Graph {
     pub nodes: Vec<Node>,
     /// The node of each operand, but for those supplied directly.
-    pub of_operand: Vec<usize>,
+    of_operand: Vec<u32>,
     /// The node of each value in [`Plan::entry`].
-    pub of_entry: SecondaryMap<Block, Vec<usize>>,
+    pub of_entry: BlockLists<u32>,
+    /// Where each node's neighbours lie among those of all.
+    ranges: Vec<Range<u32>>,
     neighbours: Vec<u32>,
 }
 
 impl Graph {
+    pub fn of_operand(&self, operand: usize) -> usize {
+        self.of_operand[operand] as usize
+    }
+
     /// In ascending order.
     pub fn neighbours(&self, node: usize) -> &[u32] {
-        let Range { start, end } = self.nodes[node].neighbours;
+        let Range { start, end } = self.ranges[node];
         &self.neighbours[start as usize..end as usize]
     }
 
-    /// Lists each node's neighbours twice over: as they come, and then from the other end, which sorts them.
+    /// Takes pairs whose lower node is first. Listing them from one end and then from the other sorts them.
     fn connect(&mut self, pairs: &[[u32; 2]]) {
-        let mut ends = vec![0u32; self.nodes.len()];
-        pairs.as_flattened().iter().for_each(|&node| ends[node as usize] += 1);
-        let mut start = 0;
-        for (node, end) in self.nodes.iter_mut().zip(&mut ends) {
-            node.neighbours = start..start;
-            start += std::mem::replace(end, start);
+        // For each node, how many pairs it is the lower of, and the higher.
+        let mut counts = vec![[0u32; 2]; self.nodes.len()];
+        for &[low, high] in pairs {
+            counts[low as usize][0] += 1;
+            counts[high as usize][1] += 1;
         }
-        let mut unsorted = vec![0; 2 * pairs.len()];
-        for [node, other] in pairs.iter().flat_map(|&[a, b]| [[a, b], [b, a]]) {
-            unsorted[ends[node as usize] as usize] = other;
-            ends[node as usize] += 1;
+        let (mut ends, mut start, mut unsorted_start) = (Vec::with_capacity(counts.len()), 0, 0);
+        self.ranges.reserve_exact(counts.len());
+        for [as_low, as_high] in counts {
+            self.ranges.push(start..start);
+            ends.push(unsorted_start);
+            start += as_low + as_high;
+            unsorted_start += as_low;
         }
-        self.neighbours = vec![0; unsorted.len()];
-        let mut start = 0;
-        for (node, end) in (0..).zip(ends) {
-            for &other in &unsorted[std::mem::replace(&mut start, end) as usize..end as usize] {
-                let list = &mut self.nodes[other as usize].neighbours;
-                if list.start == list.end || self.neighbours[list.end as usize - 1] != node {
-                    self.neighbours[list.end as usize] = node;
-                    list.end += 1;
-                }
+        let mut unsorted = vec![0; pairs.len()];
+        for &[low, high] in pairs {
+            unsorted[ends[low as usize] as usize] = high;
+            ends[low as usize] += 1;
+        }
+        let (mut neighbours, mut start) = (vec![0; 2 * pairs.len()], 0);
+        let mut latest = vec![NONE; ends.len()];
+        for (low, end) in (0..).zip(ends) {
+            for &high in &unsorted[std::mem::replace(&mut start, end) as usize..end as usize] {
+                let end = &mut self.ranges[high as usize].end;
+                neighbours[*end as usize] = low;
+                *end += u32::from(std::mem::replace(&mut latest[high as usize], low) != low);
             }
         }
+        for high in 0..self.ranges.len() {
+            for at in self.ranges[high].clone() {
+                let end = &mut self.ranges[neighbours[at as usize] as usize].end;
+                neighbours[*end as usize] = high as u32;
+                *end += 1;
+            }
+        }
+        self.neighbours = neighbours;
     }
 }
 
 /// The root of `item` in a union-find forest.
-pub fn leader(leaders: &mut [usize], mut item: usize) -> usize {
-    while leaders[item] != item {
-        leaders[item] = leaders[leaders[item]];
-        item = leaders[item];
+pub fn leader(leaders: &mut [u32], mut item: usize) -> usize {
+    while leaders[item] as usize != item {
+        leaders[item] = leaders[leaders[item] as usize];
+        item = leaders[item] as usize;
     }
     item
 }
 
 pub fn build(problem: &Problem, plan: &Plan, spills: &Spills) -> Graph {
-    let (graph, pairs) = (number_nodes(problem, plan, spills), Vec::with_capacity(4 * problem.operands.len()));
-    let mut builder = GraphBuilder { problem, plan, spills, graph, pairs, live: Vec::new() };
+    let (graph, is_new) = number_nodes(problem, plan);
+    let mut builder = GraphBuilder {
+        problem,
+        plan,
+        spills,
+        allowed: graph.nodes.iter().map(|node| node.allowed).collect(),
+        graph,
+        pairs: Vec::with_capacity(4 * problem.operands.len()),
+        live: Vec::new(),
+        positions: vec![NONE; problem.value_count()],
+    };
     for &block in &problem.cfg.order {
-        builder.block(block);
+        builder.block(block, &is_new[block]);
     }
+    builder.graph.nodes.iter_mut().zip(builder.allowed).for_each(|(node, allowed)| node.allowed = allowed);
     builder.graph.connect(&builder.pairs);
     builder.graph
 }
 
 /// Makes a stay for each definition, reload and block entry, and joins those that an edge connects.
-fn number_nodes(problem: &Problem, plan: &Plan, spills: &Spills) -> Graph {
-    let mut graph = Graph {
-        nodes: Vec::new(),
-        of_operand: vec![0; problem.operands.len()],
-        of_entry: SecondaryMap::new(),
-        neighbours: Vec::new(),
-    };
+/// Also tells which values of each entry do not arrive in a register by every edge.
+fn number_nodes(problem: &Problem, plan: &Plan) -> (Graph, BlockLists<bool>) {
+    let (mut of_operand, mut of_entry) = (vec![0; problem.operands.len()], plan.entry.alike(0));
     let mut values: Vec<Reg> = Vec::with_capacity(problem.operands.len());
-    let mut current = vec![0; problem.value_count()];
-    let mut at_exit: SecondaryMap<Block, Vec<usize>> = SecondaryMap::new();
+    let (mut current, mut at_exit) = (vec![0; problem.value_count()], plan.exit.alike(0));
     for &block in &problem.cfg.order {
-        graph.of_entry[block] = (values.len()..values.len() + plan.entry[block].len()).collect();
-        for resident in &plan.entry[block] {
-            current[resident.value.index()] = values.len();
+        for (stay, resident) in of_entry[block].iter_mut().zip(&plan.entry[block]) {
+            *stay = values.len() as u32;
+            current[resident.value.index()] = *stay;
             values.push(resident.value);
         }
         for inst in problem.blocks[block].insts.clone() {
-            for (index, operand) in problem.uses_of(inst).chain(problem.defs_of(inst)) {
+            problem.uses_of(inst).chain(problem.defs_of(inst)).for_each(|(index, operand)| {
                 if operand.role.is_def() || plan.supply[index] == Supply::Reload {
-                    current[operand.value.index()] = values.len();
+                    current[operand.value.index()] = values.len() as u32;
                     values.push(operand.value);
                 }
-                graph.of_operand[index] = current[operand.value.index()];
-            }
+                of_operand[index] = current[operand.value.index()];
+            });
         }
-        at_exit[block] = spills.live_out[block].iter().map(|value| current[value.index()]).collect();
+        for (stay, resident) in at_exit[block].iter_mut().zip(&plan.exit[block]) {
+            *stay = current[resident.value.index()];
+        }
     }
 
-    let mut leaders: Vec<usize> = (0..values.len()).collect();
+    let mut leaders: Vec<u32> = (0..values.len() as u32).collect();
+    let (mut is_new, mut arrivals) = (plan.entry.alike(false), Vec::new());
     for &block in &problem.cfg.order {
-        for &stay in graph.of_entry[block].iter().filter(|&&stay| !problem.is_param_of(values[stay], block)) {
-            for &pred in problem.cfg.preds(block) {
-                if let Some(&before) = at_exit[pred].iter().find(|&&before| values[before] == values[stay]) {
-                    let (a, b) = (leader(&mut leaders, before), leader(&mut leaders, stay));
-                    leaders[a.max(b)] = a.min(b);
+        let Some(&first) = of_entry[block].first() else { continue };
+        for (&stay, resident) in of_entry[block].iter().zip(&plan.entry[block]) {
+            current[resident.value.index()] = if problem.is_param_of(resident.value, block) { NONE } else { stay };
+        }
+        arrivals.clear();
+        arrivals.resize(of_entry[block].len(), 0);
+        for &pred in problem.cfg.preds(block) {
+            for (&before, resident) in at_exit[pred].iter().zip(&plan.exit[pred]) {
+                // The stays of one entry are numbered in a row.
+                let stay = current[resident.value.index()];
+                if let Some(count) = arrivals.get_mut(stay.wrapping_sub(first) as usize) {
+                    *count += 1;
+                    let (a, b) = (leader(&mut leaders, before as usize), leader(&mut leaders, stay as usize));
+                    leaders[a.max(b)] = a.min(b) as u32;
                 }
             }
         }
-    }
-    graph.nodes.reserve_exact((0..values.len()).filter(|&stay| leaders[stay] == stay).count());
-    let mut node_of = vec![0; values.len().max(1)];
-    for (stay, &value) in values.iter().enumerate() {
-        let first = leader(&mut leaders, stay);
-        node_of[stay] = if first == stay { graph.nodes.len() } else { node_of[first] };
-        if first == stay {
-            graph.nodes.push(Node { allowed: problem.machine.bank(problem.class(value)), ..Node::default() });
+        for (is_new, &count) in is_new[block].iter_mut().zip(&arrivals) {
+            *is_new = count < problem.cfg.preds(block).len();
         }
     }
-    for stay in graph.of_operand.iter_mut().chain(graph.of_entry.values_mut().flatten()) {
-        *stay = node_of[*stay];
+
+    // A stay's leader is an earlier one, so going up can turn each into its node.
+    let mut nodes = Vec::with_capacity((0..).zip(&leaders).filter(|&(stay, &first)| first == stay).count());
+    let mut node_of = leaders;
+    for (stay, &value) in values.iter().enumerate() {
+        let earlier = node_of[stay] as usize;
+        node_of[stay] = if earlier == stay { nodes.len() as u32 } else { node_of[earlier] };
+        if earlier == stay {
+            nodes.push(Node { allowed: problem.machine.bank(problem.class(value)), ..Node::default() });
+        }
     }
-    graph
+    // An operand that is supplied directly has the first stay, of which there may be none.
+    node_of.push(0);
+    of_operand.iter_mut().for_each(|stay| *stay = node_of[*stay as usize]);
+    for &block in &problem.cfg.order {
+        of_entry[block].iter_mut().for_each(|stay| *stay = node_of[*stay as usize]);
+    }
+    (Graph { nodes, of_operand, of_entry, ranges: Vec::new(), neighbours: Vec::new() }, is_new)
 }
 
 struct GraphBuilder<'a> {
@@ -150,21 +195,46 @@ struct GraphBuilder<'a> {
     plan: &'a Plan,
     spills: &'a Spills,
     graph: Graph,
-    /// The nodes that interfere.
+    /// [`Node::allowed`] so far, kept close together.
+    allowed: Vec<RegSet>,
+    /// The nodes that interfere, the lower first.
     pairs: Vec<[u32; 2]>,
-    live: Vec<(Reg, usize)>,
+    /// The values in registers, with their nodes.
+    live: Vec<(Reg, u32)>,
+    /// Where each value is in `live`.
+    positions: Vec<u32>,
 }
 
 impl GraphBuilder<'_> {
     fn interfere(&mut self, a: usize, b: usize) {
-        if a != b && !(self.graph.nodes[a].allowed & self.graph.nodes[b].allowed).is_empty() {
-            self.pairs.push([a as u32, b as u32]);
+        if a != b && !(self.allowed[a] & self.allowed[b]).is_empty() {
+            self.pairs.push([a.min(b) as u32, a.max(b) as u32]);
         }
     }
 
-    fn interfere_with_live(&mut self, node: usize) {
-        for position in 0..self.live.len() {
-            self.interfere(node, self.live[position].1);
+    fn interfere_with_live(&mut self, node: u32) {
+        let (own, mut end) = (self.allowed[node as usize], self.pairs.len());
+        self.pairs.resize(end + self.live.len(), [0; 2]);
+        let (pairs, allowed) = (&mut self.pairs[..], &self.allowed[..]);
+        for &(_, other) in &self.live {
+            pairs[end] = [node.min(other), node.max(other)];
+            end += usize::from((other != node) & !(own & allowed[other as usize]).is_empty());
+        }
+        self.pairs.truncate(end);
+    }
+
+    fn add_live(&mut self, value: Reg, node: u32) {
+        self.positions[value.index()] = self.live.len() as u32;
+        self.live.push((value, node));
+    }
+
+    fn remove_live(&mut self, value: Reg) {
+        let position = std::mem::replace(&mut self.positions[value.index()], NONE);
+        if position != NONE {
+            self.live.swap_remove(position as usize);
+            if let Some((moved, _)) = self.live.get(position as usize) {
+                self.positions[moved.index()] = position;
+            }
         }
     }
 
@@ -175,20 +245,18 @@ impl GraphBuilder<'_> {
         }
     }
 
-    fn block(&mut self, block: Block) {
-        let (problem, spills) = (self.problem, self.spills);
-        let values = self.plan.entry[block].iter().map(|resident| resident.value);
-        self.live.clear();
-        self.live.extend(values.zip(self.graph.of_entry[block].iter().copied()));
-        for position in 0..self.live.len() {
-            let (value, node) = self.live[position];
-            // Values that arrive together in registers have met before.
-            let is_new = |&pred: &Block| !spills.live_out[pred].contains(&value);
-            if problem.is_param_of(value, block) || problem.cfg.preds(block).iter().any(is_new) {
-                self.interfere_with_live(node);
-            }
+    fn block(&mut self, block: Block, is_new: &[bool]) {
+        let (problem, entry) = (self.problem, &self.plan.entry[block]);
+        for (position, resident) in entry.iter().enumerate() {
+            self.add_live(resident.value, self.graph.of_entry[block][position]);
         }
-        self.live.retain(|(value, _)| spills.live_in[block].contains(value));
+        // Values that arrive together in registers have met before.
+        for position in (0..entry.len()).filter(|&position| is_new[position]) {
+            self.interfere_with_live(self.live[position].1);
+        }
+        for (resident, _) in entry.iter().zip(&self.spills.stays[block]).filter(|&(_, &stays)| !stays) {
+            self.remove_live(resident.value);
+        }
         for inst in problem.blocks[block].insts.clone() {
             self.inst(inst, problem.machine.inst_cost(problem.blocks[block].frequency));
         }
@@ -198,13 +266,14 @@ impl GraphBuilder<'_> {
             let gain = problem.machine.inst_cost(edge.frequency) * if critical { 2.0 } else { 1.0 };
             for (position, resident) in self.plan.entry[edge.to].iter().enumerate() {
                 let source = problem.before_edge(edge, resident.value);
-                let node = self.graph.of_entry[edge.to][position];
-                match self.live.iter().find(|&&(value, _)| value == source) {
-                    Some(&(_, before)) => self.attract(node, before, gain),
+                let node = self.graph.of_entry[edge.to][position] as usize;
+                match self.live.get(self.positions[source.index()] as usize) {
+                    Some(&(_, before)) => self.attract(node, before as usize, gain),
                     None => self.graph.nodes[node].cheap_gain += problem.machine.size_cost(),
                 }
             }
         }
+        self.live.drain(..).for_each(|(value, _)| self.positions[value.index()] = NONE);
     }
 
     fn inst(&mut self, inst: usize, cost: f32) {
@@ -212,10 +281,10 @@ impl GraphBuilder<'_> {
         let info = &problem.insts[inst];
         let size_cost = problem.machine.size_cost();
         for (index, operand) in problem.operands_of(inst).filter(|&(index, _)| plan.supply[index] != Supply::Direct) {
-            let node = self.graph.of_operand[index];
+            let node = self.graph.of_operand(index);
             if plan.supply[index] == Supply::Reload {
-                self.interfere_with_live(node);
-                self.live.push((operand.value, node));
+                self.interfere_with_live(node as u32);
+                self.add_live(operand.value, node as u32);
             }
             let is_stored = operand.role.is_def() && spills.store(operand.value) != super::spills::Store::Never;
             let moves = u8::from(is_stored) + u8::from(plan.supply[index] == Supply::Reload);
@@ -230,11 +299,11 @@ impl GraphBuilder<'_> {
         }
         for (tied, def) in problem.ties_of(inst) {
             // The tied value may be copied to the result's register while the other operands are live.
-            let (tied, def) = (self.graph.of_operand[tied], self.graph.of_operand[def]);
+            let (tied, def) = (self.graph.of_operand(tied), self.graph.of_operand(def));
             self.attract(tied, def, cost);
             for (index, _) in problem.uses_of(inst) {
-                if self.graph.of_operand[index] != tied {
-                    self.interfere(def, self.graph.of_operand[index]);
+                if self.graph.of_operand(index) != tied {
+                    self.interfere(def, self.graph.of_operand(index));
                 }
             }
         }
@@ -242,27 +311,28 @@ impl GraphBuilder<'_> {
             let gain = if info.wishes.reuse_saves_inst { cost } else { size_cost * 0.7 };
             for (index, operand) in problem.uses_of(inst) {
                 if spills.last[index] && info.wishes.reuse.contains(&Some(operand.value)) {
-                    self.attract(self.graph.of_operand[def], self.graph.of_operand[index], gain);
+                    self.attract(self.graph.of_operand(def), self.graph.of_operand(index), gain);
                 }
             }
         }
         self.drop_last(problem.uses_of(inst).map(|(index, _)| index));
         if info.is_fixed() {
             for &(_, node) in &self.live {
-                self.graph.nodes[node].allowed -= info.clobbers;
-                self.graph.nodes[node].crosses_call = true;
+                self.allowed[node as usize] -= info.clobbers;
+                self.graph.nodes[node as usize].crosses_call = true;
             }
         }
         for (index, operand) in problem.defs_of(inst) {
             self.interfere_with_live(self.graph.of_operand[index]);
-            self.live.push((operand.value, self.graph.of_operand[index]));
+            self.add_live(operand.value, self.graph.of_operand[index]);
         }
         self.drop_last(problem.defs_of(inst).map(|(index, _)| index));
     }
 
     fn drop_last(&mut self, operands: impl Iterator<Item = usize>) {
-        for index in operands.filter(|&index| self.spills.last[index]) {
-            self.live.retain(|&(value, _)| value != self.problem.operands[index].value);
+        let spills = self.spills;
+        for index in operands.filter(|&index| spills.last[index]) {
+            self.remove_live(self.problem.operands[index].value);
         }
     }
 }

@@ -13,6 +13,7 @@ mod assign;
 mod check;
 mod color;
 mod graph;
+mod lists;
 mod moves;
 mod next_use;
 mod problem;
@@ -141,5 +142,6 @@ pub fn allocate<I: MachInst>(code: &mut Code<I>, machine: &Machine) -> Result<u3
     let allocation = solve(&problem);
     check::check(&problem, &allocation)?;
     apply::apply(code, &problem, &allocation);
+    code.forget_virtual_regs();
     Ok(allocation.spill_bytes)
 }

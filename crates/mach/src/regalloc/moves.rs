@@ -1,6 +1,7 @@
 //! Turns moves that happen all at once into a sequence.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Machine, Move, Place, Source};
 use crate::{Class, Reg, RegSet};
@@ -32,7 +33,7 @@ impl<'a> Sequencer<'a> {
 
     /// No two of `moves` write one place. The registers in `kept` hold values that must outlive them.
     pub fn sequence(&mut self, moves: &[Move], mut kept: RegSet, out: &mut Vec<Move>) {
-        let mut pending: Vec<Move> = Vec::new();
+        let mut pending: SmallVec<[Move; 8]> = SmallVec::new();
         for &step in moves {
             match step.to {
                 to if step.from != Source::At(to) => pending.push(step),
@@ -50,6 +51,9 @@ impl<'a> Sequencer<'a> {
             (Source::At(Place::Reg(_)), _) => 2,
             _ => 3,
         });
+        if are_independent(&pending) {
+            return out.extend_from_slice(&pending);
+        }
         let mut readers: FxHashMap<Place, u32> = FxHashMap::default();
         let mut read = RegSet::EMPTY;
         for step in &pending {
@@ -106,6 +110,13 @@ impl<'a> Sequencer<'a> {
         out.extend(through(reg));
         out.push(Move { class, from: Source::At(slot), to: Place::Reg(reg) });
     }
+}
+
+/// Whether the moves are few, none needs a register to go through, and none writes what another reads.
+fn are_independent(moves: &[Move]) -> bool {
+    let is_direct = |step: &Move| matches!(step.to, Place::Reg(_)) || matches!(step.from, Source::At(Place::Reg(_)));
+    let is_read = |place| moves.iter().any(|step| step.from == Source::At(place));
+    moves.len() <= 8 && moves.iter().all(|step| is_direct(step) && !is_read(step.to))
 }
 
 fn register_of(place: Place) -> RegSet {

@@ -22,8 +22,11 @@ pub struct NextUses {
 
 pub fn analyze(problem: &Problem) -> NextUses {
     let mut found = NextUses { entry: SecondaryMap::new(), after: vec![NEVER; problem.operands.len()] };
+    found.entry.resize(problem.cfg.block_count());
     let mut scan = Scan { problem, next: vec![NEVER; problem.value_count()], touched: Vec::new() };
     let mut stale = SecondaryMap::with_default(true);
+    stale.resize(problem.cfg.block_count());
+    let mut live = Vec::new();
     let mut round = 0;
     let mut changed = true;
     while std::mem::take(&mut changed) {
@@ -31,7 +34,7 @@ pub fn analyze(problem: &Problem) -> NextUses {
             if !std::mem::replace(&mut stale[block], false) {
                 continue;
             }
-            let live = scan.block(block, &mut found);
+            scan.block(block, &mut found, &mut live);
             // Distances are only a guide, so after a few rounds only new values are worth passing on.
             let grew = live.len() != found.entry[block].len();
             if grew || (round < 3 && live != found.entry[block]) {
@@ -39,7 +42,7 @@ pub fn analyze(problem: &Problem) -> NextUses {
                     (stale[pred], changed) = (true, true);
                 }
             }
-            found.entry[block] = live;
+            found.entry[block].clone_from(&live);
         }
         round += 1;
     }
@@ -83,7 +86,7 @@ impl Scan<'_> {
         if next > call || next - at > horizon { NEVER } else { next }
     }
 
-    fn block(&mut self, block: Block, found: &mut NextUses) -> Vec<(Reg, u32)> {
+    fn block(&mut self, block: Block, found: &mut NextUses, live: &mut Vec<(Reg, u32)>) {
         let problem = self.problem;
         let info = &problem.blocks[block];
         for edge in &info.edges {
@@ -112,13 +115,12 @@ impl Scan<'_> {
                 }
             }
         }
+        self.touched.sort_unstable();
         let distances = self.touched.iter().map(|&value| (value, self.next_from(value, block, 0, call)));
-        let mut live = Vec::with_capacity(self.touched.len());
+        live.clear();
         live.extend(distances.filter(|&(_, distance)| distance != NEVER));
-        live.sort_unstable_by_key(|&(value, _)| value);
         for value in self.touched.drain(..) {
             self.next[value.index()] = NEVER;
         }
-        live
     }
 }

@@ -6,6 +6,7 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Loops};
 use smallvec::SmallVec;
 
+use super::lists::BlockLists;
 use super::{CheckError, Machine, bank_of};
 use crate::{Class, Code, MachInst, Reg, RegSet, Role, Wishes};
 
@@ -16,7 +17,8 @@ pub struct Operand {
 }
 
 pub struct InstInfo {
-    pub operands: Range<usize>,
+    operands: Range<u32>,
+    has_ties: bool,
     /// With the registers of its fixed operands. An instruction for which this is not empty is "fixed".
     pub clobbers: RegSet,
     pub wishes: Wishes,
@@ -31,13 +33,13 @@ impl InstInfo {
 #[derive(Clone)]
 pub struct EdgeInfo {
     pub to: Block,
-    pub args: Vec<Reg>,
+    pub args: SmallVec<[Reg; 4]>,
     pub frequency: f32,
 }
 
 #[derive(Clone, Default)]
 pub struct BlockInfo {
-    pub params: Vec<Reg>,
+    pub params: SmallVec<[Reg; 4]>,
     pub insts: Range<usize>,
     pub edges: SmallVec<[EdgeInfo; 2]>,
     pub frequency: f32,
@@ -48,7 +50,7 @@ pub enum Origin {
     /// Nothing defines it, so nothing may use it.
     Unused,
     Inst(Block),
-    Param(Block, usize),
+    Param(Block, u32),
     Remat {
         cheap: bool,
     },
@@ -88,7 +90,7 @@ impl Problem {
         problem.blocks.resize(code.blocks.len());
         for block in problem.cfg.order.clone() {
             let data = &mut code.blocks[block];
-            for (index, &param) in data.params.iter().enumerate() {
+            for (index, &param) in (0..).zip(&data.params) {
                 problem.define(param, Origin::Param(block, index))?;
             }
             let first = problem.insts.len();
@@ -97,11 +99,15 @@ impl Problem {
             }
             for (edge, frequency) in data.edge_frequencies() {
                 edge.args.iter().try_for_each(|&arg| problem.require(arg, block))?;
-                problem.blocks[block].edges.push(EdgeInfo { to: edge.to, args: edge.args.clone(), frequency });
+                problem.blocks[block].edges.push(EdgeInfo {
+                    to: edge.to,
+                    args: edge.args.iter().copied().collect(),
+                    frequency,
+                });
             }
             let info = &mut problem.blocks[block];
             (info.params, info.insts, info.frequency) =
-                (data.params.clone(), first..problem.insts.len(), data.frequency);
+                (data.params.iter().copied().collect(), first..problem.insts.len(), data.frequency);
         }
         Ok(problem)
     }
@@ -126,7 +132,9 @@ impl Problem {
                 self.define(self.operands[index].value, Origin::Inst(block))?;
             }
         }
-        self.insts.push(InstInfo { operands, clobbers, wishes: inst.wishes() });
+        let has_ties = self.operands[operands.clone()].iter().any(|operand| operand.role == Role::TiedUse);
+        let operands = operands.start as u32..operands.end as u32;
+        self.insts.push(InstInfo { operands, has_ties, clobbers, wishes: inst.wishes() });
         Ok(())
     }
 
@@ -142,6 +150,11 @@ impl Problem {
 
     pub fn value_count(&self) -> usize {
         self.classes.len()
+    }
+
+    /// A list for each block, with room for the few values that most have in registers.
+    pub fn lists<T: Copy>(&self) -> BlockLists<T> {
+        BlockLists::new(self.cfg.block_count(), 8 * self.cfg.order.len())
     }
 
     pub fn class(&self, value: Reg) -> Class {
@@ -175,7 +188,7 @@ impl Problem {
     /// What `value`, at the start of the edge's target, is called before the edge.
     pub fn before_edge(&self, edge: &EdgeInfo, value: Reg) -> Reg {
         match self.origin(value) {
-            Origin::Param(block, index) if block == edge.to => edge.args[index],
+            Origin::Param(block, index) if block == edge.to => edge.args[index as usize],
             _ => value,
         }
     }
@@ -187,7 +200,9 @@ impl Problem {
 
     /// The operands of an instruction, with their indices.
     pub fn operands_of(&self, inst: usize) -> impl Iterator<Item = (usize, Operand)> + Clone {
-        self.insts[inst].operands.clone().map(|index| (index, self.operands[index]))
+        let Range { start, end } = self.insts[inst].operands;
+        let operands = self.operands[start as usize..end as usize].iter().enumerate();
+        operands.map(move |(offset, &operand)| (start as usize + offset, operand))
     }
 
     pub fn uses_of(&self, inst: usize) -> impl Iterator<Item = (usize, Operand)> + Clone {
@@ -200,7 +215,9 @@ impl Problem {
 
     /// The indices of each tied use and of the definition that overwrites it.
     pub fn ties_of(&self, inst: usize) -> impl Iterator<Item = (usize, usize)> {
-        let with_role = |role| self.operands_of(inst).filter(move |(_, op)| op.role == role).map(|(index, _)| index);
+        let Range { start, end } = self.insts[inst].operands;
+        let indices = start as usize..if self.insts[inst].has_ties { end } else { start } as usize;
+        let with_role = |role| indices.clone().filter(move |&index| self.operands[index].role == role);
         with_role(Role::TiedUse).zip(with_role(Role::TiedDef))
     }
 }

@@ -4,21 +4,22 @@
 //! A first pass guesses that a loop keeps whatever it uses soonest. A second one leaves out what the first
 //! showed not to last round the loop, so that it is reloaded at its use and not on the back edge.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 use planish_ir::Block;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::lists::BlockLists;
 use super::next_use::{LOOP_EXIT, NEVER, NextUses};
 use super::problem::{Origin, Problem};
-use crate::{Reg, Role};
+use crate::{Reg, RegSet, Role};
 
 /// A parameter used this soon is worth a register even where its arguments are in memory.
 const SOON: u32 = 16;
 /// A value that can be remade is not worth a saved register, but may outlive an instruction that takes only these few.
 const FEW_CLOBBERS: usize = 3;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resident {
     pub value: Reg,
     next: u32,
@@ -26,7 +27,7 @@ pub struct Resident {
     pub from_entry: bool,
     /// It has been in a register on every path since its definition.
     pub pristine: bool,
-    /// At a block's start: some path uses it before it leaves its register.
+    /// Some path uses it before it leaves its register.
     pub needed: bool,
 }
 
@@ -40,10 +41,10 @@ pub enum Supply {
     Direct,
 }
 
-#[derive(Default)]
 pub struct Plan {
-    pub entry: SecondaryMap<Block, Vec<Resident>>,
-    pub exit: SecondaryMap<Block, Vec<Resident>>,
+    /// Sorted by value.
+    pub entry: BlockLists<Resident>,
+    pub exit: BlockLists<Resident>,
     /// For each operand.
     pub supply: Vec<Supply>,
 }
@@ -53,12 +54,29 @@ pub fn find(residents: &[Resident], value: Reg) -> Option<&Resident> {
 }
 
 pub fn plan(problem: &Problem, next_uses: &NextUses) -> Plan {
-    let mut planner = Planner { problem, next_uses, plan: Plan::default(), barred: FxHashSet::default() };
+    let supply = vec![Supply::Resident; problem.operands.len()];
+    let mut planner = Planner {
+        problem,
+        next_uses,
+        plan: Plan { entry: problem.lists(), exit: problem.lists(), supply },
+        barred: FxHashSet::default(),
+        stale: vec![true; problem.cfg.block_count()],
+        arrivals: vec![Arrival::default(); problem.value_count()],
+        registers: problem.machine.banks.map(RegSet::len),
+    };
     planner.run();
     if planner.bar_what_loops_lose() {
         planner.run();
     }
     planner.plan
+}
+
+/// The forward edges into a block that have a value in a register.
+#[derive(Clone, Copy, Default)]
+struct Arrival {
+    cost: f32,
+    /// How many have it [`Resident::pristine`].
+    pristine: u32,
 }
 
 struct Planner<'a> {
@@ -67,19 +85,32 @@ struct Planner<'a> {
     plan: Plan,
     /// Values that must not be in a register at the start of a loop's header.
     barred: FxHashSet<(Block, Reg)>,
+    /// The blocks that have no plan yet, or whose plan rests on something that has changed.
+    stale: Vec<bool>,
+    /// For each value. It is blank between blocks.
+    arrivals: Vec<Arrival>,
+    /// The size of each bank.
+    registers: [usize; 2],
 }
 
 impl Planner<'_> {
     fn run(&mut self) {
-        self.plan.supply = vec![Supply::Resident; self.problem.operands.len()];
-        let mut held = Vec::new();
-        for &block in &self.problem.cfg.order {
-            self.plan.entry[block] = self.entry_set(block);
-            held.clone_from(&self.plan.entry[block]);
+        let (cfg, mut held) = (&self.problem.cfg, Vec::new());
+        for &block in &cfg.order {
+            if !std::mem::take(&mut self.stale[block.index()]) {
+                continue;
+            }
+            self.enter(block, &mut held);
+            self.plan.entry.set(block, &held);
             for inst in self.problem.blocks[block].insts.clone() {
                 self.step(block, inst, &mut held);
             }
-            self.plan.exit[block].clone_from(&held);
+            if held[..] != self.plan.exit[block] {
+                self.plan.exit.set(block, &held);
+                for edge in &self.problem.blocks[block].edges {
+                    self.stale[edge.to.index()] |= cfg.position(edge.to) > cfg.position(block);
+                }
+            }
         }
     }
 
@@ -105,60 +136,78 @@ impl Planner<'_> {
             for resident in &self.plan.entry[found.header] {
                 if self.share_at_hand(found.header, resident.value, true) < 0.5 {
                     self.barred.insert((found.header, resident.value));
+                    self.stale[found.header.index()] = true;
                 }
             }
         }
         !self.barred.is_empty()
     }
 
-    fn entry_set(&self, block: Block) -> Vec<Resident> {
-        let problem = self.problem;
-        let is_header = problem.loops.headed_by(block).is_some();
-        let live = &self.next_uses.entry[block];
-        let mut held = Vec::with_capacity(live.len().min(Reg::PHYSICAL));
-        for &(value, next) in live {
-            let is_param = problem.is_param_of(value, block);
-            // With one way in, a value is where that leaves it.
-            if let (false, &[pred]) = (is_param, problem.cfg.preds(block)) {
-                let before = find(&self.plan.exit[pred], value);
-                held.extend(before.map(|&before| Resident { next, from_entry: true, needed: false, ..before }));
-                continue;
+    /// Chooses what is held when `block` starts.
+    fn enter(&mut self, block: Block, held: &mut Vec<Resident>) {
+        let (problem, cfg) = (self.problem, &self.problem.cfg);
+        let forward = || problem.incoming(block).filter(|&(pred, _)| cfg.position(pred) < cfg.position(block));
+        let mut total = 0.0;
+        for (pred, edge) in forward() {
+            let cost = problem.machine.inst_cost(edge.frequency);
+            total += cost;
+            for resident in &self.plan.exit[pred] {
+                let arrival = &mut self.arrivals[resident.value.index()];
+                arrival.cost += cost;
+                arrival.pristine += u32::from(resident.pristine);
             }
-            let share = self.share_at_hand(block, value, false);
-            let wanted = if is_header {
-                !self.barred.contains(&(block, value)) && (share > 0.5 || next < LOOP_EXIT)
+        }
+        let (is_header, ways_in) = (problem.loops.headed_by(block).is_some(), cfg.preds(block).len());
+        held.clear();
+        for &(value, next) in &self.next_uses.entry[block] {
+            let (is_param, arrival) = (problem.is_param_of(value, block), self.arrivals[value.index()]);
+            let share = if is_param { self.share_at_hand(block, value, false) } else { arrival.cost / total };
+            let wanted = if ways_in == 1 && !is_param {
+                // With one way in, a value is where that leaves it.
+                arrival.cost != 0.0
+            } else if is_header {
+                (share > 0.5 || next < LOOP_EXIT) && !self.barred.contains(&(block, value))
             } else if problem.is_remat(value) || (problem.machine.for_size && !is_param) {
                 share > 0.99
             } else {
                 share > 0.45 || (is_param && next < SOON)
             };
             if wanted {
-                let kept = |(pred, _)| find(&self.plan.exit[pred], value).is_some_and(|resident| resident.pristine);
-                let pristine = is_param || (!is_header && problem.incoming(block).all(kept));
+                let pristine = is_param || (!is_header && arrival.pristine as usize == ways_in);
                 held.push(Resident { value, next, from_entry: true, pristine, needed: false });
             }
         }
-        for bank in 0..2 {
-            self.limit(&mut held, bank, problem.machine.banks[bank].len(), block, 0, &[]);
+        for (pred, _) in forward() {
+            self.plan.exit[pred].iter().for_each(|resident| self.arrivals[resident.value.index()] = Arrival::default());
         }
-        held
+        for bank in 0..2 {
+            self.limit(held, bank, self.registers[bank], block, 0, &[]);
+        }
     }
 
     /// Evicts until no more than `room` values of the bank are held.
+    #[inline]
     fn limit(&self, held: &mut Vec<Resident>, bank: usize, room: usize, block: Block, at: u32, keep: &[Reg]) {
-        let problem = self.problem;
-        if held.len() <= room {
-            return;
+        if held.len() > room {
+            self.evict(held, bank, room, block, at, keep);
         }
+    }
+
+    fn evict(&self, held: &mut Vec<Resident>, bank: usize, room: usize, block: Block, at: u32, keep: &[Reg]) {
+        let problem = self.problem;
         let in_bank = || held.iter().filter(|resident| problem.bank(resident.value) == bank);
         let excess = in_bank().count().saturating_sub(room);
         if excess == 0 {
             return;
         }
-        let mut victims: SmallVec<[(u64, Reg); 16]> = in_bank()
+        let candidates = in_bank()
             .filter(|resident| !keep.contains(&resident.value))
-            .map(|resident| (u64::from(resident.next - at + 1) * self.cheapness(resident, block), resident.value))
-            .collect();
+            .map(|resident| (u64::from(resident.next - at + 1) * self.cheapness(resident, block), resident.value));
+        if excess == 1 {
+            let victim = candidates.max().map(|(_, value)| value);
+            return held.retain(|resident| Some(resident.value) != victim);
+        }
+        let mut victims: SmallVec<[(u64, Reg); 16]> = candidates.collect();
         victims.sort_unstable_by(|a, b| b.cmp(a));
         victims.truncate(excess);
         victims.sort_unstable_by_key(|&(_, value)| value);
@@ -186,6 +235,7 @@ impl Planner<'_> {
         let mut uses: SmallVec<[Reg; 8]> = SmallVec::new();
         // Registers that the instruction takes before it runs, for copies of tied values, and after.
         let (mut copies, mut results) = ([0; 2], [0; 2]);
+        let mut any_dies = false;
         let mut tied: SmallVec<[Reg; 2]> = SmallVec::new();
         for (index, operand) in problem.operands_of(inst) {
             let value = operand.value;
@@ -194,11 +244,13 @@ impl Planner<'_> {
                 continue;
             }
             uses.push(value);
+            any_dies |= after[index] == NEVER;
             if operand.role == Role::TiedUse {
                 copies[problem.bank(value)] += usize::from(after[index] != NEVER || tied.contains(&value));
                 tied.push(value);
             }
             if let Some(position) = held.iter().position(|resident| resident.value == value) {
+                self.plan.supply[index] = Supply::Resident;
                 held[position].next = after[index];
                 if held[position].from_entry {
                     let at_entry = self.plan.entry[block].iter_mut().find(|resident| resident.value == value);
@@ -218,12 +270,14 @@ impl Planner<'_> {
                 self.limit(held, bank, (regs - info.clobbers).len(), block, at, &[]);
             }
         } else {
-            for (bank, regs) in problem.machine.banks.iter().enumerate().filter(|(_, regs)| !regs.is_empty()) {
-                self.limit(held, bank, regs.len() - copies[bank], block, at, &uses);
+            for bank in (0..2).filter(|&bank| self.registers[bank] > 0) {
+                self.limit(held, bank, self.registers[bank] - copies[bank], block, at, &uses);
             }
-            held.retain(|resident| resident.next != NEVER);
-            for (bank, regs) in problem.machine.banks.iter().enumerate().filter(|&(bank, _)| results[bank] > 0) {
-                self.limit(held, bank, regs.len() - results[bank], block, at, &[]);
+            if any_dies {
+                held.retain(|resident| resident.next != NEVER);
+            }
+            for bank in (0..2).filter(|&bank| results[bank] > 0) {
+                self.limit(held, bank, self.registers[bank] - results[bank], block, at, &[]);
             }
         }
         for (index, operand) in problem.defs_of(inst).filter(|&(index, _)| after[index] != NEVER) {

@@ -3,8 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-
 use super::next_use::NextUses;
 use super::problem::Problem;
 use super::spills::{Spills, Store};
@@ -14,19 +12,20 @@ use crate::Reg;
 const SEARCH_WIDTH: usize = 256;
 
 pub struct Slots {
-    offsets: FxHashMap<Reg, u32>,
+    /// For each value, unless none is spilled.
+    offsets: Vec<Option<u32>>,
     pub bytes: u32,
 }
 
 impl Slots {
     pub fn offset(&self, value: Reg) -> u32 {
-        self.offsets[&value]
+        self.offsets[value.index()].expect("the value is spilled")
     }
 }
 
 /// Disjoint half-open ranges of positions, as a map from start to end.
 #[derive(Default)]
-struct Ranges(BTreeMap<usize, usize>);
+struct Ranges(BTreeMap<u32, u32>);
 
 impl Ranges {
     fn overlaps(&self, other: &Ranges) -> bool {
@@ -45,23 +44,24 @@ impl Ranges {
 pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots {
     let all = (0..problem.value_count()).map(Reg::from_index);
     let spilled: Vec<Reg> = all.filter(|&value| spills.store(value) != Store::Never).collect();
-    let mut slots = Slots { offsets: FxHashMap::default(), bytes: 0 };
+    let mut slots = Slots { offsets: Vec::new(), bytes: 0 };
     if spilled.is_empty() {
         return slots;
     }
+    slots.offsets.resize(problem.value_count(), None);
     let mut ranges = live_ranges(problem, next_uses, &spilled);
-    let mut leaders: Vec<usize> = (0..spilled.len()).collect();
+    let mut leaders: Vec<u32> = (0..spilled.len() as u32).collect();
     for (_, param, arg) in passings(problem, spills, &spilled) {
         let (a, b) = (super::graph::leader(&mut leaders, param), super::graph::leader(&mut leaders, arg));
         if a != b && !ranges[a].overlaps(&ranges[b]) {
             let absorbed = std::mem::take(&mut ranges[b]);
             ranges[a].absorb(absorbed);
-            leaders[b] = a;
+            leaders[b] = a as u32;
         }
     }
 
     let bytes = |group: usize| problem.machine.bytes(problem.class(spilled[group]));
-    let mut groups: Vec<usize> = (0..spilled.len()).filter(|&group| leaders[group] == group).collect();
+    let mut groups: Vec<usize> = (0..spilled.len()).filter(|&group| leaders[group] == group as u32).collect();
     // The widest go first, so that every slot is aligned.
     groups.sort_by_key(|&group| (u32::MAX - bytes(group), ranges[group].0.keys().next().copied()));
     let mut made: Vec<(u32, u32, Ranges)> = Vec::new();
@@ -74,11 +74,11 @@ pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots
             slots.bytes += bytes(group);
         }
         made[slot].2.absorb(std::mem::take(&mut ranges[group]));
-        slots.offsets.insert(spilled[group], made[slot].0);
+        slots.offsets[spilled[group].index()] = Some(made[slot].0);
     }
     for (index, &value) in spilled.iter().enumerate() {
         let offset = slots.offset(spilled[super::graph::leader(&mut leaders, index)]);
-        slots.offsets.insert(value, offset);
+        slots.offsets[value.index()] = Some(offset);
     }
     slots
 }
@@ -101,13 +101,13 @@ fn passings(problem: &Problem, spills: &Spills, spilled: &[Reg]) -> Vec<(f32, us
 fn live_ranges(problem: &Problem, next_uses: &NextUses, spilled: &[Reg]) -> Vec<Ranges> {
     let mut index_of = vec![None; problem.value_count()];
     for (index, value) in spilled.iter().enumerate() {
-        index_of[value.index()] = Some(index);
+        index_of[value.index()] = Some(index as u32);
     }
-    let mut ranges: Vec<Vec<(usize, usize)>> = vec![Vec::new(); spilled.len()];
+    let mut ranges: Vec<Vec<(u32, u32)>> = vec![Vec::new(); spilled.len()];
     let mut at = 0;
     for &block in &problem.cfg.order {
-        let mut touch = |value: Reg, at: usize, starts: bool| {
-            let Some(index) = index_of[value.index()] else { return };
+        let mut touch = |value: Reg, at: u32, starts: bool| {
+            let Some(index) = index_of[value.index()].map(|index| index as usize) else { return };
             match ranges[index].last_mut() {
                 Some((_, end)) if !starts || *end == at => *end = at + 1,
                 _ => ranges[index].push((at, at + 1)),
@@ -118,7 +118,7 @@ fn live_ranges(problem: &Problem, next_uses: &NextUses, spilled: &[Reg]) -> Vec<
         }
         for inst in problem.blocks[block].insts.clone() {
             for (_, operand) in problem.operands_of(inst) {
-                touch(operand.value, at + 1 + usize::from(operand.role.is_def()), operand.role.is_def());
+                touch(operand.value, at + 1 + u32::from(operand.role.is_def()), operand.role.is_def());
             }
             at += 2;
         }

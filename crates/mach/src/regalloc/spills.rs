@@ -3,10 +3,9 @@
 //! A value is stored once: at its definition, or at the start of a colder block that dominates all its
 //! reloads. A parameter that no path uses from its register lives in memory, and the edges store it.
 
-use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
-use smallvec::SmallVec;
 
+use super::lists::BlockLists;
 use super::next_use::NextUses;
 use super::problem::{Origin, Problem};
 use super::residency::{Plan, Supply, find};
@@ -24,14 +23,10 @@ pub enum Store {
     OnEdges,
 }
 
-type Values = SmallVec<[Reg; 14]>;
-
 pub struct Spills {
     stores: Vec<Store>,
-    /// [`Plan::entry`], less the values that come only to be stored.
-    pub live_in: SecondaryMap<Block, Values>,
-    /// What is in a register, and still wanted there, when each block ends.
-    pub live_out: SecondaryMap<Block, Values>,
+    /// For each value in [`Plan::entry`], whether it comes for more than to be stored.
+    pub stays: BlockLists<bool>,
     /// For each operand, whether its value is not wanted in a register after the instruction.
     pub last: Vec<bool>,
 }
@@ -43,8 +38,7 @@ impl Spills {
 }
 
 pub fn place(problem: &Problem, next_uses: &NextUses, plan: &mut Plan) -> Spills {
-    let mut trimmer = Trimmer { problem, plan, live_out: SecondaryMap::new(), pending: Vec::new() };
-    trimmer.live_out.resize(problem.cfg.order.len());
+    let mut trimmer = Trimmer { problem, plan, pending: Vec::new() };
     for &block in &problem.cfg.order {
         let needed = trimmer.plan.entry[block].iter().filter(|resident| resident.needed);
         trimmer.pending.extend(needed.map(|resident| (block, resident.value)));
@@ -59,12 +53,9 @@ pub fn place(problem: &Problem, next_uses: &NextUses, plan: &mut Plan) -> Spills
     }
     trimmer.propagate();
 
-    let live_out = trimmer.live_out;
-    for entry in plan.entry.values_mut() {
-        entry.retain(|resident| resident.needed);
-    }
-    let mut spills =
-        Spills { stores, live_in: SecondaryMap::new(), live_out, last: vec![false; problem.operands.len()] };
+    plan.entry.retain(|resident| resident.needed);
+    plan.exit.retain(|resident| resident.needed);
+    let mut spills = Spills { stores, stays: plan.entry.alike(false), last: vec![false; problem.operands.len()] };
     find_last_uses(problem, plan, &mut spills);
     spills
 }
@@ -72,7 +63,6 @@ pub fn place(problem: &Problem, next_uses: &NextUses, plan: &mut Plan) -> Spills
 struct Trimmer<'a> {
     problem: &'a Problem,
     plan: &'a mut Plan,
-    live_out: SecondaryMap<Block, Values>,
     /// Values newly needed at the start of a block.
     pending: Vec<(Block, Reg)>,
 }
@@ -85,14 +75,15 @@ impl Trimmer<'_> {
         }
     }
 
-    fn need_at_exit(&mut self, block: Block, value: Reg) {
-        let Some(&resident) = find(&self.plan.exit[block], value) else { return };
-        if !self.live_out[block].contains(&value) {
-            self.live_out[block].push(value);
-            if resident.from_entry {
-                self.need_at_entry(block, value);
-            }
+    /// Returns whether the value is in a register there.
+    fn need_at_exit(&mut self, block: Block, value: Reg) -> bool {
+        let Some(resident) = self.plan.exit[block].iter_mut().find(|resident| resident.value == value) else {
+            return false;
+        };
+        if !std::mem::replace(&mut resident.needed, true) && resident.from_entry {
+            self.need_at_entry(block, value);
         }
+        true
     }
 
     fn propagate(&mut self) {
@@ -122,8 +113,12 @@ impl Trimmer<'_> {
                     read(operand.value, block);
                 }
             }
+            // Both lists are sorted, and what is held is live.
+            let mut position = 0;
             for &(value, _) in &next_uses.entry[block] {
-                let in_register = find(&self.plan.entry[block], value).is_some_and(|resident| resident.needed);
+                let resident = self.plan.entry[block].get(position).filter(|resident| resident.value == value);
+                position += usize::from(resident.is_some());
+                let in_register = resident.is_some_and(|resident| resident.needed);
                 if !in_register && !problem.is_param_of(value, block) {
                     continue;
                 }
@@ -132,10 +127,12 @@ impl Trimmer<'_> {
                 }
                 for (pred, edge) in problem.incoming(block) {
                     let source = problem.before_edge(edge, value);
-                    if problem.origin(source) == Origin::Inst(pred) {
-                        self.need_at_exit(pred, source);
-                    }
-                    if !self.live_out[pred].contains(&source) {
+                    let is_held = if problem.origin(source) == Origin::Inst(pred) {
+                        self.need_at_exit(pred, source)
+                    } else {
+                        find(&self.plan.exit[pred], source).is_some_and(|resident| resident.needed)
+                    };
+                    if !is_held {
                         read(source, pred);
                     }
                 }
@@ -163,23 +160,27 @@ impl Trimmer<'_> {
 }
 
 fn find_last_uses(problem: &Problem, plan: &Plan, spills: &mut Spills) {
-    for &block in &problem.cfg.order {
-        let mut live = spills.live_out[block].clone();
+    // A value is wanted in a register while its mark is that of the present block.
+    let mut marks = vec![0u32; problem.value_count()];
+    for (live, &block) in (1..).zip(&problem.cfg.order) {
+        plan.exit[block].iter().for_each(|resident| marks[resident.value.index()] = live);
         for inst in problem.blocks[block].insts.clone().rev() {
             for (index, operand) in problem.operands_of(inst) {
-                spills.last[index] = !live.contains(&operand.value);
+                spills.last[index] = marks[operand.value.index()] != live;
             }
             for (index, operand) in problem.uses_of(inst) {
-                if plan.supply[index] == Supply::Resident && !live.contains(&operand.value) {
-                    live.push(operand.value);
+                if plan.supply[index] == Supply::Resident {
+                    marks[operand.value.index()] = live;
                 }
             }
             for (index, operand) in problem.operands_of(inst) {
                 if operand.role.is_def() || plan.supply[index] == Supply::Reload {
-                    live.retain(|&mut value| value != operand.value);
+                    marks[operand.value.index()] = 0;
                 }
             }
         }
-        spills.live_in[block] = live;
+        for (stays, resident) in spills.stays[block].iter_mut().zip(&plan.entry[block]) {
+            *stays = marks[resident.value.index()] == live;
+        }
     }
 }
