@@ -1,11 +1,13 @@
 //! The back end's pipeline.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, FuncId, Function, Program, Type};
+use planish_ir::{self as ir, FuncId, Function, Origin, Program, Type};
 use planish_mach::link::LinkError;
 use planish_mach::regalloc::{self, CheckError, Machine};
-use planish_mach::{Class, Code, Compiled, Needs, Options, RegSet};
-use planish_mach::{each_function, estimate_frequencies, linearize, stack};
+use planish_mach::stack::StackUse;
+use planish_mach::trace::Origins;
+use planish_mach::{At, Class, Code, Compiled, Needs, Options, RegSet};
+use planish_mach::{each_function, estimate_frequencies, linearize};
 
 use crate::emit::{self, EncodeError};
 use crate::frame::{Areas, Frame};
@@ -53,22 +55,21 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
         Ok((finish(function.code, &frame, options)?, frame.bytes()))
     })?;
 
-    let (mut frame_bytes, mut functions) = (SecondaryMap::new(), Vec::new());
-    for (id, (insts, bytes)) in finished {
-        frame_bytes[id] = bytes;
+    let (mut frame_bytes, mut origins, mut functions) = (SecondaryMap::new(), Origins::new(), Vec::new());
+    for (id, ((insts, own_origins), bytes)) in finished {
+        (frame_bytes[id], origins[id]) = (bytes, Some(own_origins));
         functions.push((id, insts));
     }
-    let (stack_bytes, stack_bytes_without_reentry) =
-        stack::bounds(program, &needs.graph, &frame_bytes, options.stack_limit, 0);
+    let stack = StackUse::of(program, &needs.graph, &frame_bytes, options.stack_limit, 0);
     let stubs = unwinder.add_stubs(program, &mut functions);
-    let (image, listing) = emit::assemble(program, functions, &stubs, options)?;
-    Ok(Compiled { image, listing, stack_bytes, stack_bytes_without_reentry })
+    let (image, listing, traces) = emit::assemble(program, functions, &origins, &stubs, options)?;
+    Ok(Compiled { image, listing, stack, traces })
 }
 
 fn allocate(program: &Program, id: FuncId, body: &Function, options: Options) -> Result<Allocated, Cause> {
     let select::Selected { mut code, halves, outgoing_bytes, has_vectors } = select::select(program, id, body)?;
     if options.optimize {
-        tidy::before_allocation(&mut code);
+        tidy::before_allocation(&mut code, options);
     }
     verify::selected(&code, &halves)?;
     estimate_frequencies(&mut code);
@@ -90,12 +91,12 @@ fn allocate(program: &Program, id: FuncId, body: &Function, options: Options) ->
     Ok(Allocated { code, areas: Areas { outgoing, spills, locals: body.frame_bytes }, written })
 }
 
-fn finish(mut code: Code<Inst>, frame: &Frame, options: Options) -> Result<Vec<Inst>, Cause> {
+fn finish(mut code: Code<Inst>, frame: &Frame, options: Options) -> Result<(Vec<Inst>, Vec<Origin>), Cause> {
     frame.apply(&mut code);
     if options.optimize {
-        tidy::with_frame(&mut code, options.for_size);
+        tidy::with_frame(&mut code, options);
     }
-    let insts = linearize(code, options.for_size);
+    let (insts, origins) = At::split(linearize(code, options.for_size));
     verify::finished(&insts, frame.promise())?;
-    Ok(insts)
+    Ok((insts, origins))
 }

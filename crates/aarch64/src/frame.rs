@@ -5,13 +5,14 @@
 //! makes all of it. A catching function saves what [`Unwinder`] says.
 
 use planish_ir::{ContextSource, FuncId, Program, Symbol};
-use planish_mach::{Code, Needs, Reg, RegSet};
+use planish_mach::trace::{StackEffect, Traced};
+use planish_mach::verify::Promise;
+use planish_mach::{At, Code, Needs, Reg, RegSet};
 
 use crate::immediate::{self, Steps};
-use crate::inst::{Address, Area, Direction, Inst, PROBE_BYTES, Place, Size, Transfer, Width};
+use crate::inst::{Address, Alu, Area, Direction, Inst, Operand, PROBE_BYTES, Place, Size, Transfer, Width};
 use crate::regs::{CONTEXT, FLOAT, GENERAL, IP0, MEMORY, PRESERVED, SP, TAIL_TARGET, ZR, x};
 use crate::unwind::Unwinder;
-use crate::verify::Promise;
 
 /// The most that the store of one register can take from the stack, and its load give back.
 const LONGEST_PUSH: u32 = 240;
@@ -168,9 +169,9 @@ impl<'a> Frame<'a> {
 
     /// Replaces the entry, the returns and the stack addresses with real instructions.
     pub fn apply(&self, code: &mut Code<Inst>) {
+        let mut insts = Vec::new();
         for data in code.blocks.values_mut() {
-            for inst in std::mem::take(&mut data.insts) {
-                let insts = &mut data.insts;
+            for At { inst, origin } in std::mem::take(&mut data.insts) {
                 match inst {
                     Inst::Entry(_) => insts.extend(self.prologue()),
                     Inst::Return(_) => insts.extend(self.epilogue(Inst::Ret)),
@@ -188,7 +189,33 @@ impl<'a> Frame<'a> {
                     }
                     inst => insts.push(inst),
                 }
+                data.insts.extend(At::all(insts.drain(..), origin));
             }
         }
+    }
+}
+
+impl Traced for Inst {
+    fn stack_effect(&self) -> StackEffect {
+        let growth = match *self {
+            Inst::Transfer(Transfer { address: Address::Push(bytes), .. }) => bytes.into(),
+            Inst::Transfer(Transfer { address: Address::Pop(bytes), .. }) => -i64::from(bytes),
+            Inst::Probe(pages) => i64::from(pages) * i64::from(PROBE_BYTES),
+            Inst::Alu { op: Alu::Sub, rd: SP, src: Operand::Imm(bytes), .. } => bytes as i64,
+            Inst::Alu { op: Alu::Add, rd: SP, src: Operand::Imm(bytes), .. } => -(bytes as i64),
+            _ => 0,
+        };
+        let (stored, offset) = match *self {
+            Inst::Transfer(Transfer { direction: Direction::Store, rt, second, address, .. }) => match address {
+                Address::Push(_) => ([Some(rt), second], 0),
+                Address::Offset(SP, offset) => ([Some(rt), second], offset.into()),
+                _ => ([None; 2], 0),
+            },
+            _ => ([None; 2], 0),
+        };
+        // DWARF numbers v0 as 64.
+        let number = |reg: Reg| reg.index() as u16 + if FLOAT.contains(reg) { 32 } else { 0 };
+        let saves = stored.into_iter().flatten().zip([offset, offset + 8]).filter(|&(reg, _)| PRESERVED.contains(reg));
+        StackEffect { growth, saves: saves.map(|(reg, offset)| (number(reg), offset)).collect() }
     }
 }

@@ -11,7 +11,7 @@ use planish_run::{Entry, MemoryMap, Module, Region};
 
 use crate::flags::{Code, default_name};
 use crate::size::size;
-use crate::{WrongCall, files, progress};
+use crate::{WrongCall, files, print_remarks, progress};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -78,7 +78,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Emit::Firmware => ("elf", Output::Object),
     };
     let name = arguments.name.clone().unwrap_or_else(|| default_name(input));
-    let options = arguments.code.options(Features::default())?.name(name).output(form);
+    let options =
+        arguments.code.options(Features::default())?.name(name).output(form).source_path(input.display().to_string());
     let target = options.target();
     ensure!(
         *emit != Emit::Firmware || !target.is_linux(),
@@ -108,7 +109,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         let header = header.as_deref().map(|path| (path, artifacts.header.as_bytes()));
         files::write_all(&header.into_iter().chain([(&*output, &*artifacts.code)]).collect::<Vec<_>>())?;
     }
-    artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    print_remarks(&artifacts);
     eprintln!("{}: {summary}", output.display());
     Ok(ExitCode::SUCCESS)
 }

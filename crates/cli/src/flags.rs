@@ -37,12 +37,22 @@ pub struct Code {
     /// RAM reserved for each linear memory, such as 24K or 2M [default: the declared minimum; on Linux the maximum]
     #[arg(long, value_name = "SIZE", value_parser = size::<u64>)]
     memory: Option<u64>,
+    /// Keep only the top SIZE of a guest's stack that lies below its data, as Rust's does; --memory counts from there
+    #[arg(long, value_name = "SIZE", value_parser = size::<u32>)]
+    guest_stack: Option<u32>,
     /// Elements reserved for each table [default: the declared minimum; on Linux 4096 more]
     #[arg(long, value_name = "N")]
     table: Option<u32>,
     /// Native stack that recursion may use before it traps [default: 16K; on Linux 512K]
     #[arg(long, value_name = "SIZE", value_parser = size::<u32>)]
     stack_limit: Option<u32>,
+    /// Count calls and trips of loops, trap when the fuel runs out, and let the host stop the guest; an instance starts
+    /// with N units [default: no end of them]
+    #[arg(long, value_name = "N", require_equals = true)]
+    fuel: Option<Option<u64>>,
+    /// Add DWARF line tables and unwind information, and keep the address of the last trap
+    #[arg(short = 'g')]
+    debug: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -107,7 +117,9 @@ impl Code {
             });
         let options = self.memory.into_iter().fold(options, Options::memory);
         let options = self.table.into_iter().fold(options, Options::table);
-        let options = options.keep_software_halves(self.keep_software_halves);
+        let options = self.guest_stack.into_iter().fold(options, Options::guest_stack);
+        let options = self.fuel.map(|units| units.unwrap_or(u64::MAX)).into_iter().fold(options, Options::fuel);
+        let options = options.debug(self.debug).keep_software_halves(self.keep_software_halves);
         Ok(self.stack_limit.into_iter().fold(options, Options::stack_limit))
     }
 

@@ -4,6 +4,7 @@ mod compile;
 mod files;
 mod flags;
 mod progress;
+mod report;
 mod run;
 mod size;
 mod verify;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use planish::{OptionError, Target};
+use planish::{Artifacts, OptionError, Target};
 
 /// With the system's allocator, a fifth of a compile goes to allocation.
 #[global_allocator]
@@ -25,6 +26,7 @@ Examples:
   planish compile app.wasm --target cortex-m4f        Write app.o and app.h
   planish run app.wasm -t cortex-m4f --invoke add -- 1 2
   planish run tool.wasm --dir . -- input.txt          Run a WASI program on this machine
+  planish report app.wasm -t cortex-m4f               Show its flash, RAM and stack
   planish wast tests/ -t cortex-m3
 
 Exit status: 0 for success, 1 for refused input, a failed assertion or a refutation, 2 for a wrong call, 134 for a trap,
@@ -54,6 +56,8 @@ enum Command {
     Wast(wast::Arguments),
     /// Prove that a Cortex-M object does what its module does
     Verify(verify::Arguments),
+    /// Show where flash, RAM, stack and bounds checks go
+    Report(report::Arguments),
     /// List the targets
     #[command(after_help = "Examples:\n  planish targets")]
     Targets,
@@ -83,6 +87,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::main(arguments),
         Command::Wast(arguments) => wast::main(arguments),
         Command::Verify(arguments) => verify::main(arguments),
+        Command::Report(arguments) => report::main(arguments),
         Command::Targets => list_targets(),
         Command::Completions { shell } => print_completions(shell),
     };
@@ -90,6 +95,11 @@ fn main() -> ExitCode {
         eprintln!("error: {error:#}");
         ExitCode::from(if is_wrong_call(&error) { 2 } else { 1 })
     })
+}
+
+fn print_remarks(artifacts: &Artifacts) {
+    artifacts.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
 }
 
 fn is_wrong_call(error: &anyhow::Error) -> bool {

@@ -6,12 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use planish::details::Locator;
 use planish::{Features, Options, Target};
 use planish_native::Folder;
-use planish_run::{Ending, Entry, Module, Profiler, Program, Value, check_imports, machine_with};
+use planish_run::{Ending, Entry, Module, Profiler, Program, TrapAddress, Value, check_imports, machine_with};
 
 use crate::flags::{Code, Emulation};
-use crate::{WrongCall, files};
+use crate::{WrongCall, files, print_remarks};
 
 /// What a shell reports for a program that aborts.
 const TRAP_STATUS: u8 = 134;
@@ -66,7 +67,9 @@ fn folder(text: &str) -> Result<Folder, &'static str> {
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
-    let options = arguments.code.options(Features::default())?;
+    let options = arguments.code.options(Features::default())?.source_path(arguments.input.display().to_string());
+    // A profile is of the very code that `compile` makes.
+    let options = if arguments.profile { options } else { options.locate_traps() };
     let target = options.target();
     ensure!(!arguments.profile || !target.is_linux(), WrongCall("--profile is for the Cortex-M targets"));
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
@@ -80,9 +83,14 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         eprintln!("trap: {why}");
         Ok(ExitCode::from(TRAP_STATUS))
     };
-    match run(&arguments, options, entry, program)? {
+    let input = files::read(&arguments.input)?;
+    let (ending, locator) = run(&arguments, &input, options, entry, program)?;
+    match ending {
         Ending::Exited(status) => return Ok(ExitCode::from(status as u8)),
-        Ending::Trapped(trap) => return trapped(trap.message()),
+        Ending::Trapped(trap, address) => {
+            let place = locator.zip(address).map(|(locator, address)| describe_place(&locator, &input, address));
+            return trapped(&format!("{}{}", trap.message(), place.transpose()?.unwrap_or_default()));
+        }
         Ending::Aborted(why) => return trapped(&why),
         Ending::Instantiated => eprintln!("note: the module has no _start or main; --invoke calls another export"),
         Ending::Returned(values) => match (entry.name, values.first()) {
@@ -93,33 +101,45 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn run_here(arguments: &Arguments, options: Options, entry: Entry, program: Program) -> Result<Ending> {
-    let settings = arguments.emulation.settings(None);
-    ensure!(settings.keep.is_none(), WrongCall("a run on this machine makes no files for --keep"));
-    let input = files::read(&arguments.input)?;
-    let module =
-        planish_native::Module::compile(&input, options).with_context(|| arguments.input.display().to_string())?;
-    module.notes().iter().for_each(|note| eprintln!("note: {note}"));
-    Ok(module.run(entry, &program, &arguments.dir, settings.timeout)?)
+/// A line for the function that trapped, and one for each that it was inlined in.
+fn describe_place(locator: &Locator, input: &[u8], TrapAddress { trap, init }: TrapAddress) -> Result<String> {
+    let frames = locator.frames(input, trap, init, true).or_else(|error| {
+        eprintln!("warning: {error}");
+        locator.frames(input, trap, init, false)
+    })?;
+    let line = |(depth, frame)| format!("\n  {} {frame}", if depth == 0 { "in" } else { "inlined in" });
+    Ok(frames.iter().enumerate().map(line).collect())
 }
 
-fn run_emulated(arguments: &Arguments, options: Options, entry: Entry, program: Program) -> Result<Ending> {
+type Ran = (Ending, Option<Locator>);
+
+fn run_here(arguments: &Arguments, input: &[u8], options: Options, entry: Entry, program: Program) -> Result<Ran> {
+    let settings = arguments.emulation.settings(None);
+    ensure!(settings.keep.is_none(), WrongCall("a run on this machine makes no files for --keep"));
+    let module =
+        planish_native::Module::compile(input, options).with_context(|| arguments.input.display().to_string())?;
+    print_remarks(module.artifacts());
+    let locator = module.artifacts().locator().cloned();
+    Ok((module.run(entry, &program, &arguments.dir, settings.timeout)?, locator))
+}
+
+fn run_emulated(arguments: &Arguments, input: &[u8], options: Options, entry: Entry, program: Program) -> Result<Ran> {
     ensure!(
         arguments.dir.is_empty(),
         WrongCall("--dir needs the target to be this machine, as no emulator serves files")
     );
     let (target, settings) = (options.target(), arguments.emulation.settings(None));
-    let input = files::read(&arguments.input)?;
-    let module = Module::compile(&input, options).with_context(|| arguments.input.display().to_string())?;
-    module.artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    let module = Module::compile(input, options).with_context(|| arguments.input.display().to_string())?;
+    print_remarks(&module.artifacts);
+    let locator = module.artifacts.locator().cloned();
     check_imports(&module.interface)?;
 
     let program = (!module.interface.imports.is_empty()).then_some(program);
     if !arguments.profile {
-        return Ok(planish_run::run(&*machine_with(target, settings, program)?, &module, entry)?);
+        return Ok((planish_run::run(&*machine_with(target, settings, program)?, &module, entry)?, locator));
     }
     let profiler = Profiler::new(target, settings, program)?;
     let ending = planish_run::run(&profiler, &module, entry)?;
     eprint!("{}", profiler.into_report());
-    Ok(ending)
+    Ok((ending, locator))
 }

@@ -15,6 +15,8 @@ enum { PLANISH_I32 = 1, PLANISH_I64, PLANISH_F32, PLANISH_F64, PLANISH_V128, PLA
 #define PLANISH_MEMORY_64 2u
 /* Set in a memory whose pages have one byte, and not 65536. */
 #define PLANISH_MEMORY_BYTE_PAGES 4u
+/* Set in a memory that --guest-stack has cut: its data starts at the module's MEMORY_START. It cannot be imported. */
+#define PLANISH_MEMORY_CUT 8u
 /* Set in the type of a table whose indices are i64s. */
 #define PLANISH_TABLE_64 0x100u
 
@@ -63,6 +65,25 @@ static inline void planish_seal(planish_sealed *slot, const void *instance, cons
 
 static inline void *planish_unseal(const planish_sealed *slot, const void *instance) {
     return slot->words[1] == (slot->words[0] ^ (uintptr_t)instance ^ PLANISH_SEAL) ? (void *)slot->words[0] : NULL;
+}
+
+typedef struct planish_fuel {
+    uint64_t reserve;
+    int32_t slice; /* what the code counts down before it looks at the other members */
+    volatile uint32_t stop;
+    uintptr_t seal;
+} planish_fuel;
+
+static inline void planish_refuel(planish_fuel *fuel, const void *instance, uint64_t units) {
+    fuel->reserve = units;
+    fuel->slice = 0;
+    fuel->seal = (uintptr_t)instance ^ PLANISH_SEAL;
+    fuel->stop = 0;
+}
+
+/* The distance of a range from the lowest address that is kept. Below that only an empty one is in bounds. */
+static inline uint64_t planish_cut(uint64_t first, uint64_t address, uint64_t length) {
+    return address < first && length == 0 ? 0 : address - first;
 }
 
 static inline uint8_t *planish_range(uint8_t *data, size_t size, uint64_t address, uint64_t length) {

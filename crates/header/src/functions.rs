@@ -22,6 +22,8 @@ pub fn write(out: &mut String, interface: &Interface) {
     let mut writer = Writer { out, interface, instance };
     writer.life_cycle();
     writer.host_context();
+    writer.fuel();
+    writer.trap_address();
     interface.memories.iter().enumerate().for_each(|(index, memory)| writer.memory(index, memory));
     interface.imports.iter().for_each(|import| writer.import(import));
     interface.exports.iter().for_each(|export| writer.export(export));
@@ -90,6 +92,36 @@ impl Writer<'_> {
         self.inline(&format!("void *{name}_context"), &[], &[format!("return {}", self.unseal(*host_context))]);
     }
 
+    fn fuel(&mut self) {
+        let Interface { name, fuel: Some(offset), .. } = self.interface else { return };
+        let fuel = self.member(*offset);
+        put!(
+            self.out,
+            "/* Each call of a function, and each trip of a loop, takes a unit. This also withdraws a stop. */"
+        );
+        let refuel = format!("planish_refuel(&{fuel}, {}, units)", self.instance);
+        self.inline(&format!("void {name}_set_fuel"), &["uint64_t units"], &[refuel]);
+        self.inline(
+            &format!("uint64_t {name}_fuel"),
+            &[],
+            &[format!("return {fuel}.reserve + (uint32_t){fuel}.slice")],
+        );
+        put!(
+            self.out,
+            "/* Makes the running call, and later ones, trap. An interrupt handler or another thread may call it. */"
+        );
+        self.inline(&format!("void {name}_stop"), &[], &[format!("{fuel}.stop = 1")]);
+    }
+
+    fn trap_address(&mut self) {
+        let Interface { name, trap_address: Some(offset), .. } = self.interface else { return };
+        put!(
+            self.out,
+            "/* The address in the code of the last trap, for addr2line or a debugger. {name}_init makes it 0. */"
+        );
+        self.inline(&format!("uintptr_t {name}_trap_address"), &[], &[format!("return {}", self.member(*offset))]);
+    }
+
     /// The address of a memory that lies at this offset in the instance.
     fn memory_start(&self, offset: u32) -> String {
         match memories_member(self.interface) {
@@ -101,7 +133,13 @@ impl Writer<'_> {
     }
 
     fn memory(&mut self, index: usize, memory: &Memory) {
-        let range = |data: &str, size: &str| format!("planish_range({data}, {size}, address, length)");
+        let start = format!("{}_MEMORY_START", self.interface.name.to_uppercase());
+        let mut address = "address".to_owned();
+        if memory.first > 0 {
+            put!(self.out, "/* The lowest address that has RAM. */\n#define {start} {}u\n", memory.first);
+            address = format!("planish_cut({start}, address, length)");
+        }
+        let range = |data: &str, size: &str| format!("planish_range({data}, {size}, {address}, length)");
         let present_size =
             |offset| memory.descriptor.map_or_else(|| self.member(offset), |at| format!("{}.size", self.member(at)));
         let statements = match memory.place {

@@ -34,6 +34,8 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
     let word = interface.pointer_bytes;
     let sealed = interface.imports.iter().filter_map(|import| import.binding).chain([interface.host_context]);
     let mut members: BTreeMap<_, _> = sealed.map(|offset| (offset, ("planish_sealed", 2 * word))).collect();
+    members.extend(interface.fuel.map(|offset| (offset, ("planish_fuel", 24))));
+    members.extend(interface.trap_address.map(|offset| (offset, ("uintptr_t", word))));
     for export in &interface.exports {
         let Some(Descriptor::Own(offset)) = export.descriptor else { continue };
         let bytes = match export.ty {

@@ -1,6 +1,6 @@
 //! Appends instructions to a function.
 
-use crate::{Access, Args, Block, Edge, Exit, Function, Lanes, Op, Terminator, Trap, Type, Value, VectorOp};
+use crate::{Access, Args, Block, Edge, Exit, Function, Lanes, Op, Origin, Terminator, Trap, Type, Value, VectorOp};
 
 /// A function and the block to which instructions go.
 pub struct Builder<'a> {
@@ -67,7 +67,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn end(&mut self, terminator: Terminator) {
-        self.function.blocks[self.block].term = terminator;
+        let origin = if terminator.origin == Origin::NONE { self.function.origin } else { terminator.origin };
+        self.function.blocks[self.block].term = Terminator { origin, ..terminator };
     }
 
     pub fn jump(&mut self, to: Block, args: &[Value]) {

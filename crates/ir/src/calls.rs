@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use crate::{Convention, DataContents, FuncId, Function, Op, Program, Signature, Symbol, Value};
+use crate::{Convention, DataContents, Exit, FuncId, Function, Op, Program, Signature, Space, Symbol, Value};
 
 /// Which function may call which. A private indirect call goes to a node for its signature, and that to every
 /// function of the signature whose address is taken, so the graph's size is linear.
@@ -14,6 +14,14 @@ pub struct CallGraph {
     callees: Vec<Vec<usize>>,
     functions: usize,
     pub address_taken: SecondaryMap<FuncId, bool>,
+}
+
+/// A chain of calls from a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Chain {
+    pub weight: u32,
+    /// The first callee.
+    pub next: Option<FuncId>,
 }
 
 impl Function {
@@ -42,6 +50,21 @@ impl Function {
     /// The operation of each of its tail calls.
     pub fn tail_calls(&self) -> impl Iterator<Item = Op> {
         self.blocks.values().filter_map(|block| block.tail_call()).map(|call| self.op(call))
+    }
+
+    /// Whether one of its own instructions can trap, once its bounds checks have been lowered.
+    pub fn may_trap(&self) -> bool {
+        let traps = |op| match op {
+            Op::Load(access) | Op::Store(access) => access.space == Space::Guarded,
+            _ => matches!(op, Op::TrapIf(_) | Op::Charge),
+        };
+        self.blocks.values().any(|block| matches!(block.term.exit, Exit::Trap(_) | Exit::Raise))
+            || self.ops().any(traps)
+    }
+
+    /// Its [`Op::ReturnAddress`], if it has one.
+    pub fn return_address(&self) -> Option<Value> {
+        self.blocks[Function::ENTRY].insts.iter().copied().find(|&inst| self.op(inst) == Op::ReturnAddress)
     }
 
     /// The operation of each instruction in its blocks.
@@ -172,20 +195,23 @@ impl CallGraph {
         program.declarations.keys().map(|id| (id, has[id.index()])).collect()
     }
 
-    /// For each function, the greatest weight of a chain of calls from it. A chain ends with the first callee
-    /// that `stops` it, and every cycle must have one.
+    /// For each function, the heaviest chain of calls from it. A chain ends with the first callee that `stops` it,
+    /// and every cycle must have one.
     pub fn longest_chains(
         &self,
         weight: impl Fn(FuncId) -> u32,
         stops: impl Fn(FuncId) -> bool,
-    ) -> SecondaryMap<FuncId, u32> {
+    ) -> SecondaryMap<FuncId, Chain> {
         let own = |node| self.function(node).map_or(0, &weight);
         let open = |node| !self.function(node).is_some_and(&stops);
-        let mut chains = vec![0u32; self.callees.len()];
+        let mut chains = vec![Chain::default(); self.callees.len()];
         for node in self.postorder(open) {
-            let below =
-                self.callees[node].iter().map(|&callee| if open(callee) { chains[callee] } else { own(callee) });
-            chains[node] = below.max().unwrap_or(0).saturating_add(own(node));
+            let through = |&callee: &usize| Chain {
+                weight: if open(callee) { chains[callee].weight } else { own(callee) },
+                next: self.function(callee).or(chains[callee].next),
+            };
+            let below = self.callees[node].iter().map(through).max().unwrap_or_default();
+            chains[node] = Chain { weight: below.weight.saturating_add(own(node)), ..below };
         }
         (0..self.functions).map(|node| (FuncId::new(node), chains[node])).collect()
     }

@@ -4,7 +4,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Op, Trap, Type};
+use crate::{Op, Origin, Sites, Trap, Type};
 
 /// An instruction, and the one value that it defines.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -17,11 +17,18 @@ entity_impl!(Block, "b");
 
 pub type Args = SmallVec<[Value; 4]>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct Inst {
     pub op: Op,
     pub ty: Type,
     pub args: Args,
+    pub origin: Origin,
+}
+
+impl Inst {
+    pub fn new(op: Op, ty: Type, args: &[Value]) -> Inst {
+        Inst { op, ty, args: Args::from_slice(args), origin: Origin::NONE }
+    }
 }
 
 /// A transfer of control, with a value for each parameter of its target.
@@ -59,16 +66,17 @@ pub enum Exit {
     Unreachable,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default)]
 pub struct Terminator {
     pub exit: Exit,
     pub args: Args,
     pub edges: SmallVec<[Edge; 2]>,
+    pub origin: Origin,
 }
 
 impl Terminator {
     pub fn new(exit: Exit, args: &[Value], edges: impl IntoIterator<Item = Edge>) -> Terminator {
-        Terminator { exit, args: Args::from_slice(args), edges: edges.into_iter().collect() }
+        Terminator { exit, args: Args::from_slice(args), edges: edges.into_iter().collect(), origin: Origin::NONE }
     }
 
     pub fn jump(edge: Edge) -> Terminator {
@@ -117,6 +125,9 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     /// Bytes of stack behind [`Op::Frame`].
     pub frame_bytes: u32,
+    pub sites: Sites,
+    /// The origin that new instructions get. A pass that sets it takes it back.
+    pub origin: Origin,
     pub(crate) floating: FxHashMap<(Op, Type), Value>,
 }
 
@@ -129,6 +140,8 @@ impl Function {
             values: PrimaryMap::new(),
             blocks: PrimaryMap::new(),
             frame_bytes: 0,
+            sites: Sites::default(),
+            origin: Origin::NONE,
             floating: FxHashMap::default(),
         };
         function.add_block(params);
@@ -151,7 +164,7 @@ impl Function {
 
     /// Makes an instruction that is in no block yet.
     pub fn create(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.values.push(Inst { op, ty, args: Args::from_slice(args) })
+        self.values.push(Inst { origin: self.origin, ..Inst::new(op, ty, args) })
     }
 
     /// Makes an instruction at the end of `block`.
@@ -164,7 +177,7 @@ impl Function {
     /// The function's one value for a floating operation.
     pub fn floating(&mut self, op: Op, ty: Type) -> Value {
         let values = &mut self.values;
-        *self.floating.entry((op, ty)).or_insert_with(|| values.push(Inst { op, ty, args: Args::new() }))
+        *self.floating.entry((op, ty)).or_insert_with(|| values.push(Inst::new(op, ty, &[])))
     }
 
     /// A constant, from as many low bits of `bits` as `ty` has.

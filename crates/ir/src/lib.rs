@@ -12,6 +12,7 @@ mod graph;
 mod guards;
 mod loops;
 mod op;
+mod origin;
 mod program;
 mod progress;
 mod scope;
@@ -24,14 +25,15 @@ mod verify;
 mod word;
 
 pub use builder::Builder;
-pub use calls::{CallGraph, References};
+pub use calls::{CallGraph, Chain, References};
 pub use function::{Args, Block, BlockData, Edge, Exit, Function, Inst, Terminator, Value};
 pub use graph::{Cfg, Dominators};
 pub use loops::{Loop, LoopId, Loops};
 pub use op::{Access, Landmark, Op, Space};
+pub use origin::{Inlining, Origin, Sites, SourceFunctions};
 pub use program::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Linkage, Program, SigId, Signature,
-    Symbol, TrapExit,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, Fuel, FuncId, Linkage, Program, SigId,
+    Signature, Symbol, TrapExit,
 };
 pub use progress::{Progress, Stage};
 pub use scope::Scope;

@@ -211,6 +211,8 @@ operations! {
         Bounds { memory: u32, least: u32 },
         /// `[condition]`: traps unless the i32 is zero.
         TrapIf(Trap),
+        /// Takes a unit of [`crate::Program::fuel`], and traps if there is none or the host has asked for a stop.
+        Charge,
         /// `[arguments..]`. Its own type is void: [`Op::Result`] gives what it returns.
         Call(FuncId),
         /// `[code, arguments..]`
@@ -221,6 +223,8 @@ operations! {
         TableEntry(DataId),
         /// The native stack pointer.
         StackPointer,
+        /// Where the function returns to. It lies in the entry block of a function that is never inlined.
+        ReturnAddress,
         /// The i32 1 if the processor has every instruction that the back end may select, and otherwise 0.
         CpuIsSupported,
     }
@@ -247,7 +251,7 @@ impl Op {
     #[inline]
     pub fn has_effect(self) -> bool {
         self.is_call()
-            || matches!(self, Op::Store(_) | Op::Copy(_) | Op::Fill(_) | Op::Bounds { .. } | Op::TrapIf(_))
+            || matches!(self, Op::Store(_) | Op::Copy(_) | Op::Fill(_) | Op::Bounds { .. } | Op::TrapIf(_) | Op::Charge)
             || matches!(self, Op::Load(Access { space: Space::Guarded, .. }))
     }
 

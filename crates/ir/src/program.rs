@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
-use crate::{Function, Op, Progress, Type};
+use crate::{Function, Op, Progress, SourceFunctions, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FuncId(u32);
@@ -111,6 +111,17 @@ pub enum TrapExit {
     Call(FuncId),
 }
 
+/// What [`Op::Charge`] draws on.
+#[derive(Clone, Copy, Debug)]
+pub struct Fuel {
+    /// The offset from the context of the i32 that a charge counts down. No instruction loads it, so a back end may
+    /// hold it in a register while the instance's own code runs.
+    pub slice: i32,
+    /// The private function that a charge calls if it has left the count negative. It sets the count, and gives the
+    /// code of a trap or 0.
+    pub refill: FuncId,
+}
+
 #[derive(Clone, Debug)]
 pub struct Program {
     pub pointer: Type,
@@ -135,6 +146,11 @@ pub struct Program {
     /// registers. Present if the program has tail calls. There is room for the parameters, or the results, of any
     /// private signature, with the size of each rounded up to 8.
     pub overflow: Option<i32>,
+    pub fuel: Option<Fuel>,
+    /// If present, the optimizer makes every other function trap by calling this private one with the code.
+    pub trap_recorder: Option<FuncId>,
+    /// Empty unless instructions have origins.
+    pub source_functions: SourceFunctions,
     /// Each pass over all functions advances it.
     pub progress: Progress,
 }
@@ -156,6 +172,9 @@ impl Program {
             guarded: None,
             large_memory: false,
             overflow: None,
+            fuel: None,
+            trap_recorder: None,
+            source_functions: SourceFunctions::default(),
             progress: Progress::default(),
         }
     }
@@ -173,6 +192,12 @@ impl Program {
             Op::CallIndirect(signature) => &self.signatures[signature],
             _ => unreachable!("{call:?} is no call"),
         }
+    }
+
+    /// The functions that any other may call without an instruction of the front end's that says so.
+    pub fn implicit_callees(&self) -> impl Iterator<Item = FuncId> + use<> {
+        let handler = if let TrapExit::Call(handler) = self.trap_exit { Some(handler) } else { None };
+        [handler, self.trap_recorder, self.fuel.map(|fuel| fuel.refill)].into_iter().flatten()
     }
 
     /// The functions that have a body, in order.

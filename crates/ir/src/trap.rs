@@ -15,10 +15,12 @@ pub enum Trap {
     Unlinkable = 10,
     OutOfMemory = 11,
     UnsupportedCpu = 12,
+    OutOfFuel = 13,
+    Stopped = 14,
 }
 
 impl Trap {
-    pub const ALL: [Trap; 12] = [
+    pub const ALL: [Trap; 14] = [
         Trap::Unreachable,
         Trap::MemoryOutOfBounds,
         Trap::TableOutOfBounds,
@@ -31,6 +33,8 @@ impl Trap {
         Trap::Unlinkable,
         Trap::OutOfMemory,
         Trap::UnsupportedCpu,
+        Trap::OutOfFuel,
+        Trap::Stopped,
     ];
 
     /// The first code that belongs to the host.
@@ -38,6 +42,10 @@ impl Trap {
 
     pub fn code(self) -> u32 {
         self as u32
+    }
+
+    pub fn from_code(code: u32) -> Option<Trap> {
+        Trap::ALL.into_iter().find(|trap| trap.code() == code)
     }
 
     /// The name in the IR's text form and, in capitals, in the C header.
@@ -55,6 +63,8 @@ impl Trap {
             Trap::Unlinkable => "unlinkable",
             Trap::OutOfMemory => "out_of_memory",
             Trap::UnsupportedCpu => "unsupported_cpu",
+            Trap::OutOfFuel => "out_of_fuel",
+            Trap::Stopped => "stopped",
         }
     }
 
@@ -73,6 +83,8 @@ impl Trap {
             Trap::Unlinkable => "missing or incompatible import",
             Trap::OutOfMemory => "out of memory",
             Trap::UnsupportedCpu => "unsupported processor",
+            Trap::OutOfFuel => "out of fuel",
+            Trap::Stopped => "stopped by the host",
         }
     }
 }

@@ -4,21 +4,28 @@ use planish_ir::{FuncId, Program};
 use planish_object::Image;
 use rayon::prelude::*;
 
+use crate::stack::StackUse;
+use crate::trace::Trace;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub optimize: bool,
     pub for_size: bool,
     /// The bytes of stack that recursion may use.
     pub stack_limit: u32,
+    /// Whether identical code from different places may be kept once.
+    pub shares_code: bool,
     pub listing: bool,
+    /// Whether to make [`Compiled::traces`].
+    pub traces: bool,
 }
 
 pub struct Compiled {
     pub image: Image,
     pub listing: Option<String>,
-    /// The most stack that a call from the host takes.
-    pub stack_bytes: u32,
-    pub stack_bytes_without_reentry: u32,
+    pub stack: StackUse,
+    /// Of each function that the program has a body for, in the order in which they lie.
+    pub traces: Vec<Trace>,
 }
 
 #[derive(Debug, thiserror::Error)]

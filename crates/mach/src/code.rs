@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use planish_ir::{Block, Cfg};
 
-use crate::{Class, Reg, RegSet, Role};
+use crate::{At, Class, Reg, RegSet, Role};
 
 /// What would make an instruction cheaper. The allocator may ignore it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,7 +77,7 @@ impl MachEdge {
 #[derive(Clone, Debug)]
 pub struct MachBlock<I> {
     pub params: Vec<Reg>,
-    pub insts: Vec<I>,
+    pub insts: Vec<At<I>>,
     pub edges: Vec<MachEdge>,
     /// Estimated runs for each call of the function.
     pub frequency: f32,

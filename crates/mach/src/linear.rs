@@ -2,7 +2,7 @@
 
 use planish_ir::Block;
 
-use crate::{Code, MachInst, layout};
+use crate::{At, Code, MachInst, layout};
 
 /// How an instruction ends its block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub trait Flow: MachInst + std::fmt::Display {
 }
 
 /// Each block starts with its label.
-pub fn linearize<I: Flow>(mut code: Code<I>, for_size: bool) -> Vec<I> {
+pub fn linearize<I: Flow>(mut code: Code<I>, for_size: bool) -> Vec<At<I>> {
     let order = layout::order(&code, for_size);
     // A block may gain a jump besides its label.
     let mut out = Vec::with_capacity(order.iter().map(|&block| code.blocks[block].insts.len() + 2).sum());
@@ -38,23 +38,27 @@ pub fn linearize<I: Flow>(mut code: Code<I>, for_size: bool) -> Vec<I> {
         let data = std::mem::take(&mut code.blocks[block]);
         let (mut insts, edges, next) = (data.insts, data.edges, order.get(position + 1).copied());
         let mut onward = edges.first().map(|edge| edge.to);
-        let last = insts.pop().map(|last| match last.ending() {
-            Some(Ending::Branch) => {
-                // With neither edge next, the likelier takes the conditional branch and so only one jump.
-                let flip = Some(edges[0].to) == next || (Some(edges[1].to) != next && edges[1].odds > edges[0].odds);
-                onward = Some(edges[usize::from(!flip)].to);
-                last.branch_to(!flip, edges[usize::from(flip)].to)
-            }
-            Some(Ending::Switch(table)) => {
-                let targets = table.iter().map(|&edge| edges[edge as usize].to).collect();
-                onward = None;
-                last.switch_to(targets)
-            }
-            Some(Ending::Leaves) | None => last,
+        let last = insts.pop().map(|At { inst: last, origin }| At {
+            origin,
+            inst: match last.ending() {
+                Some(Ending::Branch) => {
+                    // With neither edge next, the likelier takes the conditional branch and so only one jump.
+                    let flip =
+                        Some(edges[0].to) == next || (Some(edges[1].to) != next && edges[1].odds > edges[0].odds);
+                    onward = Some(edges[usize::from(!flip)].to);
+                    last.branch_to(!flip, edges[usize::from(flip)].to)
+                }
+                Some(Ending::Switch(table)) => {
+                    let targets = table.iter().map(|&edge| edges[edge as usize].to).collect();
+                    onward = None;
+                    last.switch_to(targets)
+                }
+                Some(Ending::Leaves) | None => last,
+            },
         });
-        out.push(I::label(block));
+        out.push(I::label(block).into());
         out.extend(insts.into_iter().chain(last));
-        out.extend(onward.filter(|&to| Some(to) != next).map(I::jump));
+        out.extend(onward.filter(|&to| Some(to) != next).map(|to| I::jump(to).into()));
     }
     out
 }

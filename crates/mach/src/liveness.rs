@@ -25,7 +25,7 @@ pub fn at_exits<I>(code: &Code<I>, touched: impl Fn(&I) -> Touched) -> Secondary
     let mut summaries: SecondaryMap<Block, (RegSet, RegSet)> = SecondaryMap::new();
     for &block in &order {
         let (read, written) = &mut summaries[block];
-        for touched in code.blocks[block].insts.iter().map(&touched) {
+        for touched in code.blocks[block].insts.iter().map(|inst| touched(inst)) {
             *read |= touched.reads - *written;
             *written |= touched.writes;
         }

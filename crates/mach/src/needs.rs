@@ -1,7 +1,7 @@
 //! What each function needs of its callers, on its own account or on that of the functions that it calls.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, ContextSource, Convention, Exit, FuncId, Function, Op, Program, TrapExit};
+use planish_ir::{CallGraph, ContextSource, Convention, FuncId, Function, Op, Program, TrapExit};
 
 pub struct Needs {
     /// It reads the context register.
@@ -15,22 +15,17 @@ pub struct Needs {
 impl Needs {
     pub fn of(program: &Program) -> Needs {
         let graph = CallGraph::new(program);
-        let unwinds = matches!(program.trap_exit, TrapExit::Unwind(_));
+        // A trap finds its frame through the context, and may have fuel to put back.
+        let unwinds = matches!(program.trap_exit, TrapExit::Unwind(_)) || program.fuel.is_some();
         let uses_context = |function: &Function| {
             let is_context = |value| function.op(value) == Op::Context;
             function.blocks.values().any(|block| {
                 let reads = block.insts.iter().any(|&inst| function.args(inst).iter().copied().any(is_context));
-                let traps = matches!(block.term.exit, Exit::Trap(_) | Exit::Raise)
-                    || block.insts.iter().any(|&inst| matches!(function.op(inst), Op::TrapIf(_)));
-                reads || block.term.uses().any(is_context) || (traps && unwinds)
-            })
+                reads || block.term.uses().any(is_context)
+            }) || (unwinds && function.may_trap())
         };
         let calls_c = |function: &Function| {
-            function.blocks.values().flat_map(|block| &block.insts).any(|&inst| match function.op(inst) {
-                Op::Call(callee) => program.declarations[callee].signature.convention == Convention::C,
-                Op::CallIndirect(signature) => program.signatures[signature].convention == Convention::C,
-                _ => false,
-            })
+            function.ops().any(|op| op.is_call() && program.signature_of(op).convention == Convention::C)
         };
         let inherits = |callee: FuncId| program.declarations[callee].context == ContextSource::Caller;
         Needs {

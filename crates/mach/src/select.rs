@@ -4,10 +4,10 @@
 //! register; one that was folded into all its users costs nothing.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, Block, Cfg, Exit, Function, Loops, Terminator, Value};
+use planish_ir::{self as ir, Block, Cfg, Exit, Function, Loops, Origin, Terminator, Value};
 
 use crate::frequency::COLD_ODDS;
-use crate::{Code, MachBlock, MachEdge, Reg};
+use crate::{At, Code, MachBlock, MachEdge, Reg};
 
 /// How a value is used, which decides whether its users may absorb it.
 #[derive(Clone, Copy, Default)]
@@ -24,6 +24,8 @@ pub struct Uses {
 pub struct View<'a> {
     pub function: &'a Function,
     pub block: Block,
+    /// That of the instruction in hand, unless it has taken in a load that may fault.
+    pub origin: Origin,
     pub uses: SecondaryMap<Value, Uses>,
     pub homes: SecondaryMap<Value, Option<Block>>,
     loops: Loops,
@@ -58,7 +60,11 @@ pub trait Select<'a> {
     /// Puts a switch's jump in a block of its own, and gives the edges of the branch that tests its range.
     fn behind_range_test(&mut self, jump: Vec<Self::Inst>, edges: Vec<MachEdge>) -> Vec<MachEdge> {
         let (outside, odds) = (edges[0].clone(), edges.iter().map(|edge| edge.odds).sum());
-        let inside = self.code().blocks.push(MachBlock { insts: jump, edges, ..MachBlock::default() });
+        let inside = self.code().blocks.push(MachBlock {
+            insts: jump.into_iter().map(At::from).collect(),
+            edges,
+            ..MachBlock::default()
+        });
         vec![outside, MachEdge { to: inside, args: Vec::new(), odds }]
     }
 
@@ -75,6 +81,11 @@ pub trait Select<'a> {
         edges
     }
 
+    fn flush(&mut self, reversed: &mut Vec<At<Self::Inst>>) {
+        let origin = self.view().origin;
+        reversed.extend(At::all(self.out().drain(..).rev(), origin));
+    }
+
     fn run(&mut self) -> Result<(), Self::Error> {
         let function = self.view().function;
         for _ in function.blocks.keys() {
@@ -85,22 +96,27 @@ pub trait Select<'a> {
             let data = &function.blocks[block];
             let mut reversed = Vec::new();
             let edges = self.edges(&data.term);
+            self.view().origin = data.term.origin;
             self.code().blocks[block].edges = self.terminator(&data.term, edges);
+            self.flush(&mut reversed);
             for (position, &value) in data.insts.iter().enumerate().rev() {
-                reversed.extend(self.out().drain(..).rev());
+                self.view().origin = function.values[value].origin;
                 if function.op(value).is_call() {
                     self.call(value, &data.insts[position + 1..]);
                 } else if function.op(value).has_effect() || self.is_wanted(value) {
                     self.inst(value)?;
                 }
+                self.flush(&mut reversed);
             }
-            reversed.extend(self.out().drain(..).rev());
             if block == Function::ENTRY {
                 self.entry();
             } else {
                 self.code().blocks[block].params = self.param_regs(&data.params);
             }
-            self.code().blocks[block].insts = self.out().drain(..).chain(reversed.into_iter().rev()).collect();
+            self.view().origin = function.sites.start();
+            self.flush(&mut reversed);
+            reversed.reverse();
+            self.code().blocks[block].insts = reversed;
         }
         Ok(())
     }
@@ -110,7 +126,8 @@ impl<'a> View<'a> {
     pub fn new(function: &'a Function) -> View<'a> {
         let cfg = Cfg::new(function);
         let (uses, homes, loops) = (SecondaryMap::new(), SecondaryMap::new(), Loops::new(&cfg));
-        let mut view = View { function, block: Function::ENTRY, uses, homes, loops, order: Vec::new() };
+        let mut view =
+            View { function, block: Function::ENTRY, origin: Origin::NONE, uses, homes, loops, order: Vec::new() };
         cfg.order.iter().for_each(|&block| view.count_uses(block));
         View { order: cfg.order, ..view }
     }

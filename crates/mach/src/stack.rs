@@ -4,41 +4,65 @@
 //! frame and any call. So the stack is at most the limit, plus the longest chain of frames from one such check to the next.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, Convention, FuncId, Linkage, Op, Program, TrapExit};
+use planish_ir::{CallGraph, Convention, FuncId, Linkage, Op, Program};
 
-/// The bound, and the bound if no import calls back into the instance. `allowance` is what code may use below
-/// its frame.
-pub fn bounds(
-    program: &Program,
-    graph: &CallGraph,
-    frames: &SecondaryMap<FuncId, u32>,
-    limit: u32,
-    allowance: u32,
-) -> (u32, u32) {
-    let reads_limit = |id: FuncId| {
-        let Some(body) = &program.bodies[id] else { return false };
-        body.blocks.values().flat_map(|block| &block.insts).any(|&inst| body.op(inst) == Op::StackPointer)
-    };
-    let mut checks: SecondaryMap<FuncId, bool> = SecondaryMap::new();
-    for (id, _) in program.functions() {
-        checks[id] = program.declarations[id].signature.convention == Convention::Private && reads_limit(id);
+/// Functions, each of which calls the next, with the bytes of their frames.
+pub type Calls = Vec<(FuncId, u32)>;
+
+#[derive(Clone, Debug)]
+pub struct StackUse {
+    pub most: u32,
+    /// If no import calls back into the instance.
+    pub without_reentry: u32,
+    /// The deepest chain from the host, up to the first function that checks the limit.
+    pub from_host: Calls,
+    /// The deepest that can start just short of the limit. It is empty if nothing recurses.
+    pub past_limit: Calls,
+}
+
+impl StackUse {
+    /// `allowance` is what code may use below its frame.
+    pub fn of(
+        program: &Program,
+        graph: &CallGraph,
+        frames: &SecondaryMap<FuncId, u32>,
+        limit: u32,
+        allowance: u32,
+    ) -> StackUse {
+        let mut checks: SecondaryMap<FuncId, bool> = SecondaryMap::new();
+        for (id, body) in program.functions() {
+            let is_private = program.declarations[id].signature.convention == Convention::Private;
+            checks[id] = is_private && body.ops().any(|op| op == Op::StackPointer);
+        }
+        let chains = graph.longest_chains(|id| frames[id], |id| checks[id]);
+        let ids = || program.functions().map(|(id, _)| id);
+        let from_host = |&id: &FuncId| {
+            let declaration = &program.declarations[id];
+            declaration.linkage != Linkage::Local || declaration.signature.convention == Convention::C
+        };
+        let weight = |&id: &FuncId| chains[id].weight;
+        let (deepest_entry, deepest_check) =
+            (ids().filter(from_host).max_by_key(weight), ids().filter(|&id| checks[id]).max_by_key(weight));
+
+        let entry = deepest_entry.as_ref().map_or(0, weight);
+        // The limit is counted from below the frames of the entry.
+        let entry_frames = ids().filter(from_host).map(|id| frames[id]).max();
+        let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(limit).saturating_add(chain);
+        let alone = deepest_check.map_or(entry, |id| entry.max(past_limit(weight(&id))));
+        let reentered = if program.stack_limit.is_some() { alone.max(past_limit(entry)) } else { alone };
+        // Even a function that has yet to check the limit may call these.
+        let below: u32 = program.implicit_callees().map(|id| weight(&id)).sum();
+        let calls = |first: Option<FuncId>| {
+            let next = |&(depth, id): &(usize, FuncId)| {
+                Some((depth + 1, chains[id].next.filter(|_| depth == 0 || !checks[id])?))
+            };
+            std::iter::successors(first.map(|id| (0, id)), next).map(|(_, id)| (id, frames[id])).collect()
+        };
+        StackUse {
+            most: reentered.saturating_add(below + allowance),
+            without_reentry: alone.saturating_add(below + allowance),
+            from_host: calls(deepest_entry),
+            past_limit: calls(deepest_check),
+        }
     }
-    let chains = graph.longest_chains(|id| frames[id], |id| checks[id]);
-    let longest = |wanted: &dyn Fn(FuncId) -> bool| {
-        program.functions().map(|(id, _)| id).filter(|&id| wanted(id)).map(|id| chains[id]).max()
-    };
-
-    let handler = if let TrapExit::Call(handler) = program.trap_exit { chains[handler] } else { 0 };
-    let from_host = |id: FuncId| {
-        let declaration = &program.declarations[id];
-        declaration.linkage != Linkage::Local || declaration.signature.convention == Convention::C
-    };
-    let entry = longest(&from_host).unwrap_or(0);
-    // The limit is counted from below the frames of the entry.
-    let entry_frames = program.functions().filter(|&(id, _)| from_host(id)).map(|(id, _)| frames[id]).max();
-    let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(limit).saturating_add(chain);
-    let alone = longest(&|id| checks[id]).map_or(entry, |chain| entry.max(past_limit(chain)));
-    let reentered = if program.stack_limit.is_some() { alone.max(past_limit(entry)) } else { alone };
-    let total = |bytes: u32| bytes.saturating_add(handler + allowance);
-    (total(reentered), total(alone))
 }

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Function};
 use rustc_hash::FxHashMap;
 
-use crate::{Code, FlagEffect, MachBlock, MachEdge, MachInst, layout};
+use crate::{At, Code, FlagEffect, MachBlock, MachEdge, MachInst, layout};
 
 /// How many earlier blocks with the same last instruction a block is compared with.
 const RIVALS: usize = 16;
@@ -12,12 +12,12 @@ const MERGE_ROUNDS: usize = 3;
 /// The longest block that is copied to save a jump, in lengths of that jump.
 const LONGEST_COPY: u32 = 6;
 
-fn bytes<I: MachInst>(insts: &[I]) -> u32 {
-    insts.iter().map(I::bytes).sum()
+fn bytes<I: MachInst>(insts: &[At<I>]) -> u32 {
+    insts.iter().map(|inst| inst.bytes()).sum()
 }
 
 /// The length of the longest common end of two blocks that does not start with the flags live.
-fn common_end<I: MachInst>(a: &[I], b: &[I]) -> usize {
+fn common_end<I: MachInst>(a: &[At<I>], b: &[At<I>]) -> usize {
     let (mut length, mut flags_live) = (0, false);
     for (count, (inst, _)) in (1..).zip(a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b)) {
         flags_live = inst.reads_flags() || (flags_live && inst.flag_effect() == FlagEffect::Keeps);
@@ -37,7 +37,8 @@ pub fn merge_tails<I: MachInst>(code: &mut Code<I>) {
             let Some(last) = data.insts.last().filter(|_| data.edges.len() <= 2 && block != Function::ENTRY) else {
                 continue;
             };
-            let rivals = groups.entry((data.edges.iter().map(|edge| edge.to).collect(), last.clone())).or_default();
+            let rivals =
+                groups.entry((data.edges.iter().map(|edge| edge.to).collect(), last.inst.clone())).or_default();
             let shared = |at: usize| (common_end(&data.insts, &code.blocks[rivals[at]].insts), at);
             let best = (rivals.len().saturating_sub(RIVALS)..rivals.len()).map(shared).max();
             // A block that is left with instructions needs one more jump, unless it had one already.

@@ -13,7 +13,7 @@ pub fn unroll<I: MachInst>(code: &mut Code<I>) {
         if data.frequency < 1.0 || data.insts.iter().any(|inst| !inst.clobbers().is_empty()) {
             continue;
         }
-        let copies = (BUDGET / data.insts.iter().map(I::bytes).sum::<u32>()).min(MOST_COPIES);
+        let copies = (BUDGET / data.insts.iter().map(|inst| inst.bytes()).sum::<u32>()).min(MOST_COPIES);
         for _ in 1..copies {
             let mut copy = code.blocks[block].clone();
             // The edge that closes the loop is then the least busy, and so the one that is left as a branch.

@@ -1,9 +1,11 @@
 //! The checks of machine code that are the same for every target.
 
-use planish_ir::Block;
+use std::borrow::Borrow;
+
+use planish_ir::{Block, FuncId};
 use rustc_hash::FxHashMap;
 
-use crate::{Code, Ending, FlagEffect, Flow};
+use crate::{Code, Ending, FlagEffect, Flow, RegSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
@@ -18,9 +20,9 @@ pub enum Fault {
 }
 
 /// Whatever reads the flags finds a comparison's result in them. They hold none at the start, or at a label.
-pub fn flags<I: Flow>(insts: &[I]) -> Result<(), Fault> {
+pub fn flags<I: Flow>(insts: &[impl Borrow<I>]) -> Result<(), Fault> {
     let mut set = false;
-    for inst in insts {
+    for inst in insts.iter().map(Borrow::borrow) {
         if inst.reads_flags() && !set {
             return Err(Fault::Flags(inst.to_string()));
         }
@@ -37,8 +39,8 @@ pub fn flags<I: Flow>(insts: &[I]) -> Result<(), Fault> {
 pub fn blocks<I: Flow>(code: &Code<I>) -> Result<(), Fault> {
     for block in code.cfg().order {
         let data = &code.blocks[block];
-        flags(&data.insts)?;
-        let mut endings = data.insts.iter().rev().map(I::ending);
+        flags::<I>(&data.insts)?;
+        let mut endings = data.insts.iter().rev().map(|inst| inst.ending());
         let fits = match endings.next().flatten() {
             None => data.edges.len() == 1,
             Some(Ending::Branch) => data.edges.len() == 2,
@@ -52,6 +54,17 @@ pub fn blocks<I: Flow>(code: &Code<I>) -> Result<(), Fault> {
     Ok(())
 }
 
+/// What a finished function owes its caller.
+#[derive(Clone, Copy, Debug)]
+pub struct Promise {
+    /// The registers that it must give back, with any that holds the return address.
+    pub preserved: RegSet,
+    /// The most by which its instructions move the stack pointer.
+    pub stack_bytes: u32,
+    /// The code that restores a catching function's frame, whatever is on the stack.
+    pub unwinds_by: FuncId,
+}
+
 /// Where control goes after an instruction.
 pub enum Onward {
     Next,
@@ -61,15 +74,15 @@ pub enum Onward {
 /// Follows every path of a finished function from the default state of its stack, and sees that all paths to an
 /// instruction agree on that state. `step` lists where an instruction leads, and in what state.
 pub fn paths<I: Flow, Stack: Copy + Default + Eq, Error: From<Fault>>(
-    insts: &[I],
+    insts: &[impl Borrow<I>],
     mut step: impl FnMut(&I, Stack, &mut Vec<(Onward, Stack)>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let labels: FxHashMap<Block, usize> =
-        insts.iter().enumerate().filter_map(|(at, inst)| Some((inst.as_label()?, at))).collect();
+        insts.iter().enumerate().filter_map(|(at, inst)| Some((inst.borrow().as_label()?, at))).collect();
     let mut seen = vec![None; insts.len()];
     let (mut pending, mut onward) = (vec![(0, Stack::default())], Vec::new());
     while let Some((at, stack)) = pending.pop() {
-        let inst = insts.get(at).ok_or(Fault::Flow)?;
+        let inst = insts.get(at).ok_or(Fault::Flow)?.borrow();
         match seen[at].replace(stack) {
             Some(other) if other == stack => continue,
             Some(_) => return Err(Fault::Stack(inst.to_string()).into()),

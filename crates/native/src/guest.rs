@@ -6,8 +6,8 @@ use std::sync::mpsc::Sender;
 use std::{slice, thread};
 
 use planish_ir::Trap;
-use planish_run::{Ending, Error, Module, Value};
-use planish_wasm::{Abi, FuncType, Interface, ItemType, MemoryPlace, ValueType};
+use planish_run::{Ending, Error, Module, TrapAddress, Value};
+use planish_wasm::{Abi, FuncType, Interface, ItemType, Memory, MemoryPlace, ValueType};
 
 use crate::link::Layout;
 use crate::pages::Pages;
@@ -22,6 +22,7 @@ type Export = unsafe extern "C" fn(instance: *mut u8, slots: *mut u64) -> u32;
 pub struct Guest {
     interface: Interface,
     instance: *mut u8,
+    init: *mut u8,
     wasi: Wasi,
     /// Why an import stopped the guest.
     stop: Option<Ending>,
@@ -69,7 +70,7 @@ impl Guest {
         let entries = calls.iter().map(|&(export, _)| find(&interface.exports[export].c_name));
         let (entries, init, deinit) =
             (entries.collect::<Result<Vec<_>, _>>()?, generated("init")?, generated("deinit")?);
-        GUEST.set(Some(Guest { interface: interface.clone(), instance, wasi, stop: None, report }));
+        GUEST.set(Some(Guest { interface: interface.clone(), instance, init, wasi, stop: None, report }));
 
         // SAFETY: the symbol has this type, and the instance has the size and the alignment that it needs.
         let mut code = unsafe { transmute::<*mut u8, Init>(init)(instance) };
@@ -92,16 +93,28 @@ impl Guest {
     }
 
     fn ending(&mut self, code: u32) -> Ending {
-        let trap = Trap::ALL.into_iter().find(|trap| trap.code() == code);
-        trap.map(Ending::Trapped).or(self.stop.take()).expect("a code is a trap's, or comes from an import")
+        let address = |field| TrapAddress { trap: self.word(field).addr() as u64, init: self.init.addr() as u64 };
+        let address = self.interface.trap_address.map(address);
+        Trap::from_code(code)
+            .map(|trap| Ending::Trapped(trap, address))
+            .or(self.stop.take())
+            .expect("a code is a trap's, or comes from an import")
     }
 
-    /// Where the first memory lies now, and its size.
+    fn word(&self, field: u32) -> *mut u8 {
+        // SAFETY: the interface names aligned words of the instance, whose storage starts as zeros.
+        unsafe { self.instance.add(field as usize).cast::<*mut u8>().read() }
+    }
+
+    /// Where address 0 of the first memory lies now, and the address at which it ends.
     fn memory(&self) -> Option<(*mut u8, usize)> {
-        let MemoryPlace::Mapped { data, initial, size } = self.interface.memories.first()?.place else { return None };
-        // SAFETY: the interface names aligned words of the instance, which are set before any guest code runs.
-        let word = |offset: u32| unsafe { self.instance.add(offset as usize).cast::<*mut u8>().read() };
-        Some((word(data), size.map_or(initial as usize, |size| word(size).addr())))
+        let &Memory { place: MemoryPlace::Mapped { data, initial, size }, first, .. } =
+            self.interface.memories.first()?
+        else {
+            return None;
+        };
+        let bytes = size.map_or(initial as usize, |size| self.word(size).addr());
+        Some((self.word(data).wrapping_sub(first as usize), first as usize + bytes))
     }
 }
 

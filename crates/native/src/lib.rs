@@ -15,7 +15,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use planish::{Options, Target};
+use planish::{Artifacts, Options, Target};
 use planish_run::{Ending, Entry, Error, Program, check_imports};
 
 use guest::Guest;
@@ -43,8 +43,8 @@ impl Module {
         planish_run::Module::compile(input, options.boxed_calls()).map(Module)
     }
 
-    pub fn notes(&self) -> &[String] {
-        &self.0.artifacts.notes
+    pub fn artifacts(&self) -> &Artifacts {
+        &self.0.artifacts
     }
 
     /// Runs the module on a thread of its own, with our standard streams and no files but those in `folders`.

@@ -16,7 +16,7 @@ use object::{
 use rustc_hash::FxHashSet;
 
 use crate::record::{self, Record};
-use crate::{Binding, Contents, Image, Machine, Relocation, RelocationKind, Symbol};
+use crate::{Binding, Contents, DebugSection, Image, Machine, Relocation, RelocationKind, Symbol};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -31,10 +31,10 @@ pub enum Error {
 }
 
 pub fn write_elf(image: &Image) -> Result<Vec<u8>, Error> {
-    write_elf_with(image, None)
+    write_elf_with(image, None, &[])
 }
 
-pub fn write_elf_with(image: &Image, record: Option<&Record>) -> Result<Vec<u8>, Error> {
+pub fn write_elf_with(image: &Image, record: Option<&Record>, debug: &[DebugSection]) -> Result<Vec<u8>, Error> {
     check_names(&image.symbols)?;
     let (architecture, arm) = match &image.machine {
         Machine::Arm(target) => (Architecture::Arm, Some(target)),
@@ -94,6 +94,9 @@ pub fn write_elf_with(image: &Image, record: Option<&Record>) -> Result<Vec<u8>,
             let addend = base + i64::from(kind.addend());
             object.add_relocation(id, write::Relocation { offset, symbol, addend, flags })?;
         }
+    }
+    if let Some(&text) = sections.first() {
+        crate::debug::add_sections(&mut object, text, debug)?;
     }
     Ok(object.write()?)
 }

@@ -1,11 +1,13 @@
 //! Object files. A back end describes its output as an [`Image`], and [`write_elf`] writes that as a relocatable ELF.
 
 pub mod arm;
+mod debug;
 mod elf;
 mod image;
 pub mod record;
 mod relocation;
 
+pub use debug::{DebugReference, DebugSection};
 pub use elf::{Error, write_elf, write_elf_with};
 pub use image::{Binding, Contents, Definition, Image, Machine, Relocation, Section, Symbol};
 pub use relocation::RelocationKind;

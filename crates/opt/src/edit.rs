@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use planish_ir::{Block, BlockData, Builder, Function, Value};
+use planish_ir::{Block, BlockData, Builder, Function, Origin, Terminator, Value};
 use rustc_hash::FxHashMap;
 
 pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
@@ -89,6 +89,7 @@ pub fn expand(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value
     for block in function.blocks.keys() {
         old.append(&mut function.blocks[block].insts);
         for inst in old.drain(..) {
+            function.origin = function.values[inst].origin;
             match visit(&mut Builder::new(function, block), inst) {
                 Expansion::Keep => function.blocks[block].insts.push(inst),
                 Expansion::Drop => {}
@@ -96,6 +97,29 @@ pub fn expand(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value
             }
         }
     }
+    function.origin = Origin::NONE;
+    replacements.apply(function);
+}
+
+/// Like [`expand`], but `visit` may also end the block, and leave the builder in the one that is to go on.
+pub fn branch_out(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value) -> Expansion) {
+    let mut replacements = Replacements::default();
+    for first in function.blocks.keys() {
+        let BlockData { insts, term, cold, .. } = &mut function.blocks[first];
+        let (insts, term, cold): (Vec<Value>, Terminator, bool) = (std::mem::take(insts), std::mem::take(term), *cold);
+        let mut builder = Builder::new(function, first);
+        for inst in insts {
+            builder.function.origin = builder.function.values[inst].origin;
+            match visit(&mut builder, inst) {
+                Expansion::Keep => builder.function.blocks[builder.block].insts.push(inst),
+                Expansion::Drop => {}
+                Expansion::Into(value) => replacements.insert(inst, value),
+            }
+            builder.function.blocks[builder.block].cold = cold;
+        }
+        builder.function.blocks[builder.block].term = term;
+    }
+    function.origin = Origin::NONE;
     replacements.apply(function);
 }
 

@@ -96,11 +96,13 @@ fn trap_in_place(function: &mut Function, block: Block) -> bool {
         return false;
     };
     let (mut condition, onward) = (term.args[0], term.edges[1 - index].clone());
+    let origin = function.blocks[term.edges[index].to].term.origin;
     if index == 1 {
         let zero = function.constant(Type::I32, 0);
         condition = function.append(block, Op::Eq, Type::I32, &[condition, zero]);
     }
-    function.append(block, Op::TrapIf(trap), Type::Void, &[condition]);
+    let check = function.append(block, Op::TrapIf(trap), Type::Void, &[condition]);
+    function.values[check].origin = origin;
     function.blocks[block].term = Terminator::jump(onward);
     true
 }

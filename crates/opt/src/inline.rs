@@ -3,7 +3,7 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, BlockData, CallGraph, Cfg, Convention, Edge, Exit, FuncId, Function, Linkage, Loops, Op};
-use planish_ir::{Program, References, Terminator, Value};
+use planish_ir::{Inlining, Program, References, Terminator, Value};
 
 use crate::edit::size;
 use crate::{Context, Level, whole};
@@ -74,7 +74,7 @@ impl Inliner {
                     budget -= size;
                     moved.extend(self.called_once[id].then_some(id));
                     if tail_call == Some(inst) {
-                        let entry = copy_body(function, callee, None, function.blocks[first].cold);
+                        let entry = copy_body(function, callee, inst, None, function.blocks[first].cold);
                         term = Terminator::jump(Edge::new(entry, function.args(inst)));
                         break;
                     }
@@ -83,7 +83,7 @@ impl Inliner {
                         become_param(function, result, after);
                     }
                     function.blocks[after].cold = function.blocks[first].cold;
-                    let entry = copy_body(function, callee, Some(after), function.blocks[first].cold);
+                    let entry = copy_body(function, callee, inst, Some(after), function.blocks[first].cold);
                     function.blocks[block].term = Terminator::jump(Edge::new(entry, function.args(inst)));
                     block = after;
                 } else {
@@ -104,9 +104,10 @@ fn become_param(function: &mut Function, result: Value, block: Block) {
     }
 }
 
-/// Copies `callee` into `function`, and gives the copy of its entry. It returns to `after`, or without that
+/// Copies `callee` into `function` for `call`, and gives the copy of its entry. It returns to `after`, or without that
 /// as the function itself.
-fn copy_body(function: &mut Function, callee: &Function, after: Option<Block>, all_cold: bool) -> Block {
+fn copy_body(function: &mut Function, callee: &Function, call: Value, after: Option<Block>, all_cold: bool) -> Block {
+    let mut origins = Inlining::new(&callee.sites, function.values[call].origin);
     let order = Cfg::new(callee).order;
     let mut blocks: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
     order.iter().for_each(|&block| blocks[block] = Some(function.add_block(&[])));
@@ -120,8 +121,10 @@ fn copy_body(function: &mut Function, callee: &Function, after: Option<Block>, a
         for value in params.iter_mut().chain(&mut insts) {
             let mut inst = callee.values[*value].clone();
             inst.args.iter_mut().for_each(|arg| *arg = used(function, &values, *arg));
+            inst.origin = origins.carry(inst.origin, &mut function.sites);
             *value = *values[*value].insert(function.values.push(inst));
         }
+        term.origin = origins.carry(term.origin, &mut function.sites);
         term.uses_mut().for_each(|value| *value = used(function, &values, *value));
         term.edges.iter_mut().for_each(|edge| edge.to = block_for(edge.to));
         if let (Some(after), Exit::Return | Exit::TailCall) = (after, &term.exit) {

@@ -3,6 +3,7 @@
 
 mod alias;
 mod assumptions;
+mod census;
 mod dead;
 mod demanded;
 mod edit;
@@ -33,8 +34,9 @@ use planish_ir::{Access, Data, DataId, Declaration, FuncId, Function, SigId, Sig
 
 use alias::{Place, Writes};
 pub use assumptions::Assumptions;
+pub use census::{Census, Fate};
 pub use facts::Facts;
-pub use pipeline::optimize;
+pub use pipeline::{lower_traps, optimize};
 pub use rules::check_rules;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +68,8 @@ pub struct Machine {
     pub stores_tear: bool,
     /// Whether an address can take a 32-bit index, signed or not, at no cost.
     pub extends_indices: bool,
+    /// Whether its back end counts fuel in a register, and so takes [`planish_ir::Op::Charge`] as it is.
+    pub charges: bool,
 }
 
 impl Machine {
@@ -100,6 +104,8 @@ struct Context<'a> {
     /// As [`planish_ir::Program::guarded`].
     guarded: Option<i32>,
     large_memory: bool,
+    /// Whether each trap is to say where it happened.
+    locates_traps: bool,
     /// The offset of the field that is the guest's stack pointer, and its facts.
     stack_pointer: Option<(i32, Facts)>,
     declarations: &'a PrimaryMap<FuncId, Declaration>,

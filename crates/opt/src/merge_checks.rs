@@ -40,7 +40,10 @@ pub fn merge_checks(function: &mut Function, context: &Context) {
     }
     let mut positions = SecondaryMap::new();
     for block in function.blocks.keys() {
-        widen_first_checks(function, block, &is_explicit);
+        // A widened check could not say which of its accesses has failed.
+        if !context.locates_traps {
+            widen_first_checks(function, block, &is_explicit);
+        }
         if context.level == Level::Speed && !function.blocks[block].cold {
             add_guards(function, block, &is_explicit, &mut positions);
         }
@@ -192,8 +195,10 @@ pub fn least_size(function: &Function, check: Value) -> u64 {
 fn exact_copy(function: &mut Function, insts: Vec<Value>) -> Block {
     let (block, mut copier) = (function.add_block(&[]), Copier::default());
     let copies = insts[..insts.len() - 1].iter().map(|&inst| copier.inst(function, inst)).collect();
+    let origin = function.values[insts[insts.len() - 1]].origin;
     let data = &mut function.blocks[block];
-    (data.insts, data.term, data.cold) = (copies, Terminator::trap(Trap::MemoryOutOfBounds), true);
+    (data.insts, data.term, data.cold) =
+        (copies, Terminator { origin, ..Terminator::trap(Trap::MemoryOutOfBounds) }, true);
     block
 }
 

@@ -69,6 +69,22 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
     Assumptions { stack_pointer: run.stack_pointer, ..assumptions }
 }
 
+/// The last step, after [`optimize`]: adds the calls of [`Program::implicit_callees`].
+pub fn lower_traps(program: &mut Program, machine: Machine) {
+    // A register's refill could not say where the fuel ran out.
+    let fuel = program.fuel.filter(|_| !machine.charges || program.trap_recorder.is_some());
+    let (recorder, pointer) = (program.trap_recorder, program.pointer);
+    let bodies = program.bodies.iter_mut().filter_map(|(id, body)| Some((id, body.as_mut()?)));
+    bodies
+        .filter(|&(id, _)| (fuel.is_some() || recorder.is_some()) && Some(id) != recorder)
+        .collect::<Vec<_>>()
+        .into_par_iter()
+        .for_each(|(_, body)| {
+            fuel.into_iter().for_each(|fuel| legalize::lower_charges(body, fuel, pointer));
+            recorder.into_iter().for_each(|recorder| legalize::call_recorder_at_traps(body, recorder));
+        });
+}
+
 /// For a function whose callees have been through this.
 fn first_pass(function: &mut Function, context: &Context) -> Summary {
     clean_up(function);
@@ -212,12 +228,14 @@ impl Run<'_> {
         ids: &[FuncId],
         pass: impl Fn(FuncId, &mut Function, &Context, &Bodies) -> T + Sync,
     ) -> Vec<(FuncId, T)> {
-        let Program { declarations, signatures, data, bodies, guarded, large_memory, .. } = &mut *self.program;
+        let Program { declarations, signatures, data, bodies, guarded, large_memory, trap_recorder, .. } =
+            &mut *self.program;
         let context = Context {
             level: self.level,
             machine: self.machine,
             guarded: *guarded,
             large_memory: *large_memory,
+            locates_traps: trap_recorder.is_some(),
             stack_pointer: self.stack_pointer,
             declarations,
             signatures,

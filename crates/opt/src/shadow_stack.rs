@@ -65,6 +65,7 @@ fn check_at_entry(body: &mut Function, access: Access, pointer: Type) {
     let current = body.create(Op::Load(access), Type::I32, &[context]);
     let below = body.create(Op::LtS, Type::I32, &[current, lowest]);
     let check = body.create(Op::TrapIf(Trap::StackExhausted), Type::Void, &[below]);
+    body.values[check].origin = body.sites.start();
     body.blocks[Function::ENTRY].insts.splice(0..0, [current, below, check]);
 }
 
@@ -80,7 +81,7 @@ fn depth(program: &Program, graph: &CallGraph, initializers: &[FuncId], access: 
     let breakers = graph.cycle_breakers();
     breakers.iter().for_each(|&id| breaks_cycle[id] = true);
     let chains = graph.longest_chains(|id| frames[id], |id| breaks_cycle[id]);
-    let longest = chains.values().copied().max().filter(|&bytes| bytes > 0)?;
+    let longest = chains.values().map(|chain| chain.weight).max().filter(|&bytes| bytes > 0)?;
     let repeated = if program.stack_limit.is_some() { longest } else { 0 };
     Some(i64::from(longest) + i64::from(repeated) * i64::from(recursion / LEAST_FRAME + 1))
 }

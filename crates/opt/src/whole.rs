@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, CallGraph, Convention, DataContents, Exit, FuncId, Function, Linkage, Op, Program};
-use planish_ir::{Block, Cfg, Dominators, Loops, References, Space, Symbol, Trap, TrapExit, Type};
+use planish_ir::{Block, Cfg, Dominators, Loops, References, Space, Symbol, Trap, Type};
 
 use crate::Summary;
 use crate::edit::use_counts;
@@ -29,6 +29,7 @@ pub fn is_called_only_directly(program: &Program, graph: &CallGraph, id: FuncId)
     declaration.linkage == Linkage::Local
         && declaration.signature.convention == Convention::Private
         && !graph.address_taken[id]
+        && program.implicit_callees().all(|callee| callee != id)
 }
 
 pub fn remove_unreferenced(program: &mut Program, references: &References) {
@@ -42,8 +43,8 @@ pub fn remove_unreferenced_but(
     roots: impl IntoIterator<Item = FuncId>,
 ) {
     let exported = program.declarations.iter().filter(|(_, declaration)| declaration.linkage != Linkage::Local);
-    let handler = if let TrapExit::Call(handler) = program.trap_exit { Some(handler) } else { None };
-    let mut pending: Vec<Symbol> = exported.map(|(id, _)| id).chain(handler).chain(roots).map(Symbol::Func).collect();
+    let roots = program.implicit_callees().chain(roots);
+    let mut pending: Vec<Symbol> = exported.map(|(id, _)| id).chain(roots).map(Symbol::Func).collect();
     pending.extend(program.data.iter().filter(|(_, data)| data.exported).map(|(id, _)| Symbol::Data(id)));
     let (mut functions, mut tables) = (SecondaryMap::new(), SecondaryMap::new());
     while let Some(symbol) = pending.pop() {
@@ -144,6 +145,7 @@ pub fn check_stack_in_cycles(program: &mut Program, graph: &CallGraph) {
         let stack = body.create(Op::StackPointer, pointer, &[]);
         let below = body.create(Op::LtU, Type::I32, &[stack, limit]);
         let check = body.create(Op::TrapIf(Trap::StackExhausted), Type::Void, &[below]);
+        body.values[check].origin = body.sites.start();
         let block = before_all_calls(body);
         body.blocks[block].insts.splice(0..0, [limit, stack, below, check]);
     }
@@ -162,15 +164,7 @@ fn before_all_calls(body: &Function) -> Block {
 
 /// An entry below which nothing can trap needs no frame to unwind to.
 pub fn stop_needless_catching(program: &mut Program, graph: &CallGraph) {
-    let is_check = |op| match op {
-        Op::Load(access) | Op::Store(access) => access.space == Space::Guarded,
-        _ => matches!(op, Op::TrapIf(_)),
-    };
-    let traps = |body: &Function| {
-        body.ops().any(is_check)
-            || body.blocks.values().any(|block| matches!(block.term.exit, Exit::Trap(_) | Exit::Raise))
-    };
-    let may_trap = graph.spread_to_callers(program, traps, |id| !program.declarations[id].catches);
+    let may_trap = graph.spread_to_callers(program, Function::may_trap, |id| !program.declarations[id].catches);
     for (id, declaration) in &mut program.declarations {
         declaration.catches &= may_trap[id];
     }

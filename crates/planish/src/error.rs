@@ -37,6 +37,21 @@ pub enum Error {
         /// What is too large, and the limit.
         message: String,
     },
+    /// The guest's stack and data do not suit [`Options::memory`](crate::Options::memory) or
+    /// [`Options::guest_stack`](crate::Options::guest_stack).
+    #[error("{message}")]
+    #[non_exhaustive]
+    Layout {
+        /// The addresses, and the flags that would mend them.
+        message: String,
+    },
+    /// The module's DWARF cannot be used for [`Options::debug`](crate::Options::debug).
+    #[error("{message}")]
+    #[non_exhaustive]
+    Debug {
+        /// What is wrong with it.
+        message: String,
+    },
     /// An option cannot be used.
     #[error(transparent)]
     Option(#[from] OptionError),
@@ -52,6 +67,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn from_debug(error: planish_debug::Error) -> Error {
+        Error::Debug { message: error.to_string() }
+    }
+
     pub(crate) fn from_front_end(error: planish_wasm::Error, input: &[u8]) -> Error {
         use planish_wasm::Error as Front;
         let position = |offset| text::position_of(input, offset).unwrap_or(Position::Offset(offset));
@@ -63,6 +82,7 @@ impl Error {
                 Error::Unsupported { feature, position: position(offset), function }
             }
             Front::TooLarge { message } => Error::TooLarge { message },
+            Front::Layout { message } => Error::Layout { message },
             Front::Name { .. } => OptionError(error.to_string()).into(),
         }
     }

@@ -14,6 +14,9 @@
 
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod details;
 mod error;
 mod features;
 mod options;
@@ -44,11 +47,15 @@ pub struct Artifacts {
     pub header: String,
     /// What the user should be told, such as that `memory.grow` has no room.
     pub notes: Vec<String>,
+    /// What may keep the guest from running in the RAM that it was given.
+    pub warnings: Vec<String>,
     /// The most native stack that any call uses: the header's `APP_STACK_BYTES`.
     pub stack_bytes: u32,
     /// The RAM that one instance takes, its own linear memory included except on Linux.
     pub instance_bytes: u32,
     interface: Interface,
+    usage: Option<details::Usage>,
+    locator: Option<details::Locator>,
 }
 
 impl Artifacts {
@@ -56,6 +63,18 @@ impl Artifacts {
     #[doc(hidden)]
     pub fn interface(&self) -> &Interface {
         &self.interface
+    }
+
+    /// Present after [`Options::measure_usage`].
+    #[doc(hidden)]
+    pub fn usage(&self) -> Option<&details::Usage> {
+        self.usage.as_ref()
+    }
+
+    /// Present after [`Options::locate_traps`] or [`Options::debug`].
+    #[doc(hidden)]
+    pub fn locator(&self) -> Option<&details::Locator> {
+        self.locator.as_ref()
     }
 }
 
@@ -65,11 +84,11 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
     let binary = to_binary(input)?;
     let Translation { program, interface } =
         planish_wasm::translate(&binary, &options.front_end()).map_err(|error| Error::from_front_end(error, input))?;
-    let compiled = pipeline::run(program, &interface, options, options.output)?;
+    let compiled = pipeline::run(program, &interface, options, input, &binary)?;
     let allowance = if options.target.is_linux() { LIBC_STACK_BYTES } else { 0 };
     let stack = StackBytes {
-        most: compiled.stack_bytes.saturating_add(allowance),
-        without_reentry: compiled.stack_bytes_without_reentry.saturating_add(allowance),
+        most: compiled.stack.most.saturating_add(allowance),
+        without_reentry: compiled.stack.without_reentry.saturating_add(allowance),
     };
     options.progress.iter().for_each(|progress| progress.stage(100, 1).step());
     Ok(Artifacts {
@@ -78,7 +97,10 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
         notes: interface.notes.clone(),
         stack_bytes: stack.most,
         instance_bytes: interface.instance_bytes,
+        warnings: interface.warnings.clone(),
         interface,
+        usage: compiled.usage.map(|usage| details::Usage { stack_without_reentry: stack.without_reentry, ..usage }),
+        locator: compiled.locator,
     })
 }
 

@@ -68,6 +68,12 @@ pub struct Options {
     pub(crate) memory: Option<u64>,
     pub(crate) table: Option<u32>,
     pub(crate) stack_limit: u32,
+    guest_stack: Option<u32>,
+    fuel: Option<u64>,
+    pub(crate) debug: bool,
+    locates_traps: bool,
+    pub(crate) measures_usage: bool,
+    pub(crate) source_path: String,
     pub(crate) output: Output,
     boxed_calls: bool,
     pub(crate) progress: Option<crate::Progress>,
@@ -87,6 +93,12 @@ impl Options {
             memory: None,
             table: None,
             stack_limit: front_end_defaults(target, "app").stack_limit,
+            guest_stack: None,
+            fuel: None,
+            debug: false,
+            locates_traps: false,
+            measures_usage: false,
+            source_path: "module.wat".to_owned(),
             output: Output::default(),
             boxed_calls: false,
             progress: None,
@@ -144,6 +156,47 @@ impl Options {
         Options { memory: Some(bytes), ..self }
     }
 
+    /// Keeps only the top `bytes` of a guest's stack that lies below its data, as Rust's does. Lower addresses take no
+    /// RAM and trap, and [`Options::memory`] counts from the lowest that is kept.
+    pub fn guest_stack(self, bytes: u32) -> Options {
+        Options { guest_stack: Some(bytes), ..self }
+    }
+
+    /// Makes each call and each trip of a loop take a unit of fuel, and lets the host stop a running guest. An instance
+    /// has `initial` units until the host gives it others; `u64::MAX` never runs out.
+    pub fn fuel(self, initial: u64) -> Options {
+        Options { fuel: Some(initial), ..self }
+    }
+
+    /// Whether the object has DWARF line tables and unwind information, and an instance keeps the address of its last
+    /// trap. The default is neither.
+    pub fn debug(self, debug: bool) -> Options {
+        Options { debug, ..self }
+    }
+
+    /// The input's path, by which DWARF names a module in the text format.
+    #[doc(hidden)]
+    pub fn source_path(self, source_path: String) -> Options {
+        let source_path = source_path.replace('\0', "?");
+        if source_path.is_empty() { self } else { Options { source_path, ..self } }
+    }
+
+    /// Makes the code that [`Options::debug`] does, but no DWARF, for `planish run`.
+    #[doc(hidden)]
+    pub fn locate_traps(self) -> Options {
+        Options { locates_traps: true, ..self }
+    }
+
+    pub(crate) fn locates_traps(&self) -> bool {
+        self.locates_traps || self.debug
+    }
+
+    /// Gathers what `planish report` shows. The code is the same.
+    #[doc(hidden)]
+    pub fn measure_usage(self) -> Options {
+        Options { measures_usage: true, ..self }
+    }
+
     /// Elements reserved for each table, as room for `table.grow`. The default is the declared minimum, and on
     /// Linux 4096 more.
     pub fn table(self, elements: u32) -> Options {
@@ -182,6 +235,12 @@ impl Options {
             memory,
             table,
             stack_limit,
+            guest_stack,
+            fuel,
+            debug: _,
+            locates_traps: _,
+            measures_usage: _,
+            source_path: _,
             output: _,
             boxed_calls,
             progress: _,
@@ -203,6 +262,9 @@ impl Options {
             ("memory", memory.map(|bytes| bytes.to_string())),
             ("table", table.map(|elements| elements.to_string())),
             ("stack-limit", Some(stack_limit.to_string())),
+            ("guest-stack", guest_stack.map(|bytes| bytes.to_string())),
+            ("fuel", fuel.map(|units| units.to_string())),
+            ("g", self.locates_traps().then(String::new)),
             ("boxed-calls", boxed_calls.then(String::new)),
         ];
         flags.into_iter().filter_map(|(flag, value)| Some((flag.to_owned(), value?))).collect()
@@ -221,6 +283,10 @@ impl Options {
             memory: self.memory,
             table: self.table,
             stack_limit: self.stack_limit,
+            guest_stack: self.guest_stack,
+            fuel: self.fuel,
+            origins: self.locates_traps() || self.measures_usage || self.output == Output::Assembly,
+            locates_traps: self.locates_traps(),
             features: self.features.0,
             boxed_calls: self.boxed_calls,
             ..front_end_defaults(self.target, &self.name)

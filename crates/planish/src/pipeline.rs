@@ -1,87 +1,110 @@
 //! From SSA to the bytes of the output.
 
+use planish_debug::{Source, demangle};
 use planish_ir::Program;
-use planish_opt::{Level, Machine};
+use planish_mach::stack::StackUse;
+use planish_opt::{Census, Level, Machine};
 use planish_thumb::Fpu;
 use planish_wasm::Interface;
 
+use crate::details::{self, Locator, Usage};
 use crate::record::Recorder;
 use crate::target::BackEnd;
-use crate::{Error, OptLevel, Options, Output};
+use crate::{Error, OptLevel, Options, Output, text};
 
 pub(crate) struct Compiled {
     pub bytes: Vec<u8>,
-    pub stack_bytes: u32,
-    pub stack_bytes_without_reentry: u32,
+    pub stack: StackUse,
+    pub usage: Option<Usage>,
+    pub locator: Option<Locator>,
 }
 
+/// `binary` is `input` in the binary format.
 pub(crate) fn run(
     mut program: Program,
     interface: &Interface,
     options: &Options,
-    output: Output,
+    input: &[u8],
+    binary: &[u8],
 ) -> Result<Compiled, Error> {
     program.progress = options.progress.clone().unwrap_or_default();
     program.progress.stage(8, 1).step();
-    let back_end = options.target.back_end();
+    program.source_functions.0.iter_mut().for_each(|(_, name)| *name = demangle(name));
+    let recorder = Recorder::new(&program, interface, options);
+    let mut census = options.measures_usage.then(|| Census::of_checks(program.functions().map(|(_, body)| body)));
+
+    let machine = machine(options);
     let level = match options.opt_level {
         OptLevel::None => Level::None,
         OptLevel::Speed => Level::Speed,
         OptLevel::Size => Level::Size,
     };
-    let machine = machine(back_end);
-    let has_fpu = machine.single;
-    let recorder = Recorder::new(&program, interface, options);
-    let assumptions = planish_opt::optimize(
-        &mut program,
-        level,
-        Machine { halves: has_fpu && !options.keep_software_halves, ..machine },
-        options.stack_limit,
-    );
+    let assumptions = planish_opt::optimize(&mut program, level, machine, options.stack_limit);
+    if let Some(census) = &mut census {
+        program.functions().for_each(|(_, body)| census.find_survivors(body));
+    }
+    planish_opt::lower_traps(&mut program, machine);
     planish_ir::verify(&program)
         .map_err(|error| Error::BackEnd { function: error.place, cause: error.rule.to_owned() })?;
-    let ir = (output == Output::Ir).then(|| program.to_string());
+    let ir = (options.output == Output::Ir).then(|| program.to_string());
 
-    let options = planish_mach::Options {
-        optimize: level != Level::None,
-        for_size: level == Level::Size,
-        stack_limit: options.stack_limit,
-        listing: output == Output::Assembly,
-    };
-    let compiled = match back_end {
-        BackEnd::Thumb(cpu) => planish_thumb::compile(&mut program, &cpu, options).map_err(failure),
-        BackEnd::Aarch64 => planish_aarch64::compile(&mut program, options).map_err(failure),
-        // x86-64-v3.
-        BackEnd::X64 => planish_x64::compile(&mut program, options).map_err(failure),
-    }?;
-    let record = || match back_end {
-        BackEnd::Thumb(cpu) => Some(recorder.finish(&program, &assumptions, cpu, &compiled.image)),
+    let compiled = run_back_end(&mut program, options)?;
+    let usage = census.map(|census| Usage::new(&program, interface, options, &compiled, &census));
+    let planish_mach::Compiled { image, listing, stack, traces } = compiled;
+    let record = match options.target.back_end() {
+        BackEnd::Thumb(cpu) => Some(recorder.finish(&program, &assumptions, cpu, &image)),
         BackEnd::Aarch64 | BackEnd::X64 => None,
     };
-    let bytes = match ir.or(compiled.listing) {
+    let map = options.locates_traps().then(|| details::code_map(&mut program, interface, traces));
+    let bytes = match ir.or(listing) {
         Some(text) => text.into_bytes(),
-        None => planish_object::write_elf_with(&compiled.image, record().as_ref())
-            .map_err(|error| Error::TooLarge { message: error.to_string() })?,
+        None => {
+            let dwarf = match map.as_ref().filter(|_| options.debug) {
+                Some(map) => {
+                    let mut source = Source::new(binary, text::lines(input, &options.source_path), true)
+                        .map_err(Error::from_debug)?;
+                    map.dwarf(&options.source_path, &image.machine, &mut source).map_err(Error::from_debug)?
+                }
+                None => Vec::new(),
+            };
+            let written = planish_object::write_elf_with(&image, record.as_ref(), &dwarf);
+            written.map_err(|error| Error::TooLarge { message: error.to_string() })?
+        }
     };
-    Ok(Compiled {
-        bytes,
-        stack_bytes: compiled.stack_bytes,
-        stack_bytes_without_reentry: compiled.stack_bytes_without_reentry,
-    })
+    Ok(Compiled { bytes, stack, usage, locator: map.map(|map| Locator::new(map, &image, options)) })
 }
 
-fn machine(back_end: BackEnd) -> Machine {
-    let wide = Machine { wide: true, single: true, double: true, rounds: true, ..Machine::default() };
+fn run_back_end(program: &mut Program, options: &Options) -> Result<planish_mach::Compiled, Error> {
+    let back_end = options.target.back_end();
+    let options = planish_mach::Options {
+        optimize: options.opt_level != OptLevel::None,
+        for_size: options.opt_level == OptLevel::Size,
+        stack_limit: options.stack_limit,
+        shares_code: !options.locates_traps(),
+        listing: options.output == Output::Assembly,
+        traces: options.locates_traps(),
+    };
     match back_end {
+        BackEnd::Thumb(cpu) => planish_thumb::compile(program, &cpu, options).map_err(failure),
+        BackEnd::Aarch64 => planish_aarch64::compile(program, options).map_err(failure),
+        BackEnd::X64 => planish_x64::compile(program, options).map_err(failure),
+    }
+}
+
+fn machine(options: &Options) -> Machine {
+    let wide = Machine { wide: true, single: true, double: true, rounds: true, ..Machine::default() };
+    let machine = match options.target.back_end() {
         BackEnd::Thumb(cpu) => Machine {
             single: cpu.fpu != Fpu::None,
             double: cpu.fpu == Fpu::V5Double,
             rounds: cpu.fpu >= Fpu::V5Single,
+            charges: true,
             ..Machine::default()
         },
         BackEnd::Aarch64 => Machine { extremes: true, stores_tear: true, extends_indices: true, ..wide },
         BackEnd::X64 => Machine { extremes: true, remainder: true, division_faults: true, ..wide },
-    }
+    };
+    Machine { halves: machine.single && !options.keep_software_halves, ..machine }
 }
 
 fn failure<Cause: ToString>(error: planish_mach::Error<Cause>) -> Error {

@@ -1,5 +1,8 @@
 //! The text format: encoding it, and finding the line that a byte of the encoding came from.
 
+use std::ops::Range;
+
+use planish_debug::TextLines;
 use wasmparser::{Parser, Payload};
 use wast::Wat;
 use wast::core::{FuncKind, ModuleField, ModuleKind};
@@ -22,36 +25,51 @@ pub(crate) fn encode(input: &[u8]) -> Result<Vec<u8>, Error> {
 
 /// The place in a text input of the instruction that was encoded at `offset`, if there is one.
 pub(crate) fn position_of(input: &[u8], offset: u64) -> Option<Position> {
-    if is_binary(input) {
-        return None;
-    }
-    let text = decode(input).ok()?;
+    let (text, spans) = spans(input)?;
+    let (_, start) = spans.into_iter().find(|(encoded, _)| encoded.contains(&offset))?;
+    Some(end_of(&text[..start]))
+}
+
+/// The line of each instruction of a text input.
+pub(crate) fn lines(input: &[u8], file: &str) -> Option<TextLines> {
+    let (text, spans) = spans(input)?;
+    let ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
+    let line =
+        |(encoded, start): (Range<u64>, usize)| (encoded.start, ends.partition_point(|&end| end < start) as u32 + 1);
+    Some(TextLines { file: file.to_owned(), lines: spans.into_iter().map(line).collect() })
+}
+
+/// The bytes that an instruction was encoded as, and where in the text it starts.
+type Span = (Range<u64>, usize);
+
+/// A text input, with the spans of all its function bodies in the order of their encoding.
+fn spans(input: &[u8]) -> Option<(&str, Vec<Span>)> {
+    let text = decode(Some(input).filter(|input| !is_binary(input))?).ok()?;
     let mut tokens = tokens(text).ok()?;
     tokens.track_instr_spans(true);
     let Wat::Module(mut module) = parse(&tokens).ok()? else { return None };
-    let (body, instruction) = instruction_at(&module.encode().ok()?, offset)?;
+    let binary = module.encode().ok()?;
     let ModuleKind::Text(fields) = &module.kind else { return None };
-    let mut bodies = fields.iter().filter_map(|field| match field {
+    let written = fields.iter().filter_map(|field| match field {
         ModuleField::Func(wast::core::Func { span, kind: FuncKind::Inline { expression, .. }, .. }) => {
-            Some((span, expression))
+            Some((span, expression.instr_spans.as_deref().unwrap_or_default()))
         }
         _ => None,
     });
-    let (function, expression) = bodies.nth(body)?;
-    // A function's locals and its closing `end` have no place of their own.
-    let span = instruction.and_then(|index| expression.instr_spans.as_ref()?.get(index)).unwrap_or(function);
-    Some(end_of(&text[..span.offset()]))
-}
-
-/// The index of the body that holds `offset`, and of the instruction in it.
-fn instruction_at(binary: &[u8], offset: u64) -> Option<(usize, Option<usize>)> {
-    let bodies = Parser::new(0).parse_all(binary).filter_map(|payload| match payload {
+    let bodies = Parser::new(0).parse_all(&binary).filter_map(|payload| match payload {
         Ok(Payload::CodeSectionEntry(body)) => Some(body),
         _ => None,
     });
-    let (index, body) = bodies.enumerate().find(|(_, body)| body.range().contains(&offset))?;
-    let starts = body.get_operators_reader().ok()?.into_iter_with_offsets().map_while(Result::ok);
-    Some((index, starts.take_while(|&(_, start)| start <= offset).count().checked_sub(1)))
+    let mut spans = Vec::new();
+    for ((function, instructions), body) in written.zip(bodies) {
+        let operators = body.get_operators_reader().ok()?.into_iter_with_offsets().map_while(Result::ok);
+        let starts: Vec<u64> = [body.range().start].into_iter().chain(operators.map(|(_, start)| start)).collect();
+        let ends = starts.iter().copied().skip(1).chain([body.range().end]);
+        // A function's locals and its closing `end` have no place of their own.
+        let places = [function].into_iter().chain(instructions).chain([function]);
+        spans.extend(starts.iter().zip(ends).zip(places).map(|((&start, end), place)| (start..end, place.offset())));
+    }
+    Some((text, spans))
 }
 
 fn decode(input: &[u8]) -> Result<&str, Error> {

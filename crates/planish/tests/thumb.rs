@@ -30,10 +30,13 @@ fn run_case(words: &[&str], fields: &str) -> Result<String, String> {
     Ok(code)
 }
 
-/// Its labels lose the function's number, which depends on the other functions.
+/// Its labels lose the function's number, which depends on the other functions, and its lines their origins.
 fn code_of_f(listing: &str) -> Result<String, String> {
     let body = listing.split_once("\nf:\n").and_then(|(_, rest)| rest.split_once("\t.size f,"));
     let (entry, code) = body.and_then(|(body, _)| body.split_once("0:\n")).ok_or("there is no function `f`")?;
+    let lines = code.lines().filter(|line| !line.starts_with("\t@ in "));
+    let code: String =
+        lines.map(|line| format!("{}\n", line.split(" @ wasm ").next().unwrap_or(line).trim_end())).collect();
     Ok(format!("f:\n{}", code.replace(entry, ".L").replace('\t', "  ")))
 }
 

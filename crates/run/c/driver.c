@@ -1,7 +1,7 @@
 /* The command loop. `src/driver/protocol.rs` writes the commands and reads the records. */
 #include "driver.h"
 
-enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE };
+enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP };
 enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE };
 enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED };
 
@@ -217,6 +217,11 @@ static void hash_memory(uint32_t index) {
     record.values[record.count++].i32 = (int32_t)hash;
 }
 
+static void locate_trap(uint32_t index) {
+    record.values[record.count++].i64 = instances[index].begun ? modules[index].trap_address(instances[index].storage) : 0;
+    record.values[record.count++].i64 = (uintptr_t)modules[index].init.target;
+}
+
 void report_fault_record(uintptr_t pc, uintptr_t lr, uint32_t status, uintptr_t address) {
     record.status = FAULTED;
     record.values[0].i64 = pc;
@@ -248,6 +253,9 @@ int run_commands(void) {
             break;
         case RELEASE:
             release(module);
+            break;
+        case LOCATE_TRAP:
+            locate_trap(module);
             break;
         }
         send_record();

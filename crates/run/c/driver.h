@@ -43,7 +43,9 @@ struct module {
     struct binding *bindings;       /* by import index */
     void (*bind)(void *instance, uint32_t import, void *item);
     void *(*item)(void *instance, uint32_t export);
-    uint8_t *(*memory)(void *instance, uint32_t memory, uint32_t length);
+    uint8_t *(*memory)(void *instance, uint32_t memory, uint32_t length); /* from its first byte */
+    uint32_t first_address;                                               /* of the first memory */
+    uintptr_t (*trap_address)(void *instance);
 };
 
 /* A module has one instance. */

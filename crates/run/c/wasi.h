@@ -29,7 +29,8 @@ static int wasi_is_open(int32_t fd) { return (uint32_t)fd < 3 && !(wasi_closed_s
 
 /* So many bytes of the guest's memory, or NULL. */
 static uint8_t *wasi_range(uint32_t address, uint64_t bytes) {
-    if (!modules[0].memory || address + bytes > UINT32_MAX) return NULL;
+    if (!modules[0].memory || address + bytes > UINT32_MAX || (address < modules[0].first_address && bytes)) return NULL;
+    address = address < modules[0].first_address ? 0 : address - modules[0].first_address;
     uint8_t *start = modules[0].memory(instances[0].storage, 0, (uint32_t)(address + bytes));
     return start ? start + address : NULL;
 }

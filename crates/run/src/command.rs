@@ -45,6 +45,10 @@ pub enum Command {
     HashMemory {
         module: usize,
     },
+    /// Gives two i64s: the address of the last trap, which the module must keep, and that of its `NAME_init`.
+    LocateTrap {
+        module: usize,
+    },
 }
 
 impl Command {
@@ -53,7 +57,8 @@ impl Command {
             Command::Instantiate { module, .. }
             | Command::Call { module, .. }
             | Command::ReadGlobal { module, .. }
-            | Command::HashMemory { module } => module,
+            | Command::HashMemory { module }
+            | Command::LocateTrap { module } => module,
         }
     }
 }

@@ -81,11 +81,19 @@ pub enum Ending {
     Returned(Vec<Value>),
     /// There was nothing to call.
     Instantiated,
-    Trapped(Trap),
+    Trapped(Trap, Option<TrapAddress>),
     /// The program called WASI's `proc_exit`.
     Exited(u32),
     /// A function of WASI trapped, for this reason.
     Aborted(String),
+}
+
+/// Where a module that keeps the address of its last trap says that it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TrapAddress {
+    pub trap: u64,
+    /// Of its `NAME_init`, which tells where the code was loaded.
+    pub init: u64,
 }
 
 /// Runs the module on a machine, which must serve WASI if the module has imports.
@@ -96,12 +104,23 @@ pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Endin
     let mut commands = vec![Command::Instantiate { module: 0, imports }];
     commands.extend(calls.map(|Call { export, arguments, .. }| Command::Call { module: 0, export, arguments }));
 
+    let locate = module.interface.trap_address.map(|_| Command::LocateTrap { module: 0 });
+    let commands: Vec<_> =
+        commands.into_iter().flat_map(|command| [command].into_iter().chain(locate.clone())).collect();
+
     let mut ending = Ending::Instantiated;
-    for (index, outcome) in machine.execute("run", std::slice::from_ref(module), &commands)?.into_iter().enumerate() {
-        match outcome {
+    let outcomes = machine.execute("run", std::slice::from_ref(module), &commands)?;
+    for (index, step) in outcomes.chunks(1 + usize::from(locate.is_some())).enumerate() {
+        let address = match step {
+            [_, Outcome::Returned(values)] if let [Value::I64(trap), Value::I64(init)] = values[..] => {
+                Some(TrapAddress { trap: trap as u64, init: init as u64 })
+            }
+            _ => None,
+        };
+        match step[0].clone() {
             Outcome::Returned(_) if index == 0 => {}
             Outcome::Returned(values) => ending = Ending::Returned(values),
-            Outcome::Trapped(trap) => return Ok(Ending::Trapped(trap)),
+            Outcome::Trapped(trap) => return Ok(Ending::Trapped(trap, address)),
             Outcome::Exited(status) => return Ok(Ending::Exited(status)),
             Outcome::Failed(why) | Outcome::Stopped(why) => return Err(Error::Failed(why)),
         }

@@ -20,7 +20,7 @@ pub mod wast;
 mod workshop;
 
 pub use command::{Binding, Command, Outcome};
-pub use entry::{Call, Ending, Entry, check_imports, run};
+pub use entry::{Call, Ending, Entry, TrapAddress, check_imports, run};
 pub use error::Error;
 pub use firmware::firmware;
 pub use machine::{Machine, Program, Settings, machine_for, machine_with};

@@ -79,6 +79,7 @@ impl Interpreter<'_> {
                 let global = self.export(module, export)?.into_global().expect("the export is a global");
                 vec![self.lift(&global.get(&self.store))]
             }
+            Command::LocateTrap { .. } => unreachable!("only a run of one program asks, and that has no rehearsal"),
             Command::HashMemory { module } => {
                 let (mut size, mut hash) = (0, 0);
                 for index in 0..self.modules[module].interface.memories.len() {

@@ -6,10 +6,11 @@
 
 use cranelift_entity::EntityRef;
 use planish_ir::{Block, Trap};
-use planish_mach::{Code, Flow, Reg, RegSet, liveness};
+use planish_mach::{At, Code, Flow, Reg, RegSet, liveness};
 
 use crate::Options;
-use crate::inst::{Cond, Flags, Inst, Op, Operand};
+use crate::fuel::Gauge;
+use crate::inst::{Cond, Flags, FuelOp, Inst, Op, Operand};
 use crate::regs::{LOW, LR, PC, r};
 
 /// Runs for each call, above which a check is hot.
@@ -47,19 +48,25 @@ fn compare_exactly(rn: Reg, limit: u32, free: RegSet) -> Vec<Op> {
     [Op::Push(regs)].into_iter().chain(compare(borrowed)).chain([Op::Pop(regs)]).collect()
 }
 
-/// Gives each hot check its stub, at the next place that control does not fall into. Returns the new labels at
+/// Gives each hot check, and each charge, its stub, at the next place that control does not fall into. Returns the new labels at
 /// which the hot code goes on.
-pub fn add_stubs(insts: &mut Vec<Inst>) -> Vec<Block> {
-    let next_label = insts.iter().filter_map(Inst::as_label).map(|label| label.index() + 1).max().unwrap_or(0);
+pub fn add_stubs(insts: &mut Vec<At<Inst>>) -> Vec<Block> {
+    let next_label = insts.iter().filter_map(|inst| inst.as_label()).map(|label| label.index() + 1).max().unwrap_or(0);
     let mut fresh = (next_label..).map(Block::new);
     let (mut stubs, mut resumed) = (Vec::new(), Vec::new());
     for inst in std::mem::take(insts) {
-        if let Op::Check { rn, limit, free, hot: true } = inst.op {
-            let near = limit & (0xff00_0000 >> limit.leading_zeros());
+        let parts = match inst.op {
+            Op::Check { rn, limit, free, hot: true } => {
+                let near = limit & (0xff00_0000 >> limit.leading_zeros());
+                Some((Op::cmp(rn, Operand::Imm(near)), Cond::Hi, Op::Check { rn, limit, free, hot: false }))
+            }
+            Op::Fuel(FuelOp::Charge) => Some((Op::Fuel(FuelOp::Charge), Cond::Mi, Op::Fuel(FuelOp::Refill))),
+            _ => None,
+        };
+        if let Some((test, cond, seldom)) = parts {
             let [stub, back] = std::array::from_fn(|_| fresh.next().expect("the range has no end"));
-            insts
-                .extend([Op::cmp(rn, Operand::Imm(near)), Op::JumpIf(Cond::Hi, stub), Op::Label(back)].map(Inst::from));
-            stubs.extend([Op::Label(stub), Op::Check { rn, limit, free, hot: false }, Op::Jump(back)].map(Inst::from));
+            insts.extend(At::all([test, Op::JumpIf(cond, stub), Op::Label(back)], inst.origin));
+            stubs.extend(At::all([Op::Label(stub), seldom, Op::Jump(back)], inst.origin));
             resumed.push(back);
             continue;
         }
@@ -74,13 +81,14 @@ pub fn add_stubs(insts: &mut Vec<Inst>) -> Vec<Block> {
     resumed
 }
 
-pub fn expand(insts: &mut Vec<Inst>) {
+pub fn expand(insts: &mut Vec<At<Inst>>, gauge: Option<Gauge>) {
     for inst in std::mem::take(insts) {
         match inst.op {
             Op::Check { rn, limit, free, .. } => {
                 let trap = Op::Trap(Some(Cond::Hi), Trap::MemoryOutOfBounds);
-                insts.extend(compare_exactly(rn, limit, free).into_iter().chain([trap]).map(Inst::from));
+                insts.extend(At::all(compare_exactly(rn, limit, free).into_iter().chain([trap]), inst.origin));
             }
+            Op::Fuel(op) if let Some(gauge) = gauge => insts.extend(At::all(gauge.expand(op), inst.origin)),
             _ => insts.push(inst),
         }
     }

@@ -3,14 +3,17 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, FuncId, Function, Program, Type};
 use planish_mach::regalloc::{self, CheckError, Machine};
-use planish_mach::{Class, Code, Needs, RegSet, each_function, estimate_frequencies, stack};
+use planish_mach::stack::StackUse;
+use planish_mach::trace::Origins;
+use planish_mach::{At, Class, Code, Needs, RegSet, each_function, estimate_frequencies};
 use planish_mach::{Compiled, Options};
 use rayon::prelude::*;
 
 use crate::abi::Abi;
 use crate::frame::{Areas, Frame};
+use crate::fuel::Gauge;
 use crate::inst::Inst;
-use crate::regs::{CONTEXT, FLOAT, IP, LOW, LR, r};
+use crate::regs::{CONTEXT, FLOAT, FUEL, IP, LOW, LR, r};
 use crate::unwind::Unwinder;
 use crate::verify::VerifyError;
 use crate::{Cpu, Fpu, checks, emit, linearize, outline, select, tidy, verify};
@@ -47,11 +50,12 @@ struct Allocated {
 pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Compiled, Error> {
     let needs = Needs::of(program);
     let abi = &Abi::new(program, *cpu);
+    let gauge = Gauge::declare(program, abi);
     let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
-    let allocated = each_function(program, bodies, |id, body| allocate(program, id, body, abi, options))?;
+    let allocated = each_function(program, bodies, |id, body| allocate(program, id, body, abi, gauge, options))?;
 
     let floats = allocated.iter().fold(RegSet::EMPTY, |all, (_, function)| all | (function.written & FLOAT));
-    let unwinder = Unwinder::declare(program, floats);
+    let unwinder = Unwinder::declare(program, floats, gauge);
     let finished = each_function(program, allocated, |id, function| {
         let frame = Frame::new(program, id, abi, function.areas, function.written, &needs, &unwinder);
         Ok((finish(id, function.code, &frame, options)?, frame.bytes()))
@@ -63,26 +67,42 @@ pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Com
         frame_bytes[id] = bytes;
         functions.push(function);
     }
-    let mut functions = match options.optimize {
+    let functions = match options.optimize && options.shares_code {
         true => outline::outline(program, functions),
-        false => functions.into_iter().map(|function| function.code).collect(),
+        false => functions.into_iter().map(|function| (function.id, function.insts)).collect(),
     };
-    functions.par_iter_mut().for_each(|function| checks::expand(&mut function.insts));
-    let (stack_bytes, stack_bytes_without_reentry) =
-        stack::bounds(program, &needs.graph, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
+    let expand = |(id, mut insts): (FuncId, Vec<At<Inst>>)| {
+        checks::expand(&mut insts, gauge);
+        let (insts, origins) = At::split(insts);
+        (emit::Code { id, insts }, (id, Some(origins)))
+    };
+    let (functions, origins): (Vec<_>, Vec<_>) = functions.into_par_iter().map(expand).unzip();
+    let allowance = STACK_ALLOWANCE + gauge.map_or(0, Gauge::stack_bytes);
+    let stack = StackUse::of(program, &needs.graph, &frame_bytes, options.stack_limit, allowance);
 
     let unit = unwinder.add_stubs(program, functions);
-    let options = emit::Options { optimize_for_size: options.for_size, listing: options.listing };
-    let output = emit::assemble(&unit, program, cpu, options)
+    let options =
+        emit::Options { optimize_for_size: options.for_size, listing: options.listing, traces: options.traces };
+    let output = emit::assemble(&unit, &Origins::from_iter(origins), program, cpu, options)
         .map_err(|error| Error { function: error.symbol, cause: Cause::Emit(error.cause) })?;
-    Ok(Compiled { image: output.image, listing: output.listing, stack_bytes, stack_bytes_without_reentry })
+    Ok(Compiled { image: output.image, listing: output.listing, stack, traces: output.traces })
 }
 
-fn allocate(program: &Program, id: FuncId, body: &Function, abi: &Abi, options: Options) -> Result<Allocated, Cause> {
+fn allocate(
+    program: &Program,
+    id: FuncId,
+    body: &Function,
+    abi: &Abi,
+    gauge: Option<Gauge>,
+    options: Options,
+) -> Result<Allocated, Cause> {
     let layout = abi.layout(&program.declarations[id].signature);
     let mut core = (RegSet::range(r(0), IP) - RegSet::of(CONTEXT)) | RegSet::of(LR);
+    if gauge.is_some() {
+        core.remove(FUEL);
+    }
     loop {
-        let mut selected = select::select(program, id, body, abi, options.for_size)?;
+        let mut selected = select::select(program, id, body, abi, gauge, options.for_size)?;
         let mut code = std::mem::take(&mut selected.code);
         if options.optimize {
             tidy::before_allocation(&mut code);
@@ -131,5 +151,5 @@ fn finish(id: FuncId, mut code: Code<Inst>, frame: &Frame, options: Options) -> 
     let mut insts = linearize::linearize(code, options.for_size);
     checks::add_stubs(&mut insts).into_iter().for_each(|resumed| hot[resumed] = true);
     verify::finished(&insts, frame.promise())?;
-    Ok(outline::Input { code: emit::Code { id, insts }, hot })
+    Ok(outline::Input { id, insts, hot })
 }

@@ -3,7 +3,7 @@
 use planish_mach::liveness::Touched;
 use planish_mach::{Class, FlagEffect, MachInst, Reg, RegSet, Role, Wishes};
 
-use crate::inst::{Address, Alu, Area, Callee, Conversion, Flags, FloatUnary, Inst, Linkage, Op, Operand};
+use crate::inst::{Address, Alu, Area, Callee, Conversion, Flags, FloatUnary, FuelOp, Inst, Linkage, Op, Operand};
 use crate::inst::{Precision, Test, Unary, Width};
 use crate::regs::{FLOAT, SP};
 
@@ -135,11 +135,11 @@ impl Op {
             Op::Literal { rd, .. } => (v.0)(rd, Role::Def, None),
             Op::DoubleLiteral { rd, .. } => v.each(Role::Def, Double, [rd]),
             Op::Address { rd, .. } | Op::Constant { rd, .. } | Op::Anchor { rd, .. } | Op::StackAddress { rd, .. } => v.int(rd, []),
-            Op::JumpTo(rn) | Op::JumpIfZero { rn, .. } | Op::Check { rn, .. }
+            Op::Fuel(FuelOp::Set(rn)) | Op::JumpTo(rn) | Op::JumpIfZero { rn, .. } | Op::Check { rn, .. }
             | Op::JumpTable { index: rn, .. } | Op::Switch { index: rn, .. } => v.reads(Some(rn)),
             Op::Select { rd, then, otherwise, .. } => { v.operand(then); v.operand(otherwise); v.int(rd, []) }
             Op::FloatFlags | Op::Undefined | Op::Label(_) | Op::Jump(_) | Op::JumpIf(..) | Op::TailCall(_)
-            | Op::Trap(..) | Op::Branch(_) => {}
+            | Op::Trap(..) | Op::Branch(_) | Op::Fuel(FuelOp::Charge | FuelOp::Refill | FuelOp::Load | FuelOp::Store) => {}
         }
     }
 
@@ -282,8 +282,10 @@ impl MachInst for Inst {
                 Flags::Any if self.when.is_none() => FlagEffect::Destroys,
                 Flags::Any | Flags::Keep => FlagEffect::Keeps,
             },
-            Op::Test { .. } | Op::FloatFlags => FlagEffect::Sets,
-            Op::Call(..) | Op::Check { .. } | Op::JumpIfZero { .. } | Op::Entry(_) => FlagEffect::Destroys,
+            Op::Test { .. } | Op::FloatFlags | Op::Fuel(FuelOp::Charge) => FlagEffect::Sets,
+            Op::Call(..) | Op::Check { .. } | Op::JumpIfZero { .. } | Op::Entry(_) | Op::Fuel(FuelOp::Refill) => {
+                FlagEffect::Destroys
+            }
             _ => FlagEffect::Keeps,
         }
     }

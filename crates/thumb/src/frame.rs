@@ -4,13 +4,14 @@
 //! registers, and then the caller's outgoing arguments. A catching function saves what [`Unwinder`] says.
 
 use planish_ir::{ContextSource, FuncId, Function, Program, Symbol};
-use planish_mach::{Code, Needs, Reg, RegSet};
+use planish_mach::trace::{StackEffect, Traced};
+use planish_mach::verify::Promise;
+use planish_mach::{At, Code, Needs, Reg, RegSet};
 
 use crate::abi::Abi;
-use crate::inst::{Address, Alu, Area, Callee, Inst, Op, Operand};
-use crate::regs::{CONTEXT, CORE, FLOAT, LR, PC, SP, r, s};
+use crate::inst::{Address, Alu, Area, Callee, FuelOp, Inst, Op, Operand};
+use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, LR, PC, SP, r, s};
 use crate::unwind::Unwinder;
-use crate::verify::Promise;
 
 /// More than any prologue pushes.
 const MOST_SAVED_BYTES: u32 = 128;
@@ -34,7 +35,7 @@ impl Areas {
 
     pub fn is_beyond_offsets(&self, code: &Code<Inst>) -> bool {
         let highest = self.end + MOST_SAVED_BYTES + self.incoming;
-        let moves_float = |inst: &Inst| matches!(inst.op, Op::FloatLoad { .. } | Op::FloatStore { .. });
+        let moves_float = |inst: &At<Inst>| matches!(inst.op, Op::FloatLoad { .. } | Op::FloatStore { .. });
         highest > 4095 || (highest > 1020 && code.blocks.values().flat_map(|block| &block.insts).any(moves_float))
     }
 }
@@ -85,6 +86,7 @@ impl<'a> Frame<'a> {
             if needs.context[id] || declaration.catches { declaration.context } else { ContextSource::Caller };
         if context != ContextSource::Caller {
             written.insert(CONTEXT);
+            written |= unwinder.gauge.map_or(RegSet::EMPTY, |_| RegSet::of(FUEL));
         }
         let mut saved = (written & preserved & CORE) | saved_doubles(written);
         // Popping the return address costs no more than a separate return.
@@ -122,6 +124,11 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// Whether it takes the fuel into its register for the time that it runs.
+    fn holds_fuel(&self) -> bool {
+        self.unwinder.gauge.is_some() && self.context != ContextSource::Caller
+    }
+
     fn prologue(&self) -> Vec<Op> {
         let mut ops = if self.catches {
             self.unwinder.catch(self.set_context())
@@ -129,6 +136,7 @@ impl<'a> Frame<'a> {
             let pushes = [self.saved & CORE, self.saved & FLOAT].into_iter().filter(|regs| !regs.is_empty());
             pushes.map(Op::Push).chain(self.set_context()).collect()
         };
+        ops.extend(self.holds_fuel().then_some(Op::Fuel(FuelOp::Load)));
         ops.extend(add_in_steps(SP, SP, Alu::Sub, self.below));
         ops
     }
@@ -138,7 +146,8 @@ impl<'a> Frame<'a> {
         if self.catches {
             return vec![Op::TailCall(self.unwinder.leave())];
         }
-        let mut ops = add_in_steps(SP, SP, Alu::Add, self.below);
+        let mut ops = Vec::from_iter(self.holds_fuel().then_some(Op::Fuel(FuelOp::Store)));
+        ops.extend(add_in_steps(SP, SP, Alu::Add, self.below));
         ops.extend(Some(self.saved & FLOAT).filter(|regs| !regs.is_empty()).map(Op::Pop));
         let core = self.saved & CORE;
         ops.extend((callee.is_some() && !core.is_empty()).then_some(Op::Pop(core)));
@@ -164,9 +173,10 @@ impl<'a> Frame<'a> {
     /// Replaces the entry, the returns and the stack addresses with real instructions.
     pub fn apply(&self, code: &mut Code<Inst>) {
         for (block, data) in code.blocks.iter_mut() {
-            let mut insts: Vec<Inst> = Vec::with_capacity(data.insts.len());
-            for Inst { op, when } in std::mem::take(&mut data.insts) {
-                let mut extend = |ops: Vec<Op>| insts.extend(ops.into_iter().map(|op| Inst { op, when }));
+            let mut insts: Vec<At<Inst>> = Vec::with_capacity(data.insts.len());
+            for At { inst: Inst { op, when }, origin } in std::mem::take(&mut data.insts) {
+                let placed = |op| At::new(Inst { op, when }, origin);
+                let mut extend = |ops: Vec<Op>| insts.extend(ops.into_iter().map(placed));
                 match op {
                     Op::Entry(_) if block == Function::ENTRY => extend(self.prologue()),
                     Op::Return(_) => extend(self.epilogue(None)),
@@ -175,14 +185,14 @@ impl<'a> Frame<'a> {
                     // Calls that differ only in what they are said to use are the same code.
                     Op::Call(callee, mut linkage) => {
                         (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());
-                        insts.push(Inst { op: Op::Call(callee, linkage), when });
+                        insts.push(placed(Op::Call(callee, linkage)));
                     }
                     Op::StackAddress { rd, area, offset } => {
                         extend(add_in_steps(rd, SP, Alu::Add, self.offset(area, offset)))
                     }
                     mut op => {
                         let before = self.place_address(&mut op);
-                        insts.extend(before.into_iter().chain([op]).map(|op| Inst { op, when }));
+                        insts.extend(before.into_iter().chain([op]).map(placed));
                     }
                 }
             }
@@ -203,5 +213,26 @@ impl<'a> Frame<'a> {
         *address = Address::Offset(LR, (offset % reach) as i32);
         let page = offset - offset % reach;
         add_in_steps(LR, SP, Alu::Add, page)
+    }
+}
+
+impl Traced for Inst {
+    fn stack_effect(&self) -> StackEffect {
+        let growth = match self.op {
+            Op::Push(regs) => 4 * regs.len() as i64,
+            Op::Pop(regs) => -4 * regs.len() as i64,
+            Op::Alu { op: Alu::Sub, rd: SP, src: Operand::Imm(bytes), .. } => bytes.into(),
+            Op::Alu { op: Alu::Add, rd: SP, src: Operand::Imm(bytes), .. } => -i64::from(bytes),
+            _ => 0,
+        };
+        // DWARF numbers d0 as 256.
+        let number = |reg: Reg| match reg.index() as u16 {
+            core @ (4..=11 | 14) => Some(core),
+            single @ 16.. if single % 2 == 0 => Some(256 + (single - 16) / 2),
+            _ => None,
+        };
+        let pushed = if let Op::Push(regs) = self.op { regs } else { RegSet::EMPTY };
+        let saves = pushed.iter().zip((0..).step_by(4)).filter_map(|(reg, offset)| Some((number(reg)?, offset)));
+        StackEffect { growth, saves: saves.collect() }
     }
 }

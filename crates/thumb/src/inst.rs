@@ -1,7 +1,9 @@
 //! The instructions. The same type holds them before and after register allocation.
 
 use planish_ir::{Block, FuncId, Symbol, Trap};
-use planish_mach::{Reg, RegSet};
+use planish_mach::{At, Reg, RegSet};
+
+pub use crate::fuel::FuelOp;
 
 /// A condition on the flags, numbered as in the encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -305,6 +307,7 @@ pub enum Op {
     /// Traps as out of bounds if `rn` is above `limit`, which is no immediate. The flags are lost.
     /// `free` are registers that it may destroy, and `hot` says that speed matters more than size.
     Check { rn: Reg, limit: u32, free: RegSet, hot: bool },
+    Fuel(FuelOp),
     /// Joins two singles into the double register that the C convention passes them in.
     JoinSingles { rd: Reg, tied: Reg, high: Reg },
     HalfOfDouble { rd: Reg, rm: Reg, high: bool },
@@ -320,6 +323,12 @@ pub struct Inst {
 impl From<Op> for Inst {
     fn from(op: Op) -> Inst {
         Inst { op, when: None }
+    }
+}
+
+impl From<Op> for At<Inst> {
+    fn from(op: Op) -> At<Inst> {
+        Inst::from(op).into()
     }
 }
 

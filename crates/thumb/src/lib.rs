@@ -7,6 +7,7 @@ mod cpu;
 mod effects;
 pub mod emit;
 mod frame;
+mod fuel;
 pub mod inst;
 mod linearize;
 mod outline;

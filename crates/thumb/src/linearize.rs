@@ -1,7 +1,7 @@
 //! Lays the blocks end to end, with the branches that their order needs.
 
 use planish_ir::Block;
-use planish_mach::{Code, Ending, FlagEffect, Flow, MachInst};
+use planish_mach::{At, Code, Ending, FlagEffect, Flow, MachInst};
 
 use crate::inst::{Cond, Flags, Inst, Op, Operand, Test};
 
@@ -40,10 +40,10 @@ impl Flow for Inst {
     }
 }
 
-pub fn linearize(code: Code<Inst>, for_size: bool) -> Vec<Inst> {
-    let mut out: Vec<Inst> = Vec::new();
+pub fn linearize(code: Code<Inst>, for_size: bool) -> Vec<At<Inst>> {
+    let mut out: Vec<At<Inst>> = Vec::new();
     for inst in planish_mach::linearize(code, for_size) {
-        match (&inst.op, out.last_mut()) {
+        match (&inst.op, out.last_mut().map(|last| &mut last.inst)) {
             (
                 &Op::JumpIf(cond @ (Cond::Eq | Cond::Ne), to),
                 Some(last @ &mut Inst { op: Op::Test { op: Test::Cmp, rn, src: Operand::Imm(0) }, when: None }),
@@ -57,7 +57,7 @@ pub fn linearize(code: Code<Inst>, for_size: bool) -> Vec<Inst> {
 
 /// Lets each instruction after which nothing reads the flags take its short, flag-setting encoding.
 /// No flags are live from one block to the next.
-fn release_flags(insts: &mut [Inst]) {
+fn release_flags(insts: &mut [At<Inst>]) {
     let mut live = false;
     for inst in insts.iter_mut().rev() {
         if let Some(flags @ Flags::Keep) = inst.op.flags_mut().filter(|_| !live) {

@@ -8,11 +8,11 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Block, Declaration, Program};
-use planish_mach::RegSet;
+use planish_ir::{Block, Declaration, FuncId, Program};
+use planish_mach::{At, RegSet};
 use rustc_hash::FxHashMap;
 
-use crate::emit::{self, Code};
+use crate::emit;
 use crate::inst::{Callee, Inst, Linkage, Op};
 use crate::regs::{IP, LR, PC, SP};
 
@@ -25,7 +25,8 @@ const BARRED: u32 = u32::MAX;
 
 /// A function, and which of its labels start code that is too hot to be slowed.
 pub struct Input {
-    pub code: Code,
+    pub id: FuncId,
+    pub insts: Vec<At<Inst>>,
     pub hot: SecondaryMap<Block, bool>,
 }
 
@@ -51,7 +52,7 @@ struct Repeat {
     all: Range<u32>,
 }
 
-pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<Code> {
+pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<(FuncId, Vec<At<Inst>>)> {
     let text = Text::new(&functions);
     let mut outlined = Vec::new();
     // For each outlined function, the length of its run and what stands in its place; and where each run starts.
@@ -70,23 +71,23 @@ pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<Code> {
         }
         sites.extend(starts.into_iter().map(|start| (start, calls.len() as u32)));
         calls.push((length, call));
-        outlined.push(Code { id, insts });
+        outlined.push((id, insts.into_iter().map(At::from).collect()));
     }
 
     sites.sort_unstable();
     let mut sites = sites.into_iter().peekable();
     let (mut at, mut resume) = (0, 0);
-    let mut rewrite = |Input { mut code, .. }: Input| {
-        code.insts.retain_mut(|inst| {
+    let mut rewrite = |Input { id, mut insts, .. }: Input| {
+        insts.retain_mut(|inst| {
             let is_kept = at >= resume;
             if let Some((_, call)) = sites.next_if(|&(start, _)| start as usize == at) {
                 let (length, call) = &calls[call as usize];
-                (*inst, resume) = (call.clone().into(), at + length);
+                (inst.inst, resume) = (call.clone().into(), at + length);
             }
             at += 1;
             is_kept
         });
-        code
+        (id, insts)
     };
     functions.into_iter().map(&mut rewrite).chain(outlined).collect()
 }
@@ -113,9 +114,9 @@ fn as_kind(inst: &Inst) -> Option<Kind> {
 }
 
 /// Whether lr holds something that will be read, before each instruction.
-fn link_register_live(insts: &[Inst]) -> Vec<bool> {
+fn link_register_live(insts: &[At<Inst>]) -> Vec<bool> {
     let (mut live, mut at_label) = (vec![false; insts.len()], SecondaryMap::<Block, bool>::new());
-    let touched: Vec<_> = insts.iter().map(Inst::touched).collect();
+    let touched: Vec<_> = insts.iter().map(|inst| inst.touched()).collect();
     let mut changed = true;
     while std::mem::take(&mut changed) {
         let mut after = false;
@@ -142,9 +143,9 @@ impl Text {
     fn new(functions: &[Input]) -> Text {
         let mut text = Text::default();
         let mut known: FxHashMap<Inst, u32> = FxHashMap::default();
-        for Input { code, hot } in functions {
+        for Input { insts, hot, .. } in functions {
             let mut is_hot = false;
-            for (inst, is_live) in code.insts.iter().zip(link_register_live(&code.insts)) {
+            for (inst, is_live) in insts.iter().zip(link_register_live(insts)) {
                 if let Op::Label(label) = inst.op {
                     is_hot = hot[label];
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use planish_ir::{Convention, Exit, FuncId, Function, Op, Program, Type};
+use planish_ir::{Convention, FuncId, Function, Program, Type};
 use planish_mach::Needs;
 use planish_object::Image;
 use planish_object::record::{self, Place};
@@ -19,12 +19,8 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
     for (symbol, definition) in image.symbols.iter().filter_map(|symbol| Some((symbol, symbol.definition?))) {
         offsets.entry(&symbol.name).and_modify(|offset| *offset = None).or_insert(Some(definition.offset as u32));
     }
-    let traps = |body: &Function| {
-        body.ops().any(|op| matches!(op, Op::TrapIf(_)))
-            || body.blocks.values().any(|block| matches!(block.term.exit, Exit::Trap(_) | Exit::Raise))
-    };
     let (abi, needs) = (Abi::new(program, cpu), Needs::of(program));
-    let may_trap = needs.graph.spread_to_callers(program, traps, |_| true);
+    let may_trap = needs.graph.spread_to_callers(program, Function::may_trap, |_| true);
     let describe = |id: FuncId| {
         let declaration = &program.declarations[id];
         let (signature, offset) = (&declaration.signature, (*offsets.get(declaration.name.as_str())?)?);

@@ -14,6 +14,8 @@ pub const fn s(number: u8) -> Reg {
 
 /// Holds the IR's context. It is a low register because most memory accesses name it.
 pub const CONTEXT: Reg = r(7);
+/// Holds a slice of fuel, in a program that has a [`crate::fuel::Gauge`].
+pub const FUEL: Reg = r(8);
 pub const IP: Reg = r(12);
 pub const SP: Reg = r(13);
 pub const LR: Reg = r(14);

@@ -9,7 +9,8 @@ use planish_mach::{Reg, RegSet, stubs};
 
 use crate::emit::{Code, Unit};
 use crate::frame::{add_in_steps, saved_doubles};
-use crate::inst::{Address, Alu, Flags, Inst, Op, Operand, Width};
+use crate::fuel::Gauge;
+use crate::inst::{Address, Alu, Flags, FuelOp, Inst, Op, Operand, Width};
 use crate::regs::{CONTEXT, LR, PC, SP, r};
 
 const KEPT: RegSet = RegSet::range(r(4), r(11));
@@ -20,6 +21,7 @@ pub struct Unwinder {
     fields: Vec<i32>,
     doubles: RegSet,
     leave: FuncId,
+    pub gauge: Option<Gauge>,
 }
 
 /// The address of a field, and the instructions that must come first. They may set `spare`.
@@ -43,9 +45,9 @@ fn store_field(rt: Reg, offset: i32, spare: Reg) -> impl Iterator<Item = Op> {
 
 impl Unwinder {
     /// `floats` are those that any function writes.
-    pub fn declare(program: &mut Program, floats: RegSet) -> Unwinder {
+    pub fn declare(program: &mut Program, floats: RegSet, gauge: Option<Gauge>) -> Unwinder {
         let (fields, leave) = (stubs::caught_fields(program), stubs::declare(program, "leave"));
-        Unwinder { exit: program.trap_exit, fields, doubles: saved_doubles(floats), leave }
+        Unwinder { exit: program.trap_exit, fields, doubles: saved_doubles(floats), leave, gauge }
     }
 
     /// The code that ends the call from the host, with the trap's code in r0.
@@ -102,9 +104,12 @@ impl Unwinder {
             let set_code = Op::Mov { flags: Flags::Any, rd: r(0), src: Operand::Imm(trap.code()) };
             code(id, vec![set_code, Op::TailCall(self.leave)])
         };
-        let leave = (leaves || !traps.is_empty()).then(|| code(self.leave, self.leave_code()));
+        let store_fuel = self.gauge.into_iter().flat_map(|gauge| gauge.expand(FuelOp::Store));
+        let leave = (leaves || !traps.is_empty() || self.gauge.is_some())
+            .then(|| code(self.leave, store_fuel.chain(self.leave_code()).collect()));
+        let shim = self.gauge.map(|gauge| gauge.shim(self.leave));
         let middle = functions.len() / 2;
-        functions.splice(middle..middle, traps.iter().map(stub).chain(leave));
+        functions.splice(middle..middle, traps.iter().map(stub).chain(shim).chain(leave));
         Unit { functions, trap_stubs: traps }
     }
 }

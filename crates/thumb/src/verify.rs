@@ -2,8 +2,10 @@
 //!
 //! What the encoder refuses, such as a bad immediate or a virtual register, is not checked again here.
 
-use planish_ir::{Block, FuncId};
-use planish_mach::verify::{self, Fault, Onward};
+use std::borrow::Borrow;
+
+use planish_ir::Block;
+use planish_mach::verify::{self, Fault, Onward, Promise};
 use planish_mach::{Class, Code, RegSet};
 
 use crate::inst::{Alu, Inst, Op, Operand};
@@ -61,16 +63,6 @@ fn operands(code: &Code<Inst>, inst: &Inst) -> Result<(), VerifyError> {
     fault.map_or(Ok(()), |fault| Err(fault(inst.to_string())))
 }
 
-/// What a finished function owes its caller.
-#[derive(Clone, Copy, Debug)]
-pub struct Promise {
-    /// The registers that it must give back, the return address among them.
-    pub preserved: RegSet,
-    pub stack_bytes: u32,
-    /// The code that restores a catching function's frame, whatever is on the stack.
-    pub unwinds_by: FuncId,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Stack {
     depth: u32,
@@ -78,9 +70,9 @@ struct Stack {
 }
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
-pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
-    verify::flags(insts)?;
-    verify::paths(insts, |inst, before: Stack, onward| {
+pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), VerifyError> {
+    verify::flags::<Inst>(insts)?;
+    verify::paths(insts, |inst: &Inst, before: Stack, onward| {
         let mut stack = before;
         let returns = step(inst, &mut stack, promise)?;
         if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {

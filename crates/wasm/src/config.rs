@@ -48,6 +48,14 @@ pub struct Config {
     /// Elements reserved for each of the module's own tables. The default is the declared minimum, and on Linux
     /// [`Config::LINUX_TABLE_ROOM`] more.
     pub table: Option<u32>,
+    /// Bytes that are kept of a guest's stack that lies below its data. The addresses below those trap.
+    pub guest_stack: Option<u32>,
+    /// If work is to be counted, the units that an instance has until the host gives it others.
+    pub fuel: Option<u64>,
+    /// Whether instructions say where in the module they came from.
+    pub origins: bool,
+    /// Whether the instance keeps the address of its last trap.
+    pub locates_traps: bool,
     /// Bytes of native stack that recursion may use.
     pub stack_limit: u32,
     /// The proposals that the module may use. Those outside [`Config::SUPPORTED_FEATURES`] stay off.
@@ -82,6 +90,10 @@ impl Config {
             bounds: Bounds::Checked,
             memory: None,
             table: None,
+            guest_stack: None,
+            fuel: None,
+            origins: false,
+            locates_traps: false,
             stack_limit: 16 << 10,
             features: Config::SUPPORTED_FEATURES,
         }

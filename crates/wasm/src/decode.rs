@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use wasmparser::{
     DataKind, ElementItems, ElementKind, Encoding, ExternalKind, FuncToValidate, FuncValidatorAllocations,
-    FunctionBody, KnownCustom, Name, NameSectionReader, Parser, Payload, TypeRef, ValType, ValidPayload, Validator,
-    ValidatorResources, WasmFeatures,
+    FunctionBody, KnownCustom, Name, NameMap, NameSectionReader, Parser, Payload, TypeRef, ValType, ValidPayload,
+    Validator, ValidatorResources, WasmFeatures,
 };
 
 use crate::module::{Code, DataSegment, ElementSegment, ExportEntry, Global, ImportEntry, Init, Item, Mode};
@@ -176,6 +176,7 @@ impl<'a> Module<'a> {
                 }
             }
             Payload::CustomSection(section) => {
+                self.is_linked |= section.name() == "target_features";
                 if let KnownCustom::Name(names) = section.as_known() {
                     self.read_names(names);
                 }
@@ -236,9 +237,12 @@ impl<'a> Module<'a> {
 
     /// A fault in a custom section does not make a module invalid, so this keeps the names before one.
     fn read_names(&mut self, names: NameSectionReader<'a>) {
+        let pairs = |map: NameMap<'a>| map.map_while(Result::ok).map(|naming| (naming.index, naming.name));
         for subsection in names.map_while(Result::ok) {
-            if let Name::Function(map) = subsection {
-                self.function_names.extend(map.map_while(Result::ok).map(|naming| (naming.index, naming.name)));
+            match subsection {
+                Name::Function(map) => self.function_names.extend(pairs(map)),
+                Name::Global(map) => self.global_names.extend(pairs(map)),
+                _ => {}
             }
         }
     }

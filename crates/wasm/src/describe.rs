@@ -2,6 +2,7 @@
 
 use crate::module::{Init, Item, Mode};
 use crate::plan::Plan;
+use crate::plan::guest_layout::GuestLayout;
 use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
 use crate::uses::Use;
 use crate::{Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Table, names};
@@ -28,6 +29,7 @@ pub fn interface(plan: &Plan) -> Interface {
     let memories = (0..).zip(&module.memories).map(|(index, &ty)| Memory {
         ty,
         c_name: names::memory_accessor(&config.name, index),
+        first: layout.first_address_of(index),
         descriptor: layout.descriptors.get(&Item::Memory(index)).copied().map(offset),
         place: match layout.memories[index as usize] {
             MemoryHome::Own { start: MemoryStart::Mapped(mapping), room: Room { initial, size, .. } } => {
@@ -51,7 +53,20 @@ pub fn interface(plan: &Plan) -> Interface {
             TableHome::Imported => None,
         },
     });
+    let guest = || GuestLayout::find(module, config, 0);
+    let kept = match layout.memories.first() {
+        Some(MemoryHome::Own { room, .. }) => Some(layout.first_address..layout.first_address + room.capacity),
+        Some(MemoryHome::Imported) | None => None,
+    };
     Interface {
+        fuel: layout.fuel.map(offset),
+        trap_address: layout.trap_address.map(offset),
+        warnings: kept
+            .iter()
+            .filter(|_| is_cut_short(plan, 0))
+            .flat_map(|kept| guest().warnings(module, kept.end))
+            .collect(),
+        memory_parts: kept.filter(|_| config.origins).map(|kept| guest().parts(kept)),
         name: config.name.clone(),
         abi: config.abi,
         pointer_bytes: config.pointer.bytes(),
@@ -80,6 +95,12 @@ pub fn interface(plan: &Plan) -> Interface {
     }
 }
 
+/// Whether a memory of the module's own ends below its declared size.
+fn is_cut_short(plan: &Plan, index: u32) -> bool {
+    let (ty, first) = (plan.module.memories[index as usize], plan.layout.first_address_of(index));
+    matches!(plan.layout.memories[index as usize], MemoryHome::Own { room, .. } if first + room.capacity < ty.bytes(ty.limits.minimum))
+}
+
 /// Whether the limits allow growth for which no room is reserved.
 fn lacks_room(limits: Limits, room: Room) -> bool {
     room.size.is_none() && limits.maximum != Some(limits.minimum)
@@ -92,8 +113,9 @@ fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
     let memory = if module.memories.len() == 1 { "memory".to_owned() } else { format!("memory {index}") };
     let mut notes = Vec::new();
     let grows = module.uses.contains(&Use::MemoryGrow(index));
-    if grows && lacks_room(ty.limits, room) && ty.limits.minimum < ty.most_pages() {
-        let least = ty.bytes(ty.limits.minimum + 1).div_ceil(1 << 10);
+    let (first, is_warned_of) = (plan.layout.first_address_of(index), index == 0 && is_cut_short(plan, 0));
+    if grows && lacks_room(ty.limits, room) && ty.limits.minimum < ty.most_pages() && !is_warned_of {
+        let least = (ty.bytes(ty.limits.minimum + 1) - first).div_ceil(1 << 10);
         notes.push(format!("the module grows its {memory} but has no room; pass --memory {least}K or more"));
     }
     let ends = module.data.iter().filter_map(|segment| match segment.mode {
@@ -102,8 +124,8 @@ fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
         }
         Mode::Active { .. } | Mode::Passive | Mode::Declared => None,
     });
-    if let Some(end) = ends.max().filter(|&end| end > room.initial.into()) {
-        let (name, size) = (&plan.config.name, room.initial);
+    if let Some(end) = ends.max().filter(|&end| end > ty.bytes(ty.limits.minimum).into()) {
+        let (name, size) = (&plan.config.name, ty.bytes(ty.limits.minimum));
         notes.push(format!(
             "the module's data ends at {end}, past its {size} bytes of {memory}, so {name}_init will trap"
         ));

@@ -15,6 +15,9 @@ pub enum Error {
     /// Too large for the target, or past one of the compiler's limits.
     #[error("too large: {message}")]
     TooLarge { message: String },
+    /// The guest's stack and data do not suit the RAM that was asked for.
+    #[error("{message}")]
+    Layout { message: String },
     /// [`crate::Config::name`] cannot prefix C identifiers.
     #[error("the name {name:?} cannot prefix C names: it must be a C identifier other than \"planish\"")]
     Name { name: String },
@@ -33,7 +36,7 @@ impl Error {
         match &mut self {
             Error::Invalid { function, .. } | Error::Unsupported { function, .. } => *function = Some(name),
             Error::TooLarge { message } => *message = format!("function {name:?} has {message}"),
-            Error::Name { .. } => {}
+            Error::Layout { .. } | Error::Name { .. } => {}
         }
         self
     }

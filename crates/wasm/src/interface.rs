@@ -182,6 +182,20 @@ pub struct Memory {
     /// Where its `planish_memory` lies, if it is the module's own and exported.
     pub descriptor: Option<u32>,
     pub place: MemoryPlace,
+    /// The lowest guest address that has RAM, which its first byte has. A mapping goes on below that, to address 0.
+    pub first: u64,
+}
+
+/// What the bytes that are reserved for a guest's memory hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MemoryParts {
+    pub stack: u64,
+    pub data: u64,
+    /// All that lies above the other two.
+    pub heap: u64,
+    pub is_stack_first: bool,
+    /// If not, the zeroed statics are counted with whatever follows the data.
+    pub is_data_end_known: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -210,6 +224,10 @@ pub struct Interface {
     pub instance_bytes: u32,
     /// Where the host's context pointer lies, and then its seal.
     pub host_context: u32,
+    /// Where the `planish_fuel` lies, if work is counted.
+    pub fuel: Option<u32>,
+    /// Where the address of the last trap lies, if that is kept.
+    pub trap_address: Option<u32>,
     /// Whether code that the module calls can call back into it.
     pub reentrant: bool,
     /// Whether its code grows any memory or table.
@@ -217,6 +235,10 @@ pub struct Interface {
     pub internals: Internals,
     /// What the user should know about this compile.
     pub notes: Vec<String>,
+    /// What may keep the guest from running as it would with all its memory.
+    pub warnings: Vec<String>,
+    /// Of the first memory, if it is the module's own and instructions have origins.
+    pub memory_parts: Option<MemoryParts>,
 }
 
 /// What C does not see, and a Cortex-M object records. A field is an offset from the context.

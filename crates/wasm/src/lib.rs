@@ -28,7 +28,7 @@ pub use config::{Architecture, Bounds, Config, Platform};
 pub use error::Error;
 pub use interface::{
     Abi, AddressType, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory,
-    MemoryPlace, MemoryType, Table, TableType, ValueType,
+    MemoryParts, MemoryPlace, MemoryType, Table, TableType, ValueType,
 };
 pub use wasmparser::WasmFeatures;
 
@@ -48,6 +48,10 @@ pub fn translate(wasm: &[u8], config: &Config) -> Result<Translation, Error> {
     for (code, body) in module.code.iter().zip(bodies) {
         let body = body.map_err(|error| error.in_function(module.function_name(code.index)))?;
         program.bodies[plan::function_id(code.index)] = Some(body);
+    }
+    if config.origins {
+        let named = |code: &module::Code| (code.body.range().start as u32, module.function_name(code.index));
+        program.source_functions.0 = module.code.iter().map(named).collect();
     }
     let interface = describe::interface(&plan);
     runtime::generate(&plan, &interface, &mut program);

@@ -106,6 +106,10 @@ pub struct Module<'a> {
     pub uses: BTreeSet<Use>,
     /// From the name section, or else from the first export.
     pub function_names: FxHashMap<u32, &'a str>,
+    /// From the name section.
+    pub global_names: Vec<(u32, &'a str)>,
+    /// Whether it has a section that LLVM's linker writes.
+    pub is_linked: bool,
 }
 
 impl Module<'_> {
@@ -119,6 +123,15 @@ impl Module<'_> {
 
     pub fn function_name(&self, function: u32) -> String {
         self.function_names.get(&function).map_or_else(|| format!("func{function}"), |&name| name.to_owned())
+    }
+
+    /// The global that is exported under a name, or else has it in the name section.
+    pub fn named_global(&self, name: &str) -> Option<u32> {
+        let exported = self.exports.iter().find_map(|export| match export.item {
+            Item::Global(index) if export.name == name => Some(index),
+            Item::Global(_) | Item::Function(_) | Item::Memory(_) | Item::Table(_) => None,
+        });
+        exported.or_else(|| self.global_names.iter().find(|&&(_, own)| own == name).map(|&(index, _)| index))
     }
 
     pub fn item_type(&self, item: Item) -> ItemType {

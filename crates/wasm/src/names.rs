@@ -6,11 +6,24 @@ use crate::module::{Item, Module};
 use crate::plan::libc;
 use crate::{Abi, Config, Error, Platform};
 
-/// What every header declares, after the prefix and an underscore.
-const GENERATED: [&str; 7] = ["instance", "init", "deinit", "context", "set_context", "state", "layout_check"];
+/// What a header or its object may declare, after the prefix and an underscore.
+const GENERATED: [&str; 12] = [
+    "instance",
+    "init",
+    "deinit",
+    "context",
+    "set_context",
+    "state",
+    "layout_check",
+    "fuel",
+    "set_fuel",
+    "stop",
+    "trap_address",
+    "trapped",
+];
 
-/// The macros of every header, after the prefix in capitals and an underscore.
-const GENERATED_MACROS: [&str; 2] = ["STACK_BYTES", "STACK_BYTES_NO_REENTRY"];
+/// The macros that a header may have, after the prefix in capitals and an underscore.
+const GENERATED_MACROS: [&str; 3] = ["STACK_BYTES", "STACK_BYTES_NO_REENTRY", "MEMORY_START"];
 
 /// The keywords of C and C++, and other words that their compilers or `<stddef.h>` give a meaning.
 const KEYWORDS: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char class \

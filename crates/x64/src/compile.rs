@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, FuncId, Function, Landmark, Program, Trap, Type};
+use planish_ir::{self as ir, FuncId, Function, Landmark, Origin, Program, Trap, Type};
 use planish_mach::link::{self, LinkError};
 use planish_mach::regalloc::{self, CheckError, Machine};
-use planish_mach::{Class, Compiled, Needs, Options, RegSet, each_function, estimate_frequencies, stack, stubs};
+use planish_mach::stack::StackUse;
+use planish_mach::trace::Origins;
+use planish_mach::{At, Class, Compiled, Needs, Options, RegSet, each_function, estimate_frequencies, stubs};
 
 use crate::emit::{self, EncodeError};
 use crate::frame::{Areas, Frame};
@@ -49,6 +51,7 @@ struct Shared<'a> {
 
 struct Finished {
     insts: Vec<Inst>,
+    origins: Vec<Origin>,
     frame_bytes: u32,
     /// The constants that the instructions number.
     vectors: Vec<u128>,
@@ -76,24 +79,24 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
     let mut finished = each_function(program, program.functions().collect(), |id, body| shared.function(id, body))?;
     pool::share(program, finished.iter_mut().map(|(_, function)| (&mut function.insts, &function.vectors[..])));
 
-    let mut frame_bytes = SecondaryMap::new();
-    let mut functions = Vec::new();
+    let (mut frame_bytes, mut origins, mut functions) = (SecondaryMap::new(), Origins::new(), Vec::new());
     for (id, function) in finished {
-        frame_bytes[id] = function.frame_bytes;
+        (frame_bytes[id], origins[id]) = (function.frame_bytes, Some(function.origins));
         functions.push((id, function.insts));
     }
-    let (stack_bytes, stack_bytes_without_reentry) =
-        stack::bounds(program, &needs.graph, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
+    let stack = StackUse::of(program, &needs.graph, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
     let trap_stubs = add_routines(program, &mut functions, &unwinder, cpu_test);
 
     let align = if options.for_size { 1 } else { FUNCTION_ALIGNMENT };
     let bodies = functions.iter().map(|(id, insts)| (*id, insts)).collect();
-    let assembled = each_function(program, bodies, |id, insts| emit::assemble(id, insts, &trap_stubs, align))?;
+    let assembled = each_function(program, bodies, |id, insts| {
+        emit::assemble(id, insts, origins[id].as_deref().filter(|_| options.traces), &trap_stubs, align)
+    })?;
     let assembled: Vec<_> = assembled.into_iter().map(|(_, function)| function).collect();
     let (image, layout) = link::link(program, planish_object::Machine::X86_64, &assembled, emit::PADDING)
         .map_err(|error| Error { function: error.function, cause: Cause::Link(error.cause) })?;
-    let listing = options.listing.then(|| emit::listing(program, &layout, &functions, &trap_stubs));
-    Ok(Compiled { image, listing, stack_bytes, stack_bytes_without_reentry })
+    let listing = options.listing.then(|| emit::listing(program, &layout, &functions, &origins, &trap_stubs));
+    Ok(Compiled { image, listing, stack, traces: layout.traces(assembled) })
 }
 
 /// Appends the routines that `functions` refer to.
@@ -147,13 +150,13 @@ impl Shared<'_> {
         tidy::after_allocation(&mut code, options);
 
         let insts = code.blocks.values().flat_map(|block| &block.insts);
-        let calls = insts.clone().any(|inst| matches!(inst, Inst::Call(..)));
+        let calls = insts.clone().any(|inst| matches!(inst.inst, Inst::Call(..)));
         let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
         let areas = Areas { outgoing: outgoing_bytes, spills, locals: body.frame_bytes, has_vectors, calls };
         let frame = Frame::new(self.program, id, areas, written, self.needs, self.unwinder);
         frame.apply(&mut code);
-        let insts = tidy::into_line(code, options);
+        let (insts, origins) = At::split(tidy::into_line(code, options));
         verify::finished(&insts, frame.promise())?;
-        Ok(Finished { insts, frame_bytes: frame.bytes(), vectors })
+        Ok(Finished { insts, origins, frame_bytes: frame.bytes(), vectors })
     }
 }

@@ -4,12 +4,13 @@
 //! address, and then the caller's outgoing arguments. Nothing lies below the stack pointer.
 
 use planish_ir::{ContextSource, FuncId, Program, Symbol};
-use planish_mach::{Code, Needs, RegSet};
+use planish_mach::trace::{StackEffect, Traced};
+use planish_mach::verify::Promise;
+use planish_mach::{At, Code, Needs, RegSet};
 
 use crate::inst::{Alu, Area, Base, Callee, Inst, Mem, Operand, PAGE_BYTES, Size, Target};
-use crate::regs::{CONTEXT, PRESERVED, RDI, RSP};
+use crate::regs::{CONTEXT, PRESERVED, RBP, RBX, RDI, RSP};
 use crate::unwind::Unwinder;
-use crate::verify::Promise;
 
 /// The sizes of the parts of a frame.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +73,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn promise(&self) -> Promise {
-        Promise { stack_bytes: self.bytes() - 8, unwinds_by: self.unwinder.leave }
+        Promise { preserved: PRESERVED, stack_bytes: self.bytes() - 8, unwinds_by: self.unwinder.leave }
     }
 
     fn prologue(&self, out: &mut Vec<Inst>) {
@@ -112,9 +113,10 @@ impl<'a> Frame<'a> {
 
     /// Replaces the entry, the returns and the stack addresses with real instructions.
     pub fn apply(&self, code: &mut Code<Inst>) {
+        let mut insts = Vec::new();
         for data in code.blocks.values_mut() {
-            let mut insts = Vec::with_capacity(data.insts.len());
-            for mut inst in std::mem::take(&mut data.insts) {
+            let placed = Vec::with_capacity(data.insts.len());
+            for At { mut inst, origin } in std::mem::replace(&mut data.insts, placed) {
                 match inst {
                     Inst::Entry(_) => self.prologue(&mut insts),
                     Inst::Return(_) if !self.catches => self.epilogue(Inst::Ret, &mut insts),
@@ -134,8 +136,31 @@ impl<'a> Frame<'a> {
                         insts.push(inst);
                     }
                 }
+                data.insts.extend(At::all(insts.drain(..), origin));
             }
-            data.insts = insts;
         }
+    }
+}
+
+impl Traced for Inst {
+    const CALL_BYTES: i64 = 8;
+
+    fn stack_effect(&self) -> StackEffect {
+        let growth = match *self {
+            Inst::Push(_) => 8,
+            Inst::Pop(_) => -8,
+            Inst::Probe(pages) => i64::from(pages) * i64::from(PAGE_BYTES),
+            Inst::Alu { op: Alu::Sub, dst: RSP, b: Operand::Imm(bytes), .. } => bytes.into(),
+            Inst::Alu { op: Alu::Add, dst: RSP, b: Operand::Imm(bytes), .. } => -i64::from(bytes),
+            _ => 0,
+        };
+        // DWARF numbers only the first eight registers in an order of its own.
+        let saves = match *self {
+            Inst::Push(Operand::Reg(RBX)) => vec![(3, 0)],
+            Inst::Push(Operand::Reg(RBP)) => vec![(6, 0)],
+            Inst::Push(Operand::Reg(reg)) if PRESERVED.contains(reg) => vec![(reg.index() as u16, 0)],
+            _ => Vec::new(),
+        };
+        StackEffect { growth, saves }
     }
 }

@@ -2,13 +2,13 @@
 //!
 //! What the encoder refuses, such as a bad immediate or a virtual register, is not checked again here.
 
-use planish_ir::{Block, FuncId};
-use planish_mach::verify::{self, Fault, Onward};
+use planish_ir::Block;
+use planish_mach::verify::{self, Fault, Onward, Promise};
 use planish_mach::{Class, Code, Reg, RegSet, Role};
 
 use crate::effects::Kind;
 use crate::inst::{Alu, Callee, Inst, Operand, PAGE_BYTES, Size};
-use crate::regs::{FLOAT, GENERAL, PRESERVED, RSP};
+use crate::regs::{FLOAT, GENERAL, RSP};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VerifyError {
@@ -83,15 +83,6 @@ fn operands(code: &Code<Inst>, widths: &Widths, inst: &Inst) -> Result<(), Verif
     fault.map_or(Ok(()), |fault| Err(fault(inst.to_string())))
 }
 
-/// What a finished function owes its caller.
-#[derive(Clone, Copy, Debug)]
-pub struct Promise {
-    /// The most that it takes below its return address.
-    pub stack_bytes: u32,
-    /// The code that restores a catching function's frame, whatever is on the stack.
-    pub unwinds_by: FuncId,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Stack {
     depth: u32,
@@ -101,9 +92,9 @@ struct Stack {
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
 pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
-    verify::flags(insts)?;
-    verify::paths(insts, |inst, stack: Stack, onward| {
-        let stack = step(inst, stack)?;
+    verify::flags::<Inst>(insts)?;
+    verify::paths(insts, |inst: &Inst, stack: Stack, onward| {
+        let stack = step(inst, stack, promise.preserved)?;
         let returns =
             *inst == Inst::Ret || matches!(*inst, Inst::TailCall(to) if to != Callee::Direct(promise.unwinds_by));
         if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {
@@ -122,7 +113,7 @@ pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
     })
 }
 
-fn step(inst: &Inst, mut stack: Stack) -> Result<Stack, VerifyError> {
+fn step(inst: &Inst, mut stack: Stack, preserved: RegSet) -> Result<Stack, VerifyError> {
     let unbalanced = || VerifyError::from(Fault::Stack(inst.to_string()));
     let is_top = stack.depth == 8 * stack.saved.len() as u32;
     let growth = match *inst {
@@ -141,7 +132,7 @@ fn step(inst: &Inst, mut stack: Stack) -> Result<Stack, VerifyError> {
         Inst::Alu { op: Alu::Add, dst: RSP, b: Operand::Imm(bytes), .. } => -i64::from(bytes),
         _ => match inst.touched().writes {
             writes if writes.contains(RSP) => return Err(unbalanced()),
-            writes if ((writes & PRESERVED) - stack.saved).is_empty() => 0,
+            writes if ((writes & preserved) - stack.saved).is_empty() => 0,
             _ => return Err(VerifyError::Unsaved(inst.to_string())),
         },
     };

@@ -63,6 +63,8 @@ pub struct Body {
     pub pieces: Vec<Piece>,
     /// The offset of each label that is defined.
     pub labels: Vec<Option<i64>>,
+    /// The index of the first piece of each instruction, and of the piece after the last.
+    pub firsts: Vec<u32>,
 }
 
 /// The moves that stand for a literal that is out of reach.
@@ -102,6 +104,7 @@ impl Body {
             insts.iter().filter_map(Inst::as_label).map(|block| (block, body.new_label())).collect();
         let (mut exits, mut literals) = (BTreeMap::new(), BTreeMap::new());
         for inst in insts {
+            body.firsts.push(body.pieces.len() as u32);
             let missing = || Cause::Encoding(inst.to_string(), EncodeError::Target);
             let label = |block: Block| blocks.get(&block).copied().ok_or_else(missing);
             let stub = |trap: Trap| stubs.get(&trap).copied().ok_or_else(missing);
@@ -149,6 +152,7 @@ impl Body {
             };
             body.pieces.push(piece);
         }
+        body.firsts.push(body.pieces.len() as u32);
         body.pieces.extend(exits.into_iter().flat_map(|(stub, label)| [Piece::Label(label), Piece::TailCall(stub)]));
         body.pieces.extend(
             literals.keys().next().and_then(|&(Reverse(widest), _)| (widest > 4).then_some(Piece::Align(widest))),
@@ -160,6 +164,18 @@ impl Body {
         }
         body.shorten();
         Ok(body)
+    }
+
+    /// The offset of each instruction.
+    pub fn starts(&mut self) -> Vec<u32> {
+        let offsets = self.place();
+        self.firsts[..self.firsts.len() - 1].iter().map(|&first| offsets[first as usize] as u32).collect()
+    }
+
+    /// The index of the instruction that a piece belongs to.
+    pub fn inst_of(&self, piece: usize) -> Option<usize> {
+        let after = self.firsts.partition_point(|&first| first as usize <= piece);
+        (after < self.firsts.len()).then(|| after - 1)
     }
 
     fn new_label(&mut self) -> Label {

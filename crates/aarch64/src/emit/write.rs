@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 
 use planish_ir::{FuncId, Symbol};
-use planish_mach::link::{Assembled, Names, Reference, Target};
+use planish_mach::link::{Assembled, Names, Notes, Reference, Target};
 use planish_object::RelocationKind;
 
 use super::body::{Body, Label, Piece, far_literal};
@@ -13,7 +13,7 @@ use crate::Cause;
 use crate::inst::{Alu, Inst, Operand, Size, Test, View};
 
 pub fn bytes(id: FuncId, body: &Body, align: u32) -> Result<Assembled, Cause> {
-    let mut out = Assembled { id, bytes: Vec::new(), align, data: Vec::new(), references: Vec::new() };
+    let mut out = Assembled { id, bytes: Vec::new(), align, data: Vec::new(), references: Vec::new(), trace: None };
     for piece in &body.pieces {
         let start = out.bytes.len() as u32;
         write_piece(piece, body, &mut out).map_err(|error| match piece {
@@ -72,11 +72,17 @@ fn write_piece(piece: &Piece, body: &Body, out: &mut Assembled) -> Result<(), En
 }
 
 /// `number` keeps the function's labels apart from those of the others.
-pub fn text(body: &Body, number: usize, names: &Names, f: &mut Formatter) -> fmt::Result {
+pub fn text(body: &Body, number: usize, names: &Names, mut notes: Notes, f: &mut Formatter) -> fmt::Result {
+    body.pieces.iter().enumerate().try_for_each(|(index, piece)| {
+        notes.write(f, body.inst_of(index), fmt::from_fn(|f| piece_text(piece, number, names, f)))
+    })
+}
+
+fn piece_text(piece: &Piece, number: usize, names: &Names, f: &mut Formatter) -> fmt::Result {
     let label = |label: Label| format!(".L{number}_{label}");
     let function = |id: FuncId| names.of(Target::Symbol(Symbol::Func(id)));
     let x = |reg| name(reg, View::Int(Size::X));
-    body.pieces.iter().try_for_each(|piece| match *piece {
+    match *piece {
         Piece::Plain(ref inst) => writeln!(f, "\t{inst}"),
         Piece::Label(own) => writeln!(f, "{}:", label(own)),
         Piece::Branch { test, to, long: false } => writeln!(f, "\t{} {}", branch(test), label(to)),
@@ -100,5 +106,5 @@ pub fn text(body: &Body, number: usize, names: &Names, f: &mut Formatter) -> fmt
         Piece::Data(Size::W, bits) => writeln!(f, "\t.long {bits:#x}"),
         Piece::Data(Size::X, bits) => writeln!(f, "\t.quad {bits:#x}"),
         Piece::Align(bytes) => writeln!(f, "\t.balign {bytes}, 0"),
-    })
+    }
 }

@@ -14,7 +14,7 @@ pub fn mind_vectors(code: &mut Code<Inst>) -> bool {
     let has_vectors = (0..code.reg_count()).any(|index| code.class(Reg::from_index(index)) == Class::Vector);
     for block in code.blocks.values_mut().filter(|_| has_vectors) {
         for inst in &mut block.insts {
-            if let Inst::Call(_, linkage) = inst {
+            if let Inst::Call(_, linkage) = &mut inst.inst {
                 linkage.among_vectors = true;
             }
         }
@@ -29,7 +29,8 @@ impl<'a> Selector<'a> {
 
     pub(super) fn take_parameters(&mut self) {
         let params = self.function.blocks[Function::ENTRY].params.iter().copied();
-        let (defs, loads) = self.receive(params.zip(self.own_layout().params), Area::Incoming);
+        let return_address = self.function.return_address().map(|value| (value, Location::Reg(LR)));
+        let (defs, loads) = self.receive(params.zip(self.own_layout().params).chain(return_address), Area::Incoming);
         self.emit(Inst::Entry(Box::new(Linkage { defs, ..Linkage::default() })));
         // Nothing overwrites a parameter, so it can be loaded wherever it is needed.
         for (value, inst) in loads {

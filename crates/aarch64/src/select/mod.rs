@@ -165,8 +165,8 @@ impl<'a> Select<'a> for Selector<'a> {
         let (op, args) = self.def(value);
         let ty = self.function.ty(value);
         match op {
-            // The call has defined it.
-            Op::Result(_) => {}
+            // The call, or the entry, has defined it.
+            Op::Result(_) | Op::ReturnAddress => {}
             Op::Load(access) => self.load(value, access),
             Op::Store(access) => self.store(args[0], args[1], access),
             Op::TableEntry(table) => self.table_entry(value, table),

@@ -1,6 +1,6 @@
 //! Removes comparisons whose answer the flags already hold, or can be made to. The code is in SSA form.
 
-use planish_mach::{FlagEffect, MachInst};
+use planish_mach::{At, FlagEffect, MachInst};
 
 use crate::inst::{Alu, Cond, Inst, Operand};
 use crate::regs::{SP, ZR};
@@ -8,10 +8,10 @@ use crate::regs::{SP, ZR};
 /// How far back the instruction that could set the flags may be.
 const WINDOW: usize = 12;
 
-pub fn reuse_flags(insts: &mut Vec<Inst>) {
+pub fn reuse_flags(insts: &mut Vec<At<Inst>>) {
     let old = std::mem::take(insts);
     for (at, inst) in old.iter().enumerate() {
-        let is_comparison = matches!(inst, Inst::Alu { rd: ZR, .. } | Inst::FloatCompare { .. });
+        let is_comparison = matches!(**inst, Inst::Alu { rd: ZR, .. } | Inst::FloatCompare { .. });
         if !is_comparison || !take_over(insts, inst, &old[at + 1..]) {
             insts.push(inst.clone());
         }
@@ -19,9 +19,9 @@ pub fn reuse_flags(insts: &mut Vec<Inst>) {
 }
 
 /// Whether one of the `earlier` instructions does the work of `comparison`, or has now been made to.
-fn take_over(earlier: &mut [Inst], comparison: &Inst, following: &[Inst]) -> bool {
+fn take_over(earlier: &mut [At<Inst>], comparison: &Inst, following: &[At<Inst>]) -> bool {
     let mut is_read = false;
-    for inst in earlier.iter_mut().rev().take(WINDOW) {
+    for At { inst, .. } in earlier.iter_mut().rev().take(WINDOW) {
         if let Some(setter) = as_setter(inst, comparison, following).filter(|setter| !is_read || setter == inst) {
             *inst = setter;
             return true;
@@ -35,7 +35,7 @@ fn take_over(earlier: &mut [Inst], comparison: &Inst, following: &[Inst]) -> boo
 }
 
 /// The form of `inst` that leaves in the flags what the readers of `comparison` need.
-fn as_setter(inst: &Inst, comparison: &Inst, following: &[Inst]) -> Option<Inst> {
+fn as_setter(inst: &Inst, comparison: &Inst, following: &[At<Inst>]) -> Option<Inst> {
     let (&Inst::Alu { op, size, rd, rn, src }, &Inst::Alu { op: test, size: compared, rn: left, src: right, .. }) =
         (inst, comparison)
     else {
@@ -54,7 +54,7 @@ fn as_setter(inst: &Inst, comparison: &Inst, following: &[Inst]) -> Option<Inst>
 }
 
 /// Whether the instructions that read the flags from here on look only at N and Z.
-fn only_sign_and_zero(following: &[Inst]) -> bool {
+fn only_sign_and_zero(following: &[At<Inst>]) -> bool {
     for inst in following {
         if inst.cond().is_some_and(|cond| !matches!(cond, Cond::Eq | Cond::Ne | Cond::Mi | Cond::Pl)) {
             return false;

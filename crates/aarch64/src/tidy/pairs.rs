@@ -4,7 +4,7 @@
 //! have, with the same trap. The earlier store sinks to the later one, and neither they nor anything between them
 //! may fault.
 
-use planish_mach::{Flow, Reg};
+use planish_mach::{At, Flow, Reg};
 use smallvec::SmallVec;
 
 use crate::immediate::is_pair_offset;
@@ -14,26 +14,27 @@ use crate::regs::ZR;
 /// How far apart the two may be.
 const WINDOW: usize = 10;
 
-pub fn pair(insts: &mut Vec<Inst>) {
+/// Without `shares_code`, a load that may fault stays alone, so that its address says which it was.
+pub fn pair(insts: &mut Vec<At<Inst>>, shares_code: bool) {
     for inst in std::mem::take(insts) {
-        let Some((at, joined)) = partner(insts, &inst) else {
+        let Some((at, joined)) = partner(insts, &inst).filter(|(_, joined)| shares_code || !joined.guarded) else {
             insts.push(inst);
             continue;
         };
         if joined.direction == Direction::Load {
-            insts[at] = Inst::Transfer(joined);
+            insts[at].inst = Inst::Transfer(joined);
         } else {
             insts.remove(at);
-            insts.push(Inst::Transfer(joined));
+            insts.push(At::new(Inst::Transfer(joined), inst.origin));
         }
     }
 }
 
 /// The position of an earlier instruction that `inst` can be paired with, and the pair.
-fn partner(earlier: &[Inst], inst: &Inst) -> Option<(usize, Transfer)> {
+fn partner(earlier: &[At<Inst>], inst: &Inst) -> Option<(usize, Transfer)> {
     let Inst::Transfer(late) = inst else { return None };
     let mut candidates = earlier.iter().enumerate().rev().take(WINDOW);
-    let (at, early, joined) = candidates.find_map(|(at, other)| match other {
+    let (at, early, joined) = candidates.find_map(|(at, other)| match &other.inst {
         Inst::Transfer(early) => Some((at, early, join(early, late)?)),
         _ => None,
     })?;

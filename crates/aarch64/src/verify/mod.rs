@@ -5,8 +5,8 @@
 #[cfg(test)]
 mod tests;
 
-use planish_ir::{Block, FuncId};
-use planish_mach::verify::{self, Fault, Onward};
+use planish_ir::Block;
+use planish_mach::verify::{self, Fault, Onward, Promise};
 use planish_mach::{Class, Code, Flow, Reg, RegSet, Role};
 
 use crate::inst::{Address, Alu, Direction, Extend, Inst, Operand, PROBE_BYTES, Size, Transfer, View, Wide};
@@ -53,7 +53,8 @@ pub fn selected(code: &Code<Inst>, halves: &[Upper]) -> Result<(), VerifyError> 
     let has_vectors = (0..code.reg_count()).any(|index| code.class(Reg::from_index(index)) == Class::Vector);
     for block in code.cfg().order {
         let data = &code.blocks[block];
-        if has_vectors && data.insts.iter().any(|inst| matches!(inst, Inst::Call(_, call) if !call.among_vectors)) {
+        if has_vectors && data.insts.iter().any(|inst| matches!(&inst.inst, Inst::Call(_, call) if !call.among_vectors))
+        {
             return Err(VerifyError::KeptVectors(block));
         }
         data.insts.iter().try_for_each(|inst| operands(code, halves, inst))?;
@@ -94,16 +95,6 @@ fn operands(code: &Code<Inst>, halves: &[Upper], inst: &Inst) -> Result<(), Veri
     fault.map_or(Ok(()), |fault| Err(fault(inst.to_string())))
 }
 
-/// What a finished function owes its caller.
-#[derive(Clone, Copy, Debug)]
-pub struct Promise {
-    /// The registers that it must give back, the return address among them.
-    pub preserved: RegSet,
-    pub stack_bytes: u32,
-    /// The code that restores a catching function's frame, whatever is on the stack.
-    pub unwinds_by: FuncId,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Stack {
     depth: u64,
@@ -115,9 +106,9 @@ struct Stack {
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
 pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
-    verify::flags(insts)?;
+    verify::flags::<Inst>(insts)?;
     let slots = save_slots(insts, promise);
-    verify::paths(insts, |inst, before: Stack, onward| {
+    verify::paths(insts, |inst: &Inst, before: Stack, onward| {
         let unbalanced = || VerifyError::from(Fault::Stack(inst.to_string()));
         let mut stack = moved(inst, before).ok_or_else(unbalanced)?;
         let mut writes = inst.touched().writes;

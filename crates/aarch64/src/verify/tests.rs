@@ -1,6 +1,7 @@
 //! Each refusal, beside the sound code that it differs from.
 
 use cranelift_entity::EntityRef;
+use planish_ir::FuncId;
 use planish_mach::{MachBlock, MachEdge};
 
 use super::*;
@@ -16,8 +17,12 @@ fn check(uppers: [Upper; 2], passes: bool, insts: impl Fn(Reg) -> Vec<Inst>) -> 
     let mut code = Code::default();
     let [reg, param] = [(); 2].map(|()| code.new_reg(Class::Int));
     let edges = vec![MachEdge { to: Block::new(1), args: Vec::from_iter(passes.then_some(reg)), odds: 1.0 }];
-    code.blocks.push(MachBlock { insts: insts(reg), edges, ..MachBlock::default() });
-    code.blocks.push(MachBlock { params: vec![param], insts: vec![Inst::Undefined], ..MachBlock::default() });
+    code.blocks.push(MachBlock {
+        insts: insts(reg).into_iter().map(Into::into).collect(),
+        edges,
+        ..MachBlock::default()
+    });
+    code.blocks.push(MachBlock { params: vec![param], insts: vec![Inst::Undefined.into()], ..MachBlock::default() });
     selected(&code, &[&[Upper::Narrowed; Reg::PHYSICAL][..], &uppers].concat())
 }
 
@@ -61,7 +66,8 @@ fn a_scalar_is_no_vector_and_no_call_keeps_one() {
     let check = |class, inst: &dyn Fn(Reg, Reg) -> Inst| {
         let mut code = Code::default();
         let (rd, rn) = (code.new_reg(Class::Vector), code.new_reg(class));
-        code.blocks.push(MachBlock { insts: vec![inst(rd, rn), Inst::Undefined], ..MachBlock::default() });
+        code.blocks
+            .push(MachBlock { insts: vec![inst(rd, rn).into(), Inst::Undefined.into()], ..MachBlock::default() });
         selected(&code, &[Upper::Value; Reg::PHYSICAL + 2])
     };
     let reading = |op, elem, lane| {

@@ -7,24 +7,34 @@ use crate::support::{Folder, LEVELS, LINUX_TARGETS, PLANISH, repository, run};
 /// Builds `tests/c/PROGRAM.c` at each level, with the example's start-up code. Each module is the stem of a
 /// `.wat` beside it, with its prefix.
 fn passes(program: &str, modules: &[(&str, &str)], flags: &str) {
-    passes_on_linux(program, modules, flags, "");
+    passes_with(program, modules, flags, "");
+}
+
+/// Like [`passes`], with more flags for C.
+pub fn passes_with(program: &str, modules: &[(&str, &str)], flags: &str, c_flags: &str) {
+    passes_on_linux(program, modules, flags, c_flags);
     let folder = Folder::new();
     folder.copy(&format!("tests/c/{program}.c"), "main.c");
     folder.copy("tests/c/check.h", "check.h");
-    folder.copy("examples/firmware/start.c", "start.c");
-    folder.copy("examples/firmware/board.ld", "board.ld");
-    let target = "cortex-m4f".parse::<Target>().unwrap().c_flags().join(" ");
     let objects: String = modules.iter().map(|(_, name)| format!(" {name}.o")).collect();
     for level in LEVELS {
         for (stem, name) in modules {
             folder.copy(&format!("tests/c/{stem}.wat"), &format!("{name}.wat"));
             folder.planish(&format!("compile {name}.wat -t cortex-m4f {level} {flags}")).exits(0);
         }
-        let libraries = "-nostartfiles --specs=nano.specs --specs=rdimon.specs -Wl,--gc-sections";
-        let build = format!("{target} -O2 -Wall -Wextra -pedantic -T board.ld {libraries} main.c start.c{objects}");
-        folder.run("arm-none-eabi-gcc", &build).has_no_warning();
+        link_firmware(&folder, &format!("{c_flags} main.c{objects}"));
         folder.boot("mps2-an386", "a.out").prints("ok\n");
     }
+}
+
+/// Builds `a.out` for a Cortex-M4F, with the example's start-up code.
+pub fn link_firmware(folder: &Folder, arguments: &str) {
+    folder.copy("examples/firmware/start.c", "start.c");
+    folder.copy("examples/firmware/board.ld", "board.ld");
+    let target = "cortex-m4f".parse::<Target>().unwrap().c_flags().join(" ");
+    let libraries = "-nostartfiles --specs=nano.specs --specs=rdimon.specs -Wl,--gc-sections";
+    let build = format!("{target} -O2 -Wall -Wextra -pedantic -T board.ld {libraries} start.c {arguments}");
+    folder.run("arm-none-eabi-gcc", &build).has_no_warning();
 }
 
 /// Like [`passes`], on the Linux targets alone, with more flags for C.
@@ -56,6 +66,17 @@ fn vectors_and_memories_of_every_type_reach_c() {
 #[test]
 fn the_direct_abi_is_plain_c() {
     passes("direct", &[("direct", "app")], "--abi direct");
+}
+
+#[test]
+fn fuel_is_exact_and_a_guest_can_be_stopped() {
+    passes("fuel", &[("fuel", "app")], "--fuel");
+}
+
+#[test]
+fn fuel_is_the_same_under_the_direct_abi_and_with_debug_information() {
+    passes_with("fuel", &[("fuel", "app")], "--fuel --abi direct", "-DDIRECT -Wno-clobbered");
+    passes("fuel", &[("fuel", "app")], "--fuel -g");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod boards;
 mod c_programs;
+mod debugging;
 mod flags;
 mod help;
 mod inputs;
@@ -9,7 +10,9 @@ mod limits;
 mod linux;
 mod objects;
 mod proposals;
+mod ram;
 mod real_programs;
+mod report;
 mod running;
 mod sandbox;
 mod scripts;

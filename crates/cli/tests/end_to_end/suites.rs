@@ -23,11 +23,16 @@ fn passes_the_specification(target: &str, flags: &str) {
     for script in spec(SpecVersion::V2) {
         folder.write(&format!("wasm-v2/{}", script.name()), script.raw());
     }
-    let skips = if target == "cortex-m55" || LINUX_TARGETS.contains(&target) { &[][..] } else { &NEED_MUCH_RAM };
-    let ran = folder.planish(&format!("wast wasm-v2 --target {target} {flags}"));
-    ran.counts(SPEC_ASSERTIONS - skips.len(), 0, skips.len());
+    passes_scripts(&folder, target, flags, SPEC_ASSERTIONS, &NEED_MUCH_RAM);
+}
+
+/// Runs the folder's scripts. The assertions that `need_much_ram` must be skipped on a board that lacks it.
+pub fn passes_scripts(folder: &Folder, target: &str, flags: &str, assertions: usize, need_much_ram: &[&str]) {
+    let skips = if target == "cortex-m55" || LINUX_TARGETS.contains(&target) { &[] } else { need_much_ram };
+    let ran = folder.planish(&format!("wast . --target {target} {flags}"));
+    ran.counts(assertions - skips.len(), 0, skips.len());
     for place in skips {
-        ran.says(&format!("wasm-v2/{place}: skipped"));
+        ran.says(&format!("/{place}: skipped"));
     }
 }
 
@@ -80,6 +85,14 @@ fn cases_at_each_level() {
         passes_the_cases(&format!("-t cortex-m4f {level}"));
         passes_the_cases(&format!("-t cortex-m3 {level}"));
     }
+}
+
+#[test]
+fn cases_with_fuel_and_with_debug_information() {
+    for flags in ["-t cortex-m4f --fuel", "-t cortex-m3 -Os --abi direct --fuel", "-t cortex-m4f -g"] {
+        passes_the_cases(flags);
+    }
+    LINUX_TARGETS.iter().for_each(|target| passes_the_cases(&format!("-t {target} --fuel -g")));
 }
 
 #[test]

@@ -86,7 +86,7 @@ impl<'a, 'g> BodyParser<'a, 'g> {
         let name = line.word("a parameter")?;
         line.expect(":")?;
         let ty = line.ty()?;
-        let param = self.define(line, name, Inst { op: Op::Param, ty, args: Default::default() })?;
+        let param = self.define(line, name, Inst::new(Op::Param, ty, &[]))?;
         self.function.blocks[block].params.push(param);
         Ok(ty)
     }
@@ -201,6 +201,8 @@ impl<'a, 'g> BodyParser<'a, 'g> {
                 (Op::TableEntry(self.globals.data(line)?), line.enclosed("[]", |line| self.operand(line))?)
             }
             "cpu_is_supported" => (Op::CpuIsSupported, Vec::new()),
+            "charge" => (Op::Charge, Vec::new()),
+            "return_address" => (Op::ReturnAddress, Vec::new()),
             "stack_pointer" => (Op::StackPointer, Vec::new()),
             _ if let Some(width) = name.strip_prefix("load") => {
                 let (bytes, signed) = match width.split_once('_') {
@@ -225,7 +227,7 @@ impl<'a, 'g> BodyParser<'a, 'g> {
                 (op, args)
             }
         };
-        Ok(Inst { op, ty, args: args.into() })
+        Ok(Inst::new(op, ty, &args))
     }
 
     fn edges(&mut self, line: &mut Line<'a>) -> Parsed<Vec<Edge>> {

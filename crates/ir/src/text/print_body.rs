@@ -80,7 +80,7 @@ impl<'a> BodyPrinter<'a> {
     }
 
     pub fn inst(&self, value: Value) -> String {
-        let Inst { op, ty, ref args } = self.function.values[value];
+        let Inst { op, ty, ref args, .. } = self.function.values[value];
         let (first, rest) = args.split_at(args.len().min(1));
         let (first, rest) = (|| self.operands(first), || self.operands(rest));
         let all = list(args.iter().enumerate().map(|(index, &arg)| self.operand(arg, implied_type(op, ty, index))));
@@ -107,6 +107,8 @@ impl<'a> BodyPrinter<'a> {
             Op::Result(index) => ("result".into(), format!("{all}, {index}")),
             Op::TableEntry(id) => ("table_entry".into(), format!("{}[{all}]", self.names.of(Symbol::Data(id)))),
             Op::CpuIsSupported => ("cpu_is_supported".into(), all),
+            Op::Charge => ("charge".into(), all),
+            Op::ReturnAddress => ("return_address".into(), all),
             Op::StackPointer => ("stack_pointer".into(), all),
             // What is not arithmetic here is floating or a parameter, which no sound block lists.
             _ => (op.arithmetic().map_or_else(|| format!("<{op:?}>"), |(name, _)| name.into()), all),

@@ -22,7 +22,7 @@ fn callee<'a>(scope: Scope<'a>, op: Op) -> Option<&'a Signature> {
 }
 
 pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
-    let Inst { op, ty, ref args } = function.values[value];
+    let Inst { op, ty, ref args, .. } = function.values[value];
     let (given, pointer) = (&types(function, args)[..], scope.pointer);
     let is = |params: &[Type], result: Type| require(given == params && ty == result, TYPES);
     let reads = |space| {
@@ -41,7 +41,7 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
         Op::Vector(vector, lanes) => {
             require(op.accepts(ty, given), TYPES).and_then(|()| picks(function, vector, lanes, args))
         }
-        Op::Context | Op::Frame | Op::StackPointer | Op::Landmark(_) => is(&[], pointer),
+        Op::Context | Op::Frame | Op::StackPointer | Op::ReturnAddress | Op::Landmark(_) => is(&[], pointer),
         Op::CpuIsSupported => is(&[], I32),
         Op::Address(Symbol::Func(id)) => require(scope.declarations.is_valid(id), DECLARED).and(is(&[], pointer)),
         Op::Address(Symbol::Data(id)) => require(scope.data.is_valid(id), DECLARED).and(is(&[], pointer)),
@@ -58,6 +58,7 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
         Op::Copy(space) => is(&[pointer; 3], Void).and_then(|()| writes(space)),
         Op::Fill(space) => is(&[pointer, I32, pointer], Void).and_then(|()| writes(space)),
         Op::Bounds { .. } => is(&[I32; 3], Void).or(is(&[Type::I64; 3], Void)),
+        Op::Charge => is(&[], Void),
         Op::TrapIf(_) => is(&[I32], Void),
         Op::Call(_) => is(&callee(scope, op).ok_or(DECLARED)?.params, Void),
         Op::CallIndirect(_) => is(&[&[pointer], &callee(scope, op).ok_or(DECLARED)?.params[..]].concat(), Void),

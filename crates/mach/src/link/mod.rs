@@ -3,6 +3,7 @@
 //! A reference within `.text` is filled in here if its kind allows, and any other is left to the linker.
 
 mod listing;
+mod notes;
 mod places;
 
 use std::ops::Range;
@@ -11,7 +12,9 @@ use planish_ir::{DataContents, FuncId, Program, Symbol};
 use planish_object::{self as object, Contents, Definition, Image, Machine, Relocation, RelocationKind};
 
 use crate::Error;
+use crate::trace::Trace;
 pub use listing::{Names, listing, make_plain, write_data};
+pub use notes::Notes;
 pub use places::{Layout, Placement, Section, needs_linker, shape_of, symbol_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,6 +59,7 @@ pub struct Assembled {
     /// The ranges of `bytes` that hold no instructions, ascending.
     pub data: Vec<Range<u32>>,
     pub references: Vec<Reference>,
+    pub trace: Option<Trace>,
 }
 
 /// The functions lie in the order given, with the byte `padding` between them.

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Assembled, LinkError, Target};
 use crate::Error;
+use crate::trace::Trace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
@@ -125,6 +126,14 @@ impl Layout {
             layout.imports.push(id);
         }
         Ok(layout)
+    }
+
+    /// The traces of the functions that this was made of, each with its place.
+    pub fn traces(&self, functions: Vec<Assembled>) -> Vec<Trace> {
+        let placed = |(function, at): (Assembled, &Placement)| {
+            Some(Trace { offset: at.offset, size: at.size, ..function.trace? })
+        };
+        functions.into_iter().zip(&self.placements).filter_map(placed).collect()
     }
 
     fn place(&mut self, symbol: Symbol, (section, size, align): (Section, usize, u32)) -> Result<(), LinkError> {

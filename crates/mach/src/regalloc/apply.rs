@@ -2,7 +2,7 @@
 
 use super::problem::Problem;
 use super::{Allocation, Move, Place, Source, Step};
-use crate::{Code, MachBlock, MachEdge, MachInst};
+use crate::{At, Code, MachBlock, MachEdge, MachInst};
 
 pub fn apply<I: MachInst>(code: &mut Code<I>, problem: &Problem, allocation: &Allocation) {
     let mut assigned = allocation.operands.iter();
@@ -25,7 +25,7 @@ pub fn apply<I: MachInst>(code: &mut Code<I>, problem: &Problem, allocation: &Al
             });
         }
         for (index, moves) in given.edge_moves.iter().enumerate() {
-            let moves: Vec<I> = moves.iter().map(|step| instruction(code, step)).collect();
+            let moves: Vec<At<I>> = moves.iter().map(|step| instruction(code, step)).collect();
             let edge = &problem.blocks[block].edges[index];
             code.blocks[block].edges[index].args.clear();
             if given.edge_moves.len() == 1 {
@@ -41,8 +41,8 @@ pub fn apply<I: MachInst>(code: &mut Code<I>, problem: &Problem, allocation: &Al
     }
 }
 
-fn instruction<I: MachInst>(code: &Code<I>, step: &Move) -> I {
-    match (step.from, step.to) {
+fn instruction<I: MachInst>(code: &Code<I>, step: &Move) -> At<I> {
+    At::from(match (step.from, step.to) {
         (Source::At(Place::Reg(from)), Place::Reg(to)) => I::copy(step.class, to, from),
         (Source::At(Place::Reg(from)), Place::Slot(offset)) => I::spill(step.class, from, offset),
         (Source::At(Place::Slot(offset)), Place::Reg(to)) => I::reload(step.class, to, offset),
@@ -56,5 +56,5 @@ fn instruction<I: MachInst>(code: &Code<I>, step: &Move) -> I {
             inst
         }
         (Source::At(Place::Slot(_)) | Source::Remat(_), Place::Slot(_)) => unreachable!("the checker refuses it"),
-    }
+    })
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::lists::BlockLists;
 use super::{CheckError, Machine, bank_of};
-use crate::{Class, Code, MachInst, Reg, RegSet, Role, Wishes};
+use crate::{At, Class, Code, MachInst, Reg, RegSet, Role, Wishes};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
@@ -94,7 +94,7 @@ impl Problem {
                 problem.define(param, Origin::Param(block, index))?;
             }
             let first = problem.insts.len();
-            for inst in &mut data.insts {
+            for At { inst, .. } in &mut data.insts {
                 problem.add_inst(block, inst)?;
             }
             for (edge, frequency) in data.edge_frequencies() {

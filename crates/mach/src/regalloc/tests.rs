@@ -21,7 +21,7 @@ fn allocated_code_computes_the_same() {
         }
         for block in code.blocks.values_mut() {
             assert!(block.params.is_empty() && block.edges.iter().all(|edge| edge.args.is_empty()), "seed {seed}");
-            for inst in &mut block.insts {
+            for crate::At { inst, .. } in &mut block.insts {
                 crate::MachInst::operands(inst, &mut |reg, _| assert!(!reg.is_virtual(), "seed {seed}"));
                 match inst {
                     Toy::Mix { .. } => {}

@@ -4,7 +4,7 @@
 //! the check would fail, and so takes its place. Without one, a load of that byte does. A store that may
 //! tear is preceded by a load of the same bytes, which can share its addressing mode.
 
-use planish_ir::{Access, Builder, Function, Op, Space, Type, Value};
+use planish_ir::{Access, Builder, Function, Op, Origin, Space, Type, Value};
 
 use crate::Machine;
 
@@ -19,6 +19,7 @@ struct Check {
     bytes: u8,
     /// The native address, if that has been computed since.
     pointer: Option<Value>,
+    origin: Origin,
 }
 
 /// `base` is the offset of the field that holds the memory's address.
@@ -67,7 +68,13 @@ fn as_guardable(function: &Function, inst: Value) -> Option<Check> {
         return None;
     };
     let extent = i32::try_from(function.as_constant(extent)?).ok().filter(|&extent| extent > 0)?;
-    function.is_narrow(address).then_some(Check { address, extent, bytes: 1, pointer: None })
+    function.is_narrow(address).then_some(Check {
+        address,
+        extent,
+        bytes: 1,
+        pointer: None,
+        origin: function.values[inst].origin,
+    })
 }
 
 fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> bool {
@@ -86,5 +93,6 @@ fn probe(builder: &mut Builder, check: Check, base: i32) {
     });
     let (bytes, offset) = (check.bytes, check.extent - i32::from(check.bytes));
     let ty = if bytes == 8 { Type::I64 } else { Type::I32 };
-    builder.load(ty, Access { space: Space::Guarded, bytes, signed: false, offset }, pointer);
+    let probe = builder.load(ty, Access { space: Space::Guarded, bytes, signed: false, offset }, pointer);
+    builder.function.values[probe].origin = check.origin;
 }

@@ -1,6 +1,6 @@
 //! Turns a switch with few cases into comparisons, and splits one whose table is too long for a jump.
 
-use planish_ir::{Builder, Edge, Exit, Function, Op, Terminator, Type, Value};
+use planish_ir::{Builder, Edge, Exit, Function, Op, Origin, Terminator, Type, Value};
 use rustc_hash::FxHashMap;
 
 use crate::Level;
@@ -13,10 +13,12 @@ pub fn lower_switches(function: &mut Function, level: Level) {
         if !matches!(function.blocks[block].term.exit, Exit::Switch(_)) {
             continue;
         }
-        let Terminator { exit: Exit::Switch(table), args, edges } = std::mem::take(&mut function.blocks[block].term)
+        let Terminator { exit: Exit::Switch(table), args, edges, origin } =
+            std::mem::take(&mut function.blocks[block].term)
         else {
             continue;
         };
+        function.origin = origin;
         let mut builder = Builder::new(function, block);
         let runs = table.chunk_by(|a, b| a == b).filter(|run| run[0] != 0).count();
         // A test takes 4 bytes and 2 cycles; a table takes 8 bytes and its entries, and 6 cycles.
@@ -37,6 +39,7 @@ pub fn lower_switches(function: &mut Function, level: Level) {
             pending.extend(halves);
         }
     }
+    function.origin = Origin::NONE;
 }
 
 /// A switch with only the edges that `table` names.

@@ -1,6 +1,6 @@
 //! Removes the checks that cannot fail, and learns from those that stay.
 
-use planish_ir::{Inst, Op, Trap, Type, Value};
+use planish_ir::{Op, Trap, Type, Value};
 
 use super::{Simplifier, key};
 use crate::facts::Facts;
@@ -51,8 +51,8 @@ impl Simplifier<'_> {
         if self.lowering.is_some() && highest.is_ok_and(|end| end <= smallest) {
             let zero = self.function.constant(self.function.ty(signed), 0);
             let negative = self.build(Op::LtS, Type::I32, &[signed, zero]);
-            self.function.values[inst] =
-                Inst { op: Op::TrapIf(Trap::MemoryOutOfBounds), ty: Type::Void, args: [negative][..].into() };
+            let check = &mut self.function.values[inst];
+            (check.op, check.args) = (Op::TrapIf(Trap::MemoryOutOfBounds), [negative][..].into());
             return self.trap_if(inst, Trap::MemoryOutOfBounds);
         }
         self.insts.push(inst);

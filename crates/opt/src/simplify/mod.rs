@@ -12,7 +12,8 @@ mod vector;
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use planish_ir::{
-    Args, Block, BlockData, Cfg, Dominators, Edge, Exit, FuncId, Function, Loops, Op, Terminator, Trap, Type, Value,
+    Args, Block, BlockData, Cfg, Dominators, Edge, Exit, FuncId, Function, Loops, Op, Origin, Terminator, Trap, Type,
+    Value,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -135,6 +136,7 @@ fn run(
     for &block in &dominators.preorder {
         simplifier.visit(block);
     }
+    simplifier.function.origin = Origin::NONE;
     if simplifier.ends_in_call {
         simplifier.found.results.clear();
     }
@@ -163,7 +165,7 @@ impl Simplifier<'_> {
         let mut insts = std::mem::take(&mut self.function.blocks[block].insts);
         let mut term = std::mem::take(&mut self.function.blocks[block].term);
         if let Some(trap) = insts.drain(..).find_map(|value| self.inst(value)) {
-            term = Terminator::trap(trap);
+            term = Terminator { origin: self.function.origin, ..Terminator::trap(trap) };
         }
         for value in term.uses_mut() {
             *value = self.resolve(*value);
@@ -216,6 +218,7 @@ impl Simplifier<'_> {
     /// Simplifies one instruction, and returns the trap that it is sure to raise, if there is one.
     fn inst(&mut self, value: Value) -> Option<Trap> {
         let (op, ty) = (self.function.op(value), self.function.ty(value));
+        self.function.origin = self.function.values[value].origin;
         let mut args = std::mem::take(&mut self.function.values[value].args);
         // Arithmetic has no more than these.
         let (mut first, count) = ([value; 3], args.len());

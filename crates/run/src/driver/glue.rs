@@ -101,6 +101,13 @@ impl<'a> Glue<'a> {
         if self.abi == Abi::Instance {
             fields.push(format!(".instance_bytes = sizeof({name}_instance)"));
         }
+        if interface.trap_address.is_some() {
+            let arguments = list(self.abi, "instance", []);
+            self.text += &format!(
+                "static uintptr_t trap_address_{index}(void *instance) {{ return {name}_trap_address({arguments}); }}\n"
+            );
+            fields.push(format!(".trap_address = trap_address_{index}"));
+        }
         self.memories(index, interface, &mut fields);
         self.imports(index, interface, &mut fields);
         self.exports(index, interface, &mut fields);
@@ -109,13 +116,16 @@ impl<'a> Glue<'a> {
 
     fn memories(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {
         let count @ 1.. = interface.memories.len() else { return };
-        let arguments = list(self.abi, "instance", ["0, length".to_owned()]);
         self.text += &format!("static uint8_t *memory_{module}(void *instance, uint32_t memory, uint32_t length) {{\n");
         for (index, memory) in interface.memories.iter().enumerate() {
+            let arguments = list(self.abi, "instance", [format!("{}u, length", memory.first)]);
             self.text += &format!("    if (memory == {index}) return {}({arguments});\n", memory.c_name);
         }
         self.text += "    return NULL;\n}\n";
-        fields.push(format!(".memory_count = {count}, .memory = memory_{module}"));
+        fields.push(format!(
+            ".memory_count = {count}, .memory = memory_{module}, .first_address = {}u",
+            interface.memories[0].first
+        ));
     }
 
     fn imports(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {

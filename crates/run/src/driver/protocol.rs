@@ -12,6 +12,7 @@ const CALL: u32 = 2;
 const READ_GLOBAL: u32 = 3;
 const HASH_MEMORY: u32 = 4;
 const RELEASE: u32 = 5;
+const LOCATE_TRAP: u32 = 6;
 
 /// `enum status`.
 const RETURNED: u32 = 0;
@@ -79,6 +80,7 @@ impl<'a> Script<'a> {
                 }
                 Command::ReadGlobal { export, .. } => words.extend([READ_GLOBAL, module, *export as u32]),
                 Command::HashMemory { .. } => words.extend([HASH_MEMORY, module]),
+                Command::LocateTrap { .. } => words.extend([LOCATE_TRAP, module]),
             }
             words.extend(releases.iter().flat_map(|&module| [RELEASE, module as u32]));
         }
@@ -118,6 +120,7 @@ impl<'a> Script<'a> {
         match *command {
             Command::Instantiate { .. } => &[],
             Command::HashMemory { .. } => &[ValueType::I32, ValueType::I32],
+            Command::LocateTrap { .. } => &[ValueType::I64, ValueType::I64],
             Command::Call { module, export, .. } | Command::ReadGlobal { module, export } => {
                 match &self.modules[module].interface.exports[export].ty {
                     ItemType::Function(ty) => &ty.results,
@@ -150,7 +153,7 @@ impl Record {
             (RETURNED, values) if values.len() == types.len() => {
                 Outcome::Returned(types.iter().zip(values).map(|(&ty, &bits)| Value::from_bits(ty, bits)).collect())
             }
-            (TRAPPED, _) => match Trap::ALL.into_iter().find(|trap| trap.code() == self.trap) {
+            (TRAPPED, _) => match Trap::from_code(self.trap) {
                 Some(trap) => Outcome::Trapped(trap),
                 None => Outcome::Failed(format!("the unknown trap code {:#x}", self.trap)),
             },

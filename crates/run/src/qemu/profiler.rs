@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use object::{Object, ObjectSymbol};
 use planish::Target;
+use planish_debug::demangle;
 use planish_meter::{Cost, Meter};
 use planish_wasm::Abi;
 
@@ -76,7 +77,12 @@ impl Machine for Profiler {
 fn shown(modules: &[Module], symbol: &str) -> String {
     let renamed = modules.iter().filter(|module| module.interface.abi == Abi::Direct);
     let export = renamed.flat_map(|module| &module.interface.exports).find(|export| export.c_name == symbol);
-    export.map_or_else(|| symbol.to_owned(), |export| export.name.escape_debug().to_string())
+    export.map_or_else(|| demangled(symbol), |export| export.name.escape_debug().to_string())
+}
+
+/// A local symbol is the module's prefix, a dot and the function's name.
+fn demangled(symbol: &str) -> String {
+    symbol.split_once('.').map_or_else(|| symbol.to_owned(), |(prefix, name)| format!("{prefix}.{}", demangle(name)))
 }
 
 fn symbols(elf: &[u8]) -> Result<HashSet<String>, planish_meter::Error> {

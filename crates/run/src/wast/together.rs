@@ -60,7 +60,10 @@ fn renumbered(mut command: Command, first: usize) -> Command {
                 }
             }
         }
-        Command::Call { module, .. } | Command::ReadGlobal { module, .. } | Command::HashMemory { module } => {
+        Command::Call { module, .. }
+        | Command::ReadGlobal { module, .. }
+        | Command::HashMemory { module }
+        | Command::LocateTrap { module } => {
             *module += first;
         }
     }

@@ -80,11 +80,7 @@ impl Exit {
 
 #[derive(Clone, Debug)]
 pub enum Piece {
-    /// The instruction at this index of the function.
-    Fixed {
-        encoding: Encoding,
-        inst: u32,
-    },
+    Fixed(Encoding),
     /// An `it` for the slots that follow and have a condition.
     It,
     Label(Label),
@@ -132,7 +128,7 @@ impl Piece {
         match *self {
             Piece::Label(label) | Piece::AddPc { label, .. } | Piece::Entry { label, .. } => Some(label),
             Piece::Exit(exit) => exit.label,
-            Piece::Fixed { .. }
+            Piece::Fixed(_)
             | Piece::It
             | Piece::Branch { .. }
             | Piece::BranchIfZero { .. }
@@ -145,7 +141,7 @@ impl Piece {
 
     pub fn size(&self, offset: u32) -> u32 {
         match *self {
-            Piece::Fixed { encoding, .. } => encoding.size(),
+            Piece::Fixed(encoding) => encoding.size(),
             Piece::It | Piece::AddPc { .. } | Piece::Load { wide: false, .. } => 2,
             Piece::Label(_) => 0,
             Piece::Branch { form, .. } => form.size(),
@@ -168,7 +164,7 @@ impl Piece {
             Piece::BranchIfZero { .. } => 4 + Form::Far.size(),
             Piece::Table { ref targets, .. } => 4 + 2 * targets.len() as u32,
             Piece::Align => 2,
-            Piece::Fixed { .. }
+            Piece::Fixed(_)
             | Piece::It
             | Piece::Label(_)
             | Piece::Call(_)
@@ -185,6 +181,8 @@ pub struct Slot {
     pub when: Option<Cond>,
     /// Whether control never passes from it to the next slot.
     pub is_barrier: bool,
+    /// The index of the function's instruction that it comes of.
+    pub inst: Option<u32>,
 }
 
 impl From<Piece> for Slot {
@@ -193,7 +191,7 @@ impl From<Piece> for Slot {
             piece,
             Piece::Branch { cond: None, .. } | Piece::Exit(Exit { cond: None, .. }) | Piece::Table { .. }
         );
-        Slot { piece, when: None, is_barrier }
+        Slot { piece, when: None, is_barrier, inst: None }
     }
 }
 
@@ -239,6 +237,14 @@ impl Body {
 
     pub fn size(&self) -> u32 {
         self.offsets[self.slots.len()]
+    }
+
+    /// The offset of each instruction.
+    pub fn starts(&self) -> Vec<u32> {
+        let mut last = None;
+        let is_first =
+            |(slot, _): &(&Slot, _)| slot.inst.is_some() && std::mem::replace(&mut last, slot.inst) != slot.inst;
+        self.slots.iter().zip(self.offsets.iter().copied()).filter(is_first).map(|(_, offset)| offset).collect()
     }
 
     /// The conditions of the block that the `it` in this slot opens.

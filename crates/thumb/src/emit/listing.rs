@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{Formatter, Result, from_fn};
 
 use planish_ir::{DataId, FuncId, Symbol};
-use planish_mach::link::{make_plain, write_data};
+use planish_mach::link::{Notes, make_plain, write_data};
 use planish_object::Binding;
 use rustc_hash::FxHashSet;
 
@@ -12,7 +12,7 @@ use super::body::{Body, Exit, Form, Label, Literal, Piece};
 use super::layout::{Item, Layout, Section};
 use super::link::{arm_target, symbol_of};
 use super::print::{as_encoded, float, reg, suffix};
-use super::{Context, Encoding};
+use super::{Code, Context, Encoding};
 use crate::inst::{Callee, Cond, Inst, Op};
 use crate::regs::{FLOAT, LOW};
 use crate::{Architecture, Fpu};
@@ -55,8 +55,10 @@ impl Listing<'_> {
                 writeln!(f, "{name}:")?;
                 match placement.item {
                     Item::Function { index, ref veneers } => {
-                        let insts = &self.context.unit.functions[index].insts;
-                        Function { listing: self, number: index, body: &bodies[index], insts, veneers }.write(f)?;
+                        let Code { id, ref insts } = self.context.unit.functions[index];
+                        let notes = Notes::new(self.context.program, id, self.context.origins, "@");
+                        Function { listing: self, number: index, body: &bodies[index], insts, veneers }
+                            .write(notes, f)?;
                     }
                     Item::Veneer(to) => writeln!(f, "\tb.w {}", self.target(to))?,
                     Item::Data(id) => self.data(id, name, f)?,
@@ -132,7 +134,7 @@ impl Function<'_> {
         format!(".L{}_{}", self.number, label.0)
     }
 
-    fn write(&self, f: &mut Formatter) -> Result {
+    fn write(&self, mut notes: Notes, f: &mut Formatter) -> Result {
         let via = |piece: &Piece| if let Piece::Exit(exit) = piece { exit.via } else { None };
         let hosts: FxHashSet<Label> = self.body.slots.iter().filter_map(|slot| via(&slot.piece)).collect();
         for (index, slot) in self.body.slots.iter().enumerate() {
@@ -140,7 +142,7 @@ impl Function<'_> {
             if let Some(label) = slot.piece.label().filter(is_needed) {
                 writeln!(f, "{}:", self.label(label))?;
             }
-            self.piece(index, f)?;
+            notes.write(f, slot.inst.map(|inst| inst as usize), from_fn(|f| self.piece(index, f)))?;
         }
         Ok(())
     }
@@ -149,7 +151,9 @@ impl Function<'_> {
         let slot = &self.body.slots[index];
         let when = suffix(slot.when);
         match slot.piece {
-            Piece::Fixed { encoding, inst } => fixed(&self.insts[inst as usize], encoding, f),
+            Piece::Fixed(encoding) => {
+                fixed(&self.insts[slot.inst.expect("only lowering fixes a piece") as usize], encoding, f)
+            }
             Piece::It => {
                 let first = self.body.it_block(index).next();
                 let letter = |cond| if Some(cond) == first { 't' } else { 'e' };

@@ -16,7 +16,9 @@ pub fn lower(code: &Code, context: &Context) -> Result<Body, Cause> {
         Lowering { context, body: Body::default(), blocks: FxHashMap::default(), bounds: Vec::new(), open_block: None };
     lowering.find_labels(&code.insts)?;
     for (index, inst) in code.insts.iter().enumerate() {
+        let first = lowering.body.slots.len();
         lowering.inst(index, inst)?;
+        lowering.body.slots[first..].iter_mut().for_each(|slot| slot.inst = Some(index as u32));
     }
     Ok(lowering.body)
 }
@@ -154,9 +156,9 @@ impl Lowering<'_> {
             }
             _ => {
                 let encoding = encode(op, when.is_some()).map_err(refuse)?;
-                let piece = Piece::Fixed { encoding, inst: index as u32 };
+                let piece = Piece::Fixed(encoding);
                 if when.is_none() && leaves(op) {
-                    self.body.slots.push(Slot { piece, when, is_barrier: true });
+                    self.body.slots.push(Slot { is_barrier: true, ..piece.into() });
                 } else {
                     self.push(piece, when);
                 }

@@ -25,7 +25,8 @@ mod write;
 
 use std::collections::BTreeMap;
 
-use planish_ir::{Block, FuncId, Program, Trap};
+use planish_ir::{Block, FuncId, Program, Symbol, Trap};
+use planish_mach::trace::{Origins, Trace};
 use planish_object::Image;
 use rayon::prelude::*;
 
@@ -61,6 +62,8 @@ pub struct Options {
     pub optimize_for_size: bool,
     /// Whether to make [`Output::listing`].
     pub listing: bool,
+    /// Whether to make [`Output::traces`].
+    pub traces: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +71,7 @@ pub struct Output {
     pub image: Image,
     /// Source from which the GNU assembler makes the same code.
     pub listing: Option<String>,
+    pub traces: Vec<Trace>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -105,6 +109,7 @@ pub enum Cause {
 /// What every stage may read.
 struct Context<'a> {
     unit: &'a Unit,
+    origins: &'a Origins,
     program: &'a Program,
     cpu: &'a Cpu,
     options: Options,
@@ -121,23 +126,35 @@ impl Context<'_> {
     }
 }
 
-pub fn assemble(unit: &Unit, program: &Program, cpu: &Cpu, options: Options) -> Result<Output, Error> {
-    let context = Context { unit, program, cpu, options };
+pub fn assemble(
+    unit: &Unit,
+    origins: &Origins,
+    program: &Program,
+    cpu: &Cpu,
+    options: Options,
+) -> Result<Output, Error> {
+    let context = Context { unit, origins, program, cpu, options };
     let assemble = |code: &Code| {
         let body = arrange(code, &context)?;
-        Ok((write::write(&body)?, options.listing.then_some(body)))
+        let traced = origins[code.id].as_ref().filter(|_| options.traces);
+        let trace = traced.map(|origins| Trace::new(code.id, &code.insts, origins, &body.starts()));
+        Ok((write::write(&body)?, options.listing.then_some(body), trace))
     };
     // Gathered first, so that which error is reported does not depend on the threads.
     let results: Vec<Result<_, Cause>> = unit.functions.par_iter().map(assemble).collect();
     let results = results.into_iter().zip(&unit.functions);
-    let (functions, bodies): (Vec<Written>, Vec<Option<Body>>) = results
+    let (functions, bodies, traces): (Vec<Written>, Vec<Option<Body>>, Vec<Option<Trace>>) = results
         .map(|(result, code)| result.map_err(|cause| context.error(code.id, cause)))
         .collect::<Result<_, _>>()?;
     let layout = Layout::new(&functions, &context)?;
     let image = link::link(&functions, &layout, &context)?;
     let bodies: Vec<Body> = bodies.into_iter().flatten().collect();
     let listing = options.listing.then(|| listing::listing(&bodies, &layout, &context));
-    Ok(Output { image, listing })
+    let placed = |trace: Trace| {
+        let at = &layout.placements[layout.placement_of[&Symbol::Func(trace.id)]];
+        Trace { offset: at.offset, size: at.size, ..trace }
+    };
+    Ok(Output { image, listing, traces: traces.into_iter().flatten().map(placed).collect() })
 }
 
 /// Settles the form and the place of everything in a function.

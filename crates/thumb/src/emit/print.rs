@@ -367,6 +367,7 @@ impl Printer {
             Op::Constant { rd, bits } => plain("constant", with(rd, Operand::Imm(bits))),
             Op::StackAddress { rd, area, offset } => plain("add", format!("{}, {}, #{offset}", reg(rd), lower(area))),
             Op::Anchor { rd, offset } => plain("anchor", with(rd, Operand::Imm(offset))),
+            Op::Fuel(op) => plain("fuel", format!("{op:?}")),
             Op::Check { rn, limit, .. } => plain("check", with(rn, Operand::Imm(limit))),
             Op::JoinSingles { rd, tied, high } => plain("join", format!("{}, {}", double(rd), regs([tied, high]))),
             Op::HalfOfDouble { rd, rm, high } => {

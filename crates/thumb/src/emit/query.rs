@@ -3,7 +3,9 @@
 use planish_mach::Reg;
 
 use super::encode::encode;
-use crate::inst::{Address, Binary, Conversion, Flags, FloatUnary, MulAdd, Op, Operand, Precision, modified_immediate};
+use crate::inst::{
+    Address, Binary, Conversion, Flags, FloatUnary, FuelOp, MulAdd, Op, Operand, Precision, modified_immediate,
+};
 use crate::regs::{FLOAT, LOW, SP};
 use crate::{Cpu, Fpu};
 
@@ -80,6 +82,7 @@ pub fn supported(op: &Op, cpu: &Cpu) -> bool {
         | Op::Constant { .. }
         | Op::Anchor { .. }
         | Op::StackAddress { .. }
+        | Op::Fuel(_)
         | Op::Check { .. } => true,
     }
 }
@@ -111,6 +114,7 @@ pub fn size(op: &Op, in_it_block: bool) -> u32 {
             by_register(rd) + 4
         }
         Op::Check { .. } => 10,
+        Op::Fuel(FuelOp::Charge) => 6,
         Op::Load { width, rt, address: Address::Stack(_, offset) }
         | Op::Store { width, rt, address: Address::Stack(_, offset) } => {
             size(&Op::Load { width, rt, address: Address::Offset(SP, offset as i32) }, in_it_block)

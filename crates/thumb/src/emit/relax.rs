@@ -56,7 +56,7 @@ fn lengthen(body: &mut Body, slack: i64) -> bool {
             Piece::Load { entry: Some(entry), wide, .. } => {
                 *wide |= !reaches(Reach::NARROW_LOAD, literal_base(offset), *entry);
             }
-            Piece::Fixed { .. }
+            Piece::Fixed(_)
             | Piece::It
             | Piece::Label(_)
             | Piece::Table { .. }

@@ -83,7 +83,7 @@ impl Writer<'_> {
     fn piece(&mut self, index: usize) -> Result<(), EncodeError> {
         let offset = self.offset();
         match self.body.slots[index].piece {
-            Piece::Fixed { encoding, .. } => self.put(encoding),
+            Piece::Fixed(encoding) => self.put(encoding),
             Piece::It => self.put(relative::it(self.body.it_block(index))),
             Piece::Label(_) => {}
             Piece::Branch { cond, to, form } => self.branch(cond, to, form)?,

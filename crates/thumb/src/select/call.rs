@@ -1,13 +1,13 @@
 //! Calls, entries and returns: moving values to and from where the convention puts them.
 
-use planish_ir::{self as ir, Function, Value};
+use planish_ir::{self as ir, Convention, Function, Value};
 use planish_mach::{Class, Reg, Remat};
 
 use super::Selector;
 use crate::abi::{Layout, Location};
 use crate::effects;
-use crate::inst::{Address, Area, Callee, Linkage, Op};
-use crate::regs::{FLOAT, IP};
+use crate::inst::{Address, Area, Callee, FuelOp, Inst, Linkage, Op};
+use crate::regs::{FLOAT, IP, LR};
 
 fn next(reg: Reg) -> Reg {
     Reg::from_index(reg.index() + 1)
@@ -26,7 +26,8 @@ impl Selector<'_> {
     pub(super) fn take_parameters(&mut self) {
         let params = self.function.blocks[Function::ENTRY].params.iter().copied();
         let mut defs = Vec::new();
-        let ops = self.receive(params.zip(self.own_layout().params), Area::Incoming, &mut defs);
+        let return_address = self.function.return_address().map(|value| (value, Location::Core(LR, None)));
+        let ops = self.receive(params.zip(self.own_layout().params).chain(return_address), Area::Incoming, &mut defs);
         self.emit(Op::Entry(Box::new(Linkage { defs, ..Linkage::default() })));
         self.out.extend(ops.into_iter().map(Into::into));
     }
@@ -60,7 +61,9 @@ impl Selector<'_> {
         });
         let mut defs = Vec::new();
         let ops = self.receive(results, Area::Outgoing, &mut defs);
+        let lends_fuel = signature.convention == Convention::C && self.fuel(FuelOp::Store);
         self.emit(Op::Call(callee, Box::new(Linkage { uses, defs, clobbers: layout.clobbers })));
+        self.out.extend(lends_fuel.then(|| Inst::from(Op::Fuel(FuelOp::Load))));
         self.out.extend(ops.into_iter().map(Into::into));
     }
 

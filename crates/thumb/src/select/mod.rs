@@ -10,13 +10,14 @@ mod memory;
 pub mod operand;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, FuncId, Function, Program, Symbol, Terminator, Type, Value};
+use planish_ir::{self as ir, FuncId, Function, Program, Space, Symbol, Terminator, Type, Value};
 use planish_mach::select::{Select, View};
 use planish_mach::{Class, Code, MachEdge, Reg, Remat};
 use rustc_hash::FxHashMap;
 
 use crate::abi::Abi;
-use crate::inst::{Area, Inst, Op, Precision, float_immediate};
+use crate::fuel::Gauge;
+use crate::inst::{Area, FuelOp, Inst, Op, Precision, float_immediate};
 use crate::regs::{CONTEXT, SP};
 use crate::{Cause, Cpu};
 
@@ -42,6 +43,7 @@ struct Selector<'a> {
     id: FuncId,
     cpu: &'a Cpu,
     abi: &'a Abi,
+    gauge: Option<Gauge>,
     for_size: bool,
     has_doubles: bool,
     /// The registers that users have asked for: the whole value or its low half, and its high half.
@@ -58,6 +60,7 @@ pub fn select(
     id: FuncId,
     function: &Function,
     abi: &Abi,
+    gauge: Option<Gauge>,
     for_size: bool,
 ) -> Result<Selected, Cause> {
     let cpu = &abi.cpu;
@@ -67,6 +70,7 @@ pub fn select(
         id,
         cpu,
         abi,
+        gauge,
         for_size,
         has_doubles: function.values.values().any(|inst| cpu.class_of(inst.ty) == Class::Double),
         wanted: SecondaryMap::new(),
@@ -127,8 +131,15 @@ impl<'a> Select<'a> for Selector<'a> {
         let inst = &self.function.values[value];
         let in_fpu = |value: Value| self.cpu.class_of(self.function.ty(value)) != Class::Int;
         let done = match inst.op {
-            // The call has defined it.
-            ir::Op::Result(_) => true,
+            // The call, or the entry, has defined it.
+            ir::Op::Result(_) | ir::Op::ReturnAddress => true,
+            ir::Op::Charge => self.fuel(FuelOp::Charge),
+            ir::Op::Store(access)
+                if access.space == Space::Field && self.gauge.is_some_and(|it| it.slice() == access.offset) =>
+            {
+                let units = self.reg(inst.args[1]);
+                self.fuel(FuelOp::Set(units))
+            }
             ir::Op::Load(access) => self.load(value, access),
             ir::Op::Store(access) => self.store(value, access),
             ir::Op::TableEntry(table) => self.table_entry(value, table),
@@ -146,6 +157,12 @@ impl<'a> Select<'a> for Selector<'a> {
 impl Selector<'_> {
     fn emit(&mut self, op: Op) {
         self.out.push(op.into());
+    }
+
+    /// Emits the operation, and says so, if the program has its fuel in a register.
+    fn fuel(&mut self, op: FuelOp) -> bool {
+        self.out.extend(self.gauge.map(|_| Inst::from(Op::Fuel(op))));
+        self.gauge.is_some()
     }
 
     fn constant_of(&self, value: Value) -> Option<u32> {

@@ -1,14 +1,15 @@
 //! Replaces the pseudo-instructions whose best form depends on the registers that they were given.
 
-use planish_mach::Reg;
+use planish_mach::{At, Reg};
 
 use crate::frame::add_in_steps;
 use crate::inst::{Alu, Cond, Flags, FloatUnary, Inst, Op, Operand, Precision};
 use crate::regs::CONTEXT;
 use crate::select::operand::{add_immediate, is_immediate, one_move_makes};
 
-pub fn expand(insts: &mut Vec<Inst>, for_size: bool) {
-    for inst in std::mem::take(insts) {
+pub fn expand(code: &mut Vec<At<Inst>>, for_size: bool) {
+    let mut insts: Vec<Inst> = Vec::new();
+    for At { inst, origin } in std::mem::take(code) {
         match inst.op {
             Op::Constant { rd, bits } if one_move_makes(bits) => insts.push(set(rd, Operand::Imm(bits)).into()),
             Op::Constant { rd, bits } if for_size => insts.push(Op::Literal { rd, bits }.into()),
@@ -37,6 +38,7 @@ pub fn expand(insts: &mut Vec<Inst>, for_size: bool) {
             }
             _ => insts.push(inst),
         }
+        code.extend(At::all(insts.drain(..), origin));
     }
 }
 

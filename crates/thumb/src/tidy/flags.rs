@@ -2,13 +2,13 @@
 
 use crate::emit;
 use crate::inst::{Alu, Cond, Flags, Inst, Op, Operand, Test};
-use planish_mach::{FlagEffect, MachInst};
+use planish_mach::{At, FlagEffect, MachInst};
 
 /// How far back the instruction that could set the flags may be.
 const WINDOW: usize = 8;
 
 /// In SSA form, a comparison that is repeated while the flags still hold it gives the same answer.
-pub fn drop_repeated_comparisons(insts: &mut Vec<Inst>) {
+pub fn drop_repeated_comparisons(insts: &mut Vec<At<Inst>>) {
     let mut held: Option<(Op, Option<Op>)> = None;
     let mut rest = std::mem::take(insts).into_iter().peekable();
     while let Some(inst) = rest.next() {
@@ -33,10 +33,10 @@ pub fn drop_repeated_comparisons(insts: &mut Vec<Inst>) {
 }
 
 /// Lets an earlier instruction set the flags in place of a comparison.
-pub fn reuse_flags(insts: &mut Vec<Inst>, for_size: bool) {
+pub fn reuse_flags(insts: &mut Vec<At<Inst>>, for_size: bool) {
     let mut dropped = vec![false; insts.len()];
     for at in 0..insts.len() {
-        let Inst { op: Op::Test { op: Test::Cmp, rn, src }, when: None } = insts[at] else { continue };
+        let Inst { op: Op::Test { op: Test::Cmp, rn, src }, when: None } = *insts[at] else { continue };
         let compared = insts[at].touched().reads;
         // What lies between must keep the flags, and so loses its short encoding.
         let window = if for_size { 1 } else { WINDOW };
@@ -73,7 +73,7 @@ fn setting_flags(op: &Op) -> Option<Op> {
 }
 
 /// Whether the instructions that read the flags from here on look only at N and Z.
-fn only_sign_and_zero(following: &[Inst]) -> bool {
+fn only_sign_and_zero(following: &[At<Inst>]) -> bool {
     for inst in following {
         let cond = match inst.op {
             Op::Branch(cond) | Op::Trap(Some(cond), _) => Some(cond),

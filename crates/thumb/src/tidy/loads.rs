@@ -1,6 +1,8 @@
 //! Brings loads together. The core overlaps a load with the one right before it, which saves a cycle,
 //! unless the first gives the second its address.
 
+use planish_mach::At;
+
 use crate::inst::{Inst, Op};
 
 const WINDOW: usize = 10;
@@ -22,7 +24,7 @@ fn can_pass(load: &Inst, other: &Inst, sinking: bool) -> bool {
     allowed && (own.writes & (theirs.reads | theirs.writes)).is_empty() && (own.reads & theirs.writes).is_empty()
 }
 
-pub fn cluster_loads(insts: &mut [Inst]) {
+pub fn cluster_loads(insts: &mut [At<Inst>]) {
     let mut previous: Option<std::ops::Range<usize>> = None;
     for at in 0..insts.len() {
         if !is_load(&insts[at]) {
@@ -32,7 +34,7 @@ pub fn cluster_loads(insts: &mut [Inst]) {
         if let Some(before) = previous.filter(|before| at - before.end <= WINDOW) {
             let between = &insts[before.end..at];
             let overlaps = (insts[before.end - 1].touched().writes & insts[at].touched().reads).is_empty();
-            let sinks = |load: &Inst| between.iter().all(|other| can_pass(load, other, true));
+            let sinks = |load: &At<Inst>| between.iter().all(|other| can_pass(load, other, true));
             if between.is_empty() || (overlaps && between.iter().all(|other| can_pass(&insts[at], other, false))) {
                 insts[before.end..=at].rotate_right(1);
                 run = before.start..before.end + 1;

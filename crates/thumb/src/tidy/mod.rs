@@ -37,10 +37,10 @@ pub fn after_allocation(code: &mut Code<Inst>, options: Options) {
 }
 
 pub fn with_frame(code: &mut Code<Inst>, options: Options) {
-    if options.for_size {
-        tails::merge_tails(code);
-    } else {
+    if !options.for_size {
         unroll::unroll(code);
+    } else if options.shares_code {
+        tails::merge_tails(code);
     }
     tails::duplicate_tails(code, options.for_size);
 }

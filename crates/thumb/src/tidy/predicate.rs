@@ -1,7 +1,7 @@
 //! If-conversion: short arms of a branch become conditional instructions.
 
 use planish_ir::Block;
-use planish_mach::{Code, MachEdge, layout};
+use planish_mach::{At, Code, MachEdge, layout};
 
 use crate::inst::{FloatUnary, Inst, Op};
 use planish_mach::{FlagEffect, MachInst};
@@ -36,14 +36,14 @@ pub fn predicate(code: &mut Code<Inst>, for_size: bool) {
     let cfg = code.cfg();
     for &block in cfg.order.iter().rev() {
         let data = &code.blocks[block];
-        let Some(&Inst { op: Op::Branch(cond), .. }) = data.insts.last() else { continue };
+        let Some(&Inst { op: Op::Branch(cond), .. }) = data.insts.last().map(|last| &last.inst) else { continue };
         let empty = |edge: &MachEdge| Arm { body: None, length: 0, cycles: 0.0, join: edge.to };
         let absorbed = |edge: &MachEdge| {
             let arm = &code.blocks[edge.to];
             let ([onward], 1, ..=LONGEST) = (&arm.edges[..], cfg.preds(edge.to).len(), arm.insts.len()) else {
                 return None;
             };
-            let cycles = arm.insts.iter().map(cycles).sum::<Option<f32>>()?;
+            let cycles = arm.insts.iter().map(|inst| cycles(inst)).sum::<Option<f32>>()?;
             Some(Arm { body: Some(edge.to), length: arm.insts.len(), cycles, join: onward.to })
         };
         let (then, otherwise) = (&data.edges[0], &data.edges[1]);
@@ -62,7 +62,12 @@ pub fn predicate(code: &mut Code<Inst>, for_size: bool) {
         code.blocks[block].insts.pop();
         for (arm, cond) in [(a, cond), (b, cond.inverse())] {
             let insts = arm.body.map(|body| std::mem::take(&mut code.blocks[body].insts));
-            code.blocks[block].insts.extend(insts.into_iter().flatten().map(|inst| Inst { when: Some(cond), ..inst }));
+            code.blocks[block].insts.extend(
+                insts
+                    .into_iter()
+                    .flatten()
+                    .map(|At { inst, origin }| At::new(Inst { when: Some(cond), ..inst }, origin)),
+            );
         }
         code.blocks[block].edges = vec![MachEdge::plain(a.join)];
     }

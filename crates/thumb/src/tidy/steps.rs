@@ -1,6 +1,6 @@
 //! Folds the step of a pointer into a load or store through it: `ldr r0, [r1], #4`.
 
-use planish_mach::Reg;
+use planish_mach::{At, Reg};
 
 use crate::emit;
 use crate::inst::{Address, Alu, Flags, Inst, Op, Operand};
@@ -8,7 +8,7 @@ use crate::regs::SP;
 
 const WINDOW: usize = 48;
 
-pub fn fold_steps(insts: &mut Vec<Inst>, for_size: bool) {
+pub fn fold_steps(insts: &mut Vec<At<Inst>>, for_size: bool) {
     let mut dropped = vec![false; insts.len()];
     for at in 0..insts.len() {
         let Some((pointer, step)) = as_step(&insts[at]) else { continue };
@@ -49,7 +49,7 @@ fn as_step(inst: &Inst) -> Option<(Reg, i32)> {
 /// Moves the step along `path` to an access that can take it, and returns the instructions that change.
 /// The accesses that it passes have their offsets corrected.
 fn carry_step(
-    insts: &[Inst],
+    insts: &[At<Inst>],
     path: impl Iterator<Item = usize>,
     pointer: Reg,
     step: i32,

@@ -47,7 +47,7 @@ fn label(number: usize) -> Op {
 fn block(edges: usize, ops: impl FnOnce([Reg; 3]) -> Vec<Op>) -> Result<(), VerifyError> {
     let mut code = Code::default();
     let insts = ops([Class::Int, Class::Single, Class::Double].map(|class| code.new_reg(class)));
-    let (insts, edges) = (insts.into_iter().map(Inst::from).collect(), vec![MachEdge::plain(Block::new(1)); edges]);
+    let (insts, edges) = (insts.into_iter().map(Into::into).collect(), vec![MachEdge::plain(Block::new(1)); edges]);
     code.blocks.push(MachBlock { insts, edges, ..MachBlock::default() });
     code.blocks.push(MachBlock { insts: vec![Op::Undefined.into()], ..MachBlock::default() });
     selected(&code)

@@ -119,7 +119,13 @@ impl Module {
     }
 
     pub fn assemble(&self, listing: bool) -> Result<Output, emit::Error> {
-        emit::assemble(&self.unit, &self.program, &self.cpu, Options { optimize_for_size: self.for_size, listing })
+        emit::assemble(
+            &self.unit,
+            &Default::default(),
+            &self.program,
+            &self.cpu,
+            Options { optimize_for_size: self.for_size, listing, traces: false },
+        )
     }
 
     pub fn object(&self) -> Vec<u8> {

@@ -94,6 +94,7 @@ impl Translator<'_> {
         let header = edge.to;
         self.emit.end(Terminator::jump(edge));
         self.enter(header, height);
+        self.emit.charge();
     }
 
     pub(super) fn open_if(&mut self, arity: Arity) {

@@ -6,7 +6,7 @@ mod locals;
 mod numeric;
 mod vector;
 
-use planish_ir::{Args, Function, Op, Type, Value};
+use planish_ir::{Args, Function, Op, Origin, Type, Value};
 use wasmparser::{MemArg, Operator};
 
 use self::control::Frame;
@@ -49,10 +49,13 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
         unreachable: None,
         edge_args: 0,
     };
+    translator.arrive_at(code.body.range().start);
+    translator.emit.charge();
     let mut operators = code.body.get_operators_reader()?;
     let mut budget = limits::SSA_SIZE;
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
+        translator.arrive_at(offset);
         match translator.unreachable {
             None => translator.operator(operator, offset)?,
             Some(depth) => translator.skip(&operator, depth),
@@ -60,6 +63,7 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
         let size = translator.emit.function.values.len() + translator.edge_args;
         budget = limits::SSA_SIZE.checked_sub(size).ok_or_else(too_complex)?;
     }
+    translator.emit.function.origin = Origin::NONE;
     translator.locals.resolve(&mut function, budget)?;
     function.shrink();
     Ok(function)
@@ -70,6 +74,12 @@ fn too_complex() -> Error {
 }
 
 impl Translator<'_> {
+    fn arrive_at(&mut self, offset: u64) {
+        if self.emit.plan.config.origins {
+            self.emit.function.origin = self.emit.function.sites.add(offset as u32, Origin::NONE);
+        }
+    }
+
     fn pop(&mut self) -> Value {
         self.stack.pop().expect("valid code has its operands")
     }

@@ -5,7 +5,7 @@ use planish_ir::{Access, Args, Block, Edge, Exit, Op, SigId, Space, Symbol, Term
 use super::Emitter;
 use crate::module::TypeId;
 use crate::plan::constant_table::{ConstantTable, Dispatch};
-use crate::plan::descriptor::record;
+use crate::plan::descriptor::{fuel, record};
 use crate::plan::funcrefs::TypeTag;
 use crate::plan::{Helper, function_id};
 
@@ -71,6 +71,10 @@ impl Emitter<'_> {
     }
 
     fn miss(&mut self, table: u32, index: Value) -> Edge {
+        // The helper could not say which call has trapped.
+        if self.plan.config.locates_traps {
+            return Edge::new(self.cold_block(&[], |this, _| this.table_miss_body(table, index)), &[]);
+        }
         if !self.misses.contains_key(&table) {
             let block = self.cold_block(&[Type::I32], |this, index| {
                 this.call_helper(Helper::TableMiss(table), index, &[]);
@@ -97,8 +101,9 @@ impl Emitter<'_> {
 
     fn call_by_comparing(&mut self, call: Call, table: u32, slots: &[(u32, u32)], index: Value) -> Args {
         if slots.is_empty() {
-            // This traps. A block that nothing else ends cannot be left.
-            self.call_helper(Helper::TableMiss(table), &[index], &[]);
+            // The code that follows needs a block to go on in.
+            let (always, miss) = (self.i32(1), self.miss(table, index));
+            self.leave_if(always, miss);
             return self.result_types(call.ty).iter().map(|&ty| self.constant(ty, 0)).collect();
         }
         let join = self.join(call);
@@ -208,6 +213,7 @@ impl Emitter<'_> {
         let owner = self.load_word(Space::Indirect, record, record::INSTANCE);
         let code = self.call_outside(Op::CallIndirect(boxed), &[entry, owner, slots], &[Type::I32]);
         self.raise_if_trapped(code[0]);
+        self.heed_stop();
         let values = self.load_slots(slots, &results);
         self.ret(&values);
     }
@@ -253,6 +259,20 @@ impl Emitter<'_> {
         let results = self.call(op, args, results);
         self.store_field(outer_limit, saved);
         results
+    }
+
+    /// Traps if the host has asked for a stop. A charge looks only now and then, and time may pass outside.
+    pub fn heed_stop(&mut self) {
+        if let Some(fuel) = self.plan.layout.fuel {
+            let stop = self.load_field(Type::I32, fuel + fuel::STOP);
+            self.trap_if(stop, Trap::Stopped);
+        }
+    }
+
+    pub fn charge(&mut self) {
+        if self.plan.layout.fuel.is_some() {
+            self.inst(Op::Charge, Type::Void, &[]);
+        }
     }
 
     pub fn raise_if_trapped(&mut self, code: Value) {

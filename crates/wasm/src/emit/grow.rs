@@ -50,7 +50,11 @@ impl Emitter<'_> {
             let (address, bytes) = if ty.page_shift == MemoryType::USUAL_PAGE_SHIFT {
                 (address, bytes)
             } else {
-                (this.word(0), this.binary(Op::Add, address, bytes))
+                let (start, end) = (
+                    this.word(this.plan.layout.first_address_of(index).wrapping_neg()),
+                    this.binary(Op::Add, address, bytes),
+                );
+                (start, this.binary(Op::Sub, end, start))
             };
             let fresh = this.memory_address(index, address);
             let failed = this.open_pages(fresh, bytes);
@@ -61,12 +65,12 @@ impl Emitter<'_> {
     /// The body of [`crate::plan::Helper::MemoryGrow`].
     pub fn memory_grow_body(&mut self, index: u32, delta: Value) {
         let (home, ty, item) = (self.memory_home(index), self.memory_type(index), Item::Memory(index));
-        let shift = u64::from(ty.page_shift);
+        let (shift, first) = (u64::from(ty.page_shift), self.plan.layout.first_address_of(index));
         let most = match home {
             MemoryHome::Own { room: Room { size: None, .. }, .. } => {
                 return self.return_fixed_size(ty.limits.minimum, delta);
             }
-            MemoryHome::Own { room, .. } => self.word(room.capacity >> shift),
+            MemoryHome::Own { room, .. } => self.word((first + room.capacity) >> shift),
             MemoryHome::Imported => {
                 let descriptor = self.binding(item);
                 let capacity = self.load_word(Space::Constant, descriptor, memory::CAPACITY);
@@ -83,6 +87,7 @@ impl Emitter<'_> {
 
         let pages = self.binary(Op::Add, old_pages, delta);
         let [old_size, added, size] = [old_pages, delta, pages].map(|pages| self.binary_with(Op::Shl, pages, shift));
+        let [old_size, size] = [old_size, size].map(|end| self.binary_with(Op::Sub, end, first));
         self.add_pages(index, old_size, added);
         match home {
             MemoryHome::Own { room, .. } => {

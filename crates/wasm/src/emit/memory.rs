@@ -34,7 +34,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// The native address of a guest address, which is a word.
+    /// The native address at a distance, which is a word, from the memory's first byte.
     pub fn memory_address(&mut self, index: u32, address: Value) -> Value {
         let base = self.memory_base(index);
         self.binary(Op::Add, base, address)
@@ -68,7 +68,19 @@ impl Emitter<'_> {
         self.resize(value, self.pointer)
     }
 
-    /// Checks `extent` bytes at a guest address, and gives their native address.
+    /// [`Emitter::checked_address`] for a guest address. An empty range may lie below the addresses that are kept,
+    /// as a dangling pointer's does.
+    fn checked_range(&mut self, index: u32, mut address: Value, count: Value) -> Value {
+        if let first @ 1.. = self.plan.layout.first_address_of(index) {
+            let (is_below, is_empty) = (self.binary_with(Op::LtU, address, first), self.binary_with(Op::Eq, count, 0));
+            let (is_idle, kept) = (self.binary(Op::And, is_below, is_empty), self.binary_with(Op::Sub, address, first));
+            let start = self.builder.constant(self.builder.function.ty(address), 0);
+            address = self.select(is_idle, start, kept);
+        }
+        self.checked_address(index, address, count)
+    }
+
+    /// Checks `extent` bytes at a distance from the memory's first byte, and gives their native address.
     fn checked_address(&mut self, index: u32, address: Value, extent: Value) -> Value {
         let address = self.checked_word(address);
         if self.plan.config.bounds == Bounds::Checked {
@@ -84,7 +96,14 @@ impl Emitter<'_> {
     }
 
     /// Checks an access, and gives its pointer and its form. One that always traps has neither.
-    fn access(&mut self, memarg: MemArg, address: Value, bytes: u8, signed: bool) -> Option<(Value, Access)> {
+    fn access(&mut self, mut memarg: MemArg, mut address: Value, bytes: u8, signed: bool) -> Option<(Value, Access)> {
+        let MemArgTarget::Memory(index) = memarg.target else { unreachable!("no module with arrays is valid") };
+        // What the offset cannot give of the first address comes off the address, which wraps only if it is too low.
+        let first = self.plan.layout.first_address_of(index);
+        if memarg.offset < first {
+            address = self.binary_with(Op::Add, address, memarg.offset.wrapping_sub(first));
+        }
+        memarg.offset = memarg.offset.saturating_sub(first);
         let extent = memarg.offset.saturating_add(bytes.into());
         if extent > self.pointer.mask().min(limits::MEMORY_BYTES) {
             let always = self.i32(1);
@@ -92,7 +111,6 @@ impl Emitter<'_> {
             return None;
         }
         let extent = self.word(extent);
-        let MemArgTarget::Memory(index) = memarg.target else { unreachable!("no module with arrays is valid") };
         let pointer = self.checked_address(index, address, extent);
         let (pointer, offset) = match i32::try_from(memarg.offset) {
             Ok(offset) => (pointer, offset),
@@ -121,7 +139,10 @@ impl Emitter<'_> {
                 self.constant(ty.address.lower(), ty.limits.minimum)
             }
             MemoryHome::Own { room, .. } => {
-                let bytes = self.room_size(room);
+                let mut bytes = self.room_size(room);
+                if let first @ 1.. = self.plan.layout.first_address_of(index) {
+                    bytes = self.binary_with(Op::Add, bytes, first);
+                }
                 self.binary_with(Op::ShrU, bytes, ty.page_shift.into())
             }
             MemoryHome::Imported => {
@@ -134,13 +155,13 @@ impl Emitter<'_> {
 
     pub fn memory_fill(&mut self, index: u32, to: Value, byte: Value, count: Value) {
         let count = self.checked_word(count);
-        let to = self.checked_address(index, to, count);
+        let to = self.checked_range(index, to, count);
         self.inst(Op::Fill(Space::Linear), Type::Void, &[to, byte, count]);
     }
 
     pub fn memory_copy(&mut self, [to_memory, from_memory]: [u32; 2], to: Value, from: Value, count: Value) {
         let count = self.checked_word(count);
-        let (to, from) = (self.checked_address(to_memory, to, count), self.checked_address(from_memory, from, count));
+        let (to, from) = (self.checked_range(to_memory, to, count), self.checked_range(from_memory, from, count));
         self.inst(Op::Copy(Space::Linear), Type::Void, &[to, from, count]);
     }
 
@@ -155,7 +176,7 @@ impl Emitter<'_> {
         let outside = self.exceeds(from, count, length);
         self.trap_if(outside, Trap::MemoryOutOfBounds);
         let count = self.widen(count);
-        let to = self.checked_address(index, to, count);
+        let to = self.checked_range(index, to, count);
         if let Some(&data) = data {
             let source = self.address(Symbol::Data(data));
             let from = self.index(source, from, 1);

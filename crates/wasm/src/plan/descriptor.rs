@@ -32,6 +32,8 @@ pub mod memory {
     const WIDE: u32 = 2;
     /// `PLANISH_MEMORY_BYTE_PAGES`
     const BYTE_PAGES: u32 = 4;
+    /// `PLANISH_MEMORY_CUT`: its lowest addresses have no bytes, so no other module can import it.
+    pub const CUT: u32 = 8;
 
     /// The flags that state a memory's type.
     pub fn flags(ty: MemoryType) -> u32 {
@@ -65,6 +67,16 @@ pub mod table {
 pub mod global {
     pub const TYPE: i32 = 16;
     pub const IS_MUTABLE: i32 = 20;
+    pub const END: i32 = 24;
+}
+
+/// `planish_fuel`, in bytes.
+pub mod fuel {
+    pub const RESERVE: i32 = 0;
+    pub const SLICE: i32 = 8;
+    pub const STOP: i32 = 12;
+    /// The instance's address xor the seal, once the host has set the fuel.
+    pub const SEAL: i32 = 16;
     pub const END: i32 = 24;
 }
 

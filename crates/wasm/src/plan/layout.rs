@@ -10,6 +10,7 @@ use planish_ir::Program;
 use super::constant_table::{ConstantTables, initial_size};
 use super::descriptor::{self, Word};
 use super::funcrefs::Funcrefs;
+use super::guest_layout::GuestLayout;
 use super::recursion::Recursion;
 use crate::module::{Init, Item, Mode, Module};
 use crate::uses::Use;
@@ -43,6 +44,7 @@ pub enum MemoryStart {
 pub struct Mapping {
     /// The field that holds its address, or 0 while there is none.
     pub base: i32,
+    /// From that address on. The mapping starts [`Layout::first_address`] lower, so that its pages are the guest's.
     pub bytes: u64,
     /// Whether faults stand in for bounds checks.
     pub guarded: bool,
@@ -72,6 +74,12 @@ pub struct Layout {
     pub outer_stack_limit: Option<i32>,
     /// See [`Program::overflow`].
     pub overflow: Option<i32>,
+    /// The `planish_fuel`. It comes early, so that every offset reaches it.
+    pub fuel: Option<i32>,
+    pub trap_address: Option<i32>,
+    /// The lowest address of the first memory that has RAM. Its room, and every address that is checked against that,
+    /// count from here.
+    pub first_address: u64,
     pub memories: Vec<MemoryHome>,
     pub tables: Vec<TableHome>,
     pub globals: Vec<GlobalHome>,
@@ -118,6 +126,11 @@ impl Layout {
         if recursion.needs_stack_limit() {
             placer.layout.stack_limit = Some(placer.words(1)?);
         }
+        placer.layout.fuel = config.fuel.map(|_| placer.place(descriptor::fuel::END as u64, 8)).transpose()?;
+        placer.layout.trap_address = config.locates_traps.then(|| placer.words(1)).transpose()?;
+        if let Some(bytes) = config.guest_stack {
+            placer.layout.first_address = GuestLayout::find(module, config, 0).first_address(module, bytes)?;
+        }
         for (index, &ty) in (0..).zip(&module.memories) {
             let home = placer.place_memory(index, ty)?;
             placer.layout.memories.push(home);
@@ -136,6 +149,10 @@ impl Layout {
         placer.layout.records = placer.place(record_bytes, config.pointer.bytes())?;
         placer.place_elements(rooms)?;
         placer.finish()
+    }
+
+    pub fn first_address_of(&self, memory: u32) -> u64 {
+        if memory == 0 { self.first_address } else { 0 }
     }
 
     /// The index, the mapping and the room of each memory that is mapped.
@@ -211,12 +228,16 @@ impl Placer<'_> {
         }
         let grows = exported || module.uses.contains(&Use::MemoryGrow(index));
         let most_pages = if grows { ty.limits.maximum.unwrap_or(ty.most_pages()) } else { minimum };
-        let declared = ty.bytes(minimum);
-        let wanted = config.memory.unwrap_or(match config.platform {
+        let (declared, first) = (ty.bytes(minimum), self.layout.first_address_of(index));
+        let wanted = config.memory.map(|bytes| bytes.saturating_add(first)).unwrap_or(match config.platform {
             Platform::BareMetal => declared,
             Platform::Linux(_) => declared.max(Config::LINUX_MEMORY_ROOM),
         });
-        let capacity = if wanted <= declared { wanted } else { ty.bytes((wanted >> ty.page_shift).min(most_pages)) };
+        let end = if wanted <= declared { wanted } else { ty.bytes((wanted >> ty.page_shift).min(most_pages)) };
+        if end < declared {
+            GuestLayout::find(module, config, index).check_fit(first..end, declared)?;
+        }
+        let capacity = end - first;
         let start = match config.platform {
             Platform::BareMetal => {
                 let start = self.memory_bytes.next_multiple_of(8);
@@ -227,7 +248,7 @@ impl Placer<'_> {
                 return Err(Error::past_limit("bytes in a memory; reserve less with --memory", limits::MEMORY_BYTES));
             }
             Platform::Linux(architecture) => {
-                let step = if capacity > declared { ty.bytes(1) } else { capacity };
+                let step = if end > declared { ty.bytes(1) } else { end };
                 let (is_narrow, checked) = (ty.address == AddressType::I32, config.bounds == Bounds::Checked);
                 let guarded = index == 0 && is_narrow && checked && step.is_multiple_of(architecture.largest_page());
                 // Where nothing is checked, the guard pages at least keep a stray access from the host's data.
@@ -237,7 +258,7 @@ impl Placer<'_> {
         };
         Ok(MemoryHome::Own {
             start,
-            room: self.room(item, declared.min(capacity), capacity, descriptor::memory::SIZE)?,
+            room: self.room(item, declared.min(end) - first, capacity, descriptor::memory::SIZE)?,
         })
     }
 

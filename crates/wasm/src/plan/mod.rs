@@ -3,6 +3,7 @@
 pub mod constant_table;
 pub mod descriptor;
 pub mod funcrefs;
+pub mod guest_layout;
 pub mod layout;
 pub mod libc;
 pub mod numbers;

@@ -51,6 +51,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
 /// it, and the others share it.
 fn enter(emit: &mut Emitter, function: u32, args: &[Value]) -> Args {
     let (plan, pointer) = (emit.plan, emit.pointer);
+    emit.heed_stop();
     let Some(field) = plan.layout.stack_limit.filter(|_| plan.recursion.is_unbounded(function)) else {
         return emit.call_function(CallKind::Plain, function, args);
     };

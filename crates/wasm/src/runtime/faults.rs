@@ -179,7 +179,7 @@ impl Faults {
         emit.continue_if(is_our_code, foreign.clone());
 
         let address = emit.load_at(Space::Indirect, Type::I64, info, SI_ADDR);
-        let base = if let Some(owners) = self.owners {
+        let (context, base) = if let Some(owners) = self.owners {
             let context = emit.load_at(Space::Indirect, Type::I64, registers, architecture.saved_context());
             let is_null = emit.binary_with(Op::Eq, context, 0);
             emit.leave_if(is_null, foreign.clone());
@@ -191,16 +191,19 @@ impl Faults {
                 is_owner = emit.binary(Op::Or, is_owner, matches);
             }
             emit.continue_if(is_owner, foreign.clone());
-            emit.load_at(Space::Indirect, Type::I64, context, base_field)
+            (context, emit.load_at(Space::Indirect, Type::I64, context, base_field))
         } else {
             let base = emit.load_field(Type::I64, base_field);
             let is_dead = emit.binary_with(Op::Eq, base, 0);
             emit.leave_if(is_dead, foreign.clone());
-            base
+            (emit.context(), base)
         };
         let distance = emit.binary(Op::Sub, address, base);
         let is_our_memory = emit.binary_with(Op::LtU, distance, Program::GUARDED_BYTES);
         emit.continue_if(is_our_memory, foreign);
+        if let Some(field) = emit.plan.layout.trap_address {
+            emit.store_at(Space::Indirect, context, field, pc);
+        }
         emit.store_at(Space::Indirect, registers, architecture.saved_pc(), stub);
         emit.ret(&[]);
     }

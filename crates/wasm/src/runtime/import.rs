@@ -33,6 +33,7 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
         if returns_code {
             emit.raise_if_trapped(results.remove(0));
         }
+        emit.heed_stop();
         if let Some(slots) = slots {
             results = emit.load_slots(slots, &own.results);
         }
@@ -54,6 +55,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, host: Fun
         let import = emit.i32(import);
         let code = emit.call_outside(Op::Call(host), &[slots, import], &[Type::I32]);
         emit.raise_if_trapped(code[0]);
+        emit.heed_stop();
         let results = emit.load_slots(slots, &own.results);
         emit.ret(&results);
     });

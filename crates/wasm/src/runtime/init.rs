@@ -6,7 +6,7 @@
 use planish_ir::{Block, DataContents, Linkage, Op, Program, Space, Trap, Type};
 
 use super::faults::Faults;
-use super::{c_declaration, c_signature, entry, instance_params, link, mapping, segments};
+use super::{c_declaration, c_signature, entry, fuel, instance_params, link, mapping, segments};
 use crate::Abi;
 use crate::emit::Emitter;
 use crate::module::Item;
@@ -24,10 +24,12 @@ pub fn define(plan: &Plan, program: &mut Program) {
     };
     let faults = Faults::define(plan, program);
     let init = plan.function(&params, |emit, instance| {
+        plan.layout.trap_address.into_iter().for_each(|field| set_field(emit, field, emit.pointer, 0));
         mapping::prepare(emit);
         link::check_bindings(emit);
         mapping::acquire(emit, faults);
         init_counters(emit);
+        fuel::init(emit);
         init_records(emit, program);
         init_globals(emit);
         init_tables(emit);
@@ -203,6 +205,7 @@ fn init_memory(emit: &mut Emitter, index: u32) {
         ];
         set_words(emit, descriptor, &words);
         let flags = memory::flags(ty) | if matches!(start, MemoryStart::Mapped(_)) { memory::MAPPED } else { 0 };
+        let flags = flags | if layout.first_address_of(index) > 0 { memory::CUT } else { 0 };
         set_field(emit, descriptor + memory::FLAGS.offset(emit.pointer), Type::I32, flags.into());
     } else {
         init_size(emit, room);

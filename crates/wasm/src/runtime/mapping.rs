@@ -25,7 +25,7 @@ pub fn prepare(emit: &mut Emitter) {
 
 pub fn acquire(emit: &mut Emitter, faults: Option<Faults>) {
     for (index, mapping, room) in emit.plan.layout.mappings() {
-        let base = map(emit, mapping, room);
+        let base = map(emit, mapping, room, emit.plan.layout.first_address_of(index));
         emit.fresh_mappings.insert(index, base);
         if let Some(faults) = faults.filter(|_| mapping.guarded) {
             faults.watch(emit, base);
@@ -34,42 +34,44 @@ pub fn acquire(emit: &mut Emitter, faults: Option<Faults>) {
 }
 
 /// Reserves a memory's addresses and opens its first pages, or returns from `NAME_init` without them.
-fn map(emit: &mut Emitter, mapping: Mapping, room: Room) -> Value {
+fn map(emit: &mut Emitter, mapping: Mapping, room: Room, first: u64) -> Value {
     let out_of_memory = Edge::new(failure(emit, Trap::OutOfMemory), &[]);
-    let (zero, bytes, no_file) = (emit.word(0), emit.word(mapping.bytes), emit.i32(u32::MAX));
+    let (zero, bytes, no_file) = (emit.word(0), emit.word(first + mapping.bytes), emit.i32(u32::MAX));
     let (protection, flags) = (emit.i32(PROT_NONE), emit.i32(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE));
     let base = emit.call_libc(Libc::Mmap, &[zero, bytes, protection, flags, no_file, zero]);
     let failed = emit.binary_with(Op::Eq, base, MAP_FAILED);
     emit.leave_if(failed, out_of_memory.clone());
-    if room.initial > 0 {
+    if first + room.initial > 0 {
         let undo = emit.cold_block(&[], |emit, _| {
             emit.call_libc(Libc::Munmap, &[base, bytes]);
             emit.jump(out_of_memory.to, &[]);
         });
-        let initial = emit.word(room.initial);
+        let initial = emit.word(first + room.initial);
         let failed = emit.open_pages(base, initial);
         emit.leave_if(failed, Edge::new(undo, &[]));
     }
+    let base = emit.binary_with(Op::Add, base, first);
     emit.store_field(mapping.base, base);
     base
 }
 
 /// The body of `NAME_deinit`, which does nothing the second time.
 pub fn release(emit: &mut Emitter, faults: Option<Faults>) {
-    for (_, mapping, _) in emit.plan.layout.mappings() {
-        unmap(emit, mapping, faults.filter(|_| mapping.guarded));
+    for (index, mapping, _) in emit.plan.layout.mappings() {
+        unmap(emit, mapping, emit.plan.layout.first_address_of(index), faults.filter(|_| mapping.guarded));
     }
 }
 
-fn unmap(emit: &mut Emitter, mapping: Mapping, faults: Option<Faults>) {
+fn unmap(emit: &mut Emitter, mapping: Mapping, first: u64, faults: Option<Faults>) {
     let base = emit.load_field(emit.pointer, mapping.base);
     let is_held = emit.binary_with(Op::Ne, base, 0);
     emit.when(is_held, |emit| {
         if let Some(faults) = faults {
             faults.forget(emit, base);
         }
-        let (none, bytes) = (emit.word(0), emit.word(mapping.bytes));
+        let (none, bytes) = (emit.word(0), emit.word(first + mapping.bytes));
         emit.store_field(mapping.base, none);
-        emit.call_libc(Libc::Munmap, &[base, bytes]);
+        let start = emit.binary_with(Op::Sub, base, first);
+        emit.call_libc(Libc::Munmap, &[start, bytes]);
     });
 }

@@ -3,11 +3,13 @@
 mod c_form;
 mod entry;
 mod faults;
+mod fuel;
 mod import;
 mod init;
 mod link;
 mod mapping;
 mod segments;
+mod trap_address;
 
 use planish_ir::{Convention, Declaration, Linkage, Program, Signature, Type};
 
@@ -31,6 +33,8 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
         let define = if plan.config.boxed_calls { entry::define_boxed } else { entry::define_plain };
         define(plan, program, function, export.c_name.clone(), Linkage::Exported);
     }
+    fuel::define_refill(plan, program);
+    trap_address::define_recorder(plan, program);
     if plan.config.abi == Abi::Direct {
         entry::define_trap_exit(plan, program);
     }

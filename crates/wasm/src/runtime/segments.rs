@@ -40,7 +40,11 @@ pub fn write_data(emit: &mut Emitter, program: &mut Program) {
     let mut bytes = Vec::new();
     let mut writes = Vec::new();
     for segment in &plan.module.data {
-        if let Mode::Active { into, offset } = segment.mode {
+        if let Mode::Active { into, mut offset } = segment.mode {
+            // Only an empty segment can lie below the first address.
+            if let (Item::Memory(memory), Init::Bits(address)) = (into, &mut offset) {
+                *address = address.saturating_sub(plan.layout.first_address_of(memory));
+            }
             writes.push(Write { into, offset, first: bytes.len() as u32, count: segment.bytes.len() as u32 });
             bytes.extend_from_slice(segment.bytes);
         }

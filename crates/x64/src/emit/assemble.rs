@@ -5,8 +5,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use planish_ir::{Block, FuncId};
+use planish_ir::{Block, FuncId, Origin};
 use planish_mach::link::{Assembled, Reference};
+use planish_mach::trace::Trace;
 use planish_object::RelocationKind;
 use rustc_hash::FxHashMap;
 
@@ -57,10 +58,18 @@ pub(super) fn tables(insts: &[Inst]) -> impl Iterator<Item = (Target, &[Block])>
     })
 }
 
-/// `align` is the least alignment of the function's start.
-pub fn assemble(id: FuncId, insts: &[Inst], stubs: &TrapStubs, mut align: u32) -> Result<Assembled, Cause> {
+/// `align` is the least alignment of the function's start. With `origins`, the function gets a trace.
+pub fn assemble(
+    id: FuncId,
+    insts: &[Inst],
+    origins: Option<&[Origin]>,
+    stubs: &TrapStubs,
+    mut align: u32,
+) -> Result<Assembled, Cause> {
     let (mut plain, mut pieces, mut literals) = (Vec::new(), Vec::<Piece>::new(), BTreeSet::new());
+    let mut marks = Vec::new();
     for inst in insts {
+        marks.extend(origins.map(|_| (pieces.len(), plain.len())));
         let encoded = encode(inst).map_err(|error| Cause::Encode(inst.to_string(), error))?;
         match (inst, encoded.field) {
             (Inst::Align(bytes), _) => align = align.max((*bytes).into()),
@@ -102,7 +111,12 @@ pub fn assemble(id: FuncId, insts: &[Inst], stubs: &TrapStubs, mut align: u32) -
     bytes.resize(data_start, PADDING);
     bytes.extend(data);
     let data = has_data.then_some(code_end as u32..bytes.len() as u32).into_iter().collect();
-    Ok(Assembled { id, bytes, align: align.max(if has_data { 8 } else { 1 }), data, references })
+    let start = |(pieces_before, plain_before): (usize, usize)| {
+        pieces[..pieces_before].last().map_or(plain_before, |last| last.end + plain_before - last.before.end) as u32
+    };
+    let trace =
+        origins.map(|origins| Trace::new(id, insts, origins, &marks.into_iter().map(start).collect::<Vec<_>>()));
+    Ok(Assembled { id, trace, bytes, align: align.max(if has_data { 8 } else { 1 }), data, references })
 }
 
 fn distance(places: &Places, from: usize, to: Target) -> Result<i64, Cause> {

@@ -1,14 +1,21 @@
 //! The whole program as source for the GNU assembler.
 
 use planish_ir::{FuncId, Linkage, Program, Symbol};
-use planish_mach::link::{self, Layout};
+use planish_mach::link::{self, Layout, Notes};
+use planish_mach::trace::Origins;
 
 use super::assemble::{literals, tables};
 use super::print::{Printer, plain_name};
 use super::{PADDING, TrapStubs, outside};
 use crate::inst::{Inst, Target};
 
-pub fn listing(program: &Program, layout: &Layout, functions: &[(FuncId, Vec<Inst>)], stubs: &TrapStubs) -> String {
+pub fn listing(
+    program: &Program,
+    layout: &Layout,
+    functions: &[(FuncId, Vec<Inst>)],
+    origins: &Origins,
+    stubs: &TrapStubs,
+) -> String {
     link::listing(program, layout, "\t.intel_syntax noprefix\n", PADDING, |index, names, f| {
         let (id, insts) = &functions[index];
         let is_local = |id: FuncId| program.declarations[id].linkage == Linkage::Local;
@@ -21,9 +28,10 @@ pub fn listing(program: &Program, layout: &Layout, functions: &[(FuncId, Vec<Ins
         if is_local(*id) {
             writeln!(f, "{}:", name(Target::Symbol(Symbol::Func(*id))))?;
         }
-        for inst in insts {
+        let mut notes = Notes::new(program, *id, origins, "#");
+        for (index, inst) in insts.iter().enumerate() {
             let indent = if matches!(inst, Inst::Label(_)) { "" } else { "\t" };
-            writeln!(f, "{indent}{}", Printer { target: &name }.text(inst))?;
+            notes.write(f, Some(index), format_args!("{indent}{}\n", Printer { target: &name }.text(inst)))?;
         }
         let literals = literals(insts);
         if !literals.is_empty() || tables(insts).next().is_some() {

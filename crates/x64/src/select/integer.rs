@@ -4,7 +4,7 @@ use planish_ir::{Op, Type, Value};
 use planish_mach::Reg;
 
 use super::Selector;
-use crate::inst::{Alu, Bits, Inst, Mem, Operand, Shift, Size, Unary};
+use crate::inst::{Alu, Area, Bits, Inst, Mem, Operand, Shift, Size, Unary};
 use crate::regs::RSP;
 
 impl Selector<'_> {
@@ -47,6 +47,7 @@ impl Selector<'_> {
             (Op::ExtendU, &[a]) => Inst::Widen { dst, src: self.reg(a) },
             (Op::Low, &[a]) => self.extend(false, Size::Dword, size, dst, a),
             (Op::Select, &[condition, then, otherwise]) => self.choose(dst, condition, then, otherwise),
+            (Op::ReturnAddress, _) => Inst::move_whole(dst, Mem { offset: -8, ..Mem::stack(Area::Incoming, 0) }),
             (Op::StackPointer, _) => Inst::move_whole(dst, RSP),
             _ => return false,
         };

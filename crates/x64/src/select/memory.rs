@@ -92,9 +92,14 @@ impl Selector<'_> {
         self.absorb_bytes(value, size as u8)
     }
 
+    /// If the load faults, the instruction in hand does so in its name.
+    fn absorb(&mut self, load: Value) {
+        (self.absorbed[load], self.view.origin) = (true, self.function.values[load].origin);
+    }
+
     pub(super) fn absorb_bytes(&mut self, value: Value, bytes: u8) -> Option<Mem> {
         let access = self.absorbable(value).filter(|access| access.bytes == bytes)?;
-        self.absorbed[value] = true;
+        self.absorb(value);
         Some(self.address(self.function.args(value)[0], access.offset))
     }
 
@@ -156,7 +161,7 @@ impl Selector<'_> {
         };
         let (old, other) =
             [(a, b), (b, a)].into_iter().take(1 + usize::from(alu != Alu::Sub)).find(|&(old, _)| is_old(old))?;
-        self.absorbed[old] = true;
+        self.absorb(old);
         Some((alu, other))
     }
 

@@ -3,6 +3,8 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
 
+use planish_mach::At;
+
 use crate::inst::Inst;
 
 const LOOP_ALIGNMENT: u8 = 16;
@@ -11,11 +13,11 @@ const HOT: f32 = 1.0;
 /// The least share of a head's runs that must come from behind it, since the others may run the padding.
 const LEAST_SHARE: f32 = 0.5;
 
-pub fn align_loops(insts: Vec<Inst>, frequencies: &SecondaryMap<Block, f32>) -> Vec<Inst> {
+pub fn align_loops(insts: Vec<At<Inst>>, frequencies: &SecondaryMap<Block, f32>) -> Vec<At<Inst>> {
     let mut from_behind: SecondaryMap<Block, Option<f32>> = SecondaryMap::new();
     let mut frequency = 0.0;
     for inst in &insts {
-        match *inst {
+        match inst.inst {
             Inst::Label(block) => (from_behind[block], frequency) = (Some(0.0), frequencies[block]),
             Inst::Jump(_, to) => from_behind[to] = from_behind[to].map(|so_far| so_far + frequency),
             _ => {}
@@ -23,10 +25,10 @@ pub fn align_loops(insts: Vec<Inst>, frequencies: &SecondaryMap<Block, f32>) -> 
     }
     let mut out = Vec::with_capacity(insts.len());
     for inst in insts {
-        if let Inst::Label(block) = inst
+        if let Inst::Label(block) = *inst
             && from_behind[block] >= Some(HOT.max(LEAST_SHARE * frequencies[block]))
         {
-            out.push(Inst::Align(LOOP_ALIGNMENT));
+            out.push(Inst::Align(LOOP_ALIGNMENT).into());
         }
         out.push(inst);
     }

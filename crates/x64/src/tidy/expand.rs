@@ -2,20 +2,20 @@
 //!
 //! The selector never reads the flags of arithmetic, so an addition may become a `lea` here.
 
-use planish_mach::Reg;
+use planish_mach::{At, Reg};
 
 use crate::inst::{Alu, Base, Inst, Mem, Operand, Precision, Shape, Shift, Size, VectorInst};
 use crate::regs::{LOW, RBP, r};
 
-pub fn expand(insts: &mut Vec<Inst>) {
-    for mut inst in std::mem::replace(insts, Vec::with_capacity(insts.len())) {
+pub fn expand(insts: &mut Vec<At<Inst>>) {
+    for At { mut inst, origin } in std::mem::replace(insts, Vec::with_capacity(insts.len())) {
         let copy = match &mut inst {
             Inst::Widen { dst, src } => {
-                insts.extend(copy_into(Size::Dword, *dst, src));
+                insts.extend(At::all(copy_into(Size::Dword, *dst, src), origin));
                 continue;
             }
             Inst::Vector(VectorInst::Recast { dst, src }) => {
-                insts.extend(copy_vector_into(*dst, src));
+                insts.extend(At::all(copy_vector_into(*dst, src), origin));
                 continue;
             }
             Inst::Vector(inst) => settle_vector(inst),
@@ -47,10 +47,10 @@ pub fn expand(insts: &mut Vec<Inst>) {
             }
             _ => None,
         };
-        insts.extend(copy);
-        insts.push(inst);
+        insts.extend(At::all(copy, origin));
+        insts.push(At { inst, origin });
     }
-    insts.iter_mut().filter_map(Inst::address_mut).for_each(shorten);
+    insts.iter_mut().filter_map(|inst| inst.address_mut()).for_each(shorten);
 }
 
 fn copy_vector_into(dst: Reg, operand: &mut Reg) -> Option<Inst> {

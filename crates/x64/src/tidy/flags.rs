@@ -1,13 +1,13 @@
 //! Makes the most of the flags within a block.
 
-use planish_mach::{FlagEffect, MachInst};
+use planish_mach::{At, FlagEffect, MachInst};
 
 use crate::inst::{Alu, Cond, Inst, Operand, Size, Unary};
 
 /// Drops a comparison of virtual registers whose result is still in the flags.
-pub fn drop_repeated_comparisons(insts: &mut Vec<Inst>) {
+pub fn drop_repeated_comparisons(insts: &mut Vec<At<Inst>>) {
     let mut held: Option<Inst> = None;
-    insts.retain(|inst| {
+    insts.retain(|At { inst, .. }| {
         if held.as_ref() == Some(inst) {
             return false;
         }
@@ -27,14 +27,15 @@ pub fn drop_repeated_comparisons(insts: &mut Vec<Inst>) {
 const LONGEST_DELAY: usize = 4;
 
 /// Moves the step of a counter down to the test that ends its block, for [`reuse_flags`] to find.
-pub fn delay_counter(insts: &mut [Inst]) {
-    let [before @ .., Inst::Test { a: Operand::Reg(counter), b, .. }, Inst::Branch(_)] = insts else { return };
+pub fn delay_counter(insts: &mut [At<Inst>]) {
+    let [before @ .., test, last] = insts else { return };
+    let (Inst::Test { a: Operand::Reg(counter), b, .. }, Inst::Branch(_)) = (&test.inst, &last.inst) else { return };
     if *b != (*counter).into() {
         return;
     }
     for at in (0..before.len()).rev().take(LONGEST_DELAY + 1) {
         let touched = before[at].touched();
-        match before[at] {
+        match before[at].inst {
             Inst::Alu { dst, b: Operand::Imm(_), .. } if dst == *counter => return before[at..].rotate_left(1),
             ref inst if inst.reads_flags() || (touched.reads | touched.writes).contains(*counter) => return,
             _ => {}
@@ -43,11 +44,11 @@ pub fn delay_counter(insts: &mut [Inst]) {
 }
 
 /// Drops a test of a register where the instruction that computed it has set the zero and sign flags alike.
-pub fn reuse_flags(insts: &mut Vec<Inst>) {
+pub fn reuse_flags(insts: &mut Vec<At<Inst>>) {
     let mut needless = vec![false; insts.len()];
     let mut described = None;
     for at in 0..insts.len() {
-        described = match insts[at] {
+        described = match insts[at].inst {
             Inst::Test { size, a: Operand::Reg(a), b } if b == a.into() && described == Some((size, a)) => {
                 needless[at] = reads_only_zero_and_sign(&mut insts[at + 1..]);
                 described
@@ -64,15 +65,15 @@ pub fn reuse_flags(insts: &mut Vec<Inst>) {
     insts.retain(|_| needless.next() == Some(false));
 }
 
-fn reads_only_zero_and_sign(following: &mut [Inst]) -> bool {
+fn reads_only_zero_and_sign(following: &mut [At<Inst>]) -> bool {
     let readers = following.iter_mut().take_while(|inst| inst.flag_effect() == FlagEffect::Keeps);
-    readers.filter_map(Inst::cond_mut).all(|cond| matches!(cond, Cond::E | Cond::Ne | Cond::S | Cond::Ns))
+    readers.filter_map(|inst| inst.cond_mut()).all(|cond| matches!(cond, Cond::E | Cond::Ne | Cond::S | Cond::Ns))
 }
 
 /// Takes the shorter encodings that change the flags, where nothing reads them.
-pub fn use_dead_flags(insts: &mut [Inst]) {
+pub fn use_dead_flags(insts: &mut [At<Inst>]) {
     let mut live = false;
-    for inst in insts.iter_mut().rev() {
+    for At { inst, .. } in insts.iter_mut().rev() {
         match *inst {
             Inst::Constant { dst, bits: 0 } if !live => *inst = Inst::Zero(dst),
             Inst::Alu { op: Alu::Add, size: size @ (Size::Dword | Size::Qword), dst, b: Operand::Imm(128), .. }

@@ -5,7 +5,7 @@ mod expand;
 mod flags;
 mod reloads;
 
-use planish_mach::{Code, Options, layout, linearize, liveness, tails};
+use planish_mach::{At, Code, Options, layout, linearize, liveness, tails};
 
 use crate::inst::Inst;
 
@@ -37,9 +37,9 @@ pub fn after_allocation(code: &mut Code<Inst>, options: Options) {
 }
 
 /// Takes a function that has its frame.
-pub fn into_line(mut code: Code<Inst>, options: Options) -> Vec<Inst> {
+pub fn into_line(mut code: Code<Inst>, options: Options) -> Vec<At<Inst>> {
     if options.optimize {
-        if options.for_size {
+        if options.for_size && options.shares_code {
             tails::merge_tails(&mut code);
         }
         tails::duplicate_tails(&mut code, options.for_size);

@@ -1,11 +1,11 @@
 //! Lets an instruction read the stack itself, where a register is reloaded only for its sake.
 
-use planish_mach::{Reg, RegSet};
+use planish_mach::{At, Reg, RegSet};
 
 use crate::inst::{Alu, Base, Inst, Mem, Operand, Shape, Simd, VectorInst};
 
 /// `live` is what is live after the block.
-pub fn fold_reloads(insts: &mut Vec<Inst>, mut live: RegSet) {
+pub fn fold_reloads(insts: &mut Vec<At<Inst>>, mut live: RegSet) {
     let mut reversed = Vec::with_capacity(insts.len());
     while let Some(mut inst) = insts.pop() {
         let mut touched = inst.touched();
@@ -24,7 +24,7 @@ pub fn fold_reloads(insts: &mut Vec<Inst>, mut live: RegSet) {
         }
         if let Some((at, other)) = folded {
             insts.remove(at);
-            (touched, inst) = (other.touched(), other);
+            (touched, inst.inst) = (other.touched(), other);
         }
         live = touched.live_before(live);
         reversed.push(inst);

@@ -9,7 +9,7 @@ use planish_x64::regs::RAX;
 use crate::encoder::{as_source, round_trip};
 
 fn bytes(insts: &[Inst]) -> Vec<u8> {
-    assemble(FuncId::new(0), insts, &TrapStubs::new(), 1).unwrap().bytes
+    assemble(FuncId::new(0), insts, None, &TrapStubs::new(), 1).unwrap().bytes
 }
 
 /// Each instruction's mnemonic and first number, which for a jump is its target.
@@ -54,5 +54,5 @@ fn literals_and_tables_follow_the_code() {
 
 #[test]
 fn a_jump_to_no_label_is_an_error() {
-    assert!(assemble(FuncId::new(0), &[Inst::Jump(None, Block::new(0))], &TrapStubs::new(), 1).is_err());
+    assert!(assemble(FuncId::new(0), &[Inst::Jump(None, Block::new(0))], None, &TrapStubs::new(), 1).is_err());
 }

@@ -2,12 +2,12 @@
 
 use cranelift_entity::EntityRef;
 use planish_ir::{Block, FuncId};
-use planish_mach::verify::Fault;
+use planish_mach::verify::{Fault, Promise};
 use planish_mach::{Class, Code, MachBlock, MachEdge, Reg};
 use planish_x64::inst::Size::{Dword, Qword};
 use planish_x64::inst::{Alu, Callee, Cond, Inst, Operand, Precision, Simd, VectorInst};
-use planish_x64::regs::{CONTEXT, RAX, RBP, RBX, RSP};
-use planish_x64::verify::{self, Promise, VerifyError, Widths};
+use planish_x64::regs::{CONTEXT, PRESERVED, RAX, RBP, RBX, RSP};
+use planish_x64::verify::{self, VerifyError, Widths};
 
 const NARROW: usize = 0;
 const WIDE: usize = 1;
@@ -25,8 +25,12 @@ fn selected(insts: Vec<Inst>, arg: usize) -> Result<(), VerifyError> {
         widths.set(code.new_reg(class), size);
     }
     let edges = vec![MachEdge { to: Block::new(1), args: vec![reg(arg)], odds: 1.0 }];
-    code.blocks.push(MachBlock { insts, edges, ..MachBlock::default() });
-    code.blocks.push(MachBlock { params: vec![reg(NARROW)], insts: vec![Inst::Undefined], ..MachBlock::default() });
+    code.blocks.push(MachBlock { insts: insts.into_iter().map(Into::into).collect(), edges, ..MachBlock::default() });
+    code.blocks.push(MachBlock {
+        params: vec![reg(NARROW)],
+        insts: vec![Inst::Undefined.into()],
+        ..MachBlock::default()
+    });
     verify::selected(&code, &widths)
 }
 
@@ -82,7 +86,9 @@ fn a_float_stands_for_no_more_of_a_vector_than_its_own_bytes() {
 
 #[test]
 fn a_finished_function_keeps_its_promise() {
-    let check = |insts: &[Inst]| verify::finished(insts, Promise { stack_bytes: 8192, unwinds_by: FuncId::new(0) });
+    let check = |insts: &[Inst]| {
+        verify::finished(insts, Promise { preserved: PRESERVED, stack_bytes: 8192, unwinds_by: FuncId::new(0) })
+    };
     let (push, pop) = (|reg: Reg| Inst::Push(reg.into()), |reg: Reg| Inst::Pop(reg.into()));
     let stack = |op, bytes| Inst::in_place(op, Qword, RSP, Operand::Imm(bytes));
     let label = Block::new(0);

@@ -48,8 +48,12 @@ fn example() -> (Code<Toy>, [Reg; 5]) {
     ];
     let second = vec![mix(&[(p, Role::Use), (wide, Role::Use)], &[])];
     let edges = vec![MachEdge { to: Block::new(1), args: vec![sum], odds: 1.0 }];
-    code.blocks.push(MachBlock { insts: first, edges, ..MachBlock::default() });
-    code.blocks.push(MachBlock { params: vec![p], insts: second, ..MachBlock::default() });
+    code.blocks.push(MachBlock { insts: first.into_iter().map(Into::into).collect(), edges, ..MachBlock::default() });
+    code.blocks.push(MachBlock {
+        params: vec![p],
+        insts: second.into_iter().map(Into::into).collect(),
+        ..MachBlock::default()
+    });
     (code, values)
 }
 

@@ -79,7 +79,7 @@ impl Generator {
                 let operands = (0..self.rng.u32(..3)).map(|_| self.use_as(Role::Use)).collect();
                 insts.push(Toy::Mix { operands, clobbers: RegSet::EMPTY });
             }
-            self.code.blocks[block].insts = insts;
+            self.code.blocks[block].insts = insts.into_iter().map(Into::into).collect();
             for index in 0..self.code.blocks[block].edges.len() {
                 let params = self.code.blocks[self.code.blocks[block].edges[index].to].params.clone();
                 let args = params.into_iter().map(|param| self.value(self.code.class(param))).collect();

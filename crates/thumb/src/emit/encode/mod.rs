@@ -138,6 +138,7 @@ pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
         | Op::Constant { .. }
         | Op::Anchor { .. }
         | Op::StackAddress { .. }
+        | Op::Fuel(_)
         | Op::Check { .. }
         | Op::JoinSingles { .. }
         | Op::HalfOfDouble { .. } => Err(EncodeError::Pseudo),

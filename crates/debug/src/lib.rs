@@ -1,0 +1,103 @@
+//! From native addresses back to the guest's source.
+//!
+//! A back end traces each address to an operator of the module, and to the calls that were inlined on the way.
+//! `source` finds each of those in the guest's source. `info` and `frames` write the result as DWARF.
+
+mod demangle;
+mod frames;
+mod info;
+mod source;
+
+use gimli::write::{Address, EndianVec, RelocateWriter, Relocation, RelocationTarget, Sections};
+use gimli::{Encoding, Format, LittleEndian};
+use planish_ir::{Sites, SourceFunctions};
+use planish_mach::trace::Trace;
+use planish_object::{DebugReference, DebugSection, Machine};
+
+pub use demangle::demangle;
+pub use source::{Frame, Place, Source, TextLines};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the module's DWARF is malformed: {0}")]
+    Read(#[from] gimli::Error),
+    #[error("the module's DWARF nests more than {} entries deep", source::DEEPEST_ENTRY)]
+    TooDeep,
+    #[error("cannot write DWARF: {0}")]
+    Write(#[from] gimli::write::Error),
+}
+
+/// Where the code of an object came from.
+#[derive(Clone, Debug)]
+pub struct CodeMap {
+    /// In the order in which they lie.
+    pub functions: Vec<Mapped>,
+    pub source_functions: SourceFunctions,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mapped {
+    pub name: String,
+    /// Its position among the source functions, if it is one of the module's.
+    pub source: Option<usize>,
+    pub trace: Trace,
+    pub sites: Sites,
+}
+
+impl CodeMap {
+    /// The function at an offset in `.text`, and then each that it was inlined in. Code of the compiler's own has none.
+    pub fn frames_at(&self, offset: u64, source: &mut Source) -> Result<Vec<Frame>, Error> {
+        let holds =
+            |function: &&Mapped| (function.trace.offset..function.trace.offset + function.trace.size).contains(&offset);
+        let Some(Mapped { trace, sites, .. }) = self.functions.iter().find(holds) else { return Ok(Vec::new()) };
+        source.frames(sites.offsets(trace.origin_at((offset - trace.offset) as u32)), &self.source_functions)
+    }
+
+    /// The sections that describe the code's lines, functions and stack frames.
+    pub fn dwarf(&self, name: &str, machine: &Machine, source: &mut Source) -> Result<Vec<DebugSection>, Error> {
+        let address_size = if matches!(machine, Machine::Arm(_)) { 4 } else { 8 };
+        // Every debugger of the last ten years reads version 4.
+        let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size };
+        let mut sections = Sections::new(Section { bytes: EndianVec::new(LittleEndian), references: Vec::new() });
+        info::unit(self, name, encoding, source)?.write(&mut sections)?;
+        frames::table(self, machine, encoding).write_debug_frame(&mut sections.debug_frame)?;
+
+        let mut written = Vec::new();
+        sections.for_each_mut(|id, section| {
+            let (bytes, references) = (section.bytes.take(), std::mem::take(&mut section.references));
+            written.extend((!bytes.is_empty()).then(|| DebugSection { name: id.name(), bytes, references }));
+            Ok::<(), Error>(())
+        })?;
+        Ok(written)
+    }
+}
+
+fn in_text(offset: u64) -> Address {
+    Address::Symbol { symbol: 0, addend: offset as i64 }
+}
+
+#[derive(Clone)]
+struct Section {
+    bytes: EndianVec<LittleEndian>,
+    references: Vec<DebugReference>,
+}
+
+impl RelocateWriter for Section {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, Relocation { offset, size, target, addend, .. }: Relocation) {
+        let section = match target {
+            RelocationTarget::Symbol(_) => ".text",
+            RelocationTarget::Section(id) => id.name(),
+        };
+        self.references.push(DebugReference { offset: offset as u64, bytes: size, section, addend });
+    }
+}

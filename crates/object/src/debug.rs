@@ -1,0 +1,43 @@
+//! Sections that only a debugger reads.
+
+use object::write::{self, Object};
+use object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Debug)]
+pub struct DebugSection {
+    pub name: &'static str,
+    pub bytes: Vec<u8>,
+    pub references: Vec<DebugReference>,
+}
+
+/// A field that the linker sets to the address of `.text`, or of another debug section, plus the addend.
+#[derive(Clone, Copy, Debug)]
+pub struct DebugReference {
+    pub offset: u64,
+    pub bytes: u8,
+    pub section: &'static str,
+    pub addend: i64,
+}
+
+pub(crate) fn add_sections(
+    object: &mut Object,
+    text: write::SectionId,
+    sections: &[DebugSection],
+) -> write::Result<()> {
+    let mut ids = FxHashMap::from_iter([(".text", text)]);
+    for DebugSection { name, bytes, .. } in sections {
+        let id = object.add_section(Vec::new(), name.as_bytes().into(), SectionKind::Debug);
+        object.set_section_data(id, bytes.clone(), 1);
+        ids.insert(name, id);
+    }
+    for DebugSection { name, references, .. } in sections {
+        for &DebugReference { offset, bytes, section, addend } in references {
+            let (kind, encoding) = (RelocationKind::Absolute, RelocationEncoding::Generic);
+            let (symbol, flags) =
+                (object.section_symbol(ids[section]), RelocationFlags::Generic { kind, encoding, size: 8 * bytes });
+            object.add_relocation(ids[name], write::Relocation { offset, symbol, addend, flags })?;
+        }
+    }
+    Ok(())
+}

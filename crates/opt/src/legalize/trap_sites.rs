@@ -1,0 +1,35 @@
+//! Makes every trap a call of the program's recorder, whose return address then says where it happened.
+
+use planish_ir::{Builder, Edge, Exit, FuncId, Function, Op, Origin, Terminator, Type, Value};
+use rustc_hash::FxHashMap;
+
+use crate::edit::{Expansion, branch_out};
+
+pub fn call_recorder_at_traps(function: &mut Function, recorder: FuncId) {
+    let mut sites = FxHashMap::default();
+    branch_out(function, |builder, inst| {
+        let Op::TrapIf(trap) = builder.function.op(inst) else { return Expansion::Keep };
+        let site = *sites.entry((trap, builder.function.origin)).or_insert_with(|| {
+            let site = builder.function.add_block(&[]);
+            Builder::new(builder.function, site).end(Terminator::trap(trap));
+            site
+        });
+        let (condition, onward) = (builder.function.args(inst)[0], builder.function.add_block(&[]));
+        builder.end(Terminator::branch(condition, Edge::new(site, &[]), Edge::new(onward, &[])));
+        builder.block = onward;
+        Expansion::Drop
+    });
+    for block in function.blocks.keys() {
+        let Terminator { ref exit, ref args, origin, .. } = function.blocks[block].term;
+        let code: Value = match *exit {
+            Exit::Trap(trap) => function.constant(Type::I32, trap.code().into()),
+            Exit::Raise => args[0],
+            _ => continue,
+        };
+        function.origin = origin;
+        let mut builder = Builder::new(function, block);
+        builder.call(Op::Call(recorder), &[code], &[]);
+        builder.end(Terminator::new(Exit::Unreachable, &[], []));
+    }
+    function.origin = Origin::NONE;
+}

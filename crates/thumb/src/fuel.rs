@@ -1,0 +1,76 @@
+//! Fuel in a register: a charge is a subtraction and a branch that is seldom taken.
+//!
+//! r8 holds [`Fuel::slice`] while the instance's own code runs. It is loaded wherever C comes in or back, and
+//! stored wherever control leaves for C.
+
+use planish_ir::{Fuel, FuncId, Program};
+use planish_mach::{Reg, RegSet, stubs};
+
+use crate::abi::Abi;
+use crate::emit::Code;
+use crate::inst::{Address, Alu, Callee, Cond, Flags, Inst, Op, Operand, Width};
+use crate::regs::{CONTEXT, CORE, FUEL, LR, PC, r};
+
+/// None of these reaches the assembler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FuelOp {
+    /// It leaves the flags negative if the slice is spent. `checks.rs` adds the branch.
+    Charge,
+    /// Starts the next slice, or traps. It keeps every register but the flags.
+    Refill,
+    Set(Reg),
+    Load,
+    Store,
+}
+
+#[derive(Clone, Copy)]
+pub struct Gauge {
+    fuel: Fuel,
+    /// Calls [`Fuel::refill`] with its registers saved.
+    shim: FuncId,
+    saved: RegSet,
+}
+
+impl Gauge {
+    /// There is one if the optimizer has left the charges to the back end.
+    pub fn declare(program: &mut Program, abi: &Abi) -> Option<Gauge> {
+        let fuel = program.fuel.filter(|_| program.trap_recorder.is_none())?;
+        let saved = abi.layout(&program.declarations[fuel.refill].signature).clobbers & CORE;
+        Some(Gauge { fuel, shim: stubs::declare(program, "refill"), saved })
+    }
+
+    /// The offset of the field that the register stands for.
+    pub fn slice(self) -> i32 {
+        self.fuel.slice
+    }
+
+    /// What [`FuelOp::Refill`] pushes on its way to the refill.
+    pub fn stack_bytes(self) -> u32 {
+        4 * (1 + self.saved.len() as u32)
+    }
+
+    pub fn expand(self, op: FuelOp) -> Vec<Op> {
+        let (address, link) = (Address::Offset(CONTEXT, self.fuel.slice), RegSet::of(LR));
+        match op {
+            FuelOp::Charge => {
+                vec![Op::Alu { op: Alu::Sub, flags: Flags::Set, rd: FUEL, rn: FUEL, src: Operand::Imm(1) }]
+            }
+            FuelOp::Refill => vec![Op::Push(link), Op::Call(Callee::Direct(self.shim), Box::default()), Op::Pop(link)],
+            FuelOp::Set(from) => vec![Op::mov(FUEL, from)],
+            FuelOp::Load => vec![Op::Load { width: Width::Word, rt: FUEL, address }],
+            FuelOp::Store => vec![Op::Store { width: Width::Word, rt: FUEL, address }],
+        }
+    }
+
+    /// `leave` takes the code of a trap in r0. The refill is of integers alone, so it changes no float register.
+    pub fn shim(self, leave: FuncId) -> Code {
+        let insts = vec![
+            Op::Push(self.saved).into(),
+            Op::Call(Callee::Direct(self.fuel.refill), Box::default()).into(),
+            Op::cmp(r(0), Operand::Imm(0)).into(),
+            Inst { op: Op::TailCall(leave), when: Some(Cond::Ne) },
+            Op::Pop((self.saved - RegSet::of(LR)) | RegSet::of(PC)).into(),
+        ];
+        Code { id: self.shim, insts }
+    }
+}

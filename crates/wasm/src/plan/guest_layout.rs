@@ -1,0 +1,236 @@
+//! Where a C or Rust guest keeps its stack, data and heap, and whether those fit the addresses that are kept.
+//!
+//! The linker lays them out in one of two orders: stack, data, heap (Rust's default) or data, stack, heap (clang's).
+//! The stack grows down. Zeroed statics follow the data, and only an exported symbol or a stack above them shows
+//! where they end.
+
+use std::ops::Range;
+
+use wasmparser::Operator;
+
+use crate::module::{Init, Item, Mode, Module};
+use crate::uses::Use;
+use crate::{Config, Error, MemoryParts};
+
+/// The linker aligns the stack, and so every frame, to this.
+const STACK_ALIGNMENT: u64 = 16;
+/// It puts no data lower, so an access there is one through a null pointer.
+const LOWEST_STATIC: u64 = 1024;
+const SUGGESTED_STACK: u64 = 4 << 10;
+
+/// What the module shows of the layout of one memory.
+#[derive(Default)]
+pub struct GuestLayout {
+    /// What its segments write, as far as their offsets are constants.
+    data: Option<Range<u64>>,
+    /// Failing any data, the address of some zeroed static.
+    zeroed: Option<u64>,
+    stack_top: Option<u64>,
+    data_end: Option<u64>,
+    heap_base: Option<u64>,
+}
+
+impl GuestLayout {
+    pub fn find(module: &Module, config: &Config, memory: u32) -> GuestLayout {
+        let written = module.data.iter().filter_map(|segment| match segment.mode {
+            Mode::Active { into, offset: Init::Bits(start) } if into == Item::Memory(memory) => {
+                Some(start..start.saturating_add(segment.bytes.len() as u64))
+            }
+            Mode::Active { .. } | Mode::Passive | Mode::Declared => None,
+        });
+        let data = written.filter(|range| !range.is_empty()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        if memory != 0 {
+            return GuestLayout { data, ..GuestLayout::default() };
+        }
+        let symbol = |name| module.named_global(name).and_then(|global| first_value(module, global));
+        let first_variable = module.globals.iter().position(|global| global.ty.mutable).map(|index| index as u32);
+        let is_stack_pointer = |&global: &u32| {
+            config.guest_stack.is_some()
+                || symbol("__heap_base").is_some()
+                || module.is_linked
+                || makes_frames(module, global)
+        };
+        let stack_pointer = module.named_global("__stack_pointer").or_else(|| first_variable.filter(is_stack_pointer));
+        GuestLayout {
+            zeroed: data.is_none().then(|| constant_address(module)).flatten(),
+            data,
+            stack_top: stack_pointer.and_then(|global| first_value(module, global)).filter(|&top| top > 0),
+            data_end: symbol("__data_end"),
+            heap_base: symbol("__heap_base"),
+        }
+    }
+
+    /// The top of the stack, if there is data below that.
+    fn stack_above_data(&self) -> Option<u64> {
+        let lowest = self.data.as_ref().map(|data| data.start).or(self.data_end).or(self.zeroed)?;
+        self.stack_top.filter(|&top| lowest < top)
+    }
+
+    /// The end of the data, with the zeroed statics if their end is known.
+    fn statics_end(&self) -> Option<u64> {
+        self.data_end.max(self.data.as_ref().map(|data| data.end))
+    }
+
+    /// The lowest address that is kept, if only so many bytes of the stack are.
+    pub fn first_address(&self, module: &Module, stack_bytes: u32) -> Result<u64, Error> {
+        let refuse = |why: String| Err(Error::Layout { message: format!("--guest-stack cannot be used: {why}") });
+        let varies =
+            |mode| matches!(mode, Mode::Active { into: Item::Memory(0), offset } if !matches!(offset, Init::Bits(_)));
+        if module.memories.is_empty() || module.imported.contains(&Item::Memory(0)) {
+            return refuse("the module has no memory of its own".to_owned());
+        }
+        if module.data.iter().any(|segment| varies(segment.mode)) {
+            return refuse("the address of the module's data depends on an import".to_owned());
+        }
+        if let Some(top) = self.stack_above_data() {
+            return refuse(format!(
+                "the module's stack ends at {top}, above its data; link it with `-z stack-size={stack_bytes}` instead, \
+                 or with `--stack-first`"
+            ));
+        }
+        // An optimizer drops a stack pointer that nothing uses.
+        let Some(top) = self.stack_top.or(self.data.as_ref().map(|data| data.start)) else {
+            return refuse("the module has neither a stack pointer nor data".to_owned());
+        };
+        let ty = module.memories[0];
+        let limit = ty.bytes(ty.limits.minimum).min(i32::MAX as u64);
+        if top > limit {
+            return refuse(format!("the module's stack ends at {top}, past the first {limit} bytes of its memory"));
+        }
+        Ok(top.saturating_sub(stack_bytes.into()))
+    }
+
+    /// Refuses a memory of `declared` bytes, of which only the `kept` addresses have RAM, if the guest cannot start.
+    pub fn check_fit(&self, kept: Range<u64>, declared: u64) -> Result<(), Error> {
+        let marks = [
+            ("its data ends at", self.statics_end()),
+            ("its stack pointer starts at", self.stack_top),
+            ("its __heap_base is", self.heap_base),
+        ];
+        // What lies past the declared size would not fit in any engine.
+        let beyond = |(what, mark): (_, Option<u64>)| Some((what, mark.filter(|&at| kept.end < at && at <= declared)?));
+        let misfits: Vec<(&str, u64)> = marks.into_iter().filter_map(beyond).collect();
+        let Some(needed) = misfits.iter().map(|&(_, mark)| mark - kept.start).max() else { return Ok(()) };
+        let misfits: Vec<String> = misfits.iter().map(|(what, mark)| format!("{what} {mark}")).collect();
+        let (bytes, Range { start, end }) = (kept.end - kept.start, &kept);
+        Err(Error::Layout {
+            message: format!(
+                "the module does not fit in {bytes} bytes of memory, which hold the addresses from {start} up to {end}: \
+                 {}; pass --memory {}K or more{}",
+                misfits.join(", "),
+                needed.div_ceil(1 << 10),
+                self.other_remedy(kept.clone(), needed)
+            ),
+        })
+    }
+
+    /// How the guest could need less than it does, as the rest of a sentence.
+    fn other_remedy(&self, kept: Range<u64>, needed: u64) -> String {
+        let bytes = kept.end - kept.start;
+        let stack_for = |rest: u64| {
+            let room = bytes.saturating_sub(rest) / STACK_ALIGNMENT * STACK_ALIGNMENT;
+            if room == 0 { SUGGESTED_STACK } else { room.min(SUGGESTED_STACK) }
+        };
+        let relink = |stack| {
+            format!(
+                "link it with `-z stack-size={stack}` (clang: -Wl,-z,stack-size={stack}; rustc: -C link-arg=-zstack-size={stack})"
+            )
+        };
+        match (self.stack_above_data(), self.stack_top, &self.data) {
+            (Some(_), _, _) => format!(", or {}", relink(stack_for(self.statics_end().unwrap_or(0)))),
+            (None, Some(top), _) => {
+                let stack = stack_for(needed.saturating_sub(top - kept.start));
+                format!(", or keep less of its stack with --guest-stack {stack}, or {}", relink(stack))
+            }
+            (None, None, Some(data)) if data.start > kept.start => {
+                ", or link its data lower with `--global-base`".to_owned()
+            }
+            (None, None, _) => String::new(),
+        }
+    }
+
+    /// What may go wrong in the first memory, now that the addresses from `end` up to its declared size have no RAM.
+    pub fn warnings(&self, module: &Module, end: u64) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.stack_above_data().or(self.heap_base).or(self.data_end).is_none() {
+            warnings.push(format!(
+                "the module does not show where its zeroed statics end, and any from address {end} up will trap; \
+                 link it with `--export=__heap_base` to have that checked"
+            ));
+        }
+        if module.uses.contains(&Use::MemoryGrow(0)) {
+            warnings.push(
+                "the module's allocator needs memory.grow, which fails while --memory is less than the module \
+                 declares; give the guest a heap in a static array"
+                    .to_owned(),
+            );
+        }
+        warnings
+    }
+
+    pub fn parts(&self, kept: Range<u64>) -> MemoryParts {
+        let clamp = |address: u64| address.clamp(kept.start, kept.end);
+        let top = clamp(self.stack_top.unwrap_or(0));
+        let (stack, data_end) = match self.stack_above_data() {
+            Some(_) => (top.saturating_sub(clamp(self.statics_end().unwrap_or(0))), top),
+            None => (top - kept.start, clamp(self.statics_end().unwrap_or(0)).max(top)),
+        };
+        let heap_start = data_end.max(clamp(self.heap_base.unwrap_or(0)));
+        MemoryParts {
+            stack,
+            data: heap_start - kept.start - stack,
+            heap: kept.end - heap_start,
+            is_stack_first: self.stack_top.is_some() && self.stack_above_data().is_none(),
+            is_data_end_known: self.data_end.or(self.heap_base.filter(|_| self.stack_above_data().is_none())).is_some(),
+        }
+    }
+}
+
+fn first_value(module: &Module, global: u32) -> Option<u64> {
+    if let Some(Init::Bits(bits)) = module.globals.get(global as usize)?.init { Some(bits) } else { None }
+}
+
+/// Whatever `find` first makes of three operators in a row.
+fn find_in_code<T>(module: &Module, find: impl Fn(&[Operator; 3]) -> Option<T>) -> Option<T> {
+    module.code.iter().filter_map(|code| code.body.get_operators_reader().ok()).find_map(|operators| {
+        let mut window = [Operator::Nop, Operator::Nop, Operator::Nop];
+        operators.into_iter().map_while(Result::ok).find_map(|operator| {
+            window.rotate_left(1);
+            window[2] = operator;
+            find(&window)
+        })
+    })
+}
+
+/// Only a static is read at a constant address.
+fn constant_address(module: &Module) -> Option<u64> {
+    use Operator::{F32Load, F64Load, I32Const, I32Load, I32Load8U, I32Load16U, I64Load};
+    find_in_code(module, |[_, base, load]| {
+        let (
+            I32Const { value },
+            I32Load { memarg }
+            | I32Load8U { memarg }
+            | I32Load16U { memarg }
+            | I64Load { memarg }
+            | F32Load { memarg }
+            | F64Load { memarg },
+        ) = (base, load)
+        else {
+            return None;
+        };
+        Some(memarg.offset.saturating_add(value.cast_unsigned().into())).filter(|&address| address >= LOWEST_STATIC)
+    })
+}
+
+/// Whether any function takes the size of a frame from the global, as a prologue does.
+fn makes_frames(module: &Module, global: u32) -> bool {
+    let frame_bytes = find_in_code(module, |window| match *window {
+        [Operator::GlobalGet { global_index }, Operator::I32Const { value }, Operator::I32Sub]
+            if global_index == global =>
+        {
+            u64::try_from(value).ok().filter(|&bytes| bytes > 0 && bytes.is_multiple_of(STACK_ALIGNMENT))
+        }
+        _ => None,
+    });
+    frame_bytes.is_some()
+}
