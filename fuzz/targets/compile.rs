@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use planish::{Abi, Error, OptLevel, Options, Target};
+use planish::{Abi, Error, OptLevel, Options, Output, Target};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut choices = input.len();
@@ -13,10 +13,18 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let target = Target::all().nth(pick(Target::all().count())).unwrap();
     let level = [OptLevel::Speed, OptLevel::Speed, OptLevel::Size, OptLevel::None][pick(4)];
-    let abi = [Abi::Instance, Abi::Instance, Abi::Direct][pick(3)];
+    let options = Options::new(target).opt_level(level);
+    // These go by the length alone, since few inputs are long enough for another digit.
+    let options = if input.len().is_multiple_of(5) { options.abi(Abi::Direct) } else { options };
+    let options = match input.len() % 7 {
+        0 => options.debug(true),
+        1 => options.fuel(u64::MAX).debug(input.len().is_multiple_of(11)),
+        2 => options.guest_stack(4096).memory(8192).measure_usage(),
+        3 => options.output(Output::Assembly).measure_usage(),
+        _ => options,
+    };
     // This error says that the compiler found a fault in its own work.
-    if let Err(error @ Error::BackEnd { .. }) = planish::compile(input, &Options::new(target).opt_level(level).abi(abi))
-    {
-        panic!("{target}, {level:?}, {abi:?}: {error}");
+    if let Err(error @ Error::BackEnd { .. }) = planish::compile(input, &options) {
+        panic!("{options:?}: {error}");
     }
 });

@@ -15,11 +15,13 @@ use crate::table::{Column, Figure, Table};
 pub const PAGE: &str = "docs/performance.md";
 const CHART: &str = "performance.svg";
 const ROUTES: [Route; 4] = [Route::Planish, Route::Unchecked, Route::Tuned, Route::Wasm2c];
+const OPTIONS: [Route; 2] = [Route::Fuel, Route::Debug];
 
 /// The table of compile times is rewritten only by a fresh run. It is of `-O2`, so the peers at `-Os` stay cached.
 pub fn write(mut track: Track, programs: &[Program]) -> Result<()> {
     let all = Vec::from_iter(programs);
-    let speed: Vec<Row> = track.race(&all, Level::Speed, &ROUTES).into_iter().collect::<Result<_>>()?;
+    let speed: Vec<Row> =
+        track.race(&all, Level::Speed, &[&ROUTES[..], &OPTIONS].concat()).into_iter().collect::<Result<_>>()?;
     let timed = std::mem::replace(&mut track.cache.fresh, false);
     let size: Vec<Row> = track.race(&all, Level::Size, &ROUTES).into_iter().collect::<Result<_>>()?;
 
@@ -33,6 +35,8 @@ pub fn write(mut track: Track, programs: &[Program]) -> Result<()> {
             fill(&mut page, &format!("{} {level}", figure.name()), &Table::new(rows, programs, columns).markdown())?;
         }
     }
+    let costs = OPTIONS.into_iter().flat_map(|route| Figure::ALL.map(|figure| Column::Cost(figure, route)));
+    fill(&mut page, "options", &Table::new(&speed, programs, costs).markdown())?;
     if timed {
         let seconds = [Route::Planish, Route::Wasm2c].map(Column::Seconds);
         let table = Table::new(&speed, programs, seconds.into_iter().chain([Column::Speedup, Column::PeakMemory]));

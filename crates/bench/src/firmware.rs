@@ -99,6 +99,16 @@ fn link(folder: &Path, glue: &str, code: Option<&Path>) -> Result<()> {
     gcc.writing(folder.join(FIRMWARE)).call().map(drop)
 }
 
+/// Runs planish's `object` once more, unmetered, to see that it takes no more stack than the header beside it states.
+pub fn check_stack(folder: &Path, object: &Path) -> Result<()> {
+    let (mut gcc, firmware) = (command(&linker()), folder.join("painted.elf"));
+    gcc.current_dir(repository("bench/harness")).arg("-I").arg(folder).args(["start.c", "painted.c"]).arg(object);
+    gcc.writing(&firmware).call()?;
+    let quiet = "-display none -serial none -monitor none -nic none -semihosting-config enable=on,target=native";
+    let mut qemu = command(&format!("timeout {} qemu-system-arm -M {BOARD} {quiet} -kernel", TIME_LIMIT.as_secs()));
+    qemu.arg(firmware).call().map(drop).context("on a painted stack, where the status 43 means that it took too much")
+}
+
 fn code_bytes(firmware: &Path) -> Result<u64> {
     let bytes = read(firmware)?;
     Ok(object::File::parse(&*bytes)?.section_by_name(".text").context("the firmware has no .text")?.size())

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use crate::cache::{Cache, empty_folder};
-use crate::firmware::{FIRMWARE, Gauge, Score, harness};
+use crate::firmware::{FIRMWARE, Gauge, Score, check_stack, harness};
 use crate::host::{Call, command, read_text, target_folder};
 use crate::program::{Level, Program, Set, Target};
 use crate::wasm2c;
@@ -20,6 +20,10 @@ pub enum Route {
     Planish,
     /// planish with `--bounds none`
     Unchecked,
+    /// planish with `--fuel`
+    Fuel,
+    /// planish with `-g`
+    Debug,
 }
 
 impl Route {
@@ -30,11 +34,24 @@ impl Route {
             Self::Tuned => "tuned",
             Self::Planish => "planish",
             Self::Unchecked => "unchecked",
+            Self::Fuel => "fuel",
+            Self::Debug => "debug",
+        }
+    }
+
+    /// What it adds to `planish compile`, if it is one of planish's.
+    pub fn flags(self) -> Option<&'static [&'static str]> {
+        match self {
+            Self::Native | Self::Wasm2c | Self::Tuned => None,
+            Self::Planish => Some(&[]),
+            Self::Unchecked => Some(&["--bounds", "none"]),
+            Self::Fuel => Some(&["--fuel"]),
+            Self::Debug => Some(&["-g"]),
         }
     }
 
     pub fn is_ours(self) -> bool {
-        matches!(self, Self::Planish | Self::Unchecked)
+        self.flags().is_some()
     }
 }
 
@@ -116,7 +133,9 @@ impl Track {
                 let built = wasm2c::build(&self.cache, &entry, wasm, level, route == Route::Tuned)?;
                 (built.object, built.glue, built.seconds.filter(|_| self.cache.fresh))
             }
-            Route::Planish | Route::Unchecked => return self.planish(&entry, wasm, level, route),
+            Route::Planish | Route::Unchecked | Route::Fuel | Route::Debug => {
+                return self.planish(&entry, wasm, level, route);
+            }
         };
         let (score, folder) = self.gauge.measure_cached(&self.cache, &format!("{entry}-firmware"), &glue, &object)?;
         Ok(Lap { route, score, object, firmware: folder.join(FIRMWARE), seconds, peak_megabytes: None })
@@ -130,9 +149,7 @@ impl Track {
         let mut compile = command("time --format=%M");
         compile.writing(&usage).arg(&compiler.binary).arg("compile").arg(wasm).writing(&object);
         compile.args(["--target", "cortex-m4f", "--name", "app", &level.to_string()]).args(&compiler.flags);
-        if route == Route::Unchecked {
-            compile.args(["--bounds", "none"]);
-        }
+        compile.args(route.flags().unwrap_or_default());
         let began = Instant::now();
         compile.call_as("planish").with_context(|| format!("compiling {}", wasm.display()))?;
         let seconds = Some(began.elapsed().as_secs_f64());
@@ -140,6 +157,7 @@ impl Track {
         let firmware = folder.join(FIRMWARE);
         let score = self.gauge.measure(&folder, &harness("planish.h")?, &object);
         let score = score.with_context(|| firmware.display().to_string())?;
+        check_stack(&folder, &object)?;
         Ok(Lap { route, score, object, firmware, seconds, peak_megabytes })
     }
 }

@@ -36,6 +36,8 @@ impl Figure {
 pub enum Column {
     /// A route's figure over the native one.
     Ratio(Figure, Route),
+    /// A route's figure over planish's own.
+    Cost(Figure, Route),
     Count(Figure, Route),
     Seconds(Route),
     /// How many times quicker than the wasm2c route planish compiles.
@@ -46,9 +48,11 @@ pub enum Column {
 impl Column {
     fn title(self) -> [&'static str; 2] {
         match self {
-            Self::Ratio(Figure::Cycles, route) => [route.name(), "cycles ×"],
-            Self::Ratio(Figure::Bytes, route) => [route.name(), "bytes ×"],
-            Self::Ratio(Figure::Instructions, route) => [route.name(), "instructions ×"],
+            Self::Ratio(Figure::Cycles, route) | Self::Cost(Figure::Cycles, route) => [route.name(), "cycles ×"],
+            Self::Ratio(Figure::Bytes, route) | Self::Cost(Figure::Bytes, route) => [route.name(), "bytes ×"],
+            Self::Ratio(Figure::Instructions, route) | Self::Cost(Figure::Instructions, route) => {
+                [route.name(), "instructions ×"]
+            }
             Self::Count(figure, route) => [route.name(), figure.name()],
             Self::Seconds(route) => [route.name(), "seconds"],
             Self::Speedup => ["times", "quicker"],
@@ -59,6 +63,7 @@ impl Column {
     pub fn value(self, row: &Row) -> Option<f64> {
         match self {
             Self::Ratio(figure, route) => Some(figure.of(row, route)? as f64 / figure.of(row, Route::Native)? as f64),
+            Self::Cost(figure, route) => Some(figure.of(row, route)? as f64 / figure.of(row, Route::Planish)? as f64),
             Self::Count(figure, route) => Some(figure.of(row, route)? as f64),
             Self::Seconds(route) => row.lap(route)?.seconds,
             Self::Speedup => Some(row.lap(Route::Wasm2c)?.seconds? / row.lap(Route::Planish)?.seconds?),
@@ -69,7 +74,7 @@ impl Column {
     /// The geometric mean, for a column of ratios.
     pub fn mean(self, rows: &[&Row]) -> Option<f64> {
         match self {
-            Self::Ratio(..) | Self::Speedup => {
+            Self::Ratio(..) | Self::Cost(..) | Self::Speedup => {
                 let logarithms: Option<f64> = rows.iter().map(|row| Some(self.value(row)?.ln())).sum();
                 Some((logarithms? / rows.len() as f64).exp())
             }
@@ -79,7 +84,7 @@ impl Column {
 
     fn show(self, value: Option<f64>) -> String {
         let decimals = match self {
-            Self::Ratio(..) | Self::Seconds(_) => 3,
+            Self::Ratio(..) | Self::Cost(..) | Self::Seconds(_) => 3,
             Self::Speedup => 1,
             Self::Count(..) | Self::PeakMemory => 0,
         };

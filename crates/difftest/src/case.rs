@@ -113,7 +113,7 @@ impl Case {
         for (command, expected) in self.commands(0).iter().zip(&self.expected).take(step + 1) {
             let action = match command {
                 Command::Instantiate { .. } => self.text.trim_end().to_owned(),
-                Command::Call { .. } | Command::ReadGlobal { .. } | Command::HashMemory { .. } => self.action(command),
+                _ => self.action(command),
             };
             script += &match (command, expected) {
                 (_, Outcome::Trapped(trap)) => format!("(assert_trap {action} {:?})\n", trap.message()),
@@ -138,6 +138,7 @@ impl Case {
             }
             Command::ReadGlobal { export, .. } => format!("(get {:?})", name(export)),
             Command::HashMemory { .. } => format!("(invoke {MEMORY_HASH:?})"),
+            Command::LocateTrap { .. } => unreachable!("a case does not ask that"),
         }
     }
 }

@@ -38,6 +38,12 @@ struct Arguments {
     /// What to optimize for; give it several times to test each module at several levels
     #[arg(short = 'O', default_value = "2", value_parser = LEVELS.map(|(name, _)| name))]
     levels: Vec<String>,
+    /// Compile with fuel that never runs out
+    #[arg(long)]
+    fuel: bool,
+    /// Compile with debug information
+    #[arg(short = 'g')]
+    debug: bool,
     /// Where the modules come from
     #[arg(long, default_value = GENERATORS[0].name)]
     #[arg(value_parser = PossibleValuesParser::new(GENERATORS.iter().map(|generator| generator.name)))]
@@ -99,7 +105,9 @@ fn compare(arguments: &Arguments) -> Result<usize> {
     for (&target, machine) in arguments.targets.iter().zip(&machines) {
         for level in &arguments.levels {
             let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
-            setups.push(Setup { machine: &**machine, options: Options::new(target).opt_level(level) });
+            let options = Options::new(target).opt_level(level).debug(arguments.debug);
+            let options = if arguments.fuel { options.fuel(u64::MAX) } else { options };
+            setups.push(Setup { machine: &**machine, options });
         }
     }
 
