@@ -1,31 +1,22 @@
-//! Drops a function's garbage, which otherwise spreads out every table that is indexed by its values or blocks.
+//! Drops a function's garbage, which otherwise spreads out every table that is indexed by its values or blocks, and
+//! puts the rest in the order in which passes walk it. A function too large for the cache is then read as a stream.
 
+use std::mem::take;
+
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use crate::{Block, Cfg, Function, Value};
+use crate::{Block, BlockData, Cfg, Function, Inst, Value};
 
 /// Room for so many items, and for the few that the next passes add, which would otherwise double it.
 fn with_room<K: EntityRef, V>(items: usize) -> PrimaryMap<K, V> {
     PrimaryMap::with_capacity(items + items / 8)
 }
 
-/// The new number of each item that is kept. Their order stays, so no pass can tell the difference.
-fn renumber<K: EntityRef, V>(items: &mut PrimaryMap<K, V>, is_kept: &[bool]) -> Vec<K> {
-    let mut kept = with_room(is_kept.iter().filter(|&&is_kept| is_kept).count());
-    let mut numbers = vec![K::new(0); is_kept.len()];
-    for (old, item) in std::mem::take(items) {
-        if is_kept[old.index()] {
-            numbers[old.index()] = kept.push(item);
-        }
-    }
-    *items = kept;
-    numbers
-}
-
 /// Moves the items, since an allocator may keep the whole of an allocation that is told to shrink.
 fn shrink<K: EntityRef, V>(items: &mut PrimaryMap<K, V>) {
     let mut moved = Vec::from(with_room::<K, V>(items.len()));
-    moved.append(&mut std::mem::take(items).into());
+    moved.append(&mut take(items).into());
     *items = moved.into();
 }
 
@@ -36,28 +27,48 @@ impl Function {
         shrink(&mut self.blocks);
     }
 
-    /// Gives new numbers to the values and blocks that are in use, and forgets the rest.
+    /// Numbers the values and blocks that are in use in reverse postorder, and forgets the rest.
     pub fn compact(&mut self) {
         let cfg = Cfg::new(self);
-        let reached: Vec<bool> = self.blocks.keys().map(|block| cfg.reaches(block)).collect();
-        let blocks: Vec<Block> = renumber(&mut self.blocks, &reached);
-        let mut used = vec![false; self.values.len()];
-        for data in self.blocks.values() {
-            for &value in data.params.iter().chain(&data.insts) {
-                used[value.index()] = true;
-                self.args(value).iter().for_each(|arg| used[arg.index()] = true);
-            }
-            data.term.uses().for_each(|value| used[value.index()] = true);
+        let (mut old_values, mut old_blocks) = (take(&mut self.values), take(&mut self.blocks));
+        let size = |data: &BlockData| data.params.len() + data.insts.len();
+        let placed = old_blocks.iter().filter(|&(block, _)| cfg.reaches(block)).map(|(_, data)| size(data));
+        self.values = with_room(placed.sum::<usize>() + self.floating.len());
+        self.blocks = with_room(cfg.order.len());
+
+        let mut numbers: Vec<PackedOption<Value>> = vec![None.into(); old_values.len()];
+        for &block in &cfg.order {
+            let mut data = take(&mut old_blocks[block]);
+            let mut mover = Mover { old: &mut old_values, new: &mut self.values, numbers: &mut numbers };
+            data.params.iter_mut().chain(&mut data.insts).for_each(|value| mover.define(value));
+            data.term.uses_mut().for_each(|value| mover.rename(value));
+            data.term.edges.iter_mut().for_each(|edge| edge.to = Block::from_u32(cfg.position(edge.to)));
+            self.blocks.push(data);
         }
-        let values: Vec<Value> = renumber(&mut self.values, &used);
-        let rename = |value: &mut Value| *value = values[value.index()];
-        self.values.values_mut().flat_map(|inst| &mut inst.args).for_each(rename);
-        for data in self.blocks.values_mut() {
-            data.params.iter_mut().chain(&mut data.insts).for_each(rename);
-            data.term.uses_mut().for_each(rename);
-            data.term.edges.iter_mut().for_each(|edge| edge.to = blocks[edge.to.index()]);
-        }
-        self.floating.retain(|_, value| used[value.index()]);
-        self.floating.values_mut().for_each(rename);
+        self.floating.retain(|_, value| numbers[value.index()].map(|number| *value = number).is_some());
+    }
+}
+
+struct Mover<'a> {
+    old: &'a mut PrimaryMap<Value, Inst>,
+    new: &'a mut PrimaryMap<Value, Inst>,
+    numbers: &'a mut [PackedOption<Value>],
+}
+
+impl Mover<'_> {
+    fn define(&mut self, value: &mut Value) {
+        let mut args = take(&mut self.old[*value].args);
+        args.iter_mut().for_each(|arg| self.rename(arg));
+        let number = self.new.push(Inst { args, ..self.old[*value] });
+        self.numbers[value.index()] = number.into();
+        *value = number;
+    }
+
+    /// A definition comes before its uses, so what has no number yet is floating.
+    #[inline]
+    fn rename(&mut self, value: &mut Value) {
+        let number = &mut self.numbers[value.index()];
+        *value = number.expand().unwrap_or_else(|| self.new.push(self.old[*value].clone()));
+        *number = (*value).into();
     }
 }

@@ -189,6 +189,7 @@ fn split_for_32_bits(function: &mut Function, context: &Context, routines: &Rout
     if context.level == Level::Speed && loops::step_pointers(function) {
         loops::retire_and_hoist(function, context);
         clean_up(function);
+        function.compact();
         simplify_finally(function, context, &[]);
         clean_up(function);
     }
