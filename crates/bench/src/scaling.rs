@@ -15,7 +15,9 @@ const MOST_GROWTH: f64 = 15.0;
 const CAP_BYTES: u64 = 2 << 30;
 /// The best of so many runs counts, but for a module that takes long enough to be steady.
 const RUNS: usize = 3;
-const STEADY_SECONDS: f64 = 3.0;
+const STEADY_SECONDS: f64 = 10.0;
+/// Runs its arguments, and prints their CPU time. GNU time would cut that to hundredths, of which a small input takes few.
+const WITH_TIMES: &str = r#"LC_ALL=C TIMEFORMAT='%3U %3S'; { time "$@" 2>&3; } 3>&2 2>&1"#;
 
 struct Shape {
     name: &'static str,
@@ -89,10 +91,17 @@ fn call_chain(size: usize) -> String {
     format!("(func $f0 (param i32) (result i32) local.get 0) {} {entry}", each(size, link))
 }
 
-/// Functions of a usual size, about 750 bytes each.
+fn round(n: usize) -> String {
+    let turned = format!("(i32.rotl (i32.xor (local.get 1) (local.get 0)) (i32.const {}))", n % 31 + 1);
+    format!("(local.set 1 (i32.add {turned} (i32.const {})))", n % 4000)
+}
+
+/// Functions of a usual size, about 750 bytes each. As with real programs, their Thumb code is less than half as large
+/// again, so that of 10 MB is within the limit of 16 MiB.
 fn module(size: usize) -> String {
     let function = |n: usize| {
-        let body = each(12, |part| branch(n + part)) + &short_loop(n) + &each(18, |part| mix(n + part));
+        let body = each(12, |part| branch(n + part)) + &short_loop(n) + &each(4, |part| mix(n + part));
+        let body = body + &each(22, |part| round(n + part));
         format!("(func (export \"f{n}\") (param i32 i32) (result i32) {body} local.get 1)")
     };
     each(size, function)
@@ -120,14 +129,11 @@ struct Cost {
 fn measure(compiler: &Compiler, wasm: &Path, target: &str) -> Result<Cost> {
     let (log, mut best) = (wasm.with_extension("time"), Cost { seconds: f64::MAX, megabytes: f64::MAX });
     for _ in 0..RUNS {
-        let mut compile = command(&format!("prlimit --as={CAP_BYTES} time"));
-        compile.args(["--format=%U %S %M", "--output"]).arg(&log).arg(&compiler.binary).arg("compile").arg(wasm);
-        compile
-            .writing(wasm.with_extension("o"))
-            .args(["--target", target])
-            .args(&compiler.flags)
-            .call_as("planish")?;
-        let figures: Vec<f64> = read_text(&log)?.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+        let mut compile = command(&format!("prlimit --as={CAP_BYTES} time --format=%M --output"));
+        compile.arg(&log).args(["bash", "-c", WITH_TIMES, "bash"]).arg(&compiler.binary).arg("compile").arg(wasm);
+        compile.writing(wasm.with_extension("o")).args(["--target", target]).args(&compiler.flags);
+        let text = compile.call_as("planish")? + &read_text(&log)?;
+        let figures: Vec<f64> = text.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
         let [user, system, kibibytes] = figures[..].try_into().context("time gave other than three figures")?;
         best = Cost { seconds: best.seconds.min(user + system), megabytes: best.megabytes.min(kibibytes * 1.024e-3) };
         if best.seconds > STEADY_SECONDS {
