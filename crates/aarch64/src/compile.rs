@@ -88,6 +88,7 @@ fn allocate(program: &Program, id: FuncId, body: &Function, options: Options) ->
     let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
     // The spills follow, and start with those of vectors.
     let outgoing = if has_vectors { outgoing_bytes.next_multiple_of(16) } else { outgoing_bytes };
+    code.shrink();
     Ok(Allocated { code, areas: Areas { outgoing, spills, locals: body.frame_bytes }, written })
 }
 

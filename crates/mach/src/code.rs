@@ -97,6 +97,16 @@ impl<I> MachBlock<I> {
     }
 }
 
+/// The items with little room to spare. They are moved, since an allocator may ignore a request to shrink by half.
+pub fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
+    if items.capacity() <= items.len() + items.len() / 8 {
+        return items;
+    }
+    let mut moved = Vec::with_capacity(items.len());
+    moved.append(&mut items);
+    moved
+}
+
 /// In SSA form until registers are allocated. Block 0 is the entry, and has no parameters.
 #[derive(Clone, Debug)]
 pub struct Code<I> {
@@ -141,6 +151,14 @@ impl<I> Code<I> {
     /// One more than the highest [`Reg::index`].
     pub fn reg_count(&self) -> usize {
         self.classes.len()
+    }
+
+    /// Gives back unused room, in code that must wait for the other functions.
+    pub fn shrink(&mut self) {
+        self.blocks = fitted(std::mem::take(&mut self.blocks).into()).into();
+        for block in self.blocks.values_mut() {
+            block.insts = fitted(std::mem::take(&mut block.insts));
+        }
     }
 
     pub fn cfg(&self) -> Cfg {

@@ -22,7 +22,7 @@ pub mod verify;
 
 pub use at::At;
 pub use backend::{Compiled, Error, Options, each_function};
-pub use code::{Code, FlagEffect, MachBlock, MachEdge, MachInst, Remat, Wishes};
+pub use code::{Code, FlagEffect, MachBlock, MachEdge, MachInst, Remat, Wishes, fitted};
 pub use frequency::estimate_frequencies;
 pub use linear::{Ending, Flow, linearize};
 pub use needs::Needs;

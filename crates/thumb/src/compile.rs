@@ -5,7 +5,7 @@ use planish_ir::{self as ir, FuncId, Function, Program, Type};
 use planish_mach::regalloc::{self, CheckError, Machine};
 use planish_mach::stack::StackUse;
 use planish_mach::trace::Origins;
-use planish_mach::{At, Class, Code, Needs, RegSet, each_function, estimate_frequencies};
+use planish_mach::{At, Class, Code, Needs, RegSet, each_function, estimate_frequencies, fitted};
 use planish_mach::{Compiled, Options};
 use rayon::prelude::*;
 
@@ -74,7 +74,7 @@ pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Com
     let expand = |(id, mut insts): (FuncId, Vec<At<Inst>>)| {
         checks::expand(&mut insts, gauge);
         let (insts, origins) = At::split(insts);
-        (emit::Code { id, insts }, (id, Some(origins)))
+        (emit::Code { id, insts: fitted(insts) }, (id, Some(origins)))
     };
     let (functions, origins): (Vec<_>, Vec<_>) = functions.into_par_iter().map(expand).unzip();
     let allowance = STACK_ALLOWANCE + gauge.map_or(0, Gauge::stack_bytes);
@@ -136,6 +136,7 @@ fn allocate(
         let insts = order.iter().flat_map(|&block| &code.blocks[block].insts);
         let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
         checks::prepare(&mut code, core & (written | (layout.clobbers - RegSet::of(LR))), options);
+        code.shrink();
         return Ok(Allocated { code, areas, written });
     }
 }
@@ -151,5 +152,5 @@ fn finish(id: FuncId, mut code: Code<Inst>, frame: &Frame, options: Options) -> 
     let mut insts = linearize::linearize(code, options.for_size);
     checks::add_stubs(&mut insts).into_iter().for_each(|resumed| hot[resumed] = true);
     verify::finished(&insts, frame.promise())?;
-    Ok(outline::Input { id, insts, hot })
+    Ok(outline::Input { id, insts: fitted(insts), hot })
 }
