@@ -9,7 +9,7 @@ use object::{Object, ObjectSection, SectionKind};
 use planish::{Artifacts, Features, Options, Output, Target};
 use planish_run::{Entry, MemoryMap, Module, Region};
 
-use crate::flags::{Code, default_name};
+use crate::flags::Code;
 use crate::size::size;
 use crate::{WrongCall, files, print_remarks, progress};
 
@@ -77,7 +77,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Emit::Ir => ("ir", Output::Ir),
         Emit::Firmware => ("elf", Output::Object),
     };
-    let name = arguments.name.clone().unwrap_or_else(|| default_name(input));
+    let name = arguments.name.clone().unwrap_or_else(|| planish::default_name(input));
     let options =
         arguments.code.options(Features::default())?.name(name).output(form).source_path(input.display().to_string());
     let target = options.target();

@@ -1,6 +1,6 @@
 //! The flags that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
@@ -149,11 +149,4 @@ impl Emulation {
     pub fn settings(&self, default_timeout: Option<u64>) -> Settings {
         Settings { timeout: self.timeout.or(default_timeout).map(Duration::from_secs), keep: self.keep.clone() }
     }
-}
-
-/// The input's stem, made a C identifier.
-pub fn default_name(input: &Path) -> String {
-    let stem = input.file_stem().unwrap_or_default().to_string_lossy();
-    let name: String = stem.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-    if name.starts_with(|c: char| !c.is_ascii_digit()) { name } else { format!("_{name}") }
 }

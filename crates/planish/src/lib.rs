@@ -109,3 +109,11 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
 pub fn to_binary(input: &[u8]) -> Result<std::borrow::Cow<'_, [u8]>, Error> {
     if text::is_binary(input) { Ok(input.into()) } else { text::encode(input).map(Into::into) }
 }
+
+/// The input's stem, made a C identifier. For planish's own tools.
+#[doc(hidden)]
+pub fn default_name(input: &std::path::Path) -> String {
+    let stem = input.file_stem().unwrap_or_default().to_string_lossy();
+    let name: String = stem.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    if name.starts_with(|c: char| !c.is_ascii_digit()) { name } else { format!("_{name}") }
+}

@@ -14,7 +14,7 @@ use planish::{Artifacts, Features, Target};
 use planish_wasm::{Interface, MemoryParts, MemoryPlace};
 use serde_json::{Value, json};
 
-use crate::flags::{Code, default_name};
+use crate::flags::Code;
 use crate::{files, progress};
 
 const EXAMPLES: &str = "\
@@ -60,7 +60,7 @@ struct Ram {
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { input, .. } = &arguments;
-    let options = arguments.code.options(Features::default())?.name(default_name(input)).measure_usage();
+    let options = arguments.code.options(Features::default())?.name(planish::default_name(input)).measure_usage();
     let (target, module) = (options.target(), files::read(input)?);
     let artifacts = progress::with_bar(module.len(), options, |options| planish::compile(&module, &options));
     let artifacts = artifacts.with_context(|| input.display().to_string())?;

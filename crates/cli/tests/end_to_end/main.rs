@@ -1,6 +1,7 @@
 //! Tests of the `planish` command as users run it. They are one binary, because linking is slow.
 
 mod boards;
+mod build_systems;
 mod c_programs;
 mod debugging;
 mod flags;
@@ -18,6 +19,7 @@ mod sandbox;
 mod scripts;
 mod suites;
 mod support;
+mod tutorial;
 mod vectors;
 mod verify;
 mod wasi;

@@ -1,0 +1,63 @@
+//! What the host sees of an instance's state: memories, globals, fuel and the address of a trap.
+
+use planish_wasm::{Descriptor, Interface, ItemType, Memory, MemoryPlace};
+
+use crate::bindings::{quote, rust_name, rust_type};
+
+pub fn write(out: &mut String, interface: &Interface) {
+    // An import sees all that the owner of the instance does.
+    let mut shared = String::new();
+    for (index, memory) in interface.memories.iter().enumerate() {
+        let name = rust_name(interface, &memory.c_name);
+        put!(out, "\nfn {name}(storage: &Storage) -> Span {{\n    {}\n}}", span(interface, memory));
+        shared +=
+            &include_str!("../templates/memory.rs.in").replace("$NAME", name).replace("$INDEX", &index.to_string());
+    }
+    globals(&mut shared, interface);
+    if let Some(offset) = interface.fuel {
+        *out += &include_str!("../templates/fuel.rs.in").replace("$OFFSET", &offset.to_string());
+        shared += include_str!("../templates/fuel_methods.rs.in");
+    }
+    put!(out, "\nimpl Caller<'_> {{{shared}}}");
+    if let Some(offset) = interface.trap_address {
+        put!(
+            shared,
+            "\n    /// The address in the code of the last trap, for `addr2line` or a debugger. It starts as 0."
+        );
+        put!(shared, "    pub fn trap_address(&self) -> usize {{\n        self.storage.read({offset})\n    }}");
+    }
+    put!(out, "\nimpl<H> Instance<'_, H> {{{shared}}}");
+}
+
+/// An expression for where a memory's bytes now are.
+fn span(interface: &Interface, memory: &Memory) -> String {
+    // The size of an exported memory is the second word of its descriptor.
+    let present =
+        |size: u32| format!("storage.read({})", memory.descriptor.map_or(size, |at| at + interface.pointer_bytes));
+    let (data, bytes) = match memory.place {
+        MemoryPlace::Fixed { offset, bytes } => (format!("storage.at({offset})"), bytes.to_string()),
+        MemoryPlace::Growable { offset, size, .. } => (format!("storage.at({offset})"), present(size)),
+        MemoryPlace::Mapped { data, initial, size } => {
+            (format!("storage.read({data})"), size.map_or_else(|| initial.to_string(), present))
+        }
+        MemoryPlace::Imported { .. } => unreachable!("an imported memory has been refused"),
+    };
+    format!("Span {{ data: {data}, bytes: {bytes}, first: {} }}", memory.first)
+}
+
+fn globals(out: &mut String, interface: &Interface) {
+    for export in &interface.exports {
+        // The value is the descriptor's first member.
+        let (ItemType::Global(global), Some(Descriptor::Own(offset))) = (&export.ty, export.descriptor) else {
+            continue;
+        };
+        let (method, ty, name) = (rust_name(interface, &export.c_name), rust_type(global.value), quote(&export.name));
+        put!(out, "\n    /// The value of the exported global `{name}`.");
+        put!(out, "    pub fn {method}(&self) -> {ty} {{\n        self.storage.read({offset})\n    }}");
+        if global.mutable {
+            put!(out, "\n    /// Sets the exported global `{name}`.");
+            put!(out, "    pub fn set_{method}(&mut self, value: {ty}) {{");
+            put!(out, "        self.storage.write({offset}, value);\n    }}");
+        }
+    }
+}
