@@ -4,11 +4,12 @@
 //! compiler that made them, so any change to these types raises [`VERSION`].
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 pub const SECTION: &str = ".planish";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -30,19 +31,40 @@ pub struct Record {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layout {
     pub bytes: u32,
-    /// Where in the instance the context points. The first memory starts there.
+    /// Where in the instance the context points.
     pub context: u32,
     /// The field that points to the frame to which a trap unwinds.
     pub unwind: Option<i32>,
     pub stack_limits: Vec<i32>,
-    /// Whether some calls pass values through fields.
-    pub has_overflow: bool,
-    /// The field that holds the first memory's size, if that can change.
-    pub memory_size: Option<i32>,
-    /// The field of each global that has one.
-    pub globals: Vec<Option<i32>>,
-    /// The field of the guest's stack pointer, and what the code assumes of it.
-    pub stack_pointer: Option<(i32, Assumption)>,
+    /// The fields that the code may use as it likes.
+    pub scratch: Vec<Range<i32>>,
+    /// The `planish_fuel`.
+    pub fuel: Option<i32>,
+    /// The lowest address of the first memory that has RAM.
+    pub first_address: u32,
+    pub memories: Vec<Home>,
+    pub tables: Vec<Home>,
+    pub globals: Vec<Home>,
+    /// By segment, the field that holds its length, if that can change.
+    pub data_lengths: BTreeMap<u32, i32>,
+    pub element_lengths: BTreeMap<u32, i32>,
+    /// By function, the field to which a reference to it points.
+    pub references: BTreeMap<u32, i32>,
+    /// By type, the word by which such a field states it.
+    pub type_tags: BTreeMap<u32, u32>,
+    /// The global that the code takes to be the guest's stack pointer.
+    pub stack_pointer: Option<u32>,
+}
+
+/// Where a memory, a table or a global lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Home {
+    /// Nowhere: what it holds is part of the code.
+    Constant,
+    /// With the field that holds its size, if that can change.
+    Own { start: i32, size: Option<i32> },
+    /// The field points to its descriptor.
+    Imported { binding: i32 },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use planish_object::Image;
 use planish_object::record::{self, Assumption, Layout, Record};
 use planish_opt::{Assumptions, Facts};
 use planish_thumb::Cpu;
-use planish_wasm::{Interface, MemoryPlace};
+use planish_wasm::{Home, Interface};
 
 use crate::Options;
 
@@ -39,10 +39,8 @@ impl<'a> Recorder<'a> {
             }
         }
         let Interface { imports, exports, internals, memories, instance_bytes, .. } = self.interface;
-        let memory_size = memories.first().and_then(|memory| match memory.place {
-            MemoryPlace::Growable { size, .. } => Some(size.wrapping_sub(internals.context) as i32),
-            MemoryPlace::Fixed { .. } | MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => None,
-        });
+        let is_stack_pointer =
+            |home: &Home| assumptions.stack_pointer.is_some_and(|(start, _)| *home == Home::Own { start, size: None });
         Record {
             version: record::VERSION,
             flags: self.options.flags(),
@@ -51,10 +49,17 @@ impl<'a> Recorder<'a> {
                 context: internals.context,
                 unwind: if let TrapExit::Unwind(field) = program.trap_exit { Some(field) } else { None },
                 stack_limits: internals.stack_limits.clone(),
-                has_overflow: program.overflow.is_some(),
-                memory_size,
-                globals: internals.globals.clone(),
-                stack_pointer: assumptions.stack_pointer.map(|(field, facts)| (field, assumption(facts))),
+                scratch: internals.scratch.clone(),
+                fuel: internals.fuel,
+                first_address: memories.first().map_or(0, |memory| memory.first as u32),
+                memories: homes(&internals.memories),
+                tables: homes(&internals.tables),
+                globals: homes(&internals.globals),
+                data_lengths: internals.data_lengths.clone(),
+                element_lengths: internals.element_lengths.clone(),
+                references: internals.references.clone(),
+                type_tags: internals.type_tags.clone(),
+                stack_pointer: internals.globals.iter().position(is_stack_pointer).map(|global| global as u32),
             },
             imports: imports.iter().map(|import| import.c_name.clone()).collect(),
             exports: exports.iter().map(|export| export.c_name.clone()).collect(),
@@ -85,6 +90,15 @@ impl<'a> Recorder<'a> {
         let assumptions = known.map(|(index, (&facts, _))| (index, assumption(facts))).collect();
         Some(record::Function { params: places.collect::<Option<_>>()?, assumptions, ..function })
     }
+}
+
+fn homes(homes: &[Home]) -> Vec<record::Home> {
+    let recorded = |home: &Home| match *home {
+        Home::Constant => record::Home::Constant,
+        Home::Own { start, size } => record::Home::Own { start, size },
+        Home::Imported { binding } => record::Home::Imported { binding },
+    };
+    homes.iter().map(recorded).collect()
 }
 
 fn assumption(Facts { umin, umax, smin, smax, zeros }: Facts) -> Assumption {

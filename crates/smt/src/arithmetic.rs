@@ -201,12 +201,41 @@ impl Term {
         (self.sign() ^ divisor.sign()).choose(-quotient, quotient)
     }
 
+    /// The same as [`Term::div_s`], with its signs changed in two digits.
+    pub fn div_s_by_halves(self, divisor: Term) -> Term {
+        let negated_if = |term: Term, truth: Term| {
+            let mask = truth.sign_extend(term.width() / 2);
+            Term::join(&term.halves().map(|half| half ^ mask)).sub_by_halves(Term::join(&[mask, mask]))
+        };
+        let quotient = negated_if(self, self.sign()).div_u(negated_if(divisor, divisor.sign()));
+        let quotient = negated_if(quotient, self.sign());
+        divisor.sign().choose(self.like(0u8).sub_by_halves(quotient), quotient)
+    }
+
     /// The same as `*`, by long multiplication in two digits.
     pub fn mul_by_halves(self, other: Term) -> Term {
         let (width, half) = (self.common_width(other), self.width() / 2);
         let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
         let carry = (a.zero_extend(width) * b.zero_extend(width)).slice(half, half);
         Term::join(&[a * b, carry + a * high_b + high_a * b])
+    }
+
+    /// The whole unsigned product, which is twice as wide, by long multiplication in two digits.
+    pub fn mul_wide_u(self, other: Term) -> Term {
+        let (width, half) = (self.common_width(other), self.width() / 2);
+        let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
+        let product = |a: Term, b: Term, place: u32| {
+            a.zero_extend(width).mul_by_halves(b.zero_extend(width)).zero_extend(2 * width).shl_by(place * half)
+        };
+        product(a, b, 0) + product(a, high_b, 1) + product(high_a, b, 1) + product(high_a, high_b, 2)
+    }
+
+    /// The whole signed product. A negative factor is its unsigned value less two to the width.
+    pub fn mul_wide_s(self, other: Term) -> Term {
+        let width = self.common_width(other);
+        let masked = |a: Term, b: Term| Term::join(&b.halves().map(|half| a.sign().sign_extend(width / 2) & half));
+        let excess = |a: Term, b: Term| masked(a, b).zero_extend(2 * width).shl_by(width);
+        self.mul_wide_u(other) - excess(self, other) - excess(other, self)
     }
 
     pub fn equals(self, other: Term) -> Term {

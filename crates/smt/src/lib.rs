@@ -8,6 +8,7 @@ mod bits;
 mod encode;
 mod lemmas;
 mod model;
+mod quotients;
 mod solver;
 mod sweep;
 mod term;

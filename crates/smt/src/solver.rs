@@ -11,6 +11,8 @@ use crate::{Model, Term};
 /// Random models that are tried before z3 is.
 const GUESSES: u64 = 24;
 const MOST_LEMMAS: usize = 3000;
+/// What a question of more terms leaves behind in z3 slows the later ones more than a reset does.
+const LARGE: usize = 300;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -33,10 +35,14 @@ pub enum Answer {
 pub enum Theory {
     /// As bit vectors, with products and quotients of unknowns left open but for their easy cases.
     Shapes,
+    /// The same, but by a search that turns words into bits only as it reaches them. It suits code with many branches.
+    Words,
     /// As bit vectors, exactly.
     Bits,
     /// As linear arithmetic on integers.
     Integers,
+    /// The same, with fractions allowed. It finds no model, but keeps to its limit of work with numbers of any size.
+    Fractions,
 }
 
 pub struct Solver {
@@ -86,18 +92,21 @@ impl Solver {
     fn ask(&mut self, question: Term, truth: Term, theory: Theory, effort: u32) -> Result<Option<Answer>, Error> {
         let (query, tactic) = match theory {
             Theory::Shapes => (in_vectors(question, is_hard), "qfbv"),
+            Theory::Words => (in_vectors(question, is_hard), "(then simplify smt)"),
             Theory::Bits => (in_vectors(question, |_| false), "qfbv"),
-            Theory::Integers => (in_integers(question), "(then simplify propagate-values solve-eqs smt)"),
+            Theory::Integers => (in_integers(question, false), "(then simplify propagate-values solve-eqs smt)"),
+            Theory::Fractions => (in_integers(question, true), "(then simplify smt)"),
         };
         let check = format!("(set-option :rlimit {effort})\n(check-sat-using {tactic})\n(set-option :rlimit 0)");
         let reply = self.exchange(&format!("(push)\n{}{check}", query.text()))?;
         let answer = match reply.trim() {
             "unsat" => Some(Answer::Never),
+            "sat" if theory == Theory::Fractions => Some(Answer::Unknown),
             "sat" => confirmed(self.model(&query)?, truth).map(Answer::When),
             "unknown" => Some(Answer::Unknown),
             _ => return Err(Error::Reply(reply)),
         };
-        self.send("(pop)")?;
+        self.send(if question.size() > LARGE { "(reset)" } else { "(pop)" })?;
         Ok(answer)
     }
 

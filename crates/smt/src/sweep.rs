@@ -18,6 +18,8 @@ impl Solver {
     pub fn sweep(&mut self, truth: Term, attempts: &[(Theory, u32)]) -> Result<Term, Error> {
         let mut models: Vec<Model> = (0..MODELS).map(Model::random).collect();
         let mut values = |term: Term| models.iter_mut().map(|model| model.value(term)).collect::<Vec<u128>>();
+        // What has told one pair apart is likely to tell others.
+        let mut witnesses: Vec<Box<Model>> = Vec::new();
         let (mut rebuilt, mut first) = (FxHashMap::<Term, Term>::default(), FxHashMap::<Vec<u128>, Term>::default());
         let mut questions = 0;
         for old in truth.cone() {
@@ -28,11 +30,12 @@ impl Solver {
             distinct.sort_unstable();
             distinct.dedup();
             let like = like.slice(0, width.min(like.width())).zero_extend(width);
-            if like != term && distinct.len() >= FEWEST_VALUES && questions < MOST_QUESTIONS {
+            let is_worth_asking = like != term && distinct.len() >= FEWEST_VALUES && questions < MOST_QUESTIONS;
+            if is_worth_asking && witnesses.iter_mut().all(|model| model.value(like) == model.value(term)) {
                 questions += 1;
                 match self.check(!like.equals(term), attempts)? {
                     Answer::Never => term = like,
-                    Answer::When(_) => {}
+                    Answer::When(model) => witnesses.push(model),
                     Answer::Unknown => questions = MOST_QUESTIONS,
                 }
             }
@@ -48,7 +51,7 @@ impl Solver {
 
 impl Term {
     /// The same operation on other operands.
-    fn with_args(self, args: &[Term]) -> Term {
+    pub(crate) fn with_args(self, args: &[Term]) -> Term {
         let node = self.node();
         match &node.kind {
             _ if args == node.args => self,

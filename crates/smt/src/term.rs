@@ -209,9 +209,14 @@ impl Term {
         self.cone_within(|term| term >= other).first() == Some(&other)
     }
 
-    pub fn divides_by_constant(self) -> bool {
-        let mut nodes = self.cone().into_iter().map(Term::node);
-        nodes.any(|node| node.kind == Kind::Div && node.args[1].as_constant().is_some())
+    /// All that this thread holds, each after its operands.
+    pub(crate) fn every() -> impl Iterator<Item = Term> {
+        (0..Term::count() as u32).map(|index| Term(index, PhantomData))
+    }
+
+    /// Whether it multiplies unknowns.
+    pub fn has_product(self) -> bool {
+        self.cone().into_iter().any(|term| term.node().kind == Kind::Mul)
     }
 
     /// Values that include all that the term can have, if it is made of constants and choices, and they are so few.

@@ -43,8 +43,14 @@ fn combine(rng: &mut Rng, pool: &[Sample]) -> Sample {
         1 => (a + b, x.wrapping_add(y)),
         2 => (a - b, x.wrapping_sub(y)),
         3 => (a * b, x.wrapping_mul(y)),
+        4 if z % 3 == 1 => (a.mul_wide_u(b).slice(width, width), ((u128::from(x) * u128::from(y)) >> width) as u64),
+        4 if z % 3 == 2 => {
+            let product = i128::from(signed(first)) * i128::from(signed(second));
+            (a.mul_wide_s(b).slice(half, width), (product >> half) as u64)
+        }
         4 => (a.mul_by_halves(b), x.wrapping_mul(y)),
         5 => (a.div_u(b), x.checked_div(y).unwrap_or(u64::MAX)),
+        6 if y != 0 && rng.bool() => (a.div_s_by_halves(b), signed(first).wrapping_div(signed(second)) as u64),
         6 if y != 0 => (a.div_s(b), signed(first).wrapping_div(signed(second)) as u64),
         6 => (-a, x.wrapping_neg()),
         7 | 8 => (a & b, x & y),
@@ -101,11 +107,41 @@ fn each_theory_admits_the_true_values_and_bits_admit_no_others() {
         let is = |&(term, bits): &Sample| term.equals(term.like(bits));
         let hidden = Term::variable(64, "key").equals(Term::constant(64, 0x1234_5678_9abc_def1u64));
         let (given, values) = (hidden & Term::all(pool[..2].iter().map(is)), Term::all(pool.iter().map(is)));
-        for theory in [Theory::Bits, Theory::Shapes, Theory::Integers] {
+        for theory in [Theory::Bits, Theory::Shapes, Theory::Words, Theory::Integers] {
             let answer = solver.check(given & values, &[(theory, EFFORT)]).unwrap();
             assert!(matches!(answer, Answer::When(_)), "seed {seed} in {theory:?}");
         }
         assert!(matches!(solver.check(given & !values, &[(Theory::Bits, EFFORT)]), Ok(Answer::Never)), "seed {seed}");
+    }
+}
+
+#[test]
+fn fractions_admit_the_true_values_at_each_width() {
+    let mut solver = Solver::start().unwrap();
+    for seed in 0..60 {
+        with_fresh_terms(|| {
+            let pool = samples(&mut Rng::with_seed(seed), [8, 32, 64][seed as usize % 3], 8);
+            let hidden = Term::variable(64, "key").equals(Term::constant(64, 0x1234_5678_9abc_def1u64));
+            let values = Term::all(pool.iter().map(|&(term, bits)| term.equals(term.like(bits))));
+            let answer = solver.check(hidden & values, &[(Theory::Fractions, EFFORT / 10)]).unwrap();
+            assert!(!matches!(answer, Answer::Never), "seed {seed}");
+        });
+    }
+}
+
+#[test]
+fn a_quotient_is_replaced_only_by_a_reciprocal_that_is_exact() {
+    let mut solver = Solver::start().unwrap();
+    // The last is wrong only for some dividends that are large.
+    for (divisor, factor, shift, is_exact) in
+        [(10u32, 0xcccc_cccd, 35, true), (1000, 0x8312_6e98, 41, true), (107, 0x991f_1a52, 38, false)]
+    {
+        with_fresh_terms(|| {
+            let x = Term::variable(32, "x");
+            let product = x.zero_extend(64).times(factor).shr_u(Term::constant(64, shift as u32)).slice(0, 32);
+            let same = solver.replace_quotients(x.div_u(x.like(divisor)).equals(product), EFFORT).unwrap();
+            assert_eq!(same.is_true(), is_exact, "{divisor}");
+        });
     }
 }
 

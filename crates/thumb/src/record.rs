@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Cpu;
 use crate::abi::{Abi, Location};
-use crate::regs::CORE;
+use crate::regs::{CORE, FUEL};
 
 /// The functions of a compiled program that take and give only integers, and that have a symbol to themselves.
 /// Each has the parameters that its declaration does, and no assumptions.
@@ -21,6 +21,8 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
     }
     let (abi, needs) = (Abi::new(program, cpu), Needs::of(program));
     let may_trap = needs.graph.spread_to_callers(program, Function::may_trap, |_| true);
+    // Where fuel is counted in a register, any call may change that.
+    let counter = program.fuel.filter(|_| program.trap_recorder.is_none()).map(|_| FUEL);
     let describe = |id: FuncId| {
         let declaration = &program.declarations[id];
         let (signature, offset) = (&declaration.signature, (*offsets.get(declaration.name.as_str())?)?);
@@ -29,7 +31,7 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
             offset,
             params: places(&layout.params, &signature.params)?,
             results: places(&layout.results, &signature.results)?,
-            clobbers: (layout.clobbers & CORE).iter().fold(0, |bits, reg| bits | 1 << reg.index()),
+            clobbers: (layout.clobbers & CORE).iter().chain(counter).fold(0, |bits, reg| bits | 1 << reg.index()),
             uses_context: needs.context[id],
             may_trap: may_trap[id],
             assumptions: BTreeMap::new(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use object::read::elf::ElfFile32;
+use object::read::elf::{ElfFile32, ElfSymbol32};
 use object::{Architecture, LittleEndian, Object as _, ObjectSection, ObjectSymbol, RelocationFlags, SymbolKind, elf};
 use planish_object::record::{self, Record};
 
@@ -12,12 +12,17 @@ pub enum Relocation {
     Branch(String),
     /// The address of the symbol, added to what is there.
     Address(String),
+    /// The distance from here to this offset in the read-only data, added to what is there.
+    Distance(u32),
     Other,
 }
 
 pub struct Object {
     pub record: Record,
     pub text: Vec<u8>,
+    /// The read-only data, unless the linker changes it, and the end of each segment in it by its start.
+    pub constants: Vec<u8>,
+    pub segments: BTreeMap<u32, u32>,
     /// The low bits of the code's address that are sure to be zero: 1 or 2.
     pub aligned_bits: u32,
     pub relocations: BTreeMap<u32, Relocation>,
@@ -40,7 +45,13 @@ impl Object {
         let section = |name| file.section_by_name(name).ok_or_else(|| format!("it has no section {name}"));
         let (text, malformed) = (section(".text")?, |error: object::Error| error.to_string());
         let record = Record::from_bytes(section(record::SECTION)?.data().map_err(malformed)?);
+        let constants = section(".rodata").ok().filter(|it| it.relocations().next().is_none());
+        let is_constant = |symbol: &ElfSymbol32<LittleEndian>| {
+            symbol.is_local() && constants.as_ref().is_some_and(|it| symbol.section_index() == Some(it.index()))
+        };
         let mut object = Object {
+            constants: constants.as_ref().map_or(Ok(&[][..]), |it| it.data()).map_err(malformed)?.to_vec(),
+            segments: BTreeMap::new(),
             record: record.map_err(|error| error.to_string())?,
             text: text.data().map_err(malformed)?.to_vec(),
             aligned_bits: text.align().trailing_zeros().clamp(1, 2),
@@ -63,19 +74,29 @@ impl Object {
                 }
                 (true, SymbolKind::Data) => _ = object.tables.insert(value, value.saturating_add(symbol.size() as u32)),
                 (true, _) if name == "$d" || name == "$t" => _ = object.mapping.insert(value, name == "$d"),
+                (false, SymbolKind::Data) if is_constant(&symbol) => {
+                    let end = object.segments.entry(value).or_default();
+                    *end = value.saturating_add(symbol.size() as u32).max(*end);
+                }
                 (false, SymbolKind::Data) => _ = object.variables.insert(name.into_owned(), symbol.size()),
                 _ => {}
             }
         }
         for (offset, relocation) in text.relocations() {
-            let name = match relocation.target() {
-                object::RelocationTarget::Symbol(index) => {
-                    file.symbol_by_index(index).and_then(|symbol| symbol.name()).ok()
-                }
+            let symbol = match relocation.target() {
+                object::RelocationTarget::Symbol(index) => file.symbol_by_index(index).ok(),
                 _ => None,
             };
+            let name = symbol.as_ref().and_then(|symbol| symbol.name().ok());
+            // A name that the object itself defines for good is not the host's.
+            let is_outside = symbol.as_ref().is_some_and(|it| it.is_undefined() || it.is_weak());
             let relocation = match (relocation.flags(), name.map(str::to_owned)) {
-                (RelocationFlags::Elf { r_type: elf::R_ARM_THM_PC22 | elf::R_ARM_THM_JUMP24 }, Some(name)) => {
+                (RelocationFlags::Elf { r_type: elf::R_ARM_REL32 }, _) if let Some(to) = symbol.filter(is_constant) => {
+                    Relocation::Distance(to.address() as u32)
+                }
+                (RelocationFlags::Elf { r_type: elf::R_ARM_THM_PC22 | elf::R_ARM_THM_JUMP24 }, Some(name))
+                    if is_outside =>
+                {
                     Relocation::Branch(name)
                 }
                 (RelocationFlags::Elf { r_type: elf::R_ARM_ABS32 }, Some(name)) => Relocation::Address(name),

@@ -6,6 +6,7 @@
 
 mod compare;
 mod elf;
+mod instance;
 mod machine;
 mod subject;
 mod thumb;
@@ -65,14 +66,12 @@ pub fn read_object(bytes: &[u8]) -> Result<usize, Error> {
 pub struct Verifier {
     subject: Subject,
     solver: Solver,
-    /// Whether the guest's stack pointer stays within what the code assumes, once that has been needed.
-    stack_pointer_holds: Option<bool>,
 }
 
 impl Verifier {
     /// Reads a binary module and an object, checks the object's hints, and starts z3.
     pub fn new(module: &[u8], object: &[u8]) -> Result<Verifier, Error> {
-        Ok(Verifier { subject: Subject::new(module, object)?, solver: Solver::start()?, stack_pointer_holds: None })
+        Ok(Verifier { subject: Subject::new(module, object)?, solver: Solver::start()? })
     }
 
     /// The flags that the object says made it, by their names on the command line.
@@ -100,19 +99,15 @@ impl Verifier {
                 verdict @ Verdict::NotAttempted { .. } => _ = open.get_or_insert(verdict),
             }
         }
-        // Recursive calls are right by induction on their depth.
-        all_given.remove(&function.name);
         Ok(open.unwrap_or(Verdict::Proved { given: all_given }))
     }
 
     fn judge(&mut self, function: u32, entry: Entry) -> Result<Verdict, Error> {
-        let Verifier { subject, solver, stack_pointer_holds } = self;
-        let (verdict, needs_stack_pointer) = with_fresh_terms(|| compare::judge(subject, solver, function, entry))?;
-        if needs_stack_pointer && stack_pointer_holds.is_none() {
-            *stack_pointer_holds = Some(compare::stack_pointer_stays_in_range(subject, solver)?);
-        }
-        if needs_stack_pointer && *stack_pointer_holds == Some(false) {
-            let reason = "is right only while the guest's stack pointer keeps a bound that could not be checked";
+        let Verifier { subject, solver } = self;
+        let (verdict, needs_callers) = with_fresh_terms(|| compare::judge(subject, solver, function, entry))?;
+        if needs_callers && !compare::callers_keep(subject, solver, function)? {
+            let reason =
+                "is right only for certain arguments, and it could not be shown that its callers pass no others";
             return Ok(Verdict::NotAttempted { reason: reason.to_owned() });
         }
         Ok(verdict)

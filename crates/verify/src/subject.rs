@@ -1,33 +1,37 @@
 //! A module and an object together, once the object's hints have been checked against the module.
 //!
-//! What is checked here is that the hints make sense: that fields do not overlap, that a global without one cannot
-//! change, that a symbol is its export's. Whether the code keeps to them is then part of each proof.
+//! What is checked here is that names and conventions make sense, and in `instance` that the layout does. Whether the
+//! code keeps to them is then part of each proof.
 
 use std::collections::BTreeMap;
 
-use planish_object::record::{self, Place};
+use planish_object::record::{self, Home, Place};
 
 use crate::Error;
 use crate::elf::Object;
+use crate::instance::{Cell, Instance};
 use crate::machine::Entry;
-use crate::wasm::{Callee, Module, PAGE_BITS, Signature, survey};
+use crate::wasm::{Callee, Module, Signature, never_rises, survey};
 
 /// The flags whose effect on a module's meaning is modelled, or that have none.
-const KNOWN_FLAGS: [&str; 10] =
-    ["target", "float-abi", "O", "abi", "bounds", "features", "memory", "table", "stack-limit", "name"];
+const KNOWN_FLAGS: [&str; 13] = [
+    "target",
+    "float-abi",
+    "O",
+    "abi",
+    "bounds",
+    "features",
+    "memory",
+    "table",
+    "stack-limit",
+    "name",
+    "guest-stack",
+    "fuel",
+    "g",
+];
 
 /// The registers in which a private function may take and give values.
 const ARGUMENT_REGISTERS: u8 = 7;
-
-/// A word of the instance's state.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Field {
-    /// Of a global, from this bit up.
-    Global(u32, u32),
-    MemorySize,
-    Unwind,
-    StackLimit,
-}
 
 pub struct Subject {
     pub module: Module,
@@ -37,9 +41,9 @@ pub struct Subject {
     pub is_direct: bool,
     pub is_checked: bool,
     pub has_dsp: bool,
-    /// The least and the most bytes of linear memory.
-    pub memory: (u32, u32),
-    pub fields: BTreeMap<i32, Field>,
+    pub instance: Instance,
+    /// The guest's stack pointer, and whether it has been shown never to rise above its first value.
+    pub stack_pointer: Option<(u32, bool)>,
     /// The function and the routine that starts at each place in the code.
     pub function_at: BTreeMap<u32, u32>,
     pub routine_at: BTreeMap<u32, String>,
@@ -49,22 +53,40 @@ pub struct Subject {
     exports: BTreeMap<u32, Vec<u32>>,
 }
 
-fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
+pub fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise()) }
 }
 
 impl Subject {
-    pub fn new(module: &[u8], object: &[u8]) -> Result<Subject, Error> {
-        let (module, object) = (Module::read(module)?, Object::read(object).map_err(Error::Object)?);
-        let record = &object.record;
+    pub fn new(bytes: &[u8], object: &[u8]) -> Result<Subject, Error> {
+        let (mut module, object) = (Module::read(bytes)?, Object::read(object).map_err(Error::Object)?);
+        let (record, layout) = (&object.record, &object.record.layout);
+        let found = [
+            record.imports.len(),
+            record.exports.len(),
+            layout.memories.len(),
+            layout.tables.len(),
+            layout.globals.len(),
+        ];
+        if found
+            != [module.imports, module.exports.len(), module.memories.len(), module.tables.len(), module.globals.len()]
+        {
+            return Err(Error::Mismatch(
+                "it has other numbers of imports, exports, memories, tables or globals".to_owned(),
+            ));
+        }
+        // The code may keep in RAM a table that never changes.
+        for (table, _) in (0..).zip(&layout.tables).filter(|(_, home)| **home != Home::Constant) {
+            module.forget_contents(table);
+        }
         let is = |flag: &str, value: &str| record.flags.get(flag).is_some_and(|own| own == value);
         let mut subject = Subject {
             callees: survey(&module, |function| record.functions.contains_key(&function)),
             is_direct: is("abi", "direct"),
             is_checked: !is("bounds", "none"),
             has_dsp: !is("target", "cortex-m3"),
-            memory: (0, 0),
-            fields: BTreeMap::new(),
+            instance: Instance::default(),
+            stack_pointer: layout.stack_pointer.map(|global| (global, never_rises(&module, bytes, global).is_some())),
             function_at: record.functions.iter().map(|(&index, function)| (function.offset, index)).collect(),
             routine_at: record.routines.iter().map(|(name, routine)| (routine.offset, name.clone())).collect(),
             imports: BTreeMap::new(),
@@ -74,7 +96,7 @@ impl Subject {
         };
         subject.check_names().and_then(|()| subject.check_conventions()).map_err(Error::Mismatch)?;
         if subject.unknown_flag().is_none() {
-            subject.check_memory().and_then(|()| subject.check_fields()).map_err(Error::Mismatch)?;
+            subject.check_instance().map_err(Error::Mismatch)?;
         }
         Ok(subject)
     }
@@ -104,10 +126,6 @@ impl Subject {
 
     fn check_names(&mut self) -> Result<(), String> {
         let (record, module) = (&self.object.record, &self.module);
-        let counts = (record.imports.len(), record.exports.len(), record.layout.globals.len());
-        ensure(counts == (module.imports, module.exports.len(), module.globals.len()), || {
-            "it has other numbers of imports, exports or globals".to_owned()
-        })?;
         for (function, import) in (0..).zip(&module.imported_functions) {
             let symbol = &record.imports[import.position];
             let name =
@@ -134,7 +152,7 @@ impl Subject {
         })?;
         for (&index, function) in &record.functions {
             let signature =
-                self.module.functions.get(index as usize).map(|own| &self.module.signatures[own.ty as usize]);
+                self.module.functions.get(index as usize).map(|own| &self.module.types[own.ty as usize].signature);
             let fits =
                 signature.is_some_and(|signature| signature.as_ref().is_none_or(|it| is_convention(function, it)));
             ensure(fits, || format!("its record gives function {index} a convention that its type cannot have"))?;
@@ -142,52 +160,14 @@ impl Subject {
         Ok(())
     }
 
-    /// The room follows from the module and `--memory` alone.
-    fn check_memory(&mut self) -> Result<(), String> {
+    fn check_instance(&mut self) -> Result<(), String> {
         let record = &self.object.record;
-        let Some(memory) = self.module.memory else { return Ok(()) };
-        let declared = memory.least_pages << PAGE_BITS;
-        let wanted = record.flags.get("memory").map_or(Ok(declared), |bytes| bytes.parse::<u64>());
-        let wanted = wanted.map_err(|_| "its record has no number for --memory")?;
-        let most = if wanted <= declared { wanted } else { (wanted >> PAGE_BITS).min(memory.most_pages) << PAGE_BITS };
-        let layout = &record.layout;
-        let fits = u64::from(layout.context) + most <= u64::from(layout.bytes) && layout.bytes < 1 << 31;
-        ensure(fits && layout.memory_size.is_some() == (most > declared), || "its memory has another size".to_owned())?;
-        self.memory = (declared.min(most) as u32, most as u32);
-        Ok(())
-    }
-
-    fn check_fields(&mut self) -> Result<(), String> {
-        let layout = &self.object.record.layout;
-        let mut words: Vec<(i32, Field)> =
-            layout.stack_limits.iter().map(|&offset| (offset, Field::StackLimit)).collect();
-        words.extend(layout.unwind.map(|offset| (offset, Field::Unwind)));
-        words.extend(
-            layout.memory_size.filter(|_| self.module.memory.is_some()).map(|offset| (offset, Field::MemorySize)),
-        );
-        for ((index, global), &field) in (0..).zip(&self.module.globals).zip(&layout.globals) {
-            let Some(global) = global else { continue };
-            ensure(field.is_some() == global.can_change, || {
-                format!("it is wrong about whether global {index} can change")
-            })?;
-            let word = |bit: u32| Some((field?.saturating_add(bit as i32 / 8), Field::Global(index, bit)));
-            words.extend((0..global.width).step_by(32).filter_map(word));
-        }
-        for (offset, field) in words {
-            let fits = offset % 4 == 0 && offset < 0 && offset.unsigned_abs() <= layout.context;
-            ensure(fits && self.fields.insert(offset, field).is_none(), || format!("no field can lie at {offset}"))?;
-        }
-        let has_room = self.object.variables.get(&self.state_symbol()).is_some_and(|&size| size >= layout.bytes.into());
-        ensure(layout.context.is_multiple_of(8) && (has_room || !self.is_direct), || {
-            "its instance has another size".to_owned()
-        })
-    }
-
-    /// The global that the record calls the guest's stack pointer, and what is assumed of it.
-    pub fn stack_pointer(&self) -> Option<(u32, record::Assumption)> {
-        let (field, assumption) = self.object.record.layout.stack_pointer?;
-        let Some(&Field::Global(global, 0)) = self.fields.get(&field) else { return None };
-        Some((global, assumption))
+        self.instance = Instance::new(&self.module, record)?;
+        let has_room =
+            self.object.variables.get(&self.state_symbol()).is_some_and(|&it| it >= record.layout.bytes.into());
+        ensure(has_room || !self.is_direct, || "its instance has another size".to_owned())?;
+        let is_word = |(global, _)| self.instance.cells.get(&Cell::Global(global)) == Some(&32);
+        ensure(self.stack_pointer.is_none_or(is_word), || "it takes what is no i32 for a stack pointer".to_owned())
     }
 
     /// The pieces of code that stand for a function, or why it is not attempted.

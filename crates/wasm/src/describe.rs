@@ -1,9 +1,10 @@
 //! Describes a planned module to C.
 
+use crate::internals::Internals;
 use crate::module::{Init, Item, Mode};
 use crate::plan::Plan;
 use crate::plan::guest_layout::GuestLayout;
-use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
+use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::uses::Use;
 use crate::{Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Table, names};
 
@@ -78,16 +79,7 @@ pub fn interface(plan: &Plan) -> Interface {
         host_context: 0,
         reentrant: plan.recursion.reentrant,
         grows: module.uses.iter().any(|used| matches!(used, Use::MemoryGrow(_) | Use::TableGrow(_))),
-        internals: crate::interface::Internals {
-            context: layout.context,
-            functions: module.functions.len() as u32,
-            globals: layout
-                .globals
-                .iter()
-                .map(|home| if let &GlobalHome::Field(at) = home { Some(at) } else { None })
-                .collect(),
-            stack_limits: layout.stack_limit.into_iter().chain(layout.outer_stack_limit).collect(),
-        },
+        internals: Internals::new(plan),
         notes: (0..module.memories.len() as u32)
             .flat_map(|index| memory_notes(plan, index))
             .chain(table_notes(plan))

@@ -3,6 +3,8 @@
 //! Every `c_name` is a whole C identifier, prefix included, and no two are the same. Every offset counts
 //! bytes from the start of the instance.
 
+use crate::internals::Internals;
+
 /// How C calls the module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Abi {
@@ -239,18 +241,6 @@ pub struct Interface {
     pub warnings: Vec<String>,
     /// Of the first memory, if it is the module's own and instructions have origins.
     pub memory_parts: Option<MemoryParts>,
-}
-
-/// What C does not see, and a Cortex-M object records. A field is an offset from the context.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Internals {
-    /// Where the context points.
-    pub context: u32,
-    /// How many functions the module has. They come first in the program.
-    pub functions: u32,
-    /// The field of each global that has one.
-    pub globals: Vec<Option<i32>>,
-    pub stack_limits: Vec<i32>,
 }
 
 impl Interface {

@@ -13,6 +13,7 @@ mod describe;
 mod emit;
 mod error;
 mod interface;
+mod internals;
 mod limits;
 pub mod linux;
 mod module;
@@ -30,6 +31,7 @@ pub use interface::{
     Abi, AddressType, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory,
     MemoryParts, MemoryPlace, MemoryType, Table, TableType, ValueType,
 };
+pub use internals::{Home, Internals};
 pub use wasmparser::WasmFeatures;
 
 /// A module as a program, and how C calls that program.

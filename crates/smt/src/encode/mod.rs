@@ -1,5 +1,6 @@
 //! Writes a truth as an SMT-LIB query. A term is named `t` and its index, and one of a single bit is a `Bool`.
 
+mod forms;
 mod integers;
 mod vectors;
 

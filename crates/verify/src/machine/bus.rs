@@ -1,22 +1,22 @@
-//! Memory as the code may use it. The form of an address only suggests where it points: that it lies there is proved.
+//! Memory as the code may use it.
 
 use planish_smt::Term;
 
+use super::regions::Region;
 use super::{Machine, State};
 use crate::elf::Relocation;
-use crate::subject::Field;
+use crate::instance::{Cell, Field, Item};
 use crate::thumb::{Bus, Cpu, SP};
-use crate::world::word;
+use crate::wasm::Array;
+use crate::world::{Fixed, descriptor, pick, word};
 
-enum Region {
-    /// These two have an offset from their base.
-    Stack(i32),
-    Field(i32),
-    /// The index of a result, and an offset in it.
-    Result(usize, u32),
-    Code(Term),
-    Linear(Term),
-    Unknown,
+const NOT_ITS_OWN: &str = "writes state that is not its to write";
+
+/// What a word of an import's descriptor holds.
+enum Described {
+    /// From this bit up.
+    Cell(Cell, u32),
+    Fixed(Term),
 }
 
 /// The accesses of the instruction at `offset`.
@@ -35,60 +35,81 @@ fn with_part(whole: Term, from: u32, part: Term) -> Term {
 }
 
 impl Access<'_, '_> {
-    fn fault_unless(&mut self, holds: Term, fault: &str) {
+    pub(super) fn fault_unless(&mut self, holds: Term, fault: &str) {
         self.machine.fault_unless(&self.state.path, holds, format!("{fault}, at {:#x}", self.offset));
     }
 
-    fn fault(&mut self, fault: &str) {
+    pub(super) fn fault(&mut self, fault: &str) {
         self.fault_unless(Term::truth(false), fault);
     }
 
-    fn gap(&mut self) {
+    pub(super) fn gap(&mut self) {
         self.machine.gap(&self.state.path, format!("makes an access that is not modelled, at {:#x}", self.offset));
     }
 
-    fn region(&mut self, address: Term, bytes: u32) -> Region {
-        let bases = &self.machine.bases;
-        let from = |base: Term| (address - base).as_constant().map(|offset| offset as i32);
-        let in_word = |offset: i32| offset.rem_euclid(4) as u32 + bytes <= 4;
-        let result =
-            bases.results.iter().enumerate().find_map(|(index, &(base, width))| Some((index, from(base)?, width)));
-        let mut others = bases.results.iter().map(|&(base, _)| base).chain([bases.stack, bases.text]);
-        let linear = address - bases.context;
-        match (from(bases.stack), from(bases.context), result) {
-            (Some(offset), ..) if in_word(offset) => Region::Stack(offset),
-            (_, Some(offset @ ..0), _) if in_word(offset) => Region::Field(offset),
-            (.., Some((index, offset @ 0.., width))) if offset as u32 + bytes <= width / 8 => {
-                Region::Result(index, offset as u32)
+    /// What the word at an offset in an import's descriptor holds, as far as the code needs it.
+    fn described(&self, item: Item, offset: i32) -> Option<Described> {
+        Some(match (item, offset) {
+            (Item::Global(index), 0 | 4) => {
+                let (cell, from) = (Cell::Global(index), 8 * offset as u32);
+                self.machine.subject.instance.cells.get(&cell).filter(|&&width| from < width)?;
+                Described::Cell(cell, from)
             }
-            (.., Some(_)) => {
-                self.fault("reaches past a result");
-                Region::Unknown
+            (Item::Array(array), 0) => Described::Fixed(Fixed::Start.of(array)),
+            (Item::Array(array), 4) => Described::Cell(Cell::Size(array), 0),
+            (Item::Array(array), 8) => Described::Fixed(Fixed::Capacity.of(array)),
+            (Item::Array(Array::Memory(index)), 12) => Described::Cell(Cell::Pages(index), 0),
+            (Item::Array(array @ Array::Table(_)), 12) | (Item::Array(array @ Array::Memory(_)), 16) => {
+                Described::Fixed(Fixed::Maximum.of(array))
             }
-            _ if address.has_addend(bases.text) => Region::Code(address - bases.text),
-            _ if !address.has_addend(bases.instance) && others.any(|base| address.depends_on(base)) => {
-                self.gap();
-                Region::Unknown
-            }
-            _ => {
-                self.fault_unless(self.state.store.contains(linear, word(bytes)), "reaches outside linear memory");
-                Region::Linear(linear)
+            _ => return None,
+        })
+    }
+
+    fn descriptor_word(&mut self, item: Item, offset: i32) -> Term {
+        match self.described(item, offset) {
+            Some(Described::Cell(cell, from)) => self.state.store.get(cell).slice(from, 32),
+            Some(Described::Fixed(fixed)) => fixed,
+            None => {
+                self.fault("reads a part of an import that it has no need of");
+                self.machine.unknown()
             }
         }
     }
 
     /// The word that a field holds.
     fn field(&mut self, offset: i32) -> Term {
-        match self.machine.subject.fields.get(&offset) {
-            Some(&Field::Global(global, from)) => self.state.store.globals[global as usize].slice(from, 32),
-            Some(Field::MemorySize) => self.state.store.memory_size,
-            Some(Field::Unwind | Field::StackLimit) => self.state.fields[&offset],
+        match self.machine.subject.instance.fields.get(&offset) {
+            Some(&Field::Cell(cell, from)) => self.state.store.get(cell).slice(from, 32),
+            Some(&Field::Binding(item)) => descriptor(item),
+            Some(Field::Stop) => word(0),
+            Some(Field::Unwind | Field::StackLimit | Field::Scratch) => {
+                *self.state.fields.entry(offset).or_insert_with(|| self.machine.unknown())
+            }
             None => {
                 let is_inside = offset.unsigned_abs() <= self.machine.subject.object.record.layout.context;
                 self.fault_unless(Term::truth(is_inside), "reads below the instance");
                 self.machine.unknown()
             }
         }
+    }
+
+    fn set_cell(&mut self, cell: Cell, from: u32, word: Term) {
+        let whole = with_part(self.state.store.get(cell), from, word);
+        self.state.store.set(self.machine.subject, cell, whole);
+    }
+
+    /// Makes an access at the first address where a truth holds, and at the second elsewhere.
+    fn either<T>(&mut self, truth: Term, addresses: [Term; 2], access: impl Fn(&mut Access, Term) -> T) -> [T; 2] {
+        let (path, mut other) = (self.state.path.clone(), self.state.clone());
+        self.state.path.restrict(truth);
+        other.path.restrict(!truth);
+        let first = access(self, addresses[0]);
+        let second =
+            access(&mut Access { machine: self.machine, state: &mut other, offset: self.offset }, addresses[1]);
+        self.machine.merge(self.state, truth, other);
+        self.state.path = path;
+        [first, second]
     }
 
     fn stack_word(&mut self, offset: i32) -> Term {
@@ -103,6 +124,10 @@ impl Access<'_, '_> {
             (Some(number), []) => Some(number),
             (Some(number), &[(&at, Relocation::Address(symbol))]) if (at, bytes) == (offset, 4) => {
                 (subject.is_direct && *symbol == subject.state_symbol()).then(|| self.machine.bases.instance + number)
+            }
+            (Some(number), &[(&at, &Relocation::Distance(to))]) if (at, bytes) == (offset, 4) => {
+                let bases = &self.machine.bases;
+                Some(bases.constants + word(to) + number - bases.text - word(offset))
             }
             (_, [(_, Relocation::Other)]) => None,
             // It is another object's, or part of what the linker fills in.
@@ -122,6 +147,23 @@ impl Access<'_, '_> {
         known.into_iter().rfold(last, |rest, (picked, value)| picked.choose(value, rest))
     }
 
+    /// The segment of read-only data that holds so many bytes from `offset`, and where those start in it.
+    pub(super) fn constants(&mut self, offset: Term, count: Term) -> Option<(Vec<Term>, Term)> {
+        let object = &self.machine.subject.object;
+        let segment = object.segments.range(..=offset.constant_addend() as u32).next_back();
+        let found =
+            segment.and_then(|(&start, &end)| Some((start, object.constants.get(start as usize..end as usize)?)));
+        let Some((start, bytes)) = found.filter(|(_, bytes)| !bytes.is_empty()) else {
+            self.gap();
+            return None;
+        };
+        let (from, length, mut outside) = (offset - word(start), word(bytes.len() as u32), self.state.path.clone());
+        if outside.assume(!(count.is_zero() | count.at_most(length) & from.at_most(length - count))) {
+            self.machine.gap(&outside, format!("reads past a segment, at {:#x}", self.offset));
+        }
+        Some((bytes.iter().map(|&byte| Term::constant(8, byte)).collect(), from))
+    }
+
     fn code(&mut self, offset: Term, bytes: u32) -> Term {
         let near = offset.constant_addend() as u32;
         let table = self.machine.subject.object.tables.range(..=near).next_back();
@@ -134,21 +176,34 @@ impl Access<'_, '_> {
 }
 
 impl Bus for Access<'_, '_> {
-    fn load(&mut self, _: &Cpu, address: Term, bytes: u32) -> Term {
+    fn load(&mut self, cpu: &Cpu, address: Term, bytes: u32) -> Term {
         let part = |whole: Term, offset: i32| whole.slice(8 * offset.rem_euclid(4) as u32, 8 * bytes);
-        match self.region(address, bytes) {
+        match self.region(address, bytes, false) {
             Region::Stack(offset) => part(self.stack_word(offset & !3), offset),
             Region::Field(offset) => part(self.field(offset & !3), offset),
             Region::Result(index, offset) => self.state.results[index].slice(8 * offset, 8 * bytes),
             Region::Code(offset) => self.code(offset, bytes),
-            Region::Linear(address) => self.machine.outcome.trace.load(&self.state.store, address, bytes),
+            Region::Constants(offset) => match self.constants(offset, word(bytes)) {
+                Some((all, from)) => Term::join(&(0..bytes).map(|at| pick(&all, from + word(at))).collect::<Vec<_>>()),
+                None => part(self.machine.unknown(), 0),
+            },
+            Region::Descriptor(item, offset) => part(self.descriptor_word(item, offset & !3), offset),
+            Region::Record(reference, word) => {
+                self.machine.record_words.insert(word.of(reference), (reference, word));
+                word.of(reference)
+            }
+            Region::Array(space, key) => self.machine.outcome.trace.load(&self.state.store, space, key, bytes),
+            Region::Either(truth, first, second) => {
+                let [first, second] = self.either(truth, [first, second], |this, at| this.load(cpu, at, bytes));
+                truth.choose(first, second)
+            }
             Region::Unknown => part(self.machine.unknown(), 0),
         }
     }
 
     fn store(&mut self, cpu: &Cpu, address: Term, value: Term) {
         let within = |whole: Term, offset: i32| with_part(whole, 8 * offset.rem_euclid(4) as u32, value);
-        match self.region(address, value.width() / 8) {
+        match self.region(address, value.width() / 8, true) {
             Region::Stack(offset) => {
                 let is_reserved = self.machine.stack_offset(cpu.registers[SP]).is_some_and(|lowest| lowest <= offset);
                 self.fault_unless(Term::truth(is_reserved), "writes below the stack pointer");
@@ -158,21 +213,30 @@ impl Bus for Access<'_, '_> {
             }
             Region::Field(offset) => {
                 let whole = within(self.field(offset & !3), offset);
-                match self.machine.subject.fields.get(&(offset & !3)) {
-                    Some(&Field::Global(global, from)) => {
-                        let global = &mut self.state.store.globals[global as usize];
-                        *global = with_part(*global, from, whole);
+                match self.machine.subject.instance.fields.get(&(offset & !3)) {
+                    Some(&Field::Cell(cell, from)) => self.set_cell(cell, from, whole),
+                    Some(Field::Unwind | Field::StackLimit | Field::Scratch) => {
+                        _ = self.state.fields.insert(offset & !3, whole)
                     }
-                    Some(Field::Unwind | Field::StackLimit) => _ = self.state.fields.insert(offset & !3, whole),
-                    None if self.machine.subject.object.record.layout.has_overflow => self.gap(),
-                    Some(Field::MemorySize) | None => self.fault("writes state that is not its to write"),
+                    Some(Field::Binding(_) | Field::Stop) | None => self.fault(NOT_ITS_OWN),
                 }
+            }
+            Region::Descriptor(item, offset) => match self.described(item, offset & !3) {
+                Some(Described::Cell(cell, from)) => {
+                    let whole = within(self.descriptor_word(item, offset & !3), offset);
+                    self.set_cell(cell, from, whole);
+                }
+                Some(Described::Fixed(_)) | None => self.fault(NOT_ITS_OWN),
+            },
+            Region::Record(..) => self.fault(NOT_ITS_OWN),
+            Region::Either(truth, first, second) => {
+                self.either(truth, [first, second], |this, at| this.store(cpu, at, value));
             }
             Region::Result(index, offset) => {
                 self.state.results[index] = with_part(self.state.results[index], 8 * offset, value)
             }
-            Region::Code(_) => self.fault("writes to its code"),
-            Region::Linear(address) => self.machine.outcome.trace.store(&mut self.state.store, address, value),
+            Region::Code(_) | Region::Constants(_) => self.fault("writes to its code or its constants"),
+            Region::Array(space, key) => self.machine.outcome.trace.store(&mut self.state.store, space, key, value),
             Region::Unknown => {}
         }
     }

@@ -4,46 +4,19 @@ use planish_object::record::{self, Place};
 use planish_smt::Term;
 
 use super::bus::Access;
-use super::{CONTEXT, Entry, Machine, State, aligned_variable, first_field};
-use crate::subject::{Field, is_convention};
+use super::routines::Routine;
+use super::{CONTEXT, Entry, Machine, State, first_field};
+use crate::instance::Field;
 use crate::thumb::{Bus, Cpu, FIRST_SINGLE, LR, PC, REGISTERS, SP};
 use crate::wasm::Signature;
-use crate::world::{Ending, divide, word};
+use crate::world::{Ending, Target, aligned_variable, word};
 
 /// The core registers that a C function need not keep.
-const C_CLOBBERS: u16 = 0b101_0000_0000_1111;
+pub const C_CLOBBERS: u16 = 0b101_0000_0000_1111;
 
 /// The routine that ends a call from the host, with a trap's code in r0.
 const LEAVE: &str = "leave";
 const TRAP_HANDLER: &str = "planish_trap_handler";
-
-/// What one of the compiler's routines is taken to do. They have loops.
-#[derive(Clone, Copy)]
-enum Routine {
-    Divide { signed: bool, remainder: bool },
-    Copy,
-    Fill,
-}
-
-impl Routine {
-    fn named(name: &str) -> Option<Routine> {
-        Some(match name {
-            "i64_div_u" | "i64_div_s" | "i64_rem_u" | "i64_rem_s" => {
-                Routine::Divide { signed: name.ends_with('s'), remainder: name.contains("rem") }
-            }
-            "copy" | "copy_tiny" => Routine::Copy,
-            "fill" | "fill_tiny" => Routine::Fill,
-            _ => return None,
-        })
-    }
-
-    fn signature(self) -> Signature {
-        match self {
-            Routine::Divide { .. } => Signature { params: vec![64; 2], results: vec![64] },
-            Routine::Copy | Routine::Fill => Signature { params: vec![32; 3], results: vec![] },
-        }
-    }
-}
 
 /// Where the AAPCS puts integers of these widths.
 fn c_places(widths: impl IntoIterator<Item = u32>) -> Vec<Vec<Place>> {
@@ -92,12 +65,12 @@ impl<'a> Machine<'a> {
         self.subject.module.signature(function).expect("only integer functions are entered or called")
     }
 
-    fn access<'m>(&'m mut self, state: &'m mut State) -> Access<'m, 'a> {
+    pub(super) fn access<'m>(&'m mut self, state: &'m mut State) -> Access<'m, 'a> {
         let offset = (state.cpu.registers[PC] - self.bases.text).as_constant().map_or(0, |next| next as u32 - 4);
         Access { machine: self, state, offset }
     }
 
-    fn read(&mut self, state: &mut State, places: &[Vec<Place>]) -> Vec<Term> {
+    pub(super) fn read(&mut self, state: &mut State, places: &[Vec<Place>]) -> Vec<Term> {
         let cpu = state.cpu.clone();
         let mut read = |place: &Place| match *place {
             Place::Core(register) => cpu.registers[usize::from(register)],
@@ -107,7 +80,7 @@ impl<'a> Machine<'a> {
         passed.map(|words| Term::join(&words.iter().map(&mut read).collect::<Vec<_>>())).collect()
     }
 
-    fn write(&mut self, state: &mut State, places: &[Vec<Place>], values: &[Term]) {
+    pub(super) fn write(&mut self, state: &mut State, places: &[Vec<Place>], values: &[Term]) {
         let cpu = state.cpu.clone();
         for (words, value) in places.iter().zip(values) {
             for (&place, part) in words.iter().zip((0..).map(|at| value.slice(32 * at, 32))) {
@@ -148,7 +121,7 @@ impl<'a> Machine<'a> {
     }
 
     fn require_unwind_field(&mut self, state: &State) {
-        if let Some((&offset, _)) = self.subject.fields.iter().find(|&(_, &field)| field == Field::Unwind) {
+        if let Some((&offset, _)) = self.subject.instance.fields.iter().find(|&(_, &field)| field == Field::Unwind) {
             self.fault_unless(
                 &state.path,
                 state.fields[&offset].equals(first_field(offset)),
@@ -185,6 +158,7 @@ impl<'a> Machine<'a> {
 
     /// Ends a path that has given up the call with a trap's code in r0.
     fn trapped(&mut self, state: State) {
+        self.assume_fuel_lasts(&state);
         let trap = state.cpu.registers[0];
         self.fault_unless(&state.path, !trap.is_zero(), "traps with no code");
         if self.entry == Entry::Private {
@@ -202,10 +176,12 @@ impl<'a> Machine<'a> {
         self.fault_unless(&state.path, state.cpu.registers[CONTEXT].equals(self.bases.context), "loses the context");
     }
 
-    /// Whether the code that starts here is not simply run.
+    /// Whether the code that starts here is not simply run. That of an import calls the host's, and is.
     pub(super) fn is_summarized(&self, offset: u32) -> bool {
         let subject = self.subject;
-        subject.function_at.get(&offset).is_some_and(|&function| subject.callees[function as usize].is_opaque)
+        let is_opaque =
+            |&function: &u32| subject.callees[function as usize].is_opaque && !subject.module.is_imported(function);
+        subject.function_at.get(&offset).is_some_and(is_opaque)
             || subject.routine_at.get(&offset).is_some_and(|name| name == LEAVE || Routine::named(name).is_some())
     }
 
@@ -214,6 +190,7 @@ impl<'a> Machine<'a> {
         match (self.entry, self.subject.object.record.routines.get(LEAVE)) {
             (Entry::Private, _) => self.trapped(state),
             (Entry::Export(_), Some(leave)) => {
+                self.assume_fuel_lasts(&state);
                 state.frames.clear();
                 self.descend(state, u32::MAX, leave.offset, None);
             }
@@ -235,7 +212,18 @@ impl<'a> Machine<'a> {
         before.registers[LR]
     }
 
-    fn clobber_for(&mut self, state: &mut State, callee: &record::Function) -> Term {
+    /// The same, for a callee that may run any of the module's code.
+    pub(super) fn clobber_by_call(&mut self, state: &mut State, clobbers: u16, stack_bytes: u32) -> Term {
+        self.forget_scratch(state);
+        self.clobber(state, clobbers, stack_bytes)
+    }
+
+    fn forget_scratch(&mut self, state: &mut State) {
+        state.fields.retain(|offset, _| self.subject.instance.fields[offset] != Field::Scratch);
+        self.find_fuel(state);
+    }
+
+    pub(super) fn clobber_for(&mut self, state: &mut State, callee: &record::Function) -> Term {
         if callee.uses_context {
             self.require_context(state);
         }
@@ -256,7 +244,21 @@ impl<'a> Machine<'a> {
         }
         let callee = &subject.object.record.functions[&function];
         let args = self.read(&mut state, &callee.params);
-        let returned = self.outcome.trace.call(subject, &state.path, &mut state.store, function, args);
+        self.call_private(state, place, callee, Target::Function(function), args);
+    }
+
+    /// Calls one of the module's functions, and goes on as it returns or as it traps.
+    pub(super) fn call_private(
+        &mut self,
+        mut state: State,
+        place: u32,
+        callee: &record::Function,
+        target: Target,
+        args: Vec<Term>,
+    ) {
+        let subject = self.subject;
+        let returned = self.outcome.trace.call(subject, &state.path, &mut state.store, target, args);
+        self.forget_scratch(&mut state);
         let back = self.clobber_for(&mut state, callee);
         let mut unwound = state.clone();
         if unwound.path.assume(!returned.trap.is_zero()) {
@@ -269,37 +271,25 @@ impl<'a> Machine<'a> {
         self.jump(state, place, back, false)
     }
 
-    fn call_routine(&mut self, mut state: State, place: u32, name: &str, routine: Routine) {
-        let callee = &self.subject.object.record.routines[name];
-        if !is_convention(callee, &routine.signature()) || callee.params.iter().any(Vec::is_empty) {
-            return self.gap(&state.path, format!("calls the routine {name}, whose convention is not as expected"));
+    pub(super) fn require_aligned_stack(&mut self, state: &State) {
+        if self.entry != Entry::Private {
+            self.fault_unless(&state.path, state.cpu.registers[SP].slice(0, 3).is_zero(), "calls C with sp unaligned");
         }
-        self.outcome.routines.insert(format!("planish.{name}"));
-        let args = self.read(&mut state, &callee.params);
-        let back = self.clobber_for(&mut state, callee);
-        if let Routine::Divide { signed, remainder } = routine {
-            self.fault_unless(&state.path, !args[1].is_zero(), format!("passes a divisor of 0 to {name}"));
-            self.write(&mut state, &callee.results, &[divide(signed, remainder, args[0], args[1])]);
-            return self.jump(state, place, back, false);
+    }
+
+    /// Stores what C gives back through a pointer.
+    pub(super) fn store_words(&mut self, state: &mut State, pointer: Term, value: Term) {
+        let cpu = state.cpu.clone();
+        self.access(state).require_aligned(pointer);
+        for from in (0..value.width()).step_by(32) {
+            self.access(state).store(&cpu, pointer.plus((from / 8).into()), value.slice(from, 32));
         }
-        let ([to, from], bytes) = ([args[0], args[1]].map(|pointer| pointer - self.bases.context), args[2]);
-        let is_copy = matches!(routine, Routine::Copy);
-        let fits = state.store.contains(to, bytes) & Term::truth(is_copy).implies(state.store.contains(from, bytes));
-        self.fault_unless(&state.path, bytes.is_zero() | fits, format!("has {name} reach outside linear memory"));
-        if !is_copy {
-            self.outcome.trace.fill(&mut state.store, to, args[1], bytes);
-        } else if let Err(obstacle) = self.outcome.trace.copy(&mut state.store, to, from, bytes) {
-            return self.gap(&state.path, obstacle);
-        }
-        self.jump(state, place, back, false)
     }
 
     /// Calls what the linker puts in place of a symbol.
     pub(super) fn call_outside(&mut self, mut state: State, place: u32, symbol: &str) {
         let subject = self.subject;
-        if self.entry != Entry::Private {
-            self.fault_unless(&state.path, state.cpu.registers[SP].slice(0, 3).is_zero(), "calls C with sp unaligned");
-        }
+        self.require_aligned_stack(&state);
         if subject.is_direct && symbol == TRAP_HANDLER {
             return self.trapped(state);
         }
@@ -316,14 +306,11 @@ impl<'a> Machine<'a> {
                 "gives an import another instance",
             );
         }
-        let returned = self.outcome.trace.call(subject, &state.path, &mut state.store, function, args);
-        let back = self.clobber(&mut state, C_CLOBBERS, stack_bytes(&form.params));
-        let cpu = state.cpu.clone();
-        for (pointer, result) in pointers.into_iter().zip(&returned.results) {
-            self.access(&mut state).require_aligned(pointer);
-            for from in (0..result.width()).step_by(32) {
-                self.access(&mut state).store(&cpu, pointer.plus((from / 8).into()), result.slice(from, 32));
-            }
+        let returned =
+            self.outcome.trace.call(subject, &state.path, &mut state.store, Target::Function(function), args);
+        let back = self.clobber_by_call(&mut state, C_CLOBBERS, stack_bytes(&form.params));
+        for (pointer, &result) in pointers.into_iter().zip(&returned.results) {
+            self.store_words(&mut state, pointer, result);
         }
         self.write(
             &mut state,

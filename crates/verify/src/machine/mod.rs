@@ -6,7 +6,11 @@
 
 mod bus;
 mod calls;
+mod fuel;
 pub mod order;
+mod references;
+mod regions;
+mod routines;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -16,15 +20,22 @@ use rustc_hash::FxHashMap;
 
 use self::bus::Access;
 use self::order::{Fetched, Order, fetch, order, thread};
-use crate::subject::{Field, Subject};
+use crate::instance::Field;
+use crate::subject::Subject;
 use crate::thumb::{Cpu, Effect, Instruction, LR, SP};
-use crate::world::{Ending, Obstacle, Path, Store, Trace, check_size, merge_terms};
+use crate::wasm::Clues;
+use crate::world::{
+    Ending, Obstacle, Path, RecordWord, Store, TOO_LARGE, Trace, aligned_variable, check_size, context,
+    instance_address, merge_terms,
+};
 
 /// The register that points into the instance.
 const CONTEXT: usize = 7;
 
 const MOST_STEPS: usize = 50_000;
 const DEEPEST_CALL: usize = 64;
+/// How often a path goes round the loops that write to tables.
+const MOST_LAPS: u32 = 16;
 const MOST_TARGETS: usize = 4096;
 
 /// A way into a function's code.
@@ -43,6 +54,8 @@ struct Bases {
     /// The stack pointer at the entry.
     stack: Term,
     text: Term,
+    /// The read-only data.
+    constants: Term,
     /// The pointer to each result that goes through one, and the result's width.
     results: Vec<(Term, u32)>,
 }
@@ -55,6 +68,8 @@ struct Frame {
     site: u32,
     /// The address to which it returns.
     back: Option<Term>,
+    /// Whether it is one more trip round a loop.
+    is_lap: bool,
 }
 
 #[derive(Clone)]
@@ -85,12 +100,13 @@ pub struct Outcome {
     pub gaps: Vec<(Term, String)>,
     /// The compiler's routines that were taken to be right.
     pub routines: BTreeSet<String>,
-    /// The native stack does not run out.
-    pub has_room: Option<Term>,
+    /// What the surroundings owe the code, such as room on the native stack.
+    pub given: Vec<Term>,
 }
 
 pub struct Machine<'a> {
     subject: &'a Subject,
+    clues: &'a Clues,
     function: u32,
     entry: Entry,
     bases: Bases,
@@ -102,12 +118,14 @@ pub struct Machine<'a> {
     deepest: u32,
     pending: BTreeMap<Position, State>,
     orders: FxHashMap<u32, Rc<Order>>,
+    /// What has been read from the records of references: the reference, and which word it is.
+    record_words: FxHashMap<Term, (Term, RecordWord)>,
+    /// How many accesses have been made at either of two addresses.
+    splits: u32,
+    /// The reserve of fuel at the entry, and after each call that is not followed.
+    reserves: Vec<Term>,
     unknowns: u32,
     outcome: Outcome,
-}
-
-fn aligned_variable(name: &str, low_bits: u32) -> Term {
-    Term::join(&[Term::constant(low_bits, 0u8), Term::variable(32 - low_bits, name)])
 }
 
 fn first_field(offset: i32) -> Term {
@@ -115,18 +133,25 @@ fn first_field(offset: i32) -> Term {
 }
 
 impl<'a> Machine<'a> {
-    pub fn run(subject: &'a Subject, function: u32, entry: Entry, args: &[Term]) -> Result<Outcome, Obstacle> {
-        let instance = aligned_variable("instance", 3);
+    pub fn run(
+        subject: &'a Subject,
+        clues: &'a Clues,
+        function: u32,
+        entry: Entry,
+        args: &[Term],
+    ) -> Result<Outcome, Obstacle> {
         let bases = Bases {
-            instance,
-            context: instance.plus(subject.object.record.layout.context.into()),
+            instance: instance_address(),
+            context: context(subject),
             stack: aligned_variable("stack", if entry == Entry::Private { 2 } else { 3 }),
             text: aligned_variable("code", subject.object.aligned_bits),
+            constants: Term::variable(32, "constants"),
             results: Vec::new(),
         };
         let mut first = Cpu::unknown("first");
         first.registers[SP] = bases.stack;
-        let own_fields = subject.fields.iter().filter(|(_, field)| matches!(field, Field::Unwind | Field::StackLimit));
+        let own_fields =
+            subject.instance.fields.iter().filter(|(_, field)| matches!(field, Field::Unwind | Field::StackLimit));
         let mut state = State {
             path: Path::default(),
             cpu: first.clone(),
@@ -136,9 +161,10 @@ impl<'a> Machine<'a> {
             results: Vec::new(),
             frames: Vec::new(),
         };
-        let (pending, orders, outcome) = Default::default();
+        let (pending, orders, record_words, outcome) = Default::default();
         let mut machine = Machine {
             subject,
+            clues,
             function,
             entry,
             bases,
@@ -147,9 +173,13 @@ impl<'a> Machine<'a> {
             deepest: 0,
             pending,
             orders,
+            record_words,
+            splits: 0,
+            reserves: Vec::new(),
             unknowns: 0,
             outcome,
         };
+        machine.find_fuel(&mut state);
         let start = machine.enter(&mut state, args);
         machine.first = state.cpu.clone();
         machine.descend(state, 0, start, None);
@@ -158,14 +188,15 @@ impl<'a> Machine<'a> {
             check_size()?;
             machine.step(state, places[places.len() - 1], offset);
         }
-        Err("is too large".to_owned())
+        Err(TOO_LARGE.to_owned())
     }
 
-    fn finish(self) -> Outcome {
+    fn finish(mut self) -> Outcome {
         let (stack, deepest) = (self.bases.stack, self.bases.stack.like(self.deepest));
-        let limits = self.subject.fields.iter().filter(|&(_, &field)| field == Field::StackLimit);
+        let limits = self.subject.instance.fields.iter().filter(|&(_, &field)| field == Field::StackLimit);
         let above_limits = Term::all(limits.map(|(&offset, _)| first_field(offset).at_most(stack - deepest)));
-        Outcome { has_room: Some(deepest.at_most(stack) & above_limits), ..self.outcome }
+        self.outcome.given.push(deepest.at_most(stack) & above_limits);
+        self.outcome
     }
 
     /// A value of which nothing is known, and that is like no other.
@@ -252,12 +283,29 @@ impl<'a> Machine<'a> {
             state.frames.truncate(depth);
             return self.go(state, site, offset.as_constant().expect("a call is made from the code") as u32 - 1);
         }
+        if let Some(&(reference, entry)) = self.record_words.get(&target) {
+            return self.call_record(state, place, reference, entry);
+        }
         let Some(offsets) = offset.possible_values(MOST_TARGETS) else {
-            return match target.depends_on(self.bases.text) || target.depends_on(self.first.registers[LR]) {
+            let mut known =
+                [self.bases.text, self.first.registers[LR]].into_iter().chain(self.record_words.keys().copied());
+            return match known.any(|address| target.depends_on(address)) {
                 true => self.gap(&state.path, "jumps to a place that cannot be worked out"),
                 false => self.fault(&state.path, "jumps to an address that is not its own"),
             };
         };
+        // A table holds functions of other types too, and the code must have ruled those out.
+        let (subject, types) = (self.subject, &self.clues.types);
+        let is_stray = |&to: &u128| {
+            let function = subject.function_at.get(&(to as u32 & !1));
+            offset.as_constant().is_none()
+                && function.is_some_and(|&it| !types.contains(&subject.module.functions[it as usize].ty))
+        };
+        let (strays, offsets): (Vec<u128>, Vec<u128>) = offsets.into_iter().partition(is_stray);
+        let mut astray = state.path.clone();
+        if astray.assume(Term::any(strays.into_iter().map(|to| offset.equals(offset.like(to))))) {
+            self.gap(&astray, "calls through a table with a type that the module does not");
+        }
         for to in offsets {
             let mut state = state.clone();
             match (state.path.assume(offset.equals(offset.like(to))), to % 2) {
@@ -288,7 +336,9 @@ impl<'a> Machine<'a> {
         let known = self.orders.get(&start).cloned();
         let order = known.unwrap_or_else(|| Rc::new(order(&self.subject.object, start, |to| self.is_summarized(to))));
         self.orders.insert(start, order.clone());
-        state.frames.push(Frame { order, site, back });
+        let is_lap =
+            state.frames.last().and_then(|it| it.order.get(&start)).is_some_and(|&it| back.is_none() && it <= site);
+        state.frames.push(Frame { order, site, back, is_lap });
         self.wait(state, 0, start);
     }
 
@@ -296,8 +346,14 @@ impl<'a> Machine<'a> {
     fn go(&mut self, state: State, place: u32, to: u32) {
         match state.frames[state.frames.len() - 1].order.get(&to) {
             Some(&next) if next > place => self.wait(state, next, to),
-            Some(_) => self.gap(&state.path, "has a loop in its machine code"),
-            None => self.descend(state, place, to, None),
+            Some(_) if self.clues.laps == 0 => self.gap(&state.path, "has a loop in its machine code"),
+            Some(_)
+                if state.frames.iter().filter(|frame| frame.is_lap).count() as u32
+                    == self.clues.laps.min(MOST_LAPS) =>
+            {
+                self.gap(&state.path, "writes more elements of a table than its loop is followed for")
+            }
+            Some(_) | None => self.descend(state, place, to, None),
         }
     }
 
@@ -306,17 +362,22 @@ impl<'a> Machine<'a> {
         let position = (places, offset, state.cpu.it, state.cpu.registers[SP]);
         if let Some(other) = self.pending.remove(&position) {
             let keeps = state.path.merge(&other.path);
-            state.cpu.merge(keeps, &other.cpu);
-            state.store.merge(keeps, &other.store);
-            merge_terms(&mut state.results, keeps, &other.results);
-            for (own, others) in [(&mut state.stack, other.stack), (&mut state.fields, other.fields)] {
-                for offset in own.keys().chain(others.keys()).copied().collect::<BTreeSet<i32>>() {
-                    let [a, b] =
-                        [own.get(&offset), others.get(&offset)].map(|it| it.copied().unwrap_or_else(|| self.unknown()));
-                    own.insert(offset, keeps.choose(a, b));
-                }
-            }
+            self.merge(&mut state, keeps, other);
         }
         self.pending.insert(position, state);
+    }
+
+    /// Makes all of a state but its path the other's, where `keeps` does not hold.
+    fn merge(&mut self, state: &mut State, keeps: Term, other: State) {
+        state.cpu.merge(keeps, &other.cpu);
+        state.store.merge(keeps, &other.store);
+        merge_terms(&mut state.results, keeps, &other.results);
+        for (own, others) in [(&mut state.stack, other.stack), (&mut state.fields, other.fields)] {
+            for offset in own.keys().chain(others.keys()).copied().collect::<BTreeSet<i32>>() {
+                let [a, b] =
+                    [own.get(&offset), others.get(&offset)].map(|it| it.copied().unwrap_or_else(|| self.unknown()));
+                own.insert(offset, keeps.choose(a, b));
+            }
+        }
     }
 }

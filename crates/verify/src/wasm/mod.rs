@@ -1,28 +1,37 @@
 //! The module, as this crate reads it for itself.
 
+mod access;
+mod read;
 mod run;
+mod stack_pointer;
 mod steps;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use run::{OUT_OF_BOUNDS, Source, trap_name};
-pub use survey::{Callee, survey};
-use wasmparser::{
-    BinaryReaderError, CompositeInnerType, ConstExpr, ElementItems, ElementKind, ExternalKind, KnownCustom, Name,
-    Operator, Parser, Payload, TableInit, TypeRef, ValType, Validator, WasmFeatures,
-};
+pub use run::{Clues, OUT_OF_BOUNDS, Source, evaluate, trap_name};
+pub use stack_pointer::{LOWEST_STACK_POINTER, never_rises};
+pub use survey::{Callee, Effects, survey};
+use wasmparser::{FuncType, ValType};
 
 use self::steps::{Step, Uses};
 
-pub const PAGE_BITS: u32 = 16;
-const MOST_PAGES: u64 = 1 << 16;
+/// A call through a constant table is one case for each slot. With more, no question is small enough to be put.
+const MOST_SLOTS: usize = 200;
 
-/// The widths of a function's integers.
+/// The widths of a function's values. A reference is a word.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Signature {
     pub params: Vec<u32>,
     pub results: Vec<u32>,
+}
+
+pub struct Type {
+    pub declared: FuncType,
+    /// There is none if it has floats or vectors.
+    pub signature: Option<Signature>,
+    /// The first type that is equal to it. No other index is used past the reader.
+    first: u32,
 }
 
 pub struct Import {
@@ -45,260 +54,158 @@ pub struct Function {
     uses: Uses,
 }
 
-/// An integer of the module's own, which starts as a constant.
-#[derive(Clone, Copy)]
+/// A constant expression.
+pub struct Expression(Vec<Step>);
+
 pub struct Global {
-    pub width: u32,
-    pub first: u64,
+    pub ty: ValType,
+    /// An import has none, and nor has a float or a vector.
+    pub first: Option<Expression>,
     pub can_change: bool,
+    pub is_imported: bool,
     pub is_exported: bool,
 }
 
-/// The one memory, if it is the module's own and of the usual kind.
+/// What memories and tables have in common.
 #[derive(Clone, Copy)]
-pub struct Memory {
-    pub least_pages: u64,
+pub struct Limits {
+    /// Of an address or an index.
+    pub width: u32,
+    /// In pages or elements.
+    pub least: u64,
     /// The same, if nothing can grow it.
-    pub most_pages: u64,
+    pub most: u64,
+    /// A page has two to this many bytes. It is 0 in a table.
+    pub page_bits: u32,
+    pub is_imported: bool,
+    pub is_exported: bool,
 }
 
-/// A table that only its segments write.
-struct Table {
-    size: u64,
-    functions: BTreeMap<u64, u32>,
+pub struct Table {
+    pub limits: Limits,
+    holds_functions: bool,
+    /// What is not null, if only its segments write it.
+    pub functions: Option<BTreeMap<u64, u32>>,
 }
 
-/// What is not modelled is `None`.
+/// A memory or a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Array {
+    Memory(u32),
+    Table(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Segment {
+    Data(u32),
+    Elements(u32),
+}
+
 #[derive(Default)]
 pub struct Module {
-    pub signatures: Vec<Option<Signature>>,
+    pub types: Vec<Type>,
     pub imports: usize,
     pub imported_functions: Vec<Import>,
     pub functions: Vec<Function>,
-    pub globals: Vec<Option<Global>>,
-    pub memory: Option<Memory>,
-    tables: Vec<Option<Table>>,
+    pub globals: Vec<Global>,
+    pub memories: Vec<Limits>,
+    pub tables: Vec<Table>,
+    /// The contents of each segment. Only a passive one has any left once the module is instantiated.
+    data: Vec<Vec<u8>>,
+    elements: Vec<Vec<Expression>>,
+    /// The lowest address of the first memory that is sure to be given data.
+    pub data_start: Option<u64>,
+    /// The segments that are both read and dropped.
+    pub changing_segments: BTreeSet<Segment>,
     /// The name of each export, and the function that it is, if it is one.
     pub exports: Vec<(String, Option<u32>)>,
     pub start: Option<u32>,
+    /// The functions to which a reference can be made, other than in a table that stays as it is.
+    pub referenced: BTreeSet<u32>,
+    /// The functions that the active segments of each table name.
+    placed: BTreeMap<u32, Vec<u32>>,
     names: BTreeMap<u32, String>,
 }
 
-fn width(ty: ValType) -> Option<u32> {
+pub fn width(ty: ValType) -> Option<u32> {
     match ty {
-        ValType::I32 => Some(32),
+        ValType::I32 | ValType::Ref(_) => Some(32),
         ValType::I64 => Some(64),
-        ValType::F32 | ValType::F64 | ValType::V128 | ValType::Ref(_) => None,
+        ValType::F32 | ValType::F64 | ValType::V128 => None,
     }
 }
 
-/// The one operator of an expression, if it has no more.
-fn sole<'a>(expression: &ConstExpr<'a>) -> Option<Operator<'a>> {
-    let operators: Vec<Operator> = expression.get_operators_reader().into_iter().collect::<Result<_, _>>().ok()?;
-    if let [only, Operator::End] = &operators[..] { Some(only.clone()) } else { None }
-}
-
-fn constant(expression: &ConstExpr) -> Option<u64> {
-    match sole(expression)? {
-        Operator::I32Const { value } => Some(value.cast_unsigned().into()),
-        Operator::I64Const { value } => Some(value.cast_unsigned()),
-        _ => None,
+impl Array {
+    /// The bytes of what one address or index names.
+    pub fn unit(self) -> u32 {
+        match self {
+            Array::Memory(_) => 1,
+            Array::Table(_) => 4,
+        }
     }
-}
-
-/// What is gathered while a module is read, and settles what can change.
-#[derive(Default)]
-struct Reader {
-    module: Module,
-    memories: Vec<Option<Memory>>,
-    exports_memory: bool,
-    bodies: usize,
 }
 
 impl Module {
-    pub fn read(bytes: &[u8]) -> Result<Module, BinaryReaderError> {
-        Validator::new_with_features(
-            WasmFeatures::default() | WasmFeatures::WIDE_ARITHMETIC | WasmFeatures::CUSTOM_PAGE_SIZES,
-        )
-        .validate_all(bytes)?;
-        let mut reader = Reader::default();
-        for payload in Parser::new(0).parse_all(bytes) {
-            reader.section(payload?)?;
-        }
-        Ok(reader.finish())
-    }
-
     pub fn name(&self, function: u32) -> String {
         self.names.get(&function).cloned().unwrap_or_else(|| format!("func{function}"))
     }
 
+    pub fn array_name(&self, array: Array) -> String {
+        match array {
+            Array::Memory(_) if self.memories.len() == 1 => "memory".to_owned(),
+            Array::Memory(index) => format!("memory {index}"),
+            Array::Table(index) => format!("table {index}"),
+        }
+    }
+
     pub fn signature(&self, function: u32) -> Option<&Signature> {
-        self.signatures[self.functions[function as usize].ty as usize].as_ref()
+        self.types[self.functions[function as usize].ty as usize].signature.as_ref()
     }
 
     pub fn is_imported(&self, function: u32) -> bool {
         (function as usize) < self.imported_functions.len()
     }
 
-    /// Whether the host can call functions other than the exports, through a reference.
-    pub fn may_share_references(&self) -> bool {
-        self.tables.iter().any(Option::is_none)
-            || self.functions.iter().any(|function| function.uses.takes_references)
-            || self.globals.iter().any(Option::is_none)
-    }
-}
-
-impl Reader {
-    fn declare(&mut self, ty: u32) {
-        self.module.functions.push(Function { ty, body: Err("is imported"), uses: Uses::default() });
+    /// Whether the host can call it by name, or by instantiating the module.
+    pub fn is_entry(&self, function: u32) -> bool {
+        self.start == Some(function) || self.exports.iter().any(|&(_, own)| own == Some(function))
     }
 
-    fn section(&mut self, payload: Payload) -> Result<(), BinaryReaderError> {
-        let module = &mut self.module;
-        match payload {
-            Payload::TypeSection(groups) => {
-                for group in groups {
-                    let group = group?;
-                    let is_plain = !group.is_explicit_rec_group();
-                    module.signatures.extend(group.types().map(|ty| {
-                        let CompositeInnerType::Func(own) = &ty.composite_type.inner else { return None };
-                        let widths = |types: &[ValType]| types.iter().copied().map(width).collect::<Option<_>>();
-                        let signature = Signature { params: widths(own.params())?, results: widths(own.results())? };
-                        (is_plain && ty.is_final).then_some(signature)
-                    }));
-                }
-            }
-            Payload::ImportSection(imports) => {
-                imports.into_imports().try_for_each(|import| import.map(|it| self.import(it)))?
-            }
-            Payload::FunctionSection(types) => types.into_iter().try_for_each(|ty| ty.map(|ty| self.declare(ty)))?,
-            Payload::TableSection(tables) => {
-                for table in tables {
-                    let table = table?;
-                    let is_plain = matches!(table.init, TableInit::RefNull) && !table.ty.table64;
-                    module.tables.push(is_plain.then(|| Table { size: table.ty.initial, functions: BTreeMap::new() }));
-                }
-            }
-            Payload::MemorySection(memories) => {
-                for memory in memories {
-                    let ty = memory?;
-                    let is_usual = !ty.memory64 && !ty.shared && ty.page_size_log2.is_none_or(|bits| bits == PAGE_BITS);
-                    let memory = Memory { least_pages: ty.initial, most_pages: ty.maximum.unwrap_or(MOST_PAGES) };
-                    self.memories.push(is_usual.then_some(memory));
-                }
-            }
-            Payload::GlobalSection(globals) => {
-                for global in globals {
-                    let global = global?;
-                    let known = width(global.ty.content_type).zip(constant(&global.init_expr));
-                    let can_change = global.ty.mutable;
-                    module.globals.push(known.map(|(width, first)| Global {
-                        width,
-                        first,
-                        can_change,
-                        is_exported: false,
-                    }));
-                }
-            }
-            Payload::ExportSection(exports) => {
-                exports.into_iter().try_for_each(|export| export.map(|it| self.export(it)))?
-            }
-            Payload::StartSection { func, .. } => module.start = Some(func),
-            Payload::ElementSection(elements) => elements.into_iter().try_for_each(|element| self.element(element?))?,
-            Payload::CodeSectionEntry(body) => {
-                let index = module.imported_functions.len() + self.bodies;
-                self.bodies += 1;
-                let (body, uses) = steps::translate(module, index as u32, &body)?;
-                (module.functions[index].body, module.functions[index].uses) = (body, uses);
-            }
-            Payload::CustomSection(section) => {
-                // A malformed name section does not make a module invalid.
-                let KnownCustom::Name(parts) = section.as_known() else { return Ok(()) };
-                for part in parts.into_iter().map_while(Result::ok) {
-                    let Name::Function(names) = part else { continue };
-                    module
-                        .names
-                        .extend(names.into_iter().map_while(Result::ok).map(|it| (it.index, it.name.to_owned())));
-                }
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn import(&mut self, import: wasmparser::Import) {
-        let position = self.module.imports;
-        self.module.imports += 1;
-        match import.ty {
-            TypeRef::Func(ty) | TypeRef::FuncExact(ty) => {
-                self.module
-                    .names
-                    .insert(self.module.functions.len() as u32, format!("{}.{}", import.module, import.name));
-                self.declare(ty);
-                let (module, field) = (import.module.to_owned(), import.name.to_owned());
-                self.module.imported_functions.push(Import { position, module, field });
-            }
-            TypeRef::Table(_) => self.module.tables.push(None),
-            TypeRef::Memory(_) => self.memories.push(None),
-            TypeRef::Global(_) => self.module.globals.push(None),
-            TypeRef::Tag(_) => {}
+    pub fn limits(&self, array: Array) -> Limits {
+        match array {
+            Array::Memory(index) => self.memories[index as usize],
+            Array::Table(index) => self.tables[index as usize].limits,
         }
     }
 
-    fn export(&mut self, export: wasmparser::Export) {
-        let (module, index) = (&mut self.module, export.index as usize);
-        let is_function = matches!(export.kind, ExternalKind::Func | ExternalKind::FuncExact);
-        module.exports.push((export.name.to_owned(), is_function.then_some(export.index)));
-        match export.kind {
-            ExternalKind::Func | ExternalKind::FuncExact => {
-                _ = module.names.entry(export.index).or_insert(export.name.to_owned())
-            }
-            ExternalKind::Table => module.tables[index] = None,
-            ExternalKind::Memory => self.exports_memory = true,
-            ExternalKind::Global => module.globals[index].iter_mut().for_each(|global| global.is_exported = true),
-            ExternalKind::Tag => {}
+    /// How many bytes or elements it has until it is dropped.
+    pub fn length(&self, segment: Segment) -> u32 {
+        match segment {
+            Segment::Data(index) => self.data[index as usize].len() as u32,
+            Segment::Elements(index) => self.elements[index as usize].len() as u32,
         }
     }
 
-    fn element(&mut self, element: wasmparser::Element) -> Result<(), BinaryReaderError> {
-        let ElementKind::Active { table_index, offset_expr } = element.kind else { return Ok(()) };
-        let functions: Vec<Option<u32>> = match element.items {
-            ElementItems::Functions(items) => items.into_iter().map(|item| item.map(Some)).collect::<Result<_, _>>()?,
-            ElementItems::Expressions(_, items) => {
-                let function = |item| {
-                    if let Some(Operator::RefFunc { function_index }) = sole(&item) {
-                        Some(function_index)
-                    } else {
-                        None
-                    }
-                };
-                items.into_iter().map(|item| item.map(function)).collect::<Result<_, _>>()?
-            }
+    /// Takes a table to hold anything, as one that can change does.
+    pub fn forget_contents(&mut self, table: u32) {
+        self.tables[table as usize].functions = None;
+        self.referenced.extend(self.placed.remove(&table).into_iter().flatten());
+    }
+
+    /// Whether references to functions can enter or leave the module.
+    pub fn shares_references(&self) -> bool {
+        let passes = |function: u32| {
+            let ty = &self.types[self.functions[function as usize].ty as usize].declared;
+            ty.params().iter().chain(ty.results()).any(|&ty| ty == ValType::FUNCREF)
         };
-        let table = &mut self.module.tables[table_index.unwrap_or(0) as usize];
-        match (table.as_mut(), constant(&offset_expr), functions.into_iter().collect::<Option<Vec<u32>>>()) {
-            (Some(own), Some(start), Some(functions)) if start + functions.len() as u64 <= own.size => {
-                own.functions.extend((start..).zip(functions));
-            }
-            _ => *table = None,
-        }
-        Ok(())
+        let mut outer = (0..self.imported_functions.len() as u32).chain(self.exports.iter().filter_map(|it| it.1));
+        outer.any(passes)
+            || self.tables.iter().any(|it| it.holds_functions && (it.limits.is_imported || it.limits.is_exported))
+            || self.globals.iter().any(|it| it.ty == ValType::FUNCREF && (it.is_imported || it.is_exported))
     }
 
-    fn finish(self) -> Module {
-        let mut module = self.module;
-        let uses = || module.functions.iter().map(|function| &function.uses);
-        let set: BTreeSet<u32> = uses().flat_map(|uses| &uses.set_globals).copied().collect();
-        for (index, global) in (0..).zip(&mut module.globals) {
-            global.iter_mut().for_each(|global| global.can_change &= global.is_exported || set.contains(&index));
-        }
-        if uses().any(|uses| uses.writes_tables) {
-            module.tables.fill_with(|| None);
-        }
-        if let [Some(memory)] = self.memories[..] {
-            let can_grow = self.exports_memory || uses().any(|uses| uses.grows_memory);
-            module.memory = Some(if can_grow { memory } else { Memory { most_pages: memory.least_pages, ..memory } });
-        }
-        module
+    /// The first type that is equal to this one.
+    pub fn canonical(&self, ty: u32) -> Option<u32> {
+        Some(self.types.get(ty as usize)?.first)
     }
 }

@@ -1,17 +1,22 @@
 //! Runs a function of the module on unknown inputs, as the specification says, joining its paths where blocks end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use planish_smt::Term;
+use planish_smt::{Term, with_fresh_terms};
 
-use super::{PAGE_BITS, Step};
+use super::access::narrow;
+use super::{Array, Expression, MOST_SLOTS, Step};
+use crate::instance::Cell;
 use crate::subject::Subject;
-use crate::world::{Ending, Obstacle, Path, Store, Trace, check_size, divide, merge_terms, word};
+use crate::world::{
+    Ending, Obstacle, Path, RecordWord, Store, TOO_LARGE, Target, Trace, check_size, divide, merge_terms, reference,
+    word,
+};
 
 /// The codes of the C interface.
 const UNREACHABLE: u32 = 1;
 pub const OUT_OF_BOUNDS: u32 = 2;
-const BEYOND_TABLE: u32 = 3;
+pub const BEYOND_TABLE: u32 = 3;
 const NULL_ELEMENT: u32 = 4;
 const WRONG_SIGNATURE: u32 = 5;
 const DIVIDE_BY_ZERO: u32 = 6;
@@ -34,11 +39,11 @@ pub fn trap_name(code: u32) -> Option<&'static str> {
 }
 
 #[derive(Clone)]
-struct State {
+pub struct State {
     path: Path,
-    store: Store,
+    pub store: Store,
     /// The locals, and then the operands.
-    values: Vec<Term>,
+    pub values: Vec<Term>,
 }
 
 impl State {
@@ -46,17 +51,17 @@ impl State {
         self.values.split_off(self.values.len() - count)
     }
 
-    fn pop<const N: usize>(&mut self) -> [Term; N] {
+    pub fn pop<const N: usize>(&mut self) -> [Term; N] {
         self.take(N).try_into().expect("so many were taken")
     }
 
     /// The state where a truth holds, unless it plainly cannot.
-    fn given(mut self, truth: Term) -> Option<State> {
+    pub fn given(mut self, truth: Term) -> Option<State> {
         self.path.assume(truth).then_some(self)
     }
 }
 
-fn join(into: &mut Option<State>, state: Option<State>) {
+pub fn join(into: &mut Option<State>, state: Option<State>) {
     let Some(mut state) = state else { return };
     if let Some(other) = into.take() {
         let keeps = state.path.merge(&other.path);
@@ -83,9 +88,23 @@ impl Label {
     }
 }
 
+/// What a run of the module tells the run of the code, and the checks of hints.
+#[derive(Default)]
+pub struct Clues {
+    /// Each reference that is called through, with the truth that it is, and so is not null.
+    pub references: Vec<(Term, Term)>,
+    /// The types that are called through tables.
+    pub types: BTreeSet<u32>,
+    /// How many elements it may write to ranges of tables.
+    pub laps: u32,
+    /// Each call of a function of the module, followed or not: its truth, the callee and the arguments.
+    pub calls: Vec<(Term, u32, Vec<Term>)>,
+}
+
 pub struct Source<'a> {
-    subject: &'a Subject,
-    pub trace: Trace,
+    pub(super) subject: &'a Subject,
+    pub(super) trace: Trace,
+    pub(super) clues: Clues,
     traps: Vec<Ending>,
     depth: u32,
     steps: usize,
@@ -93,17 +112,23 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     /// Runs the function's own body, or else a call of it.
-    pub fn run(subject: &'a Subject, function: u32, args: &[Term], as_call: bool) -> Result<(Trace, Ending), Obstacle> {
-        let mut source = Source { subject, trace: Trace::default(), traps: Vec::new(), depth: 0, steps: 0 };
+    pub fn run(
+        subject: &'a Subject,
+        function: u32,
+        args: &[Term],
+        as_call: bool,
+    ) -> Result<(Trace, Ending, Clues), Obstacle> {
+        let (trace, clues) = Default::default();
+        let mut source = Source { subject, trace, clues, traps: Vec::new(), depth: 0, steps: 0 };
         let state = State { path: Path::default(), store: Store::new(subject), values: args.to_vec() };
         let returned = if as_call { source.call(state, function)? } else { source.body(state, function)? };
         let mut ending =
             returned.map(|State { path, store, values }| Ending { path, trap: word(0), results: values, store });
         source.traps.into_iter().rev().for_each(|trap| trap.add_to(&mut ending));
-        Ok((source.trace, ending.expect("every path returns or traps")))
+        Ok((source.trace, ending.expect("every path returns or traps"), source.clues))
     }
 
-    fn trap_if(&mut self, state: State, fails: Term, trap: Term) -> Option<State> {
+    pub(super) fn trap_if(&mut self, state: State, fails: Term, trap: Term) -> Option<State> {
         let trapped = state.clone().given(fails);
         self.traps.extend(trapped.map(|State { path, store, .. }| Ending { path, trap, results: Vec::new(), store }));
         state.given(!fails)
@@ -113,6 +138,7 @@ impl<'a> Source<'a> {
         let subject = self.subject;
         let signature = subject.module.signature(function).expect("only integer functions are called");
         let mut args = state.take(signature.params.len());
+        self.clues.calls.push((state.path.truth(), function, args.clone()));
         if !subject.callees[function as usize].is_opaque {
             let below = std::mem::replace(&mut state.values, args);
             let returned = self.body(state, function)?;
@@ -122,9 +148,13 @@ impl<'a> Source<'a> {
             let places = subject.object.record.functions[&function].params.iter();
             args = args.into_iter().zip(places).filter(|(_, words)| !words.is_empty()).map(|(arg, _)| arg).collect();
         }
-        let returned = self.trace.call(subject, &state.path, &mut state.store, function, args);
+        Ok(self.call_unfollowed(state, Target::Function(function), args))
+    }
+
+    fn call_unfollowed(&mut self, mut state: State, target: Target, args: Vec<Term>) -> Option<State> {
+        let returned = self.trace.call(self.subject, &state.path, &mut state.store, target, args);
         state.values.extend(returned.results);
-        Ok(self.trap_if(state, !returned.trap.is_zero(), returned.trap))
+        self.trap_if(state, !returned.trap.is_zero(), returned.trap)
     }
 
     /// The values of the state are the arguments at first, and the results at last.
@@ -133,8 +163,11 @@ impl<'a> Source<'a> {
         let body = module.functions[function as usize].body.as_ref();
         let body = body.map_err(|obstacle| format!("has a function inlined that {obstacle}"))?;
         (self.depth, self.steps) = (self.depth + 1, self.steps + body.steps.len());
-        if self.depth > DEEPEST_CALL || self.steps > MOST_STEPS {
-            return Err("is too large".to_owned());
+        if self.depth > DEEPEST_CALL {
+            return Err("has recursion that the code has made a loop of".to_owned());
+        }
+        if self.steps > MOST_STEPS {
+            return Err(TOO_LARGE.to_owned());
         }
         state.values.extend(body.locals.iter().map(|&width| Term::constant(width, 0u8)));
         let results = module.signature(function).expect("it has a body").results.len();
@@ -198,15 +231,22 @@ impl<'a> Source<'a> {
     }
 
     fn call_indirect(&mut self, mut state: State, ty: u32, table: u32) -> Result<Option<State>, Obstacle> {
-        let (module, [index]) = (&self.subject.module, state.pop());
-        let table = module.tables[table as usize].as_ref().ok_or("calls through a table that can change")?;
-        let slots = table.functions.iter().map(|(&slot, &function)| (function, index.equals(word(slot as u32))));
-        let (fitting, others): (Vec<_>, Vec<_>) = grouped(slots)
-            .into_iter()
-            .partition(|&(function, _)| module.signature(function) == module.signatures[ty as usize].as_ref());
+        let module = &self.subject.module;
+        let Some(functions) = &module.tables[table as usize].functions else {
+            return self.call_reference(state, ty, table);
+        };
+        let (index, is_near) = narrow(state.pop::<1>()[0]);
+        if functions.len() > MOST_SLOTS && index.as_constant().is_none() {
+            return Err(TOO_LARGE.to_owned());
+        }
+        self.clues.types.insert(ty);
+        let slots = functions.iter().map(|(&slot, &function)| (function, is_near & index.equals(word(slot as u32))));
+        let (fitting, others): (Vec<_>, Vec<_>) =
+            grouped(slots).into_iter().partition(|&(function, _)| module.functions[function as usize].ty == ty);
         let [fits, is_other] = [&fitting, &others].map(|slots| Term::any(slots.iter().map(|&(_, truth)| truth)));
         let missed = is_other.choose(word(WRONG_SIGNATURE), word(NULL_ELEMENT));
-        let trap = index.below(word(table.size as u32)).choose(missed, word(BEYOND_TABLE));
+        let trap = (is_near & index.below(word(self.subject.instance.constant_tables[&table])))
+            .choose(missed, word(BEYOND_TABLE));
         let (Some(state), mut returned) = (self.trap_if(state, !fits, trap), None) else { return Ok(None) };
         for (function, truth) in fitting {
             let Some(state) = state.clone().given(truth) else { continue };
@@ -215,12 +255,23 @@ impl<'a> Source<'a> {
         Ok(returned)
     }
 
+    /// Calls through a table that can change.
+    fn call_reference(&mut self, state: State, ty: u32, table: u32) -> Result<Option<State>, Obstacle> {
+        let subject = self.subject;
+        let tag = subject.instance.tags.get(&ty).ok_or("calls through a shared table with more than nine values")?;
+        let Some(mut state) = self.load(state, Array::Table(table), 0, 4) else { return Ok(None) };
+        let [callee] = state.pop();
+        let Some(state) = self.trap_if(state, callee.is_zero(), word(NULL_ELEMENT)) else { return Ok(None) };
+        self.clues.references.push((state.path.truth(), callee));
+        self.clues.types.insert(ty);
+        let fits = RecordWord::Tag.of(callee).equals(word(*tag));
+        let Some(mut state) = self.trap_if(state, !fits, word(WRONG_SIGNATURE)) else { return Ok(None) };
+        let mut args = state.take(subject.module.types[ty as usize].declared.params().len());
+        args.push(callee);
+        Ok(self.call_unfollowed(state, Target::Reference(ty), args))
+    }
+
     fn compute(&mut self, step: &Step, mut state: State) -> Result<Option<State>, Obstacle> {
-        let modelled = |global: u32| {
-            self.subject.module.globals[global as usize]
-                .map(|_| global as usize)
-                .ok_or("uses a global that is not an integer of its own")
-        };
         let result = match *step {
             Step::Constant(width, bits) => Term::constant(width, bits),
             Step::Unary(meaning) => meaning(state.pop::<1>()[0]),
@@ -246,12 +297,13 @@ impl<'a> Source<'a> {
                 condition.is_zero().choose(b, a)
             }
             Step::LocalGet(local) => state.values[local as usize],
-            Step::GlobalGet(global) => state.store.globals[modelled(global)?],
+            Step::GlobalGet(global) => state.store.get(Cell::Global(global)),
+            Step::Reference(function) => reference(self.subject, function),
             Step::LocalSet(_) | Step::LocalTee(_) | Step::GlobalSet(_) | Step::Drop => {
                 let [value] = state.pop();
                 match *step {
                     Step::LocalSet(local) | Step::LocalTee(local) => state.values[local as usize] = value,
-                    Step::GlobalSet(global) => state.store.globals[modelled(global)?] = value,
+                    Step::GlobalSet(global) => state.store.set(self.subject, Cell::Global(global), value),
                     _ => {}
                 }
                 state.values.extend(matches!(step, Step::LocalTee(_)).then_some(value));
@@ -262,54 +314,34 @@ impl<'a> Source<'a> {
         state.values.push(result);
         Ok(Some(state))
     }
+}
 
-    fn access(&mut self, step: &Step, mut state: State) -> Result<Option<State>, Obstacle> {
-        let memory = self.subject.module.memory.ok_or("uses a memory that is imported, unusual or one of several")?;
-        let can_grow = self.subject.memory.0 != self.subject.memory.1;
-        let pages =
-            if can_grow { state.store.memory_size.shr_u(word(PAGE_BITS)) } else { word(memory.least_pages as u32) };
-        let in_bounds = |store: &Store, address: Term, offset: u64, bytes: u32| {
-            u32::try_from(offset + u64::from(bytes))
-                .map_or(Term::truth(false), |extent| store.contains(address, word(extent)))
+/// The value of a constant expression, given those of the globals and the references in it.
+fn compute(expression: &Expression, other: impl Fn(&Step) -> Option<Term>) -> Option<Term> {
+    let mut values = Vec::new();
+    for step in &expression.0 {
+        let value = match *step {
+            Step::Constant(width, bits) => Term::constant(width, bits),
+            Step::Binary(meaning) => values.pop().zip(values.pop()).map(|(b, a)| meaning(a, b))?,
+            _ => other(step)?,
         };
-        let mut checked = |state, fits: Term| self.trap_if(state, !fits, word(OUT_OF_BOUNDS));
-        match *step {
-            Step::Load { width, bytes, signed, offset } => {
-                let [address] = state.pop();
-                let fits = in_bounds(&state.store, address, offset, bytes);
-                let Some(passed) = checked(state, fits) else { return Ok(None) };
-                state = passed;
-                let value = self.trace.load(&state.store, address.plus(offset as i64), bytes);
-                state.values.push(if signed { value.sign_extend(width) } else { value.zero_extend(width) });
-            }
-            Step::Store { bytes, offset } => {
-                let [address, value] = state.pop();
-                let fits = in_bounds(&state.store, address, offset, bytes);
-                let Some(passed) = checked(state, fits) else { return Ok(None) };
-                state = passed;
-                self.trace.store(&mut state.store, address.plus(offset as i64), value.slice(0, 8 * bytes));
-            }
-            Step::MemoryCopy | Step::MemoryFill => {
-                let ([to, source, bytes], copies) = (state.pop(), matches!(step, Step::MemoryCopy));
-                let fits =
-                    state.store.contains(to, bytes) & Term::truth(copies).implies(state.store.contains(source, bytes));
-                let Some(passed) = checked(state, fits) else { return Ok(None) };
-                state = passed;
-                match copies {
-                    true => self.trace.copy(&mut state.store, to, source, bytes)?,
-                    false => self.trace.fill(&mut state.store, to, source, bytes),
-                }
-            }
-            Step::MemorySize => state.values.push(pages),
-            Step::MemoryGrow if can_grow => return Err("grows memory".to_owned()),
-            Step::MemoryGrow => {
-                let [more] = state.pop();
-                state.values.push(more.is_zero().choose(pages, word(u32::MAX)));
-            }
-            _ => unreachable!("the other steps have been taken"),
-        }
-        Ok(Some(state))
+        values.push(value);
     }
+    values.pop()
+}
+
+pub fn evaluate(subject: &Subject, store: &Store, expression: &Expression) -> Term {
+    let other = |step: &Step| match *step {
+        Step::GlobalGet(global) => Some(store.get(Cell::Global(global))),
+        Step::Reference(function) => Some(reference(subject, function)),
+        _ => None,
+    };
+    compute(expression, other).expect("the module is valid")
+}
+
+/// The value of an expression that has only numbers.
+pub fn fold(expression: &Expression) -> Option<u64> {
+    with_fresh_terms(|| Some(compute(expression, |_| None)?.as_constant()? as u64))
 }
 
 /// For each key, the truth that any of its truths holds.

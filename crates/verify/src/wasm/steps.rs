@@ -1,9 +1,9 @@
 //! The operators that are modelled, with the meaning of those that only compute.
 
 use planish_smt::Term;
-use wasmparser::{BinaryReaderError, BlockType, FunctionBody, MemArg, Operator};
+use wasmparser::{BinaryReaderError, BlockType, FunctionBody, MemArg, MemArgTarget, Operator};
 
-use super::{Body, Module, width};
+use super::{Array, Body, Module, Segment, width};
 use crate::world::multiply;
 
 const OTHER_TYPES: &str = "uses values other than integers";
@@ -21,19 +21,27 @@ pub enum Step {
         remainder: bool,
     },
     Load {
+        array: Array,
         width: u32,
         bytes: u32,
         signed: bool,
         offset: u64,
     },
     Store {
+        array: Array,
         bytes: u32,
         offset: u64,
     },
-    MemorySize,
-    MemoryGrow,
-    MemoryCopy,
-    MemoryFill,
+    Size(Array),
+    Grow(Array),
+    Fill(Array),
+    Copy {
+        to: Array,
+        from: Array,
+    },
+    Init(Array, Segment),
+    DropSegment(Segment),
+    Reference(u32),
     LocalGet(u32),
     LocalSet(u32),
     LocalTee(u32),
@@ -66,31 +74,48 @@ pub struct Uses {
     /// The table and the type of each indirect call.
     pub indirect_calls: Vec<(u32, u32)>,
     pub set_globals: Vec<u32>,
-    pub writes_memory: bool,
-    pub grows_memory: bool,
-    pub writes_tables: bool,
-    pub takes_references: bool,
+    /// Whether it writes a memory, a table or a segment.
+    pub writes: bool,
+    pub grown: Vec<Array>,
+    /// By any step but an indirect call and `table.size`.
+    pub accessed_tables: Vec<u32>,
+    pub read_segments: Vec<Segment>,
+    pub dropped_segments: Vec<Segment>,
+    pub references: Vec<u32>,
 }
 
 impl Uses {
-    fn note(&mut self, operator: &Operator, step: Option<&Step>) {
-        use Operator::*;
-        match *operator {
-            Call { function_index } | ReturnCall { function_index } => self.calls.push(function_index),
-            CallIndirect { type_index, table_index } | ReturnCallIndirect { type_index, table_index } => {
-                self.indirect_calls.push((table_index, type_index));
+    fn note(&mut self, step: Option<&Step>) {
+        // Whatever is not modelled is taken to write memory.
+        let Some(step) = step else { return self.writes = true };
+        match *step {
+            Step::Call(function) => self.calls.push(function),
+            Step::CallIndirect { ty, table } => self.indirect_calls.push((table, ty)),
+            Step::GlobalSet(global) => self.set_globals.push(global),
+            Step::Reference(function) => self.references.push(function),
+            Step::Load { array, .. } => self.access(array, false),
+            Step::Store { array, .. } | Step::Fill(array) => self.access(array, true),
+            Step::Copy { to, from } => [from, to].into_iter().for_each(|array| self.access(array, true)),
+            Step::Grow(array) => {
+                self.grown.push(array);
+                self.access(array, true);
             }
-            GlobalSet { global_index } => self.set_globals.push(global_index),
-            MemoryGrow { .. } => (self.grows_memory, self.writes_memory) = (true, true),
-            TableSet { .. } | TableGrow { .. } | TableFill { .. } | TableCopy { .. } | TableInit { .. } => {
-                self.writes_tables = true
+            Step::Init(array, segment) => {
+                self.read_segments.push(segment);
+                self.access(array, true);
             }
-            RefFunc { .. } | TableGet { .. } => self.takes_references = true,
-            // Whatever is not modelled is taken to write memory.
-            _ => {
-                self.writes_memory |=
-                    matches!(step, None | Some(Step::Store { .. } | Step::MemoryCopy | Step::MemoryFill))
+            Step::DropSegment(segment) => {
+                self.dropped_segments.push(segment);
+                self.writes = true;
             }
+            _ => {}
+        }
+    }
+
+    fn access(&mut self, array: Array, writes: bool) {
+        self.writes |= writes;
+        if let Array::Table(table) = array {
+            self.accessed_tables.push(table);
         }
     }
 }
@@ -113,8 +138,10 @@ pub fn translate(
     let mut open = vec![false];
     for operator in code.get_operators_reader()? {
         let operator = operator?;
-        let step = control(module, &operator)?.or_else(|| access(&operator)).or_else(|| arithmetic(&operator));
-        uses.note(&operator, step.as_ref());
+        let step = control(module, &operator)?.or_else(|| plain(&operator));
+        if operator != Operator::Nop {
+            uses.note(step.as_ref());
+        }
         let depths = match &step {
             Some(Step::Branch(depth) | Step::BranchIf(depth)) => std::slice::from_ref(depth),
             Some(Step::BranchTable(depths)) => depths,
@@ -124,16 +151,17 @@ pub fn translate(
             obstacle = Some("has a loop");
         }
         match operator {
-            Operator::Block { .. } | Operator::If { .. } | Operator::TryTable { .. } => open.push(false),
+            Operator::Block { .. } | Operator::If { .. } => open.push(false),
             Operator::Loop { .. } => open.push(true),
             Operator::End => _ = open.pop(),
             _ => {}
         }
         match step {
+            Some(step) if !is_of_integers(module, &step) => _ = obstacle.get_or_insert(OTHER_TYPES),
             Some(step) if obstacle.is_none() => body.steps.push(step),
             Some(_) => {}
             None if operator == Operator::Nop => {}
-            None => _ = obstacle.get_or_insert_with(|| why_not(&operator)),
+            None => _ = obstacle.get_or_insert(OTHER_TYPES),
         }
         if matches!(operator, Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. }) {
             body.steps.push(Step::Return);
@@ -142,13 +170,18 @@ pub fn translate(
     Ok((obstacle.map_or(Ok(body), Err), uses))
 }
 
-fn why_not(operator: &Operator) -> &'static str {
-    use Operator::*;
-    match operator {
-        MemoryInit { .. } | DataDrop { .. } | ElemDrop { .. } => "uses a passive segment",
-        TableSize { .. } | TableCopy { .. } | TableInit { .. } => "works on a table",
-        _ => OTHER_TYPES,
+fn is_of_integers(module: &Module, step: &Step) -> bool {
+    match *step {
+        Step::Call(function) => module.signature(function).is_some(),
+        Step::CallIndirect { ty, .. } => module.types[ty as usize].signature.is_some(),
+        Step::GlobalGet(global) | Step::GlobalSet(global) => width(module.globals[global as usize].ty).is_some(),
+        _ => true,
     }
+}
+
+/// The step of an operator that does not pass control.
+pub fn plain(operator: &Operator) -> Option<Step> {
+    access(operator).or_else(|| arithmetic(operator))
 }
 
 fn control(module: &Module, operator: &Operator) -> Result<Option<Step>, BinaryReaderError> {
@@ -157,7 +190,7 @@ fn control(module: &Module, operator: &Operator) -> Result<Option<Step>, BinaryR
         BlockType::Empty => Some((0, 0)),
         BlockType::Type(ty) => width(ty).map(|_| (0, 1)),
         BlockType::FuncType(ty) => {
-            module.signatures[ty as usize].as_ref().map(|it| (it.params.len(), it.results.len()))
+            module.types[ty as usize].signature.as_ref().map(|it| (it.params.len(), it.results.len()))
         }
     };
     Ok(match *operator {
@@ -172,21 +205,25 @@ fn control(module: &Module, operator: &Operator) -> Result<Option<Step>, BinaryR
         }
         Return => Some(Step::Return),
         Unreachable => Some(Step::Unreachable),
-        Call { function_index: callee } | ReturnCall { function_index: callee } => {
-            module.signature(callee).map(|_| Step::Call(callee))
-        }
+        Call { function_index: callee } | ReturnCall { function_index: callee } => Some(Step::Call(callee)),
         CallIndirect { type_index: ty, table_index: table }
         | ReturnCallIndirect { type_index: ty, table_index: table } => {
-            module.signatures[ty as usize].as_ref().map(|_| Step::CallIndirect { ty, table })
+            Some(Step::CallIndirect { ty: module.types[ty as usize].first, table })
         }
         _ => None,
     })
 }
 
 fn access(operator: &Operator) -> Option<Step> {
+    use Array::{Memory, Table};
     use Operator::*;
-    let load = |width, bytes, signed, memarg: MemArg| Step::Load { width, bytes, signed, offset: memarg.offset };
-    let store = |bytes, memarg: MemArg| Step::Store { bytes, offset: memarg.offset };
+    let memory = |memarg: MemArg| match memarg.target {
+        MemArgTarget::Memory(index) => Memory(index),
+        MemArgTarget::Array(_) => unreachable!("no module with arrays is valid"),
+    };
+    let load =
+        |width, bytes, signed, at: MemArg| Step::Load { array: memory(at), width, bytes, signed, offset: at.offset };
+    let store = |bytes, at: MemArg| Step::Store { array: memory(at), bytes, offset: at.offset };
     Some(match *operator {
         I32Load { memarg } => load(32, 4, false, memarg),
         I32Load8S { memarg } => load(32, 1, true, memarg),
@@ -204,10 +241,22 @@ fn access(operator: &Operator) -> Option<Step> {
         I32Store16 { memarg } | I64Store16 { memarg } => store(2, memarg),
         I32Store { memarg } | I64Store32 { memarg } => store(4, memarg),
         I64Store { memarg } => store(8, memarg),
-        MemorySize { .. } => Step::MemorySize,
-        MemoryGrow { .. } => Step::MemoryGrow,
-        MemoryCopy { .. } => Step::MemoryCopy,
-        MemoryFill { .. } => Step::MemoryFill,
+        MemorySize { mem } => Step::Size(Memory(mem)),
+        MemoryGrow { mem } => Step::Grow(Memory(mem)),
+        MemoryFill { mem } => Step::Fill(Memory(mem)),
+        MemoryCopy { dst_mem, src_mem } => Step::Copy { to: Memory(dst_mem), from: Memory(src_mem) },
+        MemoryInit { data_index, mem } => Step::Init(Memory(mem), Segment::Data(data_index)),
+        DataDrop { data_index } => Step::DropSegment(Segment::Data(data_index)),
+        TableGet { table } => Step::Load { array: Table(table), width: 32, bytes: 4, signed: false, offset: 0 },
+        TableSet { table } => Step::Store { array: Table(table), bytes: 4, offset: 0 },
+        TableSize { table } => Step::Size(Table(table)),
+        TableGrow { table } => Step::Grow(Table(table)),
+        TableFill { table } => Step::Fill(Table(table)),
+        TableCopy { dst_table, src_table } => Step::Copy { to: Table(dst_table), from: Table(src_table) },
+        TableInit { elem_index, table } => Step::Init(Table(table), Segment::Elements(elem_index)),
+        ElemDrop { elem_index } => Step::DropSegment(Segment::Elements(elem_index)),
+        RefFunc { function_index } => Step::Reference(function_index),
+        RefNull { .. } => Step::Constant(32, 0),
         LocalGet { local_index } => Step::LocalGet(local_index),
         LocalSet { local_index } => Step::LocalSet(local_index),
         LocalTee { local_index } => Step::LocalTee(local_index),
@@ -228,7 +277,7 @@ fn arithmetic(operator: &Operator) -> Option<Step> {
     Some(match *operator {
         I32Const { value } => Step::Constant(32, value as u64),
         I64Const { value } => Step::Constant(64, value as u64),
-        I32Eqz | I64Eqz => Unary(|a| a.is_zero().zero_extend(32)),
+        I32Eqz | I64Eqz | RefIsNull => Unary(|a| a.is_zero().zero_extend(32)),
         I32Eq | I64Eq => Compare(Term::equals),
         I32Ne | I64Ne => Compare(|a, b| !a.equals(b)),
         I32LtS | I64LtS => Compare(Term::less),
@@ -267,8 +316,8 @@ fn arithmetic(operator: &Operator) -> Option<Step> {
         I64Extend32S => Unary(|a| a.slice(0, 32).sign_extend(64)),
         I64Add128 => Wide(4, |args| Term::join(&args[..2]) + Term::join(&args[2..])),
         I64Sub128 => Wide(4, |args| Term::join(&args[..2]) - Term::join(&args[2..])),
-        I64MulWideS => Wide(2, |args| args[0].sign_extend(128) * args[1].sign_extend(128)),
-        I64MulWideU => Wide(2, |args| args[0].zero_extend(128) * args[1].zero_extend(128)),
+        I64MulWideS => Wide(2, |args| args[0].mul_wide_s(args[1])),
+        I64MulWideU => Wide(2, |args| args[0].mul_wide_u(args[1])),
         _ => return None,
     })
 }

@@ -1,20 +1,22 @@
 //! Decides which calls are followed, and finds what the others may change.
 
-use super::{Module, Step};
+use std::collections::BTreeSet;
+
+use super::{MOST_SLOTS, Module};
 
 /// A callee that takes more steps, with those that it follows in turn, is not followed.
 const MOST_FOLLOWED_STEPS: usize = 1500;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Effects {
-    /// Growth included.
-    pub writes_memory: bool,
+    /// Whether it may change a memory, a table or a segment.
+    pub writes: bool,
     /// A bit for each global that may be set. The last stands for all the rest too.
     globals: u64,
 }
 
 impl Effects {
-    const ANY: Effects = Effects { writes_memory: true, globals: u64::MAX };
+    pub const ANY: Effects = Effects { writes: true, globals: u64::MAX };
 
     pub fn sets_global(self, global: u32) -> bool {
         self.globals >> global.min(63) & 1 == 1
@@ -25,6 +27,8 @@ pub struct Callee {
     /// Whether its calls are compared by their arguments, and not followed.
     pub is_opaque: bool,
     pub effects: Effects,
+    /// The functions that call it, by name or through a table that stays as it is.
+    pub callers: Vec<u32>,
 }
 
 /// The call graph. Its nodes are the functions, and then one for each table and type that is called through.
@@ -52,16 +56,14 @@ impl Graph {
             effects.push(if module.is_imported(index) {
                 Effects::ANY
             } else {
-                Effects { writes_memory: uses.writes_memory, globals }
+                Effects { writes: uses.writes, globals }
             });
         }
         for (table, ty) in indirect {
-            let table = module.tables[table as usize].as_ref();
-            let fits = |&&function: &&u32| module.signature(function) == module.signatures[ty as usize].as_ref();
-            callees.push(
-                table.iter().flat_map(|table| table.functions.values()).filter(fits).map(|&it| it as usize).collect(),
-            );
-            effects.push(if table.is_some() { Effects::default() } else { Effects::ANY });
+            let functions = module.tables[table as usize].functions.as_ref();
+            let fits = |&&function: &&u32| module.functions[function as usize].ty == ty;
+            callees.push(functions.iter().flat_map(|it| it.values()).filter(fits).map(|&it| it as usize).collect());
+            effects.push(if functions.is_some() { Effects::default() } else { Effects::ANY });
         }
         let mut callers = vec![Vec::new(); callees.len()];
         for (caller, callees) in callees.iter().enumerate() {
@@ -75,10 +77,7 @@ impl Graph {
         while let Some(callee) = pending.pop() {
             for &caller in &self.callers[callee] {
                 let (own, added) = (self.effects[caller], self.effects[callee]);
-                let both = Effects {
-                    writes_memory: own.writes_memory | added.writes_memory,
-                    globals: own.globals | added.globals,
-                };
+                let both = Effects { writes: own.writes | added.writes, globals: own.globals | added.globals };
                 if std::mem::replace(&mut self.effects[caller], both) != both {
                     pending.push(caller);
                 }
@@ -91,8 +90,11 @@ impl Graph {
 pub fn survey(module: &Module, has_code: impl Fn(u32) -> bool) -> Vec<Callee> {
     let mut graph = Graph::new(module);
     graph.spread_effects();
+    let is_too_wide = |&(table, _): &(u32, u32)| {
+        module.tables[table as usize].functions.as_ref().is_some_and(|it| it.len() > MOST_SLOTS)
+    };
     let own_steps = |node: usize| match module.functions.get(node).map(|function| &function.body) {
-        Some(Ok(body)) if body.steps.iter().all(|step| can_run(module, step)) => body.steps.len(),
+        Some(Ok(body)) if !module.functions[node].uses.indirect_calls.iter().any(is_too_wide) => body.steps.len(),
         Some(_) => usize::MAX,
         None => 0,
     };
@@ -114,16 +116,15 @@ pub fn survey(module: &Module, has_code: impl Fn(u32) -> bool) -> Vec<Callee> {
             }
         }
     }
-    (0..module.functions.len())
-        .map(|node| Callee { is_opaque: is_opaque[node], effects: graph.effects[node] })
-        .collect()
-}
-
-fn can_run(module: &Module, step: &Step) -> bool {
-    match *step {
-        Step::CallIndirect { table, .. } => module.tables[table as usize].is_some(),
-        Step::GlobalGet(global) | Step::GlobalSet(global) => module.globals[global as usize].is_some(),
-        Step::MemoryGrow => false,
-        _ => true,
-    }
+    let functions_of =
+        |&node: &usize| if node < module.functions.len() { vec![node] } else { graph.callers[node].clone() };
+    let callee = |node: usize| {
+        let callers = graph.callers[node].iter().flat_map(functions_of).map(|caller| caller as u32);
+        Callee {
+            is_opaque: is_opaque[node],
+            effects: graph.effects[node],
+            callers: Vec::from_iter(BTreeSet::from_iter(callers)),
+        }
+    };
+    (0..module.functions.len()).map(callee).collect()
 }

@@ -73,7 +73,7 @@ pub struct Layout {
     /// Under the direct ABI, the stack limit that a trap puts back: what the innermost entry found.
     pub outer_stack_limit: Option<i32>,
     /// See [`Program::overflow`].
-    pub overflow: Option<i32>,
+    pub overflow: Option<std::ops::Range<i32>>,
     /// The `planish_fuel`. It comes early, so that every offset reaches it.
     pub fuel: Option<i32>,
     pub trap_address: Option<i32>,
@@ -293,7 +293,9 @@ impl Placer<'_> {
             // A foreign call adds a pointer to its type, and no other helper has more than four values.
             let sizes =
                 self.module.types.iter().map(|ty| descriptor::record::call_bytes(&self.config.signature(ty)) + 8);
-            self.layout.overflow = Some(self.place(sizes.fold(32, u32::max).into(), 8)?);
+            let bytes = sizes.fold(32, u32::max);
+            let start = self.place(bytes.into(), 8)?;
+            self.layout.overflow = Some(start..start + bytes as i32);
         }
         Ok(())
     }

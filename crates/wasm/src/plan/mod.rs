@@ -81,7 +81,7 @@ impl<'a> Plan<'a> {
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
         let layout = Layout::new(module, config, &constant_tables, &funcrefs, &recursion)?;
         program.stack_limit = layout.stack_limit;
-        program.overflow = layout.overflow;
+        program.overflow = layout.overflow.as_ref().map(|fields| fields.start);
         for ((index, global), &home) in (0..).zip(&module.globals).zip(&layout.globals) {
             if let (layout::GlobalHome::Field(offset), Some(Init::Bits(first)), ValueType::I32) =
                 (home, global.init, global.ty.value)

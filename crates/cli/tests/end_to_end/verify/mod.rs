@@ -1,13 +1,14 @@
 //! `planish verify`. The tests of many functions call its library, which is quicker.
 
+mod flags;
+mod hints;
 mod mutations;
 mod operators;
+mod state;
 
-use std::collections::BTreeMap;
-
-use object::{Object, ObjectSection};
+use object::Object;
 use planish::{Abi, Bounds, OptLevel, Options};
-use planish_object::record::{Place, Record, SECTION};
+use planish_object::record::SECTION;
 use planish_verify::{Verdict, Verifier};
 
 use crate::support::Folder;
@@ -19,6 +20,12 @@ fn options(target: &str) -> Options {
 fn judge(text: &str, object: &[u8]) -> Result<Vec<(String, Verdict)>, planish_verify::Error> {
     let mut verifier = Verifier::new(&wat::parse_str(text).unwrap(), object)?;
     verifier.functions().into_iter().map(|function| Ok((function.name.clone(), verifier.verify(&function)?))).collect()
+}
+
+fn judge_one(text: &str, object: &[u8], name: &str) -> Result<Verdict, planish_verify::Error> {
+    let mut verifier = Verifier::new(&wat::parse_str(text).unwrap(), object)?;
+    let function = verifier.functions().into_iter().find(|function| function.name == name).unwrap();
+    verifier.verify(&function)
 }
 
 fn verdicts(text: &str, options: &Options) -> Vec<(String, Verdict)> {
@@ -91,13 +98,13 @@ fn each_function_gets_a_line_and_the_counts_come_last() {
         folder.planish("verify app.wat app.o").prints(
             "count: not attempted: it has a loop\n\
              counts: proved, given count\n\
-             peek: not attempted: it is right only for the arguments that its callers pass\n\
+             peek: proved\n\
              peeks: proved\n\
              sum: proved\n\
              half: not attempted: it uses values other than integers\n\
              quotient: proved, given planish.i64_div_u\n\
              unused: not attempted: it has no code of its own: it is unused, or part of its callers\n\
-             4 proved, 0 refuted, 4 not attempted\n",
+             5 proved, 0 refuted, 3 not attempted\n",
         );
     }
     folder.write("other.wat", calls().replace("(i32.const 5)", "(i32.const 6)"));
@@ -141,82 +148,12 @@ fn each_kind_of_difference_is_refuted() {
         ("through", "$square $third)", "$third $square)", "result 0 is"),
         ("switch", "0 1 2 3 1 0 2 4", "0 1 2 3 1 0 1 4", "result 0 is"),
     ] {
-        let mut verifier = Verifier::new(&wat::parse_str(text.replace(from, to)).unwrap(), &object).unwrap();
-        let function = verifier.functions().into_iter().find(|it| it.name == function).unwrap();
-        let verdict = verifier.verify(&function).unwrap();
+        let verdict = judge_one(&text.replace(from, to), &object, function).unwrap();
         assert!(
             matches!(&verdict, Verdict::Refuted { difference: own, .. } if own.starts_with(difference)),
             "{to}: {verdict:?}"
         );
     }
-}
-
-/// The object with its record changed. The new one goes at the end of the file.
-fn with_record(object: &[u8], change: impl Fn(&mut Record)) -> Vec<u8> {
-    let file = object::File::parse(object).unwrap();
-    let section = file.section_by_name(SECTION).unwrap();
-    let mut record = Record::from_bytes(section.data().unwrap()).unwrap();
-    change(&mut record);
-    let (record, mut changed) = (record.to_bytes(), object.to_vec());
-    let header = u32::from_le_bytes(object[32..36].try_into().unwrap()) as usize + 40 * section.index().0;
-    changed[header + 16..header + 24]
-        .copy_from_slice(&[object.len(), record.len()].map(|it| (it as u32).to_le_bytes()).concat());
-    [changed, record].concat()
-}
-
-#[test]
-fn no_false_hint_leads_to_a_proof() {
-    let text = r#"(memory 1) (global (mut i32) (i32.const 0))
-        (func $inner (export "f") (param i32 i32) (result i32)
-          (global.set 0 (local.get 1)) (i32.sub (i32.load (local.get 0)) (local.get 1)))
-        (func (export "g"))"#;
-    let object = planish::compile(text.as_bytes(), &options("cortex-m4").opt_level(OptLevel::None)).unwrap().code;
-    let is_proved = |change: fn(&mut Record)| {
-        judge(text, &with_record(&object, change)).is_ok_and(|verdicts| matches!(verdicts[0].1, Verdict::Proved { .. }))
-    };
-    fn inner(record: &mut Record) -> &mut planish_object::record::Function {
-        record.functions.get_mut(&0).unwrap()
-    }
-    assert!(is_proved(|_| {}));
-    let lies: [fn(&mut Record); 16] = [
-        |record| record.version += 1,
-        |record| record.exports.swap(0, 1),
-        |record| record.layout.context += 8,
-        |record| record.layout.bytes -= 8,
-        |record| record.layout.globals[0] = None,
-        |record| record.layout.globals[0] = record.layout.unwind,
-        |record| record.layout.memory_size = Some(-16),
-        |record| record.flags.extend(BTreeMap::from([("memory".to_owned(), "4096".to_owned())])),
-        |record| record.flags.extend(BTreeMap::from([("unheard-of".to_owned(), String::new())])),
-        |record| inner(record).params.swap(0, 1),
-        |record| inner(record).params[1].clear(),
-        |record| inner(record).results[0] = vec![Place::Core(3)],
-        |record| inner(record).clobbers = 0,
-        |record| inner(record).may_trap = false,
-        |record| inner(record).uses_context = false,
-        |record| inner(record).offset += 2,
-    ];
-    for (index, lie) in lies.into_iter().enumerate() {
-        assert!(!is_proved(lie), "lie {index}");
-    }
-}
-
-#[test]
-fn the_guest_s_stack_pointer_is_assumed_in_range_only_once_that_is_shown() {
-    let frame = |name: &str, middle: &str| {
-        format!(
-            r#"(func (export "{name}") (param i32) (result i32) (local i32)
-              (global.set 0 (local.tee 1 (i32.sub (global.get 0) (i32.const 16))))
-              (i32.store offset=12 (local.get 1) (local.get 0)) {middle}
-              (i32.load (i32.and (local.get 0) (i32.const 0xffc)))
-              (global.set 0 (i32.add (local.get 1) (i32.const 16))))"#
-        )
-    };
-    let alone = format!("(memory 1) (global (mut i32) (i32.const 4096)) {}", frame("f", ""));
-    assert!(matches!(verdicts(&alone, &options("cortex-m4"))[0].1, Verdict::Proved { .. }));
-    let beside_a_loop = alone + &frame("g", "(loop (br_if 0 (i32.load (local.get 0))))");
-    let verdict = verdicts(&beside_a_loop, &options("cortex-m4")).swap_remove(0).1;
-    assert!(matches!(&verdict, Verdict::NotAttempted { reason } if reason.contains("stack pointer")), "{verdict:?}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Changes one instruction of a proved function at a time. What is still proved must still run as the module does.
 
 use fastrand::Rng;
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol};
 use planish::Abi;
 use planish_run::{Binding, Command, Module, Settings, Value, machine_for, rehearse};
 use planish_verify::{Verdict, Verifier};
@@ -13,26 +13,20 @@ const MUTATIONS: usize = 40;
 /// Fewer say little of the share that is not attempted.
 const FAIR_SAMPLE: usize = 200;
 
-/// The place in the file and the length of each instruction in an export's symbol, with the export's index.
-fn instructions(module: &Module) -> Vec<(usize, usize, usize)> {
-    let (code, file) = (&module.artifacts.code, object::File::parse(&*module.artifacts.code).unwrap());
+/// The place in the file and the length of each instruction in a symbol.
+pub fn instructions(code: &[u8], name: &str) -> Vec<(usize, usize)> {
+    let file = object::File::parse(code).unwrap();
     let text = file.section_by_name(".text").unwrap().file_range().unwrap().0 as usize;
     let marks = |name| file.symbols().filter(|it| it.name() == Ok(name)).map(|it| it.address()).collect::<Vec<_>>();
     let (data, resumed) = (marks("$d"), marks("$t"));
     let last = |marks: &[u64], at: u64| marks.iter().copied().filter(|&mark| mark <= at).max();
-    let mut all = Vec::new();
-    for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
-        let Some(export) = module.interface.exports.iter().position(|it| Ok(it.c_name.as_str()) == symbol.name())
-        else {
-            continue;
-        };
-        let (mut at, end) = (symbol.address() & !1, (symbol.address() & !1) + symbol.size());
-        while at < end {
-            let is_code = last(&data, at) < last(&resumed, at);
-            let length = if is_code && code[text + at as usize + 1] >= 0xe8 { 4 } else { 2 };
-            all.extend(is_code.then_some((text + at as usize, length, export)));
-            at += length as u64;
-        }
+    let (symbol, mut all) = (file.symbol_by_name(name).unwrap(), Vec::new());
+    let (mut at, end) = (symbol.address() & !1, (symbol.address() & !1) + symbol.size());
+    while at < end {
+        let is_code = last(&data, at) < last(&resumed, at);
+        let length = if is_code && code[text + at as usize + 1] >= 0xe8 { 4 } else { 2 };
+        all.extend(is_code.then_some((text + at as usize, length)));
+        at += length as u64;
     }
     all
 }
@@ -64,8 +58,11 @@ fn a_changed_instruction_is_refuted_or_harmless() {
     let count = std::env::var("PLANISH_MUTATIONS").map_or(MUTATIONS, |count| count.parse().unwrap());
     for round in 0..count {
         let mut module = modules[round % 2].clone();
-        let places = instructions(&module);
-        let (at, length, export) = places[rng.usize(..places.len())];
+        let of_export = |(export, own): (usize, &planish_wasm::Export)| {
+            instructions(&module.artifacts.code, &own.c_name).into_iter().map(move |place| (place, export))
+        };
+        let places: Vec<_> = module.interface.exports.iter().enumerate().flat_map(of_export).collect();
+        let ((at, length), export) = places[rng.usize(..places.len())];
         let original = module.artifacts.code.clone();
         // One bit is flipped, but none that would change the instruction's length.
         while module.artifacts.code == original || (module.artifacts.code[at + 1] >= 0xe8) != (length == 4) {

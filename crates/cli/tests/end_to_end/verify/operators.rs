@@ -63,8 +63,10 @@ impl Functions {
     fn prove(&self, abi: Abi, level: OptLevel, target: &str) {
         let functions: String =
             (0..).zip(&self.0).map(|(index, text)| format!("(func (export \"f{index}\") {text})\n")).collect();
-        let verdicts =
-            verdicts(&format!("(module (memory 1) {functions})"), &options(target).abi(abi).opt_level(level));
+        let verdicts = verdicts(
+            &format!("(module (memory 1) (global (mut i64) (i64.const 0)) {functions})"),
+            &options(target).abi(abi).opt_level(level),
+        );
         assert_eq!(verdicts.len(), self.0.len());
         let unproved =
             self.0.iter().zip(verdicts).filter(|(_, (_, verdict))| !matches!(verdict, Verdict::Proved { .. }));
@@ -106,6 +108,7 @@ fn each_operator_alone() {
     all.add("i64", "i32", "(i32.wrap_i64 $x)");
     all.add("i64", "T T", "(i64.add128 $x $y $z $x)");
     all.add("i64", "T T", "(i64.sub128 $x $y $z $x)");
+    ["s", "u"].iter().for_each(|sign| all.add("i64", "T T", &format!("(i64.mul_wide_{sign} $x $y)")));
     all.prove(Abi::Direct, OptLevel::Size, "cortex-m3");
     all.prove(Abi::Instance, OptLevel::Speed, "cortex-m4f");
 }
@@ -138,11 +141,48 @@ fn each_operator_at_the_edges_of_the_immediates() {
 #[test]
 fn division_by_constants() {
     let mut all = Functions::default();
-    for (op, divisor) in DIVISIONS.into_iter().flat_map(|op| [0, 1, -1, 2, 16, 3, 7, -10].map(|divisor| (op, divisor)))
-    {
-        all.add("i32", "T", &format!("(T.{op} $x (T.const {divisor}))"));
+    // Each kind of reciprocal: with and without a shift, with a bit too many, and with a top bit that is set.
+    let divisors: [i64; 11] = [0, 1, -1, 2, 16, -16, 3, 7, 10, -10, 1_000_000_007];
+    for (op, (ty, width)) in DIVISIONS.into_iter().flat_map(|op| TYPES.map(|ty| (op, ty))) {
+        let wide = [1 << 40, 1_000_000_000_001].into_iter().filter(|_| width == 64);
+        divisors.into_iter().chain(wide).for_each(|it| all.add(ty, "T", &format!("(T.{op} $x (T.const {it}))")));
     }
-    DIVISIONS.iter().for_each(|op| all.add("i64", "T", &format!("(T.{op} $x (T.const 16))")));
+    all.prove_as_usual();
+}
+
+/// The rules that split an i64 are proved from their text. These expansions are written in Rust.
+#[test]
+fn each_expansion_of_an_i64_into_a_pair() {
+    let mut all = Functions::default();
+    for offset in [0, 1, 4092, 65528] {
+        for load in ["load", "load8_s", "load8_u", "load16_s", "load16_u", "load32_s", "load32_u"] {
+            all.add("i32", "i64", &format!("(i64.{load} offset={offset} $x)"));
+        }
+        for store in ["store", "store8", "store16", "store32"] {
+            all.add("i64", "", &format!("(i64.{store} offset={offset} (i32.wrap_i64 $x) $y)"));
+        }
+    }
+    for body in [
+        "(global.get 0) (global.set 0 $x)",
+        "(T.popcnt $x)",
+        "(T.rem_u $x $y)",
+        "(T.rem_s $x $y)",
+        "(i64.extend_i32_u (i32.rem_u (i32.wrap_i64 $x) (i32.wrap_i64 $y)))",
+        "(i64.extend_i32_s (i32.rem_s (i32.wrap_i64 $x) (i32.wrap_i64 $y)))",
+        // The parameters of blocks, and of functions in registers and on the stack.
+        "(if (result T) (T.eqz $z) (then (global.set 0 $y) $x) (else (T.load (i32.const 8))))",
+        "$x $y (block (param T T) (result T T) (br_if 0 (T.eqz $z)) (global.set 0) $z) (T.sub)",
+        "(call 0 $z (i32.const 5) $y $x $y $z)",
+    ] {
+        all.add("i64", "T", body);
+    }
+    all.0.insert(
+        0,
+        "(param i64 i32 i64 i64 i64 i64) (result i64) (i64.store (local.get 1) (local.get 4)) (global.set 0 (local.get 5))
+         (i64.sub (local.get 0) (i64.xor (local.get 2) (local.get 3)))"
+            .to_owned(),
+    );
+    all.prove(Abi::Instance, OptLevel::None, "cortex-m3");
     all.prove_as_usual();
 }
 

@@ -1,0 +1,18 @@
+;; With room to grow.
+(memory $usual (export "memory") 1 3)
+(memory $wide i64 1)
+(memory $small 10 100 (pagesize 1))
+(data $text "planish!")
+(data $kept "\01\02\03\04\05")
+
+(func (export "grow") (param i32) (result i32) (memory.grow $usual (local.get 0)))
+(func (export "grow_and_read") (param i32) (result i32)
+  (drop (memory.grow $usual (i32.const 1))) (i32.load8_u $usual (local.get 0)))
+(func (export "grow_wide") (param i64) (result i64) (memory.grow $wide (local.get 0)))
+(func (export "grow_small") (param i32) (result i32 i32) (memory.grow $small (local.get 0)) (memory.size $small))
+(func (export "far") (param i64 i32) (result i32)
+  (i32.store8 $small (local.get 1) (local.get 1)) (i32.load16_u $wide offset=6 (local.get 0)))
+(func (export "across") (param i32 i32 i32) (memory.copy $usual $small (local.get 0) (local.get 1) (local.get 2)))
+(func (export "paste") (param i32 i32 i32) (memory.init $usual $text (local.get 0) (local.get 1) (local.get 2)))
+(func (export "paste_four") (param i32) (memory.init $usual $kept (local.get 0) (i32.const 1) (i32.const 4)))
+(func (export "forget") (data.drop $text))

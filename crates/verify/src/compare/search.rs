@@ -1,0 +1,69 @@
+//! How questions are put to the solver.
+
+use planish_smt::{Answer, Solver, Term, Theory};
+
+use crate::Error;
+
+/// Limits of work, in z3's units.
+const QUICK: u32 = 300_000;
+const STEADY: u32 = 1_000_000;
+const THOROUGH: u32 = 4_000_000;
+
+/// The terms in the largest question that is put in each way. The limit of work does not count reading them.
+const MOST_IN_FRACTIONS: usize = 250;
+const MOST_THOROUGH: usize = 600;
+const MOST_STEADY: usize = 1200;
+pub const MOST_AT_ALL: usize = 3000;
+
+/// Tries one way after another, the cheap ones first. Only one that `may_prove` something tries the dear ones.
+pub fn check(solver: &mut Solver, truth: Term, may_prove: bool) -> Result<Answer, Error> {
+    let mut answer = solver.check(truth, &[])?;
+    let (size, divides, mut simpler) = (truth.size(), truth.divides_by_constant(), truth);
+    let is_open = |answer: &Answer, most: usize| matches!(answer, Answer::Unknown) && size <= most;
+    let blasted = |effort| [(Theory::Shapes, effort), (Theory::Bits, effort)];
+    if is_open(&answer, MOST_THOROUGH) && divides {
+        simpler = solver.replace_quotients(truth, STEADY)?;
+    }
+    if is_open(&answer, MOST_IN_FRACTIONS) && (divides || truth.has_product()) {
+        answer = solver.check(simpler, &[(Theory::Fractions, QUICK)])?;
+    }
+    if is_open(&answer, if may_prove { MOST_AT_ALL } else { MOST_STEADY }) {
+        let effort = if may_prove && size <= MOST_STEADY { STEADY } else { QUICK };
+        answer = solver.check(simpler, &[(Theory::Words, effort)])?;
+    }
+    if is_open(&answer, MOST_THOROUGH) {
+        answer = solver.check(simpler, &blasted(QUICK))?;
+    }
+    if is_open(&answer, MOST_THOROUGH) && may_prove {
+        let swept = solver.sweep(simpler, &blasted(THOROUGH))?;
+        answer = solver.check(swept, &blasted(THOROUGH))?;
+    }
+    if let Answer::When(model) = &mut answer {
+        assert!(model.holds(truth), "only equal terms have been exchanged");
+    }
+    Ok(answer)
+}
+
+pub struct Search<'a> {
+    pub solver: &'a mut Solver,
+    pub given: Term,
+    /// What the code assumes of the guest's stack pointer, and of its arguments.
+    pub assumptions: [Term; 2],
+    /// Whether each has been needed to rule something out.
+    pub needed: [bool; 2],
+}
+
+impl Search<'_> {
+    /// Looks for inputs that keep to the assumptions and make a truth hold. An assumption is made only once some
+    /// inputs break it.
+    pub fn find(&mut self, truth: Term, may_prove: bool) -> Result<Answer, Error> {
+        loop {
+            let mut answer = check(self.solver, self.given & truth, may_prove)?;
+            let Answer::When(model) = &mut answer else { return Ok(answer) };
+            let Some(broken) = self.assumptions.iter().position(|&assumed| !model.holds(assumed)) else {
+                return Ok(answer);
+            };
+            (self.given, self.needed[broken]) = (self.given & self.assumptions[broken], true);
+        }
+    }
+}

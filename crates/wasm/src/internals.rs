@@ -1,0 +1,89 @@
+//! What C does not see of an instance, and a Cortex-M object records. A field is an offset from the context.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::module::Item;
+use crate::plan::Plan;
+use crate::plan::funcrefs::TypeTag;
+use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, TableHome};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Internals {
+    /// Where the context points.
+    pub context: u32,
+    /// How many functions the module has. They come first in the program.
+    pub functions: u32,
+    pub stack_limits: Vec<i32>,
+    /// The fields that no code relies on from one call to the next.
+    pub scratch: Vec<Range<i32>>,
+    pub fuel: Option<i32>,
+    pub memories: Vec<Home>,
+    pub tables: Vec<Home>,
+    pub globals: Vec<Home>,
+    /// By segment, the field that holds its length, if that can change.
+    pub data_lengths: BTreeMap<u32, i32>,
+    pub element_lengths: BTreeMap<u32, i32>,
+    /// By function, its record.
+    pub references: BTreeMap<u32, i32>,
+    /// By the module's index of a type, the number by which a record states it.
+    pub type_tags: BTreeMap<u32, u32>,
+}
+
+/// Where a memory, a table or a global lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    Constant,
+    /// With the field that holds its size, if that can change. A mapped memory has its address at `start`.
+    Own {
+        start: i32,
+        size: Option<i32>,
+    },
+    Imported {
+        binding: i32,
+    },
+}
+
+impl Internals {
+    pub(crate) fn new(Plan { module, layout, funcrefs, .. }: &Plan) -> Internals {
+        let imported = |item| Home::Imported { binding: layout.bindings[&item] };
+        let memories = (0..).zip(&layout.memories).map(|(index, &home)| match home {
+            MemoryHome::Own { start: MemoryStart::Inside(start), room } => {
+                Home::Own { start: start.cast_signed(), size: room.size }
+            }
+            MemoryHome::Own { start: MemoryStart::Mapped(mapping), room } => {
+                Home::Own { start: mapping.base, size: room.size }
+            }
+            MemoryHome::Imported => imported(Item::Memory(index)),
+        });
+        let tables = (0..).zip(&layout.tables).map(|(index, &home)| match home {
+            TableHome::Constant => Home::Constant,
+            TableHome::Own { elements, room } => Home::Own { start: elements, size: room.size },
+            TableHome::Imported => imported(Item::Table(index)),
+        });
+        let globals = (0..).zip(&layout.globals).map(|(index, &home)| match home {
+            GlobalHome::Constant(_) => Home::Constant,
+            GlobalHome::Field(start) => Home::Own { start, size: None },
+            GlobalHome::Imported => imported(Item::Global(index)),
+        });
+        let records = (layout.records..).step_by(funcrefs.record_bytes as usize);
+        let type_tags = (0..).zip(&module.type_ids).filter_map(|(index, id)| match funcrefs.tags.get(id)? {
+            &TypeTag::Number(number) => Some((index, number)),
+            TypeTag::Spelled { .. } => None,
+        });
+        Internals {
+            context: layout.context,
+            functions: module.functions.len() as u32,
+            stack_limits: layout.stack_limit.into_iter().chain(layout.outer_stack_limit).collect(),
+            scratch: layout.overflow.iter().cloned().chain(layout.trap_address.map(|field| field..field + 4)).collect(),
+            fuel: layout.fuel,
+            memories: memories.collect(),
+            tables: tables.collect(),
+            globals: globals.collect(),
+            data_lengths: layout.data_lengths.clone(),
+            element_lengths: layout.element_lengths.clone(),
+            references: funcrefs.functions.iter().copied().zip(records).collect(),
+            type_tags: type_tags.collect(),
+        }
+    }
+}
