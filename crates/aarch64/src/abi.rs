@@ -4,16 +4,9 @@
 //! fit in no register follow the arguments on the stack. Under both, the upper half of an i32's register is unknown.
 
 use planish_ir::{Convention, Signature, Type};
-use planish_mach::Reg;
+pub use planish_mach::convention::Location;
 
 use crate::regs::{v, x};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Location {
-    Reg(Reg),
-    /// An offset from the caller's stack pointer.
-    Stack(u32),
-}
 
 #[derive(Clone, Debug)]
 pub struct Layout {

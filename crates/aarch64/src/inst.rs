@@ -1,9 +1,11 @@
 //! The instructions, and the few pseudo-instructions that stand for several until late.
 
 use planish_ir::{Block, FuncId, Landmark, Symbol, Trap, Type};
+pub use planish_mach::convention::Area;
 use planish_mach::{Class, Reg};
 
 use crate::neon::{LaneTransfer, Neon};
+pub use crate::opcodes::*;
 use crate::regs::ZR;
 
 /// The width of an operation: 32 or 64 bits, of an integer or of a float.
@@ -56,123 +58,6 @@ impl View {
             View::Vector => Class::Vector,
             View::Float(Size::X) => Class::Double,
         }
-    }
-}
-
-/// Declares an enum whose variants have a name in assembly and a number in the encoding.
-macro_rules! coded {
-    ($(#[$doc:meta])* $type:ident { $($variant:ident $name:literal $code:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum $type {
-            $($variant,)*
-        }
-
-        impl $type {
-            pub const ALL: &[$type] = &[$($type::$variant),*];
-
-            pub fn name(self) -> &'static str {
-                match self {
-                    $($type::$variant => $name,)*
-                }
-            }
-
-            pub(crate) fn code(self) -> u32 {
-                match self {
-                    $($type::$variant => $code,)*
-                }
-            }
-        }
-    };
-}
-
-coded!(Cond {
-    Eq "eq" 0, Ne "ne" 1, Hs "hs" 2, Lo "lo" 3, Mi "mi" 4, Pl "pl" 5, Vs "vs" 6,
-    Vc "vc" 7, Hi "hi" 8, Ls "ls" 9, Ge "ge" 10, Lt "lt" 11, Gt "gt" 12, Le "le" 13,
-});
-coded!(Shift { Lsl "lsl" 0, Lsr "lsr" 1, Asr "asr" 2, Ror "ror" 3, });
-coded!(Extend {
-    Uxtb "uxtb" 0, Uxth "uxth" 1, Uxtw "uxtw" 2, Uxtx "uxtx" 3, Sxtb "sxtb" 4, Sxth "sxth" 5, Sxtw "sxtw" 6,
-});
-coded!(
-    /// The numbers are those of the form with a shifted register.
-    Alu {
-        Add "add" 0x0b00_0000, Adds "adds" 0x2b00_0000, Sub "sub" 0x4b00_0000, Subs "subs" 0x6b00_0000,
-        And "and" 0x0a00_0000, Bic "bic" 0x0a20_0000, Orr "orr" 0x2a00_0000, Orn "orn" 0x2a20_0000,
-        Eor "eor" 0x4a00_0000, Eon "eon" 0x4a20_0000, Ands "ands" 0x6a00_0000, Bics "bics" 0x6a20_0000,
-    }
-);
-coded!(Binary {
-    Udiv "udiv" 0x1ac0_0800, Sdiv "sdiv" 0x1ac0_0c00, Lsl "lsl" 0x1ac0_2000, Lsr "lsr" 0x1ac0_2400,
-    Asr "asr" 0x1ac0_2800, Ror "ror" 0x1ac0_2c00, Smulh "smulh" 0x1b40_7c00, Umulh "umulh" 0x1bc0_7c00,
-    Adc "adc" 0x1a00_0000, Sbc "sbc" 0x5a00_0000,
-});
-coded!(Unary { Rbit "rbit" 0x5ac0_0000, Rev "rev" 0x5ac0_0800, Clz "clz" 0x5ac0_1000, });
-coded!(Multiply {
-    Madd "madd" 0x1b00_0000, Msub "msub" 0x1b00_8000, Smaddl "smaddl" 0x1b20_0000,
-    Smsubl "smsubl" 0x1b20_8000, Umaddl "umaddl" 0x1ba0_0000, Umsubl "umsubl" 0x1ba0_8000,
-});
-coded!(Choice {
-    Csel "csel" 0x1a80_0000, Csinc "csinc" 0x1a80_0400, Csinv "csinv" 0x5a80_0000, Csneg "csneg" 0x5a80_0400,
-});
-coded!(Wide { Movn "movn" 0x1280_0000, Movz "movz" 0x5280_0000, Movk "movk" 0x7280_0000, });
-coded!(FloatBinary {
-    Mul "fmul" 0x1e20_0800, Div "fdiv" 0x1e20_1800, Add "fadd" 0x1e20_2800,
-    Sub "fsub" 0x1e20_3800, Max "fmax" 0x1e20_4800, Min "fmin" 0x1e20_5800,
-});
-coded!(FloatUnary {
-    Mov "fmov" 0x1e20_4000, Abs "fabs" 0x1e20_c000, Neg "fneg" 0x1e21_4000, Sqrt "fsqrt" 0x1e21_c000,
-    Nearest "frintn" 0x1e24_4000, Ceil "frintp" 0x1e24_c000, Floor "frintm" 0x1e25_4000, Trunc "frintz" 0x1e25_c000,
-});
-coded!(
-    /// Between a general register and a float register.
-    Convert {
-        Scvtf "scvtf" 0x1e22_0000, Ucvtf "ucvtf" 0x1e23_0000, FromBits "fmov" 0x1e27_0000,
-        Fcvtzs "fcvtzs" 0x1e38_0000, Fcvtzu "fcvtzu" 0x1e39_0000, ToBits "fmov" 0x1e26_0000,
-    }
-);
-coded!(
-    /// On the eight bytes of a double register.
-    Bytes { Count "cnt" 0x0e20_5800, Sum "addv" 0x0e31_b800, }
-);
-
-impl Cond {
-    pub fn inverse(self) -> Cond {
-        Cond::ALL[self.code() as usize ^ 1]
-    }
-}
-
-impl Extend {
-    /// How many bits of the source count.
-    pub fn bits(self) -> u8 {
-        8 << (self.code() & 3)
-    }
-
-    pub fn is_signed(self) -> bool {
-        self.code() & 4 != 0
-    }
-}
-
-impl Alu {
-    pub fn is_arithmetic(self) -> bool {
-        matches!(self, Alu::Add | Alu::Adds | Alu::Sub | Alu::Subs)
-    }
-
-    pub fn sets_flags(self) -> bool {
-        matches!(self, Alu::Adds | Alu::Subs | Alu::Ands | Alu::Bics)
-    }
-}
-
-impl Multiply {
-    /// Whether its factors have 32 bits and its result 64.
-    pub fn is_long(self) -> bool {
-        !matches!(self, Multiply::Madd | Multiply::Msub)
-    }
-}
-
-impl Convert {
-    pub fn gives_float(self) -> bool {
-        matches!(self, Convert::Scvtf | Convert::Ucvtf | Convert::FromBits)
     }
 }
 
@@ -238,15 +123,6 @@ impl Width {
             Width::Vector => View::Vector,
         }
     }
-}
-
-/// A part of the frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Area {
-    Outgoing,
-    Spills,
-    Locals,
-    Incoming,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -327,142 +203,36 @@ pub enum Place {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[rustfmt::skip]
 pub enum Inst {
-    Alu {
-        op: Alu,
-        size: Size,
-        rd: Reg,
-        rn: Reg,
-        src: Operand,
-    },
-    Binary {
-        op: Binary,
-        size: Size,
-        rd: Reg,
-        rn: Reg,
-        rm: Reg,
-    },
-    Unary {
-        op: Unary,
-        size: Size,
-        rd: Reg,
-        rn: Reg,
-    },
-    Multiply {
-        op: Multiply,
-        size: Size,
-        rd: Reg,
-        rn: Reg,
-        rm: Reg,
-        ra: Reg,
-    },
+    Alu { op: Alu, size: Size, rd: Reg, rn: Reg, src: Operand },
+    Binary { op: Binary, size: Size, rd: Reg, rn: Reg, rm: Reg },
+    Unary { op: Unary, size: Size, rd: Reg, rn: Reg },
+    Multiply { op: Multiply, size: Size, rd: Reg, rn: Reg, rm: Reg, ra: Reg },
     /// `sbfm` or `ubfm`: the bits of `rn` up to `top`, rotated right.
-    Field {
-        signed: bool,
-        size: Size,
-        rd: Reg,
-        rn: Reg,
-        rotate: u8,
-        top: u8,
-    },
+    Field { signed: bool, size: Size, rd: Reg, rn: Reg, rotate: u8, top: u8 },
     /// `bfi`
-    Insert {
-        size: Size,
-        rd: Reg,
-        tied: Reg,
-        rn: Reg,
-        lsb: u8,
-        bits: u8,
-    },
+    Insert { size: Size, rd: Reg, tied: Reg, rn: Reg, lsb: u8, bits: u8 },
     /// `extr`: the bits of `rn` and `rm` together, from `lsb` up.
-    Extract {
-        size: Size,
-        rd: Reg,
-        rn: Reg,
-        rm: Reg,
-        lsb: u8,
-    },
-    Choose {
-        op: Choice,
-        size: Size,
-        cond: Cond,
-        rd: Reg,
-        rn: Reg,
-        rm: Reg,
-    },
+    Extract { size: Size, rd: Reg, rn: Reg, rm: Reg, lsb: u8 },
+    Choose { op: Choice, size: Size, cond: Cond, rd: Reg, rn: Reg, rm: Reg },
     /// `ccmp`, or `ccmn` if `negated`.
-    CompareIf {
-        negated: bool,
-        size: Size,
-        rn: Reg,
-        src: Operand,
-        otherwise: u8,
-        cond: Cond,
-    },
-    Wide {
-        op: Wide,
-        size: Size,
-        rd: Reg,
-        imm: u16,
-        shift: u8,
-    },
-    FloatBinary {
-        op: FloatBinary,
-        size: Size,
-        rd: Reg,
-        rn: Reg,
-        rm: Reg,
-    },
-    FloatUnary {
-        op: FloatUnary,
-        size: Size,
-        rd: Reg,
-        rn: Reg,
-    },
+    CompareIf { negated: bool, size: Size, rn: Reg, src: Operand, otherwise: u8, cond: Cond },
+    Wide { op: Wide, size: Size, rd: Reg, imm: u16, shift: u8 },
+    FloatBinary { op: FloatBinary, size: Size, rd: Reg, rn: Reg, rm: Reg },
+    FloatUnary { op: FloatUnary, size: Size, rd: Reg, rn: Reg },
     /// `fcvt`, from the other size.
-    Resize {
-        to: Size,
-        rd: Reg,
-        rn: Reg,
-    },
-    Convert {
-        op: Convert,
-        int: Size,
-        float: Size,
-        rd: Reg,
-        rn: Reg,
-    },
-    Bytes {
-        op: Bytes,
-        rd: Reg,
-        rn: Reg,
-    },
+    Resize { to: Size, rd: Reg, rn: Reg },
+    Convert { op: Convert, int: Size, float: Size, rd: Reg, rn: Reg },
+    Bytes { op: Bytes, rd: Reg, rn: Reg },
     /// With zero, if there is no `rm`.
-    FloatCompare {
-        size: Size,
-        rn: Reg,
-        rm: Option<Reg>,
-    },
-    FloatChoose {
-        size: Size,
-        cond: Cond,
-        rd: Reg,
-        rn: Reg,
-        rm: Reg,
-    },
+    FloatCompare { size: Size, rn: Reg, rm: Option<Reg> },
+    FloatChoose { size: Size, cond: Cond, rd: Reg, rn: Reg, rm: Reg },
     /// Zero, or one of the 256 values that `fmov` holds.
-    FloatImm {
-        size: Size,
-        rd: Reg,
-        bits: u64,
-    },
+    FloatImm { size: Size, rd: Reg, bits: u64 },
     Neon(Neon),
     /// `movi`, `mvni` or `fmov`: `bits` in the low half, and in the high one too or else zero.
-    VectorImm {
-        rd: Reg,
-        bits: u64,
-        both: bool,
-    },
+    VectorImm { rd: Reg, bits: u64, both: bool },
     Transfer(Transfer),
     LaneTransfer(LaneTransfer),
     /// Without a function, it calls the address in the link register.
@@ -474,48 +244,24 @@ pub enum Inst {
 
     // The assembler settles these.
     /// A load from the function's pool, or moves if that is out of reach.
-    Literal {
-        view: View,
-        rd: Reg,
-        bits: u64,
-    },
-    VectorLiteral {
-        rd: Reg,
-        bytes: [u8; 16],
-    },
+    Literal { view: View, rd: Reg, bits: u64 },
+    VectorLiteral { rd: Reg, bytes: [u8; 16] },
     /// `adrp` and `add`
-    Locate {
-        rd: Reg,
-        place: Place,
-    },
+    Locate { rd: Reg, place: Place },
     Label(Block),
     Jump(Block),
     JumpIf(Test, Block),
-    JumpTable {
-        index: Reg,
-        targets: Vec<Block>,
-    },
+    JumpTable { index: Reg, targets: Vec<Block> },
     Trap(Option<Test>, Trap),
     TailCall(FuncId),
     /// Takes so many times [`PROBE_BYTES`] of stack, and touches each.
     Probe(u32),
 
     // These are gone before assembly.
-    Constant {
-        rd: Reg,
-        bits: u64,
-    },
+    Constant { rd: Reg, bits: u64 },
     /// A reserved register plus a constant.
-    Anchor {
-        rd: Reg,
-        base: Reg,
-        offset: i64,
-    },
-    StackAddress {
-        rd: Reg,
-        area: Area,
-        offset: u32,
-    },
+    Anchor { rd: Reg, base: Reg, offset: i64 },
+    StackAddress { rd: Reg, area: Area, offset: u32 },
     /// `bsl`, `bit` or `bif`, by which operand has the result's register.
     Blend {
         rd: Reg,
@@ -531,10 +277,7 @@ pub enum Inst {
     ReturnThrough(Option<FuncId>, Box<Linkage>),
     Raise(Box<Linkage>),
     Branch(Test),
-    Switch {
-        index: Reg,
-        table: Vec<u32>,
-    },
+    Switch { index: Reg, table: Vec<u32> },
 }
 
 /// The smallest guard that a stack may have below it.

@@ -8,6 +8,7 @@ mod frame;
 pub mod immediate;
 pub mod inst;
 pub mod neon;
+mod opcodes;
 pub mod regs;
 mod select;
 mod tidy;

@@ -4,6 +4,7 @@
 mod at;
 mod backend;
 mod code;
+pub mod convention;
 mod frequency;
 pub mod layout;
 mod linear;

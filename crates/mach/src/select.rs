@@ -32,15 +32,14 @@ pub struct View<'a> {
     order: Vec<Block>,
 }
 
-/// A target's part in selection. Each method appends its instructions, in order, to [`Select::out`].
+/// A target's part in selection. Each method appends its instructions, in order, to the last of [`Select::parts`].
 pub trait Select<'a> {
     type Inst;
     type Error;
 
-    fn view(&mut self) -> &mut View<'a>;
-    /// Its blocks are numbered as the function's, and more may be added.
-    fn code(&mut self) -> &mut Code<Self::Inst>;
-    fn out(&mut self) -> &mut Vec<Self::Inst>;
+    /// The view, the code, and the instructions for the one in hand. The code's blocks are numbered as the
+    /// function's, and more may be added.
+    fn parts(&mut self) -> (&mut View<'a>, &mut Code<Self::Inst>, &mut Vec<Self::Inst>);
 
     /// Whether any user has asked for the value's register.
     fn is_wanted(&self, value: Value) -> bool;
@@ -56,6 +55,17 @@ pub trait Select<'a> {
     fn call(&mut self, call: Value, following: &[Value]);
     /// Ends the block, and gives the edges that it then has. `edges` are the terminator's own.
     fn terminator(&mut self, term: &Terminator, edges: Vec<MachEdge>) -> Vec<MachEdge>;
+
+    fn view(&mut self) -> &mut View<'a> {
+        self.parts().0
+    }
+
+    fn code<'s>(&'s mut self) -> &'s mut Code<Self::Inst>
+    where
+        'a: 's,
+    {
+        self.parts().1
+    }
 
     /// Puts a switch's jump in a block of its own, and gives the edges of the branch that tests its range.
     fn behind_range_test(&mut self, jump: Vec<Self::Inst>, edges: Vec<MachEdge>) -> Vec<MachEdge> {
@@ -82,8 +92,8 @@ pub trait Select<'a> {
     }
 
     fn flush(&mut self, reversed: &mut Vec<At<Self::Inst>>) {
-        let origin = self.view().origin;
-        reversed.extend(At::all(self.out().drain(..).rev(), origin));
+        let (view, _, out) = self.parts();
+        reversed.extend(At::all(out.drain(..).rev(), view.origin));
     }
 
     fn run(&mut self) -> Result<(), Self::Error> {

@@ -14,6 +14,8 @@ pub enum RelocationKind {
     ThumbCall,
     /// A `b.w`, which the section holds as a branch to itself.
     ThumbJump,
+    /// A `b<cond>.w`, likewise.
+    ThumbJumpIf,
     /// A `bl`.
     Aarch64Call,
     /// A `b`.
@@ -33,7 +35,7 @@ impl RelocationKind {
             Absolute32 { addend } | Relative32 { addend } | Aarch64Page { addend } | Aarch64PageOffset { addend } => {
                 Some(addend)
             }
-            ThumbCall | ThumbJump | Aarch64Call | Aarch64Jump | X64Branch => None,
+            ThumbCall | ThumbJump | ThumbJumpIf | Aarch64Call | Aarch64Jump | X64Branch => None,
         }
     }
 
@@ -46,13 +48,13 @@ impl RelocationKind {
         self.addend_mut().is_none()
     }
 
-    /// Whether [`RelocationKind::fill`] can do the linker's work.
+    /// Whether the distance to the symbol is all that it needs.
     pub fn is_relative(self) -> bool {
-        use RelocationKind::*;
-        matches!(self, Relative32 { .. } | Aarch64Call | Aarch64Jump | X64Branch)
+        self.is_branch() || matches!(self, RelocationKind::Relative32 { .. })
     }
 
     /// What `word` becomes when the symbol lies `distance` bytes after it, unless that is out of reach.
+    /// Thumb's branches are left to its encoder.
     pub fn fill(self, word: u32, distance: i64) -> Option<u32> {
         use RelocationKind::*;
         let value = i32::try_from(distance + i64::from(self.addend())).ok()?;
@@ -61,7 +63,9 @@ impl RelocationKind {
             Aarch64Call | Aarch64Jump => {
                 (-(1 << 27)..1 << 27).contains(&value).then_some(word | (value >> 2) as u32 & 0x03ff_ffff)
             }
-            Absolute32 { .. } | ThumbCall | ThumbJump | Aarch64Page { .. } | Aarch64PageOffset { .. } => None,
+            Absolute32 { .. } | ThumbCall | ThumbJump | ThumbJumpIf | Aarch64Page { .. } | Aarch64PageOffset { .. } => {
+                None
+            }
         }
     }
 
@@ -73,6 +77,7 @@ impl RelocationKind {
             // The older name of R_ARM_THM_CALL.
             (Machine::Arm(_), ThumbCall) => elf::R_ARM_THM_PC22,
             (Machine::Arm(_), ThumbJump) => elf::R_ARM_THM_JUMP24,
+            (Machine::Arm(_), ThumbJumpIf) => elf::R_ARM_THM_JUMP19,
             (Machine::Aarch64, Relative32 { .. }) => elf::R_AARCH64_PREL32,
             (Machine::Aarch64, Aarch64Call) => elf::R_AARCH64_CALL26,
             (Machine::Aarch64, Aarch64Jump) => elf::R_AARCH64_JUMP26,

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use planish_ir::{Block, BlockData, Builder, Function, Origin, Terminator, Value};
+use planish_ir::{Block, BlockData, Builder, Function, Origin, Value};
 use rustc_hash::FxHashMap;
 
 pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
@@ -81,34 +81,16 @@ pub enum Expansion {
     Into(Value),
 }
 
-/// Offers each instruction to `visit`, which may build others in its place. They see its arguments as they
-/// were before any expansion.
+/// Offers each instruction to `visit`, which may build others in its place. They see its arguments as they were before
+/// any expansion. It may also end the block, and leave the builder in the one that is to go on.
 pub fn expand(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value) -> Expansion) {
-    let mut replacements = Replacements::default();
-    let mut old = Vec::new();
-    for block in function.blocks.keys() {
-        old.append(&mut function.blocks[block].insts);
-        for inst in old.drain(..) {
-            function.origin = function.values[inst].origin;
-            match visit(&mut Builder::new(function, block), inst) {
-                Expansion::Keep => function.blocks[block].insts.push(inst),
-                Expansion::Drop => {}
-                Expansion::Into(value) => replacements.insert(inst, value),
-            }
-        }
-    }
-    function.origin = Origin::NONE;
-    replacements.apply(function);
-}
-
-/// Like [`expand`], but `visit` may also end the block, and leave the builder in the one that is to go on.
-pub fn branch_out(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value) -> Expansion) {
-    let mut replacements = Replacements::default();
+    let (mut replacements, mut old) = (Replacements::default(), Vec::new());
     for first in function.blocks.keys() {
         let BlockData { insts, term, cold, .. } = &mut function.blocks[first];
-        let (insts, term, cold): (Vec<Value>, Terminator, bool) = (std::mem::take(insts), std::mem::take(term), *cold);
+        old.append(insts);
+        let (term, cold) = (std::mem::take(term), *cold);
         let mut builder = Builder::new(function, first);
-        for inst in insts {
+        for inst in old.drain(..) {
             builder.function.origin = builder.function.values[inst].origin;
             match visit(&mut builder, inst) {
                 Expansion::Keep => builder.function.blocks[builder.block].insts.push(inst),

@@ -1,5 +1,5 @@
 //! The optimizer and the legalizer: from the front end's SSA to SSA that a back end can select from.
-//! `pipeline.rs` gives the order of the passes, and each pass opens with what it does.
+//! `pipeline/mod.rs` gives the order of the passes, and each pass opens with what it does.
 
 mod alias;
 mod assumptions;

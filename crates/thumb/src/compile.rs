@@ -16,7 +16,7 @@ use crate::inst::Inst;
 use crate::regs::{CONTEXT, FLOAT, FUEL, IP, LOW, LR, r};
 use crate::unwind::Unwinder;
 use crate::verify::VerifyError;
-use crate::{Cpu, Fpu, checks, emit, linearize, outline, select, tidy, verify};
+use crate::{Cpu, Fpu, checks, emit, linearize, outline, select, slow_paths, tidy, verify};
 
 /// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
 const STACK_ALLOWANCE: u32 = 8;
@@ -72,7 +72,7 @@ pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Com
         false => functions.into_iter().map(|function| (function.id, function.insts)).collect(),
     };
     let expand = |(id, mut insts): (FuncId, Vec<At<Inst>>)| {
-        checks::expand(&mut insts, gauge);
+        slow_paths::expand(&mut insts, gauge);
         let (insts, origins) = At::split(insts);
         (emit::Code { id, insts: fitted(insts) }, (id, Some(origins)))
     };
@@ -150,7 +150,7 @@ fn finish(id: FuncId, mut code: Code<Inst>, frame: &Frame, options: Options) -> 
     let mut hot: SecondaryMap<_, _> =
         code.blocks.iter().map(|(block, data)| (block, data.frequency > least_hot)).collect();
     let mut insts = linearize::linearize(code, options.for_size);
-    checks::add_stubs(&mut insts).into_iter().for_each(|resumed| hot[resumed] = true);
+    slow_paths::add(&mut insts).into_iter().for_each(|resumed| hot[resumed] = true);
     verify::finished(&insts, frame.promise())?;
     Ok(outline::Input { id, insts: fitted(insts), hot })
 }

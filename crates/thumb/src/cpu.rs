@@ -1,5 +1,7 @@
 //! What a core can do.
 
+use planish_object::arm;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
     V7M,
@@ -34,4 +36,24 @@ pub struct Cpu {
     /// The unit that code may use: none under [`FloatAbi::Soft`].
     pub fpu: Fpu,
     pub float_abi: FloatAbi,
+}
+
+impl Cpu {
+    /// How an object describes it.
+    pub(crate) fn arm_target(&self) -> arm::Target {
+        let architecture = match self.architecture {
+            Architecture::V7M => arm::Architecture::V7M,
+            Architecture::V7EM => arm::Architecture::V7EM,
+            Architecture::V8MMain => arm::Architecture::V8MMain,
+            Architecture::V81MMain => arm::Architecture::V81MMain,
+        };
+        let fpu = match self.fpu {
+            Fpu::None => None,
+            Fpu::V4Single => Some(arm::Fpu::V4Single),
+            Fpu::V5Single => Some(arm::Fpu::V5Single),
+            Fpu::V5Double => Some(arm::Fpu::V5Double),
+        };
+        let float_arguments = self.float_abi == FloatAbi::Hard;
+        arm::Target { cpu_name: self.name.into(), architecture, dsp: self.dsp, fpu, float_arguments }
+    }
 }

@@ -14,7 +14,7 @@ use crate::regs::{CONTEXT, CORE, FUEL, LR, PC, r};
 /// None of these reaches the assembler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FuelOp {
-    /// It leaves the flags negative if the slice is spent. `checks.rs` adds the branch.
+    /// It leaves the flags negative if the slice is spent. `slow_paths.rs` adds the branch.
     Charge,
     /// Starts the next slice, or traps. It keeps every register but the flags.
     Refill,

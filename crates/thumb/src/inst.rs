@@ -1,6 +1,7 @@
 //! The instructions. The same type holds them before and after register allocation.
 
 use planish_ir::{Block, FuncId, Symbol, Trap};
+pub use planish_mach::convention::{Area, Callee, Linkage};
 use planish_mach::{At, Reg, RegSet};
 
 pub use crate::fuel::FuelOp;
@@ -122,18 +123,6 @@ pub enum Precision {
     Double,
 }
 
-/// A part of the stack frame, whose place is known only after allocation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Area {
-    /// Arguments and results of the calls that this function makes.
-    Outgoing,
-    Spills,
-    /// The IR's frame.
-    Locals,
-    /// The caller's outgoing area.
-    Incoming,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Address {
     /// From -255 to 4095; for floats and pairs, a multiple of 4 from -1020 to 1020.
@@ -186,21 +175,6 @@ pub enum Conversion {
     /// `vcvtb`, between a single and the half-float in the low bits of one. It leaves the upper bits alone.
     ToHalf,
     FromHalf,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Callee {
-    Direct(FuncId),
-    Indirect(Reg),
-}
-
-/// What a call, an entry or a return does with registers. It adds nothing to the encoding.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Linkage {
-    /// Each value, and the register that must hold it.
-    pub uses: Vec<(Reg, Reg)>,
-    pub defs: Vec<(Reg, Reg)>,
-    pub clobbers: RegSet,
 }
 
 /// Registers are named as in the Arm manuals. An operand called `tied` is the old value of the destination:

@@ -14,6 +14,7 @@ mod outline;
 mod record;
 pub mod regs;
 mod select;
+mod slow_paths;
 mod tidy;
 mod unwind;
 mod verify;

@@ -5,6 +5,7 @@
 //! arguments on the stack.
 
 use planish_ir::{Convention, Signature, Type};
+pub use planish_mach::convention::Location;
 use planish_mach::{Reg, RegSet};
 
 use crate::regs::{FLOAT, GENERAL, PRESERVED, RAX, RCX, RDI, RDX, RSI, RSP, r};
@@ -14,13 +15,6 @@ pub const CLOBBERED: RegSet = RegSet((GENERAL.0 | FLOAT.0) & !(PRESERVED.0 | Reg
 
 const ARGUMENTS: [Reg; 8] = [RDI, RSI, RDX, RCX, r(8), r(9), RAX, r(10)];
 const RESULTS: [Reg; 8] = [RAX, RDX, RCX, RSI, RDI, r(8), r(9), r(10)];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Location {
-    Reg(Reg),
-    /// An offset from the caller's stack pointer.
-    Stack(u32),
-}
 
 pub struct Layout {
     pub params: Vec<Location>,

@@ -93,7 +93,7 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
         emit::assemble(id, insts, origins[id].as_deref().filter(|_| options.traces), &trap_stubs, align)
     })?;
     let assembled: Vec<_> = assembled.into_iter().map(|(_, function)| function).collect();
-    let (image, layout) = link::link(program, planish_object::Machine::X86_64, &assembled, emit::PADDING)
+    let (image, layout) = link::link(program, planish_object::Machine::X86_64, &emit::STYLE, &assembled)
         .map_err(|error| Error { function: error.function, cause: Cause::Link(error.cause) })?;
     let listing = options.listing.then(|| emit::listing(program, &layout, &functions, &origins, &trap_stubs));
     Ok(Compiled { image, listing, stack, traces: layout.traces(assembled) })

@@ -5,10 +5,11 @@
 //!
 //! A register that holds an i32 always has zeros in its upper half, so it can serve as an index as it is.
 
-use planish_ir::{Block, FuncId, Trap};
-use planish_mach::{Reg, RegSet};
+use planish_ir::{Block, Trap};
+pub use planish_mach::convention::{Area, Callee, Linkage};
+use planish_mach::Reg;
 
-pub use crate::operand::{Area, Base, Cond, Mem, Operand, Precision, Size, Target};
+pub use crate::operand::{Base, Cond, Mem, Operand, Precision, Size, Target};
 pub use crate::simd::{Shape, Simd};
 pub use crate::vector::VectorInst;
 
@@ -90,270 +91,69 @@ pub enum Predicate {
     Neq = 4,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Callee {
-    Direct(FuncId),
-    Indirect(Reg),
-}
-
-/// Values, each with the register in which a convention has it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Linkage {
-    pub uses: Vec<(Reg, Reg)>,
-    pub defs: Vec<(Reg, Reg)>,
-    pub clobbers: RegSet,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[rustfmt::skip]
 pub enum Inst {
     /// A copy or a load, of 32 or 64 bits.
-    Move {
-        size: Size,
-        dst: Reg,
-        src: Operand,
-    },
+    Move { size: Size, dst: Reg, src: Operand },
     /// Fills `size` from the low `from` of the source. With both 32 bits, it narrows an i64.
-    Extend {
-        signed: bool,
-        from: Size,
-        size: Size,
-        dst: Reg,
-        src: Operand,
-    },
+    Extend { signed: bool, from: Size, size: Size, dst: Reg, src: Operand },
     /// An i32 as an i64. It vanishes if both get one register.
-    Widen {
-        dst: Reg,
-        src: Reg,
-    },
+    Widen { dst: Reg, src: Reg },
     /// It keeps the flags.
-    Constant {
-        dst: Reg,
-        bits: u64,
-    },
+    Constant { dst: Reg, bits: u64 },
     /// It destroys the flags.
     Zero(Reg),
-    Store {
-        size: Size,
-        to: Mem,
-        src: Operand,
-    },
-    LoadSwapped {
-        size: Size,
-        dst: Reg,
-        from: Mem,
-    },
-    StoreSwapped {
-        size: Size,
-        to: Mem,
-        src: Reg,
-    },
-    Lea {
-        size: Size,
-        dst: Reg,
-        address: Mem,
-    },
-    Alu {
-        op: Alu,
-        size: Size,
-        dst: Reg,
-        a: Reg,
-        b: Operand,
-    },
+    Store { size: Size, to: Mem, src: Operand },
+    LoadSwapped { size: Size, dst: Reg, from: Mem },
+    StoreSwapped { size: Size, to: Mem, src: Reg },
+    Lea { size: Size, dst: Reg, address: Mem },
+    Alu { op: Alu, size: Size, dst: Reg, a: Reg, b: Operand },
     /// Reads, changes and writes memory.
-    Update {
-        op: Alu,
-        size: Size,
-        at: Mem,
-        src: Operand,
-    },
-    Mul {
-        size: Size,
-        dst: Reg,
-        a: Reg,
-        b: Operand,
-    },
-    MulImm {
-        size: Size,
-        dst: Reg,
-        src: Operand,
-        by: i32,
-    },
+    Update { op: Alu, size: Size, at: Mem, src: Operand },
+    Mul { size: Size, dst: Reg, a: Reg, b: Operand },
+    MulImm { size: Size, dst: Reg, src: Operand, by: i32 },
     /// The upper half of the product of rdx and rax: in rdx if it is signed, and otherwise in rax.
-    MulHigh {
-        signed: bool,
-        dst: Reg,
-        a: Reg,
-        b: Reg,
-    },
+    MulHigh { signed: bool, dst: Reg, a: Reg, b: Reg },
     /// Extends rax into rdx, and divides that by rcx.
-    Divide {
-        signed: bool,
-        remainder: bool,
-        size: Size,
-        dst: Reg,
-        a: Reg,
-        b: Reg,
-    },
-    Unary {
-        op: Unary,
-        size: Size,
-        dst: Reg,
-        src: Reg,
-    },
-    Bits {
-        op: Bits,
-        size: Size,
-        dst: Reg,
-        src: Operand,
-    },
-    AndNot {
-        size: Size,
-        dst: Reg,
-        inverted: Reg,
-        src: Operand,
-    },
+    Divide { signed: bool, remainder: bool, size: Size, dst: Reg, a: Reg, b: Reg },
+    Unary { op: Unary, size: Size, dst: Reg, src: Reg },
+    Bits { op: Bits, size: Size, dst: Reg, src: Operand },
+    AndNot { size: Size, dst: Reg, inverted: Reg, src: Operand },
     /// The count is above zero and below the size.
-    Shift {
-        op: Shift,
-        size: Size,
-        dst: Reg,
-        src: Reg,
-        count: u8,
-    },
-    ShiftBy {
-        op: Shift,
-        size: Size,
-        dst: Reg,
-        src: Operand,
-        count: Reg,
-    },
-    RotateRight {
-        size: Size,
-        dst: Reg,
-        src: Operand,
-        count: u8,
-    },
-    Compare {
-        size: Size,
-        a: Operand,
-        b: Operand,
-    },
-    Test {
-        size: Size,
-        a: Operand,
-        b: Operand,
-    },
+    Shift { op: Shift, size: Size, dst: Reg, src: Reg, count: u8 },
+    ShiftBy { op: Shift, size: Size, dst: Reg, src: Operand, count: Reg },
+    RotateRight { size: Size, dst: Reg, src: Operand, count: u8 },
+    Compare { size: Size, a: Operand, b: Operand },
+    Test { size: Size, a: Operand, b: Operand },
     /// Copies a bit to the carry flag. A register's count is taken modulo the size.
-    BitTest {
-        size: Size,
-        src: Reg,
-        bit: Operand,
-    },
+    BitTest { size: Size, src: Reg, bit: Operand },
     /// Sets the low byte of a register that holds zero.
-    SetIf {
-        cond: Cond,
-        dst: Reg,
-        zero: Reg,
-    },
-    Select {
-        cond: Cond,
-        size: Size,
-        dst: Reg,
-        then: Operand,
-        otherwise: Reg,
-    },
+    SetIf { cond: Cond, dst: Reg, zero: Reg },
+    Select { cond: Cond, size: Size, dst: Reg, then: Operand, otherwise: Reg },
 
     /// A copy of the whole register, or a load that clears the rest of it.
-    FloatMove {
-        precision: Precision,
-        dst: Reg,
-        src: Operand,
-    },
-    FloatStore {
-        precision: Precision,
-        to: Mem,
-        src: Reg,
-    },
-    FloatZero {
-        precision: Precision,
-        dst: Reg,
-    },
-    FloatAlu {
-        op: FloatAlu,
-        precision: Precision,
-        dst: Reg,
-        a: Reg,
-        b: Operand,
-    },
-    FloatLogic {
-        op: FloatLogic,
-        precision: Precision,
-        dst: Reg,
-        a: Reg,
-        b: Reg,
-    },
+    FloatMove { precision: Precision, dst: Reg, src: Operand },
+    FloatStore { precision: Precision, to: Mem, src: Reg },
+    FloatZero { precision: Precision, dst: Reg },
+    FloatAlu { op: FloatAlu, precision: Precision, dst: Reg, a: Reg, b: Operand },
+    FloatLogic { op: FloatLogic, precision: Precision, dst: Reg, a: Reg, b: Reg },
     /// The precision is the result's.
-    FloatUnary {
-        op: FloatUnary,
-        precision: Precision,
-        dst: Reg,
-        src: Reg,
-    },
+    FloatUnary { op: FloatUnary, precision: Precision, dst: Reg, src: Reg },
     /// All ones if the predicate holds, and otherwise zeros.
-    FloatMask {
-        predicate: Predicate,
-        precision: Precision,
-        dst: Reg,
-        a: Reg,
-        b: Operand,
-    },
+    FloatMask { predicate: Predicate, precision: Precision, dst: Reg, a: Reg, b: Operand },
     /// Chooses by the sign of the mask.
-    Blend {
-        precision: Precision,
-        dst: Reg,
-        mask: Reg,
-        then: Reg,
-        otherwise: Reg,
-    },
+    Blend { precision: Precision, dst: Reg, mask: Reg, then: Reg, otherwise: Reg },
     /// Sets the flags as an unsigned comparison does. A NaN sets zero, parity and carry.
-    FloatCompare {
-        precision: Precision,
-        a: Reg,
-        b: Operand,
-    },
+    FloatCompare { precision: Precision, a: Reg, b: Operand },
     /// A branch around a copy.
-    FloatSelect {
-        cond: Cond,
-        precision: Precision,
-        dst: Reg,
-        then: Reg,
-        otherwise: Reg,
-    },
+    FloatSelect { cond: Cond, precision: Precision, dst: Reg, then: Reg, otherwise: Reg },
     /// Truncates. What does not fit gives the least integer.
-    ToInt {
-        precision: Precision,
-        size: Size,
-        dst: Reg,
-        src: Reg,
-    },
+    ToInt { precision: Precision, size: Size, dst: Reg, src: Reg },
     /// The upper lanes come from `lanes`, for which the instruction therefore waits.
-    ToFloat {
-        precision: Precision,
-        size: Size,
-        dst: Reg,
-        lanes: Reg,
-        src: Reg,
-    },
-    FloatBits {
-        precision: Precision,
-        dst: Reg,
-        src: Reg,
-    },
-    FloatOfBits {
-        precision: Precision,
-        dst: Reg,
-        src: Reg,
-    },
+    ToFloat { precision: Precision, size: Size, dst: Reg, lanes: Reg, src: Reg },
+    FloatBits { precision: Precision, dst: Reg, src: Reg },
+    FloatOfBits { precision: Precision, dst: Reg, src: Reg },
     Vector(VectorInst),
 
     Call(Callee, Box<Linkage>),
@@ -361,11 +161,7 @@ pub enum Inst {
     Trap(Option<Cond>, Trap),
     Undefined,
     /// Jumps to `target`, which comes from the table: for each index, the distance to the edge that it names.
-    Switch {
-        target: Reg,
-        number: u32,
-        table: Vec<u32>,
-    },
+    Switch { target: Reg, number: u32, table: Vec<u32> },
 
     // These five give way to the frame's code and to jumps.
     Entry(Box<Linkage>),
@@ -380,11 +176,7 @@ pub enum Inst {
     /// Pads to a multiple of so many bytes.
     Align(u8),
     Jump(Option<Cond>, Block),
-    JumpTable {
-        target: Reg,
-        number: u32,
-        targets: Vec<Block>,
-    },
+    JumpTable { target: Reg, number: u32, targets: Vec<Block> },
     TailCall(Callee),
     Ret,
     Push(Operand),

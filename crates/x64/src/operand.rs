@@ -1,6 +1,7 @@
 //! The parts of instructions: sizes, conditions and addresses.
 
 use planish_ir::{Block, Landmark, Symbol, Trap, Type};
+use planish_mach::convention::Area;
 use planish_mach::{Class, Reg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -87,15 +88,6 @@ impl Cond {
     pub fn inverse(self) -> Cond {
         Cond::ALL[self as usize ^ 1]
     }
-}
-
-/// A part of the frame, whose place is known only after allocation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Area {
-    Outgoing,
-    Spills,
-    Locals,
-    Incoming,
 }
 
 /// What lies at a fixed distance from the code.

@@ -13,7 +13,7 @@ mod write;
 use std::collections::BTreeMap;
 
 use planish_ir::{FuncId, Program, Trap};
-use planish_mach::link::{Assembled, Notes};
+use planish_mach::link::{Assembled, Notes, Style};
 use planish_mach::trace::{Origins, Trace};
 use planish_mach::{Options, each_function, link};
 use planish_object::{Image, Machine};
@@ -23,8 +23,8 @@ use crate::{Cause, Error};
 use body::Body;
 pub use encode::{EncodeError, encode};
 
-/// Four of these are an undefined instruction.
-const PADDING: u8 = 0;
+/// Four zeros are an undefined instruction.
+const STYLE: Style = Style::position_independent(&[0]);
 
 /// `stubs` has the function that [`Inst::Trap`] goes to, for each trap that occurs. Gives the listing and the
 /// traces if asked to.
@@ -45,10 +45,10 @@ pub fn assemble(
         ))
     })?;
     let (functions, bodies): (Vec<_>, Vec<_>) = assembled.into_iter().map(|(_, both)| both).unzip();
-    let (image, layout) = link::link(program, Machine::Aarch64, &functions, PADDING)
+    let (image, layout) = link::link(program, Machine::Aarch64, &STYLE, &functions)
         .map_err(|error| Error { function: error.function, cause: Cause::Link(error.cause) })?;
     let listing = bodies.into_iter().collect::<Option<Vec<Body>>>().filter(|_| options.listing).map(|bodies| {
-        link::listing(program, &layout, "\t.arch armv8-a\n", PADDING, |at, names, f| {
+        link::listing(program, &STYLE, &layout, "\t.arch armv8-a\n", |at, names, f| {
             write::text(&bodies[at], at, names, Notes::new(program, functions[at].id, origins, "//"), f)
         })
     });

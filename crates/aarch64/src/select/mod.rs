@@ -125,16 +125,8 @@ impl<'a> Select<'a> for Selector<'a> {
     type Inst = Inst;
     type Error = Cause;
 
-    fn view(&mut self) -> &mut Scope<'a> {
-        &mut self.scope
-    }
-
-    fn code(&mut self) -> &mut Code<Inst> {
-        &mut self.code
-    }
-
-    fn out(&mut self) -> &mut Vec<Inst> {
-        &mut self.out
+    fn parts(&mut self) -> (&mut Scope<'a>, &mut Code<Inst>, &mut Vec<Inst>) {
+        (&mut self.scope, &mut self.code, &mut self.out)
     }
 
     fn is_wanted(&self, value: Value) -> bool {

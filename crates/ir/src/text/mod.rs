@@ -4,7 +4,8 @@
 //! let text = r#"
 //! pointer i32                  ; the default
 //! trap unwind 0                ; the default; or `trap call NAME`
-//! stack_limit 4                ; likewise `guarded 8`, `overflow 16` and `private_global 12 4096`
+//! stack_limit 4                ; likewise `guarded 8`, `overflow 16`, `private_global 12 4096`, `large_memory`,
+//!                              ; `fuel 20 NAME` and `trap_recorder NAME`
 //! signature s0(i32) -> i32
 //! data greeting guest "hi\00" align 4 exported      ; or `table "..."`, or `reserved 16`
 //! data entries functions [&sum, null] align 4
@@ -25,9 +26,9 @@
 //! ```
 //!
 //! Floating values stand in place: `8`, `ctx`, `frame`, `code_start`, `&name`.
-//! A bare number is an i32, except where an
-//! arithmetic operation takes the type that it gives. Any other names its type: `8:i64`, `1.5:f32`, or as
-//! bits `0x7fc00000:f32`, `0xff:v128`. A name that is no plain word is quoted, and its second bearer is `name#2`.
+//! A bare number is an i32, except where an arithmetic operation takes the type that it gives. Any other names its type:
+//! `8:i64`, `1.5:f32`, or as bits `0x7fc00000:f32`, `0xff:v128`.
+//! A name that is no plain word is quoted, and its second bearer is `name#2`.
 
 mod lex;
 mod parse;

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use super::lex::{Line, ParseError, Parsed, Spelling};
 use super::parse_body::BodyParser;
 use crate::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Function, Linkage, Program, SigId,
-    Signature, Symbol, TrapExit, Type,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, Fuel, FuncId, Function, Linkage, Program,
+    SigId, Signature, Symbol, TrapExit, Type,
 };
 
 /// Reads the text that a [`Program`] displays as. Whether it is sound is for [`crate::verify`] to say.
@@ -32,6 +32,10 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
             program.private_globals.push((line.integer()?, line.integer()?));
         } else if line.eat("overflow") {
             program.overflow = Some(line.integer()?);
+        } else if line.eat("fuel") {
+            program.fuel = Some(Fuel { slice: line.integer()?, refill: globals.function(&mut line)? });
+        } else if line.eat("trap_recorder") {
+            program.trap_recorder = Some(globals.function(&mut line)?);
         } else if line.eat("large_memory") {
             program.large_memory = true;
         } else if line.eat("guarded") {
@@ -44,7 +48,7 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
                 TrapExit::Unwind(line.integer()?)
             };
         } else {
-            return Err(line.expected("`func`, `data`, `signature`, `pointer`, `trap`, `guarded` or `stack_limit`"));
+            return Err(line.expected("`func`, `data`, `signature` or a property of the program"));
         }
         line.finish()?;
     }

@@ -125,6 +125,8 @@ impl Display for Program {
         head.extend(self.stack_limit.map(|offset| format!("stack_limit {offset}\n")));
         head.extend(self.private_globals.iter().map(|(offset, first)| format!("private_global {offset} {first}\n")));
         head.extend(self.overflow.map(|offset| format!("overflow {offset}\n")));
+        head.extend(self.fuel.map(|fuel| format!("fuel {} {}\n", fuel.slice, names.of(Symbol::Func(fuel.refill)))));
+        head.extend(self.trap_recorder.map(|id| format!("trap_recorder {}\n", names.of(Symbol::Func(id)))));
         head.extend(self.large_memory.then(|| "large_memory\n".to_owned()));
         head.extend(self.guarded.map(|offset| format!("guarded {offset}\n")));
         for (id, signature) in &self.signatures {

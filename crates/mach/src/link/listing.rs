@@ -2,16 +2,16 @@
 
 use std::fmt::{Formatter, Result, from_fn};
 
-use planish_ir::{DataContents, FuncId, Program, Symbol};
+use planish_ir::{DataContents, Program, Symbol};
 use planish_object::Binding;
 use rustc_hash::FxHashSet;
 
-use super::{Layout, Section, Target, symbol_of};
+use super::{Layout, Section, Style, Target, needs_linker, symbol_of};
 
-/// Local names may be any text, so this makes them plain, and different from the others and from `imports`.
-pub fn make_plain<'a>(names: &mut [(String, Binding)], imports: impl Iterator<Item = &'a String>) {
-    let mut taken: FxHashSet<String> = imports.cloned().collect();
-    taken.extend(names.iter().filter(|(_, binding)| *binding != Binding::Local).map(|(name, _)| name.clone()));
+/// Local names may be any text, so this makes them plain, and different from the others.
+fn make_plain(names: &mut [(String, Binding)]) {
+    let visible = names.iter().filter(|(_, binding)| *binding != Binding::Local);
+    let mut taken: FxHashSet<String> = visible.map(|(name, _)| name.clone()).collect();
     for (index, (name, _)) in names.iter_mut().enumerate().filter(|(_, (_, binding))| *binding == Binding::Local) {
         *name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
         if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
@@ -24,18 +24,13 @@ pub fn make_plain<'a>(names: &mut [(String, Binding)], imports: impl Iterator<It
 }
 
 /// The directives that make the data called `name`.
-pub fn write_data(
-    contents: &DataContents,
-    name: &str,
-    address: impl Fn(FuncId) -> String,
-    f: &mut Formatter,
-) -> Result {
+fn write_data(contents: &DataContents, name: &str, names: &Names, f: &mut Formatter) -> Result {
     match contents {
         DataContents::Guest(bytes) | DataContents::Table(bytes) => bytes.chunks(16).try_for_each(|row| {
             writeln!(f, "\t.byte {}", row.iter().map(u8::to_string).collect::<Vec<_>>().join(", "))
         }),
         DataContents::Functions(entries) => entries.iter().try_for_each(|entry| match *entry {
-            Some(function) => writeln!(f, "\t.long {} - {name}", address(function)),
+            Some(function) => writeln!(f, "\t.long {} - {name}", names.address(Symbol::Func(function))),
             None => writeln!(f, "\t.long 0"),
         }),
         DataContents::Reserved(0) => Ok(()),
@@ -45,6 +40,8 @@ pub fn write_data(
 
 /// What a listing calls the things that code refers to.
 pub struct Names<'a> {
+    program: &'a Program,
+    style: &'a Style,
     layout: &'a Layout,
     names: Vec<(String, Binding)>,
 }
@@ -63,20 +60,29 @@ impl Names<'_> {
             },
         }
     }
+
+    /// For use in a difference, to which the linker adds [`Style::code_bit`] but an assembler does not.
+    pub fn address(&self, symbol: Symbol) -> String {
+        let name = self.of(Target::Symbol(symbol));
+        match (symbol, self.style.code_bit) {
+            (Symbol::Func(id), bit @ 1..) if !needs_linker(self.program, id) => format!("{name} + {bit}"),
+            _ => name,
+        }
+    }
 }
 
-/// `code` writes the instructions of the function of an index. `padding` is as it was for [`super::link`].
+/// `code` writes the instructions of the function of an index.
 pub fn listing(
     program: &Program,
+    style: &Style,
     layout: &Layout,
     preamble: &str,
-    padding: u8,
     code: impl Fn(usize, &Names, &mut Formatter) -> Result,
 ) -> String {
     let placed = layout.placements.iter().map(|placement| placement.symbol);
     let symbols = placed.chain(layout.imports.iter().map(|&id| Symbol::Func(id)));
-    let mut names = Names { layout, names: symbols.map(|symbol| symbol_of(program, symbol)).collect() };
-    make_plain(&mut names.names, std::iter::empty());
+    let mut names = Names { program, style, layout, names: symbols.map(|symbol| symbol_of(program, symbol)).collect() };
+    make_plain(&mut names.names);
     let write = |f: &mut Formatter| {
         writeln!(f, "{preamble}\t.text\n.Lcode_start:")?;
         for section in Section::ALL {
@@ -86,9 +92,13 @@ pub fn listing(
                     writeln!(f, "\n\t.section {}", section.name())?;
                 }
                 let ((name, binding), is_data) = (&names.names[index], matches!(placement.symbol, Symbol::Data(_)));
-                let (fill, kind) =
-                    (if section == Section::Text { padding } else { 0 }, if is_data { "object" } else { "function" });
-                writeln!(f, "\n\t.balign {}, {fill}\n\t.type {name}, %{kind}", placement.align)?;
+                let (fill, kind) = match style.padding {
+                    _ if is_data => (", 0".to_owned(), "object"),
+                    [byte] => (format!(", {byte}"), "function"),
+                    // Anything longer is the `nop` that the assembler would choose.
+                    _ => (String::new(), "function"),
+                };
+                writeln!(f, "\n\t.balign {}{fill}\n\t.type {name}, %{kind}", placement.align)?;
                 match binding {
                     Binding::Local => {}
                     Binding::Global if is_data => writeln!(f, "\t.global {name}\n\t.hidden {name}\n.L.{name}:")?,
@@ -97,7 +107,7 @@ pub fn listing(
                 }
                 writeln!(f, "{name}:")?;
                 if let Symbol::Data(id) = placement.symbol {
-                    write_data(&program.data[id].contents, name, |id| names.of(Target::Symbol(Symbol::Func(id))), f)?;
+                    write_data(&program.data[id].contents, name, &names, f)?;
                 } else {
                     code(index, &names, f)?;
                     if placement.offset + placement.size == layout.code_end {
@@ -107,7 +117,7 @@ pub fn listing(
                 writeln!(f, "\t.size {name}, . - {name}")?;
             }
         }
-        writeln!(f, "\n\t.section .note.GNU-stack, \"\", %progbits")
+        if style.may_be_shared { writeln!(f, "\n\t.section .note.GNU-stack, \"\", %progbits") } else { Ok(()) }
     };
     from_fn(write).to_string()
 }

@@ -1,4 +1,4 @@
-//! Joins assembled functions and the program's data into a position-independent image.
+//! Joins assembled functions and the program's data into an image.
 //!
 //! A reference within `.text` is filled in here if its kind allows, and any other is left to the linker.
 
@@ -13,9 +13,10 @@ use planish_object::{self as object, Contents, Definition, Image, Machine, Reloc
 
 use crate::Error;
 use crate::trace::Trace;
-pub use listing::{Names, listing, make_plain, write_data};
+pub use listing::{Names, listing};
 pub use notes::Notes;
-pub use places::{Layout, Placement, Section, needs_linker, shape_of, symbol_of};
+pub use places::{Layout, needs_linker};
+use places::{Placement, Section, symbol_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LinkError {
@@ -44,7 +45,7 @@ pub enum Target {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reference {
-    /// From the start of the function. The field that is to be filled in holds zero.
+    /// From the start of the function. The field that is to be filled in is as its kind says, or else zero.
     pub offset: u32,
     pub target: Target,
     pub kind: RelocationKind,
@@ -62,17 +63,37 @@ pub struct Assembled {
     pub trace: Option<Trace>,
 }
 
-/// The functions lie in the order given, with the byte `padding` between them.
+/// What linking needs to know of a target.
+pub struct Style {
+    /// What is repeated between functions.
+    pub padding: &'static [u8],
+    /// What a function's address has more than its place.
+    pub code_bit: u8,
+    /// Whether the object may become part of a shared library.
+    pub may_be_shared: bool,
+    /// See [`RelocationKind::fill`].
+    pub fill: fn(RelocationKind, u32, i64) -> Option<u32>,
+}
+
+impl Style {
+    pub const fn position_independent(padding: &'static [u8]) -> Style {
+        Style { padding, code_bit: 0, may_be_shared: true, fill: RelocationKind::fill }
+    }
+}
+
+/// The functions lie in the order given.
 pub fn link(
     program: &Program,
     machine: Machine,
+    style: &Style,
     functions: &[Assembled],
-    padding: u8,
 ) -> Result<(Image, Layout), Error<LinkError>> {
     let layout = Layout::new(program, functions)?;
-    let text = vec![padding; layout.sizes[Section::Text as usize] as usize];
-    let mut linker = Linker { program, layout: &layout, text, relocations: Vec::new() };
+    let mut text = style.padding.repeat(layout.sizes[Section::Text as usize] as usize);
+    text.truncate(layout.sizes[Section::Text as usize] as usize);
+    let mut linker = Linker { program, style, layout: &layout, text, relocations: Vec::new() };
     let (mut rodata, mut data_in_text) = (vec![0; layout.sizes[Section::Rodata as usize] as usize], Vec::new());
+    let mut data_end = layout.code_end;
     for (index, placement) in layout.placements.iter().enumerate() {
         let named = |cause| Error { function: symbol_of(program, placement.symbol).0, cause };
         let (start, end) = (placement.offset, placement.offset + placement.size);
@@ -85,12 +106,14 @@ pub fn link(
             function.references.iter().try_for_each(|&reference| linker.resolve(start, reference)).map_err(named)?;
             continue;
         };
-        data_in_text.extend((placement.section == Section::Text).then_some(start..end));
+        if placement.section == Section::Text {
+            linker.text[data_end as usize..end as usize].fill(0);
+            data_in_text.push(std::mem::replace(&mut data_end, end)..end);
+        }
         match &program.data[id].contents {
             DataContents::Guest(bytes) => rodata[range].copy_from_slice(bytes),
             DataContents::Table(bytes) => linker.text[range].copy_from_slice(bytes),
             DataContents::Functions(entries) => {
-                linker.text[range].fill(0);
                 for (entry, offset) in entries.iter().zip((0..).step_by(4)) {
                     let Some(target) = entry.map(|id| Target::Symbol(Symbol::Func(id))) else { continue };
                     let kind = RelocationKind::Relative32 { addend: offset as i32 };
@@ -130,6 +153,7 @@ pub fn link(
 
 struct Linker<'a> {
     program: &'a Program,
+    style: &'a Style,
     layout: &'a Layout,
     text: Vec<u8>,
     relocations: Vec<Relocation>,
@@ -155,14 +179,18 @@ impl Linker<'_> {
             }
         };
         match target {
-            Target::Symbol(Symbol::Func(id)) if needs_linker(self.program, id) => match kind.is_branch() {
-                true => {}
-                false => return Err(LinkError::Foreign(self.program.declarations[id].name.clone())),
-            },
+            Target::Symbol(Symbol::Func(id)) if needs_linker(self.program, id) => {
+                if self.style.may_be_shared && !kind.is_branch() {
+                    return Err(LinkError::Foreign(self.program.declarations[id].name.clone()));
+                }
+            }
             _ if layout.placements[symbol].section == Section::Text && kind.is_relative() => {
-                let distance = layout.placements[symbol].offset as i64 - offset as i64;
+                let is_address = matches!(target, Target::Symbol(Symbol::Func(_))) && !kind.is_branch();
+                let code_bit = if is_address { self.style.code_bit.into() } else { 0 };
+                let distance = layout.placements[symbol].offset as i64 + code_bit - offset as i64;
                 let field = self.text[offset as usize..].first_chunk_mut().expect("a field lies in its function");
-                let filled = kind.fill(u32::from_le_bytes(*field), distance).ok_or(LinkError::OutOfReach)?;
+                let filled =
+                    (self.style.fill)(kind, u32::from_le_bytes(*field), distance).ok_or(LinkError::OutOfReach)?;
                 *field = filled.to_le_bytes();
                 return Ok(());
             }

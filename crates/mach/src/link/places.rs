@@ -56,7 +56,7 @@ pub fn symbol_of(program: &Program, symbol: Symbol) -> (String, Binding) {
 }
 
 /// The section, the size and the alignment of data.
-pub fn shape_of(data: &Data) -> (Section, usize, u32) {
+fn shape_of(data: &Data) -> (Section, usize, u32) {
     match &data.contents {
         DataContents::Guest(bytes) => (Section::Rodata, bytes.len(), data.align),
         DataContents::Table(bytes) => (Section::Text, bytes.len(), data.align),
@@ -77,7 +77,7 @@ pub struct Placement {
 #[derive(Debug, Default)]
 pub struct Layout {
     /// The functions in their order, and then the data.
-    pub placements: Vec<Placement>,
+    pub(super) placements: Vec<Placement>,
     /// The imported functions that something refers to.
     pub(super) imports: Vec<FuncId>,
     /// The index of each symbol among the placements followed by the imports.

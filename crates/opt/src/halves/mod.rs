@@ -30,7 +30,7 @@ fn packed_halves(builder: &mut Builder, floats: Value) -> Value {
     halves
 }
 
-fn without_casts(function: &Function, mut value: Value) -> Value {
+fn before_bitcast(function: &Function, mut value: Value) -> Value {
     // The simplifier leaves no cast of a cast.
     if function.op(value) == Op::Bitcast {
         value = function.args(value)[0];

@@ -5,7 +5,7 @@ use planish_ir::{Access, Block, Cfg, Dominators, Exit, Function, Lanes, Op, Type
 use rustc_hash::FxHashMap;
 
 use super::bdd::{self, Bit, Diagrams, FALSE, TRUE, Word};
-use super::without_casts;
+use super::before_bitcast;
 
 /// How far below a value its inputs may lie.
 const DEEPEST: u32 = 16;
@@ -39,7 +39,7 @@ pub enum Source {
 /// What a value reads, and if that is 16 bits, whether it extends their sign.
 pub fn source_of(function: &Function, value: Value) -> (Source, Option<bool>) {
     use VectorOp::{ExtendHighS, ExtendHighU, ExtendLowS, ExtendLowU, Extract, ExtractS};
-    let value = without_casts(function, value);
+    let value = before_bitcast(function, value);
     match (function.op(value), function.args(value)) {
         (Op::Load(Access { bytes: 2, signed, .. }), _) => (Source::Whole(value), Some(signed)),
         (Op::Vector(op @ (Extract | ExtractS), lanes), &[vector, lane]) if lanes.bits() > 8 => {

@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Builder, Function, Lanes, Op, Type, Value, VectorOp};
 
-use super::{packed_halves, without_casts};
+use super::{before_bitcast, packed_halves};
 use crate::edit::{Expansion, expand};
 
 /// Returns whether there was any conversion.
@@ -41,7 +41,7 @@ pub fn pack_conversions(function: &mut Function) -> bool {
 
 /// The vector and the lane that a float, or its bits, was extracted from.
 fn as_lane(function: &Function, float: Value) -> Option<(Value, Value)> {
-    let value = without_casts(function, float);
+    let value = before_bitcast(function, float);
     match (function.op(value), function.args(value)) {
         (Op::Vector(VectorOp::Extract, Lanes::I32 | Lanes::F32), &[vector, lane]) => Some((vector, lane)),
         _ => None,
@@ -91,7 +91,7 @@ fn widened_lanes(function: &Function, mut vector: Value) -> Option<[Value; 4]> {
         }
     }
     let half = |float: Option<Value>| {
-        let float = without_casts(function, float?);
+        let float = before_bitcast(function, float?);
         (function.op(float) == Op::FromHalf).then(|| function.args(float)[0])
     };
     let [a, b, c, d] = floats.map(half);

@@ -22,7 +22,7 @@ use planish_ir::{Builder, Cfg, Dominators, Function, Lanes, Op, Type, Value, Vec
 
 use super::bdd::{self, Diagrams, FALSE, Word};
 use super::model::{Model, Site, Source, lane_constant, lane_op, source_of};
-use super::{NAN, SIGN, packed_halves, without_casts};
+use super::{NAN, SIGN, before_bitcast, packed_halves};
 use crate::edit::{Replacements, homes};
 use crate::legalize::{bits_of, cast};
 
@@ -213,7 +213,7 @@ fn alternatives(site: &Site, value: Value) -> Vec<Value> {
         let edges = [a, b].into_iter().flat_map(|pred| &function.blocks[pred].term.edges);
         found.extend(edges.filter(|edge| edge.to == block).filter_map(|edge| Some(edge.args[index?])));
     }
-    found.into_iter().map(|value| without_casts(function, value)).collect()
+    found.into_iter().map(|value| before_bitcast(function, value)).collect()
 }
 
 /// What replaces `value`.

@@ -2,10 +2,10 @@
 
 use planish_ir::{Access, Builder, Edge, Exit, Fuel, Function, Op, Space, Terminator, Type};
 
-use crate::edit::{Expansion, branch_out};
+use crate::edit::{Expansion, expand};
 
 pub fn lower_charges(function: &mut Function, fuel: Fuel, pointer: Type) {
-    branch_out(function, |builder, inst| {
+    expand(function, |builder, inst| {
         if builder.function.op(inst) != Op::Charge {
             return Expansion::Keep;
         }

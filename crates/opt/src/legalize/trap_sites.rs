@@ -3,11 +3,11 @@
 use planish_ir::{Builder, Edge, Exit, FuncId, Function, Op, Origin, Terminator, Type, Value};
 use rustc_hash::FxHashMap;
 
-use crate::edit::{Expansion, branch_out};
+use crate::edit::{Expansion, expand};
 
 pub fn call_recorder_at_traps(function: &mut Function, recorder: FuncId) {
     let mut sites = FxHashMap::default();
-    branch_out(function, |builder, inst| {
+    expand(function, |builder, inst| {
         let Op::TrapIf(trap) = builder.function.op(inst) else { return Expansion::Keep };
         let site = *sites.entry((trap, builder.function.origin)).or_insert_with(|| {
             let site = builder.function.add_block(&[]);

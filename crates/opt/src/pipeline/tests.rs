@@ -2,7 +2,7 @@
 
 use planish_ir::{FuncId, Function, Program};
 
-use super::Run;
+use super::run::{Run, Which};
 use crate::legalize::{self, Routines};
 use crate::{
     Context, Level, Machine, dead, demanded, flow, loops, merge_checks, recompute, shadow_stack, simplify, sink, whole,
@@ -21,6 +21,7 @@ impl Run<'_> {
         match word {
             "-Os" => self.level = Level::Size,
             "+wide" => (machine.wide, machine.single, machine.double) = (true, true, true),
+            "+charges" => machine.charges = true,
             "+single" => machine.single = true,
             "+remainder" => machine.remainder = true,
             "+division_faults" => machine.division_faults = true,
@@ -50,6 +51,7 @@ impl Run<'_> {
             "division" => self.all(|function, context| legalize::multiply_by_reciprocals(function, context.machine)),
             "parameters" => self.all(|function, context| legalize::split_parameters(function, context.machine)),
             "switches" => self.all(|function, context| legalize::lower_switches(function, context.level)),
+            "traps" => super::lower_traps(self.program, self.machine),
             "guards" => {
                 let base = self.program.guarded.ok_or("the program is not guarded")?;
                 self.all(|function, context| legalize::leave_checks_to_guards(function, context.machine, base));
@@ -64,7 +66,7 @@ impl Run<'_> {
 
             "scalarize" => crate::scalarize::split_vectors(self.program),
             "tail_calls" => crate::tail_calls::prepare_tail_calls(self.program, self.machine),
-            "callees_first" => self.callees_first(None),
+            "callees_first" => self.callees_first(Which::All),
             "shadow_stack" => self.stack_pointer = shadow_stack::bound_stack_pointer(self.program, &graph, &[], 1024),
             "callers_first" => _ = self.callers_first(),
             "unreferenced" => whole::remove_unreferenced(self.program, &self.references),

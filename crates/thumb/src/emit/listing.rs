@@ -3,133 +3,65 @@
 use std::collections::BTreeMap;
 use std::fmt::{Formatter, Result, from_fn};
 
-use planish_ir::{DataId, FuncId, Symbol};
-use planish_mach::link::{Notes, make_plain, write_data};
-use planish_object::Binding;
+use planish_ir::{FuncId, Symbol};
+use planish_mach::link::{self, Layout, Names, Notes, Target};
 use rustc_hash::FxHashSet;
 
 use super::body::{Body, Exit, Form, Label, Literal, Piece};
-use super::layout::{Item, Layout, Section};
-use super::link::{arm_target, symbol_of};
 use super::print::{as_encoded, float, reg, suffix};
+use super::veneers::Item;
+use super::write::STYLE;
 use super::{Code, Context, Encoding};
 use crate::inst::{Callee, Cond, Inst, Op};
 use crate::regs::{FLOAT, LOW};
-use crate::{Architecture, Fpu};
+use crate::{Architecture, Cpu, Fpu};
 
-pub fn listing(bodies: &[Body], layout: &Layout, context: &Context) -> String {
-    let listing = Listing { names: names(layout, context), layout, context };
-    from_fn(|f| listing.unit(bodies, f)).to_string()
+pub fn listing(bodies: &[Body], items: &[Item], layout: &Layout, context: &Context) -> String {
+    let preamble = from_fn(|f| preamble(context.cpu, f)).to_string();
+    link::listing(context.program, &STYLE, layout, &preamble, |at, names, f| match items[at] {
+        Item::Function { index, ref veneers } => {
+            let Code { id, ref insts } = context.unit.functions[index];
+            let notes = Notes::new(context.program, id, context.origins, "@");
+            Function { names, number: index, body: &bodies[index], insts, veneers }.write(notes, f)
+        }
+        Item::Veneer(to) => writeln!(f, "\tb.w {}", names.of(Target::Symbol(Symbol::Func(to)))),
+    })
 }
 
-/// A name for each placement. Local ones may be any text, so they are made plain and unique.
-fn names(layout: &Layout, context: &Context) -> Vec<(String, Binding)> {
-    let mut names: Vec<_> = layout.placements.iter().map(|placement| symbol_of(&placement.item, context)).collect();
-    make_plain(&mut names, layout.imports.iter().map(|&id| &context.program.declarations[id].name));
-    names
-}
-
-struct Listing<'a> {
-    names: Vec<(String, Binding)>,
-    layout: &'a Layout,
-    context: &'a Context<'a>,
-}
-
-impl Listing<'_> {
-    fn unit(&self, bodies: &[Body], f: &mut Formatter) -> Result {
-        self.preamble(f)?;
-        for section in Section::ALL {
-            let members = self.layout.placements.iter().zip(&self.names);
-            for (rank, (placement, (name, binding))) in members.filter(|(at, _)| at.section == section).enumerate() {
-                if rank == 0 {
-                    writeln!(f, "\n\t.section {}", section.name())?;
-                }
-                let (fill, kind) =
-                    if matches!(placement.item, Item::Data(_)) { (", 0", "object") } else { ("", "function") };
-                writeln!(f, "\n\t.balign {}{fill}\n\t.type {name}, %{kind}", placement.align)?;
-                match binding {
-                    Binding::Local => {}
-                    Binding::Global => writeln!(f, "\t.global {name}\n.L.{name}:")?,
-                    Binding::Weak => writeln!(f, "\t.weak {name}")?,
-                }
-                writeln!(f, "{name}:")?;
-                match placement.item {
-                    Item::Function { index, ref veneers } => {
-                        let Code { id, ref insts } = self.context.unit.functions[index];
-                        let notes = Notes::new(self.context.program, id, self.context.origins, "@");
-                        Function { listing: self, number: index, body: &bodies[index], insts, veneers }
-                            .write(notes, f)?;
-                    }
-                    Item::Veneer(to) => writeln!(f, "\tb.w {}", self.target(to))?,
-                    Item::Data(id) => self.data(id, name, f)?,
-                }
-                writeln!(f, "\t.size {name}, . - {name}")?;
-            }
-        }
-        Ok(())
+fn preamble(cpu: &Cpu, f: &mut Formatter) -> Result {
+    let (architecture, has_extensions) = match cpu.architecture {
+        Architecture::V7M => ("armv7-m", false),
+        Architecture::V7EM => ("armv7e-m", false),
+        Architecture::V8MMain => ("armv8-m.main", true),
+        Architecture::V81MMain => ("armv8.1-m.main", true),
+    };
+    let fpu = match cpu.fpu {
+        Fpu::None => "softvfp",
+        Fpu::V4Single => "fpv4-sp-d16",
+        Fpu::V5Single => "fpv5-sp-d16",
+        Fpu::V5Double => "fpv5-d16",
+    };
+    writeln!(f, "\t.syntax unified\n\t.arch {architecture}")?;
+    if has_extensions && cpu.dsp {
+        writeln!(f, "\t.arch_extension dsp")?;
     }
-
-    fn preamble(&self, f: &mut Formatter) -> Result {
-        let cpu = self.context.cpu;
-        let (architecture, has_extensions) = match cpu.architecture {
-            Architecture::V7M => ("armv7-m", false),
-            Architecture::V7EM => ("armv7e-m", false),
-            Architecture::V8MMain => ("armv8-m.main", true),
-            Architecture::V81MMain => ("armv8.1-m.main", true),
-        };
-        let fpu = match cpu.fpu {
-            Fpu::None => "softvfp",
-            Fpu::V4Single => "fpv4-sp-d16",
-            Fpu::V5Single => "fpv5-sp-d16",
-            Fpu::V5Double => "fpv5-d16",
-        };
-        writeln!(f, "\t.syntax unified\n\t.arch {architecture}")?;
-        if has_extensions && cpu.dsp {
-            writeln!(f, "\t.arch_extension dsp")?;
-        }
-        writeln!(f, "\t.fpu {fpu}\n\t.thumb")?;
-        arm_target(cpu).attributes().try_for_each(|(tag, value)| writeln!(f, "\t.eabi_attribute {tag}, {value}"))
-    }
-
-    /// The symbol's name, or if an assembler would leave that to the linker and we do not, a label beside it.
-    fn name(&self, symbol: Symbol) -> String {
-        if let Symbol::Func(id) = symbol
-            && self.context.needs_linker(id)
-        {
-            return self.context.program.declarations[id].name.clone();
-        }
-        match &self.names[self.layout.placement_of[&symbol]] {
-            (name, Binding::Global) => format!(".L.{name}"),
-            (name, Binding::Local | Binding::Weak) => name.clone(),
-        }
-    }
-
-    fn target(&self, function: FuncId) -> String {
-        self.name(Symbol::Func(function))
-    }
-
-    /// For use in a difference, to which the linker adds the Thumb bit but an assembler does not.
-    fn address(&self, symbol: Symbol) -> String {
-        match symbol {
-            Symbol::Func(id) if !self.context.needs_linker(id) => self.name(symbol) + " + 1",
-            Symbol::Func(_) | Symbol::Data(_) => self.name(symbol),
-        }
-    }
-
-    fn data(&self, id: DataId, name: &str, f: &mut Formatter) -> Result {
-        write_data(&self.context.program.data[id].contents, name, |function| self.address(Symbol::Func(function)), f)
-    }
+    writeln!(f, "\t.fpu {fpu}\n\t.thumb")?;
+    cpu.arm_target().attributes().try_for_each(|(tag, value)| writeln!(f, "\t.eabi_attribute {tag}, {value}"))
 }
 
 struct Function<'a> {
-    listing: &'a Listing<'a>,
+    names: &'a Names<'a>,
     number: usize,
     body: &'a Body,
     insts: &'a [Inst],
-    veneers: &'a BTreeMap<FuncId, usize>,
+    veneers: &'a BTreeMap<FuncId, FuncId>,
 }
 
 impl Function<'_> {
+    fn target(&self, function: FuncId) -> String {
+        self.names.of(Target::Symbol(Symbol::Func(function)))
+    }
+
     fn label(&self, label: Label) -> String {
         format!(".L{}_{}", self.number, label.0)
     }
@@ -175,12 +107,12 @@ impl Function<'_> {
                 targets.iter().try_for_each(|&to| writeln!(f, "\t.{entry} ({} - 1b) / 2", self.label(to)))?;
                 if !halfwords && !targets.len().is_multiple_of(2) { writeln!(f, "\t.byte 0") } else { Ok(()) }
             }
-            Piece::Call(callee) => writeln!(f, "\tbl{when} {}", self.listing.target(callee)),
+            Piece::Call(callee) => writeln!(f, "\tbl{when} {}", self.target(callee)),
             Piece::Exit(exit @ Exit { cond, to, via, .. }) => {
                 let target = match (via, self.veneers.get(&to)) {
-                    (Some(via), _) => format!("{} @ {}", self.label(via), self.listing.target(to)),
-                    (None, Some(&veneer)) if cond.is_some() && !exit.far => self.listing.names[veneer].0.clone(),
-                    (None, _) => self.listing.target(to),
+                    (Some(via), _) => format!("{} @ {}", self.label(via), self.target(to)),
+                    (None, Some(&veneer)) if cond.is_some() && !exit.far => self.target(veneer),
+                    (None, _) => self.target(to),
                 };
                 branch(cond, &target, exit.form(), f)
             }
@@ -207,9 +139,9 @@ impl Function<'_> {
             Literal::Word(bits) => format!("{bits:#x}"),
             Literal::Double(bits) => format!("{bits:#x}"),
             Literal::Relative { symbol, offset, add } => {
-                format!("{}{} - ({} + 4)", self.listing.address(symbol), plus(offset), self.label(add))
+                format!("{}{} - ({} + 4)", self.names.address(symbol), plus(offset), self.label(add))
             }
-            Literal::Absolute { data, offset } => self.listing.name(Symbol::Data(data)) + &plus(offset),
+            Literal::Absolute { data, offset } => self.names.address(Symbol::Data(data)) + &plus(offset),
         }
     }
 }

@@ -8,12 +8,10 @@
 //! 4. `pools` places the literals.
 //! 5. `write` makes the bytes.
 //!
-//! Then `layout` gives functions and data their places, and `link` fills in the references between them.
+//! Then `veneers` sees that branches between functions reach, and the shared linker joins the functions and the data.
 
 mod body;
 mod encode;
-mod layout;
-mod link;
 mod listing;
 mod lower;
 mod pools;
@@ -21,23 +19,23 @@ mod print;
 mod query;
 mod relax;
 mod traps;
+mod veneers;
 mod write;
 
 use std::collections::BTreeMap;
 
-use planish_ir::{Block, FuncId, Program, Symbol, Trap};
+use planish_ir::{Block, FuncId, Program, Trap};
+use planish_mach::link::{self, Assembled, LinkError};
 use planish_mach::trace::{Origins, Trace};
-use planish_object::Image;
+use planish_object::{Image, Machine};
 use rayon::prelude::*;
 
 use crate::Cpu;
 use crate::inst::Inst;
 use body::Body;
 pub use encode::{EncodeError, Encoding, encode};
-use layout::Layout;
 pub use print::as_encoded;
 pub use query::{size, supported};
-use write::Written;
 
 /// The most entries that a jump table may have.
 pub const MAX_TABLE_ENTRIES: usize = 4096;
@@ -94,16 +92,10 @@ pub enum Cause {
     TableSize(usize),
     #[error("the trap {} has no stub", .0.name())]
     NoStub(Trap),
-    #[error("it refers to {0:?}, which has no code")]
-    Undefined(String),
-    #[error("it is imported or already has code")]
-    Redefined,
     #[error("the code is too large for Thumb's branches, which reach 16 MiB")]
     OutOfReach,
-    #[error("its alignment of {0} is not a power of two")]
-    Alignment(u32),
-    #[error("the data does not fit in 2 GiB")]
-    DataTooLarge,
+    #[error(transparent)]
+    Link(LinkError),
 }
 
 /// What every stage may read.
@@ -116,20 +108,17 @@ struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn error(&self, function: FuncId, cause: Cause) -> Error {
-        Error { symbol: self.program.declarations[function].name.clone(), cause }
-    }
-
     /// Whether only the linker knows where a call of the function goes.
     fn needs_linker(&self, function: FuncId) -> bool {
-        planish_mach::link::needs_linker(self.program, function)
+        link::needs_linker(self.program, function)
     }
 }
 
+/// Adds to `program` the declarations of any veneers.
 pub fn assemble(
     unit: &Unit,
     origins: &Origins,
-    program: &Program,
+    program: &mut Program,
     cpu: &Cpu,
     options: Options,
 ) -> Result<Output, Error> {
@@ -138,23 +127,25 @@ pub fn assemble(
         let body = arrange(code, &context)?;
         let traced = origins[code.id].as_ref().filter(|_| options.traces);
         let trace = traced.map(|origins| Trace::new(code.id, &code.insts, origins, &body.starts()));
-        Ok((write::write(&body)?, options.listing.then_some(body), trace))
+        Ok((Assembled { trace, ..write::write(code.id, &body)? }, options.listing.then_some(body)))
     };
     // Gathered first, so that which error is reported does not depend on the threads.
     let results: Vec<Result<_, Cause>> = unit.functions.par_iter().map(assemble).collect();
+    let named = |code: &Code, cause| Error { symbol: program.declarations[code.id].name.clone(), cause };
     let results = results.into_iter().zip(&unit.functions);
-    let (functions, bodies, traces): (Vec<Written>, Vec<Option<Body>>, Vec<Option<Trace>>) = results
-        .map(|(result, code)| result.map_err(|cause| context.error(code.id, cause)))
-        .collect::<Result<_, _>>()?;
-    let layout = Layout::new(&functions, &context)?;
-    let image = link::link(&functions, &layout, &context)?;
+    let (functions, bodies): (Vec<Assembled>, Vec<Option<Body>>) =
+        results.map(|(result, code)| result.map_err(|cause| named(code, cause))).collect::<Result<_, _>>()?;
+
+    let (functions, items) = veneers::add(program, functions);
+    let (image, layout) =
+        link::link(program, Machine::Arm(cpu.arm_target()), &write::STYLE, &functions).map_err(|error| Error {
+            symbol: error.function,
+            cause: if error.cause == LinkError::OutOfReach { Cause::OutOfReach } else { Cause::Link(error.cause) },
+        })?;
     let bodies: Vec<Body> = bodies.into_iter().flatten().collect();
-    let listing = options.listing.then(|| listing::listing(&bodies, &layout, &context));
-    let placed = |trace: Trace| {
-        let at = &layout.placements[layout.placement_of[&Symbol::Func(trace.id)]];
-        Trace { offset: at.offset, size: at.size, ..trace }
-    };
-    Ok(Output { image, listing, traces: traces.into_iter().flatten().map(placed).collect() })
+    let context = Context { unit, origins, program, cpu, options };
+    let listing = options.listing.then(|| listing::listing(&bodies, &items, &layout, &context));
+    Ok(Output { image, listing, traces: layout.traces(functions) })
 }
 
 /// Settles the form and the place of everything in a function.

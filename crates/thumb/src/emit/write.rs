@@ -1,54 +1,57 @@
 //! Makes the bytes of a function whose pieces have all found their length.
 
-use std::ops::Range;
-
-use planish_ir::{DataId, FuncId, Symbol};
+use planish_ir::{FuncId, Symbol};
+use planish_mach::link::{Assembled, Reference, Style, Target};
+use planish_object::RelocationKind;
 
 use super::body::{Body, Exit, Form, Label, Literal, Piece};
 use super::encode::relative::{self, Reach};
 use super::{Cause, EncodeError, Encoding, encode};
 use crate::inst::{Cond, Op, Operand, Test};
 
-/// Four bytes that refer to something outside the function.
-#[derive(Clone, Copy, Debug)]
-pub enum Reference {
-    Call(FuncId),
-    Jump(FuncId),
-    JumpIf(Cond, FuncId),
-    /// The symbol's address, plus the addend, less the word's own address.
-    Relative {
-        symbol: Symbol,
-        addend: i32,
-    },
-    Absolute {
-        data: DataId,
-        addend: i32,
-    },
+/// Functions are padded with `nop`, and their addresses have the Thumb bit.
+pub const STYLE: Style = Style { padding: &[0x00, 0xbf], code_bit: 1, may_be_shared: false, fill };
+
+fn fill(kind: RelocationKind, word: u32, distance: i64) -> Option<u32> {
+    let branch = match kind {
+        RelocationKind::ThumbCall => relative::call(distance),
+        RelocationKind::ThumbJump => relative::wide_branch(None, distance),
+        RelocationKind::ThumbJumpIf => relative::wide_branch_if(word >> 6 & 15, distance),
+        _ => return kind.fill(word, distance),
+    };
+    branch.ok().map(Encoding::word)
 }
 
-impl Reference {
-    pub fn symbol(self) -> Symbol {
-        match self {
-            Reference::Call(to) | Reference::Jump(to) | Reference::JumpIf(_, to) => Symbol::Func(to),
-            Reference::Relative { symbol, .. } => symbol,
-            Reference::Absolute { data, .. } => Symbol::Data(data),
-        }
+fn empty(id: FuncId, capacity: usize) -> Assembled {
+    Assembled {
+        id,
+        bytes: Vec::with_capacity(capacity),
+        align: 2,
+        data: Vec::new(),
+        references: Vec::new(),
+        trace: None,
     }
 }
 
-#[derive(Debug, Default)]
-pub struct Written {
-    pub bytes: Vec<u8>,
-    /// If so, it must start on a word.
-    pub has_pool: bool,
-    /// The pools and tables.
-    pub data: Vec<Range<u32>>,
-    pub references: Vec<(u32, Reference)>,
+/// Appends four bytes that refer to something outside the function. A branch goes to itself for now.
+fn refer(out: &mut Assembled, symbol: Symbol, kind: RelocationKind, cond: Option<Cond>) {
+    let word = match kind.is_branch() {
+        true => fill(kind, cond.map_or(0, |cond| (cond as u32) << 6), 0).expect("a branch reaches itself"),
+        false => 0,
+    };
+    out.references.push(Reference { offset: out.bytes.len() as u32, target: Target::Symbol(symbol), kind });
+    out.bytes.extend(word.to_le_bytes());
 }
 
-pub fn write(body: &Body) -> Result<Written, Cause> {
-    let bytes = Vec::with_capacity(body.size() as usize);
-    let mut writer = Writer { body, out: Written { bytes, ..Written::default() } };
+/// A function that only jumps to another.
+pub fn jump(id: FuncId, to: FuncId) -> Assembled {
+    let mut out = empty(id, 4);
+    refer(&mut out, Symbol::Func(to), RelocationKind::ThumbJump, None);
+    out
+}
+
+pub fn write(id: FuncId, body: &Body) -> Result<Assembled, Cause> {
+    let mut writer = Writer { body, out: empty(id, body.size() as usize) };
     for index in 0..body.slots.len() {
         // Lowering checked the registers, and relaxation every distance but that of a `b.w`.
         writer.piece(index).map_err(|_| Cause::OutOfReach)?;
@@ -59,7 +62,7 @@ pub fn write(body: &Body) -> Result<Written, Cause> {
 
 struct Writer<'a> {
     body: &'a Body,
-    out: Written,
+    out: Assembled,
 }
 
 impl Writer<'_> {
@@ -73,11 +76,6 @@ impl Writer<'_> {
 
     fn put(&mut self, encoding: Encoding) {
         self.out.bytes.extend(encoding.bytes());
-    }
-
-    fn refer(&mut self, reference: Reference) {
-        self.out.references.push((self.offset(), reference));
-        self.out.bytes.extend([0; 4]);
     }
 
     fn piece(&mut self, index: usize) -> Result<(), EncodeError> {
@@ -104,14 +102,16 @@ impl Writer<'_> {
                 self.out.bytes.resize(self.out.bytes.len().next_multiple_of(2), 0);
                 self.out.data.push(offset + 4..self.offset());
             }
-            Piece::Call(callee) => self.refer(Reference::Call(callee)),
+            Piece::Call(callee) => refer(&mut self.out, Symbol::Func(callee), RelocationKind::ThumbCall, None),
             Piece::Exit(Exit { cond, via: Some(via), .. }) => self.branch(cond, via, Form::Narrow)?,
-            Piece::Exit(Exit { cond: Some(cond), to, far: false, .. }) => self.refer(Reference::JumpIf(cond, to)),
+            Piece::Exit(Exit { cond: cond @ Some(_), to, far: false, .. }) => {
+                refer(&mut self.out, Symbol::Func(to), RelocationKind::ThumbJumpIf, cond)
+            }
             Piece::Exit(Exit { cond, to, .. }) => {
                 if cond.is_some() {
                     self.put(relative::it(cond));
                 }
-                self.refer(Reference::Jump(to));
+                refer(&mut self.out, Symbol::Func(to), RelocationKind::ThumbJump, None);
             }
             Piece::Load { rt, literal, entry, wide } => {
                 let entry = entry.expect("every load is given an entry");
@@ -120,7 +120,7 @@ impl Writer<'_> {
             }
             Piece::AddPc { rd, .. } => self.put(relative::add_pc(rd)?),
             Piece::Align => {
-                self.out.has_pool = true;
+                self.out.align = 4;
                 if !offset.is_multiple_of(4) {
                     self.put(relative::NOP);
                 }
@@ -149,9 +149,11 @@ impl Writer<'_> {
             Literal::Relative { symbol, offset, add } => {
                 let pc = self.body.offset_of(add) + 4;
                 let addend = offset.wrapping_add(self.offset()).wrapping_sub(pc) as i32;
-                self.refer(Reference::Relative { symbol, addend });
+                refer(&mut self.out, symbol, RelocationKind::Relative32 { addend }, None);
             }
-            Literal::Absolute { data, offset } => self.refer(Reference::Absolute { data, addend: offset as i32 }),
+            Literal::Absolute { data, offset } => {
+                refer(&mut self.out, Symbol::Data(data), RelocationKind::Absolute32 { addend: offset as i32 }, None)
+            }
         }
     }
 }

@@ -122,7 +122,7 @@ impl Module {
         emit::assemble(
             &self.unit,
             &Default::default(),
-            &self.program,
+            &mut self.program.clone(),
             &self.cpu,
             Options { optimize_for_size: self.for_size, listing, traces: false },
         )

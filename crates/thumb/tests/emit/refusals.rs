@@ -1,6 +1,7 @@
 //! What the encoder and the assembler must refuse.
 
 use planish_ir::{DataContents, Linkage, Trap};
+use planish_mach::link::LinkError;
 use planish_mach::{Reg, RegSet};
 use planish_thumb::emit::EncodeError::*;
 use planish_thumb::emit::{Cause, EncodeError, encode};
@@ -173,7 +174,7 @@ fn the_assembler_names_the_function_and_the_cause() {
     assert_eq!([of(table(A, 0)), of(table(A, 4097))], [Cause::TableSize(0), Cause::TableSize(4097)]);
     assert_eq!(of(code![Op::Trap(None, Trap::NullElement)]), Cause::NoStub(Trap::NullElement));
     let absent = refusal(&|module| code![Op::TailCall(module.declare("absent", Linkage::Local))]);
-    assert_eq!(absent, Cause::Undefined("absent".into()));
+    assert_eq!(absent, Cause::Link(LinkError::Undefined("absent".into())));
 
     let data = |contents, align| {
         refusal(&|module| {
@@ -182,10 +183,10 @@ fn the_assembler_names_the_function_and_the_cause() {
             code![RETURN]
         })
     };
-    assert_eq!(data(DataContents::Table(vec![]), 0), Cause::Alignment(0));
-    assert_eq!(data(DataContents::Reserved(u32::MAX), 8), Cause::DataTooLarge);
+    assert_eq!(data(DataContents::Table(vec![]), 0), Cause::Link(LinkError::Alignment(0)));
+    assert_eq!(data(DataContents::Reserved(u32::MAX), 8), Cause::Link(LinkError::TooLarge));
 
     let mut module = Module::new();
     module.define_as("import", Linkage::Imported, code![RETURN]);
-    assert_eq!(module.assemble(false).unwrap_err().cause, Cause::Redefined);
+    assert_eq!(module.assemble(false).unwrap_err().cause, Cause::Link(LinkError::Redefined));
 }

@@ -1,20 +1,10 @@
-//! Lays out an instance: its state, and then its linear memories unless those are mappings.
-//!
-//! The context points between the two, so a field has a negative offset. Fields are placed downwards from
-//! there, the most used first, because short offsets have the cheapest encodings.
+//! Where everything lies in an instance: its state, and then its linear memories unless those are mappings.
+//! The context points between the two, so a field has a negative offset.
 
 use std::collections::BTreeMap;
 
-use planish_ir::Program;
-
-use super::constant_table::{ConstantTables, initial_size};
-use super::descriptor::{self, Word};
-use super::funcrefs::Funcrefs;
-use super::guest_layout::GuestLayout;
-use super::recursion::Recursion;
-use crate::module::{Init, Item, Mode, Module};
-use crate::uses::Use;
-use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Platform, limits};
+use crate::Config;
+use crate::module::{Init, Item};
 
 /// The room of an own memory, in bytes, or of an own table, in elements.
 #[derive(Clone, Copy)]
@@ -72,7 +62,7 @@ pub struct Layout {
     pub stack_limit: Option<i32>,
     /// Under the direct ABI, the stack limit that a trap puts back: what the innermost entry found.
     pub outer_stack_limit: Option<i32>,
-    /// See [`Program::overflow`].
+    /// See [`planish_ir::Program::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
     /// The `planish_fuel`. It comes early, so that every offset reaches it.
     pub fuel: Option<i32>,
@@ -100,57 +90,7 @@ pub fn unwind_field(config: &Config) -> i32 {
     -(config.pointer.bytes() as i32)
 }
 
-struct Placer<'a> {
-    module: &'a Module<'a>,
-    config: &'a Config,
-    layout: Layout,
-    /// The bytes of state so far.
-    used: u64,
-    /// The bytes of the memories in the instance so far.
-    memory_bytes: u64,
-}
-
 impl Layout {
-    pub fn new(
-        module: &Module,
-        config: &Config,
-        constant_tables: &ConstantTables,
-        funcrefs: &Funcrefs,
-        recursion: &Recursion,
-    ) -> Result<Layout, Error> {
-        let used = match config.abi {
-            Abi::Instance => unwind_field(config).unsigned_abs().into(),
-            Abi::Direct => 0,
-        };
-        let mut placer = Placer { module, config, layout: Layout::default(), used, memory_bytes: 0 };
-        if recursion.needs_stack_limit() {
-            placer.layout.stack_limit = Some(placer.words(1)?);
-        }
-        placer.layout.fuel = config.fuel.map(|_| placer.place(descriptor::fuel::END as u64, 8)).transpose()?;
-        placer.layout.trap_address = config.locates_traps.then(|| placer.words(1)).transpose()?;
-        if let Some(bytes) = config.guest_stack {
-            placer.layout.first_address = GuestLayout::find(module, config, 0).first_address(module, bytes)?;
-        }
-        for (index, &ty) in (0..).zip(&module.memories) {
-            let home = placer.place_memory(index, ty)?;
-            placer.layout.memories.push(home);
-        }
-        placer.place_globals()?;
-        placer.place_overflow()?;
-        if recursion.reentrant && config.abi == Abi::Direct {
-            placer.layout.outer_stack_limit = Some(placer.words(1)?);
-        }
-        let rooms = placer.place_table_fields(constant_tables)?;
-        placer.place_segment_lengths()?;
-        for export in &module.exports {
-            placer.descriptor(export.item)?;
-        }
-        let record_bytes = funcrefs.functions.len() as u64 * u64::from(funcrefs.record_bytes);
-        placer.layout.records = placer.place(record_bytes, config.pointer.bytes())?;
-        placer.place_elements(rooms)?;
-        placer.finish()
-    }
-
     pub fn first_address_of(&self, memory: u32) -> u64 {
         if memory == 0 { self.first_address } else { 0 }
     }
@@ -162,216 +102,4 @@ impl Layout {
             MemoryHome::Own { start: MemoryStart::Inside(_), .. } | MemoryHome::Imported => None,
         })
     }
-}
-
-impl Placer<'_> {
-    fn place(&mut self, bytes: u64, align: u32) -> Result<i32, Error> {
-        self.used = (self.used + bytes).next_multiple_of(align.into());
-        Ok(-(fit(self.used, "the instance's state", "--table")? as i32))
-    }
-
-    fn words(&mut self, count: u64) -> Result<i32, Error> {
-        let word = self.config.pointer.bytes();
-        self.place(count * u64::from(word), word)
-    }
-
-    fn offset(&self, word: Word) -> i32 {
-        word.offset(self.config.pointer)
-    }
-
-    fn bind(&mut self, item: Item) -> Result<(), Error> {
-        let binding = self.place(self.offset(descriptor::SEALED_END) as u64, 8)?;
-        self.layout.bindings.insert(item, binding);
-        Ok(())
-    }
-
-    /// The item's descriptor, if it has one in the instance. The first call places it.
-    fn descriptor(&mut self, item: Item) -> Result<Option<i32>, Error> {
-        if !self.module.exported.contains(&item) || self.module.imported.contains(&item) {
-            return Ok(None);
-        }
-        if !self.layout.descriptors.contains_key(&item) {
-            let word = self.config.pointer.bytes();
-            let (bytes, align) = match item {
-                Item::Function(_) => return Ok(None),
-                Item::Memory(_) => (self.offset(descriptor::memory::END), word),
-                Item::Table(_) => (self.offset(descriptor::table::END), word),
-                Item::Global(_) => (descriptor::global::END, 8),
-            };
-            let offset = self.place(bytes as u64, align)?;
-            self.layout.descriptors.insert(item, offset);
-        }
-        Ok(Some(self.layout.descriptors[&item]))
-    }
-
-    /// A size that can change lies in the item's descriptor, at `size`, or else in a field of its own.
-    fn room(&mut self, item: Item, initial: u64, capacity: u64, size: Word) -> Result<Room, Error> {
-        if capacity == initial {
-            return Ok(Room { initial, capacity, size: None });
-        }
-        let size = match self.descriptor(item)? {
-            Some(descriptor) => descriptor + self.offset(size),
-            None => self.words(1)?,
-        };
-        Ok(Room { initial, capacity, size: Some(size) })
-    }
-
-    fn place_memory(&mut self, index: u32, ty: MemoryType) -> Result<MemoryHome, Error> {
-        let (module, config, item) = (self.module, self.config, Item::Memory(index));
-        if module.imported.contains(&item) {
-            self.bind(item)?;
-            return Ok(MemoryHome::Imported);
-        }
-        let (exported, minimum) = (module.exported.contains(&item), ty.limits.minimum);
-        if exported && minimum > config.pointer.mask() {
-            return Err(Error::past_limit("pages in an exported memory", config.pointer.mask()));
-        }
-        let grows = exported || module.uses.contains(&Use::MemoryGrow(index));
-        let most_pages = if grows { ty.limits.maximum.unwrap_or(ty.most_pages()) } else { minimum };
-        let (declared, first) = (ty.bytes(minimum), self.layout.first_address_of(index));
-        let wanted = config.memory.map(|bytes| bytes.saturating_add(first)).unwrap_or(match config.platform {
-            Platform::BareMetal => declared,
-            Platform::Linux(_) => declared.max(Config::LINUX_MEMORY_ROOM),
-        });
-        let end = if wanted <= declared { wanted } else { ty.bytes((wanted >> ty.page_shift).min(most_pages)) };
-        if end < declared {
-            GuestLayout::find(module, config, index).check_fit(first..end, declared)?;
-        }
-        let capacity = end - first;
-        let start = match config.platform {
-            Platform::BareMetal => {
-                let start = self.memory_bytes.next_multiple_of(8);
-                self.memory_bytes = fit(start.saturating_add(capacity), "linear memory", "--memory")?.into();
-                MemoryStart::Inside(start as u32)
-            }
-            Platform::Linux(_) if capacity > limits::MEMORY_BYTES => {
-                return Err(Error::past_limit("bytes in a memory; reserve less with --memory", limits::MEMORY_BYTES));
-            }
-            Platform::Linux(architecture) => {
-                let step = if end > declared { ty.bytes(1) } else { end };
-                let (is_narrow, checked) = (ty.address == AddressType::I32, config.bounds == Bounds::Checked);
-                let guarded = index == 0 && is_narrow && checked && step.is_multiple_of(architecture.largest_page());
-                // Where nothing is checked, the guard pages at least keep a stray access from the host's data.
-                let bytes = if guarded || (is_narrow && !checked) { Program::GUARDED_BYTES } else { capacity.max(1) };
-                MemoryStart::Mapped(Mapping { base: self.words(1)?, bytes, guarded })
-            }
-        };
-        Ok(MemoryHome::Own {
-            start,
-            room: self.room(item, declared.min(end) - first, capacity, descriptor::memory::SIZE)?,
-        })
-    }
-
-    fn place_globals(&mut self) -> Result<(), Error> {
-        for (index, global) in (0..).zip(&self.module.globals) {
-            let item = Item::Global(index);
-            let written = self.module.exported.contains(&item) || self.module.uses.contains(&Use::GlobalSet(index));
-            let home = match global.init {
-                None => {
-                    self.bind(item)?;
-                    GlobalHome::Imported
-                }
-                // An expression is worked out once, and not at each use.
-                Some(init) if !(global.ty.mutable && written || matches!(init, Init::Expression(_))) => {
-                    GlobalHome::Constant(init)
-                }
-                Some(_) => {
-                    let bytes = self.config.lower(global.ty.value).bytes();
-                    GlobalHome::Field(match self.descriptor(item)? {
-                        Some(descriptor) => descriptor,
-                        None => self.place(bytes.into(), bytes.min(8))?,
-                    })
-                }
-            };
-            self.layout.globals.push(home);
-        }
-        Ok(())
-    }
-
-    fn place_overflow(&mut self) -> Result<(), Error> {
-        if self.module.uses.contains(&Use::TailCall) {
-            // A foreign call adds a pointer to its type, and no other helper has more than four values.
-            let sizes =
-                self.module.types.iter().map(|ty| descriptor::record::call_bytes(&self.config.signature(ty)) + 8);
-            let bytes = sizes.fold(32, u32::max);
-            let start = self.place(bytes.into(), 8)?;
-            self.layout.overflow = Some(start..start + bytes as i32);
-        }
-        Ok(())
-    }
-
-    /// Gives each table's room if it is an own one in RAM.
-    fn place_table_fields(&mut self, constant_tables: &ConstantTables) -> Result<Vec<Option<Room>>, Error> {
-        let mut rooms = Vec::new();
-        for (index, ty) in (0..).zip(&self.module.tables) {
-            let item = Item::Table(index);
-            rooms.push(if self.module.imported.contains(&item) {
-                self.bind(item)?;
-                None
-            } else if constant_tables.contains_key(&index) {
-                None
-            } else {
-                let initial = initial_size(self.module, self.config, index);
-                let grows = self.module.exported.contains(&item) || self.module.uses.contains(&Use::TableGrow(index));
-                let default = match self.config.platform {
-                    Platform::BareMetal => initial,
-                    Platform::Linux(_) => initial.saturating_add(Config::LINUX_TABLE_ROOM),
-                };
-                let wanted = if grows { self.config.table.unwrap_or(default) } else { initial };
-                let capacity = ty.limits.maximum.unwrap_or(u64::MAX).min(wanted.into());
-                Some(self.room(item, initial.into(), capacity, descriptor::table::SIZE)?)
-            });
-        }
-        Ok(rooms)
-    }
-
-    fn place_segment_lengths(&mut self) -> Result<(), Error> {
-        let module = self.module;
-        let changes = |mode, read, drop| {
-            matches!(mode, Mode::Passive) && module.uses.contains(&read) && module.uses.contains(&drop)
-        };
-        for (index, segment) in (0..).zip(&module.data) {
-            if changes(segment.mode, Use::MemoryInit(index), Use::DataDrop(index)) {
-                let field = self.place(4, 4)?;
-                self.layout.data_lengths.insert(index, field);
-            }
-        }
-        for (index, segment) in (0..).zip(&module.elements) {
-            if changes(segment.mode, Use::TableInit(index), Use::ElemDrop(index)) {
-                let field = self.place(4, 4)?;
-                self.layout.element_lengths.insert(index, field);
-            }
-        }
-        Ok(())
-    }
-
-    fn place_elements(&mut self, rooms: Vec<Option<Room>>) -> Result<(), Error> {
-        let end = self.words(0)?;
-        for (index, room) in (0..).zip(rooms) {
-            let home = match room {
-                Some(room) => TableHome::Own { elements: self.words(room.capacity)?, room },
-                None if self.module.imported.contains(&Item::Table(index)) => TableHome::Imported,
-                None => TableHome::Constant,
-            };
-            self.layout.tables.push(home);
-        }
-        self.layout.elements = self.words(0)?..end;
-        Ok(())
-    }
-
-    /// The host's context pointer comes last, which puts it at the start of the instance.
-    fn finish(mut self) -> Result<Layout, Error> {
-        self.layout.context = self.place(self.offset(descriptor::SEALED_END) as u64, 16)?.unsigned_abs();
-        self.layout.bytes = fit((self.used + self.memory_bytes).next_multiple_of(8), "the instance", "--memory")?;
-        Ok(self.layout)
-    }
-}
-
-fn fit(bytes: u64, what: &str, flag: &str) -> Result<u32, Error> {
-    if bytes > limits::INSTANCE_BYTES {
-        let message =
-            format!("{what} takes {bytes} bytes, but an instance must be under 2 GiB; reserve less with {flag}");
-        return Err(Error::TooLarge { message });
-    }
-    Ok(bytes as u32)
 }

@@ -7,6 +7,7 @@ pub mod guest_layout;
 pub mod layout;
 pub mod libc;
 pub mod numbers;
+mod placer;
 pub mod recursion;
 pub mod segments;
 
@@ -79,7 +80,7 @@ impl<'a> Plan<'a> {
         let funcrefs = Funcrefs::new(module, config, shares_funcrefs, &constant_tables, &mut program);
         let segments = Segments::new(module, config, &constant_tables, &funcrefs, &mut program);
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
-        let layout = Layout::new(module, config, &constant_tables, &funcrefs, &recursion)?;
+        let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion)?;
         program.stack_limit = layout.stack_limit;
         program.overflow = layout.overflow.as_ref().map(|fields| fields.start);
         for ((index, global), &home) in (0..).zip(&module.globals).zip(&layout.globals) {

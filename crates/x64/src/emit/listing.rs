@@ -6,7 +6,7 @@ use planish_mach::trace::Origins;
 
 use super::assemble::{literals, tables};
 use super::print::{Printer, plain_name};
-use super::{PADDING, TrapStubs, outside};
+use super::{PADDING, STYLE, TrapStubs, outside};
 use crate::inst::{Inst, Target};
 
 pub fn listing(
@@ -16,7 +16,7 @@ pub fn listing(
     origins: &Origins,
     stubs: &TrapStubs,
 ) -> String {
-    link::listing(program, layout, "\t.intel_syntax noprefix\n", PADDING, |index, names, f| {
+    link::listing(program, &STYLE, layout, "\t.intel_syntax noprefix\n", |index, names, f| {
         let (id, insts) = &functions[index];
         let is_local = |id: FuncId| program.declarations[id].linkage == Linkage::Local;
         let name = |target| match outside(target, stubs) {

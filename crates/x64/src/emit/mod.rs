@@ -19,7 +19,8 @@ pub use format::{EncodeError, Encoded, Field};
 pub(crate) use listing::listing;
 
 /// `int3`, which lies between functions.
-pub(crate) const PADDING: u8 = 0xcc;
+const PADDING: u8 = 0xcc;
+pub(crate) const STYLE: link::Style = link::Style::position_independent(&[PADDING]);
 
 /// The stub of each trap that the code refers to.
 pub type TrapStubs = BTreeMap<Trap, FuncId>;

@@ -26,13 +26,16 @@ impl Encoding {
         }
     }
 
-    /// In the order in which they lie in memory.
-    pub fn bytes(self) -> impl Iterator<Item = u8> {
-        let word = match self {
+    /// As a load from memory would give it.
+    pub fn word(self) -> u32 {
+        match self {
             Encoding::Narrow(bits) => bits.into(),
             Encoding::Wide(bits) => bits.rotate_left(16),
-        };
-        word.to_le_bytes().into_iter().take(self.size() as usize)
+        }
+    }
+
+    pub fn bytes(self) -> impl Iterator<Item = u8> {
+        self.word().to_le_bytes().into_iter().take(self.size() as usize)
     }
 }
 

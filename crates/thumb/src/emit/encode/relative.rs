@@ -70,10 +70,14 @@ pub fn narrow_branch(cond: Option<Cond>, distance: i64) -> Encoded {
 }
 
 pub fn wide_branch(cond: Option<Cond>, distance: i64) -> Encoded {
-    let Some(cond) = cond else { return far_branch(0xf000_9000, distance) };
+    cond.map_or_else(|| far_branch(0xf000_9000, distance), |cond| wide_branch_if(cond as u32, distance))
+}
+
+/// By the number of its condition.
+pub fn wide_branch_if(cond: u32, distance: i64) -> Encoded {
     let offset = Reach::WIDE_IF.halfwords(distance)?;
     let (s, j2, j1) = (offset >> 19 & 1, offset >> 18 & 1, offset >> 17 & 1);
-    let first = 0xf000 | s << 10 | (cond as u32) << 6 | offset >> 11 & 0x3f;
+    let first = 0xf000 | s << 10 | cond << 6 | offset >> 11 & 0x3f;
     wide(first << 16 | 0x8000 | j1 << 13 | j2 << 11 | offset & 0x7ff)
 }
 

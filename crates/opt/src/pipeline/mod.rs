@@ -1,18 +1,23 @@
 //! The order of the passes.
 
-use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, Convention, FuncId, Function, Program, References, Stage};
+mod run;
+#[cfg(test)]
+mod tests;
+
+use planish_ir::{FuncId, Function, Program};
 use rayon::prelude::*;
 
+use self::run::{Run, Which};
 use crate::Assumptions;
 use crate::alias::Writes;
 use crate::dead::remove_dead_code;
 use crate::facts::Facts;
 use crate::flow::clean_up;
-use crate::inline::{self, Inliner};
 use crate::legalize::{self, Routines};
 use crate::simplify::{Found, simplify, simplify_finally, simplify_for_machine};
-use crate::{Context, Level, Machine, Summary, demanded, edit, halves, join_lanes, loops, merge_checks, recompute};
+use crate::{
+    Context, Level, Machine, Summary, demanded, edit, halves, inline, join_lanes, loops, merge_checks, recompute,
+};
 use crate::{scalarize, shadow_stack, sink, tail_calls, whole};
 
 /// Optimizes the program as `level` asks, and leaves it in the form that a back end for `machine` takes.
@@ -31,7 +36,7 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
     if level != Level::None {
         let initializers = shadow_stack::initializers(run.program);
         run.start_stage(25);
-        run.callees_first(None);
+        run.callees_first(Which::All);
         whole::remove_unreferenced(run.program, &run.references);
         if run.program.guarded.is_none() {
             let graph = run.call_graph();
@@ -48,7 +53,7 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
         run.references[id] = body.references();
     }
     run.stage = None;
-    run.callees_first(Some(first_routine));
+    run.callees_first(Which::RoutinesFrom(first_routine));
     // The routines that copy and fill are written for guest memory, but serve tables and fields too.
     for id in routines.functions() {
         if run.summaries[id].writes != Writes::default() {
@@ -194,121 +199,3 @@ fn split_for_32_bits(function: &mut Function, context: &Context, routines: &Rout
         clean_up(function);
     }
 }
-
-struct Run<'a> {
-    program: &'a mut Program,
-    level: Level,
-    machine: Machine,
-    stack_pointer: Option<(i32, Facts)>,
-    summaries: SecondaryMap<FuncId, Summary>,
-    /// Taken after each pass on a function, while its body is still in the cache.
-    references: References,
-    stage: Option<Stage>,
-}
-
-type Bodies = SecondaryMap<FuncId, Option<Function>>;
-
-impl Run<'_> {
-    fn new(program: &mut Program, level: Level, machine: Machine) -> Run<'_> {
-        let references = program.references();
-        Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new(), references, stage: None }
-    }
-
-    fn call_graph(&self) -> CallGraph {
-        CallGraph::of(self.program, &self.references)
-    }
-
-    /// What follows is about this many hundredths of what is left of the compile.
-    fn start_stage(&mut self, percent: u64) {
-        self.stage = Some(self.program.progress.stage(percent, self.program.functions().count()));
-    }
-
-    /// Runs a pass on these functions in parallel. It may read the bodies of the others.
-    fn each<T: Send>(
-        &mut self,
-        ids: &[FuncId],
-        pass: impl Fn(FuncId, &mut Function, &Context, &Bodies) -> T + Sync,
-    ) -> Vec<(FuncId, T)> {
-        let Program { declarations, signatures, data, bodies, guarded, large_memory, trap_recorder, .. } =
-            &mut *self.program;
-        let context = Context {
-            level: self.level,
-            machine: self.machine,
-            guarded: *guarded,
-            large_memory: *large_memory,
-            locates_traps: trap_recorder.is_some(),
-            stack_pointer: self.stack_pointer,
-            declarations,
-            signatures,
-            data,
-            summaries: &self.summaries,
-        };
-        let take = |&id: &FuncId| Some((id, bodies[id].take()?, Vec::new()));
-        let mut taken: Vec<_> = ids.iter().filter_map(take).collect();
-        let run = |(id, function, references): &mut (FuncId, Function, Vec<_>)| {
-            let result = pass(*id, function, &context, bodies);
-            *references = function.references();
-            self.stage.iter().for_each(Stage::step);
-            (*id, result)
-        };
-        let results = taken.par_iter_mut().with_max_len(4).map(run).collect();
-        for (id, function, references) in taken {
-            (bodies[id], self.references[id]) = (Some(function), references);
-        }
-        results
-    }
-
-    /// For all functions, or only for the support routines, which start at `routines` and are all needed later.
-    fn callees_first(&mut self, routines: Option<FuncId>) {
-        if routines.is_some_and(|first| self.program.functions().all(|(id, _)| id < first)) {
-            return;
-        }
-        let graph = self.call_graph();
-        let mut inliner = Inliner::new(self.program, &graph, &self.references);
-        for mut level in graph.levels() {
-            level.retain(|&id| routines.is_none_or(|first| id >= first));
-            let results = self.each(&level, |_, function, context, bodies| {
-                let moved = inliner.inline_calls(function, context, bodies);
-                let summary = first_pass(function, context);
-                (summary, edit::size(function), moved)
-            });
-            for (id, (summary, size, moved)) in results {
-                moved.into_iter().filter(|_| routines.is_none()).for_each(|callee| self.program.bodies[callee] = None);
-                // A catching function also returns traps, and a weak one may be another altogether.
-                if self.program.declarations[id].signature.convention == Convention::Private {
-                    self.summaries[id] = summary;
-                }
-                inliner.offer(id, size);
-            }
-        }
-    }
-
-    /// Gives what each function has been told of its parameters.
-    fn callers_first(&mut self) -> SecondaryMap<FuncId, Vec<Facts>> {
-        let mut told = SecondaryMap::new();
-        let graph = self.call_graph();
-        let mut unseen_callers = whole::count_calls(self.program, &self.references);
-        let mut params: SecondaryMap<FuncId, Vec<Facts>> = SecondaryMap::new();
-        for level in graph.levels().into_iter().rev() {
-            for &id in &level {
-                if unseen_callers[id] > 0 || !whole::is_called_only_directly(self.program, &graph, id) {
-                    params[id].clear();
-                }
-                told[id] = params[id].clone();
-            }
-            for &id in level.iter().filter(|&&id| self.program.bodies[id].is_some()) {
-                whole::called(&self.references[id]).for_each(|callee| unseen_callers[callee] -= 1);
-            }
-            let results = self.each(&level, |id, function, context, _| second_pass(function, context, &params[id]));
-            for (callee, args) in results.into_iter().flat_map(|(_, found)| found.calls) {
-                let known = &params[callee];
-                params[callee] =
-                    (0..).zip(args).map(|(at, arg)| known.get(at).map_or(arg, |other: &Facts| other.or(arg))).collect();
-            }
-        }
-        told
-    }
-}
-
-#[cfg(test)]
-mod tests;

@@ -1,0 +1,84 @@
+//! Terminators: which way they must go, and what taking an edge shows.
+
+use planish_ir::{Edge, Exit, Op, Terminator, Type, Value};
+
+use super::Simplifier;
+use crate::facts::Facts;
+use crate::rules::Rewriter;
+
+impl Simplifier<'_> {
+    pub(super) fn terminator(&mut self, term: &mut Terminator) {
+        let taken = match &term.exit {
+            Exit::Branch => {
+                let (condition, inverted) = self.plain_condition(term.args[0]);
+                term.args[0] = condition;
+                if inverted {
+                    term.edges.swap(0, 1);
+                }
+                let known = self.knowledge.truth(self.function, condition).map(|holds| usize::from(!holds));
+                known.or((term.edges[0] == term.edges[1]).then_some(0))
+            }
+            Exit::Switch(table) => {
+                let facts = self.facts(term.args[0]);
+                let edge_at = |index: u64| {
+                    usize::try_from(index).ok().and_then(|index| table.get(index)).map_or(0, |&edge| edge as usize)
+                };
+                (facts.constant().is_some() || facts.umin >= table.len() as u64).then(|| edge_at(facts.umin))
+            }
+            Exit::Return => {
+                let results = term.args.iter().enumerate().map(|(index, &result)| {
+                    self.found.results.get(index).map_or(self.facts(result), |other| other.or(self.facts(result)))
+                });
+                self.found.results = results.collect();
+                None
+            }
+            Exit::TailCall => {
+                self.ends_in_call = true;
+                None
+            }
+            _ => None,
+        };
+        if let Some(taken) = taken {
+            *term = Terminator::jump(term.edges.swap_remove(taken));
+        }
+    }
+
+    /// Strips comparisons with zero from a condition, and says whether that has inverted it.
+    pub(super) fn plain_condition(&self, mut condition: Value) -> (Value, bool) {
+        let mut inverted = false;
+        while let (op @ (Op::Eq | Op::Ne), &[inner, zero]) =
+            (self.function.op(condition), self.function.args(condition))
+            && self.function.as_constant(zero) == Some(0)
+            && self.function.ty(inner) == Type::I32
+        {
+            (condition, inverted) = (inner, inverted != (op == Op::Eq));
+        }
+        (condition, inverted)
+    }
+
+    pub(super) fn assume_edge(&mut self, term: &Terminator, index: usize) {
+        match &term.exit {
+            Exit::Branch => self.knowledge.assume(self.function, term.args[0], index == 0),
+            Exit::Switch(table) if index != 0 => {
+                let facts = Facts::unsigned(Type::I32, 0, table.len() as u64 - 1);
+                self.knowledge.refine(self.function, term.args[0], facts);
+            }
+            _ => {}
+        }
+    }
+
+    /// Notes what holds of the arguments of an edge when it is taken.
+    pub(super) fn pass_arguments(&mut self, term: &Terminator, index: usize) {
+        let Edge { to, args } = &term.edges[index];
+        if args.is_empty() || self.cfg.position(*to) <= self.cfg.position(self.block) {
+            return;
+        }
+        let mark = self.knowledge.mark();
+        self.assume_edge(term, index);
+        for (&arg, &param) in args.iter().zip(&self.function.blocks[*to].params) {
+            let facts = self.knowledge.of(self.function, arg);
+            self.incoming.entry(param).and_modify(|other| *other = other.or(facts)).or_insert(facts);
+        }
+        self.knowledge.undo(mark);
+    }
+}

@@ -1,0 +1,56 @@
+//! The cold stubs to which bounds checks and charges of fuel branch, and from which they come back.
+
+use cranelift_entity::EntityRef;
+use planish_ir::{Block, Trap};
+use planish_mach::{At, Flow};
+
+use crate::checks::{compare_exactly, nearest_immediate};
+use crate::fuel::Gauge;
+use crate::inst::{Cond, FuelOp, Inst, Op};
+use crate::regs::PC;
+
+/// Gives each hot check, and each charge, its stub, at the next place that control does not fall into. Returns the new
+/// labels at which the hot code goes on.
+pub fn add(insts: &mut Vec<At<Inst>>) -> Vec<Block> {
+    let next_label = insts.iter().filter_map(|inst| inst.as_label()).map(|label| label.index() + 1).max().unwrap_or(0);
+    let mut fresh = (next_label..).map(Block::new);
+    let (mut stubs, mut resumed) = (Vec::new(), Vec::new());
+    for inst in std::mem::take(insts) {
+        let parts = match inst.op {
+            Op::Check { rn, limit, free, hot: true } => {
+                Some((Op::cmp(rn, nearest_immediate(limit)), Cond::Hi, Op::Check { rn, limit, free, hot: false }))
+            }
+            Op::Fuel(FuelOp::Charge) => Some((Op::Fuel(FuelOp::Charge), Cond::Mi, Op::Fuel(FuelOp::Refill))),
+            _ => None,
+        };
+        if let Some((test, cond, seldom)) = parts {
+            let [stub, back] = std::array::from_fn(|_| fresh.next().expect("the range has no end"));
+            insts.extend(At::all([test, Op::JumpIf(cond, stub), Op::Label(back)], inst.origin));
+            stubs.extend(At::all([Op::Label(stub), seldom, Op::Jump(back)], inst.origin));
+            resumed.push(back);
+            continue;
+        }
+        let leaves = matches!(inst.op, Op::Jump(_) | Op::JumpTo(_) | Op::TailCall(_) | Op::Trap(None, _))
+            || matches!(inst.op, Op::Pop(regs) if regs.contains(PC));
+        insts.push(inst);
+        if leaves {
+            insts.append(&mut stubs);
+        }
+    }
+    insts.append(&mut stubs);
+    resumed
+}
+
+/// Spells out the checks and charges. It comes after outlining, which takes each as one instruction.
+pub fn expand(insts: &mut Vec<At<Inst>>, gauge: Option<Gauge>) {
+    for inst in std::mem::take(insts) {
+        match inst.op {
+            Op::Check { rn, limit, free, .. } => {
+                let trap = Op::Trap(Some(Cond::Hi), Trap::MemoryOutOfBounds);
+                insts.extend(At::all(compare_exactly(rn, limit, free).into_iter().chain([trap]), inst.origin));
+            }
+            Op::Fuel(op) if let Some(gauge) = gauge => insts.extend(At::all(gauge.expand(op), inst.origin)),
+            _ => insts.push(inst),
+        }
+    }
+}
