@@ -29,6 +29,7 @@ void planish_trap_handler(planish_trap trap) {
 #define INIT() ATTEMPT(caught = app_init())
 #define DEINIT() app_deinit()
 #define SET_FUEL(units) app_set_fuel(units)
+#define ADD_FUEL(units) app_add_fuel(units)
 #define FUEL() app_fuel()
 #define STOP() app_stop()
 #else
@@ -40,17 +41,20 @@ static app_instance app;
 #define INIT() app_init(&app)
 #define DEINIT() app_deinit(&app)
 #define SET_FUEL(units) app_set_fuel(&app, units)
+#define ADD_FUEL(units) app_add_fuel(&app, units)
 #define FUEL() app_fuel(&app)
 #define STOP() app_stop(&app)
 #endif
 
 static int32_t result, visits;
-static enum { WATCH, REFUEL, HALT, REENTER } behaviour;
+static enum { WATCH, REFUEL, TOP_UP, HALT, REENTER } behaviour;
 
 static void on_visit(int32_t trip) {
     visits++;
     if (behaviour == WATCH) CHECK(FUEL() == 100u - 2 - (uint32_t)trip);
     if (behaviour == REFUEL) SET_FUEL(1);
+    if (behaviour == TOP_UP && trip == 2000) STOP();
+    if (behaviour == TOP_UP) ADD_FUEL(1);
     if (behaviour == HALT && trip == 3) STOP();
     if (behaviour == REENTER) CHECK(CALL(count, 10) == 0);
 }
@@ -135,6 +139,10 @@ static void check_imports(void) {
     CHECK(CALL(tour, 5) == 0 && visits == 5 && FUEL() == 94);
     SET_FUEL(2), behaviour = REFUEL;
     CHECK(CALL(tour, 2000) == 0 && FUEL() == 1);
+    SET_FUEL(7), behaviour = TOP_UP, visits = 0;
+    CHECK(CALL(tour, 3000) == PLANISH_TRAP_STOPPED && visits == 2001 && FUEL() == 6);
+    ADD_FUEL(UINT64_MAX);
+    CHECK(FUEL() == UINT64_MAX);
     SET_FUEL(100), behaviour = REENTER;
     CHECK(CALL(tour, 3) == 0 && FUEL() == 100 - 4 - 3 * 11);
     SET_FUEL(100), behaviour = HALT, visits = 0;
@@ -152,6 +160,9 @@ int main(void) {
     CHECK(INIT() == PLANISH_TRAP_OUT_OF_FUEL);
     DEINIT(), SET_FUEL(10), STOP();
     CHECK(INIT() == 0 && FUEL() == 4);
+    /* The next instance in the same storage inherits none. */
+    DEINIT();
+    CHECK(INIT() == 0 && FUEL() == UINT64_MAX - 6);
 
     check_counts();
     check_imports();

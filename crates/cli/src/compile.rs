@@ -134,15 +134,18 @@ fn summary(artifacts: &Artifacts, target: Target, emit: Emit) -> Result<String> 
     let (ram, code) =
         if target.is_linux() { (ram + " besides its linear memory", "code and data") } else { (ram, "flash") };
     let stack = format!("at most {} bytes of stack", artifacts.stack_bytes);
+    let bytes_in = |kinds: &[SectionKind]| {
+        let elf = object::File::parse(&*artifacts.code).context("the compiler made an ELF file that cannot be read")?;
+        anyhow::Ok(elf.sections().filter(|it| kinds.contains(&it.kind())).map(|it| it.size()).sum::<u64>())
+    };
+    let flash = || bytes_in(&[SectionKind::Text, SectionKind::ReadOnlyData, SectionKind::Data]);
     Ok(match emit {
-        Emit::Obj | Emit::Firmware => format!("{} bytes of {code}, {ram}, {stack}", flash_bytes(&artifacts.code)?),
+        Emit::Obj => format!("{} bytes of {code}, {ram}, {stack}", flash()?),
+        Emit::Firmware => {
+            let all_ram = bytes_in(&[SectionKind::Data, SectionKind::UninitializedData])?;
+            format!("{} bytes of {code}, {ram}, {stack}; {all_ram} bytes of RAM in all", flash()?)
+        }
         Emit::Asm => format!("{ram}, {stack}"),
         Emit::Ir => ram,
     })
-}
-
-fn flash_bytes(elf: &[u8]) -> Result<u64> {
-    let in_flash = |kind| matches!(kind, SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::Data);
-    let elf = object::File::parse(elf).context("the compiler made an ELF file that cannot be read")?;
-    Ok(elf.sections().filter(|section| in_flash(section.kind())).map(|section| section.size()).sum())
 }

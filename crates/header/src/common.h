@@ -81,6 +81,11 @@ static inline void planish_refuel(planish_fuel *fuel, const void *instance, uint
     fuel->stop = 0;
 }
 
+static inline void planish_top_up(planish_fuel *fuel, uint64_t units) {
+    uint64_t room = UINT64_MAX - fuel->reserve - (uint32_t)fuel->slice;
+    fuel->reserve += units < room ? units : room;
+}
+
 /* The distance of a range from the lowest address that is kept. Below that only an empty one is in bounds. */
 static inline uint64_t planish_cut(uint64_t first, uint64_t address, uint64_t length) {
     return address < first && length == 0 ? 0 : address - first;

@@ -101,6 +101,12 @@ impl Writer<'_> {
         );
         let refuel = format!("planish_refuel(&{fuel}, {}, units)", self.instance);
         self.inline(&format!("void {name}_set_fuel"), &["uint64_t units"], &[refuel]);
+        put!(self.out, "/* This leaves a stop in force, so an import that gives more fuel should use it. */");
+        self.inline(
+            &format!("void {name}_add_fuel"),
+            &["uint64_t units"],
+            &[format!("planish_top_up(&{fuel}, units)")],
+        );
         self.inline(
             &format!("uint64_t {name}_fuel"),
             &[],

@@ -7,7 +7,7 @@ use crate::plan::libc;
 use crate::{Abi, Config, Error, Platform};
 
 /// What a header or its object may declare, after the prefix and an underscore.
-const GENERATED: [&str; 12] = [
+const GENERATED: [&str; 13] = [
     "instance",
     "init",
     "deinit",
@@ -17,6 +17,7 @@ const GENERATED: [&str; 12] = [
     "layout_check",
     "fuel",
     "set_fuel",
+    "add_fuel",
     "stop",
     "trap_address",
     "trapped",

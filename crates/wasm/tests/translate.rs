@@ -117,7 +117,7 @@ fn memory_gets_the_room_that_it_can_use() {
     let growing = "(memory 1 3) (func (drop (memory.grow (i32.const 1))))";
     assert_eq!(room("(memory 1)", Some(1 << 20)), ("fixed", 1 << 16, 0));
     assert_eq!(room("(memory 1)", Some(1001)), ("fixed", 1001, 0));
-    assert_eq!(room("(memory 1) (data (i32.const 1000) \"ab\")", Some(1001)), ("fixed", 1001, 1));
+    assert_eq!(room("(memory 1) (data (i32.const 1000) \"ab\")", Some(1002)), ("fixed", 1002, 0));
     assert_eq!(room("(memory (export \"m\") 1)", Some(200_000)), ("growable", 3 << 16, 0));
     assert_eq!(room(growing, None), ("fixed", 1 << 16, 1));
     assert_eq!(room(growing, Some(1 << 20)), ("growable", 3 << 16, 0));

@@ -6,8 +6,8 @@
 //! A register that holds an i32 always has zeros in its upper half, so it can serve as an index as it is.
 
 use planish_ir::{Block, Trap};
-pub use planish_mach::convention::{Area, Callee, Linkage};
 use planish_mach::Reg;
+pub use planish_mach::convention::{Area, Callee, Linkage};
 
 pub use crate::operand::{Base, Cond, Mem, Operand, Precision, Size, Target};
 pub use crate::simd::{Shape, Simd};

@@ -42,6 +42,8 @@ fn main() -> Result<(), Trap> {
 
     app.set_fuel(10);
     assert_eq!((app.call_spin(), app.call_count(5000)), (Err(Trap::Stopped), Err(Trap::Stopped)));
+    app.add_fuel(u64::MAX);
+    assert_eq!((app.fuel(), app.call_count(1)), (u64::MAX, Err(Trap::Stopped)));
     app.set_fuel(10_000);
     app.call_count(5000)?;
 

@@ -26,6 +26,8 @@ Examples:
 const MOST_RAM: u64 = 256 << 10;
 /// A size that is suggested for a guest's stack, and for its heap.
 const SUGGESTED: u64 = 4 << 10;
+/// What wasm-ld gives a guest by default. Any more below its top is taken for zeroed statics.
+const LINKERS_STACK: u64 = 64 << 10;
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -104,6 +106,14 @@ impl Report<'_> {
         self.usage.data.iter().map(|(_, bytes)| bytes).sum()
     }
 
+    /// What the bound on the native stack has more than the longer of its chains.
+    fn other_stack_bytes(&self) -> u64 {
+        let Usage { stack_from_host, stack_past_limit, stack_limit, .. } = &self.usage;
+        let sum = |chain: &[(String, u32)]| chain.iter().map(|&(_, bytes)| u64::from(bytes)).sum::<u64>();
+        let recursion = if stack_past_limit.is_empty() { 0 } else { u64::from(*stack_limit) + sum(stack_past_limit) };
+        u64::from(self.artifacts.stack_bytes).saturating_sub(sum(stack_from_host).max(recursion))
+    }
+
     fn all_checks(&self) -> Checks {
         self.usage.checks.iter().fold(Checks::default(), |sum, (_, own)| Checks {
             kept: sum.kept + own.kept,
@@ -114,7 +124,7 @@ impl Report<'_> {
     }
 
     fn suggestions(&self) -> Vec<String> {
-        let MemoryParts { stack, data, is_stack_first, .. } = self.ram.parts;
+        let MemoryParts { stack, data, is_stack_first, is_data_end_known, .. } = self.ram.parts;
         let is_whole_pages = self.ram.total() >= 64 << 10 && stack > 8 * SUGGESTED;
         if self.target.is_linux() || (self.ram.total() <= MOST_RAM && !is_whole_pages) {
             return Vec::new();
@@ -129,7 +139,10 @@ impl Report<'_> {
         let size = SUGGESTED >> 10;
         let remedy = match (stack > SUGGESTED, is_stack_first) {
             (true, true) => format!("try --guest-stack {size}K {}", memory(SUGGESTED)),
-            (true, false) => format!("link the guest with `-z stack-size={SUGGESTED}`, and try {}", memory(SUGGESTED)),
+            (true, false) => {
+                let zeroed = if is_data_end_known { 0 } else { stack.saturating_sub(LINKERS_STACK) };
+                format!("link the guest with `-z stack-size={SUGGESTED}`, and try {}", memory(SUGGESTED + zeroed))
+            }
             (false, _) if self.ram.parts.heap > SUGGESTED => {
                 format!("try {}, with as much more as the guest's heap needs", memory(stack))
             }
@@ -178,6 +191,7 @@ impl Report<'_> {
                 "limit": usage.stack_limit,
                 "chain": frames(&usage.stack_from_host),
                 "chain_past_limit": frames(&usage.stack_past_limit),
+                "other": self.other_stack_bytes(),
             },
             "bounds_checks": checks,
             "suggestions": self.suggestions(),

@@ -93,6 +93,8 @@ impl Report<'_> {
             ));
             usage.stack_past_limit.iter().for_each(|(name, bytes)| page.row(*bytes, name));
         }
+        page.line("  Besides:");
+        page.row(self.other_stack_bytes(), "for entries from C, traps and slow paths");
     }
 
     fn checks(&self, page: &mut Page, most: usize) {

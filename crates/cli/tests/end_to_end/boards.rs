@@ -31,7 +31,7 @@ fn a_firmware_runs_in_just_the_bytes_that_it_asks_for() {
         let flash = needed(with(100, ram).says("bytes of flash, and the board has 100"));
         assert!(ram < 2700, "1K of memory and 1K of recursion take {ram} bytes");
         assert_eq!((needed(&with(flash - 1, ram)), needed(&with(flash, ram - 1))), (flash, ram));
-        with(flash, ram).exits(0);
+        with(flash, ram).exits(0).says(&format!("{ram} bytes of RAM in all"));
         // Nothing lies below the stack, so one that is too small would give a CPU fault.
         folder.boot(BOARD, "app.elf").exits(status);
     }

@@ -176,6 +176,17 @@ fn a_module_in_text_is_its_own_source() {
 }
 
 #[test]
+fn of_two_loads_that_would_trap_the_first_is_named() {
+    let loads: String = (0..4).map(|at| format!("(i32.load offset={} (local.get 0))\n", 4 * at)).collect();
+    let text =
+        format!("(module (memory 1) (func (export \"f\") (param i32) (result i32)\n{loads} i32.add i32.add i32.add))");
+    let folder = Folder::with("app.wat", text);
+    for (target, level) in TARGETS.into_iter().flat_map(|target| ["-O0", "-O2"].map(|level| (target, level))) {
+        folder.planish(&format!("run app.wat -t {target} {level} --invoke f -- 65532")).exits(134).says("app.wat:3\n");
+    }
+}
+
+#[test]
 fn dwarf_that_cannot_be_read_is_refused_only_where_it_is_asked_for() {
     let folder = Folder::with(
         "app.wat",

@@ -102,6 +102,30 @@ fn a_clang_guest_fits_once_it_is_linked_as_the_refusal_says() {
 }
 
 #[test]
+fn a_clang_guest_with_only_zeroed_statics_is_not_taken_to_have_its_stack_first() {
+    let source = r#"static int counts[5000];
+        __attribute__((export_name("f"))) int f(int at) { volatile int frame[4] = {at}; return ++counts[frame[0]]; }"#;
+    let folder = Folder::with("app.c", source);
+    let link = |flags: &str| {
+        let flags = format!("--target=wasm32 -O2 -nostdlib app.c -o app.wasm -Wl,--no-entry{flags}");
+        folder.run("clang-19", &flags).has_no_warning();
+    };
+    for flags in ["", ",--export=__heap_base"] {
+        link(flags);
+        folder.planish("compile app.wasm -t cortex-m3 --guest-stack 4K --memory 8K").exits(1).says("above its data");
+        folder
+            .planish("compile app.wasm -t cortex-m3 --memory 8K")
+            .exits(1)
+            .says("85536 bytes of its stack and zeroed");
+        folder.planish("report app.wasm -t cortex-m3").says("stack-size=4096`, and try --memory 32K");
+    }
+    link(",-z,stack-size=4096");
+    folder.planish("run app.wasm -t cortex-m3 --memory 32K --invoke f -- 4999").has_no_warning().prints("1\n");
+    link(",--stack-first");
+    folder.planish("run app.wasm -t cortex-m3 --guest-stack 4K --memory 32K --invoke f -- 4999").prints("1\n");
+}
+
+#[test]
 fn zeroed_statics_are_checked_if_the_module_shows_their_end_and_otherwise_warned_of() {
     let folder = Folder::new();
     link_c(&folder, "--stack-first");

@@ -93,4 +93,7 @@ fn recursion_is_shown_with_the_chain_that_may_pass_the_limit() {
     );
     let stack = &report(&folder, "-t cortex-m3 --stack-limit 1K")["stack"];
     assert!(stack["limit"] == 1024 && stack["chain_past_limit"][0]["name"] == "again", "{stack}");
+    let chain = stack["chain_past_limit"].as_array().unwrap().iter().map(|frame| &frame["bytes"]);
+    let sum: u64 = chain.chain([&stack["limit"], &stack["other"]]).map(|bytes| bytes.as_u64().unwrap()).sum();
+    assert!(stack["bytes"] == sum && stack["other"].as_u64() < Some(200), "{stack}");
 }

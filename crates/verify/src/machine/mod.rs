@@ -87,8 +87,8 @@ struct State {
 }
 
 /// States are run in this order, and those that are equal in it are joined: the places in each frame's order, the
-/// offset, the state of `it`, and the stack pointer.
-type Position = (Vec<u32>, u32, u32, Term);
+/// offset, the state of `it`, the stack pointer, and where each frame returns to.
+type Position = (Vec<u32>, u32, u32, Term, Vec<Option<Term>>);
 
 /// What comes of running an entry.
 #[derive(Default)]
@@ -287,8 +287,11 @@ impl<'a> Machine<'a> {
             return self.call_record(state, place, reference, entry);
         }
         let Some(offsets) = offset.possible_values(MOST_TARGETS) else {
-            let mut known =
-                [self.bases.text, self.first.registers[LR]].into_iter().chain(self.record_words.keys().copied());
+            // An address in the code may keep only the unknown bits of its start.
+            let low_bits = self.subject.object.aligned_bits;
+            let mut known = [self.bases.text.slice(low_bits, 32 - low_bits), self.first.registers[LR]]
+                .into_iter()
+                .chain(self.record_words.keys().copied());
             return match known.any(|address| target.depends_on(address)) {
                 true => self.gap(&state.path, "jumps to a place that cannot be worked out"),
                 false => self.fault(&state.path, "jumps to an address that is not its own"),
@@ -359,7 +362,8 @@ impl<'a> Machine<'a> {
 
     fn wait(&mut self, mut state: State, place: u32, offset: u32) {
         let places = state.frames.iter().map(|frame| frame.site).chain([place]).collect();
-        let position = (places, offset, state.cpu.it, state.cpu.registers[SP]);
+        let returns = state.frames.iter().map(|frame| frame.back).collect();
+        let position = (places, offset, state.cpu.it, state.cpu.registers[SP], returns);
         if let Some(other) = self.pending.remove(&position) {
             let keeps = state.path.merge(&other.path);
             self.merge(&mut state, keeps, other);

@@ -51,10 +51,14 @@ impl GuestLayout {
                 || makes_frames(module, global)
         };
         let stack_pointer = module.named_global("__stack_pointer").or_else(|| first_variable.filter(is_stack_pointer));
+        let stack_top = stack_pointer.and_then(|global| first_value(module, global)).filter(|&top| top > 0);
         GuestLayout {
-            zeroed: data.is_none().then(|| constant_address(module)).flatten(),
+            zeroed: data
+                .is_none()
+                .then(|| constant_address(module).or_else(|| static_below(module, stack_top?)))
+                .flatten(),
             data,
-            stack_top: stack_pointer.and_then(|global| first_value(module, global)).filter(|&top| top > 0),
+            stack_top,
             data_end: symbol("__data_end"),
             heap_base: symbol("__heap_base"),
         }
@@ -137,6 +141,11 @@ impl GuestLayout {
             )
         };
         match (self.stack_above_data(), self.stack_top, &self.data) {
+            (Some(top), _, _) if self.data_end.is_none() => {
+                let both = top.saturating_sub(self.statics_end().unwrap_or(LOWEST_STATIC));
+                let relink = relink(stack_for(self.statics_end().unwrap_or(0)));
+                format!(", or shrink the {both} bytes of its stack and zeroed statics: for the stack, {relink}")
+            }
             (Some(_), _, _) => format!(", or {}", relink(stack_for(self.statics_end().unwrap_or(0)))),
             (None, Some(top), _) => {
                 let stack = stack_for(needed.saturating_sub(top - kept.start));
@@ -202,23 +211,42 @@ fn find_in_code<T>(module: &Module, find: impl Fn(&[Operator; 3]) -> Option<T>) 
     })
 }
 
+fn loaded_offset(operator: &Operator) -> Option<u64> {
+    use Operator::{F32Load, F64Load, I32Load, I32Load8S, I32Load8U, I32Load16S, I32Load16U, I64Load};
+    match operator {
+        I32Load { memarg }
+        | I32Load8S { memarg }
+        | I32Load8U { memarg }
+        | I32Load16S { memarg }
+        | I32Load16U { memarg }
+        | I64Load { memarg }
+        | F32Load { memarg }
+        | F64Load { memarg } => Some(memarg.offset),
+        _ => None,
+    }
+}
+
 /// Only a static is read at a constant address.
 fn constant_address(module: &Module) -> Option<u64> {
-    use Operator::{F32Load, F64Load, I32Const, I32Load, I32Load8U, I32Load16U, I64Load};
     find_in_code(module, |[_, base, load]| {
-        let (
-            I32Const { value },
-            I32Load { memarg }
-            | I32Load8U { memarg }
-            | I32Load16U { memarg }
-            | I64Load { memarg }
-            | F32Load { memarg }
-            | F64Load { memarg },
-        ) = (base, load)
-        else {
-            return None;
+        let Operator::I32Const { value } = base else { return None };
+        let address = loaded_offset(load)?.saturating_add(value.cast_unsigned().into());
+        (address >= LOWEST_STATIC).then_some(address)
+    })
+}
+
+/// A stack that comes first ends at its own size, which is nearly always round. Below a top that is not, any constant
+/// that could be a static's address is taken for one.
+fn static_below(module: &Module, top: u64) -> Option<u64> {
+    if !module.is_linked || top.is_power_of_two() || top.is_multiple_of(4 << 10) {
+        return None;
+    }
+    find_in_code(module, |[.., operator]| {
+        let number = match *operator {
+            Operator::I32Const { value } => value.cast_unsigned().into(),
+            _ => loaded_offset(operator)?,
         };
-        Some(memarg.offset.saturating_add(value.cast_unsigned().into())).filter(|&address| address >= LOWEST_STATIC)
+        (LOWEST_STATIC..top).contains(&number).then_some(number)
     })
 }
 

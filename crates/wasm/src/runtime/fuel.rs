@@ -51,3 +51,10 @@ pub fn init(emit: &mut Emitter) {
         emit.store_field(fuel + SLICE, zero);
     });
 }
+
+/// Breaks the seal, lest the next instance in this storage take this one's fuel for the host's choice.
+pub fn deinit(emit: &mut Emitter) {
+    let Some(fuel) = emit.plan.layout.fuel else { return };
+    let instance = emit.instance();
+    emit.store_field(fuel + SEAL, instance);
+}

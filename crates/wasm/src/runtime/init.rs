@@ -50,6 +50,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
     program.define(declare("init", vec![Type::I32]), init);
     let deinit = plan.function(&params, |emit, _| {
         mapping::release(emit, faults);
+        fuel::deinit(emit);
         emit.ret(&[]);
     });
     program.define(declare("deinit", vec![]), deinit);

@@ -14,14 +14,18 @@ pub struct Moment {
     other_writes: u32,
     /// What a guarded load must stay ahead of.
     checks: u32,
+    /// The guarded loads, if a trap is to say where it was. Otherwise nothing can tell which of two has trapped.
+    located_loads: u32,
 }
 
 impl Moment {
-    /// Guarded loads do not count: nothing can tell which of two such loads has trapped.
     pub fn after(mut self, program: &Program, function: &Function, inst: Value) -> Moment {
         self.checks += u32::from(program.guarded.is_some_and(|base| function.relies_on_checks(inst, base)));
         let op = function.op(inst);
         match op {
+            Op::Load(access) if access.space == Space::Guarded && program.trap_recorder.is_some() => {
+                self.located_loads += 1
+            }
             Op::Load(_) | Op::TrapIf(_) => {}
             Op::Store(access) if access.space.is_guest() => self.guest_writes += 1,
             Op::Store(_) => self.other_writes += 1,
@@ -37,7 +41,10 @@ impl Moment {
     /// Whether a load at this moment does the same if it is put off until `later`.
     fn lets_wait(self, space: Space, later: Moment) -> bool {
         match space {
-            Space::Guarded => self == later,
+            Space::Guarded => {
+                later.located_loads <= self.located_loads + 1
+                    && self == Moment { located_loads: self.located_loads, ..later }
+            }
             Space::Linear => self.guest_writes == later.guest_writes,
             Space::Field | Space::Indirect | Space::Constant => self.other_writes == later.other_writes,
         }

@@ -36,8 +36,8 @@ fn the_same_functions_are_proved_under_each() {
         all
     };
     for (text, options) in [
-        (GUEST.to_owned(), m4().guest_stack(1024)),
-        (GUEST.to_owned(), m4().guest_stack(1001).memory(200_000).abi(Abi::Direct)),
+        (GUEST.to_owned(), m4().guest_stack(1001)),
+        (GUEST.to_owned(), m4().guest_stack(1024).memory(200_000).abi(Abi::Direct)),
         (GUEST.to_owned(), m4().guest_stack(1024).memory(4096).debug(true).fuel(9)),
         (sample(), m4().debug(true)),
         (sample(), m4().fuel(9).abi(Abi::Direct)),
