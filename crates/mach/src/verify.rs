@@ -2,8 +2,8 @@
 
 use std::borrow::Borrow;
 
+use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, FuncId};
-use rustc_hash::FxHashMap;
 
 use crate::{Code, Ending, FlagEffect, Flow, RegSet};
 
@@ -77,8 +77,8 @@ pub fn paths<I: Flow, Stack: Copy + Default + Eq, Error: From<Fault>>(
     insts: &[impl Borrow<I>],
     mut step: impl FnMut(&I, Stack, &mut Vec<(Onward, Stack)>) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let labels: FxHashMap<Block, usize> =
-        insts.iter().enumerate().filter_map(|(at, inst)| Some((inst.borrow().as_label()?, at))).collect();
+    let labels: SecondaryMap<Block, Option<usize>> =
+        insts.iter().enumerate().filter_map(|(at, inst)| Some((inst.borrow().as_label()?, Some(at)))).collect();
     let mut seen = vec![None; insts.len()];
     let (mut pending, mut onward) = (vec![(0, Stack::default())], Vec::new());
     while let Some((at, stack)) = pending.pop() {
@@ -91,7 +91,7 @@ pub fn paths<I: Flow, Stack: Copy + Default + Eq, Error: From<Fault>>(
         for (to, stack) in onward.drain(..) {
             pending.push(match to {
                 Onward::Next => (at + 1, stack),
-                Onward::Label(label) => (*labels.get(&label).ok_or(Fault::Flow)?, stack),
+                Onward::Label(label) => (labels[label].ok_or(Fault::Flow)?, stack),
             });
         }
     }

@@ -1,5 +1,6 @@
 //! Turns a function's instructions into pieces, each in its shortest form, and gathers `it` blocks.
 
+use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, DataContents, Symbol};
 use planish_mach::Reg;
 use rustc_hash::FxHashMap;
@@ -13,7 +14,7 @@ use crate::regs::{LOW, PC};
 
 pub fn lower(code: &Code, context: &Context) -> Result<Body, Cause> {
     let mut lowering =
-        Lowering { context, body: Body::default(), blocks: FxHashMap::default(), bounds: Vec::new(), open_block: None };
+        Lowering { context, body: Body::default(), blocks: SecondaryMap::new(), bounds: Vec::new(), open_block: None };
     lowering.find_labels(&code.insts)?;
     for (index, inst) in code.insts.iter().enumerate() {
         let first = lowering.body.slots.len();
@@ -27,7 +28,7 @@ struct Lowering<'a> {
     context: &'a Context<'a>,
     body: Body,
     /// Each block's label, and the index of the instruction that defines it.
-    blocks: FxHashMap<Block, (Label, usize)>,
+    blocks: SecondaryMap<Block, Option<(Label, usize)>>,
     /// For each instruction, a bound on the bytes that those before it can give rise to.
     bounds: Vec<i64>,
     /// The first condition and the length of the `it` block that the next instruction may join.
@@ -74,7 +75,7 @@ impl Lowering<'_> {
             self.bounds.push(bound);
             bound += size_bound(inst);
             if let Op::Label(block) = inst.op
-                && self.blocks.insert(block, (self.body.new_label(), index)).is_some()
+                && self.blocks[block].replace((self.body.new_label(), index)).is_some()
             {
                 return Err(Cause::Label(block));
             }
@@ -84,7 +85,7 @@ impl Lowering<'_> {
     }
 
     fn block(&self, block: Block) -> Result<(Label, usize), Cause> {
-        self.blocks.get(&block).copied().ok_or(Cause::Label(block))
+        self.blocks[block].ok_or(Cause::Label(block))
     }
 
     fn push(&mut self, piece: Piece, when: Option<Cond>) {

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, FuncId, Origin};
 use planish_mach::link::{Assembled, Reference};
 use planish_mach::trace::Trace;
@@ -43,7 +44,12 @@ struct Piece<'a> {
     end: usize,
 }
 
-type Places = FxHashMap<Target, usize>;
+/// Where what the function itself holds lies.
+#[derive(Default)]
+struct Places {
+    labels: SecondaryMap<Block, Option<usize>>,
+    data: FxHashMap<Target, usize>,
+}
 
 /// The literals that the instructions read, in the order in which they lie.
 pub(super) fn literals(insts: &[Inst]) -> BTreeSet<u64> {
@@ -91,12 +97,12 @@ pub fn assemble(
     let has_data = !literals.is_empty() || tables(insts).next().is_some();
     let data_start = if has_data { code_end.next_multiple_of(8) } else { code_end };
     for bits in literals {
-        places.insert(Target::Literal(bits), data_start + data.len());
+        places.data.insert(Target::Literal(bits), data_start + data.len());
         data.extend(bits.to_le_bytes());
     }
     for (table, targets) in tables(insts) {
         let start = data_start + data.len();
-        places.insert(table, start);
+        places.data.insert(table, start);
         for &to in targets {
             data.extend((distance(&places, start, Target::Block(to))? as i32).to_le_bytes());
         }
@@ -120,8 +126,8 @@ pub fn assemble(
 }
 
 fn distance(places: &Places, from: usize, to: Target) -> Result<i64, Cause> {
-    let place = places.get(&to).ok_or(Cause::Verify(planish_mach::verify::Fault::Flow.into()))?;
-    Ok(*place as i64 - from as i64)
+    let place = if let Target::Block(block) = to { places.labels[block] } else { places.data.get(&to).copied() };
+    Ok(place.ok_or(Cause::Verify(planish_mach::verify::Fault::Flow.into()))? as i64 - from as i64)
 }
 
 /// Settles the length and the end of each piece, and returns where the labels lie.
@@ -132,7 +138,7 @@ fn relax(pieces: &mut [Piece]) -> Result<Places, Cause> {
         for piece in pieces.iter_mut() {
             end += piece.before.len();
             match *piece.inst {
-                Inst::Label(block) => _ = places.insert(Target::Block(block), end),
+                Inst::Label(block) => places.labels[block] = Some(end),
                 Inst::Align(bytes) => end = end.next_multiple_of(bytes.into()),
                 _ if piece.is_short => end += SHORT_JUMP_BYTES,
                 _ => end += piece.encoded.bytes().len(),
