@@ -287,15 +287,11 @@ impl<'a> Machine<'a> {
             return self.call_record(state, place, reference, entry);
         }
         let Some(offsets) = offset.possible_values(MOST_TARGETS) else {
-            // An address in the code may keep only the unknown bits of its start.
-            let low_bits = self.subject.object.aligned_bits;
-            let mut known = [self.bases.text.slice(low_bits, 32 - low_bits), self.first.registers[LR]]
-                .into_iter()
-                .chain(self.record_words.keys().copied());
-            return match known.any(|address| target.depends_on(address)) {
-                true => self.gap(&state.path, "jumps to a place that cannot be worked out"),
-                false => self.fault(&state.path, "jumps to an address that is not its own"),
-            };
+            let known = self.record_words.keys().chain([&self.first.registers[LR]]).map(|&it| target.equals(it));
+            let is_own = Term::any(known) | offset.below(offset.like(self.subject.object.text.len() as u32));
+            self.fault_unless(&state.path, is_own, "jumps to an address that is not its own");
+            state.path.restrict(is_own);
+            return self.gap(&state.path, "jumps to a place that cannot be worked out");
         };
         // A table holds functions of other types too, and the code must have ruled those out.
         let (subject, types) = (self.subject, &self.clues.types);
