@@ -180,9 +180,10 @@ impl Linker<'_> {
         };
         match target {
             Target::Symbol(Symbol::Func(id)) if needs_linker(self.program, id) => {
-                if self.style.may_be_shared && !kind.is_branch() {
-                    return Err(LinkError::Foreign(self.program.declarations[id].name.clone()));
-                }
+                let is_bindable = kind.is_branch() || !self.style.may_be_shared;
+                is_bindable
+                    .then_some(())
+                    .ok_or_else(|| LinkError::Foreign(self.program.declarations[id].name.clone()))?;
             }
             _ if layout.placements[symbol].section == Section::Text && kind.is_relative() => {
                 let is_address = matches!(target, Target::Symbol(Symbol::Func(_))) && !kind.is_branch();

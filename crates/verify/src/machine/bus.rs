@@ -176,7 +176,7 @@ impl Access<'_, '_> {
 }
 
 impl Bus for Access<'_, '_> {
-    fn load(&mut self, cpu: &Cpu, address: Term, bytes: u32) -> Term {
+    fn load(&mut self, address: Term, bytes: u32) -> Term {
         let part = |whole: Term, offset: i32| whole.slice(8 * offset.rem_euclid(4) as u32, 8 * bytes);
         match self.region(address, bytes, false) {
             Region::Stack(offset) => part(self.stack_word(offset & !3), offset),
@@ -194,7 +194,7 @@ impl Bus for Access<'_, '_> {
             }
             Region::Array(space, key) => self.machine.outcome.trace.load(&self.state.store, space, key, bytes),
             Region::Either(truth, first, second) => {
-                let [first, second] = self.either(truth, [first, second], |this, at| this.load(cpu, at, bytes));
+                let [first, second] = self.either(truth, [first, second], |this, at| this.load(at, bytes));
                 truth.choose(first, second)
             }
             Region::Unknown => part(self.machine.unknown(), 0),

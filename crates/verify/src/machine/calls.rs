@@ -74,7 +74,7 @@ impl<'a> Machine<'a> {
         let cpu = state.cpu.clone();
         let mut read = |place: &Place| match *place {
             Place::Core(register) => cpu.registers[usize::from(register)],
-            Place::Stack(offset) => self.access(state).load(&cpu, cpu.registers[SP].plus(offset.into()), 4),
+            Place::Stack(offset) => self.access(state).load(cpu.registers[SP].plus(offset.into()), 4),
         };
         let passed = places.iter().filter(|words| !words.is_empty());
         passed.map(|words| Term::join(&words.iter().map(&mut read).collect::<Vec<_>>())).collect()

@@ -75,13 +75,13 @@ impl Machine<'_> {
     fn call_boxed(&mut self, mut state: State, place: u32, reference: Term, ty: u32) {
         let signature = self.subject.module.types[ty as usize].signature.as_ref();
         let signature = signature.expect("only integer functions are called");
-        let (cpu, [owner, slots]) = (state.cpu.clone(), [0, 1].map(|register| state.cpu.registers[register]));
+        let [owner, slots] = [0, 1].map(|register| state.cpu.registers[register]);
         self.require_aligned_stack(&state);
         self.fault_unless(&state.path, owner.equals(RecordWord::Instance.of(reference)), "calls in another instance");
         let slot = |index: usize| slots.plus(SLOT_BYTES * index as i64);
         let mut args = Vec::new();
         for (index, &width) in signature.params.iter().enumerate() {
-            let part = |at: u32| self.access(&mut state).load(&cpu, slot(index).plus((4 * at).into()), 4);
+            let part = |at: u32| self.access(&mut state).load(slot(index).plus((4 * at).into()), 4);
             args.push(Term::join(&(0..width / 32).map(part).collect::<Vec<_>>()));
         }
         args.push(reference);

@@ -6,7 +6,7 @@ use super::{ALWAYS, Instruction, LR, Operand, Operation, PC, REGISTERS, Register
 
 /// Memory, as an instruction sees it.
 pub trait Bus {
-    fn load(&mut self, cpu: &Cpu, address: Term, bytes: u32) -> Term;
+    fn load(&mut self, address: Term, bytes: u32) -> Term;
     fn store(&mut self, cpu: &Cpu, address: Term, value: Term);
     /// The entry of a branch table.
     fn entry(&mut self, table: Term, index: Term, bytes: u32) -> Term;
@@ -277,7 +277,7 @@ impl Cpu {
         }
         for (&register, offset) in transfer.registers.iter().zip((0..).step_by(4)) {
             if loads {
-                self.registers[register] = extended(bus.load(self, first.plus(offset), bytes), signed, 32);
+                self.registers[register] = extended(bus.load(first.plus(offset), bytes), signed, 32);
             } else {
                 bus.store(self, first.plus(offset), self.registers[register].slice(0, 8 * bytes));
             }

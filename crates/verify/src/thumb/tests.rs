@@ -78,7 +78,7 @@ impl TestBus<'_> {
 }
 
 impl Bus for TestBus<'_> {
-    fn load(&mut self, _: &Cpu, address: Term, bytes: u32) -> Term {
+    fn load(&mut self, address: Term, bytes: u32) -> Term {
         let offset = (self.model.value(address) as u32).wrapping_sub(self.case.slot);
         if (LITERALS..=SLOT - bytes).contains(&offset) {
             let literal = &self.case.code[offset as usize..][..bytes as usize];

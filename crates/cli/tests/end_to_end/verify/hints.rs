@@ -9,6 +9,8 @@ use planish_verify::Verdict;
 
 use super::{judge, judge_one, options, padding, state};
 
+type Lie = fn(&mut Record);
+
 /// The object with its record changed. The new one goes at the end of the file.
 pub fn with_record(object: &[u8], change: impl Fn(&mut Record)) -> Vec<u8> {
     let file = object::File::parse(object).unwrap();
@@ -33,14 +35,14 @@ fn no_false_hint_leads_to_a_proof() {
           (global.set 0 (local.get 1)) (i32.sub (i32.load (local.get 0)) (local.get 1)))
         (func (export "g"))"#;
     let object = planish::compile(text.as_bytes(), &options("cortex-m4").opt_level(OptLevel::None)).unwrap().code;
-    let is_proved = |change: fn(&mut Record)| {
+    let is_proved = |change: Lie| {
         judge(text, &with_record(&object, change)).is_ok_and(|verdicts| matches!(verdicts[0].1, Verdict::Proved { .. }))
     };
     fn inner(record: &mut Record) -> &mut planish_object::record::Function {
         record.functions.get_mut(&0).unwrap()
     }
     assert!(is_proved(|_| {}));
-    let lies: [fn(&mut Record); 16] = [
+    let lies: [Lie; 16] = [
         |record| record.version += 1,
         |record| record.exports.swap(0, 1),
         |record| record.layout.context += 8,
@@ -65,7 +67,7 @@ fn no_false_hint_leads_to_a_proof() {
 
 #[test]
 fn no_false_hint_about_tables_or_imports_leads_to_a_proof() {
-    let lies: [(&str, &str, fn(&mut Record)); 11] = [
+    let lies: [(&str, &str, Lie); 11] = [
         (state::TABLES, "through", |record| record.layout.tables[0] = Home::Constant),
         (state::TABLES, "through", |record| record.layout.tables[0] = own(0)),
         (state::TABLES, "through", |record| record.layout.type_tags.values_mut().for_each(|tag| *tag = 0)),
