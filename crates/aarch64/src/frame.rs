@@ -67,6 +67,7 @@ pub fn field(direction: Direction, rt: Reg, offset: i32) -> Steps {
 }
 
 pub struct Frame<'a> {
+    id: FuncId,
     saved: RegSet,
     /// The bytes that saving the registers takes from the stack, and those that are taken after that.
     pushed: u32,
@@ -105,7 +106,7 @@ impl<'a> Frame<'a> {
             (start, pushed, below) = (pushed, pushed + below, 0);
         }
         let (spills_at, locals_at) = (start + areas.outgoing, start + locals_at);
-        Frame { saved, pushed, below, spills_at, locals_at, context, guarded, unwinder, catches }
+        Frame { id, saved, pushed, below, spills_at, locals_at, context, guarded, unwinder, catches }
     }
 
     /// All the stack that the function takes.
@@ -117,7 +118,7 @@ impl<'a> Frame<'a> {
         // Whoever sets the context saves the memory's register, and below that it may follow its field.
         let follows_field = self.context == ContextSource::Caller && self.guarded.is_some();
         let preserved = if follows_field { PRESERVED - RegSet::of(MEMORY) } else { PRESERVED };
-        Promise { preserved, stack_bytes: self.bytes(), unwinds_by: self.unwinder.leave() }
+        Promise { preserved, stack_bytes: self.bytes(), unwinds_by: self.unwinder.exits.both() }
     }
 
     fn set_context(&self) -> Steps {
@@ -151,7 +152,7 @@ impl<'a> Frame<'a> {
     /// `last` is the instruction that leaves.
     fn epilogue(&self, last: Inst) -> Vec<Inst> {
         if self.catches {
-            return vec![Inst::TailCall(self.unwinder.leave())];
+            return vec![Inst::TailCall(self.unwinder.exits.leave)];
         }
         let restore = save(Direction::Load, self.saved, self.pushed);
         immediate::add(SP, SP, self.below.into()).into_iter().chain(restore).chain([last]).collect()
@@ -178,7 +179,7 @@ impl<'a> Frame<'a> {
                     Inst::ReturnThrough(callee, _) => {
                         insts.extend(self.epilogue(callee.map_or(Inst::TailCallTo(TAIL_TARGET), Inst::TailCall)));
                     }
-                    Inst::Raise(_) => insts.push(Inst::TailCall(self.unwinder.leave())),
+                    Inst::Raise(_) => insts.push(Inst::TailCall(self.unwinder.exits.raised_by(self.id))),
                     // Calls that differ only in what they are said to use are the same code.
                     Inst::Call(callee, _) => insts.push(Inst::Call(callee, Box::default())),
                     Inst::StackAddress { rd, area, offset } => {

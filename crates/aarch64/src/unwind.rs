@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use planish_ir::{FuncId, Landmark, Program, Trap, TrapExit};
+use planish_mach::stubs::Exits;
 use planish_mach::{RegSet, stubs};
 
 use crate::frame::{field, save, saved_bytes};
@@ -22,19 +23,15 @@ pub struct Unwinder {
     /// The offsets of the fields that a catching function saves.
     fields: Vec<i32>,
     kept: RegSet,
-    leave: FuncId,
+    /// They take the code in w0.
+    pub exits: Exits,
 }
 
 impl Unwinder {
     /// `written` are the registers that any function writes.
     pub fn declare(program: &mut Program, written: RegSet) -> Unwinder {
-        let (fields, leave) = (stubs::caught_fields(program), stubs::declare(program, "leave"));
-        Unwinder { exit: program.trap_exit, fields, kept: PRESERVED & (GENERAL | (written & FLOAT)), leave }
-    }
-
-    /// The code that ends the call from the host, with the trap's code in w0.
-    pub fn leave(&self) -> FuncId {
-        self.leave
+        let (fields, exits) = (stubs::caught_fields(program), Exits::declare(program));
+        Unwinder { exit: program.trap_exit, fields, kept: PRESERVED & (GENERAL | (written & FLOAT)), exits }
     }
 
     pub fn catch_bytes(&self) -> u32 {
@@ -80,12 +77,12 @@ impl Unwinder {
             _ => None,
         };
         let traps = stubs::declare_traps(program, insts().filter_map(trap));
-        let leaves = !traps.is_empty() || insts().any(|inst| *inst == Inst::TailCall(self.leave));
+        let leaves = !traps.is_empty() || insts().any(|inst| *inst == Inst::TailCall(self.exits.leave));
         for (trap, &id) in &traps {
             let set_code = immediate::moves(x(0), trap.code().into());
-            functions.push((id, set_code.into_iter().chain([Inst::TailCall(self.leave)]).collect()));
+            functions.push((id, set_code.into_iter().chain([Inst::TailCall(self.exits.trap)]).collect()));
         }
-        functions.extend(leaves.then(|| (self.leave, self.leave_code())));
+        functions.extend(leaves.then(|| (self.exits.leave, self.leave_code())));
         traps
     }
 }

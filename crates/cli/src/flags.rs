@@ -31,6 +31,9 @@ pub struct Code {
     /// Whether accesses to linear memory are checked
     #[arg(long, default_value = "checked")]
     bounds: Bounds,
+    /// What a trap does to the stack in the guest's memory [default: restore; for wast, keep]
+    #[arg(long, value_name = "ACTION")]
+    trap_stack: Option<TrapStack>,
     /// Turn proposals on or off, as in -multi-value,+bulk-memory [default: all that are supported]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     features: Vec<String>,
@@ -91,6 +94,14 @@ enum Bounds {
     None,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TrapStack {
+    /// Put its pointer back to where it was when the host made the call
+    Restore,
+    /// Leave its pointer where it is, as the standard has it
+    Keep,
+}
+
 impl Code {
     /// `--features` changes the features that are given here.
     pub fn options(&self, features: Features) -> Result<Options, OptionError> {
@@ -114,6 +125,10 @@ impl Code {
             .bounds(match self.bounds {
                 Bounds::Checked => planish::Bounds::Checked,
                 Bounds::None => planish::Bounds::None,
+            })
+            .trap_stack(match self.trap_stack {
+                Some(TrapStack::Restore) | None => planish::TrapStack::Restore,
+                Some(TrapStack::Keep) => planish::TrapStack::Keep,
             });
         let options = self.memory.into_iter().fold(options, Options::memory);
         let options = self.table.into_iter().fold(options, Options::table);
@@ -126,6 +141,11 @@ impl Code {
     /// Takes the place of this machine, if `--target` was not given.
     pub fn default_target(&mut self, target: Target) {
         self.target.get_or_insert(target);
+    }
+
+    /// Takes the place of `restore`, if `--trap-stack` was not given.
+    pub fn default_trap_stack(&mut self, action: TrapStack) {
+        self.trap_stack.get_or_insert(action);
     }
 
     pub fn room(&self) -> Room {

@@ -12,7 +12,7 @@ use planish_run::machine_for;
 use planish_run::wast::{Script, features_for, run_scripts};
 use rayon::prelude::*;
 
-use crate::flags::{Code, Emulation};
+use crate::flags::{Code, Emulation, TrapStack};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 
@@ -39,7 +39,8 @@ pub struct Arguments {
     emulation: Emulation,
 }
 
-pub fn main(arguments: Arguments) -> Result<ExitCode> {
+pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.code.default_trap_stack(TrapStack::Keep);
     let target = arguments.code.options(Features::default())?.target();
     let mut scripts = Vec::new();
     for path in &arguments.paths {

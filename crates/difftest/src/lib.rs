@@ -45,7 +45,7 @@ pub fn campaign(setups: &[Setup], generator: &Generator, seeds: Range<u64>, prog
 mod tests {
     use std::time::Duration;
 
-    use planish::OptLevel;
+    use planish::{OptLevel, TrapStack};
     use planish_run::{Command, Error, Module, Outcome, Room, Settings, Value, machine_for, wast};
 
     use super::*;
@@ -55,7 +55,7 @@ mod tests {
     pub fn machine_and_options(target: &str) -> (Box<dyn Machine>, Options) {
         let target = target.parse().unwrap();
         let settings = Settings { timeout: Some(Duration::from_secs(30)), keep: None };
-        (machine_for(target, settings).unwrap(), Options::new(target))
+        (machine_for(target, settings).unwrap(), Options::new(target).trap_stack(TrapStack::Keep))
     }
 
     /// Tests this many modules on each of five targets, at every level.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand};
-use planish::{OptLevel, Options, Target};
+use planish::{OptLevel, Options, Target, TrapStack};
 use planish_difftest::halves::{self, Floats};
 use planish_difftest::{Failure, GENERATORS, Setup, campaign};
 use planish_run::{Machine, Settings, machine_for};
@@ -105,7 +105,7 @@ fn compare(arguments: &Arguments) -> Result<usize> {
     for (&target, machine) in arguments.targets.iter().zip(&machines) {
         for level in &arguments.levels {
             let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
-            let options = Options::new(target).opt_level(level).debug(arguments.debug);
+            let options = Options::new(target).opt_level(level).trap_stack(TrapStack::Keep).debug(arguments.debug);
             let options = if arguments.fuel { options.fuel(u64::MAX) } else { options };
             setups.push(Setup { machine: &**machine, options });
         }

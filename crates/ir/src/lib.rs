@@ -32,8 +32,8 @@ pub use loops::{Loop, LoopId, Loops};
 pub use op::{Access, Landmark, Op, Space};
 pub use origin::{Inlining, Origin, Sites, SourceFunctions};
 pub use program::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, Fuel, FuncId, Linkage, Program, SigId,
-    Signature, Symbol, TrapExit,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, Fuel, FuncId, GuestStack, Linkage, Program,
+    SigId, Signature, Symbol, TrapExit,
 };
 pub use progress::{Progress, Stage};
 pub use scope::Scope;

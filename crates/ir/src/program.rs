@@ -122,6 +122,16 @@ pub struct Fuel {
     pub refill: FuncId,
 }
 
+/// The global in which a guest keeps the top of its own stack, where a trap puts that back to its value at the entry.
+#[derive(Clone, Copy, Debug)]
+pub struct GuestStack {
+    /// The offset of the field that holds the global's value at the innermost entry. Only
+    /// [`Program::trap_cleanup`] acts on it.
+    pub at_entry: i32,
+    /// The offset and the first value of the global, if it is an i32 field that the host cannot write.
+    pub private: Option<(i32, i32)>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Program {
     pub pointer: Type,
@@ -134,8 +144,10 @@ pub struct Program {
     /// The offset from the context of the field that holds the lowest stack pointer that recursion may
     /// reach. Present if the program can recurse or be re-entered.
     pub stack_limit: Option<i32>,
-    /// The offset and the first value of each i32 field that only initialization and the guest's functions write.
-    pub private_globals: Vec<(i32, i32)>,
+    /// If present, every trap jumps to this private function with its code, and that takes the [`TrapExit`] by
+    /// raising the code again. It leaves the instance as the host must find it.
+    pub trap_cleanup: Option<FuncId>,
+    pub guest_stack: Option<GuestStack>,
     /// Whether an access to memory 0 faults, with the trap of a failed [`crate::Op::Bounds`], if it lies past the memory's size
     /// and less than [`Program::GUARDED_BYTES`] from its start. If so, the offset from the context of the pointer
     /// to the memory, which is read as [`crate::Space::Constant`].
@@ -168,7 +180,8 @@ impl Program {
             data: PrimaryMap::new(),
             trap_exit,
             stack_limit: None,
-            private_globals: Vec::new(),
+            trap_cleanup: None,
+            guest_stack: None,
             guarded: None,
             large_memory: false,
             overflow: None,
@@ -197,7 +210,7 @@ impl Program {
     /// The functions that any other may call without an instruction of the front end's that says so.
     pub fn implicit_callees(&self) -> impl Iterator<Item = FuncId> + use<> {
         let handler = if let TrapExit::Call(handler) = self.trap_exit { Some(handler) } else { None };
-        [handler, self.trap_recorder, self.fuel.map(|fuel| fuel.refill)].into_iter().flatten()
+        [handler, self.trap_cleanup, self.trap_recorder, self.fuel.map(|fuel| fuel.refill)].into_iter().flatten()
     }
 
     /// The functions that have a body, in order.

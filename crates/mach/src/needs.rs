@@ -15,8 +15,9 @@ pub struct Needs {
 impl Needs {
     pub fn of(program: &Program) -> Needs {
         let graph = CallGraph::new(program);
-        // A trap finds its frame through the context, and may have fuel to put back.
-        let unwinds = matches!(program.trap_exit, TrapExit::Unwind(_)) || program.fuel.is_some();
+        // A trap finds its frame through the context, and may have state to put back.
+        let has_state = program.fuel.is_some() || program.trap_cleanup.is_some();
+        let unwinds = matches!(program.trap_exit, TrapExit::Unwind(_)) || has_state;
         let uses_context = |function: &Function| {
             let is_context = |value| function.op(value) == Op::Context;
             function.blocks.values().any(|block| {

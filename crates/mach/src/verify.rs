@@ -61,8 +61,8 @@ pub struct Promise {
     pub preserved: RegSet,
     /// The most by which its instructions move the stack pointer.
     pub stack_bytes: u32,
-    /// The code that restores a catching function's frame, whatever is on the stack.
-    pub unwinds_by: FuncId,
+    /// The code that it may jump to, to end the call from the host, whatever is on the stack.
+    pub unwinds_by: [FuncId; 2],
 }
 
 /// Where control goes after an instruction.

@@ -1,7 +1,8 @@
 //! What a Cortex-M object says of how it was made, for `planish verify`, which believes none of it unchecked.
 //!
 //! It is in postcard's format, in a section that takes no memory and that the linker drops. Objects outlive the
-//! compiler that made them, so any change to these types raises [`VERSION`].
+//! compiler that made them, so any change to these types raises [`VERSION`], and every earlier version from 2 on
+//! stays readable.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,7 +10,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub const SECTION: &str = ".planish";
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -25,6 +26,22 @@ pub struct Record {
     pub functions: BTreeMap<u32, Function>,
     /// By name, the routines that the compiler adds.
     pub routines: BTreeMap<String, Function>,
+    /// It follows the rest, from version 3 on.
+    #[serde(skip)]
+    pub boundary: Boundary,
+}
+
+/// What the code does when control passes between the host and the guest.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Boundary {
+    pub restored: Option<Restored>,
+}
+
+/// The global that a trap puts back, and the field that holds its value at the entry.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Restored {
+    pub global: u32,
+    pub at_entry: i32,
 }
 
 /// A field is an offset from the context.
@@ -100,7 +117,7 @@ pub struct Assumption {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("its record is of version {0}, and this planish reads version {VERSION}; compile the module again")]
+    #[error("its record is of version {0}, and this planish reads versions 2 to {VERSION}; compile the module again")]
     Version(u32),
     #[error("its record is malformed: {0}")]
     Malformed(postcard::Error),
@@ -108,12 +125,16 @@ pub enum Error {
 
 impl Record {
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_allocvec(self).expect("every length is known")
+        postcard::to_allocvec(&(self, &self.boundary)).expect("every length is known")
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Record, Error> {
         match postcard::from_bytes(bytes).map_err(Error::Malformed)? {
-            VERSION => postcard::from_bytes(bytes).map_err(Error::Malformed),
+            2 => postcard::from_bytes(bytes).map_err(Error::Malformed),
+            VERSION => {
+                let (record, boundary) = postcard::from_bytes(bytes).map_err(Error::Malformed)?;
+                Ok(Record { boundary, ..record })
+            }
             other => Err(Error::Version(other)),
         }
     }

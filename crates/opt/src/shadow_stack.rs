@@ -1,36 +1,38 @@
-//! Recognizes a guest's stack pointer, and bounds it.
+//! Bounds a guest's stack pointer.
 //!
-//! A private global is one if every function only lowers it, by a bounded amount, and has put it back by
-//! the time it returns. It then never exceeds its first value, so an address in a frame is in memory unless it
-//! is negative: one test of the sign serves the whole frame, and every function that is given a pointer into it.
+//! If every function only lowers it, by a bounded amount, and has put it back by the time it returns, then it never
+//! exceeds its first value. An address in a frame is then in memory unless it is negative: one test of the sign serves
+//! the whole frame, and every function that is given a pointer into it.
 //!
-//! That needs the global never to wrap. A call lowers it only so far, but a trap leaves it lowered, so each
-//! entry refuses, as stack exhaustion, to start with it below [`LOWEST_AT_ENTRY`]. A guest gets there only by
-//! trapping again and again, long after its frames have left memory.
+//! That needs it never to wrap. A trap puts it back too, so any call of an import leaves it as it was, and it is
+//! lowered only by the frames in progress. The limit on the native stack bounds those by [`DEEPEST`].
+//!
+//! A host may abandon a call, as by ending its thread, and the frames of that call are lost. So an entry refuses to
+//! start more than [`DEEPEST`] below zero, which no sequence of calls that return or trap can reach.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{
     Access, Block, CallGraph, Cfg, Convention, Exit, FuncId, Function, Op, Program, Space, Trap, Type, Value,
 };
 
+use crate::edit::use_counts;
 use crate::facts::Facts;
 
-const LOWEST_AT_ENTRY: i64 = -(1 << 29);
 /// The most that all the frames in progress may take.
 const DEEPEST: i64 = 1 << 29;
-/// The least native stack that a level of recursion takes.
-const LEAST_FRAME: u32 = 4;
-/// How many globals are tried. Toolchains put the stack pointer first.
-const CANDIDATES: usize = 2;
 
-/// The functions that give the private globals their first values. Until the guest's functions are inlined
-/// into its entries, no others of the C convention store to them.
-pub fn initializers(program: &Program) -> Vec<FuncId> {
-    let candidates = || program.private_globals.iter().take(CANDIDATES);
-    let stores =
-        |op: Op| candidates().any(|&(offset, _)| op == Op::Store(Access::whole(Space::Field, Type::I32, offset)));
+fn field(offset: i32) -> Access {
+    Access::whole(Space::Field, Type::I32, offset)
+}
+
+/// The functions of the runtime that set the stack pointer: to its first value, or to one that it had at an entry.
+/// Until the guest's functions are inlined into its entries, no others of the C convention store to it.
+pub fn runtime_setters(program: &Program) -> Vec<FuncId> {
+    let Some((offset, _)) = program.guest_stack.and_then(|stack| stack.private) else { return Vec::new() };
     let is_c = |id: FuncId| program.declarations[id].signature.convention == Convention::C;
-    program.functions().filter(|&(id, body)| is_c(id) && body.ops().any(stores)).map(|(id, _)| id).collect()
+    let stores = |body: &Function| body.ops().any(|op| op == Op::Store(field(offset)));
+    let initializers = program.functions().filter(|&(id, body)| is_c(id) && stores(body)).map(|(id, _)| id);
+    initializers.chain(program.trap_cleanup).collect()
 }
 
 /// Returns the offset of the stack pointer's field, and its facts. `recursion` is the stack limit.
@@ -38,42 +40,53 @@ pub fn initializers(program: &Program) -> Vec<FuncId> {
 pub fn bound_stack_pointer(
     program: &mut Program,
     graph: &CallGraph,
-    initializers: &[FuncId],
+    setters: &[FuncId],
     recursion: u32,
 ) -> Option<(i32, Facts)> {
-    let candidates = program.private_globals.iter().take(CANDIDATES).copied();
-    let (access, first) = candidates
-        .map(|(offset, first)| (Access::whole(Space::Field, Type::I32, offset), first))
-        .find(|&(access, first)| {
-            first > 0 && depth(program, graph, initializers, access, recursion).is_some_and(|depth| depth <= DEEPEST)
-        })?;
+    let stack = program.guest_stack?;
+    let (offset, first) = stack.private.filter(|&(_, first)| first > 0)?;
+    let (access, at_entry) = (field(offset), field(stack.at_entry));
+    depth(program, graph, setters, access, recursion).filter(|&depth| depth <= DEEPEST)?;
 
-    let reads = graph.spread_to_callers(program, |body| body.ops().any(|op| op == Op::Load(access)), |_| true);
-    for (id, body) in program.bodies.iter_mut().filter(|&(id, _)| reads[id]) {
-        if let (Some(body), Convention::C) = (body, program.declarations[id].signature.convention)
-            && !initializers.contains(&id)
-        {
-            check_at_entry(body, access, program.pointer);
+    let relies = graph.spread_to_callers(program, |body| uses_stack_pointer(body, access, at_entry), |_| true);
+    for (id, body) in program.bodies.iter_mut().filter(|&(id, _)| relies[id] && !setters.contains(&id)) {
+        if let (Some(body), Convention::C) = (body, program.declarations[id].signature.convention) {
+            check_at_entry(body, access, at_entry);
         }
     }
-    // An import may call back and trap, which leaves a second call's worth of frames behind.
-    Some((access.offset, Facts::signed(Type::I32, LOWEST_AT_ENTRY - 2 * DEEPEST, first.into())))
+    Some((offset, Facts::signed(Type::I32, -2 * DEEPEST, first.into())))
 }
 
-fn check_at_entry(body: &mut Function, access: Access, pointer: Type) {
-    let (context, lowest) = (body.floating(Op::Context, pointer), body.constant(Type::I32, LOWEST_AT_ENTRY as u64));
+/// Whether the function does more with the stack pointer than note it for a trap.
+fn uses_stack_pointer(body: &Function, access: Access, at_entry: Access) -> bool {
+    if !body.ops().any(|op| op == Op::Load(access)) {
+        return false;
+    }
+    let insts = || body.blocks.values().flat_map(|block| &block.insts).copied();
+    let mut uses = use_counts(body);
+    insts().filter(|&inst| body.op(inst) == Op::Store(at_entry)).for_each(|note| uses[body.args(note)[1]] -= 1);
+    insts().any(|inst| body.op(inst) == Op::Load(access) && uses[inst] > 0)
+}
+
+/// The check follows the store that notes the stack pointer, since its trap puts that value back.
+fn check_at_entry(body: &mut Function, access: Access, at_entry: Access) {
+    let insts = &body.blocks[Function::ENTRY].insts;
+    let after_note = insts.iter().position(|&inst| body.op(inst) == Op::Store(at_entry)).map(|at| at + 1);
+    let position = after_note.expect("an entry notes the stack pointer before it does anything else");
+    let context = body.args(insts[position - 1])[0];
+    let lowest = body.constant(Type::I32, -DEEPEST as u64);
     let current = body.create(Op::Load(access), Type::I32, &[context]);
     let below = body.create(Op::LtS, Type::I32, &[current, lowest]);
     let check = body.create(Op::TrapIf(Trap::StackExhausted), Type::Void, &[below]);
     body.values[check].origin = body.sites.start();
-    body.blocks[Function::ENTRY].insts.splice(0..0, [current, below, check]);
+    body.blocks[Function::ENTRY].insts.splice(position..position, [current, below, check]);
 }
 
 /// How far one call from the host can lower the global, if it is a stack pointer.
-fn depth(program: &Program, graph: &CallGraph, initializers: &[FuncId], access: Access, recursion: u32) -> Option<i64> {
+fn depth(program: &Program, graph: &CallGraph, setters: &[FuncId], access: Access, recursion: u32) -> Option<i64> {
     let mut frames: SecondaryMap<FuncId, u32> = SecondaryMap::new();
     for (id, body) in program.functions().filter(|(_, body)| body.ops().any(|op| op == Op::Store(access))) {
-        if !initializers.contains(&id) {
+        if !setters.contains(&id) {
             frames[id] = u32::try_from(frame_size(body, access)?).ok()?;
         }
     }
@@ -83,7 +96,8 @@ fn depth(program: &Program, graph: &CallGraph, initializers: &[FuncId], access: 
     let chains = graph.longest_chains(|id| frames[id], |id| breaks_cycle[id]);
     let longest = chains.values().map(|chain| chain.weight).max().filter(|&bytes| bytes > 0)?;
     let repeated = if program.stack_limit.is_some() { longest } else { 0 };
-    Some(i64::from(longest) + i64::from(repeated) * i64::from(recursion / LEAST_FRAME + 1))
+    // A level of recursion takes at least a return address of the native stack.
+    Some(i64::from(longest) + i64::from(repeated) * i64::from(recursion / program.pointer.bytes() + 1))
 }
 
 /// How far below its value at the function's start something is: at least and at most.

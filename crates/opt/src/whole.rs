@@ -5,6 +5,7 @@ use planish_ir::{Access, CallGraph, Convention, DataContents, Exit, FuncId, Func
 use planish_ir::{Block, Cfg, Dominators, Loops, References, Space, Symbol, Trap, Type};
 
 use crate::Summary;
+use crate::dead::remove_dead_code;
 use crate::edit::use_counts;
 
 /// The target of each direct call.
@@ -162,10 +163,20 @@ fn before_all_calls(body: &Function) -> Block {
         .unwrap_or(Function::ENTRY)
 }
 
-/// An entry below which nothing can trap needs no frame to unwind to.
+/// An entry below which nothing can trap needs no frame to unwind to, and no stack pointer to put back.
 pub fn stop_needless_catching(program: &mut Program, graph: &CallGraph) {
     let may_trap = graph.spread_to_callers(program, Function::may_trap, |id| !program.declarations[id].catches);
-    for (id, declaration) in &mut program.declarations {
-        declaration.catches &= may_trap[id];
+    for (id, declaration) in program.declarations.iter_mut().filter(|&(id, _)| !may_trap[id]) {
+        declaration.catches = false;
+        if let (Some(stack), Some(body), Convention::C) =
+            (program.guest_stack, &mut program.bodies[id], declaration.signature.convention)
+        {
+            let is_note =
+                |op| matches!(op, Op::Store(Access { space: Space::Field, offset, .. }) if offset == stack.at_entry);
+            for block in body.blocks.values_mut() {
+                block.insts.retain(|&inst| !is_note(body.values[inst].op));
+            }
+            remove_dead_code(body);
+        }
     }
 }

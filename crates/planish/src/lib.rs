@@ -27,7 +27,7 @@ mod text;
 
 pub use error::{Error, OptionError, Position};
 pub use features::Features;
-pub use options::{Abi, Bounds, OptLevel, Options, Output};
+pub use options::{Abi, Bounds, OptLevel, Options, Output, TrapStack};
 pub use planish_ir::Progress;
 pub use target::{FloatAbi, Target};
 

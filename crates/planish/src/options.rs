@@ -42,6 +42,17 @@ pub enum Bounds {
     None,
 }
 
+/// What a trap does to the stack that a C or Rust guest keeps in its linear memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TrapStack {
+    /// Its pointer gets the value that it had when the host made the call, so no frame is lost.
+    #[default]
+    Restore,
+    /// Its pointer stays where it was, as the standard has it.
+    Keep,
+}
+
 /// The form of [`Artifacts::code`](crate::Artifacts::code).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -64,6 +75,7 @@ pub struct Options {
     pub(crate) opt_level: OptLevel,
     pub(crate) abi: Abi,
     pub(crate) bounds: Bounds,
+    trap_stack: TrapStack,
     pub(crate) features: Features,
     pub(crate) memory: Option<u64>,
     pub(crate) table: Option<u32>,
@@ -89,6 +101,7 @@ impl Options {
             opt_level: OptLevel::default(),
             abi: Abi::default(),
             bounds: Bounds::default(),
+            trap_stack: TrapStack::default(),
             features: Features::default(),
             memory: None,
             table: None,
@@ -140,6 +153,11 @@ impl Options {
     /// Whether accesses to linear memory are checked. They are by default.
     pub fn bounds(self, bounds: Bounds) -> Options {
         Options { bounds, ..self }
+    }
+
+    /// What a trap does to the guest's own stack. The default is [`TrapStack::Restore`].
+    pub fn trap_stack(self, trap_stack: TrapStack) -> Options {
+        Options { trap_stack, ..self }
     }
 
     /// The proposals that the module may use. The default is all that are supported.
@@ -231,6 +249,7 @@ impl Options {
             opt_level,
             abi,
             bounds,
+            trap_stack,
             features,
             memory,
             table,
@@ -258,6 +277,7 @@ impl Options {
             ("O", Some(level.to_owned())),
             ("abi", Some(format!("{abi:?}").to_lowercase())),
             ("bounds", Some(format!("{bounds:?}").to_lowercase())),
+            ("trap-stack", Some(format!("{trap_stack:?}").to_lowercase())),
             ("features", Some(features.names().collect::<Vec<_>>().join(","))),
             ("memory", memory.map(|bytes| bytes.to_string())),
             ("table", table.map(|elements| elements.to_string())),
@@ -279,6 +299,10 @@ impl Options {
             bounds: match self.bounds {
                 Bounds::Checked => planish_wasm::Bounds::Checked,
                 Bounds::None => planish_wasm::Bounds::None,
+            },
+            trap_stack: match self.trap_stack {
+                TrapStack::Restore => planish_wasm::TrapStack::Restore,
+                TrapStack::Keep => planish_wasm::TrapStack::Keep,
             },
             memory: self.memory,
             table: self.table,

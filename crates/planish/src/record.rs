@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use planish_ir::{FuncId, Program, Signature, TrapExit, Type};
 use planish_object::Image;
-use planish_object::record::{self, Assumption, Layout, Record};
+use planish_object::record::{self, Assumption, Boundary, Layout, Record, Restored};
 use planish_opt::{Assumptions, Facts};
 use planish_thumb::Cpu;
 use planish_wasm::{Home, Interface};
@@ -65,6 +65,7 @@ impl<'a> Recorder<'a> {
             exports: exports.iter().map(|export| export.c_name.clone()).collect(),
             functions,
             routines,
+            boundary: Boundary { restored: internals.restored.map(|(global, at_entry)| Restored { global, at_entry }) },
         }
     }
 

@@ -58,6 +58,7 @@ pub fn add_in_steps(rd: Reg, mut rn: Reg, op: Alu, mut amount: u32) -> Vec<Op> {
 }
 
 pub struct Frame<'a> {
+    id: FuncId,
     areas: Areas,
     /// What the function must leave as it found it.
     preserved: RegSet,
@@ -94,7 +95,7 @@ impl<'a> Frame<'a> {
             saved.insert(LR);
         }
         let mut frame =
-            Frame { areas, preserved, saved, below: areas.end, context, unwinder, catches: declaration.catches };
+            Frame { id, areas, preserved, saved, below: areas.end, context, unwinder, catches: declaration.catches };
         if needs.alignment[id] && !frame.bytes().is_multiple_of(8) {
             let filler = (RegSet::range(r(4), r(7)) & (preserved - saved)).first();
             match filler.filter(|_| frame.below == 0 && !frame.catches) {
@@ -111,7 +112,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn promise(&self) -> Promise {
-        Promise { preserved: self.preserved, stack_bytes: self.bytes(), unwinds_by: self.unwinder.leave() }
+        Promise { preserved: self.preserved, stack_bytes: self.bytes(), unwinds_by: self.unwinder.exits.both() }
     }
 
     fn set_context(&self) -> Vec<Op> {
@@ -144,7 +145,7 @@ impl<'a> Frame<'a> {
     /// Returns, or goes on to a callee that will.
     fn epilogue(&self, callee: Option<Callee>) -> Vec<Op> {
         if self.catches {
-            return vec![Op::TailCall(self.unwinder.leave())];
+            return vec![Op::TailCall(self.unwinder.exits.leave)];
         }
         let mut ops = Vec::from_iter(self.holds_fuel().then_some(Op::Fuel(FuelOp::Store)));
         ops.extend(add_in_steps(SP, SP, Alu::Add, self.below));
@@ -181,7 +182,7 @@ impl<'a> Frame<'a> {
                     Op::Entry(_) if block == Function::ENTRY => extend(self.prologue()),
                     Op::Return(_) => extend(self.epilogue(None)),
                     Op::ReturnCall(callee, _) => extend(self.epilogue(Some(callee))),
-                    Op::Raise(_) => extend(vec![Op::TailCall(self.unwinder.leave())]),
+                    Op::Raise(_) => extend(vec![Op::TailCall(self.unwinder.exits.raised_by(self.id))]),
                     // Calls that differ only in what they are said to use are the same code.
                     Op::Call(callee, mut linkage) => {
                         (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());

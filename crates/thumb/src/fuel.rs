@@ -62,13 +62,13 @@ impl Gauge {
         }
     }
 
-    /// `leave` takes the code of a trap in r0. The refill is of integers alone, so it changes no float register.
-    pub fn shim(self, leave: FuncId) -> Code {
+    /// `trap` takes the code of a trap in r0. The refill is of integers alone, so it changes no float register.
+    pub fn shim(self, trap: FuncId) -> Code {
         let insts = vec![
             Op::Push(self.saved).into(),
             Op::Call(Callee::Direct(self.fuel.refill), Box::default()).into(),
             Op::cmp(r(0), Operand::Imm(0)).into(),
-            Inst { op: Op::TailCall(leave), when: Some(Cond::Ne) },
+            Inst { op: Op::TailCall(trap), when: Some(Cond::Ne) },
             Op::Pop((self.saved - RegSet::of(LR)) | RegSet::of(PC)).into(),
         ];
         Code { id: self.shim, insts }

@@ -5,6 +5,7 @@
 //! restores all that with the result in r0.
 
 use planish_ir::{FuncId, Program, Trap, TrapExit};
+use planish_mach::stubs::Exits;
 use planish_mach::{Reg, RegSet, stubs};
 
 use crate::emit::{Code, Unit};
@@ -20,7 +21,8 @@ pub struct Unwinder {
     /// The offsets of the fields that a catching function saves.
     fields: Vec<i32>,
     doubles: RegSet,
-    leave: FuncId,
+    /// They take the code in r0.
+    pub exits: Exits,
     pub gauge: Option<Gauge>,
 }
 
@@ -46,13 +48,8 @@ fn store_field(rt: Reg, offset: i32, spare: Reg) -> impl Iterator<Item = Op> {
 impl Unwinder {
     /// `floats` are those that any function writes.
     pub fn declare(program: &mut Program, floats: RegSet, gauge: Option<Gauge>) -> Unwinder {
-        let (fields, leave) = (stubs::caught_fields(program), stubs::declare(program, "leave"));
-        Unwinder { exit: program.trap_exit, fields, doubles: saved_doubles(floats), leave, gauge }
-    }
-
-    /// The code that ends the call from the host, with the trap's code in r0.
-    pub fn leave(&self) -> FuncId {
-        self.leave
+        let (fields, exits) = (stubs::caught_fields(program), Exits::declare(program));
+        Unwinder { exit: program.trap_exit, fields, doubles: saved_doubles(floats), exits, gauge }
     }
 
     /// The registers that carry the fields to and from the stack: an odd number, to keep it aligned.
@@ -98,16 +95,16 @@ impl Unwinder {
         let insts = || functions.iter().flat_map(|function| &function.insts);
         let trap = |inst: &Inst| if let Op::Trap(_, trap) = inst.op { Some(trap) } else { None };
         let traps = stubs::declare_traps(program, insts().filter_map(trap));
-        let leaves = insts().any(|inst| inst.op == Op::TailCall(self.leave));
+        let leaves = insts().any(|inst| inst.op == Op::TailCall(self.exits.leave));
         let code = |id, ops: Vec<Op>| Code { id, insts: ops.into_iter().map(Inst::from).collect() };
         let stub = |(trap, &id): (&Trap, &FuncId)| {
             let set_code = Op::Mov { flags: Flags::Any, rd: r(0), src: Operand::Imm(trap.code()) };
-            code(id, vec![set_code, Op::TailCall(self.leave)])
+            code(id, vec![set_code, Op::TailCall(self.exits.trap)])
         };
         let store_fuel = self.gauge.into_iter().flat_map(|gauge| gauge.expand(FuelOp::Store));
         let leave = (leaves || !traps.is_empty() || self.gauge.is_some())
-            .then(|| code(self.leave, store_fuel.chain(self.leave_code()).collect()));
-        let shim = self.gauge.map(|gauge| gauge.shim(self.leave));
+            .then(|| code(self.exits.leave, store_fuel.chain(self.leave_code()).collect()));
+        let shim = self.gauge.map(|gauge| gauge.shim(self.exits.trap));
         let middle = functions.len() / 2;
         functions.splice(middle..middle, traps.iter().map(stub).chain(shim).chain(leave));
         Unit { functions, trap_stubs: traps }

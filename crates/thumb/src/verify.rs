@@ -111,7 +111,7 @@ fn step(inst: &Inst, stack: &mut Stack, promise: Promise) -> Result<bool, Verify
             stack.depth = stack.depth.checked_sub(bytes).ok_or_else(unbalanced)?;
         }
         Op::JumpTo(_) => return Ok(true),
-        Op::TailCall(to) => return Ok(to != promise.unwinds_by),
+        Op::TailCall(to) => return Ok(!promise.unwinds_by.contains(&to)),
         _ => {
             let writes = if let Op::Check { free, .. } = inst.op { free } else { inst.touched().writes };
             if writes.contains(SP) {

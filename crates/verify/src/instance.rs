@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use planish_object::record::{Home, Record};
+use planish_object::record::{Home, Record, Restored};
 use wasmparser::{FuncType, ValType};
 
 use crate::subject::ensure;
@@ -48,6 +48,8 @@ pub enum Field {
     Binding(Item),
     Unwind,
     StackLimit,
+    /// The guest's stack pointer at the innermost entry. The module's own functions keep it, and an import need not.
+    AtEntry,
     Scratch,
     /// The host's request for a stop, which a proof assumes is not made.
     Stop,
@@ -120,6 +122,12 @@ impl Instance {
         instance.references(module, record)?;
         layout.unwind.into_iter().for_each(|offset| instance.field(offset, Field::Unwind));
         layout.stack_limits.iter().for_each(|&offset| instance.field(offset, Field::StackLimit));
+        if let Some(Restored { global, at_entry }) = record.boundary.restored {
+            let can_change = module.globals.get(global as usize).is_some_and(|global| global.can_change);
+            let width = instance.cells.get(&Cell::Global(global)).copied().filter(|_| can_change);
+            let width = width.ok_or("it takes what is no variable integer for a stack pointer")?;
+            (0..width as i32 / 8).step_by(4).for_each(|at| instance.field(at_entry.wrapping_add(at), Field::AtEntry));
+        }
         ensure(layout.fuel.is_some() == record.flags.contains_key("fuel"), || "it is wrong about fuel".to_owned())?;
         for (offset, field) in
             [(0, Field::Scratch), (4, Field::Scratch), (FUEL_SLICE, Field::Scratch), (FUEL_STOP, Field::Stop)]

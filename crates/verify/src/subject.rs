@@ -14,12 +14,13 @@ use crate::machine::Entry;
 use crate::wasm::{Callee, Module, Signature, never_rises, survey};
 
 /// The flags whose effect on a module's meaning is modelled, or that have none.
-const KNOWN_FLAGS: [&str; 13] = [
+const KNOWN_FLAGS: [&str; 14] = [
     "target",
     "float-abi",
     "O",
     "abi",
     "bounds",
+    "trap-stack",
     "features",
     "memory",
     "table",
@@ -166,6 +167,8 @@ impl Subject {
         let has_room =
             self.object.variables.get(&self.state_symbol()).is_some_and(|&it| it >= record.layout.bytes.into());
         ensure(has_room || !self.is_direct, || "its instance has another size".to_owned())?;
+        let restores = record.flags.get("trap-stack").is_some_and(|action| action == "restore");
+        ensure(restores || record.boundary.restored.is_none(), || "it is wrong about --trap-stack".to_owned())?;
         let is_word = |(global, _)| self.instance.cells.get(&Cell::Global(global)) == Some(&32);
         ensure(self.stack_pointer.is_none_or(is_word), || "it takes what is no i32 for a stack pointer".to_owned())
     }

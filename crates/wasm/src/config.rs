@@ -13,6 +13,15 @@ pub enum Bounds {
     None,
 }
 
+/// What a trap does to the stack that a guest keeps in its memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TrapStack {
+    /// Its pointer gets the value that it had when the host made the call.
+    #[default]
+    Restore,
+    Keep,
+}
+
 /// What the code runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {
@@ -42,6 +51,7 @@ pub struct Config {
     /// beforehand. See [`crate::Interface::BOXED_IMPORT`].
     pub boxed_calls: bool,
     pub bounds: Bounds,
+    pub trap_stack: TrapStack,
     /// Bytes reserved for each of the module's own memories. The default is the declared minimum, and on Linux the
     /// declared maximum, up to [`Config::LINUX_MEMORY_ROOM`].
     pub memory: Option<u64>,
@@ -88,6 +98,7 @@ impl Config {
             abi: Abi::Instance,
             boxed_calls: false,
             bounds: Bounds::Checked,
+            trap_stack: TrapStack::Restore,
             memory: None,
             table: None,
             guest_stack: None,

@@ -18,6 +18,8 @@ pub struct Internals {
     /// The fields that no code relies on from one call to the next.
     pub scratch: Vec<Range<i32>>,
     pub fuel: Option<i32>,
+    /// The global that a trap puts back, and the field that holds its value at the entry.
+    pub restored: Option<(u32, i32)>,
     pub memories: Vec<Home>,
     pub tables: Vec<Home>,
     pub globals: Vec<Home>,
@@ -77,6 +79,7 @@ impl Internals {
             stack_limits: layout.stack_limit.into_iter().chain(layout.outer_stack_limit).collect(),
             scratch: layout.overflow.iter().cloned().chain(layout.trap_address.map(|field| field..field + 4)).collect(),
             fuel: layout.fuel,
+            restored: layout.restored.map(|restored| (restored.global, restored.at_entry)),
             memories: memories.collect(),
             tables: tables.collect(),
             globals: globals.collect(),

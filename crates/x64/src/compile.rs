@@ -113,14 +113,14 @@ fn add_routines(
             Inst::Lea { address, .. } if address.is_from(Landmark::OutOfBoundsStub) => {
                 traps.insert(Trap::MemoryOutOfBounds);
             }
-            Inst::TailCall(Callee::Direct(to)) => leaves |= to == unwinder.leave,
+            Inst::TailCall(Callee::Direct(to)) => leaves |= to == unwinder.exits.leave,
             Inst::Call(Callee::Direct(callee), _) => tests_cpu |= callee == cpu_test,
             _ => {}
         }
     }
     let trap_stubs = stubs::declare_traps(program, traps);
     functions.extend(trap_stubs.iter().map(|(&trap, &id)| (id, unwinder.stub_code(trap))));
-    functions.extend((leaves || !trap_stubs.is_empty()).then(|| (unwinder.leave, unwinder.leave_code())));
+    functions.extend((leaves || !trap_stubs.is_empty()).then(|| (unwinder.exits.leave, unwinder.leave_code())));
     functions.extend(tests_cpu.then(|| (cpu_test, cpu::test_code())));
     trap_stubs
 }

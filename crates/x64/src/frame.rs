@@ -8,7 +8,7 @@ use planish_mach::trace::{StackEffect, Traced};
 use planish_mach::verify::Promise;
 use planish_mach::{At, Code, Needs, RegSet};
 
-use crate::inst::{Alu, Area, Base, Callee, Inst, Mem, Operand, PAGE_BYTES, Size, Target};
+use crate::inst::{Alu, Area, Base, Inst, Mem, Operand, PAGE_BYTES, Size, Target};
 use crate::regs::{CONTEXT, PRESERVED, RBP, RBX, RDI, RSP};
 use crate::unwind::Unwinder;
 
@@ -25,6 +25,7 @@ pub struct Areas {
 }
 
 pub struct Frame<'a> {
+    id: FuncId,
     areas: Areas,
     saved: RegSet,
     /// The bytes below the saved registers.
@@ -59,7 +60,7 @@ impl<'a> Frame<'a> {
             areas.outgoing = areas.outgoing.next_multiple_of(16);
         }
         let below = areas.outgoing + areas.spills + areas.locals.next_multiple_of(8);
-        let mut frame = Frame { areas, saved, below, context, unwinder, catches };
+        let mut frame = Frame { id, areas, saved, below, context, unwinder, catches };
         // The target of a tail call finds the stack as this function did.
         if needs.alignment[id] && (areas.calls || areas.locals > 0 || aligns_spills) {
             frame.below += frame.bytes() % 16;
@@ -73,7 +74,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn promise(&self) -> Promise {
-        Promise { preserved: PRESERVED, stack_bytes: self.bytes() - 8, unwinds_by: self.unwinder.leave }
+        Promise { preserved: PRESERVED, stack_bytes: self.bytes() - 8, unwinds_by: self.unwinder.exits.both() }
     }
 
     fn prologue(&self, out: &mut Vec<Inst>) {
@@ -121,7 +122,8 @@ impl<'a> Frame<'a> {
                     Inst::Entry(_) => self.prologue(&mut insts),
                     Inst::Return(_) if !self.catches => self.epilogue(Inst::Ret, &mut insts),
                     Inst::ReturnCall(callee, _) => self.epilogue(Inst::TailCall(callee), &mut insts),
-                    Inst::Return(_) | Inst::Raise(_) => insts.push(Inst::TailCall(Callee::Direct(self.unwinder.leave))),
+                    Inst::Return(_) => insts.extend(self.unwinder.jump(self.unwinder.exits.leave)),
+                    Inst::Raise(_) => insts.extend(self.unwinder.jump(self.unwinder.exits.raised_by(self.id))),
                     // Calls that differ only in what they are said to use are the same code.
                     Inst::Call(_, ref mut linkage) => {
                         (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());

@@ -5,6 +5,7 @@
 //! restores all that with the result in eax.
 
 use planish_ir::{FuncId, Program, Trap, TrapExit};
+use planish_mach::stubs::Exits;
 use planish_mach::{Reg, stubs};
 
 use crate::inst::{Alu, Callee, Inst, Mem, Operand, Size};
@@ -14,14 +15,14 @@ pub struct Unwinder {
     exit: TrapExit,
     /// The fields that a catching function saves.
     fields: Vec<Mem>,
-    /// The code that ends the call from the host, with the trap's code in eax.
-    pub leave: FuncId,
+    /// They take the code in eax, but for the cleanup, which takes it as an argument.
+    pub exits: Exits,
 }
 
 impl Unwinder {
     pub fn declare(program: &mut Program) -> Unwinder {
         let fields = stubs::caught_fields(program).into_iter().map(|offset| Mem::at(CONTEXT, offset)).collect();
-        Unwinder { exit: program.trap_exit, fields, leave: stubs::declare(program, "leave") }
+        Unwinder { exit: program.trap_exit, fields, exits: Exits::declare(program) }
     }
 
     /// What a catching function pushes.
@@ -53,6 +54,12 @@ impl Unwinder {
     }
 
     pub fn stub_code(&self, trap: Trap) -> Vec<Inst> {
-        vec![Inst::Constant { dst: RAX, bits: trap.code().into() }, Inst::TailCall(Callee::Direct(self.leave))]
+        [Inst::Constant { dst: RAX, bits: trap.code().into() }].into_iter().chain(self.jump(self.exits.trap)).collect()
+    }
+
+    /// Goes to one of the exits with the code that is in eax.
+    pub fn jump(&self, exit: FuncId) -> impl Iterator<Item = Inst> {
+        let argument = Inst::Move { size: Size::Dword, dst: RDI, src: RAX.into() };
+        (exit != self.exits.leave).then_some(argument).into_iter().chain([Inst::TailCall(Callee::Direct(exit))])
     }
 }

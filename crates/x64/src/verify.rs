@@ -95,8 +95,8 @@ pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
     verify::flags::<Inst>(insts)?;
     verify::paths(insts, |inst: &Inst, stack: Stack, onward| {
         let stack = step(inst, stack, promise.preserved)?;
-        let returns =
-            *inst == Inst::Ret || matches!(*inst, Inst::TailCall(to) if to != Callee::Direct(promise.unwinds_by));
+        let returns = *inst == Inst::Ret
+            || matches!(*inst, Inst::TailCall(to) if !promise.unwinds_by.map(Callee::Direct).contains(&to));
         if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {
             return Err(Fault::Stack(inst.to_string()).into());
         }

@@ -124,7 +124,7 @@ pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
             return Err(VerifyError::Unsaved(inst.to_string()));
         }
         let returns = matches!(inst, Inst::Ret | Inst::TailCallTo(_))
-            || matches!(*inst, Inst::TailCall(to) if to != promise.unwinds_by);
+            || matches!(*inst, Inst::TailCall(to) if !promise.unwinds_by.contains(&to));
         if stack.depth > promise.stack_bytes.into() || stack.depth % 16 != 0 || (returns && stack != Stack::default()) {
             return Err(unbalanced());
         }

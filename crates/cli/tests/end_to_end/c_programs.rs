@@ -85,6 +85,12 @@ fn reentry_shares_the_stack_budget() {
 }
 
 #[test]
+fn nested_traps_lose_no_frame_and_cannot_take_the_guests_stack_out_of_its_memory() {
+    passes("guest_frames", &[("guest_frames", "app")], "");
+    passes_with("guest_frames", &[("guest_frames", "app")], "--trap-stack keep", "-DKEEP");
+}
+
+#[test]
 fn the_example_firmware_runs() {
     let folder = Folder::new();
     let mut make = folder.command("timeout", "120 make --silent --no-print-directory run -C");

@@ -4,8 +4,8 @@
 //! let text = r#"
 //! pointer i32                  ; the default
 //! trap unwind 0                ; the default; or `trap call NAME`
-//! stack_limit 4                ; likewise `guarded 8`, `overflow 16`, `private_global 12 4096`, `large_memory`,
-//!                              ; `fuel 20 NAME` and `trap_recorder NAME`
+//! stack_limit 4                ; likewise `guarded 8`, `overflow 16`, `guest_stack 24 private 12 4096`,
+//!                              ; `large_memory`, `fuel 20 NAME`, `trap_cleanup NAME` and `trap_recorder NAME`
 //! signature s0(i32) -> i32
 //! data greeting guest "hi\00" align 4 exported      ; or `table "..."`, or `reserved 16`
 //! data entries functions [&sum, null] align 4

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use super::lex::{Line, ParseError, Parsed, Spelling};
 use super::parse_body::BodyParser;
 use crate::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, Fuel, FuncId, Function, Linkage, Program,
-    SigId, Signature, Symbol, TrapExit, Type,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, Fuel, FuncId, Function, GuestStack, Linkage,
+    Program, SigId, Signature, Symbol, TrapExit, Type,
 };
 
 /// Reads the text that a [`Program`] displays as. Whether it is sound is for [`crate::verify`] to say.
@@ -28,8 +28,12 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
             line.ty()?;
         } else if line.eat("stack_limit") {
             program.stack_limit = Some(line.integer()?);
-        } else if line.eat("private_global") {
-            program.private_globals.push((line.integer()?, line.integer()?));
+        } else if line.eat("guest_stack") {
+            let at_entry = line.integer()?;
+            let private = if line.eat("private") { Some((line.integer()?, line.integer()?)) } else { None };
+            program.guest_stack = Some(GuestStack { at_entry, private });
+        } else if line.eat("trap_cleanup") {
+            program.trap_cleanup = Some(globals.function(&mut line)?);
         } else if line.eat("overflow") {
             program.overflow = Some(line.integer()?);
         } else if line.eat("fuel") {

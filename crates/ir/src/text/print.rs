@@ -123,7 +123,11 @@ impl Display for Program {
             TrapExit::Call(id) => head.push(format!("trap call {}\n", names.of(Symbol::Func(id)))),
         }
         head.extend(self.stack_limit.map(|offset| format!("stack_limit {offset}\n")));
-        head.extend(self.private_globals.iter().map(|(offset, first)| format!("private_global {offset} {first}\n")));
+        head.extend(self.trap_cleanup.map(|id| format!("trap_cleanup {}\n", names.of(Symbol::Func(id)))));
+        head.extend(self.guest_stack.map(|stack| match stack.private {
+            Some((offset, first)) => format!("guest_stack {} private {offset} {first}\n", stack.at_entry),
+            None => format!("guest_stack {}\n", stack.at_entry),
+        }));
         head.extend(self.overflow.map(|offset| format!("overflow {offset}\n")));
         head.extend(self.fuel.map(|fuel| format!("fuel {} {}\n", fuel.slice, names.of(Symbol::Func(fuel.refill)))));
         head.extend(self.trap_recorder.map(|id| format!("trap_recorder {}\n", names.of(Symbol::Func(id)))));

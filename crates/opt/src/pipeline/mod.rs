@@ -34,13 +34,13 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
         run.references = run.program.references();
     }
     if level != Level::None {
-        let initializers = shadow_stack::initializers(run.program);
+        let setters = shadow_stack::runtime_setters(run.program);
         run.start_stage(25);
         run.callees_first(Which::All);
         whole::remove_unreferenced(run.program, &run.references);
         if run.program.guarded.is_none() {
             let graph = run.call_graph();
-            run.stack_pointer = shadow_stack::bound_stack_pointer(run.program, &graph, &initializers, stack_limit);
+            run.stack_pointer = shadow_stack::bound_stack_pointer(run.program, &graph, &setters, stack_limit);
         }
         run.start_stage(25);
         assumptions.params = run.callers_first();
@@ -78,10 +78,10 @@ pub fn optimize(program: &mut Program, level: Level, machine: Machine, stack_lim
 pub fn lower_traps(program: &mut Program, machine: Machine) {
     // A register's refill could not say where the fuel ran out.
     let fuel = program.fuel.filter(|_| !machine.charges || program.trap_recorder.is_some());
-    let (recorder, pointer) = (program.trap_recorder, program.pointer);
+    let (recorder, cleanup, pointer) = (program.trap_recorder, program.trap_cleanup, program.pointer);
     let bodies = program.bodies.iter_mut().filter_map(|(id, body)| Some((id, body.as_mut()?)));
     bodies
-        .filter(|&(id, _)| (fuel.is_some() || recorder.is_some()) && Some(id) != recorder)
+        .filter(|&(id, _)| (fuel.is_some() || recorder.is_some()) && ![recorder, cleanup].contains(&Some(id)))
         .collect::<Vec<_>>()
         .into_par_iter()
         .for_each(|(_, body)| {

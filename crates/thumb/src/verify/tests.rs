@@ -55,7 +55,8 @@ fn block(edges: usize, ops: impl FnOnce([Reg; 3]) -> Vec<Op>) -> Result<(), Veri
 
 /// Verifies a function that must keep r4 and s16 to s17, and has 16 bytes of stack.
 fn function(insts: impl IntoIterator<Item = impl Into<Inst>>) -> Result<(), VerifyError> {
-    let promise = Promise { preserved: set(&[r(4), LR, s(16), s(17)]), stack_bytes: 16, unwinds_by: FuncId::new(0) };
+    let promise =
+        Promise { preserved: set(&[r(4), LR, s(16), s(17)]), stack_bytes: 16, unwinds_by: [FuncId::new(0); 2] };
     finished(&insts.into_iter().map(Into::into).collect::<Vec<_>>(), promise)
 }
 

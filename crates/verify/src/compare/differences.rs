@@ -3,6 +3,7 @@
 use planish_smt::Term;
 
 use super::arguments;
+use crate::instance::Cell;
 use crate::machine::{Entry, Machine, Outcome};
 use crate::subject::Subject;
 use crate::wasm::{Array, Clues, OUT_OF_BOUNDS, Source};
@@ -44,7 +45,12 @@ impl Difference {
 impl<'a> Comparison<'a> {
     pub fn new(subject: &'a Subject, function: u32, entry: Entry, as_call: bool) -> Result<Comparison<'a>, Obstacle> {
         let args = arguments(subject, function);
-        let (trace, ending, clues) = Source::run(subject, function, &args, as_call)?;
+        let (trace, mut ending, clues) = Source::run(subject, function, &args, as_call)?;
+        if let (Entry::Export(_), Some(restored)) = (entry, subject.object.record.boundary.restored) {
+            let cell = Cell::Global(restored.global);
+            let top = ending.trap.is_zero().choose(ending.store.get(cell), Store::new(subject).get(cell));
+            ending.store.set(subject, cell, top);
+        }
         let machine = Machine::run(subject, &clues, function, entry, &args)?;
         Ok(Comparison { subject, args, trace, ending, clues, machine })
     }

@@ -83,7 +83,7 @@ impl Access<'_, '_> {
             Some(&Field::Cell(cell, from)) => self.state.store.get(cell).slice(from, 32),
             Some(&Field::Binding(item)) => descriptor(item),
             Some(Field::Stop) => word(0),
-            Some(Field::Unwind | Field::StackLimit | Field::Scratch) => {
+            Some(Field::Unwind | Field::StackLimit | Field::AtEntry | Field::Scratch) => {
                 *self.state.fields.entry(offset).or_insert_with(|| self.machine.unknown())
             }
             None => {
@@ -215,7 +215,7 @@ impl Bus for Access<'_, '_> {
                 let whole = within(self.field(offset & !3), offset);
                 match self.machine.subject.instance.fields.get(&(offset & !3)) {
                     Some(&Field::Cell(cell, from)) => self.set_cell(cell, from, whole),
-                    Some(Field::Unwind | Field::StackLimit | Field::Scratch) => {
+                    Some(Field::Unwind | Field::StackLimit | Field::AtEntry | Field::Scratch) => {
                         _ = self.state.fields.insert(offset & !3, whole)
                     }
                     Some(Field::Binding(_) | Field::Stop) | None => self.fault(NOT_ITS_OWN),

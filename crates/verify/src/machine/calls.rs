@@ -16,6 +16,8 @@ pub const C_CLOBBERS: u16 = 0b101_0000_0000_1111;
 
 /// The routine that ends a call from the host, with a trap's code in r0.
 const LEAVE: &str = "leave";
+/// The routine that a trap passes first, if it has state to put back.
+const CLEAN_UP: &str = "clean_up";
 const TRAP_HANDLER: &str = "planish_trap_handler";
 
 /// Where the AAPCS puts integers of these widths.
@@ -128,6 +130,12 @@ impl<'a> Machine<'a> {
                 "loses the frame to unwind to",
             );
         }
+        let noted = self.subject.instance.fields.iter().filter(|&(_, &field)| field == Field::AtEntry);
+        let is_private = self.entry == Entry::Private;
+        for (&offset, _) in noted.filter(|_| is_private) {
+            let is_kept = state.fields[&offset].equals(first_field(offset));
+            self.fault_unless(&state.path, is_kept, "loses the stack pointer that a trap puts back");
+        }
     }
 
     /// Ends a path that has gone back to its caller.
@@ -165,11 +173,15 @@ impl<'a> Machine<'a> {
             let may_trap = self.subject.object.record.functions[&self.function].may_trap;
             self.fault_unless(&state.path, Term::truth(may_trap), "traps, though its callers are told that it cannot");
             self.require_unwind_field(&state);
-            if !self.subject.is_direct {
+            if !self.subject.is_direct || self.cleans_up() {
                 self.require_context(&state);
             }
         }
         self.end(state, trap, Vec::new());
+    }
+
+    fn cleans_up(&self) -> bool {
+        self.subject.object.record.routines.contains_key(CLEAN_UP)
     }
 
     fn require_context(&mut self, state: &State) {
@@ -181,13 +193,15 @@ impl<'a> Machine<'a> {
         let subject = self.subject;
         let is_opaque =
             |&function: &u32| subject.callees[function as usize].is_opaque && !subject.module.is_imported(function);
-        subject.function_at.get(&offset).is_some_and(is_opaque)
-            || subject.routine_at.get(&offset).is_some_and(|name| name == LEAVE || Routine::named(name).is_some())
+        let is_known = |name: &String| {
+            name == LEAVE || (name == CLEAN_UP && self.entry == Entry::Private) || Routine::named(name).is_some()
+        };
+        subject.function_at.get(&offset).is_some_and(is_opaque) || subject.routine_at.get(&offset).is_some_and(is_known)
     }
 
     /// An export runs the code that unwinds, so a private function need only reach it.
-    fn leave(&mut self, mut state: State) {
-        match (self.entry, self.subject.object.record.routines.get(LEAVE)) {
+    fn leave(&mut self, mut state: State, routine: &str) {
+        match (self.entry, self.subject.object.record.routines.get(routine)) {
             (Entry::Private, _) => self.trapped(state),
             (Entry::Export(_), Some(leave)) => {
                 self.assume_fuel_lasts(&state);
@@ -212,9 +226,13 @@ impl<'a> Machine<'a> {
         before.registers[LR]
     }
 
-    /// The same, for a callee that may run any of the module's code.
+    /// The same, for a callee outside the instance, which may call back into it.
     pub(super) fn clobber_by_call(&mut self, state: &mut State, clobbers: u16, stack_bytes: u32) -> Term {
         self.forget_scratch(state);
+        for (&offset, _) in self.subject.instance.fields.iter().filter(|&(_, &field)| field == Field::AtEntry) {
+            let overwritten = self.unknown();
+            state.fields.insert(offset, overwritten);
+        }
         self.clobber(state, clobbers, stack_bytes)
     }
 
@@ -236,7 +254,10 @@ impl<'a> Machine<'a> {
             let name = &subject.routine_at[&offset];
             return match Routine::named(name) {
                 Some(routine) => self.call_routine(state, place, name, routine),
-                None => self.leave(state),
+                None if name == LEAVE && self.entry == Entry::Private && self.cleans_up() => {
+                    self.fault(&state.path, "leaves on a trap with nothing put back")
+                }
+                None => self.leave(state, name),
             };
         };
         if subject.module.signature(function).is_none() {
@@ -264,7 +285,11 @@ impl<'a> Machine<'a> {
         if unwound.path.assume(!returned.trap.is_zero()) {
             self.clobber(&mut unwound, u16::MAX, 0);
             unwound.cpu.registers[0] = returned.trap;
-            if subject.is_direct { self.trapped(unwound) } else { self.leave(unwound) }
+            match (self.cleans_up(), subject.is_direct) {
+                (true, _) => self.leave(unwound, CLEAN_UP),
+                (false, true) => self.trapped(unwound),
+                (false, false) => self.leave(unwound, LEAVE),
+            }
         }
         state.path.assume(returned.trap.is_zero());
         self.write(&mut state, &callee.results, &returned.results);

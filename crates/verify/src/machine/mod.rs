@@ -150,8 +150,11 @@ impl<'a> Machine<'a> {
         };
         let mut first = Cpu::unknown("first");
         first.registers[SP] = bases.stack;
-        let own_fields =
-            subject.instance.fields.iter().filter(|(_, field)| matches!(field, Field::Unwind | Field::StackLimit));
+        let own_fields = subject
+            .instance
+            .fields
+            .iter()
+            .filter(|(_, field)| matches!(field, Field::Unwind | Field::StackLimit | Field::AtEntry));
         let mut state = State {
             path: Path::default(),
             cpu: first.clone(),

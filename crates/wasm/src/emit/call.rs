@@ -247,20 +247,6 @@ impl Emitter<'_> {
         places.map(|(offset, &ty)| self.load_at(Space::Indirect, ty, slots, offset)).collect()
     }
 
-    /// Calls code outside the instance. Under the direct ABI, a trap in a call that comes back in from there
-    /// must leave the stack limit in force, since its handler may jump to no farther than that code.
-    pub fn call_outside(&mut self, op: Op, args: &[Value], results: &[Type]) -> Args {
-        let layout = &self.plan.layout;
-        let Some((limit, outer_limit)) = layout.stack_limit.zip(layout.outer_stack_limit) else {
-            return self.call(op, args, results);
-        };
-        let (current, saved) = (self.load_field(self.pointer, limit), self.load_field(self.pointer, outer_limit));
-        self.store_field(outer_limit, current);
-        let results = self.call(op, args, results);
-        self.store_field(outer_limit, saved);
-        results
-    }
-
     /// Traps if the host has asked for a stop. A charge looks only now and then, and time may pass outside.
     pub fn heed_stop(&mut self) {
         if let Some(fuel) = self.plan.layout.fuel {

@@ -1,5 +1,6 @@
 //! Emits the code that touches an instance's state, wherever the plan has put it.
 
+mod boundary;
 mod call;
 mod global;
 mod grow;

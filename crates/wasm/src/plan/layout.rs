@@ -54,6 +54,14 @@ pub enum GlobalHome {
     Imported,
 }
 
+/// The guest's stack pointer, if a trap puts it back.
+#[derive(Clone, Copy)]
+pub struct Restored {
+    pub global: u32,
+    /// The field that holds its value at the innermost entry.
+    pub at_entry: i32,
+}
+
 #[derive(Default)]
 pub struct Layout {
     pub bytes: u32,
@@ -62,6 +70,7 @@ pub struct Layout {
     pub stack_limit: Option<i32>,
     /// Under the direct ABI, the stack limit that a trap puts back: what the innermost entry found.
     pub outer_stack_limit: Option<i32>,
+    pub restored: Option<Restored>,
     /// See [`planish_ir::Program::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
     /// The `planish_fuel`. It comes early, so that every offset reaches it.

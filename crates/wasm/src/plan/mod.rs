@@ -10,12 +10,13 @@ pub mod numbers;
 mod placer;
 pub mod recursion;
 pub mod segments;
+pub mod stack_pointer;
 
 use std::collections::BTreeMap;
 
 use planish_ir::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Program, SigId, Signature, TrapExit,
-    Type,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, GuestStack, Program, SigId, Signature,
+    TrapExit, Type,
 };
 
 use self::constant_table::ConstantTables;
@@ -83,14 +84,16 @@ impl<'a> Plan<'a> {
         let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion)?;
         program.stack_limit = layout.stack_limit;
         program.overflow = layout.overflow.as_ref().map(|fields| fields.start);
-        for ((index, global), &home) in (0..).zip(&module.globals).zip(&layout.globals) {
-            if let (layout::GlobalHome::Field(offset), Some(Init::Bits(first)), ValueType::I32) =
-                (home, global.init, global.ty.value)
-                && !layout.descriptors.contains_key(&Item::Global(index))
-            {
-                program.private_globals.push((offset, first as i32));
-            }
-        }
+        program.guest_stack = layout.restored.map(|layout::Restored { global: index, at_entry }| {
+            let global = &module.globals[index as usize];
+            let private = match (layout.globals[index as usize], global.init, global.ty.value) {
+                (layout::GlobalHome::Field(offset), Some(Init::Bits(first)), ValueType::I32) => {
+                    Some((offset, first as i32))
+                }
+                _ => None,
+            };
+            GuestStack { at_entry, private: private.filter(|_| !module.is_shared(Item::Global(index))) }
+        });
         program.guarded = layout.mappings().find(|(_, mapping, _)| mapping.guarded).map(|(_, mapping, _)| mapping.base);
         let is_wide = |memory: &crate::MemoryType| memory.address == crate::AddressType::I64;
         program.large_memory = config.pointer == Type::I64 && module.memories.iter().any(is_wide);

@@ -7,11 +7,12 @@ use super::constant_table::{ConstantTables, initial_size};
 use super::descriptor::{self, Word};
 use super::funcrefs::Funcrefs;
 use super::guest_layout::GuestLayout;
-use super::layout::{GlobalHome, Layout, Mapping, MemoryHome, MemoryStart, Room, TableHome, unwind_field};
+use super::layout::{GlobalHome, Layout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, unwind_field};
 use super::recursion::Recursion;
+use super::stack_pointer;
 use crate::module::{Init, Item, Mode, Module};
 use crate::uses::Use;
-use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Platform, limits};
+use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Platform, TrapStack, limits};
 
 struct Placer<'a> {
     module: &'a Module<'a>,
@@ -40,6 +41,12 @@ pub fn lay_out(
     }
     placer.layout.fuel = config.fuel.map(|_| placer.place(descriptor::fuel::END as u64, 8)).transpose()?;
     placer.layout.trap_address = config.locates_traps.then(|| placer.words(1)).transpose()?;
+    if config.trap_stack == TrapStack::Restore
+        && let Some(global) = stack_pointer::find(module)
+    {
+        let bytes = config.lower(module.globals[global as usize].ty.value).bytes();
+        placer.layout.restored = Some(Restored { global, at_entry: placer.place(bytes.into(), bytes)? });
+    }
     if let Some(bytes) = config.guest_stack {
         placer.layout.first_address = GuestLayout::find(module, config, 0).first_address(module, bytes)?;
     }

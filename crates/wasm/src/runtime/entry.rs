@@ -1,12 +1,12 @@
-//! The ways into an instance, and the direct ABI's way out of one on a trap.
+//! The ways into an instance.
 
-use planish_ir::{Args, Declaration, FuncId, Linkage, Op, Program, Space, Trap, TrapExit, Type, Value};
+use planish_ir::{Args, Declaration, FuncId, Linkage, Op, Program, Space, Trap, Type, Value};
 
 use super::c_form::CForm;
-use super::{boxed_signature, c_declaration, c_signature, instance_params};
+use super::{boxed_signature, c_declaration, instance_params};
+use crate::Abi;
 use crate::emit::{CallKind, Emitter};
 use crate::plan::Plan;
-use crate::{Abi, Interface};
 
 /// Defines the C function through which the host calls `function`.
 pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
@@ -51,6 +51,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
 /// it, and the others share it.
 fn enter(emit: &mut Emitter, function: u32, args: &[Value]) -> Args {
     let (plan, pointer) = (emit.plan, emit.pointer);
+    emit.note_guest_stack();
     emit.heed_stop();
     let Some(field) = plan.layout.stack_limit.filter(|_| plan.recursion.is_unbounded(function)) else {
         return emit.call_function(CallKind::Plain, function, args);
@@ -75,31 +76,4 @@ fn enter(emit: &mut Emitter, function: u32, args: &[Value]) -> Args {
         emit.store_field(field, found);
     }
     results
-}
-
-fn spin(emit: &mut Emitter) {
-    let forever = emit.function.add_block(&[]);
-    emit.jump(forever, &[]);
-    emit.block = forever;
-    emit.jump(forever, &[]);
-}
-
-/// Makes traps call the handler. As that may jump out of the call, the stack limit is put back first.
-pub fn define_trap_exit(plan: &Plan, program: &mut Program) {
-    let declare = |name, linkage| c_declaration(plan, name, c_signature(vec![Type::I32], vec![]), linkage);
-    let default = plan.function(&[Type::I32], |emit, _| spin(emit));
-    let handler = program.define(declare(Interface::TRAP_HANDLER.to_owned(), Linkage::Weak), default);
-    let exit = match plan.layout.stack_limit.zip(plan.layout.outer_stack_limit) {
-        None => handler,
-        Some((limit, outer_limit)) => {
-            let body = plan.function(&[Type::I32], |emit, code| {
-                let found = emit.load_field(emit.pointer, outer_limit);
-                emit.store_field(limit, found);
-                emit.call(Op::Call(handler), code, &[]);
-                spin(emit);
-            });
-            program.define(declare(plan.config.local_name("trap"), Linkage::Local), body)
-        }
-    };
-    program.trap_exit = TrapExit::Call(exit);
 }

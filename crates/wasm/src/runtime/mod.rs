@@ -2,6 +2,7 @@
 
 mod c_form;
 mod entry;
+mod exit;
 mod faults;
 mod fuel;
 mod import;
@@ -35,9 +36,7 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
     }
     fuel::define_refill(plan, program);
     trap_address::define_recorder(plan, program);
-    if plan.config.abi == Abi::Direct {
-        entry::define_trap_exit(plan, program);
-    }
+    exit::define(plan, program);
 }
 
 fn c_signature(params: Vec<Type>, results: Vec<Type>) -> Signature {

@@ -1,0 +1,154 @@
+//! Finds the global in which a toolchain keeps the top of the guest's stack.
+//!
+//! The linker names it `__stack_pointer`. In a stripped module it shows by what LLVM's prologue does: it lowers the
+//! global by a multiple of 16, and the function then puts it back or never returns. A counter or a bump allocator
+//! does not look like that.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use wasmparser::Operator;
+
+use crate::ValueType;
+use crate::module::{Code, Init, Item, Module};
+use crate::uses::Use;
+
+/// The linker aligns the stack, and so every frame, to this.
+pub const ALIGNMENT: u64 = 16;
+const NAME: &str = "__stack_pointer";
+/// How many globals are tried. Linkers put the stack pointer first.
+const MOST_CANDIDATES: usize = 4;
+
+/// There is none unless the module's code writes it.
+pub fn find(module: &Module) -> Option<u32> {
+    let is_written_address = |&global: &u32| {
+        let is_integer = |it: &crate::module::Global| matches!(it.ty.value, ValueType::I32 | ValueType::I64);
+        module.globals.get(global as usize).is_some_and(is_integer) && module.uses.contains(&Use::GlobalSet(global))
+    };
+    if let Some(global) = named(module) {
+        return Some(global).filter(is_written_address);
+    }
+    let starts_as_a_stack = |&global: &u32| matches!(module.globals[global as usize].init, Some(Init::Bits(top @ 1..)) if top.is_multiple_of(ALIGNMENT));
+    let globals = (0..module.globals.len() as u32).filter(|_| !module.memories.is_empty());
+    globals.filter(is_written_address).filter(starts_as_a_stack).take(MOST_CANDIDATES).find(|&global| {
+        module.code.par_iter().any(|code| code.uses.contains(&Use::GlobalSet(global)) && makes_frame(code, global))
+    })
+}
+
+/// A library imports the global, and AssemblyScript puts a path before the name.
+fn named(module: &Module) -> Option<u32> {
+    let imported = module.imports.iter().find_map(|import| match import.item {
+        Item::Global(global) if import.field == NAME => Some(global),
+        Item::Global(_) | Item::Function(_) | Item::Memory(_) | Item::Table(_) => None,
+    });
+    let qualified = || module.global_names.iter().find(|(_, name)| name.rsplit('/').next() == Some(NAME));
+    imported.or_else(|| module.named_global(NAME)).or_else(|| Some(qualified()?.0))
+}
+
+/// What is known of an operand or of a local.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Known {
+    Constant(i64),
+    /// So far below the global's value at the start of the function.
+    Below(i64),
+    /// Below that by an amount that varies, as after an `alloca` or in a frame of greater alignment.
+    Lowered,
+    Nothing,
+}
+
+/// Reads the operators in the order of the text, which is that of a prologue and its epilogue.
+fn makes_frame(code: &Code, global: u32) -> bool {
+    use Known::{Below, Constant, Lowered, Nothing};
+    use Operator as O;
+    let (mut operands, mut locals) = (Vec::new(), FxHashMap::default());
+    let (mut top, mut is_lowered, mut flow) = (Below(0), false, Flow::new());
+    for operator in code.body.get_operators_reader().into_iter().flatten().map_while(Result::ok) {
+        flow.follow(&operator);
+        let mut pop = || operands.pop().unwrap_or(Nothing);
+        let result = match operator {
+            O::I32Const { value } => Constant(value.into()),
+            O::I64Const { value } => Constant(value),
+            O::LocalGet { local_index } => locals.get(&local_index).copied().unwrap_or(Nothing),
+            O::LocalTee { local_index } => *locals.entry(local_index).insert_entry(pop()).get(),
+            O::LocalSet { local_index } => {
+                locals.insert(local_index, pop());
+                continue;
+            }
+            O::GlobalGet { global_index } if global_index == global => top,
+            O::GlobalSet { global_index } if global_index == global => {
+                top = pop();
+                match top {
+                    Below(0) if is_lowered => return true,
+                    Below(bytes @ 1..) => is_lowered |= bytes.unsigned_abs().is_multiple_of(ALIGNMENT),
+                    Lowered => is_lowered = true,
+                    Below(_) | Constant(_) | Nothing => {}
+                }
+                continue;
+            }
+            O::I32Add | O::I64Add => match (pop(), pop()) {
+                (Constant(bytes), Below(below)) => Below(below.wrapping_sub(bytes)),
+                _ => Nothing,
+            },
+            O::I32Sub | O::I64Sub => match (pop(), pop()) {
+                (Constant(bytes), Below(below)) => Below(below.wrapping_add(bytes)),
+                (_, Below(_) | Lowered) => Lowered,
+                _ => Nothing,
+            },
+            O::I32And | O::I64And => match (pop(), pop()) {
+                (Constant(..0), Below(_) | Lowered) => Lowered,
+                _ => Nothing,
+            },
+            // The size of an `alloca` is worked out with the global's value waiting below it.
+            O::I32Mul | O::I64Mul | O::I32Shl | O::I64Shl => {
+                operands.truncate(operands.len().saturating_sub(2));
+                Nothing
+            }
+            _ => {
+                operands.clear();
+                continue;
+            }
+        };
+        operands.push(result);
+    }
+    is_lowered && !flow.returns
+}
+
+/// Tells whether a function can return.
+struct Flow {
+    is_reached: bool,
+    returns: bool,
+    /// For each open block, whether its end is reached other than by falling into it. A loop has none.
+    ends: Vec<Option<bool>>,
+}
+
+impl Flow {
+    fn new() -> Flow {
+        Flow { is_reached: true, returns: false, ends: vec![Some(false)] }
+    }
+
+    fn branch(&mut self, depth: u32) {
+        if let Some(Some(is_reached)) = self.ends.iter_mut().nth_back(depth as usize) {
+            *is_reached |= self.is_reached;
+        }
+    }
+
+    fn follow(&mut self, operator: &Operator) {
+        use Operator as O;
+        match operator {
+            O::Block { .. } => self.ends.push(Some(false)),
+            O::Loop { .. } => self.ends.push(None),
+            O::If { .. } => self.ends.push(Some(self.is_reached)),
+            O::Else => self.is_reached = true,
+            O::End => {
+                self.is_reached |= self.ends.pop().flatten() == Some(true);
+                self.returns |= self.ends.is_empty() && self.is_reached;
+            }
+            &(O::Br { relative_depth } | O::BrIf { relative_depth }) => self.branch(relative_depth),
+            O::BrTable { targets } => {
+                targets.targets().flatten().chain([targets.default()]).for_each(|it| self.branch(it))
+            }
+            O::Return | O::ReturnCall { .. } | O::ReturnCallIndirect { .. } => self.returns |= self.is_reached,
+            _ => {}
+        }
+        self.is_reached &= !matches!(operator, O::Br { .. } | O::BrTable { .. } | O::Return | O::Unreachable);
+    }
+}

@@ -1,0 +1,46 @@
+//! The way out of an instance on a trap.
+
+use planish_ir::{Declaration, Exit, Linkage, Program, Terminator, TrapExit, Type};
+
+use super::{c_declaration, c_signature};
+use crate::plan::Plan;
+use crate::{Abi, Interface};
+
+pub fn define(plan: &Plan, program: &mut Program) {
+    define_cleanup(plan, program);
+    if plan.config.abi == Abi::Direct {
+        define_default_handler(plan, program);
+    }
+}
+
+/// Defines [`Program::trap_cleanup`], if a trap has anything to put back.
+fn define_cleanup(plan: &Plan, program: &mut Program) {
+    // A catching function puts the stack limit back by itself.
+    let limits = plan.layout.stack_limit.zip(plan.layout.outer_stack_limit);
+    if limits.is_none() && plan.layout.restored.is_none() {
+        return;
+    }
+    let body = plan.function(&[Type::I32], |emit, code| {
+        emit.restore_guest_stack();
+        if let Some((limit, outer_limit)) = limits {
+            let found = emit.load_field(emit.pointer, outer_limit);
+            emit.store_field(limit, found);
+        }
+        emit.end(Terminator::new(Exit::Raise, code, []));
+    });
+    let declaration = Declaration::private("planish.clean_up".to_owned(), vec![Type::I32], vec![]);
+    program.trap_cleanup = Some(program.define(declaration, body));
+}
+
+/// Makes traps call the handler, which spins unless the firmware has its own.
+fn define_default_handler(plan: &Plan, program: &mut Program) {
+    let body = plan.function(&[Type::I32], |emit, _| {
+        let forever = emit.function.add_block(&[]);
+        emit.jump(forever, &[]);
+        emit.block = forever;
+        emit.jump(forever, &[]);
+    });
+    let signature = c_signature(vec![Type::I32], vec![]);
+    let declaration = c_declaration(plan, Interface::TRAP_HANDLER.to_owned(), signature, Linkage::Weak);
+    program.trap_exit = TrapExit::Call(program.define(declaration, body));
+}
