@@ -1,7 +1,7 @@
 //! The back end's pipeline.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, FuncId, Function, Origin, Program, Type};
+use planish_ir::{self as ir, Block, Convention, FuncId, Function, Origin, Program, Type};
 use planish_mach::link::LinkError;
 use planish_mach::regalloc::{self, CheckError, Machine};
 use planish_mach::stack::StackUse;
@@ -52,7 +52,10 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
     let unwinder = Unwinder::declare(program, written);
     let finished = each_function(program, allocated, |id, function| {
         let frame = Frame::new(program, id, function.areas, function.written, &needs, &unwinder);
-        Ok((finish(function.code, &frame, options)?, frame.bytes()))
+        // Only a private function is the target of an indirect tail call.
+        let jumps = program.declarations[id].signature.convention == Convention::Private;
+        let entry_pad = needs.landing_pad(program, id).then_some(Inst::LandingPad { calls: true, jumps });
+        Ok((finish(function.code, &frame, entry_pad, options)?, frame.bytes()))
     })?;
 
     let (mut frame_bytes, mut origins, mut functions) = (SecondaryMap::new(), Origins::new(), Vec::new());
@@ -61,6 +64,7 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
         functions.push((id, insts));
     }
     let stack = StackUse::of(program, &needs.graph, &frame_bytes, options.stack_limit, 0);
+    stack.publish(program, options.stack_limit);
     let stubs = unwinder.add_stubs(program, &mut functions);
     let (image, listing, traces) = emit::assemble(program, functions, &origins, &stubs, options)?;
     Ok(Compiled { image, listing, stack, traces })
@@ -92,12 +96,35 @@ fn allocate(program: &Program, id: FuncId, body: &Function, options: Options) ->
     Ok(Allocated { code, areas: Areas { outgoing, spills, locals: body.frame_bytes }, written })
 }
 
-fn finish(mut code: Code<Inst>, frame: &Frame, options: Options) -> Result<(Vec<Inst>, Vec<Origin>), Cause> {
+fn finish(
+    mut code: Code<Inst>,
+    frame: &Frame,
+    entry_pad: Option<Inst>,
+    options: Options,
+) -> Result<(Vec<Inst>, Vec<Origin>), Cause> {
     frame.apply(&mut code);
     if options.optimize {
         tidy::with_frame(&mut code, options);
     }
-    let (insts, origins) = At::split(linearize(code, options.for_size));
+    let (insts, origins) = At::split(with_landing_pads(linearize(code, options.for_size), entry_pad));
     verify::finished(&insts, frame.promise())?;
     Ok((insts, origins))
+}
+
+/// Marks the start of the function, and each case of a jump table, so that a program can enforce BTI.
+fn with_landing_pads(insts: Vec<At<Inst>>, entry_pad: Option<Inst>) -> Vec<At<Inst>> {
+    let mut is_case: SecondaryMap<Block, bool> = SecondaryMap::new();
+    for inst in &insts {
+        if let Inst::JumpTable { targets, .. } = &inst.inst {
+            targets.iter().for_each(|&case| is_case[case] = true);
+        }
+    }
+    let mut marked = Vec::with_capacity(insts.len() + 1);
+    marked.extend(entry_pad.map(|pad| At::new(pad, insts[0].origin)));
+    for inst in insts {
+        let starts_case = matches!(inst.inst, Inst::Label(block) if is_case[block]);
+        marked.push(inst);
+        marked.extend(starts_case.then(|| At::from(Inst::LandingPad { calls: false, jumps: true })));
+    }
+    marked
 }

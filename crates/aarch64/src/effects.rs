@@ -91,7 +91,8 @@ impl Inst {
                 plain(rd, View::Vector, &mut [mask, ones, zeros], View::Vector)
             }
             Inst::VectorImm { rd, .. } | Inst::VectorLiteral { rd, .. } => visit(rd, Def, View::Vector),
-            Inst::TailCallTo(rn) => visit(rn, Use, X),
+            Inst::TailCallTo(rn) | Inst::WriteFloatModes(rn) => visit(rn, Use, X),
+            Inst::ReadFloatModes(rd) => visit(rd, Def, W),
             Inst::Literal { view, rd, .. } => visit(rd, Def, *view),
             Inst::Constant { rd, bits } => visit(rd, Def, if *bits >> 32 == 0 { W } else { X }),
             Inst::Locate { rd, .. } | Inst::StackAddress { rd, .. } => visit(rd, Def, X),
@@ -122,7 +123,7 @@ impl Inst {
             },
             Inst::Switch { index, .. } | Inst::JumpTable { index, .. } => visit(index, Use, W),
             Inst::Ret | Inst::Undefined | Inst::Label(_) | Inst::Jump(_) | Inst::Trap(None, _) => {}
-            Inst::TailCall(_) | Inst::Probe(_) => {}
+            Inst::TailCall(_) | Inst::Probe(_) | Inst::LandingPad { .. } => {}
         }
     }
 

@@ -118,7 +118,11 @@ impl<'a> Frame<'a> {
         // Whoever sets the context saves the memory's register, and below that it may follow its field.
         let follows_field = self.context == ContextSource::Caller && self.guarded.is_some();
         let preserved = if follows_field { PRESERVED - RegSet::of(MEMORY) } else { PRESERVED };
-        Promise { preserved, stack_bytes: self.bytes(), unwinds_by: self.unwinder.exits.both() }
+        Promise {
+            preserved,
+            stack_bytes: self.bytes(),
+            unwinds_by: [self.unwinder.exits.leave, self.unwinder.exits.raised_by(self.id)],
+        }
     }
 
     fn set_context(&self) -> Steps {

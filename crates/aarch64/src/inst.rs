@@ -241,6 +241,11 @@ pub enum Inst {
     /// `br`, to another function.
     TailCallTo(Reg),
     Undefined,
+    /// `bti`: an indirect call, or an indirect jump, may arrive here.
+    LandingPad { calls: bool, jumps: bool },
+    /// `mrs` and `msr`, of the FPCR, whose upper half is reserved.
+    ReadFloatModes(Reg),
+    WriteFloatModes(Reg),
 
     // The assembler settles these.
     /// A load from the function's pool, or moves if that is out of reach.

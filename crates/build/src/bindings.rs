@@ -36,7 +36,7 @@ pub fn write(artifacts: &Artifacts, options: &Options) -> Result<String, String>
     put!(body, "const INSTANCE_WORDS: usize = {};\n", interface.instance_bytes / 8);
     trap(&mut body);
     body += include_str!("../templates/instance.rs.in");
-    constructor(&mut body, flags["bounds"] == "checked");
+    constructor(&mut body, flags["bounds"] != "none");
     functions::write(&mut body, interface);
     state::write(&mut body, interface);
 
@@ -115,7 +115,7 @@ fn trap(out: &mut String) {
 
 fn constructor(out: &mut String, is_sandboxed: bool) {
     put!(out, "\nimpl<'s, H: Imports> Instance<'s, H> {{");
-    put!(out, "    /// Sets up an instance in `storage`, and runs its start function.");
+    put!(out, "    /// Sets up an instance in `storage`, and runs its start function and its constructors.");
     put!(out, "    ///\n    /// # Panics\n    ///\n    /// If another instance has the storage.");
     if !is_sandboxed {
         put!(out, "    ///\n    /// # Safety\n    ///");

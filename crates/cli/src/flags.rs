@@ -28,9 +28,9 @@ pub struct Code {
     /// How C calls the module
     #[arg(long, default_value = "instance")]
     abi: Abi,
-    /// Whether accesses to linear memory are checked
-    #[arg(long, default_value = "checked")]
-    bounds: Bounds,
+    /// How accesses to linear memory are checked [default: checked; for run on Linux, guard]
+    #[arg(long)]
+    bounds: Option<Bounds>,
     /// What a trap does to the stack in the guest's memory [default: restore; for wast, keep]
     #[arg(long, value_name = "ACTION")]
     trap_stack: Option<TrapStack>,
@@ -49,7 +49,10 @@ pub struct Code {
     /// Native stack that recursion may use before it traps [default: 16K; on Linux 512K]
     #[arg(long, value_name = "SIZE", value_parser = size::<u32>)]
     stack_limit: Option<u32>,
-    /// Count calls and trips of loops, trap when the fuel runs out, and let the host stop the guest; an instance starts
+    /// Never touch r9, for firmware whose interrupt handlers rely on it
+    #[arg(long)]
+    fixed_r9: bool,
+    /// Count calls, trips of loops and bytes copied, trap when the fuel runs out, and let the host stop the guest; an instance starts
     /// with N units [default: no end of them]
     #[arg(long, value_name = "N", require_equals = true)]
     fuel: Option<Option<u64>>,
@@ -88,8 +91,10 @@ enum Abi {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Bounds {
-    /// Exactly the standard's behaviour
+    /// Exactly the standard's behaviour, by instructions
     Checked,
+    /// The same on Linux, by guard pages and a signal handler
+    Guard,
     /// For trusted code only
     None,
 }
@@ -123,9 +128,11 @@ impl Code {
                 Abi::Direct => planish::Abi::Direct,
             })
             .bounds(match self.bounds {
-                Bounds::Checked => planish::Bounds::Checked,
-                Bounds::None => planish::Bounds::None,
+                Some(Bounds::Checked) | None => planish::Bounds::Checked,
+                Some(Bounds::Guard) => planish::Bounds::Guard,
+                Some(Bounds::None) => planish::Bounds::None,
             })
+            .fixed_r9(self.fixed_r9)
             .trap_stack(match self.trap_stack {
                 Some(TrapStack::Restore) | None => planish::TrapStack::Restore,
                 Some(TrapStack::Keep) => planish::TrapStack::Keep,
@@ -146,6 +153,13 @@ impl Code {
     /// Takes the place of `restore`, if `--trap-stack` was not given.
     pub fn default_trap_stack(&mut self, action: TrapStack) {
         self.trap_stack.get_or_insert(action);
+    }
+
+    /// Has a Linux target use guard pages, if `--bounds` was not given. The process is then planish's own.
+    pub fn prefer_guard_pages(&mut self) {
+        if self.target.is_none_or(Target::is_linux) {
+            self.bounds.get_or_insert(Bounds::Guard);
+        }
     }
 
     pub fn room(&self) -> Room {

@@ -66,7 +66,8 @@ fn folder(text: &str) -> Result<Folder, &'static str> {
     }
 }
 
-pub fn main(arguments: Arguments) -> Result<ExitCode> {
+pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.code.prefer_guard_pages();
     let options = arguments.code.options(Features::default())?.source_path(arguments.input.display().to_string());
     // A profile is of the very code that `compile` makes.
     let options = if arguments.profile { options } else { options.locate_traps() };

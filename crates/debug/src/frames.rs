@@ -1,13 +1,18 @@
-//! `.debug_frame`: how to find the caller from any instruction. It takes no flash.
+//! How to find the caller from any instruction: as `.debug_frame`, which takes no flash, or as `.eh_frame`.
 
 use gimli::write::{CallFrameInstruction, CommonInformationEntry, FrameDescriptionEntry, FrameTable};
-use gimli::{AArch64, Arm, Encoding, Register, X86_64};
-use planish_mach::trace::FrameChange;
+use gimli::{AArch64, Arm, DwEhPe, Encoding, Register, X86_64};
+use planish_mach::trace::{FrameChange, Trace};
 use planish_object::Machine;
 
-use crate::{CodeMap, Mapped, in_text};
+use crate::in_text;
 
-pub fn table(map: &CodeMap, machine: &Machine, encoding: Encoding) -> FrameTable {
+pub fn table<'a>(
+    traces: impl Iterator<Item = &'a Trace>,
+    machine: &Machine,
+    encoding: Encoding,
+    addresses: DwEhPe,
+) -> FrameTable {
     let (stack_pointer, return_address, pushed_by_call) = match machine {
         Machine::Arm(_) => (Arm::SP, Arm::LR, 0),
         Machine::Aarch64 => (AArch64::SP, AArch64::X30, 0),
@@ -15,13 +20,14 @@ pub fn table(map: &CodeMap, machine: &Machine, encoding: Encoding) -> FrameTable
     };
     // This section has versions of its own.
     let mut common = CommonInformationEntry::new(Encoding { version: 1, ..encoding }, 1, -4, return_address);
+    common.fde_address_encoding = addresses;
     common.add_instruction(CallFrameInstruction::Cfa(stack_pointer, pushed_by_call));
     if pushed_by_call > 0 {
         common.add_instruction(CallFrameInstruction::Offset(return_address, -pushed_by_call));
     }
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
-    for Mapped { trace, .. } in &map.functions {
+    for trace in traces {
         let mut entry = FrameDescriptionEntry::new(in_text(trace.offset), trace.size as u32);
         for &(offset, change) in &trace.frame {
             let instruction = match change {

@@ -8,7 +8,7 @@ mod frames;
 mod info;
 mod source;
 
-use gimli::write::{Address, EndianVec, RelocateWriter, Relocation, RelocationTarget, Sections};
+use gimli::write::{Address, EhFrame, EndianVec, RelocateWriter, Relocation, RelocationTarget, Section as _, Sections};
 use gimli::{Encoding, Format, LittleEndian};
 use planish_ir::{Sites, SourceFunctions};
 use planish_mach::trace::Trace;
@@ -58,9 +58,11 @@ impl CodeMap {
         let address_size = if matches!(machine, Machine::Arm(_)) { 4 } else { 8 };
         // Every debugger of the last ten years reads version 4.
         let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size };
-        let mut sections = Sections::new(Section { bytes: EndianVec::new(LittleEndian), references: Vec::new() });
+        let mut sections = Sections::new(Section::new());
         info::unit(self, name, encoding, source)?.write(&mut sections)?;
-        frames::table(self, machine, encoding).write_debug_frame(&mut sections.debug_frame)?;
+        let traces = self.functions.iter().map(|function| &function.trace);
+        frames::table(traces, machine, encoding, gimli::DW_EH_PE_absptr)
+            .write_debug_frame(&mut sections.debug_frame)?;
 
         let mut written = Vec::new();
         sections.for_each_mut(|id, section| {
@@ -72,6 +74,17 @@ impl CodeMap {
     }
 }
 
+/// The section by which backtraces, profilers, exceptions and thread cancellation pass through these functions.
+pub fn eh_frame<'a>(traces: impl Iterator<Item = &'a Trace>, machine: &Machine) -> Result<DebugSection, Error> {
+    let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
+    let mut section = EhFrame(Section::new());
+    frames::table(traces, machine, encoding, gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4)
+        .write_eh_frame(&mut section)?;
+    let name = section.id().name();
+    let Section { bytes, references } = section.0;
+    Ok(DebugSection { name, bytes: bytes.into_vec(), references })
+}
+
 fn in_text(offset: u64) -> Address {
     Address::Symbol { symbol: 0, addend: offset as i64 }
 }
@@ -80,6 +93,12 @@ fn in_text(offset: u64) -> Address {
 struct Section {
     bytes: EndianVec<LittleEndian>,
     references: Vec<DebugReference>,
+}
+
+impl Section {
+    fn new() -> Section {
+        Section { bytes: EndianVec::new(LittleEndian), references: Vec::new() }
+    }
 }
 
 impl RelocateWriter for Section {
@@ -93,11 +112,12 @@ impl RelocateWriter for Section {
         &mut self.bytes
     }
 
-    fn relocate(&mut self, Relocation { offset, size, target, addend, .. }: Relocation) {
+    fn relocate(&mut self, Relocation { offset, size, target, addend, eh_pe }: Relocation) {
         let section = match target {
             RelocationTarget::Symbol(_) => ".text",
             RelocationTarget::Section(id) => id.name(),
         };
-        self.references.push(DebugReference { offset: offset as u64, bytes: size, section, addend });
+        let is_relative = eh_pe.is_some_and(|encoding| encoding.application() == gimli::DW_EH_PE_pcrel);
+        self.references.push(DebugReference { offset: offset as u64, bytes: size, section, addend, is_relative });
     }
 }

@@ -17,6 +17,8 @@ enum { PLANISH_I32 = 1, PLANISH_I64, PLANISH_F32, PLANISH_F64, PLANISH_V128, PLA
 #define PLANISH_MEMORY_BYTE_PAGES 4u
 /* Set in a memory that --guest-stack has cut: its data starts at the module's MEMORY_START. It cannot be imported. */
 #define PLANISH_MEMORY_CUT 8u
+/* Set in a mapped memory whose room could not be reserved: growing it takes mremap. */
+#define PLANISH_MEMORY_UNRESERVED 16u
 /* Set in the type of a table whose indices are i64s. */
 #define PLANISH_TABLE_64 0x100u
 

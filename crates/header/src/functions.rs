@@ -17,6 +17,7 @@ struct Writer<'a> {
 pub fn write(out: &mut String, interface: &Interface) {
     let instance = match interface.abi {
         Abi::Instance => "instance".to_owned(),
+        Abi::Direct if interface.locates_state => format!("{}_locate_state()", interface.name),
         Abi::Direct => format!("(&{}_state)", interface.name),
     };
     let mut writer = Writer { out, interface, instance };
@@ -27,6 +28,13 @@ pub fn write(out: &mut String, interface: &Interface) {
     interface.memories.iter().enumerate().for_each(|(index, memory)| writer.memory(index, memory));
     interface.imports.iter().for_each(|import| writer.import(import));
     interface.exports.iter().for_each(|export| writer.export(export));
+}
+
+/// The functions that the object defines, and that the header declares with `PLANISH_SYMBOL`.
+pub fn symbols(interface: &Interface) -> impl Iterator<Item = String> {
+    let own = ["init", "deinit"].into_iter().chain(interface.locates_state.then_some("locate_state"));
+    let exports = interface.exports.iter().filter(|export| matches!(export.ty, ItemType::Function(_)));
+    own.map(|suffix| format!("{}_{suffix}", interface.name)).chain(exports.map(|export| export.c_name.clone()))
 }
 
 impl Writer<'_> {
@@ -62,7 +70,7 @@ impl Writer<'_> {
         self.inline(&format!("void {name}"), &[&format!("{ty} *pointer")], &[seal]);
     }
 
-    fn prototype(&mut self, name: &str, ty: &FuncType) {
+    fn prototype(&self, name: &str, ty: &FuncType) -> String {
         let (returned, through_pointers) = self.interface.abi.split_results(ty);
         let result = match self.interface.abi {
             Abi::Instance => "planish_trap",
@@ -71,14 +79,17 @@ impl Writer<'_> {
         let pointers: Vec<_> = through_pointers.iter().map(|ty| format!("{} *", ty.c_type())).collect();
         let params: Vec<_> =
             ty.params.iter().map(|ty| ty.c_type()).chain(pointers.iter().map(String::as_str)).collect();
-        put!(self.out, "{result} {name}({});\n", self.params(&params));
+        format!("{result} {name}({})", self.params(&params))
     }
 
     fn life_cycle(&mut self) {
         let (name, params) = (&self.interface.name, self.params(&[]));
-        put!(self.out, "/* Sets up the instance, whatever its storage holds, and runs the start function. */");
-        put!(self.out, "planish_trap {name}_init({params});");
-        put!(self.out, "void {name}_deinit({params});\n");
+        put!(
+            self.out,
+            "/* Sets up the instance, whatever its storage holds, and runs the start function and constructors. */"
+        );
+        put!(self.out, "planish_trap {name}_init({params}) PLANISH_SYMBOL({name}_init);");
+        put!(self.out, "void {name}_deinit({params}) PLANISH_SYMBOL({name}_deinit);\n");
         if self.interface.abi == Abi::Direct {
             put!(self.out, "/* Called on a trap, and must not return. Unless the firmware defines it, it spins. */");
             put!(self.out, "void {}(planish_trap);\n", Interface::TRAP_HANDLER);
@@ -97,7 +108,7 @@ impl Writer<'_> {
         let fuel = self.member(*offset);
         put!(
             self.out,
-            "/* Each call of a function, and each trip of a loop, takes a unit. This also withdraws a stop. */"
+            "/* A call, a trip of a loop and 64 bytes of a copy or a fill each take a unit. This also withdraws a stop. */"
         );
         let refuel = format!("planish_refuel(&{fuel}, {}, units)", self.instance);
         self.inline(&format!("void {name}_set_fuel"), &["uint64_t units"], &[refuel]);
@@ -176,7 +187,7 @@ impl Writer<'_> {
         let source = format!("(import {} {} {})", quote(module), quote(field), item_type(ty));
         if let ItemType::Function(ty) = ty {
             put!(self.out, "/* {source}: the host defines this. */");
-            self.prototype(c_name, ty);
+            put!(self.out, "{};\n", self.prototype(c_name, ty));
         } else if let Some(binding) = *binding {
             put!(self.out, "/* {source}: call this before {}_init. */", self.interface.name);
             self.setter(c_name, descriptor_type(ty), binding);
@@ -186,7 +197,7 @@ impl Writer<'_> {
     fn export(&mut self, Export { name, c_name, ty, descriptor }: &Export) {
         put!(self.out, "/* (export {} {}) */", quote(name), item_type(ty));
         if let ItemType::Function(ty) = ty {
-            self.prototype(c_name, ty);
+            put!(self.out, "{} PLANISH_SYMBOL({c_name});\n", self.prototype(c_name, ty));
         } else if let Some(descriptor) = *descriptor {
             let ty = descriptor_type(ty);
             let pointer = match descriptor {

@@ -87,7 +87,9 @@ pub fn write(out: &mut String, interface: &Interface) {
         put!(out, "    && offsetof({name}_instance, {}) == {offset}", member(offset));
     }
     put!(out, "    ? 1 : -1];\n");
-    if interface.abi == Abi::Direct {
+    if interface.locates_state {
+        put!(out, "{name}_instance *{name}_locate_state(void) PLANISH_SYMBOL({name}_locate_state);\n");
+    } else if interface.abi == Abi::Direct {
         put!(out, "extern {name}_instance {name}_state;\n");
     }
 }

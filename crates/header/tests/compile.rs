@@ -78,7 +78,7 @@ fn hostile_module() -> String {
 
 fn write_header(folder: &Path, text: &str, config: &Config) {
     let interface = planish_wasm::translate(&wat::parse_str(text).unwrap(), config).unwrap().interface;
-    let header = planish_header::write(&interface, StackBytes { most: 200, without_reentry: 100 });
+    let header = planish_header::write(&interface, StackBytes { most: 200, without_reentry: 100 }, None).text;
     assert!(header.is_ascii());
     std::fs::write(folder.join(format!("{}.h", config.name)), header).unwrap();
 }

@@ -125,6 +125,8 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     /// Bytes of stack behind [`Op::Frame`].
     pub frame_bytes: u32,
+    /// Whether its callers' code must stay out of it.
+    pub is_never_inlined: bool,
     pub sites: Sites,
     /// The origin that new instructions get. A pass that sets it takes it back.
     pub origin: Origin,
@@ -140,6 +142,7 @@ impl Function {
             values: PrimaryMap::new(),
             blocks: PrimaryMap::new(),
             frame_bytes: 0,
+            is_never_inlined: false,
             sites: Sites::default(),
             origin: Origin::NONE,
             floating: FxHashMap::default(),

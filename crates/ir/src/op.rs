@@ -227,6 +227,11 @@ operations! {
         ReturnAddress,
         /// The i32 1 if the processor has every instruction that the back end may select, and otherwise 0.
         CpuIsSupported,
+        /// The i32 in the register that holds the floating-point modes.
+        FloatModes,
+        /// `[modes]`. Float arithmetic is pure, so passes move it past this: down as far as its first use, and up out
+        /// of a loop. Code that runs under other modes than the standard's must lie where that cannot reach.
+        SetFloatModes,
     }
 }
 
@@ -252,7 +257,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         self.is_call()
             || matches!(self, Op::Store(_) | Op::Copy(_) | Op::Fill(_) | Op::Bounds { .. } | Op::TrapIf(_) | Op::Charge)
-            || matches!(self, Op::Load(Access { space: Space::Guarded, .. }))
+            || matches!(self, Op::Load(Access { space: Space::Guarded, .. }) | Op::FloatModes | Op::SetFloatModes)
     }
 
     #[inline]

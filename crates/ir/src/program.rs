@@ -144,6 +144,11 @@ pub struct Program {
     /// The offset from the context of the field that holds the lowest stack pointer that recursion may
     /// reach. Present if the program can recurse or be re-entered.
     pub stack_limit: Option<i32>,
+    /// A table of one i32, in which the back end writes the most stack that a call takes beyond the limit.
+    pub stack_overshoot: Option<DataId>,
+    /// Under [`TrapExit::Call`], the offset of a field in which a back end may record the innermost entry's frame, to
+    /// give the host its registers back.
+    pub entry_frame: Option<i32>,
     /// If present, every trap jumps to this private function with its code, and that takes the [`TrapExit`] by
     /// raising the code again. It leaves the instance as the host must find it.
     pub trap_cleanup: Option<FuncId>,
@@ -180,6 +185,8 @@ impl Program {
             data: PrimaryMap::new(),
             trap_exit,
             stack_limit: None,
+            stack_overshoot: None,
+            entry_frame: None,
             trap_cleanup: None,
             guest_stack: None,
             guarded: None,
@@ -204,6 +211,15 @@ impl Program {
             Op::Call(callee) => &self.declarations[callee].signature,
             Op::CallIndirect(signature) => &self.signatures[signature],
             _ => unreachable!("{call:?} is no call"),
+        }
+    }
+
+    /// Whether a call goes to code that is not in this program.
+    pub fn leaves_by(&self, call: Op) -> bool {
+        match call {
+            Op::Call(callee) => self.declarations[callee].linkage == Linkage::Imported,
+            Op::CallIndirect(signature) => self.signatures[signature].convention == Convention::C,
+            _ => false,
         }
     }
 

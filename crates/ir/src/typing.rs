@@ -33,6 +33,7 @@ impl Op {
             Const(_) | VectorConst(_) | Context | Address(_) | Frame | Param | StackPointer | TableEntry(_) => false,
             Load(_) | Store(_) | Copy(_) | Fill(_) | Bounds { .. } | TrapIf(_) | Charge => false,
             Call(_) | CallIndirect(_) | Result(_) | Landmark(_) | CpuIsSupported | ReturnAddress => false,
+            FloatModes | SetFloatModes => false,
         }
     }
 }

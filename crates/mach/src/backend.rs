@@ -15,6 +15,8 @@ pub struct Options {
     pub stack_limit: u32,
     /// Whether identical code from different places may be kept once.
     pub shares_code: bool,
+    /// Whether the register that the ABI leaves to the platform is never touched.
+    pub reserves_platform_register: bool,
     pub listing: bool,
     /// Whether to make [`Compiled::traces`].
     pub traces: bool,

@@ -1,7 +1,7 @@
 //! What each function needs of its callers, on its own account or on that of the functions that it calls.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, ContextSource, Convention, FuncId, Function, Op, Program, TrapExit};
+use planish_ir::{CallGraph, ContextSource, Convention, FuncId, Function, Linkage, Op, Program, TrapExit};
 
 pub struct Needs {
     /// It reads the context register.
@@ -34,5 +34,10 @@ impl Needs {
             alignment: graph.spread_to_callers(program, |body| body.frame_bytes > 0 || calls_c(body), |_| true),
             graph,
         }
+    }
+
+    /// Whether a function may be reached by an indirect branch: from another object, or through its address.
+    pub fn landing_pad(&self, program: &Program, function: FuncId) -> bool {
+        self.graph.address_taken[function] || program.declarations[function].linkage != Linkage::Local
     }
 }

@@ -2,9 +2,12 @@
 //!
 //! Every cycle of calls passes a function that compares the stack pointer with the limit between making its
 //! frame and any call. So the stack is at most the limit, plus the longest chain of frames from one such check to the next.
+//!
+//! An import at the end of such a chain may call back in. An entry that can recurse or call out then makes its frame
+//! and checks the limit. Any other checks nothing, and runs to its end on top of all that.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, Convention, FuncId, Linkage, Op, Program};
+use planish_ir::{CallGraph, Convention, DataContents, FuncId, Linkage, Op, Program};
 
 /// Functions, each of which calls the next, with the bytes of their frames.
 pub type Calls = Vec<(FuncId, u32)>;
@@ -30,9 +33,11 @@ impl StackUse {
         allowance: u32,
     ) -> StackUse {
         let mut checks: SecondaryMap<FuncId, bool> = SecondaryMap::new();
+        let mut reads_stack_pointer: SecondaryMap<FuncId, bool> = SecondaryMap::new();
         for (id, body) in program.functions() {
-            let is_private = program.declarations[id].signature.convention == Convention::Private;
-            checks[id] = is_private && body.ops().any(|op| op == Op::StackPointer);
+            reads_stack_pointer[id] = body.ops().any(|op| op == Op::StackPointer);
+            checks[id] =
+                reads_stack_pointer[id] && program.declarations[id].signature.convention == Convention::Private;
         }
         let chains = graph.longest_chains(|id| frames[id], |id| checks[id]);
         let ids = || program.functions().map(|(id, _)| id);
@@ -49,7 +54,13 @@ impl StackUse {
         let entry_frames = ids().filter(from_host).map(|id| frames[id]).max();
         let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(limit).saturating_add(chain);
         let alone = deepest_check.map_or(entry, |id| entry.max(past_limit(weight(&id))));
-        let reentered = if program.stack_limit.is_some() { alone.max(past_limit(entry)) } else { alone };
+        let inner = |id: FuncId| if reads_stack_pointer[id] { frames[id] } else { weight(&id) };
+        let reentered = match program.stack_limit {
+            Some(_) => {
+                alone.max(past_limit(entry)).saturating_add(ids().filter(from_host).map(inner).max().unwrap_or(0))
+            }
+            None => alone,
+        };
         // Even a function that has yet to check the limit may call these.
         let below: u32 = program.implicit_callees().map(|id| weight(&id)).sum();
         let calls = |first: Option<FuncId>| {
@@ -63,6 +74,13 @@ impl StackUse {
             without_reentry: alone.saturating_add(below + allowance),
             from_host: calls(deepest_entry),
             past_limit: calls(deepest_check),
+        }
+    }
+
+    /// Fills in [`Program::stack_overshoot`].
+    pub fn publish(&self, program: &mut Program, limit: u32) {
+        if let Some(table) = program.stack_overshoot {
+            program.data[table].contents = DataContents::Table(self.most.saturating_sub(limit).to_le_bytes().into());
         }
     }
 }

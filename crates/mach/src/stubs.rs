@@ -29,10 +29,6 @@ impl Exits {
     pub fn raised_by(self, function: FuncId) -> FuncId {
         if self.cleanup == Some(function) { self.leave } else { self.trap }
     }
-
-    pub fn both(self) -> [FuncId; 2] {
-        [self.leave, self.trap]
-    }
 }
 
 /// Declares one stub for each different trap.

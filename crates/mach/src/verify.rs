@@ -61,7 +61,7 @@ pub struct Promise {
     pub preserved: RegSet,
     /// The most by which its instructions move the stack pointer.
     pub stack_bytes: u32,
-    /// The code that it may jump to, to end the call from the host, whatever is on the stack.
+    /// The code by which it ends the call from the host, whatever is on the stack: on a return, and on a trap.
     pub unwinds_by: [FuncId; 2],
 }
 

@@ -59,7 +59,7 @@ impl Module {
     ) -> Result<Ending, Error> {
         let Module(module) = self;
         check_imports(&module.interface)?;
-        let calls = entry.calls(&module)?.into_iter().map(|call| (call.export, call.arguments)).collect();
+        let calls = entry.call(&module)?.into_iter().map(|call| (call.export, call.arguments)).collect();
         let wasi = Wasi::new(program, folders)?;
         let (sender, ending) = mpsc::channel();
         let builder = thread::Builder::new().stack_size(module.artifacts.stack_bytes as usize + SPARE_STACK_BYTES);

@@ -1,8 +1,10 @@
-//! Sections that only a debugger reads.
+//! Sections of DWARF. The program itself loads only `.eh_frame`.
 
 use object::write::{self, Object};
 use object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
 use rustc_hash::FxHashMap;
+
+pub(crate) const EH_FRAME: &str = ".eh_frame";
 
 #[derive(Clone, Debug)]
 pub struct DebugSection {
@@ -18,6 +20,8 @@ pub struct DebugReference {
     pub bytes: u8,
     pub section: &'static str,
     pub addend: i64,
+    /// Whether the field's own address is taken off.
+    pub is_relative: bool,
 }
 
 pub(crate) fn add_sections(
@@ -27,13 +31,15 @@ pub(crate) fn add_sections(
 ) -> write::Result<()> {
     let mut ids = FxHashMap::from_iter([(".text", text)]);
     for DebugSection { name, bytes, .. } in sections {
-        let id = object.add_section(Vec::new(), name.as_bytes().into(), SectionKind::Debug);
-        object.set_section_data(id, bytes.clone(), 1);
+        let (kind, align) = if *name == EH_FRAME { (SectionKind::ReadOnlyData, 8) } else { (SectionKind::Debug, 1) };
+        let id = object.add_section(Vec::new(), name.as_bytes().into(), kind);
+        object.set_section_data(id, bytes.clone(), align);
         ids.insert(name, id);
     }
     for DebugSection { name, references, .. } in sections {
-        for &DebugReference { offset, bytes, section, addend } in references {
-            let (kind, encoding) = (RelocationKind::Absolute, RelocationEncoding::Generic);
+        for &DebugReference { offset, bytes, section, addend, is_relative } in references {
+            let kind = if is_relative { RelocationKind::Relative } else { RelocationKind::Absolute };
+            let encoding = RelocationEncoding::Generic;
             let (symbol, flags) =
                 (object.section_symbol(ids[section]), RelocationFlags::Generic { kind, encoding, size: 8 * bytes });
             object.add_relocation(ids[name], write::Relocation { offset, symbol, addend, flags })?;

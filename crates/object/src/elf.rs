@@ -74,6 +74,9 @@ pub fn write_elf_with(image: &Image, record: Option<&Record>, debug: &[DebugSect
     } else {
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
     }
+    if let Some((property, value)) = image.machine.branch_protection() {
+        object.add_elf_gnu_property_u32(property, value);
+    }
     if let Some(record) = record {
         let section = object.add_section(Vec::new(), record::SECTION.into(), SectionKind::Other);
         object.set_section_data(section, record.to_bytes(), 1);

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use object::elf;
+use rustc_hash::FxHashMap;
+
 use crate::{RelocationKind, arm};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +20,41 @@ pub enum Machine {
     Arm(arm::Target),
     Aarch64,
     X86_64,
+}
+
+impl Machine {
+    /// The GNU property, and its value, by which an object says that each target of an indirect branch is marked. A
+    /// linker keeps only what all objects claim. Shadow stacks are not claimed, since a trap skips returns.
+    pub(crate) fn branch_protection(&self) -> Option<(elf::GnuPropertyType, u32)> {
+        match self {
+            Machine::Arm(_) => None,
+            Machine::Aarch64 => {
+                Some((elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI))
+            }
+            Machine::X86_64 => Some((elf::GNU_PROPERTY_X86_FEATURE_1_AND, elf::GNU_PROPERTY_X86_FEATURE_1_IBT)),
+        }
+    }
+}
+
+impl Image {
+    /// Gives each of these symbols, which it defines, a second name. That has no size, so tools show the first.
+    pub fn add_aliases(&mut self, aliases: &[Alias]) {
+        let visible =
+            self.symbols.iter().filter(|symbol| symbol.definition.is_some_and(|it| it.binding == Binding::Global));
+        let definitions: FxHashMap<&str, _> = visible.map(|symbol| (symbol.name.as_str(), symbol.definition)).collect();
+        let define = |Alias { name, of }: &Alias| Symbol {
+            name: name.clone(),
+            definition: definitions[of.as_str()].map(|definition| Definition { size: 0, ..definition }),
+        };
+        let added: Vec<Symbol> = aliases.iter().map(define).collect();
+        self.symbols.extend(added);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alias {
+    pub name: String,
+    pub of: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

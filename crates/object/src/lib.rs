@@ -4,10 +4,12 @@ pub mod arm;
 mod debug;
 mod elf;
 mod image;
+mod listing;
 pub mod record;
 mod relocation;
 
 pub use debug::{DebugReference, DebugSection};
 pub use elf::{Error, write_elf, write_elf_with};
-pub use image::{Binding, Contents, Definition, Image, Machine, Relocation, Section, Symbol};
+pub use image::{Alias, Binding, Contents, Definition, Image, Machine, Relocation, Section, Symbol};
+pub use listing::end_of_listing;
 pub use relocation::RelocationKind;

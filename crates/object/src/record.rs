@@ -35,6 +35,10 @@ pub struct Record {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Boundary {
     pub restored: Option<Restored>,
+    /// The fields that are zero while the host has the standard's float modes, and no other instance is calling.
+    pub zeros: Vec<i32>,
+    /// The position of the export that `NAME_init` has called already, and whose symbol so does nothing.
+    pub initializer: Option<u32>,
 }
 
 /// The global that a trap puts back, and the field that holds its value at the entry.

@@ -69,7 +69,8 @@ impl Inliner {
             while let Some(inst) = insts.next() {
                 if let Op::Call(id) = function.op(inst)
                     && let Some(size) = self.worth(id, context, in_loop).filter(|&size| size <= budget)
-                    && let Some(callee) = bodies[id].as_ref().filter(|callee| callee.frame_bytes == 0)
+                    && let Some(callee) =
+                        bodies[id].as_ref().filter(|callee| callee.frame_bytes == 0 && !callee.is_never_inlined)
                 {
                     budget -= size;
                     moved.extend(self.called_once[id].then_some(id));

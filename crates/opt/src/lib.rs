@@ -64,6 +64,8 @@ pub struct Machine {
     pub remainder: bool,
     /// Whether a division faults on a zero divisor and on overflow.
     pub division_faults: bool,
+    /// Whether its host can have a division fault on a zero divisor, as `CCR.DIV_0_TRP` does.
+    pub zero_divisor_may_fault: bool,
     /// Whether a store that faults partway may have written its first bytes.
     pub stores_tear: bool,
     /// Whether an address can take a 32-bit index, signed or not, at no cost.

@@ -31,11 +31,7 @@ pub use options::{Abi, Bounds, OptLevel, Options, Output, TrapStack};
 pub use planish_ir::Progress;
 pub use target::{FloatAbi, Target};
 
-use planish_header::StackBytes;
 use planish_wasm::{Interface, Translation};
-
-/// The stack that is allowed for the functions of the C library that an object calls on Linux.
-const LIBC_STACK_BYTES: u32 = 1024;
 
 /// What [`compile`] makes of a module.
 #[derive(Clone, Debug)]
@@ -81,19 +77,16 @@ impl Artifacts {
 /// Compiles a module, in the binary or the text format, whole or not at all.
 pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
     options.progress.iter().for_each(Progress::restart);
+    options.check()?;
     let binary = to_binary(input)?;
     let Translation { program, interface } =
         planish_wasm::translate(&binary, &options.front_end()).map_err(|error| Error::from_front_end(error, input))?;
     let compiled = pipeline::run(program, &interface, options, input, &binary)?;
-    let allowance = if options.target.is_linux() { LIBC_STACK_BYTES } else { 0 };
-    let stack = StackBytes {
-        most: compiled.stack.most.saturating_add(allowance),
-        without_reentry: compiled.stack.without_reentry.saturating_add(allowance),
-    };
+    let stack = compiled.stack;
     options.progress.iter().for_each(|progress| progress.stage(100, 1).step());
     Ok(Artifacts {
         code: compiled.bytes,
-        header: planish_header::write(&interface, stack),
+        header: compiled.header,
         notes: interface.notes.clone(),
         stack_bytes: stack.most,
         instance_bytes: interface.instance_bytes,

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use planish_wasm::{Architecture, Config};
+use planish_thumb::Fpu;
+use planish_wasm::{Architecture, Config, FloatModes};
 
 use crate::target::BackEnd;
-use crate::{Features, FloatAbi, Target};
+use crate::{Features, FloatAbi, OptionError, Target};
 
 /// Which passes run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,9 +36,12 @@ pub enum Abi {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Bounds {
-    /// Exactly the standard's behaviour.
+    /// Exactly the standard's behaviour, by instructions.
     #[default]
     Checked,
+    /// The same behaviour on Linux, and faster, by 8 GiB of guard pages and a handler for `SIGSEGV`. It is for a
+    /// process whose signals are yours to arrange.
+    Guard,
     /// For trusted code: an access out of bounds reaches the firmware's own memory.
     None,
 }
@@ -80,6 +84,7 @@ pub struct Options {
     pub(crate) memory: Option<u64>,
     pub(crate) table: Option<u32>,
     pub(crate) stack_limit: u32,
+    pub(crate) fixed_r9: bool,
     guest_stack: Option<u32>,
     fuel: Option<u64>,
     pub(crate) debug: bool,
@@ -106,6 +111,7 @@ impl Options {
             memory: None,
             table: None,
             stack_limit: front_end_defaults(target, "app").stack_limit,
+            fixed_r9: false,
             guest_stack: None,
             fuel: None,
             debug: false,
@@ -180,8 +186,8 @@ impl Options {
         Options { guest_stack: Some(bytes), ..self }
     }
 
-    /// Makes each call and each trip of a loop take a unit of fuel, and lets the host stop a running guest. An instance
-    /// has `initial` units until the host gives it others; `u64::MAX` never runs out.
+    /// Makes each call, each trip of a loop and each 64 bytes of a copy or a fill take a unit of fuel, and lets the host
+    /// stop a running guest. An instance has `initial` units until the host gives it others; `u64::MAX` never runs out.
     pub fn fuel(self, initial: u64) -> Options {
         Options { fuel: Some(initial), ..self }
     }
@@ -221,9 +227,16 @@ impl Options {
         Options { table: Some(elements), ..self }
     }
 
-    /// Bytes of native stack that recursion may use before it traps. The default is 16 KiB, and on Linux 512 KiB.
+    /// Bytes of native stack that recursion may use before it traps. The default is 16 KiB. On Linux it is 512 KiB,
+    /// and recursion traps sooner on a thread that has less.
     pub fn stack_limit(self, bytes: u32) -> Options {
         Options { stack_limit: bytes, ..self }
+    }
+
+    /// Whether Cortex-M code never touches r9, for firmware whose interrupt handlers rely on it. By default the guest
+    /// uses r9, and only imports and the caller get the host's.
+    pub fn fixed_r9(self, fixed_r9: bool) -> Options {
+        Options { fixed_r9, ..self }
     }
 
     /// The form of the code. The default is [`Output::Object`].
@@ -254,6 +267,7 @@ impl Options {
             memory,
             table,
             stack_limit,
+            fixed_r9,
             guest_stack,
             fuel,
             debug: _,
@@ -282,12 +296,24 @@ impl Options {
             ("memory", memory.map(|bytes| bytes.to_string())),
             ("table", table.map(|elements| elements.to_string())),
             ("stack-limit", Some(stack_limit.to_string())),
+            ("fixed-r9", fixed_r9.then(String::new)),
             ("guest-stack", guest_stack.map(|bytes| bytes.to_string())),
             ("fuel", fuel.map(|units| units.to_string())),
             ("g", self.locates_traps().then(String::new)),
             ("boxed-calls", boxed_calls.then(String::new)),
         ];
         flags.into_iter().filter_map(|(flag, value)| Some((flag.to_owned(), value?))).collect()
+    }
+
+    /// Refuses what the target does not have.
+    pub(crate) fn check(&self) -> Result<(), OptionError> {
+        let refuse =
+            |flag, whose| Err(OptionError(format!("{flag} is for the {whose} targets, not for {}", self.target)));
+        match self.target.is_linux() {
+            true if self.fixed_r9 => refuse("--fixed-r9", "Cortex-M"),
+            false if self.bounds == Bounds::Guard => refuse("--bounds guard", "Linux"),
+            true | false => Ok(()),
+        }
     }
 
     pub(crate) fn front_end(&self) -> Config {
@@ -298,6 +324,7 @@ impl Options {
             },
             bounds: match self.bounds {
                 Bounds::Checked => planish_wasm::Bounds::Checked,
+                Bounds::Guard => planish_wasm::Bounds::Guard,
                 Bounds::None => planish_wasm::Bounds::None,
             },
             trap_stack: match self.trap_stack {
@@ -320,7 +347,11 @@ impl Options {
 
 fn front_end_defaults(target: Target, name: &str) -> Config {
     match target.back_end() {
-        BackEnd::Thumb(_) => Config { hard_float: target.float_abi() == FloatAbi::Hard, ..Config::new(name) },
+        BackEnd::Thumb(cpu) => Config {
+            hard_float: target.float_abi() == FloatAbi::Hard,
+            float_modes: (cpu.fpu != Fpu::None).then_some(FloatModes::FPSCR),
+            ..Config::new(name)
+        },
         BackEnd::Aarch64 => Config::linux(name, Architecture::Aarch64),
         BackEnd::X64 => Config::linux(name, Architecture::X64),
     }

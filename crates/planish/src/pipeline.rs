@@ -1,8 +1,10 @@
 //! From SSA to the bytes of the output.
 
 use planish_debug::{Source, demangle};
+use planish_header::StackBytes;
 use planish_ir::Program;
 use planish_mach::stack::StackUse;
+use planish_object::Alias;
 use planish_opt::{Census, Level, Machine};
 use planish_thumb::Fpu;
 use planish_wasm::Interface;
@@ -10,11 +12,15 @@ use planish_wasm::Interface;
 use crate::details::{self, Locator, Usage};
 use crate::record::Recorder;
 use crate::target::BackEnd;
-use crate::{Error, OptLevel, Options, Output, text};
+use crate::{Error, FloatAbi, OptLevel, Options, Output, text};
+
+/// The stack that is allowed for the functions of the C library that an object calls on Linux.
+const LIBC_STACK_BYTES: u32 = 1024;
 
 pub(crate) struct Compiled {
     pub bytes: Vec<u8>,
-    pub stack: StackUse,
+    pub header: String,
+    pub stack: StackBytes,
     pub usage: Option<Usage>,
     pub locator: Option<Locator>,
 }
@@ -50,28 +56,53 @@ pub(crate) fn run(
 
     let compiled = run_back_end(&mut program, options)?;
     let usage = census.map(|census| Usage::new(&program, interface, options, &compiled, &census));
-    let planish_mach::Compiled { image, listing, stack, traces } = compiled;
+    let planish_mach::Compiled { mut image, listing, stack, traces } = compiled;
     let record = match options.target.back_end() {
         BackEnd::Thumb(cpu) => Some(recorder.finish(&program, &assumptions, cpu, &image)),
         BackEnd::Aarch64 | BackEnd::X64 => None,
     };
+    let stack = stack_bytes(&stack, interface, options);
+    let hard_float = (!options.target.is_linux()).then(|| options.target.float_abi() == FloatAbi::Hard);
+    let header = planish_header::write(interface, stack, hard_float);
+    let aliases: Vec<Alias> = header.aliases.into_iter().map(|(of, name)| Alias { name, of }).collect();
+    image.add_aliases(&aliases);
+    let mut sections = Vec::new();
+    if options.target.is_linux() {
+        // The cleanup is reached by a jump from any depth, so nothing can say where its caller's frame is.
+        let traces = traces.iter().filter(|trace| Some(trace.id) != program.trap_cleanup);
+        sections.push(planish_debug::eh_frame(traces, &image.machine).map_err(Error::from_debug)?);
+    }
+    let listing = listing.map(|text| text + &planish_object::end_of_listing(&image.machine, &aliases, &sections));
     let map = options.locates_traps().then(|| details::code_map(&mut program, interface, traces));
     let bytes = match ir.or(listing) {
         Some(text) => text.into_bytes(),
         None => {
-            let dwarf = match map.as_ref().filter(|_| options.debug) {
-                Some(map) => {
-                    let mut source = Source::new(binary, text::lines(input, &options.source_path), true)
-                        .map_err(Error::from_debug)?;
-                    map.dwarf(&options.source_path, &image.machine, &mut source).map_err(Error::from_debug)?
-                }
-                None => Vec::new(),
-            };
-            let written = planish_object::write_elf_with(&image, record.as_ref(), &dwarf);
+            if let Some(map) = map.as_ref().filter(|_| options.debug) {
+                let mut source =
+                    Source::new(binary, text::lines(input, &options.source_path), true).map_err(Error::from_debug)?;
+                sections
+                    .extend(map.dwarf(&options.source_path, &image.machine, &mut source).map_err(Error::from_debug)?);
+            }
+            let written = planish_object::write_elf_with(&image, record.as_ref(), &sections);
             written.map_err(|error| Error::TooLarge { message: error.to_string() })?
         }
     };
-    Ok(Compiled { bytes, stack, usage, locator: map.map(|map| Locator::new(map, &image, options)) })
+    Ok(Compiled {
+        bytes,
+        header: header.text,
+        stack,
+        usage,
+        locator: map.map(|map| Locator::new(map, &image, options)),
+    })
+}
+
+fn stack_bytes(stack: &StackUse, interface: &Interface, options: &Options) -> StackBytes {
+    let allowance = if options.target.is_linux() { LIBC_STACK_BYTES } else { 0 };
+    let most = if interface.reentrant { stack.most } else { stack.without_reentry };
+    StackBytes {
+        most: most.saturating_add(allowance),
+        without_reentry: stack.without_reentry.saturating_add(allowance),
+    }
 }
 
 fn run_back_end(program: &mut Program, options: &Options) -> Result<planish_mach::Compiled, Error> {
@@ -81,8 +112,9 @@ fn run_back_end(program: &mut Program, options: &Options) -> Result<planish_mach
         for_size: options.opt_level == OptLevel::Size,
         stack_limit: options.stack_limit,
         shares_code: !options.locates_traps(),
+        reserves_platform_register: options.fixed_r9,
         listing: options.output == Output::Assembly,
-        traces: options.locates_traps(),
+        traces: options.locates_traps() || options.target.is_linux(),
     };
     match back_end {
         BackEnd::Thumb(cpu) => planish_thumb::compile(program, &cpu, options).map_err(failure),
@@ -99,6 +131,7 @@ fn machine(options: &Options) -> Machine {
             double: cpu.fpu == Fpu::V5Double,
             rounds: cpu.fpu >= Fpu::V5Single,
             charges: true,
+            zero_divisor_may_fault: true,
             ..Machine::default()
         },
         BackEnd::Aarch64 => Machine { extremes: true, stores_tear: true, extends_indices: true, ..wide },

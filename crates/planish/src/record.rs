@@ -47,7 +47,7 @@ impl<'a> Recorder<'a> {
             layout: Layout {
                 bytes: *instance_bytes,
                 context: internals.context,
-                unwind: if let TrapExit::Unwind(field) = program.trap_exit { Some(field) } else { None },
+                unwind: if let TrapExit::Unwind(field) = program.trap_exit { Some(field) } else { program.entry_frame },
                 stack_limits: internals.stack_limits.clone(),
                 scratch: internals.scratch.clone(),
                 fuel: internals.fuel,
@@ -65,7 +65,11 @@ impl<'a> Recorder<'a> {
             exports: exports.iter().map(|export| export.c_name.clone()).collect(),
             functions,
             routines,
-            boundary: Boundary { restored: internals.restored.map(|(global, at_entry)| Restored { global, at_entry }) },
+            boundary: Boundary {
+                restored: internals.restored.map(|(global, at_entry)| Restored { global, at_entry }),
+                zeros: internals.zeros.clone(),
+                initializer: internals.initializer,
+            },
         }
     }
 

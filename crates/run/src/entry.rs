@@ -33,16 +33,12 @@ pub fn check_imports(interface: &Interface) -> Result<(), Error> {
 }
 
 impl Entry<'_> {
-    /// The calls that follow instantiation: a reactor's `_initialize`, and then the entry.
-    pub fn calls<'a>(&self, module: &'a Module) -> Result<Vec<Call<'a>>, Error> {
-        let initializer = module.function("_initialize").filter(|(_, ty)| **ty == FuncType::default());
-        let initializer = initializer.filter(|_| self.name != Some("_initialize"));
-        let mut calls = Vec::from_iter(initializer.map(|(export, ty)| Call { export, ty, arguments: Vec::new() }));
-        calls.extend(match self.name {
-            Some(name) => Some(self.named(module, name)?),
-            None => self.conventional(module)?,
-        });
-        Ok(calls)
+    /// The call that follows instantiation, if there is one.
+    pub fn call<'a>(&self, module: &'a Module) -> Result<Option<Call<'a>>, Error> {
+        match self.name {
+            Some(name) => self.named(module, name).map(Some),
+            None => self.conventional(module),
+        }
     }
 
     fn named<'a>(&self, module: &'a Module, name: &str) -> Result<Call<'a>, Error> {
@@ -99,7 +95,7 @@ pub struct TrapAddress {
 /// Runs the module on a machine, which must serve WASI if the module has imports.
 pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Ending, Error> {
     check_imports(&module.interface)?;
-    let calls = entry.calls(module)?.into_iter();
+    let calls = entry.call(module)?.into_iter();
     let imports = vec![Binding::IdleFunction; module.interface.imports.len()];
     let mut commands = vec![Command::Instantiate { module: 0, imports }];
     commands.extend(calls.map(|Call { export, arguments, .. }| Command::Call { module: 0, export, arguments }));

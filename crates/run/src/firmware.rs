@@ -19,11 +19,11 @@ const EXCEPTION_FRAME_BYTES: u64 = 27 * 4;
 /// With no `map`, it is for the target's QEMU board.
 pub fn firmware(module: &Module, target: Target, entry: Entry, map: Option<MemoryMap>) -> Result<Vec<u8>, Error> {
     refuse_imports(&module.interface, |_| false)?;
-    let calls = entry.calls(module)?;
+    let call = entry.call(module)?;
     let map = map.map_or_else(|| Board::for_target(target).map(|board| board.map), Ok)?;
 
     let workshop = Workshop::new(target, "firmware", None)?;
-    workshop.write("firmware-main.c", main_source(&module.interface, &calls))?;
+    workshop.write("firmware-main.c", main_source(&module.interface, call))?;
     workshop.write("firmware-module.h", &module.artifacts.header)?;
     workshop.write("firmware-module.o", &module.artifacts.code)?;
     workshop.write("firmware.h", include_str!("../c/firmware.h"))?;
@@ -70,16 +70,16 @@ fn address_of(image: &[u8], symbol: &str) -> Result<u64, Error> {
     address.ok_or_else(|| Error::Tool { tool: "the linker", output: format!("the image lacks the symbol {symbol}") })
 }
 
-fn main_source(interface: &Interface, calls: &[Call]) -> String {
+fn main_source(interface: &Interface, call: Option<Call>) -> String {
     let name = &interface.name;
     let (state, instance) = match interface.abi {
         Abi::Instance => (format!("static {name}_instance instance;"), "&instance"),
         Abi::Direct => ("void planish_trap_handler(planish_trap trap) { exit_by_trap(trap); }".to_owned(), ""),
     };
-    let calls: String = calls.iter().map(|call| statement(interface, call)).collect();
+    let call = call.map_or(String::new(), |call| statement(interface, &call));
     format!(
         "#include \"firmware-module.h\"\n#include \"firmware.h\"\n\n{state}\n\nint main(void) {{\n    int status = 0;\n    \
-         check({name}_init({instance}));\n{calls}    return status;\n}}\n"
+         check({name}_init({instance}));\n{call}    return status;\n}}\n"
     )
 }
 

@@ -1,11 +1,11 @@
 //! The back end's pipeline.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, FuncId, Function, Program, Type};
+use planish_ir::{self as ir, ContextSource, FuncId, Function, Program, Type};
 use planish_mach::regalloc::{self, CheckError, Machine};
 use planish_mach::stack::StackUse;
 use planish_mach::trace::Origins;
-use planish_mach::{At, Class, Code, Needs, RegSet, each_function, estimate_frequencies, fitted};
+use planish_mach::{At, Class, Code, MachInst, Needs, RegSet, each_function, estimate_frequencies, fitted};
 use planish_mach::{Compiled, Options};
 use rayon::prelude::*;
 
@@ -13,8 +13,8 @@ use crate::abi::Abi;
 use crate::frame::{Areas, Frame};
 use crate::fuel::Gauge;
 use crate::inst::Inst;
-use crate::regs::{CONTEXT, FLOAT, FUEL, IP, LOW, LR, r};
-use crate::unwind::Unwinder;
+use crate::regs::{CONTEXT, FLOAT, FUEL, IP, LOW, LR, PLATFORM, r};
+use crate::unwind::{LOST_TO_THE_HOST, Unwinder};
 use crate::verify::VerifyError;
 use crate::{Cpu, Fpu, checks, emit, linearize, outline, select, slow_paths, tidy, verify};
 
@@ -54,8 +54,8 @@ pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Com
     let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
     let allocated = each_function(program, bodies, |id, body| allocate(program, id, body, abi, gauge, options))?;
 
-    let floats = allocated.iter().fold(RegSet::EMPTY, |all, (_, function)| all | (function.written & FLOAT));
-    let unwinder = Unwinder::declare(program, floats, gauge);
+    let written = allocated.iter().fold(RegSet::EMPTY, |all, (_, function)| all | function.written);
+    let unwinder = Unwinder::declare(program, &needs, written, gauge, options);
     let finished = each_function(program, allocated, |id, function| {
         let frame = Frame::new(program, id, abi, function.areas, function.written, &needs, &unwinder);
         Ok((finish(id, function.code, &frame, options)?, frame.bytes()))
@@ -101,6 +101,14 @@ fn allocate(
     if gauge.is_some() {
         core.remove(FUEL);
     }
+    // An entry takes these for the host's, so a function of ours that calls one must not have changed them.
+    let is_entry =
+        |op| matches!(op, ir::Op::Call(callee) if program.declarations[callee].context != ContextSource::Caller);
+    let untouched = if body.ops().any(is_entry) { LOST_TO_THE_HOST } else { RegSet::EMPTY };
+    core = core - untouched;
+    if options.reserves_platform_register {
+        core.remove(PLATFORM);
+    }
     loop {
         let mut selected = select::select(program, id, body, abi, gauge, options.for_size)?;
         let mut code = std::mem::take(&mut selected.code);
@@ -116,7 +124,7 @@ fn allocate(
             _ => (FLOAT, Class::Single),
         };
         let machine = Machine {
-            banks: [core, floats],
+            banks: [core, floats - untouched],
             cheap: LOW | FLOAT,
             saved: ((core | floats) - layout.clobbers) | RegSet::of(LR),
             int_bytes: 4,
@@ -134,7 +142,9 @@ fn allocate(
         tidy::after_allocation(&mut code, options);
         let order = code.cfg().order;
         let insts = order.iter().flat_map(|&block| &code.blocks[block].insts);
-        let written = insts.fold(RegSet::EMPTY, |all, inst| all | inst.touched().writes);
+        // Whether a call changes r9 is for the frame to say.
+        let lent = |inst: &Inst| inst.clobbers() & RegSet::of(PLATFORM);
+        let written = insts.fold(RegSet::EMPTY, |all, inst| all | (inst.touched().writes - lent(inst)));
         checks::prepare(&mut code, core & (written | (layout.clobbers - RegSet::of(LR))), options);
         code.shrink();
         return Ok(Allocated { code, areas, written });

@@ -134,8 +134,9 @@ impl Op {
             | Op::ReturnCall(_, linkage) | Op::Entry(linkage) | Op::Return(linkage) | Op::Raise(linkage) => v.linkage(linkage),
             Op::Literal { rd, .. } => (v.0)(rd, Role::Def, None),
             Op::DoubleLiteral { rd, .. } => v.each(Role::Def, Double, [rd]),
-            Op::Address { rd, .. } | Op::Constant { rd, .. } | Op::Anchor { rd, .. } | Op::StackAddress { rd, .. } => v.int(rd, []),
-            Op::Fuel(FuelOp::Set(rn)) | Op::JumpTo(rn) | Op::JumpIfZero { rn, .. } | Op::Check { rn, .. }
+            Op::Address { rd, .. } | Op::Constant { rd, .. } | Op::Anchor { rd, .. } | Op::StackAddress { rd, .. }
+            | Op::ReadFloatModes(rd) => v.int(rd, []),
+            Op::Fuel(FuelOp::Set(rn)) | Op::WriteFloatModes(rn) | Op::JumpTo(rn) | Op::JumpIfZero { rn, .. } | Op::Check { rn, .. }
             | Op::JumpTable { index: rn, .. } | Op::Switch { index: rn, .. } => v.reads(Some(rn)),
             Op::Select { rd, then, otherwise, .. } => { v.operand(then); v.operand(otherwise); v.int(rd, []) }
             Op::FloatFlags | Op::Undefined | Op::Label(_) | Op::Jump(_) | Op::JumpIf(..) | Op::TailCall(_)

@@ -10,7 +10,7 @@ use planish_mach::{At, Code, Needs, Reg, RegSet};
 
 use crate::abi::Abi;
 use crate::inst::{Address, Alu, Area, Callee, FuelOp, Inst, Op, Operand};
-use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, LR, PC, SP, r, s};
+use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, LR, PC, PLATFORM, SP, r, s};
 use crate::unwind::Unwinder;
 
 /// More than any prologue pushes.
@@ -83,8 +83,12 @@ impl<'a> Frame<'a> {
         let declaration = &program.declarations[id];
         let clobbers = abi.layout(&declaration.signature).clobbers;
         let preserved = ((CORE | FLOAT) - clobbers - RegSet::of(SP) - RegSet::of(PC)) | RegSet::of(LR);
-        let context =
-            if needs.context[id] || declaration.catches { declaration.context } else { ContextSource::Caller };
+        let catches = unwinder.catches[id];
+        let context = if needs.context[id] || catches { declaration.context } else { ContextSource::Caller };
+        let calls_outside = |body: &Function| body.ops().any(|op| program.leaves_by(op));
+        if unwinder.lends_platform_register && program.bodies[id].as_ref().is_some_and(calls_outside) {
+            written.insert(PLATFORM);
+        }
         if context != ContextSource::Caller {
             written.insert(CONTEXT);
             written |= unwinder.gauge.map_or(RegSet::EMPTY, |_| RegSet::of(FUEL));
@@ -94,8 +98,7 @@ impl<'a> Frame<'a> {
         if areas.far || !(saved & CORE).is_empty() {
             saved.insert(LR);
         }
-        let mut frame =
-            Frame { id, areas, preserved, saved, below: areas.end, context, unwinder, catches: declaration.catches };
+        let mut frame = Frame { id, areas, preserved, saved, below: areas.end, context, unwinder, catches };
         if needs.alignment[id] && !frame.bytes().is_multiple_of(8) {
             let filler = (RegSet::range(r(4), r(7)) & (preserved - saved)).first();
             match filler.filter(|_| frame.below == 0 && !frame.catches) {
@@ -112,7 +115,11 @@ impl<'a> Frame<'a> {
     }
 
     pub fn promise(&self) -> Promise {
-        Promise { preserved: self.preserved, stack_bytes: self.bytes(), unwinds_by: self.unwinder.exits.both() }
+        Promise {
+            preserved: self.preserved,
+            stack_bytes: self.bytes(),
+            unwinds_by: [self.unwinder.returns_by, self.unwinder.exits.raised_by(self.id)],
+        }
     }
 
     fn set_context(&self) -> Vec<Op> {
@@ -145,7 +152,7 @@ impl<'a> Frame<'a> {
     /// Returns, or goes on to a callee that will.
     fn epilogue(&self, callee: Option<Callee>) -> Vec<Op> {
         if self.catches {
-            return vec![Op::TailCall(self.unwinder.exits.leave)];
+            return vec![Op::TailCall(self.unwinder.returns_by)];
         }
         let mut ops = Vec::from_iter(self.holds_fuel().then_some(Op::Fuel(FuelOp::Store)));
         ops.extend(add_in_steps(SP, SP, Alu::Add, self.below));
@@ -186,6 +193,10 @@ impl<'a> Frame<'a> {
                     // Calls that differ only in what they are said to use are the same code.
                     Op::Call(callee, mut linkage) => {
                         (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());
+                        if linkage.clobbers.contains(PLATFORM) && self.unwinder.lends_platform_register {
+                            extend(self.unwinder.lend_platform_register().collect());
+                        }
+                        linkage.clobbers.remove(PLATFORM);
                         insts.push(placed(Op::Call(callee, linkage)));
                     }
                     Op::StackAddress { rd, area, offset } => {

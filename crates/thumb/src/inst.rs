@@ -224,6 +224,9 @@ pub enum Op {
     FloatCompare { precision: Precision, rn: Reg, rm: Option<Reg> },
     /// `vmrs APSR_nzcv, fpscr`
     FloatFlags,
+    /// `vmrs` and `vmsr`, of the FPSCR.
+    ReadFloatModes(Reg),
+    WriteFloatModes(Reg),
     Convert { op: Conversion, precision: Precision, rd: Reg, rm: Reg },
     /// `vmov` between a core register and a single, in either direction.
     Transfer { rd: Reg, rm: Reg },

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::Cpu;
 use crate::abi::{Abi, Location};
 use crate::regs::{CORE, FUEL};
+use crate::unwind::{RETURN_STUB, reach_the_host};
 
 /// The functions of a compiled program that take and give only integers, and that have a symbol to themselves.
 /// Each has the parameters that its declaration does, and no assumptions.
@@ -21,6 +22,9 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
     }
     let (abi, needs) = (Abi::new(program, cpu), Needs::of(program));
     let may_trap = needs.graph.spread_to_callers(program, Function::may_trap, |_| true);
+    // Where entries catch for the sake of the host's registers, those are found through the context.
+    let finds_frame = offsets.contains_key(format!("planish.{RETURN_STUB}").as_str());
+    let reaches_host = reach_the_host(program, &needs);
     // Where fuel is counted in a register, any call may change that.
     let counter = program.fuel.filter(|_| program.trap_recorder.is_none()).map(|_| FUEL);
     let describe = |id: FuncId| {
@@ -32,7 +36,7 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
             params: places(&layout.params, &signature.params)?,
             results: places(&layout.results, &signature.results)?,
             clobbers: (layout.clobbers & CORE).iter().chain(counter).fold(0, |bits, reg| bits | 1 << reg.index()),
-            uses_context: needs.context[id],
+            uses_context: needs.context[id] || (finds_frame && reaches_host[id]),
             may_trap: may_trap[id],
             assumptions: BTreeMap::new(),
         })

@@ -16,6 +16,8 @@ pub const fn s(number: u8) -> Reg {
 pub const CONTEXT: Reg = r(7);
 /// Holds a slice of fuel, in a program that has a [`crate::fuel::Gauge`].
 pub const FUEL: Reg = r(8);
+/// The AAPCS leaves its use to the platform. Position-independent firmware finds its data through it.
+pub const PLATFORM: Reg = r(9);
 pub const IP: Reg = r(12);
 pub const SP: Reg = r(13);
 pub const LR: Reg = r(14);

@@ -20,6 +20,7 @@ const SIZE_TO_PAGES: i32 = 8;
 /// In a `planish_fuel`. The reserve, of two words, comes first.
 const FUEL_SLICE: i32 = 8;
 const FUEL_STOP: i32 = 12;
+const FUEL_SEAL: i32 = 16;
 
 /// A part of the module's state that is one number.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,8 +52,8 @@ pub enum Field {
     /// The guest's stack pointer at the innermost entry. The module's own functions keep it, and an import need not.
     AtEntry,
     Scratch,
-    /// The host's request for a stop, which a proof assumes is not made.
-    Stop,
+    /// What a proof assumes is zero: the host's request for a stop, and the record's other such fields.
+    Zero,
 }
 
 /// Of an array in the instance. Sizes are in bytes or elements.
@@ -130,10 +131,11 @@ impl Instance {
         }
         ensure(layout.fuel.is_some() == record.flags.contains_key("fuel"), || "it is wrong about fuel".to_owned())?;
         for (offset, field) in
-            [(0, Field::Scratch), (4, Field::Scratch), (FUEL_SLICE, Field::Scratch), (FUEL_STOP, Field::Stop)]
+            [0, 4, FUEL_SLICE, FUEL_SEAL].map(|at| (at, Field::Scratch)).into_iter().chain([(FUEL_STOP, Field::Zero)])
         {
             layout.fuel.into_iter().for_each(|fuel| instance.field(fuel.wrapping_add(offset), field));
         }
+        record.boundary.zeros.iter().for_each(|&offset| instance.field(offset, Field::Zero));
         let scratch = layout.scratch.iter().flat_map(|offsets| offsets.clone().step_by(4));
         scratch.take(1 << 16).for_each(|offset| instance.field(offset, Field::Scratch));
 

@@ -14,7 +14,7 @@ use crate::machine::Entry;
 use crate::wasm::{Callee, Module, Signature, never_rises, survey};
 
 /// The flags whose effect on a module's meaning is modelled, or that have none.
-const KNOWN_FLAGS: [&str; 14] = [
+const KNOWN_FLAGS: [&str; 15] = [
     "target",
     "float-abi",
     "O",
@@ -25,11 +25,15 @@ const KNOWN_FLAGS: [&str; 14] = [
     "memory",
     "table",
     "stack-limit",
+    "fixed-r9",
     "name",
     "guest-stack",
     "fuel",
     "g",
 ];
+
+/// The exports that `NAME_init` may call, after which their symbols do nothing.
+const INITIALIZERS: [&str; 2] = ["_initialize", "__wasm_call_ctors"];
 
 /// The registers in which a private function may take and give values.
 const ARGUMENT_REGISTERS: u8 = 7;
@@ -136,10 +140,15 @@ impl Subject {
             ensure(fits, || format!("{symbol:?} is not the import {:?}", import.field))?;
         }
         let mut unclaimed = self.object.entries.clone();
-        for (symbol, (name, function)) in record.exports.iter().zip(&module.exports) {
+        for (position, (symbol, (name, function))) in (0..).zip(record.exports.iter().zip(&module.exports)) {
             let Some(function) = *function else { continue };
             let offset = unclaimed.remove(symbol).filter(|_| self.is_spelling(symbol, "call", name));
-            self.exports.entry(function).or_default().push(offset.ok_or(format!("it does not export {name:?}"))?);
+            let offset = offset.ok_or(format!("it does not export {name:?}"))?;
+            if record.boundary.initializer == Some(position) {
+                ensure(INITIALIZERS.contains(&name.as_str()), || format!("it takes {name:?} for a constructor"))?;
+            } else {
+                self.exports.entry(function).or_default().push(offset);
+            }
         }
         Ok(())
     }

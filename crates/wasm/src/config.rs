@@ -10,7 +10,25 @@ use crate::Abi;
 pub enum Bounds {
     #[default]
     Checked,
+    /// On Linux, by guard pages for a memory that they can serve.
+    Guard,
     None,
+}
+
+/// The bits of a processor's register that change what float instructions do, and their value for the standard's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatModes {
+    pub mask: u32,
+    pub standard: u32,
+}
+
+impl FloatModes {
+    /// Arm's M profile: the rounding mode, FZ, DN and AHP.
+    pub const FPSCR: FloatModes = FloatModes { mask: 0x07c0_0000, standard: 0 };
+    /// AArch64 keeps its flags elsewhere, so every bit is a mode.
+    const FPCR: FloatModes = FloatModes { mask: u32::MAX, standard: 0 };
+    /// DAZ, the masks of the exceptions, the rounding mode and FTZ.
+    const MXCSR: FloatModes = FloatModes { mask: 0xffc0, standard: 0x1f80 };
 }
 
 /// What a trap does to the stack that a guest keeps in its memory.
@@ -27,7 +45,7 @@ pub enum TrapStack {
 pub enum Platform {
     /// No operating system: linear memory lies in the instance.
     BareMetal,
-    /// Linear memory is a mapping, with guard pages wherever its size allows.
+    /// Linear memory is a mapping.
     Linux(Architecture),
 }
 
@@ -46,6 +64,8 @@ pub struct Config {
     pub platform: Platform,
     /// Whether C passes floats in registers of their own.
     pub hard_float: bool,
+    /// There are none without an FPU.
+    pub float_modes: Option<FloatModes>,
     pub abi: Abi,
     /// Whether exports and imported functions take their values in slots, for a host that knows no signature
     /// beforehand. See [`crate::Interface::BOXED_IMPORT`].
@@ -95,6 +115,7 @@ impl Config {
             pointer: Type::I32,
             platform: Platform::BareMetal,
             hard_float: false,
+            float_modes: None,
             abi: Abi::Instance,
             boxed_calls: false,
             bounds: Bounds::Checked,
@@ -113,6 +134,17 @@ impl Config {
     /// The defaults for Linux.
     pub fn linux(name: &str, architecture: Architecture) -> Config {
         let platform = Platform::Linux(architecture);
-        Config { pointer: Type::I64, platform, hard_float: true, stack_limit: 512 << 10, ..Config::new(name) }
+        let float_modes = Some(match architecture {
+            Architecture::Aarch64 => FloatModes::FPCR,
+            Architecture::X64 => FloatModes::MXCSR,
+        });
+        Config {
+            pointer: Type::I64,
+            platform,
+            hard_float: true,
+            float_modes,
+            stack_limit: 512 << 10,
+            ..Config::new(name)
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::plan::Plan;
 use crate::plan::guest_layout::GuestLayout;
 use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::uses::Use;
-use crate::{Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Table, names};
+use crate::{Abi, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Platform, Table, names};
 
 pub fn interface(plan: &Plan) -> Interface {
     let Plan { module, config, layout, .. } = plan;
@@ -77,12 +77,14 @@ pub fn interface(plan: &Plan) -> Interface {
         tables: tables.collect(),
         instance_bytes: layout.bytes,
         host_context: 0,
+        locates_state: config.abi == Abi::Direct && config.platform != Platform::BareMetal,
         reentrant: plan.recursion.reentrant,
         grows: module.uses.iter().any(|used| matches!(used, Use::MemoryGrow(_) | Use::TableGrow(_))),
         internals: Internals::new(plan),
         notes: (0..module.memories.len() as u32)
             .flat_map(|index| memory_notes(plan, index))
             .chain(table_notes(plan))
+            .chain(library_note(plan))
             .collect(),
     }
 }
@@ -123,6 +125,16 @@ fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
         ));
     }
     notes
+}
+
+/// C that declared these exports by itself would get the library's functions.
+fn library_note(plan: &Plan) -> Option<String> {
+    let library = names::c_library(plan.config);
+    let functions = plan.module.exports.iter().filter(|export| matches!(export.item, Item::Function(_)));
+    let taken: Vec<&str> = functions.map(|export| export.name).filter(|name| library.contains(name)).collect();
+    let prefix = &plan.config.name;
+    (!taken.is_empty())
+        .then(|| format!("the C library has these names, so the exports start with {prefix}_: {}", taken.join(", ")))
 }
 
 fn table_notes(plan: &Plan) -> Vec<String> {

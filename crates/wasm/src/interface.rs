@@ -230,6 +230,8 @@ pub struct Interface {
     pub fuel: Option<u32>,
     /// Where the address of the last trap lies, if that is kept.
     pub trap_address: Option<u32>,
+    /// Whether C finds the static instance through the function `NAME_locate_state`.
+    pub locates_state: bool,
     /// Whether code that the module calls can call back into it.
     pub reentrant: bool,
     /// Whether its code grows any memory or table.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::module::Item;
 use crate::plan::Plan;
+use crate::plan::descriptor::fuel;
 use crate::plan::funcrefs::TypeTag;
 use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, TableHome};
 
@@ -20,6 +21,10 @@ pub struct Internals {
     pub fuel: Option<i32>,
     /// The global that a trap puts back, and the field that holds its value at the entry.
     pub restored: Option<(u32, i32)>,
+    /// The fields that are zero while the host has the standard's float modes, and no other instance is calling.
+    pub zeros: Vec<i32>,
+    /// The position of the export that `NAME_init` calls.
+    pub initializer: Option<u32>,
     pub memories: Vec<Home>,
     pub tables: Vec<Home>,
     pub globals: Vec<Home>,
@@ -47,7 +52,7 @@ pub enum Home {
 }
 
 impl Internals {
-    pub(crate) fn new(Plan { module, layout, funcrefs, .. }: &Plan) -> Internals {
+    pub(crate) fn new(plan @ Plan { module, layout, funcrefs, .. }: &Plan) -> Internals {
         let imported = |item| Home::Imported { binding: layout.bindings[&item] };
         let memories = (0..).zip(&layout.memories).map(|(index, &home)| match home {
             MemoryHome::Own { start: MemoryStart::Inside(start), room } => {
@@ -80,6 +85,8 @@ impl Internals {
             scratch: layout.overflow.iter().cloned().chain(layout.trap_address.map(|field| field..field + 4)).collect(),
             fuel: layout.fuel,
             restored: layout.restored.map(|restored| (restored.global, restored.at_entry)),
+            zeros: layout.float_modes.into_iter().chain(plan.linked_fuel().map(|field| field + fuel::LOAN)).collect(),
+            initializer: module.initializer().map(|(position, _)| position as u32),
             memories: memories.collect(),
             tables: tables.collect(),
             globals: globals.collect(),

@@ -10,6 +10,20 @@ pub const MAP_ANONYMOUS: u32 = 0x20;
 pub const MAP_NORESERVE: u32 = 0x4000;
 pub const MAP_FAILED: u64 = u64::MAX;
 
+pub const RLIMIT_STACK: u32 = 3;
+pub const RLIMIT_AS: u32 = 9;
+pub const RLIM_INFINITY: u64 = u64::MAX;
+/// The size of a `struct rlimit`, whose first member is the limit in force.
+pub const RLIMIT_BYTES: u32 = 16;
+/// At least the size of a `pthread_attr_t`.
+pub const THREAD_ATTRIBUTES_BYTES: u32 = 64;
+
+/// The program's path, which the kernel puts within [`PATH_TO_STACK_TOP`] of the top of the first thread's stack.
+pub const AT_EXECFN: u64 = 31;
+pub const PATH_TO_STACK_TOP: u64 = 8 << 10;
+/// The clock of a thread's time is named by the complement of its id, shifted left by three, plus this.
+pub const THREAD_CLOCK_KIND: u32 = 6;
+
 pub const SIGBUS: u32 = 7;
 pub const SIGSEGV: u32 = 11;
 pub const SIG_DFL: u64 = 0;

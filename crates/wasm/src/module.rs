@@ -134,6 +134,20 @@ impl Module<'_> {
         exported.or_else(|| self.global_names.iter().find(|&&(_, own)| own == name).map(|&(index, _)| index))
     }
 
+    /// The position of the export that runs its constructors, and the function. A reactor has `_initialize`. A module
+    /// with no entry point may export the linker's own function instead, and then nothing else calls that.
+    pub fn initializer(&self) -> Option<(usize, u32)> {
+        let find = |name| {
+            self.exports.iter().enumerate().find_map(|(position, export)| match export.item {
+                Item::Function(function) if export.name == name => Some((position, function)),
+                Item::Function(_) | Item::Global(_) | Item::Memory(_) | Item::Table(_) => None,
+            })
+        };
+        let is_uncalled = |&(_, it): &(usize, u32)| !self.uses.contains(&Use::Call(it)) && self.start != Some(it);
+        let found = find("_initialize").or_else(|| find("__wasm_call_ctors").filter(is_uncalled));
+        found.filter(|&(_, function)| *self.function_type(function) == FuncType::default())
+    }
+
     pub fn item_type(&self, item: Item) -> ItemType {
         match item {
             Item::Function(index) => ItemType::Function(self.function_type(index).clone()),

@@ -7,13 +7,14 @@ use crate::plan::libc;
 use crate::{Abi, Config, Error, Platform};
 
 /// What a header or its object may declare, after the prefix and an underscore.
-const GENERATED: [&str; 13] = [
+const GENERATED: [&str; 14] = [
     "instance",
     "init",
     "deinit",
     "context",
     "set_context",
     "state",
+    "locate_state",
     "layout_check",
     "fuel",
     "set_fuel",
@@ -34,6 +35,11 @@ const KEYWORDS: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bo
     operator or or_eq private protected public register reinterpret_cast requires restrict return short signed \
     sizeof static static_assert static_cast std struct switch template this thread_local throw true try typedef \
     typeid typename typeof typeof_unqual union unix unreachable unsigned using virtual void volatile while xor xor_eq";
+
+/// The global names of newlib and picolibc, and then those that only glibc and musl have. A function of ours by such a
+/// name would take the place of the library's in the whole program.
+const EMBEDDED_C_LIBRARY: &str = include_str!("../c-library/embedded.txt");
+const LINUX_C_LIBRARY: &str = include_str!("../c-library/linux.txt");
 
 /// The starts of the macros of `<stdint.h>`, and their ends.
 const LIMIT_PREFIXES: [&str; 7] = ["INT", "UINT", "SIZE_", "PTRDIFF_", "WCHAR_", "WINT_", "SIG_ATOMIC_"];
@@ -60,7 +66,11 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
             format!("{prefix}_bind_{}_{}", import.module, import.field)
         }
     });
+    let library = c_library(config);
     let exports = module.exports.iter().map(|export| match (export.item, config.abi) {
+        (Item::Function(_), Abi::Direct) if library.contains(clean(export.name).as_str()) => {
+            format!("{prefix}_{}", export.name)
+        }
         (Item::Function(_), Abi::Direct) => plain(export.name),
         (Item::Function(_), Abi::Instance) => format!("{prefix}_call_{}", export.name),
         (Item::Memory(_), _) => format!("{prefix}_memory_{}", export.name),
@@ -71,6 +81,16 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let macros = GENERATED_MACROS.iter().map(|suffix| format!("{}_{suffix}", prefix.to_uppercase()));
     let memories = (0..module.memories.len().max(1) as u32).map(|index| memory_accessor(prefix, index));
     make_unique(imports.chain(exports).collect(), generated.chain(memories).chain(macros).collect())
+}
+
+/// The names that an export must not take from the C library.
+pub fn c_library(config: &Config) -> FxHashSet<&'static str> {
+    let lists: &[&str] = match (config.abi, config.platform) {
+        (Abi::Instance, _) => &[],
+        (Abi::Direct, Platform::BareMetal) => &[EMBEDDED_C_LIBRARY],
+        (Abi::Direct, Platform::Linux(_)) => &[EMBEDDED_C_LIBRARY, LINUX_C_LIBRARY],
+    };
+    lists.iter().flat_map(|list| list.split_whitespace()).collect()
 }
 
 /// A name that needs no cleaning has the first claim to itself. The others count up from `_2` until free.

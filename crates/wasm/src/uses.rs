@@ -13,6 +13,10 @@ pub enum Use {
     },
     /// Beside the call that it makes.
     TailCall,
+    /// An operator whose result may depend on the processor's float modes.
+    FloatModes,
+    /// One that copies or fills a range of a memory or of a table.
+    Bulk,
     RefFunc(u32),
     GlobalSet(u32),
     MemoryGrow(u32),
@@ -29,6 +33,18 @@ pub enum Use {
 pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
     if let Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } = operator {
         report(Use::TailCall);
+    }
+    if obeys_float_modes(operator) {
+        report(Use::FloatModes);
+    }
+    if let Operator::MemoryCopy { .. }
+    | Operator::MemoryFill { .. }
+    | Operator::MemoryInit { .. }
+    | Operator::TableCopy { .. }
+    | Operator::TableFill { .. }
+    | Operator::TableInit { .. } = operator
+    {
+        report(Use::Bulk);
     }
     match *operator {
         Operator::Call { function_index } | Operator::ReturnCall { function_index } => {
@@ -61,4 +77,35 @@ pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
         Operator::ElemDrop { elem_index } => report(Use::ElemDrop(elem_index)),
         _ => {}
     }
+}
+
+/// Every operator on floats does, but for those that only move bits. So one of a later proposal counts too.
+fn obeys_float_modes(operator: &Operator) -> bool {
+    macro_rules! by_name {
+        ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {
+            match operator {
+                $(Operator::$op { .. } => const { computes_with_floats(stringify!($visit)) },)*
+                _ => true,
+            }
+        };
+    }
+    wasmparser::for_each_operator!(by_name)
+}
+
+const fn computes_with_floats(name: &str) -> bool {
+    const MOVES: &[&str] =
+        &["_load", "_store", "_const", "_reinterpret", "_splat", "_lane", "_abs", "_neg", "_copysign"];
+    has_any(name, &["f32", "f64", "f16"]) && !has_any(name, MOVES)
+}
+
+const fn has_any(text: &str, words: &[&str]) -> bool {
+    let [word, rest @ ..] = words else { return false };
+    let (mut tail, word) = (text.as_bytes(), word.as_bytes());
+    while let Some((start, _)) = tail.split_at_checked(word.len()) {
+        if start.eq_ignore_ascii_case(word) {
+            return true;
+        }
+        tail = tail.split_at(1).1;
+    }
+    has_any(text, rest)
 }

@@ -18,7 +18,8 @@ use crate::unwind::Unwinder;
 use crate::verify::{self, VerifyError};
 use crate::{cpu, pool, select, tidy};
 
-/// What the test of the processor takes, or else aligning the stack for a trap handler and calling that.
+/// What the test of the processor takes. That also covers the word through which the float modes move, and aligning the
+/// stack for a trap handler and calling that.
 const STACK_ALLOWANCE: u32 = cpu::STACK_BYTES;
 const FUNCTION_ALIGNMENT: u32 = 16;
 
@@ -85,6 +86,7 @@ pub fn compile(program: &mut Program, options: Options) -> Result<Compiled, Erro
         functions.push((id, function.insts));
     }
     let stack = StackUse::of(program, &needs.graph, &frame_bytes, options.stack_limit, STACK_ALLOWANCE);
+    stack.publish(program, options.stack_limit);
     let trap_stubs = add_routines(program, &mut functions, &unwinder, cpu_test);
 
     let align = if options.for_size { 1 } else { FUNCTION_ALIGNMENT };
@@ -155,7 +157,11 @@ impl Shared<'_> {
         let areas = Areas { outgoing: outgoing_bytes, spills, locals: body.frame_bytes, has_vectors, calls };
         let frame = Frame::new(self.program, id, areas, written, self.needs, self.unwinder);
         frame.apply(&mut code);
-        let (insts, origins) = At::split(tidy::into_line(code, options));
+        let mut insts = tidy::into_line(code, options);
+        if self.needs.landing_pad(self.program, id) {
+            insts.insert(0, At::new(Inst::LandingPad, insts[0].origin));
+        }
+        let (insts, origins) = At::split(insts);
         verify::finished(&insts, frame.promise())?;
         Ok(Finished { insts, origins, frame_bytes: frame.bytes(), vectors })
     }

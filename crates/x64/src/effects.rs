@@ -157,6 +157,8 @@ impl Inst {
             }
             Inst::FloatOfBits { precision, dst, src } => v.int(src).reg(dst, Def, FirstLane(*precision)),
             Inst::Vector(inst) => v.vector(inst),
+            Inst::ReadFloatModes(dst) => v.def(dst, Size::Dword),
+            Inst::WriteFloatModes(src) => v.int(src),
 
             Inst::Call(_, linkage)
             | Inst::Entry(linkage)
@@ -176,6 +178,7 @@ impl Inst {
             | Inst::TailCall(_)
             | Inst::Ret
             | Inst::Probe(_)
+            | Inst::LandingPad
             | Inst::Cpuid
             | Inst::Xgetbv => v,
         };

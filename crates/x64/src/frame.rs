@@ -1,7 +1,7 @@
 //! The stack frame: its layout, the prologue and the epilogue.
 //!
 //! From the stack pointer up: outgoing arguments, spills, the IR's frame, padding, saved registers, the return
-//! address, and then the caller's outgoing arguments. Nothing lies below the stack pointer.
+//! address, and then the caller's outgoing arguments. Nothing lasts below the stack pointer.
 
 use planish_ir::{ContextSource, FuncId, Program, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
@@ -74,7 +74,11 @@ impl<'a> Frame<'a> {
     }
 
     pub fn promise(&self) -> Promise {
-        Promise { preserved: PRESERVED, stack_bytes: self.bytes() - 8, unwinds_by: self.unwinder.exits.both() }
+        Promise {
+            preserved: PRESERVED,
+            stack_bytes: self.bytes() - 8,
+            unwinds_by: [self.unwinder.exits.leave, self.unwinder.exits.raised_by(self.id)],
+        }
     }
 
     fn prologue(&self, out: &mut Vec<Inst>) {

@@ -155,6 +155,9 @@ pub enum Inst {
     FloatBits { precision: Precision, dst: Reg, src: Reg },
     FloatOfBits { precision: Precision, dst: Reg, src: Reg },
     Vector(VectorInst),
+    /// These two move the MXCSR by way of the red zone.
+    ReadFloatModes(Reg),
+    WriteFloatModes(Reg),
 
     Call(Callee, Box<Linkage>),
     /// Jumps to the trap's stub.
@@ -183,6 +186,8 @@ pub enum Inst {
     Pop(Operand),
     /// Lowers the stack pointer by so many pages, touching each. It destroys the scratch register.
     Probe(u32),
+    /// `endbr64`: an indirect branch may arrive here. That of a jump table is exempt.
+    LandingPad,
     Cpuid,
     Xgetbv,
 }

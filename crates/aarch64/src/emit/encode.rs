@@ -139,6 +139,9 @@ pub fn encode(inst: &Inst) -> Encoded {
         Inst::Call(None, _) => 0xd63f_03c0,
         Inst::Ret => 0xd65f_03c0,
         Inst::Undefined => 0,
+        Inst::LandingPad { calls, jumps } => 0xd503_241f | u32::from(calls) << 6 | u32::from(jumps) << 7,
+        Inst::ReadFloatModes(rt) => 0xd53b_4400 | int(rt)?,
+        Inst::WriteFloatModes(rt) => 0xd51b_4400 | int(rt)?,
         Inst::Call(Some(_), _) | Inst::Literal { .. } | Inst::Locate { .. } | Inst::Label(_) | Inst::Jump(_) => {
             return Err(EncodeError::Form);
         }

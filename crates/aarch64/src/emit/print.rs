@@ -147,6 +147,10 @@ impl Display for Inst {
             Inst::LaneTransfer(ref transfer) => transfer.fmt(f),
             Inst::TailCallTo(rn) => write!(f, "br {}", ints([rn], Size::X)),
             Inst::Call(None, _) => f.write_str("blr x30"),
+            // Spelled as the hint that it is, for an assembler that knows only Armv8.0.
+            Inst::LandingPad { calls, jumps } => write!(f, "hint #{}", 32 + 2 * u8::from(calls) + 4 * u8::from(jumps)),
+            Inst::ReadFloatModes(rt) => write!(f, "mrs {}, fpcr", ints([rt], Size::X)),
+            Inst::WriteFloatModes(rt) => write!(f, "msr fpcr, {}", ints([rt], Size::X)),
             Inst::Ret => f.write_str("ret"),
             Inst::Undefined => f.write_str("udf #0"),
             _ => write!(f, "{self:?}"),

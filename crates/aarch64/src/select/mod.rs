@@ -166,6 +166,15 @@ impl<'a> Select<'a> for Selector<'a> {
                 let test = self.test(args[0]);
                 self.emit(Inst::Trap(Some(test), trap));
             }
+            Op::FloatModes => {
+                let rd = self.reg(value);
+                self.emit(Inst::ReadFloatModes(rd));
+            }
+            Op::SetFloatModes => {
+                let narrow = self.reg(args[0]);
+                let modes = self.computed(View::Int(Size::W), |rd| Inst::mov(Size::W, rd, narrow));
+                self.emit(Inst::WriteFloatModes(modes));
+            }
             Op::ExtendS if self.widen_load(value) => {}
             Op::Vector(..) if self.leave_to_load(value) => {}
             Op::Vector(vector, lanes) => {

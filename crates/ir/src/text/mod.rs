@@ -5,13 +5,14 @@
 //! pointer i32                  ; the default
 //! trap unwind 0                ; the default; or `trap call NAME`
 //! stack_limit 4                ; likewise `guarded 8`, `overflow 16`, `guest_stack 24 private 12 4096`,
-//!                              ; `large_memory`, `fuel 20 NAME`, `trap_cleanup NAME` and `trap_recorder NAME`
+//!                              ; `large_memory`, `fuel 20 NAME`, `entry_frame 4`, `stack_overshoot NAME`,
+//!                              ; `trap_cleanup NAME` and `trap_recorder NAME`
 //! signature s0(i32) -> i32
 //! data greeting guest "hi\00" align 4 exported      ; or `table "..."`, or `reserved 16`
 //! data entries functions [&sum, null] align 4
 //! func log(i32) c imported
 //!
-//! func sum(v0: i32) -> i32 {   ; also: c, exported, weak, catches, context param 8, frame 16, cold
+//! func sum(v0: i32) -> i32 {   ; also: c, exported, weak, catches, context param 8, frame 16, noinline, cold
 //!   v1 = load8_u.i32 linear [v0+4]
 //!   branch v1, b1(5:i64), b2
 //! b1(v2: i64) cold:

@@ -32,6 +32,10 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
             let at_entry = line.integer()?;
             let private = if line.eat("private") { Some((line.integer()?, line.integer()?)) } else { None };
             program.guest_stack = Some(GuestStack { at_entry, private });
+        } else if line.eat("stack_overshoot") {
+            program.stack_overshoot = Some(globals.data(&mut line)?);
+        } else if line.eat("entry_frame") {
+            program.entry_frame = Some(line.integer()?);
         } else if line.eat("trap_cleanup") {
             program.trap_cleanup = Some(globals.function(&mut line)?);
         } else if line.eat("overflow") {
@@ -180,6 +184,7 @@ fn function<'a>(
                 declaration.context = ContextSource::Static(globals.data(line)?, line.integer()?);
             }
             "frame" => body.function.frame_bytes = line.integer()?,
+            "noinline" => body.function.is_never_inlined = true,
             "cold" => body.function.blocks[Function::ENTRY].cold = true,
             other => return Err(line.error(format!("`{other}` is no attribute of a function"))),
         }

@@ -201,6 +201,8 @@ impl<'a, 'g> BodyParser<'a, 'g> {
                 (Op::TableEntry(self.globals.data(line)?), line.enclosed("[]", |line| self.operand(line))?)
             }
             "cpu_is_supported" => (Op::CpuIsSupported, Vec::new()),
+            "float_modes" => (Op::FloatModes, Vec::new()),
+            "set_float_modes" => (Op::SetFloatModes, self.operands(line)?),
             "charge" => (Op::Charge, Vec::new()),
             "return_address" => (Op::ReturnAddress, Vec::new()),
             "stack_pointer" => (Op::StackPointer, Vec::new()),

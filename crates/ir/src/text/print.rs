@@ -93,6 +93,9 @@ fn function(scope: Scope, names: &Names, id: FuncId, body: Option<&Function>) ->
     if body.frame_bytes != 0 {
         traits += &format!(" frame {}", body.frame_bytes);
     }
+    if body.is_never_inlined {
+        traits += " noinline";
+    }
     if body.blocks[Function::ENTRY].cold {
         traits += " cold";
     }
@@ -123,6 +126,8 @@ impl Display for Program {
             TrapExit::Call(id) => head.push(format!("trap call {}\n", names.of(Symbol::Func(id)))),
         }
         head.extend(self.stack_limit.map(|offset| format!("stack_limit {offset}\n")));
+        head.extend(self.stack_overshoot.map(|id| format!("stack_overshoot {}\n", names.of(Symbol::Data(id)))));
+        head.extend(self.entry_frame.map(|offset| format!("entry_frame {offset}\n")));
         head.extend(self.trap_cleanup.map(|id| format!("trap_cleanup {}\n", names.of(Symbol::Func(id)))));
         head.extend(self.guest_stack.map(|stack| match stack.private {
             Some((offset, first)) => format!("guest_stack {} private {offset} {first}\n", stack.at_entry),

@@ -107,6 +107,8 @@ impl<'a> BodyPrinter<'a> {
             Op::Result(index) => ("result".into(), format!("{all}, {index}")),
             Op::TableEntry(id) => ("table_entry".into(), format!("{}[{all}]", self.names.of(Symbol::Data(id)))),
             Op::CpuIsSupported => ("cpu_is_supported".into(), all),
+            Op::FloatModes => ("float_modes".into(), all),
+            Op::SetFloatModes => ("set_float_modes".into(), all),
             Op::Charge => ("charge".into(), all),
             Op::ReturnAddress => ("return_address".into(), all),
             Op::StackPointer => ("stack_pointer".into(), all),

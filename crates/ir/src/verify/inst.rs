@@ -42,7 +42,7 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
             require(op.accepts(ty, given), TYPES).and_then(|()| picks(function, vector, lanes, args))
         }
         Op::Context | Op::Frame | Op::StackPointer | Op::ReturnAddress | Op::Landmark(_) => is(&[], pointer),
-        Op::CpuIsSupported => is(&[], I32),
+        Op::CpuIsSupported | Op::FloatModes => is(&[], I32),
         Op::Address(Symbol::Func(id)) => require(scope.declarations.is_valid(id), DECLARED).and(is(&[], pointer)),
         Op::Address(Symbol::Data(id)) => require(scope.data.is_valid(id), DECLARED).and(is(&[], pointer)),
         Op::Param => require(given.is_empty() && ty != Void, TYPES),
@@ -59,7 +59,7 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
         Op::Fill(space) => is(&[pointer, I32, pointer], Void).and_then(|()| writes(space)),
         Op::Bounds { .. } => is(&[I32; 3], Void).or(is(&[Type::I64; 3], Void)),
         Op::Charge => is(&[], Void),
-        Op::TrapIf(_) => is(&[I32], Void),
+        Op::TrapIf(_) | Op::SetFloatModes => is(&[I32], Void),
         Op::Call(_) => is(&callee(scope, op).ok_or(DECLARED)?.params, Void),
         Op::CallIndirect(_) => is(&[&[pointer], &callee(scope, op).ok_or(DECLARED)?.params[..]].concat(), Void),
         Op::Result(index) => {

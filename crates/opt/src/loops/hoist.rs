@@ -1,7 +1,7 @@
 //! Moves what does not change in a loop to before it: arithmetic, loads of the instance's fields, and the
 //! checks that the first trip makes before it does anything that can be seen.
 
-use planish_ir::{Access, Function, Op, Space, Value};
+use planish_ir::{Access, Block, Builder, Function, Op, Space, Value};
 
 use super::counter::latches;
 use super::nest::{Inner, Nest};
@@ -42,12 +42,27 @@ pub(super) fn hoist_from(function: &mut Function, context: &Context, mut nest: N
                 };
                 let moves = may_move && function.args(inst).iter().all(|&arg| nest.is_invariant(&inner, arg));
                 let home = if moves { inner.preheader } else { block };
+                let divides = matches!(op, Op::DivS | Op::DivU | Op::RemS | Op::RemU);
+                if moves && divides && context.machine.zero_divisor_may_fault {
+                    avoid_zero_divisor(function, inst, home);
+                }
                 nest.homes[inst] = Some(home);
                 function.blocks[home].insts.push(inst);
                 unseen &= !op.has_effect() || matches!(op, Op::Bounds { .. });
             }
         }
     }
+}
+
+/// A division that is hoisted leaves behind the test of its divisor. Its result is unused if that is zero.
+fn avoid_zero_divisor(function: &mut Function, division: Value, preheader: Block) {
+    let divisor = function.args(division)[1];
+    if function.as_constant(divisor).is_some_and(|bits| bits != 0) {
+        return;
+    }
+    let mut builder = Builder::new(function, preheader);
+    let (is_zero, one) = (builder.binary_with(Op::Eq, divisor, 0), builder.constant(builder.function.ty(divisor), 1));
+    function.values[division].args[1] = builder.select(is_zero, one, divisor);
 }
 
 /// Turns `a + (b + x)`, where only `x` changes, into `(a + b) + x`, and returns the new sum to be placed.

@@ -25,6 +25,7 @@ impl Run<'_> {
             "+single" => machine.single = true,
             "+remainder" => machine.remainder = true,
             "+division_faults" => machine.division_faults = true,
+            "+zero_divisor_may_fault" => machine.zero_divisor_may_fault = true,
             "+extends_indices" => machine.extends_indices = true,
             "+stores_tear" => machine.stores_tear = true,
 

@@ -303,6 +303,8 @@ impl Printer {
             Op::FloatCompare { precision, rn, rm: Some(rm) } => typed("vcmp", precision, &[rn, rm], ""),
             Op::FloatCompare { precision, rn, rm: None } => typed("vcmp", precision, &[rn], ", #0"),
             Op::FloatFlags => plain("vmrs", "APSR_nzcv, fpscr"),
+            Op::ReadFloatModes(rt) => plain("vmrs", format!("{}, fpscr", reg(rt))),
+            Op::WriteFloatModes(rt) => plain("vmsr", format!("fpscr, {}", reg(rt))),
             Op::Convert { op, precision, rd, rm } => {
                 let (real, integer) =
                     (|precision| (float_type(precision), precision), |name| (name, Precision::Single));

@@ -35,6 +35,8 @@ pub fn supported(op: &Op, cpu: &Cpu) -> bool {
         | Op::FloatSelect { precision, .. } => computes(precision),
         // A single-precision unit loads, stores and transfers doubles too.
         Op::FloatFlags
+        | Op::ReadFloatModes(_)
+        | Op::WriteFloatModes(_)
         | Op::Transfer { .. }
         | Op::ToDouble { .. }
         | Op::FromDouble { .. }

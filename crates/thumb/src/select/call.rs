@@ -7,7 +7,7 @@ use super::Selector;
 use crate::abi::{Layout, Location};
 use crate::effects;
 use crate::inst::{Address, Area, Callee, FuelOp, Inst, Linkage, Op};
-use crate::regs::{FLOAT, IP, LR};
+use crate::regs::{FLOAT, IP, LR, PLATFORM};
 
 fn next(reg: Reg) -> Reg {
     Reg::from_index(reg.index() + 1)
@@ -62,7 +62,12 @@ impl Selector<'_> {
         let mut defs = Vec::new();
         let ops = self.receive(results, Area::Outgoing, &mut defs);
         let lends_fuel = signature.convention == Convention::C && self.fuel(FuelOp::Store);
-        self.emit(Op::Call(callee, Box::new(Linkage { uses, defs, clobbers: layout.clobbers })));
+        let mut clobbers = layout.clobbers;
+        // The frame may have to put the host's value there.
+        if self.program.leaves_by(function.op(call)) {
+            clobbers.insert(PLATFORM);
+        }
+        self.emit(Op::Call(callee, Box::new(Linkage { uses, defs, clobbers })));
         self.out.extend(lends_fuel.then(|| Inst::from(Op::Fuel(FuelOp::Load))));
         self.out.extend(ops.into_iter().map(Into::into));
     }

@@ -132,6 +132,16 @@ impl<'a> Select<'a> for Selector<'a> {
                 let units = self.reg(inst.args[1]);
                 self.fuel(FuelOp::Set(units))
             }
+            ir::Op::FloatModes => {
+                let rd = self.reg(value);
+                self.emit(Op::ReadFloatModes(rd));
+                true
+            }
+            ir::Op::SetFloatModes => {
+                let modes = self.reg(inst.args[0]);
+                self.emit(Op::WriteFloatModes(modes));
+                true
+            }
             ir::Op::Load(access) => self.load(value, access),
             ir::Op::Store(access) => self.store(value, access),
             ir::Op::TableEntry(table) => self.table_entry(value, table),

@@ -234,6 +234,7 @@ fn floating_point(ops: &mut Vec<Op>) {
         ops.extend((lo != hi).then_some(Op::FromDouble { lo, hi, rm: double }));
     }
     ops.push(Op::FloatFlags);
+    ops.extend([r(0), r(12)].into_iter().flat_map(|rt| [Op::ReadFloatModes(rt), Op::WriteFloatModes(rt)]));
 }
 
 /// Each form without a condition and, if it takes one, with one.

@@ -82,7 +82,7 @@ impl Access<'_, '_> {
         match self.machine.subject.instance.fields.get(&offset) {
             Some(&Field::Cell(cell, from)) => self.state.store.get(cell).slice(from, 32),
             Some(&Field::Binding(item)) => descriptor(item),
-            Some(Field::Stop) => word(0),
+            Some(Field::Zero) => word(0),
             Some(Field::Unwind | Field::StackLimit | Field::AtEntry | Field::Scratch) => {
                 *self.state.fields.entry(offset).or_insert_with(|| self.machine.unknown())
             }
@@ -197,7 +197,7 @@ impl Bus for Access<'_, '_> {
                 let [first, second] = self.either(truth, [first, second], |this, at| this.load(at, bytes));
                 truth.choose(first, second)
             }
-            Region::Unknown => part(self.machine.unknown(), 0),
+            Region::EntryFrame | Region::Unknown => part(self.machine.unknown(), 0),
         }
     }
 
@@ -218,7 +218,7 @@ impl Bus for Access<'_, '_> {
                     Some(Field::Unwind | Field::StackLimit | Field::AtEntry | Field::Scratch) => {
                         _ = self.state.fields.insert(offset & !3, whole)
                     }
-                    Some(Field::Binding(_) | Field::Stop) | None => self.fault(NOT_ITS_OWN),
+                    Some(Field::Binding(_) | Field::Zero) | None => self.fault(NOT_ITS_OWN),
                 }
             }
             Region::Descriptor(item, offset) => match self.described(item, offset & !3) {
@@ -228,7 +228,7 @@ impl Bus for Access<'_, '_> {
                 }
                 Some(Described::Fixed(_)) | None => self.fault(NOT_ITS_OWN),
             },
-            Region::Record(..) => self.fault(NOT_ITS_OWN),
+            Region::Record(..) | Region::EntryFrame => self.fault(NOT_ITS_OWN),
             Region::Either(truth, first, second) => {
                 self.either(truth, [first, second], |this, at| this.store(cpu, at, value));
             }

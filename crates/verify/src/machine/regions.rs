@@ -3,6 +3,7 @@
 use planish_smt::Term;
 
 use super::bus::Access;
+use super::first_field;
 use crate::instance::Item;
 use crate::wasm::Array;
 use crate::world::{Fixed, RecordWord, Space, descriptor, word};
@@ -16,6 +17,8 @@ pub enum Region {
     Result(usize, u32),
     /// A word of the record behind a reference.
     Record(Term, RecordWord),
+    /// The registers that the innermost entry has saved, from which an import gets the caller's r9.
+    EntryFrame,
     Code(Term),
     Constants(Term),
     /// With its key.
@@ -27,6 +30,9 @@ pub enum Region {
 
 /// How many choices between addresses one run takes apart.
 const MOST_SPLITS: u32 = 256;
+
+/// Twelve core registers and eight doubles.
+const MOST_SAVED_BYTES: i32 = 112;
 
 impl Access<'_, '_> {
     /// The region of an address that is a known distance from one that is known.
@@ -40,6 +46,10 @@ impl Access<'_, '_> {
         };
         if let Some(offset) = from(bases.stack).filter(in_word) {
             return Some(Region::Stack(offset));
+        }
+        let entry_frame = subject.object.record.layout.unwind.map(first_field);
+        if entry_frame.and_then(from).is_some_and(|offset| (0..MOST_SAVED_BYTES).contains(&offset)) {
+            return Some(Region::EntryFrame);
         }
         if let Some(offset) = from(bases.context) {
             let mut rooms = subject.instance.arrays.iter().filter_map(|(array, room)| Some((array.unit(), (*room)?)));
@@ -73,7 +83,13 @@ impl Access<'_, '_> {
     /// A record can be read if the module calls through a reference to it.
     fn record(&mut self, reference: Term, part: RecordWord) -> Region {
         let called = self.machine.clues.references.iter().map(|&(reached, it)| reached & it.equals(reference));
-        self.fault_unless(Term::any(called), "reads through what is no reference to a function");
+        let (is_record, subject) = (Term::any(called), self.machine.subject);
+        let mut elsewhere = self.state.path.clone();
+        if subject.object.record.layout.fuel.is_none() || !subject.instance.shares_references {
+            self.fault_unless(is_record, "reads through what is no reference to a function");
+        } else if elsewhere.assume(!is_record) {
+            self.machine.gap(&elsewhere, "lends its fuel to another instance, which is not modelled");
+        }
         Region::Record(reference, part)
     }
 

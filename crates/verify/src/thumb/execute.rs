@@ -34,6 +34,9 @@ pub struct Cpu {
     pub it: u32,
 }
 
+/// The FPSCR's rounding mode, and its FZ, DN and AHP bits.
+const FLOAT_MODES: u32 = 0x1f << 22;
+
 /// Whether a condition holds of N, Z, C and V.
 pub fn holds_of(condition: u32, [negative, zero, carry, overflow]: [Term; 4]) -> Term {
     let not_less = !(negative ^ overflow);
@@ -191,6 +194,7 @@ impl Cpu {
                 return Effect::Jump(relative(0) + entry.zero_extend(32).times(2));
             }
             Instruction::It(state) => self.it = state,
+            Instruction::FloatStatus(to) => self.registers[to] = Term::variable(32, "fpscr") & word(!FLOAT_MODES),
             Instruction::Nothing => {}
             Instruction::Undefined => return Effect::Fault,
         }

@@ -147,6 +147,8 @@ pub enum Instruction {
     Table { index: Register, bytes: u32 },
     /// Its state: the first condition, and the mask.
     It(u32),
+    /// `vmrs`, to a core register. A proof assumes that the modes in the FPSCR are the standard's.
+    FloatStatus(usize),
     Nothing,
     /// Or unpredictable.
     Undefined,

@@ -32,6 +32,9 @@ pub(super) fn decode(code: Bits) -> Option<Instruction> {
             compute(code, Operand::shifted(code.register(0), code.field(5, 4), five_bits(code)))
         }
         _ if is("1110 1101 0010 1101  .... 1011") || is("1110 1100 1011 1101  .... 1011") => doubles(code),
+        _ if is("1110 1110 1111 0001  .... 1010 0001 0000") && are_plain(&[code.register(12)]) => {
+            Some(Instruction::FloatStatus(code.register(12)))
+        }
         _ if is("1111 0.0. .... ....  0") => compute(code, modified_immediate(twelve)?),
         _ if is("1111 0.1. ...0 ....  0") => plain_immediate(code, twelve),
         _ if is("1111 0011 1010 1111  1000 0000 0000 0000") => Some(Instruction::Nothing),

@@ -3,6 +3,8 @@
 use planish_ir::{Args, Op, Type, Value};
 
 use super::Emitter;
+use crate::FloatModes;
+use crate::plan::Helper;
 use crate::plan::layout::Restored;
 
 impl Emitter<'_> {
@@ -26,6 +28,43 @@ impl Emitter<'_> {
         }
     }
 
+    /// Calls [`Helper::EnterFloatModes`] or [`Helper::LeaveFloatModes`], if the module needs them.
+    pub fn switch_float_modes(&mut self, helper: Helper) {
+        if self.plan.layout.float_modes.is_some() {
+            self.call_helper(helper, &[], &[]);
+        }
+    }
+
+    fn float_modes_field(&self) -> i32 {
+        self.plan.layout.float_modes.expect("the helpers exist only where there is the field")
+    }
+
+    /// The body of [`Helper::EnterFloatModes`]. Few hosts have other modes, and writing them is slow.
+    pub fn enter_float_modes_body(&mut self) {
+        let FloatModes { mask, standard } = self.plan.config.float_modes.expect("the target has an FPU");
+        let register = self.inst(Op::FloatModes, Type::I32, &[]);
+        let modes = self.binary_with(Op::And, register, mask.into());
+        let difference = self.binary_with(Op::Xor, modes, standard.into());
+        self.seldom(difference, |this| this.flip_float_modes(register, difference, difference));
+        self.ret(&[]);
+    }
+
+    /// The body of [`Helper::LeaveFloatModes`].
+    pub fn leave_float_modes_body(&mut self) {
+        let difference = self.load_field(Type::I32, self.float_modes_field());
+        self.seldom(difference, |this| {
+            let (register, none) = (this.inst(Op::FloatModes, Type::I32, &[]), this.i32(0));
+            this.flip_float_modes(register, difference, none);
+        });
+        self.ret(&[]);
+    }
+
+    fn flip_float_modes(&mut self, register: Value, bits: Value, noted: Value) {
+        let flipped = self.binary(Op::Xor, register, bits);
+        self.inst(Op::SetFloatModes, Type::Void, &[flipped]);
+        self.store_field(self.float_modes_field(), noted);
+    }
+
     /// Calls code outside the instance, which may call back in and so overwrite what the running entry has noted.
     ///
     /// Under the direct ABI, a trap in such a call must leave the stack limit in force, since its handler may jump to
@@ -39,7 +78,11 @@ impl Emitter<'_> {
             let current = self.load_field(self.pointer, limit);
             self.store_field(outer_limit, current);
         }
+        // If this were inlined, the caller's float arithmetic could sink to where the host's modes are in force.
+        self.function.is_never_inlined = layout.float_modes.is_some();
+        self.switch_float_modes(Helper::LeaveFloatModes);
         let results = self.call(op, args, results);
+        self.switch_float_modes(Helper::EnterFloatModes);
         saved.into_iter().for_each(|(field, value)| self.store_field(field, value));
         results
     }

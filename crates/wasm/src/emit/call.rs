@@ -5,7 +5,7 @@ use planish_ir::{Access, Args, Block, Edge, Exit, Op, SigId, Space, Symbol, Term
 use super::Emitter;
 use crate::module::TypeId;
 use crate::plan::constant_table::{ConstantTable, Dispatch};
-use crate::plan::descriptor::{fuel, record};
+use crate::plan::descriptor::{loan, record};
 use crate::plan::funcrefs::TypeTag;
 use crate::plan::{Helper, function_id};
 
@@ -207,11 +207,14 @@ impl Emitter<'_> {
             TypeTag::Spelled { bytes, .. } => self.check_spelled_tag(ty, bytes, record),
         }
         let results = self.result_types(ty);
-        let slots = self.frame(record::call_bytes(&self.plan.config.signature(self.plan.module.ty(ty))));
+        let slot_bytes = record::call_bytes(&self.plan.config.signature(self.plan.module.ty(ty)));
+        let slots = self.frame(slot_bytes + self.plan.linked_fuel().map_or(0, |_| loan::END));
         self.store_slots(slots, args);
         let entry = self.load_word(Space::Indirect, record, record::BOXED_ENTRY);
         let owner = self.load_word(Space::Indirect, record, record::INSTANCE);
-        let code = self.call_outside(Op::CallIndirect(boxed), &[entry, owner, slots], &[Type::I32]);
+        let loan = self.binary_with(Op::Add, slots, slot_bytes.into());
+        let call = |this: &mut Self| this.call_outside(Op::CallIndirect(boxed), &[entry, owner, slots], &[Type::I32]);
+        let code = self.lending_fuel(owner, loan, call);
         self.raise_if_trapped(code[0]);
         self.heed_stop();
         let values = self.load_slots(slots, &results);
@@ -245,20 +248,6 @@ impl Emitter<'_> {
     pub fn load_slots(&mut self, slots: Value, types: &[Type]) -> Args {
         let places = record::slot_offsets(types).zip(types);
         places.map(|(offset, &ty)| self.load_at(Space::Indirect, ty, slots, offset)).collect()
-    }
-
-    /// Traps if the host has asked for a stop. A charge looks only now and then, and time may pass outside.
-    pub fn heed_stop(&mut self) {
-        if let Some(fuel) = self.plan.layout.fuel {
-            let stop = self.load_field(Type::I32, fuel + fuel::STOP);
-            self.trap_if(stop, Trap::Stopped);
-        }
-    }
-
-    pub fn charge(&mut self) {
-        if self.plan.layout.fuel.is_some() {
-            self.inst(Op::Charge, Type::Void, &[]);
-        }
     }
 
     pub fn raise_if_trapped(&mut self, code: Value) {

@@ -5,7 +5,7 @@ use planish_ir::{Edge, Op, Space, Type, Value};
 use super::Emitter;
 use crate::module::Item;
 use crate::plan::descriptor::memory;
-use crate::plan::layout::{MemoryHome, Room};
+use crate::plan::layout::{Mapping, MemoryHome, MemoryStart, Room};
 use crate::plan::libc::Libc;
 use crate::{MemoryType, Platform, linux};
 
@@ -16,20 +16,48 @@ impl Emitter<'_> {
         self.call_libc(Libc::Mprotect, &[start, bytes, protection])
     }
 
+    /// The length of the mapping of a memory of this size, whose room is not reserved. It is never empty.
+    pub fn mapped_bytes(&mut self, first: u64, size: Value) -> Value {
+        let (bytes, one) = (self.binary_with(Op::Add, size, first), self.word(1));
+        self.max_unsigned(bytes, one)
+    }
+
     /// Makes so many bytes from an address accessible and zero, or returns -1 from the function.
     fn add_pages(&mut self, index: u32, address: Value, bytes: Value) {
         let flags = match (self.plan.config.platform, self.memory_home(index)) {
             (Platform::BareMetal, _) => return self.zero_pages(index, address, bytes),
-            (Platform::Linux(_), MemoryHome::Own { .. }) => return self.map_pages(index, address, bytes),
-            (Platform::Linux(_), MemoryHome::Imported) => {
+            (_, MemoryHome::Own { start: MemoryStart::Mapped(Mapping { flags: Some(field), .. }), .. }) => {
+                let flags = self.load_field(Type::I32, field);
+                self.binary_with(Op::Or, flags, memory::MAPPED.into())
+            }
+            (_, MemoryHome::Own { .. }) => self.i32(memory::MAPPED),
+            (_, MemoryHome::Imported) => {
                 let descriptor = self.binding(Item::Memory(index));
                 self.load_at(Space::Constant, Type::I32, descriptor, memory::FLAGS.offset(self.pointer))
             }
         };
-        let is_mapped = self.binary_with(Op::And, flags, memory::MAPPED.into());
-        self.when(is_mapped, |this| this.map_pages(index, address, bytes));
-        let is_plain = self.binary_with(Op::Eq, is_mapped, 0);
+        let kind = self.binary_with(Op::And, flags, (memory::MAPPED | memory::UNRESERVED).into());
+        let [is_plain, is_reserved, is_unreserved] = [0, memory::MAPPED, memory::MAPPED | memory::UNRESERVED]
+            .map(|it| self.binary_with(Op::Eq, kind, it.into()));
         self.when(is_plain, |this| this.zero_pages(index, address, bytes));
+        self.when(is_reserved, |this| this.map_pages(index, address, bytes));
+        self.when(is_unreserved, |this| this.extend_mapping(index, address, bytes));
+    }
+
+    /// A block that returns the -1 of a growth that failed.
+    fn refusal(&mut self, index: u32) -> Edge {
+        let failure = self.builder.constant(self.plan.module.memories[index as usize].address.lower(), u64::MAX);
+        Edge::new(self.cold_block(&[], |this, _| this.ret(&[failure])), &[])
+    }
+
+    fn extend_mapping(&mut self, index: u32, size: Value, added: Value) {
+        let (first, grown) = (self.plan.layout.first_address_of(index), self.binary(Op::Add, size, added));
+        let (base, before, after) =
+            (self.memory_base(index), self.mapped_bytes(first, size), self.mapped_bytes(first, grown));
+        let (start, in_place, unused) = (self.binary_with(Op::Sub, base, first), self.i32(0), self.word(0));
+        let moved_to = self.call_libc(Libc::Mremap, &[start, before, after, in_place, unused]);
+        let (failed, refuse) = (self.binary(Op::Ne, moved_to, start), self.refusal(index));
+        self.leave_if(failed, refuse);
     }
 
     fn zero_pages(&mut self, index: u32, address: Value, bytes: Value) {
@@ -38,11 +66,7 @@ impl Emitter<'_> {
     }
 
     fn map_pages(&mut self, index: u32, address: Value, bytes: Value) {
-        let ty = self.memory_type(index);
-        let refuse = self.cold_block(&[], |this, _| {
-            let failure = this.constant(ty.address.lower(), u64::MAX);
-            this.ret(&[failure]);
-        });
+        let (ty, refuse) = (self.memory_type(index), self.refusal(index));
         // qemu-user refuses to protect no bytes.
         let grows = self.binary_with(Op::Ne, bytes, 0);
         self.when(grows, |this| {
@@ -58,7 +82,7 @@ impl Emitter<'_> {
             };
             let fresh = this.memory_address(index, address);
             let failed = this.open_pages(fresh, bytes);
-            this.leave_if(failed, Edge::new(refuse, &[]));
+            this.leave_if(failed, refuse);
         });
     }
 

@@ -4,6 +4,7 @@ use planish_ir::{Access, Op, Space, Symbol, Trap, Type, Value};
 use wasmparser::{MemArg, MemArgTarget};
 
 use super::Emitter;
+use super::fuel::BYTES_PER_UNIT;
 use crate::module::Item;
 use crate::plan::descriptor::memory;
 use crate::plan::layout::{MemoryHome, MemoryStart, Room};
@@ -61,7 +62,7 @@ impl Emitter<'_> {
 
     /// An address or a count of bytes as a word. One that no word holds is out of bounds.
     fn checked_word(&mut self, value: Value) -> Value {
-        if self.function.ty(value).bits() > self.pointer.bits() && self.plan.config.bounds == Bounds::Checked {
+        if self.function.ty(value).bits() > self.pointer.bits() && self.plan.config.bounds != Bounds::None {
             let high = self.high_word(value);
             self.trap_if(high, Trap::MemoryOutOfBounds);
         }
@@ -83,7 +84,7 @@ impl Emitter<'_> {
     /// Checks `extent` bytes at a distance from the memory's first byte, and gives their native address.
     fn checked_address(&mut self, index: u32, address: Value, extent: Value) -> Value {
         let address = self.checked_word(address);
-        if self.plan.config.bounds == Bounds::Checked {
+        if self.plan.config.bounds != Bounds::None {
             let least = match self.memory_home(index) {
                 MemoryHome::Own { room, .. } => room.initial.try_into().unwrap_or(u32::MAX),
                 // Its owner may have reserved less than it declares.
@@ -156,12 +157,14 @@ impl Emitter<'_> {
     pub fn memory_fill(&mut self, index: u32, to: Value, byte: Value, count: Value) {
         let count = self.checked_word(count);
         let to = self.checked_range(index, to, count);
+        self.charge_by_length(count, BYTES_PER_UNIT);
         self.inst(Op::Fill(Space::Linear), Type::Void, &[to, byte, count]);
     }
 
     pub fn memory_copy(&mut self, [to_memory, from_memory]: [u32; 2], to: Value, from: Value, count: Value) {
         let count = self.checked_word(count);
         let (to, from) = (self.checked_range(to_memory, to, count), self.checked_range(from_memory, from, count));
+        self.charge_by_length(count, BYTES_PER_UNIT);
         self.inst(Op::Copy(Space::Linear), Type::Void, &[to, from, count]);
     }
 
@@ -177,6 +180,7 @@ impl Emitter<'_> {
         self.trap_if(outside, Trap::MemoryOutOfBounds);
         let count = self.widen(count);
         let to = self.checked_range(index, to, count);
+        self.charge_by_length(count, BYTES_PER_UNIT);
         if let Some(&data) = data {
             let source = self.address(Symbol::Data(data));
             let from = self.index(source, from, 1);

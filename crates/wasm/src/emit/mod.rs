@@ -2,6 +2,7 @@
 
 mod boundary;
 mod call;
+mod fuel;
 mod global;
 mod grow;
 mod memory;
@@ -110,6 +111,17 @@ impl<'a> Emitter<'a> {
         self.select(less, left, right)
     }
 
+    pub fn max_unsigned(&mut self, left: Value, right: Value) -> Value {
+        let less = self.binary(Op::LtU, left, right);
+        self.select(less, right, left)
+    }
+
+    /// `left - right`, or 0 if that would be negative.
+    pub fn saturating_sub(&mut self, left: Value, right: Value) -> Value {
+        let taken = self.min_unsigned(left, right);
+        self.binary(Op::Sub, left, taken)
+    }
+
     pub fn insert_lane(&mut self, lanes: Lanes, vector: Value, lane: u32, scalar: Value) -> Value {
         let lane = self.i32(lane);
         self.vector(VectorOp::Insert, lanes, &[vector, lane, scalar])
@@ -123,9 +135,9 @@ impl<'a> Emitter<'a> {
         self.builder.function.floating(Op::Address(symbol), self.pointer)
     }
 
-    /// Reserves the function's one stack buffer.
+    /// The function's one stack buffer, which has at least so many bytes.
     pub fn frame(&mut self, bytes: u32) -> Value {
-        self.function.frame_bytes = bytes;
+        self.function.frame_bytes = self.function.frame_bytes.max(bytes);
         self.builder.function.floating(Op::Frame, self.pointer)
     }
 
@@ -228,6 +240,24 @@ impl<'a> Emitter<'a> {
         then(self);
         self.jump(join, &[]);
         self.block = join;
+    }
+
+    /// The same, for a condition that is not expected to hold.
+    pub fn seldom(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        self.when(condition, |this| {
+            let block = this.block;
+            this.function.blocks[block].cold = true;
+            then(this);
+        });
+    }
+
+    /// Returns these values if the condition holds.
+    pub fn return_if(&mut self, condition: Value, results: &[Value]) {
+        let exit = self.function.add_block(&[]);
+        let resume = std::mem::replace(&mut self.block, exit);
+        self.ret(results);
+        self.block = resume;
+        self.leave_if(condition, Edge::new(exit, &[]));
     }
 
     /// Makes a block that is not expected to run. `emit` receives its parameters, and must end it.

@@ -3,6 +3,7 @@
 use planish_ir::{Op, Space, Trap, Type, Value};
 
 use super::Emitter;
+use super::fuel::ELEMENTS_PER_UNIT;
 use crate::AddressType;
 use crate::module::{Item, Mode};
 use crate::plan::Helper;
@@ -104,12 +105,14 @@ impl Emitter<'_> {
     pub fn table_fill(&mut self, table: u32, to: Value, reference: Value, count: Value) {
         let count = self.table_operand(count);
         let to = self.checked_elements(table, to, count);
+        self.charge_by_length(count, ELEMENTS_PER_UNIT);
         self.call_helper(Helper::FillElements, &[to, reference, count], &[]);
     }
 
     pub fn table_copy(&mut self, [to_table, from_table]: [u32; 2], to: Value, from: Value, count: Value) {
         let count = self.table_operand(count);
         let (to, from) = (self.checked_elements(to_table, to, count), self.checked_elements(from_table, from, count));
+        self.charge_by_length(count, ELEMENTS_PER_UNIT);
         let (count, shift) = (self.widen(count), self.pointer.bytes().ilog2());
         let bytes = self.binary_with(Op::Shl, count, shift.into());
         self.inst(Op::Copy(Space::Indirect), Type::Void, &[to, from, bytes]);
@@ -127,6 +130,7 @@ impl Emitter<'_> {
         let outside = self.exceeds(from, count, length);
         self.trap_if(outside, Trap::TableOutOfBounds);
         let to = self.checked_elements(table, to, count);
+        self.charge_by_length(count, ELEMENTS_PER_UNIT);
         if is_passive {
             let first = self.binary_with(Op::Add, from, plan.segments.first_item[&segment].into());
             self.call_helper(Helper::WriteElements, &[to, first, count], &[]);

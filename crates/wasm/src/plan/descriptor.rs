@@ -34,6 +34,8 @@ pub mod memory {
     const BYTE_PAGES: u32 = 4;
     /// `PLANISH_MEMORY_CUT`: its lowest addresses have no bytes, so no other module can import it.
     pub const CUT: u32 = 8;
+    /// `PLANISH_MEMORY_UNRESERVED`: it is mapped only up to its size, and grows in place by `mremap`.
+    pub const UNRESERVED: u32 = 16;
 
     /// The flags that state a memory's type.
     pub fn flags(ty: MemoryType) -> u32 {
@@ -75,9 +77,34 @@ pub mod fuel {
     pub const RESERVE: i32 = 0;
     pub const SLICE: i32 = 8;
     pub const STOP: i32 = 12;
-    /// The instance's address xor the seal, once the host has set the fuel.
+    /// The instance's address xor the seal, from when the host sets the fuel until any of it is used.
     pub const SEAL: i32 = 16;
     pub const END: i32 = 24;
+
+    /// These follow in an instance that shares function references. While another instance's call is running in it,
+    /// this is the [`loan`](super::loan) of that call, and otherwise 0.
+    pub const LOAN: i32 = 24;
+    /// The units that are left of the loan, beyond the slice.
+    pub const ALLOWANCE: i32 = 32;
+    pub const LINKED_END: i32 = 40;
+
+    /// In such an instance, the word after the host's pointer has the address of all this, or 0 if it counts no fuel.
+    pub const ADDRESS: super::Word = super::SEALED_END;
+}
+
+/// What an instance that counts fuel keeps in its frame, while it calls another's function. In bytes.
+pub mod loan {
+    /// The lender's fuel.
+    pub const LENDER: i32 = 0;
+    /// The loan under which the lender itself is running, or 0.
+    pub const OUTER: i32 = 8;
+    pub const UNITS: i32 = 16;
+    /// The lender's reserve before the call.
+    pub const RESERVE: i32 = 24;
+    /// What the borrower had in these fields before the call.
+    pub const FORMER_LOAN: i32 = 32;
+    pub const FORMER_ALLOWANCE: i32 = 40;
+    pub const END: u32 = 48;
 }
 
 pub mod record {

@@ -38,6 +38,19 @@ pub struct Mapping {
     pub bytes: u64,
     /// Whether faults stand in for bounds checks.
     pub guarded: bool,
+    /// If the memory can do without reserving its room, the i32 field that says whether it has. That is the
+    /// descriptor's flags, or is like them.
+    pub flags: Option<i32>,
+}
+
+/// What an instance remembers of the last thread that called it.
+#[derive(Clone, Copy)]
+pub struct ThreadFields {
+    /// Its `pthread_t` and the i32 that names its clock. A later thread may have the first, but not both.
+    pub handle: i32,
+    pub clock: i32,
+    /// The lowest address of its stack, or 0 if that is unknown.
+    pub stack_floor: i32,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +84,11 @@ pub struct Layout {
     /// Under the direct ABI, the stack limit that a trap puts back: what the innermost entry found.
     pub outer_stack_limit: Option<i32>,
     pub restored: Option<Restored>,
+    pub thread: Option<ThreadFields>,
+    /// The i32 by which the host's float modes differ from the guest's, while the guest runs. Otherwise it is 0.
+    pub float_modes: Option<i32>,
+    /// The word that shows that the instance holds its mappings.
+    pub live_seal: Option<i32>,
     /// See [`planish_ir::Program::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
     /// The `planish_fuel`. It comes early, so that every offset reaches it.
@@ -94,7 +112,7 @@ pub struct Layout {
     pub elements: std::ops::Range<i32>,
 }
 
-/// The field in which the back end records the innermost catching frame. It is always the first.
+/// The field in which the back end records the innermost entry's frame. It is the first, where there is one.
 pub fn unwind_field(config: &Config) -> i32 {
     -(config.pointer.bytes() as i32)
 }

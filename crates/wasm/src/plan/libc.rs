@@ -9,24 +9,42 @@ use planish_ir::{ContextSource, Convention, Declaration, FuncId, Linkage, Progra
 pub enum Libc {
     Mmap,
     Mprotect,
+    Mremap,
     Munmap,
+    Getauxval,
+    Getpid,
+    Getrlimit,
     Sigaction,
     Sigprocmask,
     Raise,
     MutexLock,
     MutexUnlock,
+    ThreadSelf,
+    ThreadClock,
+    ThreadAttributes,
+    AttributesStack,
+    AttributesDestroy,
 }
 
 /// Each with its name and parameters.
-const FUNCTIONS: [(Libc, &str, &[Type]); 8] = [
+const FUNCTIONS: [(Libc, &str, &[Type]); 17] = [
     (Libc::Mmap, "mmap", &[I64, I64, I32, I32, I32, I64]),
     (Libc::Mprotect, "mprotect", &[I64, I64, I32]),
+    (Libc::Mremap, "mremap", &[I64, I64, I64, I32, I64]),
     (Libc::Munmap, "munmap", &[I64, I64]),
+    (Libc::Getauxval, "getauxval", &[I64]),
+    (Libc::Getpid, "getpid", &[]),
+    (Libc::Getrlimit, "getrlimit", &[I32, I64]),
     (Libc::Sigaction, "sigaction", &[I32, I64, I64]),
     (Libc::Sigprocmask, "sigprocmask", &[I32, I64, I64]),
     (Libc::Raise, "raise", &[I32]),
     (Libc::MutexLock, "pthread_mutex_lock", &[I64]),
     (Libc::MutexUnlock, "pthread_mutex_unlock", &[I64]),
+    (Libc::ThreadSelf, "pthread_self", &[]),
+    (Libc::ThreadClock, "pthread_getcpuclockid", &[I64, I64]),
+    (Libc::ThreadAttributes, "pthread_getattr_np", &[I64, I64]),
+    (Libc::AttributesStack, "pthread_attr_getstack", &[I64, I64, I64]),
+    (Libc::AttributesDestroy, "pthread_attr_destroy", &[I64]),
 ];
 
 /// Those that the optimizer calls for bulk operations.
@@ -34,7 +52,7 @@ const BULK_FUNCTIONS: [&str; 3] = ["memcpy", "memmove", "memset"];
 
 impl Libc {
     pub fn result(self) -> Type {
-        if self == Libc::Mmap { I64 } else { I32 }
+        if matches!(self, Libc::Mmap | Libc::Mremap | Libc::Getauxval | Libc::ThreadSelf) { I64 } else { I32 }
     }
 }
 

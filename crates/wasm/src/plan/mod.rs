@@ -44,6 +44,20 @@ pub enum Helper {
     TableMiss(u32),
     /// `(arguments.., record) -> results..`: calls a function of another instance.
     ForeignCall(TypeId),
+    /// `()`: puts the standard's float modes in force.
+    EnterFloatModes,
+    /// `()`: puts the host's back.
+    LeaveFloatModes,
+    /// `(stack pointer) -> limit`: the lowest limit on recursion that the running thread has room for.
+    ThreadStackLimit,
+    /// `(fuel) -> i32`: whether this instance, or any that has lent it fuel, has been asked to stop.
+    IsStopped,
+    /// `(fuel, units) -> trap`. This and the next two have the C convention, so the slice is in its field.
+    TakeFuel,
+    /// `(lender's fuel, borrower's fuel, loan)`
+    LendFuel,
+    /// Likewise, after the call.
+    SettleFuel,
 }
 
 pub struct Plan<'a> {
@@ -83,6 +97,13 @@ impl<'a> Plan<'a> {
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
         let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion)?;
         program.stack_limit = layout.stack_limit;
+        if (config.abi, config.platform) == (Abi::Direct, Platform::BareMetal) {
+            program.entry_frame = Some(layout::unwind_field(config));
+        }
+        if layout.thread.is_some() {
+            let unknown = DataContents::Table(vec![0; 4]);
+            program.stack_overshoot = Some(config.add_data(&mut program, "stack.overshoot", unknown, 4));
+        }
         program.overflow = layout.overflow.as_ref().map(|fields| fields.start);
         program.guest_stack = layout.restored.map(|layout::Restored { global: index, at_entry }| {
             let global = &module.globals[index as usize];
@@ -133,6 +154,11 @@ impl<'a> Plan<'a> {
         Ok((plan, program))
     }
 
+    /// The fuel's field, if other instances can call this one through references, or be called by it.
+    pub fn linked_fuel(&self) -> Option<i32> {
+        self.layout.fuel.filter(|_| self.funcrefs.shared)
+    }
+
     fn needed_helpers(&self) -> Vec<Helper> {
         let mut helpers = Vec::from_iter(self.segments.items.map(|_| Helper::WriteElements));
         helpers.extend(self.module.uses.iter().filter_map(|&used| match used {
@@ -143,8 +169,10 @@ impl<'a> Plan<'a> {
                 Some(Helper::TableMiss(table))
             }
             Use::CallIndirect { ty, .. } => self.funcrefs.shared.then_some(Helper::ForeignCall(ty)),
+            Use::Bulk => self.layout.fuel.map(|_| Helper::TakeFuel),
             Use::Call(_)
             | Use::TailCall
+            | Use::FloatModes
             | Use::RefFunc(_)
             | Use::GlobalSet(_)
             | Use::MemoryInit(_)
@@ -152,6 +180,13 @@ impl<'a> Plan<'a> {
             | Use::TableInit(_)
             | Use::ElemDrop(_) => None,
         }));
+        if self.layout.float_modes.is_some() {
+            helpers.extend([Helper::EnterFloatModes, Helper::LeaveFloatModes]);
+        }
+        helpers.extend(self.layout.thread.map(|_| Helper::ThreadStackLimit));
+        if self.linked_fuel().is_some() {
+            helpers.extend([Helper::IsStopped, Helper::LendFuel, Helper::SettleFuel]);
+        }
         helpers
     }
 
@@ -171,8 +206,19 @@ impl<'a> Plan<'a> {
                 params.push(pointer);
                 (format!("type{}.foreign_call", ty.0), params, results)
             }
+            Helper::EnterFloatModes => ("float_modes.enter".to_owned(), vec![], vec![]),
+            Helper::LeaveFloatModes => ("float_modes.leave".to_owned(), vec![], vec![]),
+            Helper::ThreadStackLimit => ("stack.thread_limit".to_owned(), vec![pointer], vec![pointer]),
+            Helper::IsStopped => ("fuel.is_stopped".to_owned(), vec![pointer], vec![Type::I32]),
+            Helper::TakeFuel => ("fuel.take".to_owned(), vec![pointer, pointer], vec![Type::I32]),
+            Helper::LendFuel => ("fuel.lend".to_owned(), vec![pointer; 3], vec![]),
+            Helper::SettleFuel => ("fuel.settle".to_owned(), vec![pointer; 3], vec![]),
         };
-        Declaration::private(self.config.local_name(&name), params, results)
+        let mut declaration = Declaration::private(self.config.local_name(&name), params, results);
+        if matches!(helper, Helper::TakeFuel | Helper::LendFuel | Helper::SettleFuel) {
+            declaration.signature.convention = Convention::C;
+        }
+        declaration
     }
 }
 

@@ -7,7 +7,9 @@ use super::constant_table::{ConstantTables, initial_size};
 use super::descriptor::{self, Word};
 use super::funcrefs::Funcrefs;
 use super::guest_layout::GuestLayout;
-use super::layout::{GlobalHome, Layout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, unwind_field};
+use super::layout::{
+    GlobalHome, Layout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, ThreadFields, unwind_field,
+};
 use super::recursion::Recursion;
 use super::stack_pointer;
 use crate::module::{Init, Item, Mode, Module};
@@ -31,15 +33,19 @@ pub fn lay_out(
     funcrefs: &Funcrefs,
     recursion: &Recursion,
 ) -> Result<Layout, Error> {
-    let used = match config.abi {
-        Abi::Instance => unwind_field(config).unsigned_abs().into(),
-        Abi::Direct => 0,
+    let used = match (config.abi, config.platform) {
+        (Abi::Instance, _) | (Abi::Direct, Platform::BareMetal) => unwind_field(config).unsigned_abs().into(),
+        (Abi::Direct, Platform::Linux(_)) => 0,
     };
     let mut placer = Placer { module, config, layout: Layout::default(), used, memory_bytes: 0 };
     if recursion.needs_stack_limit() {
         placer.layout.stack_limit = Some(placer.words(1)?);
     }
-    placer.layout.fuel = config.fuel.map(|_| placer.place(descriptor::fuel::END as u64, 8)).transpose()?;
+    let fuel_bytes = if funcrefs.shared { descriptor::fuel::LINKED_END } else { descriptor::fuel::END };
+    placer.layout.fuel = config.fuel.map(|_| placer.place(fuel_bytes as u64, 8)).transpose()?;
+    if config.abi == Abi::Instance && config.float_modes.is_some() && module.uses.contains(&Use::FloatModes) {
+        placer.layout.float_modes = Some(placer.place(4, 4)?);
+    }
     placer.layout.trap_address = config.locates_traps.then(|| placer.words(1)).transpose()?;
     if config.trap_stack == TrapStack::Restore
         && let Some(global) = stack_pointer::find(module)
@@ -67,7 +73,8 @@ pub fn lay_out(
     let record_bytes = funcrefs.functions.len() as u64 * u64::from(funcrefs.record_bytes);
     placer.layout.records = placer.place(record_bytes, config.pointer.bytes())?;
     placer.place_elements(rooms)?;
-    placer.finish()
+    placer.place_linux_fields()?;
+    placer.finish(funcrefs)
 }
 
 impl Placer<'_> {
@@ -144,6 +151,7 @@ impl Placer<'_> {
             GuestLayout::find(module, config, index).check_fit(first..end, declared)?;
         }
         let capacity = end - first;
+        let initial = declared.min(end) - first;
         let start = match config.platform {
             Platform::BareMetal => {
                 let start = self.memory_bytes.next_multiple_of(8);
@@ -155,17 +163,36 @@ impl Placer<'_> {
             }
             Platform::Linux(architecture) => {
                 let step = if end > declared { ty.bytes(1) } else { end };
-                let (is_narrow, checked) = (ty.address == AddressType::I32, config.bounds == Bounds::Checked);
-                let guarded = index == 0 && is_narrow && checked && step.is_multiple_of(architecture.largest_page());
+                let is_narrow = ty.address == AddressType::I32;
+                let can_guard = index == 0 && is_narrow && step.is_multiple_of(architecture.largest_page());
+                let guarded = can_guard && config.bounds == Bounds::Guard;
                 // Where nothing is checked, the guard pages at least keep a stray access from the host's data.
-                let bytes = if guarded || (is_narrow && !checked) { Program::GUARDED_BYTES } else { capacity.max(1) };
-                MemoryStart::Mapped(Mapping { base: self.words(1)?, bytes, guarded })
+                let has_guards = guarded || (is_narrow && config.bounds == Bounds::None);
+                let bytes = if has_guards { Program::GUARDED_BYTES } else { capacity.max(1) };
+                let base = self.words(1)?;
+                let flags = (capacity > initial && !has_guards).then(|| self.memory_flags(item)).transpose()?;
+                MemoryStart::Mapped(Mapping { base, bytes, guarded, flags })
             }
         };
-        Ok(MemoryHome::Own {
-            start,
-            room: self.room(item, declared.min(end) - first, capacity, descriptor::memory::SIZE)?,
-        })
+        Ok(MemoryHome::Own { start, room: self.room(item, initial, capacity, descriptor::memory::SIZE)? })
+    }
+
+    fn memory_flags(&mut self, memory: Item) -> Result<i32, Error> {
+        match self.descriptor(memory)? {
+            Some(descriptor) => Ok(descriptor + self.offset(descriptor::memory::FLAGS)),
+            None => self.place(4, 4),
+        }
+    }
+
+    fn place_linux_fields(&mut self) -> Result<(), Error> {
+        if self.config.platform != Platform::BareMetal && self.layout.stack_limit.is_some() {
+            let thread = ThreadFields { handle: self.words(1)?, stack_floor: self.words(1)?, clock: self.place(4, 4)? };
+            self.layout.thread = Some(thread);
+        }
+        if self.layout.mappings().next().is_some() {
+            self.layout.live_seal = Some(self.words(1)?);
+        }
+        Ok(())
     }
 
     fn place_globals(&mut self) -> Result<(), Error> {
@@ -265,9 +292,12 @@ impl Placer<'_> {
         Ok(())
     }
 
-    /// The host's context pointer comes last, which puts it at the start of the instance.
-    fn finish(mut self) -> Result<Layout, Error> {
-        self.layout.context = self.place(self.offset(descriptor::SEALED_END) as u64, 16)?.unsigned_abs();
+    /// The host's context pointer comes last, which puts it at the start of the instance. The address of the fuel
+    /// follows it, if other instances can call this one.
+    fn finish(mut self, funcrefs: &Funcrefs) -> Result<Layout, Error> {
+        let fuel_address = if funcrefs.shared { self.config.pointer.bytes() } else { 0 };
+        let bytes = self.offset(descriptor::SEALED_END) as u64 + u64::from(fuel_address);
+        self.layout.context = self.place(bytes, 16)?.unsigned_abs();
         self.layout.bytes = fit((self.used + self.memory_bytes).next_multiple_of(8), "the instance", "--memory")?;
         Ok(self.layout)
     }

@@ -1,7 +1,7 @@
 //! Finds the functions whose use of the native stack has no static bound.
 //!
 //! Functions are peeled off the call graph, leaves first. What remains can reach a cycle, or a call that
-//! leaves the instance and so may come back into it.
+//! leaves the instance and so may come back into it. The same graph shows which functions can reach float arithmetic.
 
 use planish_ir::{Signature, Type};
 use rustc_hash::FxHashMap;
@@ -17,6 +17,7 @@ pub struct Recursion {
     pub reentrant: bool,
     /// By function index.
     unbounded: Vec<bool>,
+    reaches_floats: Vec<bool>,
 }
 
 /// Its nodes are the functions, then one for each signature, which calls every function of that signature
@@ -31,6 +32,17 @@ impl CallGraph {
     fn add_call(&mut self, caller: usize, callee: usize) {
         self.callers[callee].push(caller);
         self.calls[caller] += 1;
+    }
+
+    /// Which nodes are among these, or lead to one of them.
+    fn leading_to(&self, nodes: impl Iterator<Item = usize>) -> Vec<bool> {
+        let (mut leads, mut pending) = (vec![false; self.calls.len()], Vec::from_iter(nodes));
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut leads[node], true) {
+                pending.extend(&self.callers[node]);
+            }
+        }
+        leads
     }
 
     fn peel(&mut self) {
@@ -97,7 +109,17 @@ impl Recursion {
             }
         }
         graph.peel();
-        Recursion { reentrant, unbounded: graph.calls[..functions].iter().map(|&calls| calls > 0).collect() }
+        let computing = module.code.iter().filter(|code| code.uses.contains(&Use::FloatModes));
+        Recursion {
+            reentrant,
+            unbounded: graph.calls[..functions].iter().map(|&calls| calls > 0).collect(),
+            reaches_floats: graph.leading_to(computing.map(|code| code.index as usize)),
+        }
+    }
+
+    /// Whether a call of the function can come to compute with floats, or to leave the instance.
+    pub fn needs_float_modes(&self, function: u32) -> bool {
+        self.reaches_floats[function as usize] || (self.reentrant && self.is_unbounded(function))
     }
 
     pub fn is_unbounded(&self, function: u32) -> bool {

@@ -3,10 +3,10 @@
 use planish_ir::{Args, Declaration, FuncId, Linkage, Op, Program, Space, Trap, Type, Value};
 
 use super::c_form::CForm;
-use super::{boxed_signature, c_declaration, instance_params};
+use super::{boxed_signature, c_declaration, c_signature, instance_params};
 use crate::Abi;
 use crate::emit::{CallKind, Emitter};
-use crate::plan::Plan;
+use crate::plan::{Helper, Plan};
 
 /// Defines the C function through which the host calls `function`.
 pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
@@ -16,14 +16,16 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
         let params = form.receive(emit, params);
         let params = &params[instance_params(plan).len()..];
         let (args, pointers) = params.split_at(plan.module.function_type(function).params.len());
-        let mut results = enter(emit, function, args);
-        if form.result_pointers {
-            for (&pointer, result) in pointers.iter().zip(results.drain(..)) {
-                // A `planish_v128` is bytes, so it may lie at any address, as guest data does.
-                let space = if emit.function.ty(result) == Type::V128 { Space::Linear } else { Space::Indirect };
-                emit.store_at(space, pointer, 0, result);
+        let mut results = enter(emit, function, args, |emit, mut results| {
+            if form.result_pointers {
+                for (&pointer, result) in pointers.iter().zip(results.drain(..)) {
+                    // A `planish_v128` is bytes, so it may lie at any address, as guest data does.
+                    let space = if emit.function.ty(result) == Type::V128 { Space::Linear } else { Space::Indirect };
+                    emit.store_at(space, pointer, 0, result);
+                }
             }
-        }
+            results
+        });
         results.extend(catches.then(|| emit.i32(0)));
         emit.ret(&results);
     });
@@ -36,8 +38,10 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
     let body = plan.function(&signature.params, |emit, params| {
         let slots = params[1];
         let args = emit.load_slots(slots, &plan.config.lower_all(&plan.module.function_type(function).params));
-        let results = enter(emit, function, &args);
-        emit.store_slots(slots, &results);
+        enter(emit, function, &args, |emit, results| {
+            emit.store_slots(slots, &results);
+            Args::new()
+        });
         let no_trap = emit.i32(0);
         emit.ret(&[no_trap]);
     });
@@ -45,35 +49,57 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
     program.define(Declaration { catches, ..c_declaration(plan, name, signature, linkage) }, body)
 }
 
-/// Calls `function` from outside, with a stack limit in force if it needs one.
-///
-/// Where the module can be re-entered, the limit is 0 while no call is under way. The outermost entry sets
-/// it, and the others share it.
-fn enter(emit: &mut Emitter, function: u32, args: &[Value]) -> Args {
-    let (plan, pointer) = (emit.plan, emit.pointer);
+/// Defines the entry of the export that `NAME_init` has called already.
+pub fn define_idle(plan: &Plan, program: &mut Program, name: String) {
+    let signature = c_signature(instance_params(plan), vec![Type::I32]);
+    let body = plan.function(&signature.params, |emit, _| {
+        let no_trap = emit.i32(0);
+        emit.ret(&[no_trap]);
+    });
+    program.define(c_declaration(plan, name, signature, Linkage::Exported), body);
+}
+
+/// Calls `function` from outside. `deliver` stores the results that go through memory, and is given them while the
+/// guest's float modes are still in force.
+fn enter(emit: &mut Emitter, function: u32, args: &[Value], deliver: impl FnOnce(&mut Emitter, Args) -> Args) -> Args {
+    let plan = emit.plan;
     emit.note_guest_stack();
     emit.heed_stop();
-    let Some(field) = plan.layout.stack_limit.filter(|_| plan.recursion.is_unbounded(function)) else {
-        return emit.call_function(CallKind::Plain, function, args);
+    let found = set_stack_limit(emit, function);
+    let switch_modes = |emit: &mut Emitter, helper| {
+        if plan.recursion.needs_float_modes(function) {
+            emit.switch_float_modes(helper);
+        }
     };
-    let top = emit.inst(Op::StackPointer, pointer, &[]);
-    let (budget, lowest) = (emit.word(plan.config.stack_limit.into()), emit.word(1));
-    let (fits, below) = (emit.binary(Op::LtU, budget, top), emit.binary(Op::Sub, top, budget));
-    let fresh = emit.select(fits, below, lowest);
-    if !plan.recursion.reentrant {
-        emit.store_field(field, fresh);
-        return emit.call_function(CallKind::Plain, function, args);
-    }
-    let found = emit.load_field(pointer, field);
-    let exhausted = emit.binary(Op::LtU, top, found);
-    emit.trap_if(exhausted, Trap::StackExhausted);
-    let is_outermost = emit.binary_with(Op::Eq, found, 0);
-    let limit = emit.select(is_outermost, fresh, found);
-    emit.store_field(field, limit);
+    switch_modes(emit, Helper::EnterFloatModes);
     let results = emit.call_function(CallKind::Plain, function, args);
+    let results = deliver(emit, results);
+    switch_modes(emit, Helper::LeaveFloatModes);
     // A function that catches puts the limit back by itself.
-    if plan.config.abi == Abi::Direct {
+    if let (Some((field, found)), Abi::Direct) = (plan.layout.stack_limit.zip(found), plan.config.abi) {
         emit.store_field(field, found);
     }
     results
+}
+
+/// Puts a limit on the native stack in force, if `function` needs one. Gives the limit to put back afterward.
+///
+/// Where the module can be re-entered, the limit is 0 while no call is under way. An inner call never lowers it, so on
+/// one stack all share the outermost call's.
+fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
+    let (plan, pointer) = (emit.plan, emit.pointer);
+    let field = plan.layout.stack_limit.filter(|_| plan.recursion.is_unbounded(function))?;
+    let top = emit.inst(Op::StackPointer, pointer, &[]);
+    let found = plan.recursion.reentrant.then(|| emit.load_field(pointer, field));
+    if let Some(found) = found {
+        let exhausted = emit.binary(Op::LtU, top, found);
+        emit.trap_if(exhausted, Trap::StackExhausted);
+    }
+    let (budget, lowest) = (emit.word(plan.config.stack_limit.into()), emit.word(1));
+    let (fits, below) = (emit.binary(Op::LtU, budget, top), emit.binary(Op::Sub, top, budget));
+    let own = emit.select(fits, below, lowest);
+    let thread = plan.layout.thread.map(|_| emit.call_helper(Helper::ThreadStackLimit, &[top], &[pointer])[0]);
+    let limit = thread.into_iter().chain(found).fold(own, |limit, other| emit.max_unsigned(limit, other));
+    emit.store_field(field, limit);
+    found
 }

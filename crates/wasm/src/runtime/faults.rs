@@ -2,6 +2,9 @@
 //!
 //! The handler is installed while any instance of the object lives. It stays longer if another was installed
 //! over it, since that one may pass signals on to it.
+//!
+//! Or it may not, so the next first instance installs the handler again. That is a new generation, with its own entry
+//! and its own record of the action before it. Otherwise a handler that does pass signals on would make a cycle.
 
 use planish_ir::{
     Block, ContextSource, DataContents, DataId, Declaration, Edge, FuncId, Landmark, Linkage, Op, Program, SigId,
@@ -21,14 +24,19 @@ use crate::{Abi, Architecture, Platform};
 /// Gives the mutex under which handlers change. It is weak, so that all the objects of a program share one.
 const LOCK: &str = "planish_fault_lock";
 
-/// The object's state: a count of live instances, and then a record for each signal.
-const LIVE: i32 = 0;
-const SIGNALS: [(u32, u32); 2] = [(SIGSEGV, 8), (SIGBUS, 8 + RECORD_BYTES)];
-const STATE_BYTES: u32 = 8 + 2 * RECORD_BYTES;
+/// Once all are buried under other handlers, those are taken to pass signals on.
+const GENERATIONS: u32 = 4;
 
-/// A record is the `struct sigaction` that came before ours, and then whether ours is installed.
-const INSTALLED: i32 = SIGACTION_BYTES as i32;
-const RECORD_BYTES: u32 = SIGACTION_BYTES + 8;
+/// For each signal there is the `struct sigaction` that came before each generation, and then the count of those that
+/// have been installed and not removed.
+const RECORD_BYTES: u32 = SIGACTION_BYTES.next_power_of_two();
+const INSTALLED: i32 = (GENERATIONS * RECORD_BYTES) as i32;
+const CHAIN_BYTES: u32 = GENERATIONS * RECORD_BYTES + 8;
+
+/// The object's state: a count of live instances, and then the chain of each signal.
+const LIVE: i32 = 0;
+const SIGNALS: [(u32, u32); 2] = [(SIGSEGV, 8), (SIGBUS, 8 + CHAIN_BYTES)];
+const STATE_BYTES: u32 = 8 + 2 * CHAIN_BYTES;
 
 /// A guarded mapping is longer than a region, so no two start in the same one, and it touches three at most.
 const REGION_BITS: u32 = Program::GUARDED_BYTES.ilog2();
@@ -43,7 +51,8 @@ pub struct Faults {
     /// with no lock, whether a register holds a context or junk. The direct ABI has one context, and needs none.
     owners: Option<DataId>,
     lock: FuncId,
-    handler: FuncId,
+    /// The entry of each generation.
+    handlers: DataId,
 }
 
 impl Faults {
@@ -65,11 +74,26 @@ impl Faults {
         let lock = program.define(declare(LOCK.to_owned(), c_signature(vec![], vec![Type::I64]), Linkage::Weak), lock);
         let signature = c_signature(HANDLER_PARAMS.into(), vec![]);
         let any_handler = program.signatures.push(signature.clone());
-        let handler =
-            program.declarations.push(declare(plan.config.local_name("faults.handler"), signature, Linkage::Local));
+        let name = |part: &str| plan.config.local_name(&format!("faults.{part}"));
+        let params = [&HANDLER_PARAMS[..], &[Type::I32]].concat();
+        let handle = declare(name("handle"), c_signature(params.clone(), vec![]), Linkage::Local);
+        let handle = program.declarations.push(handle);
+        let entries = (0..GENERATIONS).map(|generation| {
+            let body = plan.function(&HANDLER_PARAMS, |emit, params| {
+                let generation = emit.i32(generation);
+                emit.call(Op::Call(handle), &[params, &[generation]].concat(), &[]);
+                emit.ret(&[]);
+            });
+            Some(
+                program.define(declare(name(&format!("handler{generation}")), signature.clone(), Linkage::Local), body),
+            )
+        });
+        let entries = DataContents::Functions(entries.collect());
+        let handlers = plan.config.add_data(program, "faults.handlers", entries, 4);
 
-        let faults = Faults { state, owners, lock, handler };
-        program.bodies[handler] = Some(plan.function(&HANDLER_PARAMS, |emit, params| {
+        let faults = Faults { state, owners, lock, handlers };
+        program.bodies[handle] = Some(plan.function(&params, |emit, params| {
+            let (params, generation) = (&params[..HANDLER_PARAMS.len()], params[HANDLER_PARAMS.len()]);
             let code = emit.load_at(Space::Indirect, Type::I32, params[1], SI_CODE);
             let zero = emit.i32(0);
             let was_sent = emit.binary(Op::LeS, code, zero);
@@ -77,7 +101,7 @@ impl Faults {
             emit.leave_if(was_sent, Edge::new(foreign, &[]));
             faults.resume_at_stub(emit, architecture, base_field, params, foreign);
             emit.block = foreign;
-            faults.pass_on(emit, any_handler, params, was_sent);
+            faults.pass_on(emit, any_handler, params, generation, was_sent);
         }));
         Some(faults)
     }
@@ -86,8 +110,8 @@ impl Faults {
     pub fn watch(self, emit: &mut Emitter, base: Value) {
         let context = emit.context();
         self.set_owner(emit, base, context);
-        self.count_under_lock(emit, Op::Add, |emit, _| {
-            SIGNALS.into_iter().for_each(|(signal, record)| self.install(emit, signal, record));
+        self.count_under_lock(emit, Op::Add, |emit, live| {
+            SIGNALS.into_iter().for_each(|(signal, chain)| self.install(emit, signal, chain, live));
         });
     }
 
@@ -98,7 +122,7 @@ impl Faults {
         self.count_under_lock(emit, Op::Sub, |emit, live| {
             let was_last = emit.binary_with(Op::Eq, live, 0);
             emit.when(was_last, |emit| {
-                SIGNALS.into_iter().for_each(|(signal, record)| self.uninstall(emit, signal, record));
+                SIGNALS.into_iter().for_each(|(signal, chain)| self.uninstall(emit, signal, chain));
             });
         });
     }
@@ -127,37 +151,64 @@ impl Faults {
         emit.call_libc(Libc::MutexUnlock, &mutex);
     }
 
-    /// Installing twice could make a cycle of handlers. But one that was reset to the default is in no chain.
-    fn install(self, emit: &mut Emitter, signal: u32, record: u32) {
-        let (signal, record, null) = (emit.i32(signal), self.state_at(emit, record), emit.word(0));
-        let (action, current) = current_action(emit, signal);
-        let installed = emit.load_at(Space::Indirect, Type::I32, record, INSTALLED);
-        let (is_absent, is_reset) =
-            (emit.binary_with(Op::Eq, installed, 0), emit.binary_with(Op::LeU, current, SIG_IGN));
-        let is_needed = emit.binary(Op::Or, is_absent, is_reset);
-        emit.when(is_needed, |emit| {
-            // Another thread may fault as soon as ours is in force, so the record is filled first.
-            emit.call_libc(Libc::Sigaction, &[signal, null, record]);
-            let (zero, bytes) = (emit.i32(0), emit.word(SIGACTION_BYTES.into()));
-            emit.inst(Op::Fill(Space::Indirect), Type::Void, &[action, zero, bytes]);
-            let (handler, flags) =
-                (emit.address(Symbol::Func(self.handler)), emit.i32(SA_SIGINFO | SA_ONSTACK | SA_NODEFER));
-            emit.store_at(Space::Indirect, action, SA_HANDLER, handler);
-            emit.store_at(Space::Indirect, action, SA_FLAGS, flags);
-            emit.call_libc(Libc::Sigaction, &[signal, action, record]);
-            let yes = emit.i32(1);
-            emit.store_at(Space::Indirect, record, INSTALLED, yes);
-        });
+    fn handler(self, emit: &mut Emitter, generation: Value) -> Value {
+        emit.inst(Op::TableEntry(self.handlers), Type::I64, &[generation])
     }
 
-    fn uninstall(self, emit: &mut Emitter, signal: u32, record: u32) {
-        let (signal, record, null) = (emit.i32(signal), self.state_at(emit, record), emit.word(0));
-        let ((_, current), ours) = (current_action(emit, signal), emit.address(Symbol::Func(self.handler)));
-        let is_on_top = emit.binary(Op::Eq, current, ours);
-        emit.when(is_on_top, |emit| {
-            emit.call_libc(Libc::Sigaction, &[signal, record, null]);
-            let no = emit.i32(0);
-            emit.store_at(Space::Indirect, record, INSTALLED, no);
+    /// Puts a generation on top, unless one is. While other instances live, a later handler is bound to pass signals
+    /// on, so then only a reset to the default needs mending.
+    fn install(self, emit: &mut Emitter, signal: u32, chain: u32, live: Value) {
+        let (signal, chain, null, zero) = (emit.i32(signal), self.state_at(emit, chain), emit.word(0), emit.i32(0));
+        let (done, put) = (emit.function.add_block(&[]), emit.function.add_block(&[Type::I32]));
+        let (action, current) = current_action(emit, signal);
+        let is_reset = emit.binary_with(Op::LeU, current, SIG_IGN);
+        emit.leave_if(is_reset, Edge::new(put, &[zero]));
+        let is_first = emit.binary_with(Op::Eq, live, 1);
+        emit.continue_if(is_first, Edge::new(done, &[]));
+        let installed = emit.load_at(Space::Indirect, Type::I32, chain, INSTALLED);
+        emit.repeat(installed, |emit, generation| {
+            let (ours, record) = (self.handler(emit, generation), emit.index(chain, generation, RECORD_BYTES));
+            let is_on_top = emit.binary(Op::Eq, current, ours);
+            emit.leave_if(is_on_top, Edge::new(done, &[]));
+            // If the handler that it replaced is back, this generation and the later ones are in no chain.
+            let earlier = emit.load_at(Space::Indirect, Type::I64, record, SA_HANDLER);
+            let is_gone = emit.binary(Op::Eq, current, earlier);
+            emit.leave_if(is_gone, Edge::new(put, &[generation]));
+        });
+        let has_room = emit.binary_with(Op::LtU, installed, GENERATIONS.into());
+        emit.continue_if(has_room, Edge::new(done, &[]));
+        emit.jump(put, &[installed]);
+
+        emit.block = put;
+        let generation = emit.function.blocks[put].params[0];
+        let (record, bytes) = (emit.index(chain, generation, RECORD_BYTES), emit.word(SIGACTION_BYTES.into()));
+        // Another thread may fault as soon as ours is in force, so the record is filled first.
+        emit.call_libc(Libc::Sigaction, &[signal, null, record]);
+        emit.inst(Op::Fill(Space::Indirect), Type::Void, &[action, zero, bytes]);
+        let (handler, flags) = (self.handler(emit, generation), emit.i32(SA_SIGINFO | SA_ONSTACK | SA_NODEFER));
+        emit.store_at(Space::Indirect, action, SA_HANDLER, handler);
+        emit.store_at(Space::Indirect, action, SA_FLAGS, flags);
+        emit.call_libc(Libc::Sigaction, &[signal, action, record]);
+        let installed = emit.binary_with(Op::Add, generation, 1);
+        emit.store_at(Space::Indirect, chain, INSTALLED, installed);
+        emit.jump(done, &[]);
+        emit.block = done;
+    }
+
+    /// Removes each generation that is on top, the latest first.
+    fn uninstall(self, emit: &mut Emitter, signal: u32, chain: u32) {
+        let (signal, chain, null) = (emit.i32(signal), self.state_at(emit, chain), emit.word(0));
+        let installed = emit.load_at(Space::Indirect, Type::I32, chain, INSTALLED);
+        emit.repeat(installed, |emit, removed| {
+            let above = emit.binary(Op::Sub, installed, removed);
+            let generation = emit.binary_with(Op::Sub, above, 1);
+            let ((_, current), ours) = (current_action(emit, signal), self.handler(emit, generation));
+            let is_on_top = emit.binary(Op::Eq, current, ours);
+            emit.when(is_on_top, |emit| {
+                let record = emit.index(chain, generation, RECORD_BYTES);
+                emit.call_libc(Libc::Sigaction, &[signal, record, null]);
+                emit.store_at(Space::Indirect, chain, INSTALLED, generation);
+            });
         });
     }
 
@@ -208,13 +259,14 @@ impl Faults {
         emit.ret(&[]);
     }
 
-    /// Does what the kernel would have done with the action that came before ours.
-    fn pass_on(self, emit: &mut Emitter, any_handler: SigId, params: &[Value], was_sent: Value) {
+    /// Does what the kernel would have done with the action that came before this generation.
+    fn pass_on(self, emit: &mut Emitter, any_handler: SigId, params: &[Value], generation: Value, was_sent: Value) {
         let (signal, null) = (params[0], emit.word(0));
-        let [(first, first_record), (_, second_record)] =
-            SIGNALS.map(|(signal, record)| (signal, self.state_at(emit, record)));
+        let [(first, first_chain), (_, second_chain)] =
+            SIGNALS.map(|(signal, chain)| (signal, self.state_at(emit, chain)));
         let is_first = emit.binary_with(Op::Eq, signal, first.into());
-        let record = emit.select(is_first, first_record, second_record);
+        let chain = emit.select(is_first, first_chain, second_chain);
+        let record = emit.index(chain, generation, RECORD_BYTES);
         let earlier = emit.load_at(Space::Indirect, Type::I64, record, SA_HANDLER);
 
         let no_handler = emit.cold_block(&[], |emit, _| {

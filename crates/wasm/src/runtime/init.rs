@@ -1,7 +1,8 @@
 //! `NAME_init` and `NAME_deinit`.
 //!
-//! Initialization assumes nothing of the storage but the sealed pointers, which it leaves alone. It returns
-//! its own failures as plain results, so only a start function needs an entry that catches traps.
+//! Initialization assumes nothing of the storage but what is sealed: the host's pointers, which it leaves alone,
+//! and an earlier life's mappings, which it gives back. It returns its own failures as plain results, so only the start
+//! function and the constructors need entries that catch traps.
 
 use planish_ir::{Block, DataContents, Linkage, Op, Program, Space, Trap, Type};
 
@@ -12,7 +13,7 @@ use crate::emit::Emitter;
 use crate::module::Item;
 use crate::plan::descriptor::{Word, global, maximum_word, memory, record, table};
 use crate::plan::funcrefs::TypeTag;
-use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
+use crate::plan::layout::{GlobalHome, Mapping, MemoryHome, MemoryStart, Room, TableHome};
 use crate::plan::numbers::Numbers;
 use crate::plan::{Plan, function_id};
 
@@ -23,9 +24,10 @@ pub fn define(plan: &Plan, program: &mut Program) {
         c_declaration(plan, name, c_signature(params.clone(), results), Linkage::Exported)
     };
     let faults = Faults::define(plan, program);
+    let release = mapping::define_release(plan, program, faults);
     let init = plan.function(&params, |emit, instance| {
         plan.layout.trap_address.into_iter().for_each(|field| set_field(emit, field, emit.pointer, 0));
-        mapping::prepare(emit);
+        mapping::prepare(emit, release);
         link::check_bindings(emit);
         mapping::acquire(emit, faults);
         init_counters(emit);
@@ -36,24 +38,39 @@ pub fn define(plan: &Plan, program: &mut Program) {
         (0..plan.module.memories.len() as u32).for_each(|index| init_memory(emit, index));
         segments::write_elements(emit, program);
         segments::write_data(emit, program);
-        let mut code = emit.i32(0);
-        if let Some(start) = plan.module.start {
-            let start =
-                Op::Call(entry::define_plain(plan, program, start, plan.config.local_name("start"), Linkage::Local));
+        let start = plan.module.start.map(|function| ("start", function));
+        for (name, function) in start.into_iter().chain(plan.module.initializer().map(|(_, it)| ("initialize", it))) {
+            let entry = entry::define_plain(plan, program, function, plan.config.local_name(name), Linkage::Local);
             match plan.config.abi {
-                Abi::Instance => code = emit.call(start, instance, &[Type::I32])[0],
-                Abi::Direct => _ = emit.call(start, instance, &[]),
+                Abi::Instance => {
+                    let code = emit.call(Op::Call(entry), instance, &[Type::I32]);
+                    emit.return_if(code[0], &code);
+                }
+                Abi::Direct => _ = emit.call(Op::Call(entry), instance, &[]),
             }
         }
-        emit.ret(&[code]);
+        let no_trap = emit.i32(0);
+        emit.ret(&[no_trap]);
     });
     program.define(declare("init", vec![Type::I32]), init);
     let deinit = plan.function(&params, |emit, _| {
-        mapping::release(emit, faults);
-        fuel::deinit(emit);
+        release.into_iter().for_each(|release| _ = emit.call(Op::Call(release), &[], &[]));
+        fuel::break_seal(emit);
         emit.ret(&[]);
     });
     program.define(declare("deinit", vec![]), deinit);
+}
+
+/// Defines `NAME_locate_state`. The static instance's own symbol is hidden, since a program that referred to it in a
+/// shared library would get a copy.
+pub fn define_state_locator(plan: &Plan, program: &mut Program) {
+    let body = plan.function(&[], |emit, _| {
+        let instance = emit.instance();
+        emit.ret(&[instance]);
+    });
+    let (name, signature) =
+        (format!("{}_locate_state", plan.config.name), c_signature(vec![], vec![plan.config.pointer]));
+    program.define(c_declaration(plan, name, signature, Linkage::Exported), body);
 }
 
 /// A block that returns the trap's code from `NAME_init`.
@@ -82,11 +99,15 @@ fn zero(emit: &mut Emitter, space: Space, offset: i32, bytes: u64) {
     }
 }
 
-/// The stack limits, and the lengths of the segments that can be dropped.
+/// What entries keep, and the lengths of the segments that can be dropped.
 fn init_counters(emit: &mut Emitter) {
     let Plan { module, layout, .. } = emit.plan;
-    for field in [layout.stack_limit, layout.outer_stack_limit].into_iter().flatten() {
+    let thread = layout.thread.map(|thread| thread.handle);
+    for field in [layout.stack_limit, layout.outer_stack_limit, thread].into_iter().flatten() {
         set_field(emit, field, emit.pointer, 0);
+    }
+    for field in [layout.float_modes, layout.thread.map(|thread| thread.clock)].into_iter().flatten() {
+        set_field(emit, field, Type::I32, 0);
     }
     for (&segment, &field) in &layout.data_lengths {
         set_field(emit, field, Type::I32, module.data[segment as usize].bytes.len() as u64);
@@ -207,7 +228,12 @@ fn init_memory(emit: &mut Emitter, index: u32) {
         set_words(emit, descriptor, &words);
         let flags = memory::flags(ty) | if matches!(start, MemoryStart::Mapped(_)) { memory::MAPPED } else { 0 };
         let flags = flags | if layout.first_address_of(index) > 0 { memory::CUT } else { 0 };
-        set_field(emit, descriptor + memory::FLAGS.offset(emit.pointer), Type::I32, flags.into());
+        let (field, mut flags) = (descriptor + memory::FLAGS.offset(emit.pointer), emit.i32(flags));
+        if let MemoryStart::Mapped(Mapping { flags: Some(_), .. }) = start {
+            let unreserved = emit.load_field(Type::I32, field);
+            flags = emit.binary(Op::Or, flags, unreserved);
+        }
+        emit.store_field(field, flags);
     } else {
         init_size(emit, room);
     }

@@ -68,7 +68,9 @@ impl Checker<'_, '_> {
         let offset = memory::FLAGS.offset(self.emit.pointer);
         let mut flags = self.emit.load_at(Space::Indirect, Type::I32, descriptor, offset);
         if let Platform::Linux(_) = self.emit.plan.config.platform {
-            flags = self.emit.binary_with(Op::And, flags, (!memory::MAPPED).into());
+            let is_mapped = self.emit.binary_with(Op::And, flags, memory::MAPPED.into());
+            let without = self.emit.binary_with(Op::And, flags, (!(memory::MAPPED | memory::UNRESERVED)).into());
+            flags = self.emit.select(is_mapped, without, flags);
         }
         let expected = self.emit.i32(expected);
         self.require(Op::Eq, flags, expected);

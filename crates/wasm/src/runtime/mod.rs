@@ -10,6 +10,7 @@ mod init;
 mod link;
 mod mapping;
 mod segments;
+mod thread_stack;
 mod trap_address;
 
 use planish_ir::{Convention, Declaration, Linkage, Program, Signature, Type};
@@ -29,10 +30,18 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
         }
     }
     init::define(plan, program);
-    for (declared, export) in plan.module.exports.iter().zip(&interface.exports) {
+    let initializer = plan.module.initializer().map(|(position, _)| position);
+    for (position, (declared, export)) in plan.module.exports.iter().zip(&interface.exports).enumerate() {
         let Item::Function(function) = declared.item else { continue };
+        if initializer == Some(position) {
+            entry::define_idle(plan, program, export.c_name.clone());
+            continue;
+        }
         let define = if plan.config.boxed_calls { entry::define_boxed } else { entry::define_plain };
         define(plan, program, function, export.c_name.clone(), Linkage::Exported);
+    }
+    if interface.locates_state {
+        init::define_state_locator(plan, program);
     }
     fuel::define_refill(plan, program);
     trap_address::define_recorder(plan, program);
@@ -74,6 +83,15 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
                 let (args, record) = params.split_at(params.len() - 1);
                 emit.foreign_call_body(ty, boxed, args, record[0]);
             }
+            Helper::EnterFloatModes => emit.enter_float_modes_body(),
+            Helper::LeaveFloatModes => emit.leave_float_modes_body(),
+            Helper::ThreadStackLimit => {
+                thread_stack::limit_body(emit, params[0], program.stack_overshoot.expect("the plan has made it"));
+            }
+            Helper::IsStopped => fuel::is_stopped_body(emit, params[0]),
+            Helper::TakeFuel => fuel::take_body(emit, params[0], params[1]),
+            Helper::LendFuel => fuel::lend_body(emit, params[0], params[1], params[2]),
+            Helper::SettleFuel => fuel::settle_body(emit, params[0], params[1], params[2]),
         });
         program.bodies[id] = Some(body);
     }

@@ -10,6 +10,9 @@ use crate::inst::{Alu, Bits, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_
 use crate::inst::{Target, Unary};
 use crate::regs::{LOW, RAX, RCX, RDX, RSP, SCRATCH};
 
+/// The prefix that exempts an indirect jump from branch tracking.
+const NOTRACK: u8 = 0x3e;
+
 /// The extension that makes an arithmetic opcode a comparison.
 const COMPARE: u8 = 7;
 
@@ -317,9 +320,22 @@ impl Encoded {
             Inst::Label(_) | Inst::Align(_) => Ok(()),
             // These work on 64 bits with no prefix.
             Inst::Call(Callee::Indirect(code), _) => self.legacy(Dword, &[0xff], digit(2), general_rm(code, Qword)?),
-            Inst::JumpTable { target, .. } | Inst::TailCall(Callee::Indirect(target)) => {
+            Inst::TailCall(Callee::Indirect(target)) => {
                 self.legacy(Dword, &[0xff], digit(4), general_rm(target, Qword)?)
             }
+            Inst::JumpTable { target, .. } => {
+                self.put(&[NOTRACK])?;
+                self.legacy(Dword, &[0xff], digit(4), general_rm(target, Qword)?)
+            }
+            Inst::ReadFloatModes(dst) => {
+                self.legacy(Dword, &[0x0f, 0xae], digit(3), general_rm(Mem::at(RSP, -8), Dword)?)?;
+                self.legacy(Dword, &[0x8b], general(dst, Dword)?, general_rm(Mem::at(RSP, -8), Dword)?)
+            }
+            Inst::WriteFloatModes(src) => {
+                self.legacy(Dword, &[0x89], general(src, Dword)?, general_rm(Mem::at(RSP, -8), Dword)?)?;
+                self.legacy(Dword, &[0x0f, 0xae], digit(2), general_rm(Mem::at(RSP, -8), Dword)?)
+            }
+            Inst::LandingPad => self.put(&[0xf3, 0x0f, 0x1e, 0xfa]),
             Inst::Push(Operand::Reg(reg)) => self.short(Dword, &[0x50], general(reg, Qword)?),
             Inst::Pop(Operand::Reg(reg)) => self.short(Dword, &[0x58], general(reg, Qword)?),
             Inst::Push(from) => self.legacy(Dword, &[0xff], digit(6), general_rm(from, Qword)?),

@@ -203,9 +203,17 @@ impl Printer<'_> {
             Inst::TailCall(Callee::Direct(id)) => format!("jmp {}", self.name_of(Target::Symbol(Symbol::Func(id)))),
             Inst::Trap(cond, trap) => format!("{} {}", jump(cond), self.name_of(Target::Trap(trap))),
             Inst::Jump(cond, to) => format!("{} {}", jump(cond), self.name_of(Target::Block(to))),
-            Inst::Switch { target, .. } | Inst::JumpTable { target, .. } | Inst::TailCall(Callee::Indirect(target)) => {
-                self.line("jmp", Qword, &[R(target)])
+            Inst::Switch { target, .. } | Inst::JumpTable { target, .. } => {
+                self.line("notrack jmp", Qword, &[R(target)])
             }
+            Inst::TailCall(Callee::Indirect(target)) => self.line("jmp", Qword, &[R(target)]),
+            Inst::ReadFloatModes(dst) => {
+                format!("stmxcsr dword ptr [rsp - 8]; {}, dword ptr [rsp - 8]", self.line("mov", Dword, &[R(dst)]))
+            }
+            Inst::WriteFloatModes(src) => {
+                format!("{}; ldmxcsr dword ptr [rsp - 8]", self.line("mov dword ptr [rsp - 8],", Dword, &[R(src)]))
+            }
+            Inst::LandingPad => "endbr64".into(),
             Inst::Branch(cond) => jump(Some(cond)),
             Inst::Label(block) => self.name_of(Target::Block(block)) + ":",
             Inst::Align(bytes) => format!(".balign {bytes}"),

@@ -157,6 +157,16 @@ impl<'a> Select<'a> for Selector<'a> {
             ir::Op::TableEntry(table) => self.table_entry(value, table),
             ir::Op::TrapIf(trap) => self.trap_if(inst.args[0], trap),
             ir::Op::CpuIsSupported => self.test_cpu(value),
+            ir::Op::FloatModes => {
+                let dst = self.reg(value);
+                self.emit(Inst::ReadFloatModes(dst));
+                true
+            }
+            ir::Op::SetFloatModes => {
+                let modes = self.reg(inst.args[0]);
+                self.emit(Inst::WriteFloatModes(modes));
+                true
+            }
             ir::Op::Vector(..) => self.vector(value),
             op if op.is_int_comparison() || op.is_float_comparison() => self.comparison(value),
             ir::Op::ToIntS | ir::Op::ToIntU | ir::Op::ToFloatS | ir::Op::ToFloatU | ir::Op::Bitcast => {

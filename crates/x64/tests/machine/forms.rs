@@ -40,7 +40,15 @@ fn sources(reg: Reg) -> impl Iterator<Item = Operand> {
 }
 
 pub fn all() -> Vec<Inst> {
-    let mut all = vec![Inst::Ret, Inst::Undefined, Inst::Cpuid, Inst::Xgetbv, Inst::Probe(1), Inst::Probe(70_000)];
+    let mut all = vec![
+        Inst::Ret,
+        Inst::Undefined,
+        Inst::Cpuid,
+        Inst::Xgetbv,
+        Inst::LandingPad,
+        Inst::Probe(1),
+        Inst::Probe(70_000),
+    ];
     all.extend(every_address().into_iter().map(|from| Inst::move_whole(r(9), from)));
     for signed in [false, true] {
         all.push(Inst::MulHigh { signed, dst: if signed { RDX } else { RAX }, a: RDX, b: RAX });
@@ -71,6 +79,7 @@ fn one_register(all: &mut Vec<Inst>, dst: Reg) {
         Inst::Call(Callee::Indirect(dst), Box::default()),
         Inst::TailCall(Callee::Indirect(dst)),
     ]);
+    all.extend([Inst::ReadFloatModes(dst), Inst::WriteFloatModes(dst)]);
     all.push(Inst::JumpTable { target: dst, number: 0, targets: Vec::new() });
     all.extend(sources(dst).flat_map(|operand| [Inst::Push(operand), Inst::Pop(operand)]));
     all.extend(Cond::ALL.map(|cond| Inst::SetIf { cond, dst, zero: dst }));

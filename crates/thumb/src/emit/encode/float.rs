@@ -70,6 +70,10 @@ pub fn transfer(rd: Reg, rm: Reg) -> Encoded {
     wide(0xee00_0a10 | to_core << 20 | general(core)? << 12 | Float::new(Single, single)?.as_n())
 }
 
+pub fn transfer_status(to_core: bool, rt: Reg) -> Encoded {
+    wide(0xeee1_0a10 | u32::from(to_core) << 20 | general(rt)? << 12)
+}
+
 pub fn transfer_double(to_core: bool, double: Reg, lo: Reg, hi: Reg) -> Encoded {
     let registers = general(hi)? << 16 | general(lo)? << 12 | Float::new(Double, double)?.as_m();
     require(!to_core || lo != hi, Unpredictable)?;

@@ -109,6 +109,8 @@ pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
         Op::FloatImm { precision, rd, bits } => float::immediate(precision, rd, bits),
         Op::FloatCompare { precision, rn, rm } => float::compare(precision, rn, rm),
         Op::FloatFlags => wide(0xeef1_fa10),
+        Op::ReadFloatModes(rt) => float::transfer_status(true, rt),
+        Op::WriteFloatModes(rt) => float::transfer_status(false, rt),
         Op::Convert { op, precision, rd, rm } => float::convert(op, precision, rd, rm),
         Op::Transfer { rd, rm } => float::transfer(rd, rm),
         Op::ToDouble { rd, lo, hi } => float::transfer_double(false, rd, lo, hi),
