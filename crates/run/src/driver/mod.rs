@@ -24,9 +24,10 @@ pub fn write_batch(workshop: &Workshop, modules: &[Module], program: Option<&Pro
     workshop.write_all(&SOURCES)?;
     let mut glue = glue::glue(modules, program.is_some());
     if let Some(program) = program {
-        workshop.write("wasi.h", include_str!("../../c/wasi.h"))?;
+        workshop.write_all(&wasi::SOURCES)?;
         glue += &wasi::strings(program);
     }
     workshop.write("glue.c", glue)?;
-    std::iter::once(Ok("glue.c".to_owned())).chain(modules.iter().map(|module| workshop.write_module(module))).collect()
+    let sources = ["glue.c"].into_iter().chain(program.map(|_| wasi::PLATFORM));
+    sources.map(|name| Ok(name.to_owned())).chain(modules.iter().map(|module| workshop.write_module(module))).collect()
 }

@@ -6,6 +6,15 @@ use crate::Program;
 
 const MODULE: &str = "wasi_snapshot_preview1";
 
+/// The one of [`SOURCES`] that is compiled by itself.
+pub const PLATFORM: &str = "wasi_platform.c";
+
+pub const SOURCES: [(&str, &str); 3] = [
+    ("wasi.h", include_str!("../../c/wasi.h")),
+    ("wasi_platform.h", include_str!("../../c/wasi_platform.h")),
+    (PLATFORM, include_str!("../../c/wasi_platform.c")),
+];
+
 /// How an emulator answers a call.
 #[derive(Clone, Copy)]
 enum Answer {
@@ -27,11 +36,11 @@ const FUNCTIONS: [(&str, &str, Answer); 46] = [
     ("environ_get", "ii", Served),
     ("environ_sizes_get", "ii", Served),
     ("fd_advise", "illi", NotForStreams("SPIPE")),
-    ("fd_allocate", "ill", NotForStreams("SPIPE")),
+    ("fd_allocate", "ill", Served),
     ("fd_close", "i", Served),
     ("fd_datasync", "i", NotForStreams("INVAL")),
     ("fd_fdstat_get", "ii", Served),
-    ("fd_fdstat_set_flags", "ii", NotForStreams("NOTSUP")),
+    ("fd_fdstat_set_flags", "ii", Served),
     ("fd_fdstat_set_rights", "ill", NotForStreams("NOTSUP")),
     ("fd_filestat_get", "ii", Served),
     ("fd_filestat_set_size", "il", NotForStreams("INVAL")),
@@ -42,8 +51,8 @@ const FUNCTIONS: [(&str, &str, Answer); 46] = [
     ("fd_pwrite", "iiili", NotForStreams("SPIPE")),
     ("fd_read", "iiii", Served),
     ("fd_readdir", "iiili", NotForStreams("NOTDIR")),
-    ("fd_renumber", "ii", NotForStreams("NOTSUP")),
-    ("fd_seek", "ilii", NotForStreams("SPIPE")),
+    ("fd_renumber", "ii", Served),
+    ("fd_seek", "ilii", Served),
     ("fd_sync", "i", NotForStreams("INVAL")),
     ("fd_tell", "ii", NotForStreams("SPIPE")),
     ("fd_write", "iiii", Served),
@@ -55,11 +64,11 @@ const FUNCTIONS: [(&str, &str, Answer); 46] = [
     ("path_readlink", "iiiiii", NotForStreams("NOTDIR")),
     ("path_remove_directory", "iii", NotForStreams("NOTDIR")),
     ("path_rename", "iiiiii", NotForStreams("NOTDIR")),
-    ("path_symlink", "iiiii", Always("BADF")),
+    ("path_symlink", "iiiii", Served),
     ("path_unlink_file", "iii", NotForStreams("NOTDIR")),
-    ("poll_oneoff", "iiii", Always("NOSYS")),
+    ("poll_oneoff", "iiii", Served),
     ("proc_exit", "i", Served),
-    ("proc_raise", "i", Always("NOSYS")),
+    ("proc_raise", "i", Served),
     ("random_get", "ii", Served),
     ("sched_yield", "", Always("SUCCESS")),
     ("sock_accept", "iii", NotForStreams("NOTSOCK")),
