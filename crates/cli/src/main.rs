@@ -8,6 +8,7 @@ mod report;
 mod run;
 mod size;
 mod verify;
+mod wasi;
 mod wast;
 
 use std::io::{self, Write};

@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use planish::details::Locator;
 use planish::{Features, Options, Target};
-use planish_native::Folder;
 use planish_run::{Ending, Entry, Module, Profiler, Program, TrapAddress, Value, check_imports, machine_with};
 
 use crate::flags::{Code, Emulation};
+use crate::wasi::Grants;
 use crate::{WrongCall, files, print_remarks};
 
 /// What a shell reports for a program that aborts.
@@ -33,12 +33,8 @@ pub struct Arguments {
     /// Call this export and print each result on a line [default: call _start or main, and exit with its result]
     #[arg(long, value_name = "NAME")]
     invoke: Option<String>,
-    /// Give the program this variable, and with no VALUE the one that planish has
-    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
-    env: Vec<(String, String)>,
-    /// Let the program use the files in this folder, under the path GUEST; only on this machine
-    #[arg(long, value_name = "HOST[::GUEST]", value_parser = folder)]
-    dir: Vec<Folder>,
+    #[command(flatten)]
+    grants: Grants,
     /// Print the modelled cycles of each function to standard error; only on Cortex-M
     #[arg(long)]
     profile: bool,
@@ -51,21 +47,6 @@ pub struct Arguments {
     emulation: Emulation,
 }
 
-fn variable(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=') {
-        Some(("", _)) => Err("the name is empty".to_owned()),
-        Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
-        None => Ok((text.to_owned(), std::env::var(text).map_err(|error| error.to_string())?)),
-    }
-}
-
-fn folder(text: &str) -> Result<Folder, &'static str> {
-    match text.split_once("::").unwrap_or((text, text)) {
-        ("", _) | (_, "") => Err("a path is empty"),
-        (host, guest) => Ok(Folder { host: host.into(), guest: guest.to_owned() }),
-    }
-}
-
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let options = arguments.code.options(Features::default())?.source_path(arguments.input.display().to_string());
     // A profile is of the very code that `compile` makes.
@@ -76,7 +57,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let own_arguments = entry.arguments.iter().filter(|_| entry.name.is_none()).cloned();
     let program = Program {
         arguments: [arguments.input.display().to_string()].into_iter().chain(own_arguments).collect(),
-        environment: arguments.env.clone(),
+        environment: arguments.grants.environment(),
     };
     let run = if Target::host() == Ok(target) { run_here } else { run_emulated };
     let trapped = |why: &str| {
@@ -120,12 +101,12 @@ fn run_here(arguments: &Arguments, input: &[u8], options: Options, entry: Entry,
         planish_native::Module::compile(input, options).with_context(|| arguments.input.display().to_string())?;
     print_remarks(module.artifacts());
     let locator = module.artifacts().locator().cloned();
-    Ok((module.run(entry, &program, &arguments.dir, settings.timeout)?, locator))
+    Ok((module.run(entry, &program, &arguments.grants.folders, settings.timeout)?, locator))
 }
 
 fn run_emulated(arguments: &Arguments, input: &[u8], options: Options, entry: Entry, program: Program) -> Result<Ran> {
     ensure!(
-        arguments.dir.is_empty(),
+        arguments.grants.folders.is_empty(),
         WrongCall("--dir needs the target to be this machine, as no emulator serves files")
     );
     let (target, settings) = (options.target(), arguments.emulation.settings(None));

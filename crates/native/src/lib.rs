@@ -8,6 +8,7 @@ mod guest;
 mod link;
 #[allow(unsafe_code)]
 mod pages;
+#[cfg_attr(not(target_os = "linux"), path = "no_wasi.rs")]
 mod wasi;
 
 use std::path::PathBuf;
@@ -29,6 +30,7 @@ const SPARE_STACK_BYTES: usize = 2 << 20;
 pub struct Folder {
     pub host: PathBuf,
     pub guest: String,
+    pub read_only: bool,
 }
 
 /// A module that was compiled to run in this process.

@@ -1,5 +1,7 @@
 //! `planish run` on this machine, and WASI everywhere.
 
+mod posix;
+
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::symlink;
@@ -30,7 +32,8 @@ fn with_tool() -> Folder {
 fn a_program_has_its_arguments_and_no_variables_but_those_given() {
     let folder = with_tool();
     for way in WAYS {
-        let mut command = folder.command(PLANISH, &format!("run tool.wasm {way} --env A=b=c --env PASSED -- echo"));
+        let mut command =
+            folder.command(PLANISH, &format!("run tool.wasm {way} --env A=first --env A=b=c --env PASSED -- echo"));
         let ran = run(command.args(["two words", "", "\"é\\7"]).env("PASSED", "on").env("SECRET", "1"));
         ran.prints("[tool.wasm][echo][two words][][\"é\\7]{A=b=c}{PASSED=on}");
         assert_eq!(ran.stderr, "to stderr", "{way}");
@@ -83,6 +86,39 @@ fn a_program_reads_writes_and_lists_its_folders() {
     assert_eq!(folder.read("data/new"), b"written");
     folder.planish("run tool.wasm --dir data::/ -- list /").exits(0).says("[inner]").says("[new]");
     folder.planish("run tool.wasm --dir absent -- list .").exits(1).says("cannot open the folder absent");
+}
+
+#[test]
+fn a_folder_is_read_only_if_it_ends_in_ro() {
+    let folder = with_tool();
+    folder.write("data/note", "hello");
+    folder.write("a:ro/note", "hello");
+    for (flag, path) in [("data:ro", "data"), ("data::/mnt:ro", "/mnt"), ("a:ro:ro", "a:ro")] {
+        folder.planish(&format!("run tool.wasm --dir {flag} -- read {path}/note")).prints("hello");
+        folder.planish(&format!("run tool.wasm --dir {flag} -- write {path}/note")).exits(3).says("Read-only");
+    }
+    for (flag, path) in [("data:rw", "data"), ("data::ro", "ro"), ("a:ro:rw", "a:ro"), ("a:ro::b:c", "b:c")] {
+        folder.planish(&format!("run tool.wasm --dir {flag} -- write {path}/note")).exits(0);
+    }
+    for flag in [":ro", "data:::ro", "data::/mnt::ro", "::/mnt"] {
+        folder.planish(&format!("run tool.wasm --dir {flag} -- list .")).exits(2).says("--dir");
+    }
+}
+
+/// wasi-libc has no way to this function.
+#[test]
+fn a_signal_has_its_default_action() {
+    let module = r#"(module (import "wasi_snapshot_preview1" "proc_raise" (func $raise (param i32) (result i32)))
+      (func (export "main") (result i32)
+        (if (i32.or (call $raise (i32.const 0)) (call $raise (i32.const 27))) (then unreachable))
+        (if (i32.ne (call $raise (i32.const 18)) (i32.const 58)) (then unreachable))
+        (if (i32.ne (call $raise (i32.const 31)) (i32.const 28)) (then unreachable))
+        (call $raise (i32.const 23))))"#;
+    let folder = Folder::with("app.wat", module);
+    for way in WAYS {
+        // WASI's 23 is SIGXCPU, which is 24 on Linux.
+        folder.planish(&format!("run app.wat {way}")).exits(128 + 24);
+    }
 }
 
 #[test]
