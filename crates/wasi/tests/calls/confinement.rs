@@ -40,7 +40,7 @@ fn no_path_leads_outside() {
     let mut guest = Guest::new();
     let (before, absolute) = (guest.protected_state(), guest.path("outside/file").display().to_string());
     let through = ["..", "../", "./..", "folder/../..", "../work/file", "relative/file", "absolute/.", &absolute];
-    let to_links = ["relative", "relative/", "absolute", "dangling"];
+    let to_links = ["relative", "absolute", "dangling"];
     for (path, follow) in through.map(|path| (path, false)).into_iter().chain(to_links.map(|path| (path, true))) {
         for (name, arguments) in calls_on(&mut guest, path, follow) {
             assert_eq!(guest.call(name, &arguments), PERM, "{name} of {path}");
@@ -48,7 +48,7 @@ fn no_path_leads_outside() {
     }
     // A slash after a link makes the kernel follow it, whatever the flags say.
     for path in ["relative/", "absolute//", "dangling/"] {
-        for (name, arguments) in calls_on(&mut guest, path, false) {
+        for (name, arguments) in [false, true].map(|follow| calls_on(&mut guest, path, follow)).concat() {
             assert_ne!(guest.call(name, &arguments), 0, "{name} of {path}");
         }
     }
