@@ -1,7 +1,7 @@
 /* Follows a board's VECTORS, CODE and RAM regions, of which the first two may be one, and STACK_BYTES. */
 ENTRY(reset)
 SECTIONS {
-  .vectors : { KEEP(*(.vectors)) } > VECTORS
+  .vectors : { KEEP(*(.vectors)) /* FLASH_CONFIGURATION */ } > VECTORS
   .text : { *(.text .text.*) } > CODE
   .rodata : { *(.rodata .rodata.*) } > CODE
   .ARM.exidx : { *(.ARM.exidx*) } > CODE

@@ -61,6 +61,41 @@ fn with_no_debugger_a_firmware_sleeps_and_keeps_its_status() {
 }
 
 #[test]
+fn an_image_that_covers_the_flash_configuration_leaves_a_kinetis_unsecured() {
+    // The bytes from 0x400 are the key and the protection, FSEC, and then the options and more protection.
+    let unsecured = [&[0xff; 12][..], &[0xfe], &[0xff; 3]].concat();
+    let folder = Folder::with("app.wat", MODULE);
+    let flash = || {
+        folder.run("arm-none-eabi-objcopy", "-O binary -R .stack app.elf app.bin").has_no_warning();
+        folder.read("app.bin")
+    };
+    for (flags, origin) in
+        [("", 0), ("--flash 0x380:64K --ram 0x20000000:8K", 0x380), ("--flash 0:64K --ram 0x20000000:8K", 0)]
+    {
+        compile(&folder, &format!("{flags} --invoke depth -- 5")).exits(0);
+        let flash = flash();
+        assert_eq!(flash[0x400 - origin..0x410 - origin], unsecured, "{flags}");
+        assert!(flash[0x40..0x400 - origin].iter().all(|&byte| byte == 0xff), "{flags}");
+    }
+    folder.boot("mps2-an386", "app.elf").exits(5);
+
+    let with = |bytes: usize| compile(&folder, &format!("--flash 0:{bytes} --ram 0x20000000:8K --invoke depth -- 5"));
+    let bytes = flash().len();
+    assert_eq!(needed(&with(bytes - 1)) as usize, bytes);
+    with(bytes).exits(0);
+    compile(&folder, "--flash 0x400:64K --ram 0x20000000:8K").exits(2).says("could lock a Kinetis");
+
+    folder.copy("examples/firmware/board.ld", "board.ld");
+    folder.copy("examples/firmware/start.c", "start.c");
+    folder.write("main.c", "int main(void) { return 0; }");
+    let libraries = "-nostartfiles --specs=nano.specs --specs=rdimon.specs -Wl,--gc-sections";
+    folder
+        .run("arm-none-eabi-gcc", &format!("-mcpu=cortex-m4 -T board.ld {libraries} main.c start.c -o app.elf"))
+        .exits(0);
+    assert_eq!(flash()[0x400..0x410], unsecured);
+}
+
+#[test]
 fn a_map_that_cannot_be_is_a_wrong_call() {
     let folder = Folder::with("app.wat", MODULE);
     let calls = [

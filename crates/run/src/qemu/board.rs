@@ -11,6 +11,12 @@ const ADDRESSES: u64 = 1 << 32;
 const VECTOR_ALIGNMENT: u64 = 128;
 const STACK_ALIGNMENT: u64 = 8;
 
+/// Kinetis and S32K1 parts load their security settings from here at reset. Some values lock a part for good.
+const FLASH_CONFIGURATION: Region = Region { origin: 0x400, bytes: 16 };
+/// What a mass erase leaves there: no backdoor key, no protected region and the default options, all as ones. The byte
+/// at 0x40c, FSEC, is 0xfe, as only 0b10 in its low bits leaves the part unsecured.
+const UNSECURED: &str = "LONG(0xffffffff) LONG(0xffffffff) LONG(0xffffffff) LONG(0xfffffffe)";
+
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
     pub origin: u64,
@@ -46,12 +52,18 @@ impl MemoryMap {
         if flash.origin < ram.end() && ram.origin < flash.end() {
             return Err(Error::WrongCall("the flash and the RAM overlap".to_owned()));
         }
+        if flash.origin == FLASH_CONFIGURATION.origin {
+            let why = "a vector table at 0x400 could lock a Kinetis or an S32K, which has its security settings there";
+            return Err(Error::WrongCall(format!("{why}; start the flash elsewhere")));
+        }
         Ok(MemoryMap { vectors: None, code: flash, ram })
     }
 
     /// A map in which an image takes as many bytes as in this one, but which has all addresses to give.
     pub(crate) fn with_room(self) -> MemoryMap {
-        let code = Region { origin: MIB, bytes: 1023 * MIB };
+        // The origin decides how far it is to the flash configuration.
+        let origin = self.code.origin.min(MIB);
+        let code = Region { origin, bytes: 1024 * MIB - origin };
         let ram = Region { origin: code.end(), bytes: ADDRESSES - code.end() };
         MemoryMap { vectors: self.vectors.map(|vectors| Region { origin: 0, ..vectors }), code, ram }
     }
@@ -63,13 +75,20 @@ impl MemoryMap {
             Some(vectors) => format!("MEMORY {{\n{}{code}{ram}}}", line("VECTORS (r)", vectors)),
             None => format!("MEMORY {{\n{code}{ram}}}\nREGION_ALIAS(\"VECTORS\", CODE);"),
         };
-        format!("{regions}\nSTACK_BYTES = {stack_bytes};\n{}", include_str!("../../c/sections.ld"))
+        let to_configuration = FLASH_CONFIGURATION.origin.checked_sub(self.vectors.unwrap_or(self.code).origin);
+        // The gap is as erased flash too, which keeps code out of the word at 0x2fc that protects an LPC part.
+        let configuration = to_configuration.map(|offset| format!("FILL(0xffffffff) . = {offset:#x}; {UNSECURED}"));
+        let sections = include_str!("../../c/sections.ld")
+            .replace("/* FLASH_CONFIGURATION */", &configuration.unwrap_or_default());
+        format!("{regions}\nSTACK_BYTES = {stack_bytes};\n{sections}")
     }
 }
 
 pub struct Board {
     /// As QEMU's `-M`.
     pub name: &'static str,
+    /// More arguments, which take from the board's core what the target lacks.
+    pub options: &'static [&'static str],
     /// Its RAM is the largest that the board has.
     pub map: MemoryMap,
 }
@@ -80,7 +99,7 @@ impl Board {
             "cortex-m3" => ("mps2-an385", None, 0, 0x2100_0000, 16 * MIB),
             "cortex-m4" | "cortex-m4f" => ("mps2-an386", None, 0, 0x2100_0000, 16 * MIB),
             "cortex-m7" | "cortex-m7dp" => ("mps2-an500", None, 0, 0x6000_0000, 16 * MIB),
-            "cortex-m33" => ("mps2-an505", None, 0x1000_0000, 0x8000_0000, 16 * MIB),
+            "cortex-m33" | "cortex-m33-nodsp" => ("mps2-an505", None, 0x1000_0000, 0x8000_0000, 16 * MIB),
             // Only 512 KiB follow this board's vectors, so the code goes to its on-chip SRAM.
             "cortex-m55" => {
                 ("mps3-an547", Some(Region { origin: 0, bytes: 512 << 10 }), 0x2100_0000, 0x6000_0000, 256 * MIB)
@@ -88,6 +107,8 @@ impl Board {
             _ => return Err(Error::NoBoard(target)),
         };
         let (code, ram) = (Region { origin: code, bytes: 4 * MIB }, Region { origin: ram, bytes: ram_bytes });
-        Ok(Board { name, map: MemoryMap { vectors, code, ram } })
+        let lacks_dsp = target.name() == "cortex-m33-nodsp";
+        let options: &[&str] = if lacks_dsp { &["-global", "iotkit.CPU0_DSP=off"] } else { &[] };
+        Ok(Board { name, options, map: MemoryMap { vectors, code, ram } })
     }
 }

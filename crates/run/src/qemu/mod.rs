@@ -84,7 +84,7 @@ impl Emulator {
         // QEMU warns of a network card with no peer. This peer reaches nothing.
         let quiet = ["-display", "none", "-serial", "none", "-nic", "user,restrict=on", "-monitor", monitor];
         let image = ["-semihosting-config", "enable=on,target=native", "-kernel", IMAGE];
-        [&["-M", self.board.name], &quiet[..], plugin, &image].concat()
+        [&["-M", self.board.name], self.board.options, &quiet[..], plugin, &image].concat()
     }
 
     /// Like [`Emulator::emulate`], for a program that has the standard streams, which leaves none for a monitor.
