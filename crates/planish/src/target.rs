@@ -59,7 +59,7 @@ struct Core {
     triples: &'static [(&'static str, FloatAbi)],
 }
 
-static CORES: [Core; 9] = [
+static CORES: [Core; 10] = [
     Core {
         name: "cortex-m3",
         family: Family::CortexM { cpu: "cortex-m3", architecture: Architecture::V7M, dsp: false, fpu: Fpu::None },
@@ -90,7 +90,7 @@ static CORES: [Core; 9] = [
         description: "Armv7E-M, double-precision FPU",
         triples: &[],
     },
-    // The DSP extension is an option of the Cortex-M33. Like gcc and clang, we take it to be there.
+    // The DSP extension is an option of the Cortex-M33. Its plain name has it, as in gcc and clang; Rust's triples do not.
     Core {
         name: "cortex-m33",
         family: Family::CortexM {
@@ -100,6 +100,17 @@ static CORES: [Core; 9] = [
             fpu: Fpu::V5Single,
         },
         description: "Armv8-M Mainline with DSP, single-precision FPU",
+        triples: &[],
+    },
+    Core {
+        name: "cortex-m33-nodsp",
+        family: Family::CortexM {
+            cpu: "cortex-m33",
+            architecture: Architecture::V8MMain,
+            dsp: false,
+            fpu: Fpu::V5Single,
+        },
+        description: "Armv8-M Mainline, no DSP, single-precision FPU",
         triples: &[("thumbv8m.main-none-eabi", FloatAbi::Soft), ("thumbv8m.main-none-eabihf", FloatAbi::Hard)],
     },
     Core {
@@ -210,7 +221,9 @@ impl Target {
             Fpu::V5Single => Some("fpv5-sp-d16"),
             Fpu::V5Double => Some("fpv5-d16"),
         };
-        let always = ["-mthumb".to_owned(), format!("-mcpu={}", cpu.name), format!("-mfloat-abi={}", self.float_abi)];
+        let dsp = if cpu.architecture == Architecture::V8MMain && !cpu.dsp { "+nodsp" } else { "" };
+        let always =
+            ["-mthumb".to_owned(), format!("-mcpu={}{dsp}", cpu.name), format!("-mfloat-abi={}", self.float_abi)];
         always.into_iter().chain(fpu.map(|fpu| format!("-mfpu={fpu}"))).collect()
     }
 

@@ -74,6 +74,15 @@ fn cmake_takes_the_target_from_the_c_compiler() {
         (gcc, "-mcpu=cortex-m4 -mfloat-abi=softfp", "", "cortex-m4f --float-abi softfp"),
         (gcc, "-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard", "", "cortex-m7dp --float-abi hard"),
         (gcc, "-mcpu=cortex-m33", "", "cortex-m33 --float-abi soft "),
+        (gcc, "-mcpu=cortex-m33+nodsp -mfloat-abi=hard", "", "cortex-m33-nodsp --float-abi hard"),
+        (gcc, "-march=armv8-m.main+dsp+fp.dp -mfloat-abi=hard", "", "cortex-m33 --float-abi hard"),
+        (
+            "clang-19",
+            "\"SHELL:-target thumbv8m.main-none-eabi\" -mfloat-abi=soft",
+            "",
+            "cortex-m33-nodsp --float-abi soft ",
+        ),
+        (gcc, "-mcpu=cortex-m4 -mbig-endian", "", ""),
         (gcc, "-mcpu=cortex-m55 -mfloat-abi=hard", "", "cortex-m55 --float-abi hard"),
         (gcc, "", "TARGET cortex-m7 OPTIONS -Os", "cortex-m7 -Os"),
         ("clang-19", "--target=thumbv7em-none-eabihf -mcpu=cortex-m4", "", "cortex-m4f --float-abi hard"),
@@ -99,6 +108,29 @@ fn cmake_takes_the_target_from_the_c_compiler() {
             configured.has_no_warning();
             folder.run("ninja", "-v -C build").exits(0).says(&format!("--target {target}"));
         }
+    }
+}
+
+#[test]
+fn cmake_links_a_module_in_c_and_in_cpp_under_a_launcher() {
+    for (language, variable, compiler, source) in [("C", "CC", "gcc", "main.c"), ("CXX", "CXX", "g++", "main.cpp")] {
+        let folder = Folder::with("app.wat", r#"(module (func (export "f") (result i32) (i32.const 42)))"#);
+        let main = "#include \"app.h\"\nstatic app_instance app;\n\
+                    int main(void) { int32_t n = 0; return app_init(&app) || app_call_f(&app, &n) ? 1 : n; }\n";
+        folder.write(source, main);
+        folder.copy("cmake/Planish.cmake", "Planish.cmake");
+        folder.write(
+            "CMakeLists.txt",
+            format!(
+                "cmake_minimum_required(VERSION 3.21)\nproject(app {language})\ninclude(Planish.cmake)\n\
+                 planish_add_module(app app.wat)\nadd_executable(main {source})\ntarget_link_libraries(main app)\n"
+            ),
+        );
+        // To CMake, `env` is a launcher like ccache.
+        let mut configure = folder.command("cmake", &format!("-B build -GNinja -DPLANISH_EXECUTABLE={PLANISH}"));
+        run(configure.env(variable, format!("env {compiler}"))).has_no_warning();
+        folder.run("ninja", "-C build").exits(0);
+        folder.run("env", "build/main").exits(42);
     }
 }
 

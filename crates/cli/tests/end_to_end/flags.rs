@@ -88,8 +88,8 @@ fn a_triple_is_a_core_with_a_float_abi() {
         ("thumbv7m-none-eabi", "cortex-m3"),
         ("thumbv7em-none-eabi", "cortex-m4"),
         ("thumbv7em-none-eabihf", "cortex-m4f"),
-        ("thumbv8m.main-none-eabi", "cortex-m33 --float-abi soft"),
-        ("thumbv8m.main-none-eabihf", "cortex-m33"),
+        ("thumbv8m.main-none-eabi", "cortex-m33-nodsp --float-abi soft"),
+        ("thumbv8m.main-none-eabihf", "cortex-m33-nodsp"),
         ("aarch64-unknown-linux-gnu", "aarch64-linux"),
         ("x86_64-unknown-linux-gnu", "x86_64-linux"),
     ];

@@ -12,7 +12,7 @@ fn board(target: &str) -> (&'static str, &'static str, &'static str) {
         "cortex-m3" => ("mps2-an385", "0x00000000", "0x20000000"),
         "cortex-m4" | "cortex-m4f" => ("mps2-an386", "0x00000000", "0x20000000"),
         "cortex-m7" | "cortex-m7dp" => ("mps2-an500", "0x00000000", "0x20000000"),
-        "cortex-m33" => ("mps2-an505", "0x10000000", "0x38000000"),
+        "cortex-m33" | "cortex-m33-nodsp" => ("mps2-an505", "0x10000000", "0x38000000"),
         "cortex-m55" => ("mps3-an547", "0x00000000", "0x20000000"),
         _ => panic!("{target} has no board"),
     }
