@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
+use planish::details::printable;
 use planish::{OptionError, Target};
 
 /// Why a module was not compiled or bound. `Debug` gives the message too, as that is what a failed `main` prints.
 #[derive(thiserror::Error)]
-#[error("{0}")]
+#[error("{}", printable(&.0.to_string()))]
 pub struct Error(Box<Cause>);
 
 impl fmt::Debug for Error {

@@ -104,7 +104,7 @@ impl Job {
         tell("rerun-if-changed", &path.display().to_string());
         tell("rustc-link-search", &format!("native={}", self.folder.display()));
         for message in artifacts.warnings.iter().chain(&artifacts.notes) {
-            tell("warning", &format!("{}: {message}", path.display()));
+            tell("warning", &planish::details::printable(&format!("{}: {message}", path.display())));
         }
         Ok((artifacts, directives))
     }

@@ -11,7 +11,8 @@ use planish_run::{Entry, MemoryMap, Module, Region};
 
 use crate::flags::Code;
 use crate::size::size;
-use crate::{WrongCall, files, print_remarks, progress};
+use crate::terminal::tell;
+use crate::{WrongCall, files, print_remarks, progress, provenance};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,11 +72,11 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let map = arguments.flash.zip(arguments.ram).map(|(flash, ram)| MemoryMap::new(flash, ram)).transpose()?;
     ensure!(*emit == Emit::Firmware || map.is_none(), WrongCall("--flash and --ram are for --emit firmware"));
 
-    let (extension, form) = match emit {
-        Emit::Obj => ("o", Output::Object),
-        Emit::Asm => ("s", Output::Assembly),
-        Emit::Ir => ("ir", Output::Ir),
-        Emit::Firmware => ("elf", Output::Object),
+    let (extension, form, is_ours): (_, _, fn(&[u8]) -> bool) = match emit {
+        Emit::Obj => ("o", Output::Object, provenance::is_object),
+        Emit::Asm => ("s", Output::Assembly, provenance::is_assembly),
+        Emit::Ir => ("ir", Output::Ir, provenance::is_ir),
+        Emit::Firmware => ("elf", Output::Object, provenance::is_firmware),
     };
     let name = arguments.name.clone().unwrap_or_else(|| planish::default_name(input));
     let options =
@@ -92,8 +93,15 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let is_input =
         |path: &PathBuf| path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|it| it == path));
     ensure!(!header.iter().chain([&output]).any(is_input), WrongCall("the output would replace the input"));
+    ensure!(form != Output::Object || !files::is_terminal(&output), WrongCall("an ELF file is not for a terminal"));
 
     let module = files::read(input)?;
+    if !files::is_stream(&output) {
+        header.iter().try_for_each(|header| provenance::check(header, provenance::is_header))?;
+        if arguments.output.is_none() {
+            provenance::check(&output, is_ours)?;
+        }
+    }
     // A thread that only waited for the others would still have a heap of its own.
     rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
     let built = progress::with_bar(module.len(), options, |options| match emit {
@@ -110,7 +118,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         files::write_all(&header.into_iter().chain([(&*output, &*artifacts.code)]).collect::<Vec<_>>())?;
     }
     print_remarks(&artifacts);
-    eprintln!("{}: {summary}", output.display());
+    tell(format_args!("{}: {summary}", output.display()));
     Ok(ExitCode::SUCCESS)
 }
 

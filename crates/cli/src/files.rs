@@ -1,11 +1,14 @@
 //! Reads input, and writes output so that a failure leaves no partial file and spoils no earlier one.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
+
+use crate::terminal;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
@@ -17,8 +20,19 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 pub fn write_to_stream(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = if path == Path::new("-") { io::stdout().write_all(bytes) } else { fs::write(path, bytes) };
-    written.with_context(|| cannot_write(path))
+    if path == Path::new("-") {
+        return terminal::print_bytes(bytes);
+    }
+    fs::write(path, bytes).with_context(|| cannot_write(path))
+}
+
+pub fn is_terminal(path: &Path) -> bool {
+    if path == Path::new("-") {
+        return io::stdout().is_terminal();
+    }
+    // To open a pipe and close it again would end its reader's input.
+    fs::metadata(path).is_ok_and(|found| found.file_type().is_char_device())
+        && fs::OpenOptions::new().write(true).open(path).is_ok_and(|device| device.is_terminal())
 }
 
 /// Writes every file beside its place, and only then renames each into it.

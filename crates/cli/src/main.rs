@@ -1,21 +1,29 @@
 //! The `planish` command: arguments, files, diagnostics and exit statuses.
 
+// These macros panic if a stream is closed or full, and print any text raw.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod command_line;
 mod compile;
 mod files;
 mod flags;
 mod progress;
+mod provenance;
 mod report;
 mod run;
 mod size;
+mod terminal;
 mod verify;
 mod wast;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use planish::{Artifacts, OptionError, Target};
+
+use crate::terminal::tell;
 
 /// With the system's allocator, a fifth of a compile goes to allocation.
 #[global_allocator]
@@ -40,7 +48,7 @@ Examples:
 
 /// An optimizing ahead-of-time compiler from WebAssembly to code for Cortex-M, AArch64 and x86-64.
 #[derive(Parser)]
-#[command(name = "planish", version, after_help = AFTER_HELP, args_override_self = true)]
+#[command(name = "planish", bin_name = "planish", version, after_help = AFTER_HELP, args_override_self = true)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -82,7 +90,24 @@ impl std::fmt::Display for WrongCall {
 impl std::error::Error for WrongCall {}
 
 fn main() -> ExitCode {
-    let result = match Arguments::parse().command {
+    let result = command_line::parse().map_or_else(print_help_or_mistake, perform);
+    result.unwrap_or_else(|error| {
+        terminal::tell_error(&error);
+        ExitCode::from(if is_wrong_call(&error) { 2 } else { 1 })
+    })
+}
+
+fn print_help_or_mistake(text: clap::Error) -> anyhow::Result<ExitCode> {
+    let printed = text.print();
+    if text.use_stderr() {
+        return Ok(ExitCode::from(2));
+    }
+    printed.context("cannot write to standard output")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn perform(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    match arguments.command {
         Command::Compile(arguments) => compile::main(arguments),
         Command::Run(arguments) => run::main(arguments),
         Command::Wast(arguments) => wast::main(arguments),
@@ -90,16 +115,12 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::main(arguments),
         Command::Targets => list_targets(),
         Command::Completions { shell } => print_completions(shell),
-    };
-    result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::from(if is_wrong_call(&error) { 2 } else { 1 })
-    })
+    }
 }
 
 fn print_remarks(artifacts: &Artifacts) {
-    artifacts.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    artifacts.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    artifacts.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    artifacts.notes.iter().for_each(|note| tell(format_args!("note: {note}")));
 }
 
 fn is_wrong_call(error: &anyhow::Error) -> bool {
@@ -113,8 +134,8 @@ fn is_wrong_call(error: &anyhow::Error) -> bool {
 fn list_targets() -> anyhow::Result<ExitCode> {
     for target in Target::all() {
         let aliases = target.aliases().collect::<Vec<_>>().join(", ");
-        let line = format!("{target:<13} {:<50} {aliases}", target.description());
-        writeln!(io::stdout(), "{}", line.trim_end())?;
+        let line = format!("{target:<17} {:<50} {aliases}", target.description());
+        terminal::print(line.trim_end())?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -129,6 +150,6 @@ fn print_completions(shell: Shell) -> anyhow::Result<ExitCode> {
     // `generate` panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "planish", &mut script);
-    io::stdout().write_all(&script)?;
+    terminal::print_bytes(&script)?;
     Ok(ExitCode::SUCCESS)
 }

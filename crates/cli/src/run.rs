@@ -1,6 +1,5 @@
 //! `planish run`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,10 +7,12 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use planish::details::Locator;
 use planish::{Features, Options, Target};
+use planish_ir::Trap;
 use planish_native::Folder;
 use planish_run::{Ending, Entry, Module, Profiler, Program, TrapAddress, Value, check_imports, machine_with};
 
 use crate::flags::{Code, Emulation};
+use crate::terminal::{self, tell};
 use crate::{WrongCall, files, print_remarks};
 
 /// What a shell reports for a program that aborts.
@@ -79,36 +80,44 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         environment: arguments.env.clone(),
     };
     let run = if Target::host() == Ok(target) { run_here } else { run_emulated };
-    let trapped = |why: &str| {
-        eprintln!("trap: {why}");
-        Ok(ExitCode::from(TRAP_STATUS))
-    };
     let input = files::read(&arguments.input)?;
     let (ending, locator) = run(&arguments, &input, options, entry, program)?;
+    let trapped = |why: &str, address: Option<TrapAddress>| {
+        tell(format_args!("trap: {why}"));
+        locator.as_ref().zip(address).map(|(locator, address)| tell_place(locator, &input, address)).transpose()?;
+        Ok(ExitCode::from(TRAP_STATUS))
+    };
     match ending {
         Ending::Exited(status) => return Ok(ExitCode::from(status as u8)),
-        Ending::Trapped(trap, address) => {
-            let place = locator.zip(address).map(|(locator, address)| describe_place(&locator, &input, address));
-            return trapped(&format!("{}{}", trap.message(), place.transpose()?.unwrap_or_default()));
+        Ending::Trapped(trap, address) => return trapped(trap.message(), address),
+        Ending::BelowStack(bytes, address) => {
+            let status = trapped(Trap::MemoryOutOfBounds.message(), address);
+            tell(format_args!(
+                "note: the access lies {bytes} bytes below what is kept of the guest's stack; raise --guest-stack, \
+                 and any --memory by as much"
+            ));
+            return status;
         }
-        Ending::Aborted(why) => return trapped(&why),
-        Ending::Instantiated => eprintln!("note: the module has no _start or main; --invoke calls another export"),
+        Ending::Aborted(why) => return trapped(&why, None),
+        Ending::Instantiated => tell("note: the module has no _start or main; --invoke calls another export"),
         Ending::Returned(values) => match (entry.name, values.first()) {
             (None, Some(&Value::I32(status))) => return Ok(ExitCode::from(status as u8)),
-            _ => values.iter().try_for_each(|value| writeln!(io::stdout(), "{value}"))?,
+            _ => values.iter().try_for_each(terminal::print)?,
         },
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// A line for the function that trapped, and one for each that it was inlined in.
-fn describe_place(locator: &Locator, input: &[u8], TrapAddress { trap, init }: TrapAddress) -> Result<String> {
+fn tell_place(locator: &Locator, input: &[u8], TrapAddress { trap, init }: TrapAddress) -> Result<()> {
     let frames = locator.frames(input, trap, init, true).or_else(|error| {
-        eprintln!("warning: {error}");
+        tell(format_args!("warning: {error}"));
         locator.frames(input, trap, init, false)
     })?;
-    let line = |(depth, frame)| format!("\n  {} {frame}", if depth == 0 { "in" } else { "inlined in" });
-    Ok(frames.iter().enumerate().map(line).collect())
+    for (depth, frame) in frames.iter().enumerate() {
+        tell(format_args!("  {} {frame}", if depth == 0 { "in" } else { "inlined in" }));
+    }
+    Ok(())
 }
 
 type Ran = (Ending, Option<Locator>);
@@ -140,6 +149,6 @@ fn run_emulated(arguments: &Arguments, input: &[u8], options: Options, entry: En
     }
     let profiler = Profiler::new(target, settings, program)?;
     let ending = planish_run::run(&profiler, &module, entry)?;
-    eprint!("{}", profiler.into_report());
+    profiler.into_report().lines().for_each(tell);
     Ok((ending, locator))
 }

@@ -1,7 +1,6 @@
 //! `planish verify`.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -12,8 +11,8 @@ use planish::Features;
 use planish_verify::{Function, Verdict, Verifier};
 use serde_json::{Value, json};
 
-use crate::files;
 use crate::flags::Code;
+use crate::{files, terminal};
 
 const EXAMPLES: &str = "\
 The object records the flags that made it. Any that is given here must agree with it. This command needs z3.
@@ -94,7 +93,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let mut verifier = Verifier::new(&module, &code)?;
     expected.check(verifier.flags()).with_context(|| object.display().to_string())?;
 
-    let (mut out, mut records) = (io::stdout().lock(), Vec::new());
+    let mut records = Vec::new();
     let (mut proved, mut refuted, mut not_attempted) = (0, 0, 0);
     for function in verifier.functions() {
         let verdict = verifier.verify(&function).with_context(|| format!("{:?}", function.name))?;
@@ -105,21 +104,16 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         } += 1;
         match json {
             true => records.push(record(&function, verdict)),
-            false => writeln!(out, "{}: {}", printable(&function.name), printable(&sentence(verdict)))?,
+            false => terminal::print(format_args!("{}: {}", function.name, sentence(verdict)))?,
         }
     }
     if json {
         let all = json!({ "proved": proved, "refuted": refuted, "not_attempted": not_attempted, "functions": records });
-        writeln!(out, "{all:#}")?;
+        terminal::print_json(&all)?;
     } else {
-        writeln!(out, "{proved} proved, {refuted} refuted, {not_attempted} not attempted")?;
+        terminal::print(format_args!("{proved} proved, {refuted} refuted, {not_attempted} not attempted"))?;
     }
     Ok(if refuted == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// A module's names may be any text, and must not make lines of their own.
-fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 fn sentence(verdict: Verdict) -> String {

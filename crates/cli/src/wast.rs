@@ -1,7 +1,7 @@
 //! `planish wast`.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -13,6 +13,7 @@ use planish_run::wast::{Script, features_for, run_scripts};
 use rayon::prelude::*;
 
 use crate::flags::{Code, Emulation};
+use crate::terminal;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 
@@ -58,17 +59,16 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let reports: Vec<_> =
         scripts.par_chunks(together).flat_map(|scripts| run_scripts(&*machine, scripts, room)).collect();
 
-    let mut stdout = io::stdout().lock();
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     for (Script { path, .. }, report) in scripts.iter().zip(reports) {
         for (line, finding) in report.findings {
-            writeln!(stdout, "{}:{line}: {finding}", path.display())?;
+            terminal::print(format_args!("{}:{line}: {finding}", path.display()))?;
         }
         passed += report.passed;
         failed += report.failed;
         skipped += report.skipped;
     }
-    writeln!(stdout, "{passed} passed, {failed} failed, {skipped} skipped")?;
+    terminal::print(format_args!("{passed} passed, {failed} failed, {skipped} skipped"))?;
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

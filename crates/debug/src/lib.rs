@@ -6,6 +6,7 @@
 mod demangle;
 mod frames;
 mod info;
+mod printable;
 mod source;
 
 use gimli::write::{Address, EndianVec, RelocateWriter, Relocation, RelocationTarget, Sections};
@@ -15,6 +16,7 @@ use planish_mach::trace::Trace;
 use planish_object::{DebugReference, DebugSection, Machine};
 
 pub use demangle::demangle;
+pub use printable::{is_unprintable, printable};
 pub use source::{Frame, Place, Source, TextLines};
 
 #[derive(Clone, Debug, thiserror::Error)]

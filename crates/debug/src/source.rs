@@ -8,7 +8,7 @@ use planish_ir::SourceFunctions;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::{Parser, Payload};
 
-use crate::{Error, demangle};
+use crate::{Error, demangle, printable};
 
 /// The reader of inlined calls recurses, so their depth needs a limit.
 pub const DEEPEST_ENTRY: isize = 400;
@@ -35,12 +35,13 @@ pub struct Frame {
 
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let plain = |text: &str| text.replace(char::is_control, "\u{fffd}");
         match &self.place {
-            None => write!(f, "{} at offset {:#x}", plain(&self.function), self.offset),
-            Some(Place { file, line, column: 0 }) => write!(f, "{} at {}:{line}", plain(&self.function), plain(file)),
+            None => write!(f, "{} at offset {:#x}", printable(&self.function), self.offset),
+            Some(Place { file, line, column: 0 }) => {
+                write!(f, "{} at {}:{line}", printable(&self.function), printable(file))
+            }
             Some(Place { file, line, column }) => {
-                write!(f, "{} at {}:{line}:{column}", plain(&self.function), plain(file))
+                write!(f, "{} at {}:{line}:{column}", printable(&self.function), printable(file))
             }
         }
     }

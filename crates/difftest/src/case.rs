@@ -118,7 +118,9 @@ impl Case {
             script += &match (command, expected) {
                 (_, Outcome::Trapped(trap)) => format!("(assert_trap {action} {:?})\n", trap.message()),
                 (Command::Instantiate { .. }, _)
-                | (_, Outcome::Failed(_) | Outcome::Stopped(_) | Outcome::Exited(_)) => action + "\n",
+                | (_, Outcome::Failed(_) | Outcome::Stopped(_) | Outcome::Exited(_) | Outcome::BelowStack(_)) => {
+                    action + "\n"
+                }
                 (_, Outcome::Returned(values)) => {
                     let results: String = values.iter().map(|value| format!(" {}", value.to_wast())).collect();
                     format!("(assert_return {action}{results})\n")

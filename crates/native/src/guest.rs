@@ -95,10 +95,7 @@ impl Guest {
     fn ending(&mut self, code: u32) -> Ending {
         let address = |field| TrapAddress { trap: self.word(field).addr() as u64, init: self.init.addr() as u64 };
         let address = self.interface.trap_address.map(address);
-        Trap::from_code(code)
-            .map(|trap| Ending::Trapped(trap, address))
-            .or(self.stop.take())
-            .expect("a code is a trap's, or comes from an import")
+        Ending::of_code(code, address).or(self.stop.take()).expect("a code is a trap's, or comes from an import")
     }
 
     fn word(&self, field: u32) -> *mut u8 {

@@ -8,6 +8,8 @@ use planish_object::{Contents, Image, Machine};
 use planish_opt::{Census, Fate};
 use planish_wasm::Interface;
 
+pub use planish_debug::{is_unprintable, printable};
+
 use crate::{Error, Options, text};
 
 /// Names are demangled, and have no prefix.

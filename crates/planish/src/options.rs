@@ -181,7 +181,8 @@ impl Options {
         if source_path.is_empty() { self } else { Options { source_path, ..self } }
     }
 
-    /// Makes the code that [`Options::debug`] does, but no DWARF, for `planish run`.
+    /// Makes the code that [`Options::debug`] does, but no DWARF, for `planish run`. Under [`Options::guest_stack`]
+    /// it also tells an overflow of that stack from other accesses out of bounds.
     #[doc(hidden)]
     pub fn locate_traps(self) -> Options {
         Options { locates_traps: true, ..self }
@@ -287,6 +288,8 @@ impl Options {
             fuel: self.fuel,
             origins: self.locates_traps() || self.measures_usage || self.output == Output::Assembly,
             locates_traps: self.locates_traps(),
+            explains_cut_stack: self.locates_traps && self.bounds != Bounds::None,
+            advises: self.measures_usage,
             features: self.features.0,
             boxed_calls: self.boxed_calls,
             ..front_end_defaults(self.target, &self.name)

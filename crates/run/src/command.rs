@@ -5,6 +5,7 @@
 use std::fmt;
 
 use planish_ir::Trap;
+use planish_wasm::Interface;
 
 use crate::Value;
 
@@ -67,6 +68,8 @@ impl Command {
 pub enum Outcome {
     Returned(Vec<Value>),
     Trapped(Trap),
+    /// An access lay so many bytes below what is kept of the guest's stack, in code that tells this from other traps.
+    BelowStack(u32),
     /// The command could not be carried out, or it broke a rule of the C interface.
     Failed(String),
     /// The machine faulted or hung. No later command has an outcome.
@@ -76,6 +79,12 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// What a code means, unless it is one of the host's.
+    pub(crate) fn of_code(code: u32) -> Option<Outcome> {
+        let below_stack = code.checked_sub(Interface::CUT_STACK_CODE).map(Outcome::BelowStack);
+        Trap::from_code(code).map(Outcome::Trapped).or(below_stack)
+    }
+
     pub(crate) fn is_last(&self) -> bool {
         matches!(self, Outcome::Stopped(_) | Outcome::Exited(_))
     }
@@ -97,6 +106,7 @@ impl fmt::Display for Outcome {
                 f.write_str(&values.iter().map(|value| value.to_wast()).collect::<Vec<_>>().join(" "))
             }
             Outcome::Trapped(trap) => write!(f, "the trap {:?}", trap.message()),
+            Outcome::BelowStack(bytes) => write!(f, "an access {bytes} bytes below the guest's stack"),
             Outcome::Exited(status) => write!(f, "an exit with status {status}"),
             Outcome::Failed(why) | Outcome::Stopped(why) => f.write_str(why),
         }

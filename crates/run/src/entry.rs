@@ -82,10 +82,20 @@ pub enum Ending {
     /// There was nothing to call.
     Instantiated,
     Trapped(Trap, Option<TrapAddress>),
+    /// As [`Outcome::BelowStack`].
+    BelowStack(u32, Option<TrapAddress>),
     /// The program called WASI's `proc_exit`.
     Exited(u32),
     /// A function of WASI trapped, for this reason.
     Aborted(String),
+}
+
+impl Ending {
+    /// What a code means, unless it is one of the host's.
+    pub fn of_code(code: u32, address: Option<TrapAddress>) -> Option<Ending> {
+        let below_stack = code.checked_sub(Interface::CUT_STACK_CODE).map(|bytes| Ending::BelowStack(bytes, address));
+        Trap::from_code(code).map(|trap| Ending::Trapped(trap, address)).or(below_stack)
+    }
 }
 
 /// Where a module that keeps the address of its last trap says that it was.
@@ -121,6 +131,7 @@ pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Endin
             Outcome::Returned(_) if index == 0 => {}
             Outcome::Returned(values) => ending = Ending::Returned(values),
             Outcome::Trapped(trap) => return Ok(Ending::Trapped(trap, address)),
+            Outcome::BelowStack(bytes) => return Ok(Ending::BelowStack(bytes, address)),
             Outcome::Exited(status) => return Ok(Ending::Exited(status)),
             Outcome::Failed(why) | Outcome::Stopped(why) => return Err(Error::Failed(why)),
         }

@@ -14,6 +14,8 @@ use crate::{Entry, Error, Module, Value};
 /// What the core pushes when it faults: 26 words with the FPU's, and one to align them.
 const EXCEPTION_FRAME_BYTES: u64 = 27 * 4;
 
+const SEE_REPORT: &str = "`planish report` shows what takes the most";
+
 /// A bootable ELF that instantiates the module, calls its entry and exits through semihosting.
 /// The status is the entry's first result if that is an i32, 134 for a trap, and otherwise 0.
 /// With no `map`, it is for the target's QEMU board.
@@ -44,13 +46,11 @@ pub fn firmware(module: &Module, target: Target, entry: Entry, map: Option<Memor
     let (flash, ram) = (flash - roomy.code.origin, ram - roomy.ram.origin + stack);
     if ram > map.ram.bytes {
         let instance = module.artifacts.instance_bytes;
-        let parts = format!(
-            "the instance takes {instance} (see --memory and --guest-stack), and the stack {stack} (see --stack-limit)"
-        );
+        let parts = format!("the instance takes {instance}, and the native stack {stack}; {SEE_REPORT}");
         return Err(Error::DoesNotFit { region: "RAM", needed: ram, available: map.ram.bytes, parts });
     }
     if flash > map.code.bytes {
-        let parts = "-Os makes less code, and `planish report` shows what takes the most".to_owned();
+        let parts = SEE_REPORT.to_owned();
         return Err(Error::DoesNotFit { region: "flash", needed: flash, available: map.code.bytes, parts });
     }
     link(&map, stack)

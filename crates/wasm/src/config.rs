@@ -56,6 +56,10 @@ pub struct Config {
     pub origins: bool,
     /// Whether the instance keeps the address of its last trap.
     pub locates_traps: bool,
+    /// Whether a trap in the part of a guest's stack that is not kept has [`crate::Interface::CUT_STACK_CODE`].
+    pub explains_cut_stack: bool,
+    /// Whether to look for a [`crate::Saving`], which reads all code again.
+    pub advises: bool,
     /// Bytes of native stack that recursion may use.
     pub stack_limit: u32,
     /// The proposals that the module may use. Those outside [`Config::SUPPORTED_FEATURES`] stay off.
@@ -94,6 +98,8 @@ impl Config {
             fuel: None,
             origins: false,
             locates_traps: false,
+            explains_cut_stack: false,
+            advises: false,
             stack_limit: 16 << 10,
             features: Config::SUPPORTED_FEATURES,
         }

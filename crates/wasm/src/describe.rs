@@ -3,10 +3,10 @@
 use crate::internals::Internals;
 use crate::module::{Init, Item, Mode};
 use crate::plan::Plan;
-use crate::plan::guest_layout::GuestLayout;
+use crate::plan::guest_layout::{Fit, GuestLayout};
 use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::uses::Use;
-use crate::{Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Table, names};
+use crate::{Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Platform, Table, names};
 
 pub fn interface(plan: &Plan) -> Interface {
     let Plan { module, config, layout, .. } = plan;
@@ -54,7 +54,7 @@ pub fn interface(plan: &Plan) -> Interface {
             TableHome::Imported => None,
         },
     });
-    let guest = || GuestLayout::find(module, config, 0);
+    let fit = |kept| Fit::new(module, config, 0, kept);
     let kept = match layout.memories.first() {
         Some(MemoryHome::Own { room, .. }) => Some(layout.first_address..layout.first_address + room.capacity),
         Some(MemoryHome::Imported) | None => None,
@@ -65,9 +65,11 @@ pub fn interface(plan: &Plan) -> Interface {
         warnings: kept
             .iter()
             .filter(|_| is_cut_short(plan, 0))
-            .flat_map(|kept| guest().warnings(module, kept.end))
+            .flat_map(|kept| fit(kept.clone()).warnings())
+            .chain(unchecked_stack_warning(plan))
             .collect(),
-        memory_parts: kept.filter(|_| config.origins).map(|kept| guest().parts(kept)),
+        saving: kept.clone().filter(|_| config.advises).and_then(|kept| fit(kept).saving(config)),
+        memory_parts: kept.filter(|_| config.origins).map(|kept| GuestLayout::find(module, config, 0).parts(kept)),
         name: config.name.clone(),
         abi: config.abi,
         pointer_bytes: config.pointer.bytes(),
@@ -93,6 +95,17 @@ fn is_cut_short(plan: &Plan, index: u32) -> bool {
     matches!(plan.layout.memories[index as usize], MemoryHome::Own { room, .. } if first + room.capacity < ty.bytes(ty.limits.minimum))
 }
 
+fn unchecked_stack_warning(plan: &Plan) -> Option<String> {
+    let bytes = plan.config.guest_stack.filter(|_| plan.config.bounds == Bounds::None)?;
+    let harm = match plan.config.platform {
+        Platform::BareMetal => "overwrites the instance and whatever lies below it",
+        Platform::Linux(_) => "may crash the process",
+    };
+    Some(format!(
+        "under --bounds none nothing catches an overflow of the {bytes} bytes of --guest-stack, and one {harm}"
+    ))
+}
+
 /// Whether the limits allow growth for which no room is reserved.
 fn lacks_room(limits: Limits, room: Room) -> bool {
     room.size.is_none() && limits.maximum != Some(limits.minimum)
@@ -108,7 +121,11 @@ fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
     let (first, is_warned_of) = (plan.layout.first_address_of(index), index == 0 && is_cut_short(plan, 0));
     if grows && lacks_room(ty.limits, room) && ty.limits.minimum < ty.most_pages() && !is_warned_of {
         let least = (ty.bytes(ty.limits.minimum + 1) - first).div_ceil(1 << 10);
-        notes.push(format!("the module grows its {memory} but has no room; pass --memory {least}K or more"));
+        let page = if ty.bytes(1) == 1 { "byte" } else { "page of 64K" };
+        notes.push(format!(
+            "the module grows its {memory} but has no room; pass --memory {least}K or more for the first {page} that \
+             it adds, and more for each further one"
+        ));
     }
     let ends = module.data.iter().filter_map(|segment| match segment.mode {
         Mode::Active { into, offset: Init::Bits(offset) } if into == Item::Memory(index) => {

@@ -200,6 +200,14 @@ pub struct MemoryParts {
     pub is_data_end_known: bool,
 }
 
+/// A way for a guest to run as it does now, in less RAM.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Saving {
+    /// About how many bytes it saves, or 0 if the module does not show that.
+    pub bytes: u64,
+    pub advice: String,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Table {
     pub ty: TableType,
@@ -241,11 +249,17 @@ pub struct Interface {
     pub warnings: Vec<String>,
     /// Of the first memory, if it is the module's own and instructions have origins.
     pub memory_parts: Option<MemoryParts>,
+    /// Of the first memory too, under [`crate::Config::advises`].
+    pub saving: Option<Saving>,
 }
 
 impl Interface {
     /// A stored pointer counts only if the next word is the pointer xor the instance's address xor this.
     pub const SEAL: u32 = 0x9e37_79b1;
+
+    /// Under [`crate::Config::explains_cut_stack`], an access to the part of a guest's stack that is not kept ends the call
+    /// with this code, plus the bytes by which it lies below the rest.
+    pub const CUT_STACK_CODE: u32 = 1 << 31;
 
     /// The weak function that a trap calls under [`Abi::Direct`].
     pub const TRAP_HANDLER: &str = "planish_trap_handler";

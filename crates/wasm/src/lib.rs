@@ -29,7 +29,7 @@ pub use config::{Architecture, Bounds, Config, Platform};
 pub use error::Error;
 pub use interface::{
     Abi, AddressType, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory,
-    MemoryParts, MemoryPlace, MemoryType, Table, TableType, ValueType,
+    MemoryParts, MemoryPlace, MemoryType, Saving, Table, TableType, ValueType,
 };
 pub use internals::{Home, Internals};
 pub use wasmparser::WasmFeatures;

@@ -3,7 +3,6 @@
 mod text;
 
 use std::cmp::Reverse;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -11,11 +10,11 @@ use anyhow::{Context, Result};
 use clap::Args;
 use planish::details::{Checks, Usage};
 use planish::{Artifacts, Features, Target};
-use planish_wasm::{Interface, MemoryParts, MemoryPlace};
+use planish_wasm::{Interface, MemoryParts, MemoryPlace, Saving};
 use serde_json::{Value, json};
 
 use crate::flags::Code;
-use crate::{files, progress};
+use crate::{files, progress, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,10 +23,8 @@ Examples:
 
 /// Few microcontrollers can spare an instance more.
 const MOST_RAM: u64 = 256 << 10;
-/// A size that is suggested for a guest's stack, and for its heap.
-const SUGGESTED: u64 = 4 << 10;
-/// What wasm-ld gives a guest by default. Any more below its top is taken for zeroed statics.
-const LINKERS_STACK: u64 = 64 << 10;
+/// An instance that takes less is still told of a saving of this much.
+const LEAST_SAVING: u64 = 32 << 10;
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -72,8 +69,11 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     usage.data.sort_by_key(|&(_, bytes)| Reverse(bytes));
     usage.checks.sort_by_key(|(_, checks)| Reverse(checks.kept));
     let report = Report { target, artifacts: &artifacts, usage, ram: Ram::of(artifacts.interface()) };
-    let text = if arguments.json { format!("{:#}\n", report.json()) } else { report.text(arguments.all) };
-    io::stdout().write_all(text.as_bytes())?;
+    if arguments.json {
+        terminal::print_json(&report.json())?;
+    } else {
+        terminal::print_bytes(report.text(arguments.all).as_bytes())?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -124,31 +124,11 @@ impl Report<'_> {
     }
 
     fn suggestions(&self) -> Vec<String> {
-        let MemoryParts { stack, data, is_stack_first, is_data_end_known, .. } = self.ram.parts;
-        let is_whole_pages = self.ram.total() >= 64 << 10 && stack > 8 * SUGGESTED;
-        if self.target.is_linux() || (self.ram.total() <= MOST_RAM && !is_whole_pages) {
-            return Vec::new();
-        }
-        let memory = |stack: u64| {
-            format!(
-                "--memory {}K",
-                (stack + data).div_ceil(SUGGESTED) * SUGGESTED / 1024
-                    + SUGGESTED / 1024 * u64::from(data.is_multiple_of(SUGGESTED))
-            )
-        };
-        let size = SUGGESTED >> 10;
-        let remedy = match (stack > SUGGESTED, is_stack_first) {
-            (true, true) => format!("try --guest-stack {size}K {}", memory(SUGGESTED)),
-            (true, false) => {
-                let zeroed = if is_data_end_known { 0 } else { stack.saturating_sub(LINKERS_STACK) };
-                format!("link the guest with `-z stack-size={SUGGESTED}`, and try {}", memory(SUGGESTED + zeroed))
-            }
-            (false, _) if self.ram.parts.heap > SUGGESTED => {
-                format!("try {}, with as much more as the guest's heap needs", memory(stack))
-            }
-            (false, _) => "the guest's data, further memories or tables must be made smaller".to_owned(),
-        };
-        vec![format!("{}K of RAM is more than many microcontrollers have; {remedy}", self.ram.total() >> 10)]
+        let (total, saving) = (self.ram.total(), self.artifacts.interface().saving.as_ref());
+        let is_too_much = total > MOST_RAM;
+        let saving = saving.filter(|saving| !self.target.is_linux() && (is_too_much || saving.bytes >= LEAST_SAVING));
+        let suggestion = |saving: &Saving| format!("each instance takes {}K of RAM; {}", total >> 10, saving.advice);
+        Vec::from_iter(saving.map(suggestion))
     }
 
     fn json(&self) -> Value {

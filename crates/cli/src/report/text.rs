@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use planish::details::Checks;
+use planish::details::{Checks, printable};
 
 use super::Report;
 
@@ -18,7 +18,7 @@ impl Page {
     }
 
     fn row(&mut self, number: impl Into<u64>, what: &str) {
-        self.line(format_args!("{:10}  {}", number.into(), what.replace(char::is_control, "\u{fffd}")));
+        self.line(format_args!("{:10}  {}", number.into(), printable(what)));
     }
 
     /// The first `most` items, and the sum of the rest.
@@ -47,7 +47,7 @@ impl Report<'_> {
             ("suggestion", &self.suggestions()),
         ];
         for (kind, texts) in remarks {
-            texts.iter().for_each(|text| page.line(format_args!("\n{kind}: {text}")));
+            texts.iter().for_each(|text| page.line(format_args!("\n{kind}: {}", printable(text))));
         }
         page.0
     }

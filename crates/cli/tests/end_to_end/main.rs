@@ -1,5 +1,6 @@
 //! Tests of the `planish` command as users run it. They are one binary, because linking is slow.
 
+mod advice;
 mod boards;
 mod build_systems;
 mod c_programs;
@@ -9,7 +10,9 @@ mod help;
 mod inputs;
 mod limits;
 mod linux;
+mod mistakes;
 mod objects;
+mod overwriting;
 mod proposals;
 mod ram;
 mod real_programs;
@@ -19,6 +22,8 @@ mod sandbox;
 mod scripts;
 mod suites;
 mod support;
+mod terminal;
+mod triples;
 mod tutorial;
 mod vectors;
 mod verify;

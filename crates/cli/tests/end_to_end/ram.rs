@@ -61,9 +61,10 @@ fn a_stock_rust_guest_runs_in_8k_and_traps_when_its_stack_overflows() {
     run(cargo.env("CARGO_TARGET_DIR", &built)).exits(0);
     folder.write("app.wasm", std::fs::read(built.join(WASM).join("release/app.wasm")).unwrap());
 
-    folder.planish("report app.wasm -t cortex-m3").says("try --guest-stack 4K --memory 8K");
+    folder.planish("report app.wasm -t cortex-m3").says("try --guest-stack 28K --memory 32K (for recursion up to 100");
+    folder.planish("run app.wasm -t cortex-m3 --guest-stack 28K --memory 32K --invoke descend -- 99").prints("425\n");
     let refusal = folder.planish("compile app.wasm -t cortex-m3 --memory 8K");
-    refusal.exits(1).says("stack pointer starts at 1048576").says("--guest-stack 4096").says("-zstack-size=4096");
+    refusal.exits(1).says("stack pointer starts at 1048576").says("--guest-stack 28K --memory 29K");
     let flags = "--guest-stack 4K --memory 8K";
     let summary = folder.planish(&format!("compile app.wasm -t cortex-m3 {flags}"));
     let ram = summary.exits(0).stderr.split(" bytes of RAM").next().unwrap().rsplit(' ').next().unwrap().parse::<u32>();
@@ -74,7 +75,7 @@ fn a_stock_rust_guest_runs_in_8k_and_traps_when_its_stack_overflows() {
     for target in TARGETS {
         folder.planish(&format!("run app.wasm -t {target} {flags} --invoke descend -- 7")).prints("34\n");
         let overflow = folder.planish(&format!("run app.wasm -t {target} {flags} --invoke descend -- 20"));
-        overflow.exits(134).says("trap: out of bounds memory access\n  in descend");
+        overflow.exits(134).says("trap: out of bounds memory access\n  in descend").says("raise --guest-stack");
     }
 }
 
@@ -116,8 +117,8 @@ fn a_clang_guest_with_only_zeroed_statics_is_not_taken_to_have_its_stack_first()
         folder
             .planish("compile app.wasm -t cortex-m3 --memory 8K")
             .exits(1)
-            .says("85536 bytes of its stack and zeroed");
-        folder.planish("report app.wasm -t cortex-m3").says("stack-size=4096`, and try --memory 32K");
+            .says("its zeroed statics and the stack above them end at 86560");
+        folder.planish("report app.wasm -t cortex-m3").says("`-z stack-size=4096 --export=__data_end`");
     }
     link(",-z,stack-size=4096");
     folder.planish("run app.wasm -t cortex-m3 --memory 32K --invoke f -- 4999").has_no_warning().prints("1\n");
@@ -152,11 +153,17 @@ fn data_that_does_not_fit_is_refused_and_an_allocator_that_grows_is_warned_of() 
         "app.wat",
         r#"(module (memory 1) (data (i32.const 5000) "x") (func (export "f") (result i32) (memory.grow (i32.const 1))))"#,
     );
-    folder.planish("compile app.wat -t cortex-m3 --memory 4K").exits(1).says("data ends at 5001").says("--global-base");
+    folder
+        .planish("compile app.wat -t cortex-m3 --memory 4K")
+        .exits(1)
+        .says("data ends at 5001")
+        .says("the declared 64K");
     folder
         .planish("compile app.wat -t cortex-m3 --memory 5K")
         .exits(0)
         .says("warning: the module's allocator needs memory.grow");
+    folder.write("app.wat", r#"(module (memory 1) (data (i32.const 5000) "x"))"#);
+    folder.planish("compile app.wat -t cortex-m3 --memory 4K").exits(1).says("--global-base=1024");
     folder.write("app.wat", r#"(module (import "host" "memory" (memory 1)))"#);
     folder.planish("compile app.wat -t cortex-m3 --guest-stack 4K").exits(1).says("no memory of its own");
 }

@@ -1,6 +1,5 @@
 //! The little-endian words that `c/driver.c` reads, and the records that it writes.
 
-use planish_ir::Trap;
 use planish_wasm::{ItemType, ValueType};
 
 use super::lifetimes::releases;
@@ -153,10 +152,8 @@ impl Record {
             (RETURNED, values) if values.len() == types.len() => {
                 Outcome::Returned(types.iter().zip(values).map(|(&ty, &bits)| Value::from_bits(ty, bits)).collect())
             }
-            (TRAPPED, _) => match Trap::from_code(self.trap) {
-                Some(trap) => Outcome::Trapped(trap),
-                None => Outcome::Failed(format!("the unknown trap code {:#x}", self.trap)),
-            },
+            (TRAPPED, _) => Outcome::of_code(self.trap)
+                .unwrap_or_else(|| Outcome::Failed(format!("the unknown trap code {:#x}", self.trap))),
             (NO_INSTANCE, _) => Outcome::no_instance(),
             (NO_RAM, _) => Outcome::Failed("the instance does not fit in the board's RAM".to_owned()),
             (EXITED, &[status]) => return Outcome::Exited(status as u32),

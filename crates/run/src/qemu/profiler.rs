@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use object::{Object, ObjectSymbol};
 use planish::Target;
-use planish_debug::demangle;
+use planish_debug::{demangle, printable};
 use planish_meter::{Cost, Meter};
 use planish_wasm::Abi;
 
@@ -39,7 +39,7 @@ impl Profiler {
         let total: Cost = functions.iter().map(|&(_, cost)| cost).sum();
         let rows = functions.into_iter().chain([("total".to_owned(), total)]).map(|(name, cost)| {
             let share = 100.0 * cost.cycles as f64 / total.cycles as f64;
-            format!("{:15}  {share:5.1}%  {:12}  {name}\n", cost.cycles, cost.instructions)
+            format!("{:15}  {share:5.1}%  {:12}  {}\n", cost.cycles, cost.instructions, printable(&name))
         });
         format!("modelled cycles   share  instructions  function\n{}", rows.collect::<String>())
     }
@@ -77,7 +77,7 @@ impl Machine for Profiler {
 fn shown(modules: &[Module], symbol: &str) -> String {
     let renamed = modules.iter().filter(|module| module.interface.abi == Abi::Direct);
     let export = renamed.flat_map(|module| &module.interface.exports).find(|export| export.c_name == symbol);
-    export.map_or_else(|| demangled(symbol), |export| export.name.escape_debug().to_string())
+    export.map_or_else(|| demangled(symbol), |export| export.name.clone())
 }
 
 /// A local symbol is the module's prefix, a dot and the function's name.

@@ -1,13 +1,14 @@
 //! Linear memory.
 
-use planish_ir::{Access, Op, Space, Symbol, Trap, Type, Value};
+use planish_ir::{Access, Edge, Exit, Op, Space, Symbol, Terminator, Trap, Type, Value};
 use wasmparser::{MemArg, MemArgTarget};
 
 use super::Emitter;
 use crate::module::Item;
 use crate::plan::descriptor::memory;
+use crate::plan::guest_layout::LOWEST_STATIC;
 use crate::plan::layout::{MemoryHome, MemoryStart, Room};
-use crate::{Bounds, MemoryType, limits};
+use crate::{Bounds, Interface, MemoryType, limits};
 
 impl Emitter<'_> {
     pub(super) fn memory_home(&self, index: u32) -> MemoryHome {
@@ -75,9 +76,29 @@ impl Emitter<'_> {
             let (is_below, is_empty) = (self.binary_with(Op::LtU, address, first), self.binary_with(Op::Eq, count, 0));
             let (is_idle, kept) = (self.binary(Op::And, is_below, is_empty), self.binary_with(Op::Sub, address, first));
             let start = self.builder.constant(self.builder.function.ty(address), 0);
+            self.explain_cut_stack(first, address, 0, Some(count));
             address = self.select(is_idle, start, kept);
         }
         self.checked_address(index, address, count)
+    }
+
+    /// Raises [`Interface::CUT_STACK_CODE`] if `address + offset` lies below the first address that is kept, but not
+    /// so low that it is likelier to come from a null pointer. A range has a `count`, and may be empty.
+    fn explain_cut_stack(&mut self, first: u64, address: Value, offset: u64, count: Option<Value>) {
+        if !self.plan.config.explains_cut_stack {
+            return;
+        }
+        let (lowest, end) = (LOWEST_STATIC.min(first / 4).saturating_sub(offset), first - offset);
+        let past_lowest = self.binary_with(Op::Sub, address, lowest);
+        let is_cut = self.binary_with(Op::LtU, past_lowest, end - lowest);
+        let has_bytes = count.map(|count| self.binary_with(Op::Ne, count, 0));
+        let is_cut = has_bytes.map_or(is_cut, |has_bytes| self.binary(Op::And, is_cut, has_bytes));
+        let raise = self.cold_block(&[], |this, _| {
+            let (end, address) = (this.i32(Interface::CUT_STACK_CODE + end as u32), this.narrow(address));
+            let code = this.binary(Op::Sub, end, address);
+            this.end(Terminator::new(Exit::Raise, &[code], []));
+        });
+        self.leave_if(is_cut, Edge::new(raise, &[]));
     }
 
     /// Checks `extent` bytes at a distance from the memory's first byte, and gives their native address.
@@ -101,6 +122,7 @@ impl Emitter<'_> {
         // What the offset cannot give of the first address comes off the address, which wraps only if it is too low.
         let first = self.plan.layout.first_address_of(index);
         if memarg.offset < first {
+            self.explain_cut_stack(first, address, memarg.offset, None);
             address = self.binary_with(Op::Add, address, memarg.offset.wrapping_sub(first));
         }
         memarg.offset = memarg.offset.saturating_sub(first);

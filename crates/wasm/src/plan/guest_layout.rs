@@ -1,22 +1,25 @@
-//! Where a C or Rust guest keeps its stack, data and heap, and whether those fit the addresses that are kept.
+//! Where a C or Rust guest keeps its stack, data and heap.
 //!
 //! The linker lays them out in one of two orders: stack, data, heap (Rust's default) or data, stack, heap (clang's).
 //! The stack grows down. Zeroed statics follow the data, and only an exported symbol or a stack above them shows
 //! where they end.
 
+mod advice;
+mod frames;
+mod stack_need;
+
 use std::ops::Range;
 
 use wasmparser::Operator;
 
+pub use self::advice::Fit;
 use crate::module::{Init, Item, Mode, Module};
-use crate::uses::Use;
 use crate::{Config, Error, MemoryParts};
 
 /// The linker aligns the stack, and so every frame, to this.
 const STACK_ALIGNMENT: u64 = 16;
 /// It puts no data lower, so an access there is one through a null pointer.
-const LOWEST_STATIC: u64 = 1024;
-const SUGGESTED_STACK: u64 = 4 << 10;
+pub const LOWEST_STATIC: u64 = 1024;
 
 /// What the module shows of the layout of one memory.
 #[derive(Default)]
@@ -25,6 +28,7 @@ pub struct GuestLayout {
     data: Option<Range<u64>>,
     /// Failing any data, the address of some zeroed static.
     zeroed: Option<u64>,
+    stack_pointer: Option<u32>,
     stack_top: Option<u64>,
     data_end: Option<u64>,
     heap_base: Option<u64>,
@@ -58,6 +62,7 @@ impl GuestLayout {
                 .then(|| constant_address(module).or_else(|| static_below(module, stack_top?)))
                 .flatten(),
             data,
+            stack_pointer,
             stack_top,
             data_end: symbol("__data_end"),
             heap_base: symbol("__heap_base"),
@@ -102,79 +107,6 @@ impl GuestLayout {
             return refuse(format!("the module's stack ends at {top}, past the first {limit} bytes of its memory"));
         }
         Ok(top.saturating_sub(stack_bytes.into()))
-    }
-
-    /// Refuses a memory of `declared` bytes, of which only the `kept` addresses have RAM, if the guest cannot start.
-    pub fn check_fit(&self, kept: Range<u64>, declared: u64) -> Result<(), Error> {
-        let marks = [
-            ("its data ends at", self.statics_end()),
-            ("its stack pointer starts at", self.stack_top),
-            ("its __heap_base is", self.heap_base),
-        ];
-        // What lies past the declared size would not fit in any engine.
-        let beyond = |(what, mark): (_, Option<u64>)| Some((what, mark.filter(|&at| kept.end < at && at <= declared)?));
-        let misfits: Vec<(&str, u64)> = marks.into_iter().filter_map(beyond).collect();
-        let Some(needed) = misfits.iter().map(|&(_, mark)| mark - kept.start).max() else { return Ok(()) };
-        let misfits: Vec<String> = misfits.iter().map(|(what, mark)| format!("{what} {mark}")).collect();
-        let (bytes, Range { start, end }) = (kept.end - kept.start, &kept);
-        Err(Error::Layout {
-            message: format!(
-                "the module does not fit in {bytes} bytes of memory, which hold the addresses from {start} up to {end}: \
-                 {}; pass --memory {}K or more{}",
-                misfits.join(", "),
-                needed.div_ceil(1 << 10),
-                self.other_remedy(kept.clone(), needed)
-            ),
-        })
-    }
-
-    /// How the guest could need less than it does, as the rest of a sentence.
-    fn other_remedy(&self, kept: Range<u64>, needed: u64) -> String {
-        let bytes = kept.end - kept.start;
-        let stack_for = |rest: u64| {
-            let room = bytes.saturating_sub(rest) / STACK_ALIGNMENT * STACK_ALIGNMENT;
-            if room == 0 { SUGGESTED_STACK } else { room.min(SUGGESTED_STACK) }
-        };
-        let relink = |stack| {
-            format!(
-                "link it with `-z stack-size={stack}` (clang: -Wl,-z,stack-size={stack}; rustc: -C link-arg=-zstack-size={stack})"
-            )
-        };
-        match (self.stack_above_data(), self.stack_top, &self.data) {
-            (Some(top), _, _) if self.data_end.is_none() => {
-                let both = top.saturating_sub(self.statics_end().unwrap_or(LOWEST_STATIC));
-                let relink = relink(stack_for(self.statics_end().unwrap_or(0)));
-                format!(", or shrink the {both} bytes of its stack and zeroed statics: for the stack, {relink}")
-            }
-            (Some(_), _, _) => format!(", or {}", relink(stack_for(self.statics_end().unwrap_or(0)))),
-            (None, Some(top), _) => {
-                let stack = stack_for(needed.saturating_sub(top - kept.start));
-                format!(", or keep less of its stack with --guest-stack {stack}, or {}", relink(stack))
-            }
-            (None, None, Some(data)) if data.start > kept.start => {
-                ", or link its data lower with `--global-base`".to_owned()
-            }
-            (None, None, _) => String::new(),
-        }
-    }
-
-    /// What may go wrong in the first memory, now that the addresses from `end` up to its declared size have no RAM.
-    pub fn warnings(&self, module: &Module, end: u64) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if self.stack_above_data().or(self.heap_base).or(self.data_end).is_none() {
-            warnings.push(format!(
-                "the module does not show where its zeroed statics end, and any from address {end} up will trap; \
-                 link it with `--export=__heap_base` to have that checked"
-            ));
-        }
-        if module.uses.contains(&Use::MemoryGrow(0)) {
-            warnings.push(
-                "the module's allocator needs memory.grow, which fails while --memory is less than the module \
-                 declares; give the guest a heap in a static array"
-                    .to_owned(),
-            );
-        }
-        warnings
     }
 
     pub fn parts(&self, kept: Range<u64>) -> MemoryParts {

@@ -6,7 +6,7 @@ use planish_ir::Program;
 use super::constant_table::{ConstantTables, initial_size};
 use super::descriptor::{self, Word};
 use super::funcrefs::Funcrefs;
-use super::guest_layout::GuestLayout;
+use super::guest_layout::{Fit, GuestLayout};
 use super::layout::{GlobalHome, Layout, Mapping, MemoryHome, MemoryStart, Room, TableHome, unwind_field};
 use super::recursion::Recursion;
 use crate::module::{Init, Item, Mode, Module};
@@ -134,7 +134,7 @@ impl Placer<'_> {
         });
         let end = if wanted <= declared { wanted } else { ty.bytes((wanted >> ty.page_shift).min(most_pages)) };
         if end < declared {
-            GuestLayout::find(module, config, index).check_fit(first..end, declared)?;
+            Fit::new(module, config, index, first..end).check()?;
         }
         let capacity = end - first;
         let start = match config.platform {

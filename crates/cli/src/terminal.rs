@@ -1,0 +1,45 @@
+//! Writes to the standard streams, which may be closed, full, or a terminal that obeys what it is sent.
+//!
+//! Names in a module and names of files may be any text, so every line is made printable here, whatever it is made of.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use planish::details::{is_unprintable, printable};
+
+/// Writes a line to standard error. If that fails there is nowhere left to say so, and the work itself has not failed.
+pub fn tell(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{}\n", printable(&line.to_string())).as_bytes());
+}
+
+pub fn print(line: impl Display) -> Result<()> {
+    print_bytes(format!("{}\n", printable(&line.to_string())).as_bytes())
+}
+
+/// JSON itself asks only for the characters below a space to be escaped.
+pub fn print_json(value: &serde_json::Value) -> Result<()> {
+    let mut text = String::new();
+    for c in format!("{value:#}\n").chars() {
+        if c != '\n' && is_unprintable(c) { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
+    }
+    print_bytes(text.as_bytes())
+}
+
+/// For what is printable already, or is not for a terminal.
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).context("cannot write to standard output")
+}
+
+pub fn tell_error(error: &anyhow::Error) {
+    // The reader has had enough, as `head` has, and wants to hear no more.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return;
+    }
+    let text = format!("error: {error:#}");
+    match error.downcast_ref() {
+        Some(planish_run::Error::Tool { .. } | planish_run::Error::Meter(_)) => text.lines().for_each(tell),
+        _ => tell(text),
+    }
+}
