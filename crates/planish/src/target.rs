@@ -90,7 +90,7 @@ static CORES: [Core; 10] = [
         description: "Armv7E-M, double-precision FPU",
         triples: &[],
     },
-    // The DSP extension is an option of the Cortex-M33. Its plain name has it, as in gcc and clang; Rust's triples do not.
+    // The DSP extension is an option of the Cortex-M33. gcc and clang assume it, and Rust's triples do not.
     Core {
         name: "cortex-m33",
         family: Family::CortexM {

@@ -102,7 +102,8 @@ fn unchecked_stack_warning(plan: &Plan) -> Option<String> {
         Platform::Linux(_) => "may crash the process",
     };
     Some(format!(
-        "under --bounds none nothing catches an overflow of the {bytes} bytes of --guest-stack, and one {harm}"
+        "under --bounds none nothing catches an overflow of the {bytes} bytes of --guest-stack, \
+         and one {harm}"
     ))
 }
 
@@ -120,11 +121,11 @@ fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
     let grows = module.uses.contains(&Use::MemoryGrow(index));
     let (first, is_warned_of) = (plan.layout.first_address_of(index), index == 0 && is_cut_short(plan, 0));
     if grows && lacks_room(ty.limits, room) && ty.limits.minimum < ty.most_pages() && !is_warned_of {
-        let least = (ty.bytes(ty.limits.minimum + 1) - first).div_ceil(1 << 10);
-        let page = if ty.bytes(1) == 1 { "byte" } else { "page of 64K" };
+        // How far it grows is not in the module, so no one size can be advised.
+        let (declared, page) = (ty.bytes(ty.limits.minimum) - first, ty.bytes(1));
         notes.push(format!(
-            "the module grows its {memory} but has no room; pass --memory {least}K or more for the first {page} that \
-             it adds, and more for each further one"
+            "the module grows its {memory} but has no room; give --memory the declared {declared} bytes, and {page} \
+             more for each page that it adds"
         ));
     }
     let ends = module.data.iter().filter_map(|segment| match segment.mode {
@@ -148,7 +149,11 @@ fn table_notes(plan: &Plan) -> Vec<String> {
         plan.module.uses.contains(&Use::TableGrow(index))
             && matches!(*home, TableHome::Own { room, .. } if lacks_room(ty.limits, room))
     });
-    let note =
-        |index: u32, least| format!("the module grows table {index} but has no room; pass --table {least} or more");
-    cramped.map(|((index, ty), _)| note(index, ty.limits.minimum + 1)).collect()
+    let note = |index: u32, declared| {
+        format!(
+            "the module grows table {index} but has no room; give --table the declared {declared} elements, and \
+                 those that it adds"
+        )
+    };
+    cramped.map(|((index, ty), _)| note(index, ty.limits.minimum)).collect()
 }

@@ -257,8 +257,8 @@ impl Interface {
     /// A stored pointer counts only if the next word is the pointer xor the instance's address xor this.
     pub const SEAL: u32 = 0x9e37_79b1;
 
-    /// Under [`crate::Config::explains_cut_stack`], an access to the part of a guest's stack that is not kept ends the call
-    /// with this code, plus the bytes by which it lies below the rest.
+    /// Under [`crate::Config::explains_cut_stack`], an access to the part of a guest's stack that is not kept ends the
+    /// call with this code, plus the bytes by which it lies below the rest.
     pub const CUT_STACK_CODE: u32 = 1 << 31;
 
     /// The weak function that a trap calls under [`Abi::Direct`].

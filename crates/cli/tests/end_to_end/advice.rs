@@ -22,7 +22,8 @@ const RECURSIVE: &str = "__attribute__((noinline)) static int down(int n) {
 const BUMP: &str = "extern char __heap_base; static char *volatile next = &__heap_base;
     EXPORT int f(int n) { volatile char *last = (next += n * 40) - 1; return *last += 3; }";
 const MEASURED: &str = "static volatile int three = 3; EXPORT int f(int n) {
-        volatile int frame[4] = {three}; return *(volatile char *)(__builtin_wasm_memory_size(0) * 65536 - n) += frame[0]; }";
+        volatile int frame[4] = {three};
+        return *(volatile char *)(__builtin_wasm_memory_size(0) * 65536 - n) += frame[0]; }";
 const ALLOCA: &str = "EXPORT int f(int n) { volatile char b[n * 20]; b[0] = 3; return b[0]; }";
 const MALLOC: &str = "#include <stdio.h>\n#include <stdlib.h>
     EXPORT int f(int n) { char *p = malloc(n * 100); return snprintf(p + n * 99, 9, \"%.1f\", n / 500.0); }";
@@ -102,8 +103,17 @@ fn an_allocator_that_grows_is_never_given_less_room() {
 }
 
 #[test]
+fn a_guest_that_asks_for_its_size_is_warned_of() {
+    let folder = guest(MEASURED, &format!("{FREESTANDING} -O2 -Wl,-z,stack-size=4096"));
+    let short = call(&folder, "--memory 8K");
+    short.exits(134).says("warning: memory.size tells the module");
+    call(&folder, &flags_in(&short.stderr)).has_no_warning().prints("3\n");
+}
+
+#[test]
 fn data_that_does_not_fit_is_not_blamed_on_the_stack() {
-    let source = "static volatile char table[20000] = {3}; EXPORT int f(int n) { volatile int at[4] = {n}; return table[at[0] - n]; }";
+    let source = "static volatile char table[20000] = {3};
+        EXPORT int f(int n) { volatile int at[4] = {n}; return table[at[0] - n]; }";
     for (layout, flags) in [("", ""), (&*format!("{STACK_FIRST},--export=__heap_base"), "--guest-stack 4K")] {
         let folder = guest(source, &format!("{FREESTANDING} -O2 {layout}"));
         let refusal = folder.planish(&format!("compile app.wasm -t cortex-m3 {flags} --memory 8K"));

@@ -1,7 +1,7 @@
 //! What users are told of fitting a guest into less RAM.
 //!
-//! A flag is given with a value only if the module shows that the value is enough. So a stack is cut no shorter than its
-//! frames need, and memory is cut only where the statics are known to end and no heap follows them.
+//! A flag is given with a value only if the module shows that the value is enough. So a stack is cut no shorter than
+//! its frames need, and memory is cut only where the statics are known to end and no heap follows them.
 
 use std::ops::Range;
 
@@ -145,8 +145,8 @@ impl<'a> Fit<'a> {
         let less = self.shrink_to_fit(heap).map(|how| format!(", or {how}")).unwrap_or_default();
         Err(Error::Layout {
             message: format!(
-                "the module does not fit in {} bytes of memory, which hold the addresses from {start} up to {end}: \
-                 {misfit}; {more}{less}",
+                "the module does not fit in {} bytes of memory, which hold the addresses from {start} up to \
+                 {end}: {misfit}; {more}{less}",
                 self.bytes()
             ),
         })
@@ -305,7 +305,8 @@ fn proviso(need: StackNeed) -> String {
 
 fn relink(stack: u64) -> String {
     format!(
-        "link it with `-z stack-size={stack}` (clang: -Wl,-z,stack-size={stack}; rustc: -C link-arg=-zstack-size={stack})"
+        "link it with `-z stack-size={stack}` (clang: -Wl,-z,stack-size={stack}; \
+         rustc: -C link-arg=-zstack-size={stack})"
     )
 }
 
