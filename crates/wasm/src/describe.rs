@@ -3,10 +3,10 @@
 use crate::internals::Internals;
 use crate::module::{Init, Item, Mode};
 use crate::plan::Plan;
-use crate::plan::guest_layout::GuestLayout;
+use crate::plan::guest_layout::{Fit, GuestLayout};
 use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::uses::Use;
-use crate::{Abi, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Platform, Table, names};
+use crate::{Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Platform, Table, names};
 
 pub fn interface(plan: &Plan) -> Interface {
     let Plan { module, config, layout, .. } = plan;
@@ -54,7 +54,7 @@ pub fn interface(plan: &Plan) -> Interface {
             TableHome::Imported => None,
         },
     });
-    let guest = || GuestLayout::find(module, config, 0);
+    let fit = |kept| Fit::new(module, config, 0, kept);
     let kept = match layout.memories.first() {
         Some(MemoryHome::Own { room, .. }) => Some(layout.first_address..layout.first_address + room.capacity),
         Some(MemoryHome::Imported) | None => None,
@@ -65,9 +65,11 @@ pub fn interface(plan: &Plan) -> Interface {
         warnings: kept
             .iter()
             .filter(|_| is_cut_short(plan, 0))
-            .flat_map(|kept| guest().warnings(module, kept.end))
+            .flat_map(|kept| fit(kept.clone()).warnings())
+            .chain(unchecked_stack_warning(plan))
             .collect(),
-        memory_parts: kept.filter(|_| config.origins).map(|kept| guest().parts(kept)),
+        saving: kept.clone().filter(|_| config.advises).and_then(|kept| fit(kept).saving(config)),
+        memory_parts: kept.filter(|_| config.origins).map(|kept| GuestLayout::find(module, config, 0).parts(kept)),
         name: config.name.clone(),
         abi: config.abi,
         pointer_bytes: config.pointer.bytes(),
@@ -95,6 +97,18 @@ fn is_cut_short(plan: &Plan, index: u32) -> bool {
     matches!(plan.layout.memories[index as usize], MemoryHome::Own { room, .. } if first + room.capacity < ty.bytes(ty.limits.minimum))
 }
 
+fn unchecked_stack_warning(plan: &Plan) -> Option<String> {
+    let bytes = plan.config.guest_stack.filter(|_| plan.config.bounds == Bounds::None)?;
+    let harm = match plan.config.platform {
+        Platform::BareMetal => "overwrites the instance and whatever lies below it",
+        Platform::Linux(_) => "may crash the process",
+    };
+    Some(format!(
+        "under --bounds none nothing catches an overflow of the {bytes} bytes of --guest-stack, \
+         and one {harm}"
+    ))
+}
+
 /// Whether the limits allow growth for which no room is reserved.
 fn lacks_room(limits: Limits, room: Room) -> bool {
     room.size.is_none() && limits.maximum != Some(limits.minimum)
@@ -109,8 +123,12 @@ fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
     let grows = module.uses.contains(&Use::MemoryGrow(index));
     let (first, is_warned_of) = (plan.layout.first_address_of(index), index == 0 && is_cut_short(plan, 0));
     if grows && lacks_room(ty.limits, room) && ty.limits.minimum < ty.most_pages() && !is_warned_of {
-        let least = (ty.bytes(ty.limits.minimum + 1) - first).div_ceil(1 << 10);
-        notes.push(format!("the module grows its {memory} but has no room; pass --memory {least}K or more"));
+        // How far it grows is not in the module, so no one size can be advised.
+        let (declared, page) = (ty.bytes(ty.limits.minimum) - first, ty.bytes(1));
+        notes.push(format!(
+            "the module grows its {memory} but has no room; give --memory the declared {declared} bytes, and {page} \
+             more for each page that it adds"
+        ));
     }
     let ends = module.data.iter().filter_map(|segment| match segment.mode {
         Mode::Active { into, offset: Init::Bits(offset) } if into == Item::Memory(index) => {
@@ -143,7 +161,11 @@ fn table_notes(plan: &Plan) -> Vec<String> {
         plan.module.uses.contains(&Use::TableGrow(index))
             && matches!(*home, TableHome::Own { room, .. } if lacks_room(ty.limits, room))
     });
-    let note =
-        |index: u32, least| format!("the module grows table {index} but has no room; pass --table {least} or more");
-    cramped.map(|((index, ty), _)| note(index, ty.limits.minimum + 1)).collect()
+    let note = |index: u32, declared| {
+        format!(
+            "the module grows table {index} but has no room; give --table the declared {declared} elements, and \
+                 those that it adds"
+        )
+    };
+    cramped.map(|((index, ty), _)| note(index, ty.limits.minimum)).collect()
 }
