@@ -89,15 +89,43 @@ static void two_objects_chain(void) {
     CHECK_HANDLED(app_call_poke(&app), SIGSEGV);
     CHECK(fault_address == poked);
 
-    /* The lower handler stays while the upper one needs it, and is not installed twice. */
+    /* The lower handler stays while the upper one needs it, and installing it again makes no cycle. */
     app_deinit(&app);
     CHECK(app_init(&app) == 0);
     guests_trap(1);
     CHECK_HANDLED(*forbidden = 1, SIGSEGV);
+    app_deinit(&app);
     other_deinit(&other);
+    CHECK(app_init(&app) == 0);
     guests_trap(0);
     app_deinit(&app);
     CHECK(installed(SIGSEGV) == ours && installed(SIGBUS) == ours);
+}
+
+/* A handler that was left buried may since have been replaced by one that passes nothing on. */
+static void a_buried_handler_is_not_trusted(void) {
+    for (int round = 0; round < 10; round++) {
+        CHECK(app_init(&app) == 0 && other_init(&other) == 0);
+        app_deinit(&app);
+        other_deinit(&other);
+        install(plain_handler, 0);
+        CHECK(app_init(&app) == 0);
+        seen = 0;
+        if (!sigsetjmp(escape, 1)) guests_trap(0);
+        CHECK(!seen);
+        CHECK_HANDLED(*forbidden = 1, SIGSEGV);
+        app_deinit(&app);
+        CHECK(installed(SIGSEGV) == plain_handler);
+    }
+    /* However often two objects bury each other, a signal gets through to the host. */
+    CHECK(app_init(&app) == 0);
+    for (int round = 0; round < 10; round++) {
+        CHECK(other_init(&other) == 0 && app_init(&app) == 0);
+        guests_trap(1);
+        CHECK_HANDLED(*forbidden = 1, SIGSEGV);
+    }
+    app_deinit(&app);
+    other_deinit(&other);
 }
 
 static void plain_handlers_are_called(void) {
@@ -146,6 +174,7 @@ static int is_fatal(handler earlier, int flags, void (*action)(void)) {
 int main(void) {
     forbidden = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     two_objects_chain();
+    a_buried_handler_is_not_trusted();
     plain_handlers_are_called();
     CHECK(is_fatal(SIG_DFL, 0, fault) && is_fatal(SIG_DFL, 0, send_signal));
     CHECK(is_fatal(SIG_IGN, 0, fault) && !is_fatal(SIG_IGN, 0, send_signal));

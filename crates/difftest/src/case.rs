@@ -3,9 +3,9 @@
 use std::slice;
 
 use fastrand::Rng;
-use planish::Options;
+use planish::{Options, TrapStack};
 use planish_run::wast::MEMORY_HASH;
-use planish_run::{Command, Module, Outcome, Room, rehearse_within};
+use planish_run::{Binding, Command, Module, Outcome, Room, rehearse_within};
 use planish_wasm::ItemType;
 
 use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup};
@@ -16,6 +16,8 @@ pub struct Case {
     /// Compiled for the first setup, with no room to grow. Any others give the same exports.
     pub module: Module,
     room: Room,
+    imports: &'static [Binding],
+    trap_stack: TrapStack,
     calls: Vec<Call>,
     /// One for each command.
     pub expected: Vec<Outcome>,
@@ -27,14 +29,25 @@ impl Case {
     pub fn new(generator: &Generator, seed: u64, first: &Setup, memory_limit: u64) -> Result<Case, Failure> {
         let mut rng = Rng::with_seed(seed);
         let failure = |why: String, script: &str| Failure { seed, variant: 0, why, script: script.to_owned() };
-        let mut replaced = 0;
+        let (mut replaced, imports, trap_stack) = (0, generator.imports, (generator.trap_stack)(seed));
         loop {
             let program =
                 (generator.generate)(&mut rng).map_err(|error| failure(format!("no module: {error:#}"), ""))?;
-            let module = Module::compile(&program.wasm, first.options.clone().name(name(seed, 0)));
+            let module =
+                Module::compile(&program.wasm, first.options.clone().trap_stack(trap_stack).name(name(seed, 0)));
             let module = module.map_err(|error| failure(error.to_string(), &program.text))?;
             let (text, calls) = (program.text, program.calls);
-            let mut case = Case { seed, text, module, room: Room::default(), calls, expected: Vec::new(), replaced };
+            let mut case = Case {
+                seed,
+                text,
+                module,
+                room: Room::default(),
+                imports,
+                trap_stack,
+                calls,
+                expected: Vec::new(),
+                replaced,
+            };
             if case.rehearse(generator.fuel, memory_limit) {
                 return Ok(case);
             }
@@ -73,7 +86,7 @@ impl Case {
         if variant == 0 && room == Room::default() {
             return Ok(self.module.clone());
         }
-        let options = room.memory.into_iter().fold(options.clone(), Options::memory);
+        let options = room.memory.into_iter().fold(options.clone().trap_stack(self.trap_stack), Options::memory);
         let options = room.table.into_iter().fold(options, Options::table).name(name(self.seed, variant));
         Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(variant, error.to_string()))
     }
@@ -81,7 +94,7 @@ impl Case {
     /// Instantiates the module, which has the index `module` in its batch, and makes the calls. Its state is read
     /// after each step.
     pub fn commands(&self, module: usize) -> Vec<Command> {
-        let instantiate = Command::Instantiate { module, imports: Vec::new() };
+        let instantiate = Command::Instantiate { module, imports: self.imports.to_vec() };
         if self.calls.is_empty() {
             return vec![instantiate];
         }

@@ -1,9 +1,10 @@
 //! Where modules come from. To add a generator, write a function and list it in [`GENERATORS`].
 
 use fastrand::Rng;
-use planish_run::Value;
+use planish::TrapStack;
+use planish_run::{Binding, Value};
 
-use crate::{csmith, halves, patterns, smith};
+use crate::{csmith, halves, patterns, rough_host, smith};
 
 /// If a module exports a function of this name, with no parameters, it is called after each other call and
 /// its results are compared. It can show globals that are not exported, and renew the module's fuel.
@@ -15,7 +16,7 @@ pub struct Call {
     pub arguments: Vec<Value>,
 }
 
-/// A module and what to call in it. It has no imports, and no result that the standard leaves open, such as a NaN's bits.
+/// A module and what to call in it. It has no result that the standard leaves open, such as a NaN's bits.
 /// A memory that grows has a maximum of at most a few MiB, and a table that grows has one of at most 4096 elements.
 pub struct Program {
     pub text: String,
@@ -31,11 +32,28 @@ pub struct Generator {
     pub fuel: u64,
     /// Enough to hide the cost of a link and of starting the emulator, and few enough to fit a board's flash.
     pub modules_per_image: usize,
+    /// What its modules' imports are bound to.
+    pub imports: &'static [Binding],
+    /// What a trap does to the stack of the module of a seed.
+    pub trap_stack: fn(u64) -> TrapStack,
 }
 
-pub static GENERATORS: [Generator; 4] = [
-    Generator { name: "smith", generate: smith::generate, fuel: 10_000_000, modules_per_image: 25 },
-    Generator { name: "patterns", generate: patterns::generate, fuel: patterns::FUEL, modules_per_image: 50 },
-    Generator { name: "csmith", generate: csmith::generate, fuel: csmith::FUEL, modules_per_image: 4 },
+impl Generator {
+    /// One whose modules have no imports, and keep to the standard's letter.
+    pub(crate) const fn standard(
+        name: &'static str,
+        generate: fn(&mut Rng) -> anyhow::Result<Program>,
+        fuel: u64,
+        modules_per_image: usize,
+    ) -> Generator {
+        Generator { name, generate, fuel, modules_per_image, imports: &[], trap_stack: |_| TrapStack::Keep }
+    }
+}
+
+pub static GENERATORS: [Generator; 5] = [
+    Generator::standard("smith", smith::generate, 10_000_000, 25),
+    Generator::standard("patterns", patterns::generate, patterns::FUEL, 50),
+    Generator::standard("csmith", csmith::generate, csmith::FUEL, 4),
     halves::GENERATOR,
+    rough_host::GENERATOR,
 ];

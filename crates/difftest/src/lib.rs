@@ -10,6 +10,7 @@ mod csmith;
 mod generator;
 pub mod halves;
 mod patterns;
+mod rough_host;
 mod smith;
 mod vectors;
 
@@ -45,7 +46,7 @@ pub fn campaign(setups: &[Setup], generator: &Generator, seeds: Range<u64>, prog
 mod tests {
     use std::time::Duration;
 
-    use planish::{OptLevel, TrapStack};
+    use planish::{Bounds, OptLevel};
     use planish_run::{Command, Error, Module, Outcome, Room, Settings, Value, machine_for, wast};
 
     use super::*;
@@ -55,16 +56,19 @@ mod tests {
     pub fn machine_and_options(target: &str) -> (Box<dyn Machine>, Options) {
         let target = target.parse().unwrap();
         let settings = Settings { timeout: Some(Duration::from_secs(30)), keep: None };
-        (machine_for(target, settings).unwrap(), Options::new(target).trap_stack(TrapStack::Keep))
+        (machine_for(target, settings).unwrap(), Options::new(target))
     }
 
-    /// Tests this many modules on each of five targets, at every level.
+    /// Tests this many modules on each of five targets, at every level, and on Linux with guard pages too.
     fn quick_run(generator: &str, count: u64) -> Tally {
         let generator = GENERATORS.iter().find(|known| known.name == generator).unwrap();
         let run = |(index, target)| {
             let (machine, options) = machine_and_options(target);
-            let setups = [OptLevel::Speed, OptLevel::Size, OptLevel::None]
-                .map(|level| Setup { machine: &*machine, options: options.clone().opt_level(level) });
+            let levels =
+                [OptLevel::Speed, OptLevel::Size, OptLevel::None].map(|level| options.clone().opt_level(level));
+            let guarded = options.target().is_linux().then(|| options.clone().bounds(Bounds::Guard));
+            let setups =
+                Vec::from_iter(levels.into_iter().chain(guarded).map(|options| Setup { machine: &*machine, options }));
             let tally = campaign(&setups, generator, index * count..(index + 1) * count, |_| {});
             let failures: Vec<_> = tally.failures.iter().map(|failure| (failure.seed, &failure.why)).collect();
             assert!(failures.is_empty(), "{} on {target}: {failures:#?}", generator.name);
@@ -91,6 +95,12 @@ mod tests {
     fn a_quick_run_of_csmith_is_clean() {
         let tally = quick_run("csmith", 1);
         assert!(tally.returned >= 3 * tally.modules, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_of_the_rough_host_is_clean() {
+        let tally = quick_run("rough-host", 15);
+        assert!(tally.returned.min(tally.trapped) > 5 * tally.modules && tally.exhausted < tally.modules, "{tally}");
     }
 
     /// The real machine, but for one wrong bit in each hash of memory.

@@ -9,9 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand};
-use planish::{OptLevel, Options, Target, TrapStack};
+use planish::{Bounds, OptLevel, Options, Target};
 use planish_difftest::halves::{self, Floats};
-use planish_difftest::{Failure, GENERATORS, Setup, campaign};
+use planish_difftest::{Failure, GENERATORS, Generator, Setup, campaign};
 use planish_run::{Machine, Settings, machine_for};
 
 /// With the system's allocator, a fifth of a compile goes to allocation.
@@ -41,6 +41,9 @@ struct Arguments {
     /// Compile with fuel that never runs out
     #[arg(long)]
     fuel: bool,
+    /// Compile the Linux targets with guard pages
+    #[arg(long)]
+    guard: bool,
     /// Compile with debug information
     #[arg(short = 'g')]
     debug: bool,
@@ -105,8 +108,9 @@ fn compare(arguments: &Arguments) -> Result<usize> {
     for (&target, machine) in arguments.targets.iter().zip(&machines) {
         for level in &arguments.levels {
             let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
-            let options = Options::new(target).opt_level(level).trap_stack(TrapStack::Keep).debug(arguments.debug);
+            let options = Options::new(target).opt_level(level).debug(arguments.debug);
             let options = if arguments.fuel { options.fuel(u64::MAX) } else { options };
+            let options = if arguments.guard && target.is_linux() { options.bounds(Bounds::Guard) } else { options };
             setups.push(Setup { machine: &**machine, options });
         }
     }
@@ -114,7 +118,7 @@ fn compare(arguments: &Arguments) -> Result<usize> {
     let done = AtomicUsize::new(0);
     let tally = campaign(&setups, generator, seeds, |batch| {
         for failure in &batch.failures {
-            let saved = save(arguments, failure).unwrap_or_else(|error| format!("not saved: {error}"));
+            let saved = save(arguments, generator, failure).unwrap_or_else(|error| format!("not saved: {error}"));
             println!("seed {} ({saved}): {}", failure.seed, failure.why);
         }
         let before = done.fetch_add(batch.modules, Ordering::Relaxed);
@@ -127,11 +131,20 @@ fn compare(arguments: &Arguments) -> Result<usize> {
 }
 
 /// Gives the script's path.
-fn save(arguments: &Arguments, failure: &Failure) -> Result<String> {
-    let Arguments { generator, targets, levels, out, .. } = arguments;
+fn save(arguments: &Arguments, generator: &Generator, failure: &Failure) -> Result<String> {
+    let (Arguments { targets, levels, out, .. }, name, seed) = (arguments, generator.name, failure.seed);
     let (target, level) = (targets[failure.variant / levels.len()], &levels[failure.variant % levels.len()]);
-    let path = out.join(format!("{generator}-{}-{target}-O{level}.wast", failure.seed)).display().to_string();
+    let path = out.join(format!("{name}-{seed}-{target}-O{level}.wast")).display().to_string();
     fs::create_dir_all(out)?;
-    fs::write(&path, format!(";; planish wast {path} --target {target} -O{level}\n{}", failure.script))?;
+    // A script cannot say what a host does.
+    let command = match generator.imports {
+        [] if arguments.guard && target.is_linux() => format!("planish wast {path} --bounds guard"),
+        [] => format!("planish wast {path}"),
+        _ => format!(
+            "difftest --generator {name} --seed {seed} --count 1{}",
+            if arguments.guard { " --guard" } else { "" }
+        ),
+    };
+    fs::write(&path, format!(";; {command} --target {target} -O{level}\n{}", failure.script))?;
     Ok(path)
 }

@@ -14,8 +14,9 @@ use crate::record::Recorder;
 use crate::target::BackEnd;
 use crate::{Error, FloatAbi, OptLevel, Options, Output, text};
 
-/// The stack that is allowed for the functions of the C library that an object calls on Linux.
-const LIBC_STACK_BYTES: u32 = 1024;
+/// The stack that is allowed for the functions of the C library that an object calls on Linux. Asking for a
+/// thread's stack takes the most, as it may be the thread's first use of `malloc`.
+const LIBC_STACK_BYTES: u32 = 4096;
 
 pub(crate) struct Compiled {
     pub bytes: Vec<u8>,

@@ -29,7 +29,15 @@ void platform_write(const void *buffer, size_t bytes) {
     if (transfer(SYS_WRITE, handle, buffer, bytes) != bytes) semihost_exit(4);
 }
 
-int main(void) { return run_commands(); }
+#define CCR (*(volatile uint32_t *)0xE000ED14)
+#define CCR_DIV_0_TRP (1u << 4)
+
+/* Zephyr, for one, has a division by zero fault. */
+int main(void) {
+    CCR |= CCR_DIV_0_TRP;
+    __asm__ volatile("dsb\n isb" ::: "memory");
+    return run_commands();
+}
 
 void platform_exit(void) { semihost_exit(0); }
 
@@ -116,7 +124,26 @@ __attribute__((naked)) void watch_abandon(void) {
 __attribute__((noipa)) void meter_start(void) {}
 __attribute__((noipa)) void meter_stop(void) {}
 
+#ifdef __ARM_FP
+/* The other half-float format, default NaNs, flushing to zero and rounding toward zero. */
+#define ODD_MODES (0x1Fu << 22)
+static uint32_t wanted_modes(void) { return has_odd_float_modes ? ODD_MODES : 0; }
+static int has_wanted_modes(void) { return (__builtin_arm_get_fpscr() & ODD_MODES) == wanted_modes(); }
+static void set_wanted_modes(void) { __builtin_arm_set_fpscr((__builtin_arm_get_fpscr() & ~ODD_MODES) | wanted_modes()); }
+#else
+static int has_wanted_modes(void) { return 1; }
+static void set_wanted_modes(void) {}
+#endif
+
+/* All of the driver is compiled with -ffixed-r9, as position-independent firmware is. */
+uint32_t watch_host_state(void) {
+    uint32_t r9;
+    __asm__ volatile("mov %0, r9" : "=r"(r9));
+    return (r9 == planted.core[9 - 4] ? 0 : WRONG_PLATFORM_REGISTER) | (has_wanted_modes() ? 0 : WRONG_FLOAT_MODES);
+}
+
 any_function watch(any_function target, uint32_t stack_bytes) {
+    set_wanted_modes();
     for (uint32_t i = 0; i < 8; i++) planted.core[i] = 0xD0D0D004 + i;
     for (uint32_t i = 0; i < 16; i++) planted.floats[i] = 0xF0F0F010 + i;
     watched = target;
@@ -134,5 +161,5 @@ uint32_t watch_damage(void) {
         if (found.core[i] != planted.core[i]) damage |= DAMAGED_CORE_REGISTERS;
     for (int i = 0; i < FLOAT_COUNT; i++)
         if (found.floats[i] != planted.floats[i]) damage |= DAMAGED_FLOAT_REGISTERS;
-    return damage;
+    return damage | (has_wanted_modes() ? 0 : WRONG_FLOAT_MODES);
 }

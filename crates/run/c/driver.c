@@ -2,10 +2,11 @@
 #include "driver.h"
 
 enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP };
-enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE };
+enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE, REENTRY };
 enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED };
 
 #define MAX_VALUES 1000 /* WebAssembly's limit on parameters and on results */
+#define STACK_EXHAUSTED 9
 #define GUARD_BYTES 64
 #define DIRT 0xA5C3E1F7u
 
@@ -89,13 +90,21 @@ uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slo
     const struct binding *binding = &modules[module].bindings[import];
     import_was_called = 1;
     if (instance != instances[module].storage) record.damage |= WRONG_INSTANCE;
+    record.damage |= watch_host_state();
     if (binding->kind == IDLE_FUNCTION) return 0;
-    const struct function *function = &modules[binding->module].exports[binding->export];
-    return function->call(function->target, instances[binding->module].storage, values, results);
+    uint32_t owner = binding->kind == REENTRY ? module : binding->module;
+    const struct function *function = &modules[owner].exports[binding->export];
+    uint32_t trap = function->call(function->target, instances[owner].storage, values, results);
+    record.damage |= watch_host_state();
+    if (binding->kind != REENTRY || trap == STACK_EXHAUSTED) return trap;
+    if (trap) results[0].i32 = (int32_t)trap;
+    ++*(uint32_t *)modules[module].item(instance, binding->counter); /* a global's value is its first member */
+    return 0;
 }
 
 void leave_by_trap(uint32_t trap) {
     record.trap = trap;
+    record.damage |= watch_host_state();
     watch_abandon();
 }
 
@@ -117,6 +126,9 @@ static int read_binding(struct binding *binding) {
         binding->module = next_word();
         binding->export = next_word();
         return instances[binding->module].ready;
+    } else if (binding->kind == REENTRY) {
+        binding->export = next_word();
+        binding->counter = next_word();
     }
     return 1;
 }
@@ -137,6 +149,7 @@ static void *bound_item(struct instance *importer, struct binding *binding) {
         importer->linked = 1;
         return host_table();
     case IDLE_FUNCTION:
+    case REENTRY:
         break;
     }
     return NULL;

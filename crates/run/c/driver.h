@@ -31,7 +31,7 @@ struct function {
 
 /* What an import is bound to. */
 struct binding {
-    uint32_t kind, module, export;
+    uint32_t kind, module, export, counter;
     uint64_t global[4]; /* room for the planish_global of a constant */
 };
 
@@ -61,6 +61,7 @@ struct instance {
 /* The glue. Only it sees the generated headers, and so the types of what instances share. */
 extern const struct module modules[];
 extern struct instance instances[];
+extern const int has_odd_float_modes; /* whether calls are made under modes that are not the standard's */
 void *host_memory(void);
 void *host_table(void);
 void make_constant(void *global, uint32_t type, slot value);
@@ -81,6 +82,8 @@ enum {
     DAMAGED_STACK = 8,
     DAMAGED_GUARD = 16,
     WRONG_INSTANCE = 32,
+    WRONG_FLOAT_MODES = 64,
+    WRONG_PLATFORM_REGISTER = 128,
 };
 
 /* The platform. */
@@ -98,6 +101,8 @@ uint64_t platform_clock(enum clock clock);
 uint64_t platform_clock_resolution(enum clock clock);
 /* Gives a stand-in for `target`, of the same signature, that watches one call. */
 any_function watch(any_function target, uint32_t stack_bytes);
+/* What is wrong, within a watched call, with the state that the host's own code relies on. */
+uint32_t watch_host_state(void);
 /* What the watched call damaged. */
 uint32_t watch_damage(void);
 /* Returns from the watched call, from any depth. Nothing counts as damaged. */

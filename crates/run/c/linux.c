@@ -151,7 +151,24 @@ __asm__(".text\n .globl stand_in, watch_abandon\nstand_in:\n popq callers+96(%ri
         "watch_abandon:\n" EACH(LOAD, callers) LOAD(rsp, callers, 88) "jmp *callers+96(%rip)");
 #endif
 
+#ifdef __aarch64__
+/* The other half-float format, default NaNs, flushing to zero and rounding toward zero. */
+enum { USUAL_MODES = 0, ODD_MODES = 0x1F << 22 };
+static uint32_t float_modes(void) { return __builtin_aarch64_get_fpcr(); }
+static void set_float_modes(uint32_t modes) { __builtin_aarch64_set_fpcr(modes); }
+#else
+/* Flushing to zero on both sides, rounding toward zero, and a signal for every exception. */
+enum { USUAL_MODES = 0x1F80, ODD_MODES = 0xE040, FLAGS = 0x3F };
+static uint32_t float_modes(void) { return __builtin_ia32_stmxcsr() & ~FLAGS; }
+static void set_float_modes(uint32_t modes) { __builtin_ia32_ldmxcsr(modes); }
+#endif
+
+static uint32_t wanted_modes(void) { return has_odd_float_modes ? ODD_MODES : USUAL_MODES; }
+
+uint32_t watch_host_state(void) { return float_modes() == wanted_modes() ? 0 : WRONG_FLOAT_MODES; }
+
 any_function watch(any_function target, uint32_t stack_bytes) {
+    set_float_modes(wanted_modes());
     for (int i = 0; i < CORE_COUNT; i++) planted.core[i] = 0xD0D0D0D0D0D0D000 + i;
     for (int i = 0; i < FLOAT_COUNT; i++) planted.floats[i] = 0xF0F0F0F0F0F0F000 + i;
     watched = target;
@@ -167,5 +184,5 @@ uint32_t watch_damage(void) {
         if (found.core[i] != planted.core[i]) damage |= DAMAGED_CORE_REGISTERS;
     for (int i = 0; i < FLOAT_COUNT; i++)
         if (found.floats[i] != planted.floats[i]) damage |= DAMAGED_FLOAT_REGISTERS;
-    return damage;
+    return damage | watch_host_state();
 }

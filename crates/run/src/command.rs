@@ -25,6 +25,13 @@ pub enum Binding {
     HostMemory,
     /// The host's one table, of type `(table 10 20 funcref)`.
     HostTable,
+    /// Under the instance ABI, a function that calls an export of the importer's own, which gives an i32. It gives a
+    /// trap's code in place of that, but for exhaustion of the stack, which it passes on. It then adds one to the
+    /// exported i32 global `counter`.
+    Reentry {
+        export: usize,
+        counter: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,11 +4,11 @@ use planish_ir::Trap;
 use planish_wasm::{ItemType, MemoryPlace};
 use wasmi::errors::{ErrorKind, InstantiationError, MemoryError, TableError};
 use wasmi::{
-    Engine, Extern, ExternRef, ExternType, Func, Global, Instance, Memory, MemoryType, Mutability, Nullable, Ref,
-    RefType, Store, StoreLimits, StoreLimitsBuilder, Table, TableType, TrapCode, Val,
+    AsContextMut, Caller, Engine, Extern, ExternRef, ExternType, Func, Global, Instance, Memory, MemoryType,
+    Mutability, Nullable, Ref, RefType, Store, StoreLimits, StoreLimitsBuilder, Table, TableType, TrapCode, Val,
 };
 
-use crate::sections::{memory_export, table_export, with_storage_exported};
+use crate::sections::{STACK_POINTER_EXPORT, memory_export, table_export, with_storage_exported};
 use crate::{Binding, Command, Module, Outcome, Room, Value};
 
 /// Far more than any test needs. It only keeps an endless loop from stopping the rehearsal.
@@ -72,7 +72,8 @@ impl Interpreter<'_> {
                 let function = self.export(module, export)?.into_func().expect("the export is a function");
                 let arguments: Vec<Val> = arguments.iter().map(|&value| self.lower(value)).collect();
                 let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
-                function.call(&mut self.store, &arguments, &mut results)?;
+                let stack_pointer = self.named(module, STACK_POINTER_EXPORT).ok().and_then(Extern::into_global);
+                enter(&mut self.store, function, stack_pointer, &arguments, &mut results)?;
                 results.iter().map(|result| self.lift(result)).collect()
             }
             Command::ReadGlobal { module, export } => {
@@ -111,6 +112,12 @@ impl Interpreter<'_> {
                 Binding::Constant(value) => {
                     let value = self.lower(value);
                     Global::new(&mut self.store, value, Mutability::Const).into()
+                }
+                Binding::Reentry { export, counter } => {
+                    let ty = wanted.ty().func().expect("a binding is of its import's kind").clone();
+                    let names = [export, counter].map(|index| interface.exports[index].name.clone());
+                    Func::new(&mut self.store, ty, move |caller, args, results| reenter(caller, &names, args, results))
+                        .into()
                 }
                 Binding::HostMemory => self.host_memory.into(),
                 Binding::HostTable => self.host_table.into(),
@@ -189,6 +196,40 @@ impl Interpreter<'_> {
     }
 }
 
+/// Calls an export. A trap puts back the stack pointer, if the module was compiled so.
+fn enter(
+    mut store: impl AsContextMut,
+    function: Func,
+    stack_pointer: Option<Global>,
+    arguments: &[Val],
+    results: &mut [Val],
+) -> Result<(), wasmi::Error> {
+    let saved = stack_pointer.map(|global| (global, global.get(&store)));
+    let outcome = function.call(&mut store, arguments, results);
+    if let (Err(_), Some((global, top))) = (&outcome, saved) {
+        global.set(&mut store, top)?;
+    }
+    outcome
+}
+
+/// [`Binding::Reentry`], with the names of its two exports.
+fn reenter(
+    mut caller: Caller<StoreLimits>,
+    [export, counter]: &[String; 2],
+    arguments: &[Val],
+    results: &mut [Val],
+) -> Result<(), wasmi::Error> {
+    let function = caller.get_export(export).and_then(Extern::into_func).expect("the export is a function");
+    let stack_pointer = caller.get_export(STACK_POINTER_EXPORT).and_then(Extern::into_global);
+    if let Err(error) = enter(&mut caller, function, stack_pointer, arguments, results) {
+        let trap = trap_of(&error).filter(|&trap| trap != Trap::StackExhausted).ok_or(error)?;
+        results[0] = Val::I32(trap.code().cast_signed());
+    }
+    let counter = caller.get_export(counter).and_then(Extern::into_global).expect("the export is a global");
+    let count = counter.get(&caller).i32().expect("it is an i32");
+    Ok(counter.set(&mut caller, Val::I32(count.wrapping_add(1)))?)
+}
+
 fn is_same_kind(ours: &ItemType, theirs: &ExternType) -> bool {
     match ours {
         ItemType::Function(_) => theirs.func().is_some(),
@@ -199,8 +240,16 @@ fn is_same_kind(ours: &ItemType, theirs: &ExternType) -> bool {
 }
 
 fn outcome_of(error: wasmi::Error) -> Outcome {
+    match (trap_of(&error), error.as_trap_code()) {
+        (Some(trap), _) => Outcome::Trapped(trap),
+        (None, Some(TrapCode::OutOfFuel)) => Outcome::out_of_fuel(),
+        (None, _) => Outcome::Failed(error.to_string()),
+    }
+}
+
+fn trap_of(error: &wasmi::Error) -> Option<Trap> {
     use InstantiationError as Refusal;
-    Outcome::Trapped(match (error.kind(), error.as_trap_code()) {
+    Some(match (error.kind(), error.as_trap_code()) {
         (ErrorKind::Instantiation(Refusal::ElementSegmentDoesNotFit { .. }), _)
         | (ErrorKind::Table(TableError::InitOutOfBounds), _)
         | (_, Some(TrapCode::TableOutOfBounds)) => Trap::TableOutOfBounds,
@@ -214,8 +263,7 @@ fn outcome_of(error: wasmi::Error) -> Outcome {
         (_, Some(TrapCode::IntegerOverflow)) => Trap::IntegerOverflow,
         (_, Some(TrapCode::BadConversionToInteger)) => Trap::InvalidConversion,
         (_, Some(TrapCode::StackOverflow)) => Trap::StackExhausted,
-        (_, Some(TrapCode::OutOfFuel)) => return Outcome::out_of_fuel(),
-        _ => return Outcome::Failed(error.to_string()),
+        _ => return None,
     })
 }
 

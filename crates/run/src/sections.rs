@@ -16,6 +16,9 @@ pub fn table_export(index: usize) -> String {
     format!("\0table {index}")
 }
 
+/// The same, for the global that a trap puts back.
+pub const STACK_POINTER_EXPORT: &str = "\0stack pointer";
+
 /// Renames each import's field and each export after the module's prefix and its own position.
 pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
     let wasm = rewrite(wasm, SectionId::Import, &[], |index, reader, entry| {
@@ -33,11 +36,13 @@ pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
     })
 }
 
-/// Exports every memory and table, so that an interpreter lets us see them.
+/// Exports every memory and table, and the guest's stack pointer, so that an interpreter lets us see them.
 pub fn with_storage_exported(wasm: &[u8], interface: &Interface) -> Vec<u8> {
     let memories = (0..interface.memories.len()).map(|index| (memory_export(index), ExportKind::Memory, index));
     let tables = (0..interface.tables.len()).map(|index| (table_export(index), ExportKind::Table, index));
-    let added = memories.chain(tables).map(|(name, kind, index)| {
+    let restored = interface.internals.restored.map(|(global, _)| global as usize);
+    let stack_pointer = restored.map(|index| (STACK_POINTER_EXPORT.to_owned(), ExportKind::Global, index));
+    let added = memories.chain(tables).chain(stack_pointer).map(|(name, kind, index)| {
         let mut entry = Vec::new();
         name.encode(&mut entry);
         kind.encode(&mut entry);

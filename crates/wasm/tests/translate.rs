@@ -178,3 +178,33 @@ fn clean_names_win_and_reserved_ones_get_the_prefix() {
     let names: Vec<_> = interface.exports.iter().map(|export| export.c_name.as_str()).collect();
     assert_eq!(names, ["a_b_3", "a_b", "a_b_2", "app_int", "app_init_2", "app_1", "init"]);
 }
+
+#[test]
+fn the_stack_pointer_is_found_by_its_name_or_by_its_frames() {
+    let lower = "(global.set $g (i32.sub (global.get $g) (i32.const 32)))";
+    let raise = "(global.set $g (i32.add (global.get $g) (i32.const 32)))";
+    let own = "(global $g (mut i32) (i32.const 4096))";
+    let set = "(global.set $g (i32.const 0))";
+    let cases = [
+        (own, format!("{lower} {raise}"), Some(0)),
+        (own, format!("{lower} unreachable"), Some(0)),
+        (own, format!("{lower} (loop (br 0))"), Some(0)),
+        (
+            "(global (mut i32) (i32.const 0)) (global $g (mut i32) (i32.const 4096))",
+            format!("{lower} {raise}"),
+            Some(1),
+        ),
+        (r#"(global $g (import "env" "__stack_pointer") (mut i32))"#, set.to_owned(), Some(0)),
+        (r#"(global $g (export "__stack_pointer") (mut i32) (i32.const 0))"#, set.to_owned(), Some(0)),
+        (r#"(global $g (@name "~lib/memory/__stack_pointer") (mut i32) (i32.const 4))"#, set.to_owned(), Some(0)),
+        // A bump allocator, which may fail, and a count of nested calls.
+        (own, lower.to_owned(), None),
+        (own, format!("{lower} (br_if 0 (global.get $g)) unreachable"), None),
+        (own, format!("{lower} (if (global.get $g) (then unreachable))"), None),
+        (own, format!("{lower} {raise}").replace("32", "1").replace("i1", "i32"), None),
+    ];
+    for (globals, body, wanted) in cases {
+        let found = compile(&format!("(module {globals} (memory 1) (func {body}))")).interface.internals.restored;
+        assert_eq!(found.map(|(global, _)| global), wanted, "{globals} {body}");
+    }
+}

@@ -28,8 +28,15 @@ fn frames_of_any_size_hold_their_values() {
     let peek = "func peek(i64, i64, i64, i64, i64, i64, i64, i64, i64) -> i64 c imported\n";
     let mut program = planish_ir::parse(&format!("pointer i64\n{peek}{}", sizes.map(function).concat())).unwrap();
     planish_ir::verify(&program).unwrap();
-    let options =
-        Options { optimize: true, for_size: false, stack_limit: 0, shares_code: true, listing: true, traces: false };
+    let options = Options {
+        optimize: true,
+        for_size: false,
+        stack_limit: 0,
+        shares_code: true,
+        reserves_platform_register: false,
+        listing: true,
+        traces: false,
+    };
     let compiled = planish_aarch64::compile(&mut program, options).unwrap();
     assert!(compiled.stack.most > 40 << 20);
     // Each frame of more than half a page touches its stack as it takes it.

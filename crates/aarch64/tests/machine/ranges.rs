@@ -25,8 +25,15 @@ fn image(functions: Vec<Vec<Inst>>) -> Image {
     let functions: Vec<_> = functions.into_iter().enumerate().map(declare).collect();
     let stubs = BTreeMap::from([(Trap::Unreachable, functions[functions.len() - 1].0)]);
     let listing = functions.iter().map(|(_, insts)| insts.len()).sum::<usize>() < MIB;
-    let options =
-        Options { optimize: true, for_size: false, stack_limit: 0, shares_code: true, listing, traces: false };
+    let options = Options {
+        optimize: true,
+        for_size: false,
+        stack_limit: 0,
+        shares_code: true,
+        reserves_platform_register: false,
+        listing,
+        traces: false,
+    };
     let (image, listing, _) = emit::assemble(&program, functions, &Default::default(), &stubs, options).unwrap();
     assert!(listing.is_none_or(|listing| assemble_listing(&listing) == text_of(&write_elf(&image).unwrap())));
     image

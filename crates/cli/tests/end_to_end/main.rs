@@ -5,6 +5,7 @@ mod boards;
 mod build_systems;
 mod c_programs;
 mod debugging;
+mod firmware;
 mod flags;
 mod help;
 mod inputs;

@@ -12,7 +12,7 @@ const SPEC_ASSERTIONS: usize = 23_856 + 2_771 + 83;
 const NEED_MUCH_RAM: [&str; 4] =
     ["call.wast:359", "call_indirect.wast:603", "memory_grow.wast:45", "memory_grow.wast:48"];
 
-const CASE_ASSERTIONS: usize = 1_726;
+const CASE_ASSERTIONS: usize = 2_087;
 
 /// The targets on which the specification's suite runs even without `PLANISH_ALL_TARGETS`.
 const USUAL_TARGETS: [&str; 6] =
@@ -59,16 +59,16 @@ fn specification_under_the_direct_abi() {
 }
 
 #[test]
-fn specification_on_linux_unoptimized_and_under_the_direct_abi() {
+fn specification_on_linux_unoptimized_and_under_the_direct_abi_with_guard_pages() {
     for target in LINUX_TARGETS {
-        passes_the_specification(target, "-O0 --abi direct");
+        passes_the_specification(target, "-O0 --abi direct --bounds guard");
     }
 }
 
 #[test]
 fn cases_on_linux() {
     for target in LINUX_TARGETS {
-        for flags in ["-O0", "-Os", "--abi direct"] {
+        for flags in ["-O0", "-Os", "--abi direct", "--bounds guard"] {
             passes_the_cases(&format!("-t {target} {flags}"));
         }
     }

@@ -21,8 +21,7 @@ use exact::Form;
 use idioms::Direction;
 use oracle::Sweep;
 
-pub const GENERATOR: Generator =
-    Generator { name: "halves", generate: programs::generate, fuel: programs::FUEL, modules_per_image: 10 };
+pub const GENERATOR: Generator = Generator::standard("halves", programs::generate, programs::FUEL, 10);
 
 /// Which floats are narrowed. Every half is widened in either case.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -21,11 +21,13 @@ pub fn glue(modules: &[Module], serves_wasi: bool) -> String {
         Abi::Instance => INSTANCE_THUNKS,
         Abi::Direct => DIRECT_THUNKS,
     };
+    // A program is run as a plain host would run it, and the direct ABI computes under its caller's modes.
+    let odd_modes = u8::from(abi == Abi::Instance && !serves_wasi);
     let (text, count) = (glue.text, modules.len());
     format!(
         "{includes}#include \"shared_items.h\"\n{wasi}\n#define THUNK(name) static uint32_t name(any_function target, \
          void *instance, const slot *in, slot *out)\n{by_abi}{thunks}{text}\nstruct instance instances[{count}];\n\
-         const struct module modules[] = {{\n{entries}}};\n"
+         const int has_odd_float_modes = {odd_modes};\nconst struct module modules[] = {{\n{entries}}};\n"
     )
 }
 

@@ -15,7 +15,9 @@ pub fn releases(module_count: usize, commands: &[Command]) -> Vec<Vec<usize>> {
             let other = match *binding {
                 Binding::Export { module, .. } => module,
                 Binding::HostTable => host_table,
-                Binding::IdleFunction | Binding::Constant(_) | Binding::HostMemory => continue,
+                Binding::IdleFunction | Binding::Constant(_) | Binding::HostMemory | Binding::Reentry { .. } => {
+                    continue;
+                }
             };
             let (from, to) = (group[*module], group[other]);
             group.iter_mut().filter(|group| **group == from).for_each(|group| *group = to);

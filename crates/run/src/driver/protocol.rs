@@ -22,13 +22,15 @@ const FAULTED: u32 = 4;
 const EXITED: u32 = 5;
 
 /// By bit of a record's `damage`.
-const DAMAGES: [&str; 6] = [
+const DAMAGES: [&str; 8] = [
     "changed a callee-saved core register",
     "changed a callee-saved floating-point register",
     "changed the stack pointer",
     "used more stack than its header states",
     "wrote just outside its instance",
     "passed the wrong instance to an import",
+    "let the host run under other float modes than its own",
+    "let the host run with another r9 than its own",
 ];
 
 /// The state of the core when it faulted. On Linux the status is the signal.
@@ -69,6 +71,7 @@ impl<'a> Script<'a> {
                             }
                             Binding::HostMemory => words.push(3),
                             Binding::HostTable => words.push(4),
+                            Binding::Reentry { export, counter } => words.extend([5, *export as u32, *counter as u32]),
                         }
                     }
                 }

@@ -49,7 +49,7 @@ impl Emulator {
         workshop.write_all(&START_SOURCES)?;
         workshop.write_all(&driver::SOURCES)?;
         workshop.write("cortex_m.c", include_str!("../../c/cortex_m.c"))?;
-        workshop.gcc(&["-O2", "-c", "start.c", "driver.c", "cortex_m.c"])?;
+        workshop.gcc(&["-O2", "-ffixed-r9", "-c", "start.c", "driver.c", "cortex_m.c"])?;
         let runtime = RUNTIME.iter().map(|object| fs::read(workshop.path(object))).collect::<Result<_, _>>()?;
         Ok(Emulator { target, board, settings, program, runtime })
     }
@@ -57,7 +57,7 @@ impl Emulator {
     fn build(&self, workshop: &Workshop, modules: &[Module]) -> Result<(), Error> {
         let batch = driver::write_batch(workshop, modules, self.program.as_ref())?;
         RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| workshop.write(object, bytes))?;
-        let inputs = ["-O0"].into_iter().chain(RUNTIME).chain(batch.iter().map(String::as_str));
+        let inputs = ["-O0", "-ffixed-r9"].into_iter().chain(RUNTIME).chain(batch.iter().map(String::as_str));
 
         let deepest = modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).max().unwrap_or(0);
         let (needed, available) = (deepest + SPARE_STACK_BYTES, self.board.map.ram.bytes);

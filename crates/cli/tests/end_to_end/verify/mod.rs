@@ -5,6 +5,7 @@ mod hints;
 mod mutations;
 mod operators;
 mod state;
+mod stored;
 
 use object::Object;
 use planish::{Abi, Bounds, OptLevel, Options};
