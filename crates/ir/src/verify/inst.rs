@@ -109,10 +109,10 @@ pub(super) fn terminator(scope: Scope, function: &Function, results: &[Type], bl
             let called = block.insts.last().and_then(|&last| callee(scope, function.op(last)));
             let suits =
                 called.is_some_and(|called| called.convention == Convention::Private && called.results == results);
-            require(
-                suits && function.frame_bytes == 0,
-                "a tail call must end its block, and give the function's results",
-            )?;
+            let is_frame = |&arg: &Value| function.op(arg) == Op::Frame;
+            let passes_frame = block.insts.last().is_some_and(|&last| function.args(last).iter().any(is_frame));
+            require(suits, "a tail call must end its block, and give the function's results")?;
+            require(!passes_frame, "a tail call must not be passed the frame")?;
             (&[], edges == 0)
         }
         Exit::Raise => (&[I32], edges == 0),
