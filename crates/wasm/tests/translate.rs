@@ -65,10 +65,41 @@ fn deep_nesting_needs_no_native_stack() {
 }
 
 #[test]
+fn locals_that_every_loop_of_a_nest_changes_take_linear_room() {
+    let size = |count| {
+        let translation = compile(&nested_loops(count, count));
+        let function = body(&translation.program, "app.f");
+        assert!(function.frame_bytes > 0 && block_params(function) > 0);
+        function.values.len() + function.blocks.values().map(|block| block.term.uses().count()).sum::<usize>()
+    };
+    let (small, large) = (size(1000), size(4000));
+    assert!(large <= 5 * small, "{small} grew to {large}");
+}
+
+#[test]
+fn an_interpreter_keeps_its_state_and_its_temporaries_out_of_the_frame() {
+    let handler = |n: usize| {
+        let (state, own) = (n % 16, 16 + n);
+        format!(
+            "end local.get {state} local.tee {own} if nop end local.get {own} i32.clz local.tee {state} br_if {} ",
+            1999 - n
+        )
+    };
+    let (blocks, labels) = ("block ".repeat(2000), String::from_iter((0..2000).map(|n| format!("{n} "))));
+    let code = format!("loop {blocks} local.get 0 br_table {labels} {} end", String::from_iter((0..2000).map(handler)));
+    let translation = compile(&format!("(module (func $f (local {}) {code}))", "i32 ".repeat(2016)));
+    assert_eq!(body(&translation.program, "app.f").frame_bytes, 0);
+}
+
+#[test]
 fn limits_name_the_function() {
     assert_eq!(refusal(&nested_loops(100_001, 1)), "too large: function \"f\" has more than 100000 nested blocks");
     assert_eq!(refusal(&nested_loops(1, 50_001)), "too large: function \"f\" has more than 50000 locals");
-    assert!(refusal(&nested_loops(3000, 3000)).contains("values and branch arguments"));
+    let (types, zeros) = ("i32 ".repeat(1000), "i32.const 0 ".repeat(1000));
+    let wide = |code: String| format!("(module (func $f (param {types}) (result {types}) {zeros} {code}))");
+    let too_many = |what: &str| format!("too large: function \"f\" has more than {what}");
+    assert_eq!(refusal(&wide("i32.const 0 br_if 0 ".repeat(16_000))), too_many("16000000 values and branch arguments"));
+    assert_eq!(refusal(&wide("call $f ".repeat(505))), too_many("1000000 arguments and results of long calls"));
     assert!(refusal("(module (memory 40000))").contains("--memory"));
     assert!(refusal("(module (table (export \"t\") 1000000000 funcref))").contains("--table"));
 }

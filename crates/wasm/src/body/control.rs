@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use wasmparser::{BlockType, BrTable, Operator};
 
 use super::Translator;
-use crate::Error;
 use crate::decode::value_type;
 use crate::emit::CallKind;
+use crate::{Error, limits};
 
 /// The types that a block takes and gives.
 type Arity = (Vec<Type>, Vec<Type>);
@@ -181,7 +181,7 @@ impl Translator<'_> {
     pub(super) fn call(&mut self, kind: CallKind, function: u32) {
         let args = self.pop_many(self.emit.plan.module.function_type(function).params.len());
         let results = self.emit.call_function(kind, function, &args);
-        self.resume(kind, results);
+        self.resume(kind, &args, results);
     }
 
     pub(super) fn call_indirect(&mut self, kind: CallKind, table: u32, type_index: u32) {
@@ -189,10 +189,11 @@ impl Translator<'_> {
         let (ty, index) = (module.type_ids[type_index as usize], self.pop());
         let args = self.pop_many(module.ty(ty).params.len());
         let results = self.emit.call_indirect(kind, table, ty, index, &args);
-        self.resume(kind, results);
+        self.resume(kind, &args, results);
     }
 
-    fn resume(&mut self, kind: CallKind, results: Args) {
+    fn resume(&mut self, kind: CallKind, args: &Args, results: Args) {
+        self.call_operands += (args.len() + results.len()).saturating_sub(limits::FREE_CALL_OPERANDS);
         match kind {
             CallKind::Plain => self.stack.extend(results),
             CallKind::Tail => self.unreachable = Some(0),

@@ -10,17 +10,22 @@ use planish_ir::{Block, Cfg, Dominators, Function};
 
 const TAKEN: u32 = u32::MAX;
 
+/// Orders edges by the depth of their targets. At one depth, back edges come last.
+fn rank(depth: u32, is_back: bool) -> u32 {
+    2 * depth + u32::from(is_back)
+}
+
 pub struct Frontiers {
     dominators: Dominators,
-    /// The target of each edge whose source does not strictly dominate it.
-    edges: Vec<Block>,
+    /// The target and the [`rank`] of each edge whose source does not strictly dominate that.
+    edges: Vec<(Block, u32)>,
     /// Where those from the block of each number start.
     firsts: Vec<u32>,
     /// For the block of each number, the last search that has looked at its frontier.
     searched: Vec<u32>,
     search: u32,
-    /// Leaf `edges.len() + n` is the depth of the target of edge `n`. Node `n` is the least of `2n` and `2n + 1`.
-    least_depth: Vec<u32>,
+    /// Leaf `edges.len() + n` is the rank of edge `n`. Node `n` is the least of `2n` and `2n + 1`.
+    least_rank: Vec<u32>,
 }
 
 impl Frontiers {
@@ -29,15 +34,16 @@ impl Frontiers {
         let (mut edges, mut firsts) = (Vec::new(), vec![0]);
         for &block in &dominators.preorder {
             let targets = function.blocks[block].term.edges.iter().map(|edge| edge.to);
-            edges.extend(targets.filter(|&to| dominators.parent(to) != Some(block)));
+            let ranked = |to| (to, rank(dominators.depth(to), dominators.dominates(to, block)));
+            edges.extend(targets.filter(|&to| dominators.parent(to) != Some(block)).map(ranked));
             firsts.push(edges.len() as u32);
         }
-        let mut least_depth = vec![TAKEN; edges.len()];
-        least_depth.extend(edges.iter().map(|&to| dominators.depth(to)));
+        let mut least_rank = vec![TAKEN; edges.len()];
+        least_rank.extend(edges.iter().map(|&(_, rank)| rank));
         for node in (1..edges.len()).rev() {
-            least_depth[node] = least_depth[2 * node].min(least_depth[2 * node + 1]);
+            least_rank[node] = least_rank[2 * node].min(least_rank[2 * node + 1]);
         }
-        Frontiers { dominators, edges, searched: vec![0; firsts.len()], firsts, search: 0, least_depth }
+        Frontiers { dominators, edges, searched: vec![0; firsts.len()], firsts, search: 0, least_rank }
     }
 
     /// The preorder numbers of the blocks that `block` dominates, its own first.
@@ -46,35 +52,40 @@ impl Frontiers {
         self.dominators.dominated(block)
     }
 
-    /// The iterated frontier of the blocks. A block repeats for each edge by which it was found.
-    pub fn iterated(&mut self, blocks: impl Iterator<Item = Block>) -> Vec<Block> {
-        let mut pending: Vec<Block> = blocks.collect();
+    /// The iterated frontier of the blocks, unless it takes more than `most` edges to find. A block repeats for each
+    /// edge by which it was found.
+    pub fn iterated(&mut self, blocks: impl Iterator<Item = Block>, most: usize) -> Option<Vec<Block>> {
+        let mut pending: Vec<(Block, bool)> = blocks.map(|block| (block, false)).collect();
         let mut taken = Vec::new();
         self.search += 1;
-        while let Some(block) = pending.pop() {
-            let (dominated, depth) = (self.dominated(block), self.dominators.depth(block));
+        while let Some((block, is_found)) = pending.pop() {
+            let dominated = self.dominated(block);
             if dominated.is_empty()
                 || std::mem::replace(&mut self.searched[dominated.start as usize], self.search) == self.search
             {
                 continue;
             }
+            // The back edges to a block that is in the frontier already would only find it again.
+            let highest = rank(self.dominators.depth(block), !is_found);
             let range = self.firsts[dominated.start as usize] as usize..self.firsts[dominated.end as usize] as usize;
-            while let Some(edge) = self.find(range.clone(), depth) {
-                self.set_depth(edge, TAKEN);
+            while taken.len() <= most
+                && let Some(edge) = self.find(range.clone(), highest)
+            {
+                self.set_rank(edge, TAKEN);
                 taken.push(edge);
-                pending.push(self.edges[edge]);
+                pending.push((self.edges[edge].0, true));
             }
         }
         for &edge in &taken {
-            self.set_depth(edge, self.dominators.depth(self.edges[edge]));
+            self.set_rank(edge, self.edges[edge].1);
         }
-        taken.into_iter().map(|edge| self.edges[edge]).collect()
+        (taken.len() <= most).then(|| taken.into_iter().map(|edge| self.edges[edge].0).collect())
     }
 
-    /// Any edge of the range whose target is no deeper than `depth`.
-    fn find(&self, range: Range<usize>, depth: u32) -> Option<usize> {
+    /// Any edge of the range whose rank is no more than `highest`.
+    fn find(&self, range: Range<usize>, highest: u32) -> Option<usize> {
         let leaves = self.edges.len();
-        let has_one = |node: usize| self.least_depth[node] <= depth;
+        let has_one = |node: usize| self.least_rank[node] <= highest;
         let (mut left, mut right) = (range.start + leaves, range.end + leaves);
         let mut node = loop {
             if left >= right {
@@ -92,13 +103,13 @@ impl Frontiers {
         Some(node - leaves)
     }
 
-    fn set_depth(&mut self, edge: usize, depth: u32) {
+    fn set_rank(&mut self, edge: usize, rank: u32) {
         let mut node = self.edges.len() + edge;
-        self.least_depth[node] = depth;
+        self.least_rank[node] = rank;
         while node > 1 {
             node /= 2;
-            let least = self.least_depth[2 * node].min(self.least_depth[2 * node + 1]);
-            if std::mem::replace(&mut self.least_depth[node], least) == least {
+            let least = self.least_rank[2 * node].min(self.least_rank[2 * node + 1]);
+            if std::mem::replace(&mut self.least_rank[node], least) == least {
                 break;
             }
         }

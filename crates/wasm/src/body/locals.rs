@@ -4,16 +4,38 @@
 //! is resolved on its own: its assignments can meet only in their iterated dominance frontier, and a block
 //! there gets a parameter only when a read needs it. That gives pruned SSA without visiting the blocks
 //! through which a local merely stays alive.
+//!
+//! Even so, every local may need an argument on every edge. So the work is rationed by the function's size, and a
+//! local for which there is too little left lives in the frame, where it costs a load or a store at each access.
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use planish_ir::{Block, Builder, Function, Op, Type, Value};
+use planish_ir::{Access, Block, Builder, Function, Op, Space, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::frontier::Frontiers;
-use super::too_complex;
-use crate::Error;
+
+/// The steps that a local may take for each of its accesses, besides those that all share.
+const STEPS_PER_ACCESS: usize = 4;
+
+/// A read or a write of a local, ahead of the instruction at `position`.
+#[derive(Clone, Copy)]
+struct Mention {
+    block: Block,
+    position: u32,
+    value: Value,
+}
+
+impl Mention {
+    fn here(builder: &Builder, value: Value) -> Mention {
+        Mention { block: builder.block, position: builder.function.blocks[builder.block].insts.len() as u32, value }
+    }
+}
+
+/// The edges into each block, by source and index.
+type Incoming = SecondaryMap<Block, SmallVec<[(Block, u32); 2]>>;
+type Meanings = SecondaryMap<Value, PackedOption<Value>>;
 
 /// A local that the code uses.
 struct Variable {
@@ -21,9 +43,9 @@ struct Variable {
     /// Its value, as long as the epoch is the present one.
     known: (u32, Value),
     /// Its value at the end of each block that assigns it.
-    writes: Vec<(Block, Value)>,
+    writes: Vec<Mention>,
     /// Placeholders for its value at the start of a block.
-    reads: Vec<(Block, Value)>,
+    reads: Vec<Mention>,
 }
 
 pub struct Locals {
@@ -68,7 +90,7 @@ impl Locals {
         let variable = self.variable(builder.function, local);
         if variable.known.0 != epoch {
             let placeholder = builder.function.create(Op::Param, builder.function.ty(variable.initial), &[]);
-            variable.reads.push((builder.block, placeholder));
+            variable.reads.push(Mention::here(builder, placeholder));
             variable.known = (epoch, placeholder);
         }
         variable.known.1
@@ -78,48 +100,123 @@ impl Locals {
         let epoch = self.epoch;
         let variable = self.variable(builder.function, local);
         variable.known = (epoch, value);
-        variable.writes.pop_if(|(block, _)| *block == builder.block);
-        variable.writes.push((builder.block, value));
+        variable.writes.pop_if(|write| write.block == builder.block);
+        variable.writes.push(Mention::here(builder, value));
     }
 
-    /// Replaces every placeholder in the finished function, in about `budget` steps at most.
-    pub fn resolve(mut self, function: &mut Function, mut budget: usize) -> Result<(), Error> {
+    /// Replaces every placeholder in the finished function. The locals share `spare` steps, each of which makes
+    /// one argument at most.
+    pub fn resolve(mut self, function: &mut Function, pointer: Type, mut spare: usize) {
         self.variables.retain(|variable| !variable.reads.is_empty());
         if self.variables.is_empty() {
-            return Ok(());
+            return;
         }
         let mut frontiers = Frontiers::new(function);
-        let mut incoming: SecondaryMap<Block, SmallVec<[(Block, u32); 2]>> = SecondaryMap::new();
+        let mut incoming = Incoming::new();
         incoming.resize(function.blocks.len());
         for (block, data) in &function.blocks {
             for (index, edge) in data.term.edges.iter().enumerate() {
                 incoming[edge.to].push((block, index as u32));
             }
         }
-        let mut meanings: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::new();
+        let mut meanings = Meanings::new();
         meanings.resize(function.values.len());
-        for variable in &self.variables {
-            let joins = frontiers.iterated(variable.writes.iter().map(|&(block, _)| block));
-            let mut steps = joins.len();
-            let mut reaching = Reaching::new(variable, joins, &frontiers);
-            for &(block, placeholder) in &variable.reads {
-                meanings[placeholder] = reaching.at_start(function, block).into();
-            }
-            while let Some(join) = reaching.lacking_arguments.pop() {
-                steps += incoming[join].len();
-                for &(from, edge) in &incoming[join] {
-                    let argument = reaching.at_end(function, from);
-                    function.blocks[from].term.edges[edge as usize].args.push(argument);
-                }
-            }
-            budget = budget.checked_sub(steps).ok_or_else(too_complex)?;
-        }
+        self.variables.retain(|variable| {
+            let own = STEPS_PER_ACCESS * (variable.reads.len() + variable.writes.len());
+            let steps = variable.promote(function, &mut frontiers, &incoming, &mut meanings, own + spare);
+            spare = steps.map_or(0, |steps| spare - steps.saturating_sub(own));
+            steps.is_none()
+        });
+        keep_in_frame(function, pointer, self.variables);
         substitute(function, meanings);
-        Ok(())
     }
 }
 
-fn substitute(function: &mut Function, mut meanings: SecondaryMap<Value, PackedOption<Value>>) {
+impl Variable {
+    /// Whether it is assigned once, on the way to every read.
+    fn is_temporary(&self, frontiers: &Frontiers) -> bool {
+        let [write] = self.writes[..] else { return false };
+        let dominated = frontiers.dominated(write.block);
+        let follows = |read: &Mention| dominated.contains(&frontiers.dominated(read.block).start);
+        self.reads.iter().all(|read| read.block != write.block && follows(read))
+    }
+
+    /// Gives each read its meaning, and returns the steps that this took. If it would take more than `most`, all
+    /// stays as it was.
+    fn promote(
+        &self,
+        function: &mut Function,
+        frontiers: &mut Frontiers,
+        incoming: &Incoming,
+        meanings: &mut Meanings,
+        most: usize,
+    ) -> Option<usize> {
+        let joins = match self.is_temporary(frontiers) {
+            true => Vec::new(),
+            false => frontiers.iterated(self.writes.iter().map(|write| write.block), most)?,
+        };
+        let mut steps = joins.len();
+        let mut reaching = Reaching::new(self, joins, frontiers);
+        for read in &self.reads {
+            meanings[read.value] = reaching.at_start(function, read.block).into();
+        }
+        while let Some(join) = reaching.lacking_arguments.pop() {
+            steps += incoming[join].len();
+            if steps > most {
+                reaching.lacking_arguments.push(join);
+                reaching.take_back(function, incoming);
+                self.reads.iter().for_each(|read| meanings[read.value] = None.into());
+                return None;
+            }
+            for &(from, edge) in &incoming[join] {
+                let argument = reaching.at_end(function, from);
+                function.blocks[from].term.edges[edge as usize].args.push(argument);
+            }
+        }
+        Some(steps)
+    }
+}
+
+/// Gives each variable a place in the frame. Its placeholders become loads, and its writes stores.
+fn keep_in_frame(function: &mut Function, pointer: Type, mut variables: Vec<Variable>) {
+    // The widest go first, so that each is aligned.
+    variables.sort_by_key(|variable| std::cmp::Reverse(function.ty(variable.initial).bytes()));
+    let mut accesses = Vec::new();
+    for variable in &variables {
+        let (frame, ty) = (function.floating(Op::Frame, pointer), function.ty(variable.initial));
+        let offset = function.frame_bytes.next_multiple_of(ty.bytes());
+        function.frame_bytes = offset + ty.bytes();
+        let access = Access::whole(Space::Indirect, ty, offset as i32);
+        for &read in &variable.reads {
+            function.values[read.value].op = Op::Load(access);
+            function.values[read.value].args.push(frame);
+            accesses.push(read);
+        }
+        let first = Mention { block: Function::ENTRY, position: 0, value: variable.initial };
+        for &write in [first].iter().chain(&variable.writes) {
+            // Nothing reads it after a block that leaves, and nothing may follow a tail call.
+            if !function.blocks[write.block].term.edges.is_empty() {
+                let store = function.create(Op::Store(access), Type::Void, &[frame, write.value]);
+                accesses.push(Mention { value: store, ..write });
+            }
+        }
+    }
+    function.frame_bytes = function.frame_bytes.next_multiple_of(8);
+    // A store may be of what a load at the same place gives, but a block never loads a local after storing it.
+    accesses.sort_by_key(|access| (access.block, access.position, function.op(access.value).has_effect()));
+    for accesses in accesses.chunk_by(|a, b| a.block == b.block) {
+        let insts = &mut function.blocks[accesses[0].block].insts;
+        let (old, mut copied) = (std::mem::take(insts), 0);
+        for access in accesses {
+            insts.extend(&old[copied..access.position as usize]);
+            insts.push(access.value);
+            copied = access.position as usize;
+        }
+        insts.extend(&old[copied..]);
+    }
+}
+
+fn substitute(function: &mut Function, mut meanings: Meanings) {
     // A placeholder can stand for another, but only for an earlier one.
     for value in function.values.keys() {
         if let Some(meaning) = meanings[value].expand().and_then(|other| meanings[other].expand()) {
@@ -156,7 +253,7 @@ struct Reaching<'a> {
 impl<'a> Reaching<'a> {
     fn new(variable: &Variable, joins: Vec<Block>, frontiers: &'a Frontiers) -> Reaching<'a> {
         let event = |block: Block, value| (frontiers.dominated(block).start, block, value);
-        let writes = variable.writes.iter().map(|&(block, value)| event(block, Some(value)));
+        let writes = variable.writes.iter().map(|write| event(write.block, Some(write.value)));
         let mut events: Vec<_> = joins.into_iter().map(|block| event(block, None)).chain(writes).collect();
         events.sort_unstable_by_key(|&(number, ..)| number);
 
@@ -189,6 +286,19 @@ impl<'a> Reaching<'a> {
                 return Some(open);
             }
             self.nearest.push((end, self.sites[open].outer));
+        }
+    }
+
+    /// Removes the parameters and arguments that it has added, each of which is the last of its list.
+    fn take_back(mut self, function: &mut Function, incoming: &Incoming) {
+        self.lacking_arguments.sort_unstable();
+        for site in self.sites.iter().filter(|site| site.param.is_some()) {
+            function.blocks[site.block].params.pop();
+            if self.lacking_arguments.binary_search(&site.block).is_err() {
+                for &(from, edge) in &incoming[site.block] {
+                    function.blocks[from].term.edges[edge as usize].args.pop();
+                }
+            }
         }
     }
 

@@ -18,6 +18,9 @@ use crate::plan::{Helper, Plan};
 use crate::{Error, limits};
 
 const MOST_RESERVED: usize = 1 << 16;
+/// The steps that a function's locals share on their way into SSA form: so many for each of its bytes, within bounds.
+const STEPS_PER_BYTE: usize = 8;
+const SHARED_STEPS: std::ops::Range<usize> = 1 << 16..1 << 21;
 
 struct Translator<'a> {
     emit: Emitter<'a>,
@@ -27,6 +30,7 @@ struct Translator<'a> {
     /// While the code cannot be reached: how many blocks have opened since it last could.
     unreachable: Option<u32>,
     edge_args: usize,
+    call_operands: usize,
 }
 
 pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
@@ -48,11 +52,11 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
         frames: vec![Frame::body(signature.results)],
         unreachable: None,
         edge_args: 0,
+        call_operands: 0,
     };
     translator.arrive_at(code.body.range().start);
     translator.emit.charge();
     let mut operators = code.body.get_operators_reader()?;
-    let mut budget = limits::SSA_SIZE;
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
         translator.arrive_at(offset);
@@ -60,17 +64,18 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
             None => translator.operator(operator, offset)?,
             Some(depth) => translator.skip(&operator, depth),
         }
-        let size = translator.emit.function.values.len() + translator.edge_args;
-        budget = limits::SSA_SIZE.checked_sub(size).ok_or_else(too_complex)?;
+        if translator.emit.function.values.len() + translator.edge_args > limits::SSA_SIZE {
+            return Err(Error::past_limit("values and branch arguments", limits::SSA_SIZE));
+        }
+        if translator.call_operands > limits::CALL_OPERANDS {
+            return Err(Error::past_limit("arguments and results of long calls", limits::CALL_OPERANDS));
+        }
     }
     translator.emit.function.origin = Origin::NONE;
-    translator.locals.resolve(&mut function, budget)?;
+    let steps = (STEPS_PER_BYTE * code.body.as_bytes().len()).clamp(SHARED_STEPS.start, SHARED_STEPS.end);
+    translator.locals.resolve(&mut function, plan.config.pointer, steps);
     function.shrink();
     Ok(function)
-}
-
-fn too_complex() -> Error {
-    Error::past_limit("values and branch arguments", limits::SSA_SIZE)
 }
 
 impl Translator<'_> {
