@@ -21,9 +21,9 @@ impl Touched {
 
 /// What is live at the end of each block.
 pub fn at_exits<I>(code: &Code<I>, touched: impl Fn(&I) -> Touched) -> SecondaryMap<Block, RegSet> {
-    let order = code.cfg().order;
+    let cfg = code.cfg();
     let mut summaries: SecondaryMap<Block, (RegSet, RegSet)> = SecondaryMap::new();
-    for &block in &order {
+    for &block in &cfg.order {
         let (read, written) = &mut summaries[block];
         for touched in code.blocks[block].insts.iter().map(|inst| touched(inst)) {
             *read |= touched.reads - *written;
@@ -31,12 +31,15 @@ pub fn at_exits<I>(code: &Code<I>, touched: impl Fn(&I) -> Touched) -> Secondary
         }
     }
     let mut exits: SecondaryMap<Block, RegSet> = SecondaryMap::new();
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for &block in order.iter().rev() {
-            let at_entry = |to: Block| summaries[to].0 | (exits[to] - summaries[to].1);
-            let live = code.blocks[block].edges.iter().fold(RegSet::EMPTY, |live, edge| live | at_entry(edge.to));
-            changed |= std::mem::replace(&mut exits[block], live) != live;
+    // A block is visited again only when a register is added to its set.
+    let mut pending = cfg.order.clone();
+    while let Some(block) = pending.pop() {
+        let at_entry = summaries[block].0 | (exits[block] - summaries[block].1);
+        for &pred in cfg.preds(block) {
+            if !(at_entry - exits[pred]).is_empty() {
+                exits[pred] |= at_entry;
+                pending.push(pred);
+            }
         }
     }
     exits

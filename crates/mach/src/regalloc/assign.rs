@@ -66,7 +66,8 @@ pub fn assign(
         claims.reserve_exact(next_uses.entry[block].len() + assigner.held.len() / 2);
         claims.extend(assigner.held.iter().map(|held| (held.value, Place::Reg(held.reg))));
         for &(value, _) in &next_uses.entry[block] {
-            if assigner.is_stored_before(value, block) {
+            // Without whole sets, a lease speaks for each value that was stored in an earlier block.
+            if (next_uses.is_whole || problem.is_param_of(value, block)) && assigner.is_stored_before(value, block) {
                 claims.push((value, assigner.slot(value)));
             }
         }
@@ -80,7 +81,12 @@ pub fn assign(
         blocks[block].edge_moves =
             edges.map(|edge| assigner.edge(block, edge, &exits[block], &entries[edge.to])).collect();
     }
-    Allocation { operands: assigner.operands, blocks, spill_bytes: assigner.sequencer.spill_bytes }
+    Allocation {
+        operands: assigner.operands,
+        blocks,
+        leases: slots.leases.clone(),
+        spill_bytes: assigner.sequencer.spill_bytes,
+    }
 }
 
 struct Assigner<'a> {

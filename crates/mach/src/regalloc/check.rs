@@ -1,12 +1,14 @@
 //! The allocation checker. It runs each block symbolically from what the allocator claims at its start,
 //! and sees that every operand holds the value that the program names, and that every edge makes its
 //! target's claims true. The entry may claim nothing, so by induction all claims hold on every path.
+//! Claims that span many blocks are [`super::leases`].
 
 use planish_ir::{Block, Function};
 use thiserror::Error;
 
+use super::leases::Leases;
 use super::problem::Problem;
-use super::{Allocation, Move, Place, Source, Step};
+use super::{Allocation, Lease, Move, Place, Source, Step};
 use crate::{Class, Reg, Role};
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -23,6 +25,8 @@ pub enum CheckError {
     WrongMove(Block),
     #[error("the allocation of {0} does not have the block's shape")]
     WrongShape(Block),
+    #[error("{0:?} does not keep its slot for as long as is claimed")]
+    WrongLease(Reg),
 }
 
 pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), CheckError> {
@@ -30,8 +34,11 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
         return Err(CheckError::WrongShape(Function::ENTRY));
     }
     let words = vec![None; allocation.spill_bytes as usize / 4];
+    let leases = Leases::new(problem, &allocation.leases)?;
     let mut state =
-        State { problem, allocation, block: Function::ENTRY, regs: NOTHING, words, overwritten: Vec::new() };
+        State { problem, allocation, leases, block: Function::ENTRY, regs: NOTHING, words, overwritten: Vec::new() };
+    let mut starting: Vec<&Lease> = allocation.leases.iter().collect();
+    starting.sort_by_key(|lease| std::cmp::Reverse(problem.cfg.position(lease.from)));
     for &block in &problem.cfg.order {
         let (info, given) = (&problem.blocks[block], &allocation.blocks[block]);
         state.block = block;
@@ -39,7 +46,7 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
         for &(value, place) in &given.claims {
             state.write(place, problem.class(value), Some(value))?;
         }
-        let mut insts = info.insts.clone();
+        let (mut insts, claimed) = (info.insts.clone(), state.overwritten.len());
         for step in &given.steps {
             match step {
                 Step::Inst => state.inst(insts.next().ok_or(CheckError::WrongShape(block))?)?,
@@ -50,12 +57,18 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
         if !insts.is_empty() || !ends_in_choice || given.edge_moves.len() != info.edges.len() {
             return Err(CheckError::WrongShape(block));
         }
+        state.respect_leases(claimed, |word| state.leases.through(word, block))?;
+        while let Some(lease) = starting.pop_if(|lease| lease.from == block) {
+            state.expect(Place::Slot(lease.offset), lease.value)?;
+        }
         for (edge, moves) in info.edges.iter().zip(&given.edge_moves) {
             if edge.args.len() != problem.blocks[edge.to].params.len() {
                 return Err(CheckError::WrongShape(block));
             }
-            let before = (!moves.is_empty()).then_some((state.regs, state.overwritten.len()));
+            let written = state.overwritten.len();
+            let before = (!moves.is_empty()).then_some((state.regs, written));
             moves.iter().try_for_each(|step| state.copy(step))?;
+            state.respect_leases(written, |word| state.leases.at_start(word, edge.to))?;
             for &(value, place) in &allocation.blocks[edge.to].claims {
                 let source = problem.before_edge(edge, value);
                 if problem.class(source) != problem.class(value) {
@@ -80,21 +93,35 @@ type Word = Option<(Reg, u32)>;
 struct State<'a> {
     problem: &'a Problem,
     allocation: &'a Allocation,
+    leases: Leases<'a>,
     block: Block,
     regs: Registers,
-    /// The spill area.
-    words: Vec<Word>,
+    /// The spill area, as far as the block claims or writes it.
+    words: Vec<Option<Word>>,
     /// Each word that the block has written, with what it held.
-    overwritten: Vec<(u32, Word)>,
+    overwritten: Vec<(u32, Option<Word>)>,
 }
 
-impl State<'_> {
+impl<'a> State<'a> {
     /// To when the registers were these, and so many words had been written.
     fn go_back(&mut self, (regs, written): (Registers, usize)) {
         self.regs = regs;
         for (word, old) in self.overwritten.drain(written..).rev() {
             self.words[word as usize] = old;
         }
+    }
+
+    /// Sees that no word that has been written, after the first so many, has a lease.
+    fn respect_leases(&self, since: usize, lease_on: impl Fn(u32) -> Option<&'a Lease>) -> Result<(), CheckError> {
+        let broken = self.overwritten[since..].iter().find_map(|&(word, _)| lease_on(word));
+        broken.map_or(Ok(()), |lease| Err(CheckError::WrongLease(lease.value)))
+    }
+
+    fn word(&self, word: u32) -> Word {
+        self.words.get(word as usize)?.unwrap_or_else(|| {
+            let lease = self.leases.at_start(word, self.block)?;
+            self.problem.dominators.dominates(lease.from, self.block).then_some((lease.value, lease.offset))
+        })
     }
 
     fn bytes(&self, value: Reg) -> u32 {
@@ -105,10 +132,9 @@ impl State<'_> {
         match place {
             Place::Reg(reg) => *self.regs.get(reg.index())?,
             Place::Slot(start) => {
-                let words = self.words.get(start as usize / 4..)?;
-                let (value, _) = (*words.first()?)?;
-                let words = words.get(..self.bytes(value) as usize / 4)?;
-                words.iter().all(|&word| word == Some((value, start))).then_some(value)
+                let (value, _) = self.word(start / 4)?;
+                let mut words = start / 4..(start + self.bytes(value)) / 4;
+                words.all(|word| self.word(word) == Some((value, start))).then_some(value)
             }
         }
     }
@@ -128,7 +154,7 @@ impl State<'_> {
             Place::Reg(reg) => self.regs[reg.index()] = value,
             Place::Slot(start) => {
                 for word in start / 4..(start + self.problem.machine.bytes(class)) / 4 {
-                    let old = std::mem::replace(&mut self.words[word as usize], value.map(|value| (value, start)));
+                    let old = self.words[word as usize].replace(value.map(|value| (value, start)));
                     self.overwritten.push((word, old));
                 }
             }

@@ -5,6 +5,7 @@
 //! one free, keeping off their neighbours' reservations. Last, two colours are swapped along a Kempe chain
 //! wherever that lowers the cost. A node may stay without a colour: assignment then moves it about.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Machine;
@@ -45,14 +46,18 @@ fn chunks(graph: &Graph) -> Vec<Chunk> {
     let mut leaders: Vec<u32> = (0..graph.nodes.len() as u32).collect();
     let mut members: Vec<Chunk> = (0..graph.nodes.len()).map(|node| Chunk::from_buf_and_len([node; 2], 1)).collect();
     let mut degrees: Vec<usize> = (0..graph.nodes.len()).map(|node| graph.neighbours(node).len()).collect();
+    // Chunks only grow, so two that interfere need not be searched again for each edge between them.
+    let mut interfering = FxHashSet::default();
     for (_, a, b) in pairs {
         let (a, b) = (leader(&mut leaders, a), leader(&mut leaders, b));
         let (small, large) = if degrees[a] < degrees[b] { (a, b) } else { (b, a) };
-        if small == large || degrees[small] > 8 * MOST_VISITS {
+        if small == large || degrees[small] > 8 * MOST_VISITS || interfering.contains(&(small, large)) {
             continue;
         }
         let mut neighbours = members[small].iter().flat_map(|&member| graph.neighbours(member));
-        if !neighbours.any(|&neighbour| leader(&mut leaders, neighbour as usize) == large) {
+        if neighbours.any(|&neighbour| leader(&mut leaders, neighbour as usize) == large) {
+            interfering.insert((small, large));
+        } else {
             let moved = std::mem::take(&mut members[small]);
             members[large].extend(moved);
             degrees[large] += degrees[small] + 1;
@@ -284,7 +289,8 @@ impl Painter<'_> {
             for other in neighbours.iter().map(|&other| other as usize) {
                 if colors[other] == blocked && !chain.contains(&other) {
                     // Most chains fail, and this tells so before the members in between are visited.
-                    if !self.graph.nodes[other].allowed.contains(if new == a { b } else { a }) {
+                    let is_stuck = !self.graph.nodes[other].allowed.contains(if new == a { b } else { a });
+                    if is_stuck || chain.len() == LONGEST_CHAIN {
                         return false;
                     }
                     chain.push(other);
@@ -292,6 +298,9 @@ impl Painter<'_> {
             }
             for other in with_partners.then(|| self.followers(node, new)).into_iter().flatten() {
                 if !chain.contains(&other) {
+                    if chain.len() == LONGEST_CHAIN {
+                        return false;
+                    }
                     chain.push(other);
                 }
             }

@@ -3,7 +3,8 @@
 //! 1. [`next_use`] finds how far each value is from its next use.
 //! 2. [`residency`] decides by those distances which values are in registers where, so that there are always
 //!    enough registers.
-//! 3. [`spills`] trims that plan to what is used, and places the stores; [`slots`] gives them room.
+//! 3. [`spills`] trims that plan to what is used, and places the stores; [`slots`] gives them room, with [`spans`]
+//!    where live sets would be too large.
 //! 4. [`graph`] and [`color`] choose a register for each stay of a value in one.
 //! 5. [`assign`] follows those choices where it can, and adds the moves that make the code right.
 //! 6. [`check`] proves the result right, trusting none of the above.
@@ -13,12 +14,14 @@ mod assign;
 mod check;
 mod color;
 mod graph;
+mod leases;
 mod lists;
 mod moves;
 mod next_use;
 mod problem;
 mod residency;
 mod slots;
+mod spans;
 mod spills;
 #[cfg(test)]
 mod tests;
@@ -26,6 +29,7 @@ mod tests;
 pub use check::CheckError;
 
 use crate::{Class, Code, MachInst, Reg, RegSet};
+use next_use::Effort;
 use problem::Problem;
 
 /// The registers of a target, and what matters to the user.
@@ -118,16 +122,27 @@ struct BlockAllocation {
     edge_moves: Vec<Vec<Move>>,
 }
 
+/// A claim for many blocks at once: a value is in its slot when `from` ends, and stays there up to the start of the
+/// block at position `last`. It holds in those of the blocks between that `from` dominates.
+#[derive(Clone, Copy, Debug)]
+struct Lease {
+    value: Reg,
+    offset: u32,
+    from: planish_ir::Block,
+    last: u32,
+}
+
 #[derive(Clone, Debug)]
 struct Allocation {
     /// The register of each of [`Problem::operands`].
     operands: Vec<Reg>,
     blocks: cranelift_entity::SecondaryMap<planish_ir::Block, BlockAllocation>,
+    leases: Vec<Lease>,
     spill_bytes: u32,
 }
 
-fn solve(problem: &Problem) -> Allocation {
-    let next_uses = next_use::analyze(problem);
+fn solve(problem: &Problem, effort: Effort) -> Allocation {
+    let next_uses = next_use::analyze(problem, effort);
     let mut plan = residency::plan(problem, &next_uses);
     let spills = spills::place(problem, &next_uses, &mut plan);
     let slots = slots::assign(problem, &next_uses, &spills);
@@ -139,7 +154,7 @@ fn solve(problem: &Problem) -> Allocation {
 /// Replaces every virtual register and block parameter of `code`, and returns the bytes of its spill area.
 pub fn allocate<I: MachInst>(code: &mut Code<I>, machine: &Machine) -> Result<u32, CheckError> {
     let problem = Problem::new(code, machine)?;
-    let allocation = solve(&problem);
+    let allocation = solve(&problem, Effort::for_size_of(&problem));
     check::check(&problem, &allocation)?;
     apply::apply(code, &problem, &allocation);
     code.forget_virtual_regs();

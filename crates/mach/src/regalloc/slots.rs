@@ -1,20 +1,26 @@
 //! Gives each spilled value a stack slot. Values that are never live together share one, and a parameter
 //! shares with its arguments where it can, so that passing it along costs nothing.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use rustc_hash::FxHashSet;
 
 use super::next_use::NextUses;
 use super::problem::Problem;
 use super::spills::{Spills, Store};
+use super::{Lease, spans};
 use crate::Reg;
 
-/// How many slots are tried before a new one is made.
+/// How many of the latest slots are searched for a gap. An earlier one is used again only after its last value.
 const SEARCH_WIDTH: usize = 256;
 
 pub struct Slots {
     /// For each value, unless none is spilled.
     offsets: Vec<Option<u32>>,
     pub bytes: u32,
+    /// Without whole live sets, one for each value that stays in its slot beyond the block that stores it.
+    pub leases: Vec<Lease>,
 }
 
 impl Slots {
@@ -28,6 +34,14 @@ impl Slots {
 struct Ranges(BTreeMap<u32, u32>);
 
 impl Ranges {
+    fn start(&self) -> u32 {
+        self.0.first_key_value().map_or(0, |(&start, _)| start)
+    }
+
+    fn end(&self) -> u32 {
+        self.0.last_key_value().map_or(0, |(_, &end)| end)
+    }
+
     fn overlaps(&self, other: &Ranges) -> bool {
         let (few, many) = if self.0.len() < other.0.len() { (self, other) } else { (other, self) };
         few.0.iter().any(|(&start, &end)| many.0.range(..end).next_back().is_some_and(|(_, &last)| last > start))
@@ -41,19 +55,73 @@ impl Ranges {
     }
 }
 
+struct Slot {
+    offset: u32,
+    taken: Ranges,
+    /// The end of the range in which the last group that was offered started. It saves most searches.
+    busy_until: u32,
+}
+
+/// The slots of one size. Groups come to it in the order of their starts.
+#[derive(Default)]
+struct Pool {
+    slots: Vec<Slot>,
+    /// Those beyond [`SEARCH_WIDTH`], by the ends of their last ranges.
+    earlier: BinaryHeap<Reverse<(u32, usize)>>,
+}
+
+impl Pool {
+    /// The offset of the slot that takes the ranges, which is `fresh` if none has room.
+    fn place(&mut self, ranges: Ranges, fresh: u32) -> u32 {
+        let start = ranges.start();
+        let fits = |slot: &mut Slot| {
+            if slot.busy_until <= start {
+                slot.busy_until = slot.taken.0.range(..=start).next_back().map_or(0, |(_, &end)| end);
+            }
+            slot.busy_until <= start && !slot.taken.overlaps(&ranges)
+        };
+        let recent = self.slots.len().saturating_sub(SEARCH_WIDTH);
+        let index = if let Some(position) = self.slots[recent..].iter_mut().position(fits) {
+            recent + position
+        } else if let Some(mut first_free) = self.earlier.peek_mut().filter(|first| first.0.0 <= start) {
+            first_free.0.0 = ranges.end();
+            first_free.0.1
+        } else {
+            if self.slots.len() >= SEARCH_WIDTH {
+                self.earlier.push(Reverse((self.slots[recent].taken.end(), recent)));
+            }
+            self.slots.push(Slot { offset: fresh, taken: Ranges::default(), busy_until: 0 });
+            self.slots.len() - 1
+        };
+        self.slots[index].taken.absorb(ranges);
+        self.slots[index].offset
+    }
+}
+
 pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots {
     let all = (0..problem.value_count()).map(Reg::from_index);
     let spilled: Vec<Reg> = all.filter(|&value| spills.store(value) != Store::Never).collect();
-    let mut slots = Slots { offsets: Vec::new(), bytes: 0 };
+    let mut slots = Slots { offsets: Vec::new(), bytes: 0, leases: Vec::new() };
     if spilled.is_empty() {
         return slots;
     }
     slots.offsets.resize(problem.value_count(), None);
-    let mut ranges = live_ranges(problem, next_uses, &spilled);
+    let spans = (!next_uses.is_whole).then(|| spans::find(problem, &spilled));
+    let mut ranges = match &spans {
+        Some(spans) => spilled.iter().map(|value| Ranges([spans[value.index()].points].into())).collect(),
+        None => live_ranges(problem, next_uses, &spilled),
+    };
+    // Groups only grow, so two that overlap need not be compared again for each edge between them.
+    let mut overlapping = FxHashSet::default();
     let mut leaders: Vec<u32> = (0..spilled.len() as u32).collect();
     for (_, param, arg) in passings(problem, spills, &spilled) {
         let (a, b) = (super::graph::leader(&mut leaders, param), super::graph::leader(&mut leaders, arg));
-        if a != b && !ranges[a].overlaps(&ranges[b]) {
+        if a == b || overlapping.contains(&(a, b)) {
+            continue;
+        }
+        if ranges[a].overlaps(&ranges[b]) {
+            overlapping.insert((a, b));
+        } else {
             let absorbed = std::mem::take(&mut ranges[b]);
             ranges[a].absorb(absorbed);
             leaders[b] = a as u32;
@@ -63,22 +131,26 @@ pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots
     let bytes = |group: usize| problem.machine.bytes(problem.class(spilled[group]));
     let mut groups: Vec<usize> = (0..spilled.len()).filter(|&group| leaders[group] == group as u32).collect();
     // The widest go first, so that every slot is aligned.
-    groups.sort_by_key(|&group| (u32::MAX - bytes(group), ranges[group].0.keys().next().copied()));
-    let mut made: Vec<(u32, u32, Ranges)> = Vec::new();
-    for group in groups {
-        let fits = |(_, size, taken): &(u32, u32, Ranges)| *size == bytes(group) && !taken.overlaps(&ranges[group]);
-        let recent = made.len().saturating_sub(SEARCH_WIDTH);
-        let slot = made[recent..].iter().position(fits).map_or(made.len(), |position| recent + position);
-        if slot == made.len() {
-            made.push((slots.bytes, bytes(group), Ranges::default()));
-            slots.bytes += bytes(group);
+    groups.sort_by_key(|&group| (u32::MAX - bytes(group), ranges[group].start()));
+    for alike in groups.chunk_by(|&a, &b| bytes(a) == bytes(b)) {
+        let mut pool = Pool::default();
+        for &group in alike {
+            let offset = pool.place(std::mem::take(&mut ranges[group]), slots.bytes);
+            slots.bytes = slots.bytes.max(offset + bytes(group));
+            slots.offsets[spilled[group].index()] = Some(offset);
         }
-        made[slot].2.absorb(std::mem::take(&mut ranges[group]));
-        slots.offsets[spilled[group].index()] = Some(made[slot].0);
     }
     for (index, &value) in spilled.iter().enumerate() {
         let offset = slots.offset(spilled[super::graph::leader(&mut leaders, index)]);
         slots.offsets[value.index()] = Some(offset);
+        if let Some(spans) = &spans {
+            let from = match spills.store(value) {
+                Store::AtStartOf(block) => block,
+                _ => problem.home_block(value).expect("a spilled value has a definition"),
+            };
+            let last = spans[value.index()].last;
+            slots.leases.extend((last > problem.cfg.position(from)).then_some(Lease { value, offset, from, last }));
+        }
     }
     slots
 }

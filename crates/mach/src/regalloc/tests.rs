@@ -4,9 +4,54 @@ mod corrupt;
 mod generate;
 mod toy;
 
-use super::allocate;
+use super::{Effort, Problem, allocate, apply::apply, check::check, solve};
+use crate::{Class, Code, MachBlock, MachEdge, Role};
 use generate::generate;
 use toy::{Toy, run};
+
+/// The usual one, and one that allows only a few values in each live set.
+fn efforts(problem: &Problem, seed: u64) -> [Effort; 2] {
+    [Effort::for_size_of(problem), Effort { visits: 0, nearest: seed as usize / 2 % 8 }]
+}
+
+#[test]
+fn code_allocated_without_whole_live_sets_computes_the_same() {
+    let mut leases = 0;
+    for seed in 0..4000 {
+        let (mut code, machine) = generate(seed);
+        let (original, problem) = (code.clone(), Problem::new(&mut code, &machine).unwrap());
+        let allocation = solve(&problem, efforts(&problem, seed)[1]);
+        check(&problem, &allocation).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        apply(&mut code, &problem, &allocation);
+        leases += allocation.leases.len();
+        let (got, expected) = (run(&code, &machine, allocation.spill_bytes, seed), run(&original, &machine, 0, seed));
+        assert_eq!(got, expected, "seed {seed}");
+    }
+    assert!(leases > 10_000, "{leases}");
+}
+
+#[test]
+fn many_values_across_many_blocks_take_few_claims_and_share_slots() {
+    const VALUES: usize = 2000;
+    let (machine, mut code) = (generate(0).1, Code::<Toy>::default());
+    // Twice over, a block defines each value, and then a block uses each.
+    for _ in 0..2 {
+        let values: Vec<_> = (0..VALUES).map(|_| code.new_reg(Class::Int)).collect();
+        for (role, &value) in [Role::Def, Role::Use].into_iter().flat_map(|role| values.iter().map(move |v| (role, v)))
+        {
+            let inst = Toy::Mix { operands: vec![(value, role, Class::Int)], clobbers: crate::RegSet::EMPTY };
+            let edges = vec![MachEdge::plain(planish_ir::Block::from_u32(code.blocks.len() as u32 + 1))];
+            code.blocks.push(MachBlock { params: Vec::new(), insts: vec![inst.into()], edges, frequency: 1.0 });
+        }
+    }
+    code.blocks.values_mut().last().unwrap().edges.clear();
+    let problem = Problem::new(&mut code, &machine).unwrap();
+    let allocation = solve(&problem, Effort::for_size_of(&problem));
+    assert_eq!(check(&problem, &allocation), Ok(()));
+    let claims: usize = allocation.blocks.values().map(|block| block.claims.len()).sum();
+    assert!(claims + allocation.leases.len() <= 8 * code.blocks.len(), "{claims} claims");
+    assert!(allocation.spill_bytes <= VALUES as u32 * machine.int_bytes, "{} bytes", allocation.spill_bytes);
+}
 
 #[test]
 fn allocated_code_computes_the_same() {

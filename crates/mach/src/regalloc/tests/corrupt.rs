@@ -4,12 +4,15 @@ use cranelift_entity::EntityRef;
 use fastrand::Rng;
 use planish_ir::{Block, Function};
 
+use super::efforts;
 use super::generate::generate;
 use super::toy::{Toy, run};
 use crate::Class::{self, Double, Int, Single};
-use crate::regalloc::CheckError::{self, Redefined, Undefined, WrongMove, WrongRegister, WrongShape, WrongValue};
-use crate::regalloc::{Allocation, BlockAllocation, Machine, Move, Place, Problem, Source, Step};
-use crate::regalloc::{apply::apply, check::check, solve};
+use crate::regalloc::CheckError::{
+    self, Redefined, Undefined, WrongLease, WrongMove, WrongRegister, WrongShape, WrongValue,
+};
+use crate::regalloc::{Allocation, BlockAllocation, Lease, Machine, Move, Place, Problem, Source, Step};
+use crate::regalloc::{apply::apply, check::check, leases::Leases, solve};
 use crate::{Code, MachBlock, MachEdge, Reg, RegSet, Role};
 
 const FIRST: Block = Function::ENTRY;
@@ -82,7 +85,12 @@ fn verdict(change: impl FnOnce(&mut Allocation)) -> Result<(), CheckError> {
     let claims = vec![(p, at(3)), (wide, at(17))];
     let second = BlockAllocation { claims, steps: vec![Step::Inst], edge_moves: Vec::new() };
     let blocks = [(FIRST, first), (Block::new(1), second)].into_iter().collect();
-    let mut allocation = Allocation { operands: [0, 2, 16, 0, 2, 1, 2, 3, 17].map(r).into(), blocks, spill_bytes: 16 };
+    let mut allocation = Allocation {
+        operands: [0, 2, 16, 0, 2, 1, 2, 3, 17].map(r).into(),
+        blocks,
+        leases: Vec::new(),
+        spill_bytes: 16,
+    };
     change(&mut allocation);
     check(&Problem::new(&mut code, &MACHINE)?, &allocation)
 }
@@ -135,6 +143,50 @@ fn false_claims_are_refused() {
 }
 
 #[test]
+fn false_leases_are_refused() {
+    let (second, (_, [a, b, wide, ..])) = (Block::new(1), example());
+    let lease = |value, offset| Lease { value, offset, from: FIRST, last: 1 };
+    let reloading = |it: &mut Allocation| it.blocks[second].steps.insert(0, moving(Double, Place::Slot(8), at(17)));
+    let leased = |leases: &[Lease], change: &dyn Fn(&mut Allocation)| {
+        verdict(|it| {
+            it.leases = leases.to_vec();
+            reloading(it);
+            change(it)
+        })
+    };
+    assert_eq!(leased(&[lease(wide, 8)], &|_| {}), Ok(()));
+    assert_eq!(leased(&[], &|_| {}), Err(WrongValue { block: second, value: wide }));
+    assert_eq!(leased(&[lease(wide, 8), lease(b, 0)], &|_| {}), Err(WrongValue { block: FIRST, value: b }));
+    assert_eq!(leased(&[lease(wide, 8), lease(a, 12)], &|_| {}), Err(WrongLease(a)), "two on one word");
+    let store = Move { class: Int, from: Source::At(at(1)), to: Place::Slot(12) };
+    assert_eq!(leased(&[lease(wide, 8)], &|it| it.blocks[FIRST].edge_moves[0].push(store)), Err(WrongLease(wide)));
+    let late_store = |it: &mut Allocation| it.blocks[second].steps.insert(1, Step::Move(store));
+    assert_eq!(leased(&[lease(wide, 8)], &late_store), Ok(()));
+    assert_eq!(leased(&[Lease { last: 2, ..lease(wide, 8) }], &late_store), Err(WrongLease(wide)));
+}
+
+#[test]
+fn a_lease_is_refused_exactly_if_a_back_edge_leads_into_it() {
+    let mut refused = 0;
+    for seed in 0..200 {
+        let (mut code, machine) = generate(seed);
+        let value = code.new_reg(Int);
+        let problem = Problem::new(&mut code, &machine).unwrap();
+        let cfg = &problem.cfg;
+        for (first, &from) in cfg.order.iter().enumerate() {
+            for last in first + 1..=cfg.order.len() {
+                let within = cfg.order.iter().take(last + 1).skip(first + 1);
+                let is_entered = within.flat_map(|&to| cfg.preds(to)).any(|&pred| cfg.position(pred) as usize >= last);
+                let leases = [Lease { value, offset: 0, from, last: last as u32 }];
+                assert_eq!(Leases::new(&problem, &leases).is_err(), is_entered, "seed {seed}");
+                refused += usize::from(is_entered);
+            }
+        }
+    }
+    assert!(refused > 500, "{refused}");
+}
+
+#[test]
 fn impossible_moves_are_refused() {
     let (_, [a, ..]) = example();
     for (index, step, what) in [
@@ -174,6 +226,14 @@ fn corrupt(rng: &mut Rng, problem: &Problem, allocation: &mut Allocation) -> Opt
     let regs: Vec<Reg> = (problem.machine.banks[0] | problem.machine.banks[1]).iter().collect();
     let reg = rng.choice(regs)?;
     let place = if rng.bool() { Place::Reg(reg) } else { Place::Slot(4 * rng.u32(..=allocation.spill_bytes / 4)) };
+    if !allocation.leases.is_empty() && rng.bool() {
+        let lease = rng.choice(&mut allocation.leases)?;
+        match rng.u32(..3) {
+            0 => lease.last = rng.u32(..=lease.last),
+            1 => lease.from = *rng.choice(&problem.cfg.order)?,
+            _ => lease.offset = 4 * rng.u32(..=allocation.spill_bytes / 4),
+        }
+    }
     let BlockAllocation { claims, steps, edge_moves } = &mut allocation.blocks[*rng.choice(&problem.cfg.order)?];
     let in_steps = steps.iter_mut().filter_map(|step| if let Step::Move(step) = step { Some(step) } else { None });
     let step = rng.choice(in_steps.chain(edge_moves.iter_mut().flatten()).collect::<Vec<_>>());
@@ -200,7 +260,8 @@ fn a_corrupted_allocation_is_refused_or_still_right() {
     for seed in 0..1000 {
         let (mut original, machine) = generate(seed);
         let problem = Problem::new(&mut original, &machine).unwrap();
-        let (allocation, expected) = (solve(&problem), run(&original, &machine, 0, seed));
+        let effort = efforts(&problem, seed)[seed as usize % 2];
+        let (allocation, expected) = (solve(&problem, effort), run(&original, &machine, 0, seed));
         for _ in 0..20 {
             let mut allocation = allocation.clone();
             if corrupt(rng, &problem, &mut allocation).is_none() {
