@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use planish_ir::{Block, BlockData, Builder, Function, Origin, Value};
+use planish_ir::{Block, BlockData, Builder, Exit, Function, Origin, Value};
 use rustc_hash::FxHashMap;
 
 pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
@@ -27,9 +27,19 @@ pub fn homes(function: &Function) -> SecondaryMap<Value, Option<Block>> {
     homes
 }
 
-/// How many instructions the blocks hold, their terminators among them.
+/// So many operands, parameters or entries of a table weigh as much as an instruction.
+const PARTS_PER_INSTRUCTION: usize = 16;
+
+/// How many instructions the blocks hold, their terminators among them. Where those are few but huge, it is more.
 pub fn size(function: &Function) -> usize {
-    function.blocks.values().map(|block| block.insts.len() + block.term.edges.len()).sum()
+    let (mut insts, mut parts) = (0, 0);
+    for block in function.blocks.values() {
+        insts += block.insts.len() + block.term.edges.len();
+        parts += block.insts.iter().map(|&inst| function.args(inst).len()).sum::<usize>();
+        parts += block.params.len() + block.term.uses().count();
+        parts += if let Exit::Switch(table) = &block.term.exit { table.len() } else { 0 };
+    }
+    insts.max(parts / PARTS_PER_INSTRUCTION)
 }
 
 /// Values that are to stand for others.

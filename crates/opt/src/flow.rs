@@ -9,6 +9,8 @@ use crate::edit::{Replacements, use_counts};
 
 /// A round removes every redundant parameter but those that only a removal in a loop's body reveals.
 const PARAMETER_ROUNDS: usize = 4;
+/// Every edge that goes past a block gets a copy of the arguments that the block passes on, so they must be few.
+const MOST_PASSED_ON: usize = 64;
 
 pub fn clean_up(function: &mut Function) {
     let cfg = tidy(function, PARAMETER_ROUNDS).unwrap_or_else(|| Cfg::new(function));
@@ -135,6 +137,7 @@ fn keeps_its_values(function: &Function, block: Block, uses: &SecondaryMap<Value
         || data.params.len() > 32
         || data.cold
         || !matches!(data.term.exit, Exit::Jump | Exit::Branch)
+        || data.term.edges.iter().any(|edge| edge.args.len() > MOST_PASSED_ON)
     {
         return false;
     }

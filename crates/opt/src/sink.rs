@@ -2,7 +2,7 @@
 //! An operation on one variable also moves to its first use within a block, which can only shorten lives.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Block, Cfg, Dominators, Function, Loops, Value};
+use planish_ir::{Block, Cfg, Dominators, Function, LoopId, Loops, Value};
 use smallvec::SmallVec;
 
 pub fn sink(function: &mut Function) {
@@ -11,6 +11,7 @@ pub fn sink(function: &mut Function) {
     let mut users: SecondaryMap<Value, Option<Block>> = SecondaryMap::new();
     users.resize(function.values.len());
     let mut arrivals: SecondaryMap<Block, SmallVec<[Value; 12]>> = SecondaryMap::new();
+    let mut outlets = Outlets::new(&cfg, &dominators, &loops);
     for &block in cfg.order.iter().rev() {
         let note = |users: &mut SecondaryMap<Value, Option<Block>>, value: Value, at: Block| {
             if function.op(value).is_arithmetic() {
@@ -19,10 +20,7 @@ pub fn sink(function: &mut Function) {
         };
         function.blocks[block].term.uses().for_each(|value| note(&mut users, value, block));
         for &inst in function.blocks[block].insts.iter().rev() {
-            let mut to = users[inst].unwrap_or(block);
-            while let Some(id) = loops.innermost(to).filter(|&id| !loops.contains(id, block)) {
-                to = dominators.parent(loops.all[id].header).expect("a loop has a block before it");
-            }
+            let to = outlets.before_later_loops(users[inst].unwrap_or(block), block);
             let is_colder = function.blocks[to].cold || loops.depth(to) < loops.depth(block);
             let to = if is_colder || is_light(function, inst) { to } else { block };
             arrivals[to].push(inst);
@@ -33,6 +31,37 @@ pub fn sink(function: &mut Function) {
     for &block in &cfg.order {
         arrivals[block].reverse();
         function.blocks[block].insts = delay_light_insts(function, &arrivals[block], &mut waiting);
+    }
+}
+
+/// Finds the way up the dominator tree and out of loops.
+struct Outlets<'a> {
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    /// For each loop, a block that dominates its header: the nearest, or where a search through it last ended.
+    before: SecondaryMap<LoopId, Block>,
+    path: Vec<LoopId>,
+}
+
+impl<'a> Outlets<'a> {
+    fn new(cfg: &'a Cfg, dominators: &Dominators, loops: &'a Loops) -> Outlets<'a> {
+        let mut before = SecondaryMap::with_default(Function::ENTRY);
+        for (id, found) in &loops.all {
+            before[id] = dominators.parent(found.header).expect("a loop has a block before it");
+        }
+        Outlets { cfg, loops, before, path: Vec::new() }
+    }
+
+    /// The nearest dominator of `to` that is in no loop that starts after `home`, which dominates `to`. From call
+    /// to call `home` may only get earlier, so a search can go on from where another ended.
+    fn before_later_loops(&mut self, mut to: Block, home: Block) -> Block {
+        let is_later = |&id: &LoopId| self.cfg.position(self.loops.all[id].header) > self.cfg.position(home);
+        while let Some(id) = self.loops.innermost(to).filter(is_later) {
+            self.path.push(id);
+            to = self.before[id];
+        }
+        self.path.drain(..).for_each(|id| self.before[id] = to);
+        to
     }
 }
 

@@ -207,11 +207,11 @@ fn alternatives(site: &Site, value: Value) -> Vec<Value> {
     let function = site.function;
     let mut found = function.args(value).to_vec();
     if let (Op::Param, Some(block)) = (function.op(value), site.homes[value])
-        && let &[a, b] = site.cfg.preds(block)
+        && site.cfg.preds(block).len() == 2
     {
         let index = function.blocks[block].params.iter().position(|&param| param == value);
-        let edges = [a, b].into_iter().flat_map(|pred| &function.blocks[pred].term.edges);
-        found.extend(edges.filter(|edge| edge.to == block).filter_map(|edge| Some(edge.args[index?])));
+        let edges = site.cfg.incoming(block).map(|(pred, edge)| &function.blocks[pred].term.edges[edge]);
+        found.extend(edges.filter_map(|edge| Some(edge.args[index?])));
     }
     found.into_iter().map(|value| before_bitcast(function, value)).collect()
 }

@@ -13,7 +13,7 @@ pub fn lower_switches(function: &mut Function, level: Level) {
         if !matches!(function.blocks[block].term.exit, Exit::Switch(_)) {
             continue;
         }
-        let Terminator { exit: Exit::Switch(table), args, edges, origin } =
+        let Terminator { exit: Exit::Switch(table), args, mut edges, origin } =
             std::mem::take(&mut function.blocks[block].term)
         else {
             continue;
@@ -28,6 +28,13 @@ pub fn lower_switches(function: &mut Function, level: Level) {
         } else if table.len() <= LONGEST_TABLE {
             builder.end(switch(args[0], &table, &edges));
         } else {
+            // Every part of the table may name every edge, so their arguments are passed in blocks that the parts share.
+            for edge in edges.iter_mut().filter(|edge| !edge.args.is_empty()) {
+                let between = builder.function.add_block(&[]);
+                builder.function.blocks[between].cold = builder.function.blocks[edge.to].cold;
+                builder.function.blocks[between].term =
+                    Terminator::jump(std::mem::replace(edge, Edge::new(between, &[])));
+            }
             let (low, high) = table.split_at(table.len() / 2);
             let halves = [(); 2].map(|()| builder.function.add_block(&[]));
             let is_low = builder.binary_with(Op::LtU, args[0], low.len() as u64);

@@ -14,8 +14,8 @@ pub fn latches(cfg: &Cfg, header: Block) -> impl Iterator<Item = Block> + Clone 
 }
 
 pub fn back_edges<'a>(function: &'a Function, cfg: &'a Cfg, header: Block) -> impl Iterator<Item = &'a Edge> + Clone {
-    latches(cfg, header)
-        .flat_map(move |latch| function.blocks[latch].term.edges.iter().filter(move |edge| edge.to == header))
+    let back = cfg.incoming(header).filter(move |&(pred, _)| cfg.position(pred) >= cfg.position(header));
+    back.map(|(latch, index)| &function.blocks[latch].term.edges[index])
 }
 
 /// What each trip adds to `param`, if its `arguments` on the back edges all add the same.

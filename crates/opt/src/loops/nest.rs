@@ -2,13 +2,14 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Edge, Exit, Function, LoopId, Loops, Terminator, Type, Value};
-use rustc_hash::FxHashMap;
 
 use super::counter;
 use crate::edit::homes;
 
 /// Larger loops gain little from these passes, and would cost much to copy.
 const LARGEST: usize = 1200;
+/// The passes look through the loop once for each counter. Any more than these are taken as plain variables.
+const MOST_COUNTERS: usize = 64;
 
 /// An innermost loop that is not cold.
 pub struct Inner {
@@ -75,7 +76,14 @@ impl Nest {
                 let args = counter::back_edges(function, &cfg, header).map(|edge| edge.args[index]);
                 Some((param, counter::step(function, param, args)?))
             });
-            Inner { id, preheader: cfg.preds(header)[0], header, blocks, has_calls, steps: steps.collect() }
+            Inner {
+                id,
+                preheader: cfg.preds(header)[0],
+                header,
+                blocks,
+                has_calls,
+                steps: steps.take(MOST_COUNTERS).collect(),
+            }
         };
         let inner = candidates(function, &loops).map(describe).collect();
         Some(Nest { homes: homes(function), inner, cfg, dominators, loops })
@@ -83,41 +91,6 @@ impl Nest {
 
     pub fn is_invariant(&self, inner: &Inner, value: Value) -> bool {
         self.homes[value].is_none_or(|home| self.loops.innermost(home) != Some(inner.id))
-    }
-
-    /// Makes each value of the `wanted` loops reach its uses outside through a parameter of an exit's block.
-    pub fn close(&mut self, function: &mut Function, wanted: impl Fn(&Inner) -> bool) {
-        let mut closed: SecondaryMap<LoopId, bool> = SecondaryMap::new();
-        self.inner.iter().for_each(|inner| closed[inner.id] = wanted(inner));
-        let preheaders = self.inner.iter().map(|inner| (inner.id, Some(inner.preheader))).collect();
-        let mut closer = Closer { nest: self, closed, preheaders, found: FxHashMap::default(), added: Vec::new() };
-        for &block in &self.cfg.order {
-            for position in 0..function.blocks[block].insts.len() {
-                let inst = function.blocks[block].insts[position];
-                for index in 0..function.args(inst).len() {
-                    function.values[inst].args[index] = closer.name_in(function, function.args(inst)[index], block);
-                }
-            }
-            let mut term = std::mem::take(&mut function.blocks[block].term);
-            term.uses_mut().for_each(|value| *value = closer.name_in(function, *value, block));
-            function.blocks[block].term = term;
-        }
-        let mut next = 0;
-        while let Some(&(value, block, _)) = closer.added.get(next) {
-            for pred in self.cfg.preds(block).chunk_by(|a, b| a == b).map(|same| same[0]) {
-                let arg = closer.name_in(function, value, pred);
-                function.blocks[pred]
-                    .term
-                    .edges
-                    .iter_mut()
-                    .filter(|edge| edge.to == block)
-                    .for_each(|edge| edge.args.push(arg));
-            }
-            next += 1;
-        }
-        for (_, block, param) in closer.added {
-            self.homes[param] = Some(block);
-        }
     }
 }
 
@@ -133,55 +106,6 @@ impl Inner {
     }
 }
 
-struct Closer<'a> {
-    nest: &'a Nest,
-    closed: SecondaryMap<LoopId, bool>,
-    preheaders: SecondaryMap<LoopId, Option<Block>>,
-    found: FxHashMap<(Value, Block), Value>,
-    /// Each new parameter, after the value that it stands for and its block.
-    added: Vec<(Value, Block, Value)>,
-}
-
-impl Closer<'_> {
-    #[inline]
-    fn name_in(&mut self, function: &mut Function, value: Value, block: Block) -> Value {
-        let Nest { homes, loops, .. } = self.nest;
-        match homes[value].and_then(|home| loops.innermost(home)) {
-            Some(id) if self.closed[id] && !loops.contains(id, block) => self.name_outside(function, id, value, block),
-            _ => value,
-        }
-    }
-
-    fn name_outside(&mut self, function: &mut Function, id: LoopId, value: Value, block: Block) -> Value {
-        let Nest { loops, cfg, .. } = self.nest;
-        let mut path = Vec::new();
-        let mut at = block;
-        let name = loop {
-            if loops.contains(id, at) {
-                break value;
-            }
-            if let Some(&name) = self.found.get(&(value, at)) {
-                break name;
-            }
-            path.push(at);
-            match cfg.preds(at) {
-                // A parameter inside another loop would be a value of that loop, which nothing then closes.
-                _ if let Some(preheader) = loops.innermost(at).and_then(|other| self.preheaders[other]) => {
-                    at = preheader
-                }
-                &[pred] if !loops.contains(id, pred) => at = pred,
-                _ => {
-                    let param = function.add_param(at, function.ty(value));
-                    self.added.push((value, at, param));
-                    break param;
-                }
-            }
-        };
-        self.found.extend(path.into_iter().map(|block| ((value, block), name)));
-        name
-    }
-}
-
 fn split_edge(function: &mut Function, block: Block, index: usize) {
     let between = function.add_block(&[]);
     let edge = std::mem::replace(&mut function.blocks[block].term.edges[index], Edge::new(between, &[]));
@@ -190,20 +114,14 @@ fn split_edge(function: &mut Function, block: Block, index: usize) {
 }
 
 fn add_preheader(function: &mut Function, cfg: &Cfg, header: Block) {
-    let outside: Vec<Block> =
-        cfg.preds(header).iter().copied().filter(|&pred| cfg.position(pred) < cfg.position(header)).collect();
-    if matches!(outside[..], [only] if function.blocks[only].term.exit == Exit::Jump) {
+    let outside: Vec<_> = cfg.incoming(header).filter(|&(pred, _)| cfg.position(pred) < cfg.position(header)).collect();
+    if matches!(outside[..], [(only, _)] if function.blocks[only].term.exit == Exit::Jump) {
         return;
     }
     let types: Vec<Type> = function.blocks[header].params.iter().map(|&param| function.ty(param)).collect();
     let preheader = function.add_block(&types);
-    for pred in outside.chunk_by(|a, b| a == b).map(|same| same[0]) {
-        function.blocks[pred]
-            .term
-            .edges
-            .iter_mut()
-            .filter(|edge| edge.to == header)
-            .for_each(|edge| edge.to = preheader);
+    for (pred, index) in outside {
+        function.blocks[pred].term.edges[index].to = preheader;
     }
     function.blocks[preheader].term = Terminator::jump(Edge::new(header, &function.blocks[preheader].params));
 }

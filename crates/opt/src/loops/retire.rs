@@ -6,6 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Builder, Cfg, Exit, Function, Op, Type, Value};
 
+use super::close::close;
 use super::counter::latches;
 use super::nest::{Inner, Nest};
 use super::pointers::add_counter;
@@ -52,10 +53,10 @@ pub fn retire_counters(function: &mut Function) -> Option<Nest> {
     if !nest.inner.iter().any(has_counters) {
         return Some(nest);
     }
-    nest.close(function, has_counters);
+    let closed = close(function, &mut nest, has_counters);
     let uses = use_counts(function);
     let mut replacements = Replacements::default();
-    for inner in nest.inner.iter().filter(|inner| !inner.has_calls) {
+    for inner in nest.inner.iter().filter(|inner| closed[inner.id]) {
         let [latch] = latches(&nest.cfg, inner.header).collect::<Vec<_>>()[..] else { continue };
         let idle: Vec<Idle> = inner
             .steps

@@ -9,6 +9,7 @@ use std::ops::Range;
 use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Type, Value};
 
 use super::affine::Affine;
+use super::close::close;
 use super::counter::{self, Test};
 use super::nest::{Inner, Nest};
 use crate::edit::Copier;
@@ -36,8 +37,8 @@ pub fn version_for_checks(function: &mut Function) {
     if nest.inner.is_empty() {
         return;
     }
-    nest.close(function, |_| true);
-    for inner in &nest.inner {
+    let closed = close(function, &mut nest, |_| true);
+    for inner in nest.inner.iter().filter(|inner| closed[inner.id]) {
         if let Some((test, groups)) = plan(function, &nest, inner) {
             version(function, inner, test, &groups);
         }

@@ -1,5 +1,7 @@
 //! The file tests in `tests/passes`. After `run:` come the passes, in order, and any settings.
 
+mod growth;
+
 use planish_ir::{FuncId, Function, Program};
 
 use super::run::{Run, Which};
@@ -81,17 +83,20 @@ impl Run<'_> {
     }
 }
 
-fn run_case(words: &[&str], input: &str) -> Result<String, String> {
+fn after_passes(words: &[&str], input: &str) -> Result<Program, String> {
     let verify = |program: &Program, when: &str| planish_ir::verify(program).map_err(|why| format!("{when}: {why}"));
     let mut program = planish_ir::parse(input).map_err(|error| error.to_string())?;
     verify(&program, "in the input")?;
-    let before = program.to_string();
     let mut run = Run::new(&mut program, Level::Speed, Machine::default());
     for word in words {
         run.obey(word)?;
         verify(run.program, &format!("after {word}"))?;
     }
-    let after = program.to_string();
+    Ok(program)
+}
+
+fn run_case(words: &[&str], input: &str) -> Result<String, String> {
+    let (before, after) = (after_passes(&[], input)?.to_string(), after_passes(words, input)?.to_string());
     Ok(if after == before { "unchanged".to_owned() } else { after })
 }
 

@@ -1,5 +1,7 @@
 //! What holds of a loop's parameters on every trip.
 
+use std::cell::OnceCell;
+
 use planish_ir::{Function, LoopId, Op, Type, Value};
 
 use super::Simplifier;
@@ -12,7 +14,8 @@ const MOST_JOINED: usize = 16;
 
 impl Simplifier<'_> {
     /// The facts of the header's parameter at `index`, given those of its arguments from outside the loop.
-    pub(super) fn loop_facts(&self, id: LoopId, index: usize, start: Facts) -> Facts {
+    /// The header's parameters share the loop's `tests`.
+    pub(super) fn loop_facts(&self, id: LoopId, index: usize, start: Facts, tests: &OnceCell<Vec<Test>>) -> Facts {
         let function = &*self.function;
         let header = self.loops.all[id].header;
         let param = function.blocks[header].params[index];
@@ -20,14 +23,16 @@ impl Simplifier<'_> {
         if !ty.is_int() {
             return Facts::unknown(ty);
         }
-        let back = counter::back_edges(function, self.cfg, header).map(|edge| edge.args[index]);
+        let mut back = counter::back_edges(function, self.cfg, header).map(|edge| edge.args[index]);
         let Some(step) = counter::step(function, param, back.clone()) else {
-            return back.fold(start, |all, arg| all.or(self.before_visit(arg, param, start, DEPTH)));
+            let unknown = Facts::unknown(ty);
+            let widen = |all: Facts, arg| (all != unknown).then(|| all.or(self.before_visit(arg, param, start, DEPTH)));
+            return back.try_fold(start, widen).unwrap_or(unknown);
         };
         let zeros =
             start.zeros & !u64::MAX.checked_shl(step.trailing_zeros().min(start.zeros.trailing_ones())).unwrap_or(0);
         let aligned = Facts::unknown(ty).and(ty, Facts { zeros, ..Facts::unknown(ty) });
-        let tests = counter::tests(function, self.cfg, self.dominators, self.loops, id);
+        let tests = tests.get_or_init(|| counter::tests(function, self.cfg, self.dominators, self.loops, id));
         let bounds = tests.iter().filter(|test| test.counter == param).filter_map(|test| {
             // The limit may change from trip to trip, as long as these facts hold of it on each.
             let limit = test
@@ -42,8 +47,7 @@ impl Simplifier<'_> {
     fn is_fixed(&self, value: Value) -> bool {
         let value = self.replacements[value].expand().unwrap_or(value);
         let is_visited = self.knowledge.at_definition(value).is_some();
-        self.function.op(value).is_floating()
-            || (is_visited && !self.function.blocks[self.block].params.contains(&value))
+        self.function.op(value).is_floating() || (is_visited && self.loop_params[value].0 != self.block.into())
     }
 
     /// The facts of a value that the walk may not have reached. By induction, `param` itself has `assumed`
@@ -78,22 +82,22 @@ impl Simplifier<'_> {
         let (mut seen, mut next, mut all) = (vec![start], 0, None);
         while let Some(&value) = seen.get(next) {
             next += 1;
-            let block = self.param_blocks[value]
-                .expand()
-                .filter(|_| value != param && self.knowledge.at_definition(value).is_none());
+            let (block, index) = self.loop_params[value];
+            let block = block.expand().filter(|_| value != param && self.knowledge.at_definition(value).is_none());
             let Some(block) = block else {
                 let facts = self.before_visit(value, param, assumed, depth.min(2) - 1);
                 all = Some(all.map_or(facts, |other: Facts| other.or(facts)));
                 continue;
             };
-            let index = function.blocks[block].params.iter().position(|&own| own == value).expect("it is the block's");
-            for &pred in self.cfg.preds(block).iter().take(MOST_JOINED + 1) {
-                let edges = function.blocks[pred].term.edges.iter().filter(|edge| edge.to == block);
-                edges.map(|edge| edge.args[index]).for_each(|arg| {
+            for (pred, edge) in self.cfg.incoming(block).take(MOST_JOINED + 1) {
+                // The walk may have swapped a branch's edges, or left a block with only one. It moves no others.
+                let edges = &function.blocks[pred].term.edges[..];
+                let edges = if edges.len() > 2 { &edges[edge..=edge] } else { edges };
+                for arg in edges.iter().filter(|edge| edge.to == block).map(|edge| edge.args[index as usize]) {
                     if !seen.contains(&arg) {
                         seen.push(arg)
                     }
-                });
+                }
             }
             if seen.len() > MOST_JOINED || self.cfg.preds(block).len() > MOST_JOINED || all == Some(unknown) {
                 return unknown;

@@ -10,6 +10,8 @@ mod memory;
 mod offsets;
 mod vector;
 
+use std::cell::OnceCell;
+
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use planish_ir::{
@@ -49,8 +51,8 @@ struct Simplifier<'a> {
     dominators: &'a Dominators,
     loops: &'a Loops,
     uses: SecondaryMap<Value, u32>,
-    /// The block of each parameter that is in a loop.
-    param_blocks: SecondaryMap<Value, PackedOption<Block>>,
+    /// The block and the index of each parameter that is in a loop.
+    loop_params: SecondaryMap<Value, (PackedOption<Block>, u32)>,
     replacements: SecondaryMap<Value, PackedOption<Value>>,
     /// Each expression that has been computed, and where. It serves the blocks which that one dominates.
     numbered: FxHashMap<Key, (Value, Block)>,
@@ -101,13 +103,15 @@ fn run(
 ) -> Found {
     let cfg = Cfg::new(function);
     let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
-    let mut param_blocks = SecondaryMap::new();
+    let mut loop_params = SecondaryMap::new();
     for &block in loops.all.values().flat_map(|found| &found.own_blocks) {
-        function.blocks[block].params.iter().for_each(|&param| param_blocks[param] = block.into());
+        for (index, &param) in (0..).zip(&function.blocks[block].params) {
+            loop_params[param] = (block.into(), index);
+        }
     }
     let mut simplifier = Simplifier {
         uses: use_counts(function),
-        param_blocks,
+        loop_params,
         memory: Memory::new(function, context, &loops),
         knowledge: Knowledge::new(function),
         numbered: FxHashMap::with_capacity_and_hasher(function.values.len() / 2, FxBuildHasher),
@@ -190,11 +194,12 @@ impl Simplifier<'_> {
             self.function.blocks[pred].term = term;
         }
         self.memory.enter(self.live_edges[block].iter().map(|&(pred, _)| pred), header);
+        let tests = OnceCell::new();
         for index in 0..self.function.blocks[block].params.len() {
             let param = self.function.blocks[block].params[index];
             let mut facts = self.incoming.remove(&param).unwrap_or_else(|| Facts::unknown(self.function.ty(param)));
             if let Some(id) = header {
-                facts = self.loop_facts(id, index, facts);
+                facts = self.loop_facts(id, index, facts, &tests);
             }
             self.knowledge.define(param, facts);
         }
