@@ -115,26 +115,35 @@ fn as_kind(inst: &Inst) -> Option<Kind> {
 
 /// Whether lr holds something that will be read, before each instruction.
 fn link_register_live(insts: &[At<Inst>]) -> Vec<bool> {
-    let (mut live, mut at_label) = (vec![false; insts.len()], SecondaryMap::<Block, bool>::new());
     let touched: Vec<_> = insts.iter().map(|inst| inst.touched()).collect();
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        let mut after = false;
-        for (at, inst) in insts.iter().enumerate().rev() {
-            after = match &inst.op {
-                Op::Label(label) => {
-                    changed |= std::mem::replace(&mut at_label[*label], after) != after;
-                    after
-                }
-                Op::Jump(to) => at_label[*to],
-                Op::JumpIf(_, to) | Op::JumpIfZero { to, .. } => after || at_label[*to],
-                Op::JumpTable { targets, .. } => targets.iter().any(|&to| at_label[to]),
-                Op::TailCall(_) | Op::JumpTo(_) => true,
-                Op::Trap(None, _) | Op::Undefined => false,
-                _ => after && (touched[at].writes & (RegSet::of(LR) | RegSet::of(PC))).is_empty(),
-            } || touched[at].reads.contains(LR);
-            live[at] = after;
+    let mut jumps: Vec<(Block, usize)> = Vec::new();
+    // Where it is found to be live. From each such place the search goes backward, and it visits none twice.
+    let mut pending = Vec::new();
+    for (at, inst) in insts.iter().enumerate() {
+        match &inst.op {
+            Op::Jump(to) | Op::JumpIf(_, to) | Op::JumpIfZero { to, .. } => jumps.push((*to, at)),
+            Op::JumpTable { targets, .. } => jumps.extend(targets.iter().map(|&to| (to, at))),
+            Op::TailCall(_) | Op::JumpTo(_) => pending.push(at),
+            _ => {}
         }
+        pending.extend(touched[at].reads.contains(LR).then_some(at));
+    }
+    jumps.sort_unstable();
+    let passes_on = |&at: &usize| match insts[at].op {
+        Op::Jump(_) | Op::JumpTable { .. } | Op::Trap(None, _) | Op::Undefined => false,
+        Op::Label(_) | Op::JumpIf(..) | Op::JumpIfZero { .. } => true,
+        _ => (touched[at].writes & (RegSet::of(LR) | RegSet::of(PC))).is_empty(),
+    };
+    let mut live = vec![false; insts.len()];
+    while let Some(at) = pending.pop() {
+        if std::mem::replace(&mut live[at], true) {
+            continue;
+        }
+        if let Op::Label(label) = insts[at].op {
+            let from_first = jumps[jumps.partition_point(|&(to, _)| to < label)..].iter();
+            pending.extend(from_first.take_while(|&&(to, _)| to == label).map(|&(_, jump)| jump));
+        }
+        pending.extend(at.checked_sub(1).filter(passes_on));
     }
     live
 }
