@@ -4,6 +4,7 @@ mod boards;
 mod build_systems;
 mod c_programs;
 mod debugging;
+mod dense;
 mod flags;
 mod help;
 mod inputs;
