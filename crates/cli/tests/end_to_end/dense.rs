@@ -77,7 +77,7 @@ fn expected(mut state: u32, steps: u32) -> u32 {
 }
 
 #[test]
-fn locals_in_the_frame_and_values_in_leased_slots_keep_their_contents() {
+fn locals_in_the_frame_keep_their_values() {
     let mut script = interpreter();
     for (state, steps) in [(0, 1), (5, 40), (123_456, 5000)] {
         let call = format!("(invoke \"run\" (i32.const {state}) (i32.const {steps}))");
@@ -86,9 +86,40 @@ fn locals_in_the_frame_and_values_in_leased_slots_keep_their_contents() {
     let folder = Folder::with("dense.wast", script);
     folder.write("dense.wat", interpreter());
     folder.planish("compile dense.wat --emit ir -o -").exits(0).says("[frame");
+    passes_everywhere(&folder, 3);
+}
+
+fn passes_everywhere(folder: &Folder, assertions: usize) {
     for target in ["cortex-m4f", "aarch64-linux", "x86_64-linux"] {
         for level in ["0", "2"] {
-            folder.planish(&format!("wast dense.wast -t {target} -O{level}")).counts(3, 0, 0);
+            folder.planish(&format!("wast dense.wast -t {target} -O{level}")).counts(assertions, 0, 0);
         }
     }
+}
+
+#[test]
+fn values_that_live_across_many_branches_in_a_loop_are_kept() {
+    const VALUES: u32 = 1000;
+    let each = |text: fn(u32) -> String| String::from_iter((0..VALUES).map(text));
+    let locals = each(|n| format!("(local $v{n} i32)"));
+    let loads = each(|n| format!("(local.set $v{n} (i32.add (i32.load8_u (i32.const {})) (i32.const {n})))", n % 7));
+    let tests = each(|n| {
+        format!(
+            "(if (i32.and (i32.xor (local.get $x) (local.get $v{n})) (i32.const 4))
+               (then (local.set $x (i32.add (i32.mul (local.get $x) (i32.const 31)) (local.get $v{n})))))"
+        )
+    });
+    let trip = |x: u32| {
+        let values = (0..VALUES).map(|n| u32::from(b"planish"[n as usize % 7]) + n);
+        values.fold(x, |x, value| if (x ^ value) & 4 != 0 { x.wrapping_mul(31).wrapping_add(value) } else { x })
+    };
+    let script = format!(
+        "(module (memory 1) (data (i32.const 0) \"planish\")
+           (func (export \"run\") (param $x i32) (param $trips i32) (result i32) {locals} {loads}
+             (loop {tests} (br_if 0 (local.tee $trips (i32.sub (local.get $trips) (i32.const 1)))))
+             (local.get $x)))
+         (assert_return (invoke \"run\" (i32.const 9) (i32.const 2)) (i32.const {}))",
+        trip(trip(9))
+    );
+    passes_everywhere(&Folder::with("dense.wast", script), 1);
 }
