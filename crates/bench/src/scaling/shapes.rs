@@ -181,7 +181,7 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "many locals", size: 4000, functions: many_locals },
     Shape { name: "many live values", size: 4000, functions: live_values },
     Shape { name: "a huge `br_table`", size: 4000, functions: table },
-    Shape { name: "an interpreter", size: 2000, functions: |size| interpreter_with_locals(size, 16) },
+    Shape { name: "an interpreter", size: 1000, functions: |size| interpreter_with_locals(size, 16) },
     Shape {
         name: "an interpreter with many locals",
         size: 1000,

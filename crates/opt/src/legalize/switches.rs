@@ -28,14 +28,8 @@ pub fn lower_switches(function: &mut Function, level: Level) {
         } else if table.len() <= LONGEST_TABLE {
             builder.end(switch(args[0], &table, &edges));
         } else {
-            // Every part of the table may name every edge, so their arguments are passed in blocks that the parts share.
-            for edge in edges.iter_mut().filter(|edge| !edge.args.is_empty()) {
-                let between = builder.function.add_block(&[]);
-                builder.function.blocks[between].cold = builder.function.blocks[edge.to].cold;
-                builder.function.blocks[between].term =
-                    Terminator::jump(std::mem::replace(edge, Edge::new(between, &[])));
-            }
             let (low, high) = table.split_at(table.len() / 2);
+            share_arguments(builder.function, &mut edges, [low, high]);
             let halves = [(); 2].map(|()| builder.function.add_block(&[]));
             let is_low = builder.binary_with(Op::LtU, args[0], low.len() as u64);
             builder.end(Terminator::branch(is_low, Edge::new(halves[0], &[]), Edge::new(halves[1], &[])));
@@ -47,6 +41,20 @@ pub fn lower_switches(function: &mut Function, level: Level) {
         }
     }
     function.origin = Origin::NONE;
+}
+
+/// Gives each edge that both halves of a table will have a block of its own, so that its arguments are not copied.
+fn share_arguments(function: &mut Function, edges: &mut [Edge], halves: [&[u32]; 2]) {
+    let mut named = vec![[false; 2]; edges.len()];
+    named[0] = [true; 2];
+    for (half, entries) in halves.into_iter().enumerate() {
+        entries.iter().for_each(|&edge| named[edge as usize][half] = true);
+    }
+    for (edge, _) in edges.iter_mut().zip(named).filter(|(edge, named)| *named == [true; 2] && !edge.args.is_empty()) {
+        let between = function.add_block(&[]);
+        function.blocks[between].cold = function.blocks[edge.to].cold;
+        function.blocks[between].term = Terminator::jump(std::mem::replace(edge, Edge::new(between, &[])));
+    }
 }
 
 /// A switch with only the edges that `table` names.
