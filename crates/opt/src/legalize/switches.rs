@@ -13,7 +13,7 @@ pub fn lower_switches(function: &mut Function, level: Level) {
         if !matches!(function.blocks[block].term.exit, Exit::Switch(_)) {
             continue;
         }
-        let Terminator { exit: Exit::Switch(table), args, edges, origin } =
+        let Terminator { exit: Exit::Switch(table), args, mut edges, origin } =
             std::mem::take(&mut function.blocks[block].term)
         else {
             continue;
@@ -29,6 +29,7 @@ pub fn lower_switches(function: &mut Function, level: Level) {
             builder.end(switch(args[0], &table, &edges));
         } else {
             let (low, high) = table.split_at(table.len() / 2);
+            share_arguments(builder.function, &mut edges, [low, high]);
             let halves = [(); 2].map(|()| builder.function.add_block(&[]));
             let is_low = builder.binary_with(Op::LtU, args[0], low.len() as u64);
             builder.end(Terminator::branch(is_low, Edge::new(halves[0], &[]), Edge::new(halves[1], &[])));
@@ -40,6 +41,20 @@ pub fn lower_switches(function: &mut Function, level: Level) {
         }
     }
     function.origin = Origin::NONE;
+}
+
+/// Gives each edge that both halves of a table will have a block of its own, so that its arguments are not copied.
+fn share_arguments(function: &mut Function, edges: &mut [Edge], halves: [&[u32]; 2]) {
+    let mut named = vec![[false; 2]; edges.len()];
+    named[0] = [true; 2];
+    for (half, entries) in halves.into_iter().enumerate() {
+        entries.iter().for_each(|&edge| named[edge as usize][half] = true);
+    }
+    for (edge, _) in edges.iter_mut().zip(named).filter(|(edge, named)| *named == [true; 2] && !edge.args.is_empty()) {
+        let between = function.add_block(&[]);
+        function.blocks[between].cold = function.blocks[edge.to].cold;
+        function.blocks[between].term = Terminator::jump(std::mem::replace(edge, Edge::new(between, &[])));
+    }
 }
 
 /// A switch with only the edges that `table` names.
