@@ -10,6 +10,7 @@ enum { A = 0, B, C, UNMETERED };
 #define FOREVER 0
 
 static app_instance apps[3], *a = &apps[A], *b = &apps[B], *c = &apps[C], *to_stop;
+static uint64_t gift;
 static unmetered_instance unmetered;
 static planish_ref slots[5];
 static planish_table table = {.elements = slots, .size = 5, .capacity = 5, .maximum = 5, .type = PLANISH_FUNCREF};
@@ -21,6 +22,7 @@ static planish_global slot_of[4];
 
 planish_trap app_import_host_visit(app_instance *instance) {
     if (to_stop) app_stop(to_stop);
+    app_add_fuel(instance, gift);
     return !instance;
 }
 
@@ -56,6 +58,12 @@ static void check_loans(void) {
     give(10000, 10000, 10000);
     CHECK(!app_call_pass(a, THEN(B, THEN(A, VIA(B))), 1500));
     CHECK(app_fuel(a) == 10000 - 4 * 1501 && app_fuel(b) == 10000 - 3 * 1501);
+
+    /* What an import gives to a lender is still there afterward. */
+    give(10000, 10000, 10000), gift = 500;
+    CHECK(!app_call_pass(a, THEN(B, VIA(A)), 10));
+    CHECK(app_fuel(a) == 10000 - 3 * 11 + 2 * gift && app_fuel(b) == 10000 - 2 * 11 + gift);
+    gift = 0;
 
     /* Whichever has least ends the call. */
     give(5000, PLENTY, PLENTY);

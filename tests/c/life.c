@@ -10,6 +10,16 @@ static int32_t runs(void) {
     return count;
 }
 
+static int depth, only_ends;
+
+/* Calls back in, and ends the instance's life from the innermost call. */
+planish_trap app_import_host_visit(app_instance *instance) {
+    if (depth--) CHECK(app_call_visit(instance) == PLANISH_TRAP_STOPPED);
+    else if (only_ends) app_deinit(instance);
+    else CHECK(!app_init(instance));
+    return PLANISH_TRAP_NONE;
+}
+
 /* QEMU counts its own pages among the program's. */
 static unsigned long mapped_pages(void) {
     unsigned long pages = 0;
@@ -40,6 +50,12 @@ int main(void) {
     app_set_fuel(&app, 1);
     CHECK(app_init(&app) == PLANISH_TRAP_OUT_OF_FUEL);
     CHECK(!app_init(&app) && app_fuel(&app) == 998);
+
+    /* No call outlasts the life in which it began. */
+    depth = 2;
+    CHECK(app_call_visit(&app) == PLANISH_TRAP_STOPPED && runs() == 10 && *app_memory(&app, 99, 1) == 0);
+    depth = 2, only_ends = 1;
+    CHECK(app_call_visit(&app) == PLANISH_TRAP_STOPPED);
     app_deinit(&app);
     CHECK(mapped_pages() == at_first);
     return PASS();

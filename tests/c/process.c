@@ -49,12 +49,22 @@ static void recurse(void) {
 
 static void *recurse_on_thread(void *nothing) { return recurse(), nothing; }
 
-static int32_t deepest_on_thread(char *top, size_t bytes) {
+static void in_child(void (*check)(void)) {
+    int status;
+    pid_t child = fork();
+    if (!child) check(), exit(0);
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/* The child's one thread is its first, and has the stack of the thread that forked. */
+static void *recurse_in_child(void *nothing) { return in_child(recurse), nothing; }
+
+static int32_t deepest_on_thread(void *(*start)(void *), char *top, size_t bytes) {
     pthread_attr_t attributes;
     pthread_t thread;
     CHECK(!mprotect(top - bytes - (64 << 10), 64 << 10, PROT_NONE));
     CHECK(!pthread_attr_init(&attributes) && !pthread_attr_setstack(&attributes, top - bytes, bytes));
-    CHECK(!pthread_create(&thread, &attributes, recurse_on_thread, NULL) && !pthread_join(thread, NULL));
+    CHECK(!pthread_create(&thread, &attributes, start, NULL) && !pthread_join(thread, NULL));
     return deepest;
 }
 
@@ -72,9 +82,10 @@ static void recursion_fits_any_stack(void) {
     CHECK(!swapcontext(&back, &fiber) && deepest == usual);
 
     /* Stacks with one top give their threads the same pthread_t. */
-    CHECK(deepest_on_thread(top, LARGE) == usual);
-    int32_t small = deepest_on_thread(top, 128 << 10);
+    CHECK(deepest_on_thread(recurse_on_thread, top, LARGE) == usual);
+    int32_t small = deepest_on_thread(recurse_on_thread, top, 128 << 10);
     CHECK(usual / 8 < small && small < usual / 4);
+    deepest_on_thread(recurse_in_child, top, 128 << 10);
 }
 
 static void *return_address;
@@ -134,13 +145,6 @@ static void the_address_space_is_shared(void) {
         CHECK(own);
         free(own);
     }
-}
-
-static void in_child(void (*check)(void)) {
-    int status;
-    pid_t child = fork();
-    if (!child) check(), exit(0);
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
 int main(int count, char **arguments) {

@@ -89,7 +89,7 @@ static void two_objects_chain(void) {
     CHECK_HANDLED(app_call_poke(&app), SIGSEGV);
     CHECK(fault_address == poked);
 
-    /* The lower handler stays while the upper one needs it, and installing it again makes no cycle. */
+    /* The lower handler leaves the chain and joins it again, with no cycle. */
     app_deinit(&app);
     CHECK(app_init(&app) == 0);
     guests_trap(1);
@@ -104,7 +104,7 @@ static void two_objects_chain(void) {
 
 /* A handler that was left buried may since have been replaced by one that passes nothing on. */
 static void a_buried_handler_is_not_trusted(void) {
-    for (int round = 0; round < 10; round++) {
+    for (volatile int round = 0; round < 10; round++) {
         CHECK(app_init(&app) == 0 && other_init(&other) == 0);
         app_deinit(&app);
         other_deinit(&other);
@@ -119,13 +119,18 @@ static void a_buried_handler_is_not_trusted(void) {
     }
     /* However often two objects bury each other, a signal gets through to the host. */
     CHECK(app_init(&app) == 0);
-    for (int round = 0; round < 10; round++) {
+    for (volatile int round = 0; round < 10; round++) {
         CHECK(other_init(&other) == 0 && app_init(&app) == 0);
         guests_trap(1);
         CHECK_HANDLED(*forbidden = 1, SIGSEGV);
     }
     app_deinit(&app);
     other_deinit(&other);
+    CHECK(installed(SIGSEGV) == plain_handler);
+    install(repairing_handler, 0);
+    CHECK(app_init(&app) == 0);
+    guests_trap(0);
+    app_deinit(&app);
 }
 
 static void plain_handlers_are_called(void) {

@@ -112,7 +112,7 @@ fn finish(
 }
 
 /// Marks the start of the function, and each case of a jump table, so that a program can enforce BTI.
-fn with_landing_pads(insts: Vec<At<Inst>>, entry_pad: Option<Inst>) -> Vec<At<Inst>> {
+fn with_landing_pads(insts: Vec<At<Inst>>, mut entry_pad: Option<Inst>) -> Vec<At<Inst>> {
     let mut is_case: SecondaryMap<Block, bool> = SecondaryMap::new();
     for inst in &insts {
         if let Inst::JumpTable { targets, .. } = &inst.inst {
@@ -120,8 +120,10 @@ fn with_landing_pads(insts: Vec<At<Inst>>, entry_pad: Option<Inst>) -> Vec<At<In
         }
     }
     let mut marked = Vec::with_capacity(insts.len() + 1);
-    marked.extend(entry_pad.map(|pad| At::new(pad, insts[0].origin)));
     for inst in insts {
+        if !matches!(inst.inst, Inst::Label(_)) {
+            marked.extend(entry_pad.take().map(|pad| At::new(pad, inst.origin)));
+        }
         let starts_case = matches!(inst.inst, Inst::Label(block) if is_case[block]);
         marked.push(inst);
         marked.extend(starts_case.then(|| At::from(Inst::LandingPad { calls: false, jumps: true })));

@@ -144,7 +144,8 @@ pub struct Program {
     /// The offset from the context of the field that holds the lowest stack pointer that recursion may
     /// reach. Present if the program can recurse or be re-entered.
     pub stack_limit: Option<i32>,
-    /// A table of one i32, in which the back end writes the most stack that a call takes beyond the limit.
+    /// A table of two i32s, in which the back end writes the most stack that a call takes beyond the limit, and the most
+    /// that it takes before it first looks at the limit.
     pub stack_overshoot: Option<DataId>,
     /// Under [`TrapExit::Call`], the offset of a field in which a back end may record the innermost entry's frame, to
     /// give the host its registers back.

@@ -17,6 +17,8 @@ pub struct StackUse {
     pub most: u32,
     /// If no import calls back into the instance.
     pub without_reentry: u32,
+    /// Before any function has checked the limit.
+    pub unchecked: u32,
     /// The deepest chain from the host, up to the first function that checks the limit.
     pub from_host: Calls,
     /// The deepest that can start just short of the limit. It is empty if nothing recurses.
@@ -72,6 +74,7 @@ impl StackUse {
         StackUse {
             most: reentered.saturating_add(below + allowance),
             without_reentry: alone.saturating_add(below + allowance),
+            unchecked: entry.saturating_add(below + allowance),
             from_host: calls(deepest_entry),
             past_limit: calls(deepest_check),
         }
@@ -80,7 +83,8 @@ impl StackUse {
     /// Fills in [`Program::stack_overshoot`].
     pub fn publish(&self, program: &mut Program, limit: u32) {
         if let Some(table) = program.stack_overshoot {
-            program.data[table].contents = DataContents::Table(self.most.saturating_sub(limit).to_le_bytes().into());
+            let figures = [self.most.saturating_sub(limit), self.unchecked];
+            program.data[table].contents = DataContents::Table(figures.map(u32::to_le_bytes).concat());
         }
     }
 }

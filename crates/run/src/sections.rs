@@ -19,7 +19,8 @@ pub fn table_export(index: usize) -> String {
 /// The same, for the global that a trap puts back.
 pub const STACK_POINTER_EXPORT: &str = "\0stack pointer";
 
-/// Renames each import's field and each export after the module's prefix and its own position.
+/// Renames each import's field and each export after the module's prefix and its own position. The constructors' export
+/// keeps the name by which it is known.
 pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
     let wasm = rewrite(wasm, SectionId::Import, &[], |index, reader, entry| {
         reader.read_string()?.encode(entry);
@@ -29,8 +30,8 @@ pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
         Ok(())
     });
     rewrite(&wasm, SectionId::Export, &[], |index, reader, entry| {
-        reader.read_string()?;
-        format!("{}_export_{index}", interface.name).encode(entry);
+        let (own, numbered) = (reader.read_string()?, format!("{}_export_{index}", interface.name));
+        if interface.internals.initializer == Some(index) { own } else { &numbered }.encode(entry);
         entry.extend(raw(reader, |reader| reader.read_u8().and_then(|_| reader.read_var_u32()).map(drop))?);
         Ok(())
     })

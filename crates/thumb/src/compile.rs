@@ -48,9 +48,9 @@ struct Allocated {
 
 /// Adds to `program` the declarations of the trap stubs and of the pieces that it outlines.
 pub fn compile(program: &mut Program, cpu: &Cpu, options: Options) -> Result<Compiled, Error> {
-    let needs = Needs::of(program);
     let abi = &Abi::new(program, *cpu);
     let gauge = Gauge::declare(program, abi);
+    let needs = Needs::of(program);
     let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
     let allocated = each_function(program, bodies, |id, body| allocate(program, id, body, abi, gauge, options))?;
 

@@ -21,7 +21,8 @@ pub struct Internals {
     pub fuel: Option<i32>,
     /// The global that a trap puts back, and the field that holds its value at the entry.
     pub restored: Option<(u32, i32)>,
-    /// The fields that are zero while the host has the standard's float modes, and no other instance is calling.
+    /// The fields that can be taken for zero while the host has the standard's float modes, no other instance is
+    /// calling, and no import starts the instance afresh.
     pub zeros: Vec<i32>,
     /// The position of the export that `NAME_init` calls.
     pub initializer: Option<u32>,
@@ -78,6 +79,7 @@ impl Internals {
             &TypeTag::Number(number) => Some((index, number)),
             TypeTag::Spelled { .. } => None,
         });
+        let loan = plan.linked_fuel().map(|field| field + fuel::LOAN);
         Internals {
             context: layout.context,
             functions: module.functions.len() as u32,
@@ -85,7 +87,7 @@ impl Internals {
             scratch: layout.overflow.iter().cloned().chain(layout.trap_address.map(|field| field..field + 4)).collect(),
             fuel: layout.fuel,
             restored: layout.restored.map(|restored| (restored.global, restored.at_entry)),
-            zeros: layout.float_modes.into_iter().chain(plan.linked_fuel().map(|field| field + fuel::LOAN)).collect(),
+            zeros: [layout.float_modes, layout.life, loan].into_iter().flatten().collect(),
             initializer: module.initializer().map(|(position, _)| position as u32),
             memories: memories.collect(),
             tables: tables.collect(),

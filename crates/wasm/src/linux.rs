@@ -36,7 +36,7 @@ pub const SA_RESETHAND: u32 = 0x8000_0000;
 
 pub const SIGSET_BYTES: u32 = 128;
 /// At least the size of a `pthread_mutex_t`, whose initializer is all zeros.
-pub const MUTEX_BYTES: u32 = 64;
+pub const MUTEX_BYTES: u32 = 56;
 
 /// The size of a `struct sigaction`, and the offsets of its members.
 pub const SIGACTION_BYTES: u32 = 152;

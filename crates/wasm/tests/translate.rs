@@ -228,7 +228,8 @@ fn the_stack_pointer_is_found_by_its_name_or_by_its_frames() {
         (r#"(global $g (import "env" "__stack_pointer") (mut i32))"#, set.to_owned(), Some(0)),
         (r#"(global $g (export "__stack_pointer") (mut i32) (i32.const 0))"#, set.to_owned(), Some(0)),
         (r#"(global $g (@name "~lib/memory/__stack_pointer") (mut i32) (i32.const 4))"#, set.to_owned(), Some(0)),
-        // A bump allocator, which may fail, and a count of nested calls.
+        // A bump allocator, which may fail, a budget, and a count of nested calls.
+        (own, "(loop (global.set $g (i32.sub (global.get $g) (i32.load (i32.const 0)))) (br 0))".to_owned(), None),
         (own, lower.to_owned(), None),
         (own, format!("{lower} (br_if 0 (global.get $g)) unreachable"), None),
         (own, format!("{lower} (if (global.get $g) (then unreachable))"), None),

@@ -159,7 +159,8 @@ impl Shared<'_> {
         frame.apply(&mut code);
         let mut insts = tidy::into_line(code, options);
         if self.needs.landing_pad(self.program, id) {
-            insts.insert(0, At::new(Inst::LandingPad, insts[0].origin));
+            let first = insts.iter().take_while(|inst| matches!(inst.inst, Inst::Label(_))).count();
+            insts.insert(first, At::new(Inst::LandingPad, insts[first].origin));
         }
         let (insts, origins) = At::split(insts);
         verify::finished(&insts, frame.promise())?;

@@ -95,6 +95,16 @@ fn fuel_bounds_copies_and_calls_through_a_shared_table() {
 }
 
 #[test]
+fn a_trap_under_the_direct_abi_settles_the_loans_that_it_ends() {
+    let (folder, module) = (Folder::new(), std::fs::read_to_string(repository("tests/c/lending.wat")).unwrap());
+    for name in ["a", "b"] {
+        folder.write(&format!("{name}.wat"), module.replace("(export \"", &format!("(export \"{name}_")));
+    }
+    let flags = "--abi direct --fuel";
+    passes_on(&ALL_THREE, &folder, "direct_lending", &[("a", flags), ("b", flags)], "");
+}
+
+#[test]
 fn init_runs_the_constructors_once_and_starts_a_live_instance_afresh() {
     passes("life", &[("life", "app")], "--fuel=1000");
 }

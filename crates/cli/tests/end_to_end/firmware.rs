@@ -42,11 +42,11 @@ fn a_fixed_r9_is_never_touched() {
     }
     folder
         .planish("compile app.wat -t x86_64-linux --fixed-r9")
-        .exits(1)
+        .exits(2)
         .says("--fixed-r9 is for the Cortex-M targets");
     folder
         .planish("compile app.wat -t cortex-m4f --bounds guard")
-        .exits(1)
+        .exits(2)
         .says("--bounds guard is for the Linux targets");
 }
 
@@ -96,19 +96,21 @@ fn a_header_from_another_compile_does_not_link() {
 }
 
 #[test]
-fn c_with_another_float_abi_does_not_compile() {
+fn c_with_another_float_abi_does_not_link() {
     let folder = Folder::with("app.wat", SCALE);
-    folder.write("main.c", "#include \"app.h\"\n");
+    folder.write("main.c", "#include \"app.h\"\napp_instance app;\nint main(void) { return app_init(&app); }");
     for (ours, theirs) in ["soft", "softfp", "hard"].into_iter().flat_map(|ours| [(ours, "softfp"), (ours, "hard")]) {
         folder.planish(&format!("compile app.wat -t cortex-m4f --float-abi {ours}")).exits(0);
-        for compiler in ["arm-none-eabi-gcc", "clang-19 --target=arm-none-eabi -ffreestanding"] {
-            let ran =
-                folder.run("env", &format!("{compiler} -mcpu=cortex-m4 -mfloat-abi={theirs} -fsyntax-only main.c"));
-            if (ours == "hard") == (theirs == "hard") {
-                ran.exits(0)
-            } else {
-                ran.exits(1).says("app was compiled for -mfloat-abi=")
-            };
+        for compiler in ["arm-none-eabi-gcc", "clang-19 --target=arm-none-eabi -ffreestanding -fno-unwind-tables"] {
+            folder.run("env", &format!("{compiler} -mcpu=cortex-m4 -mfloat-abi={theirs} -c main.c")).exits(0);
+            for linker in ["ld.lld-19", "arm-none-eabi-ld --no-warn-mismatch"] {
+                let ran = folder.run("env", &format!("{linker} --gc-sections -e main main.o app.o"));
+                if (ours == "hard") == (theirs == "hard") {
+                    ran.exits(0)
+                } else {
+                    ran.exits(1).says("app_init_needs_mfloat_abi_")
+                };
+            }
         }
     }
 }
@@ -160,6 +162,7 @@ fn a_trap_loses_no_frame_of_a_stripped_c_guest() {
     let frames = [
         "volatile int own[64]; keep(own); *(volatile int *)-4 = 0;",
         "volatile int own[n]; keep(own); *(volatile int *)-4 = 0;",
+        "volatile int own[n / 3u + *(volatile char *)8]; keep(own); *(volatile int *)-4 = 0;",
         "_Alignas(64) volatile int own[4]; keep(own); for (;;) *(volatile int *)-4 = 0;",
     ];
     let main = "static app_instance app;

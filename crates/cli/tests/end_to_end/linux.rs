@@ -53,6 +53,30 @@ fn a_process_keeps_its_signals_stacks_and_address_space() {
 }
 
 #[test]
+fn a_frame_that_a_thread_has_no_room_for_traps() {
+    const VALUES: usize = 5000;
+    let loads: String = (0..VALUES).map(|index| format!("(v128.load (i32.const {}))", 16 * index)).collect();
+    let folds = "v128.xor ".repeat(VALUES);
+    let folder = Folder::new();
+    folder.copy("tests/c/large_frame.c", "main.c");
+    folder.copy("tests/c/check.h", "check.h");
+    for middle in ["", "(if (local.get 0) (then (drop (call 0 (i32.const 0)))))"] {
+        folder.write(
+            "app.wat",
+            format!(
+                "(module (memory 2) (func (export \"wide\") (param i32) (result i32)
+                   {loads} (i32.store8 (local.get 0) (i32.const 1)) {middle} (v128.load (i32.const 0)) {folds} v128.any_true))"
+            ),
+        );
+        for target in LINUX_TARGETS {
+            folder.planish(&format!("compile app.wat -t {target}")).exits(0);
+            folder.cc(target, "-pthread main.c app.o");
+            folder.launch(target, "./a.out").prints("ok\n");
+        }
+    }
+}
+
+#[test]
 fn an_object_keeps_a_programs_branch_protection() {
     let folder = Folder::new();
     folder.copy("tests/c/process.wat", "app.wat");
@@ -75,9 +99,9 @@ fn an_object_keeps_a_programs_branch_protection() {
     // Nothing here enforces IBT, so its code is read.
     folder.planish("compile app.wat -t x86_64-linux").exits(0);
     folder.run("x86_64-linux-gnu-readelf", "--notes app.o").says("x86 feature: IBT\n");
-    let code = folder.run("llvm-objdump-19", "--disassemble --no-show-raw-insn --no-leading-addr app.o").stdout;
+    let code = folder.run("x86_64-linux-gnu-objdump", "--disassemble --no-show-raw-insn --no-addresses app.o").stdout;
     for function in ["app_init", "app_call_dispatch", "app.first", "app.fifth"] {
-        let (_, body) = code.split_once(&format!("<{function}")).unwrap();
+        let (_, body) = code.split_once(&format!("\n<{function}")).unwrap();
         assert!(body.lines().nth(1).unwrap().contains("endbr64"), "{function}");
     }
     assert!(code.contains("notrack"));

@@ -71,7 +71,8 @@ fn checks_are_counted_by_what_became_of_them() {
     };
     assert_eq!(counts("-t cortex-m4f"), [2, 1, 0, 2]);
     assert_eq!(counts("-t cortex-m4f -Os"), [3, 0, 0, 2]);
-    assert_eq!(counts("-t x86_64-linux"), [0, 0, 3, 2]);
+    assert_eq!(counts("-t x86_64-linux"), [3, 0, 0, 2]);
+    assert_eq!(counts("-t x86_64-linux --bounds guard"), [0, 0, 3, 2]);
     assert_eq!(counts("-t cortex-m4f --bounds none"), [0; 4]);
 }
 

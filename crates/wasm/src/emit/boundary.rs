@@ -1,6 +1,6 @@
 //! What changes when control passes between the host and the guest.
 
-use planish_ir::{Args, Op, Type, Value};
+use planish_ir::{Args, Op, Trap, Type, Value};
 
 use super::Emitter;
 use crate::FloatModes;
@@ -63,6 +63,29 @@ impl Emitter<'_> {
         let flipped = self.binary(Op::Xor, register, bits);
         self.inst(Op::SetFloatModes, Type::Void, &[flipped]);
         self.store_field(self.float_modes_field(), noted);
+    }
+
+    /// Which life of the instance this is.
+    pub fn life(&mut self) -> Value {
+        self.load_field(Type::I32, self.plan.layout.life.expect("a module that calls out has the field"))
+    }
+
+    pub fn end_life(&mut self) {
+        if let Some(field) = self.plan.layout.life {
+            let life = self.life();
+            let next = self.binary_with(Op::Add, life, 1);
+            self.store_field(field, next);
+        }
+    }
+
+    /// Traps unless the guest may go on after a call outside, which began in `life` and gave `code`. Nothing that the
+    /// guest's frames know of the instance holds once the host has ended that life.
+    pub fn resume(&mut self, life: Value, code: Option<Value>) {
+        code.into_iter().for_each(|code| self.raise_if_trapped(code));
+        let now = self.life();
+        let has_ended = self.binary(Op::Ne, now, life);
+        self.trap_if(has_ended, Trap::Stopped);
+        self.heed_stop();
     }
 
     /// Calls code outside the instance, which may call back in and so overwrite what the running entry has noted.

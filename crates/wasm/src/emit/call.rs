@@ -214,9 +214,9 @@ impl Emitter<'_> {
         let owner = self.load_word(Space::Indirect, record, record::INSTANCE);
         let loan = self.binary_with(Op::Add, slots, slot_bytes.into());
         let call = |this: &mut Self| this.call_outside(Op::CallIndirect(boxed), &[entry, owner, slots], &[Type::I32]);
+        let life = self.life();
         let code = self.lending_fuel(owner, loan, call);
-        self.raise_if_trapped(code[0]);
-        self.heed_stop();
+        self.resume(life, Some(code[0]));
         let values = self.load_slots(slots, &results);
         self.ret(&values);
     }

@@ -52,7 +52,10 @@ impl Emitter<'_> {
     pub fn lending_fuel<T>(&mut self, borrower: Value, loan: Value, call: impl FnOnce(&mut Self) -> T) -> T {
         let Some(field) = self.plan.linked_fuel() else { return call(self) };
         let (ours, theirs) = (self.state_address(field), self.load_word(Space::Indirect, borrower, fuel::ADDRESS));
-        let counts_none = self.binary_with(Op::Eq, theirs, 0);
+        let (found, expected) =
+            (self.load_word(Space::Indirect, borrower, fuel::ADDRESS_SEAL), self.seal(borrower, theirs));
+        let (is_unsealed, is_null) = (self.binary(Op::Ne, found, expected), self.binary_with(Op::Eq, theirs, 0));
+        let counts_none = self.binary(Op::Or, is_unsealed, is_null);
         self.trap_if(counts_none, Trap::Unlinkable);
         self.call_helper(Helper::LendFuel, &[ours, theirs, loan], &[]);
         let result = call(self);

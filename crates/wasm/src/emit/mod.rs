@@ -16,6 +16,7 @@ use planish_ir::{
 use rustc_hash::FxHashMap;
 
 pub use self::call::CallKind;
+use crate::Interface;
 use crate::module::Item;
 use crate::plan::descriptor::Word;
 use crate::plan::libc::Libc;
@@ -150,6 +151,12 @@ impl<'a> Emitter<'a> {
     /// The address by which C knows the running instance.
     pub fn instance(&mut self) -> Value {
         self.state_address(-(self.plan.layout.context as i32))
+    }
+
+    /// The word that shows that a pointer in this instance was put there on purpose.
+    pub fn seal(&mut self, instance: Value, pointer: Value) -> Value {
+        let key = self.binary_with(Op::Xor, instance, Interface::SEAL.into());
+        self.binary(Op::Xor, pointer, key)
     }
 
     /// `base + index * bytes`, for an i32 index and a power of two.

@@ -86,10 +86,14 @@ pub mod fuel {
     pub const LOAN: i32 = 24;
     /// The units that are left of the loan, beyond the slice.
     pub const ALLOWANCE: i32 = 32;
-    pub const LINKED_END: i32 = 40;
+    /// The units that the instance has used on loans, modulo 2^64. It has paid for those from its own reserve too.
+    pub const PREPAID: i32 = 40;
+    pub const LINKED_END: i32 = 48;
 
     /// In such an instance, the word after the host's pointer has the address of all this, or 0 if it counts no fuel.
+    /// It is sealed, since an object of an earlier release has something else there.
     pub const ADDRESS: super::Word = super::SEALED_END;
+    pub const ADDRESS_SEAL: super::Word = super::Word(3);
 }
 
 /// What an instance that counts fuel keeps in its frame, while it calls another's function. In bytes.
@@ -99,12 +103,15 @@ pub mod loan {
     /// The loan under which the lender itself is running, or 0.
     pub const OUTER: i32 = 8;
     pub const UNITS: i32 = 16;
-    /// The lender's reserve before the call.
-    pub const RESERVE: i32 = 24;
-    /// What the borrower had in these fields before the call.
+    /// What the lender had in this field before the call.
+    pub const LENDER_PREPAID: i32 = 24;
+    /// What the borrower had in these.
     pub const FORMER_LOAN: i32 = 32;
     pub const FORMER_ALLOWANCE: i32 = 40;
-    pub const END: u32 = 48;
+    pub const FORMER_PREPAID: i32 = 48;
+    /// An i32: under the direct ABI, how many calls of imports the borrower has under way on this loan.
+    pub const HOST_CALLS: i32 = 56;
+    pub const END: u32 = 64;
 }
 
 pub mod record {

@@ -87,6 +87,8 @@ pub struct Layout {
     pub thread: Option<ThreadFields>,
     /// The i32 by which the host's float modes differ from the guest's, while the guest runs. Otherwise it is 0.
     pub float_modes: Option<i32>,
+    /// An i32 that each `NAME_init` and `NAME_deinit` changes, where one of them may come during a call.
+    pub life: Option<i32>,
     /// The word that shows that the instance holds its mappings.
     pub live_seal: Option<i32>,
     /// See [`planish_ir::Program::overflow`].

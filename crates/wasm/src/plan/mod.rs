@@ -48,7 +48,7 @@ pub enum Helper {
     EnterFloatModes,
     /// `()`: puts the host's back.
     LeaveFloatModes,
-    /// `(stack pointer) -> limit`: the lowest limit on recursion that the running thread has room for.
+    /// `() -> limit`: the lowest limit on recursion that the running thread has room for. It traps if there is none.
     ThreadStackLimit,
     /// `(fuel) -> i32`: whether this instance, or any that has lent it fuel, has been asked to stop.
     IsStopped,
@@ -101,7 +101,7 @@ impl<'a> Plan<'a> {
             program.entry_frame = Some(layout::unwind_field(config));
         }
         if layout.thread.is_some() {
-            let unknown = DataContents::Table(vec![0; 4]);
+            let unknown = DataContents::Table(vec![0; 8]);
             program.stack_overshoot = Some(config.add_data(&mut program, "stack.overshoot", unknown, 4));
         }
         program.overflow = layout.overflow.as_ref().map(|fields| fields.start);
@@ -208,7 +208,7 @@ impl<'a> Plan<'a> {
             }
             Helper::EnterFloatModes => ("float_modes.enter".to_owned(), vec![], vec![]),
             Helper::LeaveFloatModes => ("float_modes.leave".to_owned(), vec![], vec![]),
-            Helper::ThreadStackLimit => ("stack.thread_limit".to_owned(), vec![pointer], vec![pointer]),
+            Helper::ThreadStackLimit => ("stack.thread_limit".to_owned(), vec![], vec![pointer]),
             Helper::IsStopped => ("fuel.is_stopped".to_owned(), vec![pointer], vec![Type::I32]),
             Helper::TakeFuel => ("fuel.take".to_owned(), vec![pointer, pointer], vec![Type::I32]),
             Helper::LendFuel => ("fuel.lend".to_owned(), vec![pointer; 3], vec![]),

@@ -65,6 +65,7 @@ pub fn lay_out(
     if recursion.reentrant && config.abi == Abi::Direct {
         placer.layout.outer_stack_limit = Some(placer.words(1)?);
     }
+    placer.layout.life = recursion.reentrant.then(|| placer.place(4, 4)).transpose()?;
     let rooms = placer.place_table_fields(constant_tables)?;
     placer.place_segment_lengths()?;
     for export in &module.exports {
@@ -73,7 +74,7 @@ pub fn lay_out(
     let record_bytes = funcrefs.functions.len() as u64 * u64::from(funcrefs.record_bytes);
     placer.layout.records = placer.place(record_bytes, config.pointer.bytes())?;
     placer.place_elements(rooms)?;
-    placer.place_linux_fields()?;
+    placer.place_linux_fields(recursion)?;
     placer.finish(funcrefs)
 }
 
@@ -184,8 +185,8 @@ impl Placer<'_> {
         }
     }
 
-    fn place_linux_fields(&mut self) -> Result<(), Error> {
-        if self.config.platform != Platform::BareMetal && self.layout.stack_limit.is_some() {
+    fn place_linux_fields(&mut self, recursion: &Recursion) -> Result<(), Error> {
+        if self.config.platform != Platform::BareMetal && recursion.has_deep_functions() {
             let thread = ThreadFields { handle: self.words(1)?, stack_floor: self.words(1)?, clock: self.place(4, 4)? };
             self.layout.thread = Some(thread);
         }
@@ -292,11 +293,10 @@ impl Placer<'_> {
         Ok(())
     }
 
-    /// The host's context pointer comes last, which puts it at the start of the instance. The address of the fuel
-    /// follows it, if other instances can call this one.
+    /// The host's context pointer comes last, which puts it at the start of the instance. The sealed address of the
+    /// fuel follows it, if other instances can call this one.
     fn finish(mut self, funcrefs: &Funcrefs) -> Result<Layout, Error> {
-        let fuel_address = if funcrefs.shared { self.config.pointer.bytes() } else { 0 };
-        let bytes = self.offset(descriptor::SEALED_END) as u64 + u64::from(fuel_address);
+        let bytes = self.offset(descriptor::SEALED_END) as u64 * (1 + u64::from(funcrefs.shared));
         self.layout.context = self.place(bytes, 16)?.unsigned_abs();
         self.layout.bytes = fit((self.used + self.memory_bytes).next_multiple_of(8), "the instance", "--memory")?;
         Ok(self.layout)

@@ -12,11 +12,15 @@ use crate::Config;
 use crate::module::{Module, TypeId};
 use crate::uses::Use;
 
+/// A chain of calls through less code than this has frames that are small beside any thread's stack.
+const SHALLOW_CODE_BYTES: usize = 4 << 10;
+
 pub struct Recursion {
     /// Whether the module calls code that can call back into it.
     pub reentrant: bool,
     /// By function index.
     unbounded: Vec<bool>,
+    deep: Vec<bool>,
     reaches_floats: Vec<bool>,
 }
 
@@ -45,16 +49,20 @@ impl CallGraph {
         leads
     }
 
-    fn peel(&mut self) {
+    /// Gives for each node that is peeled off the greatest sum of `weights` along a chain of calls from it.
+    fn peel(&mut self, weights: &[usize]) -> Vec<usize> {
+        let mut chains = weights.to_vec();
         let mut leaves: Vec<usize> = (0..self.calls.len()).filter(|&node| self.calls[node] == 0).collect();
         while let Some(leaf) = leaves.pop() {
             for &caller in &self.callers[leaf] {
+                chains[caller] = chains[caller].max(weights[caller] + chains[leaf]);
                 self.calls[caller] -= 1;
                 if self.calls[caller] == 0 {
                     leaves.push(caller);
                 }
             }
         }
+        chains
     }
 }
 
@@ -108,11 +116,14 @@ impl Recursion {
                 }
             }
         }
-        graph.peel();
+        let mut code_bytes = vec![0; count];
+        module.code.iter().for_each(|code| code_bytes[code.index as usize] = code.body.as_bytes().len());
+        let chains = graph.peel(&code_bytes);
         let computing = module.code.iter().filter(|code| code.uses.contains(&Use::FloatModes));
         Recursion {
             reentrant,
             unbounded: graph.calls[..functions].iter().map(|&calls| calls > 0).collect(),
+            deep: (0..functions).map(|node| graph.calls[node] > 0 || chains[node] > SHALLOW_CODE_BYTES).collect(),
             reaches_floats: graph.leading_to(computing.map(|code| code.index as usize)),
         }
     }
@@ -124,6 +135,15 @@ impl Recursion {
 
     pub fn is_unbounded(&self, function: u32) -> bool {
         self.unbounded[function as usize]
+    }
+
+    /// Whether a call of the function may take more stack than a small thread has.
+    pub fn is_deep(&self, function: u32) -> bool {
+        self.deep[function as usize]
+    }
+
+    pub fn has_deep_functions(&self) -> bool {
+        self.deep.contains(&true)
     }
 
     pub fn needs_stack_limit(&self) -> bool {

@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use wasmparser::Operator;
+use wasmparser::{BlockType, ContType, FrameKind, FuncType, ModuleArity, Operator, RefType, SubType};
 
 use crate::ValueType;
 use crate::module::{Code, Init, Item, Module};
@@ -30,7 +30,10 @@ pub fn find(module: &Module) -> Option<u32> {
     let starts_as_a_stack = |&global: &u32| matches!(module.globals[global as usize].init, Some(Init::Bits(top @ 1..)) if top.is_multiple_of(ALIGNMENT));
     let globals = (0..module.globals.len() as u32).filter(|_| !module.memories.is_empty());
     globals.filter(is_written_address).filter(starts_as_a_stack).take(MOST_CANDIDATES).find(|&global| {
-        module.code.par_iter().any(|code| code.uses.contains(&Use::GlobalSet(global)) && makes_frame(code, global))
+        module
+            .code
+            .par_iter()
+            .any(|code| code.uses.contains(&Use::GlobalSet(global)) && makes_frame(module, code, global))
     })
 }
 
@@ -52,13 +55,18 @@ enum Known {
     Below(i64),
     /// Below that by an amount that varies, as after an `alloca` or in a frame of greater alignment.
     Lowered,
+    /// The same, with nothing to show that the amount is a multiple of the alignment.
+    Unaligned,
+    /// Some multiple of the alignment.
+    Size,
     Nothing,
 }
 
 /// Reads the operators in the order of the text, which is that of a prologue and its epilogue.
-fn makes_frame(code: &Code, global: u32) -> bool {
-    use Known::{Below, Constant, Lowered, Nothing};
+fn makes_frame(module: &Module, code: &Code, global: u32) -> bool {
+    use Known::{Below, Constant, Lowered, Nothing, Size, Unaligned};
     use Operator as O;
+    let is_aligned = |bytes: i64| bytes.unsigned_abs().is_multiple_of(ALIGNMENT);
     let (mut operands, mut locals) = (Vec::new(), FxHashMap::default());
     let (mut top, mut is_lowered, mut flow) = (Below(0), false, Flow::new());
     for operator in code.body.get_operators_reader().into_iter().flatten().map_while(Result::ok) {
@@ -78,9 +86,9 @@ fn makes_frame(code: &Code, global: u32) -> bool {
                 top = pop();
                 match top {
                     Below(0) if is_lowered => return true,
-                    Below(bytes @ 1..) => is_lowered |= bytes.unsigned_abs().is_multiple_of(ALIGNMENT),
+                    Below(bytes @ 1..) => is_lowered |= is_aligned(bytes),
                     Lowered => is_lowered = true,
-                    Below(_) | Constant(_) | Nothing => {}
+                    Below(_) | Constant(_) | Unaligned | Size | Nothing => {}
                 }
                 continue;
             }
@@ -90,26 +98,76 @@ fn makes_frame(code: &Code, global: u32) -> bool {
             },
             O::I32Sub | O::I64Sub => match (pop(), pop()) {
                 (Constant(bytes), Below(below)) => Below(below.wrapping_add(bytes)),
-                (_, Below(_) | Lowered) => Lowered,
+                (Size, Below(_) | Lowered) => Lowered,
+                (Constant(bytes), Lowered) if is_aligned(bytes) => Lowered,
+                (_, Below(_) | Lowered) => Unaligned,
                 _ => Nothing,
             },
             O::I32And | O::I64And => match (pop(), pop()) {
-                (Constant(..0), Below(_) | Lowered) => Lowered,
+                (Constant(mask @ ..0), Below(_) | Lowered | Unaligned) if is_aligned(mask) => Lowered,
+                (Constant(mask), _) if is_aligned(mask) => Size,
+                _ => Nothing,
+            },
+            O::I32Mul | O::I64Mul => match (pop(), pop()) {
+                (Constant(factor), _) if is_aligned(factor) => Size,
+                _ => Nothing,
+            },
+            O::I32Shl | O::I64Shl => match (pop(), pop()) {
+                (Constant(bits), _) if is_aligned(1 << (bits & 31)) => Size,
                 _ => Nothing,
             },
             // The size of an `alloca` is worked out with the global's value waiting below it.
-            O::I32Mul | O::I64Mul | O::I32Shl | O::I64Shl => {
-                operands.truncate(operands.len().saturating_sub(2));
-                Nothing
-            }
             _ => {
-                operands.clear();
+                let (taken, given) = arity(module, &operator).unwrap_or((operands.len(), 0));
+                operands.truncate(operands.len().saturating_sub(taken));
+                operands.resize(operands.len() + given.min(1), Nothing);
                 continue;
             }
         };
         operands.push(result);
     }
     is_lowered && !flow.returns
+}
+
+/// How many operands an operator takes and gives, unless that depends on a block or on a table's type.
+fn arity(module: &Module, operator: &Operator) -> Option<(usize, usize)> {
+    if let &Operator::Call { function_index } = operator {
+        let ty = module.function_type(function_index);
+        return Some((ty.params.len(), ty.results.len()));
+    }
+    operator.operator_arity(&NoContext).map(|(taken, given)| (taken as usize, given as usize))
+}
+
+struct NoContext;
+
+impl ModuleArity for NoContext {
+    fn sub_type_at(&self, _: u32) -> Option<&SubType> {
+        None
+    }
+
+    fn tag_type_arity(&self, _: u32) -> Option<(u32, u32)> {
+        None
+    }
+
+    fn type_index_of_function(&self, _: u32) -> Option<u32> {
+        None
+    }
+
+    fn func_type_of_cont_type(&self, _: &ContType) -> Option<&FuncType> {
+        None
+    }
+
+    fn sub_type_of_ref_type(&self, _: &RefType) -> Option<&SubType> {
+        None
+    }
+
+    fn control_stack_height(&self) -> u32 {
+        0
+    }
+
+    fn label_block(&self, _: u32) -> Option<(BlockType, FrameKind)> {
+        None
+    }
 }
 
 /// Tells whether a function can return.

@@ -6,12 +6,13 @@ use super::c_form::CForm;
 use super::{boxed_signature, c_declaration, c_signature, instance_params};
 use crate::Abi;
 use crate::emit::{CallKind, Emitter};
-use crate::plan::{Helper, Plan};
+use crate::plan::{Helper, Plan, function_id};
 
 /// Defines the C function through which the host calls `function`.
 pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
     let form = CForm::new(plan, function);
     let catches = plan.config.abi == Abi::Instance;
+    keep_frame_apart(plan, program, function);
     let body = plan.function(&form.signature.params, |emit, params| {
         let params = form.receive(emit, params);
         let params = &params[instance_params(plan).len()..];
@@ -35,6 +36,7 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
 /// Defines the entry through which another instance, or a host that knows no signatures, calls `function`.
 pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
     let signature = boxed_signature(plan);
+    keep_frame_apart(plan, program, function);
     let body = plan.function(&signature.params, |emit, params| {
         let slots = params[1];
         let args = emit.load_slots(slots, &plan.config.lower_all(&plan.module.function_type(function).params));
@@ -57,6 +59,17 @@ pub fn define_idle(plan: &Plan, program: &mut Program, name: String) {
         emit.ret(&[no_trap]);
     });
     program.define(c_declaration(plan, name, signature, Linkage::Exported), body);
+}
+
+fn checks_thread(plan: &Plan, function: u32) -> bool {
+    plan.layout.thread.is_some() && plan.recursion.is_deep(function)
+}
+
+/// An entry makes its own frame before it can look at the thread's room, so that frame must stay small.
+fn keep_frame_apart(plan: &Plan, program: &mut Program, function: u32) {
+    if let Some(body) = &mut program.bodies[function_id(function)] {
+        body.is_never_inlined |= checks_thread(plan, function);
+    }
 }
 
 /// Calls `function` from outside. `deliver` stores the results that go through memory, and is given them while the
@@ -88,6 +101,7 @@ fn enter(emit: &mut Emitter, function: u32, args: &[Value], deliver: impl FnOnce
 /// one stack all share the outermost call's.
 fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
     let (plan, pointer) = (emit.plan, emit.pointer);
+    let thread = checks_thread(plan, function).then(|| emit.call_helper(Helper::ThreadStackLimit, &[], &[pointer])[0]);
     let field = plan.layout.stack_limit.filter(|_| plan.recursion.is_unbounded(function))?;
     let top = emit.inst(Op::StackPointer, pointer, &[]);
     let found = plan.recursion.reentrant.then(|| emit.load_field(pointer, field));
@@ -98,7 +112,6 @@ fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
     let (budget, lowest) = (emit.word(plan.config.stack_limit.into()), emit.word(1));
     let (fits, below) = (emit.binary(Op::LtU, budget, top), emit.binary(Op::Sub, top, budget));
     let own = emit.select(fits, below, lowest);
-    let thread = plan.layout.thread.map(|_| emit.call_helper(Helper::ThreadStackLimit, &[top], &[pointer])[0]);
     let limit = thread.into_iter().chain(found).fold(own, |limit, other| emit.max_unsigned(limit, other));
     emit.store_field(field, limit);
     found

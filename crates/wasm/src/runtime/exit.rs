@@ -17,17 +17,14 @@ pub fn define(plan: &Plan, program: &mut Program) {
 fn define_cleanup(plan: &Plan, program: &mut Program) {
     // A catching function puts the stack limit back by itself.
     let limits = plan.layout.stack_limit.zip(plan.layout.outer_stack_limit);
-    // The handler does not return to an instance that has lent its fuel.
-    let drops_loan = plan.config.abi == Abi::Direct && plan.linked_fuel().is_some();
-    if limits.is_none() && plan.layout.restored.is_none() && plan.layout.float_modes.is_none() && !drops_loan {
+    let settles_loans = plan.config.abi == Abi::Direct && plan.linked_fuel().is_some();
+    if limits.is_none() && plan.layout.restored.is_none() && plan.layout.float_modes.is_none() && !settles_loans {
         return;
     }
     let body = plan.function(&[Type::I32], |emit, code| {
         emit.restore_guest_stack();
         emit.switch_float_modes(Helper::LeaveFloatModes);
-        if drops_loan {
-            fuel::forget_loan(emit);
-        }
+        fuel::settle_abandoned_loans(emit);
         if let Some((limit, outer_limit)) = limits {
             let found = emit.load_field(emit.pointer, outer_limit);
             emit.store_field(limit, found);

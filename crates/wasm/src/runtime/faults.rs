@@ -1,7 +1,7 @@
 //! Turns a fault in the guard pages of linear memory into a trap, and passes every other signal on.
 //!
-//! The handler is installed while any instance of the object lives. It stays longer if another was installed
-//! over it, since that one may pass signals on to it.
+//! The handler is installed while any instance of the object lives. Objects that have live instances are on one list, so
+//! each can take its handler out from under another's. Under the host's it stays, since that may pass signals on to it.
 //!
 //! Or it may not, so the next first instance installs the handler again. That is a new generation, with its own entry
 //! and its own record of the action before it. Otherwise a handler that does pass signals on would make a cycle.
@@ -21,11 +21,13 @@ use crate::plan::Plan;
 use crate::plan::libc::Libc;
 use crate::{Abi, Architecture, Platform};
 
-/// Gives the mutex under which handlers change. It is weak, so that all the objects of a program share one.
+/// Gives the mutex under which handlers change, which the head of the list follows. It is weak, so that all the objects
+/// of a program share one. They read each other's state, so another layout of that needs another list.
 const LOCK: &str = "planish_fault_lock";
+const FIRST: i32 = MUTEX_BYTES as i32;
 
 /// Once all are buried under other handlers, those are taken to pass signals on.
-const GENERATIONS: u32 = 4;
+const GENERATIONS: u32 = 8;
 
 /// For each signal there is the `struct sigaction` that came before each generation, and then the count of those that
 /// have been installed and not removed.
@@ -33,10 +35,11 @@ const RECORD_BYTES: u32 = SIGACTION_BYTES.next_power_of_two();
 const INSTALLED: i32 = (GENERATIONS * RECORD_BYTES) as i32;
 const CHAIN_BYTES: u32 = GENERATIONS * RECORD_BYTES + 8;
 
-/// The object's state: a count of live instances, and then the chain of each signal.
-const LIVE: i32 = 0;
-const SIGNALS: [(u32, u32); 2] = [(SIGSEGV, 8), (SIGBUS, 8 + CHAIN_BYTES)];
-const STATE_BYTES: u32 = 8 + 2 * CHAIN_BYTES;
+/// The object's state: the next on the list, a count of live instances, and then the chain of each signal.
+const NEXT: i32 = 0;
+const LIVE: i32 = 8;
+const SIGNALS: [(u32, u32); 2] = [(SIGSEGV, 16), (SIGBUS, 16 + CHAIN_BYTES)];
+const STATE_BYTES: u32 = 16 + 2 * CHAIN_BYTES;
 
 /// A guarded mapping is longer than a region, so no two start in the same one, and it touches three at most.
 const REGION_BITS: u32 = Program::GUARDED_BYTES.ilog2();
@@ -61,7 +64,7 @@ impl Faults {
         let Platform::Linux(architecture) = plan.config.platform else { return None };
         let base_field = program.guarded?;
         let mut reserve = |name, bytes| plan.config.add_data(program, name, DataContents::Reserved(bytes), 16);
-        let (state, mutex) = (reserve("faults.state", STATE_BYTES), reserve("faults.mutex", MUTEX_BYTES));
+        let (state, mutex) = (reserve("faults.state", STATE_BYTES), reserve("faults.mutex", MUTEX_BYTES + 8));
         let owners = (plan.config.abi == Abi::Instance).then(|| reserve("faults.owners", REGIONS * 8));
 
         // Neither function reads a context that it was called with.
@@ -110,7 +113,13 @@ impl Faults {
     pub fn watch(self, emit: &mut Emitter, base: Value) {
         let context = emit.context();
         self.set_owner(emit, base, context);
-        self.count_under_lock(emit, Op::Add, |emit, live| {
+        self.count_under_lock(emit, Op::Add, |emit, live, head| {
+            let is_first = emit.binary_with(Op::Eq, live, 1);
+            emit.when(is_first, |emit| {
+                let (state, others) = (self.state_at(emit, 0), emit.load_at(Space::Indirect, Type::I64, head, NEXT));
+                emit.store_at(Space::Indirect, state, NEXT, others);
+                emit.store_at(Space::Indirect, head, NEXT, state);
+            });
             SIGNALS.into_iter().for_each(|(signal, chain)| self.install(emit, signal, chain, live));
         });
     }
@@ -119,10 +128,18 @@ impl Faults {
     pub fn forget(self, emit: &mut Emitter, base: Value) {
         let none = emit.word(0);
         self.set_owner(emit, base, none);
-        self.count_under_lock(emit, Op::Sub, |emit, live| {
+        self.count_under_lock(emit, Op::Sub, |emit, live, head| {
             let was_last = emit.binary_with(Op::Eq, live, 0);
             emit.when(was_last, |emit| {
-                SIGNALS.into_iter().for_each(|(signal, chain)| self.uninstall(emit, signal, chain));
+                let state = self.state_at(emit, 0);
+                each_object(emit, head, |emit, link, object| {
+                    let is_this = emit.binary(Op::Eq, object, state);
+                    emit.when(is_this, |emit| {
+                        let others = emit.load_at(Space::Indirect, Type::I64, state, NEXT);
+                        emit.store_at(Space::Indirect, link, NEXT, others);
+                    });
+                });
+                SIGNALS.into_iter().for_each(|(signal, chain)| self.uninstall(emit, head, signal, chain));
             });
         });
     }
@@ -139,15 +156,16 @@ impl Faults {
         }
     }
 
-    /// Steps the count of live instances, and gives it to `then`.
-    fn count_under_lock(self, emit: &mut Emitter, step: Op, then: impl FnOnce(&mut Emitter, Value)) {
+    /// Steps the count of live instances, and gives it to `then`, with the address of the list's head.
+    fn count_under_lock(self, emit: &mut Emitter, step: Op, then: impl FnOnce(&mut Emitter, Value, Value)) {
         let mutex = emit.call(Op::Call(self.lock), &[], &[Type::I64]);
         emit.call_libc(Libc::MutexLock, &mutex);
         let state = emit.address(Symbol::Data(self.state));
         let before = emit.load_at(Space::Indirect, Type::I32, state, LIVE);
         let live = emit.binary_with(step, before, 1);
         emit.store_at(Space::Indirect, state, LIVE, live);
-        then(emit, live);
+        let head = emit.binary_with(Op::Add, mutex[0], FIRST as u64);
+        then(emit, live, head);
         emit.call_libc(Libc::MutexUnlock, &mutex);
     }
 
@@ -195,19 +213,34 @@ impl Faults {
         emit.block = done;
     }
 
-    /// Removes each generation that is on top, the latest first.
-    fn uninstall(self, emit: &mut Emitter, signal: u32, chain: u32) {
-        let (signal, chain, null) = (emit.i32(signal), self.state_at(emit, chain), emit.word(0));
+    /// Removes each generation that is on top, or right under another object's, the latest first.
+    fn uninstall(self, emit: &mut Emitter, head: Value, signal: u32, offset: u32) {
+        let (signal, chain, null) = (emit.i32(signal), self.state_at(emit, offset), emit.word(0));
         let installed = emit.load_at(Space::Indirect, Type::I32, chain, INSTALLED);
         emit.repeat(installed, |emit, removed| {
             let above = emit.binary(Op::Sub, installed, removed);
             let generation = emit.binary_with(Op::Sub, above, 1);
             let ((_, current), ours) = (current_action(emit, signal), self.handler(emit, generation));
-            let is_on_top = emit.binary(Op::Eq, current, ours);
+            let (is_on_top, record) = (emit.binary(Op::Eq, current, ours), emit.index(chain, generation, RECORD_BYTES));
             emit.when(is_on_top, |emit| {
-                let record = emit.index(chain, generation, RECORD_BYTES);
                 emit.call_libc(Libc::Sigaction, &[signal, record, null]);
                 emit.store_at(Space::Indirect, chain, INSTALLED, generation);
+            });
+            let left = emit.load_at(Space::Indirect, Type::I32, chain, INSTALLED);
+            let is_latest = emit.binary(Op::Eq, left, above);
+            emit.when(is_latest, |emit| {
+                each_record(emit, head, offset, |emit, theirs| {
+                    let earlier = emit.load_at(Space::Indirect, Type::I64, theirs, SA_HANDLER);
+                    let is_ours = emit.binary(Op::Eq, earlier, ours);
+                    emit.when(is_ours, |emit| {
+                        // Another thread may be reading it, and must find one whole handler or the other.
+                        for member in (0..SIGACTION_BYTES as i32).step_by(8).rev() {
+                            let word = emit.load_at(Space::Indirect, Type::I64, record, member);
+                            emit.store_at(Space::Indirect, theirs, member, word);
+                        }
+                        emit.store_at(Space::Indirect, chain, INSTALLED, generation);
+                    });
+                });
             });
         });
     }
@@ -302,6 +335,32 @@ impl Faults {
         emit.call(Op::CallIndirect(any_handler), &[&[earlier], params].concat(), &[]);
         emit.ret(&[]);
     }
+}
+
+/// Gives `body` the address of each link of the list, and the state that it leads to.
+fn each_object(emit: &mut Emitter, head: Value, body: impl FnOnce(&mut Emitter, Value, Value)) {
+    let (walk, done) = (emit.function.add_block(&[Type::I64]), emit.function.add_block(&[]));
+    emit.jump(walk, &[head]);
+    emit.block = walk;
+    let link = emit.function.blocks[walk].params[0];
+    let object = emit.load_at(Space::Indirect, Type::I64, link, NEXT);
+    let is_end = emit.binary_with(Op::Eq, object, 0);
+    emit.leave_if(is_end, Edge::new(done, &[]));
+    body(emit, link, object);
+    emit.jump(walk, &[object]);
+    emit.block = done;
+}
+
+/// Gives `body` each record in use of the chain at this offset, in all the objects on the list.
+fn each_record(emit: &mut Emitter, head: Value, offset: u32, body: impl FnOnce(&mut Emitter, Value)) {
+    each_object(emit, head, |emit, _, object| {
+        let chain = emit.binary_with(Op::Add, object, offset.into());
+        let installed = emit.load_at(Space::Indirect, Type::I32, chain, INSTALLED);
+        emit.repeat(installed, |emit, generation| {
+            let record = emit.index(chain, generation, RECORD_BYTES);
+            body(emit, record);
+        });
+    });
 }
 
 /// The signal's `struct sigaction`, read into the frame, and its handler.

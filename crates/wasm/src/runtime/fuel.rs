@@ -6,11 +6,11 @@
 
 use planish_ir::{Declaration, Edge, Fuel, Op, Program, Space, Trap, Type, Value};
 
-use crate::Interface;
 use crate::emit::Emitter;
-use crate::plan::Plan;
-use crate::plan::descriptor::fuel::{ADDRESS, ALLOWANCE, LOAN, RESERVE, SEAL, SLICE, STOP};
+use crate::plan::descriptor::fuel::{ADDRESS, ADDRESS_SEAL, ALLOWANCE, LOAN, PREPAID, RESERVE, SEAL, SLICE, STOP};
 use crate::plan::descriptor::loan;
+use crate::plan::{Helper, Plan};
+use crate::{Abi, Interface};
 
 /// The most units that a guest may use between `NAME_stop` and its trap.
 const SLICE_UNITS: u64 = 1024;
@@ -144,13 +144,16 @@ pub fn lend_body(emit: &mut Emitter, lender: Value, borrower: Value, loan: Value
     let (pointer, units) = (emit.pointer, usable(emit, lender));
     for (ty, from, field, to) in [
         (pointer, lender, LOAN, loan::OUTER),
-        (Type::I64, lender, RESERVE, loan::RESERVE),
+        (Type::I64, lender, PREPAID, loan::LENDER_PREPAID),
         (pointer, borrower, LOAN, loan::FORMER_LOAN),
         (Type::I64, borrower, ALLOWANCE, loan::FORMER_ALLOWANCE),
+        (Type::I64, borrower, PREPAID, loan::FORMER_PREPAID),
     ] {
         let value = load(emit, ty, from, field);
         store(emit, loan, to, value);
     }
+    let none = emit.i32(0);
+    store(emit, loan, loan::HOST_CALLS, none);
     store(emit, loan, loan::LENDER, lender);
     store(emit, loan, loan::UNITS, units);
     store(emit, borrower, LOAN, loan);
@@ -168,15 +171,58 @@ pub fn settle_body(emit: &mut Emitter, lender: Value, borrower: Value, loan: Val
         let value = load(emit, ty, loan, from);
         store(emit, borrower, field, value);
     }
+    let former = load(emit, Type::I64, loan, loan::FORMER_PREPAID);
+    let prepaid = emit.binary(Op::Add, former, used);
+    store(emit, borrower, PREPAID, prepaid);
     // If the borrower called back, the lender has paid for that part already, and must not pay twice.
-    let (before, now) = (load(emit, Type::I64, loan, loan::RESERVE), load(emit, Type::I64, lender, RESERVE));
-    let owed = emit.binary(Op::Sub, before, used);
-    let reserve = emit.min_unsigned(now, owed);
+    let (before, now) = (load(emit, Type::I64, loan, loan::LENDER_PREPAID), load(emit, Type::I64, lender, PREPAID));
+    let paid = emit.binary(Op::Sub, now, before);
+    let (owed, reserve) = (emit.saturating_sub(used, paid), load(emit, Type::I64, lender, RESERVE));
+    let reserve = emit.saturating_sub(reserve, owed);
     store(emit, lender, RESERVE, reserve);
     let allowance = load(emit, Type::I64, lender, ALLOWANCE);
     let allowance = emit.saturating_sub(allowance, used);
     store(emit, lender, ALLOWANCE, allowance);
     emit.ret(&[]);
+}
+
+/// Makes a call of an import. Under the direct ABI a trap's handler may jump back into that, so the loan outlives the trap.
+pub fn under_host<T>(emit: &mut Emitter, call: impl FnOnce(&mut Emitter) -> T) -> T {
+    let Some(field) = emit.plan.linked_fuel().filter(|_| emit.plan.config.abi == Abi::Direct) else {
+        return call(emit);
+    };
+    let loan = emit.load_field(emit.pointer, field + LOAN);
+    let count = |emit: &mut Emitter, step| {
+        let is_borrowing = emit.binary_with(Op::Ne, loan, 0);
+        emit.when(is_borrowing, |emit| {
+            let calls = load(emit, Type::I32, loan, loan::HOST_CALLS);
+            let calls = emit.binary_with(step, calls, 1);
+            store(emit, loan, loan::HOST_CALLS, calls);
+        });
+    };
+    count(emit, Op::Add);
+    let result = call(emit);
+    count(emit, Op::Sub);
+    result
+}
+
+/// Under the direct ABI, settles the loans of all the calls between a trap and the host's code, since none returns.
+pub fn settle_abandoned_loans(emit: &mut Emitter) {
+    let Some(field) = emit.plan.linked_fuel().filter(|_| emit.plan.config.abi == Abi::Direct) else { return };
+    let params = [emit.pointer];
+    let (walk, done, own) = (emit.function.add_block(&params), emit.function.add_block(&[]), emit.state_address(field));
+    emit.jump(walk, &[own]);
+    emit.block = walk;
+    let borrower = emit.function.blocks[walk].params[0];
+    let loan = load_pointer(emit, borrower, LOAN);
+    let is_borrowing = emit.binary_with(Op::Ne, loan, 0);
+    emit.continue_if(is_borrowing, Edge::new(done, &[]));
+    let host_calls = load(emit, Type::I32, loan, loan::HOST_CALLS);
+    emit.leave_if(host_calls, Edge::new(done, &[]));
+    let lender = load_pointer(emit, loan, loan::LENDER);
+    emit.call_helper(Helper::SettleFuel, &[lender, borrower, loan], &[]);
+    emit.jump(walk, &[lender]);
+    emit.block = done;
 }
 
 /// Withdraws a stop, and gives the instance its first fuel unless the host has just given it some.
@@ -186,7 +232,10 @@ pub fn init(emit: &mut Emitter) {
             Some(field) => emit.state_address(field),
             None => emit.word(0),
         };
-        emit.store_field(ADDRESS.offset(emit.pointer) - emit.plan.layout.context as i32, address);
+        let instance = emit.instance();
+        for (word, value) in [(ADDRESS, address), (ADDRESS_SEAL, emit.seal(instance, address))] {
+            emit.store_field(word.offset(emit.pointer) - emit.plan.layout.context as i32, value);
+        }
     }
     let Some((fuel, units)) = emit.plan.layout.fuel.zip(emit.plan.config.fuel) else { return };
     let (zero, instance, seal) = (emit.i32(0), emit.instance(), emit.load_field(emit.pointer, fuel + SEAL));
@@ -199,7 +248,12 @@ pub fn init(emit: &mut Emitter) {
         emit.store_field(fuel + SLICE, zero);
     });
     break_seal(emit);
-    forget_loan(emit);
+    if emit.plan.linked_fuel().is_some() {
+        let (no_loan, no_units) = (emit.word(0), emit.constant(Type::I64, 0));
+        for (offset, value) in [(LOAN, no_loan), (ALLOWANCE, no_units), (PREPAID, no_units)] {
+            emit.store_field(fuel + offset, value);
+        }
+    }
 }
 
 /// Has the next `NAME_init` in this storage give the first fuel, and not take what is left for the host's choice.
@@ -207,12 +261,4 @@ pub fn break_seal(emit: &mut Emitter) {
     let Some(fuel) = emit.plan.layout.fuel else { return };
     let instance = emit.instance();
     emit.store_field(fuel + SEAL, instance);
-}
-
-/// For when the lender's frame, if there was one, is gone.
-pub fn forget_loan(emit: &mut Emitter) {
-    let Some(fuel) = emit.plan.linked_fuel() else { return };
-    let (no_loan, no_units) = (emit.word(0), emit.constant(Type::I64, 0));
-    emit.store_field(fuel + LOAN, no_loan);
-    emit.store_field(fuel + ALLOWANCE, no_units);
 }

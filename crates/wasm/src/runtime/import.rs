@@ -1,9 +1,10 @@
 //! An imported function is a private one that calls the host's, so callers need not tell the two apart.
 
-use planish_ir::{ContextSource, Declaration, FuncId, Linkage, Op, Program, Signature, Type};
+use planish_ir::{Args, ContextSource, Declaration, FuncId, Linkage, Op, Program, Signature, Type, Value};
 
 use super::c_form::CForm;
-use super::c_signature;
+use super::{c_signature, fuel};
+use crate::emit::Emitter;
 use crate::plan::descriptor::record;
 use crate::plan::{Plan, function_id};
 use crate::{Abi, Interface};
@@ -11,6 +12,14 @@ use crate::{Abi, Interface};
 fn declare_host(program: &mut Program, name: &str, signature: Signature) -> FuncId {
     let (name, context) = (name.to_owned(), ContextSource::Caller);
     program.declarations.push(Declaration { name, signature, linkage: Linkage::Imported, context, catches: false })
+}
+
+/// Gives the results, less the trap's code if that is the first.
+fn call_host(emit: &mut Emitter, host: FuncId, args: &[Value], results: &[Type], returns_code: bool) -> Args {
+    let life = emit.life();
+    let mut results = fuel::under_host(emit, |emit| emit.call_outside(Op::Call(host), args, results));
+    emit.resume(life, returns_code.then(|| results.remove(0)));
+    results
 }
 
 pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
@@ -29,11 +38,7 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
             );
         }
         let args = form.send(emit, &args);
-        let mut results = emit.call_outside(Op::Call(host), &args, &form.signature.results);
-        if returns_code {
-            emit.raise_if_trapped(results.remove(0));
-        }
-        emit.heed_stop();
+        let mut results = call_host(emit, host, &args, &form.signature.results, returns_code);
         if let Some(slots) = slots {
             results = emit.load_slots(slots, &own.results);
         }
@@ -53,9 +58,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, host: Fun
         let slots = emit.frame(record::call_bytes(&own));
         emit.store_slots(slots, params);
         let import = emit.i32(import);
-        let code = emit.call_outside(Op::Call(host), &[slots, import], &[Type::I32]);
-        emit.raise_if_trapped(code[0]);
-        emit.heed_stop();
+        call_host(emit, host, &[slots, import], &[Type::I32], true);
         let results = emit.load_slots(slots, &own.results);
         emit.ret(&results);
     });

@@ -27,6 +27,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
     let release = mapping::define_release(plan, program, faults);
     let init = plan.function(&params, |emit, instance| {
         plan.layout.trap_address.into_iter().for_each(|field| set_field(emit, field, emit.pointer, 0));
+        emit.end_life();
         mapping::prepare(emit, release);
         link::check_bindings(emit);
         mapping::acquire(emit, faults);
@@ -54,6 +55,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
     });
     program.define(declare("init", vec![Type::I32]), init);
     let deinit = plan.function(&params, |emit, _| {
+        emit.end_life();
         release.into_iter().for_each(|release| _ = emit.call(Op::Call(release), &[], &[]));
         fuel::break_seal(emit);
         emit.ret(&[]);

@@ -5,7 +5,7 @@ use planish_ir::{Block, Edge, Op, Space, Trap, Type, Value};
 use super::init::failure;
 use crate::emit::Emitter;
 use crate::plan::descriptor::{self, Word, global, memory, table};
-use crate::{Interface, ItemType, Limits, Platform};
+use crate::{ItemType, Limits, Platform};
 
 pub fn check_bindings(emit: &mut Emitter) {
     let plan = emit.plan;
@@ -50,8 +50,7 @@ impl Checker<'_, '_> {
         let descriptor = emit.load_field(emit.pointer, binding);
         let seal = emit.load_field(emit.pointer, binding + descriptor::SEAL.offset(emit.pointer));
         let (instance, null) = (emit.instance(), emit.word(0));
-        let key = emit.binary_with(Op::Xor, instance, Interface::SEAL.into());
-        let expected = emit.binary(Op::Xor, descriptor, key);
+        let expected = emit.seal(instance, descriptor);
         self.require(Op::Eq, seal, expected);
         self.require(Op::Ne, descriptor, null);
         descriptor

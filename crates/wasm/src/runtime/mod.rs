@@ -86,7 +86,7 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
             Helper::EnterFloatModes => emit.enter_float_modes_body(),
             Helper::LeaveFloatModes => emit.leave_float_modes_body(),
             Helper::ThreadStackLimit => {
-                thread_stack::limit_body(emit, params[0], program.stack_overshoot.expect("the plan has made it"));
+                thread_stack::limit_body(emit, program.stack_overshoot.expect("the plan has made it"));
             }
             Helper::IsStopped => fuel::is_stopped_body(emit, params[0]),
             Helper::TakeFuel => fuel::take_body(emit, params[0], params[1]),

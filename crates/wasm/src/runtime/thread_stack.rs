@@ -4,7 +4,7 @@
 //! it. Only the stack's lowest address matters. A fiber's stack lies below that, and is then left to the limit that was
 //! compiled in, or else above it, and then has the limit in its own bounds anyway.
 
-use planish_ir::{DataId, Edge, Op, Space, Symbol, Type, Value};
+use planish_ir::{DataId, Edge, Op, Space, Symbol, Trap, Type, Value};
 
 use crate::emit::Emitter;
 use crate::linux::{
@@ -15,10 +15,14 @@ use crate::plan::libc::Libc;
 /// A quarter of what is left of the stack is kept for imports and signal handlers.
 const HOST_SHARE_BITS: u64 = 2;
 
+/// The first thread's stack is taken for the running one no farther than this from its top.
+const FIRST_STACK_REACH: u64 = 1 << 30;
+
 /// The body of [`crate::plan::Helper::ThreadStackLimit`]. `overshoot` is [`planish_ir::Program::stack_overshoot`].
-pub fn limit_body(emit: &mut Emitter, top: Value, overshoot: DataId) {
+pub fn limit_body(emit: &mut Emitter, overshoot: DataId) {
     let fields = emit.plan.layout.thread.expect("the helper exists only where there are the fields");
     let (answer, zero) = (emit.frame(RLIMIT_BYTES + THREAD_ATTRIBUTES_BYTES), emit.word(0));
+    let top = answer;
     let thread = emit.call_libc(Libc::ThreadSelf, &[]);
     emit.store_at(Space::Indirect, answer, 0, zero);
     emit.call_libc(Libc::ThreadClock, &[thread, answer]);
@@ -39,46 +43,57 @@ pub fn limit_body(emit: &mut Emitter, top: Value, overshoot: DataId) {
     let is_no_bound = emit.binary(Op::Or, is_unknown, is_elsewhere);
     emit.return_if(is_no_bound, &[zero]);
     // As constant data it would be read at compile time, before the back end has written it.
-    let overshoot = emit.address(Symbol::Data(overshoot));
-    let overshoot = emit.load_at(Space::Indirect, Type::I32, overshoot, 0);
-    let (overshoot, room) = (emit.widen(overshoot), emit.binary(Op::Sub, top, floor));
+    let figures = emit.address(Symbol::Data(overshoot));
+    let [overshoot, unchecked] = [0, 4].map(|offset| {
+        let bytes = emit.load_at(Space::Indirect, Type::I32, figures, offset);
+        emit.widen(bytes)
+    });
+    let room = emit.binary(Op::Sub, top, floor);
+    let is_too_small = emit.binary(Op::LtU, room, unchecked);
+    emit.trap_if(is_too_small, Trap::StackExhausted);
     let host_share = emit.binary_with(Op::ShrU, room, HOST_SHARE_BITS);
     let kept = emit.binary(Op::Add, overshoot, host_share);
     let limit = emit.binary(Op::Add, floor, kept);
     emit.ret(&[limit]);
 }
 
-/// The lowest address of the thread's stack, or 0.
+/// The lowest address of the thread's stack, or 0. `answer` is a buffer on the running stack.
 fn find_floor(emit: &mut Emitter, thread: Value, clock: Value, answer: Value) -> Value {
-    let (found, zero) = (emit.function.add_block(&[Type::I64]), emit.word(0));
-    let process = emit.call_libc(Libc::Getpid, &[]);
+    let [found, ask] = [(); 2].map(|()| emit.function.add_block(&[Type::I64]));
+    let (zero, process) = (emit.word(0), emit.call_libc(Libc::Getpid, &[]));
     let inverted = emit.binary_with(Op::Xor, process, u32::MAX.into());
     let shifted = emit.binary_with(Op::Shl, inverted, 3);
     let first_clock = emit.binary_with(Op::Or, shifted, THREAD_CLOCK_KIND.into());
     let is_first = emit.binary(Op::Eq, clock, first_clock);
+    emit.continue_if(is_first, Edge::new(ask, &[zero]));
 
     // For the first thread glibc would read all of /proc/self/maps, and musl gives only what is mapped so far.
-    let first = emit.cold_block(&[], |emit, _| {
-        let (resource, kind) = (emit.i32(RLIMIT_STACK), emit.word(AT_EXECFN));
-        let failed = emit.call_libc(Libc::Getrlimit, &[resource, answer]);
-        emit.leave_if(failed, Edge::new(found, &[zero]));
-        let (bytes, path) =
-            (emit.load_at(Space::Indirect, Type::I64, answer, 0), emit.call_libc(Libc::Getauxval, &[kind]));
-        let is_unlimited = emit.binary(Op::LeU, path, bytes);
-        emit.leave_if(is_unlimited, Edge::new(found, &[zero]));
-        let top = emit.binary_with(Op::Add, path, PATH_TO_STACK_TOP);
-        let floor = emit.binary(Op::Sub, top, bytes);
-        emit.jump(found, &[floor]);
-    });
-    emit.leave_if(is_first, Edge::new(first, &[]));
+    let (resource, kind) = (emit.i32(RLIMIT_STACK), emit.word(AT_EXECFN));
+    let failed = emit.call_libc(Libc::Getrlimit, &[resource, answer]);
+    emit.leave_if(failed, Edge::new(found, &[zero]));
+    let (bytes, path) = (emit.load_at(Space::Indirect, Type::I64, answer, 0), emit.call_libc(Libc::Getauxval, &[kind]));
+    let top = emit.binary_with(Op::Add, path, PATH_TO_STACK_TOP);
+    let (floor, depth) = (emit.saturating_sub(top, bytes), emit.binary(Op::Sub, top, answer));
+    let reach = emit.word(FIRST_STACK_REACH);
+    let reach = emit.min_unsigned(bytes, reach);
+    let is_on_it = emit.binary(Op::LtU, depth, reach);
+    emit.leave_if(is_on_it, Edge::new(found, &[floor]));
+    // This is a fiber, or the child of another thread's fork, which goes on with that thread's stack.
+    emit.jump(ask, &[floor]);
 
+    emit.block = ask;
+    let first_floor = emit.function.blocks[ask].params[0];
     let [size, attributes] = [8, RLIMIT_BYTES].map(|offset| emit.binary_with(Op::Add, answer, offset.into()));
     let failed = emit.call_libc(Libc::ThreadAttributes, &[thread, attributes]);
-    emit.leave_if(failed, Edge::new(found, &[zero]));
-    emit.store_at(Space::Indirect, answer, 0, zero);
+    emit.leave_if(failed, Edge::new(found, &[first_floor]));
+    [0, 8].into_iter().for_each(|offset| emit.store_at(Space::Indirect, answer, offset, zero));
     emit.call_libc(Libc::AttributesStack, &[attributes, answer, size]);
     emit.call_libc(Libc::AttributesDestroy, &[attributes]);
-    let floor = emit.load_at(Space::Indirect, Type::I64, answer, 0);
+    let [floor, size] = [0, 8].map(|offset| emit.load_at(Space::Indirect, Type::I64, answer, offset));
+    let height = emit.binary(Op::Sub, answer, floor);
+    let is_elsewhere = emit.binary(Op::LeU, size, height);
+    let is_first_on_fiber = emit.binary(Op::And, is_first, is_elsewhere);
+    let floor = emit.select(is_first_on_fiber, first_floor, floor);
     emit.jump(found, &[floor]);
     emit.block = found;
     emit.function.blocks[found].params[0]

@@ -47,9 +47,9 @@ fn literals_and_tables_follow_the_code() {
         Inst::JumpTable { target: RAX, number: 0, targets: vec![second, first] },
     ];
     let bytes = bytes(&insts);
-    let code = round_trip(&as_source(&bytes[..16]));
-    assert!(code[0].contains("# 0x10 ") && code[1].contains("# 0x18 "), "{code:?}");
-    assert_eq!(bytes[16..], [7, 0, 7 - 24, -24].map(i32::to_le_bytes).concat());
+    let code = round_trip(&as_source(&bytes[..17]));
+    assert!(code[0].contains("# 0x18 ") && code[1].contains("# 0x20 "), "{code:?}");
+    assert_eq!(bytes[24..], [7, 0, 7 - 32, -32].map(i32::to_le_bytes).concat());
 }
 
 #[test]
