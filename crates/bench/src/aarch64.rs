@@ -44,7 +44,7 @@ pub fn run(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: 
     if arguments.simd {
         return track.compare_halves(arguments, &crate::chosen(arguments, programs));
     }
-    let mut routes = Vec::from_iter((!arguments.peers).then_some(Route::Planish));
+    let mut routes = if arguments.peers { vec![] } else { vec![Route::Planish, Route::Guard] };
     routes.extend((arguments.bounds.is_some() || arguments.write_docs).then_some(Route::Unchecked));
     let chosen = crate::chosen(arguments, programs).into_par_iter().with_max_len(1);
     let row = |program: &Program| track.row(program, arguments.level, &routes).context(program.name.clone());
@@ -125,7 +125,7 @@ impl Track {
             .args(["--target", "aarch64-linux", "--name", "app", &level.to_string()])
             .args(&compiler.flags)
             .args(flags);
-        compile.args(["--bounds", if route == Route::Unchecked { "none" } else { "checked" }]).call()?;
+        compile.args(route.flags().unwrap_or_default()).call()?;
         Ok(lap(route, self.measure(folder, &harness("planish.h")?, &object)?, object, folder))
     }
 

@@ -20,6 +20,8 @@ pub enum Route {
     Planish,
     /// planish with `--bounds none`
     Unchecked,
+    /// planish with `--bounds guard`
+    Guard,
     /// planish with `--fuel`
     Fuel,
     /// planish with `-g`
@@ -34,6 +36,7 @@ impl Route {
             Self::Tuned => "tuned",
             Self::Planish => "planish",
             Self::Unchecked => "unchecked",
+            Self::Guard => "guard",
             Self::Fuel => "fuel",
             Self::Debug => "debug",
         }
@@ -45,6 +48,7 @@ impl Route {
             Self::Native | Self::Wasm2c | Self::Tuned => None,
             Self::Planish => Some(&[]),
             Self::Unchecked => Some(&["--bounds", "none"]),
+            Self::Guard => Some(&["--bounds", "guard"]),
             Self::Fuel => Some(&["--fuel"]),
             Self::Debug => Some(&["-g"]),
         }
@@ -133,7 +137,7 @@ impl Track {
                 let built = wasm2c::build(&self.cache, &entry, wasm, level, route == Route::Tuned)?;
                 (built.object, built.glue, built.seconds.filter(|_| self.cache.fresh))
             }
-            Route::Planish | Route::Unchecked | Route::Fuel | Route::Debug => {
+            Route::Planish | Route::Unchecked | Route::Guard | Route::Fuel | Route::Debug => {
                 return self.planish(&entry, wasm, level, route);
             }
         };

@@ -23,6 +23,8 @@ type Pair = [f64; 2];
 struct Duel {
     name: String,
     run: Pair,
+    /// The same under `--bounds guard`.
+    guarded: Pair,
     /// Only the scalar race times compilation.
     compile: Option<Pair>,
     /// A half-float program has no part in the mean, which it would flatter.
@@ -72,18 +74,25 @@ fn duel(arguments: &Arguments, cache: &Cache, compiler: &Compiler, library: &Pat
     let (object, duel) = (folder.join("app.o"), folder.join("duel"));
     let mut compile = Command::new(&compiler.binary);
     compile.arg("compile").arg(&wasm).writing(&object).args(["--target", "x86_64-linux", "--name", "app"]);
-    compile.arg(level.to_string()).args(&compiler.flags).call_as("planish")?;
+    compile.arg(level.to_string()).args(&compiler.flags);
+    let mut compile_guarded = Command::new(&compiler.binary);
+    compile_guarded.args(compile.get_args()).args(["--bounds", "guard"]);
 
     let mut link = command("gcc -O2 -Wall -Wextra -Werror -I");
     link.arg(&folder).arg(repository("bench/harness/duel.c")).arg(&object).writing(&duel);
-    link.arg("-L").arg(library).args(["-l:_libwasmtime.so", "-Xlinker", "-rpath", "-Xlinker"]).arg(library).call()?;
+    link.arg("-L").arg(library).args(["-l:_libwasmtime.so", "-Xlinker", "-rpath", "-Xlinker"]).arg(library);
 
     if arguments.paths {
         println!("{} {} {} {}", program.name, wasm.display(), object.display(), duel.display());
     }
-    let run = seconds(Command::new(&duel).arg("run").arg(&wasm))?;
+    let mut time = |compile: &mut Command| {
+        compile.call_as("planish")?;
+        link.call()?;
+        seconds(Command::new(&duel).arg("run").arg(&wasm))
+    };
+    let (guarded, run) = (time(&mut compile_guarded)?, time(&mut compile)?);
     let compile = (!simd).then(|| compile_times(&duel, &compile, &wasm)).transpose()?;
-    Ok(Duel { name: program.name.clone(), run, compile, is_in_mean: program.conversion.is_none() })
+    Ok(Duel { name: program.name.clone(), run, guarded, compile, is_in_mean: program.conversion.is_none() })
 }
 
 fn compile_times(duel: &Path, compile: &Command, wasm: &Path) -> Result<Pair> {
@@ -109,7 +118,11 @@ fn table(duels: &[Duel]) -> Table {
     };
     let line = |duel: &&Duel| {
         let compile = duel.compile.into_iter().flat_map(|pair| cells(pair, 1e3));
-        [duel.name.clone()].into_iter().chain(cells(duel.run, 1e6)).chain(compile).collect()
+        [duel.name.clone(), format!("{:.3}", ratio(duel.guarded))]
+            .into_iter()
+            .chain(cells(duel.run, 1e6))
+            .chain(compile)
+            .collect()
     };
     let (counted, apart): (Vec<&Duel>, Vec<&Duel>) = duels.iter().partition(|duel| duel.is_in_mean);
     let mean = |pair: fn(&Duel) -> Option<Pair>| {
@@ -118,11 +131,18 @@ fn table(duels: &[Duel]) -> Table {
     };
     let mut lines = Vec::from_iter(counted.iter().map(line));
     if !counted.is_empty() {
+        let guarded = mean(|duel| Some(duel.guarded)).into_iter().map(|[ratio, ..]| ratio);
         let means = [mean(|duel| Some(duel.run)), mean(|duel| duel.compile)].into_iter().flatten().flatten();
-        lines.push(["mean".into()].into_iter().chain(means).collect());
+        lines.push(["mean".into()].into_iter().chain(guarded).chain(means).collect());
     }
     lines.extend(apart.iter().map(line));
-    let mut titles = vec![["", "program"], ["run time", "ratio"], ["planish", "µs"], ["Wasmtime", "µs"]];
+    let mut titles = vec![
+        ["", "program"],
+        ["with guard pages", "ratio"],
+        ["run time", "ratio"],
+        ["planish", "µs"],
+        ["Wasmtime", "µs"],
+    ];
     if duels.iter().any(|duel| duel.compile.is_some()) {
         titles.extend([["compile time", "ratio"], ["planish", "ms"], ["Wasmtime", "ms"]]);
     }
@@ -135,16 +155,22 @@ mod tests {
 
     #[test]
     fn the_mean_is_geometric_and_planish_is_the_numerator() {
-        let duel = |run, compile| Duel { name: "a".into(), run, compile: Some(compile), is_in_mean: true };
+        let duel = |run, compile| Duel {
+            name: "a".into(),
+            run,
+            guarded: [1.0, 2.0],
+            compile: Some(compile),
+            is_in_mean: true,
+        };
         let text = table(&[duel([2e-3, 1e-3], [0.1, 0.4]), duel([8e-3, 1e-3], [0.2, 0.2])]).markdown();
-        assert!(text.contains("| a | 2.000 | 2000 | 1000 | 0.250 | 100 | 400 |\n"), "{text}");
-        assert!(text.ends_with("| mean | 4.000 |  |  | 0.500 |  |  |\n"), "{text}");
+        assert!(text.contains("| a | 0.500 | 2.000 | 2000 | 1000 | 0.250 | 100 | 400 |\n"), "{text}");
+        assert!(text.ends_with("| mean | 0.500 | 4.000 |  |  | 0.500 |  |  |\n"), "{text}");
     }
 
     #[test]
     fn half_float_programs_follow_the_mean_and_do_not_move_it() {
-        let duel = |run, is_in_mean| Duel { name: "a".into(), run, compile: None, is_in_mean };
+        let duel = |run, is_in_mean| Duel { name: "a".into(), run, guarded: [1.0, 2.0], compile: None, is_in_mean };
         let text = table(&[duel([1e-3, 8e-3], false), duel([2e-3, 1e-3], true)]).markdown();
-        assert!(text.ends_with("| mean | 2.000 |  |  |\n| a | 0.125 | 1000 | 8000 |\n"), "{text}");
+        assert!(text.ends_with("| mean | 0.500 | 2.000 |  |  |\n| a | 0.500 | 0.125 | 1000 | 8000 |\n"), "{text}");
     }
 }
