@@ -144,6 +144,8 @@ pub struct Program {
     /// The offset from the context of the field that holds the lowest stack pointer that recursion may
     /// reach. Present if the program can recurse or be re-entered.
     pub stack_limit: Option<i32>,
+    /// Whether code that the program calls can call back into it.
+    pub reentrant: bool,
     /// A table of two i32s, in which the back end writes the most stack that a call takes beyond the limit, and the most
     /// that it takes before it first looks at the limit.
     pub stack_overshoot: Option<DataId>,
@@ -186,6 +188,7 @@ impl Program {
             data: PrimaryMap::new(),
             trap_exit,
             stack_limit: None,
+            reentrant: false,
             stack_overshoot: None,
             entry_frame: None,
             trap_cleanup: None,

@@ -57,11 +57,11 @@ impl StackUse {
         let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(limit).saturating_add(chain);
         let alone = deepest_check.map_or(entry, |id| entry.max(past_limit(weight(&id))));
         let inner = |id: FuncId| if reads_stack_pointer[id] { frames[id] } else { weight(&id) };
-        let reentered = match program.stack_limit {
-            Some(_) => {
+        let reentered = match program.reentrant {
+            true => {
                 alone.max(past_limit(entry)).saturating_add(ids().filter(from_host).map(inner).max().unwrap_or(0))
             }
-            None => alone,
+            false => alone,
         };
         // Even a function that has yet to check the limit may call these.
         let below: u32 = program.implicit_callees().map(|id| weight(&id)).sum();

@@ -62,7 +62,7 @@ pub(crate) fn run(
         BackEnd::Thumb(cpu) => Some(recorder.finish(&program, &assumptions, cpu, &image)),
         BackEnd::Aarch64 | BackEnd::X64 => None,
     };
-    let stack = stack_bytes(&stack, interface, options);
+    let stack = stack_bytes(&stack, options);
     let hard_float = (!options.target.is_linux()).then(|| options.target.float_abi() == FloatAbi::Hard);
     let header = planish_header::write(interface, stack, hard_float);
     let aliases: Vec<Alias> = header.aliases.into_iter().map(|(of, name)| Alias { name, of }).collect();
@@ -97,11 +97,10 @@ pub(crate) fn run(
     })
 }
 
-fn stack_bytes(stack: &StackUse, interface: &Interface, options: &Options) -> StackBytes {
+fn stack_bytes(stack: &StackUse, options: &Options) -> StackBytes {
     let allowance = if options.target.is_linux() { LIBC_STACK_BYTES } else { 0 };
-    let most = if interface.reentrant { stack.most } else { stack.without_reentry };
     StackBytes {
-        most: most.saturating_add(allowance),
+        most: stack.most.saturating_add(allowance),
         without_reentry: stack.without_reentry.saturating_add(allowance),
     }
 }

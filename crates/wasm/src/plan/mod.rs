@@ -96,7 +96,7 @@ impl<'a> Plan<'a> {
         let segments = Segments::new(module, config, &constant_tables, &funcrefs, &mut program);
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
         let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion)?;
-        program.stack_limit = layout.stack_limit;
+        (program.stack_limit, program.reentrant) = (layout.stack_limit, recursion.reentrant);
         if (config.abi, config.platform) == (Abi::Direct, Platform::BareMetal) {
             program.entry_frame = Some(layout::unwind_field(config));
         }
