@@ -35,7 +35,7 @@ fn lua_runs_a_script_from_a_file() {
     let sources = parts.split(' ').map(|part| root.join(format!("l{part}.c")));
     let folder = build(
         "lua.c",
-        &[root.clone(), repository("bench/programs/lua")],
+        &[root.clone(), repository("tools/bench/programs/lua")],
         sources,
         "-D_WASI_EMULATED_SIGNAL -Dluai_makeseed(L)=1 -Dl_randomizePivot()=0",
     );

@@ -79,10 +79,10 @@ struct Arguments {
     /// Show how compile time and memory grow with ten times the input, and fail past 15 times
     #[arg(long, conflicts_with_all = ["inspection", "names", "peers", "check", "bless"])]
     scaling: bool,
-    /// Fail if a count of the quick programs is worse than in bench/baseline.toml
+    /// Fail if a count of the quick programs is worse than in tools/bench/baseline.toml
     #[arg(long)]
     check: bool,
-    /// Rewrite bench/baseline.toml
+    /// Rewrite tools/bench/baseline.toml
     #[arg(long)]
     bless: bool,
     /// Rewrite the tables and the chart of docs/performance.md; with --fresh, its compile times too

@@ -10,7 +10,7 @@ use crate::host::{read_text, repository};
 use crate::program::{Level, Program};
 use crate::race::{Route, Track};
 
-const FILE: &str = "bench/baseline.toml";
+const FILE: &str = "tools/bench/baseline.toml";
 const BLESS: &str = "cargo bench-race --bless";
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

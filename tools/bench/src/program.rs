@@ -101,7 +101,7 @@ impl Program {
         struct List {
             program: Vec<Program>,
         }
-        let list: List = toml::from_str(&read_text(&repository("bench/programs/programs.toml"))?)?;
+        let list: List = toml::from_str(&read_text(&repository("tools/bench/programs/programs.toml"))?)?;
         Ok(list.program)
     }
 

@@ -54,7 +54,7 @@ pub fn clang(target: Target) -> String {
 
 /// Both targets see the whole program at once, so neither gains by inlining across files.
 pub fn build(cache: &Cache, entry: &str, name: &str, recipe: &Recipe, level: Level, target: Target) -> Result<PathBuf> {
-    let programs = repository("bench/programs");
+    let programs = repository("tools/bench/programs");
     let driver = programs.join(format!("{name}.c"));
     let own_headers = Vec::from_iter(recipe.own_headers.iter().map(|header| programs.join(header)));
     let support = programs.join("support.h");

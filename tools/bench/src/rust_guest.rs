@@ -1,4 +1,4 @@
-//! Builds a `no_std` Rust program of the workspace in bench/programs/rust.
+//! Builds a `no_std` Rust program of the workspace in tools/bench/programs/rust.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Targe
         Target::Arm => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
         Target::Aarch64 => (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a"),
     };
-    let workspace = repository("bench/programs/rust");
+    let workspace = repository("tools/bench/programs/rust");
     let (manifest, source) = (format!("{name}/Cargo.toml"), format!("{name}/src/lib.rs"));
     let own_files = ["Cargo.toml", "Cargo.lock", "support/src/lib.rs", &manifest, &source];
     let own_files = own_files.iter().map(|file| read(&workspace.join(file))).collect::<Result<Vec<_>>>()?;

@@ -19,10 +19,10 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// A change to the meter makes every cached score stale.
 pub const METER_SOURCES: [&str; 4] = [
-    include_str!("../../meter/src/blocks.c"),
-    include_str!("../../meter/src/listing.rs"),
-    include_str!("../../meter/src/model.rs"),
-    include_str!("../../meter/src/profile.rs"),
+    include_str!("../../../crates/meter/src/blocks.c"),
+    include_str!("../../../crates/meter/src/listing.rs"),
+    include_str!("../../../crates/meter/src/model.rs"),
+    include_str!("../../../crates/meter/src/profile.rs"),
 ];
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -50,9 +50,9 @@ pub struct Gauge {
     empty_bytes: u64,
 }
 
-/// A file of bench/harness.
+/// A file of tools/bench/harness.
 pub fn harness(file: &str) -> Result<String> {
-    read_text(&repository("bench/harness").join(file))
+    read_text(&repository("tools/bench/harness").join(file))
 }
 
 impl Gauge {
@@ -95,14 +95,14 @@ fn link(folder: &Path, glue: &str, code: Option<&Path>) -> Result<()> {
     for include in [folder].into_iter().chain(code.and_then(Path::parent)) {
         gcc.arg("-I").arg(include);
     }
-    gcc.current_dir(repository("bench/harness")).args(["start.c", "main.c"]).args(code).arg("-lm");
+    gcc.current_dir(repository("tools/bench/harness")).args(["start.c", "main.c"]).args(code).arg("-lm");
     gcc.writing(folder.join(FIRMWARE)).call().map(drop)
 }
 
 /// Runs planish's `object` once more, unmetered, to see that it takes no more stack than the header beside it states.
 pub fn check_stack(folder: &Path, object: &Path) -> Result<()> {
     let (mut gcc, firmware) = (command(&linker()), folder.join("painted.elf"));
-    gcc.current_dir(repository("bench/harness")).arg("-I").arg(folder).args(["start.c", "painted.c"]).arg(object);
+    gcc.current_dir(repository("tools/bench/harness")).arg("-I").arg(folder).args(["start.c", "painted.c"]).arg(object);
     gcc.writing(&firmware).call()?;
     let quiet = "-display none -serial none -monitor none -nic none -semihosting-config enable=on,target=native";
     let mut qemu = command(&format!("timeout {} qemu-system-arm -M {BOARD} {quiet} -kernel", TIME_LIMIT.as_secs()));

@@ -22,7 +22,7 @@ const OTHER_PACKAGES: [&str; 5] = ["gcc", "libc6-dev", "python3-pip", "qemu-syst
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate lies in crates/");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate lies in tools/");
     root.join(path)
 }
 

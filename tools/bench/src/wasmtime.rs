@@ -79,7 +79,7 @@ fn duel(arguments: &Arguments, cache: &Cache, compiler: &Compiler, library: &Pat
     compile_guarded.args(compile.get_args()).args(["--bounds", "guard"]);
 
     let mut link = command("gcc -O2 -Wall -Wextra -Werror -I");
-    link.arg(&folder).arg(repository("bench/harness/duel.c")).arg(&object).writing(&duel);
+    link.arg(&folder).arg(repository("tools/bench/harness/duel.c")).arg(&object).writing(&duel);
     link.arg("-L").arg(library).args(["-l:_libwasmtime.so", "-Xlinker", "-rpath", "-Xlinker"]).arg(library);
 
     if arguments.paths {

@@ -132,7 +132,7 @@ impl Track {
     /// Links `code` into an executable in `folder`, and runs it. `glue` says how to call it.
     fn measure(&self, folder: &Path, glue: &str, code: &Path) -> Result<Score> {
         fs::write(folder.join("route.h"), glue)?;
-        let (executable, main) = (folder.join(EXECUTABLE), repository("bench/harness/linux.c"));
+        let (executable, main) = (folder.join(EXECUTABLE), repository("tools/bench/harness/linux.c"));
         command(LINKER).arg("-I").arg(folder).arg(main).arg(code).arg("-lm").writing(&executable).call()?;
         let run: Run = self.meter.run_linux(&executable, TIME_LIMIT)?;
         Score::of(&run, 0)
