@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use planish::{Features, OptionError, Options, Target};
-use planish_run::{Room, Settings};
+use planish_run::{Capacity, Settings};
 
 use crate::size::size;
 
@@ -162,8 +162,8 @@ impl Code {
         }
     }
 
-    pub fn room(&self) -> Room {
-        Room { memory: self.memory, table: self.table }
+    pub fn room(&self) -> Capacity {
+        Capacity { memory: self.memory, table: self.table }
     }
 }
 

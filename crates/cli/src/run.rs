@@ -8,7 +8,7 @@ use clap::Args;
 use planish::details::Locator;
 use planish::{Features, Options, Target};
 use planish_ir::Trap;
-use planish_run::{Ending, Entry, Module, Profiler, Program, TrapAddress, Value, check_imports, machine_with};
+use planish_run::{Ending, Entry, Module, Profiler, Program, TrapAddress, Value, check_imports, executor_with};
 
 use crate::flags::{Code, Emulation};
 use crate::terminal::{self, tell};
@@ -127,7 +127,7 @@ fn run_emulated(arguments: &Arguments, input: &[u8], options: Options, entry: En
 
     let program = (!module.interface.imports.is_empty()).then_some(program);
     if !arguments.profile {
-        return Ok((planish_run::run(&*machine_with(target, settings, program)?, &module, entry)?, locator));
+        return Ok((planish_run::run(&*executor_with(target, settings, program)?, &module, entry)?, locator));
     }
     let profiler = Profiler::new(target, settings, program)?;
     let ending = planish_run::run(&profiler, &module, entry)?;

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use planish::Features;
-use planish_run::machine_for;
-use planish_run::wast::{Script, features_for, run_scripts};
+use planish_run::executor_for;
+use planish_wast::{Script, features_for, run_scripts};
 use rayon::prelude::*;
 
 use crate::flags::{Code, Emulation, TrapStack};
@@ -26,7 +26,7 @@ Examples:
   planish wast memory.wast -t cortex-m3 --keep /tmp/work        Leave the image behind, for gdb
 
 Each module gets the room that its growth needs, unless --memory or --table is given. An assertion is skipped
-only if it needs more RAM than the board has. Needs the target's gcc, and QEMU for any target but this machine.";
+only if it needs more RAM than the board has. Needs the target's gcc, and QEMU for any target but this executor.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -55,10 +55,10 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
 
     let settings = arguments.emulation.settings(Some(DEFAULT_TIMEOUT_SECONDS));
     let together = if settings.keep.is_some() { 1 } else { SCRIPTS_IN_AN_IMAGE };
-    let (machine, room) = (machine_for(target, settings)?, arguments.code.room());
+    let (executor, room) = (executor_for(target, settings)?, arguments.code.room());
     let scripts: Vec<_> = scripts.iter().map(|(options, path, text)| Script { path, text, options }).collect();
     let reports: Vec<_> =
-        scripts.par_chunks(together).flat_map(|scripts| run_scripts(&*machine, scripts, room)).collect();
+        scripts.par_chunks(together).flat_map(|scripts| run_scripts(&*executor, scripts, room)).collect();
 
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     for (Script { path, .. }, report) in scripts.iter().zip(reports) {

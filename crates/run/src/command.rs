@@ -92,7 +92,8 @@ impl Outcome {
         Trap::from_code(code).map(Outcome::Trapped).or(below_stack)
     }
 
-    pub(crate) fn is_last(&self) -> bool {
+    /// Whether no later command can have an outcome.
+    pub fn is_last(&self) -> bool {
         matches!(self, Outcome::Stopped(_) | Outcome::Exited(_))
     }
 

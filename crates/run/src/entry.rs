@@ -4,7 +4,7 @@ use planish_ir::Trap;
 use planish_wasm::{FuncType, Import, Interface, ItemType};
 
 use crate::driver::wasi::is_wasi;
-use crate::{Binding, Command, Error, Machine, Module, Outcome, Value};
+use crate::{Binding, Command, Error, Executor, Module, Outcome, Value};
 
 /// Which export to call. With no name it is `_start` or `main`, or failing both only the start function.
 #[derive(Clone, Copy, Debug)]
@@ -103,7 +103,7 @@ pub struct TrapAddress {
 }
 
 /// Runs the module on a machine, which must serve WASI if the module has imports.
-pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Ending, Error> {
+pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<Ending, Error> {
     check_imports(&module.interface)?;
     let calls = entry.call(module)?.into_iter();
     let imports = vec![Binding::IdleFunction; module.interface.imports.len()];
@@ -115,7 +115,7 @@ pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Endin
         commands.into_iter().flat_map(|command| [command].into_iter().chain(locate.clone())).collect();
 
     let mut ending = Ending::Instantiated;
-    let outcomes = machine.execute("run", std::slice::from_ref(module), &commands)?;
+    let outcomes = executor.execute("run", std::slice::from_ref(module), &commands)?;
     for (index, step) in outcomes.chunks(1 + usize::from(locate.is_some())).enumerate() {
         let address = match step {
             [_, Outcome::Returned(values)] if let [Value::I64(trap), Value::I64(init)] = values[..] => {

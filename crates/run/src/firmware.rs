@@ -6,9 +6,9 @@ use object::{Object, ObjectSymbol};
 use planish::Target;
 use planish_wasm::{Abi, Interface, ValueType};
 
+use crate::build_dir::{BuildDir, IMAGE};
 use crate::entry::{Call, refuse_imports};
 use crate::qemu::{Board, MemoryMap, START_SOURCES};
-use crate::workshop::{IMAGE, Workshop};
 use crate::{Entry, Error, Module, Value};
 
 /// What the core pushes when it faults: 26 words with the FPU's, and one to align them.
@@ -24,19 +24,19 @@ pub fn firmware(module: &Module, target: Target, entry: Entry, map: Option<Memor
     let call = entry.call(module)?;
     let map = map.map_or_else(|| Board::for_target(target).map(|board| board.map), Ok)?;
 
-    let workshop = Workshop::new(target, "firmware", None)?;
-    workshop.write("firmware-main.c", main_source(&module.interface, call))?;
-    workshop.write("firmware-module.h", &module.artifacts.header)?;
-    workshop.write("firmware-module.o", &module.artifacts.code)?;
-    workshop.write("firmware.h", include_str!("../c/firmware.h"))?;
-    workshop.write_all(&START_SOURCES)?;
+    let build_dir = BuildDir::new(target, "firmware", None)?;
+    build_dir.write("firmware-main.c", main_source(&module.interface, call))?;
+    build_dir.write("firmware-module.h", &module.artifacts.header)?;
+    build_dir.write("firmware-module.o", &module.artifacts.code)?;
+    build_dir.write("firmware.h", include_str!("../c/firmware.h"))?;
+    build_dir.write_all(&START_SOURCES)?;
     // Objects are named here, as gcc's temporary names would reach the image and differ each time.
-    workshop.gcc(&["-Os", "-fstack-usage", "-c", "start.c", "firmware-main.c"])?;
-    let own_frames = all_frames(&workshop, "start.su")? + all_frames(&workshop, "firmware-main.su")?;
+    build_dir.gcc(&["-Os", "-fstack-usage", "-c", "start.c", "firmware-main.c"])?;
+    let own_frames = all_frames(&build_dir, "start.su")? + all_frames(&build_dir, "firmware-main.su")?;
     let stack = (u64::from(module.artifacts.stack_bytes) + own_frames + EXCEPTION_FRAME_BYTES).next_multiple_of(8);
     let link = |map: &MemoryMap, stack| -> Result<Vec<u8>, Error> {
-        workshop.link(map, stack, &["start.o", "firmware-main.o", "firmware-module.o"])?;
-        Ok(fs::read(workshop.path(IMAGE))?)
+        build_dir.link(map, stack, &["start.o", "firmware-main.o", "firmware-module.o"])?;
+        Ok(fs::read(build_dir.path(IMAGE))?)
     };
 
     // A first link, with room to spare and no stack, measures the rest.
@@ -57,12 +57,12 @@ pub fn firmware(module: &Module, target: Target, entry: Entry, map: Option<Memor
 }
 
 /// The sum of the frames in a report of `-fstack-usage`. It bounds the stack of code that does not recurse.
-fn all_frames(workshop: &Workshop, report: &str) -> Result<u64, Error> {
+fn all_frames(build_dir: &BuildDir, report: &str) -> Result<u64, Error> {
     let frame = |line: &str| {
         let bytes = line.split('\t').nth(1).and_then(|bytes| bytes.parse::<u64>().ok());
         bytes.ok_or_else(|| Error::Tool { tool: "gcc -fstack-usage", output: line.to_owned() })
     };
-    fs::read_to_string(workshop.path(report))?.lines().map(frame).sum()
+    fs::read_to_string(build_dir.path(report))?.lines().map(frame).sum()
 }
 
 fn address_of(image: &[u8], symbol: &str) -> Result<u64, Error> {

@@ -4,15 +4,15 @@ use std::fs;
 
 use planish::Target;
 
+use crate::build_dir::{BuildDir, IMAGE, Tool, read_text};
 use crate::driver::{self, Fault, Script};
-use crate::workshop::{IMAGE, Tool, Workshop, read_text};
-use crate::{Command, Error, Machine, Module, Outcome, Program, Settings};
+use crate::{Command, Error, Executor, Module, Outcome, Program, Settings};
 
 /// For the driver's frames, and for the C library's.
 const SPARE_STACK_BYTES: u64 = 1 << 20;
 
 /// Linux has room for any memory. This bounds the interpreter, which takes RAM for every page.
-const REHEARSED_BYTES: u64 = 64 << 20;
+const INTERPRETER_MEMORY_LIMIT: u64 = 64 << 20;
 
 /// The driver's objects that are the same for every batch.
 const RUNTIME: [&str; 2] = ["driver.o", "linux.o"];
@@ -50,43 +50,43 @@ impl Linux {
             ),
             _ => return Err(Error::NoBoard(target)),
         };
-        let workshop = Workshop::new(target, "driver", settings.keep.as_deref())?;
-        emulator.into_iter().try_for_each(|emulator| workshop.run(emulator, &["--version"]))?;
-        workshop.write_all(&driver::SOURCES)?;
-        workshop.write("linux.c", include_str!("../c/linux.c"))?;
-        workshop.run(compiler, &[&C_FLAGS[..], &["-O2", "-c", "driver.c", "linux.c"]].concat())?;
-        let runtime = RUNTIME.iter().map(|object| fs::read(workshop.path(object))).collect::<Result<_, _>>()?;
+        let build_dir = BuildDir::new(target, "driver", settings.keep.as_deref())?;
+        emulator.into_iter().try_for_each(|emulator| build_dir.run(emulator, &["--version"]))?;
+        build_dir.write_all(&driver::SOURCES)?;
+        build_dir.write("linux.c", include_str!("../c/linux.c"))?;
+        build_dir.run(compiler, &[&C_FLAGS[..], &["-O2", "-c", "driver.c", "linux.c"]].concat())?;
+        let runtime = RUNTIME.iter().map(|object| fs::read(build_dir.path(object))).collect::<Result<_, _>>()?;
         Ok(Linux { target, compiler, emulator, settings, program, runtime })
     }
 
-    fn build(&self, workshop: &Workshop, modules: &[Module]) -> Result<(), Error> {
-        let batch = driver::write_batch(workshop, modules, self.program.as_ref())?;
-        RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| workshop.write(object, bytes))?;
+    fn build(&self, build_dir: &BuildDir, modules: &[Module]) -> Result<(), Error> {
+        let batch = driver::write_batch(build_dir, modules, self.program.as_ref())?;
+        RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| build_dir.write(object, bytes))?;
         // A call may pass through every instance, and each has a limit of its own.
         let stack =
             modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).sum::<u64>() + SPARE_STACK_BYTES;
         let timeout = self.settings.timeout.map_or(0, |timeout| timeout.as_secs().clamp(1, u32::MAX.into()));
         let limits =
             format!("const unsigned long thread_stack_bytes = {stack};\nconst unsigned timeout_seconds = {timeout};\n");
-        workshop.write("limits.c", limits)?;
+        build_dir.write("limits.c", limits)?;
         // Binding a symbol at its first call would take stack that no header can count.
         let linkage = if self.emulator.is_some() { &EMULATED[..] } else { &["-Wl,-z,now"] };
-        workshop.write("reservations.c", include_str!("../c/reservations.c"))?;
+        build_dir.write("reservations.c", include_str!("../c/reservations.c"))?;
         let fixed = [linkage, &["-O0", "-Wl,--fatal-warnings", "-o", IMAGE, "limits.c"]].concat();
         let arguments = C_FLAGS.into_iter().chain(fixed).chain(RUNTIME).chain(batch.iter().map(String::as_str));
-        workshop.run(self.compiler, &arguments.collect::<Vec<_>>())
+        build_dir.run(self.compiler, &arguments.collect::<Vec<_>>())
     }
 
     /// Runs the image, which times itself out. Gives the reason to report if its records stop short.
-    fn launch(&self, workshop: &Workshop) -> Result<String, Error> {
+    fn launch(&self, build_dir: &BuildDir) -> Result<String, Error> {
         let (tool, arguments): (Tool, &[&str]) = match self.emulator {
             Some(emulator) => (emulator, &["-cpu", self.emulated_cpu(), IMAGE]),
             None => (Tool { name: "./image.elf", ..self.compiler }, &[]),
         };
         if self.program.is_some() {
-            return Ok(format!("the process ended early ({})", workshop.start_attached(tool, arguments)?.wait()?));
+            return Ok(format!("the process ended early ({})", build_dir.start_attached(tool, arguments)?.wait()?));
         }
-        let (mut child, output) = workshop.start(tool, arguments)?;
+        let (mut child, output) = build_dir.start(tool, arguments)?;
         let output = read_text(output);
         Ok(format!("the process ended early ({}): {output}", child.wait()?))
     }
@@ -96,8 +96,8 @@ impl Linux {
         if self.target.name() == "aarch64-linux" { "cortex-a53" } else { "max" }
     }
 
-    fn describe(&self, workshop: &Workshop, Fault { pc, lr, status: signal, address }: Fault) -> String {
-        let place = driver::place(&workshop.path(IMAGE), pc, lr);
+    fn describe(&self, build_dir: &BuildDir, Fault { pc, lr, status: signal, address }: Fault) -> String {
+        let place = driver::place(&build_dir.path(IMAGE), pc, lr);
         let cause = match (signal, self.settings.timeout) {
             (SIGALRM, Some(timeout)) => return format!("a hang (no result in {timeout:?}) {place}"),
             (4, _) => "SIGILL".to_owned(),
@@ -111,21 +111,21 @@ impl Linux {
     }
 }
 
-impl Machine for Linux {
+impl Executor for Linux {
     fn memory_limit(&self) -> u64 {
-        REHEARSED_BYTES
+        INTERPRETER_MEMORY_LIMIT
     }
 
     fn execute(&self, label: &str, modules: &[Module], commands: &[Command]) -> Result<Vec<Outcome>, Error> {
         if commands.is_empty() {
             return Ok(Vec::new());
         }
-        let workshop = Workshop::new(self.target, label, self.settings.keep.as_deref())?;
-        self.build(&workshop, modules)?;
+        let build_dir = BuildDir::new(self.target, label, self.settings.keep.as_deref())?;
+        self.build(&build_dir, modules)?;
         let script = Script::new(modules, commands);
-        workshop.write("commands", script.encode())?;
-        workshop.write("records", [])?;
-        let silence = self.launch(&workshop)?;
-        Ok(script.decode(&fs::read(workshop.path("records"))?, &silence, |fault| self.describe(&workshop, fault)))
+        build_dir.write("commands", script.encode())?;
+        build_dir.write("records", [])?;
+        let silence = self.launch(&build_dir)?;
+        Ok(script.decode(&fs::read(build_dir.path("records"))?, &silence, |fault| self.describe(&build_dir, fault)))
     }
 }

@@ -9,7 +9,7 @@ use crate::{Error, sections};
 
 /// The capacities that a module's growth needs. `None` is no room beyond what it declares.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Room {
+pub struct Capacity {
     pub memory: Option<u64>,
     pub table: Option<u32>,
 }
@@ -47,10 +47,10 @@ impl Module {
     }
 
     /// Compiles the module again if it needs room.
-    pub fn give_room(&mut self, room: Room) -> Result<(), Error> {
-        if room != Room::default() {
-            let options = room.memory.into_iter().fold(self.options.clone(), Options::memory);
-            *self = Module::compile(&self.wasm, room.table.into_iter().fold(options, Options::table))?;
+    pub fn reserve(&mut self, capacity: Capacity) -> Result<(), Error> {
+        if capacity != Capacity::default() {
+            let options = capacity.memory.into_iter().fold(self.options.clone(), Options::memory);
+            *self = Module::compile(&self.wasm, capacity.table.into_iter().fold(options, Options::table))?;
         }
         Ok(())
     }

@@ -7,18 +7,6 @@ use wasmparser::{BinaryReader, BinaryReaderError, TypeRef};
 const HEADER_BYTES: usize = 8;
 const VALID: &str = "the module has been validated";
 
-/// The name under which [`with_storage_exported`] exports a memory.
-pub fn memory_export(index: usize) -> String {
-    format!("\0memory {index}")
-}
-
-pub fn table_export(index: usize) -> String {
-    format!("\0table {index}")
-}
-
-/// The same, for the global that a trap puts back.
-pub const STACK_POINTER_EXPORT: &str = "\0stack pointer";
-
 /// Renames each import's field and each export after the module's prefix and its own position. The constructors' export
 /// keeps the name by which it is known.
 pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
@@ -37,13 +25,9 @@ pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
     })
 }
 
-/// Exports every memory and table, and the guest's stack pointer, so that an interpreter lets us see them.
-pub fn with_storage_exported(wasm: &[u8], interface: &Interface) -> Vec<u8> {
-    let memories = (0..interface.memories.len()).map(|index| (memory_export(index), ExportKind::Memory, index));
-    let tables = (0..interface.tables.len()).map(|index| (table_export(index), ExportKind::Table, index));
-    let restored = interface.internals.restored.map(|(global, _)| global as usize);
-    let stack_pointer = restored.map(|index| (STACK_POINTER_EXPORT.to_owned(), ExportKind::Global, index));
-    let added = memories.chain(tables).chain(stack_pointer).map(|(name, kind, index)| {
+/// Appends exports to a valid module. Each is a name, a kind and an index.
+pub fn with_added_exports(wasm: &[u8], exports: impl Iterator<Item = (String, ExportKind, usize)>) -> Vec<u8> {
+    let added = exports.map(|(name, kind, index)| {
         let mut entry = Vec::new();
         name.encode(&mut entry);
         kind.encode(&mut entry);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use planish_ir::Trap;
-use planish_run::{Command, Machine, Module, Outcome};
+use planish_run::{Command, Executor, Module, Outcome};
 
 use crate::case::Case;
 use crate::{AFTER_EACH_CALL, Generator, Setup};
@@ -61,13 +61,13 @@ struct Trial<'a> {
 
 pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
     let mut tally = Tally { modules: seeds.len(), ..Tally::default() };
-    let memory_limit = setups.iter().map(|setup| setup.machine.memory_limit()).fold(u64::MAX, u64::min);
+    let memory_limit = setups.iter().map(|setup| setup.executor.memory_limit()).fold(u64::MAX, u64::min);
     let cases = seeds.iter().map(|&seed| Case::new(generator, seed, &setups[0], memory_limit));
     let cases: Vec<Case> = cases.filter_map(|case| case.map_err(|failure| tally.failures.push(failure)).ok()).collect();
     tally.replaced = cases.iter().map(|case| case.replaced).sum();
     let numbered = Vec::from_iter(setups.iter().enumerate());
     for alike in numbered.chunk_by(|(_, one), (_, other)| one.options.target() == other.options.target()) {
-        let Setup { machine, options } = alike[0].1;
+        let Setup { executor, options } = alike[0].1;
         let per_image = if options.target().is_linux() { seeds.len() } else { generator.modules_per_image };
         for cases in cases.chunks(per_image) {
             let (mut trials, mut modules) = (Vec::new(), Vec::new());
@@ -81,7 +81,7 @@ pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
                     Err(failure) => tally.failures.push(failure),
                 }
             }
-            run_image(*machine, &trials, &modules, &mut tally);
+            run_image(*executor, &trials, &modules, &mut tally);
         }
     }
     tally.failures.sort_by_key(|failure| (failure.seed, failure.variant));
@@ -89,21 +89,21 @@ pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
 }
 
 /// Takes further images for the trials after a fault, and for the halves of a batch that did not link.
-fn run_image(machine: &dyn Machine, trials: &[Trial], modules: &[Module], tally: &mut Tally) {
+fn run_image(executor: &dyn Executor, trials: &[Trial], modules: &[Module], tally: &mut Tally) {
     let Some(first) = trials.first() else { return };
     let commands: Vec<Command> = trials.iter().enumerate().flat_map(|(at, trial)| trial.case.commands(at)).collect();
-    let outcomes = match (machine.execute(&format!("seed {}", first.case.seed), modules, &commands), trials.len()) {
+    let outcomes = match (executor.execute(&format!("seed {}", first.case.seed), modules, &commands), trials.len()) {
         (Ok(outcomes), _) => outcomes,
         (Err(error), 1) => return tally.failures.push(first.case.failure(first.variant, 0, error.to_string())),
         (Err(_), count) => {
-            run_image(machine, &trials[..count / 2], &modules[..count / 2], tally);
-            return run_image(machine, &trials[count / 2..], &modules[count / 2..], tally);
+            run_image(executor, &trials[..count / 2], &modules[..count / 2], tally);
+            return run_image(executor, &trials[count / 2..], &modules[count / 2..], tally);
         }
     };
     let mut outcomes = outcomes.as_slice();
     for (at, trial) in trials.iter().enumerate() {
         if outcomes.is_empty() {
-            return run_image(machine, &trials[at..], &modules[at..], tally);
+            return run_image(executor, &trials[at..], &modules[at..], tally);
         }
         let (own, later) = outcomes.split_at(trial.case.expected.len().min(outcomes.len()));
         trial.compare(own, tally);

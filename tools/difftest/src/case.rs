@@ -4,9 +4,9 @@ use std::slice;
 
 use fastrand::Rng;
 use planish::{Options, TrapStack};
-use planish_run::wast::MEMORY_HASH;
-use planish_run::{Binding, Command, Module, Outcome, Room, rehearse_within};
+use planish_run::{Binding, Capacity, Command, Module, Outcome};
 use planish_wasm::ItemType;
+use planish_wast::{MEMORY_HASH, interpret_with_fuel};
 
 use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup};
 
@@ -15,7 +15,7 @@ pub struct Case {
     text: String,
     /// Compiled for the first setup, with no room to grow. Any others give the same exports.
     pub module: Module,
-    room: Room,
+    capacity: Capacity,
     imports: &'static [Binding],
     trap_stack: TrapStack,
     calls: Vec<Call>,
@@ -41,14 +41,14 @@ impl Case {
                 seed,
                 text,
                 module,
-                room: Room::default(),
+                capacity: Capacity::default(),
                 imports,
                 trap_stack,
                 calls,
                 expected: Vec::new(),
                 replaced,
             };
-            if case.rehearse(generator.fuel, memory_limit) {
+            if case.interpret(generator.fuel, memory_limit) {
                 return Ok(case);
             }
             replaced += 1;
@@ -56,11 +56,11 @@ impl Case {
     }
 
     /// Drops the calls that run out of fuel, and gives whether there is anything left to test.
-    fn rehearse(&mut self, fuel: u64, memory_limit: u64) -> bool {
+    fn interpret(&mut self, fuel: u64, memory_limit: u64) -> bool {
         while !self.calls.is_empty() {
             let commands = self.commands(0);
-            let rehearsal = rehearse_within(slice::from_ref(&self.module), &commands, memory_limit, fuel);
-            (self.expected, self.room) = (rehearsal.outcomes, rehearsal.rooms[0]);
+            let interpreted = interpret_with_fuel(slice::from_ref(&self.module), &commands, memory_limit, fuel);
+            (self.expected, self.capacity) = (interpreted.outcomes, interpreted.capacities[0]);
             let per_call = commands.len() / (1 + self.calls.len());
             let mut endless = self.expected.iter().step_by(per_call).map(|outcome| *outcome == Outcome::out_of_fuel());
             if endless.next() == Some(true) {
@@ -82,12 +82,12 @@ impl Case {
 
     /// The module for the setup at this index. On Linux it has room for its declared maxima by default.
     pub fn compile(&self, variant: usize, Setup { options, .. }: &Setup) -> Result<Module, Failure> {
-        let room = if options.target().is_linux() { Room::default() } else { self.room };
-        if variant == 0 && room == Room::default() {
+        let capacity = if options.target().is_linux() { Capacity::default() } else { self.capacity };
+        if variant == 0 && capacity == Capacity::default() {
             return Ok(self.module.clone());
         }
-        let options = room.memory.into_iter().fold(options.clone().trap_stack(self.trap_stack), Options::memory);
-        let options = room.table.into_iter().fold(options, Options::table).name(name(self.seed, variant));
+        let options = capacity.memory.into_iter().fold(options.clone().trap_stack(self.trap_stack), Options::memory);
+        let options = capacity.table.into_iter().fold(options, Options::table).name(name(self.seed, variant));
         Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(variant, error.to_string()))
     }
 

@@ -17,7 +17,7 @@ mod vectors;
 use std::ops::Range;
 
 use planish::Options;
-use planish_run::Machine;
+use planish_run::Executor;
 use rayon::prelude::*;
 
 pub use batch::{Failure, Tally};
@@ -28,7 +28,7 @@ const IMAGES_PER_BATCH: usize = 8;
 
 /// A machine, and one way to compile for it.
 pub struct Setup<'a> {
-    pub machine: &'a dyn Machine,
+    pub executor: &'a dyn Executor,
     pub options: Options,
 }
 
@@ -47,28 +47,29 @@ mod tests {
     use std::time::Duration;
 
     use planish::{Bounds, OptLevel};
-    use planish_run::{Command, Error, Module, Outcome, Room, Settings, Value, machine_for, wast};
+    use planish_run::{Capacity, Command, Error, Module, Outcome, Settings, Value, executor_for};
 
     use super::*;
 
     const TARGETS: [&str; 5] = ["cortex-m4f", "cortex-m3", "cortex-m7dp", "aarch64-linux", "x86_64-linux"];
 
-    pub fn machine_and_options(target: &str) -> (Box<dyn Machine>, Options) {
+    pub fn executor_and_options(target: &str) -> (Box<dyn Executor>, Options) {
         let target = target.parse().unwrap();
         let settings = Settings { timeout: Some(Duration::from_secs(30)), keep: None };
-        (machine_for(target, settings).unwrap(), Options::new(target))
+        (executor_for(target, settings).unwrap(), Options::new(target))
     }
 
     /// Tests this many modules on each of five targets, at every level, and on Linux with guard pages too.
     fn quick_run(generator: &str, count: u64) -> Tally {
         let generator = GENERATORS.iter().find(|known| known.name == generator).unwrap();
         let run = |(index, target)| {
-            let (machine, options) = machine_and_options(target);
+            let (executor, options) = executor_and_options(target);
             let levels =
                 [OptLevel::Speed, OptLevel::Size, OptLevel::None].map(|level| options.clone().opt_level(level));
             let guarded = options.target().is_linux().then(|| options.clone().bounds(Bounds::Guard));
-            let setups =
-                Vec::from_iter(levels.into_iter().chain(guarded).map(|options| Setup { machine: &*machine, options }));
+            let setups = Vec::from_iter(
+                levels.into_iter().chain(guarded).map(|options| Setup { executor: &*executor, options }),
+            );
             let tally = campaign(&setups, generator, index * count..(index + 1) * count, |_| {});
             let failures: Vec<_> = tally.failures.iter().map(|failure| (failure.seed, &failure.why)).collect();
             assert!(failures.is_empty(), "{} on {target}: {failures:#?}", generator.name);
@@ -104,9 +105,9 @@ mod tests {
     }
 
     /// The real machine, but for one wrong bit in each hash of memory.
-    struct Corrupting(Box<dyn Machine>);
+    struct Corrupting(Box<dyn Executor>);
 
-    impl Machine for Corrupting {
+    impl Executor for Corrupting {
         fn memory_limit(&self) -> u64 {
             self.0.memory_limit()
         }
@@ -124,13 +125,14 @@ mod tests {
 
     #[test]
     fn a_difference_is_caught_and_its_script_shows_it() {
-        let (sound, options) = machine_and_options("cortex-m4f");
-        let corrupting = Corrupting(machine_and_options("cortex-m4f").0);
-        let setup = Setup { machine: &corrupting, options: options.clone() };
+        let (sound, options) = executor_and_options("cortex-m4f");
+        let corrupting = Corrupting(executor_and_options("cortex-m4f").0);
+        let setup = Setup { executor: &corrupting, options: options.clone() };
         let tally = campaign(&[setup], &GENERATORS[0], 0..5, |_| {});
         let script = &tally.failures.first().expect("the corruption is caught").script;
-        let failed =
-            |machine| wast::run_script(machine, "saved.wast".as_ref(), script, &options, Room::default()).failed;
+        let failed = |executor| {
+            planish_wast::run_script(executor, "saved.wast".as_ref(), script, &options, Capacity::default()).failed
+        };
         assert_eq!((failed(&corrupting), failed(&*sound)), (1, 0));
     }
 }

@@ -12,7 +12,7 @@ use clap::{Parser, Subcommand};
 use planish::{Bounds, OptLevel, Options, Target};
 use planish_difftest::halves::{self, Floats};
 use planish_difftest::{Failure, GENERATORS, Generator, Setup, campaign};
-use planish_run::{Machine, Settings, machine_for};
+use planish_run::{Executor, Settings, executor_for};
 
 /// With the system's allocator, a fifth of a compile goes to allocation.
 #[global_allocator]
@@ -79,8 +79,8 @@ fn main() -> Result<ExitCode> {
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn machine(target: Target) -> Result<Box<dyn Machine>> {
-    Ok(machine_for(target, Settings { timeout: Some(Duration::from_secs(10)), keep: None })?)
+fn executor(target: Target) -> Result<Box<dyn Executor>> {
+    Ok(executor_for(target, Settings { timeout: Some(Duration::from_secs(10)), keep: None })?)
 }
 
 /// Gives how many checks failed.
@@ -88,7 +88,7 @@ fn check_halves(targets: &[Target], only_edges: bool) -> Result<usize> {
     let mut failures = 0;
     for &target in targets {
         let floats = if !only_edges && Target::host() == Ok(target) { Floats::All } else { Floats::Edges };
-        failures += halves::check(&*machine(target)?, &Options::new(target), floats, |name, result| match result {
+        failures += halves::check(&*executor(target)?, &Options::new(target), floats, |name, result| match result {
             Ok(()) => println!("ok      {target}: {name}"),
             Err(error) => println!("FAILED  {target}: {name}: {error:#}"),
         });
@@ -103,15 +103,15 @@ fn compare(arguments: &Arguments) -> Result<usize> {
     let generator =
         GENERATORS.iter().find(|generator| generator.name == arguments.generator).context("no generator")?;
     let seeds = seed..seed.checked_add(count).context("the last seed is too large")?;
-    let machines: Vec<_> = arguments.targets.iter().copied().map(machine).collect::<Result<_>>()?;
+    let executors: Vec<_> = arguments.targets.iter().copied().map(executor).collect::<Result<_>>()?;
     let mut setups = Vec::new();
-    for (&target, machine) in arguments.targets.iter().zip(&machines) {
+    for (&target, executor) in arguments.targets.iter().zip(&executors) {
         for level in &arguments.levels {
             let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
             let options = Options::new(target).opt_level(level).debug(arguments.debug);
             let options = if arguments.fuel { options.fuel(u64::MAX) } else { options };
             let options = if arguments.guard && target.is_linux() { options.bounds(Bounds::Guard) } else { options };
-            setups.push(Setup { machine: &**machine, options });
+            setups.push(Setup { executor: &**executor, options });
         }
     }
 

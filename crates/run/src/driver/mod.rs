@@ -9,7 +9,7 @@ pub mod wasi;
 pub use protocol::{Fault, Script};
 pub use symbols::place;
 
-use crate::workshop::Workshop;
+use crate::build_dir::BuildDir;
 use crate::{Error, Module, Program};
 
 /// The files that do not depend on the modules.
@@ -20,14 +20,14 @@ pub const SOURCES: [(&str, &str); 3] = [
 ];
 
 /// Writes the files that depend on the modules, and gives those to compile and link.
-pub fn write_batch(workshop: &Workshop, modules: &[Module], program: Option<&Program>) -> Result<Vec<String>, Error> {
-    workshop.write_all(&SOURCES)?;
+pub fn write_batch(build_dir: &BuildDir, modules: &[Module], program: Option<&Program>) -> Result<Vec<String>, Error> {
+    build_dir.write_all(&SOURCES)?;
     let mut glue = glue::glue(modules, program.is_some());
     if let Some(program) = program {
-        workshop.write_all(&wasi::SOURCES)?;
+        build_dir.write_all(&wasi::SOURCES)?;
         glue += &wasi::strings(program);
     }
-    workshop.write("glue.c", glue)?;
+    build_dir.write("glue.c", glue)?;
     let sources = ["glue.c"].into_iter().chain(program.map(|_| wasi::PLATFORM));
-    sources.map(|name| Ok(name.to_owned())).chain(modules.iter().map(|module| workshop.write_module(module))).collect()
+    sources.map(|name| Ok(name.to_owned())).chain(modules.iter().map(|module| build_dir.write_module(module))).collect()
 }

@@ -17,9 +17,9 @@ pub use board::{Board, MemoryMap, Region};
 pub use profiler::Profiler;
 pub use toolchain::START_SOURCES;
 
+use crate::build_dir::{BuildDir, IMAGE, Tool, read_text};
 use crate::driver::{self, Script};
-use crate::workshop::{IMAGE, Tool, Workshop, read_text};
-use crate::{Command, Error, Machine, Module, Outcome, Program, Settings};
+use crate::{Command, Error, Executor, Module, Outcome, Program, Settings};
 
 const QEMU: Tool = Tool { name: "qemu-system-arm", package: "qemu-system-arm" };
 
@@ -44,19 +44,19 @@ pub struct Emulator {
 impl Emulator {
     pub fn new(target: Target, settings: Settings, program: Option<Program>) -> Result<Emulator, Error> {
         let board = Board::for_target(target)?;
-        let workshop = Workshop::new(target, "driver", settings.keep.as_deref())?;
-        workshop.run(QEMU, &["--version"])?;
-        workshop.write_all(&START_SOURCES)?;
-        workshop.write_all(&driver::SOURCES)?;
-        workshop.write("cortex_m.c", include_str!("../../c/cortex_m.c"))?;
-        workshop.gcc(&["-O2", "-ffixed-r9", "-c", "start.c", "driver.c", "cortex_m.c"])?;
-        let runtime = RUNTIME.iter().map(|object| fs::read(workshop.path(object))).collect::<Result<_, _>>()?;
+        let build_dir = BuildDir::new(target, "driver", settings.keep.as_deref())?;
+        build_dir.run(QEMU, &["--version"])?;
+        build_dir.write_all(&START_SOURCES)?;
+        build_dir.write_all(&driver::SOURCES)?;
+        build_dir.write("cortex_m.c", include_str!("../../c/cortex_m.c"))?;
+        build_dir.gcc(&["-O2", "-ffixed-r9", "-c", "start.c", "driver.c", "cortex_m.c"])?;
+        let runtime = RUNTIME.iter().map(|object| fs::read(build_dir.path(object))).collect::<Result<_, _>>()?;
         Ok(Emulator { target, board, settings, program, runtime })
     }
 
-    fn build(&self, workshop: &Workshop, modules: &[Module]) -> Result<(), Error> {
-        let batch = driver::write_batch(workshop, modules, self.program.as_ref())?;
-        RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| workshop.write(object, bytes))?;
+    fn build(&self, build_dir: &BuildDir, modules: &[Module]) -> Result<(), Error> {
+        let batch = driver::write_batch(build_dir, modules, self.program.as_ref())?;
+        RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| build_dir.write(object, bytes))?;
         let inputs = ["-O0", "-ffixed-r9"].into_iter().chain(RUNTIME).chain(batch.iter().map(String::as_str));
 
         let deepest = modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).max().unwrap_or(0);
@@ -64,20 +64,20 @@ impl Emulator {
         if needed > available {
             return Err(Error::NoRam { needed, board: self.board.name, available });
         }
-        workshop.link(&self.board.map, needed, &inputs.collect::<Vec<_>>())
+        build_dir.link(&self.board.map, needed, &inputs.collect::<Vec<_>>())
     }
 
     /// `plugin` goes on QEMU's command line.
-    fn perform(&self, workshop: &Workshop, script: &Script, plugin: &[&str]) -> Result<Vec<Outcome>, Error> {
-        workshop.write("commands", script.encode())?;
-        workshop.write("records", [])?;
+    fn perform(&self, build_dir: &BuildDir, script: &Script, plugin: &[&str]) -> Result<Vec<Outcome>, Error> {
+        build_dir.write("commands", script.encode())?;
+        build_dir.write("records", [])?;
         let silence = if self.program.is_some() {
-            self.emulate_attached(workshop, plugin)
+            self.emulate_attached(build_dir, plugin)
         } else {
-            self.emulate(workshop, plugin)
+            self.emulate(build_dir, plugin)
         }?;
-        let records = fs::read(workshop.path("records"))?;
-        Ok(script.decode(&records, &silence, |fault| diagnosis::describe_fault(&workshop.path(IMAGE), fault)))
+        let records = fs::read(build_dir.path("records"))?;
+        Ok(script.decode(&records, &silence, |fault| diagnosis::describe_fault(&build_dir.path(IMAGE), fault)))
     }
 
     fn arguments<'a>(&self, monitor: &'a str, plugin: &[&'a str]) -> Vec<&'a str> {
@@ -88,8 +88,8 @@ impl Emulator {
     }
 
     /// Like [`Emulator::emulate`], for a program that has the standard streams, which leaves none for a monitor.
-    fn emulate_attached(&self, workshop: &Workshop, plugin: &[&str]) -> Result<String, Error> {
-        let mut qemu = Process(workshop.start_attached(QEMU, &self.arguments("none", plugin))?);
+    fn emulate_attached(&self, build_dir: &BuildDir, plugin: &[&str]) -> Result<String, Error> {
+        let mut qemu = Process(build_dir.start_attached(QEMU, &self.arguments("none", plugin))?);
         let (started, timeout) = (Instant::now(), self.settings.timeout.unwrap_or(Duration::MAX));
         while started.elapsed() < timeout {
             match qemu.0.try_wait()? {
@@ -101,15 +101,15 @@ impl Emulator {
     }
 
     /// Runs the image until it ends or hangs. Gives the reason to report if its records stop short.
-    fn emulate(&self, workshop: &Workshop, plugin: &[&str]) -> Result<String, Error> {
-        let (child, output) = workshop.start(QEMU, &self.arguments("stdio", plugin))?;
+    fn emulate(&self, build_dir: &BuildDir, plugin: &[&str]) -> Result<String, Error> {
+        let (child, output) = build_dir.start(QEMU, &self.arguments("stdio", plugin))?;
         let mut qemu = Process(child);
         let (sender, ended) = mpsc::channel();
         thread::spawn(move || sender.send(read_text(output)));
 
         // Each finished command lengthens the records, so a whole timeout with no growth is a hang.
-        let progress = || fs::metadata(workshop.path("records")).map_or(0, |records| records.len());
-        let place = |output: &str| diagnosis::place_in_dump(&workshop.path(IMAGE), output);
+        let progress = || fs::metadata(build_dir.path("records")).map_or(0, |records| records.len());
+        let place = |output: &str| diagnosis::place_in_dump(&build_dir.path(IMAGE), output);
         let timeout = self.settings.timeout.unwrap_or(Duration::MAX);
         let mut seen = 0;
         let mut idle = Duration::ZERO;
@@ -135,7 +135,7 @@ impl Emulator {
     }
 }
 
-impl Machine for Emulator {
+impl Executor for Emulator {
     fn memory_limit(&self) -> u64 {
         self.board.map.ram.bytes - SPARE_RAM_BYTES
     }
@@ -144,9 +144,9 @@ impl Machine for Emulator {
         if commands.is_empty() {
             return Ok(Vec::new());
         }
-        let workshop = Workshop::new(self.target, label, self.settings.keep.as_deref())?;
-        self.build(&workshop, modules)?;
-        self.perform(&workshop, &Script::new(modules, commands), &[])
+        let build_dir = BuildDir::new(self.target, label, self.settings.keep.as_deref())?;
+        self.build(&build_dir, modules)?;
+        self.perform(&build_dir, &Script::new(modules, commands), &[])
     }
 }
 

@@ -11,9 +11,9 @@ use planish_meter::{Cost, Meter};
 use planish_wasm::Abi;
 
 use super::Emulator;
+use crate::build_dir::{BuildDir, IMAGE};
 use crate::driver::Script;
-use crate::workshop::{IMAGE, Workshop};
-use crate::{Command, Error, Machine, Module, Outcome, Program, Settings};
+use crate::{Command, Error, Executor, Module, Outcome, Program, Settings};
 
 const UNPOISONED: &str = "nothing panics with the lock held";
 
@@ -45,24 +45,24 @@ impl Profiler {
     }
 }
 
-impl Machine for Profiler {
+impl Executor for Profiler {
     fn memory_limit(&self) -> u64 {
         self.emulator.memory_limit()
     }
 
     fn execute(&self, label: &str, modules: &[Module], commands: &[Command]) -> Result<Vec<Outcome>, Error> {
         let emulator = &self.emulator;
-        let workshop = Workshop::new(emulator.target, label, emulator.settings.keep.as_deref())?;
-        emulator.build(&workshop, modules)?;
-        let probe = self.meter.probe(&workshop.path(IMAGE))?;
+        let build_dir = BuildDir::new(emulator.target, label, emulator.settings.keep.as_deref())?;
+        emulator.build(&build_dir, modules)?;
+        let probe = self.meter.probe(&build_dir.path(IMAGE))?;
         let plugin = probe.qemu_arguments();
         let plugin = plugin.each_ref().map(|argument| argument.to_string_lossy());
-        let outcomes = emulator.perform(&workshop, &Script::new(modules, commands), &[&plugin[0], &plugin[1]])?;
+        let outcomes = emulator.perform(&build_dir, &Script::new(modules, commands), &[&plugin[0], &plugin[1]])?;
         if outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_) | Outcome::Stopped(_))) {
             return Ok(outcomes);
         }
 
-        let mut drivers = symbols(&fs::read(workshop.path(IMAGE))?)?;
+        let mut drivers = symbols(&fs::read(build_dir.path(IMAGE))?)?;
         for module in modules {
             drivers = &drivers - &symbols(&module.artifacts.code)?;
         }

@@ -2,7 +2,7 @@
 
 use super::MemoryMap;
 use crate::Error;
-use crate::workshop::{IMAGE, Tool, Workshop};
+use crate::build_dir::{BuildDir, IMAGE, Tool};
 
 /// The start-up code that every image has.
 pub const START_SOURCES: [(&str, &str); 2] =
@@ -10,7 +10,7 @@ pub const START_SOURCES: [(&str, &str); 2] =
 
 const GCC: Tool = Tool { name: "arm-none-eabi-gcc", package: "gcc-arm-none-eabi" };
 
-impl Workshop {
+impl BuildDir {
     /// No image has a C library, so gcc must not turn loops into calls to one.
     pub fn gcc(&self, arguments: &[&str]) -> Result<(), Error> {
         let target = self.target.c_flags();

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use planish::Options;
-use planish_run::{Command, Machine, Module, Outcome, Value};
+use planish_run::{Command, Executor, Module, Outcome, Value};
 
 use super::firing::{self, Rewrite};
 use super::idioms::{Addressing, Direction, LOCALS, SPELLINGS, Spelling};
@@ -103,9 +103,9 @@ impl Form {
     }
 
     /// Each sweep comes with its right checksum.
-    pub fn require_bits(&self, machine: &dyn Machine, options: &Options, sweeps: &[(Sweep, u64)]) -> Result<()> {
+    pub fn require_bits(&self, executor: &dyn Executor, options: &Options, sweeps: &[(Sweep, u64)]) -> Result<()> {
         let module = Module::compile(self.module().as_bytes(), options.clone())?;
-        let outcomes = machine.execute("halves", &[module], &self.commands(0, sweeps))?;
+        let outcomes = executor.execute("halves", &[module], &self.commands(0, sweeps))?;
         for (at, (sweep, checksum)) in sweeps.iter().enumerate() {
             let found = outcomes.get(at + 1).or(outcomes.last()).context("nothing ran")?;
             let expected = Outcome::Returned(vec![Value::I64(checksum.cast_signed())]);

@@ -13,7 +13,7 @@ use std::slice;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use planish::Options;
-use planish_run::Machine;
+use planish_run::Executor;
 use rayon::prelude::*;
 
 use crate::{Generator, Setup, campaign};
@@ -33,7 +33,7 @@ pub enum Floats {
 
 /// Tells `report` of each check as it ends, and gives how many failed.
 pub fn check(
-    machine: &dyn Machine,
+    executor: &dyn Executor,
     options: &Options,
     floats: Floats,
     report: impl Fn(&str, &Result<()>) + Sync,
@@ -48,14 +48,14 @@ pub fn check(
         let count: u64 = sweeps.iter().map(|sweep| u64::from(sweep.count)).sum();
         let sweeps: Vec<_> = sweeps.into_par_iter().map(|sweep| (sweep, sweep.checksum(direction))).collect();
         let check = |form: Form| {
-            let result = form.require_rewrite(options).and_then(|()| form.require_bits(machine, options, &sweeps));
+            let result = form.require_rewrite(options).and_then(|()| form.require_bits(executor, options, &sweeps));
             failed(format!("{}: {count} conversions", form.name), result)
         };
         failures += Form::all(direction).into_par_iter().map(check).sum::<usize>();
     }
     failures
         + failed("the variants are rewritten".to_owned(), require_variants_rewritten(options))
-        + failed("variants and near misses keep their meaning".to_owned(), require_meanings(machine, options))
+        + failed("variants and near misses keep their meaning".to_owned(), require_meanings(executor, options))
 }
 
 fn require_variants_rewritten(options: &Options) -> Result<()> {
@@ -73,9 +73,13 @@ fn require_variants_rewritten(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn require_meanings(machine: &dyn Machine, options: &Options) -> Result<()> {
-    let tally =
-        campaign(&[Setup { machine, options: options.clone() }], &GENERATOR, 0..variants::kinds().len() as u64, |_| {});
+fn require_meanings(executor: &dyn Executor, options: &Options) -> Result<()> {
+    let tally = campaign(
+        &[Setup { executor, options: options.clone() }],
+        &GENERATOR,
+        0..variants::kinds().len() as u64,
+        |_| {},
+    );
     let failures: String =
         tally.failures.iter().map(|failure| format!("\n  seed {}: {}", failure.seed, failure.why)).collect();
     ensure!(failures.is_empty(), "`--generator halves` saves these as scripts:{failures}");
@@ -86,12 +90,12 @@ fn require_meanings(machine: &dyn Machine, options: &Options) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tests::machine_and_options;
+    use crate::tests::executor_and_options;
 
     fn check_edges(target: &str) {
-        let (machine, options) = machine_and_options(target);
+        let (executor, options) = executor_and_options(target);
         let print = |name: &str, result: &Result<()>| println!("{name}: {result:?}");
-        assert_eq!(check(&*machine, &options, Floats::Edges, print), 0);
+        assert_eq!(check(&*executor, &options, Floats::Edges, print), 0);
     }
 
     #[test]
@@ -111,10 +115,10 @@ mod tests {
 
     #[test]
     fn a_wrong_checksum_and_an_idiom_that_is_not_rewritten_are_caught() {
-        let (machine, options) = machine_and_options("cortex-m4f");
+        let (executor, options) = executor_and_options("cortex-m4f");
         let (form, sweep) = (&Form::all(Direction::Narrow)[0], Sweep::of_edges()[0]);
         let another = Sweep { first: sweep.first + 0x2000, ..sweep }.checksum(Direction::Narrow);
-        let wrong = form.require_bits(&*machine, &options, &[(sweep, another)]).unwrap_err();
+        let wrong = form.require_bits(&*executor, &options, &[(sweep, another)]).unwrap_err();
         assert!(wrong.to_string().contains("expected"), "{wrong}");
         let missed = form.require_rewrite(&options.opt_level(planish::OptLevel::None)).unwrap_err();
         assert!(missed.to_string().contains("has no vcvtb"), "{missed}");

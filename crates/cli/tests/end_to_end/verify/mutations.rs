@@ -3,8 +3,9 @@
 use fastrand::Rng;
 use object::{Object, ObjectSection, ObjectSymbol};
 use planish::Abi;
-use planish_run::{Binding, Command, Module, Settings, Value, machine_for, rehearse};
+use planish_run::{Binding, Command, Module, Settings, Value, executor_for};
 use planish_verify::{Verdict, Verifier};
+use planish_wast::interpret;
 
 use super::{options, sample};
 
@@ -51,7 +52,7 @@ fn calls(rng: &mut Rng, module: &Module, export: usize) -> Vec<Command> {
 #[test]
 fn a_changed_instruction_is_refuted_or_harmless() {
     let rng = &mut Rng::with_seed(1);
-    let machine = machine_for("cortex-m4".parse().unwrap(), Settings { timeout: None, keep: None }).unwrap();
+    let executor = executor_for("cortex-m4".parse().unwrap(), Settings { timeout: None, keep: None }).unwrap();
     let compile = |abi| Module::compile(sample().as_bytes(), options("cortex-m4").abi(abi)).unwrap();
     let modules = [Abi::Instance, Abi::Direct].map(compile);
     let (mut refuted, mut harmless, mut not_attempted) = (0, 0, 0);
@@ -82,8 +83,8 @@ fn a_changed_instruction_is_refuted_or_harmless() {
             }
             Verdict::Proved { .. } => {
                 let (commands, batch) = (calls(rng, &module, export), [module]);
-                let expected = rehearse(&batch, &commands, machine.memory_limit()).outcomes;
-                assert_eq!(machine.execute("mutation", &batch, &commands).unwrap(), expected, "{change}");
+                let expected = interpret(&batch, &commands, executor.memory_limit()).outcomes;
+                assert_eq!(executor.execute("mutation", &batch, &commands).unwrap(), expected, "{change}");
                 harmless += 1;
             }
         }

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use planish::Options;
 use planish_ir::Trap;
+use planish_run::{Command, Error, Module};
 use planish_wasm::ItemType;
 use rayon::prelude::*;
 use wast::token::Id;
 use wast::{QuoteWat, QuoteWatTest, WastDirective, WastExecute, WastInvoke, Wat};
 
-use super::expectation::{Expectation, argument};
-use super::linking::resolve;
-use super::{MEMORY_HASH, Report};
-use crate::{Command, Error, Module};
+use crate::expectation::{Expectation, argument};
+use crate::linking::resolve;
+use crate::{MEMORY_HASH, Report};
 
 /// What one command is for.
 pub struct Check {

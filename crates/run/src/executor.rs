@@ -24,7 +24,7 @@ pub struct Program {
 }
 
 /// Something that executes one target's code.
-pub trait Machine: Sync {
+pub trait Executor: Sync {
     /// The most bytes that one linear memory can have.
     fn memory_limit(&self) -> u64;
 
@@ -34,12 +34,12 @@ pub trait Machine: Sync {
 }
 
 /// Fails at once if a tool that the machine needs is missing.
-pub fn machine_for(target: Target, settings: Settings) -> Result<Box<dyn Machine>, Error> {
-    machine_with(target, settings, None)
+pub fn executor_for(target: Target, settings: Settings) -> Result<Box<dyn Executor>, Error> {
+    executor_with(target, settings, None)
 }
 
 /// With a program, the machine serves WASI to a batch of one module, on our own standard streams.
-pub fn machine_with(target: Target, settings: Settings, program: Option<Program>) -> Result<Box<dyn Machine>, Error> {
+pub fn executor_with(target: Target, settings: Settings, program: Option<Program>) -> Result<Box<dyn Executor>, Error> {
     Ok(if target.is_linux() {
         Box::new(linux::Linux::new(target, settings, program)?)
     } else {

@@ -18,14 +18,14 @@ pub struct Tool {
     pub package: &'static str,
 }
 
-pub struct Workshop {
+pub struct BuildDir {
     folder: TempDir,
     pub target: Target,
 }
 
-impl Workshop {
+impl BuildDir {
     /// With `keep`, the folder is made there and is never removed.
-    pub fn new(target: Target, label: &str, keep: Option<&Path>) -> Result<Workshop, Error> {
+    pub fn new(target: Target, label: &str, keep: Option<&Path>) -> Result<BuildDir, Error> {
         let label: String = label.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
         let prefix = format!("planish-{label}-");
         let mut builder = tempfile::Builder::new();
@@ -34,7 +34,7 @@ impl Workshop {
             Some(parent) => fs::create_dir_all(parent).and_then(|()| builder.disable_cleanup(true).tempdir_in(parent)),
             None => builder.tempdir(),
         };
-        Ok(Workshop { folder: folder?, target })
+        Ok(BuildDir { folder: folder?, target })
     }
 
     pub fn path(&self, file: &str) -> PathBuf {

@@ -1,6 +1,7 @@
 //! Runs commands in the wasmi interpreter, which shares no code with the compiler.
 
 use planish_ir::Trap;
+use planish_run::{Binding, Capacity, Command, Module, Outcome, Value};
 use planish_wasm::{ItemType, MemoryPlace};
 use wasmi::errors::{ErrorKind, InstantiationError, MemoryError, TableError};
 use wasmi::{
@@ -8,32 +9,31 @@ use wasmi::{
     Mutability, Nullable, Ref, RefType, Store, StoreLimits, StoreLimitsBuilder, Table, TableType, TrapCode, Val,
 };
 
-use crate::sections::{STACK_POINTER_EXPORT, memory_export, table_export, with_storage_exported};
-use crate::{Binding, Command, Module, Outcome, Room, Value};
+use crate::storage::{STACK_POINTER_EXPORT, memory_export, table_export, with_storage_exported};
 
-/// Far more than any test needs. It only keeps an endless loop from stopping the rehearsal.
+/// Far more than any test needs. It only keeps an endless loop from hanging the interpreter.
 const FUEL_PER_COMMAND: u64 = 1_000_000_000;
 
 /// The limit of WebAssembly's JavaScript API, on which scripts that expect growth to fail can count.
 const MAX_TABLE_ELEMENTS: u64 = 10_000_000;
 
-pub struct Rehearsal {
+pub struct InterpreterRun {
     /// One for each command.
     pub outcomes: Vec<Outcome>,
     /// For each module, the room with which every growth succeeds that succeeded here.
-    pub rooms: Vec<Room>,
+    pub capacities: Vec<Capacity>,
 }
 
 /// No memory or table may take more than `memory_limit` bytes.
-pub fn rehearse(modules: &[Module], commands: &[Command], memory_limit: u64) -> Rehearsal {
-    rehearse_within(modules, commands, memory_limit, FUEL_PER_COMMAND)
+pub fn interpret(modules: &[Module], commands: &[Command], memory_limit: u64) -> InterpreterRun {
+    interpret_with_fuel(modules, commands, memory_limit, FUEL_PER_COMMAND)
 }
 
 /// A command that takes more than `fuel`, about one for each instruction, gives [`Outcome::out_of_fuel`].
-pub fn rehearse_within(modules: &[Module], commands: &[Command], memory_limit: u64, fuel: u64) -> Rehearsal {
+pub fn interpret_with_fuel(modules: &[Module], commands: &[Command], memory_limit: u64, fuel: u64) -> InterpreterRun {
     let mut interpreter = Interpreter::new(modules, memory_limit);
     let outcomes = commands.iter().map(|command| interpreter.run(command, fuel).unwrap_or_else(outcome_of)).collect();
-    Rehearsal { outcomes, rooms: (0..modules.len()).map(|module| interpreter.room(module)).collect() }
+    InterpreterRun { outcomes, capacities: (0..modules.len()).map(|module| interpreter.capacity(module)).collect() }
 }
 
 struct Interpreter<'a> {
@@ -80,7 +80,7 @@ impl Interpreter<'_> {
                 let global = self.export(module, export)?.into_global().expect("the export is a global");
                 vec![self.lift(&global.get(&self.store))]
             }
-            Command::LocateTrap { .. } => unreachable!("only a run of one program asks, and that has no rehearsal"),
+            Command::LocateTrap { .. } => unreachable!("only `planish run` locates traps, and it does not interpret"),
             Command::HashMemory { module } => {
                 let (mut size, mut hash) = (0, 0);
                 for index in 0..self.modules[module].interface.memories.len() {
@@ -136,7 +136,7 @@ impl Interpreter<'_> {
     }
 
     /// Sizes never shrink, so the last are the largest.
-    fn room(&self, module: usize) -> Room {
+    fn capacity(&self, module: usize) -> Capacity {
         let interface = &self.modules[module].interface;
         let memories = interface.memories.iter().enumerate();
         let memories: Vec<(u64, bool)> = memories
@@ -162,7 +162,10 @@ impl Interpreter<'_> {
         let any_grew = sizes.iter().any(|(size, minimum)| size > minimum);
         let any_has_room =
             interface.tables.iter().any(|table| table.capacity.map(u64::from) > Some(table.ty.limits.minimum));
-        Room { memory, table: sizes.iter().map(|&(size, _)| size as u32).max().filter(|_| any_grew || any_has_room) }
+        Capacity {
+            memory,
+            table: sizes.iter().map(|&(size, _)| size as u32).max().filter(|_| any_grew || any_has_room),
+        }
     }
 
     fn lower(&mut self, value: Value) -> Val {

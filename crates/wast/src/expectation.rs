@@ -3,12 +3,11 @@
 use std::fmt;
 
 use planish_ir::{Lanes, Trap};
+use planish_run::{Outcome, Value};
 use planish_wasm::ValueType;
 use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Pattern, WastArgCore, WastRetCore};
 use wast::token::{F32, F64};
 use wast::{WastArg, WastRet};
-
-use crate::{Outcome, Value};
 
 pub enum Expectation {
     /// Any results.

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
+use planish_run::{Binding, Module, Value};
 use planish_wasm::{FuncType, Import, ItemType, ValueType};
-
-use crate::{Binding, Module, Value};
 
 /// Matches names, kinds and function types, which in a firmware is the work of the C compiler and linker.
 /// All other types are checked by the importer's `init`. `registered` maps names to indices of `modules`.

@@ -1,24 +1,29 @@
 //! Runs scripts in the format of the WebAssembly specification's tests.
+//!
+//! A script becomes a list of commands for `planish_run`. [`interpret`] runs the same list in wasmi, which shows how far
+//! memories and tables grow, and gives differential tests their expected results.
 
+mod batch;
 mod expectation;
+mod interpreter;
 mod linking;
 mod plan;
+mod storage;
 mod suites;
-mod together;
 
 use std::cell::LazyCell;
 use std::path::Path;
 
 use planish::{Options, Target};
+use planish_run::{Capacity, Error, Executor, Outcome};
 use rayon::prelude::*;
 use wast::Wast;
 use wast::lexer::Lexer;
 use wast::parser::{ParseBuffer, parse};
 
+pub use interpreter::{InterpreterRun, interpret, interpret_with_fuel};
 use plan::{Check, Plan};
 pub use suites::features_for;
-
-use crate::{Error, Machine, Outcome, Rehearsal, Room, rehearse};
 
 /// A script may invoke this on any module that has a memory, for the bytes of all its memories and a hash of them.
 pub const MEMORY_HASH: &str = "planish:memory-hash";
@@ -60,29 +65,29 @@ pub struct Script<'a> {
 }
 
 /// [`run_scripts`] for one script.
-pub fn run_script(machine: &dyn Machine, path: &Path, text: &str, options: &Options, fixed: Room) -> Report {
-    run_scripts(machine, &[Script { path, text, options }], fixed).remove(0)
+pub fn run_script(executor: &dyn Executor, path: &Path, text: &str, options: &Options, fixed: Capacity) -> Report {
+    run_scripts(executor, &[Script { path, text, options }], fixed).remove(0)
 }
 
 /// Runs scripts of one target and ABI, in as few images as will do. Each module gets just the room that its growth
 /// needs, but for a capacity that `fixed` gives to all.
-pub fn run_scripts(machine: &dyn Machine, scripts: &[Script], fixed: Room) -> Vec<Report> {
+pub fn run_scripts(executor: &dyn Executor, scripts: &[Script], fixed: Capacity) -> Vec<Report> {
     let prepare = |(position, script): (usize, &Script)| {
         let mut plan = read(script, &if position == 0 { "m".to_owned() } else { format!("s{position}m") });
-        let rehearsal = give_room(machine, script.options.target(), &mut plan, fixed).unwrap_or_else(|error| {
+        let interpreted = reserve(executor, script.options.target(), &mut plan, fixed).unwrap_or_else(|error| {
             plan.abandon(&error);
             None
         });
-        (plan, rehearsal)
+        (plan, interpreted)
     };
     let prepared: Vec<_> = scripts.par_iter().enumerate().map(prepare).collect();
     let labels: Vec<_> =
         scripts.iter().map(|script| script.path.file_stem().unwrap_or_default().to_string_lossy()).collect();
     let jobs: Vec<_> = labels.iter().zip(&prepared).map(|(label, (plan, _))| (&**label, plan)).collect();
-    let results = together::execute(machine, &jobs);
-    let report = |(((mut plan, rehearsal), result), script): (((Plan, _), Result<Vec<_>, _>), &Script)| {
+    let results = batch::execute(executor, &jobs);
+    let report = |(((mut plan, interpreted), result), script): (((Plan, _), Result<Vec<_>, _>), &Script)| {
         match result {
-            Ok(outcomes) => judge(machine, script.options.target(), &mut plan, rehearsal, &outcomes),
+            Ok(outcomes) => judge(executor, script.options.target(), &mut plan, interpreted, &outcomes),
             Err(error) => plan.abandon(&error),
         }
         plan.report.findings.sort_by_key(|&(line, _)| line);
@@ -123,26 +128,38 @@ impl Plan {
     }
 }
 
-/// Gives the rehearsal that found the room, if anything grows. On Linux a memory keeps its default room.
-fn give_room(machine: &dyn Machine, target: Target, plan: &mut Plan, fixed: Room) -> Result<Option<Rehearsal>, Error> {
+/// Recompiles each module with the capacity that its growth needs. If anything can grow, the script is interpreted to
+/// find that, and the run is returned. On Linux a memory keeps its default capacity.
+fn reserve(
+    executor: &dyn Executor,
+    target: Target,
+    plan: &mut Plan,
+    fixed: Capacity,
+) -> Result<Option<InterpreterRun>, Error> {
     let grows = plan.modules.iter().any(|module| module.interface.grows);
-    let rehearsal = grows.then(|| rehearse(&plan.modules, &plan.commands, machine.memory_limit()));
+    let interpreted = grows.then(|| interpret(&plan.modules, &plan.commands, executor.memory_limit()));
     for (index, module) in plan.modules.iter_mut().enumerate() {
-        let room = rehearsal.as_ref().map_or(Room::default(), |rehearsal| rehearsal.rooms[index]);
-        let memory = room.memory.filter(|_| !target.is_linux());
-        module.give_room(Room { memory: fixed.memory.or(memory), table: fixed.table.or(room.table) })?;
+        let capacity = interpreted.as_ref().map_or(Capacity::default(), |interpreted| interpreted.capacities[index]);
+        let memory = capacity.memory.filter(|_| !target.is_linux());
+        module.reserve(Capacity { memory: fixed.memory.or(memory), table: fixed.table.or(capacity.table) })?;
     }
-    Ok(rehearsal)
+    Ok(interpreted)
 }
 
 /// An assertion is skipped only if the interpreter meets it with unlimited RAM and misses it with the board's.
 /// On Linux none is.
-fn judge(machine: &dyn Machine, target: Target, plan: &mut Plan, limited: Option<Rehearsal>, outcomes: &[Outcome]) {
+fn judge(
+    executor: &dyn Executor,
+    target: Target,
+    plan: &mut Plan,
+    limited: Option<InterpreterRun>,
+    outcomes: &[Outcome],
+) {
     let Plan { modules, commands, checks, report } = plan;
-    let limited = LazyCell::new(|| limited.unwrap_or_else(|| rehearse(modules, commands, machine.memory_limit())));
-    let unlimited = LazyCell::new(|| rehearse(modules, commands, UNLIMITED));
+    let limited = LazyCell::new(|| limited.unwrap_or_else(|| interpret(modules, commands, executor.memory_limit())));
+    let unlimited = LazyCell::new(|| interpret(modules, commands, UNLIMITED));
     for (index, (check, outcome)) in checks.iter().zip(outcomes).enumerate() {
-        let holds_in = |rehearsal: &Rehearsal| check.expectation.is_met_by(&rehearsal.outcomes[index]);
+        let holds_in = |interpreted: &InterpreterRun| check.expectation.is_met_by(&interpreted.outcomes[index]);
         let needs_ram = || !target.is_linux() && !holds_in(&limited) && holds_in(&unlimited);
         let Check { line, action, expectation, is_assertion } = check;
         if expectation.is_met_by(outcome) {

@@ -1,18 +1,19 @@
 //! Executes several scripts in one image, since starting the C compiler and the emulator is most of a script's cost.
 
-use super::plan::Plan;
-use crate::{Binding, Command, Error, Machine, Outcome};
+use planish_run::{Binding, Command, Error, Executor, Outcome};
+
+use crate::plan::Plan;
 
 /// A plan, and the label of its work folder.
 pub type Job<'a> = (&'a str, &'a Plan);
 
 /// What each plan would give on its own. The names of all their modules are distinct.
-pub fn execute(machine: &dyn Machine, jobs: &[Job]) -> Vec<Result<Vec<Outcome>, Error>> {
+pub fn execute(executor: &dyn Executor, jobs: &[Job]) -> Vec<Result<Vec<Outcome>, Error>> {
     let mut results = Vec::new();
     let mut most = jobs.len();
     while results.len() < jobs.len() {
         let group = group(&jobs[results.len()..], most);
-        match execute_group(machine, group) {
+        match execute_group(executor, group) {
             // The image may be too large, or one script's fault.
             Err(_) if group.len() > 1 => most = group.len() / 2,
             Err(error) => results.push(Err(error)),
@@ -41,13 +42,13 @@ fn group<'a>(jobs: &'a [Job<'a>], most: usize) -> &'a [Job<'a>] {
     &jobs[..users.nth(1).unwrap_or(jobs.len()).min(most)]
 }
 
-fn execute_group(machine: &dyn Machine, group: &[Job]) -> Result<Vec<Outcome>, Error> {
+fn execute_group(executor: &dyn Executor, group: &[Job]) -> Result<Vec<Outcome>, Error> {
     let (mut modules, mut commands) = (Vec::new(), Vec::new());
     for (_, plan) in group {
         commands.extend(plan.commands.iter().map(|command| renumbered(command.clone(), modules.len())));
         modules.extend_from_slice(&plan.modules);
     }
-    machine.execute(group[0].0, &modules, &commands)
+    executor.execute(group[0].0, &modules, &commands)
 }
 
 fn renumbered(mut command: Command, first: usize) -> Command {
