@@ -1,5 +1,5 @@
-//! Counts what a Cortex-M firmware, or a static AArch64 Linux program, executes between its calls to `meter_start`
-//! and `meter_stop`.
+//! Counts what a Cortex-M firmware, or a static Linux program for AArch64 or x86-64, executes between its calls to
+//! `meter_start` and `meter_stop`.
 //!
 //! A QEMU plugin counts the runs of each translated block, objdump says what the blocks hold, and `model` prices each
 //! instruction of a Cortex-M. Nothing is timed, so the counts repeat exactly.
@@ -21,7 +21,7 @@ use object::{Architecture, Object, ObjectSymbol};
 use tempfile::{NamedTempFile, TempDir};
 
 pub use profile::{Cost, Profile};
-use tool::{COMPILER, QEMU, QEMU_AARCH64, Tool};
+use tool::{COMPILER, QEMU, QEMU_AARCH64, QEMU_X86_64, Tool};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -33,6 +33,8 @@ pub enum Error {
     Timeout(Duration),
     #[error("the firmware needs two distinct functions, meter_start and meter_stop")]
     Markers,
+    #[error("the meter does not support this program's architecture, {0:?}")]
+    Architecture(Architecture),
     #[error("meter_start was never called")]
     NeverStarted,
     #[error("{0:#x} ran, but does not disassemble as code; are the mapping symbols right?")]
@@ -45,6 +47,20 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Isa {
+    Thumb,
+    Aarch64,
+    X86_64,
+}
+
+impl Isa {
+    /// Whether `model` gives this instruction set's cycles.
+    fn is_modelled(self) -> bool {
+        self == Isa::Thumb
+    }
+}
+
 /// The plugin, built once for any number of runs.
 pub struct Meter {
     folder: TempDir,
@@ -54,7 +70,7 @@ pub struct Meter {
 pub struct Probe<'a> {
     meter: &'a Meter,
     firmware: PathBuf,
-    is_aarch64: bool,
+    isa: Isa,
     markers: [u64; 2],
     counts: NamedTempFile,
 }
@@ -83,14 +99,21 @@ impl Meter {
     pub fn probe(&self, firmware: &Path) -> Result<Probe<'_>, Error> {
         let bytes = fs::read(firmware)?;
         let elf = object::File::parse(&*bytes)?;
-        let address = |name| elf.symbol_by_name(name).map(|symbol| symbol.address() & !1).ok_or(Error::Markers);
+        let isa = match elf.architecture() {
+            Architecture::Arm => Isa::Thumb,
+            Architecture::Aarch64 => Isa::Aarch64,
+            Architecture::X86_64 => Isa::X86_64,
+            other => return Err(Error::Architecture(other)),
+        };
+        // The lowest bit of a Thumb function's symbol is not part of its address.
+        let mask = !u64::from(isa == Isa::Thumb);
+        let address = |name| elf.symbol_by_name(name).map(|symbol| symbol.address() & mask).ok_or(Error::Markers);
         let markers = [address("meter_start")?, address("meter_stop")?];
         if markers[0] == markers[1] {
             return Err(Error::Markers);
         }
         let counts = NamedTempFile::new_in(self.folder.path())?;
-        let is_aarch64 = elf.architecture() == Architecture::Aarch64;
-        Ok(Probe { meter: self, firmware: firmware.to_owned(), is_aarch64, markers, counts })
+        Ok(Probe { meter: self, firmware: firmware.to_owned(), isa, markers, counts })
     }
 
     /// Boots `firmware` on QEMU's `board`. It must exit through semihosting, with status 0.
@@ -102,14 +125,21 @@ impl Meter {
         probe.watch(&QEMU, qemu, limit)
     }
 
-    /// Runs a static AArch64 `program` that is not position-independent. It must exit with status 0.
+    /// Runs a static Linux `program` that is not position-independent. It must exit with status 0.
     pub fn run_linux(&self, program: &Path, limit: Duration) -> Result<Run, Error> {
         let probe = self.probe(program)?;
-        let mut qemu = Command::new(QEMU_AARCH64.program);
+        let emulator = match probe.isa {
+            Isa::Aarch64 => &QEMU_AARCH64,
+            Isa::X86_64 => &QEMU_X86_64,
+            Isa::Thumb => return Err(Error::Architecture(Architecture::Arm)),
+        };
+        let mut qemu = Command::new(emulator.program);
+        // This is every feature that QEMU emulates, whatever the host's CPU has.
+        qemu.args(["-cpu", "max"]);
         // The environment and the program's name lie on the stack, whose alignment must not depend on them.
         let folder = program.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         qemu.env_clear().current_dir(folder).args(probe.qemu_arguments()).args(program.file_name());
-        probe.watch(&QEMU_AARCH64, qemu, limit)
+        probe.watch(emulator, qemu, limit)
     }
 }
 
@@ -117,7 +147,7 @@ impl Probe<'_> {
     fn watch(self, tool: &Tool, mut command: Command, limit: Duration) -> Result<Run, Error> {
         let (mut reader, writer) = io::pipe()?;
         let started = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn();
-        // It holds the pipe open.
+        // The command holds the pipe's write end, which would keep the reader from ever finishing.
         drop(command);
         let mut qemu = started.map_err(|cause| tool.cannot_start(cause))?;
         let (sender, receiver) = mpsc::channel();
@@ -152,6 +182,6 @@ impl Probe<'_> {
 
     /// Reads the counts, which QEMU writes as it exits.
     pub fn finish(self) -> Result<Profile, Error> {
-        Profile::new(&fs::read_to_string(self.counts.path())?, listing::disassemble(&self.firmware, self.is_aarch64)?)
+        Profile::new(&fs::read_to_string(self.counts.path())?, listing::disassemble(&self.firmware, self.isa)?)
     }
 }

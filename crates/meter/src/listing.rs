@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::Error;
-use crate::tool::{OBJDUMP, OBJDUMP_AARCH64};
+use crate::tool::{OBJDUMP, OBJDUMP_AARCH64, OBJDUMP_X86_64};
+use crate::{Error, Isa};
 
 pub struct Instruction {
     pub address: u64,
@@ -19,8 +19,7 @@ pub struct Listing {
     pub functions: Vec<String>,
     /// Sorted by address.
     pub instructions: Vec<Instruction>,
-    /// Whether the cycle model is of this machine.
-    pub is_modelled: bool,
+    pub isa: Isa,
 }
 
 impl Instruction {
@@ -54,9 +53,13 @@ fn label(line: &str) -> Option<&str> {
     u64::from_str_radix(address, 16).is_ok().then_some(name)
 }
 
-pub fn disassemble(firmware: &Path, is_aarch64: bool) -> Result<Listing, Error> {
-    let (tool, options): (_, &[&str]) =
-        if is_aarch64 { (OBJDUMP_AARCH64, &[]) } else { (OBJDUMP, &["-M", "reg-names-std"]) };
+pub fn disassemble(firmware: &Path, isa: Isa) -> Result<Listing, Error> {
+    let (tool, options): (_, &[&str]) = match isa {
+        Isa::Thumb => (OBJDUMP, &["-M", "reg-names-std"]),
+        Isa::Aarch64 => (OBJDUMP_AARCH64, &[]),
+        // The width keeps the longest encoding on one line.
+        Isa::X86_64 => (OBJDUMP_X86_64, &["-M", "intel", "--insn-width=15"]),
+    };
     let text = tool.output(|objdump| objdump.args(["-d", "-z", "-C"]).args(options).arg(firmware))?;
     let mut functions = vec!["?".to_owned()];
     let mut instructions = Vec::new();
@@ -67,5 +70,5 @@ pub fn disassemble(firmware: &Path, is_aarch64: bool) -> Result<Listing, Error> 
         }
     }
     instructions.sort_by_key(|instruction| instruction.address);
-    Ok(Listing { functions, instructions, is_modelled: !is_aarch64 })
+    Ok(Listing { functions, instructions, isa })
 }

@@ -6,7 +6,9 @@ use std::iter::Sum;
 use std::ops::AddAssign;
 
 use crate::listing::{Instruction, Listing};
-use crate::{Error, model};
+use crate::{Error, Isa, model};
+
+const X86_PAGE_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
@@ -47,16 +49,22 @@ impl Profile {
         let mut costs = vec![Cost::default(); code.len()];
         for line in counts.lines() {
             let numbers: Result<Vec<u64>, _> = line.split(' ').map(str::parse).collect();
-            let Ok(&[mut address, length, runs, jumps_out]) = numbers.as_deref() else {
+            let Ok(&[start, length, runs, jumps_out]) = numbers.as_deref() else {
                 return Err(Error::Counts(line.to_owned()));
             };
-            let mut before = None;
+            let (mut address, mut before) = (start, None);
             for remaining in (0..length).rev() {
                 let found = code.binary_search_by_key(&address, |instruction| instruction.address).ok();
                 let index = found.filter(|&index| !code[index].is_data()).ok_or(Error::NotCode(address))?;
                 let now = &code[index];
+                // On x86, QEMU moves an instruction that leaves the block's page into the next block. Version 7.2
+                // still lists it in this one too.
+                let leaves_page = (address + now.size - 1) / X86_PAGE_BYTES != start / X86_PAGE_BYTES;
+                if listing.isa == Isa::X86_64 && leaves_page && address != start {
+                    break;
+                }
                 let refills = if remaining == 0 { model::REFILL * jumps_out } else { 0 };
-                let cycles = if listing.is_modelled { runs * model::cycles(now, before) + refills } else { runs };
+                let cycles = if listing.isa.is_modelled() { runs * model::cycles(now, before) + refills } else { runs };
                 costs[index] += Cost { instructions: runs, cycles };
                 before = Some(now);
                 address += now.size;
@@ -67,19 +75,19 @@ impl Profile {
 
     /// Whether [`Cost::cycles`] come from the cycle model.
     pub fn is_modelled(&self) -> bool {
-        self.listing.is_modelled
+        self.listing.isa.is_modelled()
     }
 
     pub fn total(&self) -> Cost {
         self.costs.iter().copied().sum()
     }
 
-    /// The functions that ran, dearest first, each without its callees.
+    /// The functions that ran, costliest first, each without its callees.
     pub fn by_function(&self) -> Vec<(&str, Cost)> {
         self.grouped(|instruction| &self.listing.functions[instruction.function])
     }
 
-    /// The mnemonics that ran, dearest first.
+    /// The mnemonics that ran, costliest first.
     pub fn by_mnemonic(&self) -> Vec<(&str, Cost)> {
         self.grouped(Instruction::mnemonic)
     }

@@ -14,6 +14,8 @@ pub const COMPILER: Tool = Tool { program: "cc", package: "gcc" };
 pub const OBJDUMP: Tool = Tool { program: "arm-none-eabi-objdump", package: "binutils-arm-none-eabi" };
 pub const OBJDUMP_AARCH64: Tool = Tool { program: "aarch64-linux-gnu-objdump", package: "binutils-aarch64-linux-gnu" };
 pub const QEMU_AARCH64: Tool = Tool { program: "qemu-aarch64", package: "qemu-user" };
+pub const OBJDUMP_X86_64: Tool = Tool { program: "x86_64-linux-gnu-objdump", package: "binutils-x86-64-linux-gnu" };
+pub const QEMU_X86_64: Tool = Tool { program: "qemu-x86_64", package: "qemu-user" };
 pub const QEMU: Tool = Tool { program: "qemu-system-arm", package: "qemu-system-arm" };
 
 impl Tool {

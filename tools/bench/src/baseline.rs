@@ -4,62 +4,94 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use rayon::prelude::*;
 
-use crate::host::{read_text, repository};
+use crate::firmware::Score;
+use crate::host::{package_versions, read_text, repository, target_folder};
+use crate::linux::{AARCH64, LinuxTarget, X86_64};
 use crate::program::{Level, Program};
-use crate::race::{Route, Track};
+use crate::race::{CortexMBench, Route, Row};
 
 const FILE: &str = "tools/bench/baseline.toml";
 const BLESS: &str = "cargo bench-race --bless";
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Counts {
-    cycles: u64,
-    bytes: u64,
-}
+/// What the Linux targets need besides the Cortex-M race's packages.
+const LINUX_PACKAGES: [&str; 3] = ["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross", "qemu-user"];
 
-/// By program and level.
-type Baseline = BTreeMap<String, Counts>;
+/// By what is counted, such as `bytes`.
+type Counts = BTreeMap<String, u64>;
 
-fn measure(track: &Track, programs: &[Program]) -> Result<Baseline> {
+/// By target, and then by program and level.
+type Baseline = BTreeMap<String, BTreeMap<String, Counts>>;
+
+fn measure(bench: &CortexMBench, programs: &[Program]) -> Result<Baseline> {
+    package_versions(&[], &LINUX_PACKAGES)?;
     let quick = Vec::from_iter(programs.iter().filter(|program| program.quick));
-    let mut counts = Baseline::new();
+    let mut baseline = Baseline::new();
     for level in Level::ALL {
-        for row in track.race(&quick, level, &[Route::Planish]) {
-            let row = row?;
-            let score = row.laps[0].score;
-            counts.insert(format!("{}{level}", row.name), Counts { cycles: score.cycles, bytes: score.bytes });
+        let mut record = |target: &str, row: &Row, counts: [(&str, u64); 2]| {
+            let counts = counts.map(|(figure, count)| (figure.to_owned(), count)).into();
+            baseline.entry(target.to_owned()).or_default().insert(format!("{}{level}", row.name), counts);
+        };
+        let rows: Vec<Row> = bench.race(&quick, level, &[Route::Planish]).into_iter().collect::<Result<_>>()?;
+        for row in &rows {
+            let score = row.measurements[0].score;
+            record("cortex-m4f", row, [("cycles", score.cycles), ("bytes", score.bytes)]);
+        }
+        let jobs = Vec::from_iter(rows.iter().flat_map(|row| [(AARCH64, row), (X86_64, row)]));
+        let scores: Vec<_> = jobs.par_iter().map(|&(target, row)| measure_linux(bench, target, row, level)).collect();
+        for ((target, row), score) in jobs.into_iter().zip(scores) {
+            let score = score.with_context(|| format!("{} {level} on {}", row.name, target.name))?;
+            record(target.name, row, [("instructions", score.instructions), ("bytes", score.bytes)]);
         }
     }
-    Ok(counts)
+    Ok(baseline)
 }
 
-pub fn bless(track: &Track, programs: &[Program]) -> Result<()> {
-    let counts = toml::to_string(&measure(track, programs)?)?;
-    fs::write(
-        repository(FILE),
-        format!("# Modelled cycles and bytes of code. `{BLESS}` writes this file.\n\n{counts}"),
-    )?;
+/// Runs the row's module on a Linux target. It must give the same result as the native Cortex-M build did.
+fn measure_linux(bench: &CortexMBench, target: LinuxTarget, row: &Row, level: Level) -> Result<Score> {
+    let compiler = bench.compiler.as_ref().context("the baseline needs the compiler")?;
+    let folder = target_folder()?.join(format!("race/{}{level}/baseline-{}", row.name, target.name));
+    let object = target.compile(compiler, &folder, &row.wasm, level, &[])?;
+    let score = target.measure_object(&bench.meter.plugin, &folder, &object)?;
+    let (result, expected) = (score.result, row.native.score.result);
+    ensure!(result == expected, "{} gives {result:08x}, not {expected:08x}", object.display());
+    Ok(score)
+}
+
+pub fn bless(bench: &CortexMBench, programs: &[Program]) -> Result<()> {
+    let counts = toml::to_string(&measure(bench, programs)?)?;
+    let heading = format!("# Bytes of code, and modelled cycles or executed instructions. `{BLESS}` writes this file.");
+    fs::write(repository(FILE), format!("{heading}\n\n{counts}"))?;
     println!("wrote {FILE}");
     Ok(())
 }
 
-pub fn check(track: &Track, programs: &[Program]) -> Result<()> {
+pub fn check(bench: &CortexMBench, programs: &[Program]) -> Result<()> {
     let text = read_text(&repository(FILE)).with_context(|| format!("`{BLESS}` writes the baseline"))?;
-    compare(&toml::from_str(text.trim_start_matches('\u{feff}')).context(FILE)?, &measure(track, programs)?)
+    compare(&toml::from_str(text.trim_start_matches('\u{feff}')).context(FILE)?, &measure(bench, programs)?)
+}
+
+/// Each count under its whole name, such as `x86_64-linux lz4-O2 bytes`.
+fn flatten(baseline: &Baseline) -> BTreeMap<String, u64> {
+    let mut all = BTreeMap::new();
+    for (target, programs) in baseline {
+        for (program, counts) in programs {
+            all.extend(counts.iter().map(|(figure, &count)| (format!("{target} {program} {figure}"), count)));
+        }
+    }
+    all
 }
 
 fn compare(baseline: &Baseline, now: &Baseline) -> Result<()> {
-    ensure!(baseline.keys().eq(now.keys()), "{FILE} does not list the quick programs; run `{BLESS}`");
+    let (baseline, now) = (flatten(baseline), flatten(now));
+    ensure!(baseline.keys().eq(now.keys()), "{FILE} does not list the counts that were taken; run `{BLESS}`");
     let (mut worse, mut better) = (Vec::new(), false);
-    for ((name, old), new) in baseline.iter().zip(now.values()) {
-        for (figure, old, new) in [("cycles", old.cycles, new.cycles), ("bytes", old.bytes, new.bytes)] {
-            println!("{name:14} {figure:6} {old:9} -> {new:9} {:+7.2}%", (new as f64 / old as f64 - 1.0) * 100.0);
-            better |= new < old;
-            if new > old {
-                worse.push(format!("{name} {figure}"));
-            }
+    for ((name, old), new) in baseline.into_iter().zip(now.into_values()) {
+        println!("{name:40} {old:9} -> {new:9} {:+7.2}%", (new as f64 / old as f64 - 1.0) * 100.0);
+        better |= new < old;
+        if new > old {
+            worse.push(name);
         }
     }
     ensure!(worse.is_empty(), "worse than {FILE}: {}. If that is intended, run `{BLESS}`", worse.join(", "));
@@ -73,15 +105,23 @@ fn compare(baseline: &Baseline, now: &Baseline) -> Result<()> {
 mod tests {
     use super::*;
 
+    fn counts(program: &str, cycles: u64, bytes: u64, instructions: u64) -> Baseline {
+        let text = format!(
+            "cortex-m4f.{program} = {{ cycles = {cycles}, bytes = {bytes} }}
+             x86_64-linux.{program}.instructions = {instructions}"
+        );
+        toml::from_str(&text).unwrap()
+    }
+
     #[test]
-    fn one_cycle_or_byte_more_fails_whatever_else_improves() {
-        let counts = |name: &str, cycles, bytes| Baseline::from([(name.to_owned(), Counts { cycles, bytes })]);
-        let baseline = counts("lz4-O2", 100, 50);
+    fn one_more_of_any_count_fails_whatever_else_improves() {
+        let baseline = counts("lz4-O2", 100, 50, 70);
         assert!(compare(&baseline, &baseline).is_ok());
-        assert!(compare(&baseline, &counts("lz4-O2", 99, 49)).is_ok());
-        assert!(compare(&baseline, &counts("lz4-O2", 101, 1)).is_err());
-        assert!(compare(&baseline, &counts("lz4-O2", 1, 51)).is_err());
-        assert!(compare(&baseline, &counts("zlib-O2", 1, 1)).is_err());
+        assert!(compare(&baseline, &counts("lz4-O2", 99, 49, 69)).is_ok());
+        assert!(compare(&baseline, &counts("lz4-O2", 101, 1, 1)).is_err());
+        assert!(compare(&baseline, &counts("lz4-O2", 1, 51, 1)).is_err());
+        assert!(compare(&baseline, &counts("lz4-O2", 1, 1, 71)).is_err());
+        assert!(compare(&baseline, &counts("zlib-O2", 1, 1, 1)).is_err());
         assert!(compare(&Baseline::new(), &baseline).is_err());
     }
 }

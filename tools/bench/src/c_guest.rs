@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::cache::Cache;
 use crate::host::{Call, command, read, repository, user_folder};
-use crate::program::{Level, Target};
+use crate::program::{BuildTarget, Level};
 
 pub const CPU: &str = "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16";
 pub const COMMON: &str =
@@ -41,19 +41,28 @@ enum Package {
     Pypi(String),
 }
 
-pub fn clang(target: Target) -> String {
+pub fn clang(target: BuildTarget) -> String {
     match target {
-        Target::Wasm => format!("clang-19 --target=wasm32-wasi -mbulk-memory -mnontrapping-fptoint {COMMON}"),
-        Target::WasmSimd => format!("{} -msimd128", clang(Target::Wasm)),
-        Target::Aarch64 => format!("clang-19 --target=aarch64-linux-gnu -fno-vectorize -fno-slp-vectorize {COMMON}"),
-        Target::Arm => format!(
+        BuildTarget::Wasm => format!("clang-19 --target=wasm32-wasi -mbulk-memory -mnontrapping-fptoint {COMMON}"),
+        BuildTarget::WasmSimd => format!("{} -msimd128", clang(BuildTarget::Wasm)),
+        BuildTarget::Aarch64 => {
+            format!("clang-19 --target=aarch64-linux-gnu -fno-vectorize -fno-slp-vectorize {COMMON}")
+        }
+        BuildTarget::Arm => format!(
             "clang-19 --target=thumbv7em-none-eabihf {CPU} {COMMON} -meabi gnu -isystem /usr/lib/arm-none-eabi/include"
         ),
     }
 }
 
 /// Both targets see the whole program at once, so neither gains by inlining across files.
-pub fn build(cache: &Cache, entry: &str, name: &str, recipe: &Recipe, level: Level, target: Target) -> Result<PathBuf> {
+pub fn build(
+    cache: &Cache,
+    entry: &str,
+    name: &str,
+    recipe: &Recipe,
+    level: Level,
+    target: BuildTarget,
+) -> Result<PathBuf> {
     let programs = repository("tools/bench/programs");
     let driver = programs.join(format!("{name}.c"));
     let own_headers = Vec::from_iter(recipe.own_headers.iter().map(|header| programs.join(header)));
@@ -80,7 +89,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, recipe: &Recipe, level: Lev
         command("llvm-link-19").args(parts).writing(&whole).call()?;
         command(INTERNALIZE).arg(&whole).writing(&whole).call()?;
         command(&compiler).arg("-c").arg(&whole).writing(&object).call()?;
-        if let Target::Wasm | Target::WasmSimd = target {
+        if let BuildTarget::Wasm | BuildTarget::WasmSimd = target {
             // With a level, clang would also run any wasm-opt that it finds.
             let link = format!("{} {LINK_WASM}", clang(target));
             command(&link).arg(&object).writing(folder.join("app.wasm")).call()?;
@@ -88,8 +97,8 @@ pub fn build(cache: &Cache, entry: &str, name: &str, recipe: &Recipe, level: Lev
         Ok(())
     })?;
     Ok(folder.join(match target {
-        Target::Wasm | Target::WasmSimd => "app.wasm",
-        Target::Arm | Target::Aarch64 => "app.o",
+        BuildTarget::Wasm | BuildTarget::WasmSimd => "app.wasm",
+        BuildTarget::Arm | BuildTarget::Aarch64 => "app.o",
     }))
 }
 

@@ -9,7 +9,7 @@ use planish_bench::rust_toolchain::Toolchain;
 use crate::chart::{self, Panel};
 use crate::host::{read_text, repository};
 use crate::program::{Level, Program};
-use crate::race::{Route, Row, Track};
+use crate::race::{CortexMBench, Route, Row};
 use crate::table::{Column, Figure, Table};
 
 pub const PAGE: &str = "docs/performance.md";
@@ -18,12 +18,12 @@ const ROUTES: [Route; 4] = [Route::Planish, Route::Unchecked, Route::Tuned, Rout
 const OPTIONS: [Route; 2] = [Route::Fuel, Route::Debug];
 
 /// The table of compile times is rewritten only by a fresh run. It is of `-O2`, so the peers at `-Os` stay cached.
-pub fn write(mut track: Track, programs: &[Program]) -> Result<()> {
+pub fn write(mut bench: CortexMBench, programs: &[Program]) -> Result<()> {
     let all = Vec::from_iter(programs);
     let speed: Vec<Row> =
-        track.race(&all, Level::Speed, &[&ROUTES[..], &OPTIONS].concat()).into_iter().collect::<Result<_>>()?;
-    let timed = std::mem::replace(&mut track.cache.fresh, false);
-    let size: Vec<Row> = track.race(&all, Level::Size, &ROUTES).into_iter().collect::<Result<_>>()?;
+        bench.race(&all, Level::Speed, &[&ROUTES[..], &OPTIONS].concat()).into_iter().collect::<Result<_>>()?;
+    let timed = std::mem::replace(&mut bench.cache.fresh, false);
+    let size: Vec<Row> = bench.race(&all, Level::Size, &ROUTES).into_iter().collect::<Result<_>>()?;
 
     let path = repository(PAGE);
     let mut page = read_text(&path)?;
@@ -44,7 +44,7 @@ pub fn write(mut track: Track, programs: &[Program]) -> Result<()> {
     }
     let rust = Toolchain::get()?;
     let library = if rust.has_targets { "rustup's `core`" } else { "`core` built from source" };
-    let tools = format!("Measured with {}, and Rust {} with {library}.\n", track.cache.salt.join(", "), rust.version);
+    let tools = format!("Measured with {}, and Rust {} with {library}.\n", bench.cache.salt.join(", "), rust.version);
     fill(&mut page, "tools", &tools)?;
 
     let panels = [

@@ -43,8 +43,9 @@ impl Score {
     }
 }
 
-pub struct Gauge {
-    meter: Meter,
+/// Links code into a Cortex-M4F firmware, and counts its cycles and bytes.
+pub struct FirmwareMeter {
+    pub plugin: Meter,
     /// All that a score depends on, but for the route's own code.
     inputs: Vec<String>,
     empty_bytes: u64,
@@ -55,18 +56,18 @@ pub fn harness(file: &str) -> Result<String> {
     read_text(&repository("tools/bench/harness").join(file))
 }
 
-impl Gauge {
+impl FirmwareMeter {
     pub fn new(cache: &Cache) -> Result<Self> {
         let mut inputs =
             ["mps2.ld", "start.c", "main.c", "empty.h"].map(harness).into_iter().collect::<Result<Vec<_>>>()?;
         inputs.push(linker());
         inputs.extend(METER_SOURCES.map(String::from));
         let empty = cache.entry("empty", &inputs, |folder| link(folder, &harness("empty.h")?, None))?;
-        Ok(Self { meter: Meter::new()?, inputs, empty_bytes: code_bytes(&empty.join(FIRMWARE))? })
+        Ok(Self { plugin: Meter::new()?, inputs, empty_bytes: code_bytes(&empty.join(FIRMWARE))? })
     }
 
     pub fn run(&self, firmware: &Path) -> Result<Run> {
-        Ok(self.meter.run(firmware, BOARD, TIME_LIMIT)?)
+        Ok(self.plugin.run(firmware, BOARD, TIME_LIMIT)?)
     }
 
     /// Links `code` into a firmware in `folder`, and runs it. `glue` says how to call it.

@@ -5,9 +5,10 @@ mod baseline;
 mod c_guest;
 mod chart;
 mod docs;
+mod f16;
 mod firmware;
-mod halves;
 mod inspect;
+mod linux;
 mod program;
 mod race;
 mod rust_guest;
@@ -26,9 +27,9 @@ use planish_bench::{cache, host};
 use planish_meter::Profile;
 
 use cache::Cache;
-use firmware::Gauge;
+use firmware::FirmwareMeter;
 use program::{Level, Program};
-use race::{Compiler, Route, Row, Track};
+use race::{Compiler, CortexMBench, Route, Row};
 use table::{Column, Figure, Table};
 
 /// Races planish against native code and wasm2c + LLVM on a Cortex-M4F
@@ -42,7 +43,7 @@ struct Arguments {
     names: Vec<String>,
     /// What to compile for
     #[arg(long, default_value = "cortex-m4f")]
-    target: Machine,
+    target: BenchTarget,
     /// The optimization level of every route
     #[arg(short = 'O', default_value = "2")]
     level: Level,
@@ -79,7 +80,7 @@ struct Arguments {
     /// Show how compile time and memory grow with ten times the input, and fail past 15 times
     #[arg(long, conflicts_with_all = ["inspection", "names", "peers", "check", "bless"])]
     scaling: bool,
-    /// Fail if a count of the quick programs is worse than in tools/bench/baseline.toml
+    /// Fail if a count of the quick programs, on any target, is worse than in tools/bench/baseline.toml
     #[arg(long)]
     check: bool,
     /// Rewrite tools/bench/baseline.toml
@@ -91,7 +92,7 @@ struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Machine {
+enum BenchTarget {
     /// Modelled cycles and bytes, against native code and wasm2c + LLVM
     CortexM4f,
     /// Executed instructions, against native code
@@ -116,7 +117,7 @@ fn main() -> ExitCode {
 
 fn run(arguments: &Arguments) -> Result<()> {
     let mut programs = if arguments.simd { Program::with_simd()? } else { Program::all()? };
-    if arguments.simd && arguments.target == Machine::Aarch64 {
+    if arguments.simd && arguments.target == BenchTarget::Aarch64 {
         programs.retain(|program| program.conversion.is_some());
     }
     let inspected = arguments.profile.as_ref().or(arguments.annotate.first());
@@ -128,28 +129,28 @@ fn run(arguments: &Arguments) -> Result<()> {
     if arguments.scaling {
         return scaling::run(&cache, &compiler.context("this needs the compiler")?, arguments.write_docs);
     }
-    let track = match arguments.target {
-        Machine::CortexM4f if arguments.simd => bail!("--simd needs --target x86_64-linux or aarch64-linux"),
-        Machine::CortexM4f => Track { gauge: Gauge::new(&cache)?, cache, compiler },
-        _ if arguments.check || arguments.bless => bail!("the baseline is of the Cortex-M4F only"),
-        Machine::Aarch64 => return aarch64::run(arguments, &programs, cache, compiler),
-        Machine::X64 => {
+    let bench = match arguments.target {
+        BenchTarget::CortexM4f if arguments.simd => bail!("--simd needs --target x86_64-linux or aarch64-linux"),
+        BenchTarget::CortexM4f => CortexMBench { meter: FirmwareMeter::new(&cache)?, cache, compiler },
+        _ if arguments.check || arguments.bless => bail!("the baseline covers every target, so leave out --target"),
+        BenchTarget::Aarch64 => return aarch64::run(arguments, &programs, cache, compiler),
+        BenchTarget::X64 => {
             ensure!(inspected.is_none() && arguments.bounds.is_none(), "this race has no profiles or other routes");
             let (compiler, chosen) = (compiler.context("this race needs the compiler")?, chosen(arguments, &programs));
             return wasmtime::race(arguments, &cache, &compiler, &chosen);
         }
     };
     if arguments.check {
-        baseline::check(&track, &programs)
+        baseline::check(&bench, &programs)
     } else if arguments.bless {
-        baseline::bless(&track, &programs)
+        baseline::bless(&bench, &programs)
     } else if arguments.write_docs {
-        docs::write(track, &programs)
+        docs::write(bench, &programs)
     } else if let Some(program) = inspected {
-        let profile = profile(arguments, &track, program)?;
+        let profile = profile(arguments, &bench, program)?;
         Ok(io::stdout().write_all(inspect::report(&profile, arguments.annotate.get(1))?.as_bytes())?)
     } else {
-        compare(arguments, &track, &programs)
+        compare(arguments, &bench, &programs)
     }
 }
 
@@ -165,12 +166,12 @@ fn prepare(arguments: &Arguments) -> Result<(Cache, Option<Compiler>)> {
     Ok((cache, compiler))
 }
 
-fn profile(arguments: &Arguments, track: &Track, program: &Program) -> Result<Profile> {
-    let row = track.race(&[program], arguments.level, &[arguments.route]).remove(0)?;
+fn profile(arguments: &Arguments, bench: &CortexMBench, program: &Program) -> Result<Profile> {
+    let row = bench.race(&[program], arguments.level, &[arguments.route]).remove(0)?;
     if arguments.paths {
         print_paths(&row)?;
     }
-    Ok(track.gauge.run(&row.lap(arguments.route).context("the route did not run")?.firmware)?.profile)
+    Ok(bench.meter.run(&row.measurement(arguments.route).context("the route did not run")?.firmware)?.profile)
 }
 
 fn chosen<'a>(arguments: &Arguments, programs: &'a [Program]) -> Vec<&'a Program> {
@@ -178,7 +179,7 @@ fn chosen<'a>(arguments: &Arguments, programs: &'a [Program]) -> Vec<&'a Program
 }
 
 /// A program that fails does not hide the others' figures.
-fn compare(arguments: &Arguments, track: &Track, programs: &[Program]) -> Result<()> {
+fn compare(arguments: &Arguments, bench: &CortexMBench, programs: &[Program]) -> Result<()> {
     let chosen = chosen(arguments, programs);
     let mut routes = Vec::new();
     routes.extend((!arguments.peers).then_some(Route::Planish));
@@ -186,7 +187,7 @@ fn compare(arguments: &Arguments, track: &Track, programs: &[Program]) -> Result
     routes.extend([Route::Tuned, Route::Wasm2c]);
 
     let mut rows = Vec::new();
-    for row in track.race(&chosen, arguments.level, &routes) {
+    for row in bench.race(&chosen, arguments.level, &routes) {
         match row {
             Ok(row) => rows.push(row),
             Err(error) => eprintln!("{error:#}"),
@@ -217,8 +218,15 @@ fn compare(arguments: &Arguments, track: &Track, programs: &[Program]) -> Result
 fn print_paths(row: &Row) -> Result<()> {
     let mut out = io::stdout();
     writeln!(out, "{} wasm {}", row.name, row.wasm.display())?;
-    for lap in row.every_lap() {
-        writeln!(out, "{} {} {} {}", row.name, lap.route.name(), lap.object.display(), lap.firmware.display())?;
+    for measurement in row.all_measurements() {
+        writeln!(
+            out,
+            "{} {} {} {}",
+            row.name,
+            measurement.route.name(),
+            measurement.object.display(),
+            measurement.firmware.display()
+        )?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::cache::Cache;
-use crate::halves::Conversion;
+use crate::f16::Conversion;
 use crate::host::{read_text, repository};
 use crate::{c_guest, rust_guest};
 
@@ -38,7 +38,7 @@ impl fmt::Display for Level {
 }
 
 #[derive(Clone, Copy)]
-pub enum Target {
+pub enum BuildTarget {
     Wasm,
     /// With `-msimd128`.
     WasmSimd,
@@ -46,7 +46,7 @@ pub enum Target {
     Aarch64,
 }
 
-impl Target {
+impl BuildTarget {
     pub fn name(self) -> &'static str {
         match self {
             Self::Wasm => "wasm",
@@ -113,7 +113,7 @@ impl Program {
     }
 
     /// The whole program as one module, or as one object or archive for a machine.
-    pub fn build(&self, cache: &Cache, level: Level, target: Target) -> Result<PathBuf> {
+    pub fn build(&self, cache: &Cache, level: Level, target: BuildTarget) -> Result<PathBuf> {
         let entry = format!("{}{level}/{}", self.name, target.name());
         match &self.source {
             Source::C(recipe) => c_guest::build(cache, &entry, &self.name, recipe, level, target),

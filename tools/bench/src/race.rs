@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use crate::cache::{Cache, empty_folder};
-use crate::firmware::{FIRMWARE, Gauge, Score, check_stack, harness};
+use crate::firmware::{FIRMWARE, FirmwareMeter, Score, check_stack, harness};
 use crate::host::{Call, command, read_text, target_folder};
-use crate::program::{Level, Program, Set, Target};
+use crate::program::{BuildTarget, Level, Program, Set};
 use crate::wasm2c;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -60,7 +60,7 @@ impl Route {
 }
 
 /// One program on one route.
-pub struct Lap {
+pub struct Measurement {
     pub route: Route,
     pub score: Score,
     pub object: PathBuf,
@@ -75,17 +75,17 @@ pub struct Row {
     pub name: String,
     pub set: Set,
     pub wasm: PathBuf,
-    pub native: Lap,
-    pub laps: Vec<Lap>,
+    pub native: Measurement,
+    pub measurements: Vec<Measurement>,
 }
 
 impl Row {
-    pub fn lap(&self, route: Route) -> Option<&Lap> {
-        self.every_lap().find(|lap| lap.route == route)
+    pub fn measurement(&self, route: Route) -> Option<&Measurement> {
+        self.all_measurements().find(|measurement| measurement.route == route)
     }
 
-    pub fn every_lap(&self) -> impl Iterator<Item = &Lap> {
-        [&self.native].into_iter().chain(&self.laps)
+    pub fn all_measurements(&self) -> impl Iterator<Item = &Measurement> {
+        [&self.native].into_iter().chain(&self.measurements)
     }
 }
 
@@ -94,14 +94,14 @@ pub struct Compiler {
     pub flags: Vec<String>,
 }
 
-pub struct Track {
+pub struct CortexMBench {
     pub cache: Cache,
-    pub gauge: Gauge,
+    pub meter: FirmwareMeter,
     /// Absent when only peers run.
     pub compiler: Option<Compiler>,
 }
 
-impl Track {
+impl CortexMBench {
     /// A row or an error for each program, in order. The native route always runs, since it gives the right result.
     pub fn race(&self, programs: &[&Program], level: Level, routes: &[Route]) -> Vec<Result<Row>> {
         let row = |program: &&Program| self.row(program, level, routes).context(format!("{} {level}", program.name));
@@ -114,25 +114,26 @@ impl Track {
     }
 
     fn row(&self, program: &Program, level: Level, routes: &[Route]) -> Result<Row> {
-        let wasm = program.build(&self.cache, level, Target::Wasm)?;
-        let lap = |route: Route| self.lap(program, &wasm, level, route).context(format!("route {}", route.name()));
-        let native = lap(Route::Native)?;
+        let wasm = program.build(&self.cache, level, BuildTarget::Wasm)?;
+        let measure =
+            |route: Route| self.measure(program, &wasm, level, route).context(format!("route {}", route.name()));
+        let native = measure(Route::Native)?;
         let expected = native.score.result;
         ensure!(expected != 0, "the native program reports failure");
-        let mut laps = Vec::new();
+        let mut measurements = Vec::new();
         for &route in routes.iter().filter(|&&route| route != Route::Native) {
-            let lap = lap(route)?;
-            let (name, result, firmware) = (route.name(), lap.score.result, lap.firmware.display());
+            let measurement = measure(route)?;
+            let (name, result, firmware) = (route.name(), measurement.score.result, measurement.firmware.display());
             ensure!(result == expected, "route {name} gives {result:08x}, not {expected:08x}: {firmware}");
-            laps.push(lap);
+            measurements.push(measurement);
         }
-        Ok(Row { name: program.name.clone(), set: program.set, wasm, native, laps })
+        Ok(Row { name: program.name.clone(), set: program.set, wasm, native, measurements })
     }
 
-    fn lap(&self, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Lap> {
+    fn measure(&self, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Measurement> {
         let entry = format!("{}{level}/{}", program.name, route.name());
         let (object, glue, seconds) = match route {
-            Route::Native => (program.build(&self.cache, level, Target::Arm)?, harness("native.h")?, None),
+            Route::Native => (program.build(&self.cache, level, BuildTarget::Arm)?, harness("native.h")?, None),
             Route::Wasm2c | Route::Tuned => {
                 let built = wasm2c::build(&self.cache, &entry, wasm, level, route == Route::Tuned)?;
                 (built.object, built.glue, built.seconds.filter(|_| self.cache.fresh))
@@ -141,11 +142,11 @@ impl Track {
                 return self.planish(&entry, wasm, level, route);
             }
         };
-        let (score, folder) = self.gauge.measure_cached(&self.cache, &format!("{entry}-firmware"), &glue, &object)?;
-        Ok(Lap { route, score, object, firmware: folder.join(FIRMWARE), seconds, peak_megabytes: None })
+        let (score, folder) = self.meter.measure_cached(&self.cache, &format!("{entry}-firmware"), &glue, &object)?;
+        Ok(Measurement { route, score, object, firmware: folder.join(FIRMWARE), seconds, peak_megabytes: None })
     }
 
-    fn planish(&self, entry: &str, wasm: &Path, level: Level, route: Route) -> Result<Lap> {
+    fn planish(&self, entry: &str, wasm: &Path, level: Level, route: Route) -> Result<Measurement> {
         let compiler = self.compiler.as_ref().context("this route needs the compiler")?;
         let folder = target_folder()?.join("race").join(entry);
         empty_folder(&folder)?;
@@ -159,10 +160,10 @@ impl Track {
         let seconds = Some(began.elapsed().as_secs_f64());
         let peak_megabytes = Some(read_text(&usage)?.trim().parse::<f64>()? * 1024.0 / 1e6);
         let firmware = folder.join(FIRMWARE);
-        let score = self.gauge.measure(&folder, &harness("planish.h")?, &object);
+        let score = self.meter.measure(&folder, &harness("planish.h")?, &object);
         let score = score.with_context(|| firmware.display().to_string())?;
         check_stack(&folder, &object)?;
-        Ok(Lap { route, score, object, firmware, seconds, peak_megabytes })
+        Ok(Measurement { route, score, object, firmware, seconds, peak_megabytes })
     }
 }
 
@@ -170,7 +171,7 @@ impl Track {
 impl Row {
     /// A row with made-up cycles and bytes, the native route's first.
     pub fn example(name: &str, set: Set, figures: &[(Route, u64, u64)]) -> Self {
-        let mut laps = figures.iter().map(|&(route, cycles, bytes)| Lap {
+        let mut measurements = figures.iter().map(|&(route, cycles, bytes)| Measurement {
             route,
             score: Score { instructions: 1, cycles, bytes, result: 1 },
             object: PathBuf::new(),
@@ -178,6 +179,12 @@ impl Row {
             seconds: None,
             peak_megabytes: None,
         });
-        Self { name: name.into(), set, wasm: PathBuf::new(), native: laps.next().unwrap(), laps: laps.collect() }
+        Self {
+            name: name.into(),
+            set,
+            wasm: PathBuf::new(),
+            native: measurements.next().unwrap(),
+            measurements: measurements.collect(),
+        }
     }
 }

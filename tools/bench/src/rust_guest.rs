@@ -8,17 +8,17 @@ use planish_bench::rust_toolchain::{AARCH64, ARM, Toolchain, WASM};
 
 use crate::cache::Cache;
 use crate::host::{Call, command, read, repository, user_folder};
-use crate::program::{Level, Target};
+use crate::program::{BuildTarget, Level};
 
 /// No vectors: neither the compiler's, nor the SHA instructions that the sha2 crate would find.
 const SCALAR: [&str; 3] = ["-Cno-vectorize-loops", "-Cno-vectorize-slp", "--cfg=sha2_backend=\"soft\""];
 
-pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Target) -> Result<PathBuf> {
+pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: BuildTarget) -> Result<PathBuf> {
     let (triple, kind, cpu, built, product) = match target {
-        Target::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
-        Target::WasmSimd => anyhow::bail!("only the C programs are built with SIMD"),
-        Target::Arm => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
-        Target::Aarch64 => (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a"),
+        BuildTarget::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
+        BuildTarget::WasmSimd => anyhow::bail!("only the C programs are built with SIMD"),
+        BuildTarget::Arm => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
+        BuildTarget::Aarch64 => (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a"),
     };
     let workspace = repository("tools/bench/programs/rust");
     let (manifest, source) = (format!("{name}/Cargo.toml"), format!("{name}/src/lib.rs"));

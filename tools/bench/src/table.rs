@@ -23,7 +23,7 @@ impl Figure {
     }
 
     pub fn of(self, row: &Row, route: Route) -> Option<u64> {
-        let score = row.lap(route)?.score;
+        let score = row.measurement(route)?.score;
         Some(match self {
             Self::Cycles => score.cycles,
             Self::Bytes => score.bytes,
@@ -65,9 +65,9 @@ impl Column {
             Self::Ratio(figure, route) => Some(figure.of(row, route)? as f64 / figure.of(row, Route::Native)? as f64),
             Self::Cost(figure, route) => Some(figure.of(row, route)? as f64 / figure.of(row, Route::Planish)? as f64),
             Self::Count(figure, route) => Some(figure.of(row, route)? as f64),
-            Self::Seconds(route) => row.lap(route)?.seconds,
-            Self::Speedup => Some(row.lap(Route::Wasm2c)?.seconds? / row.lap(Route::Planish)?.seconds?),
-            Self::PeakMemory => row.lap(Route::Planish)?.peak_megabytes,
+            Self::Seconds(route) => row.measurement(route)?.seconds,
+            Self::Speedup => Some(row.measurement(Route::Wasm2c)?.seconds? / row.measurement(Route::Planish)?.seconds?),
+            Self::PeakMemory => row.measurement(Route::Planish)?.peak_megabytes,
         }
     }
 

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use crate::Arguments;
 use crate::cache::{Cache, empty_folder};
 use crate::docs::{processor, write_part};
-use crate::halves::require;
+use crate::f16::require;
 use crate::host::{Call, command, repository, target_folder};
-use crate::program::{Program, Target};
+use crate::program::{BuildTarget, Program};
 use crate::race::Compiler;
 use crate::table::Table;
 
@@ -18,15 +18,15 @@ const VERSION: &str = "51.0.0";
 const COMPILATIONS: usize = 3;
 
 /// Seconds of CPU time: planish's, and then Wasmtime's.
-type Pair = [f64; 2];
+type Times = [f64; 2];
 
-struct Duel {
+struct Comparison {
     name: String,
-    run: Pair,
+    run: Times,
     /// The same under `--bounds guard`.
-    guarded: Pair,
+    guarded: Times,
     /// Only the scalar race times compilation.
-    compile: Option<Pair>,
+    compile: Option<Times>,
     /// A half-float program has no part in the mean, which it would flatter.
     is_in_mean: bool,
 }
@@ -35,16 +35,21 @@ struct Duel {
 /// others' figures.
 pub fn race(arguments: &Arguments, cache: &Cache, compiler: &Compiler, programs: &[&Program]) -> Result<()> {
     let library = library(cache)?;
-    let mut duels = Vec::new();
+    let mut comparisons = Vec::new();
     for program in programs {
-        match duel(arguments, cache, compiler, &library, program) {
-            Ok(duel) => duels.push(duel),
+        match compare(arguments, cache, compiler, &library, program) {
+            Ok(comparison) => comparisons.push(comparison),
             Err(error) => eprintln!("{}: {error:#}", program.name),
         }
     }
-    let table = table(&duels);
+    let table = table(&comparisons);
     print!("{}", table.plain());
-    ensure!(duels.len() == programs.len(), "{} of {} programs failed", programs.len() - duels.len(), programs.len());
+    ensure!(
+        comparisons.len() == programs.len(),
+        "{} of {} programs failed",
+        programs.len() - comparisons.len(),
+        programs.len()
+    );
     if arguments.write_docs {
         let text = format!("{}\nMeasured on {}, against Wasmtime {VERSION}.\n", table.markdown(), processor()?);
         write_part(if arguments.simd { "x86-64 simd" } else { "x86-64" }, &text)?;
@@ -62,16 +67,22 @@ fn library(cache: &Cache) -> Result<PathBuf> {
     Ok(folder.join("wasmtime/linux-x86_64"))
 }
 
-fn duel(arguments: &Arguments, cache: &Cache, compiler: &Compiler, library: &Path, program: &Program) -> Result<Duel> {
+fn compare(
+    arguments: &Arguments,
+    cache: &Cache,
+    compiler: &Compiler,
+    library: &Path,
+    program: &Program,
+) -> Result<Comparison> {
     let Arguments { level, simd, .. } = *arguments;
-    let wasm = program.build(cache, level, if simd { Target::WasmSimd } else { Target::Wasm })?;
+    let wasm = program.build(cache, level, if simd { BuildTarget::WasmSimd } else { BuildTarget::Wasm })?;
     let suffix = if simd { "-simd" } else { "" };
     let folder = target_folder()?.join(format!("race/{}{level}/x86-64{suffix}", program.name));
     empty_folder(&folder)?;
     if let Some(conversion) = program.conversion {
         require(compiler, &wasm, "x86_64-linux", level, conversion.on_x64(), &folder)?;
     }
-    let (object, duel) = (folder.join("app.o"), folder.join("duel"));
+    let (object, driver) = (folder.join("app.o"), folder.join("versus"));
     let mut compile = Command::new(&compiler.binary);
     compile.arg("compile").arg(&wasm).writing(&object).args(["--target", "x86_64-linux", "--name", "app"]);
     compile.arg(level.to_string()).args(&compiler.flags);
@@ -79,27 +90,27 @@ fn duel(arguments: &Arguments, cache: &Cache, compiler: &Compiler, library: &Pat
     compile_guarded.args(compile.get_args()).args(["--bounds", "guard"]);
 
     let mut link = command("gcc -O2 -Wall -Wextra -Werror -I");
-    link.arg(&folder).arg(repository("tools/bench/harness/duel.c")).arg(&object).writing(&duel);
+    link.arg(&folder).arg(repository("tools/bench/harness/versus.c")).arg(&object).writing(&driver);
     link.arg("-L").arg(library).args(["-l:_libwasmtime.so", "-Xlinker", "-rpath", "-Xlinker"]).arg(library);
 
     if arguments.paths {
-        println!("{} {} {} {}", program.name, wasm.display(), object.display(), duel.display());
+        println!("{} {} {} {}", program.name, wasm.display(), object.display(), driver.display());
     }
     let mut time = |compile: &mut Command| {
         compile.call_as("planish")?;
         link.call()?;
-        seconds(Command::new(&duel).arg("run").arg(&wasm))
+        seconds(Command::new(&driver).arg("run").arg(&wasm))
     };
     let (guarded, run) = (time(&mut compile_guarded)?, time(&mut compile)?);
-    let compile = (!simd).then(|| compile_times(&duel, &compile, &wasm)).transpose()?;
-    Ok(Duel { name: program.name.clone(), run, guarded, compile, is_in_mean: program.conversion.is_none() })
+    let compile = (!simd).then(|| compile_times(&driver, &compile, &wasm)).transpose()?;
+    Ok(Comparison { name: program.name.clone(), run, guarded, compile, is_in_mean: program.conversion.is_none() })
 }
 
-fn compile_times(duel: &Path, compile: &Command, wasm: &Path) -> Result<Pair> {
+fn compile_times(driver: &Path, compile: &Command, wasm: &Path) -> Result<Times> {
     let mut best = [f64::INFINITY; 2];
     for _ in 0..COMPILATIONS {
-        let [ours] = seconds(Command::new(duel).arg("time").arg(compile.get_program()).args(compile.get_args()))?;
-        let [theirs] = seconds(Command::new(duel).arg("compile").arg(wasm))?;
+        let [ours] = seconds(Command::new(driver).arg("time").arg(compile.get_program()).args(compile.get_args()))?;
+        let [theirs] = seconds(Command::new(driver).arg("compile").arg(wasm))?;
         best = [best[0].min(ours), best[1].min(theirs)];
     }
     Ok(best)
@@ -111,28 +122,32 @@ fn seconds<const N: usize>(command: &mut Command) -> Result<[f64; N]> {
     numbers.try_into().ok().with_context(|| format!("expected {N} times, not {text:?}"))
 }
 
-fn table(duels: &[Duel]) -> Table {
-    let ratio = |[ours, theirs]: Pair| ours / theirs;
-    let cells = |pair: Pair, scale: f64| {
-        [format!("{:.3}", ratio(pair)), format!("{:.0}", pair[0] * scale), format!("{:.0}", pair[1] * scale)]
+fn table(comparisons: &[Comparison]) -> Table {
+    let ratio = |[ours, theirs]: Times| ours / theirs;
+    let cells = |times: Times, scale: f64| {
+        [format!("{:.3}", ratio(times)), format!("{:.0}", times[0] * scale), format!("{:.0}", times[1] * scale)]
     };
-    let line = |duel: &&Duel| {
-        let compile = duel.compile.into_iter().flat_map(|pair| cells(pair, 1e3));
-        [duel.name.clone(), format!("{:.3}", ratio(duel.guarded))]
+    let line = |comparison: &&Comparison| {
+        let compile = versus.compile.into_iter().flat_map(|times| cells(times, 1e3));
+        [comparison.name.clone(), format!("{:.3}", ratio(comparison.guarded))]
             .into_iter()
-            .chain(cells(duel.run, 1e6))
+            .chain(cells(comparison.run, 1e6))
             .chain(compile)
             .collect()
     };
-    let (counted, apart): (Vec<&Duel>, Vec<&Duel>) = duels.iter().partition(|duel| duel.is_in_mean);
-    let mean = |pair: fn(&Duel) -> Option<Pair>| {
-        let logarithms: Option<f64> = counted.iter().map(|duel| Some(ratio(pair(duel)?).ln())).sum();
+    let (counted, apart): (Vec<&Comparison>, Vec<&Comparison>) =
+        comparisons.iter().partition(|comparison| comparison.is_in_mean);
+    let mean = |times: fn(&Comparison) -> Option<Times>| {
+        let logarithms: Option<f64> = counted.iter().map(|comparison| Some(ratio(times(comparison)?).ln())).sum();
         Some([format!("{:.3}", (logarithms? / counted.len() as f64).exp()), String::new(), String::new()])
     };
     let mut lines = Vec::from_iter(counted.iter().map(line));
     if !counted.is_empty() {
-        let guarded = mean(|duel| Some(duel.guarded)).into_iter().map(|[ratio, ..]| ratio);
-        let means = [mean(|duel| Some(duel.run)), mean(|duel| duel.compile)].into_iter().flatten().flatten();
+        let guarded = mean(|comparison| Some(comparison.guarded)).into_iter().map(|[ratio, ..]| ratio);
+        let means = [mean(|comparison| Some(comparison.run)), mean(|comparison| versus.compile)]
+            .into_iter()
+            .flatten()
+            .flatten();
         lines.push(["mean".into()].into_iter().chain(guarded).chain(means).collect());
     }
     lines.extend(apart.iter().map(line));
@@ -143,7 +158,7 @@ fn table(duels: &[Duel]) -> Table {
         ["planish", "µs"],
         ["Wasmtime", "µs"],
     ];
-    if duels.iter().any(|duel| duel.compile.is_some()) {
+    if comparisons.iter().any(|comparison| versus.compile.is_some()) {
         titles.extend([["compile time", "ratio"], ["planish", "ms"], ["Wasmtime", "ms"]]);
     }
     Table { titles, lines }
@@ -155,22 +170,23 @@ mod tests {
 
     #[test]
     fn the_mean_is_geometric_and_planish_is_the_numerator() {
-        let duel = |run, compile| Duel {
+        let comparison = |run, compile| Comparison {
             name: "a".into(),
             run,
             guarded: [1.0, 2.0],
             compile: Some(compile),
             is_in_mean: true,
         };
-        let text = table(&[duel([2e-3, 1e-3], [0.1, 0.4]), duel([8e-3, 1e-3], [0.2, 0.2])]).markdown();
+        let text = table(&[comparison([2e-3, 1e-3], [0.1, 0.4]), comparison([8e-3, 1e-3], [0.2, 0.2])]).markdown();
         assert!(text.contains("| a | 0.500 | 2.000 | 2000 | 1000 | 0.250 | 100 | 400 |\n"), "{text}");
         assert!(text.ends_with("| mean | 0.500 | 4.000 |  |  | 0.500 |  |  |\n"), "{text}");
     }
 
     #[test]
     fn half_float_programs_follow_the_mean_and_do_not_move_it() {
-        let duel = |run, is_in_mean| Duel { name: "a".into(), run, guarded: [1.0, 2.0], compile: None, is_in_mean };
-        let text = table(&[duel([1e-3, 8e-3], false), duel([2e-3, 1e-3], true)]).markdown();
+        let comparison =
+            |run, is_in_mean| Comparison { name: "a".into(), run, guarded: [1.0, 2.0], compile: None, is_in_mean };
+        let text = table(&[comparison([1e-3, 8e-3], false), comparison([2e-3, 1e-3], true)]).markdown();
         assert!(text.ends_with("| mean | 0.500 | 2.000 |  |  |\n| a | 0.500 | 0.125 | 1000 | 8000 |\n"), "{text}");
     }
 }

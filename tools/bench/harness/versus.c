@@ -1,8 +1,8 @@
 /* Races one module, compiled by planish and linked in, against Wasmtime. All times are seconds of CPU time.
  *
- *   duel run MODULE                 prints each side's time for one call, ours first
- *   duel compile MODULE             prints Wasmtime's time to compile and serialize the module
- *   duel time COMMAND...            prints the time that the command takes
+ *   versus run MODULE                 prints each side's time for one call, ours first
+ *   versus compile MODULE             prints Wasmtime's time to compile and serialize the module
+ *   versus time COMMAND...            prints the time that the command takes
  */
 #include <spawn.h>
 #include <stdio.h>
@@ -15,9 +15,9 @@
 #include "app.h"
 #include "wasmtime.h"
 
-/* In a round, the sides take turns until each has run for a lap, so that both meet the same disturbances. */
+/* In a round, the sides take turns until each has run for ROUND_SECONDS, so that noise affects both alike. */
 enum { ROUNDS = 3 };
-static const double LAP = 0.2, TURN = 0.01;
+static const double ROUND_SECONDS = 0.2, TURN_SECONDS = 0.01;
 
 extern char **environ;
 
@@ -81,7 +81,7 @@ static void race(const char *path) {
             "Wasmtime cannot instantiate the module");
     require(!app_init(&app), "planish's code cannot instantiate the module");
 
-    /* Each call starts from a copy of the fresh memory. A new instance would have it time page faults. */
+    /* Each call starts from a copy of the fresh memory. With a new instance the time would include page faults. */
     size_t size = wasmtime_memory_data_size(their_context, &memory.of.item);
     side sides[] = {{.run = run_ours, .memory = app_memory(&app, 0, (uint32_t)size)},
                     {.run = run_theirs, .memory = wasmtime_memory_data(their_context, &memory.of.item)}};
@@ -92,9 +92,9 @@ static void race(const char *path) {
     require(expected, "the program reports failure");
 
     for (int round = 0; round < ROUNDS; round++) {
-        while (sides[0].seconds < LAP || sides[1].seconds < LAP) {
+        while (sides[0].seconds < ROUND_SECONDS || sides[1].seconds < ROUND_SECONDS) {
             side *next = &sides[sides[1].seconds < sides[0].seconds];
-            for (double end = next->seconds + TURN; next->seconds < end; next->calls++) {
+            for (double end = next->seconds + TURN_SECONDS; next->seconds < end; next->calls++) {
                 memcpy(next->memory, fresh, size);
                 double start = now(CLOCK_THREAD_CPUTIME_ID);
                 int32_t result = next->run();
@@ -129,7 +129,7 @@ static void time_command(char **command) {
 }
 
 int main(int count, char **arguments) {
-    require(count >= 3, "usage: duel run MODULE | compile MODULE | time COMMAND...");
+    require(count >= 3, "usage: versus run MODULE | compile MODULE | time COMMAND...");
     if (!strcmp(arguments[1], "run")) {
         race(arguments[2]);
     } else if (!strcmp(arguments[1], "compile")) {

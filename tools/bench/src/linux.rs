@@ -1,0 +1,74 @@
+//! Builds a program for a Linux target, and counts what it executes under qemu-user.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection, ObjectSymbol};
+use planish_meter::{Meter, Run};
+
+use crate::cache::empty_folder;
+use crate::firmware::{Score, TIME_LIMIT, harness};
+use crate::host::{Call, command, read, repository};
+use crate::program::Level;
+use crate::race::Compiler;
+
+pub const EXECUTABLE: &str = "main.elf";
+
+#[derive(Clone, Copy)]
+pub struct LinuxTarget {
+    /// As `planish compile --target` takes it.
+    pub name: &'static str,
+    pub linker: &'static str,
+}
+
+pub const AARCH64: LinuxTarget =
+    LinuxTarget { name: "aarch64-linux", linker: "aarch64-linux-gnu-gcc -O2 -static -Wl,--gc-sections" };
+pub const X86_64: LinuxTarget =
+    LinuxTarget { name: "x86_64-linux", linker: "x86_64-linux-gnu-gcc -O2 -static -Wl,--gc-sections" };
+
+impl LinuxTarget {
+    /// Empties `folder`, and compiles the module into it. Returns the object's path.
+    pub fn compile(
+        self,
+        compiler: &Compiler,
+        folder: &Path,
+        wasm: &Path,
+        level: Level,
+        flags: &[&str],
+    ) -> Result<PathBuf> {
+        empty_folder(folder)?;
+        let (object, mut compile) = (folder.join("app.o"), Command::new(&compiler.binary));
+        compile.arg("compile").arg(wasm).writing(&object);
+        compile.args(["--target", self.name, "--name", "app", &level.to_string()]);
+        compile.args(&compiler.flags).args(flags).call()?;
+        Ok(object)
+    }
+
+    /// Links `code` into an executable in `folder`, and runs it. `glue` is the header that says how to call it.
+    pub fn run(self, meter: &Meter, folder: &Path, glue: &str, code: &Path) -> Result<Run> {
+        fs::write(folder.join("route.h"), glue)?;
+        let (executable, main) = (folder.join(EXECUTABLE), repository("tools/bench/harness/linux.c"));
+        command(self.linker).arg("-I").arg(folder).arg(main).arg(code).arg("-lm").writing(&executable).call()?;
+        Ok(meter.run_linux(&executable, TIME_LIMIT)?)
+    }
+
+    /// Runs one of planish's objects, and counts only the instructions and the bytes of the object itself.
+    ///
+    /// The C library's share would differ between machines: it picks `memmove` by the CPU, and finds the thread's stack
+    /// by parsing `/proc/self/maps`, which holds the executable's path.
+    pub fn measure_object(self, meter: &Meter, folder: &Path, object: &Path) -> Result<Score> {
+        let run = self.run(meter, folder, &harness("planish.h")?, object)?;
+        let contents = read(object)?;
+        let elf = object::File::parse(&*contents)?;
+        let defined = elf.symbols().filter(|symbol| !symbol.is_undefined());
+        let names: HashSet<&str> = defined.map(|symbol| symbol.name()).collect::<Result<_, _>>()?;
+        let own = run.profile.by_function().into_iter().filter(|(name, _)| names.contains(name));
+        let instructions = own.map(|(_, cost)| cost.instructions).sum();
+        ensure!(instructions > 0, "the profile names no function of {}", object.display());
+        let bytes = elf.section_by_name(".text").context("the object has no .text")?.size();
+        Ok(Score { instructions, cycles: instructions, ..Score::of(&run, bytes)? })
+    }
+}
