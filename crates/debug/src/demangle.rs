@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Write};
 
-/// A short symbol can stand for a text of any length.
+/// The limit on a demangled name. A short symbol can expand to any length.
 const LONGEST: usize = 4096;
 
-/// Any other name comes back as it is.
+/// Demangles a Rust or C++ symbol. Any other name is returned unchanged.
 pub fn demangle(name: &str) -> String {
     let mut text = Bounded(String::new());
     let written = if let Ok(rust) = rustc_demangle::try_demangle(name) {

@@ -1,24 +1,24 @@
-//! How to find the caller from any instruction: as `.debug_frame`, which takes no flash, or as `.eh_frame`.
+//! Writes call frame information: as `.debug_frame`, which takes no flash, or as `.eh_frame`.
 
 use gimli::write::{CallFrameInstruction, CommonInformationEntry, FrameDescriptionEntry, FrameTable};
 use gimli::{AArch64, Arm, DwEhPe, Encoding, Register, X86_64};
 use planish_mach::trace::{FrameChange, Trace};
-use planish_object::Machine;
+use planish_object::ElfMachine;
 
 use crate::in_text;
 
 pub fn table<'a>(
     traces: impl Iterator<Item = &'a Trace>,
-    machine: &Machine,
+    machine: &ElfMachine,
     encoding: Encoding,
     addresses: DwEhPe,
 ) -> FrameTable {
     let (stack_pointer, return_address, pushed_by_call) = match machine {
-        Machine::Arm(_) => (Arm::SP, Arm::LR, 0),
-        Machine::Aarch64 => (AArch64::SP, AArch64::X30, 0),
-        Machine::X86_64 => (X86_64::RSP, X86_64::RA, 8),
+        ElfMachine::Arm(_) => (Arm::SP, Arm::LR, 0),
+        ElfMachine::Aarch64 => (AArch64::SP, AArch64::X30, 0),
+        ElfMachine::X86_64 => (X86_64::RSP, X86_64::RA, 8),
     };
-    // This section has versions of its own.
+    // Call frame information is versioned apart from the rest of DWARF.
     let mut common = CommonInformationEntry::new(Encoding { version: 1, ..encoding }, 1, -4, return_address);
     common.fde_address_encoding = addresses;
     common.add_instruction(CallFrameInstruction::Cfa(stack_pointer, pushed_by_call));

@@ -19,7 +19,7 @@ struct Unit {
 }
 
 /// The frames of a stretch of a function's code, the innermost first.
-type Stretch = (Range<u64>, Vec<Frame>);
+type CodeRange = (Range<u64>, Vec<Frame>);
 
 pub fn unit(map: &CodeMap, name: &str, encoding: Encoding, source: &mut Source) -> Result<DwarfUnit, Error> {
     let mut unit = Unit {
@@ -78,9 +78,9 @@ impl Unit {
         *self.files.entry(path.clone()).or_insert_with(add)
     }
 
-    /// Code that has no line goes on with the one before it. A debugger takes the first row for the prologue, so
-    /// that is the `heading`'s even where it has no code.
-    fn add_lines(&mut self, function: &Mapped, heading: Option<&Place>, stretches: &[Stretch]) {
+    /// Code with no line of its own continues the previous line. A debugger takes the first row to be the prologue, so
+    /// that row always has the line of the function's `heading`, even if no code belongs to it.
+    fn add_lines(&mut self, function: &Mapped, heading: Option<&Place>, stretches: &[CodeRange]) {
         let places = stretches.iter().filter_map(|(code, frames)| Some((code.start, frames[0].place.as_ref()?)));
         let (mut last, mut rows) = (None, 0);
         for (start, place) in heading.map(|place| (0, place)).into_iter().chain(places) {
@@ -101,10 +101,10 @@ impl Unit {
         }
     }
 
-    fn add_entries(&mut self, function: &Mapped, stretches: &[Stretch]) {
+    fn add_entries(&mut self, function: &Mapped, stretches: &[CodeRange]) {
         let start = function.trace.offset;
         let own = self.dwarf.unit.add(self.dwarf.unit.root(), gimli::DW_TAG_subprogram);
-        // An entry from C has the whole of what it calls as an inlined frame.
+        // An entry from C has no source frame of its own, so the function that it calls appears as inlined.
         let own_frames = usize::from(function.source.is_some());
         let outermost = stretches.first().and_then(|(_, frames)| frames.last()).filter(|_| own_frames == 1);
         self.name(own, outermost.map_or(&function.name, |frame| &frame.function));

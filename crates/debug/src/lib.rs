@@ -13,7 +13,7 @@ use gimli::write::{Address, EhFrame, EndianVec, RelocateWriter, Relocation, Relo
 use gimli::{Encoding, Format, LittleEndian};
 use planish_ir::{Sites, SourceFunctions};
 use planish_mach::trace::Trace;
-use planish_object::{DebugReference, DebugSection, Machine};
+use planish_object::{DebugReference, DebugSection, ElfMachine};
 
 pub use demangle::demangle;
 pub use printable::{is_unprintable, printable};
@@ -32,7 +32,7 @@ pub enum Error {
 /// Where the code of an object came from.
 #[derive(Clone, Debug)]
 pub struct CodeMap {
-    /// In the order in which they lie.
+    /// In order of address.
     pub functions: Vec<Mapped>,
     pub source_functions: SourceFunctions,
 }
@@ -47,7 +47,8 @@ pub struct Mapped {
 }
 
 impl CodeMap {
-    /// The function at an offset in `.text`, and then each that it was inlined in. Code of the compiler's own has none.
+    /// The function at an offset in `.text`, and then each that it was inlined into. Code that the compiler added has
+    /// no frames.
     pub fn frames_at(&self, offset: u64, source: &mut Source) -> Result<Vec<Frame>, Error> {
         let holds =
             |function: &&Mapped| (function.trace.offset..function.trace.offset + function.trace.size).contains(&offset);
@@ -56,8 +57,8 @@ impl CodeMap {
     }
 
     /// The sections that describe the code's lines, functions and stack frames.
-    pub fn dwarf(&self, name: &str, machine: &Machine, source: &mut Source) -> Result<Vec<DebugSection>, Error> {
-        let address_size = if matches!(machine, Machine::Arm(_)) { 4 } else { 8 };
+    pub fn dwarf(&self, name: &str, machine: &ElfMachine, source: &mut Source) -> Result<Vec<DebugSection>, Error> {
+        let address_size = if matches!(machine, ElfMachine::Arm(_)) { 4 } else { 8 };
         // Every debugger of the last ten years reads version 4.
         let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size };
         let mut sections = Sections::new(Section::new());
@@ -76,8 +77,9 @@ impl CodeMap {
     }
 }
 
-/// The section by which backtraces, profilers, exceptions and thread cancellation pass through these functions.
-pub fn eh_frame<'a>(traces: impl Iterator<Item = &'a Trace>, machine: &Machine) -> Result<DebugSection, Error> {
+/// Writes `.eh_frame`, which lets backtraces, profilers, exceptions and thread cancellation unwind through these
+/// functions.
+pub fn eh_frame<'a>(traces: impl Iterator<Item = &'a Trace>, machine: &ElfMachine) -> Result<DebugSection, Error> {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
     let mut section = EhFrame(Section::new());
     frames::table(traces, machine, encoding, gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4)

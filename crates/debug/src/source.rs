@@ -12,7 +12,7 @@ use crate::{Error, demangle, printable};
 
 /// The reader of inlined calls recurses, so their depth needs a limit.
 pub const DEEPEST_ENTRY: isize = 400;
-/// And so does the writer. Frames in the middle of a longer chain are left out.
+/// The writer recurses too. A longer chain of inlined calls loses frames from its middle.
 const MOST_FRAMES: usize = 64;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
@@ -65,7 +65,7 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// The module must be valid. Without `reads_dwarf` it counts as having none.
+    /// The module must be valid. Unless `reads_dwarf` is set, any DWARF in it is ignored.
     pub fn new(wasm: &'a [u8], text: Option<TextLines>, reads_dwarf: bool) -> Result<Source<'a>, Error> {
         let (mut sections, mut code_start, mut first_body) = (FxHashMap::default(), 0, None);
         for payload in Parser::new(0).parse_all(wasm).map_while(Result::ok) {
@@ -107,7 +107,7 @@ impl<'a> Source<'a> {
 
     /// `name` is the one that the module gives the function there.
     fn look_up(&mut self, offset: u32, name: &str) -> Result<Vec<Frame>, Error> {
-        // DWARF's strings end at a NUL, and some of them if they are empty.
+        // A DWARF string cannot hold a NUL, and an empty one would end some of its lists.
         let mut shared = |text: &str| {
             let text: Rc<str> = if text.is_empty() { "?".into() } else { text.replace('\0', "?").into() };
             self.texts.get(&text).cloned().unwrap_or_else(|| {

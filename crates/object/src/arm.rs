@@ -63,7 +63,7 @@ impl Target {
             (ABI_FP_DENORMAL, 1),
             // All of IEEE 754. GNU ld checks the float ABI only of objects that state a model.
             (ABI_FP_NUMBER_MODEL, 3),
-            // Eight bytes, both: the stack is so aligned whenever another object's code is called.
+            // The code both needs and preserves 8-byte stack alignment at calls to other objects.
             (ABI_ALIGN_NEEDED, 1),
             (ABI_ALIGN_PRESERVED, 1),
             (ABI_HARD_FP_USE, single_only.into()),

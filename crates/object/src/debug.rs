@@ -20,7 +20,7 @@ pub struct DebugReference {
     pub bytes: u8,
     pub section: &'static str,
     pub addend: i64,
-    /// Whether the field's own address is taken off.
+    /// Whether the field's own address is subtracted.
     pub is_relative: bool,
 }
 

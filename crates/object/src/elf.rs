@@ -16,7 +16,7 @@ use object::{
 use rustc_hash::FxHashSet;
 
 use crate::record::{self, Record};
-use crate::{Binding, Contents, DebugSection, Image, Machine, Relocation, RelocationKind, Symbol};
+use crate::{Binding, Contents, DebugSection, ElfMachine, Image, Relocation, RelocationKind, Symbol};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,9 +37,9 @@ pub fn write_elf(image: &Image) -> Result<Vec<u8>, Error> {
 pub fn write_elf_with(image: &Image, record: Option<&Record>, debug: &[DebugSection]) -> Result<Vec<u8>, Error> {
     check_names(&image.symbols)?;
     let (architecture, arm) = match &image.machine {
-        Machine::Arm(target) => (Architecture::Arm, Some(target)),
-        Machine::Aarch64 => (Architecture::Aarch64, None),
-        Machine::X86_64 => (Architecture::X86_64, None),
+        ElfMachine::Arm(target) => (Architecture::Arm, Some(target)),
+        ElfMachine::Aarch64 => (Architecture::Aarch64, None),
+        ElfMachine::X86_64 => (Architecture::X86_64, None),
     };
     let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
 
@@ -55,9 +55,9 @@ pub fn write_elf_with(image: &Image, record: Option<&Record>, debug: &[DebugSect
             Contents::Code { bytes, data } => {
                 object.set_section_data(id, bytes, section.align);
                 match image.machine {
-                    Machine::Arm(_) => add_mapping_symbols(&mut object, id, b"$t", bytes.len() as u64, data),
-                    Machine::Aarch64 => add_mapping_symbols(&mut object, id, b"$x", bytes.len() as u64, data),
-                    Machine::X86_64 => {}
+                    ElfMachine::Arm(_) => add_mapping_symbols(&mut object, id, b"$t", bytes.len() as u64, data),
+                    ElfMachine::Aarch64 => add_mapping_symbols(&mut object, id, b"$x", bytes.len() as u64, data),
+                    ElfMachine::X86_64 => {}
                 }
             }
             Contents::ReadOnly(bytes) => object.set_section_data(id, bytes, section.align),

@@ -9,35 +9,35 @@ use crate::{RelocationKind, arm};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
-    pub machine: Machine,
+    pub machine: ElfMachine,
     pub sections: Vec<Section>,
     pub symbols: Vec<Symbol>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Machine {
+pub enum ElfMachine {
     /// A Cortex-M core, which runs only Thumb code.
     Arm(arm::Target),
     Aarch64,
     X86_64,
 }
 
-impl Machine {
-    /// The GNU property, and its value, by which an object says that each target of an indirect branch is marked. A
-    /// linker keeps only what all objects claim. Shadow stacks are not claimed, since a trap skips returns.
+impl ElfMachine {
+    /// The GNU property and value which declare that every indirect branch target has a landing pad. A linker keeps the
+    /// property only if all objects have it. Shadow stack support is not declared, since a trap skips returns.
     pub(crate) fn branch_protection(&self) -> Option<(elf::GnuPropertyType, u32)> {
         match self {
-            Machine::Arm(_) => None,
-            Machine::Aarch64 => {
+            ElfMachine::Arm(_) => None,
+            ElfMachine::Aarch64 => {
                 Some((elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI))
             }
-            Machine::X86_64 => Some((elf::GNU_PROPERTY_X86_FEATURE_1_AND, elf::GNU_PROPERTY_X86_FEATURE_1_IBT)),
+            ElfMachine::X86_64 => Some((elf::GNU_PROPERTY_X86_FEATURE_1_AND, elf::GNU_PROPERTY_X86_FEATURE_1_IBT)),
         }
     }
 }
 
 impl Image {
-    /// Gives each of these symbols, which it defines, a second name. That has no size, so tools show the first.
+    /// Adds a second name for each of these defined symbols. An alias has no size, so tools show the original name.
     pub fn add_aliases(&mut self, aliases: &[Alias]) {
         let visible =
             self.symbols.iter().filter(|symbol| symbol.definition.is_some_and(|it| it.binding == Binding::Global));

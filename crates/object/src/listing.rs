@@ -3,10 +3,10 @@
 use std::fmt::{self, Formatter};
 
 use crate::debug::EH_FRAME;
-use crate::{Alias, DebugSection, Machine};
+use crate::{Alias, DebugSection, ElfMachine};
 
 /// `.Lcode_start` is the listing's label for the start of `.text`.
-pub fn end_of_listing(machine: &Machine, aliases: &[Alias], sections: &[DebugSection]) -> String {
+pub fn end_of_listing(machine: &ElfMachine, aliases: &[Alias], sections: &[DebugSection]) -> String {
     let write = |f: &mut Formatter| {
         aliases.iter().try_for_each(|Alias { name, of }| writeln!(f, "\n\t.global {name}\n\t.set {name}, {of}"))?;
         if let Some((property, value)) = machine.branch_protection() {

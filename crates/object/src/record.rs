@@ -1,4 +1,4 @@
-//! What a Cortex-M object says of how it was made, for `planish verify`, which believes none of it unchecked.
+//! The record of how a Cortex-M object was compiled. `planish verify` uses it as hints, and checks each of them.
 //!
 //! It is in postcard's format, in a section that takes no memory and that the linker drops. Objects outlive the
 //! compiler that made them, so any change to these types raises [`VERSION`], and every earlier version from 2 on
@@ -14,11 +14,11 @@ pub const VERSION: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
-    /// It stays the first field.
+    /// This must stay the first field, so that any reader can find it.
     pub version: u32,
     /// The flags that shape code, by their names on the command line. One that was given no value is absent.
     pub flags: BTreeMap<String, String>,
-    pub layout: Layout,
+    pub layout: InstanceLayout,
     /// The symbol of each import and of each export, in the module's order.
     pub imports: Vec<String>,
     pub exports: Vec<String>,
@@ -26,7 +26,7 @@ pub struct Record {
     pub functions: BTreeMap<u32, Function>,
     /// By name, the routines that the compiler adds.
     pub routines: BTreeMap<String, Function>,
-    /// It follows the rest, from version 3 on.
+    /// Serialized after the other fields, and only from version 3 on.
     #[serde(skip)]
     pub boundary: Boundary,
 }
@@ -35,9 +35,9 @@ pub struct Record {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Boundary {
     pub restored: Option<Restored>,
-    /// The fields that are zero while the host has the standard's float modes, and no other instance is calling.
+    /// The fields that are zero as long as the host uses WebAssembly's float modes and no other instance is calling in.
     pub zeros: Vec<i32>,
-    /// The position of the export that `NAME_init` has called already, and whose symbol so does nothing.
+    /// The index of the export that runs constructors. `NAME_init` calls it, so its own symbol does nothing.
     pub initializer: Option<u32>,
 }
 
@@ -48,9 +48,11 @@ pub struct Restored {
     pub at_entry: i32,
 }
 
-/// A field is an offset from the context.
+pub use InstanceLayout as Layout;
+
+/// Where the instance's state lies. Each field is given as an offset from the context register.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Layout {
+pub struct InstanceLayout {
     pub bytes: u32,
     /// Where in the instance the context points.
     pub context: u32,
@@ -71,7 +73,7 @@ pub struct Layout {
     pub element_lengths: BTreeMap<u32, i32>,
     /// By function, the field to which a reference to it points.
     pub references: BTreeMap<u32, i32>,
-    /// By type, the word by which such a field states it.
+    /// By type, the tag that identifies it in the target of a function reference.
     pub type_tags: BTreeMap<u32, u32>,
     /// The global that the code takes to be the guest's stack pointer.
     pub stack_pointer: Option<u32>,
@@ -80,9 +82,9 @@ pub struct Layout {
 /// Where a memory, a table or a global lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Home {
-    /// Nowhere: what it holds is part of the code.
+    /// It has no storage: its contents are compiled into the code.
     Constant,
-    /// With the field that holds its size, if that can change.
+    /// In the instance. `size` is the field that holds its size, if that can change.
     Own { start: i32, size: Option<i32> },
     /// The field points to its descriptor.
     Imported { binding: i32 },
@@ -96,7 +98,7 @@ pub struct Function {
     pub params: Vec<Vec<Place>>,
     /// Empty if no caller uses them.
     pub results: Vec<Vec<Place>>,
-    /// A bit for each core register that it need not keep.
+    /// A bit for each core register that the function may overwrite.
     pub clobbers: u16,
     pub uses_context: bool,
     pub may_trap: bool,
@@ -111,7 +113,7 @@ pub enum Place {
     Stack(u32),
 }
 
-/// The least and the greatest value of an integer, and bits of it that are zero.
+/// The range of an integer, and which of its bits are known to be zero.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Assumption {
     pub unsigned: (u64, u64),

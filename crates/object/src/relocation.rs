@@ -2,7 +2,7 @@
 
 use object::{RelocationFlags, elf};
 
-use crate::Machine;
+use crate::ElfMachine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationKind {
@@ -22,7 +22,7 @@ pub enum RelocationKind {
     Aarch64Jump,
     /// An `adrp`, for the 4 KiB page of the address.
     Aarch64Page { addend: i32 },
-    /// An `add`, for the rest of it.
+    /// An `add`, for the address's offset in that page.
     Aarch64PageOffset { addend: i32 },
     /// The last four bytes of a `call` or a jump.
     X64Branch,
@@ -48,7 +48,7 @@ impl RelocationKind {
         self.addend_mut().is_none()
     }
 
-    /// Whether the distance to the symbol is all that it needs.
+    /// Whether it can be resolved from the distance to the symbol alone.
     pub fn is_relative(self) -> bool {
         self.is_branch() || matches!(self, RelocationKind::Relative32 { .. })
     }
@@ -69,22 +69,22 @@ impl RelocationKind {
         }
     }
 
-    pub(crate) fn elf_flags(self, machine: &Machine) -> Option<RelocationFlags> {
+    pub(crate) fn elf_flags(self, machine: &ElfMachine) -> Option<RelocationFlags> {
         use RelocationKind::*;
         let r_type = match (machine, self) {
-            (Machine::Arm(_), Absolute32 { .. }) => elf::R_ARM_ABS32,
-            (Machine::Arm(_), Relative32 { .. }) => elf::R_ARM_REL32,
+            (ElfMachine::Arm(_), Absolute32 { .. }) => elf::R_ARM_ABS32,
+            (ElfMachine::Arm(_), Relative32 { .. }) => elf::R_ARM_REL32,
             // The older name of R_ARM_THM_CALL.
-            (Machine::Arm(_), ThumbCall) => elf::R_ARM_THM_PC22,
-            (Machine::Arm(_), ThumbJump) => elf::R_ARM_THM_JUMP24,
-            (Machine::Arm(_), ThumbJumpIf) => elf::R_ARM_THM_JUMP19,
-            (Machine::Aarch64, Relative32 { .. }) => elf::R_AARCH64_PREL32,
-            (Machine::Aarch64, Aarch64Call) => elf::R_AARCH64_CALL26,
-            (Machine::Aarch64, Aarch64Jump) => elf::R_AARCH64_JUMP26,
-            (Machine::Aarch64, Aarch64Page { .. }) => elf::R_AARCH64_ADR_PREL_PG_HI21,
-            (Machine::Aarch64, Aarch64PageOffset { .. }) => elf::R_AARCH64_ADD_ABS_LO12_NC,
-            (Machine::X86_64, Relative32 { .. }) => elf::R_X86_64_PC32,
-            (Machine::X86_64, X64Branch) => elf::R_X86_64_PLT32,
+            (ElfMachine::Arm(_), ThumbCall) => elf::R_ARM_THM_PC22,
+            (ElfMachine::Arm(_), ThumbJump) => elf::R_ARM_THM_JUMP24,
+            (ElfMachine::Arm(_), ThumbJumpIf) => elf::R_ARM_THM_JUMP19,
+            (ElfMachine::Aarch64, Relative32 { .. }) => elf::R_AARCH64_PREL32,
+            (ElfMachine::Aarch64, Aarch64Call) => elf::R_AARCH64_CALL26,
+            (ElfMachine::Aarch64, Aarch64Jump) => elf::R_AARCH64_JUMP26,
+            (ElfMachine::Aarch64, Aarch64Page { .. }) => elf::R_AARCH64_ADR_PREL_PG_HI21,
+            (ElfMachine::Aarch64, Aarch64PageOffset { .. }) => elf::R_AARCH64_ADD_ABS_LO12_NC,
+            (ElfMachine::X86_64, Relative32 { .. }) => elf::R_X86_64_PC32,
+            (ElfMachine::X86_64, X64Branch) => elf::R_X86_64_PLT32,
             _ => return None,
         };
         Some(RelocationFlags::Elf { r_type })
