@@ -14,7 +14,8 @@ use planish_wasm::{Abi, Interface, ItemType, ValueType};
 
 use crate::{functions, state};
 
-/// What the module's names and shape can set off, and what a crate may have turned on for code of its own.
+/// The lints that the bindings allow: those that a module's names and shape can trigger, and those that a crate may
+/// have turned on for its own code.
 const LINTS: &str = "dead_code, missing_debug_implementations, non_snake_case, unreachable_pub, unsafe_code, \
     clippy::module_inception, clippy::nursery, clippy::pedantic, clippy::restriction, clippy::too_many_arguments, \
     clippy::type_complexity";
@@ -80,8 +81,8 @@ pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.escape_default().to_string().replace('`', "\\u{60}"))
 }
 
-/// An item's C name without the prefix. As that starts with a word such as `call_`, it is no keyword, and differs
-/// from every other item's and from every fixed method.
+/// An item's C name without the module's prefix. It starts with a word such as `call_`, so it cannot be a keyword, or
+/// clash with another item or with a fixed method.
 pub fn rust_name<'a>(interface: &Interface, c_name: &'a str) -> &'a str {
     &c_name[interface.name.len() + 1..]
 }

@@ -5,7 +5,7 @@ use planish_wasm::{FuncType, Interface, ItemType};
 use crate::bindings::{quote, rust_name, rust_type};
 
 /// A function's type, spelled in each way that the bindings need. Parameters are `p0` and on, and results `r0`.
-struct Spelling {
+struct SignatureText {
     /// `, p0: i32, p1: f32`
     params: String,
     /// `, p0, p1`
@@ -16,13 +16,13 @@ struct Spelling {
     returned: String,
 }
 
-impl Spelling {
-    fn of(ty: &FuncType) -> Spelling {
+impl SignatureText {
+    fn of(ty: &FuncType) -> SignatureText {
         let params: String =
             ty.params.iter().enumerate().map(|(at, &ty)| format!(", p{at}: {}", rust_type(ty))).collect();
         let pointers: String =
             ty.results.iter().enumerate().map(|(at, &ty)| format!(", r{at}: *mut {}", rust_type(ty))).collect();
-        Spelling {
+        SignatureText {
             arguments: (0..ty.params.len()).map(|at| format!(", p{at}")).collect(),
             c_params: format!("instance: *const c_void{params}{pointers}"),
             returned: format!("Result<{}, Trap>", tuple(ty.results.iter().map(|&ty| rust_type(ty).to_owned()))),
@@ -31,7 +31,7 @@ impl Spelling {
     }
 }
 
-/// One item stands alone.
+/// A tuple of the items, or just the item if there is only one.
 fn tuple(items: impl Iterator<Item = String>) -> String {
     match Vec::from_iter(items).as_slice() {
         [only] => only.clone(),
@@ -53,7 +53,7 @@ fn exports(out: &mut String, interface: &Interface) {
     let mut externs = String::new();
     put!(out, "\nimpl<H: Imports> Instance<'_, H> {{");
     for (export, ty) in interface.exports.iter().filter_map(|export| Some((export, function_type(&export.ty)?))) {
-        let Spelling { params, arguments, c_params, returned } = Spelling::of(ty);
+        let SignatureText { params, arguments, c_params, returned } = SignatureText::of(ty);
         let (method, results) = (rust_name(interface, &export.c_name), 0..ty.results.len());
         put!(externs, "    #[link_name = \"{}\"]\n    fn {method}({c_params}) -> u32;", export.c_name);
 
@@ -81,7 +81,7 @@ fn imports(out: &mut String, interface: &Interface) {
     );
     put!(out, "pub trait Imports {{");
     for (import, ty) in interface.imports.iter().filter_map(|import| Some((import, function_type(&import.ty)?))) {
-        let Spelling { params, arguments, c_params, returned } = Spelling::of(ty);
+        let SignatureText { params, arguments, c_params, returned } = SignatureText::of(ty);
         let (method, results) = (rust_name(interface, &import.c_name), 0..ty.results.len());
         put!(out, "    /// The import `{}` `{}`.", quote(&import.module), quote(&import.field));
         put!(out, "    fn {method}(&mut self, caller: &mut Caller<'_>{params}) -> {returned};");

@@ -69,20 +69,21 @@ use planish::{Artifacts, FloatAbi, Output, Target};
 /// Cargo is told to show the compiler's warnings, and to run the script again when the file changes.
 pub fn compile(module: impl AsRef<Path>, configure: impl FnOnce(Options) -> Options) -> Result<Artifacts, Error> {
     let variable = |name| env::var_os(name).ok_or(Cause::NoBuildScript(name));
-    let job = Job { triple: variable("TARGET")?.to_string_lossy().into_owned(), folder: variable("OUT_DIR")?.into() };
+    let job =
+        CargoEnv { triple: variable("TARGET")?.to_string_lossy().into_owned(), folder: variable("OUT_DIR")?.into() };
     let (artifacts, directives) = job.run(module.as_ref(), configure)?;
     print!("{directives}");
     Ok(artifacts)
 }
 
-/// What cargo asks of a build script.
-struct Job {
+/// What cargo tells a build script through its environment.
+struct CargoEnv {
     triple: String,
     folder: PathBuf,
 }
 
-impl Job {
-    /// Also gives the lines that cargo is to read.
+impl CargoEnv {
+    /// Compiles the module and writes its bindings. Also returns the directives to print for cargo.
     fn run(&self, path: &Path, configure: impl FnOnce(Options) -> Options) -> Result<(Artifacts, String), Cause> {
         let least: Target = self.triple.parse()?;
         let options = configure(Options::new(least).name(planish::default_name(path)));
@@ -99,7 +100,7 @@ impl Job {
         self.write(&format!("{name}.rs"), bindings.as_bytes())?;
 
         let mut directives = String::new();
-        // Cargo reads lines, so no text of a module's or a path's may start one.
+        // Cargo reads one directive a line, so a newline in a name or a path must not get through.
         let mut tell = |key: &str, text: &str| put!(directives, "cargo::{key}={}", text.replace(['\r', '\n'], " "));
         tell("rerun-if-changed", &path.display().to_string());
         tell("rustc-link-search", &format!("native={}", self.folder.display()));

@@ -5,7 +5,7 @@ use planish_wasm::{Descriptor, Interface, ItemType, Memory, MemoryPlace};
 use crate::bindings::{quote, rust_name, rust_type};
 
 pub fn write(out: &mut String, interface: &Interface) {
-    // An import sees all that the owner of the instance does.
+    // These methods are generated both for the instance and for an import's `Caller`.
     let mut shared = String::new();
     for (index, memory) in interface.memories.iter().enumerate() {
         let name = rust_name(interface, &memory.c_name);

@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 use planish::{Abi, Bounds, Options};
 use tempfile::TempDir;
 
-use crate::Job;
+use crate::CargoEnv;
 
 const EVERYTHING: &str = include_str!("../tests/programs/everything.wat");
 const PLAIN: &str = "(module (memory 1) (func (export \"f\")))";
@@ -41,7 +41,7 @@ impl Crate {
     ) -> Result<String, String> {
         let path = self.0.path().join(format!("{name}.wat"));
         fs::write(&path, module).unwrap();
-        let job = Job { triple: triple.to_owned(), folder: self.0.path().to_owned() };
+        let job = CargoEnv { triple: triple.to_owned(), folder: self.0.path().to_owned() };
         job.run(&path, configure).map(|(_, directives)| directives).map_err(|error| error.to_string())
     }
 
@@ -81,7 +81,7 @@ fn include(name: &str) -> String {
 #[test]
 fn values_memories_globals_and_traps_cross_the_boundary() {
     let folder = Crate::with("everything", EVERYTHING, |options| options);
-    // Optimized, so that a broken promise to the compiler has a chance to show.
+    // Build with optimization, so that undefined behaviour has a chance to show.
     folder.runs(include_str!("../tests/programs/everything.rs"), "-O");
 
     let output = folder.launch("panic");

@@ -1,4 +1,4 @@
-//! The part that every header has, under an include guard of its own.
+//! The declarations that all headers share, under their own include guard.
 
 use planish_ir::Trap;
 use planish_wasm::Interface;

@@ -144,7 +144,7 @@ impl Writer<'_> {
         match memories_member(self.interface) {
             Some(first) if first == offset => self.member(first),
             Some(first) => format!("{} + {}", self.member(first), offset - first),
-            // With no bytes there is no member, and every memory is the instance's end.
+            // If all memories are empty the structure has no member for them, so each starts at the instance's end.
             None => format!("(uint8_t *)({} + 1)", self.instance),
         }
     }

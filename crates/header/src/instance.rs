@@ -1,5 +1,5 @@
-//! The instance's structure. What the inline functions touch is a typed member, so they need no cast that
-//! aliasing rules forbid. The rest is padding.
+//! Declares the instance's structure. Each field that an inline function touches is a typed member, which avoids casts
+//! that would break aliasing rules. The rest is padding.
 
 use std::collections::BTreeMap;
 

@@ -20,15 +20,15 @@ use planish_wasm::Interface;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StackBytes {
     pub most: u32,
-    /// If nothing that the module calls ever calls back into it.
+    /// The bound if no import ever calls back into the module.
     pub without_reentry: u32,
 }
 
 pub struct Header {
     /// ASCII, whatever the module's names are.
     pub text: String,
-    /// Each symbol that the header declares, and the second name by which it has C refer to that. The second holds a
-    /// checksum of the header, so a header links only with an object that was compiled with it.
+    /// Each symbol that the header declares, with the alias through which C refers to it. The alias contains a checksum
+    /// of the header, so a header links only with the object that was generated with it.
     pub aliases: Vec<(String, String)>,
 }
 
@@ -52,7 +52,8 @@ fn text(interface: &Interface, stack: StackBytes, hard_float: Option<bool>, suff
         out,
         "/* A linker's error about a name that ends so means that this header and the object are from two compiles. */"
     );
-    // Not every linker compares the objects' build attributes, so C of another float ABI asks for names that none has.
+    // Not every linker compares build attributes. So C that is compiled for another float ABI refers to names that no
+    // object defines, and fails to link.
     if let Some(is_hard) = hard_float {
         let (test, needed) = if is_hard { ("!", "hard") } else { ("", "soft_or_softfp") };
         put!(out, "#if defined __arm__ && {test}defined __ARM_PCS_VFP");
@@ -74,7 +75,8 @@ fn text(interface: &Interface, stack: StackBytes, hard_float: Option<bool>, suff
     out
 }
 
-/// With no way to rename a symbol, `NAME_init` alone gets the suffix.
+/// Defines the macro that binds a declaration to its alias. If the C compiler cannot rename symbols, only `NAME_init`
+/// gets the suffix.
 fn define_symbol_macro(out: &mut String, name: &str, suffix: &str) {
     put!(out, "#ifdef __GNUC__\n#define PLANISH_SYMBOL(name) __asm__(#name \"{suffix}\")");
     put!(out, "#else\n#define PLANISH_SYMBOL(name)\n#define {name}_init {name}_init{suffix}\n#endif");

@@ -8,7 +8,7 @@ use crate::{Error, Isa};
 pub struct Instruction {
     pub address: u64,
     pub size: u64,
-    /// With its width or type suffix; a directive such as `.word` for data.
+    /// The mnemonic with its width or type suffix. For data it is a directive such as `.word`.
     pub name: String,
     pub operands: String,
     /// An index into `Listing::functions`.

@@ -20,7 +20,7 @@ const MULTIPLE: [&str; 8] = ["ldm", "stm", "push", "pop", "vldm", "vstm", "vpush
 const LOADS: [&str; 5] = ["ldr", "ldrb", "ldrh", "ldrsb", "ldrsh"];
 const STORES: [&str; 3] = ["str", "strb", "strh"];
 
-/// The cycles of `now`, but for a refill. `before` is its predecessor in a straight run of code.
+/// The cycles of `now`, not counting a pipeline refill. `before` is the previous instruction, unless a jump led here.
 pub fn cycles(now: &Instruction, before: Option<&Instruction>) -> u64 {
     let name = now.mnemonic();
     let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));

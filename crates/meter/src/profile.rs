@@ -102,7 +102,8 @@ impl Profile {
         groups
     }
 
-    /// Every instruction of `function` after its runs, cycles and address; `None` if there is no such function.
+    /// Lists each instruction of `function` with its runs, cycles and address. Returns `None` if there is no such
+    /// function.
     pub fn annotate(&self, function: &str) -> Option<String> {
         let text: String = self
             .lines()

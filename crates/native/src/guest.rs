@@ -9,16 +9,17 @@ use planish_ir::Trap;
 use planish_run::{Ending, Error, Module, TrapAddress, Value};
 use planish_wasm::{Abi, FuncType, Interface, ItemType, Memory, MemoryPlace, ValueType};
 
-use crate::link::Layout;
+use crate::link::ImageLayout;
 use crate::pages::Pages;
 use crate::wasi::Wasi;
 
-/// Under the direct ABI these ignore the instance, which the C conventions of both machines allow.
+/// Under the direct ABI these take no instance. Passing one anyway is harmless in the C conventions of both
+/// architectures.
 type Init = unsafe extern "C" fn(instance: *mut u8) -> u32;
 type Deinit = unsafe extern "C" fn(instance: *mut u8);
 type Export = unsafe extern "C" fn(instance: *mut u8, slots: *mut u64) -> u32;
 
-/// What the functions that the module calls need. It lives as long as the instance.
+/// The state that the module's imports and its trap handler use. It lives as long as the instance.
 pub struct Guest {
     interface: Interface,
     instance: *mut u8,
@@ -43,7 +44,7 @@ impl Guest {
     pub fn run(module: Module, wasi: Wasi, calls: Vec<(usize, Vec<Value>)>, report: Sender<Result<Ending, Error>>) {
         let ending = Guest::load_and_call(&module, wasi, calls, report.clone());
         GUEST.set(None);
-        // Nothing listens after a timeout.
+        // Sending fails only if the receiver has timed out and gone.
         let _ = report.send(ending.map_err(|error| Error::Failed(format!("cannot load the object: {error}"))));
     }
 
@@ -54,7 +55,7 @@ impl Guest {
         report: Sender<Result<Ending, Error>>,
     ) -> Result<Ending, Box<dyn std::error::Error>> {
         let interface = &module.interface;
-        let layout = Layout::new(&module.artifacts.code, host_function)?;
+        let layout = ImageLayout::new(&module.artifacts.code, host_function)?;
         let pages = Pages::load(&layout)?;
         let find = |name: &str| layout.find(name).map(|offset| pages.at(offset));
         let generated = |suffix: &str| find(&format!("{}_{suffix}", interface.name));
@@ -120,14 +121,14 @@ fn slot_count(ty: ValueType) -> usize {
 }
 
 fn to_slots(values: &[Value]) -> Vec<u64> {
-    let slots = |&value: &Value| (0..slot_count(value.ty())).map(move |half| (value.to_bits() >> (64 * half)) as u64);
+    let slots = |&value: &Value| (0..slot_count(value.ty())).map(move |word| (value.to_bits() >> (64 * word)) as u64);
     values.iter().flat_map(slots).collect()
 }
 
 fn from_slots(types: &[ValueType], mut slots: &[u64]) -> Vec<Value> {
     let next = |&ty: &ValueType| {
-        let halves = slots.split_off(..slot_count(ty)).expect("each result has its slots");
-        Value::from_bits(ty, halves.iter().rfold(0, |bits, &half| bits << 64 | u128::from(half)))
+        let words = slots.split_off(..slot_count(ty)).expect("each result has its slots");
+        Value::from_bits(ty, words.iter().rfold(0, |bits, &word| bits << 64 | u128::from(word)))
     };
     types.iter().map(next).collect()
 }
@@ -164,7 +165,7 @@ unsafe extern "C" fn serve_import(slots: *mut u64, import: u32) -> u32 {
 extern "C" fn handle_trap(code: u32) -> ! {
     with_guest(|guest| {
         let ending = guest.ending(code);
-        // Nothing listens after a timeout.
+        // Sending fails only if the receiver has timed out and gone.
         let _ = guest.report.send(Ok(ending));
     });
     loop {

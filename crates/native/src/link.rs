@@ -9,7 +9,7 @@ use object::{
     SectionKind, SymbolIndex, elf,
 };
 
-/// Parts with different rights lie apart by the largest page of any machine.
+/// The largest page size of any supported host. Parts with different permissions are aligned to it.
 const PAGE_BYTES: usize = 64 << 10;
 
 /// A jump to any address, for a function that lies beyond the reach of a call.
@@ -28,7 +28,7 @@ pub enum Error {
 }
 
 /// Where each part of an object goes. Offsets count from the start of the image.
-pub struct Layout<'a> {
+pub struct ImageLayout<'a> {
     file: ElfFile64<'a, LittleEndian>,
     sections: HashMap<SectionIndex, usize>,
     /// For each symbol that the host defines, its veneer and its address.
@@ -39,9 +39,9 @@ pub struct Layout<'a> {
     pub bytes: usize,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> ImageLayout<'a> {
     /// `host` gives the address of each function that it defines, which also replaces a weak one.
-    pub fn new(object: &'a [u8], host: impl Fn(&str) -> Option<usize>) -> Result<Layout<'a>, Error> {
+    pub fn new(object: &'a [u8], host: impl Fn(&str) -> Option<usize>) -> Result<ImageLayout<'a>, Error> {
         let file = ElfFile64::parse(object)?;
         let mut veneers = HashMap::new();
         for symbol in file.symbols().filter(|symbol| symbol.is_undefined() || symbol.is_weak()) {
@@ -62,7 +62,7 @@ impl<'a> Layout<'a> {
             end = end.next_multiple_of(PAGE_BYTES);
             end
         });
-        Ok(Layout { file, sections, veneers, code: 0..ends[0], read_only: ends[0]..ends[1], bytes: ends[2] })
+        Ok(ImageLayout { file, sections, veneers, code: 0..ends[0], read_only: ends[0]..ends[1], bytes: ends[2] })
     }
 
     /// The offset of a symbol that the object exports.
@@ -114,7 +114,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// The word at `place`, once it refers to `target`.
+/// Returns the word at `place`, relocated to refer to `target`.
 fn patch(architecture: Architecture, flags: RelocationFlags, word: u32, place: i64, target: i64) -> Option<u32> {
     let RelocationFlags::Elf { r_type } = flags else { return None };
     let signed =
@@ -143,13 +143,13 @@ mod tests {
 
     use super::*;
 
-    /// Only one of the two can be executed here, so both are held against a linker.
+    /// Only one architecture's code can run on this host, so both are compared with a linker's output.
     #[test]
     fn the_code_is_what_a_linker_makes_of_it() {
         let module = include_bytes!("../../../tests/everything.wat");
         for target in ["aarch64-linux", "x86_64-linux"] {
             let object = planish::compile(module, &planish::Options::new(target.parse().unwrap())).unwrap().code;
-            let layout = Layout::new(&object, |name| (name != "planish_fault_lock").then_some(0)).unwrap();
+            let layout = ImageLayout::new(&object, |name| (name != "planish_fault_lock").then_some(0)).unwrap();
             let mut image = vec![0; layout.bytes];
             layout.write(&mut image).unwrap();
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::{io, ptr, slice};
 
-use crate::link::Layout;
+use crate::link::ImageLayout;
 
 pub struct Pages {
     start: *mut u8,
@@ -12,7 +12,7 @@ pub struct Pages {
 
 impl Pages {
     /// Writes the object while the pages are writable, and then takes that right from all but its data.
-    pub fn load(layout: &Layout) -> io::Result<Pages> {
+    pub fn load(layout: &ImageLayout) -> io::Result<Pages> {
         let (rights, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: with no address asked for, the mapping replaces nothing.
         let start = unsafe { libc::mmap(ptr::null_mut(), layout.bytes, rights, flags, -1, 0) };

@@ -11,7 +11,7 @@ static uint32_t open_file(const char *name, uint32_t length, uint32_t mode) {
     return handle;
 }
 
-/* Both calls give the number of bytes that were left over. */
+/* A semihosting read or write gives the number of bytes that it did not transfer. */
 static size_t transfer(uint32_t operation, uint32_t handle, const void *buffer, size_t bytes) {
     const uint32_t block[3] = {handle, (uint32_t)buffer, bytes};
     return bytes - semihost(operation, block);
@@ -32,7 +32,7 @@ void platform_write(const void *buffer, size_t bytes) {
 #define CCR (*(volatile uint32_t *)0xE000ED14)
 #define CCR_DIV_0_TRP (1u << 4)
 
-/* Zephyr, for one, has a division by zero fault. */
+/* Makes a division by zero fault, as hosts such as Zephyr do. */
 int main(void) {
     CCR |= CCR_DIV_0_TRP;
     __asm__ volatile("dsb\n isb" ::: "memory");

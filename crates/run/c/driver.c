@@ -211,7 +211,7 @@ static uint32_t mix(uint32_t hash, uint32_t word) {
     return (hash << 13 | hash >> 19) * 0x9E3779B1u;
 }
 
-/* A memory's size is whatever length the header's accessor still accepts. */
+/* Finds each memory's size as the greatest length that the header's accessor accepts, and hashes its bytes. */
 static void hash_memory(uint32_t index) {
     if (!is_ready(index)) return;
     uint32_t total = 0, hash = 0;

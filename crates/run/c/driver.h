@@ -74,7 +74,7 @@ __attribute__((noreturn)) void leave_by_trap(uint32_t trap);
 __attribute__((noreturn)) void leave_by_exit(int32_t status);
 void report_fault_record(uintptr_t pc, uintptr_t lr, uint32_t status, uintptr_t address);
 
-/* What a call did that it must not. */
+/* The ways in which a call can break the C interface, as bits. */
 enum {
     DAMAGED_CORE_REGISTERS = 1,
     DAMAGED_FLOAT_REGISTERS = 2,
@@ -99,9 +99,9 @@ size_t platform_random(uint8_t *buffer, size_t bytes);
 enum clock { REAL_TIME, MONOTONIC_TIME, PROCESS_TIME, THREAD_TIME, CLOCKS };
 uint64_t platform_clock(enum clock clock);
 uint64_t platform_clock_resolution(enum clock clock);
-/* Gives a stand-in for `target`, of the same signature, that watches one call. */
+/* Gives a wrapper for `target`, of the same signature, that checks what one call does to registers and the stack. */
 any_function watch(any_function target, uint32_t stack_bytes);
-/* What is wrong, within a watched call, with the state that the host's own code relies on. */
+/* Called from an import. Gives the damage to the state that the host's own code relies on. */
 uint32_t watch_host_state(void);
 /* What the watched call damaged. */
 uint32_t watch_damage(void);

@@ -62,7 +62,7 @@ static uint64_t ask_clock(int (*ask)(clockid_t, struct timespec *), enum clock c
 uint64_t platform_clock(enum clock clock) { return ask_clock(clock_gettime, clock); }
 uint64_t platform_clock_resolution(enum clock clock) { return ask_clock(clock_getres, clock); }
 
-/* Reports addresses as they are in the file. A module's own handler passes on the faults that are not its. */
+/* Reports addresses as they are in the file. A module's own handler forwards other faults here. */
 static void on_signal(int signal, siginfo_t *info, void *context) {
     extern const Elf64_Ehdr __ehdr_start;
     uintptr_t bias = __ehdr_start.e_type == ET_DYN ? (uintptr_t)&__ehdr_start : 0;

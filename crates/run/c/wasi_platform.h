@@ -28,7 +28,7 @@ struct wasi_readiness {
     uint32_t bytes; /* that can be read */
 };
 
-/* If not, every stream seems ready. */
+/* If this is 0, every stream is reported as ready. */
 extern const int wasi_can_poll;
 
 /* Waits for stream 0 to be readable or another to be writable, for at most so long. It may return early. */

@@ -1,4 +1,4 @@
-//! What a machine is asked to do, and what comes of it.
+//! The commands that an executor carries out, and their outcomes.
 //!
 //! A `module` is an index into the batch, and has one instance. An `export` is an index into its exports.
 
@@ -9,8 +9,8 @@ use planish_wasm::Interface;
 
 use crate::Value;
 
-/// What an import is bound to. It is of the import's kind, and a function is of the import's type.
-/// The other types are for the module to check.
+/// What an import is bound to. The caller must match the import's kind, and a function's type. The module's `init`
+/// checks the types of memories, tables and globals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binding {
     Export {
@@ -25,9 +25,9 @@ pub enum Binding {
     HostMemory,
     /// The host's one table, of type `(table 10 20 funcref)`.
     HostTable,
-    /// Under the instance ABI, a function that calls an export of the importer's own, which gives an i32. It gives a
-    /// trap's code in place of that, but for exhaustion of the stack, which it passes on. It then adds one to the
-    /// exported i32 global `counter`.
+    /// A host function that calls back into the importer, for the instance ABI only. It calls `export`, which returns
+    /// an i32, and returns that result, or the trap's code if the call trapped. Only stack exhaustion is passed on as a
+    /// trap. It then increments the exported i32 global `counter`.
     Reentry {
         export: usize,
         counter: usize,
@@ -53,7 +53,8 @@ pub enum Command {
     HashMemory {
         module: usize,
     },
-    /// Gives two i64s: the address of the last trap, which the module must keep, and that of its `NAME_init`.
+    /// Gives two i64s: the address of the last trap, and the address of `NAME_init`. The module must have been compiled
+    /// to record where it traps.
     LocateTrap {
         module: usize,
     },
@@ -75,7 +76,8 @@ impl Command {
 pub enum Outcome {
     Returned(Vec<Value>),
     Trapped(Trap),
-    /// An access lay so many bytes below what is kept of the guest's stack, in code that tells this from other traps.
+    /// The guest accessed memory this many bytes below the part of its stack that `--guest-stack` keeps. Only code that
+    /// was compiled to locate traps reports this apart from other accesses out of bounds.
     BelowStack(u32),
     /// The command could not be carried out, or it broke a rule of the C interface.
     Failed(String),
@@ -86,7 +88,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// What a code means, unless it is one of the host's.
+    /// Decodes a trap code. Returns `None` for a code that the host defined.
     pub(crate) fn of_code(code: u32) -> Option<Outcome> {
         let below_stack = code.checked_sub(Interface::CUT_STACK_CODE).map(Outcome::BelowStack);
         Trap::from_code(code).map(Outcome::Trapped).or(below_stack)

@@ -87,22 +87,22 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// What a code means, unless it is one of the host's.
+    /// Decodes a trap code. Returns `None` for a code that the host defined.
     pub fn of_code(code: u32, address: Option<TrapAddress>) -> Option<Ending> {
         let below_stack = code.checked_sub(Interface::CUT_STACK_CODE).map(|bytes| Ending::BelowStack(bytes, address));
         Trap::from_code(code).map(|trap| Ending::Trapped(trap, address)).or(below_stack)
     }
 }
 
-/// Where a module that keeps the address of its last trap says that it was.
+/// The address of the last trap, as the module recorded it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TrapAddress {
     pub trap: u64,
-    /// Of its `NAME_init`, which tells where the code was loaded.
+    /// The address of `NAME_init`, which tells where the code was loaded.
     pub init: u64,
 }
 
-/// Runs the module on a machine, which must serve WASI if the module has imports.
+/// Runs the module. If it has imports, the executor must serve WASI.
 pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<Ending, Error> {
     check_imports(&module.interface)?;
     let calls = entry.call(module)?.into_iter();

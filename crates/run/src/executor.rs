@@ -1,4 +1,4 @@
-//! The seam between what is run and where it runs.
+//! The interface to whatever executes a target's code: this machine, qemu-user or a QEMU board.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,7 +18,7 @@ pub struct Settings {
 /// What a WASI program is started with.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
-    /// Its own name comes first.
+    /// The first is the program's name.
     pub arguments: Vec<String>,
     pub environment: Vec<(String, String)>,
 }
@@ -33,12 +33,12 @@ pub trait Executor: Sync {
     fn execute(&self, label: &str, modules: &[Module], commands: &[Command]) -> Result<Vec<Outcome>, Error>;
 }
 
-/// Fails at once if a tool that the machine needs is missing.
+/// Fails at once if a tool that the executor needs is missing.
 pub fn executor_for(target: Target, settings: Settings) -> Result<Box<dyn Executor>, Error> {
     executor_with(target, settings, None)
 }
 
-/// With a program, the machine serves WASI to a batch of one module, on our own standard streams.
+/// With a program, the executor serves WASI on our own standard streams, and a batch must be one module.
 pub fn executor_with(target: Target, settings: Settings, program: Option<Program>) -> Result<Box<dyn Executor>, Error> {
     Ok(if target.is_linux() {
         Box::new(linux::Linux::new(target, settings, program)?)

@@ -39,8 +39,8 @@ pub fn firmware(module: &Module, target: Target, entry: Entry, map: Option<Memor
         Ok(fs::read(build_dir.path(IMAGE))?)
     };
 
-    // A first link, with room to spare and no stack, measures the rest.
-    let roomy = map.with_room();
+    // Link once with unlimited memory and no stack, to measure everything else.
+    let roomy = map.unlimited();
     let trial = link(&roomy, 0)?;
     let (flash, ram) = (address_of(&trial, "flash_end")?, address_of(&trial, "bss_end")?);
     let (flash, ram) = (flash - roomy.code.origin, ram - roomy.ram.origin + stack);
@@ -104,7 +104,7 @@ fn statement(interface: &Interface, call: &Call) -> String {
     format!("    {{ {locals}{invocation};{status} }}\n")
 }
 
-/// Goes through the bits, as C has no literal for most NaNs.
+/// A float is written by its bits, since C has no literal for most NaNs.
 fn literal(value: Value) -> String {
     let (ty, low, high) = (value.ty().c_type(), value.to_bits() as u64, value.to_bits() >> 64);
     format!("((union {{ uint64_t bits[2]; {ty} value; }}){{{{{low:#x}u, {high:#x}u}}}}).value")

@@ -1,6 +1,6 @@
 //! Executes compiled modules as a firmware or a C program would: through the generated header, linked by a C toolchain.
 //!
-//! A batch of [`Module`]s and a list of [`Command`]s go to a [`Executor`], which gives an [`Outcome`] for each.
+//! A batch of [`Module`]s and a list of [`Command`]s go to an [`Executor`], which gives an [`Outcome`] for each.
 
 mod build_dir;
 mod command;

@@ -5,13 +5,13 @@ use std::fs;
 use planish::Target;
 
 use crate::build_dir::{BuildDir, IMAGE, Tool, read_text};
-use crate::driver::{self, Fault, Script};
+use crate::driver::{self, CommandList, Fault};
 use crate::{Command, Error, Executor, Module, Outcome, Program, Settings};
 
 /// For the driver's frames, and for the C library's.
 const SPARE_STACK_BYTES: u64 = 1 << 20;
 
-/// Linux has room for any memory. This bounds the interpreter, which takes RAM for every page.
+/// Linux can map a memory of any size. This only limits the reference interpreter, which allocates every page.
 const INTERPRETER_MEMORY_LIMIT: u64 = 64 << 20;
 
 /// The driver's objects that are the same for every batch.
@@ -69,7 +69,7 @@ impl Linux {
         let limits =
             format!("const unsigned long thread_stack_bytes = {stack};\nconst unsigned timeout_seconds = {timeout};\n");
         build_dir.write("limits.c", limits)?;
-        // Binding a symbol at its first call would take stack that no header can count.
+        // Bind symbols at load time: lazy binding would use stack that the header's bound does not include.
         let linkage = if self.emulator.is_some() { &EMULATED[..] } else { &["-Wl,-z,now"] };
         build_dir.write("reservations.c", include_str!("../c/reservations.c"))?;
         let fixed = [linkage, &["-O0", "-Wl,--fatal-warnings", "-o", IMAGE, "limits.c"]].concat();
@@ -77,7 +77,7 @@ impl Linux {
         build_dir.run(self.compiler, &arguments.collect::<Vec<_>>())
     }
 
-    /// Runs the image, which times itself out. Gives the reason to report if its records stop short.
+    /// Runs the image, which enforces its own timeout. Returns the reason to report if some commands have no record.
     fn launch(&self, build_dir: &BuildDir) -> Result<String, Error> {
         let (tool, arguments): (Tool, &[&str]) = match self.emulator {
             Some(emulator) => (emulator, &["-cpu", self.emulated_cpu(), IMAGE]),
@@ -122,10 +122,10 @@ impl Executor for Linux {
         }
         let build_dir = BuildDir::new(self.target, label, self.settings.keep.as_deref())?;
         self.build(&build_dir, modules)?;
-        let script = Script::new(modules, commands);
-        build_dir.write("commands", script.encode())?;
+        let list = CommandList::new(modules, commands);
+        build_dir.write("commands", list.encode())?;
         build_dir.write("records", [])?;
-        let silence = self.launch(&build_dir)?;
-        Ok(script.decode(&fs::read(build_dir.path("records"))?, &silence, |fault| self.describe(&build_dir, fault)))
+        let why_stopped = self.launch(&build_dir)?;
+        Ok(list.decode(&fs::read(build_dir.path("records"))?, &why_stopped, |fault| self.describe(&build_dir, fault)))
     }
 }

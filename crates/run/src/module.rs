@@ -7,7 +7,7 @@ use planish_wasm::{Abi, FuncType, Interface, ItemType};
 
 use crate::{Error, sections};
 
-/// The capacities that a module's growth needs. `None` is no room beyond what it declares.
+/// The bytes of memory and the table elements to reserve for a module's growth. `None` keeps the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Capacity {
     pub memory: Option<u64>,
@@ -18,7 +18,7 @@ pub struct Capacity {
 pub struct Module {
     pub wasm: Vec<u8>,
     pub artifacts: Artifacts,
-    /// With the module's own import and export names, whatever the object was compiled under.
+    /// It has the module's own import and export names, even if the object was compiled with numbered ones.
     pub interface: Interface,
     options: Options,
 }
@@ -46,7 +46,7 @@ impl Module {
         Ok(Module { wasm, artifacts, interface, options })
     }
 
-    /// Compiles the module again if it needs room.
+    /// Recompiles the module with this capacity, unless that is the default.
     pub fn reserve(&mut self, capacity: Capacity) -> Result<(), Error> {
         if capacity != Capacity::default() {
             let options = capacity.memory.into_iter().fold(self.options.clone(), Options::memory);

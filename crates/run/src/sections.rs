@@ -7,8 +7,8 @@ use wasmparser::{BinaryReader, BinaryReaderError, TypeRef};
 const HEADER_BYTES: usize = 8;
 const VALID: &str = "the module has been validated";
 
-/// Renames each import's field and each export after the module's prefix and its own position. The constructors' export
-/// keeps the name by which it is known.
+/// Renames imports and exports to `NAME_import_N` and `NAME_export_N`. The export that runs constructors keeps its
+/// name, since the compiler recognizes it by that.
 pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
     let wasm = rewrite(wasm, SectionId::Import, &[], |index, reader, entry| {
         reader.read_string()?.encode(entry);

@@ -4,7 +4,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use crate::term::{Kind, Term, ones, signed};
 
-/// A longer sum is one term of those that it goes into, so that a chain of sums takes linear room.
+/// A sum with more terms is not flattened into the sums that use it, so that a chain of sums takes linear space.
 const LONGEST_MERGED: usize = 24;
 
 struct Linear {
@@ -28,7 +28,7 @@ impl Linear {
         sum
     }
 
-    /// Adds `term` or passes its parts on, and returns its constant part.
+    /// Adds `term` times `factor` to this sum, or queues its parts in `pending`. Returns its constant part.
     fn take_apart(&mut self, term: Term, factor: u128, pending: &mut Vec<(Term, u128)>) -> u128 {
         let node = term.node();
         match &node.kind {
@@ -66,7 +66,8 @@ impl Linear {
         Linear { terms, constant: negate(self.constant), ..self }
     }
 
-    /// The sum divided by the odd number that divides all of it. That has an inverse, so it is 0 just when this is.
+    /// The sum divided by its odd common factor. An odd number is invertible modulo a power of two, so the result is 0
+    /// exactly when this sum is.
     fn without_odd_factor(self) -> Linear {
         let numbers = self.terms.iter().map(|&(_, factor)| factor).chain([self.constant]);
         let mut common = 0;
@@ -169,19 +170,19 @@ impl Term {
         (!a).below(b)
     }
 
-    fn halves(self) -> [Term; 2] {
+    fn words(self) -> [Term; 2] {
         [0, self.width() / 2].map(|from| self.slice(from, self.width() / 2))
     }
 
-    /// The same as `+`, in two digits: the form in which a narrower machine has it.
-    pub fn add_by_halves(self, other: Term) -> Term {
-        let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
+    /// The same as `+`, but computed as a low and a high word with a carry, as a 32-bit core does.
+    pub fn add_by_words(self, other: Term) -> Term {
+        let ([a, high_a], [b, high_b]) = (self.words(), other.words());
         Term::join(&[a + b, high_a + high_b + a.carries(b).zero_extend(a.width())])
     }
 
-    /// The same as `-`, likewise.
-    pub fn sub_by_halves(self, other: Term) -> Term {
-        let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
+    /// The same as `-`, but computed as a low and a high word with a borrow.
+    pub fn sub_by_words(self, other: Term) -> Term {
+        let ([a, high_a], [b, high_b]) = (self.words(), other.words());
         Term::join(&[a - b, high_a - high_b - a.below(b).zero_extend(a.width())])
     }
 
@@ -201,39 +202,40 @@ impl Term {
         (self.sign() ^ divisor.sign()).choose(-quotient, quotient)
     }
 
-    /// The same as [`Term::div_s`], with its signs changed in two digits.
-    pub fn div_s_by_halves(self, divisor: Term) -> Term {
-        let negated_if = |term: Term, truth: Term| {
-            let mask = truth.sign_extend(term.width() / 2);
-            Term::join(&term.halves().map(|half| half ^ mask)).sub_by_halves(Term::join(&[mask, mask]))
+    /// The same as [`Term::div_s`], but with each negation computed as a low and a high word.
+    pub fn div_s_by_words(self, divisor: Term) -> Term {
+        let negated_if = |term: Term, condition: Term| {
+            let mask = condition.sign_extend(term.width() / 2);
+            Term::join(&term.words().map(|word| word ^ mask)).sub_by_words(Term::join(&[mask, mask]))
         };
         let quotient = negated_if(self, self.sign()).div_u(negated_if(divisor, divisor.sign()));
         let quotient = negated_if(quotient, self.sign());
-        divisor.sign().choose(self.like(0u8).sub_by_halves(quotient), quotient)
+        divisor.sign().choose(self.like(0u8).sub_by_words(quotient), quotient)
     }
 
-    /// The same as `*`, by long multiplication in two digits.
-    pub fn mul_by_halves(self, other: Term) -> Term {
+    /// The same as `*`, by long multiplication of the low and high words.
+    pub fn mul_by_words(self, other: Term) -> Term {
         let (width, half) = (self.common_width(other), self.width() / 2);
-        let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
+        let ([a, high_a], [b, high_b]) = (self.words(), other.words());
         let carry = (a.zero_extend(width) * b.zero_extend(width)).slice(half, half);
         Term::join(&[a * b, carry + a * high_b + high_a * b])
     }
 
-    /// The whole unsigned product, which is twice as wide, by long multiplication in two digits.
+    /// The whole unsigned product, which is twice as wide, by long multiplication of the low and high words.
     pub fn mul_wide_u(self, other: Term) -> Term {
         let (width, half) = (self.common_width(other), self.width() / 2);
-        let ([a, high_a], [b, high_b]) = (self.halves(), other.halves());
+        let ([a, high_a], [b, high_b]) = (self.words(), other.words());
         let product = |a: Term, b: Term, place: u32| {
-            a.zero_extend(width).mul_by_halves(b.zero_extend(width)).zero_extend(2 * width).shl_by(place * half)
+            a.zero_extend(width).mul_by_words(b.zero_extend(width)).zero_extend(2 * width).shl_by(place * half)
         };
         product(a, b, 0) + product(a, high_b, 1) + product(high_a, b, 1) + product(high_a, high_b, 2)
     }
 
-    /// The whole signed product. A negative factor is its unsigned value less two to the width.
+    /// The whole signed product. It corrects the unsigned one, since a negative factor is its unsigned value minus
+    /// 2^width.
     pub fn mul_wide_s(self, other: Term) -> Term {
         let width = self.common_width(other);
-        let masked = |a: Term, b: Term| Term::join(&b.halves().map(|half| a.sign().sign_extend(width / 2) & half));
+        let masked = |a: Term, b: Term| Term::join(&b.words().map(|word| a.sign().sign_extend(width / 2) & word));
         let excess = |a: Term, b: Term| masked(a, b).zero_extend(2 * width).shl_by(width);
         self.mul_wide_u(other) - excess(self, other) - excess(other, self)
     }
@@ -257,7 +259,7 @@ impl Term {
             (Kind::Choose, Some(_)) if node.args[1..].iter().all(|arm| arm.as_constant().is_some()) => {
                 node.args[0].choose(node.args[1].equals(right), node.args[2].equals(right))
             }
-            // Only a part of one bit or a constant one is taken further, so this goes no deeper.
+            // Only one-bit and constant parts are simplified further, which bounds the recursion.
             (Kind::Join, Some(_)) => {
                 let mut from = 0;
                 Term::all(node.args.iter().map(|&part| {

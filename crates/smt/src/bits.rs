@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use crate::term::{Kind, Term, ones};
 
-/// A mask with more runs of equal bits stays a mask.
+/// A mask with more runs of equal bits than this is not split into slices.
 const MOST_RUNS: usize = 6;
 
 impl Not for Term {
@@ -111,19 +111,19 @@ impl Term {
         }
     }
 
-    pub fn all(truths: impl IntoIterator<Item = Term>) -> Term {
-        truths.into_iter().fold(Term::truth(true), Term::bitand)
+    pub fn all(conditions: impl IntoIterator<Item = Term>) -> Term {
+        conditions.into_iter().fold(Term::truth(true), Term::bitand)
     }
 
-    pub fn any(truths: impl IntoIterator<Item = Term>) -> Term {
-        truths.into_iter().fold(Term::truth(false), Term::bitor)
+    pub fn any(conditions: impl IntoIterator<Item = Term>) -> Term {
+        conditions.into_iter().fold(Term::truth(false), Term::bitor)
     }
 
     pub fn implies(self, other: Term) -> Term {
         !self | other
     }
 
-    /// `then` if this truth holds, and `otherwise` if not.
+    /// `then` if this condition holds, and `otherwise` if not.
     pub fn choose(self, then: Term, otherwise: Term) -> Term {
         let (width, node) = (then.common_width(otherwise), self.node());
         assert_eq!(node.width, 1, "a condition has one bit");
@@ -286,7 +286,7 @@ impl Term {
     }
 }
 
-/// One term for two that lie side by side, if there is one.
+/// Merges two adjacent parts of a joined term into one, if that is possible.
 fn continued(low: Term, high: Term) -> Option<Term> {
     let (node, below) = (high.node(), low.width());
     match node.kind {

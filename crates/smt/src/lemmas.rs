@@ -1,13 +1,14 @@
-//! What a solver is told of the terms that it is given as mere unknowns.
+//! Lemmas about the terms that the solver sees only as uninterpreted unknowns.
 
 use crate::term::{Kind, Term};
 
-/// Whether a solver finds the term so hard that it is first left unknown.
+/// Whether the term is so costly to solve that the first attempt leaves it uninterpreted.
 pub(crate) fn is_hard(term: Term) -> bool {
     matches!(term.node().kind, Kind::Mul | Kind::Div)
 }
 
-/// Like operations on equal operands give equal results. There is none if more than `most` pairs are alike.
+/// The lemma that the same operation on equal operands gives equal results. Returns `None` if it would take more than
+/// `most` pairs.
 pub(crate) fn congruence(terms: &[Term], most: usize) -> Option<Term> {
     let mut lemmas = Vec::new();
     for (at, &first) in terms.iter().enumerate() {

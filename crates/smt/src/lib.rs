@@ -1,7 +1,7 @@
 //! Bit-vector terms, and a z3 process that decides them.
 //!
 //! Terms are shared and simplified as they are built, so that two computations of one thing are often one term, and
-//! the solver is not asked. A truth is a term of one bit. Every model that is reported has been evaluated here.
+//! the solver is not asked. A condition is a term of one bit. Every model that is reported has been evaluated here.
 
 mod arithmetic;
 mod bits;

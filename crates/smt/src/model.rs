@@ -1,4 +1,4 @@
-//! Values for the unknowns, and what terms come to under them.
+//! A model: values for the unknowns, and the evaluation of terms under them.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -11,17 +11,18 @@ use crate::term::{Kind, Term, ones};
 /// An unknown that has not been given a value gets one when it is first needed, and keeps it.
 #[derive(Clone, Default)]
 pub struct Model {
-    /// What is wished for variables and lookups. Two lookups of one key both get the wish of the first.
-    wishes: FxHashMap<Term, u128>,
+    /// The values requested for variables and lookups. If two lookups have the same key, the first to be evaluated
+    /// decides both.
+    requested: FxHashMap<Term, u128>,
     tables: BTreeMap<(Rc<str>, u128), u128>,
     values: FxHashMap<Term, u128>,
-    /// Without it, the other unknowns are 0.
+    /// Draws values for the other unknowns. If it is absent they are 0.
     rng: Option<Rng>,
 }
 
 impl Model {
-    pub fn new(wishes: impl IntoIterator<Item = (Term, u128)>) -> Model {
-        Model { wishes: wishes.into_iter().collect(), ..Model::default() }
+    pub fn new(requested: impl IntoIterator<Item = (Term, u128)>) -> Model {
+        Model { requested: requested.into_iter().collect(), ..Model::default() }
     }
 
     /// Gives the unknowns values that are often small or at an edge.
@@ -35,10 +36,10 @@ impl Model {
             let args: Vec<u128> = node.args.iter().map(|arg| self.values[arg]).collect();
             let value = node.compute(&args).unwrap_or_else(|| {
                 let drawn = self.rng.as_mut().map_or(0, |rng| draw(rng, node.width));
-                let wish = self.wishes.get(&term).map_or(drawn, |&wish| wish) & ones(node.width);
+                let value = self.requested.get(&term).map_or(drawn, |&value| value) & ones(node.width);
                 match &node.kind {
-                    Kind::Lookup(name) => *self.tables.entry((name.clone(), args[0])).or_insert(wish),
-                    _ => wish,
+                    Kind::Lookup(name) => *self.tables.entry((name.clone(), args[0])).or_insert(value),
+                    _ => value,
                 }
             });
             self.values.insert(term, value);
@@ -46,8 +47,8 @@ impl Model {
         self.values[&term]
     }
 
-    pub fn holds(&mut self, truth: Term) -> bool {
-        self.value(truth) == 1
+    pub fn holds(&mut self, condition: Term) -> bool {
+        self.value(condition) == 1
     }
 
     /// The keys at which a function has been evaluated, in order, with its values.

@@ -1,5 +1,5 @@
-//! Puts in place of each quotient by a constant another term that is proved equal to it, such as a product with a
-//! reciprocal. What is built on the two, a remainder for one, is then one term.
+//! Replaces each quotient by a constant with another term that is proved equal to it, such as a product with a
+//! reciprocal. Terms that are built on the two, such as remainders, then become identical.
 
 use rustc_hash::FxHashMap;
 
@@ -24,10 +24,10 @@ impl Term {
 }
 
 impl Solver {
-    /// A truth that is equal to this one. Any term of the thread may stand in, whether or not it is part of the truth.
-    pub fn replace_quotients(&mut self, truth: Term, effort: u32) -> Result<Term, Error> {
+    /// Returns an equivalent condition. A replacement may be any term of this thread, even one outside the condition.
+    pub fn replace_quotients(&mut self, condition: Term, effort: u32) -> Result<Term, Error> {
         if Term::count() > MOST_TERMS {
-            return Ok(truth);
+            return Ok(condition);
         }
         let mut models: Vec<Model> = (0..MODELS).map(Model::random).collect();
         let mut values = |term: Term| models.iter_mut().map(|model| model.value(term)).collect::<Vec<u128>>();
@@ -36,8 +36,8 @@ impl Solver {
             divides
                 .push(term.is_quotient_by_constant() || term.node().args.iter().any(|it| divides[it.index() as usize]));
         }
-        // Of terms that look alike, the likeliest is the last that the truth is made of.
-        for term in Term::every().take(divides.len()).chain(truth.cone()) {
+        // Among terms with the same sample values, prefer the last one that is part of the condition.
+        for term in Term::every().take(divides.len()).chain(condition.cone()) {
             if term.width() == WORD && !divides[term.index() as usize] {
                 words.insert(values(term), term);
             }
@@ -47,7 +47,7 @@ impl Solver {
             parts.collect::<Option<Vec<Term>>>().filter(|_| term.width().is_multiple_of(WORD)).map(|it| Term::join(&it))
         };
         let (mut rebuilt, mut questions) = (FxHashMap::<Term, Term>::default(), 0);
-        for old in truth.cone() {
+        for old in condition.cone() {
             let args: Vec<Term> = old.node().args.iter().map(|arg| rebuilt[arg]).collect();
             let mut term = old.with_args(&args);
             // A signed quotient is a choice between an unsigned one and its negative.
@@ -63,6 +63,6 @@ impl Solver {
             }
             rebuilt.insert(old, term);
         }
-        Ok(rebuilt[&truth])
+        Ok(rebuilt[&condition])
     }
 }

@@ -11,7 +11,8 @@ use crate::{Model, Term};
 /// Random models that are tried before z3 is.
 const GUESSES: u64 = 24;
 const MOST_LEMMAS: usize = 3000;
-/// What a question of more terms leaves behind in z3 slows the later ones more than a reset does.
+/// z3 is reset after a query with more terms than this, since its leftover state would slow later queries more than a
+/// reset does.
 const LARGE: usize = 300;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +23,7 @@ pub enum Error {
     Reply(String),
 }
 
-/// Whether a truth can hold.
+/// Whether a condition can hold.
 pub enum Answer {
     Never,
     /// It holds in this model.
@@ -30,18 +31,19 @@ pub enum Answer {
     Unknown,
 }
 
-/// How a question is put.
+/// How a query is encoded for z3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Theory {
-    /// As bit vectors, with products and quotients of unknowns left open but for their easy cases.
+    /// As bit vectors, with products and quotients of unknowns uninterpreted except in their easy cases.
     Shapes,
-    /// The same, but by a search that turns words into bits only as it reaches them. It suits code with many branches.
-    Words,
+    /// The same, but bit-blasted lazily during the search. It suits code with many branches.
+    LazyBits,
     /// As bit vectors, exactly.
     Bits,
     /// As linear arithmetic on integers.
     Integers,
-    /// The same, with fractions allowed. It finds no model, but keeps to its limit of work with numbers of any size.
+    /// The same, relaxed to reals. It cannot find a model, but z3 respects its limit of work however large the numbers
+    /// are.
     Fractions,
 }
 
@@ -58,28 +60,28 @@ impl Solver {
     }
 
     /// Tries each theory in turn, with so many of z3's units of work. Unlike time, those are the same on every run.
-    pub fn check(&mut self, truth: Term, attempts: &[(Theory, u32)]) -> Result<Answer, Error> {
-        if truth.is_false() {
+    pub fn check(&mut self, condition: Term, attempts: &[(Theory, u32)]) -> Result<Answer, Error> {
+        if condition.is_false() {
             return Ok(Answer::Never);
         }
-        if let Some(model) = (0..GUESSES).find_map(|seed| confirmed(Model::random(seed), truth)) {
+        if let Some(model) = (0..GUESSES).find_map(|seed| confirmed(Model::random(seed), condition)) {
             return Ok(Answer::When(model));
         }
-        let cone = truth.cone();
+        let cone = condition.cone();
         let hard: Vec<Term> = cone.iter().copied().filter(|&term| is_hard(term)).collect();
         let lookups: Vec<Term> = cone.into_iter().filter(|term| matches!(term.node().kind, Kind::Lookup(_))).collect();
         for &(theory, effort) in attempts {
             let open = if theory == Theory::Bits { &[][..] } else { &hard };
-            // With nothing to leave open, the exact attempt is the same one.
+            // With no term to leave uninterpreted, this attempt would only repeat the exact one.
             if theory == Theory::Shapes && hard.is_empty() && attempts.iter().any(|other| other.0 == Theory::Bits) {
                 continue;
             }
-            let known = truth & Term::all(open.iter().map(|&term| easy_cases(term)));
-            let mut answer = self.ask(known, truth, theory, effort)?;
+            let known = condition & Term::all(open.iter().map(|&term| easy_cases(term)));
+            let mut answer = self.ask(known, condition, theory, effort)?;
             if answer.is_none()
                 && let Some(lemmas) = congruence(&[&lookups, open].concat(), MOST_LEMMAS).filter(|all| !all.is_true())
             {
-                answer = self.ask(known & lemmas, truth, theory, effort)?;
+                answer = self.ask(known & lemmas, condition, theory, effort)?;
             }
             if let Some(answer @ (Answer::Never | Answer::When(_))) = answer {
                 return Ok(answer);
@@ -88,11 +90,11 @@ impl Solver {
         Ok(Answer::Unknown)
     }
 
-    /// There is no answer if z3 finds a model of `question` in which `truth` does not really hold.
-    fn ask(&mut self, question: Term, truth: Term, theory: Theory, effort: u32) -> Result<Option<Answer>, Error> {
+    /// There is no answer if z3 finds a model of `question` in which `condition` does not really hold.
+    fn ask(&mut self, question: Term, condition: Term, theory: Theory, effort: u32) -> Result<Option<Answer>, Error> {
         let (query, tactic) = match theory {
             Theory::Shapes => (in_vectors(question, is_hard), "qfbv"),
-            Theory::Words => (in_vectors(question, is_hard), "(then simplify smt)"),
+            Theory::LazyBits => (in_vectors(question, is_hard), "(then simplify smt)"),
             Theory::Bits => (in_vectors(question, |_| false), "qfbv"),
             Theory::Integers => (in_integers(question, false), "(then simplify propagate-values solve-eqs smt)"),
             Theory::Fractions => (in_integers(question, true), "(then simplify smt)"),
@@ -102,7 +104,7 @@ impl Solver {
         let answer = match reply.trim() {
             "unsat" => Some(Answer::Never),
             "sat" if theory == Theory::Fractions => Some(Answer::Unknown),
-            "sat" => confirmed(self.model(&query)?, truth).map(Answer::When),
+            "sat" => confirmed(self.model(&query)?, condition).map(Answer::When),
             "unknown" => Some(Answer::Unknown),
             _ => return Err(Error::Reply(reply)),
         };
@@ -151,8 +153,8 @@ impl Drop for Solver {
     }
 }
 
-fn confirmed(mut model: Model, truth: Term) -> Option<Box<Model>> {
-    model.holds(truth).then(|| Box::new(model))
+fn confirmed(mut model: Model, condition: Term) -> Option<Box<Model>> {
+    model.holds(condition).then(|| Box::new(model))
 }
 
 fn number(word: &str) -> Option<u128> {

@@ -14,15 +14,15 @@ const FEWEST_VALUES: usize = 8;
 const MOST_QUESTIONS: usize = 30;
 
 impl Solver {
-    /// A truth that is equal to this one. Each pair of parts gets the `attempts`.
-    pub fn sweep(&mut self, truth: Term, attempts: &[(Theory, u32)]) -> Result<Term, Error> {
+    /// Returns an equivalent condition. Each candidate pair of subterms is checked with `attempts`.
+    pub fn sweep(&mut self, condition: Term, attempts: &[(Theory, u32)]) -> Result<Term, Error> {
         let mut models: Vec<Model> = (0..MODELS).map(Model::random).collect();
         let mut values = |term: Term| models.iter_mut().map(|model| model.value(term)).collect::<Vec<u128>>();
-        // What has told one pair apart is likely to tell others.
+        // A counterexample for one pair often rules out others, so keep them to try first.
         let mut witnesses: Vec<Box<Model>> = Vec::new();
         let (mut rebuilt, mut first) = (FxHashMap::<Term, Term>::default(), FxHashMap::<Vec<u128>, Term>::default());
         let mut questions = 0;
-        for old in truth.cone() {
+        for old in condition.cone() {
             let args: Vec<Term> = old.node().args.iter().map(|arg| rebuilt[arg]).collect();
             let (mut term, width) = (old.with_args(&args), old.width());
             let mut distinct = values(old);
@@ -39,13 +39,13 @@ impl Solver {
                     Answer::Unknown => questions = MOST_QUESTIONS,
                 }
             }
-            // A narrower machine has only the halves.
+            // 32-bit code computes the two words separately, so make each a candidate too.
             for from in [0, 32].into_iter().filter(|_| width == 64) {
                 first.entry(values(old.slice(from, 32))).or_insert(term.slice(from, 32));
             }
             rebuilt.insert(old, term);
         }
-        Ok(rebuilt[&truth])
+        Ok(rebuilt[&condition])
     }
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A value of 1 to 128 bits. Its operands are older than it, and so compare as less.
+/// A value of 1 to 128 bits. Its operands were created before it, so they sort before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(u32, PhantomData<*const ()>);
 
@@ -219,7 +219,8 @@ impl Term {
         self.cone().into_iter().any(|term| term.node().kind == Kind::Mul)
     }
 
-    /// Values that include all that the term can have, if it is made of constants and choices, and they are so few.
+    /// A superset of the term's possible values, if it is made only of constants and choices and has at most `most`
+    /// values.
     pub fn possible_values(self, most: usize) -> Option<Vec<u128>> {
         let mut known: FxHashMap<Term, Vec<u128>> = FxHashMap::default();
         for term in self.cone_within(|term| term.width() > 1) {

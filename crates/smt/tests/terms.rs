@@ -36,10 +36,10 @@ fn combine(rng: &mut Rng, pool: &[Sample]) -> Sample {
     let from = if rng.bool() { [0, half][rng.usize(..2)] } else { rng.u32(..width) };
     let kept = if rng.bool() { half.min(width - from) } else { rng.u32(1..=width - from) };
     let part = (a.slice(from, kept), x >> from & mask(kept));
-    let truth = |term: Term, holds: bool| (term.zero_extend(width), u64::from(holds));
+    let condition = |term: Term, holds: bool| (term.zero_extend(width), u64::from(holds));
     let (term, bits) = match rng.u32(..30) {
-        0 if rng.bool() => (a.add_by_halves(b), x.wrapping_add(y)),
-        0 => (a.sub_by_halves(b), x.wrapping_sub(y)),
+        0 if rng.bool() => (a.add_by_words(b), x.wrapping_add(y)),
+        0 => (a.sub_by_words(b), x.wrapping_sub(y)),
         1 => (a + b, x.wrapping_add(y)),
         2 => (a - b, x.wrapping_sub(y)),
         3 => (a * b, x.wrapping_mul(y)),
@@ -48,9 +48,9 @@ fn combine(rng: &mut Rng, pool: &[Sample]) -> Sample {
             let product = i128::from(signed(first)) * i128::from(signed(second));
             (a.mul_wide_s(b).slice(half, width), (product >> half) as u64)
         }
-        4 => (a.mul_by_halves(b), x.wrapping_mul(y)),
+        4 => (a.mul_by_words(b), x.wrapping_mul(y)),
         5 => (a.div_u(b), x.checked_div(y).unwrap_or(u64::MAX)),
-        6 if y != 0 && rng.bool() => (a.div_s_by_halves(b), signed(first).wrapping_div(signed(second)) as u64),
+        6 if y != 0 && rng.bool() => (a.div_s_by_words(b), signed(first).wrapping_div(signed(second)) as u64),
         6 if y != 0 => (a.div_s(b), signed(first).wrapping_div(signed(second)) as u64),
         6 => (-a, x.wrapping_neg()),
         7 | 8 => (a & b, x & y),
@@ -61,9 +61,9 @@ fn combine(rng: &mut Rng, pool: &[Sample]) -> Sample {
         14 => (a.shr_u(b), x.unbounded_shr(count)),
         15 => (a.shr_s(b), signed(first).unbounded_shr(count) as u64),
         16 => (a.rotate_right(b), x >> (y % u64::from(width)) | x.unbounded_shl(width - y as u32 % width)),
-        17 => truth(a.equals(b), x == y),
-        18 => truth(a.below(b), x < y),
-        19 => truth(a.less(b), signed(first) < signed(second)),
+        17 => condition(a.equals(b), x == y),
+        18 => condition(a.below(b), x < y),
+        19 => condition(a.less(b), signed(first) < signed(second)),
         20 | 21 => (c.is_zero().choose(a, b), if z == 0 { x } else { y }),
         22 => (part.0.zero_extend(width), part.1),
         23 => (part.0.sign_extend(width), signed(part) as u64),
@@ -107,7 +107,7 @@ fn each_theory_admits_the_true_values_and_bits_admit_no_others() {
         let is = |&(term, bits): &Sample| term.equals(term.like(bits));
         let hidden = Term::variable(64, "key").equals(Term::constant(64, 0x1234_5678_9abc_def1u64));
         let (given, values) = (hidden & Term::all(pool[..2].iter().map(is)), Term::all(pool.iter().map(is)));
-        for theory in [Theory::Bits, Theory::Shapes, Theory::Words, Theory::Integers] {
+        for theory in [Theory::Bits, Theory::Shapes, Theory::LazyBits, Theory::Integers] {
             let answer = solver.check(given & values, &[(theory, EFFORT)]).unwrap();
             assert!(matches!(answer, Answer::When(_)), "seed {seed} in {theory:?}");
         }
@@ -165,7 +165,7 @@ fn a_lookup_is_a_function() {
     let mut solver = Solver::start().unwrap();
     let [x, y] = ["x", "y"].map(|name| Term::variable(32, name));
     let differ = !Term::lookup(8, "f", x).equals(Term::lookup(8, "f", y));
-    let mut check = |truth| solver.check(truth, &[(Theory::Bits, EFFORT)]).unwrap();
+    let mut check = |condition| solver.check(condition, &[(Theory::Bits, EFFORT)]).unwrap();
     assert!(matches!(check(differ & x.at_most(y) & y.at_most(x)), Answer::Never));
     assert!(matches!(check(differ & x.equals(y.plus(77_777))), Answer::When(_)));
 }
@@ -174,7 +174,7 @@ fn a_lookup_is_a_function() {
 fn a_question_that_takes_too_much_work_is_unknown_and_the_next_is_answered() {
     let mut solver = Solver::start().unwrap();
     let [x, y] = ["x", "y"].map(|name| Term::variable(64, name));
-    let differ = !(x * y).equals(x.mul_by_halves(y));
+    let differ = !(x * y).equals(x.mul_by_words(y));
     assert!(matches!(solver.check(differ, &[(Theory::Bits, 50_000)]), Ok(Answer::Unknown)));
     assert!(matches!(solver.check(x.below(y) & y.below(x), &[(Theory::Integers, 50_000)]), Ok(Answer::Never)));
 }

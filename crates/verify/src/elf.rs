@@ -20,21 +20,22 @@ pub enum Relocation {
 pub struct Object {
     pub record: Record,
     pub text: Vec<u8>,
-    /// The read-only data, unless the linker changes it, and the end of each segment in it by its start.
+    /// The read-only data, which is empty if it has relocations. `segments` maps the start of each segment in it to its
+    /// end.
     pub constants: Vec<u8>,
     pub segments: BTreeMap<u32, u32>,
-    /// The low bits of the code's address that are sure to be zero: 1 or 2.
+    /// How many low bits of the code's address are sure to be zero: 1 or 2.
     pub aligned_bits: u32,
     pub relocations: BTreeMap<u32, Relocation>,
     /// Where each function starts.
     pub starts: BTreeSet<u32>,
-    /// The same by name, of those that C can call and cannot replace.
+    /// Where each global, non-weak function starts, by name.
     pub entries: BTreeMap<String, u32>,
     /// The size of each global variable.
     pub variables: BTreeMap<String, u64>,
     /// The end of each table in the code, by its start.
     pub tables: BTreeMap<u32, u32>,
-    /// Whether data starts at each place where data or instructions do.
+    /// The mapping symbols by offset: true where data starts, and false where instructions do.
     mapping: BTreeMap<u32, bool>,
 }
 
@@ -88,7 +89,7 @@ impl Object {
                 _ => None,
             };
             let name = symbol.as_ref().and_then(|symbol| symbol.name().ok());
-            // A name that the object itself defines for good is not the host's.
+            // Only an undefined or weak symbol can resolve to the host's code.
             let is_outside = symbol.as_ref().is_some_and(|it| it.is_undefined() || it.is_weak());
             let relocation = match (relocation.flags(), name.map(str::to_owned)) {
                 (RelocationFlags::Elf { r_type: elf::R_ARM_REL32 }, _) if let Some(to) = symbol.filter(is_constant) => {

@@ -28,7 +28,7 @@ pub enum Cell {
     Global(u32),
     /// In bytes or elements. An array that cannot grow has none.
     Size(Array),
-    /// What a memory's descriptor says of them.
+    /// A memory's size in pages, as its descriptor states it.
     Pages(u32),
     Length(Segment),
 }
@@ -49,16 +49,17 @@ pub enum Field {
     Binding(Item),
     Unwind,
     StackLimit,
-    /// The guest's stack pointer at the innermost entry. The module's own functions keep it, and an import need not.
+    /// The saved copy of the guest's stack pointer at the innermost entry. The module's own functions must preserve it,
+    /// but an import may change it.
     AtEntry,
     Scratch,
     /// What a proof assumes is zero: the host's request for a stop, and the record's other such fields.
     Zero,
 }
 
-/// Of an array in the instance. Sizes are in bytes or elements.
+/// Where a memory or a table lies in the instance. Sizes are in bytes or elements.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct Placement {
     /// The offset from the context at which it starts.
     pub start: i32,
     /// The lowest address that has RAM. Its sizes count from there.
@@ -69,18 +70,19 @@ pub struct Room {
 
 #[derive(Default)]
 pub struct Instance {
-    /// The arrays in RAM. An import has no room here.
-    pub arrays: BTreeMap<Array, Option<Room>>,
-    /// How many elements of each other table can be reached.
+    /// The memories and tables in RAM. An imported one has no placement.
+    pub arrays: BTreeMap<Array, Option<Placement>>,
+    /// The number of accessible elements in each table that is compiled into the code.
     pub constant_tables: BTreeMap<u32, u32>,
     /// With their widths.
     pub cells: BTreeMap<Cell, u32>,
     pub fields: BTreeMap<i32, Field>,
     pub imports: BTreeSet<Item>,
     pub shares_references: bool,
-    /// By type, the word by which a function's record states it. A long type has none if references are shared.
+    /// By type, the tag that identifies it in a function's record. If references are shared, a type too long to encode
+    /// has none.
     pub tags: BTreeMap<u32, u32>,
-    /// The bytes that have been given to something.
+    /// The ranges that the record has assigned so far. They must not overlap.
     taken: Vec<Range<i64>>,
 }
 
@@ -102,8 +104,8 @@ fn first_address(module: &Module, record: &Record) -> Result<u128, String> {
     ensure(fits, || format!("its memory cannot start at {first}")).map(|()| first)
 }
 
-/// The word for a type on which all modules agree: a one, three bits for each parameter, three zeros, three bits for
-/// each result, and a one.
+/// The tag that all modules use for a type: a one, three bits for each parameter, three zeros, three bits for each
+/// result, and a one.
 fn shared_tag(ty: &FuncType) -> Option<u32> {
     use ValType::{F32, F64, I32, I64, V128};
     let known = [I32, I64, F32, F64, V128, ValType::FUNCREF, ValType::EXTERNREF];
@@ -195,7 +197,7 @@ impl Instance {
                 self.take(start, bytes);
                 self.arrays.insert(
                     array,
-                    Some(Room { start, first: first as u32, initial: initial as u32, capacity: capacity as u32 }),
+                    Some(Placement { start, first: first as u32, initial: initial as u32, capacity: capacity as u32 }),
                 );
                 let Some(size) = size else { return Ok(()) };
                 self.cell(Cell::Size(array), 32, size);

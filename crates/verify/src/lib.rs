@@ -34,7 +34,8 @@ pub enum Error {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// For all inputs, as long as the functions that are `given` are right. Their calls were compared, not followed.
+    /// Proved for all inputs, provided that the functions in `given` are right. Calls of those were compared, not
+    /// followed.
     Proved {
         given: BTreeSet<String>,
     },

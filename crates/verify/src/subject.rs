@@ -80,7 +80,7 @@ impl Subject {
                 "it has other numbers of imports, exports, memories, tables or globals".to_owned(),
             ));
         }
-        // The code may keep in RAM a table that never changes.
+        // The compiler may keep a table in RAM even if it never changes. Treat such a table's contents as unknown.
         for (table, _) in (0..).zip(&layout.tables).filter(|(_, home)| **home != Home::Constant) {
             module.forget_contents(table);
         }
@@ -118,8 +118,8 @@ impl Subject {
         self.object.record.flags.keys().find(|flag| !KNOWN_FLAGS.contains(&flag.as_str()))
     }
 
-    /// Whether the C interface could give this symbol to a function of this kind and name.
-    fn is_spelling(&self, symbol: &str, kind: &str, name: &str) -> bool {
+    /// Whether `symbol` is a name that the C interface could give to a function of this kind and name.
+    fn is_c_name(&self, symbol: &str, kind: &str, name: &str) -> bool {
         let clean: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let stems = match self.is_direct {
             true => vec![format!("{}_{clean}", self.prefix()), clean],
@@ -136,13 +136,13 @@ impl Subject {
             let name =
                 if self.is_direct { import.field.clone() } else { format!("{}_{}", import.module, import.field) };
             let fits =
-                self.is_spelling(symbol, "import", &name) && self.imports.insert(symbol.clone(), function).is_none();
+                self.is_c_name(symbol, "import", &name) && self.imports.insert(symbol.clone(), function).is_none();
             ensure(fits, || format!("{symbol:?} is not the import {:?}", import.field))?;
         }
         let mut unclaimed = self.object.entries.clone();
         for (position, (symbol, (name, function))) in (0..).zip(record.exports.iter().zip(&module.exports)) {
             let Some(function) = *function else { continue };
-            let offset = unclaimed.remove(symbol).filter(|_| self.is_spelling(symbol, "call", name));
+            let offset = unclaimed.remove(symbol).filter(|_| self.is_c_name(symbol, "call", name));
             let offset = offset.ok_or(format!("it does not export {name:?}"))?;
             if record.boundary.initializer == Some(position) {
                 ensure(INITIALIZERS.contains(&name.as_str()), || format!("it takes {name:?} for a constructor"))?;
@@ -182,7 +182,7 @@ impl Subject {
         ensure(self.stack_pointer.is_none_or(is_word), || "it takes what is no i32 for a stack pointer".to_owned())
     }
 
-    /// The pieces of code that stand for a function, or why it is not attempted.
+    /// The entry points to verify for a function, or why it is not attempted.
     pub fn entries(&self, function: u32) -> Result<Vec<Entry>, String> {
         if let Some(flag) = self.unknown_flag() {
             return Err(format!("was compiled with --{flag}, which is not modelled"));

@@ -25,7 +25,7 @@ pub fn clock_id(id: u32) -> rustix::io::Result<ClockId> {
 }
 
 pub struct Clocks {
-    /// What the process had spent before the program started, as on compiling it.
+    /// The CPU time that the process used before the program started, for example to compile it.
     earlier_process_time: u64,
 }
 

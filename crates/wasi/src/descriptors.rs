@@ -43,8 +43,8 @@ pub struct Descriptor {
     pub writes: bool,
     /// Whether neither the file nor anything beneath it may change.
     pub read_only: bool,
-    /// All but those that the guest gave up. What does not suit the file is left for the kernel to refuse, so that
-    /// the errno is POSIX's.
+    /// Every right that the guest has not dropped. An operation that does not suit the file is left for the kernel to
+    /// refuse, so that the errno is POSIX's.
     pub rights: u64,
     pub inherited_rights: u64,
     pub preopened_at: Option<String>,
@@ -77,7 +77,8 @@ impl Descriptor {
         })
     }
 
-    /// A stream grants no more than it was opened for: not a file's times if it is only read, nor a folder's files.
+    /// Wraps a standard stream, with only the rights that it was opened for. The guest cannot set the times of a file
+    /// that is only read, or open files in a stream that is a folder.
     pub fn stream(stream: Stream) -> rustix::io::Result<Descriptor> {
         let descriptor = Descriptor::new(stream)?;
         Ok(Descriptor {
@@ -119,8 +120,9 @@ impl Descriptor {
         unsuited.iter().filter(|(applies, _)| *applies).fold(self.rights, |rights, (_, lost)| rights & !lost)
     }
 
-    /// `access` looks here for the right to write. `open` asks only for rights that it finds here, so that to
-    /// allocate stays, for `path_open` to tell a writer by.
+    /// The C library's `access` looks here for the right to write, so a read-only folder hides it. Its `open` asks only
+    /// for rights that it finds here, so the right to allocate is kept: `path_open` recognizes an open for writing by
+    /// it.
     fn reported_inherited_rights(&self) -> u64 {
         match self.file_type {
             FileType::Directory if self.read_only => self.inherited_rights & !rights::FD_WRITE,

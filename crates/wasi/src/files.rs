@@ -69,7 +69,7 @@ impl Context {
             2 => SeekFrom::End(offset.cast_signed()),
             _ => return Err(Errno::INVAL.into()),
         };
-        // Either right will do for a seek that goes nowhere.
+        // A seek by zero only reads the position, so the right to tell is enough for it.
         if position != SeekFrom::Current(0) || file.rights & rights::FD_TELL == 0 {
             file.require(rights::FD_SEEK)?;
         }

@@ -55,7 +55,7 @@ pub enum Stop {
     UnknownFunction,
 }
 
-/// All that one program has of its host.
+/// One program's view of the host: its arguments, environment, clocks and descriptors.
 pub struct Context {
     arguments: Vec<CString>,
     environment: Vec<CString>,
@@ -153,7 +153,7 @@ impl Context {
     }
 }
 
-/// What one or more of a call's arguments stand for.
+/// A parameter of a WASI function, decoded from one or more raw arguments.
 trait Parameter {
     const COUNT: usize = 1;
 

@@ -35,7 +35,7 @@ impl Listing {
             };
             let name = entry.file_name().to_bytes();
             let file_type = match entry.file_type() {
-                // Some file systems keep no types, and not every guest asks again.
+                // Some file systems give no type in a listing, and not every guest falls back to `stat`.
                 FileType::Unknown => statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)
                     .map_or(FileType::Unknown, |stat| FileType::from_raw_mode(stat.st_mode)),
                 known => known,

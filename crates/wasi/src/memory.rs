@@ -68,7 +68,7 @@ impl Memory<'_> {
         self.store(address, &u32::try_from(size).map_err(|_| Errno::OVERFLOW)?.to_le_bytes())
     }
 
-    /// Stores a structure that is all 64-bit words. A narrower field and its padding make one.
+    /// Stores a structure as 64-bit words. A narrower field and its padding count as one word.
     pub fn store_words<const N: usize>(&mut self, address: u32, words: [u64; N]) -> Result {
         self.store(address, words.map(u64::to_le_bytes).as_flattened())
     }

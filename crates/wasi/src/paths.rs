@@ -14,7 +14,7 @@ fn last_link(bits: u32) -> Result<LastLink> {
     flags(bits).map(|[follows]| if follows { LastLink::Follow } else { LastLink::Keep })
 }
 
-/// `mkdir -p` relies on being told first that a name is taken.
+/// Reports an existing name before a read-only folder, since `mkdir -p` relies on that order.
 fn check_creation(place: &Place) -> Result {
     ensure(!place.directory_is_read_only(), if place.file_type().is_some() { Errno::EXIST } else { Errno::ROFS })
 }
@@ -190,7 +190,7 @@ impl Context {
     }
 }
 
-/// Passes only an `open` that changes nothing once `O_CREAT` is taken from it.
+/// Allows an `open` in a read-only folder only if it changes nothing once `O_CREAT` is removed.
 fn check_read_only_open(
     place: &Place,
     creates: bool,

@@ -142,7 +142,7 @@ fn readiness(file: &Descriptor, awaited: PollFlags, happened: PollFlags) -> Opti
     }
 }
 
-/// Fails for what cannot tell, such as most devices.
+/// The bytes that are ready to read. Fails for files that cannot report this, such as most devices.
 fn readable_bytes(file: &Descriptor) -> rustix::io::Result<u64> {
     match file.file_type {
         FileType::RegularFile => Ok((fstat(file)?.st_size as u64).saturating_sub(tell(file)?)),

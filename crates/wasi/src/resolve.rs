@@ -42,11 +42,12 @@ fn open_directory(parent: BorrowedFd, name: &[u8]) -> rustix::io::Result<(OwnedF
     Ok((directory, identity))
 }
 
-/// The read-only preopens. They are known by identity, since a writable preopen may hold one.
+/// The read-only preopens. They are recognized by device and inode, since a writable preopen may contain one.
 #[derive(Default)]
 pub struct ReadOnlyFolders {
     folders: Vec<Identity>,
-    /// Those and all above them. If one moved, another folder could take the path of a read-only one.
+    /// Those folders and all their ancestors. None may be moved, or another folder could take the path of a read-only
+    /// one.
     pinned: Vec<Identity>,
 }
 
@@ -68,7 +69,7 @@ impl ReadOnlyFolders {
     }
 }
 
-/// Refuses what no path beneath a directory can be.
+/// Rejects a path that could not name anything beneath a directory.
 pub fn check_path(path: &[u8]) -> Result {
     ensure(!path.is_empty(), Errno::NOENT)?;
     ensure(path.len() < PATH_MAX, Errno::NAMETOOLONG)?;
@@ -104,7 +105,7 @@ pub struct Place<'a> {
     directory: Option<OwnedFd>,
     /// It has no slash, and is `..` only below `start`.
     pub name: Vec<u8>,
-    /// Never so for `.` and `..`, to which a slash adds nothing.
+    /// Always false for `.` and `..`, where a trailing slash changes nothing.
     pub ends_in_slash: bool,
     /// Of the entry itself, as the walk found it.
     status: rustix::io::Result<Stat>,
@@ -130,7 +131,7 @@ impl<'a> Place<'a> {
         Err(Errno::LOOP.into())
     }
 
-    /// Goes to the end of a relative path, or else to its first link, and then gives the path that is left.
+    /// Walks a relative path to its end. At a symbolic link it stops, and returns the path that is still to be walked.
     fn walk(&mut self, mut path: &[u8], last_link: LastLink) -> Result<Option<Vec<u8>>> {
         loop {
             let (name, after) = path.split_at(path.iter().position(|&byte| byte == b'/').unwrap_or(path.len()));

@@ -25,7 +25,7 @@ pub fn file_type(host: FileType) -> u8 {
     }
 }
 
-/// `getsockopt` tells a socket by this, so here a pipe must not pass for one.
+/// The C library's `getsockopt` recognizes a socket by this type, so here a pipe must not be reported as one.
 pub fn descriptor_type(descriptor: &Descriptor) -> Result<u8> {
     Ok(match descriptor.file_type {
         FileType::Fifo => UNKNOWN,

@@ -7,14 +7,14 @@ use crate::plan::Plan;
 /// A plan, and the label of its work folder.
 pub type Job<'a> = (&'a str, &'a Plan);
 
-/// What each plan would give on its own. The names of all their modules are distinct.
+/// Returns the outcomes that each plan would have if it ran alone. All their modules must have distinct names.
 pub fn execute(executor: &dyn Executor, jobs: &[Job]) -> Vec<Result<Vec<Outcome>, Error>> {
     let mut results = Vec::new();
     let mut most = jobs.len();
     while results.len() < jobs.len() {
         let group = group(&jobs[results.len()..], most);
         match execute_group(executor, group) {
-            // The image may be too large, or one script's fault.
+            // The image may be too large, or one script may be at fault. Retry with half as many.
             Err(_) if group.len() > 1 => most = group.len() / 2,
             Err(error) => results.push(Err(error)),
             Ok(mut outcomes) => {

@@ -14,13 +14,13 @@ use crate::storage::{STACK_POINTER_EXPORT, memory_export, table_export, with_sto
 /// Far more than any test needs. It only keeps an endless loop from hanging the interpreter.
 const FUEL_PER_COMMAND: u64 = 1_000_000_000;
 
-/// The limit of WebAssembly's JavaScript API, on which scripts that expect growth to fail can count.
+/// The limit in WebAssembly's JavaScript API. Scripts rely on growth past it to fail.
 const MAX_TABLE_ELEMENTS: u64 = 10_000_000;
 
 pub struct InterpreterRun {
     /// One for each command.
     pub outcomes: Vec<Outcome>,
-    /// For each module, the room with which every growth succeeds that succeeded here.
+    /// For each module, a capacity that lets compiled code grow as far as the interpreter did.
     pub capacities: Vec<Capacity>,
 }
 
@@ -135,7 +135,7 @@ impl Interpreter<'_> {
         export.ok_or_else(|| wasmi::Error::new(Outcome::no_instance().to_string()))
     }
 
-    /// Sizes never shrink, so the last are the largest.
+    /// The capacity that the module needed. Memories and tables never shrink, so their final sizes are their largest.
     fn capacity(&self, module: usize) -> Capacity {
         let interface = &self.modules[module].interface;
         let memories = interface.memories.iter().enumerate();
@@ -143,7 +143,7 @@ impl Interpreter<'_> {
             .filter(|(_, declared)| !matches!(declared.place, MemoryPlace::Imported { .. }))
             .filter_map(|(index, declared)| {
                 let memory = self.named(module, &memory_export(index)).ok()?.into_memory()?;
-                // A mapping has room by default, which would let it grow where the interpreter's could not.
+                // A mapped memory can grow by default. Cap it too, or it could grow where the interpreter refused.
                 let has_room = matches!(declared.place, MemoryPlace::Mapped { size: Some(_), .. });
                 let grew = memory.size(&self.store) > declared.ty.limits.minimum;
                 Some((memory.data_size(&self.store) as u64, has_room || grew))
@@ -270,7 +270,7 @@ fn trap_of(error: &wasmi::Error) -> Option<Trap> {
     })
 }
 
-/// Goes on with a hash as `hash_memory` does in the C driver.
+/// Adds bytes to a hash, exactly as `hash_memory` does in the C driver.
 fn hashed(hash: u32, bytes: &[u8]) -> u32 {
     let (words, rest) = bytes.as_chunks();
     let words = words.iter().copied().map(u32::from_le_bytes).chain(rest.iter().copied().map(u32::from));

@@ -31,7 +31,7 @@ pub const MEMORY_HASH: &str = "planish:memory-hash";
 /// The most that a 32-bit memory can hold.
 const UNLIMITED: u64 = 1 << 32;
 
-/// What came of one script. A directive that is no assertion counts only if it fails.
+/// The result of one script. A directive other than an assertion is counted only if it fails.
 #[derive(Debug, Default)]
 pub struct Report {
     pub passed: usize,
@@ -69,8 +69,8 @@ pub fn run_script(executor: &dyn Executor, path: &Path, text: &str, options: &Op
     run_scripts(executor, &[Script { path, text, options }], fixed).remove(0)
 }
 
-/// Runs scripts of one target and ABI, in as few images as will do. Each module gets just the room that its growth
-/// needs, but for a capacity that `fixed` gives to all.
+/// Runs scripts of one target and ABI, in as few images as possible. Each module gets just the capacity that its growth
+/// needs, unless `fixed` sets one for all.
 pub fn run_scripts(executor: &dyn Executor, scripts: &[Script], fixed: Capacity) -> Vec<Report> {
     let prepare = |(position, script): (usize, &Script)| {
         let mut plan = read(script, &if position == 0 { "m".to_owned() } else { format!("s{position}m") });

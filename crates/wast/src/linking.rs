@@ -1,4 +1,4 @@
-//! Finds what a script's imports name.
+//! Resolves a script's imports.
 
 use std::collections::HashMap;
 
@@ -31,7 +31,8 @@ fn suits(given: &ItemType, wanted: &ItemType) -> bool {
     }
 }
 
-/// The module that the specification's tests take for granted. Also gives whether the item suits the import.
+/// Resolves an import from `spectest`, the host module of the specification's tests. Also returns whether its type
+/// matches.
 fn spectest(import: &Import) -> Option<(Binding, bool)> {
     use ValueType::{F32, F64, I32, I64};
     let print = |params: &[ValueType]| {

@@ -14,7 +14,7 @@ use crate::expectation::{Expectation, argument};
 use crate::linking::resolve;
 use crate::{MEMORY_HASH, Report};
 
-/// What one command is for.
+/// The directive that a command came from, and the outcome that it expects.
 pub struct Check {
     pub line: usize,
     pub action: String,
@@ -100,7 +100,7 @@ impl<'a> Planner<'a> {
     fn directive(&mut self, directive: WastDirective<'a>, compiled: Compiled) -> Result<(), String> {
         match directive {
             WastDirective::Module(text) => self.define(&text, compiled)?,
-            // It is only validated, and only an instance could be too large.
+            // A definition is only validated and never instantiated, so being too large for the target is no failure.
             WastDirective::ModuleDefinition(_) => match held(compiled) {
                 Ok(_) | Err(Refusal::Compiler(Error::Compile(planish::Error::TooLarge { .. }))) => {}
                 Err(refusal) => return Err(refusal.to_string()),

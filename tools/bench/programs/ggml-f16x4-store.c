@@ -2,7 +2,7 @@
 #include "weights.h"
 
 static float weights[WEIGHTS];
-static ggml_fp16_t halves[WEIGHTS];
+static ggml_fp16_t f16_weights[WEIGHTS];
 
 /* In a module, GGML_F16_VEC_STORE is __wasm_f16x4_store. */
 static void store_loop(const float *from, ggml_fp16_t *to, int count) {
@@ -15,6 +15,6 @@ static void store_loop(const float *from, ggml_fp16_t *to, int count) {
 uint32_t run(void) {
     __typeof__(store_loop) *volatile kernel = store_loop;
     fill_weights(weights, 1);
-    for (int round = 0; round < 512; round++) kernel(weights, halves, WEIGHTS);
-    return mix(0, halves, sizeof halves);
+    for (int round = 0; round < 512; round++) kernel(weights, f16_weights, WEIGHTS);
+    return mix(0, f16_weights, sizeof f16_weights);
 }

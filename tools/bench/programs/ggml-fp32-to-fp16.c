@@ -2,12 +2,12 @@
 #include "weights.h"
 
 static float weights[WEIGHTS];
-static ggml_fp16_t halves[WEIGHTS];
+static ggml_fp16_t f16_weights[WEIGHTS];
 
 uint32_t run(void) {
     __typeof__(ggml_fp32_to_fp16_row) *volatile kernel = ggml_fp32_to_fp16_row;
     fill_weights(weights, 1);
     /* The odd length reaches the scalar tail. */
-    for (int round = 0; round < 512; round++) kernel(weights, halves, WEIGHTS - 1);
-    return mix(0, halves, sizeof halves);
+    for (int round = 0; round < 512; round++) kernel(weights, f16_weights, WEIGHTS - 1);
+    return mix(0, f16_weights, sizeof f16_weights);
 }

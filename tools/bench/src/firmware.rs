@@ -46,7 +46,7 @@ impl Score {
 /// Links code into a Cortex-M4F firmware, and counts its cycles and bytes.
 pub struct FirmwareMeter {
     pub plugin: Meter,
-    /// All that a score depends on, but for the route's own code.
+    /// Everything that a score depends on except the route's own code. It is part of the cache key.
     inputs: Vec<String>,
     empty_bytes: u64,
 }

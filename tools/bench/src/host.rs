@@ -1,4 +1,4 @@
-//! The machine's side: folders, outside programs, and the packages that hold them.
+//! Access to the host: folders, outside programs, and the packages that hold them.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -33,7 +33,7 @@ fn summary(profile: &Profile) -> String {
     text
 }
 
-/// Routes decorate names differently, so a part of a name stands for the dearest function that has it.
+/// Routes decorate names differently, so `wanted` picks the costliest function whose name contains it.
 fn annotation(profile: &Profile, wanted: &str) -> Result<String> {
     let (name, listing) = match profile.annotate(wanted) {
         Some(listing) => (wanted, listing),

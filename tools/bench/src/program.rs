@@ -86,7 +86,7 @@ enum Source {
 }
 
 impl Program {
-    /// Those of the scalar races.
+    /// The programs that need no SIMD.
     pub fn all() -> Result<Vec<Self>> {
         Ok(Self::listed()?.into_iter().filter(|program| program.set != Set::Ggml).collect())
     }

@@ -1,4 +1,5 @@
-//! Takes programs along routes, and checks that each gives the native result.
+//! Builds and measures programs by each route, which is one way from source to machine code, and checks that each gives
+//! the native result.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;

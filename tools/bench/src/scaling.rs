@@ -18,10 +18,11 @@ const MOST_GROWTH: f64 = 15.0;
 const CAP_BYTES: u64 = 2 << 30;
 /// How much larger the larger input is.
 const FACTOR: usize = 10;
-/// The best of so many rounds counts, but for a module that takes long enough to be steady.
+/// The best of this many rounds counts. A module that compiles slowly enough for a steady time gets fewer.
 const ROUNDS: usize = 4;
 const STEADY_SECONDS: f64 = 10.0;
-/// Runs its arguments, and prints their CPU time. GNU time would cut that to hundredths, of which a small input takes few.
+/// A script that runs its arguments and prints their CPU time. GNU time gives only hundredths of a second, which is too
+/// coarse for a small input.
 const WITH_TIMES: &str = r#"LC_ALL=C TIMEFORMAT='%3U %3S'; { time "$@" 2>&3; } 3>&2 2>&1"#;
 
 #[derive(Clone, Copy)]
@@ -41,8 +42,8 @@ fn measure(compiler: &Compiler, wasm: &Path, target: &str) -> Result<Cost> {
     Ok(Cost { seconds: user + system, megabytes: kibibytes * 1.024e-3 })
 }
 
-/// A short run can fall in a quiet spell of the machine where a long one cannot. So a round gives both inputs about
-/// the same time: it takes the mean of [`FACTOR`] runs of the smaller.
+/// A short run is more likely than a long one to escape the machine's noise. So each round takes the mean of [`FACTOR`]
+/// runs of the smaller input, which gives both inputs about the same time.
 fn measure_both(compiler: &Compiler, [small, large]: [&Path; 2], target: &str) -> Result<[Cost; 2]> {
     let mut best = [Cost { seconds: f64::MAX, megabytes: f64::MAX }; 2];
     for _ in 0..ROUNDS {

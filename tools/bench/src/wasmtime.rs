@@ -27,7 +27,7 @@ struct Comparison {
     guarded: Times,
     /// Only the scalar race times compilation.
     compile: Option<Times>,
-    /// A half-float program has no part in the mean, which it would flatter.
+    /// Half-float programs are left out of the mean, since their large gains would skew it.
     is_in_mean: bool,
 }
 
@@ -128,7 +128,7 @@ fn table(comparisons: &[Comparison]) -> Table {
         [format!("{:.3}", ratio(times)), format!("{:.0}", times[0] * scale), format!("{:.0}", times[1] * scale)]
     };
     let line = |comparison: &&Comparison| {
-        let compile = versus.compile.into_iter().flat_map(|times| cells(times, 1e3));
+        let compile = comparison.compile.into_iter().flat_map(|times| cells(times, 1e3));
         [comparison.name.clone(), format!("{:.3}", ratio(comparison.guarded))]
             .into_iter()
             .chain(cells(comparison.run, 1e6))
@@ -144,7 +144,7 @@ fn table(comparisons: &[Comparison]) -> Table {
     let mut lines = Vec::from_iter(counted.iter().map(line));
     if !counted.is_empty() {
         let guarded = mean(|comparison| Some(comparison.guarded)).into_iter().map(|[ratio, ..]| ratio);
-        let means = [mean(|comparison| Some(comparison.run)), mean(|comparison| versus.compile)]
+        let means = [mean(|comparison| Some(comparison.run)), mean(|comparison| comparison.compile)]
             .into_iter()
             .flatten()
             .flatten();
@@ -158,7 +158,7 @@ fn table(comparisons: &[Comparison]) -> Table {
         ["planish", "µs"],
         ["Wasmtime", "µs"],
     ];
-    if comparisons.iter().any(|comparison| versus.compile.is_some()) {
+    if comparisons.iter().any(|comparison| comparison.compile.is_some()) {
         titles.extend([["compile time", "ratio"], ["planish", "ms"], ["Wasmtime", "ms"]]);
     }
     Table { titles, lines }

@@ -12,13 +12,13 @@ use crate::{AFTER_EACH_CALL, Generator, Setup};
 pub struct Failure {
     pub seed: u64,
     /// The index of the setup under which it failed.
-    pub variant: usize,
+    pub setup_index: usize,
     pub why: String,
     /// Shows the failure under `planish wast`.
     pub script: String,
 }
 
-/// But for `modules` and `replaced`, a module counts once for each setup.
+/// Counts for a run. Except in `modules` and `replaced`, a module counts once for each setup.
 #[derive(Debug, Default)]
 pub struct Tally {
     pub modules: usize,
@@ -27,7 +27,7 @@ pub struct Tally {
     pub trapped: usize,
     /// Modules that were compared only until one side ran out of stack, which the standard leaves open.
     pub exhausted: usize,
-    /// Programs that gave way to others, because none of their calls ended soon enough.
+    /// Programs that were discarded because all their calls ran too long in the interpreter.
     pub replaced: usize,
     pub failures: Vec<Failure>,
 }
@@ -56,7 +56,7 @@ impl fmt::Display for Tally {
 /// A case under one setup.
 struct Trial<'a> {
     case: &'a Case,
-    variant: usize,
+    setup_index: usize,
 }
 
 pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
@@ -71,11 +71,12 @@ pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
         let per_image = if options.target().is_linux() { seeds.len() } else { generator.modules_per_image };
         for cases in cases.chunks(per_image) {
             let (mut trials, mut modules) = (Vec::new(), Vec::new());
-            for (case, &(variant, setup)) in cases.iter().flat_map(|case| alike.iter().map(move |setup| (case, setup)))
+            for (case, &(setup_index, setup)) in
+                cases.iter().flat_map(|case| alike.iter().map(move |setup| (case, setup)))
             {
-                match case.compile(variant, setup) {
+                match case.compile(setup_index, setup) {
                     Ok(module) => {
-                        trials.push(Trial { case, variant });
+                        trials.push(Trial { case, setup_index });
                         modules.push(module);
                     }
                     Err(failure) => tally.failures.push(failure),
@@ -84,17 +85,18 @@ pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
             run_image(*executor, &trials, &modules, &mut tally);
         }
     }
-    tally.failures.sort_by_key(|failure| (failure.seed, failure.variant));
+    tally.failures.sort_by_key(|failure| (failure.seed, failure.setup_index));
     tally
 }
 
-/// Takes further images for the trials after a fault, and for the halves of a batch that did not link.
+/// Runs the trials in one image. After a fault the remaining trials get a new image, and a batch that does not link is
+/// split in two.
 fn run_image(executor: &dyn Executor, trials: &[Trial], modules: &[Module], tally: &mut Tally) {
     let Some(first) = trials.first() else { return };
     let commands: Vec<Command> = trials.iter().enumerate().flat_map(|(at, trial)| trial.case.commands(at)).collect();
     let outcomes = match (executor.execute(&format!("seed {}", first.case.seed), modules, &commands), trials.len()) {
         (Ok(outcomes), _) => outcomes,
-        (Err(error), 1) => return tally.failures.push(first.case.failure(first.variant, 0, error.to_string())),
+        (Err(error), 1) => return tally.failures.push(first.case.failure(first.setup_index, 0, error.to_string())),
         (Err(_), count) => {
             run_image(executor, &trials[..count / 2], &modules[..count / 2], tally);
             return run_image(executor, &trials[count / 2..], &modules[count / 2..], tally);
@@ -113,12 +115,12 @@ fn run_image(executor: &dyn Executor, trials: &[Trial], modules: &[Module], tall
 
 impl Trial<'_> {
     fn compare(&self, outcomes: &[Outcome], tally: &mut Tally) {
-        let Trial { case, variant } = *self;
+        let Trial { case, setup_index } = *self;
         let exhaustion = Outcome::Trapped(Trap::StackExhausted);
         let commands = case.commands(0);
         let mut diverged = false;
         for (step, (expected, found)) in case.expected.iter().zip(outcomes).enumerate() {
-            // A fault or a broken rule of the interface is wrong whatever the state is.
+            // A fault, or a broken rule of the C interface, is a failure even if the two sides' states may differ.
             let is_unsound =
                 *found != Outcome::no_instance() && matches!(found, Outcome::Failed(_) | Outcome::Stopped(_));
             if !diverged && (*expected == exhaustion || *found == exhaustion) {
@@ -127,7 +129,7 @@ impl Trial<'_> {
             }
             if is_unsound || (!diverged && found != expected) {
                 let why = format!("{}: expected {expected}, got {found}", case.action(&commands[step]));
-                return tally.failures.push(case.failure(variant, step, why));
+                return tally.failures.push(case.failure(setup_index, step, why));
             }
             if let Command::Call { export, .. } = commands[step]
                 && !diverged

@@ -47,7 +47,8 @@ fn integer(rng: &mut Rng, bits: u32) -> i64 {
     }
 }
 
-/// With a nudge, these give the subnormals, the signalling NaNs and both sides of each conversion's limit.
+/// An edge value. Its neighbouring bit patterns are the subnormals, the signalling NaNs and both sides of each
+/// conversion's limit.
 pub fn float(rng: &mut Rng) -> f64 {
     let magnitude = match rng.u8(..4) {
         0 => [0.0, 1.0, f64::INFINITY, f64::from_bits(0x7ff8 << 48), f64::MIN_POSITIVE][rng.usize(..5)],

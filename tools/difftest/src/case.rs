@@ -1,4 +1,4 @@
-//! One generated module, and what wasmi makes of it.
+//! One generated module, and its outcomes in wasmi.
 
 use std::slice;
 
@@ -21,14 +21,14 @@ pub struct Case {
     calls: Vec<Call>,
     /// One for each command.
     pub expected: Vec<Outcome>,
-    /// How many programs were drawn before this one, in which no call ended soon enough.
+    /// How many programs were generated and discarded before this one, because all their calls ran too long.
     pub replaced: usize,
 }
 
 impl Case {
     pub fn new(generator: &Generator, seed: u64, first: &Setup, memory_limit: u64) -> Result<Case, Failure> {
         let mut rng = Rng::with_seed(seed);
-        let failure = |why: String, script: &str| Failure { seed, variant: 0, why, script: script.to_owned() };
+        let failure = |why: String, script: &str| Failure { seed, setup_index: 0, why, script: script.to_owned() };
         let (mut replaced, imports, trap_stack) = (0, generator.imports, (generator.trap_stack)(seed));
         loop {
             let program =
@@ -81,14 +81,14 @@ impl Case {
     }
 
     /// The module for the setup at this index. On Linux it has room for its declared maxima by default.
-    pub fn compile(&self, variant: usize, Setup { options, .. }: &Setup) -> Result<Module, Failure> {
+    pub fn compile(&self, setup_index: usize, Setup { options, .. }: &Setup) -> Result<Module, Failure> {
         let capacity = if options.target().is_linux() { Capacity::default() } else { self.capacity };
-        if variant == 0 && capacity == Capacity::default() {
+        if setup_index == 0 && capacity == Capacity::default() {
             return Ok(self.module.clone());
         }
         let options = capacity.memory.into_iter().fold(options.clone().trap_stack(self.trap_stack), Options::memory);
-        let options = capacity.table.into_iter().fold(options, Options::table).name(name(self.seed, variant));
-        Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(variant, error.to_string()))
+        let options = capacity.table.into_iter().fold(options, Options::table).name(name(self.seed, setup_index));
+        Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(setup_index, error.to_string()))
     }
 
     /// Instantiates the module, which has the index `module` in its batch, and makes the calls. Its state is read
@@ -116,12 +116,12 @@ impl Case {
         steps.flat_map(|step| [step].into_iter().chain(readings.iter().cloned())).collect()
     }
 
-    pub fn whole_failure(&self, variant: usize, why: String) -> Failure {
-        self.failure(variant, self.expected.len() - 1, why)
+    pub fn whole_failure(&self, setup_index: usize, why: String) -> Failure {
+        self.failure(setup_index, self.expected.len() - 1, why)
     }
 
     /// The script has every command up to the one at `step`.
-    pub fn failure(&self, variant: usize, step: usize, why: String) -> Failure {
+    pub fn failure(&self, setup_index: usize, step: usize, why: String) -> Failure {
         let mut script = String::new();
         for (command, expected) in self.commands(0).iter().zip(&self.expected).take(step + 1) {
             let action = match command {
@@ -140,7 +140,7 @@ impl Case {
                 }
             };
         }
-        Failure { seed: self.seed, variant, why, script }
+        Failure { seed: self.seed, setup_index, why, script }
     }
 
     pub fn action(&self, command: &Command) -> String {
@@ -158,6 +158,6 @@ impl Case {
     }
 }
 
-fn name(seed: u64, variant: usize) -> String {
-    format!("m{seed}v{variant}")
+fn name(seed: u64, setup_index: usize) -> String {
+    format!("m{seed}v{setup_index}")
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use planish::TrapStack;
 use planish_run::{Binding, Value};
 
-use crate::{csmith, halves, patterns, rough_host, smith};
+use crate::{csmith, f16, patterns, rough_host, smith};
 
 /// If a module exports a function of this name, with no parameters, it is called after each other call and
 /// its results are compared. It can show globals that are not exported, and renew the module's fuel.
@@ -34,12 +34,12 @@ pub struct Generator {
     pub modules_per_image: usize,
     /// What its modules' imports are bound to.
     pub imports: &'static [Binding],
-    /// What a trap does to the stack of the module of a seed.
+    /// The `--trap-stack` setting for the module with this seed.
     pub trap_stack: fn(u64) -> TrapStack,
 }
 
 impl Generator {
-    /// One whose modules have no imports, and keep to the standard's letter.
+    /// A generator whose modules have no imports, and whose traps leave the stack pointer alone, as the standard says.
     pub(crate) const fn standard(
         name: &'static str,
         generate: fn(&mut Rng) -> anyhow::Result<Program>,
@@ -54,6 +54,6 @@ pub static GENERATORS: [Generator; 5] = [
     Generator::standard("smith", smith::generate, 10_000_000, 25),
     Generator::standard("patterns", patterns::generate, patterns::FUEL, 50),
     Generator::standard("csmith", csmith::generate, csmith::FUEL, 4),
-    halves::GENERATOR,
+    f16::GENERATOR,
     rough_host::GENERATOR,
 ];

@@ -7,8 +7,8 @@ mod batch;
 mod calls;
 mod case;
 mod csmith;
+pub mod f16;
 mod generator;
-pub mod halves;
 mod patterns;
 mod rough_host;
 mod smith;
@@ -26,7 +26,7 @@ pub use generator::{AFTER_EACH_CALL, Call, GENERATORS, Generator, Program};
 /// A Linux image holds this many times the modules of a board's, since an emulator takes long to reserve a memory.
 const IMAGES_PER_BATCH: usize = 8;
 
-/// A machine, and one way to compile for it.
+/// An executor, and one set of options to compile for it.
 pub struct Setup<'a> {
     pub executor: &'a dyn Executor,
     pub options: Options,
@@ -104,7 +104,7 @@ mod tests {
         assert!(tally.returned.min(tally.trapped) > 5 * tally.modules && tally.exhausted < tally.modules, "{tally}");
     }
 
-    /// The real machine, but for one wrong bit in each hash of memory.
+    /// A real executor, except that it flips one bit in each hash of memory.
     struct Corrupting(Box<dyn Executor>);
 
     impl Executor for Corrupting {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand};
 use planish::{Bounds, OptLevel, Options, Target};
-use planish_difftest::halves::{self, Floats};
+use planish_difftest::f16::{self, Floats};
 use planish_difftest::{Failure, GENERATORS, Generator, Setup, campaign};
 use planish_run::{Executor, Settings, executor_for};
 
@@ -25,7 +25,7 @@ const LEVELS: [(&str, OptLevel); 3] = [("0", OptLevel::None), ("2", OptLevel::Sp
 #[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
     #[command(subcommand)]
-    other: Option<Other>,
+    check: Option<Check>,
     /// How many modules to test
     #[arg(long, default_value_t = 1000)]
     count: u64,
@@ -57,9 +57,9 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Other {
+enum Check {
     /// Show that the half-float rewrites fire, and that they give the idioms' exact bits
-    Halves {
+    F16 {
         /// What to compile for. This machine's own target gets every float, and the others get the edges
         #[arg(short, long = "target", value_name = "TARGET")]
         #[arg(default_values = ["cortex-m3", "cortex-m4f", "cortex-m7dp", "aarch64-linux", "x86_64-linux"])]
@@ -72,8 +72,8 @@ enum Other {
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
-    let failures = match &arguments.other {
-        Some(Other::Halves { targets, edges }) => check_halves(targets, *edges)?,
+    let failures = match &arguments.check {
+        Some(Check::F16 { targets, edges }) => check_f16(targets, *edges)?,
         None => compare(&arguments)?,
     };
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -84,11 +84,11 @@ fn executor(target: Target) -> Result<Box<dyn Executor>> {
 }
 
 /// Gives how many checks failed.
-fn check_halves(targets: &[Target], only_edges: bool) -> Result<usize> {
+fn check_f16(targets: &[Target], only_edges: bool) -> Result<usize> {
     let mut failures = 0;
     for &target in targets {
         let floats = if !only_edges && Target::host() == Ok(target) { Floats::All } else { Floats::Edges };
-        failures += halves::check(&*executor(target)?, &Options::new(target), floats, |name, result| match result {
+        failures += f16::check(&*executor(target)?, &Options::new(target), floats, |name, result| match result {
             Ok(()) => println!("ok      {target}: {name}"),
             Err(error) => println!("FAILED  {target}: {name}: {error:#}"),
         });
@@ -133,7 +133,7 @@ fn compare(arguments: &Arguments) -> Result<usize> {
 /// Gives the script's path.
 fn save(arguments: &Arguments, generator: &Generator, failure: &Failure) -> Result<String> {
     let (Arguments { targets, levels, out, .. }, name, seed) = (arguments, generator.name, failure.seed);
-    let (target, level) = (targets[failure.variant / levels.len()], &levels[failure.variant % levels.len()]);
+    let (target, level) = (targets[failure.setup_index / levels.len()], &levels[failure.setup_index % levels.len()]);
     let path = out.join(format!("{name}-{seed}-{target}-O{level}.wast")).display().to_string();
     fs::create_dir_all(out)?;
     // A script cannot say what a host does.

@@ -1,4 +1,4 @@
-//! Guests with a stack in their memory, for a host that has no manners.
+//! Guests with a stack in their memory, run under a host that re-enters them and ignores their traps.
 //!
 //! Its one import calls back in, ignores the trap, and changes a global. A call says how many levels to nest so, and how
 //! deep to recurse at each, and any level may trap with its frames still in place. Others trap thousands of times over.
@@ -20,7 +20,7 @@ pub const GENERATOR: Generator = Generator {
 };
 
 const PAGE: u32 = 1 << 16;
-/// About the most that the frames of one call may take, with the optimizer still bounding the stack pointer.
+/// About the most stack that one call's frames may take while the optimizer can still bound the stack pointer.
 const LARGEST_FRAME: u32 = 120_000;
 
 /// Every function takes `$levels` of re-entry, a `$depth` of recursion and the bits `$x`, and gives an i32.

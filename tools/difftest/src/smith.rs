@@ -61,7 +61,8 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
     })
 }
 
-/// Puts a call in the place of each vector operator whose result is left open, and gives the functions to call.
+/// Replaces each vector operator whose result the standard leaves open with a call of a deterministic version. Returns
+/// those functions.
 fn pin_vector_results(text: &mut String) -> String {
     let conversions = ["f32x4.demote_f64x2_zero", "f64x2.promote_low_f32x4"].map(|op| (op.to_owned(), "X".to_owned()));
     let mut functions = String::new();

@@ -21,7 +21,8 @@ pub fn glue(modules: &[Module], serves_wasi: bool) -> String {
         Abi::Instance => INSTANCE_THUNKS,
         Abi::Direct => DIRECT_THUNKS,
     };
-    // A program is run as a plain host would run it, and the direct ABI computes under its caller's modes.
+    // Calls are made under unusual float modes, except for a WASI program, which gets an ordinary host, and under the
+    // direct ABI, whose code uses its caller's modes.
     let odd_modes = u8::from(abi == Abi::Instance && !serves_wasi);
     let (text, count) = (glue.text, modules.len());
     format!(
@@ -46,12 +47,12 @@ struct Glue<'a> {
     abi: Abi,
     pointer_bytes: u32,
     serves_wasi: bool,
-    /// `thunk_N` calls functions of the Nth.
+    /// The distinct signatures. `thunk_N` calls functions that have the Nth.
     signatures: Vec<&'a FuncType>,
     text: String,
 }
 
-/// A C list: the instance, under the ABI that has one, and then the rest.
+/// A C parameter or argument list: the instance first, if the ABI passes it, and then `rest`.
 fn list(abi: Abi, instance: &str, rest: impl IntoIterator<Item = String>) -> String {
     let instance = (abi == Abi::Instance).then(|| instance.to_owned());
     instance.into_iter().chain(rest).collect::<Vec<_>>().join(", ")

@@ -1,10 +1,10 @@
-//! When an instance's RAM can be given to another.
+//! Works out when each instance is last used, so that its RAM can be reused.
 
 use crate::{Binding, Command};
 
 /// For each command, the modules to release after it.
 ///
-/// References flow both ways through anything shared, even from an instance whose start trapped. So linked
+/// Instances that share anything can hold references to each other, even if one's start function trapped. So linked
 /// instances form a group, which lives until the last command on any of its members.
 pub fn releases(module_count: usize, commands: &[Command]) -> Vec<Vec<usize>> {
     let host_table = module_count;

@@ -1,4 +1,4 @@
-//! The C program that carries out commands, apart from its platform.
+//! The portable part of the driver, which is the C program that carries out commands.
 
 mod glue;
 mod lifetimes;
@@ -6,7 +6,7 @@ mod protocol;
 mod symbols;
 pub mod wasi;
 
-pub use protocol::{Fault, Script};
+pub use protocol::{CommandList, Fault};
 pub use symbols::place;
 
 use crate::build_dir::BuildDir;

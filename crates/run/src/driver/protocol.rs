@@ -21,7 +21,7 @@ const NO_RAM: u32 = 3;
 const FAULTED: u32 = 4;
 const EXITED: u32 = 5;
 
-/// By bit of a record's `damage`.
+/// The message for each bit of a record's `damage`.
 const DAMAGES: [&str; 8] = [
     "changed a callee-saved core register",
     "changed a callee-saved floating-point register",
@@ -42,15 +42,15 @@ pub struct Fault {
 }
 
 /// Commands for the driver, with the releases that it needs between them.
-pub struct Script<'a> {
+pub struct CommandList<'a> {
     modules: &'a [Module],
     commands: &'a [Command],
     releases: Vec<Vec<usize>>,
 }
 
-impl<'a> Script<'a> {
-    pub fn new(modules: &'a [Module], commands: &'a [Command]) -> Script<'a> {
-        Script { modules, commands, releases: releases(modules.len(), commands) }
+impl<'a> CommandList<'a> {
+    pub fn new(modules: &'a [Module], commands: &'a [Command]) -> CommandList<'a> {
+        CommandList { modules, commands, releases: releases(modules.len(), commands) }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -89,12 +89,12 @@ impl<'a> Script<'a> {
         words.into_iter().flat_map(u32::to_le_bytes).collect()
     }
 
-    /// If the records end early, `silence` says why. What goes wrong in a release counts against the command
-    /// before it.
-    pub fn decode(&self, mut records: &[u8], silence: &str, describe: impl Fn(Fault) -> String) -> Vec<Outcome> {
+    /// Turns the driver's records into outcomes. If they end early, `why_stopped` is reported. A failure while
+    /// releasing an instance is charged to the command before it.
+    pub fn decode(&self, mut records: &[u8], why_stopped: &str, describe: impl Fn(Fault) -> String) -> Vec<Outcome> {
         let mut next = |types: &[ValueType]| match Record::read(&mut records) {
             Some(record) => record.outcome(types, &describe),
-            None => Outcome::Stopped(silence.to_owned()),
+            None => Outcome::Stopped(why_stopped.to_owned()),
         };
         let mut outcomes = Vec::new();
         for (command, releases) in self.commands.iter().zip(&self.releases) {

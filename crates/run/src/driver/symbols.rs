@@ -1,4 +1,4 @@
-//! Names the places in an image.
+//! Turns addresses in an image into symbol names.
 
 use std::fs;
 use std::path::Path;

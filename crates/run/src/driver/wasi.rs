@@ -6,7 +6,7 @@ use crate::Program;
 
 const MODULE: &str = "wasi_snapshot_preview1";
 
-/// The one of [`SOURCES`] that is compiled by itself.
+/// The only file of [`SOURCES`] that is compiled separately. The glue includes the others.
 pub const PLATFORM: &str = "wasi_platform.c";
 
 pub const SOURCES: [(&str, &str); 3] = [

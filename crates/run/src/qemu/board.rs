@@ -59,8 +59,8 @@ impl MemoryMap {
         Ok(MemoryMap { vectors: None, code: flash, ram })
     }
 
-    /// A map in which an image takes as many bytes as in this one, but which has all addresses to give.
-    pub(crate) fn with_room(self) -> MemoryMap {
+    /// This map with its regions made as large as possible. An image takes the same number of bytes in both.
+    pub(crate) fn unlimited(self) -> MemoryMap {
         // The origin decides how far it is to the flash configuration.
         let origin = self.code.origin.min(MIB);
         let code = Region { origin, bytes: 1024 * MIB - origin };
@@ -76,7 +76,8 @@ impl MemoryMap {
             None => format!("MEMORY {{\n{code}{ram}}}\nREGION_ALIAS(\"VECTORS\", CODE);"),
         };
         let to_configuration = FLASH_CONFIGURATION.origin.checked_sub(self.vectors.unwrap_or(self.code).origin);
-        // The gap is as erased flash too, which keeps code out of the word at 0x2fc that protects an LPC part.
+        // Fill the gap with ones, like erased flash. That also keeps code out of the word at 0x2fc, which read-protects
+        // an LPC part.
         let configuration = to_configuration.map(|offset| format!("FILL(0xffffffff) . = {offset:#x}; {UNSECURED}"));
         let sections = include_str!("../../c/sections.ld")
             .replace("/* FLASH_CONFIGURATION */", &configuration.unwrap_or_default());
@@ -87,7 +88,7 @@ impl MemoryMap {
 pub struct Board {
     /// As QEMU's `-M`.
     pub name: &'static str,
-    /// More arguments, which take from the board's core what the target lacks.
+    /// More arguments for QEMU, which turn off the features of the board's core that the target lacks.
     pub options: &'static [&'static str],
     /// Its RAM is the largest that the board has.
     pub map: MemoryMap,

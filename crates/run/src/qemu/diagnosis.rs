@@ -27,7 +27,7 @@ pub fn describe_fault(image: &Path, fault: Fault) -> String {
     format!("a CPU fault ({}) {}", details.join(", "), place(image, fault.pc, fault.lr))
 }
 
-/// The place that a dump of the registers shows, from QEMU's monitor or from its report of a lockup.
+/// Finds where the core stopped in a register dump, from QEMU's monitor or from its report of a lockup.
 pub fn place_in_dump(image: &Path, output: &str) -> Option<String> {
     let register = |name| u64::from_str_radix(output.split_once(name)?.1.get(..8)?, 16).ok();
     Some(place(image, register("R15=")?, register("R14=")?))

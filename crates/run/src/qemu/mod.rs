@@ -18,7 +18,7 @@ pub use profiler::Profiler;
 pub use toolchain::START_SOURCES;
 
 use crate::build_dir::{BuildDir, IMAGE, Tool, read_text};
-use crate::driver::{self, Script};
+use crate::driver::{self, CommandList};
 use crate::{Command, Error, Executor, Module, Outcome, Program, Settings};
 
 const QEMU: Tool = Tool { name: "qemu-system-arm", package: "qemu-system-arm" };
@@ -26,7 +26,7 @@ const QEMU: Tool = Tool { name: "qemu-system-arm", package: "qemu-system-arm" };
 /// For the driver's frames, and for calls that pass from one instance to another.
 const SPARE_STACK_BYTES: u64 = 256 << 10;
 
-/// RAM that a linear memory leaves to the stack, the driver and the rest of the instances.
+/// RAM that is kept back from a linear memory, for the stack, the driver and the other instances.
 const SPARE_RAM_BYTES: u64 = 2 << 20;
 
 /// The driver's objects that are the same for every batch.
@@ -68,16 +68,16 @@ impl Emulator {
     }
 
     /// `plugin` goes on QEMU's command line.
-    fn perform(&self, build_dir: &BuildDir, script: &Script, plugin: &[&str]) -> Result<Vec<Outcome>, Error> {
-        build_dir.write("commands", script.encode())?;
+    fn perform(&self, build_dir: &BuildDir, list: &CommandList, plugin: &[&str]) -> Result<Vec<Outcome>, Error> {
+        build_dir.write("commands", list.encode())?;
         build_dir.write("records", [])?;
-        let silence = if self.program.is_some() {
+        let why_stopped = if self.program.is_some() {
             self.emulate_attached(build_dir, plugin)
         } else {
             self.emulate(build_dir, plugin)
         }?;
         let records = fs::read(build_dir.path("records"))?;
-        Ok(script.decode(&records, &silence, |fault| diagnosis::describe_fault(&build_dir.path(IMAGE), fault)))
+        Ok(list.decode(&records, &why_stopped, |fault| diagnosis::describe_fault(&build_dir.path(IMAGE), fault)))
     }
 
     fn arguments<'a>(&self, monitor: &'a str, plugin: &[&'a str]) -> Vec<&'a str> {
@@ -87,7 +87,8 @@ impl Emulator {
         [&["-M", self.board.name], self.board.options, &quiet[..], plugin, &image].concat()
     }
 
-    /// Like [`Emulator::emulate`], for a program that has the standard streams, which leaves none for a monitor.
+    /// Like [`Emulator::emulate`], for a WASI program. It owns the standard streams, so QEMU's monitor is not
+    /// available.
     fn emulate_attached(&self, build_dir: &BuildDir, plugin: &[&str]) -> Result<String, Error> {
         let mut qemu = Process(build_dir.start_attached(QEMU, &self.arguments("none", plugin))?);
         let (started, timeout) = (Instant::now(), self.settings.timeout.unwrap_or(Duration::MAX));
@@ -100,7 +101,7 @@ impl Emulator {
         Ok(format!("a hang (no result in {timeout:?})"))
     }
 
-    /// Runs the image until it ends or hangs. Gives the reason to report if its records stop short.
+    /// Runs the image until it ends or hangs. Returns the reason to report if some commands have no record.
     fn emulate(&self, build_dir: &BuildDir, plugin: &[&str]) -> Result<String, Error> {
         let (child, output) = build_dir.start(QEMU, &self.arguments("stdio", plugin))?;
         let mut qemu = Process(child);
@@ -146,7 +147,7 @@ impl Executor for Emulator {
         }
         let build_dir = BuildDir::new(self.target, label, self.settings.keep.as_deref())?;
         self.build(&build_dir, modules)?;
-        self.perform(&build_dir, &Script::new(modules, commands), &[])
+        self.perform(&build_dir, &CommandList::new(modules, commands), &[])
     }
 }
 

@@ -12,7 +12,7 @@ use planish_wasm::Abi;
 
 use super::Emulator;
 use crate::build_dir::{BuildDir, IMAGE};
-use crate::driver::Script;
+use crate::driver::CommandList;
 use crate::{Command, Error, Executor, Module, Outcome, Program, Settings};
 
 const UNPOISONED: &str = "nothing panics with the lock held";
@@ -20,7 +20,7 @@ const UNPOISONED: &str = "nothing panics with the lock held";
 pub struct Profiler {
     emulator: Emulator,
     meter: Meter,
-    /// Those of the latest batch, dearest first.
+    /// The cost of each function in the latest batch, the highest first.
     functions: Mutex<Vec<(String, Cost)>>,
 }
 
@@ -57,7 +57,7 @@ impl Executor for Profiler {
         let probe = self.meter.probe(&build_dir.path(IMAGE))?;
         let plugin = probe.qemu_arguments();
         let plugin = plugin.each_ref().map(|argument| argument.to_string_lossy());
-        let outcomes = emulator.perform(&build_dir, &Script::new(modules, commands), &[&plugin[0], &plugin[1]])?;
+        let outcomes = emulator.perform(&build_dir, &CommandList::new(modules, commands), &[&plugin[0], &plugin[1]])?;
         if outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_) | Outcome::Stopped(_))) {
             return Ok(outcomes);
         }

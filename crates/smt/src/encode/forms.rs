@@ -1,7 +1,7 @@
 //! Exact linear forms over integer unknowns, and their quotients by powers of two.
 //!
-//! A quotient is an unknown of its own. It is named by what is left of the dividend once all multiples of the divisor
-//! are taken out, so the carries of long arithmetic cancel here, where a solver would have to search for them.
+//! Each quotient becomes a new unknown. It is identified by what remains of the dividend after all multiples of the
+//! divisor are taken out. So the carries of multi-word arithmetic cancel here, and the solver need not search for them.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use super::{Query, apply};
 
 /// Quotients are taken a word at a time, as a machine's carries are.
 const DIGIT: u32 = 32;
-/// A quotient with no more values than this has them listed.
+/// If a quotient has at most this many possible values, the query lists them as cases.
 const MOST_CASES: u32 = 6;
 
 /// The least and the greatest value.
@@ -28,7 +28,7 @@ pub fn literal(number: &BigInt) -> String {
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Form {
-    /// By the index of an unknown. None is 0.
+    /// The factor of each unknown, by its index. No factor is 0.
     factors: BTreeMap<usize, BigInt>,
     constant: BigInt,
 }
@@ -71,7 +71,7 @@ impl Integer {
 #[derive(Default)]
 pub struct Forms {
     pub query: Query,
-    /// `Int`, or `Real` to relax them.
+    /// The unknowns' sort: `Int`, or `Real` for the linear relaxation.
     pub sort: &'static str,
     unknowns: Vec<(String, Range)>,
     quotients: FxHashMap<(Form, u32), Integer>,
@@ -122,7 +122,8 @@ impl Forms {
         quotient
     }
 
-    /// The quotient of what has no multiple of the divisor left in it. It may be `known` from the dividend's range.
+    /// The quotient of a form from which all multiples of the divisor have been taken. `known` is its value, if the
+    /// dividend's range decides that.
     fn quotient(&mut self, rest: Integer, count: u32, known: Option<Integer>) -> Integer {
         let range = (&rest.range.0 >> count, &rest.range.1 >> count);
         if range.0 == range.1 {
@@ -163,7 +164,7 @@ impl Forms {
         }
     }
 
-    /// What has the same low `width` bits, and lies from `least` on.
+    /// The integer that has the same low `width` bits, and lies in the 2^width values from `least` up.
     pub fn wrapped(&mut self, integer: &Integer, width: u32, least: BigInt) -> Integer {
         let range = (least.clone(), &least + power(width) - 1);
         if integer.is_within(&range) {

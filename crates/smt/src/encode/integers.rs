@@ -1,9 +1,9 @@
 //! Terms as integers, in linear arithmetic. That settles at once what bit vectors cannot: chains of inequalities,
-//! division by constants, and long multiplication. What is not linear is only bounded, so a truth that cannot hold here
+//! division by constants, and long multiplication. What is not linear is only bounded, so a condition that cannot hold here
 //! cannot hold at all, but a model may be false.
 //!
-//! A term is any integer that has its bits, with bounds. It is wrapped only where its signed or its unsigned value
-//! is needed and the bounds do not show it to be that already.
+//! A term is encoded as any integer whose low bits match it, together with bounds. It is reduced modulo 2^width only
+//! where its signed or unsigned value is needed, and the bounds do not show it to be in range already.
 
 use num_bigint::BigInt;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,33 +21,34 @@ fn whole_range(width: u32, is_signed: bool) -> Range {
 struct Encoder {
     forms: Forms,
     is_relaxed: bool,
-    /// A truth gets one when it is first used as a number.
+    /// Each term's integer. A condition gets one only when it is first used as a number.
     integers: FxHashMap<Term, Integer>,
     /// The signed and the unsigned values.
     views: FxHashMap<(Term, bool), Integer>,
     read_as_signed: FxHashSet<Term>,
 }
 
-/// If it `is_relaxed`, unknowns may be fractions, and only what is compared keeps a whole step apart.
-pub(crate) fn in_integers(truth: Term, is_relaxed: bool) -> Query {
-    let (mut encoder, cone) = (Encoder { is_relaxed, ..Encoder::default() }, truth.cone());
+/// Encodes the condition in linear arithmetic. If `is_relaxed`, unknowns are reals, and only comparisons use the fact
+/// that distinct integers differ by at least 1.
+pub(crate) fn in_integers(condition: Term, is_relaxed: bool) -> Query {
+    let (mut encoder, cone) = (Encoder { is_relaxed, ..Encoder::default() }, condition.cone());
     encoder.forms.sort = if is_relaxed { "Real" } else { "Int" };
     for node in cone.iter().map(|term| term.node()).filter(|node| matches!(node.kind, Kind::SignExtend | Kind::Less)) {
         encoder.read_as_signed.extend(&node.args);
     }
     for term in cone {
         if term.width() == 1 {
-            encoder.truth(term);
+            encoder.condition(term);
         } else {
             let integer = encoder.number(term);
             encoder.integers.insert(term, integer);
         }
     }
-    encoder.forms.query.require(&name(truth));
+    encoder.forms.query.require(&name(condition));
     encoder.forms.query
 }
 
-/// The truth and the other operand, if one operand has that truth in every bit.
+/// If one operand is a sign-extended condition, returns that condition and the other operand.
 fn masked(args: &[Term]) -> Option<(Term, Term)> {
     let is_mask = |at: &usize| args[*at].node().kind == Kind::SignExtend && args[*at].node().args[0].width() == 1;
     (0..2).find(is_mask).map(|at| (args[at].node().args[0], args[1 - at]))
@@ -62,7 +63,7 @@ impl Encoder {
         let bit = match node.kind {
             Kind::Constant(bit) => Integer::constant(bit),
             Kind::Not => Integer::constant(1).plus(-1, &self.integer(node.args[0])),
-            // It is a borrow.
+            // Unsigned `<` is the borrow of the subtraction.
             Kind::Below => {
                 let difference = self.view(node.args[0], false).plus(-1, &self.view(node.args[1], false));
                 Integer::default().plus(-1, &self.forms.shifted(&difference, node.args[0].width()))
@@ -73,8 +74,8 @@ impl Encoder {
         bit
     }
 
-    fn choice(&mut self, own: String, truth: Term, then: Integer, otherwise: Integer) -> Integer {
-        let text = format!("(ite {} {} {})", name(truth), self.forms.text(&then), self.forms.text(&otherwise));
+    fn choice(&mut self, own: String, condition: Term, then: Integer, otherwise: Integer) -> Integer {
+        let text = format!("(ite {} {} {})", name(condition), self.forms.text(&then), self.forms.text(&otherwise));
         self.forms.query.define(&own, &text);
         self.forms.named(own, (then.range.0.min(otherwise.range.0), then.range.1.max(otherwise.range.1)))
     }
@@ -92,7 +93,8 @@ impl Encoder {
         }
         let (own, node, range) = (self.integer(term), term.node(), whole_range(term.width(), is_signed));
         let view = match node.kind {
-            // What lies above it is a quotient of the whole, as a carry out of that would be.
+            // The bits above the slice are encoded as a quotient of the whole term, so that they cancel against a
+            // carry.
             Kind::Slice(from) if node.width > 1 && !is_signed && !own.is_within(&range) => {
                 let whole = self.integer(node.args[0]);
                 own.plus(-power(node.width), &self.forms.shifted(&whole, from + node.width)).known_within(range)
@@ -121,11 +123,11 @@ impl Encoder {
         format!("({operator} {a} {b})")
     }
 
-    fn truth(&mut self, term: Term) {
+    fn condition(&mut self, term: Term) {
         let node = term.node();
         let args = &node.args;
-        let truth = match node.kind {
-            _ if let Some(truth) = logic(&node) => truth,
+        let condition = match node.kind {
+            _ if let Some(condition) = logic(&node) => condition,
             Kind::Equal => {
                 let is_signed = |&arg: &Term| arg.as_constant().is_none() && self.integer(arg).range.0 < BigInt::ZERO;
                 let is_signed = args.iter().any(is_signed);
@@ -150,7 +152,7 @@ impl Encoder {
             }
             _ => return self.forms.query.leave_open(term, self.forms.sort),
         };
-        self.forms.query.define(&name(term), &truth);
+        self.forms.query.define(&name(term), &condition);
     }
 
     fn number(&mut self, term: Term) -> Integer {
@@ -168,11 +170,13 @@ impl Encoder {
                 let (then, otherwise) = (self.integer(args[1]), self.integer(args[2]));
                 self.choice(name(term), args[0], then, otherwise)
             }
-            Kind::Xor | Kind::And if let Some((truth, other)) = masked(args) => {
+            Kind::Xor | Kind::And if let Some((condition, other)) = masked(args) => {
                 let other = self.view(other, false);
                 match node.kind {
-                    Kind::Xor => self.choice(name(term), truth, Integer::constant(ones(width)).plus(-1, &other), other),
-                    _ => self.choice(name(term), truth, other, Integer::default()),
+                    Kind::Xor => {
+                        self.choice(name(term), condition, Integer::constant(ones(width)).plus(-1, &other), other)
+                    }
+                    _ => self.choice(name(term), condition, other, Integer::default()),
                 }
             }
             Kind::Slice(from) => {

@@ -1,4 +1,4 @@
-//! Writes a truth as an SMT-LIB query. A term is named `t` and its index, and one of a single bit is a `Bool`.
+//! Writes a condition as an SMT-LIB query. A term is named `t` and its index, and one of a single bit is a `Bool`.
 
 mod forms;
 mod integers;
@@ -31,7 +31,7 @@ impl Query {
         _ = writeln!(self.declarations, "(declare-const {name} {sort})");
     }
 
-    /// Leaves the term's value open.
+    /// Declares the term as an unconstrained unknown.
     fn leave_open(&mut self, term: Term, sort: &str) {
         self.declare(&name(term), if term.width() == 1 { "Bool" } else { sort });
         if matches!(term.node().kind, Kind::Variable(_) | Kind::Lookup(_)) {
@@ -54,7 +54,7 @@ impl Query {
     }
 }
 
-/// A truth that is made of other truths.
+/// A condition that is made of other conditions.
 fn logic(node: &Node) -> Option<String> {
     let operator = match node.kind {
         _ if node.width != 1 => return None,

@@ -7,23 +7,23 @@ fn vector(term: Term) -> String {
     if term.width() == 1 { format!("(ite {} #b1 #b0)", name(term)) } else { name(term) }
 }
 
-/// Lookups are left open, and so are the terms that `is_open` picks.
-pub(crate) fn in_vectors(truth: Term, is_open: impl Fn(Term) -> bool) -> Query {
+/// Encodes the condition in bit vectors. Lookups, and the terms that `is_open` picks, become unconstrained unknowns.
+pub(crate) fn in_vectors(condition: Term, is_open: impl Fn(Term) -> bool) -> Query {
     let mut query = Query::default();
-    for term in truth.cone() {
+    for term in condition.cone() {
         match expression(term).filter(|_| !is_open(term)) {
             Some(expression) => query.define(&name(term), &expression),
             None => query.leave_open(term, &format!("(_ BitVec {})", term.width())),
         }
     }
-    query.require(&name(truth));
+    query.require(&name(condition));
     query
 }
 
 fn expression(term: Term) -> Option<String> {
     let node = term.node();
-    if let Some(truth) = logic(&node) {
-        return Some(truth);
+    if let Some(condition) = logic(&node) {
+        return Some(condition);
     }
     let width = node.width;
     let number = |bits: u128| format!("(_ bv{} {width})", bits & ones(width));

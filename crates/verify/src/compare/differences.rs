@@ -4,9 +4,9 @@ use planish_smt::Term;
 
 use super::arguments;
 use crate::instance::Cell;
-use crate::machine::{Entry, Machine, Outcome};
+use crate::machine::{Entry, Outcome, ThumbExecutor};
 use crate::subject::Subject;
-use crate::wasm::{Array, Clues, OUT_OF_BOUNDS, Source};
+use crate::wasm::{Array, OUT_OF_BOUNDS, WasmExecutor, WasmFacts};
 use crate::world::{Ending, Obstacle, Store, Target, Trace, instance_address, word};
 
 pub const TRAP: &str = "the trap";
@@ -15,11 +15,11 @@ pub const TRAP: &str = "the trap";
 pub struct Difference {
     pub happens: Term,
     pub what: String,
-    /// The object's value and the module's, if it is one of values.
+    /// The object's value and the module's, if the difference is between two values.
     pub values: Option<[Term; 2]>,
-    /// The address or the index, if it is one of a memory or a table.
+    /// The address or the index, if the difference is in a memory or a table.
     pub address: Option<Term>,
-    /// How many calls come before it, if it is in what a call is given.
+    /// The number of earlier calls, if the difference is in a call's arguments or state.
     pub call: Option<Term>,
 }
 
@@ -28,7 +28,7 @@ pub struct Comparison<'a> {
     pub args: Vec<Term>,
     pub trace: Trace,
     pub ending: Ending,
-    pub clues: Clues,
+    pub facts: WasmFacts,
     pub machine: Outcome,
 }
 
@@ -45,21 +45,21 @@ impl Difference {
 impl<'a> Comparison<'a> {
     pub fn new(subject: &'a Subject, function: u32, entry: Entry, as_call: bool) -> Result<Comparison<'a>, Obstacle> {
         let args = arguments(subject, function);
-        let (trace, mut ending, clues) = Source::run(subject, function, &args, as_call)?;
+        let (trace, mut ending, facts) = WasmExecutor::run(subject, function, &args, as_call)?;
         if let (Entry::Export(_), Some(restored)) = (entry, subject.object.record.boundary.restored) {
             let cell = Cell::Global(restored.global);
             let top = ending.trap.is_zero().choose(ending.store.get(cell), Store::new(subject).get(cell));
             ending.store.set(subject, cell, top);
         }
-        let machine = Machine::run(subject, &clues, function, entry, &args)?;
-        Ok(Comparison { subject, args, trace, ending, clues, machine })
+        let machine = ThumbExecutor::run(subject, &facts, function, entry, &args)?;
+        Ok(Comparison { subject, args, trace, ending, facts, machine })
     }
 
-    /// What the caller of any function owes it.
+    /// The preconditions that the proof of every function assumes.
     pub fn given(&self) -> Term {
         let (subject, instance) = (self.subject, instance_address());
         let stays_in_bounds = Term::truth(subject.is_checked) | !self.ending.trap.equals(word(OUT_OF_BOUNDS));
-        // So no reference to one of its functions is null.
+        // The instance is not at address 0 and does not wrap, so no reference to one of its functions is null.
         let is_in_memory = !instance.is_zero() & instance.at_most(-word(subject.object.record.layout.bytes));
         let is_in_memory = Term::truth(subject.module.referenced.is_empty()) | is_in_memory;
         Term::all(self.machine.given.iter().copied()) & stays_in_bounds & is_in_memory
@@ -81,7 +81,7 @@ impl<'a> Comparison<'a> {
         [cells.collect(), subject.instance.arrays.keys().map(of_array).collect()]
     }
 
-    /// In groups, each of which is one question.
+    /// All possible differences, in groups. Each group is one query to the solver.
     pub fn differences(&self) -> Vec<Vec<Difference>> {
         let faults =
             self.machine.faults.iter().map(|(happens, what)| Difference::fault(*happens, &format!("it {what}")));

@@ -10,8 +10,8 @@ use crate::wasm::trap_name;
 use crate::world::{RecordWord, Store, Target, word};
 
 impl Comparison<'_> {
-    /// Why a counterexample may be false. A function of the module that is not followed can do less than the model
-    /// has it do, and the compiler may know that, or may have inlined it.
+    /// Why a counterexample may be spurious, if it may. A callee that is not followed is modelled as able to do more
+    /// than it really does, and the compiler may have relied on its real behaviour, or inlined it.
     pub fn doubt(&self, model: &mut Model, difference: &Difference) -> Option<String> {
         let [found, wanted] = [&self.machine.trace, &self.trace].map(|trace| {
             trace.calls.iter().filter(|call| model.holds(call.reached)).map(|call| call.target).collect::<Vec<_>>()
@@ -22,7 +22,8 @@ impl Comparison<'_> {
         };
         let first = wanted.iter().chain(&found).position(is_own)?;
         let callee = *wanted.iter().chain(&found).nth(first)?;
-        // If both sides make the same calls to the end, and the callee would have left a gap, none was inlined.
+        // Trust the counterexample if both sides make the same calls and none was inlined. Inlining this callee would
+        // have left a gap, since its body is not modelled.
         let all_return =
             self.trace.calls.iter().all(|call| model.holds(call.reached.implies(call.returned.trap.is_zero())));
         let would_show = match callee {
@@ -52,7 +53,7 @@ impl Comparison<'_> {
             (0..).zip(&self.args).map(|(index, &arg)| (format!("parameter {index}"), arg)).collect();
         named.extend(first.cells.iter().map(|(cell, &value)| (cell.name(subject), value)));
         for &(_, callee) in
-            self.clues.references.iter().filter(|&&(reached, _)| model.holds(reached)).collect::<Vec<_>>()
+            self.facts.references.iter().filter(|&&(reached, _)| model.holds(reached)).collect::<Vec<_>>()
         {
             named.push((
                 format!("type tag of reference {}", number(model.value(callee), 32)),
@@ -82,7 +83,8 @@ impl Comparison<'_> {
         Verdict::Refuted { difference: text, inputs }
     }
 
-    /// All but `itself`, whose recursive calls are right by induction on their depth.
+    /// The callees that the proof assumes are right. `itself` is left out, since recursive calls are right by induction
+    /// on their depth.
     pub fn unfollowed(&self, itself: u32) -> BTreeSet<String> {
         let module = &self.subject.module;
         let callees = |target: Target| match target {

@@ -1,14 +1,14 @@
 //! Asks the solver for inputs on which the module and the object differ.
 
+mod assumptions;
 mod differences;
 mod evidence;
-mod promises;
 mod search;
 
 use planish_smt::{Answer, Solver, Term};
 
+pub use self::assumptions::callers_keep;
 use self::differences::{Comparison, Difference};
-pub use self::promises::callers_keep;
 use self::search::{MOST_AT_ALL, Search};
 use crate::machine::Entry;
 use crate::subject::Subject;
@@ -22,7 +22,7 @@ fn arguments(subject: &Subject, function: u32) -> Vec<Term> {
     widths.enumerate().map(|(index, &width)| Term::variable(width, &format!("parameter {index}"))).collect()
 }
 
-/// Also says whether a proof needs the arguments to be what the code assumes.
+/// Gives the verdict on one entry, and whether the proof relied on the record's assumptions about the arguments.
 pub fn judge(subject: &Subject, solver: &mut Solver, function: u32, entry: Entry) -> Result<(Verdict, bool), Error> {
     let judged = judge_against(subject, solver, function, entry, entry != Entry::Private)?;
     // An export may call a function that is not followed, or may have a copy of its body.
@@ -33,7 +33,7 @@ pub fn judge(subject: &Subject, solver: &mut Solver, function: u32, entry: Entry
     }
 }
 
-/// Holds the entry to a call of the function, or to its body.
+/// Compares the entry with a call of the function if `as_call` is set, and otherwise with its body.
 fn judge_against(
     subject: &Subject,
     solver: &mut Solver,
@@ -47,8 +47,8 @@ fn judge_against(
         Err(reason) => return not_attempted(&reason),
     };
     let assumptions = [
-        promises::of_stack_pointer(subject, &comparison.trace),
-        Term::truth(entry != Entry::Private) | promises::of_arguments(subject, function, &comparison.args),
+        assumptions::of_stack_pointer(subject, &comparison.trace),
+        Term::truth(entry != Entry::Private) | assumptions::of_arguments(subject, function, &comparison.args),
     ];
     let mut search = Search { solver, given: comparison.given(), assumptions, needed: [false; 2] };
     let gaps = &comparison.machine.gaps;
@@ -68,7 +68,7 @@ fn judge_against(
     let all_return = Term::all(comparison.trace.calls.iter().map(|call| call.returned.trap.is_zero()));
     'groups: for group in groups {
         let differs = any_of(&group);
-        // A counterexample in which no call traps may settle the doubt about another.
+        // If the first counterexample may be spurious, one in which no call traps may still be real.
         for question in [differs, differs & all_return] {
             let mut model = match search.find(question, open.is_none())? {
                 Answer::Never => continue 'groups,

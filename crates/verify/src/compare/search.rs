@@ -9,27 +9,27 @@ const QUICK: u32 = 300_000;
 const STEADY: u32 = 1_000_000;
 const THOROUGH: u32 = 4_000_000;
 
-/// The terms in the largest question that is put in each way. The limit of work does not count reading them.
+/// The largest query, in terms, for each strategy. z3's limit of work does not cover reading a query.
 const MOST_IN_FRACTIONS: usize = 250;
 const MOST_THOROUGH: usize = 600;
 const MOST_STEADY: usize = 1200;
 pub const MOST_AT_ALL: usize = 3000;
 
-/// Tries one way after another, the cheap ones first. Only one that `may_prove` something tries the dear ones.
-pub fn check(solver: &mut Solver, truth: Term, may_prove: bool) -> Result<Answer, Error> {
-    let mut answer = solver.check(truth, &[])?;
-    let (size, divides, mut simpler) = (truth.size(), truth.divides_by_constant(), truth);
+/// Tries each strategy in turn, the cheapest first. The costly ones run only if the query `may_prove` the function.
+pub fn check(solver: &mut Solver, condition: Term, may_prove: bool) -> Result<Answer, Error> {
+    let mut answer = solver.check(condition, &[])?;
+    let (size, divides, mut simpler) = (condition.size(), condition.divides_by_constant(), condition);
     let is_open = |answer: &Answer, most: usize| matches!(answer, Answer::Unknown) && size <= most;
     let blasted = |effort| [(Theory::Shapes, effort), (Theory::Bits, effort)];
     if is_open(&answer, MOST_THOROUGH) && divides {
-        simpler = solver.replace_quotients(truth, STEADY)?;
+        simpler = solver.replace_quotients(condition, STEADY)?;
     }
-    if is_open(&answer, MOST_IN_FRACTIONS) && (divides || truth.has_product()) {
+    if is_open(&answer, MOST_IN_FRACTIONS) && (divides || condition.has_product()) {
         answer = solver.check(simpler, &[(Theory::Fractions, QUICK)])?;
     }
     if is_open(&answer, if may_prove { MOST_AT_ALL } else { MOST_STEADY }) {
         let effort = if may_prove && size <= MOST_STEADY { STEADY } else { QUICK };
-        answer = solver.check(simpler, &[(Theory::Words, effort)])?;
+        answer = solver.check(simpler, &[(Theory::LazyBits, effort)])?;
     }
     if is_open(&answer, MOST_THOROUGH) {
         answer = solver.check(simpler, &blasted(QUICK))?;
@@ -39,7 +39,7 @@ pub fn check(solver: &mut Solver, truth: Term, may_prove: bool) -> Result<Answer
         answer = solver.check(swept, &blasted(THOROUGH))?;
     }
     if let Answer::When(model) = &mut answer {
-        assert!(model.holds(truth), "only equal terms have been exchanged");
+        assert!(model.holds(condition), "only equal terms have been exchanged");
     }
     Ok(answer)
 }
@@ -54,11 +54,11 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Looks for inputs that keep to the assumptions and make a truth hold. An assumption is made only once some
-    /// inputs break it.
-    pub fn find(&mut self, truth: Term, may_prove: bool) -> Result<Answer, Error> {
+    /// Looks for inputs that satisfy the assumptions and the condition. An assumption is added to the query only after
+    /// a model violates it, which shows whether the proof needs it.
+    pub fn find(&mut self, condition: Term, may_prove: bool) -> Result<Answer, Error> {
         loop {
-            let mut answer = check(self.solver, self.given & truth, may_prove)?;
+            let mut answer = check(self.solver, self.given & condition, may_prove)?;
             let Answer::When(model) = &mut answer else { return Ok(answer) };
             let Some(broken) = self.assumptions.iter().position(|&assumed| !model.holds(assumed)) else {
                 return Ok(answer);

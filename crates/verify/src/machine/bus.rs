@@ -1,9 +1,9 @@
-//! Memory as the code may use it.
+//! Models the object's loads and stores, and faults on any that the code must not make.
 
 use planish_smt::Term;
 
 use super::regions::Region;
-use super::{Machine, State};
+use super::{State, ThumbExecutor};
 use crate::elf::Relocation;
 use crate::instance::{Cell, Field, Item};
 use crate::thumb::{Bus, Cpu, SP};
@@ -13,7 +13,7 @@ use crate::world::{Fixed, descriptor, pick, word};
 const NOT_ITS_OWN: &str = "writes state that is not its to write";
 
 /// What a word of an import's descriptor holds.
-enum Described {
+enum DescriptorWord {
     /// From this bit up.
     Cell(Cell, u32),
     Fixed(Term),
@@ -21,7 +21,7 @@ enum Described {
 
 /// The accesses of the instruction at `offset`.
 pub struct Access<'m, 'a> {
-    pub machine: &'m mut Machine<'a>,
+    pub machine: &'m mut ThumbExecutor<'a>,
     pub state: &'m mut State,
     pub offset: u32,
 }
@@ -48,19 +48,19 @@ impl Access<'_, '_> {
     }
 
     /// What the word at an offset in an import's descriptor holds, as far as the code needs it.
-    fn described(&self, item: Item, offset: i32) -> Option<Described> {
+    fn described(&self, item: Item, offset: i32) -> Option<DescriptorWord> {
         Some(match (item, offset) {
             (Item::Global(index), 0 | 4) => {
                 let (cell, from) = (Cell::Global(index), 8 * offset as u32);
                 self.machine.subject.instance.cells.get(&cell).filter(|&&width| from < width)?;
-                Described::Cell(cell, from)
+                DescriptorWord::Cell(cell, from)
             }
-            (Item::Array(array), 0) => Described::Fixed(Fixed::Start.of(array)),
-            (Item::Array(array), 4) => Described::Cell(Cell::Size(array), 0),
-            (Item::Array(array), 8) => Described::Fixed(Fixed::Capacity.of(array)),
-            (Item::Array(Array::Memory(index)), 12) => Described::Cell(Cell::Pages(index), 0),
+            (Item::Array(array), 0) => DescriptorWord::Fixed(Fixed::Start.of(array)),
+            (Item::Array(array), 4) => DescriptorWord::Cell(Cell::Size(array), 0),
+            (Item::Array(array), 8) => DescriptorWord::Fixed(Fixed::Capacity.of(array)),
+            (Item::Array(Array::Memory(index)), 12) => DescriptorWord::Cell(Cell::Pages(index), 0),
             (Item::Array(array @ Array::Table(_)), 12) | (Item::Array(array @ Array::Memory(_)), 16) => {
-                Described::Fixed(Fixed::Maximum.of(array))
+                DescriptorWord::Fixed(Fixed::Maximum.of(array))
             }
             _ => return None,
         })
@@ -68,8 +68,8 @@ impl Access<'_, '_> {
 
     fn descriptor_word(&mut self, item: Item, offset: i32) -> Term {
         match self.described(item, offset) {
-            Some(Described::Cell(cell, from)) => self.state.store.get(cell).slice(from, 32),
-            Some(Described::Fixed(fixed)) => fixed,
+            Some(DescriptorWord::Cell(cell, from)) => self.state.store.get(cell).slice(from, 32),
+            Some(DescriptorWord::Fixed(fixed)) => fixed,
             None => {
                 self.fault("reads a part of an import that it has no need of");
                 self.machine.unknown()
@@ -99,15 +99,15 @@ impl Access<'_, '_> {
         self.state.store.set(self.machine.subject, cell, whole);
     }
 
-    /// Makes an access at the first address where a truth holds, and at the second elsewhere.
-    fn either<T>(&mut self, truth: Term, addresses: [Term; 2], access: impl Fn(&mut Access, Term) -> T) -> [T; 2] {
+    /// Makes an access at the first address where a condition holds, and at the second elsewhere.
+    fn either<T>(&mut self, condition: Term, addresses: [Term; 2], access: impl Fn(&mut Access, Term) -> T) -> [T; 2] {
         let (path, mut other) = (self.state.path.clone(), self.state.clone());
-        self.state.path.restrict(truth);
-        other.path.restrict(!truth);
+        self.state.path.restrict(condition);
+        other.path.restrict(!condition);
         let first = access(self, addresses[0]);
         let second =
             access(&mut Access { machine: self.machine, state: &mut other, offset: self.offset }, addresses[1]);
-        self.machine.merge(self.state, truth, other);
+        self.machine.merge(self.state, condition, other);
         self.state.path = path;
         [first, second]
     }
@@ -130,7 +130,7 @@ impl Access<'_, '_> {
                 Some(bases.constants + word(to) + number - bases.text - word(offset))
             }
             (_, [(_, Relocation::Other)]) => None,
-            // It is another object's, or part of what the linker fills in.
+            // The linker decides these bytes, or they belong to another object, so they are unknown.
             _ => Some(self.machine.unknown().slice(0, 8 * bytes)),
         }
     }
@@ -193,9 +193,9 @@ impl Bus for Access<'_, '_> {
                 word.of(reference)
             }
             Region::Array(space, key) => self.machine.outcome.trace.load(&self.state.store, space, key, bytes),
-            Region::Either(truth, first, second) => {
-                let [first, second] = self.either(truth, [first, second], |this, at| this.load(at, bytes));
-                truth.choose(first, second)
+            Region::Either(condition, first, second) => {
+                let [first, second] = self.either(condition, [first, second], |this, at| this.load(at, bytes));
+                condition.choose(first, second)
             }
             Region::EntryFrame | Region::Unknown => part(self.machine.unknown(), 0),
         }
@@ -222,15 +222,15 @@ impl Bus for Access<'_, '_> {
                 }
             }
             Region::Descriptor(item, offset) => match self.described(item, offset & !3) {
-                Some(Described::Cell(cell, from)) => {
+                Some(DescriptorWord::Cell(cell, from)) => {
                     let whole = within(self.descriptor_word(item, offset & !3), offset);
                     self.set_cell(cell, from, whole);
                 }
-                Some(Described::Fixed(_)) | None => self.fault(NOT_ITS_OWN),
+                Some(DescriptorWord::Fixed(_)) | None => self.fault(NOT_ITS_OWN),
             },
             Region::Record(..) | Region::EntryFrame => self.fault(NOT_ITS_OWN),
-            Region::Either(truth, first, second) => {
-                self.either(truth, [first, second], |this, at| this.store(cpu, at, value));
+            Region::Either(condition, first, second) => {
+                self.either(condition, [first, second], |this, at| this.store(cpu, at, value));
             }
             Region::Result(index, offset) => {
                 self.state.results[index] = with_part(self.state.results[index], 8 * offset, value)
@@ -244,7 +244,7 @@ impl Bus for Access<'_, '_> {
     fn entry(&mut self, table: Term, index: Term, bytes: u32) -> Term {
         let start = (table - self.machine.bases.text).as_constant().expect("the table follows the instruction") as u32;
         let most = self.machine.subject.object.data_from(start).len() as u32 / bytes;
-        // Literals may follow the table, so the path's own bound is the better one.
+        // Literals may follow the table, so prefer a bound on the index that the path has already checked.
         let count = (1..most).find(|&count| self.state.path.has(index.below(word(count)))).unwrap_or(most);
         let entries = (0..count).map(|at| start + at * bytes);
         self.look_up(entries, bytes, |entry| index.equals(word((entry - start) / bytes)))

@@ -5,7 +5,7 @@ use planish_smt::Term;
 
 use super::bus::Access;
 use super::routines::Routine;
-use super::{CONTEXT, Entry, Machine, State, first_field};
+use super::{CONTEXT, Entry, State, ThumbExecutor, first_field};
 use crate::instance::Field;
 use crate::thumb::{Bus, Cpu, FIRST_SINGLE, LR, PC, REGISTERS, SP};
 use crate::wasm::Signature;
@@ -16,7 +16,7 @@ pub const C_CLOBBERS: u16 = 0b101_0000_0000_1111;
 
 /// The routine that ends a call from the host, with a trap's code in r0.
 const LEAVE: &str = "leave";
-/// The routine that a trap passes first, if it has state to put back.
+/// The routine that a trap runs first, if the module has state to restore.
 const CLEAN_UP: &str = "clean_up";
 const TRAP_HANDLER: &str = "planish_trap_handler";
 
@@ -36,7 +36,7 @@ fn c_places(widths: impl IntoIterator<Item = u32>) -> Vec<Vec<Place>> {
 }
 
 /// A function's form in the C interface.
-struct CForm {
+struct CSignature {
     /// The instance if the ABI passes it, the parameters, and the pointers to results.
     params: Vec<Vec<Place>>,
     /// The trap's code if the ABI returns it, or else a sole result.
@@ -45,14 +45,14 @@ struct CForm {
     stored: Vec<u32>,
 }
 
-impl CForm {
-    fn new(signature: &Signature, is_direct: bool) -> CForm {
+impl CSignature {
+    fn new(signature: &Signature, is_direct: bool) -> CSignature {
         let stored = if is_direct && signature.results.len() == 1 { Vec::new() } else { signature.results.clone() };
         let instance = (!is_direct).then_some(32);
         let params =
             c_places(instance.into_iter().chain(signature.params.iter().copied()).chain(stored.iter().map(|_| 32)));
         let returned = instance.or(signature.results.first().copied().filter(|_| stored.is_empty()));
-        CForm { params, results: c_places(returned), stored }
+        CSignature { params, results: c_places(returned), stored }
     }
 }
 
@@ -62,7 +62,7 @@ fn stack_bytes<'p>(places: impl IntoIterator<Item = &'p Vec<Place>>) -> u32 {
     places.into_iter().flatten().map(end).max().unwrap_or(0)
 }
 
-impl<'a> Machine<'a> {
+impl<'a> ThumbExecutor<'a> {
     fn signature(&self, function: u32) -> &'a Signature {
         self.subject.module.signature(function).expect("only integer functions are entered or called")
     }
@@ -105,7 +105,7 @@ impl<'a> Machine<'a> {
             }
             return own.offset;
         };
-        let form = CForm::new(self.signature(self.function), self.subject.is_direct);
+        let form = CSignature::new(self.signature(self.function), self.subject.is_direct);
         for (index, &width) in form.stored.iter().enumerate() {
             self.bases.results.push((aligned_variable(&format!("pointer {index}"), 2), width));
             state.results.push(Term::variable(width, &format!("former result {index}")));
@@ -157,7 +157,7 @@ impl<'a> Machine<'a> {
             let results = self.read(&mut state, &own.results);
             return self.end(state, word(0), results);
         }
-        let form = CForm::new(self.signature(self.function), self.subject.is_direct);
+        let form = CSignature::new(self.signature(self.function), self.subject.is_direct);
         let mut results = self.read(&mut state, &form.results);
         let trap = if self.subject.is_direct { word(0) } else { results.remove(0) };
         results.extend(&state.results);
@@ -188,7 +188,8 @@ impl<'a> Machine<'a> {
         self.fault_unless(&state.path, state.cpu.registers[CONTEXT].equals(self.bases.context), "loses the context");
     }
 
-    /// Whether the code that starts here is not simply run. That of an import calls the host's, and is.
+    /// Whether a call of the code at this offset is modelled by a summary instead of being executed. An import's stub
+    /// is always executed, up to its call of the host.
     pub(super) fn is_summarized(&self, offset: u32) -> bool {
         let subject = self.subject;
         let is_opaque =
@@ -199,7 +200,8 @@ impl<'a> Machine<'a> {
         subject.function_at.get(&offset).is_some_and(is_opaque) || subject.routine_at.get(&offset).is_some_and(is_known)
     }
 
-    /// An export runs the code that unwinds, so a private function need only reach it.
+    /// Ends a path that traps. The unwinding code is executed when an export is verified, so a private function need
+    /// only reach it.
     fn leave(&mut self, mut state: State, routine: &str) {
         match (self.entry, self.subject.object.record.routines.get(routine)) {
             (Entry::Private, _) => self.trapped(state),
@@ -212,7 +214,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Forgets what a callee may destroy, and gives the address that it returns to.
+    /// Makes everything that a callee may overwrite unknown. Returns the callee's return address.
     fn clobber(&mut self, state: &mut State, clobbers: u16, stack_bytes: u32) -> Term {
         let (before, fresh) = (state.cpu.clone(), self.unknown());
         state.cpu = Cpu::unknown(&format!("{fresh:?}"));
@@ -321,7 +323,7 @@ impl<'a> Machine<'a> {
         let Some(&function) = subject.imports.get(symbol).filter(|&&it| subject.module.signature(it).is_some()) else {
             return self.gap(&state.path, format!("calls {symbol}, which is not modelled"));
         };
-        let form = CForm::new(self.signature(function), subject.is_direct);
+        let form = CSignature::new(self.signature(function), subject.is_direct);
         let mut args = self.read(&mut state, &form.params);
         let pointers = args.split_off(args.len() - form.stored.len());
         if !subject.is_direct {
@@ -346,7 +348,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Whether a function must leave a register as it found it, if these are the core registers that it need not.
+/// Whether a function must preserve a register, given the core registers that it may overwrite.
 fn is_kept(register: usize, clobbers: u16) -> bool {
     match register {
         SP | CONTEXT => true,

@@ -23,7 +23,7 @@ use self::order::{Fetched, Order, fetch, order, thread};
 use crate::instance::Field;
 use crate::subject::Subject;
 use crate::thumb::{Cpu, Effect, Instruction, LR, SP};
-use crate::wasm::Clues;
+use crate::wasm::WasmFacts;
 use crate::world::{
     Ending, Obstacle, Path, RecordWord, Store, TOO_LARGE, Trace, aligned_variable, check_size, context,
     instance_address, merge_terms,
@@ -35,7 +35,7 @@ const CONTEXT: usize = 7;
 const MOST_STEPS: usize = 50_000;
 const DEEPEST_CALL: usize = 64;
 /// How often a path goes round the loops that write to tables.
-const MOST_LAPS: u32 = 16;
+const MOST_TRIPS: u32 = 16;
 const MOST_TARGETS: usize = 4096;
 
 /// A way into a function's code.
@@ -60,7 +60,8 @@ struct Bases {
     results: Vec<(Term, u32)>,
 }
 
-/// Code that has been called, or jumped to from a place whose order does not have it.
+/// A frame of the symbolic run. A call starts one, and so does a backward jump or a jump to code outside the present
+/// order.
 #[derive(Clone)]
 struct Frame {
     order: Rc<Order>,
@@ -69,7 +70,7 @@ struct Frame {
     /// The address to which it returns.
     back: Option<Term>,
     /// Whether it is one more trip round a loop.
-    is_lap: bool,
+    is_loop_trip: bool,
 }
 
 #[derive(Clone)]
@@ -79,15 +80,15 @@ struct State {
     store: Store,
     /// The words that are known, by their offset from [`Bases::stack`].
     stack: BTreeMap<i32, Term>,
-    /// The fields that the module itself knows nothing of.
+    /// The runtime's own fields of the instance, which have no counterpart in the module.
     fields: BTreeMap<i32, Term>,
     /// What each of [`Bases::results`] points to.
     results: Vec<Term>,
     frames: Vec<Frame>,
 }
 
-/// States are run in this order, and those that are equal in it are joined: the places in each frame's order, the
-/// offset, the state of `it`, the stack pointer, and where each frame returns to.
+/// Pending states are run in this order, and states with equal positions are merged. A position is the place in each
+/// frame's order, the offset, the state of `it`, the stack pointer, and each frame's return address.
 type Position = (Vec<u32>, u32, u32, Term, Vec<Option<Term>>);
 
 /// What comes of running an entry.
@@ -95,18 +96,18 @@ type Position = (Vec<u32>, u32, u32, Term, Vec<Option<Term>>);
 pub struct Outcome {
     pub trace: Trace,
     pub ending: Option<Ending>,
-    /// Each with the truth that it happens.
+    /// Each with the condition that it happens.
     pub faults: Vec<(Term, String)>,
     pub gaps: Vec<(Term, String)>,
     /// The compiler's routines that were taken to be right.
     pub routines: BTreeSet<String>,
-    /// What the surroundings owe the code, such as room on the native stack.
+    /// Preconditions on the code's environment, such as enough native stack.
     pub given: Vec<Term>,
 }
 
-pub struct Machine<'a> {
+pub struct ThumbExecutor<'a> {
     subject: &'a Subject,
-    clues: &'a Clues,
+    facts: &'a WasmFacts,
     function: u32,
     entry: Entry,
     bases: Bases,
@@ -132,10 +133,10 @@ fn first_field(offset: i32) -> Term {
     Term::variable(32, &format!("field {offset}"))
 }
 
-impl<'a> Machine<'a> {
+impl<'a> ThumbExecutor<'a> {
     pub fn run(
         subject: &'a Subject,
-        clues: &'a Clues,
+        facts: &'a WasmFacts,
         function: u32,
         entry: Entry,
         args: &[Term],
@@ -165,9 +166,9 @@ impl<'a> Machine<'a> {
             frames: Vec::new(),
         };
         let (pending, orders, record_words, outcome) = Default::default();
-        let mut machine = Machine {
+        let mut machine = ThumbExecutor {
             subject,
-            clues,
+            facts,
             function,
             entry,
             bases,
@@ -202,7 +203,7 @@ impl<'a> Machine<'a> {
         self.outcome
     }
 
-    /// A value of which nothing is known, and that is like no other.
+    /// A fresh unknown word.
     fn unknown(&mut self) -> Term {
         self.unknowns += 1;
         Term::variable(32, &format!("unknown {}", self.unknowns))
@@ -210,7 +211,7 @@ impl<'a> Machine<'a> {
 
     fn fault_unless(&mut self, path: &Path, holds: Term, fault: impl Into<String>) {
         if !path.has(holds) {
-            self.outcome.faults.push((path.truth() & !holds, fault.into()));
+            self.outcome.faults.push((path.condition() & !holds, fault.into()));
         }
     }
 
@@ -219,7 +220,7 @@ impl<'a> Machine<'a> {
     }
 
     fn gap(&mut self, path: &Path, gap: impl Into<String>) {
-        self.outcome.gaps.push((path.truth(), gap.into()));
+        self.outcome.gaps.push((path.condition(), gap.into()));
     }
 
     /// The offset of an address from the stack pointer at the entry, if it is a constant.
@@ -297,7 +298,7 @@ impl<'a> Machine<'a> {
             return self.gap(&state.path, "jumps to a place that cannot be worked out");
         };
         // A table holds functions of other types too, and the code must have ruled those out.
-        let (subject, types) = (self.subject, &self.clues.types);
+        let (subject, types) = (self.subject, &self.facts.types);
         let is_stray = |&to: &u128| {
             let function = subject.function_at.get(&(to as u32 & !1));
             offset.as_constant().is_none()
@@ -338,9 +339,9 @@ impl<'a> Machine<'a> {
         let known = self.orders.get(&start).cloned();
         let order = known.unwrap_or_else(|| Rc::new(order(&self.subject.object, start, |to| self.is_summarized(to))));
         self.orders.insert(start, order.clone());
-        let is_lap =
+        let is_loop_trip =
             state.frames.last().and_then(|it| it.order.get(&start)).is_some_and(|&it| back.is_none() && it <= site);
-        state.frames.push(Frame { order, site, back, is_lap });
+        state.frames.push(Frame { order, site, back, is_loop_trip });
         self.wait(state, 0, start);
     }
 
@@ -348,10 +349,10 @@ impl<'a> Machine<'a> {
     fn go(&mut self, state: State, place: u32, to: u32) {
         match state.frames[state.frames.len() - 1].order.get(&to) {
             Some(&next) if next > place => self.wait(state, next, to),
-            Some(_) if self.clues.laps == 0 => self.gap(&state.path, "has a loop in its machine code"),
+            Some(_) if self.facts.trips == 0 => self.gap(&state.path, "has a loop in its machine code"),
             Some(_)
-                if state.frames.iter().filter(|frame| frame.is_lap).count() as u32
-                    == self.clues.laps.min(MOST_LAPS) =>
+                if state.frames.iter().filter(|frame| frame.is_loop_trip).count() as u32
+                    == self.facts.trips.min(MOST_TRIPS) =>
             {
                 self.gap(&state.path, "writes more elements of a table than its loop is followed for")
             }
@@ -370,7 +371,8 @@ impl<'a> Machine<'a> {
         self.pending.insert(position, state);
     }
 
-    /// Makes all of a state but its path the other's, where `keeps` does not hold.
+    /// Merges `other` into `state`, except for the path. The result is `state` where `keeps` holds, and `other`
+    /// elsewhere.
     fn merge(&mut self, state: &mut State, keeps: Term, other: State) {
         state.cpu.merge(keeps, &other.cpu);
         state.store.merge(keeps, &other.store);

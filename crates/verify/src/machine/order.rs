@@ -58,7 +58,8 @@ pub fn thread(object: &Object, condition: u32, mut to: u32) -> u32 {
 /// The place of each instruction in reverse postorder.
 pub type Order = FxHashMap<u32, u32>;
 
-/// Orders what can be reached from `start` without a call, and short of the places that it `stops` at.
+/// Orders the instructions that are reachable from `start` without a call, and without entering an offset where `stops`
+/// holds.
 pub fn order(object: &Object, start: u32, stops: impl Fn(u32) -> bool) -> Order {
     let (mut finished, mut seen) = (Vec::new(), rustc_hash::FxHashSet::from_iter([start]));
     let mut stack = vec![(start, successors(object, start, 0))];
@@ -75,7 +76,7 @@ pub fn order(object: &Object, start: u32, stops: impl Fn(u32) -> bool) -> Order 
     finished.into_iter().rev().zip(0..).collect()
 }
 
-/// Each comes with the number of instructions that an `it` still governs there.
+/// The successors of an instruction, each with the number of instructions that are left in its `it` block.
 fn successors(object: &Object, at: u32, governed: u32) -> Vec<(u32, u32)> {
     let Ok(Fetched { instruction, bytes, symbol }) = fetch(object, at) else { return Vec::new() };
     let (targets, goes_on) = match instruction {

@@ -5,18 +5,18 @@ use planish_object::record::{self, Place};
 use planish_smt::Term;
 
 use super::calls::C_CLOBBERS;
-use super::{Machine, State};
+use super::{State, ThumbExecutor};
 use crate::thumb::Bus;
 use crate::world::{RecordWord, Target, word};
 
-/// A boxed call has one for each argument, and reuses them for the results.
+/// A boxed call has one slot for each argument, and reuses the slots for the results.
 const SLOT_BYTES: i64 = 8;
 
-impl Machine<'_> {
+impl ThumbExecutor<'_> {
     /// Calls a word that was read from the record of `reference`.
     pub(super) fn call_record(&mut self, state: State, place: u32, reference: Term, entry: RecordWord) {
         let (subject, tag) = (self.subject, RecordWord::Tag.of(reference));
-        let called = |ty: &u32| self.clues.types.contains(ty);
+        let called = |ty: &u32| self.facts.types.contains(ty);
         let mut types: Vec<(u32, Term)> = subject
             .instance
             .tags
@@ -53,7 +53,7 @@ impl Machine<'_> {
         };
         let Some(first) = callees.first() else {
             // No record of this instance has that type.
-            self.outcome.given.push(!(state.path.truth() & is_own));
+            self.outcome.given.push(!(state.path.condition() & is_own));
             return;
         };
         let signature = module.types[ty as usize].signature.as_ref().expect("only integer functions are called");

@@ -1,4 +1,5 @@
-//! Where an address points. Its form only suggests that: that it lies there is proved.
+//! Classifies addresses by region. The form of an address only suggests its region, so the solver must also prove that
+//! it lies there.
 
 use planish_smt::Term;
 
@@ -23,19 +24,19 @@ pub enum Region {
     Constants(Term),
     /// With its key.
     Array(Space, Term),
-    /// It is the first address if the truth holds, and else the second.
+    /// It is the first address if the condition holds, and else the second.
     Either(Term, Term, Term),
     Unknown,
 }
 
-/// How many choices between addresses one run takes apart.
+/// How many times one run may split an access whose address is a choice between two.
 const MOST_SPLITS: u32 = 256;
 
 /// Twelve core registers and eight doubles.
 const MOST_SAVED_BYTES: i32 = 112;
 
 impl Access<'_, '_> {
-    /// The region of an address that is a known distance from one that is known.
+    /// The region of an address that is a constant offset from a known base.
     fn fixed_region(&mut self, address: Term, bytes: u32) -> Option<Region> {
         let (subject, bases) = (self.machine.subject, &self.machine.bases);
         let from = |base: Term| (address - base).as_constant().map(|offset| offset as i32);
@@ -52,8 +53,11 @@ impl Access<'_, '_> {
             return Some(Region::EntryFrame);
         }
         if let Some(offset) = from(bases.context) {
-            let mut rooms = subject.instance.arrays.iter().filter_map(|(array, room)| Some((array.unit(), (*room)?)));
-            if rooms.any(|(unit, room)| offset.wrapping_sub(room.start).cast_unsigned() < unit * room.capacity) {
+            let mut placements =
+                subject.instance.arrays.iter().filter_map(|(array, placement)| Some((array.unit(), (*placement)?)));
+            if placements.any(|(unit, placement)| {
+                offset.wrapping_sub(placement.start).cast_unsigned() < unit * placement.capacity
+            }) {
                 return None;
             }
             let mut records = subject.object.record.layout.references.values();
@@ -67,7 +71,7 @@ impl Access<'_, '_> {
         if let Some((item, offset)) = imports.find_map(|&item| Some((item, from(descriptor(item)).filter(in_word)?))) {
             return Some(Region::Descriptor(item, offset));
         }
-        let mut references = self.machine.clues.references.iter();
+        let mut references = self.machine.facts.references.iter();
         if let Some((reference, part)) = references.find_map(|&(_, it)| Some((it, record_word(from(it)?)?))) {
             return Some(self.record(reference, part));
         }
@@ -82,7 +86,7 @@ impl Access<'_, '_> {
 
     /// A record can be read if the module calls through a reference to it.
     fn record(&mut self, reference: Term, part: RecordWord) -> Region {
-        let called = self.machine.clues.references.iter().map(|&(reached, it)| reached & it.equals(reference));
+        let called = self.machine.facts.references.iter().map(|&(reached, it)| reached & it.equals(reference));
         let (is_record, subject) = (Term::any(called), self.machine.subject);
         let mut elsewhere = self.state.path.clone();
         if subject.object.record.layout.fuel.is_none() || !subject.instance.shares_references {
@@ -98,7 +102,7 @@ impl Access<'_, '_> {
             return region;
         }
         let (instance, text) = (self.machine.bases.instance, self.machine.bases.text);
-        let (has_references, offset) = (!self.machine.clues.references.is_empty(), address.constant_addend() as u32);
+        let (has_references, offset) = (!self.machine.facts.references.is_empty(), address.constant_addend() as u32);
         if address.has_addend(text) {
             return Region::Code(address - text);
         }
@@ -106,11 +110,11 @@ impl Access<'_, '_> {
             return Region::Constants(address - self.machine.bases.constants);
         }
         if self.space_of(address).is_none() {
-            if let Some([truth, first, second]) = (address - word(offset)).as_choice()
+            if let Some([condition, first, second]) = (address - word(offset)).as_choice()
                 && self.machine.splits < MOST_SPLITS
             {
                 self.machine.splits += 1;
-                return Region::Either(truth, first + word(offset), second + word(offset));
+                return Region::Either(condition, first + word(offset), second + word(offset));
             }
             if has_references && !address.depends_on(instance) && bytes == 4 {
                 let offset = offset & (self.machine.subject.instance.record_bytes() - 4);
@@ -121,7 +125,13 @@ impl Access<'_, '_> {
     }
 
     fn imported_arrays(&self) -> impl Iterator<Item = Array> {
-        self.machine.subject.instance.arrays.iter().filter(|(_, room)| room.is_none()).map(|(&array, _)| array)
+        self.machine
+            .subject
+            .instance
+            .arrays
+            .iter()
+            .filter(|(_, placement)| placement.is_none())
+            .map(|(&array, _)| array)
     }
 
     /// The space whose start is part of the address, and the key.
@@ -135,13 +145,13 @@ impl Access<'_, '_> {
         }
     }
 
-    /// Requires so many bytes to lie in a memory or a table. Growth writes past the size, and within the room.
+    /// Requires the bytes to lie in a memory or a table. Growth may also write past the size, up to the capacity.
     pub(super) fn range(&mut self, address: Term, bytes: Term, writes: bool) -> Option<(Space, Term)> {
         let (subject, bases) = (self.machine.subject, &self.machine.bases);
         let others = bases.results.iter().map(|&(base, _)| base).chain([bases.stack, bases.text, bases.constants]);
         let mut others = others.chain(subject.instance.imports.iter().map(|&item| descriptor(item)));
         let place = self.space_of(address).or_else(|| {
-            let is_plain = self.machine.clues.references.is_empty() && !others.any(|base| address.depends_on(base));
+            let is_plain = self.machine.facts.references.is_empty() && !others.any(|base| address.depends_on(base));
             is_plain.then(|| (Space::Instance, address - bases.context))
         });
         let Some((space, key)) = place else {
@@ -153,8 +163,8 @@ impl Access<'_, '_> {
         let inside = bytes.is_zero() | Term::any(views.iter().map(|view| view.spans(key, bytes, view.size)));
         if !self.state.path.has(inside) {
             let growing = views.iter().filter(|view| writes && view.size != view.capacity);
-            let in_room = Term::any(growing.map(|view| view.spans(key, bytes, view.capacity)));
-            self.fault_unless(inside | in_room, "reaches outside linear memory");
+            let in_capacity = Term::any(growing.map(|view| view.spans(key, bytes, view.capacity)));
+            self.fault_unless(inside | in_capacity, "reaches outside linear memory");
         }
         Some((space, key))
     }

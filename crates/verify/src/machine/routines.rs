@@ -2,7 +2,7 @@
 
 use planish_smt::Term;
 
-use super::{Machine, State};
+use super::{State, ThumbExecutor};
 use crate::subject::is_convention;
 use crate::wasm::Signature;
 use crate::world::divide;
@@ -35,7 +35,7 @@ impl Routine {
     }
 }
 
-impl Machine<'_> {
+impl ThumbExecutor<'_> {
     pub(super) fn call_routine(&mut self, mut state: State, place: u32, name: &str, routine: Routine) {
         let callee = &self.subject.object.record.routines[name];
         if !is_convention(callee, &routine.signature()) || callee.params.iter().any(Vec::is_empty) {
@@ -60,12 +60,12 @@ impl Machine<'_> {
         }
     }
 
-    /// It fails by leaving a gap.
+    /// Models the copy routine. If it cannot, it records a gap and returns `None`.
     fn copy(&mut self, state: &mut State, to: Term, from: Term, count: Term) -> Option<()> {
         let (to, constants) = (self.access(state).range(to, count, true)?, self.bases.constants);
         if from.has_addend(constants) {
             let (contents, from) = self.access(state).constants(from - constants, count)?;
-            self.outcome.trace.paste(&mut state.store, to.0, to.1, contents, from, count);
+            self.outcome.trace.copy_segment(&mut state.store, to.0, to.1, contents, from, count);
             return Some(());
         }
         let from = self.access(state).range(from, count, false)?;

@@ -28,7 +28,8 @@ pub struct Cpu {
     pub registers: [Term; REGISTERS],
     /// N, Z, C and V.
     pub flags: [Term; 4],
-    /// The operands, if a subtraction set the flags. Conditions are plainer in terms of them.
+    /// The operands, if a subtraction set the flags. Conditions are simpler for the solver when stated in terms of
+    /// them.
     compared: Option<(Term, Term)>,
     /// The present condition and the mask of an `it` block, or 0 outside one.
     pub it: u32,
@@ -53,14 +54,14 @@ fn extended(value: Term, signed: bool, width: u32) -> Term {
 }
 
 impl Cpu {
-    /// Registers and flags of which nothing is known. Each has `name` in its own.
+    /// Unknown registers and flags. `name` is part of each variable's name.
     pub fn unknown(name: &str) -> Cpu {
         let registers = std::array::from_fn(|register| Term::variable(32, &format!("{name} r{register}")));
         let flags = ["N", "Z", "C", "V"].map(|flag| Term::variable(1, &format!("{name} {flag}")));
         Cpu { registers, flags, compared: None, it: 0 }
     }
 
-    /// Becomes `other` where `keeps` does not hold. Both are at one place in an `it` block.
+    /// Merges in `other`, whose values apply where `keeps` does not hold. Both must have the same `it` state.
     pub fn merge(&mut self, keeps: Term, other: &Cpu) {
         let own = self.registers.iter_mut().chain(&mut self.flags);
         for (own, &other) in own.zip(other.registers.iter().chain(&other.flags)).filter(|(own, other)| *own != *other) {
@@ -79,7 +80,8 @@ impl Cpu {
         }
     }
 
-    /// When the next instruction takes effect, unless the architecture forbids it at this place in an `it` block.
+    /// The condition under which the next instruction executes. Returns `None` if the architecture forbids it at this
+    /// place in an `it` block.
     pub fn guard(&self, instruction: &Instruction) -> Option<Term> {
         let (is_outside, is_last) = (self.it == 0, self.it & 7 == 0);
         match *instruction {
@@ -114,7 +116,7 @@ impl Cpu {
         let (relative, back) = (|offset: i32| address.plus(i64::from(offset) + 5), address.plus(i64::from(bytes) + 1));
         let long = |factors: [Register; 2], signed| {
             let [a, b] = factors.map(|factor| extended(registers[factor], signed, 64));
-            a.mul_by_halves(b)
+            a.mul_by_words(b)
         };
         let plus = |value: Term, total: Option<Register>| total.map_or(value, |total| value + registers[total]);
         match *instruction {
@@ -136,18 +138,18 @@ impl Cpu {
                     self.set_sign_and_zero(product);
                 }
             }
-            Instruction::MultiplyHalves { to, factors, tops, total } => {
+            Instruction::MultiplyHalfwords { to, factors, tops, total } => {
                 let [a, b] =
                     [0, 1].map(|at| registers[factors[at]].slice(16 * u32::from(tops[at]), 16).sign_extend(32));
                 self.registers[to] = plus(a * b, total);
             }
             Instruction::MultiplyLong { signed, accumulates, to, factors } => {
                 let (product, total) = (long(factors, signed), Term::join(&to.map(|half| registers[half])));
-                self.set_pair(to, if accumulates { product.add_by_halves(total) } else { product });
+                self.set_pair(to, if accumulates { product.add_by_words(total) } else { product });
             }
             Instruction::MultiplyAddBoth { to, factors } => {
                 let totals = to.map(|total| registers[total].zero_extend(64));
-                self.set_pair(to, totals.into_iter().fold(long(factors, false), Term::add_by_halves));
+                self.set_pair(to, totals.into_iter().fold(long(factors, false), Term::add_by_words));
             }
             Instruction::Divide { signed, to, dividend, divisor } => {
                 let (a, b) = (registers[dividend], registers[divisor]);
@@ -298,7 +300,7 @@ fn unary(operation: Unary, value: Term) -> Term {
         Unary::LeadingZeros => value.leading_zeros(),
         Unary::ReverseBits => value.reverse(1),
         Unary::ReverseBytes => value.reverse(8),
-        Unary::ReverseInHalves => Term::join(&[swapped_half(0), swapped_half(16)]),
+        Unary::ReverseInHalfwords => Term::join(&[swapped_half(0), swapped_half(16)]),
         Unary::ReverseLowHalf => swapped_half(0).sign_extend(32),
     }
 }

@@ -83,7 +83,7 @@ pub enum Unary {
     LeadingZeros,
     ReverseBits,
     ReverseBytes,
-    ReverseInHalves,
+    ReverseInHalfwords,
     ReverseLowHalf,
 }
 
@@ -127,7 +127,7 @@ pub enum Instruction {
     MoveTop { to: Register, bits: u32 },
     /// `total` says what the product is added to, and whether it is taken away instead.
     Multiply { sets: Sets, to: Register, factors: [Register; 2], total: Option<(Register, bool)> },
-    MultiplyHalves { to: Register, factors: [Register; 2], tops: [bool; 2], total: Option<Register> },
+    MultiplyHalfwords { to: Register, factors: [Register; 2], tops: [bool; 2], total: Option<Register> },
     MultiplyLong { signed: bool, accumulates: bool, to: [Register; 2], factors: [Register; 2] },
     /// `umaal`
     MultiplyAddBoth { to: [Register; 2], factors: [Register; 2] },
@@ -150,7 +150,7 @@ pub enum Instruction {
     /// `vmrs`, to a core register. A proof assumes that the modes in the FPSCR are the standard's.
     FloatStatus(usize),
     Nothing,
-    /// Or unpredictable.
+    /// An undefined or unpredictable encoding.
     Undefined,
 }
 
@@ -160,7 +160,7 @@ impl Instruction {
         first >> 11 >= 0b11101
     }
 
-    /// There is none if it is not modelled. `second` counts only if the instruction is wide.
+    /// Returns `None` for an instruction that is not modelled. `second` is used only if the instruction is wide.
     pub fn decode(first: u16, second: u16) -> Option<Instruction> {
         if !Instruction::is_wide(first) {
             return narrow::decode(Bits(first.into()));
@@ -171,8 +171,8 @@ impl Instruction {
 
     /// Whether it belongs to the DSP extension, which a Cortex-M3 lacks.
     pub fn needs_dsp(&self) -> bool {
-        use Instruction::{Extend, MultiplyAddBoth, MultiplyHalves};
-        matches!(self, MultiplyHalves { .. } | MultiplyAddBoth { .. } | Extend { total: Some(_), .. })
+        use Instruction::{Extend, MultiplyAddBoth, MultiplyHalfwords};
+        matches!(self, MultiplyHalfwords { .. } | MultiplyAddBoth { .. } | Extend { total: Some(_), .. })
     }
 
     /// Whether it writes the pc.

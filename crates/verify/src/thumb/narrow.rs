@@ -119,7 +119,7 @@ fn miscellaneous(code: Bits) -> Option<Instruction> {
             Instruction::Transfer(Transfer::many(pops, registers, SP, !pops, true))
         }
         _ if is("1010 00") => unary(Unary::ReverseBytes),
-        _ if is("1010 01") => unary(Unary::ReverseInHalves),
+        _ if is("1010 01") => unary(Unary::ReverseInHalfwords),
         _ if is("1010 11") => unary(Unary::ReverseLowHalf),
         _ if is("0111") || is("1000") || is("1010 10") => Instruction::Undefined,
         _ if is("1111 0000 0000") => Instruction::Nothing,

@@ -39,13 +39,13 @@ fn forms(rng: &mut Rng) -> BTreeMap<String, Vec<[u16; 2]>> {
             sign.to_digit(16).unwrap_or_else(|| [0, rng.u32(..16), rng.u32(..16), rng.u32(..16)][rng.usize(..4)])
         };
         let bits = template.chars().map(digit).fold(0, |bits, digit| bits << 4 | digit);
-        let halves = [(bits >> 16) as u16, bits as u16];
+        let halfwords = [(bits >> 16) as u16, bits as u16];
         if let Some(instruction) =
-            Instruction::decode(halves[0], halves[1]).filter(|it| !matches!(it, Instruction::Undefined))
+            Instruction::decode(halfwords[0], halfwords[1]).filter(|it| !matches!(it, Instruction::Undefined))
         {
             let words: String = format!("{instruction:?}").chars().filter(char::is_ascii_alphabetic).collect();
-            let form = format!("{words} wide {} jumps {}", Instruction::is_wide(halves[0]), instruction.jumps());
-            forms.entry(form).or_default().push(halves);
+            let form = format!("{words} wide {} jumps {}", Instruction::is_wide(halfwords[0]), instruction.jumps());
+            forms.entry(form).or_default().push(halfwords);
         }
     }
     forms
@@ -60,7 +60,7 @@ struct Case {
     free: u32,
     cpu: Cpu,
     memory: Vec<Term>,
-    /// Whether the case has stayed where it may.
+    /// Whether all of the case's accesses have stayed in bounds.
     is_sound: bool,
 }
 
@@ -124,28 +124,28 @@ impl Case {
             _ => rng.u32(..),
         };
         let cpu = Cpu::unknown("");
-        let mut wishes: Vec<_> =
+        let mut requested: Vec<_> =
             cpu.registers.iter().chain(&cpu.flags).map(|&term| (term, value(rng).into())).collect();
-        wishes[SP].1 = (MEMORY + 4 * rng.u32(8..24)).into();
+        requested[SP].1 = (MEMORY + 4 * rng.u32(8..24)).into();
         let memory = (0..MEMORY_BYTES / 4).flat_map(|_| value(rng).to_le_bytes()).map(|byte| Term::constant(8, byte));
         let (memory, mut code) = (memory.collect(), [0; SLOT as usize]);
         rng.fill(&mut code);
-        (Case { slot, code, next: 0, free: 0, cpu, memory, is_sound: true }, Model::new(wishes))
+        (Case { slot, code, next: 0, free: 0, cpu, memory, is_sound: true }, Model::new(requested))
     }
 
-    fn put(&mut self, halves: &[u16]) {
-        let bytes: Vec<u8> = halves.iter().flat_map(|half| half.to_le_bytes()).collect();
+    fn put(&mut self, halfwords: &[u16]) {
+        let bytes: Vec<u8> = halfwords.iter().flat_map(|half| half.to_le_bytes()).collect();
         self.code[self.next as usize..][..bytes.len()].copy_from_slice(&bytes);
         self.next += bytes.len() as u32;
         self.free = self.next;
     }
 
     /// The case with one more instruction and whether that takes effect, unless it strays.
-    fn with(&self, halves: [u16; 2], model: &mut Model) -> Option<(Case, bool)> {
-        let (mut case, instruction) = (self.clone(), Instruction::decode(halves[0], halves[1])?);
+    fn with(&self, halfwords: [u16; 2], model: &mut Model) -> Option<(Case, bool)> {
+        let (mut case, instruction) = (self.clone(), Instruction::decode(halfwords[0], halfwords[1])?);
         let (mut cpu, address) = (case.cpu.clone(), Term::constant(32, case.slot + case.next));
-        let length = 1 + usize::from(Instruction::is_wide(halves[0]));
-        case.put(&halves[..length]);
+        let length = 1 + usize::from(Instruction::is_wide(halfwords[0]));
+        case.put(&halfwords[..length]);
         let runs = model.holds(cpu.guard(&instruction)?);
         if !runs {
             cpu.skip();
@@ -222,11 +222,12 @@ fn random_programs_do_what_they_do_on_qemu() {
             for choices in if index % 4 == 0 { [&subtractions, &blocks, &all, &all] } else { [&all; 4] } {
                 let (form, encodings) = choices[rng.usize(..choices.len())];
                 let mut tries = (0..20).map(|_| encodings[rng.usize(..encodings.len())]);
-                let Some((halves, (longer, runs))) = tries.find_map(|it| Some((it, case.with(it, &mut model)?))) else {
+                let Some((halfwords, (longer, runs))) = tries.find_map(|it| Some((it, case.with(it, &mut model)?)))
+                else {
                     continue;
                 };
                 ran.extend(runs.then_some(form));
-                listing.push(halves);
+                listing.push(halfwords);
                 case = longer;
             }
             case.end();

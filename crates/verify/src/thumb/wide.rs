@@ -48,7 +48,8 @@ pub(super) fn decode(code: Bits) -> Option<Instruction> {
     }
 }
 
-/// Whether the encoding lies where every instruction is decoded, so that any other is undefined or unpredictable.
+/// Whether the encoding is in a group that is decoded completely, so that an encoding which fails to decode is
+/// undefined or unpredictable.
 pub(super) fn is_known_whole(code: Bits) -> bool {
     let is = |pattern| code.is(32, pattern);
     // The exceptions are `ssat16` and `usat16`; `mov` of sp, Armv8.1-M's additions and `pkh`; hints and `ldrt`'s kin.
@@ -226,7 +227,7 @@ fn on_registers(code: Bits) -> Option<Instruction> {
             Some(Instruction::Extend { signed: !code.bit(20), bits, to, from, rotation, total: unless_pc(left) })
         }
         (9, 8) => unary(Unary::ReverseBytes),
-        (9, 9) => unary(Unary::ReverseInHalves),
+        (9, 9) => unary(Unary::ReverseInHalfwords),
         (9, 10) => unary(Unary::ReverseBits),
         (9, 11) => unary(Unary::ReverseLowHalf),
         (11, 8) => unary(Unary::LeadingZeros),
@@ -241,7 +242,7 @@ fn multiply(code: Bits) -> Option<Instruction> {
         _ if !are_plain(&[factors[0], factors[1], to]) || total == Some(SP) => None,
         (0, 0) => whole(total.map(|total| (total, false))),
         (0, 1) => whole(Some((total?, true))),
-        (1, _) => Some(Instruction::MultiplyHalves { to, factors, tops: [code.bit(5), code.bit(4)], total }),
+        (1, _) => Some(Instruction::MultiplyHalfwords { to, factors, tops: [code.bit(5), code.bit(4)], total }),
         _ => None,
     }
 }

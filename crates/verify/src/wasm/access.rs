@@ -2,23 +2,23 @@
 
 use planish_smt::Term;
 
-use super::run::{BEYOND_TABLE, OUT_OF_BOUNDS, Source, State, evaluate, join};
+use super::run::{BEYOND_TABLE, OUT_OF_BOUNDS, State, WasmExecutor, evaluate, join};
 use super::{Array, Segment, Step};
 use crate::instance::Cell;
 use crate::world::{Obstacle, View, word};
 
-/// The low word of an address or a count, and the truth that it has no more.
+/// The low word of an address or a count, and the condition that its high word is zero.
 pub fn narrow(value: Term) -> (Term, Term) {
     (value.slice(0, 32), if value.width() == 64 { value.slice(32, 32).is_zero() } else { Term::truth(true) })
 }
 
-/// The truth that so many bytes or elements are all in an array.
+/// The condition that so many bytes or elements are all in an array.
 fn fits(view: &View, start: Term, count: Term) -> Term {
     let ((start, is_near), (count, is_few)) = (narrow(start), narrow(count));
     is_near & is_few & view.contains(start, count)
 }
 
-impl Source<'_> {
+impl WasmExecutor<'_> {
     fn view(&self, state: &State, array: Array) -> View {
         state.store.view(self.subject, array)
     }
@@ -88,15 +88,15 @@ impl Source<'_> {
     }
 
     /// The code writes a range of a table in a loop, with a trip for each element.
-    fn note_laps(&mut self, view: &View, count: Term, most: u32) {
+    fn note_trips(&mut self, view: &View, count: Term, most: u32) {
         let bounds = [count, view.capacity].into_iter().filter_map(Term::as_constant);
         if view.unit > 1 {
-            self.clues.laps = self.clues.laps.saturating_add(bounds.fold(most, |most, it| most.min(it as u32)));
+            self.facts.trips = self.facts.trips.saturating_add(bounds.fold(most, |most, it| most.min(it as u32)));
         }
     }
 
     fn fill(&mut self, state: &mut State, view: &View, to: Term, value: Term, count: Term) {
-        self.note_laps(view, count, u32::MAX);
+        self.note_trips(view, count, u32::MAX);
         let (value, bytes) = (value.slice(0, 8 * view.unit), count.times(view.unit.into()));
         self.trace.fill(&mut state.store, view.space, view.key(to), value, bytes);
     }
@@ -119,9 +119,9 @@ impl Source<'_> {
                 items.flat_map(|item| [0, 8, 16, 24].map(|from| item.slice(from, 8))).collect()
             }
         };
-        self.note_laps(&view, count, subject.module.length(segment));
+        self.note_trips(&view, count, subject.module.length(segment));
         let [from, bytes] = [from, count].map(|units| units.times(view.unit.into()));
-        self.trace.paste(&mut state.store, view.space, view.key(narrow(to).0), contents, from, bytes);
+        self.trace.copy_segment(&mut state.store, view.space, view.key(narrow(to).0), contents, from, bytes);
         Some(state)
     }
 
@@ -139,7 +139,7 @@ impl Source<'_> {
         size.zero_extend(limits.width)
     }
 
-    /// Growth succeeds just if there is room, which the specification allows.
+    /// Growth succeeds exactly when it fits the capacity. The specification allows it to fail otherwise.
     fn grow(&mut self, mut state: State, array: Array) -> Option<State> {
         let (subject, [more], before) = (self.subject, state.pop(), self.size(&state, array));
         let value = if let Array::Table(_) = array { state.pop::<1>()[0] } else { word(0) };

@@ -9,14 +9,15 @@ mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use run::{Clues, OUT_OF_BOUNDS, Source, evaluate, trap_name};
+pub use run::{OUT_OF_BOUNDS, WasmExecutor, WasmFacts, evaluate, trap_name};
 pub use stack_pointer::{LOWEST_STACK_POINTER, never_rises};
 pub use survey::{Callee, Effects, survey};
 use wasmparser::{FuncType, ValType};
 
 use self::steps::{Step, Uses};
 
-/// A call through a constant table is one case for each slot. With more, no question is small enough to be put.
+/// A call through a constant table is one case for each slot. With more slots than this, the queries would be too
+/// large.
 const MOST_SLOTS: usize = 200;
 
 /// The widths of a function's values. A reference is a word.
@@ -28,9 +29,9 @@ pub struct Signature {
 
 pub struct Type {
     pub declared: FuncType,
-    /// There is none if it has floats or vectors.
+    /// `None` if the type has floats or vectors.
     pub signature: Option<Signature>,
-    /// The first type that is equal to it. No other index is used past the reader.
+    /// The index of the first type that equals this one. After reading, only such canonical indices are used.
     first: u32,
 }
 
@@ -49,7 +50,7 @@ pub struct Body {
 
 pub struct Function {
     pub ty: u32,
-    /// Or why it has none that can be attempted.
+    /// The body, or why the function cannot be attempted.
     pub body: Result<Body, &'static str>,
     uses: Uses,
 }
@@ -59,7 +60,7 @@ pub struct Expression(Vec<Step>);
 
 pub struct Global {
     pub ty: ValType,
-    /// An import has none, and nor has a float or a vector.
+    /// The initial value. It is `None` for an import, a float or a vector.
     pub first: Option<Expression>,
     pub can_change: bool,
     pub is_imported: bool,
@@ -73,9 +74,9 @@ pub struct Limits {
     pub width: u32,
     /// In pages or elements.
     pub least: u64,
-    /// The same, if nothing can grow it.
+    /// The maximum. It equals `least` if nothing can grow the array.
     pub most: u64,
-    /// A page has two to this many bytes. It is 0 in a table.
+    /// The base-2 logarithm of the page size. It is 0 for a table.
     pub page_bits: u32,
     pub is_imported: bool,
     pub is_exported: bool,
@@ -84,7 +85,7 @@ pub struct Limits {
 pub struct Table {
     pub limits: Limits,
     holds_functions: bool,
-    /// What is not null, if only its segments write it.
+    /// The function in each slot that is not null, if only active segments ever write the table.
     pub functions: Option<BTreeMap<u64, u32>>,
 }
 
@@ -186,7 +187,7 @@ impl Module {
         }
     }
 
-    /// Takes a table to hold anything, as one that can change does.
+    /// Treats a table's contents as unknown, as for a table that can change.
     pub fn forget_contents(&mut self, table: u32) {
         self.tables[table as usize].functions = None;
         self.referenced.extend(self.placed.remove(&table).into_iter().flatten());

@@ -55,9 +55,9 @@ impl State {
         self.take(N).try_into().expect("so many were taken")
     }
 
-    /// The state where a truth holds, unless it plainly cannot.
-    pub fn given(mut self, truth: Term) -> Option<State> {
-        self.path.assume(truth).then_some(self)
+    /// Restricts the state to where a condition holds. Returns `None` if that is obviously impossible.
+    pub fn given(mut self, condition: Term) -> Option<State> {
+        self.path.assume(condition).then_some(self)
     }
 }
 
@@ -88,44 +88,44 @@ impl Label {
     }
 }
 
-/// What a run of the module tells the run of the code, and the checks of hints.
+/// What the symbolic run of the module found, for use by the run of the object and by the checks of hints.
 #[derive(Default)]
-pub struct Clues {
-    /// Each reference that is called through, with the truth that it is, and so is not null.
+pub struct WasmFacts {
+    /// Each reference that is called, with the condition under which it is. Under that condition it is not null.
     pub references: Vec<(Term, Term)>,
     /// The types that are called through tables.
     pub types: BTreeSet<u32>,
     /// How many elements it may write to ranges of tables.
-    pub laps: u32,
-    /// Each call of a function of the module, followed or not: its truth, the callee and the arguments.
+    pub trips: u32,
+    /// Each call of a function of the module, followed or not: its condition, the callee and the arguments.
     pub calls: Vec<(Term, u32, Vec<Term>)>,
 }
 
-pub struct Source<'a> {
+pub struct WasmExecutor<'a> {
     pub(super) subject: &'a Subject,
     pub(super) trace: Trace,
-    pub(super) clues: Clues,
+    pub(super) facts: WasmFacts,
     traps: Vec<Ending>,
     depth: u32,
     steps: usize,
 }
 
-impl<'a> Source<'a> {
+impl<'a> WasmExecutor<'a> {
     /// Runs the function's own body, or else a call of it.
     pub fn run(
         subject: &'a Subject,
         function: u32,
         args: &[Term],
         as_call: bool,
-    ) -> Result<(Trace, Ending, Clues), Obstacle> {
-        let (trace, clues) = Default::default();
-        let mut source = Source { subject, trace, clues, traps: Vec::new(), depth: 0, steps: 0 };
+    ) -> Result<(Trace, Ending, WasmFacts), Obstacle> {
+        let (trace, facts) = Default::default();
+        let mut source = WasmExecutor { subject, trace, facts, traps: Vec::new(), depth: 0, steps: 0 };
         let state = State { path: Path::default(), store: Store::new(subject), values: args.to_vec() };
         let returned = if as_call { source.call(state, function)? } else { source.body(state, function)? };
         let mut ending =
             returned.map(|State { path, store, values }| Ending { path, trap: word(0), results: values, store });
         source.traps.into_iter().rev().for_each(|trap| trap.add_to(&mut ending));
-        Ok((source.trace, ending.expect("every path returns or traps"), source.clues))
+        Ok((source.trace, ending.expect("every path returns or traps"), source.facts))
     }
 
     pub(super) fn trap_if(&mut self, state: State, fails: Term, trap: Term) -> Option<State> {
@@ -138,7 +138,7 @@ impl<'a> Source<'a> {
         let subject = self.subject;
         let signature = subject.module.signature(function).expect("only integer functions are called");
         let mut args = state.take(signature.params.len());
-        self.clues.calls.push((state.path.truth(), function, args.clone()));
+        self.facts.calls.push((state.path.condition(), function, args.clone()));
         if !subject.callees[function as usize].is_opaque {
             let below = std::mem::replace(&mut state.values, args);
             let returned = self.body(state, function)?;
@@ -157,7 +157,7 @@ impl<'a> Source<'a> {
         self.trap_if(state, !returned.trap.is_zero(), returned.trap)
     }
 
-    /// The values of the state are the arguments at first, and the results at last.
+    /// Runs a function's body. The state's values are the arguments on entry, and the results on return.
     fn body(&mut self, mut state: State, function: u32) -> Result<Option<State>, Obstacle> {
         let module = &self.subject.module;
         let body = module.functions[function as usize].body.as_ref();
@@ -218,8 +218,8 @@ impl<'a> Source<'a> {
             Step::BranchTable(ref depths) => {
                 let ([index], listed) = (state.pop(), depths.len() as u32 - 1);
                 let picks = |at: u32| if at < listed { index.equals(word(at)) } else { !index.below(word(listed)) };
-                for (depth, truth) in grouped((0..).zip(depths).map(|(at, &depth)| (depth, picks(at)))) {
-                    branch(depth, state.clone().given(truth));
+                for (depth, condition) in grouped((0..).zip(depths).map(|(at, &depth)| (depth, picks(at)))) {
+                    branch(depth, state.clone().given(condition));
                 }
             }
             Step::Unreachable => _ = self.trap_if(state, Term::truth(true), word(UNREACHABLE)),
@@ -239,17 +239,18 @@ impl<'a> Source<'a> {
         if functions.len() > MOST_SLOTS && index.as_constant().is_none() {
             return Err(TOO_LARGE.to_owned());
         }
-        self.clues.types.insert(ty);
+        self.facts.types.insert(ty);
         let slots = functions.iter().map(|(&slot, &function)| (function, is_near & index.equals(word(slot as u32))));
         let (fitting, others): (Vec<_>, Vec<_>) =
             grouped(slots).into_iter().partition(|&(function, _)| module.functions[function as usize].ty == ty);
-        let [fits, is_other] = [&fitting, &others].map(|slots| Term::any(slots.iter().map(|&(_, truth)| truth)));
+        let [fits, is_other] =
+            [&fitting, &others].map(|slots| Term::any(slots.iter().map(|&(_, condition)| condition)));
         let missed = is_other.choose(word(WRONG_SIGNATURE), word(NULL_ELEMENT));
         let trap = (is_near & index.below(word(self.subject.instance.constant_tables[&table])))
             .choose(missed, word(BEYOND_TABLE));
         let (Some(state), mut returned) = (self.trap_if(state, !fits, trap), None) else { return Ok(None) };
-        for (function, truth) in fitting {
-            let Some(state) = state.clone().given(truth) else { continue };
+        for (function, condition) in fitting {
+            let Some(state) = state.clone().given(condition) else { continue };
             join(&mut returned, self.call(state, function)?);
         }
         Ok(returned)
@@ -262,8 +263,8 @@ impl<'a> Source<'a> {
         let Some(mut state) = self.load(state, Array::Table(table), 0, 4) else { return Ok(None) };
         let [callee] = state.pop();
         let Some(state) = self.trap_if(state, callee.is_zero(), word(NULL_ELEMENT)) else { return Ok(None) };
-        self.clues.references.push((state.path.truth(), callee));
-        self.clues.types.insert(ty);
+        self.facts.references.push((state.path.condition(), callee));
+        self.facts.types.insert(ty);
         let fits = RecordWord::Tag.of(callee).equals(word(*tag));
         let Some(mut state) = self.trap_if(state, !fits, word(WRONG_SIGNATURE)) else { return Ok(None) };
         let mut args = state.take(subject.module.types[ty as usize].declared.params().len());
@@ -344,11 +345,11 @@ pub fn fold(expression: &Expression) -> Option<u64> {
     with_fresh_terms(|| Some(compute(expression, |_| None)?.as_constant()? as u64))
 }
 
-/// For each key, the truth that any of its truths holds.
-fn grouped(truths: impl Iterator<Item = (u32, Term)>) -> BTreeMap<u32, Term> {
+/// For each key, the condition that any of its conditions holds.
+fn grouped(conditions: impl Iterator<Item = (u32, Term)>) -> BTreeMap<u32, Term> {
     let mut groups = BTreeMap::new();
-    for (key, truth) in truths {
-        groups.entry(key).and_modify(|any: &mut Term| *any = *any | truth).or_insert(truth);
+    for (key, condition) in conditions {
+        groups.entry(key).and_modify(|any: &mut Term| *any = *any | condition).or_insert(condition);
     }
     groups
 }

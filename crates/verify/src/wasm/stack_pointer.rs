@@ -59,26 +59,26 @@ struct Label {
 }
 
 /// An operator, with how many operands it takes and how many there are after it.
-struct Sized<'a> {
+struct WithArity<'a> {
     operator: Operator<'a>,
     takes: usize,
     gives: usize,
     height: usize,
 }
 
-fn size<'a>(mut validator: FuncValidator<ValidatorResources>, code: &FunctionBody<'a>) -> Option<Vec<Sized<'a>>> {
+fn size<'a>(mut validator: FuncValidator<ValidatorResources>, code: &FunctionBody<'a>) -> Option<Vec<WithArity<'a>>> {
     validator.read_locals(&mut code.get_binary_reader()).ok()?;
     let sized = code.get_operators_reader().ok()?.into_iter_with_offsets().map(|operator| {
         let (operator, offset) = operator.ok()?;
         let (takes, gives) = operator.operator_arity(&validator)?;
         validator.op(offset, &operator).ok()?;
         let [takes, gives, height] = [takes, gives, validator.operand_stack_height()].map(|count| count as usize);
-        Some(Sized { operator, takes, gives, height })
+        Some(WithArity { operator, takes, gives, height })
     });
     sized.collect()
 }
 
-/// It fails if that cannot be shown.
+/// Returns `None` unless the global is shown never to rise above its first value.
 pub fn never_rises(module: &Module, bytes: &[u8], global: u32) -> Option<()> {
     let own = module.globals.get(global as usize).filter(|it| it.ty == ValType::I32 && !it.is_exported)?;
     own.first.as_ref().and_then(Expression::as_constant).filter(|&first| first <= 2 * FARTHEST as u64)?;
@@ -110,12 +110,12 @@ pub fn never_rises(module: &Module, bytes: &[u8], global: u32) -> Option<()> {
     None
 }
 
-fn summarize(operators: &[Sized], global: u32, callees: &[Summary]) -> Option<Summary> {
+fn summarize(operators: &[WithArity], global: u32, callees: &[Summary]) -> Option<Summary> {
     let mut walk = Walk { global, callees, heads: Vec::new(), loops: 0, labels: Vec::new(), live: None, rise: 0 };
     for _ in 0..MOST_ROUNDS {
         let (heads, mut operands) = (walk.heads.clone(), Vec::new());
         (walk.loops, walk.labels, walk.live) = (0, vec![Label::default()], Some(State::default()));
-        for Sized { operator, takes, gives, height } in operators {
+        for WithArity { operator, takes, gives, height } in operators {
             let args = operands.split_off(operands.len().saturating_sub(*takes));
             walk.control(operator);
             let result = walk.compute(operator, &args)?;

@@ -12,7 +12,7 @@ pub enum Step {
     Constant(u32, u64),
     Unary(fn(Term) -> Term),
     Binary(fn(Term, Term) -> Term),
-    /// Its truth becomes an i32.
+    /// Its condition becomes an i32.
     Compare(fn(Term, Term) -> Term),
     /// Gives 128 bits, as two i64s, from so many i64s.
     Wide(usize, fn(&[Term]) -> Term),
@@ -292,9 +292,9 @@ fn arithmetic(operator: &Operator) -> Option<Step> {
         I32Ctz | I64Ctz => Unary(Term::trailing_zeros),
         I32Popcnt | I64Popcnt => Unary(Term::count_ones),
         I32Add => Binary(|a, b| a + b),
-        I64Add => Binary(Term::add_by_halves),
+        I64Add => Binary(Term::add_by_words),
         I32Sub => Binary(|a, b| a - b),
-        I64Sub => Binary(Term::sub_by_halves),
+        I64Sub => Binary(Term::sub_by_words),
         I32Mul | I64Mul => Binary(multiply),
         I32DivS | I64DivS => Divide { signed: true, remainder: false },
         I32DivU | I64DivU => Divide { signed: false, remainder: false },

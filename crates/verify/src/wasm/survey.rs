@@ -86,7 +86,7 @@ impl Graph {
     }
 }
 
-/// A function that has no code of its own is always followed, as far as that goes.
+/// Decides which callees are followed. One that has no code of its own is always followed, as far as that is possible.
 pub fn survey(module: &Module, has_code: impl Fn(u32) -> bool) -> Vec<Callee> {
     let mut graph = Graph::new(module);
     graph.spread_effects();

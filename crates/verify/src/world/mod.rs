@@ -1,4 +1,5 @@
-//! What both sides have: the conditions of a path, the instance's store, and the calls that are not followed.
+//! What the symbolic runs of the module and of the object share: path conditions, the instance's store, and the calls
+//! that are not followed.
 
 mod store;
 mod trace;
@@ -27,34 +28,35 @@ pub fn check_size() -> Result<(), Obstacle> {
     if Term::count() > MOST_TERMS { Err(TOO_LARGE.to_owned()) } else { Ok(()) }
 }
 
-/// The truths that lead to a point.
+/// A path condition: everything that must hold for execution to reach a point.
 #[derive(Clone, Default)]
 pub struct Path(Vec<Term>);
 
 impl Path {
-    pub fn truth(&self) -> Term {
+    pub fn condition(&self) -> Term {
         Term::all(self.0.iter().copied())
     }
 
-    pub fn has(&self, truth: Term) -> bool {
-        truth.is_true() || self.0.contains(&truth)
+    pub fn has(&self, condition: Term) -> bool {
+        condition.is_true() || self.0.contains(&condition)
     }
 
-    /// Returns false if the path plainly cannot go on so.
-    pub fn assume(&mut self, truth: Term) -> bool {
-        if self.has(!truth) {
+    /// Adds a condition to the path. Returns false if it obviously contradicts the path.
+    pub fn assume(&mut self, condition: Term) -> bool {
+        if self.has(!condition) {
             return false;
         }
-        self.0.extend((!self.has(truth)).then_some(truth));
+        self.0.extend((!self.has(condition)).then_some(condition));
         true
     }
 
-    /// Goes on so even if it plainly cannot.
-    pub fn restrict(&mut self, truth: Term) {
-        self.0.push(truth);
+    /// Adds a condition without checking for a contradiction.
+    pub fn restrict(&mut self, condition: Term) {
+        self.0.push(condition);
     }
 
-    /// Joins a path that excludes this one. Returns what tells this one from it.
+    /// Joins a path that is mutually exclusive with this one. Returns a condition that holds on this path and not on
+    /// the other.
     pub fn merge(&mut self, other: &Path) -> Term {
         let shared = self.0.iter().zip(&other.0).take_while(|(own, other)| own == other).count();
         let (own, other) = (self.0.split_off(shared), &other.0[shared..]);
@@ -105,12 +107,12 @@ impl Ending {
 pub fn divide(signed: bool, remainder: bool, a: Term, b: Term) -> Term {
     let quotient = match (signed, a.width()) {
         (false, _) => a.div_u(b),
-        (true, 64) => a.div_s_by_halves(b),
+        (true, 64) => a.div_s_by_words(b),
         (true, _) => a.div_s(b),
     };
     match (remainder, a.width()) {
         (false, _) => quotient,
-        (true, 64) => a.sub_by_halves(multiply(quotient, b)),
+        (true, 64) => a.sub_by_words(multiply(quotient, b)),
         (true, _) => a - quotient * b,
     }
 }
@@ -119,5 +121,5 @@ pub fn divide(signed: bool, remainder: bool, a: Term, b: Term) -> Term {
 pub fn multiply(a: Term, b: Term) -> Term {
     let is_shift =
         |factor: Term| factor.as_constant().is_some_and(u128::is_power_of_two) || factor == factor.like(u64::MAX);
-    if a.width() == 64 && !is_shift(a) && !is_shift(b) { a.mul_by_halves(b) } else { a * b }
+    if a.width() == 64 && !is_shift(a) && !is_shift(b) { a.mul_by_words(b) } else { a * b }
 }

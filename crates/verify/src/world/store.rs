@@ -1,7 +1,7 @@
 //! The instance's state at one point, as both sides see it.
 //!
-//! Two imports may be one item. So what an import holds is an unknown function of its descriptor's address, and a
-//! change to one is a change to each that has the same.
+//! Two imports may be bound to the same item. So an import's contents are an uninterpreted function of its descriptor's
+//! address, and a write to one import also updates every other with an equal descriptor.
 
 use std::collections::BTreeMap;
 
@@ -70,7 +70,7 @@ impl Fixed {
     }
 }
 
-/// Bytes that are named by keys.
+/// An address space of bytes. An address within one is called a key.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Space {
     /// The arrays in the instance. A key is an offset from the context.
@@ -136,7 +136,7 @@ impl View {
         is_within(start, count, self.end()) & (count.is_zero() | word(self.first).at_most(start))
     }
 
-    /// The same for at least one, at an offset that is added without wrapping.
+    /// The same for a nonzero count at `start` plus `offset`, where the sum does not wrap.
     pub fn reaches(&self, start: Term, offset: u64, count: u32) -> Term {
         let Ok(extent) = u32::try_from(offset.saturating_add(count.into())) else { return Term::truth(false) };
         is_within(start, word(extent), self.end()) & word(self.first.saturating_sub(offset as u32)).at_most(start)
@@ -147,7 +147,7 @@ impl View {
         Term::any([self.capacity, self.size].map(|count| (index - word(self.first)).below(count)))
     }
 
-    /// Whether so many bytes from a key lie in its first so many bytes or elements.
+    /// Whether `bytes` bytes from `key` lie within the array's first `size` bytes or elements.
     pub fn spans(&self, key: Term, bytes: Term, size: Term) -> Term {
         is_within(key - self.start, bytes, size.times(self.unit.into()))
     }
@@ -173,7 +173,8 @@ impl Cell {
         }
     }
 
-    /// If it lies in an import's descriptor: a name for all the cells that it could be, and the descriptor.
+    /// For a cell in an import's descriptor: a name that is shared by all the cells that it may alias, and the
+    /// descriptor.
     fn import(self, subject: &Subject) -> Option<(String, Term)> {
         let (kind, item) = match self {
             Cell::Global(index) => {
@@ -190,7 +191,7 @@ impl Cell {
         subject.instance.imports.contains(&item).then(|| (kind, descriptor(item)))
     }
 
-    /// Bits of which nothing is known, for the cell at first or after the call of this number.
+    /// An unknown value for the cell: at the entry, or after the call with this number.
     fn unknown(self, subject: &Subject, width: u32, call: Option<Term>) -> Term {
         match (self.import(subject), call) {
             (None, None) => Term::variable(width, &self.name(subject)),
@@ -215,7 +216,7 @@ impl Store {
                     }
                     _ => cell.unknown(subject, width, None),
                 },
-                Cell::Size(array) => word(subject.instance.arrays[&array].map_or(0, |room| room.initial)),
+                Cell::Size(array) => word(subject.instance.arrays[&array].map_or(0, |placement| placement.initial)),
                 Cell::Pages(_) => word(0),
                 Cell::Length(segment) => word(subject.module.length(segment)),
             };
@@ -233,9 +234,9 @@ impl Store {
             let after = match cell {
                 Cell::Global(_) => continue,
                 Cell::Size(array) => match subject.instance.arrays[&array] {
-                    Some(room) => {
-                        let wanted = unknown(32).shift_left(page_bits(array)) - word(room.first);
-                        (before.below(wanted) & wanted.at_most(word(room.capacity))).choose(wanted, before)
+                    Some(placement) => {
+                        let wanted = unknown(32).shift_left(page_bits(array)) - word(placement.first);
+                        (before.below(wanted) & wanted.at_most(word(placement.capacity))).choose(wanted, before)
                     }
                     None if call.is_none() => unknown(32),
                     None => before.below(unknown(32)).choose(unknown(32), before),
@@ -290,10 +291,10 @@ impl Store {
     pub fn view(&self, subject: &Subject, array: Array) -> View {
         let (unit, size) = (array.unit(), self.cells.get(&Cell::Size(array)).copied());
         let page_bits = word(subject.module.limits(array).page_bits);
-        if let Some(room) = subject.instance.arrays[&array] {
-            let (start, capacity) = (word(room.start.cast_unsigned()), word(room.capacity));
-            let (size, most) = (size.unwrap_or(capacity), (capacity + word(room.first)).shr_u(page_bits));
-            return View { space: Space::Instance, unit, first: room.first, start, size, capacity, most };
+        if let Some(placement) = subject.instance.arrays[&array] {
+            let (start, capacity) = (word(placement.start.cast_unsigned()), word(placement.capacity));
+            let (size, most) = (size.unwrap_or(capacity), (capacity + word(placement.first)).shr_u(page_bits));
+            return View { space: Space::Instance, unit, first: placement.first, start, size, capacity, most };
         }
         let (size, capacity) = (self.get(Cell::Size(array)), Fixed::Capacity.of(array));
         View {
@@ -301,7 +302,7 @@ impl Store {
             unit,
             first: 0,
             start: word(0),
-            // A table that was given less than its minimum still states that.
+            // A table with less capacity than its minimum still reports the minimum as its size.
             size: if let Array::Table(_) = array { least(size, capacity) } else { size },
             capacity,
             most: least(capacity.shr_u(page_bits), Fixed::Maximum.of(array)),

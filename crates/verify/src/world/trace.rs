@@ -11,21 +11,21 @@ use crate::instance::Cell;
 use crate::subject::Subject;
 use crate::wasm::Effects;
 
-/// Past this a function is too large to attempt. A read looks through every earlier copy in two ways.
+/// A function with more copies is not attempted, since each earlier copy doubles the cases of a read.
 const MOST_COPIES: usize = 8;
 
 /// A copy or a fill of at most so many bytes is taken as stores.
-const LONGEST_SPELLED: u128 = 64;
+const LONGEST_UNROLLED: u128 = 64;
 
 /// What is written to each byte of a range.
 #[derive(Clone)]
 enum Bytes {
-    /// Those of a byte or a word, over and over.
+    /// The bytes of one value, repeated.
     Repeated(Term),
-    /// What lay from this key on.
+    /// The bytes that were at this key before the write.
     Copied(Space, Term),
     /// Those of a segment, from this offset on.
-    Pasted(Rc<[Term]>, Term),
+    FromSegment(Rc<[Term]>, Term),
 }
 
 #[derive(Clone)]
@@ -145,7 +145,7 @@ impl Trace {
                 pick(&(0..value.width()).step_by(8).map(|from| value.slice(from, 8)).collect::<Vec<_>>(), offset)
             }
             &Bytes::Copied(space, from) => self.byte(made, space, from + offset, known),
-            Bytes::Pasted(contents, from) => pick(contents, *from + offset),
+            Bytes::FromSegment(contents, from) => pick(contents, *from + offset),
         }
     }
 
@@ -156,7 +156,7 @@ impl Trace {
     }
 
     fn write_range(&mut self, store: &mut Store, space: Space, to: Term, count: Term, bytes: Bytes) {
-        let Some(count) = count.as_constant().filter(|&count| count <= LONGEST_SPELLED) else {
+        let Some(count) = count.as_constant().filter(|&count| count <= LONGEST_UNROLLED) else {
             return self.write(store, Write::Range { space, to, count, bytes });
         };
         let value = |offset| self.source(&store.made, &bytes, word(offset as u32), &mut Known::default());
@@ -169,9 +169,17 @@ impl Trace {
     }
 
     /// Writes the part of `contents` that starts at `from`, and lies within them.
-    pub fn paste(&mut self, store: &mut Store, space: Space, to: Term, contents: Vec<Term>, from: Term, count: Term) {
+    pub fn copy_segment(
+        &mut self,
+        store: &mut Store,
+        space: Space,
+        to: Term,
+        contents: Vec<Term>,
+        from: Term,
+        count: Term,
+    ) {
         if !contents.is_empty() {
-            self.write_range(store, space, to, count, Bytes::Pasted(contents.into(), from));
+            self.write_range(store, space, to, count, Bytes::FromSegment(contents.into(), from));
         }
     }
 
@@ -187,8 +195,8 @@ impl Trace {
         if copies.count() > MOST_COPIES { Err(super::TOO_LARGE.to_owned()) } else { Ok(()) }
     }
 
-    /// Makes a call without following it. What the callee does depends only on how many calls came before, so it
-    /// does the same on both sides, which `compare` then holds to the same calls.
+    /// Makes a call without following it. The callee's effects are an uninterpreted function of the number of earlier
+    /// calls, so they are the same on both sides. `compare` then checks that both sides make the same calls.
     pub fn call(
         &mut self,
         subject: &Subject,
@@ -217,7 +225,7 @@ impl Trace {
         let widths = module.types[ty as usize].signature.iter().flat_map(|signature| &signature.results);
         let results = widths.enumerate().map(|(at, &width)| unknown(width, &format!("result {at}"))).collect();
         let returned = Returned { trap: if may_trap { unknown(32, "trap") } else { word(0) }, results };
-        let (reached, cells) = (path.truth(), store.cells.clone());
+        let (reached, cells) = (path.condition(), store.cells.clone());
         self.calls.push(Call { reached, target, args, store: before, cells, returned: returned.clone() });
         returned
     }

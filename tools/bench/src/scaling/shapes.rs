@@ -77,8 +77,8 @@ fn round(n: usize) -> String {
     format!("(local.set 1 (i32.add {turned} (i32.const {})))", n % 4000)
 }
 
-/// Functions of a usual size, about 750 bytes each. As with real programs, their Thumb code is less than half as large
-/// again, so that of 10 MB is within the limit of 16 MiB.
+/// Functions of a typical size, about 750 bytes each. As in real programs, their Thumb code is under 1.5 times that, so
+/// a 10 MB module stays within the 16 MiB limit on code.
 fn module(size: usize) -> String {
     let function = |n: usize| {
         let body = each(12, |part| branch(n + part)) + &short_loop(n) + &each(4, |part| mix(n + part));

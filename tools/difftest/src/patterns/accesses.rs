@@ -72,13 +72,13 @@ impl Writer<'_> {
 
     fn fixed_address(&mut self, bytes: i64) -> i64 {
         let (near, overrun) = (self.rng.i64(0..24), i64::from(self.dares()));
-        self.pick(&[near, self.setting.bytes - bytes - near, self.setting.bytes - bytes + overrun])
+        self.pick(&[near, self.module.bytes - bytes - near, self.module.bytes - bytes + overrun])
     }
 
     pub(super) fn displacement(&mut self) -> i64 {
         match self.rng.u8(..16) {
             0 => self.pick(&[124, 128, 255, 256, 1020, 1024, 2000, 4092, 4096, 5000]),
-            1 if self.dares() => self.pick(&[-256, -4096, self.setting.bytes - DATA_BYTES, 1 << 20, 1 << 31]),
+            1 if self.dares() => self.pick(&[-256, -4096, self.module.bytes - DATA_BYTES, 1 << 20, 1 << 31]),
             1 | 2 => -self.rng.i64(1..20),
             3..6 => 0,
             6..10 => self.rng.i64(0..12),
@@ -100,8 +100,8 @@ impl Writer<'_> {
 
     /// Most often the first. Accesses share their bases whatever their memories are.
     pub(super) fn memory(&mut self) -> (String, Int) {
-        let index = if self.one_in(3) { 0 } else { self.rng.usize(..self.setting.memories.len()) };
-        (format!("$m{index}"), self.setting.memories[index])
+        let index = if self.one_in(3) { 0 } else { self.rng.usize(..self.module.memories.len()) };
+        (format!("$m{index}"), self.module.memories[index])
     }
 
     /// An access to some memory at the sum of an i32, a constant and an offset.
@@ -134,7 +134,7 @@ impl Writer<'_> {
         let overrun = i64::from(self.dares() || self.one_in(10));
         let distance = match self.one_in(4) {
             true => -index.low * scale - overrun,
-            false => self.setting.bytes - bytes - index.high * scale + overrun,
+            false => self.module.bytes - bytes - index.high * scale + overrun,
         };
         let address = times(&index.text, scale);
         // An offset cannot undo a negative address.

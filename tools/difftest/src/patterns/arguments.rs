@@ -1,5 +1,5 @@
-//! Chooses arguments by trying them in the interpreter. Where one value of an argument returns and another traps,
-//! bisection finds two neighbours that do, so that a trap comes as late as it can and a return only just happens.
+//! Chooses arguments by trying them in the interpreter. If one value of an argument returns and another traps,
+//! bisection finds the boundary between them, and the calls use the values on both sides of it.
 
 use anyhow::{Context, Result};
 use fastrand::Rng;

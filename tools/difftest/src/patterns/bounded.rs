@@ -1,4 +1,4 @@
-//! Values whose range a compiler can know, and uses of them that only just hold or only just do not.
+//! Values whose range a compiler can infer, and uses of them that are only just in bounds or only just out.
 
 use super::expressions::{COMPARISONS, Int};
 use super::{Writer, get, plus, times, word};

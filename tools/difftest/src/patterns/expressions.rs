@@ -97,7 +97,7 @@ impl Writer<'_> {
         match (self.rng.u8(..16), ty) {
             (0..2, _) => self.leaf(ty),
             (2..4, _) => self.load(ty),
-            (15, Int::I32) if self.setting.has_vectors => self.reduction(depth.min(1)),
+            (15, Int::I32) if self.module.has_vectors => self.reduction(depth.min(1)),
             (4, Int::I32) => self.bounded(depth).text,
             (4, Int::I64) => format!("(i64.extend_i32_{} {})", self.pick(&["s", "u"]), self.bounded(depth).text),
             (5..8, Int::I32) => self.shape(NARROW_SHAPES, ty, depth),
@@ -111,7 +111,7 @@ impl Writer<'_> {
             0 => format!("(i32.and {} {})", self.leaf(Int::I32), word(1 << self.rng.u32(..3))),
             1 => self.edge_comparison(depth),
             2 if !self.counters.is_empty() => self.counter_comparison(),
-            3 if self.setting.has_vectors && self.rng.bool() => self.reduction(0),
+            3 if self.module.has_vectors && self.rng.bool() => self.reduction(0),
             _ => {
                 let ty = self.int();
                 self.shape(CONDITIONS, ty, depth)

@@ -9,7 +9,7 @@ pub struct Counter {
     /// As an i32.
     pub value: String,
     origin: Origin,
-    /// About the least and the most that it is from its origin, if those are constants.
+    /// Roughly its least and greatest distance from its origin, if those are constants.
     reach: Option<(i64, i64)>,
 }
 
@@ -35,7 +35,7 @@ impl Origin {
 impl Writer<'_> {
     pub(super) fn counted_loop(&mut self, depth: u32) -> String {
         let ty =
-            if self.one_in(if self.setting.memories[0] == Int::I64 { 2 } else { 10 }) { Int::I64 } else { Int::I32 };
+            if self.one_in(if self.module.memories[0] == Int::I64 { 2 } else { 10 }) { Int::I64 } else { Int::I32 };
         let step: i64 = self.pick(&[1, 1, 1, 1, 2, 3, 4, 4, 7, 8, 12, 260]) * self.pick(&[1, 1, -1]);
         // A counter that wraps as it passes its limit does not stop there.
         let brink = self
@@ -85,7 +85,7 @@ impl Writer<'_> {
         }
     }
 
-    /// The way from the start to the limit, and the trips if they are constant.
+    /// The distance from the start to the limit, and the trip count if it is constant.
     fn span(&mut self, step: i64) -> (String, Option<i64>) {
         let constant = self.rng.i64(1..12);
         let (trips, most) = match self.rng.u8(..8) {

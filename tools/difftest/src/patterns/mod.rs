@@ -30,7 +30,7 @@ const DATA_BYTES: i64 = 384;
 const GLOBALS: usize = 3;
 
 /// What a function may know of its module.
-struct Setting {
+struct ModuleShape {
     /// The first size of each memory.
     bytes: i64,
     page_bytes: i64,
@@ -43,14 +43,14 @@ struct Setting {
     /// How many private functions there are to call, so far.
     helpers: usize,
     table_length: usize,
-    /// One choice in this many is likely to trap.
-    caution: u32,
+    /// About one random choice in this many is allowed to cause a trap.
+    trap_odds: u32,
 }
 
 /// Writes one function.
 struct Writer<'a> {
     rng: &'a mut Rng,
-    setting: &'a Setting,
+    module: &'a ModuleShape,
     /// How many variables there are of each [`Int`].
     variables: [usize; 2],
     vectors: usize,
@@ -75,7 +75,7 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
         _ => (pages * PAGE, PAGE),
     };
     let has_vectors = rng.bool();
-    let mut setting = Setting {
+    let mut module = ModuleShape {
         bytes,
         page_bytes,
         memories: (0..memory_count).map(|_| if rng.u8(..4) == 0 { Int::I64 } else { Int::I32 }).collect(),
@@ -84,53 +84,53 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
         grows: rng.u8(..4) == 0,
         helpers: 0,
         table_length: 0,
-        caution: [4, 10, 30][rng.usize(..3)],
+        trap_odds: [4, 10, 30][rng.usize(..3)],
     };
-    let mut text = format!("(module\n{}", storage::declare(rng, &setting));
+    let mut text = format!("(module\n{}", storage::declare(rng, &module));
     let helpers = rng.usize(..5);
     for index in 0..helpers {
-        let body = Writer::function(rng, &setting, Some(index));
+        let body = Writer::function(rng, &module, Some(index));
         text += &format!("  (func $f{index} (type $helper) {PARAMETERS} (result i32)\n{body})\n");
-        setting.helpers += 1;
+        module.helpers += 1;
     }
     if helpers > 0 && rng.bool() {
-        setting.table_length = rng.usize(1..=8);
-        text += &table(rng, &setting);
+        module.table_length = rng.usize(1..=8);
+        text += &table(rng, &module);
     }
     let exports: Vec<String> = (0..rng.usize(2..=4)).map(|index| format!("e{index}")).collect();
     for name in &exports {
-        let body = Writer::function(rng, &setting, None);
+        let body = Writer::function(rng, &module, None);
         text += &format!("  (func (export {name:?}) {PARAMETERS} (result i32)\n{body})\n");
     }
-    if !setting.relays.is_empty() {
-        text += &relays::functions(rng, &setting.relays);
+    if !module.relays.is_empty() {
+        text += &relays::functions(rng, &module.relays);
     }
     text += ")\n";
     let wasm = planish::to_binary(text.as_bytes())?.into_owned();
-    Ok(Program { calls: arguments::choose(rng, &wasm, &exports, setting.bytes)?, text, wasm })
+    Ok(Program { calls: arguments::choose(rng, &wasm, &exports, module.bytes)?, text, wasm })
 }
 
 /// A table that never changes. A few of its elements are null or of the wrong type.
-fn table(rng: &mut Rng, setting: &Setting) -> String {
-    let element = |_| match rng.u32(..2 * setting.caution) {
+fn table(rng: &mut Rng, module: &ModuleShape) -> String {
+    let element = |_| match rng.u32(..2 * module.trap_odds) {
         0 => " (ref.null func)".to_owned(),
         1 => " (ref.func $observe)".to_owned(),
-        _ => format!(" (ref.func $f{})", rng.usize(..setting.helpers)),
+        _ => format!(" (ref.func $f{})", rng.usize(..module.helpers)),
     };
-    format!("  (table funcref (elem{}))\n", (0..setting.table_length).map(element).collect::<String>())
+    format!("  (table funcref (elem{}))\n", (0..module.table_length).map(element).collect::<String>())
 }
 
 impl Writer<'_> {
     /// The locals and the body of a private function with this index, or of an export.
-    fn function(rng: &mut Rng, setting: &Setting, helper: Option<usize>) -> String {
+    fn function(rng: &mut Rng, module: &ModuleShape, helper: Option<usize>) -> String {
         let crowded = rng.u8(..6) == 0;
         let variables = if crowded { [rng.usize(6..16), rng.usize(1..6)] } else { [rng.usize(1..4), 1] };
-        // The most are more than any machine has registers for.
+        // The largest count exceeds every target's vector registers, which forces spills.
         let most_vectors = if crowded { [8, 20, 36][rng.usize(..3)] } else { 3 };
-        let vectors = if setting.has_vectors { rng.usize(most_vectors / 2..=most_vectors) } else { 0 };
+        let vectors = if module.has_vectors { rng.usize(most_vectors / 2..=most_vectors) } else { 0 };
         let mut writer = Writer {
             rng,
-            setting,
+            module,
             variables,
             vectors,
             locals: String::new(),
@@ -141,7 +141,7 @@ impl Writer<'_> {
         };
         let mut body = String::new();
         let mut result = "(i32.const 0)".to_owned();
-        if setting.has_vectors {
+        if module.has_vectors {
             let (start, sum) = writer.vector_variables();
             let local = writer.local("sum", Int::I64);
             body = start;
@@ -174,7 +174,7 @@ impl Writer<'_> {
     }
 
     fn dares(&mut self) -> bool {
-        self.one_in(self.setting.caution)
+        self.one_in(self.module.trap_odds)
     }
 
     fn pick<T: Clone>(&mut self, choices: &[T]) -> T {

@@ -79,14 +79,14 @@ pub fn functions(rng: &mut Rng, relays: &[Signature]) -> String {
 impl Writer<'_> {
     /// The target and the arguments of a call.
     pub(super) fn relay(&mut self) -> String {
-        let setting = self.setting;
-        let index = self.rng.usize(..setting.relays.len());
+        let module = self.module;
+        let index = self.rng.usize(..module.relays.len());
         let argument = |&ty: &&str| match ty {
             "v128" => format!(" {}", self.vector(0)),
             "i32" => format!(" {}", self.leaf(Int::I32)),
             _ => format!(" {}", from_wide(ty, &self.leaf(Int::I64))),
         };
-        let arguments: String = setting.relays[index].iter().map(argument).collect();
+        let arguments: String = module.relays[index].iter().map(argument).collect();
         format!("$relay{index} (i32.and {} {}){arguments}", get("$n"), word(7))
     }
 }

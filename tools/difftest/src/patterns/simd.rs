@@ -95,7 +95,7 @@ impl Writer<'_> {
             match letter {
                 '<' => text += integer_shape(bytes / 2),
                 '>' => text += integer_shape(bytes * 2),
-                // What two operands have in common is what a back end looks for, so they rarely differ.
+                // Back ends match operands that agree in sign and in half, so these rarely differ.
                 '~' => text += if self.one_in(8) { self.pick(&["s", "u"]) } else { sign },
                 '^' => text += if self.one_in(8) { self.pick(&["low", "high"]) } else { half },
                 '#' => text += &self.rng.i64(0..16 / bytes).to_string(),

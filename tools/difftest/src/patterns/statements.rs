@@ -21,10 +21,10 @@ impl Writer<'_> {
                 _ => {}
             }
         }
-        if self.setting.has_vectors && self.one_in(2) {
+        if self.module.has_vectors && self.one_in(2) {
             return self.vector_statement();
         }
-        if !self.setting.relays.is_empty() && self.one_in(6) {
+        if !self.module.relays.is_empty() && self.one_in(6) {
             let call = format!("call {}", self.relay());
             return self.use_of(&call);
         }
@@ -34,12 +34,12 @@ impl Writer<'_> {
                 let label = self.pick(&self.exits.clone());
                 format!("    (br_if {label} {})\n", self.condition(1))
             }
-            2..7 if self.setting.helpers > 0 && (!in_loop || self.one_in(3)) => self.call(),
+            2..7 if self.module.helpers > 0 && (!in_loop || self.one_in(3)) => self.call(),
             7 | 8 => self.bulk(),
             9 => self.trap(),
             10 => self.guarded_access(),
             11 | 12 => format!("    (global.set {} {})\n", self.global(ty), self.expression(ty, 2)),
-            13 if self.setting.grows => {
+            13 if self.module.grows => {
                 let (memory, ty) = self.memory();
                 format!("    (if {} (then (drop (memory.grow {memory} {}))))\n", self.condition(0), ty.constant(1))
             }
@@ -88,7 +88,8 @@ impl Writer<'_> {
         format!("    (block {done}\n{text}    )\n")
     }
 
-    /// Blocks that only pass flags and copies along, so that the way in often decides the way out.
+    /// Blocks that only pass flags and copies along, so that the predecessor often decides the successor. This is for
+    /// jump threading.
     fn tangle(&mut self) -> String {
         let flags = [(); 3].map(|()| self.local("flag", Int::I32));
         let mut labels: Vec<String> = (0..self.rng.usize(2..6)).map(|_| self.name("join")).collect();
@@ -133,8 +134,8 @@ impl Writer<'_> {
 
     fn call(&mut self) -> String {
         let [p, q] = [(); 2].map(|()| match self.rng.u8(..6) {
-            0 => word(self.setting.bytes - self.rng.i64(8..100)),
-            1 => plus(&self.bounded(0).text, self.setting.bytes - self.rng.i64(16..200)),
+            0 => word(self.module.bytes - self.rng.i64(8..100)),
+            1 => plus(&self.bounded(0).text, self.module.bytes - self.rng.i64(16..200)),
             2 => plus(&self.pointer(), self.displacement()),
             _ => self.pointer(),
         });
@@ -144,7 +145,7 @@ impl Writer<'_> {
             _ => usual,
         });
         let arguments = format!("{p} {q} {n} {x} {}", self.expression(Int::I64, 1));
-        let length = self.setting.table_length as i64;
+        let length = self.module.table_length as i64;
         let call = if length > 0 && self.rng.bool() {
             let limit = length + i64::from(self.dares());
             let index = match self.rng.bool() {
@@ -153,14 +154,14 @@ impl Writer<'_> {
             };
             format!("call_indirect (type $helper) {arguments} {index}")
         } else {
-            format!("call $f{} {arguments}", self.rng.usize(..self.setting.helpers))
+            format!("call $f{} {arguments}", self.rng.usize(..self.module.helpers))
         };
         self.use_of(&call)
     }
 
-    /// The call comes without its brackets, so that it can be made a tail call.
+    /// Uses a call's result. `call` has no outer brackets, so that it can be turned into a tail call.
     fn use_of(&mut self, call: &str) -> String {
-        if !self.setting.relays.is_empty() && self.one_in(3) {
+        if !self.module.relays.is_empty() && self.one_in(3) {
             return format!("    (if {} (then (return_{call})))\n", self.condition(0));
         }
         let (call, variable) = (format!("({call})"), self.variable(Int::I32));

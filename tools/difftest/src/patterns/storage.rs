@@ -3,22 +3,22 @@
 use fastrand::Rng;
 
 use super::expressions::Int;
-use super::{DATA_BYTES, GLOBALS, Setting};
+use super::{DATA_BYTES, GLOBALS, ModuleShape};
 use crate::{AFTER_EACH_CALL, vectors};
 
 /// The export that does to the state what [`AFTER_EACH_CALL`] does, and has the same type in every module.
 pub const RENEW: &str = "renew";
 
-pub fn declare(rng: &mut Rng, setting: &Setting) -> String {
-    let mut text: String = (0..setting.memories.len()).map(|index| memory(rng, setting, index)).collect();
-    let stack = [64, 256, 4096, 4096, setting.bytes, setting.bytes][rng.usize(..6)];
+pub fn declare(rng: &mut Rng, module: &ModuleShape) -> String {
+    let mut text: String = (0..module.memories.len()).map(|index| memory(rng, module, index)).collect();
+    let stack = [64, 256, 4096, 4096, module.bytes, module.bytes][rng.usize(..6)];
     text += &format!("  (global $sp (mut i32) {})\n", constant(rng, Int::I32, stack));
     text += &format!("  (global $wide (mut i64) {})\n", constant(rng, Int::I64, -1));
     text.extend((0..GLOBALS).map(|index| format!("  (global $g{index} (mut i32) (i32.const {index}))\n")));
     let mut results = format!("i32 i64{}", " i32".repeat(GLOBALS));
     let mut reads = "(global.get $sp) (global.get $wide)".to_owned();
     reads.extend((0..GLOBALS).map(|index| format!(" (global.get $g{index})")));
-    if setting.has_vectors {
+    if module.has_vectors {
         text += &format!("  (global $vector (mut v128) {})\n", vectors::constant(vectors::edge(rng)));
         results += " v128";
         reads += " (global.get $vector)";
@@ -32,14 +32,14 @@ pub fn declare(rng: &mut Rng, setting: &Setting) -> String {
     )
 }
 
-fn memory(rng: &mut Rng, setting: &Setting, index: usize) -> String {
-    let (ty, page_bytes) = (setting.memories[index], setting.page_bytes);
-    let pages = setting.bytes / page_bytes;
-    let most = pages + i64::from(setting.grows) * if page_bytes == 1 { 5 } else { 1 };
+fn memory(rng: &mut Rng, module: &ModuleShape, index: usize) -> String {
+    let (ty, page_bytes) = (module.memories[index], module.page_bytes);
+    let pages = module.bytes / page_bytes;
+    let most = pages + i64::from(module.grows) * if page_bytes == 1 { 5 } else { 1 };
     let export = if rng.u8(..4) == 0 { format!(" (export \"memory{index}\")") } else { String::new() };
     let page_size = if page_bytes == 1 { " (pagesize 1)" } else { "" };
     let mut text = format!("  (memory $m{index}{export} {ty} {pages} {most}{page_size})\n");
-    for start in [0, setting.bytes - DATA_BYTES] {
+    for start in [0, module.bytes - DATA_BYTES] {
         let start = constant(rng, ty, start);
         let byte = |_| format!("\\{:02x}", [0, 0x7f, 0x80, 0xff, rng.u8(..16), rng.u8(..), rng.u8(..)][rng.usize(..7)]);
         let bytes: String = (0..DATA_BYTES).map(byte).collect();

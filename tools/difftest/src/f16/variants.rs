@@ -125,11 +125,11 @@ fn groups(direction: Direction, is_memory64: bool, rng: &mut Rng) -> Vec<Variant
     }
     let idiom = direction.spelled(Spelling::Clang);
     let branching = idiom.with(idiom.term.clone().with_branches());
-    let half = if direction == Direction::Narrow { "$to" } else { "$from" };
+    let f16_address = if direction == Direction::Narrow { "$to" } else { "$from" };
     for (adds, order) in [(false, [0, 1, 2, 3]), (true, [3, 2, 1, 0])] {
         let addressing = Addressing { is_memory64, adds };
         variants.push(hit("lanes with branches", Rewrite::Packed, branching.lanes(addressing, order)));
-        let place = addressing.at(half, 3);
+        let place = addressing.at(f16_address, 3);
         let interrupted = |statement: &str| {
             let [a, b, c, d] = order.map(|lane| idiom.lane(addressing, lane, 2 * lane));
             idiom.around_lanes(&format!("{a}{b}    {statement}\n{c}{d}"))
@@ -139,14 +139,14 @@ fn groups(direction: Direction, is_memory64: bool, rng: &mut Rng) -> Vec<Variant
         let interruptions = [
             ("an aliasing load", format!("(call $note (i32.load16_u {place}))")),
             ("an aliasing store", format!("(i32.store16 {place} (i32.const 0x1234))")),
-            ("a call", format!("(call_indirect (param {}) (local.get {half}) (i32.const 1))", addressing.ty())),
+            ("a call", format!("(call_indirect (param {}) (local.get {f16_address}) (i32.const 1))", addressing.ty())),
             ("a trap", "(call $note (i32.div_u (i32.const 1) (local.get $flag)))".to_owned()),
             ("a return", "(br_if 0 (local.get $flag))".to_owned()),
             ("a global's change", "(call $note (local.get $w))".to_owned()),
             ("another vector", "(local.set $lanes (i32x4.shr_u (local.get $lanes) (i32.const 1)))".to_owned()),
         ];
         variants.extend(interruptions.map(|(name, between)| miss(&format!("{name} between"), interrupted(&between))));
-        // Each pair is a lane and the offset of its half.
+        // Each pair is a lane and the offset of its f16.
         let layouts: [(&str, &[(usize, usize)]); 7] = [
             ("a lane repeated", &[(0, 0), (1, 2), (1, 4), (3, 6)]),
             ("an address repeated", &[(0, 0), (1, 2), (2, 2), (3, 6)]),

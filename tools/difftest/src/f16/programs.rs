@@ -88,8 +88,8 @@ fn sweep(direction: Direction, bytes: usize) -> String {
     )
 }
 
-/// They make no NaN whose bits are open and then seen. Where a near miss may show part of a NaN it is canonical,
-/// and where it may show all there is none.
+/// Inputs that never expose NaN bits which the standard leaves open. If a near miss may expose part of a NaN, the only
+/// NaNs are canonical. If it may expose all the bits, there are no NaNs.
 fn inputs(family: Family, direction: Direction, rng: &mut Rng) -> Vec<u8> {
     let mut words: Vec<u32> = Vec::new();
     match direction {
@@ -105,7 +105,7 @@ fn inputs(family: Family, direction: Direction, rng: &mut Rng) -> Vec<u8> {
                 Family::OperandOrders | Family::Groups { .. } => &[0x7fc0_0000, 0x7f80_0001, 0xffff_ffff, 0xffa0_2000],
             });
         }
-        // A group may read across two halves, so neither byte has a NaN's exponent.
+        // A group may read across two f16 values, so neither byte may hold a NaN's exponent.
         Direction::Widen if matches!(family, Family::Groups { .. }) => {
             words.extend((0..64).map(|_| rng.u32(..) & 0xbfbf_bfbf))
         }
@@ -120,7 +120,7 @@ fn inputs(family: Family, direction: Direction, rng: &mut Rng) -> Vec<u8> {
     words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
-/// The halves lie in the open, then run off the end of memory at each lane, and then wrap around.
+/// Addresses at which the f16 values lie well inside memory, then run off its end at each lane, and then wrap around.
 fn group_arguments(direction: Direction, is_memory64: bool, input_bytes: i64, rng: &mut Rng) -> Vec<Vec<Value>> {
     let address = |at: i64| if is_memory64 { Value::I64(at) } else { Value::I32(at as i32) };
     let beyond = [END - 7, END - 6, END - 4, END - 2, END, -2, -6, if is_memory64 { 1 << 32 } else { -8 }];

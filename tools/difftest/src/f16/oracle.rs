@@ -24,10 +24,10 @@ fn narrow(bits: u32) -> u32 {
     sign | ((sum >> 13 & 0x7c00) + (sum & 0xfff))
 }
 
-/// Of a NaN, only the bits that the standard fixes. The product's sign is open, and so is its payload below the quiet
-/// bit unless the operand's was canonical.
-fn widen(half: u32) -> u32 {
-    let (magnitude, sign) = (half & 0x7fff, (half & 0x8000) << 16);
+/// Widens an f16. For a NaN it gives only the bits that the standard fixes: the idiom's multiplication may choose the
+/// sign, and also the payload below the quiet bit unless the operand's was canonical.
+fn widen(f16_bits: u32) -> u32 {
+    let (magnitude, sign) = (f16_bits & 0x7fff, (f16_bits & 0x8000) << 16);
     sign | match magnitude {
         0..0x400 => (f32::from_bits(magnitude | 126 << 23) - 0.5).to_bits(),
         0x400..=0x7c00 => {
@@ -41,7 +41,7 @@ impl Sweep {
     /// How many inputs a guest converts at a time.
     pub const BLOCK: u32 = 512;
 
-    /// Each step is one to one, so no single wrong result can hide.
+    /// Each step of the checksum is a bijection, so one wrong result always changes it.
     pub fn checksum(self, direction: Direction) -> u64 {
         let mut input = self.first.wrapping_sub(self.step);
         let mut next = |convert: fn(u32) -> u32| {
@@ -68,14 +68,15 @@ impl Sweep {
         edge_fractions().into_iter().flat_map(lanes).collect()
     }
 
-    /// Every half, in each lane.
-    pub fn of_every_half() -> Vec<Sweep> {
+    /// Every f16, in each lane.
+    pub fn of_every_f16() -> Vec<Sweep> {
         (0..4).map(|first| Sweep { first, step: 1, count: 1 << 16 }).collect()
     }
 }
 
-/// Wherever a normal or a subnormal half ends: the exact values, and the ties that round down, round up and carry,
-/// each with its neighbours. As NaNs, these are quiet and signalling, with and without payload in a half's bits.
+/// Fractions around each bit at which a normal or subnormal f16 is cut off: the exact values, and the ties that round
+/// down, round up and carry, each with its neighbours. As NaNs, these are quiet and signalling, with and without
+/// payload in the bits that an f16 keeps.
 fn edge_fractions() -> Vec<u32> {
     let points = (12..=23).flat_map(|bit| [1u32 << bit, 3 << bit, u32::MAX << bit]);
     let around = points.flat_map(|point| [point - 1, point, point + 1]);

@@ -10,7 +10,7 @@ use super::search::check;
 use crate::Error;
 use crate::instance::Cell;
 use crate::subject::Subject;
-use crate::wasm::{LOWEST_STACK_POINTER, Source};
+use crate::wasm::{LOWEST_STACK_POINTER, WasmExecutor};
 use crate::world::{Store, Trace, word};
 
 /// How many callers up an assumption is traced.
@@ -28,7 +28,7 @@ pub fn of_arguments(subject: &Subject, function: u32, args: &[Term]) -> Term {
     Term::all(assumptions.filter_map(|(&index, &assumption)| Some(holds(assumption, *args.get(index as usize)?))))
 }
 
-/// That it is in range at first, and after each call that is not followed.
+/// The assumption that the guest's stack pointer is in range at the entry, and after each call that is not followed.
 pub fn of_stack_pointer(subject: &Subject, trace: &Trace) -> Term {
     let Some((global, _)) = subject.stack_pointer else { return Term::truth(true) };
     let Some(first) = subject.module.globals[global as usize].first.as_ref().and_then(|it| it.as_constant()) else {
@@ -71,8 +71,8 @@ fn keep(subject: &Subject, solver: &mut Solver, function: u32, levels: u32) -> R
 
 fn passes(subject: &Subject, solver: &mut Solver, caller: u32, is_assumed: bool, callee: u32) -> Result<bool, Error> {
     let args = arguments(subject, caller);
-    let Ok((trace, _, clues)) = Source::run(subject, caller, &args, false) else { return Ok(false) };
-    let calls = clues.calls.iter().filter(|&&(_, function, _)| function == callee);
+    let Ok((trace, _, facts)) = WasmExecutor::run(subject, caller, &args, false) else { return Ok(false) };
+    let calls = facts.calls.iter().filter(|&&(_, function, _)| function == callee);
     let mut breaks = Term::any(calls.map(|(reached, _, args)| *reached & !of_arguments(subject, callee, args)));
     if is_assumed {
         breaks = breaks & of_arguments(subject, caller, &args);

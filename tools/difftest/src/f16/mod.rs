@@ -21,9 +21,9 @@ use exact::Form;
 use idioms::Direction;
 use oracle::Sweep;
 
-pub const GENERATOR: Generator = Generator::standard("halves", programs::generate, programs::FUEL, 10);
+pub const GENERATOR: Generator = Generator::standard("f16", programs::generate, programs::FUEL, 10);
 
-/// Which floats are narrowed. Every half is widened in either case.
+/// Which floats are narrowed. Every f16 is widened in either case.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Floats {
     /// Every exponent, with its rounding and NaN edges.
@@ -44,7 +44,7 @@ pub fn check(
     };
     let narrowed = if floats == Floats::All { Sweep::of_every_float() } else { Sweep::of_edges() };
     let mut failures = 0;
-    for (direction, sweeps) in [(Direction::Narrow, narrowed), (Direction::Widen, Sweep::of_every_half())] {
+    for (direction, sweeps) in [(Direction::Narrow, narrowed), (Direction::Widen, Sweep::of_every_f16())] {
         let count: u64 = sweeps.iter().map(|sweep| u64::from(sweep.count)).sum();
         let sweeps: Vec<_> = sweeps.into_par_iter().map(|sweep| (sweep, sweep.checksum(direction))).collect();
         let check = |form: Form| {
@@ -82,7 +82,7 @@ fn require_meanings(executor: &dyn Executor, options: &Options) -> Result<()> {
     );
     let failures: String =
         tally.failures.iter().map(|failure| format!("\n  seed {}: {}", failure.seed, failure.why)).collect();
-    ensure!(failures.is_empty(), "`--generator halves` saves these as scripts:{failures}");
+    ensure!(failures.is_empty(), "`--generator f16` saves these as scripts:{failures}");
     ensure!(tally.trapped > 0 && tally.returned > 0 && tally.exhausted + tally.replaced == 0, "{tally}");
     Ok(())
 }

@@ -9,20 +9,20 @@ pub enum Direction {
     Widen,
 }
 
-/// How an idiom reaches us.
+/// The form in which an idiom appears in a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spelling {
     /// Step for step as C has it.
     Source,
-    /// As clang leaves it for a float, or for a half in a word whose upper bits are unknown.
+    /// As clang leaves it for a float, or for an f16 in a word whose upper bits are unknown.
     Clang,
-    /// As clang leaves it for a float's bits, or for a half that was loaded with its sign.
+    /// As clang leaves it for a float's bits, or for an f16 that was loaded with its sign.
     ClangBits,
 }
 
 pub const SPELLINGS: [Spelling; 3] = [Spelling::Source, Spelling::Clang, Spelling::ClangBits];
 
-// Each reads the bits `$w`, which are also the float `$f` and the sign-extended half `$s`, and gives an i32.
+// Each reads the bits `$w`, which are also the float `$f` and the sign-extended f16 `$s`, and gives an i32.
 
 const NARROW_SOURCE: &str = "(then
     ($twice= (i32.add $w $w))
@@ -77,7 +77,7 @@ pub struct Idiom {
 #[derive(Clone, Copy, Debug)]
 pub struct Addressing {
     pub is_memory64: bool,
-    /// With a sum, which wraps, and not with `offset=`.
+    /// Whether addresses use an addition, which wraps, in place of `offset=`.
     pub adds: bool,
 }
 
@@ -179,13 +179,13 @@ impl Idiom {
         }
     }
 
-    /// Converts one lane of `$lanes`, whose half lies `offset` bytes from `$to` or `$from`.
+    /// Converts one lane of `$lanes`, whose f16 lies `offset` bytes from `$to` or `$from`.
     pub fn lane(&self, addressing: Addressing, lane: usize, offset: usize) -> String {
         let extract = |shape: &str| format!("({shape}.extract_lane {lane} (local.get $lanes))");
         match self.direction {
             Direction::Narrow => {
-                let half = self.of_float(&extract("f32x4"), &extract("i32x4"));
-                format!("    (i32.store16 {} {half})\n", addressing.at("$to", offset))
+                let f16_bits = self.of_float(&extract("f32x4"), &extract("i32x4"));
+                format!("    (i32.store16 {} {f16_bits})\n", addressing.at("$to", offset))
             }
             Direction::Widen => {
                 let load = if self.spelling == Spelling::ClangBits { "i32.load16_s" } else { "i32.load16_u" };

@@ -105,7 +105,7 @@ impl Form {
     /// Each sweep comes with its right checksum.
     pub fn require_bits(&self, executor: &dyn Executor, options: &Options, sweeps: &[(Sweep, u64)]) -> Result<()> {
         let module = Module::compile(self.module().as_bytes(), options.clone())?;
-        let outcomes = executor.execute("halves", &[module], &self.commands(0, sweeps))?;
+        let outcomes = executor.execute("f16", &[module], &self.commands(0, sweeps))?;
         for (at, (sweep, checksum)) in sweeps.iter().enumerate() {
             let found = outcomes.get(at + 1).or(outcomes.last()).context("nothing ran")?;
             let expected = Outcome::Returned(vec![Value::I64(checksum.cast_signed())]);
@@ -115,7 +115,7 @@ impl Form {
     }
 }
 
-/// Leaves of a widened NaN what the oracle gives.
+/// Clears the bits of a widened NaN that the standard leaves open, as the oracle does.
 const CLEAR_OPEN_BITS: &str = "
       (local.set $w (i32.and (local.tee $s (i32.load16_s (local.get $from))) (i32.const 0x7fff)))
       (if (i32.gt_u (local.get $w) (i32.const 0x7c00)) (then
