@@ -26,7 +26,7 @@ Examples:
   planish wast memory.wast -t cortex-m3 --keep /tmp/work        Leave the image behind, for gdb
 
 Each module gets the room that its growth needs, unless --memory or --table is given. An assertion is skipped
-only if it needs more RAM than the board has. Needs the target's gcc, and QEMU for any target but this executor.";
+only if it needs more RAM than the board has. Needs the target's gcc, and QEMU for any target but this machine.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]

@@ -55,7 +55,7 @@ fn code_of(symbol: &str, listing: &str) -> Result<String, String> {
         let end = comments.iter().filter_map(|comment| line.find(comment)).min().unwrap_or(line.len());
         (end > 0).then(|| format!("{}\n", line[..end].trim_end()))
     };
-    let code: String = code.lines().filter_map(without_origin).collect();
+    let code: String = code.lines().filter(|&line| line != ".Lcode_end:").filter_map(without_origin).collect();
     Ok(format!("{symbol}:\n{}", code.replace(label_prefix, ".L").replace('\t', "  ")))
 }
 

@@ -1,7 +1,8 @@
 //! Where the module's state lies, once the record's hints have been checked against the module.
 //!
 //! Sizes follow from the module and the flags alone. The record only says where things are, and is believed if all that
-//! can change has a place, within the instance and apart from all else. That the code keeps to it is part of each proof.
+//! can change has a place, within the instance and apart from all else. That the code keeps to it is part of each
+//! proof.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

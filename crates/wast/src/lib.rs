@@ -1,7 +1,7 @@
 //! Runs scripts in the format of the WebAssembly specification's tests.
 //!
-//! A script becomes a list of commands for `planish_run`. [`interpret`] runs the same list in wasmi, which shows how far
-//! memories and tables grow, and gives differential tests their expected results.
+//! A script becomes a list of commands for `planish_run`. [`interpret`] runs the same list in wasmi, which shows how
+//! far memories and tables grow, and gives differential tests their expected results.
 
 mod batch;
 mod expectation;

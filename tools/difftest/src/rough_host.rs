@@ -1,8 +1,9 @@
 //! Guests with a stack in their memory, run under a host that re-enters them and ignores their traps.
 //!
-//! Its one import calls back in, ignores the trap, and changes a global. A call says how many levels to nest so, and how
-//! deep to recurse at each, and any level may trap with its frames still in place. Others trap thousands of times over.
-//! Frames are touched at their very ends, so a stack pointer that is not where the compiler believes shows at once.
+//! Its one import calls back in, ignores the trap, and changes a global. A call says how many levels to nest so, and
+//! how deep to recurse at each, and any level may trap with its frames still in place. Others trap thousands of times
+//! over. Frames are touched at their very ends, so a stack pointer that is not where the compiler believes shows at
+//! once.
 
 use std::fmt::Write;
 

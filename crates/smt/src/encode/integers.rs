@@ -1,6 +1,6 @@
 //! Terms as integers, in linear arithmetic. That settles at once what bit vectors cannot: chains of inequalities,
-//! division by constants, and long multiplication. What is not linear is only bounded, so a condition that cannot hold here
-//! cannot hold at all, but a model may be false.
+//! division by constants, and long multiplication. What is not linear is only bounded, so a condition that cannot hold
+//! here cannot hold at all, but a model may be false.
 //!
 //! A term is encoded as any integer whose low bits match it, together with bounds. It is reduced modulo 2^width only
 //! where its signed or unsigned value is needed, and the bounds do not show it to be in range already.

@@ -37,8 +37,8 @@ impl Int {
 pub const COMPARISONS: [&str; 10] = ["eq", "ne", "lt_s", "lt_u", "le_s", "le_u", "gt_s", "gt_u", "ge_s", "ge_u"];
 
 /// `_` is the type. Each capital stands for the same text wherever it is: `X`, `Y` and `Z` for values, `L` for a
-/// load, `C` for a condition, `A` and `B` for constants, `D` for one that is not zero, `S` and `T` for counts, `R` for the width
-/// less `S`, `M` for the ones that a shift right by `S` leaves, and `P` for a power of two.
+/// load, `C` for a condition, `A` and `B` for constants, `D` for one that is not zero, `S` and `T` for counts, `R` for
+/// the width less `S`, `M` for the ones that a shift right by `S` leaves, and `P` for a power of two.
 const SHAPES: &str = "\
 (_add X Y);(_sub X Y);(_mul X Y);(_and X Y);(_or X Y);(_xor X Y);(_add X A);(_sub A X);(_mul X A);(_and X A);(_or X A)
 (_xor X A);(_shl X Y);(_shr_s X Y);(_shr_u X Y);(_rotl X Y);(_rotr X Y);(_shl X S);(_shr_s X S);(_shr_u X S);(_rotl X S)

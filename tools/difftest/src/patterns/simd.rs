@@ -4,10 +4,11 @@ use super::expressions::Int;
 use super::{Writer, get, word};
 use crate::vectors::{self, with_fixed_nans};
 
-/// A line lists lane shapes, and then the expressions for which `_` may be any of them. `<` and `>` are the shapes of half
-/// and of twice the width, `~` is `s` or `u`, `^` is `low` or `high`, `?` is a comparison and `#` is a lane. Each capital stands for the
-/// same text wherever it is: `X`, `Y` and `Z` for vectors, `K` for a constant, `O` for zeros, `L` for a load, `E` for a
-/// lane's value, `S` for a count and `C` for a condition. Results in float shapes have their NaNs fixed.
+/// A line lists lane shapes, and then the expressions for which `_` may be any of them. `<` and `>` are the shapes of
+/// half and of twice the width, `~` is `s` or `u`, `^` is `low` or `high`, `?` is a comparison and `#` is a lane. Each
+/// capital stands for the same text wherever it is: `X`, `Y` and `Z` for vectors, `K` for a constant, `O` for zeros,
+/// `L` for a load, `E` for a lane's value, `S` for a count and `C` for a condition. Results in float shapes have their
+/// NaNs fixed.
 const SHAPES: &str = "\
 i8x16 i16x8 i32x4 i64x2:(_.add X Y);(_.sub X Y);(_.add X K);(_.add X L);(_.sub O X);(_.neg X);(_.abs X);(_.splat E);(_.replace_lane # X E)
 i8x16 i16x8 i32x4 i64x2:(_.shl X S);(_.shr_~ X S);(_.shr_~ (_.shl X S) S);(_.add X (_.shr_~ Y S));(v128.or (_.shl X S) (_.shr_u Y S))
