@@ -4,7 +4,7 @@ use planish_ir::Trap;
 use planish_wasm::{FuncType, Import, Interface, ItemType};
 
 use crate::driver::wasi::is_wasi;
-use crate::{Binding, Command, Error, Machine, Module, Outcome, Value};
+use crate::{Binding, Command, Error, Executor, Module, Outcome, Value};
 
 /// Which export to call. With no name it is `_start` or `main`, or failing both only the start function.
 #[derive(Clone, Copy, Debug)]
@@ -87,23 +87,23 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// What a code means, unless it is one of the host's.
+    /// Decodes a trap code. Returns `None` for a code that the host defined.
     pub fn of_code(code: u32, address: Option<TrapAddress>) -> Option<Ending> {
         let below_stack = code.checked_sub(Interface::CUT_STACK_CODE).map(|bytes| Ending::BelowStack(bytes, address));
         Trap::from_code(code).map(|trap| Ending::Trapped(trap, address)).or(below_stack)
     }
 }
 
-/// Where a module that keeps the address of its last trap says that it was.
+/// The address of the last trap, as the module recorded it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TrapAddress {
     pub trap: u64,
-    /// Of its `NAME_init`, which tells where the code was loaded.
+    /// The address of `NAME_init`, which tells where the code was loaded.
     pub init: u64,
 }
 
-/// Runs the module on a machine, which must serve WASI if the module has imports.
-pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Ending, Error> {
+/// Runs the module. If it has imports, the executor must serve WASI.
+pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<Ending, Error> {
     check_imports(&module.interface)?;
     let calls = entry.call(module)?.into_iter();
     let imports = vec![Binding::IdleFunction; module.interface.imports.len()];
@@ -115,7 +115,7 @@ pub fn run(machine: &dyn Machine, module: &Module, entry: Entry) -> Result<Endin
         commands.into_iter().flat_map(|command| [command].into_iter().chain(locate.clone())).collect();
 
     let mut ending = Ending::Instantiated;
-    let outcomes = machine.execute("run", std::slice::from_ref(module), &commands)?;
+    let outcomes = executor.execute("run", std::slice::from_ref(module), &commands)?;
     for (index, step) in outcomes.chunks(1 + usize::from(locate.is_some())).enumerate() {
         let address = match step {
             [_, Outcome::Returned(values)] if let [Value::I64(trap), Value::I64(init)] = values[..] => {

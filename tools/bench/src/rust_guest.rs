@@ -1,0 +1,55 @@
+//! Builds a `no_std` Rust program of the workspace in tools/bench/programs/rust.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use planish_bench::rust_toolchain::{AARCH64, ARM, Toolchain, WASM};
+
+use crate::cache::Cache;
+use crate::host::{Call, command, read, repository, user_folder};
+use crate::program::{BuildTarget, Level};
+
+/// No vectors: neither the compiler's, nor the SHA instructions that the sha2 crate would find.
+const SCALAR: [&str; 3] = ["-Cno-vectorize-loops", "-Cno-vectorize-slp", "--cfg=sha2_backend=\"soft\""];
+
+pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: BuildTarget) -> Result<PathBuf> {
+    let (triple, kind, cpu, built, product) = match target {
+        BuildTarget::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
+        BuildTarget::WasmSimd => anyhow::bail!("only the C programs are built with SIMD"),
+        BuildTarget::Arm => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
+        BuildTarget::Aarch64 => (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a"),
+    };
+    let workspace = repository("tools/bench/programs/rust");
+    let (manifest, source) = (format!("{name}/Cargo.toml"), format!("{name}/src/lib.rs"));
+    let own_files = ["Cargo.toml", "Cargo.lock", "support/src/lib.rs", &manifest, &source];
+    let own_files = own_files.iter().map(|file| read(&workspace.join(file))).collect::<Result<Vec<_>>>()?;
+    let toolchain = Toolchain::get()?;
+    let cargo = format!("cargo rustc --locked --release --package guest-{name} --target {triple} --crate-type {kind}");
+    let is_installed = toolchain.has_targets && (triple != AARCH64 || toolchain.has_aarch64);
+    let inputs = (own_files, &toolchain.version, is_installed, &cargo, cpu, level);
+    let salt =
+        [&cache.salt[..], &SCALAR.map(String::from)[..if triple == AARCH64 { SCALAR.len() } else { 0 }]].concat();
+    let folder = Cache { salt, ..cache.clone() }.entry(entry, inputs, |folder| {
+        let target_folder = cache.root.join(format!("cargo{level}"));
+        let mut cargo = command(&cargo);
+        // Panic messages hold paths, and the size of the data must not depend on where the sources lie.
+        let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
+        let mut flags = vec![format!("-Ctarget-cpu={cpu}"), remap(&user_folder("CARGO_HOME", ".cargo")?, "cargo")];
+        if triple == AARCH64 {
+            flags.extend(SCALAR.map(String::from));
+        }
+        if !is_installed {
+            flags.push(remap(&toolchain.build_libraries_in(&mut cargo, cache)?, "library"));
+        }
+        cargo
+            .current_dir(&workspace)
+            .env("CARGO_TARGET_DIR", &target_folder)
+            .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", level.letter())
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+            .call()?;
+        fs::copy(target_folder.join(triple).join("release").join(built), folder.join(product))?;
+        Ok(())
+    })?;
+    Ok(folder.join(product))
+}

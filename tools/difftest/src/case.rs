@@ -1,0 +1,163 @@
+//! One generated module, and its outcomes in wasmi.
+
+use std::slice;
+
+use fastrand::Rng;
+use planish::{Options, TrapStack};
+use planish_run::{Binding, Capacity, Command, Module, Outcome};
+use planish_wasm::ItemType;
+use planish_wast::{MEMORY_HASH, interpret_with_fuel};
+
+use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup};
+
+pub struct Case {
+    pub seed: u64,
+    text: String,
+    /// Compiled for the first setup, with no room to grow. Any others give the same exports.
+    pub module: Module,
+    capacity: Capacity,
+    imports: &'static [Binding],
+    trap_stack: TrapStack,
+    calls: Vec<Call>,
+    /// One for each command.
+    pub expected: Vec<Outcome>,
+    /// How many programs were generated and discarded before this one, because all their calls ran too long.
+    pub replaced: usize,
+}
+
+impl Case {
+    pub fn new(generator: &Generator, seed: u64, first: &Setup, memory_limit: u64) -> Result<Case, Failure> {
+        let mut rng = Rng::with_seed(seed);
+        let failure = |why: String, script: &str| Failure { seed, setup_index: 0, why, script: script.to_owned() };
+        let (mut replaced, imports, trap_stack) = (0, generator.imports, (generator.trap_stack)(seed));
+        loop {
+            let program =
+                (generator.generate)(&mut rng).map_err(|error| failure(format!("no module: {error:#}"), ""))?;
+            let module =
+                Module::compile(&program.wasm, first.options.clone().trap_stack(trap_stack).name(name(seed, 0)));
+            let module = module.map_err(|error| failure(error.to_string(), &program.text))?;
+            let (text, calls) = (program.text, program.calls);
+            let mut case = Case {
+                seed,
+                text,
+                module,
+                capacity: Capacity::default(),
+                imports,
+                trap_stack,
+                calls,
+                expected: Vec::new(),
+                replaced,
+            };
+            if case.interpret(generator.fuel, memory_limit) {
+                return Ok(case);
+            }
+            replaced += 1;
+        }
+    }
+
+    /// Drops the calls that run out of fuel, and gives whether there is anything left to test.
+    fn interpret(&mut self, fuel: u64, memory_limit: u64) -> bool {
+        while !self.calls.is_empty() {
+            let commands = self.commands(0);
+            let interpreted = interpret_with_fuel(slice::from_ref(&self.module), &commands, memory_limit, fuel);
+            (self.expected, self.capacity) = (interpreted.outcomes, interpreted.capacities[0]);
+            let per_call = commands.len() / (1 + self.calls.len());
+            let mut endless = self.expected.iter().step_by(per_call).map(|outcome| *outcome == Outcome::out_of_fuel());
+            if endless.next() == Some(true) {
+                break;
+            }
+            if !matches!(self.expected[0], Outcome::Returned(_)) {
+                self.calls.clear();
+                self.expected.truncate(1);
+                return true;
+            }
+            let before = self.calls.len();
+            self.calls.retain(|_| endless.next() == Some(false));
+            if self.calls.len() == before {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The module for the setup at this index. On Linux it has room for its declared maxima by default.
+    pub fn compile(&self, setup_index: usize, Setup { options, .. }: &Setup) -> Result<Module, Failure> {
+        let capacity = if options.target().is_linux() { Capacity::default() } else { self.capacity };
+        if setup_index == 0 && capacity == Capacity::default() {
+            return Ok(self.module.clone());
+        }
+        let options = capacity.memory.into_iter().fold(options.clone().trap_stack(self.trap_stack), Options::memory);
+        let options = capacity.table.into_iter().fold(options, Options::table).name(name(self.seed, setup_index));
+        Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(setup_index, error.to_string()))
+    }
+
+    /// Instantiates the module, which has the index `module` in its batch, and makes the calls. Its state is read
+    /// after each step.
+    pub fn commands(&self, module: usize) -> Vec<Command> {
+        let instantiate = Command::Instantiate { module, imports: self.imports.to_vec() };
+        if self.calls.is_empty() {
+            return vec![instantiate];
+        }
+        let interface = &self.module.interface;
+        let mut readings = Vec::from_iter(interface.memories.first().map(|_| Command::HashMemory { module }));
+        readings.extend(interface.exports.iter().enumerate().filter_map(|(export, item)| match item.ty {
+            ItemType::Function(_) if item.name == AFTER_EACH_CALL => {
+                Some(Command::Call { module, export, arguments: Vec::new() })
+            }
+            ItemType::Global(_) => Some(Command::ReadGlobal { module, export }),
+            ItemType::Function(_) | ItemType::Memory(_) | ItemType::Table(_) => None,
+        }));
+        let calls = self.calls.iter().map(|call| Command::Call {
+            module,
+            export: self.module.export(&call.export).expect("a generator calls its own exports"),
+            arguments: call.arguments.clone(),
+        });
+        let steps = [instantiate].into_iter().chain(calls);
+        steps.flat_map(|step| [step].into_iter().chain(readings.iter().cloned())).collect()
+    }
+
+    pub fn whole_failure(&self, setup_index: usize, why: String) -> Failure {
+        self.failure(setup_index, self.expected.len() - 1, why)
+    }
+
+    /// The script has every command up to the one at `step`.
+    pub fn failure(&self, setup_index: usize, step: usize, why: String) -> Failure {
+        let mut script = String::new();
+        for (command, expected) in self.commands(0).iter().zip(&self.expected).take(step + 1) {
+            let action = match command {
+                Command::Instantiate { .. } => self.text.trim_end().to_owned(),
+                _ => self.action(command),
+            };
+            script += &match (command, expected) {
+                (_, Outcome::Trapped(trap)) => format!("(assert_trap {action} {:?})\n", trap.message()),
+                (Command::Instantiate { .. }, _)
+                | (_, Outcome::Failed(_) | Outcome::Stopped(_) | Outcome::Exited(_) | Outcome::BelowStack(_)) => {
+                    action + "\n"
+                }
+                (_, Outcome::Returned(values)) => {
+                    let results: String = values.iter().map(|value| format!(" {}", value.to_wast())).collect();
+                    format!("(assert_return {action}{results})\n")
+                }
+            };
+        }
+        Failure { seed: self.seed, setup_index, why, script }
+    }
+
+    pub fn action(&self, command: &Command) -> String {
+        let name = |export: &usize| &self.module.interface.exports[*export].name;
+        match command {
+            Command::Instantiate { .. } => "instantiation".to_owned(),
+            Command::Call { export, arguments, .. } => {
+                let arguments: String = arguments.iter().map(|value| format!(" {}", value.to_wast())).collect();
+                format!("(invoke {:?}{arguments})", name(export))
+            }
+            Command::ReadGlobal { export, .. } => format!("(get {:?})", name(export)),
+            Command::HashMemory { .. } => format!("(invoke {MEMORY_HASH:?})"),
+            Command::LocateTrap { .. } => unreachable!("a case does not ask that"),
+        }
+    }
+}
+
+fn name(seed: u64, setup_index: usize) -> String {
+    format!("m{seed}v{setup_index}")
+}

@@ -1,0 +1,138 @@
+//! Differential testing: generated modules run on a board and in wasmi, and must agree.
+//!
+//! After each call the results or the trap's kind are compared, and then every exported global and the whole
+//! of memory. Each module depends on its own seed alone, so one that fails can be made again by itself.
+
+mod batch;
+mod calls;
+mod case;
+mod csmith;
+pub mod f16;
+mod generator;
+mod patterns;
+mod rough_host;
+mod smith;
+mod vectors;
+
+use std::ops::Range;
+
+use planish::Options;
+use planish_run::Executor;
+use rayon::prelude::*;
+
+pub use batch::{Failure, Tally};
+pub use generator::{AFTER_EACH_CALL, Call, GENERATORS, Generator, Program};
+
+/// A Linux image holds this many times the modules of a board's, since an emulator takes long to reserve a memory.
+const IMAGES_PER_BATCH: usize = 8;
+
+/// An executor, and one set of options to compile for it.
+pub struct Setup<'a> {
+    pub executor: &'a dyn Executor,
+    pub options: Options,
+}
+
+/// Tests one module for each seed, under each setup, against one run of the interpreter. Neighbouring setups of one
+/// target share their images. `progress` sees the tally of each batch as it finishes.
+pub fn campaign(setups: &[Setup], generator: &Generator, seeds: Range<u64>, progress: impl Fn(&Tally) + Sync) -> Tally {
+    let seeds: Vec<u64> = seeds.collect();
+    let images = (seeds.len() / generator.modules_per_image / rayon::current_num_threads()).clamp(1, IMAGES_PER_BATCH);
+    let tallies =
+        seeds.par_chunks(images * generator.modules_per_image).map(|seeds| batch::test(setups, generator, seeds));
+    tallies.inspect(|tally| progress(tally)).reduce(Tally::default, Tally::merge)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use planish::{Bounds, OptLevel};
+    use planish_run::{Capacity, Command, Error, Module, Outcome, Settings, Value, executor_for};
+
+    use super::*;
+
+    const TARGETS: [&str; 5] = ["cortex-m4f", "cortex-m3", "cortex-m7dp", "aarch64-linux", "x86_64-linux"];
+
+    pub fn executor_and_options(target: &str) -> (Box<dyn Executor>, Options) {
+        let target = target.parse().unwrap();
+        let settings = Settings { timeout: Some(Duration::from_secs(30)), keep: None };
+        (executor_for(target, settings).unwrap(), Options::new(target))
+    }
+
+    /// Tests this many modules on each of five targets, at every level, and on Linux with guard pages too.
+    fn quick_run(generator: &str, count: u64) -> Tally {
+        let generator = GENERATORS.iter().find(|known| known.name == generator).unwrap();
+        let run = |(index, target)| {
+            let (executor, options) = executor_and_options(target);
+            let levels =
+                [OptLevel::Speed, OptLevel::Size, OptLevel::None].map(|level| options.clone().opt_level(level));
+            let guarded = options.target().is_linux().then(|| options.clone().bounds(Bounds::Guard));
+            let setups = Vec::from_iter(
+                levels.into_iter().chain(guarded).map(|options| Setup { executor: &*executor, options }),
+            );
+            let tally = campaign(&setups, generator, index * count..(index + 1) * count, |_| {});
+            let failures: Vec<_> = tally.failures.iter().map(|failure| (failure.seed, &failure.why)).collect();
+            assert!(failures.is_empty(), "{} on {target}: {failures:#?}", generator.name);
+            tally
+        };
+        (0..).zip(TARGETS).map(run).fold(Tally::default(), Tally::merge)
+    }
+
+    // Modules that all trap at once, or never do, would test little.
+
+    #[test]
+    fn a_quick_run_of_smith_is_clean() {
+        let tally = quick_run("smith", 25);
+        assert!(tally.returned > 6 * tally.modules && tally.exhausted < tally.modules, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_of_patterns_is_clean() {
+        let tally = quick_run("patterns", 50);
+        assert!(tally.returned.min(tally.trapped) > 15 * tally.modules && tally.exhausted == 0, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_of_csmith_is_clean() {
+        let tally = quick_run("csmith", 1);
+        assert!(tally.returned >= 3 * tally.modules, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_of_the_rough_host_is_clean() {
+        let tally = quick_run("rough-host", 15);
+        assert!(tally.returned.min(tally.trapped) > 5 * tally.modules && tally.exhausted < tally.modules, "{tally}");
+    }
+
+    /// A real executor, except that it flips one bit in each hash of memory.
+    struct Corrupting(Box<dyn Executor>);
+
+    impl Executor for Corrupting {
+        fn memory_limit(&self) -> u64 {
+            self.0.memory_limit()
+        }
+
+        fn execute(&self, label: &str, modules: &[Module], commands: &[Command]) -> Result<Vec<Outcome>, Error> {
+            let mut outcomes = self.0.execute(label, modules, commands)?;
+            for pair in commands.iter().zip(&mut outcomes) {
+                if let (Command::HashMemory { .. }, Outcome::Returned(values)) = pair {
+                    values[1] = Value::from_bits(values[1].ty(), values[1].to_bits() ^ 1);
+                }
+            }
+            Ok(outcomes)
+        }
+    }
+
+    #[test]
+    fn a_difference_is_caught_and_its_script_shows_it() {
+        let (sound, options) = executor_and_options("cortex-m4f");
+        let corrupting = Corrupting(executor_and_options("cortex-m4f").0);
+        let setup = Setup { executor: &corrupting, options: options.clone() };
+        let tally = campaign(&[setup], &GENERATORS[0], 0..5, |_| {});
+        let script = &tally.failures.first().expect("the corruption is caught").script;
+        let failed = |executor| {
+            planish_wast::run_script(executor, "saved.wast".as_ref(), script, &options, Capacity::default()).failed
+        };
+        assert_eq!((failed(&corrupting), failed(&*sound)), (1, 0));
+    }
+}

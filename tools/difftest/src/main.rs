@@ -1,0 +1,150 @@
+//! The long differential run.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+use clap::{Parser, Subcommand};
+use planish::{Bounds, OptLevel, Options, Target};
+use planish_difftest::f16::{self, Floats};
+use planish_difftest::{Failure, GENERATORS, Generator, Setup, campaign};
+use planish_run::{Executor, Settings, executor_for};
+
+/// With the system's allocator, a fifth of a compile goes to allocation.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const LEVELS: [(&str, OptLevel); 3] = [("0", OptLevel::None), ("2", OptLevel::Speed), ("s", OptLevel::Size)];
+
+/// Runs generated modules through planish, on this machine or an emulated one, and through wasmi, and compares.
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    check: Option<Check>,
+    /// How many modules to test
+    #[arg(long, default_value_t = 1000)]
+    count: u64,
+    /// The first module's seed; each next module has the next seed
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// What to compile for; give it several times to test each module on several targets
+    #[arg(short, long = "target", value_name = "TARGET", default_value = "cortex-m4f")]
+    targets: Vec<Target>,
+    /// What to optimize for; give it several times to test each module at several levels
+    #[arg(short = 'O', default_value = "2", value_parser = LEVELS.map(|(name, _)| name))]
+    levels: Vec<String>,
+    /// Compile with fuel that never runs out
+    #[arg(long)]
+    fuel: bool,
+    /// Compile the Linux targets with guard pages
+    #[arg(long)]
+    guard: bool,
+    /// Compile with debug information
+    #[arg(short = 'g')]
+    debug: bool,
+    /// Where the modules come from
+    #[arg(long, default_value = GENERATORS[0].name)]
+    #[arg(value_parser = PossibleValuesParser::new(GENERATORS.iter().map(|generator| generator.name)))]
+    generator: String,
+    /// Where to save a script for each module that fails
+    #[arg(long, value_name = "FOLDER", default_value = "target/difftest")]
+    out: PathBuf,
+}
+
+#[derive(Subcommand)]
+enum Check {
+    /// Show that the half-float rewrites fire, and that they give the idioms' exact bits
+    F16 {
+        /// What to compile for. This machine's own target gets every float, and the others get the edges
+        #[arg(short, long = "target", value_name = "TARGET")]
+        #[arg(default_values = ["cortex-m3", "cortex-m4f", "cortex-m7dp", "aarch64-linux", "x86_64-linux"])]
+        targets: Vec<Target>,
+        /// Only the edges, on this machine too
+        #[arg(long)]
+        edges: bool,
+    },
+}
+
+fn main() -> Result<ExitCode> {
+    let arguments = Arguments::parse();
+    let failures = match &arguments.check {
+        Some(Check::F16 { targets, edges }) => check_f16(targets, *edges)?,
+        None => compare(&arguments)?,
+    };
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn executor(target: Target) -> Result<Box<dyn Executor>> {
+    Ok(executor_for(target, Settings { timeout: Some(Duration::from_secs(10)), keep: None })?)
+}
+
+/// Gives how many checks failed.
+fn check_f16(targets: &[Target], only_edges: bool) -> Result<usize> {
+    let mut failures = 0;
+    for &target in targets {
+        let floats = if !only_edges && Target::host() == Ok(target) { Floats::All } else { Floats::Edges };
+        failures += f16::check(&*executor(target)?, &Options::new(target), floats, |name, result| match result {
+            Ok(()) => println!("ok      {target}: {name}"),
+            Err(error) => println!("FAILED  {target}: {name}: {error:#}"),
+        });
+    }
+    println!("{failures} failed");
+    Ok(failures)
+}
+
+/// Gives how many modules failed.
+fn compare(arguments: &Arguments) -> Result<usize> {
+    let Arguments { count, seed, .. } = *arguments;
+    let generator =
+        GENERATORS.iter().find(|generator| generator.name == arguments.generator).context("no generator")?;
+    let seeds = seed..seed.checked_add(count).context("the last seed is too large")?;
+    let executors: Vec<_> = arguments.targets.iter().copied().map(executor).collect::<Result<_>>()?;
+    let mut setups = Vec::new();
+    for (&target, executor) in arguments.targets.iter().zip(&executors) {
+        for level in &arguments.levels {
+            let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
+            let options = Options::new(target).opt_level(level).debug(arguments.debug);
+            let options = if arguments.fuel { options.fuel(u64::MAX) } else { options };
+            let options = if arguments.guard && target.is_linux() { options.bounds(Bounds::Guard) } else { options };
+            setups.push(Setup { executor: &**executor, options });
+        }
+    }
+
+    let done = AtomicUsize::new(0);
+    let tally = campaign(&setups, generator, seeds, |batch| {
+        for failure in &batch.failures {
+            let saved = save(arguments, generator, failure).unwrap_or_else(|error| format!("not saved: {error}"));
+            println!("seed {} ({saved}): {}", failure.seed, failure.why);
+        }
+        let before = done.fetch_add(batch.modules, Ordering::Relaxed);
+        if before / 1000 != (before + batch.modules) / 1000 {
+            eprintln!("{} of {count}", before + batch.modules);
+        }
+    });
+    println!("{tally}");
+    Ok(tally.failures.len())
+}
+
+/// Gives the script's path.
+fn save(arguments: &Arguments, generator: &Generator, failure: &Failure) -> Result<String> {
+    let (Arguments { targets, levels, out, .. }, name, seed) = (arguments, generator.name, failure.seed);
+    let (target, level) = (targets[failure.setup_index / levels.len()], &levels[failure.setup_index % levels.len()]);
+    let path = out.join(format!("{name}-{seed}-{target}-O{level}.wast")).display().to_string();
+    fs::create_dir_all(out)?;
+    // A script cannot say what a host does.
+    let command = match generator.imports {
+        [] if arguments.guard && target.is_linux() => format!("planish wast {path} --bounds guard"),
+        [] => format!("planish wast {path}"),
+        _ => format!(
+            "difftest --generator {name} --seed {seed} --count 1{}",
+            if arguments.guard { " --guard" } else { "" }
+        ),
+    };
+    fs::write(&path, format!(";; {command} --target {target} -O{level}\n{}", failure.script))?;
+    Ok(path)
+}
