@@ -2,6 +2,7 @@
 
 #![no_main]
 
+use planish::tooling::{self, Extras};
 use planish::{Abi, Error, OptLevel, Options, Output, Target};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -19,12 +20,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let options = match input.len() % 7 {
         0 => options.debug(true),
         1 => options.fuel(u64::MAX).debug(input.len().is_multiple_of(11)),
-        2 => options.guest_stack(4096).memory(8192).measure_usage(),
-        3 => options.output(Output::Assembly).measure_usage(),
+        2 => options.guest_stack(4096).memory(8192),
+        3 => options.output(Output::Assembly),
         _ => options,
     };
+    let extras = Extras { measures_usage: matches!(input.len() % 7, 2 | 3), ..Extras::default() };
     // This error says that the compiler found a fault in its own work.
-    if let Err(error @ Error::BackEnd { .. }) = planish::compile(input, &options) {
+    if let Err(error @ Error::BackEnd { .. }) = tooling::compile(input, &options, extras) {
         panic!("{options:?}: {error}");
     }
 });

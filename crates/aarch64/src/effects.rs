@@ -2,14 +2,14 @@
 
 use planish_ir::Block;
 use planish_mach::liveness::Touched;
-use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, Role, Wishes};
+use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, RegisterHints, Role};
 
 use crate::inst::{
     Address, Area, Binary, Bytes, Cond, Direction, Extend, FloatUnary, Inst, Operand, Shift, Size, Test, Transfer,
     View, Wide, Width,
 };
 use crate::neon::Neon;
-use crate::regs::{CLOBBERED, CLOBBERED_WITH_VECTORS, ZR};
+use crate::regs::{CLOBBERED, ZR};
 
 const W: View = View::Int(Size::W);
 const X: View = View::Int(Size::X);
@@ -109,13 +109,19 @@ impl Inst {
                 let role = if *direction == Direction::Load { Def } else { Use };
                 [rt].into_iter().chain(second).for_each(|reg| visit(reg, role, width.view()));
             }
-            Inst::Call(_, linkage)
-            | Inst::Entry(linkage)
-            | Inst::Return(linkage)
-            | Inst::ReturnThrough(_, linkage)
-            | Inst::Raise(linkage) => {
-                linkage.uses.iter_mut().for_each(|own| visit(&mut own.value, Role::FixedUse(own.at), own.view));
-                linkage.defs.iter_mut().for_each(|own| visit(&mut own.value, Role::FixedDef(own.at), own.view));
+            Inst::Call(_, operands)
+            | Inst::Entry(operands)
+            | Inst::Return(operands)
+            | Inst::ReturnCall(_, operands)
+            | Inst::Raise(operands) => {
+                operands
+                    .uses
+                    .iter_mut()
+                    .for_each(|own| visit(&mut own.value, Role::FixedUse(own.at), View::of(own.ty)));
+                operands
+                    .defs
+                    .iter_mut()
+                    .for_each(|own| visit(&mut own.value, Role::FixedDef(own.at), View::of(own.ty)));
             }
             Inst::Branch(test) | Inst::JumpIf(test, _) | Inst::Trap(Some(test), _) => match test {
                 Test::Flags(_) => {}
@@ -172,16 +178,15 @@ impl MachInst for Inst {
 
     fn clobbers(&self) -> RegSet {
         match self {
-            Inst::Call(_, linkage) if linkage.among_vectors => CLOBBERED_WITH_VECTORS,
-            Inst::Call(..) => CLOBBERED,
+            Inst::Call(_, operands) => CLOBBERED | operands.clobbers,
             _ => RegSet::EMPTY,
         }
     }
 
-    fn wishes(&self) -> Wishes {
-        let Inst::Blend { mask, ones, zeros, mask_lasts, .. } = *self else { return Wishes::default() };
+    fn hints(&self) -> RegisterHints {
+        let Inst::Blend { mask, ones, zeros, mask_lasts, .. } = *self else { return RegisterHints::default() };
         let reuse = [Some(if mask_lasts { ones } else { mask }), Some(zeros)];
-        Wishes { reuse, reuse_saves_inst: true, ..Wishes::default() }
+        RegisterHints { reuse, reuse_saves_inst: true, ..RegisterHints::default() }
     }
 
     fn reads_flags(&self) -> bool {
@@ -229,9 +234,7 @@ impl Flow for Inst {
             Inst::Branch(_) => Some(Ending::Branch),
             Inst::Switch { table, .. } => Some(Ending::Switch(table)),
             Inst::Return(_) | Inst::Raise(_) | Inst::Ret | Inst::TailCall(_) => Some(Ending::Leaves),
-            Inst::ReturnThrough(..) | Inst::TailCallTo(_) | Inst::Trap(None, _) | Inst::Undefined => {
-                Some(Ending::Leaves)
-            }
+            Inst::ReturnCall(..) | Inst::TailCallTo(_) | Inst::Trap(None, _) | Inst::Undefined => Some(Ending::Leaves),
             _ => None,
         }
     }

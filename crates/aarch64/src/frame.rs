@@ -4,11 +4,12 @@
 //! outgoing arguments. In a small frame the saved registers come first instead, so that the first of their stores
 //! makes all of it. A catching function saves what [`Unwinder`] says.
 
-use planish_ir::{ContextSource, FuncId, Program, Symbol};
+use planish_ir::{ContextSource, FuncId, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
 use planish_mach::verify::Promise;
-use planish_mach::{At, Code, Needs, Reg, RegSet};
+use planish_mach::{At, Code, MachFunction, Reg, RegSet, Unit};
 
+use crate::backend::Aarch64;
 use crate::immediate::{self, Steps};
 use crate::inst::{Address, Alu, Area, Direction, Inst, Operand, PROBE_BYTES, Place, Size, Transfer, Width};
 use crate::regs::{CONTEXT, FLOAT, GENERAL, IP0, MEMORY, PRESERVED, SP, TAIL_TARGET, ZR, x};
@@ -16,14 +17,6 @@ use crate::unwind::Unwinder;
 
 /// The most that the store of one register can take from the stack, and its load give back.
 const LONGEST_PUSH: u32 = 240;
-
-/// The sizes of the parts of a frame.
-#[derive(Clone, Copy, Debug)]
-pub struct Areas {
-    pub outgoing: u32,
-    pub spills: u32,
-    pub locals: u32,
-}
 
 /// The bytes that [`save`] fills.
 pub fn saved_bytes(regs: RegSet) -> u32 {
@@ -82,30 +75,30 @@ pub struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     pub fn new(
-        program: &Program,
-        id: FuncId,
-        areas: Areas,
-        written: RegSet,
-        needs: &Needs,
+        Unit { program, requirements, .. }: Unit,
+        function: &MachFunction<Aarch64>,
         unwinder: &'a Unwinder,
     ) -> Frame<'a> {
-        let (declaration, guarded) = (&program.declarations[id], program.guarded);
-        let catches = declaration.catches;
-        let context = if needs.context[id] || catches { declaration.context } else { ContextSource::Caller };
+        let &MachFunction { id, written, spill_bytes, local_bytes, .. } = function;
+        // The spills follow, and start with those of vectors.
+        let outgoing = function.outgoing_bytes.next_multiple_of(if function.details.has_vectors { 16 } else { 1 });
+        let (catches, guarded) =
+            (program.declarations[id].catches, program.runtime.memories.guarded.map(|it| it.offset));
+        let context = requirements.context_source(program, id, catches);
         let mut saved = (written & PRESERVED) - RegSet::of(MEMORY);
         if context != ContextSource::Caller {
             saved.insert(CONTEXT);
             saved |= guarded.map_or(RegSet::EMPTY, |_| RegSet::of(MEMORY));
         }
-        let locals_at = (areas.outgoing + areas.spills).next_multiple_of(8);
-        let (mut pushed, mut below) = (saved_bytes(saved), (locals_at + areas.locals).next_multiple_of(16));
+        let locals_at = (outgoing + spill_bytes).next_multiple_of(8);
+        let (mut pushed, mut below) = (saved_bytes(saved), (locals_at + local_bytes).next_multiple_of(16));
         let mut start = 0;
         if catches {
             pushed = unwinder.catch_bytes();
-        } else if pushed > 0 && areas.outgoing == 0 && pushed + below <= LONGEST_PUSH {
+        } else if pushed > 0 && outgoing == 0 && pushed + below <= LONGEST_PUSH {
             (start, pushed, below) = (pushed, pushed + below, 0);
         }
-        let (spills_at, locals_at) = (start + areas.outgoing, start + locals_at);
+        let (spills_at, locals_at) = (start + outgoing, start + locals_at);
         Frame { id, saved, pushed, below, spills_at, locals_at, context, guarded, unwinder, catches }
     }
 
@@ -180,7 +173,7 @@ impl<'a> Frame<'a> {
                 match inst {
                     Inst::Entry(_) => insts.extend(self.prologue()),
                     Inst::Return(_) => insts.extend(self.epilogue(Inst::Ret)),
-                    Inst::ReturnThrough(callee, _) => {
+                    Inst::ReturnCall(callee, _) => {
                         insts.extend(self.epilogue(callee.map_or(Inst::TailCallTo(TAIL_TARGET), Inst::TailCall)));
                     }
                     Inst::Raise(_) => insts.push(Inst::TailCall(self.unwinder.exits.raised_by(self.id))),

@@ -1,7 +1,7 @@
 //! The instructions, and the few pseudo-instructions that stand for several until late.
 
 use planish_ir::{Block, FuncId, Landmark, Symbol, Trap, Type};
-pub use planish_mach::convention::Area;
+pub use planish_mach::convention::{Area, CallOperands};
 use planish_mach::{Class, Reg};
 
 use crate::neon::{LaneTransfer, Neon};
@@ -179,22 +179,6 @@ impl Test {
     }
 }
 
-/// A value that the calling convention wants in a certain register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Passed {
-    pub value: Reg,
-    pub at: Reg,
-    pub view: View,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Linkage {
-    pub uses: Vec<Passed>,
-    pub defs: Vec<Passed>,
-    /// Of a call: whether the caller has vectors, which no register keeps across it.
-    pub among_vectors: bool,
-}
-
 /// Something whose address only the layout of the object settles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
@@ -236,7 +220,7 @@ pub enum Inst {
     Transfer(Transfer),
     LaneTransfer(LaneTransfer),
     /// Without a function, it calls the address in the link register.
-    Call(Option<FuncId>, Box<Linkage>),
+    Call(Option<FuncId>, Box<CallOperands>),
     Ret,
     /// `br`, to another function.
     TailCallTo(Reg),
@@ -276,11 +260,11 @@ pub enum Inst {
         /// Whether the mask is likely to be needed again.
         mask_lasts: bool,
     },
-    Entry(Box<Linkage>),
-    Return(Box<Linkage>),
+    Entry(Box<CallOperands>),
+    Return(Box<CallOperands>),
     /// Gives up the frame, and goes on to a function, or else to the address in [`crate::regs::TAIL_TARGET`].
-    ReturnThrough(Option<FuncId>, Box<Linkage>),
-    Raise(Box<Linkage>),
+    ReturnCall(Option<FuncId>, Box<CallOperands>),
+    Raise(Box<CallOperands>),
     Branch(Test),
     Switch { index: Reg, table: Vec<u32> },
 }

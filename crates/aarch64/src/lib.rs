@@ -1,7 +1,7 @@
 //! The AArch64 back end: from legalized SSA to Armv8.0-A code for Linux.
 
 mod abi;
-mod compile;
+mod backend;
 mod effects;
 pub mod emit;
 mod frame;
@@ -11,8 +11,10 @@ pub mod neon;
 mod opcodes;
 pub mod regs;
 mod select;
+mod spec;
 mod tidy;
 mod unwind;
 mod verify;
 
-pub use compile::{Cause, Error, compile};
+pub use backend::Aarch64;
+pub use spec::{LINUX, SPEC};

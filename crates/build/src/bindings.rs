@@ -8,7 +8,8 @@
 //! - Nothing that the code trusts crosses the boundary: no funcref, table or descriptor.
 //! - The object is linked whole, so two modules of one name are a linker's error, and not one module's code for both.
 
-use planish::{Artifacts, Options};
+use planish::Options;
+use planish::tooling::{self, Compilation, Extras};
 use planish_ir::Trap;
 use planish_wasm::{Abi, Interface, ItemType, ValueType};
 
@@ -21,13 +22,13 @@ const LINTS: &str = "dead_code, missing_debug_implementations, non_snake_case, u
     clippy::type_complexity";
 
 /// The text of the bindings, or why there can be none.
-pub fn write(artifacts: &Artifacts, options: &Options) -> Result<String, String> {
-    let (interface, flags) = (artifacts.interface(), options.flags());
-    if interface.abi != Abi::Instance || flags.contains_key("boxed-calls") {
+pub fn write(Compilation { interface, usage, .. }: &Compilation, options: &Options) -> Result<String, String> {
+    let flags = tooling::flags(options, Extras::default());
+    if interface.abi != Abi::Instance {
         return Err("they need the instance ABI".to_owned());
     }
     check(interface)?;
-    let (name, usage) = (&interface.name, artifacts.usage().expect("the options ask for the usage"));
+    let (name, usage) = (&interface.name, usage.as_ref().expect("it was asked for"));
     let mut body = String::new();
     put!(
         body,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use planish::details::printable;
+use planish::tooling::printable;
 use planish::{OptionError, Target};
 
 /// Why a module was not compiled or bound. `Debug` gives the message too, as that is what a failed `main` prints.

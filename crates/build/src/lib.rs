@@ -50,6 +50,7 @@ pub use error::Error;
 pub use planish::{self, Options};
 
 use error::Cause;
+use planish::tooling::{self, Compilation, Extras};
 use planish::{Artifacts, FloatAbi, Output, Target};
 
 /// Compiles a `.wasm` or `.wat` file for the crate that is being built, and writes `NAME.rs` to `OUT_DIR`.
@@ -86,16 +87,19 @@ impl CargoEnv {
     /// Compiles the module and writes its bindings. Also returns the directives to print for cargo.
     fn run(&self, path: &Path, configure: impl FnOnce(Options) -> Options) -> Result<(Artifacts, String), Cause> {
         let least: Target = self.triple.parse()?;
-        let options = configure(Options::new(least).name(planish::default_name(path)));
-        let options = options.output(Output::Object).measure_usage().source_path(path.display().to_string());
+        let options = configure(Options::new(least).name(tooling::default_name(path)));
+        let options = options.output(Output::Object).source_path(path.display().to_string());
         if !can_stand_for(options.target(), least) {
             return Err(Cause::OtherTarget { target: options.target(), triple: self.triple.clone() });
         }
         let input = fs::read(path).map_err(|cause| Cause::Read(path.to_owned(), cause))?;
-        let artifacts = planish::compile(&input, &options).map_err(|cause| Cause::Compile(path.to_owned(), cause))?;
-        let bindings = bindings::write(&artifacts, &options).map_err(|why| Cause::Bind(path.to_owned(), why))?;
+        let extras = Extras { measures_usage: true, ..Extras::default() };
+        let compiled =
+            tooling::compile(&input, &options, extras).map_err(|cause| Cause::Compile(path.to_owned(), cause))?;
+        let bindings = bindings::write(&compiled, &options).map_err(|why| Cause::Bind(path.to_owned(), why))?;
 
-        let name = &artifacts.interface().name;
+        let Compilation { artifacts, interface, .. } = compiled;
+        let name = &interface.name;
         self.write(&format!("lib{}.a", library(name)), &archive(&artifacts.code))?;
         self.write(&format!("{name}.rs"), bindings.as_bytes())?;
 
@@ -105,7 +109,7 @@ impl CargoEnv {
         tell("rerun-if-changed", &path.display().to_string());
         tell("rustc-link-search", &format!("native={}", self.folder.display()));
         for message in artifacts.warnings.iter().chain(&artifacts.notes) {
-            tell("warning", &planish::details::printable(&format!("{}: {message}", path.display())));
+            tell("warning", &tooling::printable(&format!("{}: {message}", path.display())));
         }
         Ok((artifacts, directives))
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Error, Parser};
-use planish::details::printable;
+use planish::tooling::printable;
 
 pub fn parse<T: Parser>() -> Result<T, Error> {
     let words: Vec<OsString> = std::env::args_os().collect();

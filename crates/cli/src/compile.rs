@@ -10,6 +10,7 @@ use planish::{Artifacts, Features, Options, Output, Target};
 use planish_run::{Entry, MemoryMap, Module, Region};
 
 use crate::flags::Code;
+use crate::passes::Watch;
 use crate::size::size;
 use crate::terminal::tell;
 use crate::{WrongCall, files, print_remarks, progress, provenance};
@@ -50,6 +51,8 @@ pub struct Arguments {
     ram: Option<Region>,
     #[command(flatten)]
     code: Code,
+    #[command(flatten)]
+    watch: Watch,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -78,7 +81,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Emit::Ir => ("ir", Output::Ir, provenance::is_ir),
         Emit::Firmware => ("elf", Output::Object, provenance::is_firmware),
     };
-    let name = arguments.name.clone().unwrap_or_else(|| planish::default_name(input));
+    let name = arguments.name.clone().unwrap_or_else(|| planish::tooling::default_name(input));
     let options =
         arguments.code.options(Features::default())?.name(name).output(form).source_path(input.display().to_string());
     let target = options.target();
@@ -104,10 +107,11 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     }
     // A thread that only waited for the others would still have a heap of its own.
     rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
-    let built = progress::with_bar(module.len(), options, |options| match emit {
+    let build = |options| match emit {
         Emit::Firmware => firmware(&module, options, entry, map),
         Emit::Obj | Emit::Asm | Emit::Ir => planish::compile(&module, &options).map_err(Into::into),
-    });
+    };
+    let built = arguments.watch.around(options, |options| progress::with_bar(module.len(), options, build));
     let artifacts = built.with_context(|| input.display().to_string())?;
     let summary = summary(&artifacts, target, *emit)?;
 

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use planish::{Features, OptionError, Options, Target};
 use planish_run::{Capacity, Settings};
 
+use crate::passes::PASSES_HEADING;
 use crate::size::size;
 
 /// The flags that shape code.
@@ -22,9 +23,6 @@ pub struct Code {
     /// What to optimize for
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2")]
     level: Level,
-    /// For the benchmark: leave software conversions of half-floats as they are
-    #[arg(long, hide = true)]
-    keep_software_halves: bool,
     /// How C calls the module
     #[arg(long, default_value = "instance")]
     abi: Abi,
@@ -59,6 +57,12 @@ pub struct Code {
     /// Add DWARF line tables and unwind information, and keep the address of the last trap
     #[arg(short = 'g')]
     debug: bool,
+    /// Leave out a pass that `planish passes` lists; one that right and safe code rests on is refused
+    #[arg(long, value_name = "PASS", value_delimiter = ',', help_heading = PASSES_HEADING)]
+    disable_pass: Vec<String>,
+    /// Verify the code after every pass
+    #[arg(long, help_heading = PASSES_HEADING)]
+    verify_each: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -69,7 +73,7 @@ enum FloatAbi {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Level {
+pub enum Level {
     /// Compile time
     #[value(name = "0")]
     None,
@@ -79,6 +83,16 @@ enum Level {
     /// Size
     #[value(name = "s")]
     Size,
+}
+
+impl From<Level> for planish::OptLevel {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::None => Self::None,
+            Level::Speed => Self::Speed,
+            Level::Size => Self::Size,
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -118,11 +132,7 @@ impl Code {
         });
         let options = Options::new(target.with_float_abi(float_abi)?)
             .features(features.changed_by(&self.features.join(","))?)
-            .opt_level(match self.level {
-                Level::None => planish::OptLevel::None,
-                Level::Speed => planish::OptLevel::Speed,
-                Level::Size => planish::OptLevel::Size,
-            })
+            .opt_level(self.level.into())
             .abi(match self.abi {
                 Abi::Instance => planish::Abi::Instance,
                 Abi::Direct => planish::Abi::Direct,
@@ -141,7 +151,8 @@ impl Code {
         let options = self.table.into_iter().fold(options, Options::table);
         let options = self.guest_stack.into_iter().fold(options, Options::guest_stack);
         let options = self.fuel.map(|units| units.unwrap_or(u64::MAX)).into_iter().fold(options, Options::fuel);
-        let options = options.debug(self.debug).keep_software_halves(self.keep_software_halves);
+        let options = options.debug(self.debug).verify_each(self.verify_each);
+        let options = self.disable_pass.iter().fold(options, Options::disable_pass);
         Ok(self.stack_limit.into_iter().fold(options, Options::stack_limit))
     }
 

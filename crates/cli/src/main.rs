@@ -7,6 +7,7 @@ mod command_line;
 mod compile;
 mod files;
 mod flags;
+mod passes;
 mod progress;
 mod provenance;
 mod report;
@@ -70,6 +71,8 @@ enum Command {
     /// List the targets
     #[command(after_help = "Examples:\n  planish targets")]
     Targets,
+    /// List the compiler's passes for a target, in order
+    Passes(passes::Arguments),
     /// Print the script that completes this command in a shell
     #[command(after_help = COMPLETIONS_EXAMPLES)]
     Completions {
@@ -114,6 +117,7 @@ fn perform(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Wast(arguments) => wast::main(arguments),
         Command::Verify(arguments) => verify::main(arguments),
         Command::Report(arguments) => report::main(arguments),
+        Command::Passes(arguments) => passes::main(arguments),
         Command::Targets => list_targets(),
         Command::Completions { shell } => print_completions(shell),
     }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use planish::details::Locator;
+use planish::tooling::{Extras, Locator};
 use planish::{Features, Options, Target};
 use planish_ir::Trap;
 use planish_run::{Ending, Entry, Module, Profiler, Program, TrapAddress, Value, check_imports, executor_with};
@@ -48,11 +48,16 @@ pub struct Arguments {
     emulation: Emulation,
 }
 
+impl Arguments {
+    /// A profile is of the very code that `compile` makes.
+    fn extras(&self) -> Extras {
+        Extras { locates_traps: !self.profile, ..Extras::default() }
+    }
+}
+
 pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.code.prefer_guard_pages();
     let options = arguments.code.options(Features::default())?.source_path(arguments.input.display().to_string());
-    // A profile is of the very code that `compile` makes.
-    let options = if arguments.profile { options } else { options.locate_traps() };
     let target = options.target();
     ensure!(!arguments.profile || !target.is_linux(), WrongCall("--profile is for the Cortex-M targets"));
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
@@ -107,10 +112,10 @@ type Ran = (Ending, Option<Locator>);
 fn run_here(arguments: &Arguments, input: &[u8], options: Options, entry: Entry, program: Program) -> Result<Ran> {
     let settings = arguments.emulation.settings(None);
     ensure!(settings.keep.is_none(), WrongCall("a run on this machine makes no files for --keep"));
-    let module =
-        planish_native::Module::compile(input, options).with_context(|| arguments.input.display().to_string())?;
-    print_remarks(module.artifacts());
-    let locator = module.artifacts().locator().cloned();
+    let module = planish_native::Module::compile(input, options, arguments.extras())
+        .with_context(|| arguments.input.display().to_string())?;
+    print_remarks(&module.compiled().artifacts);
+    let locator = module.compiled().locator.clone();
     Ok((module.run(entry, &program, &arguments.grants.folders, settings.timeout)?, locator))
 }
 
@@ -120,9 +125,10 @@ fn run_emulated(arguments: &Arguments, input: &[u8], options: Options, entry: En
         WrongCall("--dir needs the target to be this machine, as no emulator serves files")
     );
     let (target, settings) = (options.target(), arguments.emulation.settings(None));
-    let module = Module::compile(input, options).with_context(|| arguments.input.display().to_string())?;
+    let module = Module::compile_with(input, options, arguments.extras())
+        .with_context(|| arguments.input.display().to_string())?;
     print_remarks(&module.artifacts);
-    let locator = module.artifacts.locator().cloned();
+    let locator = module.locator.clone();
     check_imports(&module.interface)?;
 
     let program = (!module.interface.imports.is_empty()).then_some(program);

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use planish::details::{is_unprintable, printable};
+use planish::tooling::{is_unprintable, printable};
 
 /// Writes a line to standard error. If that fails there is nowhere left to say so, and the work itself has not failed.
 pub fn tell(line: impl Display) {

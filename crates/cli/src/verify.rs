@@ -72,7 +72,7 @@ impl Expected {
             return Ok(());
         }
         self.code.default_target(recorded.get("target").context("the object records no target")?.parse()?);
-        let expected = self.code.options(Features::default())?.flags();
+        let expected = planish::tooling::flags(&self.code.options(Features::default())?, Default::default());
         for flag in self.given {
             let spell = |value: Option<&String>| match value {
                 Some(value) if flag.len() == 1 => format!("with -{flag}{value}"),
@@ -89,7 +89,7 @@ impl Expected {
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { input, object, json, expected } = arguments;
     let (module, code) = (files::read(&input)?, files::read(&object)?);
-    let module = planish::to_binary(&module).with_context(|| input.display().to_string())?;
+    let module = planish::tooling::to_binary(&module).with_context(|| input.display().to_string())?;
     let mut verifier = Verifier::new(&module, &code)?;
     expected.check(verifier.flags()).with_context(|| object.display().to_string())?;
 

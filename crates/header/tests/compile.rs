@@ -5,7 +5,18 @@ use std::process::Command;
 
 use planish_header::StackBytes;
 use planish_ir::Type;
+use planish_target::{Os, TargetSpec};
+use planish_thumb::{Architecture, Cpu, FloatAbi, Fpu};
 use planish_wasm::{Abi, Config};
+
+fn cortex_m(name: &str) -> Config {
+    let (architecture, fpu, float_abi) = (Architecture::V7M, Fpu::None, FloatAbi::Soft);
+    Config::new(
+        name,
+        planish_thumb::spec(&Cpu { name: "cortex-m3", architecture, dsp: false, fpu, float_abi }),
+        Os::BareMetal,
+    )
+}
 
 const HOSTILE_NAMES: &[&str] = &[
     "",
@@ -108,7 +119,7 @@ fn hostile_names_compile_as_c_and_cpp() {
         ];
         let mut source = String::new();
         for (name, text) in modules {
-            write_header(folder.path(), text, &Config { abi, memory: Some(1 << 17), ..Config::new(name) });
+            write_header(folder.path(), text, &Config { abi, memory: Some(1 << 17), ..cortex_m(name) });
             source += &format!("#include \"{name}.h\"\n").repeat(2);
         }
         source += "char stack[APP_STACK_BYTES + APP_STACK_BYTES_NO_REENTRY + EMPTY_STACK_BYTES];\n";
@@ -131,9 +142,14 @@ fn hostile_names_compile_as_c_and_cpp() {
 #[test]
 fn inline_functions_check_seals_and_ranges() {
     let folder = tempfile::tempdir().unwrap();
-    let pointer = if size_of::<usize>() == 8 { Type::I64 } else { Type::I32 };
-    write_header(folder.path(), "(module (memory 1))", &Config { pointer, memory: Some(1001), ..Config::new("own") });
-    write_header(folder.path(), IMPORTING, &Config { pointer, ..Config::new("user") });
+    let word = if size_of::<usize>() == 8 { Type::I64 } else { Type::I32 };
+    let target = TargetSpec { word, ..cortex_m("").target };
+    write_header(
+        folder.path(),
+        "(module (memory 1))",
+        &Config { target: target.clone(), memory: Some(1001), ..cortex_m("own") },
+    );
+    write_header(folder.path(), IMPORTING, &Config { target, ..cortex_m("user") });
     std::fs::write(folder.path().join("main.c"), include_str!("inline.c")).unwrap();
     run(Command::new("cc").current_dir(folder.path()).args(WARNINGS).args(["-std=c99", "main.c", "-o", "main"]));
     run(&mut Command::new(folder.path().join("main")));

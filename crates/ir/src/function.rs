@@ -4,7 +4,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Op, Origin, Sites, Trap, Type};
+use crate::{Op, Origin, Sites, Trap, Type, Weight};
 
 /// An instruction, and the one value that it defines.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,11 +36,20 @@ impl Inst {
 pub struct Edge {
     pub to: Block,
     pub args: Args,
+    pub weight: Weight,
 }
 
 impl Edge {
     pub fn new(to: Block, args: &[Value]) -> Edge {
-        Edge { to, args: Args::from_slice(args) }
+        Edge::weighted(to, args, Weight::UNKNOWN)
+    }
+
+    pub fn cold(to: Block, args: &[Value]) -> Edge {
+        Edge::weighted(to, args, Weight::COLD)
+    }
+
+    pub fn weighted(to: Block, args: &[Value], weight: Weight) -> Edge {
+        Edge { to, args: Args::from_slice(args), weight }
     }
 }
 
@@ -106,8 +115,6 @@ pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Value>,
     pub term: Terminator,
-    /// Whether the block is expected not to run.
-    pub cold: bool,
 }
 
 impl BlockData {
@@ -123,9 +130,11 @@ impl BlockData {
 pub struct Function {
     pub values: PrimaryMap<Value, Inst>,
     pub blocks: PrimaryMap<Block, BlockData>,
+    /// How often the entry block runs.
+    pub entry_weight: Weight,
     /// Bytes of stack behind [`Op::Frame`].
     pub frame_bytes: u32,
-    /// Whether its callers' code must stay out of it.
+    /// Whether the inliner must leave it alone.
     pub is_never_inlined: bool,
     pub sites: Sites,
     /// The origin that new instructions get. A pass that sets it takes it back.
@@ -141,6 +150,7 @@ impl Function {
         let mut function = Function {
             values: PrimaryMap::new(),
             blocks: PrimaryMap::new(),
+            entry_weight: Weight::UNKNOWN,
             frame_bytes: 0,
             is_never_inlined: false,
             sites: Sites::default(),

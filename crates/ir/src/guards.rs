@@ -1,12 +1,11 @@
-//! What may run ahead of a check that guard pages make. `base` is as [`crate::Program::guarded`].
+//! What may run ahead of a check that guard pages make. `base` is as [`crate::Memories::guarded`].
 
-use crate::{Access, Function, Op, Space, Type, Value};
+use crate::{Field, Function, Op, Value};
 
 impl Function {
     /// Whether the value is the address of the guarded memory.
-    pub fn is_memory_base(&self, value: Value, base: i32) -> bool {
-        self.op(value) == Op::Load(Access::whole(Space::Constant, Type::I64, base))
-            && self.op(self.args(value)[0]) == Op::Context
+    pub fn is_memory_base(&self, value: Value, base: Field) -> bool {
+        self.op(value) == Op::Load(base.constant_access()) && self.op(self.args(value)[0]) == Op::Context
     }
 
     /// Whether an i64 is plainly below 2^32.
@@ -16,7 +15,7 @@ impl Function {
 
     /// Whether running the instruction before a check that fails could be seen, or could fault in another way.
     /// What an earlier check implies may be all that makes it safe.
-    pub fn relies_on_checks(&self, inst: Value, base: i32) -> bool {
+    pub fn relies_on_checks(&self, inst: Value, base: Field) -> bool {
         match self.op(inst) {
             // A load of another memory, or one whose offset holds part of its address, could lie anywhere.
             Op::Load(access) if access.space.is_guest() => {

@@ -1,7 +1,7 @@
 //! Typed SSA: the form that the front end builds, the optimizer rewrites and the back ends read.
 //!
-//! The IR knows nothing of WebAssembly's instances. Memory is reached through native pointers, and
-//! every trap is an explicit instruction, so all arithmetic is total.
+//! Memory is reached through native pointers, and every trap is an explicit instruction, so all arithmetic is total.
+//! All that the IR knows of an instance is in [`Runtime`].
 
 mod builder;
 mod calls;
@@ -13,8 +13,9 @@ mod guards;
 mod loops;
 mod op;
 mod origin;
+mod passes;
 mod program;
-mod progress;
+mod runtime;
 mod scope;
 mod text;
 mod trap;
@@ -22,6 +23,7 @@ mod types;
 mod typing;
 mod vector;
 mod verify;
+mod weight;
 mod word;
 
 pub use builder::Builder;
@@ -31,15 +33,19 @@ pub use graph::{Cfg, Dominators};
 pub use loops::{Loop, LoopId, Loops};
 pub use op::{Access, Landmark, Op, Space};
 pub use origin::{Inlining, Origin, Sites, SourceFunctions};
+pub use passes::{PassControl, PassInfo, PassLog, Phase, Progress};
 pub use program::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, Fuel, FuncId, GuestStack, Linkage, Program,
-    SigId, Signature, Symbol, TrapExit,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Linkage, Program, SigId, Signature,
+    Symbol,
 };
-pub use progress::{Progress, Stage};
+pub use runtime::{
+    Field, Fuel, FuelCounter, GuestStack, Memories, NativeStack, PrivateStackPointer, Runtime, TrapExit, Traps,
+};
 pub use scope::Scope;
-pub use text::{ParseError, function_text, parse};
+pub use text::{ParseError, Printer, parse};
 pub use trap::Trap;
 pub use types::Type;
 pub use vector::{Form, Lanes, VectorOp};
 pub use verify::{VerifyError, verify, verify_function};
+pub use weight::Weight;
 pub use word::Word;

@@ -26,6 +26,11 @@ impl Space {
     pub fn aliases(self, other: Space) -> bool {
         self == other || (self.is_guest() && other.is_guest())
     }
+
+    /// The alignment that any access of so many bytes has. A guest's own claims are only hints.
+    pub fn alignment(self, bytes: u8) -> u8 {
+        if self.is_guest() { 1 } else { bytes.min(4) }
+    }
 }
 
 /// A place in the object's code that only the back end knows.
@@ -60,12 +65,25 @@ pub struct Access {
     pub signed: bool,
     /// Added to the pointer, wrapping at its width.
     pub offset: i32,
+    /// A power of two, at most `bytes`, of which the sum of the pointer and the offset is known to be a multiple.
+    pub align: u8,
 }
 
 impl Access {
+    /// An unsigned access, with the alignment that its space promises.
+    pub fn new(space: Space, bytes: u8, offset: i32) -> Access {
+        Access { space, bytes, signed: false, offset, align: space.alignment(bytes) }
+    }
+
     /// An access to a whole value of type `ty`.
     pub fn whole(space: Space, ty: Type, offset: i32) -> Access {
-        Access { space, bytes: ty.bytes() as u8, signed: false, offset }
+        Access::new(space, ty.bytes() as u8, offset)
+    }
+
+    /// An unsigned access to the `index`th piece of `bytes` each.
+    pub fn piece(self, bytes: u8, index: u8) -> Access {
+        let offset = self.offset.wrapping_add(i32::from(bytes) * i32::from(index));
+        Access { bytes, signed: false, offset, align: self.align.min(bytes), ..self }
     }
 }
 
@@ -211,7 +229,7 @@ operations! {
         Bounds { memory: u32, least: u32 },
         /// `[condition]`: traps unless the i32 is zero.
         TrapIf(Trap),
-        /// Takes a unit of [`crate::Program::fuel`], and traps if there is none or the host has asked for a stop.
+        /// Takes a unit of [`crate::Runtime::fuel`], and traps if there is none or the host has asked for a stop.
         Charge,
         /// `[arguments..]`. Its own type is void: [`Op::Result`] gives what it returns.
         Call(FuncId),
@@ -223,6 +241,9 @@ operations! {
         TableEntry(DataId),
         /// The native stack pointer.
         StackPointer,
+        /// `[limit]`: the i32 1 if the native stack pointer is below the limit. The function must then trap before it
+        /// calls anything. The bound on the stack rests on these alone.
+        StackCheck,
         /// Where the function returns to. It lies in the entry block of a function that is never inlined.
         ReturnAddress,
         /// The i32 1 if the processor has every instruction that the back end may select, and otherwise 0.

@@ -1,8 +1,8 @@
-//! A whole program: its functions, its data and how it leaves on a trap.
+//! A whole program: its functions, its data and its runtime.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
-use crate::{Function, Op, Progress, SourceFunctions, Type};
+use crate::{Function, Op, Runtime, SourceFunctions, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FuncId(u32);
@@ -101,37 +101,6 @@ pub struct Data {
     pub exported: bool,
 }
 
-/// What a trap does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TrapExit {
-    /// Returns from the innermost catching function, whose frame the back end records in the
-    /// pointer-sized field at this offset from the context.
-    Unwind(i32),
-    /// Calls this function, of the C convention, with the code. It does not return.
-    Call(FuncId),
-}
-
-/// What [`Op::Charge`] draws on.
-#[derive(Clone, Copy, Debug)]
-pub struct Fuel {
-    /// The offset from the context of the i32 that a charge counts down. No instruction loads it, so a back end may
-    /// hold it in a register while the instance's own code runs.
-    pub slice: i32,
-    /// The private function that a charge calls if it has left the count negative. It sets the count, and gives the
-    /// code of a trap or 0.
-    pub refill: FuncId,
-}
-
-/// The global in which a guest keeps the top of its own stack, where a trap puts that back to its value at the entry.
-#[derive(Clone, Copy, Debug)]
-pub struct GuestStack {
-    /// The offset of the field that holds the global's value at the innermost entry. Only
-    /// [`Program::trap_cleanup`] acts on it.
-    pub at_entry: i32,
-    /// The offset and the first value of the global, if it is an i32 field that the host cannot write.
-    pub private: Option<(i32, i32)>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Program {
     pub pointer: Type,
@@ -140,67 +109,15 @@ pub struct Program {
     pub bodies: SecondaryMap<FuncId, Option<Function>>,
     pub signatures: PrimaryMap<SigId, Signature>,
     pub data: PrimaryMap<DataId, Data>,
-    pub trap_exit: TrapExit,
-    /// The offset from the context of the field that holds the lowest stack pointer that recursion may
-    /// reach. Present if the program can recurse or be re-entered.
-    pub stack_limit: Option<i32>,
-    /// Whether code that the program calls can call back into it.
-    pub reentrant: bool,
-    /// A table of two i32s, in which the back end writes the most stack that a call takes beyond the limit, and the most
-    /// that it takes before it first looks at the limit.
-    pub stack_overshoot: Option<DataId>,
-    /// Under [`TrapExit::Call`], the offset of a field in which a back end may record the innermost entry's frame, to
-    /// give the host its registers back.
-    pub entry_frame: Option<i32>,
-    /// If present, every trap jumps to this private function with its code, and that takes the [`TrapExit`] by
-    /// raising the code again. It leaves the instance as the host must find it.
-    pub trap_cleanup: Option<FuncId>,
-    pub guest_stack: Option<GuestStack>,
-    /// Whether an access to memory 0 faults, with the trap of a failed [`crate::Op::Bounds`], if it lies past the memory's size
-    /// and less than [`Program::GUARDED_BYTES`] from its start. If so, the offset from the context of the pointer
-    /// to the memory, which is read as [`crate::Space::Constant`].
-    pub guarded: Option<i32>,
-    /// Whether a memory may be larger than 4 GiB.
-    pub large_memory: bool,
-    /// The offset from the context, aligned to 8, of fields that carry what a tail call cannot pass or return in
-    /// registers. Present if the program has tail calls. There is room for the parameters, or the results, of any
-    /// private signature, with the size of each rounded up to 8.
-    pub overflow: Option<i32>,
-    pub fuel: Option<Fuel>,
-    /// If present, the optimizer makes every other function trap by calling this private one with the code.
-    pub trap_recorder: Option<FuncId>,
+    pub runtime: Runtime,
     /// Empty unless instructions have origins.
     pub source_functions: SourceFunctions,
-    /// Each pass over all functions advances it.
-    pub progress: Progress,
 }
 
 impl Program {
-    /// Covers any 32-bit address plus any 32-bit offset plus the widest access, in whole pages.
-    pub const GUARDED_BYTES: u64 = (8 << 30) + (64 << 10);
-
-    pub fn new(pointer: Type, trap_exit: TrapExit) -> Program {
-        Program {
-            pointer,
-            declarations: PrimaryMap::new(),
-            bodies: SecondaryMap::new(),
-            signatures: PrimaryMap::new(),
-            data: PrimaryMap::new(),
-            trap_exit,
-            stack_limit: None,
-            reentrant: false,
-            stack_overshoot: None,
-            entry_frame: None,
-            trap_cleanup: None,
-            guest_stack: None,
-            guarded: None,
-            large_memory: false,
-            overflow: None,
-            fuel: None,
-            trap_recorder: None,
-            source_functions: SourceFunctions::default(),
-            progress: Progress::default(),
-        }
+    pub fn new(pointer: Type, runtime: Runtime) -> Program {
+        let (declarations, bodies, signatures, data, source_functions) = Default::default();
+        Program { pointer, declarations, bodies, signatures, data, runtime, source_functions }
     }
 
     pub fn define(&mut self, declaration: Declaration, body: Function) -> FuncId {
@@ -225,12 +142,6 @@ impl Program {
             Op::CallIndirect(signature) => self.signatures[signature].convention == Convention::C,
             _ => false,
         }
-    }
-
-    /// The functions that any other may call without an instruction of the front end's that says so.
-    pub fn implicit_callees(&self) -> impl Iterator<Item = FuncId> + use<> {
-        let handler = if let TrapExit::Call(handler) = self.trap_exit { Some(handler) } else { None };
-        [handler, self.trap_cleanup, self.trap_recorder, self.fuel.map(|fuel| fuel.refill)].into_iter().flatten()
     }
 
     /// The functions that have a body, in order.

@@ -30,7 +30,8 @@ impl Op {
             FromHalf => is(&[I32], F32),
             Vector(op, lanes) => op.accepts(lanes, result, args),
             Bitcast => is(&[I32], F32) || is(&[F32], I32) || is(&[I64], F64) || is(&[F64], I64),
-            Const(_) | VectorConst(_) | Context | Address(_) | Frame | Param | StackPointer | TableEntry(_) => false,
+            Const(_) | VectorConst(_) | Context | Address(_) | Frame | Param | StackPointer | StackCheck
+            | TableEntry(_) => false,
             Load(_) | Store(_) | Copy(_) | Fill(_) | Bounds { .. } | TrapIf(_) | Charge => false,
             Call(_) | CallIndirect(_) | Result(_) | Landmark(_) | CpuIsSupported | ReturnAddress => false,
             FloatModes | SetFloatModes => false,

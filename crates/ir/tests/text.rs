@@ -1,6 +1,6 @@
 //! The text form.
 
-use planish_ir::{function_text, parse, verify};
+use planish_ir::{Printer, parse, verify};
 
 const EVERYTHING: &str = include_str!("everything.ir");
 
@@ -34,7 +34,7 @@ fn printing_renumbers_and_drops_what_is_not_reached() {
     let program = parse(text).unwrap();
     let (id, body) = program.functions().next().unwrap();
     let expected = "func f(v0: i32) -> i32 {\n  jump b1\nb1:\n  v1 = add.i32 v0, -1\n  jump b2\nb2:\n  return v1\n}\n";
-    assert_eq!(function_text(program.scope(), id, body), expected);
+    assert_eq!(Printer::new(program.scope()).function(id, body), expected);
 }
 
 #[test]

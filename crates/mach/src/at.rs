@@ -1,6 +1,7 @@
 //! An instruction together with its origin.
 
 use std::borrow::Borrow;
+use std::fmt::{self, Display, Formatter};
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, DerefMut};
 
@@ -68,5 +69,11 @@ impl<I: Eq> Eq for At<I> {}
 impl<I: Hash> Hash for At<I> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.inst.hash(state);
+    }
+}
+
+impl<I: Display> Display for At<I> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.inst.fmt(f)
     }
 }

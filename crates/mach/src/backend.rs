@@ -1,54 +1,213 @@
-//! What every back end takes and gives.
+//! What a back end supplies to the driver, and what it is given.
 
-use planish_ir::{FuncId, Program};
+use std::fmt::Display;
+
+use planish_ir::{FuncId, Function, Op, PassControl, PassInfo, Program, Trap, Type};
 use planish_object::Image;
-use rayon::prelude::*;
 
+use crate::link::LinkError;
+use crate::passes::MachinePass;
+use crate::regalloc::{CheckError, RegisterFile};
 use crate::stack::StackUse;
-use crate::trace::Trace;
+use crate::stubs::{Exits, TrapStubs};
+use crate::trace::{Origins, Trace};
+use crate::verify::Promise;
+use crate::{At, Code, Flow, RegSet, Requirements};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub optimize: bool,
     pub for_size: bool,
-    /// The bytes of stack that recursion may use.
-    pub stack_limit: u32,
     /// Whether identical code from different places may be kept once.
     pub shares_code: bool,
     /// Whether the register that the ABI leaves to the platform is never touched.
     pub reserves_platform_register: bool,
     pub listing: bool,
-    /// Whether to make [`Compiled::traces`].
+    /// Whether to make [`Output::traces`].
     pub traces: bool,
 }
 
-pub struct Compiled {
+/// What every step on a function may read.
+#[derive(Clone, Copy)]
+pub struct Unit<'a> {
+    pub program: &'a Program,
+    pub requirements: &'a Requirements,
+    pub options: Options,
+}
+
+/// A function from selection until it is laid out.
+pub struct MachFunction<B: Backend> {
+    pub id: FuncId,
+    pub code: Code<B::Inst>,
+    pub details: B::Details,
+    /// The sizes of the parts of its frame.
+    pub outgoing_bytes: u32,
+    pub local_bytes: u32,
+    /// These and the rest are known after allocation.
+    pub spill_bytes: u32,
+    pub allocatable: RegSet,
+    pub written: RegSet,
+}
+
+impl<B: Backend> MachFunction<B> {
+    pub fn new(view: &crate::select::View, code: Code<B::Inst>, details: B::Details) -> MachFunction<B> {
+        let (id, outgoing_bytes, local_bytes) = (view.id, view.outgoing_bytes, view.function.frame_bytes);
+        let (allocatable, written) = (RegSet::EMPTY, RegSet::EMPTY);
+        MachFunction { id, code, details, outgoing_bytes, local_bytes, spill_bytes: 0, allocatable, written }
+    }
+}
+
+/// A function that is laid out and verified.
+pub struct Finished<B: Backend> {
+    pub id: FuncId,
+    pub insts: Vec<At<B::Inst>>,
+    pub details: B::Details,
+}
+
+/// A function as it goes to the assembler.
+pub type Routine<I> = (FuncId, Vec<I>);
+
+/// All the code of an object.
+pub struct Assembly<I> {
+    /// In the order in which they are to lie.
+    pub functions: Vec<Routine<I>>,
+    pub origins: Origins,
+    pub trap_stubs: TrapStubs,
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
     pub image: Image,
+    /// Source from which the GNU assembler makes the same code.
     pub listing: Option<String>,
-    pub stack: StackUse,
     /// Of each function that the program has a body for, in the order in which they lie.
     pub traces: Vec<Trace>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{function}: {cause}")]
-pub struct Error<Cause> {
-    pub function: String,
-    pub cause: Cause,
+pub struct Compiled {
+    pub output: Output,
+    pub stack: StackUse,
 }
 
-/// Runs `step` on all functions in parallel. The error is the first in their order, whatever the threads did.
-pub fn each_function<In: Send, Out: Send, Cause: Send>(
-    program: &Program,
-    functions: Vec<(FuncId, In)>,
-    step: impl Fn(FuncId, In) -> Result<Out, Cause> + Sync,
-) -> Result<Vec<(FuncId, Out)>, Error<Cause>> {
-    let named = |id: FuncId, cause| Error { function: program.declarations[id].name.clone(), cause };
-    let stage = program.progress.stage(85, functions.len());
-    let run = |(id, input)| {
-        let output = step(id, input).map_err(|cause| named(id, cause))?;
-        stage.step();
-        Ok((id, output))
-    };
-    functions.into_par_iter().with_max_len(4).map(run).collect::<Vec<_>>().into_iter().collect()
+#[derive(Debug, thiserror::Error)]
+#[error("{function}: {cause}")]
+pub struct Error<C = Cause> {
+    pub function: String,
+    pub cause: C,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("the target has no instruction for {0:?} of type {1:?}")]
+    NotLegal(Op, Type),
+    #[error("a tail call needs the stack, or leaves a C function")]
+    TailCall,
+    #[error("the machine code is wrong after {0}: {1}")]
+    Verify(&'static str, String),
+    #[error("the register allocation is wrong: {0}")]
+    Allocation(#[from] CheckError),
+    #[error("{0}")]
+    Assemble(String),
+    #[error(transparent)]
+    Link(LinkError),
+}
+
+impl Cause {
+    pub fn cannot_encode(inst: impl Display, why: impl Display) -> Cause {
+        Cause::Assemble(format!("cannot encode `{inst}`: {why}"))
+    }
+}
+
+impl From<Error<LinkError>> for Error {
+    fn from(Error { function, cause }: Error<LinkError>) -> Error {
+        Error { function, cause: Cause::Link(cause) }
+    }
+}
+
+/// A back end, made for one program. [`crate::compile`] calls the methods in the order in which they stand here.
+pub trait Backend: Sync + Sized {
+    type Inst: Flow + Send + Sync + 'static;
+    /// What the back end itself keeps of a function from one step to the next.
+    type Details: Send;
+    /// How catching functions save and restore the host's state.
+    type Unwinder: Sync;
+    type VerifyError: Display;
+
+    const BEFORE_ALLOCATION: &[MachinePass<Self::Inst>];
+    const AFTER_ALLOCATION: &[MachinePass<Self::Inst>];
+    /// These see the prologue and the epilogues.
+    const WITH_FRAME: &[MachinePass<Self::Inst>];
+    /// The passes that [`Backend::combine`] runs with these options.
+    fn program_passes(_: Options) -> Vec<PassInfo> {
+        Vec::new()
+    }
+
+    fn requirements(program: &Program) -> Requirements {
+        Requirements::of(program)
+    }
+
+    fn select(&self, unit: Unit, id: FuncId, body: &Function) -> Result<MachFunction<Self>, Cause>;
+    fn verify_selected(function: &MachFunction<Self>) -> Result<(), Self::VerifyError>;
+    /// What the allocator may use, which is none of `reserved`.
+    fn registers(&self, unit: Unit, function: &MachFunction<Self>, reserved: RegSet) -> RegisterFile;
+    /// The registers that the frame's own code turns out to need. If the allocator had any of them, the function is
+    /// selected and allocated again without.
+    fn reserve_for_frame(&self, _: Unit, _: &mut MachFunction<Self>) -> RegSet {
+        RegSet::EMPTY
+    }
+    /// The registers that an instruction changes, for the frame to save.
+    fn writes(inst: &Self::Inst) -> RegSet;
+
+    /// `written` are the registers that any function writes.
+    fn unwinder(
+        &self,
+        program: &mut Program,
+        requirements: &Requirements,
+        exits: Exits,
+        written: RegSet,
+    ) -> Self::Unwinder;
+    /// Replaces the entry, the returns and the stack addresses with real instructions. Gives all the stack that the
+    /// function takes, and what it then owes its caller.
+    fn add_frame(&self, unit: Unit, unwinder: &Self::Unwinder, function: &mut MachFunction<Self>) -> (u32, Promise);
+    /// Puts the blocks in a line, usually by [`crate::linearize`].
+    fn lay_out(&self, unit: Unit, function: MachFunction<Self>) -> Finished<Self>;
+    fn verify_finished(insts: &[At<Self::Inst>], promise: Promise) -> Result<(), Self::VerifyError>;
+
+    /// Works on all the functions together, and may add others.
+    fn combine(
+        &self,
+        _: &mut Program,
+        functions: Vec<Finished<Self>>,
+        _: &PassControl,
+    ) -> Vec<Routine<At<Self::Inst>>> {
+        functions.into_iter().map(|function| (function.id, function.insts)).collect()
+    }
+    /// The stack that code may use below its frame.
+    fn stack_allowance(&self) -> u32;
+
+    /// The trap whose stub the instruction refers to.
+    fn trap_of(inst: &Self::Inst) -> Option<Trap>;
+    /// The function to which it always jumps.
+    fn jump_target(inst: &Self::Inst) -> Option<FuncId>;
+    /// Goes to [`Exits::trap`] with the trap's code.
+    fn trap_stub(unwinder: &Self::Unwinder, trap: Trap) -> Vec<Self::Inst>;
+    /// The code of [`Exits::leave`] if anything `leaves` by it, and of any other routine of the back end's own.
+    fn routines(
+        &self,
+        unwinder: &Self::Unwinder,
+        functions: &[Routine<Self::Inst>],
+        leaves: bool,
+    ) -> Vec<Routine<Self::Inst>>;
+    /// Where the stubs and those routines go among so many functions.
+    fn place_of_stubs(functions: usize) -> usize {
+        functions
+    }
+
+    /// Encodes and links.
+    fn assemble(
+        &self,
+        program: &mut Program,
+        assembly: Assembly<Self::Inst>,
+        options: Options,
+    ) -> Result<Output, Error>;
 }

@@ -1,5 +1,7 @@
 //! A function in a target's own instructions.
 
+use std::fmt::{self, Display, Formatter};
+
 use cranelift_entity::PrimaryMap;
 use planish_ir::{Block, Cfg};
 
@@ -7,7 +9,7 @@ use crate::{At, Class, Reg, RegSet, Role};
 
 /// What would make an instruction cheaper. The allocator may ignore it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wishes {
+pub struct RegisterHints {
     /// It has a shorter encoding if its registers are all among the cheap ones.
     pub cheap: bool,
     /// It is cheaper if its result takes the register of one of these operands.
@@ -34,7 +36,7 @@ pub trait MachInst: Clone + Eq + std::hash::Hash {
     /// The registers that it destroys besides its results.
     fn clobbers(&self) -> RegSet;
 
-    fn wishes(&self) -> Wishes;
+    fn hints(&self) -> RegisterHints;
 
     /// No flags are live from one block to the next.
     fn reads_flags(&self) -> bool;
@@ -64,11 +66,13 @@ pub struct MachEdge {
     pub args: Vec<Reg>,
     /// How likely the block is to leave by this edge, relative to its other edges.
     pub odds: f32,
+    /// Whether the odds come from the IR's weights, and so need no correction for loops.
+    pub is_counted: bool,
 }
 
 impl MachEdge {
     pub fn plain(to: Block) -> MachEdge {
-        MachEdge { to, args: Vec::new(), odds: 1.0 }
+        MachEdge { to, args: Vec::new(), odds: 1.0, is_counted: false }
     }
 }
 
@@ -163,5 +167,21 @@ impl<I> Code<I> {
 
     pub fn cfg(&self) -> Cfg {
         Cfg::from_edges(self.blocks.values().map(|block| block.edges.iter().map(|edge| edge.to)))
+    }
+}
+
+impl<I: Display> Display for Code<I> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let list = |regs: &[Reg]| if regs.is_empty() { String::new() } else { format!("{regs:?}") };
+        for (index, remat) in self.remats.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_ref()?))) {
+            writeln!(f, "  ; wherever {:?} is needed: {}", Reg::from_index(index), remat.inst)?;
+        }
+        for block in self.cfg().order {
+            let data = &self.blocks[block];
+            writeln!(f, "{block}{}:", list(&data.params))?;
+            data.insts.iter().try_for_each(|inst| writeln!(f, "  {}", inst.inst))?;
+            data.edges.iter().try_for_each(|edge| writeln!(f, "  -> {}{}", edge.to, list(&edge.args)))?;
+        }
+        Ok(())
     }
 }

@@ -15,13 +15,14 @@ const MOST_TRIPS: f32 = 32.0;
 /// Deeper loops are taken to run once, which bounds both the work and the estimates.
 const DEEPEST: u32 = 8;
 
-/// Lowers the odds of the edges that leave loops, and sets every block's frequency.
+/// Lowers the guessed odds of the edges that leave loops, and sets every block's frequency.
 pub fn estimate_frequencies<I: MachInst>(code: &mut Code<I>) {
     let cfg = code.cfg();
     let loops = Loops::new(&cfg);
     for &block in &cfg.order {
         let Some(id) = loops.innermost(block) else { continue };
-        for edge in code.blocks[block].edges.iter_mut().filter(|edge| !loops.contains(id, edge.to)) {
+        for edge in code.blocks[block].edges.iter_mut().filter(|edge| !edge.is_counted && !loops.contains(id, edge.to))
+        {
             edge.odds *= EXIT_ODDS;
         }
     }

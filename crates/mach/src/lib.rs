@@ -1,18 +1,21 @@
-//! What the back ends share: the form of machine code, the frame of instruction selection, register allocation
-//! and its checker, block layout, the verifier's common checks, the bound on the stack, and linking.
+//! What the back ends share: the driver that runs one, the form of machine code, the neutral part of instruction
+//! selection, register allocation and its checker, block layout, the verifier's common checks, the bound on the stack,
+//! and linking. A back end implements [`Backend`].
 
 mod at;
 mod backend;
 mod code;
 pub mod convention;
+mod driver;
 mod frequency;
 pub mod layout;
 mod linear;
 pub mod link;
 pub mod liveness;
-mod needs;
+pub mod passes;
 mod reg;
 pub mod regalloc;
+mod requirements;
 pub mod select;
 pub mod stack;
 pub mod stubs;
@@ -22,9 +25,10 @@ pub mod unroll;
 pub mod verify;
 
 pub use at::At;
-pub use backend::{Compiled, Error, Options, each_function};
-pub use code::{Code, FlagEffect, MachBlock, MachEdge, MachInst, Remat, Wishes, fitted};
+pub use backend::{Assembly, Backend, Cause, Compiled, Error, Finished, MachFunction, Options, Output, Routine, Unit};
+pub use code::{Code, FlagEffect, MachBlock, MachEdge, MachInst, RegisterHints, Remat, fitted};
+pub use driver::{compile, each_function, listing, passes};
 pub use frequency::estimate_frequencies;
 pub use linear::{Ending, Flow, linearize};
-pub use needs::Needs;
 pub use reg::{Class, Reg, RegSet, Role};
+pub use requirements::Requirements;

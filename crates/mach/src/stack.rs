@@ -1,13 +1,13 @@
 //! The most native stack that a call from the host can take.
 //!
-//! Every cycle of calls passes a function that compares the stack pointer with the limit between making its
+//! Every cycle of calls passes a function that has an [`Op::StackCheck`] between making its
 //! frame and any call. So the stack is at most the limit, plus the longest chain of frames from one such check to the next.
 //!
 //! An import at the end of such a chain may call back in. An entry that can recurse or call out then makes its frame
 //! and checks the limit. Any other checks nothing, and runs to its end on top of all that.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, Convention, DataContents, FuncId, Linkage, Op, Program};
+use planish_ir::{CallGraph, Convention, DataContents, FuncId, Linkage, NativeStack, Op, Program};
 
 /// Functions, each of which calls the next, with the bytes of their frames.
 pub type Calls = Vec<(FuncId, u32)>;
@@ -27,20 +27,14 @@ pub struct StackUse {
 
 impl StackUse {
     /// `allowance` is what code may use below its frame.
-    pub fn of(
-        program: &Program,
-        graph: &CallGraph,
-        frames: &SecondaryMap<FuncId, u32>,
-        limit: u32,
-        allowance: u32,
-    ) -> StackUse {
-        let mut checks: SecondaryMap<FuncId, bool> = SecondaryMap::new();
-        let mut reads_stack_pointer: SecondaryMap<FuncId, bool> = SecondaryMap::new();
-        for (id, body) in program.functions() {
-            reads_stack_pointer[id] = body.ops().any(|op| op == Op::StackPointer);
-            checks[id] =
-                reads_stack_pointer[id] && program.declarations[id].signature.convention == Convention::Private;
-        }
+    pub fn of(program: &Program, graph: &CallGraph, frames: &SecondaryMap<FuncId, u32>, allowance: u32) -> StackUse {
+        let NativeStack { budget, is_reentrant, .. } = program.runtime.stack;
+        let has_check: SecondaryMap<FuncId, bool> =
+            program.functions().map(|(id, body)| (id, body.ops().any(|op| op == Op::StackCheck))).collect();
+        // An entry checks only the limit that an outer call has left, so its check ends no chain.
+        let is_private = |id: FuncId| program.declarations[id].signature.convention == Convention::Private;
+        let checks: SecondaryMap<FuncId, bool> =
+            has_check.iter().map(|(id, &has)| (id, has && is_private(id))).collect();
         let chains = graph.longest_chains(|id| frames[id], |id| checks[id]);
         let ids = || program.functions().map(|(id, _)| id);
         let from_host = |&id: &FuncId| {
@@ -54,17 +48,15 @@ impl StackUse {
         let entry = deepest_entry.as_ref().map_or(0, weight);
         // The limit is counted from below the frames of the entry.
         let entry_frames = ids().filter(from_host).map(|id| frames[id]).max();
-        let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(limit).saturating_add(chain);
+        let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(budget).saturating_add(chain);
         let alone = deepest_check.map_or(entry, |id| entry.max(past_limit(weight(&id))));
-        let inner = |id: FuncId| if reads_stack_pointer[id] { frames[id] } else { weight(&id) };
-        let reentered = match program.reentrant {
-            true => {
-                alone.max(past_limit(entry)).saturating_add(ids().filter(from_host).map(inner).max().unwrap_or(0))
-            }
+        let inner = |id: FuncId| if has_check[id] { frames[id] } else { weight(&id) };
+        let reentered = match is_reentrant {
+            true => alone.max(past_limit(entry)).saturating_add(ids().filter(from_host).map(inner).max().unwrap_or(0)),
             false => alone,
         };
         // Even a function that has yet to check the limit may call these.
-        let below: u32 = program.implicit_callees().map(|id| weight(&id)).sum();
+        let below: u32 = program.runtime.implicit_callees().map(|id| weight(&id)).sum();
         let calls = |first: Option<FuncId>| {
             let next = |&(depth, id): &(usize, FuncId)| {
                 Some((depth + 1, chains[id].next.filter(|_| depth == 0 || !checks[id])?))
@@ -80,10 +72,10 @@ impl StackUse {
         }
     }
 
-    /// Fills in [`Program::stack_overshoot`].
-    pub fn publish(&self, program: &mut Program, limit: u32) {
-        if let Some(table) = program.stack_overshoot {
-            let figures = [self.most.saturating_sub(limit), self.unchecked];
+    /// Fills in [`NativeStack::figures`].
+    pub fn publish(&self, program: &mut Program) {
+        if let Some(table) = program.runtime.stack.figures {
+            let figures = [self.most.saturating_sub(program.runtime.stack.budget), self.unchecked];
             program.data[table].contents = DataContents::Table(figures.map(u32::to_le_bytes).concat());
         }
     }

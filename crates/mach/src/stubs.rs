@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use planish_ir::{Declaration, FuncId, Program, Trap, TrapExit};
+use planish_ir::{Declaration, FuncId, Program, Trap, TrapExit, Traps};
+
+/// The stub of each trap that the code refers to.
+pub type TrapStubs = BTreeMap<Trap, FuncId>;
 
 /// Declares a function that the back end writes itself.
 pub fn declare(program: &mut Program, name: &str) -> FuncId {
@@ -10,40 +13,40 @@ pub fn declare(program: &mut Program, name: &str) -> FuncId {
 }
 
 /// The code that ends a call from the host. Each part takes the result, or the trap's code, where C returns it.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Exits {
-    /// Takes the [`TrapExit`]. A catching function also returns by it.
+    pub exit: TrapExit,
+    /// The offsets of the fields that a catching function saves and puts back. The first is the one for its frame.
+    pub fields: Vec<i32>,
+    /// Takes the exit. A catching function also returns by it.
     pub leave: FuncId,
-    /// Where a trap goes: to [`Program::trap_cleanup`], or else straight to `leave`.
+    /// Where a trap goes: to [`planish_ir::Traps::cleanup`], or else straight to `leave`.
     pub trap: FuncId,
-    cleanup: Option<FuncId>,
 }
 
 impl Exits {
     pub fn declare(program: &mut Program) -> Exits {
-        let (leave, cleanup) = (declare(program, "leave"), program.trap_cleanup);
-        Exits { leave, trap: cleanup.unwrap_or(leave), cleanup }
+        let (leave, Traps { exit, cleanup, .. }) = (declare(program, "leave"), program.runtime.traps);
+        let fields = match exit {
+            TrapExit::Unwind { frame } => {
+                [frame].into_iter().chain(program.runtime.stack.limit).map(|it| it.offset).collect()
+            }
+            TrapExit::Call { .. } => Vec::new(),
+        };
+        Exits { exit, fields, leave, trap: cleanup.unwrap_or(leave) }
     }
 
     /// Where a function goes when it raises a trap.
-    pub fn raised_by(self, function: FuncId) -> FuncId {
-        if self.cleanup == Some(function) { self.leave } else { self.trap }
+    pub fn raised_by(&self, function: FuncId) -> FuncId {
+        if function == self.trap { self.leave } else { self.trap }
     }
 }
 
 /// Declares one stub for each different trap.
-pub fn declare_traps(program: &mut Program, traps: impl IntoIterator<Item = Trap>) -> BTreeMap<Trap, FuncId> {
+pub fn declare_traps(program: &mut Program, traps: impl IntoIterator<Item = Trap>) -> TrapStubs {
     let mut stubs = BTreeMap::new();
     for trap in traps {
         stubs.entry(trap).or_insert_with(|| declare(program, &format!("trap_{}", trap.name())));
     }
     stubs
-}
-
-/// The offsets from the context of the fields that a catching function saves, the unwind field first.
-pub fn caught_fields(program: &Program) -> Vec<i32> {
-    match program.trap_exit {
-        TrapExit::Unwind(unwind) => [unwind].into_iter().chain(program.stack_limit).collect(),
-        TrapExit::Call(_) => Vec::new(),
-    }
 }

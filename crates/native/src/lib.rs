@@ -16,7 +16,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use planish::{Artifacts, Options, Target};
+use planish::tooling::Extras;
+use planish::{Options, Target};
 use planish_run::{Ending, Entry, Error, Program, check_imports};
 
 use guest::Guest;
@@ -38,15 +39,15 @@ pub struct Module(planish_run::Module);
 
 impl Module {
     /// The options must be for the host.
-    pub fn compile(input: &[u8], options: Options) -> Result<Module, Error> {
+    pub fn compile(input: &[u8], options: Options, extras: Extras) -> Result<Module, Error> {
         if Target::host() != Ok(options.target()) {
             return Err(Error::WrongCall(format!("this machine cannot run code for {}", options.target())));
         }
-        planish_run::Module::compile(input, options.boxed_calls()).map(Module)
+        planish_run::Module::compile_with(input, options, Extras { boxed_calls: true, ..extras }).map(Module)
     }
 
-    pub fn artifacts(&self) -> &Artifacts {
-        &self.0.artifacts
+    pub fn compiled(&self) -> &planish_run::Module {
+        &self.0
     }
 
     /// Runs the module on a thread of its own, with our standard streams and no files but those in `folders`.

@@ -48,8 +48,6 @@ pub struct Restored {
     pub at_entry: i32,
 }
 
-pub use InstanceLayout as Layout;
-
 /// Where the instance's state lies. Each field is given as an offset from the context register.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InstanceLayout {

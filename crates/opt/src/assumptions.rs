@@ -1,7 +1,7 @@
 //! What the code of a function relies on that its declaration does not say. The object records it.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::FuncId;
+use planish_ir::{Field, FuncId};
 
 use crate::Facts;
 
@@ -11,6 +11,6 @@ pub struct Assumptions {
     pub kept: SecondaryMap<FuncId, Option<Vec<bool>>>,
     /// What holds of those parameters at every call, as far as it goes.
     pub params: SecondaryMap<FuncId, Vec<Facts>>,
-    /// The offset of the field that is the guest's stack pointer, and its facts.
-    pub stack_pointer: Option<(i32, Facts)>,
+    /// The field that is the guest's stack pointer, and its facts.
+    pub stack_pointer: Option<(Field, Facts)>,
 }

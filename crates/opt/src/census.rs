@@ -39,8 +39,9 @@ impl Census {
                 *fate = found.max(*fate);
             }
         };
-        for block in function.blocks.values() {
-            let explicit = if block.cold { Fate::Shared } else { Fate::Kept };
+        let cold = function.cold_blocks();
+        for (id, block) in &function.blocks {
+            let explicit = if cold[id] { Fate::Shared } else { Fate::Kept };
             for inst in block.insts.iter().map(|&inst| &function.values[inst]) {
                 match inst.op {
                     Op::TrapIf(Trap::MemoryOutOfBounds) => note(inst.origin, explicit),

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use planish_ir::{Block, BlockData, Builder, Exit, Function, Origin, Value};
+use planish_ir::{Block, BlockData, Builder, Edge, Exit, Function, Origin, Terminator, Value};
 use rustc_hash::FxHashMap;
 
 pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
@@ -95,24 +95,37 @@ pub enum Expansion {
 /// any expansion. It may also end the block, and leave the builder in the one that is to go on.
 pub fn expand(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value) -> Expansion) {
     let (mut replacements, mut old) = (Replacements::default(), Vec::new());
+    let mut continuations = Vec::new();
     for first in function.blocks.keys() {
-        let BlockData { insts, term, cold, .. } = &mut function.blocks[first];
+        let BlockData { insts, term, .. } = &mut function.blocks[first];
         old.append(insts);
-        let (term, cold) = (std::mem::take(term), *cold);
+        let term = std::mem::take(term);
         let mut builder = Builder::new(function, first);
         for inst in old.drain(..) {
             builder.function.origin = builder.function.values[inst].origin;
+            let block = builder.block;
             match visit(&mut builder, inst) {
                 Expansion::Keep => builder.function.blocks[builder.block].insts.push(inst),
                 Expansion::Drop => {}
                 Expansion::Into(value) => replacements.insert(inst, value),
             }
-            builder.function.blocks[builder.block].cold = cold;
+            continuations.extend((builder.block != block).then_some((first, builder.block)));
         }
         builder.function.blocks[builder.block].term = term;
     }
+    if !continuations.is_empty() {
+        let cold = function.cold_blocks();
+        function.make_cold(continuations.into_iter().filter(|&(first, _)| cold[first]).map(|(_, block)| block));
+    }
     function.origin = Origin::NONE;
     replacements.apply(function);
+}
+
+/// Puts a new block on an edge. That takes the edge's arguments.
+pub fn split_edge(function: &mut Function, edge: &mut Edge) {
+    let between = function.add_block(&[]);
+    function.blocks[between].term =
+        Terminator::jump(std::mem::replace(edge, Edge::weighted(between, &[], edge.weight)));
 }
 
 /// Copies code within one function. What it has not copied stands for itself.
@@ -140,12 +153,12 @@ impl Copier {
     pub fn blocks(&mut self, function: &mut Function, blocks: &[Block]) {
         self.blocks.extend(blocks.iter().map(|&block| (block, function.add_block(&[]))));
         for &block in blocks {
-            let BlockData { params, insts, mut term, cold } = function.blocks[block].clone();
+            let BlockData { params, insts, mut term } = function.blocks[block].clone();
             let [params, insts] =
                 [params, insts].map(|values| values.into_iter().map(|value| self.inst(function, value)).collect());
             term.uses_mut().for_each(|value| *value = self.value(*value));
             term.edges.iter_mut().for_each(|edge| edge.to = self.blocks.get(&edge.to).copied().unwrap_or(edge.to));
-            function.blocks[self.blocks[&block]] = BlockData { params, insts, term, cold };
+            function.blocks[self.blocks[&block]] = BlockData { params, insts, term };
         }
     }
 }

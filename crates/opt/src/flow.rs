@@ -59,7 +59,7 @@ fn remove_redundant_params(function: &mut Function, cfg: &Cfg, replacements: &mu
 /// Makes a branch to a trap a check, and joins each block to a successor that it alone leads to.
 /// Returns whether it did either.
 fn merge_blocks(function: &mut Function, cfg: &Cfg, replacements: &mut Replacements) -> bool {
-    let mut any = false;
+    let (mut any, mut cold) = (false, Vec::new());
     for &block in &cfg.order {
         loop {
             any |= trap_in_place(function, block);
@@ -69,15 +69,17 @@ fn merge_blocks(function: &mut Function, cfg: &Cfg, replacements: &mut Replaceme
                 break;
             }
             let edge = edge.clone();
+            // A block that always goes on to cold code is cold itself.
+            cold.extend(edge.weight.is_cold().then_some(block));
             let next = std::mem::take(&mut function.blocks[edge.to]);
             next.params.iter().zip(edge.args).for_each(|(&param, arg)| replacements.insert(param, arg));
             let data = &mut function.blocks[block];
             data.insts.extend(next.insts);
             data.term = next.term;
-            data.cold |= next.cold;
             any = true;
         }
     }
+    function.make_cold(cold);
     any
 }
 
@@ -121,7 +123,10 @@ fn bypass_blocks(function: &mut Function, cfg: &Cfg) -> bool {
         passable[block] = !is_header && keeps_its_values(function, block, &uses);
         for index in 0..function.blocks[block].term.edges.len() {
             let edge = &function.blocks[block].term.edges[index];
-            if let Some(onward) = passable[edge.to].then(|| way_through(function, edge)).flatten() {
+            // A cold edge would lose its weight.
+            if let Some(onward) =
+                (passable[edge.to] && !edge.weight.is_cold()).then(|| way_through(function, edge)).flatten()
+            {
                 function.blocks[block].term.edges[index] = onward;
                 any = true;
             }
@@ -135,7 +140,6 @@ fn keeps_its_values(function: &Function, block: Block, uses: &SecondaryMap<Value
     let data = &function.blocks[block];
     if data.insts.len() > 1
         || data.params.len() > 32
-        || data.cold
         || !matches!(data.term.exit, Exit::Jump | Exit::Branch)
         || data.term.edges.iter().any(|edge| edge.args.len() > MOST_PASSED_ON)
     {
@@ -162,5 +166,5 @@ fn way_through(function: &Function, edge: &Edge) -> Option<Edge> {
         }
     };
     let onward = &target.term.edges[taken];
-    Some(Edge { to: onward.to, args: onward.args.iter().map(|&arg| passed(arg)).collect() })
+    Some(Edge { args: onward.args.iter().map(|&arg| passed(arg)).collect(), ..*onward })
 }

@@ -3,10 +3,10 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, BlockData, CallGraph, Cfg, Convention, Edge, Exit, FuncId, Function, Linkage, Loops, Op};
-use planish_ir::{Inlining, Program, References, Terminator, Value};
+use planish_ir::{Inlining, Program, References, Terminator, Value, Weight};
 
 use crate::edit::size;
-use crate::{Context, Level, whole};
+use crate::{Context, Level, calls};
 
 /// Sizes in instructions. A function called once moves whole unless it is so large that the call is nothing.
 pub const LARGEST_CALLED_ONCE: usize = 600;
@@ -23,7 +23,7 @@ pub struct Inliner {
 
 impl Inliner {
     pub fn new(program: &Program, graph: &CallGraph, references: &References) -> Inliner {
-        let calls = whole::count_calls(program, references);
+        let calls = calls::count_calls(program, references);
         let once = |(id, _)| (id, calls[id] == 1 && !graph.address_taken[id]);
         Inliner { called_once: program.functions().map(once).collect(), sizes: SecondaryMap::new() }
     }
@@ -33,7 +33,7 @@ impl Inliner {
     }
 
     fn worth(&self, callee: FuncId, context: &Context, in_loop: bool) -> Option<usize> {
-        let declaration = &context.declarations[callee];
+        let declaration = &context.scope.declarations[callee];
         let call = declaration.signature.params.len() + 2;
         let largest = match context.level {
             _ if self.called_once[callee] => LARGEST_CALLED_ONCE,
@@ -54,14 +54,15 @@ impl Inliner {
         bodies: &SecondaryMap<FuncId, Option<Function>>,
     ) -> Vec<FuncId> {
         let mut moved = Vec::new();
-        if !whole::callees(function).any(|callee| self.worth(callee, context, true).is_some()) {
+        if !calls::callees(function).any(|callee| self.worth(callee, context, true).is_some()) {
             return moved;
         }
         let cfg = Cfg::new(function);
-        let loops = Loops::new(&cfg);
+        let (loops, cold, mut made_cold) = (Loops::new(&cfg), function.cold_blocks(), Vec::new());
         let mut budget = size(function) + GROWTH;
         for &first in &cfg.order {
-            let in_loop = loops.innermost(first).is_some() && !function.blocks[first].cold;
+            let in_loop = loops.innermost(first).is_some() && !cold[first];
+            let first_new = function.blocks.len();
             let tail_call = function.blocks[first].tail_call();
             let mut term = std::mem::take(&mut function.blocks[first].term);
             let mut insts = std::mem::take(&mut function.blocks[first].insts).into_iter().peekable();
@@ -74,25 +75,29 @@ impl Inliner {
                 {
                     budget -= size;
                     moved.extend(self.called_once[id].then_some(id));
+                    let weight = Weight::cold_if(callee.entry_weight.is_cold());
                     if tail_call == Some(inst) {
-                        let entry = copy_body(function, callee, inst, None, function.blocks[first].cold);
-                        term = Terminator::jump(Edge::new(entry, function.args(inst)));
+                        let entry = copy_body(function, callee, inst, None);
+                        term = Terminator::jump(Edge::weighted(entry, function.args(inst), weight));
                         break;
                     }
-                    let after = function.add_block(&context.declarations[id].signature.results);
+                    let after = function.add_block(&context.scope.declarations[id].signature.results);
                     while let Some(result) = insts.next_if(|&next| matches!(function.op(next), Op::Result(_))) {
                         become_param(function, result, after);
                     }
-                    function.blocks[after].cold = function.blocks[first].cold;
-                    let entry = copy_body(function, callee, inst, Some(after), function.blocks[first].cold);
-                    function.blocks[block].term = Terminator::jump(Edge::new(entry, function.args(inst)));
+                    let entry = copy_body(function, callee, inst, Some(after));
+                    function.blocks[block].term = Terminator::jump(Edge::weighted(entry, function.args(inst), weight));
                     block = after;
                 } else {
                     function.blocks[block].insts.push(inst);
                 }
             }
             function.blocks[block].term = term;
+            if cold[first] {
+                made_cold.extend((first_new as u32..function.blocks.len() as u32).map(Block::from_u32));
+            }
         }
+        function.make_cold(made_cold);
         moved
     }
 }
@@ -107,7 +112,7 @@ fn become_param(function: &mut Function, result: Value, block: Block) {
 
 /// Copies `callee` into `function` for `call`, and gives the copy of its entry. It returns to `after`, or without that
 /// as the function itself.
-fn copy_body(function: &mut Function, callee: &Function, call: Value, after: Option<Block>, all_cold: bool) -> Block {
+fn copy_body(function: &mut Function, callee: &Function, call: Value, after: Option<Block>) -> Block {
     let mut origins = Inlining::new(&callee.sites, function.values[call].origin);
     let order = Cfg::new(callee).order;
     let mut blocks: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
@@ -118,7 +123,7 @@ fn copy_body(function: &mut Function, callee: &Function, call: Value, after: Opt
         values[value].unwrap_or_else(|| function.floating(callee.op(value), callee.ty(value)))
     };
     for &block in &order {
-        let BlockData { mut params, mut insts, mut term, cold } = callee.blocks[block].clone();
+        let BlockData { mut params, mut insts, mut term } = callee.blocks[block].clone();
         for value in params.iter_mut().chain(&mut insts) {
             let mut inst = callee.values[*value].clone();
             inst.args.iter_mut().for_each(|arg| *arg = used(function, &values, *arg));
@@ -137,7 +142,7 @@ fn copy_body(function: &mut Function, callee: &Function, call: Value, after: Opt
             }
             term = Terminator::jump(Edge::new(after, &term.args));
         }
-        function.blocks[block_for(block)] = BlockData { params, insts, term, cold: cold || all_cold };
+        function.blocks[block_for(block)] = BlockData { params, insts, term };
     }
     block_for(Function::ENTRY)
 }

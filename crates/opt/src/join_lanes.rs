@@ -5,7 +5,7 @@
 //! wrap, does just what it did.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Access, Block, Builder, Edge, Function, Lanes, Op, Space, Terminator, Type, Value, VectorOp};
+use planish_ir::{Access, Block, Builder, Edge, Function, Lanes, Op, Space, Terminator, Type, Value, VectorOp, Weight};
 
 use crate::alias::split_constant;
 use crate::dead::remove_dead_code;
@@ -28,9 +28,9 @@ struct Member {
     address: Value,
 }
 
-/// `large_memory` is as [`planish_ir::Program::large_memory`].
+/// `large_memory` is as [`planish_ir::Memories::may_be_large`].
 pub fn join_lanes(function: &mut Function, large_memory: bool) {
-    let loaded = loaded_lanes(function);
+    let (loaded, cold) = (loaded_lanes(function), function.cold_blocks());
     let mut replacements = Replacements::default();
     for block in function.blocks.keys() {
         let (insts, term) =
@@ -40,7 +40,14 @@ pub fn join_lanes(function: &mut Function, large_memory: bool) {
         while let [first, ..] = *rest {
             let length = match group(builder.function, &loaded, rest) {
                 Some((members, length)) => {
-                    join(&mut builder, &members, &rest[..length], large_memory, &mut replacements);
+                    join(
+                        &mut builder,
+                        &members,
+                        &rest[..length],
+                        large_memory,
+                        Weight::cold_if(cold[block]),
+                        &mut replacements,
+                    );
                     length
                 }
                 None => {
@@ -152,11 +159,13 @@ fn split(function: &Function, address: Value) -> (Option<Value>, i64) {
     (variable, function.ty(sum).signed(constant))
 }
 
+/// `weight` is that of the edges on the way of the one access.
 fn join(
     builder: &mut Builder,
     members: &[Member; LANES],
     insts: &[Value],
     large_memory: bool,
+    weight: Weight,
     replacements: &mut Replacements,
 ) {
     let (lowest, function) = (members[0], &mut *builder.function);
@@ -168,31 +177,31 @@ fn join(
     let check = exact.iter().copied().find(|&inst| matches!(function.op(inst), Op::Bounds { .. }));
     function.blocks[builder.block].insts.extend(moved);
     let [joined, apart, after]: [Block; 3] = [(); 3].map(|()| function.add_block(&[]));
-    let cold = function.blocks[builder.block].cold;
-    (function.blocks[joined].cold, function.blocks[apart].cold, function.blocks[after].cold) = (cold, true, cold);
     function.blocks[apart].insts = exact;
 
     let fits = span_fits(builder, lowest, check, large_memory);
-    builder.end(Terminator::branch(fits, Edge::new(joined, &[]), Edge::new(apart, &[])));
+    builder.end(Terminator::branch(fits, Edge::weighted(joined, &[], weight), Edge::cold(apart, &[])));
     let (access, pointer) =
         (Access { bytes: SPAN, signed: false, ..lowest.access }, builder.function.args(lowest.inst)[0]);
+    let rejoin =
+        |builder: &mut Builder, args: &[Value]| builder.end(Terminator::jump(Edge::weighted(after, args, weight)));
     builder.block = joined;
     if loads {
         let whole = builder.load(Type::V128, access, pointer);
-        builder.jump(after, &[whole]);
+        rejoin(builder, &[whole]);
         builder.block = apart;
         let zeros = builder.function.vector_constant(0);
         let gathered = members.iter().fold(zeros, |vector, member| {
             let lane = builder.constant(Type::I32, member.lane as u64);
             builder.vector(VectorOp::Insert, Lanes::I16, &[vector, lane, member.inst])
         });
-        builder.jump(after, &[gathered]);
+        rejoin(builder, &[gathered]);
         replacements.insert(lowest.vector, builder.function.add_param(after, Type::V128));
     } else {
         builder.store(access, pointer, lowest.vector);
-        builder.jump(after, &[]);
+        rejoin(builder, &[]);
         builder.block = apart;
-        builder.jump(after, &[]);
+        rejoin(builder, &[]);
     }
     builder.block = after;
 }

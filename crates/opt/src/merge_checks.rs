@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Trap, Value};
+use planish_target::TargetSpec;
 use rustc_hash::FxHashMap;
 
 use crate::alias::split_constant;
@@ -34,18 +35,18 @@ struct Group {
 
 pub fn merge_checks(function: &mut Function, context: &Context) {
     // A check that guard pages make is free already.
-    let is_explicit = |op| matches!(op, Op::Bounds { memory, .. } if memory != 0 || context.guarded.is_none());
+    let is_explicit = |op| matches!(op, Op::Bounds { memory, .. } if !context.is_guarded(memory));
     if !function.ops().any(is_explicit) {
         return;
     }
-    let mut positions = SecondaryMap::new();
+    let (mut positions, cold) = (SecondaryMap::new(), function.cold_blocks());
     for block in function.blocks.keys() {
         // A widened check could not say which of its accesses has failed.
-        if !context.locates_traps {
+        if context.runtime.traps.recorder.is_none() {
             widen_first_checks(function, block, &is_explicit);
         }
-        if context.level == Level::Speed && !function.blocks[block].cold {
-            add_guards(function, block, &is_explicit, &mut positions);
+        if context.level == Level::Speed && !cold[block] {
+            add_guards(function, context.target, block, &is_explicit, &mut positions);
         }
     }
 }
@@ -133,6 +134,7 @@ struct Site {
 /// `positions` has room for the block and the position of each instruction.
 fn add_guards(
     function: &mut Function,
+    target: &TargetSpec,
     first: Block,
     wanted: Wanted,
     positions: &mut SecondaryMap<Value, Option<(Block, usize)>>,
@@ -174,7 +176,7 @@ fn add_guards(
             let exact = exact_copy(builder.function, unproved.collect());
             for group in &site.groups {
                 let start = group.start(&mut builder, is_before(group.lowest, at));
-                guard(&mut builder, group, start, exact);
+                guard(&mut builder, target, group, start, exact);
                 group.members.iter().for_each(|&member| guarded[member] = true);
             }
         }
@@ -197,29 +199,29 @@ fn exact_copy(function: &mut Function, insts: Vec<Value>) -> Block {
     let copies = insts[..insts.len() - 1].iter().map(|&inst| copier.inst(function, inst)).collect();
     let origin = function.values[insts[insts.len() - 1]].origin;
     let data = &mut function.blocks[block];
-    (data.insts, data.term, data.cold) =
-        (copies, Terminator { origin, ..Terminator::trap(Trap::MemoryOutOfBounds) }, true);
+    (data.insts, data.term) = (copies, Terminator { origin, ..Terminator::trap(Trap::MemoryOutOfBounds) });
     block
 }
 
-/// The greatest number up to `limit` that has only 8 significant bits, and so makes an immediate.
-pub fn round_down(limit: u64) -> u64 {
-    limit & (0xff << 56) >> limit.leading_zeros().min(56)
+/// The greatest number up to `limit` that a comparison takes as an immediate.
+pub fn round_down(limit: u64, target: &TargetSpec) -> u64 {
+    let dropped = target.immediate_span.map_or(0, |span| (u64::BITS - limit.leading_zeros()).saturating_sub(span));
+    limit >> dropped << dropped
 }
 
 /// Goes to `exact` unless the group's span is in memory, and leaves the builder after that.
-fn guard(builder: &mut Builder, group: &Group, start: Value, exact: Block) {
+fn guard(builder: &mut Builder, target: &TargetSpec, group: &Group, start: Value, exact: Block) {
     let (onward, ty) = (builder.function.add_block(&[]), builder.function.ty(start));
     let leave_above = |builder: &mut Builder, limit: Value, to: Block| {
         let beyond = builder.binary(Op::LtU, limit, start);
-        builder.end(Terminator::branch(beyond, Edge::new(to, &[]), Edge::new(onward, &[])));
+        builder.end(Terminator::branch(beyond, Edge::cold(to, &[]), Edge::new(onward, &[])));
     };
     let limit = match builder.function.as_constant(group.size).map(|size| size - group.bytes()) {
         Some(limit) => {
-            if ty.bits() == 32 && round_down(limit) != limit {
-                let (near, closer_look) = (builder.constant(ty, round_down(limit)), builder.function.add_block(&[]));
+            if round_down(limit, target) != limit {
+                let (near, closer_look) =
+                    (builder.constant(ty, round_down(limit, target)), builder.function.add_block(&[]));
                 leave_above(builder, near, closer_look);
-                builder.function.blocks[closer_look].cold = true;
                 builder.block = closer_look;
             }
             builder.constant(ty, limit)

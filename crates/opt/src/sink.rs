@@ -11,6 +11,7 @@ pub fn sink(function: &mut Function) {
     let mut users: SecondaryMap<Value, Option<Block>> = SecondaryMap::new();
     users.resize(function.values.len());
     let mut arrivals: SecondaryMap<Block, SmallVec<[Value; 12]>> = SecondaryMap::new();
+    let cold = function.cold_blocks();
     let mut outlets = Outlets::new(&cfg, &dominators, &loops);
     for &block in cfg.order.iter().rev() {
         let note = |users: &mut SecondaryMap<Value, Option<Block>>, value: Value, at: Block| {
@@ -21,7 +22,7 @@ pub fn sink(function: &mut Function) {
         function.blocks[block].term.uses().for_each(|value| note(&mut users, value, block));
         for &inst in function.blocks[block].insts.iter().rev() {
             let to = outlets.before_later_loops(users[inst].unwrap_or(block), block);
-            let is_colder = function.blocks[to].cold || loops.depth(to) < loops.depth(block);
+            let is_colder = cold[to] || loops.depth(to) < loops.depth(block);
             let to = if is_colder || is_light(function, inst) { to } else { block };
             arrivals[to].push(inst);
             function.args(inst).iter().for_each(|&arg| note(&mut users, arg, to));

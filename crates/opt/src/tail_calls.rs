@@ -4,20 +4,16 @@
 //! the instance's overflow fields. That changes every function of the signature, since any may be the target of
 //! an indirect call. It comes before the optimizer, which then sees the fields' loads and stores for what they are.
 
-use planish_ir::{Access, Args, BlockData, Builder, Convention, Edge, Exit, FuncId, Function, Op, Program};
-use planish_ir::{Signature, Space, Terminator, Type, Value};
+use planish_ir::{Args, BlockData, Builder, Convention, Edge, Exit, Field, FuncId, Function, Op, Program};
+use planish_ir::{Signature, Terminator, Type, Value};
+use planish_target::TargetSpec;
 use rustc_hash::FxHashSet;
 
-use crate::Machine;
 use crate::edit::{Expansion, Replacements, expand};
 
-/// What every back end's private convention passes in registers, each way. An i64 may take two words.
-const WORDS_IF_NARROW: u32 = 7;
-const WORDS_IF_WIDE: u32 = 8;
-const FLOATS: u32 = 8;
-
-pub fn prepare_tail_calls(program: &mut Program, machine: Machine) {
-    let Some(overflow) = program.overflow else { return };
+/// Returns whether the program has tail calls.
+pub fn prepare_tail_calls(program: &mut Program, target: &TargetSpec) -> bool {
+    let Some(overflow) = program.runtime.overflow else { return false };
     for (id, body) in program.bodies.iter_mut() {
         body.iter_mut().for_each(|body| loop_self_calls(body, id));
     }
@@ -27,7 +23,7 @@ pub fn prepare_tail_calls(program: &mut Program, machine: Machine) {
         .map(|op| program.signature_of(op).clone())
         .collect();
     let results = called.iter().map(|signature| signature.results.clone()).collect();
-    let plan = Plan { machine, overflow, pointer: program.pointer, called, results };
+    let plan = Plan { target, overflow, called, results };
     let mut bodies = std::mem::take(&mut program.bodies);
     for (id, body) in bodies.iter_mut().filter_map(|(id, body)| Some((id, body.as_mut()?))) {
         plan.rewrite_calls(body, program);
@@ -40,6 +36,7 @@ pub fn prepare_tail_calls(program: &mut Program, machine: Machine) {
         signature.params.truncate(params);
         signature.results.truncate(results);
     }
+    true
 }
 
 fn loop_self_calls(function: &mut Function, id: FuncId) {
@@ -60,16 +57,15 @@ fn loop_self_calls(function: &mut Function, id: FuncId) {
     }
 }
 
-struct Plan {
-    machine: Machine,
-    overflow: i32,
-    pointer: Type,
+struct Plan<'a> {
+    target: &'a TargetSpec,
+    overflow: Field,
     /// The signatures of tail calls, and their lists of results.
     called: FxHashSet<Signature>,
     results: FxHashSet<Vec<Type>>,
 }
 
-impl Plan {
+impl Plan<'_> {
     /// How many of the parameters stay parameters, and how many of the results.
     fn in_registers(&self, signature: &Signature) -> (usize, usize) {
         let returns_through = signature.convention == Convention::Private && self.results.contains(&signature.results);
@@ -80,40 +76,33 @@ impl Plan {
     fn fitting(&self, types: &[Type]) -> usize {
         let (mut words, mut floats) = (0, 0);
         let fits = |&&ty: &&Type| {
-            match !ty.is_int() && self.machine.computes(ty) {
+            match !ty.is_int() && self.target.computes(ty) {
                 true => floats += 1,
-                false => words += ty.bits().div_ceil(self.pointer.bits()),
+                false => words += ty.bits().div_ceil(self.target.word.bits()),
             }
-            floats <= FLOATS && words <= if self.machine.wide { WORDS_IF_WIDE } else { WORDS_IF_NARROW }
+            floats <= self.target.private.floats && words <= self.target.private.words
         };
         types.iter().take_while(fits).count()
     }
 
     /// Where the values of these types lie.
-    fn fields(&self, types: impl Iterator<Item = Type>) -> Vec<Access> {
+    fn fields(&self, types: impl Iterator<Item = Type>) -> Vec<Field> {
         let place = |next: &mut i32, ty: Type| {
             // The words of a split vector may take no more room than the vector. The context's offsets can be negative.
             let offset = *next + (-*next).rem_euclid(ty.bytes().min(8) as i32);
             *next = offset + ty.bytes() as i32;
-            Some(Access::whole(Space::Field, ty, offset))
+            Some(Field::new(offset, ty))
         };
-        types.scan(self.overflow, place).collect()
+        types.scan(self.overflow.offset, place).collect()
     }
 
     fn store(&self, builder: &mut Builder, values: &[Value]) {
         let fields = self.fields(values.iter().map(|&value| builder.function.ty(value)));
-        for (access, &value) in fields.into_iter().zip(values) {
-            let context = builder.function.floating(Op::Context, self.pointer);
-            builder.store(access, context, value);
-        }
+        fields.into_iter().zip(values).for_each(|(field, &value)| field.store(builder, self.target.word, value));
     }
 
     fn load(&self, builder: &mut Builder, types: &[Type]) -> Vec<Value> {
-        let load = |(access, &ty)| {
-            let context = builder.function.floating(Op::Context, self.pointer);
-            builder.load(ty, access, context)
-        };
-        self.fields(types.iter().copied()).into_iter().zip(types).map(load).collect()
+        self.fields(types.iter().copied()).into_iter().map(|field| field.load(builder, self.target.word)).collect()
     }
 
     fn rewrite_calls(&self, function: &mut Function, program: &Program) {

@@ -2,6 +2,8 @@
 
 use fastrand::Rng;
 use planish_ir::{Function, Op, Type, Value};
+use planish_target::TargetSpec;
+use planish_thumb::{Architecture, Cpu, FloatAbi, Fpu};
 use rustc_hash::FxHashMap;
 
 use crate::facts::Facts;
@@ -85,4 +87,9 @@ pub fn evaluate(function: &Function, params: &FxHashMap<Value, u64>, value: Valu
 pub fn call(function: &Function, args: &[u64]) -> u64 {
     let entry = &function.blocks[Function::ENTRY];
     evaluate(function, &entry.params.iter().copied().zip(args.iter().copied()).collect(), entry.term.args[0])
+}
+
+pub fn cortex_m(fpu: Fpu) -> TargetSpec {
+    let (architecture, float_abi) = (Architecture::V7EM, FloatAbi::SoftFp);
+    planish_thumb::spec(&Cpu { name: "cortex-m4", architecture, dsp: true, fpu, float_abi })
 }

@@ -14,9 +14,7 @@
 
 #![warn(missing_docs)]
 
-#[doc(hidden)]
-#[allow(missing_docs)]
-pub mod details;
+mod back_end;
 mod error;
 mod features;
 mod options;
@@ -24,14 +22,15 @@ mod pipeline;
 mod record;
 mod target;
 mod text;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod tooling;
 
 pub use error::{Error, OptionError, Position};
 pub use features::Features;
 pub use options::{Abi, Bounds, OptLevel, Options, Output, TrapStack};
-pub use planish_ir::Progress;
+pub use planish_ir::{PassLog, Progress};
 pub use target::{FloatAbi, Target};
-
-use planish_wasm::{Interface, Translation};
 
 /// What [`compile`] makes of a module.
 #[derive(Clone, Debug)]
@@ -49,64 +48,9 @@ pub struct Artifacts {
     pub stack_bytes: u32,
     /// The RAM that one instance takes, its own linear memory included except on Linux.
     pub instance_bytes: u32,
-    interface: Interface,
-    usage: Option<details::Usage>,
-    locator: Option<details::Locator>,
-}
-
-impl Artifacts {
-    /// The names and types in the header, for planish's own tools. It may change in any release.
-    #[doc(hidden)]
-    pub fn interface(&self) -> &Interface {
-        &self.interface
-    }
-
-    /// Present after [`Options::measure_usage`].
-    #[doc(hidden)]
-    pub fn usage(&self) -> Option<&details::Usage> {
-        self.usage.as_ref()
-    }
-
-    /// Present after [`Options::locate_traps`] or [`Options::debug`].
-    #[doc(hidden)]
-    pub fn locator(&self) -> Option<&details::Locator> {
-        self.locator.as_ref()
-    }
 }
 
 /// Compiles a module, in the binary or the text format, whole or not at all.
 pub fn compile(input: &[u8], options: &Options) -> Result<Artifacts, Error> {
-    options.progress.iter().for_each(Progress::restart);
-    options.check()?;
-    let binary = to_binary(input)?;
-    let Translation { program, interface } =
-        planish_wasm::translate(&binary, &options.front_end()).map_err(|error| Error::from_front_end(error, input))?;
-    let compiled = pipeline::run(program, &interface, options, input, &binary)?;
-    let stack = compiled.stack;
-    options.progress.iter().for_each(|progress| progress.stage(100, 1).step());
-    Ok(Artifacts {
-        code: compiled.bytes,
-        header: compiled.header,
-        notes: interface.notes.clone(),
-        stack_bytes: stack.most,
-        instance_bytes: interface.instance_bytes,
-        warnings: interface.warnings.clone(),
-        interface,
-        usage: compiled.usage.map(|usage| details::Usage { stack_without_reentry: stack.without_reentry, ..usage }),
-        locator: compiled.locator,
-    })
-}
-
-/// The input in the binary format, not yet validated. For planish's own tools.
-#[doc(hidden)]
-pub fn to_binary(input: &[u8]) -> Result<std::borrow::Cow<'_, [u8]>, Error> {
-    if text::is_binary(input) { Ok(input.into()) } else { text::encode(input).map(Into::into) }
-}
-
-/// The input's stem, made a C identifier. For planish's own tools.
-#[doc(hidden)]
-pub fn default_name(input: &std::path::Path) -> String {
-    let stem = input.file_stem().unwrap_or_default().to_string_lossy();
-    let name: String = stem.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-    if name.starts_with(|c: char| !c.is_ascii_digit()) { name } else { format!("_{name}") }
+    pipeline::compile(input, options, tooling::Extras::default()).map(|compilation| compilation.artifacts)
 }

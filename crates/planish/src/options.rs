@@ -1,12 +1,8 @@
 //! What shapes a compile.
 
-use std::collections::BTreeMap;
+use planish_ir::PassControl;
 
-use planish_thumb::Fpu;
-use planish_wasm::{Architecture, Config, FloatModes};
-
-use crate::target::BackEnd;
-use crate::{Features, FloatAbi, OptionError, Target};
+use crate::{Features, OptionError, PassLog, Progress, Target, pipeline};
 
 /// Which passes run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -79,22 +75,18 @@ pub struct Options {
     pub(crate) opt_level: OptLevel,
     pub(crate) abi: Abi,
     pub(crate) bounds: Bounds,
-    trap_stack: TrapStack,
+    pub(crate) trap_stack: TrapStack,
     pub(crate) features: Features,
     pub(crate) memory: Option<u64>,
     pub(crate) table: Option<u32>,
     pub(crate) stack_limit: u32,
     pub(crate) fixed_r9: bool,
-    guest_stack: Option<u32>,
-    fuel: Option<u64>,
+    pub(crate) guest_stack: Option<u32>,
+    pub(crate) fuel: Option<u64>,
     pub(crate) debug: bool,
-    locates_traps: bool,
-    pub(crate) measures_usage: bool,
     pub(crate) source_path: String,
     pub(crate) output: Output,
-    boxed_calls: bool,
-    pub(crate) progress: Option<crate::Progress>,
-    pub(crate) keep_software_halves: bool,
+    pub(crate) passes: PassControl,
 }
 
 impl Options {
@@ -110,18 +102,14 @@ impl Options {
             features: Features::default(),
             memory: None,
             table: None,
-            stack_limit: front_end_defaults(target, "app").stack_limit,
+            stack_limit: planish_wasm::Config::default_stack_limit(target.back_end().os()),
             fixed_r9: false,
             guest_stack: None,
             fuel: None,
             debug: false,
-            locates_traps: false,
-            measures_usage: false,
             source_path: "module.wat".to_owned(),
             output: Output::default(),
-            boxed_calls: false,
-            progress: None,
-            keep_software_halves: false,
+            passes: PassControl::default(),
         }
     }
 
@@ -141,14 +129,9 @@ impl Options {
     }
 
     /// Has each compile with these options show in `progress` how far it has come.
-    pub fn progress(self, progress: &crate::Progress) -> Options {
-        Options { progress: Some(progress.clone()), ..self }
-    }
-
-    /// Leaves software conversions of half-floats as they are, so that the benchmark can measure their rewriting.
-    #[doc(hidden)]
-    pub fn keep_software_halves(self, keep_software_halves: bool) -> Options {
-        Options { keep_software_halves, ..self }
+    pub fn progress(mut self, progress: &Progress) -> Options {
+        self.passes.progress = progress.clone();
+        self
     }
 
     /// How C calls the module. The default is [`Abi::Instance`].
@@ -198,28 +181,10 @@ impl Options {
         Options { debug, ..self }
     }
 
-    /// The input's path, by which DWARF names a module in the text format.
-    #[doc(hidden)]
-    pub fn source_path(self, source_path: String) -> Options {
-        let source_path = source_path.replace('\0', "?");
+    /// The input's path, by which DWARF names a module in the text format. The default is `module.wat`.
+    pub fn source_path(self, source_path: impl Into<String>) -> Options {
+        let source_path = source_path.into().replace('\0', "?");
         if source_path.is_empty() { self } else { Options { source_path, ..self } }
-    }
-
-    /// Makes the code that [`Options::debug`] does, but no DWARF, for `planish run`. Under [`Options::guest_stack`]
-    /// it also tells an overflow of that stack from other accesses out of bounds.
-    #[doc(hidden)]
-    pub fn locate_traps(self) -> Options {
-        Options { locates_traps: true, ..self }
-    }
-
-    pub(crate) fn locates_traps(&self) -> bool {
-        self.locates_traps || self.debug
-    }
-
-    /// Gathers what `planish report` shows. The code is the same.
-    #[doc(hidden)]
-    pub fn measure_usage(self) -> Options {
-        Options { measures_usage: true, ..self }
     }
 
     /// Elements reserved for each table, as room for `table.grow`. The default is the declared minimum, and on
@@ -245,117 +210,64 @@ impl Options {
         Options { output, ..self }
     }
 
-    /// Passes every call into and out of the module through slots, for planish's own loader. The header does not
-    /// describe such an object.
-    #[doc(hidden)]
-    pub fn boxed_calls(self) -> Options {
-        Options { boxed_calls: true, ..self }
+    /// The names of the passes that run for this target and level, in the order of their first runs. They serve work on
+    /// the compiler, and may change in any release.
+    pub fn passes(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        for pass in pipeline::passes(self.target, self.opt_level) {
+            names.extend((!names.contains(&pass.name)).then_some(pass.name));
+        }
+        names
     }
 
-    /// The flags of the command line that give these options, as an object records them. For planish's own tools.
-    #[doc(hidden)]
-    pub fn flags(&self) -> BTreeMap<String, String> {
-        // Every option is named, so that a new one cannot be left out: `verify` attempts nothing under a flag that
-        // it does not know.
-        let Options {
-            target,
-            name,
-            opt_level,
-            abi,
-            bounds,
-            trap_stack,
-            features,
-            memory,
-            table,
-            stack_limit,
-            fixed_r9,
-            guest_stack,
-            fuel,
-            debug: _,
-            locates_traps: _,
-            measures_usage: _,
-            source_path: _,
-            output: _,
-            boxed_calls,
-            progress: _,
-            keep_software_halves: _,
-        } = self;
-        let level = match opt_level {
-            OptLevel::None => "0",
-            OptLevel::Speed => "2",
-            OptLevel::Size => "s",
-        };
-        let flags = [
-            ("target", Some(target.to_string())),
-            ("float-abi", Some(target.float_abi().to_string())),
-            ("name", Some(name.clone())),
-            ("O", Some(level.to_owned())),
-            ("abi", Some(format!("{abi:?}").to_lowercase())),
-            ("bounds", Some(format!("{bounds:?}").to_lowercase())),
-            ("trap-stack", Some(format!("{trap_stack:?}").to_lowercase())),
-            ("features", Some(features.names().collect::<Vec<_>>().join(","))),
-            ("memory", memory.map(|bytes| bytes.to_string())),
-            ("table", table.map(|elements| elements.to_string())),
-            ("stack-limit", Some(stack_limit.to_string())),
-            ("fixed-r9", fixed_r9.then(String::new)),
-            ("guest-stack", guest_stack.map(|bytes| bytes.to_string())),
-            ("fuel", fuel.map(|units| units.to_string())),
-            ("g", self.locates_traps().then(String::new)),
-            ("boxed-calls", boxed_calls.then(String::new)),
-        ];
-        flags.into_iter().filter_map(|(flag, value)| Some((flag.to_owned(), value?))).collect()
+    /// Leaves out every run of one of [`Options::passes`]. The code stays right: a pass that it needs is refused.
+    pub fn disable_pass(mut self, pass: impl Into<String>) -> Options {
+        self.passes.disabled.insert(pass.into());
+        self
+    }
+
+    /// Whether the code is verified after every pass, so that an error names the pass that broke it.
+    pub fn verify_each(mut self, verify_each: bool) -> Options {
+        self.passes.verifies_each = verify_each;
+        self
+    }
+
+    /// Has each compile with these options add the time of its passes to `log`.
+    pub fn pass_log(mut self, log: &PassLog) -> Options {
+        self.passes.log = Some(log.clone());
+        self
+    }
+
+    /// Also adds to that log the code after each run of one of [`Options::passes`].
+    pub fn print_after(mut self, pass: impl Into<String>) -> Options {
+        self.passes.printed.insert(pass.into());
+        self
     }
 
     /// Refuses what the target does not have.
     pub(crate) fn check(&self) -> Result<(), OptionError> {
-        let refuse =
-            |flag, whose| Err(OptionError(format!("{flag} is for the {whose} targets, not for {}", self.target)));
-        match self.target.is_linux() {
-            true if self.fixed_r9 => refuse("--fixed-r9", "Cortex-M"),
-            false if self.bounds == Bounds::Guard => refuse("--bounds guard", "Linux"),
-            true | false => Ok(()),
+        let target = self.target;
+        let refuse = |flag, whose| Err(OptionError(format!("{flag} is for the {whose} targets, not for {target}")));
+        if self.fixed_r9 && target.back_end().cortex_m().is_none() {
+            return refuse("--fixed-r9", "Cortex-M");
         }
-    }
-
-    pub(crate) fn front_end(&self) -> Config {
-        Config {
-            abi: match self.abi {
-                Abi::Instance => planish_wasm::Abi::Instance,
-                Abi::Direct => planish_wasm::Abi::Direct,
-            },
-            bounds: match self.bounds {
-                Bounds::Checked => planish_wasm::Bounds::Checked,
-                Bounds::Guard => planish_wasm::Bounds::Guard,
-                Bounds::None => planish_wasm::Bounds::None,
-            },
-            trap_stack: match self.trap_stack {
-                TrapStack::Restore => planish_wasm::TrapStack::Restore,
-                TrapStack::Keep => planish_wasm::TrapStack::Keep,
-            },
-            memory: self.memory,
-            table: self.table,
-            stack_limit: self.stack_limit,
-            guest_stack: self.guest_stack,
-            fuel: self.fuel,
-            origins: self.locates_traps() || self.measures_usage || self.output == Output::Assembly,
-            locates_traps: self.locates_traps(),
-            explains_cut_stack: self.locates_traps && self.bounds != Bounds::None,
-            advises: self.measures_usage,
-            features: self.features.0,
-            boxed_calls: self.boxed_calls,
-            ..front_end_defaults(self.target, &self.name)
+        if self.bounds == Bounds::Guard && !target.is_linux() {
+            return refuse("--bounds guard", "Linux");
         }
-    }
-}
-
-fn front_end_defaults(target: Target, name: &str) -> Config {
-    match target.back_end() {
-        BackEnd::Thumb(cpu) => Config {
-            hard_float: target.float_abi() == FloatAbi::Hard,
-            float_modes: (cpu.fpu != Fpu::None).then_some(FloatModes::FPSCR),
-            ..Config::new(name)
-        },
-        BackEnd::Aarch64 => Config::linux(name, Architecture::Aarch64),
-        BackEnd::X64 => Config::linux(name, Architecture::X64),
+        for name in self.passes.disabled.iter().chain(&self.passes.printed) {
+            let mut passes =
+                [OptLevel::Speed, OptLevel::Size].into_iter().flat_map(|level| pipeline::passes(target, level));
+            let Some(pass) = passes.find(|pass| pass.name == name) else {
+                return Err(OptionError(format!(
+                    "{target} has no pass {name:?}; `planish passes -t {target}` lists them"
+                )));
+            };
+            if pass.is_required && self.passes.disabled.contains(name) {
+                return Err(OptionError(format!(
+                    "the pass {name} cannot be disabled: right and safe code rests on it"
+                )));
+            }
+        }
+        Ok(())
     }
 }

@@ -2,30 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use planish_ir::{FuncId, Program, Signature, TrapExit, Type};
+use planish_ir::{FuncId, Program, Signature, Type};
 use planish_object::Image;
-use planish_object::record::{self, Assumption, Boundary, Layout, Record, Restored};
+use planish_object::record::{self, Assumption, Boundary, InstanceLayout, Record, Restored};
 use planish_opt::{Assumptions, Facts};
 use planish_thumb::Cpu;
 use planish_wasm::{Home, Interface};
-
-use crate::Options;
 
 /// What the names of the compiler's own routines start with.
 const ROUTINE: &str = "planish.";
 
 /// What must be noted before the optimizer changes it.
 pub(crate) struct Recorder<'a> {
-    options: &'a Options,
+    flags: BTreeMap<String, String>,
     interface: &'a Interface,
     /// Those of the module's functions.
     signatures: Vec<Signature>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(program: &Program, interface: &'a Interface, options: &'a Options) -> Recorder<'a> {
+    pub fn new(program: &Program, interface: &'a Interface, flags: BTreeMap<String, String>) -> Recorder<'a> {
         let own = program.declarations.values().take(interface.internals.functions as usize);
-        Recorder { options, interface, signatures: own.map(|declaration| declaration.signature.clone()).collect() }
+        Recorder { flags, interface, signatures: own.map(|declaration| declaration.signature.clone()).collect() }
     }
 
     pub fn finish(self, program: &Program, assumptions: &Assumptions, cpu: Cpu, image: &Image) -> Record {
@@ -39,15 +37,16 @@ impl<'a> Recorder<'a> {
             }
         }
         let Interface { imports, exports, internals, memories, instance_bytes, .. } = self.interface;
-        let is_stack_pointer =
-            |home: &Home| assumptions.stack_pointer.is_some_and(|(start, _)| *home == Home::Own { start, size: None });
+        let is_stack_pointer = |home: &Home| {
+            assumptions.stack_pointer.is_some_and(|(field, _)| *home == Home::Own { start: field.offset, size: None })
+        };
         Record {
             version: record::VERSION,
-            flags: self.options.flags(),
-            layout: Layout {
+            flags: self.flags,
+            layout: InstanceLayout {
                 bytes: *instance_bytes,
                 context: internals.context,
-                unwind: if let TrapExit::Unwind(field) = program.trap_exit { Some(field) } else { program.entry_frame },
+                unwind: program.runtime.traps.exit.frame().map(|field| field.offset),
                 stack_limits: internals.stack_limits.clone(),
                 scratch: internals.scratch.clone(),
                 fuel: internals.fuel,

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use planish_thumb::{Architecture, Cpu, Fpu};
 
 use crate::OptionError;
+use crate::back_end::BackEnd;
 
 /// How floats are computed and passed, as in gcc's `-mfloat-abi`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,14 +41,6 @@ enum Family {
     },
     Aarch64Linux,
     X64Linux,
-}
-
-/// Which back end makes a target's code.
-#[derive(Clone, Copy)]
-pub(crate) enum BackEnd {
-    Thumb(Cpu),
-    Aarch64,
-    X64,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -174,10 +167,7 @@ impl Target {
 
     /// Whether the code runs under Linux, and not in a firmware.
     pub fn is_linux(self) -> bool {
-        match self.core.family {
-            Family::CortexM { .. } => false,
-            Family::Aarch64Linux | Family::X64Linux => true,
-        }
+        self.back_end().os().is_linux()
     }
 
     /// The core's name, whichever alias it was parsed from.

@@ -2,6 +2,7 @@
 
 use std::panic::catch_unwind;
 
+use planish::tooling::{self, Compilation, Extras, Locator};
 use planish::{Artifacts, Options};
 use planish_wasm::{Abi, FuncType, Interface, ItemType};
 
@@ -20,37 +21,47 @@ pub struct Module {
     pub artifacts: Artifacts,
     /// It has the module's own import and export names, even if the object was compiled with numbered ones.
     pub interface: Interface,
+    pub locator: Option<Locator>,
     options: Options,
+    extras: Extras,
 }
 
 impl Module {
     /// Compiles text or binary. A panic in the compiler fails this module alone, so that a batch goes on.
     pub fn compile(input: &[u8], options: Options) -> Result<Module, Error> {
-        catch_unwind(|| Module::compile_unguarded(input, options)).unwrap_or_else(|panic| {
+        Module::compile_with(input, options, Extras::default())
+    }
+
+    pub fn compile_with(input: &[u8], options: Options, extras: Extras) -> Result<Module, Error> {
+        catch_unwind(|| Module::compile_unguarded(input, options, extras)).unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
             Err(Error::Panic(message.unwrap_or("no message").to_owned()))
         })
     }
 
-    fn compile_unguarded(input: &[u8], options: Options) -> Result<Module, Error> {
-        let mut artifacts = planish::compile(input, &options)?;
-        let wasm = planish::to_binary(input)?.into_owned();
-        let mut interface = artifacts.interface().clone();
+    fn compile_unguarded(input: &[u8], options: Options, extras: Extras) -> Result<Module, Error> {
+        let Compilation { mut artifacts, mut interface, mut locator, .. } = tooling::compile(input, &options, extras)?;
+        let wasm = tooling::to_binary(input)?.into_owned();
         if interface.abi == Abi::Direct {
             // The module's own names are symbols here, and would clash with other modules' and the driver's.
-            artifacts = planish::compile(&sections::with_numbered_names(&wasm, &interface), &options)?;
-            let named = std::mem::replace(&mut interface, artifacts.interface().clone());
+            let numbered = tooling::compile(&sections::with_numbered_names(&wasm, &interface), &options, extras)?;
+            (artifacts, locator) = (numbered.artifacts, numbered.locator);
+            let named = std::mem::replace(&mut interface, numbered.interface);
             interface.imports.iter_mut().zip(named.imports).for_each(|(import, own)| import.field = own.field);
             interface.exports.iter_mut().zip(named.exports).for_each(|(export, own)| export.name = own.name);
         }
-        Ok(Module { wasm, artifacts, interface, options })
+        Ok(Module { wasm, artifacts, interface, locator, options, extras })
     }
 
     /// Recompiles the module with this capacity, unless that is the default.
     pub fn reserve(&mut self, capacity: Capacity) -> Result<(), Error> {
         if capacity != Capacity::default() {
             let options = capacity.memory.into_iter().fold(self.options.clone(), Options::memory);
-            *self = Module::compile(&self.wasm, capacity.table.into_iter().fold(options, Options::table))?;
+            *self = Module::compile_with(
+                &self.wasm,
+                capacity.table.into_iter().fold(options, Options::table),
+                self.extras,
+            )?;
         }
         Ok(())
     }

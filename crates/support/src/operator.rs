@@ -39,7 +39,7 @@ fn binary(operator: &Operator) -> Option<(Op, bool)> {
 
 /// One space serves every access, since those of one routine may alias.
 fn access(memarg: MemArg, bytes: u8) -> Access {
-    Access { space: Space::Linear, bytes, signed: false, offset: memarg.offset as i32 }
+    Access::new(Space::Linear, bytes, memarg.offset as i32)
 }
 
 pub(crate) fn translate(operator: &Operator, builder: &mut Builder, stack: &mut Vec<Value>) {

@@ -3,6 +3,8 @@
 //! The source is this crate's own, and the tests translate all of it, so only a subset is handled: blocks
 //! take and give no values, and nothing follows a `br` or a `return` in its block.
 
+use std::collections::BTreeSet;
+
 use planish_ir::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
 use wasmparser::{BlockType, Operator};
 
@@ -13,10 +15,12 @@ use crate::operator::{self, pop};
 pub(crate) fn translate(source: &Source, link: &mut dyn FnMut(usize) -> FuncId) -> Function {
     let mut function = Function::new(&source.params);
     let args = function.blocks[Function::ENTRY].params.clone();
-    let mut translator = Translator { builder: Builder::new(&mut function, Function::ENTRY), link };
+    let mut translator =
+        Translator { builder: Builder::new(&mut function, Function::ENTRY), link, cold: BTreeSet::new() };
     for Path { block, values } in translator.body(source, args) {
         Builder::new(translator.builder.function, block).ret(&values);
     }
+    translator.builder.function.make_cold(translator.cold);
     function
 }
 
@@ -54,6 +58,8 @@ impl Frame {
 struct Translator<'a> {
     builder: Builder<'a>,
     link: &'a mut dyn FnMut(usize) -> FuncId,
+    /// The blocks that are not expected to run.
+    cold: BTreeSet<Block>,
 }
 
 impl Translator<'_> {
@@ -127,7 +133,7 @@ impl Translator<'_> {
         match callee.name.strip_suffix('!') {
             None => self.builder.call(Op::Call((self.link)(index)), &args, &callee.results).to_vec(),
             Some("cold") => {
-                self.builder.function.blocks[self.builder.block].cold = true;
+                self.cold.insert(self.builder.block);
                 Vec::new()
             }
             Some(name) if let Some(op) = Op::from_arithmetic_name(name) => {
@@ -141,12 +147,12 @@ impl Translator<'_> {
     }
 
     fn is_cold(&self, block: Block) -> bool {
-        self.builder.function.blocks[block].cold
+        self.cold.contains(&block)
     }
 
     fn add_block(&mut self, cold: bool) -> Block {
         let block = self.builder.function.add_block(&[]);
-        self.builder.function.blocks[block].cold = cold;
+        self.cold.extend(cold.then_some(block));
         block
     }
 

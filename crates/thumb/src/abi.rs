@@ -1,10 +1,11 @@
 //! Where arguments and results lie, under the AAPCS and under the private convention.
 //!
 //! The private convention passes up to seven words in r0 to r6, with no alignment of pairs. A function need
-//! not keep the registers in which it takes arguments or gives results. Results that fit in no register
-//! follow the arguments on the stack. A function that makes a tail call keeps no register that its callee does not.
+//! not keep the registers in which it takes arguments or gives results. A function that makes a tail call
+//! keeps no register that its callee does not.
 
 use planish_ir::{Convention, Program, Signature, Type};
+use planish_mach::convention::{self, Abi as _, CallLayout, Location};
 use planish_mach::{Class, Reg, RegSet};
 use rustc_hash::FxHashMap;
 
@@ -14,24 +15,9 @@ use crate::{Cpu, FloatAbi, Fpu};
 const SCRATCH: RegSet =
     RegSet::range(r(0), r(3)).union(RegSet::of(IP)).union(RegSet::of(LR)).union(RegSet::range(s(0), s(15)));
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Location {
-    /// A register for each word, the low one first.
-    Core(Reg, Option<Reg>),
-    /// A single, or the first of the two that make a double.
-    Float(Reg),
-    /// An offset from the caller's stack pointer.
-    Stack(u32),
-}
-
-#[derive(Clone, Debug)]
-pub struct Layout {
-    pub params: Vec<Location>,
-    pub results: Vec<Location>,
-    pub stack_bytes: u32,
-    /// What a call may destroy.
-    pub clobbers: RegSet,
-}
+/// How many core registers take arguments.
+pub const C_WORDS: u8 = 4;
+pub const PRIVATE_WORDS: u8 = 7;
 
 impl Cpu {
     /// The class of the registers that hold a value of type `ty`. A 64-bit one takes two of [`Class::Int`].
@@ -71,8 +57,16 @@ impl Abi {
         }
         abi
     }
+}
 
-    pub fn layout(&self, signature: &Signature) -> Layout {
+impl convention::Abi for Abi {
+    const CALL_TARGET: Reg = IP;
+    const TAIL_CALL_TARGET: Reg = IP;
+    const RETURN_ADDRESS: Option<Reg> = Some(LR);
+    const TRAP_CODE: Reg = r(0);
+
+    /// A double in float registers goes by the first of its two singles.
+    fn layout(&self, signature: &Signature) -> CallLayout {
         let mut layout = plain_layout(signature, &self.cpu);
         if let Some(&more) = self.passed_on.get(signature) {
             layout.clobbers |= more;
@@ -81,7 +75,7 @@ impl Abi {
     }
 }
 
-fn plain_layout(signature: &Signature, cpu: &Cpu) -> Layout {
+fn plain_layout(signature: &Signature, cpu: &Cpu) -> CallLayout {
     let mut stack = 0;
     let mut clobbers = SCRATCH;
     let mut place = |types: &[Type]| {
@@ -97,7 +91,7 @@ fn plain_layout(signature: &Signature, cpu: &Cpu) -> Layout {
         locations
     };
     let (params, results) = (place(&signature.params), place(&signature.results));
-    Layout { params, results, stack_bytes: stack, clobbers }
+    CallLayout { params, results, stack_bytes: stack, clobbers }
 }
 
 struct Free {
@@ -110,7 +104,7 @@ struct Free {
 impl Free {
     fn private(&mut self, ty: Type, cpu: &Cpu) -> Location {
         let found = match cpu.class_of(ty) {
-            Class::Int => self.core(ty, 7),
+            Class::Int => self.core(ty, PRIVATE_WORDS),
             // Where there are doubles, a function may allocate only whole double registers.
             Class::Single | Class::Double | Class::Vector => self.float(if cpu.fpu == Fpu::V5Double { 2 } else { 1 }),
         };
@@ -127,14 +121,14 @@ impl Free {
             });
         }
         self.core = self.core.next_multiple_of(words);
-        self.core(ty, 4).unwrap_or_else(|| self.stack(ty, ty.bytes()))
+        self.core(ty, C_WORDS).unwrap_or_else(|| self.stack(ty, ty.bytes()))
     }
 
     fn core(&mut self, ty: Type, count: u8) -> Option<Location> {
         let (first, words) = (self.core, (ty.bytes() / 4) as u8);
         (first + words <= count).then(|| {
             self.core += words;
-            Location::Core(r(first), (words == 2).then(|| r(first + 1)))
+            if words == 2 { Location::Pair(r(first), r(first + 1)) } else { Location::Reg(r(first)) }
         })
     }
 
@@ -142,7 +136,7 @@ impl Free {
         let mask = (1 << singles) - 1;
         let first = (0..16).step_by(singles.into()).find(|first| self.singles >> first & mask == mask)?;
         self.singles &= !(mask << first);
-        Some(Location::Float(s(first)))
+        Some(Location::Reg(s(first)))
     }
 
     fn stack(&mut self, ty: Type, align: u32) -> Location {

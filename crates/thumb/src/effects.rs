@@ -1,11 +1,12 @@
 //! What each instruction does to registers and flags: the one place that says so.
 
 use planish_mach::liveness::Touched;
-use planish_mach::{Class, FlagEffect, MachInst, Reg, RegSet, Role, Wishes};
+use planish_mach::{Class, FlagEffect, MachInst, Reg, RegSet, RegisterHints, Role};
 
-use crate::inst::{Address, Alu, Area, Callee, Conversion, Flags, FloatUnary, FuelOp, Inst, Linkage, Op, Operand};
+use crate::inst::{Address, Alu, Area, CallOperands, Callee, Conversion, Flags, FloatUnary, FuelOp, Inst, Op, Operand};
 use crate::inst::{Precision, Test, Unary, Width};
 use crate::regs::{FLOAT, SP};
+use planish_mach::convention::Binding;
 
 impl Precision {
     pub fn class(self) -> Class {
@@ -64,11 +65,11 @@ impl<F: FnMut(&mut Reg, Role, Expected)> Visitor<F> {
         }
     }
 
-    fn linkage(&mut self, linkage: &mut Linkage) {
-        for (value, reg) in &mut linkage.uses {
+    fn operands(&mut self, operands: &mut CallOperands) {
+        for Binding { value, at: reg, .. } in &mut operands.uses {
             (self.0)(value, Role::FixedUse(*reg), None);
         }
-        for (value, reg) in &mut linkage.defs {
+        for Binding { value, at: reg, .. } in &mut operands.defs {
             (self.0)(value, Role::FixedDef(*reg), None);
         }
     }
@@ -129,9 +130,9 @@ impl Op {
             }
             Op::HalfOfDouble { rd, rm, .. } => v.typed(Single, rd, Double, [rm]),
 
-            // The register of an indirect call is one of the linkage's.
-            Op::Call(Callee::Direct(_) | Callee::Indirect(_), linkage)
-            | Op::ReturnCall(_, linkage) | Op::Entry(linkage) | Op::Return(linkage) | Op::Raise(linkage) => v.linkage(linkage),
+            // The register of an indirect call is one of the operands's.
+            Op::Call(Callee::Direct(_) | Callee::Indirect(_), operands)
+            | Op::ReturnCall(_, operands) | Op::Entry(operands) | Op::Return(operands) | Op::Raise(operands) => v.operands(operands),
             Op::Literal { rd, .. } => (v.0)(rd, Role::Def, None),
             Op::DoubleLiteral { rd, .. } => v.each(Role::Def, Double, [rd]),
             Op::Address { rd, .. } | Op::Constant { rd, .. } | Op::Anchor { rd, .. } | Op::StackAddress { rd, .. }
@@ -193,13 +194,13 @@ impl Inst {
             }
         };
         match &self.op {
-            Op::Call(_, linkage)
-            | Op::ReturnCall(_, linkage)
-            | Op::Entry(linkage)
-            | Op::Return(linkage)
-            | Op::Raise(linkage) => {
-                linkage.uses.iter().for_each(|&(_, reg)| note(reg, Role::FixedUse(reg), None));
-                linkage.defs.iter().for_each(|&(_, reg)| note(reg, Role::FixedDef(reg), None));
+            Op::Call(_, operands)
+            | Op::ReturnCall(_, operands)
+            | Op::Entry(operands)
+            | Op::Return(operands)
+            | Op::Raise(operands) => {
+                operands.uses.iter().for_each(|&Binding { at: reg, .. }| note(reg, Role::FixedUse(reg), None));
+                operands.defs.iter().for_each(|&Binding { at: reg, .. }| note(reg, Role::FixedDef(reg), None));
             }
             op => op.clone().visit(|reg, role, class| note(*reg, role, class)),
         }
@@ -220,13 +221,13 @@ impl MachInst for Inst {
     }
 
     fn clobbers(&self) -> RegSet {
-        if let Op::Call(_, linkage) = &self.op { linkage.clobbers } else { RegSet::EMPTY }
+        if let Op::Call(_, operands) = &self.op { operands.clobbers } else { RegSet::EMPTY }
     }
 
-    fn wishes(&self) -> Wishes {
-        let cheap = |cheap| Wishes { cheap, ..Wishes::default() };
-        let two_address = |a, b| Wishes { cheap: true, reuse: [Some(a), b], reuse_saves_inst: false };
-        let either = |a, b| Wishes { cheap: false, reuse: [a, b], reuse_saves_inst: true };
+    fn hints(&self) -> RegisterHints {
+        let cheap = |cheap| RegisterHints { cheap, ..RegisterHints::default() };
+        let two_address = |a, b| RegisterHints { cheap: true, reuse: [Some(a), b], reuse_saves_inst: false };
+        let either = |a, b| RegisterHints { cheap: false, reuse: [a, b], reuse_saves_inst: true };
         let reg = |operand| if let Operand::Reg(reg) = operand { Some(reg) } else { None };
         match self.op {
             Op::Alu { op, rn, src, .. } => match (op, src) {

@@ -3,12 +3,12 @@
 //! From the stack pointer up: outgoing arguments, spills, the IR's frame, padding, saved floats, saved core
 //! registers, and then the caller's outgoing arguments. A catching function saves what [`Unwinder`] says.
 
-use planish_ir::{ContextSource, FuncId, Function, Program, Symbol};
+use planish_ir::{ContextSource, FuncId, Function, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
 use planish_mach::verify::Promise;
-use planish_mach::{At, Code, Needs, Reg, RegSet};
+use planish_mach::{At, Code, MachFunction, Reg, RegSet, Unit};
 
-use crate::abi::Abi;
+use crate::backend::Thumb;
 use crate::inst::{Address, Alu, Area, Callee, FuelOp, Inst, Op, Operand};
 use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, LR, PC, PLATFORM, SP, r, s};
 use crate::unwind::Unwinder;
@@ -17,26 +17,26 @@ use crate::unwind::Unwinder;
 const MOST_SAVED_BYTES: u32 = 128;
 
 /// The sizes of the parts of a frame.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Areas {
     spills_at: u32,
     locals_at: u32,
     end: u32,
-    incoming: u32,
     /// Whether some offsets are too large for their instructions, so that lr is kept for addresses.
     pub far: bool,
 }
 
 impl Areas {
-    pub fn new(outgoing: u32, spills: u32, locals: u32, incoming: u32) -> Areas {
-        let locals_at = (outgoing + spills).next_multiple_of(if locals > 0 { 8 } else { 4 });
-        Areas { spills_at: outgoing, locals_at, end: locals_at + locals.next_multiple_of(4), incoming, far: false }
-    }
-
-    pub fn is_beyond_offsets(&self, code: &Code<Inst>) -> bool {
-        let highest = self.end + MOST_SAVED_BYTES + self.incoming;
+    /// `incoming` are the bytes of the function's own arguments and results on the stack.
+    pub fn new(function: &MachFunction<Thumb>, incoming: u32) -> Areas {
+        let &MachFunction { outgoing_bytes, spill_bytes, local_bytes, ref code, .. } = function;
+        let locals_at = (outgoing_bytes + spill_bytes).next_multiple_of(if local_bytes > 0 { 8 } else { 4 });
+        let end = locals_at + local_bytes.next_multiple_of(4);
+        let highest = end + MOST_SAVED_BYTES + incoming;
         let moves_float = |inst: &At<Inst>| matches!(inst.op, Op::FloatLoad { .. } | Op::FloatStore { .. });
-        highest > 4095 || (highest > 1020 && code.blocks.values().flat_map(|block| &block.insts).any(moves_float))
+        let far =
+            highest > 4095 || (highest > 1020 && code.blocks.values().flat_map(|block| &block.insts).any(moves_float));
+        Areas { spills_at: outgoing_bytes, locals_at, end, far }
     }
 }
 
@@ -71,27 +71,20 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(
-        program: &Program,
-        id: FuncId,
-        abi: &Abi,
-        areas: Areas,
-        mut written: RegSet,
-        needs: &Needs,
-        unwinder: &'a Unwinder,
-    ) -> Frame<'a> {
-        let declaration = &program.declarations[id];
-        let clobbers = abi.layout(&declaration.signature).clobbers;
+    /// `clobbers` is what the function's signature lets it destroy.
+    pub fn new(unit: Unit, function: &MachFunction<Thumb>, clobbers: RegSet, unwinder: &'a Unwinder) -> Frame<'a> {
+        let Unit { program, requirements, .. } = unit;
+        let (id, areas, mut written) = (function.id, function.details.areas, function.written);
         let preserved = ((CORE | FLOAT) - clobbers - RegSet::of(SP) - RegSet::of(PC)) | RegSet::of(LR);
         let catches = unwinder.catches[id];
-        let context = if needs.context[id] || catches { declaration.context } else { ContextSource::Caller };
+        let context = requirements.context_source(program, id, catches);
         let calls_outside = |body: &Function| body.ops().any(|op| program.leaves_by(op));
         if unwinder.lends_platform_register && program.bodies[id].as_ref().is_some_and(calls_outside) {
             written.insert(PLATFORM);
         }
         if context != ContextSource::Caller {
             written.insert(CONTEXT);
-            written |= unwinder.gauge.map_or(RegSet::EMPTY, |_| RegSet::of(FUEL));
+            written |= unwinder.fuel.map_or(RegSet::EMPTY, |_| RegSet::of(FUEL));
         }
         let mut saved = (written & preserved & CORE) | saved_doubles(written);
         // Popping the return address costs no more than a separate return.
@@ -99,7 +92,7 @@ impl<'a> Frame<'a> {
             saved.insert(LR);
         }
         let mut frame = Frame { id, areas, preserved, saved, below: areas.end, context, unwinder, catches };
-        if needs.alignment[id] && !frame.bytes().is_multiple_of(8) {
+        if requirements.alignment[id] && !frame.bytes().is_multiple_of(8) {
             let filler = (RegSet::range(r(4), r(7)) & (preserved - saved)).first();
             match filler.filter(|_| frame.below == 0 && !frame.catches) {
                 Some(reg) => frame.saved.insert(reg),
@@ -134,7 +127,7 @@ impl<'a> Frame<'a> {
 
     /// Whether it takes the fuel into its register for the time that it runs.
     fn holds_fuel(&self) -> bool {
-        self.unwinder.gauge.is_some() && self.context != ContextSource::Caller
+        self.unwinder.fuel.is_some() && self.context != ContextSource::Caller
     }
 
     fn prologue(&self) -> Vec<Op> {
@@ -190,14 +183,13 @@ impl<'a> Frame<'a> {
                     Op::Return(_) => extend(self.epilogue(None)),
                     Op::ReturnCall(callee, _) => extend(self.epilogue(Some(callee))),
                     Op::Raise(_) => extend(vec![Op::TailCall(self.unwinder.exits.raised_by(self.id))]),
-                    // Calls that differ only in what they are said to use are the same code.
-                    Op::Call(callee, mut linkage) => {
-                        (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());
-                        if linkage.clobbers.contains(PLATFORM) && self.unwinder.lends_platform_register {
+                    Op::Call(callee, mut operands) => {
+                        operands.forget_bindings();
+                        if operands.clobbers.contains(PLATFORM) && self.unwinder.lends_platform_register {
                             extend(self.unwinder.lend_platform_register().collect());
                         }
-                        linkage.clobbers.remove(PLATFORM);
-                        insts.push(placed(Op::Call(callee, linkage)));
+                        operands.clobbers.remove(PLATFORM);
+                        insts.push(placed(Op::Call(callee, operands)));
                     }
                     Op::StackAddress { rd, area, offset } => {
                         extend(add_in_steps(rd, SP, Alu::Add, self.offset(area, offset)))

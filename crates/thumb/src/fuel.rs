@@ -3,11 +3,11 @@
 //! r8 holds [`Fuel::slice`] while the instance's own code runs. It is loaded wherever C comes in or back, and
 //! stored wherever control leaves for C.
 
-use planish_ir::{Fuel, FuncId, Program};
-use planish_mach::{Reg, RegSet, stubs};
+use planish_ir::{Field, Fuel, FuelCounter, FuncId, Program};
+use planish_mach::convention::Abi as _;
+use planish_mach::{Reg, RegSet, Routine, stubs};
 
 use crate::abi::Abi;
-use crate::emit::Code;
 use crate::inst::{Address, Alu, Callee, Cond, Flags, Inst, Op, Operand, Width};
 use crate::regs::{CONTEXT, CORE, FUEL, LR, PC, r};
 
@@ -24,23 +24,22 @@ pub enum FuelOp {
 }
 
 #[derive(Clone, Copy)]
-pub struct Gauge {
+pub struct FuelRegister {
     fuel: Fuel,
     /// Calls [`Fuel::refill`] with its registers saved.
     shim: FuncId,
     saved: RegSet,
 }
 
-impl Gauge {
-    /// There is one if the optimizer has left the charges to the back end.
-    pub fn declare(program: &mut Program, abi: &Abi) -> Option<Gauge> {
-        let fuel = program.fuel.filter(|_| program.trap_recorder.is_none())?;
+impl FuelRegister {
+    pub fn declare(program: &mut Program, abi: &Abi) -> Option<FuelRegister> {
+        let fuel = program.runtime.fuel_in(FuelCounter::Register)?;
         let saved = abi.layout(&program.declarations[fuel.refill].signature).clobbers & CORE;
-        Some(Gauge { fuel, shim: stubs::declare(program, "refill"), saved })
+        Some(FuelRegister { fuel, shim: stubs::declare(program, "refill"), saved })
     }
 
-    /// The offset of the field that the register stands for.
-    pub fn slice(self) -> i32 {
+    /// The field that the register stands for.
+    pub fn slice(self) -> Field {
         self.fuel.slice
     }
 
@@ -50,7 +49,7 @@ impl Gauge {
     }
 
     pub fn expand(self, op: FuelOp) -> Vec<Op> {
-        let (address, link) = (Address::Offset(CONTEXT, self.fuel.slice), RegSet::of(LR));
+        let (address, link) = (Address::Offset(CONTEXT, self.fuel.slice.offset), RegSet::of(LR));
         match op {
             FuelOp::Charge => {
                 vec![Op::Alu { op: Alu::Sub, flags: Flags::Set, rd: FUEL, rn: FUEL, src: Operand::Imm(1) }]
@@ -63,7 +62,7 @@ impl Gauge {
     }
 
     /// `trap` takes the code of a trap in r0. The refill is of integers alone, so it changes no float register.
-    pub fn shim(self, trap: FuncId) -> Code {
+    pub fn shim(self, trap: FuncId) -> Routine<Inst> {
         let insts = vec![
             Op::Push(self.saved).into(),
             Op::Call(Callee::Direct(self.fuel.refill), Box::default()).into(),
@@ -71,6 +70,6 @@ impl Gauge {
             Inst { op: Op::TailCall(trap), when: Some(Cond::Ne) },
             Op::Pop((self.saved - RegSet::of(LR)) | RegSet::of(PC)).into(),
         ];
-        Code { id: self.shim, insts }
+        (self.shim, insts)
     }
 }

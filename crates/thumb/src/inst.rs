@@ -1,7 +1,7 @@
 //! The instructions. The same type holds them before and after register allocation.
 
 use planish_ir::{Block, FuncId, Symbol, Trap};
-pub use planish_mach::convention::{Area, Callee, Linkage};
+pub use planish_mach::convention::{Area, CallOperands, Callee};
 use planish_mach::{At, Reg, RegSet};
 
 pub use crate::fuel::FuelOp;
@@ -235,7 +235,7 @@ pub enum Op {
     FloatLoad { precision: Precision, rt: Reg, address: Address },
     FloatStore { precision: Precision, rt: Reg, address: Address },
 
-    Call(Callee, Box<Linkage>),
+    Call(Callee, Box<CallOperands>),
     /// `bx`
     JumpTo(Reg),
     /// `udf`
@@ -262,13 +262,13 @@ pub enum Op {
 
     // None of these reaches the assembler.
     /// Defines the parameters that arrive in registers.
-    Entry(Box<Linkage>),
+    Entry(Box<CallOperands>),
     /// Frame layout turns it into the epilogue.
-    Return(Box<Linkage>),
+    Return(Box<CallOperands>),
     /// Frame layout turns it into the epilogue, with a branch to the callee in place of the return.
-    ReturnCall(Callee, Box<Linkage>),
+    ReturnCall(Callee, Box<CallOperands>),
     /// Traps with the code in r0.
-    Raise(Box<Linkage>),
+    Raise(Box<CallOperands>),
     /// Ends a block: edge 0 if the condition holds, and otherwise edge 1.
     Branch(Cond),
     /// Ends a block: the edge that the table names at `index`, which is in range.

@@ -1,8 +1,8 @@
 //! The Cortex-M back end: from legalized SSA to Thumb-2 code.
 
 mod abi;
+mod backend;
 mod checks;
-mod compile;
 mod cpu;
 mod effects;
 pub mod emit;
@@ -15,11 +15,13 @@ mod record;
 pub mod regs;
 mod select;
 mod slow_paths;
+mod spec;
 mod tidy;
 mod unwind;
 mod verify;
 
-pub use compile::{Cause, Error, compile};
+pub use backend::Thumb;
 pub use cpu::{Architecture, Cpu, FloatAbi, Fpu};
 use planish_mach::Options;
 pub use record::conventions;
+pub use spec::spec;

@@ -7,13 +7,13 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Declaration, FuncId, Program};
-use planish_mach::{At, RegSet};
+use planish_mach::{At, Finished, RegSet};
 use rustc_hash::FxHashMap;
 
+use crate::backend::{Details, Thumb};
 use crate::emit;
-use crate::inst::{Callee, Inst, Linkage, Op};
+use crate::inst::{CallOperands, Callee, Inst, Op};
 use crate::regs::{IP, LR, PC, SP};
 
 const LONGEST: usize = 24;
@@ -22,13 +22,6 @@ const CALL_BYTES: i64 = 4;
 const LEAST_GAIN_PER_CALL: i64 = 2;
 /// The number of an instruction that cannot be outlined.
 const BARRED: u32 = u32::MAX;
-
-/// A function, and which of its labels start code that is too hot to be slowed.
-pub struct Input {
-    pub id: FuncId,
-    pub insts: Vec<At<Inst>>,
-    pub hot: SecondaryMap<Block, bool>,
-}
 
 /// One distinct instruction.
 struct Kind {
@@ -52,7 +45,7 @@ struct Repeat {
     all: Range<u32>,
 }
 
-pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<(FuncId, Vec<At<Inst>>)> {
+pub fn outline(program: &mut Program, functions: Vec<Finished<Thumb>>) -> Vec<(FuncId, Vec<At<Inst>>)> {
     let text = Text::new(&functions);
     let mut outlined = Vec::new();
     // For each outlined function, the length of its run and what stands in its place; and where each run starts.
@@ -62,7 +55,7 @@ pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<(FuncId, Vec
         let id = program.declarations.push(Declaration::private(name, Vec::new(), Vec::new()));
         let kinds = text.numbers[starts[0] as usize..][..length].iter().map(|&number| &text.kinds[number as usize]);
         let mut insts: Vec<Inst> = kinds.map(|kind| kind.inst.clone()).collect();
-        let mut call = Op::Call(Callee::Direct(id), Box::<Linkage>::default());
+        let mut call = Op::Call(Callee::Direct(id), Box::<CallOperands>::default());
         match insts[length - 1].op {
             Op::Call(Callee::Direct(callee), _) => insts[length - 1].op = Op::TailCall(callee),
             Op::Call(Callee::Indirect(reg), _) => insts[length - 1].op = Op::JumpTo(reg),
@@ -77,7 +70,7 @@ pub fn outline(program: &mut Program, functions: Vec<Input>) -> Vec<(FuncId, Vec
     sites.sort_unstable();
     let mut sites = sites.into_iter().peekable();
     let (mut at, mut resume) = (0, 0);
-    let mut rewrite = |Input { id, mut insts, .. }: Input| {
+    let mut rewrite = |Finished { id, mut insts, .. }: Finished<Thumb>| {
         insts.retain_mut(|inst| {
             let is_kept = at >= resume;
             if let Some((_, call)) = sites.next_if(|&(start, _)| start as usize == at) {
@@ -149,10 +142,10 @@ fn link_register_live(insts: &[At<Inst>]) -> Vec<bool> {
 }
 
 impl Text {
-    fn new(functions: &[Input]) -> Text {
+    fn new(functions: &[Finished<Thumb>]) -> Text {
         let mut text = Text::default();
         let mut known: FxHashMap<Inst, u32> = FxHashMap::default();
-        for Input { insts, hot, .. } in functions {
+        for Finished { insts, details: Details { hot, .. }, .. } in functions {
             let mut is_hot = false;
             for (inst, is_live) in insts.iter().zip(link_register_live(insts)) {
                 if let Op::Label(label) = inst.op {

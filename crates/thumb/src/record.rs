@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use planish_ir::{Convention, FuncId, Function, Program, Type};
-use planish_mach::Needs;
+use planish_ir::{Convention, FuelCounter, FuncId, Function, Program, Type};
+use planish_mach::convention::{Abi as _, Location};
+use planish_mach::{Reg, Requirements};
 use planish_object::Image;
 use planish_object::record::{self, Place};
 use rustc_hash::FxHashMap;
 
 use crate::Cpu;
-use crate::abi::{Abi, Location};
+use crate::abi::Abi;
 use crate::regs::{CORE, FUEL};
 use crate::unwind::{RETURN_STUB, reach_the_host};
 
@@ -20,13 +21,13 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
     for (symbol, definition) in image.symbols.iter().filter_map(|symbol| Some((symbol, symbol.definition?))) {
         offsets.entry(&symbol.name).and_modify(|offset| *offset = None).or_insert(Some(definition.offset as u32));
     }
-    let (abi, needs) = (Abi::new(program, cpu), Needs::of(program));
-    let may_trap = needs.graph.spread_to_callers(program, Function::may_trap, |_| true);
+    let (abi, requirements) = (Abi::new(program, cpu), Requirements::of(program));
+    let may_trap = requirements.graph.spread_to_callers(program, Function::may_trap, |_| true);
     // Where entries catch for the sake of the host's registers, those are found through the context.
     let finds_frame = offsets.contains_key(format!("planish.{RETURN_STUB}").as_str());
-    let reaches_host = reach_the_host(program, &needs);
+    let reaches_host = reach_the_host(program, &requirements);
     // Where fuel is counted in a register, any call may change that.
-    let counter = program.fuel.filter(|_| program.trap_recorder.is_none()).map(|_| FUEL);
+    let counter = program.runtime.fuel_in(FuelCounter::Register).map(|_| FUEL);
     let describe = |id: FuncId| {
         let declaration = &program.declarations[id];
         let (signature, offset) = (&declaration.signature, (*offsets.get(declaration.name.as_str())?)?);
@@ -36,7 +37,7 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
             params: places(&layout.params, &signature.params)?,
             results: places(&layout.results, &signature.results)?,
             clobbers: (layout.clobbers & CORE).iter().chain(counter).fold(0, |bits, reg| bits | 1 << reg.index()),
-            uses_context: needs.context[id] || (finds_frame && reaches_host[id]),
+            uses_context: requirements.context[id] || (finds_frame && reaches_host[id]),
             may_trap: may_trap[id],
             assumptions: BTreeMap::new(),
         })
@@ -45,13 +46,12 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
 }
 
 fn places(locations: &[Location], types: &[Type]) -> Option<Vec<Vec<Place>>> {
+    let core = |reg: Reg| Place::Core(reg.index() as u8);
     let words = |(&location, ty): (&Location, &Type)| match location {
         _ if !ty.is_int() => None,
-        Location::Core(low, high) => {
-            Some([low].into_iter().chain(high).map(|reg| Place::Core(reg.index() as u8)).collect())
-        }
+        Location::Reg(reg) => Some(vec![core(reg)]),
+        Location::Pair(low, high) => Some(vec![core(low), core(high)]),
         Location::Stack(offset) => Some((offset..offset + ty.bytes()).step_by(4).map(Place::Stack).collect()),
-        Location::Float(_) => None,
     };
     locations.iter().zip(types).map(words).collect()
 }

@@ -14,7 +14,7 @@ pub const fn s(number: u8) -> Reg {
 
 /// Holds the IR's context. It is a low register because most memory accesses name it.
 pub const CONTEXT: Reg = r(7);
-/// Holds a slice of fuel, in a program that has a [`crate::fuel::Gauge`].
+/// Holds a slice of fuel, in a program that has a [`crate::fuel::FuelRegister`].
 pub const FUEL: Reg = r(8);
 /// The AAPCS leaves its use to the platform. Position-independent firmware finds its data through it.
 pub const PLATFORM: Reg = r(9);

@@ -5,7 +5,7 @@ use planish_ir::{Block, Trap};
 use planish_mach::{At, Flow};
 
 use crate::checks::{compare_exactly, nearest_immediate};
-use crate::fuel::Gauge;
+use crate::fuel::FuelRegister;
 use crate::inst::{Cond, FuelOp, Inst, Op};
 use crate::regs::PC;
 
@@ -42,14 +42,14 @@ pub fn add(insts: &mut Vec<At<Inst>>) -> Vec<Block> {
 }
 
 /// Spells out the checks and charges. It comes after outlining, which takes each as one instruction.
-pub fn expand(insts: &mut Vec<At<Inst>>, gauge: Option<Gauge>) {
+pub fn expand(insts: &mut Vec<At<Inst>>, fuel: Option<FuelRegister>) {
     for inst in std::mem::take(insts) {
         match inst.op {
             Op::Check { rn, limit, free, .. } => {
                 let trap = Op::Trap(Some(Cond::Hi), Trap::MemoryOutOfBounds);
                 insts.extend(At::all(compare_exactly(rn, limit, free).into_iter().chain([trap]), inst.origin));
             }
-            Op::Fuel(op) if let Some(gauge) = gauge => insts.extend(At::all(gauge.expand(op), inst.origin)),
+            Op::Fuel(op) if let Some(fuel) = fuel => insts.extend(At::all(fuel.expand(op), inst.origin)),
             _ => insts.push(inst),
         }
     }

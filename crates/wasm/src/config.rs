@@ -1,6 +1,6 @@
 //! What shapes a translation.
 
-use planish_ir::Type;
+use planish_target::{Os, TargetSpec};
 use wasmparser::WasmFeatures;
 
 use crate::Abi;
@@ -15,22 +15,6 @@ pub enum Bounds {
     None,
 }
 
-/// The bits of a processor's register that change what float instructions do, and their value for the standard's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FloatModes {
-    pub mask: u32,
-    pub standard: u32,
-}
-
-impl FloatModes {
-    /// Arm's M profile: the rounding mode, FZ, DN and AHP.
-    pub const FPSCR: FloatModes = FloatModes { mask: 0x07c0_0000, standard: 0 };
-    /// AArch64 keeps its flags elsewhere, so every bit is a mode.
-    const FPCR: FloatModes = FloatModes { mask: u32::MAX, standard: 0 };
-    /// DAZ, the masks of the exceptions, the rounding mode and FTZ.
-    const MXCSR: FloatModes = FloatModes { mask: 0xffc0, standard: 0x1f80 };
-}
-
 /// What a trap does to the stack that a guest keeps in its memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TrapStack {
@@ -40,32 +24,12 @@ pub enum TrapStack {
     Keep,
 }
 
-/// What the code runs on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Platform {
-    /// No operating system: linear memory lies in the instance.
-    BareMetal,
-    /// Linear memory is a mapping.
-    Linux(Architecture),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Architecture {
-    Aarch64,
-    X64,
-}
-
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The prefix of every symbol: a C identifier.
     pub name: String,
-    /// The integer type of the target's pointers.
-    pub pointer: Type,
-    pub platform: Platform,
-    /// Whether C passes floats in registers of their own.
-    pub hard_float: bool,
-    /// There are none without an FPU.
-    pub float_modes: Option<FloatModes>,
+    pub target: TargetSpec,
+    pub os: Os,
     pub abi: Abi,
     /// Whether exports and imported functions take their values in slots, for a host that knows no signature
     /// beforehand. See [`crate::Interface::BOXED_IMPORT`].
@@ -112,14 +76,16 @@ impl Config {
     /// The elements by which a table can grow on Linux, unless [`Config::table`] says otherwise.
     pub const LINUX_TABLE_ROOM: u32 = 4096;
 
-    /// The defaults for a microcontroller.
-    pub fn new(name: &str) -> Config {
+    pub fn default_stack_limit(os: Os) -> u32 {
+        if os.is_linux() { 512 << 10 } else { 16 << 10 }
+    }
+
+    /// The defaults for a target.
+    pub fn new(name: &str, target: TargetSpec, os: Os) -> Config {
         Config {
             name: name.to_owned(),
-            pointer: Type::I32,
-            platform: Platform::BareMetal,
-            hard_float: false,
-            float_modes: None,
+            target,
+            os,
             abi: Abi::Instance,
             boxed_calls: false,
             bounds: Bounds::Checked,
@@ -132,25 +98,8 @@ impl Config {
             locates_traps: false,
             explains_cut_stack: false,
             advises: false,
-            stack_limit: 16 << 10,
+            stack_limit: Config::default_stack_limit(os),
             features: Config::SUPPORTED_FEATURES,
-        }
-    }
-
-    /// The defaults for Linux.
-    pub fn linux(name: &str, architecture: Architecture) -> Config {
-        let platform = Platform::Linux(architecture);
-        let float_modes = Some(match architecture {
-            Architecture::Aarch64 => FloatModes::FPCR,
-            Architecture::X64 => FloatModes::MXCSR,
-        });
-        Config {
-            pointer: Type::I64,
-            platform,
-            hard_float: true,
-            float_modes,
-            stack_limit: 512 << 10,
-            ..Config::new(name)
         }
     }
 }

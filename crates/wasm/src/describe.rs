@@ -1,12 +1,14 @@
 //! Describes a planned module to C.
 
+use planish_target::Os;
+
 use crate::internals::Internals;
 use crate::module::{Init, Item, Mode};
 use crate::plan::Plan;
 use crate::plan::guest_layout::{Fit, GuestLayout};
 use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::uses::Use;
-use crate::{Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Platform, Table, names};
+use crate::{Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Table, names};
 
 pub fn interface(plan: &Plan) -> Interface {
     let Plan { module, config, layout, .. } = plan;
@@ -72,14 +74,14 @@ pub fn interface(plan: &Plan) -> Interface {
         memory_parts: kept.filter(|_| config.origins).map(|kept| GuestLayout::find(module, config, 0).parts(kept)),
         name: config.name.clone(),
         abi: config.abi,
-        pointer_bytes: config.pointer.bytes(),
+        pointer_bytes: config.target.word.bytes(),
         imports: imports.collect(),
         exports: exports.collect(),
         memories: memories.collect(),
         tables: tables.collect(),
         instance_bytes: layout.bytes,
         host_context: 0,
-        locates_state: config.abi == Abi::Direct && config.platform != Platform::BareMetal,
+        locates_state: config.abi == Abi::Direct && config.os.is_linux(),
         reentrant: plan.recursion.reentrant,
         grows: module.uses.iter().any(|used| matches!(used, Use::MemoryGrow(_) | Use::TableGrow(_))),
         internals: Internals::new(plan),
@@ -99,9 +101,9 @@ fn is_cut_short(plan: &Plan, index: u32) -> bool {
 
 fn unchecked_stack_warning(plan: &Plan) -> Option<String> {
     let bytes = plan.config.guest_stack.filter(|_| plan.config.bounds == Bounds::None)?;
-    let harm = match plan.config.platform {
-        Platform::BareMetal => "overwrites the instance and whatever lies below it",
-        Platform::Linux(_) => "may crash the process",
+    let harm = match plan.config.os {
+        Os::BareMetal => "overwrites the instance and whatever lies below it",
+        Os::Linux(_) => "may crash the process",
     };
     Some(format!(
         "under --bounds none nothing catches an overflow of the {bytes} bytes of --guest-stack, \

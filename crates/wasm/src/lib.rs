@@ -25,7 +25,7 @@ mod uses;
 use planish_ir::Program;
 use rayon::prelude::*;
 
-pub use config::{Architecture, Bounds, Config, FloatModes, Platform, TrapStack};
+pub use config::{Bounds, Config, TrapStack};
 pub use error::Error;
 pub use interface::{
     Abi, AddressType, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory,

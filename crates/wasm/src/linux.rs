@@ -1,7 +1,5 @@
 //! What the generated code assumes of Linux and its C library. A test holds each fact against the system's headers.
 
-use crate::Architecture;
-
 pub const PROT_NONE: u32 = 0;
 pub const PROT_READ: u32 = 1;
 pub const PROT_WRITE: u32 = 2;
@@ -50,29 +48,3 @@ pub const SI_ADDR: i32 = 16;
 
 /// `mmap` gives no address of more bits unless it is asked for one.
 pub const ADDRESS_BITS: u32 = 48;
-
-impl Architecture {
-    /// The largest page that a kernel may be built with.
-    pub fn largest_page(self) -> u64 {
-        match self {
-            Architecture::Aarch64 => 64 << 10,
-            Architecture::X64 => 4 << 10,
-        }
-    }
-
-    /// The offset of the program counter in a `ucontext_t`.
-    pub fn saved_pc(self) -> i32 {
-        match self {
-            Architecture::Aarch64 => 440,
-            Architecture::X64 => 168,
-        }
-    }
-
-    /// The offset in a `ucontext_t` of the register that holds the context: x28 or r15.
-    pub fn saved_context(self) -> i32 {
-        match self {
-            Architecture::Aarch64 => 408,
-            Architecture::X64 => 96,
-        }
-    }
-}

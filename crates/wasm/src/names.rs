@@ -1,10 +1,11 @@
 //! Makes distinct C identifiers from a module's names, which may be any text.
 
+use planish_target::Os;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::module::{Item, Module};
 use crate::plan::libc;
-use crate::{Abi, Config, Error, Platform};
+use crate::{Abi, Config, Error};
 
 /// What a header or its object may declare, after the prefix and an underscore.
 const GENERATED: [&str; 14] = [
@@ -57,7 +58,7 @@ pub fn memory_accessor(prefix: &str, index: u32) -> String {
 /// The C names of the imports and then of the exports.
 pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let prefix = &config.name;
-    let is_taken = |name: &str| is_reserved(name) || (config.platform != Platform::BareMetal && libc::is_used(name));
+    let is_taken = |name: &str| is_reserved(name) || (config.os.is_linux() && libc::is_used(name));
     let plain = |name: &str| if is_taken(&clean(name)) { format!("{prefix}_{name}") } else { name.to_owned() };
     let imports = module.imports.iter().map(|import| match (import.item, config.abi) {
         (Item::Function(_), Abi::Direct) => plain(import.field),
@@ -85,10 +86,10 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
 
 /// The names that an export must not take from the C library.
 pub fn c_library(config: &Config) -> FxHashSet<&'static str> {
-    let lists: &[&str] = match (config.abi, config.platform) {
+    let lists: &[&str] = match (config.abi, config.os) {
         (Abi::Instance, _) => &[],
-        (Abi::Direct, Platform::BareMetal) => &[EMBEDDED_C_LIBRARY],
-        (Abi::Direct, Platform::Linux(_)) => &[EMBEDDED_C_LIBRARY, LINUX_C_LIBRARY],
+        (Abi::Direct, Os::BareMetal) => &[EMBEDDED_C_LIBRARY],
+        (Abi::Direct, Os::Linux(_)) => &[EMBEDDED_C_LIBRARY, LINUX_C_LIBRARY],
     };
     lists.iter().flat_map(|list| list.split_whitespace()).collect()
 }

@@ -1,7 +1,18 @@
 //! What the front end decides about a module, and what it refuses.
 
-use planish_ir::{DataContents, FuncId, Function, Op, Program};
+use planish_ir::{DataContents, FuncId, Function, Op, Program, Type};
+use planish_target::{Os, StructPassing};
+use planish_thumb::{Architecture, Cpu, FloatAbi, Fpu};
 use planish_wasm::{Abi, Bounds, Config, Error, MemoryPlace, Translation, translate};
+
+fn cortex_m(name: &str) -> Config {
+    let (architecture, fpu, float_abi) = (Architecture::V7M, Fpu::None, FloatAbi::Soft);
+    Config::new(
+        name,
+        planish_thumb::spec(&Cpu { name: "cortex-m3", architecture, dsp: false, fpu, float_abi }),
+        Os::BareMetal,
+    )
+}
 
 fn try_with(text: &str, config: &Config) -> Result<Translation, Error> {
     let translation = translate(&wat::parse_str(text).unwrap(), config)?;
@@ -10,11 +21,11 @@ fn try_with(text: &str, config: &Config) -> Result<Translation, Error> {
 }
 
 fn compile(text: &str) -> Translation {
-    try_with(text, &Config::new("app")).unwrap()
+    try_with(text, &cortex_m("app")).unwrap()
 }
 
 fn refusal(text: &str) -> String {
-    try_with(text, &Config::new("app")).map(|_| ()).unwrap_err().to_string()
+    try_with(text, &cortex_m("app")).map(|_| ()).unwrap_err().to_string()
 }
 
 fn body<'a>(program: &'a Program, name: &str) -> &'a Function {
@@ -123,14 +134,14 @@ fn an_unsupported_feature_is_named() {
 #[test]
 fn the_first_invalid_function_is_reported() {
     let text = format!("(module (func) (func $first (result i32)) {})", "(func (result i64))".repeat(100));
-    let error = try_with(&text, &Config::new("app")).map(|_| ()).unwrap_err();
+    let error = try_with(&text, &cortex_m("app")).map(|_| ()).unwrap_err();
     assert!(matches!(&error, Error::Invalid { function: Some(name), offset: 1.., .. } if name == "first"), "{error}");
 }
 
 #[test]
 fn a_prefix_must_be_an_identifier() {
     for name in ["", "1st", "a-b", "planish"] {
-        assert!(matches!(try_with("(module)", &Config::new(name)), Err(Error::Name { .. })));
+        assert!(matches!(try_with("(module)", &cortex_m(name)), Err(Error::Name { .. })));
     }
 }
 
@@ -138,7 +149,7 @@ fn a_prefix_must_be_an_identifier() {
 fn memory_gets_the_room_that_it_can_use() {
     let room = |memory: &str, bytes| {
         let interface =
-            try_with(&format!("(module {memory})"), &Config { memory: bytes, ..Config::new("app") }).unwrap().interface;
+            try_with(&format!("(module {memory})"), &Config { memory: bytes, ..cortex_m("app") }).unwrap().interface;
         match interface.memories[0].place {
             MemoryPlace::Fixed { bytes, .. } => ("fixed", bytes, interface.notes.len()),
             MemoryPlace::Growable { capacity, .. } => ("growable", capacity, interface.notes.len()),
@@ -159,7 +170,7 @@ fn unchecked_bounds_keep_every_other_check() {
     let text =
         "(module (memory 1) (table 1 funcref) (func $f (param i32) (drop (table.get 0 (i32.load (local.get 0))))))";
     for (bounds, checks) in [(Bounds::Checked, 1), (Bounds::None, 0)] {
-        let program = try_with(text, &Config { bounds, ..Config::new("app") }).unwrap().program;
+        let program = try_with(text, &Config { bounds, ..cortex_m("app") }).unwrap().program;
         assert_eq!(count(body(&program, "app.f"), |op| matches!(op, Op::Bounds { .. })), checks);
         assert_eq!(count(body(&program, "app.f"), |op| matches!(op, Op::TrapIf(_))), 1);
     }
@@ -185,7 +196,7 @@ fn a_constant_table_takes_no_ram_and_keeps_only_what_is_called() {
 #[test]
 fn only_entries_that_can_recurse_set_a_stack_limit() {
     let flat = compile("(module (func $leaf) (func (export \"f\") (call $leaf)))");
-    assert_eq!((flat.program.stack_limit, flat.interface.reentrant), (None, false));
+    assert_eq!((flat.program.runtime.stack.limit, flat.interface.reentrant), (None, false));
     for (cause, reentrant) in [
         ("(func $g (call $g))", false),
         ("(table funcref (elem $g)) (func $g (call_indirect (i32.const 0)))", false),
@@ -194,17 +205,36 @@ fn only_entries_that_can_recurse_set_a_stack_limit() {
     ] {
         let Translation { program, interface } =
             compile(&format!("(module {cause} (func (export \"deep\") (call $g)) (func (export \"flat\")))"));
-        assert!(program.stack_limit.is_some() && interface.reentrant == reentrant, "{cause}");
+        assert!(program.runtime.stack.limit.is_some() && interface.reentrant == reentrant, "{cause}");
         let reads = |name| count(body(&program, name), |op| op == Op::StackPointer);
         assert_eq!((reads("app_call_deep"), reads("app_call_flat")), (1, 0), "{cause}");
+        let checks = count(body(&program, "app_call_deep"), |op| op == Op::StackCheck);
+        assert_eq!(checks, usize::from(reentrant), "{cause}");
     }
+}
+
+#[test]
+fn a_target_may_pass_vectors_by_reference() {
+    let mut config = cortex_m("app");
+    config.target.c.structs = StructPassing::ByReference;
+    let module = r#"(module (func (export "f") (import "a" "b") (param v128 i32 v128) (result i64)))"#;
+    let program = try_with(module, &config).unwrap().program;
+    planish_ir::verify(&program).unwrap();
+    // The instance, the three parameters, and the pointer for the result.
+    for name in ["app_call_f", "app_import_a_b"] {
+        assert_eq!(program.declarations.values().find(|it| it.name == name).unwrap().signature.params, [Type::I32; 5]);
+    }
+    assert_eq!(count(body(&program, "app_call_f"), |op| matches!(op, Op::Load(access) if access.bytes == 16)), 2);
+    let (_, import) = program.functions().next().unwrap();
+    assert_eq!(count(import, |op| matches!(op, Op::Store(access) if access.bytes == 16)), 2);
+    assert_eq!(import.frame_bytes, 8 + 2 * 16);
 }
 
 #[test]
 fn clean_names_win_and_reserved_ones_get_the_prefix() {
     let exports: String =
         ["a-b", "a_b", "a_b_2", "int", "app_init", "1", "init"].map(|name| format!("(export {name:?})")).concat();
-    let config = Config { abi: Abi::Direct, ..Config::new("app") };
+    let config = Config { abi: Abi::Direct, ..cortex_m("app") };
     let interface = try_with(&format!("(module (func {exports}))"), &config).unwrap().interface;
     let names: Vec<_> = interface.exports.iter().map(|export| export.c_name.as_str()).collect();
     assert_eq!(names, ["a_b_3", "a_b", "a_b_2", "app_int", "app_init_2", "app_1", "init"]);

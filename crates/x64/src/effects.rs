@@ -2,10 +2,10 @@
 
 use planish_ir::Block;
 use planish_mach::liveness::Touched;
-use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, Role, Wishes};
+use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, RegisterHints, Role};
 
 use crate::inst::{
-    Alu, Area, Base, Callee, Cond, FloatUnary, Inst, Linkage, Mem, Operand, Precision, Shift, Simd, Size, Unary,
+    Alu, Area, Base, CallOperands, Callee, Cond, FloatUnary, Inst, Mem, Operand, Precision, Shift, Simd, Size, Unary,
     VectorInst,
 };
 use crate::regs::{RAX, RBX, RCX, RDX, RSP, SCRATCH};
@@ -72,9 +72,9 @@ impl<'a, F: FnMut(Part<'a>)> Parts<F> {
         self.reg(reg, Role::Def, Kind::Float(precision))
     }
 
-    fn linkage(&mut self, linkage: &'a mut Linkage) -> &mut Self {
-        linkage.uses.iter_mut().for_each(|(value, at)| _ = self.reg(value, Role::FixedUse(*at), Kind::Any));
-        linkage.defs.iter_mut().for_each(|(value, at)| _ = self.reg(value, Role::FixedDef(*at), Kind::Any));
+    fn operands(&mut self, operands: &'a mut CallOperands) -> &mut Self {
+        operands.uses.iter_mut().for_each(|it| _ = self.reg(&mut it.value, Role::FixedUse(it.at), Kind::Any));
+        operands.defs.iter_mut().for_each(|it| _ = self.reg(&mut it.value, Role::FixedDef(it.at), Kind::Any));
         self
     }
 }
@@ -160,11 +160,11 @@ impl Inst {
             Inst::ReadFloatModes(dst) => v.def(dst, Size::Dword),
             Inst::WriteFloatModes(src) => v.int(src),
 
-            Inst::Call(_, linkage)
-            | Inst::Entry(linkage)
-            | Inst::Return(linkage)
-            | Inst::ReturnCall(_, linkage)
-            | Inst::Raise(linkage) => v.linkage(linkage),
+            Inst::Call(_, operands)
+            | Inst::Entry(operands)
+            | Inst::Return(operands)
+            | Inst::ReturnCall(_, operands)
+            | Inst::Raise(operands) => v.operands(operands),
             Inst::Switch { target, .. } | Inst::JumpTable { target, .. } => v.int(target),
             Inst::Push(operand) | Inst::Pop(operand @ Operand::Mem(_)) => v.source(operand),
             Inst::Pop(Operand::Reg(reg)) => v.def(reg, Size::Qword),
@@ -205,13 +205,13 @@ impl Inst {
             |reg: Reg, writes: bool| if writes { touched.writes.insert(reg) } else { touched.reads.insert(reg) };
         match self {
             // Cloning these would allocate.
-            Inst::Call(_, linkage)
-            | Inst::Entry(linkage)
-            | Inst::Return(linkage)
-            | Inst::ReturnCall(_, linkage)
-            | Inst::Raise(linkage) => {
-                linkage.uses.iter().for_each(|&(_, at)| note(at, false));
-                linkage.defs.iter().for_each(|&(_, at)| note(at, true));
+            Inst::Call(_, operands)
+            | Inst::Entry(operands)
+            | Inst::Return(operands)
+            | Inst::ReturnCall(_, operands)
+            | Inst::Raise(operands) => {
+                operands.uses.iter().for_each(|it| note(it.at, false));
+                operands.defs.iter().for_each(|it| note(it.at, true));
             }
             _ => self.clone().visit(|&mut reg, role, _| note(reg, role.is_def())),
         }
@@ -241,7 +241,7 @@ impl MachInst for Inst {
 
     fn clobbers(&self) -> RegSet {
         match self {
-            Inst::Call(_, linkage) => linkage.clobbers,
+            Inst::Call(_, operands) => operands.clobbers,
             Inst::Divide { .. } | Inst::MulHigh { signed: true, .. } | Inst::Xgetbv => RegSet::from_iter([RAX, RDX]),
             Inst::Cpuid => RegSet::from_iter([RAX, RBX, RCX, RDX]),
             Inst::Probe(_) => RegSet::from_iter([SCRATCH, RSP]),
@@ -249,13 +249,13 @@ impl MachInst for Inst {
         }
     }
 
-    fn wishes(&self) -> Wishes {
-        let reuse = |a, b, reuse_saves_inst| Wishes { cheap: false, reuse: [Some(a), b], reuse_saves_inst };
+    fn hints(&self) -> RegisterHints {
+        let reuse = |a, b, reuse_saves_inst| RegisterHints { cheap: false, reuse: [Some(a), b], reuse_saves_inst };
         match *self {
             // Otherwise these become a `lea`.
             Inst::Alu { op: Alu::Add, a, b, .. } if !b.is_memory() => reuse(a, b.as_reg(), false),
             Inst::Shift { op: Shift::Shl, src, count: 1..=3, .. } => reuse(src, None, false),
-            Inst::Alu { op: Alu::Sub, .. } => Wishes::default(),
+            Inst::Alu { op: Alu::Sub, .. } => RegisterHints::default(),
             Inst::Alu { a, b, .. } | Inst::Mul { a, b, .. } | Inst::Select { otherwise: a, then: b, .. } => {
                 reuse(a, b.as_reg(), true)
             }
@@ -265,7 +265,7 @@ impl MachInst for Inst {
             | Inst::Widen { src, .. }
             | Inst::Unary { src, .. }
             | Inst::Shift { src, .. } => reuse(src, None, true),
-            _ => Wishes::default(),
+            _ => RegisterHints::default(),
         }
     }
 

@@ -3,30 +3,20 @@
 //! From the stack pointer up: outgoing arguments, spills, the IR's frame, padding, saved registers, the return
 //! address, and then the caller's outgoing arguments. Nothing lasts below the stack pointer.
 
-use planish_ir::{ContextSource, FuncId, Program, Symbol};
+use planish_ir::{ContextSource, FuncId, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
 use planish_mach::verify::Promise;
-use planish_mach::{At, Code, Needs, RegSet};
+use planish_mach::{At, Code, MachFunction, RegSet, Unit};
 
+use crate::X64;
 use crate::inst::{Alu, Area, Base, Inst, Mem, Operand, PAGE_BYTES, Size, Target};
 use crate::regs::{CONTEXT, PRESERVED, RBP, RBX, RDI, RSP};
 use crate::unwind::Unwinder;
 
-/// The sizes of the parts of a frame.
-#[derive(Clone, Copy, Debug)]
-pub struct Areas {
-    pub outgoing: u32,
-    pub spills: u32,
-    pub locals: u32,
-    /// Whether the spills may be vectors, which are best aligned.
-    pub has_vectors: bool,
-    /// Whether the function makes a call that returns to it.
-    pub calls: bool,
-}
-
 pub struct Frame<'a> {
     id: FuncId,
-    areas: Areas,
+    spills_at: u32,
+    locals_at: u32,
     saved: RegSet,
     /// The bytes below the saved registers.
     below: u32,
@@ -41,28 +31,26 @@ fn move_stack(op: Alu, bytes: u32) -> Option<Inst> {
 
 impl<'a> Frame<'a> {
     pub fn new(
-        program: &Program,
-        id: FuncId,
-        mut areas: Areas,
-        mut written: RegSet,
-        needs: &Needs,
+        Unit { program, requirements, .. }: Unit,
+        function: &MachFunction<X64>,
         unwinder: &'a Unwinder,
     ) -> Frame<'a> {
-        let (declaration, catches) = (&program.declarations[id], program.declarations[id].catches);
-        let context = if needs.context[id] || catches { declaration.context } else { ContextSource::Caller };
+        let &MachFunction { id, mut written, outgoing_bytes, spill_bytes, local_bytes, ref code, .. } = function;
+        let catches = program.declarations[id].catches;
+        let context = requirements.context_source(program, id, catches);
         if context != ContextSource::Caller {
             written.insert(CONTEXT);
         }
         let saved = if catches { PRESERVED } else { written & PRESERVED };
-        areas.spills = areas.spills.next_multiple_of(8);
-        let aligns_spills = areas.has_vectors && areas.spills > 0;
-        if aligns_spills {
-            areas.outgoing = areas.outgoing.next_multiple_of(16);
-        }
-        let below = areas.outgoing + areas.spills + areas.locals.next_multiple_of(8);
-        let mut frame = Frame { id, areas, saved, below, context, unwinder, catches };
+        // Vectors are best spilled at aligned addresses.
+        let aligns_spills = function.details.has_vectors && spill_bytes > 0;
+        let spills_at = outgoing_bytes.next_multiple_of(if aligns_spills { 16 } else { 1 });
+        let locals_at = spills_at + spill_bytes.next_multiple_of(8);
+        let below = locals_at + local_bytes.next_multiple_of(8);
+        let mut frame = Frame { id, spills_at, locals_at, saved, below, context, unwinder, catches };
         // The target of a tail call finds the stack as this function did.
-        if needs.alignment[id] && (areas.calls || areas.locals > 0 || aligns_spills) {
+        let calls = || code.blocks.values().flat_map(|block| &block.insts).any(|it| matches!(it.inst, Inst::Call(..)));
+        if requirements.alignment[id] && (local_bytes > 0 || aligns_spills || calls()) {
             frame.below += frame.bytes() % 16;
         }
         frame
@@ -110,8 +98,8 @@ impl<'a> Frame<'a> {
     fn start_of(&self, area: Area) -> u32 {
         match area {
             Area::Outgoing => 0,
-            Area::Spills => self.areas.outgoing,
-            Area::Locals => self.areas.outgoing + self.areas.spills,
+            Area::Spills => self.spills_at,
+            Area::Locals => self.locals_at,
             Area::Incoming => self.bytes(),
         }
     }
@@ -128,9 +116,8 @@ impl<'a> Frame<'a> {
                     Inst::ReturnCall(callee, _) => self.epilogue(Inst::TailCall(callee), &mut insts),
                     Inst::Return(_) => insts.extend(self.unwinder.jump(self.unwinder.exits.leave)),
                     Inst::Raise(_) => insts.extend(self.unwinder.jump(self.unwinder.exits.raised_by(self.id))),
-                    // Calls that differ only in what they are said to use are the same code.
-                    Inst::Call(_, ref mut linkage) => {
-                        (linkage.uses, linkage.defs) = (Vec::new(), Vec::new());
+                    Inst::Call(_, ref mut operands) => {
+                        operands.forget_bindings();
                         insts.push(inst);
                     }
                     _ => {

@@ -7,7 +7,7 @@
 
 use planish_ir::{Block, Trap};
 use planish_mach::Reg;
-pub use planish_mach::convention::{Area, Callee, Linkage};
+pub use planish_mach::convention::{Area, CallOperands, Callee};
 
 pub use crate::operand::{Base, Cond, Mem, Operand, Precision, Size, Target};
 pub use crate::simd::{Shape, Simd};
@@ -159,7 +159,7 @@ pub enum Inst {
     ReadFloatModes(Reg),
     WriteFloatModes(Reg),
 
-    Call(Callee, Box<Linkage>),
+    Call(Callee, Box<CallOperands>),
     /// Jumps to the trap's stub.
     Trap(Option<Cond>, Trap),
     Undefined,
@@ -167,10 +167,10 @@ pub enum Inst {
     Switch { target: Reg, number: u32, table: Vec<u32> },
 
     // These five give way to the frame's code and to jumps.
-    Entry(Box<Linkage>),
-    Return(Box<Linkage>),
-    ReturnCall(Callee, Box<Linkage>),
-    Raise(Box<Linkage>),
+    Entry(Box<CallOperands>),
+    Return(Box<CallOperands>),
+    ReturnCall(Callee, Box<CallOperands>),
+    Raise(Box<CallOperands>),
     /// Takes edge 0 if the condition holds, and otherwise edge 1.
     Branch(Cond),
 

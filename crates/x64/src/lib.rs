@@ -1,7 +1,7 @@
 //! The x86-64 back end: from legalized SSA to position-independent code for x86-64-v3 and Linux.
 
 mod abi;
-mod compile;
+mod backend;
 mod cpu;
 mod effects;
 pub mod emit;
@@ -12,9 +12,11 @@ mod pool;
 pub mod regs;
 mod select;
 mod simd;
+mod spec;
 mod tidy;
 mod unwind;
 mod vector;
 pub mod verify;
 
-pub use compile::{Cause, Error, compile};
+pub use backend::X64;
+pub use spec::{LINUX, SPEC};

@@ -1,19 +1,20 @@
 //! Gathers the constant vectors of all functions in one table.
 
 use planish_ir::{Data, DataContents, Program, Symbol};
+use planish_mach::Finished;
 use rustc_hash::FxHashMap;
 
-use crate::inst::{Base, Inst, Mem, Target};
+use crate::X64;
+use crate::inst::{Base, Mem, Target};
 
-/// Takes each function's instructions, with the vectors that its [`Target::Vector`]s number. A vector that no
-/// instruction reads takes no room.
-pub fn share<'a>(program: &mut Program, functions: impl Iterator<Item = (&'a mut Vec<Inst>, &'a [u128])>) {
+/// Replaces each [`Target::Vector`]. A vector that no instruction reads takes no room.
+pub fn share(program: &mut Program, functions: &mut [Finished<X64>]) {
     let table = Target::Symbol(Symbol::Data(program.data.next_key()));
     let (mut bytes, mut offsets) = (Vec::new(), FxHashMap::default());
-    for (insts, vectors) in functions.filter(|(_, vectors)| !vectors.is_empty()) {
-        for mem in insts.iter_mut().filter_map(Inst::address_mut) {
+    for Finished { insts, details, .. } in functions.iter_mut().filter(|it| !it.details.vectors.is_empty()) {
+        for mem in insts.iter_mut().filter_map(|inst| inst.address_mut()) {
             let Base::Rip(Target::Vector(number)) = mem.base else { continue };
-            let vector = vectors[number as usize];
+            let vector = details.vectors[number as usize];
             let offset = *offsets.entry(vector).or_insert_with(|| {
                 bytes.extend(vector.to_le_bytes());
                 bytes.len() as i32 - 16

@@ -4,56 +4,52 @@
 //! fields, and points the unwind field at them. It returns, and a trap leaves, by the same shared code, which
 //! restores all that with the result in eax.
 
-use planish_ir::{FuncId, Program, Trap, TrapExit};
+use planish_ir::{FuncId, Trap, TrapExit};
+use planish_mach::Reg;
 use planish_mach::stubs::Exits;
-use planish_mach::{Reg, stubs};
 
 use crate::inst::{Alu, Callee, Inst, Mem, Operand, Size};
 use crate::regs::{CONTEXT, PRESERVED, RAX, RDI, RSP};
 
 pub struct Unwinder {
-    exit: TrapExit,
-    /// The fields that a catching function saves.
-    fields: Vec<Mem>,
     /// They take the code in eax, but for the cleanup, which takes it as an argument.
     pub exits: Exits,
 }
 
 impl Unwinder {
-    pub fn declare(program: &mut Program) -> Unwinder {
-        let fields = stubs::caught_fields(program).into_iter().map(|offset| Mem::at(CONTEXT, offset)).collect();
-        Unwinder { exit: program.trap_exit, fields, exits: Exits::declare(program) }
+    fn fields(&self) -> impl DoubleEndedIterator<Item = Mem> {
+        self.exits.fields.iter().map(|&offset| Mem::at(CONTEXT, offset))
     }
 
     /// What a catching function pushes.
     pub fn catch_bytes(&self) -> u32 {
-        8 * (PRESERVED.len() + self.fields.len()) as u32
+        8 * (PRESERVED.len() + self.exits.fields.len()) as u32
     }
 
     /// What a catching function does once it has saved the registers and set its context.
     pub fn catch(&self) -> impl Iterator<Item = Inst> {
-        let mark = self.fields.first().map(|&to| Inst::Store { size: Size::Qword, to, src: RSP.into() });
-        self.fields.iter().map(|&field| Inst::Push(field.into())).chain(mark)
+        let mark = self.fields().next().map(|to| Inst::Store { size: Size::Qword, to, src: RSP.into() });
+        self.fields().map(|field| Inst::Push(field.into())).chain(mark)
     }
 
     pub fn leave_code(&self) -> Vec<Inst> {
-        match self.exit {
-            TrapExit::Call(handler) => vec![
+        match self.exits.exit {
+            TrapExit::Call { handler, .. } => vec![
                 Inst::Move { size: Size::Dword, dst: RDI, src: RAX.into() },
                 Inst::in_place(Alu::And, Size::Qword, RSP, Operand::Imm(-16)),
                 Inst::Call(Callee::Direct(handler), Box::default()),
                 Inst::Undefined,
             ],
-            TrapExit::Unwind(unwind) => {
+            TrapExit::Unwind { frame } => {
                 let regs: Vec<Reg> = PRESERVED.iter().collect();
-                let saved = regs.into_iter().map(Operand::Reg).chain(self.fields.iter().copied().map(Operand::Mem));
-                let restore = Inst::move_whole(RSP, Mem::at(CONTEXT, unwind));
+                let saved = regs.into_iter().map(Operand::Reg).chain(self.fields().map(Operand::Mem));
+                let restore = Inst::move_whole(RSP, Mem::at(CONTEXT, frame.offset));
                 [restore].into_iter().chain(saved.rev().map(Inst::Pop)).chain([Inst::Ret]).collect()
             }
         }
     }
 
-    pub fn stub_code(&self, trap: Trap) -> Vec<Inst> {
+    pub fn trap_stub(&self, trap: Trap) -> Vec<Inst> {
         [Inst::Constant { dst: RAX, bits: trap.code().into() }].into_iter().chain(self.jump(self.exits.trap)).collect()
     }
 

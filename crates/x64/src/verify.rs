@@ -2,6 +2,8 @@
 //!
 //! What the encoder refuses, such as a bad immediate or a virtual register, is not checked again here.
 
+use std::borrow::Borrow;
+
 use planish_ir::Block;
 use planish_mach::verify::{self, Fault, Onward, Promise};
 use planish_mach::{Class, Code, Reg, RegSet, Role};
@@ -91,7 +93,7 @@ struct Stack {
 }
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
-pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
+pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), VerifyError> {
     verify::flags::<Inst>(insts)?;
     verify::paths(insts, |inst: &Inst, stack: Stack, onward| {
         let stack = step(inst, stack, promise.preserved)?;

@@ -83,7 +83,7 @@ impl Aarch64Bench {
         let rewritten = row.measurement(Route::Planish).context("the route did not run")?;
         let folder = rewritten.object.parent().context("the object lies in no folder")?;
         f16::require(compiler, &row.wasm, AARCH64.name, level, mnemonic, folder)?;
-        let flags = ["--keep-software-halves"];
+        let flags = ["--disable-pass", "recognize-f16"];
         let kept = self.planish(&folder.join("software"), &row.wasm, level, &flags, Route::Planish)?;
         ensure!(kept.score.result == row.native.score.result, "the result is wrong without the rewrites");
         let counts = [rewritten, &kept, &row.native].map(|measurement| measurement.score.instructions);

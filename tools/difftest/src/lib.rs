@@ -104,6 +104,22 @@ mod tests {
         assert!(tally.returned.min(tally.trapped) > 5 * tally.modules && tally.exhausted < tally.modules, "{tally}");
     }
 
+    #[test]
+    fn any_one_optional_pass_can_be_disabled() {
+        let patterns = GENERATORS.iter().find(|known| known.name == "patterns").unwrap();
+        for (index, target) in (0..).zip(["cortex-m4f", "aarch64-linux", "x86_64-linux"]) {
+            let (executor, options) = executor_and_options(target);
+            let without = |pass| options.clone().disable_pass(pass).verify_each(true);
+            let mut passes = options.passes();
+            passes.retain(|&pass| planish::compile(b"(module)", &without(pass)).is_ok());
+            let setups =
+                Vec::from_iter(passes.iter().map(|&pass| Setup { executor: &*executor, options: without(pass) }));
+            let tally = campaign(&setups, patterns, 4 * index..4 * index + 4, |_| {});
+            let failures = Vec::from_iter(tally.failures.iter().map(|it| (passes[it.setup_index], it.seed, &it.why)));
+            assert!(failures.is_empty() && passes.len() >= 20, "{target}: {failures:#?}");
+        }
+    }
+
     /// A real executor, except that it flips one bit in each hash of memory.
     struct Corrupting(Box<dyn Executor>);
 

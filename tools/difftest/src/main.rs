@@ -47,6 +47,12 @@ struct Arguments {
     /// Compile with debug information
     #[arg(short = 'g')]
     debug: bool,
+    /// Leave out these passes
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    disable_pass: Vec<String>,
+    /// Verify the code after every pass
+    #[arg(long)]
+    verify_each: bool,
     /// Where the modules come from
     #[arg(long, default_value = GENERATORS[0].name)]
     #[arg(value_parser = PossibleValuesParser::new(GENERATORS.iter().map(|generator| generator.name)))]
@@ -108,7 +114,9 @@ fn compare(arguments: &Arguments) -> Result<usize> {
     for (&target, executor) in arguments.targets.iter().zip(&executors) {
         for level in &arguments.levels {
             let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
-            let options = Options::new(target).opt_level(level).debug(arguments.debug);
+            let options =
+                Options::new(target).opt_level(level).debug(arguments.debug).verify_each(arguments.verify_each);
+            let options = arguments.disable_pass.iter().fold(options, Options::disable_pass);
             let options = if arguments.fuel { options.fuel(u64::MAX) } else { options };
             let options = if arguments.guard && target.is_linux() { options.bounds(Bounds::Guard) } else { options };
             setups.push(Setup { executor: &**executor, options });

@@ -30,7 +30,7 @@ const SIGNATURE: &str = "(param $levels i32) (param $depth i32) (param $x i32) (
 fn generate(rng: &mut Rng) -> Result<Program> {
     let text = module(rng)?;
     let calls = (0..rng.usize(8..14)).map(|_| call(rng)).collect();
-    Ok(Program { wasm: planish::to_binary(text.as_bytes())?.into_owned(), text, calls })
+    Ok(Program { wasm: planish::tooling::to_binary(text.as_bytes())?.into_owned(), text, calls })
 }
 
 fn call(rng: &mut Rng) -> Call {
@@ -213,8 +213,9 @@ mod tests {
     fn the_compiler_picks_the_stack_pointer() {
         for seed in 0..40 {
             let options = planish::Options::new("cortex-m3".parse().unwrap()).opt_level(planish::OptLevel::None);
-            let artifacts = planish::compile(&generate(&mut Rng::with_seed(seed)).unwrap().wasm, &options).unwrap();
-            assert_eq!(artifacts.interface().internals.restored.map(|(global, _)| global), Some(0), "seed {seed}");
+            let module =
+                planish_run::Module::compile(&generate(&mut Rng::with_seed(seed)).unwrap().wasm, options).unwrap();
+            assert_eq!(module.interface.internals.restored.map(|(global, _)| global), Some(0), "seed {seed}");
         }
     }
 }

@@ -55,7 +55,7 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
     text.insert_str(text.trim_end().len() - ")".len(), &added);
     let with_type = |&index: &u32| (format!("func{index}"), types[types.core_function_at(index)].unwrap_func());
     Ok(Program {
-        wasm: planish::to_binary(text.as_bytes())?.into_owned(),
+        wasm: planish::tooling::to_binary(text.as_bytes())?.into_owned(),
         text,
         calls: calls::at_random(rng, &functions.iter().map(with_type).collect::<Vec<_>>()),
     })

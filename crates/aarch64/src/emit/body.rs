@@ -7,12 +7,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use planish_ir::{Block, FuncId, Landmark, Symbol, Trap};
+use planish_mach::Cause;
 use planish_mach::link::Target;
 use planish_mach::{Flow, Reg};
 use rustc_hash::FxHashMap;
 
 use super::encode::{self, EncodeError};
-use crate::Cause;
 use crate::immediate::{self, Steps};
 use crate::inst::{
     Address, Alu, Convert, Direction, Extend, Inst, Operand, PROBE_BYTES, Place, Size, Test, View, Width,
@@ -105,7 +105,7 @@ impl Body {
         let (mut exits, mut literals) = (BTreeMap::new(), BTreeMap::new());
         for inst in insts {
             body.firsts.push(body.pieces.len() as u32);
-            let missing = || Cause::Encoding(inst.to_string(), EncodeError::Target);
+            let missing = || Cause::cannot_encode(&inst, EncodeError::Target);
             let label = |block: Block| blocks.get(&block).copied().ok_or_else(missing);
             let stub = |trap: Trap| stubs.get(&trap).copied().ok_or_else(missing);
             let mut literal = |view, rd, bytes: u8, bits: u128| {

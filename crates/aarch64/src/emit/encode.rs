@@ -135,7 +135,7 @@ pub fn encode(inst: &Inst) -> Encoded {
         Inst::VectorImm { rd, bits, both } => encode_neon::vector_imm(rd, bits, both)?,
         Inst::LaneTransfer(ref transfer) => encode_neon::lane_transfer(transfer)?,
         Inst::TailCallTo(rn) => jump_to(rn)?,
-        Inst::VectorLiteral { .. } | Inst::Blend { .. } | Inst::ReturnThrough(..) => return Err(EncodeError::Form),
+        Inst::VectorLiteral { .. } | Inst::Blend { .. } | Inst::ReturnCall(..) => return Err(EncodeError::Form),
         Inst::Call(None, _) => 0xd63f_03c0,
         Inst::Ret => 0xd65f_03c0,
         Inst::Undefined => 0,

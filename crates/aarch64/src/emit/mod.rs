@@ -10,31 +10,21 @@ mod print;
 mod print_neon;
 mod write;
 
-use std::collections::BTreeMap;
-
-use planish_ir::{FuncId, Program, Trap};
+use planish_ir::Program;
 use planish_mach::link::{Assembled, Notes, Style};
-use planish_mach::trace::{Origins, Trace};
-use planish_mach::{Options, each_function, link};
-use planish_object::{Image, Machine};
+use planish_mach::trace::Trace;
+use planish_mach::{Assembly, Error, Options, Output, each_function, link};
+use planish_object::ElfMachine;
 
 use crate::inst::Inst;
-use crate::{Cause, Error};
 use body::Body;
 pub use encode::{EncodeError, encode};
 
 /// Four zeros are an undefined instruction.
 const STYLE: Style = Style::position_independent(&[0]);
 
-/// `stubs` has the function that [`Inst::Trap`] goes to, for each trap that occurs. Gives the listing and the
-/// traces if asked to.
-pub fn assemble(
-    program: &Program,
-    functions: Vec<(FuncId, Vec<Inst>)>,
-    origins: &Origins,
-    stubs: &BTreeMap<Trap, FuncId>,
-    options: Options,
-) -> Result<(Image, Option<String>, Vec<Trace>), Error> {
+pub fn assemble(program: &Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {
+    let Assembly { functions, ref origins, trap_stubs: ref stubs } = assembly;
     let assembled = each_function(program, functions, |id, insts| {
         let traced = origins[id].as_ref().filter(|_| options.traces).map(|origins| (insts.clone(), origins));
         let mut body = Body::new(insts, stubs)?;
@@ -45,12 +35,11 @@ pub fn assemble(
         ))
     })?;
     let (functions, bodies): (Vec<_>, Vec<_>) = assembled.into_iter().map(|(_, both)| both).unzip();
-    let (image, layout) = link::link(program, Machine::Aarch64, &STYLE, &functions)
-        .map_err(|error| Error { function: error.function, cause: Cause::Link(error.cause) })?;
+    let (image, layout) = link::link(program, ElfMachine::Aarch64, &STYLE, &functions)?;
     let listing = bodies.into_iter().collect::<Option<Vec<Body>>>().filter(|_| options.listing).map(|bodies| {
         link::listing(program, &STYLE, &layout, "\t.arch armv8-a\n", |at, names, f| {
             write::text(&bodies[at], at, names, Notes::new(program, functions[at].id, origins, "//"), f)
         })
     });
-    Ok((image, listing, layout.traces(functions)))
+    Ok(Output { image, listing, traces: layout.traces(functions) })
 }

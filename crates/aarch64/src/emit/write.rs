@@ -3,13 +3,13 @@
 use std::fmt::{self, Formatter};
 
 use planish_ir::{FuncId, Symbol};
+use planish_mach::Cause;
 use planish_mach::link::{Assembled, Names, Notes, Reference, Target};
 use planish_object::RelocationKind;
 
 use super::body::{Body, Label, Piece, far_literal};
 use super::encode::{self, EncodeError, encode};
 use super::print::{branch, name};
-use crate::Cause;
 use crate::inst::{Alu, Inst, Operand, Size, Test, View};
 
 pub fn bytes(id: FuncId, body: &Body, align: u32) -> Result<Assembled, Cause> {
@@ -17,8 +17,8 @@ pub fn bytes(id: FuncId, body: &Body, align: u32) -> Result<Assembled, Cause> {
     for piece in &body.pieces {
         let start = out.bytes.len() as u32;
         write_piece(piece, body, &mut out).map_err(|error| match piece {
-            Piece::Plain(inst) => Cause::Encoding(inst.to_string(), error),
-            _ => Cause::Encoding(format!("{piece:?}"), error),
+            Piece::Plain(inst) => Cause::cannot_encode(inst, error),
+            _ => Cause::cannot_encode(format!("{piece:?}"), error),
         })?;
         if matches!(piece, Piece::Entry(..) | Piece::Data(..) | Piece::Align(_)) {
             let joined = out.data.pop_if(|last| last.end == start);

@@ -68,6 +68,11 @@ impl Selector<'_> {
         let (cond, tested) = match self.as_comparison(value) {
             Some((cond, left, right)) if self.constant_of(right) == Some(0) => (cond, left),
             Some(_) => return Test::Flags(self.condition(value)),
+            None if let (Op::StackCheck, &[limit]) = self.def(value) => {
+                let limit = Operand::Extended(self.source(limit), Extend::Uxtx, 0);
+                self.emit(Inst::alu(Alu::Subs, Size::X, ZR, SP, limit));
+                return Test::Flags(Cond::Lo);
+            }
             None => (Cond::Ne, value),
         };
         let (size, is_zero) = (self.size(tested), matches!(cond, Cond::Eq | Cond::Ge));
@@ -132,9 +137,6 @@ impl Selector<'_> {
                 (if cond == Cond::Lt { Cond::Mi } else { Cond::Pl }, Inst::alu(op, size, ZR, self.base(left), src))
             }
             Some((cond, (op, src))) => (cond, Inst::alu(op, size, ZR, self.base(left), src)),
-            None if self.function.op(left) == Op::StackPointer => {
-                (cond, Inst::alu(Alu::Subs, size, ZR, SP, Operand::Extended(self.source(right), Extend::Uxtx, 0)))
-            }
             None => (cond, self.alu(Alu::Subs, ZR, left, right)),
         };
         self.emit(inst);

@@ -8,7 +8,7 @@ use planish_ir::{Access, DataId, Function, Op, Space, Symbol, Type, Value};
 use planish_mach::Reg;
 
 use super::operand::with_immediate;
-use super::{Made, Selector};
+use super::{RematKey, Selector};
 use crate::immediate::{self, is_offset, split_offset};
 use crate::inst::{Address, Alu, Area, Direction, Extend, Inst, Operand, Place, Shift, Size, Transfer, View, Width};
 use crate::regs::{MEMORY, ZR};
@@ -92,14 +92,14 @@ impl Selector<'_> {
             _ => (ty, self.base(stored)),
         };
         self.transfer(Direction::Store, width(ty, access), rt, pointer, access);
-        if self.function.op(pointer) == Op::Context && Some(access.offset) == self.program.guarded {
+        if self.function.op(pointer) == Op::Context && self.is_guarded_base(access.offset) {
             self.emit(Inst::mov(Size::X, MEMORY, rt));
         }
     }
 
     /// A reserved register plus a constant.
     fn anchored(&mut self, base: Reg, offset: i64) -> Reg {
-        if offset == 0 { base } else { self.remade(Made::Anchor(base, offset)) }
+        if offset == 0 { base } else { self.rematerialized(RematKey::Anchor(base, offset)) }
     }
 
     fn address(&mut self, pointer: Value, offset: i64, width: Width) -> Address {
@@ -212,7 +212,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn table_entry(&mut self, value: Value, table: DataId) {
-        let base = self.remade(Made::Place(Place::Symbol(Symbol::Data(table))));
+        let base = self.rematerialized(RematKey::Place(Place::Symbol(Symbol::Data(table))));
         let index = self.reg(self.function.args(value)[0]);
         let entry = Address::Indexed { base, index, extend: Extend::Uxtw, scaled: true };
         let distance = self.computed(View::Int(Size::X), |rt| Inst::transfer(Direction::Load, Width::S32, rt, entry));

@@ -4,9 +4,7 @@
 //! extension. The exceptions are what arrives through a call, and the low half of an i64, which shares its register.
 
 mod bits;
-mod call;
 mod condition;
-mod control;
 mod float;
 mod integer;
 mod memory;
@@ -14,28 +12,22 @@ mod operand;
 mod vector;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Access, FuncId, Function, Op, Program, Space, Terminator, Type, Value};
-use planish_mach::select::{Select, View as Scope};
-use planish_mach::{Class, Code, MachEdge, Reg, Remat};
+use planish_ir::{Access, FuncId, Function, Op, Program, Space, Type, Value};
+use planish_mach::convention::Callee;
+use planish_mach::select::{Control, Regs, Select, View as Scope};
+use planish_mach::{Cause, Class, Code, MachEdge, MachFunction, Reg, Remat};
 use rustc_hash::FxHashMap;
 
-use crate::Cause;
+use crate::abi::Abi;
+use crate::backend::{Aarch64, Details};
 use crate::immediate;
-use crate::inst::{Address, Area, Direction, Inst, Place, Size, View, Width};
-use crate::regs::{CONTEXT, MEMORY, ZR};
+use crate::inst::{Address, Alu, Area, Cond, Direction, Inst, Operand, Place, Size, Test, View, Width};
+use crate::regs::{CLOBBERED_WITH_VECTORS, CONTEXT, MEMORY, ZR};
 use crate::verify::Upper;
-
-pub struct Selected {
-    pub code: Code<Inst>,
-    /// By register.
-    pub halves: Vec<Upper>,
-    pub outgoing_bytes: u32,
-    pub has_vectors: bool,
-}
 
 /// What can be made wherever it is needed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Made {
+enum RematKey {
     Constant(Class, u64),
     Vector([u8; 16]),
     Place(Place),
@@ -47,9 +39,7 @@ enum Made {
 }
 
 struct Selector<'a> {
-    program: &'a Program,
     scope: Scope<'a>,
-    id: FuncId,
     /// The registers that users have asked for.
     wanted: SecondaryMap<Value, Option<Reg>>,
     /// The i32s whose registers may hold anything in their upper half.
@@ -62,19 +52,16 @@ struct Selector<'a> {
     needed: SecondaryMap<Value, u8>,
     survey: vector::Survey,
     pointers: SecondaryMap<Value, memory::Accesses>,
-    made: FxHashMap<Made, Reg>,
+    remats: FxHashMap<RematKey, Reg>,
     code: Code<Inst>,
-    halves: Vec<Upper>,
+    upper_bits: Vec<Upper>,
     /// The instructions for the one in hand, in order.
     out: Vec<Inst>,
-    outgoing_bytes: u32,
 }
 
-pub fn select(program: &Program, id: FuncId, function: &Function) -> Result<Selected, Cause> {
+pub fn select(program: &Program, id: FuncId, function: &Function) -> Result<MachFunction<Aarch64>, Cause> {
     let mut selector = Selector {
-        program,
-        scope: Scope::new(function),
-        id,
+        scope: Scope::new(program, id, function),
         wanted: SecondaryMap::new(),
         loose: loose_values(function),
         widened: SecondaryMap::new(),
@@ -82,17 +69,20 @@ pub fn select(program: &Program, id: FuncId, function: &Function) -> Result<Sele
         needed: SecondaryMap::new(),
         survey: vector::Survey::of(function),
         pointers: memory::accesses(function),
-        made: FxHashMap::default(),
+        remats: FxHashMap::default(),
         code: Code::default(),
-        halves: vec![Upper::Narrowed; Reg::PHYSICAL],
+        upper_bits: vec![Upper::Narrowed; Reg::PHYSICAL],
         out: Vec::new(),
-        outgoing_bytes: 0,
     };
-    selector.check_tail_calls()?;
     selector.run()?;
-    let Selector { mut code, halves, outgoing_bytes, .. } = selector;
-    let has_vectors = call::mind_vectors(&mut code);
-    Ok(Selected { code, halves, outgoing_bytes, has_vectors })
+    let Selector { scope, mut code, upper_bits, .. } = selector;
+    let has_vectors = (0..code.reg_count()).any(|index| code.class(Reg::from_index(index)) == Class::Vector);
+    for inst in code.blocks.values_mut().filter(|_| has_vectors).flat_map(|block| &mut block.insts) {
+        if let Inst::Call(_, operands) = &mut inst.inst {
+            operands.clobbers = CLOBBERED_WITH_VECTORS;
+        }
+    }
+    Ok(MachFunction::new(&scope, code, Details { upper_bits, has_vectors }))
 }
 
 fn loose_values(function: &Function) -> SecondaryMap<Value, bool> {
@@ -123,42 +113,67 @@ impl<'a> std::ops::Deref for Selector<'a> {
 
 impl<'a> Select<'a> for Selector<'a> {
     type Inst = Inst;
-    type Error = Cause;
+    type Abi = Abi;
 
     fn parts(&mut self) -> (&mut Scope<'a>, &mut Code<Inst>, &mut Vec<Inst>) {
         (&mut self.scope, &mut self.code, &mut self.out)
+    }
+
+    fn abi(&self) -> &Abi {
+        &Abi
     }
 
     fn is_wanted(&self, value: Value) -> bool {
         self.wanted[value].is_some()
     }
 
-    fn param_regs(&mut self, params: &[Value]) -> Vec<Reg> {
-        params.iter().map(|&param| self.reg(param)).collect()
+    fn regs(&mut self, value: Value) -> Regs {
+        Regs::from_slice(&[self.reg(value)])
     }
 
-    fn argument_regs(&mut self, args: &[Value]) -> Vec<Reg> {
-        args.iter().map(|&arg| self.unshared(arg)).collect()
+    fn edge_regs(&mut self, value: Value) -> Regs {
+        Regs::from_slice(&[self.unshared(value)])
     }
 
-    fn entry(&mut self) {
-        self.take_parameters();
+    fn branch(&mut self, condition: Value) {
+        let test = self.test(condition);
+        self.emit(Inst::Branch(test));
     }
 
-    fn call(&mut self, call: Value, following: &[Value]) {
-        self.make_call(call, following);
+    fn switch(&mut self, index: Value, table: &[u32], edges: Vec<MachEdge>) -> Vec<MachEdge> {
+        let (index, length) = (self.reg(index), table.len() as u64);
+        let (op, src) = operand::with_immediate(Alu::Subs, Size::W, length)
+            .unwrap_or_else(|| (Alu::Subs, Operand::reg(self.constant(length))));
+        self.out.extend([Inst::alu(op, Size::W, ZR, index, src), Inst::Branch(Test::Flags(Cond::Hs))]);
+        self.behind_range_test(vec![Inst::Switch { index, table: table.to_vec() }], edges)
     }
 
-    fn terminator(&mut self, term: &Terminator, edges: Vec<MachEdge>) -> Vec<MachEdge> {
-        self.end_block(term, edges)
+    fn control(&mut self, control: Control) {
+        let direct = |callee| if let Callee::Direct(id) = callee { Some(id) } else { None };
+        self.emit(match control {
+            Control::Entry(operands) => Inst::Entry(operands),
+            Control::Call(_, callee, operands) => Inst::Call(direct(callee), operands),
+            Control::TailCall(callee, operands) => Inst::ReturnCall(direct(callee), operands),
+            Control::Return(operands) => Inst::Return(operands),
+            Control::Raise(operands) => Inst::Raise(operands),
+            Control::Trap(trap) => Inst::Trap(None, trap),
+            Control::Unreachable => Inst::Undefined,
+        });
     }
 
-    fn inst(&mut self, value: Value) -> Result<(), Cause> {
+    fn store_on_stack(&mut self, value: Value, area: Area, offset: u32) {
+        let store = self.on_stack(Direction::Store, value, Address::Stack(area, offset));
+        self.emit(store);
+    }
+
+    fn loads_from_stack(&mut self, value: Value, area: Area, offset: u32) -> Vec<(Reg, Inst)> {
+        vec![(self.reg(value), self.on_stack(Direction::Load, value, Address::Stack(area, offset)))]
+    }
+
+    fn inst(&mut self, value: Value) -> bool {
         let (op, args) = self.def(value);
         let ty = self.function.ty(value);
         match op {
-            // The call, or the entry, has defined it.
-            Op::Result(_) | Op::ReturnAddress => {}
             Op::Load(access) => self.load(value, access),
             Op::Store(access) => self.store(args[0], args[1], access),
             Op::TableEntry(table) => self.table_entry(value, table),
@@ -180,7 +195,7 @@ impl<'a> Select<'a> for Selector<'a> {
             Op::Vector(vector, lanes) => {
                 let rd = self.low_bytes(value, 0);
                 let inst = self.vector(rd, value, vector, lanes);
-                self.emit(inst.ok_or(Cause::NotLegal(op, ty))?);
+                return inst.map(|inst| self.emit(inst)).is_some();
             }
             Op::Select if ty == Type::V128 => {
                 let rd = self.reg(value);
@@ -191,16 +206,25 @@ impl<'a> Select<'a> for Selector<'a> {
                 let rd = self.reg(value);
                 let is_float = ty.is_float() || args.iter().any(|&arg| self.function.ty(arg).is_float());
                 let inst = if is_float { self.float(rd, value) } else { self.integer(rd, value) };
-                self.emit(inst.ok_or(Cause::NotLegal(op, ty))?);
+                return inst.map(|inst| self.emit(inst)).is_some();
             }
         }
-        Ok(())
+        true
     }
 }
 
 impl Selector<'_> {
     fn emit(&mut self, inst: Inst) {
         self.out.push(inst);
+    }
+
+    fn on_stack(&mut self, direction: Direction, value: Value, address: Address) -> Inst {
+        let width = match self.function.ty(value) {
+            Type::V128 => Width::Vector,
+            ty if ty.is_float() => Width::Float(Size::of(ty)),
+            ty => Width::Int(Size::of(ty)),
+        };
+        Inst::transfer(direction, width, self.reg(value), address)
     }
 
     fn constant_of(&self, value: Value) -> Option<u64> {
@@ -212,7 +236,7 @@ impl Selector<'_> {
     }
 
     fn new_reg(&mut self, class: Class, upper: Upper) -> Reg {
-        self.halves.push(upper);
+        self.upper_bits.push(upper);
         self.code.new_reg(class)
     }
 
@@ -241,20 +265,20 @@ impl Selector<'_> {
             self.needed[value] = self.needed[value].max(bytes);
         }
         if let Some((base, offset)) = self.anchor_of(value) {
-            return self.remade(Made::Anchor(base, offset));
+            return self.rematerialized(RematKey::Anchor(base, offset));
         }
         let upper = match self.def(value) {
-            (Op::Const(bits), _) => return self.remade(Made::Constant(class, bits)),
-            (Op::VectorConst(bytes), _) => return self.remade(Made::Vector(bytes)),
+            (Op::Const(bits), _) => return self.rematerialized(RematKey::Constant(class, bits)),
+            (Op::VectorConst(bytes), _) => return self.rematerialized(RematKey::Vector(bytes)),
             (Op::Vector(..), _) if let Some(reg) = self.shared_with_vector(value) => return reg,
             (Op::CpuIsSupported, _) => return self.constant(1),
-            (Op::Address(symbol), _) => return self.remade(Made::Place(Place::Symbol(symbol))),
-            (Op::Landmark(landmark), _) => return self.remade(Made::Place(Place::Landmark(landmark))),
-            (Op::Frame, _) => return self.remade(Made::Frame),
+            (Op::Address(symbol), _) => return self.rematerialized(RematKey::Place(Place::Symbol(symbol))),
+            (Op::Landmark(landmark), _) => return self.rematerialized(RematKey::Place(Place::Landmark(landmark))),
+            (Op::Frame, _) => return self.rematerialized(RematKey::Frame),
             _ if let Some(offset) = self.constant_field(value)
                 && immediate::is_offset(Width::Int(Size::X), offset.into()) =>
             {
-                return self.remade(Made::Field(offset));
+                return self.rematerialized(RematKey::Field(offset));
             }
             (Op::Low, &[whole]) => return self.low_half(whole),
             (Op::ExtendU, &[narrow]) if !self.loose[narrow] => return self.reg(narrow),
@@ -271,8 +295,8 @@ impl Selector<'_> {
     /// The register of an integer of either type, to be read as 32 bits.
     fn low_half(&mut self, value: Value) -> Reg {
         let reg = self.reg(value);
-        if self.halves[reg.index()] == Upper::Value {
-            self.halves[reg.index()] = Upper::Narrowed;
+        if self.upper_bits[reg.index()] == Upper::Value {
+            self.upper_bits[reg.index()] = Upper::Narrowed;
         }
         reg
     }
@@ -288,7 +312,7 @@ impl Selector<'_> {
     }
 
     fn constant(&mut self, bits: u64) -> Reg {
-        self.remade(Made::Constant(Class::Int, bits))
+        self.rematerialized(RematKey::Constant(Class::Int, bits))
     }
 
     /// The offset of the field, if the value is a pointer that is loaded from one that never changes.
@@ -299,10 +323,15 @@ impl Selector<'_> {
         (self.function.op(pointer) == Op::Context && self.function.ty(value) == Type::I64).then_some(offset)
     }
 
+    /// Whether the field at this offset is the one that [`MEMORY`] follows.
+    fn is_guarded_base(&self, offset: i32) -> bool {
+        self.program.runtime.memories.guarded.is_some_and(|field| field.offset == offset)
+    }
+
     /// The reserved register and the constant of which the value is the sum.
     fn anchor_of(&self, value: Value) -> Option<(Reg, i64)> {
         let reserved = |value: Value| match self.constant_field(value) {
-            Some(offset) => (Some(offset) == self.program.guarded).then_some(MEMORY),
+            Some(offset) => self.is_guarded_base(offset).then_some(MEMORY),
             None => (self.function.op(value) == Op::Context).then_some(CONTEXT),
         };
         match self.def(value) {
@@ -313,38 +342,40 @@ impl Selector<'_> {
         }
     }
 
-    fn remade(&mut self, made: Made) -> Reg {
-        if let Some(&reg) = self.made.get(&made) {
+    fn rematerialized(&mut self, key: RematKey) -> Reg {
+        if let Some(&reg) = self.remats.get(&key) {
             return reg;
         }
-        let rd = match made {
-            Made::Constant(class, ..=0xffff_ffff) => self.new_reg(class, Upper::Zero),
-            Made::Constant(class, _) => self.new_reg(class, Upper::Value),
-            Made::Vector(_) => self.temp(View::Vector),
-            Made::Place(_) | Made::Frame | Made::Anchor(..) | Made::Field(_) => self.temp(View::Int(Size::X)),
+        let rd = match key {
+            RematKey::Constant(class, ..=0xffff_ffff) => self.new_reg(class, Upper::Zero),
+            RematKey::Constant(class, _) => self.new_reg(class, Upper::Value),
+            RematKey::Vector(_) => self.temp(View::Vector),
+            RematKey::Place(_) | RematKey::Frame | RematKey::Anchor(..) | RematKey::Field(_) => {
+                self.temp(View::Int(Size::X))
+            }
         };
-        let (inst, cheap) = match made {
-            Made::Constant(Class::Int, bits) => match immediate::moves(rd, bits).len() {
+        let (inst, cheap) = match key {
+            RematKey::Constant(Class::Int, bits) => match immediate::moves(rd, bits).len() {
                 count @ ..=2 => (Inst::Constant { rd, bits }, count == 1),
                 _ => (Inst::Literal { view: View::Int(Size::X), rd, bits }, false),
             },
-            Made::Constant(class, bits) => {
+            RematKey::Constant(class, bits) => {
                 let size = if class == Class::Single { Size::W } else { Size::X };
                 match bits == 0 || immediate::float(size, bits).is_some() {
                     true => (Inst::FloatImm { size, rd, bits }, true),
                     false => (Inst::Literal { view: View::Float(size), rd, bits }, false),
                 }
             }
-            Made::Vector(bytes) => vector::constant(rd, u128::from_le_bytes(bytes)),
-            Made::Place(place) => (Inst::Locate { rd, place }, false),
-            Made::Frame => (Inst::StackAddress { rd, area: Area::Locals, offset: 0 }, true),
-            Made::Anchor(base, offset) => (Inst::Anchor { rd, base, offset }, offset == 0),
-            Made::Field(offset) => {
+            RematKey::Vector(bytes) => vector::constant(rd, u128::from_le_bytes(bytes)),
+            RematKey::Place(place) => (Inst::Locate { rd, place }, false),
+            RematKey::Frame => (Inst::StackAddress { rd, area: Area::Locals, offset: 0 }, true),
+            RematKey::Anchor(base, offset) => (Inst::Anchor { rd, base, offset }, offset == 0),
+            RematKey::Field(offset) => {
                 (Inst::transfer(Direction::Load, Width::Int(Size::X), rd, Address::Offset(CONTEXT, offset)), false)
             }
         };
         self.code.set_remat(rd, Remat { inst, cheap });
-        self.made.insert(made, rd);
+        self.remats.insert(key, rd);
         rd
     }
 }

@@ -5,12 +5,14 @@
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Borrow;
+
 use planish_ir::Block;
 use planish_mach::verify::{self, Fault, Onward, Promise};
 use planish_mach::{Class, Code, Flow, Reg, RegSet, Role};
 
 use crate::inst::{Address, Alu, Direction, Extend, Inst, Operand, PROBE_BYTES, Size, Transfer, View, Wide};
-use crate::regs::{IP0, MEMORY, SP, ZR, x};
+use crate::regs::{CLOBBERED_WITH_VECTORS, IP0, MEMORY, SP, ZR, x};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VerifyError {
@@ -47,38 +49,42 @@ impl Upper {
     }
 }
 
-/// Checks code on virtual registers, with an entry of `halves` for each. The allocator checks the SSA form.
-pub fn selected(code: &Code<Inst>, halves: &[Upper]) -> Result<(), VerifyError> {
+/// Checks code on virtual registers, with an entry of `upper_bits` for each. The allocator checks the SSA form.
+pub fn selected(code: &Code<Inst>, upper_bits: &[Upper]) -> Result<(), VerifyError> {
     verify::blocks(code)?;
     let has_vectors = (0..code.reg_count()).any(|index| code.class(Reg::from_index(index)) == Class::Vector);
     for block in code.cfg().order {
         let data = &code.blocks[block];
-        if has_vectors && data.insts.iter().any(|inst| matches!(&inst.inst, Inst::Call(_, call) if !call.among_vectors))
+        if has_vectors
+            && data
+                .insts
+                .iter()
+                .any(|inst| matches!(&inst.inst, Inst::Call(_, call) if call.clobbers != CLOBBERED_WITH_VECTORS))
         {
             return Err(VerifyError::KeptVectors(block));
         }
-        data.insts.iter().try_for_each(|inst| operands(code, halves, inst))?;
-        let fits = |(arg, param): (&Reg, &Reg)| match halves[param.index()] {
-            Upper::Unknown => halves[arg.index()].is_readable(Size::W),
-            Upper::Zero => halves[arg.index()] == Upper::Zero,
-            Upper::Value | Upper::Narrowed => halves[arg.index()].is_readable(Size::X),
+        data.insts.iter().try_for_each(|inst| operands(code, upper_bits, inst))?;
+        let fits = |(arg, param): (&Reg, &Reg)| match upper_bits[param.index()] {
+            Upper::Unknown => upper_bits[arg.index()].is_readable(Size::W),
+            Upper::Zero => upper_bits[arg.index()] == Upper::Zero,
+            Upper::Value | Upper::Narrowed => upper_bits[arg.index()].is_readable(Size::X),
         };
         if !data.edges.iter().all(|edge| edge.args.iter().zip(&code.blocks[edge.to].params).all(fits)) {
             return Err(VerifyError::EdgeWidth(block));
         }
     }
     let mut remats = (0..code.reg_count()).filter_map(|index| code.remat(Reg::from_index(index)));
-    remats.try_for_each(|remat| operands(code, halves, &remat.inst))
+    remats.try_for_each(|remat| operands(code, upper_bits, &remat.inst))
 }
 
-fn operands(code: &Code<Inst>, halves: &[Upper], inst: &Inst) -> Result<(), VerifyError> {
+fn operands(code: &Code<Inst>, upper_bits: &[Upper], inst: &Inst) -> Result<(), VerifyError> {
     let mut fault: Option<fn(String) -> VerifyError> = None;
     inst.clone().visit(|&mut reg, role, view| {
         if !reg.is_virtual() {
             fault = fault.or((role.is_def() && reg != ZR && reg != MEMORY).then_some(VerifyError::Reserved));
             return;
         }
-        let upper = halves[reg.index()];
+        let upper = upper_bits[reg.index()];
         let fits = match (view, role) {
             (View::Byte | View::Half | View::Float(_) | View::Vector | View::LowHalf, _) => true,
             (View::Int(Size::W), Role::FixedDef(_)) => upper == Upper::Unknown,
@@ -105,7 +111,7 @@ struct Stack {
 }
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
-pub fn finished(insts: &[Inst], promise: Promise) -> Result<(), VerifyError> {
+pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), VerifyError> {
     verify::flags::<Inst>(insts)?;
     let slots = save_slots(insts, promise);
     verify::paths(insts, |inst: &Inst, before: Stack, onward| {
@@ -153,10 +159,10 @@ fn stack_slots(transfer: &Transfer, depth: u64) -> impl Iterator<Item = (Reg, i6
 }
 
 /// Where the preserved registers are saved: by the stores from the first that takes stack on.
-fn save_slots(insts: &[Inst], promise: Promise) -> Vec<(Reg, i64)> {
+fn save_slots(insts: &[impl Borrow<Inst>], promise: Promise) -> Vec<(Reg, i64)> {
     let pushes = |inst: &Inst| matches!(inst, Inst::Transfer(Transfer { address: Address::Push(_), .. }));
     let (mut slots, mut depth) = (Vec::<(Reg, i64)>::new(), 0);
-    for inst in insts.iter().skip_while(|inst| !pushes(inst)) {
+    for inst in insts.iter().map(Borrow::borrow).skip_while(|inst| !pushes(inst)) {
         let Inst::Transfer(transfer @ Transfer { direction: Direction::Store, .. }) = inst else { break };
         if let Address::Push(bytes) = transfer.address {
             depth += u64::from(bytes);

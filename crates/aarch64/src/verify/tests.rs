@@ -6,7 +6,7 @@ use planish_mach::{MachBlock, MachEdge};
 
 use super::*;
 use crate::frame::save;
-use crate::inst::{Cond, Linkage, Passed, Test};
+use crate::inst::{CallOperands, Cond, Test};
 use crate::neon::{Elem, Neon, NeonOp};
 use crate::regs::{CONTEXT, PRESERVED};
 
@@ -16,7 +16,7 @@ const UPPERS: [Upper; 4] = [Upper::Unknown, Upper::Zero, Upper::Value, Upper::Na
 fn check(uppers: [Upper; 2], passes: bool, insts: impl Fn(Reg) -> Vec<Inst>) -> Result<(), VerifyError> {
     let mut code = Code::default();
     let [reg, param] = [(); 2].map(|()| code.new_reg(Class::Int));
-    let edges = vec![MachEdge { to: Block::new(1), args: Vec::from_iter(passes.then_some(reg)), odds: 1.0 }];
+    let edges = vec![MachEdge { args: Vec::from_iter(passes.then_some(reg)), ..MachEdge::plain(Block::new(1)) }];
     code.blocks.push(MachBlock {
         insts: insts(reg).into_iter().map(Into::into).collect(),
         edges,
@@ -40,8 +40,8 @@ fn widths_must_match() {
     assert_eq!(accepted(|reg| Inst::mov(Size::W, reg, ZR)), [true, true, false, false]);
     assert_eq!(accepted(|reg| Inst::mov(Size::X, reg, ZR)), [false, false, true, true]);
     assert_eq!(accepted(|rn| Inst::FloatCompare { size: Size::X, rn, rm: None }), [false; 4]);
-    let defs = |value| vec![Passed { value, at: x(0), view: View::Int(Size::W) }];
-    let entry = |reg| Inst::Entry(Box::new(Linkage { defs: defs(reg), ..Linkage::default() }));
+    let defs = |value| vec![planish_mach::convention::Binding { value, at: x(0), ty: planish_ir::Type::I32 }];
+    let entry = |reg| Inst::Entry(Box::new(CallOperands { defs: defs(reg), ..CallOperands::default() }));
     assert_eq!(accepted(entry), [true, false, false, false]);
     let passed_to = |param| UPPERS.map(|arg| check([arg, param], true, |_| Vec::new()).is_ok());
     assert_eq!(passed_to(Upper::Unknown), [true, true, false, true]);
@@ -79,10 +79,13 @@ fn a_scalar_is_no_vector_and_no_call_keeps_one() {
     assert_eq!(reading(NeonOp::DupLane, Elem::S, 1), [false, false, false, true]);
     assert_eq!(reading(NeonOp::Fneg, Elem::S, 0), [false, false, false, true]);
     assert_eq!(reading(NeonOp::Dup, Elem::D, 0), [true, false, false, false]);
-    let call = |among_vectors| {
-        check(Class::Int, &|_, _| Inst::Call(None, Box::new(Linkage { among_vectors, ..Linkage::default() })))
+    let call = |clobbers| {
+        check(Class::Int, &|_, _| Inst::Call(None, Box::new(CallOperands { clobbers, ..CallOperands::default() })))
     };
-    assert_eq!([call(true), call(false)], [Ok(()), Err(VerifyError::KeptVectors(Block::new(0)))]);
+    assert_eq!(
+        [call(CLOBBERED_WITH_VECTORS), call(crate::regs::CLOBBERED)],
+        [Ok(()), Err(VerifyError::KeptVectors(Block::new(0)))]
+    );
 }
 
 #[test]

@@ -28,19 +28,12 @@ fn frames_of_any_size_hold_their_values() {
     let peek = "func peek(i64, i64, i64, i64, i64, i64, i64, i64, i64) -> i64 c imported\n";
     let mut program = planish_ir::parse(&format!("pointer i64\n{peek}{}", sizes.map(function).concat())).unwrap();
     planish_ir::verify(&program).unwrap();
-    let options = Options {
-        optimize: true,
-        for_size: false,
-        stack_limit: 0,
-        shares_code: true,
-        reserves_platform_register: false,
-        listing: true,
-        traces: false,
-    };
-    let compiled = planish_aarch64::compile(&mut program, options).unwrap();
+    let options = Options { optimize: true, shares_code: true, listing: true, ..Options::default() };
+    let compiled =
+        planish_mach::compile(&planish_aarch64::Aarch64, &mut program, options, &Default::default()).unwrap();
     assert!(compiled.stack.most > 40 << 20);
     // Each frame of more than half a page touches its stack as it takes it.
-    let listing = compiled.listing.unwrap();
+    let listing = compiled.output.listing.unwrap();
     // The probe may be paired with the store beside it.
     let is_probe = |line: &str| (line.contains("str xzr, ") || line.contains("stp xzr, ")) && line.ends_with("[sp]");
     let probes = listing.split("%function").skip(1).map(|function| function.lines().any(is_probe));
@@ -50,5 +43,5 @@ fn frames_of_any_size_hold_their_values() {
     let declarations = sizes.map(|bytes| format!("long f{bytes}({longs}, long i);\n")).concat();
     let calls = sizes.map(|bytes| format!("printf(\"%ld \", f{bytes}(1, 0, 0, 0, 0, 0, 0, 20, 300));\n")).concat();
     let main = format!("{declarations}long peek({longs}, long *i) {{ return h + *i; }}\nint main(void) {{ {calls} }}");
-    assert_eq!(run(&compiled.image, &main), "621 ".repeat(sizes.len()));
+    assert_eq!(run(&compiled.output.image, &main), "621 ".repeat(sizes.len()));
 }

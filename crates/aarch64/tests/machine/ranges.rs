@@ -7,8 +7,8 @@ use planish_aarch64::inst::*;
 use planish_aarch64::neon::{Elem, Neon, NeonOp};
 use planish_aarch64::regs::{v, x};
 use planish_aarch64::{emit, immediate};
-use planish_ir::{Block, Declaration, Linkage, Program, Trap, TrapExit, Type};
-use planish_mach::Options;
+use planish_ir::{Block, Declaration, Field, Linkage, Program, Runtime, Trap, Type};
+use planish_mach::{Assembly, Options, Output};
 use planish_object::{Image, write_elf};
 
 use crate::tools::{assemble_listing, run, text_of};
@@ -17,7 +17,7 @@ const MIB: usize = (1 << 20) / 4;
 
 /// The functions are called `f0`, `f1`, and so on. A trap goes to the last.
 fn image(functions: Vec<Vec<Inst>>) -> Image {
-    let mut program = Program::new(Type::I64, TrapExit::Unwind(0));
+    let mut program = Program::new(Type::I64, Runtime::new(Field::new(0, Type::I64)));
     let declare = |(index, insts)| {
         let declaration = Declaration::private(format!("f{index}"), Vec::new(), Vec::new());
         (program.declarations.push(Declaration { linkage: Linkage::Exported, ..declaration }), insts)
@@ -25,16 +25,9 @@ fn image(functions: Vec<Vec<Inst>>) -> Image {
     let functions: Vec<_> = functions.into_iter().enumerate().map(declare).collect();
     let stubs = BTreeMap::from([(Trap::Unreachable, functions[functions.len() - 1].0)]);
     let listing = functions.iter().map(|(_, insts)| insts.len()).sum::<usize>() < MIB;
-    let options = Options {
-        optimize: true,
-        for_size: false,
-        stack_limit: 0,
-        shares_code: true,
-        reserves_platform_register: false,
-        listing,
-        traces: false,
-    };
-    let (image, listing, _) = emit::assemble(&program, functions, &Default::default(), &stubs, options).unwrap();
+    let options = Options { listing, ..Options::default() };
+    let assembly = Assembly { functions, origins: Default::default(), trap_stubs: stubs };
+    let Output { image, listing, .. } = emit::assemble(&program, assembly, options).unwrap();
     assert!(listing.is_none_or(|listing| assemble_listing(&listing) == text_of(&write_elf(&image).unwrap())));
     image
 }

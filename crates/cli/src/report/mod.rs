@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use planish::details::{Checks, Usage};
+use planish::tooling::{self, Checks, Compilation, Extras, Usage};
 use planish::{Artifacts, Features, Target};
 use planish_wasm::{Interface, MemoryParts, MemoryPlace, Saving};
 use serde_json::{Value, json};
@@ -44,6 +44,7 @@ pub struct Arguments {
 struct Report<'a> {
     target: Target,
     artifacts: &'a Artifacts,
+    interface: &'a Interface,
     /// With its lists of functions and data sorted, the dearest first.
     usage: Usage,
     ram: Ram,
@@ -59,16 +60,17 @@ struct Ram {
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { input, .. } = &arguments;
-    let options = arguments.code.options(Features::default())?.name(planish::default_name(input)).measure_usage();
+    let options = arguments.code.options(Features::default())?.name(tooling::default_name(input));
     let (target, module) = (options.target(), files::read(input)?);
-    let artifacts = progress::with_bar(module.len(), options, |options| planish::compile(&module, &options));
-    let artifacts = artifacts.with_context(|| input.display().to_string())?;
+    let extras = Extras { measures_usage: true, ..Extras::default() };
+    let compiled = progress::with_bar(module.len(), options, |options| tooling::compile(&module, &options, extras));
+    let Compilation { artifacts, interface, usage, .. } = compiled.with_context(|| input.display().to_string())?;
 
-    let mut usage = artifacts.usage().expect("the options ask for it").clone();
+    let mut usage = usage.expect("it was asked for");
     usage.functions.sort_by_key(|&(_, bytes)| Reverse(bytes));
     usage.data.sort_by_key(|&(_, bytes)| Reverse(bytes));
     usage.checks.sort_by_key(|(_, checks)| Reverse(checks.kept));
-    let report = Report { target, artifacts: &artifacts, usage, ram: Ram::of(artifacts.interface()) };
+    let report = Report { target, artifacts: &artifacts, interface: &interface, usage, ram: Ram::of(&interface) };
     if arguments.json {
         terminal::print_json(&report.json())?;
     } else {
@@ -124,7 +126,7 @@ impl Report<'_> {
     }
 
     fn suggestions(&self) -> Vec<String> {
-        let (total, saving) = (self.ram.total(), self.artifacts.interface().saving.as_ref());
+        let (total, saving) = (self.ram.total(), self.interface.saving.as_ref());
         let is_too_much = total > MOST_RAM;
         let saving = saving.filter(|saving| !self.target.is_linux() && (is_too_much || saving.bytes >= LEAST_SAVING));
         let suggestion = |saving: &Saving| format!("each instance takes {}K of RAM; {}", total >> 10, saving.advice);

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use planish::details::{Checks, printable};
+use planish::tooling::{Checks, printable};
 
 use super::Report;
 
@@ -81,7 +81,7 @@ impl Report<'_> {
     fn stack(&self, page: &mut Page) {
         let (usage, most) = (&self.usage, self.artifacts.stack_bytes);
         page.line(format_args!("\nNative stack: at most {most} bytes"));
-        if self.artifacts.interface().reentrant {
+        if self.interface.reentrant {
             page.line(format_args!("  or {} if no import calls back into the module", usage.stack_without_reentry));
         }
         page.line("  The deepest chain of calls from the host:");

@@ -1,6 +1,6 @@
 //! The objects for Linux, as C programs use them.
 
-use planish_wasm::{Architecture, linux};
+use planish_wasm::linux;
 
 use crate::c_programs::passes_on_linux;
 use crate::support::{Folder, LEVELS, LINUX_TARGETS};
@@ -185,10 +185,10 @@ fn the_systems_headers_agree_with_what_the_code_assumes() {
         SIGBUS SIGSEGV SIG_DFL SIG_IGN SIG_BLOCK SA_SIGINFO SA_ONSTACK SA_NODEFER SA_RESETHAND
     };
     let machines = [
-        ("aarch64-linux", Architecture::Aarch64, "pc", "regs[28]"),
-        ("x86_64-linux", Architecture::X64, "gregs[REG_RIP]", "gregs[REG_R15]"),
+        ("aarch64-linux", planish_aarch64::LINUX, "pc", "regs[28]"),
+        ("x86_64-linux", planish_x64::LINUX, "gregs[REG_RIP]", "gregs[REG_R15]"),
     ];
-    for (target, architecture, pc, context) in machines {
+    for (target, port, pc, context) in machines {
         let layouts = [
             format!("sizeof(struct rlimit) == {} && offsetof(struct rlimit, rlim_cur) == 0", linux::RLIMIT_BYTES),
             format!("sizeof(pthread_attr_t) <= {}", linux::THREAD_ATTRIBUTES_BYTES),
@@ -206,8 +206,8 @@ fn the_systems_headers_agree_with_what_the_code_assumes() {
             format!("offsetof(siginfo_t, si_code) == {}", linux::SI_CODE),
             format!("offsetof(siginfo_t, si_addr) == {}", linux::SI_ADDR),
             "SI_USER <= 0 && SI_TKILL <= 0 && SI_QUEUE <= 0 && SEGV_ACCERR > 0".to_owned(),
-            format!("offsetof(ucontext_t, uc_mcontext.{pc}) == {}", architecture.saved_pc()),
-            format!("offsetof(ucontext_t, uc_mcontext.{context}) == {}", architecture.saved_context()),
+            format!("offsetof(ucontext_t, uc_mcontext.{pc}) == {}", port.saved_pc),
+            format!("offsetof(ucontext_t, uc_mcontext.{context}) == {}", port.saved_context),
         ];
         let headers = [
             "limits",

@@ -15,6 +15,7 @@ mod linux;
 mod mistakes;
 mod objects;
 mod overwriting;
+mod passes;
 mod proposals;
 mod ram;
 mod real_programs;

@@ -3,10 +3,8 @@
 //! ```
 //! let text = r#"
 //! pointer i32                  ; the default
-//! trap unwind 0                ; the default; or `trap call NAME`
-//! stack_limit 4                ; likewise `guarded 8`, `overflow 16`, `guest_stack 24 private 12 4096`,
-//!                              ; `large_memory`, `fuel 20 NAME`, `entry_frame 4`, `stack_overshoot NAME`,
-//!                              ; `trap_cleanup NAME` and `trap_recorder NAME`
+//! trap unwind 0                ; the default
+//! stack_limit 4                ; `runtime.rs` has the other lines of this kind
 //! signature s0(i32) -> i32
 //! data greeting guest "hi\00" align 4 exported      ; or `table "..."`, or `reserved 16`
 //! data entries functions [&sum, null] align 4
@@ -14,9 +12,9 @@
 //!
 //! func sum(v0: i32) -> i32 {   ; also: c, exported, weak, catches, context param 8, frame 16, noinline, cold
 //!   v1 = load8_u.i32 linear [v0+4]
-//!   branch v1, b1(5:i64), b2
-//! b1(v2: i64) cold:
-//!   store64 field [ctx-8], v2
+//!   branch v1, b1(5:i64) cold, b2 weight 10
+//! b1(v2: i64):
+//!   store64 field [ctx-8] align 8, v2
 //!   trap unreachable
 //! b2:
 //!   v3 = call sum(v1)
@@ -36,11 +34,12 @@ mod parse;
 mod parse_body;
 mod print;
 mod print_body;
+mod runtime;
 
 pub use lex::ParseError;
 pub use parse::parse;
 pub(crate) use print::Names;
-pub use print::function_text;
+pub use print::Printer;
 pub(crate) use print_body::BodyPrinter;
 
 use crate::{Op, Space, Type};

@@ -5,15 +5,16 @@ use rustc_hash::FxHashMap;
 
 use super::lex::{Line, ParseError, Parsed, Spelling};
 use super::parse_body::BodyParser;
+use super::runtime;
 use crate::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, Fuel, FuncId, Function, GuestStack, Linkage,
-    Program, SigId, Signature, Symbol, TrapExit, Type,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, Field, FuncId, Function, Linkage, Program,
+    Runtime, SigId, Signature, Symbol, Type, Weight,
 };
 
 /// Reads the text that a [`Program`] displays as. Whether it is sound is for [`crate::verify`] to say.
 pub fn parse(text: &str) -> Result<Program, ParseError> {
     let globals = Globals::collect(text)?;
-    let mut program = Program::new(globals.pointer, TrapExit::Unwind(0));
+    let mut program = Program::new(globals.pointer, Runtime::new(Field::new(0, globals.pointer)));
     let mut lines = Line::split(text);
     while let Some(mut line) = lines.next() {
         if line.eat("func") {
@@ -26,36 +27,7 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
             program.signatures.push(signature(params, &mut line)?);
         } else if line.eat("pointer") {
             line.ty()?;
-        } else if line.eat("stack_limit") {
-            program.stack_limit = Some(line.integer()?);
-        } else if line.eat("guest_stack") {
-            let at_entry = line.integer()?;
-            let private = if line.eat("private") { Some((line.integer()?, line.integer()?)) } else { None };
-            program.guest_stack = Some(GuestStack { at_entry, private });
-        } else if line.eat("stack_overshoot") {
-            program.stack_overshoot = Some(globals.data(&mut line)?);
-        } else if line.eat("entry_frame") {
-            program.entry_frame = Some(line.integer()?);
-        } else if line.eat("trap_cleanup") {
-            program.trap_cleanup = Some(globals.function(&mut line)?);
-        } else if line.eat("overflow") {
-            program.overflow = Some(line.integer()?);
-        } else if line.eat("fuel") {
-            program.fuel = Some(Fuel { slice: line.integer()?, refill: globals.function(&mut line)? });
-        } else if line.eat("trap_recorder") {
-            program.trap_recorder = Some(globals.function(&mut line)?);
-        } else if line.eat("large_memory") {
-            program.large_memory = true;
-        } else if line.eat("guarded") {
-            program.guarded = Some(line.integer()?);
-        } else if line.eat("trap") {
-            program.trap_exit = if line.eat("call") {
-                TrapExit::Call(globals.function(&mut line)?)
-            } else {
-                line.expect("unwind")?;
-                TrapExit::Unwind(line.integer()?)
-            };
-        } else {
+        } else if !runtime::parse_line(&globals, &mut program.runtime, &mut line)? {
             return Err(line.expected("`func`, `data`, `signature` or a property of the program"));
         }
         line.finish()?;
@@ -185,7 +157,8 @@ fn function<'a>(
             }
             "frame" => body.function.frame_bytes = line.integer()?,
             "noinline" => body.function.is_never_inlined = true,
-            "cold" => body.function.blocks[Function::ENTRY].cold = true,
+            "cold" => body.function.entry_weight = Weight::COLD,
+            "weight" => body.function.entry_weight = Weight::of_count(line.integer()?),
             other => return Err(line.error(format!("`{other}` is no attribute of a function"))),
         }
     }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::lex::{Line, ParseError, Parsed};
 use super::parse::Globals;
 use super::{SPACES, implied_type, space_name};
-use crate::{Access, Block, Edge, Exit, Function, Inst, Landmark, Op, Space, Terminator, Trap, Type, Value};
+use crate::{Access, Block, Edge, Exit, Function, Inst, Landmark, Op, Space, Terminator, Trap, Type, Value, Weight};
 
 /// The names of values, or of blocks.
 struct Labels<'a, T> {
@@ -76,7 +76,6 @@ impl<'a, 'g> BodyParser<'a, 'g> {
         if line.at("(") {
             line.enclosed("()", |line| self.param(line, block))?;
         }
-        self.function.blocks[block].cold = line.eat("cold");
         line.expect(":")?;
         Ok(block)
     }
@@ -159,14 +158,15 @@ impl<'a, 'g> BodyParser<'a, 'g> {
         line.enclosed("()", |line| self.operand(line))
     }
 
-    /// Reads `space [pointer+offset]`.
+    /// Reads `space [pointer+offset]`, and any alignment.
     fn place(&mut self, line: &mut Line<'a>, bytes: u8, signed: bool) -> Parsed<(Access, Value)> {
         let space = space(line)?;
         line.expect("[")?;
         let pointer = self.operand(line)?;
         let offset = if line.at("+") || line.at("-") { line.integer()? } else { 0 };
         line.expect("]")?;
-        Ok((Access { space, bytes, signed, offset }, pointer))
+        let align = if line.eat("align") { line.integer()? } else { space.alignment(bytes) };
+        Ok((Access { space, bytes, signed, offset, align }, pointer))
     }
 
     fn inst(&mut self, line: &mut Line<'a>, mnemonic: &str) -> Parsed<Inst> {
@@ -205,6 +205,7 @@ impl<'a, 'g> BodyParser<'a, 'g> {
             "set_float_modes" => (Op::SetFloatModes, self.operands(line)?),
             "charge" => (Op::Charge, Vec::new()),
             "return_address" => (Op::ReturnAddress, Vec::new()),
+            "stack_check" => (Op::StackCheck, self.operands(line)?),
             "stack_pointer" => (Op::StackPointer, Vec::new()),
             _ if let Some(width) = name.strip_prefix("load") => {
                 let (bytes, signed) = match width.split_once('_') {
@@ -236,7 +237,10 @@ impl<'a, 'g> BodyParser<'a, 'g> {
         line.series(|line| {
             let name = line.word("a label")?;
             let to = self.blocks.refer(line, name, || self.function.add_block(&[]));
-            Ok(Edge::new(to, &if line.at("(") { self.arguments(line)? } else { Vec::new() }))
+            let args = if line.at("(") { self.arguments(line)? } else { Vec::new() };
+            let is_counted = line.eat("weight");
+            let weight = if is_counted { Weight::of_count(line.integer()?) } else { Weight::cold_if(line.eat("cold")) };
+            Ok(Edge::weighted(to, &args, weight))
         })
     }
 

@@ -4,11 +4,11 @@ use std::fmt::{self, Display, Formatter};
 
 use rustc_hash::FxHashMap;
 
-use super::BodyPrinter;
 use super::lex::{continues_word, starts_word};
+use super::print_body::weight;
+use super::{BodyPrinter, runtime};
 use crate::{
-    ContextSource, Convention, Data, DataContents, FuncId, Function, Linkage, Program, Scope, Signature, Symbol,
-    TrapExit, Type,
+    ContextSource, Convention, Data, DataContents, FuncId, Function, Linkage, Program, Scope, Signature, Symbol, Type,
 };
 
 /// A distinct spelling for each symbol.
@@ -64,9 +64,20 @@ fn results_and_convention(signature: &Signature) -> String {
     format!("{arrow}{}{convention}", types(&signature.results))
 }
 
-/// The text of one function. It takes time for every symbol in `scope`.
-pub fn function_text(scope: Scope, id: FuncId, body: &Function) -> String {
-    function(scope, &Names::new(scope), id, Some(body))
+/// Prints single functions. Making one takes time for every symbol in the scope.
+pub struct Printer<'a> {
+    scope: Scope<'a>,
+    names: Names,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(scope: Scope<'a>) -> Printer<'a> {
+        Printer { scope, names: Names::new(scope) }
+    }
+
+    pub fn function(&self, id: FuncId, body: &Function) -> String {
+        function(self.scope, &self.names, id, Some(body))
+    }
 }
 
 fn function(scope: Scope, names: &Names, id: FuncId, body: Option<&Function>) -> String {
@@ -96,9 +107,7 @@ fn function(scope: Scope, names: &Names, id: FuncId, body: Option<&Function>) ->
     if body.is_never_inlined {
         traits += " noinline";
     }
-    if body.blocks[Function::ENTRY].cold {
-        traits += " cold";
-    }
+    traits += &weight(body.entry_weight);
     let printer = BodyPrinter::new(names, body);
     format!("func {name}({}){traits} {{\n{}}}\n", printer.params(Function::ENTRY), printer.blocks())
 }
@@ -120,24 +129,7 @@ impl Display for Program {
         if self.pointer != Type::I32 {
             head.push(format!("pointer {}\n", self.pointer.name()));
         }
-        match self.trap_exit {
-            TrapExit::Unwind(0) => {}
-            TrapExit::Unwind(offset) => head.push(format!("trap unwind {offset}\n")),
-            TrapExit::Call(id) => head.push(format!("trap call {}\n", names.of(Symbol::Func(id)))),
-        }
-        head.extend(self.stack_limit.map(|offset| format!("stack_limit {offset}\n")));
-        head.extend(self.stack_overshoot.map(|id| format!("stack_overshoot {}\n", names.of(Symbol::Data(id)))));
-        head.extend(self.entry_frame.map(|offset| format!("entry_frame {offset}\n")));
-        head.extend(self.trap_cleanup.map(|id| format!("trap_cleanup {}\n", names.of(Symbol::Func(id)))));
-        head.extend(self.guest_stack.map(|stack| match stack.private {
-            Some((offset, first)) => format!("guest_stack {} private {offset} {first}\n", stack.at_entry),
-            None => format!("guest_stack {}\n", stack.at_entry),
-        }));
-        head.extend(self.overflow.map(|offset| format!("overflow {offset}\n")));
-        head.extend(self.fuel.map(|fuel| format!("fuel {} {}\n", fuel.slice, names.of(Symbol::Func(fuel.refill)))));
-        head.extend(self.trap_recorder.map(|id| format!("trap_recorder {}\n", names.of(Symbol::Func(id)))));
-        head.extend(self.large_memory.then(|| "large_memory\n".to_owned()));
-        head.extend(self.guarded.map(|offset| format!("guarded {offset}\n")));
+        head.extend(runtime::lines(&self.runtime, &names).into_iter().map(|line| line + "\n"));
         for (id, signature) in &self.signatures {
             head.push(format!("signature {id}({}){}\n", types(&signature.params), results_and_convention(signature)));
         }

@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::print::list;
 use super::{Names, implied_type, space_name};
-use crate::{Access, Block, Cfg, Edge, Exit, Function, Inst, Op, Symbol, Terminator, Type, Value};
+use crate::{Access, Block, Cfg, Edge, Exit, Function, Inst, Op, Symbol, Terminator, Type, Value, Weight};
 
 pub(crate) struct BodyPrinter<'a> {
     names: &'a Names,
@@ -38,7 +38,7 @@ impl<'a> BodyPrinter<'a> {
             let data = &self.function.blocks[block];
             if block != Function::ENTRY {
                 let params = if data.params.is_empty() { String::new() } else { format!("({})", self.params(block)) };
-                text += &format!("{}{params}{}:\n", self.label(block), if data.cold { " cold" } else { "" });
+                text += &format!("{}{params}:\n", self.label(block));
             }
             for &value in &data.insts {
                 text += &format!("  {}\n", self.inst(value));
@@ -87,7 +87,9 @@ impl<'a> BodyPrinter<'a> {
         let place = |access: Access| {
             let offset = if access.offset == 0 { String::new() } else { format!("{:+}", access.offset) };
             let comma = if args.len() > 1 { ", " } else { "" };
-            format!("{} [{}{offset}]{comma}{}", space_name(access.space), first(), rest())
+            let is_usual = access.align == access.space.alignment(access.bytes);
+            let align = if is_usual { String::new() } else { format!(" align {}", access.align) };
+            format!("{} [{}{offset}]{align}{comma}{}", space_name(access.space), first(), rest())
         };
         let bits = |access: Access| u32::from(access.bytes) * 8;
         let (mnemonic, operands) = match op {
@@ -111,6 +113,7 @@ impl<'a> BodyPrinter<'a> {
             Op::SetFloatModes => ("set_float_modes".into(), all),
             Op::Charge => ("charge".into(), all),
             Op::ReturnAddress => ("return_address".into(), all),
+            Op::StackCheck => ("stack_check".into(), all),
             Op::StackPointer => ("stack_pointer".into(), all),
             // What is not arithmetic here is floating or a parameter, which no sound block lists.
             _ => (op.arithmetic().map_or_else(|| format!("<{op:?}>"), |(name, _)| name.into()), all),
@@ -121,8 +124,8 @@ impl<'a> BodyPrinter<'a> {
     }
 
     fn edge(&self, edge: &Edge) -> String {
-        let label = self.label(edge.to);
-        if edge.args.is_empty() { label } else { format!("{label}({})", self.operands(&edge.args)) }
+        let args = if edge.args.is_empty() { String::new() } else { format!("({})", self.operands(&edge.args)) };
+        format!("{}{args}{}", self.label(edge.to), weight(edge.weight))
     }
 
     pub fn terminator(&self, term: &Terminator) -> String {
@@ -139,6 +142,14 @@ impl<'a> BodyPrinter<'a> {
             Exit::Unreachable => format!("unreachable {operands}"),
         };
         text.trim_end().into()
+    }
+}
+
+pub(super) fn weight(weight: Weight) -> String {
+    match weight.count() {
+        None => String::new(),
+        Some(0) => " cold".to_owned(),
+        Some(count) => format!(" weight {count}"),
     }
 }
 

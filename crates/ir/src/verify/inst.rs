@@ -21,6 +21,10 @@ fn callee<'a>(scope: Scope<'a>, op: Op) -> Option<&'a Signature> {
     }
 }
 
+fn aligned(Access { bytes, align, .. }: Access) -> Checked {
+    require(align.is_power_of_two() && align <= bytes, "an access's alignment must be a power of two within its width")
+}
+
 pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
     let Inst { op, ty, ref args, .. } = function.values[value];
     let (given, pointer) = (&types(function, args)[..], scope.pointer);
@@ -42,18 +46,19 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
             require(op.accepts(ty, given), TYPES).and_then(|()| picks(function, vector, lanes, args))
         }
         Op::Context | Op::Frame | Op::StackPointer | Op::ReturnAddress | Op::Landmark(_) => is(&[], pointer),
+        Op::StackCheck => is(&[pointer], I32),
         Op::CpuIsSupported | Op::FloatModes => is(&[], I32),
         Op::Address(Symbol::Func(id)) => require(scope.declarations.is_valid(id), DECLARED).and(is(&[], pointer)),
         Op::Address(Symbol::Data(id)) => require(scope.data.is_valid(id), DECLARED).and(is(&[], pointer)),
         Op::Param => require(given.is_empty() && ty != Void, TYPES),
         Op::Load(access) => {
             is(&[pointer], ty)?;
-            width(access, ty, true).and(reads(access.space))
+            width(access, ty, true).and(aligned(access)).and(reads(access.space))
         }
         Op::Store(access) => {
             let stored = *given.last().ok_or(TYPES)?;
             is(&[pointer, stored], Void)?;
-            width(access, stored, false).and(writes(access.space))
+            width(access, stored, false).and(aligned(access)).and(writes(access.space))
         }
         Op::Copy(space) => is(&[pointer; 3], Void).and_then(|()| writes(space)),
         Op::Fill(space) => is(&[pointer, I32, pointer], Void).and_then(|()| writes(space)),

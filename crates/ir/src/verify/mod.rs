@@ -64,14 +64,14 @@ pub fn verify_function(scope: Scope, id: FuncId, function: &Function) -> Result<
 
 fn whole(program: &Program) -> Checked {
     require(program.pointer.is_int(), "a pointer must be an integer")?;
-    if let Some(id) = program.trap_cleanup {
+    if let Some(id) = program.runtime.traps.cleanup {
         let takes_code = Signature { params: vec![Type::I32], results: Vec::new(), convention: Convention::Private };
         let cleanup = program.declarations.get(id).map(|cleanup| &cleanup.signature);
         require(cleanup == Some(&takes_code), "the trap cleanup must be a private function from an i32 to nothing")?;
     }
-    match program.trap_exit {
-        TrapExit::Unwind(_) => Ok(()),
-        TrapExit::Call(id) => {
+    match program.runtime.traps.exit {
+        TrapExit::Unwind { .. } => Ok(()),
+        TrapExit::Call { handler: id, .. } => {
             let takes_code = Signature { params: vec![Type::I32], results: Vec::new(), convention: Convention::C };
             let handler = program.declarations.get(id).map(|handler| &handler.signature);
             require(handler == Some(&takes_code), "the trap handler must be a C function from an i32 to nothing")

@@ -6,7 +6,7 @@ use planish_ir::{DataContents, Program, Symbol};
 use planish_object::Binding;
 use rustc_hash::FxHashSet;
 
-use super::{Layout, Section, Style, Target, needs_linker, symbol_of};
+use super::{Section, SectionLayout, Style, Target, needs_linker, symbol_of};
 
 /// Local names may be any text, so this makes them plain, and different from the others.
 fn make_plain(names: &mut [(String, Binding)]) {
@@ -42,7 +42,7 @@ fn write_data(contents: &DataContents, name: &str, names: &Names, f: &mut Format
 pub struct Names<'a> {
     program: &'a Program,
     style: &'a Style,
-    layout: &'a Layout,
+    layout: &'a SectionLayout,
     names: Vec<(String, Binding)>,
 }
 
@@ -75,7 +75,7 @@ impl Names<'_> {
 pub fn listing(
     program: &Program,
     style: &Style,
-    layout: &Layout,
+    layout: &SectionLayout,
     preamble: &str,
     code: impl Fn(usize, &Names, &mut Formatter) -> Result,
 ) -> String {

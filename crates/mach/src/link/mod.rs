@@ -9,14 +9,14 @@ mod places;
 use std::ops::Range;
 
 use planish_ir::{DataContents, FuncId, Program, Symbol};
-use planish_object::{self as object, Contents, Definition, Image, Machine, Relocation, RelocationKind};
+use planish_object::{self as object, Contents, Definition, ElfMachine, Image, Relocation, RelocationKind};
 
 use crate::Error;
 use crate::trace::Trace;
 pub use listing::{Names, listing};
 pub use notes::Notes;
-pub use places::{Layout, needs_linker};
 use places::{Placement, Section, symbol_of};
+pub use places::{SectionLayout, needs_linker};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LinkError {
@@ -84,11 +84,11 @@ impl Style {
 /// The functions lie in the order given.
 pub fn link(
     program: &Program,
-    machine: Machine,
+    machine: ElfMachine,
     style: &Style,
     functions: &[Assembled],
-) -> Result<(Image, Layout), Error<LinkError>> {
-    let layout = Layout::new(program, functions)?;
+) -> Result<(Image, SectionLayout), Error<LinkError>> {
+    let layout = SectionLayout::new(program, functions)?;
     let mut text = style.padding.repeat(layout.sizes[Section::Text as usize] as usize);
     text.truncate(layout.sizes[Section::Text as usize] as usize);
     let mut linker = Linker { program, style, layout: &layout, text, relocations: Vec::new() };
@@ -154,7 +154,7 @@ pub fn link(
 struct Linker<'a> {
     program: &'a Program,
     style: &'a Style,
-    layout: &'a Layout,
+    layout: &'a SectionLayout,
     text: Vec<u8>,
     relocations: Vec<Relocation>,
 }

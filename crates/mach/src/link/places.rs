@@ -75,7 +75,7 @@ pub struct Placement {
 }
 
 #[derive(Debug, Default)]
-pub struct Layout {
+pub struct SectionLayout {
     /// The functions in their order, and then the data.
     pub(super) placements: Vec<Placement>,
     /// The imported functions that something refers to.
@@ -87,11 +87,11 @@ pub struct Layout {
     pub(super) sizes: [u64; 3],
 }
 
-impl Layout {
-    pub(super) fn new(program: &Program, functions: &[Assembled]) -> Result<Layout, Error<LinkError>> {
+impl SectionLayout {
+    pub(super) fn new(program: &Program, functions: &[Assembled]) -> Result<SectionLayout, Error<LinkError>> {
         let named = |symbol| move |cause| Error { function: symbol_of(program, symbol).0, cause };
         let is_imported = |id: FuncId| program.declarations[id].linkage == Linkage::Imported;
-        let mut layout = Layout::default();
+        let mut layout = SectionLayout::default();
         let (mut used_data, mut used_functions) = (BTreeSet::new(), Vec::new());
         for function in functions {
             let user = Symbol::Func(function.id);

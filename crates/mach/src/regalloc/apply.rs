@@ -47,7 +47,7 @@ fn instruction<I: MachInst>(code: &Code<I>, step: &Move) -> At<I> {
         (Source::At(Place::Reg(from)), Place::Slot(offset)) => I::spill(step.class, from, offset),
         (Source::At(Place::Slot(offset)), Place::Reg(to)) => I::reload(step.class, to, offset),
         (Source::Remat(value), Place::Reg(to)) => {
-            let mut inst = code.remat(value).expect("the checker saw that it can be remade").inst.clone();
+            let mut inst = code.remat(value).expect("the checker saw that it can be rematerialized").inst.clone();
             inst.operands(&mut |reg, _| {
                 if *reg == value {
                     *reg = to;

@@ -50,7 +50,7 @@ pub fn assign(
         slots,
         graph,
         colors,
-        sequencer: Sequencer::new(&problem.machine, slots.bytes),
+        sequencer: Sequencer::new(&problem.registers, slots.bytes),
         operands,
         held: Vec::new(),
         steps: Vec::new(),
@@ -132,8 +132,8 @@ impl Assigner<'_> {
 
     /// The node's colour, or else `second`, or else the best register that is not `busy`.
     fn pick(&self, value: Reg, node: usize, busy: RegSet, second: Option<Reg>) -> Held {
-        let machine = &self.problem.machine;
-        let free = machine.bank(self.problem.class(value)) - busy;
+        let registers = &self.problem.registers;
+        let free = registers.bank(self.problem.class(value)) - busy;
         let advised = [self.colors[node], second].into_iter().flatten().find(|&reg| free.contains(reg));
         let reg = advised.or((free & self.graph.nodes[node].allowed).first()).or(free.first());
         Held { value, reg: reg.expect("spilling has left a register free"), node: node as u32 }

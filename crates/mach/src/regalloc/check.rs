@@ -21,7 +21,7 @@ pub enum CheckError {
     WrongValue { block: Block, value: Reg },
     #[error("in {block}, {value:?} has a register that its operand does not allow")]
     WrongRegister { block: Block, value: Reg },
-    #[error("{0} has a move that the machine cannot make, or that loses bits")]
+    #[error("{0} has a move that the registers cannot make, or that loses bits")]
     WrongMove(Block),
     #[error("the allocation of {0} does not have the block's shape")]
     WrongShape(Block),
@@ -125,7 +125,7 @@ impl<'a> State<'a> {
     }
 
     fn bytes(&self, value: Reg) -> u32 {
-        self.problem.machine.bytes(self.problem.class(value))
+        self.problem.registers.bytes(self.problem.class(value))
     }
 
     fn read(&self, place: Place) -> Option<Reg> {
@@ -141,10 +141,10 @@ impl<'a> State<'a> {
 
     /// Whether the machine has such a place for the class.
     fn has_room(&self, place: Place, class: Class) -> bool {
-        let machine = &self.problem.machine;
+        let registers = &self.problem.registers;
         match place {
-            Place::Reg(reg) => machine.bank(class).contains(reg),
-            Place::Slot(start) => start % 4 == 0 && start + machine.bytes(class) <= self.allocation.spill_bytes,
+            Place::Reg(reg) => registers.bank(class).contains(reg),
+            Place::Slot(start) => start % 4 == 0 && start + registers.bytes(class) <= self.allocation.spill_bytes,
         }
     }
 
@@ -153,7 +153,7 @@ impl<'a> State<'a> {
             _ if !self.has_room(place, class) => return Err(CheckError::WrongMove(self.block)),
             Place::Reg(reg) => self.regs[reg.index()] = value,
             Place::Slot(start) => {
-                for word in start / 4..(start + self.problem.machine.bytes(class)) / 4 {
+                for word in start / 4..(start + self.problem.registers.bytes(class)) / 4 {
                     let old = self.words[word as usize].replace(value.map(|value| (value, start)));
                     self.overwritten.push((word, old));
                 }
@@ -167,7 +167,7 @@ impl<'a> State<'a> {
     }
 
     fn copy(&mut self, step: &Move) -> Result<(), CheckError> {
-        let machine = &self.problem.machine;
+        let registers = &self.problem.registers;
         let (value, possible) = match (step.from, step.to) {
             (Source::Remat(value), Place::Reg(_)) => (Some(value), self.problem.is_remat(value)),
             (Source::At(from @ Place::Reg(_)), _) | (Source::At(from), Place::Reg(_)) => {
@@ -177,7 +177,7 @@ impl<'a> State<'a> {
         };
         let whole = value
             .map(|value| self.problem.class(value))
-            .is_none_or(|own| own == step.class || machine.widest(own) == step.class);
+            .is_none_or(|own| own == step.class || registers.widest(own) == step.class);
         if !possible || !whole {
             return Err(CheckError::WrongMove(self.block));
         }
@@ -192,7 +192,7 @@ impl<'a> State<'a> {
                 Role::FixedUse(reg) | Role::FixedDef(reg) => assigned[index] == reg,
                 Role::Use | Role::Def | Role::TiedUse | Role::TiedDef => true,
             };
-            if !allowed || !problem.machine.bank(problem.class(operand.value)).contains(assigned[index]) {
+            if !allowed || !problem.registers.bank(problem.class(operand.value)).contains(assigned[index]) {
                 return refuse(index);
             }
         }

@@ -8,7 +8,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::Machine;
+use super::RegisterFile;
 use super::graph::{Graph, leader};
 use crate::{Reg, RegSet};
 
@@ -18,9 +18,9 @@ const MOST_VISITS: usize = 1500;
 const ROUNDS: usize = 3;
 const UNPAINTED: u8 = u8::MAX;
 
-pub fn color(machine: &Machine, graph: &Graph) -> Vec<Option<Reg>> {
+pub fn color(registers: &RegisterFile, graph: &Graph) -> Vec<Option<Reg>> {
     let count = graph.nodes.len();
-    let mut painter = Painter { machine, graph, colors: vec![UNPAINTED; count], users: [0; Reg::PHYSICAL] };
+    let mut painter = Painter { registers, graph, colors: vec![UNPAINTED; count], users: [0; Reg::PHYSICAL] };
     let reservations = painter.reserve(&chunks(graph));
     for node in 0..count {
         painter.paint(node, &reservations);
@@ -70,7 +70,7 @@ fn chunks(graph: &Graph) -> Vec<Chunk> {
 }
 
 struct Painter<'a> {
-    machine: &'a Machine,
+    registers: &'a RegisterFile,
     graph: &'a Graph,
     /// The numbers of registers, in bytes, since most of the work is reading those of neighbours.
     colors: Vec<u8>,
@@ -89,10 +89,10 @@ impl Painter<'_> {
 
     /// The cost of using a register at all: that of saving and restoring it.
     fn opening_cost(&self, reg: Reg) -> f32 {
-        match (self.machine.saved.contains(reg), self.machine.for_size) {
+        match (self.registers.saved.contains(reg), self.registers.for_size) {
             (false, _) => 0.0,
             (true, false) => 2.0,
-            (true, true) if self.machine.cheap.contains(reg) => 0.1,
+            (true, true) if self.registers.cheap.contains(reg) => 0.1,
             (true, true) => 0.8,
         }
     }
@@ -101,7 +101,7 @@ impl Painter<'_> {
     fn own_cost(&self, node: usize, reg: Reg) -> f32 {
         let node = &self.graph.nodes[node];
         let fixed = node.fixed.iter().find(|&&(wanted, _)| wanted == reg).map_or(0.0, |&(_, gain)| gain);
-        (if self.machine.cheap.contains(reg) { 0.0 } else { node.cheap_gain }) - fixed
+        (if self.registers.cheap.contains(reg) { 0.0 } else { node.cheap_gain }) - fixed
     }
 
     fn taken_around(&self, node: usize) -> RegSet {
@@ -183,7 +183,7 @@ impl Painter<'_> {
         }
         let reserved = reservations[node].map(|(reg, _)| reg);
         if let Some(reg) = reserved {
-            costs[reg.index()] -= self.machine.size_cost() / 16.0;
+            costs[reg.index()] -= self.registers.size_cost() / 16.0;
         }
         let best = self.cheapest(free, |reg| costs[reg.index()] + self.own_cost(node, reg));
         if let Some(reg) = reserved {
@@ -197,7 +197,7 @@ impl Painter<'_> {
     /// Frees a colour for `node` by swapping it away from the neighbours that have it.
     fn make_room(&mut self, node: usize) -> Option<Reg> {
         let info = &self.graph.nodes[node];
-        let bank = self.machine.banks.into_iter().find(|&bank| !(bank & info.allowed).is_empty())?;
+        let bank = self.registers.banks.into_iter().find(|&bank| !(bank & info.allowed).is_empty())?;
         let mut best: Option<(f32, Chain, Reg, Reg)> = None;
         for wanted in info.allowed.iter() {
             let holders = self.graph.neighbours(node).iter().map(|&other| other as usize);
@@ -224,12 +224,12 @@ impl Painter<'_> {
     fn improve(&mut self, node: usize, unsettled: &mut [bool]) {
         let (info, Some(own)) = (&self.graph.nodes[node], self.color(node)) else { return };
         let partners = info.partners.iter().filter_map(|&(other, gain)| Some((self.color(other as usize)?, gain)));
-        let wishes = partners.chain(info.fixed.iter().copied()).filter(|&(_, gain)| gain >= self.machine.least_gain());
-        let mut wanted: RegSet = wishes.map(|(reg, _)| reg).collect();
-        if info.cheap_gain > 0.0 && !self.machine.cheap.contains(own) {
-            wanted |= self.machine.cheap;
+        let hints = partners.chain(info.fixed.iter().copied()).filter(|&(_, gain)| gain >= self.registers.least_gain());
+        let mut wanted: RegSet = hints.map(|(reg, _)| reg).collect();
+        if info.cheap_gain > 0.0 && !self.registers.cheap.contains(own) {
+            wanted |= self.registers.cheap;
         }
-        if self.machine.saved.contains(own) && self.users[own.index()] <= 4 {
+        if self.registers.saved.contains(own) && self.users[own.index()] <= 4 {
             wanted |= info.allowed;
         }
         let (mut best, mut chain): (Option<(f32, Vec<usize>, Reg)>, _) = (None, Chain::new());

@@ -178,7 +178,7 @@ fn number_nodes(problem: &Problem, plan: &Plan) -> (Graph, BlockLists<bool>) {
         let earlier = node_of[stay] as usize;
         node_of[stay] = if earlier == stay { nodes.len() as u32 } else { node_of[earlier] };
         if earlier == stay {
-            nodes.push(Node { allowed: problem.machine.bank(problem.class(value)), ..Node::default() });
+            nodes.push(Node { allowed: problem.registers.bank(problem.class(value)), ..Node::default() });
         }
     }
     // An operand that is supplied directly has the first stay, of which there may be none.
@@ -258,18 +258,18 @@ impl GraphBuilder<'_> {
             self.remove_live(resident.value);
         }
         for inst in problem.blocks[block].insts.clone() {
-            self.inst(inst, problem.machine.inst_cost(problem.blocks[block].frequency));
+            self.inst(inst, problem.registers.inst_cost(problem.blocks[block].frequency));
         }
         for edge in &problem.blocks[block].edges {
             // A move on a critical edge needs a block of its own, and so perhaps a jump.
             let critical = problem.blocks[block].edges.len() > 1 && problem.cfg.preds(edge.to).len() > 1;
-            let gain = problem.machine.inst_cost(edge.frequency) * if critical { 2.0 } else { 1.0 };
+            let gain = problem.registers.inst_cost(edge.frequency) * if critical { 2.0 } else { 1.0 };
             for (position, resident) in self.plan.entry[edge.to].iter().enumerate() {
                 let source = problem.before_edge(edge, resident.value);
                 let node = self.graph.of_entry[edge.to][position] as usize;
                 match self.live.get(self.positions[source.index()] as usize) {
                     Some(&(_, before)) => self.attract(node, before as usize, gain),
-                    None => self.graph.nodes[node].cheap_gain += problem.machine.size_cost(),
+                    None => self.graph.nodes[node].cheap_gain += problem.registers.size_cost(),
                 }
             }
         }
@@ -279,7 +279,7 @@ impl GraphBuilder<'_> {
     fn inst(&mut self, inst: usize, cost: f32) {
         let (problem, plan, spills) = (self.problem, self.plan, self.spills);
         let info = &problem.insts[inst];
-        let size_cost = problem.machine.size_cost();
+        let size_cost = problem.registers.size_cost();
         for (index, operand) in problem.operands_of(inst).filter(|&(index, _)| plan.supply[index] != Supply::Direct) {
             let node = self.graph.of_operand(index);
             if plan.supply[index] == Supply::Reload {
@@ -289,7 +289,7 @@ impl GraphBuilder<'_> {
             let is_stored = operand.role.is_def() && spills.store(operand.value) != super::spills::Store::Never;
             let moves = u8::from(is_stored) + u8::from(plan.supply[index] == Supply::Reload);
             let node = &mut self.graph.nodes[node];
-            node.cheap_gain += size_cost * (f32::from(moves) + if info.wishes.cheap { 0.7 } else { 0.0 });
+            node.cheap_gain += size_cost * (f32::from(moves) + if info.hints.cheap { 0.7 } else { 0.0 });
             if let Role::FixedUse(reg) | Role::FixedDef(reg) = operand.role {
                 match node.fixed.iter_mut().find(|(wanted, _)| *wanted == reg) {
                     Some((_, gain)) => *gain += cost,
@@ -308,9 +308,9 @@ impl GraphBuilder<'_> {
             }
         }
         if let Some((def, _)) = problem.defs_of(inst).next() {
-            let gain = if info.wishes.reuse_saves_inst { cost } else { size_cost * 0.7 };
+            let gain = if info.hints.reuse_saves_inst { cost } else { size_cost * 0.7 };
             for (index, operand) in problem.uses_of(inst) {
-                if spills.last[index] && info.wishes.reuse.contains(&Some(operand.value)) {
+                if spills.last[index] && info.hints.reuse.contains(&Some(operand.value)) {
                     self.attract(self.graph.of_operand(def), self.graph.of_operand(index), gain);
                 }
             }

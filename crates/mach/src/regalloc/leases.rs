@@ -26,7 +26,7 @@ impl<'a> Leases<'a> {
             if first >= lease.last || headers.get(lease.last as usize).is_none_or(|&header| header > first) {
                 return Err(CheckError::WrongLease(lease.value));
             }
-            let end = lease.offset + problem.machine.bytes(problem.class(lease.value));
+            let end = lease.offset + problem.registers.bytes(problem.class(lease.value));
             words.extend((lease.offset / 4..end / 4).map(|word| (word, first, lease)));
         }
         words.sort_unstable_by_key(|&(word, first, _)| (word, first));

@@ -34,11 +34,11 @@ use problem::Problem;
 
 /// The registers of a target, and what matters to the user.
 #[derive(Clone, Copy, Debug)]
-pub struct Machine {
+pub struct RegisterFile {
     /// What may be allocated, for integers and for floats. No two of them overlap.
     /// A bank has room for the uses of any one instruction, with each tied use counted twice.
     pub banks: [RegSet; 2],
-    /// Those that [`crate::Wishes::cheap`] asks for.
+    /// Those that [`crate::RegisterHints::cheap`] asks for.
     pub cheap: RegSet,
     /// Those that the function must save and restore if it uses them.
     pub saved: RegSet,
@@ -48,7 +48,7 @@ pub struct Machine {
     pub for_size: bool,
 }
 
-impl Machine {
+impl RegisterFile {
     fn bank(&self, class: Class) -> RegSet {
         self.banks[bank_of(class)]
     }
@@ -147,13 +147,13 @@ fn solve(problem: &Problem, effort: Effort) -> Allocation {
     let spills = spills::place(problem, &next_uses, &mut plan);
     let slots = slots::assign(problem, &next_uses, &spills);
     let graph = graph::build(problem, &plan, &spills);
-    let colors = color::color(&problem.machine, &graph);
+    let colors = color::color(&problem.registers, &graph);
     assign::assign(problem, &next_uses, &plan, &spills, &slots, &graph, &colors)
 }
 
 /// Replaces every virtual register and block parameter of `code`, and returns the bytes of its spill area.
-pub fn allocate<I: MachInst>(code: &mut Code<I>, machine: &Machine) -> Result<u32, CheckError> {
-    let problem = Problem::new(code, machine)?;
+pub fn allocate<I: MachInst>(code: &mut Code<I>, registers: &RegisterFile) -> Result<u32, CheckError> {
+    let problem = Problem::new(code, registers)?;
     let allocation = solve(&problem, Effort::for_size_of(&problem));
     check::check(&problem, &allocation)?;
     apply::apply(code, &problem, &allocation);

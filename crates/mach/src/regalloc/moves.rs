@@ -3,32 +3,32 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Machine, Move, Place, Source};
+use super::{Move, Place, RegisterFile, Source};
 use crate::{Class, Reg, RegSet};
 
 pub struct Sequencer<'a> {
-    machine: &'a Machine,
+    registers: &'a RegisterFile,
     /// The size of the spill area, with the two spare slots once they are needed.
     pub spill_bytes: u32,
     spare: Option<u32>,
 }
 
 impl<'a> Sequencer<'a> {
-    pub fn new(machine: &'a Machine, spill_bytes: u32) -> Sequencer<'a> {
-        Sequencer { machine, spill_bytes, spare: None }
+    pub fn new(registers: &'a RegisterFile, spill_bytes: u32) -> Sequencer<'a> {
+        Sequencer { registers, spill_bytes, spare: None }
     }
 
     /// One slot breaks a cycle, and the other holds a borrowed register.
     fn spare_slot(&mut self, which: u32) -> Place {
-        let bytes = self.machine.bytes(self.machine.widest_float).max(8);
+        let bytes = self.registers.bytes(self.registers.widest_float).max(8);
         let first = *self.spare.get_or_insert(self.spill_bytes.next_multiple_of(bytes));
         self.spill_bytes = first + 2 * bytes;
         Place::Slot(first + bytes * which)
     }
 
     fn free_register(&self, class: Class, busy: RegSet) -> Option<Reg> {
-        let free = self.machine.bank(class) - busy;
-        (free - self.machine.saved).first().or(free.first())
+        let free = self.registers.bank(class) - busy;
+        (free - self.registers.saved).first().or(free.first())
     }
 
     /// No two of `moves` write one place. The registers in `kept` hold values that must outlive them.
@@ -104,8 +104,8 @@ impl<'a> Sequencer<'a> {
         if let Some(reg) = self.free_register(class, busy) {
             return out.extend(through(reg));
         }
-        let reg = self.machine.bank(class).first().expect("a class that is in use has registers");
-        let (slot, class) = (self.spare_slot(1), self.machine.widest(class));
+        let reg = self.registers.bank(class).first().expect("a class that is in use has registers");
+        let (slot, class) = (self.spare_slot(1), self.registers.widest(class));
         out.push(Move { class, from: Source::At(Place::Reg(reg)), to: slot });
         out.extend(through(reg));
         out.push(Move { class, from: Source::At(slot), to: Place::Reg(reg) });

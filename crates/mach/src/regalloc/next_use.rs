@@ -1,6 +1,6 @@
 //! Liveness, with the distance from each point to each value's next use (Braun and Hack).
 //!
-//! Leaving a loop or taking an unlikely edge counts as far. A value that can be remade is live only
+//! Leaving a loop or taking an unlikely edge counts as far. A value that can be rematerialized is live only
 //! within a horizon of its use, and never across a call, which keeps the sets small.
 //!
 //! Whole sets can still come to the product of a function's blocks and its values. Once they take more work than its
@@ -131,14 +131,14 @@ impl Scan<'_> {
             return LOOP_EXIT;
         }
         let unlikeliness = self.problem.blocks[block].frequency / edge.frequency.max(f32::MIN_POSITIVE);
-        if self.problem.machine.for_size { 0 } else { ((unlikeliness - 1.0) * 4.0).min(LOOP_EXIT as f32) as u32 }
+        if self.problem.registers.for_size { 0 } else { ((unlikeliness - 1.0) * 4.0).min(LOOP_EXIT as f32) as u32 }
     }
 
     /// The next use of `value` from instruction `at`, when the next call is at `call`.
     fn next_from(&self, value: Reg, block: Block, at: u32, call: u32) -> u32 {
         let next = self.next[value.index()];
         let Origin::Remat { cheap } = self.problem.origin(value) else { return next };
-        let in_loop = !self.problem.machine.for_size && self.problem.loops.innermost(block).is_some();
+        let in_loop = !self.problem.registers.for_size && self.problem.loops.innermost(block).is_some();
         let horizon = match (in_loop, cheap) {
             (true, _) => 300,
             (false, false) => 60,

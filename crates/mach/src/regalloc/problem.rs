@@ -7,8 +7,8 @@ use planish_ir::{Block, Cfg, Dominators, Loops};
 use smallvec::SmallVec;
 
 use super::lists::BlockLists;
-use super::{CheckError, Machine, bank_of};
-use crate::{At, Class, Code, MachInst, Reg, RegSet, Role, Wishes};
+use super::{CheckError, RegisterFile, bank_of};
+use crate::{At, Class, Code, MachInst, Reg, RegSet, RegisterHints, Role};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
@@ -21,7 +21,7 @@ pub struct InstInfo {
     has_ties: bool,
     /// With the registers of its fixed operands. An instruction for which this is not empty is "fixed".
     pub clobbers: RegSet,
-    pub wishes: Wishes,
+    pub hints: RegisterHints,
 }
 
 impl InstInfo {
@@ -57,7 +57,7 @@ pub enum Origin {
 }
 
 pub struct Problem {
-    pub machine: Machine,
+    pub registers: RegisterFile,
     pub cfg: Cfg,
     pub dominators: Dominators,
     pub loops: Loops,
@@ -71,13 +71,13 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new<I: MachInst>(code: &mut Code<I>, machine: &Machine) -> Result<Problem, CheckError> {
+    pub fn new<I: MachInst>(code: &mut Code<I>, registers: &RegisterFile) -> Result<Problem, CheckError> {
         let cfg = code.cfg();
         let insts = code.blocks.values().map(|block| block.insts.len()).sum();
         let regs = || (0..code.reg_count()).map(Reg::from_index);
         let origin = |reg| code.remat(reg).map_or(Origin::Unused, |remat| Origin::Remat { cheap: remat.cheap });
         let mut problem = Problem {
-            machine: *machine,
+            registers: *registers,
             dominators: Dominators::new(&cfg),
             loops: Loops::new(&cfg),
             cfg,
@@ -134,7 +134,7 @@ impl Problem {
         }
         let has_ties = self.operands[operands.clone()].iter().any(|operand| operand.role == Role::TiedUse);
         let operands = operands.start as u32..operands.end as u32;
-        self.insts.push(InstInfo { operands, has_ties, clobbers, wishes: inst.wishes() });
+        self.insts.push(InstInfo { operands, has_ties, clobbers, hints: inst.hints() });
         Ok(())
     }
 

@@ -16,7 +16,7 @@ use crate::{Reg, RegSet, Role};
 
 /// A parameter used this soon is worth a register even where its arguments are in memory.
 const SOON: u32 = 16;
-/// A value that can be remade is not worth a saved register, but may outlive an instruction that takes only these few.
+/// A value that can be rematerialized is not worth a saved register, but may outlive an instruction that takes only these few.
 const FEW_CLOBBERS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +62,7 @@ pub fn plan(problem: &Problem, next_uses: &NextUses) -> Plan {
         barred: FxHashSet::default(),
         stale: vec![true; problem.cfg.block_count()],
         arrivals: vec![Arrival::default(); problem.value_count()],
-        registers: problem.machine.banks.map(RegSet::len),
+        registers: problem.registers.banks.map(RegSet::len),
     };
     planner.run();
     if planner.bar_what_loops_lose() {
@@ -121,7 +121,7 @@ impl Planner<'_> {
         for (pred, edge) in problem.incoming(block) {
             if (cfg.position(pred) >= cfg.position(block)) == back {
                 let source = problem.before_edge(edge, value);
-                let cost = problem.machine.inst_cost(edge.frequency);
+                let cost = problem.registers.inst_cost(edge.frequency);
                 total += cost;
                 if (source != value && problem.is_remat(source)) || find(&self.plan.exit[pred], source).is_some() {
                     at_hand += cost;
@@ -149,7 +149,7 @@ impl Planner<'_> {
         let forward = || problem.incoming(block).filter(|&(pred, _)| cfg.position(pred) < cfg.position(block));
         let mut total = 0.0;
         for (pred, edge) in forward() {
-            let cost = problem.machine.inst_cost(edge.frequency);
+            let cost = problem.registers.inst_cost(edge.frequency);
             total += cost;
             for resident in &self.plan.exit[pred] {
                 let arrival = &mut self.arrivals[resident.value.index()];
@@ -167,7 +167,7 @@ impl Planner<'_> {
                 arrival.cost != 0.0
             } else if is_header {
                 (share > 0.5 || next < LOOP_EXIT) && !self.barred.contains(&(block, value))
-            } else if problem.is_remat(value) || (problem.machine.for_size && !is_param) {
+            } else if problem.is_remat(value) || (problem.registers.for_size && !is_param) {
                 share > 0.99
             } else {
                 share > 0.45 || (is_param && next < SOON)
@@ -266,7 +266,7 @@ impl Planner<'_> {
         if info.is_fixed() {
             let is_call = info.clobbers.len() > FEW_CLOBBERS;
             held.retain(|resident| resident.next != NEVER && !(is_call && problem.is_remat(resident.value)));
-            for (bank, &regs) in problem.machine.banks.iter().enumerate() {
+            for (bank, &regs) in problem.registers.banks.iter().enumerate() {
                 self.limit(held, bank, (regs - info.clobbers).len(), block, at, &[]);
             }
         } else {

@@ -128,7 +128,7 @@ pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots
         }
     }
 
-    let bytes = |group: usize| problem.machine.bytes(problem.class(spilled[group]));
+    let bytes = |group: usize| problem.registers.bytes(problem.class(spilled[group]));
     let mut groups: Vec<usize> = (0..spilled.len()).filter(|&group| leaders[group] == group as u32).collect();
     // The widest go first, so that every slot is aligned.
     groups.sort_by_key(|&group| (u32::MAX - bytes(group), ranges[group].start()));

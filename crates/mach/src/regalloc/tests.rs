@@ -1,4 +1,4 @@
-//! Random functions of a toy machine must compute the same once their registers are allocated.
+//! Random functions of a toy registers must compute the same once their registers are allocated.
 
 mod corrupt;
 mod generate;
@@ -18,13 +18,14 @@ fn efforts(problem: &Problem, seed: u64) -> [Effort; 2] {
 fn code_allocated_without_whole_live_sets_computes_the_same() {
     let mut leases = 0;
     for seed in 0..4000 {
-        let (mut code, machine) = generate(seed);
-        let (original, problem) = (code.clone(), Problem::new(&mut code, &machine).unwrap());
+        let (mut code, registers) = generate(seed);
+        let (original, problem) = (code.clone(), Problem::new(&mut code, &registers).unwrap());
         let allocation = solve(&problem, efforts(&problem, seed)[1]);
         check(&problem, &allocation).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         apply(&mut code, &problem, &allocation);
         leases += allocation.leases.len();
-        let (got, expected) = (run(&code, &machine, allocation.spill_bytes, seed), run(&original, &machine, 0, seed));
+        let (got, expected) =
+            (run(&code, &registers, allocation.spill_bytes, seed), run(&original, &registers, 0, seed));
         assert_eq!(got, expected, "seed {seed}");
     }
     assert!(leases > 10_000, "{leases}");
@@ -33,7 +34,7 @@ fn code_allocated_without_whole_live_sets_computes_the_same() {
 #[test]
 fn many_values_across_many_blocks_take_few_claims_and_share_slots() {
     const VALUES: usize = 2000;
-    let (machine, mut code) = (generate(0).1, Code::<Toy>::default());
+    let (registers, mut code) = (generate(0).1, Code::<Toy>::default());
     // Twice over, a block defines each value, and then a block uses each.
     for _ in 0..2 {
         let values: Vec<_> = (0..VALUES).map(|_| code.new_reg(Class::Int)).collect();
@@ -45,12 +46,12 @@ fn many_values_across_many_blocks_take_few_claims_and_share_slots() {
         }
     }
     code.blocks.values_mut().last().unwrap().edges.clear();
-    let problem = Problem::new(&mut code, &machine).unwrap();
+    let problem = Problem::new(&mut code, &registers).unwrap();
     let allocation = solve(&problem, Effort::for_size_of(&problem));
     assert_eq!(check(&problem, &allocation), Ok(()));
     let claims: usize = allocation.blocks.values().map(|block| block.claims.len()).sum();
     assert!(claims + allocation.leases.len() <= 8 * code.blocks.len(), "{claims} claims");
-    assert!(allocation.spill_bytes <= VALUES as u32 * machine.int_bytes, "{} bytes", allocation.spill_bytes);
+    assert!(allocation.spill_bytes <= VALUES as u32 * registers.int_bytes, "{} bytes", allocation.spill_bytes);
 }
 
 #[test]
@@ -58,11 +59,11 @@ fn allocated_code_computes_the_same() {
     // Copies, spills, reloads and values made again: the test means little unless each is common.
     let mut counts = [0; 4];
     for seed in 0..4000 {
-        let (mut code, machine) = generate(seed);
+        let (mut code, registers) = generate(seed);
         let original = code.clone();
-        let spill_bytes = allocate(&mut code, &machine).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        let spill_bytes = allocate(&mut code, &registers).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         for input in 0..3 {
-            assert_eq!(run(&code, &machine, spill_bytes, input), run(&original, &machine, 0, input), "seed {seed}");
+            assert_eq!(run(&code, &registers, spill_bytes, input), run(&original, &registers, 0, input), "seed {seed}");
         }
         for block in code.blocks.values_mut() {
             assert!(block.params.is_empty() && block.edges.iter().all(|edge| edge.args.is_empty()), "seed {seed}");

@@ -123,7 +123,7 @@ fn wrapping_keeps_every_number_of_the_range() {
 
 #[test]
 fn a_load_has_exactly_the_range_of_its_width() {
-    let of = |ty, bytes, signed| Facts::of_load(ty, Access { space: Space::Linear, bytes, signed, offset: 0 });
+    let of = |ty, bytes, signed| Facts::of_load(ty, Access { signed, ..Access::new(Space::Linear, bytes, 0) });
     let widths = [(1, 0xff, -0x80, 0x7f), (2, 0xffff, -0x8000, 0x7fff), (4, 0xffff_ffff, -0x8000_0000, 0x7fff_ffff)];
     for ty in INTEGERS {
         for (bytes, umax, smin, smax) in widths.into_iter().filter(|width| u32::from(width.0) < ty.bytes()) {

@@ -3,17 +3,21 @@
 //! Constants move into the access's offset. One that is too large for that is either a field far into a
 //! structure, whose neighbours share a pointer to its page, or the start of an array, which the index is added to.
 
+use std::ops::RangeInclusive;
+
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Builder, Cfg, Dominators, Function, Op, Space, Type, Value};
+use planish_target::TargetSpec;
 use rustc_hash::FxHashMap;
 
 use crate::alias::split_last_constant;
 use crate::edit::use_counts;
 
-const OFFSETS: std::ops::Range<i32> = -255..4096;
-const PAGE: i32 = !0xfff;
-
 struct Shaper {
+    offsets: RangeInclusive<i32>,
+    /// The bits of a constant that no offset holds.
+    page: i32,
+    word: Type,
     dominators: Dominators,
     uses: SecondaryMap<Value, u32>,
     /// The native pointers of each guest address plus a page, with their blocks.
@@ -37,17 +41,20 @@ fn accessed(function: &Function, inst: Value) -> Option<(Value, i32)> {
     (access.space != Space::Field).then(|| (function.args(inst)[0], access.offset))
 }
 
-pub fn shape_addresses(function: &mut Function) {
+pub fn shape_addresses(function: &mut Function, target: &TargetSpec) {
+    let Some(offsets) = target.memory.short_offsets.clone() else { return };
     let cfg = Cfg::new(function);
     let (pointers, only_offsets) = Default::default();
-    let mut shaper = Shaper { dominators: Dominators::new(&cfg), uses: use_counts(function), pointers, only_offsets };
+    let (dominators, uses) = (Dominators::new(&cfg), use_counts(function));
+    let mut shaper =
+        Shaper { page: !offsets.end(), offsets, word: target.word, dominators, uses, pointers, only_offsets };
     for &inst in cfg.order.iter().flat_map(|&block| &function.blocks[block].insts) {
         if let Some((pointer, offset)) = accessed(function, inst)
             && let Some(address) = guest_address(function, pointer)
             && let (Some(base), total) = shaper.decompose(function, address, offset)
-            && !OFFSETS.contains(&total)
+            && !shaper.offsets.contains(&total)
         {
-            let only = shaper.only_offsets.entry((base, total & PAGE)).or_insert(Some(total));
+            let only = shaper.only_offsets.entry((base, total & shaper.page)).or_insert(Some(total));
             *only = only.filter(|&only| only == total);
         }
     }
@@ -85,8 +92,8 @@ impl Shaper {
     fn pointer(&mut self, builder: &mut Builder, address: Value, page: i32) -> Value {
         self.at_hand(address, page, builder.block).unwrap_or_else(|| {
             let [a, b] = match page {
-                0 => [builder.function.floating(Op::Context, Type::I32), address],
-                _ => [self.pointer(builder, address, 0), builder.constant(Type::I32, page as u64)],
+                0 => [builder.function.floating(Op::Context, self.word), address],
+                _ => [self.pointer(builder, address, 0), builder.constant(self.word, page as u64)],
             };
             let pointer = builder.binary(Op::Add, a, b);
             self.pointers.entry((address, page)).or_default().push((pointer, builder.block));
@@ -95,24 +102,24 @@ impl Shaper {
     }
 
     fn shape(&mut self, builder: &mut Builder, pointer: Value, offset: i32) -> (Value, i32) {
-        let context = builder.function.floating(Op::Context, Type::I32);
+        let context = builder.function.floating(Op::Context, self.word);
         let Some(address) = guest_address(builder.function, pointer) else {
             return match self.decompose(builder.function, pointer, offset) {
-                (Some(base), total) if OFFSETS.contains(&total) => (base, total),
+                (Some(base), total) if self.offsets.contains(&total) => (base, total),
                 _ => (pointer, offset),
             };
         };
         if let (Some(base), constant) = split_last_constant(builder.function, address)
-            && OFFSETS.contains(&offset.wrapping_add(constant as i32))
+            && self.offsets.contains(&offset.wrapping_add(constant as i32))
             && let Some(pointer) = self.at_hand(base, 0, builder.block)
         {
             return (pointer, offset.wrapping_add(constant as i32));
         }
         match self.decompose(builder.function, address, offset) {
             (None, total) => (context, total),
-            (Some(base), total) if OFFSETS.contains(&total) => (self.pointer(builder, base, 0), total),
-            (Some(base), total) if self.only_offsets.get(&(base, total & PAGE)) == Some(&None) => {
-                (self.pointer(builder, base, total & PAGE), total & !PAGE)
+            (Some(base), total) if self.offsets.contains(&total) => (self.pointer(builder, base, 0), total),
+            (Some(base), total) if self.only_offsets.get(&(base, total & self.page)) == Some(&None) => {
+                (self.pointer(builder, base, total & self.page), total & !self.page)
             }
             (Some(base), total) => {
                 let anchor = builder.binary_with(Op::Add, context, total as u64);

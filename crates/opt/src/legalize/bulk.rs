@@ -1,6 +1,7 @@
 //! Turns short copies and fills of guest memory, of a constant length, into loads and stores.
 
 use planish_ir::{Access, Function, Op, Space, Type, Value};
+use planish_target::Unaligned;
 
 use crate::edit::{Expansion, expand};
 use crate::{Context, Level};
@@ -9,12 +10,14 @@ use crate::{Context, Level};
 fn pieces(bytes: u64, word: u64) -> Vec<Access> {
     let width = word.min(1 << bytes.max(1).ilog2());
     let offsets = (0..bytes).step_by(width as usize).map(|offset| offset.min(bytes - width));
-    offsets
-        .map(|offset| Access { space: Space::Linear, bytes: width as u8, signed: false, offset: offset as i32 })
-        .collect()
+    offsets.map(|offset| Access::new(Space::Linear, width as u8, offset as i32)).collect()
 }
 
 pub fn inline_short_copies(function: &mut Function, context: &Context) {
+    let target = context.target;
+    if target.memory.unaligned == Unaligned::None {
+        return;
+    }
     // A copy holds all its words in registers at once, since its ranges may overlap.
     let (longest_copy, longest_fill) = if context.level == Level::Speed { (10, 24) } else { (2, 4) };
     expand(function, |builder, inst| {
@@ -24,14 +27,10 @@ pub fn inline_short_copies(function: &mut Function, context: &Context) {
             return Expansion::Keep;
         };
         let is_copy = matches!(op, Op::Copy(_));
-        let (longest, types): (u64, &[Type]) = match (is_copy, context.machine.wide) {
-            (true, true) => (longest_copy, &[Type::I64, Type::V128]),
-            (true, false) => (longest_copy, &[Type::I32]),
-            (false, true) => (longest_fill, &[Type::I64]),
-            (false, false) => (longest_fill, &[Type::I32]),
-        };
+        let longest: u64 = if is_copy { longest_copy } else { longest_fill };
+        let mut types = [target.word].into_iter().chain((is_copy && target.has_vectors()).then_some(Type::V128));
         let Some(bytes) = builder.function.as_constant(bytes) else { return Expansion::Keep };
-        let Some(&ty) = types.iter().find(|ty| bytes <= longest * u64::from(ty.bytes())) else {
+        let Some(ty) = types.find(|ty| bytes <= longest * u64::from(ty.bytes())) else {
             return Expansion::Keep;
         };
         let pieces = pieces(bytes, ty.bytes().into());

@@ -2,12 +2,12 @@
 //! Powers of two are left to the rewrite rules.
 
 use planish_ir::{Builder, Function, Op, Type, Value};
+use planish_target::TargetSpec;
 
-use super::operations::halves;
-use crate::Machine;
+use super::operations::words;
 use crate::edit::{Expansion, expand};
 
-pub fn multiply_by_reciprocals(function: &mut Function, machine: Machine) {
+pub fn multiply_by_reciprocals(function: &mut Function, target: &TargetSpec) {
     expand(function, |builder, inst| {
         let (op @ (Op::DivU | Op::DivS | Op::RemU | Op::RemS), &[x, divisor]) =
             (builder.function.op(inst), builder.function.args(inst))
@@ -21,9 +21,9 @@ pub fn multiply_by_reciprocals(function: &mut Function, machine: Machine) {
             return Expansion::Keep;
         }
         let mut quotient = if signed {
-            divide_signed(builder, machine, x, magnitude)
+            divide_signed(builder, target, x, magnitude)
         } else {
-            divide_unsigned(builder, machine, x, magnitude)
+            divide_unsigned(builder, target, x, magnitude)
         };
         if magnitude != bits {
             let zero = builder.constant(ty, 0);
@@ -48,28 +48,28 @@ fn reciprocal(divisor: u64, width: u32, precision: u32) -> Option<(u64, u64)> {
     })
 }
 
-fn divide_unsigned(builder: &mut Builder, machine: Machine, x: Value, divisor: u64) -> Value {
+fn divide_unsigned(builder: &mut Builder, target: &TargetSpec, x: Value, divisor: u64) -> Value {
     let width = builder.function.ty(x).bits();
     if let Some((factor, shift)) = reciprocal(divisor, width, width) {
-        let high = high_product(builder, machine, x, factor);
+        let high = high_product(builder, target, x, factor);
         return builder.binary_with(Op::ShrU, high, shift);
     }
     // The factor has one bit too many. That bit's share is `x` itself, added without overflow.
     let factor = (1u128 << (width + divisor.ilog2() + 1)) / u128::from(divisor) + 1;
-    let high = high_product(builder, machine, x, (factor - (1 << width)) as u64);
+    let high = high_product(builder, target, x, (factor - (1 << width)) as u64);
     let difference = builder.binary(Op::Sub, x, high);
     let half = builder.binary_with(Op::ShrU, difference, 1);
     let mean = builder.binary(Op::Add, high, half);
     builder.binary_with(Op::ShrU, mean, divisor.ilog2().into())
 }
 
-fn divide_signed(builder: &mut Builder, machine: Machine, x: Value, divisor: u64) -> Value {
+fn divide_signed(builder: &mut Builder, target: &TargetSpec, x: Value, divisor: u64) -> Value {
     let ty = builder.function.ty(x);
     let sign = builder.binary_with(Op::ShrS, x, u64::from(ty.bits()) - 1);
     if let Some((factor, shift)) =
-        reciprocal(divisor, ty.bits(), ty.bits() - 1).filter(|_| machine.wide || ty == Type::I32)
+        reciprocal(divisor, ty.bits(), ty.bits() - 1).filter(|_| !target.has_pairs() || ty == Type::I32)
     {
-        let high = native_high_product(builder, machine, true, x, factor);
+        let high = native_high_product(builder, target, true, x, factor);
         let high = if factor & ty.sign_bit() != 0 { builder.binary(Op::Add, high, x) } else { high };
         let floor = builder.binary_with(Op::ShrS, high, shift);
         return builder.binary(Op::Sub, floor, sign);
@@ -79,12 +79,12 @@ fn divide_signed(builder: &mut Builder, machine: Machine, x: Value, divisor: u64
         builder.binary(Op::Sub, inverted, sign)
     };
     let magnitude = flip(builder, x);
-    let quotient = divide_unsigned(builder, machine, magnitude, divisor);
+    let quotient = divide_unsigned(builder, target, magnitude, divisor);
     flip(builder, quotient)
 }
 
 /// The high half of a product of values that fit in a register.
-fn native_high_product(builder: &mut Builder, machine: Machine, signed: bool, x: Value, factor: u64) -> Value {
+fn native_high_product(builder: &mut Builder, target: &TargetSpec, signed: bool, x: Value, factor: u64) -> Value {
     let ty = builder.function.ty(x);
     let factor = builder.constant(ty, factor);
     let [high, wide, extend] =
@@ -92,7 +92,7 @@ fn native_high_product(builder: &mut Builder, machine: Machine, signed: bool, x:
     if ty == Type::I64 {
         return builder.binary(high, x, factor);
     }
-    let product = if machine.wide {
+    let product = if !target.has_pairs() {
         let [x, factor] = [x, factor].map(|value| builder.inst(extend, Type::I64, &[value]));
         builder.binary(Op::Mul, x, factor)
     } else {
@@ -103,9 +103,9 @@ fn native_high_product(builder: &mut Builder, machine: Machine, signed: bool, x:
 }
 
 /// The high half of the unsigned product, which is twice as wide as `x`.
-fn high_product(builder: &mut Builder, machine: Machine, x: Value, factor: u64) -> Value {
-    if machine.wide || builder.function.ty(x) == Type::I32 {
-        return native_high_product(builder, machine, false, x, factor);
+fn high_product(builder: &mut Builder, target: &TargetSpec, x: Value, factor: u64) -> Value {
+    if !target.has_pairs() || builder.function.ty(x) == Type::I32 {
+        return native_high_product(builder, target, false, x, factor);
     }
     let wide = |builder: &mut Builder, a: Value, b: u64| {
         let b = builder.constant(Type::I32, b);
@@ -116,7 +116,7 @@ fn high_product(builder: &mut Builder, machine: Machine, x: Value, factor: u64) 
         let product = wide(builder, a, b);
         builder.binary(Op::Add, product, addend)
     };
-    let [low, high] = halves(builder, x);
+    let [low, high] = words(builder, x);
     let lowest = wide(builder, low, factor);
     let carry = builder.binary_with(Op::ShrU, lowest, 32);
     let first = multiply_add(builder, high, factor, carry);

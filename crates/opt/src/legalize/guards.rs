@@ -4,9 +4,8 @@
 //! the check would fail, and so takes its place. Without one, a load of that byte does. A store that may
 //! tear is preceded by a load of the same bytes, which can share its addressing mode.
 
-use planish_ir::{Access, Builder, Function, Op, Origin, Space, Type, Value};
-
-use crate::Machine;
+use planish_ir::{Access, Builder, Field, Function, Op, Origin, Space, Type, Value};
+use planish_target::TargetSpec;
 
 /// How many checks may wait for their accesses at once.
 const MOST_WAITING: usize = 16;
@@ -22,8 +21,8 @@ struct Check {
     origin: Origin,
 }
 
-/// `base` is the offset of the field that holds the memory's address.
-pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i32) {
+/// `base` holds the memory's address.
+pub fn leave_checks_to_guards(function: &mut Function, target: &TargetSpec, base: Field) {
     let (mut waiting, mut old): (Vec<Check>, Vec<Value>) = Default::default();
     for block in function.blocks.keys() {
         old.append(&mut function.blocks[block].insts);
@@ -33,7 +32,8 @@ pub fn leave_checks_to_guards(function: &mut Function, machine: Machine, base: i
                 && access.space == Space::Linear
             {
                 let pointer = function.args(inst)[0];
-                let may_tear = machine.stores_tear && access.bytes > 1 && matches!(function.op(inst), Op::Store(_));
+                let may_tear =
+                    target.memory.stores_tear && access.bytes > 1 && matches!(function.op(inst), Op::Store(_));
                 let (end, before) = (i64::from(access.offset) + i64::from(access.bytes), waiting.len());
                 waiting.retain_mut(|check| {
                     let is_its_address = points_at(function, pointer, check.address, base);
@@ -77,7 +77,7 @@ fn as_guardable(function: &Function, inst: Value) -> Option<Check> {
     })
 }
 
-fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> bool {
+fn points_at(function: &Function, pointer: Value, address: Value, base: Field) -> bool {
     let is_base = |value| function.is_memory_base(value, base);
     match (function.op(pointer), function.args(pointer)) {
         (Op::Add, &[a, b]) => (is_base(a) && b == address) || (is_base(b) && a == address),
@@ -85,14 +85,14 @@ fn points_at(function: &Function, pointer: Value, address: Value, base: i32) -> 
     }
 }
 
-fn probe(builder: &mut Builder, check: Check, base: i32) {
+fn probe(builder: &mut Builder, check: Check, base: Field) {
     let pointer = check.pointer.unwrap_or_else(|| {
         let context = builder.function.floating(Op::Context, Type::I64);
-        let memory = builder.load(Type::I64, Access::whole(Space::Constant, Type::I64, base), context);
+        let memory = builder.load(Type::I64, base.constant_access(), context);
         builder.binary(Op::Add, memory, check.address)
     });
     let (bytes, offset) = (check.bytes, check.extent - i32::from(check.bytes));
     let ty = if bytes == 8 { Type::I64 } else { Type::I32 };
-    let probe = builder.load(ty, Access { space: Space::Guarded, bytes, signed: false, offset }, pointer);
+    let probe = builder.load(ty, Access::new(Space::Guarded, bytes, offset), pointer);
     builder.function.values[probe].origin = check.origin;
 }

@@ -1,7 +1,8 @@
 //! Replaces what the machine cannot do, or cannot do well, with what it can.
-//! The arithmetic on i64 is split by `rules/narrow.rules`.
+//! Arithmetic is rewritten by the target's rules, in `simplify`.
 
 mod addresses;
+mod alignment;
 mod bulk;
 mod checks;
 mod division;
@@ -13,12 +14,13 @@ mod switches;
 mod trap_sites;
 
 pub use addresses::shape_addresses;
+pub use alignment::align_accesses;
 pub use bulk::inline_short_copies;
 pub use checks::lower_checks;
 pub use division::multiply_by_reciprocals;
 pub use fuel::lower_charges;
 pub use guards::leave_checks_to_guards;
-pub use operations::{Routines, bits_of, cast, halves, replace_missing_operations};
+pub use operations::{Routines, bits_of, cast, replace_missing_operations, words};
 pub use parameters::split_parameters;
 pub use switches::lower_switches;
 pub use trap_sites::call_recorder_at_traps;

@@ -1,114 +1,143 @@
-//! Replaces the operations that the machine lacks with calls of support routines or with integer code, and
-//! makes every access one of at most 32 bits that is safe at its alignment.
+//! Replaces the operations that the target lacks with calls of support routines or with expansions, and makes every
+//! access one that the target has.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use planish_ir::{
-    Access, Args, Builder, Convention, Declaration, FuncId, Function, Linkage, Op, Program, Space, Type, Value,
-};
+use planish_ir::{Access, Args, Builder, Convention, Declaration, FuncId, Function, Linkage, Op, Program, Type, Value};
 use planish_support::{Linked, Routine};
+use planish_target::{Action, Division, Os, TargetSpec, Unaligned};
 
+use crate::Level;
 use crate::edit::{Expansion, expand};
-use crate::{Level, Machine};
 
 /// The support routines that a program needs.
+#[derive(Default)]
 pub struct Routines {
-    machine: Machine,
-    level: Level,
+    /// Whether copies and fills are to be fast, and not small.
+    for_speed: bool,
     linked: BTreeMap<Routine, FuncId>,
+    /// The first of the functions that were added for them, which come last in the program.
+    first: Option<FuncId>,
 }
 
 impl Routines {
-    pub fn link(program: &mut Program, level: Level, machine: Machine) -> Routines {
-        let mut routines = Routines { machine, level, linked: BTreeMap::new() };
+    pub fn link(program: &mut Program, level: Level, target: &TargetSpec, os: Os) -> Routines {
+        let first = Some(program.declarations.next_key());
+        let mut routines = Routines { for_speed: level == Level::Speed, linked: BTreeMap::new(), first };
         let mut wanted = BTreeSet::new();
         for (_, body) in program.functions() {
-            wanted.extend(
-                body.blocks.values().flat_map(|block| &block.insts).filter_map(|&inst| routines.needed(body, inst)),
-            );
+            let insts = body.blocks.values().flat_map(|block| &block.insts);
+            wanted.extend(insts.filter_map(|&inst| routines.needed(target, body, inst)));
         }
-        let wanted: Vec<Routine> = wanted.into_iter().collect();
-        let ids = match machine.wide {
-            true => wanted.iter().map(|&routine| import_from_libc(program, routine)).collect(),
-            false => planish_support::link(program, &mut Linked::default(), &wanted),
-        };
-        routines.linked = wanted.into_iter().zip(ids).collect();
+        let mut own = Vec::new();
+        for routine in wanted {
+            match os.is_linux().then(|| import_from_libc(program, routine)).flatten() {
+                Some(id) => _ = routines.linked.insert(routine, id),
+                None => own.push(routine),
+            }
+        }
+        if !own.is_empty() {
+            routines.linked.extend(own.iter().copied().zip(planish_support::link(
+                program,
+                &mut Linked::default(),
+                &own,
+            )));
+        }
         routines
     }
 
+    /// The routines that the program's own code may call.
     pub fn functions(&self) -> impl Iterator<Item = FuncId> {
         self.linked.values().copied()
     }
 
-    fn needed(&self, function: &Function, inst: Value) -> Option<Routine> {
-        let (op, ty) = (function.op(inst), function.ty(inst));
-        let arg = function.ty(*function.args(inst).first()?);
-        let machine = self.machine;
-        let is_missing = match op {
-            Op::Copy(_) => return Some(if self.level == Level::Speed { Routine::Copy } else { Routine::CopyTiny }),
-            Op::Fill(_) => return Some(if self.level == Level::Speed { Routine::Fill } else { Routine::FillTiny }),
-            _ if machine.wide => false,
-            Op::Popcnt => return Some(Routine::I32Popcnt),
-            Op::DivS | Op::DivU | Op::RemS | Op::RemU => ty == Type::I64,
-            Op::ToIntS | Op::ToIntU | Op::ToFloatS | Op::ToFloatU if ty == Type::I64 || arg == Type::I64 => true,
-            Op::FCeil | Op::FFloor | Op::FTrunc | Op::FNearest if !machine.rounds => true,
-            _ => !machine.computes(ty) || !machine.computes(arg),
-        };
-        is_missing.then(|| Routine::for_op(if op == Op::FNe { Op::FEq } else { op }, arg, ty)).flatten()
+    /// Whether the function is one of those, or one that they call.
+    pub fn has(&self, function: FuncId) -> bool {
+        self.first.is_some_and(|first| function >= first)
+    }
+
+    /// An operation that wants a routine and has none is left for the back end to refuse.
+    fn needed(&self, target: &TargetSpec, function: &Function, inst: Value) -> Option<Routine> {
+        match function.op(inst) {
+            Op::Copy(_) => Some(if self.for_speed { Routine::Copy } else { Routine::CopyTiny }),
+            Op::Fill(_) => Some(if self.for_speed { Routine::Fill } else { Routine::FillTiny }),
+            _ if action(target, function, inst) != Action::Routine => None,
+            Op::Popcnt => Some(Routine::I32Popcnt),
+            op => {
+                let operand = function.ty(function.args(inst)[0]);
+                Routine::for_op(if op == Op::FNe { Op::FEq } else { op }, operand, function.ty(inst))
+            }
+        }
     }
 }
 
-fn import_from_libc(program: &mut Program, routine: Routine) -> FuncId {
-    let (name, source) = if matches!(routine, Routine::Copy | Routine::CopyTiny) {
-        ("memmove", Type::I64)
-    } else {
-        ("memset", Type::I32)
+fn action(target: &TargetSpec, function: &Function, inst: Value) -> Action {
+    match function.op(inst) {
+        op if op.arithmetic().is_some() => target.action(op, function.ty(function.args(inst)[0]), function.ty(inst)),
+        _ => Action::Native,
+    }
+}
+
+fn import_from_libc(program: &mut Program, routine: Routine) -> Option<FuncId> {
+    let pointer = program.pointer;
+    let (name, source) = match routine {
+        Routine::Copy | Routine::CopyTiny => ("memmove", pointer),
+        Routine::Fill | Routine::FillTiny => ("memset", Type::I32),
+        _ => return None,
     };
-    let mut declaration = Declaration::private(name.to_owned(), vec![Type::I64, source, Type::I64], Vec::new());
+    let mut declaration = Declaration::private(name.to_owned(), vec![pointer, source, pointer], Vec::new());
     (declaration.linkage, declaration.signature.convention) = (Linkage::Imported, Convention::C);
-    program.declarations.push(declaration)
+    Some(program.declarations.push(declaration))
+}
+
+/// Whether one instruction moves a value of the type. If not, it goes through integer registers, a word at a time.
+fn is_direct(target: &TargetSpec, ty: Type, access: Access) -> bool {
+    match ty {
+        Type::I32 | Type::I64 | Type::Void => ty.bits() <= target.word.bits(),
+        Type::F32 | Type::F64 | Type::V128 => {
+            target.computes(ty) && (target.memory.unaligned == Unaligned::All || access.align >= 4)
+        }
+    }
 }
 
 /// Returns whether it wrote any arithmetic.
-pub fn replace_missing_operations(function: &mut Function, routines: &Routines) -> bool {
+pub fn replace_missing_operations(function: &mut Function, target: &TargetSpec, routines: &Routines) -> bool {
     let first_new = function.values.len();
     expand(function, |builder, inst| {
         let (op, ty) = (builder.function.op(inst), builder.function.ty(inst));
         let args = Args::from_slice(builder.function.args(inst));
-        if let Some(routine) = routines.needed(builder.function, inst) {
+        if let Some(routine) = routines.needed(target, builder.function, inst) {
             return call(builder, Op::Call(routines.linked[&routine]), op, ty, &args);
         }
-        let in_hardware = |ty: Type| routines.machine.computes(ty);
-        // A float register cannot be loaded from an address that may be unaligned.
-        let is_direct = |ty: Type, access: Access| {
-            routines.machine.wide
-                || ty == Type::I32
-                || (ty.is_float() && in_hardware(ty) && access.space != Space::Linear)
-        };
         Expansion::Into(match op {
-            Op::Load(access) if !is_direct(ty, access) => load(builder, ty, access, args[0]),
-            Op::Store(access) if !is_direct(builder.function.ty(args[1]), access) => {
+            Op::Load(access) if !is_direct(target, ty, access) => load(builder, ty, access, args[0]),
+            Op::Store(access) if !is_direct(target, builder.function.ty(args[1]), access) => {
                 store(builder, access, args[0], args[1]);
                 return Expansion::Drop;
             }
-            Op::RemS | Op::RemU if !routines.machine.remainder => {
-                let quotient = builder.binary(if op == Op::RemS { Op::DivS } else { Op::DivU }, args[0], args[1]);
-                let product = builder.binary(Op::Mul, quotient, args[1]);
-                builder.binary(Op::Sub, args[0], product)
-            }
             // Dividing by 1 leaves the same remainder as dividing by -1, and cannot overflow.
-            Op::RemS if routines.machine.division_faults => {
+            Op::RemS if target.division == Division::Faults => {
                 let (is_minus_one, one) = (builder.binary_with(Op::Eq, args[1], u64::MAX), builder.constant(ty, 1));
                 let divisor = builder.select(is_minus_one, one, args[1]);
-                builder.binary(op, args[0], divisor)
+                match action(target, builder.function, inst) {
+                    Action::Expand => remainder(builder, op, args[0], divisor),
+                    Action::Native | Action::Routine => builder.binary(op, args[0], divisor),
+                }
             }
-            Op::FMin | Op::FMax if !routines.machine.extremes => extreme(builder, op, args[0], args[1]),
-            Op::FCopysign => on_bits(builder, op, ty, &args),
-            Op::FAbs | Op::FNeg | Op::Select if !in_hardware(ty) => on_bits(builder, op, ty, &args),
+            _ if action(target, builder.function, inst) != Action::Expand => return Expansion::Keep,
+            Op::RemS | Op::RemU => remainder(builder, op, args[0], args[1]),
+            Op::FMin | Op::FMax => extreme(builder, op, args[0], args[1]),
+            Op::FCopysign | Op::FAbs | Op::FNeg | Op::Select => on_bits(builder, op, ty, &args),
             _ => return Expansion::Keep,
         })
     });
     function.values.values().skip(first_new).any(|inst| inst.op.is_arithmetic())
+}
+
+fn remainder(builder: &mut Builder, op: Op, dividend: Value, divisor: Value) -> Value {
+    let quotient = builder.binary(if op == Op::RemS { Op::DivS } else { Op::DivU }, dividend, divisor);
+    let product = builder.binary(Op::Mul, quotient, divisor);
+    builder.binary(Op::Sub, dividend, product)
 }
 
 /// The same bits as a value of type `ty`.
@@ -120,13 +149,14 @@ pub fn bits_of(builder: &mut Builder, value: Value) -> Value {
     cast(builder, value, builder.function.ty(value).as_int())
 }
 
-pub fn halves(builder: &mut Builder, value: Value) -> [Value; 2] {
+/// The low and the high word of an i64.
+pub fn words(builder: &mut Builder, value: Value) -> [Value; 2] {
     [Op::Low, Op::High].map(|op| builder.inst(op, Type::I32, &[value]))
 }
 
 fn call(builder: &mut Builder, routine: Op, op: Op, ty: Type, args: &[Value]) -> Expansion {
     if (op, ty) == (Op::Popcnt, Type::I64) {
-        let [low, high] = halves(builder, args[0]).map(|half| builder.call(routine, &[half], &[Type::I32])[0]);
+        let [low, high] = words(builder, args[0]).map(|word| builder.call(routine, &[word], &[Type::I32])[0]);
         let count = builder.binary(Op::Add, low, high);
         return Expansion::Into(builder.inst(Op::ExtendU, ty, &[count]));
     }
@@ -139,9 +169,9 @@ fn call(builder: &mut Builder, routine: Op, op: Op, ty: Type, args: &[Value]) ->
     Expansion::Into(if op == Op::FNe { builder.binary_with(Op::Eq, result, 0) } else { cast(builder, result, ty) })
 }
 
-fn word(access: Access, index: i32) -> Access {
+fn word(access: Access, index: u8) -> Access {
     let bytes = access.bytes.min(4);
-    Access { bytes, signed: access.signed && bytes < 4, offset: access.offset.wrapping_add(4 * index), ..access }
+    Access { signed: access.signed && bytes < 4, ..access.piece(bytes, index) }
 }
 
 fn load(builder: &mut Builder, ty: Type, access: Access, pointer: Value) -> Value {
@@ -159,7 +189,7 @@ fn load(builder: &mut Builder, ty: Type, access: Access, pointer: Value) -> Valu
 
 fn store(builder: &mut Builder, access: Access, pointer: Value, value: Value) {
     let bits = bits_of(builder, value);
-    let words = if builder.function.ty(bits) == Type::I64 { halves(builder, bits) } else { [bits; 2] };
+    let words = if builder.function.ty(bits) == Type::I64 { words(builder, bits) } else { [bits; 2] };
     for (index, &value) in (0..).zip(&words[..usize::from(access.bytes).div_ceil(4)]) {
         builder.store(word(access, index), pointer, value);
     }

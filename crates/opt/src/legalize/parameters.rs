@@ -1,30 +1,30 @@
-//! Turns each parameter of a block that lies in core registers into i32s, so that a half can be seen through,
-//! and can die, on its own.
+//! Turns each parameter of a block that lies in integer registers into i32s, so that later passes can follow each
+//! word, and drop one that is unused.
 
 use planish_ir::{Args, Builder, Function, Op, Type, Value};
+use planish_target::TargetSpec;
 
-use super::operations::{bits_of, cast, halves};
-use crate::Machine;
+use super::operations::{bits_of, cast, words};
 use crate::edit::Replacements;
 
-pub fn split_parameters(function: &mut Function, machine: Machine) {
+pub fn split_parameters(function: &mut Function, target: &TargetSpec) {
     let splits =
-        |function: &Function, value: Value| function.ty(value) == Type::I64 || !machine.computes(function.ty(value));
+        |function: &Function, value: Value| function.ty(value) == Type::I64 || !target.computes(function.ty(value));
     let mut replacements = Replacements::default();
     for block in function.blocks.keys() {
         let mut builder = Builder::new(function, block);
         let mut term = std::mem::take(&mut builder.function.blocks[block].term);
         for edge in &mut term.edges {
             for arg in std::mem::take(&mut edge.args) {
-                let words: Args = match (splits(builder.function, arg), builder.function.ty(arg).bits()) {
+                let parts: Args = match (splits(builder.function, arg), builder.function.ty(arg).bits()) {
                     (false, _) => [arg][..].into(),
                     (true, 32) => [bits_of(&mut builder, arg)][..].into(),
                     (true, _) => {
                         let bits = bits_of(&mut builder, arg);
-                        halves(&mut builder, bits)[..].into()
+                        words(&mut builder, bits)[..].into()
                     }
                 };
-                edge.args.extend(words);
+                edge.args.extend(parts);
             }
         }
         builder.end(term);

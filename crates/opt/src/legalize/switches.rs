@@ -1,13 +1,13 @@
 //! Turns a switch with few cases into comparisons, and splits one whose table is too long for a jump.
 
-use planish_ir::{Builder, Edge, Exit, Function, Op, Origin, Terminator, Type, Value};
+use planish_ir::{Builder, Edge, Exit, Function, Op, Origin, Terminator, Type, Value, Weight};
 use rustc_hash::FxHashMap;
 
-use crate::Level;
+use crate::edit::split_edge;
+use crate::{Context, Level};
 
-const LONGEST_TABLE: usize = 4096;
-
-pub fn lower_switches(function: &mut Function, level: Level) {
+pub fn lower_switches(function: &mut Function, context: &Context) {
+    let cold = function.cold_blocks();
     let mut pending: Vec<_> = function.blocks.keys().collect();
     while let Some(block) = pending.pop() {
         if !matches!(function.blocks[block].term.exit, Exit::Switch(_)) {
@@ -22,10 +22,10 @@ pub fn lower_switches(function: &mut Function, level: Level) {
         let mut builder = Builder::new(function, block);
         let runs = table.chunk_by(|a, b| a == b).filter(|run| run[0] != 0).count();
         // A test takes 4 bytes and 2 cycles; a table takes 8 bytes and its entries, and 6 cycles.
-        let most_tests = if level == Level::Speed { 3 } else { 2 + table.len().min(64) / 5 };
+        let most_tests = if context.level == Level::Speed { 3 } else { 2 + table.len().min(64) / 5 };
         if runs <= most_tests {
-            test_runs(&mut builder, args[0], &table, &edges);
-        } else if table.len() <= LONGEST_TABLE {
+            test_runs(&mut builder, args[0], &table, &edges, Weight::cold_if(cold[block]));
+        } else if table.len() <= context.target.longest_jump_table {
             builder.end(switch(args[0], &table, &edges));
         } else {
             let (low, high) = table.split_at(table.len() / 2);
@@ -51,9 +51,7 @@ fn share_arguments(function: &mut Function, edges: &mut [Edge], halves: [&[u32];
         entries.iter().for_each(|&edge| named[edge as usize][half] = true);
     }
     for (edge, _) in edges.iter_mut().zip(named).filter(|(edge, named)| *named == [true; 2] && !edge.args.is_empty()) {
-        let between = function.add_block(&[]);
-        function.blocks[between].cold = function.blocks[edge.to].cold;
-        function.blocks[between].term = Terminator::jump(std::mem::replace(edge, Edge::new(between, &[])));
+        split_edge(function, edge);
     }
 }
 
@@ -71,7 +69,8 @@ fn switch(index: Value, table: &[u32], edges: &[Edge]) -> Terminator {
     Terminator::new(Exit::Switch(table), &[index], kept)
 }
 
-fn test_runs(builder: &mut Builder, index: Value, table: &[u32], edges: &[Edge]) {
+/// `weight` is that of the edges from one test to the next.
+fn test_runs(builder: &mut Builder, index: Value, table: &[u32], edges: &[Edge], weight: Weight) {
     let mut first: u64 = 0;
     for run in table.chunk_by(|a, b| a == b) {
         if run[0] != 0 {
@@ -84,8 +83,7 @@ fn test_runs(builder: &mut Builder, index: Value, table: &[u32], edges: &[Edge])
                 builder.binary(Op::LtU, distance, length)
             };
             let onward = builder.function.add_block(&[]);
-            builder.function.blocks[onward].cold = builder.function.blocks[builder.block].cold;
-            builder.end(Terminator::branch(hits, edges[run[0] as usize].clone(), Edge::new(onward, &[])));
+            builder.end(Terminator::branch(hits, edges[run[0] as usize].clone(), Edge::weighted(onward, &[], weight)));
             builder.block = onward;
         }
         first += run.len() as u64;

@@ -2,6 +2,7 @@
 //! checks that the first trip makes before it does anything that can be seen.
 
 use planish_ir::{Access, Block, Builder, Function, Op, Space, Value};
+use planish_target::Division;
 
 use super::counter::latches;
 use super::nest::{Inner, Nest};
@@ -31,8 +32,8 @@ pub(super) fn hoist_from(function: &mut Function, context: &Context, mut nest: N
                 }
                 let op = function.op(inst);
                 let may_move = match op {
-                    Op::Bounds { memory, .. } => unseen && (memory != 0 || context.guarded.is_none()),
-                    Op::DivS | Op::DivU | Op::RemS | Op::RemU if context.machine.division_faults => false,
+                    Op::Bounds { memory, .. } => unseen && !context.is_guarded(memory),
+                    Op::DivS | Op::DivU | Op::RemS | Op::RemU if context.target.division == Division::Faults => false,
                     Op::Load(access @ Access { space: Space::Field, .. }) => {
                         hoists_values
                             && !writes[inner.id].may_change(&context.place(function, function.args(inst)[0], access))
@@ -43,7 +44,7 @@ pub(super) fn hoist_from(function: &mut Function, context: &Context, mut nest: N
                 let moves = may_move && function.args(inst).iter().all(|&arg| nest.is_invariant(&inner, arg));
                 let home = if moves { inner.preheader } else { block };
                 let divides = matches!(op, Op::DivS | Op::DivU | Op::RemS | Op::RemU);
-                if moves && divides && context.machine.zero_divisor_may_fault {
+                if moves && divides && context.target.division == Division::MayFaultOnZero {
                     avoid_zero_divisor(function, inst, home);
                 }
                 nest.homes[inst] = Some(home);

@@ -15,12 +15,11 @@ use crate::Context;
 use crate::edit::homes;
 pub use hoist::hoist_invariants;
 pub use pointers::step_pointers;
-pub use retire::retire_counters;
 pub use version::version_for_checks;
 
 /// Retiring counters changes no edge, so the two passes share one nest. Returns whether there is any loop to work on.
 pub fn retire_and_hoist(function: &mut Function, context: &Context) -> bool {
-    let Some(mut nest) = retire_counters(function) else { return false };
+    let Some(mut nest) = retire::retire_counters(function) else { return false };
     nest.homes = homes(function);
     hoist::hoist_from(function, context, nest);
     true

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Edge, Exit, Function, LoopId, Loops, Terminator, Type, Value};
 
 use super::counter;
-use crate::edit::homes;
+use crate::edit::{homes, split_edge};
 
 /// Larger loops gain little from these passes, and would cost much to copy.
 const LARGEST: usize = 1200;
@@ -33,9 +33,10 @@ pub struct Nest {
 }
 
 fn candidates<'a>(function: &'a Function, loops: &'a Loops) -> impl Iterator<Item = LoopId> + 'a {
-    loops.all.iter().filter_map(|(id, found)| {
+    let cold = if loops.all.is_empty() { SecondaryMap::new() } else { function.cold_blocks() };
+    loops.all.iter().filter_map(move |(id, found)| {
         let size: usize = found.own_blocks.iter().map(|&block| function.blocks[block].insts.len() + 1).sum();
-        (found.children.is_empty() && !function.blocks[found.header].cold && size <= LARGEST).then_some(id)
+        (found.children.is_empty() && !cold[found.header] && size <= LARGEST).then_some(id)
     })
 }
 
@@ -56,7 +57,9 @@ impl Nest {
             for &block in &loops.all[id].own_blocks {
                 for index in 0..function.blocks[block].term.edges.len() {
                     if !loops.contains(id, function.blocks[block].term.edges[index].to) {
-                        split_edge(function, block, index);
+                        let mut edge = function.blocks[block].term.edges[index].clone();
+                        split_edge(function, &mut edge);
+                        function.blocks[block].term.edges[index] = edge;
                     }
                 }
             }
@@ -104,13 +107,6 @@ impl Inner {
         let index = function.blocks[self.header].params.iter().position(|&param| param == value);
         index.map_or(value, |index| function.blocks[self.preheader].term.edges[0].args[index])
     }
-}
-
-fn split_edge(function: &mut Function, block: Block, index: usize) {
-    let between = function.add_block(&[]);
-    let edge = std::mem::replace(&mut function.blocks[block].term.edges[index], Edge::new(between, &[]));
-    function.blocks[between].cold = function.blocks[edge.to].cold;
-    function.blocks[between].term = Terminator::jump(edge);
 }
 
 fn add_preheader(function: &mut Function, cfg: &Cfg, header: Block) {

@@ -6,7 +6,9 @@
 
 use std::ops::Range;
 
-use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Type, Value};
+use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Type, Value, Weight};
+use planish_target::TargetSpec;
+use rustc_hash::FxHashSet;
 
 use super::affine::Affine;
 use super::close::close;
@@ -29,7 +31,7 @@ struct Group {
     checks: Vec<Value>,
 }
 
-pub fn version_for_checks(function: &mut Function) {
+pub fn version_for_checks(function: &mut Function, target: &TargetSpec) {
     let Some(mut nest) = Nest::new(function) else { return };
     let worthwhile: Vec<bool> = nest.inner.iter().map(|inner| plan(function, &nest, inner).is_some()).collect();
     let mut worthwhile = worthwhile.into_iter();
@@ -40,7 +42,7 @@ pub fn version_for_checks(function: &mut Function) {
     let closed = close(function, &mut nest, |_| true);
     for inner in nest.inner.iter().filter(|inner| closed[inner.id]) {
         if let Some((test, groups)) = plan(function, &nest, inner) {
-            version(function, inner, test, &groups);
+            version(function, target, inner, test, &groups);
         }
     }
 }
@@ -98,13 +100,14 @@ impl Group {
 struct Guard<'a> {
     builder: Builder<'a>,
     checked_loop: Block,
+    target: &'a TargetSpec,
 }
 
 impl Guard<'_> {
     /// Takes the checked loop if `a op b`.
     fn give_up_if(&mut self, op: Op, a: Value, b: Value) {
         let (condition, onward) = (self.builder.binary(op, a, b), self.builder.function.add_block(&[]));
-        self.builder.end(Terminator::branch(condition, Edge::new(self.checked_loop, &[]), Edge::new(onward, &[])));
+        self.builder.end(Terminator::branch(condition, Edge::cold(self.checked_loop, &[]), Edge::new(onward, &[])));
         self.builder.block = onward;
     }
 
@@ -150,7 +153,7 @@ impl Guard<'_> {
         if let Some(most) =
             moving().map(|group| (group.least - bytes(group)) / u64::from(group.stride.unsigned_abs())).min()
         {
-            let most = self.builder.constant(Type::I32, round_down(most));
+            let most = self.builder.constant(Type::I32, round_down(most, self.target));
             self.give_up_if(Op::LtU, most, trips);
         }
         for group in groups {
@@ -167,17 +170,20 @@ impl Guard<'_> {
     }
 }
 
-fn version(function: &mut Function, inner: &Inner, test: Option<Test>, groups: &[Group]) {
+fn version(function: &mut Function, target: &TargetSpec, inner: &Inner, test: Option<Test>, groups: &[Group]) {
     let mut copier = Copier::default();
     copier.blocks(function, &inner.blocks);
-    inner.blocks.iter().for_each(|block| function.blocks[copier.blocks[block]].cold = true);
+    let copies: FxHashSet<Block> = copier.blocks.values().copied().collect();
+    for &copy in &copies {
+        let edges = function.blocks[copy].term.edges.iter_mut();
+        edges.filter(|edge| copies.contains(&edge.to)).for_each(|edge| edge.weight = Weight::COLD);
+    }
     let entry = function.blocks[inner.preheader].term.edges[0].clone();
     let checked_loop = function.add_block(&[]);
-    function.blocks[checked_loop].cold = true;
-    function.blocks[checked_loop].term = Terminator::jump(Edge::new(copier.blocks[&inner.header], &entry.args));
+    function.blocks[checked_loop].term = Terminator::jump(Edge::cold(copier.blocks[&inner.header], &entry.args));
 
     let first = function.add_block(&[]);
-    let mut guard = Guard { builder: Builder::new(function, first), checked_loop };
+    let mut guard = Guard { builder: Builder::new(function, first), checked_loop, target };
     guard.cover(inner, test, groups);
     guard.builder.end(Terminator::jump(entry));
     function.blocks[inner.preheader].term = Terminator::jump(Edge::new(first, &[]));

@@ -1,109 +1,136 @@
-//! Takes a pass over many functions: in parallel, and up or down the call graph.
+//! Follows the table: runs each stage, and walks the functions in parallel, up or down the call graph.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, Convention, FuncId, Function, Program, References, Stage};
+use planish_ir::{CallGraph, Convention, FuncId, Function, Phase, Printer, Program, References, Scope};
 use rayon::prelude::*;
 
-use super::{first_pass, second_pass};
+use super::conditions::Situation;
+use super::passes::ProgramPass;
+use super::table::{Order, Stage, Step};
+use super::{PassError, Settings};
+use crate::alias::Writes;
 use crate::facts::Facts;
 use crate::inline::Inliner;
-use crate::{Context, Level, Machine, Summary, edit, whole};
+use crate::legalize::Routines;
+use crate::rules::Rules;
+use crate::simplify::Found;
+use crate::{Assumptions, Census, Context, Summary, calls, edit};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Which {
-    All,
-    /// The support routines, which come last. They keep their bodies when they are inlined, for later calls.
-    RoutinesFrom(FuncId),
-}
+type Bodies = SecondaryMap<FuncId, Option<Function>>;
+type ParameterFacts = SecondaryMap<FuncId, Vec<Facts>>;
 
-impl Which {
-    fn has(self, id: FuncId) -> bool {
-        match self {
-            Which::All => true,
-            Which::RoutinesFrom(first) => id >= first,
-        }
-    }
-}
-
+/// A program on its way through the pipeline.
 pub struct Run<'a> {
     pub program: &'a mut Program,
-    pub level: Level,
-    pub machine: Machine,
-    pub stack_pointer: Option<(i32, Facts)>,
+    pub settings: Settings<'a>,
+    rules: Rules,
+    pub routines: Routines,
     pub summaries: SecondaryMap<FuncId, Summary>,
-    /// Taken after each pass on a function, while its body is still in the cache.
+    /// Taken after a function's steps in each walk, while its body is still in the cache.
     pub references: References,
-    pub stage: Option<Stage>,
+    pub assumptions: Assumptions,
+    pub census: Option<Census>,
 }
 
-pub type Bodies = SecondaryMap<FuncId, Option<Function>>;
+/// A function on its way through the steps of a walk.
+pub struct Job<'a> {
+    pub id: FuncId,
+    pub function: &'a mut Function,
+    /// Those of the functions that are not being worked on.
+    pub bodies: &'a Bodies,
+    /// Present if callees come first.
+    pub inliner: Option<&'a Inliner>,
+    /// What holds of the parameters, if callers come first.
+    pub params: &'a [Facts],
+    /// What the latest simplification has learned.
+    pub found: Option<Found>,
+    /// The callees that have been inlined at their only call.
+    pub moved: Vec<FuncId>,
+}
 
-impl Run<'_> {
-    pub fn new(program: &mut Program, level: Level, machine: Machine) -> Run<'_> {
-        let references = program.references();
-        Run { program, level, machine, stack_pointer: None, summaries: SecondaryMap::new(), references, stage: None }
+/// What the jobs of a batch share.
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    steps: &'a [Step],
+    phase: &'a Phase<'a>,
+    inliner: Option<&'a Inliner>,
+    params: Option<&'a ParameterFacts>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(program: &'a mut Program, settings: Settings<'a>) -> Run<'a> {
+        Run {
+            settings,
+            rules: Rules::parse(&settings.target.rules.concat()).expect("a back end's rules are well formed"),
+            routines: Routines::default(),
+            summaries: SecondaryMap::new(),
+            references: program.references(),
+            assumptions: Assumptions::default(),
+            census: settings.takes_census.then(|| Census::of_checks(program.functions().map(|(_, body)| body))),
+            program,
+        }
     }
 
     pub fn call_graph(&self) -> CallGraph {
         CallGraph::of(self.program, &self.references)
     }
 
-    /// What follows is about this many hundredths of what is left of the compile.
-    pub fn start_stage(&mut self, percent: u64) {
-        self.stage = Some(self.program.progress.stage(percent, self.program.functions().count()));
+    pub fn stage(&mut self, stage: &Stage) -> Result<(), PassError> {
+        let Settings { level, target, .. } = self.settings;
+        let situation = Situation { level, target, runtime: Some(&self.program.runtime), function: None, worked: &[] };
+        match *stage {
+            Stage::Program(when, passes) if situation.allows(when) => {
+                passes.iter().try_for_each(|&pass| self.program_pass(pass))
+            }
+            Stage::Walk(when, order, percent, steps)
+                if situation.allows(when) && steps.iter().any(|(when, _)| situation.allows(when)) =>
+            {
+                self.walk(order, percent, steps)
+            }
+            Stage::Program(..) | Stage::Walk(..) => Ok(()),
+        }
     }
 
-    /// Runs a pass on these functions in parallel. It may read the bodies of the others.
-    pub fn each<T: Send>(
-        &mut self,
-        ids: &[FuncId],
-        pass: impl Fn(FuncId, &mut Function, &Context, &Bodies) -> T + Sync,
-    ) -> Vec<(FuncId, T)> {
-        let Program { declarations, signatures, data, bodies, guarded, large_memory, trap_recorder, .. } =
-            &mut *self.program;
-        let context = Context {
-            level: self.level,
-            machine: self.machine,
-            guarded: *guarded,
-            large_memory: *large_memory,
-            locates_traps: trap_recorder.is_some(),
-            stack_pointer: self.stack_pointer,
-            declarations,
-            signatures,
-            data,
-            summaries: &self.summaries,
-        };
-        let take = |&id: &FuncId| Some((id, bodies[id].take()?, Vec::new()));
-        let mut taken: Vec<_> = ids.iter().filter_map(take).collect();
-        let run = |(id, function, references): &mut (FuncId, Function, Vec<_>)| {
-            let result = pass(*id, function, &context, bodies);
-            *references = function.references();
-            self.stage.iter().for_each(Stage::step);
-            (*id, result)
-        };
-        let results = taken.par_iter_mut().with_max_len(4).map(run).collect();
-        for (id, function, references) in taken {
-            (bodies[id], self.references[id]) = (Some(function), references);
+    pub fn program_pass(&mut self, ProgramPass { info, run }: ProgramPass) -> Result<(), PassError> {
+        let control = self.settings.control;
+        if !control.is_enabled(info) {
+            return Ok(());
         }
-        results
+        control.phase(0, 0);
+        control.timed(info.name, || run(self));
+        control.print_after(info.name, None, || self.program.to_string());
+        let verified = if control.verifies_each { planish_ir::verify(self.program) } else { Ok(()) };
+        verified.map_err(|error| PassError { pass: info.name, error })
     }
 
-    /// Inlines, and runs the first pass.
-    pub fn callees_first(&mut self, which: Which) {
-        if !self.program.functions().any(|(id, _)| which.has(id)) {
-            return;
+    pub fn walk(&mut self, order: Order, percent: u64, steps: &[Step]) -> Result<(), PassError> {
+        let is_walked = |id| order != Order::RoutinesOnly || self.routines.has(id);
+        let ids: Vec<FuncId> = self.program.functions().map(|(id, _)| id).filter(|&id| is_walked(id)).collect();
+        let batch =
+            Batch { steps, phase: &self.settings.control.phase(percent, ids.len()), inliner: None, params: None };
+        match order {
+            _ if ids.is_empty() => Ok(()),
+            Order::CalleesFirst | Order::RoutinesOnly => self.callees_first(batch, order),
+            Order::CallersFirst => self.callers_first(batch),
+            Order::AnyOrder => self.each(&ids, batch, |_, _| ()).map(drop),
         }
+    }
+
+    fn callees_first(&mut self, batch: Batch, order: Order) -> Result<(), PassError> {
         let graph = self.call_graph();
         let mut inliner = Inliner::new(self.program, &graph, &self.references);
         for mut level in graph.levels() {
-            level.retain(|&id| which.has(id));
-            let results = self.each(&level, |_, function, context, bodies| {
-                let moved = inliner.inline_calls(function, context, bodies);
-                let summary = first_pass(function, context);
-                (summary, edit::size(function), moved)
-            });
+            level.retain(|&id| order != Order::RoutinesOnly || self.routines.has(id));
+            let results = self.each(&level, Batch { inliner: Some(&inliner), ..batch }, |job, context| {
+                let writes = job.function.ops().map(|op| Writes::of(op, context)).fold(Writes::default(), Writes::or);
+                let results = job.found.map_or(Vec::new(), |found| found.results);
+                (Summary { writes, results }, edit::size(job.function), job.moved)
+            })?;
             for (id, (summary, size, moved)) in results {
-                moved.into_iter().filter(|_| which == Which::All).for_each(|callee| self.program.bodies[callee] = None);
+                // A routine keeps its body, for the calls that are still to be made.
+                if order != Order::RoutinesOnly {
+                    moved.into_iter().for_each(|callee| self.program.bodies[callee] = None);
+                }
                 // A catching function also returns traps, and a weak one may be another altogether.
                 if self.program.declarations[id].signature.convention == Convention::Private {
                     self.summaries[id] = summary;
@@ -111,31 +138,93 @@ impl Run<'_> {
                 inliner.offer(id, size);
             }
         }
-    }
-
-    /// Runs the second pass, and gives what each function has been told of its parameters.
-    pub fn callers_first(&mut self) -> SecondaryMap<FuncId, Vec<Facts>> {
-        let mut told = SecondaryMap::new();
-        let graph = self.call_graph();
-        let mut unseen_callers = whole::count_calls(self.program, &self.references);
-        let mut params: SecondaryMap<FuncId, Vec<Facts>> = SecondaryMap::new();
-        for level in graph.levels().into_iter().rev() {
-            for &id in &level {
-                if unseen_callers[id] > 0 || !whole::is_called_only_directly(self.program, &graph, id) {
-                    params[id].clear();
-                }
-                told[id] = params[id].clone();
-            }
-            for &id in level.iter().filter(|&&id| self.program.bodies[id].is_some()) {
-                whole::called(&self.references[id]).for_each(|callee| unseen_callers[callee] -= 1);
-            }
-            let results = self.each(&level, |id, function, context, _| second_pass(function, context, &params[id]));
-            for (callee, args) in results.into_iter().flat_map(|(_, found)| found.calls) {
-                let known = &params[callee];
-                params[callee] =
-                    (0..).zip(args).map(|(at, arg)| known.get(at).map_or(arg, |other: &Facts| other.or(arg))).collect();
+        // The routines that copy and fill are written for guest memory, but serve tables and fields too.
+        for id in self.routines.functions() {
+            if self.summaries[id].writes != Writes::default() {
+                self.summaries[id].writes = Writes::ANYTHING;
             }
         }
-        told
+        Ok(())
+    }
+
+    /// A function is told of its parameters only once every call of it has been seen.
+    fn callers_first(&mut self, batch: Batch) -> Result<(), PassError> {
+        let graph = self.call_graph();
+        let mut unseen_calls = calls::count_calls(self.program, &self.references);
+        let mut params = ParameterFacts::new();
+        for mut level in graph.levels().into_iter().rev() {
+            for &id in &level {
+                if unseen_calls[id] > 0 || !calls::is_called_only_directly(self.program, &graph, id) {
+                    params[id].clear();
+                }
+                self.assumptions.params[id] = params[id].clone();
+            }
+            level.retain(|&id| self.program.bodies[id].is_some());
+            let callees: Vec<Vec<FuncId>> =
+                level.iter().map(|&id| calls::called(&self.references[id]).collect()).collect();
+            let results = self.each(&level, Batch { params: Some(&params), ..batch }, |job, _| job.found)?;
+            for (found, callees) in results.into_iter().zip(callees).filter_map(|((_, found), ids)| Some((found?, ids)))
+            {
+                callees.into_iter().for_each(|callee| unseen_calls[callee] -= 1);
+                for (callee, args) in found.calls {
+                    let joined = |(at, arg)| params[callee].get(at).map_or(arg, |other: &Facts| other.or(arg));
+                    params[callee] = args.into_iter().enumerate().map(joined).collect();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes these functions through the steps in parallel, and gives what `finish` makes of each job.
+    fn each<T: Send>(
+        &mut self,
+        ids: &[FuncId],
+        Batch { steps, phase, inliner, params }: Batch,
+        finish: impl Fn(Job, &Context) -> T + Sync,
+    ) -> Result<Vec<(FuncId, T)>, PassError> {
+        let Program { pointer, declarations, signatures, data, bodies, runtime, .. } = &mut *self.program;
+        let Settings { level, target, control, .. } = self.settings;
+        let context = Context {
+            level,
+            target,
+            rules: &self.rules,
+            runtime,
+            scope: Scope { pointer: *pointer, declarations, signatures, data },
+            routines: &self.routines,
+            stack_pointer: self.assumptions.stack_pointer,
+            summaries: &self.summaries,
+        };
+        let printer = std::sync::LazyLock::new(|| Printer::new(context.scope));
+        let take = |&id: &FuncId| Some((id, bodies[id].take()?, Vec::new()));
+        let mut taken: Vec<_> = ids.iter().filter_map(take).collect();
+        let run = |&mut (id, ref mut function, ref mut references): &mut (FuncId, Function, Vec<_>)| {
+            let params = params.map_or(&[][..], |params| &params[id]);
+            let mut job = Job { id, function, bodies, inliner, params, found: None, moved: Vec::new() };
+            let mut worked = Vec::new();
+            for &(when, passes) in steps {
+                let (runtime, function) = (Some(context.runtime), Some(&*job.function));
+                if !(Situation { level, target, runtime, function, worked: &worked }).allows(when) {
+                    continue;
+                }
+                for pass in passes.iter().filter(|pass| control.is_enabled(pass.info)) {
+                    let name = pass.info.name;
+                    worked.extend(control.timed(name, || (pass.run)(&mut job, &context)).then_some(name));
+                    control.print_after(name, Some(id), || printer.function(id, job.function));
+                    if control.verifies_each {
+                        let verified = planish_ir::verify_function(context.scope, id, job.function);
+                        verified.map_err(|error| PassError { pass: name, error })?;
+                    }
+                }
+            }
+            *references = job.function.references();
+            phase.step();
+            Ok((id, finish(job, &context)))
+        };
+        // All are gathered first, so that which error is reported does not depend on the threads.
+        let results: Vec<_> = taken.par_iter_mut().with_max_len(4).map(run).collect();
+        for (id, function, references) in taken {
+            (bodies[id], self.references[id]) = (Some(function), references);
+        }
+        results.into_iter().collect()
     }
 }

@@ -1,97 +1,74 @@
-//! The file tests in `tests/passes`. After `run:` come the passes, in order, and any settings.
+//! The file tests in `tests/passes`. After `run:` come any settings, and then the passes or the walks, in order.
 
 mod growth;
 
-use planish_ir::{FuncId, Function, Program};
+use planish_ir::{PassControl, Program};
+use planish_target::{Os, TargetSpec, Unaligned};
+use planish_thumb::Fpu;
 
-use super::run::{Run, Which};
-use crate::legalize::{self, Routines};
-use crate::{
-    Context, Level, Machine, dead, demanded, flow, loops, merge_checks, recompute, shadow_stack, simplify, sink, whole,
-};
+use super::conditions::Situation;
+use super::passes::{FLOW, FunctionPass, ProgramPass};
+use super::run::Run;
+use super::table::{Order, PIPELINE, Stage};
+use super::{PassError, Settings, passes};
+use crate::Level;
+use crate::testing::cortex_m;
 
-impl Run<'_> {
-    fn all(&mut self, pass: impl Fn(&mut Function, &Context) + Sync) {
-        let ids: Vec<FuncId> = self.program.functions().map(|(id, _)| id).collect();
-        self.each(&ids, |_, function, context, _| pass(function, context));
+fn run_word(run: &mut Run, word: &str) -> Result<Result<(), PassError>, String> {
+    run.references = run.program.references();
+    let Settings { level, target, .. } = run.settings;
+    let situation = Situation { level, target, runtime: None, function: None, worked: &[] };
+    let order = [("callees-first", Order::CalleesFirst), ("callers-first", Order::CallersFirst)];
+    if let Some(&(_, wanted)) = order.iter().find(|(name, _)| *name == word) {
+        let is_it = |stage: &&Stage| matches!(**stage, Stage::Walk(when, order, ..) if order == wanted && situation.allows(when));
+        return Ok(run.stage(PIPELINE.iter().find(is_it).unwrap()));
     }
-
-    fn obey(&mut self, word: &str) -> Result<(), String> {
-        self.references = self.program.references();
-        let graph = self.call_graph();
-        let machine = &mut self.machine;
-        match word {
-            "-Os" => self.level = Level::Size,
-            "+wide" => (machine.wide, machine.single, machine.double) = (true, true, true),
-            "+charges" => machine.charges = true,
-            "+single" => machine.single = true,
-            "+remainder" => machine.remainder = true,
-            "+division_faults" => machine.division_faults = true,
-            "+zero_divisor_may_fault" => machine.zero_divisor_may_fault = true,
-            "+extends_indices" => machine.extends_indices = true,
-            "+stores_tear" => machine.stores_tear = true,
-
-            "simplify" => self.all(|function, context| _ = simplify::simplify(function, context, &[])),
-            "lower" => self.all(|function, context| _ = simplify::simplify_for_machine(function, context, &[])),
-            "finally" => self.all(|function, context| _ = simplify::simplify_finally(function, context, &[])),
-            "flow" => self.all(|function, _| flow::clean_up(function)),
-            "dead" => self.all(|function, _| dead::remove_dead_code(function)),
-            "demanded" => self.all(|function, _| _ = demanded::drop_unused_bits(function)),
-            "recompute" => self.all(|function, _| recompute::recompute_after_calls(function)),
-            "sink" => self.all(|function, _| sink::sink(function)),
-            "merge_checks" => self.all(merge_checks::merge_checks),
-            "halves" => self.all(|function, _| _ = crate::halves::recognize_conversions(function)),
-            "pack" => self.all(|function, _| _ = crate::halves::pack_conversions(function)),
-            "join_lanes" => self.all(|function, context| crate::join_lanes::join_lanes(function, context.large_memory)),
-            "hoist" => self.all(|function, context| _ = loops::hoist_invariants(function, context)),
-            "version" => self.all(|function, _| loops::version_for_checks(function)),
-            "pointers" => self.all(|function, _| _ = loops::step_pointers(function)),
-            "retire" => self.all(|function, _| _ = loops::retire_counters(function)),
-
-            "addresses" => self.all(|function, _| legalize::shape_addresses(function)),
-            "bulk" => self.all(legalize::inline_short_copies),
-            "checks" => self.all(|function, _| legalize::lower_checks(function)),
-            "division" => self.all(|function, context| legalize::multiply_by_reciprocals(function, context.machine)),
-            "parameters" => self.all(|function, context| legalize::split_parameters(function, context.machine)),
-            "switches" => self.all(|function, context| legalize::lower_switches(function, context.level)),
-            "traps" => super::lower_traps(self.program, self.machine),
-            "guards" => {
-                let base = self.program.guarded.ok_or("the program is not guarded")?;
-                self.all(|function, context| legalize::leave_checks_to_guards(function, context.machine, base));
+    for stage in PIPELINE {
+        match *stage {
+            Stage::Program(_, passes) => {
+                if let Some(&pass) = passes.iter().find(|pass| pass.info.name == word) {
+                    return Ok(run.program_pass(pass));
+                }
             }
-            "operations" => {
-                let first = self.program.declarations.next_key();
-                let routines = Routines::link(self.program, self.level, self.machine);
-                // The routines' bodies have tests of their own.
-                self.program.bodies.iter_mut().filter(|&(id, _)| id >= first).for_each(|(_, body)| *body = None);
-                self.all(|function, _| _ = legalize::replace_missing_operations(function, &routines));
+            Stage::Walk(.., steps) => {
+                let mut passes = steps.iter().flat_map(|&(_, passes)| passes);
+                if let Some(pass) = passes.find(|pass| pass.info.name == word) {
+                    return Ok(run.walk(Order::AnyOrder, 0, &[(&[], std::slice::from_ref(pass))]));
+                }
             }
-
-            "scalarize" => crate::scalarize::split_vectors(self.program),
-            "tail_calls" => crate::tail_calls::prepare_tail_calls(self.program, self.machine),
-            "callees_first" => self.callees_first(Which::All),
-            "shadow_stack" => self.stack_pointer = shadow_stack::bound_stack_pointer(self.program, &graph, &[], 1024),
-            "callers_first" => _ = self.callers_first(),
-            "unreferenced" => whole::remove_unreferenced(self.program, &self.references),
-            "unused_parameters" => {
-                _ = whole::remove_unused_parameters(self.program, &self.references, &mut self.summaries)
-            }
-            "stack_checks" => whole::check_stack_in_cycles(self.program, &graph),
-            "catching" => whole::stop_needless_catching(self.program, &graph),
-            _ => return Err(format!("`{word}` is neither a pass nor a setting")),
         }
-        Ok(())
     }
+    Err(format!("`{word}` is neither a pass nor a setting"))
+}
+
+/// The default is a Cortex-M3 at `-O2`.
+fn settings(words: &mut Vec<&str>) -> (Level, TargetSpec, Os) {
+    let (mut level, mut target, mut os) = (Level::Speed, cortex_m(Fpu::None), Os::BareMetal);
+    words.retain(|&word| {
+        match word {
+            "-Os" => level = Level::Size,
+            "cortex-m4f" => target = cortex_m(Fpu::V4Single),
+            "aarch64" => (target, os) = (planish_aarch64::SPEC, Os::Linux(planish_aarch64::LINUX)),
+            "x86-64" => (target, os) = (planish_x64::SPEC, Os::Linux(planish_x64::LINUX)),
+            "+strict-alignment" => target.memory.unaligned = Unaligned::None,
+            _ => return true,
+        }
+        false
+    });
+    (level, target, os)
 }
 
 fn after_passes(words: &[&str], input: &str) -> Result<Program, String> {
-    let verify = |program: &Program, when: &str| planish_ir::verify(program).map_err(|why| format!("{when}: {why}"));
     let mut program = planish_ir::parse(input).map_err(|error| error.to_string())?;
-    verify(&program, "in the input")?;
-    let mut run = Run::new(&mut program, Level::Speed, Machine::default());
+    planish_ir::verify(&program).map_err(|why| format!("in the input: {why}"))?;
+    let (mut words, control) = (words.to_vec(), PassControl { verifies_each: true, ..PassControl::default() });
+    let (level, target, os) = settings(&mut words);
+    let mut run =
+        Run::new(&mut program, Settings { level, target: &target, os, takes_census: false, control: &control });
     for word in words {
-        run.obey(word)?;
-        verify(run.program, &format!("after {word}"))?;
+        run_word(&mut run, word)?.map_err(|PassError { pass, error }| format!("after {pass}: {error}"))?;
+        // The routines' bodies have tests of their own.
+        run.program.bodies.iter_mut().filter(|&(id, _)| run.routines.has(id)).for_each(|(_, body)| *body = None);
     }
     Ok(program)
 }
@@ -104,4 +81,41 @@ fn run_case(words: &[&str], input: &str) -> Result<String, String> {
 #[test]
 fn file_tests() {
     planish_filetest::check_folder(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/passes"), run_case);
+}
+
+#[test]
+fn verifying_each_pass_names_the_one_that_broke_the_code() {
+    const BREAKS_FUNCTION: FunctionPass = FunctionPass {
+        info: planish_ir::PassInfo::optional("planted"),
+        run: |job, _| job.function.blocks[planish_ir::Function::ENTRY].term.args.pop().is_some(),
+    };
+    let breaks_program = ProgramPass { info: BREAKS_FUNCTION.info, run: |run| run.program.bodies.clear() };
+    let (target, input) = (cortex_m(Fpu::None), "func f(x: i32) -> i32 exported {\nreturn x\n}");
+    for verifies_each in [true, false] {
+        let (control, mut program) =
+            (PassControl { verifies_each, ..Default::default() }, planish_ir::parse(input).unwrap());
+        let settings = Settings {
+            level: Level::Speed,
+            target: &target,
+            os: Os::BareMetal,
+            takes_census: false,
+            control: &control,
+        };
+        let mut run = Run::new(&mut program, settings);
+        let results =
+            [run.walk(Order::AnyOrder, 0, &[(&[], &[FLOW, BREAKS_FUNCTION])]), run.program_pass(breaks_program)];
+        assert_eq!(results.map(|result| result.err().map(|error| error.pass)), [verifies_each.then_some("planted"); 2]);
+    }
+}
+
+#[test]
+fn the_passes_that_isolation_rests_on_run_at_every_level_and_cannot_be_disabled() {
+    for target in [cortex_m(Fpu::None), planish_aarch64::SPEC, planish_x64::SPEC] {
+        for level in [Level::None, Level::Speed, Level::Size] {
+            let passes = passes(level, &target);
+            for name in ["checks", "stack-checks", "charges", "tail-calls"] {
+                assert!(passes.iter().any(|pass| pass.name == name && pass.is_required), "{name}");
+            }
+        }
+    }
 }

@@ -2,14 +2,18 @@
 //! makes is proved to give the same results and the same memory, for all arguments and all that memory held.
 
 use planish_ir::{Access, Block, Builder, Declaration, Edge, Exit, Function, Op, Program, Space, Terminator};
-use planish_ir::{TrapExit, Type, Value};
+use planish_ir::{Field, Runtime, Type, Value};
 use planish_smt::{Answer, Solver, Term, Theory, with_fresh_terms};
+use planish_target::Os;
+use planish_thumb::Fpu;
 use rustc_hash::FxHashMap;
 
 use super::words::compute;
-use crate::legalize::{Routines, multiply_by_reciprocals, replace_missing_operations, split_parameters};
-use crate::testing::{INTEGERS, edgy};
-use crate::{Level, Machine};
+use crate::Level;
+use crate::legalize::{
+    Routines, align_accesses, multiply_by_reciprocals, replace_missing_operations, split_parameters,
+};
+use crate::testing::{INTEGERS, cortex_m, edgy};
 
 const EFFORT: u32 = 3_000_000;
 const DIVISIONS: [Op; 4] = [Op::DivU, Op::DivS, Op::RemU, Op::RemS];
@@ -21,6 +25,9 @@ const DIVIDERS: [(&str, Op); 4] = [
     ("planish.i64_rem_u", Op::RemU),
     ("planish.i64_rem_s", Op::RemS),
 ];
+
+/// What an access gives or stores where its alignment is not as it claims, so that no such code is proved.
+const MISALIGNED: u64 = 0xa5;
 
 /// One path through a function that has no loop.
 #[derive(Clone)]
@@ -77,13 +84,22 @@ impl<'a> Run<'a> {
         let addresses = |access: Access, pointer: Term| {
             (0..access.bytes).map(move |at| pointer.plus(i64::from(access.offset) + i64::from(at)))
         };
+        let if_aligned = |access: Access, pointer: Term, byte: Term| {
+            if !access.space.is_guest() || access.align == 1 {
+                return byte;
+            }
+            let low_bits = pointer.plus(access.offset.into()).slice(0, access.align.ilog2());
+            low_bits.is_zero().choose(byte, Term::constant(8, MISALIGNED))
+        };
         Some(match op {
             Op::Load(access) => {
-                let bits = Term::join(&addresses(access, args[0]).map(|at| self.byte(at)).collect::<Vec<_>>());
+                let bytes = addresses(access, args[0]).map(|at| if_aligned(access, args[0], self.byte(at)));
+                let bits = Term::join(&bytes.collect::<Vec<_>>());
                 if access.signed { bits.sign_extend(width()) } else { bits.zero_extend(width()) }
             }
             Op::Store(access) => {
-                self.stored.extend(addresses(access, args[0]).zip((0..).map(|at| args[1].slice(8 * at, 8))));
+                let bytes = (0..).map(|at| if_aligned(access, args[0], args[1].slice(8 * at, 8)));
+                self.stored.extend(addresses(access, args[0]).zip(bytes));
                 return None;
             }
             Op::Call(callee) => match DIVIDERS.iter().find(|(name, _)| *name == self.program.declarations[callee].name)
@@ -108,7 +124,7 @@ fn function(params: &[Type], build: impl FnOnce(&mut Builder, &[Value]) -> Vec<V
 }
 
 fn program(function: &Function) -> Program {
-    let mut program = Program::new(Type::I32, TrapExit::Unwind(0));
+    let mut program = Program::new(Type::I32, Runtime::new(Field::new(0, Type::I32)));
     program.define(Declaration::private("f".to_owned(), Vec::new(), Vec::new()), function.clone());
     program
 }
@@ -136,9 +152,10 @@ fn compare(solver: &mut Solver, program: &Program, functions: [&Function; 2]) ->
 /// What a machine of 32 bits makes of a function, with the program that has its routines.
 fn legalized(function: &Function) -> (Program, Function) {
     let (mut program, mut after) = (program(function), function.clone());
-    let routines = Routines::link(&mut program, Level::Speed, Machine::default());
-    replace_missing_operations(&mut after, &routines);
-    split_parameters(&mut after, Machine::default());
+    let target = cortex_m(Fpu::None);
+    let routines = Routines::link(&mut program, Level::Speed, &target, Os::BareMetal);
+    replace_missing_operations(&mut after, &target, &routines);
+    split_parameters(&mut after, &target);
     (program, after)
 }
 
@@ -159,12 +176,35 @@ fn each_access_to_an_i64_is_proved() {
     for space in [Space::Linear, Space::Field, Space::Indirect] {
         for offset in [0, 1, 4092, -4, -5, i32::MAX - 3, i32::MAX, i32::MIN] {
             for bytes in [1, 2, 4, 8] {
-                let access = Access { space, bytes, signed: false, offset };
+                let access = Access::new(space, bytes, offset);
                 prove_replaced(solver, Op::Store(access), &[Type::I32, Type::I64], Type::Void);
                 for signed in [false, bytes < 8] {
                     prove_replaced(solver, Op::Load(Access { signed, ..access }), &[Type::I32], Type::I64);
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn each_access_that_is_made_aligned_is_proved() {
+    let solver = &mut Solver::start().unwrap();
+    let pointers =
+        [(Op::Add, 0), (Op::Shl, 1), (Op::Shl, 34), (Op::Shl, 32), (Op::And, !1), (Op::Mul, 12), (Op::Or, 4)];
+    for ((op, operand), offset) in pointers.into_iter().flat_map(|it| [0, 1, 2, -4].map(|offset| (it, offset))) {
+        for (bytes, signed, stores) in
+            [(2, false, true), (4, false, true), (2, false, false), (2, true, false), (4, false, false)]
+        {
+            let access = Access { signed, ..Access::new(Space::Linear, bytes, offset) };
+            let before = function(&[Type::I32; 2], |builder, args| {
+                let pointer = builder.binary_with(op, args[0], operand);
+                stores.then(|| builder.store(access, pointer, args[1]));
+                Vec::from_iter((!stores).then(|| builder.load(Type::I32, access, pointer)))
+            });
+            let mut after = before.clone();
+            align_accesses(&mut after);
+            assert!(after.ops().all(|op| !matches!(op, Op::Load(it) | Op::Store(it) if it.align < it.bytes)));
+            assert_eq!(compare(solver, &program(&before), [&before, &after]), Ok(()), "{op:?} {operand} {access:?}");
         }
     }
 }
@@ -201,7 +241,7 @@ fn division(op: Op, ty: Type, divisor: u64) -> Function {
 
 fn by_reciprocal(op: Op, ty: Type, divisor: u64, wide: bool) -> Function {
     let mut function = division(op, ty, divisor);
-    multiply_by_reciprocals(&mut function, Machine { wide, ..Machine::default() });
+    multiply_by_reciprocals(&mut function, &if wide { planish_aarch64::SPEC } else { cortex_m(Fpu::None) });
     function
 }
 
@@ -245,10 +285,18 @@ fn a_wrong_expansion_is_not_proved() {
 
     let store = |bytes| {
         function(&[Type::I32, Type::I64], |builder, args| {
-            builder.store(Access { space: Space::Linear, bytes, signed: false, offset: 0 }, args[0], args[1]);
+            builder.store(Access::new(Space::Linear, bytes, 0), args[0], args[1]);
             Vec::new()
         })
     };
     let (program, after) = legalized(&store(4));
     assert!(is_proved(&store(4), &program, &after) && !is_proved(&store(8), &program, &after));
+
+    let mut claims_alignment = store(4);
+    for inst in claims_alignment.values.values_mut() {
+        if let Op::Store(access) = &mut inst.op {
+            access.align = 4;
+        }
+    }
+    assert!(!is_proved(&store(4), &program, &claims_alignment));
 }

@@ -107,7 +107,7 @@ fn facts_that_are_made_afresh_hold() {
             let loaded = value.slice(0, 8 * u32::from(bytes));
             let loaded = if signed { loaded.sign_extend(ty.bits()) } else { loaded.zero_extend(ty.bits()) };
             let facts =
-                || vec![Claim::<64, 128>::of_load(ty, Access { space: Space::Linear, bytes, signed, offset: 0 })];
+                || vec![Claim::<64, 128>::of_load(ty, Access { signed, ..Access::new(Space::Linear, bytes, 0) })];
             prove_claims(prover, ("a load", Theory::Bits), (&[], always), loaded, facts);
         }
     }

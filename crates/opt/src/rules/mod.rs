@@ -1,4 +1,4 @@
-//! The language of rewrite rules, which `rules/*.rules` are written in. Each rule is one line:
+//! The language of rewrite rules, which the `rules/*.rules` of any crate are written in. Each rule is one line:
 //!
 //! ```text
 //! PATTERN [if GUARD...] => RESULT
@@ -100,10 +100,6 @@ pub fn check_rules(text: &str) -> Result<(), String> {
 
 pub static ALGEBRA: LazyLock<Rules> =
     LazyLock::new(|| Rules::parse(include_str!("../../rules/algebra.rules")).expect("the rules are well formed"));
-pub static NARROW: LazyLock<Rules> =
-    LazyLock::new(|| Rules::parse(include_str!("../../rules/narrow.rules")).expect("the rules are well formed"));
-pub static WIDE: LazyLock<Rules> =
-    LazyLock::new(|| Rules::parse(include_str!("../../rules/wide.rules")).expect("the rules are well formed"));
 
 #[cfg(test)]
 mod proofs;

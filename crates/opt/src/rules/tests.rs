@@ -149,9 +149,11 @@ fn check(text: &'static str) -> Result<(), String> {
     Ok(())
 }
 
-/// The lines of the rule files that the optimizer takes for rules.
+/// The rules of every crate, so that a back end's are covered with no change here.
 pub(super) fn shipped_rules() -> Vec<&'static str> {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
+    let crates = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).unwrap();
+    let folders = crates.map(|entry| entry.unwrap().path().join("rules")).filter(|folder| folder.exists());
+    let files = folders.flat_map(|folder| std::fs::read_dir(folder).unwrap());
     let texts = files.map(|file| &*std::fs::read_to_string(file.unwrap().path()).unwrap().leak());
     let rules: Vec<&str> = texts.flat_map(rule_lines).collect();
     assert!(rules.len() > 150, "only {} rules were found", rules.len());

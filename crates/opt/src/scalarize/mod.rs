@@ -89,7 +89,7 @@ fn float_parameters(function: &Function, order: &[Block]) -> SecondaryMap<Value,
 }
 
 fn word(access: Access, index: usize) -> Access {
-    Access { bytes: 4, offset: access.offset.wrapping_add(4 * index as i32), ..access }
+    access.piece(4, index as u8)
 }
 
 impl Splitter<'_> {

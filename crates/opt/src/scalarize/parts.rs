@@ -6,7 +6,7 @@ use planish_ir::{Builder, Lanes, Op, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::legalize::{bits_of, cast, halves};
+use crate::legalize::{bits_of, cast, words};
 
 /// A scalar for each lane. Above the bits of a narrow lane its i32 may hold anything.
 pub type Parts = SmallVec<[Value; 4]>;
@@ -111,7 +111,7 @@ impl Splitter<'_> {
     fn words(&mut self, from: Lanes, parts: Parts) -> Parts {
         let parts: Parts = parts.into_iter().map(|part| bits_of(self, part)).collect();
         if from.bits() == 64 {
-            return parts.into_iter().flat_map(|part| halves(self, part)).collect();
+            return parts.into_iter().flat_map(|part| words(self, part)).collect();
         }
         let pack = |group: &[Value]| {
             let mut word = extend(self, group[0], from, Sign::Unsigned);

@@ -16,7 +16,8 @@ impl Simplifier<'_> {
                     term.edges.swap(0, 1);
                 }
                 let known = self.knowledge.truth(self.function, condition).map(|holds| usize::from(!holds));
-                known.or((term.edges[0] == term.edges[1]).then_some(0))
+                let [then, otherwise] = [0, 1].map(|index| (term.edges[index].to, &term.edges[index].args));
+                known.or((then == otherwise).then_some(0))
             }
             Exit::Switch(table) => {
                 let facts = self.facts(term.args[0]);
@@ -69,7 +70,7 @@ impl Simplifier<'_> {
 
     /// Notes what holds of the arguments of an edge when it is taken.
     pub(super) fn pass_arguments(&mut self, term: &Terminator, index: usize) {
-        let Edge { to, args } = &term.edges[index];
+        let Edge { to, args, .. } = &term.edges[index];
         if args.is_empty() || self.cfg.position(*to) <= self.cfg.position(self.block) {
             return;
         }

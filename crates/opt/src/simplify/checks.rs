@@ -39,7 +39,7 @@ impl Simplifier<'_> {
         let signed = match self.function.args(address) {
             &[narrow]
                 if self.function.op(address) == Op::ExtendU
-                    && self.context.machine.stores_tear
+                    && self.context.target.memory.stores_tear
                     && largest <= 1 << 31 =>
             {
                 narrow

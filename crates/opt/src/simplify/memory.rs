@@ -120,7 +120,7 @@ impl Simplifier<'_> {
     fn constant_data(&self, place: Place) -> Option<u128> {
         let ([Some(base), None], Ok(start)) = (place.terms, usize::try_from(place.offset)) else { return None };
         let Op::Address(Symbol::Data(data)) = self.function.op(base) else { return None };
-        let (DataContents::Table(bytes) | DataContents::Guest(bytes)) = &self.context.data[data].contents else {
+        let (DataContents::Table(bytes) | DataContents::Guest(bytes)) = &self.context.scope.data[data].contents else {
             return None;
         };
         let bytes = bytes.get(start..start.checked_add(place.bytes.into())?)?;
@@ -151,7 +151,7 @@ impl Simplifier<'_> {
 
     pub(super) fn table_entry(&mut self, inst: Value, table: DataId) -> Value {
         let index = self.function.as_constant(self.function.args(inst)[0]);
-        if let (Some(index), DataContents::Functions(entries)) = (index, &self.context.data[table].contents)
+        if let (Some(index), DataContents::Functions(entries)) = (index, &self.context.scope.data[table].contents)
             && let Some(&Some(entry)) = entries.get(index as usize)
         {
             return self.function.floating(Op::Address(Symbol::Func(entry)), self.function.ty(inst));
@@ -174,7 +174,7 @@ impl Simplifier<'_> {
             }
             Op::CallIndirect(signature) => {
                 if let Op::Address(Symbol::Func(callee)) = self.function.op(args[0])
-                    && self.context.declarations[callee].signature == self.context.signatures[signature]
+                    && self.context.scope.declarations[callee].signature == self.context.scope.signatures[signature]
                 {
                     self.function.values[inst].op = Op::Call(callee);
                     self.function.values[inst].args.remove(0);

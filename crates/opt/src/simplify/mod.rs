@@ -23,7 +23,7 @@ use smallvec::SmallVec;
 use crate::Context;
 use crate::edit::use_counts;
 use crate::facts::Facts;
-use crate::rules::{ALGEBRA, Filter, NARROW, Rewriter, Rule, Rules, Shape, WIDE};
+use crate::rules::{ALGEBRA, Filter, Rewriter, Rule, Rules, Shape};
 use knowledge::Knowledge;
 use memory::Memory;
 
@@ -43,7 +43,7 @@ fn key(op: Op, ty: Type, args: &[Value]) -> Key {
 struct Simplifier<'a> {
     function: &'a mut Function,
     context: &'a Context<'a>,
-    lowering: Option<&'static Rules>,
+    lowering: Option<&'a Rules>,
     folds_offsets: bool,
     /// The addresses of the checks that stay.
     checked: SecondaryMap<Value, bool>,
@@ -83,22 +83,22 @@ pub fn simplify(function: &mut Function, context: &Context, params: &[Facts]) ->
     run(function, context, params, None, false)
 }
 
-/// Also rewrites what the machine lacks in terms of what it has.
-pub fn simplify_for_machine(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
-    run(function, context, params, Some(if context.machine.wide { &WIDE } else { &NARROW }), false)
+/// Also applies the target's rules, which rewrite what it lacks in terms of what it has.
+pub fn lower(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+    run(function, context, params, Some(context.rules), false)
 }
 
-/// Also gives accesses a form that suits the machine, but that other passes understand less well.
-pub fn simplify_finally(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
-    let rules = if context.machine.wide { &WIDE } else { &NARROW };
-    run(function, context, params, Some(rules), context.machine.extends_indices)
+/// Also moves constants from indices into offsets, where the target gains by that. Other passes understand such
+/// accesses less well, so this comes after them.
+pub fn lower_offsets(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+    run(function, context, params, Some(context.rules), context.target.memory.extends_indices)
 }
 
 fn run(
     function: &mut Function,
     context: &Context,
     params: &[Facts],
-    lowering: Option<&'static Rules>,
+    lowering: Option<&Rules>,
     folds_offsets: bool,
 ) -> Found {
     let cfg = Cfg::new(function);

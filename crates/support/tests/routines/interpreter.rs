@@ -1,6 +1,6 @@
 //! Interprets the SSA of a routine. It knows only operations that need no routine themselves.
 
-use planish_ir::{Exit, FuncId, Function, Op, Program, TrapExit, Type, Value};
+use planish_ir::{Exit, Field, FuncId, Function, Op, Program, Runtime, Type, Value};
 use planish_support::{Linked, Routine, link};
 
 use crate::engine::Engine;
@@ -13,7 +13,7 @@ pub struct Interpreter {
 
 impl Engine for Interpreter {
     fn new(routine: Routine) -> Interpreter {
-        let mut program = Program::new(Type::I32, TrapExit::Unwind(0));
+        let mut program = Program::new(Type::I32, Runtime::new(Field::new(0, Type::I32)));
         let id = link(&mut program, &mut Linked::default(), &[routine])[0];
         Interpreter { program, id, memory: vec![0; 1 << 16] }
     }

@@ -1,10 +1,10 @@
 //! What `link` adds to a program.
 
-use planish_ir::{Program, TrapExit, Type, parse, verify};
+use planish_ir::{Field, Program, Runtime, Type, parse, verify};
 use planish_support::{Linked, Routine, link};
 
 fn empty() -> (Program, Linked) {
-    (Program::new(Type::I32, TrapExit::Unwind(0)), Linked::default())
+    (Program::new(Type::I32, Runtime::new(Field::new(0, Type::I32))), Linked::default())
 }
 
 fn defined(program: &Program) -> Vec<&str> {

@@ -1,27 +1,27 @@
-//! The assembled unit as source for the GNU assembler, which makes the same code of it.
+//! The assembled program as source for the GNU assembler, which makes the same code of it.
 
 use std::collections::BTreeMap;
 use std::fmt::{Formatter, Result, from_fn};
 
 use planish_ir::{FuncId, Symbol};
-use planish_mach::link::{self, Layout, Names, Notes, Target};
+use planish_mach::link::{self, Names, Notes, SectionLayout, Target};
 use rustc_hash::FxHashSet;
 
 use super::body::{Body, Exit, Form, Label, Literal, Piece};
 use super::print::{as_encoded, float, reg, suffix};
 use super::veneers::Item;
 use super::write::STYLE;
-use super::{Code, Context, Encoding};
+use super::{Context, Encoding};
 use crate::inst::{Callee, Cond, Inst, Op};
 use crate::regs::{FLOAT, LOW};
 use crate::{Architecture, Cpu, Fpu};
 
-pub fn listing(bodies: &[Body], items: &[Item], layout: &Layout, context: &Context) -> String {
+pub fn listing(bodies: &[Body], items: &[Item], layout: &SectionLayout, context: &Context) -> String {
     let preamble = from_fn(|f| preamble(context.cpu, f)).to_string();
     link::listing(context.program, &STYLE, layout, &preamble, |at, names, f| match items[at] {
         Item::Function { index, ref veneers } => {
-            let Code { id, ref insts } = context.unit.functions[index];
-            let notes = Notes::new(context.program, id, context.origins, "@");
+            let (id, ref insts) = context.assembly.functions[index];
+            let notes = Notes::new(context.program, id, &context.assembly.origins, "@");
             Function { names, number: index, body: &bodies[index], insts, veneers }.write(notes, f)
         }
         Item::Veneer(to) => writeln!(f, "\tb.w {}", names.of(Target::Symbol(Symbol::Func(to)))),
@@ -148,7 +148,7 @@ impl Function<'_> {
 
 fn fixed(inst: &Inst, encoding: Encoding, f: &mut Formatter) -> Result {
     match inst.op {
-        // Without the comment on its linkage.
+        // Without the comment on its operands.
         Op::Call(Callee::Indirect(rm), _) => writeln!(f, "\tblx{} {}", suffix(inst.when), reg(rm)),
         _ => writeln!(f, "\t{}", as_encoded(inst, encoding)),
     }

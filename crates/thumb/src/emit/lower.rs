@@ -8,15 +8,15 @@ use rustc_hash::FxHashMap;
 use super::body::{Body, Exit, Form, Label, Literal, Piece, Slot};
 use super::encode::operands::general;
 use super::encode::relative::{self, Reach};
-use super::{Cause, Code, Context, EncodeError, MAX_TABLE_ENTRIES, encode, supported};
+use super::{Cause, Context, EncodeError, MAX_TABLE_ENTRIES, encode, supported};
 use crate::inst::{Callee, Cond, Flags, Inst, Op};
 use crate::regs::{LOW, PC};
 
-pub fn lower(code: &Code, context: &Context) -> Result<Body, Cause> {
+pub fn lower(insts: &[Inst], context: &Context) -> Result<Body, Cause> {
     let mut lowering =
         Lowering { context, body: Body::default(), blocks: SecondaryMap::new(), bounds: Vec::new(), open_block: None };
-    lowering.find_labels(&code.insts)?;
-    for (index, inst) in code.insts.iter().enumerate() {
+    lowering.find_labels(insts)?;
+    for (index, inst) in insts.iter().enumerate() {
         let first = lowering.body.slots.len();
         lowering.inst(index, inst)?;
         lowering.body.slots[first..].iter_mut().for_each(|slot| slot.inst = Some(index as u32));
@@ -101,7 +101,7 @@ impl Lowering<'_> {
 
     fn inst(&mut self, index: usize, inst: &Inst) -> Result<(), Cause> {
         let Inst { ref op, when } = *inst;
-        let Context { unit, program, cpu, .. } = *self.context;
+        let Context { assembly, program, cpu, .. } = *self.context;
         if !supported(op, cpu) {
             return Err(Cause::Unsupported { inst: inst.to_string(), cpu: cpu.name });
         }
@@ -135,7 +135,7 @@ impl Lowering<'_> {
                 self.push(Piece::Exit(Exit { cond: when, to, label: None, via: None, far }), None);
             }
             Op::Trap(cond, trap) => {
-                let &to = unit.trap_stubs.get(&trap).ok_or(Cause::NoStub(trap))?;
+                let &to = assembly.trap_stubs.get(&trap).ok_or(Cause::NoStub(trap))?;
                 let (label, far) = (Some(self.body.new_label()), self.context.needs_linker(to));
                 self.push(Piece::Exit(Exit { cond, to, label, via: None, far }), None);
             }

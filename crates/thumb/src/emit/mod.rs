@@ -22,12 +22,11 @@ mod traps;
 mod veneers;
 mod write;
 
-use std::collections::BTreeMap;
-
 use planish_ir::{Block, FuncId, Program, Trap};
 use planish_mach::link::{self, Assembled, LinkError};
-use planish_mach::trace::{Origins, Trace};
-use planish_object::{Image, Machine};
+use planish_mach::trace::Trace;
+use planish_mach::{Assembly, Options, Output, Routine};
+use planish_object::ElfMachine;
 use rayon::prelude::*;
 
 use crate::Cpu;
@@ -39,38 +38,6 @@ pub use query::{size, supported};
 
 /// The most entries that a jump table may have.
 pub const MAX_TABLE_ENTRIES: usize = 4096;
-
-/// A function after allocation and frame layout. Control must not run off its end.
-#[derive(Clone, Debug)]
-pub struct Code {
-    pub id: FuncId,
-    pub insts: Vec<Inst>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Unit {
-    /// In the order in which they are to lie.
-    pub functions: Vec<Code>,
-    /// Where [`crate::inst::Op::Trap`] goes: one of the functions, for each trap that occurs.
-    pub trap_stubs: BTreeMap<Trap, FuncId>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    pub optimize_for_size: bool,
-    /// Whether to make [`Output::listing`].
-    pub listing: bool,
-    /// Whether to make [`Output::traces`].
-    pub traces: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Output {
-    pub image: Image,
-    /// Source from which the GNU assembler makes the same code.
-    pub listing: Option<String>,
-    pub traces: Vec<Trace>,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cannot assemble {symbol:?}: {cause}")]
@@ -100,8 +67,7 @@ pub enum Cause {
 
 /// What every stage may read.
 struct Context<'a> {
-    unit: &'a Unit,
-    origins: &'a Origins,
+    assembly: &'a Assembly<Inst>,
     program: &'a Program,
     cpu: &'a Cpu,
     options: Options,
@@ -114,44 +80,43 @@ impl Context<'_> {
     }
 }
 
-/// Adds to `program` the declarations of any veneers.
+/// Adds to `program` the declarations of any veneers. Control must not run off the end of a function.
 pub fn assemble(
-    unit: &Unit,
-    origins: &Origins,
+    assembly: &Assembly<Inst>,
     program: &mut Program,
     cpu: &Cpu,
     options: Options,
 ) -> Result<Output, Error> {
-    let context = Context { unit, origins, program, cpu, options };
-    let assemble = |code: &Code| {
-        let body = arrange(code, &context)?;
-        let traced = origins[code.id].as_ref().filter(|_| options.traces);
-        let trace = traced.map(|origins| Trace::new(code.id, &code.insts, origins, &body.starts()));
-        Ok((Assembled { trace, ..write::write(code.id, &body)? }, options.listing.then_some(body)))
+    let context = Context { assembly, program, cpu, options };
+    let assemble = |(id, insts): &Routine<Inst>| {
+        let body = arrange(insts, &context)?;
+        let traced = assembly.origins[*id].as_ref().filter(|_| options.traces);
+        let trace = traced.map(|origins| Trace::new(*id, insts, origins, &body.starts()));
+        Ok((Assembled { trace, ..write::write(*id, &body)? }, options.listing.then_some(body)))
     };
     // Gathered first, so that which error is reported does not depend on the threads.
-    let results: Vec<Result<_, Cause>> = unit.functions.par_iter().map(assemble).collect();
-    let named = |code: &Code, cause| Error { symbol: program.declarations[code.id].name.clone(), cause };
-    let results = results.into_iter().zip(&unit.functions);
+    let results: Vec<Result<_, Cause>> = assembly.functions.par_iter().map(assemble).collect();
+    let named = |&(id, _): &Routine<Inst>, cause| Error { symbol: program.declarations[id].name.clone(), cause };
+    let results = results.into_iter().zip(&assembly.functions);
     let (functions, bodies): (Vec<Assembled>, Vec<Option<Body>>) =
         results.map(|(result, code)| result.map_err(|cause| named(code, cause))).collect::<Result<_, _>>()?;
 
     let (functions, items) = veneers::add(program, functions);
     let (image, layout) =
-        link::link(program, Machine::Arm(cpu.arm_target()), &write::STYLE, &functions).map_err(|error| Error {
+        link::link(program, ElfMachine::Arm(cpu.arm_target()), &write::STYLE, &functions).map_err(|error| Error {
             symbol: error.function,
             cause: if error.cause == LinkError::OutOfReach { Cause::OutOfReach } else { Cause::Link(error.cause) },
         })?;
     let bodies: Vec<Body> = bodies.into_iter().flatten().collect();
-    let context = Context { unit, origins, program, cpu, options };
+    let context = Context { assembly, program, cpu, options };
     let listing = options.listing.then(|| listing::listing(&bodies, &items, &layout, &context));
     Ok(Output { image, listing, traces: layout.traces(functions) })
 }
 
 /// Settles the form and the place of everything in a function.
-fn arrange(code: &Code, context: &Context) -> Result<Body, Cause> {
-    let for_size = context.options.optimize_for_size;
-    let mut body = lower::lower(code, context)?;
+fn arrange(insts: &[Inst], context: &Context) -> Result<Body, Cause> {
+    let for_size = context.options.for_size;
+    let mut body = lower::lower(insts, context)?;
     traps::chain(&mut body);
     relax::relax(&mut body);
     if traps::share(&mut body, for_size) {

@@ -5,13 +5,14 @@
 use std::fmt::{self, Display, Formatter, Result, from_fn};
 
 use planish_ir::Symbol;
+use planish_mach::convention::Binding;
 use planish_mach::{Reg, RegSet};
 
 use super::encode::Encoding;
 use super::encode::arithmetic::without_minus_one;
 use super::encode::memory::lone_slot;
 use crate::inst::{
-    Address, Alu, Callee, Cond, Conversion, Flags, FloatUnary, Inst, Linkage, Op, Operand, Precision, Test, Unary,
+    Address, Alu, CallOperands, Callee, Cond, Conversion, Flags, FloatUnary, Inst, Op, Operand, Precision, Test, Unary,
     Width,
 };
 use crate::regs::{CORE, FLOAT, s};
@@ -97,12 +98,12 @@ fn place(address: Address) -> String {
     }
 }
 
-fn linkage(linkage: &Linkage) -> String {
-    let part = |(title, pairs): (&str, &Vec<(Reg, Reg)>)| {
-        let pairs = list(pairs.iter().map(|&(value, home)| format!("{} in {}", reg(value), reg(home))));
+fn operands(operands: &CallOperands) -> String {
+    let part = |(title, pairs): (&str, &Vec<Binding>)| {
+        let pairs = list(pairs.iter().map(|it| format!("{} in {}", reg(it.value), reg(it.at))));
         if pairs.is_empty() { pairs } else { format!(" @ {title} {pairs}") }
     };
-    [("uses", &linkage.uses), ("defines", &linkage.defs)].map(part).concat()
+    [("uses", &operands.uses), ("defines", &operands.defs)].map(part).concat()
 }
 
 fn access_suffix(width: Width) -> &'static str {
@@ -331,8 +332,8 @@ impl Printer {
                 plain("vstr", format!("{}, {}", float(precision, rt), place(address)))
             }
 
-            Op::Call(Callee::Direct(callee), ref link) => plain("bl", format!("{callee}{}", linkage(link))),
-            Op::Call(Callee::Indirect(rm), ref link) => plain("blx", regs([rm]) + &linkage(link)),
+            Op::Call(Callee::Direct(callee), ref link) => plain("bl", format!("{callee}{}", operands(link))),
+            Op::Call(Callee::Indirect(rm), ref link) => plain("blx", regs([rm]) + &operands(link)),
             Op::JumpTo(rm) => plain("bx", reg(rm)),
             Op::Undefined => plain("udf", "#0"),
 
@@ -352,10 +353,10 @@ impl Printer {
             Op::TailCall(callee) => plain("b", callee),
             Op::Trap(cond, trap) => plain(format!("b{}", suffix(cond)), format!("trap.{}", trap.name())),
 
-            Op::Entry(ref link) => plain("entry", linkage(link)),
-            Op::Return(ref link) => plain("return", linkage(link)),
-            Op::ReturnCall(_, ref link) => plain("return_call", linkage(link)),
-            Op::Raise(ref link) => plain("raise", linkage(link)),
+            Op::Entry(ref link) => plain("entry", operands(link)),
+            Op::Return(ref link) => plain("return", operands(link)),
+            Op::ReturnCall(_, ref link) => plain("return_call", operands(link)),
+            Op::Raise(ref link) => plain("raise", operands(link)),
             Op::Branch(cond) => plain("branch", lower(cond)),
             Op::Switch { index, ref table } => plain("switch", format!("{}, [{}]", reg(index), list(table.iter()))),
             Op::Select { cond, rd, then, otherwise } => {

@@ -6,6 +6,7 @@ use planish_mach::{Reg, RegSet};
 use super::Selector;
 use super::operand::{is_immediate, one_move_makes};
 use crate::inst::{Alu, Cond, Flags, Op, Operand, Shift, Test};
+use crate::regs::SP;
 
 /// The condition that holds of `b, a` when `cond` holds of `a, b`.
 fn swapped(cond: Cond) -> Cond {
@@ -58,6 +59,11 @@ impl Selector<'_> {
                     true => self.float_condition(args[0]).inverse(),
                     false => self.nonzero(args[0]).inverse(),
                 };
+            }
+            ir::Op::StackCheck => {
+                let limit = self.reg(args[0]);
+                self.emit(Op::cmp(SP, Operand::Reg(limit)));
+                return Cond::Lo;
             }
             ir::Op::Eq => Cond::Eq,
             ir::Op::Ne => Cond::Ne,
@@ -116,7 +122,7 @@ impl Selector<'_> {
             };
         }
         let src = self.shifted(right);
-        let rn = if matches!(src, Operand::Reg(_)) { self.compared(left) } else { self.reg(left) };
+        let rn = if matches!(src, Operand::Reg(_)) { self.base(left) } else { self.reg(left) };
         self.emit(Op::cmp(rn, src));
         cond
     }

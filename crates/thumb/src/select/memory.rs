@@ -4,7 +4,7 @@ use planish_ir::{self as ir, Access, DataId, Space, Symbol, Type, Value};
 use planish_mach::{Class, Reg};
 
 use super::operand::add_immediate;
-use super::{Made, Selector};
+use super::{RematKey, Selector};
 use crate::effects;
 use crate::inst::{Address, Alu, Area, Op, Operand, Shift, Width};
 use crate::regs::CONTEXT;
@@ -103,7 +103,7 @@ impl Selector<'_> {
     fn displaced(&mut self, base: Reg, amount: u32) -> Reg {
         let rd = self.temp();
         let op = match add_immediate(rd, base, amount) {
-            _ if base == CONTEXT => return self.remade(Made::Anchor(amount)),
+            _ if base == CONTEXT => return self.rematerialized(RematKey::Anchor(amount)),
             Some(op) => op,
             None => Op::alu(Alu::Add, rd, base, Operand::Reg(self.constant(amount))),
         };
@@ -112,7 +112,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn table_entry(&mut self, value: Value, table: DataId) -> bool {
-        let (start, index) = (self.remade(Made::Symbol(Symbol::Data(table))), self.reg(self.function.args(value)[0]));
+        let (start, index) =
+            (self.rematerialized(RematKey::Symbol(Symbol::Data(table))), self.reg(self.function.args(value)[0]));
         let (distance, rd) = (self.temp(), self.reg(value));
         self.emit(Op::Load { width: Width::Word, rt: distance, address: Address::Indexed(start, index, 2) });
         self.emit(Op::alu(Alu::Add, rd, distance, Operand::Reg(start)));

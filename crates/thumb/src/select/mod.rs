@@ -1,35 +1,30 @@
 //! Instruction selection, from legalized SSA to instructions on virtual registers.
-//! The halves of an i64, and a float that the core has no unit for, are just names for core registers.
+//! The words of an i64, and a float that the core has no unit for, are just names for core registers.
 
-mod call;
 mod condition;
-mod control;
+mod convert;
 mod float;
 mod integer;
 mod memory;
 pub mod operand;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, FuncId, Function, Program, Space, Symbol, Terminator, Type, Value};
-use planish_mach::select::{Select, View};
-use planish_mach::{Class, Code, MachEdge, Reg, Remat};
+use planish_ir::{self as ir, Convention, FuncId, Function, Program, Symbol, Type, Value};
+use planish_mach::convention::{Binding, Location};
+use planish_mach::select::{Control, Incoming, Regs, Select, View};
+use planish_mach::{Cause, Class, Code, MachEdge, MachFunction, Reg, Remat};
 use rustc_hash::FxHashMap;
 
 use crate::abi::Abi;
-use crate::fuel::Gauge;
-use crate::inst::{Area, FuelOp, Inst, Op, Precision, float_immediate};
-use crate::regs::{CONTEXT, SP};
-use crate::{Cause, Cpu};
+use crate::backend::{Details, Thumb};
+use crate::fuel::FuelRegister;
+use crate::inst::{Address, Area, Cond, FuelOp, Inst, Op, Operand, Precision, float_immediate};
+use crate::regs::{CONTEXT, PLATFORM};
+use crate::{Cpu, effects};
 
-pub struct Selected {
-    pub code: Code<Inst>,
-    pub outgoing_bytes: u32,
-    /// Whether float registers are allocated as whole doubles.
-    pub has_doubles: bool,
-}
-
+/// A value that can be made again wherever it is needed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Made {
+enum RematKey {
     Constant(Class, u64),
     Symbol(Symbol),
     Frame,
@@ -38,49 +33,37 @@ enum Made {
 }
 
 struct Selector<'a> {
-    program: &'a Program,
     view: View<'a>,
-    id: FuncId,
     cpu: &'a Cpu,
     abi: &'a Abi,
-    gauge: Option<Gauge>,
+    fuel: Option<FuelRegister>,
     for_size: bool,
     has_doubles: bool,
-    /// The registers that users have asked for: the whole value or its low half, and its high half.
+    /// The registers that users have asked for: the whole value or its low word, and its high word.
     wanted: SecondaryMap<Value, [Option<Reg>; 2]>,
-    made: FxHashMap<Made, Reg>,
+    remats: FxHashMap<RematKey, Reg>,
     code: Code<Inst>,
     /// The instructions for the one in hand, in order.
     out: Vec<Inst>,
-    outgoing_bytes: u32,
 }
 
-pub fn select(
-    program: &Program,
-    id: FuncId,
-    function: &Function,
-    abi: &Abi,
-    gauge: Option<Gauge>,
-    for_size: bool,
-) -> Result<Selected, Cause> {
-    let cpu = &abi.cpu;
+pub fn select(thumb: &Thumb, program: &Program, id: FuncId, function: &Function) -> Result<MachFunction<Thumb>, Cause> {
+    let cpu = &thumb.abi.cpu;
     let mut selector = Selector {
-        program,
-        view: View::new(function),
-        id,
+        view: View::new(program, id, function),
         cpu,
-        abi,
-        gauge,
-        for_size,
+        abi: &thumb.abi,
+        fuel: thumb.fuel,
+        for_size: thumb.options.for_size,
         has_doubles: function.values.values().any(|inst| cpu.class_of(inst.ty) == Class::Double),
         wanted: SecondaryMap::new(),
-        made: FxHashMap::default(),
+        remats: FxHashMap::default(),
         code: Code::default(),
         out: Vec::new(),
-        outgoing_bytes: 0,
     };
     selector.run()?;
-    Ok(Selected { code: selector.code, outgoing_bytes: selector.outgoing_bytes, has_doubles: selector.has_doubles })
+    let Selector { view, code, has_doubles, .. } = selector;
+    Ok(MachFunction::new(&view, code, Details { has_doubles, ..Details::default() }))
 }
 
 impl<'a> std::ops::Deref for Selector<'a> {
@@ -93,42 +76,85 @@ impl<'a> std::ops::Deref for Selector<'a> {
 
 impl<'a> Select<'a> for Selector<'a> {
     type Inst = Inst;
-    type Error = Cause;
+    type Abi = Abi;
 
     fn parts(&mut self) -> (&mut View<'a>, &mut Code<Inst>, &mut Vec<Inst>) {
         (&mut self.view, &mut self.code, &mut self.out)
+    }
+
+    fn abi(&self) -> &Abi {
+        self.abi
     }
 
     fn is_wanted(&self, value: Value) -> bool {
         self.wanted[value] != [None, None]
     }
 
-    fn param_regs(&mut self, params: &[Value]) -> Vec<Reg> {
-        params.iter().flat_map(|&param| self.regs(param)).collect()
+    fn regs(&mut self, value: Value) -> Regs {
+        let is_pair = self.class(value) == Class::Int && self.function.ty(value).bits() == 64;
+        (0..1 + usize::from(is_pair)).map(|word| self.part(value, word)).collect()
     }
 
-    fn entry(&mut self) {
-        self.take_parameters();
+    fn branch(&mut self, condition: Value) {
+        let cond = self.condition(condition);
+        self.emit(Op::Branch(cond));
     }
 
-    fn call(&mut self, call: Value, following: &[Value]) {
-        self.make_call(call, following);
+    fn switch(&mut self, index: Value, table: &[u32], edges: Vec<MachEdge>) -> Vec<MachEdge> {
+        let (index, length) = (self.reg(index), table.len() as u32);
+        let src =
+            if operand::is_immediate(length) { Operand::Imm(length) } else { Operand::Reg(self.constant(length)) };
+        self.emit(Op::cmp(index, src));
+        self.emit(Op::Branch(Cond::Hs));
+        self.behind_range_test(vec![Op::Switch { index, table: table.to_vec() }.into()], edges)
     }
 
-    fn terminator(&mut self, term: &Terminator, edges: Vec<MachEdge>) -> Vec<MachEdge> {
-        self.end_block(term, edges)
+    fn control(&mut self, control: Control) {
+        let op = match control {
+            Control::Call(op, callee, mut operands) => {
+                // The frame may have to put the host's value there.
+                if self.program.leaves_by(op) {
+                    operands.clobbers.insert(PLATFORM);
+                }
+                let lends_fuel = self.program.signature_of(op).convention == Convention::C && self.fuel(FuelOp::Store);
+                self.emit(Op::Call(callee, operands));
+                return self.out.extend(lends_fuel.then(|| Inst::from(Op::Fuel(FuelOp::Load))));
+            }
+            Control::Entry(operands) => Op::Entry(operands),
+            Control::TailCall(callee, operands) => Op::ReturnCall(callee, operands),
+            Control::Return(operands) => Op::Return(operands),
+            Control::Raise(operands) => Op::Raise(operands),
+            Control::Trap(trap) => Op::Trap(None, trap),
+            Control::Unreachable => Op::Undefined,
+        };
+        self.emit(op);
     }
 
-    fn inst(&mut self, value: Value) -> Result<(), Cause> {
+    fn store_on_stack(&mut self, value: Value, area: Area, offset: u32) {
+        for (reg, at) in self.regs(value).into_iter().zip([offset, offset + 4]) {
+            self.emit(effects::store(self.class(value), reg, Address::Stack(area, at)));
+        }
+    }
+
+    fn loads_from_stack(&mut self, value: Value, area: Area, offset: u32) -> Vec<(Reg, Inst)> {
+        let words = self.regs(value).into_iter().zip([offset, offset + 4]);
+        words.map(|(reg, at)| (reg, effects::load(self.class(value), reg, Address::Stack(area, at)).into())).collect()
+    }
+
+    fn pass_in_registers(&mut self, value: Value, location: Location, uses: &mut Vec<Binding>) {
+        self.pass_converted(value, location, uses);
+    }
+
+    fn receive_in_registers(&mut self, value: Value, location: Location, incoming: &mut Incoming<Inst>) {
+        self.receive_converted(value, location, incoming);
+    }
+
+    fn inst(&mut self, value: Value) -> bool {
         let inst = &self.function.values[value];
         let in_fpu = |value: Value| self.cpu.class_of(self.function.ty(value)) != Class::Int;
-        let done = match inst.op {
-            // The call, or the entry, has defined it.
-            ir::Op::Result(_) | ir::Op::ReturnAddress => true,
+        match inst.op {
             ir::Op::Charge => self.fuel(FuelOp::Charge),
-            ir::Op::Store(access)
-                if access.space == Space::Field && self.gauge.is_some_and(|it| it.slice() == access.offset) =>
-            {
+            ir::Op::Store(access) if self.fuel.is_some_and(|it| it.slice().access() == access) => {
                 let units = self.reg(inst.args[1]);
                 self.fuel(FuelOp::Set(units))
             }
@@ -151,8 +177,7 @@ impl<'a> Select<'a> for Selector<'a> {
             _ if inst.ty == Type::I64 => self.wide(value),
             _ if inst.ty == Type::I32 => self.integer(value),
             _ => false,
-        };
-        if done { Ok(()) } else { Err(Cause::NotLegal(inst.op, inst.ty)) }
+        }
     }
 }
 
@@ -163,8 +188,8 @@ impl Selector<'_> {
 
     /// Emits the operation, and says so, if the program has its fuel in a register.
     fn fuel(&mut self, op: FuelOp) -> bool {
-        self.out.extend(self.gauge.map(|_| Inst::from(Op::Fuel(op))));
-        self.gauge.is_some()
+        self.out.extend(self.fuel.map(|_| Inst::from(Op::Fuel(op))));
+        self.fuel.is_some()
     }
 
     fn constant_of(&self, value: Value) -> Option<u32> {
@@ -182,12 +207,6 @@ impl Selector<'_> {
     /// The register of a value that takes one.
     fn reg(&mut self, value: Value) -> Reg {
         self.part(value, 0)
-    }
-
-    /// The one or two registers of a value.
-    fn regs(&mut self, value: Value) -> impl Iterator<Item = Reg> + use<> {
-        let is_pair = self.class(value) == Class::Int && self.function.ty(value).bits() == 64;
-        [Some(self.part(value, 0)), is_pair.then(|| self.part(value, 1))].into_iter().flatten()
     }
 
     /// Looks through the operations that only rename registers.
@@ -208,12 +227,12 @@ impl Selector<'_> {
         let class = self.class(value);
         match self.def(value) {
             (ir::Op::Const(bits), _) if class == Class::Int => self.constant((bits >> (32 * half)) as u32),
-            (ir::Op::Const(bits), _) => self.remade(Made::Constant(class, bits)),
-            (ir::Op::Address(symbol), _) => self.remade(Made::Symbol(symbol)),
-            (ir::Op::Frame, _) => self.remade(Made::Frame),
-            (ir::Op::Context, _) => self.remade(Made::Anchor(0)),
+            (ir::Op::Const(bits), _) => self.rematerialized(RematKey::Constant(class, bits)),
+            (ir::Op::Address(symbol), _) => self.rematerialized(RematKey::Symbol(symbol)),
+            (ir::Op::Frame, _) => self.rematerialized(RematKey::Frame),
+            (ir::Op::Context, _) => self.rematerialized(RematKey::Anchor(0)),
             _ => match self.anchor_of(value) {
-                Some(offset) => self.remade(Made::Anchor(offset)),
+                Some(offset) => self.rematerialized(RematKey::Anchor(offset)),
                 None => *self.wanted[value][half].get_or_insert_with(|| self.code.new_reg(class)),
             },
         }
@@ -224,41 +243,36 @@ impl Selector<'_> {
         if self.function.op(value) == ir::Op::Context { CONTEXT } else { self.reg(value) }
     }
 
-    /// The left operand of a comparison with a register, which may be the stack pointer.
-    fn compared(&mut self, value: Value) -> Reg {
-        if self.function.op(value) == ir::Op::StackPointer { SP } else { self.base(value) }
-    }
-
     fn constant(&mut self, bits: u32) -> Reg {
-        self.remade(Made::Constant(Class::Int, bits.into()))
+        self.rematerialized(RematKey::Constant(Class::Int, bits.into()))
     }
 
-    fn remade(&mut self, made: Made) -> Reg {
-        if let Some(&reg) = self.made.get(&made) {
+    fn rematerialized(&mut self, key: RematKey) -> Reg {
+        if let Some(&reg) = self.remats.get(&key) {
             return reg;
         }
-        let rd = self.code.new_reg(if let Made::Constant(class, _) = made { class } else { Class::Int });
+        let rd = self.code.new_reg(if let RematKey::Constant(class, _) = key { class } else { Class::Int });
         let float = |precision, bits, literal| match float_immediate(precision, bits) {
             Some(_) => (Op::FloatImm { precision, rd, bits }, true),
             None => (literal, false),
         };
-        let (op, cheap) = match made {
-            Made::Constant(Class::Int, bits) => {
+        let (op, cheap) = match key {
+            RematKey::Constant(Class::Int, bits) => {
                 let bits = bits as u32;
                 (Op::Constant { rd, bits }, if self.for_size { bits < 256 } else { operand::one_move_makes(bits) })
             }
-            Made::Constant(Class::Single, bits) => {
+            RematKey::Constant(Class::Single, bits) => {
                 float(Precision::Single, bits, Op::Literal { rd, bits: bits as u32 })
             }
-            Made::Constant(Class::Double, bits) => float(Precision::Double, bits, Op::DoubleLiteral { rd, bits }),
-            Made::Constant(Class::Vector, _) => unreachable!("vectors are split into scalars"),
-            Made::Symbol(symbol) => (Op::Address { rd, symbol, offset: 0 }, false),
-            Made::Frame => (Op::StackAddress { rd, area: Area::Locals, offset: 0 }, true),
-            Made::Anchor(0) => (Op::mov(rd, CONTEXT), true),
-            Made::Anchor(offset) => (Op::Anchor { rd, offset }, false),
+            RematKey::Constant(Class::Double, bits) => float(Precision::Double, bits, Op::DoubleLiteral { rd, bits }),
+            RematKey::Constant(Class::Vector, _) => unreachable!("vectors are split into scalars"),
+            RematKey::Symbol(symbol) => (Op::Address { rd, symbol, offset: 0 }, false),
+            RematKey::Frame => (Op::StackAddress { rd, area: Area::Locals, offset: 0 }, true),
+            RematKey::Anchor(0) => (Op::mov(rd, CONTEXT), true),
+            RematKey::Anchor(offset) => (Op::Anchor { rd, offset }, false),
         };
         self.code.set_remat(rd, Remat { inst: op.into(), cheap });
-        self.made.insert(made, rd);
+        self.remats.insert(key, rd);
         rd
     }
 }

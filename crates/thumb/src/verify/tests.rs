@@ -5,7 +5,7 @@ use planish_ir::{Block, FuncId, Trap};
 use planish_mach::{Class, Code, MachBlock, MachEdge, Reg, RegSet};
 
 use super::{Promise, VerifyError, finished, selected};
-use crate::inst::{Alu, Callee, Cond, Flags, FloatUnary, Inst, Linkage, Op, Operand, Precision};
+use crate::inst::{Alu, CallOperands, Callee, Cond, Flags, FloatUnary, Inst, Op, Operand, Precision};
 use crate::regs::{CONTEXT, LR, PC, SP, r, s};
 
 const RETURN: Op = Op::JumpTo(LR);
@@ -31,8 +31,8 @@ fn compare() -> Op {
 }
 
 fn call() -> Op {
-    let linkage = Linkage { clobbers: set(&[r(0), LR]), ..Linkage::default() };
-    Op::Call(Callee::Direct(FuncId::new(1)), Box::new(linkage))
+    let operands = CallOperands { clobbers: set(&[r(0), LR]), ..CallOperands::default() };
+    Op::Call(Callee::Direct(FuncId::new(1)), Box::new(operands))
 }
 
 fn move_sp(op: Alu, bytes: u32) -> Op {

@@ -175,7 +175,8 @@ fn support_agrees_with_gnu_and_llvm_on_each_core() {
 #[test]
 fn virtual_registers_and_pseudo_instructions_print() {
     let (a, b) = (Reg::from_index(70), Reg::from_index(71));
-    let link = Box::new(Linkage { uses: vec![(a, r(0))], defs: vec![(b, r(1))], ..Linkage::default() });
+    let bound = |value, at| vec![planish_mach::convention::Binding { value, at, ty: planish_ir::Type::I32 }];
+    let link = Box::new(CallOperands { uses: bound(a, r(0)), defs: bound(b, r(1)), ..CallOperands::default() });
     let address = Address::PostStep { base: a, updated: b, step: 4 };
     let cases = [
         (Op::Movt { rd: a, tied: b, imm: 1 }, "movt %70, #1 @ %70 = %71"),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use object::{Object, ObjectSection, ObjectSymbol};
 use planish_ir::{DataContents, FuncId, Symbol};
 use planish_mach::Reg;
-use planish_thumb::emit::{Code, encode};
+use planish_thumb::emit::encode;
 use planish_thumb::inst::{Callee, Cond, Op};
 use planish_thumb::regs::{FLOAT, PC};
 
@@ -227,16 +227,16 @@ impl<'a> Linked<'a> {
     }
 
     /// Returns how many instructions can be reached. No loop may be made of jumps alone.
-    fn follow(&self, code: &Code) -> usize {
-        let positions = code.insts.iter().enumerate();
+    fn follow(&self, &(id, ref insts): &planish_mach::Routine<planish_thumb::inst::Inst>) -> usize {
+        let positions = insts.iter().enumerate();
         let labels: HashMap<_, _> = positions
             .filter_map(|(index, inst)| if let Op::Label(block) = inst.op { Some((block, index)) } else { None })
             .collect();
         let mut seen = HashMap::new();
-        let mut work = vec![(0, self.start(code.id))];
+        let mut work = vec![(0, self.start(id))];
         while let Some((index, address)) = work.pop() {
-            let inst = &code.insts[index];
-            let mut line = self.settle(address, code.id);
+            let inst = &insts[index];
+            let mut line = self.settle(address, id);
             if let Some(earlier) = seen.insert(index, line.address) {
                 assert_eq!(earlier, line.address, "two ways to {inst} part");
                 continue;
@@ -258,7 +258,7 @@ impl<'a> Linked<'a> {
                 Op::JumpIfZero { zero, rn, to } => {
                     if !line.is(if zero { "cbz" } else { "cbnz" }, &format!("{},", register_name(rn, false))) {
                         assert!(line.is("cmp", &format!("{}, #0", register_name(rn, false))), "{inst}: {line:x?}");
-                        line = self.settle(line.next(), code.id);
+                        line = self.settle(line.next(), id);
                         assert_eq!(line.branch(), Some(Some(if zero { Cond::Eq } else { Cond::Ne })));
                     }
                     work.push((labels[&to], self.landing(line.target())));
@@ -282,7 +282,7 @@ impl<'a> Linked<'a> {
                 }
                 ref op => {
                     assert_eq!(line.when, inst.when, "{inst}: {line:x?}");
-                    line = self.follow_straight(op, line, code.id);
+                    line = self.follow_straight(op, line, id);
                     let leaves =
                         matches!(op, Op::JumpTo(_) | Op::Undefined) || matches!(op, Op::Pop(list) if list.contains(PC));
                     let is_last = leaves || matches!(op, Op::Call(..) | Op::Test { .. } | Op::FloatFlags);

@@ -1,7 +1,10 @@
 //! Builds units, and takes them through the assembler, the object writer and GNU ld.
 
-use planish_ir::{Block, Data, DataContents, DataId, Declaration, FuncId, Linkage, Program, Trap, TrapExit, Type};
-use planish_thumb::emit::{self, Code, Options, Output, Unit};
+use planish_ir::{
+    Block, Data, DataContents, DataId, Declaration, Field, FuncId, Linkage, Program, Runtime, Trap, Type,
+};
+use planish_mach::{Assembly, Options, Output};
+use planish_thumb::emit;
 use planish_thumb::inst::{Flags, Inst, Op, Operand};
 use planish_thumb::regs::{IP, LR, r};
 use planish_thumb::{Architecture, Cpu, FloatAbi, Fpu};
@@ -79,15 +82,16 @@ impl<T: Part> Part for Vec<T> {
 
 pub struct Module {
     pub program: Program,
-    pub unit: Unit,
+    pub unit: Assembly<Inst>,
     pub cpu: Cpu,
     pub for_size: bool,
 }
 
 impl Module {
     pub fn new() -> Module {
-        let program = Program::new(Type::I32, TrapExit::Unwind(0));
-        Module { program, unit: Unit::default(), cpu: CPUS[0].0, for_size: false }
+        let program = Program::new(Type::I32, Runtime::new(Field::new(0, Type::I32)));
+        let unit = Assembly { functions: Vec::new(), origins: Default::default(), trap_stubs: Default::default() };
+        Module { program, unit, cpu: CPUS[0].0, for_size: false }
     }
 
     pub fn declare(&mut self, name: &str, linkage: Linkage) -> FuncId {
@@ -96,7 +100,7 @@ impl Module {
 
     pub fn define_as(&mut self, name: &str, linkage: Linkage, insts: Vec<Inst>) -> FuncId {
         let id = self.declare(name, linkage);
-        self.unit.functions.push(Code { id, insts });
+        self.unit.functions.push((id, insts));
         id
     }
 
@@ -121,10 +125,9 @@ impl Module {
     pub fn assemble(&self, listing: bool) -> Result<Output, emit::Error> {
         emit::assemble(
             &self.unit,
-            &Default::default(),
             &mut self.program.clone(),
             &self.cpu,
-            Options { optimize_for_size: self.for_size, listing, traces: false },
+            Options { for_size: self.for_size, listing, ..Options::default() },
         )
     }
 

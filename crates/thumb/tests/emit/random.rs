@@ -120,7 +120,7 @@ fn every_branch_and_literal_finds_its_target() {
     for seed in 0..8 {
         println!("seed {seed}");
         let module = module(seed);
-        assert_eq!(module.check().followed, module.unit.functions.iter().map(|code| code.insts.len()).sum());
+        assert_eq!(module.check().followed, module.unit.functions.iter().map(|(_, insts)| insts.len()).sum());
     }
 }
 

@@ -144,7 +144,7 @@ fn calls_reach_16_mebibytes_and_no_farther() {
         middle = if index == 5 { function } else { middle };
     }
     let insts = code![call(middle), Op::TailCall(middle), filler(4), call(first), RETURN];
-    module.unit.functions.push(planish_thumb::emit::Code { id: last, insts });
+    module.unit.functions.push((last, insts));
     let folder = Folder::new();
     folder.write("big.o", module.object());
     let targets = |name: &str| {
@@ -155,7 +155,7 @@ fn calls_reach_16_mebibytes_and_no_farther() {
     assert_eq!(targets("first"), "last last");
     assert_eq!(targets("last"), "f7 f7 first");
 
-    module.unit.functions[1].insts.insert(0, STEP.into());
+    module.unit.functions[1].1.insert(0, STEP.into());
     let error = module.assemble(false).unwrap_err();
     assert_eq!((error.symbol.as_str(), error.cause), ("last", Cause::OutOfReach));
 }

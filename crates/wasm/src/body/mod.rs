@@ -72,8 +72,9 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
         }
     }
     translator.emit.function.origin = Origin::NONE;
+    translator.emit.finish();
     let steps = (STEPS_PER_BYTE * code.body.as_bytes().len()).clamp(SHARED_STEPS.start, SHARED_STEPS.end);
-    translator.locals.resolve(&mut function, plan.config.pointer, steps);
+    translator.locals.resolve(&mut function, plan.config.target.word, steps);
     function.shrink();
     Ok(function)
 }

@@ -1,9 +1,9 @@
 //! What changes when control passes between the host and the guest.
 
 use planish_ir::{Args, Op, Trap, Type, Value};
+use planish_target::FloatModes;
 
 use super::Emitter;
-use crate::FloatModes;
 use crate::plan::Helper;
 use crate::plan::layout::Restored;
 
@@ -41,7 +41,7 @@ impl Emitter<'_> {
 
     /// The body of [`Helper::EnterFloatModes`]. Few hosts have other modes, and writing them is slow.
     pub fn enter_float_modes_body(&mut self) {
-        let FloatModes { mask, standard } = self.plan.config.float_modes.expect("the target has an FPU");
+        let FloatModes { mask, standard } = self.plan.config.target.float_modes.expect("the target has an FPU");
         let register = self.inst(Op::FloatModes, Type::I32, &[]);
         let modes = self.binary_with(Op::And, register, mask.into());
         let difference = self.binary_with(Op::Xor, modes, standard.into());

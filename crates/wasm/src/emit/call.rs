@@ -231,7 +231,7 @@ impl Emitter<'_> {
         self.repeat(bytes, |this, index| {
             let [found, expected] = [found, expected].map(|spelling| {
                 let byte = this.index(spelling, index, 1);
-                this.load(Type::I32, Access { space: Space::Constant, bytes: 1, signed: false, offset: 0 }, byte)
+                this.load(Type::I32, Access::new(Space::Constant, 1, 0), byte)
             });
             let differs = this.binary(Op::Ne, found, expected);
             this.trap_if(differs, Trap::SignatureMismatch);

@@ -1,13 +1,14 @@
 //! `memory.grow`. Pages are zeroed here, as they come into use.
 
 use planish_ir::{Edge, Op, Space, Type, Value};
+use planish_target::Os;
 
 use super::Emitter;
 use crate::module::Item;
 use crate::plan::descriptor::memory;
 use crate::plan::layout::{Mapping, MemoryHome, MemoryStart, Room};
 use crate::plan::libc::Libc;
-use crate::{MemoryType, Platform, linux};
+use crate::{MemoryType, linux};
 
 impl Emitter<'_> {
     /// Lets pages of a mapping be read and written. Gives 0 on success.
@@ -24,8 +25,8 @@ impl Emitter<'_> {
 
     /// Makes so many bytes from an address accessible and zero, or returns -1 from the function.
     fn add_pages(&mut self, index: u32, address: Value, bytes: Value) {
-        let flags = match (self.plan.config.platform, self.memory_home(index)) {
-            (Platform::BareMetal, _) => return self.zero_pages(index, address, bytes),
+        let flags = match (self.plan.config.os, self.memory_home(index)) {
+            (Os::BareMetal, _) => return self.zero_pages(index, address, bytes),
             (_, MemoryHome::Own { start: MemoryStart::Mapped(Mapping { flags: Some(field), .. }), .. }) => {
                 let flags = self.load_field(Type::I32, field);
                 self.binary_with(Op::Or, flags, memory::MAPPED.into())

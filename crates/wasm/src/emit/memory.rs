@@ -139,7 +139,7 @@ impl Emitter<'_> {
             Ok(offset) => (pointer, offset),
             Err(_) => (self.binary_with(Op::Add, pointer, memarg.offset), 0),
         };
-        Some((pointer, Access { space: Space::Linear, bytes, signed, offset }))
+        Some((pointer, Access { signed, ..Access::new(Space::Linear, bytes, offset) }))
     }
 
     pub fn memory_load(&mut self, memarg: MemArg, ty: Type, address: Value, bytes: u8, signed: bool) -> Value {

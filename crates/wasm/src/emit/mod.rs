@@ -30,6 +30,8 @@ pub struct Emitter<'a> {
     pub pointer: Type,
     /// By constant table, the function's one cold block for a `call_indirect` that finds no callee.
     misses: FxHashMap<u32, Block>,
+    /// The blocks that are not expected to run.
+    cold: Vec<Block>,
     /// Each memory's address in the function that maps it, where its field is not yet a constant.
     pub fresh_mappings: FxHashMap<u32, Value>,
 }
@@ -53,7 +55,9 @@ impl Plan<'_> {
     pub fn function(&self, params: &[Type], emit: impl FnOnce(&mut Emitter, &[Value])) -> Function {
         let mut function = Function::new(params);
         let params = function.blocks[Function::ENTRY].params.clone();
-        emit(&mut Emitter::new(self, &mut function), &params);
+        let mut emitter = Emitter::new(self, &mut function);
+        emit(&mut emitter, &params);
+        emitter.finish();
         function
     }
 }
@@ -61,8 +65,13 @@ impl Plan<'_> {
 impl<'a> Emitter<'a> {
     pub fn new(plan: &'a Plan<'a>, function: &'a mut Function) -> Emitter<'a> {
         let builder = Builder::new(function, Function::ENTRY);
-        let (misses, fresh_mappings) = Default::default();
-        Emitter { builder, plan, pointer: plan.config.pointer, misses, fresh_mappings }
+        let (misses, cold, fresh_mappings) = Default::default();
+        Emitter { builder, plan, pointer: plan.config.target.word, misses, cold, fresh_mappings }
+    }
+
+    /// Weights the edges, once all are there.
+    pub fn finish(&mut self) {
+        self.builder.function.make_cold(self.cold.drain(..));
     }
 
     pub fn i32(&mut self, value: u32) -> Value {
@@ -142,6 +151,13 @@ impl<'a> Emitter<'a> {
         self.builder.function.floating(Op::Frame, self.pointer)
     }
 
+    /// So many more bytes of that buffer.
+    pub fn extend_frame(&mut self, bytes: u32) -> Value {
+        let offset = self.function.frame_bytes.next_multiple_of(8);
+        let frame = self.frame(offset + bytes);
+        self.binary_with(Op::Add, frame, offset.into())
+    }
+
     /// The address at an offset from the context.
     pub fn state_address(&mut self, offset: i32) -> Value {
         let context = self.context();
@@ -207,7 +223,7 @@ impl<'a> Emitter<'a> {
         let base = self.address(Symbol::Data(numbers.data));
         let pointer = self.index(base, index, numbers.bytes.into());
         let offset = skip * i32::from(numbers.bytes);
-        self.load(Type::I32, Access { space: Space::Constant, bytes: numbers.bytes, signed: false, offset }, pointer)
+        self.load(Type::I32, Access::new(Space::Constant, numbers.bytes, offset), pointer)
     }
 
     pub fn call_helper(&mut self, helper: Helper, args: &[Value], results: &[Type]) -> Args {
@@ -252,8 +268,7 @@ impl<'a> Emitter<'a> {
     /// The same, for a condition that is not expected to hold.
     pub fn seldom(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         self.when(condition, |this| {
-            let block = this.block;
-            this.function.blocks[block].cold = true;
+            this.cold.push(this.builder.block);
             then(this);
         });
     }
@@ -270,7 +285,7 @@ impl<'a> Emitter<'a> {
     /// Makes a block that is not expected to run. `emit` receives its parameters, and must end it.
     pub fn cold_block(&mut self, params: &[Type], emit: impl FnOnce(&mut Self, &[Value])) -> Block {
         let cold = self.function.add_block(params);
-        self.function.blocks[cold].cold = true;
+        self.cold.push(cold);
         let params = self.function.blocks[cold].params.clone();
         let resume = std::mem::replace(&mut self.block, cold);
         emit(self, &params);

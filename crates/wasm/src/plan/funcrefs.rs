@@ -56,7 +56,7 @@ impl Funcrefs {
         let tags = (0..).zip(types).map(|(number, id)| (id, tag(number, id))).collect();
 
         let end = if shared { record::END } else { record::PRIVATE_END };
-        Funcrefs { shared, functions, record_bytes: end.offset(config.pointer) as u32, tags }
+        Funcrefs { shared, functions, record_bytes: end.offset(config.target.word) as u32, tags }
     }
 
     /// The position of a function's record among the records.

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use planish_ir::Field;
+
 use crate::Config;
 use crate::module::{Init, Item};
 
@@ -34,7 +36,7 @@ pub enum MemoryStart {
 pub struct Mapping {
     /// The field that holds its address, or 0 while there is none.
     pub base: i32,
-    /// From that address on. The mapping starts [`Layout::first_address`] lower, so that its pages are the guest's.
+    /// From that address on. The mapping starts [`InstanceLayout::first_address`] lower, so that its pages are the guest's.
     pub bytes: u64,
     /// Whether faults stand in for bounds checks.
     pub guarded: bool,
@@ -76,7 +78,7 @@ pub struct Restored {
 }
 
 #[derive(Default)]
-pub struct Layout {
+pub struct InstanceLayout {
     pub bytes: u32,
     /// The offset of the context in the instance. Every other offset here counts from the context.
     pub context: u32,
@@ -91,7 +93,7 @@ pub struct Layout {
     pub life: Option<i32>,
     /// The word that shows that the instance holds its mappings.
     pub live_seal: Option<i32>,
-    /// See [`planish_ir::Program::overflow`].
+    /// See [`planish_ir::Runtime::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
     /// The `planish_fuel`. It comes early, so that every offset reaches it.
     pub fuel: Option<i32>,
@@ -115,11 +117,11 @@ pub struct Layout {
 }
 
 /// The field in which the back end records the innermost entry's frame. It is the first, where there is one.
-pub fn unwind_field(config: &Config) -> i32 {
-    -(config.pointer.bytes() as i32)
+pub fn unwind_field(config: &Config) -> Field {
+    Field::new(-(config.target.word.bytes() as i32), config.target.word)
 }
 
-impl Layout {
+impl InstanceLayout {
     pub fn first_address_of(&self, memory: u32) -> u64 {
         if memory == 0 { self.first_address } else { 0 }
     }

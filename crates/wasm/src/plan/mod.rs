@@ -15,19 +15,20 @@ pub mod stack_pointer;
 use std::collections::BTreeMap;
 
 use planish_ir::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, GuestStack, Program, SigId, Signature,
-    TrapExit, Type,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, Field, FuncId, GuestStack, Memories,
+    NativeStack, PrivateStackPointer, Program, Runtime, SigId, Signature, Type,
 };
+use planish_target::Os;
 
 use self::constant_table::ConstantTables;
 use self::funcrefs::Funcrefs;
-use self::layout::Layout;
+use self::layout::InstanceLayout;
 use self::libc::Libc;
 use self::recursion::Recursion;
 use self::segments::Segments;
 use crate::module::{Init, Item, Module, TypeId};
 use crate::uses::Use;
-use crate::{Abi, AddressType, Config, Error, FuncType, Platform, ValueType, limits};
+use crate::{Abi, AddressType, Config, Error, FuncType, ValueType, limits};
 
 /// A private function that stands in for code too long to repeat at each use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +68,7 @@ pub struct Plan<'a> {
     pub funcrefs: Funcrefs,
     pub segments: Segments,
     pub recursion: Recursion,
-    pub layout: Layout,
+    pub layout: InstanceLayout,
     pub helpers: BTreeMap<Helper, FuncId>,
     /// Empty where there is no C library.
     pub libc: BTreeMap<Libc, FuncId>,
@@ -84,7 +85,7 @@ impl<'a> Plan<'a> {
         {
             return Err(Error::past_limit("elements in a table", limits::TABLE64_ELEMENTS));
         }
-        let mut program = Program::new(config.pointer, TrapExit::Unwind(layout::unwind_field(config)));
+        let mut program = Program::new(config.target.word, Runtime::new(layout::unwind_field(config)));
         for (index, &ty) in (0..).zip(&module.functions) {
             let Signature { params, results, .. } = config.signature(module.ty(ty));
             let name = config.local_name(&module.function_name(index));
@@ -96,31 +97,10 @@ impl<'a> Plan<'a> {
         let segments = Segments::new(module, config, &constant_tables, &funcrefs, &mut program);
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
         let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion)?;
-        (program.stack_limit, program.reentrant) = (layout.stack_limit, recursion.reentrant);
-        if (config.abi, config.platform) == (Abi::Direct, Platform::BareMetal) {
-            program.entry_frame = Some(layout::unwind_field(config));
-        }
-        if layout.thread.is_some() {
-            let unknown = DataContents::Table(vec![0; 8]);
-            program.stack_overshoot = Some(config.add_data(&mut program, "stack.overshoot", unknown, 4));
-        }
-        program.overflow = layout.overflow.as_ref().map(|fields| fields.start);
-        program.guest_stack = layout.restored.map(|layout::Restored { global: index, at_entry }| {
-            let global = &module.globals[index as usize];
-            let private = match (layout.globals[index as usize], global.init, global.ty.value) {
-                (layout::GlobalHome::Field(offset), Some(Init::Bits(first)), ValueType::I32) => {
-                    Some((offset, first as i32))
-                }
-                _ => None,
-            };
-            GuestStack { at_entry, private: private.filter(|_| !module.is_shared(Item::Global(index))) }
-        });
-        program.guarded = layout.mappings().find(|(_, mapping, _)| mapping.guarded).map(|(_, mapping, _)| mapping.base);
-        let is_wide = |memory: &crate::MemoryType| memory.address == crate::AddressType::I64;
-        program.large_memory = config.pointer == Type::I64 && module.memories.iter().any(is_wide);
-        let libc = match config.platform {
-            Platform::BareMetal => BTreeMap::new(),
-            Platform::Linux(_) => libc::declare(&mut program),
+        describe_runtime(module, config, &layout, &recursion, &mut program);
+        let libc = match config.os {
+            Os::BareMetal => BTreeMap::new(),
+            Os::Linux(_) => libc::declare(&mut program),
         };
         let entry_context = match config.abi {
             Abi::Instance => ContextSource::Param(layout.context),
@@ -191,7 +171,7 @@ impl<'a> Plan<'a> {
     }
 
     fn declare(&self, helper: Helper) -> Declaration {
-        let pointer = self.config.pointer;
+        let pointer = self.config.target.word;
         let (name, params, results) = match helper {
             Helper::MemoryGrow(memory) => {
                 let pages = self.module.memories[memory as usize].address.lower();
@@ -222,6 +202,39 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// States what the layout settles. The runtime's functions are added as they are defined.
+fn describe_runtime(
+    module: &Module,
+    config: &Config,
+    layout: &InstanceLayout,
+    recursion: &Recursion,
+    program: &mut Program,
+) {
+    let pointer = |offset| Field::new(offset, config.target.word);
+    let figures =
+        layout.thread.map(|_| config.add_data(program, "stack.overshoot", DataContents::Table(vec![0; 8]), 4));
+    let runtime = &mut program.runtime;
+    let limit = layout.stack_limit.map(pointer);
+    runtime.stack = NativeStack { budget: config.stack_limit, limit, is_reentrant: recursion.reentrant, figures };
+    runtime.overflow = layout.overflow.as_ref().map(|fields| Field::new(fields.start, Type::I64));
+    runtime.guest_stack = layout.restored.map(|layout::Restored { global: index, at_entry }| {
+        let global = &module.globals[index as usize];
+        let ty = config.lower(global.ty.value);
+        let private = match (layout.globals[index as usize], global.init, ty) {
+            _ if module.is_shared(Item::Global(index)) => None,
+            (layout::GlobalHome::Field(offset), Some(Init::Bits(first)), Type::I32) => {
+                Some(PrivateStackPointer { field: Field::new(offset, ty), first: first as i32, initializer: None })
+            }
+            _ => None,
+        };
+        GuestStack { at_entry: Field::new(at_entry, ty), private }
+    });
+    runtime.memories = Memories {
+        guarded: layout.mappings().find(|(_, mapping, _)| mapping.guarded).map(|(_, mapping, _)| pointer(mapping.base)),
+        may_be_large: !config.target.has_pairs() && module.memories.iter().any(|it| it.address == AddressType::I64),
+    };
+}
+
 /// The program's function for the module's function of this index. That of an import calls the host's.
 pub fn function_id(index: u32) -> FuncId {
     FuncId::from_u32(index)
@@ -244,7 +257,7 @@ impl Config {
             ValueType::F32 => Type::F32,
             ValueType::F64 => Type::F64,
             ValueType::V128 => Type::V128,
-            ValueType::FuncRef | ValueType::ExternRef => self.pointer,
+            ValueType::FuncRef | ValueType::ExternRef => self.target.word,
         }
     }
 

@@ -1,25 +1,26 @@
 //! Makes an instance's layout. Fields are placed downwards from the context, the most used first, because short offsets
 //! have the cheapest encodings.
 
-use planish_ir::Program;
+use planish_ir::Memories;
+use planish_target::Os;
 
 use super::constant_table::{ConstantTables, initial_size};
 use super::descriptor::{self, Word};
 use super::funcrefs::Funcrefs;
 use super::guest_layout::{Fit, GuestLayout};
 use super::layout::{
-    GlobalHome, Layout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, ThreadFields, unwind_field,
+    GlobalHome, InstanceLayout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, ThreadFields, unwind_field,
 };
 use super::recursion::Recursion;
 use super::stack_pointer;
 use crate::module::{Init, Item, Mode, Module};
 use crate::uses::Use;
-use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Platform, TrapStack, limits};
+use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, TrapStack, limits};
 
 struct Placer<'a> {
     module: &'a Module<'a>,
     config: &'a Config,
-    layout: Layout,
+    layout: InstanceLayout,
     /// The bytes of state so far.
     used: u64,
     /// The bytes of the memories in the instance so far.
@@ -32,18 +33,16 @@ pub fn lay_out(
     constant_tables: &ConstantTables,
     funcrefs: &Funcrefs,
     recursion: &Recursion,
-) -> Result<Layout, Error> {
-    let used = match (config.abi, config.platform) {
-        (Abi::Instance, _) | (Abi::Direct, Platform::BareMetal) => unwind_field(config).unsigned_abs().into(),
-        (Abi::Direct, Platform::Linux(_)) => 0,
-    };
-    let mut placer = Placer { module, config, layout: Layout::default(), used, memory_bytes: 0 };
+) -> Result<InstanceLayout, Error> {
+    let records_frame = config.abi == Abi::Instance || config.target.borrows_host_registers;
+    let used = if records_frame { unwind_field(config).offset.unsigned_abs().into() } else { 0 };
+    let mut placer = Placer { module, config, layout: InstanceLayout::default(), used, memory_bytes: 0 };
     if recursion.needs_stack_limit() {
         placer.layout.stack_limit = Some(placer.words(1)?);
     }
     let fuel_bytes = if funcrefs.shared { descriptor::fuel::LINKED_END } else { descriptor::fuel::END };
     placer.layout.fuel = config.fuel.map(|_| placer.place(fuel_bytes as u64, 8)).transpose()?;
-    if config.abi == Abi::Instance && config.float_modes.is_some() && module.uses.contains(&Use::FloatModes) {
+    if config.abi == Abi::Instance && config.target.float_modes.is_some() && module.uses.contains(&Use::FloatModes) {
         placer.layout.float_modes = Some(placer.place(4, 4)?);
     }
     placer.layout.trap_address = config.locates_traps.then(|| placer.words(1)).transpose()?;
@@ -72,7 +71,7 @@ pub fn lay_out(
         placer.descriptor(export.item)?;
     }
     let record_bytes = funcrefs.functions.len() as u64 * u64::from(funcrefs.record_bytes);
-    placer.layout.records = placer.place(record_bytes, config.pointer.bytes())?;
+    placer.layout.records = placer.place(record_bytes, config.target.word.bytes())?;
     placer.place_elements(rooms)?;
     placer.place_linux_fields(recursion)?;
     placer.finish(funcrefs)
@@ -85,12 +84,12 @@ impl Placer<'_> {
     }
 
     fn words(&mut self, count: u64) -> Result<i32, Error> {
-        let word = self.config.pointer.bytes();
+        let word = self.config.target.word.bytes();
         self.place(count * u64::from(word), word)
     }
 
     fn offset(&self, word: Word) -> i32 {
-        word.offset(self.config.pointer)
+        word.offset(self.config.target.word)
     }
 
     fn bind(&mut self, item: Item) -> Result<(), Error> {
@@ -105,7 +104,7 @@ impl Placer<'_> {
             return Ok(None);
         }
         if !self.layout.descriptors.contains_key(&item) {
-            let word = self.config.pointer.bytes();
+            let word = self.config.target.word.bytes();
             let (bytes, align) = match item {
                 Item::Function(_) => return Ok(None),
                 Item::Memory(_) => (self.offset(descriptor::memory::END), word),
@@ -137,15 +136,15 @@ impl Placer<'_> {
             return Ok(MemoryHome::Imported);
         }
         let (exported, minimum) = (module.exported.contains(&item), ty.limits.minimum);
-        if exported && minimum > config.pointer.mask() {
-            return Err(Error::past_limit("pages in an exported memory", config.pointer.mask()));
+        if exported && minimum > config.target.word.mask() {
+            return Err(Error::past_limit("pages in an exported memory", config.target.word.mask()));
         }
         let grows = exported || module.uses.contains(&Use::MemoryGrow(index));
         let most_pages = if grows { ty.limits.maximum.unwrap_or(ty.most_pages()) } else { minimum };
         let (declared, first) = (ty.bytes(minimum), self.layout.first_address_of(index));
-        let wanted = config.memory.map(|bytes| bytes.saturating_add(first)).unwrap_or(match config.platform {
-            Platform::BareMetal => declared,
-            Platform::Linux(_) => declared.max(Config::LINUX_MEMORY_ROOM),
+        let wanted = config.memory.map(|bytes| bytes.saturating_add(first)).unwrap_or(match config.os {
+            Os::BareMetal => declared,
+            Os::Linux(_) => declared.max(Config::LINUX_MEMORY_ROOM),
         });
         let end = if wanted <= declared { wanted } else { ty.bytes((wanted >> ty.page_shift).min(most_pages)) };
         if end < declared {
@@ -153,23 +152,23 @@ impl Placer<'_> {
         }
         let capacity = end - first;
         let initial = declared.min(end) - first;
-        let start = match config.platform {
-            Platform::BareMetal => {
+        let start = match config.os {
+            Os::BareMetal => {
                 let start = self.memory_bytes.next_multiple_of(8);
                 self.memory_bytes = fit(start.saturating_add(capacity), "linear memory", "--memory")?.into();
                 MemoryStart::Inside(start as u32)
             }
-            Platform::Linux(_) if capacity > limits::MEMORY_BYTES => {
+            Os::Linux(_) if capacity > limits::MEMORY_BYTES => {
                 return Err(Error::past_limit("bytes in a memory; reserve less with --memory", limits::MEMORY_BYTES));
             }
-            Platform::Linux(architecture) => {
+            Os::Linux(port) => {
                 let step = if end > declared { ty.bytes(1) } else { end };
                 let is_narrow = ty.address == AddressType::I32;
-                let can_guard = index == 0 && is_narrow && step.is_multiple_of(architecture.largest_page());
+                let can_guard = index == 0 && is_narrow && step.is_multiple_of(port.largest_page);
                 let guarded = can_guard && config.bounds == Bounds::Guard;
                 // Where nothing is checked, the guard pages at least keep a stray access from the host's data.
                 let has_guards = guarded || (is_narrow && config.bounds == Bounds::None);
-                let bytes = if has_guards { Program::GUARDED_BYTES } else { capacity.max(1) };
+                let bytes = if has_guards { Memories::GUARDED_BYTES } else { capacity.max(1) };
                 let base = self.words(1)?;
                 let flags = (capacity > initial && !has_guards).then(|| self.memory_flags(item)).transpose()?;
                 MemoryStart::Mapped(Mapping { base, bytes, guarded, flags })
@@ -186,7 +185,7 @@ impl Placer<'_> {
     }
 
     fn place_linux_fields(&mut self, recursion: &Recursion) -> Result<(), Error> {
-        if self.config.platform != Platform::BareMetal && recursion.has_deep_functions() {
+        if self.config.os.is_linux() && recursion.has_deep_functions() {
             let thread = ThreadFields { handle: self.words(1)?, stack_floor: self.words(1)?, clock: self.place(4, 4)? };
             self.layout.thread = Some(thread);
         }
@@ -247,9 +246,9 @@ impl Placer<'_> {
             } else {
                 let initial = initial_size(self.module, self.config, index);
                 let grows = self.module.exported.contains(&item) || self.module.uses.contains(&Use::TableGrow(index));
-                let default = match self.config.platform {
-                    Platform::BareMetal => initial,
-                    Platform::Linux(_) => initial.saturating_add(Config::LINUX_TABLE_ROOM),
+                let default = match self.config.os {
+                    Os::BareMetal => initial,
+                    Os::Linux(_) => initial.saturating_add(Config::LINUX_TABLE_ROOM),
                 };
                 let wanted = if grows { self.config.table.unwrap_or(default) } else { initial };
                 let capacity = ty.limits.maximum.unwrap_or(u64::MAX).min(wanted.into());
@@ -295,7 +294,7 @@ impl Placer<'_> {
 
     /// The host's context pointer comes last, which puts it at the start of the instance. The sealed address of the
     /// fuel follows it, if other instances can call this one.
-    fn finish(mut self, funcrefs: &Funcrefs) -> Result<Layout, Error> {
+    fn finish(mut self, funcrefs: &Funcrefs) -> Result<InstanceLayout, Error> {
         let bytes = self.offset(descriptor::SEALED_END) as u64 * (1 + u64::from(funcrefs.shared));
         self.layout.context = self.place(bytes, 16)?.unsigned_abs();
         self.layout.bytes = fit((self.used + self.memory_bytes).next_multiple_of(8), "the instance", "--memory")?;

@@ -66,12 +66,14 @@ impl CallGraph {
     }
 }
 
-/// What is sure to be left of a signature once vectors are split for a 32-bit machine, and tail calls pass in
-/// fields what does not fit in registers.
+/// A prefix of the signature that is sure to be left once vectors are split for a target that has none, and tail calls
+/// pass in fields what does not fit in registers.
 fn coarse(mut signature: Signature, config: &Config, has_tail_calls: bool) -> Signature {
-    const SURE_OF_REGISTERS: usize = 3;
-    let parts = |ty| if (ty, config.pointer) == (Type::V128, Type::I32) { vec![Type::I32; 4] } else { vec![ty] };
-    let kept = if has_tail_calls { SURE_OF_REGISTERS } else { usize::MAX };
+    const LONGEST_PREFIX: u32 = 3;
+    let (target, private) = (&config.target, config.target.private);
+    let sure_of_registers = LONGEST_PREFIX.min(private.words / 2).min(private.floats) as usize;
+    let parts = |ty| if ty == Type::V128 && !target.has_vectors() { vec![Type::I32; 4] } else { vec![ty] };
+    let kept = if has_tail_calls { sure_of_registers } else { usize::MAX };
     for types in [&mut signature.params, &mut signature.results] {
         *types = types.iter().copied().flat_map(parts).take(kept).collect();
     }

@@ -1,20 +1,21 @@
 //! The C form of an imported or an exported function.
 //!
-//! Back ends pass only scalars to and from C. A `planish_v128` is a structure, so it is spelled as the words that
-//! land where the platform puts that structure, with padding for any register that it must leave out.
+//! Back ends pass only scalars to and from C. A `planish_v128` is a structure, so it becomes the scalars that land where
+//! the target's convention puts that structure: its words, with padding for any register that it skips, or a pointer.
 
-use planish_ir::{Args, Lanes, Signature, Type, Value, VectorOp};
+use planish_ir::{Args, Lanes, Signature, Space, Type, Value, VectorOp};
+use planish_target::{StructPassing, TargetSpec};
 
 use super::{c_signature, instance_params};
+use crate::Abi;
 use crate::emit::Emitter;
 use crate::plan::Plan;
-use crate::{Abi, Architecture, Config, Platform};
 
 pub struct CForm {
     pub signature: Signature,
     /// Whether the results go through pointers, which follow the parameters.
     pub result_pointers: bool,
-    /// For each parameter that C sees, its type and the first of those that spell it.
+    /// For each parameter that C sees, its type and the first of the scalars that stand for it.
     places: Vec<(Type, usize)>,
 }
 
@@ -22,14 +23,15 @@ impl CForm {
     pub fn new(plan: &Plan, function: u32) -> CForm {
         let (config, ty) = (plan.config, plan.module.function_type(function));
         let (returned, stored) = config.abi.split_results(ty);
-        let params = [instance_params(plan), config.lower_all(&ty.params), vec![config.pointer; stored.len()]].concat();
+        let params =
+            [instance_params(plan), config.lower_all(&ty.params), vec![config.target.word; stored.len()]].concat();
         let results = match config.abi {
             Abi::Instance => vec![Type::I32],
             Abi::Direct => config.lower_all(returned.as_slice()),
         };
-        let mut speller = Speller::new(config);
-        let places = params.into_iter().map(|ty| (ty, speller.place(ty))).collect();
-        CForm { signature: c_signature(speller.spelling, results), result_pointers: !stored.is_empty(), places }
+        let mut assigner = ArgumentAssigner::new(&config.target);
+        let places = params.into_iter().map(|ty| (ty, assigner.place(ty))).collect();
+        CForm { signature: c_signature(assigner.scalars, results), result_pointers: !stored.is_empty(), places }
     }
 
     /// The values that C passed, from the parameters of a function with the signature.
@@ -38,6 +40,10 @@ impl CForm {
         let receive = |&(ty, first): &(Type, usize)| {
             if ty != Type::V128 {
                 return params[first];
+            }
+            if emit.plan.config.target.c.structs == StructPassing::ByReference {
+                // The structure is bytes, so it may lie at any address, as guest data does.
+                return emit.load_at(Space::Linear, ty, params[first], 0);
             }
             let mut vector = emit.constant(ty, 0);
             for (lane, &word) in (0..lanes.count()).zip(&params[first..]) {
@@ -57,6 +63,12 @@ impl CForm {
                 args[first] = Some(value);
                 continue;
             }
+            if emit.plan.config.target.c.structs == StructPassing::ByReference {
+                let copy = emit.extend_frame(ty.bytes());
+                emit.store_at(Space::Indirect, copy, 0, value);
+                args[first] = Some(copy);
+                continue;
+            }
             for (lane, arg) in (0..lanes.count()).zip(&mut args[first..]) {
                 let lane = emit.i32(lane);
                 *arg = Some(emit.vector(VectorOp::Extract, lanes, &[value, lane]));
@@ -70,58 +82,58 @@ fn word_lanes(pointer: Type) -> Lanes {
     if pointer == Type::I32 { Lanes::I32 } else { Lanes::I64 }
 }
 
-/// Follows the platform's assignment of registers, as far as it decides where a structure goes.
-struct Speller<'a> {
-    config: &'a Config,
-    spelling: Vec<Type>,
+/// Follows the C convention's assignment of registers, as far as it decides where a structure goes.
+struct ArgumentAssigner<'a> {
+    target: &'a TargetSpec,
+    scalars: Vec<Type>,
     /// The integer registers that are left.
     registers: u32,
-    /// Under the hard-float AAPCS: how many singles the floats so far take. Back-filling wastes none that could serve.
-    singles: u32,
-    /// Under System V: padding in the last register, which the next integer takes.
+    /// How many 32-bit words the floats so far take of their own registers. Back-filling wastes none that could serve.
+    float_words: u32,
+    /// The position of padding that the next integer is to replace.
     vacancy: Option<usize>,
 }
 
-impl Speller<'_> {
-    fn new(config: &Config) -> Speller<'_> {
-        let registers = match config.platform {
-            Platform::BareMetal => 4,
-            Platform::Linux(Architecture::Aarch64) => 8,
-            Platform::Linux(Architecture::X64) => 6,
-        };
-        Speller { config, spelling: Vec::new(), registers, singles: 0, vacancy: None }
+impl ArgumentAssigner<'_> {
+    fn new(target: &TargetSpec) -> ArgumentAssigner<'_> {
+        let registers = target.c.integer_registers;
+        ArgumentAssigner { target, scalars: Vec::new(), registers, float_words: 0, vacancy: None }
     }
 
     fn push(&mut self, ty: Type) -> usize {
-        if ty.is_float() && self.config.hard_float {
-            self.singles += ty.bytes() / 4;
-        } else if ty.bytes() > self.config.pointer.bytes() {
+        if ty.is_float() && self.target.c.hard_float {
+            self.float_words += ty.bytes() / 4;
+        } else if ty.bytes() > self.target.word.bytes() {
             self.registers = (self.registers & !1).saturating_sub(2);
         } else {
             self.registers = self.registers.saturating_sub(1);
         }
-        self.spelling.push(ty);
-        self.spelling.len() - 1
+        self.scalars.push(ty);
+        self.scalars.len() - 1
     }
 
+    /// Gives the position of the first scalar for a parameter.
     fn place(&mut self, ty: Type) -> usize {
         if let Some(vacancy) = self.vacancy.take_if(|_| ty.is_int()) {
-            self.spelling[vacancy] = ty;
+            self.scalars[vacancy] = ty;
             return vacancy;
         }
         if ty != Type::V128 {
             return self.push(ty);
         }
-        let (word, words) = (self.config.pointer, word_lanes(self.config.pointer).count());
-        // Only the AAPCS of 32 bits splits a structure, and only while nothing is on the stack (rule C.5).
-        let splits = self.config.platform == Platform::BareMetal && self.singles <= 16;
+        let (word, words) = (self.target.word, word_lanes(self.target.word).count());
+        let (splits, backfills) = match self.target.c.structs {
+            StructPassing::Split { float_words } => (self.float_words <= float_words, false),
+            StructPassing::WholeOrStack { backfills } => (false, backfills),
+            StructPassing::ByReference => return self.push(word),
+        };
         if self.registers < words && !splits {
             for _ in 0..self.registers {
                 let padding = self.push(word);
-                self.vacancy = (self.config.platform == Platform::Linux(Architecture::X64)).then_some(padding);
+                self.vacancy = backfills.then_some(padding);
             }
         }
-        let first = self.spelling.len();
+        let first = self.scalars.len();
         (0..words).for_each(|_| _ = self.push(word));
         first
     }

@@ -106,7 +106,7 @@ fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
     let top = emit.inst(Op::StackPointer, pointer, &[]);
     let found = plan.recursion.reentrant.then(|| emit.load_field(pointer, field));
     if let Some(found) = found {
-        let exhausted = emit.binary(Op::LtU, top, found);
+        let exhausted = emit.inst(Op::StackCheck, Type::I32, &[found]);
         emit.trap_if(exhausted, Trap::StackExhausted);
     }
     let (budget, lowest) = (emit.word(plan.config.stack_limit.into()), emit.word(1));

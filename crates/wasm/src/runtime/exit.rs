@@ -3,6 +3,7 @@
 use planish_ir::{Declaration, Exit, Linkage, Program, Terminator, TrapExit, Type};
 
 use super::{c_declaration, c_signature, fuel};
+use crate::plan::layout::unwind_field;
 use crate::plan::{Helper, Plan};
 use crate::{Abi, Interface};
 
@@ -13,7 +14,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
     }
 }
 
-/// Defines [`Program::trap_cleanup`], if a trap has anything to put back.
+/// Defines [`planish_ir::Traps::cleanup`], if a trap has anything to put back.
 fn define_cleanup(plan: &Plan, program: &mut Program) {
     // A catching function puts the stack limit back by itself.
     let limits = plan.layout.stack_limit.zip(plan.layout.outer_stack_limit);
@@ -32,7 +33,7 @@ fn define_cleanup(plan: &Plan, program: &mut Program) {
         emit.end(Terminator::new(Exit::Raise, code, []));
     });
     let declaration = Declaration::private("planish.clean_up".to_owned(), vec![Type::I32], vec![]);
-    program.trap_cleanup = Some(program.define(declaration, body));
+    program.runtime.traps.cleanup = Some(program.define(declaration, body));
 }
 
 /// Makes traps call the handler, which spins unless the firmware has its own.
@@ -45,5 +46,6 @@ fn define_default_handler(plan: &Plan, program: &mut Program) {
     });
     let signature = c_signature(vec![Type::I32], vec![]);
     let declaration = c_declaration(plan, Interface::TRAP_HANDLER.to_owned(), signature, Linkage::Weak);
-    program.trap_exit = TrapExit::Call(program.define(declaration, body));
+    let frame = plan.config.target.borrows_host_registers.then(|| unwind_field(plan.config));
+    program.runtime.traps.exit = TrapExit::Call { handler: program.define(declaration, body), frame };
 }

@@ -7,11 +7,13 @@
 //! and its own record of the action before it. Otherwise a handler that does pass signals on would make a cycle.
 
 use planish_ir::{
-    Block, ContextSource, DataContents, DataId, Declaration, Edge, FuncId, Landmark, Linkage, Op, Program, SigId,
-    Space, Symbol, Type, Value,
+    Block, ContextSource, DataContents, DataId, Declaration, Edge, FuncId, Landmark, Linkage, Memories, Op, Program,
+    SigId, Space, Symbol, Type, Value,
 };
+use planish_target::{LinuxPort, Os};
 
 use super::c_signature;
+use crate::Abi;
 use crate::emit::Emitter;
 use crate::linux::{
     ADDRESS_BITS, MUTEX_BYTES, SA_FLAGS, SA_HANDLER, SA_MASK, SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO,
@@ -19,7 +21,6 @@ use crate::linux::{
 };
 use crate::plan::Plan;
 use crate::plan::libc::Libc;
-use crate::{Abi, Architecture, Platform};
 
 /// Gives the mutex under which handlers change, which the head of the list follows. It is weak, so that all the objects
 /// of a program share one. They read each other's state, so another layout of that needs another list.
@@ -42,7 +43,7 @@ const SIGNALS: [(u32, u32); 2] = [(SIGSEGV, 16), (SIGBUS, 16 + CHAIN_BYTES)];
 const STATE_BYTES: u32 = 16 + 2 * CHAIN_BYTES;
 
 /// A guarded mapping is longer than a region, so no two start in the same one, and it touches three at most.
-const REGION_BITS: u32 = Program::GUARDED_BYTES.ilog2();
+const REGION_BITS: u32 = Memories::GUARDED_BYTES.ilog2();
 const REGIONS: u32 = 1 << (ADDRESS_BITS - REGION_BITS);
 
 const HANDLER_PARAMS: [Type; 3] = [Type::I32, Type::I64, Type::I64];
@@ -61,8 +62,8 @@ pub struct Faults {
 impl Faults {
     /// Defines the handler, if the module's memory is guarded.
     pub fn define(plan: &Plan, program: &mut Program) -> Option<Faults> {
-        let Platform::Linux(architecture) = plan.config.platform else { return None };
-        let base_field = program.guarded?;
+        let Os::Linux(port) = plan.config.os else { return None };
+        let base_field = program.runtime.memories.guarded?.offset;
         let mut reserve = |name, bytes| plan.config.add_data(program, name, DataContents::Reserved(bytes), 16);
         let (state, mutex) = (reserve("faults.state", STATE_BYTES), reserve("faults.mutex", MUTEX_BYTES + 8));
         let owners = (plan.config.abi == Abi::Instance).then(|| reserve("faults.owners", REGIONS * 8));
@@ -102,7 +103,7 @@ impl Faults {
             let was_sent = emit.binary(Op::LeS, code, zero);
             let foreign = emit.function.add_block(&[]);
             emit.leave_if(was_sent, Edge::new(foreign, &[]));
-            faults.resume_at_stub(emit, architecture, base_field, params, foreign);
+            faults.resume_at_stub(emit, port, base_field, params, foreign);
             emit.block = foreign;
             faults.pass_on(emit, any_handler, params, generation, was_sent);
         }));
@@ -246,25 +247,18 @@ impl Faults {
     }
 
     /// Returns from the handler, to the trap's stub, if our code touched the running instance's mapping.
-    fn resume_at_stub(
-        self,
-        emit: &mut Emitter,
-        architecture: Architecture,
-        base_field: i32,
-        params: &[Value],
-        foreign: Block,
-    ) {
+    fn resume_at_stub(self, emit: &mut Emitter, port: LinuxPort, base_field: i32, params: &[Value], foreign: Block) {
         let (info, registers, foreign) = (params[1], params[2], Edge::new(foreign, &[]));
         let [start, end, stub] =
             Landmark::ALL.map(|landmark| emit.function.floating(Op::Landmark(landmark), Type::I64));
-        let pc = emit.load_at(Space::Indirect, Type::I64, registers, architecture.saved_pc());
+        let pc = emit.load_at(Space::Indirect, Type::I64, registers, port.saved_pc);
         let (offset, length) = (emit.binary(Op::Sub, pc, start), emit.binary(Op::Sub, end, start));
         let is_our_code = emit.binary(Op::LtU, offset, length);
         emit.continue_if(is_our_code, foreign.clone());
 
         let address = emit.load_at(Space::Indirect, Type::I64, info, SI_ADDR);
         let (context, base) = if let Some(owners) = self.owners {
-            let context = emit.load_at(Space::Indirect, Type::I64, registers, architecture.saved_context());
+            let context = emit.load_at(Space::Indirect, Type::I64, registers, port.saved_context);
             let is_null = emit.binary_with(Op::Eq, context, 0);
             emit.leave_if(is_null, foreign.clone());
             let mut is_owner = emit.i32(0);
@@ -283,12 +277,12 @@ impl Faults {
             (emit.context(), base)
         };
         let distance = emit.binary(Op::Sub, address, base);
-        let is_our_memory = emit.binary_with(Op::LtU, distance, Program::GUARDED_BYTES);
+        let is_our_memory = emit.binary_with(Op::LtU, distance, Memories::GUARDED_BYTES);
         emit.continue_if(is_our_memory, foreign);
         if let Some(field) = emit.plan.layout.trap_address {
             emit.store_at(Space::Indirect, context, field, pc);
         }
-        emit.store_at(Space::Indirect, registers, architecture.saved_pc(), stub);
+        emit.store_at(Space::Indirect, registers, port.saved_pc, stub);
         emit.ret(&[]);
     }
 

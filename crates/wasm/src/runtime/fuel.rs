@@ -4,7 +4,7 @@
 //! from that as well as from its own reserve, and the caller afterward pays what was used. Loans form a chain through
 //! the callers' frames, so the callee heeds the stop of each of them.
 
-use planish_ir::{Declaration, Edge, Fuel, Op, Program, Space, Trap, Type, Value};
+use planish_ir::{Declaration, Edge, Field, Fuel, FuelCounter, Op, Program, Space, Trap, Type, Value};
 
 use crate::emit::Emitter;
 use crate::plan::descriptor::fuel::{ADDRESS, ADDRESS_SEAL, ALLOWANCE, LOAN, PREPAID, RESERVE, SEAL, SLICE, STOP};
@@ -86,7 +86,10 @@ pub fn define_refill(plan: &Plan, program: &mut Program) {
     });
     let refill =
         program.define(Declaration::private(plan.config.local_name("fuel.refill"), vec![], vec![Type::I32]), body);
-    program.fuel = Some(Fuel { slice: field + SLICE, refill });
+    // The back end's refill could not say where the fuel ran out.
+    let in_register = plan.config.target.has_fuel_register && !plan.config.locates_traps;
+    let counter = if in_register { FuelCounter::Register } else { FuelCounter::Field };
+    program.runtime.fuel = Some(Fuel { slice: Field::new(field + SLICE, Type::I32), counter, refill });
 }
 
 /// The body of [`crate::plan::Helper::TakeFuel`]. If there is too little, it takes all that there is.

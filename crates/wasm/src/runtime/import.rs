@@ -48,7 +48,11 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
 }
 
 pub fn declare_boxed_host(plan: &Plan, program: &mut Program) -> FuncId {
-    declare_host(program, Interface::BOXED_IMPORT, c_signature(vec![plan.config.pointer, Type::I32], vec![Type::I32]))
+    declare_host(
+        program,
+        Interface::BOXED_IMPORT,
+        c_signature(vec![plan.config.target.word, Type::I32], vec![Type::I32]),
+    )
 }
 
 /// `import` is the function's position among all the imports.

@@ -4,7 +4,7 @@
 //! and an earlier life's mappings, which it gives back. It returns its own failures as plain results, so only the start
 //! function and the constructors need entries that catch traps.
 
-use planish_ir::{Block, DataContents, Linkage, Op, Program, Space, Trap, Type};
+use planish_ir::{Block, DataContents, GuestStack, Linkage, Op, Program, Space, Trap, Type};
 
 use super::faults::Faults;
 use super::{c_declaration, c_signature, entry, fuel, instance_params, link, mapping, segments};
@@ -53,7 +53,10 @@ pub fn define(plan: &Plan, program: &mut Program) {
         let no_trap = emit.i32(0);
         emit.ret(&[no_trap]);
     });
-    program.define(declare("init", vec![Type::I32]), init);
+    let init = program.define(declare("init", vec![Type::I32]), init);
+    if let Some(GuestStack { private: Some(pointer), .. }) = &mut program.runtime.guest_stack {
+        pointer.initializer = Some(init);
+    }
     let deinit = plan.function(&params, |emit, _| {
         emit.end_life();
         release.into_iter().for_each(|release| _ = emit.call(Op::Call(release), &[], &[]));
@@ -71,7 +74,7 @@ pub fn define_state_locator(plan: &Plan, program: &mut Program) {
         emit.ret(&[instance]);
     });
     let (name, signature) =
-        (format!("{}_locate_state", plan.config.name), c_signature(vec![], vec![plan.config.pointer]));
+        (format!("{}_locate_state", plan.config.name), c_signature(vec![], vec![plan.config.target.word]));
     program.define(c_declaration(plan, name, signature, Linkage::Exported), body);
 }
 
@@ -155,7 +158,7 @@ fn init_records(emit: &mut Emitter, program: &mut Program) {
         let tag = emit.widen(tag);
         emit.store_word(record, record::TYPE, tag);
         for (word, functions) in columns {
-            let code = emit.inst(Op::TableEntry(functions), config.pointer, &[index]);
+            let code = emit.inst(Op::TableEntry(functions), config.target.word, &[index]);
             emit.store_word(record, word, code);
         }
         if funcrefs.shared {

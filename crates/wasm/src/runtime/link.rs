@@ -5,7 +5,7 @@ use planish_ir::{Block, Edge, Op, Space, Trap, Type, Value};
 use super::init::failure;
 use crate::emit::Emitter;
 use crate::plan::descriptor::{self, Word, global, memory, table};
-use crate::{ItemType, Limits, Platform};
+use crate::{ItemType, Limits};
 
 pub fn check_bindings(emit: &mut Emitter) {
     let plan = emit.plan;
@@ -22,7 +22,7 @@ pub fn check_bindings(emit: &mut Emitter) {
                 checker.require_limits(descriptor, memory::PAGES, memory::MAXIMUM, ty.limits);
             }
             ItemType::Table(ty) => {
-                checker.require_i32(descriptor, table::TYPE.offset(plan.config.pointer), table::type_code(ty));
+                checker.require_i32(descriptor, table::TYPE.offset(plan.config.target.word), table::type_code(ty));
                 checker.require_limits(descriptor, table::SIZE, table::MAXIMUM, ty.limits);
             }
             ItemType::Global(ty) => {
@@ -66,7 +66,7 @@ impl Checker<'_, '_> {
     fn require_flags(&mut self, descriptor: Value, expected: u32) {
         let offset = memory::FLAGS.offset(self.emit.pointer);
         let mut flags = self.emit.load_at(Space::Indirect, Type::I32, descriptor, offset);
-        if let Platform::Linux(_) = self.emit.plan.config.platform {
+        if self.emit.plan.config.os.is_linux() {
             let is_mapped = self.emit.binary_with(Op::And, flags, memory::MAPPED.into());
             let without = self.emit.binary_with(Op::And, flags, (!(memory::MAPPED | memory::UNRESERVED)).into());
             flags = self.emit.select(is_mapped, without, flags);

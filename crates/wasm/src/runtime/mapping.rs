@@ -7,6 +7,7 @@ use planish_ir::{Block, Declaration, Edge, FuncId, Op, Program, Space, Trap, Typ
 
 use super::faults::Faults;
 use super::init::failure;
+use crate::Interface;
 use crate::emit::Emitter;
 use crate::linux::{
     MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE, RLIM_INFINITY, RLIMIT_AS,
@@ -16,7 +17,6 @@ use crate::plan::Plan;
 use crate::plan::descriptor::memory::UNRESERVED;
 use crate::plan::layout::{Mapping, Room};
 use crate::plan::libc::Libc;
-use crate::{Interface, Platform};
 
 /// How many places are tried for a memory whose room is not reserved. They lie 4 GiB apart.
 const PLACES_TRIED: u32 = 32;
@@ -24,7 +24,7 @@ const PLACE_BITS: u64 = 32;
 /// An odd number whose bits look random: 2^64 over the golden ratio.
 const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// What [`crate::plan::layout::Layout::live_seal`] holds. It depends on the mappings, so the remains of another
+/// What [`crate::plan::layout::InstanceLayout::live_seal`] holds. It depends on the mappings, so the remains of another
 /// module's instance in the same storage are not taken for ours.
 fn live_seal(emit: &mut Emitter) -> Value {
     let layout = &emit.plan.layout;
@@ -62,7 +62,7 @@ pub fn prepare(emit: &mut Emitter, release: Option<FuncId>) {
         let seal = live_seal(emit);
         emit.store_field(field, seal);
     }
-    if let Platform::Linux(_) = emit.plan.config.platform {
+    if emit.plan.config.os.is_linux() {
         let (supported, unsupported) =
             (emit.inst(Op::CpuIsSupported, Type::I32, &[]), failure(emit, Trap::UnsupportedCpu));
         emit.continue_if(supported, Edge::new(unsupported, &[]));

@@ -53,13 +53,13 @@ fn c_signature(params: Vec<Type>, results: Vec<Type>) -> Signature {
 }
 
 fn boxed_signature(plan: &Plan) -> Signature {
-    c_signature(vec![plan.config.pointer; 2], vec![Type::I32])
+    c_signature(vec![plan.config.target.word; 2], vec![Type::I32])
 }
 
 /// The parameters that come before all others: the instance, if the ABI passes it.
 fn instance_params(plan: &Plan) -> Vec<Type> {
     match plan.config.abi {
-        Abi::Instance => vec![plan.config.pointer],
+        Abi::Instance => vec![plan.config.target.word],
         Abi::Direct => vec![],
     }
 }
@@ -86,7 +86,7 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
             Helper::EnterFloatModes => emit.enter_float_modes_body(),
             Helper::LeaveFloatModes => emit.leave_float_modes_body(),
             Helper::ThreadStackLimit => {
-                thread_stack::limit_body(emit, program.stack_overshoot.expect("the plan has made it"));
+                thread_stack::limit_body(emit, program.runtime.stack.figures.expect("the plan has made it"));
             }
             Helper::IsStopped => fuel::is_stopped_body(emit, params[0]),
             Helper::TakeFuel => fuel::take_body(emit, params[0], params[1]),

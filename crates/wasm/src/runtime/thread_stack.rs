@@ -18,8 +18,8 @@ const HOST_SHARE_BITS: u64 = 2;
 /// The first thread's stack is taken for the running one no farther than this from its top.
 const FIRST_STACK_REACH: u64 = 1 << 30;
 
-/// The body of [`crate::plan::Helper::ThreadStackLimit`]. `overshoot` is [`planish_ir::Program::stack_overshoot`].
-pub fn limit_body(emit: &mut Emitter, overshoot: DataId) {
+/// The body of [`crate::plan::Helper::ThreadStackLimit`]. `figures` is [`planish_ir::NativeStack::figures`].
+pub fn limit_body(emit: &mut Emitter, figures: DataId) {
     let fields = emit.plan.layout.thread.expect("the helper exists only where there are the fields");
     let (answer, zero) = (emit.frame(RLIMIT_BYTES + THREAD_ATTRIBUTES_BYTES), emit.word(0));
     let top = answer;
@@ -43,7 +43,7 @@ pub fn limit_body(emit: &mut Emitter, overshoot: DataId) {
     let is_no_bound = emit.binary(Op::Or, is_unknown, is_elsewhere);
     emit.return_if(is_no_bound, &[zero]);
     // As constant data it would be read at compile time, before the back end has written it.
-    let figures = emit.address(Symbol::Data(overshoot));
+    let figures = emit.address(Symbol::Data(figures));
     let [overshoot, unchecked] = [0, 4].map(|offset| {
         let bytes = emit.load_at(Space::Indirect, Type::I32, figures, offset);
         emit.widen(bytes)

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, FuncId, Origin};
+use planish_mach::Cause;
 use planish_mach::link::{Assembled, Reference};
 use planish_mach::trace::Trace;
 use planish_object::RelocationKind;
@@ -15,7 +16,6 @@ use rustc_hash::FxHashMap;
 use super::encode::{encode, short_jump};
 use super::format::{Encoded, Field};
 use super::{PADDING, TrapStubs, outside};
-use crate::Cause;
 use crate::inst::{Inst, Target};
 
 /// Each round may lengthen only one jump of a chain, so after this many all are made long.
@@ -76,7 +76,7 @@ pub fn assemble(
     let mut marks = Vec::new();
     for inst in insts {
         marks.extend(origins.map(|_| (pieces.len(), plain.len())));
-        let encoded = encode(inst).map_err(|error| Cause::Encode(inst.to_string(), error))?;
+        let encoded = encode(inst).map_err(|error| Cause::cannot_encode(inst, error))?;
         match (inst, encoded.field) {
             (Inst::Align(bytes), _) => align = align.max((*bytes).into()),
             (_, Some(Field { target: Target::Literal(bits), .. })) => _ = literals.insert(bits),
@@ -127,7 +127,7 @@ pub fn assemble(
 
 fn distance(places: &Places, from: usize, to: Target) -> Result<i64, Cause> {
     let place = if let Target::Block(block) = to { places.labels[block] } else { places.data.get(&to).copied() };
-    Ok(place.ok_or(Cause::Verify(planish_mach::verify::Fault::Flow.into()))? as i64 - from as i64)
+    Ok(place.ok_or_else(|| Cause::Assemble(format!("{to:?} is not in the function")))? as i64 - from as i64)
 }
 
 /// Settles the length and the end of each piece, and returns where the labels lie.

@@ -1,7 +1,7 @@
 //! The whole program as source for the GNU assembler.
 
 use planish_ir::{FuncId, Linkage, Program, Symbol};
-use planish_mach::link::{self, Layout, Notes};
+use planish_mach::link::{self, Notes, SectionLayout};
 use planish_mach::trace::Origins;
 
 use super::assemble::{literals, tables};
@@ -11,7 +11,7 @@ use crate::inst::{Inst, Target};
 
 pub fn listing(
     program: &Program,
-    layout: &Layout,
+    layout: &SectionLayout,
     functions: &[(FuncId, Vec<Inst>)],
     origins: &Origins,
     stubs: &TrapStubs,

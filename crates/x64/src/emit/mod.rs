@@ -7,23 +7,33 @@ mod listing;
 mod print;
 mod vector;
 
-use std::collections::BTreeMap;
+use planish_ir::{Landmark, Program, Symbol, Trap};
+pub use planish_mach::stubs::TrapStubs;
+use planish_mach::{Assembly, Error, Options, Output, each_function, link};
+use planish_object::ElfMachine;
 
-use planish_ir::{FuncId, Landmark, Symbol, Trap};
-use planish_mach::link;
-
-use crate::inst::Target;
+use crate::inst::{Inst, Target};
 pub use assemble::assemble;
 pub use encode::encode;
 pub use format::{EncodeError, Encoded, Field};
-pub(crate) use listing::listing;
 
 /// `int3`, which lies between functions.
 const PADDING: u8 = 0xcc;
-pub(crate) const STYLE: link::Style = link::Style::position_independent(&[PADDING]);
+const STYLE: link::Style = link::Style::position_independent(&[PADDING]);
 
-/// The stub of each trap that the code refers to.
-pub type TrapStubs = BTreeMap<Trap, FuncId>;
+const FUNCTION_ALIGNMENT: u32 = 16;
+
+pub(crate) fn assemble_all(program: &Program, assembly: &Assembly<Inst>, options: Options) -> Result<Output, Error> {
+    let Assembly { functions, origins, trap_stubs } = assembly;
+    let align = if options.for_size { 1 } else { FUNCTION_ALIGNMENT };
+    let assembled = each_function(program, functions.iter().map(|(id, insts)| (*id, insts)).collect(), |id, insts| {
+        assemble(id, insts, origins[id].as_deref().filter(|_| options.traces), trap_stubs, align)
+    })?;
+    let assembled: Vec<_> = assembled.into_iter().map(|(_, function)| function).collect();
+    let (image, layout) = link::link(program, ElfMachine::X86_64, &STYLE, &assembled)?;
+    let listing = options.listing.then(|| listing::listing(program, &layout, functions, origins, trap_stubs));
+    Ok(Output { image, listing, traces: layout.traces(assembled) })
+}
 
 /// What the linker knows a target as, unless it lies in the function itself.
 fn outside(target: Target, stubs: &TrapStubs) -> Option<link::Target> {

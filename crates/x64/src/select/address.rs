@@ -3,7 +3,7 @@
 use planish_ir::{Op, Symbol, Type, Value, VectorOp};
 use planish_mach::Reg;
 
-use super::{Made, Selector};
+use super::{RematKey, Selector};
 use crate::inst::{Area, Base, Mem, Target};
 use crate::regs::CONTEXT;
 
@@ -115,7 +115,7 @@ impl Selector<'_> {
 
     pub(super) fn address(&mut self, pointer: Value, offset: i32) -> Mem {
         let Term { value, offset, .. } = self.term(pointer, offset, false);
-        let is_free = |value| matches!(self.how_made(value), Some(Made::Load(_) | Made::Context));
+        let is_free = |value| matches!(self.remat_key(value), Some(RematKey::Load(_) | RematKey::Context));
         // The base is at hand anyway, so even in a loop such a pointer is no better to keep than its index.
         let has_only_accesses = self.uses[value].all == self.address_uses[value];
         match self.def(value) {

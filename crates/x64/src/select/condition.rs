@@ -21,7 +21,7 @@ impl Selector<'_> {
     /// Sets the flags, and returns the condition under which the i32 `value` is not zero.
     pub(super) fn condition(&mut self, value: Value) -> Cond {
         let op = self.function.op(value);
-        if !(op.is_int_comparison() || op.is_float_comparison()) || !self.is_near(value) {
+        if !(op.is_int_comparison() || op.is_float_comparison() || op == Op::StackCheck) || !self.is_near(value) {
             return self.nonzero(value);
         }
         // Each user repeats the comparison, and none of them may take its loads.
@@ -36,6 +36,11 @@ impl Selector<'_> {
         let (op, args) = self.def(value);
         if let Op::Vector(test, lanes) = op {
             return self.test_lanes(test == VectorOp::AllTrue, lanes, args[0]);
+        }
+        if op == Op::StackCheck {
+            let limit = self.rm(args[0]);
+            self.emit(Inst::Compare { size: Size::Qword, a: RSP.into(), b: limit });
+            return Cond::B;
         }
         let (a, b) = (args[0], args[1]);
         let cond = match op {
@@ -69,7 +74,6 @@ impl Selector<'_> {
                 };
             }
             (Some(constant), _) => (size, self.rm(left), Operand::Imm(constant)),
-            (None, _) if self.function.op(left) == Op::StackPointer => (size, RSP.into(), self.rm(right)),
             (None, _) => (size, self.source(left).into(), self.rm(right)),
         };
         self.emit(Inst::Compare { size, a, b });

@@ -3,7 +3,7 @@
 use planish_ir::{Access, DataId, Function, Op, Program, Space, Symbol, Type, Value};
 use planish_mach::Reg;
 
-use super::{Made, Selector, class_of};
+use super::{RematKey, Selector, class_of};
 use crate::effects;
 use crate::inst::{Alu, Inst, Mem, Operand, Precision, Size, Target};
 
@@ -20,10 +20,11 @@ pub struct Moment {
 
 impl Moment {
     pub fn after(mut self, program: &Program, function: &Function, inst: Value) -> Moment {
-        self.checks += u32::from(program.guarded.is_some_and(|base| function.relies_on_checks(inst, base)));
+        self.checks +=
+            u32::from(program.runtime.memories.guarded.is_some_and(|base| function.relies_on_checks(inst, base)));
         let op = function.op(inst);
         match op {
-            Op::Load(access) if access.space == Space::Guarded && program.trap_recorder.is_some() => {
+            Op::Load(access) if access.space == Space::Guarded && program.runtime.traps.recorder.is_some() => {
                 self.located_loads += 1
             }
             Op::Load(_) | Op::TrapIf(_) => {}
@@ -180,7 +181,7 @@ impl Selector<'_> {
 
     /// Reads a table of 32-bit distances from its own start.
     pub(super) fn relative_entry(&mut self, dst: Reg, table: Target, index: Reg) {
-        let (start, size) = (self.remade(Made::Address(Mem::rip(table)), Type::I64), Size::Qword);
+        let (start, size) = (self.rematerialized(RematKey::Address(Mem::rip(table)), Type::I64), Size::Qword);
         let src = Mem::indexed(start, index, 2).into();
         let distance = self.compute(Type::I64, |dst| Inst::Extend { signed: true, from: Size::Dword, size, dst, src });
         self.emit(Inst::Alu { op: Alu::Add, size, dst, a: distance, b: start.into() });

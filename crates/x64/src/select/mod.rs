@@ -1,9 +1,7 @@
 //! Instruction selection, from legalized SSA to instructions on virtual registers.
 
 mod address;
-mod call;
 mod condition;
-mod control;
 mod convert;
 mod float;
 mod integer;
@@ -11,29 +9,24 @@ mod memory;
 mod vector;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{self as ir, FuncId, Function, Program, Space, Terminator, Type, Value};
-use planish_mach::select::{Select, View};
-use planish_mach::{Class, Code, MachEdge, Reg, Remat};
+use planish_ir::{self as ir, Convention, FuncId, Function, Program, Space, Type, Value};
+use planish_mach::convention::{Binding, Location};
+use planish_mach::select::{Control, Incoming, Regs, Select, View};
+use planish_mach::{Cause, Class, Code, MachEdge, MachFunction, Reg, Remat};
 use rustc_hash::FxHashMap;
 
-use crate::inst::{Area, Inst, Mem, Operand, Precision, Size, Target, VectorInst};
-use crate::regs::CONTEXT;
+use crate::abi::{Abi, CLOBBERED};
+use crate::backend::{Details, X64, has_vectors};
+use crate::effects;
+use crate::inst::{Area, CallOperands, Callee, Cond, Inst, Mem, Operand, Precision, Size, Target, VectorInst};
+use crate::regs::{CONTEXT, RAX};
 use crate::verify::Widths;
-use crate::{Cause, effects};
 use memory::Moment;
 use vector::Demand;
 
-pub struct Selected {
-    pub code: Code<Inst>,
-    pub widths: Widths,
-    pub outgoing_bytes: u32,
-    /// The constants, by the numbers of [`Target::Vector`].
-    pub vectors: Vec<u128>,
-}
-
 /// A value that can be made wherever it is needed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Made {
+enum RematKey {
     Constant(u64),
     Vector([u8; 16]),
     Context,
@@ -43,14 +36,12 @@ enum Made {
 }
 
 struct Selector<'a> {
-    program: &'a Program,
     view: View<'a>,
-    id: FuncId,
     /// The routine behind [`ir::Op::CpuIsSupported`].
     cpu_test: FuncId,
     for_size: bool,
     wanted: SecondaryMap<Value, Option<Reg>>,
-    made: FxHashMap<(Made, Type), Reg>,
+    remats: FxHashMap<(RematKey, Type), Reg>,
     /// How often each value is the pointer of an access.
     address_uses: SecondaryMap<Value, u32>,
     moments: SecondaryMap<Value, Moment>,
@@ -66,10 +57,7 @@ struct Selector<'a> {
     widths: Widths,
     /// The instructions for the one in hand, in order.
     out: Vec<Inst>,
-    outgoing_bytes: u32,
     tables: u32,
-    /// Whether every tail call so far can be a jump.
-    tail_calls_fit: bool,
 }
 
 pub fn select(
@@ -78,15 +66,13 @@ pub fn select(
     function: &Function,
     cpu_test: FuncId,
     for_size: bool,
-) -> Result<Selected, Cause> {
+) -> Result<MachFunction<X64>, Cause> {
     let mut selector = Selector {
-        program,
-        view: View::new(function),
-        id,
+        view: View::new(program, id, function),
         cpu_test,
         for_size,
         wanted: SecondaryMap::with_capacity(function.values.len()),
-        made: FxHashMap::default(),
+        remats: FxHashMap::default(),
         address_uses: SecondaryMap::with_capacity(function.values.len()),
         moments: SecondaryMap::with_capacity(function.values.len()),
         now: None,
@@ -97,14 +83,12 @@ pub fn select(
         code: Code::default(),
         widths: Widths::default(),
         out: Vec::new(),
-        outgoing_bytes: 0,
         tables: 0,
-        tail_calls_fit: true,
     };
     selector.survey_accesses();
     selector.run()?;
-    let Selector { code, widths, outgoing_bytes, vectors, tail_calls_fit, .. } = selector;
-    tail_calls_fit.then_some(Selected { code, widths, outgoing_bytes, vectors }).ok_or(Cause::TailCall)
+    let Selector { view, code, widths, vectors, .. } = selector;
+    Ok(MachFunction::new(&view, code, Details { widths, has_vectors: has_vectors(function), vectors }))
 }
 
 impl<'a> std::ops::Deref for Selector<'a> {
@@ -117,46 +101,97 @@ impl<'a> std::ops::Deref for Selector<'a> {
 
 impl<'a> Select<'a> for Selector<'a> {
     type Inst = Inst;
-    type Error = Cause;
+    type Abi = Abi;
 
     fn parts(&mut self) -> (&mut View<'a>, &mut Code<Inst>, &mut Vec<Inst>) {
         (&mut self.view, &mut self.code, &mut self.out)
+    }
+
+    fn abi(&self) -> &Abi {
+        &Abi
     }
 
     fn is_wanted(&self, value: Value) -> bool {
         self.wanted[value].is_some()
     }
 
-    fn param_regs(&mut self, params: &[Value]) -> Vec<Reg> {
-        params.iter().map(|&param| self.reg(param)).collect()
+    fn regs(&mut self, value: Value) -> Regs {
+        Regs::from_slice(&[self.reg(value)])
     }
 
-    fn entry(&mut self) {
-        self.take_parameters();
+    fn branch(&mut self, condition: Value) {
+        self.reach_end_of_block();
+        let cond = self.condition(condition);
+        self.emit(Inst::Branch(cond));
     }
 
-    fn call(&mut self, call: Value, following: &[Value]) {
-        self.make_call(call, following);
+    fn switch(&mut self, value: Value, table: &[u32], edges: Vec<MachEdge>) -> Vec<MachEdge> {
+        let (index, target, number) = (self.reg(value), self.temp(Type::I64), self.tables);
+        self.tables += 1;
+        self.relative_entry(target, Target::Table(number), index);
+        self.emit(Inst::Switch { target, number, table: table.to_vec() });
+        if self.bound(value, 2) < table.len() as u64 {
+            return edges;
+        }
+        let jump = std::mem::take(&mut self.out);
+        self.emit(Inst::Compare { size: Size::Dword, a: index.into(), b: Operand::Imm(table.len() as i32) });
+        self.emit(Inst::Branch(Cond::Ae));
+        self.behind_range_test(jump, edges)
     }
 
-    fn terminator(&mut self, term: &Terminator, edges: Vec<MachEdge>) -> Vec<MachEdge> {
-        let last = self.function.blocks[self.block].insts.last();
-        self.now = last.map(|&last| self.moments[last].after(self.program, self.function, last));
-        self.end_block(term, edges)
+    fn control(&mut self, control: Control) {
+        self.emit(match control {
+            Control::Entry(operands) => Inst::Entry(operands),
+            Control::Call(_, callee, operands) => Inst::Call(callee, operands),
+            Control::TailCall(callee, operands) => Inst::ReturnCall(callee, operands),
+            Control::Return(operands) => Inst::Return(operands),
+            Control::Raise(operands) => Inst::Raise(operands),
+            Control::Trap(trap) => Inst::Trap(None, trap),
+            Control::Unreachable => Inst::Undefined,
+        });
     }
 
-    fn inst(&mut self, value: Value) -> Result<(), Cause> {
+    fn store_on_stack(&mut self, value: Value, area: Area, offset: u32) {
+        let (size, to) = (self.size(value), Mem::stack(area, offset));
+        let store = match self.immediate(value) {
+            Some(constant) => Inst::Store { size, to, src: Operand::Imm(constant) },
+            None => effects::store(class_of(self.ty(value)), size, to, self.reg(value)),
+        };
+        self.emit(store);
+    }
+
+    fn loads_from_stack(&mut self, value: Value, area: Area, offset: u32) -> Vec<(Reg, Inst)> {
+        let dst = self.reg(value);
+        vec![(dst, effects::load(class_of(self.ty(value)), self.size(value), dst, Mem::stack(area, offset).into()))]
+    }
+
+    fn receive_in_registers(&mut self, value: Value, location: Location, incoming: &mut Incoming<Inst>) {
+        match (location, incoming.convention, self.ty(value)) {
+            // C leaves anything in the upper half.
+            (Location::Reg(at), Convention::C, Type::I32) => {
+                let (dst, whole, size) = (self.reg(value), self.temp(Type::I64), Size::Dword);
+                incoming.defs.push(Binding { value: whole, at, ty: Type::I64 });
+                incoming.after.push(Inst::Extend { signed: false, from: size, size, dst, src: whole.into() });
+            }
+            _ => incoming.defs.extend(self.bindings(value, location)),
+        }
+    }
+
+    fn inst(&mut self, value: Value) -> bool {
         let inst = &self.function.values[value];
         self.now = Some(self.moments[value]);
-        let done = match inst.op {
-            // The call has defined it.
-            ir::Op::Result(_) => true,
+        match inst.op {
             ir::Op::Load(_) if self.absorbed[value] && !self.is_wanted(value) => true,
             ir::Op::Load(access) => self.load(value, access),
             ir::Op::Store(access) => self.store(value, access),
             ir::Op::TableEntry(table) => self.table_entry(value, table),
             ir::Op::TrapIf(trap) => self.trap_if(inst.args[0], trap),
-            ir::Op::CpuIsSupported => self.test_cpu(value),
+            ir::Op::CpuIsSupported => {
+                let defs = self.bindings(value, Location::Reg(RAX)).into_vec();
+                let operands = CallOperands { uses: Vec::new(), defs, clobbers: CLOBBERED };
+                self.emit(Inst::Call(Callee::Direct(self.cpu_test), Box::new(operands)));
+                true
+            }
             ir::Op::FloatModes => {
                 let dst = self.reg(value);
                 self.emit(Inst::ReadFloatModes(dst));
@@ -176,8 +211,7 @@ impl<'a> Select<'a> for Selector<'a> {
             _ if inst.ty.is_int() => self.integer(value),
             _ if inst.ty == Type::V128 => self.vector(value),
             _ => false,
-        };
-        if done { Ok(()) } else { Err(Cause::NotLegal(inst.op, inst.ty)) }
+        }
     }
 }
 
@@ -192,6 +226,12 @@ fn class_of(ty: Type) -> Class {
 impl Selector<'_> {
     fn emit(&mut self, inst: Inst) {
         self.out.push(inst);
+    }
+
+    /// Makes the moment that of the block's terminator.
+    fn reach_end_of_block(&mut self) {
+        let last = self.function.blocks[self.block].insts.last();
+        self.now = last.map(|&last| self.moments[last].after(self.program, self.function, last));
     }
 
     fn ty(&self, value: Value) -> Type {
@@ -221,20 +261,20 @@ impl Selector<'_> {
         self.ty(value).signed(bits).try_into().ok()
     }
 
-    fn how_made(&self, value: Value) -> Option<Made> {
+    fn remat_key(&self, value: Value) -> Option<RematKey> {
         Some(match self.def(value) {
-            (ir::Op::Const(bits), _) => Made::Constant(bits),
-            (ir::Op::VectorConst(bytes), _) => Made::Vector(bytes),
-            (ir::Op::Context, _) => Made::Context,
-            (ir::Op::Frame, _) => Made::Address(Mem::stack(Area::Locals, 0)),
-            (ir::Op::Landmark(landmark), _) => Made::Address(Mem::rip(Target::Landmark(landmark))),
-            (ir::Op::Address(symbol), _) => Made::Address(Mem::rip(Target::Symbol(symbol))),
+            (ir::Op::Const(bits), _) => RematKey::Constant(bits),
+            (ir::Op::VectorConst(bytes), _) => RematKey::Vector(bytes),
+            (ir::Op::Context, _) => RematKey::Context,
+            (ir::Op::Frame, _) => RematKey::Address(Mem::stack(Area::Locals, 0)),
+            (ir::Op::Landmark(landmark), _) => RematKey::Address(Mem::rip(Target::Landmark(landmark))),
+            (ir::Op::Address(symbol), _) => RematKey::Address(Mem::rip(Target::Symbol(symbol))),
             (ir::Op::Load(access), &[pointer])
                 if access.space == Space::Constant
                     && self.function.op(pointer) == ir::Op::Context
                     && u32::from(access.bytes) == self.ty(value).bytes() =>
             {
-                Made::Load(Mem::at(CONTEXT, access.offset))
+                RematKey::Load(Mem::at(CONTEXT, access.offset))
             }
             _ => return None,
         })
@@ -246,8 +286,8 @@ impl Selector<'_> {
             return reg;
         }
         let ty = self.ty(value);
-        if let Some(made) = self.how_made(value) {
-            return self.remade(made, ty);
+        if let Some(key) = self.remat_key(value) {
+            return self.rematerialized(key, ty);
         }
         let reg = self.temp(ty);
         *self.wanted[value].insert(reg)
@@ -285,22 +325,22 @@ impl Selector<'_> {
     }
 
     fn constant(&mut self, ty: Type, bits: u64) -> Reg {
-        self.remade(Made::Constant(bits & ty.mask()), ty)
+        self.rematerialized(RematKey::Constant(bits & ty.mask()), ty)
     }
 
-    fn remade(&mut self, made: Made, ty: Type) -> Reg {
-        if let Some(&reg) = self.made.get(&(made, ty)) {
+    fn rematerialized(&mut self, key: RematKey, ty: Type) -> Reg {
+        if let Some(&reg) = self.remats.get(&(key, ty)) {
             return reg;
         }
         let dst = self.temp(ty);
         let load = |from: Mem| effects::load(class_of(ty), Size::of(ty), dst, from.into());
-        let (inst, cheap) = match made {
-            Made::Constant(0) if ty.is_float() => (Inst::FloatZero { precision: Precision::of(ty), dst }, true),
-            Made::Constant(bits) if ty.is_float() => (load(Mem::rip(Target::Literal(bits))), false),
-            Made::Constant(bits) => {
+        let (inst, cheap) = match key {
+            RematKey::Constant(0) if ty.is_float() => (Inst::FloatZero { precision: Precision::of(ty), dst }, true),
+            RematKey::Constant(bits) if ty.is_float() => (load(Mem::rip(Target::Literal(bits))), false),
+            RematKey::Constant(bits) => {
                 (Inst::Constant { dst, bits }, if self.for_size { bits == 0 } else { bits >> 32 == 0 })
             }
-            Made::Vector(bytes) => match u128::from_le_bytes(bytes) {
+            RematKey::Vector(bytes) => match u128::from_le_bytes(bytes) {
                 0 => (Inst::FloatZero { precision: Precision::Double, dst }, true),
                 // Unlike a zero, this takes an execution unit.
                 u128::MAX => (VectorInst::Ones(dst).into(), false),
@@ -309,12 +349,12 @@ impl Selector<'_> {
                     (load(Mem::rip(Target::Vector(self.vectors.len() as u32 - 1))), false)
                 }
             },
-            Made::Context => (Inst::move_whole(dst, CONTEXT), true),
-            Made::Address(address) => (Inst::Lea { size: Size::Qword, dst, address }, false),
-            Made::Load(from) => (load(from), false),
+            RematKey::Context => (Inst::move_whole(dst, CONTEXT), true),
+            RematKey::Address(address) => (Inst::Lea { size: Size::Qword, dst, address }, false),
+            RematKey::Load(from) => (load(from), false),
         };
         self.code.set_remat(dst, Remat { inst, cheap });
-        self.made.insert((made, ty), dst);
+        self.remats.insert((key, ty), dst);
         dst
     }
 }

@@ -24,7 +24,7 @@ fn selected(insts: Vec<Inst>, arg: usize) -> Result<(), VerifyError> {
     for (class, size) in [(Class::Int, Dword), (Class::Int, Qword), (Class::Single, Dword), (Class::Vector, Dword)] {
         widths.set(code.new_reg(class), size);
     }
-    let edges = vec![MachEdge { to: Block::new(1), args: vec![reg(arg)], odds: 1.0 }];
+    let edges = vec![MachEdge { args: vec![reg(arg)], ..MachEdge::plain(Block::new(1)) }];
     code.blocks.push(MachBlock { insts: insts.into_iter().map(Into::into).collect(), edges, ..MachBlock::default() });
     code.blocks.push(MachBlock {
         params: vec![reg(NARROW)],

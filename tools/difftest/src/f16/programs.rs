@@ -39,7 +39,7 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
         }
     }
     let text = module(family, &variants, &text);
-    Ok(Program { wasm: planish::to_binary(text.as_bytes())?.into_owned(), text, calls })
+    Ok(Program { wasm: planish::tooling::to_binary(text.as_bytes())?.into_owned(), text, calls })
 }
 
 /// The table holds two functions with effects, and then the variants. It is exported, so that calls stay calls.

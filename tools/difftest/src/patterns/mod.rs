@@ -106,7 +106,7 @@ pub fn generate(rng: &mut Rng) -> Result<Program> {
         text += &relays::functions(rng, &module.relays);
     }
     text += ")\n";
-    let wasm = planish::to_binary(text.as_bytes())?.into_owned();
+    let wasm = planish::tooling::to_binary(text.as_bytes())?.into_owned();
     Ok(Program { calls: arguments::choose(rng, &wasm, &exports, module.bytes)?, text, wasm })
 }
 

@@ -12,7 +12,7 @@ pub(super) use lanes::Survey;
 use planish_ir::{Lanes, Op, Value, VectorOp};
 use planish_mach::Reg;
 
-use super::{Made, Selector};
+use super::{RematKey, Selector};
 use crate::immediate::{self, Pattern};
 use crate::inst::{Inst, Size, View};
 use crate::neon::{Elem, Neon, NeonOp};
@@ -44,7 +44,7 @@ impl<'a> Selector<'a> {
     }
 
     fn vector_constant(&mut self, bits: u128) -> Reg {
-        self.remade(Made::Vector(bits.to_le_bytes()))
+        self.rematerialized(RematKey::Vector(bits.to_le_bytes()))
     }
 
     fn is_zero(&self, value: Value) -> bool {

@@ -43,6 +43,6 @@ fn entries_that_keep_the_hosts_state_are_proved() {
     for options in variants {
         let mut verdicts = verdicts(&module, &options);
         verdicts.retain(|(name, _)| name != "floats");
-        all_are_proved(&verdicts, &format!("{:?}", options.flags()));
+        all_are_proved(&verdicts, &format!("{:?}", planish::tooling::flags(&options, Default::default())));
     }
 }

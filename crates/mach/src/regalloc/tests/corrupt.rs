@@ -11,7 +11,7 @@ use crate::Class::{self, Double, Int, Single};
 use crate::regalloc::CheckError::{
     self, Redefined, Undefined, WrongLease, WrongMove, WrongRegister, WrongShape, WrongValue,
 };
-use crate::regalloc::{Allocation, BlockAllocation, Lease, Machine, Move, Place, Problem, Source, Step};
+use crate::regalloc::{Allocation, BlockAllocation, Lease, Move, Place, Problem, RegisterFile, Source, Step};
 use crate::regalloc::{apply::apply, check::check, leases::Leases, solve};
 use crate::{Code, MachBlock, MachEdge, Reg, RegSet, Role};
 
@@ -21,7 +21,7 @@ const fn r(number: u8) -> Reg {
     Reg::physical(number)
 }
 
-const MACHINE: Machine = Machine {
+const MACHINE: RegisterFile = RegisterFile {
     banks: [RegSet::range(r(0), r(3)), RegSet::range(r(16), r(17))],
     cheap: RegSet::EMPTY,
     saved: RegSet::EMPTY,
@@ -50,7 +50,7 @@ fn example() -> (Code<Toy>, [Reg; 5]) {
         mix(&[(b, Role::TiedUse), (a, Role::Use), (sum, Role::TiedDef)], &[]),
     ];
     let second = vec![mix(&[(p, Role::Use), (wide, Role::Use)], &[])];
-    let edges = vec![MachEdge { to: Block::new(1), args: vec![sum], odds: 1.0 }];
+    let edges = vec![MachEdge { args: vec![sum], ..MachEdge::plain(Block::new(1)) }];
     code.blocks.push(MachBlock { insts: first.into_iter().map(Into::into).collect(), edges, ..MachBlock::default() });
     code.blocks.push(MachBlock {
         params: vec![p],
@@ -169,9 +169,9 @@ fn false_leases_are_refused() {
 fn a_lease_is_refused_exactly_if_a_back_edge_leads_into_it() {
     let mut refused = 0;
     for seed in 0..200 {
-        let (mut code, machine) = generate(seed);
+        let (mut code, registers) = generate(seed);
         let value = code.new_reg(Int);
-        let problem = Problem::new(&mut code, &machine).unwrap();
+        let problem = Problem::new(&mut code, &registers).unwrap();
         let cfg = &problem.cfg;
         for (first, &from) in cfg.order.iter().enumerate() {
             for last in first + 1..=cfg.order.len() {
@@ -223,7 +223,7 @@ fn code_that_is_not_in_ssa_form_is_refused() {
 }
 
 fn corrupt(rng: &mut Rng, problem: &Problem, allocation: &mut Allocation) -> Option<()> {
-    let regs: Vec<Reg> = (problem.machine.banks[0] | problem.machine.banks[1]).iter().collect();
+    let regs: Vec<Reg> = (problem.registers.banks[0] | problem.registers.banks[1]).iter().collect();
     let reg = rng.choice(regs)?;
     let place = if rng.bool() { Place::Reg(reg) } else { Place::Slot(4 * rng.u32(..=allocation.spill_bytes / 4)) };
     if !allocation.leases.is_empty() && rng.bool() {
@@ -242,7 +242,7 @@ fn corrupt(rng: &mut Rng, problem: &Problem, allocation: &mut Allocation) -> Opt
         1 => rng.choice(claims)?.1 = place,
         2 => step?.to = place,
         3 => step?.from = Source::At(place),
-        4 => step?.class = rng.choice([Int, Single, problem.machine.widest_float])?,
+        4 => step?.class = rng.choice([Int, Single, problem.registers.widest_float])?,
         5 => rng.choice(edge_moves)?.reverse(),
         6 => _ = rng.choice(edge_moves)?.pop()?,
         _ => {
@@ -258,10 +258,10 @@ fn corrupt(rng: &mut Rng, problem: &Problem, allocation: &mut Allocation) -> Opt
 fn a_corrupted_allocation_is_refused_or_still_right() {
     let (rng, mut refused, mut passed) = (&mut Rng::with_seed(1), 0, 0);
     for seed in 0..1000 {
-        let (mut original, machine) = generate(seed);
-        let problem = Problem::new(&mut original, &machine).unwrap();
+        let (mut original, registers) = generate(seed);
+        let problem = Problem::new(&mut original, &registers).unwrap();
         let effort = efforts(&problem, seed)[seed as usize % 2];
-        let (allocation, expected) = (solve(&problem, effort), run(&original, &machine, 0, seed));
+        let (allocation, expected) = (solve(&problem, effort), run(&original, &registers, 0, seed));
         for _ in 0..20 {
             let mut allocation = allocation.clone();
             if corrupt(rng, &problem, &mut allocation).is_none() {
@@ -274,7 +274,7 @@ fn a_corrupted_allocation_is_refused_or_still_right() {
             passed += 1;
             let mut code = original.clone();
             apply(&mut code, &problem, &allocation);
-            assert_eq!(run(&code, &machine, allocation.spill_bytes, seed), expected, "seed {seed}");
+            assert_eq!(run(&code, &registers, allocation.spill_bytes, seed), expected, "seed {seed}");
         }
     }
     assert!(refused > 5000 && passed > 1000, "{refused} refused, {passed} passed");

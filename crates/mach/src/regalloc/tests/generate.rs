@@ -5,21 +5,21 @@ use fastrand::Rng;
 use planish_ir::{Block, Dominators, Function};
 
 use super::toy::{Operand, Toy};
-use crate::regalloc::Machine;
+use crate::regalloc::RegisterFile;
 use crate::{Class, Code, MachBlock, MachEdge, Reg, RegSet, Remat, Role, estimate_frequencies};
 
 struct Generator {
     rng: Rng,
-    machine: Machine,
+    registers: RegisterFile,
     code: Code<Toy>,
     /// The values that may be used here, oldest first.
     scope: Vec<Reg>,
 }
 
-pub fn generate(seed: u64) -> (Code<Toy>, Machine) {
+pub fn generate(seed: u64) -> (Code<Toy>, RegisterFile) {
     let mut rng = Rng::with_seed(seed);
     let banks = [0, 16].map(|first| RegSet::range(Reg::physical(first), Reg::physical(first + rng.u8(3..7))));
-    let machine = Machine {
+    let registers = RegisterFile {
         banks,
         cheap: RegSet(rng.u64(..)),
         saved: RegSet(rng.u64(..)),
@@ -27,21 +27,21 @@ pub fn generate(seed: u64) -> (Code<Toy>, Machine) {
         widest_float: [Class::Single, Class::Double, Class::Double, Class::Vector][rng.usize(..4)],
         for_size: rng.bool(),
     };
-    let mut generator = Generator { rng, machine, code: Code::default(), scope: Vec::new() };
+    let mut generator = Generator { rng, registers, code: Code::default(), scope: Vec::new() };
     let dominators = generator.add_blocks();
     generator.fill_blocks(&dominators);
     estimate_frequencies(&mut generator.code);
-    (generator.code, machine)
+    (generator.code, registers)
 }
 
 impl Generator {
     fn class(&mut self) -> Class {
-        [Class::Int, Class::Int, Class::Single, self.machine.widest_float][self.rng.usize(..4)]
+        [Class::Int, Class::Int, Class::Single, self.registers.widest_float][self.rng.usize(..4)]
     }
 
     fn add_edge(&mut self, from: Block, to: Block) {
         let odds = [1.0, 1.0, 0.001, 20.0][self.rng.usize(..4)];
-        self.code.blocks[from].edges.push(MachEdge { to, args: Vec::new(), odds });
+        self.code.blocks[from].edges.push(MachEdge { odds, ..MachEdge::plain(to) });
     }
 
     /// Edges go forward, or back to a dominator, which keeps both the dominators and the graph reducible.
@@ -119,7 +119,7 @@ impl Generator {
 
     fn plain(&mut self) -> Vec<Operand> {
         let ties = self.rng.usize(..5).saturating_sub(2);
-        let room = self.machine.banks[0].len().min(self.machine.banks[1].len()) - 2 * ties;
+        let room = self.registers.banks[0].len().min(self.registers.banks[1].len()) - 2 * ties;
         let mut operands: Vec<Operand> = (0..self.rng.usize(..=room.min(3))).map(|_| self.use_as(Role::Use)).collect();
         for _ in 0..ties {
             let tied @ (.., class) = self.use_as(Role::TiedUse);
@@ -139,7 +139,7 @@ impl Generator {
             let mut taken = RegSet::EMPTY;
             for _ in 0..self.rng.u32(..6) {
                 let class = self.class();
-                let Some(reg) = self.rng.choice((self.machine.bank(class) - taken).iter().collect::<Vec<_>>()) else {
+                let Some(reg) = self.rng.choice((self.registers.bank(class) - taken).iter().collect::<Vec<_>>()) else {
                     break;
                 };
                 taken.insert(reg);
@@ -150,6 +150,6 @@ impl Generator {
             }
         }
         let clobbers = [0, self.rng.u64(..), u64::MAX][self.rng.usize(..3)];
-        (operands, RegSet(clobbers) & (self.machine.banks[0] | self.machine.banks[1]))
+        (operands, RegSet(clobbers) & (self.registers.banks[0] | self.registers.banks[1]))
     }
 }

@@ -1,12 +1,12 @@
-//! A machine whose one real instruction hashes what it reads, so that any wrong value shows.
+//! A registers whose one real instruction hashes what it reads, so that any wrong value shows.
 
 use std::hash::BuildHasher;
 
 use planish_ir::Function;
 use rustc_hash::FxBuildHasher;
 
-use crate::regalloc::Machine;
-use crate::{Class, Code, FlagEffect, MachInst, Reg, RegSet, Role, Wishes};
+use crate::regalloc::RegisterFile;
+use crate::{Class, Code, FlagEffect, MachInst, Reg, RegSet, RegisterHints, Role};
 
 /// How many `Mix`es a run follows.
 const FUEL: usize = 150;
@@ -60,14 +60,16 @@ impl MachInst for Toy {
         if let Toy::Mix { clobbers, .. } = self { *clobbers } else { RegSet::EMPTY }
     }
 
-    fn wishes(&self) -> Wishes {
+    fn hints(&self) -> RegisterHints {
         match self {
-            Toy::Mix { operands, .. } if let [(a, Role::Use, from), .., (_, Role::Def, to)] = operands[..] => Wishes {
-                cheap: a.index() % 2 == 0,
-                reuse: [(from == to).then_some(a), None],
-                reuse_saves_inst: a.index() % 3 == 0,
-            },
-            _ => Wishes::default(),
+            Toy::Mix { operands, .. } if let [(a, Role::Use, from), .., (_, Role::Def, to)] = operands[..] => {
+                RegisterHints {
+                    cheap: a.index() % 2 == 0,
+                    reuse: [(from == to).then_some(a), None],
+                    reuse_saves_inst: a.index() % 3 == 0,
+                }
+            }
+            _ => RegisterHints::default(),
         }
     }
 
@@ -97,16 +99,16 @@ impl MachInst for Toy {
 }
 
 struct State<'a> {
-    machine: &'a Machine,
+    registers: &'a RegisterFile,
     regs: Vec<u128>,
     stack: Vec<u8>,
     trace: Vec<u64>,
 }
 
 /// The hashes of a run, on virtual or on physical registers. Each depends on `input` and on all before it.
-pub fn run(code: &Code<Toy>, machine: &Machine, spill_bytes: u32, input: u64) -> Vec<u64> {
+pub fn run(code: &Code<Toy>, registers: &RegisterFile, spill_bytes: u32, input: u64) -> Vec<u64> {
     let (regs, stack) = (vec![GARBAGE; code.reg_count()], vec![GARBAGE as u8; spill_bytes as usize]);
-    let mut state = State { machine, regs, stack, trace: vec![input] };
+    let mut state = State { registers, regs, stack, trace: vec![input] };
     (0..code.reg_count())
         .filter_map(|index| code.remat(Reg::from_index(index)))
         .for_each(|remat| state.step(&remat.inst));
@@ -134,7 +136,7 @@ impl State<'_> {
     }
 
     fn mask(&self, class: Class) -> u128 {
-        u128::MAX >> (128 - 8 * self.machine.bytes(class))
+        u128::MAX >> (128 - 8 * self.registers.bytes(class))
     }
 
     fn read(&self, class: Class, reg: Reg) -> u128 {
@@ -143,12 +145,12 @@ impl State<'_> {
 
     /// A narrow write destroys the rest of the register.
     fn write(&mut self, class: Class, reg: Reg, bits: u128) {
-        assert!(reg.is_virtual() || self.machine.bank(class).contains(reg), "{reg:?} cannot hold a {class:?}");
+        assert!(reg.is_virtual() || self.registers.bank(class).contains(reg), "{reg:?} cannot hold a {class:?}");
         self.regs[reg.index()] = bits & self.mask(class) | GARBAGE & !self.mask(class);
     }
 
     fn slot(&mut self, class: Class, offset: u32) -> &mut [u8] {
-        &mut self.stack[offset as usize..][..self.machine.bytes(class) as usize]
+        &mut self.stack[offset as usize..][..self.registers.bytes(class) as usize]
     }
 
     fn step(&mut self, inst: &Toy) {
@@ -167,7 +169,7 @@ impl State<'_> {
         }
     }
 
-    /// Like a real machine, it uses its fixed and tied registers whatever the operands say.
+    /// Like a real registers, it uses its fixed and tied registers whatever the operands say.
     fn mix(&mut self, operands: &[Operand], clobbers: RegSet) {
         let mut tied = operands.iter().filter(|operand| operand.1 == Role::TiedUse);
         let mut actual = |reg: Reg, role| match role {

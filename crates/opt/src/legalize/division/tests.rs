@@ -2,10 +2,11 @@
 
 use fastrand::Rng;
 use planish_ir::{Builder, Function, Op, Type};
+use planish_target::TargetSpec;
+use planish_thumb::Fpu;
 
 use super::multiply_by_reciprocals;
-use crate::Machine;
-use crate::testing::{INTEGERS, call, edgy};
+use crate::testing::{INTEGERS, call, cortex_m, edgy};
 
 /// An error in the factor shows first beside the greatest multiples of the divisor.
 fn dividends(rng: &mut Rng, ty: Type, magnitude: u64) -> Vec<u64> {
@@ -15,20 +16,20 @@ fn dividends(rng: &mut Rng, ty: Type, magnitude: u64) -> Vec<u64> {
     near.flat_map(|bits| [bits & ty.mask(), bits.wrapping_neg() & ty.mask()]).collect()
 }
 
-fn check(rng: &mut Rng, machine: Machine, op: Op, ty: Type, divisor: u64) {
+fn check(rng: &mut Rng, target: &TargetSpec, op: Op, ty: Type, divisor: u64) {
     let mut function = Function::new(&[ty]);
     let x = function.blocks[Function::ENTRY].params[0];
     let mut builder = Builder::new(&mut function, Function::ENTRY);
     let result = builder.binary_with(op, x, divisor);
     builder.ret(&[result]);
-    multiply_by_reciprocals(&mut function, machine);
+    multiply_by_reciprocals(&mut function, target);
 
     let magnitude = if matches!(op, Op::DivS | Op::RemS) { ty.signed(divisor).unsigned_abs() } else { divisor };
     let is_left_alone = magnitude.count_ones() < 2 || magnitude >= ty.sign_bit();
     assert_eq!(function.ops().any(|own| own == op), is_left_alone, "{op:?} {ty:?} by {divisor:#x}");
     for x in dividends(rng, ty, magnitude) {
         let expected = op.evaluate(ty, ty, &[x, divisor]);
-        assert_eq!(Some(call(&function, &[x])), expected, "{op:?} {ty:?} {x:#x} by {divisor:#x} for {machine:?}");
+        assert_eq!(Some(call(&function, &[x])), expected, "{op:?} {ty:?} {x:#x} by {divisor:#x} in {:?}s", target.word);
     }
 }
 
@@ -41,8 +42,8 @@ fn division_by_a_constant_is_exact() {
         divisors.extend((0..40).map(|_| edgy(rng, ty)));
         for divisor in divisors.into_iter().flat_map(|bits| [bits, bits.wrapping_neg() & ty.mask()]) {
             for op in [Op::DivU, Op::DivS, Op::RemU, Op::RemS] {
-                for wide in [false, true] {
-                    check(rng, Machine { wide, ..Machine::default() }, op, ty, divisor);
+                for target in [cortex_m(Fpu::None), planish_aarch64::SPEC] {
+                    check(rng, &target, op, ty, divisor);
                 }
             }
         }

@@ -35,7 +35,10 @@ fn a_value_out_of_a_loop_takes_no_parameter_at_the_joins_beyond() {
         )
     };
     let uses = each(|n| format!("store32 linear [x], j{n} |"));
-    stays_linear("retire", &format!("func f(x: i32) {{ | jump a0 | {} a{COUNT}: | {uses} return | }}", each(search)));
+    stays_linear(
+        "retire-counters",
+        &format!("func f(x: i32) {{ | jump a0 | {} a{COUNT}: | {uses} return | }}", each(search)),
+    );
 }
 
 #[test]
@@ -59,7 +62,7 @@ fn a_huge_table_is_not_inlined_at_many_calls() {
     });
     let text =
         format!("func choose(i: i32) -> i32 {{ | {choice} | }} | func f(x: i32) exported {{ | {calls} return | }}");
-    stays_linear("callees_first", &text);
+    stays_linear("callees-first", &text);
 }
 
 #[test]

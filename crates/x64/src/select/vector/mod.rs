@@ -1,6 +1,6 @@
 //! Operations on vectors.
 //!
-//! Each method here returns the register of its result. A constant is a register that can be remade, so it stays
+//! Each method here returns the register of its result. A constant is a register that can be rematerialized, so it stays
 //! in one across a loop while there is room, and is otherwise read from memory by its user.
 
 mod arithmetic;
@@ -17,7 +17,7 @@ mod widen;
 use planish_ir::{Form, Lanes, Op, Type, Value, VectorOp};
 use planish_mach::Reg;
 
-use super::{Made, Selector};
+use super::{RematKey, Selector};
 use crate::inst::{Inst, Operand, Precision, Shape, Simd, VectorInst};
 pub use demand::Demand;
 
@@ -122,7 +122,7 @@ impl Selector<'_> {
     }
 
     fn vector_constant(&mut self, bits: u128) -> Reg {
-        self.remade(Made::Vector(bits.to_le_bytes()), Type::V128)
+        self.rematerialized(RematKey::Vector(bits.to_le_bytes()), Type::V128)
     }
 
     fn repeated(&mut self, lanes: Lanes, bits: u64) -> Reg {

@@ -1,0 +1,170 @@
+//! What the runtime that the front end generates promises to the optimizer and the back ends.
+
+use crate::{Access, Builder, DataId, FuncId, Op, Space, Type, Value};
+
+/// A part of the instance's state, at a fixed offset from [`Op::Context`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub offset: i32,
+    pub ty: Type,
+}
+
+impl Field {
+    pub fn new(offset: i32, ty: Type) -> Field {
+        Field { offset, ty }
+    }
+
+    pub fn access(self) -> Access {
+        Access::whole(Space::Field, self.ty, self.offset)
+    }
+
+    /// For a field that never changes while a call runs.
+    pub fn constant_access(self) -> Access {
+        Access::whole(Space::Constant, self.ty, self.offset)
+    }
+
+    /// `pointer` is the type of the context.
+    pub fn load(self, builder: &mut Builder, pointer: Type) -> Value {
+        let context = builder.function.floating(Op::Context, pointer);
+        builder.load(self.ty, self.access(), context)
+    }
+
+    pub fn store(self, builder: &mut Builder, pointer: Type, value: Value) {
+        let context = builder.function.floating(Op::Context, pointer);
+        builder.store(self.access(), context, value);
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Runtime {
+    pub traps: Traps,
+    pub stack: NativeStack,
+    pub guest_stack: Option<GuestStack>,
+    pub memories: Memories,
+    pub fuel: Option<Fuel>,
+    /// The first of the 8-byte fields that carry what a tail call cannot pass or return in registers. It is present if
+    /// the program has tail calls. There are enough for the parameters, or the results, of any private signature.
+    pub overflow: Option<Field>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Traps {
+    pub exit: TrapExit,
+    /// If present, every trap jumps to this private function with its code. That leaves the instance as the host must
+    /// find it, and takes the exit by raising the code again.
+    pub cleanup: Option<FuncId>,
+    /// If present, every other function traps by calling this private one with the code, so that its return address
+    /// says where the trap happened.
+    pub recorder: Option<FuncId>,
+}
+
+/// How a trap ends the call from the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrapExit {
+    /// It returns from the innermost catching function. The back end records that function's frame in the field.
+    Unwind { frame: Field },
+    /// It calls a C function with the code, and that does not return. There is a field for the innermost entry's frame
+    /// if the back end needs one to give the host its registers back.
+    Call { handler: FuncId, frame: Option<Field> },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NativeStack {
+    /// The bytes that recursion may use.
+    pub budget: u32,
+    /// Holds the lowest stack pointer that recursion may reach. It is present if the program can recurse or be
+    /// re-entered.
+    pub limit: Option<Field>,
+    /// Whether code that the program calls can call back into it.
+    pub is_reentrant: bool,
+    /// A table of two i32s for the back end to fill in: the most stack that a call takes beyond the budget, and the most
+    /// that it takes before its first [`Op::StackCheck`].
+    pub figures: Option<DataId>,
+}
+
+/// The global in which a guest keeps the top of its own stack, where a trap puts that back to its value at the entry.
+#[derive(Clone, Copy, Debug)]
+pub struct GuestStack {
+    /// Holds the global's value at the innermost entry. Only [`Traps::cleanup`] acts on it.
+    pub at_entry: Field,
+    pub private: Option<PrivateStackPointer>,
+}
+
+/// A guest's stack pointer that is an i32 which the host cannot write.
+#[derive(Clone, Copy, Debug)]
+pub struct PrivateStackPointer {
+    pub field: Field,
+    pub first: i32,
+    /// The function that gives it that first value. No other of the runtime's sets it, but for [`Traps::cleanup`].
+    pub initializer: Option<FuncId>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Memories {
+    /// If present, this holds the address of memory 0, and is read as [`Space::Constant`]. An access past that memory's
+    /// size and within [`Memories::GUARDED_BYTES`] of its start faults, with the trap of a failed [`Op::Bounds`].
+    pub guarded: Option<Field>,
+    /// Whether a memory may be larger than 4 GiB.
+    pub may_be_large: bool,
+}
+
+impl Memories {
+    /// Covers any 32-bit address plus any 32-bit offset plus the widest access, in whole pages.
+    pub const GUARDED_BYTES: u64 = (8 << 30) + (64 << 10);
+}
+
+/// What [`Op::Charge`] draws on.
+#[derive(Clone, Copy, Debug)]
+pub struct Fuel {
+    /// The i32 that a charge counts down. Only C functions, and the host, load it.
+    pub slice: Field,
+    pub counter: FuelCounter,
+    /// The private function that a charge calls if it has left the count negative. It sets the count, and gives the
+    /// code of a trap or 0.
+    pub refill: FuncId,
+}
+
+/// Where the slice of fuel is while the instance's own code runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FuelCounter {
+    /// In its field. The optimizer expands each charge.
+    Field,
+    /// In a register. The back end takes each charge, and stores the register wherever control leaves for C.
+    Register,
+}
+
+impl Runtime {
+    /// One that only unwinds on a trap.
+    pub fn new(frame: Field) -> Runtime {
+        Runtime {
+            traps: Traps { exit: TrapExit::Unwind { frame }, cleanup: None, recorder: None },
+            stack: NativeStack::default(),
+            guest_stack: None,
+            memories: Memories::default(),
+            fuel: None,
+            overflow: None,
+        }
+    }
+
+    /// The fuel, if it is counted there.
+    pub fn fuel_in(&self, counter: FuelCounter) -> Option<Fuel> {
+        self.fuel.filter(|fuel| fuel.counter == counter)
+    }
+
+    /// The functions that any other may call without an instruction of the front end's that says so.
+    pub fn implicit_callees(&self) -> impl Iterator<Item = FuncId> + use<> {
+        let Traps { exit, cleanup, recorder } = self.traps;
+        let handler = if let TrapExit::Call { handler, .. } = exit { Some(handler) } else { None };
+        [handler, cleanup, recorder, self.fuel.map(|fuel| fuel.refill)].into_iter().flatten()
+    }
+}
+
+impl TrapExit {
+    /// The field for the innermost entry's frame.
+    pub fn frame(self) -> Option<Field> {
+        match self {
+            TrapExit::Unwind { frame } => Some(frame),
+            TrapExit::Call { frame, .. } => frame,
+        }
+    }
+}

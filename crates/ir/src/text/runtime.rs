@@ -1,0 +1,88 @@
+//! The lines that state a program's [`Runtime`]. A field is written as its offset.
+
+use super::Names;
+use super::lex::{Line, Parsed};
+use super::parse::Globals;
+use crate::{Field, Fuel, FuelCounter, GuestStack, PrivateStackPointer, Runtime, Symbol, TrapExit, Type};
+
+/// What is as in [`Runtime::new`] at the offset 0 has no line.
+pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
+    let Runtime { traps, stack, guest_stack, memories, fuel, overflow } = runtime;
+    let function = |id| names.of(Symbol::Func(id));
+    let optional = |text: Option<String>| text.unwrap_or_default();
+    let exit = match traps.exit {
+        TrapExit::Unwind { frame } => (frame.offset != 0).then(|| format!("trap unwind {}", frame.offset)),
+        TrapExit::Call { handler, frame } => Some(format!(
+            "trap call {}{}",
+            function(handler),
+            optional(frame.map(|it| format!(" frame {}", it.offset)))
+        )),
+    };
+    let private = |PrivateStackPointer { field, first, initializer }| {
+        format!(" private {} {first}{}", field.offset, optional(initializer.map(|id| format!(" by {}", function(id)))))
+    };
+    let register = |fuel: Fuel| if fuel.counter == FuelCounter::Register { " in_register" } else { "" };
+    let lines = [
+        exit,
+        traps.cleanup.map(|id| format!("trap_cleanup {}", function(id))),
+        traps.recorder.map(|id| format!("trap_recorder {}", function(id))),
+        (stack.budget != 0).then(|| format!("stack_budget {}", stack.budget)),
+        stack.limit.map(|field| format!("stack_limit {}", field.offset)),
+        stack.is_reentrant.then(|| "reentrant".to_owned()),
+        stack.figures.map(|id| format!("stack_figures {}", names.of(Symbol::Data(id)))),
+        guest_stack.map(|it| format!("guest_stack {}{}", it.at_entry.offset, optional(it.private.map(private)))),
+        overflow.map(|field| format!("overflow {}", field.offset)),
+        fuel.map(|fuel| format!("fuel {} {}{}", fuel.slice.offset, function(fuel.refill), register(fuel))),
+        memories.may_be_large.then(|| "large_memory".to_owned()),
+        memories.guarded.map(|field| format!("guarded {}", field.offset)),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+/// Returns whether the line is one of these.
+pub(super) fn parse_line(globals: &Globals, runtime: &mut Runtime, line: &mut Line) -> Parsed<bool> {
+    let field = |line: &mut Line, ty| line.integer().map(|offset| Field::new(offset, ty));
+    let pointer = globals.pointer;
+    if line.eat("trap") {
+        runtime.traps.exit = if line.eat("call") {
+            let handler = globals.function(line)?;
+            TrapExit::Call { handler, frame: line.eat("frame").then(|| field(line, pointer)).transpose()? }
+        } else {
+            line.expect("unwind")?;
+            TrapExit::Unwind { frame: field(line, pointer)? }
+        };
+    } else if line.eat("trap_cleanup") {
+        runtime.traps.cleanup = Some(globals.function(line)?);
+    } else if line.eat("trap_recorder") {
+        runtime.traps.recorder = Some(globals.function(line)?);
+    } else if line.eat("stack_budget") {
+        runtime.stack.budget = line.integer()?;
+    } else if line.eat("stack_limit") {
+        runtime.stack.limit = Some(field(line, pointer)?);
+    } else if line.eat("reentrant") {
+        runtime.stack.is_reentrant = true;
+    } else if line.eat("stack_figures") {
+        runtime.stack.figures = Some(globals.data(line)?);
+    } else if line.eat("guest_stack") {
+        let (at_entry, mut private) = (field(line, Type::I32)?, None);
+        if line.eat("private") {
+            let (field, first) = (field(line, Type::I32)?, line.integer()?);
+            let initializer = line.eat("by").then(|| globals.function(line)).transpose()?;
+            private = Some(PrivateStackPointer { field, first, initializer });
+        }
+        runtime.guest_stack = Some(GuestStack { at_entry, private });
+    } else if line.eat("overflow") {
+        runtime.overflow = Some(field(line, Type::I64)?);
+    } else if line.eat("fuel") {
+        let (slice, refill) = (field(line, Type::I32)?, globals.function(line)?);
+        let counter = if line.eat("in_register") { FuelCounter::Register } else { FuelCounter::Field };
+        runtime.fuel = Some(Fuel { slice, counter, refill });
+    } else if line.eat("large_memory") {
+        runtime.memories.may_be_large = true;
+    } else if line.eat("guarded") {
+        runtime.memories.guarded = Some(field(line, pointer)?);
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
+}

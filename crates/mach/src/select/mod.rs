@@ -1,0 +1,183 @@
+//! The part of instruction selection that is the same for every target.
+//!
+//! Blocks and instructions are visited backward, so a value is computed only if something has asked for its
+//! register; one that was folded into all its users costs nothing.
+
+mod calls;
+mod view;
+
+use planish_ir::{Convention, Exit, Function, Op, Terminator, Trap, Value};
+use smallvec::SmallVec;
+
+use crate::convention::{Abi, Area, Binding, CallOperands, Callee, Location};
+use crate::{At, Cause, Code, MachBlock, MachEdge, Reg};
+pub use view::{Uses, View};
+
+/// The registers of one value, the low word first.
+pub type Regs = SmallVec<[Reg; 2]>;
+
+/// An instruction by which control enters or leaves the function. Most stand for code that the frame supplies later.
+pub enum Control {
+    Entry(Box<CallOperands>),
+    /// With the IR's operation.
+    Call(Op, Callee, Box<CallOperands>),
+    TailCall(Callee, Box<CallOperands>),
+    Return(Box<CallOperands>),
+    Raise(Box<CallOperands>),
+    Trap(Trap),
+    Unreachable,
+}
+
+/// The values that a call or the entry gives, and that something uses.
+pub struct Incoming<I> {
+    pub convention: Convention,
+    pub values: Vec<(Value, Location)>,
+    pub defs: Vec<Binding>,
+    /// The instructions that must follow.
+    pub after: Vec<I>,
+}
+
+/// A target's part in selection. Each method appends its instructions, in order, to the last of [`Select::parts`].
+pub trait Select<'a>: Sized {
+    type Inst;
+    type Abi: Abi;
+
+    /// The view, the code, and the instructions for the one in hand. The code's blocks are numbered as the
+    /// function's, and more may be added.
+    fn parts(&mut self) -> (&mut View<'a>, &mut Code<Self::Inst>, &mut Vec<Self::Inst>);
+    fn abi(&self) -> &Self::Abi;
+
+    /// Whether any user has asked for the value's register.
+    fn is_wanted(&self, value: Value) -> bool;
+    fn regs(&mut self, value: Value) -> Regs;
+    /// The registers that an edge passes for an argument.
+    fn edge_regs(&mut self, value: Value) -> Regs {
+        self.regs(value)
+    }
+
+    /// Selects anything but a call. Returns whether the target has the operation.
+    fn inst(&mut self, value: Value) -> bool;
+    /// Ends the block by taking edge 0 if the i32 is not zero, and otherwise edge 1.
+    fn branch(&mut self, condition: Value);
+    /// Ends the block with an [`Exit::Switch`] that has these edges, and gives the edges that the block then has.
+    fn switch(&mut self, index: Value, table: &[u32], edges: Vec<MachEdge>) -> Vec<MachEdge>;
+    fn control(&mut self, control: Control);
+
+    fn store_on_stack(&mut self, value: Value, area: Area, offset: u32);
+    /// Gives the load of each of the value's registers, and emits none.
+    fn loads_from_stack(&mut self, value: Value, area: Area, offset: u32) -> Vec<(Reg, Self::Inst)>;
+
+    /// Has an argument or a result be in the registers of a location. A target overrides this and the next where a
+    /// convention wants a value in another form than the function holds it in.
+    fn pass_in_registers(&mut self, value: Value, location: Location, uses: &mut Vec<Binding>) {
+        uses.extend(self.bindings(value, location));
+    }
+
+    fn receive_in_registers(&mut self, value: Value, location: Location, incoming: &mut Incoming<Self::Inst>) {
+        incoming.defs.extend(self.bindings(value, location));
+    }
+
+    /// Pairs the value's registers with those of the location.
+    fn bindings(&mut self, value: Value, location: Location) -> SmallVec<[Binding; 2]> {
+        let ty = self.view().function.ty(value);
+        let homes = match location {
+            Location::Reg(reg) => [Some(reg), None],
+            Location::Pair(low, high) => [Some(low), Some(high)],
+            Location::Stack(_) => [None, None],
+        };
+        self.regs(value)
+            .into_iter()
+            .zip(homes.into_iter().flatten())
+            .map(|(value, at)| Binding { value, at, ty })
+            .collect()
+    }
+
+    fn view(&mut self) -> &mut View<'a> {
+        self.parts().0
+    }
+
+    fn code<'s>(&'s mut self) -> &'s mut Code<Self::Inst>
+    where
+        'a: 's,
+    {
+        self.parts().1
+    }
+
+    /// Puts a switch's jump in a block of its own, and gives the edges of the branch that tests its range.
+    fn behind_range_test(&mut self, jump: Vec<Self::Inst>, edges: Vec<MachEdge>) -> Vec<MachEdge> {
+        let (outside, odds) = (edges[0].clone(), edges.iter().map(|edge| edge.odds).sum());
+        let inside = self.code().blocks.push(MachBlock {
+            insts: jump.into_iter().map(At::from).collect(),
+            edges,
+            ..MachBlock::default()
+        });
+        let inside = MachEdge { odds, is_counted: outside.is_counted, ..MachEdge::plain(inside) };
+        vec![outside, inside]
+    }
+
+    /// Selects the whole function.
+    fn run(&mut self) -> Result<(), Cause> {
+        let function = self.view().function;
+        for _ in function.blocks.keys() {
+            self.code().blocks.push(MachBlock::default());
+        }
+        for block in self.view().order.clone().into_iter().rev() {
+            self.view().block = block;
+            let data = &function.blocks[block];
+            let mut reversed = Vec::new();
+            self.view().origin = data.term.origin;
+            self.code().blocks[block].edges = terminator(self, &data.term);
+            flush(self, &mut reversed);
+            for (position, &value) in data.insts.iter().enumerate().rev() {
+                self.view().origin = function.values[value].origin;
+                let op = function.op(value);
+                if op.is_call() {
+                    calls::call(self, value, &data.insts[position + 1..])?;
+                } else if calls::is_received::<Self::Abi>(op) {
+                    continue;
+                } else if (op.has_effect() || self.is_wanted(value)) && !self.inst(value) {
+                    return Err(Cause::NotLegal(op, function.ty(value)));
+                }
+                flush(self, &mut reversed);
+            }
+            if block == Function::ENTRY {
+                calls::entry(self);
+            } else {
+                self.code().blocks[block].params = data.params.iter().flat_map(|&param| self.regs(param)).collect();
+            }
+            self.view().origin = function.sites.start();
+            flush(self, &mut reversed);
+            reversed.reverse();
+            self.code().blocks[block].insts = reversed;
+        }
+        Ok(())
+    }
+}
+
+fn flush<'a, S: Select<'a>>(selector: &mut S, reversed: &mut Vec<At<S::Inst>>) {
+    let (view, _, out) = selector.parts();
+    reversed.extend(At::all(out.drain(..).rev(), view.origin));
+}
+
+/// Ends the block, and gives its edges.
+fn terminator<'a>(selector: &mut impl Select<'a>, term: &Terminator) -> Vec<MachEdge> {
+    // Cold edges alone say nothing of which is the likelier.
+    let is_counted = term.edges.iter().all(|edge| edge.weight.count().is_some())
+        && term.edges.iter().any(|edge| !edge.weight.is_cold());
+    let mut edges = Vec::with_capacity(term.edges.len());
+    for (index, edge) in term.edges.iter().enumerate() {
+        let args = edge.args.iter().flat_map(|&arg| selector.edge_regs(arg)).collect();
+        edges.push(MachEdge { to: edge.to, args, odds: selector.view().odds(term, index, is_counted), is_counted });
+    }
+    match &term.exit {
+        // A tail call leaves by itself.
+        Exit::Jump | Exit::TailCall => {}
+        Exit::Branch => selector.branch(term.args[0]),
+        Exit::Switch(table) => return selector.switch(term.args[0], table, edges),
+        Exit::Return => calls::ret(selector, &term.args),
+        Exit::Raise => calls::raise(selector, term.args[0]),
+        &Exit::Trap(trap) => selector.control(Control::Trap(trap)),
+        Exit::Unreachable => selector.control(Control::Unreachable),
+    }
+    edges
+}

@@ -1,0 +1,133 @@
+//! Bounds a guest's stack pointer.
+//!
+//! If every function only lowers it, by a bounded amount, and has put it back by the time it returns, then it never
+//! exceeds its first value. An address in a frame is then in memory unless it is negative: one test of the sign serves
+//! the whole frame, and every function that is given a pointer into it.
+//!
+//! That needs it never to wrap. A trap puts it back too, so any call of an import leaves it as it was, and it is
+//! lowered only by the frames in progress. The limit on the native stack bounds those by [`DEEPEST`].
+//!
+//! A host may abandon a call, as by ending its thread, and the frames of that call are lost. So an entry refuses to
+//! start more than [`DEEPEST`] below zero, which no sequence of calls that return or trap can reach.
+
+use cranelift_entity::SecondaryMap;
+use planish_ir::{
+    Access, Block, CallGraph, Cfg, Convention, Exit, Field, FuncId, Function, Op, PrivateStackPointer, Program,
+    References, Trap, Type, Value,
+};
+
+use crate::edit::use_counts;
+use crate::facts::Facts;
+
+/// The most that all the frames in progress may take.
+const DEEPEST: i64 = 1 << 29;
+
+/// Returns the stack pointer's field and its facts. Nothing may be inlined afterward, since the limit on the native stack
+/// bounds only the number of native frames.
+pub fn bound_stack_pointer(program: &mut Program, references: &References) -> Option<(Field, Facts)> {
+    // Guard pages make the checks free already.
+    let stack = program.runtime.guest_stack.filter(|_| program.runtime.memories.guarded.is_none())?;
+    let PrivateStackPointer { field, first, initializer } = stack.private.filter(|pointer| pointer.first > 0)?;
+    // These set it to its first value, and to one that it had at an entry.
+    let setters: Vec<FuncId> = [initializer, program.runtime.traps.cleanup].into_iter().flatten().collect();
+    let (access, at_entry, graph) = (field.access(), stack.at_entry.access(), CallGraph::of(program, references));
+    depth(program, &graph, &setters, access).filter(|&depth| depth <= DEEPEST)?;
+
+    let relies = graph.spread_to_callers(program, |body| uses_stack_pointer(body, access, at_entry), |_| true);
+    for (id, body) in program.bodies.iter_mut().filter(|&(id, _)| relies[id] && !setters.contains(&id)) {
+        if let (Some(body), Convention::C) = (body, program.declarations[id].signature.convention) {
+            check_at_entry(body, access, at_entry);
+        }
+    }
+    Some((field, Facts::signed(Type::I32, -2 * DEEPEST, first.into())))
+}
+
+/// Whether the function does more with the stack pointer than note it for a trap.
+fn uses_stack_pointer(body: &Function, access: Access, at_entry: Access) -> bool {
+    if !body.ops().any(|op| op == Op::Load(access)) {
+        return false;
+    }
+    let insts = || body.blocks.values().flat_map(|block| &block.insts).copied();
+    let mut uses = use_counts(body);
+    insts().filter(|&inst| body.op(inst) == Op::Store(at_entry)).for_each(|note| uses[body.args(note)[1]] -= 1);
+    insts().any(|inst| body.op(inst) == Op::Load(access) && uses[inst] > 0)
+}
+
+/// The check follows the store that notes the stack pointer, since its trap puts that value back.
+fn check_at_entry(body: &mut Function, access: Access, at_entry: Access) {
+    let insts = &body.blocks[Function::ENTRY].insts;
+    let after_note = insts.iter().position(|&inst| body.op(inst) == Op::Store(at_entry)).map(|at| at + 1);
+    let position = after_note.expect("an entry notes the stack pointer before it does anything else");
+    let context = body.args(insts[position - 1])[0];
+    let lowest = body.constant(Type::I32, -DEEPEST as u64);
+    let current = body.create(Op::Load(access), Type::I32, &[context]);
+    let below = body.create(Op::LtS, Type::I32, &[current, lowest]);
+    let check = body.create(Op::TrapIf(Trap::StackExhausted), Type::Void, &[below]);
+    body.values[check].origin = body.sites.start();
+    body.blocks[Function::ENTRY].insts.splice(position..position, [current, below, check]);
+}
+
+/// How far one call from the host can lower the global, if it is a stack pointer.
+fn depth(program: &Program, graph: &CallGraph, setters: &[FuncId], access: Access) -> Option<i64> {
+    let mut frames: SecondaryMap<FuncId, u32> = SecondaryMap::new();
+    for (id, body) in program.functions().filter(|(_, body)| body.ops().any(|op| op == Op::Store(access))) {
+        if !setters.contains(&id) {
+            frames[id] = u32::try_from(frame_size(body, access)?).ok()?;
+        }
+    }
+    let mut breaks_cycle: SecondaryMap<FuncId, bool> = SecondaryMap::new();
+    let breakers = graph.cycle_breakers();
+    breakers.iter().for_each(|&id| breaks_cycle[id] = true);
+    let chains = graph.longest_chains(|id| frames[id], |id| breaks_cycle[id]);
+    let longest = chains.values().map(|chain| chain.weight).max().filter(|&bytes| bytes > 0)?;
+    let repeated = if program.runtime.stack.limit.is_some() { longest } else { 0 };
+    // A level of recursion takes at least a return address of the native stack.
+    Some(
+        i64::from(longest)
+            + i64::from(repeated) * i64::from(program.runtime.stack.budget / program.pointer.bytes() + 1),
+    )
+}
+
+/// How far below its value at the function's start something is: at least and at most.
+type Below = (i64, i64);
+
+/// The most that a function lowers the global, if it keeps a stack pointer's discipline and its callees do.
+fn frame_size(body: &Function, access: Access) -> Option<i64> {
+    let cfg = Cfg::new(body);
+    let mut at_start: SecondaryMap<Block, Option<Below>> = SecondaryMap::new();
+    at_start[Function::ENTRY] = Some((0, 0));
+    let mut values: SecondaryMap<Value, Option<Below>> = SecondaryMap::new();
+    let mut deepest = 0;
+    for &block in &cfg.order {
+        let mut global = at_start[block]?;
+        for &inst in &body.blocks[block].insts {
+            let args = body.args(inst);
+            let constant = args.get(1).and_then(|&arg| body.as_constant(arg)).map(|bits| Type::I32.signed(bits));
+            let moved = |least: i64, most: i64| values[args[0]].map(|below| (below.0 + least, below.1 + most));
+            values[inst] = match (body.op(inst), constant) {
+                (op, _) if op == Op::Load(access) => Some(global),
+                (op, _) if op == Op::Store(access) => {
+                    global = values[args[1]].filter(|below| below.0 >= 0)?;
+                    deepest = deepest.max(global.1);
+                    None
+                }
+                (Op::Add, Some(amount)) => moved(-amount, -amount),
+                (Op::Sub, Some(amount)) => moved(amount, amount),
+                (Op::And, Some(mask @ -4096..0)) => moved(0, !mask),
+                _ => None,
+            };
+        }
+        let term = &body.blocks[block].term;
+        if matches!(term.exit, Exit::Return | Exit::TailCall) && global != (0, 0) {
+            return None;
+        }
+        for edge in &term.edges {
+            let hull = at_start[edge.to].map_or(global, |other| (other.0.min(global.0), other.1.max(global.1)));
+            let is_back_edge = cfg.position(edge.to) <= cfg.position(block);
+            if at_start[edge.to].replace(hull) != Some(hull) && is_back_edge {
+                return None;
+            }
+        }
+    }
+    Some(deepest)
+}

@@ -1,0 +1,87 @@
+//! The order of the passes. A step runs its passes if all its conditions hold.
+
+use super::conditions::Condition::{self, *};
+use super::passes::*;
+use Order::*;
+use Stage::{Program, Walk};
+
+pub type Step = (&'static [Condition], &'static [FunctionPass]);
+
+pub enum Stage {
+    /// Passes over the program as a whole.
+    Program(&'static [Condition], &'static [ProgramPass]),
+    /// Each function goes through all the steps before the next does, and many do so in parallel. The number is about how
+    /// many hundredths of the rest of the compile that takes.
+    Walk(&'static [Condition], Order, u64, &'static [Step]),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// A function can inline its callees, and knows what they write and return.
+    CalleesFirst,
+    /// The same, for the support routines alone.
+    RoutinesOnly,
+    /// A function knows what holds of its arguments at every call.
+    CallersFirst,
+    AnyOrder,
+}
+
+#[rustfmt::skip]
+pub const PIPELINE: &[Stage] = &[
+    Program(&[],                  &[UNREFERENCED]),
+    Program(&[NoVectors],         &[SCALARIZE]),
+    Program(&[],                  &[TAIL_CALLS]),
+    Walk(&[Optimizing], CalleesFirst, 25, BOTTOM_UP),
+    Program(&[Optimizing],        &[UNREFERENCED, GUEST_STACK]),
+    Walk(&[Optimizing, Pairs], CallersFirst, 25, &[
+        (&[],                     &[SIMPLIFY, SHORT_COPIES, FLOW]),
+        (&[Speed],                &[RECIPROCALS]),
+        (&[],                     &[HOIST]),
+        (&[Speed, Did(HOIST)],    &[VERSION_LOOPS, FLOW]),
+        (&[],                     &[COMPACT]),
+    ]),
+    Walk(&[Optimizing, Word64], CallersFirst, 25, &[
+        (&[Vectors],              &[PACK_F16]),
+        (&[Did(PACK_F16)],        &[SIMPLIFY, FLOW, JOIN_LANES]),
+        (&[Speed],                &[RECIPROCALS, DEMANDED_BITS, RETIRE_COUNTERS]),
+        (&[Size],                 &[DEMANDED_BITS, HOIST]),
+        (&[Did(HOIST)],           &[FLOW]),
+        (&[Did(RETIRE_COUNTERS)], &[FLOW, LOWER_OFFSETS]),
+        (&[DidNot(RETIRE_COUNTERS)], &[LOWER]),
+        (&[],                     &[SHORT_COPIES, FLOW, COMPACT]),
+    ]),
+    Program(&[Optimizing],        &[UNUSED_PARAMETERS]),
+    Program(&[],                  &[ROUTINES]),
+    Walk(&[], RoutinesOnly, 0, BOTTOM_UP),
+    Program(&[],                  &[UNREFERENCED]),
+    Walk(&[], AnyOrder, 30, &[
+        (&[Pairs],                &[DEAD_CODE, OPERATIONS, SPLIT_PARAMETERS, LOWER, FLOW]),
+        (&[Pairs, Optimizing],    &[DEMANDED_BITS]),
+        (&[Did(DEMANDED_BITS)],   &[LOWER, FLOW]),
+        (&[Pairs, Speed],         &[STEP_POINTERS]),
+        (&[Did(STEP_POINTERS)],   &[RETIRE_COUNTERS, FLOW, COMPACT, LOWER_OFFSETS, FLOW]),
+        (&[Word64],               &[OPERATIONS]),
+        (&[Word64, Either(&[Did(OPERATIONS), Unoptimized])], &[LOWER, FLOW]),
+        (&[Optimizing],           &[MERGE_CHECKS]),
+        (&[Optimizing, ShortOffsets], &[DEAD_CODE, ADDRESSES]),
+        (&[StrictAlignment],      &[ALIGNMENT]),
+        (&[Guarded],              &[GUARDS]),
+        (&[],                     &[CHECKS, SWITCHES, DEAD_CODE]),
+        (&[Optimizing],           &[RECOMPUTE, SINK]),
+        (&[Pairs],                &[COMPACT]),
+    ]),
+    Program(&[],                  &[UNUSED_ROUTINES, STACK_CHECKS, CATCHING, CENSUS]),
+    Walk(&[], AnyOrder, 0, &[
+        (&[FuelInField],          &[CHARGES]),
+        (&[LocatesTraps],         &[TRAP_SITES]),
+    ]),
+];
+
+#[rustfmt::skip]
+pub const BOTTOM_UP: &[Step] = &[
+    (&[],                         &[INLINE, FLOW, SHORT_COPIES]),
+    (&[Either(&[Pairs, Inlinable, MayConvertF16])], &[SIMPLIFY, FLOW]),
+    (&[MayConvertF16],            &[RECOGNIZE_F16]),
+    (&[Did(RECOGNIZE_F16)],       &[SIMPLIFY, FLOW]),
+    (&[],                         &[COMPACT]),
+];

@@ -1,0 +1,125 @@
+//! All that the front end and the optimizer know of a target.
+//!
+//! Each back end supplies a [`TargetSpec`]. The operating system is a separate axis, [`Os`]. No field has a default, so
+//! a new back end must state every fact.
+
+mod conventions;
+mod os;
+pub mod rules;
+
+use std::ops::RangeInclusive;
+
+use planish_ir::{Op, Type};
+
+pub use conventions::{CConvention, PrivateConvention, StructPassing};
+pub use os::{LinuxPort, Os};
+
+#[derive(Clone, Debug)]
+pub struct TargetSpec {
+    /// The type of a pointer and of an integer register. If it is [`Type::I32`], an i64 is a pair of words.
+    pub word: Type,
+    /// The float and vector types that have registers. Any other is computed in integer registers.
+    pub register_types: &'static [Type],
+    /// How each scalar operation on those types and on integers is done, given the types of its first operand and
+    /// of its result. Ask [`TargetSpec::action`].
+    pub actions: fn(Op, Type, Type) -> Action,
+    /// The texts of the rewrite rules that turn what the selector lacks into what it has. Earlier rules win.
+    pub rules: &'static [&'static str],
+    pub division: Division,
+    pub memory: MemoryAccess,
+    /// A comparison takes as an immediate any constant whose ones span no more than so many bits, wherever they lie.
+    /// Limits are rounded down to such constants. It is `None` if rounding gains nothing.
+    pub immediate_span: Option<u32>,
+    /// The most entries in a jump table. A longer switch is split.
+    pub longest_jump_table: usize,
+    pub c: CConvention,
+    pub private: PrivateConvention,
+    /// What to subtract from a return address to get the address of its call.
+    pub return_address_bias: u32,
+    /// There are none without an FPU.
+    pub float_modes: Option<FloatModes>,
+    /// Whether the back end can count fuel in a register.
+    pub has_fuel_register: bool,
+    /// Whether the back end borrows registers that an import or a trap handler must get back. It finds their values
+    /// in the entry's frame, so that is recorded under every ABI.
+    pub borrows_host_registers: bool,
+}
+
+/// How an operation is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// The selector takes it, or one of [`TargetSpec::rules`] does.
+    Native,
+    /// The optimizer expands it in line. It can do so for remainders, `fmin`, `fmax` and `fcopysign`.
+    Expand,
+    /// It becomes a call of a routine from `planish-support`.
+    Routine,
+}
+
+/// What the machine's division does where the IR's gives a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Division {
+    NeverFaults,
+    /// The host can have it fault on a zero divisor.
+    MayFaultOnZero,
+    /// It faults on a zero divisor and on overflow.
+    Faults,
+}
+
+#[derive(Clone, Debug)]
+pub struct MemoryAccess {
+    pub unaligned: Unaligned,
+    /// The offsets that a load or a store can add to a pointer, if they are so few that the optimizer should shape
+    /// pointers to suit. The end is one less than a power of two.
+    pub short_offsets: Option<RangeInclusive<i32>>,
+    /// Whether an address can take a 32-bit index, signed or not, at no cost.
+    pub extends_indices: bool,
+    /// Whether a store that faults partway may have written its first bytes.
+    pub stores_tear: bool,
+}
+
+/// Which accesses work at any address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unaligned {
+    None,
+    Integers,
+    All,
+}
+
+/// The bits of a processor's register that change what float instructions do, and their value for the standard's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatModes {
+    pub mask: u32,
+    pub standard: u32,
+}
+
+impl TargetSpec {
+    /// Whether an i64 is a pair of words.
+    pub fn has_pairs(&self) -> bool {
+        self.word == Type::I32
+    }
+
+    /// Whether values of the type lie in registers that compute with it. An integer always does.
+    pub fn computes(&self, ty: Type) -> bool {
+        ty.is_int() || ty == Type::Void || self.register_types.contains(&ty)
+    }
+
+    pub fn has_vectors(&self) -> bool {
+        self.computes(Type::V128)
+    }
+
+    /// Whether it converts between f32 and f16.
+    pub fn converts_f16(&self) -> bool {
+        self.action(Op::ToHalf, Type::F32, Type::I32) == Action::Native
+    }
+
+    /// How a scalar arithmetic operation is done. A float with no registers needs a routine, unless only its bits matter.
+    pub fn action(&self, op: Op, operand: Type, result: Type) -> Action {
+        match op {
+            _ if self.computes(operand) && self.computes(result) => (self.actions)(op, operand, result),
+            Op::Bitcast => Action::Native,
+            Op::FAbs | Op::FNeg | Op::FCopysign | Op::Select => Action::Expand,
+            _ => Action::Routine,
+        }
+    }
+}
