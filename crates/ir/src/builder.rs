@@ -60,7 +60,7 @@ impl<'a> Builder<'a> {
         (0..).zip(results).map(|(index, &ty)| self.inst(Op::Result(index), ty, &[call])).collect()
     }
 
-    /// Ends the block with the call `op`, in place of the running function.
+    /// Ends the block with `op` as a tail call.
     pub fn tail_call(&mut self, op: Op, args: &[Value]) {
         self.inst(op, Type::Void, args);
         self.end(Terminator::new(Exit::TailCall, &[], []));

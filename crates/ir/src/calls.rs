@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use crate::{Convention, DataContents, Exit, FuncId, Function, Op, Program, Signature, Space, Symbol, Value};
 
-/// Which function may call which. A private indirect call goes to a node for its signature, and that to every
-/// function of the signature whose address is taken, so the graph's size is linear.
+/// Which function may call which. A private indirect call has an edge to a node for its signature, which has an edge to
+/// every address-taken function of that signature. This keeps the graph's size linear.
 pub struct CallGraph {
-    /// Functions by their numbers, and then signatures.
+    /// The successors of each node. The nodes are the functions, by number, followed by the signatures.
     callees: Vec<Vec<usize>>,
     functions: usize,
     pub address_taken: SecondaryMap<FuncId, bool>,
@@ -27,7 +27,7 @@ pub struct Chain {
 impl Function {
     /// The operations by which its blocks name functions and data: calls, table entries and addresses.
     pub fn references(&self) -> Vec<Op> {
-        // Few functions have any address, and only those need their arguments read.
+        // Few functions take an address, so the others skip the scan of operands.
         let has_addresses = self.floating.keys().any(|(op, _)| matches!(op, Op::Address(_)));
         let address = |value: Value| Some(self.op(value)).filter(|op| matches!(op, Op::Address(_)));
         let mut found = Vec::new();
@@ -73,7 +73,7 @@ impl Function {
     }
 }
 
-/// [`Function::references`] of each function. Passes over the whole program read these, and not every body again.
+/// [`Function::references`] of each function, cached so that whole-program passes need not scan every body again.
 pub type References = SecondaryMap<FuncId, Vec<Op>>;
 
 impl Program {
@@ -142,7 +142,7 @@ impl CallGraph {
         callers
     }
 
-    /// Every node after those that it leads to, cycles aside, following only edges into nodes that are `open`.
+    /// All nodes in postorder (callees first, except on cycles), following only edges into nodes that are `open`.
     fn postorder(&self, open: impl Fn(usize) -> bool) -> Vec<usize> {
         let (mut order, mut seen) = (Vec::new(), vec![false; self.callees.len()]);
         for root in 0..self.callees.len() {
@@ -161,8 +161,7 @@ impl CallGraph {
         order
     }
 
-    /// The functions in groups, each of which calls directly only into earlier groups, but for one edge of
-    /// each cycle.
+    /// The functions in bottom-up levels. A direct call goes to an earlier level, except for one edge of each cycle.
     pub fn levels(&self) -> Vec<Vec<FuncId>> {
         let mut level_of: Vec<Option<usize>> = vec![None; self.callees.len()];
         let mut levels: Vec<Vec<FuncId>> = Vec::new();
@@ -176,7 +175,8 @@ impl CallGraph {
         levels
     }
 
-    /// Which functions have a property of their own, or call one that has it and `passes` it on.
+    /// Propagates a property up the graph. A function has it if `own` holds of its body, or if it calls a function that
+    /// has it and for which `passes` holds.
     pub fn spread_to_callers(
         &self,
         program: &Program,
@@ -195,8 +195,8 @@ impl CallGraph {
         program.declarations.keys().map(|id| (id, has[id.index()])).collect()
     }
 
-    /// For each function, the heaviest chain of calls from it. A chain ends with the first callee that `stops` it,
-    /// and every cycle must have one.
+    /// For each function, the heaviest chain of calls from it. A chain ends at the first callee for which `stops`
+    /// holds. Every cycle must contain such a function.
     pub fn longest_chains(
         &self,
         weight: impl Fn(FuncId) -> u32,
@@ -216,8 +216,8 @@ impl CallGraph {
         (0..self.functions).map(|node| (FuncId::new(node), chains[node])).collect()
     }
 
-    /// A few functions, such that every cycle passes one: what can be on no cycle is peeled off, and then the
-    /// function with the most ways through it is taken, until nothing is left.
+    /// A small feedback vertex set: every cycle contains one of these functions. Greedily removes the nodes with no
+    /// callers or no callees, then takes the function with the largest product of in- and out-degree, and repeats.
     pub fn cycle_breakers(&self) -> Vec<FuncId> {
         let callers = self.callers();
         let nodes = 0..self.callees.len();

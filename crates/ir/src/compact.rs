@@ -1,5 +1,5 @@
-//! Drops a function's garbage, which otherwise spreads out every table that is indexed by its values or blocks, and
-//! puts the rest in the order in which passes walk it. A function too large for the cache is then read as a stream.
+//! Removes a function's dead values and blocks, which would bloat every side table, and renumbers the rest in the order
+//! in which passes visit them. Passes then read memory sequentially.
 
 use std::mem::take;
 
@@ -8,12 +8,12 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 
 use crate::{Block, BlockData, Cfg, Function, Inst, Value};
 
-/// Room for so many items, and for the few that the next passes add, which would otherwise double it.
+/// A map with some spare capacity, so that the few items which later passes add do not double the allocation.
 fn with_room<K: EntityRef, V>(items: usize) -> PrimaryMap<K, V> {
     PrimaryMap::with_capacity(items + items / 8)
 }
 
-/// Moves the items, since an allocator may keep the whole of an allocation that is told to shrink.
+/// Moves the items to a new allocation, since an allocator may release nothing when asked to shrink in place.
 fn shrink<K: EntityRef, V>(items: &mut PrimaryMap<K, V>) {
     let mut moved = Vec::from(with_room::<K, V>(items.len()));
     moved.append(&mut take(items).into());
@@ -21,7 +21,7 @@ fn shrink<K: EntityRef, V>(items: &mut PrimaryMap<K, V>) {
 }
 
 impl Function {
-    /// Gives back the room that growing has left unused.
+    /// Frees unused capacity.
     pub fn shrink(&mut self) {
         shrink(&mut self.values);
         shrink(&mut self.blocks);
@@ -64,7 +64,7 @@ impl Mover<'_> {
         *value = number;
     }
 
-    /// A definition comes before its uses, so what has no number yet is floating.
+    /// Definitions are visited before their uses, so a value with no number yet is floating.
     #[inline]
     fn rename(&mut self, value: &mut Value) {
         let number = &mut self.numbers[value.index()];

@@ -55,9 +55,9 @@ fn double(value: f64) -> u64 {
     if value.is_nan() { 0x7ff8 << 48 } else { value.to_bits() }
 }
 
-/// What an f32's exponent field has more than a half-float's, in place.
+/// The difference between the exponent biases of f32 and f16, shifted to an f32's exponent field.
 const REBIAS: u32 = 112 << 23;
-/// How many of the least subnormal half-float make 1.
+/// The reciprocal of the smallest subnormal f16.
 const SUBNORMALS: f32 = (1 << 24) as f32;
 
 fn to_half(bits: u32) -> u32 {
@@ -80,8 +80,8 @@ fn from_half(bits: u32) -> u32 {
 }
 
 impl Op {
-    /// The bits of type `ty` that an arithmetic operation gives, if its first argument has type `arg`.
-    /// Arguments and results are zero-extended.
+    /// Constant-folds an arithmetic operation whose result has type `ty` and whose first argument has type `arg`.
+    /// Arguments and results are zero-extended bits.
     pub fn evaluate(self, ty: Type, arg: Type, args: &[u64]) -> Option<u64> {
         self.arithmetic().filter(|_| ty != Type::V128)?;
         let (a, b) = (*args.first()?, args.get(1).copied().unwrap_or(0));
@@ -125,7 +125,7 @@ impl Op {
             negated_if(is_negative(a).xor(is_negative(b)), magnitude)
         };
         let magnitude = |float: W| float.and(sign.sub(number(1)));
-        // Floats that are not NaNs are in the order of these integers, which make the two zeros one.
+        // Maps floats other than NaNs to signed integers in the same order, with both zeros equal.
         let rank = |float: W| negated_if(is_negative(float), magnitude(float));
         let are_ordered = || {
             let infinity = number(if bits == 32 { 0xff << 23 } else { 0x7ff << 52 });

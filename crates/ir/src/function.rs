@@ -64,8 +64,8 @@ pub enum Exit {
     Switch(Vec<u32>),
     /// `[results..]`
     Return,
-    /// The block's last instruction is a call, of the private convention, that gives the function's results.
-    /// It takes the place of the running function, whose frame is gone by then.
+    /// The block's last instruction is a call of the private convention, whose results are the function's. The caller's
+    /// frame is released before the callee runs.
     TailCall,
     Trap(Trap),
     /// `[code]`: traps with an i32 that came from the host or from another instance.
@@ -134,10 +134,10 @@ pub struct Function {
     pub entry_weight: Weight,
     /// Bytes of stack behind [`Op::Frame`].
     pub frame_bytes: u32,
-    /// Whether the inliner must leave it alone.
+    /// Whether the inliner must not inline this function.
     pub is_never_inlined: bool,
     pub sites: Sites,
-    /// The origin that new instructions get. A pass that sets it takes it back.
+    /// The origin that new instructions get. A pass that sets it must restore it.
     pub origin: Origin,
     pub(crate) floating: FxHashMap<(Op, Type), Value>,
 }

@@ -14,7 +14,7 @@ pub struct Cfg {
     /// The edges into block `n` are those from `starts[n]` up to `starts[n + 1]`.
     starts: Vec<u32>,
     sources: Vec<Block>,
-    /// The index of each among its source's edges.
+    /// For each incoming edge, its index among its source's edges.
     indices: Vec<u32>,
 }
 
@@ -30,7 +30,7 @@ impl Cfg {
         Cfg::from_edges(blocks.map(|block| block.term.edges.iter().map(|edge| edge.to).take_while(exists)))
     }
 
-    /// Takes the targets of each block's edges. Blocks are large, so they are read just once, in the order of memory.
+    /// Takes the successors of each block. Blocks are large, so each is read only once, in memory order.
     pub fn from_edges(blocks: impl ExactSizeIterator<Item = impl Iterator<Item = Block>>) -> Cfg {
         let (mut firsts, mut targets) = (Vec::with_capacity(blocks.len() + 1), Vec::with_capacity(2 * blocks.len()));
         for edges in blocks {
@@ -77,7 +77,7 @@ impl Cfg {
             position[block.index()] = at;
             let own = firsts[block.index()] as usize..firsts[block.index() + 1] as usize;
             for (index, to) in (0..).zip(&targets[own]) {
-                // Counting up from a block's start leaves the next one's.
+                // `starts[to + 1]` is the cursor for `to`. It ends up at the start of the next block's edges.
                 let next = &mut starts[to.index() + 1];
                 (sources[*next as usize], indices[*next as usize]) = (block, index);
                 *next += 1;
@@ -156,7 +156,7 @@ impl Dominators {
             let skip = if evenly_spaced { further } else { parent };
             tree.nodes[block] = Node { parent, skip, depth: depth + 1, first: 0, size: 1 };
         }
-        // Going backward, `first` is at first how much of the parent's subtree follows the block's own.
+        // After this backward pass, `first` holds the total size of the subtrees of the block's later siblings.
         tree.nodes[Function::ENTRY].size = 1;
         for &block in cfg.order[1..].iter().rev() {
             let Node { parent, size, .. } = tree.nodes[block];

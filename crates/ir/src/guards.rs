@@ -1,4 +1,5 @@
-//! What may run ahead of a check that guard pages make. `base` is as [`crate::Memories::guarded`].
+//! Which instructions may run before a bounds check that is left to guard pages. Each `base` is the field of
+//! [`crate::Memories::guarded`].
 
 use crate::{Field, Function, Op, Value};
 
@@ -8,13 +9,13 @@ impl Function {
         self.op(value) == Op::Load(base.constant_access()) && self.op(self.args(value)[0]) == Op::Context
     }
 
-    /// Whether an i64 is plainly below 2^32.
+    /// Whether an i64 is a zero extension or a constant below 2^32.
     pub fn is_narrow(&self, value: Value) -> bool {
         self.op(value) == Op::ExtendU || self.as_constant(value).is_some_and(|bits| bits >> 32 == 0)
     }
 
-    /// Whether running the instruction before a check that fails could be seen, or could fault in another way.
-    /// What an earlier check implies may be all that makes it safe.
+    /// Whether the instruction must not run before an earlier check: it has a visible effect, or could fault in another
+    /// way if the check fails.
     pub fn relies_on_checks(&self, inst: Value, base: Field) -> bool {
         match self.op(inst) {
             // A load of another memory, or one whose offset holds part of its address, could lie anywhere.

@@ -33,7 +33,7 @@ impl Loops {
     /// The graph must be reducible, so that an edge to an earlier block is a back edge.
     pub fn new(cfg: &Cfg) -> Loops {
         let mut loops = Loops { all: PrimaryMap::new(), innermost: SecondaryMap::new() };
-        // For each loop, one that encloses it, or itself: a union-find forest of the outermost loops so far.
+        // A union-find forest: the root of each loop's tree is the outermost loop found so far that contains it.
         let mut enclosing: PrimaryMap<LoopId, LoopId> = PrimaryMap::new();
         let mut pending: Vec<Block> = Vec::new();
         for &header in cfg.order.iter().rev() {

@@ -27,7 +27,7 @@ impl Space {
         self == other || (self.is_guest() && other.is_guest())
     }
 
-    /// The alignment that any access of so many bytes has. A guest's own claims are only hints.
+    /// The alignment that every access of this width has in the space. A guest's alignment hints cannot be trusted.
     pub fn alignment(self, bytes: u8) -> u8 {
         if self.is_guest() { 1 } else { bytes.min(4) }
     }
@@ -191,9 +191,9 @@ operations! {
         ToFloatU "to_float_u" 1,
         Promote "promote" 1,
         Demote "demote" 1,
-        /// An f32 rounded to the bits of a half-float, zero-extended to an i32. A NaN gives 0x7e00 with its sign.
+        /// Rounds an f32 to an f16, whose bits are zero-extended to an i32. A NaN gives 0x7e00 with its sign.
         ToHalf "to_half" 1,
-        /// The f32 of the half-float in the low bits of an i32. A NaN is made quiet, and keeps the rest.
+        /// Converts the f16 in the low bits of an i32 to an f32. A NaN is made quiet, and keeps its sign and payload.
         FromHalf "from_half" 1,
         /// Between the integer and the float of one width.
         Bitcast "bitcast" 1,
@@ -242,7 +242,7 @@ operations! {
         /// The native stack pointer.
         StackPointer,
         /// `[limit]`: the i32 1 if the native stack pointer is below the limit. The function must then trap before it
-        /// calls anything. The bound on the stack rests on these alone.
+        /// calls anything. Only this operation counts as a check when the bound on stack use is computed.
         StackCheck,
         /// Where the function returns to. It lies in the entry block of a function that is never inlined.
         ReturnAddress,
@@ -250,8 +250,8 @@ operations! {
         CpuIsSupported,
         /// The i32 in the register that holds the floating-point modes.
         FloatModes,
-        /// `[modes]`. Float arithmetic is pure, so passes move it past this: down as far as its first use, and up out
-        /// of a loop. Code that runs under other modes than the standard's must lie where that cannot reach.
+        /// `[modes]`: writes that register. Float arithmetic is pure, so passes may sink it past this to its first use,
+        /// or hoist it out of a loop. Code that runs under the host's modes must be out of reach of such motion.
         SetFloatModes,
     }
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 /// Of a longer chain of inlined calls, only the innermost and the outermost are kept.
 const DEEPEST_INLINING: usize = 15;
 
-/// One of a function's [`Sites`], or by default none. It never bears on the code that is made.
+/// An index into a function's [`Sites`], or [`Origin::NONE`]. It never affects the generated code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Origin(u32);
 
@@ -16,7 +16,7 @@ impl Origin {
 /// The places that a function's instructions came from. It is empty unless the compile asked for origins.
 #[derive(Clone, Debug, Default)]
 pub struct Sites {
-    /// An offset in the module, and the call by whose inlining it came here.
+    /// For each origin, an offset in the module and the origin of the call that it was inlined at.
     all: Vec<(u32, Origin)>,
 }
 
@@ -41,7 +41,7 @@ impl Sites {
     }
 }
 
-/// Carries a callee's origins over to the function that it is inlined in.
+/// Maps a callee's origins into the function that it is inlined in.
 pub struct Inlining<'a> {
     callee: &'a Sites,
     call: Origin,
@@ -53,7 +53,7 @@ impl<'a> Inlining<'a> {
         Inlining { callee, call, carried: FxHashMap::default() }
     }
 
-    /// What has no origin in the callee counts as part of the call.
+    /// An instruction with no origin in the callee gets the origin of the call.
     pub fn carry(&mut self, origin: Origin, caller: &mut Sites) -> Origin {
         if origin == Origin::NONE {
             return self.call;

@@ -1,4 +1,4 @@
-//! How a compile's passes are steered and watched. The optimizer and the back ends share this.
+//! Disabling, printing and timing of passes, and progress reports. The optimizer and the back ends share this.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
@@ -25,7 +25,7 @@ impl PassInfo {
     }
 }
 
-/// The share of a compile that is done. A clone shows the same compile, so another thread can watch it.
+/// The fraction of a compile that is done. Clones share one counter, so another thread can watch it.
 #[derive(Clone, Debug, Default)]
 pub struct Progress(Arc<AtomicU64>);
 
@@ -38,14 +38,14 @@ impl Progress {
     }
 }
 
-/// Gathers the listings and the times of passes, also from a compile that fails. A clone shows the same log.
+/// Collects the listings and the times of passes, even if the compile fails. Clones share one log.
 #[derive(Clone, Debug, Default)]
 pub struct PassLog(Arc<Mutex<Entries>>);
 
 #[derive(Debug, Default)]
 struct Entries {
     phases: u32,
-    /// Each with its phase and its function, by which they are put in an order that no thread decides.
+    /// Each listing with its phase and function. Sorting by those makes the order independent of thread scheduling.
     listings: Vec<(u32, Option<FuncId>, String)>,
     times: Vec<(&'static str, Duration)>,
 }
@@ -75,12 +75,12 @@ pub struct PassControl {
     pub progress: Progress,
     pub disabled: BTreeSet<String>,
     pub printed: BTreeSet<String>,
-    /// Whether the code is verified after every pass, and not only where it always is.
+    /// Whether to verify the code after every pass, as well as at the usual points.
     pub verifies_each: bool,
     pub log: Option<PassLog>,
 }
 
-/// A part of the compile, in steps of one size. No two overlap.
+/// A part of the compile, divided into equal steps of progress. Phases do not overlap.
 pub struct Phase<'a> {
     progress: &'a Progress,
     step: u64,
@@ -97,7 +97,7 @@ impl PassControl {
         self.progress.0.store(0, Relaxed);
     }
 
-    /// Starts a phase that is about this many hundredths of what is left of the compile.
+    /// Starts a phase that takes about `percent` of the remaining compile time.
     pub fn phase(&self, percent: u64, steps: usize) -> Phase<'_> {
         self.log.iter().for_each(|log| log.entries().phases += 1);
         let left = Progress::WHOLE.saturating_sub(self.progress.0.load(Relaxed));
@@ -121,7 +121,7 @@ impl PassControl {
         result
     }
 
-    /// Logs `text` if the pass is to be printed. It shows one function, or else the whole program.
+    /// Logs `text` if the pass is to be printed. `function` is `None` if the text is of the whole program.
     pub fn print_after(&self, pass: &str, function: Option<FuncId>, text: impl FnOnce() -> String) {
         if let Some(log) = self.log.as_ref().filter(|_| self.printed.contains(pass)) {
             let (text, mut entries) = (format!("; after {pass}\n{}\n", text()), log.entries());

@@ -84,11 +84,11 @@ impl Declaration {
 pub enum DataContents {
     /// The guest's own bytes, read-only.
     Guest(Vec<u8>),
-    /// A read-only table that the compiler made. It lies with the code.
+    /// A read-only table that the compiler made. It is placed with the code.
     Table(Vec<u8>),
-    /// What [`crate::Op::TableEntry`] reads: 32-bit distances from the table's start. It lies with the code.
+    /// The table that [`crate::Op::TableEntry`] reads: 32-bit offsets from its start. It is placed with the code.
     Functions(Vec<Option<FuncId>>),
-    /// So many writable bytes, which the program does not expect to hold anything at first.
+    /// This many writable bytes, whose initial contents the program does not rely on.
     Reserved(u32),
 }
 
@@ -105,7 +105,7 @@ pub struct Data {
 pub struct Program {
     pub pointer: Type,
     pub declarations: PrimaryMap<FuncId, Declaration>,
-    /// Apart from the declarations, so that passes can change bodies in parallel while they read those.
+    /// Separate from the declarations, so that passes can change bodies in parallel while they read declarations.
     pub bodies: SecondaryMap<FuncId, Option<Function>>,
     pub signatures: PrimaryMap<SigId, Signature>,
     pub data: PrimaryMap<DataId, Data>,

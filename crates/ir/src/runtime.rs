@@ -50,8 +50,8 @@ pub struct Runtime {
 #[derive(Clone, Copy, Debug)]
 pub struct Traps {
     pub exit: TrapExit,
-    /// If present, every trap jumps to this private function with its code. That leaves the instance as the host must
-    /// find it, and takes the exit by raising the code again.
+    /// If present, every trap jumps to this private function with its code. The function restores the state that the
+    /// host expects, and then raises the code again to take [`Traps::exit`].
     pub cleanup: Option<FuncId>,
     /// If present, every other function traps by calling this private one with the code, so that its return address
     /// says where the trap happened.
@@ -63,8 +63,8 @@ pub struct Traps {
 pub enum TrapExit {
     /// It returns from the innermost catching function. The back end records that function's frame in the field.
     Unwind { frame: Field },
-    /// It calls a C function with the code, and that does not return. There is a field for the innermost entry's frame
-    /// if the back end needs one to give the host its registers back.
+    /// It calls the C function `handler` with the code. The handler does not return. `frame` records the innermost
+    /// entry's frame, if the back end needs that to restore the host's registers.
     Call { handler: FuncId, frame: Option<Field> },
 }
 
@@ -82,7 +82,7 @@ pub struct NativeStack {
     pub figures: Option<DataId>,
 }
 
-/// The global in which a guest keeps the top of its own stack, where a trap puts that back to its value at the entry.
+/// Describes the global that is the guest's stack pointer, if a trap restores it to its value at the entry.
 #[derive(Clone, Copy, Debug)]
 pub struct GuestStack {
     /// Holds the global's value at the innermost entry. Only [`Traps::cleanup`] acts on it.
@@ -95,7 +95,7 @@ pub struct GuestStack {
 pub struct PrivateStackPointer {
     pub field: Field,
     pub first: i32,
-    /// The function that gives it that first value. No other of the runtime's sets it, but for [`Traps::cleanup`].
+    /// The function that stores `first`. The only other runtime function that writes the field is [`Traps::cleanup`].
     pub initializer: Option<FuncId>,
 }
 
@@ -113,14 +113,14 @@ impl Memories {
     pub const GUARDED_BYTES: u64 = (8 << 30) + (64 << 10);
 }
 
-/// What [`Op::Charge`] draws on.
+/// The fuel that [`Op::Charge`] consumes.
 #[derive(Clone, Copy, Debug)]
 pub struct Fuel {
     /// The i32 that a charge counts down. Only C functions, and the host, load it.
     pub slice: Field,
     pub counter: FuelCounter,
-    /// The private function that a charge calls if it has left the count negative. It sets the count, and gives the
-    /// code of a trap or 0.
+    /// The private function that a charge calls when the slice goes negative. It refills the slice, and returns a trap
+    /// code or 0.
     pub refill: FuncId,
 }
 
@@ -129,12 +129,12 @@ pub struct Fuel {
 pub enum FuelCounter {
     /// In its field. The optimizer expands each charge.
     Field,
-    /// In a register. The back end takes each charge, and stores the register wherever control leaves for C.
+    /// In a register. The back end lowers each charge, and stores the register wherever control passes to C.
     Register,
 }
 
 impl Runtime {
-    /// One that only unwinds on a trap.
+    /// A minimal runtime, in which a trap unwinds to the frame recorded in `frame`.
     pub fn new(frame: Field) -> Runtime {
         Runtime {
             traps: Traps { exit: TrapExit::Unwind { frame }, cleanup: None, recorder: None },
@@ -146,12 +146,12 @@ impl Runtime {
         }
     }
 
-    /// The fuel, if it is counted there.
+    /// The fuel, if its slice is kept in `counter`.
     pub fn fuel_in(&self, counter: FuelCounter) -> Option<Fuel> {
         self.fuel.filter(|fuel| fuel.counter == counter)
     }
 
-    /// The functions that any other may call without an instruction of the front end's that says so.
+    /// The runtime functions that any function may call with no explicit call instruction.
     pub fn implicit_callees(&self) -> impl Iterator<Item = FuncId> + use<> {
         let Traps { exit, cleanup, recorder } = self.traps;
         let handler = if let TrapExit::Call { handler, .. } = exit { Some(handler) } else { None };

@@ -94,7 +94,7 @@ macro_rules! vector_operations {
         /// Each means what WebAssembly's operator of that kind does. Where the operands' lanes are not the
         /// result's, the operation's [`Lanes`] are the result's, unless it says otherwise.
         ///
-        /// A relaxed operation may give any result that the standard allows, but a machine must always choose alike.
+        /// A relaxed operation may give any result that the standard allows, but consistently on any one target.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum VectorOp {
             $($(#[$doc])* $op,)*
@@ -210,7 +210,7 @@ vector_operations! {
     FNe "fne" Vectors(2) [F32 F64],
     FLt "flt" Vectors(2) [F32 F64],
     FLe "fle" Vectors(2) [F32 F64],
-    /// From the lanes given, saturating, to i32s. Those left over are zero.
+    /// Saturating conversion to i32 lanes. The [`Lanes`] are the operand's, and unused result lanes are zero.
     ToIntS "to_int_s" Vectors(1) [F32 F64],
     ToIntU "to_int_u" Vectors(1) [F32 F64],
     /// From the lowest i32s.
@@ -218,8 +218,8 @@ vector_operations! {
     ToFloatU "to_float_u" Vectors(1) [F32 F64],
     Promote "promote" Vectors(1) [F64],
     Demote "demote" Vectors(1) [F32],
-    /// Rounds each f32 to a half-float, into the four lowest 16-bit lanes. The rest are zero. A NaN is made quiet,
-    /// and keeps its sign and the top of its payload.
+    /// Rounds each f32 to an f16, into the four lowest 16-bit lanes. The rest are zero. A NaN is made quiet, and keeps
+    /// its sign and the top of its payload.
     ToHalf "to_half" Vectors(1) [F32],
     /// [`crate::Op::FromHalf`] of the four lowest 16-bit lanes.
     FromHalf "from_half" Vectors(1) [F32],

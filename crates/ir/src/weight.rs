@@ -47,7 +47,7 @@ impl Function {
         cold
     }
 
-    /// Makes every edge into these blocks cold. It looks at all edges, so a pass should call it once.
+    /// Makes every edge into these blocks cold. This scans all edges, so a pass should call it only once.
     pub fn make_cold(&mut self, blocks: impl IntoIterator<Item = Block>) {
         let mut cold: SecondaryMap<Block, bool> = SecondaryMap::new();
         blocks.into_iter().for_each(|block| cold[block] = true);

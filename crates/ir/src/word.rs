@@ -1,4 +1,4 @@
-//! Bit vectors: what the meaning of an operation is written in, for the constant folder and the prover alike.
+//! Bit vectors. The semantics of operations are written over them once, for the constant folder and the prover.
 
 /// A value of a known number of bits. The operands of an operation have the same number, and so has its result.
 pub trait Word: Copy {

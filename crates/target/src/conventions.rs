@@ -13,17 +13,18 @@ pub struct CConvention {
 /// How a structure of 16 bytes is passed by value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StructPassing {
-    /// In the integer registers that are left, and the rest on the stack. Once floats have filled this many words of
-    /// their own registers and gone on to the stack, it is as [`StructPassing::WholeOrStack`].
+    /// The structure fills the remaining integer registers, and its tail goes on the stack. Once float arguments exceed
+    /// `float_words` words and so use the stack, [`StructPassing::WholeOrStack`] applies instead.
     Split { float_words: u32 },
-    /// In integer registers if all of it fits. Otherwise it goes on the stack, and so do all later integers unless the
-    /// next one `backfills` the register that was left.
+    /// In integer registers if the whole structure fits, and otherwise on the stack. Later integer arguments then go on
+    /// the stack too, except that with `backfills` the next one takes the unused register.
     WholeOrStack { backfills: bool },
     /// As a pointer to a copy.
     ByReference,
 }
 
-/// What the private convention is sure to pass in registers, each way. A tail call passes the rest through fields.
+/// How many words and floats the private convention always passes in registers, as arguments and as results. A tail
+/// call passes the rest through fields of the instance.
 #[derive(Clone, Copy, Debug)]
 pub struct PrivateConvention {
     pub words: u32,

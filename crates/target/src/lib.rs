@@ -20,15 +20,15 @@ pub struct TargetSpec {
     pub word: Type,
     /// The float and vector types that have registers. Any other is computed in integer registers.
     pub register_types: &'static [Type],
-    /// How each scalar operation on those types and on integers is done, given the types of its first operand and
-    /// of its result. Ask [`TargetSpec::action`].
+    /// The action for a scalar operation on integers or `register_types`, given the types of its first operand and its
+    /// result. Callers use [`TargetSpec::action`], which covers all types.
     pub actions: fn(Op, Type, Type) -> Action,
-    /// The texts of the rewrite rules that turn what the selector lacks into what it has. Earlier rules win.
+    /// The source of the rewrite rules that legalize operations which instruction selection lacks. Earlier rules win.
     pub rules: &'static [&'static str],
     pub division: Division,
     pub memory: MemoryAccess,
-    /// A comparison takes as an immediate any constant whose ones span no more than so many bits, wherever they lie.
-    /// Limits are rounded down to such constants. It is `None` if rounding gains nothing.
+    /// A comparison can encode as an immediate any constant whose set bits span at most this many bits, at any shift.
+    /// Limits are rounded down to such constants. `None` if rounding gains nothing.
     pub immediate_span: Option<u32>,
     /// The most entries in a jump table. A longer switch is split.
     pub longest_jump_table: usize,
@@ -36,19 +36,19 @@ pub struct TargetSpec {
     pub private: PrivateConvention,
     /// What to subtract from a return address to get the address of its call.
     pub return_address_bias: u32,
-    /// There are none without an FPU.
+    /// `None` if the target has no FPU.
     pub float_modes: Option<FloatModes>,
     /// Whether the back end can count fuel in a register.
     pub has_fuel_register: bool,
-    /// Whether the back end borrows registers that an import or a trap handler must get back. It finds their values
-    /// in the entry's frame, so that is recorded under every ABI.
+    /// Whether generated code uses registers that must hold the host's values again in an import or a trap handler. The
+    /// values are saved in the entry's frame, so the instance records that frame under every ABI.
     pub borrows_host_registers: bool,
 }
 
 /// How an operation is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// The selector takes it, or one of [`TargetSpec::rules`] does.
+    /// Instruction selection handles it, or one of [`TargetSpec::rules`] rewrites it.
     Native,
     /// The optimizer expands it in line. It can do so for remainders, `fmin`, `fmax` and `fcopysign`.
     Expand,
@@ -56,7 +56,7 @@ pub enum Action {
     Routine,
 }
 
-/// What the machine's division does where the IR's gives a value.
+/// When the divide instruction faults. The IR's division never does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Division {
     NeverFaults,
@@ -69,8 +69,8 @@ pub enum Division {
 #[derive(Clone, Debug)]
 pub struct MemoryAccess {
     pub unaligned: Unaligned,
-    /// The offsets that a load or a store can add to a pointer, if they are so few that the optimizer should shape
-    /// pointers to suit. The end is one less than a power of two.
+    /// The range of immediate offsets of a load or a store, if it is so small that the optimizer should rebase pointers
+    /// to fit it. The end is one less than a power of two.
     pub short_offsets: Option<RangeInclusive<i32>>,
     /// Whether an address can take a 32-bit index, signed or not, at no cost.
     pub extends_indices: bool,
@@ -86,7 +86,7 @@ pub enum Unaligned {
     All,
 }
 
-/// The bits of a processor's register that change what float instructions do, and their value for the standard's.
+/// The bits of the FPU's control register that affect results, and the value of those bits that WebAssembly needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FloatModes {
     pub mask: u32,
@@ -99,7 +99,7 @@ impl TargetSpec {
         self.word == Type::I32
     }
 
-    /// Whether values of the type lie in registers that compute with it. An integer always does.
+    /// Whether the target has registers and arithmetic for the type. Always true of integers.
     pub fn computes(&self, ty: Type) -> bool {
         ty.is_int() || ty == Type::Void || self.register_types.contains(&ty)
     }
@@ -113,7 +113,8 @@ impl TargetSpec {
         self.action(Op::ToHalf, Type::F32, Type::I32) == Action::Native
     }
 
-    /// How a scalar arithmetic operation is done. A float with no registers needs a routine, unless only its bits matter.
+    /// How a scalar arithmetic operation is done. A float type with no registers needs a routine, except for operations
+    /// that only manipulate its bits.
     pub fn action(&self, op: Op, operand: Type, result: Type) -> Action {
         match op {
             _ if self.computes(operand) && self.computes(result) => (self.actions)(op, operand, result),

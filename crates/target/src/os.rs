@@ -15,7 +15,7 @@ pub struct LinuxPort {
     pub largest_page: u64,
     /// The offset of the program counter in a `ucontext_t`.
     pub saved_pc: i32,
-    /// The offset there of the register that holds the context.
+    /// The offset in a `ucontext_t` of the register that holds the context.
     pub saved_context: i32,
 }
 

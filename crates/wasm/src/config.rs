@@ -1,4 +1,4 @@
-//! What shapes a translation.
+//! The options of a translation.
 
 use planish_target::{Os, TargetSpec};
 use wasmparser::WasmFeatures;
@@ -42,9 +42,9 @@ pub struct Config {
     /// Elements reserved for each of the module's own tables. The default is the declared minimum, and on Linux
     /// [`Config::LINUX_TABLE_ROOM`] more.
     pub table: Option<u32>,
-    /// Bytes that are kept of a guest's stack that lies below its data. The addresses below those trap.
+    /// If the guest's stack lies below its data, how many bytes of it get RAM. Lower addresses trap.
     pub guest_stack: Option<u32>,
-    /// If work is to be counted, the units that an instance has until the host gives it others.
+    /// The initial fuel of an instance, or `None` if fuel is not counted.
     pub fuel: Option<u64>,
     /// Whether instructions say where in the module they came from.
     pub origins: bool,
@@ -52,7 +52,7 @@ pub struct Config {
     pub locates_traps: bool,
     /// Whether a trap in the part of a guest's stack that is not kept has [`crate::Interface::CUT_STACK_CODE`].
     pub explains_cut_stack: bool,
-    /// Whether to look for a [`crate::Saving`], which reads all code again.
+    /// Whether to look for a [`crate::Saving`], which takes more passes over all the code.
     pub advises: bool,
     /// Bytes of native stack that recursion may use.
     pub stack_limit: u32,

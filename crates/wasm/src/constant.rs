@@ -20,7 +20,7 @@ impl Module<'_> {
                 Operator::I32Add | Operator::I64Add => combine(&mut steps, Op::Add, u64::wrapping_add),
                 Operator::I32Sub | Operator::I64Sub => combine(&mut steps, Op::Sub, u64::wrapping_sub),
                 Operator::I32Mul | Operator::I64Mul => combine(&mut steps, Op::Mul, u64::wrapping_mul),
-                // No operator takes these, so each is its whole expression.
+                // No constant operator takes operands of these types, so each of these is the whole expression.
                 Operator::F32Const { value } => return Ok(Init::Bits(value.bits().into())),
                 Operator::F64Const { value } => return Ok(Init::Bits(value.bits())),
                 Operator::V128Const { value } => return Ok(Init::Vector(*value.bytes())),
@@ -42,7 +42,7 @@ impl Module<'_> {
     }
 }
 
-/// The step for a binary operator. If its operands are numbers, it takes their place.
+/// The step for a binary operator. If both operands are numbers, pops them and returns the folded number.
 fn combine(steps: &mut Vec<Step>, op: Op, fold: fn(u64, u64) -> u64) -> Step {
     let [.., Step::Number(ty, left), Step::Number(_, right)] = steps[..] else { return Step::Binary(op) };
     steps.truncate(steps.len() - 2);

@@ -16,7 +16,7 @@ use crate::{AddressType, Error, FuncType, GlobalType, Limits, MemoryType, TableT
 
 type Unvalidated<'a> = (FuncToValidate<ValidatorResources>, FunctionBody<'a>);
 
-/// Of several faults, the error names the one that comes first in the file.
+/// If the module has several errors, reports the first in the file.
 pub fn decode<'a>(wasm: &'a [u8], features: WasmFeatures) -> Result<Module<'a>, Error> {
     if wasm.len() > limits::MODULE_BYTES {
         return Err(Error::past_limit("bytes in the module", limits::MODULE_BYTES));
@@ -33,7 +33,7 @@ pub fn decode<'a>(wasm: &'a [u8], features: WasmFeatures) -> Result<Module<'a>, 
     };
     let code: Vec<_> = bodies.into_par_iter().map(validate).collect();
     module.code = code.into_iter().collect::<Result<_, _>>()?;
-    // Reading stopped at a faulty section, so every body that it found lies before that fault.
+    // Reading stops at an invalid section, so an error in a body comes earlier in the file and is reported first.
     sections?;
     module.uses = module.code.iter().flat_map(|code| &code.uses).copied().collect();
     Ok(module)
@@ -235,7 +235,7 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    /// A fault in a custom section does not make a module invalid, so this keeps the names before one.
+    /// A malformed custom section does not make a module invalid, so this keeps the names that precede an error.
     fn read_names(&mut self, names: NameSectionReader<'a>) {
         let pairs = |map: NameMap<'a>| map.map_while(Result::ok).map(|naming| (naming.index, naming.name));
         for subsection in names.map_while(Result::ok) {

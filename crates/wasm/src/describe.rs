@@ -147,7 +147,8 @@ fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
     notes
 }
 
-/// C that declared these exports by itself would get the library's functions.
+/// Notes the exports that were prefixed to avoid the C library's names. C code that declared them unprefixed would call
+/// the library instead.
 fn library_note(plan: &Plan) -> Option<String> {
     let library = names::c_library(plan.config);
     let functions = plan.module.exports.iter().filter(|export| matches!(export.item, Item::Function(_)));

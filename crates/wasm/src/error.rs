@@ -9,7 +9,7 @@ pub enum Error {
     /// Malformed, or refused by validation.
     #[error("invalid module: {message} {}", position(*offset, function))]
     Invalid { message: String, offset: u64, function: Option<String> },
-    /// Uses a proposal that is not supported or is turned off. An older specification calls that invalid.
+    /// Uses a proposal that is not supported or is turned off. Under an older specification the module is invalid.
     #[error("unsupported feature: {feature} {}", position(*offset, function))]
     Unsupported { feature: String, offset: u64, function: Option<String> },
     /// Too large for the target, or past one of the compiler's limits.

@@ -139,7 +139,7 @@ pub struct Import {
     /// The function that the host defines, or the binder of any other item.
     pub c_name: String,
     pub ty: ItemType,
-    /// Where the binder stores its pointer and then the seal. A function has none.
+    /// The offset at which the binder stores the pointer and its seal. `None` for a function.
     pub binding: Option<u32>,
 }
 
@@ -184,11 +184,11 @@ pub struct Memory {
     /// Where its `planish_memory` lies, if it is the module's own and exported.
     pub descriptor: Option<u32>,
     pub place: MemoryPlace,
-    /// The lowest guest address that has RAM, which its first byte has. A mapping goes on below that, to address 0.
+    /// The guest address of the first byte that has RAM. A mapping still extends down to guest address 0.
     pub first: u64,
 }
 
-/// What the bytes that are reserved for a guest's memory hold.
+/// How the RAM of a guest's memory is divided, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MemoryParts {
     pub stack: u64,
@@ -200,7 +200,7 @@ pub struct MemoryParts {
     pub is_data_end_known: bool,
 }
 
-/// A way for a guest to run as it does now, in less RAM.
+/// Advice on how the guest could run unchanged in less RAM.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Saving {
     /// About how many bytes it saves, or 0 if the module does not show that.
@@ -249,18 +249,18 @@ pub struct Interface {
     pub notes: Vec<String>,
     /// What may keep the guest from running as it would with all its memory.
     pub warnings: Vec<String>,
-    /// Of the first memory, if it is the module's own and instructions have origins.
+    /// Describes memory 0, if it is the module's own and [`crate::Config::origins`] is set.
     pub memory_parts: Option<MemoryParts>,
-    /// Of the first memory too, under [`crate::Config::advises`].
+    /// Advice for memory 0, if [`crate::Config::advises`] is set.
     pub saving: Option<Saving>,
 }
 
 impl Interface {
-    /// A stored pointer counts only if the next word is the pointer xor the instance's address xor this.
+    /// The key of seals. A stored pointer is valid only if the next word is `pointer ^ instance address ^ SEAL`.
     pub const SEAL: u32 = 0x9e37_79b1;
 
-    /// Under [`crate::Config::explains_cut_stack`], an access to the part of a guest's stack that is not kept ends the
-    /// call with this code, plus the bytes by which it lies below the rest.
+    /// Under [`crate::Config::explains_cut_stack`], an access to the part of a guest's stack that has no RAM traps with
+    /// this code plus its distance below the first address that has.
     pub const CUT_STACK_CODE: u32 = 1 << 31;
 
     /// The weak function that a trap calls under [`Abi::Direct`].

@@ -1,4 +1,5 @@
-//! What C does not see of an instance, and a Cortex-M object records. A field is an offset from the context.
+//! The private layout of an instance, which a Cortex-M object records for `planish verify`. Fields are given as offsets
+//! from the context.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -21,8 +22,8 @@ pub struct Internals {
     pub fuel: Option<i32>,
     /// The global that a trap puts back, and the field that holds its value at the entry.
     pub restored: Option<(u32, i32)>,
-    /// The fields that can be taken for zero while the host has the standard's float modes, no other instance is
-    /// calling, and no import starts the instance afresh.
+    /// The fields that are zero as long as the host uses WebAssembly's float modes, no other instance is calling, and
+    /// no import reinitializes the instance.
     pub zeros: Vec<i32>,
     /// The position of the export that `NAME_init` calls.
     pub initializer: Option<u32>,

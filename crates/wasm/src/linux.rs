@@ -1,4 +1,4 @@
-//! What the generated code assumes of Linux and its C library. A test holds each fact against the system's headers.
+//! What the generated code assumes of Linux and its C library. A test checks these facts against the system's headers.
 
 pub const PROT_NONE: u32 = 0;
 pub const PROT_READ: u32 = 1;
@@ -19,7 +19,7 @@ pub const THREAD_ATTRIBUTES_BYTES: u32 = 64;
 /// The program's path, which the kernel puts within [`PATH_TO_STACK_TOP`] of the top of the first thread's stack.
 pub const AT_EXECFN: u64 = 31;
 pub const PATH_TO_STACK_TOP: u64 = 8 << 10;
-/// The clock of a thread's time is named by the complement of its id, shifted left by three, plus this.
+/// A thread's CPU-time clock has the id `!tid << 3 | THREAD_CLOCK_KIND`.
 pub const THREAD_CLOCK_KIND: u32 = 6;
 
 pub const SIGBUS: u32 = 7;

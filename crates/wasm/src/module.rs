@@ -134,8 +134,8 @@ impl Module<'_> {
         exported.or_else(|| self.global_names.iter().find(|&&(_, own)| own == name).map(|&(index, _)| index))
     }
 
-    /// The position of the export that runs its constructors, and the function. A reactor has `_initialize`. A module
-    /// with no entry point may export the linker's own function instead, and then nothing else calls that.
+    /// The position and the function of the export that runs the module's constructors. That is a reactor's
+    /// `_initialize`, or else `__wasm_call_ctors` if the module does not call it itself.
     pub fn initializer(&self) -> Option<(usize, u32)> {
         let find = |name| {
             self.exports.iter().enumerate().find_map(|(position, export)| match export.item {

@@ -42,7 +42,7 @@ const KEYWORDS: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bo
 const EMBEDDED_C_LIBRARY: &str = include_str!("../c-library/embedded.txt");
 const LINUX_C_LIBRARY: &str = include_str!("../c-library/linux.txt");
 
-/// The starts of the macros of `<stdint.h>`, and their ends.
+/// The prefixes and suffixes of the macros of `<stdint.h>`.
 const LIMIT_PREFIXES: [&str; 7] = ["INT", "UINT", "SIZE_", "PTRDIFF_", "WCHAR_", "WINT_", "SIG_ATOMIC_"];
 const LIMIT_SUFFIXES: [&str; 4] = ["_MIN", "_MAX", "_WIDTH", "_C"];
 
@@ -94,7 +94,7 @@ pub fn c_library(config: &Config) -> FxHashSet<&'static str> {
     lists.iter().flat_map(|list| list.split_whitespace()).collect()
 }
 
-/// A name that needs no cleaning has the first claim to itself. The others count up from `_2` until free.
+/// Valid identifiers claim their names first. The other names are cleaned, and get a suffix from `_2` up if taken.
 fn make_unique(wanted: Vec<String>, mut taken: FxHashSet<String>) -> Vec<String> {
     let granted: Vec<bool> = wanted.iter().map(|name| is_identifier(name) && taken.insert(name.clone())).collect();
     let mut attempts: FxHashMap<String, u32> = FxHashMap::default();

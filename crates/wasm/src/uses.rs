@@ -11,11 +11,11 @@ pub enum Use {
         table: u32,
         ty: TypeId,
     },
-    /// Beside the call that it makes.
+    /// Reported in addition to the `Call` or `CallIndirect`.
     TailCall,
     /// An operator whose result may depend on the processor's float modes.
     FloatModes,
-    /// One that copies or fills a range of a memory or of a table.
+    /// An operator that copies or fills a range of a memory or of a table.
     Bulk,
     RefFunc(u32),
     GlobalSet(u32),
@@ -79,7 +79,7 @@ pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
     }
 }
 
-/// Every operator on floats does, but for those that only move bits. So one of a later proposal counts too.
+/// True of every float operator that does more than move bits. The test is by name, so it covers future proposals.
 fn obeys_float_modes(operator: &Operator) -> bool {
     macro_rules! by_name {
         ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {

@@ -13,7 +13,7 @@ pub struct ParseError {
 
 pub(super) type Parsed<T> = Result<T, ParseError>;
 
-/// A symbol's name, and which of that name's bearers it is, from 1.
+/// A symbol's name, and its position from 1 among the symbols of that name.
 pub(super) type Spelling = (String, u32);
 
 pub(super) fn starts_word(c: char) -> bool {

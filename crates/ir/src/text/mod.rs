@@ -25,9 +25,9 @@
 //! ```
 //!
 //! Floating values stand in place: `8`, `ctx`, `frame`, `code_start`, `&name`.
-//! A bare number is an i32, except where an arithmetic operation takes the type that it gives. Any other names its type:
-//! `8:i64`, `1.5:f32`, or as bits `0x7fc00000:f32`, `0xff:v128`.
-//! A name that is no plain word is quoted, and its second bearer is `name#2`.
+//! A bare number is an i32, unless it is an operand that must have the type of the result. Other constants name their
+//! type: `8:i64`, `1.5:f32`, or as bits `0x7fc00000:f32`, `0xff:v128`. A name that is not an identifier is quoted. The
+//! second symbol with the same name is `name#2`.
 
 mod lex;
 mod parse;

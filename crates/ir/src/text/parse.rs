@@ -11,7 +11,7 @@ use crate::{
     Runtime, SigId, Signature, Symbol, Type, Weight,
 };
 
-/// Reads the text that a [`Program`] displays as. Whether it is sound is for [`crate::verify`] to say.
+/// Parses a [`Program`] from its text form. Use [`crate::verify()`] to check the result.
 pub fn parse(text: &str) -> Result<Program, ParseError> {
     let globals = Globals::collect(text)?;
     let mut program = Program::new(globals.pointer, Runtime::new(Field::new(0, globals.pointer)));
@@ -49,7 +49,7 @@ impl Globals {
         let (mut functions, mut data) = (0, 0);
         for mut line in Line::split(text) {
             let Ok(keyword) = line.word("an item") else { continue };
-            // Values and blocks may be named like items, but then no name follows.
+            // A value or a block may be called `func` or `data` too, but then no name follows.
             if !line.at_word() && !line.at("\"") {
                 continue;
             }

@@ -99,7 +99,7 @@ impl<'a, 'g> BodyParser<'a, 'g> {
         Ok(value)
     }
 
-    /// Reads an instruction or a terminator, and gives the block back if it goes on.
+    /// Reads an instruction or a terminator. Returns the block, unless this has terminated it.
     fn statement(&mut self, line: &mut Line<'a>, block: Block) -> Parsed<Option<Block>> {
         let word = line.word("an instruction or a terminator")?;
         let value = if line.eat("=") {

@@ -64,7 +64,7 @@ fn results_and_convention(signature: &Signature) -> String {
     format!("{arrow}{}{convention}", types(&signature.results))
 }
 
-/// Prints single functions. Making one takes time for every symbol in the scope.
+/// Prints single functions. Creating a printer is linear in the number of symbols, so reuse it.
 pub struct Printer<'a> {
     scope: Scope<'a>,
     names: Names,

@@ -115,7 +115,7 @@ impl<'a> BodyPrinter<'a> {
             Op::ReturnAddress => ("return_address".into(), all),
             Op::StackCheck => ("stack_check".into(), all),
             Op::StackPointer => ("stack_pointer".into(), all),
-            // What is not arithmetic here is floating or a parameter, which no sound block lists.
+            // Anything here but arithmetic is a floating value or a parameter, which only invalid code has in a block.
             _ => (op.arithmetic().map_or_else(|| format!("<{op:?}>"), |(name, _)| name.into()), all),
         };
         let target = if self.numbers[value].is_some() { format!("{} = ", self.name(value)) } else { String::new() };

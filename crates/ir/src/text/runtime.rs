@@ -5,7 +5,7 @@ use super::lex::{Line, Parsed};
 use super::parse::Globals;
 use crate::{Field, Fuel, FuelCounter, GuestStack, PrivateStackPointer, Runtime, Symbol, TrapExit, Type};
 
-/// What is as in [`Runtime::new`] at the offset 0 has no line.
+/// Prints only what differs from [`Runtime::new`] with a frame field at offset 0.
 pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
     let Runtime { traps, stack, guest_stack, memories, fuel, overflow } = runtime;
     let function = |id| names.of(Symbol::Func(id));
@@ -39,7 +39,7 @@ pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
     lines.into_iter().flatten().collect()
 }
 
-/// Returns whether the line is one of these.
+/// Parses a line about the runtime. Returns false if the line is of another kind.
 pub(super) fn parse_line(globals: &Globals, runtime: &mut Runtime, line: &mut Line) -> Parsed<bool> {
     let field = |line: &mut Line, ty| line.integer().map(|offset| Field::new(offset, ty));
     let pointer = globals.pointer;

@@ -76,8 +76,8 @@ impl Verifier<'_> {
         Ok(value)
     }
 
-    /// The dominators ignore edges to earlier blocks. They are right, and the graph is reducible, exactly
-    /// if each of those edges leads to a dominator of its source.
+    /// [`Dominators`] ignores edges to earlier blocks. Its result is right, and the graph is reducible, exactly if each
+    /// such edge leads to a dominator of its source.
     fn edges(&self, block: Block) -> Checked {
         self.function.blocks[block].term.edges.iter().try_for_each(|edge| {
             require(self.function.blocks.is_valid(edge.to), "an edge's target must exist")?;

@@ -1,4 +1,4 @@
-//! Checks the rules that every pass may assume and must keep. It only reports.
+//! Checks the invariants that every pass may assume and must preserve.
 
 mod body;
 mod inst;

@@ -21,7 +21,7 @@ pub struct Frame {
     is_loop: bool,
     /// The height of the operand stack beneath its parameters.
     height: usize,
-    /// Until an `if` meets its `else`: the block whose second edge has no target yet, and the parameters.
+    /// For an `if` before its `else`: the block whose false edge is still missing, and the `if`'s parameters.
     pending_else: Option<(Block, Args)>,
 }
 
@@ -73,7 +73,7 @@ impl Translator<'_> {
         self.unreachable = Some(0);
     }
 
-    /// Goes on in a block that the previous one does not simply run into. Its parameters go on the stack.
+    /// Continues in a block that the current one may not dominate, and pushes its parameters on the operand stack.
     fn enter(&mut self, block: Block, height: usize) {
         self.stack.truncate(height);
         self.stack.extend(&self.emit.function.blocks[block].params);

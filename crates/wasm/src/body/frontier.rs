@@ -17,11 +17,11 @@ fn rank(depth: u32, is_back: bool) -> u32 {
 
 pub struct Frontiers {
     dominators: Dominators,
-    /// The target and the [`rank`] of each edge whose source does not strictly dominate that.
+    /// The target and the [`rank`] of each edge whose source does not strictly dominate its target.
     edges: Vec<(Block, u32)>,
-    /// Where those from the block of each number start.
+    /// By preorder number, the index of the block's first edge in `edges`.
     firsts: Vec<u32>,
-    /// For the block of each number, the last search that has looked at its frontier.
+    /// By preorder number, the last search that visited the block's frontier.
     searched: Vec<u32>,
     search: u32,
     /// Leaf `edges.len() + n` is the rank of edge `n`. Node `n` is the least of `2n` and `2n + 1`.

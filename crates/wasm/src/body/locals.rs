@@ -1,12 +1,12 @@
 //! Turns locals into SSA values.
 //!
-//! While the body is translated, a read whose value is not at hand gets a placeholder. Afterwards each local
-//! is resolved on its own: its assignments can meet only in their iterated dominance frontier, and a block
-//! there gets a parameter only when a read needs it. That gives pruned SSA without visiting the blocks
-//! through which a local merely stays alive.
+//! While the body is translated, a read whose value is not yet known gets a placeholder. Afterwards each local is
+//! resolved separately. Its assignments can merge only in their iterated dominance frontier, and a block there gets a
+//! parameter (a phi) only when a read needs it. This gives pruned SSA without visiting the blocks that a local is
+//! merely live through.
 //!
-//! Even so, every local may need an argument on every edge. So the work is rationed by the function's size, and a
-//! local for which there is too little left lives in the frame, where it costs a load or a store at each access.
+//! In the worst case every local still needs an argument on every edge. So the work has a budget that depends on the
+//! function's size. A local that exceeds the budget stays in the frame, at a load or a store for each access.
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 
 use super::frontier::Frontiers;
 
-/// The steps that a local may take for each of its accesses, besides those that all share.
+/// Each local's own budget of steps, for each of its accesses. The shared budget comes on top.
 const STEPS_PER_ACCESS: usize = 4;
 
 /// A read or a write of a local, ahead of the instruction at `position`.
@@ -40,7 +40,7 @@ type Meanings = SecondaryMap<Value, PackedOption<Value>>;
 /// A local that the code uses.
 struct Variable {
     initial: Value,
-    /// Its value, as long as the epoch is the present one.
+    /// An epoch and the local's value in it. The value is valid only while that epoch is current.
     known: (u32, Value),
     /// Its value at the end of each block that assigns it.
     writes: Vec<Mention>,
@@ -54,7 +54,7 @@ pub struct Locals {
     /// Sparse, since a few bytes can declare thousands of locals.
     positions: FxHashMap<u32, usize>,
     variables: Vec<Variable>,
-    /// Within an epoch, control only ever goes on to a block that the present one dominates.
+    /// Numbers the extended basic blocks. Within an epoch, each block dominates the next.
     epoch: u32,
 }
 
@@ -68,7 +68,7 @@ impl Locals {
         self.runs.push((self.runs.last().map_or(0, |&(end, _)| end) + count, ty));
     }
 
-    /// To be called on entering a block that other paths lead to.
+    /// Starts a new epoch. Call it on entering a block that the current one may not dominate.
     pub fn forget(&mut self) {
         self.epoch += 1;
     }
@@ -104,8 +104,8 @@ impl Locals {
         variable.writes.push(Mention::here(builder, value));
     }
 
-    /// Replaces every placeholder in the finished function. The locals share `spare` steps, each of which makes
-    /// one argument at most.
+    /// Replaces every placeholder in the finished function. `spare` is the budget of steps that the locals share. A
+    /// step adds at most one edge argument.
     pub fn resolve(mut self, function: &mut Function, pointer: Type, mut spare: usize) {
         self.variables.retain(|variable| !variable.reads.is_empty());
         if self.variables.is_empty() {
@@ -133,7 +133,7 @@ impl Locals {
 }
 
 impl Variable {
-    /// Whether it is assigned once, on the way to every read.
+    /// Whether the local has one assignment, which strictly dominates every read.
     fn is_temporary(&self, frontiers: &Frontiers) -> bool {
         let [write] = self.writes[..] else { return false };
         let dominated = frontiers.dominated(write.block);
@@ -141,8 +141,8 @@ impl Variable {
         self.reads.iter().all(|read| read.block != write.block && follows(read))
     }
 
-    /// Gives each read its meaning, and returns the steps that this took. If it would take more than `most`, all
-    /// stays as it was.
+    /// Resolves each read to an SSA value, and returns the number of steps taken. If more than `most` are needed,
+    /// undoes its changes and returns `None`.
     fn promote(
         &self,
         function: &mut Function,
@@ -194,7 +194,7 @@ fn keep_in_frame(function: &mut Function, pointer: Type, mut variables: Vec<Vari
         }
         let first = Mention { block: Function::ENTRY, position: 0, value: variable.initial };
         for &write in [first].iter().chain(&variable.writes) {
-            // Nothing reads it after a block that leaves, and nothing may follow a tail call.
+            // A store is dead in a block with no successors, and no instruction may follow a tail call.
             if !function.blocks[write.block].term.edges.is_empty() {
                 let store = function.create(Op::Store(access), Type::Void, &[frame, write.value]);
                 accesses.push(Mention { value: store, ..write });
@@ -202,7 +202,7 @@ fn keep_in_frame(function: &mut Function, pointer: Type, mut variables: Vec<Vari
         }
     }
     function.frame_bytes = function.frame_bytes.next_multiple_of(8);
-    // A store may be of what a load at the same place gives, but a block never loads a local after storing it.
+    // At one position loads go first, since a store may use a load's result. No block loads a local after storing it.
     accesses.sort_by_key(|access| (access.block, access.position, function.op(access.value).has_effect()));
     for accesses in accesses.chunk_by(|a, b| a.block == b.block) {
         let insts = &mut function.blocks[accesses[0].block].insts;
@@ -289,7 +289,7 @@ impl<'a> Reaching<'a> {
         }
     }
 
-    /// Removes the parameters and arguments that it has added, each of which is the last of its list.
+    /// Removes the parameters and arguments added for this local. Each is the last of its list.
     fn take_back(mut self, function: &mut Function, incoming: &Incoming) {
         self.lacking_arguments.sort_unstable();
         for site in self.sites.iter().filter(|site| site.param.is_some()) {

@@ -18,7 +18,7 @@ use crate::plan::{Helper, Plan};
 use crate::{Error, limits};
 
 const MOST_RESERVED: usize = 1 << 16;
-/// The steps that a function's locals share on their way into SSA form: so many for each of its bytes, within bounds.
+/// The budget that a function's locals share for SSA construction: steps per byte of code, clamped to `SHARED_STEPS`.
 const STEPS_PER_BYTE: usize = 8;
 const SHARED_STEPS: std::ops::Range<usize> = 1 << 16..1 << 21;
 
@@ -27,7 +27,7 @@ struct Translator<'a> {
     locals: Locals,
     stack: Vec<Value>,
     frames: Vec<Frame>,
-    /// While the code cannot be reached: how many blocks have opened since it last could.
+    /// In unreachable code, the nesting depth relative to the last reachable operator.
     unreachable: Option<u32>,
     edge_args: usize,
     call_operands: usize,
@@ -36,7 +36,7 @@ struct Translator<'a> {
 pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
     let signature = plan.config.signature(plan.module.function_type(code.index));
     let mut function = Function::new(&signature.params);
-    // Code takes up to about a value for each byte.
+    // A byte of code yields at most about one value.
     let bytes = code.body.as_bytes().len().min(MOST_RESERVED);
     function.values.reserve(bytes);
     function.blocks.reserve(bytes / 16);

@@ -1,4 +1,5 @@
-//! Fixed-width and relaxed SIMD. An access that changes lanes is a plain one and an operation, which back ends fold.
+//! Fixed-width and relaxed SIMD. An extending, splatting or single-lane access becomes a plain access and a vector
+//! operation, which the back ends fuse again.
 
 use planish_ir::Lanes::{self, F32, F64, I8, I16, I32, I64};
 use planish_ir::{Form, Type, Value, VectorOp};
@@ -21,7 +22,7 @@ macro_rules! operators {
 }
 
 operators! {
-    /// Those whose operands are the operation's, in order.
+    /// The operators whose operands are in the same order as the IR operation's.
     direct {
         Splat: I8x16Splat I8, I16x8Splat I16, I32x4Splat I32, I64x2Splat I64, F32x4Splat F32, F64x2Splat F64;
         Swizzle: I8x16Swizzle I8;
@@ -109,7 +110,7 @@ operators! {
 }
 
 operators! {
-    /// Those whose last operand is the operation's first.
+    /// The operators whose last operand is the IR operation's first.
     rotated {
         LtS: I8x16GtS I8, I16x8GtS I16, I32x4GtS I32, I64x2GtS I64;
         LeS: I8x16GeS I8, I16x8GeS I16, I32x4GeS I32, I64x2GeS I64;

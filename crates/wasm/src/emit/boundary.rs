@@ -13,7 +13,7 @@ impl Emitter<'_> {
         Some((restored, self.plan.config.lower(self.plan.module.globals[restored.global as usize].ty.value)))
     }
 
-    /// The first thing that an entry does, before anything in it can trap.
+    /// Saves the guest's stack pointer. An entry must do this before anything can trap.
     pub fn note_guest_stack(&mut self) {
         if let Some(Restored { global, at_entry }) = self.plan.layout.restored {
             let top = self.global_get(global);
@@ -39,7 +39,7 @@ impl Emitter<'_> {
         self.plan.layout.float_modes.expect("the helpers exist only where there is the field")
     }
 
-    /// The body of [`Helper::EnterFloatModes`]. Few hosts have other modes, and writing them is slow.
+    /// The body of [`Helper::EnterFloatModes`]. Writing the modes is slow, so it is skipped if they are right already.
     pub fn enter_float_modes_body(&mut self) {
         let FloatModes { mask, standard } = self.plan.config.target.float_modes.expect("the target has an FPU");
         let register = self.inst(Op::FloatModes, Type::I32, &[]);
@@ -65,7 +65,7 @@ impl Emitter<'_> {
         self.store_field(self.float_modes_field(), noted);
     }
 
-    /// Which life of the instance this is.
+    /// Loads [`crate::plan::layout::InstanceLayout::life`], which each `NAME_init` and `NAME_deinit` increments.
     pub fn life(&mut self) -> Value {
         self.load_field(Type::I32, self.plan.layout.life.expect("a module that calls out has the field"))
     }
@@ -78,8 +78,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// Traps unless the guest may go on after a call outside, which began in `life` and gave `code`. Nothing that the
-    /// guest's frames know of the instance holds once the host has ended that life.
+    /// Checks the state after a call out of the instance. Traps if the call returned a nonzero `code`, if a stop was
+    /// requested, or if the counter no longer equals `life`. In the last case the host has run `NAME_init` or
+    /// `NAME_deinit`, so whatever the guest's frames have cached of the instance is stale.
     pub fn resume(&mut self, life: Value, code: Option<Value>) {
         code.into_iter().for_each(|code| self.raise_if_trapped(code));
         let now = self.life();
@@ -88,10 +89,10 @@ impl Emitter<'_> {
         self.heed_stop();
     }
 
-    /// Calls code outside the instance, which may call back in and so overwrite what the running entry has noted.
+    /// Calls code outside the instance. That may re-enter it, so the running entry's fields are saved around the call.
     ///
-    /// Under the direct ABI, a trap in such a call must leave the stack limit in force, since its handler may jump to
-    /// no farther than that code.
+    /// Under the direct ABI, a trap in a re-entrant call must restore the current stack limit, since the trap handler
+    /// may jump back only as far as the code called here.
     pub fn call_outside(&mut self, op: Op, args: &[Value], results: &[Type]) -> Args {
         let layout = &self.plan.layout;
         let at_entry = self.restored().map(|(restored, ty)| (restored.at_entry, ty));

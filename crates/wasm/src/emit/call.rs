@@ -9,8 +9,7 @@ use crate::plan::descriptor::{loan, record};
 use crate::plan::funcrefs::TypeTag;
 use crate::plan::{Helper, function_id};
 
-/// Whether a call comes back, or takes the place of the running function. One that does ends every block that it
-/// leaves off in, and gives no results.
+/// A plain call or a tail call. A tail call terminates the current block, and gives no results.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CallKind {
     Plain,
@@ -71,7 +70,7 @@ impl Emitter<'_> {
     }
 
     fn miss(&mut self, table: u32, index: Value) -> Edge {
-        // The helper could not say which call has trapped.
+        // A shared helper would hide which call site trapped, so the checks are emitted in line.
         if self.plan.config.locates_traps {
             return Edge::new(self.cold_block(&[], |this, _| this.table_miss_body(table, index)), &[]);
         }
@@ -101,7 +100,7 @@ impl Emitter<'_> {
 
     fn call_by_comparing(&mut self, call: Call, table: u32, slots: &[(u32, u32)], index: Value) -> Args {
         if slots.is_empty() {
-            // The code that follows needs a block to go on in.
+            // The call always traps. A conditional branch leaves a block for the code that follows.
             let (always, miss) = (self.i32(1), self.miss(table, index));
             self.leave_if(always, miss);
             return self.result_types(call.ty).iter().map(|&ty| self.constant(ty, 0)).collect();
@@ -123,7 +122,7 @@ impl Emitter<'_> {
         self.continue_in(join)
     }
 
-    /// The block in which the ways of making a call meet, if it comes back.
+    /// The block in which the alternative paths of a call merge. A tail call has none.
     fn join(&mut self, call: Call) -> Option<Block> {
         let results = self.result_types(call.ty);
         (call.kind == CallKind::Plain).then(|| self.function.add_block(&results))

@@ -1,4 +1,4 @@
-//! Where code takes fuel, and where it looks for a stop.
+//! Emits fuel charges, and polls for a stop request.
 
 use planish_ir::{Op, Space, Trap, Type, Value};
 
@@ -6,7 +6,7 @@ use super::Emitter;
 use crate::plan::Helper;
 use crate::plan::descriptor::fuel;
 
-/// So much of a copy or a fill takes about as long as a trip of a small loop.
+/// This much of a copy or a fill takes about as long as one iteration of a small loop.
 pub const BYTES_PER_UNIT: u32 = 64;
 pub const ELEMENTS_PER_UNIT: u32 = 8;
 
@@ -30,7 +30,7 @@ impl Emitter<'_> {
         });
     }
 
-    /// Whether the running call is to stop. `fuel` is the address of the instance's own.
+    /// Whether the host has requested a stop. `fuel` is the address of this instance's `planish_fuel`.
     pub fn is_stopped(&mut self, fuel: Value) -> Value {
         match self.plan.linked_fuel() {
             Some(_) => self.call_helper(Helper::IsStopped, &[fuel], &[Type::I32])[0],
@@ -38,7 +38,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Traps if the host has asked for a stop. A charge looks only now and then, and time may pass outside.
+    /// Traps if the host has requested a stop. Charges poll only between slices, and host code takes no fuel.
     pub fn heed_stop(&mut self) {
         if let Some(field) = self.plan.layout.fuel {
             let fuel = self.state_address(field);
@@ -47,8 +47,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Has the call that `call` makes into `borrower` run on this instance's fuel, as well as on its own.
-    /// An instance that counts none cannot be called so, since nothing would end the call.
+    /// Wraps `call`, a call into the instance `borrower`, so that it consumes this instance's fuel as well as the
+    /// borrower's. Traps if the borrower counts no fuel, since nothing would then bound the call.
     pub fn lending_fuel<T>(&mut self, borrower: Value, loan: Value, call: impl FnOnce(&mut Self) -> T) -> T {
         let Some(field) = self.plan.linked_fuel() else { return call(self) };
         let (ours, theirs) = (self.state_address(field), self.load_word(Space::Indirect, borrower, fuel::ADDRESS));

@@ -17,7 +17,8 @@ impl Emitter<'_> {
         self.call_libc(Libc::Mprotect, &[start, bytes, protection])
     }
 
-    /// The length of the mapping of a memory of this size, whose room is not reserved. It is never empty.
+    /// The length of an unreserved mapping for a memory of this size. It is at least 1, since a mapping cannot be
+    /// empty.
     pub fn mapped_bytes(&mut self, first: u64, size: Value) -> Value {
         let (bytes, one) = (self.binary_with(Op::Add, size, first), self.word(1));
         self.max_unsigned(bytes, one)
@@ -68,7 +69,7 @@ impl Emitter<'_> {
 
     fn map_pages(&mut self, index: u32, address: Value, bytes: Value) {
         let (ty, refuse) = (self.memory_type(index), self.refusal(index));
-        // qemu-user refuses to protect no bytes.
+        // qemu-user fails an `mprotect` of zero bytes.
         let grows = self.binary_with(Op::Ne, bytes, 0);
         self.when(grows, |this| {
             // A range must start on one of the host's pages.

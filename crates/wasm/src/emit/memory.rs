@@ -36,7 +36,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// The native address at a distance, which is a word, from the memory's first byte.
+    /// The native address at the word-sized offset `address` from the memory's first byte.
     pub fn memory_address(&mut self, index: u32, address: Value) -> Value {
         let base = self.memory_base(index);
         self.binary(Op::Add, base, address)
@@ -61,7 +61,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// An address or a count of bytes as a word. One that no word holds is out of bounds.
+    /// Converts an address or a byte count to a word. Traps if it does not fit, unless bounds are unchecked.
     fn checked_word(&mut self, value: Value) -> Value {
         if self.function.ty(value).bits() > self.pointer.bits() && self.plan.config.bounds != Bounds::None {
             let high = self.high_word(value);
@@ -70,8 +70,8 @@ impl Emitter<'_> {
         self.resize(value, self.pointer)
     }
 
-    /// [`Emitter::checked_address`] for a guest address. An empty range may lie below the addresses that are kept,
-    /// as a dangling pointer's does.
+    /// [`Emitter::checked_address`] for a range at a guest address. An empty range is allowed below the first address
+    /// that has RAM, because dangling pointers, such as those of empty Rust slices, point there.
     fn checked_range(&mut self, index: u32, mut address: Value, count: Value) -> Value {
         if let first @ 1.. = self.plan.layout.first_address_of(index) {
             let (is_below, is_empty) = (self.binary_with(Op::LtU, address, first), self.binary_with(Op::Eq, count, 0));
@@ -108,7 +108,7 @@ impl Emitter<'_> {
         if self.plan.config.bounds != Bounds::None {
             let least = match self.memory_home(index) {
                 MemoryHome::Own { room, .. } => room.initial.try_into().unwrap_or(u32::MAX),
-                // Its owner may have reserved less than it declares.
+                // The exporting instance may have less RAM than the declared minimum.
                 MemoryHome::Imported => 0,
             };
             let size = self.memory_bytes(index);
@@ -117,10 +117,11 @@ impl Emitter<'_> {
         self.memory_address(index, address)
     }
 
-    /// Checks an access, and gives its pointer and its form. One that always traps has neither.
+    /// Emits an access's bounds check, and returns its pointer and its [`Access`], or `None` if it always traps.
     fn access(&mut self, mut memarg: MemArg, mut address: Value, bytes: u8, signed: bool) -> Option<(Value, Access)> {
         let MemArgTarget::Memory(index) = memarg.target else { unreachable!("no module with arrays is valid") };
-        // What the offset cannot give of the first address comes off the address, which wraps only if it is too low.
+        // Subtract the first address from the offset, and any remainder from the address. An address that is too low
+        // then wraps, and fails the bounds check.
         let first = self.plan.layout.first_address_of(index);
         if memarg.offset < first {
             self.explain_cut_stack(first, address, memarg.offset, None);

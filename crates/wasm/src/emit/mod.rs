@@ -32,7 +32,8 @@ pub struct Emitter<'a> {
     misses: FxHashMap<u32, Block>,
     /// The blocks that are not expected to run.
     cold: Vec<Block>,
-    /// Each memory's address in the function that maps it, where its field is not yet a constant.
+    /// Each memory's base address while emitting `NAME_init`, which writes the base field and so cannot load it as a
+    /// constant.
     pub fresh_mappings: FxHashMap<u32, Value>,
 }
 
@@ -69,7 +70,7 @@ impl<'a> Emitter<'a> {
         Emitter { builder, plan, pointer: plan.config.target.word, misses, cold, fresh_mappings }
     }
 
-    /// Weights the edges, once all are there.
+    /// Makes the edges into cold blocks cold. Call it once all edges exist.
     pub fn finish(&mut self) {
         self.builder.function.make_cold(self.cold.drain(..));
     }
@@ -151,7 +152,7 @@ impl<'a> Emitter<'a> {
         self.builder.function.floating(Op::Frame, self.pointer)
     }
 
-    /// So many more bytes of that buffer.
+    /// Appends this many bytes to the stack buffer, and returns their address.
     pub fn extend_frame(&mut self, bytes: u32) -> Value {
         let offset = self.function.frame_bytes.next_multiple_of(8);
         let frame = self.frame(offset + bytes);
@@ -169,7 +170,7 @@ impl<'a> Emitter<'a> {
         self.state_address(-(self.plan.layout.context as i32))
     }
 
-    /// The word that shows that a pointer in this instance was put there on purpose.
+    /// The seal of a pointer that is stored in `instance`: a check word that tells it from uninitialized memory.
     pub fn seal(&mut self, instance: Value, pointer: Value) -> Value {
         let key = self.binary_with(Op::Xor, instance, Interface::SEAL.into());
         self.binary(Op::Xor, pointer, key)
@@ -265,7 +266,7 @@ impl<'a> Emitter<'a> {
         self.block = join;
     }
 
-    /// The same, for a condition that is not expected to hold.
+    /// Like [`Emitter::when`], for a condition that is unlikely.
     pub fn seldom(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         self.when(condition, |this| {
             this.cold.push(this.builder.block);

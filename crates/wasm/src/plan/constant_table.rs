@@ -13,10 +13,10 @@ use crate::uses::Use;
 /// With no more candidates than this, comparing the index with each is cheaper than a look-up.
 const MOST_COMPARISONS: usize = 2;
 
-/// How many more slots than the module has elements are worth a place in flash, over all tables.
+/// How many null slots all constant tables together may add in flash, beyond the module's count of elements.
 const SPARE_SLOTS: u64 = 1 << 16;
 
-/// The type number of a function that no look-up wants. That of a null slot is 0.
+/// The type number of a function whose type is never dispatched by look-up. A null slot has 0.
 const OTHER_TYPE: u32 = 1;
 
 /// By table index.
@@ -70,7 +70,7 @@ fn known_contents(module: &Module, config: &Config, shares_funcrefs: bool) -> BT
         .map(|table| (table, Vec::new()))
         .collect();
     let mut spare = SPARE_SLOTS + module.elements.iter().map(|segment| segment.items.len() as u64).sum::<u64>();
-    // When instantiation stops at a segment, functions that escaped before it see the later ones unwritten.
+    // If a segment traps, instantiation skips the later ones. Functions that have escaped by then can observe that.
     let mut may_be_skipped = false;
     for segment in &module.elements {
         let Mode::Active { into: into @ Item::Table(table), offset } = segment.mode else { continue };

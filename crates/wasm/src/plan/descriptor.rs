@@ -77,12 +77,12 @@ pub mod fuel {
     pub const RESERVE: i32 = 0;
     pub const SLICE: i32 = 8;
     pub const STOP: i32 = 12;
-    /// The instance's address xor the seal, from when the host sets the fuel until any of it is used.
+    /// Holds `instance address ^ Interface::SEAL` from when the host sets the fuel until any of it is used.
     pub const SEAL: i32 = 16;
     pub const END: i32 = 24;
 
-    /// These follow in an instance that shares function references. While another instance's call is running in it,
-    /// this is the [`loan`](super::loan) of that call, and otherwise 0.
+    /// This and the next two fields exist only in an instance that shares function references. During a call from
+    /// another instance, this points to that call's [`loan`](super::loan). Otherwise it is 0.
     pub const LOAN: i32 = 24;
     /// The units that are left of the loan, beyond the slice.
     pub const ALLOWANCE: i32 = 32;
@@ -90,22 +90,22 @@ pub mod fuel {
     pub const PREPAID: i32 = 40;
     pub const LINKED_END: i32 = 48;
 
-    /// In such an instance, the word after the host's pointer has the address of all this, or 0 if it counts no fuel.
-    /// It is sealed, since an object of an earlier release has something else there.
+    /// In an instance that shares function references, the word after the host's context pointer and its seal holds the
+    /// address of the fuel, or 0 if none is counted. It is sealed, since older objects have other data there.
     pub const ADDRESS: super::Word = super::SEALED_END;
     pub const ADDRESS_SEAL: super::Word = super::Word(3);
 }
 
-/// What an instance that counts fuel keeps in its frame, while it calls another's function. In bytes.
+/// The record that a caller which counts fuel keeps in its frame during a call into another instance. In bytes.
 pub mod loan {
     /// The lender's fuel.
     pub const LENDER: i32 = 0;
     /// The loan under which the lender itself is running, or 0.
     pub const OUTER: i32 = 8;
     pub const UNITS: i32 = 16;
-    /// What the lender had in this field before the call.
+    /// The lender's `PREPAID` before the call.
     pub const LENDER_PREPAID: i32 = 24;
-    /// What the borrower had in these.
+    /// The borrower's `LOAN`, `ALLOWANCE` and `PREPAID` before the call.
     pub const FORMER_LOAN: i32 = 32;
     pub const FORMER_ALLOWANCE: i32 = 40;
     pub const FORMER_PREPAID: i32 = 48;
@@ -126,7 +126,8 @@ pub mod record {
     /// A record that cannot leave its instance ends here.
     pub const PRIVATE_END: Word = Word(2);
     pub const INSTANCE: Word = Word(2);
-    /// `planish_trap entry(instance *, uint64_t *slots)`: a slot for each argument, or two for a v128, reused for the results.
+    /// `planish_trap entry(instance *, uint64_t *slots)`: a slot for each argument, or two for a v128, reused for the
+    /// results.
     pub const BOXED_ENTRY: Word = Word(3);
     pub const END: Word = Word(4);
 

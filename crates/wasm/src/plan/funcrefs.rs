@@ -99,7 +99,7 @@ fn codes(ty: &FuncType) -> Vec<u8> {
     ty.params.iter().map(code).chain([0]).chain(ty.results.iter().map(code)).collect()
 }
 
-/// A one that marks the length, three bits for each code, and a one that makes the word odd.
+/// Packs up to ten codes: a leading 1 that marks the length, three bits for each code, and a final 1 to make it odd.
 fn pack(codes: &[u8]) -> Option<u32> {
     (codes.len() <= 10).then(|| codes.iter().fold(1, |word, &code| word << 3 | u32::from(code)) << 1 | 1)
 }

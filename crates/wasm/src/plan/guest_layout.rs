@@ -17,7 +17,7 @@ use super::stack_pointer::{self, ALIGNMENT as STACK_ALIGNMENT};
 use crate::module::{Init, Item, Mode, Module};
 use crate::{Config, Error, MemoryParts};
 
-/// It puts no data lower, so an access there is one through a null pointer.
+/// The linker puts no data below this address, so a lower access is through a null pointer.
 pub const LOWEST_STATIC: u64 = 1024;
 
 /// What the module shows of the layout of one memory.
@@ -25,7 +25,7 @@ pub const LOWEST_STATIC: u64 = 1024;
 pub struct GuestLayout {
     /// What its segments write, as far as their offsets are constants.
     data: Option<Range<u64>>,
-    /// Failing any data, the address of some zeroed static.
+    /// If there are no data segments, the address of some zero-initialized static.
     zeroed: Option<u64>,
     stack_pointer: Option<u32>,
     stack_top: Option<u64>,
@@ -54,7 +54,7 @@ impl GuestLayout {
                 || makes_frames(module, global)
         };
         let stack_pointer = module.named_global("__stack_pointer").or_else(|| stack_pointer::find(module));
-        // A guest whose only frames are those of leaves never writes it.
+        // If only leaf functions have frames, the stack pointer is never written, so the search above misses it.
         let stack_pointer = stack_pointer.or_else(|| first_variable.filter(is_stack_pointer));
         let stack_top = stack_pointer.and_then(|global| first_value(module, global)).filter(|&top| top > 0);
         GuestLayout {
@@ -98,7 +98,7 @@ impl GuestLayout {
                  or with `--stack-first`"
             ));
         }
-        // An optimizer drops a stack pointer that nothing uses.
+        // A wasm optimizer removes an unused stack pointer. The start of the data then stands in for the stack's top.
         let Some(top) = self.stack_top.or(self.data.as_ref().map(|data| data.start)) else {
             return refuse("the module has neither a stack pointer nor data".to_owned());
         };
@@ -132,7 +132,7 @@ fn first_value(module: &Module, global: u32) -> Option<u64> {
     if let Some(Init::Bits(bits)) = module.globals.get(global as usize)?.init { Some(bits) } else { None }
 }
 
-/// Whatever `find` first makes of three operators in a row.
+/// The first result of `find` over each window of three consecutive operators.
 fn find_in_code<T>(module: &Module, find: impl Fn(&[Operator; 3]) -> Option<T>) -> Option<T> {
     module.code.iter().filter_map(|code| code.body.get_operators_reader().ok()).find_map(|operators| {
         let mut window = [Operator::Nop, Operator::Nop, Operator::Nop];
@@ -159,7 +159,7 @@ fn loaded_offset(operator: &Operator) -> Option<u64> {
     }
 }
 
-/// Only a static is read at a constant address.
+/// The address of some static, found as a load from a constant address.
 fn constant_address(module: &Module) -> Option<u64> {
     find_in_code(module, |[_, base, load]| {
         let Operator::I32Const { value } = base else { return None };
@@ -168,8 +168,8 @@ fn constant_address(module: &Module) -> Option<u64> {
     })
 }
 
-/// A stack that comes first ends at its own size, which is nearly always round. Below a top that is not, any constant
-/// that could be a static's address is taken for one.
+/// Guesses the address of a static below the stack. If the stack comes first, its top equals its size, which is nearly
+/// always round. So below a top that is not round, any plausible constant is taken for a static's address.
 fn static_below(module: &Module, top: u64) -> Option<u64> {
     if !module.is_linked || top.is_power_of_two() || top.is_multiple_of(4 << 10) {
         return None;

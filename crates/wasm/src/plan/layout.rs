@@ -36,19 +36,20 @@ pub enum MemoryStart {
 pub struct Mapping {
     /// The field that holds its address, or 0 while there is none.
     pub base: i32,
-    /// From that address on. The mapping starts [`InstanceLayout::first_address`] lower, so that its pages are the guest's.
+    /// The length from that address. The mapping starts [`InstanceLayout::first_address`] lower, so that host pages
+    /// align with guest pages.
     pub bytes: u64,
     /// Whether faults stand in for bounds checks.
     pub guarded: bool,
-    /// If the memory can do without reserving its room, the i32 field that says whether it has. That is the
-    /// descriptor's flags, or is like them.
+    /// If the mapping may be unreserved, the i32 field whose `UNRESERVED` bit says that it is. For an exported memory
+    /// this is the descriptor's flags.
     pub flags: Option<i32>,
 }
 
 /// What an instance remembers of the last thread that called it.
 #[derive(Clone, Copy)]
 pub struct ThreadFields {
-    /// Its `pthread_t` and the i32 that names its clock. A later thread may have the first, but not both.
+    /// The thread's `pthread_t` and its i32 CPU clock id. A later thread may reuse the `pthread_t`, but not both.
     pub handle: i32,
     pub clock: i32,
     /// The lowest address of its stack, or 0 if that is unknown.
@@ -83,23 +84,23 @@ pub struct InstanceLayout {
     /// The offset of the context in the instance. Every other offset here counts from the context.
     pub context: u32,
     pub stack_limit: Option<i32>,
-    /// Under the direct ABI, the stack limit that a trap puts back: what the innermost entry found.
+    /// Under the direct ABI, the stack limit that a trap restores: the one in force before the innermost entry.
     pub outer_stack_limit: Option<i32>,
     pub restored: Option<Restored>,
     pub thread: Option<ThreadFields>,
-    /// The i32 by which the host's float modes differ from the guest's, while the guest runs. Otherwise it is 0.
+    /// An i32: while the guest runs, the xor of the host's float modes and the guest's. Otherwise it is 0.
     pub float_modes: Option<i32>,
-    /// An i32 that each `NAME_init` and `NAME_deinit` changes, where one of them may come during a call.
+    /// An i32 that each `NAME_init` and `NAME_deinit` increments, so that a call can detect that an import ran either.
+    /// It exists only if the module can be re-entered.
     pub life: Option<i32>,
-    /// The word that shows that the instance holds its mappings.
+    /// A check word that is valid while the instance owns its mappings.
     pub live_seal: Option<i32>,
     /// See [`planish_ir::Runtime::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
-    /// The `planish_fuel`. It comes early, so that every offset reaches it.
+    /// The `planish_fuel`. It lies near the context, in reach of the shortest offsets.
     pub fuel: Option<i32>,
     pub trap_address: Option<i32>,
-    /// The lowest address of the first memory that has RAM. Its room, and every address that is checked against that,
-    /// count from here.
+    /// The lowest guest address of memory 0 that has RAM. That memory's [`Room`] and its bounds checks count from here.
     pub first_address: u64,
     pub memories: Vec<MemoryHome>,
     pub tables: Vec<TableHome>,

@@ -45,11 +45,11 @@ pub enum Helper {
     TableMiss(u32),
     /// `(arguments.., record) -> results..`: calls a function of another instance.
     ForeignCall(TypeId),
-    /// `()`: puts the standard's float modes in force.
+    /// `()`: sets the float modes that WebAssembly needs.
     EnterFloatModes,
-    /// `()`: puts the host's back.
+    /// `()`: restores the host's float modes.
     LeaveFloatModes,
-    /// `() -> limit`: the lowest limit on recursion that the running thread has room for. It traps if there is none.
+    /// `() -> limit`: the lowest stack limit that is safe on the running thread. Traps if the stack is too small.
     ThreadStackLimit,
     /// `(fuel) -> i32`: whether this instance, or any that has lent it fuel, has been asked to stop.
     IsStopped,
@@ -202,7 +202,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// States what the layout settles. The runtime's functions are added as they are defined.
+/// Fills in the parts of [`Runtime`] that the layout determines. Its functions are added as they are defined.
 fn describe_runtime(
     module: &Module,
     config: &Config,
@@ -235,7 +235,7 @@ fn describe_runtime(
     };
 }
 
-/// The program's function for the module's function of this index. That of an import calls the host's.
+/// The IR function for a module's function index. For an import, that is the wrapper that calls the host.
 pub fn function_id(index: u32) -> FuncId {
     FuncId::from_u32(index)
 }

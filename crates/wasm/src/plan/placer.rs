@@ -204,7 +204,7 @@ impl Placer<'_> {
                     self.bind(item)?;
                     GlobalHome::Imported
                 }
-                // An expression is worked out once, and not at each use.
+                // An expression gets a field, so that it is evaluated once and not at each use.
                 Some(init) if !(global.ty.mutable && written || matches!(init, Init::Expression(_))) => {
                     GlobalHome::Constant(init)
                 }
@@ -223,7 +223,7 @@ impl Placer<'_> {
 
     fn place_overflow(&mut self) -> Result<(), Error> {
         if self.module.uses.contains(&Use::TailCall) {
-            // A foreign call adds a pointer to its type, and no other helper has more than four values.
+            // A foreign call adds one pointer to its type's parameters, and no other helper has more than four values.
             let sizes =
                 self.module.types.iter().map(|ty| descriptor::record::call_bytes(&self.config.signature(ty)) + 8);
             let bytes = sizes.fold(32, u32::max);
@@ -233,7 +233,7 @@ impl Placer<'_> {
         Ok(())
     }
 
-    /// Gives each table's room if it is an own one in RAM.
+    /// Returns each table's room, or `None` if the table is imported or constant.
     fn place_table_fields(&mut self, constant_tables: &ConstantTables) -> Result<Vec<Option<Room>>, Error> {
         let mut rooms = Vec::new();
         for (index, ty) in (0..).zip(&self.module.tables) {

@@ -12,7 +12,7 @@ use crate::Config;
 use crate::module::{Module, TypeId};
 use crate::uses::Use;
 
-/// A chain of calls through less code than this has frames that are small beside any thread's stack.
+/// A chain of calls through less code than this is assumed to fit in any thread's stack.
 const SHALLOW_CODE_BYTES: usize = 4 << 10;
 
 pub struct Recursion {
@@ -24,11 +24,11 @@ pub struct Recursion {
     reaches_floats: Vec<bool>,
 }
 
-/// Its nodes are the functions, then one for each signature, which calls every function of that signature
-/// whose address is taken. Signatures count as one wherever the optimizer may not tell them apart.
+/// The nodes are the functions, then one for each signature, which calls every address-taken function of that
+/// signature. Signatures share a node if lowering could make them equal.
 struct CallGraph {
     callers: Vec<Vec<usize>>,
-    /// How many calls of each node have not been peeled off. One that leaves the instance never is.
+    /// For each node, how many of its calls have not been peeled off. A call that leaves the instance is never peeled.
     calls: Vec<u32>,
 }
 
@@ -66,8 +66,8 @@ impl CallGraph {
     }
 }
 
-/// A prefix of the signature that is sure to be left once vectors are split for a target that has none, and tail calls
-/// pass in fields what does not fit in registers.
+/// A key that is equal for any two signatures which lowering could make equal. Vectors are split on a target that has
+/// none. With tail calls, only the prefix that is sure to stay in registers is kept.
 fn coarse(mut signature: Signature, config: &Config, has_tail_calls: bool) -> Signature {
     const LONGEST_PREFIX: u32 = 3;
     let (target, private) = (&config.target, config.target.private);

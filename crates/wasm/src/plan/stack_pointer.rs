@@ -1,8 +1,8 @@
 //! Finds the global in which a toolchain keeps the top of the guest's stack.
 //!
-//! The linker names it `__stack_pointer`. In a stripped module it shows by what LLVM's prologue does: it lowers the
-//! global by a multiple of 16, and the function then puts it back or never returns. A counter or a bump allocator
-//! does not look like that.
+//! The linker names it `__stack_pointer`. In a stripped module it is recognized by LLVM's prologue, which lowers the
+//! global by a multiple of 16 in a function that then restores it or never returns. A counter or a bump allocator does
+//! not match that pattern.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -18,7 +18,7 @@ const NAME: &str = "__stack_pointer";
 /// How many globals are tried. Linkers put the stack pointer first.
 const MOST_CANDIDATES: usize = 4;
 
-/// There is none unless the module's code writes it.
+/// `None` if there is no such global, or if the module never writes it.
 pub fn find(module: &Module) -> Option<u32> {
     let is_written_address = |&global: &u32| {
         let is_integer = |it: &crate::module::Global| matches!(it.ty.value, ValueType::I32 | ValueType::I64);
@@ -51,7 +51,7 @@ fn named(module: &Module) -> Option<u32> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Known {
     Constant(i64),
-    /// So far below the global's value at the start of the function.
+    /// This many bytes below the global's value at the start of the function.
     Below(i64),
     /// Below that by an amount that varies, as after an `alloca` or in a frame of greater alignment.
     Lowered,
@@ -62,7 +62,7 @@ enum Known {
     Nothing,
 }
 
-/// Reads the operators in the order of the text, which is that of a prologue and its epilogue.
+/// Whether the function makes a frame with `global`. One linear pass suffices, as a prologue precedes its epilogue.
 fn makes_frame(module: &Module, code: &Code, global: u32) -> bool {
     use Known::{Below, Constant, Lowered, Nothing, Size, Unaligned};
     use Operator as O;
@@ -116,7 +116,7 @@ fn makes_frame(module: &Module, code: &Code, global: u32) -> bool {
                 (Constant(bits), _) if is_aligned(1 << (bits & 31)) => Size,
                 _ => Nothing,
             },
-            // The size of an `alloca` is worked out with the global's value waiting below it.
+            // Keep the deeper operands: the global's value may be among them while the size of an `alloca` is computed.
             _ => {
                 let (taken, given) = arity(module, &operator).unwrap_or((operands.len(), 0));
                 operands.truncate(operands.len().saturating_sub(taken));

@@ -88,7 +88,7 @@ struct ArgumentAssigner<'a> {
     scalars: Vec<Type>,
     /// The integer registers that are left.
     registers: u32,
-    /// How many 32-bit words the floats so far take of their own registers. Back-filling wastes none that could serve.
+    /// How many 32-bit words of float registers the arguments so far take. Back-filling leaves no usable gaps.
     float_words: u32,
     /// The position of padding that the next integer is to replace.
     vacancy: Option<usize>,

@@ -51,7 +51,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
     program.define(Declaration { catches, ..c_declaration(plan, name, signature, linkage) }, body)
 }
 
-/// Defines the entry of the export that `NAME_init` has called already.
+/// Defines a no-op entry for the initializer export, which `NAME_init` has already run.
 pub fn define_idle(plan: &Plan, program: &mut Program, name: String) {
     let signature = c_signature(instance_params(plan), vec![Type::I32]);
     let body = plan.function(&signature.params, |emit, _| {
@@ -65,7 +65,7 @@ fn checks_thread(plan: &Plan, function: u32) -> bool {
     plan.layout.thread.is_some() && plan.recursion.is_deep(function)
 }
 
-/// An entry makes its own frame before it can look at the thread's room, so that frame must stay small.
+/// An entry allocates its frame before it checks the thread's stack, so `function` must not be inlined into it.
 fn keep_frame_apart(plan: &Plan, program: &mut Program, function: u32) {
     if let Some(body) = &mut program.bodies[function_id(function)] {
         body.is_never_inlined |= checks_thread(plan, function);
@@ -88,7 +88,7 @@ fn enter(emit: &mut Emitter, function: u32, args: &[Value], deliver: impl FnOnce
     let results = emit.call_function(CallKind::Plain, function, args);
     let results = deliver(emit, results);
     switch_modes(emit, Helper::LeaveFloatModes);
-    // A function that catches puts the limit back by itself.
+    // Under the instance ABI the entry catches traps, and so restores the limit without this.
     if let (Some((field, found)), Abi::Direct) = (plan.layout.stack_limit.zip(found), plan.config.abi) {
         emit.store_field(field, found);
     }
@@ -97,8 +97,8 @@ fn enter(emit: &mut Emitter, function: u32, args: &[Value], deliver: impl FnOnce
 
 /// Puts a limit on the native stack in force, if `function` needs one. Gives the limit to put back afterward.
 ///
-/// Where the module can be re-entered, the limit is 0 while no call is under way. An inner call never lowers it, so on
-/// one stack all share the outermost call's.
+/// In a module that can be re-entered, the limit is 0 while no call is running. A nested call never lowers it, so all
+/// calls on one stack share the outermost call's limit.
 fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
     let (plan, pointer) = (emit.plan, emit.pointer);
     let thread = checks_thread(plan, function).then(|| emit.call_helper(Helper::ThreadStackLimit, &[], &[pointer])[0]);

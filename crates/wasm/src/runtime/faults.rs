@@ -1,10 +1,12 @@
 //! Turns a fault in the guard pages of linear memory into a trap, and passes every other signal on.
 //!
-//! The handler is installed while any instance of the object lives. Objects that have live instances are on one list, so
-//! each can take its handler out from under another's. Under the host's it stays, since that may pass signals on to it.
+//! The handler is installed while any instance of the object is live. Objects with live instances are on one list, so
+//! each can unlink its handler from under another object's. A handler that the host has installed over stays in place,
+//! since the host's may chain to it.
 //!
-//! Or it may not, so the next first instance installs the handler again. That is a new generation, with its own entry
-//! and its own record of the action before it. Otherwise a handler that does pass signals on would make a cycle.
+//! The host's handler may also not chain, so ours is installed again when the count of live instances next leaves zero.
+//! Each installation is a generation, with its own entry point and its own record of the previous action. With a single
+//! record, a host handler that does chain would form a cycle.
 
 use planish_ir::{
     Block, ContextSource, DataContents, DataId, Declaration, Edge, FuncId, Landmark, Linkage, Memories, Op, Program,
@@ -22,16 +24,16 @@ use crate::linux::{
 use crate::plan::Plan;
 use crate::plan::libc::Libc;
 
-/// Gives the mutex under which handlers change, which the head of the list follows. It is weak, so that all the objects
-/// of a program share one. They read each other's state, so another layout of that needs another list.
+/// The function that returns the mutex which guards changes of handlers. The list's head follows the mutex. The symbol
+/// is weak, so all objects in a program share it. They read each other's state, so a new layout needs a new symbol.
 const LOCK: &str = "planish_fault_lock";
 const FIRST: i32 = MUTEX_BYTES as i32;
 
-/// Once all are buried under other handlers, those are taken to pass signals on.
+/// Once this many generations lie under other handlers, those handlers are assumed to chain.
 const GENERATIONS: u32 = 8;
 
-/// For each signal there is the `struct sigaction` that came before each generation, and then the count of those that
-/// have been installed and not removed.
+/// Each signal's chain holds the previous `struct sigaction` of each generation, and then the number of generations
+/// that are installed.
 const RECORD_BYTES: u32 = SIGACTION_BYTES.next_power_of_two();
 const INSTALLED: i32 = (GENERATIONS * RECORD_BYTES) as i32;
 const CHAIN_BYTES: u32 = GENERATIONS * RECORD_BYTES + 8;
@@ -174,8 +176,8 @@ impl Faults {
         emit.inst(Op::TableEntry(self.handlers), Type::I64, &[generation])
     }
 
-    /// Puts a generation on top, unless one is. While other instances live, a later handler is bound to pass signals
-    /// on, so then only a reset to the default needs mending.
+    /// Installs a generation, unless one is the current handler. While other instances are live, any later handler is
+    /// required to chain, so then this only repairs a reset to `SIG_DFL` or `SIG_IGN`.
     fn install(self, emit: &mut Emitter, signal: u32, chain: u32, live: Value) {
         let (signal, chain, null, zero) = (emit.i32(signal), self.state_at(emit, chain), emit.word(0), emit.i32(0));
         let (done, put) = (emit.function.add_block(&[]), emit.function.add_block(&[Type::I32]));
@@ -234,7 +236,7 @@ impl Faults {
                     let earlier = emit.load_at(Space::Indirect, Type::I64, theirs, SA_HANDLER);
                     let is_ours = emit.binary(Op::Eq, earlier, ours);
                     emit.when(is_ours, |emit| {
-                        // Another thread may be reading it, and must find one whole handler or the other.
+                        // Another thread may be reading the record. Copy whole words, with the handler last.
                         for member in (0..SIGACTION_BYTES as i32).step_by(8).rev() {
                             let word = emit.load_at(Space::Indirect, Type::I64, record, member);
                             emit.store_at(Space::Indirect, theirs, member, word);
@@ -246,7 +248,8 @@ impl Faults {
         });
     }
 
-    /// Returns from the handler, to the trap's stub, if our code touched the running instance's mapping.
+    /// If our code faulted in the running instance's mapping, resumes at the out-of-bounds stub. Otherwise jumps to
+    /// `foreign`.
     fn resume_at_stub(self, emit: &mut Emitter, port: LinuxPort, base_field: i32, params: &[Value], foreign: Block) {
         let (info, registers, foreign) = (params[1], params[2], Edge::new(foreign, &[]));
         let [start, end, stub] =
@@ -364,7 +367,7 @@ fn current_action(emit: &mut Emitter, signal: Value) -> (Value, Value) {
     (action, emit.load_at(Space::Indirect, Type::I64, action, SA_HANDLER))
 }
 
-/// The place in [`Faults::owners`] of the region so many before the address's own.
+/// The address of the entry of [`Faults::owners`] for the region `regions_back` before the one that holds `address`.
 fn owner_slot(emit: &mut Emitter, owners: DataId, address: Value, regions_back: u64) -> Value {
     let own = emit.binary_with(Op::ShrU, address, REGION_BITS.into());
     let region = emit.binary_with(Op::Sub, own, regions_back);

@@ -1,8 +1,8 @@
-//! Fuel. Code counts down a small slice of it, and only between slices looks at the rest and at the host's stop.
+//! Fuel. Code counts down a small slice, and checks the reserve and the host's stop flag only between slices.
 //!
-//! A call into another instance comes with a loan of all that the caller has left. The callee then takes each slice
-//! from that as well as from its own reserve, and the caller afterward pays what was used. Loans form a chain through
-//! the callers' frames, so the callee heeds the stop of each of them.
+//! A call into another instance lends it all of the caller's remaining fuel. The callee takes each slice from the loan
+//! as well as from its own reserve, and the caller afterward pays for what was used. Loans form a chain through the
+//! callers' frames, so the callee also sees each caller's stop flag.
 
 use planish_ir::{Declaration, Edge, Field, Fuel, FuelCounter, Op, Program, Space, Trap, Type, Value};
 
@@ -68,7 +68,7 @@ pub fn define_refill(plan: &Plan, program: &mut Program) {
                 emit.ret(&[code]);
             })
         });
-        // The host's choice of fuel empties the slice, so its first use comes here.
+        // Setting the fuel empties the slice, so the first charge after that reaches this refill.
         break_seal(emit);
         let fuel = emit.state_address(field);
         let stop = emit.is_stopped(fuel);
@@ -86,7 +86,7 @@ pub fn define_refill(plan: &Plan, program: &mut Program) {
     });
     let refill =
         program.define(Declaration::private(plan.config.local_name("fuel.refill"), vec![], vec![Type::I32]), body);
-    // The back end's refill could not say where the fuel ran out.
+    // With the counter in a register, the back end's refill code cannot report where the fuel ran out.
     let in_register = plan.config.target.has_fuel_register && !plan.config.locates_traps;
     let counter = if in_register { FuelCounter::Register } else { FuelCounter::Field };
     program.runtime.fuel = Some(Fuel { slice: Field::new(field + SLICE, Type::I32), counter, refill });
@@ -189,7 +189,8 @@ pub fn settle_body(emit: &mut Emitter, lender: Value, borrower: Value, loan: Val
     emit.ret(&[]);
 }
 
-/// Makes a call of an import. Under the direct ABI a trap's handler may jump back into that, so the loan outlives the trap.
+/// Wraps a call of an import, counting it in the current loan. Under the direct ABI a trap handler may jump back into
+/// the import, so a trap must not settle that loan.
 pub fn under_host<T>(emit: &mut Emitter, call: impl FnOnce(&mut Emitter) -> T) -> T {
     let Some(field) = emit.plan.linked_fuel().filter(|_| emit.plan.config.abi == Abi::Direct) else {
         return call(emit);
@@ -259,7 +260,7 @@ pub fn init(emit: &mut Emitter) {
     }
 }
 
-/// Has the next `NAME_init` in this storage give the first fuel, and not take what is left for the host's choice.
+/// Invalidates the fuel's seal, so that the next `NAME_init` resets the fuel and does not take it as set by the host.
 pub fn break_seal(emit: &mut Emitter) {
     let Some(fuel) = emit.plan.layout.fuel else { return };
     let instance = emit.instance();

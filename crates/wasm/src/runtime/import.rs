@@ -14,7 +14,7 @@ fn declare_host(program: &mut Program, name: &str, signature: Signature) -> Func
     program.declarations.push(Declaration { name, signature, linkage: Linkage::Imported, context, catches: false })
 }
 
-/// Gives the results, less the trap's code if that is the first.
+/// Calls the host, and returns its results. If `returns_code`, the first is a trap code, which is checked and removed.
 fn call_host(emit: &mut Emitter, host: FuncId, args: &[Value], results: &[Type], returns_code: bool) -> Args {
     let life = emit.life();
     let mut results = fuel::under_host(emit, |emit| emit.call_outside(Op::Call(host), args, results));

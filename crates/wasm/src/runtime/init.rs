@@ -1,8 +1,8 @@
 //! `NAME_init` and `NAME_deinit`.
 //!
-//! Initialization assumes nothing of the storage but what is sealed: the host's pointers, which it leaves alone,
-//! and an earlier life's mappings, which it gives back. It returns its own failures as plain results, so only the start
-//! function and the constructors need entries that catch traps.
+//! Initialization trusts only the sealed parts of the storage: the host's pointers, which it keeps, and the mappings of
+//! an earlier instance, which it unmaps. It returns its own failures as plain results, so only the start function and
+//! the constructors need entries that catch traps.
 
 use planish_ir::{Block, DataContents, GuestStack, Linkage, Op, Program, Space, Trap, Type};
 
@@ -104,7 +104,7 @@ fn zero(emit: &mut Emitter, space: Space, offset: i32, bytes: u64) {
     }
 }
 
-/// What entries keep, and the lengths of the segments that can be dropped.
+/// Clears the fields that entries maintain, and sets the lengths of the segments that can be dropped.
 fn init_counters(emit: &mut Emitter) {
     let Plan { module, layout, .. } = emit.plan;
     let thread = layout.thread.map(|thread| thread.handle);

@@ -1,7 +1,7 @@
-//! What an instance takes from Linux, and gives back. Elsewhere it holds nothing outside itself.
+//! Maps and unmaps linear memory on Linux. On bare metal an instance owns nothing outside itself.
 //!
-//! Memory never moves, so all the addresses that it can grow into are reserved at first. Under a limit on the address
-//! space that would starve the host. Then only the memory's present size is mapped, far from all else, to grow in place.
+//! A memory never moves, so all the addresses that it can grow into are reserved up front. Under `RLIMIT_AS` that would
+//! starve the host. In that case only the current size is mapped, far from other mappings so that it can grow in place.
 
 use planish_ir::{Block, Declaration, Edge, FuncId, Op, Program, Space, Trap, Type, Value};
 
@@ -95,7 +95,7 @@ fn mmap(emit: &mut Emitter, hint: Value, bytes: Value, protection: u32) -> (Valu
     (start, emit.binary_with(Op::Eq, start, MAP_FAILED))
 }
 
-/// Maps a memory with so many bytes open and so many in all, or returns from `NAME_init` without it.
+/// Maps `whole` bytes, of which the first `open` are accessible. On failure, returns from `NAME_init`.
 fn map(emit: &mut Emitter, mapping: Mapping, open: u64, whole: u64) -> Value {
     let (out_of_memory, mapped) = (failure(emit, Trap::OutOfMemory), emit.function.add_block(&[Type::I64]));
     let (anywhere, whole) = (emit.word(0), emit.word(whole));
@@ -138,7 +138,7 @@ fn map_apart(emit: &mut Emitter, bytes: u64, mapped: Block, out_of_memory: Block
     emit.leave_if(failed, Edge::new(out_of_memory, &[]));
     emit.call_libc(Libc::Munmap, &[usual, bytes]);
 
-    // The places lie from half of the highest power of two in that address up to the whole of it.
+    // If 2^n is the highest set bit of that address, the candidates lie from 2^(n-1) up to 2^n.
     let (zeros, highest) = (emit.inst(Op::Clz, Type::I64, &[usual]), emit.word(1 << 62));
     let lowest = emit.binary(Op::ShrU, highest, zeros);
     let span = emit.binary_with(Op::Sub, lowest, 1);

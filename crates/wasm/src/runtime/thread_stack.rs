@@ -1,8 +1,8 @@
 //! Keeps recursion within the stack of the running Linux thread.
 //!
-//! Asking the C library for that stack is slow, so an instance remembers the answer for the last thread that called
-//! it. Only the stack's lowest address matters. A fiber's stack lies below that, and is then left to the limit that was
-//! compiled in, or else above it, and then has the limit in its own bounds anyway.
+//! Asking the C library for a thread's stack is slow, so an instance caches the answer for the last calling thread.
+//! Only the stack's lowest address, its floor, matters. On a fiber only the compiled-in budget applies: a stack below
+//! the floor gets no limit from here, and for a stack above the thread's the floor is too low to matter.
 
 use planish_ir::{DataId, Edge, Op, Space, Symbol, Trap, Type, Value};
 
@@ -15,7 +15,7 @@ use crate::plan::libc::Libc;
 /// A quarter of what is left of the stack is kept for imports and signal handlers.
 const HOST_SHARE_BITS: u64 = 2;
 
-/// The first thread's stack is taken for the running one no farther than this from its top.
+/// The running stack counts as the main thread's only within this distance of that stack's top.
 const FIRST_STACK_REACH: u64 = 1 << 30;
 
 /// The body of [`crate::plan::Helper::ThreadStackLimit`]. `figures` is [`planish_ir::NativeStack::figures`].
@@ -42,7 +42,7 @@ pub fn limit_body(emit: &mut Emitter, figures: DataId) {
     let (is_unknown, is_elsewhere) = (emit.binary_with(Op::Eq, floor, 0), emit.binary(Op::LtU, top, floor));
     let is_no_bound = emit.binary(Op::Or, is_unknown, is_elsewhere);
     emit.return_if(is_no_bound, &[zero]);
-    // As constant data it would be read at compile time, before the back end has written it.
+    // Not `Space::Constant`, or the optimizer would fold the loads before the back end has filled in the table.
     let figures = emit.address(Symbol::Data(figures));
     let [overshoot, unchecked] = [0, 4].map(|offset| {
         let bytes = emit.load_at(Space::Indirect, Type::I32, figures, offset);

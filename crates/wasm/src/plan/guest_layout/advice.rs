@@ -1,7 +1,7 @@
 //! What users are told of fitting a guest into less RAM.
 //!
-//! A flag is given with a value only if the module shows that the value is enough. So a stack is cut no shorter than
-//! its frames need, and memory is cut only where the statics are known to end and no heap follows them.
+//! A flag is suggested with a value only if the module shows that the value is enough. So a stack is cut no shorter
+//! than its frames need, and memory is cut only where the statics are known to end and no heap follows them.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use crate::{Config, Error, Saving};
 
 /// Sizes are suggested in multiples of this.
 const STEP: u64 = 4 << 10;
-/// What wasm-ld gives a guest by default.
+/// The default stack size of wasm-ld.
 const LINKERS_STACK: u64 = 64 << 10;
 /// How far past the start of the heap a constant is still taken for an address in it.
 const FOLDED_OFFSET: u64 = 256;
@@ -23,7 +23,7 @@ const PAGE: u64 = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Heap {
-    /// Or one in a static array.
+    /// No heap, or a heap in a static array.
     None,
     /// It starts after the statics, and the guest never asks where it ends.
     Unmeasured,
@@ -109,7 +109,7 @@ impl<'a> Fit<'a> {
         let layout = &self.layout;
         let is_linked = layout.stack_top.or(layout.heap_base).is_some() || self.module.is_linked;
         let top = layout.first_address(self.module, 0).ok().filter(|_| is_linked && self.memory == 0)?;
-        // Zeroed statics below a stack show only as numbers in the code. They seldom bring its top to a power of two.
+        // Zeroed statics below a stack show only as constants in the code. With them, the top is seldom a power of two.
         let is_plain = top.is_power_of_two() || layout.statics_end().max(layout.heap_base) > Some(top);
         let has_static = |number_in| self.has_number(number_in, LOWEST_STATIC..top);
         (is_plain || !(has_static(constant) || has_static(access_offset))).then_some(top)
@@ -118,7 +118,7 @@ impl<'a> Fit<'a> {
     /// Refuses a memory in which the guest cannot start.
     pub fn check(&self) -> Result<(), Error> {
         let (layout, Range { start, end }) = (&self.layout, &self.kept);
-        // What lies past the declared size would not fit in any engine.
+        // Ignore addresses past the declared size, which would not fit in any engine.
         let beyond = |mark: Option<u64>| mark.filter(|at| end < at && *at <= self.declared);
         let stack_top = beyond(layout.stack_top);
         let misfit = match (beyond(layout.statics_end()), stack_top, layout.stack_above_data()) {
@@ -175,7 +175,7 @@ impl<'a> Fit<'a> {
             let (need, above) = (self.stack_need()?, self.short_end(heap).unwrap_or(self.declared).saturating_sub(top));
             let (stack, memory) = match stack_beside(above, need) {
                 Some(stack) => (stack.to_string(), String::new()),
-                // The data does not fit either way, so a stack that is small already is not worth a word.
+                // The data does not fit either way, so do not suggest cutting a stack that is small already.
                 None if top - self.kept.start < rounded(need.bytes) + LINKERS_STACK / 2 => return None,
                 None => (kib(rounded(need.bytes)), format!(" --memory {}", kib(rounded(need.bytes) + above))),
             };
@@ -186,7 +186,7 @@ impl<'a> Fit<'a> {
         (moved_end <= self.bytes()).then(|| format!("link its data lower with `--global-base={LOWEST_STATIC}`"))
     }
 
-    /// What may go wrong, now that the addresses from the end of RAM up to the declared size have none.
+    /// The warnings for a memory whose RAM ends below its declared size.
     pub fn warnings(&self) -> Vec<String> {
         let (end, whole) = (self.kept.end, self.declared - self.kept.start);
         match (self.heap(), self.heap_start()) {

@@ -1,7 +1,7 @@
 //! How far one function's frame reaches below the guest's stack pointer.
 //!
-//! The operators are read once, in order, and only constants and addresses in the frame are followed. A leaf function
-//! may use its frame without moving the pointer, so it is the addresses that count, and not the writes of the global.
+//! One linear pass over the operators tracks constants and frame addresses. A leaf function may use its frame without
+//! moving the stack pointer, so the size comes from the addresses and not from writes of the global.
 
 use rustc_hash::FxHashMap;
 use wasmparser::{BlockType, ContType, FrameKind, FuncType, ModuleArity, Operator, RefType, SubType};
@@ -20,7 +20,7 @@ enum Known {
 #[derive(Default)]
 struct Reader {
     operands: Vec<Known>,
-    /// Each with the number of the stretch of straight code that set it. A constant holds only there.
+    /// Each local's value, and the stretch of straight-line code that set it. A constant is valid only in that stretch.
     locals: FxHashMap<u32, (Known, u32)>,
     stretch: u32,
     /// For each open block, whether it is a loop or lies in one.
@@ -28,7 +28,7 @@ struct Reader {
     frame: i64,
 }
 
-/// There is none if the frame's size depends on a value, as with `alloca`, or the function moves to another stack.
+/// The size of the frame. `None` if it is dynamic, as with `alloca`, or if the function switches stacks.
 pub fn frame_bytes(module: &Module, code: &Code, stack_pointer: u32) -> Option<u64> {
     let mut reader = Reader::default();
     for operator in code.body.get_operators_reader().ok()? {
@@ -76,7 +76,7 @@ impl Reader {
                 (Constant(mask @ ..0), Below(depth)) => self.lower(depth, !mask & -(STACK_ALIGNMENT as i64))?,
                 _ => Nothing,
             },
-            // LLVM takes the frame's base back from `memcpy` and its kin, which return their first argument.
+            // LLVM may reuse the result of `memcpy`, `memmove` or `memset`, their first argument, as the frame's base.
             Operator::Call { function_index }
                 if let crate::FuncType { params, results } = module.function_type(function_index)
                     && (params.len(), results.len()) == (3, 1) =>

@@ -14,11 +14,11 @@ pub const RECURSION_DEPTH: u64 = 100;
 #[derive(Clone, Copy)]
 pub struct StackNeed {
     pub bytes: u64,
-    /// If so, the bytes are enough for [`RECURSION_DEPTH`].
+    /// Whether the guest can recurse. If so, `bytes` allows for [`RECURSION_DEPTH`] nested calls.
     pub recurses: bool,
 }
 
-/// There is none if the host can reach a frame of no fixed size.
+/// `None` if a function that the host can reach has a frame of dynamic size.
 pub fn find(module: &Module, stack_pointer: u32) -> Option<StackNeed> {
     let callees = reachable_calls(module);
     let mut frames = vec![0; callees.len()];
