@@ -11,7 +11,7 @@ pub fn parse<T: Parser>() -> Result<T, Error> {
     let words: Vec<OsString> = std::env::args_os().collect();
     let shown: Vec<String> = words.iter().map(|word| printable(&word.to_string_lossy())).collect();
     let flags = shown.split(|word| word == "--").next().unwrap_or_default();
-    // The number is optional, so clap would take it for a file.
+    // The value of `--fuel` is optional, so clap would take a separate number for a file name.
     let is_number = |word: &String| {
         word.starts_with(|c: char| c.is_ascii_digit()) && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
@@ -22,7 +22,7 @@ pub fn parse<T: Parser>() -> Result<T, Error> {
         return Err(Error::raw(ErrorKind::NoEquals, message));
     }
     T::try_parse_from(&words).map_err(|error| {
-        // An error quotes the words, so it is made again from ones that can be shown.
+        // An error quotes the arguments, so parse again with their unprintable characters escaped.
         let mut error = T::try_parse_from(&shown).err().unwrap_or(error);
         let is_stray =
             matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(word)) if !word.starts_with('-'));

@@ -105,7 +105,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
             provenance::check(&output, is_ours)?;
         }
     }
-    // A thread that only waited for the others would still have a heap of its own.
+    // Make this thread a worker. If it only waited, it would still hold an allocator heap of its own.
     rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
     let build = |options| match emit {
         Emit::Firmware => firmware(&module, options, entry, map),

@@ -30,12 +30,12 @@ pub fn is_terminal(path: &Path) -> bool {
     if path == Path::new("-") {
         return io::stdout().is_terminal();
     }
-    // To open a pipe and close it again would end its reader's input.
+    // Open only devices: opening and closing a pipe would send its reader an end of file.
     fs::metadata(path).is_ok_and(|found| found.file_type().is_char_device())
         && fs::OpenOptions::new().write(true).open(path).is_ok_and(|device| device.is_terminal())
 }
 
-/// Writes every file beside its place, and only then renames each into it.
+/// Writes every file to a temporary in its folder, and renames them only once all are written.
 pub fn write_all(files: &[(&Path, &[u8])]) -> Result<()> {
     let staged = files.iter().map(|&(path, bytes)| stage(path, bytes).with_context(|| cannot_write(path)));
     for (temporary, &(path, _)) in staged.collect::<Result<Vec<_>>>()?.into_iter().zip(files) {
@@ -49,7 +49,7 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
         return Err(io::ErrorKind::IsADirectory.into());
     }
     let folder = path.parent().unwrap_or(Path::new("."));
-    // `create_new` gives the file the usual permissions, where a temporary file's are its owner's alone.
+    // `create_new` gives the file the usual permissions. A temporary file is by default private to its owner.
     let mut file = tempfile::Builder::new().prefix(".planish-").make_in(folder, |path| fs::File::create_new(path))?;
     file.write_all(bytes)?;
     Ok(file)

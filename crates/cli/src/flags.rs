@@ -122,7 +122,7 @@ pub enum TrapStack {
 }
 
 impl Code {
-    /// `--features` changes the features that are given here.
+    /// The options that the flags give. `--features` is applied on top of `features`.
     pub fn options(&self, features: Features) -> Result<Options, OptionError> {
         let target = self.target.map_or_else(Target::host, Ok)?;
         let float_abi = self.float_abi.map_or(target.float_abi(), |abi| match abi {
@@ -156,17 +156,18 @@ impl Code {
         Ok(self.stack_limit.into_iter().fold(options, Options::stack_limit))
     }
 
-    /// Takes the place of this machine, if `--target` was not given.
+    /// Sets the target, unless `--target` was given.
     pub fn default_target(&mut self, target: Target) {
         self.target.get_or_insert(target);
     }
 
-    /// Takes the place of `restore`, if `--trap-stack` was not given.
+    /// Sets the action, unless `--trap-stack` was given.
     pub fn default_trap_stack(&mut self, action: TrapStack) {
         self.trap_stack.get_or_insert(action);
     }
 
-    /// Has a Linux target use guard pages, if `--bounds` was not given. The process is then planish's own.
+    /// Uses guard pages on Linux, unless `--bounds` was given. That is safe here, since planish owns the process's
+    /// signals.
     pub fn prefer_guard_pages(&mut self) {
         if self.target.is_none_or(Target::is_linux) {
             self.bounds.get_or_insert(Bounds::Guard);

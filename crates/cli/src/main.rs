@@ -146,7 +146,7 @@ fn list_targets() -> anyhow::Result<ExitCode> {
 }
 
 fn print_completions(shell: Shell) -> anyhow::Result<ExitCode> {
-    // The parser of `--target` takes more spellings than its help should list, so only a shell is told these.
+    // Listing every name and alias would clutter the help of `--target`, so only completions get the list.
     let names = || Target::all().flat_map(|target| target.aliases().chain([target.name()]));
     let offer_targets = |flag: clap::Arg| {
         if flag.get_id() == "target" { flag.value_parser(names().collect::<Vec<_>>()) } else { flag }

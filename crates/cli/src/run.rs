@@ -49,7 +49,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// A profile is of the very code that `compile` makes.
+    /// Locating traps changes the code, so it is off for a profile, which must measure what `planish compile` emits.
     fn extras(&self) -> Extras {
         Extras { locates_traps: !self.profile, ..Extras::default() }
     }

@@ -1,6 +1,6 @@
-//! Writes to the standard streams, which may be closed, full, or a terminal that obeys what it is sent.
+//! Writes to the standard streams, which may be closed, full, or a terminal that interprets escape sequences.
 //!
-//! Names in a module and names of files may be any text, so every line is made printable here, whatever it is made of.
+//! Names in a module and file names may be any text, so unprintable characters are escaped here in every line.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -17,7 +17,7 @@ pub fn print(line: impl Display) -> Result<()> {
     print_bytes(format!("{}\n", printable(&line.to_string())).as_bytes())
 }
 
-/// JSON itself asks only for the characters below a space to be escaped.
+/// Also escapes the unprintable characters that JSON allows raw: it requires escapes only below U+0020.
 pub fn print_json(value: &serde_json::Value) -> Result<()> {
     let mut text = String::new();
     for c in format!("{value:#}\n").chars() {
@@ -26,14 +26,14 @@ pub fn print_json(value: &serde_json::Value) -> Result<()> {
     print_bytes(text.as_bytes())
 }
 
-/// For what is printable already, or is not for a terminal.
+/// Writes without escaping, for text that is printable already or is not for a terminal.
 pub fn print_bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(bytes).and_then(|()| stdout.flush()).context("cannot write to standard output")
 }
 
 pub fn tell_error(error: &anyhow::Error) {
-    // The reader has had enough, as `head` has, and wants to hear no more.
+    // A reader such as `head` has closed the pipe, which needs no message.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return;
     }

@@ -1,4 +1,4 @@
-//! What shapes a compile.
+//! The options of a compile.
 
 use planish_ir::PassControl;
 
@@ -8,7 +8,7 @@ use crate::{Features, OptionError, PassLog, Progress, Target, pipeline};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OptLevel {
-    /// `-O0`: as few as will do.
+    /// `-O0`: only the required passes, for the shortest compile.
     None,
     /// `-O2`: the fastest code.
     #[default]
@@ -35,8 +35,8 @@ pub enum Bounds {
     /// Exactly the standard's behaviour, by instructions.
     #[default]
     Checked,
-    /// The same behaviour on Linux, and faster, by 8 GiB of guard pages and a handler for `SIGSEGV`. It is for a
-    /// process whose signals are yours to arrange.
+    /// The same behaviour, but faster, by 8 GiB of guard pages and a handler for `SIGSEGV`. Linux only, and only for a
+    /// process whose signal handlers you control.
     Guard,
     /// For trusted code: an access out of bounds reaches the firmware's own memory.
     None,
@@ -46,10 +46,10 @@ pub enum Bounds {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TrapStack {
-    /// Its pointer gets the value that it had when the host made the call, so no frame is lost.
+    /// The stack pointer is restored to its value when the host made the call, so the abandoned frames do not leak.
     #[default]
     Restore,
-    /// Its pointer stays where it was, as the standard has it.
+    /// The stack pointer keeps its value, as the standard requires.
     Keep,
 }
 
@@ -66,7 +66,7 @@ pub enum Output {
     Ir,
 }
 
-/// A target, and everything else that shapes a compile. Each method changes one default.
+/// A target and the other options of a compile. Each method changes one default.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
@@ -128,7 +128,7 @@ impl Options {
         Options { opt_level, ..self }
     }
 
-    /// Has each compile with these options show in `progress` how far it has come.
+    /// Reports the progress of each compile with these options through `progress`.
     pub fn progress(mut self, progress: &Progress) -> Options {
         self.passes.progress = progress.clone();
         self
@@ -169,8 +169,9 @@ impl Options {
         Options { guest_stack: Some(bytes), ..self }
     }
 
-    /// Makes each call, each trip of a loop and each 64 bytes of a copy or a fill take a unit of fuel, and lets the host
-    /// stop a running guest. An instance has `initial` units until the host gives it others; `u64::MAX` never runs out.
+    /// Charges a unit of fuel for each call, each loop iteration and each 64 bytes of a copy or a fill, and lets the
+    /// host stop a running guest. An instance has `initial` units until the host sets its fuel; `u64::MAX` never runs
+    /// out.
     pub fn fuel(self, initial: u64) -> Options {
         Options { fuel: Some(initial), ..self }
     }
@@ -200,7 +201,7 @@ impl Options {
     }
 
     /// Whether Cortex-M code never touches r9, for firmware whose interrupt handlers rely on it. By default the guest
-    /// uses r9, and only imports and the caller get the host's.
+    /// uses r9, and the host's value is restored for imports and on return.
     pub fn fixed_r9(self, fixed_r9: bool) -> Options {
         Options { fixed_r9, ..self }
     }
@@ -220,7 +221,7 @@ impl Options {
         names
     }
 
-    /// Leaves out every run of one of [`Options::passes`]. The code stays right: a pass that it needs is refused.
+    /// Skips every run of one of [`Options::passes`]. The compile fails if correct or safe code requires that pass.
     pub fn disable_pass(mut self, pass: impl Into<String>) -> Options {
         self.passes.disabled.insert(pass.into());
         self
@@ -232,19 +233,19 @@ impl Options {
         self
     }
 
-    /// Has each compile with these options add the time of its passes to `log`.
+    /// Adds the time of each pass to `log`, for each compile with these options.
     pub fn pass_log(mut self, log: &PassLog) -> Options {
         self.passes.log = Some(log.clone());
         self
     }
 
-    /// Also adds to that log the code after each run of one of [`Options::passes`].
+    /// Adds the code after each run of one of [`Options::passes`] to the log given to [`Options::pass_log`].
     pub fn print_after(mut self, pass: impl Into<String>) -> Options {
         self.passes.printed.insert(pass.into());
         self
     }
 
-    /// Refuses what the target does not have.
+    /// Refuses options and pass names that the target does not have, and the disabling of a required pass.
     pub(crate) fn check(&self) -> Result<(), OptionError> {
         let target = self.target;
         let refuse = |flag, whose| Err(OptionError(format!("{flag} is for the {whose} targets, not for {target}")));

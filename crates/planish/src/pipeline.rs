@@ -66,7 +66,7 @@ pub fn compile(input: &[u8], options: &Options, extras: Extras) -> Result<Compil
     image.add_aliases(&aliases);
     let mut sections = Vec::new();
     if options.target.is_linux() {
-        // The cleanup is reached by a jump from any depth, so nothing can say where its caller's frame is.
+        // The trap cleanup is reached by a jump from any depth, so it can have no unwind information.
         let traces = traces.iter().filter(|trace| Some(trace.id) != program.runtime.traps.cleanup);
         sections.push(planish_debug::eh_frame(traces, &image.machine).map_err(Error::from_debug)?);
     }

@@ -12,11 +12,11 @@ use planish_wasm::{Home, Interface};
 /// What the names of the compiler's own routines start with.
 const ROUTINE: &str = "planish.";
 
-/// What must be noted before the optimizer changes it.
+/// Holds the facts that must be captured before the optimizer changes them.
 pub(crate) struct Recorder<'a> {
     flags: BTreeMap<String, String>,
     interface: &'a Interface,
-    /// Those of the module's functions.
+    /// The original signatures of the module's functions.
     signatures: Vec<Signature>,
 }
 
@@ -72,8 +72,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// The function with the parameters that the module gives it. There is none if it is not one of the module's, or
-    /// if its values no longer match those one to one, as when a tail call passes some through fields.
+    /// Restates `function` in terms of the parameters that the module declares. `None` if it is not one of the
+    /// module's, or if its values no longer match those one to one, as when a tail call passes some through fields.
     fn as_declared(
         &self,
         id: FuncId,

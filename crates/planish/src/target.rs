@@ -48,7 +48,7 @@ struct Core {
     name: &'static str,
     family: Family,
     description: &'static str,
-    /// The Rust triples for which this is the least core.
+    /// The Rust triples whose minimum core this is.
     triples: &'static [(&'static str, FloatAbi)],
 }
 

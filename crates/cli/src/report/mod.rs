@@ -21,9 +21,9 @@ Examples:
   planish report app.wasm --target cortex-m4f
   planish report app.wasm -t cortex-m3 -Os --guest-stack 4K --memory 8K --json";
 
-/// Few microcontrollers can spare an instance more.
+/// Above this much RAM for an instance, any saving is suggested. Few microcontrollers can spare more.
 const MOST_RAM: u64 = 256 << 10;
-/// An instance that takes less is still told of a saving of this much.
+/// A saving of this much is suggested however small the instance is.
 const LEAST_SAVING: u64 = 32 << 10;
 
 #[derive(Args)]
@@ -45,12 +45,12 @@ struct Report<'a> {
     target: Target,
     artifacts: &'a Artifacts,
     interface: &'a Interface,
-    /// With its lists of functions and data sorted, the dearest first.
+    /// Its lists are sorted, the largest first.
     usage: Usage,
     ram: Ram,
 }
 
-/// Of one instance. On Linux its memories are addresses, which take RAM only where they are used.
+/// The RAM of one instance. On Linux its memories are mappings, which take RAM only where they are used.
 struct Ram {
     /// The first memory.
     parts: MemoryParts,
@@ -88,7 +88,7 @@ impl Ram {
         });
         let inside: u64 = sizes.clone().filter(|&(_, is_inside)| is_inside).map(|(bytes, _)| bytes).sum();
         let mut parts = interface.memory_parts.unwrap_or_default();
-        // The room to which a mapping can grow is no measure of anything.
+        // Count a mapping's initial size, since its capacity is only reserved address space.
         parts.heap = sizes.clone().next().map_or(0, |(bytes, _)| bytes.saturating_sub(parts.stack + parts.data));
         let other_memories = sizes.skip(1).map(|(bytes, _)| bytes).sum();
         Ram { parts, other_memories, state: u64::from(interface.instance_bytes) - inside }
@@ -108,7 +108,7 @@ impl Report<'_> {
         self.usage.data.iter().map(|(_, bytes)| bytes).sum()
     }
 
-    /// What the bound on the native stack has more than the longer of its chains.
+    /// The bytes by which the bound on the native stack exceeds the longer of the two reported call chains.
     fn other_stack_bytes(&self) -> u64 {
         let Usage { stack_from_host, stack_past_limit, stack_limit, .. } = &self.usage;
         let sum = |chain: &[(String, u32)]| chain.iter().map(|&(_, bytes)| u64::from(bytes)).sum::<u64>();

@@ -17,14 +17,14 @@ pub struct Usage {
     /// The bytes of each function and of each table or piece of data that takes flash.
     pub functions: Vec<(String, u64)>,
     pub data: Vec<(String, u64)>,
-    /// Those of all the object's code and constants, padding included.
+    /// The bytes of all the object's code and constants, padding included.
     pub flash_bytes: u64,
     pub stack_without_reentry: u32,
     pub stack_limit: u32,
     /// As in [`stack::StackUse`], with the bytes of each frame.
     pub stack_from_host: Vec<(String, u32)>,
     pub stack_past_limit: Vec<(String, u32)>,
-    /// For each of the module's functions that has any, what became of the checks of its operators.
+    /// For each of the module's functions that has bounds checks, what became of them.
     pub checks: Vec<(String, Checks)>,
 }
 
@@ -90,7 +90,7 @@ impl Usage {
     }
 }
 
-/// Takes the sites out of the program's functions.
+/// Builds the map from machine code to source. This consumes the program's bodies and `source_functions`.
 pub(crate) fn code_map(program: &mut Program, interface: &Interface, traces: Vec<Trace>) -> CodeMap {
     let source_functions = std::mem::take(&mut program.source_functions);
     // The module's functions come first in the program, and its imports first among them.

@@ -16,8 +16,8 @@ pub use planish_debug::{is_unprintable, printable};
 /// What a tool asks of a compile besides the user's options.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extras {
-    /// Makes the code that [`Options::debug`] does, but no DWARF. Under [`Options::guest_stack`] it also tells an overflow
-    /// of that stack from other accesses out of bounds.
+    /// Generates the same code as [`Options::debug`], but no DWARF. Under [`Options::guest_stack`] it also
+    /// distinguishes an overflow of that stack from other accesses out of bounds.
     pub locates_traps: bool,
     /// Gathers [`Compilation::usage`]. The code is the same.
     pub measures_usage: bool,
@@ -49,8 +49,8 @@ pub fn default_name(input: &Path) -> String {
 
 /// The flags of the command line that give these options, as an object records them.
 pub fn flags(options: &Options, extras: Extras) -> BTreeMap<String, String> {
-    // Every option is named, so that a new one cannot be left out: `verify` attempts nothing under a flag that
-    // it does not know.
+    // The pattern is exhaustive so that a new option cannot be forgotten: `planish verify` must see every flag, to
+    // decline those that it does not know.
     let Options {
         target,
         name,
