@@ -10,7 +10,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "wat"));
     paths.sort();
     let fields = paths.iter().map(fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
-    // The joined text is kept, so that the line numbers in an error lead somewhere.
+    // The joined text is written out, so that an error's line numbers refer to a real file.
     let text = Path::new(&env::var("OUT_DIR")?).join("routines.wat");
     fs::write(&text, fields.join("\n"))?;
     let module = wat::parse_file(&text).inspect_err(|error| eprintln!("{error}"))?;

@@ -17,7 +17,7 @@ use crate::terminal;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 
-/// Enough to spread the cost of starting the tools, and few enough to keep several cores busy.
+/// Enough to amortize starting the tools, and few enough to keep several cores busy.
 const SCRIPTS_IN_AN_IMAGE: usize = 12;
 
 const EXAMPLES: &str = "\

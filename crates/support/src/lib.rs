@@ -26,7 +26,7 @@ pub struct Linked {
     functions: BTreeMap<usize, FuncId>,
 }
 
-/// Adds the routines that the program lacks, and what they call, and gives the function of each of `wanted`.
+/// Adds the routines that the program lacks, and their callees, and returns the function for each of `wanted`.
 /// They are local, have the private convention, and are named `planish.f64_add` and so on.
 pub fn link(program: &mut Program, linked: &mut Linked, wanted: &[Routine]) -> Vec<FuncId> {
     let index = |routine: &Routine| SOURCES.iter().position(|source| source.name == routine.name());

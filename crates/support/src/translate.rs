@@ -24,14 +24,14 @@ pub(crate) fn translate(source: &Source, link: &mut dyn FnMut(usize) -> FuncId) 
     function
 }
 
-/// A block that has yet to jump somewhere, and the locals or the results that it brings.
+/// A block that is not terminated yet, and the locals or the results that it passes to its successor.
 struct Path {
     block: Block,
     values: Vec<Value>,
 }
 
 enum Label {
-    /// `skipped` is the other way out of an `if`, until an `else` takes it.
+    /// `skipped` is the false path of an `if`, until an `else` takes it.
     Forward { arrivals: Vec<Path>, skipped: Option<Path> },
     /// `carried` are the locals that the loop sets, which are its header's parameters.
     Loop { header: Block, carried: Vec<usize> },
@@ -39,7 +39,7 @@ enum Label {
 
 /// The state of one function, or of one expansion of a `!` function.
 struct Frame {
-    /// `None` where control cannot be.
+    /// `None` in unreachable code.
     locals: Option<Vec<Value>>,
     stack: Vec<Value>,
     labels: Vec<Label>,
@@ -156,7 +156,7 @@ impl Translator<'_> {
         block
     }
 
-    /// Goes on where `condition` holds, and gives the block where it does not.
+    /// Continues in the block where `condition` holds, and returns the block where it does not.
     fn fork(&mut self, condition: Value) -> Block {
         let cold = self.is_cold(self.builder.block);
         let (then, otherwise) = (self.add_block(cold), self.add_block(cold));
@@ -165,7 +165,7 @@ impl Translator<'_> {
         otherwise
     }
 
-    /// Goes on where the paths meet, with a parameter for each value on which they differ.
+    /// Continues in the block where the paths merge, with a parameter for each value on which they differ.
     fn join(&mut self, mut paths: Vec<Path>) -> Option<Vec<Value>> {
         if paths.len() <= 1 {
             let path = paths.pop()?;
@@ -188,7 +188,7 @@ impl Translator<'_> {
         Builder::new(self.builder.function, path.block).jump(to, &args);
     }
 
-    /// Goes on in `block`, whose parameters replace those of `values` at `slots`.
+    /// Continues in `block`, whose new parameters replace the `values` at `slots`.
     fn enter(&mut self, block: Block, values: &mut [Value], slots: &[usize]) {
         for &slot in slots {
             values[slot] = self.builder.function.add_param(block, self.builder.function.ty(values[slot]));
@@ -203,7 +203,7 @@ impl Translator<'_> {
         frame.labels.push(Label::Loop { header, carried });
     }
 
-    /// Branches to a label, if control is here at all.
+    /// Branches to a label, unless the code is unreachable.
     fn leave(&mut self, frame: &mut Frame, depth: u32) {
         let Some(values) = frame.locals.take() else { return };
         let path = Path { block: self.builder.block, values };

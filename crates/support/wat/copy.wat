@@ -52,13 +52,13 @@
   (if (i32.lt_u (i32.sub (local.get $to) (local.get $from)) (local.get $n))
     (then (call $copy_backward! (local.get $to) (local.get $from) (local.get $n)) (return)))
 
-  ;; The last word covers the 1 to 4 bytes that the other moves leave, so from here `n` counts one short.
-  ;; That word is read before overlap can change it.
+  ;; A final word covers the 1 to 4 bytes that the other moves leave, so from here `n` is one less than the bytes that
+  ;; remain. That word is loaded now, before an overlapping store can change it.
   (local.set $n (i32.sub (local.get $n) (i32.const 1)))
   (local.set $edge (i32.load (i32.sub (i32.add (local.get $from) (local.get $n)) (i32.const 3))))
   (if (i32.ge_u (local.get $n) (i32.const 32))
     (then
-      ;; An unaligned store takes extra bus cycles, which a long run saves.
+      ;; An unaligned store takes extra bus cycles, so a long copy first aligns `to`.
       (if (i32.ge_u (local.get $n) (i32.const 128))
         (then
           (loop $align
@@ -90,7 +90,7 @@
   (i32.store
     (i32.sub (i32.add (local.get $to) (i32.and (local.get $n) (i32.const 7))) (i32.const 3)) (local.get $edge)))
 
-;; For more than 16 bytes. The first word covers the bytes that whole words leave.
+;; For more than 16 bytes. A final store of the first word covers the bytes that whole words leave.
 (func $copy_backward! (param $to i32) (param $from i32) (param $n i32)
   (local $first i32)
   (local.set $first (i32.load (local.get $from)))

@@ -24,7 +24,7 @@
       (local.set $mb (i32.shl (local.get $b) (i32.const 7)))
       (block $scaled
         (if (local.get $b) (then (br_if $scaled (local.get $ea))))
-        ;; A zero, or a subnormal with another, adds as an integer.
+        ;; Adding a zero, or two subnormals, is an integer addition.
         (if (i32.eq (local.get $differ) (i32.const 0x80000000)) (then (return (i32.const 0))))
         (return (i32.add (local.get $a) (call $i32_signed! (local.get $b) (local.get $differ)))))))
   (local.set $mb (call $shr_sticky! (local.get $mb) (i32.sub (local.get $ea) (local.get $eb))))
@@ -51,7 +51,7 @@
   (block $normal
     (if (call $f32_is_normal! (local.get $ea)) (then (br_if $normal (call $f32_is_normal! (local.get $eb)))))
     (call $cold!)
-    ;; `a` gets the greater magnitude. If that too is subnormal, the product vanishes whatever its bits.
+    ;; `a` gets the greater magnitude. If it is subnormal too, the product underflows to zero whatever its bits.
     (local.set $a (call $f32_abs! (local.get $a)))
     (local.set $b (call $f32_abs! (local.get $b)))
     (if (i32.lt_u (local.get $a) (local.get $b))
@@ -121,7 +121,7 @@
   (call $f32_div_step! (local.get $b))
   (local.set $rest)
   (local.set $quotient (call $sticky! (i32.shl (i32.const 7)) (local.get $rest)))
-  ;; The remainder is never just a half: an exact quotient has no more bits than the dividend.
+  ;; There are no ties here, since an exact quotient has no more bits than the dividend.
   (call $f32_round! (local.get $sign) (local.get $e)
     (select (i32.or (local.get $quotient) (i32.const 64)) (local.get $quotient)
       (i32.lt_u (local.get $b) (i32.shl (local.get $rest) (i32.const 1))))))
@@ -139,14 +139,14 @@
       (call $f32_normalize! (local.get $x) (i32.const 0)) (local.set $e) (local.set $x)))
   ;; The significand takes the odd part of the exponent, and so lies from 2^30 to 2^32.
   (local.set $x (i32.shr_u (call $f32_significand! (local.get $x)) (i32.and (local.get $e) (i32.const 1))))
-  ;; One more step of Newton's gives 24 bits. A unit is borrowed from the root, so that the division rounds down.
+  ;; One more Newton step gives 24 bits. One is subtracted from the root, so that the division rounds down.
   (local.set $root (call $rough_root! (local.get $x)))
   (local.set $rest (i32.sub (local.get $x) (i32.mul (local.get $root) (i32.sub (local.get $root) (i32.const 2)))))
   (local.set $root
     (i32.add
       (i32.div_u (i32.shl (local.get $rest) (i32.const 7)) (local.get $root))
       (i32.shl (i32.sub (local.get $root) (i32.const 1)) (i32.const 8))))
-  ;; The nearest is that root or the next, as its exact remainder tells. There are no ties.
+  ;; The nearest result is that root or the next, as the exact remainder shows. There are no ties.
   (local.set $rest (i32.sub (i32.shl (local.get $x) (i32.const 16)) (i32.mul (local.get $root) (local.get $root))))
   (i32.add
     (i32.add (local.get $root) (i32.gt_s (local.get $rest) (local.get $root)))

@@ -22,7 +22,7 @@
       (local.set $mb (call $f64_abs! (local.get $b)))
       (block $scaled
         (if (i64.ne (local.get $mb) (i64.const 0)) (then (br_if $scaled (local.get $e))))
-        ;; A zero, or a subnormal with another, adds as an integer.
+        ;; Adding a zero, or two subnormals, is an integer addition.
         (if (i32.ge_s (local.get $differ) (i32.const 0)) (then (return (i64.add (local.get $a) (local.get $mb)))))
         (local.set $a (i64.sub (local.get $a) (local.get $mb)))
         (if (i64.eqz (call $f64_abs! (local.get $a))) (then (return (i64.const 0))))
@@ -56,7 +56,7 @@
       (i64.sub (i64.sub (local.get $m) (local.get $mb)) (i64.extend_i32_u (i32.ne (local.get $rest) (i32.const 0)))))
     (local.set $rest (i32.sub (i32.const 0) (local.get $rest)))
     (br_if $normalized (i32.eqz (call $f64_is_short! (local.get $m))))
-    ;; A turn shifts by 21 at most. It shifts by more than 1 only when `rest` is exact.
+    ;; An iteration shifts by 21 at most. It shifts by more than 1 only when `rest` is exact.
     (loop $cancelled
       (local.set $shift (i32.sub (i32.clz (call $high! (local.get $m))) (i32.const 11)))
       (local.set $m

@@ -69,7 +69,7 @@
   (if (i32.ge_u (local.get $e) (i32.const 2046))
     (then
       (call $cold!)
-      ;; The sign rides in the significand, so that the arguments fit four registers.
+      ;; The sign is passed in the significand's top bit, so that the arguments fit four registers.
       (return
         (call $f64_round_extreme
           (i64.or (local.get $m) (call $f64_zero! (local.get $sign))) (local.get $rest) (local.get $e)))))

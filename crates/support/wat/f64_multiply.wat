@@ -9,7 +9,7 @@
   (block $normal
     (if (call $f64_is_normal! (local.get $e)) (then (br_if $normal (call $f64_is_normal! (local.get $eb)))))
     (call $cold!)
-    ;; `a` gets the greater magnitude. If that too is subnormal, the product vanishes whatever its bits.
+    ;; `a` gets the greater magnitude. If it is subnormal too, the product underflows to zero whatever its bits.
     (local.set $a (call $f64_abs! (local.get $a)))
     (local.set $b (call $f64_abs! (local.get $b)))
     (if (i64.lt_u (local.get $a) (local.get $b))
@@ -25,7 +25,7 @@
     (if (i64.eqz (local.get $b)) (then (return (call $f64_zero! (local.get $sign)))))
     (call $f64_normalize! (local.get $b) (i32.const 0)) (local.set $eb) (local.set $b))
   (local.set $e (i32.sub (i32.add (local.get $e) (local.get $eb)) (i32.const 1023)))
-  ;; Factors of 64 and 53 bits put the leading one in bit 51 or 52 of the product's upper half.
+  ;; Factors of 64 and 53 bits put the leading one in bit 51 or 52 of the product's upper 64 bits.
   (local.set $a (call $f64_top_significand! (local.get $a)))
   (local.set $b (call $f64_significand! (local.get $b)))
   (local.set $lowest (call $mul_wide_u! (call $low! (local.get $a)) (call $low! (local.get $b))))
@@ -50,8 +50,8 @@
 (func $mul_add! (param $a i32) (param $b i32) (param $addend i32) (result i64)
   (i64.add (call $mul_wide_u! (local.get $a) (local.get $b)) (i64.extend_i32_u (local.get $addend))))
 
-;; 2^63 / d, for any real d from `top` to `top + 1`, where `top` has bit 31 set. It is never too large, and
-;; too small by less than 2^-28 of itself. A division gives 15 bits, and a step of Newton's doubles them.
+;; 2^63 / d, for any real d from `top` to `top + 1`, where `top` has bit 31 set. The result is never too large, and its
+;; relative error is below 2^-28. A division gives 15 bits, and a Newton step doubles them.
 (func $reciprocal! (param $top i32) (result i32)
   (local $guess i32) (local $shortfall i32)
   (local.set $guess
@@ -125,7 +125,7 @@
     (call $mul_add! (local.get $upper) (i32.const 0x2000000) (i32.shr_u (local.get $lower) (i32.const 1)))
     (call $sticky! (i32.shl (local.get $lower) (i32.const 31)) (i64.ne (local.get $a) (i64.const 0)))))
 
-;; `(x - root^2) >> shift`, divided by `rough`: what a step of Newton's adds to a root, at some scale.
+;; `(x - root^2) >> shift`, divided by `rough`: the scaled correction that a Newton step adds to a root.
 ;; The difference is small, so the bits of the square above 64 do not matter.
 (func $root_digit! (param $x i64) (param $root i64) (param $shift i64) (param $rough i32) (result i32)
   (i32.div_s
@@ -147,7 +147,7 @@
   (local.set $x (call $f64_top_significand! (local.get $x)))
   (if (i32.and (local.get $e) (i32.const 1))
     (then (local.set $x (i64.shr_u (local.get $x) (i64.const 1)))))
-  ;; The root grows from 16 bits to 30 and then to 42, and stays within 1.3 of the truth.
+  ;; The root grows from 16 bits to 30 and then to 42, and stays within 1.3 units of the exact root.
   (local.set $rough (call $rough_root! (call $high! (local.get $x))))
   (local.set $digit
     (i32.div_s
@@ -166,7 +166,7 @@
   (local.set $root
     (i64.add
       (i64.shl (local.get $root) (i64.const 11)) (i64.extend_i32_s (i32.shr_s (local.get $digit) (i32.const 2)))))
-  ;; The nearest is that root or the next, as its exact remainder tells. There are no ties.
+  ;; The nearest result is that root or the next, as the exact remainder shows. There are no ties.
   (local.set $x (i64.sub (i64.shl (local.get $x) (i64.const 42)) (i64.mul (local.get $root) (local.get $root))))
   (i64.add (local.get $root)
     (call $pair!

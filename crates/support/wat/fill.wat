@@ -9,8 +9,8 @@
   (i32.store offset=8 (local.get $to) (local.get $word))
   (i32.store offset=12 (local.get $to) (local.get $word)))
 
-;; Storing a byte twice is cheaper than a branch. Each level sets all but a fixed tail, and leaves that to
-;; the level around it.
+;; Storing a byte twice is cheaper than a branch. Each nested `if` sets all but a fixed-size tail, which the enclosing
+;; code sets.
 (func $fill (export "fill") (param $to i32) (param $byte i32) (param $n i32)
   (local $word i32) (local $end i32) (local $tail i32)
   (local.set $end (i32.add (local.get $to) (local.get $n)))

@@ -3,7 +3,7 @@
 ;; Each shifts the significand down from the top of the integer. The unsigned ones leave the sign in the
 ;; exponent, so that a negative number counts as too large, and is then told apart like a NaN.
 
-;; The limit on the side of the top bit of `sign`.
+;; The saturated result: the least integer if the top bit of `sign` is set, and otherwise the greatest.
 (func $i32_limit! (param $sign i32) (result i32)
   (i32.xor (i32.shr_s (local.get $sign) (i32.const 31)) (i32.const 0x7fffffff)))
 

@@ -3,7 +3,7 @@
 (func $both_fit_words! (param $a i64) (param $b i64) (result i32)
   (i32.eqz (call $high! (i64.or (local.get $a) (local.get $b)))))
 
-;; Both are words.
+;; Both operands must fit in 32 bits.
 (func $word_quotient! (param $a i64) (param $b i64) (result i64)
   (i64.extend_i32_u (i32.div_u (call $low! (local.get $a)) (call $low! (local.get $b)))))
 
@@ -11,7 +11,7 @@
   (i64.extend_i32_u (i32.rem_u (call $low! (local.get $a)) (call $low! (local.get $b)))))
 
 ;; Divides `rest:next`, where `next` has 16 bits, by a divisor that has bit 31 set and exceeds `rest`.
-;; Gives the 16-bit digit and the remainder. Dividing by the upper half guesses at most 2 too high.
+;; Gives the 16-bit digit and the remainder. Dividing by the divisor's upper 16 bits guesses at most 2 too high.
 (func $long_digit! (param $rest i32) (param $next i32) (param $divisor i32) (result i32 i32)
   (local $upper i32) (local $digit i32) (local $owed i32)
   (local.set $upper (i32.shr_u (local.get $divisor) (i32.const 16)))
@@ -54,7 +54,7 @@
           (local.set $rest
             (i32.or (i32.shl (local.get $rest) (i32.const 16)) (i32.shr_u (local.get $low) (i32.const 16))))
           (local.set $digit (i32.div_u (local.get $rest) (local.get $divisor)))
-          ;; The remainder of both words, which is known to fit one.
+          ;; The remainder so far fits in a word, so the low word alone determines it.
           (local.set $digit (i32.shl (local.get $digit) (i32.const 16)))
           (local.set $rest (i32.sub (local.get $low) (i32.mul (local.get $digit) (local.get $divisor))))
           (return

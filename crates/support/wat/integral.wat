@@ -1,11 +1,11 @@
 ;; Rounds floats to whole numbers. Each adds to the bits of the fraction and then clears them. A carry
 ;; into the exponent is just what the next power of two needs.
 
-;; The bits of `x` that are worth less than 1, for an exponent at which it has some of each.
+;; The mask of the bits that are worth less than 1, for an exponent with both integer and fraction bits.
 (func $f32_fraction_mask! (param $exponent i32) (result i32)
   (i32.shr_u (i32.const 0x7fffff) (i32.sub (local.get $exponent) (i32.const 127))))
 
-;; What rounding makes of an `x` too large to have a fraction.
+;; The result for an `x` too large to have a fraction: `x` itself, or the canonical NaN.
 (func $f32_whole! (param $x i32) (result i32)
   (select (call $f32_nan!) (local.get $x) (call $f32_is_nan! (local.get $x))))
 
@@ -46,18 +46,18 @@
         (i32.or (i32.and (local.get $x) (i32.const 0x80000000))
           (select (i32.const 0x3f800000) (i32.const 0)
             (i32.gt_u (call $f32_abs! (local.get $x)) (i32.const 0x3f000000)))))))
-  ;; From 1 to 2, the bit above the mask is the exponent's lowest. The bias is odd, so that serves too.
+  ;; For 1 <= |x| < 2, the bit above the mask is the exponent's lowest. The bias is odd, so it reads as odd, like 1.
   (local.set $mask (call $f32_fraction_mask! (local.get $exponent)))
   (local.set $odd (i32.ne (i32.and (local.get $x) (i32.add (local.get $mask) (i32.const 1))) (i32.const 0)))
   (i32.and
     (i32.add (i32.add (local.get $x) (i32.shr_u (local.get $mask) (i32.const 1))) (local.get $odd))
     (i32.xor (local.get $mask) (i32.const -1))))
 
-;; The bits of `x` that are worth less than 1, for an exponent at which it has some of each.
+;; The mask of the bits that are worth less than 1, for an exponent with both integer and fraction bits.
 (func $f64_fraction_mask! (param $exponent i32) (result i64)
   (i64.shr_u (i64.const 0x000fffff_ffffffff) (i64.extend_i32_u (i32.sub (local.get $exponent) (i32.const 1023)))))
 
-;; What rounding makes of an `x` too large to have a fraction.
+;; The result for an `x` too large to have a fraction: `x` itself, or the canonical NaN.
 (func $f64_whole! (param $x i64) (result i64)
   (select (call $f64_nan!) (local.get $x) (call $f64_is_nan! (local.get $x))))
 
@@ -98,7 +98,7 @@
         (i64.or (i64.and (local.get $x) (i64.const 0x80000000_00000000))
           (select (i64.const 0x3ff00000_00000000) (i64.const 0)
             (i64.gt_u (call $f64_abs! (local.get $x)) (i64.const 0x3fe00000_00000000)))))))
-  ;; From 1 to 2, the bit above the mask is the exponent's lowest. The bias is odd, so that serves too.
+  ;; For 1 <= |x| < 2, the bit above the mask is the exponent's lowest. The bias is odd, so it reads as odd, like 1.
   (local.set $mask (call $f64_fraction_mask! (local.get $exponent)))
   (local.set $odd (i64.ne (i64.and (local.get $x) (i64.add (local.get $mask) (i64.const 1))) (i64.const 0)))
   (i64.and

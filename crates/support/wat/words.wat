@@ -39,8 +39,8 @@
 (func $i64_abs! (param $x i64) (result i64)
   (call $i64_signed! (local.get $x) (call $high! (local.get $x))))
 
-;; The square root of an `x` of at least 2^30, rounded either down or to one more than that. A line
-;; guesses it within 10%, and two of Newton's steps leave an excess below a half.
+;; The square root of an `x` of at least 2^30, rounded either down or to one more than that. A linear estimate is within
+;; 10%, and two Newton steps leave an excess below 0.5.
 (func $rough_root! (param $x i32) (result i32)
   (call $root_step! (local.get $x)
     (call $root_step! (local.get $x) (i32.add (i32.shr_u (local.get $x) (i32.const 17)) (i32.const 0x6c00)))))
