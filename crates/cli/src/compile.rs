@@ -10,10 +10,10 @@ use planish::{Artifacts, Features, Options, Output, Target};
 use planish_run::{Entry, MemoryMap, Module, Region};
 
 use crate::flags::Code;
-use crate::passes::Watch;
+use crate::passes::PassReport;
 use crate::size::size;
 use crate::terminal::tell;
-use crate::{WrongCall, files, print_remarks, progress, provenance};
+use crate::{UsageError, files, print_remarks, progress, provenance};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,7 +52,7 @@ pub struct Arguments {
     #[command(flatten)]
     code: Code,
     #[command(flatten)]
-    watch: Watch,
+    pass_report: PassReport,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -71,9 +71,9 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { input, emit, .. } = &arguments;
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
     let has_entry = entry.name.is_some() || !entry.arguments.is_empty();
-    ensure!(*emit == Emit::Firmware || !has_entry, WrongCall("--invoke and its arguments are for --emit firmware"));
+    ensure!(*emit == Emit::Firmware || !has_entry, UsageError("--invoke and its arguments are for --emit firmware"));
     let map = arguments.flash.zip(arguments.ram).map(|(flash, ram)| MemoryMap::new(flash, ram)).transpose()?;
-    ensure!(*emit == Emit::Firmware || map.is_none(), WrongCall("--flash and --ram are for --emit firmware"));
+    ensure!(*emit == Emit::Firmware || map.is_none(), UsageError("--flash and --ram are for --emit firmware"));
 
     let (extension, form, is_ours): (_, _, fn(&[u8]) -> bool) = match emit {
         Emit::Obj => ("o", Output::Object, provenance::is_object),
@@ -87,16 +87,16 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let target = options.target();
     ensure!(
         *emit != Emit::Firmware || !target.is_linux(),
-        WrongCall("--emit firmware needs a Cortex-M as its --target")
+        UsageError("--emit firmware needs a Cortex-M as its --target")
     );
     let stem = Path::new(input.file_stem().unwrap_or_default());
     let output = arguments.output.clone().unwrap_or_else(|| stem.with_added_extension(extension));
     let header = (*emit == Emit::Obj).then(|| output.with_extension("h"));
-    ensure!(header.as_ref() != Some(&output), WrongCall("the object cannot end in .h, which is for its header"));
+    ensure!(header.as_ref() != Some(&output), UsageError("the object cannot end in .h, which is for its header"));
     let is_input =
         |path: &PathBuf| path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|it| it == path));
-    ensure!(!header.iter().chain([&output]).any(is_input), WrongCall("the output would replace the input"));
-    ensure!(form != Output::Object || !files::is_terminal(&output), WrongCall("an ELF file is not for a terminal"));
+    ensure!(!header.iter().chain([&output]).any(is_input), UsageError("the output would replace the input"));
+    ensure!(form != Output::Object || !files::is_terminal(&output), UsageError("an ELF file is not for a terminal"));
 
     let module = files::read(input)?;
     if !files::is_stream(&output) {
@@ -111,7 +111,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Emit::Firmware => firmware(&module, options, entry, map),
         Emit::Obj | Emit::Asm | Emit::Ir => planish::compile(&module, &options).map_err(Into::into),
     };
-    let built = arguments.watch.around(options, |options| progress::with_bar(module.len(), options, build));
+    let built = arguments.pass_report.around(options, |options| progress::with_bar(module.len(), options, build));
     let artifacts = built.with_context(|| input.display().to_string())?;
     let summary = summary(&artifacts, target, *emit)?;
 

@@ -50,8 +50,8 @@ pub struct Code {
     /// Never touch r9, for firmware whose interrupt handlers rely on it
     #[arg(long)]
     fixed_r9: bool,
-    /// Count calls, trips of loops and bytes copied, trap when the fuel runs out, and let the host stop the guest; an instance starts
-    /// with N units [default: no end of them]
+    /// Count calls, trips of loops and bytes copied, trap when the fuel runs out, and let the host stop the guest; an
+    /// instance starts with N units [default: no end of them]
     #[arg(long, value_name = "N", require_equals = true)]
     fuel: Option<Option<u64>>,
     /// Add DWARF line tables and unwind information, and keep the address of the last trap

@@ -83,21 +83,21 @@ enum Command {
 
 /// A mistake in the arguments that clap cannot see.
 #[derive(Debug)]
-struct WrongCall(&'static str);
+struct UsageError(&'static str);
 
-impl std::fmt::Display for WrongCall {
+impl std::fmt::Display for UsageError {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(self.0)
     }
 }
 
-impl std::error::Error for WrongCall {}
+impl std::error::Error for UsageError {}
 
 fn main() -> ExitCode {
     let result = command_line::parse().map_or_else(print_help_or_mistake, perform);
     result.unwrap_or_else(|error| {
-        terminal::tell_error(&error);
-        ExitCode::from(if is_wrong_call(&error) { 2 } else { 1 })
+        terminal::print_error(&error);
+        ExitCode::from(if is_usage_error(&error) { 2 } else { 1 })
     })
 }
 
@@ -128,9 +128,9 @@ fn print_remarks(artifacts: &Artifacts) {
     artifacts.notes.iter().for_each(|note| tell(format_args!("note: {note}")));
 }
 
-fn is_wrong_call(error: &anyhow::Error) -> bool {
+fn is_usage_error(error: &anyhow::Error) -> bool {
     use planish_run::Error as Run;
-    error.is::<WrongCall>()
+    error.is::<UsageError>()
         || error.is::<OptionError>()
         || matches!(error.downcast_ref(), Some(planish::Error::Option(_)))
         || matches!(error.downcast_ref(), Some(Run::WrongCall(_) | Run::Compile(planish::Error::Option(_))))

@@ -36,7 +36,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 
 #[derive(Args)]
 #[command(next_help_heading = PASSES_HEADING)]
-pub struct Watch {
+pub struct PassReport {
     /// Print the code to standard error after each run of a pass that `planish passes` lists
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     print_after: Vec<String>,
@@ -45,7 +45,7 @@ pub struct Watch {
     time_passes: bool,
 }
 
-impl Watch {
+impl PassReport {
     /// Runs `compile`, and prints what was asked for even if that fails.
     pub fn around<T>(&self, options: Options, compile: impl FnOnce(Options) -> T) -> T {
         if self.print_after.is_empty() && !self.time_passes {

@@ -13,7 +13,7 @@ use planish_run::{Ending, Entry, Module, Profiler, Program, TrapAddress, Value, 
 use crate::flags::{Code, Emulation};
 use crate::terminal::{self, tell};
 use crate::wasi::Grants;
-use crate::{WrongCall, files, print_remarks};
+use crate::{UsageError, files, print_remarks};
 
 /// What a shell reports for a program that aborts.
 const TRAP_STATUS: u8 = 134;
@@ -59,7 +59,7 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.code.prefer_guard_pages();
     let options = arguments.code.options(Features::default())?.source_path(arguments.input.display().to_string());
     let target = options.target();
-    ensure!(!arguments.profile || !target.is_linux(), WrongCall("--profile is for the Cortex-M targets"));
+    ensure!(!arguments.profile || !target.is_linux(), UsageError("--profile is for the Cortex-M targets"));
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
     let own_arguments = entry.arguments.iter().filter(|_| entry.name.is_none()).cloned();
     let program = Program {
@@ -71,7 +71,11 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     let (ending, locator) = run(&arguments, &input, options, entry, program)?;
     let trapped = |why: &str, address: Option<TrapAddress>| {
         tell(format_args!("trap: {why}"));
-        locator.as_ref().zip(address).map(|(locator, address)| tell_place(locator, &input, address)).transpose()?;
+        locator
+            .as_ref()
+            .zip(address)
+            .map(|(locator, address)| print_trap_location(locator, &input, address))
+            .transpose()?;
         Ok(ExitCode::from(TRAP_STATUS))
     };
     match ending {
@@ -96,7 +100,7 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
 }
 
 /// A line for the function that trapped, and one for each that it was inlined in.
-fn tell_place(locator: &Locator, input: &[u8], TrapAddress { trap, init }: TrapAddress) -> Result<()> {
+fn print_trap_location(locator: &Locator, input: &[u8], TrapAddress { trap, init }: TrapAddress) -> Result<()> {
     let frames = locator.frames(input, trap, init, true).or_else(|error| {
         tell(format_args!("warning: {error}"));
         locator.frames(input, trap, init, false)
@@ -107,11 +111,17 @@ fn tell_place(locator: &Locator, input: &[u8], TrapAddress { trap, init }: TrapA
     Ok(())
 }
 
-type Ran = (Ending, Option<Locator>);
+type RunResult = (Ending, Option<Locator>);
 
-fn run_here(arguments: &Arguments, input: &[u8], options: Options, entry: Entry, program: Program) -> Result<Ran> {
+fn run_here(
+    arguments: &Arguments,
+    input: &[u8],
+    options: Options,
+    entry: Entry,
+    program: Program,
+) -> Result<RunResult> {
     let settings = arguments.emulation.settings(None);
-    ensure!(settings.keep.is_none(), WrongCall("a run on this machine makes no files for --keep"));
+    ensure!(settings.keep.is_none(), UsageError("a run on this machine makes no files for --keep"));
     let module = planish_native::Module::compile(input, options, arguments.extras())
         .with_context(|| arguments.input.display().to_string())?;
     print_remarks(&module.compiled().artifacts);
@@ -119,10 +129,16 @@ fn run_here(arguments: &Arguments, input: &[u8], options: Options, entry: Entry,
     Ok((module.run(entry, &program, &arguments.grants.folders, settings.timeout)?, locator))
 }
 
-fn run_emulated(arguments: &Arguments, input: &[u8], options: Options, entry: Entry, program: Program) -> Result<Ran> {
+fn run_emulated(
+    arguments: &Arguments,
+    input: &[u8],
+    options: Options,
+    entry: Entry,
+    program: Program,
+) -> Result<RunResult> {
     ensure!(
         arguments.grants.folders.is_empty(),
-        WrongCall("--dir needs the target to be this machine, as no emulator serves files")
+        UsageError("--dir needs the target to be this machine, as no emulator serves files")
     );
     let (target, settings) = (options.target(), arguments.emulation.settings(None));
     let module = Module::compile_with(input, options, arguments.extras())

@@ -32,7 +32,7 @@ pub fn print_bytes(bytes: &[u8]) -> Result<()> {
     stdout.write_all(bytes).and_then(|()| stdout.flush()).context("cannot write to standard output")
 }
 
-pub fn tell_error(error: &anyhow::Error) {
+pub fn print_error(error: &anyhow::Error) {
     // A reader such as `head` has closed the pipe, which needs no message.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return;

@@ -8,7 +8,8 @@ pub struct Grants {
     /// Give the program this variable, and with no VALUE the one that planish has
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, String)>,
-    /// Let the program use the files in this folder, under the path GUEST, or with :ro just read them; only on this machine
+    /// Let the program use the files in this folder, under the path GUEST, or with :ro just read them; only on this
+    /// machine
     #[arg(long = "dir", value_name = "HOST[::GUEST][:ro]", value_parser = folder)]
     pub folders: Vec<Folder>,
 }

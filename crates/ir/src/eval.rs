@@ -60,16 +60,16 @@ const REBIAS: u32 = 112 << 23;
 /// The reciprocal of the smallest subnormal f16.
 const SUBNORMALS: f32 = (1 << 24) as f32;
 
-fn to_half(bits: u32) -> u32 {
-    let half = match bits & 0x7fff_ffff {
+fn to_f16(bits: u32) -> u32 {
+    let magnitude = match bits & 0x7fff_ffff {
         0x7f80_0001.. => 0x7e00,
         small @ ..0x3880_0000 => (f32::from_bits(small) * SUBNORMALS).round_ties_even() as u32,
         normal => ((normal - REBIAS + 0xfff + (normal >> 13 & 1)) >> 13).min(0x7c00),
     };
-    bits >> 16 & 0x8000 | half
+    bits >> 16 & 0x8000 | magnitude
 }
 
-fn from_half(bits: u32) -> u32 {
+fn from_f16(bits: u32) -> u32 {
     let magnitude = match bits & 0x7fff {
         small @ ..0x400 => (small as f32 / SUBNORMALS).to_bits(),
         normal @ ..0x7c00 => (normal << 13) + REBIAS,
@@ -93,8 +93,8 @@ impl Op {
             return Some(bits.value);
         }
         let bits = match self {
-            Op::ToHalf => to_half(a as u32).into(),
-            Op::FromHalf => from_half(a as u32).into(),
+            Op::ToHalf => to_f16(a as u32).into(),
+            Op::FromHalf => from_f16(a as u32).into(),
             _ if arg == Type::F32 => on_singles(self, ty, a, b)?,
             _ if arg == Type::F64 => on_doubles(self, ty, a, b)?,
             Op::ToFloatS if ty == Type::F32 => single(arg.signed(a) as f32),

@@ -225,7 +225,8 @@ operations! {
         /// `[to, byte, bytes]`, unchecked. Only the low 8 bits of the i32 `byte` count.
         Fill(Space),
         /// `[address, extent, size]`: traps with [`Trap::MemoryOutOfBounds`] unless `address + extent <= size`,
-        /// summed without wrapping. `size` is that of the numbered `memory`: it is never below `least`, and never shrinks.
+        /// summed without wrapping. `size` is that of the numbered `memory`: it is never below `least`, and never
+        /// shrinks.
         Bounds { memory: u32, least: u32 },
         /// `[condition]`: traps unless the i32 is zero.
         TrapIf(Trap),

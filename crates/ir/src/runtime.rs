@@ -77,8 +77,8 @@ pub struct NativeStack {
     pub limit: Option<Field>,
     /// Whether code that the program calls can call back into it.
     pub is_reentrant: bool,
-    /// A table of two i32s for the back end to fill in: the most stack that a call takes beyond the budget, and the most
-    /// that it takes before its first [`Op::StackCheck`].
+    /// A table of two i32s for the back end to fill in: the most stack that a call takes beyond the budget, and the
+    /// most that it takes before its first [`Op::StackCheck`].
     pub figures: Option<DataId>,
 }
 

@@ -177,7 +177,7 @@ vector_operations! {
     ExtendLowU "extend_low_u" Vectors(1) [I16 I32 I64],
     ExtendHighS "extend_high_s" Vectors(1) [I16 I32 I64],
     ExtendHighU "extend_high_u" Vectors(1) [I16 I32 I64],
-    /// The whole products of the lanes in the operands' low halves.
+    /// The double-width products of the lanes in the operands' low 64 bits.
     WideMulLowS "wide_mul_low_s" Vectors(2) [I16 I32 I64],
     WideMulLowU "wide_mul_low_u" Vectors(2) [I16 I32 I64],
     WideMulHighS "wide_mul_high_s" Vectors(2) [I16 I32 I64],

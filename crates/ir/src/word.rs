@@ -8,7 +8,7 @@ pub trait Word: Copy {
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
-    /// The upper half of the whole unsigned product.
+    /// The upper `width` bits of the double-width unsigned product.
     fn mul_high(self, other: Self) -> Self;
     /// Unsigned. All ones if `divisor` is 0.
     fn div(self, divisor: Self) -> Self;

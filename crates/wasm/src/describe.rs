@@ -5,7 +5,7 @@ use planish_target::Os;
 use crate::internals::Internals;
 use crate::module::{Init, Item, Mode};
 use crate::plan::Plan;
-use crate::plan::guest_layout::{Fit, GuestLayout};
+use crate::plan::guest_layout::{GuestLayout, MemoryFit};
 use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::uses::Use;
 use crate::{Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Table, names};
@@ -56,7 +56,7 @@ pub fn interface(plan: &Plan) -> Interface {
             TableHome::Imported => None,
         },
     });
-    let fit = |kept| Fit::new(module, config, 0, kept);
+    let fit = |kept| MemoryFit::new(module, config, 0, kept);
     let kept = match layout.memories.first() {
         Some(MemoryHome::Own { room, .. }) => Some(layout.first_address..layout.first_address + room.capacity),
         Some(MemoryHome::Imported) | None => None,
@@ -96,7 +96,8 @@ pub fn interface(plan: &Plan) -> Interface {
 /// Whether a memory of the module's own ends below its declared size.
 fn is_cut_short(plan: &Plan, index: u32) -> bool {
     let (ty, first) = (plan.module.memories[index as usize], plan.layout.first_address_of(index));
-    matches!(plan.layout.memories[index as usize], MemoryHome::Own { room, .. } if first + room.capacity < ty.bytes(ty.limits.minimum))
+    let home = plan.layout.memories[index as usize];
+    matches!(home, MemoryHome::Own { room, .. } if first + room.capacity < ty.bytes(ty.limits.minimum))
 }
 
 fn unchecked_stack_warning(plan: &Plan) -> Option<String> {

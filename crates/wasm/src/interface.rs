@@ -267,7 +267,8 @@ impl Interface {
     pub const TRAP_HANDLER: &str = "planish_trap_handler";
 
     /// With [`crate::Config::boxed_calls`], every imported function is this one,
-    /// `planish_trap (uint64_t *slots, uint32_t import)`, and an export is `planish_trap (instance *, uint64_t *slots)`.
-    /// There is a slot for each argument, or two for a v128, and they are reused for the results.
+    /// `planish_trap (uint64_t *slots, uint32_t import)`, and an export is
+    /// `planish_trap (instance *, uint64_t *slots)`. There is a slot for each argument, or two for a v128, and they are
+    /// reused for the results.
     pub const BOXED_IMPORT: &str = "planish_boxed_import";
 }

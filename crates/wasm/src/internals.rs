@@ -78,7 +78,7 @@ impl Internals {
         let records = (layout.records..).step_by(funcrefs.record_bytes as usize);
         let type_tags = (0..).zip(&module.type_ids).filter_map(|(index, id)| match funcrefs.tags.get(id)? {
             &TypeTag::Number(number) => Some((index, number)),
-            TypeTag::Spelled { .. } => None,
+            TypeTag::Unpacked { .. } => None,
         });
         let loan = plan.linked_fuel().map(|field| field + fuel::LOAN);
         Internals {
@@ -88,7 +88,7 @@ impl Internals {
             scratch: layout.overflow.iter().cloned().chain(layout.trap_address.map(|field| field..field + 4)).collect(),
             fuel: layout.fuel,
             restored: layout.restored.map(|restored| (restored.global, restored.at_entry)),
-            zeros: [layout.float_modes, layout.life, loan].into_iter().flatten().collect(),
+            zeros: [layout.float_modes, layout.incarnation, loan].into_iter().flatten().collect(),
             initializer: module.initializer().map(|(position, _)| position as u32),
             memories: memories.collect(),
             tables: tables.collect(),

@@ -141,7 +141,14 @@ impl Report<'_> {
         let frames = |calls: &[(String, u32)]| {
             calls.iter().map(|(name, bytes)| json!({"name": name, "bytes": bytes})).collect::<Value>()
         };
-        let counts = |Checks { kept, shared, guard_pages, removed }| json!({"kept": kept, "shared": shared, "guard_pages": guard_pages, "removed": removed});
+        let counts = |Checks { kept, shared, guard_pages, removed }| {
+            json!({
+                "kept": kept,
+                "shared": shared,
+                "guard_pages": guard_pages,
+                "removed": removed,
+            })
+        };
         let named = |(name, checks): &(String, Checks)| {
             let mut entry = counts(*checks);
             entry["name"] = name.as_str().into();

@@ -18,11 +18,11 @@ impl Names {
     pub fn new(scope: Scope) -> Names {
         let functions = scope.declarations.iter().map(|(id, function)| (Symbol::Func(id), &function.name));
         let data = scope.data.iter().map(|(id, data)| (Symbol::Data(id), &data.name));
-        let mut bearers = FxHashMap::default();
+        let mut occurrences = FxHashMap::default();
         let spellings = functions.chain(data).map(|(symbol, name)| {
             let plain = name.starts_with(starts_word) && name.chars().all(continues_word);
             let text = if plain { name.clone() } else { quoted(name.as_bytes()) };
-            let count = *bearers.entry(name).and_modify(|count| *count += 1).or_insert(1);
+            let count = *occurrences.entry(name).and_modify(|count| *count += 1).or_insert(1);
             (symbol, if count == 1 { text } else { format!("{text}#{count}") })
         });
         Names(spellings.collect())

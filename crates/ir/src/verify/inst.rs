@@ -43,7 +43,7 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
         ),
         Op::VectorConst(_) => is(&[], Type::V128),
         Op::Vector(vector, lanes) => {
-            require(op.accepts(ty, given), TYPES).and_then(|()| picks(function, vector, lanes, args))
+            require(op.accepts(ty, given), TYPES).and_then(|()| lane_indices(function, vector, lanes, args))
         }
         Op::Context | Op::Frame | Op::StackPointer | Op::ReturnAddress | Op::Landmark(_) => is(&[], pointer),
         Op::StackCheck => is(&[pointer], I32),
@@ -80,11 +80,11 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
     }
 }
 
-fn picks(function: &Function, op: VectorOp, lanes: Lanes, args: &[Value]) -> Checked {
+fn lane_indices(function: &Function, op: VectorOp, lanes: Lanes, args: &[Value]) -> Checked {
     let exist = match op.form() {
         Form::Extract | Form::Insert => function.as_constant(args[1]).is_some_and(|lane| lane < lanes.count().into()),
         _ if op == VectorOp::Shuffle => {
-            function.as_vector_constant(args[2]).is_some_and(|picks| picks & Lanes::I8.splat(0xe0) == 0)
+            function.as_vector_constant(args[2]).is_some_and(|indices| indices & Lanes::I8.splat(0xe0) == 0)
         }
         _ => true,
     };

@@ -79,7 +79,7 @@ impl Translator<'_> {
         self.stack.extend(&self.emit.function.blocks[block].params);
         self.emit.block = block;
         self.unreachable = None;
-        self.locals.forget();
+        self.locals.next_epoch();
     }
 
     pub(super) fn open_block(&mut self, (params, results): Arity) {

@@ -21,21 +21,21 @@ const STEPS_PER_ACCESS: usize = 4;
 
 /// A read or a write of a local, ahead of the instruction at `position`.
 #[derive(Clone, Copy)]
-struct Mention {
+struct LocalAccess {
     block: Block,
     position: u32,
     value: Value,
 }
 
-impl Mention {
-    fn here(builder: &Builder, value: Value) -> Mention {
-        Mention { block: builder.block, position: builder.function.blocks[builder.block].insts.len() as u32, value }
+impl LocalAccess {
+    fn here(builder: &Builder, value: Value) -> LocalAccess {
+        LocalAccess { block: builder.block, position: builder.function.blocks[builder.block].insts.len() as u32, value }
     }
 }
 
 /// The edges into each block, by source and index.
 type Incoming = SecondaryMap<Block, SmallVec<[(Block, u32); 2]>>;
-type Meanings = SecondaryMap<Value, PackedOption<Value>>;
+type Replacements = SecondaryMap<Value, PackedOption<Value>>;
 
 /// A local that the code uses.
 struct Variable {
@@ -43,9 +43,9 @@ struct Variable {
     /// An epoch and the local's value in it. The value is valid only while that epoch is current.
     known: (u32, Value),
     /// Its value at the end of each block that assigns it.
-    writes: Vec<Mention>,
+    writes: Vec<LocalAccess>,
     /// Placeholders for its value at the start of a block.
-    reads: Vec<Mention>,
+    reads: Vec<LocalAccess>,
 }
 
 pub struct Locals {
@@ -69,7 +69,7 @@ impl Locals {
     }
 
     /// Starts a new epoch. Call it on entering a block that the current one may not dominate.
-    pub fn forget(&mut self) {
+    pub fn next_epoch(&mut self) {
         self.epoch += 1;
     }
 
@@ -90,7 +90,7 @@ impl Locals {
         let variable = self.variable(builder.function, local);
         if variable.known.0 != epoch {
             let placeholder = builder.function.create(Op::Param, builder.function.ty(variable.initial), &[]);
-            variable.reads.push(Mention::here(builder, placeholder));
+            variable.reads.push(LocalAccess::here(builder, placeholder));
             variable.known = (epoch, placeholder);
         }
         variable.known.1
@@ -101,7 +101,7 @@ impl Locals {
         let variable = self.variable(builder.function, local);
         variable.known = (epoch, value);
         variable.writes.pop_if(|write| write.block == builder.block);
-        variable.writes.push(Mention::here(builder, value));
+        variable.writes.push(LocalAccess::here(builder, value));
     }
 
     /// Replaces every placeholder in the finished function. `spare` is the budget of steps that the locals share. A
@@ -119,16 +119,16 @@ impl Locals {
                 incoming[edge.to].push((block, index as u32));
             }
         }
-        let mut meanings = Meanings::new();
-        meanings.resize(function.values.len());
+        let mut replacements = Replacements::new();
+        replacements.resize(function.values.len());
         self.variables.retain(|variable| {
             let own = STEPS_PER_ACCESS * (variable.reads.len() + variable.writes.len());
-            let steps = variable.promote(function, &mut frontiers, &incoming, &mut meanings, own + spare);
+            let steps = variable.promote(function, &mut frontiers, &incoming, &mut replacements, own + spare);
             spare = steps.map_or(0, |steps| spare - steps.saturating_sub(own));
             steps.is_none()
         });
         keep_in_frame(function, pointer, self.variables);
-        substitute(function, meanings);
+        substitute(function, replacements);
     }
 }
 
@@ -137,7 +137,7 @@ impl Variable {
     fn is_temporary(&self, frontiers: &Frontiers) -> bool {
         let [write] = self.writes[..] else { return false };
         let dominated = frontiers.dominated(write.block);
-        let follows = |read: &Mention| dominated.contains(&frontiers.dominated(read.block).start);
+        let follows = |read: &LocalAccess| dominated.contains(&frontiers.dominated(read.block).start);
         self.reads.iter().all(|read| read.block != write.block && follows(read))
     }
 
@@ -148,7 +148,7 @@ impl Variable {
         function: &mut Function,
         frontiers: &mut Frontiers,
         incoming: &Incoming,
-        meanings: &mut Meanings,
+        replacements: &mut Replacements,
         most: usize,
     ) -> Option<usize> {
         let joins = match self.is_temporary(frontiers) {
@@ -158,14 +158,14 @@ impl Variable {
         let mut steps = joins.len();
         let mut reaching = Reaching::new(self, joins, frontiers);
         for read in &self.reads {
-            meanings[read.value] = reaching.at_start(function, read.block).into();
+            replacements[read.value] = reaching.at_start(function, read.block).into();
         }
         while let Some(join) = reaching.lacking_arguments.pop() {
             steps += incoming[join].len();
             if steps > most {
                 reaching.lacking_arguments.push(join);
-                reaching.take_back(function, incoming);
-                self.reads.iter().for_each(|read| meanings[read.value] = None.into());
+                reaching.undo(function, incoming);
+                self.reads.iter().for_each(|read| replacements[read.value] = None.into());
                 return None;
             }
             for &(from, edge) in &incoming[join] {
@@ -192,12 +192,12 @@ fn keep_in_frame(function: &mut Function, pointer: Type, mut variables: Vec<Vari
             function.values[read.value].args.push(frame);
             accesses.push(read);
         }
-        let first = Mention { block: Function::ENTRY, position: 0, value: variable.initial };
+        let first = LocalAccess { block: Function::ENTRY, position: 0, value: variable.initial };
         for &write in [first].iter().chain(&variable.writes) {
             // A store is dead in a block with no successors, and no instruction may follow a tail call.
             if !function.blocks[write.block].term.edges.is_empty() {
                 let store = function.create(Op::Store(access), Type::Void, &[frame, write.value]);
-                accesses.push(Mention { value: store, ..write });
+                accesses.push(LocalAccess { value: store, ..write });
             }
         }
     }
@@ -216,14 +216,14 @@ fn keep_in_frame(function: &mut Function, pointer: Type, mut variables: Vec<Vari
     }
 }
 
-fn substitute(function: &mut Function, mut meanings: Meanings) {
+fn substitute(function: &mut Function, mut replacements: Replacements) {
     // A placeholder can stand for another, but only for an earlier one.
     for value in function.values.keys() {
-        if let Some(meaning) = meanings[value].expand().and_then(|other| meanings[other].expand()) {
-            meanings[value] = meaning.into();
+        if let Some(replacement) = replacements[value].expand().and_then(|other| replacements[other].expand()) {
+            replacements[value] = replacement.into();
         }
     }
-    let replace = |used: &mut Value| *used = meanings[*used].expand().unwrap_or(*used);
+    let replace = |used: &mut Value| *used = replacements[*used].expand().unwrap_or(*used);
     function.values.values_mut().for_each(|inst| inst.args.iter_mut().for_each(replace));
     function.blocks.values_mut().for_each(|block| block.term.uses_mut().for_each(replace));
 }
@@ -290,7 +290,7 @@ impl<'a> Reaching<'a> {
     }
 
     /// Removes the parameters and arguments added for this local. Each is the last of its list.
-    fn take_back(mut self, function: &mut Function, incoming: &Incoming) {
+    fn undo(mut self, function: &mut Function, incoming: &Incoming) {
         self.lacking_arguments.sort_unstable();
         for site in self.sites.iter().filter(|site| site.param.is_some()) {
             function.blocks[site.block].params.pop();

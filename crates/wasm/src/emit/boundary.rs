@@ -14,7 +14,7 @@ impl Emitter<'_> {
     }
 
     /// Saves the guest's stack pointer. An entry must do this before anything can trap.
-    pub fn note_guest_stack(&mut self) {
+    pub fn save_guest_stack(&mut self) {
         if let Some(Restored { global, at_entry }) = self.plan.layout.restored {
             let top = self.global_get(global);
             self.store_field(at_entry, top);
@@ -45,14 +45,14 @@ impl Emitter<'_> {
         let register = self.inst(Op::FloatModes, Type::I32, &[]);
         let modes = self.binary_with(Op::And, register, mask.into());
         let difference = self.binary_with(Op::Xor, modes, standard.into());
-        self.seldom(difference, |this| this.flip_float_modes(register, difference, difference));
+        self.when_unlikely(difference, |this| this.flip_float_modes(register, difference, difference));
         self.ret(&[]);
     }
 
     /// The body of [`Helper::LeaveFloatModes`].
     pub fn leave_float_modes_body(&mut self) {
         let difference = self.load_field(Type::I32, self.float_modes_field());
-        self.seldom(difference, |this| {
+        self.when_unlikely(difference, |this| {
             let (register, none) = (this.inst(Op::FloatModes, Type::I32, &[]), this.i32(0));
             this.flip_float_modes(register, difference, none);
         });
@@ -65,28 +65,28 @@ impl Emitter<'_> {
         self.store_field(self.float_modes_field(), noted);
     }
 
-    /// Loads [`crate::plan::layout::InstanceLayout::life`], which each `NAME_init` and `NAME_deinit` increments.
-    pub fn life(&mut self) -> Value {
-        self.load_field(Type::I32, self.plan.layout.life.expect("a module that calls out has the field"))
+    /// Loads [`crate::plan::layout::InstanceLayout::incarnation`], which each `NAME_init` and `NAME_deinit` increments.
+    pub fn incarnation(&mut self) -> Value {
+        self.load_field(Type::I32, self.plan.layout.incarnation.expect("a module that calls out has the field"))
     }
 
-    pub fn end_life(&mut self) {
-        if let Some(field) = self.plan.layout.life {
-            let life = self.life();
-            let next = self.binary_with(Op::Add, life, 1);
+    pub fn next_incarnation(&mut self) {
+        if let Some(field) = self.plan.layout.incarnation {
+            let incarnation = self.incarnation();
+            let next = self.binary_with(Op::Add, incarnation, 1);
             self.store_field(field, next);
         }
     }
 
     /// Checks the state after a call out of the instance. Traps if the call returned a nonzero `code`, if a stop was
-    /// requested, or if the counter no longer equals `life`. In the last case the host has run `NAME_init` or
+    /// requested, or if the counter no longer equals `incarnation`. In the last case the host has run `NAME_init` or
     /// `NAME_deinit`, so whatever the guest's frames have cached of the instance is stale.
-    pub fn resume(&mut self, life: Value, code: Option<Value>) {
+    pub fn check_after_call_outside(&mut self, incarnation: Value, code: Option<Value>) {
         code.into_iter().for_each(|code| self.raise_if_trapped(code));
-        let now = self.life();
-        let has_ended = self.binary(Op::Ne, now, life);
+        let now = self.incarnation();
+        let has_ended = self.binary(Op::Ne, now, incarnation);
         self.trap_if(has_ended, Trap::Stopped);
-        self.heed_stop();
+        self.poll_stop();
     }
 
     /// Calls code outside the instance. That may re-enter it, so the running entry's fields are saved around the call.

@@ -164,7 +164,7 @@ impl Emitter<'_> {
     pub fn type_tag(&mut self, ty: TypeId) -> Value {
         match self.plan.funcrefs.tags[&ty] {
             TypeTag::Number(number) => self.word(number.into()),
-            TypeTag::Spelled { data, .. } => self.address(Symbol::Data(data)),
+            TypeTag::Unpacked { data, .. } => self.address(Symbol::Data(data)),
         }
     }
 
@@ -203,7 +203,7 @@ impl Emitter<'_> {
     pub fn foreign_call_body(&mut self, ty: TypeId, boxed: SigId, args: &[Value], record: Value) {
         match self.plan.funcrefs.tags[&ty] {
             TypeTag::Number(_) => self.check_tag(ty, record),
-            TypeTag::Spelled { bytes, .. } => self.check_spelled_tag(ty, bytes, record),
+            TypeTag::Unpacked { bytes, .. } => self.check_unpacked_tag(ty, bytes, record),
         }
         let results = self.result_types(ty);
         let slot_bytes = record::call_bytes(&self.plan.config.signature(self.plan.module.ty(ty)));
@@ -213,15 +213,15 @@ impl Emitter<'_> {
         let owner = self.load_word(Space::Indirect, record, record::INSTANCE);
         let loan = self.binary_with(Op::Add, slots, slot_bytes.into());
         let call = |this: &mut Self| this.call_outside(Op::CallIndirect(boxed), &[entry, owner, slots], &[Type::I32]);
-        let life = self.life();
+        let incarnation = self.incarnation();
         let code = self.lending_fuel(owner, loan, call);
-        self.resume(life, Some(code[0]));
+        self.check_after_call_outside(incarnation, Some(code[0]));
         let values = self.load_slots(slots, &results);
         self.ret(&values);
     }
 
     /// The length comes first, so the comparison stops before the end of a shorter type.
-    fn check_spelled_tag(&mut self, ty: TypeId, bytes: u32, record: Value) {
+    fn check_unpacked_tag(&mut self, ty: TypeId, bytes: u32, record: Value) {
         let (found, expected) = (self.load_word(Space::Indirect, record, record::TYPE), self.type_tag(ty));
         let low_bits = self.narrow(found);
         let is_packed = self.binary_with(Op::And, low_bits, 1);

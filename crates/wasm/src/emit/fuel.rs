@@ -39,7 +39,7 @@ impl Emitter<'_> {
     }
 
     /// Traps if the host has requested a stop. Charges poll only between slices, and host code takes no fuel.
-    pub fn heed_stop(&mut self) {
+    pub fn poll_stop(&mut self) {
         if let Some(field) = self.plan.layout.fuel {
             let fuel = self.state_address(field);
             let stop = self.is_stopped(fuel);

@@ -75,10 +75,11 @@ impl Emitter<'_> {
     fn checked_range(&mut self, index: u32, mut address: Value, count: Value) -> Value {
         if let first @ 1.. = self.plan.layout.first_address_of(index) {
             let (is_below, is_empty) = (self.binary_with(Op::LtU, address, first), self.binary_with(Op::Eq, count, 0));
-            let (is_idle, kept) = (self.binary(Op::And, is_below, is_empty), self.binary_with(Op::Sub, address, first));
+            let (is_empty_below, kept) =
+                (self.binary(Op::And, is_below, is_empty), self.binary_with(Op::Sub, address, first));
             let start = self.builder.constant(self.builder.function.ty(address), 0);
             self.explain_cut_stack(first, address, 0, Some(count));
-            address = self.select(is_idle, start, kept);
+            address = self.select(is_empty_below, start, kept);
         }
         self.checked_address(index, address, count)
     }

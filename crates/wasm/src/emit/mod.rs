@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 pub use self::call::CallKind;
 use crate::Interface;
 use crate::module::Item;
-use crate::plan::descriptor::Word;
+use crate::plan::descriptor::WordIndex;
 use crate::plan::libc::Libc;
 use crate::plan::numbers::Numbers;
 use crate::plan::{Helper, Plan};
@@ -195,11 +195,11 @@ impl<'a> Emitter<'a> {
     }
 
     /// Loads a word of a descriptor or of a record.
-    pub fn load_word(&mut self, space: Space, pointer: Value, word: Word) -> Value {
+    pub fn load_word(&mut self, space: Space, pointer: Value, word: WordIndex) -> Value {
         self.load_at(space, self.pointer, pointer, word.offset(self.pointer))
     }
 
-    pub fn store_word(&mut self, pointer: Value, word: Word, value: Value) {
+    pub fn store_word(&mut self, pointer: Value, word: WordIndex, value: Value) {
         self.store_at(Space::Indirect, pointer, word.offset(self.pointer), value);
     }
 
@@ -267,7 +267,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Like [`Emitter::when`], for a condition that is unlikely.
-    pub fn seldom(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+    pub fn when_unlikely(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         self.when(condition, |this| {
             this.cold.push(this.builder.block);
             then(this);

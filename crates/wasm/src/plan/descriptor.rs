@@ -5,26 +5,26 @@ use planish_ir::Type;
 
 /// The position of a field, in pointer-sized words.
 #[derive(Clone, Copy)]
-pub struct Word(u32);
+pub struct WordIndex(u32);
 
-impl Word {
+impl WordIndex {
     pub fn offset(self, pointer: Type) -> i32 {
         (self.0 * pointer.bytes()) as i32
     }
 }
 
 pub mod memory {
-    use super::Word;
+    use super::WordIndex;
     use crate::{AddressType, MemoryType};
 
-    pub const DATA: Word = Word(0);
-    pub const SIZE: Word = Word(1);
-    pub const CAPACITY: Word = Word(2);
-    pub const PAGES: Word = Word(3);
-    pub const MAXIMUM: Word = Word(4);
+    pub const DATA: WordIndex = WordIndex(0);
+    pub const SIZE: WordIndex = WordIndex(1);
+    pub const CAPACITY: WordIndex = WordIndex(2);
+    pub const PAGES: WordIndex = WordIndex(3);
+    pub const MAXIMUM: WordIndex = WordIndex(4);
     /// 32 bits wide.
-    pub const FLAGS: Word = Word(5);
-    pub const END: Word = Word(6);
+    pub const FLAGS: WordIndex = WordIndex(5);
+    pub const END: WordIndex = WordIndex(6);
 
     /// `PLANISH_MEMORY_MAPPED`: the bytes past the size are zero, and cannot be accessed until `mprotect` allows it.
     pub const MAPPED: u32 = 1;
@@ -45,17 +45,17 @@ pub mod memory {
 }
 
 pub mod table {
-    use super::Word;
+    use super::WordIndex;
     use crate::{AddressType, TableType};
 
-    pub const ELEMENTS: Word = Word(0);
+    pub const ELEMENTS: WordIndex = WordIndex(0);
     /// What `table.size` gives. It exceeds the capacity of a table that was given less than its minimum.
-    pub const SIZE: Word = Word(1);
-    pub const CAPACITY: Word = Word(2);
-    pub const MAXIMUM: Word = Word(3);
+    pub const SIZE: WordIndex = WordIndex(1);
+    pub const CAPACITY: WordIndex = WordIndex(2);
+    pub const MAXIMUM: WordIndex = WordIndex(3);
     /// 32 bits wide.
-    pub const TYPE: Word = Word(4);
-    pub const END: Word = Word(5);
+    pub const TYPE: WordIndex = WordIndex(4);
+    pub const END: WordIndex = WordIndex(5);
 
     /// `PLANISH_TABLE_64`
     const WIDE: u32 = 0x100;
@@ -92,8 +92,8 @@ pub mod fuel {
 
     /// In an instance that shares function references, the word after the host's context pointer and its seal holds the
     /// address of the fuel, or 0 if none is counted. It is sealed, since older objects have other data there.
-    pub const ADDRESS: super::Word = super::SEALED_END;
-    pub const ADDRESS_SEAL: super::Word = super::Word(3);
+    pub const ADDRESS: super::WordIndex = super::SEALED_END;
+    pub const ADDRESS_SEAL: super::WordIndex = super::WordIndex(3);
 }
 
 /// The record that a caller which counts fuel keeps in its frame during a call into another instance. In bytes.
@@ -117,19 +117,19 @@ pub mod loan {
 pub mod record {
     use planish_ir::{Signature, Type};
 
-    use super::Word;
+    use super::WordIndex;
 
     /// See [`crate::plan::funcrefs::TypeTag`].
-    pub const TYPE: Word = Word(0);
+    pub const TYPE: WordIndex = WordIndex(0);
     /// The function's private code, which only its own instance may call.
-    pub const CODE: Word = Word(1);
+    pub const CODE: WordIndex = WordIndex(1);
     /// A record that cannot leave its instance ends here.
-    pub const PRIVATE_END: Word = Word(2);
-    pub const INSTANCE: Word = Word(2);
+    pub const PRIVATE_END: WordIndex = WordIndex(2);
+    pub const INSTANCE: WordIndex = WordIndex(2);
     /// `planish_trap entry(instance *, uint64_t *slots)`: a slot for each argument, or two for a v128, reused for the
     /// results.
-    pub const BOXED_ENTRY: Word = Word(3);
-    pub const END: Word = Word(4);
+    pub const BOXED_ENTRY: WordIndex = WordIndex(3);
+    pub const END: WordIndex = WordIndex(4);
 
     /// The bytes of the slots that hold a value.
     pub fn slot_bytes(ty: Type) -> u32 {
@@ -148,8 +148,8 @@ pub mod record {
 }
 
 /// The seal of a binding follows its pointer.
-pub const SEAL: Word = Word(1);
-pub const SEALED_END: Word = Word(2);
+pub const SEAL: WordIndex = WordIndex(1);
+pub const SEALED_END: WordIndex = WordIndex(2);
 
 /// The word that states a maximum. `PLANISH_NO_MAXIMUM` is the largest, and any other saturates below it.
 pub fn maximum_word(maximum: Option<u64>, pointer: Type) -> u64 {

@@ -18,7 +18,7 @@ pub enum TypeTag {
     Number(u32),
     /// The even address of a type too long to pack: a 32-bit length, then so many codes.
     /// Those of two modules are compared by their contents.
-    Spelled { data: DataId, bytes: u32 },
+    Unpacked { data: DataId, bytes: u32 },
 }
 
 pub struct Funcrefs {
@@ -66,7 +66,7 @@ impl Funcrefs {
 }
 
 /// Whether funcrefs can enter or leave the module.
-pub fn cross_the_boundary(module: &Module) -> bool {
+pub fn are_shared(module: &Module) -> bool {
     module.imported.iter().chain(&module.exported).any(|&item| match item {
         Item::Function(index) => {
             let FuncType { params, results } = module.function_type(index);
@@ -87,7 +87,7 @@ fn portable_tag(module: &Module, config: &Config, id: TypeId, program: &mut Prog
     let mut contents = (codes.len() as u32).to_le_bytes().to_vec();
     contents.extend(codes);
     let bytes = contents.len() as u32;
-    TypeTag::Spelled {
+    TypeTag::Unpacked {
         data: config.add_data(program, &format!("type{}", id.0), DataContents::Table(contents), 4),
         bytes,
     }

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use wasmparser::Operator;
 
-pub use self::advice::Fit;
+pub use self::advice::MemoryFit;
 use super::stack_pointer::{self, ALIGNMENT as STACK_ALIGNMENT};
 use crate::module::{Init, Item, Mode, Module};
 use crate::{Config, Error, MemoryParts};

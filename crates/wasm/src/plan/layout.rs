@@ -92,7 +92,7 @@ pub struct InstanceLayout {
     pub float_modes: Option<i32>,
     /// An i32 that each `NAME_init` and `NAME_deinit` increments, so that a call can detect that an import ran either.
     /// It exists only if the module can be re-entered.
-    pub life: Option<i32>,
+    pub incarnation: Option<i32>,
     /// A check word that is valid while the instance owns its mappings.
     pub live_seal: Option<i32>,
     /// See [`planish_ir::Runtime::overflow`].

@@ -5,9 +5,9 @@ use planish_ir::Memories;
 use planish_target::Os;
 
 use super::constant_table::{ConstantTables, initial_size};
-use super::descriptor::{self, Word};
+use super::descriptor::{self, WordIndex};
 use super::funcrefs::Funcrefs;
-use super::guest_layout::{Fit, GuestLayout};
+use super::guest_layout::{GuestLayout, MemoryFit};
 use super::layout::{
     GlobalHome, InstanceLayout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, ThreadFields, unwind_field,
 };
@@ -64,7 +64,7 @@ pub fn lay_out(
     if recursion.reentrant && config.abi == Abi::Direct {
         placer.layout.outer_stack_limit = Some(placer.words(1)?);
     }
-    placer.layout.life = recursion.reentrant.then(|| placer.place(4, 4)).transpose()?;
+    placer.layout.incarnation = recursion.reentrant.then(|| placer.place(4, 4)).transpose()?;
     let rooms = placer.place_table_fields(constant_tables)?;
     placer.place_segment_lengths()?;
     for export in &module.exports {
@@ -88,7 +88,7 @@ impl Placer<'_> {
         self.place(count * u64::from(word), word)
     }
 
-    fn offset(&self, word: Word) -> i32 {
+    fn offset(&self, word: WordIndex) -> i32 {
         word.offset(self.config.target.word)
     }
 
@@ -118,7 +118,7 @@ impl Placer<'_> {
     }
 
     /// A size that can change lies in the item's descriptor, at `size`, or else in a field of its own.
-    fn room(&mut self, item: Item, initial: u64, capacity: u64, size: Word) -> Result<Room, Error> {
+    fn room(&mut self, item: Item, initial: u64, capacity: u64, size: WordIndex) -> Result<Room, Error> {
         if capacity == initial {
             return Ok(Room { initial, capacity, size: None });
         }
@@ -148,7 +148,7 @@ impl Placer<'_> {
         });
         let end = if wanted <= declared { wanted } else { ty.bytes((wanted >> ty.page_shift).min(most_pages)) };
         if end < declared {
-            Fit::new(module, config, index, first..end).check()?;
+            MemoryFit::new(module, config, index, first..end).check()?;
         }
         let capacity = end - first;
         let initial = declared.min(end) - first;

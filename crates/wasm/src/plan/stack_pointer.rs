@@ -27,7 +27,10 @@ pub fn find(module: &Module) -> Option<u32> {
     if let Some(global) = named(module) {
         return Some(global).filter(is_written_address);
     }
-    let starts_as_a_stack = |&global: &u32| matches!(module.globals[global as usize].init, Some(Init::Bits(top @ 1..)) if top.is_multiple_of(ALIGNMENT));
+    let starts_as_a_stack = |&global: &u32| {
+        let init = module.globals[global as usize].init;
+        matches!(init, Some(Init::Bits(top @ 1..)) if top.is_multiple_of(ALIGNMENT))
+    };
     let globals = (0..module.globals.len() as u32).filter(|_| !module.memories.is_empty());
     globals.filter(is_written_address).filter(starts_as_a_stack).take(MOST_CANDIDATES).find(|&global| {
         module

@@ -1,7 +1,8 @@
 //! The C form of an imported or an exported function.
 //!
-//! Back ends pass only scalars to and from C. A `planish_v128` is a structure, so it becomes the scalars that land where
-//! the target's convention puts that structure: its words, with padding for any register that it skips, or a pointer.
+//! Back ends pass only scalars to and from C. A `planish_v128` is a structure, so it becomes the scalars that land
+//! where the target's convention puts that structure: its words, with padding for any register that it skips, or a
+//! pointer.
 
 use planish_ir::{Args, Lanes, Signature, Space, Type, Value, VectorOp};
 use planish_target::{StructPassing, TargetSpec};

@@ -12,7 +12,7 @@ use crate::plan::{Helper, Plan, function_id};
 pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
     let form = CForm::new(plan, function);
     let catches = plan.config.abi == Abi::Instance;
-    keep_frame_apart(plan, program, function);
+    keep_out_of_entry(plan, program, function);
     let body = plan.function(&form.signature.params, |emit, params| {
         let params = form.receive(emit, params);
         let params = &params[instance_params(plan).len()..];
@@ -36,7 +36,7 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
 /// Defines the entry through which another instance, or a host that knows no signatures, calls `function`.
 pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
     let signature = boxed_signature(plan);
-    keep_frame_apart(plan, program, function);
+    keep_out_of_entry(plan, program, function);
     let body = plan.function(&signature.params, |emit, params| {
         let slots = params[1];
         let args = emit.load_slots(slots, &plan.config.lower_all(&plan.module.function_type(function).params));
@@ -52,7 +52,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
 }
 
 /// Defines a no-op entry for the initializer export, which `NAME_init` has already run.
-pub fn define_idle(plan: &Plan, program: &mut Program, name: String) {
+pub fn define_no_op(plan: &Plan, program: &mut Program, name: String) {
     let signature = c_signature(instance_params(plan), vec![Type::I32]);
     let body = plan.function(&signature.params, |emit, _| {
         let no_trap = emit.i32(0);
@@ -66,7 +66,7 @@ fn checks_thread(plan: &Plan, function: u32) -> bool {
 }
 
 /// An entry allocates its frame before it checks the thread's stack, so `function` must not be inlined into it.
-fn keep_frame_apart(plan: &Plan, program: &mut Program, function: u32) {
+fn keep_out_of_entry(plan: &Plan, program: &mut Program, function: u32) {
     if let Some(body) = &mut program.bodies[function_id(function)] {
         body.is_never_inlined |= checks_thread(plan, function);
     }
@@ -76,8 +76,8 @@ fn keep_frame_apart(plan: &Plan, program: &mut Program, function: u32) {
 /// guest's float modes are still in force.
 fn enter(emit: &mut Emitter, function: u32, args: &[Value], deliver: impl FnOnce(&mut Emitter, Args) -> Args) -> Args {
     let plan = emit.plan;
-    emit.note_guest_stack();
-    emit.heed_stop();
+    emit.save_guest_stack();
+    emit.poll_stop();
     let found = set_stack_limit(emit, function);
     let switch_modes = |emit: &mut Emitter, helper| {
         if plan.recursion.needs_float_modes(function) {

@@ -128,7 +128,7 @@ impl Faults {
     }
 
     /// Undoes [`Faults::watch`], before the mapping's addresses can go to another instance.
-    pub fn forget(self, emit: &mut Emitter, base: Value) {
+    pub fn unwatch(self, emit: &mut Emitter, base: Value) {
         let none = emit.word(0);
         self.set_owner(emit, base, none);
         self.count_under_lock(emit, Op::Sub, |emit, live, head| {

@@ -191,7 +191,7 @@ pub fn settle_body(emit: &mut Emitter, lender: Value, borrower: Value, loan: Val
 
 /// Wraps a call of an import, counting it in the current loan. Under the direct ABI a trap handler may jump back into
 /// the import, so a trap must not settle that loan.
-pub fn under_host<T>(emit: &mut Emitter, call: impl FnOnce(&mut Emitter) -> T) -> T {
+pub fn counting_host_call<T>(emit: &mut Emitter, call: impl FnOnce(&mut Emitter) -> T) -> T {
     let Some(field) = emit.plan.linked_fuel().filter(|_| emit.plan.config.abi == Abi::Direct) else {
         return call(emit);
     };

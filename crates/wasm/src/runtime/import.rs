@@ -16,9 +16,9 @@ fn declare_host(program: &mut Program, name: &str, signature: Signature) -> Func
 
 /// Calls the host, and returns its results. If `returns_code`, the first is a trap code, which is checked and removed.
 fn call_host(emit: &mut Emitter, host: FuncId, args: &[Value], results: &[Type], returns_code: bool) -> Args {
-    let life = emit.life();
-    let mut results = fuel::under_host(emit, |emit| emit.call_outside(Op::Call(host), args, results));
-    emit.resume(life, returns_code.then(|| results.remove(0)));
+    let incarnation = emit.incarnation();
+    let mut results = fuel::counting_host_call(emit, |emit| emit.call_outside(Op::Call(host), args, results));
+    emit.check_after_call_outside(incarnation, returns_code.then(|| results.remove(0)));
     results
 }
 

@@ -11,7 +11,7 @@ use super::{c_declaration, c_signature, entry, fuel, instance_params, link, mapp
 use crate::Abi;
 use crate::emit::Emitter;
 use crate::module::Item;
-use crate::plan::descriptor::{Word, global, maximum_word, memory, record, table};
+use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, record, table};
 use crate::plan::funcrefs::TypeTag;
 use crate::plan::layout::{GlobalHome, Mapping, MemoryHome, MemoryStart, Room, TableHome};
 use crate::plan::numbers::Numbers;
@@ -27,7 +27,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
     let release = mapping::define_release(plan, program, faults);
     let init = plan.function(&params, |emit, instance| {
         plan.layout.trap_address.into_iter().for_each(|field| set_field(emit, field, emit.pointer, 0));
-        emit.end_life();
+        emit.next_incarnation();
         mapping::prepare(emit, release);
         link::check_bindings(emit);
         mapping::acquire(emit, faults);
@@ -58,7 +58,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
         pointer.initializer = Some(init);
     }
     let deinit = plan.function(&params, |emit, _| {
-        emit.end_life();
+        emit.next_incarnation();
         release.into_iter().for_each(|release| _ = emit.call(Op::Call(release), &[], &[]));
         fuel::break_seal(emit);
         emit.ret(&[]);
@@ -91,7 +91,7 @@ fn set_field(emit: &mut Emitter, offset: i32, ty: Type, bits: u64) {
     emit.store_field(offset, value);
 }
 
-fn set_words(emit: &mut Emitter, descriptor: i32, words: &[(Word, u64)]) {
+fn set_words(emit: &mut Emitter, descriptor: i32, words: &[(WordIndex, u64)]) {
     for &(word, bits) in words {
         set_field(emit, descriptor + word.offset(emit.pointer), emit.pointer, bits);
     }
@@ -130,10 +130,10 @@ fn init_records(emit: &mut Emitter, program: &mut Program) {
     }
     let type_of = |function: u32| module.functions[function as usize];
     let tag_of = |function: u32| funcrefs.tags[&type_of(function)];
-    // The tag of a spelled type is an address, which no table can hold. It is stored after the loop.
+    // The tag of an unpacked type is an address, which no table can hold. It is stored after the loop.
     let tags = funcrefs.functions.iter().map(|&function| match tag_of(function) {
         TypeTag::Number(number) => number,
-        TypeTag::Spelled { .. } => 0,
+        TypeTag::Unpacked { .. } => 0,
     });
     let tags = Numbers::new(config, program, "records.types", &Vec::from_iter(tags));
     let code = funcrefs.functions.iter().map(|&function| Some(function_id(function))).collect();
@@ -167,7 +167,7 @@ fn init_records(emit: &mut Emitter, program: &mut Program) {
         }
     });
     for &function in &funcrefs.functions {
-        if let TypeTag::Spelled { .. } = tag_of(function) {
+        if let TypeTag::Unpacked { .. } = tag_of(function) {
             let (record, tag) = (emit.ref_func(function), emit.type_tag(type_of(function)));
             emit.store_word(record, record::TYPE, tag);
         }

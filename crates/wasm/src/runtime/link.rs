@@ -4,7 +4,7 @@ use planish_ir::{Block, Edge, Op, Space, Trap, Type, Value};
 
 use super::init::failure;
 use crate::emit::Emitter;
-use crate::plan::descriptor::{self, Word, global, memory, table};
+use crate::plan::descriptor::{self, WordIndex, global, memory, table};
 use crate::{ItemType, Limits};
 
 pub fn check_bindings(emit: &mut Emitter) {
@@ -75,7 +75,7 @@ impl Checker<'_, '_> {
         self.require(Op::Eq, flags, expected);
     }
 
-    fn require_limits(&mut self, descriptor: Value, size: Word, maximum: Word, limits: Limits) {
+    fn require_limits(&mut self, descriptor: Value, size: WordIndex, maximum: WordIndex, limits: Limits) {
         let pointer = self.emit.pointer;
         let ty = if limits.minimum > pointer.mask() { Type::I64 } else { pointer };
         let size = self.emit.load_word(Space::Indirect, descriptor, size);

@@ -104,7 +104,7 @@ fn map(emit: &mut Emitter, mapping: Mapping, open: u64, whole: u64) -> Value {
         refused = emit.cold_block(&[], |emit, _| {
             let unreserved = emit.i32(UNRESERVED);
             emit.store_field(flags, unreserved);
-            map_apart(emit, open.max(1), mapped, out_of_memory);
+            map_unreserved(emit, open.max(1), mapped, out_of_memory);
         });
         let (resource, answer, reserved) = (emit.i32(RLIMIT_AS), emit.frame(RLIMIT_BYTES), emit.i32(0));
         emit.store_field(flags, reserved);
@@ -132,7 +132,7 @@ fn map(emit: &mut Emitter, mapping: Mapping, open: u64, whole: u64) -> Value {
 
 /// Maps so many bytes where the addresses after them are likely to stay free. The kernel fills the address space from
 /// the top down, so that is well below the place that it would choose.
-fn map_apart(emit: &mut Emitter, bytes: u64, mapped: Block, out_of_memory: Block) {
+fn map_unreserved(emit: &mut Emitter, bytes: u64, mapped: Block, out_of_memory: Block) {
     let (anywhere, bytes, protection) = (emit.word(0), emit.word(bytes), PROT_READ | PROT_WRITE);
     let (usual, failed) = mmap(emit, anywhere, bytes, protection);
     emit.leave_if(failed, Edge::new(out_of_memory, &[]));
@@ -167,7 +167,7 @@ fn unmap(emit: &mut Emitter, mapping: Mapping, room: Room, first: u64, faults: O
     let is_held = emit.binary_with(Op::Ne, base, 0);
     emit.when(is_held, |emit| {
         if let Some(faults) = faults {
-            faults.forget(emit, base);
+            faults.unwatch(emit, base);
         }
         let mut bytes = emit.word(first + mapping.bytes);
         if let Some((flags, size)) = mapping.flags.zip(room.size) {

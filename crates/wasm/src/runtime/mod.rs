@@ -34,7 +34,7 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
     for (position, (declared, export)) in plan.module.exports.iter().zip(&interface.exports).enumerate() {
         let Item::Function(function) = declared.item else { continue };
         if initializer == Some(position) {
-            entry::define_idle(plan, program, export.c_name.clone());
+            entry::define_no_op(plan, program, export.c_name.clone());
             continue;
         }
         let define = if plan.config.boxed_calls { entry::define_boxed } else { entry::define_plain };

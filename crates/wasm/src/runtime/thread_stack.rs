@@ -31,7 +31,7 @@ pub fn limit_body(emit: &mut Emitter, figures: DataId) {
         (emit.load_field(Type::I64, fields.handle), emit.load_field(Type::I32, fields.clock));
     let differences = [(thread, last_thread), (clock, last_clock)].map(|(now, last)| emit.binary(Op::Ne, now, last));
     let is_new = emit.binary(Op::Or, differences[0], differences[1]);
-    emit.seldom(is_new, |emit| {
+    emit.when_unlikely(is_new, |emit| {
         let floor = find_floor(emit, thread, clock, answer);
         emit.store_field(fields.handle, thread);
         emit.store_field(fields.clock, clock);

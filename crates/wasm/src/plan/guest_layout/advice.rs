@@ -33,7 +33,7 @@ enum Heap {
 }
 
 /// One of the module's own memories, of which only the `kept` addresses have RAM.
-pub struct Fit<'a> {
+pub struct MemoryFit<'a> {
     module: &'a Module<'a>,
     layout: GuestLayout,
     memory: u32,
@@ -41,10 +41,10 @@ pub struct Fit<'a> {
     declared: u64,
 }
 
-impl<'a> Fit<'a> {
-    pub fn new(module: &'a Module<'a>, config: &Config, memory: u32, kept: Range<u64>) -> Fit<'a> {
+impl<'a> MemoryFit<'a> {
+    pub fn new(module: &'a Module<'a>, config: &Config, memory: u32, kept: Range<u64>) -> MemoryFit<'a> {
         let ty = module.memories[memory as usize];
-        Fit {
+        MemoryFit {
             module,
             layout: GuestLayout::find(module, config, memory),
             memory,
@@ -196,8 +196,8 @@ impl<'a> Fit<'a> {
                 room_for_pages(whole)
             )],
             (Heap::Declared, _) => vec![format!(
-                "memory.size tells the module of all the memory that it declares, and addresses from {end} up will trap; \
-                 --memory {} holds them all",
+                "memory.size tells the module of all the memory that it declares, and addresses from {end} up will \
+                 trap; --memory {} holds them all",
                 kib(whole)
             )],
             (Heap::None | Heap::Unmeasured, None) => vec![format!(
