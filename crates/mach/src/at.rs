@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 
 use planish_ir::Origin;
 
-/// Two are equal if their instructions are, so that origins never change the code.
+/// Equality and hashing ignore the origin, so origins never change the generated code.
 #[derive(Clone, Debug)]
 pub struct At<I> {
     pub inst: I,
@@ -24,7 +24,7 @@ impl<I> At<I> {
         insts.into_iter().map(move |inst| At::new(inst, origin))
     }
 
-    /// The instructions, and their origins unless none has one.
+    /// Separates the instructions from their origins. The list of origins is empty if no instruction has an origin.
     pub fn split(insts: Vec<At<I>>) -> (Vec<I>, Vec<Origin>) {
         let has_origins = insts.iter().any(|inst| inst.origin != Origin::NONE);
         let origins = if has_origins { insts.iter().map(|inst| inst.origin).collect() } else { Vec::new() };

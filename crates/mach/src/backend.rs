@@ -18,7 +18,7 @@ use crate::{At, Code, Flow, RegSet, Requirements};
 pub struct Options {
     pub optimize: bool,
     pub for_size: bool,
-    /// Whether identical code from different places may be kept once.
+    /// Whether identical code from different source locations may be merged.
     pub shares_code: bool,
     /// Whether the register that the ABI leaves to the platform is never touched.
     pub reserves_platform_register: bool,
@@ -27,7 +27,7 @@ pub struct Options {
     pub traces: bool,
 }
 
-/// What every step on a function may read.
+/// The read-only context of every per-function step.
 #[derive(Clone, Copy)]
 pub struct Unit<'a> {
     pub program: &'a Program,
@@ -40,10 +40,10 @@ pub struct MachFunction<B: Backend> {
     pub id: FuncId,
     pub code: Code<B::Inst>,
     pub details: B::Details,
-    /// The sizes of the parts of its frame.
+    /// The size of the frame's outgoing-argument area.
     pub outgoing_bytes: u32,
     pub local_bytes: u32,
-    /// These and the rest are known after allocation.
+    /// This field and the following ones are set by register allocation.
     pub spill_bytes: u32,
     pub allocatable: RegSet,
     pub written: RegSet,
@@ -69,7 +69,7 @@ pub type Routine<I> = (FuncId, Vec<I>);
 
 /// All the code of an object.
 pub struct Assembly<I> {
-    /// In the order in which they are to lie.
+    /// In layout order.
     pub functions: Vec<Routine<I>>,
     pub origins: Origins,
     pub trap_stubs: TrapStubs,
@@ -80,7 +80,7 @@ pub struct Output {
     pub image: Image,
     /// Source from which the GNU assembler makes the same code.
     pub listing: Option<String>,
-    /// Of each function that the program has a body for, in the order in which they lie.
+    /// A trace for each function that has a body in the program, in layout order.
     pub traces: Vec<Trace>,
 }
 
@@ -124,10 +124,10 @@ impl From<Error<LinkError>> for Error {
     }
 }
 
-/// A back end, made for one program. [`crate::compile`] calls the methods in the order in which they stand here.
+/// A back end, instantiated for one program. [`crate::compile`] calls the methods in the order of their declaration.
 pub trait Backend: Sync + Sized {
     type Inst: Flow + Send + Sync + 'static;
-    /// What the back end itself keeps of a function from one step to the next.
+    /// The back end's own per-function state, carried from step to step.
     type Details: Send;
     /// How catching functions save and restore the host's state.
     type Unwinder: Sync;
@@ -135,7 +135,7 @@ pub trait Backend: Sync + Sized {
 
     const BEFORE_ALLOCATION: &[MachinePass<Self::Inst>];
     const AFTER_ALLOCATION: &[MachinePass<Self::Inst>];
-    /// These see the prologue and the epilogues.
+    /// Passes that run after the prologue and the epilogues are inserted.
     const WITH_FRAME: &[MachinePass<Self::Inst>];
     /// The passes that [`Backend::combine`] runs with these options.
     fn program_passes(_: Options) -> Vec<PassInfo> {
@@ -148,14 +148,14 @@ pub trait Backend: Sync + Sized {
 
     fn select(&self, unit: Unit, id: FuncId, body: &Function) -> Result<MachFunction<Self>, Cause>;
     fn verify_selected(function: &MachFunction<Self>) -> Result<(), Self::VerifyError>;
-    /// What the allocator may use, which is none of `reserved`.
+    /// The allocatable registers, which must exclude `reserved`.
     fn registers(&self, unit: Unit, function: &MachFunction<Self>, reserved: RegSet) -> RegisterFile;
-    /// The registers that the frame's own code turns out to need. If the allocator had any of them, the function is
-    /// selected and allocated again without.
+    /// The scratch registers that frame code needs, given the allocation. If any of them was allocatable, the function
+    /// is selected and allocated again with those registers reserved.
     fn reserve_for_frame(&self, _: Unit, _: &mut MachFunction<Self>) -> RegSet {
         RegSet::EMPTY
     }
-    /// The registers that an instruction changes, for the frame to save.
+    /// The registers that an instruction writes, from which the prologue's saves are derived.
     fn writes(inst: &Self::Inst) -> RegSet;
 
     /// `written` are the registers that any function writes.
@@ -166,14 +166,14 @@ pub trait Backend: Sync + Sized {
         exits: Exits,
         written: RegSet,
     ) -> Self::Unwinder;
-    /// Replaces the entry, the returns and the stack addresses with real instructions. Gives all the stack that the
-    /// function takes, and what it then owes its caller.
+    /// Expands the entry, the returns and the stack addresses into real instructions. Returns the function's total
+    /// stack use in bytes, and the contract that [`Backend::verify_finished`] checks.
     fn add_frame(&self, unit: Unit, unwinder: &Self::Unwinder, function: &mut MachFunction<Self>) -> (u32, Promise);
-    /// Puts the blocks in a line, usually by [`crate::linearize`].
+    /// Linearizes the blocks, usually by [`crate::linearize`].
     fn lay_out(&self, unit: Unit, function: MachFunction<Self>) -> Finished<Self>;
     fn verify_finished(insts: &[At<Self::Inst>], promise: Promise) -> Result<(), Self::VerifyError>;
 
-    /// Works on all the functions together, and may add others.
+    /// Runs whole-program passes, which may add functions.
     fn combine(
         &self,
         _: &mut Program,
@@ -182,23 +182,23 @@ pub trait Backend: Sync + Sized {
     ) -> Vec<Routine<At<Self::Inst>>> {
         functions.into_iter().map(|function| (function.id, function.insts)).collect()
     }
-    /// The stack that code may use below its frame.
+    /// The bytes of stack that code may use below its frame.
     fn stack_allowance(&self) -> u32;
 
     /// The trap whose stub the instruction refers to.
     fn trap_of(inst: &Self::Inst) -> Option<Trap>;
-    /// The function to which it always jumps.
+    /// The target function, if the instruction is an unconditional jump to a function.
     fn jump_target(inst: &Self::Inst) -> Option<FuncId>;
-    /// Goes to [`Exits::trap`] with the trap's code.
+    /// The code of a stub that jumps to [`Exits::trap`] with the trap's code.
     fn trap_stub(unwinder: &Self::Unwinder, trap: Trap) -> Vec<Self::Inst>;
-    /// The code of [`Exits::leave`] if anything `leaves` by it, and of any other routine of the back end's own.
+    /// Generates the back end's own routines, including [`Exits::leave`] if `leaves` says that it is referenced.
     fn routines(
         &self,
         unwinder: &Self::Unwinder,
         functions: &[Routine<Self::Inst>],
         leaves: bool,
     ) -> Vec<Routine<Self::Inst>>;
-    /// Where the stubs and those routines go among so many functions.
+    /// The index in the list of functions at which the stubs and the routines are inserted.
     fn place_of_stubs(functions: usize) -> usize {
         functions
     }

@@ -10,9 +10,9 @@ use crate::{At, Class, Reg, RegSet, Role};
 /// What would make an instruction cheaper. The allocator may ignore it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RegisterHints {
-    /// It has a shorter encoding if its registers are all among the cheap ones.
+    /// The instruction has a shorter encoding if all its registers are in [`crate::regalloc::RegisterFile::cheap`].
     pub cheap: bool,
-    /// It is cheaper if its result takes the register of one of these operands.
+    /// The instruction is cheaper if its result takes the register of one of these operands.
     pub reuse: [Option<Reg>; 2],
     /// Whether `reuse` saves a whole instruction, and not only bytes.
     pub reuse_saves_inst: bool,
@@ -33,7 +33,7 @@ pub trait MachInst: Clone + Eq + std::hash::Hash {
     /// Visits every register that the instruction names, always in the same order.
     fn operands(&mut self, visit: &mut impl FnMut(&mut Reg, Role));
 
-    /// The registers that it destroys besides its results.
+    /// The registers that the instruction clobbers besides its results.
     fn clobbers(&self) -> RegSet;
 
     fn hints(&self) -> RegisterHints;
@@ -42,19 +42,19 @@ pub trait MachInst: Clone + Eq + std::hash::Hash {
     fn reads_flags(&self) -> bool;
     fn flag_effect(&self) -> FlagEffect;
 
-    /// About how long it is once it has its registers.
+    /// The approximate encoded size after register allocation.
     fn bytes(&self) -> u32;
 
-    /// The next three keep the flags, since the allocator may put them anywhere.
+    /// `copy`, `spill` and `reload` must preserve the flags, since the allocator may insert them anywhere.
     fn copy(class: Class, to: Reg, from: Reg) -> Self;
     fn spill(class: Class, from: Reg, offset: u32) -> Self;
     fn reload(class: Class, to: Reg, offset: u32) -> Self;
 }
 
-/// How to make a value from nothing, wherever it is needed. No instruction of the function defines it.
+/// How to rematerialize a value at its uses. No instruction in the function's blocks defines such a value.
 #[derive(Clone, Debug)]
 pub struct Remat<I> {
-    /// It keeps the flags, and its one virtual register is its result.
+    /// Must preserve the flags, and name no virtual register but its result.
     pub inst: I,
     /// Whether it costs no more than a copy.
     pub cheap: bool,
@@ -66,7 +66,7 @@ pub struct MachEdge {
     pub args: Vec<Reg>,
     /// How likely the block is to leave by this edge, relative to its other edges.
     pub odds: f32,
-    /// Whether the odds come from the IR's weights, and so need no correction for loops.
+    /// Whether the odds come from profile counts in the IR, and so need no correction for loops.
     pub is_counted: bool,
 }
 
@@ -76,14 +76,14 @@ impl MachEdge {
     }
 }
 
-/// A block with several edges ends in the instruction that chooses among them, and one with none in an
-/// instruction that leaves. A block with one edge just takes it.
+/// A block with several edges ends in a branch or a switch, and a block with none in an instruction that leaves the
+/// function. A block with one edge has no terminator: [`crate::linearize`] adds the jump.
 #[derive(Clone, Debug)]
 pub struct MachBlock<I> {
     pub params: Vec<Reg>,
     pub insts: Vec<At<I>>,
     pub edges: Vec<MachEdge>,
-    /// Estimated runs for each call of the function.
+    /// Estimated executions per call of the function.
     pub frequency: f32,
 }
 
@@ -94,14 +94,14 @@ impl<I> Default for MachBlock<I> {
 }
 
 impl<I> MachBlock<I> {
-    /// Each edge with its estimated runs for each call of the function.
+    /// Each edge with its estimated executions per call of the function.
     pub fn edge_frequencies(&self) -> impl Iterator<Item = (&MachEdge, f32)> {
         let scale = self.frequency / self.edges.iter().map(|edge| edge.odds).sum::<f32>();
         self.edges.iter().map(move |edge| (edge, edge.odds * scale))
     }
 }
 
-/// The items with little room to spare. They are moved, since an allocator may ignore a request to shrink by half.
+/// Drops excess capacity. The items move to a new buffer, since a memory allocator may ignore a request to shrink.
 pub fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
     if items.capacity() <= items.len() + items.len() / 8 {
         return items;
@@ -116,7 +116,7 @@ pub fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
 pub struct Code<I> {
     pub blocks: PrimaryMap<Block, MachBlock<I>>,
     classes: Vec<Class>,
-    /// Few registers have one, so each is boxed.
+    /// Boxed, since few registers can be rematerialized.
     remats: Vec<Option<Box<Remat<I>>>>,
 }
 
@@ -157,7 +157,7 @@ impl<I> Code<I> {
         self.classes.len()
     }
 
-    /// Gives back unused room, in code that must wait for the other functions.
+    /// Frees excess capacity, since the code of all functions is kept until every function is allocated.
     pub fn shrink(&mut self) {
         self.blocks = fitted(std::mem::take(&mut self.blocks).into()).into();
         for block in self.blocks.values_mut() {

@@ -1,16 +1,16 @@
-//! The terms in which back ends describe frames and calls.
+//! The types with which back ends describe frames and calling conventions.
 
 use planish_ir::{FuncId, Signature, Type};
 
 use crate::{Reg, RegSet};
 
-/// A part of the stack frame, whose place is known only after allocation.
+/// A part of the stack frame, whose offset is known only after register allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Area {
     /// Arguments and results of the calls that this function makes.
     Outgoing,
     Spills,
-    /// The IR's frame.
+    /// The [`planish_ir::Function::frame_bytes`] that the IR addresses.
     Locals,
     /// The caller's outgoing area.
     Incoming,
@@ -32,7 +32,7 @@ pub struct CallLayout {
     pub params: Vec<Location>,
     pub results: Vec<Location>,
     pub stack_bytes: u32,
-    /// What a call may destroy.
+    /// The registers that a call may clobber.
     pub clobbers: RegSet,
 }
 
@@ -40,18 +40,18 @@ pub struct CallLayout {
 pub trait Abi {
     /// Holds the target of an indirect call.
     const CALL_TARGET: Reg;
-    /// The same for a tail call. No epilogue touches it.
+    /// Holds the target of an indirect tail call. No epilogue may write it.
     const TAIL_CALL_TARGET: Reg;
-    /// Holds the return address at a function's entry, unless that is on the stack.
+    /// Holds the return address on entry, or `None` if the return address is on the stack.
     const RETURN_ADDRESS: Option<Reg>;
-    /// Where C returns an i32, and so where the exits take a trap's code.
+    /// C's return register for an i32, in which the exit routines also take a trap's code.
     const TRAP_CODE: Reg;
 
     fn layout(&self, signature: &Signature) -> CallLayout;
 }
 
-/// Places values of one register each: integers in the next of `ints`, others in the next of `floats`, and the rest where
-/// `on_stack` says.
+/// Assigns locations to single-register values: integers take the next of `ints`, other types the next of `floats`, and
+/// values left without a register take the stack offset that `on_stack` returns.
 pub fn place_in_order(
     types: &[Type],
     mut ints: impl Iterator<Item = Reg>,
@@ -76,11 +76,11 @@ pub enum Callee {
 pub struct Binding {
     pub value: Reg,
     pub at: Reg,
-    /// That of the whole value.
+    /// The type of the whole value, even if this binding is for one word of a pair.
     pub ty: Type,
 }
 
-/// What a call, an entry or a return does with registers. It adds nothing to the encoding.
+/// The register constraints of a call, an entry or a return. They do not affect the encoding.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct CallOperands {
     pub uses: Vec<Binding>,
@@ -89,7 +89,7 @@ pub struct CallOperands {
 }
 
 impl CallOperands {
-    /// For after allocation, when calls that differ only in their bindings are the same code.
+    /// Drops the bindings after allocation, so that calls that differ only in them compare equal.
     pub fn forget_bindings(&mut self) {
         (self.uses, self.defs) = (Vec::new(), Vec::new());
     }

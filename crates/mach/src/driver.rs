@@ -1,6 +1,7 @@
 //! Runs a back end. Functions go through their steps in parallel.
 //!
-//! Frames wait until all functions are allocated, since a catching function saves what any of them writes.
+//! Frames are added only after all functions are allocated, since a catching function saves every register that any
+//! function writes.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{FuncId, Function, PassControl, PassInfo, Program};
@@ -64,7 +65,7 @@ pub fn compile<B: Backend>(
     Ok(Compiled { output, stack })
 }
 
-/// Runs `step` on all functions in parallel. The error is the first in their order, whatever the threads did.
+/// Runs `step` on all functions in parallel. Reports the error of the earliest function, regardless of scheduling.
 pub fn each_function<In: Send, Out: Send>(
     program: &Program,
     functions: Vec<(FuncId, In)>,
@@ -114,7 +115,7 @@ fn verified(after: &'static str, result: Result<(), impl ToString>) -> Result<()
 }
 
 impl<B: Backend> Steps<'_, B> {
-    /// Takes a function up to where it needs its frame.
+    /// Selects instructions and allocates registers, with the back end's passes around allocation.
     fn allocated(&self, id: FuncId, body: &Function) -> Result<MachFunction<B>, Cause> {
         let Steps { backend, unit, control } = *self;
         let mut reserved = RegSet::EMPTY;
@@ -145,7 +146,7 @@ impl<B: Backend> Steps<'_, B> {
         }
     }
 
-    /// Also gives the bytes of its frame.
+    /// Adds the frame and lays the function out. Also returns the frame's size in bytes.
     fn finished(&self, unwinder: &B::Unwinder, mut function: MachFunction<B>) -> Result<(Finished<B>, u32), Cause> {
         let Steps { backend, unit, control } = *self;
         let (frame_bytes, promise) = control.timed(FRAME, || backend.add_frame(unit, unwinder, &mut function));
@@ -171,7 +172,8 @@ impl<B: Backend> Steps<'_, B> {
         Ok(())
     }
 
-    /// Prints and verifies the function, if that is asked for. Between allocation and layout only its flags can be checked.
+    /// Prints and verifies the function after a pass, if requested. Between allocation and layout only the use of the
+    /// flags can be verified.
     fn after(&self, pass: &'static str, function: &MachFunction<B>, is_virtual: bool) -> Result<(), Cause> {
         let MachFunction { id, code, .. } = function;
         self.control

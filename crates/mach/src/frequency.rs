@@ -10,10 +10,10 @@ const EXIT_ODDS: f32 = 1.0 / 15.0;
 /// The odds of an edge that is not expected to be taken.
 pub const COLD_ODDS: f32 = 1e-6;
 /// The least frequency of an innermost loop that makes no call.
-const LEAST_TIGHT_LOOP: f32 = 4.0;
-const MOST_TRIPS: f32 = 32.0;
-/// Deeper loops are taken to run once, which bounds both the work and the estimates.
-const DEEPEST: u32 = 8;
+const MIN_INNER_LOOP_FREQUENCY: f32 = 4.0;
+const MAX_TRIP_COUNT: f32 = 32.0;
+/// Loops nested deeper than this are assumed to run once, which bounds both the work and the estimates.
+const MAX_LOOP_DEPTH: u32 = 8;
 
 /// Lowers the guessed odds of the edges that leave loops, and sets every block's frequency.
 pub fn estimate_frequencies<I: MachInst>(code: &mut Code<I>) {
@@ -27,13 +27,14 @@ pub fn estimate_frequencies<I: MachInst>(code: &mut Code<I>) {
         }
     }
     let mut trips = SecondaryMap::with_default(1.0);
-    for (id, found) in loops.all.iter().filter(|(_, found)| found.depth <= DEEPEST) {
-        let back = spread(code, &cfg, &loops.blocks(id, &cfg), &trips);
-        trips[found.header] = 1.0 / (1.0 - back).max(1.0 / MOST_TRIPS);
+    for (id, found) in loops.all.iter().filter(|(_, found)| found.depth <= MAX_LOOP_DEPTH) {
+        let back = propagate(code, &cfg, &loops.blocks(id, &cfg), &trips);
+        trips[found.header] = 1.0 / (1.0 - back).max(1.0 / MAX_TRIP_COUNT);
     }
-    spread(code, &cfg, &cfg.order, &trips);
+    propagate(code, &cfg, &cfg.order, &trips);
 
-    // Guesses at the many branches on the way to a loop multiply to nothing, yet such loops are where time goes.
+    // Multiplying guessed odds over many branches can make a loop look cold, yet such loops are where time goes. So
+    // call-free innermost loops get a minimum frequency, unless only cold edges reach them.
     let mut is_expected: SecondaryMap<Block, bool> = SecondaryMap::new();
     is_expected[cfg.order[0]] = true;
     for &block in &cfg.order {
@@ -43,15 +44,15 @@ pub fn estimate_frequencies<I: MachInst>(code: &mut Code<I>) {
     }
     for found in loops.all.values().filter(|found| found.children.is_empty() && is_expected[found.header]) {
         let mut insts = found.own_blocks.iter().flat_map(|&block| &code.blocks[block].insts);
-        let scale = LEAST_TIGHT_LOOP / code.blocks[found.header].frequency.max(f32::MIN_POSITIVE);
+        let scale = MIN_INNER_LOOP_FREQUENCY / code.blocks[found.header].frequency.max(f32::MIN_POSITIVE);
         if scale > 1.0 && insts.all(|inst| inst.clobbers().is_empty()) {
             found.own_blocks.iter().for_each(|&block| code.blocks[block].frequency *= scale);
         }
     }
 }
 
-/// Sends one run through `blocks` from the first, and returns how much of it comes back there.
-fn spread<I>(code: &mut Code<I>, cfg: &Cfg, blocks: &[Block], trips: &SecondaryMap<Block, f32>) -> f32 {
+/// Propagates a frequency of 1 from the first of `blocks`, and returns the share that flows back to that block.
+fn propagate<I>(code: &mut Code<I>, cfg: &Cfg, blocks: &[Block], trips: &SecondaryMap<Block, f32>) -> f32 {
     for &block in blocks {
         code.blocks[block].frequency = 0.0;
     }

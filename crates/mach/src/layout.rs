@@ -5,7 +5,7 @@ use planish_ir::{Block, Function};
 
 use crate::Code;
 
-/// Below this many runs for each call, a chain goes to the end of the function.
+/// A chain whose blocks are all less frequent than this goes to the end of the function.
 const COLD: f32 = 1.0 / 4096.0;
 
 /// Points every edge past the empty blocks that it leads to.
@@ -22,7 +22,7 @@ pub fn skip_empty_blocks<I>(code: &mut Code<I>) {
     }
 }
 
-/// Joins each block that has one edge to its successor, if nothing else leads there.
+/// Merges each block that has one edge with its successor, if the successor has no other predecessor.
 pub fn merge_blocks<I>(code: &mut Code<I>) {
     let cfg = code.cfg();
     for &block in &cfg.order {
@@ -43,7 +43,7 @@ pub fn order<I>(code: &Code<I>, for_size: bool) -> Vec<Block> {
     let mut candidates = Vec::new();
     for &block in cfg.order.iter().filter(|&&block| code.blocks[block].edges.len() <= 2) {
         for (edge, frequency) in code.blocks[block].edge_frequencies() {
-            // Falling through saves a jump all of its cost, but a conditional branch only the refill.
+            // Falling through removes a jump altogether, but saves a conditional branch only the taken-branch penalty.
             let is_jump = code.blocks[block].edges.len() == 1;
             let gain = match (for_size, is_jump) {
                 (true, _) if cfg.position(edge.to) <= cfg.position(block) && !is_jump => continue,

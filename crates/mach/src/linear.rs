@@ -7,15 +7,15 @@ use crate::{At, Code, MachInst, layout};
 /// How an instruction ends its block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending<'a> {
-    /// It takes edge 0 if its condition holds, and otherwise edge 1.
+    /// Takes edge 0 if the condition holds, and otherwise edge 1.
     Branch,
-    /// It takes the edge that the table names.
+    /// Takes the edge whose index the table gives.
     Switch(&'a [u32]),
-    /// It returns or traps.
+    /// Returns or traps.
     Leaves,
 }
 
-/// A target's instructions for control, in blocks and in a straight line.
+/// A target's control-flow instructions, before and after linearization.
 pub trait Flow: MachInst + std::fmt::Display {
     fn ending(&self) -> Option<Ending<'_>>;
 
@@ -23,7 +23,7 @@ pub trait Flow: MachInst + std::fmt::Display {
     fn as_label(&self) -> Option<Block>;
     fn jump(to: Block) -> Self;
 
-    /// Makes an [`Ending::Branch`] go to a label if its condition is as `holds`, and otherwise on.
+    /// Makes an [`Ending::Branch`] go to `to` if its condition equals `holds`, and otherwise fall through.
     fn branch_to(self, holds: bool, to: Block) -> Self;
     /// Gives an [`Ending::Switch`] the label of each entry.
     fn switch_to(self, targets: Vec<Block>) -> Self;
@@ -42,7 +42,8 @@ pub fn linearize<I: Flow>(mut code: Code<I>, for_size: bool) -> Vec<At<I>> {
             origin,
             inst: match last.ending() {
                 Some(Ending::Branch) => {
-                    // With neither edge next, the likelier takes the conditional branch and so only one jump.
+                    // If neither successor is next, the likelier edge gets the conditional branch, and so avoids the
+                    // extra jump.
                     let flip =
                         Some(edges[0].to) == next || (Some(edges[1].to) != next && edges[1].odds > edges[0].odds);
                     onward = Some(edges[usize::from(!flip)].to);

@@ -1,4 +1,4 @@
-//! Which physical registers hold something that will be read, before the frame is laid out.
+//! Liveness of physical registers, after allocation and before the frame is added.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
@@ -19,7 +19,7 @@ impl Touched {
     }
 }
 
-/// What is live at the end of each block.
+/// The live-out registers of each block.
 pub fn at_exits<I>(code: &Code<I>, touched: impl Fn(&I) -> Touched) -> SecondaryMap<Block, RegSet> {
     let cfg = code.cfg();
     let mut summaries: SecondaryMap<Block, (RegSet, RegSet)> = SecondaryMap::new();

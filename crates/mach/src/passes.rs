@@ -1,4 +1,4 @@
-//! Named passes over a function's machine code, and those of them that suit any target.
+//! Named passes over a function's machine code, including the target-independent ones.
 
 use planish_ir::PassInfo;
 
@@ -30,7 +30,7 @@ impl<I> MachinePass<I> {
 }
 
 impl<I: Flow> MachinePass<I> {
-    /// Drops the blocks that allocation has left with nothing to do.
+    /// Removes empty blocks and merges straight-line blocks after allocation.
     pub const JOIN_BLOCKS: Self = Self::required("join-blocks", |code, _| {
         layout::skip_empty_blocks(code);
         layout::merge_blocks(code);

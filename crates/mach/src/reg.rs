@@ -1,4 +1,4 @@
-//! Registers, and the parts that they play in an instruction.
+//! Registers, and their roles as operands.
 
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
@@ -51,7 +51,7 @@ pub enum Role {
     Use,
     /// Written after every use is read.
     Def,
-    /// A use whose register is then written by the instruction's `TiedDef` of the same rank.
+    /// A use whose register is overwritten: the nth `TiedUse` shares its register with the nth `TiedDef`.
     TiedUse,
     TiedDef,
     /// A use that must be in this register. If one operand is fixed, so are all of the instruction's.

@@ -1,21 +1,21 @@
-//! What each function needs of its callers, on its own account or on that of the functions that it calls.
+//! What each function requires of its callers, for its own sake or for that of its callees.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{CallGraph, ContextSource, Convention, FuncId, Function, Linkage, Op, Program, TrapExit};
 
 pub struct Requirements {
-    /// It reads the context register.
+    /// Whether the function needs the context register.
     pub context: SecondaryMap<FuncId, bool>,
-    /// It needs the stack aligned as C has it.
+    /// Whether the function needs the stack aligned as the C ABI requires.
     pub alignment: SecondaryMap<FuncId, bool>,
-    /// The calls from which these follow.
+    /// The call graph from which the requirements were derived.
     pub graph: CallGraph,
 }
 
 impl Requirements {
     pub fn of(program: &Program) -> Requirements {
         let graph = CallGraph::new(program);
-        // A trap finds its frame through the context, and may have state to put back.
+        // A trap uses the context to find the frame to unwind to, and to restore any runtime state.
         let has_state = program.runtime.fuel.is_some() || program.runtime.traps.cleanup.is_some();
         let unwinds = matches!(program.runtime.traps.exit, TrapExit::Unwind { .. }) || has_state;
         let uses_context = |function: &Function| {
@@ -36,7 +36,8 @@ impl Requirements {
         }
     }
 
-    /// Where a function's prologue is to get the context from. One that needs none leaves the caller's register alone.
+    /// Where a function's prologue gets the context from. A function that needs no context leaves the register
+    /// unchanged.
     pub fn context_source(&self, program: &Program, function: FuncId, catches: bool) -> ContextSource {
         if self.context[function] || catches { program.declarations[function].context } else { ContextSource::Caller }
     }

@@ -1,27 +1,27 @@
 //! The most native stack that a call from the host can take.
 //!
-//! Every cycle of calls passes a function that has an [`Op::StackCheck`] between making its
-//! frame and any call. So the stack is at most the limit, plus the longest chain of frames from one such check to the next.
+//! Every cycle in the call graph has a function with an [`Op::StackCheck`] between its prologue and any call. So stack
+//! use is at most the limit, plus the longest chain of frames from one check to the next.
 //!
-//! An import at the end of such a chain may call back in. An entry that can recurse or call out then makes its frame
-//! and checks the limit. Any other checks nothing, and runs to its end on top of all that.
+//! An import at the end of such a chain may re-enter the instance. An entry that can recurse or call an import then
+//! allocates its frame and checks the limit. Any other entry has no check, so its whole chain adds to the bound.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{CallGraph, Convention, DataContents, FuncId, Linkage, NativeStack, Op, Program};
 
-/// Functions, each of which calls the next, with the bytes of their frames.
+/// A call chain: each function with its frame size in bytes.
 pub type Calls = Vec<(FuncId, u32)>;
 
 #[derive(Clone, Debug)]
 pub struct StackUse {
     pub most: u32,
-    /// If no import calls back into the instance.
+    /// The bound if no import calls back into the instance.
     pub without_reentry: u32,
-    /// Before any function has checked the limit.
+    /// The bound before any function has checked the limit.
     pub unchecked: u32,
     /// The deepest chain from the host, up to the first function that checks the limit.
     pub from_host: Calls,
-    /// The deepest that can start just short of the limit. It is empty if nothing recurses.
+    /// The deepest chain that can start just within the limit. Empty if nothing recurses.
     pub past_limit: Calls,
 }
 
@@ -31,7 +31,7 @@ impl StackUse {
         let NativeStack { budget, is_reentrant, .. } = program.runtime.stack;
         let has_check: SecondaryMap<FuncId, bool> =
             program.functions().map(|(id, body)| (id, body.ops().any(|op| op == Op::StackCheck))).collect();
-        // An entry checks only the limit that an outer call has left, so its check ends no chain.
+        // An entry checks only the limit that an outer call has set, so its check does not end a chain.
         let is_private = |id: FuncId| program.declarations[id].signature.convention == Convention::Private;
         let checks: SecondaryMap<FuncId, bool> =
             has_check.iter().map(|(id, &has)| (id, has && is_private(id))).collect();
@@ -55,7 +55,7 @@ impl StackUse {
             true => alone.max(past_limit(entry)).saturating_add(ids().filter(from_host).map(inner).max().unwrap_or(0)),
             false => alone,
         };
-        // Even a function that has yet to check the limit may call these.
+        // The runtime's implicit callees may run on top of any chain, even before the limit is checked.
         let below: u32 = program.runtime.implicit_callees().map(|id| weight(&id)).sum();
         let calls = |first: Option<FuncId>| {
             let next = |&(depth, id): &(usize, FuncId)| {

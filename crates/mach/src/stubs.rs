@@ -1,4 +1,4 @@
-//! The functions by which a trap leaves. A back end gives them their code.
+//! Declares the trap stubs and the exit routines. A back end generates their code.
 
 use std::collections::BTreeMap;
 
@@ -12,13 +12,14 @@ pub fn declare(program: &mut Program, name: &str) -> FuncId {
     program.declarations.push(Declaration::private(format!("planish.{name}"), Vec::new(), Vec::new()))
 }
 
-/// The code that ends a call from the host. Each part takes the result, or the trap's code, where C returns it.
+/// The routines that end a call from the host. Each takes the result, or the trap's code, in C's return register.
 #[derive(Clone)]
 pub struct Exits {
     pub exit: TrapExit,
-    /// The offsets of the fields that a catching function saves and puts back. The first is the one for its frame.
+    /// The offsets of the instance fields that a catching function saves and restores. The first field points to its
+    /// frame.
     pub fields: Vec<i32>,
-    /// Takes the exit. A catching function also returns by it.
+    /// The routine that performs `exit`. A catching function also returns through this routine.
     pub leave: FuncId,
     /// Where a trap goes: to [`planish_ir::Traps::cleanup`], or else straight to `leave`.
     pub trap: FuncId,

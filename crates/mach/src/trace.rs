@@ -5,15 +5,15 @@ use planish_ir::{FuncId, Origin};
 
 use crate::Flow;
 
-/// For each function, what [`crate::At::split`] gives. One that a back end wrote has no entry.
+/// For each function, the origins from [`crate::At::split`]. Functions that a back end generates have no entry.
 pub type Origins = SecondaryMap<FuncId, Option<Vec<Origin>>>;
 
 /// What an instruction does to the frame.
 #[derive(Clone, Debug, Default)]
 pub struct StackEffect {
-    /// The bytes that it takes from the stack, or gives back.
+    /// The bytes that the instruction allocates on the stack. Negative if it frees them.
     pub growth: i64,
-    /// The DWARF number of each of the caller's registers that it stores, with the offset from the new stack pointer.
+    /// The DWARF number of each register that the instruction saves, with its offset from the new stack pointer.
     pub saves: Vec<(u16, i64)>,
 }
 
@@ -31,18 +31,18 @@ pub enum FrameChange {
     Depth(i64),
     /// The caller's value of a register is at this distance.
     Saved(u16, i64),
-    /// It is in the register again.
+    /// The register holds the caller's value again.
     Restored(u16),
 }
 
-/// The offsets in its lists count from the start of the function, and ascend.
+/// The debug information of one function. Offsets in the lists are from the start of the function, and ascend.
 #[derive(Clone, Debug)]
 pub struct Trace {
     pub id: FuncId,
     /// In `.text`.
     pub offset: u64,
     pub size: u64,
-    /// Each origin holds up to the next. There are none, or the first is at 0.
+    /// Each origin applies up to the next offset. If the list is not empty, its first offset is 0.
     pub origins: Vec<(u32, Origin)>,
     pub frame: Vec<(u32, FrameChange)>,
 }
@@ -59,7 +59,8 @@ impl Trace {
     }
 }
 
-/// An instruction with no origin, such as a move, serves the next one in its block, or else the one before it.
+/// An instruction with no origin, such as a move, takes the origin of the next instruction in its block, or else of the
+/// previous instruction.
 fn rows<I: Flow>(insts: &[I], origins: &[Origin], starts: &[u32]) -> Vec<(u32, Origin)> {
     let (mut filled, mut next) = (origins.to_vec(), Origin::NONE);
     for (inst, origin) in insts.iter().zip(&mut filled).rev() {
@@ -78,7 +79,8 @@ fn rows<I: Flow>(insts: &[I], origins: &[Origin], starts: &[u32]) -> Vec<(u32, O
     rows
 }
 
-/// Only the entry block has a prologue, and no label lies in an epilogue. So the frame is the same at every later label.
+/// Only the entry block has a prologue, and no epilogue contains a label, so the frame is the same at every later
+/// label.
 fn frame_changes<I: Traced>(insts: &[I], starts: &[u32]) -> Vec<(u32, FrameChange)> {
     let (mut changes, mut saved) = (Vec::new(), Vec::<(u16, i64)>::new());
     let (mut depth, mut whole) = (I::CALL_BYTES, None);

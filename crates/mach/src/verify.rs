@@ -19,7 +19,7 @@ pub enum Fault {
     Flow,
 }
 
-/// Whatever reads the flags finds a comparison's result in them. They hold none at the start, or at a label.
+/// Checks that every read of the flags sees a comparison's result. The flags are undefined at the start and at labels.
 pub fn flags<I: Flow>(insts: &[impl Borrow<I>]) -> Result<(), Fault> {
     let mut set = false;
     for inst in insts.iter().map(Borrow::borrow) {
@@ -35,7 +35,7 @@ pub fn flags<I: Flow>(insts: &[impl Borrow<I>]) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Each block passes [`flags`], and ends as its edges require, and no sooner.
+/// Checks that each block passes [`flags`], and has a terminator only at its end and only one that matches its edges.
 pub fn blocks<I: Flow>(code: &Code<I>) -> Result<(), Fault> {
     for block in code.cfg().order {
         let data = &code.blocks[block];
@@ -54,14 +54,14 @@ pub fn blocks<I: Flow>(code: &Code<I>) -> Result<(), Fault> {
     Ok(())
 }
 
-/// What a finished function owes its caller.
+/// A finished function's contract with its caller.
 #[derive(Clone, Copy, Debug)]
 pub struct Promise {
-    /// The registers that it must give back, with any that holds the return address.
+    /// The callee-saved registers, and the return address register if there is one.
     pub preserved: RegSet,
     /// The most by which its instructions move the stack pointer.
     pub stack_bytes: u32,
-    /// The code by which it ends the call from the host, whatever is on the stack: on a return, and on a trap.
+    /// The routines that end the call from the host at any stack depth: for a return, and for a trap.
     pub unwinds_by: [FuncId; 2],
 }
 
@@ -71,8 +71,8 @@ pub enum Onward {
     Label(Block),
 }
 
-/// Follows every path of a finished function from the default state of its stack, and sees that all paths to an
-/// instruction agree on that state. `step` lists where an instruction leads, and in what state.
+/// Follows every path of a finished function from the default stack state, and checks that all paths to an instruction
+/// agree on the state. `step` lists an instruction's successors, each with its state.
 pub fn paths<I: Flow, Stack: Copy + Default + Eq, Error: From<Fault>>(
     insts: &[impl Borrow<I>],
     mut step: impl FnMut(&I, Stack, &mut Vec<(Onward, Stack)>) -> Result<(), Error>,

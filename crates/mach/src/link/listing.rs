@@ -1,4 +1,4 @@
-//! The frame of a listing: source from which the GNU assembler makes the same code.
+//! The target-independent part of a listing: source from which the GNU assembler makes the same code.
 
 use std::fmt::{Formatter, Result, from_fn};
 
@@ -8,8 +8,8 @@ use rustc_hash::FxHashSet;
 
 use super::{Section, SectionLayout, Style, Target, needs_linker, symbol_of};
 
-/// Local names may be any text, so this makes them plain, and different from the others.
-fn make_plain(names: &mut [(String, Binding)]) {
+/// Rewrites local names, which may be any text, into valid and unique assembler symbols.
+fn sanitize_names(names: &mut [(String, Binding)]) {
     let visible = names.iter().filter(|(_, binding)| *binding != Binding::Local);
     let mut taken: FxHashSet<String> = visible.map(|(name, _)| name.clone()).collect();
     for (index, (name, _)) in names.iter_mut().enumerate().filter(|(_, (_, binding))| *binding == Binding::Local) {
@@ -38,7 +38,7 @@ fn write_data(contents: &DataContents, name: &str, names: &Names, f: &mut Format
     }
 }
 
-/// What a listing calls the things that code refers to.
+/// The names by which a listing refers to symbols.
 pub struct Names<'a> {
     program: &'a Program,
     style: &'a Style,
@@ -47,7 +47,7 @@ pub struct Names<'a> {
 }
 
 impl Names<'_> {
-    /// The symbol's name, or if the linker could bind that elsewhere and we do not, a label beside it.
+    /// The symbol's name. A global defined here is named by a local label, so that the linker cannot preempt it.
     pub fn of(&self, target: Target) -> String {
         match target {
             Target::CodeStart => ".Lcode_start".into(),
@@ -61,7 +61,8 @@ impl Names<'_> {
         }
     }
 
-    /// For use in a difference, to which the linker adds [`Style::code_bit`] but an assembler does not.
+    /// The symbol's address, for use in a difference. Adds [`Style::code_bit`] where the assembler resolves the
+    /// difference, since only the linker adds that bit itself.
     pub fn address(&self, symbol: Symbol) -> String {
         let name = self.of(Target::Symbol(symbol));
         match (symbol, self.style.code_bit) {
@@ -71,7 +72,7 @@ impl Names<'_> {
     }
 }
 
-/// `code` writes the instructions of the function of an index.
+/// `code` writes the instructions of the function with the given index.
 pub fn listing(
     program: &Program,
     style: &Style,
@@ -82,7 +83,7 @@ pub fn listing(
     let placed = layout.placements.iter().map(|placement| placement.symbol);
     let symbols = placed.chain(layout.imports.iter().map(|&id| Symbol::Func(id)));
     let mut names = Names { program, style, layout, names: symbols.map(|symbol| symbol_of(program, symbol)).collect() };
-    make_plain(&mut names.names);
+    sanitize_names(&mut names.names);
     let write = |f: &mut Formatter| {
         writeln!(f, "{preamble}\t.text\n.Lcode_start:")?;
         for section in Section::ALL {
@@ -95,7 +96,7 @@ pub fn listing(
                 let (fill, kind) = match style.padding {
                     _ if is_data => (", 0".to_owned(), "object"),
                     [byte] => (format!(", {byte}"), "function"),
-                    // Anything longer is the `nop` that the assembler would choose.
+                    // Multi-byte padding is the `nop` that the assembler emits by default.
                     _ => (String::new(), "function"),
                 };
                 writeln!(f, "\n\t.balign {}{fill}\n\t.type {name}, %{kind}", placement.align)?;

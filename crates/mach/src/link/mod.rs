@@ -45,7 +45,7 @@ pub enum Target {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reference {
-    /// From the start of the function. The field that is to be filled in is as its kind says, or else zero.
+    /// From the start of the function. The field to patch holds what `kind` prescribes, or else zero.
     pub offset: u32,
     pub target: Target,
     pub kind: RelocationKind,
@@ -65,9 +65,9 @@ pub struct Assembled {
 
 /// What linking needs to know of a target.
 pub struct Style {
-    /// What is repeated between functions.
+    /// The padding pattern between functions.
     pub padding: &'static [u8],
-    /// What a function's address has more than its place.
+    /// Added to a function's offset to form its address, such as the Thumb bit.
     pub code_bit: u8,
     /// Whether the object may become part of a shared library.
     pub may_be_shared: bool,
@@ -81,7 +81,7 @@ impl Style {
     }
 }
 
-/// The functions lie in the order given.
+/// Places the functions in the order given.
 pub fn link(
     program: &Program,
     machine: ElfMachine,
@@ -164,7 +164,7 @@ impl Linker<'_> {
         let (layout, offset) = (self.layout, start + u64::from(offset));
         let symbol = match target {
             Target::Symbol(symbol) => layout.index_of[&symbol],
-            // These count from a local function, since the linker may bind any other symbol elsewhere.
+            // These are relative to a local function, since the linker may preempt any other symbol.
             Target::CodeStart | Target::CodeEnd => {
                 let is_local = |placement: &Placement| {
                     placement.section == Section::Text

@@ -6,7 +6,7 @@ use planish_ir::{FuncId, Origin, Program};
 
 use crate::trace::Origins;
 
-/// The column of an offset, after the tab.
+/// The width to which an instruction is padded, so that the comments line up.
 const INSTRUCTION_WIDTH: usize = 36;
 
 pub struct Notes<'a> {
@@ -24,7 +24,7 @@ impl<'a> Notes<'a> {
         Notes { program, id, origins: origins[id].as_deref().unwrap_or_default(), comment, named: None }
     }
 
-    /// Writes the lines that the function's instruction of this index has become.
+    /// Writes `lines`, the assembly of the instruction at index `inst`, annotated with its origin.
     pub fn write(&mut self, f: &mut Formatter, inst: Option<usize>, lines: impl Display) -> Result {
         let (Notes { program, comment, .. }, functions) = (&*self, &self.program.source_functions);
         let origin = inst.and_then(|index| self.origins.get(index)).zip(program.bodies[self.id].as_ref());

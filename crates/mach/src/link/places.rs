@@ -128,7 +128,7 @@ impl SectionLayout {
         Ok(layout)
     }
 
-    /// The traces of the functions that this was made of, each with its place.
+    /// The traces of `functions`, from which this layout was made, with their offsets and sizes filled in.
     pub fn traces(&self, functions: Vec<Assembled>) -> Vec<Trace> {
         let placed = |(function, at): (Assembled, &Placement)| {
             Some(Trace { offset: at.offset, size: at.size, ..function.trace? })

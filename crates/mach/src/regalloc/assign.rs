@@ -1,5 +1,5 @@
 //! Walks the code with a model of the registers, gives each operand its register, and adds the moves.
-//! Colours are only advice: where one is missing or taken, any free register does.
+//! Colours are only hints: where a colour is missing or taken, any free register is used.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
@@ -9,7 +9,7 @@ use super::graph::Graph;
 use super::lists::BlockLists;
 use super::moves::Sequencer;
 use super::next_use::NextUses;
-use super::problem::{EdgeInfo, Origin, Problem};
+use super::problem::{EdgeInfo, Definition, Problem};
 use super::residency::{Plan, Supply};
 use super::slots::Slots;
 use super::spills::{Spills, Store};
@@ -66,8 +66,8 @@ pub fn assign(
         claims.reserve_exact(next_uses.entry[block].len() + assigner.held.len() / 2);
         claims.extend(assigner.held.iter().map(|held| (held.value, Place::Reg(held.reg))));
         for &(value, _) in &next_uses.entry[block] {
-            // Without whole sets, a lease speaks for each value that was stored in an earlier block.
-            if (next_uses.is_whole || problem.is_param_of(value, block)) && assigner.is_stored_before(value, block) {
+            // If the live sets are truncated, a lease covers each value that was stored in an earlier block.
+            if (next_uses.is_complete || problem.is_param_of(value, block)) && assigner.is_stored_before(value, block) {
                 claims.push((value, assigner.slot(value)));
             }
         }
@@ -100,7 +100,7 @@ struct Assigner<'a> {
     operands: Vec<Reg>,
     held: Vec<Held>,
     steps: Vec<Step>,
-    /// Empty between uses.
+    /// A scratch buffer, empty between uses.
     sequence: Vec<Move>,
 }
 
@@ -212,7 +212,7 @@ impl Assigner<'_> {
             let given_up = if self.spills.last[tied] { RegSet::of(own) } else { RegSet::EMPTY };
             let busy = (occupied(&self.held) - given_up) | occupied(&results);
             let mut result = self.pick(problem.operands[def].value, graph.of_operand(def), busy, Some(own));
-            // The plan has no room for a copy of a dying value while another tied value needs one.
+            // With several ties, a dying value must stay in place: the plan reserves no register for a copy of it.
             if !busy.contains(own) && problem.ties_of(inst).count() > 1 {
                 result.reg = own;
             }
@@ -233,7 +233,7 @@ impl Assigner<'_> {
         self.store_results(inst);
     }
 
-    /// Gives each of `values` a register outside `busy`, those whose colour is free first.
+    /// Gives each of `values` a register outside `busy`, starting with the values whose colour is free.
     fn place_all(&self, values: &[Held], mut busy: RegSet) -> Few<Held> {
         let mut placed = Few::new();
         for first_round in [true, false] {
@@ -248,8 +248,8 @@ impl Assigner<'_> {
         placed
     }
 
-    /// Makes `moves`, and at the same time takes the `moving` values to new registers outside `busy`.
-    fn shuffle(&mut self, mut moves: Few<Move>, staying: &[Held], moving: &[Held], busy: RegSet) {
+    /// Emits one parallel move of `moves` and of the `moving` values, which get new registers outside `busy`.
+    fn parallel_move(&mut self, mut moves: Few<Move>, staying: &[Held], moving: &[Held], busy: RegSet) {
         let placed = self.place_all(moving, busy | occupied(staying));
         moves.extend(placed.iter().map(|held| self.move_of(held.value, Place::Reg(held.reg))));
         self.sequencer.sequence(&moves, occupied(staying), &mut self.sequence);
@@ -268,7 +268,7 @@ impl Assigner<'_> {
                 Role::FixedDef(reg) => {
                     results.push(Held { value: operand.value, reg, node: self.graph.of_operand(index) as u32 })
                 }
-                // It keeps its virtual register, which the checker refuses.
+                // A non-fixed operand is invalid here. It keeps its virtual register, so the checker rejects it.
                 Role::Use | Role::Def | Role::TiedUse | Role::TiedDef => {}
             }
             if let Role::FixedUse(reg) | Role::FixedDef(reg) = operand.role {
@@ -278,14 +278,14 @@ impl Assigner<'_> {
         let dies = |value| problem.uses_of(inst).any(|(index, used)| used.value == value && self.spills.last[index]);
         let survivors = self.held.iter().copied().filter(|held| !dies(held.value));
         let (moving, staying): (Few<Held>, Few<Held>) = survivors.partition(|held| clobbers.contains(held.reg));
-        self.shuffle(moves, &staying, &moving, clobbers);
+        self.parallel_move(moves, &staying, &moving, clobbers);
         self.steps.push(Step::Inst);
 
         let staying = Few::from_slice(&self.held);
         self.held.extend(results);
         self.store_results(inst);
         let results = Few::from_slice(&self.held[staying.len()..]);
-        self.shuffle(Few::new(), &staying, &results, RegSet::EMPTY);
+        self.parallel_move(Few::new(), &staying, &results, RegSet::EMPTY);
     }
 
     fn edge(&mut self, block: Block, edge: &EdgeInfo, exit: &[Held], entry: &[Held]) -> Vec<Move> {
@@ -309,7 +309,7 @@ impl Assigner<'_> {
             let from = match self.source(exit, source) {
                 _ if is_stored && self.slot(source) == to => Source::At(to),
                 Source::At(Place::Reg(reg))
-                    if problem.origin(source) == (Origin::Remat { cheap: true })
+                    if problem.definition(source) == (Definition::Remat { cheap: true })
                         && matches!(to, Place::Reg(to) if to != reg) =>
                 {
                     Source::Remat(source)

@@ -1,7 +1,7 @@
-//! The allocation checker. It runs each block symbolically from what the allocator claims at its start,
-//! and sees that every operand holds the value that the program names, and that every edge makes its
-//! target's claims true. The entry may claim nothing, so by induction all claims hold on every path.
-//! Claims that span many blocks are [`super::leases`].
+//! The allocation checker. It executes each block symbolically from the locations that the allocator claims at the
+//! block's start, and checks that every operand holds the right value and that every edge establishes its target's
+//! claims. The entry block must have no claims, so by induction all claims hold on every path. Claims that span many
+//! blocks are [`super::leases`].
 
 use planish_ir::{Block, Function};
 use thiserror::Error;
@@ -42,7 +42,7 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
     for &block in &problem.cfg.order {
         let (info, given) = (&problem.blocks[block], &allocation.blocks[block]);
         state.block = block;
-        state.go_back((NOTHING, 0));
+        state.roll_back((NOTHING, 0));
         for &(value, place) in &given.claims {
             state.write(place, problem.class(value), Some(value))?;
         }
@@ -57,7 +57,7 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
         if !insts.is_empty() || !ends_in_choice || given.edge_moves.len() != info.edges.len() {
             return Err(CheckError::WrongShape(block));
         }
-        state.respect_leases(claimed, |word| state.leases.through(word, block))?;
+        state.check_leases(claimed, |word| state.leases.through(word, block))?;
         while let Some(lease) = starting.pop_if(|lease| lease.from == block) {
             state.expect(Place::Slot(lease.offset), lease.value)?;
         }
@@ -68,7 +68,7 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
             let written = state.overwritten.len();
             let before = (!moves.is_empty()).then_some((state.regs, written));
             moves.iter().try_for_each(|step| state.copy(step))?;
-            state.respect_leases(written, |word| state.leases.at_start(word, edge.to))?;
+            state.check_leases(written, |word| state.leases.at_start(word, edge.to))?;
             for &(value, place) in &allocation.blocks[edge.to].claims {
                 let source = problem.before_edge(edge, value);
                 if problem.class(source) != problem.class(value) {
@@ -77,7 +77,7 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
                 state.expect(place, source)?;
             }
             if let Some(before) = before {
-                state.go_back(before);
+                state.roll_back(before);
             }
         }
     }
@@ -87,7 +87,7 @@ pub(super) fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Ch
 type Registers = [Option<Reg>; Reg::PHYSICAL];
 const NOTHING: Registers = [None; Reg::PHYSICAL];
 
-/// A value, and the offset at which that starts.
+/// The contents of four bytes of the spill area: a value, and the offset of that value's slot.
 type Word = Option<(Reg, u32)>;
 
 struct State<'a> {
@@ -103,16 +103,16 @@ struct State<'a> {
 }
 
 impl<'a> State<'a> {
-    /// To when the registers were these, and so many words had been written.
-    fn go_back(&mut self, (regs, written): (Registers, usize)) {
+    /// Restores the registers to `regs`, and undoes all but the first `written` writes to the spill area.
+    fn roll_back(&mut self, (regs, written): (Registers, usize)) {
         self.regs = regs;
         for (word, old) in self.overwritten.drain(written..).rev() {
             self.words[word as usize] = old;
         }
     }
 
-    /// Sees that no word that has been written, after the first so many, has a lease.
-    fn respect_leases(&self, since: usize, lease_on: impl Fn(u32) -> Option<&'a Lease>) -> Result<(), CheckError> {
+    /// Checks that no write to the spill area from index `since` onward hits a leased word.
+    fn check_leases(&self, since: usize, lease_on: impl Fn(u32) -> Option<&'a Lease>) -> Result<(), CheckError> {
         let broken = self.overwritten[since..].iter().find_map(|&(word, _)| lease_on(word));
         broken.map_or(Ok(()), |lease| Err(CheckError::WrongLease(lease.value)))
     }
@@ -139,7 +139,7 @@ impl<'a> State<'a> {
         }
     }
 
-    /// Whether the machine has such a place for the class.
+    /// Whether `place` exists and can hold a value of the class.
     fn has_room(&self, place: Place, class: Class) -> bool {
         let registers = &self.problem.registers;
         match place {

@@ -1,9 +1,9 @@
 //! Chooses a register for each node of the interference graph.
 //!
-//! Nodes that want to share a register are gathered into chunks, which reserve one, the most valuable
-//! first. Then nodes are coloured in the order of their definitions, in which SSA form almost always leaves
-//! one free, keeping off their neighbours' reservations. Last, two colours are swapped along a Kempe chain
-//! wherever that lowers the cost. A node may stay without a colour: assignment then moves it about.
+//! Move-related nodes are coalesced into chunks, and each chunk reserves a register, the most valuable chunk first.
+//! Then nodes are coloured in definition order, which in SSA form almost always leaves a colour free, avoiding their
+//! neighbours' reservations. Last, two colours are swapped along a Kempe chain wherever that lowers the cost. A node
+//! may stay uncoloured, in which case [`super::assign`] finds it a register.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -13,30 +13,30 @@ use super::graph::{Graph, leader};
 use crate::{Reg, RegSet};
 
 /// Bounds on one attempt to swap colours, and on the search for interference between chunks.
-const LONGEST_CHAIN: usize = 24;
-const MOST_VISITS: usize = 1500;
+const MAX_CHAIN_LENGTH: usize = 24;
+const MAX_VISITS: usize = 1500;
 const ROUNDS: usize = 3;
-const UNPAINTED: u8 = u8::MAX;
+const UNCOLORED: u8 = u8::MAX;
 
 pub fn color(registers: &RegisterFile, graph: &Graph) -> Vec<Option<Reg>> {
     let count = graph.nodes.len();
-    let mut painter = Painter { registers, graph, colors: vec![UNPAINTED; count], users: [0; Reg::PHYSICAL] };
-    let reservations = painter.reserve(&chunks(graph));
+    let mut colorer = Colorer { registers, graph, colors: vec![UNCOLORED; count], users: [0; Reg::PHYSICAL] };
+    let reservations = colorer.reserve(&chunks(graph));
     for node in 0..count {
-        painter.paint(node, &reservations);
+        colorer.choose_color(node, &reservations);
     }
     let mut unsettled = vec![true; count];
     for _ in 0..ROUNDS {
         for node in 0..count {
             if std::mem::take(&mut unsettled[node]) {
-                painter.improve(node, &mut unsettled);
+                colorer.improve(node, &mut unsettled);
             }
         }
     }
-    (0..count).map(|node| painter.color(node)).collect()
+    (0..count).map(|node| colorer.color(node)).collect()
 }
 
-/// Groups of nodes that attract each other and do not interfere.
+/// Groups of move-related nodes that do not interfere.
 fn chunks(graph: &Graph) -> Vec<Chunk> {
     let mut pairs = Vec::new();
     for (a, node) in graph.nodes.iter().enumerate() {
@@ -51,7 +51,7 @@ fn chunks(graph: &Graph) -> Vec<Chunk> {
     for (_, a, b) in pairs {
         let (a, b) = (leader(&mut leaders, a), leader(&mut leaders, b));
         let (small, large) = if degrees[a] < degrees[b] { (a, b) } else { (b, a) };
-        if small == large || degrees[small] > 8 * MOST_VISITS || interfering.contains(&(small, large)) {
+        if small == large || degrees[small] > 8 * MAX_VISITS || interfering.contains(&(small, large)) {
             continue;
         }
         let mut neighbours = members[small].iter().flat_map(|&member| graph.neighbours(member));
@@ -64,31 +64,31 @@ fn chunks(graph: &Graph) -> Vec<Chunk> {
             leaders[small] = large as u32;
         }
     }
-    let has_wish = |node: usize| graph.nodes[node].crosses_call || !graph.nodes[node].fixed.is_empty();
-    let wishful = members.into_iter().filter(|chunk| chunk.len() > 1 || chunk.first().is_some_and(|&n| has_wish(n)));
-    wishful.collect()
+    let has_preference = |node: usize| graph.nodes[node].crosses_call || !graph.nodes[node].fixed.is_empty();
+    let with_preferences = members.into_iter().filter(|chunk| chunk.len() > 1 || chunk.first().is_some_and(|&n| has_preference(n)));
+    with_preferences.collect()
 }
 
-struct Painter<'a> {
+struct Colorer<'a> {
     registers: &'a RegisterFile,
     graph: &'a Graph,
-    /// The numbers of registers, in bytes, since most of the work is reading those of neighbours.
+    /// Register numbers, stored as bytes since most of the work is reading neighbours' colours.
     colors: Vec<u8>,
     /// How many nodes have each colour.
     users: [i32; Reg::PHYSICAL],
 }
 
-impl Painter<'_> {
+impl Colorer<'_> {
     fn color(&self, node: usize) -> Option<Reg> {
-        Some(self.colors[node]).filter(|&color| color != UNPAINTED).map(|color| Reg::from_index(color.into()))
+        Some(self.colors[node]).filter(|&color| color != UNCOLORED).map(|color| Reg::from_index(color.into()))
     }
 
     fn has(&self, node: usize, reg: Reg) -> bool {
         self.colors[node] == reg.index() as u8
     }
 
-    /// The cost of using a register at all: that of saving and restoring it.
-    fn opening_cost(&self, reg: Reg) -> f32 {
+    /// The cost of the first use of a register: saving and restoring it, if it is callee-saved.
+    fn first_use_cost(&self, reg: Reg) -> f32 {
         match (self.registers.saved.contains(reg), self.registers.for_size) {
             (false, _) => 0.0,
             (true, false) => 2.0,
@@ -97,7 +97,7 @@ impl Painter<'_> {
         }
     }
 
-    /// The cost of `reg` for `node`, whatever the others have.
+    /// The cost of `reg` for `node`, independent of other nodes' colours.
     fn own_cost(&self, node: usize, reg: Reg) -> f32 {
         let node = &self.graph.nodes[node];
         let fixed = node.fixed.iter().find(|&&(wanted, _)| wanted == reg).map_or(0.0, |&(_, gain)| gain);
@@ -117,11 +117,11 @@ impl Painter<'_> {
     }
 
     fn cheapest(&self, choices: RegSet, cost: impl Fn(Reg) -> f32) -> Option<Reg> {
-        let opening = |reg: Reg| if self.users[reg.index()] == 0 { self.opening_cost(reg) } else { 0.0 };
-        choices.iter().map(|reg| (cost(reg) + opening(reg), reg)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, reg)| reg)
+        let first_use = |reg: Reg| if self.users[reg.index()] == 0 { self.first_use_cost(reg) } else { 0.0 };
+        choices.iter().map(|reg| (cost(reg) + first_use(reg), reg)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, reg)| reg)
     }
 
-    /// What a node stands to lose if it does not get the register that it hopes for.
+    /// The cost to a node of not getting its reserved register.
     fn stake(&self, node: usize) -> f32 {
         let node = &self.graph.nodes[node];
         let partners: f32 = node.partners.iter().map(|&(_, gain)| gain).sum();
@@ -129,7 +129,7 @@ impl Painter<'_> {
         partners + if node.crosses_call { 4.0 + node.cheap_gain } else { fixed }
     }
 
-    /// For each node, the register that it hopes for and its stake in that.
+    /// For each node, its reserved register and the cost of losing that register.
     fn reserve(&mut self, chunks: &[Chunk]) -> Vec<Option<(Reg, f32)>> {
         let graph = self.graph;
         let mut order: Vec<(bool, f32, &[usize])> = (chunks.iter())
@@ -161,11 +161,11 @@ impl Painter<'_> {
             }
         }
         let reservations = (0..graph.nodes.len()).map(|node| Some((self.color(node)?, self.stake(node)))).collect();
-        self.colors.fill(UNPAINTED);
+        self.colors.fill(UNCOLORED);
         reservations
     }
 
-    fn paint(&mut self, node: usize, reservations: &[Option<(Reg, f32)>]) {
+    fn choose_color(&mut self, node: usize, reservations: &[Option<(Reg, f32)>]) {
         let info = &self.graph.nodes[node];
         let mut costs = [0.0; Reg::PHYSICAL];
         let mut free = info.allowed;
@@ -194,7 +194,7 @@ impl Painter<'_> {
         }
     }
 
-    /// Frees a colour for `node` by swapping it away from the neighbours that have it.
+    /// Frees a colour for `node` by recolouring the neighbours that have that colour.
     fn make_room(&mut self, node: usize) -> Option<Reg> {
         let info = &self.graph.nodes[node];
         let bank = self.registers.banks.into_iter().find(|&bank| !(bank & info.allowed).is_empty())?;
@@ -204,7 +204,7 @@ impl Painter<'_> {
             let holders: Chain = holders.filter(|&other| self.has(other, wanted)).collect();
             for other in (bank - RegSet::of(wanted)).iter() {
                 let mut chain = holders.clone();
-                if !self.complete(&mut chain, wanted, other, false) {
+                if !self.extend_chain(&mut chain, wanted, other, false) {
                     continue;
                 }
                 let comes_back = |&member: &usize| {
@@ -240,7 +240,7 @@ impl Painter<'_> {
                 }
                 chain.clear();
                 chain.push(node);
-                if !self.complete(&mut chain, own, reg, with_partners) {
+                if !self.extend_chain(&mut chain, own, reg, with_partners) {
                     break;
                 }
                 let cost = self.swap_cost(&chain, own, reg);
@@ -261,7 +261,7 @@ impl Painter<'_> {
         }
     }
 
-    /// The partners that share a node's colour by choice, and could follow it to `new`.
+    /// The move-related nodes that share the node's colour, and could change to `new` with it.
     fn followers(&self, node: usize, new: Reg) -> impl Iterator<Item = usize> {
         let partners = self.graph.nodes[node].partners.iter().map(|&(other, _)| other as usize);
         partners.filter(move |&other| {
@@ -274,23 +274,23 @@ impl Painter<'_> {
         chain.iter().any(|&node| self.followers(node, new(node)).any(|other| !chain.contains(&other)))
     }
 
-    /// Adds the nodes that must trade colours `a` and `b` if those of `chain` do, and fails if one cannot or they
-    /// are too many. `with_partners` takes along their followers.
-    fn complete(&self, chain: &mut Chain, a: Reg, b: Reg, with_partners: bool) -> bool {
+    /// Extends `chain` to a Kempe chain for colours `a` and `b`. Fails if a member cannot take its new colour or the
+    /// chain grows too long. `with_partners` also adds each member's [`Self::followers`].
+    fn extend_chain(&self, chain: &mut Chain, a: Reg, b: Reg, with_partners: bool) -> bool {
         let (mut next, mut visits) = (0, 0);
         while let Some(&node) = chain.get(next) {
             let (info, neighbours) = (&self.graph.nodes[node], self.graph.neighbours(node));
             let new = if self.has(node, a) { b } else { a };
             visits += neighbours.len() + info.partners.len();
-            if !info.allowed.contains(new) || chain.len() > LONGEST_CHAIN || visits > MOST_VISITS {
+            if !info.allowed.contains(new) || chain.len() > MAX_CHAIN_LENGTH || visits > MAX_VISITS {
                 return false;
             }
             let (colors, blocked) = (&self.colors[..], new.index() as u8);
             for other in neighbours.iter().map(|&other| other as usize) {
                 if colors[other] == blocked && !chain.contains(&other) {
-                    // Most chains fail, and this tells so before the members in between are visited.
+                    // Most chains fail, so fail early, before visiting the queued members.
                     let is_stuck = !self.graph.nodes[other].allowed.contains(if new == a { b } else { a });
-                    if is_stuck || chain.len() == LONGEST_CHAIN {
+                    if is_stuck || chain.len() == MAX_CHAIN_LENGTH {
                         return false;
                     }
                     chain.push(other);
@@ -298,7 +298,7 @@ impl Painter<'_> {
             }
             for other in with_partners.then(|| self.followers(node, new)).into_iter().flatten() {
                 if !chain.contains(&other) {
-                    if chain.len() == LONGEST_CHAIN {
+                    if chain.len() == MAX_CHAIN_LENGTH {
                         return false;
                     }
                     chain.push(other);
@@ -325,7 +325,7 @@ impl Painter<'_> {
         }
         for (reg, change) in [(a, -moved_to_b), (b, moved_to_b)] {
             let (before, after) = (self.users[reg.index()] > 0, self.users[reg.index()] + change > 0);
-            cost += self.opening_cost(reg) * (f32::from(after) - f32::from(before));
+            cost += self.first_use_cost(reg) * (f32::from(after) - f32::from(before));
         }
         cost
     }

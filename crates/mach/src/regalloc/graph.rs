@@ -1,5 +1,5 @@
-//! The interference graph. A node is one stay of a value in a register, from its definition or reloads to
-//! its last uses. Spilling has bounded how many are live at once, so the graph's size is linear.
+//! The interference graph. A node is a live range of a value in a register, from its definition or reloads to its last
+//! uses. Spilling has bounded how many are live at once, so the graph's size is linear.
 
 use std::ops::Range;
 
@@ -16,25 +16,25 @@ const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Default)]
 pub struct Node {
-    /// The bank, less what the calls that it crosses destroy.
+    /// The node's bank, less the registers clobbered by the calls that the node is live across.
     pub allowed: RegSet,
     pub crosses_call: bool,
-    /// What is lost if its register is not a cheap one.
+    /// The gain from getting one of [`super::RegisterFile::cheap`].
     pub cheap_gain: f32,
-    /// What is gained if it has this register.
+    /// Preferred registers, each with the gain from getting it.
     pub fixed: SmallVec<[(Reg, f32); 2]>,
-    /// What is gained if it has the same register as this node.
+    /// Move-related nodes, each with the gain from sharing its register.
     pub partners: SmallVec<[(u32, f32); 2]>,
 }
 
 /// Nodes are numbered in the order in which they first appear, in reverse postorder.
 pub struct Graph {
     pub nodes: Vec<Node>,
-    /// The node of each operand, but for those supplied directly.
+    /// The node of each operand. Meaningless for an operand with [`Supply::Direct`].
     of_operand: Vec<u32>,
     /// The node of each value in [`Plan::entry`].
     pub of_entry: BlockLists<u32>,
-    /// Where each node's neighbours lie among those of all.
+    /// Each node's range in `neighbours`.
     ranges: Vec<Range<u32>>,
     neighbours: Vec<u32>,
 }
@@ -50,9 +50,9 @@ impl Graph {
         &self.neighbours[start as usize..end as usize]
     }
 
-    /// Takes pairs whose lower node is first. Listing them from one end and then from the other sorts them.
+    /// Builds sorted, deduplicated adjacency lists by counting sort. Each pair must have its lower node first.
     fn connect(&mut self, pairs: &[[u32; 2]]) {
-        // For each node, how many pairs it is the lower of, and the higher.
+        // For each node, the number of pairs in which it is the lower node, and in which it is the higher.
         let mut counts = vec![[0u32; 2]; self.nodes.len()];
         for &[low, high] in pairs {
             counts[low as usize][0] += 1;
@@ -120,16 +120,16 @@ pub fn build(problem: &Problem, plan: &Plan, spills: &Spills) -> Graph {
     builder.graph
 }
 
-/// Makes a stay for each definition, reload and block entry, and joins those that an edge connects.
-/// Also tells which values of each entry do not arrive in a register by every edge.
+/// Starts a segment at each definition, reload and block entry, and unites the segments that an edge connects into
+/// nodes. Also returns, for each value in [`Plan::entry`], whether some incoming edge lacks it in a register.
 fn number_nodes(problem: &Problem, plan: &Plan) -> (Graph, BlockLists<bool>) {
-    let (mut of_operand, mut of_entry) = (vec![0; problem.operands.len()], plan.entry.alike(0));
+    let (mut of_operand, mut of_entry) = (vec![0; problem.operands.len()], plan.entry.same_shape(0));
     let mut values: Vec<Reg> = Vec::with_capacity(problem.operands.len());
-    let (mut current, mut at_exit) = (vec![0; problem.value_count()], plan.exit.alike(0));
+    let (mut current, mut at_exit) = (vec![0; problem.value_count()], plan.exit.same_shape(0));
     for &block in &problem.cfg.order {
-        for (stay, resident) in of_entry[block].iter_mut().zip(&plan.entry[block]) {
-            *stay = values.len() as u32;
-            current[resident.value.index()] = *stay;
+        for (segment, resident) in of_entry[block].iter_mut().zip(&plan.entry[block]) {
+            *segment = values.len() as u32;
+            current[resident.value.index()] = *segment;
             values.push(resident.value);
         }
         for inst in problem.blocks[block].insts.clone() {
@@ -141,27 +141,27 @@ fn number_nodes(problem: &Problem, plan: &Plan) -> (Graph, BlockLists<bool>) {
                 of_operand[index] = current[operand.value.index()];
             });
         }
-        for (stay, resident) in at_exit[block].iter_mut().zip(&plan.exit[block]) {
-            *stay = current[resident.value.index()];
+        for (segment, resident) in at_exit[block].iter_mut().zip(&plan.exit[block]) {
+            *segment = current[resident.value.index()];
         }
     }
 
     let mut leaders: Vec<u32> = (0..values.len() as u32).collect();
-    let (mut is_new, mut arrivals) = (plan.entry.alike(false), Vec::new());
+    let (mut is_new, mut arrivals) = (plan.entry.same_shape(false), Vec::new());
     for &block in &problem.cfg.order {
         let Some(&first) = of_entry[block].first() else { continue };
-        for (&stay, resident) in of_entry[block].iter().zip(&plan.entry[block]) {
-            current[resident.value.index()] = if problem.is_param_of(resident.value, block) { NONE } else { stay };
+        for (&segment, resident) in of_entry[block].iter().zip(&plan.entry[block]) {
+            current[resident.value.index()] = if problem.is_param_of(resident.value, block) { NONE } else { segment };
         }
         arrivals.clear();
         arrivals.resize(of_entry[block].len(), 0);
         for &pred in problem.cfg.preds(block) {
             for (&before, resident) in at_exit[pred].iter().zip(&plan.exit[pred]) {
-                // The stays of one entry are numbered in a row.
-                let stay = current[resident.value.index()];
-                if let Some(count) = arrivals.get_mut(stay.wrapping_sub(first) as usize) {
+                // The segments of one block entry have consecutive numbers.
+                let segment = current[resident.value.index()];
+                if let Some(count) = arrivals.get_mut(segment.wrapping_sub(first) as usize) {
                     *count += 1;
-                    let (a, b) = (leader(&mut leaders, before as usize), leader(&mut leaders, stay as usize));
+                    let (a, b) = (leader(&mut leaders, before as usize), leader(&mut leaders, segment as usize));
                     leaders[a.max(b)] = a.min(b) as u32;
                 }
             }
@@ -171,21 +171,21 @@ fn number_nodes(problem: &Problem, plan: &Plan) -> (Graph, BlockLists<bool>) {
         }
     }
 
-    // A stay's leader is an earlier one, so going up can turn each into its node.
-    let mut nodes = Vec::with_capacity((0..).zip(&leaders).filter(|&(stay, &first)| first == stay).count());
+    // A segment's leader has a lower number, so one ascending pass maps every segment to its node.
+    let mut nodes = Vec::with_capacity((0..).zip(&leaders).filter(|&(segment, &first)| first == segment).count());
     let mut node_of = leaders;
-    for (stay, &value) in values.iter().enumerate() {
-        let earlier = node_of[stay] as usize;
-        node_of[stay] = if earlier == stay { nodes.len() as u32 } else { node_of[earlier] };
-        if earlier == stay {
+    for (segment, &value) in values.iter().enumerate() {
+        let earlier = node_of[segment] as usize;
+        node_of[segment] = if earlier == segment { nodes.len() as u32 } else { node_of[earlier] };
+        if earlier == segment {
             nodes.push(Node { allowed: problem.registers.bank(problem.class(value)), ..Node::default() });
         }
     }
-    // An operand that is supplied directly has the first stay, of which there may be none.
+    // An operand with `Supply::Direct` may refer to segment 0, which need not exist.
     node_of.push(0);
-    of_operand.iter_mut().for_each(|stay| *stay = node_of[*stay as usize]);
+    of_operand.iter_mut().for_each(|segment| *segment = node_of[*segment as usize]);
     for &block in &problem.cfg.order {
-        of_entry[block].iter_mut().for_each(|stay| *stay = node_of[*stay as usize]);
+        of_entry[block].iter_mut().for_each(|segment| *segment = node_of[*segment as usize]);
     }
     (Graph { nodes, of_operand, of_entry, ranges: Vec::new(), neighbours: Vec::new() }, is_new)
 }
@@ -195,7 +195,7 @@ struct GraphBuilder<'a> {
     plan: &'a Plan,
     spills: &'a Spills,
     graph: Graph,
-    /// [`Node::allowed`] so far, kept close together.
+    /// [`Node::allowed`] so far, in a separate array for cache locality.
     allowed: Vec<RegSet>,
     /// The nodes that interfere, the lower first.
     pairs: Vec<[u32; 2]>,
@@ -238,7 +238,7 @@ impl GraphBuilder<'_> {
         }
     }
 
-    fn attract(&mut self, a: usize, b: usize, gain: f32) {
+    fn add_affinity(&mut self, a: usize, b: usize, gain: f32) {
         if a != b {
             self.graph.nodes[a].partners.push((b as u32, gain));
             self.graph.nodes[b].partners.push((a as u32, gain));
@@ -250,7 +250,7 @@ impl GraphBuilder<'_> {
         for (position, resident) in entry.iter().enumerate() {
             self.add_live(resident.value, self.graph.of_entry[block][position]);
         }
-        // Values that arrive together in registers have met before.
+        // Values that are in registers on every incoming edge already interfere in the predecessors.
         for position in (0..entry.len()).filter(|&position| is_new[position]) {
             self.interfere_with_live(self.live[position].1);
         }
@@ -268,7 +268,7 @@ impl GraphBuilder<'_> {
                 let source = problem.before_edge(edge, resident.value);
                 let node = self.graph.of_entry[edge.to][position] as usize;
                 match self.live.get(self.positions[source.index()] as usize) {
-                    Some(&(_, before)) => self.attract(node, before as usize, gain),
+                    Some(&(_, before)) => self.add_affinity(node, before as usize, gain),
                     None => self.graph.nodes[node].cheap_gain += problem.registers.size_cost(),
                 }
             }
@@ -300,7 +300,7 @@ impl GraphBuilder<'_> {
         for (tied, def) in problem.ties_of(inst) {
             // The tied value may be copied to the result's register while the other operands are live.
             let (tied, def) = (self.graph.of_operand(tied), self.graph.of_operand(def));
-            self.attract(tied, def, cost);
+            self.add_affinity(tied, def, cost);
             for (index, _) in problem.uses_of(inst) {
                 if self.graph.of_operand(index) != tied {
                     self.interfere(def, self.graph.of_operand(index));
@@ -311,7 +311,7 @@ impl GraphBuilder<'_> {
             let gain = if info.hints.reuse_saves_inst { cost } else { size_cost * 0.7 };
             for (index, operand) in problem.uses_of(inst) {
                 if spills.last[index] && info.hints.reuse.contains(&Some(operand.value)) {
-                    self.attract(self.graph.of_operand(def), self.graph.of_operand(index), gain);
+                    self.add_affinity(self.graph.of_operand(def), self.graph.of_operand(index), gain);
                 }
             }
         }

@@ -1,9 +1,10 @@
 //! The checker's view of the [`Lease`]s, which it need not follow from block to block.
 //!
-//! Take a block that a lease's first block dominates, at a position up to its last, and a path there from the latest
-//! run of that first block. Every block on the way is dominated by the first, and so lies after it. None but the final
-//! one lies at `last` or beyond, if no back edge from there leads into the lease. So the value is still in its slot if
-//! nothing writes there in the blocks strictly between, or on the edges into those and the last.
+//! Why this is sound: take a block B that `from` dominates, at a position up to `last`, and a path to B from the latest
+//! execution of `from`. `from` dominates every block on that path, so all of them come after `from`. Provided that no
+//! back edge enters the lease from `last` or beyond, only B can be at `last` or beyond. So the value is still in its
+//! slot if the slot is written neither in the blocks strictly between `from` and `last`, nor on the edges into those
+//! blocks and into `last`.
 
 use planish_ir::Block;
 
@@ -12,7 +13,7 @@ use super::{CheckError, Lease};
 
 pub struct Leases<'a> {
     problem: &'a Problem,
-    /// Each word of each lease, with the position of its first block, sorted. Those of one word do not overlap.
+    /// The spill word, the position of `from` and the lease, sorted. Leases of the same word do not overlap.
     words: Vec<(u32, u32, &'a Lease)>,
 }
 
@@ -36,7 +37,7 @@ impl<'a> Leases<'a> {
         }
     }
 
-    /// The lease on a word when `block` starts, which no edge into that may break.
+    /// The lease on a word at the start of `block`. No edge into `block` may write such a word.
     #[inline]
     pub fn at_start(&self, word: u32, block: Block) -> Option<&'a Lease> {
         let position = self.problem.cfg.position(block);
@@ -45,14 +46,15 @@ impl<'a> Leases<'a> {
         (own == word && position <= lease.last).then_some(lease)
     }
 
-    /// The lease on a word that goes on past `block`, which that may not break.
+    /// The lease on a word that extends past `block`. The block may not write such a word.
     #[inline]
     pub fn through(&self, word: u32, block: Block) -> Option<&'a Lease> {
         self.at_start(word, block).filter(|lease| self.problem.cfg.position(block) < lease.last)
     }
 }
 
-/// For each position, and the one past the end, the latest up to it that an edge from it or beyond leads to, or 0.
+/// For each position p, up to one past the last block: the greatest position up to p that is the target of an edge from
+/// p or beyond, or 0 if there is none.
 fn latest_open_headers(problem: &Problem) -> Vec<u32> {
     let cfg = &problem.cfg;
     let (mut open, mut latest) = (Vec::new(), Vec::new());

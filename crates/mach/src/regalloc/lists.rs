@@ -12,7 +12,7 @@ pub struct BlockLists<T> {
 }
 
 impl<T: Copy> BlockLists<T> {
-    /// Every list is empty at first. There is room for `items` in all before it must grow.
+    /// Creates empty lists, with capacity for `items` in total.
     pub fn new(blocks: usize, items: usize) -> BlockLists<T> {
         BlockLists { ranges: vec![(0, 0); blocks], items: Vec::with_capacity(items) }
     }
@@ -23,7 +23,7 @@ impl<T: Copy> BlockLists<T> {
         start as usize..end as usize
     }
 
-    /// A list that is set again and has grown leaves its old room unused.
+    /// Replaces a block's list. If the list grows, its old storage is not reused.
     #[inline]
     pub fn set(&mut self, block: Block, list: &[T]) {
         let old = self.range(block);
@@ -38,7 +38,7 @@ impl<T: Copy> BlockLists<T> {
         self.ranges[block.index()] = (start as u32, end);
     }
 
-    /// Keeps, in every list, the items that pass.
+    /// Keeps, in every list, the items for which `keep` holds.
     pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
         for (start, end) in &mut self.ranges {
             let list = &mut self.items[*start as usize..*end as usize];
@@ -51,8 +51,8 @@ impl<T: Copy> BlockLists<T> {
         }
     }
 
-    /// Lists of the same lengths, full of `item`.
-    pub fn alike<U: Copy>(&self, item: U) -> BlockLists<U> {
+    /// Lists of the same lengths, filled with `item`.
+    pub fn same_shape<U: Copy>(&self, item: U) -> BlockLists<U> {
         BlockLists { ranges: self.ranges.clone(), items: vec![item; self.items.len()] }
     }
 }

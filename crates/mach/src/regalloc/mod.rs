@@ -1,11 +1,11 @@
-//! Global register allocation, with spilling apart from colouring.
+//! Global register allocation, with spilling decoupled from colouring.
 //!
 //! 1. [`next_use`] finds how far each value is from its next use.
 //! 2. [`residency`] decides by those distances which values are in registers where, so that there are always
 //!    enough registers.
 //! 3. [`spills`] trims that plan to what is used, and places the stores; [`slots`] gives them room, with [`spans`]
 //!    where live sets would be too large.
-//! 4. [`graph`] and [`color`] choose a register for each stay of a value in one.
+//! 4. [`graph`] and [`color`] choose a register for each live range.
 //! 5. [`assign`] follows those choices where it can, and adds the moves that make the code right.
 //! 6. [`check`] proves the result right, trusting none of the above.
 
@@ -29,18 +29,18 @@ mod tests;
 pub use check::CheckError;
 
 use crate::{Class, Code, MachInst, Reg, RegSet};
-use next_use::Effort;
+use next_use::Budget;
 use problem::Problem;
 
-/// The registers of a target, and what matters to the user.
+/// A target's allocatable registers, and whether to optimize for size.
 #[derive(Clone, Copy, Debug)]
 pub struct RegisterFile {
-    /// What may be allocated, for integers and for floats. No two of them overlap.
-    /// A bank has room for the uses of any one instruction, with each tied use counted twice.
+    /// The allocatable integer registers and float registers. No two registers may alias. A bank must have room for the
+    /// uses of any one instruction, with each tied use counted twice.
     pub banks: [RegSet; 2],
-    /// Those that [`crate::RegisterHints::cheap`] asks for.
+    /// The registers with shorter encodings: see [`crate::RegisterHints::cheap`].
     pub cheap: RegSet,
-    /// Those that the function must save and restore if it uses them.
+    /// The callee-saved registers.
     pub saved: RegSet,
     pub int_bytes: u32,
     /// The widest class that a float register may hold.
@@ -53,7 +53,7 @@ impl RegisterFile {
         self.banks[bank_of(class)]
     }
 
-    /// The class as which a register of the same bank is moved whole.
+    /// The class whose moves copy a whole register of the same bank as `class`.
     fn widest(&self, class: Class) -> Class {
         if class == Class::Int { class } else { self.widest_float }
     }
@@ -67,17 +67,17 @@ impl RegisterFile {
         }
     }
 
-    /// The cost of two bytes of code, where running one instruction once for each call costs about 1.
+    /// The cost of two bytes of code. Executing one instruction once per call costs about 1.
     fn size_cost(&self) -> f32 {
         if self.for_size { 1.0 } else { 0.03 }
     }
 
-    /// The least gain that is worth a search for better colours. A 64-bit core makes a move for next to nothing.
+    /// The least gain that is worth a search for better colours. Moves are assumed nearly free on 64-bit cores.
     fn least_gain(&self) -> f32 {
         if self.int_bytes == 8 && !self.for_size { 0.75 } else { 0.0 }
     }
 
-    /// The cost of one instruction that runs `frequency` times for each call.
+    /// The cost of one instruction that executes `frequency` times per call.
     fn inst_cost(&self, frequency: f32) -> f32 {
         self.size_cost() + if self.for_size { frequency.sqrt().min(32.0) / 32.0 } else { frequency }
     }
@@ -116,14 +116,14 @@ enum Step {
 
 #[derive(Clone, Debug, Default)]
 struct BlockAllocation {
-    /// Where values are said to be when the block starts.
+    /// The locations of values at the start of the block, which the checker verifies.
     claims: Vec<(Reg, Place)>,
     steps: Vec<Step>,
     edge_moves: Vec<Vec<Move>>,
 }
 
-/// A claim for many blocks at once: a value is in its slot when `from` ends, and stays there up to the start of the
-/// block at position `last`. It holds in those of the blocks between that `from` dominates.
+/// A claim for many blocks at once: `value` is in its slot when `from` ends, and stays there up to the start of the
+/// block at position `last` in reverse postorder. The claim holds only in the blocks that `from` dominates.
 #[derive(Clone, Copy, Debug)]
 struct Lease {
     value: Reg,
@@ -141,8 +141,8 @@ struct Allocation {
     spill_bytes: u32,
 }
 
-fn solve(problem: &Problem, effort: Effort) -> Allocation {
-    let next_uses = next_use::analyze(problem, effort);
+fn solve(problem: &Problem, budget: Budget) -> Allocation {
+    let next_uses = next_use::analyze(problem, budget);
     let mut plan = residency::plan(problem, &next_uses);
     let spills = spills::place(problem, &next_uses, &mut plan);
     let slots = slots::assign(problem, &next_uses, &spills);
@@ -154,7 +154,7 @@ fn solve(problem: &Problem, effort: Effort) -> Allocation {
 /// Replaces every virtual register and block parameter of `code`, and returns the bytes of its spill area.
 pub fn allocate<I: MachInst>(code: &mut Code<I>, registers: &RegisterFile) -> Result<u32, CheckError> {
     let problem = Problem::new(code, registers)?;
-    let allocation = solve(&problem, Effort::for_size_of(&problem));
+    let allocation = solve(&problem, Budget::for_size_of(&problem));
     check::check(&problem, &allocation)?;
     apply::apply(code, &problem, &allocation);
     code.forget_virtual_regs();

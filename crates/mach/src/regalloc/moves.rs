@@ -1,4 +1,4 @@
-//! Turns moves that happen all at once into a sequence.
+//! Sequentializes parallel moves.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -31,7 +31,7 @@ impl<'a> Sequencer<'a> {
         (free - self.registers.saved).first().or(free.first())
     }
 
-    /// No two of `moves` write one place. The registers in `kept` hold values that must outlive them.
+    /// No two of `moves` may have the same destination. The registers in `kept` are live across the moves.
     pub fn sequence(&mut self, moves: &[Move], mut kept: RegSet, out: &mut Vec<Move>) {
         let mut pending: SmallVec<[Move; 8]> = SmallVec::new();
         for &step in moves {
@@ -79,7 +79,7 @@ impl<'a> Sequencer<'a> {
                     ready.extend(writers.get(&place).filter(|&&writer| !done[writer]));
                 }
             }
-            // Only cycles are left. Setting one source aside lets its whole cycle run.
+            // Only cycles are left. Copying one source to a temporary breaks its cycle.
             if let Some(&Move { class, from: from @ Source::At(place), .. }) = pending.get(blocked)
                 && !done[blocked]
             {
@@ -93,7 +93,8 @@ impl<'a> Sequencer<'a> {
         }
     }
 
-    /// A store needs its value in a register: a free one, or else one that is borrowed.
+    /// Emits a move. A store from memory or of a rematerialized value needs a scratch register: a free one, or else one
+    /// that is saved and restored.
     fn emit(&mut self, step: Move, busy: RegSet, out: &mut Vec<Move>) {
         let Move { class, from, to } = step;
         if matches!(to, Place::Reg(_)) || matches!(from, Source::At(Place::Reg(_))) {
@@ -112,7 +113,7 @@ impl<'a> Sequencer<'a> {
     }
 }
 
-/// Whether the moves are few, none needs a register to go through, and none writes what another reads.
+/// Whether the moves are few, none needs a scratch register, and none writes what another reads.
 fn are_independent(moves: &[Move]) -> bool {
     let is_direct = |step: &Move| matches!(step.to, Place::Reg(_)) || matches!(step.from, Source::At(Place::Reg(_)));
     let is_read = |place| moves.iter().any(|step| step.from == Source::At(place));

@@ -3,69 +3,70 @@
 //! Leaving a loop or taking an unlikely edge counts as far. A value that can be rematerialized is live only
 //! within a horizon of its use, and never across a call, which keeps the sets small.
 //!
-//! Whole sets can still come to the product of a function's blocks and its values. Once they take more work than its
-//! size allows, each block keeps only its parameters and the values that it will use soonest. That is enough to
-//! choose what is in registers, and [`super::spans`] then tells how long the others need their slots.
+//! Complete live sets can take space proportional to blocks times values. If computing them exceeds a budget linear in
+//! the function's size, each block keeps only its parameters and the values that it uses soonest. That suffices to
+//! choose what is in registers, and [`super::spans`] then bounds how long spilled values need their slots.
 
 use std::collections::BinaryHeap;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
 
-use super::problem::{EdgeInfo, Origin, Problem};
+use super::problem::{EdgeInfo, Definition, Problem};
 use crate::Reg;
 
 pub const NEVER: u32 = u32::MAX;
 pub const LOOP_EXIT: u32 = 10_000;
 const FARTHEST: u32 = 1 << 28;
-/// Distances are only a guide, so after this many rounds only new values are worth passing on.
+/// Distances are only a heuristic, so after this many rounds only newly live values are propagated.
 const MEASURING_ROUNDS: usize = 3;
 
-/// What the analysis may spend.
+/// The budget of the analysis.
 #[derive(Clone, Copy)]
-pub struct Effort {
-    /// How many values and operands it may visit for the sake of whole sets.
+pub struct Budget {
+    /// How many values and instructions may be visited while computing complete live sets.
     pub visits: usize,
-    /// How many values a block keeps otherwise, besides its parameters.
+    /// How many values a truncated live set keeps, besides the block's parameters.
     pub nearest: usize,
 }
 
-impl Effort {
-    pub fn for_size_of(problem: &Problem) -> Effort {
+impl Budget {
+    pub fn for_size_of(problem: &Problem) -> Budget {
         let edges = problem.blocks.values().flat_map(|block| &block.edges);
         let parts = problem.operands.len() + edges.map(|edge| 4 + edge.args.len()).sum::<usize>();
-        Effort { visits: (1 << 20) + 12 * parts, nearest: Reg::PHYSICAL }
+        Budget { visits: (1 << 20) + 12 * parts, nearest: Reg::PHYSICAL }
     }
 }
 
 pub struct NextUses {
-    /// What is live when each block starts, its parameters included, sorted by value.
+    /// The live-in values of each block, parameters included, with their next-use distances. Sorted by value.
     pub entry: SecondaryMap<Block, Vec<(Reg, u32)>>,
     /// For each operand, the next use of its value after the instruction, counted from the block's start.
     pub after: Vec<u32>,
-    /// Otherwise a value that is far from its next use may seem to be dead, unless it is a parameter at its block's start.
-    pub is_whole: bool,
+    /// Whether the live sets are complete. If they are truncated, a value far from its next use may appear dead, except
+    /// for a parameter at the start of its block.
+    pub is_complete: bool,
 }
 
-pub fn analyze(problem: &Problem, effort: Effort) -> NextUses {
-    iterate(problem, effort.visits, None)
-        .or_else(|| iterate(problem, usize::MAX, Some(effort.nearest)))
+pub fn analyze(problem: &Problem, budget: Budget) -> NextUses {
+    iterate(problem, budget.visits, None)
+        .or_else(|| iterate(problem, usize::MAX, Some(budget.nearest)))
         .expect("a few rounds end")
 }
 
-/// Goes backward through the blocks, round after round, until nothing changes. With `nearest` the sets are cut to
-/// that size, and need not settle.
+/// Iterates backward over the blocks to a fixed point, or returns `None` once `visits` runs out. With `nearest`, the
+/// sets are truncated to that size and the number of rounds is bounded.
 fn iterate(problem: &Problem, mut visits: usize, nearest: Option<usize>) -> Option<NextUses> {
     let cfg = &problem.cfg;
     let after = vec![NEVER; problem.operands.len()];
-    let mut found = NextUses { entry: SecondaryMap::new(), after, is_whole: nearest.is_none() };
+    let mut found = NextUses { entry: SecondaryMap::new(), after, is_complete: nearest.is_none() };
     found.entry.resize(cfg.block_count());
     let mut scan = Scan { problem, next: vec![NEVER; problem.value_count()], touched: Vec::new() };
     // The positions of the blocks to be scanned in this round, and in the next.
     let (mut now, mut later) = (BinaryHeap::from_iter((0..cfg.order.len() as u32).rev()), Vec::new());
     let mut is_queued = vec![true; cfg.order.len()];
     let mut live = Vec::new();
-    for round in 0..if found.is_whole { usize::MAX } else { MEASURING_ROUNDS } {
+    for round in 0..if found.is_complete { usize::MAX } else { MEASURING_ROUNDS } {
         while let Some(position) = now.pop() {
             let block = cfg.order[position as usize];
             is_queued[position as usize] = false;
@@ -97,7 +98,7 @@ fn iterate(problem: &Problem, mut visits: usize, nearest: Option<usize>) -> Opti
     Some(found)
 }
 
-/// Leaves so many values, and every parameter: one that seems dead may have a use beyond what its successors keep.
+/// Keeps the `count` values used soonest, and every parameter: truncation in a successor may hide a parameter's uses.
 fn keep_nearest(problem: &Problem, block: Block, count: usize, live: &mut Vec<(Reg, u32)>) {
     let distance = |param| live.binary_search_by_key(&param, |&(value, _)| value).map_or(FARTHEST, |at| live[at].1);
     let params: Vec<_> = problem.blocks[block].params.iter().map(|&param| (param, distance(param))).collect();
@@ -137,7 +138,7 @@ impl Scan<'_> {
     /// The next use of `value` from instruction `at`, when the next call is at `call`.
     fn next_from(&self, value: Reg, block: Block, at: u32, call: u32) -> u32 {
         let next = self.next[value.index()];
-        let Origin::Remat { cheap } = self.problem.origin(value) else { return next };
+        let Definition::Remat { cheap } = self.problem.definition(value) else { return next };
         let in_loop = !self.problem.registers.for_size && self.problem.loops.innermost(block).is_some();
         let horizon = match (in_loop, cheap) {
             (true, _) => 300,

@@ -19,7 +19,7 @@ pub struct Operand {
 pub struct InstInfo {
     operands: Range<u32>,
     has_ties: bool,
-    /// With the registers of its fixed operands. An instruction for which this is not empty is "fixed".
+    /// Includes the registers of fixed operands. An instruction is called "fixed" if this set is not empty.
     pub clobbers: RegSet,
     pub hints: RegisterHints,
 }
@@ -46,8 +46,8 @@ pub struct BlockInfo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// Nothing defines it, so nothing may use it.
+pub enum Definition {
+    /// The register is never defined, so any use is an error.
     Unused,
     Inst(Block),
     Param(Block, u32),
@@ -64,10 +64,10 @@ pub struct Problem {
     pub blocks: SecondaryMap<Block, BlockInfo>,
     /// In reverse postorder.
     pub insts: Vec<InstInfo>,
-    /// Only the virtual ones.
+    /// The virtual operands of all instructions.
     pub operands: Vec<Operand>,
     classes: Vec<Class>,
-    origins: Vec<Origin>,
+    definitions: Vec<Definition>,
 }
 
 impl Problem {
@@ -75,7 +75,7 @@ impl Problem {
         let cfg = code.cfg();
         let insts = code.blocks.values().map(|block| block.insts.len()).sum();
         let regs = || (0..code.reg_count()).map(Reg::from_index);
-        let origin = |reg| code.remat(reg).map_or(Origin::Unused, |remat| Origin::Remat { cheap: remat.cheap });
+        let definition = |reg| code.remat(reg).map_or(Definition::Unused, |remat| Definition::Remat { cheap: remat.cheap });
         let mut problem = Problem {
             registers: *registers,
             dominators: Dominators::new(&cfg),
@@ -85,13 +85,13 @@ impl Problem {
             insts: Vec::with_capacity(insts),
             operands: Vec::with_capacity(5 * insts / 2),
             classes: regs().map(|reg| code.class(reg)).collect(),
-            origins: regs().map(origin).collect(),
+            definitions: regs().map(definition).collect(),
         };
         problem.blocks.resize(code.blocks.len());
         for block in problem.cfg.order.clone() {
             let data = &mut code.blocks[block];
             for (index, &param) in (0..).zip(&data.params) {
-                problem.define(param, Origin::Param(block, index))?;
+                problem.define(param, Definition::Param(block, index))?;
             }
             let first = problem.insts.len();
             for At { inst, .. } in &mut data.insts {
@@ -129,7 +129,7 @@ impl Problem {
         }
         for index in operands.clone() {
             if self.operands[index].role.is_def() {
-                self.define(self.operands[index].value, Origin::Inst(block))?;
+                self.define(self.operands[index].value, Definition::Inst(block))?;
             }
         }
         let has_ties = self.operands[operands.clone()].iter().any(|operand| operand.role == Role::TiedUse);
@@ -138,9 +138,9 @@ impl Problem {
         Ok(())
     }
 
-    fn define(&mut self, value: Reg, origin: Origin) -> Result<(), CheckError> {
-        let old = std::mem::replace(&mut self.origins[value.index()], origin);
-        if old == Origin::Unused && value.is_virtual() { Ok(()) } else { Err(CheckError::Redefined(value)) }
+    fn define(&mut self, value: Reg, definition: Definition) -> Result<(), CheckError> {
+        let old = std::mem::replace(&mut self.definitions[value.index()], definition);
+        if old == Definition::Unused && value.is_virtual() { Ok(()) } else { Err(CheckError::Redefined(value)) }
     }
 
     fn require(&self, value: Reg, block: Block) -> Result<(), CheckError> {
@@ -152,7 +152,7 @@ impl Problem {
         self.classes.len()
     }
 
-    /// A list for each block, with room for the few values that most have in registers.
+    /// An empty list for each block, with capacity for a few values per block.
     pub fn lists<T: Copy>(&self) -> BlockLists<T> {
         BlockLists::new(self.cfg.block_count(), 8 * self.cfg.order.len())
     }
@@ -165,30 +165,30 @@ impl Problem {
         bank_of(self.class(value))
     }
 
-    pub fn origin(&self, value: Reg) -> Origin {
-        self.origins[value.index()]
+    pub fn definition(&self, value: Reg) -> Definition {
+        self.definitions[value.index()]
     }
 
     pub fn is_remat(&self, value: Reg) -> bool {
-        matches!(self.origin(value), Origin::Remat { .. })
+        matches!(self.definition(value), Definition::Remat { .. })
     }
 
     /// The block that defines the value.
     pub fn home_block(&self, value: Reg) -> Option<Block> {
-        match self.origin(value) {
-            Origin::Inst(block) | Origin::Param(block, _) => Some(block),
-            Origin::Unused | Origin::Remat { .. } => None,
+        match self.definition(value) {
+            Definition::Inst(block) | Definition::Param(block, _) => Some(block),
+            Definition::Unused | Definition::Remat { .. } => None,
         }
     }
 
     pub fn is_param_of(&self, value: Reg, block: Block) -> bool {
-        matches!(self.origin(value), Origin::Param(home, _) if home == block)
+        matches!(self.definition(value), Definition::Param(home, _) if home == block)
     }
 
-    /// What `value`, at the start of the edge's target, is called before the edge.
+    /// The edge's argument for `value` if that is a parameter of the edge's target, and otherwise `value` itself.
     pub fn before_edge(&self, edge: &EdgeInfo, value: Reg) -> Reg {
-        match self.origin(value) {
-            Origin::Param(block, index) if block == edge.to => edge.args[index as usize],
+        match self.definition(value) {
+            Definition::Param(block, index) if block == edge.to => edge.args[index as usize],
             _ => value,
         }
     }

@@ -1,8 +1,9 @@
-//! Decides which values are in registers at each point: when there are too many, the one whose next use is
-//! farthest goes (Belady's rule), with a bias toward those that are cheap to bring back.
+//! Decides which values are in registers at each point. When there are too many, the value whose next use is farthest
+//! is evicted (Belady's rule), with a bias toward values that are cheap to reload.
 //!
-//! A first pass guesses that a loop keeps whatever it uses soonest. A second one leaves out what the first
-//! showed not to last round the loop, so that it is reloaded at its use and not on the back edge.
+//! A first pass assumes that a loop keeps in registers the values that it uses soonest. A second pass excludes from
+//! each header the values that were evicted within the loop, so that they are reloaded at their uses and not on the
+//! back edge.
 
 use cranelift_entity::EntityRef;
 use planish_ir::Block;
@@ -11,23 +12,24 @@ use smallvec::SmallVec;
 
 use super::lists::BlockLists;
 use super::next_use::{LOOP_EXIT, NEVER, NextUses};
-use super::problem::{Origin, Problem};
+use super::problem::{Definition, Problem};
 use crate::{Reg, RegSet, Role};
 
 /// A parameter used this soon is worth a register even where its arguments are in memory.
 const SOON: u32 = 16;
-/// A value that can be rematerialized is not worth a saved register, but may outlive an instruction that takes only these few.
+/// A rematerializable value is not worth a callee-saved register, but may stay in a register across an instruction with
+/// at most this many clobbers.
 const FEW_CLOBBERS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resident {
     pub value: Reg,
     next: u32,
-    /// It has been in a register since the block started.
+    /// The value has been in a register since the block started.
     pub from_entry: bool,
-    /// It has been in a register on every path since its definition.
+    /// The value has been in a register on every path since its definition.
     pub pristine: bool,
-    /// Some path uses it before it leaves its register.
+    /// Some path uses the value before it is evicted.
     pub needed: bool,
 }
 
@@ -35,9 +37,9 @@ pub struct Resident {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Supply {
     Resident,
-    /// It is brought into a register first, and may stay there.
+    /// The value is reloaded or rematerialized into a register, and may stay there.
     Reload,
-    /// It goes straight to the operand's fixed register.
+    /// The value is loaded straight into the operand's fixed register, and does not become resident.
     Direct,
 }
 
@@ -65,17 +67,17 @@ pub fn plan(problem: &Problem, next_uses: &NextUses) -> Plan {
         registers: problem.registers.banks.map(RegSet::len),
     };
     planner.run();
-    if planner.bar_what_loops_lose() {
+    if planner.bar_values_evicted_in_loops() {
         planner.run();
     }
     planner.plan
 }
 
-/// The forward edges into a block that have a value in a register.
+/// A summary of the forward edges into a block on which a value is in a register.
 #[derive(Clone, Copy, Default)]
 struct Arrival {
     cost: f32,
-    /// How many have it [`Resident::pristine`].
+    /// The number of those edges on which the value is [`Resident::pristine`].
     pristine: u32,
 }
 
@@ -85,9 +87,9 @@ struct Planner<'a> {
     plan: Plan,
     /// Values that must not be in a register at the start of a loop's header.
     barred: FxHashSet<(Block, Reg)>,
-    /// The blocks that have no plan yet, or whose plan rests on something that has changed.
+    /// The blocks that have no plan yet, or whose plan's inputs have changed.
     stale: Vec<bool>,
-    /// For each value. It is blank between blocks.
+    /// Scratch space indexed by value, reset after each block.
     arrivals: Vec<Arrival>,
     /// The size of each bank.
     registers: [usize; 2],
@@ -114,27 +116,28 @@ impl Planner<'_> {
         }
     }
 
-    /// The share of the cost of the edges into `block`, forward or back, that has `value` at hand.
-    fn share_at_hand(&self, block: Block, value: Reg, back: bool) -> f32 {
+    /// The cost-weighted share of the forward edges into `block`, or of its back edges, on which `value` needs no
+    /// reload.
+    fn available_share(&self, block: Block, value: Reg, back: bool) -> f32 {
         let (problem, cfg) = (self.problem, &self.problem.cfg);
-        let (mut at_hand, mut total) = (0.0, 0.0);
+        let (mut available, mut total) = (0.0, 0.0);
         for (pred, edge) in problem.incoming(block) {
             if (cfg.position(pred) >= cfg.position(block)) == back {
                 let source = problem.before_edge(edge, value);
                 let cost = problem.registers.inst_cost(edge.frequency);
                 total += cost;
                 if (source != value && problem.is_remat(source)) || find(&self.plan.exit[pred], source).is_some() {
-                    at_hand += cost;
+                    available += cost;
                 }
             }
         }
-        at_hand / total
+        available / total
     }
 
-    fn bar_what_loops_lose(&mut self) -> bool {
+    fn bar_values_evicted_in_loops(&mut self) -> bool {
         for found in self.problem.loops.all.values() {
             for resident in &self.plan.entry[found.header] {
-                if self.share_at_hand(found.header, resident.value, true) < 0.5 {
+                if self.available_share(found.header, resident.value, true) < 0.5 {
                     self.barred.insert((found.header, resident.value));
                     self.stale[found.header.index()] = true;
                 }
@@ -143,7 +146,7 @@ impl Planner<'_> {
         !self.barred.is_empty()
     }
 
-    /// Chooses what is held when `block` starts.
+    /// Chooses the values that are in registers when `block` starts.
     fn enter(&mut self, block: Block, held: &mut Vec<Resident>) {
         let (problem, cfg) = (self.problem, &self.problem.cfg);
         let forward = || problem.incoming(block).filter(|&(pred, _)| cfg.position(pred) < cfg.position(block));
@@ -157,13 +160,13 @@ impl Planner<'_> {
                 arrival.pristine += u32::from(resident.pristine);
             }
         }
-        let (is_header, ways_in) = (problem.loops.headed_by(block).is_some(), cfg.preds(block).len());
+        let (is_header, pred_count) = (problem.loops.headed_by(block).is_some(), cfg.preds(block).len());
         held.clear();
         for &(value, next) in &self.next_uses.entry[block] {
             let (is_param, arrival) = (problem.is_param_of(value, block), self.arrivals[value.index()]);
-            let share = if is_param { self.share_at_hand(block, value, false) } else { arrival.cost / total };
-            let wanted = if ways_in == 1 && !is_param {
-                // With one way in, a value is where that leaves it.
+            let share = if is_param { self.available_share(block, value, false) } else { arrival.cost / total };
+            let wanted = if pred_count == 1 && !is_param {
+                // With a single predecessor, a value is in a register exactly if the predecessor leaves it in one.
                 arrival.cost != 0.0
             } else if is_header {
                 (share > 0.5 || next < LOOP_EXIT) && !self.barred.contains(&(block, value))
@@ -173,7 +176,7 @@ impl Planner<'_> {
                 share > 0.45 || (is_param && next < SOON)
             };
             if wanted {
-                let pristine = is_param || (!is_header && arrival.pristine as usize == ways_in);
+                let pristine = is_param || (!is_header && arrival.pristine as usize == pred_count);
                 held.push(Resident { value, next, from_entry: true, pristine, needed: false });
             }
         }
@@ -214,17 +217,17 @@ impl Planner<'_> {
         held.retain(|resident| victims.binary_search_by_key(&resident.value, |&(_, value)| value).is_err());
     }
 
-    /// Inversely as the cost of evicting a value and bringing it back.
+    /// A weight that is higher the cheaper the value is to spill and reload.
     fn cheapness(&self, resident: &Resident, block: Block) -> u64 {
         let problem = self.problem;
-        match problem.origin(resident.value) {
-            Origin::Remat { cheap: true } => 6,
-            Origin::Remat { cheap: false } => 4,
-            Origin::Inst(home) | Origin::Param(home, _) => {
+        match problem.definition(resident.value) {
+            Definition::Remat { cheap: true } => 6,
+            Definition::Remat { cheap: false } => 4,
+            Definition::Inst(home) | Definition::Param(home, _) => {
                 let stored_outside = problem.loops.innermost(block).is_some_and(|id| !problem.loops.contains(id, home));
                 if stored_outside || !resident.pristine { 3 } else { 2 }
             }
-            Origin::Unused => unreachable!("the problem has no use of an undefined value"),
+            Definition::Unused => unreachable!("the problem has no use of an undefined value"),
         }
     }
 
@@ -233,7 +236,7 @@ impl Planner<'_> {
         let info = &problem.insts[inst];
         let at = (inst - problem.blocks[block].insts.start) as u32;
         let mut uses: SmallVec<[Reg; 8]> = SmallVec::new();
-        // Registers that the instruction takes before it runs, for copies of tied values, and after.
+        // By bank: the registers needed before the instruction for copies of tied uses, and after it for results.
         let (mut copies, mut results) = ([0; 2], [0; 2]);
         let mut any_dies = false;
         let mut tied: SmallVec<[Reg; 2]> = SmallVec::new();

@@ -1,5 +1,5 @@
-//! Gives each spilled value a stack slot. Values that are never live together share one, and a parameter
-//! shares with its arguments where it can, so that passing it along costs nothing.
+//! Gives each spilled value a stack slot. Values that are never live together share a slot, and a block parameter is
+//! coalesced with its arguments where possible, so that the edge needs no move.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -12,14 +12,14 @@ use super::spills::{Spills, Store};
 use super::{Lease, spans};
 use crate::Reg;
 
-/// How many of the latest slots are searched for a gap. An earlier one is used again only after its last value.
+/// How many of the newest slots are searched for a gap. An older slot is reused only after its last range ends.
 const SEARCH_WIDTH: usize = 256;
 
 pub struct Slots {
     /// For each value, unless none is spilled.
     offsets: Vec<Option<u32>>,
     pub bytes: u32,
-    /// Without whole live sets, one for each value that stays in its slot beyond the block that stores it.
+    /// If the live sets are truncated, a lease for each value that stays in its slot beyond the block that stores it.
     pub leases: Vec<Lease>,
 }
 
@@ -58,20 +58,20 @@ impl Ranges {
 struct Slot {
     offset: u32,
     taken: Ranges,
-    /// The end of the range in which the last group that was offered started. It saves most searches.
+    /// The slot is known to be occupied up to here. Caching this saves most searches.
     busy_until: u32,
 }
 
-/// The slots of one size. Groups come to it in the order of their starts.
+/// The slots of one size. Groups of values must be placed in the order in which their ranges start.
 #[derive(Default)]
 struct Pool {
     slots: Vec<Slot>,
-    /// Those beyond [`SEARCH_WIDTH`], by the ends of their last ranges.
+    /// The slots older than [`SEARCH_WIDTH`], ordered by the end of their last range.
     earlier: BinaryHeap<Reverse<(u32, usize)>>,
 }
 
 impl Pool {
-    /// The offset of the slot that takes the ranges, which is `fresh` if none has room.
+    /// Assigns the ranges to a slot and returns its offset. If no slot has room, adds a slot at offset `fresh`.
     fn place(&mut self, ranges: Ranges, fresh: u32) -> u32 {
         let start = ranges.start();
         let fits = |slot: &mut Slot| {
@@ -106,7 +106,7 @@ pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots
         return slots;
     }
     slots.offsets.resize(problem.value_count(), None);
-    let spans = (!next_uses.is_whole).then(|| spans::find(problem, &spilled));
+    let spans = (!next_uses.is_complete).then(|| spans::find(problem, &spilled));
     let mut ranges = match &spans {
         Some(spans) => spilled.iter().map(|value| Ranges([spans[value.index()].points].into())).collect(),
         None => live_ranges(problem, next_uses, &spilled),
@@ -114,7 +114,7 @@ pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots
     // Groups only grow, so two that overlap need not be compared again for each edge between them.
     let mut overlapping = FxHashSet::default();
     let mut leaders: Vec<u32> = (0..spilled.len() as u32).collect();
-    for (_, param, arg) in passings(problem, spills, &spilled) {
+    for (_, param, arg) in coalescing_candidates(problem, spills, &spilled) {
         let (a, b) = (super::graph::leader(&mut leaders, param), super::graph::leader(&mut leaders, arg));
         if a == b || overlapping.contains(&(a, b)) {
             continue;
@@ -132,9 +132,9 @@ pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots
     let mut groups: Vec<usize> = (0..spilled.len()).filter(|&group| leaders[group] == group as u32).collect();
     // The widest go first, so that every slot is aligned.
     groups.sort_by_key(|&group| (u32::MAX - bytes(group), ranges[group].start()));
-    for alike in groups.chunk_by(|&a, &b| bytes(a) == bytes(b)) {
+    for same_size in groups.chunk_by(|&a, &b| bytes(a) == bytes(b)) {
         let mut pool = Pool::default();
-        for &group in alike {
+        for &group in same_size {
             let offset = pool.place(std::mem::take(&mut ranges[group]), slots.bytes);
             slots.bytes = slots.bytes.max(offset + bytes(group));
             slots.offsets[spilled[group].index()] = Some(offset);
@@ -155,8 +155,9 @@ pub fn assign(problem: &Problem, next_uses: &NextUses, spills: &Spills) -> Slots
     slots
 }
 
-/// Each spilled argument of a parameter that is in memory, the busiest first, as indices into `spilled`.
-fn passings(problem: &Problem, spills: &Spills, spilled: &[Reg]) -> Vec<(f32, usize, usize)> {
+/// The frequency, parameter and argument of each edge that passes a spilled value to a parameter in memory, the most
+/// frequent first. Values are indices into `spilled`.
+fn coalescing_candidates(problem: &Problem, spills: &Spills, spilled: &[Reg]) -> Vec<(f32, usize, usize)> {
     let mut found = Vec::new();
     for (param, &value) in spilled.iter().enumerate().filter(|&(_, &value)| spills.store(value) == Store::OnEdges) {
         for (_, edge) in problem.incoming(problem.home_block(value).expect("a parameter has a block")) {

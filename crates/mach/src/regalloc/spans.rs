@@ -1,5 +1,5 @@
-//! Where spilled values may be live, found without live sets: each from its definition to its last use, in reverse
-//! postorder, and on to the end of any loop that starts in between.
+//! Conservative live intervals of spilled values, computed without live sets. Each runs from the definition to the last
+//! use in reverse postorder, and on to the end of any loop that starts in between.
 
 use std::cmp::Reverse;
 
@@ -10,11 +10,11 @@ use crate::Reg;
 pub struct Span {
     /// Half-open. Each instruction has a point for its uses and one for its results, and each block one at either end.
     pub points: (u32, u32),
-    /// The position of the last block whose start it covers. No back edge leads into the span from there on.
+    /// The position of the last block whose start the span covers. No back edge enters the span from there or beyond.
     pub last: u32,
 }
 
-/// The span of each value, where it is `wanted`.
+/// The spans, indexed by value. Only those of the `wanted` values are valid.
 pub fn find(problem: &Problem, wanted: &[Reg]) -> Vec<Span> {
     let cfg = &problem.cfg;
     let (mut spans, mut block_starts, mut at) = (vec![Span::default(); problem.value_count()], Vec::new(), 0);
@@ -40,8 +40,8 @@ pub fn find(problem: &Problem, wanted: &[Reg]) -> Vec<Span> {
     let home = |value| cfg.position(problem.home_block(value).expect("a spilled value has a definition"));
     let mut values = wanted.to_vec();
     values.sort_unstable_by_key(|&value| Reverse(home(value)));
-    // The loops that start after the home in hand, from their headers to just past their latches. Those that touch
-    // are joined, and the earliest is last.
+    // The loops that start after the current value's definition, each from its header to just past its last latch.
+    // Overlapping or adjacent loops are merged, and the earliest is on top of the stack.
     let mut stretches: Vec<(u32, u32)> = Vec::new();
     let mut headers = (0..cfg.order.len() as u32).rev().peekable();
     for &value in &values {

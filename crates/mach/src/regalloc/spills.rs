@@ -1,13 +1,13 @@
 //! Trims the residency plan to what is used, and decides where each spilled value is stored.
 //!
-//! A value is stored once: at its definition, or at the start of a colder block that dominates all its
-//! reloads. A parameter that no path uses from its register lives in memory, and the edges store it.
+//! A value is stored once: at its definition, or at the start of a colder block that dominates all its reloads. A block
+//! parameter that is never used from its register lives in memory, and is stored on the incoming edges.
 
 use planish_ir::Block;
 
 use super::lists::BlockLists;
 use super::next_use::NextUses;
-use super::problem::{Origin, Problem};
+use super::problem::{Definition, Problem};
 use super::residency::{Plan, Supply, find};
 use crate::Reg;
 
@@ -25,9 +25,9 @@ pub enum Store {
 
 pub struct Spills {
     stores: Vec<Store>,
-    /// For each value in [`Plan::entry`], whether it comes for more than to be stored.
+    /// For each value in [`Plan::entry`], whether it keeps its register after any store at the block's start.
     pub stays: BlockLists<bool>,
-    /// For each operand, whether its value is not wanted in a register after the instruction.
+    /// For each operand, whether the instruction ends its value's live range in a register.
     pub last: Vec<bool>,
 }
 
@@ -55,7 +55,7 @@ pub fn place(problem: &Problem, next_uses: &NextUses, plan: &mut Plan) -> Spills
 
     plan.entry.retain(|resident| resident.needed);
     plan.exit.retain(|resident| resident.needed);
-    let mut spills = Spills { stores, stays: plan.entry.alike(false), last: vec![false; problem.operands.len()] };
+    let mut spills = Spills { stores, stays: plan.entry.same_shape(false), last: vec![false; problem.operands.len()] };
     find_last_uses(problem, plan, &mut spills);
     spills
 }
@@ -75,7 +75,7 @@ impl Trimmer<'_> {
         }
     }
 
-    /// Returns whether the value is in a register there.
+    /// Marks the value as needed at the end of `block`. Returns whether it is in a register there.
     fn need_at_exit(&mut self, block: Block, value: Reg) -> bool {
         let Some(resident) = self.plan.exit[block].iter_mut().find(|resident| resident.value == value) else {
             return false;
@@ -97,7 +97,7 @@ impl Trimmer<'_> {
         }
     }
 
-    /// For each value, the nearest block that dominates all that read it from memory.
+    /// For each value, the nearest common dominator of the blocks that reload it.
     fn memory_readers(&mut self, next_uses: &NextUses, stores: &mut [Store]) -> Vec<Option<Block>> {
         let problem = self.problem;
         let mut readers = vec![None; problem.value_count()];
@@ -113,7 +113,7 @@ impl Trimmer<'_> {
                     read(operand.value, block);
                 }
             }
-            // Both lists are sorted, and what is held is live.
+            // Both lists are sorted, and every resident value is live.
             let mut position = 0;
             for &(value, _) in &next_uses.entry[block] {
                 let resident = self.plan.entry[block].get(position).filter(|resident| resident.value == value);
@@ -127,7 +127,7 @@ impl Trimmer<'_> {
                 }
                 for (pred, edge) in problem.incoming(block) {
                     let source = problem.before_edge(edge, value);
-                    let is_held = if problem.origin(source) == Origin::Inst(pred) {
+                    let is_held = if problem.definition(source) == Definition::Inst(pred) {
                         self.need_at_exit(pred, source)
                     } else {
                         find(&self.plan.exit[pred], source).is_some_and(|resident| resident.needed)
@@ -160,7 +160,7 @@ impl Trimmer<'_> {
 }
 
 fn find_last_uses(problem: &Problem, plan: &Plan, spills: &mut Spills) {
-    // A value is wanted in a register while its mark is that of the present block.
+    // A value is live in a register while its mark equals the current block's number.
     let mut marks = vec![0u32; problem.value_count()];
     for (live, &block) in (1..).zip(&problem.cfg.order) {
         plan.exit[block].iter().for_each(|resident| marks[resident.value.index()] = live);

@@ -1,17 +1,17 @@
-//! Random functions of a toy registers must compute the same once their registers are allocated.
+//! Random functions for a toy target must compute the same results once their registers are allocated.
 
 mod corrupt;
 mod generate;
 mod toy;
 
-use super::{Effort, Problem, allocate, apply::apply, check::check, solve};
+use super::{Budget, Problem, allocate, apply::apply, check::check, solve};
 use crate::{Class, Code, MachBlock, MachEdge, Role};
 use generate::generate;
 use toy::{Toy, run};
 
-/// The usual one, and one that allows only a few values in each live set.
-fn efforts(problem: &Problem, seed: u64) -> [Effort; 2] {
-    [Effort::for_size_of(problem), Effort { visits: 0, nearest: seed as usize / 2 % 8 }]
+/// The default budget, and a budget that allows only a few values in each live set.
+fn budgets(problem: &Problem, seed: u64) -> [Budget; 2] {
+    [Budget::for_size_of(problem), Budget { visits: 0, nearest: seed as usize / 2 % 8 }]
 }
 
 #[test]
@@ -20,7 +20,7 @@ fn code_allocated_without_whole_live_sets_computes_the_same() {
     for seed in 0..4000 {
         let (mut code, registers) = generate(seed);
         let (original, problem) = (code.clone(), Problem::new(&mut code, &registers).unwrap());
-        let allocation = solve(&problem, efforts(&problem, seed)[1]);
+        let allocation = solve(&problem, budgets(&problem, seed)[1]);
         check(&problem, &allocation).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         apply(&mut code, &problem, &allocation);
         leases += allocation.leases.len();
@@ -47,7 +47,7 @@ fn many_values_across_many_blocks_take_few_claims_and_share_slots() {
     }
     code.blocks.values_mut().last().unwrap().edges.clear();
     let problem = Problem::new(&mut code, &registers).unwrap();
-    let allocation = solve(&problem, Effort::for_size_of(&problem));
+    let allocation = solve(&problem, Budget::for_size_of(&problem));
     assert_eq!(check(&problem, &allocation), Ok(()));
     let claims: usize = allocation.blocks.values().map(|block| block.claims.len()).sum();
     assert!(claims + allocation.leases.len() <= 8 * code.blocks.len(), "{claims} claims");
@@ -56,7 +56,7 @@ fn many_values_across_many_blocks_take_few_claims_and_share_slots() {
 
 #[test]
 fn allocated_code_computes_the_same() {
-    // Copies, spills, reloads and values made again: the test means little unless each is common.
+    // The test means little unless copies, spills, reloads and rematerializations are all common.
     let mut counts = [0; 4];
     for seed in 0..4000 {
         let (mut code, registers) = generate(seed);

@@ -52,7 +52,7 @@ pub fn call<'a, S: Select<'a>>(selector: &mut S, call: Value, following: &[Value
     uses.extend(pass(selector, code, &[Location::Reg(target)], Area::Outgoing));
 
     if is_tail_call {
-        // It has no frame to pass anything in, and cannot put back what a C function has set up.
+        // A tail call has no frame for stack arguments, and cannot undo what a C function's prologue has set up.
         if layout.stack_bytes > 0 || own.signature.convention != Convention::Private || !is_target_free {
             return Err(Cause::TailCall);
         }
@@ -101,7 +101,7 @@ fn receive<'a, S: Select<'a>>(
         };
         for (reg, inst) in selector.loads_from_stack(value, area, offset) {
             match area {
-                // Nothing overwrites a parameter, so it can be loaded wherever it is needed.
+                // Nothing overwrites a stack parameter, so it can be rematerialized by a load at each use.
                 Area::Incoming => selector.code().set_remat(reg, Remat { inst, cheap: false }),
                 Area::Outgoing | Area::Spills | Area::Locals => incoming.after.push(inst),
             }

@@ -1,7 +1,7 @@
 //! The part of instruction selection that is the same for every target.
 //!
-//! Blocks and instructions are visited backward, so a value is computed only if something has asked for its
-//! register; one that was folded into all its users costs nothing.
+//! Blocks and instructions are visited backward, so a value is computed only if a user has asked for its register. A
+//! value that was folded into all its users emits no code.
 
 mod calls;
 mod view;
@@ -16,7 +16,8 @@ pub use view::{Uses, View};
 /// The registers of one value, the low word first.
 pub type Regs = SmallVec<[Reg; 2]>;
 
-/// An instruction by which control enters or leaves the function. Most stand for code that the frame supplies later.
+/// An instruction by which control enters or leaves the function. Most are pseudo-instructions that are expanded when
+/// the frame is added.
 pub enum Control {
     Entry(Box<CallOperands>),
     /// With the IR's operation.
@@ -28,22 +29,22 @@ pub enum Control {
     Unreachable,
 }
 
-/// The values that a call or the entry gives, and that something uses.
+/// The used results of a call, or the used parameters of the function.
 pub struct Incoming<I> {
     pub convention: Convention,
     pub values: Vec<(Value, Location)>,
     pub defs: Vec<Binding>,
-    /// The instructions that must follow.
+    /// The instructions to emit after the call or the entry.
     pub after: Vec<I>,
 }
 
-/// A target's part in selection. Each method appends its instructions, in order, to the last of [`Select::parts`].
+/// A target's instruction selector. Methods emit by appending, in program order, to the buffer of [`Select::parts`].
 pub trait Select<'a>: Sized {
     type Inst;
     type Abi: Abi;
 
-    /// The view, the code, and the instructions for the one in hand. The code's blocks are numbered as the
-    /// function's, and more may be added.
+    /// The view, the code, and the output buffer for the current IR instruction. The code's blocks have the same
+    /// numbers as the IR's, and more may be added.
     fn parts(&mut self) -> (&mut View<'a>, &mut Code<Self::Inst>, &mut Vec<Self::Inst>);
     fn abi(&self) -> &Self::Abi;
 
@@ -59,16 +60,16 @@ pub trait Select<'a>: Sized {
     fn inst(&mut self, value: Value) -> bool;
     /// Ends the block by taking edge 0 if the i32 is not zero, and otherwise edge 1.
     fn branch(&mut self, condition: Value);
-    /// Ends the block with an [`Exit::Switch`] that has these edges, and gives the edges that the block then has.
+    /// Ends the block with an [`Exit::Switch`] that has these edges, and returns the block's final edges.
     fn switch(&mut self, index: Value, table: &[u32], edges: Vec<MachEdge>) -> Vec<MachEdge>;
     fn control(&mut self, control: Control);
 
     fn store_on_stack(&mut self, value: Value, area: Area, offset: u32);
-    /// Gives the load of each of the value's registers, and emits none.
+    /// Returns a load for each of the value's registers, without emitting it.
     fn loads_from_stack(&mut self, value: Value, area: Area, offset: u32) -> Vec<(Reg, Self::Inst)>;
 
-    /// Has an argument or a result be in the registers of a location. A target overrides this and the next where a
-    /// convention wants a value in another form than the function holds it in.
+    /// Binds an argument or a returned value to the registers of a location. A target overrides this method and
+    /// [`Select::receive_in_registers`] if a convention passes values in another form than the function holds them in.
     fn pass_in_registers(&mut self, value: Value, location: Location, uses: &mut Vec<Binding>) {
         uses.extend(self.bindings(value, location));
     }
@@ -103,7 +104,7 @@ pub trait Select<'a>: Sized {
         self.parts().1
     }
 
-    /// Puts a switch's jump in a block of its own, and gives the edges of the branch that tests its range.
+    /// Puts a switch's jump in a new block, and returns the edges of the range test: out of range, then in range.
     fn behind_range_test(&mut self, jump: Vec<Self::Inst>, edges: Vec<MachEdge>) -> Vec<MachEdge> {
         let (outside, odds) = (edges[0].clone(), edges.iter().map(|edge| edge.odds).sum());
         let inside = self.code().blocks.push(MachBlock {
@@ -159,9 +160,9 @@ fn flush<'a, S: Select<'a>>(selector: &mut S, reversed: &mut Vec<At<S::Inst>>) {
     reversed.extend(At::all(out.drain(..).rev(), view.origin));
 }
 
-/// Ends the block, and gives its edges.
+/// Selects the terminator, and returns the block's edges.
 fn terminator<'a>(selector: &mut impl Select<'a>, term: &Terminator) -> Vec<MachEdge> {
-    // Cold edges alone say nothing of which is the likelier.
+    // If all edges are cold, their weights do not say which is likelier.
     let is_counted = term.edges.iter().all(|edge| edge.weight.count().is_some())
         && term.edges.iter().any(|edge| !edge.weight.is_cold());
     let mut edges = Vec::with_capacity(term.edges.len());
@@ -170,7 +171,7 @@ fn terminator<'a>(selector: &mut impl Select<'a>, term: &Terminator) -> Vec<Mach
         edges.push(MachEdge { to: edge.to, args, odds: selector.view().odds(term, index, is_counted), is_counted });
     }
     match &term.exit {
-        // A tail call leaves by itself.
+        // The call instruction of a tail call ends the block itself.
         Exit::Jump | Exit::TailCall => {}
         Exit::Branch => selector.branch(term.args[0]),
         Exit::Switch(table) => return selector.switch(term.args[0], table, edges),

@@ -1,34 +1,34 @@
-//! What a selector can ask about the function, from the block in hand.
+//! What a selector can ask about the function, relative to the current block.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, Block, Cfg, Edge, Exit, FuncId, Function, Loops, Origin, Program, Terminator, Value};
 
 use crate::frequency::COLD_ODDS;
 
-/// How a value is used, which decides whether its users may absorb it.
+/// Counts of a value's uses, which decide whether its users may fold it.
 #[derive(Clone, Copy, Default)]
 pub struct Uses {
     pub all: u32,
-    /// As an operand that could be shifted.
+    /// Uses by operations that could take a shifted-register operand.
     pub shiftable: u32,
     /// As the pointer of an access with no offset.
     pub loads: u32,
     pub stores: u32,
 }
 
-/// A function, as a selector sees it from the block in hand.
+/// A function, as a selector sees it from the current block.
 pub struct View<'a> {
     pub program: &'a Program,
     pub id: FuncId,
     pub function: &'a Function,
     pub block: Block,
-    /// That of the instruction in hand, unless it has taken in a load that may fault.
+    /// The origin of the current instruction, or of a possibly faulting load that was folded into it.
     pub origin: Origin,
     pub uses: SecondaryMap<Value, Uses>,
     pub homes: SecondaryMap<Value, Option<Block>>,
     loops: Loops,
     pub(super) order: Vec<Block>,
-    /// The most stack that any call so far passes values in.
+    /// The largest stack area for arguments and results of any call selected so far.
     pub outgoing_bytes: u32,
 }
 
@@ -71,7 +71,7 @@ impl<'a> View<'a> {
         (self.function.op(value), self.function.args(value))
     }
 
-    /// [`View::def`], if this is the value's only use, and computing it here takes it into no loop.
+    /// [`View::def`], if the value has one use and is defined in the same loop as the current block.
     pub fn sole_def(&self, value: Value) -> Option<(ir::Op, &'a [Value])> {
         (self.uses[value].all == 1 && self.is_near(value)).then(|| self.def(value))
     }

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use fastrand::Rng;
 use planish_ir::{Block, Function};
 
-use super::efforts;
+use super::budgets;
 use super::generate::generate;
 use super::toy::{Toy, run};
 use crate::Class::{self, Double, Int, Single};
@@ -68,7 +68,7 @@ fn moving(class: Class, from: Place, to: Place) -> Step {
     Step::Move(Move { class, from: Source::At(from), to })
 }
 
-/// What the checker says of a right allocation of the example, once `change` has been made to it.
+/// The checker's verdict on a correct allocation of the example, after `change` is applied.
 fn verdict(change: impl FnOnce(&mut Allocation)) -> Result<(), CheckError> {
     let (mut code, [_, _, wide, _, p]) = example();
     let steps = vec![
@@ -253,15 +253,15 @@ fn corrupt(rng: &mut Rng, problem: &Problem, allocation: &mut Allocation) -> Opt
     Some(())
 }
 
-/// Some changes do no harm, so the oracle is the run.
+/// Some corruptions are harmless, so execution is the oracle.
 #[test]
 fn a_corrupted_allocation_is_refused_or_still_right() {
     let (rng, mut refused, mut passed) = (&mut Rng::with_seed(1), 0, 0);
     for seed in 0..1000 {
         let (mut original, registers) = generate(seed);
         let problem = Problem::new(&mut original, &registers).unwrap();
-        let effort = efforts(&problem, seed)[seed as usize % 2];
-        let (allocation, expected) = (solve(&problem, effort), run(&original, &registers, 0, seed));
+        let budget = budgets(&problem, seed)[seed as usize % 2];
+        let (allocation, expected) = (solve(&problem, budget), run(&original, &registers, 0, seed));
         for _ in 0..20 {
             let mut allocation = allocation.clone();
             if corrupt(rng, &problem, &mut allocation).is_none() {

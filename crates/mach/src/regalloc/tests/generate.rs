@@ -132,7 +132,7 @@ impl Generator {
         operands
     }
 
-    /// It takes and gives values in fixed registers, and may destroy any others or all.
+    /// A call takes and returns values in fixed registers, and may clobber any of the other registers.
     fn call(&mut self) -> (Vec<Operand>, RegSet) {
         let mut operands = Vec::new();
         for is_def in [false, true] {

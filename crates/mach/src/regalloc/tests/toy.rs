@@ -1,4 +1,4 @@
-//! A registers whose one real instruction hashes what it reads, so that any wrong value shows.
+//! A toy target whose one real instruction hashes its inputs, so that any wrong value shows.
 
 use std::hash::BuildHasher;
 
@@ -169,7 +169,7 @@ impl State<'_> {
         }
     }
 
-    /// Like a real registers, it uses its fixed and tied registers whatever the operands say.
+    /// Like real hardware, uses the fixed and tied registers whatever the operands say.
     fn mix(&mut self, operands: &[Operand], clobbers: RegSet) {
         let mut tied = operands.iter().filter(|operand| operand.1 == Role::TiedUse);
         let mut actual = |reg: Reg, role| match role {
