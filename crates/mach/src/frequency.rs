@@ -26,12 +26,12 @@ pub fn estimate_frequencies<I: MachInst>(code: &mut Code<I>) {
             edge.odds *= EXIT_ODDS;
         }
     }
-    let mut trips = SecondaryMap::with_default(1.0);
+    let mut trip_counts = SecondaryMap::with_default(1.0);
     for (id, found) in loops.all.iter().filter(|(_, found)| found.depth <= MAX_LOOP_DEPTH) {
-        let back = propagate(code, &cfg, &loops.blocks(id, &cfg), &trips);
-        trips[found.header] = 1.0 / (1.0 - back).max(1.0 / MAX_TRIP_COUNT);
+        let back = propagate(code, &cfg, &loops.blocks(id, &cfg), &trip_counts);
+        trip_counts[found.header] = 1.0 / (1.0 - back).max(1.0 / MAX_TRIP_COUNT);
     }
-    propagate(code, &cfg, &cfg.order, &trips);
+    propagate(code, &cfg, &cfg.order, &trip_counts);
 
     // Multiplying guessed odds over many branches can make a loop look cold, yet such loops are where time goes. So
     // call-free innermost loops get a minimum frequency, unless only cold edges reach them.
@@ -52,7 +52,7 @@ pub fn estimate_frequencies<I: MachInst>(code: &mut Code<I>) {
 }
 
 /// Propagates a frequency of 1 from the first of `blocks`, and returns the share that flows back to that block.
-fn propagate<I>(code: &mut Code<I>, cfg: &Cfg, blocks: &[Block], trips: &SecondaryMap<Block, f32>) -> f32 {
+fn propagate<I>(code: &mut Code<I>, cfg: &Cfg, blocks: &[Block], trip_counts: &SecondaryMap<Block, f32>) -> f32 {
     for &block in blocks {
         code.blocks[block].frequency = 0.0;
     }
@@ -60,7 +60,7 @@ fn propagate<I>(code: &mut Code<I>, cfg: &Cfg, blocks: &[Block], trips: &Seconda
     let mut back = 0.0;
     let mut shares = Vec::new();
     for &block in blocks {
-        code.blocks[block].frequency *= trips[block];
+        code.blocks[block].frequency *= trip_counts[block];
         shares.extend(code.blocks[block].edge_frequencies().map(|(edge, share)| (edge.to, share)));
         for (to, share) in shares.drain(..) {
             if to == blocks[0] {

@@ -1,24 +1,24 @@
-//! Which accesses may touch the same bytes.
+//! Alias analysis: which accesses may touch the same bytes.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, Function, LoopId, Loops, Op, Space, Value};
 
 use crate::Context;
 
-const LONGEST_CHAIN: usize = 16;
+const MAX_CHAIN_LENGTH: usize = 16;
 
-/// Some bytes, at the sum of up to two values and a constant.
+/// A memory location: some bytes at the sum of up to two values and a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub space: Space,
     pub terms: [Option<Value>; 2],
     pub offset: u64,
-    /// Otherwise only the low 32 bits of the offset count.
+    /// Whether all 64 bits of the offset are significant, rather than the low 32.
     is_wide: bool,
     pub bytes: u8,
 }
 
-/// A value as another plus a constant, which wraps.
+/// Splits a value into a base and a constant addend, whose sum wraps. A constant has no base.
 pub fn split_last_constant(function: &Function, value: Value) -> (Option<Value>, u64) {
     match (function.op(value), function.args(value)) {
         (Op::Const(bits), _) => (None, bits),
@@ -27,10 +27,10 @@ pub fn split_last_constant(function: &Function, value: Value) -> (Option<Value>,
     }
 }
 
-/// Likewise, through a short chain of sums.
+/// Like [`split_last_constant`], but follows a short chain of additions.
 pub fn split_constant(function: &Function, value: Value) -> (Option<Value>, u64) {
     let (mut base, mut sum) = (Some(value), 0u64);
-    for _ in 0..LONGEST_CHAIN {
+    for _ in 0..MAX_CHAIN_LENGTH {
         let Some((inner, constant)) =
             base.map(|base| split_last_constant(function, base)).filter(|&(inner, _)| inner != base)
         else {
@@ -46,9 +46,9 @@ fn wrap(offset: u64, is_wide: bool) -> u64 {
 }
 
 impl Place {
-    /// `large_memory` is as [`planish_ir::Program::large_memory`].
+    /// `large_memory` is [`planish_ir::Memories::may_be_large`].
     pub fn of(function: &Function, pointer: Value, access: Access, large_memory: bool) -> Place {
-        // Addresses that are in a memory of 32 bits are equal, or apart, exactly when they are so in 32 bits.
+        // Unless a memory may be large, in-bounds addresses overlap exactly when their low 32 bits do.
         let guest_address = |part| match (function.op(part), function.args(part)) {
             (Op::ExtendU, &[address]) if access.space == Space::Linear && !large_memory => address,
             _ => part,

@@ -1,4 +1,4 @@
-//! What the code of a function relies on that its declaration does not say. The object records it.
+//! Interprocedural facts that a function's code relies on but its declaration does not state. The object records them.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Field, FuncId};
@@ -7,9 +7,9 @@ use crate::Facts;
 
 #[derive(Default)]
 pub struct Assumptions {
-    /// Whether each of a function's first parameters is still passed, if any may have been removed.
+    /// For each function that may have lost parameters, whether each original parameter is still passed.
     pub kept: SecondaryMap<FuncId, Option<Vec<bool>>>,
-    /// What holds of those parameters at every call, as far as it goes.
+    /// The facts that hold of the original parameters at every call. A missing entry means that nothing is known.
     pub params: SecondaryMap<FuncId, Vec<Facts>>,
     /// The field that is the guest's stack pointer, and its facts.
     pub stack_pointer: Option<(Field, Facts)>,

@@ -1,4 +1,4 @@
-//! Questions about who calls whom.
+//! Queries about direct calls.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{CallGraph, Convention, FuncId, Function, Linkage, Op, Program, References};
@@ -8,7 +8,7 @@ pub fn callees(function: &Function) -> impl Iterator<Item = FuncId> {
     function.ops().filter_map(|op| if let Op::Call(callee) = op { Some(callee) } else { None })
 }
 
-/// The same, from a function's references.
+/// The target of each direct call among a function's references.
 pub fn called(references: &[Op]) -> impl Iterator<Item = FuncId> {
     references.iter().filter_map(|&op| if let Op::Call(callee) = op { Some(callee) } else { None })
 }

@@ -1,4 +1,5 @@
-//! An entry below which nothing can trap needs no frame to unwind to, and no guest's stack pointer to put back.
+//! Simplifies entries from which no trap is reachable: they need no frame to unwind to, and need not save the guest's
+//! stack pointer.
 
 use planish_ir::{CallGraph, Convention, Function, Op, Program, Space};
 
@@ -11,10 +12,11 @@ pub fn stop_needless_catching(program: &mut Program, graph: &CallGraph) {
         if let (Some(stack), Some(body), Convention::C) =
             (program.runtime.guest_stack, &mut program.bodies[id], declaration.signature.convention)
         {
-            // An i64 may have been split, and then only its low word's store is found. The other does no harm.
-            let is_note = |op| matches!(op, Op::Store(access) if (access.space, access.offset) == (Space::Field, stack.at_entry.offset));
+            // If the store of an i64 was split, only the low word's store is removed. The high word's store is
+            // harmless.
+            let saves_stack_pointer = |op| matches!(op, Op::Store(access) if (access.space, access.offset) == (Space::Field, stack.at_entry.offset));
             for block in body.blocks.values_mut() {
-                block.insts.retain(|&inst| !is_note(body.values[inst].op));
+                block.insts.retain(|&inst| !saves_stack_pointer(body.values[inst].op));
             }
             remove_dead_code(body);
         }

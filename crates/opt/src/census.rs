@@ -1,17 +1,17 @@
-//! Finds what has become of the module's bounds checks, by the origins of what is left of them.
+//! Reports what optimization did to each of the module's bounds checks, using the origins of the remaining code.
 
 use std::collections::BTreeMap;
 
 use planish_ir::{Access, Exit, Function, Op, Origin, Space, Trap};
 
-/// Of an access that inlining has copied, the dearest fate counts.
+/// What became of a check, from cheapest to most costly. If the check was duplicated, the most costly fate counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
-    /// It cannot fail, an earlier check covers it, or it never runs.
+    /// The check cannot fail, is covered by an earlier check, or never runs.
     Removed,
     /// The access itself faults.
     GuardPages,
-    /// One test covers it with others, and its own runs only if that fails.
+    /// One test covers several checks, and this check runs only if that test fails.
     Shared,
     Kept,
 }
@@ -21,7 +21,7 @@ pub enum Fate {
 pub struct Census(pub BTreeMap<u32, Fate>);
 
 impl Census {
-    /// Takes the functions as the front end made them.
+    /// Lists the checks of unoptimized functions, each as [`Fate::Removed`] until a survivor is found.
     pub fn of_checks<'a>(functions: impl Iterator<Item = &'a Function>) -> Census {
         let mut census = Census::default();
         for function in functions {

@@ -7,15 +7,15 @@ pub fn remove_dead_code(function: &mut Function) {
     remove_dead_code_in(function, &Cfg::new(function));
 }
 
-/// The graph stays as it is.
+/// Like [`remove_dead_code`], given the function's CFG, which remains valid.
 pub fn remove_dead_code_in(function: &mut Function, cfg: &Cfg) {
     for (block, data) in &mut function.blocks {
         if !cfg.reaches(block) {
             *data = BlockData::default();
         }
     }
-    let (live, doubtful) = live_values(function, cfg);
-    for block in doubtful {
+    let (live, to_sweep) = live_values(function, cfg);
+    for block in to_sweep {
         function.blocks[block].insts.retain(|inst| live[inst.index()]);
         if block != Function::ENTRY {
             retain_params(function, cfg, block, |param| live[param.index()]);
@@ -23,17 +23,17 @@ pub fn remove_dead_code_in(function: &mut Function, cfg: &Cfg) {
     }
 }
 
-/// One walk backward meets every use before its definition, but for the arguments of back edges. What those
-/// keep alive is followed afterward. Also gives the blocks in which the walk met a value that was not yet live.
+/// Returns which values are live, and the blocks that may contain dead values. One backward walk sees every use before
+/// its definition, except for arguments on back edges, which a worklist handles afterward.
 fn live_values(function: &Function, cfg: &Cfg) -> (Vec<bool>, Vec<Block>) {
     let mut live = vec![false; function.values.len()];
-    let (mut late, mut doubtful, mut idle_params) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut worklist, mut to_sweep, mut unmarked_params) = (Vec::new(), Vec::new(), Vec::new());
     let arguments = |block: Block, index: u32| {
         cfg.incoming(block).map(move |(pred, edge)| (pred, function.blocks[pred].term.edges[edge].args[index as usize]))
     };
     for &block in cfg.order.iter().rev() {
         let data = &function.blocks[block];
-        let mut is_doubtful = false;
+        let mut needs_sweep = false;
         data.term.args.iter().for_each(|arg| live[arg.index()] = true);
         for &value in data.insts.iter().rev() {
             let inst = &function.values[value];
@@ -41,39 +41,39 @@ fn live_values(function: &Function, cfg: &Cfg) -> (Vec<bool>, Vec<Block>) {
                 live[value.index()] = true;
                 inst.args.iter().for_each(|arg| live[arg.index()] = true);
             } else {
-                is_doubtful = true;
+                needs_sweep = true;
             }
         }
         for (index, &param) in (0..).zip(&data.params) {
             if !live[param.index()] {
-                idle_params.push((param, block, index));
-                is_doubtful = true;
+                unmarked_params.push((param, block, index));
+                needs_sweep = true;
                 continue;
             }
             for (pred, arg) in arguments(block, index) {
-                if cfg.position(pred) < cfg.position(block) { live[arg.index()] = true } else { late.push(arg) }
+                if cfg.position(pred) < cfg.position(block) { live[arg.index()] = true } else { worklist.push(arg) }
             }
         }
-        if is_doubtful {
-            doubtful.push(block);
+        if needs_sweep {
+            to_sweep.push(block);
         }
     }
-    late.retain(|value| !live[value.index()]);
-    if !late.is_empty() {
-        idle_params.sort_unstable_by_key(|&(param, ..)| param);
+    worklist.retain(|value| !live[value.index()]);
+    if !worklist.is_empty() {
+        unmarked_params.sort_unstable_by_key(|&(param, ..)| param);
     }
-    while let Some(value) = late.pop() {
+    while let Some(value) = worklist.pop() {
         if std::mem::replace(&mut live[value.index()], true) {
             continue;
         }
-        late.extend(function.args(value).iter().filter(|arg| !live[arg.index()]));
+        worklist.extend(function.args(value).iter().filter(|arg| !live[arg.index()]));
         if function.op(value) == Op::Param {
-            let found = idle_params.binary_search_by_key(&value, |&(param, ..)| param);
-            let (_, block, index) = idle_params[found.expect("the walk met it before it was live")];
-            late.extend(arguments(block, index).map(|(_, arg)| arg));
+            let found = unmarked_params.binary_search_by_key(&value, |&(param, ..)| param);
+            let (_, block, index) = unmarked_params[found.expect("the walk met it before it was live")];
+            worklist.extend(arguments(block, index).map(|(_, arg)| arg));
         }
     }
-    (live, doubtful)
+    (live, to_sweep)
 }
 
 /// Drops the parameters of `block` that are not to be kept, and their arguments.

@@ -1,5 +1,5 @@
-//! Finds, backward from the effects, which bits of each integer matter. Then it drops the masks and
-//! extensions that change no such bit, and does in 32 bits the i64 arithmetic whose high half is unused.
+//! Demanded-bits analysis: finds, backward from the side effects, which bits of each integer matter. Then drops the
+//! masks and extensions that change no demanded bit, and narrows i64 arithmetic whose high word is unused to 32 bits.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, Block, Builder, Cfg, Function, Op, Type, Value};
@@ -25,7 +25,7 @@ fn simpler(builder: &mut Builder, inst: Value, demanded: u64) -> Option<Value> {
     let (op, ty, args) = (builder.function.op(inst), builder.function.ty(inst), builder.function.args(inst));
     let within = |mask: u64| demanded & !mask == 0;
     match op {
-        // Nothing keeps its operands right, so it must not run: a load's address could be anything.
+        // With no bit demanded, the operands may become garbage, so the instruction must go: a load could fault.
         _ if demanded == 0 && ty != Type::Void && !matches!(op, Op::Result(_)) => Some(builder.constant(ty, 0)),
         Op::And if builder.function.as_constant(args[1]).is_some_and(within) => Some(args[0]),
         Op::Extend8 if within(0xff) => Some(args[0]),
@@ -46,8 +46,8 @@ fn simpler(builder: &mut Builder, inst: Value, demanded: u64) -> Option<Value> {
     }
 }
 
-/// One walk backward meets every use before its definition, but for the arguments of back edges. What those add is
-/// followed afterward.
+/// One backward walk sees every use before its definition, except for arguments on back edges, which a worklist handles
+/// afterward.
 fn demanded_bits(function: &Function) -> SecondaryMap<Value, u64> {
     let cfg = Cfg::new(function);
     let (mut demanded, mut param_at) = (SecondaryMap::new(), SecondaryMap::<Value, (u32, u32)>::new());
@@ -60,7 +60,7 @@ fn demanded_bits(function: &Function) -> SecondaryMap<Value, u64> {
         let argument = move |(pred, edge): (Block, usize)| function.blocks[pred].term.edges[edge].args[index as usize];
         cfg.incoming(block).map(move |edge| (edge.0, argument(edge)))
     };
-    let mut late: Vec<(Value, u64)> = Vec::new();
+    let mut worklist: Vec<(Value, u64)> = Vec::new();
     for &block in cfg.order.iter().rev() {
         let data = &function.blocks[block];
         data.term.args.iter().for_each(|&arg| demanded[arg] = of_type(arg, u64::MAX));
@@ -76,11 +76,15 @@ fn demanded_bits(function: &Function) -> SecondaryMap<Value, u64> {
             param_at[param] = (block.as_u32(), index);
             let bits = demanded[param];
             for (pred, arg) in arguments(block, index).filter(|_| bits != 0) {
-                if cfg.position(pred) < cfg.position(block) { demanded[arg] |= bits } else { late.push((arg, bits)) }
+                if cfg.position(pred) < cfg.position(block) {
+                    demanded[arg] |= bits
+                } else {
+                    worklist.push((arg, bits))
+                }
             }
         }
     }
-    while let Some((value, bits)) = late.pop() {
+    while let Some((value, bits)) = worklist.pop() {
         let bits = of_type(value, bits);
         if bits & !demanded[value] == 0 {
             continue;
@@ -88,32 +92,33 @@ fn demanded_bits(function: &Function) -> SecondaryMap<Value, u64> {
         demanded[value] |= bits;
         if function.op(value) == Op::Param {
             let (block, index) = param_at[value];
-            late.extend(arguments(Block::from_u32(block), index).map(|(_, arg)| (arg, bits)));
+            worklist.extend(arguments(Block::from_u32(block), index).map(|(_, arg)| (arg, bits)));
         }
-        late.extend(demands_on(function, value, bits));
+        worklist.extend(demands_on(function, value, bits));
     }
     demanded
 }
 
-/// Each argument of an instruction, with the bits of it that bear on these bits of the result.
+/// Each argument of an instruction, with the bits of the argument that can affect `bits` of the result.
 fn demands_on(function: &Function, inst: Value, bits: u64) -> impl Iterator<Item = (Value, u64)> {
     let (op, ty, args) = (function.op(inst), function.ty(inst), function.args(inst));
     let constant = args.get(1).and_then(|&arg| function.as_constant(arg));
     args.iter().enumerate().map(move |(index, &arg)| (arg, demand_of(op, ty, index, constant, bits)))
 }
 
-/// The same of an operation, whose second argument may be a `constant`. `proofs/demanded.rs` shows it right.
+/// The bits of argument `index` that can affect `bits` of the result. `constant` is the second argument, if that is
+/// constant. Proved in `proofs/demanded.rs`.
 #[inline]
 pub(crate) fn demand_of<U: Unsigned>(op: Op, ty: Type, index: usize, constant: Option<U>, bits: U) -> U {
-    let (all, half) = (U::of(-1), U::of((U::BITS / 2).into()));
+    let (all, word_bits) = (U::of(-1), U::of((U::BITS / 2).into()));
     let count = constant.map(|count| count & U::of(i64::from(U::bits(ty)) - 1));
     let with_sign = |kept: U| if (bits & !kept).is(0) { bits } else { bits & kept | ((kept >> U::of(1)) + U::of(1)) };
     match (op, index, count) {
         (Op::Add | Op::Sub | Op::Mul | Op::MulWideS | Op::MulWideU, ..) => bits.smear(),
         (Op::And, 0, _) => bits & constant.unwrap_or(all),
         (Op::Or | Op::Xor | Op::Low, ..) | (Op::Pair, 0, _) | (Op::And, 1, _) | (Op::Select, 1.., _) => bits,
-        (Op::Pair, ..) => bits >> half,
-        (Op::High, ..) => bits << half,
+        (Op::Pair, ..) => bits >> word_bits,
+        (Op::High, ..) => bits << word_bits,
         (Op::Shl, 0, Some(count)) => bits >> count,
         (Op::ShrU, 0, Some(count)) => bits << count,
         (Op::ShrS, 0, Some(count)) => with_sign(U::mask(ty) >> count) << count,

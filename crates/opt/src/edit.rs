@@ -17,7 +17,7 @@ pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
     counts
 }
 
-/// The block that defines each value. A floating one has none.
+/// The block that defines each value. A floating value, such as a constant, has none.
 pub fn homes(function: &Function) -> SecondaryMap<Value, Option<Block>> {
     let mut homes = SecondaryMap::new();
     homes.resize(function.values.len());
@@ -27,10 +27,10 @@ pub fn homes(function: &Function) -> SecondaryMap<Value, Option<Block>> {
     homes
 }
 
-/// So many operands, parameters or entries of a table weigh as much as an instruction.
+/// How many operands, parameters or jump-table entries count as one instruction.
 const PARTS_PER_INSTRUCTION: usize = 16;
 
-/// How many instructions the blocks hold, their terminators among them. Where those are few but huge, it is more.
+/// A function's size: its instructions plus its edges, or more if it has very many operands or table entries.
 pub fn size(function: &Function) -> usize {
     let (mut insts, mut parts) = (0, 0);
     for block in function.blocks.values() {
@@ -42,7 +42,7 @@ pub fn size(function: &Function) -> usize {
     insts.max(parts / PARTS_PER_INSTRUCTION)
 }
 
-/// Values that are to stand for others.
+/// Pending replacements of all uses of a value by another value.
 #[derive(Default)]
 pub struct Replacements {
     by: SecondaryMap<Value, PackedOption<Value>>,
@@ -91,8 +91,8 @@ pub enum Expansion {
     Into(Value),
 }
 
-/// Offers each instruction to `visit`, which may build others in its place. They see its arguments as they were before
-/// any expansion. It may also end the block, and leave the builder in the one that is to go on.
+/// Calls `visit` on each instruction, and lets it build a replacement. `visit` sees the original arguments, since
+/// replacements are applied at the end. It may also end the block, leaving the builder in the continuation block.
 pub fn expand(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value) -> Expansion) {
     let (mut replacements, mut old) = (Replacements::default(), Vec::new());
     let mut continuations = Vec::new();
@@ -121,14 +121,14 @@ pub fn expand(function: &mut Function, mut visit: impl FnMut(&mut Builder, Value
     replacements.apply(function);
 }
 
-/// Puts a new block on an edge. That takes the edge's arguments.
+/// Inserts a block on an edge. The edge's arguments move to the new block's jump.
 pub fn split_edge(function: &mut Function, edge: &mut Edge) {
     let between = function.add_block(&[]);
     function.blocks[between].term =
         Terminator::jump(std::mem::replace(edge, Edge::weighted(between, &[], edge.weight)));
 }
 
-/// Copies code within one function. What it has not copied stands for itself.
+/// Copies code within one function. A value or a block that has not been copied maps to itself.
 #[derive(Default)]
 pub struct Copier {
     pub values: FxHashMap<Value, Value>,

@@ -1,5 +1,5 @@
 //! What is known of an integer: its unsigned and signed bounds, and which of its bits are zero.
-//! These remove bounds checks, so every function here must err only toward knowing less. `proofs/facts.rs` shows that.
+//! Bounds checks are removed on these facts, so every function here must be conservative. Proved in `proofs/facts.rs`.
 
 mod number;
 mod operations;
@@ -15,7 +15,7 @@ pub struct Known<U: Unsigned> {
     pub umax: U,
     pub smin: U::Signed,
     pub smax: U::Signed,
-    /// The bits above the type's width are among these.
+    /// The bits known to be zero, which include all bits above the type's width.
     pub zeros: U,
 }
 
@@ -43,7 +43,8 @@ impl<U: Unsigned> Known<U> {
         Self::of_claims(ty, [Self::claim_between(ty, (low, high))])
     }
 
-    /// A claim is bounds and zeros that hold of a value, but have not been brought to bear on each other.
+    /// Intersects claims. A claim is bounds and zeros that hold of a value but have not been tightened against each
+    /// other.
     #[inline]
     fn of_claims<const N: usize>(ty: Type, claims: [Option<Self>; N]) -> Self {
         let mut facts = Self::unknown(ty);
@@ -80,7 +81,7 @@ impl<U: Unsigned> Known<U> {
         (self.umin == self.umax).then_some(self.umin)
     }
 
-    /// What holds of a value of which one or the other does.
+    /// The join: facts that hold of a value if either `self` or `other` does.
     pub fn or(self, other: Self) -> Self {
         Known {
             umin: self.umin.min(other.umin),
@@ -91,8 +92,8 @@ impl<U: Unsigned> Known<U> {
         }
     }
 
-    /// What holds of a value of which both do. If they contradict each other the code cannot run, and
-    /// `self` serves. `other` may be a mere claim.
+    /// The meet: facts that hold of a value if both `self` and `other` do. If they contradict each other, the code is
+    /// unreachable and `self` is returned. `other` may be an untightened claim.
     pub fn and(self, ty: Type, other: Self) -> Self {
         self.overlap(other).by_sign(ty).map_or(self, Self::tightened)
     }
@@ -104,7 +105,7 @@ impl<U: Unsigned> Known<U> {
         Known { umin, umax, smin: self.smin.max(other.smin), smax: self.smax.min(other.smax), zeros }
     }
 
-    /// The value is either among the non-negative or among the negative ones: bounds each part.
+    /// Reconciles the signed and unsigned bounds, by bounding the non-negative and the negative values separately.
     #[inline]
     pub(crate) fn by_sign(self, ty: Type) -> Option<Self> {
         let Known { umin, umax, smin, smax, zeros } = self;
@@ -124,7 +125,7 @@ impl<U: Unsigned> Known<U> {
         Some(Known { umin: first.0, umax: last.1, smin: last.0.signed(ty), smax: first.1.signed(ty), zeros })
     }
 
-    /// Lets the low zeros lower the upper bound, and that bound give high zeros.
+    /// Rounds the upper bound down by the known trailing zeros, and derives leading zeros from that bound.
     #[inline]
     pub(crate) fn tightened(mut self) -> Self {
         let aligned = self.umax & !self.zeros.low_run();
@@ -135,7 +136,7 @@ impl<U: Unsigned> Known<U> {
         self
     }
 
-    /// What more is known of `a` and of `b` where the comparison `op` of them holds.
+    /// Refines the facts of `a` and `b`, given that the comparison `a op b` holds.
     pub fn given(op: Op, ty: Type, a: Self, b: Self) -> (Self, Self) {
         let (of_a, of_b) = Self::claims_given(op, ty, a, b);
         (a.and(ty, of_a), b.and(ty, of_b))
@@ -159,7 +160,7 @@ impl<U: Unsigned> Known<U> {
         }
     }
 
-    /// These facts, of a value that differs from `other`.
+    /// Refines the facts of a value that is known to differ from `other`.
     fn without(mut self, ty: Type, other: Self) -> Self {
         let Some(bits) = other.constant().filter(|_| self.constant().is_none()) else { return self };
         if self.umin == bits {

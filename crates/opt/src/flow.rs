@@ -1,5 +1,5 @@
-//! Cleans up control flow: parameters that have one value, blocks that only pass control on, branches whose
-//! way an edge decides, and branches to a trap.
+//! Simplifies the CFG: removes redundant block parameters, merges blocks, threads jumps, and turns branches to a trap
+//! into conditional traps.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Edge, Exit, Function, Op, Terminator, Type, Value};
@@ -7,19 +7,19 @@ use planish_ir::{Block, Cfg, Edge, Exit, Function, Op, Terminator, Type, Value};
 use crate::dead::{remove_dead_code_in, retain_params};
 use crate::edit::{Replacements, use_counts};
 
-/// A round removes every redundant parameter but those that only a removal in a loop's body reveals.
+/// One round removes all redundant parameters, except those exposed by a removal later in a loop.
 const PARAMETER_ROUNDS: usize = 4;
-/// Every edge that goes past a block gets a copy of the arguments that the block passes on, so they must be few.
-const MOST_PASSED_ON: usize = 64;
+/// Threading an edge past a block copies the block's outgoing arguments, so their number is limited.
+const MAX_THREADED_ARGS: usize = 64;
 
 pub fn clean_up(function: &mut Function) {
     let cfg = tidy(function, PARAMETER_ROUNDS).unwrap_or_else(|| Cfg::new(function));
-    if bypass_blocks(function, &cfg) {
+    if thread_jumps(function, &cfg) {
         tidy(function, 1);
     }
 }
 
-/// Returns the graph, unless it has changed it.
+/// Removes dead code and redundant parameters, and merges blocks. Returns the CFG if it is still valid.
 fn tidy(function: &mut Function, rounds: usize) -> Option<Cfg> {
     let cfg = Cfg::new(function);
     remove_dead_code_in(function, &cfg);
@@ -56,13 +56,13 @@ fn remove_redundant_params(function: &mut Function, cfg: &Cfg, replacements: &mu
     any
 }
 
-/// Makes a branch to a trap a check, and joins each block to a successor that it alone leads to.
-/// Returns whether it did either.
+/// Turns branches to a trap into conditional traps, and merges each block with a successor that has no other
+/// predecessor. Returns whether anything changed.
 fn merge_blocks(function: &mut Function, cfg: &Cfg, replacements: &mut Replacements) -> bool {
     let (mut any, mut cold) = (false, Vec::new());
     for &block in &cfg.order {
         loop {
-            any |= trap_in_place(function, block);
+            any |= fold_branch_to_trap(function, block);
             let term = &function.blocks[block].term;
             let (Exit::Jump, [edge]) = (&term.exit, &term.edges[..]) else { break };
             if cfg.preds(edge.to).len() != 1 {
@@ -83,7 +83,7 @@ fn merge_blocks(function: &mut Function, cfg: &Cfg, replacements: &mut Replaceme
     any
 }
 
-fn trap_in_place(function: &mut Function, block: Block) -> bool {
+fn fold_branch_to_trap(function: &mut Function, block: Block) -> bool {
     let term = &function.blocks[block].term;
     let trap_at = |(index, edge): (usize, &Edge)| match &function.blocks[edge.to] {
         target if !target.insts.is_empty() => None,
@@ -111,21 +111,22 @@ fn trap_in_place(function: &mut Function, block: Block) -> bool {
     true
 }
 
-/// Points edges past the blocks whose way out they decide. Returns whether there was any.
-fn bypass_blocks(function: &mut Function, cfg: &Cfg) -> bool {
+/// Jump threading: redirects each edge past its target if the edge decides the target's successor. Returns whether
+/// anything changed.
+fn thread_jumps(function: &mut Function, cfg: &Cfg) -> bool {
     let uses = use_counts(function);
-    let mut passable: SecondaryMap<Block, bool> = SecondaryMap::new();
+    let mut threadable: SecondaryMap<Block, bool> = SecondaryMap::new();
     let mut any = false;
     for &block in cfg.order.iter().rev() {
-        // Going past a loop's header would give the loop a second entry.
+        // Threading past a loop's header would give the loop a second entry.
         let is_header = cfg.preds(block).iter().any(|&pred| cfg.position(pred) >= cfg.position(block));
-        // This comes first, because `uses` counts the block's edges as they are now.
-        passable[block] = !is_header && keeps_its_values(function, block, &uses);
+        // This must precede the redirection below, which makes `uses` stale for this block's edges.
+        threadable[block] = !is_header && is_threadable(function, block, &uses);
         for index in 0..function.blocks[block].term.edges.len() {
             let edge = &function.blocks[block].term.edges[index];
             // A cold edge would lose its weight.
             if let Some(onward) =
-                (passable[edge.to] && !edge.weight.is_cold()).then(|| way_through(function, edge)).flatten()
+                (threadable[edge.to] && !edge.weight.is_cold()).then(|| threaded_edge(function, edge)).flatten()
             {
                 function.blocks[block].term.edges[index] = onward;
                 any = true;
@@ -135,13 +136,13 @@ fn bypass_blocks(function: &mut Function, cfg: &Cfg) -> bool {
     any
 }
 
-/// Whether a block does no more than work out its condition, and no other block names its values.
-fn keeps_its_values(function: &Function, block: Block, uses: &SecondaryMap<Value, u32>) -> bool {
+/// Whether a block computes at most its branch condition, and no other block uses its values.
+fn is_threadable(function: &Function, block: Block, uses: &SecondaryMap<Value, u32>) -> bool {
     let data = &function.blocks[block];
     if data.insts.len() > 1
         || data.params.len() > 32
         || !matches!(data.term.exit, Exit::Jump | Exit::Branch)
-        || data.term.edges.iter().any(|edge| edge.args.len() > MOST_PASSED_ON)
+        || data.term.edges.iter().any(|edge| edge.args.len() > MAX_THREADED_ARGS)
     {
         return false;
     }
@@ -152,7 +153,7 @@ fn keeps_its_values(function: &Function, block: Block, uses: &SecondaryMap<Value
         && data.params.iter().all(|&param| own_uses().filter(|&used| used == param).count() == uses[param] as usize)
 }
 
-fn way_through(function: &Function, edge: &Edge) -> Option<Edge> {
+fn threaded_edge(function: &Function, edge: &Edge) -> Option<Edge> {
     let target = &function.blocks[edge.to];
     let passed =
         |value: Value| target.params.iter().position(|&param| param == value).map_or(value, |index| edge.args[index]);

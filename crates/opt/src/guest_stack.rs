@@ -1,14 +1,14 @@
-//! Bounds a guest's stack pointer.
+//! Proves a range for the guest's stack pointer, to make the bounds checks of stack accesses cheaper.
 //!
-//! If every function only lowers it, by a bounded amount, and has put it back by the time it returns, then it never
-//! exceeds its first value. An address in a frame is then in memory unless it is negative: one test of the sign serves
-//! the whole frame, and every function that is given a pointer into it.
+//! If every function only lowers the pointer, by a bounded amount, and restores it before returning, then the pointer
+//! never exceeds its initial value. An address in a frame is then in bounds unless it is negative, so one sign test
+//! covers the whole frame, and every function that is passed a pointer into the frame.
 //!
-//! That needs it never to wrap. A trap puts it back too, so any call of an import leaves it as it was, and it is
-//! lowered only by the frames in progress. The limit on the native stack bounds those by [`DEEPEST`].
+//! This requires that the pointer never wraps. A trap restores it too, so a call of an import leaves it unchanged, and
+//! only the active frames lower it. The native stack limit bounds their total size by [`MAX_STACK_BYTES`].
 //!
-//! A host may abandon a call, as by ending its thread, and the frames of that call are lost. So an entry refuses to
-//! start more than [`DEEPEST`] below zero, which no sequence of calls that return or trap can reach.
+//! A host may abandon a call, for example by ending its thread, which leaks that call's frames. So an entry traps if
+//! the pointer is more than [`MAX_STACK_BYTES`] below zero, which no sequence of calls that return or trap can cause.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{
@@ -19,8 +19,8 @@ use planish_ir::{
 use crate::edit::use_counts;
 use crate::facts::Facts;
 
-/// The most that all the frames in progress may take.
-const DEEPEST: i64 = 1 << 29;
+/// The maximum total size of the guest's active frames.
+const MAX_STACK_BYTES: i64 = 1 << 29;
 
 /// Returns the stack pointer's field and its facts. Nothing may be inlined afterward, since the limit on the native stack
 /// bounds only the number of native frames.
@@ -28,10 +28,10 @@ pub fn bound_stack_pointer(program: &mut Program, references: &References) -> Op
     // Guard pages make the checks free already.
     let stack = program.runtime.guest_stack.filter(|_| program.runtime.memories.guarded.is_none())?;
     let PrivateStackPointer { field, first, initializer } = stack.private.filter(|pointer| pointer.first > 0)?;
-    // These set it to its first value, and to one that it had at an entry.
+    // These functions may set the pointer freely: to its initial value, and to the value saved at an entry.
     let setters: Vec<FuncId> = [initializer, program.runtime.traps.cleanup].into_iter().flatten().collect();
     let (access, at_entry, graph) = (field.access(), stack.at_entry.access(), CallGraph::of(program, references));
-    depth(program, &graph, &setters, access).filter(|&depth| depth <= DEEPEST)?;
+    depth(program, &graph, &setters, access).filter(|&depth| depth <= MAX_STACK_BYTES)?;
 
     let relies = graph.spread_to_callers(program, |body| uses_stack_pointer(body, access, at_entry), |_| true);
     for (id, body) in program.bodies.iter_mut().filter(|&(id, _)| relies[id] && !setters.contains(&id)) {
@@ -39,27 +39,27 @@ pub fn bound_stack_pointer(program: &mut Program, references: &References) -> Op
             check_at_entry(body, access, at_entry);
         }
     }
-    Some((field, Facts::signed(Type::I32, -2 * DEEPEST, first.into())))
+    Some((field, Facts::signed(Type::I32, -2 * MAX_STACK_BYTES, first.into())))
 }
 
-/// Whether the function does more with the stack pointer than note it for a trap.
+/// Whether the function uses the stack pointer for anything but saving it for a trap to restore.
 fn uses_stack_pointer(body: &Function, access: Access, at_entry: Access) -> bool {
     if !body.ops().any(|op| op == Op::Load(access)) {
         return false;
     }
     let insts = || body.blocks.values().flat_map(|block| &block.insts).copied();
     let mut uses = use_counts(body);
-    insts().filter(|&inst| body.op(inst) == Op::Store(at_entry)).for_each(|note| uses[body.args(note)[1]] -= 1);
+    insts().filter(|&inst| body.op(inst) == Op::Store(at_entry)).for_each(|save| uses[body.args(save)[1]] -= 1);
     insts().any(|inst| body.op(inst) == Op::Load(access) && uses[inst] > 0)
 }
 
-/// The check follows the store that notes the stack pointer, since its trap puts that value back.
+/// The check follows the store that saves the stack pointer, since the check's trap restores the saved value.
 fn check_at_entry(body: &mut Function, access: Access, at_entry: Access) {
     let insts = &body.blocks[Function::ENTRY].insts;
-    let after_note = insts.iter().position(|&inst| body.op(inst) == Op::Store(at_entry)).map(|at| at + 1);
-    let position = after_note.expect("an entry notes the stack pointer before it does anything else");
+    let after_save = insts.iter().position(|&inst| body.op(inst) == Op::Store(at_entry)).map(|at| at + 1);
+    let position = after_save.expect("an entry notes the stack pointer before it does anything else");
     let context = body.args(insts[position - 1])[0];
-    let lowest = body.constant(Type::I32, -DEEPEST as u64);
+    let lowest = body.constant(Type::I32, -MAX_STACK_BYTES as u64);
     let current = body.create(Op::Load(access), Type::I32, &[context]);
     let below = body.create(Op::LtS, Type::I32, &[current, lowest]);
     let check = body.create(Op::TrapIf(Trap::StackExhausted), Type::Void, &[below]);
@@ -67,7 +67,7 @@ fn check_at_entry(body: &mut Function, access: Access, at_entry: Access) {
     body.blocks[Function::ENTRY].insts.splice(position..position, [current, below, check]);
 }
 
-/// How far one call from the host can lower the global, if it is a stack pointer.
+/// How far one call from the host can lower the global, or `None` if the global is not used as a stack pointer.
 fn depth(program: &Program, graph: &CallGraph, setters: &[FuncId], access: Access) -> Option<i64> {
     let mut frames: SecondaryMap<FuncId, u32> = SecondaryMap::new();
     for (id, body) in program.functions().filter(|(_, body)| body.ops().any(|op| op == Op::Store(access))) {
@@ -88,10 +88,11 @@ fn depth(program: &Program, graph: &CallGraph, setters: &[FuncId], access: Acces
     )
 }
 
-/// How far below its value at the function's start something is: at least and at most.
+/// The minimum and maximum distance of a value below the stack pointer at the function's entry.
 type Below = (i64, i64);
 
-/// The most that a function lowers the global, if it keeps a stack pointer's discipline and its callees do.
+/// The most by which a function lowers the global, or `None` if the function may raise it or fail to restore it.
+/// Assumes that callees restore it.
 fn frame_size(body: &Function, access: Access) -> Option<i64> {
     let cfg = Cfg::new(body);
     let mut at_start: SecondaryMap<Block, Option<Below>> = SecondaryMap::new();

@@ -1,5 +1,5 @@
-//! Inlines functions that are small, or that are called from one place. Callees are optimized first, so it
-//! is their final size that counts, and nothing is inlined round a cycle.
+//! Inlines functions that are small or have one call site. Callees are optimized first, so their optimized size
+//! decides, and nothing is inlined around a cycle of calls.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, BlockData, CallGraph, Cfg, Convention, Edge, Exit, FuncId, Function, Linkage, Loops, Op};
@@ -8,16 +8,17 @@ use planish_ir::{Inlining, Program, References, Terminator, Value, Weight};
 use crate::edit::size;
 use crate::{Context, Level, calls};
 
-/// Sizes in instructions. A function called once moves whole unless it is so large that the call is nothing.
+/// Sizes are in instructions. A function with one call site is inlined unless it is so large that the call's cost is
+/// negligible.
 pub const LARGEST_CALLED_ONCE: usize = 600;
 const LARGEST_ANYWHERE: usize = 24;
 const LARGEST_IN_A_LOOP: usize = 80;
-/// A caller grows by at most its own size, and this much.
+/// A caller grows by at most its own size plus this much.
 const GROWTH: usize = 2000;
 
 pub struct Inliner {
     called_once: SecondaryMap<FuncId, bool>,
-    /// The sizes of the functions that are ready.
+    /// The sizes of the functions that have been optimized, and so can be inlined.
     sizes: SecondaryMap<FuncId, Option<usize>>,
 }
 
@@ -32,7 +33,7 @@ impl Inliner {
         self.sizes[id] = Some(size);
     }
 
-    fn worth(&self, callee: FuncId, context: &Context, in_loop: bool) -> Option<usize> {
+    fn inlinable_size(&self, callee: FuncId, context: &Context, in_loop: bool) -> Option<usize> {
         let declaration = &context.scope.declarations[callee];
         let call = declaration.signature.params.len() + 2;
         let largest = match context.level {
@@ -54,7 +55,7 @@ impl Inliner {
         bodies: &SecondaryMap<FuncId, Option<Function>>,
     ) -> Vec<FuncId> {
         let mut moved = Vec::new();
-        if !calls::callees(function).any(|callee| self.worth(callee, context, true).is_some()) {
+        if !calls::callees(function).any(|callee| self.inlinable_size(callee, context, true).is_some()) {
             return moved;
         }
         let cfg = Cfg::new(function);
@@ -69,7 +70,7 @@ impl Inliner {
             let mut block = first;
             while let Some(inst) = insts.next() {
                 if let Op::Call(id) = function.op(inst)
-                    && let Some(size) = self.worth(id, context, in_loop).filter(|&size| size <= budget)
+                    && let Some(size) = self.inlinable_size(id, context, in_loop).filter(|&size| size <= budget)
                     && let Some(callee) =
                         bodies[id].as_ref().filter(|callee| callee.frame_bytes == 0 && !callee.is_never_inlined)
                 {
@@ -110,8 +111,8 @@ fn become_param(function: &mut Function, result: Value, block: Block) {
     }
 }
 
-/// Copies `callee` into `function` for `call`, and gives the copy of its entry. It returns to `after`, or without that
-/// as the function itself.
+/// Copies `callee` into `function` for `call`, and returns the copy of its entry block. Returns become jumps to
+/// `after`. Without `after`, for a tail call, they stay returns.
 fn copy_body(function: &mut Function, callee: &Function, call: Value, after: Option<Block>) -> Block {
     let mut origins = Inlining::new(&callee.sites, function.values[call].origin);
     let order = Cfg::new(callee).order;

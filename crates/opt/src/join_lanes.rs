@@ -1,8 +1,8 @@
-//! Makes one access of the four that store, or load, the lowest 16-bit lanes of a vector side by side.
+//! Combines four adjacent 16-bit loads or stores of the lowest lanes of a vector into one access.
 //!
-//! Nothing but their own checks and arithmetic may lie between them. One test of the whole span chooses between
-//! the joined access and the four as they were, so a group that runs off the end of memory, or whose addresses
-//! wrap, does just what it did.
+//! Only their own bounds checks and movable instructions may lie between the four. One test of the whole span chooses
+//! between the combined access and the original four, so a group that runs off the end of memory, or whose addresses
+//! wrap, behaves as before.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, Block, Builder, Edge, Function, Lanes, Op, Space, Terminator, Type, Value, VectorOp, Weight};
@@ -19,11 +19,11 @@ const SPAN: u8 = 8;
 #[derive(Clone, Copy)]
 struct Member {
     inst: Value,
-    /// What is stored, or the end of the chain of insertions that the load goes into.
+    /// The vector whose lane is stored, or the last in the chain of insertions that the load feeds.
     vector: Value,
     lane: usize,
     access: Access,
-    /// The pointer is the sum of these.
+    /// The pointer is `base + address`.
     base: Value,
     address: Value,
 }
@@ -63,7 +63,8 @@ pub fn join_lanes(function: &mut Function, large_memory: bool) {
     remove_dead_code(function);
 }
 
-/// For each value whose one use is in a chain that fills the lowest lanes of a vector of zeros: the chain's end, and the lane.
+/// Maps each scalar whose only use is in a chain of insertions that fills the lowest lanes of a zero vector, to the
+/// chain's last insertion and the scalar's lane.
 fn loaded_lanes(function: &Function) -> SecondaryMap<Value, Option<(Value, usize)>> {
     let (uses, mut found) = (use_counts(function), SecondaryMap::new());
     for &last in function.blocks.values().flat_map(|block| &block.insts) {
@@ -102,7 +103,7 @@ fn as_member(function: &Function, loaded: &SecondaryMap<Value, Option<(Value, us
     suits.then_some(Member { inst, vector, lane, access, base, address })
 }
 
-/// Whether an instruction may run before the accesses and checks that it follows.
+/// Whether an instruction may be hoisted above preceding accesses and checks.
 fn is_movable(function: &Function, inst: Value) -> bool {
     match function.op(inst) {
         Op::DivS | Op::DivU | Op::RemS | Op::RemU => false,
@@ -159,7 +160,7 @@ fn split(function: &Function, address: Value) -> (Option<Value>, i64) {
     (variable, function.ty(sum).signed(constant))
 }
 
-/// `weight` is that of the edges on the way of the one access.
+/// `weight` is for the edges on the path through the combined access.
 fn join(
     builder: &mut Builder,
     members: &[Member; LANES],
@@ -170,7 +171,7 @@ fn join(
 ) {
     let (lowest, function) = (members[0], &mut *builder.function);
     let loads = function.ty(lowest.inst) != Type::Void;
-    // The insertions are made anew, and the old ones are left without a user.
+    // The insertions are rebuilt below, which leaves the original insertions dead.
     let inserts = |inst: Value| members.iter().any(|member| function.args(inst).contains(&member.inst));
     let (moved, exact): (Vec<Value>, Vec<Value>) =
         insts.iter().partition(|&&inst| is_movable(function, inst) && !inserts(inst));

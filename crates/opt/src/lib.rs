@@ -1,5 +1,5 @@
 //! The optimizer and the legalizer: from the front end's SSA to SSA that a back end can select from.
-//! `pipeline/table.rs` gives the order of the passes, and each pass opens with what it does.
+//! `pipeline/table.rs` gives the order of the passes, and each pass's module says what the pass does.
 
 mod alias;
 mod assumptions;
@@ -58,7 +58,7 @@ pub enum Level {
 #[derive(Clone, Debug)]
 struct Summary {
     writes: Writes,
-    /// Empty if nothing is known.
+    /// The facts of each result. Empty if nothing is known.
     results: Vec<Facts>,
 }
 

@@ -1,8 +1,8 @@
-//! Gives the accesses of a block that share a base one bounds check.
+//! Merges the bounds checks in a block whose addresses share a base.
 //!
-//! They all pass exactly when their whole span is in memory. If nothing that can be seen happens between the
-//! checks, the first is simply widened. Otherwise a guard tests the span, and if that fails, a cold copy of
-//! the code runs with its own checks, up to the trap that is then certain.
+//! The checks all pass exactly when their whole span is in bounds. If no side effect lies between them, the first is
+//! widened. Otherwise a guard tests the span, and if the guard fails, a cold copy of the code runs with the original
+//! checks, up to the trap that is then certain.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use crate::alias::split_constant;
 use crate::edit::Copier;
 use crate::{Context, Level};
 
-const WIDEST_SPAN: i64 = 1 << 20;
+const MAX_SPAN: i64 = 1 << 20;
 /// How many instructions may be copied for each check that a guard saves.
 const COPIES_PER_CHECK: usize = 24;
 
@@ -34,7 +34,7 @@ struct Group {
 }
 
 pub fn merge_checks(function: &mut Function, context: &Context) {
-    // A check that guard pages make is free already.
+    // A check that is left to guard pages is free already.
     let is_explicit = |op| matches!(op, Op::Bounds { memory, .. } if !context.is_guarded(memory));
     if !function.ops().any(is_explicit) {
         return;
@@ -51,7 +51,7 @@ pub fn merge_checks(function: &mut Function, context: &Context) {
     }
 }
 
-/// The groups of two or more `wanted` checks, none of which reaches across an instruction that `ends` them.
+/// The groups of two or more `wanted` checks. No group spans an instruction for which `ends` holds.
 fn groups(function: &Function, insts: &[Value], wanted: Wanted, ends: impl Fn(Op) -> bool) -> Vec<Group> {
     let mut found: Vec<Group> = Vec::new();
     let mut open: FxHashMap<(Value, Value), usize> = FxHashMap::default();
@@ -69,7 +69,7 @@ fn groups(function: &Function, insts: &[Value], wanted: Wanted, ends: impl Fn(Op
             continue;
         };
         let span = i64::from(start)..i64::from(start) + i64::from(extent);
-        let fits = |group: &&mut Group| group.span.end.max(span.end) - group.span.start.min(span.start) < WIDEST_SPAN;
+        let fits = |group: &&mut Group| group.span.end.max(span.end) - group.span.start.min(span.start) < MAX_SPAN;
         if let Some(group) = open.get(&(base, size)).map(|&index| &mut found[index]).filter(fits) {
             group.lowest = if span.start < group.span.start { address } else { group.lowest };
             group.span = group.span.start.min(span.start)..group.span.end.max(span.end);
@@ -88,9 +88,9 @@ impl Group {
         (self.span.end - self.span.start) as u64
     }
 
-    /// The address at the span's start, computed afresh unless it is at hand.
-    fn start(&self, builder: &mut Builder, at_hand: bool) -> Value {
-        if at_hand || self.lowest == self.base {
+    /// The address at the span's start, recomputed unless the existing value is available.
+    fn start(&self, builder: &mut Builder, is_available: bool) -> Value {
+        if is_available || self.lowest == self.base {
             self.lowest
         } else {
             builder.binary_with(Op::Add, self.base, self.span.start as u64)
@@ -103,8 +103,9 @@ impl Group {
 }
 
 fn widen_first_checks(function: &mut Function, block: Block, wanted: Wanted) {
-    let is_seen = |op: Op| op.has_effect() && !matches!(op, Op::Bounds { .. } | Op::TrapIf(Trap::MemoryOutOfBounds));
-    let groups = groups(function, &function.blocks[block].insts, wanted, is_seen);
+    let is_observable =
+        |op: Op| op.has_effect() && !matches!(op, Op::Bounds { .. } | Op::TrapIf(Trap::MemoryOutOfBounds));
+    let groups = groups(function, &function.blocks[block].insts, wanted, is_observable);
     if groups.is_empty() {
         return;
     }
@@ -115,8 +116,8 @@ fn widen_first_checks(function: &mut Function, block: Block, wanted: Wanted) {
             if at != group.members[0] {
                 continue;
             }
-            let at_hand = function.args(inst)[0] == group.lowest;
-            let start = group.start(&mut Builder::new(function, block), at_hand);
+            let is_available = function.args(inst)[0] == group.lowest;
+            let start = group.start(&mut Builder::new(function, block), is_available);
             let extent = function.constant(function.ty(start), group.bytes());
             function.values[inst].args = [start, extent, group.size][..].into();
         }
@@ -124,14 +125,14 @@ fn widen_first_checks(function: &mut Function, block: Block, wanted: Wanted) {
     }
 }
 
-/// Groups whose guards stand together and share one cold copy.
-struct Site {
+/// Groups whose guards are emitted together and share one cold copy.
+struct GuardSite {
     copied: Range<usize>,
     groups: Vec<Group>,
     saved: usize,
 }
 
-/// `positions` has room for the block and the position of each instruction.
+/// `positions` is scratch space for the block and the position of each instruction.
 fn add_guards(
     function: &mut Function,
     target: &TargetSpec,
@@ -143,7 +144,7 @@ fn add_guards(
     let groups = groups(function, &insts, wanted, Op::is_call);
     insts.iter().enumerate().for_each(|(at, &inst)| positions[inst] = Some((first, at)));
     let is_before = |value: Value, at: usize| positions[value].is_none_or(|(home, own)| home != first || own < at);
-    let mut sites: Vec<Site> = Vec::new();
+    let mut sites: Vec<GuardSite> = Vec::new();
     for group in groups.into_iter().filter(|group| least_size(function, insts[group.members[0]]) >= group.bytes()) {
         let (saved, end) = (group.members.len() - 1, group.last() + 1);
         match sites.last_mut() {
@@ -156,7 +157,7 @@ fn add_guards(
                 site.groups.push(group);
             }
             _ if end - group.members[0] <= COPIES_PER_CHECK * saved => {
-                sites.push(Site { copied: group.members[0]..end, groups: vec![group], saved });
+                sites.push(GuardSite { copied: group.members[0]..end, groups: vec![group], saved });
             }
             _ => {}
         }
@@ -187,13 +188,13 @@ fn add_guards(
     builder.end(term);
 }
 
-/// The least that the size of a check can be.
+/// A lower bound on the memory size that a check compares with.
 pub fn least_size(function: &Function, check: Value) -> u64 {
     let least = if let Op::Bounds { least, .. } = function.op(check) { least.into() } else { 0 };
     function.as_constant(function.args(check)[2]).unwrap_or(least)
 }
 
-/// `insts` end with a check. If all before it pass, that one fails.
+/// Builds the cold copy of `insts`. The last is a check that must fail if reached, so it becomes a trap.
 fn exact_copy(function: &mut Function, insts: Vec<Value>) -> Block {
     let (block, mut copier) = (function.add_block(&[]), Copier::default());
     let copies = insts[..insts.len() - 1].iter().map(|&inst| copier.inst(function, inst)).collect();
@@ -209,7 +210,7 @@ pub fn round_down(limit: u64, target: &TargetSpec) -> u64 {
     limit >> dropped << dropped
 }
 
-/// Goes to `exact` unless the group's span is in memory, and leaves the builder after that.
+/// Branches to `exact` unless the group's span is in bounds, and leaves the builder on the in-bounds path.
 fn guard(builder: &mut Builder, target: &TargetSpec, group: &Group, start: Value, exact: Block) {
     let (onward, ty) = (builder.function.add_block(&[]), builder.function.ty(start));
     let leave_above = |builder: &mut Builder, limit: Value, to: Block| {
@@ -219,10 +220,10 @@ fn guard(builder: &mut Builder, target: &TargetSpec, group: &Group, start: Value
     let limit = match builder.function.as_constant(group.size).map(|size| size - group.bytes()) {
         Some(limit) => {
             if round_down(limit, target) != limit {
-                let (near, closer_look) =
+                let (near, exact_test) =
                     (builder.constant(ty, round_down(limit, target)), builder.function.add_block(&[]));
-                leave_above(builder, near, closer_look);
-                builder.block = closer_look;
+                leave_above(builder, near, exact_test);
+                builder.block = exact_test;
             }
             builder.constant(ty, limit)
         }

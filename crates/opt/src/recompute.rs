@@ -1,5 +1,5 @@
-//! Computes a value plus a constant, or plus the context, again after a call, where the value itself has to
-//! outlive the call anyway. One addition is cheaper than a second saved register or a spill.
+//! Rematerializes `x + constant` and `x + context` after a call, if `x` is live across the call anyway or several such
+//! sums are. One addition is cheaper than another callee-saved register or a spill.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Function, LoopId, Loops, Op, Value};
@@ -7,15 +7,15 @@ use rustc_hash::FxHashMap;
 
 use crate::dead::remove_dead_code_in;
 
-/// How long a chain of such sums is computed again.
+/// The longest chain of such sums that is rematerialized.
 const DEPTH: u32 = 3;
 
 /// A place in the code.
 #[derive(Clone, Copy, Default)]
 struct Point {
-    /// Points of one stretch have no call between them.
-    stretch: u32,
-    /// The block's, in reverse postorder.
+    /// Identifies a call-free region: points with the same number have no call between them.
+    region: u32,
+    /// The block's position in reverse postorder.
     position: u32,
 }
 
@@ -28,12 +28,12 @@ struct Recomputer {
     ends: SecondaryMap<Block, Point>,
     /// The last point at which each value is used other than in such a sum.
     last_use: SecondaryMap<Value, Option<Point>>,
-    /// How many of the sums of each value are used beyond a call.
-    far_sums: SecondaryMap<Value, u32>,
+    /// For each value, how many sums of it are used across a call.
+    sums_across_calls: SecondaryMap<Value, u32>,
     copies: FxHashMap<(Value, u32), (Value, Block)>,
 }
 
-/// The variable of a sum whose other term is always at hand.
+/// The variable term of a 32-bit sum whose other term is a small constant or the context.
 fn variable_of(function: &Function, value: Value) -> Option<Value> {
     let (Op::Add, &[a, b]) = (function.op(value), function.args(value)) else { return None };
     let is_free = |term| match function.op(term) {
@@ -56,13 +56,14 @@ pub fn recompute_after_calls(function: &mut Function) {
         for inst in old.drain(..) {
             for index in 0..function.args(inst).len() {
                 let (arg, point) = (function.args(inst)[index], recomputer.points[inst]);
-                function.values[inst].args[index] = recomputer.near(function, arg, block, point, DEPTH);
+                function.values[inst].args[index] = recomputer.rematerialize(function, arg, block, point, DEPTH);
             }
             function.blocks[block].insts.push(inst);
         }
         let mut term = std::mem::take(&mut function.blocks[block].term);
-        term.uses_mut()
-            .for_each(|value| *value = recomputer.near(function, *value, block, recomputer.ends[block], DEPTH));
+        term.uses_mut().for_each(|value| {
+            *value = recomputer.rematerialize(function, *value, block, recomputer.ends[block], DEPTH)
+        });
         function.blocks[block].term = term;
     }
     if !recomputer.copies.is_empty() {
@@ -81,24 +82,24 @@ impl Recomputer {
                 insts.any(|&inst| function.op(inst).is_call()) || found.children.iter().any(|&child| has_calls[child]);
         }
         let (mut points, mut ends) = (SecondaryMap::new(), SecondaryMap::<Block, Point>::new());
-        let mut stretches = 0;
+        let mut regions = 0;
         let mut fresh = || {
-            stretches += 1;
-            stretches
+            regions += 1;
+            regions
         };
         for (position, &block) in (0..).zip(&cfg.order) {
             let mut before =
-                cfg.preds(block).iter().filter(|&&pred| cfg.position(pred) < position).map(|&pred| ends[pred].stretch);
+                cfg.preds(block).iter().filter(|&&pred| cfg.position(pred) < position).map(|&pred| ends[pred].region);
             let common = before.next().filter(|&first| before.all(|other| other == first));
-            let mut stretch =
+            let mut region =
                 common.filter(|_| !loops.headed_by(block).is_some_and(|id| has_calls[id])).unwrap_or_else(&mut fresh);
             for &inst in &function.blocks[block].insts {
-                points[inst] = Point { stretch, position };
-                stretch = if function.op(inst).is_call() { fresh() } else { stretch };
+                points[inst] = Point { region, position };
+                region = if function.op(inst).is_call() { fresh() } else { region };
             }
-            ends[block] = Point { stretch, position };
+            ends[block] = Point { region, position };
         }
-        let (last_use, far_sums, copies) = Default::default();
+        let (last_use, sums_across_calls, copies) = Default::default();
         Recomputer {
             dominators: Dominators::new(&cfg),
             cfg,
@@ -107,13 +108,13 @@ impl Recomputer {
             points,
             ends,
             last_use,
-            far_sums,
+            sums_across_calls,
             copies,
         }
     }
 
     fn survey(&mut self, function: &Function) {
-        let mut is_far: SecondaryMap<Value, bool> = SecondaryMap::new();
+        let mut crosses_call: SecondaryMap<Value, bool> = SecondaryMap::new();
         for &block in &self.cfg.order {
             let data = &function.blocks[block];
             let by_insts =
@@ -121,39 +122,46 @@ impl Recomputer {
             for (user, value) in by_insts.chain(data.term.uses().map(|value| (None, value))) {
                 let point = user.map_or(self.ends[block], |inst| self.points[inst]);
                 if user.is_none_or(|user| {
-                    variable_of(function, user).is_none() || self.points[value].stretch != point.stretch
+                    variable_of(function, user).is_none() || self.points[value].region != point.region
                 }) {
                     self.last_use[value] = Some(point);
                 }
                 if let Some(variable) =
-                    variable_of(function, value).filter(|_| self.points[value].stretch != point.stretch)
+                    variable_of(function, value).filter(|_| self.points[value].region != point.region)
                 {
-                    self.far_sums[variable] += u32::from(!std::mem::replace(&mut is_far[value], true));
+                    self.sums_across_calls[variable] += u32::from(!std::mem::replace(&mut crosses_call[value], true));
                 }
             }
         }
     }
 
     /// `value`, or a copy of it that no call separates from `point`.
-    fn near(&mut self, function: &mut Function, value: Value, mut block: Block, point: Point, depth: u32) -> Value {
+    fn rematerialize(
+        &mut self,
+        function: &mut Function,
+        value: Value,
+        mut block: Block,
+        point: Point,
+        depth: u32,
+    ) -> Value {
         let Some(variable) =
-            variable_of(function, value).filter(|_| depth > 0 && self.points[value].stretch != point.stretch)
+            variable_of(function, value).filter(|_| depth > 0 && self.points[value].region != point.region)
         else {
             return value;
         };
-        // What a loop uses anywhere is live all through it.
+        // A value that is defined before a loop and used in it is live throughout the loop.
         let around = std::iter::successors(self.loops.innermost(block), |&id| self.loops.all[id].parent).take(4);
         let headers = around.map(|id| self.cfg.position(self.loops.all[id].header));
         let looped_from = headers.filter(|&header| header > self.points[value].position).last();
         let is_live = self.last_use[variable].is_some_and(|last| match looped_from {
             Some(header) => last.position >= header,
-            None => (last.position, last.stretch) >= (point.position, point.stretch),
+            None => (last.position, last.region) >= (point.position, point.region),
         });
-        if !is_live && self.far_sums[variable] < 2 {
+        if !is_live && self.sums_across_calls[variable] < 2 {
             return value;
         }
         if let Some(&(copy, _)) =
-            self.copies.get(&(value, point.stretch)).filter(|&&(_, home)| self.dominators.dominates(home, block))
+            self.copies.get(&(value, point.region)).filter(|&&(_, home)| self.dominators.dominates(home, block))
         {
             return copy;
         }
@@ -164,11 +172,11 @@ impl Recomputer {
             }
         }
         let mut copy = function.values[value].clone();
-        let near_variable = self.near(function, variable, block, point, depth - 1);
-        copy.args.iter_mut().filter(|arg| **arg == variable).for_each(|arg| *arg = near_variable);
+        let new_variable = self.rematerialize(function, variable, block, point, depth - 1);
+        copy.args.iter_mut().filter(|arg| **arg == variable).for_each(|arg| *arg = new_variable);
         let copy = function.append(block, copy.op, copy.ty, &copy.args);
         self.points[copy] = point;
-        self.copies.insert((value, point.stretch), (copy, block));
+        self.copies.insert((value, point.region), (copy, block));
         copy
     }
 }

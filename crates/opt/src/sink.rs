@@ -1,5 +1,5 @@
-//! Moves arithmetic down to where it is used: off the paths that do not need it, and out of loops.
-//! An operation on one variable also moves to its first use within a block, which can only shorten lives.
+//! Sinks arithmetic toward its uses: off the paths that do not need it, and out of loops. An operation on one variable
+//! also sinks to its first use within a block, which cannot raise register pressure.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Function, LoopId, Loops, Value};
@@ -12,7 +12,7 @@ pub fn sink(function: &mut Function) {
     users.resize(function.values.len());
     let mut arrivals: SecondaryMap<Block, SmallVec<[Value; 12]>> = SecondaryMap::new();
     let cold = function.cold_blocks();
-    let mut outlets = Outlets::new(&cfg, &dominators, &loops);
+    let mut climber = LoopClimber::new(&cfg, &dominators, &loops);
     for &block in cfg.order.iter().rev() {
         let note = |users: &mut SecondaryMap<Value, Option<Block>>, value: Value, at: Block| {
             if function.op(value).is_arithmetic() {
@@ -21,7 +21,7 @@ pub fn sink(function: &mut Function) {
         };
         function.blocks[block].term.uses().for_each(|value| note(&mut users, value, block));
         for &inst in function.blocks[block].insts.iter().rev() {
-            let to = outlets.before_later_loops(users[inst].unwrap_or(block), block);
+            let to = climber.before_later_loops(users[inst].unwrap_or(block), block);
             let is_colder = cold[to] || loops.depth(to) < loops.depth(block);
             let to = if is_colder || is_light(function, inst) { to } else { block };
             arrivals[to].push(inst);
@@ -35,26 +35,27 @@ pub fn sink(function: &mut Function) {
     }
 }
 
-/// Finds the way up the dominator tree and out of loops.
-struct Outlets<'a> {
+/// Climbs the dominator tree out of loops, with path compression.
+struct LoopClimber<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
-    /// For each loop, a block that dominates its header: the nearest, or where a search through it last ended.
+    /// For each loop, a dominator of its header: at first the immediate dominator, later where a search through it
+    /// ended.
     before: SecondaryMap<LoopId, Block>,
     path: Vec<LoopId>,
 }
 
-impl<'a> Outlets<'a> {
-    fn new(cfg: &'a Cfg, dominators: &Dominators, loops: &'a Loops) -> Outlets<'a> {
+impl<'a> LoopClimber<'a> {
+    fn new(cfg: &'a Cfg, dominators: &Dominators, loops: &'a Loops) -> LoopClimber<'a> {
         let mut before = SecondaryMap::with_default(Function::ENTRY);
         for (id, found) in &loops.all {
             before[id] = dominators.parent(found.header).expect("a loop has a block before it");
         }
-        Outlets { cfg, loops, before, path: Vec::new() }
+        LoopClimber { cfg, loops, before, path: Vec::new() }
     }
 
-    /// The nearest dominator of `to` that is in no loop that starts after `home`, which dominates `to`. From call
-    /// to call `home` may only get earlier, so a search can go on from where another ended.
+    /// The nearest dominator of `to` that is in no loop that starts after `home`, which must dominate `to`. Successive
+    /// calls must not move `home` later, so that a search can resume where an earlier search ended.
     fn before_later_loops(&mut self, mut to: Block, home: Block) -> Block {
         let is_later = |&id: &LoopId| self.cfg.position(self.loops.all[id].header) > self.cfg.position(home);
         while let Some(id) = self.loops.innermost(to).filter(is_later) {
@@ -66,7 +67,7 @@ impl<'a> Outlets<'a> {
     }
 }
 
-/// Whether an instruction keeps no more registers busy by waiting than it would by running.
+/// Whether delaying an instruction cannot raise register pressure.
 fn is_light(function: &Function, inst: Value) -> bool {
     let variables = function.args(inst).iter().filter(|&&arg| !function.op(arg).is_floating());
     function.op(inst).is_arithmetic()
@@ -77,7 +78,7 @@ fn is_light(function: &Function, inst: Value) -> bool {
 fn delay_light_insts(function: &Function, insts: &[Value], waiting: &mut SecondaryMap<Value, bool>) -> Vec<Value> {
     let mut out = Vec::with_capacity(insts.len());
     let release = |value: Value, waiting: &mut SecondaryMap<Value, bool>, out: &mut Vec<Value>| {
-        // A light instruction waits on one other at most, so they form a chain.
+        // A light instruction has at most one variable operand, so the waiting instructions form a chain.
         let start = out.len();
         let mut next = Some(value);
         while let Some(value) = next.filter(|&value| std::mem::take(&mut waiting[value])) {

@@ -1,5 +1,5 @@
-//! Bounds recursion. One function of each cycle of calls checks the native stack before it calls anything, so the frames
-//! between two checks have a sum that the back end can work out.
+//! Bounds recursion. One function in each cycle of calls checks the native stack before any call, so the back end can
+//! compute a bound on the frames between two checks.
 
 use planish_ir::{Block, CallGraph, Cfg, Dominators, Function, Loops, Op, Program, Trap, Type};
 
@@ -18,7 +18,7 @@ pub fn check_stack_in_cycles(program: &mut Program, graph: &CallGraph) {
     }
 }
 
-/// The last block outside all loops that every path to a call passes.
+/// The deepest block that dominates all calls and is outside all loops.
 fn before_all_calls(body: &Function) -> Block {
     let cfg = Cfg::new(body);
     let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));

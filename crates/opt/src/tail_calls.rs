@@ -1,8 +1,8 @@
-//! Prepares tail calls for the back ends, which make only those that need no stack.
+//! Prepares tail calls for the back ends, which support only tail calls that pass nothing on the stack.
 //!
-//! A function's tail call of itself becomes a loop. In any other, what does not fit in registers goes through
-//! the instance's overflow fields. That changes every function of the signature, since any may be the target of
-//! an indirect call. It comes before the optimizer, which then sees the fields' loads and stores for what they are.
+//! A self tail call becomes a loop. For any other tail call, values that do not fit in registers go through the
+//! instance's overflow fields. That changes every function of the signature, since any may be the target of an indirect
+//! call. The pass runs before optimization, so the fields' loads and stores are optimized like any others.
 
 use planish_ir::{Args, BlockData, Builder, Convention, Edge, Exit, Field, FuncId, Function, Op, Program};
 use planish_ir::{Signature, Terminator, Type, Value};
@@ -66,7 +66,7 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    /// How many of the parameters stay parameters, and how many of the results.
+    /// How many of the parameters, and how many of the results, are still passed directly.
     fn in_registers(&self, signature: &Signature) -> (usize, usize) {
         let returns_through = signature.convention == Convention::Private && self.results.contains(&signature.results);
         let count = |types: &[Type], limited: bool| if limited { self.fitting(types) } else { types.len() };
@@ -85,10 +85,11 @@ impl Plan<'_> {
         types.iter().take_while(fits).count()
     }
 
-    /// Where the values of these types lie.
+    /// The overflow fields for values of these types.
     fn fields(&self, types: impl Iterator<Item = Type>) -> Vec<Field> {
         let place = |next: &mut i32, ty: Type| {
-            // The words of a split vector may take no more room than the vector. The context's offsets can be negative.
+            // Align to at most 8, so that a split vector's words take no more room than the vector. Offsets can be
+            // negative.
             let offset = *next + (-*next).rem_euclid(ty.bytes().min(8) as i32);
             *next = offset + ty.bytes() as i32;
             Some(Field::new(offset, ty))
@@ -117,7 +118,7 @@ impl Plan<'_> {
             }
             Expansion::Keep
         });
-        // A call's results are in order, so the loads follow those that stay.
+        // A call's results are in order, so the loads come after the results that are still returned directly.
         let mut loaded: Option<(Value, Vec<Value>)> = None;
         expand(function, |builder, inst| {
             let (Op::Result(index), &[call]) = (builder.function.op(inst), builder.function.args(inst)) else {

@@ -1,4 +1,4 @@
-//! What the seeded random tests share: values near every edge, facts that hold of them, and an evaluator.
+//! Helpers for the seeded random tests: boundary values, facts that hold of them, and an evaluator.
 
 use fastrand::Rng;
 use planish_ir::{Function, Op, Type, Value};
@@ -14,7 +14,7 @@ pub fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())].clone()
 }
 
-pub fn edgy(rng: &mut Rng, ty: Type) -> u64 {
+pub fn boundary_value(rng: &mut Rng, ty: Type) -> u64 {
     let bit = 1u64 << rng.u32(..ty.bits());
     let boundary = pick(rng, &[0, 1 << 7, 1 << 8, 1 << 15, 1 << 16, 1 << 31, 1 << 32, 1 << 63]);
     let bits = match rng.u32(..10) {
@@ -42,7 +42,7 @@ pub fn facts_around(rng: &mut Rng, ty: Type, bits: u64) -> Facts {
     let (mut facts, unknown) = (Facts::exactly(ty, bits), Facts::unknown(ty));
     for _ in 0..rng.u32(..3) {
         let near = bits.wrapping_add_signed(rng.i64(-9..=9) << pick(rng, &[0, 0, 2, 32])) & ty.mask();
-        facts = facts.or(Facts::exactly(ty, if rng.bool() { near } else { edgy(rng, ty) }));
+        facts = facts.or(Facts::exactly(ty, if rng.bool() { near } else { boundary_value(rng, ty) }));
     }
     match rng.u32(..8) {
         0 => unknown,
@@ -56,7 +56,7 @@ pub fn facts_around(rng: &mut Rng, ty: Type, bits: u64) -> Facts {
 /// A value of which `facts` hold, often an extreme one, or else `known`.
 pub fn member(rng: &mut Rng, facts: Facts, ty: Type, known: u64) -> u64 {
     let inside = rng.u64(facts.umin..=facts.umax) & !facts.zeros;
-    let candidates = [facts.umin, facts.umax, facts.smin as u64, facts.smax as u64, inside, edgy(rng, ty)];
+    let candidates = [facts.umin, facts.umax, facts.smin as u64, facts.smax as u64, inside, boundary_value(rng, ty)];
     Some(pick(rng, &candidates) & ty.mask()).filter(|&bits| holds(facts, ty, bits)).unwrap_or(known)
 }
 

@@ -1,4 +1,4 @@
-//! Stops passing the parameters that a function does not use, and returning the results that no caller does.
+//! Removes the parameters that a function does not use, and its results if no caller uses any.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{CallGraph, Exit, FuncId, Function, Op, Program, References};
@@ -7,7 +7,7 @@ use crate::Summary;
 use crate::calls::{called, is_called_only_directly};
 use crate::edit::use_counts;
 
-/// Gives which parameters each function keeps.
+/// Returns which parameters each function keeps.
 pub fn remove_unused_parameters(
     program: &mut Program,
     references: &References,

@@ -9,7 +9,7 @@ use super::graph::Graph;
 use super::lists::BlockLists;
 use super::moves::Sequencer;
 use super::next_use::NextUses;
-use super::problem::{EdgeInfo, Definition, Problem};
+use super::problem::{Definition, EdgeInfo, Problem};
 use super::residency::{Plan, Supply};
 use super::slots::Slots;
 use super::spills::{Spills, Store};

@@ -65,7 +65,8 @@ fn chunks(graph: &Graph) -> Vec<Chunk> {
         }
     }
     let has_preference = |node: usize| graph.nodes[node].crosses_call || !graph.nodes[node].fixed.is_empty();
-    let with_preferences = members.into_iter().filter(|chunk| chunk.len() > 1 || chunk.first().is_some_and(|&n| has_preference(n)));
+    let with_preferences =
+        members.into_iter().filter(|chunk| chunk.len() > 1 || chunk.first().is_some_and(|&n| has_preference(n)));
     with_preferences.collect()
 }
 
@@ -118,7 +119,11 @@ impl Colorer<'_> {
 
     fn cheapest(&self, choices: RegSet, cost: impl Fn(Reg) -> f32) -> Option<Reg> {
         let first_use = |reg: Reg| if self.users[reg.index()] == 0 { self.first_use_cost(reg) } else { 0.0 };
-        choices.iter().map(|reg| (cost(reg) + first_use(reg), reg)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, reg)| reg)
+        choices
+            .iter()
+            .map(|reg| (cost(reg) + first_use(reg), reg))
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, reg)| reg)
     }
 
     /// The cost to a node of not getting its reserved register.

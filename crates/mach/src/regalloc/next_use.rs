@@ -12,7 +12,7 @@ use std::collections::BinaryHeap;
 use cranelift_entity::SecondaryMap;
 use planish_ir::Block;
 
-use super::problem::{EdgeInfo, Definition, Problem};
+use super::problem::{Definition, EdgeInfo, Problem};
 use crate::Reg;
 
 pub const NEVER: u32 = u32::MAX;

@@ -75,7 +75,8 @@ impl Problem {
         let cfg = code.cfg();
         let insts = code.blocks.values().map(|block| block.insts.len()).sum();
         let regs = || (0..code.reg_count()).map(Reg::from_index);
-        let definition = |reg| code.remat(reg).map_or(Definition::Unused, |remat| Definition::Remat { cheap: remat.cheap });
+        let definition =
+            |reg| code.remat(reg).map_or(Definition::Unused, |remat| Definition::Remat { cheap: remat.cheap });
         let mut problem = Problem {
             registers: *registers,
             dominators: Dominators::new(&cfg),

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use planish_ir::{Builder, Function, Op, Type, Value};
 
 use super::{demands_on, drop_unused_bits};
-use crate::testing::{INTEGERS, call, edgy, pick, signatures};
+use crate::testing::{INTEGERS, boundary_value, call, pick, signatures};
 
 #[test]
 fn flipping_other_bits_changes_no_demanded_one() {
@@ -13,12 +13,12 @@ fn flipping_other_bits_changes_no_demanded_one() {
         for (ty, types) in signatures(op) {
             for _ in 0..2000 {
                 let mut function = Function::new(&types);
-                let bits: Vec<u64> = types.iter().map(|&ty| edgy(rng, ty)).collect();
+                let bits: Vec<u64> = types.iter().map(|&ty| boundary_value(rng, ty)).collect();
                 let mut args = function.blocks[Function::ENTRY].params.clone();
                 if let (Some(second), true) = (args.get_mut(1), rng.bool()) {
                     *second = function.constant(types[1], bits[1]);
                 }
-                let (inst, demanded) = (function.create(op, ty, &args), edgy(rng, ty).max(1));
+                let (inst, demanded) = (function.create(op, ty, &args), boundary_value(rng, ty).max(1));
                 let flip = |at: usize| match function.as_constant(args[at]) {
                     Some(bits) => bits,
                     None => {
@@ -36,7 +36,7 @@ fn flipping_other_bits_changes_no_demanded_one() {
     }
 }
 
-/// Each change is right alone, and they must also be right together.
+/// Each rewrite is correct alone, and the rewrites must also be correct in combination.
 #[test]
 fn the_pass_keeps_the_value_of_random_expressions() {
     use Op::*;
@@ -51,20 +51,20 @@ fn the_pass_keeps_the_value_of_random_expressions() {
         for _ in 0..6 {
             let (op, (ty, types)) = pick(rng, &ops);
             let operand = |(at, &ty): (usize, &Type)| match at == 1 && rng.bool() {
-                true => builder.constant(ty, edgy(rng, ty)),
+                true => builder.constant(ty, boundary_value(rng, ty)),
                 false => pick(rng, &pools[usize::from(ty == Type::I64)]),
             };
             let args: Vec<Value> = types.iter().enumerate().map(operand).collect();
             last = builder.inst(op, ty, &args);
             pools[usize::from(ty == Type::I64)].push(last);
         }
-        let result = builder.binary_with(And, last, edgy(rng, Type::I64));
+        let result = builder.binary_with(And, last, boundary_value(rng, Type::I64));
         builder.ret(&[result]);
         crate::dead::remove_dead_code(&mut function);
         let original = function.clone();
         changed += usize::from(drop_unused_bits(&mut function));
         for _ in 0..4 {
-            let args = INTEGERS.map(|ty| edgy(rng, ty));
+            let args = INTEGERS.map(|ty| boundary_value(rng, ty));
             assert_eq!(call(&function, &args), call(&original, &args), "{args:x?} in {original:?}");
         }
     }

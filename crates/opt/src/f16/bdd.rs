@@ -1,10 +1,10 @@
-//! Words of 32 boolean functions, as reduced ordered binary decision diagrams: two are the same function exactly
-//! when they are the same node.
+//! Words of 32 boolean functions, as reduced ordered binary decision diagrams. Two functions are equal exactly when
+//! they are the same node.
 
 use rustc_hash::FxHashMap;
 
-/// More nodes than any conversion takes, by far. It bounds the time that other code can cost.
-const MOST_NODES: usize = 1 << 14;
+/// Far more nodes than any conversion needs. Bounds the time spent on code that is not a conversion.
+const MAX_NODES: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Bit(u32);
@@ -33,7 +33,7 @@ pub fn mask(word: Word, bits: u32) -> Word {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Node {
-    /// Higher ones are tested first, and the two constants have 0.
+    /// Higher variables are tested first. The two constant nodes have variable 0.
     variable: u32,
     set: Bit,
     clear: Bit,
@@ -52,9 +52,9 @@ impl Diagrams {
         Diagrams { nodes, unique: FxHashMap::default(), chosen: FxHashMap::default(), variables: 0 }
     }
 
-    /// Whether it has given up. Nothing that it has returned since means anything.
+    /// Whether the node limit has been exceeded. All results after that point are meaningless.
     pub fn is_full(&self) -> bool {
-        self.chosen.len() > MOST_NODES
+        self.chosen.len() > MAX_NODES
     }
 
     /// A word of new variables.
@@ -75,7 +75,7 @@ impl Diagrams {
         })
     }
 
-    /// It recurses once for each variable at most.
+    /// If-then-else. The recursion depth is at most the number of variables.
     pub fn choose(&mut self, condition: Bit, then: Bit, otherwise: Bit) -> Bit {
         let operands = [condition, then, otherwise];
         match operands {

@@ -1,7 +1,7 @@
-//! Finds the software conversions between f32 and half-floats, and leaves them to the hardware.
+//! Replaces software conversions between f32 and f16 with hardware conversions.
 //!
-//! [`recognize`] runs before inlining, and gives scalar and vector conversions. [`pack`] runs after it, on a
-//! machine with vectors, and converts the lanes of one vector together.
+//! [`recognize`] runs before a function is inlined, and produces scalar and vector conversions. [`pack`] runs after
+//! inlining, on targets with vectors, and converts the lanes of one vector together.
 
 mod bdd;
 mod model;
@@ -13,21 +13,21 @@ pub use recognize::{may_convert, recognize_conversions};
 
 use planish_ir::{Builder, Function, Lanes, Op, Value, VectorOp};
 
-/// What the software gives for a NaN, besides its sign.
+/// The f16 that the software conversion produces for any NaN, apart from the sign.
 const NAN: u64 = 0x7e00;
 const SIGN: u64 = 0x8000;
 
 /// [`Op::ToHalf`] of each f32, in the four lowest 16-bit lanes.
 ///
-/// The hardware's quiet NaNs are those from [`NAN`] up. So a signed minimum mends the positive ones and an
-/// unsigned minimum the negative ones, and neither changes a number.
-fn packed_halves(builder: &mut Builder, floats: Value) -> Value {
-    let mut halves = builder.vector(VectorOp::ToHalf, Lanes::F32, &[floats]);
+/// The hardware's quiet NaNs have magnitudes from [`NAN`] up. A signed minimum canonicalizes the positive NaNs and an
+/// unsigned minimum the negative NaNs, and neither changes any other value.
+fn packed_f16s(builder: &mut Builder, floats: Value) -> Value {
+    let mut f16s = builder.vector(VectorOp::ToHalf, Lanes::F32, &[floats]);
     for (op, most) in [(VectorOp::MinS, NAN), (VectorOp::MinU, SIGN | NAN)] {
         let most = builder.function.vector_constant(Lanes::I16.splat(most));
-        halves = builder.vector(op, Lanes::I16, &[halves, most]);
+        f16s = builder.vector(op, Lanes::I16, &[f16s, most]);
     }
-    halves
+    f16s
 }
 
 fn before_bitcast(function: &Function, mut value: Value) -> Value {

@@ -1,5 +1,5 @@
-//! Gives values their exact meaning as functions of a few others, so that a conversion is known by what its
-//! integer code computes and not by how that is spelled. A vector is modelled by one 32-bit lane that stands for all.
+//! Models values bit for bit as functions of a few inputs, so that a conversion is recognized by what its integer code
+//! computes and not by its form. A vector is modelled by one representative 32-bit lane.
 
 use planish_ir::{Access, Block, Cfg, Dominators, Exit, Function, Lanes, Op, Type, Value, VectorOp};
 use rustc_hash::FxHashMap;
@@ -7,20 +7,20 @@ use rustc_hash::FxHashMap;
 use super::bdd::{self, Bit, Diagrams, FALSE, TRUE, Word};
 use super::before_bitcast;
 
-/// How far below a value its inputs may lie.
-const DEEPEST: u32 = 16;
-/// How many dominating blocks are asked what their branches imply.
-const BRANCHES: usize = 4;
+/// The maximum depth of operands between a value and the model's inputs.
+const MAX_DEPTH: u32 = 16;
+/// How many dominators are searched for branch conditions.
+const MAX_DOMINATORS: usize = 4;
 
-/// A function, and where its values are.
-pub struct Site<'a> {
+/// A function, with the analyses that a model needs.
+pub struct Analyses<'a> {
     pub function: &'a Function,
     pub cfg: Cfg,
     pub dominators: Dominators,
     pub homes: cranelift_entity::SecondaryMap<Value, Option<Block>>,
 }
 
-/// Bits that several instructions may each read in their own way.
+/// A model's input: bits that different instructions may read with different extensions or types.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Whole(Value),
@@ -30,13 +30,13 @@ pub enum Source {
         lane: Value,
     },
     /// Four 16-bit lanes, each extended to 32 bits.
-    Halves {
+    ExtendedLanes {
         vector: Value,
         high: bool,
     },
 }
 
-/// What a value reads, and if that is 16 bits, whether it extends their sign.
+/// The source that a value reads and, for a 16-bit source, whether the value sign-extends it.
 pub fn source_of(function: &Function, value: Value) -> (Source, Option<bool>) {
     use VectorOp::{ExtendHighS, ExtendHighU, ExtendLowS, ExtendLowU, Extract, ExtractS};
     let value = before_bitcast(function, value);
@@ -47,7 +47,7 @@ pub fn source_of(function: &Function, value: Value) -> (Source, Option<bool>) {
         }
         (Op::Vector(op @ (ExtendLowS | ExtendLowU | ExtendHighS | ExtendHighU), Lanes::I32), &[vector]) => {
             let high = matches!(op, ExtendHighS | ExtendHighU);
-            (Source::Halves { vector, high }, Some(matches!(op, ExtendLowS | ExtendHighS)))
+            (Source::ExtendedLanes { vector, high }, Some(matches!(op, ExtendLowS | ExtendHighS)))
         }
         _ => (Source::Whole(value), None),
     }
@@ -94,7 +94,7 @@ pub fn lane_constant(function: &Function, value: Value) -> Option<u32> {
 }
 
 pub struct Model<'a> {
-    site: &'a Site<'a>,
+    analyses: &'a Analyses<'a>,
     pub logic: Diagrams,
     source: Source,
     /// The bits of the source.
@@ -103,12 +103,12 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(site: &'a Site<'a>, source: Source) -> Model<'a> {
+    pub fn new(analyses: &'a Analyses<'a>, source: Source) -> Model<'a> {
         let mut logic = Diagrams::new();
-        Model { site, input: logic.unknown(), logic, source, words: FxHashMap::default() }
+        Model { analyses, input: logic.unknown(), logic, source, words: FxHashMap::default() }
     }
 
-    /// Makes a value an input too.
+    /// Treats `value` as an additional unconstrained input.
     pub fn free(&mut self, value: Value) -> Word {
         let word = self.logic.unknown();
         self.words.insert(value, Some(word));
@@ -117,7 +117,7 @@ impl<'a> Model<'a> {
 
     /// The value's bits, if they depend on nothing but the inputs.
     pub fn word(&mut self, value: Value) -> Option<Word> {
-        self.within(value, DEEPEST)
+        self.within(value, MAX_DEPTH)
     }
 
     fn within(&mut self, value: Value, depth: u32) -> Option<Word> {
@@ -134,7 +134,7 @@ impl<'a> Model<'a> {
     }
 
     fn compute(&mut self, value: Value, depth: u32) -> Option<Word> {
-        let function = self.site.function;
+        let function = self.analyses.function;
         let (op, ty, args) = (lane_op(function.op(value)), function.ty(value), function.args(value));
         if !matches!(ty, Type::I32 | Type::F32 | Type::V128) {
             return None;
@@ -213,14 +213,14 @@ impl<'a> Model<'a> {
         if inverted { logic.not(holds) } else { holds }
     }
 
-    /// A parameter of the block where the two ways from a branch meet again.
+    /// Models a parameter of the block where the two arms of a branch join, as a select.
     fn merged(&mut self, param: Value, depth: u32) -> Option<Word> {
-        let Site { function, cfg, dominators, homes } = self.site;
+        let Analyses { function, cfg, dominators, homes } = self.analyses;
         let block = homes[param]?;
         let (fork, index) =
             (dominators.parent(block)?, function.blocks[block].params.iter().position(|&own| own == param)?);
         let term = &function.blocks[fork].term;
-        // A scalar condition is not one lane's.
+        // A vector parameter is refused, since a scalar condition cannot be modelled per lane.
         if term.exit != Exit::Branch || cfg.preds(block).len() != 2 || function.ty(param) == Type::V128 {
             return None;
         }
@@ -238,11 +238,11 @@ impl<'a> Model<'a> {
         Some(self.logic.select(holds, arms[0]?, arms[1]?))
     }
 
-    /// What the nearest branches say of the inputs, wherever `block` runs.
-    pub fn reaching(&mut self, block: Block) -> Bit {
-        let Site { function, cfg, dominators, .. } = self.site;
+    /// A condition on the inputs that holds whenever `block` runs, derived from the nearest dominating branches.
+    pub fn path_condition(&mut self, block: Block) -> Bit {
+        let Analyses { function, cfg, dominators, .. } = self.analyses;
         let mut given = TRUE;
-        for block in std::iter::successors(Some(block), |&block| dominators.parent(block)).take(BRANCHES) {
+        for block in std::iter::successors(Some(block), |&block| dominators.parent(block)).take(MAX_DOMINATORS) {
             let &[fork] = cfg.preds(block) else { continue };
             let term = &function.blocks[fork].term;
             if let Some(condition) = (term.exit == Exit::Branch).then(|| self.word(term.args[0])).flatten() {

@@ -1,10 +1,10 @@
-//! Does every conversion in a vector, as a machine with vectors must. The lanes of one vector share a
-//! conversion, and so do four half-floats that go on to fill one.
+//! Turns scalar f16 conversions into vector conversions, for targets with vectors. Conversions of lanes of the same
+//! vector share one instruction, as do four conversions whose results fill one vector.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Builder, Function, Lanes, Op, Type, Value, VectorOp};
 
-use super::{before_bitcast, packed_halves};
+use super::{before_bitcast, packed_f16s};
 use crate::edit::{Expansion, expand};
 
 /// Returns whether there was any conversion.
@@ -18,21 +18,21 @@ pub fn pack_conversions(function: &mut Function) -> bool {
         Expansion::Into(match (op, builder.function.args(inst)) {
             (Op::ToHalf, &[float]) => {
                 let shared = as_lane(builder.function, float).and_then(|(vector, lane)| Some((packed[vector]?, lane)));
-                let (halves, lane) = shared.unwrap_or_else(|| {
+                let (f16s, lane) = shared.unwrap_or_else(|| {
                     let floats = builder.vector(VectorOp::Splat, Lanes::F32, &[float]);
-                    (packed_halves(builder, floats), first)
+                    (packed_f16s(builder, floats), first)
                 });
-                builder.vector(VectorOp::Extract, Lanes::I16, &[halves, lane])
+                builder.vector(VectorOp::Extract, Lanes::I16, &[f16s, lane])
             }
-            (Op::FromHalf, &[half]) => {
-                let halves = builder.vector(VectorOp::Splat, Lanes::I16, &[half]);
-                let floats = builder.vector(VectorOp::FromHalf, Lanes::F32, &[halves]);
+            (Op::FromHalf, &[f16_bits]) => {
+                let f16s = builder.vector(VectorOp::Splat, Lanes::I16, &[f16_bits]);
+                let floats = builder.vector(VectorOp::FromHalf, Lanes::F32, &[f16s]);
                 builder.vector(VectorOp::Extract, Lanes::F32, &[floats, first])
             }
             _ => {
-                let Some(halves) = widened_lanes(builder.function, inst) else { return Expansion::Keep };
-                let halves = gather(builder, halves);
-                builder.vector(VectorOp::FromHalf, Lanes::F32, &[halves])
+                let Some(f16s) = widened_lanes(builder.function, inst) else { return Expansion::Keep };
+                let f16s = gather(builder, f16s);
+                builder.vector(VectorOp::FromHalf, Lanes::F32, &[f16s])
             }
         })
     });
@@ -48,7 +48,7 @@ fn as_lane(function: &Function, float: Value) -> Option<(Value, Value)> {
     }
 }
 
-/// Converts each vector whose lanes are converted, as soon as it is made, and returns the results.
+/// Converts to f16, right after its definition, each vector that has a lane converted. Maps each vector to its result.
 fn convert_sources(function: &mut Function) -> SecondaryMap<Value, Option<Value>> {
     let mut wanted: SecondaryMap<Value, bool> = SecondaryMap::new();
     for &inst in
@@ -65,7 +65,7 @@ fn convert_sources(function: &mut Function) -> SecondaryMap<Value, Option<Value>
         for next in std::mem::take(&mut builder.function.blocks[block].insts).into_iter().map(Some).chain([None]) {
             if next.is_none_or(|next| !matches!(builder.function.op(next), Op::Result(_))) {
                 for vector in ready.drain(..).filter(|&vector| wanted[vector]) {
-                    packed[vector] = Some(packed_halves(&mut builder, vector));
+                    packed[vector] = Some(packed_f16s(&mut builder, vector));
                 }
             }
             builder.function.blocks[block].insts.extend(next);
@@ -75,7 +75,7 @@ fn convert_sources(function: &mut Function) -> SecondaryMap<Value, Option<Value>
     packed
 }
 
-/// The half-floats of a vector whose four lanes are each put there by a conversion.
+/// The four f16 operands, if every lane of `vector` is the result of a conversion from f16.
 fn widened_lanes(function: &Function, mut vector: Value) -> Option<[Value; 4]> {
     let mut floats = [None; 4];
     for _ in 0..4 {
@@ -90,31 +90,31 @@ fn widened_lanes(function: &Function, mut vector: Value) -> Option<[Value; 4]> {
             _ => return None,
         }
     }
-    let half = |float: Option<Value>| {
+    let f16_bits = |float: Option<Value>| {
         let float = before_bitcast(function, float?);
         (function.op(float) == Op::FromHalf).then(|| function.args(float)[0])
     };
-    let [a, b, c, d] = floats.map(half);
+    let [a, b, c, d] = floats.map(f16_bits);
     Some([a?, b?, c?, d?])
 }
 
-/// A vector with these in its lowest 16-bit lanes.
-fn gather(builder: &mut Builder, halves: [Value; 4]) -> Value {
+/// A vector with the four values in its lowest 16-bit lanes.
+fn gather(builder: &mut Builder, f16s: [Value; 4]) -> Value {
     let function = &*builder.function;
-    let source = |(lane, half): (u64, Value)| match (function.op(half), function.args(half)) {
+    let source = |(lane, f16_bits): (u64, Value)| match (function.op(f16_bits), function.args(f16_bits)) {
         (Op::Vector(VectorOp::Extract | VectorOp::ExtractS, Lanes::I16), &[vector, own]) => {
             (function.as_constant(own) == Some(lane)).then_some(vector)
         }
         _ => None,
     };
     if let Some(vector) =
-        source((0, halves[0])).filter(|&first| (0..).zip(halves).all(|half| source(half) == Some(first)))
+        source((0, f16s[0])).filter(|&first| (0..).zip(f16s).all(|f16_bits| source(f16_bits) == Some(first)))
     {
         return vector;
     }
     let zeros = builder.function.vector_constant(0);
-    (0..).zip(halves).fold(zeros, |vector, (lane, half)| {
+    (0..).zip(f16s).fold(zeros, |vector, (lane, f16_bits)| {
         let lane = builder.constant(Type::I32, lane);
-        builder.vector(VectorOp::Insert, Lanes::I16, &[vector, lane, half])
+        builder.vector(VectorOp::Insert, Lanes::I16, &[vector, lane, f16_bits])
     })
 }

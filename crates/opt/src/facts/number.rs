@@ -1,12 +1,12 @@
-//! The integers that the analyses compute with. The compiler uses `u64`, `i64` and `i128`. The proofs run the
-//! same code on integers of their own, which stand for all values at once.
+//! The integers that the analyses compute with. The compiler uses `u64`, `i64` and `i128`. The proofs run the same code
+//! on symbolic integers.
 
 use std::fmt::Debug;
 use std::ops::{Add, BitAnd, BitOr, Div, Not, Shl, Shr, Sub};
 
 use planish_ir::Type;
 
-/// Everything means what it does on Rust's integers, overflow included.
+/// Every operation behaves as on Rust's integers, overflow included.
 pub trait Number:
     Copy
     + Debug

@@ -1,4 +1,4 @@
-//! The facts of each operation's result.
+//! Transfer functions: the facts of each operation's result.
 
 use planish_ir::{Op, Type};
 
@@ -7,7 +7,7 @@ use super::{Known, Number, Unsigned};
 type Range<U> = (<U as Number>::Wide, <U as Number>::Wide);
 
 impl<U: Unsigned> Known<U> {
-    /// The facts of the result, of type `ty`, of an operation on integers. `arg` is the first one's type.
+    /// The facts of the result, of type `ty`, of an integer operation. `arg` is the type of the first operand.
     pub fn of_op(op: Op, ty: Type, arg: Type, args: &[Self]) -> Self {
         match op {
             Op::Select => args[1].or(args[2]),
@@ -15,7 +15,7 @@ impl<U: Unsigned> Known<U> {
         }
     }
 
-    /// The facts of `a - b`, where `b` is known to be no greater, unsigned.
+    /// The facts of `a - b`, given that `b <= a` unsigned.
     pub fn of_difference(ty: Type, a: Self, b: Self) -> Self {
         Self::of_claims(ty, [Some(Self::claim_of_difference(ty, a, b))])
     }
@@ -24,7 +24,7 @@ impl<U: Unsigned> Known<U> {
         Known { umax: a.umax.saturating_sub(b.umin), ..Self::unknown(ty) }
     }
 
-    /// Each of these holds of the result.
+    /// Up to two claims, each of which holds of the result.
     #[inline]
     pub(crate) fn claims(op: Op, ty: Type, arg: Type, a: Self, b: Self) -> [Option<Self>; 2] {
         let unknown = Self::unknown(ty);
@@ -35,7 +35,7 @@ impl<U: Unsigned> Known<U> {
         let product = |a, b| between(product::<U>(a, b)?);
         let only = |claim| [claim, None];
         let (zero, one, signed_zero, signed_one) = (U::of(0), U::of(1), U::Signed::of(0), U::Signed::of(1));
-        let (width, half) = (U::of(U::bits(ty).into()), U::of((U::BITS / 2).into()));
+        let (width, word_bits) = (U::of(U::bits(ty).into()), U::of((U::BITS / 2).into()));
         let (low_a, low_b) = (a.zeros.low_run(), b.zeros.low_run());
         let count = || b.constant().map(|count| count & (width - one));
         let power = |count: U| (one << count).widen();
@@ -88,12 +88,12 @@ impl<U: Unsigned> Known<U> {
             Op::Low => [between(a.range()), zeros(a.zeros)],
             Op::High => {
                 let (low, high) = a.range();
-                [between((low >> half.widen(), high >> half.widen())), zeros(a.zeros >> half)]
+                [between((low >> word_bits.widen(), high >> word_bits.widen())), zeros(a.zeros >> word_bits)]
             }
             Op::Pair => {
                 let (low, high) = b.range();
-                let range = ((low << half.widen()) + a.umin.widen(), (high << half.widen()) + a.umax.widen());
-                [between(range), zeros(!(!a.zeros | !b.zeros << half))]
+                let range = ((low << word_bits.widen()) + a.umin.widen(), (high << word_bits.widen()) + a.umax.widen());
+                [between(range), zeros(!(!a.zeros | !b.zeros << word_bits))]
             }
             _ if op.is_int_comparison() => only(match decide(op, arg, a, b) {
                 Some(answer) => Some(Self::exactly(ty, U::of(answer.into()))),
@@ -112,7 +112,7 @@ impl<U: Unsigned> Known<U> {
         (self.smin.widen(), self.smax.widen())
     }
 
-    /// The narrower of the two ranges. Either gives the same bits once they have wrapped.
+    /// The narrower of the signed and unsigned ranges. Either contains the value, modulo the type's width.
     fn range(self) -> Range<U> {
         let (unsigned, signed) = (self.unsigned_range(), self.signed_range());
         if unsigned.1 - unsigned.0 < signed.1 - signed.0 { unsigned } else { signed }
@@ -124,7 +124,7 @@ fn product<U: Unsigned>(a: Range<U>, b: Range<U>) -> Option<Range<U>> {
     Some((w.min(x).min(y.min(z)), w.max(x).max(y.max(z))))
 }
 
-/// The answer of a comparison, if it is the same for all such operands.
+/// The result of a comparison, if the facts of its operands decide it.
 fn decide<U: Unsigned>(op: Op, ty: Type, a: Known<U>, b: Known<U>) -> Option<bool> {
     let (a_range, b_range) = match op {
         Op::LtS | Op::LeS => (a.signed_range(), b.signed_range()),

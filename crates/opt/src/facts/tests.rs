@@ -4,7 +4,7 @@ use fastrand::Rng;
 use planish_ir::{Access, Op, Space, Type};
 
 use super::{Facts, negated};
-use crate::testing::{INTEGERS, edgy, facts_around, holds, member, pick, signatures};
+use crate::testing::{INTEGERS, boundary_value, facts_around, holds, member, pick, signatures};
 
 const COMPARISONS: [Op; 6] = [Op::Eq, Op::Ne, Op::LtS, Op::LeS, Op::LtU, Op::LeU];
 
@@ -20,7 +20,7 @@ fn admits(facts: Facts, ty: Type, bits: u64) -> bool {
 
 /// Facts, and a value of which they hold. Nothing is ever known of a float.
 fn sample(rng: &mut Rng, ty: Type) -> (Facts, u64) {
-    let bits = edgy(rng, ty);
+    let bits = boundary_value(rng, ty);
     let facts = if ty.is_int() { facts_around(rng, ty, bits) } else { Facts::unknown(ty) };
     assert!(admits(facts, ty, bits), "{facts:x?} of {bits:#x}");
     (facts, bits)
@@ -91,7 +91,8 @@ fn given_keeps_the_operands_of_which_the_comparison_holds() {
     for ty in INTEGERS {
         for _ in 0..200_000 {
             let ((a, x), op) = (sample(rng, ty), pick(rng, &COMPARISONS));
-            let y = if rng.bool() { edgy(rng, ty) } else { x.wrapping_add_signed(rng.i64(-1..=1)) & ty.mask() };
+            let y =
+                if rng.bool() { boundary_value(rng, ty) } else { x.wrapping_add_signed(rng.i64(-1..=1)) & ty.mask() };
             let b = facts_around(rng, ty, y);
             let (x, y) = (member(rng, a, ty, x), member(rng, b, ty, y));
             let (of_a, of_b) = Facts::given(op, ty, a, b);
@@ -110,8 +111,8 @@ fn wrapping_keeps_every_number_of_the_range() {
     let rng = &mut Rng::with_seed(5);
     for ty in INTEGERS {
         for _ in 0..100_000 {
-            let low = i128::from(edgy(rng, Type::I64) as i64) << pick(rng, &[0, 0, 1, 32, 62]);
-            let high = low + (i128::from(edgy(rng, ty)) << rng.u32(..2));
+            let low = i128::from(boundary_value(rng, Type::I64) as i64) << pick(rng, &[0, 0, 1, 32, 62]);
+            let high = low + (i128::from(boundary_value(rng, ty)) << rng.u32(..2));
             let facts = Facts::wrapping(ty, low, high);
             for number in [low, high, rng.i128(low..=high)] {
                 assert!(admits(facts, ty, number as u64 & ty.mask()), "{number} in {low}..={high}: {facts:x?}");

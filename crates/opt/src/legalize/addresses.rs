@@ -1,7 +1,7 @@
-//! Shapes the pointers of accesses to suit addressing modes, now that no check depends on their form.
+//! Rewrites the pointers of accesses to suit addressing modes. Runs once no check depends on their form.
 //!
-//! Constants move into the access's offset. One that is too large for that is either a field far into a
-//! structure, whose neighbours share a pointer to its page, or the start of an array, which the index is added to.
+//! Constants move into the access's offset. A constant too large for an offset is treated either as a field far into a
+//! structure, whose neighbours share a pointer to its page, or as the start of an array, to which the index is added.
 
 use std::ops::RangeInclusive;
 
@@ -15,7 +15,7 @@ use crate::edit::use_counts;
 
 struct Shaper {
     offsets: RangeInclusive<i32>,
-    /// The bits of a constant that no offset holds.
+    /// A mask of the bits of a constant that do not fit in an offset.
     page: i32,
     word: Type,
     dominators: Dominators,
@@ -26,7 +26,7 @@ struct Shaper {
     only_offsets: FxHashMap<(Value, i32), Option<i32>>,
 }
 
-/// The guest address of a pointer that is the context plus one.
+/// The guest address, if `pointer` is the context plus a guest address.
 fn guest_address(function: &Function, pointer: Value) -> Option<Value> {
     match (function.op(pointer), function.args(pointer)) {
         (Op::Add, &[a, b]) if function.op(a) == Op::Context => Some(b),
@@ -76,7 +76,7 @@ pub fn shape_addresses(function: &mut Function, target: &TargetSpec) {
 }
 
 impl Shaper {
-    /// Takes a constant off the address, if then the sum need not be computed at all.
+    /// Moves a constant addend from the address to the offset, unless the sum has other uses.
     fn decompose(&self, function: &Function, address: Value, offset: i32) -> (Option<Value>, i32) {
         match split_last_constant(function, address) {
             (Some(_), _) if self.uses[address] > 1 => (Some(address), offset),
@@ -84,13 +84,13 @@ impl Shaper {
         }
     }
 
-    fn at_hand(&self, address: Value, page: i32, block: Block) -> Option<Value> {
+    fn available_pointer(&self, address: Value, page: i32, block: Block) -> Option<Value> {
         let mut recent = self.pointers.get(&(address, page))?.iter().rev().take(8);
         recent.find(|&&(_, home)| self.dominators.dominates(home, block)).map(|&(pointer, _)| pointer)
     }
 
     fn pointer(&mut self, builder: &mut Builder, address: Value, page: i32) -> Value {
-        self.at_hand(address, page, builder.block).unwrap_or_else(|| {
+        self.available_pointer(address, page, builder.block).unwrap_or_else(|| {
             let [a, b] = match page {
                 0 => [builder.function.floating(Op::Context, self.word), address],
                 _ => [self.pointer(builder, address, 0), builder.constant(self.word, page as u64)],
@@ -111,7 +111,7 @@ impl Shaper {
         };
         if let (Some(base), constant) = split_last_constant(builder.function, address)
             && self.offsets.contains(&offset.wrapping_add(constant as i32))
-            && let Some(pointer) = self.at_hand(base, 0, builder.block)
+            && let Some(pointer) = self.available_pointer(base, 0, builder.block)
         {
             return (pointer, offset.wrapping_add(constant as i32));
         }

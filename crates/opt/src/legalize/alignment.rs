@@ -1,18 +1,18 @@
-//! Makes every access an aligned one, for a target that has no others. It comes after accesses are split into words.
+//! Makes every access aligned, for targets without unaligned access. Runs after accesses are split into words.
 //!
-//! An access whose pointer has enough low zeros stays as it is. Any other word tests its address, and goes byte by byte
-//! on a cold path. Two bytes always go apart, since that costs less than the test.
+//! An access whose pointer is known to be aligned is kept. Any other word access tests its address, and goes byte by
+//! byte on a cold path. Any other two-byte access always goes byte by byte, which costs less than the test.
 
 use planish_ir::{Access, Builder, Edge, Function, Op, Terminator, Type, Value};
 
 use crate::edit::{Expansion, expand};
 
 /// How many operations deep a pointer is examined.
-const DEEPEST: u32 = 6;
+const MAX_DEPTH: u32 = 6;
 
 /// The number of low bits that are known to be zero, up to the two that a word needs.
 fn low_zeros(function: &Function, value: Value, depth: u32) -> u32 {
-    let of = |value| if depth < DEEPEST { low_zeros(function, value, depth + 1) } else { 0 };
+    let of = |value| if depth < MAX_DEPTH { low_zeros(function, value, depth + 1) } else { 0 };
     let zeros = match (function.op(value), function.args(value)) {
         (Op::Const(bits), _) => bits.trailing_zeros(),
         (Op::Context | Op::Frame, _) => 2,
@@ -59,7 +59,7 @@ pub fn align_accesses(function: &mut Function) {
     });
 }
 
-/// Stores the value if there is one, and otherwise gives what it loads.
+/// Emits a store of `stored` if there is such a value, and otherwise a load, whose result is returned.
 fn transfer(builder: &mut Builder, access: Access, pointer: Value, stored: Option<Value>) -> Option<Value> {
     stored.into_iter().for_each(|value| builder.store(access, pointer, value));
     stored.is_none().then(|| builder.load(Type::I32, access, pointer))

@@ -1,4 +1,4 @@
-//! Spells each bounds check out as comparisons.
+//! Lowers each bounds check to comparisons and conditional traps.
 
 use planish_ir::{Builder, Function, Op, Trap, Value};
 
@@ -11,7 +11,7 @@ pub fn lower_checks(function: &mut Function) {
         else {
             return Expansion::Keep;
         };
-        // The sum is symmetric, and a constant part comes off the size.
+        // `address + extent <= size` is symmetric in its terms, so subtract whichever is constant from the size.
         let (varying, fixed) =
             if builder.function.as_constant(address).is_some() { (extent, address) } else { (address, extent) };
         let bytes = builder.function.as_constant(fixed);

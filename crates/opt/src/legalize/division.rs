@@ -37,8 +37,8 @@ pub fn multiply_by_reciprocals(function: &mut Function, target: &TargetSpec) {
     });
 }
 
-/// The least shift, and its factor of `width` bits, that divide exactly every magnitude up to `2^precision`,
-/// which is left out if it is `2^width`.
+/// The factor of `width` bits and the least shift that divide exactly every magnitude up to `2^precision`. That bound
+/// is inclusive unless it is `2^width`.
 fn reciprocal(divisor: u64, width: u32, precision: u32) -> Option<(u64, u64)> {
     (0..=divisor.ilog2()).find_map(|shift| {
         let scale = 1u128 << (width + shift);
@@ -54,12 +54,12 @@ fn divide_unsigned(builder: &mut Builder, target: &TargetSpec, x: Value, divisor
         let high = high_product(builder, target, x, factor);
         return builder.binary_with(Op::ShrU, high, shift);
     }
-    // The factor has one bit too many. That bit's share is `x` itself, added without overflow.
+    // The factor needs `width + 1` bits. Its top bit contributes `x`, which is added in a way that cannot overflow.
     let factor = (1u128 << (width + divisor.ilog2() + 1)) / u128::from(divisor) + 1;
     let high = high_product(builder, target, x, (factor - (1 << width)) as u64);
     let difference = builder.binary(Op::Sub, x, high);
-    let half = builder.binary_with(Op::ShrU, difference, 1);
-    let mean = builder.binary(Op::Add, high, half);
+    let halved = builder.binary_with(Op::ShrU, difference, 1);
+    let mean = builder.binary(Op::Add, high, halved);
     builder.binary_with(Op::ShrU, mean, divisor.ilog2().into())
 }
 
@@ -83,7 +83,7 @@ fn divide_signed(builder: &mut Builder, target: &TargetSpec, x: Value, divisor: 
     flip(builder, quotient)
 }
 
-/// The high half of a product of values that fit in a register.
+/// The upper bits of the double-width product of values that fit in a register.
 fn native_high_product(builder: &mut Builder, target: &TargetSpec, signed: bool, x: Value, factor: u64) -> Value {
     let ty = builder.function.ty(x);
     let factor = builder.constant(ty, factor);
@@ -102,7 +102,7 @@ fn native_high_product(builder: &mut Builder, target: &TargetSpec, signed: bool,
     builder.inst(Op::Low, ty, &[shifted])
 }
 
-/// The high half of the unsigned product, which is twice as wide as `x`.
+/// The upper bits of the unsigned double-width product.
 fn high_product(builder: &mut Builder, target: &TargetSpec, x: Value, factor: u64) -> Value {
     if !target.has_pairs() || builder.function.ty(x) == Type::I32 {
         return native_high_product(builder, target, false, x, factor);
@@ -111,7 +111,7 @@ fn high_product(builder: &mut Builder, target: &TargetSpec, x: Value, factor: u6
         let b = builder.constant(Type::I32, b);
         builder.inst(Op::MulWideU, Type::I64, &[a, b])
     };
-    // No sum overflows: a product of two words leaves room for two more.
+    // No sum overflows: the product of two words plus two more words fits in 64 bits.
     let multiply_add = |builder: &mut Builder, a: Value, b: u64, addend: Value| {
         let product = wide(builder, a, b);
         builder.binary(Op::Add, product, addend)

@@ -1,4 +1,4 @@
-//! Expands each charge into a count in the instance, where the fuel is not kept in a register.
+//! Lowers each fuel charge to a decrement of a field of the instance, when the fuel is not kept in a register.
 
 use planish_ir::{Builder, Edge, Exit, Fuel, Function, Op, Terminator, Type};
 

@@ -1,14 +1,14 @@
 //! Leaves bounds checks to the guard pages behind linear memory.
 //!
-//! An access that reaches a check's last byte, before anything that relies on the check, faults exactly when
-//! the check would fail, and so takes its place. Without one, a load of that byte does. A store that may
-//! tear is preceded by a load of the same bytes, which can share its addressing mode.
+//! An access that ends at a check's last byte, before anything that relies on the check, faults exactly when the check
+//! would fail, and so replaces the check. If there is no such access, a load of that byte is added as a probe. A store
+//! that may tear is preceded by a probe of the same bytes, which can share its addressing mode.
 
 use planish_ir::{Access, Builder, Field, Function, Op, Origin, Space, Type, Value};
 use planish_target::TargetSpec;
 
 /// How many checks may wait for their accesses at once.
-const MOST_WAITING: usize = 16;
+const MAX_WAITING: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Check {
@@ -16,7 +16,7 @@ struct Check {
     extent: i32,
     /// How many of the last bytes a probe loads.
     bytes: u8,
-    /// The native address, if that has been computed since.
+    /// The native pointer for `address`, once an access after the check has used it.
     pointer: Option<Value>,
     origin: Origin,
 }
@@ -50,7 +50,7 @@ pub fn leave_checks_to_guards(function: &mut Function, target: &TargetSpec, base
                     access.space = Space::Guarded;
                 }
             }
-            if waiting.len() == MOST_WAITING || (check.is_none() && function.relies_on_checks(inst, base)) {
+            if waiting.len() == MAX_WAITING || (check.is_none() && function.relies_on_checks(inst, base)) {
                 waiting.drain(..).for_each(|check| probe(&mut Builder::new(function, block), check, base));
             }
             match check {

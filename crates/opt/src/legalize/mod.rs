@@ -1,4 +1,4 @@
-//! Replaces what the machine cannot do, or cannot do well, with what it can.
+//! Replaces operations that the target lacks, or does slowly, with operations that it has.
 //! Arithmetic is rewritten by the target's rules, in `simplify`.
 
 mod addresses;

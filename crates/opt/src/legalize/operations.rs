@@ -1,5 +1,5 @@
-//! Replaces the operations that the target lacks with calls of support routines or with expansions, and makes every
-//! access one that the target has.
+//! Replaces the operations that the target lacks with calls of support routines or with inline expansions, and splits
+//! the accesses that the target cannot do in one instruction.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,10 +13,10 @@ use crate::edit::{Expansion, expand};
 /// The support routines that a program needs.
 #[derive(Default)]
 pub struct Routines {
-    /// Whether copies and fills are to be fast, and not small.
+    /// Whether to use the fast copy and fill routines rather than the small ones.
     for_speed: bool,
     linked: BTreeMap<Routine, FuncId>,
-    /// The first of the functions that were added for them, which come last in the program.
+    /// The first function added for the routines. All later functions belong to them too.
     first: Option<FuncId>,
 }
 
@@ -51,12 +51,12 @@ impl Routines {
         self.linked.values().copied()
     }
 
-    /// Whether the function is one of those, or one that they call.
+    /// Whether the function is a support routine, or a helper of one.
     pub fn has(&self, function: FuncId) -> bool {
         self.first.is_some_and(|first| function >= first)
     }
 
-    /// An operation that wants a routine and has none is left for the back end to refuse.
+    /// The routine that `inst` must call, if any. If one is needed but none exists, the back end rejects the operation.
     fn needed(&self, target: &TargetSpec, function: &Function, inst: Value) -> Option<Routine> {
         match function.op(inst) {
             Op::Copy(_) => Some(if self.for_speed { Routine::Copy } else { Routine::CopyTiny }),
@@ -100,7 +100,7 @@ fn is_direct(target: &TargetSpec, ty: Type, access: Access) -> bool {
     }
 }
 
-/// Returns whether it wrote any arithmetic.
+/// Returns whether any arithmetic was emitted.
 pub fn replace_missing_operations(function: &mut Function, target: &TargetSpec, routines: &Routines) -> bool {
     let first_new = function.values.len();
     expand(function, |builder, inst| {
@@ -126,7 +126,7 @@ pub fn replace_missing_operations(function: &mut Function, target: &TargetSpec, 
             }
             _ if action(target, builder.function, inst) != Action::Expand => return Expansion::Keep,
             Op::RemS | Op::RemU => remainder(builder, op, args[0], args[1]),
-            Op::FMin | Op::FMax => extreme(builder, op, args[0], args[1]),
+            Op::FMin | Op::FMax => float_min_max(builder, op, args[0], args[1]),
             Op::FCopysign | Op::FAbs | Op::FNeg | Op::Select => on_bits(builder, op, ty, &args),
             _ => return Expansion::Keep,
         })
@@ -210,8 +210,9 @@ fn on_bits(builder: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
     cast(builder, result, ty)
 }
 
-/// Of equal operands, which may be zeros of either sign, the bits combine. Of unordered ones, the sum is a quiet NaN.
-fn extreme(builder: &mut Builder, op: Op, a: Value, b: Value) -> Value {
+/// Expands `FMin` or `FMax`. Equal operands may be zeros of different signs, so their bits are combined. Unordered
+/// operands are added, which gives a quiet NaN.
+fn float_min_max(builder: &mut Builder, op: Op, a: Value, b: Value) -> Value {
     let (combine, if_less, if_greater) = if op == Op::FMin { (Op::Or, a, b) } else { (Op::And, b, a) };
     let bits = [a, b].map(|value| bits_of(builder, value));
     let combined = builder.binary(combine, bits[0], bits[1]);

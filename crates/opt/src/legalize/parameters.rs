@@ -1,5 +1,5 @@
-//! Turns each parameter of a block that lies in integer registers into i32s, so that later passes can follow each
-//! word, and drop one that is unused.
+//! Splits i64 and soft-float block parameters into i32 words, so that later passes can track each word and drop an
+//! unused word.
 
 use planish_ir::{Args, Builder, Function, Op, Type, Value};
 use planish_target::TargetSpec;

@@ -30,25 +30,26 @@ pub fn lower_switches(function: &mut Function, context: &Context) {
         } else {
             let (low, high) = table.split_at(table.len() / 2);
             share_arguments(builder.function, &mut edges, [low, high]);
-            let halves = [(); 2].map(|()| builder.function.add_block(&[]));
+            let parts = [(); 2].map(|()| builder.function.add_block(&[]));
             let is_low = builder.binary_with(Op::LtU, args[0], low.len() as u64);
-            builder.end(Terminator::branch(is_low, Edge::new(halves[0], &[]), Edge::new(halves[1], &[])));
-            function.blocks[halves[0]].term = switch(args[0], low, &edges);
-            let mut builder = Builder::new(function, halves[1]);
+            builder.end(Terminator::branch(is_low, Edge::new(parts[0], &[]), Edge::new(parts[1], &[])));
+            function.blocks[parts[0]].term = switch(args[0], low, &edges);
+            let mut builder = Builder::new(function, parts[1]);
             let index = builder.binary_with(Op::Add, args[0], (low.len() as u64).wrapping_neg());
             builder.end(switch(index, high, &edges));
-            pending.extend(halves);
+            pending.extend(parts);
         }
     }
     function.origin = Origin::NONE;
 }
 
-/// Gives each edge that both halves of a table will have a block of its own, so that its arguments are not copied.
-fn share_arguments(function: &mut Function, edges: &mut [Edge], halves: [&[u32]; 2]) {
+/// Splits each edge that has arguments and is used by both parts of a split table, so that the arguments are not
+/// duplicated.
+fn share_arguments(function: &mut Function, edges: &mut [Edge], parts: [&[u32]; 2]) {
     let mut named = vec![[false; 2]; edges.len()];
     named[0] = [true; 2];
-    for (half, entries) in halves.into_iter().enumerate() {
-        entries.iter().for_each(|&edge| named[edge as usize][half] = true);
+    for (part, entries) in parts.into_iter().enumerate() {
+        entries.iter().for_each(|&edge| named[edge as usize][part] = true);
     }
     for (edge, _) in edges.iter_mut().zip(named).filter(|(edge, named)| *named == [true; 2] && !edge.args.is_empty()) {
         split_edge(function, edge);
@@ -69,7 +70,7 @@ fn switch(index: Value, table: &[u32], edges: &[Edge]) -> Terminator {
     Terminator::new(Exit::Switch(table), &[index], kept)
 }
 
-/// `weight` is that of the edges from one test to the next.
+/// Emits one test for each run of equal table entries. `weight` is for the edges from one test to the next.
 fn test_runs(builder: &mut Builder, index: Value, table: &[u32], edges: &[Edge], weight: Weight) {
     let mut first: u64 = 0;
     for run in table.chunk_by(|a, b| a == b) {

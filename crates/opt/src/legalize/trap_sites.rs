@@ -1,4 +1,4 @@
-//! Makes every trap a call of the program's recorder, whose return address then says where it happened.
+//! Turns every trap into a call of the program's trap recorder, whose return address identifies the trap's site.
 
 use planish_ir::{Builder, Edge, Exit, FuncId, Function, Op, Origin, Terminator, Type, Value};
 use rustc_hash::FxHashMap;

@@ -1,16 +1,16 @@
-//! An i32 as a sum of multiples of a loop's counters and of values that the loop does not change.
+//! An i32 as a linear combination of a loop's counters and of loop-invariant values.
 
 use planish_ir::{Builder, Function, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::nest::{Inner, Nest};
+use super::nest::{InnerLoop, Nest};
 
 const DEPTH: u32 = 6;
 
 /// Values with their factors, sorted.
 pub type Terms = SmallVec<[(Value, u32); 4]>;
 
-/// All of its arithmetic wraps.
+/// The sum of the terms and the constant, modulo 2^32.
 #[derive(Clone, Default)]
 pub struct Affine {
     pub terms: Terms,
@@ -18,7 +18,7 @@ pub struct Affine {
 }
 
 impl Affine {
-    pub fn of(function: &Function, nest: &Nest, inner: &Inner, value: Value) -> Option<Affine> {
+    pub fn of(function: &Function, nest: &Nest, inner: &InnerLoop, value: Value) -> Option<Affine> {
         let mut sum = Affine::default();
         let mut pending: SmallVec<[(Value, u32, u32); 8]> = [(value, 1, 0)][..].into();
         while let Some((value, factor, depth)) = pending.pop() {
@@ -52,15 +52,15 @@ impl Affine {
         }
     }
 
-    /// What each trip adds.
-    pub fn stride(&self, inner: &Inner) -> i32 {
+    /// The change in value per iteration.
+    pub fn stride(&self, inner: &InnerLoop) -> i32 {
         let steps =
             self.terms.iter().filter_map(|&(term, factor)| Some((inner.step(term)? as u32).wrapping_mul(factor)));
         steps.fold(0, u32::wrapping_add) as i32
     }
 
-    /// Computes the value on the first trip.
-    pub fn at_start(&self, builder: &mut Builder, inner: &Inner) -> Value {
+    /// Emits code that computes the value in the first iteration.
+    pub fn at_start(&self, builder: &mut Builder, inner: &InnerLoop) -> Value {
         let mut constant = self.constant;
         let mut parts = Vec::new();
         for &(term, factor) in &self.terms {

@@ -1,20 +1,24 @@
-//! Makes the values of a loop reach their uses outside it through parameters of its exits' blocks.
+//! Puts loops into loop-closed SSA form: a value defined in a loop reaches uses outside it through block parameters.
 //!
-//! Only the blocks outside the loop whose immediate dominator is inside need parameters: its exits, and the places
-//! where the ways from several meet. Each is the gate of the blocks that it dominates, which no path leads to from
-//! the loop but through it. So the work does not depend on how far a use is from the loop.
+//! Parameters are needed only in gates: the blocks outside the loop whose immediate dominator is inside. These are the
+//! loop's exits, and the joins of paths from several exits. Every path from the loop to a block that a gate dominates
+//! passes through that gate, so the work does not depend on how far a use is from the loop.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Function, LoopId, Value};
 use rustc_hash::FxHashMap;
 
-use super::nest::{Inner, Nest};
+use super::nest::{InnerLoop, Nest};
 
-/// Each value that leaves a loop may need an argument on each edge into its gates, so one of the two must be few.
+/// Each live-out value may need an argument on each edge into a gate, so either the values or the edges must be few.
 const FEW: usize = 64;
 
-/// Closes those of the `wanted` loops that it can in linear time, and tells which they are.
-pub fn close(function: &mut Function, nest: &mut Nest, wanted: impl Fn(&Inner) -> bool) -> SecondaryMap<LoopId, bool> {
+/// Closes each `wanted` loop that can be closed in linear time, and returns which loops were closed.
+pub fn close(
+    function: &mut Function,
+    nest: &mut Nest,
+    wanted: impl Fn(&InnerLoop) -> bool,
+) -> SecondaryMap<LoopId, bool> {
     let mut closer = Closer {
         nest,
         closed: SecondaryMap::new(),
@@ -48,7 +52,7 @@ pub fn close(function: &mut Function, nest: &mut Nest, wanted: impl Fn(&Inner) -
     closed
 }
 
-/// Those of each loop, in preorder of the dominator tree.
+/// The gates of each loop, in preorder of the dominator tree.
 fn gates(nest: &Nest) -> SecondaryMap<LoopId, Vec<Block>> {
     let mut gates: SecondaryMap<LoopId, Vec<Block>> = SecondaryMap::new();
     for &block in &nest.dominators.preorder {
@@ -66,7 +70,7 @@ struct Closer<'a> {
     gates: SecondaryMap<LoopId, Vec<Block>>,
     /// The parameter that stands for a value at a gate.
     params: FxHashMap<(Value, Block), Value>,
-    /// Each new parameter, after the value that it stands for and its gate.
+    /// Each new parameter, as (original value, gate, parameter).
     added: Vec<(Value, Block, Value)>,
 }
 
@@ -91,7 +95,7 @@ impl Closer<'_> {
         }
     }
 
-    /// The loop that is being closed, if a use of `value` in `block` is outside it.
+    /// The loop that defines `value`, if that loop is being closed and `block` is outside it.
     #[inline]
     fn loop_left(&self, value: Value, block: Block) -> Option<LoopId> {
         let Nest { homes, loops, .. } = self.nest;

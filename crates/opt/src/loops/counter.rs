@@ -1,11 +1,12 @@
-//! Recognizes the parameters of a loop that change by a constant on each trip, and the tests that bound them.
+//! Recognizes counters, the basic induction variables of a loop, and the exit tests that bound them. A counter is a
+//! parameter of the header that changes by a constant in each iteration.
 
 use planish_ir::{Block, Cfg, Dominators, Edge, Exit, Function, LoopId, Loops, Op, Value};
 
 use crate::alias::split_constant;
 use crate::facts::negated;
 
-/// How many of the blocks that every trip passes are searched for tests.
+/// How many dominators of the latches are searched for exit tests.
 const SEARCH_DEPTH: usize = 32;
 
 pub fn latches(cfg: &Cfg, header: Block) -> impl Iterator<Item = Block> + Clone {
@@ -18,25 +19,25 @@ pub fn back_edges<'a>(function: &'a Function, cfg: &'a Cfg, header: Block) -> im
     back.map(|(latch, index)| &function.blocks[latch].term.edges[index])
 }
 
-/// What each trip adds to `param`, if its `arguments` on the back edges all add the same.
+/// The step of `param`, if its `arguments` on the back edges all add the same nonzero constant to it.
 pub fn step(function: &Function, param: Value, arguments: impl Iterator<Item = Value>) -> Option<i64> {
     let mut sums = arguments.map(|arg| split_constant(function, arg));
     let first = sums.next().filter(|&(base, step)| base == Some(param) && step != 0)?;
     sums.all(|sum| sum == first).then(|| function.ty(param).signed(first.1))
 }
 
-/// A comparison of `counter + offset` with a limit, which must hold for the loop to go round again.
-pub struct Test {
+/// A comparison of `counter + offset` with a limit, which must hold for the loop to continue.
+pub struct ExitTest {
     pub counter: Value,
     pub offset: i64,
     pub op: Op,
     pub counter_is_left: bool,
-    /// Zero if there is none.
+    /// `None` stands for zero.
     pub limit: Option<Value>,
 }
 
-/// The tests of the header's parameters, which need not be counters.
-pub fn tests(function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Loops, id: LoopId) -> Vec<Test> {
+/// The exit tests that every iteration makes of the header's parameters, which need not be counters.
+pub fn tests(function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Loops, id: LoopId) -> Vec<ExitTest> {
     let header = loops.all[id].header;
     let last = latches(cfg, header).reduce(|a, b| dominators.common(a, b));
     let passed = std::iter::successors(last, |&block| dominators.parent(block).filter(|_| block != header));
@@ -57,7 +58,13 @@ pub fn tests(function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Lo
             if let Some((Some(counter), offset)) = sum.map(|sum| split_constant(function, sum))
                 && function.blocks[header].params.contains(&counter)
             {
-                found.push(Test { counter, offset: function.ty(counter).signed(offset), op, counter_is_left, limit });
+                found.push(ExitTest {
+                    counter,
+                    offset: function.ty(counter).signed(offset),
+                    op,
+                    counter_is_left,
+                    limit,
+                });
             }
         }
     }

@@ -1,11 +1,11 @@
-//! Moves what does not change in a loop to before it: arithmetic, loads of the instance's fields, and the
-//! checks that the first trip makes before it does anything that can be seen.
+//! Loop-invariant code motion. Hoists arithmetic, loads of the instance's fields, and the bounds checks that the first
+//! iteration makes before any other side effect.
 
 use planish_ir::{Access, Block, Builder, Function, Op, Space, Value};
 use planish_target::Division;
 
 use super::counter::latches;
-use super::nest::{Inner, Nest};
+use super::nest::{InnerLoop, Nest};
 use crate::alias::Writes;
 use crate::edit::use_counts;
 use crate::{Context, Level};
@@ -20,19 +20,21 @@ pub(super) fn hoist_from(function: &mut Function, context: &Context, mut nest: N
     let uses = use_counts(function);
     let mut old = Vec::new();
     for inner in std::mem::take(&mut nest.inner) {
-        // A value that is kept across a call or made once is as dear as one that is made again.
+        // Keeping a value live across a call costs as much as recomputing it, and hoisting saves no code size.
         let hoists_values = context.level == Level::Speed && !inner.has_calls;
         for &block in &inner.blocks {
             let always_runs = latches(&nest.cfg, inner.header).all(|latch| nest.dominators.dominates(block, latch));
-            let mut unseen = block == inner.header;
+            let mut before_effects = block == inner.header;
             old.append(&mut function.blocks[block].insts);
             for inst in old.drain(..) {
-                if hoists_values && let Some(part) = regroup(function, &nest, &inner, inst, |value| uses[value] == 1) {
+                if hoists_values
+                    && let Some(part) = reassociate(function, &nest, &inner, inst, |value| uses[value] == 1)
+                {
                     function.blocks[inner.preheader].insts.push(part);
                 }
                 let op = function.op(inst);
                 let may_move = match op {
-                    Op::Bounds { memory, .. } => unseen && !context.is_guarded(memory),
+                    Op::Bounds { memory, .. } => before_effects && !context.is_guarded(memory),
                     Op::DivS | Op::DivU | Op::RemS | Op::RemU if context.target.division == Division::Faults => false,
                     Op::Load(access @ Access { space: Space::Field, .. }) => {
                         hoists_values
@@ -49,13 +51,13 @@ pub(super) fn hoist_from(function: &mut Function, context: &Context, mut nest: N
                 }
                 nest.homes[inst] = Some(home);
                 function.blocks[home].insts.push(inst);
-                unseen &= !op.has_effect() || matches!(op, Op::Bounds { .. });
+                before_effects &= !op.has_effect() || matches!(op, Op::Bounds { .. });
             }
         }
     }
 }
 
-/// A division that is hoisted leaves behind the test of its divisor. Its result is unused if that is zero.
+/// A hoisted division runs before its zero check, so a zero divisor is replaced with 1. The result is then unused.
 fn avoid_zero_divisor(function: &mut Function, division: Value, preheader: Block) {
     let divisor = function.args(division)[1];
     if function.as_constant(divisor).is_some_and(|bits| bits != 0) {
@@ -66,11 +68,11 @@ fn avoid_zero_divisor(function: &mut Function, division: Value, preheader: Block
     function.values[division].args[1] = builder.select(is_zero, one, divisor);
 }
 
-/// Turns `a + (b + x)`, where only `x` changes, into `(a + b) + x`, and returns the new sum to be placed.
-fn regroup(
+/// Reassociates `a + (b + x)`, where only `x` varies, to `(a + b) + x`. Returns `a + b` for the caller to place.
+fn reassociate(
     function: &mut Function,
     nest: &Nest,
-    inner: &Inner,
+    inner: &InnerLoop,
     inst: Value,
     used_once: impl Fn(Value) -> bool,
 ) -> Option<Value> {

@@ -17,7 +17,8 @@ pub use hoist::hoist_invariants;
 pub use pointers::step_pointers;
 pub use version::version_for_checks;
 
-/// Retiring counters changes no edge, so the two passes share one nest. Returns whether there is any loop to work on.
+/// Eliminates counters and then hoists invariants, sharing one [`nest::Nest`] since the first changes no edge. Returns
+/// whether there is any loop to work on.
 pub fn retire_and_hoist(function: &mut Function, context: &Context) -> bool {
     let Some(mut nest) = retire::retire_counters(function) else { return false };
     nest.homes = homes(function);

@@ -7,19 +7,19 @@ use super::counter;
 use crate::edit::{homes, split_edge};
 
 /// Larger loops gain little from these passes, and would cost much to copy.
-const LARGEST: usize = 1200;
-/// The passes look through the loop once for each counter. Any more than these are taken as plain variables.
-const MOST_COUNTERS: usize = 64;
+const MAX_LOOP_SIZE: usize = 1200;
+/// The passes scan the loop once per counter, so counters beyond this number are treated as ordinary variables.
+const MAX_COUNTERS: usize = 64;
 
 /// An innermost loop that is not cold.
-pub struct Inner {
+pub struct InnerLoop {
     pub id: LoopId,
-    /// The only way in, which ends in a jump to the header.
+    /// The header's only predecessor outside the loop. It ends in a jump.
     pub preheader: Block,
     pub header: Block,
     pub blocks: Vec<Block>,
     pub has_calls: bool,
-    /// What each trip adds to each of its i32 counters.
+    /// Each i32 counter with its step per iteration.
     pub steps: Vec<(Value, i64)>,
 }
 
@@ -27,21 +27,21 @@ pub struct Nest {
     pub cfg: Cfg,
     pub dominators: Dominators,
     pub loops: Loops,
-    /// Values made since have none, so they count as invariant.
+    /// The block that defines each value. Values created later have none, and so count as invariant.
     pub homes: SecondaryMap<Value, Option<Block>>,
-    pub inner: Vec<Inner>,
+    pub inner: Vec<InnerLoop>,
 }
 
 fn candidates<'a>(function: &'a Function, loops: &'a Loops) -> impl Iterator<Item = LoopId> + 'a {
     let cold = if loops.all.is_empty() { SecondaryMap::new() } else { function.cold_blocks() };
     loops.all.iter().filter_map(move |(id, found)| {
         let size: usize = found.own_blocks.iter().map(|&block| function.blocks[block].insts.len() + 1).sum();
-        (found.children.is_empty() && !cold[found.header] && size <= LARGEST).then_some(id)
+        (found.children.is_empty() && !cold[found.header] && size <= MAX_LOOP_SIZE).then_some(id)
     })
 }
 
 impl Nest {
-    /// Gives each innermost loop a preheader, and each of its exits a block. None if there is no such loop.
+    /// Gives each innermost loop a preheader and dedicated exit blocks. Returns `None` if there is no suitable loop.
     pub fn new(function: &mut Function) -> Option<Nest> {
         Nest::of(function, &Cfg::new(function))
     }
@@ -79,30 +79,30 @@ impl Nest {
                 let args = counter::back_edges(function, &cfg, header).map(|edge| edge.args[index]);
                 Some((param, counter::step(function, param, args)?))
             });
-            Inner {
+            InnerLoop {
                 id,
                 preheader: cfg.preds(header)[0],
                 header,
                 blocks,
                 has_calls,
-                steps: steps.take(MOST_COUNTERS).collect(),
+                steps: steps.take(MAX_COUNTERS).collect(),
             }
         };
         let inner = candidates(function, &loops).map(describe).collect();
         Some(Nest { homes: homes(function), inner, cfg, dominators, loops })
     }
 
-    pub fn is_invariant(&self, inner: &Inner, value: Value) -> bool {
+    pub fn is_invariant(&self, inner: &InnerLoop, value: Value) -> bool {
         self.homes[value].is_none_or(|home| self.loops.innermost(home) != Some(inner.id))
     }
 }
 
-impl Inner {
+impl InnerLoop {
     pub fn step(&self, value: Value) -> Option<i64> {
         self.steps.iter().find(|&&(counter, _)| counter == value).map(|&(_, step)| step)
     }
 
-    /// What a parameter of the header is on the first trip. Any other value is itself.
+    /// The initial value of a parameter of the header. Any other value is returned unchanged.
     pub fn at_start(&self, function: &Function, value: Value) -> Value {
         let index = function.blocks[self.header].params.iter().position(|&param| param == value);
         index.map_or(value, |index| function.blocks[self.preheader].term.edges[0].args[index])

@@ -1,13 +1,14 @@
-//! Gives the accesses of a loop that move together a native pointer, which each trip steps.
+//! Strength-reduces addresses: accesses whose addresses differ by small constants share a native pointer, which is
+//! incremented in each iteration.
 
 use planish_ir::{Block, Builder, Function, Op, Space, Type, Value};
 
 use super::affine::{Affine, Terms};
 use super::counter::latches;
-use super::nest::{Inner, Nest};
+use super::nest::{InnerLoop, Nest};
 
 /// More pointers than this would not stay in registers.
-const MOST_POINTERS: usize = 10;
+const MAX_POINTERS: usize = 10;
 /// How far an access may be from its pointer.
 const REACH: i64 = 4000;
 
@@ -23,14 +24,14 @@ pub fn step_pointers(function: &mut Function) -> bool {
     for inner in nest.inner.iter().filter(|inner| !inner.has_calls) {
         let [latch] = latches(&nest.cfg, inner.header).collect::<Vec<_>>()[..] else { continue };
         let groups = groups(function, &nest, inner);
-        if groups.len() <= MOST_POINTERS {
+        if groups.len() <= MAX_POINTERS {
             groups.into_iter().for_each(|group| add_pointer(function, inner, latch, group));
         }
     }
     true
 }
 
-fn groups(function: &Function, nest: &Nest, inner: &Inner) -> Vec<Group> {
+fn groups(function: &Function, nest: &Nest, inner: &InnerLoop) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     let mut checked: Vec<Terms> = Vec::new();
     for &inst in inner.blocks.iter().flat_map(|&block| &function.blocks[block].insts) {
@@ -52,7 +53,7 @@ fn groups(function: &Function, nest: &Nest, inner: &Inner) -> Vec<Group> {
             _ => {}
         }
     }
-    // A guest address that a check needs is there anyway, and serves as an index.
+    // A guest address that a check needs is computed anyway, so it serves as an index and gets no pointer.
     let guest_part =
         |terms: &Terms| terms.iter().copied().filter(|&(term, _)| function.op(term) != Op::Context).collect();
     groups.retain(|group| !checked.contains(&guest_part(&group.terms)));
@@ -60,7 +61,13 @@ fn groups(function: &Function, nest: &Nest, inner: &Inner) -> Vec<Group> {
 }
 
 /// Adds a counter to the loop, and returns it and its next value.
-pub fn add_counter(function: &mut Function, inner: &Inner, latch: Block, start: Value, step: i64) -> (Value, Value) {
+pub fn add_counter(
+    function: &mut Function,
+    inner: &InnerLoop,
+    latch: Block,
+    start: Value,
+    step: i64,
+) -> (Value, Value) {
     let counter = function.add_param(inner.header, Type::I32);
     let next = Builder::new(function, latch).binary_with(Op::Add, counter, step as u64);
     function.blocks[inner.preheader].term.edges[0].args.push(start);
@@ -69,7 +76,7 @@ pub fn add_counter(function: &mut Function, inner: &Inner, latch: Block, start: 
     (counter, next)
 }
 
-fn add_pointer(function: &mut Function, inner: &Inner, latch: Block, group: Group) {
+fn add_pointer(function: &mut Function, inner: &InnerLoop, latch: Block, group: Group) {
     let lowest = group.accesses.iter().map(|&(_, offset)| offset).min().expect("a group has an access");
     let address = Affine { terms: group.terms, constant: lowest as u32 };
     let pointer = match address.terms[..] {

@@ -1,8 +1,8 @@
-//! Checks a loop's accesses once, before it runs.
+//! Loop versioning: checks the bounds of a loop's accesses once, before the loop runs.
 //!
-//! Where an address moves by a constant on each trip and a test bounds the trips, a guard works out the whole
-//! range that the loop may touch. If that is in memory, the loop runs without those checks. If it may not be,
-//! a cold copy runs with all of them, so a trap comes exactly where it would have.
+//! If an address has a constant stride and an exit test bounds the iterations, a guard computes the whole range that
+//! the loop may access. If that range is in bounds, the loop runs without those checks. Otherwise a cold copy runs with
+//! all checks, so a trap occurs exactly where it would have.
 
 use std::ops::Range;
 
@@ -12,13 +12,13 @@ use rustc_hash::FxHashSet;
 
 use super::affine::Affine;
 use super::close::close;
-use super::counter::{self, Test};
-use super::nest::{Inner, Nest};
+use super::counter::{self, ExitTest};
+use super::nest::{InnerLoop, Nest};
 use crate::edit::Copier;
 use crate::merge_checks::{least_size, round_down};
 
-const WIDEST_SPAN: i64 = 1 << 24;
-/// How many instructions may be copied for each check that is saved on every trip.
+const MAX_SPAN: i64 = 1 << 24;
+/// How many instructions may be copied for each check that is removed from the loop.
 const COPIES_PER_CHECK: usize = 60;
 
 /// Checks whose addresses differ by constants.
@@ -47,14 +47,15 @@ pub fn version_for_checks(function: &mut Function, target: &TargetSpec) {
     }
 }
 
-fn plan(function: &Function, nest: &Nest, inner: &Inner) -> Option<(Option<Test>, Vec<Group>)> {
-    let bounds_trips = |test: &Test| {
+fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<ExitTest>, Vec<Group>)> {
+    let bounds_iterations = |test: &ExitTest| {
         let moves_toward = |step: i64| test.op == Op::Ne || (test.op != Op::Eq && test.counter_is_left == (step > 0));
         inner.step(test.counter).is_some_and(moves_toward)
             && test.limit.is_none_or(|limit| nest.is_invariant(inner, limit))
     };
-    let test =
-        counter::tests(function, &nest.cfg, &nest.dominators, &nest.loops, inner.id).into_iter().find(bounds_trips);
+    let test = counter::tests(function, &nest.cfg, &nest.dominators, &nest.loops, inner.id)
+        .into_iter()
+        .find(bounds_iterations);
     let insts = || inner.blocks.iter().flat_map(|&block| &function.blocks[block].insts).copied();
     let mut groups: Vec<Group> = Vec::new();
     for check in insts() {
@@ -85,15 +86,15 @@ fn plan(function: &Function, nest: &Nest, inner: &Inner) -> Option<(Option<Test>
             }),
         }
     }
-    groups.retain(|group| group.bytes(true) < WIDEST_SPAN.min(group.least as i64));
+    groups.retain(|group| group.bytes(true) < MAX_SPAN.min(group.least as i64));
     let saved: usize = groups.iter().map(|group| group.checks.len()).sum();
     (saved > 0 && !inner.has_calls && insts().count() <= COPIES_PER_CHECK * saved).then_some((test, groups))
 }
 
 impl Group {
-    /// The bytes that one trip may touch, or two in a row.
-    fn bytes(&self, two_trips: bool) -> i64 {
-        self.span.end - self.span.start + if two_trips { i64::from(self.stride).abs() } else { 0 }
+    /// The bytes that one iteration may access, or two consecutive iterations.
+    fn bytes(&self, two_iterations: bool) -> i64 {
+        self.span.end - self.span.start + if two_iterations { i64::from(self.stride).abs() } else { 0 }
     }
 }
 
@@ -105,14 +106,14 @@ struct Guard<'a> {
 
 impl Guard<'_> {
     /// Takes the checked loop if `a op b`.
-    fn give_up_if(&mut self, op: Op, a: Value, b: Value) {
+    fn fall_back_if(&mut self, op: Op, a: Value, b: Value) {
         let (condition, onward) = (self.builder.binary(op, a, b), self.builder.function.add_block(&[]));
         self.builder.end(Terminator::branch(condition, Edge::cold(self.checked_loop, &[]), Edge::new(onward, &[])));
         self.builder.block = onward;
     }
 
-    /// How often the loop goes back at most, and whether it may do so once more than that.
-    fn back_edges(&mut self, inner: &Inner, test: &Test) -> (Value, bool) {
+    /// Emits a bound on how often the back edge is taken. Also returns whether the real count may exceed it by one.
+    fn back_edges(&mut self, inner: &InnerLoop, test: &ExitTest) -> (Value, bool) {
         let step = inner.step(test.counter).expect("the test is of a counter");
         let builder = &mut self.builder;
         let zero = builder.constant(Type::I32, 0);
@@ -120,57 +121,57 @@ impl Guard<'_> {
         let limit = test.limit.unwrap_or(zero);
         let distance =
             if step > 0 { builder.binary(Op::Sub, limit, first) } else { builder.binary(Op::Sub, first, limit) };
-        let trips = builder.binary_with(Op::DivU, distance, step.unsigned_abs());
+        let iterations = builder.binary_with(Op::DivU, distance, step.unsigned_abs());
         if test.op == Op::Ne {
             let left_over = builder.binary_with(Op::RemU, distance, step.unsigned_abs());
-            self.give_up_if(Op::Ne, left_over, zero);
-            return (trips, false);
+            self.fall_back_if(Op::Ne, left_over, zero);
+            return (iterations, false);
         }
-        // The sum may pass the limit by this much, and must not wrap in doing so.
+        // The tested sum may pass the limit by this much, and must not wrap in doing so.
         let overshoot = step.unsigned_abs() - u64::from(matches!(test.op, Op::LtS | Op::LtU));
         let (less, lowest) =
             if matches!(test.op, Op::LtS | Op::LeS) { (Op::LtS, Type::I32.sign_bit()) } else { (Op::LtU, 0) };
         if step > 0 {
             let highest = builder.constant(Type::I32, lowest.wrapping_sub(1 + overshoot));
-            self.give_up_if(less, highest, limit);
+            self.fall_back_if(less, highest, limit);
         } else {
             let lowest = builder.constant(Type::I32, lowest + overshoot);
-            self.give_up_if(less, limit, lowest);
+            self.fall_back_if(less, limit, lowest);
         }
-        (trips, overshoot > 0)
+        (iterations, overshoot > 0)
     }
 
-    fn cover(&mut self, inner: &Inner, test: Option<Test>, groups: &[Group]) {
+    fn cover(&mut self, inner: &InnerLoop, test: Option<ExitTest>, groups: &[Group]) {
         let moving = || groups.iter().filter(|group| group.stride != 0);
         let counted = test.filter(|_| moving().next().is_some()).map(|test| self.back_edges(inner, &test));
-        let (trips, one_more) = counted.unwrap_or_else(|| (self.builder.constant(Type::I32, 0), false));
-        // Groups that move alike are given the same room, which is then computed once.
+        let (iterations, one_more) = counted.unwrap_or_else(|| (self.builder.constant(Type::I32, 0), false));
+        // Groups with the same stride and size use the same extent, so that their `room` is a common subexpression.
         let bytes = |group: &Group| {
             let alike = groups.iter().filter(|other| other.stride == group.stride && other.size == group.size);
             alike.map(|other| other.bytes(one_more) as u64).max().expect("it is like itself")
         };
-        // With no more trips than this, no room is negative.
+        // With at most this many iterations, the subtractions that compute `room` cannot wrap.
         if let Some(most) =
             moving().map(|group| (group.least - bytes(group)) / u64::from(group.stride.unsigned_abs())).min()
         {
             let most = self.builder.constant(Type::I32, round_down(most, self.target));
-            self.give_up_if(Op::LtU, most, trips);
+            self.fall_back_if(Op::LtU, most, iterations);
         }
         for group in groups {
             let builder = &mut self.builder;
             let behind = if one_more { group.stride.min(0) } else { 0 };
             let constant = (group.span.start + i64::from(behind)) as u32;
             let start = Affine { constant, ..group.address.clone() }.at_start(builder, inner);
-            let travel = builder.binary_with(Op::Mul, trips, group.stride.unsigned_abs().into());
+            let travel = builder.binary_with(Op::Mul, iterations, group.stride.unsigned_abs().into());
             let lowest = if group.stride < 0 { builder.binary(Op::Sub, start, travel) } else { start };
             let room = builder.binary_with(Op::Sub, group.size, bytes(group));
             let room = builder.binary(Op::Sub, room, travel);
-            self.give_up_if(Op::LtU, room, lowest);
+            self.fall_back_if(Op::LtU, room, lowest);
         }
     }
 }
 
-fn version(function: &mut Function, target: &TargetSpec, inner: &Inner, test: Option<Test>, groups: &[Group]) {
+fn version(function: &mut Function, target: &TargetSpec, inner: &InnerLoop, test: Option<ExitTest>, groups: &[Group]) {
     let mut copier = Copier::default();
     copier.blocks(function, &inner.blocks);
     let copies: FxHashSet<Block> = copier.blocks.values().copied().collect();

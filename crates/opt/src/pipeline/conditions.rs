@@ -12,9 +12,9 @@ pub enum Condition {
     Unoptimized,
     Speed,
     Size,
-    /// An i64 is a pair of words. It is split late, and simplified again.
+    /// An i64 is a pair of words. Pairs are split late, so the function is simplified again afterward.
     Pairs,
-    /// Nothing needs splitting, so one simplification serves most functions, after the other passes.
+    /// An i64 fits in a register, so most functions need only one simplification, after the other passes.
     Word64,
     Vectors,
     NoVectors,
@@ -27,20 +27,20 @@ pub enum Condition {
     Inlinable,
     /// The target converts f16s, and the function has the operations of a software conversion.
     MayConvertF16,
-    /// The pass has found work in this function, earlier in this walk.
+    /// The pass reported work on this function, earlier in this walk.
     Did(FunctionPass),
     DidNot(FunctionPass),
     Either(&'static [Condition]),
 }
 
-/// As much as is known. A condition on what is not known may hold.
+/// What conditions are evaluated against. A condition on a part that is `None` is assumed to hold.
 #[derive(Clone, Copy)]
 pub struct Situation<'a> {
     pub level: Level,
     pub target: &'a TargetSpec,
     pub runtime: Option<&'a Runtime>,
     pub function: Option<&'a Function>,
-    /// The passes that have found work. With no function, those that may have.
+    /// The passes that have reported work. Without a function, the passes that may have.
     pub worked: &'a [&'static str],
 }
 

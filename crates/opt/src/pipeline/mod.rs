@@ -1,4 +1,4 @@
-//! The pipeline: `table.rs` has its order, `passes.rs` its passes, and `run.rs` follows it.
+//! The pipeline: `table.rs` gives the order, `passes.rs` defines the passes, and `run.rs` runs them.
 
 mod conditions;
 mod passes;
@@ -30,7 +30,7 @@ pub struct Outcome {
     pub census: Option<Census>,
 }
 
-/// The verifier has refused what a pass made.
+/// The IR failed verification after a pass.
 #[derive(Debug)]
 pub struct PassError {
     pub pass: &'static str,
@@ -44,7 +44,7 @@ pub fn optimize(program: &mut Program, settings: Settings) -> Result<Outcome, Pa
     Ok(Outcome { assumptions: run.assumptions, census: run.census })
 }
 
-/// Each run of a pass that a program can meet, in order.
+/// The passes that may run at this level for this target, in order, with repeats.
 pub fn passes(level: Level, target: &TargetSpec) -> Vec<PassInfo> {
     let situation = Situation { level, target, runtime: None, function: None, worked: &[] };
     let mut passes = Vec::new();

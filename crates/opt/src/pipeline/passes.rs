@@ -16,11 +16,11 @@ pub struct ProgramPass {
 #[derive(Clone, Copy)]
 pub struct FunctionPass {
     pub info: PassInfo,
-    /// Returns whether it has found work, if a later step asks that.
+    /// Returns whether the pass found work. Only passes that a later condition asks about need report it.
     pub run: fn(&mut Job, &Context) -> bool,
 }
 
-/// Lets a pass give either nothing, or whether it has found work.
+/// Lets a pass return either `()` or whether it found work.
 trait Worked {
     fn worked(self) -> bool;
 }
@@ -136,7 +136,7 @@ function_passes! {
         }
     };
     TRAP_SITES = required "trap-sites", |job, context| {
-        // A trap has been recorded by the time that these two raise it.
+        // The recorder and the cleanup function raise traps that are already recorded.
         let traps = context.runtime.traps;
         if let Some(recorder) = traps.recorder.filter(|_| ![traps.recorder, traps.cleanup].contains(&Some(job.id))) {
             legalize::call_recorder_at_traps(job.function, recorder);

@@ -1,4 +1,4 @@
-//! Follows the table: runs each stage, and walks the functions in parallel, up or down the call graph.
+//! Runs the table's stages, processing functions in parallel, bottom-up or top-down in the call graph.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{CallGraph, Convention, FuncId, Function, Phase, Printer, Program, References, Scope};
@@ -13,7 +13,7 @@ use crate::facts::Facts;
 use crate::inline::Inliner;
 use crate::legalize::Routines;
 use crate::rules::Rules;
-use crate::simplify::Found;
+use crate::simplify::CallFacts;
 use crate::{Assumptions, Census, Context, Summary, calls, edit};
 
 type Bodies = SecondaryMap<FuncId, Option<Function>>;
@@ -26,7 +26,7 @@ pub struct Run<'a> {
     rules: Rules,
     pub routines: Routines,
     pub summaries: SecondaryMap<FuncId, Summary>,
-    /// Taken after a function's steps in each walk, while its body is still in the cache.
+    /// Updated after a function's steps in each walk, while its body is still in the CPU's cache.
     pub references: References,
     pub assumptions: Assumptions,
     pub census: Option<Census>,
@@ -36,14 +36,14 @@ pub struct Run<'a> {
 pub struct Job<'a> {
     pub id: FuncId,
     pub function: &'a mut Function,
-    /// Those of the functions that are not being worked on.
+    /// The bodies of the functions outside the current batch.
     pub bodies: &'a Bodies,
     /// Present if callees come first.
     pub inliner: Option<&'a Inliner>,
-    /// What holds of the parameters, if callers come first.
+    /// The facts of the parameters, if callers come first.
     pub params: &'a [Facts],
     /// What the latest simplification has learned.
-    pub found: Option<Found>,
+    pub found: Option<CallFacts>,
     /// The callees that have been inlined at their only call.
     pub moved: Vec<FuncId>,
 }
@@ -112,7 +112,7 @@ impl<'a> Run<'a> {
             _ if ids.is_empty() => Ok(()),
             Order::CalleesFirst | Order::RoutinesOnly => self.callees_first(batch, order),
             Order::CallersFirst => self.callers_first(batch),
-            Order::AnyOrder => self.each(&ids, batch, |_, _| ()).map(drop),
+            Order::Unordered => self.each(&ids, batch, |_, _| ()).map(drop),
         }
     }
 
@@ -127,11 +127,12 @@ impl<'a> Run<'a> {
                 (Summary { writes, results }, edit::size(job.function), job.moved)
             })?;
             for (id, (summary, size, moved)) in results {
-                // A routine keeps its body, for the calls that are still to be made.
+                // An inlined routine keeps its body, since legalization has yet to add calls of it.
                 if order != Order::RoutinesOnly {
                     moved.into_iter().for_each(|callee| self.program.bodies[callee] = None);
                 }
-                // A catching function also returns traps, and a weak one may be another altogether.
+                // C-convention functions get no summary: one may return a trap's code, or be weak and replaced at link
+                // time.
                 if self.program.declarations[id].signature.convention == Convention::Private {
                     self.summaries[id] = summary;
                 }
@@ -147,7 +148,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// A function is told of its parameters only once every call of it has been seen.
+    /// A function gets facts about its parameters only if all its call sites have been analysed.
     fn callers_first(&mut self, batch: Batch) -> Result<(), PassError> {
         let graph = self.call_graph();
         let mut unseen_calls = calls::count_calls(self.program, &self.references);
@@ -175,7 +176,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Takes these functions through the steps in parallel, and gives what `finish` makes of each job.
+    /// Runs the steps on these functions in parallel, and returns the result of `finish` for each.
     fn each<T: Send>(
         &mut self,
         ids: &[FuncId],
@@ -220,7 +221,7 @@ impl<'a> Run<'a> {
             phase.step();
             Ok((id, finish(job, &context)))
         };
-        // All are gathered first, so that which error is reported does not depend on the threads.
+        // Collect all results first, so that the reported error does not depend on scheduling.
         let results: Vec<_> = taken.par_iter_mut().with_max_len(4).map(run).collect();
         for (id, function, references) in taken {
             (bodies[id], self.references[id]) = (Some(function), references);

@@ -10,8 +10,8 @@ pub type Step = (&'static [Condition], &'static [FunctionPass]);
 pub enum Stage {
     /// Passes over the program as a whole.
     Program(&'static [Condition], &'static [ProgramPass]),
-    /// Each function goes through all the steps before the next does, and many do so in parallel. The number is about how
-    /// many hundredths of the rest of the compile that takes.
+    /// Passes over each function: a function goes through all the steps at once, in parallel with other functions. The
+    /// number is the walk's estimated percentage of the remaining compile time, for the progress display.
     Walk(&'static [Condition], Order, u64, &'static [Step]),
 }
 
@@ -19,11 +19,11 @@ pub enum Stage {
 pub enum Order {
     /// A function can inline its callees, and knows what they write and return.
     CalleesFirst,
-    /// The same, for the support routines alone.
+    /// Like `CalleesFirst`, for the support routines alone.
     RoutinesOnly,
     /// A function knows what holds of its arguments at every call.
     CallersFirst,
-    AnyOrder,
+    Unordered,
 }
 
 #[rustfmt::skip]
@@ -54,7 +54,7 @@ pub const PIPELINE: &[Stage] = &[
     Program(&[],                  &[ROUTINES]),
     Walk(&[], RoutinesOnly, 0, BOTTOM_UP),
     Program(&[],                  &[UNREFERENCED]),
-    Walk(&[], AnyOrder, 30, &[
+    Walk(&[], Unordered, 30, &[
         (&[Pairs],                &[DEAD_CODE, OPERATIONS, SPLIT_PARAMETERS, LOWER, FLOW]),
         (&[Pairs, Optimizing],    &[DEMANDED_BITS]),
         (&[Did(DEMANDED_BITS)],   &[LOWER, FLOW]),
@@ -71,7 +71,7 @@ pub const PIPELINE: &[Stage] = &[
         (&[Pairs],                &[COMPACT]),
     ]),
     Program(&[],                  &[UNUSED_ROUTINES, STACK_CHECKS, CATCHING, CENSUS]),
-    Walk(&[], AnyOrder, 0, &[
+    Walk(&[], Unordered, 0, &[
         (&[FuelInField],          &[CHARGES]),
         (&[LocatesTraps],         &[TRAP_SITES]),
     ]),

@@ -33,7 +33,7 @@ fn run_word(run: &mut Run, word: &str) -> Result<Result<(), PassError>, String> 
             Stage::Walk(.., steps) => {
                 let mut passes = steps.iter().flat_map(|&(_, passes)| passes);
                 if let Some(pass) = passes.find(|pass| pass.info.name == word) {
-                    return Ok(run.walk(Order::AnyOrder, 0, &[(&[], std::slice::from_ref(pass))]));
+                    return Ok(run.walk(Order::Unordered, 0, &[(&[], std::slice::from_ref(pass))]));
                 }
             }
         }
@@ -103,7 +103,7 @@ fn verifying_each_pass_names_the_one_that_broke_the_code() {
         };
         let mut run = Run::new(&mut program, settings);
         let results =
-            [run.walk(Order::AnyOrder, 0, &[(&[], &[FLOW, BREAKS_FUNCTION])]), run.program_pass(breaks_program)];
+            [run.walk(Order::Unordered, 0, &[(&[], &[FLOW, BREAKS_FUNCTION])]), run.program_pass(breaks_program)];
         assert_eq!(results.map(|result| result.err().map(|error| error.pass)), [verifies_each.then_some("planted"); 2]);
     }
 }

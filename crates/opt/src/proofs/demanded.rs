@@ -1,4 +1,4 @@
-//! Arguments that agree in the bits that are demanded of them give results that agree in those demanded of the result.
+//! If arguments agree in their demanded bits, the results agree in the demanded bits of the result.
 
 use planish_ir::{Op, Type};
 use planish_smt::{Term, Theory};

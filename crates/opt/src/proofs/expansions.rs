@@ -1,5 +1,5 @@
-//! The expansions that are written in Rust. The pass that ships runs on a function of one operation, and what it
-//! makes is proved to give the same results and the same memory, for all arguments and all that memory held.
+//! Proves the expansions that are written in Rust. The real pass runs on a function of one operation, and its output is
+//! proved to give the same results and the same memory, for all arguments and all initial memory.
 
 use planish_ir::{Access, Block, Builder, Declaration, Edge, Exit, Function, Op, Program, Space, Terminator};
 use planish_ir::{Field, Runtime, Type, Value};
@@ -13,7 +13,7 @@ use crate::Level;
 use crate::legalize::{
     Routines, align_accesses, multiply_by_reciprocals, replace_missing_operations, split_parameters,
 };
-use crate::testing::{INTEGERS, cortex_m, edgy};
+use crate::testing::{INTEGERS, boundary_value, cortex_m};
 
 const EFFORT: u32 = 3_000_000;
 const DIVISIONS: [Op; 4] = [Op::DivU, Op::DivS, Op::RemU, Op::RemS];
@@ -149,7 +149,7 @@ fn compare(solver: &mut Solver, program: &Program, functions: [&Function; 2]) ->
     })
 }
 
-/// What a machine of 32 bits makes of a function, with the program that has its routines.
+/// A function legalized for a 32-bit target, with the program that holds its routines.
 fn legalized(function: &Function) -> (Program, Function) {
     let (mut program, mut after) = (program(function), function.clone());
     let target = cortex_m(Fpu::None);
@@ -159,7 +159,7 @@ fn legalized(function: &Function) -> (Program, Function) {
     (program, after)
 }
 
-/// The operation must be gone, or the proof would be of nothing.
+/// The operation must be gone, or the proof would be vacuous.
 fn prove_replaced(solver: &mut Solver, op: Op, params: &[Type], ty: Type) {
     let before =
         function(params, |builder, args| Vec::from_iter(Some(builder.inst(op, ty, args)).filter(|_| ty != Type::Void)));
@@ -253,7 +253,7 @@ fn division_by_each_of_many_constants_is_proved() {
     let (mut proved, mut failures) = (0, Vec::new());
     for ty in INTEGERS {
         let mut divisors = vec![3, 7, 10, 10u64.wrapping_neg() & ty.mask(), 1000, 1_000_000_007, ty.sign_bit() - 1];
-        divisors.extend((0..more).flat_map(|small| [small + 1, edgy(rng, ty)]));
+        divisors.extend((0..more).flat_map(|small| [small + 1, boundary_value(rng, ty)]));
         for (divisor, op) in divisors.into_iter().flat_map(|divisor| DIVISIONS.map(|op| (divisor, op))) {
             // z3 leaves these undecided. Each is its dividend less a multiple of a quotient that is proved.
             if ty == Type::I64 && divisor.is_multiple_of(2) && matches!(op, Op::RemU | Op::RemS) {

@@ -1,4 +1,4 @@
-//! Integers that stand for all values at once. A comparison forks the path, and an overflow fails the proof.
+//! Symbolic integers. A comparison forks the path, and an overflow fails the proof.
 
 use std::cmp::Ordering;
 use std::ops::{Add, BitAnd, BitOr, Div, Not, Shl, Shr, Sub};
@@ -189,7 +189,7 @@ impl<const BITS: u32, const WIDE: u32> Unsigned for Int<BITS, false, WIDE> {
     type Signed = Int<BITS, true, WIDE>;
 }
 
-/// Facts about which nothing is settled but that they are well formed, and a value of which they hold.
+/// Arbitrary well-formed facts, and a value of which they hold.
 #[derive(Clone, Copy)]
 pub struct Operand<const BITS: u32, const WIDE: u32> {
     pub facts: Known<Int<BITS, false, WIDE>>,
@@ -257,7 +257,7 @@ impl<const BITS: u32, const WIDE: u32> Known<Int<BITS, false, WIDE>> {
 #[test]
 fn these_integers_behave_as_rust_s_do() {
     use super::paths::explore;
-    use crate::testing::edgy;
+    use crate::testing::boundary_value;
 
     fn results<N: Number>(a: N, b: N, count: N) -> Vec<Option<N>> {
         let plain = [
@@ -290,7 +290,7 @@ fn these_integers_behave_as_rust_s_do() {
 
     let rng = &mut fastrand::Rng::with_seed(1);
     for _ in 0..2000 {
-        let numbers = [edgy(rng, Type::I64) as i64, edgy(rng, Type::I64) as i64, rng.i64(0..64)];
+        let numbers = [boundary_value(rng, Type::I64) as i64, boundary_value(rng, Type::I64) as i64, rng.i64(0..64)];
         agree::<u64, false>(numbers);
         agree::<i64, true>(numbers);
     }

@@ -35,12 +35,12 @@ pub fn decide(truth: Term) -> bool {
     })
 }
 
-/// Notes what Rust would panic without.
+/// Records a condition without which Rust would panic.
 pub fn require(truth: Term) {
     PATH.with_borrow_mut(|path| path.safe.push(Term::all(path.taken.iter().copied()).implies(truth)));
 }
 
-/// Truths that all hold if `code` never overflows, and the truths that it gives hold on every path.
+/// Formulas that all hold if `code` never overflows and the formulas that it returns hold on every path.
 pub fn explore(code: impl Fn() -> Vec<Term>) -> Vec<Term> {
     let (mut script, mut goals, mut safe) = (Vec::new(), Vec::new(), Vec::new());
     loop {
@@ -92,7 +92,7 @@ impl Prover {
         Ok(())
     }
 
-    /// Whether a truth is soon seen to hold always.
+    /// Whether the solver quickly proves that a formula always holds.
     pub fn is_evident(&mut self, truth: Term) -> bool {
         matches!(self.0.check(!truth, &[(Theory::Bits, EFFORT / 4)]).unwrap(), Answer::Never)
     }

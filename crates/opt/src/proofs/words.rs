@@ -69,7 +69,7 @@ impl Word for Symbolic {
 
 #[test]
 fn terms_and_constants_give_the_same() {
-    use crate::testing::{edgy, signatures};
+    use crate::testing::{boundary_value, signatures};
 
     let rng = &mut fastrand::Rng::with_seed(1);
     for (op, (ty, types)) in Op::ARITHMETIC.iter().flat_map(|&op| signatures(op).into_iter().map(move |it| (op, it))) {
@@ -78,7 +78,7 @@ fn terms_and_constants_give_the_same() {
             continue;
         };
         for _ in 0..300 {
-            let bits: Vec<u64> = types.iter().map(|&ty| edgy(rng, ty)).collect();
+            let bits: Vec<u64> = types.iter().map(|&ty| boundary_value(rng, ty)).collect();
             let value =
                 planish_smt::Model::new(args.iter().copied().zip(bits.iter().map(|&bits| bits.into()))).value(result);
             assert_eq!(Some(value as u64), op.evaluate(ty, types[0], &bits), "{op:?} {ty:?} of {bits:x?}");

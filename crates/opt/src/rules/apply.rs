@@ -36,7 +36,7 @@ impl Rule {
     }
 }
 
-/// The kinds of operation that give an instruction's first and last arguments.
+/// The opcodes that define an instruction's first and last arguments.
 #[derive(Clone, Copy)]
 pub struct Shape([Discriminant<Op>; 2]);
 
@@ -46,7 +46,7 @@ impl Shape {
     }
 }
 
-/// The [`Shape`] that a pattern asks for: a quick look, at which nearly every rule fails.
+/// The [`Shape`] that a pattern requires: a quick test that rejects most rules before matching.
 pub struct Filter {
     wanted: [Option<Discriminant<Op>>; 2],
     commutes: bool,
@@ -113,7 +113,7 @@ impl Scope<'_> {
         self.bindings[name].expect("the parser saw that the pattern binds it")
     }
 
-    /// The type of a term, unless it is made of literals and so takes that of its place.
+    /// The type of a term, or `None` if it consists of literals and so takes its type from its context.
     fn type_of(&self, term: &Term) -> Option<Type> {
         match term {
             Term::Literal(_) | Term::Width => None,
@@ -130,7 +130,7 @@ impl Scope<'_> {
         args[usize::from(op == Op::Select)..].iter().find_map(|arg| self.type_of(arg))
     }
 
-    /// The type of an operation's result and of each of its arguments, where a `place` is wanted.
+    /// The types of an operation's result and arguments. `place` is the type to use if the arguments imply none.
     pub fn types(&self, op: Op, args: &[Term], place: Type) -> (Type, [Type; 3]) {
         let (result, operand) = fixed_types(op);
         let operand = operand.or_else(|| self.common_type(op, args)).unwrap_or(place);

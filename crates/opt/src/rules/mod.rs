@@ -17,7 +17,7 @@
 //! | | `(once x)`, `(varies x)` | whether `x` has one use, or is no constant: these bear only on profit |
 //! | result | `(op a b)` | a new instruction, which is simplified in its turn |
 //!
-//! A guard cannot call into Rust, so the text is all there is to a rule, and `proofs.rs` proves that text.
+//! A guard cannot call into Rust, so a rule's text defines it completely, and `proofs.rs` proves that text.
 //! A rule can name only arithmetic, which is total, so none can add or remove a trap.
 
 mod apply;
@@ -93,7 +93,7 @@ impl Rules {
     }
 }
 
-/// Whether a text is well-formed rules. It is for the fuzzer.
+/// Checks that a text consists of well-formed rules. Exported for the fuzzer.
 pub fn check_rules(text: &str) -> Result<(), String> {
     Rules::parse(text).map(drop)
 }

@@ -41,7 +41,7 @@ pub fn rule(text: &str) -> Result<Rule, String> {
     }
 }
 
-/// A name with which a guard computes, though the pattern does not make it a constant.
+/// A name that a guard computes with, although the pattern does not bind it to a constant.
 fn variable_in(guard: &Term, pattern: &Term) -> Option<usize> {
     match guard {
         Term::Name(name) => (!binds_constant(pattern, *name)).then_some(*name),

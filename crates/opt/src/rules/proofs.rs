@@ -130,7 +130,7 @@ impl<'a, const BITS: u32, const WIDE: u32> Claim<'a, BITS, WIDE> {
     }
 }
 
-/// An answer that bears only on profit, and so may be anything.
+/// The result of a query that affects only profitability, and so is unconstrained.
 fn profit(query: Query, name: usize) -> Bits {
     Bits::variable(1, &format!("{query:?}{name}"))
 }
@@ -178,8 +178,8 @@ impl Claim<'_, 64, 128> {
     }
 }
 
-/// Values of a rule's constants that are worth a case each, because they make its products or shifts plain wiring.
-/// Also gives the truth that the constants are among them.
+/// Values of a rule's constants to prove case by case, because they make its products or shifts trivial for the solver.
+/// Also returns the formula that the constants are among those values.
 fn cases(rule: &Rule, constants: &[Bits]) -> (Vec<Vec<u64>>, Bits) {
     match (&rule.pattern, constants) {
         (Term::Apply { op: Op::Mul | Op::DivS | Op::DivU | Op::RemS | Op::RemU, .. }, &[factor])

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{NAMES, Rewriter, Rule, Rules, Term, parse, rule_lines};
 use crate::facts::Facts;
-use crate::testing::{edgy, evaluate, facts_around, member, signatures};
+use crate::testing::{boundary_value, evaluate, facts_around, member, signatures};
 
 /// A rule is tried until it has fired often enough, and must fire at least a few times.
 const MOST_TRIES: usize = 200_000;
@@ -65,14 +65,14 @@ impl Instance {
             Term::Width => self.constant(ty, ty.bits().into()),
             Term::Name(name) | Term::Constant(name) if let Some(value) = self.names[name] => value,
             Term::Name(name) if rng.u32(..8) != 0 => {
-                let (param, bits) = (self.function.create(Op::Param, ty, &[]), edgy(rng, ty));
+                let (param, bits) = (self.function.create(Op::Param, ty, &[]), boundary_value(rng, ty));
                 let facts = if ty.is_int() { facts_around(rng, ty, bits) } else { Facts::unknown(ty) };
                 self.params.insert(param, member(rng, facts, ty, bits));
                 self.facts.insert(param, facts);
                 *self.names[name].insert(param)
             }
             Term::Name(name) | Term::Constant(name) => {
-                let constant = self.constant(ty, edgy(rng, ty));
+                let constant = self.constant(ty, boundary_value(rng, ty));
                 *self.names[name].insert(constant)
             }
             Term::Apply { op, name, ref args, .. } => {

@@ -1,4 +1,4 @@
-//! What each vector operation is in scalars. A relaxed one is its exact counterpart.
+//! The scalar expansion of each vector operation. A relaxed operation expands like its exact counterpart.
 
 use planish_ir::{Builder, Lanes, Op, Type, Value, VectorOp};
 
@@ -117,7 +117,7 @@ impl Splitter<'_> {
             WideMulHighU => self.wide_products([a, b], lanes, Unsigned, true),
             AddPairsS | AddPairsU => {
                 let sign = if op == AddPairsS { Signed } else { Unsigned };
-                let terms = self.numbers(a, integers(lanes.bits() / 2), Some(sign));
+                let terms = self.extended_lanes(a, integers(lanes.bits() / 2), Some(sign));
                 self.add_pairs(&terms)
             }
             Dot => self.dot([a, b], Lanes::I16),
@@ -126,7 +126,7 @@ impl Splitter<'_> {
             }
             NarrowS | NarrowU => {
                 let sign = if op == NarrowS { Signed } else { Unsigned };
-                let wide = [a, b].map(|half| self.numbers(half, integers(2 * lanes.bits()), Some(Signed)));
+                let wide = [a, b].map(|operand| self.extended_lanes(operand, integers(2 * lanes.bits()), Some(Signed)));
                 wide.into_iter().flatten().map(|part| saturate(self, part, lanes, sign)).collect()
             }
             FAdd => binary(self, Op::FAdd),
@@ -212,7 +212,7 @@ impl Splitter<'_> {
         self.map([vector], lanes, sign, |to, [x]| to.binary(op, x, count))
     }
 
-    /// Each lane is a choice between two constants, so that [`Splitter::blend`] can find its condition.
+    /// Each lane is a select between two constants, so that [`Splitter::blend`] can find its condition.
     fn compare(&mut self, op: Op, lanes: Lanes, sign: Sign, operands: [Value; 2]) -> (Lanes, Parts) {
         let masks = self.map(operands, lanes, Some(sign), |to, [x, y]| {
             let [ones, zeros] = [u64::MAX, 0].map(|bits| to.constant(lanes.scalar().as_int(), bits));
@@ -243,7 +243,7 @@ impl Splitter<'_> {
         (lanes, parts)
     }
 
-    /// Moves the widest lanes that stay whole.
+    /// Shuffles in the widest lanes that the shuffle keeps intact.
     fn shuffle(&mut self, a: Value, b: Value, picks: Value) -> (Lanes, Parts) {
         let picks = self.function.as_vector_constant(picks).expect("a shuffle's picks are constant").to_le_bytes();
         let stays_whole = |lanes: &Lanes| {
@@ -268,7 +268,8 @@ impl Splitter<'_> {
     }
 
     fn widen(&mut self, vector: Value, lanes: Lanes, sign: Sign, high: bool) -> Parts {
-        let (narrow, count) = (self.numbers(vector, integers(lanes.bits() / 2), Some(sign)), lanes.count() as usize);
+        let (narrow, count) =
+            (self.extended_lanes(vector, integers(lanes.bits() / 2), Some(sign)), lanes.count() as usize);
         let op = if sign == Signed { Op::ExtendS } else { Op::ExtendU };
         let widen = |&part: &Value| if lanes == Lanes::I64 { self.inst(op, Type::I64, &[part]) } else { part };
         narrow[usize::from(high) * count..][..count].iter().map(widen).collect()

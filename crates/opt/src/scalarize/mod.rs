@@ -1,7 +1,7 @@
-//! Turns vectors into scalars, for a machine that has none. It runs first, so every other pass sees only scalars.
+//! Turns vectors into scalars, for targets without vectors. Runs before optimization, which then sees only scalars.
 //!
-//! A vector stays in the lanes that its operation gave it, and a user that wants others regroups them on the
-//! spot; the simplifier then shares what repeats. In memory and in signatures a vector is four i32s.
+//! A vector keeps the lane shape of the operation that produced it. A user that needs another shape repacks it, and the
+//! simplifier removes duplicate repacking. In memory and in signatures a vector is four i32s.
 
 mod arithmetic;
 mod parts;
@@ -114,7 +114,7 @@ impl Splitter<'_> {
         flat
     }
 
-    /// Places `inst`, or what stands for it. Returns the scalar that replaces it, if there is one.
+    /// Emits `inst` or its scalar expansion. Returns the scalar that replaces `inst`, if there is one.
     fn split<'a>(&mut self, inst: Value, results_of: &impl Fn(Op) -> &'a [Type]) -> Option<Value> {
         let (op, args) = (self.function.op(inst), self.function.values[inst].args.clone());
         let is_vector = self.function.ty(inst) == Type::V128;

@@ -1,4 +1,4 @@
-//! A vector as a scalar for each lane, and the ways from one division into lanes to another.
+//! A vector as one scalar per lane, and conversions between lane shapes.
 
 use std::ops::{Deref, DerefMut};
 
@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::legalize::{bits_of, cast, words};
 
-/// A scalar for each lane. Above the bits of a narrow lane its i32 may hold anything.
+/// One scalar per lane. The upper bits of the i32 that holds a narrow lane are unspecified.
 pub type Parts = SmallVec<[Value; 4]>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +36,7 @@ impl DerefMut for Splitter<'_> {
     }
 }
 
-/// Makes a narrow lane's i32 its number.
+/// Sign-extends or zero-extends a narrow lane to its whole i32.
 pub fn extend(builder: &mut Builder, part: Value, lanes: Lanes, sign: Sign) -> Value {
     match (lanes, sign) {
         (Lanes::I8, Sign::Signed) => builder.inst(Op::Extend8, Type::I32, &[part]),
@@ -47,7 +47,7 @@ pub fn extend(builder: &mut Builder, part: Value, lanes: Lanes, sign: Sign) -> V
 }
 
 impl Splitter<'_> {
-    /// The lanes in which a vector is at hand. A constant is at hand in any.
+    /// The lane shape in which a vector was produced. `None` for a constant, which is free in any shape.
     pub fn natural_lanes(&self, vector: Value) -> Option<Lanes> {
         self.vectors.get(&vector).map(|&(lanes, _)| lanes)
     }
@@ -57,11 +57,11 @@ impl Splitter<'_> {
             return (0..lanes.count()).map(|lane| self.constant(lanes.scalar(), lanes.lane(bits, lane))).collect();
         }
         let (own, parts) = self.vectors[&vector].clone();
-        self.regroup(own, parts, lanes)
+        self.repack(own, parts, lanes)
     }
 
     /// [`Splitter::lanes`], each extended if there is a sign.
-    pub fn numbers(&mut self, vector: Value, lanes: Lanes, sign: Option<Sign>) -> Parts {
+    pub fn extended_lanes(&mut self, vector: Value, lanes: Lanes, sign: Option<Sign>) -> Parts {
         let parts = self.lanes(vector, lanes).into_iter();
         parts.map(|part| sign.map_or(part, |sign| extend(self, part, lanes, sign))).collect()
     }
@@ -83,7 +83,7 @@ impl Splitter<'_> {
         (0..lanes.count() as usize).map(lane).collect()
     }
 
-    pub fn regroup(&mut self, from: Lanes, parts: Parts, to: Lanes) -> Parts {
+    pub fn repack(&mut self, from: Lanes, parts: Parts, to: Lanes) -> Parts {
         if from.bits() == to.bits() {
             return parts.into_iter().map(|part| cast(self, part, to.scalar())).collect();
         }

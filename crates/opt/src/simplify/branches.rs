@@ -1,4 +1,4 @@
-//! Terminators: which way they must go, and what taking an edge shows.
+//! Folds branches and switches, and derives facts from taking an edge.
 
 use planish_ir::{Edge, Exit, Op, Terminator, Type, Value};
 
@@ -68,7 +68,7 @@ impl Simplifier<'_> {
         }
     }
 
-    /// Notes what holds of the arguments of an edge when it is taken.
+    /// Records the facts of a forward edge's arguments, given that the edge is taken.
     pub(super) fn pass_arguments(&mut self, term: &Terminator, index: usize) {
         let Edge { to, args, .. } = &term.edges[index];
         if args.is_empty() || self.cfg.position(*to) <= self.cfg.position(self.block) {

@@ -1,4 +1,4 @@
-//! Removes the checks that cannot fail, and learns from those that stay.
+//! Removes the checks that cannot fail, and derives facts from the remaining checks.
 
 use planish_ir::{Op, Trap, Type, Value};
 
@@ -21,7 +21,7 @@ impl Simplifier<'_> {
         let &[address, extent, size] = self.function.args(inst) else { unreachable!("a check has three arguments") };
         let ty = self.function.ty(address);
         let [of_address, of_extent, of_size] =
-            [address, extent, size].map(|value| self.knowledge.afresh(self.function, value, 0));
+            [address, extent, size].map(|value| self.knowledge.recomputed(self.function, value, 0));
         let (smallest, largest) = (u128::from(of_size.umin.max(least.into())), u128::from(of_size.umax));
         if u128::from(of_address.umin) + u128::from(of_extent.umin) > largest {
             return Some(Trap::MemoryOutOfBounds);
@@ -34,8 +34,8 @@ impl Simplifier<'_> {
         if repeats || covered || u128::from(of_address.umax) + u128::from(of_extent.umax) <= smallest {
             return None;
         }
-        // Only a negative address can fail, and the sign is cheaper to test. It is also cheaper than guard pages
-        // where those need a probe for each store, since one test serves a whole frame.
+        // If only a negative address can fail, test the sign, which is cheaper. That also beats guard pages on targets
+        // that need a probe for each store, since one test covers a whole frame.
         let signed = match self.function.args(address) {
             &[narrow]
                 if self.function.op(address) == Op::ExtendU
@@ -46,7 +46,7 @@ impl Simplifier<'_> {
             }
             _ => address,
         };
-        let highest = self.knowledge.afresh(self.function, signed, 0).smax;
+        let highest = self.knowledge.recomputed(self.function, signed, 0).smax;
         let highest = u128::try_from(highest).map(|address| address + u128::from(of_extent.umax));
         if self.lowering.is_some() && highest.is_ok_and(|end| end <= smallest) {
             let zero = self.function.constant(self.function.ty(signed), 0);

@@ -1,4 +1,4 @@
-//! What holds of a loop's parameters on every trip.
+//! Facts that hold of a loop header's parameters in every iteration.
 
 use std::cell::OnceCell;
 
@@ -6,16 +6,16 @@ use planish_ir::{Function, LoopId, Op, Type, Value};
 
 use super::Simplifier;
 use crate::facts::Facts;
-use crate::loops::counter::{self, Test};
+use crate::loops::counter::{self, ExitTest};
 
-/// How far back an argument on a back edge is looked into.
+/// How many operations deep an argument on a back edge is examined.
 const DEPTH: u32 = 4;
-const MOST_JOINED: usize = 16;
+const MAX_JOINED: usize = 16;
 
 impl Simplifier<'_> {
-    /// The facts of the header's parameter at `index`, given those of its arguments from outside the loop.
-    /// The header's parameters share the loop's `tests`.
-    pub(super) fn loop_facts(&self, id: LoopId, index: usize, start: Facts, tests: &OnceCell<Vec<Test>>) -> Facts {
+    /// The facts of the header's parameter at `index`, given the facts `start` of its arguments from outside the loop.
+    /// `tests` caches the loop's exit tests for all its parameters.
+    pub(super) fn loop_facts(&self, id: LoopId, index: usize, start: Facts, tests: &OnceCell<Vec<ExitTest>>) -> Facts {
         let function = &*self.function;
         let header = self.loops.all[id].header;
         let param = function.blocks[header].params[index];
@@ -34,7 +34,7 @@ impl Simplifier<'_> {
         let aligned = Facts::unknown(ty).and(ty, Facts { zeros, ..Facts::unknown(ty) });
         let tests = tests.get_or_init(|| counter::tests(function, self.cfg, self.dominators, self.loops, id));
         let bounds = tests.iter().filter(|test| test.counter == param).filter_map(|test| {
-            // The limit may change from trip to trip, as long as these facts hold of it on each.
+            // The limit may vary between iterations, as long as these facts hold of it in each.
             let limit = test
                 .limit
                 .map_or(Facts::exactly(ty, 0), |limit| self.before_visit(limit, param, Facts::unknown(ty), DEPTH));
@@ -50,8 +50,8 @@ impl Simplifier<'_> {
         self.function.op(value).is_floating() || (is_visited && self.loop_params[value].0 != self.block.into())
     }
 
-    /// The facts of a value that the walk may not have reached. By induction, `param` itself has `assumed`
-    /// only where it is passed on unchanged.
+    /// The facts of a value that the walk may not have reached. The induction hypothesis `assumed` applies to `param`
+    /// only where `param` is passed on unchanged.
     fn before_visit(&self, value: Value, param: Value, assumed: Facts, depth: u32) -> Facts {
         let function: &Function = self.function;
         let value = self.replacements[value].expand().unwrap_or(value);
@@ -75,7 +75,7 @@ impl Simplifier<'_> {
         }
     }
 
-    /// The facts of a parameter further on, as those of all the other values that may be passed along to it.
+    /// The facts of a block parameter that the walk has not reached: the join over all values that can flow into it.
     fn through_joins(&self, start: Value, param: Value, assumed: Facts, depth: u32) -> Facts {
         let function: &Function = self.function;
         let unknown = Facts::unknown(function.ty(start));
@@ -89,8 +89,9 @@ impl Simplifier<'_> {
                 all = Some(all.map_or(facts, |other: Facts| other.or(facts)));
                 continue;
             };
-            for (pred, edge) in self.cfg.incoming(block).take(MOST_JOINED + 1) {
-                // The walk may have swapped a branch's edges, or left a block with only one. It moves no others.
+            for (pred, edge) in self.cfg.incoming(block).take(MAX_JOINED + 1) {
+                // The walk may have swapped a branch's edges, or left a block with one edge. Other edge indices are
+                // unchanged.
                 let edges = &function.blocks[pred].term.edges[..];
                 let edges = if edges.len() > 2 { &edges[edge..=edge] } else { edges };
                 for arg in edges.iter().filter(|edge| edge.to == block).map(|edge| edge.args[index as usize]) {
@@ -99,7 +100,7 @@ impl Simplifier<'_> {
                     }
                 }
             }
-            if seen.len() > MOST_JOINED || self.cfg.preds(block).len() > MOST_JOINED || all == Some(unknown) {
+            if seen.len() > MAX_JOINED || self.cfg.preds(block).len() > MAX_JOINED || all == Some(unknown) {
                 return unknown;
             }
         }
@@ -107,8 +108,8 @@ impl Simplifier<'_> {
     }
 }
 
-/// The values that a counter takes at the header, if going round again needs `test` to hold.
-fn counter_range(ty: Type, start: Facts, step: i64, test: &Test, limit: Facts, is_fixed: bool) -> Option<Facts> {
+/// The range of a counter at the header, given that the loop continues only if `test` holds.
+fn counter_range(ty: Type, start: Facts, step: i64, test: &ExitTest, limit: Facts, is_fixed: bool) -> Option<Facts> {
     let (step, offset) = (i128::from(step), i128::from(test.offset));
     let whole = Facts::unknown(ty);
     let signed = |facts: Facts| (i128::from(facts.smin), i128::from(facts.smax));
@@ -121,10 +122,10 @@ fn counter_range(ty: Type, start: Facts, step: i64, test: &Test, limit: Facts, i
     views.iter().find_map(|view| {
         let (first, limits, whole) = (view(start), view(limit), view(whole));
         let strict = i128::from(matches!(test.op, Op::LtS | Op::LtU));
-        // The farthest value of the tested sum with which the loop goes on.
+        // The most extreme value of the tested sum for which the loop continues.
         let farthest = match (test.op, test.counter_is_left, step > 0) {
             (Op::Ne, _, rising) => {
-                // The sum must come up to the limit from the right side, and not step over it.
+                // The sum must start on the near side of the limit, and must not step over the limit.
                 let distance = limits.0 - (first.0 + offset);
                 let lands = step.abs() == 1 || (first.0 == first.1 && limits.0 == limits.1 && distance % step == 0);
                 let before = if rising { first.1 + offset <= limits.0 } else { first.0 + offset >= limits.1 };

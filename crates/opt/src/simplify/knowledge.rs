@@ -7,8 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::vector::facts_of_vector;
 use crate::facts::{Facts, negated};
 
-/// How far what is learned of a value is passed back to its operands, and how far below a value its
-/// operands' newer facts are looked for.
+/// How many operations deep new facts are propagated to a value's operands, and operands' newer facts are looked for.
 const DEPTH: u32 = 3;
 
 type Relation = (Op, Value, Value);
@@ -27,14 +26,14 @@ struct Slots {
 
 #[derive(Default)]
 pub struct Knowledge {
-    /// For each value, where its facts are in `defined`, counting from 1. With 0 nothing is known.
+    /// For each value, the indices of its facts in `defined` and `refined`, counting from 1. An index of 0 means none.
     slots: SecondaryMap<Value, Slots>,
     defined: Vec<Facts>,
-    /// Likewise what the dominating branches and checks add to that, as a stack.
+    /// A stack of facts as refined by the dominating branches and checks.
     refined: Vec<Facts>,
     /// Comparisons that hold.
     relations: FxHashSet<Relation>,
-    /// The bytes from an address that have been found to be in memory.
+    /// For each address, how many bytes from it are known to be in bounds.
     extents: FxHashMap<Value, u64>,
     log: Vec<Undo>,
     /// The length of the log at the start of each dominator of the current block.
@@ -48,7 +47,7 @@ impl Knowledge {
         knowledge
     }
 
-    /// Forgets what was learned in blocks that do not dominate the next one, which is at this depth.
+    /// Forgets what was learned in blocks that do not dominate the next block, whose dominator-tree depth is `depth`.
     pub fn enter(&mut self, depth: u32) {
         if let Some(&mark) = self.scopes.get(depth as usize) {
             self.undo(mark);
@@ -97,12 +96,12 @@ impl Knowledge {
     }
 
     /// [`Knowledge::of`], with what has been learned of the value's operands since it was computed.
-    pub fn afresh(&self, function: &Function, value: Value, depth: u32) -> Facts {
+    pub fn recomputed(&self, function: &Function, value: Value, depth: u32) -> Facts {
         let (inst, facts) = (&function.values[value], self.of(function, value));
         if depth >= DEPTH || inst.op.arithmetic().is_none() || !inst.ty.is_int() {
             return facts;
         }
-        let args = of_each(&inst.args, |arg| self.afresh(function, arg, depth + 1));
+        let args = of_each(&inst.args, |arg| self.recomputed(function, arg, depth + 1));
         facts.and(inst.ty, Facts::of_op(inst.op, inst.ty, function.ty(inst.args[0]), &args))
     }
 
@@ -118,7 +117,7 @@ impl Knowledge {
             (Op::Pair, &[low, high]) if is_sign_of(function, high, low) => {
                 Facts::of_op(Op::ExtendS, ty, Type::I32, &facts[..1])
             }
-            // Nothing is taken away that is not there.
+            // With `b <= a` the subtraction cannot wrap.
             (Op::Sub, &[a, b]) if self.outcome(Op::LeU, &[b, a]) == Some(true) => {
                 Facts::of_op(op, ty, ty, &facts).and(ty, Facts::of_difference(ty, facts[0], facts[1]))
             }
@@ -130,7 +129,7 @@ impl Knowledge {
         }
     }
 
-    /// The facts of `value` where a comparison, which it may be an operand of, comes out as `holds`.
+    /// The facts of `value`, given that `comparison`, of which it may be an operand, evaluates to `holds`.
     fn given(&self, function: &Function, comparison: Value, holds: bool, value: Value) -> Facts {
         let (op, a, b) = relation(function, comparison, holds);
         if value != a && value != b {
@@ -140,7 +139,7 @@ impl Knowledge {
         if value == a { of_a } else { of_b }
     }
 
-    /// The answer of a comparison, if a dominating one settles it.
+    /// The result of a comparison, if a dominating comparison implies it.
     pub fn outcome(&self, op: Op, args: &[Value]) -> Option<bool> {
         if !op.is_int_comparison() || self.relations.is_empty() {
             return None;
@@ -151,7 +150,7 @@ impl Knowledge {
 
     /// Whether an i32 is known to be other than zero, or known to be zero.
     pub fn truth(&self, function: &Function, value: Value) -> Option<bool> {
-        let facts = self.afresh(function, value, DEPTH - 1);
+        let facts = self.recomputed(function, value, DEPTH - 1);
         let by_range = (facts.umin > 0).then_some(true).or((facts.umax == 0).then_some(false));
         by_range.or_else(|| self.outcome(function.op(value), function.args(value)))
     }
@@ -182,7 +181,7 @@ impl Knowledge {
         }
     }
 
-    /// Learns that an i32 is not zero, or that it is.
+    /// Records that the i32 `condition` is nonzero if `holds`, and otherwise zero.
     pub fn assume(&mut self, function: &Function, condition: Value, holds: bool) {
         self.assume_within(function, condition, holds, DEPTH);
     }

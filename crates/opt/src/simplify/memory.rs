@@ -1,5 +1,4 @@
-//! Gives a load the value that was last loaded from or stored to its address, if nothing can have changed
-//! that since, and reads constant data at compile time.
+//! Store-to-load forwarding and redundant-load elimination. Also folds loads of constant data.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, Block, DataContents, DataId, Function, LoopId, Loops, Op, Space, Symbol, Type, Value};
@@ -10,21 +9,21 @@ use crate::alias::{Place, Writes};
 use crate::facts::Facts;
 use crate::rules::Rewriter;
 
-/// How many places are remembered. It bounds the work, and how many values are kept alive for this.
-const REMEMBERED: usize = 24;
+/// How many locations are tracked. Bounds both the work and the register pressure that forwarding adds.
+const MAX_TRACKED: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Known {
+struct Available {
     place: Place,
-    /// Its low bytes are those of the place.
+    /// The location holds the low bytes of this value.
     value: Value,
 }
 
 pub struct Memory {
-    known: Vec<Known>,
-    /// What is known at a block's end, for as long as so many of its edges lead to blocks that are yet to be entered.
-    at_exit: SecondaryMap<Block, (Vec<Known>, usize)>,
-    spare: Vec<Vec<Known>>,
+    known: Vec<Available>,
+    /// What is known at each block's end, and how many of its forward edges have yet to use that.
+    at_exit: SecondaryMap<Block, (Vec<Available>, usize)>,
+    spare: Vec<Vec<Available>>,
     loop_writes: SecondaryMap<LoopId, Writes>,
 }
 
@@ -70,10 +69,10 @@ impl Memory {
     }
 
     fn remember(&mut self, place: Place, value: Value) {
-        if self.known.len() == REMEMBERED {
+        if self.known.len() == MAX_TRACKED {
             self.known.remove(0);
         }
-        self.known.push(Known { place, value });
+        self.known.push(Available { place, value });
     }
 
     fn value_at(&self, place: Place) -> Option<Value> {
@@ -191,10 +190,10 @@ impl Simplifier<'_> {
         }
         let op = self.function.op(inst);
         if let Op::Call(callee) = op {
-            let args = self.function.args(inst).iter().map(|&arg| self.knowledge.afresh(self.function, arg, 0));
+            let args = self.function.args(inst).iter().map(|&arg| self.knowledge.recomputed(self.function, arg, 0));
             self.found.calls.push((callee, args.collect()));
         }
-        // Across a call a value costs a register or a spill, which is no better than loading it again.
+        // Keeping a value across a call costs a register or a spill, which is no better than loading it again.
         let writes = Writes::of(op, self.context);
         self.memory.forget(if op.is_call() { writes.with_linear() } else { writes });
         self.insts.push(inst);

@@ -1,6 +1,6 @@
-//! The main scalar pass: one walk down the dominator tree that folds constants, applies the rewrite rules,
-//! numbers values, and forwards memory. It carries what the branches and checks passed so far imply, and
-//! with that removes the checks and branches that cannot go the other way.
+//! The main scalar pass: one walk down the dominator tree that folds constants, applies the rewrite rules, numbers
+//! values, and forwards stores to loads. It tracks what the dominating branches and checks imply, and uses that to
+//! remove checks and branches whose outcome is known.
 
 mod branches;
 mod checks;
@@ -28,7 +28,7 @@ use knowledge::Knowledge;
 use memory::Memory;
 
 /// How deep the results of optional rules may in turn be rewritten.
-const DEEPEST_REWRITE: u32 = 24;
+const MAX_REWRITE_DEPTH: u32 = 24;
 
 type Key = (Op, Type, [PackedOption<Value>; 3]);
 
@@ -45,7 +45,7 @@ struct Simplifier<'a> {
     context: &'a Context<'a>,
     lowering: Option<&'a Rules>,
     folds_offsets: bool,
-    /// The addresses of the checks that stay.
+    /// The addresses of the bounds checks that were kept.
     checked: SecondaryMap<Value, bool>,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
@@ -54,11 +54,11 @@ struct Simplifier<'a> {
     /// The block and the index of each parameter that is in a loop.
     loop_params: SecondaryMap<Value, (PackedOption<Block>, u32)>,
     replacements: SecondaryMap<Value, PackedOption<Value>>,
-    /// Each expression that has been computed, and where. It serves the blocks which that one dominates.
+    /// The value-numbering table: each computed expression with its block, for reuse in the blocks that it dominates.
     numbered: FxHashMap<Key, (Value, Block)>,
     knowledge: Knowledge,
     memory: Memory,
-    /// The edges into each block that can be taken, of those seen so far.
+    /// The feasible edges into each block, among the edges visited so far.
     live_edges: SecondaryMap<Block, SmallVec<[(Block, u32); 2]>>,
     /// For each parameter, what holds of its arguments on those edges.
     incoming: FxHashMap<Value, Facts>,
@@ -66,31 +66,31 @@ struct Simplifier<'a> {
     insts: Vec<Value>,
     depth: u32,
     ends_in_call: bool,
-    found: Found,
+    found: CallFacts,
 }
 
-/// What the pass has learned that bears on other functions.
+/// The interprocedural facts that the pass has found.
 #[derive(Default)]
-pub struct Found {
+pub struct CallFacts {
     /// The facts of the arguments of each direct call.
     pub calls: Vec<(FuncId, Vec<Facts>)>,
     /// The facts of the results, if the function returns.
     pub results: Vec<Facts>,
 }
 
-/// `params` are what holds of the function's parameters, as far as it goes.
-pub fn simplify(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+/// `params` are the facts of the function's parameters. A missing entry means that nothing is known.
+pub fn simplify(function: &mut Function, context: &Context, params: &[Facts]) -> CallFacts {
     run(function, context, params, None, false)
 }
 
-/// Also applies the target's rules, which rewrite what it lacks in terms of what it has.
-pub fn lower(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+/// Like [`simplify`], but also applies the target's rules, which rewrite operations that the target lacks.
+pub fn lower(function: &mut Function, context: &Context, params: &[Facts]) -> CallFacts {
     run(function, context, params, Some(context.rules), false)
 }
 
-/// Also moves constants from indices into offsets, where the target gains by that. Other passes understand such
-/// accesses less well, so this comes after them.
-pub fn lower_offsets(function: &mut Function, context: &Context, params: &[Facts]) -> Found {
+/// Like [`lower`], but also moves constants from indices into offsets, if the target benefits. Other passes analyse
+/// such accesses less precisely, so this runs after them.
+pub fn lower_offsets(function: &mut Function, context: &Context, params: &[Facts]) -> CallFacts {
     run(function, context, params, Some(context.rules), context.target.memory.extends_indices)
 }
 
@@ -100,7 +100,7 @@ fn run(
     params: &[Facts],
     lowering: Option<&Rules>,
     folds_offsets: bool,
-) -> Found {
+) -> CallFacts {
     let cfg = Cfg::new(function);
     let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
     let mut loop_params = SecondaryMap::new();
@@ -130,7 +130,7 @@ fn run(
         insts: Vec::new(),
         depth: 0,
         ends_in_call: false,
-        found: Found::default(),
+        found: CallFacts::default(),
     };
     simplifier.live_edges.resize(simplifier.function.blocks.len());
     simplifier.replacements.resize(simplifier.function.values.len());
@@ -151,7 +151,7 @@ impl Simplifier<'_> {
     fn resolve(&mut self, value: Value) -> Value {
         let value = self.replacements[value].expand().unwrap_or(value);
         let ty = self.function.ty(value);
-        // Where a branch has shown a value to equal a constant, its register still holds that for nothing.
+        // Use only facts from the definition: a value that a branch has shown constant is already in a register.
         match self.knowledge.at_definition(value).and_then(|facts| facts.constant()) {
             Some(bits) if ty.is_int() => self.function.constant(ty, bits),
             _ => value,
@@ -210,7 +210,7 @@ impl Simplifier<'_> {
         let (op, ty) = (self.function.op(value), self.function.ty(value));
         self.function.origin = self.function.values[value].origin;
         let mut args = std::mem::take(&mut self.function.values[value].args);
-        // Arithmetic has no more than these.
+        // Arithmetic has at most three operands.
         let (mut first, count) = ([value; 3], args.len());
         for (index, arg) in args.iter_mut().enumerate() {
             *arg = self.resolve(*arg);
@@ -257,7 +257,7 @@ impl Simplifier<'_> {
             return self.function.constant(ty, bits);
         }
         let key = key(op, ty, &args);
-        // A comparison is cheaper to repeat than to keep.
+        // A comparison is cheaper to repeat than to keep live across blocks.
         let is_comparison = op.is_int_comparison() || op.is_float_comparison();
         let reaches =
             |home: Block| if is_comparison { home == self.block } else { self.dominators.dominates(home, self.block) };
@@ -279,7 +279,7 @@ impl Simplifier<'_> {
     }
 
     fn rewrite(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-        let may_rewrite = self.depth < DEEPEST_REWRITE;
+        let may_rewrite = self.depth < MAX_REWRITE_DEPTH;
         let optional = if may_rewrite { ALGEBRA.for_op(op) } else { &[] };
         let required = self.lowering.map_or(&[][..], |rules| rules.for_op(op));
         self.depth += 1;

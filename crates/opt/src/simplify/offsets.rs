@@ -1,6 +1,7 @@
-//! Moves the constant part of a guest address into its access, for a machine that can extend an index either way.
+//! Moves the constant part of a guest address into the access's offset, for targets whose addressing modes can
+//! sign-extend an index.
 //!
-//! A sum in 32 bits may wrap. But if it is known to be small, it is also the sum of its terms taken as signed, in 64.
+//! A 32-bit sum may wrap. But if it is known to be small, it equals the 64-bit sum of its sign-extended terms.
 
 use planish_ir::{Op, Space, Type, Value};
 
@@ -18,8 +19,8 @@ impl Simplifier<'_> {
         let &[base, address] = operands(pointer, Op::Add)? else { return None };
         let &[variable, constant] = operands(operands(address, Op::ExtendU)?[0], Op::Add)? else { return None };
         let constant = Type::I32.signed(function.as_constant(constant)?);
-        let is_small = self.knowledge.afresh(function, address, 0).umax + constant.unsigned_abs() < 1 << 31;
-        // An access that is to stand for its check must keep the check's address.
+        let is_small = self.knowledge.recomputed(function, address, 0).umax + constant.unsigned_abs() < 1 << 31;
+        // An access that may replace its bounds check, by guard pages, must keep the check's address.
         if access.space != Space::Linear || self.checked[address] || !is_small {
             return None;
         }

@@ -7,7 +7,7 @@ use crate::facts::Facts;
 use crate::rules::Rewriter;
 
 /// How many operations a byte is followed through.
-const FARTHEST: usize = 4;
+const MAX_DEPTH: usize = 4;
 
 /// What holds of the integer that a vector operation gives.
 pub fn facts_of_vector(op: VectorOp, lanes: Lanes, ty: Type) -> Facts {
@@ -20,8 +20,8 @@ pub fn facts_of_vector(op: VectorOp, lanes: Lanes, ty: Type) -> Facts {
     }
 }
 
-/// The vector and the place from which an operation that only moves bytes takes one of its own.
-fn origin(function: &Function, vector: Value, byte: u32) -> Option<(Value, u32)> {
+/// The source vector and byte index of a byte of `vector`, if the operation that defines `vector` only moves that byte.
+fn byte_source(function: &Function, vector: Value, byte: u32) -> Option<(Value, u32)> {
     use VectorOp::{ExtendHighS, ExtendHighU, ExtendLowS, ExtendLowU, Insert, Shuffle};
     let (Op::Vector(op, lanes), args) = (function.op(vector), function.args(vector)) else { return None };
     let bytes = lanes.bits() / 8;
@@ -39,11 +39,12 @@ fn origin(function: &Function, vector: Value, byte: u32) -> Option<(Value, u32)>
     }
 }
 
-/// The same lane, as a lane of the vector that this one was made from.
-fn lane_origin(function: &Function, vector: Value, lanes: Lanes, lane: u32) -> Option<(Value, u32)> {
+/// The source vector and lane of a lane of `vector`, if the operation that defines `vector` moves that lane intact.
+fn lane_source(function: &Function, vector: Value, lanes: Lanes, lane: u32) -> Option<(Value, u32)> {
     let bytes = lanes.bits() / 8;
-    let (source, first) = origin(function, vector, lane * bytes)?;
-    let is_whole = (0..bytes).all(|byte| origin(function, vector, lane * bytes + byte) == Some((source, first + byte)));
+    let (source, first) = byte_source(function, vector, lane * bytes)?;
+    let is_whole =
+        (0..bytes).all(|byte| byte_source(function, vector, lane * bytes + byte) == Some((source, first + byte)));
     (is_whole && first % bytes == 0).then_some((source, first / bytes))
 }
 
@@ -78,8 +79,8 @@ impl Simplifier<'_> {
         if let Some(bits) = self.function.as_vector_constant(vector) {
             return Some(self.function.constant(lanes.scalar(), lanes.lane(bits, lane)));
         }
-        let earlier = |&(vector, lane): &(Value, u32)| lane_origin(self.function, vector, lanes, lane);
-        let (source, lane) = std::iter::successors(Some((vector, lane)), earlier).take(FARTHEST + 1).last()?;
+        let earlier = |&(vector, lane): &(Value, u32)| lane_source(self.function, vector, lanes, lane);
+        let (source, lane) = std::iter::successors(Some((vector, lane)), earlier).take(MAX_DEPTH + 1).last()?;
         let scalar = match (self.function.op(source), self.function.args(source)) {
             (Op::Vector(VectorOp::Splat, own), &[scalar]) if own == lanes => scalar,
             (Op::Vector(VectorOp::Insert, own), &[_, at, scalar])
@@ -97,7 +98,7 @@ impl Simplifier<'_> {
         Some(if lanes.bits() < 32 { self.build(Op::And, Type::I32, &[scalar, mask]) } else { scalar })
     }
 
-    /// Drops a shuffle that moves nothing, and takes bytes from before their extension.
+    /// Drops an identity shuffle, and picks bytes directly from the operand of an extension.
     fn shuffle(&mut self, args: &[Value]) -> Option<Value> {
         let picks = self.function.as_vector_constant(args[2])?.to_le_bytes();
         let mut bytes = picks.map(|pick| (args[usize::from(pick / 16)], u32::from(pick % 16)));
@@ -108,8 +109,8 @@ impl Simplifier<'_> {
         let is_extension = |&source: &Value| self.function.args(source).len() == 1;
         for source in sources.iter_mut().filter(|source| is_extension(source)) {
             let extension = *source;
-            let earlier =
-                bytes.map(|byte| if byte.0 == extension { origin(self.function, byte.0, byte.1) } else { Some(byte) });
+            let earlier = bytes
+                .map(|byte| if byte.0 == extension { byte_source(self.function, byte.0, byte.1) } else { Some(byte) });
             if earlier.iter().all(Option::is_some) && earlier != bytes.map(Some) {
                 (bytes, *source) = (earlier.map(Option::unwrap), self.function.args(extension)[0]);
             }

@@ -1,4 +1,4 @@
-//! Shapes on which a pass could make the product of two of a function's sizes.
+//! Inputs on which a pass could produce output quadratic in the function's size.
 
 use planish_ir::{Exit, Program};
 
