@@ -14,7 +14,8 @@ pub fn stop_needless_catching(program: &mut Program, graph: &CallGraph) {
         {
             // If the store of an i64 was split, only the low word's store is removed. The high word's store is
             // harmless.
-            let saves_stack_pointer = |op| matches!(op, Op::Store(access) if (access.space, access.offset) == (Space::Field, stack.at_entry.offset));
+            let saved = (Space::Field, stack.at_entry.offset);
+            let saves_stack_pointer = |op| matches!(op, Op::Store(access) if (access.space, access.offset) == saved);
             for block in body.blocks.values_mut() {
                 block.insts.retain(|&inst| !saves_stack_pointer(body.values[inst].op));
             }

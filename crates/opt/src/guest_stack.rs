@@ -22,8 +22,8 @@ use crate::facts::Facts;
 /// The maximum total size of the guest's active frames.
 const MAX_STACK_BYTES: i64 = 1 << 29;
 
-/// Returns the stack pointer's field and its facts. Nothing may be inlined afterward, since the limit on the native stack
-/// bounds only the number of native frames.
+/// Returns the stack pointer's field and its facts. Nothing may be inlined afterward, since the limit on the native
+/// stack bounds only the number of native frames.
 pub fn bound_stack_pointer(program: &mut Program, references: &References) -> Option<(Field, Facts)> {
     // Guard pages make the checks free already.
     let stack = program.runtime.guest_stack.filter(|_| program.runtime.memories.guarded.is_none())?;

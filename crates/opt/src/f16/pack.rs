@@ -1,5 +1,5 @@
-//! Turns scalar f16 conversions into vector conversions, for targets with vectors. Conversions of lanes of the same
-//! vector share one instruction, as do four conversions whose results fill one vector.
+//! Turns scalar f16 conversions into vector conversions, the only form that targets with vectors select. Conversions
+//! of lanes of the same vector share one instruction, as do four conversions whose results fill one vector.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Builder, Function, Lanes, Op, Type, Value, VectorOp};

@@ -55,7 +55,9 @@ program_passes! {
         unreferenced::remove_unreferenced(run.program, &run.references, run.routines.functions());
     };
     // The calls of the routines exist only once `operations` has run.
-    UNUSED_ROUTINES = optional "unreferenced", |run| unreferenced::remove_unreferenced(run.program, &run.references, []);
+    UNUSED_ROUTINES = optional "unreferenced", |run| {
+        unreferenced::remove_unreferenced(run.program, &run.references, []);
+    };
     SCALARIZE = required "scalarize", |run| scalarize::split_vectors(run.program);
     TAIL_CALLS = required "tail-calls", |run| {
         if tail_calls::prepare_tail_calls(run.program, run.settings.target) {
@@ -66,7 +68,8 @@ program_passes! {
         run.assumptions.stack_pointer = guest_stack::bound_stack_pointer(run.program, &run.references);
     };
     UNUSED_PARAMETERS = optional "unused-parameters", |run| {
-        run.assumptions.kept = unused_parameters::remove_unused_parameters(run.program, &run.references, &mut run.summaries);
+        run.assumptions.kept =
+            unused_parameters::remove_unused_parameters(run.program, &run.references, &mut run.summaries);
     };
     ROUTINES = required "routines", |run| {
         run.routines = Routines::link(run.program, run.settings.level, run.settings.target, run.settings.os);
@@ -93,7 +96,9 @@ function_passes! {
     INLINE = optional "inline", |job, context| {
         job.moved = job.inliner.map_or(Vec::new(), |inliner| inliner.inline_calls(job.function, context, job.bodies));
     };
-    SIMPLIFY = optional "simplify", |job, context| job.found = Some(simplify::simplify(job.function, context, job.params));
+    SIMPLIFY = optional "simplify", |job, context| {
+        job.found = Some(simplify::simplify(job.function, context, job.params));
+    };
     LOWER = required "lower", |job, context| job.found = Some(simplify::lower(job.function, context, job.params));
     LOWER_OFFSETS = required "lower-offsets", |job, context| {
         job.found = Some(simplify::lower_offsets(job.function, context, job.params));
@@ -108,7 +113,9 @@ function_passes! {
         join_lanes::join_lanes(job.function, context.runtime.memories.may_be_large);
     };
     SHORT_COPIES = optional "short-copies", |job, context| legalize::inline_short_copies(job.function, context);
-    RECIPROCALS = optional "reciprocals", |job, context| legalize::multiply_by_reciprocals(job.function, context.target);
+    RECIPROCALS = optional "reciprocals", |job, context| {
+        legalize::multiply_by_reciprocals(job.function, context.target);
+    };
     HOIST = optional "hoist", |job, context| loops::hoist_invariants(job.function, context);
     VERSION_LOOPS = optional "version-loops", |job, context| loops::version_for_checks(job.function, context.target);
     STEP_POINTERS = optional "step-pointers", |job, _| loops::step_pointers(job.function);
@@ -121,7 +128,9 @@ function_passes! {
     OPERATIONS = required "operations", |job, context| {
         legalize::replace_missing_operations(job.function, context.target, context.routines)
     };
-    SPLIT_PARAMETERS = required "split-parameters", |job, context| legalize::split_parameters(job.function, context.target);
+    SPLIT_PARAMETERS = required "split-parameters", |job, context| {
+        legalize::split_parameters(job.function, context.target);
+    };
     ALIGNMENT = required "alignment", |job, _| legalize::align_accesses(job.function);
     GUARDS = required "guards", |job, context| {
         if let Some(base) = context.runtime.memories.guarded {

@@ -20,8 +20,11 @@ fn run_word(run: &mut Run, word: &str) -> Result<Result<(), PassError>, String> 
     let situation = Situation { level, target, runtime: None, function: None, worked: &[] };
     let order = [("callees-first", Order::CalleesFirst), ("callers-first", Order::CallersFirst)];
     if let Some(&(_, wanted)) = order.iter().find(|(name, _)| *name == word) {
-        let is_it = |stage: &&Stage| matches!(**stage, Stage::Walk(when, order, ..) if order == wanted && situation.allows(when));
-        return Ok(run.stage(PIPELINE.iter().find(is_it).unwrap()));
+        let is_wanted = |stage: &&Stage| match **stage {
+            Stage::Walk(when, order, ..) => order == wanted && situation.allows(when),
+            Stage::Program(..) => false,
+        };
+        return Ok(run.stage(PIPELINE.iter().find(is_wanted).unwrap()));
     }
     for stage in PIPELINE {
         match *stage {

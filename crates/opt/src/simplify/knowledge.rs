@@ -239,5 +239,6 @@ fn relation(function: &Function, comparison: Value, holds: bool) -> Relation {
 }
 
 fn is_sign_of(function: &Function, high: Value, low: Value) -> bool {
-    matches!((function.op(high), function.args(high)), (Op::ShrS, &[of, count]) if of == low && function.as_constant(count) == Some(31))
+    let (Op::ShrS, &[of, count]) = (function.op(high), function.args(high)) else { return false };
+    of == low && function.as_constant(count) == Some(31)
 }

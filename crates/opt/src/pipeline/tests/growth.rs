@@ -30,7 +30,8 @@ fn a_value_out_of_a_loop_takes_no_parameter_at_the_joins_beyond() {
     let search = |n| {
         format!(
             "a{n}: | jump l{n}(x) | l{n}(i{n}: i32): | j{n} = add.i32 i{n}, 4 | t{n} = load.i32 linear [j{n}] \
-             | branch t{n}, l{n}(j{n}), e{n} | e{n}: | branch x, s{n}, a{0} | s{n}: | store32 linear [x], x | jump a{0} |",
+             | branch t{n}, l{n}(j{n}), e{n} | e{n}: | branch x, s{n}, a{0} \
+             | s{n}: | store32 linear [x], x | jump a{0} |",
             n + 1
         )
     };
@@ -57,7 +58,8 @@ fn a_huge_table_is_not_inlined_at_many_calls() {
     let choice = format!("switch i, no, yes [{}0] | no: | return 5 | yes: | return 77", "0, 1, ".repeat(5 * COUNT));
     let calls = each(|n| {
         format!(
-            "v{n} = load.i32 linear [x] | c{n} = call choose(v{n}) | r{n} = result.i32 c{n}, 0 | store32 linear [r{n}], x |"
+            "v{n} = load.i32 linear [x] | c{n} = call choose(v{n}) | r{n} = result.i32 c{n}, 0 \
+             | store32 linear [r{n}], x |"
         )
     });
     let text =

@@ -36,7 +36,8 @@ fn a_counter_stays_in_its_range() {
             for iteration in 0..MAX_ITERATIONS {
                 assert!(
                     holds(range, ty, counter),
-                    "{counter:#x} is not in {range:x?}: {ty:?} {op:?}, step {step}, offset {offset}, {start:x?} {limit:x?}"
+                    "{counter:#x} is not in {range:x?}: {ty:?} {op:?}, step {step}, offset {offset}, \
+                     {start:x?} {limit:x?}"
                 );
                 bound = if is_fixed { bound } else { member(rng, limit, ty, bound) };
                 let sum = counter.wrapping_add_signed(offset) & ty.mask();
