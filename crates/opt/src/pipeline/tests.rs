@@ -20,8 +20,11 @@ fn run_word(run: &mut Run, word: &str) -> Result<Result<(), PassError>, String> 
     let situation = Situation { level, target, runtime: None, function: None, worked: &[] };
     let order = [("callees-first", Order::CalleesFirst), ("callers-first", Order::CallersFirst)];
     if let Some(&(_, wanted)) = order.iter().find(|(name, _)| *name == word) {
-        let is_it = |stage: &&Stage| matches!(**stage, Stage::Walk(when, order, ..) if order == wanted && situation.allows(when));
-        return Ok(run.stage(PIPELINE.iter().find(is_it).unwrap()));
+        let is_wanted = |stage: &&Stage| match **stage {
+            Stage::Walk(when, order, ..) => order == wanted && situation.allows(when),
+            Stage::Program(..) => false,
+        };
+        return Ok(run.stage(PIPELINE.iter().find(is_wanted).unwrap()));
     }
     for stage in PIPELINE {
         match *stage {
@@ -33,7 +36,7 @@ fn run_word(run: &mut Run, word: &str) -> Result<Result<(), PassError>, String> 
             Stage::Walk(.., steps) => {
                 let mut passes = steps.iter().flat_map(|&(_, passes)| passes);
                 if let Some(pass) = passes.find(|pass| pass.info.name == word) {
-                    return Ok(run.walk(Order::AnyOrder, 0, &[(&[], std::slice::from_ref(pass))]));
+                    return Ok(run.walk(Order::Unordered, 0, &[(&[], std::slice::from_ref(pass))]));
                 }
             }
         }
@@ -103,7 +106,7 @@ fn verifying_each_pass_names_the_one_that_broke_the_code() {
         };
         let mut run = Run::new(&mut program, settings);
         let results =
-            [run.walk(Order::AnyOrder, 0, &[(&[], &[FLOW, BREAKS_FUNCTION])]), run.program_pass(breaks_program)];
+            [run.walk(Order::Unordered, 0, &[(&[], &[FLOW, BREAKS_FUNCTION])]), run.program_pass(breaks_program)];
         assert_eq!(results.map(|result| result.err().map(|error| error.pass)), [verifies_each.then_some("planted"); 2]);
     }
 }
