@@ -1,7 +1,7 @@
 //! Where arguments and results lie, under the AAPCS64 and under the private convention.
 //!
-//! The private convention passes sixteen integers and sixteen floats or vectors in registers, each way. Under both,
-//! the upper half of an i32's register is unknown.
+//! The private convention has sixteen integer and sixteen float or vector registers, for arguments and for results.
+//! Under both conventions, the upper 32 bits of an i32's register are undefined.
 
 use planish_ir::{Convention, Signature, Type};
 use planish_mach::Reg;

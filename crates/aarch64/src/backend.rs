@@ -1,4 +1,4 @@
-//! The back end's part in each step of the driver.
+//! Implements [`Backend`] for AArch64.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Convention, FuncId, Function, Landmark, Program, Trap};

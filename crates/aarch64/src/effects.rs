@@ -1,96 +1,107 @@
-//! What each instruction reads and writes, and how it bears on control.
+//! The registers and flags that each instruction reads and writes, and its effect on control flow.
 
 use planish_ir::Block;
 use planish_mach::liveness::Touched;
 use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, RegisterHints, Role};
 
 use crate::inst::{
-    Address, Area, Binary, Bytes, Cond, Direction, Extend, FloatUnary, Inst, Operand, Shift, Size, Test, Transfer,
-    View, Wide, Width,
+    Address, Area, Binary, Bytes, Cond, Direction, Extend, FloatUnary, Inst, Operand, RegView, Shift, Size, Test,
+    Transfer, Wide, Width,
 };
 use crate::neon::Neon;
 use crate::regs::{CLOBBERED, ZR};
 
-const W: View = View::Int(Size::W);
-const X: View = View::Int(Size::X);
+const W: RegView = RegView::Int(Size::W);
+const X: RegView = RegView::Int(Size::X);
 
-fn extended_view(extend: Extend) -> View {
+fn extended_view(extend: Extend) -> RegView {
     if extend == Extend::Uxtx { X } else { W }
 }
 
 /// The view of a register of which only the lowest `bits` count.
-fn low_bits(size: Size, bits: u8) -> View {
-    if size == Size::X && bits <= 32 { View::LowHalf } else { View::Int(size) }
+fn low_bits(size: Size, bits: u8) -> RegView {
+    if size == Size::X && bits <= 32 { RegView::Low32 } else { RegView::Int(size) }
 }
 
 impl Inst {
     /// Visits every register that the instruction names.
-    pub(crate) fn visit(&mut self, mut visit: impl FnMut(&mut Reg, Role, View)) {
+    pub(crate) fn visit(&mut self, mut visit: impl FnMut(&mut Reg, Role, RegView)) {
         use Role::{Def, Use};
-        let mut plain = |rd: &mut Reg, result: View, sources: &mut [&mut Reg], view: View| {
+        let mut plain = |rd: &mut Reg, result: RegView, sources: &mut [&mut Reg], view: RegView| {
             sources.iter_mut().for_each(|reg| visit(reg, Use, view));
             visit(rd, Def, result);
         };
         match self {
             Inst::Binary { size, rd, rn, rm, .. }
             | Inst::Extract { size, rd, rn, rm, .. }
-            | Inst::Choose { size, rd, rn, rm, .. } => plain(rd, View::Int(*size), &mut [rn, rm], View::Int(*size)),
-            Inst::Unary { size, rd, rn, .. } => plain(rd, View::Int(*size), &mut [rn], View::Int(*size)),
-            Inst::Field { size, rd, rn, top, .. } => plain(rd, View::Int(*size), &mut [rn], low_bits(*size, *top + 1)),
-            Inst::FloatBinary { size, rd, rn, rm, .. } | Inst::FloatChoose { size, rd, rn, rm, .. } => {
-                plain(rd, View::Float(*size), &mut [rn, rm], View::Float(*size));
+            | Inst::Choose { size, rd, rn, rm, .. } => {
+                plain(rd, RegView::Int(*size), &mut [rn, rm], RegView::Int(*size))
             }
-            Inst::FloatUnary { size, rd, rn, .. } => plain(rd, View::Float(*size), &mut [rn], View::Float(*size)),
+            Inst::Unary { size, rd, rn, .. } => plain(rd, RegView::Int(*size), &mut [rn], RegView::Int(*size)),
+            Inst::Field { size, rd, rn, top, .. } => {
+                plain(rd, RegView::Int(*size), &mut [rn], low_bits(*size, *top + 1))
+            }
+            Inst::FloatBinary { size, rd, rn, rm, .. } | Inst::FloatChoose { size, rd, rn, rm, .. } => {
+                plain(rd, RegView::Float(*size), &mut [rn, rm], RegView::Float(*size));
+            }
+            Inst::FloatUnary { size, rd, rn, .. } => plain(rd, RegView::Float(*size), &mut [rn], RegView::Float(*size)),
             Inst::Resize { to, rd, rn } => {
-                plain(rd, View::Float(*to), &mut [rn], View::Float(if *to == Size::X { Size::W } else { Size::X }));
+                plain(
+                    rd,
+                    RegView::Float(*to),
+                    &mut [rn],
+                    RegView::Float(if *to == Size::X { Size::W } else { Size::X }),
+                );
             }
             Inst::Convert { op, int, float, rd, rn } => match op.gives_float() {
-                true => plain(rd, View::Float(*float), &mut [rn], View::Int(*int)),
-                false => plain(rd, View::Int(*int), &mut [rn], View::Float(*float)),
+                true => plain(rd, RegView::Float(*float), &mut [rn], RegView::Int(*int)),
+                false => plain(rd, RegView::Int(*int), &mut [rn], RegView::Float(*float)),
             },
             Inst::Bytes { op, rd, rn } => {
                 plain(
                     rd,
-                    View::Float(if *op == Bytes::Sum { Size::W } else { Size::X }),
+                    RegView::Float(if *op == Bytes::Sum { Size::W } else { Size::X }),
                     &mut [rn],
-                    View::Float(Size::X),
+                    RegView::Float(Size::X),
                 );
             }
             Inst::Alu { size, rd, rn, src, .. } => {
-                visit(rn, Use, View::Int(*size));
+                visit(rn, Use, RegView::Int(*size));
                 src.visit(*size, &mut visit);
-                visit(rd, Def, View::Int(*size));
+                visit(rd, Def, RegView::Int(*size));
             }
             Inst::CompareIf { size, rn, src, .. } => {
-                visit(rn, Use, View::Int(*size));
+                visit(rn, Use, RegView::Int(*size));
                 src.visit(*size, &mut visit);
             }
             Inst::Multiply { op, size, rd, rn, rm, ra } => {
-                [rn, rm].into_iter().for_each(|reg| visit(reg, Use, if op.is_long() { W } else { View::Int(*size) }));
-                visit(ra, Use, View::Int(*size));
-                visit(rd, Def, View::Int(*size));
+                [rn, rm]
+                    .into_iter()
+                    .for_each(|reg| visit(reg, Use, if op.is_long() { W } else { RegView::Int(*size) }));
+                visit(ra, Use, RegView::Int(*size));
+                visit(rd, Def, RegView::Int(*size));
             }
             Inst::Insert { size, rd, tied, rn, bits, .. } => {
-                visit(tied, Role::TiedUse, View::Int(*size));
+                visit(tied, Role::TiedUse, RegView::Int(*size));
                 visit(rn, Use, low_bits(*size, *bits));
-                visit(rd, Role::TiedDef, View::Int(*size));
+                visit(rd, Role::TiedDef, RegView::Int(*size));
             }
             Inst::Wide { op, size, rd, .. } => {
                 if *op == Wide::Movk {
-                    visit(rd, Use, View::Int(*size));
+                    visit(rd, Use, RegView::Int(*size));
                 }
-                visit(rd, Def, View::Int(*size));
+                visit(rd, Def, RegView::Int(*size));
             }
             Inst::FloatCompare { size, rn, rm } => {
-                [rn].into_iter().chain(rm).for_each(|reg| visit(reg, Use, View::Float(*size)));
+                [rn].into_iter().chain(rm).for_each(|reg| visit(reg, Use, RegView::Float(*size)));
             }
-            Inst::FloatImm { size, rd, .. } => visit(rd, Def, View::Float(*size)),
+            Inst::FloatImm { size, rd, .. } => visit(rd, Def, RegView::Float(*size)),
             Inst::Neon(neon) => neon.visit(&mut visit),
             Inst::LaneTransfer(transfer) => transfer.visit(&mut visit),
             Inst::Blend { rd, mask, ones, zeros, .. } => {
-                plain(rd, View::Vector, &mut [mask, ones, zeros], View::Vector)
+                plain(rd, RegView::Vector, &mut [mask, ones, zeros], RegView::Vector)
             }
-            Inst::VectorImm { rd, .. } | Inst::VectorLiteral { rd, .. } => visit(rd, Def, View::Vector),
+            Inst::VectorImm { rd, .. } | Inst::VectorLiteral { rd, .. } => visit(rd, Def, RegView::Vector),
             Inst::TailCallTo(rn) | Inst::WriteFloatModes(rn) => visit(rn, Use, X),
             Inst::ReadFloatModes(rd) => visit(rd, Def, W),
             Inst::Literal { view, rd, .. } => visit(rd, Def, *view),
@@ -117,15 +128,15 @@ impl Inst {
                 operands
                     .uses
                     .iter_mut()
-                    .for_each(|own| visit(&mut own.value, Role::FixedUse(own.at), View::of(own.ty)));
+                    .for_each(|own| visit(&mut own.value, Role::FixedUse(own.at), RegView::of(own.ty)));
                 operands
                     .defs
                     .iter_mut()
-                    .for_each(|own| visit(&mut own.value, Role::FixedDef(own.at), View::of(own.ty)));
+                    .for_each(|own| visit(&mut own.value, Role::FixedDef(own.at), RegView::of(own.ty)));
             }
             Inst::Branch(test) | Inst::JumpIf(test, _) | Inst::Trap(Some(test), _) => match test {
                 Test::Flags(_) => {}
-                Test::Zero { size, rn, .. } | Test::Bit { size, rn, .. } => visit(rn, Use, View::Int(*size)),
+                Test::Zero { size, rn, .. } | Test::Bit { size, rn, .. } => visit(rn, Use, RegView::Int(*size)),
             },
             Inst::Switch { index, .. } | Inst::JumpTable { index, .. } => visit(index, Use, W),
             Inst::Ret | Inst::Undefined | Inst::Label(_) | Inst::Jump(_) | Inst::Trap(None, _) => {}
@@ -133,7 +144,7 @@ impl Inst {
         }
     }
 
-    /// Of an instruction that has its registers. The stack pointer's steps and the expansions' scratch are left out.
+    /// Valid only after allocation. Omits pushes' and pops' updates of sp, and the scratch registers of expansions.
     pub(crate) fn touched(&self) -> Touched {
         let mut touched = Touched { reads: RegSet::EMPTY, writes: self.clobbers() & CLOBBERED };
         self.clone().visit(|&mut reg, role, _| match role.is_def() {
@@ -144,7 +155,7 @@ impl Inst {
         touched
     }
 
-    /// The condition that it reads from the flags.
+    /// The condition that the instruction reads from the flags.
     pub(crate) fn cond(&self) -> Option<Cond> {
         match *self {
             Inst::Choose { cond, .. } | Inst::CompareIf { cond, .. } | Inst::FloatChoose { cond, .. } => Some(cond),
@@ -157,13 +168,13 @@ impl Inst {
 }
 
 impl Operand {
-    fn visit(&mut self, size: Size, visit: &mut impl FnMut(&mut Reg, Role, View)) {
+    fn visit(&mut self, size: Size, visit: &mut impl FnMut(&mut Reg, Role, RegView)) {
         match self {
             Operand::Imm(_) => {}
             Operand::Shifted(reg, Shift::Lsl, count) => {
                 visit(reg, Role::Use, low_bits(size, size.bits().saturating_sub(*count)));
             }
-            Operand::Shifted(reg, ..) => visit(reg, Role::Use, View::Int(size)),
+            Operand::Shifted(reg, ..) => visit(reg, Role::Use, RegView::Int(size)),
             Operand::Extended(reg, extend, _) => visit(reg, Role::Use, extended_view(*extend)),
         }
     }

@@ -1,8 +1,8 @@
 //! The stack frame: its layout, the prologue and the epilogue.
 //!
 //! From the stack pointer up: outgoing arguments, spills, the IR's frame, saved registers, and then the caller's
-//! outgoing arguments. In a small frame the saved registers come first instead, so that the first of their stores
-//! makes all of it. A catching function saves what [`Unwinder`] says.
+//! outgoing arguments. A small frame has the saved registers lowest instead, so that the first store's writeback
+//! allocates the whole frame. A catching function saves what [`Unwinder`] says.
 
 use planish_ir::{ContextSource, FuncId, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
@@ -15,7 +15,7 @@ use crate::inst::{Address, Alu, Area, Direction, Inst, Operand, PROBE_BYTES, Pla
 use crate::regs::{CONTEXT, FLOAT, GENERAL, IP0, MEMORY, PRESERVED, SP, TAIL_TARGET, ZR, x};
 use crate::unwind::Unwinder;
 
-/// The most that the store of one register can take from the stack, and its load give back.
+/// The largest aligned adjustment of sp that the writeback of both a single store and a single load can encode.
 const LONGEST_PUSH: u32 = 240;
 
 /// The bytes that [`save`] fills.
@@ -23,7 +23,7 @@ pub fn saved_bytes(regs: RegSet) -> u32 {
     (8 * regs.len() as u32).next_multiple_of(16)
 }
 
-/// Takes `bytes` of stack and stores the registers at its bottom, or loads them and gives the bytes back.
+/// Allocates `bytes` of stack and stores `regs` at the bottom, or loads `regs` and frees the bytes.
 pub fn save(direction: Direction, regs: RegSet, bytes: u32) -> Vec<Inst> {
     let (mut insts, mut offset) = (Vec::new(), 0);
     for (bank, width) in [(GENERAL, Width::Int(Size::X)), (FLOAT, Width::Float(Size::X))] {
@@ -62,7 +62,7 @@ pub fn field(direction: Direction, rt: Reg, offset: i32) -> Steps {
 pub struct Frame<'a> {
     id: FuncId,
     saved: RegSet,
-    /// The bytes that saving the registers takes from the stack, and those that are taken after that.
+    /// The bytes allocated while saving registers, and (`below`) the bytes allocated afterward.
     pushed: u32,
     below: u32,
     spills_at: u32,
@@ -80,7 +80,7 @@ impl<'a> Frame<'a> {
         unwinder: &'a Unwinder,
     ) -> Frame<'a> {
         let &MachFunction { id, written, spill_bytes, local_bytes, .. } = function;
-        // The spills follow, and start with those of vectors.
+        // The spill area comes next and starts with the vector slots, which need 16-byte alignment.
         let outgoing = function.outgoing_bytes.next_multiple_of(if function.details.has_vectors { 16 } else { 1 });
         let (catches, guarded) =
             (program.declarations[id].catches, program.runtime.memories.guarded.map(|it| it.offset));
@@ -108,7 +108,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn promise(&self) -> Promise {
-        // Whoever sets the context saves the memory's register, and below that it may follow its field.
+        // Only the function that sets the context saves `MEMORY`. Its callees update that when they store a new base.
         let follows_field = self.context == ContextSource::Caller && self.guarded.is_some();
         let preserved = if follows_field { PRESERVED - RegSet::of(MEMORY) } else { PRESERVED };
         Promise {
@@ -139,14 +139,14 @@ impl<'a> Frame<'a> {
         let (pages, rest) = (self.below / PROBE_BYTES, self.below % PROBE_BYTES);
         insts.extend((pages > 0).then_some(Inst::Probe(pages)));
         insts.extend(immediate::add(SP, SP, -i64::from(rest)));
-        // What is left untouched here and what a callee pushes are together less than a guard.
+        // Keeps the untouched bytes here, plus a callee's first push, smaller than a guard page.
         if rest > PROBE_BYTES / 2 {
             insts.push(Inst::transfer(Direction::Store, Width::Int(Size::X), ZR, Address::Offset(SP, 0)));
         }
         insts
     }
 
-    /// `last` is the instruction that leaves.
+    /// `last` is the return or the tail call.
     fn epilogue(&self, last: Inst) -> Vec<Inst> {
         if self.catches {
             return vec![Inst::TailCall(self.unwinder.exits.leave)];
@@ -165,7 +165,6 @@ impl<'a> Frame<'a> {
         i64::from(start) + i64::from(offset)
     }
 
-    /// Replaces the entry, the returns and the stack addresses with real instructions.
     pub fn apply(&self, code: &mut Code<Inst>) {
         let mut insts = Vec::new();
         for data in code.blocks.values_mut() {
@@ -177,7 +176,7 @@ impl<'a> Frame<'a> {
                         insts.extend(self.epilogue(callee.map_or(Inst::TailCallTo(TAIL_TARGET), Inst::TailCall)));
                     }
                     Inst::Raise(_) => insts.push(Inst::TailCall(self.unwinder.exits.raised_by(self.id))),
-                    // Calls that differ only in what they are said to use are the same code.
+                    // Dropping the operand lists lets tail merging see equal calls as equal.
                     Inst::Call(callee, _) => insts.push(Inst::Call(callee, Box::default())),
                     Inst::StackAddress { rd, area, offset } => {
                         insts.extend(immediate::add(rd, SP, self.offset(area, offset)));

@@ -44,12 +44,12 @@ pub fn is_scaled_offset(width: Width, offset: i64) -> bool {
     offset % bytes == 0 && (0..4096).contains(&(offset / bytes))
 }
 
-/// Whether it does in either form.
+/// Whether a load or a store of one register can encode the offset, scaled or unscaled.
 pub fn is_offset(width: Width, offset: i64) -> bool {
     is_scaled_offset(width, offset) || (-256..256).contains(&offset)
 }
 
-/// An offset as a part for the base, which neighbouring accesses share, and a part that the access holds.
+/// Splits an offset into a part to add to the base, which nearby accesses share, and a part that the access encodes.
 pub fn split_offset(width: Width, offset: i64) -> (i64, i32) {
     let within = [offset, offset & 0xfff].into_iter().find(|&within| is_offset(width, within)).unwrap_or(0);
     (offset - within, within as i32)
@@ -77,7 +77,7 @@ pub fn moves(rd: Reg, bits: u64) -> Steps {
         return smallvec![orr(bits)];
     }
     if count(filler) > 2 {
-        // A pattern may be right but for one part.
+        // Look for a logical immediate that differs in only one 16-bit part, which a `movk` then patches.
         let but_for = |shift: u8| [0, 0xffff, part(bits, shift ^ 32)].map(|own| (shift, u64::from(own)));
         let mut patterns = shifts().flat_map(but_for).map(|(shift, own)| bits & !(0xffff << shift) | own << shift);
         if let Some(pattern) = patterns.find(|&pattern| logical(size, pattern).is_some()) {
@@ -115,9 +115,9 @@ pub fn add(rd: Reg, mut rn: Reg, amount: i64) -> Steps {
 pub enum Pattern {
     /// `movi` or `mvni`: in each lane, shifted left.
     Shifted { elem: Elem, shift: u8, inverted: bool },
-    /// The same in lanes of 32 bits, with ones shifted in.
+    /// `movi` or `mvni` with `msl`: in each 32-bit lane, shifted left with ones shifted in.
     Filled { shift: u8, inverted: bool },
-    /// Each of its bits gives a byte.
+    /// Each bit of the immediate expands to a byte.
     Mask,
     /// `fmov`
     Float(Size),

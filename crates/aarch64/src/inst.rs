@@ -31,32 +31,32 @@ impl Size {
 
 /// The part of a register that an operand names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum View {
+pub enum RegView {
     Int(Size),
     Float(Size),
-    /// Named as 64 bits, of which only the low 32 count.
-    LowHalf,
+    /// An X register of which only the low 32 bits affect the result.
+    Low32,
     /// The lowest 8 and 16 bits of a float register, and all 128.
     Byte,
     Half,
     Vector,
 }
 
-impl View {
-    pub fn of(ty: Type) -> View {
+impl RegView {
+    pub fn of(ty: Type) -> RegView {
         match ty {
-            Type::V128 => View::Vector,
-            Type::F32 | Type::F64 => View::Float(Size::of(ty)),
-            Type::I32 | Type::I64 | Type::Void => View::Int(Size::of(ty)),
+            Type::V128 => RegView::Vector,
+            Type::F32 | Type::F64 => RegView::Float(Size::of(ty)),
+            Type::I32 | Type::I64 | Type::Void => RegView::Int(Size::of(ty)),
         }
     }
 
     pub fn class(self) -> Class {
         match self {
-            View::Int(_) | View::LowHalf => Class::Int,
-            View::Byte | View::Half | View::Float(Size::W) => Class::Single,
-            View::Vector => Class::Vector,
-            View::Float(Size::X) => Class::Double,
+            RegView::Int(_) | RegView::Low32 => Class::Int,
+            RegView::Byte | RegView::Half | RegView::Float(Size::W) => Class::Single,
+            RegView::Vector => Class::Vector,
+            RegView::Float(Size::X) => Class::Double,
         }
     }
 }
@@ -84,7 +84,7 @@ pub enum Width {
     S16(Size),
     S32,
     Int(Size),
-    /// These four are of a float register, the rest of which a load clears.
+    /// This and the next three access a float register. A load clears the rest of the register.
     Byte,
     Half,
     Float(Size),
@@ -92,7 +92,7 @@ pub enum Width {
 }
 
 impl Width {
-    /// That of a whole register.
+    /// The width of a whole register of the class.
     pub fn of(class: Class) -> Width {
         match class {
             Class::Int => Width::Int(Size::X),
@@ -112,15 +112,15 @@ impl Width {
         }
     }
 
-    pub fn view(self) -> View {
+    pub fn view(self) -> RegView {
         match self {
-            Width::U8 | Width::U16 => View::Int(Size::W),
-            Width::S32 => View::Int(Size::X),
-            Width::S8(size) | Width::S16(size) | Width::Int(size) => View::Int(size),
-            Width::Byte => View::Byte,
-            Width::Half => View::Half,
-            Width::Float(size) => View::Float(size),
-            Width::Vector => View::Vector,
+            Width::U8 | Width::U16 => RegView::Int(Size::W),
+            Width::S32 => RegView::Int(Size::X),
+            Width::S8(size) | Width::S16(size) | Width::Int(size) => RegView::Int(size),
+            Width::Byte => RegView::Byte,
+            Width::Half => RegView::Half,
+            Width::Float(size) => RegView::Float(size),
+            Width::Vector => RegView::Vector,
         }
     }
 }
@@ -135,11 +135,11 @@ pub enum Address {
         extend: Extend,
         scaled: bool,
     },
-    /// Takes so many bytes of stack, and is then the stack pointer.
+    /// Pre-indexed: lowers sp by this many bytes, and then accesses it.
     Push(u32),
-    /// Is the stack pointer, and then gives so many bytes back.
+    /// Post-indexed: accesses sp, and then raises it by this many bytes.
     Pop(u32),
-    /// Until the frame is laid out.
+    /// Frame layout replaces this with an offset from sp.
     Stack(Area, u32),
 }
 
@@ -161,7 +161,7 @@ pub struct Transfer {
     pub guarded: bool,
 }
 
-/// What a conditional branch asks.
+/// The condition of a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Test {
     Flags(Cond),
@@ -209,13 +209,13 @@ pub enum Inst {
     Resize { to: Size, rd: Reg, rn: Reg },
     Convert { op: Convert, int: Size, float: Size, rd: Reg, rn: Reg },
     Bytes { op: Bytes, rd: Reg, rn: Reg },
-    /// With zero, if there is no `rm`.
+    /// Without `rm`, compares with zero.
     FloatCompare { size: Size, rn: Reg, rm: Option<Reg> },
     FloatChoose { size: Size, cond: Cond, rd: Reg, rn: Reg, rm: Reg },
     /// Zero, or one of the 256 values that `fmov` holds.
     FloatImm { size: Size, rd: Reg, bits: u64 },
     Neon(Neon),
-    /// `movi`, `mvni` or `fmov`: `bits` in the low half, and in the high one too or else zero.
+    /// `movi`, `mvni` or `fmov`: `bits` in the low 64 bits. The high 64 get the same if `both`, and otherwise zero.
     VectorImm { rd: Reg, bits: u64, both: bool },
     Transfer(Transfer),
     LaneTransfer(LaneTransfer),
@@ -227,13 +227,13 @@ pub enum Inst {
     Undefined,
     /// `bti`: an indirect call, or an indirect jump, may arrive here.
     LandingPad { calls: bool, jumps: bool },
-    /// `mrs` and `msr`, of the FPCR, whose upper half is reserved.
+    /// `mrs` and `msr` of the FPCR, whose upper 32 bits are reserved.
     ReadFloatModes(Reg),
     WriteFloatModes(Reg),
 
-    // The assembler settles these.
+    // The assembler chooses the code for these.
     /// A load from the function's pool, or moves if that is out of reach.
-    Literal { view: View, rd: Reg, bits: u64 },
+    Literal { view: RegView, rd: Reg, bits: u64 },
     VectorLiteral { rd: Reg, bytes: [u8; 16] },
     /// `adrp` and `add`
     Locate { rd: Reg, place: Place },
@@ -243,7 +243,7 @@ pub enum Inst {
     JumpTable { index: Reg, targets: Vec<Block> },
     Trap(Option<Test>, Trap),
     TailCall(FuncId),
-    /// Takes so many times [`PROBE_BYTES`] of stack, and touches each.
+    /// Allocates this many pages of [`PROBE_BYTES`] on the stack, and touches each page.
     Probe(u32),
 
     // These are gone before assembly.
@@ -251,7 +251,7 @@ pub enum Inst {
     /// A reserved register plus a constant.
     Anchor { rd: Reg, base: Reg, offset: i64 },
     StackAddress { rd: Reg, area: Area, offset: u32 },
-    /// `bsl`, `bit` or `bif`, by which operand has the result's register.
+    /// Becomes `bsl`, `bit` or `bif`, depending on which operand shares the result's register.
     Blend {
         rd: Reg,
         mask: Reg,
@@ -262,7 +262,7 @@ pub enum Inst {
     },
     Entry(Box<CallOperands>),
     Return(Box<CallOperands>),
-    /// Gives up the frame, and goes on to a function, or else to the address in [`crate::regs::TAIL_TARGET`].
+    /// Runs the epilogue and jumps to the function, or else to the address in [`crate::regs::TAIL_TARGET`].
     ReturnCall(Option<FuncId>, Box<CallOperands>),
     Raise(Box<CallOperands>),
     Branch(Test),
@@ -277,7 +277,7 @@ impl Inst {
         Inst::Alu { op, size, rd, rn, src }
     }
 
-    /// Not to or from the stack pointer.
+    /// Neither register may be sp.
     pub fn mov(size: Size, rd: Reg, rm: Reg) -> Inst {
         Inst::alu(Alu::Orr, size, rd, ZR, Operand::reg(rm))
     }

@@ -4,7 +4,7 @@
 use planish_ir::Lanes;
 use planish_mach::{Reg, Role};
 
-use crate::inst::{Direction, Size, View};
+use crate::inst::{Direction, RegView, Size};
 use crate::regs::ZR;
 
 /// The size of a lane.
@@ -35,19 +35,19 @@ impl Elem {
         8 * self.bytes()
     }
 
-    /// How many fill a register.
+    /// The number of lanes in a register.
     pub fn count(self) -> u8 {
         16 / self.bytes()
     }
 
-    /// The size of the general register that holds one.
+    /// The size of the general register that holds one lane.
     pub fn size(self) -> Size {
         if self == Elem::D { Size::X } else { Size::W }
     }
 
-    /// The least part of a register that has the lane.
-    pub fn view(self, lane: u8) -> View {
-        if lane == 0 { View::Float(self.size()) } else { View::Vector }
+    /// The smallest view of a register that includes the lane.
+    pub fn view(self, lane: u8) -> RegView {
+        if lane == 0 { RegView::Float(self.size()) } else { RegView::Vector }
     }
 }
 
@@ -72,7 +72,7 @@ pub enum Form {
     Wide,
     /// `d.W, n.T`, of half of the lanes.
     Lengthen,
-    /// `d.W, n.T`, of all of them.
+    /// `d.W, n.T`, of adjacent pairs of lanes.
     Pairs,
     /// `d.T, n.W`
     Narrow,
@@ -96,9 +96,9 @@ pub enum Form {
     /// `d[lane], w`
     GeneralToLane,
     /// `h, s`
-    ToHalf,
+    ToF16,
     /// `s, h`
-    FromHalf,
+    FromF16,
 }
 
 macro_rules! operations {
@@ -217,8 +217,8 @@ operations! {
     LaneToGeneral [B, H] { Smov "smov" 0x0e00_2c00, }
     GeneralToAll [B, H, S, D] { Dup "dup" 0x0e00_0c00, }
     GeneralToLane [B, H, S, D] { Ins "ins" 0x4e00_1c00, }
-    ToHalf [H] { FcvtToHalf "fcvt" 0x1e23_c000, }
-    FromHalf [H] { FcvtFromHalf "fcvt" 0x1ee2_4000, }
+    ToF16 [H] { FcvtToF16 "fcvt" 0x1e23_c000, }
+    FromF16 [H] { FcvtFromF16 "fcvt" 0x1ee2_4000, }
 }
 
 impl NeonOp {
@@ -229,8 +229,8 @@ impl NeonOp {
 }
 
 impl Form {
-    /// Whether it works on one half of its narrow operand.
-    pub fn has_halves(self) -> bool {
+    /// Whether the narrow operand is the low or the high half of a register.
+    pub fn has_half_operand(self) -> bool {
         matches!(self, Form::Long | Form::Wide | Form::Lengthen | Form::Narrow | Form::LeftLong)
     }
 
@@ -243,12 +243,12 @@ impl Form {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Neon {
     pub op: NeonOp,
-    /// Of the narrower operand, where they differ.
+    /// The lane size of the narrower operand, where the sizes differ.
     pub elem: Elem,
-    /// The half of that operand, if the form [`Form::has_halves`].
+    /// Selects the high half of the narrow operand, if [`Form::has_half_operand`].
     pub high: bool,
     pub rd: Reg,
-    /// What `rd` holds before, if [`Neon::reads_result`].
+    /// The old value of `rd`, if [`Neon::reads_result`].
     pub tied: Reg,
     pub rn: Reg,
     pub rm: Reg,
@@ -259,7 +259,7 @@ pub struct Neon {
 }
 
 impl Neon {
-    /// As yet without a result.
+    /// The caller must still set `rd`.
     pub fn unary(op: NeonOp, elem: Elem, rn: Reg) -> Neon {
         Neon { op, elem, high: false, rd: ZR, tied: ZR, rn, rm: ZR, imm: 0, lane: 0 }
     }
@@ -285,33 +285,33 @@ impl Neon {
         }
     }
 
-    pub(crate) fn visit(&mut self, visit: &mut impl FnMut(&mut Reg, Role, View)) {
+    pub(crate) fn visit(&mut self, visit: &mut impl FnMut(&mut Reg, Role, RegView)) {
         let (form, elem, is_tied) = (self.op.form(), self.elem, self.reads_result());
         let (result, source) = match form {
-            Form::LaneToAll | Form::LaneToLane => (View::Vector, elem.view(self.imm)),
-            Form::LaneToScalar => (elem.view(0), View::Vector),
-            Form::LaneToGeneral => (View::Int(elem.size()), View::Vector),
-            Form::GeneralToAll | Form::GeneralToLane => (View::Vector, View::Int(elem.size())),
-            Form::ToHalf | Form::FromHalf => (View::Vector, View::Float(Size::W)),
-            _ => (View::Vector, View::Vector),
+            Form::LaneToAll | Form::LaneToLane => (RegView::Vector, elem.view(self.imm)),
+            Form::LaneToScalar => (elem.view(0), RegView::Vector),
+            Form::LaneToGeneral => (RegView::Int(elem.size()), RegView::Vector),
+            Form::GeneralToAll | Form::GeneralToLane => (RegView::Vector, RegView::Int(elem.size())),
+            Form::ToF16 | Form::FromF16 => (RegView::Vector, RegView::Float(Size::W)),
+            _ => (RegView::Vector, RegView::Vector),
         };
         if is_tied {
             visit(&mut self.tied, Role::TiedUse, result);
         }
         visit(&mut self.rn, Role::Use, source);
         if form.has_second_source() {
-            visit(&mut self.rm, Role::Use, if form == Form::ByLane { elem.view(self.imm) } else { View::Vector });
+            visit(&mut self.rm, Role::Use, if form == Form::ByLane { elem.view(self.imm) } else { RegView::Vector });
         }
         visit(&mut self.rd, if is_tied { Role::TiedDef } else { Role::Def }, result);
     }
 }
 
-/// What an access of one element does with it.
+/// The kinds of single-lane load and store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LaneAccess {
     /// `ld1r`
     LoadAll,
-    /// `ld1`, into what the register held.
+    /// `ld1`: replaces one lane of the tied register.
     Load(u8, Reg),
     /// `st1`
     Store(u8),
@@ -331,16 +331,16 @@ impl LaneTransfer {
         if matches!(self.access, LaneAccess::Store(_)) { Direction::Store } else { Direction::Load }
     }
 
-    pub(crate) fn visit(&mut self, visit: &mut impl FnMut(&mut Reg, Role, View)) {
-        visit(&mut self.base, Role::Use, View::Int(Size::X));
+    pub(crate) fn visit(&mut self, visit: &mut impl FnMut(&mut Reg, Role, RegView)) {
+        visit(&mut self.base, Role::Use, RegView::Int(Size::X));
         let role = match &mut self.access {
             LaneAccess::LoadAll => Role::Def,
             LaneAccess::Load(_, tied) => {
-                visit(tied, Role::TiedUse, View::Vector);
+                visit(tied, Role::TiedUse, RegView::Vector);
                 Role::TiedDef
             }
             LaneAccess::Store(_) => Role::Use,
         };
-        visit(&mut self.rt, role, View::Vector);
+        visit(&mut self.rt, role, RegView::Vector);
     }
 }

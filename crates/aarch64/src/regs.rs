@@ -16,7 +16,7 @@ pub const fn v(number: u8) -> Reg {
 
 pub const SP: Reg = Reg::physical(31);
 pub const ZR: Reg = Reg::physical(63);
-/// This and [`IP1`] hold nothing from one instruction of the allocator's to the next, so expansions may use them.
+/// Never allocated, like [`IP1`], so the expansion of any instruction may use both as scratch.
 pub const IP0: Reg = x(16);
 pub const IP1: Reg = x(17);
 /// The address of linear memory, if that has guard pages.
@@ -27,14 +27,14 @@ pub const LR: Reg = x(30);
 pub const GENERAL: RegSet = RegSet::range(x(0), LR);
 pub const FLOAT: RegSet = RegSet::range(v(0), v(30));
 
-/// What a function gives back as it found it, under either convention.
+/// The callee-saved registers, under either convention.
 pub const PRESERVED: RegSet = RegSet::range(x(19), LR).union(RegSet::range(v(8), v(15)));
 
-/// What a call may destroy. The platform's x18 is never touched.
+/// The caller-saved registers. The platform's x18 is never touched.
 pub const CLOBBERED: RegSet =
     RegSet::range(x(0), IP1).union(RegSet::of(LR)).union(RegSet::range(v(0), v(7))).union(RegSet::range(v(16), v(30)));
 
-/// What it may destroy of vectors, since only the low halves of v8 to v15 are preserved.
+/// What a call clobbers in a function with vectors, since callees preserve only the low 64 bits of v8 to v15.
 pub const CLOBBERED_WITH_VECTORS: RegSet = CLOBBERED.union(FLOAT);
 
 /// Holds the target of an indirect tail call. No epilogue touches it.

@@ -1,8 +1,8 @@
 //! How a trap leaves: the frames of catching functions, and the stubs that checks branch to.
 //!
-//! A catching function saves every register that its caller keeps, with the instance's unwind and stack limit
-//! fields, and points the unwind field at them. It returns, and a trap leaves, by the same shared code, which
-//! restores all that with the result in w0.
+//! A catching function saves all callee-saved registers and the instance's unwind and stack limit fields, and points
+//! the unwind field at them. Returns and traps both leave through one shared routine, which restores all that and
+//! returns the result in w0.
 
 use planish_ir::{Trap, TrapExit};
 use planish_mach::RegSet;
@@ -18,7 +18,7 @@ const CARRIERS: RegSet = RegSet::range(x(9), x(10));
 
 pub struct Unwinder {
     kept: RegSet,
-    /// They take the code in w0.
+    /// Each exit takes the trap code in w0.
     pub exits: Exits,
 }
 

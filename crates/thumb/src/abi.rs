@@ -1,8 +1,7 @@
 //! Where arguments and results lie, under the AAPCS and under the private convention.
 //!
-//! The private convention passes up to seven words in r0 to r6, with no alignment of pairs. A function need
-//! not keep the registers in which it takes arguments or gives results. A function that makes a tail call
-//! keeps no register that its callee does not.
+//! The private convention passes up to seven words in r0 to r6, with no alignment of pairs. Argument and result
+//! registers are caller-saved. A function that makes a tail call also clobbers whatever its callee clobbers.
 
 use planish_ir::{Convention, Program, Signature, Type};
 use planish_mach::convention::{self, Abi as _, CallLayout, Location};
@@ -33,8 +32,8 @@ impl Cpu {
 /// The conventions of one program on one core.
 pub struct Abi {
     pub cpu: Cpu,
-    /// What the functions of a signature may destroy on account of tail calls.
-    passed_on: FxHashMap<Signature, RegSet>,
+    /// The extra registers that functions of each signature clobber because of their tail calls.
+    inherited: FxHashMap<Signature, RegSet>,
 }
 
 impl Abi {
@@ -44,13 +43,13 @@ impl Abi {
             let caller = &program.declarations[id].signature;
             body.tail_calls().for_each(|call| callers.entry(program.signature_of(call)).or_default().push(caller));
         }
-        let mut abi = Abi { cpu, passed_on: FxHashMap::default() };
+        let mut abi = Abi { cpu, inherited: FxHashMap::default() };
         let mut pending: Vec<&Signature> = callers.keys().copied().collect();
         while let Some(callee) = pending.pop() {
             for &caller in callers.get(callee).into_iter().flatten() {
                 let more = abi.layout(callee).clobbers - abi.layout(caller).clobbers;
                 if !more.is_empty() {
-                    *abi.passed_on.entry(caller.clone()).or_default() |= more;
+                    *abi.inherited.entry(caller.clone()).or_default() |= more;
                     pending.push(caller);
                 }
             }
@@ -65,10 +64,10 @@ impl convention::Abi for Abi {
     const RETURN_ADDRESS: Option<Reg> = Some(LR);
     const TRAP_CODE: Reg = r(0);
 
-    /// A double in float registers goes by the first of its two singles.
+    /// A double in float registers is named by the first of its two singles.
     fn layout(&self, signature: &Signature) -> CallLayout {
         let mut layout = plain_layout(signature, &self.cpu);
-        if let Some(&more) = self.passed_on.get(signature) {
+        if let Some(&more) = self.inherited.get(signature) {
             layout.clobbers |= more;
         }
         layout

@@ -1,4 +1,4 @@
-//! The back end's part in each step of the driver.
+//! Implements [`Backend`] for Thumb-2.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, Block, ContextSource, FuncId, Function, PassControl, PassInfo, Program, Trap};
@@ -16,14 +16,14 @@ use crate::frame::{Areas, Frame};
 use crate::fuel::FuelRegister;
 use crate::inst::{Inst, Op};
 use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, IP, LOW, LR, PLATFORM, r};
-use crate::unwind::{LOST_TO_THE_HOST, Unwinder};
+use crate::unwind::{HOST_REGISTERS, Unwinder};
 use crate::verify::VerifyError;
 use crate::{Cpu, Fpu, checks, emit, linearize, outline, select, slow_paths, tidy, verify};
 
 /// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
 const STACK_ALLOWANCE: u32 = 8;
 
-/// Runs for each call, above which a block is not outlined from.
+/// A block that runs more often than this per call is too hot to outline from.
 const HOT_FOR_SPEED: f32 = 2e-5;
 const HOT_FOR_SIZE: f32 = 2.0;
 
@@ -84,11 +84,11 @@ impl Backend for Thumb {
             .into_iter()
             .flatten()
             .collect();
-        // An entry takes these for the host's, so a function of ours that calls one must not have changed them.
+        // An entry point assumes that these hold the host's values, so its callers in the module must not use them.
         let is_entry =
             |op| matches!(op, ir::Op::Call(callee) if program.declarations[callee].context != ContextSource::Caller);
         let calls_entry = program.bodies[function.id].as_ref().is_some_and(|body| body.ops().any(is_entry));
-        let untouched = if calls_entry { LOST_TO_THE_HOST } else { RegSet::EMPTY };
+        let untouched = if calls_entry { HOST_REGISTERS } else { RegSet::EMPTY };
         let core = (RegSet::range(r(0), IP) | RegSet::of(LR)) - reserved - untouched;
         let (floats, widest_float) = match self.abi.cpu.fpu {
             Fpu::None => (RegSet::EMPTY, Class::Single),
@@ -113,7 +113,7 @@ impl Backend for Thumb {
         if function.details.areas.far { RegSet::of(LR) } else { RegSet::EMPTY }
     }
 
-    /// Whether a call changes r9 is for the frame to say.
+    /// Leaves out a call's clobber of r9: frame layout decides whether the call changes it.
     fn writes(inst: &Inst) -> RegSet {
         inst.touched().writes - (inst.clobbers() & RegSet::of(PLATFORM))
     }
@@ -182,7 +182,7 @@ impl Backend for Thumb {
         unwinder.routines(leaves)
     }
 
-    /// Conditional branches reach the middle best.
+    /// Stubs in the middle of the code are within reach of the most conditional branches.
     fn place_of_stubs(functions: usize) -> usize {
         functions / 2
     }

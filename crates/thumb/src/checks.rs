@@ -10,7 +10,7 @@ use crate::Options;
 use crate::inst::{Flags, Inst, Op, Operand};
 use crate::regs::{LOW, LR, r};
 
-/// Runs for each call, above which a check is hot.
+/// A check that runs more often than this per call is hot.
 const HOT: f32 = 0.03;
 
 /// Tells each check whether it is hot, and which of the `usable` registers are free there.

@@ -31,7 +31,7 @@ pub struct Cpu {
     /// As gcc's `-mcpu`.
     pub name: &'static str,
     pub architecture: Architecture,
-    /// Whether it has the DSP extension: `sxtab`, `smulbb`, `umaal` and their kin.
+    /// Whether the core has the DSP extension, such as `sxtab`, `smulbb` and `umaal`.
     pub dsp: bool,
     /// The unit that code may use: none under [`FloatAbi::Soft`].
     pub fpu: Fpu,
@@ -39,7 +39,7 @@ pub struct Cpu {
 }
 
 impl Cpu {
-    /// How an object describes it.
+    /// The core as the object's build attributes describe it.
     pub(crate) fn arm_target(&self) -> arm::Target {
         let architecture = match self.architecture {
             Architecture::V7M => arm::Architecture::V7M,

@@ -1,4 +1,4 @@
-//! What each instruction does to registers and flags: the one place that says so.
+//! The effects of each instruction on registers and flags.
 
 use planish_mach::liveness::Touched;
 use planish_mach::{Class, FlagEffect, MachInst, Reg, RegSet, RegisterHints, Role};
@@ -128,9 +128,9 @@ impl Op {
                 v.each(Role::TiedUse, Single, [tied]);
                 v.each(Role::TiedDef, Double, [rd]);
             }
-            Op::HalfOfDouble { rd, rm, .. } => v.typed(Single, rd, Double, [rm]),
+            Op::SplitDouble { rd, rm, .. } => v.typed(Single, rd, Double, [rm]),
 
-            // The register of an indirect call is one of the operands's.
+            // The target register of an indirect call is among `operands`.
             Op::Call(Callee::Direct(_) | Callee::Indirect(_), operands)
             | Op::ReturnCall(_, operands) | Op::Entry(operands) | Op::Return(operands) | Op::Raise(operands) => v.operands(operands),
             Op::Literal { rd, .. } => (v.0)(rd, Role::Def, None),

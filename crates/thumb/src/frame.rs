@@ -60,7 +60,7 @@ pub fn add_in_steps(rd: Reg, mut rn: Reg, op: Alu, mut amount: u32) -> Vec<Op> {
 pub struct Frame<'a> {
     id: FuncId,
     areas: Areas,
-    /// What the function must leave as it found it.
+    /// The callee-saved registers.
     preserved: RegSet,
     saved: RegSet,
     /// The bytes below the saved registers.
@@ -125,7 +125,7 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// Whether it takes the fuel into its register for the time that it runs.
+    /// Whether the function loads the fuel register on entry and stores it on exit.
     fn holds_fuel(&self) -> bool {
         self.unwinder.fuel.is_some() && self.context != ContextSource::Caller
     }
@@ -142,7 +142,7 @@ impl<'a> Frame<'a> {
         ops
     }
 
-    /// Returns, or goes on to a callee that will.
+    /// Ends in a return, or in a tail call of `callee`.
     fn epilogue(&self, callee: Option<Callee>) -> Vec<Op> {
         if self.catches {
             return vec![Op::TailCall(self.unwinder.returns_by)];
@@ -171,7 +171,6 @@ impl<'a> Frame<'a> {
             }
     }
 
-    /// Replaces the entry, the returns and the stack addresses with real instructions.
     pub fn apply(&self, code: &mut Code<Inst>) {
         for (block, data) in code.blocks.iter_mut() {
             let mut insts: Vec<At<Inst>> = Vec::with_capacity(data.insts.len());

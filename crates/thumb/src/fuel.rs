@@ -1,7 +1,7 @@
 //! Fuel in a register: a charge is a subtraction and a branch that is seldom taken.
 //!
-//! r8 holds [`Fuel::slice`] while the instance's own code runs. It is loaded wherever C comes in or back, and
-//! stored wherever control leaves for C.
+//! r8 holds [`Fuel::slice`] while the instance's own code runs. It is loaded on each entry or return from C, and stored
+//! on each call or return to C.
 
 use planish_ir::{Field, Fuel, FuelCounter, FuncId, Program};
 use planish_mach::convention::Abi as _;
@@ -14,7 +14,7 @@ use crate::regs::{CONTEXT, CORE, FUEL, LR, PC, r};
 /// None of these reaches the assembler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FuelOp {
-    /// It leaves the flags negative if the slice is spent. `slow_paths.rs` adds the branch.
+    /// Sets the N flag if the slice is spent. `slow_paths.rs` adds the branch.
     Charge,
     /// Starts the next slice, or traps. It keeps every register but the flags.
     Refill,
@@ -61,7 +61,7 @@ impl FuelRegister {
         }
     }
 
-    /// `trap` takes the code of a trap in r0. The refill is of integers alone, so it changes no float register.
+    /// `trap` takes a trap code in r0. The refill uses only integers, so the shim saves no float register.
     pub fn shim(self, trap: FuncId) -> Routine<Inst> {
         let insts = vec![
             Op::Push(self.saved).into(),

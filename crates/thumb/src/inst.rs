@@ -41,7 +41,7 @@ impl Cond {
 pub enum Flags {
     Keep,
     Set,
-    /// Nothing reads them, so the shortest encoding may be taken. Under a condition this means `Keep`.
+    /// The flags are dead, so the shortest encoding is allowed. In an `it` block this means `Keep`.
     Any,
 }
 
@@ -172,7 +172,7 @@ pub enum Conversion {
     /// From single to double.
     Widen,
     Narrow,
-    /// `vcvtb`, between a single and the half-float in the low bits of one. It leaves the upper bits alone.
+    /// `vcvtb`, between an f32 and an f16 in the low 16 bits of a single. `ToHalf` keeps the upper 16 bits.
     ToHalf,
     FromHalf,
 }
@@ -199,7 +199,7 @@ pub enum Op {
     Umaal { lo: Reg, hi: Reg, rn: Reg, rm: Reg, tied: (Reg, Reg) },
     Unary { op: Unary, rd: Reg, rm: Reg },
     Binary { op: Binary, rd: Reg, rn: Reg, rm: Reg },
-    /// `sxtb` and its kin, of `rm` rotated right by 0, 8, 16 or 24; with `add`, `sxtab` and its kin.
+    /// `sxtb`, `uxth` and so on, of `rm` rotated right by 0, 8, 16 or 24; with `add`, `sxtab` and so on.
     Extend { width: Width, rd: Reg, rm: Reg, rotate: u8, add: Option<Reg> },
     /// `sbfx` and `ubfx`
     Extract { signed: bool, rd: Reg, rn: Reg, lsb: u8, width: u8 },
@@ -276,7 +276,7 @@ pub enum Op {
     /// Moves under opposite conditions. An immediate is anything that one `mov` or `mvn` makes.
     Select { cond: Cond, rd: Reg, then: Operand, otherwise: Operand },
     FloatSelect { cond: Cond, precision: Precision, rd: Reg, then: Reg, otherwise: Reg },
-    /// A constant of a core register, by the best instructions for the level.
+    /// Materializes a constant in a core register, for size or for speed as the options say.
     Constant { rd: Reg, bits: u32 },
     /// The context plus any offset.
     Anchor { rd: Reg, offset: u32 },
@@ -287,7 +287,7 @@ pub enum Op {
     Fuel(FuelOp),
     /// Joins two singles into the double register that the C convention passes them in.
     JoinSingles { rd: Reg, tied: Reg, high: Reg },
-    HalfOfDouble { rd: Reg, rm: Reg, high: bool },
+    SplitDouble { rd: Reg, rm: Reg, high: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,8 +1,7 @@
 //! Outlining: a run of instructions that the program repeats becomes a function, and each run a call.
 //!
-//! Calls and returns keep the flags and the stack pointer, so any run will do that has no label or branch, and
-//! lies where lr is free. Repeats are found by lengthening, one instruction at a time, the runs that repeat,
-//! and are taken greedily by the bytes that they save.
+//! Calls and returns keep the flags and sp, so any run qualifies that has no label or branch and lies where lr is dead.
+//! Repeats are found by extending shorter repeats one instruction at a time, and are chosen greedily by bytes saved.
 
 use std::collections::BinaryHeap;
 use std::ops::Range;
@@ -21,13 +20,13 @@ const CALL_BYTES: i64 = 4;
 /// A run must be this much longer than a call, or the cycles that it loses are not worth the bytes.
 const LEAST_GAIN_PER_CALL: i64 = 2;
 /// The number of an instruction that cannot be outlined.
-const BARRED: u32 = u32::MAX;
+const ILLEGAL: u32 = u32::MAX;
 
 /// One distinct instruction.
 struct Kind {
     inst: Inst,
     bytes: i64,
-    /// It can only be a run's last, and the outlined function then needs no return.
+    /// Whether the instruction must end a run, in which case the outlined function needs no return.
     ends: bool,
 }
 
@@ -41,7 +40,7 @@ struct Text {
 /// A run that repeats.
 struct Repeat {
     length: u8,
-    /// Where it starts, as a range of the sorted positions.
+    /// Its occurrences, as a range of the sorted positions.
     all: Range<u32>,
 }
 
@@ -106,11 +105,11 @@ fn as_kind(inst: &Inst) -> Option<Kind> {
     Some(Kind { inst, bytes, ends })
 }
 
-/// Whether lr holds something that will be read, before each instruction.
+/// Whether lr is live before each instruction.
 fn link_register_live(insts: &[At<Inst>]) -> Vec<bool> {
     let touched: Vec<_> = insts.iter().map(|inst| inst.touched()).collect();
     let mut jumps: Vec<(Block, usize)> = Vec::new();
-    // Where it is found to be live. From each such place the search goes backward, and it visits none twice.
+    // The worklist of positions where lr is live. Liveness spreads backward from each.
     let mut pending = Vec::new();
     for (at, inst) in insts.iter().enumerate() {
         match &inst.op {
@@ -152,7 +151,7 @@ impl Text {
                     is_hot = hot[label];
                 }
                 let kind = if is_hot || is_live { None } else { as_kind(inst) };
-                text.numbers.push(kind.map_or(BARRED, |kind| {
+                text.numbers.push(kind.map_or(ILLEGAL, |kind| {
                     *known.entry(kind.inst.clone()).or_insert_with(|| {
                         text.kinds.push(kind);
                         text.kinds.len() as u32 - 1
@@ -160,7 +159,7 @@ impl Text {
                 }));
             }
         }
-        text.numbers.push(BARRED);
+        text.numbers.push(ILLEGAL);
         text
     }
 
@@ -178,8 +177,8 @@ impl Text {
         if bytes - CALL_BYTES < LEAST_GAIN_PER_CALL { 0 } else { places as i64 * (bytes - CALL_BYTES) - body }
     }
 
-    /// Every run that repeats and would gain, and the positions of the text, sorted so that each run's are together.
-    /// The places of a longer run are among those of its beginning, so the one array serves all lengths.
+    /// Every repeat that would save bytes, and the positions of the text, sorted so that each repeat's are contiguous.
+    /// A longer run's occurrences are a subset of its prefix's, so one array serves all lengths.
     fn repeats(&self) -> (Vec<Repeat>, Vec<u32>) {
         let count = u32::try_from(self.numbers.len()).expect("a module's limits keep its code far shorter");
         let mut sorted: Vec<u32> = (0..count).collect();
@@ -194,7 +193,7 @@ impl Text {
                 for same in keys.chunk_by(|a, b| a.0 == b.0) {
                     let ((last, first), all) = (same[0], start..start + same.len() as u32);
                     start = all.end;
-                    if same.len() == 1 || last == BARRED {
+                    if same.len() == 1 || last == ILLEGAL {
                         continue;
                     }
                     if self.gain(first, length, same.len()) > 0 {
@@ -216,7 +215,7 @@ impl Text {
         let gain = |length, starts: &[u32]| starts.first().map_or(0, |&first| self.gain(first, length, starts.len()));
         let mut best: BinaryHeap<(i64, usize)> =
             repeats.iter().map(|repeat| gain(repeat.length.into(), all(repeat))).zip(0..).collect();
-        // What is left of the places of a run that has had to queue again.
+        // The remaining occurrences of each repeat that was queued again with a lower gain.
         let mut left: FxHashMap<usize, Vec<u32>> = FxHashMap::default();
         let (mut taken, mut chosen) = (vec![false; self.numbers.len()], Vec::new());
         while let Some((hoped, index)) = best.pop() {

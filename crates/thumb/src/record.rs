@@ -23,10 +23,10 @@ pub fn conventions(program: &Program, cpu: Cpu, image: &Image) -> BTreeMap<FuncI
     }
     let (abi, requirements) = (Abi::new(program, cpu), Requirements::of(program));
     let may_trap = requirements.graph.spread_to_callers(program, Function::may_trap, |_| true);
-    // Where entries catch for the sake of the host's registers, those are found through the context.
+    // If entries catch only to restore the host's registers, code finds the saved values through the context.
     let finds_frame = offsets.contains_key(format!("planish.{RETURN_STUB}").as_str());
     let reaches_host = reach_the_host(program, &requirements);
-    // Where fuel is counted in a register, any call may change that.
+    // Any call may change the fuel register.
     let counter = program.runtime.fuel_in(FuelCounter::Register).map(|_| FUEL);
     let describe = |id: FuncId| {
         let declaration = &program.declarations[id];

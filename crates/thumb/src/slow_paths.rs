@@ -9,8 +9,8 @@ use crate::fuel::FuelRegister;
 use crate::inst::{Cond, FuelOp, Inst, Op};
 use crate::regs::PC;
 
-/// Gives each hot check, and each charge, its stub, at the next place that control does not fall into. Returns the new
-/// labels at which the hot code goes on.
+/// Gives each hot check and each fuel charge a stub, placed after the next instruction that does not fall through.
+/// Returns the new labels at which the hot code resumes.
 pub fn add(insts: &mut Vec<At<Inst>>) -> Vec<Block> {
     let next_label = insts.iter().filter_map(|inst| inst.as_label()).map(|label| label.index() + 1).max().unwrap_or(0);
     let mut fresh = (next_label..).map(Block::new);
@@ -23,10 +23,10 @@ pub fn add(insts: &mut Vec<At<Inst>>) -> Vec<Block> {
             Op::Fuel(FuelOp::Charge) => Some((Op::Fuel(FuelOp::Charge), Cond::Mi, Op::Fuel(FuelOp::Refill))),
             _ => None,
         };
-        if let Some((test, cond, seldom)) = parts {
+        if let Some((test, cond, slow)) = parts {
             let [stub, back] = std::array::from_fn(|_| fresh.next().expect("the range has no end"));
             insts.extend(At::all([test, Op::JumpIf(cond, stub), Op::Label(back)], inst.origin));
-            stubs.extend(At::all([Op::Label(stub), seldom, Op::Jump(back)], inst.origin));
+            stubs.extend(At::all([Op::Label(stub), slow, Op::Jump(back)], inst.origin));
             resumed.push(back);
             continue;
         }
@@ -41,7 +41,7 @@ pub fn add(insts: &mut Vec<At<Inst>>) -> Vec<Block> {
     resumed
 }
 
-/// Spells out the checks and charges. It comes after outlining, which takes each as one instruction.
+/// Expands checks and fuel operations. Runs after outlining, which treats each as one instruction.
 pub fn expand(insts: &mut Vec<At<Inst>>, fuel: Option<FuelRegister>) {
     for inst in std::mem::take(insts) {
         match inst.op {

@@ -20,7 +20,7 @@ pub fn spec(cpu: &Cpu) -> TargetSpec {
         },
         actions: if cpu.fpu >= Fpu::V5Single { action } else { action_before_fpv5 },
         rules: &[rules::PAIRS, include_str!("../rules/thumb.rules")],
-        // `CCR.DIV_0_TRP` makes it fault.
+        // Division by zero faults if the firmware sets `CCR.DIV_0_TRP`.
         division: Division::MayFaultOnZero,
         memory: MemoryAccess {
             unaligned: Unaligned::Integers,

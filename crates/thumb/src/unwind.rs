@@ -1,10 +1,10 @@
 //! How a trap leaves: the frames of catching functions, and the stubs that checks branch to.
 //!
-//! A catching function saves every register that its caller keeps, with the instance's unwind and stack limit
-//! fields, and points the unwind field at them. It returns, and a trap leaves, by the same shared code, which
-//! restores all that with the result in r0. An import gets the caller's r9 from that frame.
+//! A catching function saves all callee-saved registers and the instance's unwind and stack limit fields, and points
+//! the unwind field at them. Returns and traps both leave through one shared routine, which restores all that and
+//! returns the result in r0. Before a call of an import, the host's r9 is reloaded from that frame.
 //!
-//! Where a trap calls a handler, entries catch only if the program changes any of [`LOST_TO_THE_HOST`]. A trap then
+//! Where a trap calls a handler, entries catch only if the program changes any of [`HOST_REGISTERS`]. A trap then
 //! unwinds to the entry, and goes to the handler from there.
 
 use cranelift_entity::SecondaryMap;
@@ -18,9 +18,9 @@ use crate::fuel::FuelRegister;
 use crate::inst::{Address, Alu, Flags, FuelOp, Inst, Op, Operand, Width};
 use crate::regs::{CONTEXT, IP, LR, PC, PLATFORM, SP, r, s};
 
-/// What the host relies on while our frames are still there: r9 in any of its code, and the doubles after a `longjmp`,
-/// since newlib's does not restore them.
-pub const LOST_TO_THE_HOST: RegSet = RegSet::of(PLATFORM).union(RegSet::range(s(16), s(31)));
+/// Registers that the host needs while our frames are still on the stack: r9 in any host code, and d8 to d15 after a
+/// `longjmp`, since newlib's does not restore them.
+pub const HOST_REGISTERS: RegSet = RegSet::of(PLATFORM).union(RegSet::range(s(16), s(31)));
 
 /// The stub by which a catching function returns, where a trap calls a handler.
 pub const RETURN_STUB: &str = "return";
@@ -29,7 +29,7 @@ pub struct Unwinder {
     /// The core registers that a catching function saves, but for lr.
     kept: RegSet,
     doubles: RegSet,
-    /// They take the code in r0.
+    /// Each exit takes the trap code in r0.
     pub exits: Exits,
     /// The code by which a catching function returns.
     pub returns_by: FuncId,
@@ -39,7 +39,7 @@ pub struct Unwinder {
     pub fuel: Option<FuelRegister>,
 }
 
-/// Which functions may come to run code of the host's: an import, or the trap handler.
+/// The functions that may, directly or not, run host code: an import or the trap handler.
 pub fn reach_the_host(program: &Program, requirements: &Requirements) -> SecondaryMap<FuncId, bool> {
     let leaves = |body: &Function| body.may_trap() || body.ops().any(|op| program.leaves_by(op));
     requirements.graph.spread_to_callers(program, leaves, |_| true)
@@ -76,7 +76,7 @@ impl Unwinder {
         let mut catches: SecondaryMap<_, _> = program.declarations.iter().map(|(id, it)| (id, it.catches)).collect();
         let mut returns_by = exits.leave;
         if let TrapExit::Call { frame: Some(frame), .. } = exits.exit
-            && !(written & LOST_TO_THE_HOST).is_empty()
+            && !(written & HOST_REGISTERS).is_empty()
         {
             for (id, _) in reach_the_host(program, requirements).iter().filter(|&(_, &reaches)| reaches) {
                 catches[id] = program.declarations[id].context != ContextSource::Caller;
@@ -96,7 +96,7 @@ impl Unwinder {
         }
     }
 
-    /// Loads r9 with what the innermost entry found there.
+    /// Reloads the host's r9 from the frame of the innermost entry.
     pub fn lend_platform_register(&self) -> impl Iterator<Item = Op> {
         let below = self.carriers().len() + self.doubles.len() + (self.kept & RegSet::range(r(0), r(8))).len();
         let address = Address::Offset(PLATFORM, 4 * below as i32);
@@ -157,7 +157,7 @@ impl Unwinder {
         let exit = |id, ops: Vec<Op>| (id, store_fuel().chain(ops).map(Inst::from).collect());
         let shim = self.fuel.map(|fuel| fuel.shim(self.exits.trap));
         let leave = (leaves || shim.is_some()).then(|| exit(self.exits.leave, self.leave_code()));
-        // A result of 64 bits has r1.
+        // The scratch register is ip, because r1 may hold the high word of a result.
         let returns = (self.returns_by != self.exits.leave).then(|| exit(self.returns_by, self.unwind(IP, PC)));
         [shim, leave, returns].into_iter().flatten().collect()
     }

@@ -1,7 +1,7 @@
 //! Where arguments and results lie, under System V and under the private convention.
 //!
-//! The private convention preserves the same registers, but passes up to eight integers and sixteen floats or
-//! vectors each way, and keeps the upper half of an i32's register zero.
+//! The private convention has the same callee-saved registers, but eight integer and sixteen float or vector registers
+//! for arguments and for results. It keeps the upper 32 bits of an i32's register zero.
 
 use planish_ir::{Convention, Signature, Type};
 use planish_mach::convention::{self, CallLayout, place_in_order};
@@ -9,7 +9,7 @@ use planish_mach::{Reg, RegSet};
 
 use crate::regs::{FLOAT, GENERAL, PRESERVED, RAX, RCX, RDI, RDX, RSI, RSP, SCRATCH, r};
 
-/// What a call may destroy.
+/// The caller-saved registers.
 pub const CLOBBERED: RegSet = RegSet((GENERAL.0 | FLOAT.0) & !(PRESERVED.0 | RegSet::of(RSP).0));
 
 const ARGUMENTS: [Reg; 8] = [RDI, RSI, RDX, RCX, r(8), r(9), RAX, r(10)];

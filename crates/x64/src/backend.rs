@@ -1,4 +1,4 @@
-//! The back end's part in each step of the driver.
+//! Implements [`Backend`] for x86-64.
 
 use planish_ir::{FuncId, Function, Landmark, PassControl, Program, Trap, Type};
 use planish_mach::passes::MachinePass;
@@ -47,7 +47,7 @@ impl Backend for X64 {
     const AFTER_ALLOCATION: &[MachinePass<Inst>] = tidy::AFTER_ALLOCATION;
     const WITH_FRAME: &[MachinePass<Inst>] = &[MachinePass::MERGE_TAILS, MachinePass::DUPLICATE_TAILS];
 
-    /// A function with vectors needs an aligned stack too, lest a spill straddle two cache lines.
+    /// A function with vectors needs an aligned stack too, so that no spill straddles two cache lines.
     fn requirements(program: &Program) -> Requirements {
         let mut requirements = Requirements::of(program);
         if program.functions().any(|(_, body)| has_vectors(body)) {
@@ -118,8 +118,8 @@ impl Backend for X64 {
         functions.into_iter().map(|function| (function.id, function.insts)).collect()
     }
 
-    /// The test of the processor takes the most. That also covers the word through which the float modes move, and
-    /// aligning the stack for a trap handler and calling that.
+    /// The CPU feature test uses the most stack below a frame. Its size also covers the slot that MXCSR moves through,
+    /// and aligning the stack for a trap handler and calling it.
     fn stack_allowance(&self) -> u32 {
         cpu::STACK_BYTES
     }

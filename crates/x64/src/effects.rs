@@ -22,7 +22,7 @@ pub enum Kind {
     FirstLane(Precision),
     /// A vector, or a float of at least so many bytes.
     Bytes(u8),
-    /// Whatever the register that it is fixed to can hold.
+    /// Any class that the operand's fixed register can hold.
     Any,
 }
 
@@ -96,7 +96,7 @@ impl Inst {
             Inst::LoadSwapped { size, dst, from } | Inst::Lea { size, dst, address: from } => {
                 v.at(from).def(dst, *size)
             }
-            // The others commute, so their result may take any register.
+            // Only subtraction is tied. The other operations commute, so their result may take any register.
             Inst::Alu { op: Alu::Sub, size, dst, a, b } => {
                 v.reg(a, TiedUse, Int).source(b).reg(dst, TiedDef, Sized(*size))
             }
@@ -252,7 +252,7 @@ impl MachInst for Inst {
     fn hints(&self) -> RegisterHints {
         let reuse = |a, b, reuse_saves_inst| RegisterHints { cheap: false, reuse: [Some(a), b], reuse_saves_inst };
         match *self {
-            // Otherwise these become a `lea`.
+            // If the result gets another register, these become a `lea`, which needs no copy.
             Inst::Alu { op: Alu::Add, a, b, .. } if !b.is_memory() => reuse(a, b.as_reg(), false),
             Inst::Shift { op: Shift::Shl, src, count: 1..=3, .. } => reuse(src, None, false),
             Inst::Alu { op: Alu::Sub, .. } => RegisterHints::default(),
@@ -308,7 +308,7 @@ impl MachInst for Inst {
     }
 
     fn bytes(&self) -> u32 {
-        // Of the instructions that have their registers, only the choices among edges have no encoding yet.
+        // After allocation only `Branch` and `Switch` have no encoding.
         crate::emit::encode(self).map_or(2, |encoded| encoded.bytes().len() as u32)
     }
 
@@ -364,7 +364,7 @@ impl Flow for Inst {
     }
 }
 
-/// Fills a register of the class. `size` is that of an integer.
+/// A copy or a load into a register of the class. `size` applies only to integers.
 pub fn load(class: Class, size: Size, dst: Reg, src: Operand) -> Inst {
     match class {
         Class::Int => Inst::Move { size, dst, src },

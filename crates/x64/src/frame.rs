@@ -48,7 +48,7 @@ impl<'a> Frame<'a> {
         let locals_at = spills_at + spill_bytes.next_multiple_of(8);
         let below = locals_at + local_bytes.next_multiple_of(8);
         let mut frame = Frame { id, spills_at, locals_at, saved, below, context, unwinder, catches };
-        // The target of a tail call finds the stack as this function did.
+        // A tail call needs no padding: its target finds sp as this function did.
         let calls = || code.blocks.values().flat_map(|block| &block.insts).any(|it| matches!(it.inst, Inst::Call(..)));
         if requirements.alignment[id] && (local_bytes > 0 || aligns_spills || calls()) {
             frame.below += frame.bytes() % 16;
@@ -104,7 +104,6 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// Replaces the entry, the returns and the stack addresses with real instructions.
     pub fn apply(&self, code: &mut Code<Inst>) {
         let mut insts = Vec::new();
         for data in code.blocks.values_mut() {

@@ -1,9 +1,9 @@
 //! The instructions.
 //!
-//! Until registers are allocated, an instruction that overwrites an operand names its result apart from it.
-//! `tidy::expand` then adds the copy that this may need, and the encoder insists that the two are one.
+//! Before register allocation, a two-address instruction names its result separately from its first operand.
+//! `tidy::expand` then adds any copy that is needed, and the encoder requires the two registers to be equal.
 //!
-//! A register that holds an i32 always has zeros in its upper half, so it can serve as an index as it is.
+//! The upper 32 bits of an i32's register are always zero, so it can serve as an index without extension.
 
 use planish_ir::{Block, Trap};
 use planish_mach::Reg;
@@ -96,13 +96,13 @@ pub enum Predicate {
 pub enum Inst {
     /// A copy or a load, of 32 or 64 bits.
     Move { size: Size, dst: Reg, src: Operand },
-    /// Fills `size` from the low `from` of the source. With both 32 bits, it narrows an i64.
+    /// Extends the low `from` of the source to `size`. If both are 32 bits, truncates an i64.
     Extend { signed: bool, from: Size, size: Size, dst: Reg, src: Operand },
-    /// An i32 as an i64. It vanishes if both get one register.
+    /// Zero-extends an i32. Emits nothing if `dst` and `src` get the same register.
     Widen { dst: Reg, src: Reg },
-    /// It keeps the flags.
+    /// `mov`, which keeps the flags.
     Constant { dst: Reg, bits: u64 },
-    /// It destroys the flags.
+    /// `xor`, which clobbers the flags.
     Zero(Reg),
     Store { size: Size, to: Mem, src: Operand },
     LoadSwapped { size: Size, dst: Reg, from: Mem },
@@ -113,7 +113,7 @@ pub enum Inst {
     Update { op: Alu, size: Size, at: Mem, src: Operand },
     Mul { size: Size, dst: Reg, a: Reg, b: Operand },
     MulImm { size: Size, dst: Reg, src: Operand, by: i32 },
-    /// The upper half of the product of rdx and rax: in rdx if it is signed, and otherwise in rax.
+    /// The high 64 bits of rdx times rax: in rdx if `signed`, and otherwise in rax.
     MulHigh { signed: bool, dst: Reg, a: Reg, b: Reg },
     /// Extends rax into rdx, and divides that by rcx.
     Divide { signed: bool, remainder: bool, size: Size, dst: Reg, a: Reg, b: Reg },
@@ -150,7 +150,7 @@ pub enum Inst {
     FloatSelect { cond: Cond, precision: Precision, dst: Reg, then: Reg, otherwise: Reg },
     /// Truncates. What does not fit gives the least integer.
     ToInt { precision: Precision, size: Size, dst: Reg, src: Reg },
-    /// The upper lanes come from `lanes`, for which the instruction therefore waits.
+    /// The upper lanes are copied from `lanes`, so the instruction depends on that register.
     ToFloat { precision: Precision, size: Size, dst: Reg, lanes: Reg, src: Reg },
     FloatBits { precision: Precision, dst: Reg, src: Reg },
     FloatOfBits { precision: Precision, dst: Reg, src: Reg },
@@ -166,7 +166,7 @@ pub enum Inst {
     /// Jumps to `target`, which comes from the table: for each index, the distance to the edge that it names.
     Switch { target: Reg, number: u32, table: Vec<u32> },
 
-    // These five give way to the frame's code and to jumps.
+    // Frame layout and block layout replace these five.
     Entry(Box<CallOperands>),
     Return(Box<CallOperands>),
     ReturnCall(Callee, Box<CallOperands>),

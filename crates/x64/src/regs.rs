@@ -27,7 +27,7 @@ pub const CONTEXT: Reg = r(15);
 
 pub const GENERAL: RegSet = RegSet::range(r(0), r(15));
 pub const FLOAT: RegSet = RegSet::range(xmm(0), xmm(15));
-/// What a function gives back to its caller, under either convention.
+/// The callee-saved registers, under either convention.
 pub const PRESERVED: RegSet = RegSet::of(RBX).union(RegSet::of(RBP)).union(RegSet::range(r(12), r(15)));
-/// What needs no extension bit in a prefix.
+/// The registers that need no REX or VEX extension bit.
 pub const LOW: RegSet = RegSet::range(r(0), r(7)).union(RegSet::range(xmm(0), xmm(7)));

@@ -1,8 +1,8 @@
 //! How a trap leaves: the frames of catching functions, and the stubs that checks jump to.
 //!
-//! A catching function saves every register that its caller keeps, with the instance's unwind and stack limit
-//! fields, and points the unwind field at them. It returns, and a trap leaves, by the same shared code, which
-//! restores all that with the result in eax.
+//! A catching function saves all callee-saved registers and the instance's unwind and stack limit fields, and points
+//! the unwind field at them. Returns and traps both leave through one shared routine, which restores all that and
+//! returns the result in eax.
 
 use planish_ir::{FuncId, Trap, TrapExit};
 use planish_mach::Reg;
@@ -12,7 +12,7 @@ use crate::inst::{Alu, Callee, Inst, Mem, Operand, Size};
 use crate::regs::{CONTEXT, PRESERVED, RAX, RDI, RSP};
 
 pub struct Unwinder {
-    /// They take the code in eax, but for the cleanup, which takes it as an argument.
+    /// Each exit takes the trap code in eax, except the cleanup, which takes it as an argument.
     pub exits: Exits,
 }
 

@@ -22,7 +22,7 @@ pub enum VectorInst {
         src: Operand,
         imm: u8,
     },
-    /// Its result is the operand that may be memory.
+    /// A form whose destination is the r/m operand.
     Out {
         op: Simd,
         to: Operand,

@@ -1,4 +1,4 @@
-//! A function as words, with every branch and literal in a form that reaches.
+//! Lays out one function and relaxes its branches and literal loads.
 //!
 //! After the instructions come a jump to the stub of each trap that is raised under a condition, and then the
 //! literals. Everything starts in its long form, and takes the short one once that is sure to reach.
@@ -15,12 +15,12 @@ use rustc_hash::FxHashMap;
 use super::encode::{self, EncodeError};
 use crate::immediate::{self, Steps};
 use crate::inst::{
-    Address, Alu, Convert, Direction, Extend, Inst, Operand, PROBE_BYTES, Place, Size, Test, View, Width,
+    Address, Alu, Convert, Direction, Extend, Inst, Operand, PROBE_BYTES, Place, RegView, Size, Test, Width,
 };
 use crate::neon::{Elem, Neon, NeonOp};
 use crate::regs::{IP0, IP1, SP, ZR};
 
-/// Shortening brings other things within reach, but after so many rounds hardly any.
+/// Each round of shortening brings more targets within reach, but further rounds gain little.
 const ROUNDS: usize = 3;
 
 /// An index into [`Body::labels`].
@@ -30,15 +30,15 @@ pub type Label = usize;
 pub enum Piece {
     Plain(Inst),
     Label(Label),
-    /// In its long form, the opposite test skips a jump.
+    /// The long form is the inverse test, which skips an unconditional jump.
     Branch {
         test: Option<Test>,
         to: Label,
         long: bool,
     },
-    /// In its long form, it is made by moves.
+    /// The long form builds the value with moves instead of loading it.
     Literal {
-        view: View,
+        view: RegView,
         rd: Reg,
         bits: u128,
         at: Label,
@@ -51,10 +51,10 @@ pub enum Piece {
     Address(Reg, Label),
     /// `br`
     JumpTo(Reg),
-    /// The distance from the first label to the second.
+    /// A jump table entry: the distance from the first label to the second.
     Entry(Label, Label),
     Data(Size, u64),
-    /// To so many bytes.
+    /// Pads to a multiple of this many bytes.
     Align(u8),
 }
 
@@ -68,15 +68,15 @@ pub struct Body {
 }
 
 /// The moves that stand for a literal that is out of reach.
-pub fn far_literal(view: View, rd: Reg, bits: u128) -> Steps {
+pub fn far_literal(view: RegView, rd: Reg, bits: u128) -> Steps {
     let size = match view {
-        View::Int(_) | View::LowHalf => return immediate::moves(rd, bits as u64),
-        View::Byte | View::Half | View::Float(Size::W) => Size::W,
-        View::Float(Size::X) | View::Vector => Size::X,
+        RegView::Int(_) | RegView::Low32 => return immediate::moves(rd, bits as u64),
+        RegView::Byte | RegView::Half | RegView::Float(Size::W) => Size::W,
+        RegView::Float(Size::X) | RegView::Vector => Size::X,
     };
     let mut steps = immediate::moves(IP0, bits as u64);
     steps.push(Inst::Convert { op: Convert::FromBits, int: size, float: size, rd, rn: IP0 });
-    if view == View::Vector {
+    if view == RegView::Vector {
         steps.extend(immediate::moves(IP0, (bits >> 64) as u64));
         steps.push(Inst::Neon(Neon { rd, tied: rd, lane: 1, ..Neon::unary(NeonOp::Ins, Elem::D, IP0) }));
     }
@@ -84,7 +84,7 @@ pub fn far_literal(view: View, rd: Reg, bits: u128) -> Steps {
 }
 
 impl Piece {
-    /// Its bytes, if it lies at `offset`.
+    /// The size in bytes of the piece when placed at `offset`.
     pub fn size(&self, offset: i64) -> i64 {
         match *self {
             Piece::Label(_) => 0,
@@ -125,10 +125,10 @@ impl Body {
                 Inst::Call(Some(callee), _) => Piece::Call(callee),
                 Inst::TailCall(callee) => Piece::TailCall(callee),
                 Inst::Literal { view, rd, bits } => {
-                    let is_word = matches!(view, View::Int(Size::W) | View::Float(Size::W));
+                    let is_word = matches!(view, RegView::Int(Size::W) | RegView::Float(Size::W));
                     literal(view, rd, if is_word { 4 } else { 8 }, bits.into())
                 }
-                Inst::VectorLiteral { rd, bytes } => literal(View::Vector, rd, 16, u128::from_le_bytes(bytes)),
+                Inst::VectorLiteral { rd, bytes } => literal(RegView::Vector, rd, 16, u128::from_le_bytes(bytes)),
                 Inst::Locate { rd, place } => {
                     let target = match place {
                         Place::Symbol(symbol) => Target::Symbol(symbol),

@@ -5,7 +5,7 @@ use planish_mach::{Class, Reg};
 use super::encode_neon;
 use crate::immediate;
 use crate::inst::{
-    Address, Alu, Binary, Convert, Direction, Extend, Inst, Operand, Shift, Size, Test, Transfer, Unary, View, Width,
+    Address, Alu, Binary, Convert, Direction, Extend, Inst, Operand, RegView, Shift, Size, Test, Transfer, Unary, Width,
 };
 use crate::regs::{FLOAT, GENERAL, SP, ZR};
 
@@ -23,7 +23,7 @@ pub enum EncodeError {
 
 pub(super) type Encoded = Result<u32, EncodeError>;
 
-/// A general register, or the one that 31 stands for in this field.
+/// The number of a general register. `special` is what 31 means in this field: sp or the zero register.
 pub(super) fn general(reg: Reg, special: Reg) -> Encoded {
     match reg {
         _ if reg == special => Ok(31),
@@ -40,7 +40,7 @@ pub(super) fn float(reg: Reg) -> Encoded {
     if FLOAT.contains(reg) { Ok(reg.index() as u32 - 32) } else { Err(EncodeError::Register(reg)) }
 }
 
-fn viewed(reg: Reg, view: View) -> Encoded {
+fn viewed(reg: Reg, view: RegView) -> Encoded {
     if view.class() == Class::Int { int(reg) } else { float(reg) }
 }
 
@@ -63,12 +63,12 @@ fn sf(size: Size) -> u32 {
     u32::from(size == Size::X) << 31
 }
 
-/// The type of a float, and also the N bit of a bit field.
+/// Bit 22: the precision of a float instruction, or the N bit of a bit-field instruction.
 fn wide(size: Size) -> u32 {
     u32::from(size == Size::X) << 22
 }
 
-/// Encodes an instruction that is one word whatever lies around it.
+/// Encodes an instruction that is a single word and does not depend on the layout.
 pub fn encode(inst: &Inst) -> Encoded {
     let ints = |rd, rn, rm| Ok(int(rm)? << 16 | int(rn)? << 5 | int(rd)?);
     let floats = |rd, rn| Ok(float(rn)? << 5 | float(rd)?);
@@ -239,7 +239,7 @@ fn distance_field(distance: i64, bits: u32) -> Encoded {
     signed(distance, 4, bits).ok_or(EncodeError::Target)
 }
 
-/// A branch to so many bytes from itself.
+/// `distance` is in bytes from the branch.
 pub fn branch(test: Option<Test>, distance: i64) -> Encoded {
     Ok(match test {
         None => 0x1400_0000 | distance_field(distance, 26)?,
@@ -255,13 +255,13 @@ pub fn branch(test: Option<Test>, distance: i64) -> Encoded {
     })
 }
 
-/// A load from so many bytes from itself.
-pub fn load_literal(view: View, rt: Reg, distance: i64) -> Encoded {
+/// `distance` is in bytes from the load.
+pub fn load_literal(view: RegView, rt: Reg, distance: i64) -> Encoded {
     let kind = match view {
-        View::Int(size) => sf(size) >> 1,
-        View::Float(size) => sf(size) >> 1 | 1 << 26,
-        View::Vector => 0x8400_0000,
-        View::LowHalf | View::Byte | View::Half => return Err(EncodeError::Form),
+        RegView::Int(size) => sf(size) >> 1,
+        RegView::Float(size) => sf(size) >> 1 | 1 << 26,
+        RegView::Vector => 0x8400_0000,
+        RegView::Low32 | RegView::Byte | RegView::Half => return Err(EncodeError::Form),
     };
     Ok(0x1800_0000 | kind | distance_field(distance, 19)? << 5 | viewed(rt, view)?)
 }

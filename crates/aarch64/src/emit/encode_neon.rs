@@ -14,9 +14,9 @@ const Q: u32 = 1 << 30;
 pub fn neon(inst: &Neon) -> Encoded {
     let Neon { op, elem, high, rd, tied, rn, rm, imm, lane } = *inst;
     let form = op.form();
-    require(op.elems().contains(&elem) && (form.has_halves() || !high) && (rd == tied || !inst.reads_result()))?;
+    require(op.elems().contains(&elem) && (form.has_half_operand() || !high) && (rd == tied || !inst.reads_result()))?;
     let size = match op.is_float() {
-        true => u32::from(elem == if form.has_halves() { Elem::S } else { Elem::D }) << 22,
+        true => u32::from(elem == if form.has_half_operand() { Elem::S } else { Elem::D }) << 22,
         false => (elem as u32) << 22,
     };
     let (half, bits) = (if high { Q } else { 0 }, u32::from(elem.bits()));
@@ -37,7 +37,7 @@ pub fn neon(inst: &Neon) -> Encoded {
         Form::LaneToGeneral => (if elem == Elem::D { Q } else { 0 }) | element(imm)?,
         Form::GeneralToAll => Q | element(0)?,
         Form::GeneralToLane => element(lane)?,
-        Form::ToHalf | Form::FromHalf => 0,
+        Form::ToF16 | Form::FromF16 => 0,
     };
     let rd = if form == Form::LaneToGeneral { int(rd) } else { float(rd) }?;
     let rn = if matches!(form, Form::GeneralToAll | Form::GeneralToLane) { int(rn) } else { float(rn) }?;

@@ -1,4 +1,4 @@
-//! Instructions as the assembler reads them, and pseudo-instructions as they are in Rust.
+//! Prints instructions in assembler syntax, and pseudo-instructions in their `Debug` form.
 
 use std::fmt::{self, Display, Formatter, from_fn};
 
@@ -7,19 +7,20 @@ use planish_mach::Reg;
 use super::print_neon;
 use crate::immediate::is_scaled_offset;
 use crate::inst::{
-    Address, Alu, Bytes, Choice, Direction, Extend, Inst, Multiply, Operand, Shift, Size, Test, Transfer, View, Width,
+    Address, Alu, Bytes, Choice, Direction, Extend, Inst, Multiply, Operand, RegView, Shift, Size, Test, Transfer,
+    Width,
 };
 use crate::regs::{SP, ZR};
 
-pub fn name(reg: Reg, view: View) -> impl Display {
+pub fn name(reg: Reg, view: RegView) -> impl Display {
     let letter = match view {
-        View::Int(Size::W) => 'w',
-        View::Int(Size::X) | View::LowHalf => 'x',
-        View::Byte => 'b',
-        View::Half => 'h',
-        View::Float(Size::W) => 's',
-        View::Float(Size::X) => 'd',
-        View::Vector => 'q',
+        RegView::Int(Size::W) => 'w',
+        RegView::Int(Size::X) | RegView::Low32 => 'x',
+        RegView::Byte => 'b',
+        RegView::Half => 'h',
+        RegView::Float(Size::W) => 's',
+        RegView::Float(Size::X) => 'd',
+        RegView::Vector => 'q',
     };
     numbered(letter, reg)
 }
@@ -33,16 +34,16 @@ pub fn numbered(letter: char, reg: Reg) -> impl Display {
     })
 }
 
-fn list<const N: usize>(regs: [Reg; N], view: View) -> String {
+fn list<const N: usize>(regs: [Reg; N], view: RegView) -> String {
     regs.map(|reg| name(reg, view).to_string()).join(", ")
 }
 
 fn ints<const N: usize>(regs: [Reg; N], size: Size) -> String {
-    list(regs, View::Int(size))
+    list(regs, RegView::Int(size))
 }
 
 fn floats<const N: usize>(regs: [Reg; N], size: Size) -> String {
-    list(regs, View::Float(size))
+    list(regs, RegView::Float(size))
 }
 
 fn source_of(extend: Extend) -> Size {
@@ -62,7 +63,7 @@ fn operand(src: Operand, size: Size) -> String {
     }
 }
 
-/// A branch, up to its target.
+/// The text of a branch, without its target.
 pub fn branch(test: Option<Test>) -> String {
     let suffix = |is_zero| if is_zero { "z" } else { "nz" };
     match test {

@@ -6,7 +6,7 @@ use planish_mach::Reg;
 
 use super::print::{name, numbered};
 use crate::immediate::{self, Pattern};
-use crate::inst::{Size, View};
+use crate::inst::{RegView, Size};
 use crate::neon::{Elem, Form, LaneAccess, LaneTransfer, Neon, NeonOp};
 
 const LETTERS: [char; 5] = ['b', 'h', 's', 'd', 'q'];
@@ -20,8 +20,8 @@ impl Display for Neon {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Neon { op, elem, high, rd, rn, rm, imm, lane, .. } = *self;
         let (log, letter) = (elem as usize, LETTERS[elem as usize]);
-        let all = |reg| lanes(reg, log, high || !op.form().has_halves());
-        let (wide, general) = (|reg| lanes(reg, log + 1, true), |reg| name(reg, View::Int(elem.size())));
+        let all = |reg| lanes(reg, log, high || !op.form().has_half_operand());
+        let (wide, general) = (|reg| lanes(reg, log + 1, true), |reg| name(reg, RegView::Int(elem.size())));
         let one = |reg, lane| from_fn(move |f| write!(f, "{}.{letter}[{lane}]", numbered('v', reg)));
         if op == NeonOp::Orr && rn == rm {
             return write!(f, "mov {}, {}", all(rd), all(rn));
@@ -47,8 +47,8 @@ impl Display for Neon {
             Form::LaneToGeneral => write!(f, "{}, {}", general(rd), one(rn, imm)),
             Form::GeneralToAll => write!(f, "{}, {}", all(rd), general(rn)),
             Form::GeneralToLane => write!(f, "{}, {}", one(rd, lane), general(rn)),
-            Form::ToHalf => write!(f, "{}, {}", numbered('h', rd), numbered('s', rn)),
-            Form::FromHalf => write!(f, "{}, {}", numbered('s', rd), numbered('h', rn)),
+            Form::ToF16 => write!(f, "{}, {}", numbered('h', rd), numbered('s', rn)),
+            Form::FromF16 => write!(f, "{}, {}", numbered('s', rd), numbered('h', rn)),
         }
     }
 }
@@ -61,7 +61,7 @@ impl Display for LaneTransfer {
             LaneAccess::Load(lane, _) => write!(f, "ld1 {{{rt}.{}}}[{lane}]", LETTERS[log]),
             LaneAccess::Store(lane) => write!(f, "st1 {{{rt}.{}}}[{lane}]", LETTERS[log]),
         }?;
-        write!(f, ", [{}]", name(self.base, View::Int(Size::X)))
+        write!(f, ", [{}]", name(self.base, RegView::Int(Size::X)))
     }
 }
 

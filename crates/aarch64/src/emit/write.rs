@@ -10,7 +10,7 @@ use planish_object::RelocationKind;
 use super::body::{Body, Label, Piece, far_literal};
 use super::encode::{self, EncodeError, encode};
 use super::print::{branch, name};
-use crate::inst::{Alu, Inst, Operand, Size, Test, View};
+use crate::inst::{Alu, Inst, Operand, RegView, Size, Test};
 
 pub fn bytes(id: FuncId, body: &Body, align: u32) -> Result<Assembled, Cause> {
     let mut out = Assembled { id, bytes: Vec::new(), align, data: Vec::new(), references: Vec::new(), trace: None };
@@ -81,7 +81,7 @@ pub fn text(body: &Body, number: usize, names: &Names, mut notes: Notes, f: &mut
 fn piece_text(piece: &Piece, number: usize, names: &Names, f: &mut Formatter) -> fmt::Result {
     let label = |label: Label| format!(".L{number}_{label}");
     let function = |id: FuncId| names.of(Target::Symbol(Symbol::Func(id)));
-    let x = |reg| name(reg, View::Int(Size::X));
+    let x = |reg| name(reg, RegView::Int(Size::X));
     match *piece {
         Piece::Plain(ref inst) => writeln!(f, "\t{inst}"),
         Piece::Label(own) => writeln!(f, "{}:", label(own)),

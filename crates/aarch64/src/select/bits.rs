@@ -6,14 +6,14 @@ use planish_mach::Reg;
 use super::Selector;
 use crate::inst::{Inst, Shift, Size};
 
-/// So many bits of a value from bit `from` up, placed at bit `to`, with zeros below. One of the two is 0.
+/// `bits` bits of `source` from bit `from` up, placed at bit `to`, with zeros below. `from` or `to` is 0.
 #[derive(Clone, Copy)]
 struct Field {
     source: Value,
     from: u8,
     to: u8,
     bits: u8,
-    /// Whether the bits above repeat the highest, and are not zero.
+    /// Whether the field is sign-extended rather than zero-extended.
     signed: bool,
 }
 
@@ -24,13 +24,13 @@ fn run_of(mask: u64) -> Option<(u8, u8)> {
 }
 
 impl Selector<'_> {
-    /// The value as a mask on another.
+    /// Matches `source & constant`.
     fn as_masked(&self, value: Value) -> Option<(Value, u64)> {
         let (Op::And, &[source, mask]) = self.def(value) else { return None };
         Some((source, self.constant_of(mask)?))
     }
 
-    /// The value as a field that one operation makes. It need not be worth an instruction of its own.
+    /// Matches a single shift, extension or mask as a bit field.
     fn plain_field(&self, value: Value) -> Option<Field> {
         let width = self.size(value).bits();
         let whole = |source| Field { source, from: 0, to: 0, bits: width, signed: false };
@@ -49,9 +49,9 @@ impl Selector<'_> {
         }
     }
 
-    /// Likewise, with the operation before it taken in where that leaves one field.
+    /// Like [`Selector::plain_field`], but also folds the operand's definition if the result is still one field.
     fn field(&self, value: Value) -> Option<Field> {
-        // Reading past a producer that is needed anyway would only keep its operand alive.
+        // Folding a definition that has other uses would only lengthen its operand's live range.
         let inner = |source: Value| self.sole_def(source).and_then(|_| self.plain_field(source));
         let Some(outer) = self.plain_field(value) else {
             let (source, (low, bits)) =
@@ -83,7 +83,7 @@ impl Selector<'_> {
             _ => {}
         }
         let Field { source, from, to, bits, signed } = self.field(value)?;
-        // Left to itself, a mask may yet be part of something better.
+        // A lone mask is left to the selection of `and`, which may fold more.
         if self.as_masked(value).is_some_and(|(masked, _)| masked == source) {
             return None;
         }
@@ -91,9 +91,9 @@ impl Selector<'_> {
         Some(Inst::Field { signed, size, rd, rn: self.read_at(size, source), rotate, top: from + bits - 1 })
     }
 
-    /// The register of a value of either type, for an instruction of `size` that reads only bits that it has.
+    /// The register of an i32 or i64, for an instruction of `size` that reads only bits within the value's type.
     fn read_at(&mut self, size: Size, value: Value) -> Reg {
-        if size == Size::W { self.low_half(value) } else { self.source(value) }
+        if size == Size::W { self.low32(value) } else { self.source(value) }
     }
 
     /// `extr` or `bfi`, for `high | low`.
@@ -119,7 +119,7 @@ impl Selector<'_> {
         extends && self.uses[load].all == 1
     }
 
-    /// Has the load that `value` extends do that itself, if it can.
+    /// Folds the sign extension `value` into the load that is its operand, if possible.
     pub(super) fn widen_load(&mut self, value: Value) -> bool {
         let (Op::ExtendS, &[load]) = self.def(value) else { return false };
         self.widened[load] = self.is_widenable(load) && self.wanted[load].is_none();
@@ -130,11 +130,11 @@ impl Selector<'_> {
     }
 }
 
-/// The field that `outer` makes of `inner`, if it is one.
+/// The single field that equals `outer` applied to `inner`, if there is one.
 fn compose(inner: Field, outer: Field, size: Size) -> Option<Field> {
     let (inner_end, outer_end) = (inner.to + inner.bits, outer.from + outer.bits);
     let (start, end) = (inner.to.max(outer.from), inner_end.min(outer_end));
-    // Where the outer one reaches past the inner one, it takes that one's zeros or signs, and must go on with them.
+    // If `outer` reads above `inner`, it reads zeros or sign bits, and the result must extend in the same way.
     let signed = if outer_end <= inner_end { outer.signed } else { inner.signed };
     let adds_zeros = !outer.signed && outer.to + outer.bits < size.bits();
     if start >= end || (outer_end > inner_end && inner.signed && adds_zeros) {

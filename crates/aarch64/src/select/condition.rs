@@ -24,7 +24,7 @@ fn conds(op: Op) -> Option<[Cond; 2]> {
     })
 }
 
-/// The same comparison against the next constant, with the other strictness.
+/// An equivalent comparison with the adjacent constant: `x < 5` is `x <= 4`.
 fn neighbour(cond: Cond, size: Size, bits: u64) -> Option<(Cond, u64)> {
     let (other, step, wraps_at) = match cond {
         Cond::Lo => (Cond::Ls, -1, 0),
@@ -56,14 +56,14 @@ fn flags_for(cond: Cond) -> u8 {
 }
 
 impl Selector<'_> {
-    /// An integer comparison's condition and operands, with the one that folds better second.
+    /// An integer comparison's condition and operands, with the more foldable operand second.
     fn as_comparison(&self, value: Value) -> Option<(Cond, Value, Value)> {
         let (op, &[a, b]) = self.def(value) else { return None };
         let (conds, (left, right)) = (conds(op)?, self.commuted(Alu::Subs, a, b));
         Some((conds[usize::from(left != a)], left, right))
     }
 
-    /// What a branch asks to learn whether the i32 `value` is not zero.
+    /// The branch test that holds when the i32 `value` is not zero.
     pub(super) fn test(&mut self, value: Value) -> Test {
         let (cond, tested) = match self.as_comparison(value) {
             Some((cond, left, right)) if self.constant_of(right) == Some(0) => (cond, left),
@@ -77,7 +77,7 @@ impl Selector<'_> {
         };
         let (size, is_zero) = (self.size(tested), matches!(cond, Cond::Eq | Cond::Ge));
         if matches!(cond, Cond::Eq | Cond::Ne)
-            && let Some((rn, holds_if_zero)) = self.sole_def(tested).and_then(|_| self.summary(tested))
+            && let Some((rn, holds_if_zero)) = self.sole_def(tested).and_then(|_| self.reduce_test(tested))
         {
             return Test::Zero { size: Size::X, rn, is_zero: is_zero != holds_if_zero };
         }
@@ -113,7 +113,7 @@ impl Selector<'_> {
 
     fn nonzero(&mut self, value: Value) -> Cond {
         if let Some(cond) =
-            self.compare_floats(value).or_else(|| self.sole_def(value).and_then(|_| self.compare_summary(value)))
+            self.compare_floats(value).or_else(|| self.sole_def(value).and_then(|_| self.compare_reduced(value)))
         {
             return cond;
         }
@@ -132,7 +132,7 @@ impl Selector<'_> {
             self.constant_of(right).into_iter().flat_map(|bits| [Some((cond, bits)), neighbour(cond, size, bits)]);
         let immediate = forms.flatten().find_map(|(cond, bits)| Some((cond, with_immediate(Alu::Subs, size, bits)?)));
         let (cond, inst) = match immediate {
-            // Against zero, the sign alone tells, and any instruction that sets the flags gives that.
+            // Testing only N lets `reuse-flags` take the flags from the instruction that computed the operand.
             Some((cond @ (Cond::Lt | Cond::Ge), (op, src @ Operand::Imm(0)))) => {
                 (if cond == Cond::Lt { Cond::Mi } else { Cond::Pl }, Inst::alu(op, size, ZR, self.base(left), src))
             }
@@ -143,8 +143,8 @@ impl Selector<'_> {
         cond
     }
 
-    /// Whether the value is a comparison, or an `and` or an `or` of such, that nothing else needs.
-    fn is_link(&self, value: Value, depth: u32) -> bool {
+    /// Whether the value is a single-use comparison, or a single-use `and` or `or` chain of comparisons.
+    fn is_chainable(&self, value: Value, depth: u32) -> bool {
         let is_comparison = |(op, _): (Op, _)| op.is_int_comparison() || op.is_float_comparison();
         self.sole_def(value).is_some_and(is_comparison) || self.is_sole_chain(value, depth)
     }
@@ -153,7 +153,7 @@ impl Selector<'_> {
         matches!(self.sole_def(value), Some((Op::And | Op::Or, &[a, b])) if self.chained(a, b, depth).is_some())
     }
 
-    /// The two as what comes first in a chain, and the comparison that is then made under a condition.
+    /// Orders `a` and `b` for a `ccmp` chain: the condition to evaluate first, and the conditional comparison.
     pub(super) fn chained(&self, a: Value, b: Value, depth: u32) -> Option<(Value, Value)> {
         let is_last = |value| self.sole_def(value).is_some_and(|(op, _)| op.is_int_comparison());
         // A conditional comparison has fewer forms of operand.
@@ -162,7 +162,7 @@ impl Selector<'_> {
             self.def(value).1.iter().all(|&arg| self.constant_of(arg).is_none_or(small))
         };
         let (first, last) = if is_last(b) && (is_plain(b) || !is_last(a)) { (a, b) } else { (b, a) };
-        (depth < LONGEST_CHAIN && is_last(last) && self.is_link(first, depth + 1)).then_some((first, last))
+        (depth < LONGEST_CHAIN && is_last(last) && self.is_chainable(first, depth + 1)).then_some((first, last))
     }
 
     /// Sets the flags for the `and`, or else the `or`, of two values that are [`Selector::chained`].
@@ -188,7 +188,7 @@ impl Selector<'_> {
         Inst::Choose { op: Choice::Csinc, size: Size::W, cond: self.condition(value).inverse(), rd, rn: ZR, rm: ZR }
     }
 
-    /// The value as what a selection can make of its last operand. Without a source, that is the zero register.
+    /// Matches an arm that `csinc`, `csinv` or `csneg` computes from its last operand. `None` is the zero register.
     fn as_arm(&self, value: Value) -> Option<(Choice, Option<Value>)> {
         match (self.constant_of(value), self.sole_def(value)) {
             (Some(1), _) => Some((Choice::Csinc, None)),

@@ -7,7 +7,7 @@ use super::Selector;
 use crate::inst::{Cond, Convert, FloatBinary, FloatUnary, Inst, Size};
 
 impl Selector<'_> {
-    /// The last of the instructions that compute, into `rd`, a value that is a float or is made of floats.
+    /// Selects an operation with a float operand or result. Returns the last instruction, which writes `rd`.
     pub(super) fn float(&mut self, rd: Reg, value: Value) -> Option<Inst> {
         let (size, (op, args)) = (self.size(value), self.def(value));
         let binary =
@@ -49,7 +49,7 @@ impl Selector<'_> {
 
     /// Sets the flags and returns the condition, if the value is a comparison of floats.
     pub(super) fn compare_floats(&mut self, value: Value) -> Option<Cond> {
-        // For the operands in order, and swapped. Of these, only `Ne` holds of a NaN.
+        // The conditions for the operands in order and swapped. Only `Ne` holds if an operand is a NaN.
         let ([cond, swapped], a, b) = match self.def(value) {
             (Op::FEq, &[a, b]) => ([Cond::Eq, Cond::Eq], a, b),
             (Op::FNe, &[a, b]) => ([Cond::Ne, Cond::Ne], a, b),

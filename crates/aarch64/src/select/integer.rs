@@ -5,11 +5,11 @@ use planish_mach::Reg;
 
 use super::Selector;
 use crate::immediate;
-use crate::inst::{Alu, Binary, Bytes, Choice, Convert, Extend, Inst, Multiply, Operand, Shift, Size, Unary, View};
+use crate::inst::{Alu, Binary, Bytes, Choice, Convert, Extend, Inst, Multiply, Operand, RegView, Shift, Size, Unary};
 use crate::regs::{SP, ZR};
 
 impl Selector<'_> {
-    /// The last of the instructions that compute the value into `rd`.
+    /// Selects an integer operation. Returns the last instruction, which writes `rd`.
     pub(super) fn integer(&mut self, rd: Reg, value: Value) -> Option<Inst> {
         let size = self.size(value);
         if let Some(inst) = self.bit_field(rd, value) {
@@ -39,7 +39,7 @@ impl Selector<'_> {
             (Op::Bswap, &[a]) => Inst::Unary { op: Unary::Rev, size, rd, rn: self.source(a) },
             (Op::Ctz, &[a]) => {
                 let rn = self.source(a);
-                let rn = self.computed(View::Int(size), |rd| Inst::Unary { op: Unary::Rbit, size, rd, rn });
+                let rn = self.computed(RegView::Int(size), |rd| Inst::Unary { op: Unary::Rbit, size, rd, rn });
                 Inst::Unary { op: Unary::Clz, size, rd, rn }
             }
             (Op::Popcnt, &[a]) => self.count_ones(rd, a),
@@ -51,7 +51,6 @@ impl Selector<'_> {
         })
     }
 
-    /// `op` on any two operands.
     pub(super) fn alu(&mut self, op: Alu, rd: Reg, a: Value, b: Value) -> Inst {
         let (op, src) = self.operand(op, b);
         // In the other forms of arithmetic, the number of the zero register names the stack pointer.
@@ -59,7 +58,7 @@ impl Selector<'_> {
         Inst::alu(op, self.size(a), rd, rn, src)
     }
 
-    /// The operands of the sum, or else of the difference, whose carry the value is.
+    /// If `value` is the carry of an addition (or the borrow, if `op` is `Sub`), the operands of that operation.
     fn as_carry(&self, op: Op, value: Value) -> Option<(Value, Value)> {
         let (Op::ExtendU, &[flag]) = self.sole_def(value)? else { return None };
         let (Op::LtU, &[less, greater]) = self.sole_def(flag)? else { return None };
@@ -70,7 +69,7 @@ impl Selector<'_> {
         }
     }
 
-    /// `adc` or `sbc`, if the value is the high half of a wide sum or difference.
+    /// `adc` or `sbc`, if the value is the high word of a multi-word sum or difference.
     fn with_carry(&mut self, rd: Reg, value: Value) -> Option<Inst> {
         let (op, &[a, b]) = self.def(value) else { return None };
         let orders = &[(a, b), (b, a)][..if op == Op::Sub { 1 } else { 2 }];
@@ -94,11 +93,11 @@ impl Selector<'_> {
             if immediate::arithmetic(distance).is_some() {
                 return self.alu(Alu::Add, rd, a, b);
             }
-            // Two immediates are as short as the moves of a long constant alone.
+            // Two additions of immediates are shorter than materializing a constant that takes two moves.
             if distance >> 24 == 0 && !self.is_in_loop() && immediate::moves(rd, bits).len() > 1 {
                 let rn = self.base(a);
-                let rn =
-                    self.computed(View::Int(size), |rd| Inst::alu(op, size, rd, rn, Operand::Imm(distance & !0xfff)));
+                let rn = self
+                    .computed(RegView::Int(size), |rd| Inst::alu(op, size, rd, rn, Operand::Imm(distance & !0xfff)));
                 return Inst::alu(op, size, rd, rn, Operand::Imm(distance & 0xfff));
             }
         }
@@ -148,7 +147,7 @@ impl Selector<'_> {
             (Some(bits), _) if wanted.is_signed() => i32::try_from(bits as i64).is_ok().then_some(value),
             (Some(bits), _) => u32::try_from(bits).is_ok().then_some(value),
             (None, (Op::Load(access), _)) => (access.bytes < 8 && access.signed == wanted.is_signed()).then_some(value),
-            // A load that has no other user extends for nothing.
+            // A single-use load can do the extension itself.
             (None, (Op::ExtendS, &[source])) if wanted.is_signed() => {
                 Some(if self.is_widenable(source) { value } else { source })
             }
@@ -162,13 +161,13 @@ impl Selector<'_> {
                 .into_iter()
                 .find_map(|(extend, add, sub)| Some((narrow(a, extend)?, narrow(b, extend)?, [add, sub])));
         let (rn, rm, ops) = match long.filter(|_| size == Size::X) {
-            Some((a, b, ops)) => (self.low_half(a), self.low_half(b), ops),
+            Some((a, b, ops)) => (self.low32(a), self.low32(b), ops),
             None => (self.source(a), self.source(b), [Multiply::Madd, Multiply::Msub]),
         };
         Inst::Multiply { op: ops[usize::from(subtracts)], size, rd, rn, rm, ra: sum.map_or(ZR, |sum| self.source(sum)) }
     }
 
-    /// What the value is the complement of.
+    /// Matches `!x`, and returns `x`.
     pub(super) fn as_not(&self, value: Value) -> Option<Value> {
         let (Op::Xor, &[inverted, ones]) = self.def(value) else { return None };
         (self.constant_of(ones) == Some(self.size(value).mask())).then_some(inverted)
@@ -192,14 +191,14 @@ impl Selector<'_> {
 
     /// The base instruction set counts ones only in the bytes of a vector.
     fn count_ones(&mut self, rd: Reg, value: Value) -> Inst {
-        let (mut rn, double) = (self.reg(value), View::Float(Size::X));
-        if self.function.ty(value) == Type::I32 && self.loose[value] {
-            rn = self.computed(View::Int(Size::W), |rd| Inst::mov(Size::W, rd, rn));
+        let (mut rn, double) = (self.reg(value), RegView::Float(Size::X));
+        if self.function.ty(value) == Type::I32 && self.dirty[value] {
+            rn = self.computed(RegView::Int(Size::W), |rd| Inst::mov(Size::W, rd, rn));
         }
         let bits =
             self.computed(double, |rd| Inst::Convert { op: Convert::FromBits, int: Size::X, float: Size::X, rd, rn });
         let counts = self.computed(double, |rd| Inst::Bytes { op: Bytes::Count, rd, rn: bits });
-        let sum = self.computed(View::Float(Size::W), |rd| Inst::Bytes { op: Bytes::Sum, rd, rn: counts });
+        let sum = self.computed(RegView::Float(Size::W), |rd| Inst::Bytes { op: Bytes::Sum, rd, rn: counts });
         Inst::Convert { op: Convert::ToBits, int: Size::W, float: Size::W, rd, rn: sum }
     }
 }

@@ -1,7 +1,7 @@
 //! Loads, stores and their addressing modes.
 //!
-//! A mode has an index or an offset, never both. Where a pointer serves several offsets, they share the sum of base
-//! and index. Where it serves one, that goes into the base, which is then the same on every trip round a loop.
+//! An addressing mode has an index or an offset, never both. Accesses at several offsets from a pointer share the sum
+//! of base and index. A pointer's only offset is instead added to the base, which stays loop-invariant.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, DataId, Function, Op, Space, Symbol, Type, Value};
@@ -10,17 +10,17 @@ use planish_mach::Reg;
 use super::operand::with_immediate;
 use super::{RematKey, Selector};
 use crate::immediate::{self, is_offset, split_offset};
-use crate::inst::{Address, Alu, Area, Direction, Extend, Inst, Operand, Place, Shift, Size, Transfer, View, Width};
+use crate::inst::{Address, Alu, Area, Direction, Extend, Inst, Operand, Place, RegView, Shift, Size, Transfer, Width};
 use crate::regs::{MEMORY, ZR};
 
-/// How far back the bound of an index is looked for.
+/// The recursion limit of [`Selector::upper_bound`].
 const BOUND_DEPTH: u32 = 3;
 
 /// The accesses that go through a pointer.
 #[derive(Clone, Copy, Default)]
 pub struct Accesses {
     count: u32,
-    /// The one offset that they all have.
+    /// Their offset, if they all have the same.
     offset: Option<i32>,
 }
 
@@ -67,8 +67,8 @@ impl Selector<'_> {
         let (width, rt) = match self.wanted[value] {
             Some(rt) if self.widened[value] => (width(Type::I64, Access { signed: true, ..access }), rt),
             Some(rt) => (width(ty, access), rt),
-            // It is made only to see whether it faults.
-            None if ty == Type::V128 => (width(ty, access), self.temp(View::Vector)),
+            // The result is unused, but the load must still run because it may fault.
+            None if ty == Type::V128 => (width(ty, access), self.temp(RegView::Vector)),
             None => (width(ty.as_int(), access), ZR),
         };
         self.transfer(Direction::Load, width, rt, self.function.args(value)[0], access);
@@ -78,7 +78,7 @@ impl Selector<'_> {
         if self.store_lane(pointer, stored, access).is_some() {
             return;
         }
-        // Bits are stored from the bank that they are in.
+        // Skip a bitcast, and store from the register bank that the source is in.
         if let (Op::Bitcast, &[source]) = self.def(stored)
             && u32::from(access.bytes) == self.function.ty(stored).bytes()
         {
@@ -87,7 +87,7 @@ impl Selector<'_> {
         let ty = self.function.ty(stored);
         let (ty, rt) = match self.constant_of(stored) {
             Some(0) => (ty.as_int(), ZR),
-            _ if ty == Type::I64 && access.bytes < 8 => (ty, self.low_half(stored)),
+            _ if ty == Type::I64 && access.bytes < 8 => (ty, self.low32(stored)),
             _ if ty == Type::V128 => (ty, self.low_bytes(stored, access.bytes)),
             _ => (ty, self.base(stored)),
         };
@@ -116,7 +116,7 @@ impl Selector<'_> {
         if page != 0 {
             let fits = immediate::arithmetic(page as u64).is_some();
             let src = if fits { Operand::Imm(page as u64) } else { Operand::reg(self.constant(page as u64)) };
-            base = self.computed(View::Int(Size::X), |rd| Inst::alu(Alu::Add, Size::X, rd, base, src));
+            base = self.computed(RegView::Int(Size::X), |rd| Inst::alu(Alu::Add, Size::X, rd, base, src));
         }
         Address::Offset(base, within)
     }
@@ -135,14 +135,14 @@ impl Selector<'_> {
                 (Alu::Add, Operand::Extended(index, extend, if scaled { width.bytes().ilog2() as u8 } else { 0 })),
             ),
             Address::Stack(area, offset) => {
-                return self.computed(View::Int(Size::X), |rd| Inst::StackAddress { rd, area, offset });
+                return self.computed(RegView::Int(Size::X), |rd| Inst::StackAddress { rd, area, offset });
             }
             Address::Push(_) | Address::Pop(_) => unreachable!("only frames push and pop"),
         };
-        self.computed(View::Int(Size::X), |rd| Inst::alu(op, Size::X, rd, rn, src))
+        self.computed(RegView::Int(Size::X), |rd| Inst::alu(op, Size::X, rd, rn, src))
     }
 
-    /// The mode that adds `a` and `b` itself, unless their sum is better kept in a register.
+    /// The addressing mode for `a + b`, unless the sum is better kept in a register.
     fn indexed(&mut self, pointer: Value, a: Value, b: Value, offset: i64, width: Width) -> Option<Address> {
         let (base, index) = if self.anchor_of(b).is_some() { (b, a) } else { self.commuted(Alu::Add, a, b) };
         let accesses = self.pointers[pointer];
@@ -194,8 +194,7 @@ impl Selector<'_> {
         }
     }
 
-    /// The most that an i32 can be, going by the operations that make it. A mode adds and shifts in 64 bits, so it
-    /// can stand only for what does not wrap in 32.
+    /// An upper bound of an i32. Addressing modes add and shift in 64 bits, so they can fold only what cannot wrap.
     fn upper_bound(&self, value: Value, depth: u32) -> u64 {
         let of = |value| if depth == 0 { Size::W.mask() } else { self.upper_bound(value, depth - 1) };
         let bound = match (self.def(value), self.as_shift(value)) {
@@ -215,7 +214,8 @@ impl Selector<'_> {
         let base = self.rematerialized(RematKey::Place(Place::Symbol(Symbol::Data(table))));
         let index = self.reg(self.function.args(value)[0]);
         let entry = Address::Indexed { base, index, extend: Extend::Uxtw, scaled: true };
-        let distance = self.computed(View::Int(Size::X), |rt| Inst::transfer(Direction::Load, Width::S32, rt, entry));
+        let distance =
+            self.computed(RegView::Int(Size::X), |rt| Inst::transfer(Direction::Load, Width::S32, rt, entry));
         let rd = self.reg(value);
         self.emit(Inst::alu(Alu::Add, Size::X, rd, base, Operand::reg(distance)));
     }

@@ -1,7 +1,7 @@
 //! Instruction selection, from legalized SSA to instructions on virtual registers.
 //!
-//! An instruction that writes 32 bits clears the other 32, so the register of most i32s is also that of their
-//! extension. The exceptions are what arrives through a call, and the low half of an i64, which shares its register.
+//! Writing a W register clears the upper 32 bits, so most i32s share a register with their zero extension. The
+//! exceptions are parameters, call results, and truncations of an i64, which share the i64's register.
 
 mod bits;
 mod condition;
@@ -14,18 +14,18 @@ mod vector;
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, FuncId, Function, Op, Program, Space, Type, Value};
 use planish_mach::convention::Callee;
-use planish_mach::select::{Control, Regs, Select, View as Scope};
+use planish_mach::select::{Control, Regs, Select, View};
 use planish_mach::{Cause, Class, Code, MachEdge, MachFunction, Reg, Remat};
 use rustc_hash::FxHashMap;
 
 use crate::abi::Abi;
 use crate::backend::{Aarch64, Details};
 use crate::immediate;
-use crate::inst::{Address, Alu, Area, Cond, Direction, Inst, Operand, Place, Size, Test, View, Width};
+use crate::inst::{Address, Alu, Area, Cond, Direction, Inst, Operand, Place, RegView, Size, Test, Width};
 use crate::regs::{CLOBBERED_WITH_VECTORS, CONTEXT, MEMORY, ZR};
 use crate::verify::Upper;
 
-/// What can be made wherever it is needed.
+/// A value that can be rematerialized.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum RematKey {
     Constant(Class, u64),
@@ -34,40 +34,40 @@ enum RematKey {
     Frame,
     /// A reserved register plus a constant.
     Anchor(Reg, i64),
-    /// The pointer that never changes at this offset from the context.
+    /// The immutable pointer stored at this offset from the context.
     Field(i32),
 }
 
 struct Selector<'a> {
-    scope: Scope<'a>,
-    /// The registers that users have asked for.
+    view: View<'a>,
+    /// The register of each value that an already selected instruction uses.
     wanted: SecondaryMap<Value, Option<Reg>>,
-    /// The i32s whose registers may hold anything in their upper half.
-    loose: SecondaryMap<Value, bool>,
-    /// The loads that are to extend the sign to 64 bits, and so define their extension's register.
+    /// The i32s whose registers have undefined upper bits.
+    dirty: SecondaryMap<Value, bool>,
+    /// The loads into which a sign extension to 64 bits is folded. Each defines the extension's register.
     widened: SecondaryMap<Value, bool>,
-    /// The splat or the insertion that a load is to make, and whose register it so defines.
+    /// The splat or lane insertion that is folded into each load. The load defines its register.
     absorbed: SecondaryMap<Value, Option<Value>>,
     /// How many of a vector's low bytes its users read.
     needed: SecondaryMap<Value, u8>,
-    survey: vector::Survey,
+    loads: vector::LaneLoads,
     pointers: SecondaryMap<Value, memory::Accesses>,
     remats: FxHashMap<RematKey, Reg>,
     code: Code<Inst>,
     upper_bits: Vec<Upper>,
-    /// The instructions for the one in hand, in order.
+    /// The machine instructions for the current IR instruction, in order.
     out: Vec<Inst>,
 }
 
 pub fn select(program: &Program, id: FuncId, function: &Function) -> Result<MachFunction<Aarch64>, Cause> {
     let mut selector = Selector {
-        scope: Scope::new(program, id, function),
+        view: View::new(program, id, function),
         wanted: SecondaryMap::new(),
-        loose: loose_values(function),
+        dirty: dirty_values(function),
         widened: SecondaryMap::new(),
         absorbed: SecondaryMap::new(),
         needed: SecondaryMap::new(),
-        survey: vector::Survey::of(function),
+        loads: vector::LaneLoads::of(function),
         pointers: memory::accesses(function),
         remats: FxHashMap::default(),
         code: Code::default(),
@@ -75,17 +75,17 @@ pub fn select(program: &Program, id: FuncId, function: &Function) -> Result<Mach
         out: Vec::new(),
     };
     selector.run()?;
-    let Selector { scope, mut code, upper_bits, .. } = selector;
+    let Selector { view, mut code, upper_bits, .. } = selector;
     let has_vectors = (0..code.reg_count()).any(|index| code.class(Reg::from_index(index)) == Class::Vector);
     for inst in code.blocks.values_mut().filter(|_| has_vectors).flat_map(|block| &mut block.insts) {
         if let Inst::Call(_, operands) = &mut inst.inst {
             operands.clobbers = CLOBBERED_WITH_VECTORS;
         }
     }
-    Ok(MachFunction::new(&scope, code, Details { upper_bits, has_vectors }))
+    Ok(MachFunction::new(&view, code, Details { upper_bits, has_vectors }))
 }
 
-fn loose_values(function: &Function) -> SecondaryMap<Value, bool> {
+fn dirty_values(function: &Function) -> SecondaryMap<Value, bool> {
     let mut passed_to: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
     let mut pending = function.blocks[Function::ENTRY].params.clone();
     for block in function.blocks.values() {
@@ -95,19 +95,19 @@ fn loose_values(function: &Function) -> SecondaryMap<Value, bool> {
             passings.for_each(|(&arg, &param)| passed_to[arg].push(param));
         }
     }
-    let mut loose = SecondaryMap::new();
+    let mut dirty = SecondaryMap::new();
     while let Some(value) = pending.pop() {
-        loose[value] = function.ty(value) == Type::I32;
+        dirty[value] = function.ty(value) == Type::I32;
         pending.append(&mut passed_to[value]);
     }
-    loose
+    dirty
 }
 
 impl<'a> std::ops::Deref for Selector<'a> {
-    type Target = Scope<'a>;
+    type Target = View<'a>;
 
-    fn deref(&self) -> &Scope<'a> {
-        &self.scope
+    fn deref(&self) -> &View<'a> {
+        &self.view
     }
 }
 
@@ -115,8 +115,8 @@ impl<'a> Select<'a> for Selector<'a> {
     type Inst = Inst;
     type Abi = Abi;
 
-    fn parts(&mut self) -> (&mut Scope<'a>, &mut Code<Inst>, &mut Vec<Inst>) {
-        (&mut self.scope, &mut self.code, &mut self.out)
+    fn parts(&mut self) -> (&mut View<'a>, &mut Code<Inst>, &mut Vec<Inst>) {
+        (&mut self.view, &mut self.code, &mut self.out)
     }
 
     fn abi(&self) -> &Abi {
@@ -187,11 +187,11 @@ impl<'a> Select<'a> for Selector<'a> {
             }
             Op::SetFloatModes => {
                 let narrow = self.reg(args[0]);
-                let modes = self.computed(View::Int(Size::W), |rd| Inst::mov(Size::W, rd, narrow));
+                let modes = self.computed(RegView::Int(Size::W), |rd| Inst::mov(Size::W, rd, narrow));
                 self.emit(Inst::WriteFloatModes(modes));
             }
             Op::ExtendS if self.widen_load(value) => {}
-            Op::Vector(..) if self.leave_to_load(value) => {}
+            Op::Vector(..) if self.fold_into_load(value) => {}
             Op::Vector(vector, lanes) => {
                 let rd = self.low_bytes(value, 0);
                 let inst = self.vector(rd, value, vector, lanes);
@@ -240,27 +240,25 @@ impl Selector<'_> {
         self.code.new_reg(class)
     }
 
-    /// A register for an instruction to write.
-    fn temp(&mut self, view: View) -> Reg {
-        self.new_reg(view.class(), if view == View::Int(Size::W) { Upper::Zero } else { Upper::Value })
+    fn temp(&mut self, view: RegView) -> Reg {
+        self.new_reg(view.class(), if view == RegView::Int(Size::W) { Upper::Zero } else { Upper::Value })
     }
 
     /// Emits an instruction that writes a new register.
-    fn computed(&mut self, view: View, inst: impl FnOnce(Reg) -> Inst) -> Reg {
+    fn computed(&mut self, view: RegView, inst: impl FnOnce(Reg) -> Inst) -> Reg {
         let rd = self.temp(view);
         self.emit(inst(rd));
         rd
     }
 
-    /// The virtual register of a value.
     fn reg(&mut self, value: Value) -> Reg {
         self.low_bytes(value, vector::WHOLE)
     }
 
-    /// The same, for a user that reads only so many bytes if it is a vector.
+    /// Like [`Selector::reg`], but if the value is a vector, records that this use reads only its low `bytes`.
     fn low_bytes(&mut self, value: Value, bytes: u8) -> Reg {
         let ty = self.function.ty(value);
-        let class = if self.only_fills(value) { View::Float(Size::of(ty)) } else { View::of(ty) }.class();
+        let class = if self.only_fills(value) { RegView::Float(Size::of(ty)) } else { RegView::of(ty) }.class();
         if ty == Type::V128 {
             self.needed[value] = self.needed[value].max(bytes);
         }
@@ -280,9 +278,9 @@ impl Selector<'_> {
             {
                 return self.rematerialized(RematKey::Field(offset));
             }
-            (Op::Low, &[whole]) => return self.low_half(whole),
-            (Op::ExtendU, &[narrow]) if !self.loose[narrow] => return self.reg(narrow),
-            _ if self.loose[value] => Upper::Unknown,
+            (Op::Low, &[whole]) => return self.low32(whole),
+            (Op::ExtendU, &[narrow]) if !self.dirty[narrow] => return self.reg(narrow),
+            _ if self.dirty[value] => Upper::Unknown,
             (Op::ExtendU | Op::Popcnt | Op::Load(Access { bytes: ..8, signed: false, .. }), _) => Upper::Zero,
             _ if ty == Type::I32 => Upper::Zero,
             _ => Upper::Value,
@@ -293,7 +291,7 @@ impl Selector<'_> {
     }
 
     /// The register of an integer of either type, to be read as 32 bits.
-    fn low_half(&mut self, value: Value) -> Reg {
+    fn low32(&mut self, value: Value) -> Reg {
         let reg = self.reg(value);
         if self.upper_bits[reg.index()] == Upper::Value {
             self.upper_bits[reg.index()] = Upper::Narrowed;
@@ -315,7 +313,7 @@ impl Selector<'_> {
         self.rematerialized(RematKey::Constant(Class::Int, bits))
     }
 
-    /// The offset of the field, if the value is a pointer that is loaded from one that never changes.
+    /// The field's offset, if the value is a 64-bit load of an immutable field of the context.
     fn constant_field(&self, value: Value) -> Option<i32> {
         let (Op::Load(Access { space: Space::Constant, bytes: 8, offset, .. }), &[pointer]) = self.def(value) else {
             return None;
@@ -323,12 +321,12 @@ impl Selector<'_> {
         (self.function.op(pointer) == Op::Context && self.function.ty(value) == Type::I64).then_some(offset)
     }
 
-    /// Whether the field at this offset is the one that [`MEMORY`] follows.
+    /// Whether [`MEMORY`] caches the field at this offset.
     fn is_guarded_base(&self, offset: i32) -> bool {
         self.program.runtime.memories.guarded.is_some_and(|field| field.offset == offset)
     }
 
-    /// The reserved register and the constant of which the value is the sum.
+    /// Matches a reserved register plus a constant.
     fn anchor_of(&self, value: Value) -> Option<(Reg, i64)> {
         let reserved = |value: Value| match self.constant_field(value) {
             Some(offset) => self.is_guarded_base(offset).then_some(MEMORY),
@@ -349,21 +347,21 @@ impl Selector<'_> {
         let rd = match key {
             RematKey::Constant(class, ..=0xffff_ffff) => self.new_reg(class, Upper::Zero),
             RematKey::Constant(class, _) => self.new_reg(class, Upper::Value),
-            RematKey::Vector(_) => self.temp(View::Vector),
+            RematKey::Vector(_) => self.temp(RegView::Vector),
             RematKey::Place(_) | RematKey::Frame | RematKey::Anchor(..) | RematKey::Field(_) => {
-                self.temp(View::Int(Size::X))
+                self.temp(RegView::Int(Size::X))
             }
         };
         let (inst, cheap) = match key {
             RematKey::Constant(Class::Int, bits) => match immediate::moves(rd, bits).len() {
                 count @ ..=2 => (Inst::Constant { rd, bits }, count == 1),
-                _ => (Inst::Literal { view: View::Int(Size::X), rd, bits }, false),
+                _ => (Inst::Literal { view: RegView::Int(Size::X), rd, bits }, false),
             },
             RematKey::Constant(class, bits) => {
                 let size = if class == Class::Single { Size::W } else { Size::X };
                 match bits == 0 || immediate::float(size, bits).is_some() {
                     true => (Inst::FloatImm { size, rd, bits }, true),
-                    false => (Inst::Literal { view: View::Float(size), rd, bits }, false),
+                    false => (Inst::Literal { view: RegView::Float(size), rd, bits }, false),
                 }
             }
             RematKey::Vector(bytes) => vector::constant(rd, u128::from_le_bytes(bytes)),

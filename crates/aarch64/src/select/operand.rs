@@ -11,12 +11,12 @@ use crate::inst::{Alu, Extend, Operand, Shift, Size};
 
 /// The most by which an extended register may be shifted.
 const LONGEST_EXTENDED_SHIFT: u8 = 4;
-/// Extensions merge only if they narrow, or widen to 64 bits, so longer chains do not arise.
+/// The longest chain of extensions that is merged into one.
 const MOST_EXTENSIONS: usize = 4;
 
 /// The operation and the immediate that add, or subtract, a constant.
 pub fn with_immediate(op: Alu, size: Size, bits: u64) -> Option<(Alu, Operand)> {
-    // The opposite operation on the negation sets the same flags, but for 0, which is taken as it is.
+    // The opposite operation on the negated constant sets the same flags, except for 0, which is never negated.
     let opposite = match op {
         Alu::Add => Alu::Sub,
         Alu::Sub => Alu::Add,
@@ -31,7 +31,7 @@ pub fn with_immediate(op: Alu, size: Size, bits: u64) -> Option<(Alu, Operand)> 
 }
 
 impl Selector<'_> {
-    /// Whether the value needs no instruction of its own if each user that can folds it.
+    /// Whether folding pays: the value is near, and has one use or only uses that can fold it.
     fn folds(&self, value: Value) -> bool {
         let uses = self.uses[value];
         self.is_near(value) && (uses.all == 1 || uses.all == uses.shiftable)
@@ -71,9 +71,9 @@ impl Selector<'_> {
         for _ in 0..MOST_EXTENSIONS {
             let Some((deeper, inner)) = self.one_extension(source).filter(|_| self.folds(source)) else { break };
             (source, outer) = match () {
-                // The outer one reads no bit that the inner one made.
+                // The outer extension reads no bit that the inner extension filled in.
                 () if outer.bits() <= inner.bits() => (deeper, outer),
-                // Or it repeats the inner one's top bit, as that would itself.
+                // The outer extension only continues the inner extension's fill.
                 () if outer.is_signed() || !inner.is_signed() => (deeper, inner),
                 () => break,
             };
@@ -87,9 +87,9 @@ impl Selector<'_> {
             _ => (value, 0),
         };
         let (source, extend) = self.as_extension(extended)?;
-        // A register that is its own extension is better used as it is.
+        // An i32 whose upper bits are already zero needs no `uxtw`.
         let pays = match self.def(extended) {
-            (Op::ExtendU, &[narrow]) if narrow == source => self.loose[narrow],
+            (Op::ExtendU, &[narrow]) if narrow == source => self.dirty[narrow],
             _ => self.folds(extended),
         };
         pays.then_some((source, extend, count))
@@ -99,8 +99,8 @@ impl Selector<'_> {
         self.as_shift(value).filter(|&(_, shift, _)| self.folds(value) && (shift != Shift::Ror || !op.is_arithmetic()))
     }
 
-    /// Where on the ladder the value stands as an operand of `op`: the higher, the more that folding it saves.
-    fn rung(&self, op: Alu, value: Value) -> u8 {
+    /// How much folding the value into the second operand of `op` saves. Higher is better.
+    fn fold_rank(&self, op: Alu, value: Value) -> u8 {
         match () {
             () if self.constant_of(value).is_some() => 3,
             () if op.is_arithmetic() && self.as_extended_operand(value).is_some() => 2,
@@ -110,7 +110,7 @@ impl Selector<'_> {
 
     /// The operands of a commutative operation, with the one that folds better second.
     pub(super) fn commuted(&self, op: Alu, a: Value, b: Value) -> (Value, Value) {
-        if self.rung(op, a) > self.rung(op, b) { (b, a) } else { (a, b) }
+        if self.fold_rank(op, a) > self.fold_rank(op, b) { (b, a) } else { (a, b) }
     }
 
     /// The operation to use in place of `op`, and the second operand for it.
@@ -124,18 +124,18 @@ impl Selector<'_> {
             return found;
         }
         match self.as_extended_operand(value).filter(|_| op.is_arithmetic()) {
-            Some((source, extend, count)) => (op, Operand::Extended(self.low_half(source), extend, count)),
+            Some((source, extend, count)) => (op, Operand::Extended(self.low32(source), extend, count)),
             None => (op, self.shifted(op, value)),
         }
     }
 
-    /// The last two rungs.
+    /// The value as a shifted or a plain register operand.
     pub(super) fn shifted(&mut self, op: Alu, value: Value) -> Operand {
         let Some((source, shift, count)) = self.as_shifted_operand(op, value) else {
             return Operand::reg(self.source(value));
         };
         match self.def(source) {
-            // The shift pushes out all that the extension made.
+            // The shift discards every bit that the extension filled in.
             (Op::ExtendS | Op::ExtendU, &[narrow]) if shift == Shift::Lsl && count >= 32 => {
                 Operand::Shifted(self.source(narrow), shift, count)
             }

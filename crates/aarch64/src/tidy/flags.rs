@@ -12,14 +12,14 @@ pub fn reuse_flags(insts: &mut Vec<At<Inst>>) {
     let old = std::mem::take(insts);
     for (at, inst) in old.iter().enumerate() {
         let is_comparison = matches!(**inst, Inst::Alu { rd: ZR, .. } | Inst::FloatCompare { .. });
-        if !is_comparison || !take_over(insts, inst, &old[at + 1..]) {
+        if !is_comparison || !reuse_earlier(insts, inst, &old[at + 1..]) {
             insts.push(inst.clone());
         }
     }
 }
 
-/// Whether one of the `earlier` instructions does the work of `comparison`, or has now been made to.
-fn take_over(earlier: &mut [At<Inst>], comparison: &Inst, following: &[At<Inst>]) -> bool {
+/// Makes an `earlier` instruction set the flags for `comparison`, if possible. Returns whether one now does.
+fn reuse_earlier(earlier: &mut [At<Inst>], comparison: &Inst, following: &[At<Inst>]) -> bool {
     let mut is_read = false;
     for At { inst, .. } in earlier.iter_mut().rev().take(WINDOW) {
         if let Some(setter) = as_setter(inst, comparison, following).filter(|setter| !is_read || setter == inst) {

@@ -1,8 +1,7 @@
 //! Joins loads, and stores, of neighbouring addresses into `ldp` and `stp`, on virtual or physical registers.
 //!
-//! The later load rises to the earlier one, past nothing that its safety may rest on. If the pair faults, one of the two would
-//! have, with the same trap. The earlier store sinks to the later one, and neither they nor anything between them
-//! may fault.
+//! The later load moves up to the earlier, but never past a check. The pair faults only if one of the loads would have,
+//! with the same trap. The earlier store moves down to the later, if neither they nor anything between can fault.
 
 use planish_mach::{At, Flow, Reg};
 use smallvec::SmallVec;
@@ -11,10 +10,10 @@ use crate::immediate::is_pair_offset;
 use crate::inst::{Address, Direction, Inst, Transfer, Width};
 use crate::regs::ZR;
 
-/// How far apart the two may be.
+/// The greatest distance, in instructions, between two accesses that are paired.
 const WINDOW: usize = 10;
 
-/// Without `shares_code`, a load that may fault stays alone, so that its address says which it was.
+/// Without `shares_code`, a load that may fault is not paired, so that the faulting pc identifies it.
 pub fn pair(insts: &mut Vec<At<Inst>>, shares_code: bool) {
     for inst in std::mem::take(insts) {
         let Some((at, joined)) = partner(insts, &inst).filter(|(_, joined)| shares_code || !joined.guarded) else {

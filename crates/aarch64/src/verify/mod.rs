@@ -11,7 +11,7 @@ use planish_ir::Block;
 use planish_mach::verify::{self, Fault, Onward, Promise};
 use planish_mach::{Class, Code, Flow, Reg, RegSet, Role};
 
-use crate::inst::{Address, Alu, Direction, Extend, Inst, Operand, PROBE_BYTES, Size, Transfer, View, Wide};
+use crate::inst::{Address, Alu, Direction, Extend, Inst, Operand, PROBE_BYTES, RegView, Size, Transfer, Wide};
 use crate::regs::{CLOBBERED_WITH_VECTORS, IP0, MEMORY, SP, ZR, x};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,16 +30,16 @@ pub enum VerifyError {
     Shape(#[from] Fault),
 }
 
-/// What the upper half of a virtual general register holds, and so at which widths it may be read.
+/// What the upper 32 bits of a virtual general register hold, and so at which widths it may be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Upper {
-    /// Anything: the register is an i32.
+    /// Undefined: the register holds an i32.
     Unknown,
-    /// Zero: it is an i32, and also the i64 that extends it.
+    /// Zero: the register holds an i32, and also its zero extension.
     Zero,
-    /// It is an i64.
+    /// The register holds an i64.
     Value,
-    /// It is an i64, and also the i32 that the program narrows it to.
+    /// The register holds an i64 that is also read as an i32.
     Narrowed,
 }
 
@@ -86,11 +86,11 @@ fn operands(code: &Code<Inst>, upper_bits: &[Upper], inst: &Inst) -> Result<(), 
         }
         let upper = upper_bits[reg.index()];
         let fits = match (view, role) {
-            (View::Byte | View::Half | View::Float(_) | View::Vector | View::LowHalf, _) => true,
-            (View::Int(Size::W), Role::FixedDef(_)) => upper == Upper::Unknown,
-            (View::Int(Size::W), Role::Def | Role::TiedDef) => matches!(upper, Upper::Zero | Upper::Unknown),
-            (View::Int(Size::X), _) if role.is_def() => matches!(upper, Upper::Value | Upper::Narrowed),
-            (View::Int(size), _) => upper.is_readable(size),
+            (RegView::Byte | RegView::Half | RegView::Float(_) | RegView::Vector | RegView::Low32, _) => true,
+            (RegView::Int(Size::W), Role::FixedDef(_)) => upper == Upper::Unknown,
+            (RegView::Int(Size::W), Role::Def | Role::TiedDef) => matches!(upper, Upper::Zero | Upper::Unknown),
+            (RegView::Int(Size::X), _) if role.is_def() => matches!(upper, Upper::Value | Upper::Narrowed),
+            (RegView::Int(size), _) => upper.is_readable(size),
         };
         // A scalar may be read from a vector's first lane, and writing one clears the other lanes.
         let is_first_lane = code.class(reg) == Class::Vector && view.class() != Class::Int;
@@ -158,7 +158,7 @@ fn stack_slots(transfer: &Transfer, depth: u64) -> impl Iterator<Item = (Reg, i6
     regs.filter_map(move |(reg, at)| Some((reg, depth as i64 - offset? - at)))
 }
 
-/// Where the preserved registers are saved: by the stores from the first that takes stack on.
+/// The slots of the callee-saved registers, taken from the run of stores that starts at the first push.
 fn save_slots(insts: &[impl Borrow<Inst>], promise: Promise) -> Vec<(Reg, i64)> {
     let pushes = |inst: &Inst| matches!(inst, Inst::Transfer(Transfer { address: Address::Push(_), .. }));
     let (mut slots, mut depth) = (Vec::<(Reg, i64)>::new(), 0);
@@ -172,7 +172,7 @@ fn save_slots(insts: &[impl Borrow<Inst>], promise: Promise) -> Vec<(Reg, i64)> 
     slots
 }
 
-/// Applies an instruction to the stack pointer, unless it sets that in a way that cannot be followed.
+/// The stack after the instruction, or `None` if it changes sp in a way that cannot be tracked.
 fn moved(inst: &Inst, before: Stack) -> Option<Stack> {
     let mut stack = Stack { step: None, ..before };
     match *inst {

@@ -36,7 +36,7 @@ fn operations() {
         for (([rd, rn, rm, _], [general, ..]), &(imm, lane)) in operands {
             let rd = if form == Form::LaneToGeneral { general } else { rd };
             let rn = if matches!(form, Form::GeneralToAll | Form::GeneralToLane) { general } else { rn };
-            let halves = [false, true].into_iter().filter(|high| !high || form.has_halves());
+            let halves = [false, true].into_iter().filter(|high| !high || form.has_half_operand());
             insts.extend(halves.map(|high| Inst::Neon(Neon { op, elem, high, rd, tied: rd, rn, rm, imm, lane })));
         }
     }

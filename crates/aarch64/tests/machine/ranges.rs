@@ -85,8 +85,8 @@ fn literals_and_traps_reach_at_every_edge() {
     const BITS: u64 = 0x0123_4567_89ab_cdef;
     let load = [
         Inst::Trap(Some(Test::Zero { size: Size::W, rn: x(0), is_zero: true }), Trap::Unreachable),
-        Inst::Literal { view: View::Float(Size::X), rd: v(0), bits: BITS },
-        Inst::Literal { view: View::Int(Size::X), rd: x(1), bits: BITS << 1 },
+        Inst::Literal { view: RegView::Float(Size::X), rd: v(0), bits: BITS },
+        Inst::Literal { view: RegView::Int(Size::X), rd: x(1), bits: BITS << 1 },
         Inst::Convert { op: Convert::ToBits, int: Size::X, float: Size::X, rd: x(0), rn: v(0) },
         Inst::alu(Alu::Add, Size::X, x(0), x(0), Operand::reg(x(1))),
         Inst::Ret,
@@ -102,7 +102,7 @@ fn vector_literals_reach_at_every_edge() {
     const BITS: u128 = 0x0123_4567_89ab_cdef_0011_2233_4455_6677;
     let half = |lane| Inst::Neon(Neon { rd: x(lane), ..Neon::with_imm(NeonOp::Umov, Elem::D, v(0), lane) });
     let load = [
-        Inst::Literal { view: View::Float(Size::W), rd: v(0), bits: 1 },
+        Inst::Literal { view: RegView::Float(Size::W), rd: v(0), bits: 1 },
         Inst::VectorLiteral { rd: v(0), bytes: BITS.to_le_bytes() },
         half(0),
         half(1),

@@ -1,4 +1,4 @@
-//! A function in the assembler's hands: a sequence of pieces, some of which have yet to find their length.
+//! A function during assembly: a sequence of pieces, some of whose lengths relaxation has yet to decide.
 
 use planish_ir::{DataId, FuncId, Symbol};
 use planish_mach::Reg;
@@ -60,11 +60,11 @@ impl Literal {
 pub struct Exit {
     pub cond: Option<Cond>,
     pub to: FuncId,
-    /// A branch to a trap's stub has a label, for others to go by way of it.
+    /// A branch to a trap's stub has a label, so that other branches can chain through it.
     pub label: Option<Label>,
-    /// The branch that this one, narrow, goes by way of.
+    /// If set, this branch is narrow and targets that other branch to the same stub.
     pub via: Option<Label>,
-    /// Whether it must be [`Form::Far`] when it goes straight there.
+    /// Whether the branch needs [`Form::Far`] when it has no `via`.
     pub far: bool,
 }
 
@@ -156,7 +156,7 @@ impl Piece {
         }
     }
 
-    /// The most that relaxation can make of it.
+    /// The largest size that relaxation can give the piece.
     pub fn largest_size(&self) -> u32 {
         match *self {
             Piece::Branch { cond: None, .. } | Piece::Exit(Exit { cond: None, .. }) | Piece::Load { .. } => 4,
@@ -181,7 +181,7 @@ pub struct Slot {
     pub when: Option<Cond>,
     /// Whether control never passes from it to the next slot.
     pub is_barrier: bool,
-    /// The index of the function's instruction that it comes of.
+    /// The index of the instruction that the piece was lowered from.
     pub inst: Option<u32>,
 }
 
@@ -198,7 +198,7 @@ impl From<Piece> for Slot {
 /// A place between two slots where something can be put.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
-    /// Control never passes it.
+    /// Control never falls through the gap.
     Free,
     NeedsBranch,
 }
@@ -262,7 +262,7 @@ impl Body {
         Some(if previous.is_barrier { Gap::Free } else { Gap::NeedsBranch })
     }
 
-    /// Puts each group of pieces in the gap before the slot of its index, out of the way of control.
+    /// Inserts each group of pieces before the slot of its index, with a branch around it if control falls through.
     pub fn insert(&mut self, mut groups: Vec<(usize, Vec<Piece>)>) {
         groups.sort_by_key(|&(index, _)| index);
         let needs_branch = |&(index, _): &(usize, _)| self.gap(index) != Some(Gap::Free);

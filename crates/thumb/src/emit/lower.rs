@@ -29,13 +29,13 @@ struct Lowering<'a> {
     body: Body,
     /// Each block's label, and the index of the instruction that defines it.
     blocks: SecondaryMap<Block, Option<(Label, usize)>>,
-    /// For each instruction, a bound on the bytes that those before it can give rise to.
+    /// For each instruction, an upper bound on its offset.
     bounds: Vec<i64>,
     /// The first condition and the length of the `it` block that the next instruction may join.
     open_block: Option<(Cond, u8)>,
 }
 
-/// The most that lies in a pool or among islands on behalf of earlier code.
+/// An upper bound on the bytes of pools and islands that earlier code can still place later.
 const DEFERRED_BYTES: i64 = 8192;
 
 /// The most bytes that an instruction gives rise to, with its `it`, trampolines, literal, pool or island.
@@ -50,7 +50,7 @@ fn size_bound(inst: &Inst) -> i64 {
     }
 }
 
-/// Whether control never comes to the next instruction, given that this one runs.
+/// Whether the instruction, if it runs, never falls through.
 fn leaves(op: &Op) -> bool {
     match *op {
         Op::Pop(list) => list.contains(PC),
@@ -80,7 +80,7 @@ impl Lowering<'_> {
                 return Err(Cause::Label(block));
             }
         }
-        // Far beyond what branches reach, and so that offsets cannot overflow.
+        // This limit is far beyond the reach of any branch, and keeps offsets from overflowing.
         if bound > i32::MAX.into() { Err(Cause::OutOfReach) } else { Ok(()) }
     }
 
@@ -181,7 +181,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// A table reaches only forward, and only so far. Other targets get a branch right after it.
+    /// `tbb` and `tbh` reach only a limited distance forward. Other targets get a trampoline right after the table.
     fn table(&mut self, position: usize, index: Reg, blocks: &[Block]) -> Result<(), Cause> {
         if !(1..=MAX_TABLE_ENTRIES).contains(&blocks.len()) {
             return Err(Cause::TableSize(blocks.len()));

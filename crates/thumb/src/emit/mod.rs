@@ -113,7 +113,7 @@ pub fn assemble(
     Ok(Output { image, listing, traces: layout.traces(functions) })
 }
 
-/// Settles the form and the place of everything in a function.
+/// Decides the encoding and the position of everything in a function.
 fn arrange(insts: &[Inst], context: &Context) -> Result<Body, Cause> {
     let for_size = context.options.for_size;
     let mut body = lower::lower(insts, context)?;

@@ -1,11 +1,11 @@
 //! Places literal pools.
 //!
-//! From the first load that has no entry yet, a scan gathers literals until the pool could lie no later. The pool
-//! goes in the last free gap that leaves narrow every load that the first free gap would, and failing any, in the
-//! last gap of all, with a branch around it. A literal that an earlier pool holds within reach is taken from there.
+//! From the first load that has no entry yet, a scan gathers literals until the pool could lie no later. The pool goes
+//! in the last free gap that keeps as many loads narrow as the first free gap does. With no free gap, it goes in the
+//! last gap, with a branch around it. A load reuses an entry of an earlier pool that is within reach.
 //!
-//! Pools push code apart, so that branches grow and push the pools away. A plan therefore keeps a margin, and is
-//! checked after relaxation. The last resort is a plan for the largest sizes that the code could have.
+//! Inserting pools can lengthen branches, which moves pools away from their loads. So a plan keeps a margin, and is
+//! checked after relaxation. The fallback is a plan that assumes the largest size of every piece.
 
 use planish_mach::Reg;
 use rustc_hash::FxHashMap;
@@ -70,7 +70,7 @@ struct Load {
     slot: usize,
     rt: Reg,
     literal: Literal,
-    /// If this load could be narrow, the next of the same literal that could.
+    /// If this load could be narrow, the next load of the same literal that could be too.
     next_narrow: Option<usize>,
 }
 
@@ -106,7 +106,7 @@ impl Planner {
     fn earlier_entry(&self, body: &Body, load: &Load) -> Option<Label> {
         let &(label, offset) = self.placed.get(&load.literal)?;
         let distance = self.bounds[load.slot] + self.inserted + 4 - offset;
-        // A load backward is wide. Three that could be narrow lose more by that than an entry costs.
+        // A backward load is wide. Widening three loads costs more bytes than a new entry does.
         let third = load.next_narrow.and_then(|second| self.loads[second].next_narrow);
         let is_popular = third.is_some_and(|third| {
             Reach::NARROW_LOAD.covers((body.offsets[self.loads[third].slot] - body.offsets[load.slot]).into())
@@ -121,7 +121,7 @@ impl Planner {
         let mut pool_size = 0;
         // The last of the `bounds` at which the pool can lie.
         let mut deadline = i64::MAX;
-        // The last offset at which it can lie for each load to be narrow, and the least of those that still count.
+        // For each load, the last pool offset that keeps it narrow; and the least such offset that can still be met.
         let mut narrow_deadlines = Vec::new();
         let mut narrow_deadline = i64::MAX;
         let (mut free_gap, mut last_gap, mut last_narrow_gap) = (None, start, None);
@@ -178,7 +178,7 @@ impl Planner {
         self.for_size && 2 * narrow_deadlines.iter().filter(|&&deadline| deadline < offset).count() as i64 > OVERHEAD
     }
 
-    /// Makes the pool, and gives the loads before it their entries. Returns how many those are.
+    /// Builds the pool and assigns entries to the loads before it. Returns the number of those loads.
     fn commit(&mut self, body: &mut Body, first: usize, scan: Scan, pools: &mut Vec<(usize, Vec<Piece>)>) -> usize {
         let start = self.bounds[scan.gap] + self.inserted + OVERHEAD;
         let mut pool = vec![Piece::Align];

@@ -373,7 +373,7 @@ impl Printer {
             Op::Fuel(op) => plain("fuel", format!("{op:?}")),
             Op::Check { rn, limit, .. } => plain("check", with(rn, Operand::Imm(limit))),
             Op::JoinSingles { rd, tied, high } => plain("join", format!("{}, {}", double(rd), regs([tied, high]))),
-            Op::HalfOfDouble { rd, rm, high } => {
+            Op::SplitDouble { rd, rm, high } => {
                 plain(if high { "high" } else { "low" }, format!("{}, {}", reg(rd), double(rm)))
             }
         }

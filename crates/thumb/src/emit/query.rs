@@ -44,7 +44,7 @@ pub fn supported(op: &Op, cpu: &Cpu) -> bool {
         | Op::FloatStore { .. }
         | Op::DoubleLiteral { .. }
         | Op::JoinSingles { .. }
-        | Op::HalfOfDouble { .. } => has_fpu,
+        | Op::SplitDouble { .. } => has_fpu,
         Op::Push(list) | Op::Pop(list) => has_fpu || (list & FLOAT).is_empty(),
         Op::Literal { rd, .. } => has_fpu || !FLOAT.contains(rd),
         Op::Alu { .. }

@@ -1,11 +1,11 @@
 //! Makes branches to a trap's stub narrow.
 //!
-//! The stub is too far for a narrow branch, but another branch to it is often near, and will be taken too if its
-//! condition follows from the first one's. The path is cold, so the hops cost nothing that matters.
+//! The stub is too far for a narrow branch, but another branch to the stub is often near, and is taken too if the first
+//! branch's condition implies its own. The path is cold, so the extra hops do not matter.
 //!
-//! [`chain`] sends each branch to the next that is just like it. Relaxation cuts the links that are too long,
-//! which leaves runs that end in one wide branch. [`share`] then saves that one too where it can: by turning the run
-//! toward a branch with a weaker condition, or toward an island, a `b.w` that is put in for several runs.
+//! [`chain`] links each branch to the next with the same stub and condition. Relaxation cuts the links that are too
+//! long, leaving runs that end in a wide branch. [`share`] narrows that branch too where it can, by redirecting the run
+//! to a branch with a weaker condition, or to an island: a `b.w` that is inserted for several runs.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use super::body::{Body, Exit, Gap, Label, Piece};
 use super::encode::relative::Reach;
 use crate::inst::Cond;
 
-/// What a run gains when its last branch becomes narrow.
+/// The bytes saved when a run's last branch becomes narrow.
 const GAIN: usize = 2;
 
 /// Room for an island itself, and for the branch around it.
@@ -68,11 +68,11 @@ pub fn share(body: &mut Body, for_size: bool) -> bool {
         for (cond, alike) in Cond::ALL.into_iter().filter_map(|cond| Some((cond, sites.get(&Some(cond))?))) {
             let conds = [None].into_iter().chain(weaker(cond).iter().copied().map(Some));
             let hosts: Vec<_> = conds.filter_map(|cond| sites.get(&cond)).collect();
-            for run in alike.split_inclusive(|site| site.is_wide).map(turnable) {
+            for run in alike.split_inclusive(|site| site.is_wide).map(reversible) {
                 let host_for = |site: &Site| hosts.iter().find_map(|hosts| first_in_reach(site, hosts));
                 match run.iter().enumerate().rev().find_map(|(index, site)| Some((index, host_for(site)?))) {
                     Some((index, host)) => {
-                        turn(body, &run[index..], host);
+                        redirect(body, &run[index..], host);
                         changed = true;
                     }
                     None => unserved.push(run),
@@ -91,8 +91,8 @@ pub fn share(body: &mut Body, for_size: bool) -> bool {
     true
 }
 
-/// The end of a run, as far back as its links also reach the other way.
-fn turnable(run: &[Site]) -> &[Site] {
+/// The longest suffix of a run whose links would also reach if reversed.
+fn reversible(run: &[Site]) -> &[Site] {
     let cut = run.windows(2).rposition(|pair| !Reach::NARROW_IF.covers(pair[0].offset - pair[1].offset));
     &run[cut.map_or(0, |cut| cut + 1)..]
 }
@@ -103,7 +103,7 @@ fn first_in_reach(site: &Site, hosts: &[Site]) -> Option<Label> {
 }
 
 /// Sends the first of the sites to `host`, and each other to the one before it.
-fn turn(body: &mut Body, sites: &[Site], mut host: Label) {
+fn redirect(body: &mut Body, sites: &[Site], mut host: Label) {
     for site in sites {
         if let Piece::Exit(exit) = &mut body.slots[site.slot].piece {
             exit.via = Some(std::mem::replace(&mut host, site.label));
@@ -111,7 +111,7 @@ fn turn(body: &mut Body, sites: &[Site], mut host: Label) {
     }
 }
 
-/// Adds an island in each gap of the given kind where enough runs reach it to pay for it, and returns the others.
+/// Adds an island in each gap of the given kind that enough runs reach to pay for it. Returns the remaining runs.
 fn add_islands<'a>(
     body: &mut Body,
     stub: FuncId,
@@ -137,7 +137,7 @@ fn add_islands<'a>(
         if near.len() * GAIN > cost {
             let label = body.new_label();
             for run in near.drain(..) {
-                turn(body, &run[run.partition_point(|site| site.offset - backward <= offset) - 1..], label);
+                redirect(body, &run[run.partition_point(|site| site.offset - backward <= offset) - 1..], label);
             }
             let island = Exit { cond: None, to: stub, label: Some(label), via: None, far: false };
             islands.push((index, vec![Piece::Exit(island)]));

@@ -11,9 +11,9 @@ use rustc_hash::FxHashMap;
 use super::encode::relative::Reach;
 use super::write;
 
-/// What one of the functions that [`add`] gives is.
+/// Describes one of the functions that [`add`] returns.
 pub enum Item {
-    /// The given one of this index, with the veneer that stands for each target.
+    /// The input function with this index, and the veneer that it uses for each target.
     Function {
         index: usize,
         veneers: BTreeMap<FuncId, FuncId>,

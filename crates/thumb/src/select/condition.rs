@@ -23,7 +23,7 @@ fn swapped(cond: Cond) -> Cond {
     }
 }
 
-/// The same comparison against the next constant, with the other strictness.
+/// An equivalent comparison with the adjacent constant: `x < 5` is `x <= 4`.
 fn neighbour(cond: Cond, bits: u32) -> Option<(Cond, u32)> {
     let signed = bits as i32;
     Some(match cond {
@@ -112,7 +112,7 @@ impl Selector<'_> {
         if let Some((cond, op, imm)) = self.constant_of(right).and_then(|bits| with_immediate(cond, bits)) {
             let rn = self.reg(left);
             self.emit(Op::Test { op, rn, src: Operand::Imm(imm) });
-            // Against zero, the sign alone tells, and any instruction that sets the flags gives that.
+            // Testing only N or Z lets `reuse-flags` take the flags from the instruction that computed the operand.
             return match (cond, imm) {
                 (Cond::Lt, 0) => Cond::Mi,
                 (Cond::Ge, 0) => Cond::Pl,
@@ -129,8 +129,8 @@ impl Selector<'_> {
 
     fn compare_wide(&mut self, cond: Cond, a: Value, b: Value) -> Cond {
         if matches!(cond, Cond::Eq | Cond::Ne) {
-            let differences = [0, 1].map(|half| {
-                let (rd, rn, src) = (self.temp(), self.part(a, half), self.half_operand(b, half));
+            let differences = [0, 1].map(|word| {
+                let (rd, rn, src) = (self.temp(), self.part(a, word), self.word_operand(b, word));
                 self.emit(Op::alu(Alu::Eor, rd, rn, src));
                 rd
             });
@@ -140,9 +140,9 @@ impl Selector<'_> {
         }
         // A subtraction with borrow gives no zero flag for the whole, so only "less" and its opposite work.
         let (cond, a, b) = if matches!(cond, Cond::Lo | Cond::Lt) { (cond, a, b) } else { (swapped(cond), b, a) };
-        let (rn, src) = (self.part(a, 0), self.half_operand(b, 0));
+        let (rn, src) = (self.part(a, 0), self.word_operand(b, 0));
         self.emit(Op::cmp(rn, src));
-        let (rd, rn, src) = (self.temp(), self.part(a, 1), self.half_operand(b, 1));
+        let (rd, rn, src) = (self.temp(), self.part(a, 1), self.word_operand(b, 1));
         self.emit(Op::Alu { op: Alu::Sbc, flags: Flags::Set, rd, rn, src });
         cond
     }

@@ -1,4 +1,4 @@
-//! Moves the floats of a call between core and float registers, where a convention has them in the other kind.
+//! Moves a call's floats between core and float registers, where the convention puts them in the other bank.
 //!
 //! A function with doubles allocates only whole double registers, so there two singles may have to share one.
 
@@ -73,7 +73,7 @@ impl Selector<'_> {
                 Op::ToDouble { rd, lo: arrives(Class::Int, low), hi: arrives(Class::Int, high) }
             }
             Location::Reg(from) if !is_core && self.has_doubles && shares_double(from) => {
-                Op::HalfOfDouble { rd, rm: arrives(Class::Double, double_of(from)), high: from != double_of(from) }
+                Op::SplitDouble { rd, rm: arrives(Class::Double, double_of(from)), high: from != double_of(from) }
             }
             _ => return defs.extend(self.bindings(value, location)),
         };

@@ -48,7 +48,7 @@ impl Selector<'_> {
                 let word = self.reg(args[0]);
                 Op::Convert { op, precision, rd, rm: self.transfer(Class::Single, word) }
             }
-            (ir::Op::ToHalf, ..) => self.half_of(rd, args[0]),
+            (ir::Op::ToHalf, ..) => self.f16_of(rd, args[0]),
             (ir::Op::FromHalf, ..) => {
                 let word = self.reg(args[0]);
                 Op::Convert { op: Conversion::FromHalf, precision, rd, rm: self.transfer(Class::Single, word) }
@@ -66,8 +66,8 @@ impl Selector<'_> {
         true
     }
 
-    /// One mask clears both the bits above the half-float and a NaN's payload.
-    fn half_of(&mut self, rd: Reg, float: Value) -> Op {
+    /// Converts an f32 to an f16. One mask clears both the upper 16 bits and a NaN's payload.
+    fn f16_of(&mut self, rd: Reg, float: Value) -> Op {
         let (precision, single, rm) = (Precision::Single, self.code.new_reg(Class::Single), self.reg(float));
         self.emit(Op::Convert { op: Conversion::ToHalf, precision, rd: single, rm });
         self.emit(Op::FloatCompare { precision, rn: rm, rm: Some(rm) });
@@ -84,7 +84,7 @@ impl Selector<'_> {
         rd
     }
 
-    /// Each condition is false for unordered operands, but for `Ne`; so its inverse is the exact opposite.
+    /// Every condition but `Ne` is false for unordered operands, as the IR's comparisons are, so inverting it is exact.
     pub(super) fn float_condition(&mut self, comparison: Value) -> Cond {
         let (op, args) = self.def(comparison);
         let is_zero = |value| self.function.as_constant(value) == Some(0);

@@ -15,7 +15,7 @@ fn bit_run(mask: u32) -> Option<(u8, u8)> {
 }
 
 impl Selector<'_> {
-    /// Selects an operation that gives an i32. Like its kin, it returns whether the core can do it.
+    /// Selects an operation that gives an i32. Returns false if the core has no instruction for it.
     pub(super) fn integer(&mut self, value: Value) -> bool {
         let rd = self.reg(value);
         let op = match self.def(value) {
@@ -110,8 +110,8 @@ impl Selector<'_> {
             (ir::Op::Load(access), _) if access.bytes == 1 || (access.bytes == 2 && access.signed) => Some(value),
             _ => None,
         };
-        let halves = (halfword(a)?, halfword(b)?);
-        (self.cpu.dsp && halves != (a, b)).then(|| (self.reg(halves.0), self.reg(halves.1)))
+        let factors = (halfword(a)?, halfword(b)?);
+        (self.cpu.dsp && factors != (a, b)).then(|| (self.reg(factors.0), self.reg(factors.1)))
     }
 
     fn add(&mut self, rd: Reg, a: Value, b: Value) -> Op {
@@ -132,7 +132,7 @@ impl Selector<'_> {
         for (term, other) in [(b, a), (a, b)] {
             if let Some((ir::Op::Mul, &[x, y])) = self.sole_def(term) {
                 let (op, (rn, rm)) = match self.halfword_factors(x, y) {
-                    Some(halves) => (MulAdd::Smlabb, halves),
+                    Some(factors) => (MulAdd::Smlabb, factors),
                     None => (MulAdd::Mla, (self.reg(x), self.reg(y))),
                 };
                 return Op::MulAdd { op, rd, rn, rm, ra: self.base(other) };
@@ -194,7 +194,7 @@ impl Selector<'_> {
         Op::alu(op, rd, self.reg(a), self.operand(b))
     }
 
-    /// Selects one of the few operations that stay 64 bits wide: those with a carry between the halves.
+    /// Selects one of the i64 operations that legalization leaves whole: those with a carry between the words.
     pub(super) fn wide(&mut self, value: Value) -> bool {
         let needs_high = self.wanted[value][1].is_some();
         let (lo, hi) = (self.part(value, 0), self.part(value, 1));
@@ -232,19 +232,19 @@ impl Selector<'_> {
             _ => Alu::Adc,
         };
         // Adding k sets the carry just as subtracting -k does, for any k but 0, which is an immediate.
-        let src = match self.constant_half(b, 0) {
+        let src = match self.constant_word(b, 0) {
             Some(bits) if !is_immediate(bits) && is_immediate(bits.wrapping_neg()) => {
                 low = opposite(low);
                 Operand::Imm(bits.wrapping_neg())
             }
-            _ => self.half_operand(b, 0),
+            _ => self.word_operand(b, 0),
         };
         let (flags, rn) = (if hi.is_some() { Flags::Set } else { Flags::Keep }, self.part(a, 0));
         self.emit(Op::Alu { op: low, flags, rd: lo, rn, src });
         let Some(hi) = hi else { return };
-        let (op, src) = match self.constant_half(b, 1) {
+        let (op, src) = match self.constant_word(b, 1) {
             Some(bits) if !is_immediate(bits) && is_immediate(!bits) => (opposite(high), Operand::Imm(!bits)),
-            _ => (high, self.half_operand(b, 1)),
+            _ => (high, self.word_operand(b, 1)),
         };
         let rn = self.part(a, 1);
         self.emit(Op::alu(op, hi, rn, src));

@@ -60,7 +60,7 @@ impl Selector<'_> {
 
     fn address(&mut self, pointer: Value, offset: i32) -> Address {
         let uses = self.uses[pointer];
-        // An index costs a load nothing, and a store as much as the addition would.
+        // An indexed load costs no extra cycle, but an indexed store costs as much as the addition.
         let only_addresses = uses.all == uses.loads + uses.stores && uses.stores <= 1;
         match self.def(pointer) {
             (ir::Op::Frame, _) if offset >= 0 => return Address::Stack(Area::Locals, offset as u32),
@@ -84,7 +84,7 @@ impl Selector<'_> {
         if (-255..4096).contains(&offset) {
             return Address::Offset(base, offset);
         }
-        // The coarsest page that an immediate holds, so that neighbouring accesses share it.
+        // Add only the multiple of 4096 to the base, so that nearby accesses share the sum.
         let (page, within) = (offset as u32 & !0xfff, offset & 0xfff);
         Address::Offset(self.displaced(base, page), within)
     }

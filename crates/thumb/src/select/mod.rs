@@ -22,7 +22,7 @@ use crate::inst::{Address, Area, Cond, FuelOp, Inst, Op, Operand, Precision, flo
 use crate::regs::{CONTEXT, PLATFORM};
 use crate::{Cpu, effects};
 
-/// A value that can be made again wherever it is needed.
+/// A value that can be rematerialized.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum RematKey {
     Constant(Class, u64),
@@ -39,11 +39,11 @@ struct Selector<'a> {
     fuel: Option<FuelRegister>,
     for_size: bool,
     has_doubles: bool,
-    /// The registers that users have asked for: the whole value or its low word, and its high word.
+    /// The registers that already selected instructions use: for the value or its low word, and for its high word.
     wanted: SecondaryMap<Value, [Option<Reg>; 2]>,
     remats: FxHashMap<RematKey, Reg>,
     code: Code<Inst>,
-    /// The instructions for the one in hand, in order.
+    /// The machine instructions for the current IR instruction, in order.
     out: Vec<Inst>,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Select<'a> for Selector<'a> {
     fn control(&mut self, control: Control) {
         let op = match control {
             Control::Call(op, callee, mut operands) => {
-                // The frame may have to put the host's value there.
+                // Frame layout may have to load the host's r9 before the call.
                 if self.program.leaves_by(op) {
                     operands.clobbers.insert(PLATFORM);
                 }
@@ -186,7 +186,7 @@ impl Selector<'_> {
         self.out.push(op.into());
     }
 
-    /// Emits the operation, and says so, if the program has its fuel in a register.
+    /// Emits the operation and returns true, if the program keeps its fuel in a register.
     fn fuel(&mut self, op: FuelOp) -> bool {
         self.out.extend(self.fuel.map(|_| Inst::from(Op::Fuel(op))));
         self.fuel.is_some()
@@ -204,36 +204,36 @@ impl Selector<'_> {
         self.code.new_reg(Class::Int)
     }
 
-    /// The register of a value that takes one.
+    /// The register of a value that fits in one, or of its low word.
     fn reg(&mut self, value: Value) -> Reg {
         self.part(value, 0)
     }
 
     /// Looks through the operations that only rename registers.
-    fn resolve(&self, mut value: Value, mut half: usize) -> (Value, usize) {
+    fn resolve(&self, mut value: Value, mut word: usize) -> (Value, usize) {
         loop {
-            (value, half) = match self.def(value) {
-                (ir::Op::Pair, args) => (args[half], 0),
+            (value, word) = match self.def(value) {
+                (ir::Op::Pair, args) => (args[word], 0),
                 (ir::Op::Low, &[whole]) => (whole, 0),
                 (ir::Op::High, &[whole]) => (whole, 1),
-                (ir::Op::Bitcast, &[arg]) if self.class(arg) == self.class(value) => (arg, half),
-                _ => return (value, half),
+                (ir::Op::Bitcast, &[arg]) if self.class(arg) == self.class(value) => (arg, word),
+                _ => return (value, word),
             }
         }
     }
 
-    fn part(&mut self, value: Value, half: usize) -> Reg {
-        let (value, half) = self.resolve(value, half);
+    fn part(&mut self, value: Value, word: usize) -> Reg {
+        let (value, word) = self.resolve(value, word);
         let class = self.class(value);
         match self.def(value) {
-            (ir::Op::Const(bits), _) if class == Class::Int => self.constant((bits >> (32 * half)) as u32),
+            (ir::Op::Const(bits), _) if class == Class::Int => self.constant((bits >> (32 * word)) as u32),
             (ir::Op::Const(bits), _) => self.rematerialized(RematKey::Constant(class, bits)),
             (ir::Op::Address(symbol), _) => self.rematerialized(RematKey::Symbol(symbol)),
             (ir::Op::Frame, _) => self.rematerialized(RematKey::Frame),
             (ir::Op::Context, _) => self.rematerialized(RematKey::Anchor(0)),
             _ => match self.anchor_of(value) {
                 Some(offset) => self.rematerialized(RematKey::Anchor(offset)),
-                None => *self.wanted[value][half].get_or_insert_with(|| self.code.new_reg(class)),
+                None => *self.wanted[value][word].get_or_insert_with(|| self.code.new_reg(class)),
             },
         }
     }

@@ -43,7 +43,7 @@ impl Selector<'_> {
         self.as_shift(value).filter(|_| uses.all == 1 || (!self.for_size && uses.all == uses.shiftable))
     }
 
-    /// The value as a register, shifted if that is what it is.
+    /// The value as a register operand, with its shift folded in where that pays.
     pub(super) fn shifted(&mut self, value: Value) -> Operand {
         match self.folded_shift(value) {
             Some((shifted, shift, count)) => Operand::Shifted(self.reg(shifted), shift, count),
@@ -65,16 +65,16 @@ impl Selector<'_> {
     }
 
     /// One word of an i64, if it is a constant.
-    pub(super) fn constant_half(&self, value: Value, half: usize) -> Option<u32> {
-        let (value, half) = self.resolve(value, half);
-        self.function.as_constant(value).map(|bits| (bits >> (32 * half)) as u32)
+    pub(super) fn constant_word(&self, value: Value, word: usize) -> Option<u32> {
+        let (value, word) = self.resolve(value, word);
+        self.function.as_constant(value).map(|bits| (bits >> (32 * word)) as u32)
     }
 
-    pub(super) fn half_operand(&mut self, value: Value, half: usize) -> Operand {
-        match (self.constant_half(value, half), self.def(value)) {
+    pub(super) fn word_operand(&mut self, value: Value, word: usize) -> Operand {
+        match (self.constant_word(value, word), self.def(value)) {
             (Some(bits), _) if is_immediate(bits) => Operand::Imm(bits),
-            (_, (ir::Op::Pair, halves)) if self.uses[value].all == 1 => self.shifted(halves[half]),
-            _ => Operand::Reg(self.part(value, half)),
+            (_, (ir::Op::Pair, words)) if self.uses[value].all == 1 => self.shifted(words[word]),
+            _ => Operand::Reg(self.part(value, word)),
         }
     }
 }

@@ -31,10 +31,10 @@ pub fn expand(code: &mut Vec<At<Inst>>, for_size: bool) {
                 insts.extend(either(cond, [then, otherwise].map(|rm| copy_float(precision, rd, rm))));
             }
             Op::JoinSingles { rd, high, .. } => {
-                insts.extend(copy_float(Precision::Single, half(rd, true), high).map(Inst::from));
+                insts.extend(copy_float(Precision::Single, single_of(rd, true), high).map(Inst::from));
             }
-            Op::HalfOfDouble { rd, rm, high } => {
-                insts.extend(copy_float(Precision::Single, rd, half(rm, high)).map(Inst::from));
+            Op::SplitDouble { rd, rm, high } => {
+                insts.extend(copy_float(Precision::Single, rd, single_of(rm, high)).map(Inst::from));
             }
             _ => insts.push(inst),
         }
@@ -55,7 +55,7 @@ fn copy_float(precision: Precision, rd: Reg, rm: Reg) -> Option<Op> {
     (rd != rm).then_some(Op::FloatUnary { op: FloatUnary::Mov, precision, rd, rm })
 }
 
-fn half(double: Reg, high: bool) -> Reg {
+fn single_of(double: Reg, high: bool) -> Reg {
     Reg::from_index(double.index() + usize::from(high))
 }
 

@@ -38,7 +38,7 @@ pub fn reuse_flags(insts: &mut Vec<At<Inst>>, for_size: bool) {
     for at in 0..insts.len() {
         let Inst { op: Op::Test { op: Test::Cmp, rn, src }, when: None } = *insts[at] else { continue };
         let compared = insts[at].touched().reads;
-        // What lies between must keep the flags, and so loses its short encoding.
+        // Instructions in between must keep the flags, and so lose their 16-bit encodings.
         let window = if for_size { 1 } else { WINDOW };
         for earlier in (at.saturating_sub(window)..at).rev() {
             let inst = &insts[earlier];

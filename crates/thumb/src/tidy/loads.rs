@@ -1,5 +1,5 @@
-//! Brings loads together. The core overlaps a load with the one right before it, which saves a cycle,
-//! unless the first gives the second its address.
+//! Clusters loads. The core pipelines a load with the load right before it, which saves a cycle, unless the second's
+//! address depends on the first.
 
 use planish_mach::At;
 

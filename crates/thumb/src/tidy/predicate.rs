@@ -23,7 +23,7 @@ fn cycles(inst: &Inst) -> Option<f32> {
     }
 }
 
-/// One side of a branch: the block that it could absorb, if any, and where it then goes.
+/// One side of a branch: the block that could be predicated, if any, and the block that follows it.
 #[derive(Clone, Copy)]
 struct Arm {
     body: Option<Block>,

@@ -110,8 +110,8 @@ fn flags_must_be_set_where_they_are_read() {
 #[test]
 fn what_the_caller_keeps_must_be_saved_first() {
     let double = Op::FloatUnary { op: FloatUnary::Mov, precision: Precision::Double, rd: s(16), rm: s(0) };
-    let halves = set(&[s(16), s(17)]);
-    assert_eq!(framed([Op::mov(r(4), r(0)), call(), Op::Push(halves), double.clone(), Op::Pop(halves)]), Ok(()));
+    let singles = set(&[s(16), s(17)]);
+    assert_eq!(framed([Op::mov(r(4), r(0)), call(), Op::Push(singles), double.clone(), Op::Pop(singles)]), Ok(()));
     refused!(function([Op::mov(r(4), r(0)), RETURN]), Unsaved);
     refused!(function([call(), RETURN]), Unsaved);
     refused!(framed([Op::Push(set(&[s(16)])), double, Op::Pop(set(&[s(16)]))]), Unsaved);

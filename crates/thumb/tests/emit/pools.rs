@@ -10,7 +10,7 @@ fn word(number: u8, bits: u32) -> Op {
     Op::Literal { rd: r(number), bits }
 }
 
-/// A place where control does not pass, and a way past it.
+/// A gap that control does not fall through, with a jump around it.
 fn gap(number: u32) -> Vec<Inst> {
     code![Op::JumpIf(Cond::Eq, block(number)), Op::Jump(block(number + 1)), label(number), STEP, label(number + 1)]
 }

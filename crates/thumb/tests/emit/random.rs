@@ -44,7 +44,7 @@ impl Generator {
 
     fn function(&mut self) -> Vec<Inst> {
         let blocks = self.pick(&[1, 5, 40, 300]);
-        // Each function has its own character.
+        // Each function draws its own mix of instructions.
         let (literals, spacing) = (self.pick(&[3, 30, 100_000]), self.pick(&[2, 10, 60, 400]));
         let (locality, barriers) = (self.pick(&[3, 12, blocks]), self.pick(&[1, 10, 1000]));
         let weights: Vec<u32> = (0..7).flat_map(|kind| vec![kind; self.pick(&[0, 1, 6])]).chain([0]).collect();

@@ -18,7 +18,7 @@ use super::format::{Encoded, Field};
 use super::{PADDING, TrapStubs, outside};
 use crate::inst::{Inst, Target};
 
-/// Each round may lengthen only one jump of a chain, so after this many all are made long.
+/// A round may lengthen just one jump of a chain, so after this many rounds all jumps are made long.
 const MOST_ROUNDS: usize = 24;
 const SHORT_JUMP_BYTES: usize = 2;
 
@@ -44,7 +44,7 @@ struct Piece<'a> {
     end: usize,
 }
 
-/// Where what the function itself holds lies.
+/// The offsets of the function's labels, literals and jump tables.
 #[derive(Default)]
 struct Places {
     labels: SecondaryMap<Block, Option<usize>>,

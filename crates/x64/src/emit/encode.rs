@@ -36,7 +36,7 @@ fn require(holds: bool) -> Result {
     if holds { Ok(()) } else { Err(EncodeError::Operand) }
 }
 
-/// Most opcodes have a twin for bytes, one below them.
+/// The byte form of most opcodes is one less than the wider form.
 fn sized(opcode: u8, size: Size) -> u8 {
     opcode - u8::from(size == Byte)
 }
@@ -96,7 +96,7 @@ impl Encoded {
         }
     }
 
-    /// A register or an immediate with a register or memory, where the immediate has no short form.
+    /// Encodes `op r/m, reg` or `op r/m, imm`, for an instruction with no sign-extended 8-bit immediate form.
     fn with_source(&mut self, [of_reg, of_imm]: [u8; 2], size: Size, a: Operand, b: Operand) -> Result {
         match b {
             Operand::Reg(b) => self.legacy(size, &[sized(of_reg, size)], general(b, size)?, general_rm(a, size)?),
@@ -189,7 +189,7 @@ impl Encoded {
                 require([dst, a, b] == [if signed { RDX } else { RAX }, RDX, RAX])?;
                 match signed {
                     true => self.legacy(Qword, &[0xf7], digit(5), general_rm(RDX, Qword)?),
-                    // Where both results name one register, it gets the upper half.
+                    // If both results of `mulx` name one register, that register gets the high 64 bits.
                     false => self.bmi(Vex(Prefix::F2, Map::X0F38, 0xf6), Qword, RAX, RAX, RAX.into()),
                 }
             }
@@ -258,7 +258,7 @@ impl Encoded {
                 tied(dst, otherwise).and(self.load_form(size, &[0x0f, 0x40 + cond as u8], dst, then))
             }
 
-            // The short prefix can extend only the register field.
+            // The two-byte VEX prefix can extend only ModRM's `reg` field, so put the high register there.
             Inst::FloatMove { dst, src: Operand::Reg(src), .. } if LOW.contains(dst) && !LOW.contains(src) => {
                 self.two_floats(packed(0x29), src, dst)
             }
@@ -287,7 +287,7 @@ impl Encoded {
             }
             Inst::Blend { precision, dst, mask, then, otherwise } => {
                 self.three_floats(Vex(Prefix::X66, Map::X0F3A, 0x4a + precision as u8), dst, otherwise, then)?;
-                self.fourth(float(mask)?)
+                self.imm_register(float(mask)?)
             }
             Inst::FloatCompare { precision, a, b } => {
                 let prefix = if precision == Precision::Double { Prefix::X66 } else { Prefix::None };

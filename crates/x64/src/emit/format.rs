@@ -191,8 +191,7 @@ impl Encoded {
         self.modrm(reg, rm)
     }
 
-    /// The register that `vblendv` names in an immediate.
-    pub(super) fn fourth(&mut self, reg: Number) -> Result {
+    pub(super) fn imm_register(&mut self, reg: Number) -> Result {
         self.put(&[reg.bits << 4])
     }
 

@@ -35,7 +35,7 @@ pub(crate) fn assemble_all(program: &Program, assembly: &Assembly<Inst>, options
     Ok(Output { image, listing, traces: layout.traces(assembled) })
 }
 
-/// What the linker knows a target as, unless it lies in the function itself.
+/// The linker's name for a target, or `None` if the target is inside the function.
 fn outside(target: Target, stubs: &TrapStubs) -> Option<link::Target> {
     let stub = |trap| link::Target::Symbol(Symbol::Func(stubs[&trap]));
     Some(match target {

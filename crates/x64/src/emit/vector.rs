@@ -7,8 +7,8 @@ use super::print::{Printer, letter, name};
 use crate::inst::Size::{Dword, Qword};
 use crate::inst::{Operand, Precision, Shape, Simd, Size, VectorInst};
 
-/// Of the forms of a fused multiplication, the one that overwrites the addend, or else the first factor. Gives the
-/// digits of its mnemonic, its opcode, and its second operand.
+/// Picks the FMA form that overwrites the addend, or else the first factor. Returns the digits of its mnemonic, its
+/// opcode, and its second operand.
 fn mul_add_form(dst: Reg, a: Reg, addend: Reg) -> (&'static str, u8, Reg) {
     if dst == a && dst != addend { ("132", 0x98, addend) } else { ("231", 0xb8, a) }
 }
@@ -21,7 +21,7 @@ impl Encoded {
             | VectorInst::Out { op, imm, .. } => (op, imm),
             VectorInst::Blend { op, dst, mask, then, otherwise } if op.shape() == Shape::Blend => {
                 self.vex(op.vex(), false, float(dst)?, float(otherwise)?, float_rm(then)?)?;
-                return self.fourth(float(mask)?);
+                return self.imm_register(float(mask)?);
             }
             VectorInst::Blend { .. } => return Err(EncodeError::Operand),
             VectorInst::MulAdd { dst, a, addend, .. } if dst != a && dst != addend => return Err(EncodeError::Untied),
@@ -46,7 +46,7 @@ impl Encoded {
         }
     }
 
-    /// All but the immediate.
+    /// Encodes an operation of the [`Simd`] table, without its immediate.
     fn tabled(&mut self, op: Simd, inst: VectorInst) -> Result {
         use Operand::{Mem, Reg};
         use VectorInst::{Binary, Out, Unary};

@@ -7,7 +7,7 @@ use super::{RematKey, Selector};
 use crate::inst::{Area, Base, Mem, Target};
 use crate::regs::CONTEXT;
 
-/// How many operations deep a value's bound is sought.
+/// The recursion limit of [`Selector::bound`].
 const BOUND_DEPTH: u32 = 4;
 
 /// `(value << shift) + offset`
@@ -19,13 +19,13 @@ struct Term {
 }
 
 impl Selector<'_> {
-    /// Whether the value need not be computed if the address in hand absorbs it.
+    /// Whether folding the value into addresses leaves no use that needs it in a register.
     fn serves_only_addresses(&self, value: Value) -> bool {
         let all = self.uses[value].all;
         self.is_near(value) && (all == 1 || all == self.address_uses[value])
     }
 
-    /// A number that the value, read as unsigned, does not exceed.
+    /// An upper bound of the value, read as unsigned.
     pub(super) fn bound(&self, value: Value, depth: u32) -> u64 {
         let ty = self.ty(value);
         let of = |value| depth.checked_sub(1).map_or(self.ty(value).mask(), |depth| self.bound(value, depth));
@@ -47,8 +47,8 @@ impl Selector<'_> {
         bound.filter(|&bound| bound <= ty.mask()).unwrap_or(ty.mask())
     }
 
-    /// Takes constants and, if `scales`, a shift off a value. An i32 under an extension gives them up only where
-    /// that is known not to wrap.
+    /// Peels constant addends and, if `scales`, a left shift off a value. Under a zero extension, it does so only where
+    /// the i32 operation is known not to wrap.
     fn term(&self, value: Value, offset: i32, scales: bool) -> Term {
         let mut term = Term { value, shift: 0, offset };
         let mut is_extended = false;
@@ -89,7 +89,7 @@ impl Selector<'_> {
         }
     }
 
-    /// Where all 64 bits of the sum count, an i32 must be in a register of its own width.
+    /// In a 64-bit address, an i32 needs its own register, whose upper bits are zero.
     fn address_register(&mut self, value: Value, is_wide: bool) -> Reg {
         match self.function.op(value) {
             Op::Context => CONTEXT,
@@ -116,7 +116,7 @@ impl Selector<'_> {
     pub(super) fn address(&mut self, pointer: Value, offset: i32) -> Mem {
         let Term { value, offset, .. } = self.term(pointer, offset, false);
         let is_free = |value| matches!(self.remat_key(value), Some(RematKey::Load(_) | RematKey::Context));
-        // The base is at hand anyway, so even in a loop such a pointer is no better to keep than its index.
+        // With a rematerializable base, keeping the sum live costs a register just as keeping the index does.
         let has_only_accesses = self.uses[value].all == self.address_uses[value];
         match self.def(value) {
             (Op::Address(symbol @ Symbol::Data(_)), _) if offset.unsigned_abs() < 1 << 24 => {
@@ -144,13 +144,13 @@ impl Selector<'_> {
     /// The address that is `a + b`, if `lea` makes that in fewer instructions than an addition would.
     pub(super) fn long_sum(&mut self, a: Value, b: Value) -> Option<Mem> {
         let is_wide = self.ty(a) == Type::I64;
-        let gives_up = |value: Value| {
+        let has_parts = |value: Value| {
             let term = self.term(value, 0, true);
             term.shift > 0 || term.offset != 0
         };
         let Some(offset) = self.immediate(b) else {
             let is_reserved = |value| matches!(self.function.op(value), Op::Context | Op::Frame);
-            return [a, b].into_iter().any(|value| gives_up(value) || is_reserved(value)).then(|| self.sum(a, b, 0));
+            return [a, b].into_iter().any(|value| has_parts(value) || is_reserved(value)).then(|| self.sum(a, b, 0));
         };
         let is_operand = |value| self.absorbable(value).is_some();
         match (self.function.op(a), self.sole_def(a)) {
@@ -158,7 +158,7 @@ impl Selector<'_> {
             (_, Some((Op::Add, &[x, y]))) if self.immediate(y).is_none() && !is_operand(x) && !is_operand(y) => {
                 Some(self.sum(x, y, offset))
             }
-            _ if gives_up(a) => {
+            _ if has_parts(a) => {
                 let Term { value, shift, offset } = self.term(a, offset, true);
                 let reg = self.address_register(value, is_wide);
                 Some(Mem { offset, ..Mem::scaled(reg, shift) })

@@ -24,7 +24,7 @@ impl Selector<'_> {
         if !(op.is_int_comparison() || op.is_float_comparison() || op == Op::StackCheck) || !self.is_near(value) {
             return self.nonzero(value);
         }
-        // Each user repeats the comparison, and none of them may take its loads.
+        // Each use repeats the comparison, so with several uses none may fold its loads.
         let now = self.now;
         self.now = now.filter(|_| self.uses[value].all == 1);
         let cond = self.compare(value);
@@ -66,7 +66,7 @@ impl Selector<'_> {
             (Some(0), _) if self.absorbable(left).is_none_or(|access| access.bytes != size as u8) => {
                 let reg = self.source(left);
                 self.emit(Inst::test(size, reg));
-                // The sign alone tells, and any arithmetic on the value gives that.
+                // Testing only the sign lets `reuse-flags` take the flags from the instruction that computed the value.
                 return match cond {
                     Cond::L => Cond::S,
                     Cond::Ge => Cond::Ns,
@@ -101,7 +101,7 @@ impl Selector<'_> {
         })
     }
 
-    /// A load of any width that the instruction in hand absorbs.
+    /// Folds a load of any width into the current instruction.
     fn any_load(&mut self, value: Value) -> Option<(Size, Operand)> {
         let size = Size::from_bytes(self.absorbable(value)?.bytes)?;
         Some((size, self.absorb_load(value, size)?.into()))
@@ -158,7 +158,7 @@ impl Selector<'_> {
             Op::FLe => Cond::Ae,
             Op::FEq if a == b => Cond::Np,
             Op::FNe if a == b => Cond::P,
-            // No one condition tells equality from a NaN.
+            // After `vucomiss`, no single condition tells equal from unordered.
             _ => {
                 let (a, b, predicate) = (self.reg(a), self.rm(b), Predicate::Eq);
                 let src = self.compute(ty, |dst| Inst::FloatMask { predicate, precision, dst, a, b });
@@ -174,7 +174,7 @@ impl Selector<'_> {
 
     /// A comparison whose 0 or 1 is needed in a register.
     pub(super) fn comparison(&mut self, value: Value) -> bool {
-        // Its other users may have read its operands from registers.
+        // Other uses may have repeated the comparison with its operands in registers, so their loads must stay.
         self.now = self.now.filter(|_| self.uses[value].all == 1);
         let zero = self.compute(Type::I32, |dst| Inst::Constant { dst, bits: 0 });
         let (dst, cond) = (self.reg(value), self.compare(value));

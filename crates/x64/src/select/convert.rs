@@ -47,7 +47,7 @@ impl Selector<'_> {
         true
     }
 
-    /// What is too low already converts to the least integer.
+    /// A value below the range already converts to the minimum, so only large values and NaNs need fixing.
     fn truncate_signed(&mut self, dst: Reg, to: Type, a: Value) -> Inst {
         let (precision, size, src) = (Precision::of(self.ty(a)), Size::of(to), self.reg(a));
         let plain = self.compute(to, |dst| Inst::ToInt { precision, size, dst, src });
@@ -64,7 +64,7 @@ impl Selector<'_> {
         let src = self.compute(from, |dst| Inst::FloatAlu { op: FloatAlu::Max, precision, dst, a, b: zero });
         let mut plain = self.compute(Type::I64, |dst| Inst::ToInt { precision, size: Qword, dst, src });
         if to == Type::I64 {
-            // From 2 ** 63 up, that gave the top bit alone, which picks the conversion of the excess for the rest.
+            // From 2 ** 63 up, the conversion gave only the top bit. The other bits come from converting the excess.
             let top = power_of_two(precision, 63);
             let excess = self.compute(from, |dst| Inst::FloatAlu { op: FloatAlu::Sub, precision, dst, a: src, b: top });
             let rest = self.compute(to, |dst| Inst::ToInt { precision, size: Qword, dst, src: excess });

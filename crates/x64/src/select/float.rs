@@ -17,8 +17,8 @@ impl Selector<'_> {
             (Op::FMul, &[a, b]) => self.float_alu(FloatAlu::Mul, dst, self.commuted(a, b)),
             (Op::FSub, &[a, b]) => self.float_alu(FloatAlu::Sub, dst, (a, b)),
             (Op::FDiv, &[a, b]) => self.float_alu(FloatAlu::Div, dst, (a, b)),
-            (Op::FMin, &[a, b]) => self.extreme(FloatAlu::Min, FloatLogic::Or, dst, a, b),
-            (Op::FMax, &[a, b]) => self.extreme(FloatAlu::Max, FloatLogic::And, dst, a, b),
+            (Op::FMin, &[a, b]) => self.min_max(FloatAlu::Min, FloatLogic::Or, dst, a, b),
+            (Op::FMax, &[a, b]) => self.min_max(FloatAlu::Max, FloatLogic::And, dst, a, b),
             (Op::FAbs, &[a]) => logic(FloatLogic::Andn, dst, self.constant(ty, ty.sign_bit()), self.reg(a)),
             (Op::FNeg, &[a]) => logic(FloatLogic::Xor, dst, self.constant(ty, ty.sign_bit()), self.reg(a)),
             (Op::FCopysign, &[a, b]) => {
@@ -44,9 +44,9 @@ impl Selector<'_> {
         Inst::FloatAlu { op, precision: Precision::of(self.ty(a)), dst, a: self.reg(a), b: self.rm(b) }
     }
 
-    /// The machine's operation in both orders differs only for zeros, whose signs `join` settles, and for a NaN,
-    /// which an addition passes on as a quiet one.
-    fn extreme(&mut self, op: FloatAlu, join: FloatLogic, dst: Reg, a: Value, b: Value) -> Inst {
+    /// `min` or `max` depends on the operand order only for zeros and NaNs. `join` combines both orders to get the sign
+    /// of a zero right, and an addition supplies the quiet NaN.
+    fn min_max(&mut self, op: FloatAlu, join: FloatLogic, dst: Reg, a: Value, b: Value) -> Inst {
         let (ty, precision, a, b) = (self.ty(a), Precision::of(self.ty(a)), self.reg(a), self.reg(b));
         let [one, other, sum] = [(op, a, b), (op, b, a), (FloatAlu::Add, a, b)]
             .map(|(op, a, b)| self.compute(ty, |dst| Inst::FloatAlu { op, precision, dst, a, b: b.into() }));

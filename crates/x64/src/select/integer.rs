@@ -116,7 +116,7 @@ impl Selector<'_> {
         }
     }
 
-    /// The register of a shift's count, less the operations that leave the bits that matter as they are.
+    /// The register of a shift count, skipping masks and extensions that do not change the bits that the shift reads.
     pub(super) fn count(&mut self, mut count: Value, size: Size) -> Reg {
         let matter = size.bits() as i32 - 1;
         loop {

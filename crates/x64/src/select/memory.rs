@@ -7,19 +7,19 @@ use super::{RematKey, Selector, class_of};
 use crate::effects;
 use crate::inst::{Alu, Inst, Mem, Operand, Precision, Size, Target};
 
-/// How much has happened in a block before one of its instructions.
+/// Counts the side effects in a block before an instruction. Comparing two counts shows whether a load can move.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Moment {
+pub struct Epoch {
     guest_writes: u32,
     other_writes: u32,
-    /// What a guarded load must stay ahead of.
+    /// The instructions that a guarded load must not move past, because they rely on its bounds check.
     checks: u32,
-    /// The guarded loads, if a trap is to say where it was. Otherwise nothing can tell which of two has trapped.
+    /// The guarded loads, counted only if traps record their location. Otherwise their order is unobservable.
     located_loads: u32,
 }
 
-impl Moment {
-    pub fn after(mut self, program: &Program, function: &Function, inst: Value) -> Moment {
+impl Epoch {
+    pub fn after(mut self, program: &Program, function: &Function, inst: Value) -> Epoch {
         self.checks +=
             u32::from(program.runtime.memories.guarded.is_some_and(|base| function.relies_on_checks(inst, base)));
         let op = function.op(inst);
@@ -39,12 +39,12 @@ impl Moment {
         self
     }
 
-    /// Whether a load at this moment does the same if it is put off until `later`.
-    fn lets_wait(self, space: Space, later: Moment) -> bool {
+    /// Whether a load at this point behaves the same if it is delayed until `later`.
+    fn can_delay_to(self, space: Space, later: Epoch) -> bool {
         match space {
             Space::Guarded => {
                 later.located_loads <= self.located_loads + 1
-                    && self == Moment { located_loads: self.located_loads, ..later }
+                    && self == Epoch { located_loads: self.located_loads, ..later }
             }
             Space::Linear => self.guest_writes == later.guest_writes,
             Space::Field | Space::Indirect | Space::Constant => self.other_writes == later.other_writes,
@@ -64,35 +64,35 @@ pub fn alu_of(op: Op) -> Option<Alu> {
 }
 
 impl Selector<'_> {
-    pub(super) fn survey_accesses(&mut self) {
+    pub(super) fn scan_accesses(&mut self) {
         let function = self.function;
         for block in function.blocks.values() {
-            let mut now = Moment::default();
+            let mut now = Epoch::default();
             for &value in &block.insts {
                 if self.homes[value].is_none() {
                     continue;
                 }
-                self.moments[value] = now;
+                self.epochs[value] = now;
                 now = now.after(self.program, function, value);
                 match function.op(value) {
                     Op::Load(_) | Op::Store(_) => self.address_uses[function.args(value)[0]] += 1,
-                    Op::Vector(..) => self.survey_halves(value),
+                    Op::Vector(..) => self.count_half_uses(value),
                     _ => {}
                 }
             }
         }
     }
 
-    /// The access of a load that the instruction in hand could make itself.
+    /// The access of a load that can be folded into the current instruction.
     pub(super) fn absorbable(&self, value: Value) -> Option<Access> {
         let Op::Load(access) = self.function.op(value) else { return None };
-        (self.uses[value].all == 1 && self.can_wait(value, access)).then_some(access)
+        (self.uses[value].all == 1 && self.can_delay(value, access)).then_some(access)
     }
 
-    /// Whether a load does the same if the instruction in hand makes it.
-    pub(super) fn can_wait(&self, load: Value, access: Access) -> bool {
+    /// Whether a load behaves the same if it is delayed until the current instruction.
+    pub(super) fn can_delay(&self, load: Value, access: Access) -> bool {
         self.homes[load] == Some(self.block)
-            && self.now.is_some_and(|now| self.moments[load].lets_wait(access.space, now))
+            && self.now.is_some_and(|now| self.epochs[load].can_delay_to(access.space, now))
     }
 
     /// The address of a load of exactly `size`, which the caller must then access.
@@ -100,7 +100,7 @@ impl Selector<'_> {
         self.absorb_bytes(value, size as u8)
     }
 
-    /// If the load faults, the instruction in hand does so in its name.
+    /// The current instruction takes the load's source location, since a fault there is the load's.
     fn absorb(&mut self, load: Value) {
         (self.absorbed[load], self.view.origin) = (true, self.function.values[load].origin);
     }
@@ -160,7 +160,7 @@ impl Selector<'_> {
         true
     }
 
-    /// If an operand is a load of what the store overwrites, absorbs it, and gives the other.
+    /// Matches a read-modify-write: folds the operand that loads the stored location, and returns the other.
     fn update(&mut self, op: Op, [a, b]: [Value; 2], pointer: Value, store: Access) -> Option<(Alu, Value)> {
         let alu = alu_of(op)?;
         let is_old = |value| {

@@ -21,10 +21,10 @@ use crate::effects;
 use crate::inst::{Area, CallOperands, Callee, Cond, Inst, Mem, Operand, Precision, Size, Target, VectorInst};
 use crate::regs::{CONTEXT, RAX};
 use crate::verify::Widths;
-use memory::Moment;
+use memory::Epoch;
 use vector::Demand;
 
-/// A value that can be made wherever it is needed.
+/// A value that can be rematerialized.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum RematKey {
     Constant(u64),
@@ -44,18 +44,18 @@ struct Selector<'a> {
     remats: FxHashMap<(RematKey, Type), Reg>,
     /// How often each value is the pointer of an access.
     address_uses: SecondaryMap<Value, u32>,
-    moments: SecondaryMap<Value, Moment>,
-    /// The moment of the instruction in hand, unless its operands may be computed elsewhere too.
-    now: Option<Moment>,
+    epochs: SecondaryMap<Value, Epoch>,
+    /// The side effects before the current instruction. `None` forbids folding loads.
+    now: Option<Epoch>,
     /// The loads that have become another instruction's operand.
     absorbed: SecondaryMap<Value, bool>,
-    /// How often each vector is read by what could take half of it from memory.
+    /// How many uses of each vector could read just one half of it from memory.
     half_uses: SecondaryMap<Value, u32>,
     demands: SecondaryMap<Value, Demand>,
     vectors: Vec<u128>,
     code: Code<Inst>,
     widths: Widths,
-    /// The instructions for the one in hand, in order.
+    /// The machine instructions for the current IR instruction, in order.
     out: Vec<Inst>,
     tables: u32,
 }
@@ -74,7 +74,7 @@ pub fn select(
         wanted: SecondaryMap::with_capacity(function.values.len()),
         remats: FxHashMap::default(),
         address_uses: SecondaryMap::with_capacity(function.values.len()),
-        moments: SecondaryMap::with_capacity(function.values.len()),
+        epochs: SecondaryMap::with_capacity(function.values.len()),
         now: None,
         absorbed: SecondaryMap::new(),
         half_uses: SecondaryMap::new(),
@@ -85,7 +85,7 @@ pub fn select(
         out: Vec::new(),
         tables: 0,
     };
-    selector.survey_accesses();
+    selector.scan_accesses();
     selector.run()?;
     let Selector { view, code, widths, vectors, .. } = selector;
     Ok(MachFunction::new(&view, code, Details { widths, has_vectors: has_vectors(function), vectors }))
@@ -167,7 +167,7 @@ impl<'a> Select<'a> for Selector<'a> {
 
     fn receive_in_registers(&mut self, value: Value, location: Location, incoming: &mut Incoming<Inst>) {
         match (location, incoming.convention, self.ty(value)) {
-            // C leaves anything in the upper half.
+            // C leaves the upper 32 bits undefined.
             (Location::Reg(at), Convention::C, Type::I32) => {
                 let (dst, whole, size) = (self.reg(value), self.temp(Type::I64), Size::Dword);
                 incoming.defs.push(Binding { value: whole, at, ty: Type::I64 });
@@ -179,7 +179,7 @@ impl<'a> Select<'a> for Selector<'a> {
 
     fn inst(&mut self, value: Value) -> bool {
         let inst = &self.function.values[value];
-        self.now = Some(self.moments[value]);
+        self.now = Some(self.epochs[value]);
         match inst.op {
             ir::Op::Load(_) if self.absorbed[value] && !self.is_wanted(value) => true,
             ir::Op::Load(access) => self.load(value, access),
@@ -228,10 +228,10 @@ impl Selector<'_> {
         self.out.push(inst);
     }
 
-    /// Makes the moment that of the block's terminator.
+    /// Advances `now` to the block's terminator.
     fn reach_end_of_block(&mut self) {
         let last = self.function.blocks[self.block].insts.last();
-        self.now = last.map(|&last| self.moments[last].after(self.program, self.function, last));
+        self.now = last.map(|&last| self.epochs[last].after(self.program, self.function, last));
     }
 
     fn ty(&self, value: Value) -> Type {
@@ -342,7 +342,7 @@ impl Selector<'_> {
             }
             RematKey::Vector(bytes) => match u128::from_le_bytes(bytes) {
                 0 => (Inst::FloatZero { precision: Precision::Double, dst }, true),
-                // Unlike a zero, this takes an execution unit.
+                // Unlike zeroing, this needs an execution unit, so it is not cheap.
                 u128::MAX => (VectorInst::Ones(dst).into(), false),
                 bits => {
                     self.vectors.push(bits);

@@ -8,9 +8,9 @@ use planish_mach::At;
 use crate::inst::Inst;
 
 const LOOP_ALIGNMENT: u8 = 16;
-/// How many times in each call a jump back must be expected.
+/// The least frequency, per call, of the back edges of a loop that is aligned.
 const HOT: f32 = 1.0;
-/// The least share of a head's runs that must come from behind it, since the others may run the padding.
+/// The least share of a loop header's runs that must come from back edges, since other entries may run the padding.
 const LEAST_SHARE: f32 = 0.5;
 
 pub fn align_loops(insts: Vec<At<Inst>>, frequencies: &SecondaryMap<Block, f32>) -> Vec<At<Inst>> {

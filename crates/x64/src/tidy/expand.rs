@@ -18,7 +18,7 @@ pub fn expand(insts: &mut Vec<At<Inst>>) {
                 insts.extend(At::all(copy_vector_into(*dst, src), origin));
                 continue;
             }
-            Inst::Vector(inst) => settle_vector(inst),
+            Inst::Vector(inst) => tie_vector(inst),
             &mut Inst::Alu { op, size, dst, a, b }
                 if dst != a
                     && b != dst.into()
@@ -32,9 +32,9 @@ pub fn expand(insts: &mut Vec<At<Inst>>) {
                 None
             }
             // The allocator has tied a subtraction's operands, and the others commute.
-            Inst::Alu { size, dst, a, b, .. } | Inst::Mul { size, dst, a, b } => settle(*size, *dst, a, b).0,
+            Inst::Alu { size, dst, a, b, .. } | Inst::Mul { size, dst, a, b } => tie_first(*size, *dst, a, b).0,
             Inst::Select { cond, size, dst, then, otherwise } => {
-                let (copy, swapped) = settle(*size, *dst, otherwise, then);
+                let (copy, swapped) = tie_first(*size, *dst, otherwise, then);
                 *cond = if swapped { cond.inverse() } else { *cond };
                 copy
             }
@@ -59,9 +59,9 @@ fn copy_vector_into(dst: Reg, operand: &mut Reg) -> Option<Inst> {
 }
 
 /// Returns the copy that must come first.
-fn settle_vector(inst: &mut VectorInst) -> Option<Inst> {
+fn tie_vector(inst: &mut VectorInst) -> Option<Inst> {
     match inst {
-        // The short prefix cannot name a high register as the last operand.
+        // The two-byte VEX prefix cannot name a high register as the last operand.
         VectorInst::Binary { op, a, b: Operand::Reg(b), .. }
             if op.shape() == Shape::Commutative && LOW.contains(*a) && !LOW.contains(*b) =>
         {
@@ -98,8 +98,8 @@ fn copy_into(size: Size, dst: Reg, operand: &mut Reg) -> Option<Inst> {
 }
 
 /// Makes `dst` the first operand. If a copy would destroy the second, they change places, which this reports.
-fn settle(size: Size, dst: Reg, first: &mut Reg, second: &mut Operand) -> (Option<Inst>, bool) {
-    // A load in place of the copy saves the machine an operation.
+fn tie_first(size: Size, dst: Reg, first: &mut Reg, second: &mut Operand) -> (Option<Inst>, bool) {
+    // If `second` is memory, loading it into `dst` replaces the copy and saves a micro-op.
     if *first == dst || !(second.mentions(dst) || second.is_memory()) {
         return (copy_into(size, dst, first), false);
     }

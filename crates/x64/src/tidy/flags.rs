@@ -1,4 +1,4 @@
-//! Makes the most of the flags within a block.
+//! Removes redundant comparisons within a block, and uses shorter encodings where the flags are dead.
 
 use planish_mach::{At, FlagEffect, MachInst};
 
@@ -23,7 +23,7 @@ pub fn drop_repeated_comparisons(insts: &mut Vec<At<Inst>>) {
     });
 }
 
-/// How many instructions a step of a loop's counter may be put off by.
+/// How many instructions the update of a loop counter may move down past.
 const LONGEST_DELAY: usize = 4;
 
 /// Moves the step of a counter down to the test that ends its block, for [`reuse_flags`] to find.

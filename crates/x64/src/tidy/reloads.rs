@@ -1,4 +1,4 @@
-//! Lets an instruction read the stack itself, where a register is reloaded only for its sake.
+//! Folds a reload into the instruction that is its only use, as a memory operand.
 
 use planish_mach::{At, Reg, RegSet};
 
@@ -53,7 +53,7 @@ fn with_memory(inst: &Inst, reg: Reg, slot: Mem, held: u8) -> Option<Inst> {
     (was_the_register && bytes <= held && !inst.touched().reads.contains(reg)).then_some(inst)
 }
 
-/// The operand that may be memory, which this makes `reg` if it can, and how many bytes of it are read.
+/// The operand that may be memory, and how many bytes of it are read. Commutes the operands to put `reg` there.
 fn scalar_operand(inst: &mut Inst, reg: Reg) -> Option<(u8, &mut Operand)> {
     match inst {
         Inst::Alu { op: Alu::Sub, .. } => {}
@@ -92,7 +92,7 @@ fn vector_operand(inst: &mut VectorInst, reg: Reg) -> Option<(u8, &mut Operand)>
         _ => {}
     }
     match inst {
-        // It takes no lane of memory but the first.
+        // With a memory operand, `vinsertps` ignores the source lane.
         VectorInst::Binary { op: Simd::Insertps, imm: 0x40.., .. } => None,
         VectorInst::Binary { op, b, .. } => Some((op.bytes(), b)),
         VectorInst::Unary { op, src, .. } => {

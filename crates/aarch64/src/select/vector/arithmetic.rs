@@ -1,10 +1,10 @@
-//! Sums, products and shifts of lanes, with the extensions and the accumulation that an instruction can take in.
+//! Sums, products and shifts of lanes, with extensions and accumulation folded in.
 
 use planish_ir::{Lanes, Value, VectorOp};
 use planish_mach::Reg;
 
 use super::{Selector, WHOLE, halved};
-use crate::inst::{Alu, Inst, Operand, Size, View};
+use crate::inst::{Alu, Inst, Operand, RegView, Size};
 use crate::neon::{Elem, Neon, NeonOp};
 use crate::regs::ZR;
 
@@ -59,7 +59,7 @@ impl Selector<'_> {
         Some((Widening::of(op, own).filter(|_| own == elem)?, source))
     }
 
-    /// What the two extend, if they do it alike.
+    /// The sources of `a` and `b`, if both are the same kind of extension.
     fn widened_alike(&self, elem: Elem, a: Value, b: Value) -> Option<(Widening, Value, Value)> {
         let ((widening, a), (other, b)) = (self.as_widened(a, elem)?, self.as_widened(b, elem)?);
         (widening == other).then_some((widening, a, b))
@@ -99,7 +99,7 @@ impl Selector<'_> {
                 _ => Neon::with_imm(by_constant, elem, self.reg(source), count),
             };
         }
-        let (word, count) = (View::Int(Size::W), self.reg(count));
+        let (word, count) = (RegView::Int(Size::W), self.reg(count));
         let last = Operand::Imm(u64::from(elem.bits() - 1));
         let mut count = self.computed(word, |rd| Inst::alu(Alu::And, Size::W, rd, count, last));
         if op != VectorOp::Shl {
@@ -120,7 +120,7 @@ impl Selector<'_> {
         }
         let (long, wide, plain) =
             if subtracts { ([Ssubl, Usubl], [Ssubw, Usubw], Sub) } else { ([Saddl, Uaddl], [Saddw, Uaddw], Add) };
-        // An extension that is made outside a loop is better left there.
+        // An extension that is computed outside the loop is not folded into it.
         if let Some(both) = self.widened_alike(elem, a, b).filter(|_| self.is_near(a) || self.is_near(b)) {
             return self.long(long, both);
         }
@@ -132,7 +132,7 @@ impl Selector<'_> {
         self.lanewise(result, plain, elem, a, b)
     }
 
-    /// The instruction that both makes `term` and adds it to lanes of `elem`, as yet without those.
+    /// The multiply-accumulate or similar instruction that computes `term` and adds it. The caller sets `tied`.
     fn accumulated(&mut self, subtracts: bool, elem: Elem, term: Value) -> Option<Neon> {
         use VectorOp::*;
         let (op, _, args) = self.sole_vector(term).filter(|&(_, own, _)| own == elem)?;
@@ -159,7 +159,7 @@ impl Selector<'_> {
         if elem != Elem::D {
             return Some(Neon::binary(Mul, elem, a, b));
         }
-        // The products of each low word with the other's high one make the high word. That of the low ones is added.
+        // There is no 64-bit lane multiply: compute `(a.lo * b.hi + a.hi * b.lo << 32) + a.lo * b.lo`.
         let swapped = self.step(Neon::unary(Rev64, Elem::S, b));
         let crossed = self.step(Neon::binary(Mul, Elem::S, swapped, a));
         let [rn, rm] = [a, b].map(|factor| self.step(Neon::unary(Xtn, Elem::S, factor)));
@@ -182,7 +182,7 @@ impl Selector<'_> {
         })
     }
 
-    /// A dot product whose products fit in 16 bits: one with ones, or of extended bytes.
+    /// A dot product whose products fit in 16 bits: a factor is all ones, or both are extended bytes.
     fn dot_as_pairs(&mut self, a: Value, b: Value) -> Option<Neon> {
         let is_ones = |value| self.function.as_vector_constant(value) == Some(Lanes::I16.splat(1));
         if let Some((other, _)) = [(a, b), (b, a)].into_iter().find(|&(_, ones)| is_ones(ones)) {

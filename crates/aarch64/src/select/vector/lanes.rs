@@ -1,28 +1,28 @@
 //! Moves between lanes, scalars and memory.
 //!
-//! A float is lane 0 of its register, so it enters and leaves a vector there for nothing. An integer that is loaded
-//! only to fill lanes is loaded into a float register too. Whatever a load absorbs is made at the load's own place.
+//! A float is lane 0 of its register, so moving it to or from that lane is free. An integer that is loaded only to fill
+//! lanes is loaded into a float register too. An operation folded into a load runs at the load's position.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Access, Function, Op, Value, VectorOp};
 use planish_mach::{Class, Reg};
 
 use super::Selector;
-use crate::inst::{Convert, Direction, FloatUnary, Inst, View, Width};
+use crate::inst::{Convert, Direction, FloatUnary, Inst, RegView, Width};
 use crate::neon::{Elem, LaneAccess, LaneTransfer, Neon, NeonOp};
 
-/// What a function does with lanes. It is empty for one that fills none.
+/// Which loads feed splats and lane insertions. Empty for a function that has none.
 #[derive(Default)]
-pub struct Survey {
-    /// How often each load fills a lane that is no wider than it.
+pub struct LaneLoads {
+    /// How many splats and insertions use each load, counting only lanes no wider than the load.
     fills: SecondaryMap<Value, u32>,
     /// The place of each instruction in its block.
     positions: SecondaryMap<Value, u32>,
 }
 
-impl Survey {
-    pub fn of(function: &Function) -> Survey {
-        let mut survey = Survey::default();
+impl LaneLoads {
+    pub fn of(function: &Function) -> LaneLoads {
+        let mut loads = LaneLoads::default();
         for block in function.blocks.values() {
             let mut inserts = false;
             for &inst in &block.insts {
@@ -31,21 +31,21 @@ impl Survey {
                     && let Op::Load(access) = function.op(scalar)
                     && access.bytes >= Elem::of(lanes).bytes()
                 {
-                    survey.fills[scalar] += 1;
+                    loads.fills[scalar] += 1;
                     inserts |= op == VectorOp::Insert;
                 }
             }
             if inserts {
-                block.insts.iter().zip(0..).for_each(|(&inst, position)| survey.positions[inst] = position);
+                block.insts.iter().zip(0..).for_each(|(&inst, position)| loads.positions[inst] = position);
             }
         }
-        survey
+        loads
     }
 }
 
 /// Where a scalar is.
 #[derive(Clone, Copy)]
-enum Held {
+enum Scalar {
     General(Reg),
     Lane(Reg, u8),
 }
@@ -61,7 +61,7 @@ fn scalar_width(elem: Elem) -> Width {
 impl Selector<'_> {
     /// Whether the value is a load that is used for nothing but to fill lanes.
     pub(in crate::select) fn only_fills(&self, value: Value) -> bool {
-        self.survey.fills[value] > 0 && self.survey.fills[value] == self.uses[value].all
+        self.loads.fills[value] > 0 && self.loads.fills[value] == self.uses[value].all
     }
 
     /// The vector and its lane of `elem` that has the low bits of a scalar.
@@ -79,7 +79,7 @@ impl Selector<'_> {
         (self.low_bytes(vector, (lane + 1) * elem.bytes()), lane)
     }
 
-    /// The register that the value shares, if it is the float in a vector's first lane.
+    /// The vector's register, if the value is a float extracted from lane 0.
     pub(in crate::select) fn shared_with_vector(&mut self, value: Value) -> Option<Reg> {
         let elem = self.vector_def(value).filter(|_| self.function.ty(value).is_float())?.1;
         let first = self.as_extracted(elem, value).filter(|&(_, lane)| lane == 0)?;
@@ -88,25 +88,25 @@ impl Selector<'_> {
 
     /// A register of the value's own class, as a block's parameter needs.
     pub(in crate::select) fn unshared(&mut self, value: Value) -> Reg {
-        let (rn, view) = (self.reg(value), View::of(self.function.ty(value)));
+        let (rn, view) = (self.reg(value), RegView::of(self.function.ty(value)));
         match view {
-            View::Float(size) if self.code.class(rn) == Class::Vector => {
+            RegView::Float(size) if self.code.class(rn) == Class::Vector => {
                 self.computed(view, |rd| Inst::FloatUnary { op: FloatUnary::Mov, size, rd, rn })
             }
             _ => rn,
         }
     }
 
-    fn held(&mut self, elem: Elem, mut scalar: Value) -> Held {
+    fn scalar(&mut self, elem: Elem, mut scalar: Value) -> Scalar {
         if let Some(found) = self.as_extracted(elem, scalar) {
             let (reg, lane) = self.lane(elem, found);
-            return Held::Lane(reg, lane);
+            return Scalar::Lane(reg, lane);
         }
         if let (Op::Bitcast, &[source]) = self.def(scalar) {
             scalar = source;
         }
         let reg = self.source(scalar);
-        if self.code.class(reg) == Class::Int { Held::General(reg) } else { Held::Lane(reg, 0) }
+        if self.code.class(reg) == Class::Int { Scalar::General(reg) } else { Scalar::Lane(reg, 0) }
     }
 
     /// A register whose first lane is the vector's.
@@ -115,9 +115,9 @@ impl Selector<'_> {
             Some((VectorOp::Splat, own, &[scalar])) if own == elem => scalar,
             _ => return self.low_bytes(vector, elem.bytes()),
         };
-        match self.held(elem, scalar) {
-            Held::Lane(reg, 0) => reg,
-            held => self.step(repeat(elem, held)),
+        match self.scalar(elem, scalar) {
+            Scalar::Lane(reg, 0) => reg,
+            scalar => self.step(repeat(elem, scalar)),
         }
     }
 
@@ -128,14 +128,14 @@ impl Selector<'_> {
             return self.as_repeating(elem, vector).map(|found| self.lane(elem, found));
         }
         let is_float = self.function.ty(args[0]).is_float() && self.function.op(args[0]) != Op::Bitcast;
-        match (is_float || self.only_fills(args[0])).then(|| self.held(elem, args[0]))? {
-            Held::Lane(reg, lane) => Some((reg, lane)),
-            Held::General(_) => None,
+        match (is_float || self.only_fills(args[0])).then(|| self.scalar(elem, args[0]))? {
+            Scalar::Lane(reg, lane) => Some((reg, lane)),
+            Scalar::General(_) => None,
         }
     }
 
     pub(super) fn splat(&mut self, elem: Elem, scalar: Value) -> Neon {
-        repeat(elem, self.held(elem, scalar))
+        repeat(elem, self.scalar(elem, scalar))
     }
 
     pub(super) fn extract(&mut self, rd: Reg, value: Value) -> Option<Inst> {
@@ -154,25 +154,25 @@ impl Selector<'_> {
         let (lane, size) = (self.constant_of(lane)? as u8, elem.size());
         // A move to a float register clears the rest of it.
         let clears = lane == 0 && elem >= Elem::S && self.is_zero(vector);
-        let neon = match self.held(elem, scalar) {
-            Held::General(rn) if clears => {
+        let neon = match self.scalar(elem, scalar) {
+            Scalar::General(rn) if clears => {
                 return Some(Inst::Convert { op: Convert::FromBits, int: size, float: size, rd, rn });
             }
-            Held::Lane(rn, 0) if clears => return Some(Inst::FloatUnary { op: FloatUnary::Mov, size, rd, rn }),
-            Held::General(rn) => Neon::unary(NeonOp::Ins, elem, rn),
-            Held::Lane(rn, from) => Neon::with_imm(NeonOp::InsLane, elem, rn, from),
+            Scalar::Lane(rn, 0) if clears => return Some(Inst::FloatUnary { op: FloatUnary::Mov, size, rd, rn }),
+            Scalar::General(rn) => Neon::unary(NeonOp::Ins, elem, rn),
+            Scalar::Lane(rn, from) => Neon::with_imm(NeonOp::InsLane, elem, rn, from),
         };
         Some(Inst::Neon(Neon { rd, tied: self.reg(vector), lane, ..neon }))
     }
 
-    /// Has the load that a splat or an insertion takes its scalar from do all the work, if it can.
-    pub(in crate::select) fn leave_to_load(&mut self, value: Value) -> bool {
+    /// Folds a splat or an insertion into the load of its scalar (`ld1r`, `ld1`), if possible.
+    pub(in crate::select) fn fold_into_load(&mut self, value: Value) -> bool {
         let Some((op @ (VectorOp::Splat | VectorOp::Insert), elem, args @ &[.., load])) = self.vector_def(value) else {
             return false;
         };
         let is_whole = matches!(self.function.op(load), Op::Load(access) if access.bytes == elem.bytes());
         let is_here = |value| self.homes[value] == Some(self.block);
-        let is_ready = |vector| !is_here(vector) || self.survey.positions[vector] < self.survey.positions[load];
+        let is_ready = |vector| !is_here(vector) || self.loads.positions[vector] < self.loads.positions[load];
         let absorbs = is_whole
             && self.uses[load].all == 1
             && self.wanted[load].is_none()
@@ -183,7 +183,7 @@ impl Selector<'_> {
         absorbs
     }
 
-    /// Makes a load that goes to lanes, unless the value is none such.
+    /// Selects a load that only fills lanes. Returns `None` for any other load.
     pub(in crate::select) fn load_lanes(&mut self, load: Value, access: Access) -> Option<()> {
         let rt = self.wanted[load].filter(|_| self.only_fills(load))?;
         let (elem, pointer) = (Elem::of_bytes(access.bytes)?, self.function.args(load)[0]);
@@ -200,7 +200,7 @@ impl Selector<'_> {
         Some(())
     }
 
-    /// Makes a store straight from a lane, if nothing else needs that taken out.
+    /// Stores directly from a lane, if the store is the extraction's only use.
     pub(in crate::select) fn store_lane(&mut self, pointer: Value, stored: Value, access: Access) -> Option<()> {
         let elem = Elem::of_bytes(access.bytes).filter(|_| self.uses[stored].all == 1)?;
         match self.lane(elem, self.as_extracted(elem, stored)?) {
@@ -214,9 +214,9 @@ impl Selector<'_> {
     }
 }
 
-fn repeat(elem: Elem, held: Held) -> Neon {
+fn repeat(elem: Elem, scalar: Scalar) -> Neon {
     match held {
-        Held::General(rn) => Neon::unary(NeonOp::Dup, elem, rn),
-        Held::Lane(rn, lane) => Neon::with_imm(NeonOp::DupLane, elem, rn, lane),
+        Scalar::General(rn) => Neon::unary(NeonOp::Dup, elem, rn),
+        Scalar::Lane(rn, lane) => Neon::with_imm(NeonOp::DupLane, elem, rn, lane),
     }
 }

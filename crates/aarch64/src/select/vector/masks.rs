@@ -4,19 +4,19 @@ use planish_ir::{Value, VectorOp};
 use planish_mach::Reg;
 
 use super::Selector;
-use crate::inst::{Alu, Choice, Cond, Convert, Inst, Operand, Size, View};
+use crate::inst::{Alu, Choice, Cond, Convert, Inst, Operand, RegView, Size};
 use crate::neon::{Elem, Neon, NeonOp};
 use crate::regs::ZR;
 
-/// How far back it is sought whether a vector is a mask.
+/// The recursion limit of [`Selector::is_mask`].
 const MASK_DEPTH: u32 = 2;
 
 impl Selector<'_> {
-    /// The last instruction of a comparison, and whether it gives the opposite.
+    /// The last instruction of a comparison, and whether its result is inverted.
     pub(super) fn compare_lanes(&mut self, value: Value) -> Option<(Neon, bool)> {
         use NeonOp::*;
         let (op, elem, &[a, b]) = self.vector_def(value)? else { return None };
-        // For `b` against `a`, for `a` against zero, and for `b` against zero.
+        // The instruction for swapped operands, and those that compare `a` and `b` with zero.
         let (swapped, with_zero) = match op {
             VectorOp::Eq | VectorOp::Ne => (Cmeq, Some([CmeqZero, CmeqZero])),
             VectorOp::LtS => (Cmgt, Some([CmltZero, CmgtZero])),
@@ -100,7 +100,7 @@ impl Selector<'_> {
         Inst::Blend { rd, mask, ones: self.reg(ones), zeros: self.reg(zeros), mask_lasts }
     }
 
-    pub(super) fn pseudo_extreme(&mut self, rd: Reg, is_min: bool, elem: Elem, a: Value, b: Value) -> Inst {
+    pub(super) fn pseudo_min_max(&mut self, rd: Reg, is_min: bool, elem: Elem, a: Value, b: Value) -> Inst {
         let (a, b) = (self.reg(a), self.reg(b));
         let (greater, less) = if is_min { (a, b) } else { (b, a) };
         let mask = self.step(Neon::binary(NeonOp::Fcmgt, elem, greater, less));
@@ -109,12 +109,12 @@ impl Selector<'_> {
 
     pub(in crate::select) fn choose_vector(&mut self, rd: Reg, condition: Value, then: Value, other: Value) -> Inst {
         let (op, size, cond) = (Choice::Csinv, Size::W, self.condition(condition).inverse());
-        let word = self.computed(View::Int(size), |rd| Inst::Choose { op, size, cond, rd, rn: ZR, rm: ZR });
+        let word = self.computed(RegView::Int(size), |rd| Inst::Choose { op, size, cond, rd, rn: ZR, rm: ZR });
         let mask = self.step(Neon::unary(NeonOp::Dup, Elem::S, word));
         Inst::Blend { rd, mask, ones: self.reg(then), zeros: self.reg(other), mask_lasts: false }
     }
 
-    /// Whether each lane of `elem` has all its bits alike.
+    /// Whether each lane of `elem` is all ones or all zeros.
     fn is_mask(&self, value: Value, elem: Elem, depth: u32) -> bool {
         use VectorOp::*;
         match self.vector_def(value) {
@@ -146,8 +146,8 @@ impl Selector<'_> {
         Neon::unary(NeonOp::Umov, Elem::S, self.step(total))
     }
 
-    /// If the value tests a vector: a general register, and whether the test holds when that is zero.
-    pub(in crate::select) fn summary(&mut self, value: Value) -> Option<(Reg, bool)> {
+    /// Reduces an `AnyTrue` or `AllTrue` to a general register. Also returns whether zero there means true.
+    pub(in crate::select) fn reduce_test(&mut self, value: Value) -> Option<(Reg, bool)> {
         let (op @ (VectorOp::AnyTrue | VectorOp::AllTrue), elem, &[source]) = self.vector_def(value)? else {
             return None;
         };
@@ -162,21 +162,21 @@ impl Selector<'_> {
         };
         let (op, rn) = (Convert::ToBits, self.step(folded));
         Some((
-            self.computed(View::Int(Size::X), |rd| Inst::Convert { op, int: Size::X, float: Size::X, rd, rn }),
+            self.computed(RegView::Int(Size::X), |rd| Inst::Convert { op, int: Size::X, float: Size::X, rd, rn }),
             is_zero,
         ))
     }
 
     /// Sets the flags and returns the condition, if the value tests a vector.
-    pub(in crate::select) fn compare_summary(&mut self, value: Value) -> Option<Cond> {
-        let (rn, is_zero) = self.summary(value)?;
+    pub(in crate::select) fn compare_reduced(&mut self, value: Value) -> Option<Cond> {
+        let (rn, is_zero) = self.reduce_test(value)?;
         self.emit(Inst::alu(Alu::Subs, Size::X, ZR, rn, Operand::Imm(0)));
         Some(if is_zero { Cond::Eq } else { Cond::Ne })
     }
 
     /// A test whose 0 or 1 is needed in a register.
     pub(super) fn truth(&mut self, rd: Reg, value: Value) -> Option<Inst> {
-        let cond = self.compare_summary(value)?.inverse();
+        let cond = self.compare_reduced(value)?.inverse();
         Some(Inst::Choose { op: Choice::Csinc, size: Size::W, cond, rd, rn: ZR, rm: ZR })
     }
 }

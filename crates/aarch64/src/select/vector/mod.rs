@@ -1,20 +1,20 @@
 //! Operations on vectors.
 //!
-//! A user that reads only a vector's low bytes says so, and the instruction that makes it may then leave anything in
-//! the rest. That shortens reductions, narrowing stores and the conversion of one half-float.
+//! Each use records how many low bytes of a vector it reads, and the definition may leave the rest undefined. That
+//! shortens reductions, narrowing stores and the conversion of a single f16.
 
 mod arithmetic;
 mod lanes;
 mod masks;
 mod shuffle;
 
-pub(super) use lanes::Survey;
+pub(super) use lanes::LaneLoads;
 use planish_ir::{Lanes, Op, Value, VectorOp};
 use planish_mach::Reg;
 
 use super::{RematKey, Selector};
 use crate::immediate::{self, Pattern};
-use crate::inst::{Inst, Size, View};
+use crate::inst::{Inst, RegView, Size};
 use crate::neon::{Elem, Neon, NeonOp};
 
 /// The bytes of a vector.
@@ -28,7 +28,7 @@ pub(super) fn constant(rd: Reg, bits: u128) -> (Inst, bool) {
         _ if high != 0 => (Inst::VectorLiteral { rd, bytes: bits.to_le_bytes() }, false),
         Some((Pattern::Float(Size::X), _)) => (Inst::FloatImm { size: Size::X, rd, bits: low }, true),
         Some(_) => (Inst::VectorImm { rd, bits: low, both: false }, true),
-        None => (Inst::Literal { view: View::Float(Size::X), rd, bits: low }, false),
+        None => (Inst::Literal { view: RegView::Float(Size::X), rd, bits: low }, false),
     }
 }
 
@@ -40,7 +40,7 @@ fn halved(elem: Elem) -> Option<Elem> {
 impl<'a> Selector<'a> {
     /// Emits an instruction that writes a new vector.
     fn step(&mut self, neon: Neon) -> Reg {
-        self.computed(View::Vector, |rd| Inst::Neon(Neon { rd, ..neon }))
+        self.computed(RegView::Vector, |rd| Inst::Neon(Neon { rd, ..neon }))
     }
 
     fn vector_constant(&mut self, bits: u128) -> Reg {
@@ -61,17 +61,17 @@ impl<'a> Selector<'a> {
         self.sole_def(value).and_then(|_| self.vector_def(value))
     }
 
-    /// The register of an operand of which `result` needs only the lanes that lie where its own do.
-    fn alongside(&mut self, result: Value, elem: Elem, operand: Value) -> Reg {
+    /// The register of an operand of a lanewise operation, which reads only the lanes that `result`'s users need.
+    fn lane_arg(&mut self, result: Value, elem: Elem, operand: Value) -> Reg {
         self.low_bytes(operand, self.needed[result].next_multiple_of(elem.bytes()))
     }
 
-    /// The last of the instructions that compute into `rd` what an [`Op::Vector`] gives.
+    /// Selects an [`Op::Vector`]. Returns the last instruction, which writes `rd`.
     pub(super) fn vector(&mut self, rd: Reg, value: Value, op: VectorOp, lanes: Lanes) -> Option<Inst> {
         use NeonOp as N;
         use VectorOp::*;
         let (elem, args) = (Elem::of(lanes), self.function.args(value));
-        let unary = |this: &mut Self, op| Neon::unary(op, elem, this.alongside(value, elem, args[0]));
+        let unary = |this: &mut Self, op| Neon::unary(op, elem, this.lane_arg(value, elem, args[0]));
         let binary = |this: &mut Self, op| this.lanewise(value, op, elem, args[0], args[1]);
         let neon = match op {
             Splat => self.splat(elem, args[0]),
@@ -83,7 +83,7 @@ impl<'a> Selector<'a> {
             And | AndNot | Or => self.bitwise(value, op, args[0], args[1]),
             Xor => binary(self, N::Eor),
             Blend | RelaxedBlend => return Some(self.blend(rd, args[0], args[1], args[2])),
-            PseudoMin | PseudoMax => return Some(self.pseudo_extreme(rd, op == PseudoMin, elem, args[0], args[1])),
+            PseudoMin | PseudoMax => return Some(self.pseudo_min_max(rd, op == PseudoMin, elem, args[0], args[1])),
             AnyTrue | AllTrue => return self.truth(rd, value),
             Bitmask => self.bitmask(elem, args[0]),
             Eq | Ne | LtS | LeS | LtU | LeU | FEq | FNe | FLt | FLe => match self.compare_lanes(value)? {
@@ -139,10 +139,10 @@ impl<'a> Selector<'a> {
             ToFloatU => self.lanes_to_floats([N::Ushll, N::Ucvtf], elem, args[0]),
             Promote => self.lengthen(Elem::S, args[0]),
             Demote => Neon::unary(N::Fcvtn, Elem::S, self.reg(args[0])),
-            ToHalf if self.needed[value] <= 2 => Neon::unary(N::FcvtToHalf, Elem::H, self.first_lane(Elem::S, args[0])),
+            ToHalf if self.needed[value] <= 2 => Neon::unary(N::FcvtToF16, Elem::H, self.first_lane(Elem::S, args[0])),
             ToHalf => Neon::unary(N::Fcvtn, Elem::H, self.reg(args[0])),
             FromHalf if self.needed[value] <= 4 => {
-                Neon::unary(N::FcvtFromHalf, Elem::H, self.first_lane(Elem::H, args[0]))
+                Neon::unary(N::FcvtFromF16, Elem::H, self.first_lane(Elem::H, args[0]))
             }
             FromHalf => self.lengthen(Elem::H, args[0]),
         };
@@ -151,7 +151,7 @@ impl<'a> Selector<'a> {
 
     /// An operation that makes each lane of `result` from the same lane of two others.
     fn lanewise(&mut self, result: Value, op: NeonOp, elem: Elem, a: Value, b: Value) -> Neon {
-        Neon::binary(op, elem, self.alongside(result, elem, a), self.alongside(result, elem, b))
+        Neon::binary(op, elem, self.lane_arg(result, elem, a), self.lane_arg(result, elem, b))
     }
 
     fn lanes_to_ints(&mut self, [convert, narrow]: [NeonOp; 2], elem: Elem, floats: Value) -> Neon {

@@ -9,18 +9,18 @@ use crate::neon::{Elem, Neon, NeonOp};
 /// An index that `tbl` turns into zero, and that `tbx` skips.
 const NOWHERE: u8 = 0xff;
 
-/// Where the bytes of a result come from. The first picks from the first source.
+/// The source of each byte of a shuffle, normalized so that byte 0 comes from the first source.
 struct Picks {
     sources: [Value; 2],
     bytes: [u8; 16],
     /// How many of the bytes matter.
     needed: u8,
-    /// The bits of a pick that matter: without that of the source, if there is only one.
+    /// The significant bits of an index. With a single source, the bit that selects the source is left out.
     mask: u8,
 }
 
 impl Picks {
-    /// Whether byte `at` of the result is its share of lane `lane` of the two sources together.
+    /// Whether byte `at` of the result is the corresponding byte of lane `lane` of the concatenated sources.
     fn takes(&self, at: u8, elem: Elem, lane: u8) -> bool {
         (self.bytes[usize::from(at)] ^ (lane * elem.bytes() + at % elem.bytes())) & self.mask == 0
     }
@@ -39,7 +39,7 @@ impl Picks {
         Some(self.bytes[0] / elem.bytes()).filter(|&lane| self.are(elem, |_| lane))
     }
 
-    /// The operation, on the two sources in order, that has its lanes and its immediate.
+    /// The single permutation instruction that does the shuffle, with its lane size and immediate.
     fn permutation(&self) -> Option<(NeonOp, Elem, u8)> {
         use NeonOp::*;
         let start = self.bytes[0];
@@ -62,7 +62,7 @@ impl Picks {
         Elem::ALL.into_iter().rev().find_map(found)
     }
 
-    /// The source that is kept but for one lane, that lane, and the lane of the two sources that replaces it.
+    /// Matches a one-lane insertion: the source that is kept, the lane replaced, and the lane that replaces it.
     fn insertion(&self, elem: Elem) -> Option<(usize, u8, u8)> {
         [0, 1].into_iter().find_map(|kept| {
             let stays = |lane| kept * elem.count() + lane;
@@ -119,7 +119,7 @@ impl Selector<'_> {
         Neon::binary(op, Elem::B, table, self.vector_constant(u128::from_le_bytes(indices)))
     }
 
-    /// A register that has the value's low half, and whether that is its high half.
+    /// The register that holds the value's low 64 bits, and whether they are in its high half.
     pub(super) fn low_or_moved_half(&mut self, value: Value) -> (Reg, bool) {
         match self.picks(value, WHOLE / 2).filter(|picks| picks.repeated(Elem::D) == Some(1)) {
             Some(picks) => (self.reg(picks.sources[0]), true),

@@ -7,22 +7,22 @@ use super::operands::{PC, SP, general, general_or_sp, tie};
 use super::{EncodeError, Encoded, narrow, require, wide};
 use crate::inst::{Alu, Binary, Flags, MulAdd, Operand, Shift, Test, Unary, Width, modified_immediate};
 
-/// Which encodings treat the flags as asked.
+/// Which encodings have the required effect on the flags.
 #[derive(Clone, Copy)]
-pub struct Effect {
+pub struct FlagForms {
     must_set: bool,
-    /// Whether the 16-bit forms on low registers will do. They set the flags just when outside an `it` block.
+    /// Whether the 16-bit forms on low registers are allowed. They set the flags only outside an `it` block.
     low_forms: bool,
 }
 
-impl Effect {
-    pub fn new(flags: Flags, in_it_block: bool) -> Effect {
+impl FlagForms {
+    pub fn new(flags: Flags, in_it_block: bool) -> FlagForms {
         let low_forms = match flags {
             Flags::Keep => in_it_block,
             Flags::Set => !in_it_block,
             Flags::Any => true,
         };
-        Effect { must_set: flags == Flags::Set, low_forms }
+        FlagForms { must_set: flags == Flags::Set, low_forms }
     }
 
     fn s_bit(self) -> u32 {
@@ -76,7 +76,7 @@ fn two_any(base: u32, dn: u32, m: u32) -> Encoded {
     narrow(base | (dn & 8) << 4 | m << 3 | dn & 7)
 }
 
-/// Adding -1 is subtracting 1, flags and all, which has 16-bit forms. No other modified immediate has such a twin.
+/// Adding -1 is subtracting 1, with the same flags, and only the latter has 16-bit forms. Likewise the reverse.
 pub fn without_minus_one(op: Alu, src: Operand) -> (Alu, Operand) {
     match (op, src) {
         (Alu::Add, Operand::Imm(u32::MAX)) => (Alu::Sub, Operand::Imm(1)),
@@ -85,7 +85,7 @@ pub fn without_minus_one(op: Alu, src: Operand) -> (Alu, Operand) {
     }
 }
 
-pub fn alu(op: Alu, effect: Effect, rd: Reg, rn: Reg, src: Operand) -> Encoded {
+pub fn alu(op: Alu, effect: FlagForms, rd: Reg, rn: Reg, src: Operand) -> Encoded {
     let (op, src) = without_minus_one(op, src);
     let (opcode, low_opcode, commutes) = match op {
         Alu::Add => return add_or_sub(false, effect, rd, rn, src),
@@ -111,7 +111,7 @@ pub fn alu(op: Alu, effect: Effect, rd: Reg, rn: Reg, src: Operand) -> Encoded {
     flexible(opcode, effect.s_bit(), d, n, src)
 }
 
-fn add_or_sub(subtract: bool, effect: Effect, rd: Reg, rn: Reg, src: Operand) -> Encoded {
+fn add_or_sub(subtract: bool, effect: FlagForms, rd: Reg, rn: Reg, src: Operand) -> Encoded {
     let n = general_or_sp(rn)?;
     let d = if n == SP { general_or_sp(rd)? } else { general(rd)? };
     let sub = u32::from(subtract);
@@ -142,7 +142,7 @@ fn add_or_sub(subtract: bool, effect: Effect, rd: Reg, rn: Reg, src: Operand) ->
     flexible(if subtract { 13 } else { 8 }, effect.s_bit(), d, n, src)
 }
 
-pub fn mov(effect: Effect, rd: Reg, src: Operand) -> Encoded {
+pub fn mov(effect: FlagForms, rd: Reg, src: Operand) -> Encoded {
     if let (Operand::Reg(rm), false) = (src, effect.must_set) {
         return two_any(0x4600, general_or_sp(rd)?, general_or_sp(rm)?);
     }
@@ -161,7 +161,7 @@ pub fn mov(effect: Effect, rd: Reg, src: Operand) -> Encoded {
     }
 }
 
-pub fn mvn(effect: Effect, rd: Reg, src: Operand) -> Encoded {
+pub fn mvn(effect: FlagForms, rd: Reg, src: Operand) -> Encoded {
     let d = general(rd)?;
     match src {
         Operand::Reg(rm) if effect.low_forms && d | general(rm)? < 8 => two_low(15, d, general(rm)?),
@@ -175,7 +175,7 @@ pub fn movt(rd: Reg, tied: Reg, imm: u16) -> Encoded {
     wide(0xf2c0_0000 | d << 8 | spread16(imm.into()))
 }
 
-pub fn shift_by(shift: Shift, effect: Effect, rd: Reg, rn: Reg, rm: Reg) -> Encoded {
+pub fn shift_by(shift: Shift, effect: FlagForms, rd: Reg, rn: Reg, rm: Reg) -> Encoded {
     let (d, n, m) = (general(rd)?, general(rn)?, general(rm)?);
     if effect.low_forms && d == n && d | m < 8 {
         return two_low([2, 3, 4, 7][shift_type(shift) as usize], d, m);
@@ -202,7 +202,7 @@ fn three_registers(base: u32, rd: Reg, rn: Reg, rm: Reg) -> Encoded {
     wide(base | general(rd)? << 8 | general(rn)? << 16 | general(rm)?)
 }
 
-pub fn mul(effect: Effect, rd: Reg, rn: Reg, rm: Reg) -> Encoded {
+pub fn mul(effect: FlagForms, rd: Reg, rn: Reg, rm: Reg) -> Encoded {
     require(!effect.must_set, NoSuchForm)?;
     let (d, n, m) = (general(rd)?, general(rn)?, general(rm)?);
     if effect.low_forms && n | m < 8 && (d == n || d == m) {

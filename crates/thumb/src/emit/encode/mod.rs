@@ -1,4 +1,4 @@
-//! The encoder: one instruction, one encoding, the shortest that has its meaning. It refuses, and never repairs.
+//! The encoder. It gives each instruction its shortest encoding, and rejects invalid operands instead of fixing them.
 //!
 //! The layouts and the rules on registers are those of the Armv7-M Architecture Reference Manual.
 
@@ -26,7 +26,7 @@ impl Encoding {
         }
     }
 
-    /// As a load from memory would give it.
+    /// The encoding as a little-endian word.
     pub fn word(self) -> u32 {
         match self {
             Encoding::Narrow(bits) => bits.into(),
@@ -77,10 +77,10 @@ fn require(holds: bool, otherwise: EncodeError) -> Result<(), EncodeError> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-/// A direct call comes out as a call of itself, which is how it awaits relocation.
+/// A direct call is encoded as a call of itself, which is the form that its relocation expects.
 pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
-    use arithmetic::Effect;
-    let effect = |flags| Effect::new(flags, in_it_block);
+    use arithmetic::FlagForms;
+    let effect = |flags| FlagForms::new(flags, in_it_block);
     match *op {
         Op::Alu { op, flags, rd, rn, src } => arithmetic::alu(op, effect(flags), rd, rn, src),
         Op::Mov { flags, rd, src } => arithmetic::mov(effect(flags), rd, src),
@@ -146,6 +146,6 @@ pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
         | Op::Fuel(_)
         | Op::Check { .. }
         | Op::JoinSingles { .. }
-        | Op::HalfOfDouble { .. } => Err(EncodeError::Pseudo),
+        | Op::SplitDouble { .. } => Err(EncodeError::Pseudo),
     }
 }

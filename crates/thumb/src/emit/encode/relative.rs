@@ -29,7 +29,7 @@ impl Reach {
     pub const WIDE_LOAD: Reach = Reach { min: -4092, max: 4092 };
     pub const FLOAT_LOAD: Reach = Reach { min: -1020, max: 1020 };
 
-    /// Of a signed offset from pc, which reads as the instruction's address plus 4.
+    /// The reach of a signed offset from pc, which reads as the instruction's address plus 4.
     const fn signed(bits: u32) -> Reach {
         Reach { min: 4 - (1 << (bits - 1)), max: 2 + (1 << (bits - 1)) }
     }
@@ -73,7 +73,7 @@ pub fn wide_branch(cond: Option<Cond>, distance: i64) -> Encoded {
     cond.map_or_else(|| far_branch(0xf000_9000, distance), |cond| wide_branch_if(cond as u32, distance))
 }
 
-/// By the number of its condition.
+/// `cond` is the condition's encoding.
 pub fn wide_branch_if(cond: u32, distance: i64) -> Encoded {
     let offset = Reach::WIDE_IF.halfwords(distance)?;
     let (s, j2, j1) = (offset >> 19 & 1, offset >> 18 & 1, offset >> 17 & 1);

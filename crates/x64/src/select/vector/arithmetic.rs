@@ -59,7 +59,7 @@ impl Selector<'_> {
                 });
                 self.op2(Paddb, low, high)
             }
-            // Only the square of the least number overflows, and it gives that number again.
+            // Only -32768 squared overflows. It gives 0x8000, which must saturate to 0x7fff.
             (MulQ15, _, &[a, b]) => {
                 let product = self.apply2(Pmulhrsw, a, b);
                 if [a, b].into_iter().any(|factor| self.all_lanes(factor, lanes, |lane| lane != 0x8000)) {
@@ -120,7 +120,7 @@ impl Selector<'_> {
         }
     }
 
-    /// Whether each lane is the signed number in its lower half.
+    /// Whether each lane is the sign extension of its low half.
     fn is_signed_half(&self, value: Value, lanes: Lanes) -> bool {
         use VectorOp::*;
         let half = lanes.bits() / 2;
@@ -134,13 +134,13 @@ impl Selector<'_> {
         }
     }
 
-    /// A product of i32 lanes by the faster instruction for words, if one factor has zeros for its upper words.
+    /// Multiplies i32 lanes with the faster `vpmaddwd`, if one factor fits in 15 bits and the other in a signed 16.
     fn multiply_words(&mut self, a: Value, b: Value) -> Option<Reg> {
         let suits = |a, b| self.is_below(a, Lanes::I32, 15) && self.is_signed_half(b, Lanes::I32);
         (suits(a, b) || suits(b, a)).then(|| self.apply2(Pmaddwd, a, b))
     }
 
-    /// The product of the lower halves, plus those of each upper half with the other's lower one.
+    /// There is no 64-bit lane multiply: computes `a.lo * b.lo + (a.hi * b.lo + a.lo * b.hi << 32)`.
     fn multiply_quadwords(&mut self, a: Value, b: Value) -> Reg {
         let [a_is_short, b_is_short] = [a, b].map(|factor| self.is_below(factor, Lanes::I64, 32));
         if self.is_signed_half(a, Lanes::I64) && self.is_signed_half(b, Lanes::I64) {

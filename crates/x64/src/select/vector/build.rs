@@ -1,4 +1,4 @@
-//! A vector that is built lane by lane from those of another is one shuffle, even if each is changed on its way.
+//! Turns a chain of insertions of lanes extracted from one vector into a shuffle, even if each is converted or shifted.
 //!
 //! Compilers write these where WebAssembly lacks the operation on vectors.
 
@@ -21,14 +21,14 @@ enum Step {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Origin {
+struct Source {
     vector: Value,
     step: Step,
 }
 
 impl Selector<'_> {
-    /// Where the low `bytes` of a scalar come from, and the first of them there.
-    fn origin(&self, scalar: Value, bytes: u8) -> Option<(Origin, u8)> {
+    /// The vector that the low `bytes` of a scalar come from, and their byte offset in it.
+    fn origin(&self, scalar: Value, bytes: u8) -> Option<(Source, u8)> {
         let (lane, width, step) = match self.sole_def(scalar).filter(|_| self.ty(scalar) == Type::I32) {
             Some((Op::ToIntS, &[float])) if self.ty(float) == Type::F32 => (float, 4, Step::Convert),
             Some((op @ (Op::Shl | Op::ShrU | Op::ShrS), &[int, count])) => {
@@ -44,10 +44,10 @@ impl Selector<'_> {
             _ => (scalar, bytes, Step::None),
         };
         let (vector, number) = self.as_lane(lane, width)?;
-        Some((Origin { vector, step }, number * width))
+        Some((Source { vector, step }, number * width))
     }
 
-    /// Takes the insertion `value` together with those before it, as far as they have one origin.
+    /// Selects the insertion `value` together with the preceding insertions that have the same source.
     pub(super) fn build(&mut self, value: Value, lanes: Lanes) -> Option<Reg> {
         let (width, mut picks): (u8, Picks) = (lanes.bits() as u8 / 8, [ANY; 16]);
         let (mut rest, mut origin, mut taken) = (value, None, 0);
@@ -72,7 +72,7 @@ impl Selector<'_> {
             let Some(before) = before else { break };
             rest = before;
         }
-        let Origin { vector, step } = origin.filter(|_| taken > 1)?;
+        let Source { vector, step } = origin.filter(|_| taken > 1)?;
         let demanded = self.demanded(value);
         let picks: Picks = std::array::from_fn(|at| match picks[at] {
             _ if demanded >> at & 1 == 0 => ANY,
@@ -82,7 +82,7 @@ impl Selector<'_> {
         if !patterns::uses(&picks, 0) {
             return None;
         }
-        // The extractions may be made as well, so the vector is not a load to absorb.
+        // The extractions may have other uses, so the vector's load must not be folded.
         let needs_top = picks.iter().any(|&pick| pick < 16 && pick % 4 == 3);
         let source = match step {
             Step::None => self.reg(vector),

@@ -1,6 +1,6 @@
-//! Which bytes of each vector matter. A value's users are all selected before it, and each says what it reads.
+//! Demanded bytes of vectors. All uses of a value are selected before it, and each records which bytes it reads.
 //!
-//! A user that says nothing reads everything. So do the float operations that stray bits could make slow.
+//! A use that records nothing demands all bytes. So do float operations that garbage in a lane could make slow.
 
 use planish_ir::{Lanes, Op, Value, VectorOp};
 
@@ -12,16 +12,16 @@ const ALL: u16 = u16::MAX;
 pub struct Demand {
     /// A bit for each byte.
     bytes: u16,
-    /// How many uses have been heard.
+    /// How many uses have recorded their demand.
     uses: u32,
 }
 
-/// So many bytes, from the first one given.
+/// The mask of `count` bytes starting at `first`.
 pub fn span(first: u32, count: u32) -> u16 {
     (((1u32 << count) - 1) << first) as u16
 }
 
-/// The bytes of each lane of `to` bytes whose namesake of `from` bytes has any byte in `bytes`.
+/// Maps a byte mask over lanes of `from` bytes to the mask of the same-numbered lanes of `to` bytes.
 fn lanewise(bytes: u16, from: u32, to: u32) -> u16 {
     let lanes = (0..16 / from.max(to)).filter(|lane| bytes & span(lane * from, from) != 0);
     lanes.fold(0, |all, lane| all | span(lane * to, to))
@@ -33,7 +33,7 @@ impl Selector<'_> {
         if uses == self.uses[value].all { bytes } else { ALL }
     }
 
-    /// Records one use of the value, which must never be recorded again.
+    /// Records the demand of one use. Recording the same use twice would hide another use's demand.
     pub(super) fn demand(&mut self, value: Value, bytes: u16) {
         let demand = &mut self.demands[value];
         *demand = Demand { bytes: demand.bytes | bytes, uses: demand.uses + 1 };

@@ -12,8 +12,8 @@ const NEAREST: u8 = 8;
 const FLOOR: u8 = 9;
 const CEIL: u8 = 10;
 const TRUNC: u8 = 11;
-/// The immediate of a conversion to half-floats that rounds to even, whatever the control register says.
-const HALVES_TO_EVEN: u8 = 0;
+/// The immediate of `vcvtps2ph` that rounds to nearest even, regardless of MXCSR.
+const F16_TO_EVEN: u8 = 0;
 /// From here up the least bit of an f64 is worth 1.
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
 const TWO_TO_31: f32 = (1u32 << 31) as f32;
@@ -28,8 +28,8 @@ impl Selector<'_> {
             (FSub, &[a, b]) => self.apply2(of(Subps, Subpd), a, b),
             (FMul, &[a, b]) => self.apply2(of(Mulps, Mulpd), a, b),
             (FDiv, &[a, b]) => self.apply2(of(Divps, Divpd), a, b),
-            (FMin, &[a, b]) => self.extreme_lanes(lanes, of(Minps, Minpd), Orps, a, b),
-            (FMax, &[a, b]) => self.extreme_lanes(lanes, of(Maxps, Maxpd), Andps, a, b),
+            (FMin, &[a, b]) => self.min_max_lanes(lanes, of(Minps, Minpd), Orps, a, b),
+            (FMax, &[a, b]) => self.min_max_lanes(lanes, of(Maxps, Maxpd), Andps, a, b),
             (PseudoMin, &[b, a]) | (RelaxedMin, &[a, b]) => self.apply2(of(Minps, Minpd), a, b),
             (PseudoMax, &[b, a]) | (RelaxedMax, &[a, b]) => self.apply2(of(Maxps, Maxpd), a, b),
             (FAbs | FNeg, &[a]) => {
@@ -60,7 +60,7 @@ impl Selector<'_> {
             (Demote, &[a]) => self.apply1(Cvtpd2ps, a, 0),
             (FromHalf, &[a]) => self.apply1(Cvtph2ps, a, 0),
             (ToHalf, &[a]) => {
-                let (op, src, imm) = (Cvtps2ph, self.reg(a), HALVES_TO_EVEN);
+                let (op, src, imm) = (Cvtps2ph, self.reg(a), F16_TO_EVEN);
                 self.compute(Type::V128, |dst| VectorInst::Out { op, to: dst.into(), src, imm }.into())
             }
             (RelaxedMulAdd | RelaxedMulSub, &[a, b, addend]) => {
@@ -88,8 +88,8 @@ impl Selector<'_> {
         }
     }
 
-    /// The machine's operation in both orders differs only for zeros, whose signs `join` settles, and for a NaN.
-    fn extreme_lanes(&mut self, lanes: Lanes, op: Simd, join: Simd, a: Value, b: Value) -> Reg {
+    /// `min` or `max` depends on the operand order only for NaNs and for zeros, whose signs `join` combines.
+    fn min_max_lanes(&mut self, lanes: Lanes, op: Simd, join: Simd, a: Value, b: Value) -> Reg {
         let has_no_zero =
             [a, b].into_iter().any(|value| self.all_lanes(value, lanes, |lane| lane & lanes.mask() >> 1 != 0));
         let zeros_agree = has_no_zero || [a, b].into_iter().all(|value| self.lacks_negative_zero(value, lanes, DEPTH));
@@ -104,8 +104,8 @@ impl Selector<'_> {
         self.choose_lanes(by_precision(lanes, Blendvps, Blendvpd), unordered, nan, ordered)
     }
 
-    /// What does not fit converts to the least integer, which is right only for what is too low. For a NaN it is
-    /// wrong in the top bit alone.
+    /// An out-of-range lane converts to `i32::MIN`, which is right only for values below the range. For a NaN only the
+    /// top bit is wrong, so that is fixed only if `needs_top`.
     pub(super) fn saturate_signed(&mut self, lanes: Lanes, a: Value, needs_top: bool) -> Reg {
         let a = self.reg(a);
         if lanes == Lanes::F64 {
@@ -135,7 +135,7 @@ impl Selector<'_> {
             let biased = self.op2_repeated(Addpd, whole, lanes, TWO_TO_52.to_bits());
             return self.op2_imm(Shufps, biased, zero, 0b1000);
         }
-        // From 2 ** 31 up the conversion gives the top bit alone, and that of the excess gives the rest.
+        // From 2 ** 31 up, the conversion gives only the top bit. The other bits come from converting the excess.
         let top = self.repeated(lanes, TWO_TO_31.to_bits().into());
         let (plain, excess) = (self.op1(Cvttps2dq, a), self.op2(Subps, a, top));
         let (rest, too_high) =
@@ -145,14 +145,14 @@ impl Selector<'_> {
         self.op2(Por, plain, rest)
     }
 
-    /// Puts the integer under the exponent of a power of two, which is then taken away.
+    /// Places the integer in the mantissa of a power of two, and then subtracts that power.
     fn floats_of_unsigned(&mut self, lanes: Lanes, a: Value) -> Reg {
         if lanes == Lanes::F64 {
             let (wide, power) = (self.apply1(Pmovzxdq, a, 0), self.repeated(lanes, TWO_TO_52.to_bits()));
             let biased = self.op2(Por, wide, power);
             return self.op2(Subpd, biased, power);
         }
-        // An f32 has room for one word at a time, so only the last sum rounds.
+        // Each 16-bit part converts exactly, so only the final sum rounds.
         let (a, powers) = (self.reg(a), [23, 39].map(|exponent| (1u64 << exponent) as f32));
         let upper = self.op1_imm(PsrldImm, a, 16);
         let [low, high] = [(a, powers[0]), (upper, powers[1])].map(|(word, power)| {

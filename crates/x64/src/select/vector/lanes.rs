@@ -30,7 +30,7 @@ impl Selector<'_> {
         (self.function.as_constant(number).expect("a lane's number is a constant") % u64::from(lanes.count())) as u8
     }
 
-    /// What a value is a mere change of type from, if it has no other use.
+    /// Looks through a single-use bitcast.
     fn uncast(&self, value: Value) -> Value {
         if let Some((Op::Bitcast, &[inner])) = self.sole_def(value) { inner } else { value }
     }
@@ -106,7 +106,7 @@ impl Selector<'_> {
         self.compute(ty, |dst| Inst::Extend { signed, from, size, dst, src: bits.into() })
     }
 
-    /// Takes a lane out as the type of `value`, if that only changes the lane's type.
+    /// Selects `value`, a bitcast of an extracted `lane`, as one extraction of the new type.
     pub(in crate::select) fn extract_cast(&mut self, value: Value, lane: Value) -> bool {
         let ty = self.ty(value);
         let lanes = [Lanes::I32, Lanes::I64, Lanes::F32, Lanes::F64].into_iter().find(|lanes| lanes.scalar() == ty);

@@ -1,7 +1,7 @@
 //! Comparisons, logic, choices by a mask, and tests.
 //!
-//! The machine compares integers only for "equal" and for signed "greater". Where another comparison is the
-//! complement of one of those, its user takes that and makes up for it.
+//! The machine compares integers only for "equal" and signed "greater". Where a comparison is cheaper inverted, its
+//! user takes the inverted mask and compensates.
 
 use planish_ir::{Lanes, Op, Type, Value, VectorOp};
 use planish_mach::Reg;
@@ -32,7 +32,7 @@ impl Selector<'_> {
         self.op2_repeated(Pxor, a, Lanes::I8, 0xff)
     }
 
-    /// The operands of `a < b` for `a <= b`, or the reverse, if one is a constant with room for a step of one.
+    /// Converts between `<` and `<=` by adjusting a constant operand by one. Returns it, and whether it is `a`.
     fn stepped(&self, op: VectorOp, lanes: Lanes, a: Value, b: Value) -> Option<(u128, bool)> {
         let is_first = self.bits_of(a).is_some();
         let constant = if is_first { a } else { b };

@@ -21,7 +21,7 @@ use super::{RematKey, Selector};
 use crate::inst::{Inst, Operand, Precision, Shape, Simd, VectorInst};
 pub use demand::Demand;
 
-/// How many operations deep a fact about a vector is sought.
+/// The recursion limit of the analyses of vectors.
 const DEPTH: u32 = 3;
 
 /// The choice for the lanes' width, among those for 8, 16, 32 and 64 bits, as far as the operation exists.
@@ -69,7 +69,7 @@ impl Selector<'_> {
         Some(match (op, args) {
             (Shuffle, &[a, b, picks]) => self.shuffle(value, [a, b], self.function.as_vector_constant(picks)?),
             (Swizzle, &[a, picks]) => self.swizzle(value, a, picks),
-            // No top byte of a lane matters if the lanes are about to be cut short.
+            // The lanes' top bytes need no fixing if no use demands them.
             (ToIntS, &[a]) => self.saturate_signed(lanes, a, self.demanded(value) & 0x8888 != 0),
             (Not, &[a]) => self.not(a),
             (And | AndNot | Or | Xor, &[a, b]) => self.logic(op, a, b),
@@ -113,7 +113,7 @@ impl Selector<'_> {
         self.bits_of(value).is_some_and(|bits| (0..lanes.count()).all(|lane| test(lanes.lane(bits, lane))))
     }
 
-    /// Whether the processor's float units make the value. Passing it to the others may take a cycle.
+    /// Whether the value is produced in the float domain. Crossing to the integer domain may cost a cycle.
     fn is_of_floats(&self, value: Value) -> bool {
         use VectorOp::{RelaxedToIntS, ToHalf, ToIntS, ToIntU};
         self.vector_def(value).is_some_and(|(op, lanes, _)| {
@@ -160,7 +160,7 @@ impl Selector<'_> {
         self.compute(Type::V128, |dst| VectorInst::Blend { op, dst, mask, then: then.into(), otherwise }.into())
     }
 
-    /// One instruction, which may absorb a load. So the caller must read its operands in no other way.
+    /// Emits one instruction, which may fold a load. So the caller must not read the operand in any other way.
     fn apply1(&mut self, op: Simd, a: Value, imm: u8) -> Reg {
         let src = self.vector_rm(op, a);
         self.op1_imm(op, src, imm)

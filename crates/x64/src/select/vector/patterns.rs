@@ -5,7 +5,7 @@ use crate::inst::Simd::{self, *};
 
 /// For each byte of the result, a byte of the first operand, 16 plus one of the second, [`ZERO`] or [`ANY`].
 pub type Picks = [u8; 16];
-/// It counts as a byte of operand 2.
+/// A byte that must be zero. It counts as a byte of operand 2, [`ZEROS`].
 pub const ZERO: u8 = 32;
 /// A byte that does not matter.
 pub const ANY: u8 = 0xff;
@@ -20,7 +20,7 @@ fn byte_of(operand: u8, at: u8) -> u8 {
     (16 * operand + at).min(ZERO)
 }
 
-/// Whether `gives` says what is asked of each byte that matters.
+/// Whether `gives` matches `picks` at every byte that matters.
 pub fn fits(picks: &Picks, gives: impl Fn(u8) -> u8) -> bool {
     (0..16).zip(picks).all(|(at, &pick)| pick == ANY || pick == gives(at))
 }
@@ -30,7 +30,7 @@ fn leader(picks: &Picks, width: u8, lane: u8) -> Option<u8> {
     picks[usize::from(lane * width)..][..width.into()].iter().copied().find(|&pick| pick != ANY)
 }
 
-/// The immediate that picks, for four lanes from `first` on, the lanes that their leaders lie in, modulo four.
+/// The `vpshufd`-style immediate for four lanes from `first` on, each chosen by its [`leader`].
 fn selectors(picks: &Picks, width: u8, first: u8) -> u8 {
     (0..4).map(|lane| leader(picks, width, first + lane).map_or(lane, |pick| pick / width % 4) << (2 * lane)).sum()
 }

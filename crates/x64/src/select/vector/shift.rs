@@ -61,7 +61,7 @@ impl Selector<'_> {
                 let zero = self.vector_constant(0);
                 self.op2(if lanes == Lanes::I8 { Pcmpgtb } else { Pcmpgtq }, zero, a)
             }
-            // The upper half of each lane comes from a signed shift of i32s.
+            // The upper 32 bits of each lane come from a signed shift of i32s.
             (ShrS, Lanes::I64, ..=32) => {
                 let (low, high) = (self.op1_imm(PsrlqImm, a, count), self.op1_imm(PsradImm, a, count.min(31)));
                 self.op2_imm(Pblendd, low, high, 0b1010)

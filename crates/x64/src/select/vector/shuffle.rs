@@ -31,7 +31,7 @@ impl Selector<'_> {
         if self.is_below(picks, Lanes::I8, 4) {
             return self.apply2(Pshufb, a, picks);
         }
-        // This sets the top bit from 16 up, and keeps the low bits of the rest.
+        // The saturating addition sets the top bit of indices from 16 up, and keeps the low four bits of the others.
         let (a, bias) = (self.reg(a), self.repeated(Lanes::I8, (CLEAR - 16).into()));
         let picks = self.apply_to(Paddusb, bias, picks, 0);
         self.op2(Pshufb, a, picks)
@@ -123,7 +123,7 @@ impl Selector<'_> {
                 return self.combine(found, x, y);
             }
         }
-        // What is left to do once each operand has its bytes in their places.
+        // The blend that remains once each operand's bytes are in their final positions.
         let placed: Picks =
             std::array::from_fn(|at| if picks[at] < ZERO { picks[at] & 16 | at as u8 } else { picks[at] });
         if placed == picks && !patterns::uses(&picks, ZEROS) {

@@ -40,15 +40,15 @@ pub fn extension(signed: bool, from: u32, to: u32) -> Option<Simd> {
 
 impl Selector<'_> {
     /// Counts the uses of a load by an operation that can read half of it from memory.
-    pub(in crate::select) fn survey_halves(&mut self, value: Value) {
+    pub(in crate::select) fn count_half_uses(&mut self, value: Value) {
         let (Op::Vector(op, lanes), args) = self.def(value) else { return };
         if half(op).is_some() && (args.len() == 1 || lanes != Lanes::I32) {
             args.iter().for_each(|&arg| self.half_uses[arg] += 1);
         }
     }
 
-    /// The address of what must then be read as one half of the value. A whole vector that is only ever read by
-    /// halves is not loaded at all, which saves moving the upper one down.
+    /// Folds the load of one 64-bit half of a vector, and returns its address, which the caller must access. A vector
+    /// that is only read by halves is never loaded whole, which saves shuffling the high half down.
     fn absorb_half(&mut self, value: Value, high: bool) -> Option<Mem> {
         let Op::Load(access) = self.function.op(value) else { return None };
         if access.bytes < 16 {
@@ -56,10 +56,10 @@ impl Selector<'_> {
         }
         let is_split = self.half_uses[value] == self.uses[value].all && self.uses[value].all <= 2;
         let offset = access.offset.checked_add(if high { 8 } else { 0 })?;
-        if !is_split || self.wanted[value].is_some() || !self.can_wait(value, access) {
+        if !is_split || self.wanted[value].is_some() || !self.can_delay(value, access) {
             return None;
         }
-        // The upper half faults whenever the whole would. Without it, a guarded load must still be made.
+        // Reading the high half faults whenever the whole load would. Otherwise a guarded load must still run.
         self.absorbed[value] |= high;
         let stands_in = self.absorbed[value] || access.space != Space::Guarded || self.uses[value].all == 2;
         stands_in.then(|| self.address(self.function.args(value)[0], offset))
