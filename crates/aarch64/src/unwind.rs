@@ -23,7 +23,6 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
-    /// `written` are the registers that any function writes.
     pub fn new(exits: Exits, written: RegSet) -> Unwinder {
         Unwinder { kept: PRESERVED & (GENERAL | (written & FLOAT)), exits }
     }

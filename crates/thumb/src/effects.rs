@@ -84,7 +84,8 @@ impl Op {
             Op::Alu { rd, rn, src, .. } => { v.operand(src); v.int(rd, [rn]) }
             Op::Mov { rd, src, .. } | Op::Mvn { rd, src, .. } => { v.operand(src); v.int(rd, []) }
             Op::Movt { rd, tied, .. } => v.tie(rd, tied),
-            Op::ShiftBy { rd, rn, rm, .. } | Op::Mul { rd, rn, rm, .. } | Op::Binary { rd, rn, rm, .. } => v.int(rd, [rn, rm]),
+            Op::ShiftBy { rd, rn, rm, .. } | Op::Mul { rd, rn, rm, .. }
+            | Op::Binary { rd, rn, rm, .. } => v.int(rd, [rn, rm]),
             Op::Test { rn, src, .. } => { v.reads(Some(rn)); v.operand(src) }
             Op::MulAdd { rd, rn, rm, ra, .. } => v.int(rd, [rn, rm, ra]),
             Op::MulLong { lo, hi, rn, rm, tied: None, .. } => { v.int(lo, [rn, rm]); v.int(hi, []) }
@@ -121,8 +122,14 @@ impl Op {
             Op::Transfer { rd, rm } => { (v.0)(rm, Role::Use, None); (v.0)(rd, Role::Def, None) }
             Op::ToDouble { rd, lo, hi } => v.typed(Double, rd, Int, [lo, hi]),
             Op::FromDouble { lo, hi, rm } => { v.typed(Int, lo, Double, [rm]); v.int(hi, []) }
-            Op::FloatLoad { precision, rt, address } => { v.address(address); v.each(Role::Def, precision.class(), [rt]) }
-            Op::FloatStore { precision, rt, address } => { v.each(Role::Use, precision.class(), [rt]); v.address(address) }
+            Op::FloatLoad { precision, rt, address } => {
+                v.address(address);
+                v.each(Role::Def, precision.class(), [rt])
+            }
+            Op::FloatStore { precision, rt, address } => {
+                v.each(Role::Use, precision.class(), [rt]);
+                v.address(address)
+            }
             Op::JoinSingles { rd, tied, high } => {
                 v.each(Role::Use, Single, [high]);
                 v.each(Role::TiedUse, Single, [tied]);
@@ -132,16 +139,19 @@ impl Op {
 
             // The target register of an indirect call is among `operands`.
             Op::Call(Callee::Direct(_) | Callee::Indirect(_), operands)
-            | Op::ReturnCall(_, operands) | Op::Entry(operands) | Op::Return(operands) | Op::Raise(operands) => v.operands(operands),
+            | Op::ReturnCall(_, operands) | Op::Entry(operands) | Op::Return(operands)
+            | Op::Raise(operands) => v.operands(operands),
             Op::Literal { rd, .. } => (v.0)(rd, Role::Def, None),
             Op::DoubleLiteral { rd, .. } => v.each(Role::Def, Double, [rd]),
             Op::Address { rd, .. } | Op::Constant { rd, .. } | Op::Anchor { rd, .. } | Op::StackAddress { rd, .. }
             | Op::ReadFloatModes(rd) => v.int(rd, []),
-            Op::Fuel(FuelOp::Set(rn)) | Op::WriteFloatModes(rn) | Op::JumpTo(rn) | Op::JumpIfZero { rn, .. } | Op::Check { rn, .. }
-            | Op::JumpTable { index: rn, .. } | Op::Switch { index: rn, .. } => v.reads(Some(rn)),
+            Op::Fuel(FuelOp::Set(rn)) | Op::WriteFloatModes(rn) | Op::JumpTo(rn) | Op::JumpIfZero { rn, .. }
+            | Op::Check { rn, .. } | Op::JumpTable { index: rn, .. }
+            | Op::Switch { index: rn, .. } => v.reads(Some(rn)),
             Op::Select { rd, then, otherwise, .. } => { v.operand(then); v.operand(otherwise); v.int(rd, []) }
             Op::FloatFlags | Op::Undefined | Op::Label(_) | Op::Jump(_) | Op::JumpIf(..) | Op::TailCall(_)
-            | Op::Trap(..) | Op::Branch(_) | Op::Fuel(FuelOp::Charge | FuelOp::Refill | FuelOp::Load | FuelOp::Store) => {}
+            | Op::Trap(..) | Op::Branch(_)
+            | Op::Fuel(FuelOp::Charge | FuelOp::Refill | FuelOp::Load | FuelOp::Store) => {}
         }
     }
 

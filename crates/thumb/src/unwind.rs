@@ -65,7 +65,6 @@ fn store_field(rt: Reg, offset: i32, spare: Reg) -> impl Iterator<Item = Op> {
 }
 
 impl Unwinder {
-    /// `written` are the registers that any function writes.
     pub fn new(
         thumb: &Thumb,
         program: &mut Program,

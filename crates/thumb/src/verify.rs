@@ -4,7 +4,6 @@
 
 use std::borrow::Borrow;
 
-use planish_ir::Block;
 use planish_mach::verify::{self, Fault, Onward, Promise};
 use planish_mach::{Class, Code, RegSet};
 
@@ -17,27 +16,10 @@ pub enum VerifyError {
     Class(String),
     #[error("`{0}` writes a register that is not the allocator's to give")]
     Reserved(String),
-    #[error("`{0}` reads flags that nothing has set")]
-    Flags(String),
-    #[error("{0} does not end as its edges require")]
-    Ending(Block),
     #[error("`{0}` writes a register that the caller keeps, and that is not saved")]
     Unsaved(String),
-    #[error("at `{0}` the stack is not as the frame has it")]
-    Stack(String),
-    #[error("control runs off the end, or to a label that is not there")]
-    Flow,
-}
-
-impl From<Fault> for VerifyError {
-    fn from(fault: Fault) -> VerifyError {
-        match fault {
-            Fault::Flags(inst) => VerifyError::Flags(inst),
-            Fault::Ending(block) => VerifyError::Ending(block),
-            Fault::Stack(inst) => VerifyError::Stack(inst),
-            Fault::Flow => VerifyError::Flow,
-        }
-    }
+    #[error(transparent)]
+    Common(#[from] Fault),
 }
 
 /// Checks code on virtual registers. The allocator checks that it is in SSA form.
@@ -76,7 +58,7 @@ pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), Ver
         let mut stack = before;
         let returns = step(inst, &mut stack, promise)?;
         if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {
-            return Err(VerifyError::Stack(inst.to_string()));
+            return Err(VerifyError::from(Fault::Stack(inst.to_string())));
         }
         let (targets, goes_on) = match &inst.op {
             Op::Jump(to) => (std::slice::from_ref(to), false),
@@ -94,7 +76,7 @@ pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), Ver
 
 /// Applies one instruction to the stack, and says whether it returns to the caller.
 fn step(inst: &Inst, stack: &mut Stack, promise: Promise) -> Result<bool, VerifyError> {
-    let unbalanced = || VerifyError::Stack(inst.to_string());
+    let unbalanced = || VerifyError::from(Fault::Stack(inst.to_string()));
     match inst.op {
         Op::Push(regs) => *stack = Stack { depth: stack.depth + 4 * regs.len() as u32, saved: stack.saved | regs },
         Op::Pop(regs) => {

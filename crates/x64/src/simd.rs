@@ -37,7 +37,8 @@ impl Shape {
 }
 
 macro_rules! operations {
-    ($($shape:ident$(($extension:literal))? $bytes:literal $prefix:ident $map:ident: $($op:ident $opcode:literal)*;)*) => {
+    ($($shape:ident$(($extension:literal))? $bytes:literal $prefix:ident $map:ident:
+        $($op:ident $opcode:literal)*;)*) => {
         /// Each is named as its mnemonic, less the `v`, and with `Imm` or `Store` to tell two forms apart.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Simd {

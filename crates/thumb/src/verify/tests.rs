@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use planish_ir::{Block, FuncId, Trap};
 use planish_mach::{Class, Code, MachBlock, MachEdge, Reg, RegSet};
 
-use super::{Promise, VerifyError, finished, selected};
+use super::{Fault, Promise, VerifyError, finished, selected};
 use crate::inst::{Alu, CallOperands, Callee, Cond, Flags, FloatUnary, Inst, Op, Operand, Precision};
 use crate::regs::{CONTEXT, LR, PC, SP, r, s};
 
@@ -15,6 +15,10 @@ macro_rules! refused {
     ($verdict:expr, $kind:ident) => {
         let verdict = $verdict;
         assert!(matches!(verdict, Err(VerifyError::$kind { .. })), "{verdict:?}");
+    };
+    ($verdict:expr, Fault::$kind:ident) => {
+        let verdict = $verdict;
+        assert!(matches!(verdict, Err(VerifyError::Common(Fault::$kind { .. }))), "{verdict:?}");
     };
 }
 
@@ -84,12 +88,12 @@ fn a_block_must_end_as_its_edges_require() {
     assert_eq!(block(2, |_| vec![compare(), Op::Branch(Cond::Eq)]), Ok(()));
     assert_eq!(block(3, |[int, ..]| switch(int)), Ok(()));
     assert_eq!(block(0, |_| vec![Op::Return(Box::default())]), Ok(()));
-    refused!(block(1, |_| vec![compare(), Op::Branch(Cond::Eq)]), Ending);
-    refused!(block(2, |[int, ..]| switch(int)), Ending);
-    refused!(block(1, |_| vec![Op::Return(Box::default())]), Ending);
-    refused!(block(2, |_| vec![compare()]), Ending);
-    refused!(block(0, |_| Vec::new()), Ending);
-    refused!(block(1, |_| vec![Op::Trap(None, Trap::Unreachable), compare()]), Ending);
+    refused!(block(1, |_| vec![compare(), Op::Branch(Cond::Eq)]), Fault::Ending);
+    refused!(block(2, |[int, ..]| switch(int)), Fault::Ending);
+    refused!(block(1, |_| vec![Op::Return(Box::default())]), Fault::Ending);
+    refused!(block(2, |_| vec![compare()]), Fault::Ending);
+    refused!(block(0, |_| Vec::new()), Fault::Ending);
+    refused!(block(1, |_| vec![Op::Trap(None, Trap::Unreachable), compare()]), Fault::Ending);
 }
 
 #[test]
@@ -99,12 +103,12 @@ fn flags_must_be_set_where_they_are_read() {
     let check = Op::Check { rn: r(0), limit: 0x1234, free: RegSet::EMPTY, hot: false };
     assert_eq!(framed([compare(), Op::mov(r(1), r(2)), trap()]), Ok(()));
     for between in [short_move, call(), check, label(1)] {
-        refused!(framed([compare(), between, trap()]), Flags);
+        refused!(framed([compare(), between, trap()]), Fault::Flags);
     }
-    refused!(framed([Op::alu(Alu::Adc, r(0), r(0), Operand::Imm(0))]), Flags);
-    refused!(framed([Op::FloatCompare { precision: Precision::Single, rn: s(0), rm: None }, trap()]), Flags);
-    refused!(function([when(Op::mov(r(0), r(1))), RETURN.into()]), Flags);
-    refused!(block(2, |_| vec![Op::Branch(Cond::Eq)]), Flags);
+    refused!(framed([Op::alu(Alu::Adc, r(0), r(0), Operand::Imm(0))]), Fault::Flags);
+    refused!(framed([Op::FloatCompare { precision: Precision::Single, rn: s(0), rm: None }, trap()]), Fault::Flags);
+    refused!(function([when(Op::mov(r(0), r(1))), RETURN.into()]), Fault::Flags);
+    refused!(block(2, |_| vec![Op::Branch(Cond::Eq)]), Fault::Flags);
 }
 
 #[test]
@@ -122,19 +126,19 @@ fn what_the_caller_keeps_must_be_saved_first() {
 #[test]
 fn the_stack_must_balance_within_its_bound() {
     assert_eq!(framed([move_sp(Alu::Sub, 8), move_sp(Alu::Add, 8)]), Ok(()));
-    refused!(framed([move_sp(Alu::Sub, 12), move_sp(Alu::Add, 12)]), Stack);
-    refused!(framed([move_sp(Alu::Sub, 8)]), Stack);
-    refused!(framed([Op::mov(SP, r(0))]), Stack);
-    refused!(function([move_sp(Alu::Add, 4), move_sp(Alu::Sub, 4), RETURN]), Stack);
-    refused!(function([Op::Push(set(&[r(4), LR])), move_sp(Alu::Add, 8), RETURN]), Stack);
-    refused!(function([Op::Push(set(&[r(3), LR])), Op::Pop(set(&[r(4), PC]))]), Stack);
+    refused!(framed([move_sp(Alu::Sub, 12), move_sp(Alu::Add, 12)]), Fault::Stack);
+    refused!(framed([move_sp(Alu::Sub, 8)]), Fault::Stack);
+    refused!(framed([Op::mov(SP, r(0))]), Fault::Stack);
+    refused!(function([move_sp(Alu::Add, 4), move_sp(Alu::Sub, 4), RETURN]), Fault::Stack);
+    refused!(function([Op::Push(set(&[r(4), LR])), move_sp(Alu::Add, 8), RETURN]), Fault::Stack);
+    refused!(function([Op::Push(set(&[r(3), LR])), Op::Pop(set(&[r(4), PC]))]), Fault::Stack);
 }
 
 #[test]
 fn only_the_unwinder_may_be_left_a_frame() {
     let leave_to = |callee| function([Op::Push(set(&[r(4), LR])), Op::TailCall(FuncId::new(callee))]);
     assert_eq!(leave_to(0), Ok(()));
-    refused!(leave_to(1), Stack);
+    refused!(leave_to(1), Fault::Stack);
 }
 
 #[test]
@@ -144,10 +148,10 @@ fn every_path_counts() {
     for jump in jumps.into_iter().chain([Op::Jump(to), Op::JumpTable { index: r(0), targets: vec![to] }]) {
         assert_eq!(function([compare(), jump.clone(), RETURN, label(1), RETURN]), Ok(()));
         refused!(function([compare(), jump.clone(), RETURN, label(1), call(), RETURN]), Unsaved);
-        refused!(function([compare(), jump, RETURN, label(2), RETURN]), Flow);
+        refused!(function([compare(), jump, RETURN, label(2), RETURN]), Fault::Flow);
     }
-    refused!(function([label(1), Op::Push(set(&[r(0)])), Op::Jump(to)]), Stack);
-    refused!(function([compare().into(), when(move_sp(Alu::Sub, 8)), Op::Undefined.into()]), Stack);
-    refused!(function([compare().into(), when(RETURN)]), Flow);
-    refused!(function([compare()]), Flow);
+    refused!(function([label(1), Op::Push(set(&[r(0)])), Op::Jump(to)]), Fault::Stack);
+    refused!(function([compare().into(), when(move_sp(Alu::Sub, 8)), Op::Undefined.into()]), Fault::Stack);
+    refused!(function([compare().into(), when(RETURN)]), Fault::Flow);
+    refused!(function([compare()]), Fault::Flow);
 }

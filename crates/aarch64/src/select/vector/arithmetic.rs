@@ -159,7 +159,7 @@ impl Selector<'_> {
         if elem != Elem::D {
             return Some(Neon::binary(Mul, elem, a, b));
         }
-        // There is no 64-bit lane multiply: compute `(a.lo * b.hi + a.hi * b.lo << 32) + a.lo * b.lo`.
+        // There is no 64-bit lane multiply: compute `((a.lo * b.hi + a.hi * b.lo) << 32) + a.lo * b.lo`.
         let swapped = self.step(Neon::unary(Rev64, Elem::S, b));
         let crossed = self.step(Neon::binary(Mul, Elem::S, swapped, a));
         let [rn, rm] = [a, b].map(|factor| self.step(Neon::unary(Xtn, Elem::S, factor)));
@@ -182,7 +182,7 @@ impl Selector<'_> {
         })
     }
 
-    /// A dot product whose products fit in 16 bits: a factor is all ones, or both are extended bytes.
+    /// A dot product whose products fit in 16 bits: a factor is 1 in every lane, or both are extended bytes.
     fn dot_as_pairs(&mut self, a: Value, b: Value) -> Option<Neon> {
         let is_ones = |value| self.function.as_vector_constant(value) == Some(Lanes::I16.splat(1));
         if let Some((other, _)) = [(a, b), (b, a)].into_iter().find(|&(_, ones)| is_ones(ones)) {

@@ -215,7 +215,7 @@ impl Selector<'_> {
 }
 
 fn repeat(elem: Elem, scalar: Scalar) -> Neon {
-    match held {
+    match scalar {
         Scalar::General(rn) => Neon::unary(NeonOp::Dup, elem, rn),
         Scalar::Lane(rn, lane) => Neon::with_imm(NeonOp::DupLane, elem, rn, lane),
     }

@@ -140,7 +140,7 @@ impl Selector<'_> {
         (suits(a, b) || suits(b, a)).then(|| self.apply2(Pmaddwd, a, b))
     }
 
-    /// There is no 64-bit lane multiply: computes `a.lo * b.lo + (a.hi * b.lo + a.lo * b.hi << 32)`.
+    /// There is no 64-bit lane multiply: computes `a.lo * b.lo + ((a.hi * b.lo + a.lo * b.hi) << 32)`.
     fn multiply_quadwords(&mut self, a: Value, b: Value) -> Reg {
         let [a_is_short, b_is_short] = [a, b].map(|factor| self.is_below(factor, Lanes::I64, 32));
         if self.is_signed_half(a, Lanes::I64) && self.is_signed_half(b, Lanes::I64) {

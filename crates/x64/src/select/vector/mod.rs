@@ -1,7 +1,7 @@
 //! Operations on vectors.
 //!
-//! Each method here returns the register of its result. A constant is a register that can be rematerialized, so it stays
-//! in one across a loop while there is room, and is otherwise read from memory by its user.
+//! Each method here returns the register of its result. A constant is rematerializable, so it stays in a register
+//! across a loop while there is room, and is otherwise read from memory by its user.
 
 mod arithmetic;
 mod build;
