@@ -5,7 +5,7 @@ use planish_ir::{Block, Convention, FuncId, Function, Landmark, Program, Trap};
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
 use planish_mach::stubs::Exits;
-use planish_mach::verify::Promise;
+use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, Options, Output, RegSet};
 use planish_mach::{Requirements, Routine, Unit, linearize};
 
@@ -49,6 +49,7 @@ impl Backend for Aarch64 {
             cheap: ALLOCATABLE | FLOAT,
             saved: PRESERVED,
             int_bytes: 8,
+            has_cheap_moves: true,
             widest_float: if function.details.has_vectors { Class::Vector } else { Class::Double },
             for_size: unit.options.for_size,
         }
@@ -62,10 +63,10 @@ impl Backend for Aarch64 {
         Unwinder::new(exits, written)
     }
 
-    fn add_frame(&self, unit: Unit, unwinder: &Unwinder, function: &mut MachFunction<Self>) -> (u32, Promise) {
+    fn add_frame(&self, unit: Unit, unwinder: &Unwinder, function: &mut MachFunction<Self>) -> (u32, FrameContract) {
         let frame = Frame::new(unit, function, unwinder);
         frame.apply(&mut function.code);
-        (frame.bytes(), frame.promise())
+        (frame.bytes(), frame.contract())
     }
 
     fn lay_out(&self, unit: Unit, MachFunction { id, code, details, .. }: MachFunction<Self>) -> Finished<Self> {
@@ -76,8 +77,8 @@ impl Backend for Aarch64 {
         Finished { id, insts: with_landing_pads(linearize(code, unit.options.for_size), entry_pad), details }
     }
 
-    fn verify_finished(insts: &[At<Inst>], promise: Promise) -> Result<(), VerifyError> {
-        verify::finished(insts, promise)
+    fn verify_finished(insts: &[At<Inst>], contract: FrameContract) -> Result<(), VerifyError> {
+        verify::finished(insts, contract)
     }
 
     fn stack_allowance(&self) -> u32 {

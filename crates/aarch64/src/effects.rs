@@ -1,7 +1,7 @@
 //! The registers and flags that each instruction reads and writes, and its effect on control flow.
 
 use planish_ir::Block;
-use planish_mach::liveness::Touched;
+use planish_mach::liveness::RegEffects;
 use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, RegisterHints, Role};
 
 use crate::inst::{
@@ -145,8 +145,8 @@ impl Inst {
     }
 
     /// Valid only after allocation. Omits pushes' and pops' updates of sp, and the scratch registers of expansions.
-    pub(crate) fn touched(&self) -> Touched {
-        let mut touched = Touched { reads: RegSet::EMPTY, writes: self.clobbers() & CLOBBERED };
+    pub(crate) fn touched(&self) -> RegEffects {
+        let mut touched = RegEffects { reads: RegSet::EMPTY, writes: self.clobbers() & CLOBBERED };
         self.clone().visit(|&mut reg, role, _| match role.is_def() {
             _ if reg == ZR => {}
             true => touched.writes.insert(reg),

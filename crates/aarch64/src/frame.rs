@@ -6,7 +6,7 @@
 
 use planish_ir::{ContextSource, FuncId, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
-use planish_mach::verify::Promise;
+use planish_mach::verify::FrameContract;
 use planish_mach::{At, Code, MachFunction, Reg, RegSet, Unit};
 
 use crate::backend::Aarch64;
@@ -107,11 +107,11 @@ impl<'a> Frame<'a> {
         self.pushed + self.below
     }
 
-    pub fn promise(&self) -> Promise {
+    pub fn contract(&self) -> FrameContract {
         // Only the function that sets the context saves `MEMORY`. Its callees update that when they store a new base.
         let follows_field = self.context == ContextSource::Caller && self.guarded.is_some();
         let preserved = if follows_field { PRESERVED - RegSet::of(MEMORY) } else { PRESERVED };
-        Promise {
+        FrameContract {
             preserved,
             stack_bytes: self.bytes(),
             unwinds_by: [self.unwinder.exits.leave, self.unwinder.exits.raised_by(self.id)],

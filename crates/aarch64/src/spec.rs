@@ -2,7 +2,7 @@
 
 use planish_ir::{Op, Type};
 use planish_target::{Action, CConvention, Division, FloatModes, LinuxPort, MemoryAccess, PrivateConvention};
-use planish_target::{StructPassing, TargetSpec, Unaligned, rules};
+use planish_target::{StructPassing, TargetSpec, Tuning, Unaligned, rules};
 
 pub const SPEC: TargetSpec = TargetSpec {
     word: Type::I64,
@@ -10,11 +10,17 @@ pub const SPEC: TargetSpec = TargetSpec {
     actions: |op, _, _| if matches!(op, Op::RemS | Op::RemU | Op::FCopysign) { Action::Expand } else { Action::Native },
     rules: &[rules::MODULAR_SHIFTS, rules::WORD64],
     division: Division::NeverFaults,
-    memory: MemoryAccess { unaligned: Unaligned::All, short_offsets: None, extends_indices: true, stores_tear: true },
+    memory: MemoryAccess {
+        unaligned: Unaligned::All,
+        short_offsets: None,
+        extended_index_offsets: Some(-256..=4095),
+        stores_tear: true,
+    },
     immediate_span: None,
     longest_jump_table: 4096,
     c: CConvention {
         integer_registers: 8,
+        aligns_pairs: false,
         hard_float: true,
         structs: StructPassing::WholeOrStack { backfills: false },
     },
@@ -24,6 +30,13 @@ pub const SPEC: TargetSpec = TargetSpec {
     float_modes: Some(FloatModes { mask: u32::MAX, standard: 0 }),
     has_fuel_register: false,
     borrows_host_registers: false,
+    tuning: Tuning {
+        add_immediate: 4096,
+        spare_registers: 10,
+        tests_per_table: 3,
+        entries_per_test: 5,
+        pointer_reach: 2000,
+    },
 };
 
 /// The context is in x28.

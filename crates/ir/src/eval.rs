@@ -93,8 +93,8 @@ impl Op {
             return Some(bits.value);
         }
         let bits = match self {
-            Op::ToHalf => to_f16(a as u32).into(),
-            Op::FromHalf => from_f16(a as u32).into(),
+            Op::ToF16 => to_f16(a as u32).into(),
+            Op::FromF16 => from_f16(a as u32).into(),
             _ if arg == Type::F32 => on_singles(self, ty, a, b)?,
             _ if arg == Type::F64 => on_doubles(self, ty, a, b)?,
             Op::ToFloatS if ty == Type::F32 => single(arg.signed(a) as f32),

@@ -192,9 +192,9 @@ operations! {
         Promote "promote" 1,
         Demote "demote" 1,
         /// Rounds an f32 to an f16, whose bits are zero-extended to an i32. A NaN gives 0x7e00 with its sign.
-        ToHalf "to_half" 1,
+        ToF16 "to_half" 1,
         /// Converts the f16 in the low bits of an i32 to an f32. A NaN is made quiet, and keeps its sign and payload.
-        FromHalf "from_half" 1,
+        FromF16 "from_half" 1,
         /// Between the integer and the float of one width.
         Bitcast "bitcast" 1,
     }

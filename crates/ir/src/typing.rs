@@ -26,8 +26,8 @@ impl Op {
             ToFloatS | ToFloatU => result.is_float() && matches!(args, [I32 | I64]),
             Promote => is(&[F32], F64),
             Demote => is(&[F64], F32),
-            ToHalf => is(&[F32], I32),
-            FromHalf => is(&[I32], F32),
+            ToF16 => is(&[F32], I32),
+            FromF16 => is(&[I32], F32),
             Vector(op, lanes) => op.accepts(lanes, result, args),
             Bitcast => is(&[I32], F32) || is(&[F32], I32) || is(&[I64], F64) || is(&[F64], I64),
             Const(_) | VectorConst(_) | Context | Address(_) | Frame | Param | StackPointer | StackCheck

@@ -220,9 +220,9 @@ vector_operations! {
     Demote "demote" Vectors(1) [F32],
     /// Rounds each f32 to an f16, into the four lowest 16-bit lanes. The rest are zero. A NaN is made quiet, and keeps
     /// its sign and the top of its payload.
-    ToHalf "to_half" Vectors(1) [F32],
-    /// [`crate::Op::FromHalf`] of the four lowest 16-bit lanes.
-    FromHalf "from_half" Vectors(1) [F32],
+    ToF16 "to_half" Vectors(1) [F32],
+    /// [`crate::Op::FromF16`] of the four lowest 16-bit lanes.
+    FromF16 "from_half" Vectors(1) [F32],
     RelaxedSwizzle "relaxed_swizzle" Vectors(2) [I8],
     /// Its operands are in the order of [`VectorOp::Blend`]'s.
     RelaxedBlend "relaxed_blend" Vectors(3) [I8 I16 I32 I64],

@@ -61,8 +61,8 @@ agree!(in_64_bits, Type::I64, Type::F64, u64, i64, f64);
 
 #[test]
 fn half_floats_widen_exactly_and_round_to_even() {
-    let widen = |half: u64| f32::from_bits(Op::FromHalf.evaluate(Type::F32, Type::I32, &[half]).unwrap() as u32);
-    let round = |float: f32| Op::ToHalf.evaluate(Type::I32, Type::F32, &[float.to_bits().into()]).unwrap();
+    let widen = |half: u64| f32::from_bits(Op::FromF16.evaluate(Type::F32, Type::I32, &[half]).unwrap() as u32);
+    let round = |float: f32| Op::ToF16.evaluate(Type::I32, Type::F32, &[float.to_bits().into()]).unwrap();
     let value =
         |half: u64| ((half & 0x3ff) + 0x400 * (half >> 10).min(1)) as f32 * 2f32.powi((half >> 10).max(1) as i32 - 25);
     for half in 0..0x7c00 {

@@ -11,7 +11,7 @@ use crate::regalloc::{CheckError, RegisterFile};
 use crate::stack::StackUse;
 use crate::stubs::{Exits, TrapStubs};
 use crate::trace::{Origins, Trace};
-use crate::verify::Promise;
+use crate::verify::FrameContract;
 use crate::{At, Code, Flow, RegSet, Requirements};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -168,10 +168,15 @@ pub trait Backend: Sync + Sized {
     ) -> Self::Unwinder;
     /// Expands the entry, the returns and the stack addresses into real instructions. Returns the function's total
     /// stack use in bytes, and the contract that [`Backend::verify_finished`] checks.
-    fn add_frame(&self, unit: Unit, unwinder: &Self::Unwinder, function: &mut MachFunction<Self>) -> (u32, Promise);
+    fn add_frame(
+        &self,
+        unit: Unit,
+        unwinder: &Self::Unwinder,
+        function: &mut MachFunction<Self>,
+    ) -> (u32, FrameContract);
     /// Linearizes the blocks, usually by [`crate::linearize`].
     fn lay_out(&self, unit: Unit, function: MachFunction<Self>) -> Finished<Self>;
-    fn verify_finished(insts: &[At<Self::Inst>], promise: Promise) -> Result<(), Self::VerifyError>;
+    fn verify_finished(insts: &[At<Self::Inst>], contract: FrameContract) -> Result<(), Self::VerifyError>;
 
     /// Runs whole-program passes, which may add functions.
     fn combine(

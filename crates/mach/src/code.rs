@@ -102,7 +102,7 @@ impl<I> MachBlock<I> {
 }
 
 /// Drops excess capacity. The items move to a new buffer, since a memory allocator may ignore a request to shrink.
-pub fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
+pub fn shrunk<T>(mut items: Vec<T>) -> Vec<T> {
     if items.capacity() <= items.len() + items.len() / 8 {
         return items;
     }
@@ -159,9 +159,9 @@ impl<I> Code<I> {
 
     /// Frees excess capacity, since the code of all functions is kept until every function is allocated.
     pub fn shrink(&mut self) {
-        self.blocks = fitted(std::mem::take(&mut self.blocks).into()).into();
+        self.blocks = shrunk(std::mem::take(&mut self.blocks).into()).into();
         for block in self.blocks.values_mut() {
-            block.insts = fitted(std::mem::take(&mut block.insts));
+            block.insts = shrunk(std::mem::take(&mut block.insts));
         }
     }
 

@@ -11,7 +11,7 @@ use crate::passes::MachinePass;
 use crate::stack::StackUse;
 use crate::stubs::{self, Exits};
 use crate::{Assembly, At, Backend, Cause, Compiled, Error, Finished, MachFunction, Options, RegSet, Routine, Unit};
-use crate::{estimate_frequencies, fitted, regalloc, verify};
+use crate::{estimate_frequencies, regalloc, shrunk, verify};
 
 const SELECT: &str = "select";
 const ALLOCATE: &str = "allocate";
@@ -92,7 +92,7 @@ fn with_stubs<B: Backend>(
 ) -> Assembly<B::Inst> {
     let split = |(id, insts)| {
         let (insts, origins) = At::split(insts);
-        ((id, fitted(insts)), (id, Some(origins)))
+        ((id, shrunk(insts)), (id, Some(origins)))
     };
     let (mut functions, origins): (Vec<_>, Vec<_>) = functions.into_par_iter().map(split).unzip();
     let insts = || functions.iter().flat_map(|(_, insts)| insts);
@@ -149,12 +149,12 @@ impl<B: Backend> Steps<'_, B> {
     /// Adds the frame and lays the function out. Also returns the frame's size in bytes.
     fn finished(&self, unwinder: &B::Unwinder, mut function: MachFunction<B>) -> Result<(Finished<B>, u32), Cause> {
         let Steps { backend, unit, control } = *self;
-        let (frame_bytes, promise) = control.timed(FRAME, || backend.add_frame(unit, unwinder, &mut function));
+        let (frame_bytes, contract) = control.timed(FRAME, || backend.add_frame(unit, unwinder, &mut function));
         self.after(FRAME, &function, false)?;
         self.run(B::WITH_FRAME, &mut function, false)?;
         let finished = control.timed(LAYOUT, || backend.lay_out(unit, function));
         control.print_after(LAYOUT, Some(finished.id), || listing(unit.program, finished.id, &finished.insts));
-        verified(LAYOUT, B::verify_finished(&finished.insts, promise))?;
+        verified(LAYOUT, B::verify_finished(&finished.insts, contract))?;
         Ok((finished, frame_bytes))
     }
 

@@ -26,7 +26,7 @@ pub mod verify;
 
 pub use at::At;
 pub use backend::{Assembly, Backend, Cause, Compiled, Error, Finished, MachFunction, Options, Output, Routine, Unit};
-pub use code::{Code, FlagEffect, MachBlock, MachEdge, MachInst, RegisterHints, Remat, fitted};
+pub use code::{Code, FlagEffect, MachBlock, MachEdge, MachInst, RegisterHints, Remat, shrunk};
 pub use driver::{compile, each_function, listing, passes};
 pub use frequency::estimate_frequencies;
 pub use linear::{Ending, Flow, linearize};

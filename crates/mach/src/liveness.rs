@@ -7,12 +7,12 @@ use crate::{Code, RegSet};
 
 /// The registers that an allocated instruction reads and writes.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Touched {
+pub struct RegEffects {
     pub reads: RegSet,
     pub writes: RegSet,
 }
 
-impl Touched {
+impl RegEffects {
     /// What is live before the instruction, given what is live after it.
     pub fn live_before(self, after: RegSet) -> RegSet {
         (after - self.writes) | self.reads
@@ -20,7 +20,7 @@ impl Touched {
 }
 
 /// The live-out registers of each block.
-pub fn at_exits<I>(code: &Code<I>, touched: impl Fn(&I) -> Touched) -> SecondaryMap<Block, RegSet> {
+pub fn at_exits<I>(code: &Code<I>, touched: impl Fn(&I) -> RegEffects) -> SecondaryMap<Block, RegSet> {
     let cfg = code.cfg();
     let mut summaries: SecondaryMap<Block, (RegSet, RegSet)> = SecondaryMap::new();
     for &block in &cfg.order {

@@ -56,7 +56,7 @@ pub fn blocks<I: Flow>(code: &Code<I>) -> Result<(), Fault> {
 
 /// A finished function's contract with its caller.
 #[derive(Clone, Copy, Debug)]
-pub struct Promise {
+pub struct FrameContract {
     /// The callee-saved registers, and the return address register if there is one.
     pub preserved: RegSet,
     /// The most by which its instructions move the stack pointer.
@@ -66,7 +66,7 @@ pub struct Promise {
 }
 
 /// Where control goes after an instruction.
-pub enum Onward {
+pub enum Successor {
     Next,
     Label(Block),
 }
@@ -75,7 +75,7 @@ pub enum Onward {
 /// agree on the state. `step` lists an instruction's successors, each with its state.
 pub fn paths<I: Flow, Stack: Copy + Default + Eq, Error: From<Fault>>(
     insts: &[impl Borrow<I>],
-    mut step: impl FnMut(&I, Stack, &mut Vec<(Onward, Stack)>) -> Result<(), Error>,
+    mut step: impl FnMut(&I, Stack, &mut Vec<(Successor, Stack)>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let labels: SecondaryMap<Block, Option<usize>> =
         insts.iter().enumerate().filter_map(|(at, inst)| Some((inst.borrow().as_label()?, Some(at)))).collect();
@@ -90,8 +90,8 @@ pub fn paths<I: Flow, Stack: Copy + Default + Eq, Error: From<Fault>>(
         }
         for (to, stack) in onward.drain(..) {
             pending.push(match to {
-                Onward::Next => (at + 1, stack),
-                Onward::Label(label) => (labels[label].ok_or(Fault::Flow)?, stack),
+                Successor::Next => (at + 1, stack),
+                Successor::Label(label) => (labels[label].ok_or(Fault::Flow)?, stack),
             });
         }
     }

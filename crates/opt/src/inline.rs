@@ -25,7 +25,7 @@ pub struct Inliner {
 impl Inliner {
     pub fn new(program: &Program, graph: &CallGraph, references: &References) -> Inliner {
         let calls = calls::count_calls(program, references);
-        let once = |(id, _)| (id, calls[id] == 1 && !graph.address_taken[id]);
+        let once = |(id, _)| (id, calls[id] == 1 && calls::is_called_only_directly(program, graph, id));
         Inliner { called_once: program.functions().map(once).collect(), sizes: SecondaryMap::new() }
     }
 

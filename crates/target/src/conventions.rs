@@ -3,8 +3,10 @@
 /// The back end passes only scalars, so the front end must know where C would put a `planish_v128`.
 #[derive(Clone, Copy, Debug)]
 pub struct CConvention {
-    /// How many integer registers take arguments. A pair of words starts at an even one.
+    /// How many integer registers take arguments.
     pub integer_registers: u32,
+    /// Whether a pair of words starts at an even register.
+    pub aligns_pairs: bool,
     /// Whether floats are passed in registers of their own.
     pub hard_float: bool,
     pub structs: StructPassing,

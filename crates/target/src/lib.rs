@@ -6,6 +6,7 @@
 mod conventions;
 mod os;
 pub mod rules;
+mod tuning;
 
 use std::ops::RangeInclusive;
 
@@ -13,6 +14,7 @@ use planish_ir::{Op, Type};
 
 pub use conventions::{CConvention, PrivateConvention, StructPassing};
 pub use os::{LinuxPort, Os};
+pub use tuning::Tuning;
 
 #[derive(Clone, Debug)]
 pub struct TargetSpec {
@@ -43,6 +45,7 @@ pub struct TargetSpec {
     /// Whether generated code uses registers that must hold the host's values again in an import or a trap handler. The
     /// values are saved in the entry's frame, so the instance records that frame under every ABI.
     pub borrows_host_registers: bool,
+    pub tuning: Tuning,
 }
 
 /// How an operation is done.
@@ -72,8 +75,9 @@ pub struct MemoryAccess {
     /// The range of immediate offsets of a load or a store, if it is so small that the optimizer should rebase pointers
     /// to fit it. The end is one less than a power of two.
     pub short_offsets: Option<RangeInclusive<i32>>,
-    /// Whether an address can take a 32-bit index, signed or not, at no cost.
-    pub extends_indices: bool,
+    /// Present if an address can take a 32-bit index, signed or not, at no cost. It is the range of immediate offsets of
+    /// a load or a store, whose end is one less than a power of two.
+    pub extended_index_offsets: Option<RangeInclusive<i32>>,
     /// Whether a store that faults partway may have written its first bytes.
     pub stores_tear: bool,
 }
@@ -110,7 +114,7 @@ impl TargetSpec {
 
     /// Whether it converts between f32 and f16.
     pub fn converts_f16(&self) -> bool {
-        self.action(Op::ToHalf, Type::F32, Type::I32) == Action::Native
+        self.action(Op::ToF16, Type::F32, Type::I32) == Action::Native
     }
 
     /// How a scalar arithmetic operation is done. A float type with no registers needs a routine, except for operations

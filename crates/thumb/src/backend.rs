@@ -6,9 +6,9 @@ use planish_mach::convention::Abi as _;
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
 use planish_mach::stubs::Exits;
-use planish_mach::verify::Promise;
+use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, MachInst, Options, Output};
-use planish_mach::{RegSet, Requirements, Routine, Unit, fitted};
+use planish_mach::{RegSet, Requirements, Routine, Unit, shrunk};
 use rayon::prelude::*;
 
 use crate::abi::Abi;
@@ -101,6 +101,7 @@ impl Backend for Thumb {
             cheap: LOW | FLOAT,
             saved: ((core | floats) - clobbers) | RegSet::of(LR),
             int_bytes: 4,
+            has_cheap_moves: false,
             widest_float,
             for_size: options.for_size,
         }
@@ -122,13 +123,13 @@ impl Backend for Thumb {
         Unwinder::new(self, program, requirements, exits, written)
     }
 
-    fn add_frame(&self, unit: Unit, unwinder: &Unwinder, function: &mut MachFunction<Thumb>) -> (u32, Promise) {
+    fn add_frame(&self, unit: Unit, unwinder: &Unwinder, function: &mut MachFunction<Thumb>) -> (u32, FrameContract) {
         let clobbers = self.abi.layout(&unit.program.declarations[function.id].signature).clobbers;
         let usable = function.allocatable & CORE & (function.written | (clobbers - RegSet::of(LR)));
         checks::prepare(&mut function.code, usable, unit.options);
         let frame = Frame::new(unit, function, clobbers, unwinder);
         frame.apply(&mut function.code);
-        (frame.bytes(), frame.promise())
+        (frame.bytes(), frame.contract())
     }
 
     fn lay_out(&self, Unit { options, .. }: Unit, function: MachFunction<Thumb>) -> Finished<Thumb> {
@@ -137,11 +138,11 @@ impl Backend for Thumb {
         details.hot = code.blocks.iter().map(|(block, data)| (block, data.frequency > least_hot)).collect();
         let mut insts = linearize::linearize(code, options.for_size);
         slow_paths::add(&mut insts).into_iter().for_each(|resumed| details.hot[resumed] = true);
-        Finished { id, insts: fitted(insts), details }
+        Finished { id, insts: shrunk(insts), details }
     }
 
-    fn verify_finished(insts: &[At<Inst>], promise: Promise) -> Result<(), VerifyError> {
-        verify::finished(insts, promise)
+    fn verify_finished(insts: &[At<Inst>], contract: FrameContract) -> Result<(), VerifyError> {
+        verify::finished(insts, contract)
     }
 
     fn combine(

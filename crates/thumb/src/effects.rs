@@ -1,6 +1,6 @@
 //! The effects of each instruction on registers and flags.
 
-use planish_mach::liveness::Touched;
+use planish_mach::liveness::RegEffects;
 use planish_mach::{Class, FlagEffect, MachInst, Reg, RegSet, RegisterHints, Role};
 
 use crate::inst::{Address, Alu, Area, CallOperands, Callee, Conversion, Flags, FloatUnary, FuelOp, Inst, Op, Operand};
@@ -116,7 +116,7 @@ impl Op {
                 Conversion::ToSigned | Conversion::ToUnsigned => v.typed(Single, rd, precision.class(), [rm]),
                 Conversion::FromSigned | Conversion::FromUnsigned => v.typed(precision.class(), rd, Single, [rm]),
                 Conversion::Widen => v.typed(Double, rd, Single, [rm]),
-                Conversion::ToHalf | Conversion::FromHalf => v.typed(Single, rd, Single, [rm]),
+                Conversion::ToF16 | Conversion::FromF16 => v.typed(Single, rd, Single, [rm]),
                 Conversion::Narrow => v.typed(Single, rd, Double, [rm]),
             },
             Op::Transfer { rd, rm } => { (v.0)(rm, Role::Use, None); (v.0)(rd, Role::Def, None) }
@@ -193,8 +193,8 @@ impl Op {
 }
 
 impl Inst {
-    pub fn touched(&self) -> Touched {
-        let mut touched = Touched { reads: RegSet::EMPTY, writes: self.clobbers() };
+    pub fn touched(&self) -> RegEffects {
+        let mut touched = RegEffects { reads: RegSet::EMPTY, writes: self.clobbers() };
         let mut note = |reg: Reg, role: Role, class: Expected| {
             let set = if role.is_def() { &mut touched.writes } else { &mut touched.reads };
             set.insert(reg);

@@ -5,7 +5,7 @@
 
 use planish_ir::{ContextSource, FuncId, Function, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
-use planish_mach::verify::Promise;
+use planish_mach::verify::FrameContract;
 use planish_mach::{At, Code, MachFunction, Reg, RegSet, Unit};
 
 use crate::backend::Thumb;
@@ -107,8 +107,8 @@ impl<'a> Frame<'a> {
         self.below + if self.catches { self.unwinder.catch_bytes() } else { 4 * self.saved.len() as u32 }
     }
 
-    pub fn promise(&self) -> Promise {
-        Promise {
+    pub fn contract(&self) -> FrameContract {
+        FrameContract {
             preserved: self.preserved,
             stack_bytes: self.bytes(),
             unwinds_by: [self.unwinder.returns_by, self.unwinder.exits.raised_by(self.id)],

@@ -172,9 +172,9 @@ pub enum Conversion {
     /// From single to double.
     Widen,
     Narrow,
-    /// `vcvtb`, between an f32 and an f16 in the low 16 bits of a single. `ToHalf` keeps the upper 16 bits.
-    ToHalf,
-    FromHalf,
+    /// `vcvtb`, between an f32 and an f16 in the low 16 bits of a single. `ToF16` keeps the upper 16 bits.
+    ToF16,
+    FromF16,
 }
 
 /// Registers are named as in the Arm manuals. An operand called `tied` is the old value of the destination:

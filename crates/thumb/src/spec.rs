@@ -2,7 +2,7 @@
 
 use planish_ir::{Op, Type};
 use planish_target::{Action, CConvention, Division, FloatModes, MemoryAccess, PrivateConvention, StructPassing};
-use planish_target::{TargetSpec, Unaligned, rules};
+use planish_target::{TargetSpec, Tuning, Unaligned, rules};
 
 use crate::emit::MAX_TABLE_ENTRIES;
 use crate::{Cpu, FloatAbi, Fpu, abi};
@@ -25,13 +25,14 @@ pub fn spec(cpu: &Cpu) -> TargetSpec {
         memory: MemoryAccess {
             unaligned: Unaligned::Integers,
             short_offsets: Some(-255..=4095),
-            extends_indices: false,
+            extended_index_offsets: None,
             stores_tear: false,
         },
         immediate_span: Some(8),
         longest_jump_table: MAX_TABLE_ENTRIES,
         c: CConvention {
             integer_registers: abi::C_WORDS.into(),
+            aligns_pairs: true,
             hard_float: cpu.float_abi == FloatAbi::Hard,
             // Rule C.5 of the AAPCS.
             structs: StructPassing::Split { float_words: 16 },
@@ -42,6 +43,14 @@ pub fn spec(cpu: &Cpu) -> TargetSpec {
         float_modes: (cpu.fpu != Fpu::None).then_some(FPSCR),
         has_fuel_register: true,
         borrows_host_registers: true,
+        // A test takes 4 bytes and 2 cycles; a table takes 8 bytes and its entries, and 6 cycles.
+        tuning: Tuning {
+            add_immediate: 4096,
+            spare_registers: 10,
+            tests_per_table: 3,
+            entries_per_test: 5,
+            pointer_reach: 2000,
+        },
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::borrow::Borrow;
 
-use planish_mach::verify::{self, Fault, Onward, Promise};
+use planish_mach::verify::{self, Fault, FrameContract, Successor};
 use planish_mach::{Class, Code, RegSet};
 
 use crate::inst::{Alu, Inst, Op, Operand};
@@ -52,12 +52,12 @@ struct Stack {
 }
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
-pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), VerifyError> {
+pub fn finished(insts: &[impl Borrow<Inst>], contract: FrameContract) -> Result<(), VerifyError> {
     verify::flags::<Inst>(insts)?;
     verify::paths(insts, |inst: &Inst, before: Stack, onward| {
         let mut stack = before;
-        let returns = step(inst, &mut stack, promise)?;
-        if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {
+        let returns = step(inst, &mut stack, contract)?;
+        if stack.depth > contract.stack_bytes || (returns && stack != Stack::default()) {
             return Err(VerifyError::from(Fault::Stack(inst.to_string())));
         }
         let (targets, goes_on) = match &inst.op {
@@ -67,25 +67,25 @@ pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), Ver
             Op::Trap(None, _) | Op::Undefined | Op::TailCall(_) => (&[][..], false),
             _ => (&[][..], !returns),
         };
-        onward.extend(targets.iter().map(|&to| (Onward::Label(to), stack)));
-        onward.extend(goes_on.then_some((Onward::Next, stack)));
-        onward.extend(inst.when.map(|_| (Onward::Next, before)));
+        onward.extend(targets.iter().map(|&to| (Successor::Label(to), stack)));
+        onward.extend(goes_on.then_some((Successor::Next, stack)));
+        onward.extend(inst.when.map(|_| (Successor::Next, before)));
         Ok(())
     })
 }
 
 /// Applies one instruction to the stack, and says whether it returns to the caller.
-fn step(inst: &Inst, stack: &mut Stack, promise: Promise) -> Result<bool, VerifyError> {
+fn step(inst: &Inst, stack: &mut Stack, contract: FrameContract) -> Result<bool, VerifyError> {
     let unbalanced = || VerifyError::from(Fault::Stack(inst.to_string()));
     match inst.op {
         Op::Push(regs) => *stack = Stack { depth: stack.depth + 4 * regs.len() as u32, saved: stack.saved | regs },
         Op::Pop(regs) => {
             let restored = if regs.contains(PC) { (regs - RegSet::of(PC)) | RegSet::of(LR) } else { regs };
-            if !((restored & promise.preserved) - stack.saved).is_empty() {
+            if !((restored & contract.preserved) - stack.saved).is_empty() {
                 return Err(unbalanced());
             }
             stack.depth = stack.depth.checked_sub(4 * regs.len() as u32).ok_or_else(unbalanced)?;
-            stack.saved = (stack.saved & promise.preserved) - restored;
+            stack.saved = (stack.saved & contract.preserved) - restored;
             return Ok(regs.contains(PC));
         }
         Op::Alu { op: Alu::Sub, rd: SP, rn: SP, src: Operand::Imm(bytes), .. } => stack.depth += bytes,
@@ -93,13 +93,13 @@ fn step(inst: &Inst, stack: &mut Stack, promise: Promise) -> Result<bool, Verify
             stack.depth = stack.depth.checked_sub(bytes).ok_or_else(unbalanced)?;
         }
         Op::JumpTo(_) => return Ok(true),
-        Op::TailCall(to) => return Ok(!promise.unwinds_by.contains(&to)),
+        Op::TailCall(to) => return Ok(!contract.unwinds_by.contains(&to)),
         _ => {
             let writes = if let Op::Check { free, .. } = inst.op { free } else { inst.touched().writes };
             if writes.contains(SP) {
                 return Err(unbalanced());
             }
-            if !((writes & promise.preserved) - stack.saved).is_empty() {
+            if !((writes & contract.preserved) - stack.saved).is_empty() {
                 return Err(VerifyError::Unsaved(inst.to_string()));
             }
         }

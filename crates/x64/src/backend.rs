@@ -4,7 +4,7 @@ use planish_ir::{FuncId, Function, Landmark, PassControl, Program, Trap, Type};
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
 use planish_mach::stubs::{self, Exits};
-use planish_mach::verify::Promise;
+use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, Options, Output, RegSet};
 use planish_mach::{Requirements, Routine, Unit, linearize};
 
@@ -72,6 +72,7 @@ impl Backend for X64 {
             cheap: if options.for_size { LOW } else { general | FLOAT },
             saved: PRESERVED & general,
             int_bytes: 8,
+            has_cheap_moves: true,
             widest_float: if function.details.has_vectors { Class::Vector } else { Class::Double },
             for_size: options.for_size,
         }
@@ -85,10 +86,10 @@ impl Backend for X64 {
         Unwinder { exits }
     }
 
-    fn add_frame(&self, unit: Unit, unwinder: &Unwinder, function: &mut MachFunction<X64>) -> (u32, Promise) {
+    fn add_frame(&self, unit: Unit, unwinder: &Unwinder, function: &mut MachFunction<X64>) -> (u32, FrameContract) {
         let frame = Frame::new(unit, function, unwinder);
         frame.apply(&mut function.code);
-        (frame.bytes(), frame.promise())
+        (frame.bytes(), frame.contract())
     }
 
     fn lay_out(&self, unit: Unit, MachFunction { id, code, details, .. }: MachFunction<X64>) -> Finished<X64> {
@@ -104,8 +105,8 @@ impl Backend for X64 {
         Finished { id, insts, details }
     }
 
-    fn verify_finished(insts: &[At<Inst>], promise: Promise) -> Result<(), VerifyError> {
-        verify::finished(insts, promise)
+    fn verify_finished(insts: &[At<Inst>], contract: FrameContract) -> Result<(), VerifyError> {
+        verify::finished(insts, contract)
     }
 
     fn combine(

@@ -1,7 +1,7 @@
 //! What each instruction reads and writes.
 
 use planish_ir::Block;
-use planish_mach::liveness::Touched;
+use planish_mach::liveness::RegEffects;
 use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, RegisterHints, Role};
 
 use crate::inst::{
@@ -199,8 +199,8 @@ impl Inst {
         });
     }
 
-    pub(crate) fn touched(&self) -> Touched {
-        let mut touched = Touched { reads: RegSet::EMPTY, writes: self.clobbers() };
+    pub(crate) fn touched(&self) -> RegEffects {
+        let mut touched = RegEffects { reads: RegSet::EMPTY, writes: self.clobbers() };
         let mut note =
             |reg: Reg, writes: bool| if writes { touched.writes.insert(reg) } else { touched.reads.insert(reg) };
         match self {

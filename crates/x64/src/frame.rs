@@ -5,7 +5,7 @@
 
 use planish_ir::{ContextSource, FuncId, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
-use planish_mach::verify::Promise;
+use planish_mach::verify::FrameContract;
 use planish_mach::{At, Code, MachFunction, RegSet, Unit};
 
 use crate::X64;
@@ -61,8 +61,8 @@ impl<'a> Frame<'a> {
         8 + self.below + if self.catches { self.unwinder.catch_bytes() } else { 8 * self.saved.len() as u32 }
     }
 
-    pub fn promise(&self) -> Promise {
-        Promise {
+    pub fn contract(&self) -> FrameContract {
+        FrameContract {
             preserved: PRESERVED,
             stack_bytes: self.bytes() - 8,
             unwinds_by: [self.unwinder.exits.leave, self.unwinder.exits.raised_by(self.id)],

@@ -2,7 +2,7 @@
 
 use planish_ir::{Op, Type};
 use planish_target::{Action, CConvention, Division, FloatModes, LinuxPort, MemoryAccess, PrivateConvention};
-use planish_target::{StructPassing, TargetSpec, Unaligned, rules};
+use planish_target::{StructPassing, TargetSpec, Tuning, Unaligned, rules};
 
 pub const SPEC: TargetSpec = TargetSpec {
     word: Type::I64,
@@ -10,16 +10,33 @@ pub const SPEC: TargetSpec = TargetSpec {
     actions: |op, _, _| if matches!(op, Op::FCopysign) { Action::Expand } else { Action::Native },
     rules: &[rules::MODULAR_SHIFTS, rules::WORD64],
     division: Division::Faults,
-    memory: MemoryAccess { unaligned: Unaligned::All, short_offsets: None, extends_indices: false, stores_tear: false },
+    memory: MemoryAccess {
+        unaligned: Unaligned::All,
+        short_offsets: None,
+        extended_index_offsets: None,
+        stores_tear: false,
+    },
     immediate_span: None,
     longest_jump_table: 4096,
-    c: CConvention { integer_registers: 6, hard_float: true, structs: StructPassing::WholeOrStack { backfills: true } },
+    c: CConvention {
+        integer_registers: 6,
+        aligns_pairs: false,
+        hard_float: true,
+        structs: StructPassing::WholeOrStack { backfills: true },
+    },
     private: PrivateConvention { words: 8, floats: 8 },
     return_address_bias: 5,
     // In MXCSR: DAZ, the masks of the exceptions, the rounding mode and FTZ.
     float_modes: Some(FloatModes { mask: 0xffc0, standard: 0x1f80 }),
     has_fuel_register: false,
     borrows_host_registers: false,
+    tuning: Tuning {
+        add_immediate: 4096,
+        spare_registers: 10,
+        tests_per_table: 3,
+        entries_per_test: 5,
+        pointer_reach: 2000,
+    },
 };
 
 /// The context is in r15.

@@ -5,7 +5,7 @@
 use std::borrow::Borrow;
 
 use planish_ir::Block;
-use planish_mach::verify::{self, Fault, Onward, Promise};
+use planish_mach::verify::{self, Fault, FrameContract, Successor};
 use planish_mach::{Class, Code, Reg, RegSet, Role};
 
 use crate::effects::Kind;
@@ -93,23 +93,23 @@ struct Stack {
 }
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
-pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), VerifyError> {
+pub fn finished(insts: &[impl Borrow<Inst>], contract: FrameContract) -> Result<(), VerifyError> {
     verify::flags::<Inst>(insts)?;
     verify::paths(insts, |inst: &Inst, stack: Stack, onward| {
-        let stack = step(inst, stack, promise.preserved)?;
+        let stack = step(inst, stack, contract.preserved)?;
         let returns = *inst == Inst::Ret
-            || matches!(*inst, Inst::TailCall(to) if !promise.unwinds_by.map(Callee::Direct).contains(&to));
-        if stack.depth > promise.stack_bytes || (returns && stack != Stack::default()) {
+            || matches!(*inst, Inst::TailCall(to) if !contract.unwinds_by.map(Callee::Direct).contains(&to));
+        if stack.depth > contract.stack_bytes || (returns && stack != Stack::default()) {
             return Err(Fault::Stack(inst.to_string()).into());
         }
         match inst {
             Inst::Jump(cond, to) => {
-                onward.push((Onward::Label(*to), stack));
-                onward.extend(cond.map(|_| (Onward::Next, stack)));
+                onward.push((Successor::Label(*to), stack));
+                onward.extend(cond.map(|_| (Successor::Next, stack)));
             }
-            Inst::JumpTable { targets, .. } => onward.extend(targets.iter().map(|&to| (Onward::Label(to), stack))),
+            Inst::JumpTable { targets, .. } => onward.extend(targets.iter().map(|&to| (Successor::Label(to), stack))),
             Inst::Ret | Inst::TailCall(_) | Inst::Trap(None, _) | Inst::Undefined => {}
-            _ => onward.push((Onward::Next, stack)),
+            _ => onward.push((Successor::Next, stack)),
         }
         Ok(())
     })

@@ -8,7 +8,7 @@ mod tests;
 use std::borrow::Borrow;
 
 use planish_ir::Block;
-use planish_mach::verify::{self, Fault, Onward, Promise};
+use planish_mach::verify::{self, Fault, FrameContract, Successor};
 use planish_mach::{Class, Code, Flow, Reg, RegSet, Role};
 
 use crate::inst::{Address, Alu, Direction, Extend, Inst, Operand, PROBE_BYTES, RegView, Size, Transfer, Wide};
@@ -111,9 +111,9 @@ struct Stack {
 }
 
 /// Follows every path of a finished function, to see that it keeps its promise and reads no stale flags.
-pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), VerifyError> {
+pub fn finished(insts: &[impl Borrow<Inst>], contract: FrameContract) -> Result<(), VerifyError> {
     verify::flags::<Inst>(insts)?;
-    let slots = save_slots(insts, promise);
+    let slots = save_slots(insts, contract);
     verify::paths(insts, |inst: &Inst, before: Stack, onward| {
         let unbalanced = || VerifyError::from(Fault::Stack(inst.to_string()));
         let mut stack = moved(inst, before).ok_or_else(unbalanced)?;
@@ -126,12 +126,13 @@ pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), Ver
                 Direction::Load => (stack.saved, writes) = (stack.saved - regs, writes - (regs & stack.saved)),
             }
         }
-        if writes.contains(x(18)) || !((writes & promise.preserved) - stack.saved).is_empty() {
+        if writes.contains(x(18)) || !((writes & contract.preserved) - stack.saved).is_empty() {
             return Err(VerifyError::Unsaved(inst.to_string()));
         }
         let returns = matches!(inst, Inst::Ret | Inst::TailCallTo(_))
-            || matches!(*inst, Inst::TailCall(to) if !promise.unwinds_by.contains(&to));
-        if stack.depth > promise.stack_bytes.into() || stack.depth % 16 != 0 || (returns && stack != Stack::default()) {
+            || matches!(*inst, Inst::TailCall(to) if !contract.unwinds_by.contains(&to));
+        if stack.depth > contract.stack_bytes.into() || stack.depth % 16 != 0 || (returns && stack != Stack::default())
+        {
             return Err(unbalanced());
         }
         let (targets, goes_on) = match inst {
@@ -140,8 +141,8 @@ pub fn finished(insts: &[impl Borrow<Inst>], promise: Promise) -> Result<(), Ver
             Inst::JumpTable { targets, .. } => (&targets[..], false),
             _ => (&[][..], inst.ending().is_none()),
         };
-        onward.extend(targets.iter().map(|&to| (Onward::Label(to), stack)));
-        onward.extend(goes_on.then_some((Onward::Next, stack)));
+        onward.extend(targets.iter().map(|&to| (Successor::Label(to), stack)));
+        onward.extend(goes_on.then_some((Successor::Next, stack)));
         Ok(())
     })
 }
@@ -159,7 +160,7 @@ fn stack_slots(transfer: &Transfer, depth: u64) -> impl Iterator<Item = (Reg, i6
 }
 
 /// The slots of the callee-saved registers, taken from the run of stores that starts at the first push.
-fn save_slots(insts: &[impl Borrow<Inst>], promise: Promise) -> Vec<(Reg, i64)> {
+fn save_slots(insts: &[impl Borrow<Inst>], contract: FrameContract) -> Vec<(Reg, i64)> {
     let pushes = |inst: &Inst| matches!(inst, Inst::Transfer(Transfer { address: Address::Push(_), .. }));
     let (mut slots, mut depth) = (Vec::<(Reg, i64)>::new(), 0);
     for inst in insts.iter().map(Borrow::borrow).skip_while(|inst| !pushes(inst)) {
@@ -167,7 +168,7 @@ fn save_slots(insts: &[impl Borrow<Inst>], promise: Promise) -> Vec<(Reg, i64)> 
         if let Address::Push(bytes) = transfer.address {
             depth += u64::from(bytes);
         }
-        slots.extend(stack_slots(transfer, depth).filter(|&(reg, _)| promise.preserved.contains(reg)));
+        slots.extend(stack_slots(transfer, depth).filter(|&(reg, _)| contract.preserved.contains(reg)));
     }
     slots
 }

@@ -90,11 +90,11 @@ fn a_scalar_is_no_vector_and_no_call_keeps_one() {
 
 #[test]
 fn a_tail_call_leaves_no_frame() {
-    let promise = Promise { preserved: PRESERVED, stack_bytes: 16, unwinds_by: [FuncId::new(0); 2] };
+    let contract = FrameContract { preserved: PRESERVED, stack_bytes: 16, unwinds_by: [FuncId::new(0); 2] };
     let [start, end] = [Direction::Store, Direction::Load].map(|direction| save(direction, RegSet::of(x(19)), 16));
     for call in [[Inst::TailCall(FuncId::new(1))], [Inst::TailCallTo(x(15))]] {
-        assert_eq!(finished(&[&start[..], &end, &call].concat(), promise), Ok(()));
-        assert!(matches!(finished(&[&start[..], &call].concat(), promise), Err(VerifyError::Shape(Fault::Stack(_)))));
+        assert_eq!(finished(&[&start[..], &end, &call].concat(), contract), Ok(()));
+        assert!(matches!(finished(&[&start[..], &call].concat(), contract), Err(VerifyError::Shape(Fault::Stack(_)))));
     }
 }
 
@@ -103,8 +103,8 @@ fn a_function_keeps_its_promise() {
     let regs = |numbers: &[u8]| numbers.iter().copied().map(x).collect::<RegSet>();
     let check = |body: &[Inst], restored: RegSet, bytes| {
         let (start, end) = (save(Direction::Store, regs(&[19, 20]), 16), save(Direction::Load, restored, bytes));
-        let promise = Promise { preserved: PRESERVED, stack_bytes: 32, unwinds_by: [FuncId::new(0); 2] };
-        finished(&[&start, body, &end, &[Inst::Ret]].concat(), promise)
+        let contract = FrameContract { preserved: PRESERVED, stack_bytes: 32, unwinds_by: [FuncId::new(0); 2] };
+        finished(&[&start, body, &end, &[Inst::Ret]].concat(), contract)
     };
     let (saved, set) = (regs(&[19, 20]), |number| Inst::mov(Size::X, x(number), ZR));
     let step = |op, bytes| Inst::alu(op, Size::X, SP, SP, Operand::Imm(bytes));

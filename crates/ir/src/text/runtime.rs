@@ -30,7 +30,10 @@ pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
         stack.limit.map(|field| format!("stack_limit {}", field.offset)),
         stack.is_reentrant.then(|| "reentrant".to_owned()),
         stack.figures.map(|id| format!("stack_figures {}", names.of(Symbol::Data(id)))),
-        guest_stack.map(|it| format!("guest_stack {}{}", it.at_entry.offset, optional(it.private.map(private)))),
+        guest_stack.map(|GuestStack { at_entry, private: it }| {
+            let wide = if at_entry.ty == Type::I64 { " wide" } else { "" };
+            format!("guest_stack{wide} {}{}", at_entry.offset, optional(it.map(private)))
+        }),
         overflow.map(|field| format!("overflow {}", field.offset)),
         fuel.map(|fuel| format!("fuel {} {}{}", fuel.slice.offset, function(fuel.refill), register(fuel))),
         memories.may_be_large.then(|| "large_memory".to_owned()),
@@ -64,7 +67,8 @@ pub(super) fn parse_line(globals: &Globals, runtime: &mut Runtime, line: &mut Li
     } else if line.eat("stack_figures") {
         runtime.stack.figures = Some(globals.data(line)?);
     } else if line.eat("guest_stack") {
-        let (at_entry, mut private) = (field(line, Type::I32)?, None);
+        let ty = if line.eat("wide") { Type::I64 } else { Type::I32 };
+        let (at_entry, mut private) = (field(line, ty)?, None);
         if line.eat("private") {
             let (field, first) = (field(line, Type::I32)?, line.integer()?);
             let initializer = line.eat("by").then(|| globals.function(line)).transpose()?;

@@ -43,6 +43,8 @@ pub struct RegisterFile {
     /// The callee-saved registers.
     pub saved: RegSet,
     pub int_bytes: u32,
+    /// Whether the core renames registers, so that a move takes almost no time.
+    pub has_cheap_moves: bool,
     /// The widest class that a float register may hold.
     pub widest_float: Class,
     pub for_size: bool,
@@ -72,9 +74,9 @@ impl RegisterFile {
         if self.for_size { 1.0 } else { 0.03 }
     }
 
-    /// The least gain that is worth a search for better colours. Moves are assumed nearly free on 64-bit cores.
+    /// The least gain that is worth a search for better colours.
     fn least_gain(&self) -> f32 {
-        if self.int_bytes == 8 && !self.for_size { 0.75 } else { 0.0 }
+        if self.has_cheap_moves && !self.for_size { 0.75 } else { 0.0 }
     }
 
     /// The cost of one instruction that executes `frequency` times per call.

@@ -17,12 +17,12 @@ use planish_ir::{Builder, Function, Lanes, Op, Value, VectorOp};
 const NAN: u64 = 0x7e00;
 const SIGN: u64 = 0x8000;
 
-/// [`Op::ToHalf`] of each f32, in the four lowest 16-bit lanes.
+/// [`Op::ToF16`] of each f32, in the four lowest 16-bit lanes.
 ///
 /// The hardware's quiet NaNs have magnitudes from [`NAN`] up. A signed minimum canonicalizes the positive NaNs and an
 /// unsigned minimum the negative NaNs, and neither changes any other value.
 fn packed_f16s(builder: &mut Builder, floats: Value) -> Value {
-    let mut f16s = builder.vector(VectorOp::ToHalf, Lanes::F32, &[floats]);
+    let mut f16s = builder.vector(VectorOp::ToF16, Lanes::F32, &[floats]);
     for (op, most) in [(VectorOp::MinS, NAN), (VectorOp::MinU, SIGN | NAN)] {
         let most = builder.function.vector_constant(Lanes::I16.splat(most));
         f16s = builder.vector(op, Lanes::I16, &[f16s, most]);

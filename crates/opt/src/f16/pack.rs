@@ -9,14 +9,14 @@ use crate::edit::{Expansion, expand};
 
 /// Returns whether there was any conversion.
 pub fn pack_conversions(function: &mut Function) -> bool {
-    if !function.ops().any(|op| matches!(op, Op::ToHalf | Op::FromHalf)) {
+    if !function.ops().any(|op| matches!(op, Op::ToF16 | Op::FromF16)) {
         return false;
     }
     let packed = convert_sources(function);
     expand(function, |builder, inst| {
         let (op, first) = (builder.function.op(inst), builder.constant(Type::I32, 0));
         Expansion::Into(match (op, builder.function.args(inst)) {
-            (Op::ToHalf, &[float]) => {
+            (Op::ToF16, &[float]) => {
                 let shared = as_lane(builder.function, float).and_then(|(vector, lane)| Some((packed[vector]?, lane)));
                 let (f16s, lane) = shared.unwrap_or_else(|| {
                     let floats = builder.vector(VectorOp::Splat, Lanes::F32, &[float]);
@@ -24,15 +24,15 @@ pub fn pack_conversions(function: &mut Function) -> bool {
                 });
                 builder.vector(VectorOp::Extract, Lanes::I16, &[f16s, lane])
             }
-            (Op::FromHalf, &[f16_bits]) => {
+            (Op::FromF16, &[f16_bits]) => {
                 let f16s = builder.vector(VectorOp::Splat, Lanes::I16, &[f16_bits]);
-                let floats = builder.vector(VectorOp::FromHalf, Lanes::F32, &[f16s]);
+                let floats = builder.vector(VectorOp::FromF16, Lanes::F32, &[f16s]);
                 builder.vector(VectorOp::Extract, Lanes::F32, &[floats, first])
             }
             _ => {
                 let Some(f16s) = widened_lanes(builder.function, inst) else { return Expansion::Keep };
                 let f16s = gather(builder, f16s);
-                builder.vector(VectorOp::FromHalf, Lanes::F32, &[f16s])
+                builder.vector(VectorOp::FromF16, Lanes::F32, &[f16s])
             }
         })
     });
@@ -51,8 +51,7 @@ fn as_lane(function: &Function, float: Value) -> Option<(Value, Value)> {
 /// Converts to f16, right after its definition, each vector that has a lane converted. Maps each vector to its result.
 fn convert_sources(function: &mut Function) -> SecondaryMap<Value, Option<Value>> {
     let mut wanted: SecondaryMap<Value, bool> = SecondaryMap::new();
-    for &inst in
-        function.blocks.values().flat_map(|block| &block.insts).filter(|&&inst| function.op(inst) == Op::ToHalf)
+    for &inst in function.blocks.values().flat_map(|block| &block.insts).filter(|&&inst| function.op(inst) == Op::ToF16)
     {
         if let Some((vector, _)) = as_lane(function, function.args(inst)[0]) {
             wanted[vector] = true;
@@ -92,7 +91,7 @@ fn widened_lanes(function: &Function, mut vector: Value) -> Option<[Value; 4]> {
     }
     let f16_bits = |float: Option<Value>| {
         let float = before_bitcast(function, float?);
-        (function.op(float) == Op::FromHalf).then(|| function.args(float)[0])
+        (function.op(float) == Op::FromF16).then(|| function.args(float)[0])
     };
     let [a, b, c, d] = floats.map(f16_bits);
     Some([a?, b?, c?, d?])

@@ -227,7 +227,7 @@ fn convert(builder: &mut Builder, found: Match, value: Value) -> Value {
         }
         (Conversion::To { float }, _) => {
             let float = cast(builder, float, Type::F32);
-            (builder.inst(Op::ToHalf, Type::I32, &[float]), SIGN as u32)
+            (builder.inst(Op::ToF16, Type::I32, &[float]), SIGN as u32)
         }
         (Conversion::From { input, high }, Type::V128) => {
             let f16s = match (source_of(builder.function, input).0, high) {
@@ -238,12 +238,12 @@ fn convert(builder: &mut Builder, found: Match, value: Value) -> Value {
                     builder.vector(VectorOp::Shuffle, Lanes::I8, &[input, input, picks])
                 }
             };
-            (builder.vector(VectorOp::FromHalf, Lanes::F32, &[f16s]), FLOAT_SIGN)
+            (builder.vector(VectorOp::FromF16, Lanes::F32, &[f16s]), FLOAT_SIGN)
         }
         (Conversion::From { input, high }, _) => {
             let bits = bits_of(builder, input);
             let f16_bits = builder.binary_with(Op::ShrU, bits, if high { 16 } else { 0 });
-            let float = builder.inst(Op::FromHalf, Type::F32, &[f16_bits]);
+            let float = builder.inst(Op::FromF16, Type::F32, &[f16_bits]);
             (bits_of(builder, float), FLOAT_SIGN)
         }
     };

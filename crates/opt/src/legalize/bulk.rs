@@ -19,7 +19,8 @@ pub fn inline_short_copies(function: &mut Function, context: &Context) {
         return;
     }
     // A copy holds all its words in registers at once, since its ranges may overlap.
-    let (longest_copy, longest_fill) = if context.level == Level::Speed { (10, 24) } else { (2, 4) };
+    let (longest_copy, longest_fill) =
+        if context.level == Level::Speed { (target.tuning.spare_registers.into(), 24) } else { (2, 4) };
     expand(function, |builder, inst| {
         let (op @ (Op::Copy(Space::Linear) | Op::Fill(Space::Linear)), &[to, from, bytes]) =
             (builder.function.op(inst), builder.function.args(inst))

@@ -1,6 +1,7 @@
 //! Turns a switch with few cases into comparisons, and splits one whose table is too long for a jump.
 
 use planish_ir::{Builder, Edge, Exit, Function, Op, Origin, Terminator, Type, Value, Weight};
+use planish_target::Tuning;
 use rustc_hash::FxHashMap;
 
 use crate::edit::split_edge;
@@ -21,8 +22,9 @@ pub fn lower_switches(function: &mut Function, context: &Context) {
         function.origin = origin;
         let mut builder = Builder::new(function, block);
         let runs = table.chunk_by(|a, b| a == b).filter(|run| run[0] != 0).count();
-        // A test takes 4 bytes and 2 cycles; a table takes 8 bytes and its entries, and 6 cycles.
-        let most_tests = if context.level == Level::Speed { 3 } else { 2 + table.len().min(64) / 5 };
+        let Tuning { tests_per_table, entries_per_test, .. } = context.target.tuning;
+        let most_tests =
+            if context.level == Level::Speed { tests_per_table } else { 2 + table.len().min(64) / entries_per_test };
         if runs <= most_tests {
             test_runs(&mut builder, args[0], &table, &edges, Weight::cold_if(cold[block]));
         } else if table.len() <= context.target.longest_jump_table {

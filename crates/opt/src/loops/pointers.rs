@@ -2,15 +2,11 @@
 //! incremented in each iteration.
 
 use planish_ir::{Block, Builder, Function, Op, Space, Type, Value};
+use planish_target::Tuning;
 
 use super::affine::{Affine, Terms};
 use super::counter::latches;
 use super::nest::{InnerLoop, Nest};
-
-/// More pointers than this would not stay in registers.
-const MAX_POINTERS: usize = 10;
-/// How far an access may be from its pointer.
-const REACH: i64 = 4000;
 
 struct Group {
     terms: Terms,
@@ -19,19 +15,19 @@ struct Group {
 }
 
 /// Returns whether there is any loop to work on. Pointers must have 32 bits, so that they wrap as guest addresses do.
-pub fn step_pointers(function: &mut Function) -> bool {
+pub fn step_pointers(function: &mut Function, tuning: &Tuning) -> bool {
     let Some(nest) = Nest::new(function) else { return false };
     for inner in nest.inner.iter().filter(|inner| !inner.has_calls) {
         let [latch] = latches(&nest.cfg, inner.header).collect::<Vec<_>>()[..] else { continue };
-        let groups = groups(function, &nest, inner);
-        if groups.len() <= MAX_POINTERS {
-            groups.into_iter().for_each(|group| add_pointer(function, inner, latch, group));
+        let groups = groups(function, &nest, inner, tuning.pointer_reach);
+        if groups.len() <= tuning.spare_registers as usize {
+            groups.into_iter().for_each(|group| add_pointer(function, inner, latch, group, tuning.pointer_reach));
         }
     }
     true
 }
 
-fn groups(function: &Function, nest: &Nest, inner: &InnerLoop) -> Vec<Group> {
+fn groups(function: &Function, nest: &Nest, inner: &InnerLoop, reach: i64) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     let mut checked: Vec<Terms> = Vec::new();
     for &inst in inner.blocks.iter().flat_map(|&block| &function.blocks[block].insts) {
@@ -43,8 +39,7 @@ fn groups(function: &Function, nest: &Nest, inner: &InnerLoop) -> Vec<Group> {
                     continue;
                 };
                 let offset = i64::from(constant.wrapping_add(access.offset as u32) as i32);
-                let is_near =
-                    |group: &&mut Group| group.terms == terms && (group.accesses[0].1 - offset).abs() < REACH / 2;
+                let is_near = |group: &&mut Group| group.terms == terms && (group.accesses[0].1 - offset).abs() < reach;
                 match groups.iter_mut().find(is_near) {
                     Some(group) => group.accesses.push((inst, offset)),
                     None => groups.push(Group { terms, accesses: vec![(inst, offset)] }),
@@ -76,11 +71,11 @@ pub fn add_counter(
     (counter, next)
 }
 
-fn add_pointer(function: &mut Function, inner: &InnerLoop, latch: Block, group: Group) {
+fn add_pointer(function: &mut Function, inner: &InnerLoop, latch: Block, group: Group, reach: i64) {
     let lowest = group.accesses.iter().map(|&(_, offset)| offset).min().expect("a group has an access");
     let address = Affine { terms: group.terms, constant: lowest as u32 };
     let pointer = match address.terms[..] {
-        [(counter, 1)] if (0..REACH / 2).contains(&lowest) => return point_at(function, &group.accesses, counter, 0),
+        [(counter, 1)] if (0..reach).contains(&lowest) => return point_at(function, &group.accesses, counter, 0),
         _ => {
             let start = address.at_start(&mut Builder::new(function, inner.preheader), inner);
             add_counter(function, inner, latch, start, address.stride(inner).into()).0

@@ -108,7 +108,6 @@ function_passes! {
     COMPACT = optional "compact", |job, _| job.function.compact();
     DEMANDED_BITS = optional "demanded-bits", |job, _| demanded::drop_unused_bits(job.function);
     RECOGNIZE_F16 = optional "recognize-f16", |job, _| f16::recognize_conversions(job.function);
-    PACK_F16 = optional "pack-f16", |job, _| f16::pack_conversions(job.function);
     JOIN_LANES = optional "join-lanes", |job, context| {
         join_lanes::join_lanes(job.function, context.runtime.memories.may_be_large);
     };
@@ -118,11 +117,11 @@ function_passes! {
     };
     HOIST = optional "hoist", |job, context| loops::hoist_invariants(job.function, context);
     VERSION_LOOPS = optional "version-loops", |job, context| loops::version_for_checks(job.function, context.target);
-    STEP_POINTERS = optional "step-pointers", |job, _| loops::step_pointers(job.function);
+    STEP_POINTERS = optional "step-pointers", |job, context| loops::step_pointers(job.function, &context.target.tuning);
     RETIRE_COUNTERS = optional "retire-counters", |job, context| loops::retire_and_hoist(job.function, context);
     MERGE_CHECKS = optional "merge-checks", |job, context| merge_checks::merge_checks(job.function, context);
     ADDRESSES = optional "addresses", |job, context| legalize::shape_addresses(job.function, context.target);
-    RECOMPUTE = optional "recompute", |job, _| recompute::recompute_after_calls(job.function);
+    RECOMPUTE = optional "recompute", |job, context| recompute::recompute_after_calls(job.function, context.target);
     SINK = optional "sink", |job, _| sink::sink(job.function);
 
     OPERATIONS = required "operations", |job, context| {
@@ -131,6 +130,8 @@ function_passes! {
     SPLIT_PARAMETERS = required "split-parameters", |job, context| {
         legalize::split_parameters(job.function, context.target);
     };
+    // A target with vectors selects only the vector forms of what `recognize-f16` finds.
+    PACK_F16 = required "pack-f16", |job, _| f16::pack_conversions(job.function);
     ALIGNMENT = required "alignment", |job, _| legalize::align_accesses(job.function);
     GUARDS = required "guards", |job, context| {
         if let Some(base) = context.runtime.memories.guarded {

@@ -154,7 +154,7 @@ impl Splitter<'_> {
             ToFloatU => return self.convert(Op::ToFloatU, a, Lanes::I32, lanes),
             Promote => return self.convert(Op::Promote, a, Lanes::F32, lanes),
             Demote => return self.convert(Op::Demote, a, Lanes::F64, lanes),
-            ToHalf | FromHalf => unreachable!("only the optimizer makes these, and only for a machine with vectors"),
+            ToF16 | FromF16 => unreachable!("only the optimizer makes these, and only for a machine with vectors"),
             Extract | ExtractS | AnyTrue | AllTrue | Bitmask => unreachable!("{op:?} gives a scalar"),
         };
         (lanes, parts)

@@ -91,7 +91,7 @@ pub fn lower(function: &mut Function, context: &Context, params: &[Facts]) -> Ca
 /// Like [`lower`], but also moves constants from indices into offsets, if the target benefits. Other passes analyse
 /// such accesses less precisely, so this runs after them.
 pub fn lower_offsets(function: &mut Function, context: &Context, params: &[Facts]) -> CallFacts {
-    run(function, context, params, Some(context.rules), context.target.memory.extends_indices)
+    run(function, context, params, Some(context.rules), context.target.memory.extended_index_offsets.is_some())
 }
 
 fn run(

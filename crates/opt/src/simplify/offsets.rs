@@ -8,9 +8,6 @@ use planish_ir::{Op, Space, Type, Value};
 use super::Simplifier;
 use crate::rules::Rewriter;
 
-/// Accesses whose offsets differ only in these bits share a pointer.
-const WITHIN_PAGE: i64 = 0xfff;
-
 impl Simplifier<'_> {
     pub(super) fn fold_offset(&mut self, inst: Value) -> Option<()> {
         let (Op::Load(mut access) | Op::Store(mut access)) = self.function.op(inst) else { return None };
@@ -25,7 +22,10 @@ impl Simplifier<'_> {
             return None;
         }
         let total = constant + i64::from(access.offset);
-        let page = if (-256..0).contains(&total) { 0 } else { total & !WITHIN_PAGE };
+        // Accesses whose offsets differ only in the bits of the immediate share a pointer.
+        let offsets = self.context.target.memory.extended_index_offsets.as_ref()?;
+        let page =
+            if (i64::from(*offsets.start())..0).contains(&total) { 0 } else { total & !i64::from(*offsets.end()) };
         access.offset = (total - page) as i32;
         let page = self.function.constant(Type::I64, page as u64);
         let (base, index) =

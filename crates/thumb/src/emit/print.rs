@@ -316,10 +316,10 @@ impl Printer {
                     Conversion::FromUnsigned => (real(precision), integer(".u32")),
                     Conversion::Widen => (real(Precision::Double), real(Precision::Single)),
                     Conversion::Narrow => (real(Precision::Single), real(Precision::Double)),
-                    Conversion::ToHalf => (integer(".f16"), real(Precision::Single)),
-                    Conversion::FromHalf => (real(Precision::Single), integer(".f16")),
+                    Conversion::ToF16 => (integer(".f16"), real(Precision::Single)),
+                    Conversion::FromF16 => (real(Precision::Single), integer(".f16")),
                 };
-                let name = if matches!(op, Conversion::ToHalf | Conversion::FromHalf) { "vcvtb" } else { "vcvt" };
+                let name = if matches!(op, Conversion::ToF16 | Conversion::FromF16) { "vcvtb" } else { "vcvt" };
                 (name.into(), [to.0, from.0].concat(), format!("{}, {}", float(to.1, rd), float(from.1, rm)))
             }
             Op::Transfer { rd, rm } => plain("vmov", regs([rd, rm])),

@@ -48,10 +48,10 @@ impl Selector<'_> {
                 let word = self.reg(args[0]);
                 Op::Convert { op, precision, rd, rm: self.transfer(Class::Single, word) }
             }
-            (ir::Op::ToHalf, ..) => self.f16_of(rd, args[0]),
-            (ir::Op::FromHalf, ..) => {
+            (ir::Op::ToF16, ..) => self.f16_of(rd, args[0]),
+            (ir::Op::FromF16, ..) => {
                 let word = self.reg(args[0]);
-                Op::Convert { op: Conversion::FromHalf, precision, rd, rm: self.transfer(Class::Single, word) }
+                Op::Convert { op: Conversion::FromF16, precision, rd, rm: self.transfer(Class::Single, word) }
             }
             (ir::Op::Bitcast, Type::F32 | Type::I32, _) => Op::Transfer { rd, rm: self.reg(args[0]) },
             (ir::Op::Bitcast, Type::F64, _) => {
@@ -69,7 +69,7 @@ impl Selector<'_> {
     /// Converts an f32 to an f16. One mask clears both the upper 16 bits and a NaN's payload.
     fn f16_of(&mut self, rd: Reg, float: Value) -> Op {
         let (precision, single, rm) = (Precision::Single, self.code.new_reg(Class::Single), self.reg(float));
-        self.emit(Op::Convert { op: Conversion::ToHalf, precision, rd: single, rm });
+        self.emit(Op::Convert { op: Conversion::ToF16, precision, rd: single, rm });
         self.emit(Op::FloatCompare { precision, rn: rm, rm: Some(rm) });
         let (word, kept) = (self.transfer(Class::Int, single), self.temp());
         self.emit(Op::FloatFlags);

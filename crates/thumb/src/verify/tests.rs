@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use planish_ir::{Block, FuncId, Trap};
 use planish_mach::{Class, Code, MachBlock, MachEdge, Reg, RegSet};
 
-use super::{Fault, Promise, VerifyError, finished, selected};
+use super::{Fault, FrameContract, VerifyError, finished, selected};
 use crate::inst::{Alu, CallOperands, Callee, Cond, Flags, FloatUnary, Inst, Op, Operand, Precision};
 use crate::regs::{CONTEXT, LR, PC, SP, r, s};
 
@@ -59,9 +59,9 @@ fn block(edges: usize, ops: impl FnOnce([Reg; 3]) -> Vec<Op>) -> Result<(), Veri
 
 /// Verifies a function that must keep r4 and s16 to s17, and has 16 bytes of stack.
 fn function(insts: impl IntoIterator<Item = impl Into<Inst>>) -> Result<(), VerifyError> {
-    let promise =
-        Promise { preserved: set(&[r(4), LR, s(16), s(17)]), stack_bytes: 16, unwinds_by: [FuncId::new(0); 2] };
-    finished(&insts.into_iter().map(Into::into).collect::<Vec<_>>(), promise)
+    let contract =
+        FrameContract { preserved: set(&[r(4), LR, s(16), s(17)]), stack_bytes: 16, unwinds_by: [FuncId::new(0); 2] };
+    finished(&insts.into_iter().map(Into::into).collect::<Vec<_>>(), contract)
 }
 
 /// The same, between a prologue and an epilogue that save r4.

@@ -219,7 +219,7 @@ fn floating_point(ops: &mut Vec<Op>) {
                     ops.push(Op::Convert { op: Widen, precision, rd: float, rm: single });
                     ops.push(Op::Convert { op: Narrow, precision, rd: single, rm: float });
                 } else {
-                    ops.extend([ToHalf, FromHalf].map(|op| Op::Convert { op, precision, rd: single, rm: float }));
+                    ops.extend([ToF16, FromF16].map(|op| Op::Convert { op, precision, rd: single, rm: float }));
                 }
             }
         }

@@ -105,7 +105,7 @@ impl ArgumentAssigner<'_> {
         if ty.is_float() && self.target.c.hard_float {
             self.float_words += ty.bytes() / 4;
         } else if ty.bytes() > self.target.word.bytes() {
-            self.registers = (self.registers & !1).saturating_sub(2);
+            self.registers = (self.registers & !u32::from(self.target.c.aligns_pairs)).saturating_sub(2);
         } else {
             self.registers = self.registers.saturating_sub(1);
         }

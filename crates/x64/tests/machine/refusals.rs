@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use planish_ir::{Block, FuncId};
-use planish_mach::verify::{Fault, Promise};
+use planish_mach::verify::{Fault, FrameContract};
 use planish_mach::{Class, Code, MachBlock, MachEdge, Reg};
 use planish_x64::inst::Size::{Dword, Qword};
 use planish_x64::inst::{Alu, Callee, Cond, Inst, Operand, Precision, Simd, VectorInst};
@@ -87,7 +87,10 @@ fn a_float_stands_for_no_more_of_a_vector_than_its_own_bytes() {
 #[test]
 fn a_finished_function_keeps_its_promise() {
     let check = |insts: &[Inst]| {
-        verify::finished(insts, Promise { preserved: PRESERVED, stack_bytes: 8192, unwinds_by: [FuncId::new(0); 2] })
+        verify::finished(
+            insts,
+            FrameContract { preserved: PRESERVED, stack_bytes: 8192, unwinds_by: [FuncId::new(0); 2] },
+        )
     };
     let (push, pop) = (|reg: Reg| Inst::Push(reg.into()), |reg: Reg| Inst::Pop(reg.into()));
     let stack = |op, bytes| Inst::in_place(op, Qword, RSP, Operand::Imm(bytes));

@@ -139,12 +139,12 @@ impl<'a> Selector<'a> {
             ToFloatU => self.lanes_to_floats([N::Ushll, N::Ucvtf], elem, args[0]),
             Promote => self.lengthen(Elem::S, args[0]),
             Demote => Neon::unary(N::Fcvtn, Elem::S, self.reg(args[0])),
-            ToHalf if self.needed[value] <= 2 => Neon::unary(N::FcvtToF16, Elem::H, self.first_lane(Elem::S, args[0])),
-            ToHalf => Neon::unary(N::Fcvtn, Elem::H, self.reg(args[0])),
-            FromHalf if self.needed[value] <= 4 => {
+            ToF16 if self.needed[value] <= 2 => Neon::unary(N::FcvtToF16, Elem::H, self.first_lane(Elem::S, args[0])),
+            ToF16 => Neon::unary(N::Fcvtn, Elem::H, self.reg(args[0])),
+            FromF16 if self.needed[value] <= 4 => {
                 Neon::unary(N::FcvtFromF16, Elem::H, self.first_lane(Elem::H, args[0]))
             }
-            FromHalf => self.lengthen(Elem::H, args[0]),
+            FromF16 => self.lengthen(Elem::H, args[0]),
         };
         Some(Inst::Neon(Neon { rd, ..neon }))
     }

@@ -26,6 +26,7 @@ const MACHINE: RegisterFile = RegisterFile {
     cheap: RegSet::EMPTY,
     saved: RegSet::EMPTY,
     int_bytes: 4,
+    has_cheap_moves: false,
     widest_float: Double,
     for_size: false,
 };

@@ -58,8 +58,8 @@ pub fn convert(op: Conversion, precision: Precision, rd: Reg, rm: Reg) -> Encode
         Conversion::FromSigned => (0xeeb8_0ac0 | precision_bit(precision), precision, Single),
         Conversion::FromUnsigned => (0xeeb8_0a40 | precision_bit(precision), precision, Single),
         Conversion::Widen => (0xeeb7_0ac0, Double, Single),
-        Conversion::ToHalf => (0xeeb3_0a40, Single, Single),
-        Conversion::FromHalf => (0xeeb2_0a40, Single, Single),
+        Conversion::ToF16 => (0xeeb3_0a40, Single, Single),
+        Conversion::FromF16 => (0xeeb2_0a40, Single, Single),
         Conversion::Narrow => (0xeeb7_0bc0, Single, Double),
     };
     wide(base | Float::new(to, rd)?.as_d() | Float::new(from, rm)?.as_m())

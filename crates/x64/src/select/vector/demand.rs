@@ -54,8 +54,8 @@ impl Selector<'_> {
                 self.demand(args[0], both as u16);
                 return self.demand(args[1], (both >> 16) as u16);
             }
-            ToHalf => (1, lanewise(own, 2, 4)),
-            FromHalf | ExtendLowS | ExtendLowU => (1, lanewise(own, width, width / 2)),
+            ToF16 => (1, lanewise(own, 2, 4)),
+            FromF16 | ExtendLowS | ExtendLowU => (1, lanewise(own, width, width / 2)),
             _ if own == ALL => return,
             Shl | ShrS | ShrU => (1, lanewise(own, width, width)),
             Not | And | AndNot | Or | Xor | Blend | Add | Sub | Mul | MinS | MinU | MaxS | MaxU | FAdd | PseudoMin

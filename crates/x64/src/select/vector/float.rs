@@ -58,8 +58,8 @@ impl Selector<'_> {
             (ToFloatS | ToFloatU, &[a]) => self.apply1(of(Cvtdq2ps, Cvtdq2pd), a, 0),
             (Promote, &[a]) => self.apply1(Cvtps2pd, a, 0),
             (Demote, &[a]) => self.apply1(Cvtpd2ps, a, 0),
-            (FromHalf, &[a]) => self.apply1(Cvtph2ps, a, 0),
-            (ToHalf, &[a]) => {
+            (FromF16, &[a]) => self.apply1(Cvtph2ps, a, 0),
+            (ToF16, &[a]) => {
                 let (op, src, imm) = (Cvtps2ph, self.reg(a), F16_TO_EVEN);
                 self.compute(Type::V128, |dst| VectorInst::Out { op, to: dst.into(), src, imm }.into())
             }

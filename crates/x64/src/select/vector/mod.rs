@@ -115,9 +115,9 @@ impl Selector<'_> {
 
     /// Whether the value is produced in the float domain. Crossing to the integer domain may cost a cycle.
     fn is_of_floats(&self, value: Value) -> bool {
-        use VectorOp::{RelaxedToIntS, ToHalf, ToIntS, ToIntU};
+        use VectorOp::{RelaxedToIntS, ToF16, ToIntS, ToIntU};
         self.vector_def(value).is_some_and(|(op, lanes, _)| {
-            lanes.scalar().is_float() && !matches!(op, ToIntS | ToIntU | RelaxedToIntS | ToHalf)
+            lanes.scalar().is_float() && !matches!(op, ToIntS | ToIntU | RelaxedToIntS | ToF16)
         })
     }
 

@@ -62,7 +62,10 @@ impl Selector<'_> {
         // Reading the high half faults whenever the whole load would. Otherwise a guarded load must still run.
         self.absorbed[value] |= high;
         let stands_in = self.absorbed[value] || access.space != Space::Guarded || self.uses[value].all == 2;
-        stands_in.then(|| self.address(self.function.args(value)[0], offset))
+        stands_in.then(|| {
+            self.view.origin = self.function.values[value].origin;
+            self.address(self.function.args(value)[0], offset)
+        })
     }
 
     pub(super) fn extend_half(&mut self, Half { signed, high }: Half, lanes: Lanes, a: Value) -> Reg {

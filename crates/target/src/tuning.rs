@@ -1,0 +1,15 @@
+//! Costs and sizes that steer heuristics. No value here can make code wrong.
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// A constant of smaller magnitude is added in one instruction.
+    pub add_immediate: u64,
+    /// How many integer values a loop or an inline copy can expect to keep in registers.
+    pub spare_registers: u32,
+    /// How many comparisons take less time than a jump through a table.
+    pub tests_per_table: usize,
+    /// How many entries of a jump table take as many bytes as a comparison and its branch.
+    pub entries_per_test: usize,
+    /// Accesses that are closer than this can share a pointer that a loop steps.
+    pub pointer_reach: i64,
+}
