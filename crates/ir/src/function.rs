@@ -101,10 +101,12 @@ impl Terminator {
     }
 
     /// Every value that it reads, the arguments of its edges included.
+    #[inline]
     pub fn uses(&self) -> impl Iterator<Item = Value> + '_ {
         self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
     }
 
+    #[inline]
     pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.args.iter_mut().chain(self.edges.iter_mut().flat_map(|edge| &mut edge.args))
     }
@@ -119,6 +121,7 @@ pub struct BlockData {
 
 impl BlockData {
     /// The call with which it ends, if that is an [`Exit::TailCall`].
+    #[inline]
     pub fn tail_call(&self) -> Option<Value> {
         self.insts.last().copied().filter(|_| self.term.exit == Exit::TailCall)
     }
@@ -205,6 +208,7 @@ impl Function {
         self.floating(Op::VectorConst(bits.to_le_bytes()), Type::V128)
     }
 
+    #[inline]
     pub fn as_vector_constant(&self, value: Value) -> Option<u128> {
         if let Op::VectorConst(bytes) = self.op(value) { Some(u128::from_le_bytes(bytes)) } else { None }
     }

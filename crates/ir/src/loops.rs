@@ -102,6 +102,7 @@ impl Loops {
         self.innermost(block).filter(|&id| self.all[id].header == block)
     }
 
+    #[inline]
     pub fn depth(&self, block: Block) -> u32 {
         self.innermost(block).map_or(0, |id| self.all[id].depth)
     }

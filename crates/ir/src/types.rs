@@ -13,6 +13,7 @@ pub enum Type {
 }
 
 impl Type {
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Type::I32 | Type::F32 => 32,
@@ -27,6 +28,7 @@ impl Type {
     }
 
     /// All of the type's bits set, up to 64. Constants are kept zero-extended under this mask.
+    #[inline]
     pub fn mask(self) -> u64 {
         u64::MAX.checked_shr(64 - self.bits().min(64)).unwrap_or(0)
     }
@@ -36,6 +38,7 @@ impl Type {
     }
 
     /// Reads the type's bits as a two's-complement number.
+    #[inline]
     pub fn signed(self, bits: u64) -> i64 {
         if self.bits() == 32 { i64::from(bits as i32) } else { bits as i64 }
     }

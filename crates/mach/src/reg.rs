@@ -11,6 +11,7 @@ impl Reg {
     /// A target numbers its registers below this.
     pub const PHYSICAL: usize = 64;
 
+    #[inline]
     pub const fn physical(number: u8) -> Reg {
         assert!((number as usize) < Reg::PHYSICAL);
         Reg(number as u32)

@@ -119,6 +119,7 @@ impl TargetSpec {
 
     /// How a scalar arithmetic operation is done. A float type with no registers needs a routine, except for operations
     /// that only manipulate its bits.
+    #[inline]
     pub fn action(&self, op: Op, operand: Type, result: Type) -> Action {
         match op {
             _ if self.computes(operand) && self.computes(result) => (self.actions)(op, operand, result),

@@ -67,15 +67,18 @@ impl<'a> View<'a> {
     }
 
     /// The operation that defines `value`, and its arguments.
+    #[inline]
     pub fn def(&self, value: Value) -> (ir::Op, &'a [Value]) {
         (self.function.op(value), self.function.args(value))
     }
 
     /// [`View::def`], if the value has one use and is defined in the same loop as the current block.
+    #[inline]
     pub fn sole_def(&self, value: Value) -> Option<(ir::Op, &'a [Value])> {
         (self.uses[value].all == 1 && self.is_near(value)).then(|| self.def(value))
     }
 
+    #[inline]
     pub fn is_near(&self, value: Value) -> bool {
         self.homes[value].is_some_and(|home| self.loops.innermost(home) == self.loops.innermost(self.block))
     }
