@@ -3,6 +3,7 @@
 // These macros panic if a stream is closed or full, and print any text raw.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod check;
 mod command_line;
 mod compile;
 mod files;
@@ -64,6 +65,8 @@ enum Command {
     Run(run::Arguments),
     /// Run scripts in the format of the specification's tests
     Wast(wast::Arguments),
+    /// Check from its bytes that an object cannot leave its sandbox
+    Check(check::Arguments),
     /// Prove that a Cortex-M object does what its module does
     Verify(verify::Arguments),
     /// Show where flash, RAM, stack and bounds checks go
@@ -115,6 +118,7 @@ fn perform(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Compile(arguments) => compile::main(arguments),
         Command::Run(arguments) => run::main(arguments),
         Command::Wast(arguments) => wast::main(arguments),
+        Command::Check(arguments) => check::main(arguments),
         Command::Verify(arguments) => verify::main(arguments),
         Command::Report(arguments) => report::main(arguments),
         Command::Passes(arguments) => passes::main(arguments),

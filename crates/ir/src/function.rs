@@ -139,6 +139,8 @@ pub struct Function {
     pub frame_bytes: u32,
     /// Whether the inliner must not inline this function.
     pub is_never_inlined: bool,
+    /// Whether the optimizer must draw no conclusion that could remove one of its checks, nor inline anything in it.
+    pub keeps_checks: bool,
     pub sites: Sites,
     /// The origin that new instructions get. A pass that sets it must restore it.
     pub origin: Origin,
@@ -156,6 +158,7 @@ impl Function {
             entry_weight: Weight::UNKNOWN,
             frame_bytes: 0,
             is_never_inlined: false,
+            keeps_checks: false,
             sites: Sites::default(),
             origin: Origin::NONE,
             floating: FxHashMap::default(),

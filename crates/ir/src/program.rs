@@ -80,6 +80,34 @@ impl Declaration {
     }
 }
 
+/// A parameter that is a native pointer, and what its function may do with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointer {
+    pub param: usize,
+    pub to: Pointee,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pointee {
+    Instance,
+    /// So many bytes, or that many for each unit of the parameter `count`.
+    Buffer {
+        bytes: u32,
+        count: Option<usize>,
+        is_written: bool,
+    },
+}
+
+impl Pointer {
+    pub fn writes(param: usize, bytes: u32, count: Option<usize>) -> Pointer {
+        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: true } }
+    }
+
+    pub fn reads(param: usize, bytes: u32, count: Option<usize>) -> Pointer {
+        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: false } }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DataContents {
     /// The guest's own bytes, read-only.
@@ -107,6 +135,8 @@ pub struct Program {
     pub declarations: PrimaryMap<FuncId, Declaration>,
     /// Separate from the declarations, so that passes can change bodies in parallel while they read declarations.
     pub bodies: SecondaryMap<FuncId, Option<Function>>,
+    /// For the isolation check. A function that has any keeps all its parameters.
+    pub pointers: SecondaryMap<FuncId, Vec<Pointer>>,
     pub signatures: PrimaryMap<SigId, Signature>,
     pub data: PrimaryMap<DataId, Data>,
     pub runtime: Runtime,
@@ -116,8 +146,8 @@ pub struct Program {
 
 impl Program {
     pub fn new(pointer: Type, runtime: Runtime) -> Program {
-        let (declarations, bodies, signatures, data, source_functions) = Default::default();
-        Program { pointer, declarations, bodies, signatures, data, runtime, source_functions }
+        let (declarations, bodies, pointers, signatures, data, source_functions) = Default::default();
+        Program { pointer, declarations, bodies, pointers, signatures, data, runtime, source_functions }
     }
 
     pub fn define(&mut self, declaration: Declaration, body: Function) -> FuncId {

@@ -2,10 +2,12 @@
 
 use std::fmt::Display;
 
-use planish_ir::{FuncId, Function, Op, PassControl, PassInfo, Program, Trap, Type};
+use cranelift_entity::SecondaryMap;
+use planish_ir::{FuncId, Function, Op, PassControl, PassInfo, Program, Symbol, Trap, Type};
 use planish_object::Image;
 
 use crate::link::LinkError;
+use crate::outline::Outline;
 use crate::passes::MachinePass;
 use crate::regalloc::{CheckError, RegisterFile};
 use crate::stack::StackUse;
@@ -82,11 +84,15 @@ pub struct Output {
     pub listing: Option<String>,
     /// A trace for each function that has a body in the program, in layout order.
     pub traces: Vec<Trace>,
+    /// The offset and the size of everything in the code's section.
+    pub places: Vec<(Symbol, u32, u32)>,
 }
 
 pub struct Compiled {
     pub output: Output,
     pub stack: StackUse,
+    /// Present if the isolation check can read the code.
+    pub outline: Option<Outline>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -206,6 +212,17 @@ pub trait Backend: Sync + Sized {
     /// The index in the list of functions at which the stubs and the routines are inserted.
     fn place_of_stubs(functions: usize) -> usize {
         functions
+    }
+
+    /// `frames` are the functions' frame sizes.
+    fn outline(
+        &self,
+        _: Unit,
+        _: &Self::Unwinder,
+        _: &TrapStubs,
+        _frames: &SecondaryMap<FuncId, u32>,
+    ) -> Option<Outline> {
+        None
     }
 
     /// Encodes and links.

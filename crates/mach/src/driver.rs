@@ -61,8 +61,9 @@ pub fn compile<B: Backend>(
     control.print_after(ASSEMBLE, None, || {
         assembly.functions.iter().map(|(id, insts)| listing(program, *id, insts)).collect()
     });
+    let outline = backend.outline(Unit { program, requirements, options }, &unwinder, &assembly.trap_stubs, &frames);
     let output = control.timed(ASSEMBLE, || backend.assemble(program, assembly, options))?;
-    Ok(Compiled { output, stack })
+    Ok(Compiled { output, stack, outline })
 }
 
 /// Runs `step` on all functions in parallel. Reports the error of the earliest function, regardless of scheduling.

@@ -12,6 +12,7 @@ pub mod layout;
 mod linear;
 pub mod link;
 pub mod liveness;
+pub mod outline;
 pub mod passes;
 mod reg;
 pub mod regalloc;

@@ -15,7 +15,6 @@ use object::{
 };
 use rustc_hash::FxHashSet;
 
-use crate::record::{self, Record};
 use crate::{Binding, Contents, DebugSection, ElfMachine, Image, Relocation, RelocationKind, Symbol};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,10 +30,11 @@ pub enum Error {
 }
 
 pub fn write_elf(image: &Image) -> Result<Vec<u8>, Error> {
-    write_elf_with(image, None, &[])
+    write_elf_with(image, &[], &[])
 }
 
-pub fn write_elf_with(image: &Image, record: Option<&Record>, debug: &[DebugSection]) -> Result<Vec<u8>, Error> {
+/// `notes` are the names and contents of sections that the linker is to drop.
+pub fn write_elf_with(image: &Image, notes: &[(&str, &[u8])], debug: &[DebugSection]) -> Result<Vec<u8>, Error> {
     check_names(&image.symbols)?;
     let (architecture, arm) = match &image.machine {
         ElfMachine::Arm(target) => (Architecture::Arm, Some(target)),
@@ -77,9 +77,9 @@ pub fn write_elf_with(image: &Image, record: Option<&Record>, debug: &[DebugSect
     if let Some((property, value)) = image.machine.branch_protection() {
         object.add_elf_gnu_property_u32(property, value);
     }
-    if let Some(record) = record {
-        let section = object.add_section(Vec::new(), record::SECTION.into(), SectionKind::Other);
-        object.set_section_data(section, record.to_bytes(), 1);
+    for &(name, contents) in notes {
+        let section = object.add_section(Vec::new(), name.into(), SectionKind::Other);
+        object.set_section_data(section, contents, 1);
         object.section_mut(section).flags =
             SectionFlags::Elf { sh_type: elf::SHT_PROGBITS, sh_flags: elf::SHF_EXCLUDE };
     }

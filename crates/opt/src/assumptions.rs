@@ -11,6 +11,10 @@ pub struct Assumptions {
     pub kept: SecondaryMap<FuncId, Option<Vec<bool>>>,
     /// The facts that hold of the original parameters at every call. A missing entry means that nothing is known.
     pub params: SecondaryMap<FuncId, Vec<Facts>>,
+    /// The facts that hold of the results of each private function.
+    pub results: SecondaryMap<FuncId, Vec<Facts>>,
+    /// The functions that rely on `stack_pointer`, themselves or through their callees.
+    pub use_stack_pointer: SecondaryMap<FuncId, bool>,
     /// The field that is the guest's stack pointer, and its facts.
     pub stack_pointer: Option<(Field, Facts)>,
 }

@@ -12,22 +12,28 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{
-    Access, Block, CallGraph, Cfg, Convention, Exit, Field, FuncId, Function, Op, PrivateStackPointer, Program,
-    References, Trap, Type, Value,
+    Access, Block, Builder, CallGraph, Cfg, Convention, Exit, Field, FuncId, Function, Op, PrivateStackPointer,
+    Program, References, Trap, Type, Value,
 };
 
+use crate::Assumptions;
 use crate::edit::use_counts;
 use crate::facts::Facts;
 
 /// The maximum total size of the guest's active frames.
 const MAX_STACK_BYTES: i64 = 1 << 29;
 
-/// Returns the stack pointer's field and its facts. Nothing may be inlined afterward, since the limit on the native
+/// Notes the stack pointer's facts, if it has any. Nothing may be inlined afterward, since the limit on the native
 /// stack bounds only the number of native frames.
-pub fn bound_stack_pointer(program: &mut Program, references: &References) -> Option<(Field, Facts)> {
+pub fn bound_stack_pointer(
+    program: &mut Program,
+    references: &References,
+    assumptions: &mut Assumptions,
+) -> Option<()> {
     // Guard pages make the checks free already.
     let stack = program.runtime.guest_stack.filter(|_| program.runtime.memories.guarded.is_none())?;
-    let PrivateStackPointer { field, first, initializer } = stack.private.filter(|pointer| pointer.first > 0)?;
+    let PrivateStackPointer { field, first, initializer } =
+        stack.private.filter(|pointer| (1..MAX_STACK_BYTES).contains(&pointer.first.into()))?;
     // These functions may set the pointer freely: to its initial value, and to the value saved at an entry.
     let setters: Vec<FuncId> = [initializer, program.runtime.traps.cleanup].into_iter().flatten().collect();
     let (access, at_entry, graph) = (field.access(), stack.at_entry.access(), CallGraph::of(program, references));
@@ -39,7 +45,33 @@ pub fn bound_stack_pointer(program: &mut Program, references: &References) -> Op
             check_at_entry(body, access, at_entry);
         }
     }
-    Some((field, Facts::signed(Type::I32, -2 * MAX_STACK_BYTES, first.into())))
+    let mut bodies = std::mem::take(&mut program.bodies);
+    bodies.values_mut().flatten().for_each(|body| restore_after_host(body, program, field));
+    program.bodies = bodies;
+    assumptions.stack_pointer = Some((field, Facts::signed(Type::I32, -2 * MAX_STACK_BYTES, first.into())));
+    assumptions.use_stack_pointer = relies;
+    Some(())
+}
+
+/// The host leaves the pointer as it was, unless it abandons a call that it has made. Putting the pointer back covers
+/// that too, and lets the isolation check assume nothing of the host.
+fn restore_after_host(body: &mut Function, program: &Program, field: Field) {
+    if !body.ops().any(|op| program.leaves_by(op)) {
+        return;
+    }
+    for block in body.blocks.keys() {
+        let (mut insts, mut builder) =
+            (std::mem::take(&mut body.blocks[block].insts).into_iter().peekable(), Builder::new(body, block));
+        while let Some(inst) = insts.next() {
+            let saved = program.leaves_by(builder.function.op(inst)).then(|| field.load(&mut builder, program.pointer));
+            builder.function.blocks[block].insts.push(inst);
+            let Some(saved) = saved else { continue };
+            while let Some(result) = insts.next_if(|&next| matches!(builder.function.op(next), Op::Result(_))) {
+                builder.function.blocks[block].insts.push(result);
+            }
+            field.store(&mut builder, program.pointer, saved);
+        }
+    }
 }
 
 /// Whether the function uses the stack pointer for anything but saving it for a trap to restore.

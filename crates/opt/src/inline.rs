@@ -55,7 +55,9 @@ impl Inliner {
         bodies: &SecondaryMap<FuncId, Option<Function>>,
     ) -> Vec<FuncId> {
         let mut moved = Vec::new();
-        if !calls::callees(function).any(|callee| self.inlinable_size(callee, context, true).is_some()) {
+        if function.keeps_checks
+            || !calls::callees(function).any(|callee| self.inlinable_size(callee, context, true).is_some())
+        {
             return moved;
         }
         let cfg = Cfg::new(function);

@@ -31,7 +31,7 @@ pub fn remove_unused_parameters(
                 gives_results[callee] = true;
             }
         }
-        if is_called_only_directly(program, &graph, id) {
+        if is_called_only_directly(program, &graph, id) && program.pointers[id].is_empty() {
             let uses = use_counts(body);
             kept[id] = Some(body.blocks[Function::ENTRY].params.iter().map(|&param| uses[param] > 0).collect());
         }

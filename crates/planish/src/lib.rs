@@ -17,6 +17,8 @@
 mod back_end;
 mod error;
 mod features;
+#[allow(missing_docs)]
+mod isolation;
 mod options;
 mod pipeline;
 mod record;

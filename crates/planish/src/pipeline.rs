@@ -1,13 +1,17 @@
 //! From a module to the bytes of the output.
 
+use std::collections::BTreeSet;
+
 use planish_debug::{Source, demangle};
 use planish_header::StackBytes;
-use planish_ir::PassInfo;
+use planish_ir::{FuncId, PassInfo};
 use planish_mach::stack::StackUse;
 use planish_object::Alias;
 use planish_opt::{Level, Outcome, PassError, Settings};
 use planish_wasm::{Config, Translation};
 
+use crate::isolation::draft::Compiled;
+use crate::isolation::{self, Uncertified};
 use crate::record::Recorder;
 use crate::tooling::{self, Compilation, Extras, Locator, Usage, details};
 use crate::{Abi, Artifacts, Bounds, Error, FloatAbi, OptLevel, Options, Output, Target, TrapStack, text};
@@ -18,22 +22,102 @@ const LIBC_STACK_BYTES: u32 = 4096;
 
 /// The front end, as a pass.
 const TRANSLATE: PassInfo = PassInfo::required("translate");
+/// The search for a certificate of isolation, and its check.
+const CERTIFY: PassInfo = PassInfo::required("certify");
+const CHECK: PassInfo = PassInfo::required("check");
+
+/// What a warning or an error says if either fails.
+pub const UNCERTIFIED: &str = "isolation could not be proved";
 
 /// Each run of a pass, in order.
 pub(crate) fn passes(target: Target, level: OptLevel) -> Vec<PassInfo> {
     let (back_end, options) = (target.back_end(), Options::new(target).opt_level(level));
-    let machine_passes = back_end.passes(back_end_options(&options, false));
-    [vec![TRANSLATE], planish_opt::passes(optimizer_level(level), &back_end.spec()), machine_passes].concat()
+    let machine_passes = back_end.passes(back_end_options(&options, level, false));
+    let isolation = if back_end.cortex_m().is_some() { vec![CERTIFY, CHECK] } else { Vec::new() };
+    [vec![TRANSLATE], planish_opt::passes(optimizer_level(level), &back_end.spec()), machine_passes, isolation].concat()
+}
+
+/// How often more functions are made to keep their checks, before the whole module is compiled without optimization.
+const CAUTIOUS_ATTEMPTS: usize = 3;
+
+/// The functions that keep all their checks, since their optimized code could not be certified.
+#[derive(Default)]
+struct Caution {
+    functions: BTreeSet<FuncId>,
+    covers_all: bool,
+}
+
+/// Why an attempt has given no object.
+enum Setback {
+    Error(Error),
+    Uncertified(Vec<Uncertified>),
+}
+
+impl<E: Into<Error>> From<E> for Setback {
+    fn from(error: E) -> Setback {
+        Setback::Error(error.into())
+    }
 }
 
 /// [`crate::compile`], with what the tools need.
 pub fn compile(input: &[u8], options: &Options, extras: Extras) -> Result<Compilation, Error> {
-    let (control, back_end) = (&options.passes, options.target.back_end());
-    control.restart_progress();
     options.check()?;
-    let (binary, config) = (tooling::to_binary(input)?, front_end_config(options, extras));
-    let translated = control.timed(TRANSLATE.name, || planish_wasm::translate(&binary, &config));
-    let Translation { mut program, interface } = translated.map_err(|error| Error::from_front_end(error, input))?;
+    let (binary, mut caution, mut warnings) = (tooling::to_binary(input)?, Caution::default(), Vec::new());
+    for attempts in 1.. {
+        let failures = match attempt(input, &binary, options, extras, &caution) {
+            Ok(mut compilation) => {
+                compilation.artifacts.warnings.append(&mut warnings);
+                return Ok(compilation);
+            }
+            Err(Setback::Error(error)) => return Err(error),
+            Err(Setback::Uncertified(failures)) => failures,
+        };
+        let was_last = caution.covers_all;
+        if std::env::var("ONCE").is_ok() {
+            return Err(Error::BackEnd {
+                function: String::new(),
+                cause: format!(
+                    "isolation {}: {}",
+                    failures.len(),
+                    failures
+                        .iter()
+                        .take(std::env::var("MAXW").map_or(6, |v| v.parse().unwrap()))
+                        .map(|f| format!("\n   {} {}", f.name, f.cause))
+                        .collect::<String>()
+                ),
+            });
+        }
+        for Uncertified { id, name, cause } in failures {
+            if was_last {
+                return Err(Error::BackEnd { function: name, cause: format!("{UNCERTIFIED}: {cause}") });
+            }
+            let is_new = id.is_some_and(|id| caution.functions.insert(id)) && attempts < CAUTIOUS_ATTEMPTS;
+            let remedy = if is_new { "it keeps all its checks" } else { "the module is not optimized" };
+            warnings.push(format!(
+                "in function {name:?}, {UNCERTIFIED}, so {remedy}; this is a fault in planish ({cause})"
+            ));
+            caution.covers_all |= !is_new;
+        }
+    }
+    unreachable!("the last attempt returns")
+}
+
+fn attempt(
+    input: &[u8],
+    binary: &[u8],
+    options: &Options,
+    extras: Extras,
+    caution: &Caution,
+) -> Result<Compilation, Setback> {
+    let (control, back_end, config) = (&options.passes, options.target.back_end(), front_end_config(options, extras));
+    let level = if caution.covers_all { OptLevel::None } else { options.opt_level };
+    control.restart_progress();
+    let translated = control.timed(TRANSLATE.name, || planish_wasm::translate(binary, &config));
+    let Translation { mut program, interface, sandbox } =
+        translated.map_err(|error| Error::from_front_end(error, input))?;
+    for (_, body) in program.bodies.iter_mut().filter(|(id, _)| caution.covers_all || caution.functions.contains(id)) {
+        body.iter_mut().for_each(|body| (body.keeps_checks, body.is_never_inlined) = (true, true));
+    }
     program.source_functions.0.iter_mut().for_each(|(_, name)| *name = demangle(name));
     control.phase(8, 1).step();
     control.print_after(TRANSLATE.name, None, || program.to_string());
@@ -46,25 +130,40 @@ pub fn compile(input: &[u8], options: &Options, extras: Extras) -> Result<Compil
     }
 
     let recorder = Recorder::new(&program, &interface, tooling::flags(options, extras));
-    let (level, takes_census) = (optimizer_level(options.opt_level), extras.measures_usage);
-    let settings = Settings { level, target: &config.target, os: config.os, takes_census, control };
+    let takes_census = extras.measures_usage;
+    let settings =
+        Settings { level: optimizer_level(level), target: &config.target, os: config.os, takes_census, control };
     let Outcome { assumptions, census } = planish_opt::optimize(&mut program, settings).map_err(refused)?;
     planish_ir::verify(&program).map_err(|error| refused(PassError { pass: "the optimizer", error }))?;
     let ir = (options.output == Output::Ir).then(|| program.to_string());
 
     let compiled = back_end
-        .compile(&mut program, back_end_options(options, config.locates_traps), control)
+        .compile(&mut program, back_end_options(options, level, config.locates_traps), control)
         .map_err(|error| Error::BackEnd { function: error.function, cause: error.cause.to_string() })?;
     let stack = stack_bytes(&compiled.stack, options.target);
     let usage = census.map(|census| Usage::new(&program, &interface, &compiled, stack, &census));
-    let planish_mach::Output { mut image, listing, traces } = compiled.output;
+    let planish_mach::Output { mut image, listing, traces, places } = compiled.output;
     let record = back_end.cortex_m().map(|cpu| recorder.finish(&program, &assumptions, cpu, &image));
 
     let hard_float = back_end.cortex_m().map(|_| options.target.float_abi() == FloatAbi::Hard);
     let header = planish_header::write(&interface, stack, hard_float);
     let aliases: Vec<Alias> = header.aliases.into_iter().map(|(of, name)| Alias { name, of }).collect();
     image.add_aliases(&aliases);
-    let mut sections = Vec::new();
+    let (mut sections, mut notes) = (Vec::new(), interface.notes.clone());
+    let certificate = match (&sandbox, &compiled.outline) {
+        (Ok(sandbox), Some(outline)) => {
+            let (program, interface, assumptions, places) = (&program, &interface, &assumptions, &places[..]);
+            let compiled =
+                Compiled { program, interface, sandbox, assumptions, outline, places, stack_bytes: stack.most };
+            control.phase(0, 0);
+            Some(control.timed(CERTIFY.name, || isolation::certify(&compiled, &image)).map_err(Setback::Uncertified)?)
+        }
+        (Err(gap), Some(_)) if options.bounds != Bounds::None => {
+            notes.push(format!("the object has no certificate of isolation, since the check does not cover {gap}"));
+            None
+        }
+        _ => None,
+    };
     if options.target.is_linux() {
         // The trap cleanup is reached by a jump from any depth, so it can have no unwind information.
         let traces = traces.iter().filter(|trace| Some(trace.id) != program.runtime.traps.cleanup);
@@ -72,24 +171,26 @@ pub fn compile(input: &[u8], options: &Options, extras: Extras) -> Result<Compil
     }
     let listing = listing.map(|text| text + &planish_object::end_of_listing(&image.machine, &aliases, &sections));
     let map = config.locates_traps.then(|| details::code_map(&mut program, &interface, traces));
-    let code = match ir.or(listing) {
-        Some(text) => text.into_bytes(),
-        None => {
-            if let Some(map) = map.as_ref().filter(|_| options.debug) {
-                let mut source =
-                    Source::new(&binary, text::lines(input, &options.source_path), true).map_err(Error::from_debug)?;
-                sections
-                    .extend(map.dwarf(&options.source_path, &image.machine, &mut source).map_err(Error::from_debug)?);
-            }
-            let written = planish_object::write_elf_with(&image, record.as_ref(), &sections);
-            written.map_err(|error| Error::TooLarge { message: error.to_string() })?
-        }
-    };
+    let text = ir.or(listing);
+    if let Some(map) = map.as_ref().filter(|_| options.debug && text.is_none()) {
+        let mut source =
+            Source::new(binary, text::lines(input, &options.source_path), true).map_err(Error::from_debug)?;
+        sections.extend(map.dwarf(&options.source_path, &image.machine, &mut source).map_err(Error::from_debug)?);
+    }
+    let record = record.map(|record| record.to_bytes());
+    let dropped = [(planish_object::record::SECTION, &record), (isolation::SECTION, &certificate)];
+    let dropped = Vec::from_iter(dropped.into_iter().filter_map(|(name, bytes)| Some((name, bytes.as_deref()?))));
+    let object = planish_object::write_elf_with(&image, &dropped, &sections);
+    let object = object.map_err(|error| Error::TooLarge { message: error.to_string() })?;
+    if certificate.is_some() {
+        control.timed(CHECK.name, || isolation::confirm(&object, &places)).map_err(Setback::Uncertified)?;
+    }
+    let code = text.map_or(object, String::into_bytes);
     control.phase(100, 1).step();
     let artifacts = Artifacts {
         code,
         header: header.text,
-        notes: interface.notes.clone(),
+        notes,
         warnings: interface.warnings.clone(),
         stack_bytes: stack.most,
         instance_bytes: interface.instance_bytes,
@@ -146,10 +247,10 @@ fn optimizer_level(level: OptLevel) -> Level {
     }
 }
 
-fn back_end_options(options: &Options, locates_traps: bool) -> planish_mach::Options {
+fn back_end_options(options: &Options, level: OptLevel, locates_traps: bool) -> planish_mach::Options {
     planish_mach::Options {
-        optimize: options.opt_level != OptLevel::None,
-        for_size: options.opt_level == OptLevel::Size,
+        optimize: level != OptLevel::None,
+        for_size: level == OptLevel::Size,
         shares_code: !locates_traps,
         reserves_platform_register: options.fixed_r9,
         listing: options.output == Output::Assembly,

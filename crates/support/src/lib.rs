@@ -30,7 +30,12 @@ pub struct Linked {
 /// They are local, have the private convention, and are named `planish.f64_add` and so on.
 pub fn link(program: &mut Program, linked: &mut Linked, wanted: &[Routine]) -> Vec<FuncId> {
     let index = |routine: &Routine| SOURCES.iter().position(|source| source.name == routine.name());
-    wanted.iter().map(|routine| linked.add(program, index(routine).expect("each routine has a source"))).collect()
+    let add = |routine: &Routine| {
+        let id = linked.add(program, index(routine).expect("each routine has a source"));
+        program.pointers[id] = routine.pointers();
+        id
+    };
+    wanted.iter().map(add).collect()
 }
 
 impl Linked {

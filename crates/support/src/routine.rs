@@ -1,6 +1,6 @@
 //! The list of routines.
 
-use planish_ir::{Op, Type};
+use planish_ir::{Op, Pointer, Type};
 
 macro_rules! routines {
     ($($(#[$doc:meta])* $routine:ident $name:literal $(= $op:ident($arg:ident) -> $result:ident)?,)*) => {
@@ -92,4 +92,14 @@ routines! {
     /// `(to, byte, bytes)`
     Fill "fill",
     FillTiny "fill_tiny",
+}
+
+impl Routine {
+    pub(crate) fn pointers(self) -> Vec<Pointer> {
+        match self {
+            Routine::Copy | Routine::CopyTiny => vec![Pointer::writes(0, 1, Some(2)), Pointer::reads(1, 1, Some(2))],
+            Routine::Fill | Routine::FillTiny => vec![Pointer::writes(0, 1, Some(2))],
+            _ => Vec::new(),
+        }
+    }
 }

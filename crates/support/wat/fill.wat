@@ -29,17 +29,19 @@
         (then
           (if (i32.gt_u (local.get $n) (i32.const 32))
             (then
-              ;; An unaligned store takes extra bus cycles, so the loop starts at the next aligned word.
+              ;; An unaligned store takes extra bus cycles, so the loop starts at the next aligned word. It counts the
+              ;; bytes before the tail, since the isolation check compares offsets and not addresses.
               (i32.store (local.get $to) (local.get $word))
-              (local.set $to (i32.and (i32.add (local.get $to) (i32.const 4)) (i32.const -4)))
+              (local.set $to (i32.sub (i32.add (local.get $to) (i32.const 4)) (i32.and (local.get $to) (i32.const 3))))
               (local.set $tail (i32.sub (local.get $end) (i32.const 32)))
-              (if (i32.lt_u (local.get $to) (local.get $tail))
+              (local.set $n (i32.sub (local.get $tail) (local.get $to)))
+              (if (i32.gt_s (local.get $n) (i32.const 0))
                 (then
                   (loop $blocks
                     (call $set_16! (local.get $to) (local.get $word))
                     (call $set_16! (i32.add (local.get $to) (i32.const 16)) (local.get $word))
                     (local.set $to (i32.add (local.get $to) (i32.const 32)))
-                    (br_if $blocks (i32.lt_u (local.get $to) (local.get $tail))))))
+                    (br_if $blocks (i32.gt_s (local.tee $n (i32.sub (local.get $n) (i32.const 32))) (i32.const 0))))))
               (local.set $to (local.get $tail))))
           (call $set_16! (local.get $to) (local.get $word))
           (local.set $to (i32.sub (local.get $end) (i32.const 16)))))

@@ -3,9 +3,10 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, Block, ContextSource, FuncId, Function, PassControl, PassInfo, Program, Trap};
 use planish_mach::convention::Abi as _;
+use planish_mach::outline::Outline;
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
-use planish_mach::stubs::Exits;
+use planish_mach::stubs::{Exits, TrapStubs};
 use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, MachInst, Options, Output};
 use planish_mach::{RegSet, Requirements, Routine, Unit, shrunk};
@@ -18,7 +19,7 @@ use crate::inst::{Inst, Op};
 use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, IP, LOW, LR, PLATFORM, r};
 use crate::unwind::{HOST_REGISTERS, Unwinder};
 use crate::verify::VerifyError;
-use crate::{Cpu, Fpu, checks, emit, linearize, outline, select, slow_paths, tidy, verify};
+use crate::{Cpu, Fpu, checks, emit, isolation, linearize, outline, select, slow_paths, tidy, verify};
 
 /// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
 const STACK_ALLOWANCE: u32 = 8;
@@ -186,6 +187,16 @@ impl Backend for Thumb {
     /// Stubs in the middle of the code are within reach of the most conditional branches.
     fn place_of_stubs(functions: usize) -> usize {
         functions / 2
+    }
+
+    fn outline(
+        &self,
+        unit: Unit,
+        unwinder: &Unwinder,
+        traps: &TrapStubs,
+        frames: &SecondaryMap<FuncId, u32>,
+    ) -> Option<Outline> {
+        Some(isolation::outline(self, unit, unwinder, traps, frames))
     }
 
     fn assemble(&self, program: &mut Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {

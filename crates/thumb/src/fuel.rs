@@ -43,6 +43,10 @@ impl FuelRegister {
         self.fuel.slice
     }
 
+    pub fn shim_function(self) -> FuncId {
+        self.shim
+    }
+
     /// What [`FuelOp::Refill`] pushes on its way to the refill.
     pub fn stack_bytes(self) -> u32 {
         4 * (1 + self.saved.len() as u32)

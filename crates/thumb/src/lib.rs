@@ -9,6 +9,7 @@ pub mod emit;
 mod frame;
 mod fuel;
 pub mod inst;
+mod isolation;
 mod linearize;
 mod outline;
 mod record;

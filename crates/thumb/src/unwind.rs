@@ -95,10 +95,19 @@ impl Unwinder {
         }
     }
 
+    /// The offset of r9 in a catching function's frame.
+    pub fn platform_slot(&self) -> u32 {
+        4 * (self.carriers().len() + self.doubles.len() + (self.kept & RegSet::range(r(0), r(8))).len()) as u32
+    }
+
+    /// The callee-saved registers that a catching function does not save, since nothing writes them.
+    pub fn unsaved(&self) -> RegSet {
+        HOST_REGISTERS - self.kept - self.doubles
+    }
+
     /// Reloads the host's r9 from the frame of the innermost entry.
     pub fn lend_platform_register(&self) -> impl Iterator<Item = Op> {
-        let below = self.carriers().len() + self.doubles.len() + (self.kept & RegSet::range(r(0), r(8))).len();
-        let address = Address::Offset(PLATFORM, 4 * below as i32);
+        let address = Address::Offset(PLATFORM, self.platform_slot() as i32);
         load_field(PLATFORM, self.exits.fields[0]).chain([Op::Load { width: Width::Word, rt: PLATFORM, address }])
     }
 

@@ -20,6 +20,7 @@ mod module;
 mod names;
 mod plan;
 mod runtime;
+mod sandbox;
 mod uses;
 
 use planish_ir::Program;
@@ -32,6 +33,7 @@ pub use interface::{
     MemoryParts, MemoryPlace, MemoryType, Saving, Table, TableType, ValueType,
 };
 pub use internals::{Home, Internals};
+pub use sandbox::{Dispatcher, Invariant, Sandbox};
 pub use wasmparser::WasmFeatures;
 
 /// A module as a program, and how C calls that program.
@@ -39,6 +41,8 @@ pub use wasmparser::WasmFeatures;
 pub struct Translation {
     pub program: Program,
     pub interface: Interface,
+    /// What the isolation check needs, or what it does not cover yet.
+    pub sandbox: Result<Sandbox, &'static str>,
 }
 
 /// Translates a binary module. The result, or the error, is the same every time.
@@ -56,6 +60,6 @@ pub fn translate(wasm: &[u8], config: &Config) -> Result<Translation, Error> {
         program.source_functions.0 = module.code.iter().map(named).collect();
     }
     let interface = describe::interface(&plan);
-    runtime::generate(&plan, &interface, &mut program);
-    Ok(Translation { program, interface })
+    let init = runtime::generate(&plan, &interface, &mut program);
+    Ok(Translation { program, interface, sandbox: Sandbox::new(&plan, init) })
 }

@@ -41,5 +41,5 @@ pub fn assemble(program: &Program, assembly: Assembly<Inst>, options: Options) -
             write::text(&bodies[at], at, names, Notes::new(program, functions[at].id, origins, "//"), f)
         })
     });
-    Ok(Output { image, listing, traces: layout.traces(functions) })
+    Ok(Output { image, listing, places: layout.places(), traces: layout.traces(functions) })
 }

@@ -157,6 +157,7 @@ fn function<'a>(
             }
             "frame" => body.function.frame_bytes = line.integer()?,
             "noinline" => body.function.is_never_inlined = true,
+            "keeps_checks" => body.function.keeps_checks = true,
             "cold" => body.function.entry_weight = Weight::COLD,
             "weight" => body.function.entry_weight = Weight::of_count(line.integer()?),
             other => return Err(line.error(format!("`{other}` is no attribute of a function"))),

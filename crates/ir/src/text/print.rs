@@ -107,6 +107,9 @@ fn function(scope: Scope, names: &Names, id: FuncId, body: Option<&Function>) ->
     if body.is_never_inlined {
         traits += " noinline";
     }
+    if body.keeps_checks {
+        traits += " keeps_checks";
+    }
     traits += &weight(body.entry_weight);
     let printer = BodyPrinter::new(names, body);
     format!("func {name}({}){traits} {{\n{}}}\n", printer.params(Function::ENTRY), printer.blocks())

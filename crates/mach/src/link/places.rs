@@ -128,6 +128,12 @@ impl SectionLayout {
         Ok(layout)
     }
 
+    /// See [`crate::Output::places`].
+    pub fn places(&self) -> Vec<(Symbol, u32, u32)> {
+        let in_code = self.placements.iter().filter(|placement| placement.section == Section::Text);
+        in_code.map(|placement| (placement.symbol, placement.offset as u32, placement.size as u32)).collect()
+    }
+
     /// The traces of `functions`, from which this layout was made, with their offsets and sizes filled in.
     pub fn traces(&self, functions: Vec<Assembled>) -> Vec<Trace> {
         let placed = |(function, at): (Assembled, &Placement)| {

@@ -25,6 +25,8 @@ pub enum Condition {
     LocatesTraps,
     /// The function may be small enough to inline once it is simplified.
     Inlinable,
+    /// The function need not keep every check: see [`Function::keeps_checks`].
+    DropsChecks,
     /// The target converts f16s, and the function has the operations of a software conversion.
     MayConvertF16,
     /// The pass reported work on this function, earlier in this walk.
@@ -66,6 +68,7 @@ impl Situation<'_> {
             Condition::FuelInField => runtime.is_none_or(|it| it.fuel_in(FuelCounter::Field).is_some()),
             Condition::LocatesTraps => runtime.is_none_or(|it| it.traps.recorder.is_some()),
             Condition::Inlinable => function.is_none_or(|it| edit::size(it) <= 2 * inline::LARGEST_CALLED_ONCE),
+            Condition::DropsChecks => function.is_none_or(|it| !it.keeps_checks),
             Condition::MayConvertF16 => target.converts_f16() && function.is_none_or(f16::may_convert),
             Condition::Did(pass) => worked.contains(&pass.info.name),
             Condition::DidNot(pass) => function.is_none() || !worked.contains(&pass.info.name),

@@ -41,6 +41,7 @@ pub struct PassError {
 pub fn optimize(program: &mut Program, settings: Settings) -> Result<Outcome, PassError> {
     let mut run = Run::new(program, settings);
     PIPELINE.iter().try_for_each(|stage| run.stage(stage))?;
+    run.assumptions.results = run.summaries.iter().map(|(id, summary)| (id, summary.results.clone())).collect();
     Ok(Outcome { assumptions: run.assumptions, census: run.census })
 }
 

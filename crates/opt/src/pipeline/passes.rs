@@ -65,7 +65,7 @@ program_passes! {
         }
     };
     GUEST_STACK = optional "guest-stack", |run| {
-        run.assumptions.stack_pointer = guest_stack::bound_stack_pointer(run.program, &run.references);
+        guest_stack::bound_stack_pointer(run.program, &run.references, &mut run.assumptions);
     };
     UNUSED_PARAMETERS = optional "unused-parameters", |run| {
         run.assumptions.kept =

@@ -26,6 +26,8 @@ struct Slots {
 
 #[derive(Default)]
 pub struct Knowledge {
+    /// Whether nothing is learned, so that every check stays.
+    is_deaf: bool,
     /// For each value, the indices of its facts in `defined` and `refined`, counting from 1. An index of 0 means none.
     slots: SecondaryMap<Value, Slots>,
     defined: Vec<Facts>,
@@ -43,6 +45,7 @@ pub struct Knowledge {
 impl Knowledge {
     pub fn new(function: &Function) -> Knowledge {
         let mut knowledge = Knowledge { defined: Vec::with_capacity(function.values.len()), ..Knowledge::default() };
+        knowledge.is_deaf = function.keeps_checks;
         knowledge.slots.resize(function.values.len());
         knowledge
     }
@@ -75,6 +78,9 @@ impl Knowledge {
     }
 
     pub fn define(&mut self, value: Value, facts: Facts) {
+        if self.is_deaf {
+            return;
+        }
         self.defined.push(facts);
         self.slots[value].defined = self.defined.len() as u32;
     }
@@ -98,7 +104,7 @@ impl Knowledge {
     /// [`Knowledge::of`], with what has been learned of the value's operands since it was computed.
     pub fn recomputed(&self, function: &Function, value: Value, depth: u32) -> Facts {
         let (inst, facts) = (&function.values[value], self.of(function, value));
-        if depth >= DEPTH || inst.op.arithmetic().is_none() || !inst.ty.is_int() {
+        if self.is_deaf || depth >= DEPTH || inst.op.arithmetic().is_none() || !inst.ty.is_int() {
             return facts;
         }
         let args = of_each(&inst.args, |arg| self.recomputed(function, arg, depth + 1));
@@ -106,7 +112,7 @@ impl Knowledge {
     }
 
     pub fn of_op(&self, function: &Function, op: Op, ty: Type, args: &[Value]) -> Facts {
-        if !ty.is_int() {
+        if self.is_deaf || !ty.is_int() {
             return Facts::unknown(ty);
         }
         if let Op::Vector(op, lanes) = op {
@@ -161,7 +167,7 @@ impl Knowledge {
 
     fn refine_within(&mut self, function: &Function, value: Value, facts: Facts, depth: u32) {
         let (inst, old) = (&function.values[value], self.of(function, value));
-        if !inst.ty.is_int() || inst.op.is_floating() {
+        if self.is_deaf || !inst.ty.is_int() || inst.op.is_floating() {
             return;
         }
         let new = old.and(inst.ty, facts);
@@ -211,7 +217,7 @@ impl Knowledge {
     }
 
     fn relate(&mut self, relation: Relation) {
-        if self.relations.insert(relation) {
+        if !self.is_deaf && self.relations.insert(relation) {
             self.log.push(Undo::Relation(relation));
         }
     }

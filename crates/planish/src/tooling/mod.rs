@@ -8,7 +8,8 @@ use std::path::Path;
 
 use planish_wasm::Interface;
 
-pub use crate::pipeline::compile;
+pub use crate::isolation::{CheckError, CheckedFunction, Verdict, check};
+pub use crate::pipeline::{UNCERTIFIED, compile};
 use crate::{Artifacts, Error, OptLevel, Options, text};
 pub use details::{Checks, Locator, Usage};
 pub use planish_debug::{is_unprintable, printable};

@@ -110,7 +110,7 @@ pub fn assemble(
     let bodies: Vec<Body> = bodies.into_iter().flatten().collect();
     let context = Context { assembly, program, cpu, options };
     let listing = options.listing.then(|| listing::listing(&bodies, &items, &layout, &context));
-    Ok(Output { image, listing, traces: layout.traces(functions) })
+    Ok(Output { image, listing, places: layout.places(), traces: layout.traces(functions) })
 }
 
 /// Decides the encoding and the position of everything in a function.

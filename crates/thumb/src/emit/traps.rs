@@ -19,6 +19,9 @@ use crate::inst::Cond;
 /// The bytes saved when a run's last branch becomes narrow.
 const GAIN: usize = 2;
 
+/// The most branches in one run. The isolation check follows a run from each of them.
+const MAX_CHAIN: u32 = 32;
+
 /// Room for an island itself, and for the branch around it.
 const ISLAND_SLACK: i64 = 8;
 
@@ -26,7 +29,9 @@ pub fn chain(body: &mut Body) {
     let mut next = FxHashMap::default();
     for slot in body.slots.iter_mut().rev() {
         if let Piece::Exit(Exit { cond, to, label: Some(label), ref mut via, .. }) = slot.piece {
-            *via = next.insert((to, cond), label);
+            let later = next.get(&(to, cond)).copied().filter(|&(_, length)| length < MAX_CHAIN);
+            *via = later.map(|(later, _)| later);
+            next.insert((to, cond), (label, later.map_or(1, |(_, length)| length + 1)));
         }
     }
 }

@@ -19,13 +19,14 @@ impl Emitter<'_> {
 
     /// Takes a unit for each whole `per_unit` of `count`, which is within the bounds of a memory or a table.
     pub fn charge_by_length(&mut self, count: Value, per_unit: u32) {
-        let Some(field) = self.plan.layout.fuel else { return };
+        if self.plan.layout.fuel.is_none() {
+            return;
+        }
         let count = self.resize(count, self.pointer);
         let units = self.binary_with(Op::ShrU, count, per_unit.ilog2().into());
         let is_long = self.binary_with(Op::Ne, units, 0);
         self.when(is_long, |this| {
-            let fuel = this.state_address(field);
-            let code = this.call_helper(Helper::TakeFuel, &[fuel, units], &[Type::I32]);
+            let code = this.call_helper(Helper::TakeFuel, &[units], &[Type::I32]);
             this.raise_if_trapped(code[0]);
         });
     }

@@ -200,8 +200,7 @@ impl Emitter<'_> {
             Some(&field) => self.load_field(Type::I32, field),
             None => self.i32(data.map_or(0, |_| plan.module.data[segment as usize].bytes.len() as u32)),
         };
-        let outside = self.exceeds(from, count, length);
-        self.trap_if(outside, Trap::MemoryOutOfBounds);
+        self.trap_if_exceeds(from, count, length, Trap::MemoryOutOfBounds);
         let count = self.widen(count);
         let to = self.checked_range(index, to, count);
         self.charge_by_length(count, BYTES_PER_UNIT);

@@ -11,7 +11,7 @@ mod table;
 use std::ops::{Deref, DerefMut};
 
 use planish_ir::{
-    Access, Args, Block, Builder, Edge, Function, Lanes, Op, Space, Symbol, Terminator, Type, Value, VectorOp,
+    Access, Args, Block, Builder, Edge, Function, Lanes, Op, Space, Symbol, Terminator, Trap, Type, Value, VectorOp,
 };
 use rustc_hash::FxHashMap;
 
@@ -219,10 +219,14 @@ impl<'a> Emitter<'a> {
         self.load_at(Space::Constant, self.pointer, context, self.plan.layout.bindings[&item])
     }
 
+    pub fn number_address(&mut self, numbers: Numbers, index: Value) -> Value {
+        let base = self.address(Symbol::Data(numbers.data));
+        self.index(base, index, numbers.bytes.into())
+    }
+
     /// The i32 at `index + skip` of an array.
     pub fn number(&mut self, numbers: Numbers, index: Value, skip: i32) -> Value {
-        let base = self.address(Symbol::Data(numbers.data));
-        let pointer = self.index(base, index, numbers.bytes.into());
+        let pointer = self.number_address(numbers, index);
         let offset = skip * i32::from(numbers.bytes);
         self.load(Type::I32, Access::new(Space::Constant, numbers.bytes, offset), pointer)
     }
@@ -235,12 +239,22 @@ impl<'a> Emitter<'a> {
         self.builder.call(Op::Call(self.plan.libc[&function]), args, &[function.result()])[0]
     }
 
-    /// Whether `start + count`, summed without wrapping, exceeds `size`.
-    pub fn exceeds(&mut self, start: Value, count: Value, size: Value) -> Value {
+    /// Gives `refuse` each condition under which `start + count`, summed without wrapping, exceeds `size`. They are
+    /// apart so that the isolation check sees each in the flags.
+    pub fn if_exceeds(&mut self, start: Value, count: Value, size: Value, refuse: impl Fn(&mut Self, Value)) {
         let too_many = self.binary(Op::LtU, size, count);
+        refuse(self, too_many);
         let last_start = self.binary(Op::Sub, size, count);
         let too_far = self.binary(Op::LtU, last_start, start);
-        self.binary(Op::Or, too_many, too_far)
+        refuse(self, too_far);
+    }
+
+    pub fn trap_if_exceeds(&mut self, start: Value, count: Value, size: Value, trap: Trap) {
+        self.if_exceeds(start, count, size, |this, exceeds| this.trap_if(exceeds, trap));
+    }
+
+    pub fn leave_if_exceeds(&mut self, start: Value, count: Value, size: Value, to: Block) {
+        self.if_exceeds(start, count, size, |this, exceeds| this.leave_if(exceeds, Edge::new(to, &[])));
     }
 
     /// Goes on in a new block if the condition holds, and otherwise takes the edge.
@@ -315,8 +329,7 @@ impl<'a> Emitter<'a> {
     fn return_unless_growing(&mut self, size: Value, delta: Value, most: Value) {
         let refuse = self.cold_block(&[], |this, _| this.return_if_unchanged(size, delta));
         let size = self.resize(size, self.pointer);
-        let too_large = self.exceeds(size, delta, most);
-        self.leave_if(too_large, Edge::new(refuse, &[]));
+        self.leave_if_exceeds(size, delta, most, refuse);
     }
 
     /// The body of a helper that grows a memory or a table with no room to grow.

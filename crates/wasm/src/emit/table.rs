@@ -1,6 +1,6 @@
 //! Tables in RAM: arrays of references. Indices and counts are i32s here: see [`Emitter::table_operand`].
 
-use planish_ir::{Op, Space, Trap, Type, Value};
+use planish_ir::{Access, Op, Space, Trap, Type, Value};
 
 use super::Emitter;
 use super::fuel::ELEMENTS_PER_UNIT;
@@ -73,8 +73,7 @@ impl Emitter<'_> {
     fn checked_elements(&mut self, table: u32, start: Value, count: Value) -> Value {
         let start = self.table_operand(start);
         let (bound, first, count) = (self.table_bound(table), self.widen(start), self.widen(count));
-        let outside = self.exceeds(first, count, bound);
-        self.trap_if(outside, Trap::TableOutOfBounds);
+        self.trap_if_exceeds(first, count, bound, Trap::TableOutOfBounds);
         self.element_address(table, start)
     }
 
@@ -127,14 +126,19 @@ impl Emitter<'_> {
             Some(&field) => self.load_field(Type::I32, field),
             None => self.i32(if is_passive { declared.items.len() as u32 } else { 0 }),
         };
-        let outside = self.exceeds(from, count, length);
-        self.trap_if(outside, Trap::TableOutOfBounds);
+        self.trap_if_exceeds(from, count, length, Trap::TableOutOfBounds);
         let to = self.checked_elements(table, to, count);
         self.charge_by_length(count, ELEMENTS_PER_UNIT);
         if is_passive {
             let first = self.binary_with(Op::Add, from, plan.segments.first_item[&segment].into());
-            self.call_helper(Helper::WriteElements, &[to, first, count], &[]);
+            self.write_elements(to, first, count);
         }
+    }
+
+    /// Copies from [`crate::plan::segments::Segments::items`], unchecked.
+    pub fn write_elements(&mut self, to: Value, first: Value, count: Value) {
+        let from = self.number_address(self.plan.segments.items.expect("a segment that is copied has items"), first);
+        self.call_helper(Helper::WriteElements, &[to, from, count], &[]);
     }
 
     pub fn elem_drop(&mut self, segment: u32) {
@@ -191,12 +195,12 @@ impl Emitter<'_> {
     }
 
     /// The body of [`Helper::WriteElements`].
-    pub fn write_elements_body(&mut self, to: Value, first: Value, count: Value) {
+    pub fn write_elements_body(&mut self, to: Value, from: Value, count: Value) {
         let plan = self.plan;
         let items = plan.segments.items.expect("the helper exists only where there are items");
         self.repeat(count, |this, index| {
-            let position = this.binary(Op::Add, first, index);
-            let item = this.number(items, position, 0);
+            let item = this.index(from, index, items.bytes.into());
+            let item = this.load(Type::I32, Access::new(Space::Constant, items.bytes, 0), item);
             let before_records =
                 this.state_address(plan.layout.records.wrapping_sub_unsigned(plan.funcrefs.record_bytes));
             let (record, null) = (this.index(before_records, item, plan.funcrefs.record_bytes), this.word(0));

@@ -29,6 +29,7 @@ pub struct ConstantTable {
     pub filled: u32,
     /// The type number of each slot.
     pub types: Numbers,
+    pub type_numbers: Vec<u32>,
     pub code: DataId,
     /// The functions in `code`.
     pub looked_up: BTreeSet<u32>,
@@ -136,6 +137,7 @@ fn build(
         size: initial_size(module, config, table),
         filled: slots.len() as u32,
         types: Numbers::new(config, program, &format!("table{table}.types"), &types),
+        type_numbers: types,
         code: config.add_data(program, &format!("table{table}.code"), DataContents::Functions(code), 4),
         looked_up,
         dispatch,

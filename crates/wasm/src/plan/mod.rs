@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 
 use planish_ir::{
     ContextSource, Convention, Data, DataContents, DataId, Declaration, Field, FuncId, GuestStack, Memories,
-    NativeStack, PrivateStackPointer, Program, Runtime, SigId, Signature, Type,
+    NativeStack, Pointer, PrivateStackPointer, Program, Runtime, SigId, Signature, Type,
 };
 use planish_target::Os;
 
@@ -39,7 +39,7 @@ pub enum Helper {
     TableGrow(u32),
     /// `(to, reference, count)`, unchecked.
     FillElements,
-    /// `(to, first, count)`, unchecked: copies from [`Segments::items`].
+    /// `(to, from, count)`, unchecked: copies from [`Segments::items`].
     WriteElements,
     /// `(index)`: raises the trap for a `call_indirect` that found no callee in this constant table.
     TableMiss(u32),
@@ -53,7 +53,7 @@ pub enum Helper {
     ThreadStackLimit,
     /// `(fuel) -> i32`: whether this instance, or any that has lent it fuel, has been asked to stop.
     IsStopped,
-    /// `(fuel, units) -> trap`. This and the next two have the C convention, so the slice is in its field.
+    /// `(units) -> trap`. This and the next two have the C convention, so the slice is in its field.
     TakeFuel,
     /// `(lender's fuel, borrower's fuel, loan)`
     LendFuel,
@@ -129,7 +129,8 @@ impl<'a> Plan<'a> {
         };
         for helper in plan.needed_helpers() {
             let declaration = plan.declare(helper);
-            plan.helpers.entry(helper).or_insert_with(|| program.declarations.push(declaration));
+            let id = *plan.helpers.entry(helper).or_insert_with(|| program.declarations.push(declaration));
+            program.pointers[id] = plan.pointers_of(helper);
         }
         Ok((plan, program))
     }
@@ -170,6 +171,15 @@ impl<'a> Plan<'a> {
         helpers
     }
 
+    fn pointers_of(&self, helper: Helper) -> Vec<Pointer> {
+        let elements = Pointer::writes(0, self.config.target.word.bytes(), Some(2));
+        match (helper, self.segments.items) {
+            (Helper::FillElements, _) => vec![elements],
+            (Helper::WriteElements, Some(items)) => vec![elements, Pointer::reads(1, items.bytes.into(), Some(2))],
+            _ => Vec::new(),
+        }
+    }
+
     fn declare(&self, helper: Helper) -> Declaration {
         let pointer = self.config.target.word;
         let (name, params, results) = match helper {
@@ -179,7 +189,7 @@ impl<'a> Plan<'a> {
             }
             Helper::TableGrow(table) => (format!("table{table}.grow"), vec![pointer, Type::I32], vec![Type::I32]),
             Helper::FillElements => ("table.fill".to_owned(), vec![pointer, pointer, Type::I32], vec![]),
-            Helper::WriteElements => ("table.init".to_owned(), vec![pointer, Type::I32, Type::I32], vec![]),
+            Helper::WriteElements => ("table.init".to_owned(), vec![pointer, pointer, Type::I32], vec![]),
             Helper::TableMiss(table) => (format!("table{table}.miss"), vec![Type::I32], vec![]),
             Helper::ForeignCall(ty) => {
                 let Signature { mut params, results, .. } = self.config.signature(self.module.ty(ty));
@@ -190,7 +200,7 @@ impl<'a> Plan<'a> {
             Helper::LeaveFloatModes => ("float_modes.leave".to_owned(), vec![], vec![]),
             Helper::ThreadStackLimit => ("stack.thread_limit".to_owned(), vec![], vec![pointer]),
             Helper::IsStopped => ("fuel.is_stopped".to_owned(), vec![pointer], vec![Type::I32]),
-            Helper::TakeFuel => ("fuel.take".to_owned(), vec![pointer, pointer], vec![Type::I32]),
+            Helper::TakeFuel => ("fuel.take".to_owned(), vec![pointer], vec![Type::I32]),
             Helper::LendFuel => ("fuel.lend".to_owned(), vec![pointer; 3], vec![]),
             Helper::SettleFuel => ("fuel.settle".to_owned(), vec![pointer; 3], vec![]),
         };

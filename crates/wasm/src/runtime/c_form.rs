@@ -4,7 +4,7 @@
 //! where the target's convention puts that structure: its words, with padding for any register that it skips, or a
 //! pointer.
 
-use planish_ir::{Args, Lanes, Signature, Space, Type, Value, VectorOp};
+use planish_ir::{Args, Lanes, Pointer, Signature, Space, Type, Value, VectorOp};
 use planish_target::{StructPassing, TargetSpec};
 
 use super::{c_signature, instance_params};
@@ -16,6 +16,8 @@ pub struct CForm {
     pub signature: Signature,
     /// Whether the results go through pointers, which follow the parameters.
     pub result_pointers: bool,
+    /// Those pointers.
+    pub buffers: Vec<Pointer>,
     /// For each parameter that C sees, its type and the first of the scalars that stand for it.
     places: Vec<(Type, usize)>,
 }
@@ -31,8 +33,15 @@ impl CForm {
             Abi::Direct => config.lower_all(returned.as_slice()),
         };
         let mut assigner = ArgumentAssigner::new(&config.target);
-        let places = params.into_iter().map(|ty| (ty, assigner.place(ty))).collect();
-        CForm { signature: c_signature(assigner.scalars, results), result_pointers: !stored.is_empty(), places }
+        let places: Vec<_> = params.into_iter().map(|ty| (ty, assigner.place(ty))).collect();
+        let buffers = places[places.len() - stored.len()..].iter().zip(config.lower_all(stored));
+        let buffers = buffers.map(|(&(_, param), ty)| Pointer::writes(param, ty.bytes(), None)).collect();
+        CForm {
+            signature: c_signature(assigner.scalars, results),
+            result_pointers: !stored.is_empty(),
+            buffers,
+            places,
+        }
     }
 
     /// The values that C passed, from the parameters of a function with the signature.

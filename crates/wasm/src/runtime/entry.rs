@@ -30,7 +30,9 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
         results.extend(catches.then(|| emit.i32(0)));
         emit.ret(&results);
     });
-    program.define(Declaration { catches, ..c_declaration(plan, name, form.signature, linkage) }, body)
+    let id = program.define(Declaration { catches, ..c_declaration(plan, name, form.signature, linkage) }, body);
+    program.pointers[id] = form.buffers;
+    id
 }
 
 /// Defines the entry through which another instance, or a host that knows no signatures, calls `function`.
@@ -103,16 +105,26 @@ fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
     let (plan, pointer) = (emit.plan, emit.pointer);
     let thread = checks_thread(plan, function).then(|| emit.call_helper(Helper::ThreadStackLimit, &[], &[pointer])[0]);
     let field = plan.layout.stack_limit.filter(|_| plan.recursion.is_unbounded(function))?;
-    let top = emit.inst(Op::StackPointer, pointer, &[]);
-    let found = plan.recursion.reentrant.then(|| emit.load_field(pointer, field));
-    if let Some(found) = found {
-        let exhausted = emit.inst(Op::StackCheck, Type::I32, &[found]);
-        emit.trap_if(exhausted, Trap::StackExhausted);
+    let (top, budget) = (emit.inst(Op::StackPointer, pointer, &[]), emit.word(plan.config.stack_limit.into()));
+    if !plan.recursion.reentrant {
+        let own = emit.saturating_sub(top, budget);
+        let limit = thread.map_or(own, |thread| emit.max_unsigned(own, thread));
+        emit.store_field(field, limit);
+        return None;
     }
-    let (budget, lowest) = (emit.word(plan.config.stack_limit.into()), emit.word(1));
-    let (fits, below) = (emit.binary(Op::LtU, budget, top), emit.binary(Op::Sub, top, budget));
-    let own = emit.select(fits, below, lowest);
-    let limit = thread.into_iter().chain(found).fold(own, |limit, other| emit.max_unsigned(limit, other));
-    emit.store_field(field, limit);
-    found
+    let found = emit.load_field(pointer, field);
+    let exhausted = emit.inst(Op::StackCheck, Type::I32, &[found]);
+    emit.trap_if(exhausted, Trap::StackExhausted);
+    let room = emit.binary(Op::Sub, top, found);
+    let is_too_low = emit.binary(Op::LtU, budget, room);
+    emit.when(is_too_low, |emit| {
+        let own = emit.binary(Op::Sub, top, budget);
+        emit.store_field(field, own);
+    });
+    if let Some(thread) = thread {
+        let own = emit.load_field(pointer, field);
+        let limit = emit.max_unsigned(own, thread);
+        emit.store_field(field, limit);
+    }
+    Some(found)
 }

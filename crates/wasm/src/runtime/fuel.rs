@@ -93,7 +93,8 @@ pub fn define_refill(plan: &Plan, program: &mut Program) {
 }
 
 /// The body of [`crate::plan::Helper::TakeFuel`]. If there is too little, it takes all that there is.
-pub fn take_body(emit: &mut Emitter, fuel: Value, units: Value) {
+pub fn take_body(emit: &mut Emitter, units: Value) {
+    let fuel = emit.state_address(emit.plan.layout.fuel.expect("the helper exists only where there is fuel"));
     let [no_trap, stopped, spent] = [0, Trap::Stopped.code(), Trap::OutOfFuel.code()].map(|code| emit.i32(code));
     let slice = load(emit, Type::I32, fuel, SLICE);
     let slice = emit.widen(slice);

@@ -1,6 +1,8 @@
 //! An imported function is a private one that calls the host's, so callers need not tell the two apart.
 
-use planish_ir::{Args, ContextSource, Declaration, FuncId, Linkage, Op, Program, Signature, Type, Value};
+use planish_ir::{
+    Args, ContextSource, Declaration, FuncId, Linkage, Op, Pointee, Pointer, Program, Signature, Type, Value,
+};
 
 use super::c_form::CForm;
 use super::{c_signature, fuel};
@@ -26,6 +28,8 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
     let own = plan.config.signature(plan.module.function_type(function));
     let form = CForm::new(plan, function);
     let host = declare_host(program, c_name, form.signature.clone());
+    let instance = (plan.config.abi == Abi::Instance).then_some(Pointer { param: 0, to: Pointee::Instance });
+    program.pointers[host] = instance.into_iter().chain(form.buffers.iter().copied()).collect();
 
     let body = plan.function(&own.params, |emit, params| {
         let returns_code = plan.config.abi == Abi::Instance;

@@ -4,7 +4,7 @@
 //! an earlier instance, which it unmaps. It returns its own failures as plain results, so only the start function and
 //! the constructors need entries that catch traps.
 
-use planish_ir::{Block, DataContents, GuestStack, Linkage, Op, Program, Space, Trap, Type};
+use planish_ir::{Block, DataContents, FuncId, GuestStack, Linkage, Op, Program, Space, Trap, Type};
 
 use super::faults::Faults;
 use super::{c_declaration, c_signature, entry, fuel, instance_params, link, mapping, segments};
@@ -17,7 +17,8 @@ use crate::plan::layout::{GlobalHome, Mapping, MemoryHome, MemoryStart, Room, Ta
 use crate::plan::numbers::Numbers;
 use crate::plan::{Plan, function_id};
 
-pub fn define(plan: &Plan, program: &mut Program) {
+/// Returns `NAME_init`.
+pub fn define(plan: &Plan, program: &mut Program) -> FuncId {
     let params = instance_params(plan);
     let declare = |suffix, results| {
         let name = format!("{}_{suffix}", plan.config.name);
@@ -35,6 +36,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
         fuel::init(emit);
         init_records(emit, program);
         init_globals(emit);
+        emit.save_guest_stack();
         init_tables(emit);
         (0..plan.module.memories.len() as u32).for_each(|index| init_memory(emit, index));
         segments::write_elements(emit, program);
@@ -64,6 +66,7 @@ pub fn define(plan: &Plan, program: &mut Program) {
         emit.ret(&[]);
     });
     program.define(declare("deinit", vec![]), deinit);
+    init
 }
 
 /// Defines `NAME_locate_state`. The static instance's own symbol is hidden, since a program that referred to it in a

@@ -13,13 +13,14 @@ mod segments;
 mod thread_stack;
 mod trap_address;
 
-use planish_ir::{Convention, Declaration, Linkage, Program, Signature, Type};
+use planish_ir::{Convention, Declaration, FuncId, Linkage, Program, Signature, Type};
 
 use crate::module::Item;
 use crate::plan::{Helper, Plan};
 use crate::{Abi, Interface};
 
-pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
+/// Returns `NAME_init`.
+pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) -> FuncId {
     define_helpers(plan, program);
     let boxed_host = plan.config.boxed_calls.then(|| import::declare_boxed_host(plan, program));
     for ((index, declared), import) in (0..).zip(&plan.module.imports).zip(&interface.imports) {
@@ -29,7 +30,7 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
             None => import::define(plan, program, function, &import.c_name),
         }
     }
-    init::define(plan, program);
+    let init = init::define(plan, program);
     let initializer = plan.module.initializer().map(|(position, _)| position);
     for (position, (declared, export)) in plan.module.exports.iter().zip(&interface.exports).enumerate() {
         let Item::Function(function) = declared.item else { continue };
@@ -46,6 +47,7 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) {
     fuel::define_refill(plan, program);
     trap_address::define_recorder(plan, program);
     exit::define(plan, program);
+    init
 }
 
 fn c_signature(params: Vec<Type>, results: Vec<Type>) -> Signature {
@@ -72,7 +74,7 @@ fn c_declaration(plan: &Plan, name: String, signature: Signature, linkage: Linka
 fn define_helpers(plan: &Plan, program: &mut Program) {
     let mut boxed = None;
     for (&helper, &id) in &plan.helpers {
-        let body = plan.function(&program.declarations[id].signature.params, |emit, params| match helper {
+        let mut body = plan.function(&program.declarations[id].signature.params, |emit, params| match helper {
             Helper::MemoryGrow(memory) => emit.memory_grow_body(memory, params[0]),
             Helper::TableGrow(table) => emit.table_grow_body(table, params[0], params[1]),
             Helper::FillElements => emit.fill_elements_body(params[0], params[1], params[2]),
@@ -89,10 +91,13 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
                 thread_stack::limit_body(emit, program.runtime.stack.figures.expect("the plan has made it"));
             }
             Helper::IsStopped => fuel::is_stopped_body(emit, params[0]),
-            Helper::TakeFuel => fuel::take_body(emit, params[0], params[1]),
+            Helper::TakeFuel => fuel::take_body(emit, params[0]),
             Helper::LendFuel => fuel::lend_body(emit, params[0], params[1], params[2]),
             Helper::SettleFuel => fuel::settle_body(emit, params[0], params[1], params[2]),
         });
+        // These loops take no fuel of their own, and each loop in a guest's function must.
+        body.is_never_inlined |=
+            plan.layout.fuel.is_some() && matches!(helper, Helper::FillElements | Helper::WriteElements);
         program.bodies[id] = Some(body);
     }
 }

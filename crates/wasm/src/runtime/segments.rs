@@ -1,11 +1,10 @@
 //! Writes the active segments, in order. The first that does not fit ends initialization.
 
-use planish_ir::{DataContents, Edge, Op, Program, Space, Symbol, Trap, Type, Value};
+use planish_ir::{DataContents, Op, Program, Space, Symbol, Trap, Type, Value};
 
 use super::init::failure;
 use crate::emit::Emitter;
 use crate::module::{Init, Item, Mode};
-use crate::plan::Helper;
 use crate::plan::layout::{MemoryHome, TableHome};
 use crate::plan::numbers::Numbers;
 
@@ -31,7 +30,7 @@ pub fn write_elements(emit: &mut Emitter, program: &mut Program) {
         let Item::Table(table) = into else { unreachable!("elements go into a table") };
         let offset = emit.narrow(offset);
         let to = emit.element_address(table, offset);
-        emit.call_helper(Helper::WriteElements, &[to, first, count], &[]);
+        emit.write_elements(to, first, count);
     });
 }
 
@@ -74,7 +73,8 @@ fn write_all(
     let is_fixed = |write: &Write| matches!(write.offset, Init::Bits(offset) if offset <= u32::MAX.into());
     for run in writes.chunk_by(|a, b| a.into == b.into && is_fixed(a) && is_fixed(b)) {
         let into = run[0].into;
-        let needs_check = !run.iter().all(|write| surely_fits(emit, write));
+        // The isolation check believes nothing that a loop reads from its table.
+        let needs_check = run.len() >= LEAST_LOOP || !run.iter().all(|write| surely_fits(emit, write));
         let outside = needs_check.then(|| *outside.get_or_insert_with(|| failure(emit, trap)));
         let write = |emit: &mut Emitter, [offset, first, count]: [Value; 3]| {
             if let Some(outside) = outside {
@@ -84,8 +84,7 @@ fn write_all(
                     Item::Function(_) | Item::Global(_) => unreachable!("a segment goes into a memory or a table"),
                 };
                 let (start, count) = (emit.saturate(offset, emit.pointer), emit.widen(count));
-                let exceeds = emit.exceeds(start, count, size);
-                emit.leave_if(exceeds, Edge::new(outside, &[]));
+                emit.leave_if_exceeds(start, count, size, outside);
             }
             copy(emit, into, [offset, first, count]);
         };
@@ -104,12 +103,14 @@ fn write_all(
             let Init::Bits(offset) = segment.offset else { unreachable!("a run of several has fixed offsets") };
             numbers.extend([offset as u32, segment.first + segment.count]);
         }
+        let last = numbers[numbers.len() - 1];
         let numbers = Numbers::new(emit.plan.config, program, "segments", &numbers);
         let segments = emit.i32(run.len() as u32);
         emit.repeat(segments, |emit, index| {
             let row = emit.binary_with(Op::Shl, index, 1);
             let [first, offset, end] = [0, 1, 2].map(|column| emit.number(numbers, row, column));
-            let count = emit.binary(Op::Sub, end, first);
+            let (count, last) = (emit.binary(Op::Sub, end, first), emit.i32(last));
+            outside.into_iter().for_each(|outside| emit.leave_if_exceeds(first, count, last, outside));
             write(emit, [offset, first, count]);
         });
     }

@@ -32,7 +32,7 @@ pub(crate) fn assemble_all(program: &Program, assembly: &Assembly<Inst>, options
     let assembled: Vec<_> = assembled.into_iter().map(|(_, function)| function).collect();
     let (image, layout) = link::link(program, ElfMachine::X86_64, &STYLE, &assembled)?;
     let listing = options.listing.then(|| listing::listing(program, &layout, functions, origins, trap_stubs));
-    Ok(Output { image, listing, traces: layout.traces(assembled) })
+    Ok(Output { image, listing, places: layout.places(), traces: layout.traces(assembled) })
 }
 
 /// The linker's name for a target, or `None` if the target is inside the function.

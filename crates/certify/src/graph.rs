@@ -1,0 +1,296 @@
+//! All that one walk of a function has met. The checker forgets a path when it ends, and this remembers them all.
+//!
+//! Symbols and sums are numbered across the whole function here. A *scope* is the latest [`Node`] on a path, and what
+//! is known there is that node and its ancestors.
+
+use std::ops::Range as Indices;
+
+use planish_check::proof::axiom;
+use planish_check::{
+    Condition, Definition, Fault, Form, Judge, Range, Reason, Span, StackUse, Symbol, Term, Terms, Value,
+};
+
+use crate::shapes::Shape;
+
+pub type Scope = u32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Instruction,
+    /// A join's symbol for one of its locations, by its position in [`Shape::phis`].
+    Phi(u32, u32),
+    /// How often a loop has gone round.
+    Counter(u32),
+}
+
+pub struct SymbolInfo {
+    pub definition: Definition,
+    pub origin: Origin,
+    /// Its number in the checker.
+    pub local: Symbol,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy)]
+pub enum Knowledge {
+    Start,
+    /// With its number in the checker.
+    Condition(Condition, u32),
+    Axiom(Symbol),
+    Join(u32),
+}
+
+/// Nodes are in preorder.
+pub struct Node {
+    pub parent: Scope,
+    pub knowledge: Knowledge,
+}
+
+/// A point of a path: what is known there, and how many symbols and conditions the checker has.
+#[derive(Clone, Copy, Default)]
+pub struct Point {
+    pub scope: Scope,
+    pub symbols: u32,
+    pub conditions: u32,
+}
+
+pub struct Goal {
+    pub value: Value,
+    pub range: Range,
+    pub reason: Reason,
+    pub point: Point,
+    /// The instruction's offset in the code.
+    pub offset: u32,
+}
+
+pub struct Arrival {
+    pub point: Point,
+    pub is_dead: bool,
+    pub is_retreating: bool,
+    pub keeps_flags: bool,
+    pub charged: u32,
+    /// In [`Graph::changes`], the locations that differ from the state at the join's declaration, ascending.
+    pub changes: Indices<u32>,
+    pub join: u32,
+}
+
+#[derive(Default)]
+pub struct Join {
+    pub block: u32,
+    pub offset: u32,
+    /// The symbols before this one are those that were there at its declaration.
+    pub old_symbols: Symbol,
+    pub declared: Point,
+    pub arrivals: Vec<u32>,
+    /// Present once it has been entered, with its node.
+    pub shape: Option<(Shape, Scope)>,
+}
+
+/// What the checker will read, in order.
+pub enum Event {
+    Goals(Indices<u32>),
+    /// The goals of one of the two will do.
+    Either([Indices<u32>; 2]),
+    Number(u32),
+    /// So many instructions have run since the last of these two.
+    Declare {
+        steps: u32,
+        offset: u32,
+        joins: Indices<u32>,
+    },
+    Arrive {
+        steps: u32,
+        arrival: u32,
+    },
+    /// The joins from this one on are done with.
+    Close(u32),
+}
+
+#[derive(Default)]
+pub struct Graph {
+    pub symbols: Vec<SymbolInfo>,
+    pub sums: Vec<Form>,
+    pub nodes: Vec<Node>,
+    pub goals: Vec<Goal>,
+    pub joins: Vec<Join>,
+    pub arrivals: Vec<Arrival>,
+    pub changes: Vec<(u32, Value)>,
+    pub events: Vec<Event>,
+    pub last_steps: u32,
+    pub stack_uses: Vec<StackUse>,
+}
+
+impl Graph {
+    pub fn form(&self, value: Value) -> Form {
+        value.form(|index| self.sums[index])
+    }
+
+    pub fn value(&mut self, form: Form) -> Value {
+        match *form.terms() {
+            [] => Value::constant(form.constant),
+            [Term { symbol, factor: 1 }] => Value::symbol(symbol).plus(form.constant),
+            _ => {
+                self.sums.push(form.without_constant());
+                Value { terms: 2 * self.sums.len() as u32, offset: form.constant }
+            }
+        }
+    }
+
+    pub fn changes(&self, arrival: &Arrival) -> &[(u32, Value)] {
+        &self.changes[arrival.changes.start as usize..arrival.changes.end as usize]
+    }
+
+    /// What a location holds on an edge, given what it held at the join's declaration.
+    pub fn on_edge(&self, arrival: &Arrival, location: u32, declared: Value) -> Value {
+        let changes = self.changes(arrival);
+        changes.binary_search_by_key(&location, |&(it, _)| it).map_or(declared, |index| changes[index].1)
+    }
+
+    /// A form over a join's symbols, as it is on an edge into that join.
+    pub fn before_join(&self, arrival: &Arrival, form: &Form) -> Option<Form> {
+        let (shape, _) = self.joins[arrival.join as usize].shape.as_ref()?;
+        form.substitute(|symbol| match self.symbols[symbol as usize].origin {
+            Origin::Phi(join, position) if join == arrival.join => {
+                let phi = &shape.phis[position as usize];
+                self.form(self.on_edge(arrival, phi.location, phi.declared)).minus(&self.form(phi.base))
+            }
+            Origin::Counter(join) if join == arrival.join => {
+                Some(if arrival.is_retreating { Form::symbol(symbol).offset(1) } else { Form::constant(0) })
+            }
+            _ => Some(Form::symbol(symbol)),
+        })
+    }
+
+    /// Empties it, and keeps its storage.
+    pub fn clear(&mut self) {
+        let Graph { symbols, sums, nodes, goals, joins, arrivals, changes, events, last_steps: _, stack_uses } = self;
+        (symbols.clear(), sums.clear(), nodes.clear(), goals.clear(), joins.clear());
+        (arrivals.clear(), changes.clear(), events.clear(), stack_uses.clear());
+        nodes.push(Node { parent: 0, knowledge: Knowledge::Start });
+    }
+}
+
+/// Copies the checker's path into a graph, and takes every demand as a goal.
+pub struct Recorder<'g> {
+    pub graph: &'g mut Graph,
+    pub scope: Scope,
+    /// The offset of the instruction that is running.
+    pub offset: u32,
+    /// By their numbers in the checker: the graph's symbols, and its sums or 0.
+    symbols: Vec<Symbol>,
+    sums: Vec<u32>,
+    conditions: usize,
+}
+
+impl<'g> Recorder<'g> {
+    pub fn new(graph: &'g mut Graph) -> Recorder<'g> {
+        graph.clear();
+        Recorder { graph, scope: 0, offset: 0, symbols: Vec::new(), sums: Vec::new(), conditions: 0 }
+    }
+
+    /// Forgets what the checker has, on going back to a point in this scope.
+    pub fn go_back(&mut self, terms: &Terms, scope: Scope) {
+        self.symbols.truncate(terms.symbols.len());
+        self.sums.truncate(terms.sums.len());
+        (self.conditions, self.scope) = (terms.conditions.len(), scope);
+    }
+
+    pub fn learn(&mut self, knowledge: Knowledge) {
+        self.graph.nodes.push(Node { parent: self.scope, knowledge });
+        self.scope = self.graph.nodes.len() as Scope - 1;
+    }
+
+    /// Copies what is new.
+    pub fn catch_up(&mut self, terms: &Terms) -> Point {
+        for local in self.symbols.len()..terms.symbols.len() {
+            let mut value = |value| self.value(terms, value);
+            let definition = match terms.symbols[local] {
+                Definition::Result(operation, a, b) => Definition::Result(operation, value(a), value(b)),
+                Definition::Alias(sum) => Definition::Alias(value(sum)),
+                other => other,
+            };
+            let (symbol, scope) = (self.graph.symbols.len() as Symbol, self.scope);
+            self.symbols.push(symbol);
+            self.graph.symbols.push(SymbolInfo {
+                definition,
+                origin: Origin::Instruction,
+                local: local as Symbol,
+                scope,
+            });
+            if axiom(definition).is_some() {
+                self.learn(Knowledge::Axiom(symbol));
+            }
+        }
+        for local in std::mem::replace(&mut self.conditions, terms.conditions.len())..terms.conditions.len() {
+            let Condition { relation, left, right } = terms.conditions[local];
+            let condition = Condition { relation, left: self.value(terms, left), right: self.value(terms, right) };
+            self.learn(Knowledge::Condition(condition, local as u32));
+        }
+        Point { scope: self.scope, symbols: terms.symbols.count(), conditions: terms.conditions.count() }
+    }
+
+    fn form(&self, form: &Form) -> Form {
+        form.renumbered(|symbol| self.symbols[symbol as usize])
+    }
+
+    /// The graph's value for one of the checker's, which has been caught up with.
+    pub fn value(&mut self, terms: &Terms, value: Value) -> Value {
+        let index = value.terms as usize / 2;
+        match value.terms {
+            0 | u32::MAX => value,
+            odd if odd & 1 == 1 => Value::symbol(self.symbols[index]).plus(value.offset),
+            _ => {
+                self.sums.resize(self.sums.len().max(index), 0);
+                if self.sums[index - 1] == 0 {
+                    self.sums[index - 1] = self.graph.value(self.form(&terms.sums[index - 1])).terms;
+                }
+                Value { terms: self.sums[index - 1], ..value }
+            }
+        }
+    }
+
+    fn add_goals(&mut self, terms: &Terms, goals: impl Iterator<Item = (Form, Range)>, reason: Reason) -> Indices<u32> {
+        let (first, point) = (self.graph.goals.len() as u32, self.catch_up(terms));
+        for (form, range) in goals {
+            let value = self.graph.value(self.form(&form));
+            self.graph.goals.push(Goal { value, range, reason, point, offset: self.offset });
+        }
+        first..self.graph.goals.len() as u32
+    }
+}
+
+impl Judge for Recorder<'_> {
+    fn require(&mut self, terms: &Terms, form: &Form, range: Range, reason: Reason) -> Result<(), Fault> {
+        let goals = self.add_goals(terms, [(*form, range)].into_iter(), reason);
+        self.graph.events.push(Event::Goals(goals));
+        Ok(())
+    }
+
+    fn require_one(&mut self, terms: &Terms, spans: &[Span]) -> Result<(), Fault> {
+        let impossible = (Form::constant(1), Range::exactly(0));
+        let mut add =
+            |span: &Span| self.add_goals(terms, span.goals().map(|it| it.unwrap_or(impossible)), Reason::Access);
+        let event = match spans {
+            [span] => Event::Goals(add(span)),
+            _ => Event::Either([add(&spans[0]), add(&spans[1])]),
+        };
+        self.graph.events.push(event);
+        Ok(())
+    }
+
+    fn choose(&mut self, count: u32, is_suitable: impl Fn(u32) -> bool) -> Result<u32, Fault> {
+        let choice = (0..count).find(|&choice| is_suitable(choice)).ok_or(Fault::WildJump)?;
+        self.graph.events.push(Event::Number(choice));
+        Ok(choice)
+    }
+
+    fn use_stack(&mut self, used: StackUse) -> Result<(), Fault> {
+        let same = |other: &StackUse| {
+            (other.depth, other.checked_at, other.callee) == (used.depth, used.checked_at, used.callee)
+        };
+        if !self.graph.stack_uses.iter().rev().take(4).any(same) {
+            self.graph.stack_uses.push(used);
+        }
+        Ok(())
+    }
+}

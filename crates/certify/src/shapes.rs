@@ -1,0 +1,234 @@
+//! What each location holds at a join, in terms of older symbols and of as few new ones as can be.
+//!
+//! Where no edge comes back, all the values are known at once. At the head of a cycle, each location is first assumed
+//! never to change. After each walk, those that the back edges contradict move down the list of [`Class`]es.
+
+use planish_check::{Definition, Form, Symbol, Value};
+use smallvec::SmallVec;
+
+use crate::graph::{Graph, Join};
+
+/// How many other locations a location is compared with.
+const MAX_PARTNERS: usize = 12;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Class {
+    /// It has one value on all edges.
+    #[default]
+    Invariant,
+    /// Each trip round the loop adds this.
+    Stride(u32),
+    /// It is a multiple of another location, plus something invariant. `changes` says how often that was revised.
+    Like {
+        location: u32,
+        factor: u32,
+        changes: u32,
+    },
+    /// It gets a symbol of its own, added to the base that it has on the first edge if `has_base`.
+    Phi {
+        has_base: bool,
+    },
+    Unknown,
+}
+
+/// The classes that are not invariant, by ascending location.
+pub type Classes = Vec<(u32, Class)>;
+
+pub struct Phi {
+    pub location: u32,
+    pub base: Value,
+    /// Its value at the join's declaration.
+    pub declared: Value,
+}
+
+#[derive(Default)]
+pub struct Shape {
+    /// The symbol of the first of the `phis`. The others follow, and then any counter.
+    pub first_symbol: Symbol,
+    pub phis: Vec<Phi>,
+    pub has_counter: bool,
+    /// The other locations that change, and their forms if they are known.
+    pub others: Vec<(u32, Option<Form>)>,
+    pub keeps_flags: bool,
+    pub charged: u32,
+}
+
+/// One location at a join.
+pub struct Row {
+    pub location: u32,
+    pub declared: Value,
+    pub class: Class,
+}
+
+/// The values at a join, by location and by edge.
+pub struct Values<'a> {
+    pub graph: &'a Graph,
+    pub join: &'a Join,
+}
+
+impl Values<'_> {
+    fn on_edges(&self, row: &Row) -> impl Iterator<Item = Value> + Clone {
+        let arrivals = self.join.arrivals.iter().map(|&arrival| &self.graph.arrivals[arrival as usize]);
+        arrivals.map(|arrival| self.graph.on_edge(arrival, row.location, row.declared))
+    }
+
+    fn forms(&self, row: &Row) -> impl Iterator<Item = Form> + Clone {
+        self.on_edges(row).map(|value| self.graph.form(value))
+    }
+
+    fn first(&self, row: &Row) -> Form {
+        self.forms(row).next().expect("a join that is entered has an edge")
+    }
+
+    pub fn starts_unknown(&self, row: &Row) -> bool {
+        self.on_edges(row).next() == Some(Value::UNKNOWN)
+    }
+
+    fn is_old(&self, form: &Form) -> bool {
+        form.terms().last().is_none_or(|term| term.symbol < self.join.old_symbols)
+    }
+
+    fn base(&self, form: &Form) -> Option<Symbol> {
+        let is_base = |symbol| {
+            matches!(self.graph.symbols[symbol as usize].definition, Definition::Base | Definition::Buffer { .. })
+        };
+        form.terms().iter().find(|term| term.factor == 1 && is_base(term.symbol)).map(|term| term.symbol)
+    }
+
+    fn phi(&self, row: &Row) -> Class {
+        let base = self.base(&self.first(row));
+        Class::Phi { has_base: base.is_some() && self.forms(row).all(|form| self.base(&form) == base) }
+    }
+
+    /// `row - factor * other`, if that is the same old form on all edges.
+    fn rest(&self, row: &Row, other: &Row, factor: u32) -> Option<Form> {
+        let mut rests = self.forms(row).zip(self.forms(other)).map(|(a, b)| a.plus(&b, factor.wrapping_neg()));
+        let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() < Form::CAPACITY - 2)?;
+        rests.all(|rest| rest == Some(first)).then_some(first)
+    }
+
+    /// The first edge on which the row differs from the first edge, and the leading term of that difference.
+    fn change(&self, row: &Row) -> Option<(usize, Option<Symbol>, i32)> {
+        let first = self.first(row);
+        let (edge, form) = self.forms(row).enumerate().find(|(_, form)| *form != first)?;
+        let change = form.minus(&first)?;
+        let lead = change.terms().last();
+        Some((edge, lead.map(|term| term.symbol), lead.map_or(change.constant, |term| term.factor) as i32))
+    }
+
+    /// Gives each row a class that the edges bear out. `counter` is the loop's symbol in the walk that has just ended.
+    /// Returns whether any class changed.
+    pub fn classify(&self, rows: &mut [Row], may_stride: bool, counter: Option<Symbol>) -> bool {
+        let before = SmallVec::<[Class; 16]>::from_iter(rows.iter().map(|row| row.class));
+        for row in rows.iter_mut() {
+            if self.on_edges(row).any(|value| value == Value::UNKNOWN) {
+                row.class = Class::Unknown;
+            }
+        }
+        let mut open = SmallVec::<[_; 16]>::new();
+        for index in 0..rows.len() {
+            let row = &rows[index];
+            rows[index].class = match row.class {
+                Class::Unknown | Class::Phi { has_base: false } => continue,
+                Class::Phi { has_base: true } => self.phi(row),
+                Class::Like { location, factor, .. } if self.is_like(rows, row, location, factor) => continue,
+                Class::Stride(stride) if self.stride(row, counter, stride) == Some(stride) => continue,
+                Class::Invariant if self.stride(row, None, 0) == Some(0) => continue,
+                Class::Invariant if may_stride && let Some(stride) = self.stride(row, None, 0) => Class::Stride(stride),
+                _ => {
+                    open.push((self.change(row), index));
+                    continue;
+                }
+            };
+        }
+        if !open.is_empty() {
+            self.relate(rows, &mut open);
+        }
+        rows.iter().zip(before).any(|(row, before)| row.class != before)
+    }
+
+    fn is_like(&self, rows: &[Row], row: &Row, location: u32, factor: u32) -> bool {
+        let other = &rows[rows.partition_point(|other| other.location < location)];
+        matches!(other.class, Class::Phi { .. }) && self.rest(row, other, factor).is_some()
+    }
+
+    /// What each later edge adds to the first edge's value, after that has had `stride` times the counter added.
+    fn stride(&self, row: &Row, counter: Option<Symbol>, stride: u32) -> Option<u32> {
+        let mut forms = self.forms(row);
+        let first = forms.next().filter(|first| self.is_old(first))?;
+        let head = first.plus(&counter.map_or(Form::constant(0), Form::symbol), stride)?;
+        let mut steps = forms.map(|form| form.minus(&head)?.as_constant());
+        let step = steps.next().unwrap_or(Some(stride))?;
+        (first.terms().len() < Form::CAPACITY - 1 && steps.all(|other| other == Some(step))).then_some(step)
+    }
+
+    /// Makes each open row like another, or else gives it a symbol. Small changes come first, as others are multiples.
+    fn relate(&self, rows: &mut [Row], open: &mut [(Option<(usize, Option<Symbol>, i32)>, usize)]) {
+        let is_phi = |&index: &usize| matches!(rows[index].class, Class::Phi { .. });
+        let mut partners: SmallVec<[_; 16]> =
+            (0..rows.len()).filter(is_phi).map(|it| (self.change(&rows[it]), it)).collect();
+        open.sort_by_key(|&(change, _)| change.map(|(_, _, amount)| amount.unsigned_abs()));
+        for &(change, index) in &*open {
+            let row = &rows[index];
+            let changes = if let Class::Like { changes, .. } = row.class { changes + 1 } else { 0 };
+            let like = |&(other_change, other): &(Option<(usize, Option<Symbol>, i32)>, usize)| {
+                let ((edge, lead, amount), (other_edge, other_lead, unit)) = change.zip(other_change)?;
+                let factor = ((edge, lead) == (other_edge, other_lead) && amount.checked_rem(unit)? == 0)
+                    .then(|| (amount / unit) as u32)?;
+                // Numbers that happen to differ by a constant would only hide each other's ranges.
+                let is_chance = lead.is_none()
+                    && self.first(row).as_constant().is_some() != self.first(&rows[other]).as_constant().is_some();
+                self.rest(row, &rows[other], factor).filter(|_| !is_chance && changes < 2)?;
+                Some(Class::Like { location: rows[other].location, factor, changes })
+            };
+            let class = partners.iter().rev().take(MAX_PARTNERS).find_map(like).unwrap_or_else(|| self.phi(row));
+            partners.extend(matches!(class, Class::Phi { .. }).then_some((change, index)));
+            rows[index].class = class;
+        }
+    }
+
+    /// The shape that the rows' classes give, if its symbols start at `first_symbol`. What a class needs of the first
+    /// edge may not hold yet; then the location is unknown, until the next walk has a better class.
+    pub fn shape(&self, rows: &[Row], first_symbol: Symbol) -> Shape {
+        let is_known = |row: &Row| self.on_edges(row).all(|value| value != Value::UNKNOWN);
+        let mut shape = Shape { first_symbol, ..Shape::default() };
+        let is_phi = |row: &Row| match row.class {
+            _ if !is_known(row) => false,
+            Class::Phi { .. } => true,
+            Class::Invariant => !self.is_old(&self.first(row)),
+            Class::Like { location, factor, .. } => !self.is_like(rows, row, location, factor),
+            Class::Stride(_) | Class::Unknown => false,
+        };
+        let (phis, others): (SmallVec<[&Row; 16]>, SmallVec<[&Row; 16]>) = rows.iter().partition(|row| is_phi(row));
+        for row in phis {
+            let base = self.base(&self.first(row)).filter(|_| row.class != Class::Phi { has_base: false });
+            let base = base.map_or(Value::constant(0), Value::symbol);
+            shape.phis.push(Phi { location: row.location, base, declared: row.declared });
+        }
+        let counter = Form::symbol(first_symbol + shape.phis.len() as Symbol);
+        for row in others {
+            let form = match row.class {
+                _ if !is_known(row) => None,
+                Class::Invariant => Some(self.first(row)),
+                Class::Stride(stride) => {
+                    shape.has_counter = true;
+                    self.first(row).plus(&counter, stride)
+                }
+                Class::Like { location, factor, .. } => {
+                    let position = shape.phis.partition_point(|phi| phi.location < location);
+                    let other = &rows[rows.partition_point(|other| other.location < location)];
+                    let value = self
+                        .graph
+                        .form(shape.phis[position].base)
+                        .plus(&Form::symbol(first_symbol + position as Symbol), 1);
+                    self.rest(row, other, factor).zip(value).and_then(|(rest, value)| rest.plus(&value, factor))
+                }
+                Class::Phi { .. } | Class::Unknown => None,
+            };
+            if form != (row.declared != Value::UNKNOWN).then(|| self.graph.form(row.declared)) {
+                shape.others.push((row.location, form));
+            }
+        }
+        shape
+    }
+}

@@ -1,0 +1,142 @@
+//! Finds a range for a form at a join: the hull of its ranges on the edges. At the head of a cycle that is an induction.
+
+use planish_check::{Form, Range, Word};
+use smallvec::SmallVec;
+
+use super::{Answer, Key, MAX_NESTING, NO_PROOF, ProofId, Solver};
+
+/// No more inductions can be under way at once than a mask has bits, and few are ever worth it.
+const MAX_OPEN: usize = 8;
+
+pub struct Claim {
+    pub join: u32,
+    pub form: Form,
+    pub range: Range,
+    /// For each of the join's arrivals.
+    pub proofs: SmallVec<[ProofId; 4]>,
+}
+
+/// An induction that is under way.
+pub struct Open {
+    key: Key,
+    /// What may be assumed of the key so far.
+    pub claims: SmallVec<[u32; 4]>,
+    /// The answers that must be forgotten when that changes.
+    pub dependents: Vec<(Key, u8)>,
+}
+
+/// The bits of a range that are zero, beyond those that its ends show.
+pub fn excess_zeros(range: Range) -> u32 {
+    let plain = Range { ones: u32::MAX, ..range };
+    !range.ones & if plain.high() < plain.low { u32::MAX } else { plain.high().smear() }
+}
+
+/// The range that the checker will read.
+fn as_written(range: Range) -> Range {
+    Range { ones: !excess_zeros(range), ..range }.tightened()
+}
+
+/// The least range that includes both.
+pub fn hull(a: Range, b: Range) -> Range {
+    let from = |a: Range, b: Range| {
+        let end = b.low.wrapping_sub(a.low).checked_add(b.span).unwrap_or(u32::MAX);
+        Range { low: a.low, span: a.span.max(end), ones: a.ones | b.ones }
+    };
+    let found = [from(a, b), from(b, a)].into_iter().min_by_key(|range| range.span).expect("there are two").tightened();
+    if found.includes(a) && found.includes(b) { found } else { Range::masked(a.ones | b.ones) }
+}
+
+pub fn hull_of(a: Option<Range>, b: Option<Range>) -> Option<Range> {
+    a.zip(b).map(|(a, b)| hull(a, b)).or(a).or(b)
+}
+
+impl Solver<'_> {
+    /// The claims for a key: those so far if its induction is open, and otherwise what `find` gives.
+    pub(super) fn claims_for(
+        &mut self,
+        key: Key,
+        find: impl FnOnce(&mut Self) -> SmallVec<[u32; 4]>,
+    ) -> SmallVec<[u32; 4]> {
+        if let Some(level) = self.open.iter().position(|open| open.key == key) {
+            self.consulted |= 1 << level;
+            return self.open[level].claims.clone();
+        }
+        let cite = |this: &mut Self| {
+            let claims = find(this);
+            this.cited.extend(&claims[..]);
+            Answer::Claims((this.cited.len() - claims.len()) as u32, claims.len() as u32)
+        };
+        match self.remembered(key, cite) {
+            Some(Answer::Claims(first, count)) => self.cited[first as usize..][..count as usize].into(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    pub(super) fn claim(&mut self, join: u32, form: Form) -> Option<u32> {
+        let key = Key::Claim { join, form };
+        let is_new = || !self.memo.contains_key(&(key, self.effort)) && !self.postponed.contains(&(join, form));
+        if self.nesting >= MAX_NESTING / 2 && self.work > 0 && is_new() {
+            self.postponed.push((join, form));
+            self.work = 0;
+        }
+        let find = |this: &mut Self| match this.is_cyclic(join) {
+            true => this.inducting(key, |this| this.induct_on_phis(join, form)),
+            false => {
+                let (range, proofs) = this.on_edges(join, &form, |_| true);
+                this.state(join, form, range.unwrap_or(Range::exactly(0)), proofs).into_iter().collect()
+            }
+        };
+        self.claims_for(key, find).last().copied()
+    }
+
+    fn is_cyclic(&self, join: u32) -> bool {
+        let last = self.graph.joins[join as usize].arrivals.last();
+        last.is_some_and(|&arrival| self.graph.arrivals[arrival as usize].is_retreating)
+    }
+
+    /// The hull of a form on those edges of a join that are chosen by whether they are retreating, and their proofs.
+    pub(super) fn on_edges(
+        &mut self,
+        join: u32,
+        form: &Form,
+        is_chosen: impl Fn(bool) -> bool,
+    ) -> (Option<Range>, SmallVec<[ProofId; 4]>) {
+        let (graph, mut all, mut proofs) = (self.graph, None, SmallVec::new());
+        let arrivals = graph.joins[join as usize].arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
+        for arrival in arrivals.filter(|arrival| is_chosen(arrival.is_retreating)) {
+            let Some(before) = graph.before_join(arrival, form).filter(|_| all != Some(Range::ANY)) else {
+                return (Some(Range::ANY), proofs);
+            };
+            let bound = (!arrival.is_dead).then(|| self.bound(&before, arrival.point.scope, self.effort));
+            proofs.push(bound.map_or(NO_PROOF, |bound| bound.proof));
+            all = hull_of(all, bound.and_then(|bound| bound.range));
+        }
+        (all, proofs)
+    }
+
+    /// Makes a claim, unless it says nothing.
+    pub(super) fn state(&mut self, join: u32, form: Form, range: Range, proofs: SmallVec<[ProofId; 4]>) -> Option<u32> {
+        let range = Some(as_written(range)).filter(|written| *written != Range::ANY && written.includes(range))?;
+        self.claims.push(Claim { join, form, range, proofs });
+        Some(self.claims.len() as u32 - 1)
+    }
+
+    /// Opens an induction while `prove` runs, and returns the claims that it leaves.
+    pub(super) fn inducting(&mut self, key: Key, prove: impl FnOnce(&mut Self)) -> SmallVec<[u32; 4]> {
+        if self.open.len() == MAX_OPEN {
+            self.consulted |= 1 << (MAX_OPEN - 1);
+            return SmallVec::new();
+        }
+        self.open.push(Open { key, claims: SmallVec::new(), dependents: Vec::new() });
+        prove(self);
+        self.forget_dependents();
+        self.consulted &= !(1 << (self.open.len() - 1));
+        self.open.pop().expect("it is still the last").claims
+    }
+
+    /// Call this whenever the innermost induction's claims change.
+    pub(super) fn forget_dependents(&mut self) {
+        let open = self.open.last_mut().expect("an induction is open");
+        open.dependents.drain(..).for_each(|key| _ = self.memo.remove(&key));
+    }
+}

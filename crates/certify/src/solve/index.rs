@@ -1,0 +1,172 @@
+//! Finds the nodes in a scope that say something of a symbol.
+
+use planish_check::proof::axiom;
+use planish_check::{Definition, Form, Relation, Symbol};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::graph::{Graph, Join, Knowledge, Scope};
+
+/// How far up each edge of a join conditions are looked for that all of them share, and into how many edges.
+const MAX_SHARED_NODES: usize = 12;
+const MAX_SHARING_EDGES: usize = 8;
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Default)]
+struct Mention {
+    node: Scope,
+    /// The symbol's latest mention by an ancestor of the node.
+    outer: u32,
+}
+
+pub struct Index {
+    /// By node, the first that it does not dominate, and the latest join among it and its ancestors.
+    ends: Vec<Scope>,
+    joins: Vec<Scope>,
+    /// By symbol, where its mentions start. They are in the order of their nodes.
+    starts: Vec<u32>,
+    mentions: Vec<Mention>,
+    /// By join, the older forms that each of its edges has compared, as a bounds check and its slow path do.
+    pub shared: FxHashMap<u32, SmallVec<[Form; 1]>>,
+}
+
+impl Index {
+    pub fn new(graph: &Graph) -> Index {
+        let count = graph.nodes.len();
+        let (mut ends, mut joins) = (Vec::from_iter(1..=count as Scope), vec![NONE; count]);
+        for (node, data) in graph.nodes.iter().enumerate().skip(1).rev() {
+            ends[data.parent as usize] = ends[data.parent as usize].max(ends[node]);
+        }
+        let mut index = Index {
+            ends,
+            joins: Vec::new(),
+            starts: vec![0; graph.symbols.len() + 2],
+            mentions: Vec::new(),
+            shared: FxHashMap::default(),
+        };
+        let mut pairs: Vec<(Symbol, Scope)> = Vec::with_capacity(2 * count);
+        for (node, data) in (0..).zip(&graph.nodes) {
+            let first = pairs.len();
+            let mut mention = |form: &Form| {
+                for term in form.terms() {
+                    if graph.symbols[term.symbol as usize].definition != Definition::Base
+                        && !pairs[first..].contains(&(term.symbol, node))
+                    {
+                        pairs.push((term.symbol, node));
+                    }
+                }
+            };
+            joins[node as usize] = joins[data.parent as usize];
+            match data.knowledge {
+                Knowledge::Start => {}
+                Knowledge::Condition(condition, _) => {
+                    [condition.left, condition.right].into_iter().for_each(|it| mention(&graph.form(it)))
+                }
+                Knowledge::Axiom(symbol) => {
+                    axiom(graph.symbols[symbol as usize].definition)
+                        .into_iter()
+                        .for_each(|(operand, ..)| mention(&graph.form(operand)));
+                }
+                Knowledge::Join(join) => {
+                    joins[node as usize] = node;
+                    let shared = index.find_shared(graph, &graph.joins[join as usize]);
+                    shared.iter().for_each(mention);
+                    index.shared.extend((!shared.is_empty()).then_some((join, shared)));
+                }
+            }
+        }
+        index.joins = joins;
+        pairs.iter().for_each(|&(symbol, _)| index.starts[symbol as usize + 2] += 1);
+        (2..index.starts.len()).for_each(|symbol| index.starts[symbol] += index.starts[symbol - 1]);
+        index.mentions.resize(pairs.len(), Mention::default());
+        let firsts = index.starts.clone();
+        for (symbol, node) in pairs {
+            let next = index.starts[symbol as usize + 1];
+            let outer = index.enclosing(if next > firsts[symbol as usize + 1] { next - 1 } else { NONE }, node);
+            index.mentions[next as usize] = Mention { node, outer };
+            index.starts[symbol as usize + 1] += 1;
+        }
+        index
+    }
+
+    /// The first of a mention and its outer ones that is in the scope.
+    fn enclosing(&self, mut mention: u32, scope: Scope) -> u32 {
+        while let Some(Mention { outer, .. }) =
+            self.mentions.get(mention as usize).filter(|it| self.ends[it.node as usize] <= scope)
+        {
+            mention = *outer;
+        }
+        mention
+    }
+
+    /// The latest first.
+    pub fn mentions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = Scope> {
+        let (start, end) = (self.starts[symbol as usize], self.starts[symbol as usize + 1]);
+        let earlier =
+            self.mentions[start as usize..end as usize].partition_point(|mention| mention.node <= scope) as u32;
+        let latest =
+            self.mentions.get(self.enclosing(if earlier > 0 { start + earlier - 1 } else { NONE }, scope) as usize);
+        std::iter::successors(latest, |mention| self.mentions.get(mention.outer as usize)).map(|mention| mention.node)
+    }
+
+    /// The latest part of the scope that defines or mentions one of the form's symbols.
+    pub fn latest_about(&self, graph: &Graph, form: &Form, scope: Scope) -> Scope {
+        let about = |symbol| self.mentions(symbol, scope).next().unwrap_or(graph.symbols[symbol as usize].scope);
+        form.terms().iter().map(|term| about(term.symbol)).max().unwrap_or(0)
+    }
+
+    /// The joins in the scope, the latest first, with their nodes.
+    pub fn joins(&self, graph: &Graph, scope: Scope) -> impl Iterator<Item = (u32, Scope)> {
+        let latest = |scope: Scope| Some(self.joins[scope as usize]).filter(|&node| node != NONE);
+        let nodes = std::iter::successors(latest(scope), move |&node| latest(graph.nodes[node as usize].parent));
+        nodes.filter_map(|node| {
+            if let Knowledge::Join(join) = graph.nodes[node as usize].knowledge { Some((join, node)) } else { None }
+        })
+    }
+
+    fn find_shared(&self, graph: &Graph, join: &Join) -> SmallVec<[Form; 1]> {
+        let mut shared: SmallVec<[Form; 1]> = SmallVec::new();
+        let arrivals = join.arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
+        if join.arrivals.len() > MAX_SHARING_EDGES {
+            return shared;
+        }
+        for (position, arrival) in arrivals.filter(|it| !it.is_dead && !it.is_retreating).enumerate() {
+            let above =
+                std::iter::successors(Some(arrival.point.scope), |&node| Some(graph.nodes[node as usize].parent));
+            let mut found: SmallVec<[Form; 4]> = SmallVec::new();
+            let mut note = |form: Form| {
+                let form = form.without_constant();
+                let is_wanted = match position {
+                    0 => form.terms().last().is_some_and(|term| term.symbol < join.old_symbols),
+                    _ => shared.contains(&form),
+                };
+                found.extend((is_wanted && !found.contains(&form)).then_some(form));
+            };
+            for node in above.take_while(|&node| node > join.declared.scope).take(MAX_SHARED_NODES) {
+                match graph.nodes[node as usize].knowledge {
+                    Knowledge::Condition(condition, _) => {
+                        let (left, right) = (graph.form(condition.left), graph.form(condition.right));
+                        if !left.terms().is_empty() && !right.terms().is_empty() {
+                            right.minus(&left).into_iter().for_each(&mut note);
+                        }
+                        // Each of the two ways from a test for equality is the same as before it, when they meet again.
+                        if condition.relation != Relation::Equal
+                            || graph.nodes[node as usize].parent > join.declared.scope
+                        {
+                            [left, right].into_iter().for_each(&mut note);
+                        }
+                    }
+                    Knowledge::Join(inner) => {
+                        self.shared.get(&inner).into_iter().flatten().copied().for_each(&mut note)
+                    }
+                    Knowledge::Start | Knowledge::Axiom(_) => {}
+                }
+            }
+            shared = found.into_iter().collect();
+            if shared.is_empty() {
+                break;
+            }
+        }
+        shared
+    }
+}

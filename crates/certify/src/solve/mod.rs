@@ -1,0 +1,316 @@
+//! Proves goals, on demand and backward from each.
+//!
+//! To bound a form, the search takes its latest symbol, and tries that symbol's own range and each fact that mentions
+//! it. A fact may leave a rest, which is bounded in turn, up to a depth. Most goals follow from one condition, so the
+//! *effort*, which is that depth, starts at 0.
+
+mod claims;
+mod facts;
+mod index;
+mod loops;
+
+use planish_check::proof::{MAX_DEPTH, Source};
+use planish_check::{Form, Range, Term};
+use rustc_hash::FxHashMap;
+
+use self::claims::Open;
+pub use self::claims::{Claim, excess_zeros};
+use self::facts::Candidate;
+use self::index::Index;
+use crate::graph::{Goal, Graph, Origin, Scope};
+
+const MAX_EFFORT: u8 = 3;
+/// How many forms may be searched for one goal at one effort, and for a function, beyond so many for each goal.
+const WORK_PER_ATTEMPT: u32 = 20_000;
+const WORK_PER_GOAL: u64 = 400;
+const SPARE_WORK: u64 = 400_000;
+/// Bounds the search's own stack.
+const MAX_NESTING: u32 = 160;
+/// A proof is written as a tree, so one that shares its parts could be huge.
+const MAX_PROOF_STEPS: u32 = 1000;
+
+/// An index into [`Solver::proofs`].
+pub type ProofId = u32;
+/// The proof of a constant, which is not written.
+pub const NO_PROOF: ProofId = 0;
+const ANY: ProofId = 1;
+
+/// A fact's source and index in the graph, with the proofs that it needs.
+#[derive(Clone, Copy)]
+pub struct Citation {
+    pub source: Source,
+    pub index: u32,
+    pub operands: [ProofId; 2],
+}
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Any,
+    Meet(ProofId, ProofId),
+    Multiple { fact: Citation, factor: u32, rest: ProofId },
+    Fraction { fact: Citation, factor: u32, coarse: ProofId, rest: ProofId },
+}
+
+pub struct Proof {
+    pub step: Step,
+    steps: u32,
+    depth: u32,
+}
+
+/// A range, or `None` on a path that cannot be taken, and its proof.
+#[derive(Clone, Copy)]
+struct Bound {
+    range: Option<Range>,
+    proof: ProofId,
+}
+
+const UNBOUNDED: Bound = Bound { range: Some(Range::ANY), proof: ANY };
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Bound { form: Form, scope: Scope, depth: u8 },
+    Claim { join: u32, form: Form },
+    Counters { join: u32 },
+}
+
+#[derive(Clone, Copy)]
+enum Answer {
+    Bound(Bound),
+    /// So many of [`Solver::cited`], from an index on.
+    Claims(u32, u32),
+}
+
+pub struct Solver<'g> {
+    graph: &'g Graph,
+    /// What may be assumed of each clause.
+    clauses: &'g [Range],
+    index: Index,
+    pub proofs: Vec<Proof>,
+    pub claims: Vec<Claim>,
+    cited: Vec<u32>,
+    /// Each answer has a mask of the open inductions that it has looked at.
+    memo: FxHashMap<(Key, u8), (Answer, u64)>,
+    open: Vec<Open>,
+    consulted: u64,
+    effort: u8,
+    nesting: u32,
+    /// Once either is 0, answers are worthless, and none is remembered.
+    work: u32,
+    total_work: u64,
+    /// The claims that lay too deep, and are to be tried from the top.
+    postponed: Vec<(u32, Form)>,
+}
+
+impl<'g> Solver<'g> {
+    pub fn new(graph: &'g Graph, clauses: &'g [Range]) -> Solver<'g> {
+        let leaf = |steps| Proof { step: Step::Any, steps, depth: steps };
+        Solver {
+            graph,
+            clauses,
+            index: Index::new(graph),
+            proofs: vec![leaf(0), leaf(1)],
+            claims: Vec::new(),
+            cited: Vec::new(),
+            memo: FxHashMap::default(),
+            open: Vec::new(),
+            consulted: 0,
+            effort: 0,
+            nesting: 0,
+            work: 0,
+            total_work: SPARE_WORK + WORK_PER_GOAL * graph.goals.len() as u64,
+            postponed: Vec::new(),
+        }
+    }
+
+    /// Proves that the goal's value is in `range`. An optional goal gets less effort.
+    pub fn prove(&mut self, goal: &Goal, range: Range, is_optional: bool) -> Option<ProofId> {
+        let (form, scope) = (self.graph.form(goal.value), goal.point.scope);
+        let fits = |bound: Bound| bound.range.is_none_or(|found| range.includes(found)).then_some(bound.proof);
+        if range == Range::ANY {
+            return Some(NO_PROOF);
+        }
+        (self.effort, self.work) = (0, WORK_PER_ATTEMPT);
+        if let Some(proof) = self.by_one_comparison(&form, scope, range) {
+            return Some(proof);
+        }
+        for effort in 0..=MAX_EFFORT - u8::from(is_optional) {
+            self.effort = effort;
+            let bound = loop {
+                let waiting = self.postponed.len();
+                self.work = WORK_PER_ATTEMPT;
+                match self.postponed.last().copied() {
+                    Some((join, form)) => _ = self.claim(join, form),
+                    None => match self.bound(&form, scope, effort) {
+                        bound if self.postponed.is_empty() => break bound,
+                        _ => {}
+                    },
+                }
+                if self.postponed.len() == waiting {
+                    let (join, form) = self.postponed.pop().expect("the goal itself has not ended the loop");
+                    self.memo.entry((Key::Claim { join, form }, effort)).or_insert((Answer::Claims(0, 0), 0));
+                }
+            };
+            if let Some(proof) = fits(bound) {
+                return Some(proof);
+            }
+        }
+        None
+    }
+
+    /// The usual case: a recent comparison of this very form with a constant.
+    fn by_one_comparison(&mut self, form: &Form, scope: Scope, wanted: Range) -> Option<ProofId> {
+        let lead = form.terms().last()?.symbol;
+        let graph = self.graph;
+        let candidates =
+            self.index.mentions(lead, scope).take(2).flat_map(|node| facts::of_condition(graph, node, lead));
+        let is_direct = |it: &Candidate| it.form.terms() == form.terms() && it.is_against_constant;
+        for candidate in candidates.filter(is_direct).collect::<smallvec::SmallVec<[_; 2]>>() {
+            let (fact, range) = self.evaluate(&candidate);
+            let shifted = |range: Range| {
+                range.plus(Range::exactly(candidate.form.constant.wrapping_neg())).plus(Range::exactly(form.constant))
+            };
+            if range.is_none_or(|range| wanted.includes(shifted(range))) {
+                return self.add(Step::Multiple { fact, factor: 1, rest: NO_PROOF });
+            }
+        }
+        None
+    }
+
+    /// Gives `None` if the proof would be too large.
+    fn add(&mut self, step: Step) -> Option<ProofId> {
+        let parts = match step {
+            Step::Any => [NO_PROOF; 4],
+            Step::Meet(a, b) => [a, b, NO_PROOF, NO_PROOF],
+            Step::Multiple { fact, rest, .. } => [fact.operands[0], fact.operands[1], rest, NO_PROOF],
+            Step::Fraction { fact, coarse, rest, .. } => [fact.operands[0], fact.operands[1], coarse, rest],
+        };
+        let parts = parts.iter().map(|&part| &self.proofs[part as usize]);
+        let (steps, depth) = parts.fold((1, 1), |(steps, depth), it| (steps + it.steps, depth.max(it.depth + 1)));
+        (steps <= MAX_PROOF_STEPS && depth <= MAX_DEPTH).then(|| {
+            self.proofs.push(Proof { step, steps, depth });
+            self.proofs.len() as ProofId - 1
+        })
+    }
+
+    /// Runs `compute` unless its answer is known. `None` means that the search has been cut off.
+    fn remembered(&mut self, key: Key, compute: impl FnOnce(&mut Self) -> Answer) -> Option<Answer> {
+        let key = (key, self.effort);
+        if let Some(&(answer, consulted)) = self.memo.get(&key) {
+            self.consulted |= consulted;
+            return Some(answer);
+        }
+        if self.nesting >= MAX_NESTING {
+            self.work = 0;
+        }
+        (self.work, self.total_work) = self.work.checked_sub(1).zip(self.total_work.checked_sub(1))?;
+        let outer = std::mem::take(&mut self.consulted);
+        self.nesting += 1;
+        let answer = compute(self);
+        self.nesting -= 1;
+        if self.work > 0 && self.total_work > 0 {
+            self.memo.insert(key, (answer, self.consulted));
+            if let Some(innermost) = self.consulted.checked_ilog2() {
+                self.open[innermost as usize].dependents.push(key);
+            }
+        }
+        self.consulted |= outer;
+        Some(answer)
+    }
+
+    fn bound(&mut self, form: &Form, scope: Scope, depth: u8) -> Bound {
+        let constant = Range::exactly(form.constant);
+        if form.terms().is_empty() {
+            return Bound { range: Some(constant), proof: NO_PROOF };
+        }
+        let form = form.without_constant();
+        // At depth 0 only facts about these symbols matter, so many scopes give the same answer.
+        let scope =
+            if depth == 0 && self.effort == 0 { self.index.latest_about(self.graph, &form, scope) } else { scope };
+        match self.remembered(Key::Bound { form, scope, depth }, |this| Answer::Bound(this.search(&form, scope, depth)))
+        {
+            Some(Answer::Bound(bound)) => Bound { range: bound.range.map(|range| range.plus(constant)), ..bound },
+            _ => UNBOUNDED,
+        }
+    }
+
+    fn search(&mut self, form: &Form, scope: Scope, depth: u8) -> Bound {
+        let &Term { symbol, factor } = form.terms().last().expect("a constant is not searched");
+        let mut best = UNBOUNDED;
+        if *form == Form::symbol(symbol) {
+            if self.graph.symbols[symbol as usize].origin == Origin::Instruction {
+                let (fact, range) = self.by_definition(symbol, scope, depth);
+                self.improve(&mut best, range, Step::Multiple { fact, factor: 1, rest: NO_PROOF });
+            }
+        } else {
+            let own = self.bound(&Form::symbol(symbol), scope, depth);
+            let fact = Citation { source: Source::Symbol, index: symbol, operands: [own.proof, NO_PROOF] };
+            let rest = form.plus(&Form::symbol(symbol), factor.wrapping_neg()).expect("it is shorter");
+            self.subtract(&mut best, (fact, own.range), factor, &rest, scope, depth);
+        }
+
+        let candidates = self.candidates(form, scope, depth);
+        let factor_in =
+            |of: &Form| of.terms().iter().find(|term| term.symbol == symbol).map_or(0, |term| term.factor as i32);
+        let quotient = |a: i32, b: i32| (a.checked_rem(b)? == 0).then(|| (a / b) as u32);
+        let is_worthwhile =
+            |rest: &Form| rest.terms().is_empty() || (depth > 0 && rest.terms().len() <= form.terms().len() + 2);
+        for candidate in &candidates {
+            let Some(times) = quotient(factor as i32, factor_in(&candidate.form)) else { continue };
+            if let Some(rest) = form.plus(&candidate.form, times.wrapping_neg()).filter(is_worthwhile) {
+                let fact = self.evaluate(candidate);
+                self.subtract(&mut best, fact, times, &rest, scope, depth.saturating_sub(1));
+            }
+        }
+        for candidate in &candidates {
+            let times =
+                quotient(factor_in(&candidate.form), factor as i32).filter(|times| (*times as i32).unsigned_abs() > 1);
+            let Some((times, coarse)) = times.zip(best.range) else { continue };
+            let Some(rest) = candidate.form.plus(form, times.wrapping_neg()).filter(is_worthwhile) else { continue };
+            let (fact, range) = self.evaluate(candidate);
+            let rest =
+                if range == Some(Range::ANY) { continue } else { self.bound(&rest, scope, depth.saturating_sub(1)) };
+            let products = range.zip(rest.range).map(|(range, rest)| range.plus(rest.negated()));
+            let range = products.and_then(|products| coarse.given_product(times, products));
+            if range != best.range
+                && let Some(proof) =
+                    self.add(Step::Fraction { fact, factor: times, coarse: best.proof, rest: rest.proof })
+            {
+                best = Bound { range, proof };
+            }
+        }
+        best
+    }
+
+    /// Improves `best` by taking `factor` times a fact from the form, which leaves `rest`.
+    fn subtract(
+        &mut self,
+        best: &mut Bound,
+        fact: (Citation, Option<Range>),
+        factor: u32,
+        rest: &Form,
+        scope: Scope,
+        depth: u8,
+    ) {
+        let (fact, part) = (fact.0, fact.1.map(|range| range.times(factor)));
+        if part == Some(Range::ANY) || best.range.is_none() {
+            return;
+        }
+        let rest = self.bound(rest, scope, depth);
+        let range = part.zip(rest.range).map(|(part, rest)| part.plus(rest));
+        self.improve(best, range, Step::Multiple { fact, factor, rest: rest.proof });
+    }
+
+    /// Adds what a step shows to `best`, unless that gains nothing.
+    fn improve(&mut self, best: &mut Bound, range: Option<Range>, step: Step) {
+        let both = best.range.zip(range).and_then(|(best, range)| best.meet(range));
+        let gains = |old: Range| both.is_none_or(|both| both.span < old.span || both.ones != old.ones);
+        if !best.range.is_some_and(gains) {
+            return;
+        }
+        let own = self.add(step);
+        let proof = if both == range { own } else { own.and_then(|own| self.add(Step::Meet(best.proof, own))) };
+        if let Some(proof) = proof {
+            *best = Bound { range: both, proof };
+        }
+    }
+}

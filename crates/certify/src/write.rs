@@ -1,0 +1,246 @@
+//! Writes a function's proof, with only the claims that it uses. `planish-check` describes the format.
+
+use planish_check::joins::{HAS_COUNTER, KEEPS_FLAGS};
+use planish_check::proof::{Rule, Source};
+use planish_check::walk::{ARRIVE, DECLARE};
+use planish_check::{Definition, Form, Symbol};
+
+use crate::graph::{Event, Graph, Join, Knowledge, Point};
+use crate::solve::{Citation, NO_PROOF, ProofId, Solver, Step, excess_zeros};
+
+/// The proofs of a function's goals, and which alternative each choice takes.
+pub struct Answers {
+    pub proofs: Vec<ProofId>,
+    pub choices: Vec<u32>,
+}
+
+pub struct Written {
+    pub bytes: Vec<u8>,
+    /// The clauses that it takes as true.
+    pub assumed: Vec<u32>,
+}
+
+#[derive(Default)]
+struct Bytes(Vec<u8>);
+
+impl Bytes {
+    fn number(&mut self, mut number: u32) {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.0.push(number as u8);
+    }
+
+    fn signed(&mut self, number: u32) {
+        self.number(number << 1 ^ (number as i32 >> 31) as u32);
+    }
+
+    fn form(&mut self, form: &Form, symbols: u32, local: impl Fn(Symbol) -> Symbol) {
+        self.number(form.terms().len() as u32);
+        for term in form.terms() {
+            self.number(symbols - 1 - local(term.symbol));
+            self.signed(term.factor);
+        }
+        self.signed(form.constant);
+    }
+}
+
+struct Writer<'a> {
+    graph: &'a Graph,
+    solver: &'a Solver<'a>,
+    is_metered: bool,
+    /// By join, the claims that are used. By claim, its position among the checker's. By node, how many those are.
+    claims: Vec<Vec<u32>>,
+    positions: Vec<u32>,
+    claim_counts: Vec<u32>,
+    assumed: Vec<u32>,
+}
+
+pub fn write(graph: &Graph, solver: &Solver, answers: &Answers, is_metered: bool) -> Written {
+    let (claims, positions) = (vec![Vec::new(); graph.joins.len()], vec![0; solver.claims.len()]);
+    let mut writer =
+        Writer { graph, solver, is_metered, claims, positions, claim_counts: Vec::new(), assumed: Vec::new() };
+    writer.find_used(&answers.proofs);
+    writer.number_claims();
+    let bytes = writer.events(answers);
+    writer.assumed.sort_unstable();
+    writer.assumed.dedup();
+    Written { bytes, assumed: writer.assumed }
+}
+
+impl Writer<'_> {
+    fn find_used(&mut self, roots: &[ProofId]) {
+        let (mut pending, solver) = (roots.to_vec(), self.solver);
+        let (mut seen, mut seen_claims) = (vec![false; solver.proofs.len()], vec![false; solver.claims.len()]);
+        while let Some(proof) = pending.pop() {
+            let (Citation { source, index, operands }, parts) = match solver.proofs[proof as usize].step {
+                _ if std::mem::replace(&mut seen[proof as usize], true) => continue,
+                Step::Any => continue,
+                Step::Meet(a, b) => {
+                    pending.extend([a, b]);
+                    continue;
+                }
+                Step::Multiple { fact, rest, .. } => (fact, [rest, NO_PROOF]),
+                Step::Fraction { fact, coarse, rest, .. } => (fact, [coarse, rest]),
+            };
+            pending.extend(operands.into_iter().chain(parts).filter(|&part| part != NO_PROOF));
+            match source {
+                Source::Claim if !std::mem::replace(&mut seen_claims[index as usize], true) => {
+                    let claim = &solver.claims[index as usize];
+                    self.claims[claim.join as usize].push(index);
+                    pending.extend(&claim.proofs);
+                }
+                Source::Definition
+                    if let Definition::Promised(clause, _) = self.graph.symbols[index as usize].definition =>
+                {
+                    self.assumed.push(clause);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn number_claims(&mut self) {
+        for node in &self.graph.nodes {
+            let mut count = self.claim_counts.get(node.parent as usize).copied().unwrap_or(0);
+            if let Knowledge::Join(join) = node.knowledge {
+                for &claim in &self.claims[join as usize] {
+                    (self.positions[claim as usize], count) = (count, count + 1);
+                }
+            }
+            self.claim_counts.push(count);
+        }
+    }
+
+    /// A command comes before the answers that its instructions need, so those wait in `answered`.
+    fn events(&self, answers: &Answers) -> Vec<u8> {
+        let (graph, mut out, mut answered) = (self.graph, Bytes::default(), Bytes::default());
+        let mut choices = answers.choices.iter();
+        // By join, its position among the checker's, and the joins that the checker has.
+        let mut positions = vec![0; graph.joins.len()];
+        let mut declared: Vec<u32> = Vec::new();
+        for event in &graph.events {
+            let goals = |out: &mut Bytes, goals: &std::ops::Range<u32>| {
+                goals
+                    .clone()
+                    .for_each(|goal| self.proof(out, answers.proofs[goal as usize], graph.goals[goal as usize].point));
+            };
+            match *event {
+                Event::Goals(ref all) => goals(&mut answered, all),
+                Event::Either(ref both) => {
+                    let &choice = choices.next().expect("each has been made");
+                    answered.number(choice);
+                    goals(&mut answered, &both[choice as usize]);
+                }
+                Event::Number(number) => answered.number(number),
+                Event::Declare { steps, offset, ref joins } => {
+                    let entered =
+                        Vec::from_iter(joins.clone().filter(|&join| graph.joins[join as usize].shape.is_some()));
+                    out.number(2 * steps + DECLARE);
+                    out.0.append(&mut answered.0);
+                    out.number(entered.len() as u32);
+                    for join in entered {
+                        let description = self.description(join);
+                        out.signed(graph.joins[join as usize].offset.wrapping_sub(offset));
+                        out.number(description.len() as u32);
+                        out.0.extend(description);
+                        positions[join as usize] = declared.len() as u32;
+                        declared.push(join);
+                    }
+                }
+                Event::Close(first) => declared.truncate(declared.partition_point(|&join| join < first)),
+                Event::Arrive { steps, arrival } => {
+                    let data = &graph.arrivals[arrival as usize];
+                    out.number(2 * steps + ARRIVE);
+                    out.0.append(&mut answered.0);
+                    out.number(declared.len() as u32 - 1 - positions[data.join as usize]);
+                    self.edge(&mut out, arrival);
+                }
+            }
+        }
+        out.number(2 * graph.last_steps + DECLARE);
+        out.0.append(&mut answered.0);
+        out.0
+    }
+
+    fn local(&self, symbol: Symbol) -> Symbol {
+        self.graph.symbols[symbol as usize].local
+    }
+
+    fn description(&self, join: u32) -> Vec<u8> {
+        let Join { shape, declared, .. } = &self.graph.joins[join as usize];
+        let ((shape, _), mut out) = (shape.as_ref().expect("it has been entered"), Bytes::default());
+        out.number(u32::from(shape.keeps_flags) * KEEPS_FLAGS + u32::from(shape.has_counter) * HAS_COUNTER);
+        if self.is_metered {
+            out.number(shape.charged);
+        }
+        let (symbols, mut next) = (declared.symbols + shape.phis.len() as u32 + u32::from(shape.has_counter), 0);
+        out.number(shape.phis.len() as u32);
+        for phi in &shape.phis {
+            out.number(phi.location - std::mem::replace(&mut next, phi.location + 1));
+            out.number(self.graph.form(phi.base).terms().first().map_or(0, |base| self.local(base.symbol) + 1));
+        }
+        out.number(shape.others.len() as u32);
+        next = 0;
+        for (location, form) in &shape.others {
+            out.number(2 * (location - std::mem::replace(&mut next, location + 1)) + u32::from(form.is_some()));
+            form.iter().for_each(|form| out.form(form, symbols, |symbol| self.local(symbol)));
+        }
+        out.number(self.claims[join as usize].len() as u32);
+        for claim in self.claims[join as usize].iter().map(|&claim| &self.solver.claims[claim as usize]) {
+            out.form(&claim.form, symbols, |symbol| self.local(symbol));
+            out.signed(claim.range.low);
+            out.number(claim.range.span);
+            out.number(excess_zeros(claim.range));
+        }
+        out.0
+    }
+
+    fn edge(&self, out: &mut Bytes, arrival: u32) {
+        let data = &self.graph.arrivals[arrival as usize];
+        let join = &self.graph.joins[data.join as usize];
+        let (shape, _) = join.shape.as_ref().expect("a join with an edge is entered");
+        if shape.has_counter {
+            let counter = Form::symbol(shape.first_symbol + shape.phis.len() as Symbol);
+            let witness = self.graph.before_join(data, &counter).expect("it is short");
+            out.form(&witness, data.point.symbols, |symbol| self.local(symbol));
+        }
+        let position = join.arrivals.partition_point(|&other| other < arrival);
+        for &claim in &self.claims[data.join as usize] {
+            self.proof(out, self.solver.claims[claim as usize].proofs[position], data.point);
+        }
+    }
+
+    fn proof(&self, out: &mut Bytes, proof: ProofId, point: Point) {
+        let rule = |out: &mut Bytes, rule, distance: u32| {
+            out.number(distance << 4 | Rule::ALL.iter().position(|&it| it == rule).expect("it has them all") as u32);
+        };
+        let (fact, own, factor, parts) = match self.solver.proofs[proof as usize].step {
+            _ if proof == NO_PROOF => return,
+            Step::Any => return rule(out, Rule::Any, 0),
+            Step::Meet(a, b) => {
+                rule(out, Rule::Meet, 0);
+                return [a, b].into_iter().for_each(|part| self.proof(out, part, point));
+            }
+            Step::Multiple { fact, factor, rest } => (fact, Rule::Multiple(fact.source), factor, [rest, NO_PROOF]),
+            Step::Fraction { fact, factor, coarse, rest } => {
+                (fact, Rule::Fraction(fact.source), factor, [coarse, rest])
+            }
+        };
+        let distance = match fact.source {
+            Source::Symbol | Source::Definition | Source::Axiom => point.symbols - self.local(fact.index),
+            Source::Claim => self.claim_counts[point.scope as usize] - self.positions[fact.index as usize],
+            Source::Left | Source::Right | Source::Difference => {
+                match self.graph.nodes[fact.index as usize].knowledge {
+                    Knowledge::Condition(_, local) => point.conditions - local,
+                    _ => unreachable!("only a condition has sides"),
+                }
+            }
+        };
+        rule(out, own, distance - 1);
+        fact.operands.into_iter().for_each(|operand| self.proof(out, operand, point));
+        out.signed(factor);
+        parts.into_iter().for_each(|part| self.proof(out, part, point));
+    }
+}

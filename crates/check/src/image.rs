@@ -1,0 +1,49 @@
+//! The code that is checked, and what the linker will do to it.
+
+/// What the linker makes of four bytes of the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reference {
+    /// A call of the import with this number.
+    Call(u32),
+    Jump(u32),
+    /// The address of the constants, less that of these bytes, plus this.
+    Constants(u32),
+    /// The address of the one static instance, plus this.
+    Instance(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u32,
+    pub reference: Reference,
+}
+
+#[derive(Clone, Copy)]
+pub struct Image<'a> {
+    /// The instructions, and the tables among them.
+    pub code: &'a [u8],
+    /// Whether the code will start at a multiple of 4, as loads of literals assume.
+    pub is_word_aligned: bool,
+    /// They ascend, and do not overlap.
+    pub relocations: &'a [Relocation],
+    /// The size of the read-only data. Nothing depends on its contents.
+    pub constant_bytes: u32,
+    /// The size of the one static instance, or 0 if each entry is given its instance.
+    pub static_bytes: u32,
+}
+
+impl Image<'_> {
+    /// The first relocation that changes a byte from `offset` on.
+    pub fn next_relocation(&self, offset: u32) -> Option<Relocation> {
+        let before = self.relocations.partition_point(|it| u64::from(it.offset) + 4 <= offset.into());
+        self.relocations.get(before).copied()
+    }
+
+    /// A little-endian number of up to four bytes, none of which the linker changes.
+    pub fn number(&self, offset: u32, bytes: u32) -> Option<u32> {
+        let end =
+            offset.checked_add(bytes).filter(|&end| self.next_relocation(offset).is_none_or(|it| it.offset >= end));
+        let bytes = self.code.get(offset as usize..end? as usize)?;
+        Some(bytes.iter().rev().fold(0, |number, &byte| number << 8 | u32::from(byte)))
+    }
+}

@@ -1,0 +1,104 @@
+//! The lifter for Thumb-2, after the Armv7-M Architecture Reference Manual.
+//!
+//! It refuses every encoding that is unpredictable, and all instructions for the system, exclusive access, and
+//! coprocessors other than the FPU. Registers 0 to 14 are the core's, and 16 to 31 are s16 to s31, which calls preserve.
+
+mod arithmetic;
+mod branches;
+mod cpu;
+mod float;
+mod memory;
+mod narrow;
+
+use core::ops::Range;
+
+use self::cpu::Cpu;
+use crate::fault::ensure;
+use crate::isa::{Flow, Inert, Isa, Machine, Pc, Target};
+use crate::{Fault, Image, Reference};
+
+const SP: u32 = 13;
+const LR: u32 = 14;
+const PC: u32 = 15;
+
+/// Within an `it` block, [`Pc::mode`] has a bit for each instruction that is left, which says whether it runs. The next
+/// instruction's is the lowest, and a 1 lies above the last.
+#[derive(Default)]
+pub struct Thumb {
+    /// Code that is known to have no relocation.
+    plain: Range<u32>,
+}
+
+impl Isa for Thumb {
+    const ID: u32 = 1;
+    const REGISTERS: u32 = 32;
+    const STACK: u32 = SP;
+    const LINK: u32 = LR;
+    const CONTEXT: u32 = 7;
+    const PLATFORM: u32 = 9;
+    const FUEL: u32 = 8;
+    const C_CLOBBERS: u32 = 0b1111 | 1 << 12 | 1 << LR;
+    const CODE_BIT: u32 = 1;
+
+    #[inline]
+    fn step<M: Machine>(&mut self, image: &Image, pc: Pc, machine: &mut M) -> Result<Flow<M::Value>, Fault> {
+        let (bits, size, reference) = self.fetch(image, pc.offset)?;
+        let next = Pc { offset: pc.offset + size, mode: if pc.mode < 4 { 0 } else { pc.mode >> 1 } };
+        // An instruction that is skipped must be allowed too, since some ignore their condition.
+        if pc.mode != 0 && pc.mode & 1 == 0 {
+            Cpu::new(&mut Inert::default(), image, pc, next).execute(bits, reference)?;
+            return Ok(Flow::To(Target::Next(next)));
+        }
+        Cpu::new(machine, image, pc, next).execute(bits, reference)
+    }
+
+    fn table_target(table: u32, entry: u32) -> u32 {
+        table.wrapping_add(2 * entry)
+    }
+}
+
+impl Thumb {
+    /// An instruction's bits, with the first halfword on top if it has two; its size; and its relocation.
+    #[inline]
+    fn fetch(&mut self, image: &Image, offset: u32) -> Result<(u32, u32, Option<Reference>), Fault> {
+        let (bits, size) = bits_at(image.code, offset).ok_or(Fault::WildJump)?;
+        if self.plain.start <= offset && offset + size <= self.plain.end {
+            return Ok((bits, size, None));
+        }
+        match image.next_relocation(offset) {
+            Some(relocation) if relocation.offset < offset + size => {
+                ensure(relocation.offset == offset && size == 4, Fault::Relocation)?;
+                Ok((bits, size, Some(relocation.reference)))
+            }
+            next => {
+                self.plain = offset..next.map_or(u32::MAX, |relocation| relocation.offset);
+                Ok((bits, size, None))
+            }
+        }
+    }
+}
+
+#[inline]
+fn bits_at(code: &[u8], offset: u32) -> Option<(u32, u32)> {
+    let halfword = |at: usize| Some(u32::from(u16::from_le_bytes(*code.get(at..)?.first_chunk()?)));
+    let first = halfword(offset as usize).filter(|_| offset.is_multiple_of(2))?;
+    Some(if first < 0xe800 { (first, 2) } else { (first << 16 | halfword(offset as usize + 2)?, 4) })
+}
+
+/// The `count` bits from bit `lowest` up.
+const fn field(bits: u32, lowest: u32, count: u32) -> u32 {
+    bits >> lowest & ((1 << count) - 1)
+}
+
+const fn bit(bits: u32, position: u32) -> bool {
+    field(bits, position, 1) == 1
+}
+
+fn allow(is_allowed: bool) -> Result<(), Fault> {
+    ensure(is_allowed, Fault::Instruction)
+}
+
+/// A register that is neither sp nor pc.
+fn general(register: u32) -> Result<u32, Fault> {
+    allow(register != SP && register != PC).map(|()| register)
+}

@@ -1,0 +1,239 @@
+//! Walks every path of a function, from its start or a join to a return, a trap or a join.
+//!
+//! A proof is a list of commands. Each is a number, whose lowest bit is [`DECLARE`] or [`ARRIVE`], and whose other bits
+//! say how many instructions to execute first. The answers that those instructions need follow the number, and then
+//! the command's own part:
+//!
+//! - To declare joins: their count, and for each its distance from here, and the length and bytes of its description.
+//! - To arrive at a join: its distance from the latest that was declared, and the answers for the edge.
+//!
+//! A branch goes first to its target. A jump table needs the count of its entries. When a path ends, the walk takes up
+//! the latest branch or join that is still to be done. The function has passed when there is none.
+
+use crate::certificate::{Contract, Policy};
+use crate::fault::ensure;
+use crate::isa::{Isa, Pc};
+use crate::joins::Join;
+use crate::proof::{Claim, Replay};
+use crate::reader::Reader;
+use crate::{Checker, Edge, Fault, Form, Judge, Range, Reason, Refusal, Saved, Span, Stack, StackUse, State, Step};
+use crate::{Terms, Value, Workspace, budget};
+
+pub const DECLARE: u32 = 0;
+pub const ARRIVE: u32 = 1;
+
+/// Outlined code runs once for each use, and a function may pass through more code than it has.
+const STEPS_PER_BYTE: u64 = 16;
+const SPARE_STEPS: u64 = 256;
+
+/// Work that waits for the current path to end.
+#[derive(Clone, Copy, Default)]
+pub struct Pending {
+    saved: Saved,
+    claims: u32,
+    work: Work,
+}
+
+#[derive(Clone, Copy)]
+enum Work {
+    Edge(Edge),
+    Table { table: u32, bytes: u32, next: u32, entries: u32 },
+    Joins { first: u32, next: u32, end: u32 },
+}
+
+impl Default for Work {
+    fn default() -> Work {
+        Work::Joins { first: 0, next: 0, end: 0 }
+    }
+}
+
+/// The storage that a walk needs besides its [`Workspace`].
+pub struct Agenda<'c, 'w> {
+    pub claims: &'w mut [Claim],
+    pub joins: &'w mut [Join<'c>],
+    pub pending: &'w mut [Pending],
+}
+
+impl Default for Claim {
+    fn default() -> Claim {
+        Claim { value: Value::default(), range: Range::ANY }
+    }
+}
+
+/// Answers from the certificate, and believes nothing that it has not replayed.
+pub(crate) struct Auditor<'c, 'w> {
+    pub reader: Reader<'c>,
+    pub claims: Stack<'w, Claim>,
+    policy: Policy,
+    contract: Contract,
+}
+
+impl Judge for Auditor<'_, '_> {
+    fn require(&mut self, terms: &Terms, form: &Form, range: Range, reason: Reason) -> Result<(), Fault> {
+        if range == Range::ANY {
+            return Ok(());
+        }
+        let found = Replay { reader: &mut self.reader, terms, claims: &self.claims }.bound(form, 0)?;
+        ensure(found.is_none_or(|found| range.includes(found)), Fault::Unproved(reason))
+    }
+
+    fn require_one(&mut self, terms: &Terms, spans: &[Span]) -> Result<(), Fault> {
+        let choice = if spans.len() == 1 { 0 } else { self.reader.number()? };
+        for goal in spans.get(choice as usize).ok_or(Fault::Malformed)?.goals() {
+            let (form, range) = goal.ok_or(Fault::Unproved(Reason::Access))?;
+            self.require(terms, &form, range, Reason::Access)?;
+        }
+        Ok(())
+    }
+
+    fn choose(&mut self, count: u32, is_suitable: impl Fn(u32) -> bool) -> Result<u32, Fault> {
+        Some(self.reader.number()?).filter(|&choice| choice < count && is_suitable(choice)).ok_or(Fault::WildJump)
+    }
+
+    fn use_stack(&mut self, used: StackUse) -> Result<(), Fault> {
+        let Auditor { policy, contract, .. } = self;
+        let mut needs = budget::needs(policy, contract, used);
+        ensure(needs.all(|(figure, bytes)| bytes <= figure.stated(policy, contract).into()), Fault::StackBound)
+    }
+}
+
+struct Walk<'c, 'w, I> {
+    state: State<'c, 'w, I, Auditor<'c, 'w>>,
+    joins: Stack<'w, Join<'c>>,
+    pending: Stack<'w, Pending>,
+    /// The instruction that was last reached.
+    pc: Pc,
+    steps_left: u64,
+}
+
+impl<'c, I: Isa> Checker<'c, I> {
+    /// Checks one of [`Checker::functions`].
+    pub fn check_function<'w>(
+        &'c self,
+        own: Contract,
+        room: Workspace<'w>,
+        agenda: Agenda<'c, 'w>,
+    ) -> Result<(), Refusal> {
+        let refusal = |fault| Refusal { offset: own.offset, fault };
+        let reader = Reader(self.certificate.proofs.get(own.proof as usize..).ok_or(refusal(Fault::Malformed))?);
+        let auditor =
+            Auditor { reader, claims: Stack::new(agenda.claims), policy: self.certificate.policy, contract: own };
+        let mut walk = Walk {
+            state: State::new(self, own, room, auditor).map_err(refusal)?,
+            joins: Stack::new(agenda.joins),
+            pending: Stack::new(agenda.pending),
+            pc: Pc::at(own.offset),
+            steps_left: STEPS_PER_BYTE * u64::from(own.size) + SPARE_STEPS,
+        };
+        walk.run().map_err(|fault| Refusal { offset: walk.pc.offset, fault })
+    }
+}
+
+impl<I: Isa> Walk<'_, '_, I> {
+    fn run(&mut self) -> Result<(), Fault> {
+        let mut has_arrived = false;
+        loop {
+            let command = self.state.judge.reader.number()?;
+            if core::mem::take(&mut has_arrived) && !self.go_on(None)? {
+                return Ok(());
+            }
+            for _ in 0..command / 2 {
+                let next = self.step()?;
+                if !self.go_on(next)? {
+                    return Ok(());
+                }
+            }
+            if command & 1 == DECLARE {
+                self.declare()?;
+                continue;
+            }
+            let (_, join) = self.joins.back(self.state.judge.reader.number()?)?;
+            ensure(self.pc == Pc::at(join.offset), Fault::Join)?;
+            self.spend()?;
+            self.state.arrive(&join)?;
+            has_arrived = true;
+        }
+    }
+
+    fn spend(&mut self) -> Result<(), Fault> {
+        self.steps_left = self.steps_left.checked_sub(1).ok_or(Fault::TooLong)?;
+        Ok(())
+    }
+
+    fn postpone(&mut self, work: Work) -> Result<Saved, Fault> {
+        let saved = self.state.save()?;
+        self.pending.push(Pending { saved, claims: self.state.judge.claims.count(), work }).map(|_| saved)
+    }
+
+    fn step(&mut self) -> Result<Option<Pc>, Fault> {
+        self.spend()?;
+        match self.state.step(self.pc)? {
+            Step::To(next) => Ok(next),
+            Step::Fork([then, otherwise]) => {
+                self.postpone(Work::Edge(otherwise))?;
+                self.state.follow(then)
+            }
+            Step::Table { index, table, bytes } => {
+                let entries = self.state.judge.reader.number()?;
+                self.state.bound_table(index, entries)?;
+                self.postpone(Work::Table { table, bytes, next: 0, entries }).map(|_| None)
+            }
+        }
+    }
+
+    fn declare(&mut self) -> Result<(), Fault> {
+        let (first, count) = (self.joins.count(), self.state.judge.reader.number()?);
+        let end = first.checked_add(count).ok_or(Fault::Malformed)?;
+        self.spend()?;
+        let saved = self.postpone(Work::Joins { first, next: first, end })?;
+        for _ in 0..count {
+            self.spend()?;
+            let reader = &mut self.state.judge.reader;
+            let (offset, length) = (self.pc.offset.wrapping_add(reader.signed()?), reader.number()?);
+            let description = Reader(reader.0.split_off(..length as usize).ok_or(Fault::Malformed)?);
+            self.joins.push(Join { offset, description, saved, order: 0 })?;
+        }
+        Ok(())
+    }
+
+    /// Goes on at `next`, or else with the work that is pending. Returns whether there is any.
+    fn go_on(&mut self, mut next: Option<Pc>) -> Result<bool, Fault> {
+        loop {
+            if let Some(pc) = next {
+                self.pc = pc;
+                return Ok(true);
+            }
+            let Ok((top, Pending { saved, claims, work })) = self.pending.back(0) else { return Ok(false) };
+            let rest = match work {
+                Work::Table { table, bytes, next, entries } if next + 1 < entries => {
+                    Some(Work::Table { table, bytes, next: next + 1, entries })
+                }
+                Work::Joins { first, next, end } if next < end => Some(Work::Joins { first, next: next + 1, end }),
+                _ => None,
+            };
+            self.state.restore(&saved, rest.is_none());
+            self.state.judge.claims.truncate(claims);
+            match rest {
+                Some(rest) => self.pending[top as usize].work = rest,
+                None => self.pending.truncate(top),
+            }
+            next = match work {
+                Work::Edge(edge) => self.state.follow(edge)?,
+                Work::Table { table, bytes, next, .. } => {
+                    self.spend()?;
+                    self.state.follow(self.state.table_edge(table, bytes, next)?)?
+                }
+                Work::Joins { next, end, .. } if next < end => {
+                    let join = &mut self.joins[next as usize];
+                    (join.order, self.pc) = (self.state.joins_entered + 1, Pc::at(join.offset));
+                    self.state.enter(join)?;
+                    Some(self.pc)
+                }
+                Work::Joins { first, .. } => {
+                    self.joins.truncate(first);
+                    None
+                }
+            };
+        }
+    }
+}

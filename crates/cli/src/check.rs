@@ -1,0 +1,40 @@
+//! `planish check`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use planish::tooling::{CheckedFunction, Verdict, check};
+
+use crate::{files, terminal};
+
+const EXAMPLES: &str = "\
+The exit status is 1 if any function is refused, or if the object has no certificate.
+
+Examples:
+  planish check app.o";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// An object from `planish compile`
+    object: PathBuf,
+}
+
+pub fn main(Arguments { object }: Arguments) -> Result<ExitCode> {
+    let verdict = check(&files::read(&object)?).with_context(|| object.display().to_string())?;
+    let Verdict { functions, instance_bytes, stack_bytes, imports } = verdict;
+    terminal::print(format_args!("instance: {instance_bytes} bytes"))?;
+    terminal::print(format_args!("stack: {stack_bytes} bytes"))?;
+    imports.iter().try_for_each(|import| terminal::print(format_args!("import: {import}")))?;
+    let mut refused = 0;
+    for CheckedFunction { name, refusal, .. } in &functions {
+        if let Some(refusal) = refusal {
+            terminal::print(format_args!("{name}: refused: {refusal}"))?;
+            refused += 1;
+        }
+    }
+    terminal::print(format_args!("{} isolated, {refused} refused", functions.len() - refused))?;
+    Ok(ExitCode::from(u8::from(refused > 0)))
+}
