@@ -154,6 +154,12 @@ fn prove<I: Isa>(
                     }
                     _ => solver.prove(goal, goal.range, is_optional),
                 };
+                if proof.is_none()
+                    && !is_optional
+                    && std::env::var("WHY").is_ok_and(|it| it == format!("{:x}", goal.offset))
+                {
+                    solver.explain(goal);
+                }
                 answers.proofs[index as usize] =
                     proof.ok_or(Refusal { offset: goal.offset, fault: Fault::Unproved(goal.reason) })?;
             }

@@ -136,6 +136,15 @@ impl Graph {
         }
     }
 
+    pub fn is_base_symbol(&self, symbol: Symbol) -> bool {
+        matches!(self.symbols[symbol as usize].definition, Definition::Base | Definition::Buffer { .. })
+    }
+
+    /// Whether the form has no symbols but those of bases.
+    pub fn is_base(&self, form: &Form) -> bool {
+        form.terms().iter().all(|term| self.is_base_symbol(term.symbol))
+    }
+
     pub fn changes(&self, arrival: &Arrival) -> &[(u32, Value)] {
         &self.changes[arrival.changes.start as usize..arrival.changes.end as usize]
     }

@@ -3,7 +3,7 @@
 //! Where no edge comes back, all the values are known at once. At the head of a cycle, each location is first assumed
 //! never to change. After each walk, those that the back edges contradict move down the list of [`Class`]es.
 
-use planish_check::{Definition, Form, Symbol, Value};
+use planish_check::{Form, Symbol, Value};
 use smallvec::SmallVec;
 
 use crate::graph::{Graph, Join};
@@ -18,10 +18,9 @@ pub enum Class {
     Invariant,
     /// Each trip round the loop adds this.
     Stride(u32),
-    /// It is a multiple of another location, plus something invariant. `changes` says how often that was revised.
+    /// It is a sum of multiples of other locations, plus something invariant. `changes` says how often that was revised.
     Like {
-        location: u32,
-        factor: u32,
+        parts: Parts,
         changes: u32,
     },
     /// It gets a symbol of its own, added to the base that it has on the first edge if `has_base`.
@@ -29,6 +28,35 @@ pub enum Class {
         has_base: bool,
     },
     Unknown,
+}
+
+/// Locations and their factors. The second may have the factor 0.
+type Parts = [(u32, u32); 2];
+
+/// How a location differs from the first edge, on the first edge where it does.
+#[derive(Clone, Copy)]
+struct Change {
+    edge: usize,
+    by: Form,
+}
+
+impl Change {
+    /// Its latest symbol and that symbol's factor, or else its constant.
+    fn lead(&self) -> (Option<Symbol>, i32) {
+        let lead = self.by.terms().last();
+        (lead.map(|term| term.symbol), lead.map_or(self.by.constant, |term| term.factor) as i32)
+    }
+
+    /// The multiple of `other` that has the same lead.
+    fn multiple_of(&self, other: &Change) -> Option<u32> {
+        let ((symbol, amount), (other_symbol, unit)) = (self.lead(), other.lead());
+        ((self.edge, symbol) == (other.edge, other_symbol) && amount.checked_rem(unit)? == 0)
+            .then(|| (amount / unit) as u32)
+    }
+}
+
+fn row_at(rows: &[Row], location: u32) -> &Row {
+    &rows[rows.partition_point(|row| row.location < location)]
 }
 
 /// The classes that are not invariant, by ascending location.
@@ -89,10 +117,10 @@ impl Values<'_> {
     }
 
     fn base(&self, form: &Form) -> Option<Symbol> {
-        let is_base = |symbol| {
-            matches!(self.graph.symbols[symbol as usize].definition, Definition::Base | Definition::Buffer { .. })
-        };
-        form.terms().iter().find(|term| term.factor == 1 && is_base(term.symbol)).map(|term| term.symbol)
+        form.terms()
+            .iter()
+            .find(|term| term.factor == 1 && self.graph.is_base_symbol(term.symbol))
+            .map(|term| term.symbol)
     }
 
     fn phi(&self, row: &Row) -> Class {
@@ -100,20 +128,31 @@ impl Values<'_> {
         Class::Phi { has_base: base.is_some() && self.forms(row).all(|form| self.base(&form) == base) }
     }
 
-    /// `row - factor * other`, if that is the same old form on all edges.
-    fn rest(&self, row: &Row, other: &Row, factor: u32) -> Option<Form> {
-        let mut rests = self.forms(row).zip(self.forms(other)).map(|(a, b)| a.plus(&b, factor.wrapping_neg()));
-        let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() < Form::CAPACITY - 2)?;
-        rests.all(|rest| rest == Some(first)).then_some(first)
+    /// On each edge, the row less its parts.
+    fn rests<'r>(&self, rows: &'r [Row], row: &'r Row, parts: Parts) -> impl Iterator<Item = Option<Form>> + Clone {
+        let [a, b] = parts.map(|(location, _)| self.forms(row_at(rows, location)));
+        let subtract = move |(own, (a, b)): (Form, (Form, Form))| {
+            own.plus(&a, parts[0].1.wrapping_neg())?.plus(&b, parts[1].1.wrapping_neg())
+        };
+        self.forms(row).zip(a.zip(b)).map(subtract)
     }
 
-    /// The first edge on which the row differs from the first edge, and the leading term of that difference.
-    fn change(&self, row: &Row) -> Option<(usize, Option<Symbol>, i32)> {
-        let first = self.first(row);
-        let (edge, form) = self.forms(row).enumerate().find(|(_, form)| *form != first)?;
-        let change = form.minus(&first)?;
-        let lead = change.terms().last();
-        Some((edge, lead.map(|term| term.symbol), lead.map_or(change.constant, |term| term.factor) as i32))
+    /// The row less its parts, if those have symbols and that is the same old form on all edges.
+    fn rest(&self, rows: &[Row], row: &Row, parts: Parts) -> Option<Form> {
+        let mut rests = self.rests(rows, row, parts);
+        let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() < Form::CAPACITY - 3)?;
+        let have_symbols = parts.iter().all(|&(location, _)| matches!(row_at(rows, location).class, Class::Phi { .. }));
+        (have_symbols && rests.all(|rest| rest == Some(first))).then_some(first)
+    }
+
+    fn change_of(mut forms: impl Iterator<Item = Option<Form>>) -> Option<Change> {
+        let first = forms.next()??;
+        let (edge, form) = forms.enumerate().find(|(_, form)| *form != Some(first))?;
+        Some(Change { edge, by: form?.minus(&first)? })
+    }
+
+    fn change(&self, row: &Row) -> Option<Change> {
+        Self::change_of(self.forms(row).map(Some))
     }
 
     /// Gives each row a class that the edges bear out. `counter` is the loop's symbol in the walk that has just ended.
@@ -131,7 +170,7 @@ impl Values<'_> {
             rows[index].class = match row.class {
                 Class::Unknown | Class::Phi { has_base: false } => continue,
                 Class::Phi { has_base: true } => self.phi(row),
-                Class::Like { location, factor, .. } if self.is_like(rows, row, location, factor) => continue,
+                Class::Like { parts, .. } if self.rest(rows, row, parts).is_some() => continue,
                 Class::Stride(stride) if self.stride(row, counter, stride) == Some(stride) => continue,
                 Class::Invariant if self.stride(row, None, 0) == Some(0) => continue,
                 Class::Invariant if may_stride && let Some(stride) = self.stride(row, None, 0) => Class::Stride(stride),
@@ -147,11 +186,6 @@ impl Values<'_> {
         rows.iter().zip(before).any(|(row, before)| row.class != before)
     }
 
-    fn is_like(&self, rows: &[Row], row: &Row, location: u32, factor: u32) -> bool {
-        let other = &rows[rows.partition_point(|other| other.location < location)];
-        matches!(other.class, Class::Phi { .. }) && self.rest(row, other, factor).is_some()
-    }
-
     /// What each later edge adds to the first edge's value, after that has had `stride` times the counter added.
     fn stride(&self, row: &Row, counter: Option<Symbol>, stride: u32) -> Option<u32> {
         let mut forms = self.forms(row);
@@ -162,27 +196,36 @@ impl Values<'_> {
         (first.terms().len() < Form::CAPACITY - 1 && steps.all(|other| other == Some(step))).then_some(step)
     }
 
-    /// Makes each open row like another, or else gives it a symbol. Small changes come first, as others are multiples.
-    fn relate(&self, rows: &mut [Row], open: &mut [(Option<(usize, Option<Symbol>, i32)>, usize)]) {
-        let is_phi = |&index: &usize| matches!(rows[index].class, Class::Phi { .. });
-        let mut partners: SmallVec<[_; 16]> =
-            (0..rows.len()).filter(is_phi).map(|it| (self.change(&rows[it]), it)).collect();
-        open.sort_by_key(|&(change, _)| change.map(|(_, _, amount)| amount.unsigned_abs()));
+    /// Makes each open row like others, or else gives it a symbol. Simple changes come first, as others are made of them.
+    fn relate(&self, rows: &mut [Row], open: &mut [(Option<Change>, usize)]) {
+        let is_phi = |row: &&Row| matches!(row.class, Class::Phi { .. });
+        let partner = |row: &Row| Some((self.change(row)?, row.location));
+        let mut partners: SmallVec<[(Change, u32); 8]> = rows.iter().filter(is_phi).filter_map(partner).collect();
+        open.sort_by_key(|(change, _)| change.map(|change| (change.by.terms().len(), change.lead().1.unsigned_abs())));
         for &(change, index) in &*open {
             let row = &rows[index];
             let changes = if let Class::Like { changes, .. } = row.class { changes + 1 } else { 0 };
-            let like = |&(other_change, other): &(Option<(usize, Option<Symbol>, i32)>, usize)| {
-                let ((edge, lead, amount), (other_edge, other_lead, unit)) = change.zip(other_change)?;
-                let factor = ((edge, lead) == (other_edge, other_lead) && amount.checked_rem(unit)? == 0)
-                    .then(|| (amount / unit) as u32)?;
-                // Numbers that happen to differ by a constant would only hide each other's ranges.
-                let is_chance = lead.is_none()
-                    && self.first(row).as_constant().is_some() != self.first(&rows[other]).as_constant().is_some();
-                self.rest(row, &rows[other], factor).filter(|_| !is_chance && changes < 2)?;
-                Some(Class::Like { location: rows[other].location, factor, changes })
+            let multiples = |change: Change| {
+                let recent = partners.iter().rev().take(MAX_PARTNERS);
+                recent.filter_map(move |(other, location)| Some((*location, change.multiple_of(other)?)))
             };
-            let class = partners.iter().rev().take(MAX_PARTNERS).find_map(like).unwrap_or_else(|| self.phi(row));
-            partners.extend(matches!(class, Class::Phi { .. }).then_some((change, index)));
+            let like = |first: (u32, u32)| {
+                // A number and a variable that happen to change by constants would only hide each other's ranges.
+                let is_number = |row: &Row| self.first(row).as_constant().is_some();
+                if change?.lead().0.is_none() && is_number(row) != is_number(row_at(rows, first.0)) {
+                    return None;
+                }
+                let alone = [first, (first.0, 0)];
+                let left = Self::change_of(self.rests(rows, row, alone)).filter(|left| left.lead().0.is_some());
+                let mut choices =
+                    [alone].into_iter().chain(left.into_iter().flat_map(multiples).map(|second| [first, second]));
+                choices.find(|&parts| self.rest(rows, row, parts).is_some()).map(|parts| Class::Like { parts, changes })
+            };
+            let class = change
+                .filter(|_| changes < 2)
+                .and_then(|change| multiples(change).find_map(like))
+                .unwrap_or_else(|| self.phi(row));
+            partners.extend(change.filter(|_| matches!(class, Class::Phi { .. })).map(|change| (change, row.location)));
             rows[index].class = class;
         }
     }
@@ -196,7 +239,7 @@ impl Values<'_> {
             _ if !is_known(row) => false,
             Class::Phi { .. } => true,
             Class::Invariant => !self.is_old(&self.first(row)),
-            Class::Like { location, factor, .. } => !self.is_like(rows, row, location, factor),
+            Class::Like { parts, .. } => self.rest(rows, row, parts).is_none(),
             Class::Stride(_) | Class::Unknown => false,
         };
         let (phis, others): (SmallVec<[&Row; 16]>, SmallVec<[&Row; 16]>) = rows.iter().partition(|row| is_phi(row));
@@ -214,14 +257,12 @@ impl Values<'_> {
                     shape.has_counter = true;
                     self.first(row).plus(&counter, stride)
                 }
-                Class::Like { location, factor, .. } => {
-                    let position = shape.phis.partition_point(|phi| phi.location < location);
-                    let other = &rows[rows.partition_point(|other| other.location < location)];
-                    let value = self
-                        .graph
-                        .form(shape.phis[position].base)
-                        .plus(&Form::symbol(first_symbol + position as Symbol), 1);
-                    self.rest(row, other, factor).zip(value).and_then(|(rest, value)| rest.plus(&value, factor))
+                Class::Like { parts, .. } => {
+                    parts.into_iter().fold(self.rest(rows, row, parts), |sum, (location, factor)| {
+                        let position = shape.phis.partition_point(|phi| phi.location < location);
+                        let sum = sum?.plus(&self.graph.form(shape.phis.get(position)?.base), factor)?;
+                        sum.plus(&Form::symbol(first_symbol + position as Symbol), factor)
+                    })
                 }
                 Class::Phi { .. } | Class::Unknown => None,
             };

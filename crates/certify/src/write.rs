@@ -74,7 +74,7 @@ impl Writer<'_> {
         let (mut pending, solver) = (roots.to_vec(), self.solver);
         let (mut seen, mut seen_claims) = (vec![false; solver.proofs.len()], vec![false; solver.claims.len()]);
         while let Some(proof) = pending.pop() {
-            let (Citation { source, index, operands }, parts) = match solver.proofs[proof as usize].step {
+            let (Citation { source, index, operands, narrowing }, parts) = match solver.proofs[proof as usize].step {
                 _ if std::mem::replace(&mut seen[proof as usize], true) => continue,
                 Step::Any => continue,
                 Step::Meet(a, b) => {
@@ -84,7 +84,7 @@ impl Writer<'_> {
                 Step::Multiple { fact, rest, .. } => (fact, [rest, NO_PROOF]),
                 Step::Fraction { fact, coarse, rest, .. } => (fact, [coarse, rest]),
             };
-            pending.extend(operands.into_iter().chain(parts).filter(|&part| part != NO_PROOF));
+            pending.extend(operands.into_iter().chain(parts).chain([narrowing]).filter(|&part| part != NO_PROOF));
             match source {
                 Source::Claim if !std::mem::replace(&mut seen_claims[index as usize], true) => {
                     let claim = &solver.claims[index as usize];
@@ -241,6 +241,6 @@ impl Writer<'_> {
         rule(out, own, distance - 1);
         fact.operands.into_iter().for_each(|operand| self.proof(out, operand, point));
         out.signed(factor);
-        parts.into_iter().for_each(|part| self.proof(out, part, point));
+        [fact.narrowing].into_iter().chain(parts).for_each(|part| self.proof(out, part, point));
     }
 }

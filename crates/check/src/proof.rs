@@ -63,6 +63,12 @@ impl Rule {
     };
 }
 
+/// Whether the factor is followed by one more proof of the fact's form. A condition bounds only one end of a range, and
+/// a multiple of such a range would wrap.
+pub fn is_narrowed(source: Source, factor: u32) -> bool {
+    matches!(source, Source::Left | Source::Right | Source::Difference) && factor != 1 && factor != u32::MAX
+}
+
 /// A fact that the certificate states at a join, and proves on each edge into it.
 #[derive(Clone, Copy, Debug)]
 pub struct Claim {
@@ -111,12 +117,12 @@ impl Replay<'_, '_, '_> {
             Rule::Any => Some(Range::ANY),
             Rule::Meet => self.bound(&form, depth)?.zip(self.bound(&form, depth)?).and_then(|(a, b)| a.meet(b)),
             Rule::Multiple(source) => {
-                let ((part, range), factor) = (self.fact(source, step >> 4, depth)?, self.reader.signed()?);
+                let (part, range, factor) = self.scaled_fact(source, step >> 4, depth)?;
                 let rest = self.bound(&form.plus(&part, factor.wrapping_neg()).ok_or(Fault::Malformed)?, depth)?;
                 range.zip(rest).map(|(range, rest)| range.times(factor).plus(rest))
             }
             Rule::Fraction(source) => {
-                let ((whole, range), factor) = (self.fact(source, step >> 4, depth)?, self.reader.signed()?);
+                let (whole, range, factor) = self.scaled_fact(source, step >> 4, depth)?;
                 let coarse = self.bound(&form, depth)?;
                 let rest = self.bound(&whole.plus(&form, factor.wrapping_neg()).ok_or(Fault::Malformed)?, depth)?;
                 let products = range.zip(rest).map(|(range, rest)| range.plus(rest.negated()));
@@ -128,6 +134,14 @@ impl Replay<'_, '_, '_> {
 
     fn of(&mut self, value: Value, depth: u32) -> Bound {
         self.bound(&self.terms.form(value), depth)
+    }
+
+    fn scaled_fact(&mut self, source: Source, distance: u32, depth: u32) -> Result<(Form, Option<Range>, u32), Fault> {
+        let ((form, mut range), factor) = (self.fact(source, distance, depth)?, self.reader.signed()?);
+        if is_narrowed(source, factor) {
+            range = range.zip(self.bound(&form, depth)?).and_then(|(range, more)| range.meet(more));
+        }
+        Ok((form, range, factor))
     }
 
     fn fact(&mut self, source: Source, distance: u32, depth: u32) -> Result<(Form, Option<Range>), Fault> {

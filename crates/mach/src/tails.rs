@@ -1,7 +1,7 @@
 //! Tail merging, which saves bytes, and tail duplication, which saves jumps.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Block, Function};
+use planish_ir::{Block, Function, Loops};
 use rustc_hash::FxHashMap;
 
 use crate::{At, Code, FlagEffect, MachBlock, MachEdge, MachInst, layout};
@@ -85,6 +85,8 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
     for pair in order.windows(2) {
         next[pair[0]] = Some(pair[1]);
     }
+    let cfg = code.cfg();
+    let loops = Loops::new(&cfg);
     for &block in &order {
         let [edge] = &code.blocks[block].edges[..] else { continue };
         let (to, frequency) = (edge.to, code.blocks[block].frequency);
@@ -92,6 +94,14 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         let is_switch = target.edges.len() > 2;
         if to == block || next[block] == Some(to) || is_switch || target.insts.len() > MAX_DUPLICATED_SIZE as usize {
             continue;
+        }
+        // A loop keeps one head and one way round, so that the isolation check can count its trips.
+        if let Some(id) = loops.headed_by(to) {
+            let latches = cfg.preds(to).iter().filter(|&&pred| loops.contains(id, pred)).count();
+            let inward = target.edges.iter().filter(|edge| loops.contains(id, edge.to)).count();
+            if inward > 1 || (latches > 1 && loops.contains(id, block)) {
+                continue;
+            }
         }
         let is_profitable = match for_size || frequency < 0.02 {
             true => target.edges.is_empty() && bytes(&target.insts) <= I::JUMP_BYTES,

@@ -11,6 +11,7 @@ pub fn stop_needless_catching(program: &mut Program, graph: &CallGraph) {
         declaration.catches = false;
         if let (Some(stack), Some(body), Convention::C) =
             (program.runtime.guest_stack, &mut program.bodies[id], declaration.signature.convention)
+            && stack.private.is_none_or(|pointer| pointer.initializer != Some(id))
         {
             // If the store of an i64 was split, only the low word's store is removed. The high word's store is
             // harmless.

@@ -53,8 +53,9 @@ pub(crate) fn translate(operator: &Operator, builder: &mut Builder, stack: &mut 
         Operator::I64ExtendI32U => builder.inst(Op::ExtendU, Type::I64, &[pop()]),
         Operator::I32Load { memarg } => builder.load(Type::I32, access(memarg, 4), pop()),
         Operator::I32Load8U { memarg } => builder.load(Type::I32, access(memarg, 1), pop()),
-        Operator::I32Store { memarg } | Operator::I32Store8 { memarg } => {
-            let bytes = if matches!(operator, Operator::I32Store { .. }) { 4 } else { 1 };
+        Operator::I32Load16U { memarg } => builder.load(Type::I32, access(memarg, 2), pop()),
+        Operator::I32Store { memarg } | Operator::I32Store8 { memarg } | Operator::I32Store16 { memarg } => {
+            let bytes = 1 << memarg.max_align;
             let (value, pointer) = (pop(), pop());
             return builder.store(access(memarg, bytes), pointer, value);
         }

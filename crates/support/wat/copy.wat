@@ -61,34 +61,33 @@
       ;; An unaligned store takes extra bus cycles, so a long copy first aligns `to`.
       (if (i32.ge_u (local.get $n) (i32.const 128))
         (then
-          (loop $align
-            (if (i32.and (local.get $to) (i32.const 3))
-              (then
-                (i32.store8 (local.get $to) (i32.load8_u (local.get $from)))
-                (call $advance! (local.get $to) (local.get $from) (i32.const 1)) (local.set $to) (local.set $from)
-                (local.set $n (i32.sub (local.get $n) (i32.const 1)))
-                (br $align))))))
-      ;; Going below zero ends the loop, and leaves the low five bits as they were.
-      (local.set $n (i32.sub (local.get $n) (i32.const 32)))
+          (local.set $at (i32.and (i32.sub (i32.const 0) (local.get $to)) (i32.const 3)))
+          (if (i32.and (local.get $at) (i32.const 1))
+            (then (i32.store8 (local.get $to) (i32.load8_u (local.get $from)))))
+          (call $advance! (local.get $to) (local.get $from) (local.get $at)) (local.set $to) (local.set $from)
+          (local.set $n (i32.sub (local.get $n) (local.get $at)))
+          (if (i32.ge_u (local.get $at) (i32.const 2))
+            (then
+              (i32.store16
+                (i32.sub (local.get $to) (i32.const 2)) (i32.load16_u (i32.sub (local.get $from) (i32.const 2))))))))
       (loop $blocks
         (call $move_16! (local.get $to) (local.get $from))
         (call $move_16! (i32.add (local.get $to) (i32.const 16)) (i32.add (local.get $from) (i32.const 16)))
         (call $advance! (local.get $to) (local.get $from) (i32.const 32)) (local.set $to) (local.set $from)
-        (br_if $blocks
-          (i32.ge_u (local.get $n) (i32.const 32))
-          (local.set $n (i32.sub (local.get $n) (i32.const 32)))))))
-  (if (i32.and (local.get $n) (i32.const 16))
+        (br_if $blocks (i32.ge_u (local.tee $n (i32.sub (local.get $n) (i32.const 32))) (i32.const 32))))))
+  (if (i32.ge_u (local.get $n) (i32.const 16))
     (then
       (call $move_16! (local.get $to) (local.get $from))
-      (call $advance! (local.get $to) (local.get $from) (i32.const 16)) (local.set $to) (local.set $from)))
-  (if (i32.and (local.get $n) (i32.const 8))
+      (call $advance! (local.get $to) (local.get $from) (i32.const 16)) (local.set $to) (local.set $from)
+      (local.set $n (i32.sub (local.get $n) (i32.const 16)))))
+  (if (i32.ge_u (local.get $n) (i32.const 8))
     (then
       (call $move_8! (local.get $to) (local.get $from))
-      (call $advance! (local.get $to) (local.get $from) (i32.const 8)) (local.set $to) (local.set $from)))
-  (if (i32.and (local.get $n) (i32.const 4))
+      (call $advance! (local.get $to) (local.get $from) (i32.const 8)) (local.set $to) (local.set $from)
+      (local.set $n (i32.sub (local.get $n) (i32.const 8)))))
+  (if (i32.ge_u (local.get $n) (i32.const 4))
     (then (i32.store (local.get $to) (i32.load (local.get $from)))))
-  (i32.store
-    (i32.sub (i32.add (local.get $to) (i32.and (local.get $n) (i32.const 7))) (i32.const 3)) (local.get $edge)))
+  (i32.store (i32.sub (i32.add (local.get $to) (local.get $n)) (i32.const 3)) (local.get $edge)))
 
 ;; For more than 16 bytes. A final store of the first word covers the bytes that whole words leave.
 (func $copy_backward! (param $to i32) (param $from i32) (param $n i32)

@@ -8,7 +8,7 @@ use planish_mach::stubs::TrapStubs;
 use planish_mach::{Backend, RegSet, Unit};
 
 use crate::backend::Thumb;
-use crate::regs::{CORE, FUEL, LR, s};
+use crate::regs::{CORE, FUEL, LR, PC, s};
 use crate::unwind::Unwinder;
 
 /// The lifter numbers the core registers, then s16 to s31, and then the words on the stack.
@@ -45,11 +45,12 @@ pub fn outline(
     {
         let (signature, layout) = (&declaration.signature, thumb.abi.layout(&declaration.signature));
         calls[id] = Calling {
-            clobbers: mask(if signature.convention == Convention::Private {
-                layout.clobbers | counter
-            } else {
-                layout.clobbers
-            }),
+            clobbers: mask(RegSet::of(PC))
+                | mask(if signature.convention == Convention::Private {
+                    layout.clobbers | counter
+                } else {
+                    layout.clobbers
+                }),
             stack_arguments: layout.stack_bytes,
             frame: frames[id],
             needs_context: requirements.context[id],
@@ -62,7 +63,7 @@ pub fn outline(
     let stubs = Vec::from_iter(traps.values().copied().chain((!unwinds).then_some(exits.leave)));
     for &id in stubs.iter().chain(&refill) {
         let needs_context = unwinds || thumb.fuel.is_some() || (id != exits.leave && exits.trap != exits.leave);
-        let clobbers = mask(counter | RegSet::of(LR));
+        let clobbers = mask(counter | RegSet::of(LR) | RegSet::of(PC));
         calls[id] = Calling { clobbers, needs_context, ..Calling::default() };
     }
     Outline {

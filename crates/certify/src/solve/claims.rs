@@ -1,12 +1,16 @@
 //! Finds a range for a form at a join: the hull of its ranges on the edges. At the head of a cycle that is an induction.
 
-use planish_check::{Form, Range, Word};
+use planish_check::{Form, Range, Symbol, Word};
 use smallvec::SmallVec;
 
-use super::{Answer, Key, MAX_NESTING, NO_PROOF, ProofId, Solver};
+use super::{Answer, Key, MAX_NESTING, NO_PROOF, ProofId, Solver, WORK_PER_ATTEMPT};
 
-/// No more inductions can be under way at once than a mask has bits, and few are ever worth it.
-const MAX_OPEN: usize = 8;
+/// Each induction repeats those inside it, so few may be under way at once.
+const MAX_OPEN: usize = 4;
+/// In a mask of open inductions, this stands for the claims that are postponed.
+pub const WAITING: u64 = 1 << 63;
+/// A guard's quotient is two facts away from a counter.
+const COUNTER_EFFORT: u8 = 2;
 
 pub struct Claim {
     pub join: u32,
@@ -19,6 +23,7 @@ pub struct Claim {
 /// An induction that is under way.
 pub struct Open {
     key: Key,
+    join: u32,
     /// What may be assumed of the key so far.
     pub claims: SmallVec<[u32; 4]>,
     /// The answers that must be forgotten when that changes.
@@ -51,18 +56,38 @@ pub fn hull_of(a: Option<Range>, b: Option<Range>) -> Option<Range> {
 }
 
 impl Solver<'_> {
-    /// The claims for a key: those so far if its induction is open, and otherwise what `find` gives.
-    pub(super) fn claims_for(
-        &mut self,
-        key: Key,
-        find: impl FnOnce(&mut Self) -> SmallVec<[u32; 4]>,
-    ) -> SmallVec<[u32; 4]> {
+    /// The claims for a key: those so far if its induction is open.
+    fn claims_for(&mut self, key: Key, join: u32) -> SmallVec<[u32; 4]> {
         if let Some(level) = self.open.iter().position(|open| open.key == key) {
             self.consulted |= 1 << level;
             return self.open[level].claims.clone();
         }
+        if !self.memo.contains_key(&(key, self.effort)) && self.work > 0 {
+            // An induction does not start inside one on the same loop or a later one, or each would repeat the other.
+            let is_misplaced = self.is_cyclic(join) && self.open.first().is_some_and(|open| open.join >= join);
+            if self.postponed.iter().rev().skip(usize::from(self.nesting == 0)).any(|&(waiting, _)| waiting == key) {
+                self.consulted |= WAITING;
+                return SmallVec::new();
+            }
+            if is_misplaced || self.nesting >= MAX_NESTING / 2 {
+                self.postponed.push((key, self.effort));
+                self.work = 0;
+            }
+        }
         let cite = |this: &mut Self| {
-            let claims = find(this);
+            let claims = match key {
+                Key::Counters { counter, .. } => {
+                    this.inducting(key, join, |this| this.induct_on_counter(join, counter))
+                }
+                Key::Claim { form, .. } if this.is_cyclic(join) => {
+                    this.inducting(key, join, |this| this.induct_on_phis(join, form))
+                }
+                Key::Claim { form, .. } => {
+                    let (range, proofs) = this.on_edges(join, &form, |_| true);
+                    this.state(join, form, range.unwrap_or(Range::exactly(0)), proofs).into_iter().collect()
+                }
+                Key::Bound { .. } => unreachable!("it is not a claim's key"),
+            };
             this.cited.extend(&claims[..]);
             Answer::Claims((this.cited.len() - claims.len()) as u32, claims.len() as u32)
         };
@@ -73,23 +98,31 @@ impl Solver<'_> {
     }
 
     pub(super) fn claim(&mut self, join: u32, form: Form) -> Option<u32> {
-        let key = Key::Claim { join, form };
-        let is_new = || !self.memo.contains_key(&(key, self.effort)) && !self.postponed.contains(&(join, form));
-        if self.nesting >= MAX_NESTING / 2 && self.work > 0 && is_new() {
-            self.postponed.push((join, form));
-            self.work = 0;
-        }
-        let find = |this: &mut Self| match this.is_cyclic(join) {
-            true => this.inducting(key, |this| this.induct_on_phis(join, form)),
-            false => {
-                let (range, proofs) = this.on_edges(join, &form, |_| true);
-                this.state(join, form, range.unwrap_or(Range::exactly(0)), proofs).into_iter().collect()
-            }
-        };
-        self.claims_for(key, find).last().copied()
+        self.claims_for(Key::Claim { join, form }, join).last().copied()
     }
 
-    fn is_cyclic(&self, join: u32) -> bool {
+    pub(super) fn counter_claims(&mut self, join: u32, counter: Symbol) -> SmallVec<[u32; 4]> {
+        self.at_effort(COUNTER_EFFORT, |this| this.claims_for(Key::Counters { join, counter }, join))
+    }
+
+    /// Each answer is final, even if it has had to do without one that waited for it.
+    pub(super) fn find_postponed(&mut self) {
+        while let Some(&(key @ (Key::Claim { join, .. } | Key::Counters { join, .. }), effort)) = self.postponed.last()
+        {
+            let waiting = self.postponed.len();
+            (self.effort, self.work) = (effort, WORK_PER_ATTEMPT);
+            self.claims_for(key, join);
+            if self.postponed.len() == waiting {
+                let answer = self.memo.get(&(key, effort)).map_or(Answer::Claims(0, 0), |&(answer, _)| answer);
+                self.provisional.drain(..).for_each(|key| _ = self.memo.remove(&key));
+                self.memo.insert((key, effort), (answer, 0));
+                self.postponed.pop();
+            }
+        }
+        self.consulted = 0;
+    }
+
+    pub(super) fn is_cyclic(&self, join: u32) -> bool {
         let last = self.graph.joins[join as usize].arrivals.last();
         last.is_some_and(|&arrival| self.graph.arrivals[arrival as usize].is_retreating)
     }
@@ -122,12 +155,12 @@ impl Solver<'_> {
     }
 
     /// Opens an induction while `prove` runs, and returns the claims that it leaves.
-    pub(super) fn inducting(&mut self, key: Key, prove: impl FnOnce(&mut Self)) -> SmallVec<[u32; 4]> {
+    fn inducting(&mut self, key: Key, join: u32, prove: impl FnOnce(&mut Self)) -> SmallVec<[u32; 4]> {
         if self.open.len() == MAX_OPEN {
             self.consulted |= 1 << (MAX_OPEN - 1);
             return SmallVec::new();
         }
-        self.open.push(Open { key, claims: SmallVec::new(), dependents: Vec::new() });
+        self.open.push(Open { key, join, claims: SmallVec::new(), dependents: Vec::new() });
         prove(self);
         self.forget_dependents();
         self.consulted &= !(1 << (self.open.len() - 1));

@@ -27,6 +27,13 @@ enum Kind {
     Claim(u32),
 }
 
+impl Candidate {
+    /// Whether it says what sum the symbol stands for.
+    pub fn expands(&self, graph: &Graph, symbol: Symbol) -> bool {
+        matches!((self.kind, graph.symbols[symbol as usize].definition), (Kind::Axiom(own, _), Definition::Alias(_)) if own == symbol)
+    }
+}
+
 fn candidate(form: Form, kind: Kind) -> Candidate {
     Candidate { form, is_against_constant: false, kind }
 }
@@ -69,9 +76,7 @@ impl Solver<'_> {
         let (info, mut found) = (&graph.symbols[lead as usize], SmallVec::<[Candidate; 4]>::new());
         if self.effort >= 2 && depth == self.effort {
             let joins = self.index.joins(graph, scope).take_while(|&(_, node)| node > info.scope);
-            let is_forward = |&(join, _): &(u32, Scope)| {
-                graph.joins[join as usize].arrivals.iter().all(|&it| !graph.arrivals[it as usize].is_retreating)
-            };
+            let is_forward = |&(join, _): &(u32, Scope)| !self.is_cyclic(join);
             found.extend(joins.take(MAX_JOINS).filter(is_forward).map(|(join, _)| candidate(*form, Kind::Join(join))));
         }
         for node in self.index.mentions(lead, scope).take(MAX_MENTIONS) {
@@ -87,10 +92,22 @@ impl Solver<'_> {
             Origin::Instruction => found.extend(of_axiom(graph, lead)),
             Origin::Phi(join, _) => {
                 let is_alone = *form == Form::symbol(lead);
-                let is_related = form.terms().len() > 1 && self.effort > 0 && (depth == self.effort || self.effort > 1);
+                let is_related = form.terms().len() > 1 && self.effort > 1 && depth == self.effort;
                 found.extend((is_alone || is_related).then(|| candidate(*form, Kind::Join(join))));
+                // A location that is like this symbol's had a range of its own before they were related.
+                if self.effort > 0 && form.terms().len() > 1 && !is_related {
+                    let others = graph.joins[join as usize].shape.iter().flat_map(|(shape, _)| &shape.others);
+                    let is_same = |other: &Form| {
+                        [1, u32::MAX]
+                            .iter()
+                            .any(|&sign| form.plus(other, sign).is_some_and(|rest| graph.is_base(&rest)))
+                    };
+                    found.extend(
+                        others.flat_map(|(_, other)| other).any(is_same).then(|| candidate(*form, Kind::Join(join))),
+                    );
+                }
             }
-            Origin::Counter(join) if self.effort >= 2 => {
+            Origin::Counter(join) if self.effort > 0 => {
                 let claims = self.counter_claims(join, lead);
                 found.extend(claims.into_iter().map(|it| candidate(self.claims[it as usize].form, Kind::Claim(it))));
             }
@@ -102,13 +119,13 @@ impl Solver<'_> {
 
     /// A condition's operands are bounded as they were before it, so that no proof depends on itself.
     pub(super) fn evaluate(&mut self, candidate: &Candidate) -> (Citation, Option<Range>) {
-        let cite = |source, index, operands| Citation { source, index, operands };
+        let cite = |source, index, operands| Citation { source, index, operands, narrowing: NO_PROOF };
         let (node, source) = match candidate.kind {
             Kind::Condition(node, source) => (node, source),
             Kind::Axiom(symbol, range) => return (cite(Source::Axiom, symbol, [NO_PROOF; 2]), Some(range)),
             Kind::Join(_) | Kind::Claim(_) => {
                 let claim = match candidate.kind {
-                    Kind::Join(join) => self.claim(join, candidate.form),
+                    Kind::Join(join) => self.at_effort(self.lesser_effort(), |this| this.claim(join, candidate.form)),
                     Kind::Claim(claim) => Some(claim),
                     _ => None,
                 };
@@ -121,8 +138,7 @@ impl Solver<'_> {
             unreachable!("it has been a candidate")
         };
         let (before, gap) = (graph.nodes[node as usize].parent, u32::from(condition.relation == Relation::Below));
-        let depth = self.effort.saturating_sub(1);
-        let mut side = |value| self.bound(&graph.form(value), before, depth);
+        let mut side = |value| self.operand(value, before);
         let (operands, range) = match (source, condition.relation) {
             (Source::Left, _) => {
                 let right = side(condition.right);
@@ -134,7 +150,7 @@ impl Solver<'_> {
             }
             (_, Relation::Equal) => ([NO_PROOF; 2], Some(Range::exactly(0))),
             (_, Relation::Unequal) => {
-                let difference = self.bound(&candidate.form, before, depth);
+                let difference = self.bound(&candidate.form, before, self.effort.min(1));
                 ([difference.proof, NO_PROOF], difference.range.and_then(Range::without_zero))
             }
             _ => {
@@ -148,11 +164,11 @@ impl Solver<'_> {
         (cite(source, node, operands), range)
     }
 
-    /// With any effort, this uses what has been learned of the operands since.
-    pub(super) fn by_definition(&mut self, symbol: Symbol, scope: Scope, depth: u8) -> (Citation, Option<Range>) {
-        let (graph, info) = (self.graph, &self.graph.symbols[symbol as usize]);
-        let scope = if self.effort == 0 { info.scope } else { scope };
-        let mut operand = |value| self.bound(&graph.form(value), scope, depth);
+    /// With enough effort, this uses what has been learned of the operands since.
+    pub(super) fn by_definition(&mut self, symbol: Symbol, scope: Scope) -> (Citation, Option<Range>) {
+        let info = &self.graph.symbols[symbol as usize];
+        let scope = if self.effort < 2 { info.scope } else { scope };
+        let mut operand = |value| self.operand(value, scope);
         let (operands, range) = match info.definition {
             Definition::Result(operation, a, b) => {
                 let (a, b) = (operand(a), operand(b));
@@ -165,6 +181,6 @@ impl Solver<'_> {
             Definition::Promised(clause, _) => ([NO_PROOF; 2], Some(self.clauses[clause as usize])),
             plain => ([NO_PROOF; 2], Some(plain_range(plain))),
         };
-        (Citation { source: Source::Definition, index: symbol, operands }, range)
+        (Citation { source: Source::Definition, index: symbol, operands, narrowing: NO_PROOF }, range)
     }
 }

@@ -5,7 +5,7 @@ use planish_check::{Form, Range, Relation, Symbol, Term};
 use smallvec::SmallVec;
 
 use super::claims::{hull, hull_of};
-use super::{Key, ProofId, Solver};
+use super::{ProofId, Solver};
 use crate::graph::{Knowledge, Origin, Scope};
 
 /// How many conditions on a counter are taken as possible exit tests.
@@ -95,7 +95,9 @@ impl Solver<'_> {
     pub(super) fn induct_on_phis(&mut self, join: u32, form: Form) {
         let Some(entry) = self.entry(join, form) else { return };
         let guess = match *form.terms() {
-            [Term { symbol, factor: 1 }] => self.assigned(symbol, entry.range),
+            [Term { symbol, factor: 1 }] if matches!(self.graph.symbols[symbol as usize].origin, Origin::Phi(own, _) if own == join) => {
+                self.assigned(symbol, entry.range)
+            }
             _ => Range::ANY,
         };
         let is_good = self.attempt(&entry, guess).0;
@@ -144,24 +146,19 @@ impl Solver<'_> {
 
     /// What can be claimed of a loop's counter. Each test of it gives guesses: that the distance to its limit never goes
     /// far below zero, nor the trips that a guard has worked out from that distance, and that the tested value is bounded.
-    pub(super) fn counter_claims(&mut self, join: u32, counter: Symbol) -> SmallVec<[u32; 4]> {
-        let key = Key::Counters { join };
-        self.claims_for(key, |this| {
-            this.inducting(key, |this| {
-                let (falling, rising) = this.guesses(join, counter);
-                for form in falling {
-                    let Some(entry) = this.entry(join, form) else { continue };
-                    let zeros = low_zeros(entry.range.ones) & low_zeros(factor_of(&form, counter) as u32);
-                    let (low, high) = (entry.range.low, entry.range.high());
-                    let low = if high < low { low } else { 0 };
-                    _ = this.stretch(&entry, Range { low, span: high.wrapping_sub(low), ones: !zeros }.tightened());
-                }
-                for (form, reach) in rising {
-                    let (Some(entry), step) = (this.entry(join, form), factor_of(&form, counter)) else { continue };
-                    this.widen(&entry, step > 0, reach, low_zeros(entry.range.ones) & low_zeros(step as u32));
-                }
-            })
-        })
+    pub(super) fn induct_on_counter(&mut self, join: u32, counter: Symbol) {
+        let (falling, rising) = self.guesses(join, counter);
+        for form in falling {
+            let Some(entry) = self.entry(join, form) else { continue };
+            let zeros = low_zeros(entry.range.ones) & low_zeros(factor_of(&form, counter) as u32);
+            let (low, high) = (entry.range.low, entry.range.high());
+            let low = if high < low { low } else { 0 };
+            _ = self.stretch(&entry, Range { low, span: high.wrapping_sub(low), ones: !zeros }.tightened());
+        }
+        for (form, reach) in rising {
+            let (Some(entry), step) = (self.entry(join, form), factor_of(&form, counter)) else { continue };
+            self.widen(&entry, step > 0, reach, low_zeros(entry.range.ones) & low_zeros(step as u32));
+        }
     }
 
     /// The forms that should fall toward zero, and those that are to be widened, each with how far.
@@ -205,7 +202,6 @@ impl Solver<'_> {
     fn trips_left(&self, distance: &Form, counter: Symbol, before: Scope) -> SmallVec<[Form; 2]> {
         let (graph, step) = (self.graph, factor_of(distance, counter).unsigned_abs());
         let start = distance.plus(&Form::symbol(counter), step).expect("it is shorter");
-        let Some(lead) = start.terms().last() else { return SmallVec::new() };
         let by_quotient = |node: Scope| {
             let Knowledge::Axiom(quotient) = graph.nodes[node as usize].knowledge else { return None };
             let (dividend, divisor, _) = axiom(graph.symbols[quotient as usize].definition)?;
@@ -213,7 +209,9 @@ impl Solver<'_> {
                 graph.form(dividend).terms() == start.terms() && divisor > 1 && step.is_multiple_of(divisor);
             Form::symbol(quotient).plus(&Form::symbol(counter), (step / divisor).wrapping_neg()).filter(|_| is_distance)
         };
-        let mut found = SmallVec::from_iter(self.index.mentions(lead.symbol, before).take(32).find_map(by_quotient));
+        let mut mentions =
+            start.terms().last().into_iter().flat_map(|lead| self.index.mentions(lead.symbol, before).take(32));
+        let mut found = SmallVec::from_iter(mentions.find_map(by_quotient));
         let magnitudes = distance
             .terms()
             .iter()

@@ -9,17 +9,19 @@ mod facts;
 mod index;
 mod loops;
 
-use planish_check::proof::{MAX_DEPTH, Source};
-use planish_check::{Form, Range, Term};
+use planish_check::proof::{MAX_DEPTH, Source, is_narrowed};
+use planish_check::{Form, MAX_LENGTH, Range, Term, Value};
 use rustc_hash::FxHashMap;
 
-use self::claims::Open;
 pub use self::claims::{Claim, excess_zeros};
+use self::claims::{Open, WAITING};
 use self::facts::Candidate;
 use self::index::Index;
 use crate::graph::{Goal, Graph, Origin, Scope};
 
 const MAX_EFFORT: u8 = 3;
+/// Like a depth of 0, for a search that takes no multiple of a fact. One that does may start such a search.
+const UNSCALED: u8 = u8::MAX;
 /// How many forms may be searched for one goal at one effort, and for a function, beyond so many for each goal.
 const WORK_PER_ATTEMPT: u32 = 20_000;
 const WORK_PER_GOAL: u64 = 400;
@@ -41,6 +43,8 @@ pub struct Citation {
     pub source: Source,
     pub index: u32,
     pub operands: [ProofId; 2],
+    /// See [`is_narrowed`].
+    pub narrowing: ProofId,
 }
 
 #[derive(Clone, Copy)]
@@ -70,7 +74,7 @@ const UNBOUNDED: Bound = Bound { range: Some(Range::ANY), proof: ANY };
 enum Key {
     Bound { form: Form, scope: Scope, depth: u8 },
     Claim { join: u32, form: Form },
-    Counters { join: u32 },
+    Counters { join: u32, counter: u32 },
 }
 
 #[derive(Clone, Copy)]
@@ -97,8 +101,10 @@ pub struct Solver<'g> {
     /// Once either is 0, answers are worthless, and none is remembered.
     work: u32,
     total_work: u64,
-    /// The claims that lay too deep, and are to be tried from the top.
-    postponed: Vec<(u32, Form)>,
+    /// The claims that are to be found first, from the top, each with its effort. One that waits for a later one
+    /// counts as unknown, and the answers in `provisional` have assumed that.
+    postponed: Vec<(Key, u8)>,
+    provisional: Vec<(Key, u8)>,
 }
 
 impl<'g> Solver<'g> {
@@ -119,6 +125,7 @@ impl<'g> Solver<'g> {
             work: 0,
             total_work: SPARE_WORK + WORK_PER_GOAL * graph.goals.len() as u64,
             postponed: Vec::new(),
+            provisional: Vec::new(),
         }
     }
 
@@ -133,28 +140,35 @@ impl<'g> Solver<'g> {
         if let Some(proof) = self.by_one_comparison(&form, scope, range) {
             return Some(proof);
         }
-        for effort in 0..=MAX_EFFORT - u8::from(is_optional) {
-            self.effort = effort;
-            let bound = loop {
-                let waiting = self.postponed.len();
-                self.work = WORK_PER_ATTEMPT;
-                match self.postponed.last().copied() {
-                    Some((join, form)) => _ = self.claim(join, form),
-                    None => match self.bound(&form, scope, effort) {
-                        bound if self.postponed.is_empty() => break bound,
-                        _ => {}
-                    },
+        (0..=MAX_EFFORT - u8::from(is_optional)).find_map(|effort| {
+            loop {
+                (self.effort, self.work) = (effort, WORK_PER_ATTEMPT);
+                let bound = self.bound(&form, scope, effort);
+                if self.postponed.is_empty() {
+                    return fits(bound);
                 }
-                if self.postponed.len() == waiting {
-                    let (join, form) = self.postponed.pop().expect("the goal itself has not ended the loop");
-                    self.memo.entry((Key::Claim { join, form }, effort)).or_insert((Answer::Claims(0, 0), 0));
-                }
-            };
-            if let Some(proof) = fits(bound) {
-                return Some(proof);
+                self.find_postponed();
             }
-        }
-        None
+        })
+    }
+
+    /// Runs `search` at another effort.
+    fn at_effort<T>(&mut self, effort: u8, search: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.effort, effort);
+        let found = search(self);
+        self.effort = outer;
+        found
+    }
+
+    /// The effort for what a search only relies on: operands, and the claims of single symbols.
+    fn lesser_effort(&self) -> u8 {
+        if self.effort > 1 { self.effort - 1 } else { self.effort }
+    }
+
+    /// Bounds an operand of a condition or of an operation.
+    fn operand(&mut self, value: Value, scope: Scope) -> Bound {
+        let form = self.graph.form(value);
+        self.at_effort(self.lesser_effort(), |this| this.bound(&form, scope, this.effort))
     }
 
     /// The usual case: a recent comparison of this very form with a constant.
@@ -179,10 +193,12 @@ impl<'g> Solver<'g> {
     /// Gives `None` if the proof would be too large.
     fn add(&mut self, step: Step) -> Option<ProofId> {
         let parts = match step {
-            Step::Any => [NO_PROOF; 4],
-            Step::Meet(a, b) => [a, b, NO_PROOF, NO_PROOF],
-            Step::Multiple { fact, rest, .. } => [fact.operands[0], fact.operands[1], rest, NO_PROOF],
-            Step::Fraction { fact, coarse, rest, .. } => [fact.operands[0], fact.operands[1], coarse, rest],
+            Step::Any => [NO_PROOF; 5],
+            Step::Meet(a, b) => [a, b, NO_PROOF, NO_PROOF, NO_PROOF],
+            Step::Multiple { fact, rest, .. } => [fact.operands[0], fact.operands[1], fact.narrowing, rest, NO_PROOF],
+            Step::Fraction { fact, coarse, rest, .. } => {
+                [fact.operands[0], fact.operands[1], fact.narrowing, coarse, rest]
+            }
         };
         let parts = parts.iter().map(|&part| &self.proofs[part as usize]);
         let (steps, depth) = parts.fold((1, 1), |(steps, depth), it| (steps + it.steps, depth.max(it.depth + 1)));
@@ -209,9 +225,10 @@ impl<'g> Solver<'g> {
         self.nesting -= 1;
         if self.work > 0 && self.total_work > 0 {
             self.memo.insert(key, (answer, self.consulted));
-            if let Some(innermost) = self.consulted.checked_ilog2() {
+            if let Some(innermost) = (self.consulted & !WAITING).checked_ilog2() {
                 self.open[innermost as usize].dependents.push(key);
             }
+            self.provisional.extend((self.consulted & WAITING != 0).then_some(key));
         }
         self.consulted |= outer;
         Some(answer)
@@ -223,9 +240,8 @@ impl<'g> Solver<'g> {
             return Bound { range: Some(constant), proof: NO_PROOF };
         }
         let form = form.without_constant();
-        // At depth 0 only facts about these symbols matter, so many scopes give the same answer.
-        let scope =
-            if depth == 0 && self.effort == 0 { self.index.latest_about(self.graph, &form, scope) } else { scope };
+        // With no effort only facts about these symbols matter, so many scopes give the same answer.
+        let scope = if self.effort == 0 { self.index.latest_about(self.graph, &form, scope) } else { scope };
         match self.remembered(Key::Bound { form, scope, depth }, |this| Answer::Bound(this.search(&form, scope, depth)))
         {
             Some(Answer::Bound(bound)) => Bound { range: bound.range.map(|range| range.plus(constant)), ..bound },
@@ -238,12 +254,17 @@ impl<'g> Solver<'g> {
         let mut best = UNBOUNDED;
         if *form == Form::symbol(symbol) {
             if self.graph.symbols[symbol as usize].origin == Origin::Instruction {
-                let (fact, range) = self.by_definition(symbol, scope, depth);
+                let (fact, range) = self.by_definition(symbol, scope);
                 self.improve(&mut best, range, Step::Multiple { fact, factor: 1, rest: NO_PROOF });
             }
         } else {
             let own = self.bound(&Form::symbol(symbol), scope, depth);
-            let fact = Citation { source: Source::Symbol, index: symbol, operands: [own.proof, NO_PROOF] };
+            let fact = Citation {
+                source: Source::Symbol,
+                index: symbol,
+                operands: [own.proof, NO_PROOF],
+                narrowing: NO_PROOF,
+            };
             let rest = form.plus(&Form::symbol(symbol), factor.wrapping_neg()).expect("it is shorter");
             self.subtract(&mut best, (fact, own.range), factor, &rest, scope, depth);
         }
@@ -252,13 +273,21 @@ impl<'g> Solver<'g> {
         let factor_in =
             |of: &Form| of.terms().iter().find(|term| term.symbol == symbol).map_or(0, |term| term.factor as i32);
         let quotient = |a: i32, b: i32| (a.checked_rem(b)? == 0).then(|| (a / b) as u32);
-        let is_worthwhile =
-            |rest: &Form| rest.terms().is_empty() || (depth > 0 && rest.terms().len() <= form.terms().len() + 2);
+        let quotient =
+            |a, b| quotient(a, b).filter(|&times: &u32| depth != UNSCALED || (times as i32).unsigned_abs() == 1);
+        let spare = if self.effort > 1 { Form::CAPACITY } else { 2 };
+        let deeper = depth.checked_sub(1).filter(|_| depth != UNSCALED);
+        let is_worthwhile = |rest: &Form| {
+            rest.terms().is_empty() || (deeper.is_some() && rest.terms().len() <= form.terms().len() + spare)
+        };
         for candidate in &candidates {
             let Some(times) = quotient(factor as i32, factor_in(&candidate.form)) else { continue };
-            if let Some(rest) = form.plus(&candidate.form, times.wrapping_neg()).filter(is_worthwhile) {
-                let fact = self.evaluate(candidate);
-                self.subtract(&mut best, fact, times, &rest, scope, depth.saturating_sub(1));
+            // An alias only gives way to the sum that it stands for, so that costs no depth.
+            let rest = form.plus(&candidate.form, times.wrapping_neg());
+            let is_alias = deeper.is_some() && candidate.expands(self.graph, symbol);
+            if let Some(rest) = rest.filter(|rest| is_alias || is_worthwhile(rest)) {
+                let fact = self.narrowed(candidate, times, scope, deeper);
+                self.subtract(&mut best, fact, times, &rest, scope, if is_alias { depth } else { deeper.unwrap_or(0) });
             }
         }
         for candidate in &candidates {
@@ -266,9 +295,8 @@ impl<'g> Solver<'g> {
                 quotient(factor_in(&candidate.form), factor as i32).filter(|times| (*times as i32).unsigned_abs() > 1);
             let Some((times, coarse)) = times.zip(best.range) else { continue };
             let Some(rest) = candidate.form.plus(form, times.wrapping_neg()).filter(is_worthwhile) else { continue };
-            let (fact, range) = self.evaluate(candidate);
-            let rest =
-                if range == Some(Range::ANY) { continue } else { self.bound(&rest, scope, depth.saturating_sub(1)) };
+            let (fact, range) = self.narrowed(candidate, times, scope, deeper);
+            let rest = if range == Some(Range::ANY) { continue } else { self.bound(&rest, scope, deeper.unwrap_or(0)) };
             let products = range.zip(rest.range).map(|(range, rest)| range.plus(rest.negated()));
             let range = products.and_then(|products| coarse.given_product(times, products));
             if range != best.range
@@ -279,6 +307,24 @@ impl<'g> Solver<'g> {
             }
         }
         best
+    }
+
+    fn narrowed(
+        &mut self,
+        candidate: &Candidate,
+        factor: u32,
+        scope: Scope,
+        depth: Option<u8>,
+    ) -> (Citation, Option<Range>) {
+        let (fact, range) = self.evaluate(candidate);
+        if !is_narrowed(fact.source, factor) {
+            return (fact, range);
+        }
+        let is_wide = range.is_some_and(|range| {
+            range.span.checked_mul((factor as i32).unsigned_abs()).is_none_or(|span| span > MAX_LENGTH)
+        });
+        let more = if is_wide { self.bound(&candidate.form, scope, depth.unwrap_or(UNSCALED)) } else { UNBOUNDED };
+        (Citation { narrowing: more.proof, ..fact }, range.zip(more.range).and_then(|(range, more)| range.meet(more)))
     }
 
     /// Improves `best` by taking `factor` times a fact from the form, which leaves `rest`.
@@ -311,6 +357,96 @@ impl<'g> Solver<'g> {
         let proof = if both == range { own } else { own.and_then(|own| self.add(Step::Meet(best.proof, own))) };
         if let Some(proof) = proof {
             *best = Bound { range: both, proof };
+        }
+    }
+}
+
+// DEBUG
+impl Solver<'_> {
+    pub fn explain(&mut self, goal: &Goal) {
+        let g = self.graph;
+        let f = |form: Form| {
+            let mut s = String::new();
+            for t in form.terms() {
+                s += &format!("{:+}*s{} ", t.factor as i32, t.symbol);
+            }
+            s + &format!("{:+}", form.constant as i32)
+        };
+        let r = |r: Option<Range>| {
+            r.map_or("none".into(), |r| format!("[{},{}]&{:x}", r.low as i32, r.high() as i32, r.ones))
+        };
+        let form = g.form(goal.value);
+        println!("GOAL {} in {} total work {}", f(form), r(Some(goal.range)), self.total_work);
+        let mut todo: Vec<u32> = form.terms().iter().map(|t| t.symbol).collect();
+        let mut i = 0;
+        while i < todo.len().min(9) {
+            let s = todo[i];
+            i += 1;
+            let info = &g.symbols[s as usize];
+            let mut more = vec![];
+            self.total_work = 1000000;
+            let b = loop {
+                (self.effort, self.work) = (2, 100000);
+                let b = self.bound(&Form::symbol(s), goal.point.scope, 2);
+                if self.postponed.is_empty() {
+                    break b;
+                }
+                self.find_postponed()
+            };
+            print!("s{s} {} ", r(b.range));
+            match (info.origin, info.definition) {
+                (Origin::Instruction, planish_check::Definition::Result(op, a, b)) => {
+                    println!("{op:?}({}, {})", f(g.form(a)), f(g.form(b)));
+                    more.push(g.form(a));
+                }
+                (Origin::Instruction, d) => println!("{d:?}"),
+                (Origin::Phi(j, _), _) => {
+                    print!("phi at {:x}:", g.joins[j as usize].offset);
+                    for &a in &g.joins[j as usize].arrivals {
+                        let a = &g.arrivals[a as usize];
+                        let x = g.before_join(a, &Form::symbol(s)).unwrap();
+                        self.work = 100000;
+                        print!(
+                            " ({}{} {})",
+                            if a.is_retreating { "back " } else { "" },
+                            f(x),
+                            r(self.bound(&x, a.point.scope, 2).range)
+                        );
+                    }
+                    println!();
+                }
+                (Origin::Counter(j), _) => {
+                    print!("counter at {:x}:", g.joins[j as usize].offset);
+                    self.work = 100000;
+                    for c in self.counter_claims(j, s) {
+                        print!(" ({} {})", f(self.claims[c as usize].form), r(Some(self.claims[c as usize].range)));
+                        more.push(self.claims[c as usize].form);
+                    }
+                    println!();
+                    let back = &g.arrivals[*g.joins[j as usize].arrivals.last().unwrap() as usize];
+                    for n in self.index.mentions(s, back.point.scope).take(6) {
+                        if let crate::graph::Knowledge::Condition(c, _) = g.nodes[n as usize].knowledge {
+                            println!("    back: {} {:?} {}", f(g.form(c.left)), c.relation, f(g.form(c.right)));
+                            more.extend([g.form(c.left), g.form(c.right)]);
+                        }
+                    }
+                }
+            }
+            for n in self.index.mentions(s, goal.point.scope).take(5) {
+                match g.nodes[n as usize].knowledge {
+                    crate::graph::Knowledge::Condition(c, _) => {
+                        println!("    {} {:?} {}", f(g.form(c.left)), c.relation, f(g.form(c.right)));
+                        more.extend([g.form(c.left), g.form(c.right)]);
+                    }
+                    crate::graph::Knowledge::Axiom(a) => more.push(Form::symbol(a)),
+                    _ => {}
+                }
+            }
+            for t in more.iter().flat_map(|m| m.terms()) {
+                if !todo.contains(&t.symbol) {
+                    todo.push(t.symbol);
+                }
+            }
         }
     }
 }

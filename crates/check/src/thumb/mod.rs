@@ -37,7 +37,7 @@ impl Isa for Thumb {
     const CONTEXT: u32 = 7;
     const PLATFORM: u32 = 9;
     const FUEL: u32 = 8;
-    const C_CLOBBERS: u32 = 0b1111 | 1 << 12 | 1 << LR;
+    const C_CLOBBERS: u32 = 0b1111 | 1 << 12 | 1 << LR | 1 << PC;
     const CODE_BIT: u32 = 1;
 
     #[inline]

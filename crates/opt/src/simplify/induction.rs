@@ -33,13 +33,14 @@ impl Simplifier<'_> {
             start.zeros & !u64::MAX.checked_shl(step.trailing_zeros().min(start.zeros.trailing_ones())).unwrap_or(0);
         let aligned = Facts::unknown(ty).and(ty, Facts { zeros, ..Facts::unknown(ty) });
         let tests = tests.get_or_init(|| counter::tests(function, self.cfg, self.dominators, self.loops, id));
-        let bounds = tests.iter().filter(|test| test.counter == param).filter_map(|test| {
-            // The limit may vary between iterations, as long as these facts hold of it in each.
-            let limit = test
-                .limit
-                .map_or(Facts::exactly(ty, 0), |limit| self.before_visit(limit, param, Facts::unknown(ty), DEPTH));
-            counter_range(ty, start, step, test, limit, test.limit.is_none_or(|limit| self.is_fixed(limit)))
-        });
+        let bounds =
+            tests.iter().filter(|test| test.counter == param && self.knowledge.follows(ty)).filter_map(|test| {
+                // The limit may vary between iterations, as long as these facts hold of it in each.
+                let limit = test
+                    .limit
+                    .map_or(Facts::exactly(ty, 0), |limit| self.before_visit(limit, param, Facts::unknown(ty), DEPTH));
+                counter_range(ty, start, step, test, limit, test.limit.is_none_or(|limit| self.is_fixed(limit)))
+            });
         bounds.fold(aligned, |all, facts| all.and(ty, facts))
     }
 

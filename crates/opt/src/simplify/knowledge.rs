@@ -28,6 +28,8 @@ struct Slots {
 pub struct Knowledge {
     /// Whether nothing is learned, so that every check stays.
     is_deaf: bool,
+    /// Whether an i64 is compared a word at a time. The isolation check learns nothing from that, so neither does this.
+    has_pairs: bool,
     /// For each value, the indices of its facts in `defined` and `refined`, counting from 1. An index of 0 means none.
     slots: SecondaryMap<Value, Slots>,
     defined: Vec<Facts>,
@@ -43,9 +45,9 @@ pub struct Knowledge {
 }
 
 impl Knowledge {
-    pub fn new(function: &Function) -> Knowledge {
+    pub fn new(function: &Function, has_pairs: bool) -> Knowledge {
         let mut knowledge = Knowledge { defined: Vec::with_capacity(function.values.len()), ..Knowledge::default() };
-        knowledge.is_deaf = function.keeps_checks;
+        (knowledge.is_deaf, knowledge.has_pairs) = (function.keeps_checks, has_pairs);
         knowledge.slots.resize(function.values.len());
         knowledge
     }
@@ -127,12 +129,22 @@ impl Knowledge {
             (Op::Sub, &[a, b]) if self.outcome(Op::LeU, &[b, a]) == Some(true) => {
                 Facts::of_op(op, ty, ty, &facts).and(ty, Facts::of_difference(ty, facts[0], facts[1]))
             }
-            (Op::Select, &[condition, a, b]) if function.op(condition).is_int_comparison() => {
+            (Op::Select, &[condition, a, b]) if self.is_informative(function, condition) => {
                 let arm = |value, holds| self.given(function, condition, holds, value);
                 arm(a, true).or(arm(b, false))
             }
             _ => Facts::of_op(op, ty, function.ty(args[0]), &facts),
         }
+    }
+
+    /// Whether the value is a comparison from whose outcome something may be learned.
+    fn is_informative(&self, function: &Function, value: Value) -> bool {
+        function.op(value).is_int_comparison() && self.follows(function.ty(function.args(value)[0]))
+    }
+
+    /// Whether comparisons of the type are followed.
+    pub fn follows(&self, ty: Type) -> bool {
+        ty == Type::I32 || !self.has_pairs
     }
 
     /// The facts of `value`, given that `comparison`, of which it may be an operand, evaluates to `holds`.
@@ -199,7 +211,7 @@ impl Knowledge {
             (Op::And, true) | (Op::Or, false) if depth > 0 => {
                 function.args(condition).iter().for_each(|&part| self.assume_within(function, part, holds, depth - 1));
             }
-            (op, _) if op.is_int_comparison() => {
+            _ if self.is_informative(function, condition) => {
                 let (op, a, b) = relation(function, condition, holds);
                 let (of_a, of_b) = Facts::given(op, function.ty(a), self.of(function, a), self.of(function, b));
                 self.refine(function, a, of_a);

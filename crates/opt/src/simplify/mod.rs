@@ -113,7 +113,7 @@ fn run(
         uses: use_counts(function),
         loop_params,
         memory: Memory::new(function, context, &loops),
-        knowledge: Knowledge::new(function),
+        knowledge: Knowledge::new(function, context.target.has_pairs()),
         numbered: FxHashMap::with_capacity_and_hasher(function.values.len() / 2, FxBuildHasher),
         function,
         context,

@@ -114,7 +114,8 @@ fn build(
         }
     }
     let mut types: Vec<u32> = slots.iter().map(|slot| slot.map_or(0, |_| OTHER_TYPE)).collect();
-    let mut code = Vec::new();
+    // The isolation check bounds an index by the length of the types, so the code has an entry for each.
+    let mut code = vec![None; slots.len()];
     let mut looked_up = BTreeSet::new();
     let mut dispatch = BTreeMap::new();
     let mut type_number = OTHER_TYPE;
@@ -126,7 +127,6 @@ fn build(
         type_number += 1;
         for (slot, function) in candidates {
             let slot = slot as usize;
-            code.resize(code.len().max(slot + 1), None);
             code[slot] = Some(function_id(function));
             types[slot] = type_number;
             looked_up.insert(function);
