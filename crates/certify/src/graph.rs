@@ -293,6 +293,10 @@ impl Judge for Recorder<'_> {
         Ok(choice)
     }
 
+    fn spend(&mut self, _: u32) -> Result<(), Fault> {
+        Ok(())
+    }
+
     fn use_stack(&mut self, used: StackUse) -> Result<(), Fault> {
         let same = |other: &StackUse| {
             (other.depth, other.checked_at, other.callee) == (used.depth, used.checked_at, used.callee)

@@ -75,7 +75,7 @@ pub fn certify<I: Isa + Sync>(
     figures::fill_in(&checker, &proved, &mut draft).map_err(Failure::of_object)?;
     let mut proofs = Vec::new();
     for (contract, function) in draft.contracts.iter_mut().zip(proved) {
-        contract.proof = proofs.len() as u32;
+        (contract.proof, contract.proof_bytes) = (proofs.len() as u32, function.bytes.len() as u32);
         proofs.extend(function.bytes);
     }
     Ok(draft.to_bytes(&proofs))

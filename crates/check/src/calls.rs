@@ -9,7 +9,7 @@ use crate::isa::{Flags, Flow, Isa, Pc, Target};
 use crate::memory::ALIGNMENT_SLACK;
 use crate::state::{CODE, CONTEXT, FIRST_GUEST_STACK, FIRST_LIMIT, FIRST_UNWIND, HOST_PLATFORM, STACK};
 use crate::state::{Special, first_value};
-use crate::{Condition, Definition, Fault, Form, Judge, Range, Reason, Relation, State, Value};
+use crate::{Condition, Definition, Fault, Form, Judge, MAX_LENGTH, Range, Reason, Relation, State, Value};
 
 /// An entry finds the guest's stack pointer no further below zero than this, and active frames lower it by no more.
 pub(crate) const GUEST_STACK_BYTES: u32 = 1 << 29;
@@ -133,6 +133,9 @@ impl<I: Isa, J: Judge> State<'_, '_, I, J> {
     fn call(&mut self, callee: Contract) -> Result<(), Fault> {
         let (certificate, own) = (&self.checker.certificate, self.contract);
         ensure(!callee.has(flag::ENTRY) || (own.has(flag::INIT) && !callee.has(flag::INIT)), Fault::Call)?;
+        // The default trap handler is the one entry that does not return. Its callers count no stack for it.
+        ensure(own.has(flag::RETURNS) || !own.has(flag::ENTRY), Fault::Call)?;
+        self.judge.spend(callee.clauses + callee.stack_arguments / 4)?;
         let is_charged = own.has(flag::ENTRY) || (own.has(flag::METERED) && self.status.charged > 0);
         ensure(is_charged || !callee.has(flag::METERED), Fault::Uncharged)?;
         let is_handler = callee.has(flag::IMPORT) && !callee.has(flag::RETURNS) && callee.stack_arguments == 0;
@@ -187,6 +190,10 @@ impl<I: Isa, J: Judge> State<'_, '_, I, J> {
                 clause::ARGUMENT => self.require(value, clause.range(), Reason::Clause(index))?,
                 clause::INSTANCE => ensure(value == self.instance(), Fault::Context)?,
                 _ => {
+                    if clause.ones != NONE {
+                        let units = self.argument(clause.ones, callee, depth)?;
+                        self.require(units, Range::between(0, MAX_LENGTH / clause.span.max(1)), Reason::Access)?;
+                    }
                     let length = self.buffer_length(clause, callee, depth)?;
                     let Some(offset) = value.distance_from(STACK) else {
                         self.access(value, self.terms.form(length), clause.kind == clause::WRITES)?;
@@ -305,9 +312,15 @@ impl<I: Isa, J: Judge> State<'_, '_, I, J> {
                 self.restore_locations(&saved, true);
                 return Ok(());
             };
-            let Flow::To(target) = self.lift(pc)? else { break };
-            ensure(!self.has_armed && !matches!(target, Target::Jump(_) | Target::Call(_)), Fault::Trap)?;
-            next = self.transfer(pc.offset, target)?;
+            // Its symbols outlive the rehearsal, so it may make no call, whose results could be promised to be impossible.
+            next = match self.lift(pc)? {
+                _ if self.has_armed => break,
+                Flow::To(Target::Next(pc)) => Some(pc),
+                Flow::To(Target::Computed(address)) if address == first_value(I::LINK) => {
+                    self.leave().map(|()| None)?
+                }
+                _ => break,
+            };
         }
         Err(Fault::Trap)
     }
@@ -316,6 +329,7 @@ impl<I: Isa, J: Judge> State<'_, '_, I, J> {
     fn leave(&mut self) -> Result<(), Fault> {
         let (certificate, own) = (&self.checker.certificate, self.contract);
         ensure(own.has(flag::RETURNS) && self.depth() == Ok(0), Fault::Return)?;
+        self.judge.spend(own.clauses)?;
         for register in (0..I::REGISTERS).filter(|&it| it != I::STACK && it != I::LINK && own.clobbers >> it & 1 == 0) {
             let first = if register == I::CONTEXT && own.has(flag::CONTEXT) { CONTEXT } else { first_value(register) };
             ensure(self.values[register as usize] == first, Fault::Register(register))?;

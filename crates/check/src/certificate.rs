@@ -99,6 +99,7 @@ records! {
         clauses,
         /// The offset of its proof among the proofs.
         proof,
+        proof_bytes,
     }
 
     /// A condition on an argument or a result.

@@ -11,6 +11,8 @@ use crate::{Certificate, Fault, Image, MAX_LENGTH, budget};
 
 /// The most bytes in one frame, or in its arguments.
 const MAX_FRAME: u32 = 1 << 24;
+/// Enough for two words in each of a function's thousand arguments and thousand results, and a buffer for each result.
+const MAX_CLAUSES: u32 = 1 << 13;
 
 /// An object and its certificate. It is isolated if [`Checker::check_object`] passes, and so does each function.
 pub struct Checker<'a, I> {
@@ -47,6 +49,11 @@ impl<'a, I: Isa> Checker<'a, I> {
             }
         }
         let checker = Checker { image, certificate, guest_stack, lifter: PhantomData };
+        // Nothing is shared, so the work on each part is paid for by its own bytes.
+        let total = |part: fn(Contract) -> u32| certificate.contracts.iter().map(|it| u64::from(part(it))).sum::<u64>();
+        ensure(total(|it| it.clauses) <= certificate.clauses.count().into(), Fault::TooLong)?;
+        ensure(total(|it| it.proof_bytes) <= certificate.proofs.len() as u64, Fault::TooLong)?;
+        ensure(total(|it| it.has(flag::INIT).into()) == 1, Fault::Contract)?;
         let mut previous = None;
         for contract in certificate.contracts.iter() {
             let group = contract.flags & (flag::IMPORT | flag::TYPE);
@@ -69,6 +76,7 @@ impl<'a, I: Isa> Checker<'a, I> {
         let (is_entry, is_import) = (contract.has(flag::ENTRY), contract.has(flag::IMPORT));
         let is_valid = is_sized(stack_arguments)
             && is_sized(frame)
+            && contract.clauses <= MAX_CLAUSES
             && u64::from(clobbers) >> I::REGISTERS == 0
             && clobbers & (1 << I::STACK | self.certificate.policy.unchanged) == 0
             && (flags & (flag::ENTRY | flag::IMPORT | flag::TYPE)).count_ones() <= 1
@@ -89,7 +97,7 @@ impl<'a, I: Isa> Checker<'a, I> {
                 it if it.kind == clause::ARGUMENT => !is_entry,
                 it if it.kind == clause::RESULT => !is_import,
                 it if it.kind == clause::INSTANCE => !is_entry || self.image.static_bytes == 0,
-                it => it.kind <= clause::WRITES && (it.ones == NONE || !is_entry),
+                it => it.kind <= clause::WRITES && it.low <= MAX_LENGTH && (it.ones == NONE || !is_entry),
             };
             ensure(is_valid, Fault::Contract)?;
         }

@@ -58,4 +58,6 @@ pub trait Judge {
     /// Some number below `count` that is suitable.
     fn choose(&mut self, count: u32, is_suitable: impl Fn(u32) -> bool) -> Result<u32, Fault>;
     fn use_stack(&mut self, used: StackUse) -> Result<(), Fault>;
+    /// Counts work whose amount the certificate decides, in units of one location or one record.
+    fn spend(&mut self, work: u32) -> Result<(), Fault>;
 }

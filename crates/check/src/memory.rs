@@ -8,8 +8,8 @@ use crate::isa::Isa;
 use crate::state::{CODE, CONSTANTS, CONTEXT, FIRST_LIMIT, FIRST_UNWIND, HOST_PLATFORM, STACK, Special};
 use crate::{Definition, Fault, Form, Judge, Range, Reason, Reference, Span, State, Value};
 
-/// The most by which code may lower the stack pointer to align it.
-pub(crate) const ALIGNMENT_SLACK: u32 = 7;
+/// Code may lower the stack pointer by less than this to align it. The processor may round that up.
+pub(crate) const ALIGNMENT_SLACK: u32 = 8;
 
 impl<I: Isa, J: Judge> State<'_, '_, I, J> {
     pub(crate) fn load_literal(&mut self, offset: u32) -> Result<Value, Fault> {
@@ -103,6 +103,7 @@ impl<I: Isa, J: Judge> State<'_, '_, I, J> {
     /// Forgets what the bytes hold. If they are in the frame that traps return from, there is no such frame any more.
     pub(crate) fn clobber_slots(&mut self, offset: u32, bytes: u32) -> Result<Offsets<u32>, Fault> {
         let slots = self.slots(offset, bytes)?;
+        self.judge.spend(bytes / 4)?;
         self.values[slots.start as usize..slots.end as usize].fill(Value::UNKNOWN);
         let (start, end) = (i64::from(offset as i32), i64::from(offset as i32) + i64::from(bytes));
         if self.armed_depth().is_some_and(|depth| bytes > 0 && start < 0 && end > -i64::from(depth)) {
@@ -124,6 +125,7 @@ impl<I: Isa, J: Judge> State<'_, '_, I, J> {
                 ensure(depth <= self.contract.frame && depth.is_multiple_of(4), Fault::Frame)?;
                 let freed = |depth: u32| (self.first_slot + (self.contract.frame - depth) / 4) as usize;
                 let (start, end) = (freed(from.unwrap_or(self.contract.frame)), freed(depth));
+                self.judge.spend(end.saturating_sub(start) as u32)?;
                 self.values[start.min(end)..end].fill(Value::UNKNOWN);
                 if self.armed_depth().is_some_and(|armed| depth < armed) {
                     *self.special(Special::Unwind) = Value::UNKNOWN;
@@ -137,7 +139,7 @@ impl<I: Isa, J: Judge> State<'_, '_, I, J> {
                 self.require_distance(
                     self.values[I::STACK as usize],
                     to,
-                    Range::between(0, ALIGNMENT_SLACK),
+                    Range::between(0, ALIGNMENT_SLACK - 1),
                     Reason::Stack,
                 )?;
                 self.use_stack(from? + ALIGNMENT_SLACK, None)?;
@@ -174,6 +176,7 @@ impl<I: Isa, J: Judge> State<'_, '_, I, J> {
     pub(crate) fn require_initialized(&mut self) -> Result<(), Fault> {
         let fields = self.checker.certificate.fields;
         let count = if self.contract.has(flag::INIT) { fields.count() } else { 0 };
+        self.judge.spend(count)?;
         for (index, field) in (0..count).zip(fields.iter()) {
             let has_range = matches!(field.kind, kind::RANGED | kind::POINTER | kind::GUEST_STACK);
             ensure(!has_range || self.mark_of(index).is_some_and(|mark| mark.as_constant().is_some()), Fault::Field)?;

@@ -119,6 +119,7 @@ impl<'a, 'w, I: Isa, J: Judge> State<'a, 'w, I, J> {
             joins_entered: 1,
             has_armed: false,
         };
+        state.judge.spend(state.locations.saturating_add(contract.clauses))?;
         for symbol in 0..FIXED_SYMBOLS + I::REGISTERS {
             state.terms.symbols.push(match Value::symbol(symbol) {
                 CONTEXT | STACK | CODE | CONSTANTS | FIRST_UNWIND => Definition::Base,
@@ -194,6 +195,7 @@ impl<'a, 'w, I: Isa, J: Judge> State<'a, 'w, I, J> {
     }
 
     pub fn save(&mut self) -> Result<Saved, Fault> {
+        self.judge.spend(self.locations)?;
         let Terms { symbols, sums, conditions, .. } = &self.terms;
         let (symbols, sums, conditions) = (symbols.count(), sums.count(), conditions.count());
         let values = self.values.push_prefix(self.locations as usize)?;

@@ -22,9 +22,10 @@ use crate::{Terms, Value, Workspace, budget};
 pub const DECLARE: u32 = 0;
 pub const ARRIVE: u32 = 1;
 
-/// Outlined code runs once for each use, and a function may pass through more code than it has.
-const STEPS_PER_BYTE: u64 = 16;
-const SPARE_STEPS: u64 = 256;
+/// A function is allowed so much work for each byte of its code and its proof, which keeps the time linear. Outlined code
+/// runs once for each use, and each branch copies the frame.
+const WORK_PER_BYTE: u64 = 1 << 14;
+const WORK_PER_STEP: u32 = 1 << 8;
 
 /// Work that waits for the current path to end.
 #[derive(Clone, Copy, Default)]
@@ -66,6 +67,7 @@ pub(crate) struct Auditor<'c, 'w> {
     pub claims: Stack<'w, Claim>,
     policy: Policy,
     contract: Contract,
+    work_left: u64,
 }
 
 impl Judge for Auditor<'_, '_> {
@@ -90,6 +92,11 @@ impl Judge for Auditor<'_, '_> {
         Some(self.reader.number()?).filter(|&choice| choice < count && is_suitable(choice)).ok_or(Fault::WildJump)
     }
 
+    fn spend(&mut self, work: u32) -> Result<(), Fault> {
+        self.work_left = self.work_left.checked_sub(work.into()).ok_or(Fault::TooLong)?;
+        Ok(())
+    }
+
     fn use_stack(&mut self, used: StackUse) -> Result<(), Fault> {
         let Auditor { policy, contract, .. } = self;
         let mut needs = budget::needs(policy, contract, used);
@@ -103,7 +110,6 @@ struct Walk<'c, 'w, I> {
     pending: Stack<'w, Pending>,
     /// The instruction that was last reached.
     pc: Pc,
-    steps_left: u64,
 }
 
 impl<'c, I: Isa> Checker<'c, I> {
@@ -115,15 +121,19 @@ impl<'c, I: Isa> Checker<'c, I> {
         agenda: Agenda<'c, 'w>,
     ) -> Result<(), Refusal> {
         let refusal = |fault| Refusal { offset: own.offset, fault };
-        let reader = Reader(self.certificate.proofs.get(own.proof as usize..).ok_or(refusal(Fault::Malformed))?);
-        let auditor =
-            Auditor { reader, claims: Stack::new(agenda.claims), policy: self.certificate.policy, contract: own };
+        let proof = self.certificate.proofs.get(own.proof as usize..).and_then(|it| it.get(..own.proof_bytes as usize));
+        let auditor = Auditor {
+            reader: Reader(proof.ok_or(refusal(Fault::Malformed))?),
+            claims: Stack::new(agenda.claims),
+            policy: self.certificate.policy,
+            contract: own,
+            work_left: WORK_PER_BYTE * (u64::from(own.size) + u64::from(own.proof_bytes)),
+        };
         let mut walk = Walk {
             state: State::new(self, own, room, auditor).map_err(refusal)?,
             joins: Stack::new(agenda.joins),
             pending: Stack::new(agenda.pending),
             pc: Pc::at(own.offset),
-            steps_left: STEPS_PER_BYTE * u64::from(own.size) + SPARE_STEPS,
         };
         walk.run().map_err(|fault| Refusal { offset: walk.pc.offset, fault })
     }
@@ -149,15 +159,10 @@ impl<I: Isa> Walk<'_, '_, I> {
             }
             let (_, join) = self.joins.back(self.state.judge.reader.number()?)?;
             ensure(self.pc == Pc::at(join.offset), Fault::Join)?;
-            self.spend()?;
+            self.state.judge.spend((join.description.0.len() as u32).saturating_mul(WORK_PER_STEP / 8))?;
             self.state.arrive(&join)?;
             has_arrived = true;
         }
-    }
-
-    fn spend(&mut self) -> Result<(), Fault> {
-        self.steps_left = self.steps_left.checked_sub(1).ok_or(Fault::TooLong)?;
-        Ok(())
     }
 
     fn postpone(&mut self, work: Work) -> Result<Saved, Fault> {
@@ -166,7 +171,7 @@ impl<I: Isa> Walk<'_, '_, I> {
     }
 
     fn step(&mut self) -> Result<Option<Pc>, Fault> {
-        self.spend()?;
+        self.state.judge.spend(WORK_PER_STEP)?;
         match self.state.step(self.pc)? {
             Step::To(next) => Ok(next),
             Step::Fork([then, otherwise]) => {
@@ -184,10 +189,8 @@ impl<I: Isa> Walk<'_, '_, I> {
     fn declare(&mut self) -> Result<(), Fault> {
         let (first, count) = (self.joins.count(), self.state.judge.reader.number()?);
         let end = first.checked_add(count).ok_or(Fault::Malformed)?;
-        self.spend()?;
         let saved = self.postpone(Work::Joins { first, next: first, end })?;
         for _ in 0..count {
-            self.spend()?;
             let reader = &mut self.state.judge.reader;
             let (offset, length) = (self.pc.offset.wrapping_add(reader.signed()?), reader.number()?);
             let description = Reader(reader.0.split_off(..length as usize).ok_or(Fault::Malformed)?);
@@ -211,6 +214,7 @@ impl<I: Isa> Walk<'_, '_, I> {
                 Work::Joins { first, next, end } if next < end => Some(Work::Joins { first, next: next + 1, end }),
                 _ => None,
             };
+            self.state.judge.spend(WORK_PER_STEP + self.state.locations().len() as u32)?;
             self.state.restore(&saved, rest.is_none());
             self.state.judge.claims.truncate(claims);
             match rest {
@@ -220,7 +224,6 @@ impl<I: Isa> Walk<'_, '_, I> {
             next = match work {
                 Work::Edge(edge) => self.state.follow(edge)?,
                 Work::Table { table, bytes, next, .. } => {
-                    self.spend()?;
                     self.state.follow(self.state.table_edge(table, bytes, next)?)?
                 }
                 Work::Joins { next, end, .. } if next < end => {

@@ -24,9 +24,11 @@ pub struct Arguments {
 
 pub fn main(Arguments { object }: Arguments) -> Result<ExitCode> {
     let verdict = check(&files::read(&object)?).with_context(|| object.display().to_string())?;
-    let Verdict { functions, instance_bytes, stack_bytes, imports } = verdict;
-    terminal::print(format_args!("instance: {instance_bytes} bytes"))?;
+    let Verdict { functions, instance_bytes, stack_bytes, instance, entries, imports } = verdict;
+    let symbol = instance.map(|name| format!(" at {name}")).unwrap_or_default();
+    terminal::print(format_args!("instance: {instance_bytes} bytes{symbol}"))?;
     terminal::print(format_args!("stack: {stack_bytes} bytes"))?;
+    entries.iter().try_for_each(|entry| terminal::print(format_args!("entry: {entry}")))?;
     imports.iter().try_for_each(|import| terminal::print(format_args!("import: {import}")))?;
     let mut refused = 0;
     for CheckedFunction { name, refusal, .. } in &functions {

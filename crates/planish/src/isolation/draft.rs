@@ -27,7 +27,7 @@ pub struct Compiled<'a> {
 
 impl Compiled<'_> {
     /// Also gives the function of each contract that has code. `imports` are the object's, by number.
-    pub fn draft(&self, imports: &[String]) -> (Draft, Vec<FuncId>) {
+    pub fn draft(&self, imports: &[&str]) -> (Draft, Vec<FuncId>) {
         let Compiled { program, outline, .. } = *self;
         let (mut draft, mut functions, flags) = (Draft::default(), Vec::new(), self.flags());
         let offsets: FxHashMap<Symbol, u32> = self.places.iter().map(|&(symbol, offset, _)| (symbol, offset)).collect();
@@ -46,7 +46,7 @@ impl Compiled<'_> {
             program.declarations.iter().filter(|(_, it)| matches!(it.linkage, Linkage::Imported | Linkage::Weak));
         let bound: FxHashMap<&str, FuncId> = bound.map(|(id, declaration)| (declaration.name.as_str(), id)).collect();
         for (offset, name) in (0..).zip(imports) {
-            let id = bound[name.as_str()];
+            let id = bound[name];
             // The only weak function is the trap handler.
             let returns = if program.declarations[id].linkage == Linkage::Weak { 0 } else { flag::RETURNS };
             let contract = Contract { flags: flag::IMPORT | returns, offset, ..self.contract(id, &mut draft.clauses) };
@@ -119,7 +119,8 @@ impl Compiled<'_> {
             let returns = body.blocks.values().any(|block| matches!(block.term.exit, Exit::Return | Exit::TailCall));
             Some(match is_entry(id) {
                 true => all(&[
-                    (true, flag::ENTRY | flag::RETURNS),
+                    (true, flag::ENTRY),
+                    (!is_handler, flag::RETURNS),
                     (id == sandbox.init, flag::INIT),
                     (is_metered, flag::METERED),
                 ]),

@@ -1,15 +1,17 @@
 //! The isolation check of an object, and the making of its certificate.
 
+mod boundary;
 pub(crate) mod draft;
 mod elf;
 
-use planish_check::certificate::{Policy, flag};
+use planish_check::certificate::Policy;
 use planish_check::thumb::Thumb;
 use planish_check::{Certificate, Checker, Fault, Refusal};
 use planish_ir::{FuncId, Symbol};
 use planish_object::Contents;
 use rayon::prelude::*;
 
+pub use self::boundary::Crossing;
 use self::elf::Object;
 pub(crate) use self::elf::SECTION;
 
@@ -32,7 +34,10 @@ pub struct Verdict {
     pub functions: Vec<CheckedFunction>,
     pub instance_bytes: u32,
     pub stack_bytes: u32,
-    pub imports: Vec<String>,
+    /// The symbol of the one static instance.
+    pub instance: Option<String>,
+    pub entries: Vec<Crossing>,
+    pub imports: Vec<Crossing>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,18 +55,21 @@ pub fn check(bytes: &[u8]) -> Result<Verdict, CheckError> {
     let refused = |fault: Fault| CheckError::Refused(fault.to_string());
     let checker = Checker::<Thumb>::new(object.image(), certificate).map_err(refused)?;
     checker.check_object().map_err(refused)?;
-    for (name, offset) in &object.exports {
-        if !certificate.function(*offset).is_some_and(|(_, contract)| contract.has(flag::ENTRY)) {
-            return Err(CheckError::Refused(format!("the host could call {name:?}, which is no entry")));
-        }
-    }
+    let (entries, imports) = (boundary::entries(&object, &certificate)?, boundary::imports(&object, &certificate)?);
     let check = |contract| {
         let refusal = planish_certify::check_function(&checker, contract).err();
         CheckedFunction { name: object.name_at(contract.offset), offset: contract.offset, refusal }
     };
     let functions = Vec::from_iter(checker.functions()).into_par_iter().with_max_len(8).map(check).collect();
     let Policy { instance_bytes, stack_bytes, .. } = certificate.policy;
-    Ok(Verdict { functions, instance_bytes, stack_bytes, imports: object.imports })
+    Ok(Verdict {
+        functions,
+        instance_bytes,
+        stack_bytes,
+        instance: object.instance.map(str::to_owned),
+        entries,
+        imports,
+    })
 }
 
 /// A function, or with no `id` the object as a whole, that has not been shown to be isolated.

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use planish_wasm::Interface;
 
-pub use crate::isolation::{CheckError, CheckedFunction, Verdict, check};
+pub use crate::isolation::{CheckError, CheckedFunction, Crossing, Verdict, check};
 pub use crate::pipeline::{UNCERTIFIED, compile};
 use crate::{Artifacts, Error, OptLevel, Options, text};
 pub use details::{Checks, Locator, Usage};
