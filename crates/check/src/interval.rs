@@ -19,6 +19,11 @@ pub trait Word:
     /// Sets every bit below the highest that is set.
     fn smear(self) -> Self;
     fn leading_zeros(self) -> Self;
+
+    /// Lets a proof replace [`Interval::tightened`] by what is proved of it, and so not follow its many paths again.
+    fn stand_in_for_tightened(_: Interval<Self>) -> Option<Interval<Self>> {
+        None
+    }
 }
 
 impl Word for u32 {
@@ -122,8 +127,12 @@ impl<W: Word> Interval<W> {
         other.ones & !self.ones == W::of(0) && (is_whole || is_within)
     }
 
-    /// The same set, with its ends moved in to suit its bits, and its bits cut down to suit its ends.
+    /// Moves the ends in to suit the bits, and cuts the bits down to suit the ends. It keeps every member, but may fill
+    /// the gap in a set that passes through 0.
     pub fn tightened(self) -> Self {
+        if let Some(stand_in) = W::stand_in_for_tightened(self) {
+            return stand_in;
+        }
         let zeros = trailing_zeros(self.ones);
         let skipped = W::of(0).minus(self.low) & zeros;
         if self.span < skipped {

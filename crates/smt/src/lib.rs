@@ -8,6 +8,7 @@ mod bits;
 mod encode;
 mod lemmas;
 mod model;
+pub mod paths;
 mod quotients;
 mod solver;
 mod sweep;

@@ -1,10 +1,10 @@
 //! If arguments agree in their demanded bits, the results agree in the demanded bits of the result.
 
 use planish_ir::{Op, Type};
+use planish_smt::paths::{Prover, explore};
 use planish_smt::{Term, Theory};
 
 use super::numbers::Int;
-use super::paths::{Prover, explore};
 use super::words::compute;
 use crate::demanded::demand_of;
 use crate::facts::Unsigned;

@@ -7,10 +7,10 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use planish_ir::{Access, Op, Space, Type};
+use planish_smt::paths::{Prover, explore};
 use planish_smt::{Term, Theory};
 
 use super::numbers::{Int, Operand};
-use super::paths::{Prover, explore};
 use super::words::compute;
 use crate::facts::{Known, Unsigned, negated};
 use crate::testing::{INTEGERS, signatures};

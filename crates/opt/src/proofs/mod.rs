@@ -5,5 +5,4 @@ mod demanded;
 mod expansions;
 mod facts;
 pub mod numbers;
-pub mod paths;
 pub mod words;

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::ops::{Add, BitAnd, BitOr, Div, Not, Shl, Shr, Sub};
 
 use planish_ir::Type;
+use planish_smt::paths::{decide, require};
 use planish_smt::{Model, Term};
 
-use super::paths::{decide, require};
 use crate::facts::{Facts, Known, Number, Unsigned};
 
 /// `WIDE` is the width of the family's [`Number::Wide`].
@@ -256,7 +256,8 @@ impl<const BITS: u32, const WIDE: u32> Known<Int<BITS, false, WIDE>> {
 /// Each operation on constants, against Rust's own.
 #[test]
 fn these_integers_behave_as_rust_s_do() {
-    use super::paths::explore;
+    use planish_smt::paths::explore;
+
     use crate::testing::boundary_value;
 
     fn results<N: Number>(a: N, b: N, count: N) -> Vec<Option<N>> {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use planish_smt::{Answer, Model, Solver, Term, Theory};
+use crate::{Answer, Model, Solver, Term, Theory};
 
 #[derive(Default)]
 struct Path {

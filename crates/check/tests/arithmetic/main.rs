@@ -1,0 +1,9 @@
+//! Proofs, by z3, that the checker's arithmetic on sets of words loses no member and never divides by 0.
+//!
+//! They run the code that ships on unknown words. The operands are arbitrary: they need not be tightened.
+
+mod definitions;
+mod intervals;
+mod operations;
+mod prove;
+mod word;
