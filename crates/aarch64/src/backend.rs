@@ -2,6 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Convention, FuncId, Function, Landmark, Program, Trap};
+use planish_mach::outline::{Made, Numbering, Outline};
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
 use planish_mach::stubs::Exits;
@@ -9,9 +10,10 @@ use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, Options, Output, RegSet};
 use planish_mach::{Requirements, Routine, Unit, linearize};
 
+use crate::abi::Abi;
 use crate::frame::Frame;
 use crate::inst::{Inst, Place};
-use crate::regs::{ALLOCATABLE, FLOAT, PRESERVED};
+use crate::regs::{ALLOCATABLE, FLOAT, GENERAL, PLATFORM, PRESERVED};
 use crate::unwind::Unwinder;
 use crate::verify::{Upper, VerifyError};
 use crate::{emit, select, tidy, verify};
@@ -103,6 +105,13 @@ impl Backend for Aarch64 {
 
     fn routines(&self, unwinder: &Unwinder, _: &[Routine<Inst>], leaves: bool) -> Vec<Routine<Inst>> {
         Vec::from_iter(leaves.then(|| (unwinder.exits.leave, unwinder.leave_code())))
+    }
+
+    /// The lifter numbers the general registers, the stack pointer, and then d8 to d15.
+    fn outline(&self, made: Made, unwinder: &Unwinder) -> Outline {
+        let mask = |regs: RegSet| (regs & GENERAL).0 | (regs & PRESERVED & FLOAT).0 >> 8;
+        let numbering = Numbering { first_stack_place: 40, mask, always_clobbered: 0 };
+        Outline { unchanged: mask(PRESERVED - unwinder.kept) | 1 << PLATFORM.index(), ..made.outline(&Abi, &numbering) }
     }
 
     fn assemble(&self, program: &mut Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {

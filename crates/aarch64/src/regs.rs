@@ -19,6 +19,8 @@ pub const ZR: Reg = Reg::physical(63);
 /// Never allocated, like [`IP1`], so the expansion of any instruction may use both as scratch.
 pub const IP0: Reg = x(16);
 pub const IP1: Reg = x(17);
+/// The platform may rely on this, so it is never touched.
+pub const PLATFORM: Reg = x(18);
 /// The address of linear memory, if that has guard pages.
 pub const MEMORY: Reg = x(27);
 pub const CONTEXT: Reg = x(28);
@@ -30,7 +32,7 @@ pub const FLOAT: RegSet = RegSet::range(v(0), v(30));
 /// The callee-saved registers, under either convention.
 pub const PRESERVED: RegSet = RegSet::range(x(19), LR).union(RegSet::range(v(8), v(15)));
 
-/// The caller-saved registers. The platform's x18 is never touched.
+/// The caller-saved registers.
 pub const CLOBBERED: RegSet =
     RegSet::range(x(0), IP1).union(RegSet::of(LR)).union(RegSet::range(v(0), v(7))).union(RegSet::range(v(16), v(30)));
 

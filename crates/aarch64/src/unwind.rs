@@ -17,7 +17,7 @@ use crate::regs::{FLOAT, GENERAL, PRESERVED, SP, x};
 const CARRIERS: RegSet = RegSet::range(x(9), x(10));
 
 pub struct Unwinder {
-    kept: RegSet,
+    pub kept: RegSet,
     /// Each exit takes the trap code in w0.
     pub exits: Exits,
 }

@@ -3,18 +3,18 @@
 //! A clause is only the optimizer's hint. One on an argument is dropped if the function's proof does not use it. Any
 //! that cannot be proved is dropped too, and then whatever has relied on it is proved again.
 
-use std::cell::RefCell;
 use std::ops::Range as Offsets;
 
 use planish_check::certificate::{Clause, Contract, clause, flag};
 use planish_check::isa::Isa;
-use planish_check::{Checker, Fault, Range, Reason, Refusal, StackUse};
+use planish_check::{Checker, Fault, Reason, Refusal, StackUse};
 use rayon::prelude::*;
 
 use crate::Failure;
 use crate::explore::explore;
-use crate::flow::ControlFlow;
+use crate::flow::{ControlFlow, table_arguments};
 use crate::graph::{Event, Graph};
+use crate::room::{Pool, Room};
 use crate::solve::{NO_PROOF, Solver};
 use crate::write::{Answers, Written, write};
 
@@ -34,10 +34,6 @@ enum Outcome {
     Refused(Refusal),
 }
 
-thread_local! {
-    static GRAPH: RefCell<Graph> = RefCell::default();
-}
-
 /// Returns the proof of each function, and leaves the clauses as those need them.
 pub fn prove_all<I: Isa + Sync>(
     checker: &Checker<I>,
@@ -45,11 +41,16 @@ pub fn prove_all<I: Isa + Sync>(
     clauses: &mut [Clause],
 ) -> Result<Vec<Proved>, Vec<Failure>> {
     let contracts = Vec::from_iter(checker.functions());
-    let mut ranges = Vec::from_iter(clauses.iter().map(Clause::range));
-    let flows =
-        contracts.par_iter().with_max_len(8).map(|&own| ControlFlow::new(checker, own, data)).collect::<Vec<_>>();
+    let (arguments, storage) = (table_arguments(&checker.certificate), Pool::default());
+    let flows = contracts
+        .par_iter()
+        .with_max_len(8)
+        .map(|&own| ControlFlow::new(checker, own, data, arguments))
+        .collect::<Vec<_>>();
     let own_clauses = |own: &Contract| own.first_clause..own.first_clause + own.clauses;
-    let hints = |own: &Contract| own_clauses(own).filter(|&it| clauses[it as usize].kind == clause::ARGUMENT);
+    let is_hint =
+        Vec::from_iter(clauses.iter().map(|it| it.kind == clause::ARGUMENT && it.range::<I::Word>().is_some()));
+    let hints = |own: &Contract| own_clauses(own).filter(|&it| is_hint[it as usize]);
     let has_hints = Vec::from_iter(contracts.iter().map(|own| hints(own).next().is_some()));
 
     let (mut proved, mut failures) = (Vec::from_iter(contracts.iter().map(|_| None::<Proved>)), Vec::new());
@@ -59,9 +60,7 @@ pub fn prove_all<I: Isa + Sync>(
     while let Some(mut level) = levels.pop() {
         level.sort_by_key(|&function| std::cmp::Reverse(contracts[function as usize].size));
         let attempt = |&function: &u32| match &flows[function as usize] {
-            Ok(flow) => {
-                GRAPH.with_borrow_mut(|graph| prove(checker, contracts[function as usize], flow, &ranges, graph))
-            }
+            Ok(flow) => storage.with(|storage| prove(checker, contracts[function as usize], flow, clauses, storage)),
             Err(refusal) => Outcome::Refused(*refusal),
         };
         let outcomes: Vec<Outcome> = level.par_iter().with_max_len(1).map(attempt).collect();
@@ -86,15 +85,10 @@ pub fn prove_all<I: Isa + Sync>(
             }
         }
         for clause in dropped {
-            ranges[clause as usize] = Range::ANY;
+            clauses[clause as usize] = Clause { low: 0, span: u64::MAX, ones: u64::MAX, ..clauses[clause as usize] };
             again.extend(users[clause as usize].drain(..).filter(|&user| proved[user as usize].take().is_some()));
         }
         levels.extend((!again.is_empty()).then_some(again));
-    }
-    for (clause, range) in
-        clauses.iter_mut().zip(ranges).filter(|(it, _)| matches!(it.kind, clause::ARGUMENT | clause::RESULT))
-    {
-        (clause.low, clause.span, clause.ones) = (range.low, range.span, range.ones);
     }
     failures.sort_by_key(|failure| failure.function);
     proved.into_iter().collect::<Option<_>>().ok_or(failures)
@@ -128,14 +122,14 @@ fn prove<I: Isa>(
     checker: &Checker<I>,
     own: Contract,
     flow: &ControlFlow,
-    ranges: &[Range],
-    graph: &mut Graph,
+    clauses: &[Clause],
+    (room, graph): &mut (Room<I::Word>, Graph<I::Word>),
 ) -> Outcome {
-    if let Err(refusal) = explore(checker, own, flow, graph) {
+    if let Err(refusal) = explore(checker, own, flow, room, graph) {
         return Outcome::Refused(refusal);
     }
     let graph = &*graph;
-    let mut solver = Solver::new(graph, ranges);
+    let mut solver = Solver::new(graph, clauses);
     let mut answers = Answers { proofs: vec![NO_PROOF; graph.goals.len()], choices: Vec::new() };
     let (mut proved, mut unprovable) = (Vec::new(), Vec::new());
     for event in &graph.events {
@@ -143,16 +137,18 @@ fn prove<I: Isa>(
             for index in goals.clone() {
                 let goal = &graph.goals[index as usize];
                 let proof = match goal.reason {
-                    Reason::Clause(clause) if ranges[clause as usize] == Range::ANY || unprovable.contains(&clause) => {
+                    Reason::Clause(clause)
+                        if clauses[clause as usize].range::<I::Word>().is_none() || unprovable.contains(&clause) =>
+                    {
                         continue;
                     }
                     Reason::Clause(clause) => {
                         let is_own = (own.first_clause..own.first_clause + own.clauses).contains(&clause);
-                        let proof = solver.prove(goal, ranges[clause as usize], is_own);
+                        let proof = solver.prove(goal, is_own);
                         if proof.is_some() { &mut proved } else { &mut unprovable }.push(clause);
                         proof.or(Some(NO_PROOF))
                     }
-                    _ => solver.prove(goal, goal.range, is_optional),
+                    _ => solver.prove(goal, is_optional),
                 };
                 if proof.is_none()
                     && !is_optional

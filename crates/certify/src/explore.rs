@@ -4,32 +4,44 @@ use std::ops::Range;
 
 use planish_check::certificate::Contract;
 use planish_check::isa::{Flags, Isa, Pc};
-use planish_check::{Checker, Definition, Edge, Fault, Form, Refusal, Saved, State, Step, Value};
+use planish_check::{Checker, Content, Definition, Edge, Extent, Fault, Form, Integer, RECORD_WORDS, Refusal};
+use planish_check::{Saved, State, Step};
 
 use crate::flow::{ControlFlow, NOWHERE};
 use crate::graph::{Arrival, Event, Graph, Join, Knowledge, Origin, Point, Recorder};
-use crate::room::with_room;
-use crate::shapes::{Class, Classes, Phi, Row, Shape, Values};
+use crate::room::Room;
+use crate::shapes::{Class, Row, Shape, Values};
 
 /// After so many walks, a location that still changes its class gets no more chances.
 const PATIENT_WALKS: u32 = 12;
 const MAX_WALKS: u32 = 40;
 
-enum Work {
-    Edge(Edge, u32),
+enum Work<W> {
+    Edge(Edge<W>, u32),
     Table { table: u32, bytes: u32, block: u32, next: u32 },
     Joins { all: Range<u32>, next: u32 },
 }
 
-struct Explorer<'a, 'w, I> {
-    state: State<'a, 'w, I, Recorder<'a>>,
+/// What earlier walks have learned of a join. Both ascend by location.
+#[derive(Clone, Default)]
+struct Lessons<W> {
+    /// At the head of a cycle, the locations that some edge changes.
+    classes: Vec<(u32, Class<W>, Extent)>,
+    /// The locations that its edges must prepare, and whether as references.
+    prepared: Vec<(u32, bool)>,
+}
+
+struct Explorer<'a, 'w, I: Isa> {
+    state: State<'a, 'w, I, Recorder<'a, I::Word>>,
     flow: &'a ControlFlow,
-    /// By block, what is assumed of the head of a cycle.
-    classes: &'a mut [Classes],
+    /// By block.
+    lessons: &'a mut [Lessons<I::Word>],
+    /// See [`Values::records`].
+    records: Range<i64>,
     is_patient: bool,
     /// By block, its join and the state at its declaration.
-    declared: Vec<(u32, Saved)>,
-    pending: Vec<(Saved, Point, Work)>,
+    declared: Vec<(u32, Saved<I::Word>)>,
+    pending: Vec<(Saved<I::Word>, Point, Work<I::Word>)>,
     steps: u32,
     /// The first fault. It may come from a wrong assumption, so it only ends its path.
     refusal: Option<Refusal>,
@@ -41,16 +53,21 @@ pub fn explore<I: Isa>(
     checker: &Checker<I>,
     own: Contract,
     flow: &ControlFlow,
-    graph: &mut Graph,
+    room: &mut Room<I::Word>,
+    graph: &mut Graph<I::Word>,
 ) -> Result<(), Refusal> {
-    let mut classes = vec![Classes::new(); flow.blocks.len()];
+    let mut lessons = vec![Lessons::default(); flow.blocks.len()];
+    let records = checker.certificate.fields.get(checker.certificate.policy.records).map_or(0..0, |it| {
+        i64::from(it.offset) - i64::from(RECORD_WORDS * I::Word::BYTES)..i64::from(it.offset + it.bytes)
+    });
     for walk in 0..MAX_WALKS {
-        let is_done = with_room(|room, _| {
+        let is_done = room.lend(|room, _| {
             let refusal = |fault| Refusal { offset: own.offset, fault };
             let mut explorer = Explorer {
                 state: State::new(checker, own, room, Recorder::new(graph)).map_err(refusal)?,
                 flow,
-                classes: &mut classes,
+                lessons: &mut lessons,
+                records: records.clone(),
                 is_patient: walk < PATIENT_WALKS,
                 declared: vec![(NOWHERE, Saved::default()); flow.blocks.len()],
                 pending: Vec::new(),
@@ -68,8 +85,8 @@ pub fn explore<I: Isa>(
     Err(Refusal { offset: own.offset, fault: Fault::Join })
 }
 
-impl<I: Isa> Explorer<'_, '_, I> {
-    fn graph(&mut self) -> &mut Graph {
+impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
+    fn graph(&mut self) -> &mut Graph<W> {
         self.state.judge.graph
     }
 
@@ -99,7 +116,7 @@ impl<I: Isa> Explorer<'_, '_, I> {
         Ok(())
     }
 
-    fn postpone(&mut self, work: Work) -> Result<Saved, Fault> {
+    fn postpone(&mut self, work: Work<W>) -> Result<Saved<W>, Fault> {
         let (point, saved) = (self.point(), self.state.save()?);
         self.pending.push((saved, point, work));
         Ok(saved)
@@ -135,12 +152,12 @@ impl<I: Isa> Explorer<'_, '_, I> {
         }
     }
 
-    fn step(&mut self, pc: Pc) -> Result<Step, Fault> {
+    fn step(&mut self, pc: Pc) -> Result<Step<W>, Fault> {
         (self.state.judge.offset, self.steps) = (pc.offset, self.steps + 1);
         self.state.step(pc)
     }
 
-    fn follow(&mut self, edge: Edge, to: u32) -> Result<Option<u32>, Fault> {
+    fn follow(&mut self, edge: Edge<W>, to: u32) -> Result<Option<u32>, Fault> {
         let pc = self.state.follow(edge)?;
         self.go_to(pc, to)
     }
@@ -173,12 +190,23 @@ impl<I: Isa> Explorer<'_, '_, I> {
     }
 
     fn arrive(&mut self, block: u32) -> Result<(), Fault> {
-        let ((join, saved), point) = (self.declared[block as usize], self.point());
+        let (join, saved) = self.declared[block as usize];
+        let is_due = |&&(location, is_reference): &&(u32, bool)| {
+            let content = self.state.locations()[location as usize];
+            if is_reference { !self.state.is_given_reference(content) } else { content.extent() == Extent::Narrow }
+        };
+        let prepared = Vec::from_iter(self.lessons[block as usize].prepared.iter().filter(is_due).copied());
+        self.graph().events.push(Event::Number(prepared.len() as u32));
+        for (location, is_reference) in prepared {
+            self.graph().events.push(Event::Number(2 * location + u32::from(is_reference)));
+            self.state.prepare(location, is_reference)?;
+        }
+        let point = self.point();
         let first = self.graph().changes.len() as u32;
-        let (now, then, terms, recorder) = self.state.compare(&saved);
+        let ([now, then], terms, recorder) = self.state.compare(&saved);
         for (location, (&now, &then)) in (0..).zip(now.iter().zip(then)) {
             if now != then {
-                let value = recorder.value(terms, now);
+                let value = recorder.content(terms, now);
                 recorder.graph.changes.push((location, value));
             }
         }
@@ -227,79 +255,102 @@ impl<I: Isa> Explorer<'_, '_, I> {
         }
     }
 
+    fn values(&self, join: u32) -> Values<'_, W> {
+        let (graph, instance) = (&*self.state.judge.graph, State::<I, Recorder<W>>::INSTANCE.terms / 2);
+        Values { graph, join: &graph.joins[join as usize], records: (instance, self.records.clone()) }
+    }
+
     /// The locations that some edge changes, or that have a class. The state is the one at the join's declaration.
-    fn rows(&mut self, join: u32) -> Vec<Row> {
+    fn rows(&mut self, join: u32) -> Vec<Row<W>> {
         let graph = &*self.state.judge.graph;
         let Join { block, ref arrivals, .. } = graph.joins[join as usize];
-        let (classes, live) = (&self.classes[block as usize], self.flow.blocks[block as usize].live);
+        let (classes, block) = (&self.lessons[block as usize].classes, &self.flow.blocks[block as usize]);
+        let is_dead =
+            |location: u32| location < I::REGISTERS && location != I::STACK && block.live >> location & 1 == 0;
         let changes = arrivals.iter().flat_map(|&arrival| graph.changes(&graph.arrivals[arrival as usize]));
         let mut locations = Vec::from_iter(changes.map(|it| it.0).chain(classes.iter().map(|it| it.0)));
+        // Whatever is dead may change freely.
+        let is_known = |&location: &u32| self.state.locations()[location as usize] != Content::UNKNOWN;
+        locations
+            .extend((0..if block.is_cyclic { I::REGISTERS } else { 0 }).filter(|&it| is_dead(it)).filter(is_known));
         locations.sort_unstable();
         locations.dedup();
         let row = |location: u32| {
-            let class = match classes.binary_search_by_key(&location, |it| it.0) {
-                _ if location < I::REGISTERS && location != I::STACK && live >> location & 1 == 0 => Class::Unknown,
-                found => found.map_or(Class::Invariant, |index| classes[index].1),
+            let (class, extent) = match classes.binary_search_by_key(&location, |it| it.0) {
+                _ if is_dead(location) => (Class::Unknown, Extent::Unknown),
+                found => found.map_or((Class::Invariant, Extent::Narrow), |index| (classes[index].1, classes[index].2)),
             };
             let declared = self.state.locations()[location as usize];
-            Row { location, declared: self.state.judge.value(&self.state.terms, declared), class }
+            Row { location, declared: self.state.judge.content(&self.state.terms, declared), class, extent }
         };
         locations.into_iter().map(row).collect()
     }
 
+    /// Lowers each row's extent to what its edges allow. Whole is taken as less than narrow, which says more.
+    fn fit_extents(&self, join: u32, rows: &mut [Row<W>]) {
+        let values = self.values(join);
+        for row in rows.iter_mut().filter(|row| row.extent != Extent::Unknown) {
+            row.extent = match (row.extent, values.extent(row)) {
+                (Extent::Narrow, found) | (found, Extent::Narrow) => found,
+                (old, found) => old.max(found),
+            };
+        }
+    }
+
+    /// Notes what the rows need of the edges. If this walk has not done that, there must be another.
+    fn learn_preparations(&mut self, join: u32, rows: &[Row<W>]) {
+        let values = self.values(join);
+        let need = |row: &Row<W>| match (row.class, row.extent) {
+            (Class::Reference, _) => {
+                Some((row.location, true)).filter(|_| values.on_edges(row).any(|it| !values.is_given_reference(it)))
+            }
+            (Class::Unknown, _) => None,
+            (_, extent) => Some((row.location, false))
+                .filter(|_| extent == Extent::Whole && values.on_edges(row).any(|it| it.extent() == Extent::Narrow)),
+        };
+        let (block, needs) = (values.join.block, Vec::from_iter(rows.iter().filter_map(need)));
+        self.must_repeat |= !needs.is_empty();
+        self.lessons[block as usize].prepared.extend(needs);
+    }
+
     fn enter(&mut self, join: u32) -> Option<u32> {
         let mut rows = self.rows(join);
-        let graph = &*self.state.judge.graph;
-        let values = Values { graph, join: &graph.joins[join as usize] };
-        let (block, arrivals) =
-            (values.join.block, values.join.arrivals.iter().map(|&it| &graph.arrivals[it as usize]));
+        self.fit_extents(join, &mut rows);
+        let values = self.values(join);
+        let (block, graph) = (values.join.block, values.graph);
+        let mut arrivals = values.join.arrivals.iter().map(|&it| &graph.arrivals[it as usize]);
         let charged = arrivals.clone().map(|arrival| arrival.charged).min()?;
         let is_cyclic = self.flow.blocks[block as usize].is_cyclic;
-        if is_cyclic {
-            // Whatever is dead may change freely.
-            let live = self.flow.blocks[block as usize].live | 1 << I::STACK;
-            let is_listed = |location: u32| rows.binary_search_by_key(&location, |row| row.location).is_ok();
-            let dead = Vec::from_iter((0..I::REGISTERS).filter(|&it| live >> it & 1 == 0 && !is_listed(it)));
-            for location in dead {
-                let declared = self.state.locations()[location as usize];
-                rows.push(Row {
-                    location,
-                    declared: self.state.judge.value(&self.state.terms, declared),
-                    class: Class::Unknown,
-                });
-            }
-            rows.sort_unstable_by_key(|row| row.location);
-        }
-        let graph = &*self.state.judge.graph;
-        let values = Values { graph, join: &graph.joins[join as usize] };
         if !is_cyclic {
             values.classify(&mut rows, false, None);
         }
-        let mut arrivals = values.join.arrivals.iter().map(|&it| &graph.arrivals[it as usize]);
         let keeps_flags = !is_cyclic && arrivals.all(|arrival| arrival.keeps_flags);
         let shape = Shape { keeps_flags, charged, ..values.shape(&rows, graph.symbols.len() as u32) };
+        self.learn_preparations(join, &rows);
         self.apply(join, shape);
         Some(block)
     }
 
     /// Does what the checker will do on reading the shape.
-    fn apply(&mut self, join: u32, shape: Shape) {
+    fn apply(&mut self, join: u32, shape: Shape<W>) {
         let state = &mut self.state;
         state.judge.learn(Knowledge::Join(join));
-        let phis = (0..).zip(&shape.phis).map(|(position, _)| Origin::Phi(join, position));
-        for origin in phis.chain(shape.has_counter.then_some(Origin::Counter(join))) {
-            state.terms.fresh(Definition::Any);
+        let phis = (0..).zip(&shape.phis).map(|(position, phi)| (Origin::Phi(join, position), phi.is_reference));
+        for (origin, is_reference) in phis.chain(shape.has_counter.then_some((Origin::Counter(join), false))) {
+            state.terms.fresh(if is_reference { Definition::Reference } else { Definition::Any });
             state.judge.catch_up(&state.terms);
             state.judge.graph.symbols.last_mut().expect("one has just been made").origin = origin;
         }
         let graph = &*state.judge.graph;
         let local = |symbol: u32| graph.symbols.get(symbol as usize).map_or(0, |symbol| symbol.local);
-        let phi = |(symbol, phi): (u32, &Phi)| (phi.location, graph.form(phi.base).plus(&Form::symbol(symbol), 1));
-        let forms = (shape.first_symbol..).zip(&shape.phis).map(phi).chain(shape.others.iter().copied());
-        let values = Vec::from_iter(forms.map(|(location, form)| {
-            (location, form.map_or(Value::UNKNOWN, |form| state.terms.value(&form.renumbered(local))))
-        }));
-        values.into_iter().for_each(|(location, value)| state.set_at_join(location, value));
+        let phis = (shape.first_symbol..).zip(&shape.phis).map(|(symbol, phi)| {
+            (phi.location, phi.extent, graph.form(phi.base).plus(&Form::symbol(symbol), W::ONE).expect("it is short"))
+        });
+        let content = |(location, extent, form): (u32, _, Form<W>)| {
+            (location, state.terms.content(&form.renumbered(local), extent))
+        };
+        let contents = Vec::from_iter(phis.chain(shape.others.iter().copied()).map(content));
+        contents.into_iter().for_each(|(location, content)| state.set_at_join(location, content));
         state.begin_join(shape.charged);
         if !shape.keeps_flags {
             state.status.flags = Flags::Unknown;
@@ -309,8 +360,7 @@ impl<I: Isa> Explorer<'_, '_, I> {
 
     /// Once all of a join's edges are known, corrects what was assumed of them.
     fn revise(&mut self, join: u32) -> Result<(), Fault> {
-        let graph = &*self.state.judge.graph;
-        let Join { block, ref shape, ref arrivals, .. } = graph.joins[join as usize];
+        let Join { block, ref shape, ref arrivals, .. } = self.state.judge.graph.joins[join as usize];
         let Some((shape, _)) = shape else {
             return if arrivals.is_empty() { Ok(()) } else { Err(Fault::Join) };
         };
@@ -319,20 +369,38 @@ impl<I: Isa> Explorer<'_, '_, I> {
         }
         let counter = shape.has_counter.then_some(shape.first_symbol + shape.phis.len() as u32);
         let may_stride = self.flow.blocks[block as usize].is_natural_loop && self.is_patient;
-        let mut rows = self.rows(join);
-        let graph = &*self.state.judge.graph;
-        let values = Values { graph, join: &graph.joins[join as usize] };
-        // The shape has assumed nothing of these.
-        rows.iter_mut().filter(|row| values.starts_unknown(row)).for_each(|row| row.class = Class::Unknown);
-        let before = Vec::from_iter(rows.iter().map(|row| row.class));
-        self.must_repeat |= values.classify(&mut rows, may_stride, counter);
-        for (row, before) in rows.iter_mut().zip(before) {
-            if !self.is_patient && row.class != before && before != Class::Invariant {
-                row.class = Class::Unknown;
+        let assumed = self.rows(join);
+        let mut rows = assumed.clone();
+        self.fit_extents(join, &mut rows);
+        let (values, known) = (self.values(join), &self.lessons[block as usize].classes);
+        values.classify(&mut rows, may_stride, counter);
+        let mut has_changed = false;
+        for (row, assumed) in rows.iter_mut().zip(assumed) {
+            // The shape has assumed nothing of a location that starts unknown.
+            if assumed.extent == Extent::Unknown || values.on_edges(row).next() == Some(Content::UNKNOWN) {
+                continue;
             }
+            let is_new = known.binary_search_by_key(&row.location, |it| it.0).is_err();
+            // A stride can only be judged by a walk that has followed as many bits.
+            if matches!(assumed.class, Class::Stride(_))
+                && assumed.extent != row.extent
+                && row.extent != Extent::Unknown
+            {
+                row.class = assumed.class;
+            }
+            if !self.is_patient && row.class != assumed.class && assumed.class != Class::Invariant {
+                (row.class, row.extent) = (Class::Unknown, Extent::Unknown);
+            }
+            let is_kept = |content: Content<W>| {
+                content.extent() == row.declared.extent()
+                    && values.graph.form(content.value()) == values.graph.form(row.declared.value())
+            };
+            has_changed |= row.class != assumed.class
+                || if is_new { !values.on_edges(row).all(is_kept) } else { row.extent != assumed.extent };
         }
-        self.classes[block as usize] =
-            rows.iter().filter(|it| it.class != Class::Invariant).map(|it| (it.location, it.class)).collect();
+        self.must_repeat |= has_changed;
+        self.learn_preparations(join, &rows);
+        self.lessons[block as usize].classes = rows.iter().map(|it| (it.location, it.class, it.extent)).collect();
         Ok(())
     }
 }

@@ -17,21 +17,9 @@ pub fn fill_in<I: Isa>(checker: &Checker<I>, proved: &[Proved], draft: &mut Draf
     // A type's contract is like that of a function which goes straight to any member of the type.
     for table in &draft.tables {
         for index in 0..table.length {
-            let position = checker
-                .image
-                .number(table.types + index * table.type_bytes, table.type_bytes)
-                .map(|it| it.wrapping_sub(table.first_type));
-            let Some(position) = position.filter(|&position| position < table.callable_types) else { continue };
-            let address = checker
-                .image
-                .number(table.code + 4 * index, 4)
-                .map(|it| it.wrapping_add(table.code).wrapping_sub(I::CODE_BIT));
-            let (_, callee) = address.and_then(|it| checker.certificate.function(it)).ok_or(Fault::Contract)?;
-            uses[(table.first_contract + position) as usize].push(StackUse {
-                depth: 0,
-                checked_at: None,
-                callee: Some(callee),
-            });
+            if let Some((general, member)) = checker.member(table, index)? {
+                uses[general as usize].push(StackUse { depth: 0, checked_at: None, callee: Some(member) });
+            }
         }
     }
 

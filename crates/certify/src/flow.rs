@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use planish_check::certificate::{Contract, flag};
+use planish_check::certificate::{Contract, clause, flag};
 use planish_check::isa::{Flow, Inert, Isa, Pc, Target};
-use planish_check::{Checker, Fault, Refusal};
+use planish_check::{Certificate, Checker, Fault, Integer, Refusal};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -32,7 +32,7 @@ pub struct Block {
     /// The joins that it immediately dominates, each after those that have forward edges to it.
     pub joins: Successors,
     /// A mask of the registers that some path from its start may read.
-    pub live: u32,
+    pub live: u64,
 }
 
 pub struct ControlFlow {
@@ -42,21 +42,22 @@ pub struct ControlFlow {
     pub callees: Vec<u32>,
 }
 
-struct Instruction {
+struct Instruction<W> {
     pc: Pc,
     /// Where control returns to, if this is outlined code.
     link: Option<u32>,
     successors: Successors,
     forks: bool,
     edges_in: u32,
-    registers: Inert,
+    registers: Inert<W>,
 }
 
-struct Decoder<'a, I> {
+struct Decoder<'a, I: Isa> {
     checker: &'a Checker<'a, I>,
     own: Contract,
+    table_arguments: u64,
     data: &'a [Range<u64>],
-    instructions: Vec<Instruction>,
+    instructions: Vec<Instruction<I::Word>>,
     /// By offset, the function's own instructions, and then any others.
     own_index: Vec<u32>,
     other_index: FxHashMap<(u32, Option<u32>), u32>,
@@ -64,10 +65,17 @@ struct Decoder<'a, I> {
 }
 
 impl ControlFlow {
-    pub fn new<I: Isa>(checker: &Checker<I>, own: Contract, data: &[Range<u64>]) -> Result<ControlFlow, Refusal> {
+    /// `table_arguments` is what [`table_arguments`] gives.
+    pub fn new<I: Isa>(
+        checker: &Checker<I>,
+        own: Contract,
+        data: &[Range<u64>],
+        table_arguments: u64,
+    ) -> Result<ControlFlow, Refusal> {
         let (instructions, other_index, callees) = Default::default();
         let own_index = vec![NOWHERE; own.size as usize / 2 + 1];
-        let mut decoder = Decoder { checker, own, data, instructions, own_index, other_index, callees };
+        let mut decoder =
+            Decoder { checker, own, table_arguments, data, instructions, own_index, other_index, callees };
         decoder.reach(Pc::at(own.offset), None);
         let (mut lifter, mut next) = (I::default(), 0);
         while let Some(&Instruction { pc, .. }) = decoder.instructions.get(next) {
@@ -77,7 +85,7 @@ impl ControlFlow {
         let (mut blocks, uses) = gather_blocks(&decoder.instructions);
         add_preheaders(&mut blocks);
         let search = Search::new(&blocks);
-        find_joins(&mut blocks, &search);
+        find_joins(&mut blocks, &search, own.has(flag::INIT));
         find_live_registers(&mut blocks, &uses, &search);
         decoder.callees.sort_unstable();
         decoder.callees.dedup();
@@ -129,11 +137,20 @@ impl<I: Isa> Decoder<'_, I> {
         let range = self.data.get(self.data.partition_point(|range| range.end <= table.into()));
         let end = range.map_or(table, |range| range.end as u32);
         let entries = (table..end).step_by(bytes as usize).filter_map(|at| self.checker.image.number(at, bytes));
-        entries.map(|entry| I::table_target(table, entry)).take_while(|&target| target >= end).collect()
+        entries
+            .map(|entry| I::table_target(table, entry as u32))
+            .take_while(|target| !(table..end).contains(target))
+            .collect()
     }
 
     /// Does what the checker's `transfer` will, given what the link register must hold.
-    fn follow(&mut self, from: Pc, link: Option<u32>, target: Target<()>, registers: &mut Inert) -> Result<u32, Fault> {
+    fn follow(
+        &mut self,
+        from: Pc,
+        link: Option<u32>,
+        target: Target<()>,
+        registers: &mut Inert<I::Word>,
+    ) -> Result<u32, Fault> {
         let (certificate, own) = (&self.checker.certificate, self.own);
         let is_own = |offset: u32| offset.wrapping_sub(own.offset) < own.size;
         let link = registers.code_address.filter(|_| !matches!(target, Target::Next(_))).or(link);
@@ -153,16 +170,18 @@ impl<I: Isa> Decoder<'_, I> {
             Target::Import(number) => Some(certificate.import(number).ok_or(Fault::Call)?),
             Target::Computed(()) => None,
         };
+        let pinned = mask([I::CONTEXT, I::PLATFORM, I::MEMORY]);
         if callee.is_some_and(|(_, callee)| !callee.has(flag::RETURNS) && callee.clauses == 0) {
-            registers.reads |= 1 << I::CONTEXT | 1 << I::PLATFORM;
+            registers.reads |= pinned;
             return Ok(NOWHERE);
         }
         // The certificate does not say which registers are arguments, unless a clause names them.
         let named = callee.into_iter().flat_map(|(_, callee)| certificate.clauses_of(&callee));
         let named = named.chain(certificate.clauses_of(&own).filter(|_| link.is_none())).flatten();
-        let named = named.flat_map(|(_, it)| [it.place, it.ones]).filter_map(|place| 1u32.checked_shl(place));
-        let kept = if link.is_none() { !own.clobbers } else { 0 } | 1 << I::LINK | 1 << I::CONTEXT | 1 << I::PLATFORM;
-        registers.reads |= named.fold(kept, |all, register| all | register) & !registers.writes;
+        let named = named.flat_map(|(_, it)| [it.place, if it.kind < clause::READS { NOWHERE } else { it.target }]);
+        let named = mask(named) | if callee.is_none() { self.table_arguments } else { 0 };
+        let kept = if link.is_none() { !own.clobbers } else { 0 } | 1 << I::LINK | 1 << I::RESULT | pinned;
+        registers.reads |= (named | kept) & !registers.writes;
         registers.writes |= callee.map_or(0, |(_, callee)| callee.clobbers);
         self.callees.extend(callee.map(|(index, _)| index));
         let returns = callee.is_none_or(|(_, callee)| callee.has(flag::RETURNS));
@@ -170,8 +189,20 @@ impl<I: Isa> Decoder<'_, I> {
     }
 }
 
+/// The registers that the check may read at a call through a table.
+pub fn table_arguments(certificate: &Certificate) -> u64 {
+    let types = certificate.contracts.iter().filter(|contract| contract.has(flag::TYPE));
+    let clauses = types.flat_map(|contract| certificate.clauses_of(&contract)).flatten();
+    mask(clauses.filter(|(_, it)| it.kind == clause::ARGUMENT).map(|(_, it)| it.place))
+}
+
+/// Numbers that are no register's are left out.
+fn mask(numbers: impl IntoIterator<Item = u32>) -> u64 {
+    numbers.into_iter().filter_map(|number| 1u64.checked_shl(number)).fold(0, |all, bit| all | bit)
+}
+
 /// Also gives what each block reads and writes.
-fn gather_blocks(instructions: &[Instruction]) -> (Vec<Block>, Vec<Inert>) {
+fn gather_blocks<W: Integer>(instructions: &[Instruction<W>]) -> (Vec<Block>, Vec<Inert<W>>) {
     let mut block_of = vec![NOWHERE; instructions.len()];
     // The entry is an empty block, so that no edge leads to it.
     let mut blocks = vec![Block { pc: instructions[0].pc, successors: [1][..].into(), ..Block::default() }];
@@ -229,10 +260,16 @@ fn add_preheaders(blocks: &mut Vec<Block>) {
     }
 }
 
-fn find_joins(blocks: &mut [Block], search: &Search) {
+/// An initializer's paths do not join on their way out, since only those that succeed must have set the fields.
+fn find_joins(blocks: &mut [Block], search: &Search, is_initializer: bool) {
+    let mut is_tail = vec![false; blocks.len()];
+    for &block in search.reverse_postorder.iter().rev().filter(|_| is_initializer) {
+        let Block { forks, ref successors, .. } = blocks[block as usize];
+        is_tail[block as usize] = !forks && successors.iter().all(|&to| is_tail.get(to as usize).is_none_or(|&it| it));
+    }
     let dominators = immediate_dominators(search);
     for &block in &search.reverse_postorder {
-        if search.predecessors(block).len() > 1 {
+        if search.predecessors(block).len() > 1 && !is_tail[block as usize] {
             let dominator = &mut blocks[dominators[block as usize] as usize];
             dominator.joins.push(block);
             let is_preheader = dominator.successors[..] == [block];
@@ -242,7 +279,7 @@ fn find_joins(blocks: &mut [Block], search: &Search) {
     }
 }
 
-fn find_live_registers(blocks: &mut [Block], uses: &[Inert], search: &Search) {
+fn find_live_registers<W>(blocks: &mut [Block], uses: &[Inert<W>], search: &Search) {
     let mut pending = search.reverse_postorder.clone();
     while let Some(block) = pending.pop() {
         let successors = blocks[block as usize].successors.iter().filter_map(|&to| blocks.get(to as usize));

@@ -7,7 +7,8 @@ use std::ops::Range as Indices;
 
 use planish_check::proof::axiom;
 use planish_check::{
-    Condition, Definition, Fault, Form, Judge, Range, Reason, Span, StackUse, Symbol, Term, Terms, Value,
+    Condition, Content, Definition, Entry, Extent, Fault, Form, Integer, Interval, Judge, Reason, Span, StackUse,
+    Symbol, Term, Terms, Value,
 };
 
 use crate::shapes::Shape;
@@ -23,8 +24,9 @@ pub enum Origin {
     Counter(u32),
 }
 
-pub struct SymbolInfo {
-    pub definition: Definition,
+pub struct SymbolInfo<W> {
+    pub definition: Definition<W>,
+    pub is_narrow: bool,
     pub origin: Origin,
     /// Its number in the checker.
     pub local: Symbol,
@@ -32,18 +34,18 @@ pub struct SymbolInfo {
 }
 
 #[derive(Clone, Copy)]
-pub enum Knowledge {
+pub enum Knowledge<W> {
     Start,
     /// With its number in the checker.
-    Condition(Condition, u32),
+    Condition(Condition<W>, u32),
     Axiom(Symbol),
     Join(u32),
 }
 
 /// Nodes are in preorder.
-pub struct Node {
+pub struct Node<W> {
     pub parent: Scope,
-    pub knowledge: Knowledge,
+    pub knowledge: Knowledge<W>,
 }
 
 /// A point of a path: what is known there, and how many symbols and conditions the checker has.
@@ -54,9 +56,9 @@ pub struct Point {
     pub conditions: u32,
 }
 
-pub struct Goal {
-    pub value: Value,
-    pub range: Range,
+pub struct Goal<W> {
+    pub value: Value<W>,
+    pub range: Interval<W>,
     pub reason: Reason,
     pub point: Point,
     /// The instruction's offset in the code.
@@ -75,7 +77,7 @@ pub struct Arrival {
 }
 
 #[derive(Default)]
-pub struct Join {
+pub struct Join<W> {
     pub block: u32,
     pub offset: u32,
     /// The symbols before this one are those that were there at its declaration.
@@ -83,7 +85,7 @@ pub struct Join {
     pub declared: Point,
     pub arrivals: Vec<u32>,
     /// Present once it has been entered, with its node.
-    pub shape: Option<(Shape, Scope)>,
+    pub shape: Option<(Shape<W>, Scope)>,
 }
 
 /// What the checker will read, in order.
@@ -107,28 +109,28 @@ pub enum Event {
 }
 
 #[derive(Default)]
-pub struct Graph {
-    pub symbols: Vec<SymbolInfo>,
-    pub sums: Vec<Form>,
-    pub nodes: Vec<Node>,
-    pub goals: Vec<Goal>,
-    pub joins: Vec<Join>,
+pub struct Graph<W> {
+    pub symbols: Vec<SymbolInfo<W>>,
+    pub sums: Vec<Form<W>>,
+    pub nodes: Vec<Node<W>>,
+    pub goals: Vec<Goal<W>>,
+    pub joins: Vec<Join<W>>,
     pub arrivals: Vec<Arrival>,
-    pub changes: Vec<(u32, Value)>,
+    pub changes: Vec<(u32, Content<W>)>,
     pub events: Vec<Event>,
     pub last_steps: u32,
     pub stack_uses: Vec<StackUse>,
 }
 
-impl Graph {
-    pub fn form(&self, value: Value) -> Form {
+impl<W: Integer> Graph<W> {
+    pub fn form(&self, value: Value<W>) -> Form<W> {
         value.form(|index| self.sums[index])
     }
 
-    pub fn value(&mut self, form: Form) -> Value {
+    pub fn value(&mut self, form: Form<W>) -> Value<W> {
         match *form.terms() {
             [] => Value::constant(form.constant),
-            [Term { symbol, factor: 1 }] => Value::symbol(symbol).plus(form.constant),
+            [Term { symbol, factor }] if factor == W::ONE => Value::symbol(symbol).plus(form.constant),
             _ => {
                 self.sums.push(form.without_constant());
                 Value { terms: 2 * self.sums.len() as u32, offset: form.constant }
@@ -137,34 +139,52 @@ impl Graph {
     }
 
     pub fn is_base_symbol(&self, symbol: Symbol) -> bool {
-        matches!(self.symbols[symbol as usize].definition, Definition::Base | Definition::Buffer { .. })
+        self.symbols[symbol as usize].definition.is_base()
     }
 
     /// Whether the form has no symbols but those of bases.
-    pub fn is_base(&self, form: &Form) -> bool {
+    pub fn is_base(&self, form: &Form<W>) -> bool {
         form.terms().iter().all(|term| self.is_base_symbol(term.symbol))
     }
 
-    pub fn changes(&self, arrival: &Arrival) -> &[(u32, Value)] {
+    /// The operand of a symbol that extends one with zeros.
+    pub fn extended(&self, symbol: Symbol) -> Option<Form<W>> {
+        match self.symbols[symbol as usize].definition {
+            Definition::Extended(value) => Some(self.form(value)),
+            _ => None,
+        }
+    }
+
+    pub fn low_half(&self, form: &Form<W>) -> Form<W> {
+        form.low_half(|symbol| self.extended(symbol))
+    }
+
+    /// So much of a location's contents.
+    pub fn view(&self, content: Content<W>, extent: Extent) -> Form<W> {
+        let form = self.form(content.value());
+        if extent == Extent::Whole { form } else { self.low_half(&form) }
+    }
+
+    pub fn changes(&self, arrival: &Arrival) -> &[(u32, Content<W>)] {
         &self.changes[arrival.changes.start as usize..arrival.changes.end as usize]
     }
 
     /// What a location holds on an edge, given what it held at the join's declaration.
-    pub fn on_edge(&self, arrival: &Arrival, location: u32, declared: Value) -> Value {
+    pub fn on_edge(&self, arrival: &Arrival, location: u32, declared: Content<W>) -> Content<W> {
         let changes = self.changes(arrival);
         changes.binary_search_by_key(&location, |&(it, _)| it).map_or(declared, |index| changes[index].1)
     }
 
     /// A form over a join's symbols, as it is on an edge into that join.
-    pub fn before_join(&self, arrival: &Arrival, form: &Form) -> Option<Form> {
+    pub fn before_join(&self, arrival: &Arrival, form: &Form<W>) -> Option<Form<W>> {
         let (shape, _) = self.joins[arrival.join as usize].shape.as_ref()?;
         form.substitute(|symbol| match self.symbols[symbol as usize].origin {
             Origin::Phi(join, position) if join == arrival.join => {
                 let phi = &shape.phis[position as usize];
-                self.form(self.on_edge(arrival, phi.location, phi.declared)).minus(&self.form(phi.base))
+                self.view(self.on_edge(arrival, phi.location, phi.declared), phi.extent).minus(&self.form(phi.base))
             }
             Origin::Counter(join) if join == arrival.join => {
-                Some(if arrival.is_retreating { Form::symbol(symbol).offset(1) } else { Form::constant(0) })
+                Some(if arrival.is_retreating { Form::symbol(symbol).offset(W::ONE) } else { Form::default() })
             }
             _ => Some(Form::symbol(symbol)),
         })
@@ -180,8 +200,8 @@ impl Graph {
 }
 
 /// Copies the checker's path into a graph, and takes every demand as a goal.
-pub struct Recorder<'g> {
-    pub graph: &'g mut Graph,
+pub struct Recorder<'g, W> {
+    pub graph: &'g mut Graph<W>,
     pub scope: Scope,
     /// The offset of the instruction that is running.
     pub offset: u32,
@@ -191,37 +211,40 @@ pub struct Recorder<'g> {
     conditions: usize,
 }
 
-impl<'g> Recorder<'g> {
-    pub fn new(graph: &'g mut Graph) -> Recorder<'g> {
+impl<'g, W: Integer> Recorder<'g, W> {
+    pub fn new(graph: &'g mut Graph<W>) -> Self {
         graph.clear();
         Recorder { graph, scope: 0, offset: 0, symbols: Vec::new(), sums: Vec::new(), conditions: 0 }
     }
 
     /// Forgets what the checker has, on going back to a point in this scope.
-    pub fn go_back(&mut self, terms: &Terms, scope: Scope) {
+    pub fn go_back(&mut self, terms: &Terms<W>, scope: Scope) {
         self.symbols.truncate(terms.symbols.len());
         self.sums.truncate(terms.sums.len());
         (self.conditions, self.scope) = (terms.conditions.len(), scope);
     }
 
-    pub fn learn(&mut self, knowledge: Knowledge) {
+    pub fn learn(&mut self, knowledge: Knowledge<W>) {
         self.graph.nodes.push(Node { parent: self.scope, knowledge });
         self.scope = self.graph.nodes.len() as Scope - 1;
     }
 
     /// Copies what is new.
-    pub fn catch_up(&mut self, terms: &Terms) -> Point {
+    pub fn catch_up(&mut self, terms: &Terms<W>) -> Point {
         for local in self.symbols.len()..terms.symbols.len() {
             let mut value = |value| self.value(terms, value);
-            let definition = match terms.symbols[local] {
+            let Entry { definition, is_narrow, .. } = terms.symbols[local];
+            let definition = match definition {
                 Definition::Result(operation, a, b) => Definition::Result(operation, value(a), value(b)),
                 Definition::Alias(sum) => Definition::Alias(value(sum)),
+                Definition::Extended(it) => Definition::Extended(value(it)),
                 other => other,
             };
             let (symbol, scope) = (self.graph.symbols.len() as Symbol, self.scope);
             self.symbols.push(symbol);
             self.graph.symbols.push(SymbolInfo {
                 definition,
+                is_narrow,
                 origin: Origin::Instruction,
                 local: local as Symbol,
                 scope,
@@ -238,15 +261,15 @@ impl<'g> Recorder<'g> {
         Point { scope: self.scope, symbols: terms.symbols.count(), conditions: terms.conditions.count() }
     }
 
-    fn form(&self, form: &Form) -> Form {
+    fn form(&self, form: &Form<W>) -> Form<W> {
         form.renumbered(|symbol| self.symbols[symbol as usize])
     }
 
     /// The graph's value for one of the checker's, which has been caught up with.
-    pub fn value(&mut self, terms: &Terms, value: Value) -> Value {
+    pub fn value(&mut self, terms: &Terms<W>, value: Value<W>) -> Value<W> {
         let index = value.terms as usize / 2;
         match value.terms {
-            0 | u32::MAX => value,
+            0 => value,
             odd if odd & 1 == 1 => Value::symbol(self.symbols[index]).plus(value.offset),
             _ => {
                 self.sums.resize(self.sums.len().max(index), 0);
@@ -258,7 +281,16 @@ impl<'g> Recorder<'g> {
         }
     }
 
-    fn add_goals(&mut self, terms: &Terms, goals: impl Iterator<Item = (Form, Range)>, reason: Reason) -> Indices<u32> {
+    pub fn content(&mut self, terms: &Terms<W>, content: Content<W>) -> Content<W> {
+        Content::new(self.value(terms, content.value()), content.extent())
+    }
+
+    fn add_goals(
+        &mut self,
+        terms: &Terms<W>,
+        goals: impl Iterator<Item = (Form<W>, Interval<W>)>,
+        reason: Reason,
+    ) -> Indices<u32> {
         let (first, point) = (self.graph.goals.len() as u32, self.catch_up(terms));
         for (form, range) in goals {
             let value = self.graph.value(self.form(&form));
@@ -268,17 +300,17 @@ impl<'g> Recorder<'g> {
     }
 }
 
-impl Judge for Recorder<'_> {
-    fn require(&mut self, terms: &Terms, form: &Form, range: Range, reason: Reason) -> Result<(), Fault> {
+impl<W: Integer> Judge<W> for Recorder<'_, W> {
+    fn require(&mut self, terms: &Terms<W>, form: &Form<W>, range: Interval<W>, reason: Reason) -> Result<(), Fault> {
         let goals = self.add_goals(terms, [(*form, range)].into_iter(), reason);
         self.graph.events.push(Event::Goals(goals));
         Ok(())
     }
 
-    fn require_one(&mut self, terms: &Terms, spans: &[Span]) -> Result<(), Fault> {
-        let impossible = (Form::constant(1), Range::exactly(0));
+    fn require_one(&mut self, terms: &Terms<W>, spans: &[Span<W>]) -> Result<(), Fault> {
+        let impossible = (Form::constant(W::ONE), Interval::exactly(W::ZERO));
         let mut add =
-            |span: &Span| self.add_goals(terms, span.goals().map(|it| it.unwrap_or(impossible)), Reason::Access);
+            |span: &Span<W>| self.add_goals(terms, span.goals().map(|it| it.unwrap_or(impossible)), Reason::Access);
         let event = match spans {
             [span] => Event::Goals(add(span)),
             _ => Event::Either([add(&spans[0]), add(&spans[1])]),

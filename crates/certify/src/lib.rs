@@ -21,16 +21,17 @@ mod shapes;
 mod solve;
 mod write;
 
-use planish_check::certificate::{Clause, Contract, Field, Policy, Record, Table, VERSION};
+use planish_check::certificate::{Area, Clause, Contract, Field, Policy, Record, Table, VERSION};
 use planish_check::isa::Isa;
 use planish_check::{Certificate, Checker, Fault, Image, Refusal};
 
-pub use room::check_function;
+pub use room::check_functions;
 
 /// A certificate without its proofs. Its clauses are only hints, and its figures for the stack are left at 0.
 #[derive(Clone, Debug, Default)]
 pub struct Draft {
     pub policy: Policy,
+    pub areas: Vec<Area>,
     pub fields: Vec<Field>,
     pub contracts: Vec<Contract>,
     pub clauses: Vec<Clause>,
@@ -53,12 +54,20 @@ impl Failure {
 
 impl Draft {
     fn to_bytes(&self, proofs: &[u8]) -> Vec<u8> {
-        fn counted<R: Record>(records: &[R]) -> impl Iterator<Item = u32> {
-            [records.len() as u32].into_iter().chain(records.iter().flat_map(R::words))
+        fn counted<R: Record>(records: &[R], put: &mut impl FnMut(u32)) {
+            put(records.len() as u32);
+            records.iter().for_each(|record| record.write(put));
         }
-        let head = [VERSION].into_iter().chain(self.policy.words()).chain(counted(&self.fields));
-        let words = head.chain(counted(&self.contracts)).chain(counted(&self.clauses)).chain(counted(&self.tables));
-        words.flat_map(u32::to_le_bytes).chain(proofs.iter().copied()).collect()
+        let mut bytes = VERSION.to_le_bytes().to_vec();
+        let put = &mut |word: u32| bytes.extend(word.to_le_bytes());
+        self.policy.write(put);
+        counted(&self.areas, put);
+        counted(&self.fields, put);
+        counted(&self.contracts, put);
+        counted(&self.clauses, put);
+        counted(&self.tables, put);
+        bytes.extend(proofs);
+        bytes
     }
 }
 

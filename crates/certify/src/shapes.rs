@@ -3,7 +3,7 @@
 //! Where no edge comes back, all the values are known at once. At the head of a cycle, each location is first assumed
 //! never to change. After each walk, those that the back edges contradict move down the list of [`Class`]es.
 
-use planish_check::{Form, Symbol, Value};
+use planish_check::{Content, Definition, Extent, Form, Integer, Symbol, Value};
 use smallvec::SmallVec;
 
 use crate::graph::{Graph, Join};
@@ -12,168 +12,218 @@ use crate::graph::{Graph, Join};
 const MAX_PARTNERS: usize = 12;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Class {
+pub enum Class<W> {
     /// It has one value on all edges.
     #[default]
     Invariant,
     /// Each trip round the loop adds this.
-    Stride(u32),
+    Stride(W),
     /// It is a sum of multiples of other locations, plus something invariant. `changes` says how often that was revised.
     Like {
-        parts: Parts,
+        parts: Parts<W>,
         changes: u32,
     },
     /// It gets a symbol of its own, added to the base that it has on the first edge if `has_base`.
     Phi {
         has_base: bool,
     },
+    Reference,
     Unknown,
 }
 
 /// Locations and their factors. The second may have the factor 0.
-type Parts = [(u32, u32); 2];
+type Parts<W> = [(u32, W); 2];
 
 /// How a location differs from the first edge, on the first edge where it does.
 #[derive(Clone, Copy)]
-struct Change {
+struct Change<W> {
     edge: usize,
-    by: Form,
+    is_whole: bool,
+    by: Form<W>,
 }
 
-impl Change {
+impl<W: Integer> Change<W> {
     /// Its latest symbol and that symbol's factor, or else its constant.
-    fn lead(&self) -> (Option<Symbol>, i32) {
+    fn lead(&self) -> (Option<Symbol>, i64) {
         let lead = self.by.terms().last();
-        (lead.map(|term| term.symbol), lead.map_or(self.by.constant, |term| term.factor) as i32)
+        (lead.map(|term| term.symbol), lead.map_or(self.by.constant, |term| term.factor).signed())
     }
 
     /// The multiple of `other` that has the same lead.
-    fn multiple_of(&self, other: &Change) -> Option<u32> {
+    fn multiple_of(&self, other: &Self) -> Option<W> {
         let ((symbol, amount), (other_symbol, unit)) = (self.lead(), other.lead());
-        ((self.edge, symbol) == (other.edge, other_symbol) && amount.checked_rem(unit)? == 0)
-            .then(|| (amount / unit) as u32)
+        let is_alike = (self.edge, self.is_whole, symbol) == (other.edge, other.is_whole, other_symbol);
+        (is_alike && amount.checked_rem(unit)? == 0).then(|| W::wrap((amount / unit) as u64))
     }
 }
 
-fn row_at(rows: &[Row], location: u32) -> &Row {
+fn row_at<W>(rows: &[Row<W>], location: u32) -> &Row<W> {
     &rows[rows.partition_point(|row| row.location < location)]
 }
 
-/// The classes that are not invariant, by ascending location.
-pub type Classes = Vec<(u32, Class)>;
-
-pub struct Phi {
+pub struct Phi<W> {
     pub location: u32,
-    pub base: Value,
-    /// Its value at the join's declaration.
-    pub declared: Value,
+    pub extent: Extent,
+    pub base: Value<W>,
+    pub is_reference: bool,
+    /// Its contents at the join's declaration.
+    pub declared: Content<W>,
 }
 
 #[derive(Default)]
-pub struct Shape {
+pub struct Shape<W> {
     /// The symbol of the first of the `phis`. The others follow, and then any counter.
     pub first_symbol: Symbol,
-    pub phis: Vec<Phi>,
+    pub phis: Vec<Phi<W>>,
     pub has_counter: bool,
-    /// The other locations that change, and their forms if they are known.
-    pub others: Vec<(u32, Option<Form>)>,
+    /// The other locations that change.
+    pub others: Vec<(u32, Extent, Form<W>)>,
     pub keeps_flags: bool,
     pub charged: u32,
 }
 
 /// One location at a join.
-pub struct Row {
+#[derive(Clone, Copy)]
+pub struct Row<W> {
     pub location: u32,
-    pub declared: Value,
-    pub class: Class,
+    pub declared: Content<W>,
+    pub class: Class<W>,
+    pub extent: Extent,
+}
+
+impl<W: Integer> Row<W> {
+    fn reduced(&self, form: Form<W>) -> Form<W> {
+        if self.extent == Extent::Whole { form } else { form.map(W::shortened) }
+    }
 }
 
 /// The values at a join, by location and by edge.
-pub struct Values<'a> {
-    pub graph: &'a Graph,
-    pub join: &'a Join,
+pub struct Values<'a, W> {
+    pub graph: &'a Graph<W>,
+    pub join: &'a Join<W>,
+    /// The instance's symbol, and the offsets from it at which an own reference is computed.
+    pub records: (Symbol, std::ops::Range<i64>),
 }
 
-impl Values<'_> {
-    fn on_edges(&self, row: &Row) -> impl Iterator<Item = Value> + Clone {
+impl<W: Integer> Values<'_, W> {
+    pub fn on_edges(&self, row: &Row<W>) -> impl Iterator<Item = Content<W>> + Clone {
         let arrivals = self.join.arrivals.iter().map(|&arrival| &self.graph.arrivals[arrival as usize]);
         arrivals.map(|arrival| self.graph.on_edge(arrival, row.location, row.declared))
     }
 
-    fn forms(&self, row: &Row) -> impl Iterator<Item = Form> + Clone {
-        self.on_edges(row).map(|value| self.graph.form(value))
+    fn forms(&self, row: &Row<W>) -> impl Iterator<Item = Form<W>> + Clone {
+        self.on_edges(row).map(|content| self.graph.view(content, row.extent))
     }
 
-    fn first(&self, row: &Row) -> Form {
+    fn first(&self, row: &Row<W>) -> Form<W> {
         self.forms(row).next().expect("a join that is entered has an edge")
     }
 
-    pub fn starts_unknown(&self, row: &Row) -> bool {
-        self.on_edges(row).next() == Some(Value::UNKNOWN)
-    }
-
-    fn is_old(&self, form: &Form) -> bool {
+    fn is_old(&self, form: &Form<W>) -> bool {
         form.terms().last().is_none_or(|term| term.symbol < self.join.old_symbols)
     }
 
-    fn base(&self, form: &Form) -> Option<Symbol> {
-        form.terms()
-            .iter()
-            .find(|term| term.factor == 1 && self.graph.is_base_symbol(term.symbol))
-            .map(|term| term.symbol)
+    fn base(&self, form: &Form<W>) -> Option<Symbol> {
+        let is_base = |symbol, factor| factor == W::ONE && self.graph.is_base_symbol(symbol);
+        form.terms().iter().find(|term| is_base(term.symbol, term.factor)).map(|term| term.symbol)
     }
 
-    fn phi(&self, row: &Row) -> Class {
-        let base = self.base(&self.first(row));
+    /// How much of a location its edges so far let be followed.
+    pub fn extent(&self, row: &Row<W>) -> Extent {
+        let (mut is_narrow, mut was_wide, mut extent) = (W::BITS > 32, false, Extent::Whole);
+        for (content, &arrival) in self.on_edges(row).zip(&self.join.arrivals) {
+            let (value, is_retreating) = (content.value(), self.graph.arrivals[arrival as usize].is_retreating);
+            let fits = value.as_constant().is_some_and(|bits| bits.small().is_some())
+                || value.as_symbol().is_some_and(|symbol| self.graph.symbols[symbol as usize].is_narrow);
+            match content.extent() {
+                Extent::Whole if fits => {}
+                Extent::Whole => (is_narrow, was_wide) = (false, was_wide || !is_retreating),
+                // A loop that counts in 32 bits may start from the low half of anything.
+                Extent::Narrow if is_retreating && was_wide => extent = extent.max(Extent::Low),
+                Extent::Narrow => {}
+                other => extent = extent.max(other),
+            }
+        }
+        if extent == Extent::Whole && is_narrow { Extent::Narrow } else { extent }
+    }
+
+    pub fn is_given_reference(&self, content: Content<W>) -> bool {
+        let symbol = content.value().as_symbol().filter(|_| content.extent() == Extent::Whole);
+        content == Value::ZERO
+            || symbol.is_some_and(|it| self.graph.symbols[it as usize].definition == Definition::Reference)
+    }
+
+    fn holds_references(&self, row: &Row<W>) -> bool {
+        let (instance, offsets) = &self.records;
+        let is_own = |content: Content<W>| {
+            let form = self.graph.form(content.value());
+            content.extent() == Extent::Whole
+                && offsets.contains(&form.constant.signed())
+                && self.base(&form) == Some(*instance)
+        };
+        self.on_edges(row).all(|it| self.is_given_reference(it) || is_own(it))
+            && self.on_edges(row).any(|it| self.is_given_reference(it))
+            && self.on_edges(row).any(|it| it != Value::ZERO)
+    }
+
+    fn phi(&self, row: &Row<W>) -> Class<W> {
+        let base = self.base(&self.first(row)).filter(|_| row.extent == Extent::Whole);
         Class::Phi { has_base: base.is_some() && self.forms(row).all(|form| self.base(&form) == base) }
     }
 
     /// On each edge, the row less its parts.
-    fn rests<'r>(&self, rows: &'r [Row], row: &'r Row, parts: Parts) -> impl Iterator<Item = Option<Form>> + Clone {
+    fn rests<'r>(
+        &self,
+        rows: &'r [Row<W>],
+        row: &'r Row<W>,
+        parts: Parts<W>,
+    ) -> impl Iterator<Item = Option<Form<W>>> + Clone {
         let [a, b] = parts.map(|(location, _)| self.forms(row_at(rows, location)));
-        let subtract = move |(own, (a, b)): (Form, (Form, Form))| {
-            own.plus(&a, parts[0].1.wrapping_neg())?.plus(&b, parts[1].1.wrapping_neg())
+        let subtract = move |(own, (a, b)): (Form<W>, (Form<W>, Form<W>))| {
+            Some(row.reduced(own.plus(&a, parts[0].1.negated())?.plus(&b, parts[1].1.negated())?))
         };
         self.forms(row).zip(a.zip(b)).map(subtract)
     }
 
     /// The row less its parts, if those have symbols and that is the same old form on all edges.
-    fn rest(&self, rows: &[Row], row: &Row, parts: Parts) -> Option<Form> {
+    fn rest(&self, rows: &[Row<W>], row: &Row<W>, parts: Parts<W>) -> Option<Form<W>> {
+        let is_fit = |part: &Row<W>| {
+            matches!(part.class, Class::Phi { .. }) && (part.extent == Extent::Whole) == (row.extent == Extent::Whole)
+        };
+        parts.iter().all(|&(location, _)| is_fit(row_at(rows, location))).then_some(())?;
         let mut rests = self.rests(rows, row, parts);
-        let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() < Form::CAPACITY - 3)?;
-        let have_symbols = parts.iter().all(|&(location, _)| matches!(row_at(rows, location).class, Class::Phi { .. }));
-        (have_symbols && rests.all(|rest| rest == Some(first))).then_some(first)
+        let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() < Form::<W>::CAPACITY - 3)?;
+        rests.all(|rest| rest == Some(first)).then_some(first)
     }
 
-    fn change_of(mut forms: impl Iterator<Item = Option<Form>>) -> Option<Change> {
+    fn change_of(row: &Row<W>, mut forms: impl Iterator<Item = Option<Form<W>>>) -> Option<Change<W>> {
         let first = forms.next()??;
         let (edge, form) = forms.enumerate().find(|(_, form)| *form != Some(first))?;
-        Some(Change { edge, by: form?.minus(&first)? })
+        Some(Change { edge, is_whole: row.extent == Extent::Whole, by: row.reduced(form?.minus(&first)?) })
     }
 
-    fn change(&self, row: &Row) -> Option<Change> {
-        Self::change_of(self.forms(row).map(Some))
+    fn change(&self, row: &Row<W>) -> Option<Change<W>> {
+        Self::change_of(row, self.forms(row).map(Some))
     }
 
     /// Gives each row a class that the edges bear out. `counter` is the loop's symbol in the walk that has just ended.
-    /// Returns whether any class changed.
-    pub fn classify(&self, rows: &mut [Row], may_stride: bool, counter: Option<Symbol>) -> bool {
-        let before = SmallVec::<[Class; 16]>::from_iter(rows.iter().map(|row| row.class));
-        for row in rows.iter_mut() {
-            if self.on_edges(row).any(|value| value == Value::UNKNOWN) {
-                row.class = Class::Unknown;
-            }
+    pub fn classify(&self, rows: &mut [Row<W>], may_stride: bool, counter: Option<Symbol>) {
+        for row in rows.iter_mut().filter(|row| row.extent == Extent::Unknown) {
+            row.class = Class::Unknown;
         }
         let mut open = SmallVec::<[_; 16]>::new();
         for index in 0..rows.len() {
             let row = &rows[index];
             rows[index].class = match row.class {
                 Class::Unknown | Class::Phi { has_base: false } => continue,
-                Class::Phi { has_base: true } => self.phi(row),
+                Class::Invariant if self.stride(row, None, W::ZERO) == Some(W::ZERO) => continue,
+                _ if self.holds_references(row) => Class::Reference,
+                Class::Phi { has_base: true } | Class::Reference => self.phi(row),
                 Class::Like { parts, .. } if self.rest(rows, row, parts).is_some() => continue,
                 Class::Stride(stride) if self.stride(row, counter, stride) == Some(stride) => continue,
-                Class::Invariant if self.stride(row, None, 0) == Some(0) => continue,
-                Class::Invariant if may_stride && let Some(stride) = self.stride(row, None, 0) => Class::Stride(stride),
+                Class::Invariant if may_stride && let Some(stride) = self.stride(row, None, W::ZERO) => {
+                    Class::Stride(stride)
+                }
                 _ => {
                     open.push((self.change(row), index));
                     continue;
@@ -183,40 +233,39 @@ impl Values<'_> {
         if !open.is_empty() {
             self.relate(rows, &mut open);
         }
-        rows.iter().zip(before).any(|(row, before)| row.class != before)
     }
 
     /// What each later edge adds to the first edge's value, after that has had `stride` times the counter added.
-    fn stride(&self, row: &Row, counter: Option<Symbol>, stride: u32) -> Option<u32> {
+    fn stride(&self, row: &Row<W>, counter: Option<Symbol>, stride: W) -> Option<W> {
         let mut forms = self.forms(row);
         let first = forms.next().filter(|first| self.is_old(first))?;
-        let head = first.plus(&counter.map_or(Form::constant(0), Form::symbol), stride)?;
-        let mut steps = forms.map(|form| form.minus(&head)?.as_constant());
+        let head = first.plus(&counter.map_or(Form::default(), Form::symbol), stride)?;
+        let mut steps = forms.map(|form| row.reduced(form.minus(&head)?).as_constant());
         let step = steps.next().unwrap_or(Some(stride))?;
-        (first.terms().len() < Form::CAPACITY - 1 && steps.all(|other| other == Some(step))).then_some(step)
+        (first.terms().len() < Form::<W>::CAPACITY - 1 && steps.all(|other| other == Some(step))).then_some(step)
     }
 
     /// Makes each open row like others, or else gives it a symbol. Simple changes come first, as others are made of them.
-    fn relate(&self, rows: &mut [Row], open: &mut [(Option<Change>, usize)]) {
-        let is_phi = |row: &&Row| matches!(row.class, Class::Phi { .. });
-        let partner = |row: &Row| Some((self.change(row)?, row.location));
-        let mut partners: SmallVec<[(Change, u32); 8]> = rows.iter().filter(is_phi).filter_map(partner).collect();
+    fn relate(&self, rows: &mut [Row<W>], open: &mut [(Option<Change<W>>, usize)]) {
+        let is_phi = |row: &&Row<W>| matches!(row.class, Class::Phi { .. });
+        let partner = |row: &Row<W>| Some((self.change(row)?, row.location));
+        let mut partners: SmallVec<[(Change<W>, u32); 8]> = rows.iter().filter(is_phi).filter_map(partner).collect();
         open.sort_by_key(|(change, _)| change.map(|change| (change.by.terms().len(), change.lead().1.unsigned_abs())));
         for &(change, index) in &*open {
             let row = &rows[index];
             let changes = if let Class::Like { changes, .. } = row.class { changes + 1 } else { 0 };
-            let multiples = |change: Change| {
+            let multiples = |change: Change<W>| {
                 let recent = partners.iter().rev().take(MAX_PARTNERS);
                 recent.filter_map(move |(other, location)| Some((*location, change.multiple_of(other)?)))
             };
-            let like = |first: (u32, u32)| {
+            let like = |first: (u32, W)| {
                 // A number and a variable that happen to change by constants would only hide each other's ranges.
-                let is_number = |row: &Row| self.first(row).as_constant().is_some();
+                let is_number = |row: &Row<W>| self.first(row).as_constant().is_some();
                 if change?.lead().0.is_none() && is_number(row) != is_number(row_at(rows, first.0)) {
                     return None;
                 }
-                let alone = [first, (first.0, 0)];
-                let left = Self::change_of(self.rests(rows, row, alone)).filter(|left| left.lead().0.is_some());
+                let alone = [first, (first.0, W::ZERO)];
+                let left = Self::change_of(row, self.rests(rows, row, alone)).filter(|left| left.lead().0.is_some());
                 let mut choices =
                     [alone].into_iter().chain(left.into_iter().flat_map(multiples).map(|second| [first, second]));
                 choices.find(|&parts| self.rest(rows, row, parts).is_some()).map(|parts| Class::Like { parts, changes })
@@ -232,26 +281,33 @@ impl Values<'_> {
 
     /// The shape that the rows' classes give, if its symbols start at `first_symbol`. What a class needs of the first
     /// edge may not hold yet; then the location is unknown, until the next walk has a better class.
-    pub fn shape(&self, rows: &[Row], first_symbol: Symbol) -> Shape {
-        let is_known = |row: &Row| self.on_edges(row).all(|value| value != Value::UNKNOWN);
+    pub fn shape(&self, rows: &[Row<W>], first_symbol: Symbol) -> Shape<W> {
         let mut shape = Shape { first_symbol, ..Shape::default() };
-        let is_phi = |row: &Row| match row.class {
-            _ if !is_known(row) => false,
-            Class::Phi { .. } => true,
+        let is_phi = |row: &Row<W>| match row.class {
+            _ if row.extent == Extent::Unknown => false,
+            Class::Phi { .. } | Class::Reference => true,
             Class::Invariant => !self.is_old(&self.first(row)),
             Class::Like { parts, .. } => self.rest(rows, row, parts).is_none(),
             Class::Stride(_) | Class::Unknown => false,
         };
-        let (phis, others): (SmallVec<[&Row; 16]>, SmallVec<[&Row; 16]>) = rows.iter().partition(|row| is_phi(row));
-        for row in phis {
-            let base = self.base(&self.first(row)).filter(|_| row.class != Class::Phi { has_base: false });
-            let base = base.map_or(Value::constant(0), Value::symbol);
-            shape.phis.push(Phi { location: row.location, base, declared: row.declared });
+        let (phis, others): (SmallVec<[&Row<W>; 16]>, SmallVec<[&Row<W>; 16]>) =
+            rows.iter().partition(|row| is_phi(row));
+        for &Row { location, declared, class, extent } in phis.iter().copied() {
+            let (row, is_reference) = (row_at(rows, location), class == Class::Reference);
+            let has_base = extent == Extent::Whole && !is_reference && class != Class::Phi { has_base: false };
+            let base = self.base(&self.first(row)).filter(|&base| has_base && base < self.join.old_symbols);
+            shape.phis.push(Phi {
+                location,
+                extent,
+                base: base.map_or(Value::ZERO, Value::symbol),
+                is_reference,
+                declared,
+            });
         }
         let counter = Form::symbol(first_symbol + shape.phis.len() as Symbol);
         for row in others {
             let form = match row.class {
-                _ if !is_known(row) => None,
+                _ if row.extent == Extent::Unknown => None,
                 Class::Invariant => Some(self.first(row)),
                 Class::Stride(stride) => {
                     shape.has_counter = true;
@@ -264,10 +320,12 @@ impl Values<'_> {
                         sum.plus(&Form::symbol(first_symbol + position as Symbol), factor)
                     })
                 }
-                Class::Phi { .. } | Class::Unknown => None,
+                Class::Phi { .. } | Class::Reference | Class::Unknown => None,
             };
-            if form != (row.declared != Value::UNKNOWN).then(|| self.graph.form(row.declared)) {
-                shape.others.push((row.location, form));
+            match form {
+                Some(form) => shape.others.push((row.location, row.extent, form)),
+                None if row.declared == Content::UNKNOWN => {}
+                None => shape.others.push((row.location, Extent::Unknown, Form::default())),
             }
         }
         shape

@@ -1,9 +1,9 @@
 //! Writes a function's proof, with only the claims that it uses. `planish-check` describes the format.
 
-use planish_check::joins::{HAS_COUNTER, KEEPS_FLAGS};
+use planish_check::joins::{HAS_COUNTER, KEEPS_FLAGS, REFERENCE};
 use planish_check::proof::{Rule, Source};
 use planish_check::walk::{ARRIVE, DECLARE};
-use planish_check::{Definition, Form, Symbol};
+use planish_check::{Definition, Extent, Form, Integer, Symbol};
 
 use crate::graph::{Event, Graph, Join, Knowledge, Point};
 use crate::solve::{Citation, NO_PROOF, ProofId, Solver, Step, excess_zeros};
@@ -24,7 +24,8 @@ pub struct Written {
 struct Bytes(Vec<u8>);
 
 impl Bytes {
-    fn number(&mut self, mut number: u32) {
+    fn number(&mut self, number: impl Into<u64>) {
+        let mut number = number.into();
         while number >= 0x80 {
             self.0.push(number as u8 | 0x80);
             number >>= 7;
@@ -32,11 +33,11 @@ impl Bytes {
         self.0.push(number as u8);
     }
 
-    fn signed(&mut self, number: u32) {
-        self.number(number << 1 ^ (number as i32 >> 31) as u32);
+    fn signed(&mut self, number: impl Integer) {
+        self.number((number.signed() << 1 ^ number.signed() >> 63) as u64);
     }
 
-    fn form(&mut self, form: &Form, symbols: u32, local: impl Fn(Symbol) -> Symbol) {
+    fn form<W: Integer>(&mut self, form: &Form<W>, symbols: u32, local: impl Fn(Symbol) -> Symbol) {
         self.number(form.terms().len() as u32);
         for term in form.terms() {
             self.number(symbols - 1 - local(term.symbol));
@@ -46,9 +47,9 @@ impl Bytes {
     }
 }
 
-struct Writer<'a> {
-    graph: &'a Graph,
-    solver: &'a Solver<'a>,
+struct Writer<'a, W> {
+    graph: &'a Graph<W>,
+    solver: &'a Solver<'a, W>,
     is_metered: bool,
     /// By join, the claims that are used. By claim, its position among the checker's. By node, how many those are.
     claims: Vec<Vec<u32>>,
@@ -57,7 +58,7 @@ struct Writer<'a> {
     assumed: Vec<u32>,
 }
 
-pub fn write(graph: &Graph, solver: &Solver, answers: &Answers, is_metered: bool) -> Written {
+pub fn write<W: Integer>(graph: &Graph<W>, solver: &Solver<W>, answers: &Answers, is_metered: bool) -> Written {
     let (claims, positions) = (vec![Vec::new(); graph.joins.len()], vec![0; solver.claims.len()]);
     let mut writer =
         Writer { graph, solver, is_metered, claims, positions, claim_counts: Vec::new(), assumed: Vec::new() };
@@ -69,7 +70,7 @@ pub fn write(graph: &Graph, solver: &Solver, answers: &Answers, is_metered: bool
     Written { bytes, assumed: writer.assumed }
 }
 
-impl Writer<'_> {
+impl<W: Integer> Writer<'_, W> {
     fn find_used(&mut self, roots: &[ProofId]) {
         let (mut pending, solver) = (roots.to_vec(), self.solver);
         let (mut seen, mut seen_claims) = (vec![false; solver.proofs.len()], vec![false; solver.claims.len()]);
@@ -77,7 +78,7 @@ impl Writer<'_> {
             let (Citation { source, index, operands, narrowing }, parts) = match solver.proofs[proof as usize].step {
                 _ if std::mem::replace(&mut seen[proof as usize], true) => continue,
                 Step::Any => continue,
-                Step::Meet(a, b) => {
+                Step::Meet(a, b) | Step::Halves(a, b) => {
                     pending.extend([a, b]);
                     continue;
                 }
@@ -177,22 +178,31 @@ impl Writer<'_> {
         }
         let (symbols, mut next) = (declared.symbols + shape.phis.len() as u32 + u32::from(shape.has_counter), 0);
         out.number(shape.phis.len() as u32);
+        let position = |next: &mut u32, location: u32, extent: Extent| {
+            4 * (location - std::mem::replace(next, location + 1)) + extent as u32
+        };
         for phi in &shape.phis {
-            out.number(phi.location - std::mem::replace(&mut next, phi.location + 1));
-            out.number(self.graph.form(phi.base).terms().first().map_or(0, |base| self.local(base.symbol) + 1));
+            out.number(position(&mut next, phi.location, phi.extent));
+            out.number(if phi.is_reference {
+                REFERENCE
+            } else {
+                phi.base.as_symbol().map_or(0, |base| self.local(base) + 2)
+            });
         }
         out.number(shape.others.len() as u32);
         next = 0;
-        for (location, form) in &shape.others {
-            out.number(2 * (location - std::mem::replace(&mut next, location + 1)) + u32::from(form.is_some()));
-            form.iter().for_each(|form| out.form(form, symbols, |symbol| self.local(symbol)));
+        for &(location, extent, ref form) in &shape.others {
+            out.number(position(&mut next, location, extent));
+            if extent != Extent::Unknown {
+                out.form(form, symbols, |symbol| self.local(symbol));
+            }
         }
         out.number(self.claims[join as usize].len() as u32);
         for claim in self.claims[join as usize].iter().map(|&claim| &self.solver.claims[claim as usize]) {
             out.form(&claim.form, symbols, |symbol| self.local(symbol));
             out.signed(claim.range.low);
-            out.number(claim.range.span);
-            out.number(excess_zeros(claim.range));
+            out.number(claim.range.span.into());
+            out.number(excess_zeros(claim.range).into());
         }
         out.0
     }
@@ -201,6 +211,9 @@ impl Writer<'_> {
         let data = &self.graph.arrivals[arrival as usize];
         let join = &self.graph.joins[data.join as usize];
         let (shape, _) = join.shape.as_ref().expect("a join with an edge is entered");
+        if data.is_dead {
+            return;
+        }
         if shape.has_counter {
             let counter = Form::symbol(shape.first_symbol + shape.phis.len() as Symbol);
             let witness = self.graph.before_join(data, &counter).expect("it is short");
@@ -219,8 +232,8 @@ impl Writer<'_> {
         let (fact, own, factor, parts) = match self.solver.proofs[proof as usize].step {
             _ if proof == NO_PROOF => return,
             Step::Any => return rule(out, Rule::Any, 0),
-            Step::Meet(a, b) => {
-                rule(out, Rule::Meet, 0);
+            step @ (Step::Meet(a, b) | Step::Halves(a, b)) => {
+                rule(out, if matches!(step, Step::Meet(..)) { Rule::Meet } else { Rule::Halves }, 0);
                 return [a, b].into_iter().for_each(|part| self.proof(out, part, point));
             }
             Step::Multiple { fact, factor, rest } => (fact, Rule::Multiple(fact.source), factor, [rest, NO_PROOF]),
@@ -230,6 +243,7 @@ impl Writer<'_> {
         };
         let distance = match fact.source {
             Source::Symbol | Source::Definition | Source::Axiom => point.symbols - self.local(fact.index),
+            Source::Lemma => 1,
             Source::Claim => self.claim_counts[point.scope as usize] - self.positions[fact.index as usize],
             Source::Left | Source::Right | Source::Difference => {
                 match self.graph.nodes[fact.index as usize].knowledge {
@@ -239,6 +253,9 @@ impl Writer<'_> {
             }
         };
         rule(out, own, distance - 1);
+        if fact.source == Source::Lemma {
+            out.form(&self.solver.lemmas[fact.index as usize], point.symbols, |symbol| self.local(symbol));
+        }
         fact.operands.into_iter().for_each(|operand| self.proof(out, operand, point));
         out.signed(factor);
         [fact.narrowing].into_iter().chain(parts).for_each(|part| self.proof(out, part, point));

@@ -40,7 +40,7 @@ impl Figure {
 pub fn needs(policy: &Policy, own: &Contract, used: StackUse) -> impl Iterator<Item = (Figure, u64)> + use<> {
     let (depth, callee) = (u64::from(used.depth), used.callee.unwrap_or_default());
     let bytes = depth + u64::from(callee.stack);
-    let to_import = if callee.has(flag::IMPORT) { 1 } else { u64::from(callee.stack_to_import) };
+    let to_import = if callee.is_host() { 1 + u64::from(callee.stack) } else { u64::from(callee.stack_to_import) };
     let to_import = (to_import > 0).then_some(depth + to_import);
     // A call from the host is the first or a nested one, and a check bounds only a nested one.
     let (is_entry, checked_at) = (own.has(flag::ENTRY), used.checked_at.map(u64::from));
@@ -54,7 +54,7 @@ pub fn needs(policy: &Policy, own: &Contract, used: StackUse) -> impl Iterator<I
         (Figure::PastCheck, checked_at.map(|at| bytes.saturating_sub(at))),
         (Figure::PastCheckToImport, checked_at.zip(to_import).map(|(at, bytes)| bytes.saturating_sub(at).max(1))),
         (Figure::BeforeCheck, is_before_check.then_some(bytes)),
-        (Figure::BeforeCheck, (is_before_check && callee.has(flag::IMPORT | flag::LIMITED)).then_some(u64::MAX)),
+        (Figure::BeforeCheck, (is_before_check && (callee.is_host() || callee.has(flag::LIMITED))).then_some(u64::MAX)),
         (Figure::Lead, callee.has(flag::ENTRY).then_some(depth)),
     ]
     .into_iter()

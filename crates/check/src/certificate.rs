@@ -1,11 +1,12 @@
 //! The format of a certificate.
 //!
-//! It is a sequence of little-endian words: [`VERSION`], the [`Policy`], and the lengths and records of the fields,
-//! contracts, clauses and tables. The functions' proofs follow, as bytes. Where a word may be absent, [`NONE`] says so.
+//! It is a sequence of little-endian 32-bit words: [`VERSION`], the [`Policy`], and the lengths and records of the
+//! areas, fields, contracts, clauses and tables. The functions' proofs follow, as bytes. Where a word may be absent,
+//! [`NONE`] says so.
 
 use core::marker::PhantomData;
 
-use crate::{Fault, Range};
+use crate::{Fault, Integer, Interval};
 
 pub const VERSION: u32 = 1;
 pub const NONE: u32 = u32::MAX;
@@ -13,28 +14,52 @@ pub const NONE: u32 = u32::MAX;
 /// A structure of words.
 pub trait Record: Copy {
     const WORDS: usize;
-    fn from_words(word: impl FnMut() -> u32) -> Self;
-    fn words(&self) -> impl Iterator<Item = u32>;
+    fn read(next: &mut impl FnMut() -> u32) -> Self;
+    fn write(self, put: &mut impl FnMut(u32));
+}
+
+impl Record for u32 {
+    const WORDS: usize = 1;
+
+    fn read(next: &mut impl FnMut() -> u32) -> u32 {
+        next()
+    }
+
+    fn write(self, put: &mut impl FnMut(u32)) {
+        put(self);
+    }
+}
+
+impl Record for u64 {
+    const WORDS: usize = 2;
+
+    fn read(next: &mut impl FnMut() -> u32) -> u64 {
+        u64::from(next()) | u64::from(next()) << 32
+    }
+
+    fn write(self, put: &mut impl FnMut(u32)) {
+        [self as u32, (self >> 32) as u32].into_iter().for_each(put);
+    }
 }
 
 macro_rules! records {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident,)* })*) => {$(
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $ty:ty,)* })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         pub struct $name {
-            $($(#[$field_doc])* pub $field: u32,)*
+            $($(#[$field_doc])* pub $field: $ty,)*
         }
 
         impl Record for $name {
-            const WORDS: usize = [$(stringify!($field)),*].len();
+            const WORDS: usize = 0 $(+ <$ty>::WORDS)*;
 
             #[inline]
-            fn from_words(mut word: impl FnMut() -> u32) -> $name {
-                $name { $($field: word(),)* }
+            fn read(next: &mut impl FnMut() -> u32) -> $name {
+                $name { $($field: <$ty>::read(next),)* }
             }
 
-            fn words(&self) -> impl Iterator<Item = u32> {
-                [$(self.$field),*].into_iter()
+            fn write(self, put: &mut impl FnMut(u32)) {
+                $(self.$field.write(put);)*
             }
         }
     )*};
@@ -44,142 +69,207 @@ records! {
     /// What holds of the whole object.
     Policy {
         /// See [`crate::isa::Isa::ID`].
-        isa,
-        instance_bytes,
-        /// The offset of the context in the instance. The fields lie below it, and the memories above.
-        context,
-        /// The index of the plain field that holds the tables' elements, which may be accessed at computed offsets.
-        elements,
+        isa: u32,
+        /// The offset of the context in the instance. The memories that it holds lie from there on.
+        context: u32,
+        /// The index of the plain field that holds tables' elements, which may be accessed at computed offsets.
+        elements: u32,
+        /// The index of the field that holds the records which the instance's own function references point to.
+        records: u32,
+        /// The area that has guard pages, how far those reach, and the function that a fault in them leads to.
+        guarded: u32,
+        guarded_bytes: u64,
+        guard_stub: u32,
         /// The offset of the code that unwinds to the innermost entry. It is checked anew for each entry.
-        leave,
+        leave: u32,
         /// The offset in an entry's frame of the host's platform register. Without it, no code changes that register.
-        platform_slot,
+        platform_slot: u32,
         /// A mask of the registers that no code changes, so that a trap need not restore them.
-        unchanged,
-        /// Not 0 if code may call an import that returns, and so be re-entered.
-        is_reentrant,
+        unchanged: u64,
+        /// Not 0 if code may call the host and go on, and so be re-entered.
+        is_reentrant: u32,
         /// The most native stack that a call takes. `budget.rs` explains the next five.
-        stack_bytes,
-        lead,
-        reach,
-        past_check,
-        past_check_to_import,
-        before_check,
+        stack_bytes: u32,
+        lead: u32,
+        reach: u32,
+        past_check: u32,
+        past_check_to_import: u32,
+        before_check: u32,
     }
 
-    /// A part of the instance's state. The fields ascend, and code may touch nothing between them.
+    /// Bytes that stay at one address for a whole call. The first area is the instance.
+    Area {
+        /// See [`holds`].
+        holds: u32,
+        /// The bytes in one of the elements that its size counts.
+        unit: u32,
+        /// The range of its length. It may grow during a call.
+        least: u64,
+        most: u64,
+    }
+
+    /// A part of an area. The fields ascend, and code may touch nothing between them.
     Field {
-        /// From the start of the instance.
-        offset,
-        bytes,
-        /// See [`kind`].
-        kind,
-        /// The range of what a word may hold, unless it is plain.
-        low,
-        span,
+        area: u32,
+        offset: u32,
+        bytes: u32,
+        /// See [`kind`] and [`usage`].
+        kind: u32,
+        usage: u32,
+        /// The area that it points to or measures.
+        target: u32,
+        /// The range of a number.
+        low: u64,
+        span: u64,
     }
 
     /// What a function needs and does. Functions come first, by offset, then imports by number, then tables' types.
     Contract {
         /// See [`flag`].
-        flags,
+        flags: u32,
         /// Its offset in the code, or an import's number.
-        offset,
-        size,
+        offset: u32,
+        size: u32,
         /// A mask of the registers that it may change.
-        clobbers,
-        /// The bytes above its stack pointer that hold arguments and results.
-        stack_arguments,
-        /// The most by which it lowers the stack pointer.
-        frame,
-        /// The most stack that it and its callees take before a check of the limit, in all and at a call of an import.
-        stack,
-        stack_to_import,
-        first_clause,
-        clauses,
-        /// The offset of its proof among the proofs.
-        proof,
-        proof_bytes,
+        clobbers: u64,
+        /// The bytes above its caller's stack pointer that hold arguments and results.
+        stack_arguments: u32,
+        /// The most by which it lowers that stack pointer.
+        frame: u32,
+        /// The most stack that it and its callees take before a check of the limit, in all and at a call of the host.
+        stack: u32,
+        stack_to_import: u32,
+        first_clause: u32,
+        clauses: u32,
+        /// Where its proof lies among the proofs.
+        proof: u32,
+        proof_bytes: u32,
     }
 
-    /// A condition on an argument or a result.
+    /// A condition on an argument or a result. [`clause`] says what each kind makes of the last four members.
     Clause {
-        /// See [`clause`].
-        kind,
+        kind: u32,
         /// A register's number, or the count of registers plus a number of words above the stack pointer.
-        place,
-        /// A range. For a buffer, `low` bytes and `span` more for each unit in the place `ones`, unless that is absent.
-        low,
-        span,
-        ones,
+        place: u32,
+        /// See [`sort`].
+        sort: u32,
+        target: u32,
+        low: u64,
+        span: u64,
+        ones: u64,
     }
 
     /// A table of functions, with a table of their types' numbers.
     Table {
-        /// The offset in the code of the words that give each function's distance from there.
-        code,
-        types,
-        type_bytes,
-        length,
+        /// The offset in the code of the 32-bit words that give each function's distance from there.
+        code: u32,
+        types: u32,
+        type_bytes: u32,
+        length: u32,
         /// So many numbers from `first_type` on can be called, under as many contracts from `first_contract` on.
-        callable_types,
-        first_type,
-        first_contract,
+        callable_types: u32,
+        first_type: u32,
+        first_contract: u32,
     }
+}
+
+/// What an [`Area`] holds.
+pub mod holds {
+    pub const FIELDS: u32 = 0;
+    pub const BYTES: u32 = 1;
+    pub const REFERENCES: u32 = 2;
 }
 
 /// Kinds of [`Field`].
 pub mod kind {
     /// It may hold anything.
     pub const PLAIN: u32 = 0;
-    pub const RANGED: u32 = 1;
-    /// It holds the context plus a number in its range.
-    pub const POINTER: u32 = 2;
+    pub const NUMBER: u32 = 1;
+    pub const REFERENCE: u32 = 2;
+    /// It points to its target. Code may only make it point `low` bytes into the instance.
+    pub const POINTER: u32 = 3;
     /// It points to the frame that a trap returns from.
-    pub const UNWIND: u32 = 3;
+    pub const UNWIND: u32 = 4;
     /// The lowest stack pointer that recursion may reach.
-    pub const LIMIT: u32 = 4;
-    /// The guest's stack pointer, whose range is from the least signed word up to its first value.
-    pub const GUEST_STACK: u32 = 5;
+    pub const LIMIT: u32 = 5;
     /// The slice of fuel.
     pub const FUEL: u32 = 6;
+    /// The guest's stack pointer, whose range is from the least signed 32-bit number up to its first value.
+    pub const GUEST_STACK: u32 = 7;
+}
+
+/// Flags of a [`Field`].
+pub mod usage {
+    pub const READ_ONLY: u32 = 1 << 0;
+    /// The initializer need not set it.
+    pub const GIVEN: u32 = 1 << 1;
+    /// Others may give it values outside its range.
+    pub const VOLATILE: u32 = 1 << 2;
+    /// Its target has at least so many elements.
+    pub const FITS: u32 = 1 << 3;
+    /// Code may only raise it, and no further than its target allows.
+    pub const GROWS: u32 = 1 << 4;
 }
 
 /// Flags of a [`Contract`].
 pub mod flag {
     /// The host may call it. Any other function is private.
     pub const ENTRY: u32 = 1 << 0;
-    /// An entry that gives the fields their first values.
+    /// The entry that gives the fields their first values, or returns a code other than 0.
     pub const INIT: u32 = 1 << 1;
-    pub const IMPORT: u32 = 1 << 2;
+    /// The entry after which they have none.
+    pub const DEINIT: u32 = 1 << 2;
+    pub const IMPORT: u32 = 1 << 3;
+    /// An import that calls no entry.
+    pub const LIBRARY: u32 = 1 << 4;
     /// It is no function, but holds of each that a table has under one type.
-    pub const TYPE: u32 = 1 << 3;
-    pub const RETURNS: u32 = 1 << 4;
-    /// A private function needs the context in its register, and the fields in their ranges.
-    pub const CONTEXT: u32 = 1 << 5;
+    pub const TYPE: u32 = 1 << 5;
+    pub const RETURNS: u32 = 1 << 6;
+    /// It needs the fields to have their values.
+    pub const FIELDS: u32 = 1 << 7;
+    /// It needs that, and the context in its register.
+    pub const CONTEXT: u32 = 1 << 8;
+    /// It needs the address of the guarded area in its register.
+    pub const MEMORY: u32 = 1 << 9;
     /// It needs a frame for traps to return from.
-    pub const TRAPS: u32 = 1 << 6;
+    pub const TRAPS: u32 = 1 << 10;
     /// It needs a limit on the stack.
-    pub const LIMITED: u32 = 1 << 7;
+    pub const LIMITED: u32 = 1 << 11;
     /// It needs the guest's stack pointer to be no lower than active frames can make it.
-    pub const GUEST_STACK: u32 = 1 << 8;
+    pub const GUEST_STACK: u32 = 1 << 12;
     /// It takes fuel in each of its loops, and before it calls another such function.
-    pub const METERED: u32 = 1 << 9;
+    pub const METERED: u32 = 1 << 13;
     /// It gives a new slice of fuel.
-    pub const REFILL: u32 = 1 << 10;
-    /// What a caller must provide.
-    pub const NEEDS: u32 = CONTEXT | TRAPS | LIMITED | GUEST_STACK;
+    pub const REFILL: u32 = 1 << 14;
+    /// What the caller of a private function must provide.
+    pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK;
+    /// The entries that cannot rely on the fields.
+    pub const BARE: u32 = INIT | DEINIT;
 }
 
 /// Kinds of [`Clause`].
 pub mod clause {
+    /// These two give a range.
     pub const ARGUMENT: u32 = 0;
     pub const RESULT: u32 = 1;
-    /// The argument is the instance's address.
-    pub const INSTANCE: u32 = 2;
-    /// The argument points to a buffer.
+    /// The argument points `low` bytes into the area `target`, or without one into the code.
+    pub const ADDRESS: u32 = 2;
+    /// The argument points to a buffer of `low` bytes, and `span` more for each unit in any place `target`, which has
+    /// the `sort`. Its first `ones` bytes hold references.
     pub const READS: u32 = 3;
     pub const WRITES: u32 = 4;
+    /// The import has set the field `target` if its result is 0.
+    pub const SETS: u32 = 5;
+}
+
+/// What a [`Clause`] speaks of.
+pub mod sort {
+    pub const WORD: u32 = 0;
+    /// The low 32 bits, above which there are zeros.
+    pub const NARROW: u32 = 1;
+    /// The low 32 bits.
+    pub const LOW: u32 = 2;
+    pub const REFERENCE: u32 = 3;
 }
 
 impl Contract {
@@ -187,17 +277,33 @@ impl Contract {
     pub fn has(&self, flags: u32) -> bool {
         self.flags & flags != 0
     }
+
+    pub fn is_host(&self) -> bool {
+        self.flags & (flag::IMPORT | flag::LIBRARY) == flag::IMPORT
+    }
 }
 
 impl Field {
-    pub fn range(&self) -> Range {
-        Range::between(self.low, self.low.wrapping_add(self.span))
+    pub fn is(&self, usage: u32) -> bool {
+        self.usage & usage != 0
+    }
+
+    pub fn range<W: Integer>(&self) -> Interval<W> {
+        Interval { low: W::wrap(self.low), span: W::wrap(self.span), ones: W::MAX }
     }
 }
 
 impl Clause {
-    pub fn range(&self) -> Range {
-        Range { low: self.low, span: self.span, ones: self.ones }
+    /// The range, unless it says nothing.
+    pub fn range<W: Integer>(&self) -> Option<Interval<W>> {
+        let all = if self.sort == sort::WORD { W::MAX } else { W::of(u32::MAX) };
+        let [low, span, ones] = [self.low, self.span, self.ones].map(|it| W::wrap(it) & all);
+        (span & ones != all && self.sort != sort::REFERENCE).then_some(Interval { low, span, ones })
+    }
+
+    /// The range of a symbol that has the bits which the clause speaks of.
+    pub fn promise<W: Integer>(&self) -> Interval<W> {
+        self.range().map_or(Interval::ANY, |it| if self.sort == sort::WORD { it } else { it.widened() })
     }
 }
 
@@ -224,7 +330,7 @@ impl<'a, R: Record> Records<'a, R> {
     #[inline]
     pub fn get(&self, index: u32) -> Result<R, Fault> {
         let mut words = self.words.chunks_exact(R::WORDS).nth(index as usize).ok_or(Fault::Malformed)?.iter();
-        Ok(R::from_words(|| words.next().map_or(0, |&word| u32::from_le_bytes(word))))
+        Ok(R::read(&mut || words.next().map_or(0, |&word| u32::from_le_bytes(word))))
     }
 
     pub fn iter(self) -> impl Iterator<Item = R> {
@@ -245,6 +351,7 @@ impl<'a, R: Record> Records<'a, R> {
 #[derive(Clone, Copy)]
 pub struct Certificate<'a> {
     pub policy: Policy,
+    pub areas: Records<'a, Area>,
     pub fields: Records<'a, Field>,
     pub contracts: Records<'a, Contract>,
     pub clauses: Records<'a, Clause>,
@@ -259,6 +366,7 @@ impl<'a> Certificate<'a> {
         words.split_off_first().filter(|&&version| u32::from_le_bytes(version) == VERSION)?;
         Some(Certificate {
             policy: Records::take(words, 1)?.get(0).ok()?,
+            areas: Records::take_counted(words)?,
             fields: Records::take_counted(words)?,
             contracts: Records::take_counted(words)?,
             clauses: Records::take_counted(words)?,
@@ -279,6 +387,12 @@ impl<'a> Certificate<'a> {
     fn contract(&self, group: u32, offset: u32) -> Option<(u32, Contract)> {
         let key = |contract: &Contract| (contract.flags & (flag::IMPORT | flag::TYPE), contract.offset);
         self.contracts.last_where(|it| key(it) <= (group, offset)).filter(|(_, it)| key(it) == (group, offset))
+    }
+
+    /// The field that has the byte at an offset in an area, and its index.
+    pub fn field_at(&self, area: u32, offset: u32) -> Option<(u32, Field)> {
+        let found = self.fields.last_where(|it| (it.area, it.offset) <= (area, offset));
+        found.filter(|(_, field)| field.area == area && offset - field.offset < field.bytes)
     }
 
     /// A contract's clauses, with their indices.

@@ -3,21 +3,26 @@
 use core::marker::PhantomData;
 
 use crate::calls::GUEST_STACK_BYTES;
-use crate::certificate::{Contract, Field, NONE, Table, clause, flag, kind};
+use crate::certificate::{Area, Clause, Contract, Field, NONE, Table, clause, flag, holds, kind, sort, usage};
 use crate::fault::ensure;
 use crate::isa::Isa;
-use crate::state::SIGN;
-use crate::{Certificate, Fault, Image, MAX_LENGTH, budget};
+use crate::{Certificate, Fault, Image, Integer, budget};
 
 /// The most bytes in one frame, or in its arguments.
 const MAX_FRAME: u32 = 1 << 24;
 /// Enough for two words in each of a function's thousand arguments and thousand results, and a buffer for each result.
 const MAX_CLAUSES: u32 = 1 << 13;
+/// No section is longer, and so no sum of two offsets wraps.
+const MAX_SECTION: u32 = i32::MAX as u32;
 
 /// An object and its certificate. It is isolated if [`Checker::check_object`] passes, and so does each function.
+///
+/// The certificate also says what lies outside the object: the contracts of entries and imports, the areas after the
+/// first, and the fields that have a target or are only read. Those are assumed here, and the caller must vouch for them.
 pub struct Checker<'a, I> {
     pub image: Image<'a>,
     pub certificate: Certificate<'a>,
+    pub instance_bytes: u32,
     pub(crate) guest_stack: Option<Field>,
     lifter: PhantomData<I>,
 }
@@ -25,35 +30,31 @@ pub struct Checker<'a, I> {
 impl<'a, I: Isa> Checker<'a, I> {
     /// Checks what the execution of any function relies on.
     pub fn new(image: Image<'a>, certificate: Certificate<'a>) -> Result<Self, Fault> {
-        let policy = certificate.policy;
-        let fits = |bytes: usize| bytes <= MAX_LENGTH as usize;
-        let sizes = [image.code.len(), image.constant_bytes as usize, policy.instance_bytes as usize];
-        ensure(
-            policy.isa == I::ID && sizes.into_iter().all(fits) && policy.context <= policy.instance_bytes,
-            Fault::Contract,
-        )?;
-        ensure(u64::from(policy.unchanged) >> I::REGISTERS == 0, Fault::Contract)?;
-        ensure(image.static_bytes == 0 || image.static_bytes >= policy.instance_bytes, Fault::Contract)?;
+        let (policy, instance) = (certificate.policy, certificate.areas.get(0)?);
+        let is_sized = |area: Area| area.least <= area.most && area.most <= I::Word::MAX_LENGTH.into();
+        let sizes = [image.code.len() as u64, image.constant_bytes.into(), instance.most];
+        let is_valid = policy.isa == I::ID
+            && sizes.into_iter().all(|bytes| bytes <= MAX_SECTION.into())
+            && (instance.holds, instance.least) == (holds::FIELDS, instance.most)
+            && u64::from(policy.context) <= instance.most
+            && certificate.areas.iter().all(is_sized)
+            && policy.unchanged >> I::REGISTERS == 0
+            && (image.static_bytes == 0 || u64::from(image.static_bytes) >= instance.most);
+        ensure(is_valid, Fault::Contract)?;
         ensure(image.relocations.is_sorted_by(|a, b| u64::from(a.offset) + 4 <= b.offset.into()), Fault::Relocation)?;
-
-        let (mut end, mut kinds, mut guest_stack) = (0, 0u32, None);
-        for field in certificate.fields.iter() {
-            ensure(field.offset >= end && field.kind <= kind::FUEL, Fault::Contract)?;
-            end = field.offset.checked_add(field.bytes).filter(|&end| end <= policy.context).ok_or(Fault::Contract)?;
-            ensure(field.kind == kind::PLAIN || field.bytes == 4, Fault::Contract)?;
-            ensure(field.kind < kind::UNWIND || kinds >> field.kind & 1 == 0, Fault::Contract)?;
-            kinds |= 1 << field.kind;
-            if field.kind == kind::GUEST_STACK {
-                ensure(field.low == SIGN && field.range().high() < GUEST_STACK_BYTES, Fault::Contract)?;
-                guest_stack = Some(field);
-            }
-        }
-        let checker = Checker { image, certificate, guest_stack, lifter: PhantomData };
         // Nothing is shared, so the work on each part is paid for by its own bytes.
         let total = |part: fn(Contract) -> u32| certificate.contracts.iter().map(|it| u64::from(part(it))).sum::<u64>();
         ensure(total(|it| it.clauses) <= certificate.clauses.count().into(), Fault::TooLong)?;
         ensure(total(|it| it.proof_bytes) <= certificate.proofs.len() as u64, Fault::TooLong)?;
-        ensure(total(|it| it.has(flag::INIT).into()) == 1, Fault::Contract)?;
+        ensure(
+            total(|it| it.has(flag::INIT).into()) == 1 && total(|it| it.has(flag::DEINIT).into()) <= 1,
+            Fault::Contract,
+        )?;
+
+        let guest_stack = certificate.fields.iter().find(|field| field.kind == kind::GUEST_STACK);
+        let checker =
+            Checker { image, certificate, instance_bytes: instance.most as u32, guest_stack, lifter: PhantomData };
+        checker.check_fields()?;
         let mut previous = None;
         for contract in certificate.contracts.iter() {
             let group = contract.flags & (flag::IMPORT | flag::TYPE);
@@ -70,34 +71,76 @@ impl<'a, I: Isa> Checker<'a, I> {
         self.certificate.contracts.iter().take_while(|contract| !contract.has(flag::IMPORT | flag::TYPE))
     }
 
+    fn check_fields(&self) -> Result<(), Fault> {
+        let Certificate { policy, areas, fields, .. } = &self.certificate;
+        let (mut end, mut kinds) = ((0, 0), 0u32);
+        for field in fields.iter() {
+            ensure(end <= (field.area, field.offset.into()), Fault::Contract)?;
+            end = (field.area, u64::from(field.offset) + u64::from(field.bytes));
+            let (is_word, is_own) = (field.bytes == I::Word::BYTES, field.area == 0 && field.target == NONE);
+            let is_small = field.bytes == 4 && (field.low | field.span) >> 32 == 0;
+            let is_valid = match field.kind {
+                kind::PLAIN => true,
+                _ if field.is(usage::FITS | usage::GROWS) && !is_word => false,
+                kind::NUMBER => (is_word || is_small) && !(is_own && field.is(usage::GIVEN)),
+                kind::REFERENCE | kind::POINTER => is_word && !(is_own && field.is(usage::GIVEN)),
+                kind::UNWIND | kind::LIMIT => is_word,
+                kind::FUEL => is_small,
+                kind::GUEST_STACK => {
+                    let first = field.range::<u32>().high();
+                    is_small && field.low == 1 << 31 && first < GUEST_STACK_BYTES && field.usage == 0
+                }
+                _ => false,
+            };
+            let room = if field.area == 0 { policy.context.into() } else { areas.get(field.area)?.least };
+            ensure(
+                is_valid && end.1 <= room && (field.target == NONE || field.target < areas.count()),
+                Fault::Contract,
+            )?;
+            ensure(field.kind < kind::UNWIND || (is_own && kinds >> field.kind & 1 == 0), Fault::Contract)?;
+            kinds |= 1 << field.kind;
+        }
+        Ok(())
+    }
+
     fn check_contract(&self, contract: &Contract) -> Result<(), Fault> {
-        let Contract { flags, clobbers, stack_arguments, frame, .. } = *contract;
-        let is_sized = |bytes: u32| bytes <= MAX_FRAME && bytes.is_multiple_of(4);
+        let (Contract { flags, clobbers, stack_arguments, frame, .. }, policy) = (*contract, &self.certificate.policy);
+        let is_sized = |bytes: u32| bytes <= MAX_FRAME && bytes.is_multiple_of(I::Word::BYTES);
         let (is_entry, is_import) = (contract.has(flag::ENTRY), contract.has(flag::IMPORT));
         let is_valid = is_sized(stack_arguments)
             && is_sized(frame)
             && contract.clauses <= MAX_CLAUSES
-            && u64::from(clobbers) >> I::REGISTERS == 0
-            && clobbers & (1 << I::STACK | self.certificate.policy.unchanged) == 0
+            && clobbers >> I::REGISTERS == 0
+            && clobbers & (1 << I::STACK | policy.unchanged) == 0
             && (flags & (flag::ENTRY | flag::IMPORT | flag::TYPE)).count_ones() <= 1
-            && (is_entry || !contract.has(flag::INIT))
+            && (flags & flag::BARE).count_ones() <= is_entry.into()
             && (self.guest_stack.is_some() || !contract.has(flag::GUEST_STACK))
+            && (!contract.has(flag::MEMORY) || (I::MEMORY != NONE && policy.guarded < self.certificate.areas.count()))
             && (contract.has(flag::CONTEXT) || !contract.has(flag::NEEDS))
             && (!is_entry || (clobbers & !I::C_CLOBBERS == 0 && !contract.has(flag::NEEDS)))
             && (!is_import || I::C_CLOBBERS & !clobbers == 0)
-            && (!is_import || !contract.has(flag::RETURNS) || self.certificate.policy.is_reentrant != 0)
+            && (!contract.is_host() || !contract.has(flag::RETURNS) || policy.is_reentrant != 0)
             && (contract.has(flag::IMPORT | flag::TYPE)
-                || contract.offset.saturating_add(contract.size) as usize <= self.image.code.len());
+                || (frame >= I::RETURN_BYTES
+                    && contract.offset.saturating_add(contract.size) as usize <= self.image.code.len()));
         ensure(is_valid, Fault::Contract)?;
         // The host promises only what the header asks of it.
+        let is_free = |it: Clause| it.range::<I::Word>().is_none() && it.sort != sort::NARROW;
         for item in self.certificate.clauses_of(contract) {
             let is_valid = match item?.1 {
-                _ if contract.has(flag::TYPE) => false,
-                it if it.place == I::STACK || it.place == I::LINK => false,
-                it if it.kind == clause::ARGUMENT => !is_entry,
-                it if it.kind == clause::RESULT => !is_import,
-                it if it.kind == clause::INSTANCE => !is_entry || self.image.static_bytes == 0,
-                it => it.kind <= clause::WRITES && it.low <= MAX_LENGTH && (it.ones == NONE || !is_entry),
+                it if it.place == I::STACK || it.place == I::LINK || it.sort > sort::REFERENCE => false,
+                it if it.kind == clause::ARGUMENT => !is_entry || is_free(it),
+                it if it.kind == clause::RESULT => !is_import || is_free(it),
+                it if it.kind == clause::ADDRESS && is_entry => {
+                    (it.target, it.low, self.image.static_bytes) == (0, 0, 0)
+                }
+                it if it.kind == clause::ADDRESS => it.target == NONE || it.target < self.certificate.areas.count(),
+                it if it.kind == clause::SETS => is_import && it.target < self.certificate.fields.count(),
+                it => {
+                    it.kind <= clause::WRITES
+                        && it.low.max(it.span) <= MAX_FRAME.into()
+                        && (it.target == NONE || !is_entry)
+                }
             };
             ensure(is_valid, Fault::Contract)?;
         }
@@ -107,9 +150,8 @@ impl<'a, I: Isa> Checker<'a, I> {
     fn check_shape(&self, table: &Table) -> Result<(), Fault> {
         let last_type = table.first_contract.checked_add(table.callable_types);
         let is_valid = matches!(table.type_bytes, 1 | 2 | 4)
-            && (1..=MAX_LENGTH / 4).contains(&table.length)
-            && table.types <= MAX_LENGTH
-            && table.code <= MAX_LENGTH
+            && (1..=MAX_SECTION / 4).contains(&table.length)
+            && table.types.max(table.code) <= MAX_SECTION
             && last_type.is_some_and(|end| end <= self.certificate.contracts.count());
         ensure(is_valid, Fault::Contract)
     }
@@ -123,27 +165,44 @@ impl<'a, I: Isa> Checker<'a, I> {
         ensure(entries <= self.image.code.len() as u64, Fault::TooLong)?;
         for table in tables.iter() {
             for index in 0..table.length {
-                let number = self.image.number(table.types + index * table.type_bytes, table.type_bytes);
-                let position = number.ok_or(Fault::Contract)?.wrapping_sub(table.first_type);
-                if position < table.callable_types {
-                    let address = self.image.number(table.code + 4 * index, 4).map(|it| it.wrapping_add(table.code));
-                    let function = address.and_then(|it| self.certificate.function(it.wrapping_sub(I::CODE_BIT)));
-                    let general = contracts.get(table.first_contract + position)?;
-                    ensure(function.is_some_and(|(_, function)| self.serves_as(&function, &general)), Fault::Contract)?;
+                if let Some((general, function)) = self.member(&table, index)? {
+                    ensure(self.serves_as(&function, &contracts.get(general)?), Fault::Contract)?;
                 }
             }
         }
         Ok(())
     }
 
+    /// If an entry of a table can be called: the index of its type's contract, and its own contract.
+    pub fn member(&self, table: &Table, index: u32) -> Result<Option<(u32, Contract)>, Fault> {
+        let number = self.image.number(table.types + index * table.type_bytes, table.type_bytes);
+        let position = (number.ok_or(Fault::Contract)? as u32).wrapping_sub(table.first_type);
+        if position >= table.callable_types {
+            return Ok(None);
+        }
+        let distance = self.image.number(table.code + 4 * index, 4).ok_or(Fault::Contract)? as i32;
+        let offset = table.code.checked_add_signed(distance).and_then(|it| it.checked_sub(I::CODE_BIT));
+        let (_, function) = offset.and_then(|it| self.certificate.function(it)).ok_or(Fault::Contract)?;
+        Ok(Some((table.first_contract + position, function)))
+    }
+
     fn serves_as(&self, function: &Contract, general: &Contract) -> bool {
-        let asks_nothing =
-            self.certificate.clauses_of(function).all(|it| it.is_ok_and(|it| it.1.kind == clause::RESULT));
-        asks_nothing
+        // Whether the first contract has each of the second's clauses of one kind, in their order.
+        let grants = |giver: &Contract, taker: &Contract, are_results: bool| {
+            let clauses = |of| self.certificate.clauses_of(of).flatten().map(|(_, clause)| clause);
+            let mut given = clauses(giver);
+            clauses(taker).filter(|it| (it.kind == clause::RESULT) == are_results).all(|taken| {
+                let is_bare = taken.kind <= clause::RESULT && taken.range::<I::Word>().is_none();
+                is_bare && given.any(|it| (it.kind, it.place, it.sort) == (taken.kind, taken.place, taken.sort))
+            })
+        };
+        grants(general, function, false)
+            && (grants(function, general, true) || !function.has(flag::RETURNS))
             && general.has(flag::TYPE)
             && !general.has(flag::REFILL)
-            && function.offset.is_multiple_of(2 * I::CODE_BIT.max(1))
-            && function.flags & !general.flags & (flag::NEEDS | flag::RETURNS | flag::ENTRY | flag::METERED) == 0
+            && function.offset & I::CODE_BIT == 0
+            && function.flags & !general.flags & (flag::NEEDS | flag::RETURNS | flag::METERED) == 0
+            && !function.has(flag::ENTRY)
             && function.clobbers & !general.clobbers == 0
             && function.stack_arguments <= general.stack_arguments
             && function.stack <= general.stack

@@ -1,72 +1,75 @@
-//! Linear forms: a constant plus multiples of symbols, modulo 2^32.
+//! Linear forms: a constant plus multiples of symbols, which wraps round as a word does.
+
+use crate::Integer;
 
 /// An unknown word. Symbols are numbered in the order in which a path comes to them.
 pub type Symbol = u32;
 
+const CAPACITY: usize = 7;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Term {
+pub struct Term<W> {
     pub symbol: Symbol,
-    pub factor: u32,
+    pub factor: W,
 }
 
 /// The terms ascend by symbol, and none has the factor 0. Unused places are zeros, so equal forms compare equal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Form {
-    terms: [Term; Form::CAPACITY],
+pub struct Form<W> {
+    terms: [Term<W>; CAPACITY],
     length: u32,
-    pub constant: u32,
+    pub constant: W,
 }
 
-impl Form {
-    pub const CAPACITY: usize = 7;
+impl<W: Integer> Form<W> {
+    pub const CAPACITY: usize = CAPACITY;
 
     #[inline]
-    pub fn constant(constant: u32) -> Form {
+    pub fn constant(constant: W) -> Self {
         Form { constant, ..Form::default() }
     }
 
     #[inline]
-    pub fn symbol(symbol: Symbol) -> Form {
+    pub fn symbol(symbol: Symbol) -> Self {
         let mut form = Form { length: 1, ..Form::default() };
-        form.terms[0] = Term { symbol, factor: 1 };
+        form.terms[0] = Term { symbol, factor: W::ONE };
         form
     }
 
     #[inline]
-    pub fn terms(&self) -> &[Term] {
+    pub fn terms(&self) -> &[Term<W>] {
         &self.terms[..self.length as usize]
     }
 
     #[inline]
-    pub fn as_constant(&self) -> Option<u32> {
+    pub fn as_constant(&self) -> Option<W> {
         (self.length == 0).then_some(self.constant)
     }
 
     #[inline]
-    pub fn offset(mut self, amount: u32) -> Form {
-        self.constant = self.constant.wrapping_add(amount);
-        self
+    pub fn offset(self, amount: W) -> Self {
+        Form { constant: self.constant.plus(amount), ..self }
     }
 
     #[inline]
-    pub fn without_constant(self) -> Form {
-        Form { constant: 0, ..self }
+    pub fn without_constant(self) -> Self {
+        Form { constant: W::ZERO, ..self }
     }
 
     /// `self + factor * other`, unless that has too many terms.
-    pub fn plus(&self, other: &Form, factor: u32) -> Option<Form> {
-        let mut sum = Form::constant(self.constant.wrapping_add(other.constant.wrapping_mul(factor)));
+    pub fn plus(&self, other: &Self, factor: W) -> Option<Self> {
+        let mut sum = Form::constant(self.constant.plus(other.constant.times(factor)));
         let (mut left, mut right) = (self.terms(), other.terms());
         while let Some(symbol) = left.first().into_iter().chain(right.first()).map(|term| term.symbol).min() {
-            let take = |terms: &mut &[Term]| match terms.split_first() {
+            let take = |terms: &mut &[Term<W>]| match terms.split_first() {
                 Some((first, rest)) if first.symbol == symbol => {
                     *terms = rest;
                     first.factor
                 }
-                _ => 0,
+                _ => W::ZERO,
             };
-            let factor = take(&mut left).wrapping_add(take(&mut right).wrapping_mul(factor));
-            if factor != 0 {
+            let factor = take(&mut left).plus(take(&mut right).times(factor));
+            if factor != W::ZERO {
                 *sum.terms.get_mut(sum.length as usize)? = Term { symbol, factor };
                 sum.length += 1;
             }
@@ -75,20 +78,49 @@ impl Form {
     }
 
     #[inline]
-    pub fn minus(&self, other: &Form) -> Option<Form> {
-        self.plus(other, u32::MAX)
+    pub fn minus(&self, other: &Self) -> Option<Self> {
+        self.plus(other, W::MAX)
+    }
+
+    /// The form with its constant and each factor changed.
+    pub fn map(&self, change: impl Fn(W) -> W) -> Self {
+        let mut form = Form::constant(change(self.constant));
+        for term in self.terms().iter().map(|&term| Term { factor: change(term.factor), ..term }) {
+            if term.factor != W::ZERO {
+                form.terms[form.length as usize] = term;
+                form.length += 1;
+            }
+        }
+        form
+    }
+
+    #[inline]
+    pub fn times(&self, factor: W) -> Self {
+        if factor == W::ONE { *self } else { self.map(|it| it.times(factor)) }
     }
 
     /// The new numbers must be in the same order.
     #[inline]
-    pub fn renumbered(mut self, number: impl Fn(Symbol) -> Symbol) -> Form {
+    pub fn renumbered(mut self, number: impl Fn(Symbol) -> Symbol) -> Self {
         self.terms[..self.length as usize].iter_mut().for_each(|term| term.symbol = number(term.symbol));
         self
     }
 
     /// The form with each symbol replaced.
-    pub fn substitute(&self, mut replacement: impl FnMut(Symbol) -> Option<Form>) -> Option<Form> {
-        let add = |sum: Form, term: &Term| sum.plus(&replacement(term.symbol)?, term.factor);
+    pub fn substitute(&self, mut replacement: impl FnMut(Symbol) -> Option<Self>) -> Option<Self> {
+        let add = |sum: Self, term: &Term<W>| sum.plus(&replacement(term.symbol)?, term.factor);
         self.terms().iter().try_fold(Form::constant(self.constant), add)
+    }
+
+    /// The usual form with the same low 32 bits. `extends` gives the form that a symbol is the zero extension of.
+    pub fn low_half(&self, extends: impl Fn(Symbol) -> Option<Self>) -> Self {
+        if W::BITS == 32 {
+            return *self;
+        }
+        let form = self.map(W::shortened);
+        if form.terms().iter().all(|term| extends(term.symbol).is_none()) {
+            return form;
+        }
+        form.substitute(|symbol| extends(symbol).or(Some(Form::symbol(symbol)))).map_or(form, |it| it.map(W::shortened))
     }
 }

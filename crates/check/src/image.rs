@@ -1,15 +1,25 @@
 //! The code that is checked, and what the linker will do to it.
 
-/// What the linker makes of four bytes of the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Section {
+    Code,
+    Constants,
+    /// The one static instance.
+    Instance,
+}
+
+/// What the linker makes of four bytes of the code. An address is given as a section and an offset in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference {
     /// A call of the import with this number.
     Call(u32),
     Jump(u32),
-    /// The address of the constants, less that of these bytes, plus this.
-    Constants(u32),
-    /// The address of the one static instance, plus this.
-    Instance(u32),
+    Absolute(Section, i32),
+    /// The address, less that of these bytes.
+    Relative(Section, i32),
+    /// These two are for AArch64's `adrp`, and for the `add` of the low 12 bits.
+    Page(Section, i32),
+    InPage(Section, i32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,11 +49,11 @@ impl Image<'_> {
         self.relocations.get(before).copied()
     }
 
-    /// A little-endian number of up to four bytes, none of which the linker changes.
-    pub fn number(&self, offset: u32, bytes: u32) -> Option<u32> {
+    /// A little-endian number of up to eight bytes, none of which the linker changes.
+    pub fn number(&self, offset: u32, bytes: u32) -> Option<u64> {
         let end =
             offset.checked_add(bytes).filter(|&end| self.next_relocation(offset).is_none_or(|it| it.offset >= end));
         let bytes = self.code.get(offset as usize..end? as usize)?;
-        Some(bytes.iter().rev().fold(0, |number, &byte| number << 8 | u32::from(byte)))
+        Some(bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 }

@@ -1,83 +1,6 @@
 //! Sets of machine words, and arithmetic on them. Everything here wraps round, as the machine does.
 
-use core::ops::{BitAnd, BitOr, Div, Not};
-
-/// An unsigned machine word. The proofs run this module on unknown ones.
-pub trait Word:
-    Copy + PartialOrd + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> + Div<Output = Self>
-{
-    const BITS: u32;
-    fn of(number: u32) -> Self;
-    fn plus(self, other: Self) -> Self;
-    fn minus(self, other: Self) -> Self;
-    fn times(self, other: Self) -> Self;
-    /// The upper word of the whole product.
-    fn high_product(self, other: Self) -> Self;
-    /// Gives 0 for a count of [`Word::BITS`] or more, as does `shift_right`.
-    fn shift_left(self, count: Self) -> Self;
-    fn shift_right(self, count: Self) -> Self;
-    /// Sets every bit below the highest that is set.
-    fn smear(self) -> Self;
-    fn leading_zeros(self) -> Self;
-
-    /// Lets a proof replace [`Interval::tightened`] by what is proved of it, and so not follow its many paths again.
-    fn stand_in_for_tightened(_: Interval<Self>) -> Option<Interval<Self>> {
-        None
-    }
-}
-
-impl Word for u32 {
-    const BITS: u32 = 32;
-
-    fn of(number: u32) -> u32 {
-        number
-    }
-
-    fn plus(self, other: u32) -> u32 {
-        self.wrapping_add(other)
-    }
-
-    fn minus(self, other: u32) -> u32 {
-        self.wrapping_sub(other)
-    }
-
-    fn times(self, other: u32) -> u32 {
-        self.wrapping_mul(other)
-    }
-
-    fn high_product(self, other: u32) -> u32 {
-        ((u64::from(self) * u64::from(other)) >> 32) as u32
-    }
-
-    fn shift_left(self, count: u32) -> u32 {
-        self.checked_shl(count).unwrap_or(0)
-    }
-
-    fn shift_right(self, count: u32) -> u32 {
-        self.checked_shr(count).unwrap_or(0)
-    }
-
-    fn smear(self) -> u32 {
-        u32::MAX.shift_right(self.leading_zeros())
-    }
-
-    fn leading_zeros(self) -> u32 {
-        u32::leading_zeros(self)
-    }
-}
-
-pub(crate) fn min<W: Word>(a: W, b: W) -> W {
-    if a < b { a } else { b }
-}
-
-pub(crate) fn max<W: Word>(a: W, b: W) -> W {
-    if a < b { b } else { a }
-}
-
-/// The bits below the lowest that is set.
-pub(crate) fn trailing_zeros<W: Word>(bits: W) -> W {
-    !bits & bits.minus(W::of(1))
-}
+use crate::word::{Integer, Word, min, trailing_zeros};
 
 /// The words from `low` to `low + span` that have no bit outside `ones`. The set may pass from the largest word to 0,
 /// so it can stand for a signed range. Where an `Option` of one is `None`, the set is empty.
@@ -90,8 +13,18 @@ pub struct Interval<W> {
 
 pub type Range = Interval<u32>;
 
-impl Range {
-    pub const ANY: Range = Range { low: 0, span: u32::MAX, ones: u32::MAX };
+impl<W: Integer> Interval<W> {
+    pub const ANY: Self = Interval { low: W::ZERO, span: W::MAX, ones: W::MAX };
+
+    /// For a set of 32-bit numbers: a set in which each is the low half of some member.
+    pub fn widened(self) -> Self {
+        Interval { ones: self.ones | !W::of(u32::MAX), ..self }
+    }
+
+    /// For a set of 32-bit numbers: exactly their multiples by [`Integer::LOW`].
+    pub fn raised(self) -> Self {
+        Interval { low: self.low.times(W::LOW), span: self.span.times(W::LOW), ones: self.ones.times(W::LOW) }
+    }
 }
 
 impl<W: Word> Interval<W> {
@@ -217,6 +150,19 @@ impl<W: Word> Interval<W> {
             (kept.low, kept.span) = (first <= last).then(|| (self.low.plus(first), last.minus(first)))?;
         }
         Some(kept.tightened())
+    }
+
+    /// A set that has the members which, shifted left by `count`, are in `tops`.
+    pub fn given_top(self, count: W, tops: Self) -> Option<Self> {
+        let steps = |end: W, gap: W| match tops.reaches(end) {
+            true => W::of(0),
+            false => gap.minus(W::of(1)).shift_right(count).plus(W::of(1)),
+        };
+        let (first, last) = (self.low.shift_left(count), self.high().shift_left(count));
+        let (up, down) = (steps(first, tops.low.minus(first)), steps(last, last.minus(tops.high())));
+        let (span, ones) = (self.span.minus(up).minus(down), self.ones & !(!tops.ones).shift_right(count));
+        (up <= self.span && down <= self.span.minus(up))
+            .then(|| Interval { low: self.low.plus(up), span, ones }.tightened())
     }
 
     pub fn without_zero(self) -> Option<Self> {

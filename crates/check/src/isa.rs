@@ -1,9 +1,12 @@
 //! What a lifter for an instruction set does, and the machine that it works on.
 
-use crate::{Fault, Image, Operation, Range};
+use core::marker::PhantomData;
+
+use crate::{Fault, Image, Integer, Interval, Operation, Section};
 
 /// What instructions act on. The check implements it with symbols, and the lifters' tests with numbers.
 pub trait Machine {
+    type Word: Integer;
     type Value: Copy;
 
     fn get(&mut self, register: u32) -> Self::Value;
@@ -12,21 +15,27 @@ pub trait Machine {
     fn forget(&mut self, register: u32) -> Result<(), Fault>;
     fn set_flags(&mut self, flags: Flags<Self::Value>);
 
-    fn constant(&mut self, bits: u32) -> Self::Value;
+    fn constant(&mut self, bits: Self::Word) -> Self::Value;
     fn code_address(&mut self, offset: u32) -> Self::Value;
+    /// The address that the linker will give to an offset in a section.
+    fn address(&mut self, section: Section, offset: Self::Word) -> Result<Self::Value, Fault>;
     /// Some member of the range.
-    fn any(&mut self, range: Range) -> Self::Value;
+    fn any(&mut self, range: Interval<Self::Word>) -> Self::Value;
     /// `a + factor * b`
-    fn sum(&mut self, a: Self::Value, b: Self::Value, factor: u32) -> Self::Value;
+    fn sum(&mut self, a: Self::Value, b: Self::Value, factor: Self::Word) -> Self::Value;
+    /// The low 32 bits of that sum, extended with zeros.
+    fn low_sum(&mut self, a: Self::Value, b: Self::Value, factor: Self::Word) -> Self::Value;
     fn apply(&mut self, operation: Operation, a: Self::Value, b: Self::Value) -> Self::Value;
 
-    /// The word at this offset in the code.
-    fn literal(&mut self, offset: u32) -> Result<Self::Value, Fault>;
-    /// Loads 1, 2 or 4 bytes, and extends them with zeros.
+    /// Loads up to a word, and extends it with zeros.
     fn load(&mut self, address: Self::Value, bytes: u32) -> Result<Self::Value, Fault>;
+    /// Stores the value's lowest bytes, up to a word.
     fn store(&mut self, address: Self::Value, bytes: u32, value: Self::Value) -> Result<(), Fault>;
+    /// Reads or writes any number of bytes, whose contents are not followed.
+    fn touch(&mut self, address: Self::Value, bytes: u32, writes: bool) -> Result<(), Fault>;
 }
 
+/// Flags are those of an operation on whole words. A narrower one is given with its operands shifted to the top.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Flags<V> {
     #[default]
@@ -45,13 +54,15 @@ pub enum Comparison {
     BelowOrEqual,
     Less,
     LessOrEqual,
-    Overflow,
+    /// Says nothing of the operands, like a test of overflow or parity.
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Test<V> {
     Flags(Comparison),
     IsZero(V),
+    IsNegative(V),
 }
 
 /// A place in the code, and any state that decides how the instruction there runs.
@@ -72,7 +83,7 @@ impl Pc {
 pub enum Target<V> {
     Next(Pc),
     Jump(u32),
-    /// A jump after the link register has been set.
+    /// A jump after the return address has been put in its place.
     Call(u32),
     Import(u32),
     Computed(V),
@@ -97,42 +108,61 @@ pub enum Flow<V> {
     },
 }
 
-/// A lifter. Its state is only a cache.
+/// A lifter. Its state is only a cache. Where a register is absent, [`crate::certificate::NONE`] says so.
 pub trait Isa: Default {
+    type Word: Integer;
     /// The number by which a certificate names it.
     const ID: u32;
-    /// How many registers are followed. A mask of registers has a bit for each.
+    /// How many registers are followed, up to 64. A mask of registers has a bit for each.
     const REGISTERS: u32;
     const STACK: u32;
+    /// Holds the return address. If a call pushes that instead, no instruction uses this number.
     const LINK: u32;
+    /// What a call pushes.
+    const RETURN_BYTES: u32;
+    /// So many bytes below the stack pointer are safe from interrupts and signals.
+    const RED_ZONE: u32;
+    /// Holds a C function's result.
+    const RESULT: u32;
     const CONTEXT: u32;
+    /// May hold the address of a memory that has guard pages.
+    const MEMORY: u32;
     /// The register that host code may rely on at all times.
     const PLATFORM: u32;
-    /// Holds the fuel, if a register does.
+    /// May hold the fuel.
     const FUEL: u32;
     /// What a C function may change.
-    const C_CLOBBERS: u32;
+    const C_CLOBBERS: u64;
     /// Added to an instruction's offset to make its address.
     const CODE_BIT: u32;
 
     /// Executes the instruction at `pc`. Refuses any that is not in the allowed set.
-    fn step<M: Machine>(&mut self, image: &Image, pc: Pc, machine: &mut M) -> Result<Flow<M::Value>, Fault>;
+    fn step<M: Machine<Word = Self::Word>>(
+        &mut self,
+        image: &Image,
+        pc: Pc,
+        machine: &mut M,
+    ) -> Result<Flow<M::Value>, Fault>;
 
     /// Where an entry of the table at `table` leads.
     fn table_target(table: u32, entry: u32) -> u32;
+
+    fn register_name(register: u32) -> &'static str;
 }
 
 /// A machine that computes nothing, and notes which registers are used.
 #[derive(Default)]
-pub struct Inert {
+pub struct Inert<W> {
     /// A mask of those that are read before they are written.
-    pub reads: u32,
-    pub writes: u32,
-    /// The last that was taken.
+    pub reads: u64,
+    pub writes: u64,
+    /// The last that was taken with [`Machine::code_address`].
     pub code_address: Option<u32>,
+    word: PhantomData<W>,
 }
 
-impl Machine for Inert {
+impl<W: Integer> Machine for Inert<W> {
+    type Word = W;
     type Value = ();
 
     fn get(&mut self, register: u32) {
@@ -153,12 +183,13 @@ impl Machine for Inert {
     }
 
     fn set_flags(&mut self, _: Flags<()>) {}
-    fn constant(&mut self, _: u32) {}
-    fn any(&mut self, _: Range) {}
-    fn sum(&mut self, (): (), (): (), _: u32) {}
+    fn constant(&mut self, _: W) {}
+    fn any(&mut self, _: Interval<W>) {}
+    fn sum(&mut self, (): (), (): (), _: W) {}
+    fn low_sum(&mut self, (): (), (): (), _: W) {}
     fn apply(&mut self, _: Operation, (): (), (): ()) {}
 
-    fn literal(&mut self, _: u32) -> Result<(), Fault> {
+    fn address(&mut self, _: Section, _: W) -> Result<(), Fault> {
         Ok(())
     }
 
@@ -167,6 +198,10 @@ impl Machine for Inert {
     }
 
     fn store(&mut self, (): (), _: u32, (): ()) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn touch(&mut self, (): (), _: u32, _: bool) -> Result<(), Fault> {
         Ok(())
     }
 }

@@ -8,12 +8,18 @@
 
 #![no_std]
 
+pub mod aarch64;
 pub mod budget;
 mod calls;
 pub mod certificate;
 mod checker;
+mod clauses;
+mod dispatch;
+mod execute;
 mod fault;
+mod fields;
 mod form;
+mod frame;
 mod image;
 mod interval;
 pub mod isa;
@@ -23,21 +29,27 @@ mod memory;
 mod operation;
 pub mod proof;
 mod reader;
-
 mod stack;
 mod state;
 mod terms;
 pub mod thumb;
+mod value;
 pub mod walk;
+mod word;
+pub mod x64;
 
 pub use certificate::Certificate;
 pub use checker::Checker;
+pub use execute::{Edge, Step};
 pub use fault::{Fault, Refusal};
 pub use form::{Form, Symbol, Term};
-pub use image::{Image, Reference, Relocation};
-pub use interval::{Interval, Range, Word};
-pub use judge::{Judge, MAX_LENGTH, Reason, Span, StackUse};
+pub use image::{Image, Reference, Relocation, Section};
+pub use interval::{Interval, Range};
+pub use judge::{Judge, Reason, Span, StackUse};
+pub use memory::RECORD_WORDS;
 pub use operation::Operation;
 pub use stack::Stack;
-pub use state::{Edge, Saved, State, Status, Step, Workspace};
-pub use terms::{Condition, Definition, Relation, Terms, Value};
+pub use state::{STACK_SYMBOL, Saved, State, Status, Workspace};
+pub use terms::{Definition, Entry, Terms};
+pub use value::{Condition, Content, Extent, Relation, Value};
+pub use word::{Integer, Word};

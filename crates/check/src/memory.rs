@@ -1,236 +1,201 @@
 //! What may be loaded and stored.
 
-use core::ops::Range as Offsets;
-
-use crate::certificate::{Field, NONE, flag, kind};
+use crate::certificate::{NONE, flag, holds, kind, usage};
 use crate::fault::ensure;
 use crate::isa::Isa;
-use crate::state::{CODE, CONSTANTS, CONTEXT, FIRST_LIMIT, FIRST_UNWIND, HOST_PLATFORM, STACK, Special};
-use crate::{Definition, Fault, Form, Judge, Range, Reason, Reference, Span, State, Value};
+use crate::state::Special;
+use crate::{Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Reason, Span, State, Value};
 
-/// Code may lower the stack pointer by less than this to align it. The processor may round that up.
-pub(crate) const ALIGNMENT_SLACK: u32 = 8;
+/// The words in the record that a function reference points to.
+pub const RECORD_WORDS: u32 = 4;
 
-impl<I: Isa, J: Judge> State<'_, '_, I, J> {
-    pub(crate) fn load_literal(&mut self, offset: u32) -> Result<Value, Fault> {
-        let (image, policy) = (&self.checker.image, &self.checker.certificate.policy);
-        ensure(image.is_word_aligned, Fault::Instruction)?;
-        if let Some(bits) = image.number(offset, 4) {
-            return Ok(Value::constant(bits));
-        }
-        match image.next_relocation(offset).filter(|it| it.offset == offset).map(|it| it.reference) {
-            Some(Reference::Constants(addend)) => {
-                Ok(self.terms.sum(CONSTANTS.plus(addend), CODE.plus(offset), u32::MAX))
-            }
-            Some(Reference::Instance(addend)) if image.static_bytes > 0 => {
-                Ok(CONTEXT.plus(addend.wrapping_sub(policy.context)))
-            }
-            _ => Err(Fault::Relocation),
-        }
+/// What an address points into.
+#[derive(Clone, Copy)]
+struct Region<W> {
+    base: Value<W>,
+    area: Option<u32>,
+    offset: Form<W>,
+    length: Form<W>,
+    /// So many bytes from its start hold references.
+    references: W,
+    is_writable: bool,
+}
+
+impl<W: Integer> Region<W> {
+    fn is_at_reference(&self) -> bool {
+        self.references == W::MAX || self.offset.as_constant().is_some_and(|offset| offset < self.references)
     }
+}
 
-    pub(crate) fn load_from(&mut self, address: Value, bytes: u32) -> Result<Value, Fault> {
-        let policy = &self.checker.certificate.policy;
-        if let Some(offset) = address.distance_from(STACK) {
-            let slots = self.slots(offset, bytes)?;
-            if bytes == 4 && slots.len() == 1 {
-                return Ok(self.read(slots.start));
+impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
+    pub(crate) fn load_from(&mut self, address: Value<W>, bytes: u32) -> Result<Content<W>, Fault> {
+        let platform_slot = self.checker.certificate.policy.platform_slot;
+        if let Some(offset) = address.distance_from(Self::STACK) {
+            if let Some(slot) = self.access_frame(offset.signed(), bytes, false)? {
+                let content = self.read(slot);
+                return Ok(self.part(content, bytes, Extent::Narrow));
             }
         } else if let Some((index, field)) = self.typed_field(address, bytes) {
-            return self.load_field(index, field);
-        } else if address == FIRST_UNWIND.plus(policy.platform_slot) && policy.platform_slot != NONE {
-            ensure(self.contract.has(flag::TRAPS) && bytes == 4, Fault::WildAccess)?;
-            return Ok(HOST_PLATFORM);
-        } else if self.access(address, Form::constant(bytes), false)? == CODE {
-            return Ok(self.terms.fresh(Definition::Loaded { address, bytes }));
+            let content = self.load_field(index, field)?;
+            return Ok(self.part(content, bytes, Extent::Narrow));
+        } else if address == Self::FIRST_UNWIND.plus(W::of(platform_slot)) && platform_slot != NONE {
+            ensure(self.contract.has(flag::TRAPS) && bytes == W::BYTES, Fault::WildAccess)?;
+            return Ok(Self::HOST_PLATFORM.into());
+        } else if !self.status.is_dead {
+            let (region, size) = (self.region(address)?, Form::constant(W::of(bytes)));
+            if region.is_at_reference() && bytes == W::BYTES {
+                self.access_references(address, size, false)?;
+                return Ok(self.terms.fresh(Definition::Reference).into());
+            }
+            self.access_in(&region, size, false, true)?;
+            if region.base == Self::CODE {
+                return Ok(self.terms.fresh(Definition::Loaded { address, bytes }).into());
+            }
         }
-        Ok(self.terms.fresh(Definition::Within(Range::masked(u32::MAX >> (32 - 8 * bytes)))))
+        Ok(self.terms.fresh(Definition::Within(Interval::masked(!W::MAX.shift_left(W::of(8 * bytes))))).into())
     }
 
-    pub(crate) fn store_to(&mut self, address: Value, bytes: u32, value: Value) -> Result<(), Fault> {
-        if let Some(offset) = address.distance_from(STACK) {
-            let slots = self.clobber_slots(offset, bytes)?;
-            if bytes == 4 && slots.len() == 1 {
-                self.values[slots.start as usize] = value;
+    pub(crate) fn store_to(&mut self, address: Value<W>, bytes: u32, content: Content<W>) -> Result<(), Fault> {
+        let size = Form::constant(W::of(bytes));
+        if let Some(offset) = address.distance_from(Self::STACK) {
+            if let Some(slot) = self.access_frame(offset.signed(), bytes, true)? {
+                self.contents[slot as usize] = self.part(content, bytes, Extent::Low);
             }
             return Ok(());
         }
-        match self.typed_field(address, bytes) {
-            Some((index, field)) => self.store_field(index, field, value),
-            None => self.access(address, Form::constant(bytes), true).map(drop),
+        if let Some((index, field)) = self.typed_field(address, bytes) {
+            let content = self.part(content, bytes, Extent::Low);
+            return self.store_field(index, field, content);
+        }
+        // A call that follows the aligning of the stack pointer pushes its return address.
+        if self.contents[I::STACK as usize] == address && bytes == I::RETURN_BYTES {
+            let top = self.read_special(Special::Unaligned);
+            return self.require_distance(
+                top,
+                address.into(),
+                Interval::between(W::of(bytes), W::MAX_LENGTH),
+                Reason::Stack,
+            );
+        }
+        match self.region(address) {
+            _ if self.status.is_dead => Ok(()),
+            Ok(region) if region.is_at_reference() && bytes == W::BYTES => {
+                self.require_reference(content)?;
+                self.access_references(address, size, true)
+            }
+            region => self.access_in(&region?, size, true, true),
         }
     }
 
-    /// Requires that bytes which the check does not follow may be accessed. Returns the base of their area.
-    pub(crate) fn access(&mut self, address: Value, bytes: Form, writes: bool) -> Result<Value, Fault> {
-        if self.status.is_dead {
-            return Ok(Value::UNKNOWN);
+    /// All of a word, or its low 32 bits.
+    fn part(&mut self, content: Content<W>, bytes: u32, extent: Extent) -> Content<W> {
+        if bytes == W::BYTES {
+            return content;
         }
-        let (image, certificate) = (&self.checker.image, &self.checker.certificate);
+        let low = self.terms.low(content);
+        self.terms.content(&low, extent)
+    }
+
+    fn region(&self, address: Value<W>) -> Result<Region<W>, Fault> {
         let (symbol, offset) = self.terms.split_base(&self.terms.form(address)).ok_or(Fault::WildAccess)?;
-        let span = |start: u32, length| Span { offset: offset.offset(start.wrapping_neg()), bytes, length };
-        let (base, context) = (Value::symbol(symbol), certificate.policy.context);
-        let (length, is_writable) = match (base, self.terms.symbols[symbol as usize]) {
-            (CONTEXT, _) => {
-                let memory = span(0, Form::constant(certificate.policy.instance_bytes - context));
-                let field = match offset.as_constant() {
-                    Some(offset) => self.field_at(offset).map(|(_, field)| field),
-                    None => certificate.fields.get(certificate.policy.elements).ok(),
-                };
-                let plain = field.filter(|field| field.kind == kind::PLAIN);
-                let plain = plain.map(|field| span(field.offset.wrapping_sub(context), Form::constant(field.bytes)));
-                let spans = [memory, plain.unwrap_or(memory)];
-                return self.judge.require_one(&self.terms, &spans[..1 + usize::from(plain.is_some())]).map(|()| base);
+        let (base, image) = (Value::symbol(symbol), &self.checker.image);
+        let (area, length, references, is_writable) = match (self.terms.definition(symbol), self.area_of(symbol)) {
+            (Definition::Buffer { length, references, is_writable }, _) => (None, length, references, is_writable),
+            (_, Some(area)) => {
+                let has_references = self.checker.certificate.areas.get(area)?.holds == holds::REFERENCES;
+                (Some(area), self.length_of(area)?, if has_references { W::MAX } else { W::ZERO }, true)
             }
-            (CODE, _) => (Form::constant(image.code.len() as u32), false),
-            (CONSTANTS, _) => (Form::constant(image.constant_bytes), false),
-            (_, Definition::Buffer { length, is_writable }) => (self.terms.form(length), is_writable),
+            _ if base == Self::CODE => (None, Value::constant(W::of(image.code.len() as u32)), W::ZERO, false),
+            _ if base == Self::CONSTANTS => (None, Value::constant(W::of(image.constant_bytes)), W::ZERO, false),
             _ => return Err(Fault::WildAccess),
         };
+        Ok(Region { base, area, offset, length: self.terms.form(length), references, is_writable })
+    }
+
+    /// The area whose address the symbol is.
+    pub(crate) fn area_of(&self, symbol: u32) -> Option<u32> {
+        let distance = symbol.checked_sub(Self::FIRST_AREA).filter(|it| it.is_multiple_of(2))?;
+        Some(distance / 2).filter(|&area| area < self.checker.certificate.areas.count())
+    }
+
+    /// Requires that bytes which the check does not follow may be accessed. An instruction's own access `may_fault`.
+    pub(crate) fn access(
+        &mut self,
+        address: Value<W>,
+        bytes: Form<W>,
+        writes: bool,
+        may_fault: bool,
+    ) -> Result<(), Fault> {
+        if self.status.is_dead { Ok(()) } else { self.access_in(&self.region(address)?, bytes, writes, may_fault) }
+    }
+
+    fn access_in(&mut self, region: &Region<W>, bytes: Form<W>, writes: bool, may_fault: bool) -> Result<(), Fault> {
+        let (certificate, Region { area, offset, length, .. }) = (&self.checker.certificate, *region);
+        ensure(!writes || (region.is_writable && region.references != W::MAX), Fault::ReadOnly)?;
+        let span = |start: W, end: Form<W>| Span {
+            offset: offset.offset(start.negated()),
+            bytes,
+            length: end.offset(start.negated()),
+        };
+        let Some(area) = area else {
+            let start = if writes { region.references } else { W::ZERO };
+            ensure(start == W::ZERO || length.as_constant() >= Some(start), Fault::ReadOnly)?;
+            return self.judge.require_one(&self.terms, &[span(start, length)]);
+        };
+        let policy = &certificate.policy;
+        let (first, second) = if certificate.areas.get(area)?.holds == holds::FIELDS {
+            let field = match offset.as_constant().and_then(W::small) {
+                Some(offset) => certificate.field_at(area, offset).map(|(_, field)| field),
+                None => certificate.fields.get(policy.elements).ok().filter(|field| field.area == area),
+            };
+            let plain = field.filter(|it| it.kind == kind::PLAIN && !(writes && it.is(usage::READ_ONLY)));
+            let plain = plain.map(|it| span(W::of(it.offset), Form::constant(W::of(it.offset + it.bytes))));
+            ((area == 0).then(|| span(W::of(policy.context), length)), plain)
+        } else {
+            let is_guarded = may_fault && area == policy.guarded && self.survives_fault()?;
+            (
+                is_guarded.then(|| span(W::ZERO, Form::constant(W::wrap(policy.guarded_bytes)))),
+                Some(span(W::ZERO, length)),
+            )
+        };
+        match (first, second) {
+            (Some(first), Some(second)) => self.judge.require_one(&self.terms, &[first, second]),
+            _ => self.judge.require_one(&self.terms, &[first.or(second).ok_or(Fault::Field)?]),
+        }
+    }
+
+    /// Requires that the bytes are whole references.
+    pub(crate) fn access_references(&mut self, address: Value<W>, bytes: Form<W>, writes: bool) -> Result<(), Fault> {
+        let Region { offset, length, references, is_writable, .. } = self.region(address)?;
         ensure(is_writable || !writes, Fault::ReadOnly)?;
-        self.judge.require_one(&self.terms, &[span(0, length)]).map(|()| base)
-    }
-
-    /// The locations of the words that hold some bytes of the frame, at an offset from the first stack pointer.
-    pub(crate) fn slots(&self, offset: u32, bytes: u32) -> Result<Offsets<u32>, Fault> {
-        let (depth, frame) = (self.depth()?, self.contract.frame);
-        let above = offset.wrapping_add(depth);
-        let end = above.checked_add(bytes).filter(|&end| end <= depth + self.contract.stack_arguments);
-        let unused = frame - depth;
-        Ok(self.first_slot + (unused + above) / 4..self.first_slot + (unused + end.ok_or(Fault::Frame)?).div_ceil(4))
-    }
-
-    /// Forgets what the bytes hold. If they are in the frame that traps return from, there is no such frame any more.
-    pub(crate) fn clobber_slots(&mut self, offset: u32, bytes: u32) -> Result<Offsets<u32>, Fault> {
-        let slots = self.slots(offset, bytes)?;
-        self.judge.spend(bytes / 4)?;
-        self.values[slots.start as usize..slots.end as usize].fill(Value::UNKNOWN);
-        let (start, end) = (i64::from(offset as i32), i64::from(offset as i32) + i64::from(bytes));
-        if self.armed_depth().is_some_and(|depth| bytes > 0 && start < 0 && end > -i64::from(depth)) {
-            *self.special(Special::Unwind) = Value::UNKNOWN;
+        self.require_form(&offset, Interval::masked(!W::of(W::BYTES - 1)), Reason::Reference)?;
+        if references != W::MAX {
+            self.judge.require_one(&self.terms, &[Span { offset, bytes, length: Form::constant(references) }])?;
         }
-        Ok(slots)
+        self.judge.require_one(&self.terms, &[Span { offset, bytes, length }])
     }
 
-    /// The depth of the frame that traps return from, if this function has recorded one.
-    pub(crate) fn armed_depth(&mut self) -> Option<u32> {
-        STACK.distance_from(*self.special(Special::Unwind))
-    }
-
-    /// An interrupt may overwrite whatever lies below the stack pointer.
-    pub(crate) fn move_stack_pointer(&mut self, to: Value) -> Result<(), Fault> {
-        let from = self.depth();
-        match STACK.distance_from(to) {
-            Some(depth) => {
-                ensure(depth <= self.contract.frame && depth.is_multiple_of(4), Fault::Frame)?;
-                let freed = |depth: u32| (self.first_slot + (self.contract.frame - depth) / 4) as usize;
-                let (start, end) = (freed(from.unwrap_or(self.contract.frame)), freed(depth));
-                self.judge.spend(end.saturating_sub(start) as u32)?;
-                self.values[start.min(end)..end].fill(Value::UNKNOWN);
-                if self.armed_depth().is_some_and(|armed| depth < armed) {
-                    *self.special(Special::Unwind) = Value::UNKNOWN;
-                }
-                if from.is_ok_and(|from| depth > from) || from.is_err() {
-                    self.use_stack(depth, None)?;
-                }
-            }
-            // The frame cannot be used after this.
-            None => {
-                self.require_distance(
-                    self.values[I::STACK as usize],
-                    to,
-                    Range::between(0, ALIGNMENT_SLACK - 1),
-                    Reason::Stack,
-                )?;
-                self.use_stack(from? + ALIGNMENT_SLACK, None)?;
-            }
+    /// A reference is null, or has been given as one, or points to one of the instance's own records.
+    pub(crate) fn require_reference(&mut self, content: Content<W>) -> Result<(), Fault> {
+        if self.is_given_reference(content) {
+            Ok(())
+        } else {
+            self.require_initialized().and_then(|()| self.require_record(content))
         }
-        self.values[I::STACK as usize] = to;
-        Ok(())
     }
 
-    /// The field that has the byte at this offset from the context, and its index.
-    fn field_at(&self, offset: u32) -> Option<(u32, Field)> {
-        let certificate = &self.checker.certificate;
-        let offset = offset.wrapping_add(certificate.policy.context);
-        let found =
-            (offset < certificate.policy.context).then(|| certificate.fields.last_where(|it| it.offset <= offset));
-        found?.filter(|(_, field)| offset - field.offset < field.bytes)
+    pub fn is_given_reference(&self, content: Content<W>) -> bool {
+        let symbol = content.value().as_symbol().filter(|_| content.extent() == Extent::Whole);
+        content == Value::ZERO || symbol.is_some_and(|symbol| self.terms.definition(symbol) == Definition::Reference)
     }
 
-    /// The field that is not plain, if the access is to exactly that.
-    fn typed_field(&self, address: Value, bytes: u32) -> Option<(u32, Field)> {
-        let offset = address.distance_from(CONTEXT)?;
-        let start = offset.wrapping_add(self.checker.certificate.policy.context);
-        self.field_at(offset)
-            .filter(|(_, field)| field.kind != kind::PLAIN && (field.offset, field.bytes) == (start, bytes))
-    }
-
-    /// In an initializer, this location holds a constant once the field has been set.
-    fn mark_of(&mut self, field: u32) -> Option<&mut Value> {
-        let location = I::REGISTERS + Special::End as u32 + field;
-        self.contract.has(flag::INIT).then(|| &mut self.values[location as usize])
-    }
-
-    /// Requires that each field is in its range.
-    pub(crate) fn require_initialized(&mut self) -> Result<(), Fault> {
-        let fields = self.checker.certificate.fields;
-        let count = if self.contract.has(flag::INIT) { fields.count() } else { 0 };
-        self.judge.spend(count)?;
-        for (index, field) in (0..count).zip(fields.iter()) {
-            let has_range = matches!(field.kind, kind::RANGED | kind::POINTER | kind::GUEST_STACK);
-            ensure(!has_range || self.mark_of(index).is_some_and(|mark| mark.as_constant().is_some()), Fault::Field)?;
-        }
-        Ok(())
-    }
-
-    fn load_field(&mut self, index: u32, field: Field) -> Result<Value, Fault> {
-        ensure(self.contract.has(flag::ENTRY | flag::CONTEXT), Fault::Field)?;
-        let is_set = self.mark_of(index).is_none_or(|mark| mark.as_constant().is_some());
-        Ok(match field.kind {
-            kind::UNWIND => self.read_special(Special::Unwind),
-            kind::LIMIT => self.read_special(Special::Limit),
-            kind::GUEST_STACK => self.read_special(Special::GuestStack),
-            kind::FUEL => self.read_special(Special::Fuel),
-            kind::RANGED if is_set => self.terms.fresh(Definition::Within(field.range())),
-            _ => self.terms.fresh(Definition::Any),
-        })
-    }
-
-    fn store_field(&mut self, index: u32, field: Field, value: Value) -> Result<(), Fault> {
-        ensure(self.contract.has(flag::ENTRY | flag::CONTEXT), Fault::Field)?;
-        match field.kind {
-            kind::UNWIND => {
-                ensure(self.contract.has(flag::ENTRY), Fault::Field)?;
-                *self.special(Special::Unwind) = value;
-                self.has_armed = self.armed_depth().is_some();
-            }
-            kind::LIMIT => self.store_limit(value)?,
-            kind::FUEL => self.set_fuel(I::REGISTERS + Special::Fuel as u32, value),
-            kind::POINTER => self.require_distance(value, CONTEXT, field.range(), Reason::Field)?,
-            kind::GUEST_STACK => {
-                self.require(value, field.range(), Reason::GuestStack)?;
-                *self.special(Special::GuestStack) = value;
-            }
-            _ => self.require(value, field.range(), Reason::Field)?,
-        }
-        self.mark_of(index).into_iter().for_each(|mark| *mark = Value::constant(1));
-        Ok(())
-    }
-
-    /// A call that re-enters the instance may raise the limit that it finds, and put it back, but never lower it.
-    fn store_limit(&mut self, value: Value) -> Result<(), Fault> {
-        let (contract, found) = (self.contract, *self.special(Special::Limit));
-        if !contract.has(flag::ENTRY) {
-            ensure(!contract.has(flag::RETURNS), Fault::Limit)?;
-        } else if self.checker.certificate.policy.is_reentrant != 0 && !contract.has(flag::INIT) && value != FIRST_LIMIT
-        {
-            let checked_at = self.special(Special::CheckedAt).as_constant().filter(|_| found == FIRST_LIMIT);
-            let checked = STACK.plus(checked_at.ok_or(Fault::Limit)?.wrapping_neg());
-            let below = checked.distance_from(value).ok_or(Fault::Limit)?;
-            self.require_distance(checked, found, Range::between(below, u32::MAX), Reason::Stack)?;
-        }
-        *self.special(Special::Limit) = value;
-        Ok(())
+    pub(crate) fn require_record(&mut self, content: Content<W>) -> Result<(), Fault> {
+        let (certificate, stride) = (&self.checker.certificate, RECORD_WORDS * W::BYTES);
+        let records = certificate.fields.get(certificate.policy.records).ok().filter(|it| it.bytes >= stride);
+        let Some(records) = records.filter(|_| self.contract.has(flag::ENTRY | flag::CONTEXT)) else {
+            return self.require(content, Interval::exactly(W::ZERO), Reason::Reference);
+        };
+        let starts = Interval { low: W::ZERO, span: W::of(records.bytes - stride), ones: !W::of(stride - 1) };
+        self.require_distance(content, Self::INSTANCE.plus(W::of(records.offset)).into(), starts, Reason::Reference)
     }
 }

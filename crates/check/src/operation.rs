@@ -1,6 +1,7 @@
 //! The operations that are not linear, and the range of each one's result.
 
-use crate::interval::{Interval, Word, max, min, trailing_zeros};
+use crate::Interval;
+use crate::word::{Word, max, min, trailing_zeros};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {

@@ -1,142 +1,99 @@
 //! The values that one path has computed, and the conditions under which it runs.
 
-use crate::{Fault, Form, Operation, Range, Stack, Symbol, Term};
-
-/// A form in little room: its terms are shared with the values that differ from it by a constant.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Value {
-    /// 0 for no terms, `2 * symbol + 1` for one symbol, and otherwise `2 * (index + 1)` for one of the sums.
-    pub terms: u32,
-    pub offset: u32,
-}
-
-impl Value {
-    /// The contents of a place that nothing has read. Two such places need not be equal.
-    pub const UNKNOWN: Value = Value { terms: u32::MAX, offset: 0 };
-
-    pub const fn constant(offset: u32) -> Value {
-        Value { terms: 0, offset }
-    }
-
-    pub const fn symbol(symbol: Symbol) -> Value {
-        Value { terms: 2 * symbol + 1, offset: 0 }
-    }
-
-    pub const fn plus(self, amount: u32) -> Value {
-        Value { offset: self.offset.wrapping_add(amount), ..self }
-    }
-
-    /// The constant by which this exceeds `base`, if the two plainly differ by one.
-    pub fn distance_from(self, base: Value) -> Option<u32> {
-        (self.terms == base.terms && self != Value::UNKNOWN).then_some(self.offset.wrapping_sub(base.offset))
-    }
-
-    pub fn as_constant(self) -> Option<u32> {
-        self.distance_from(Value::constant(0))
-    }
-
-    /// `sum` gives the sum that has an index.
-    #[inline]
-    pub fn form(self, sum: impl FnOnce(usize) -> Form) -> Form {
-        match self.terms {
-            0 => Form::constant(self.offset),
-            odd if odd & 1 == 1 => Form::symbol(odd / 2).offset(self.offset),
-            even => sum(even as usize / 2 - 1).offset(self.offset),
-        }
-    }
-}
+use crate::{Condition, Content, Extent, Fault, Form, Integer, Interval, Operation, Stack, Symbol, Term, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Definition {
+pub enum Definition<W> {
     #[default]
     Any,
-    Within(Range),
+    Within(Interval<W>),
     /// In the range of the contracts' clause with this index.
-    Promised(u32, Range),
-    /// An address that is fixed for the whole call, such as the context.
+    Promised(u32, Interval<W>),
+    /// The address of the frame, the code, the constants or an area.
     Base,
-    /// The address of `length` bytes that the caller has passed.
+    /// The address of `length` bytes that the caller has passed, of which the first `references` hold such.
     Buffer {
-        length: Value,
+        length: Value<W>,
+        references: W,
         is_writable: bool,
     },
-    Result(Operation, Value, Value),
+    Result(Operation, Value<W>, Value<W>),
     /// Another name for a sum that has too many terms to take more.
-    Alias(Value),
+    Alias(Value<W>),
+    /// The low 32 bits of a value.
+    Extended(Value<W>),
     /// Loaded from a table among the code.
     Loaded {
-        address: Value,
+        address: Value<W>,
         bytes: u32,
     },
+    /// So many of an area's elements, of `unit` bytes each, fit in its `length`.
+    Size {
+        length: Value<W>,
+        unit: u32,
+        range: Interval<W>,
+    },
+    /// Null, or a function reference of some instance.
+    Reference,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Relation {
-    #[default]
-    Equal,
-    Unequal,
-    /// As unsigned numbers.
-    Below,
-    AtMost,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Condition {
-    pub relation: Relation,
-    pub left: Value,
-    pub right: Value,
-}
-
-impl Condition {
-    pub fn negated(self) -> Condition {
-        let Condition { left, right, .. } = self;
-        match self.relation {
-            Relation::Equal => Condition { relation: Relation::Unequal, left, right },
-            Relation::Unequal => Condition { relation: Relation::Equal, left, right },
-            Relation::Below => Condition { relation: Relation::AtMost, left: right, right: left },
-            Relation::AtMost => Condition { relation: Relation::Below, left: right, right: left },
-        }
+impl<W> Definition<W> {
+    pub fn is_base(&self) -> bool {
+        matches!(self, Definition::Base | Definition::Buffer { .. })
     }
+}
 
-    /// Whether it compares constants, and fails.
-    pub fn is_false(self) -> bool {
-        self.left.as_constant().zip(self.right.as_constant()).is_some_and(|(left, right)| match self.relation {
-            Relation::Equal => left != right,
-            Relation::Unequal => left == right,
-            Relation::Below => left >= right,
-            Relation::AtMost => left > right,
-        })
-    }
+/// What is kept of a symbol.
+#[derive(Clone, Copy, Default)]
+pub struct Entry<W> {
+    pub definition: Definition<W>,
+    /// Whether it plainly fits in 32 bits.
+    pub is_narrow: bool,
+    /// If it is a function of others: a hash of those, and the previous symbol with that hash or 0.
+    hash: Option<u8>,
+    previous: Symbol,
 }
 
 /// A value has at most this many terms, which leaves room for those that a proof adds.
 const MAX_TERMS: usize = 5;
+/// How many symbols with one hash are compared with a new one.
+const MAX_PROBES: usize = 8;
 
-pub struct Terms<'w> {
-    pub symbols: Stack<'w, Definition>,
-    pub sums: Stack<'w, Form>,
-    pub conditions: Stack<'w, Condition>,
-    /// By a hash of its definition, a symbol that may have it. So a computation that is repeated gives the same symbol.
-    recent: [Symbol; 256],
+pub struct Terms<'w, W> {
+    pub symbols: Stack<'w, Entry<W>>,
+    pub sums: Stack<'w, Form<W>>,
+    pub conditions: Stack<'w, Condition<W>>,
+    /// By hash, the latest symbol or 0. So a computation that is repeated gives the same symbol.
+    latest: [Symbol; 256],
     /// Set once anything has found no room. Values are wrong from then on, so the step that made them must fail.
     pub(crate) is_full: bool,
 }
 
-impl<'w> Terms<'w> {
-    pub(crate) fn new(symbols: &'w mut [Definition], sums: &'w mut [Form], conditions: &'w mut [Condition]) -> Self {
+impl<'w, W: Integer> Terms<'w, W> {
+    pub(crate) fn new(
+        symbols: &'w mut [Entry<W>],
+        sums: &'w mut [Form<W>],
+        conditions: &'w mut [Condition<W>],
+    ) -> Self {
+        let is_full = symbols.len().max(sums.len()) >= Content::<W>::MAX_TERMS as usize / 2;
         let (symbols, sums, conditions) = (Stack::new(symbols), Stack::new(sums), Stack::new(conditions));
-        Terms { symbols, sums, conditions, recent: [0; 256], is_full: false }
+        Terms { symbols, sums, conditions, latest: [0; 256], is_full }
     }
 
     #[inline]
-    pub fn form(&self, value: Value) -> Form {
+    pub fn definition(&self, symbol: Symbol) -> Definition<W> {
+        self.symbols[symbol as usize].definition
+    }
+
+    #[inline]
+    pub fn form(&self, value: Value<W>) -> Form<W> {
         value.form(|index| self.sums[index])
     }
 
-    pub fn value(&mut self, form: &Form) -> Value {
+    pub fn value(&mut self, form: &Form<W>) -> Value<W> {
         match *form.terms() {
             [] => Value::constant(form.constant),
-            [Term { symbol, factor: 1 }] => Value::symbol(symbol).plus(form.constant),
+            [Term { symbol, factor }] if factor == W::ONE => Value::symbol(symbol).plus(form.constant),
             _ => {
                 let index = self.sums.push(form.without_constant());
                 self.or_full(index.map(|index| Value { terms: 2 * (index + 1), offset: form.constant }))
@@ -144,71 +101,88 @@ impl<'w> Terms<'w> {
         }
     }
 
-    fn or_full(&mut self, value: Result<Value, Fault>) -> Value {
+    fn or_full(&mut self, value: Result<Value<W>, Fault>) -> Value<W> {
         self.is_full |= value.is_err();
         value.unwrap_or_default()
     }
 
     /// Whether the two are certainly equal.
-    pub fn are_same(&self, a: Value, b: Value) -> bool {
-        let are_sums = (a.terms | b.terms) & 1 == 0;
-        a != Value::UNKNOWN && (a == b || (are_sums && self.form(a) == self.form(b)))
+    pub fn are_same(&self, a: Value<W>, b: Value<W>) -> bool {
+        a == b || ((a.terms | b.terms) & 1 == 0 && self.form(a) == self.form(b))
     }
 
-    pub fn fresh(&mut self, definition: Definition) -> Value {
-        let symbol = self.symbols.push(definition);
+    pub fn fresh(&mut self, definition: Definition<W>) -> Value<W> {
+        self.add(definition, None)
+    }
+
+    fn add(&mut self, definition: Definition<W>, hash: Option<u8>) -> Value<W> {
+        use Operation::{And, Divide, LeadingZeros, Or, ShiftRight, Xor};
+        let fits = |value: Value<W>| self.is_narrow(value.into());
+        let is_narrow = match definition {
+            Definition::Within(range) => range.ones.small().is_some(),
+            Definition::Loaded { bytes, .. } => bytes <= 4,
+            Definition::Extended(_) | Definition::Result(LeadingZeros, ..) => true,
+            Definition::Result(And, a, b) => fits(a) || fits(b),
+            Definition::Result(Or | Xor, a, b) => fits(a) && fits(b),
+            Definition::Result(ShiftRight, _, b) if b.as_constant() >= Some(W::of(32)) => true,
+            Definition::Result(ShiftRight | Divide, a, _) => fits(a),
+            _ => false,
+        };
+        let previous = hash.map_or(0, |hash| self.latest[usize::from(hash)]);
+        let symbol = self.symbols.push(Entry { definition, is_narrow, hash, previous });
+        if let (Some(hash), Ok(symbol)) = (hash, symbol) {
+            self.latest[usize::from(hash)] = symbol;
+        }
         self.or_full(symbol.map(Value::symbol))
     }
 
-    /// The symbol for a pure function of `a` and `b`.
-    fn numbered(&mut self, a: Value, b: Value, define: impl Fn(Value, Value) -> Definition) -> Value {
-        let mix = |hash: u32, number: u32| (hash ^ number).wrapping_mul(0x9e37_79b9).rotate_left(13);
-        let hash = |form: Form| form.terms().iter().fold(form.constant, |hash, term| mix(hash, term.symbol));
-        let slot = (mix(mix(0, hash(self.form(a))), hash(self.form(b))) & 0xff) as usize;
-        let earlier = self.symbols.get(self.recent[slot] as usize).copied().unwrap_or_default();
-        if let Definition::Result(_, x, y) | Definition::Alias(x @ y) = earlier
-            && earlier == define(x, y)
-            && self.are_same(x, a)
-            && self.are_same(y, b)
-        {
-            return Value::symbol(self.recent[slot]);
+    pub(crate) fn truncate_symbols(&mut self, count: u32) {
+        for entry in self.symbols.iter().skip(count as usize).rev() {
+            entry.hash.into_iter().for_each(|hash| self.latest[usize::from(hash)] = entry.previous);
         }
-        self.recent[slot] = self.symbols.count();
-        self.fresh(define(a, b))
+        self.symbols.truncate(count);
+    }
+
+    /// The symbol for a pure function of `a` and `b`.
+    fn numbered(&mut self, a: Value<W>, b: Value<W>, define: impl Fn(Value<W>, Value<W>) -> Definition<W>) -> Value<W> {
+        let mix = |hash: u32, number: u32| (hash ^ number).wrapping_mul(0x9e37_79b9).rotate_left(13);
+        let hash =
+            |form: Form<W>| form.terms().iter().fold(form.constant.into() as u32, |hash, it| mix(hash, it.symbol));
+        let hash = mix(mix(0, hash(self.form(a))), hash(self.form(b))) as u8;
+        let previous = |&symbol: &Symbol| Some(self.symbols.get(symbol as usize)?.previous);
+        let is_same = |&symbol: &Symbol| match self.definition(symbol) {
+            it @ (Definition::Result(_, x, y) | Definition::Alias(x @ y) | Definition::Extended(x @ y)) => {
+                it == define(x, y) && self.are_same(x, a) && self.are_same(y, b)
+            }
+            _ => false,
+        };
+        let chain = core::iter::successors(Some(self.latest[usize::from(hash)]), previous);
+        let found = chain.take(MAX_PROBES).take_while(|&symbol| symbol != 0).find(is_same);
+        found.map_or_else(|| self.add(define(a, b), Some(hash)), Value::symbol)
     }
 
     /// Splits an address into the symbol that it is an offset from, and that offset.
-    pub fn split_base(&self, form: &Form) -> Option<(Symbol, Form)> {
-        let is_base = |term: &&Term| {
-            term.factor == 1
-                && matches!(self.symbols[term.symbol as usize], Definition::Base | Definition::Buffer { .. })
-        };
+    pub fn split_base(&self, form: &Form<W>) -> Option<(Symbol, Form<W>)> {
+        let is_base = |term: &&Term<W>| term.factor == W::ONE && self.definition(term.symbol).is_base();
         let base = form.terms().iter().find(is_base)?.symbol;
         Some((base, form.minus(&Form::symbol(base))?))
     }
 
     /// The same value, as at most a base and one other symbol.
-    fn shortened(&mut self, form: Form) -> Form {
+    fn shortened(&mut self, form: Form<W>) -> Form<W> {
         let offset = self.split_base(&form).map_or(form, |(_, offset)| offset).without_constant();
         if offset.terms().len() < 2 {
             return form;
         }
         let sum = self.value(&offset);
         let alias = self.numbered(sum, sum, |sum, _| Definition::Alias(sum));
-        form.minus(&offset).and_then(|rest| rest.plus(&self.form(alias), 1)).expect("it has at most two terms")
+        form.minus(&offset).and_then(|rest| rest.plus(&self.form(alias), W::ONE)).expect("it has at most two terms")
     }
 
-    /// `a + factor * b`
-    pub fn sum(&mut self, a: Value, b: Value, factor: u32) -> Value {
-        match (a.as_constant(), b.as_constant()) {
-            (_, Some(b)) => return a.plus(b.wrapping_mul(factor)),
-            (Some(a), _) if factor == 1 => return b.plus(a),
-            _ => {}
-        }
-        let mut forms = [self.form(a), self.form(b)];
+    fn add_forms(&mut self, mut forms: [Form<W>; 2], factor: W) -> Form<W> {
         loop {
             match forms[0].plus(&forms[1], factor) {
-                Some(sum) if sum.terms().len() <= MAX_TERMS => return self.value(&sum),
+                Some(sum) if sum.terms().len() <= MAX_TERMS => return sum,
                 _ => {
                     let longer = usize::from(forms[0].terms().len() < forms[1].terms().len());
                     forms[longer] = self.shortened(forms[longer]);
@@ -217,22 +191,92 @@ impl<'w> Terms<'w> {
         }
     }
 
-    pub fn apply(&mut self, operation: Operation, a: Value, b: Value) -> Value {
+    /// `a + factor * b`
+    pub fn sum(&mut self, a: Value<W>, b: Value<W>, factor: W) -> Value<W> {
+        match (a.as_constant(), b.as_constant()) {
+            (_, Some(b)) => a.plus(b.times(factor)),
+            (Some(a), _) if factor == W::ONE => b.plus(a),
+            _ => {
+                let sum = self.add_forms([self.form(a), self.form(b)], factor);
+                self.value(&sum)
+            }
+        }
+    }
+
+    pub fn apply(&mut self, operation: Operation, a: Value<W>, b: Value<W>) -> Value<W> {
         use Operation::{And, Multiply, ShiftLeft, ShiftRight, Xor};
-        let zero = Value::constant(0);
         match (operation, a.as_constant(), b.as_constant()) {
             (And, Some(a), Some(b)) => Value::constant(a & b),
+            (ShiftRight, Some(a), Some(b)) => Value::constant(a.shift_right(b)),
             (And | Multiply | Xor, Some(_), None) => self.apply(operation, b, a),
-            (Multiply, _, Some(factor)) => self.sum(zero, a, factor),
-            (ShiftLeft, _, Some(count @ ..32)) => self.sum(zero, a, 1 << count),
-            (ShiftRight, _, Some(0)) | (And, _, Some(u32::MAX)) => a,
-            (Xor, _, Some(u32::MAX)) => self.sum(b, a, u32::MAX),
+            (Multiply, _, Some(factor)) => self.sum(Value::ZERO, a, factor),
+            (ShiftLeft, _, Some(count)) => self.sum(Value::ZERO, a, W::ONE.shift_left(count)),
+            (ShiftRight, _, Some(count)) if count == W::ZERO => a,
+            (Xor, _, Some(mask)) if mask == W::MAX => self.sum(b, a, W::MAX),
             // Rounding down is a shift and a product, so that it is linear in the quotient.
-            (And, _, Some(mask)) if mask.wrapping_neg().is_power_of_two() => {
-                let quotient = self.apply(ShiftRight, a, Value::constant(mask.trailing_zeros()));
-                self.sum(zero, quotient, mask.wrapping_neg())
+            (And, _, Some(mask)) if mask.negated().into().is_power_of_two() => {
+                let quotient = self.apply(ShiftRight, a, Value::constant(W::of(mask.into().trailing_zeros())));
+                self.sum(Value::ZERO, quotient, mask.negated())
             }
             _ => self.numbered(a, b, |a, b| Definition::Result(operation, a, b)),
         }
+    }
+
+    /// Whether all but the low 32 bits are plainly zeros.
+    pub fn is_narrow(&self, content: Content<W>) -> bool {
+        let (extent, value) = (content.extent(), content.value());
+        let is_small = value.as_constant().is_some_and(|bits| bits.small().is_some())
+            || value.as_symbol().is_some_and(|symbol| self.symbols[symbol as usize].is_narrow);
+        extent == Extent::Narrow || (extent == Extent::Whole && (W::BITS == 32 || is_small))
+    }
+
+    /// All of what a location holds.
+    #[inline]
+    pub fn whole(&mut self, content: Content<W>) -> Value<W> {
+        let value = content.value();
+        match content.extent() {
+            Extent::Whole => value,
+            Extent::Narrow => self.numbered(value, value, |value, _| Definition::Extended(value)),
+            Extent::Low => {
+                let upper = self.fresh(Definition::Any);
+                self.sum(value, upper, W::LOW)
+            }
+            Extent::Unknown => self.fresh(Definition::Any),
+        }
+    }
+
+    pub fn low_half(&self, form: &Form<W>) -> Form<W> {
+        form.low_half(|symbol| match self.definition(symbol) {
+            Definition::Extended(value) => Some(self.form(value)),
+            _ => None,
+        })
+    }
+
+    /// A form with the same low 32 bits as a location.
+    pub fn low(&mut self, content: Content<W>) -> Form<W> {
+        let value = if content.extent() == Extent::Unknown { self.whole(content) } else { content.value() };
+        self.low_half(&self.form(value))
+    }
+
+    /// A location that holds so much of the form.
+    pub fn content(&mut self, form: &Form<W>, extent: Extent) -> Content<W> {
+        if extent == Extent::Unknown {
+            return Content::UNKNOWN;
+        }
+        if extent == Extent::Whole || W::BITS == 32 {
+            return self.value(form).into();
+        }
+        match self.value(&self.low_half(form)) {
+            Value { terms: 0, offset } if extent == Extent::Narrow => Value::constant(offset & W::of(u32::MAX)).into(),
+            value if extent == Extent::Narrow && self.is_narrow(value.into()) => value.into(),
+            value => Content::new(value, extent),
+        }
+    }
+
+    /// See [`crate::isa::Machine::low_sum`].
+    pub fn low_sum(&mut self, a: Content<W>, b: Content<W>, factor: W) -> Content<W> {
+        let forms = [self.low(a), self.low(b)];
+        let sum = self.add_forms(forms, factor);
+        self.content(&sum, Extent::Narrow)
     }
 }

@@ -5,7 +5,8 @@
 //! the command's own part:
 //!
 //! - To declare joins: their count, and for each its distance from here, and the length and bytes of its description.
-//! - To arrive at a join: its distance from the latest that was declared, and the answers for the edge.
+//! - To arrive at a join: the count of locations to [`State::prepare`], and for each twice its number, plus 1 for a
+//!   reference. Then the join's distance from the latest that was declared, and the answers for the edge.
 //!
 //! A branch goes first to its target. A jump table needs the count of its entries. When a path ends, the walk takes up
 //! the latest branch or join that is still to be done. The function has passed when there is none.
@@ -16,7 +17,9 @@ use crate::isa::{Isa, Pc};
 use crate::joins::Join;
 use crate::proof::{Claim, Replay};
 use crate::reader::Reader;
-use crate::{Checker, Edge, Fault, Form, Judge, Range, Reason, Refusal, Saved, Span, Stack, StackUse, State, Step};
+use crate::{
+    Checker, Edge, Fault, Form, Integer, Interval, Judge, Reason, Refusal, Saved, Span, Stack, StackUse, State, Step,
+};
 use crate::{Terms, Value, Workspace, budget};
 
 pub const DECLARE: u32 = 0;
@@ -29,57 +32,57 @@ const WORK_PER_STEP: u32 = 1 << 8;
 
 /// Work that waits for the current path to end.
 #[derive(Clone, Copy, Default)]
-pub struct Pending {
-    saved: Saved,
+pub struct Pending<W> {
+    saved: Saved<W>,
     claims: u32,
-    work: Work,
+    work: Work<W>,
 }
 
 #[derive(Clone, Copy)]
-enum Work {
-    Edge(Edge),
+enum Work<W> {
+    Edge(Edge<W>),
     Table { table: u32, bytes: u32, next: u32, entries: u32 },
     Joins { first: u32, next: u32, end: u32 },
 }
 
-impl Default for Work {
-    fn default() -> Work {
+impl<W> Default for Work<W> {
+    fn default() -> Self {
         Work::Joins { first: 0, next: 0, end: 0 }
     }
 }
 
 /// The storage that a walk needs besides its [`Workspace`].
-pub struct Agenda<'c, 'w> {
-    pub claims: &'w mut [Claim],
-    pub joins: &'w mut [Join<'c>],
-    pub pending: &'w mut [Pending],
+pub struct Agenda<'c, 'w, W> {
+    pub claims: &'w mut [Claim<W>],
+    pub joins: &'w mut [Join<'c, W>],
+    pub pending: &'w mut [Pending<W>],
 }
 
-impl Default for Claim {
-    fn default() -> Claim {
-        Claim { value: Value::default(), range: Range::ANY }
+impl<W: Integer> Default for Claim<W> {
+    fn default() -> Self {
+        Claim { value: Value::default(), range: Interval::ANY }
     }
 }
 
 /// Answers from the certificate, and believes nothing that it has not replayed.
-pub(crate) struct Auditor<'c, 'w> {
+pub(crate) struct Auditor<'c, 'w, W> {
     pub reader: Reader<'c>,
-    pub claims: Stack<'w, Claim>,
+    pub claims: Stack<'w, Claim<W>>,
     policy: Policy,
     contract: Contract,
     work_left: u64,
 }
 
-impl Judge for Auditor<'_, '_> {
-    fn require(&mut self, terms: &Terms, form: &Form, range: Range, reason: Reason) -> Result<(), Fault> {
-        if range == Range::ANY {
+impl<W: Integer> Judge<W> for Auditor<'_, '_, W> {
+    fn require(&mut self, terms: &Terms<W>, form: &Form<W>, range: Interval<W>, reason: Reason) -> Result<(), Fault> {
+        if range == Interval::ANY {
             return Ok(());
         }
         let found = Replay { reader: &mut self.reader, terms, claims: &self.claims }.bound(form, 0)?;
         ensure(found.is_none_or(|found| range.includes(found)), Fault::Unproved(reason))
     }
 
-    fn require_one(&mut self, terms: &Terms, spans: &[Span]) -> Result<(), Fault> {
+    fn require_one(&mut self, terms: &Terms<W>, spans: &[Span<W>]) -> Result<(), Fault> {
         let choice = if spans.len() == 1 { 0 } else { self.reader.number()? };
         for goal in spans.get(choice as usize).ok_or(Fault::Malformed)?.goals() {
             let (form, range) = goal.ok_or(Fault::Unproved(Reason::Access))?;
@@ -104,10 +107,10 @@ impl Judge for Auditor<'_, '_> {
     }
 }
 
-struct Walk<'c, 'w, I> {
-    state: State<'c, 'w, I, Auditor<'c, 'w>>,
-    joins: Stack<'w, Join<'c>>,
-    pending: Stack<'w, Pending>,
+struct Walk<'c, 'w, I: Isa> {
+    state: State<'c, 'w, I, Auditor<'c, 'w, I::Word>>,
+    joins: Stack<'w, Join<'c, I::Word>>,
+    pending: Stack<'w, Pending<I::Word>>,
     /// The instruction that was last reached.
     pc: Pc,
 }
@@ -117,8 +120,8 @@ impl<'c, I: Isa> Checker<'c, I> {
     pub fn check_function<'w>(
         &'c self,
         own: Contract,
-        room: Workspace<'w>,
-        agenda: Agenda<'c, 'w>,
+        room: Workspace<'w, I::Word>,
+        agenda: Agenda<'c, 'w, I::Word>,
     ) -> Result<(), Refusal> {
         let refusal = |fault| Refusal { offset: own.offset, fault };
         let proof = self.certificate.proofs.get(own.proof as usize..).and_then(|it| it.get(..own.proof_bytes as usize));
@@ -157,6 +160,10 @@ impl<I: Isa> Walk<'_, '_, I> {
                 self.declare()?;
                 continue;
             }
+            for _ in 0..self.state.judge.reader.number()? {
+                let number = self.state.judge.reader.number()?;
+                self.state.prepare(number / 2, number & 1 == 1)?;
+            }
             let (_, join) = self.joins.back(self.state.judge.reader.number()?)?;
             ensure(self.pc == Pc::at(join.offset), Fault::Join)?;
             self.state.judge.spend((join.description.0.len() as u32).saturating_mul(WORK_PER_STEP / 8))?;
@@ -165,7 +172,7 @@ impl<I: Isa> Walk<'_, '_, I> {
         }
     }
 
-    fn postpone(&mut self, work: Work) -> Result<Saved, Fault> {
+    fn postpone(&mut self, work: Work<I::Word>) -> Result<Saved<I::Word>, Fault> {
         let saved = self.state.save()?;
         self.pending.push(Pending { saved, claims: self.state.judge.claims.count(), work }).map(|_| saved)
     }

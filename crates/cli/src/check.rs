@@ -10,7 +10,7 @@ use planish::tooling::{CheckedFunction, Verdict, check};
 use crate::{files, terminal};
 
 const EXAMPLES: &str = "\
-The exit status is 1 if any function is refused, or if the object has no certificate.
+The exit status is 1 if any function is refused, or if the object is or has no certificate.
 
 Examples:
   planish check app.o";
@@ -24,10 +24,14 @@ pub struct Arguments {
 
 pub fn main(Arguments { object }: Arguments) -> Result<ExitCode> {
     let verdict = check(&files::read(&object)?).with_context(|| object.display().to_string())?;
-    let Verdict { functions, instance_bytes, stack_bytes, instance, entries, imports } = verdict;
+    let Verdict { functions, instance_bytes, stack_bytes, instance, runtime_bytes, items, entries, imports } = verdict;
     let symbol = instance.map(|name| format!(" at {name}")).unwrap_or_default();
     terminal::print(format_args!("instance: {instance_bytes} bytes{symbol}"))?;
     terminal::print(format_args!("stack: {stack_bytes} bytes"))?;
+    if runtime_bytes > 0 {
+        terminal::print(format_args!("runtime: {runtime_bytes} bytes, the same as this release's"))?;
+    }
+    items.iter().try_for_each(|item| terminal::print(format_args!("item: {item}")))?;
     entries.iter().try_for_each(|entry| terminal::print(format_args!("entry: {entry}")))?;
     imports.iter().try_for_each(|import| terminal::print(format_args!("import: {import}")))?;
     let mut refused = 0;

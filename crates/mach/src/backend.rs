@@ -2,12 +2,11 @@
 
 use std::fmt::Display;
 
-use cranelift_entity::SecondaryMap;
 use planish_ir::{FuncId, Function, Op, PassControl, PassInfo, Program, Symbol, Trap, Type};
 use planish_object::Image;
 
 use crate::link::LinkError;
-use crate::outline::Outline;
+use crate::outline::{Made, Outline};
 use crate::passes::MachinePass;
 use crate::regalloc::{CheckError, RegisterFile};
 use crate::stack::StackUse;
@@ -91,8 +90,7 @@ pub struct Output {
 pub struct Compiled {
     pub output: Output,
     pub stack: StackUse,
-    /// Present if the isolation check can read the code.
-    pub outline: Option<Outline>,
+    pub outline: Outline,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -214,16 +212,7 @@ pub trait Backend: Sync + Sized {
         functions
     }
 
-    /// `frames` are the functions' frame sizes.
-    fn outline(
-        &self,
-        _: Unit,
-        _: &Self::Unwinder,
-        _: &TrapStubs,
-        _frames: &SecondaryMap<FuncId, u32>,
-    ) -> Option<Outline> {
-        None
-    }
+    fn outline(&self, made: Made, unwinder: &Self::Unwinder) -> Outline;
 
     /// Encodes and links.
     fn assemble(

@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use planish_ir::{FuncId, Function, PassControl, PassInfo, Program};
 use rayon::prelude::*;
 
+use crate::outline::Made;
 use crate::passes::MachinePass;
 use crate::stack::StackUse;
 use crate::stubs::{self, Exits};
@@ -61,7 +62,9 @@ pub fn compile<B: Backend>(
     control.print_after(ASSEMBLE, None, || {
         assembly.functions.iter().map(|(id, insts)| listing(program, *id, insts)).collect()
     });
-    let outline = backend.outline(Unit { program, requirements, options }, &unwinder, &assembly.trap_stubs, &frames);
+    let (unit, allowance) = (Unit { program, requirements, options }, backend.stack_allowance());
+    let outline = backend
+        .outline(Made { unit, exits: &exits, traps: &assembly.trap_stubs, frames: &frames, allowance }, &unwinder);
     let output = control.timed(ASSEMBLE, || backend.assemble(program, assembly, options))?;
     Ok(Compiled { output, stack, outline })
 }

@@ -3,10 +3,10 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, Block, ContextSource, FuncId, Function, PassControl, PassInfo, Program, Trap};
 use planish_mach::convention::Abi as _;
-use planish_mach::outline::Outline;
+use planish_mach::outline::{Made, Outline};
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
-use planish_mach::stubs::{Exits, TrapStubs};
+use planish_mach::stubs::Exits;
 use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, MachInst, Options, Output};
 use planish_mach::{RegSet, Requirements, Routine, Unit, shrunk};
@@ -189,14 +189,8 @@ impl Backend for Thumb {
         functions / 2
     }
 
-    fn outline(
-        &self,
-        unit: Unit,
-        unwinder: &Unwinder,
-        traps: &TrapStubs,
-        frames: &SecondaryMap<FuncId, u32>,
-    ) -> Option<Outline> {
-        Some(isolation::outline(self, unit, unwinder, traps, frames))
+    fn outline(&self, made: Made, unwinder: &Unwinder) -> Outline {
+        isolation::outline(self, made, unwinder)
     }
 
     fn assemble(&self, program: &mut Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {

@@ -1,79 +1,35 @@
 //! Describes the code to the isolation check.
 
-use cranelift_entity::SecondaryMap;
-use planish_ir::{Convention, FuncId, Linkage, Type};
-use planish_mach::convention::{Abi as _, Location};
-use planish_mach::outline::{Calling, Outline};
-use planish_mach::stubs::TrapStubs;
-use planish_mach::{Backend, RegSet, Unit};
+use planish_ir::Convention;
+use planish_mach::RegSet;
+use planish_mach::outline::{Calling, Made, Numbering, Outline};
 
 use crate::backend::Thumb;
 use crate::regs::{CORE, FUEL, LR, PC, s};
 use crate::unwind::Unwinder;
 
-/// The lifter numbers the core registers, then s16 to s31, and then the words on the stack.
-const FIRST_STACK_PLACE: u32 = 32;
-
-fn mask(regs: RegSet) -> u32 {
-    (regs & CORE).0 as u32 | ((regs & RegSet::range(s(16), s(31))).0 >> 16) as u32
+/// The lifter numbers the core registers, and then s16 to s31.
+fn mask(regs: RegSet) -> u64 {
+    (regs & CORE).0 | (regs & RegSet::range(s(16), s(31))).0 >> 16
 }
 
-fn places(locations: &[Location], types: &[Type]) -> Vec<Vec<u32>> {
-    let words = |(&location, ty): (&Location, &Type)| match location {
-        _ if !ty.is_int() => Vec::new(),
-        Location::Reg(reg) => vec![reg.index() as u32],
-        Location::Pair(low, high) => vec![low.index() as u32, high.index() as u32],
-        Location::Stack(offset) => {
-            (offset / 4..(offset + ty.bytes()) / 4).map(|word| FIRST_STACK_PLACE + word).collect()
+pub fn outline(thumb: &Thumb, made: Made, unwinder: &Unwinder) -> Outline {
+    let numbering = Numbering { first_stack_place: 32, mask, always_clobbered: mask(RegSet::of(PC)) };
+    let mut outline = made.outline(&thumb.abi, &numbering);
+    if let Some(fuel) = thumb.fuel {
+        let declarations = made.unit.program.declarations.iter();
+        for (id, _) in declarations.filter(|(_, it)| it.signature.convention == Convention::Private) {
+            outline.calls[id].clobbers |= mask(RegSet::of(FUEL));
         }
-    };
-    locations.iter().zip(types).map(words).collect()
-}
-
-pub fn outline(
-    thumb: &Thumb,
-    unit: Unit,
-    unwinder: &Unwinder,
-    traps: &TrapStubs,
-    frames: &SecondaryMap<FuncId, u32>,
-) -> Outline {
-    let Unit { program, requirements, .. } = unit;
-    let counter = thumb.fuel.map_or(RegSet::EMPTY, |_| RegSet::of(FUEL));
-    let mut calls = SecondaryMap::new();
-    for (id, declaration) in
-        program.declarations.iter().filter(|&(id, it)| program.bodies[id].is_some() || it.linkage == Linkage::Imported)
-    {
-        let (signature, layout) = (&declaration.signature, thumb.abi.layout(&declaration.signature));
-        calls[id] = Calling {
-            clobbers: mask(RegSet::of(PC))
-                | mask(if signature.convention == Convention::Private {
-                    layout.clobbers | counter
-                } else {
-                    layout.clobbers
-                }),
-            stack_arguments: layout.stack_bytes,
-            frame: frames[id],
-            needs_context: requirements.context[id],
-            params: places(&layout.params, &signature.params),
-            results: places(&layout.results, &signature.results),
-        };
+        outline.stubs.iter().for_each(|&id| outline.calls[id].needs_context = true);
+        let clobbers = mask(RegSet::from_iter([FUEL, LR, PC]));
+        outline.calls[fuel.shim_function()] = Calling { clobbers, needs_context: true, ..Calling::default() };
+        outline.refill = Some(fuel.shim_function());
     }
-    let (exits, refill) = (&unwinder.exits, thumb.fuel.map(|fuel| fuel.shim_function()));
-    let unwinds = !exits.fields.is_empty();
-    let stubs = Vec::from_iter(traps.values().copied().chain((!unwinds).then_some(exits.leave)));
-    for &id in stubs.iter().chain(&refill) {
-        let needs_context = unwinds || thumb.fuel.is_some() || (id != exits.leave && exits.trap != exits.leave);
-        let clobbers = mask(counter | RegSet::of(LR) | RegSet::of(PC));
-        calls[id] = Calling { clobbers, needs_context, ..Calling::default() };
-    }
+    let has_slot = unwinder.lends_platform_register && outline.unwinds_by.is_some();
     Outline {
-        calls,
-        stubs,
-        refill,
-        unwinds_by: unwinds.then_some(exits.leave),
-        catches: unwinder.catches.clone(),
-        platform_slot: unwinder.lends_platform_register.then(|| unwinder.platform_slot()).filter(|_| unwinds),
-        allowance: thumb.stack_allowance(),
+        platform_slot: has_slot.then(|| unwinder.platform_slot()),
         unchanged: mask(unwinder.unsaved()),
+        ..outline
     }
 }

@@ -1,6 +1,7 @@
 //! Implements [`Backend`] for x86-64.
 
 use planish_ir::{FuncId, Function, Landmark, PassControl, Program, Trap, Type};
+use planish_mach::outline::{Made, Numbering, Outline};
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
 use planish_mach::stubs::{self, Exits};
@@ -8,6 +9,7 @@ use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, Options, Output, RegSet};
 use planish_mach::{Requirements, Routine, Unit, linearize};
 
+use crate::abi::Abi;
 use crate::frame::Frame;
 use crate::inst::{Callee, Inst};
 use crate::regs::{CONTEXT, FLOAT, GENERAL, LOW, PRESERVED, RSP};
@@ -146,6 +148,12 @@ impl Backend for X64 {
         let tests_cpu = functions.iter().flat_map(|(_, insts)| insts).any(is_test);
         let leave = leaves.then(|| (unwinder.exits.leave, unwinder.leave_code()));
         leave.into_iter().chain(tests_cpu.then(|| (self.cpu_test, cpu::test_code()))).collect()
+    }
+
+    /// The lifter numbers the general registers, and then the return address.
+    fn outline(&self, made: Made, _: &Unwinder) -> Outline {
+        let numbering = Numbering { first_stack_place: 17, mask: |regs| (regs & GENERAL).0, always_clobbered: 1 << 16 };
+        Outline { extends_i32: true, ..made.outline(&Abi, &numbering) }
     }
 
     fn assemble(&self, program: &mut Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {

@@ -5,8 +5,8 @@ use planish_mach::liveness::RegEffects;
 use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, RegisterHints, Role};
 
 use crate::inst::{
-    Alu, Area, Base, CallOperands, Callee, Cond, FloatUnary, Inst, Mem, Operand, Precision, Shift, Simd, Size, Unary,
-    VectorInst,
+    Alu, Area, Base, CallOperands, Callee, Cond, FloatUnary, Inst, Mem, Operand, Precision, Shift, Simd, Size,
+    TABLE_SCRATCH, Unary, VectorInst,
 };
 use crate::regs::{RAX, RBX, RCX, RDX, RSP, SCRATCH};
 
@@ -165,7 +165,7 @@ impl Inst {
             | Inst::Return(operands)
             | Inst::ReturnCall(_, operands)
             | Inst::Raise(operands) => v.operands(operands),
-            Inst::Switch { target, .. } | Inst::JumpTable { target, .. } => v.int(target),
+            Inst::Switch { index, .. } | Inst::JumpTable { index, .. } => v.int(index),
             Inst::Push(operand) | Inst::Pop(operand @ Operand::Mem(_)) => v.source(operand),
             Inst::Pop(Operand::Reg(reg)) => v.def(reg, Size::Qword),
             Inst::Pop(Operand::Imm(_))
@@ -245,6 +245,7 @@ impl MachInst for Inst {
             Inst::Divide { .. } | Inst::MulHigh { signed: true, .. } | Inst::Xgetbv => RegSet::from_iter([RAX, RDX]),
             Inst::Cpuid => RegSet::from_iter([RAX, RBX, RCX, RDX]),
             Inst::Probe(_) => RegSet::from_iter([SCRATCH, RSP]),
+            Inst::Switch { .. } | Inst::JumpTable { .. } => RegSet::from_iter(TABLE_SCRATCH),
             _ => RegSet::EMPTY,
         }
     }
@@ -302,6 +303,8 @@ impl MachInst for Inst {
             | Inst::Call(..)
             | Inst::Entry(_)
             | Inst::Label(_)
+            | Inst::Switch { .. }
+            | Inst::JumpTable { .. }
             | Inst::Probe(_) => FlagEffect::Destroys,
             _ => FlagEffect::Keeps,
         }
@@ -359,8 +362,8 @@ impl Flow for Inst {
     }
 
     fn switch_to(self, targets: Vec<Block>) -> Inst {
-        let Inst::Switch { target, number, .. } = self else { unreachable!("only this ends in a switch") };
-        Inst::JumpTable { target, number, targets }
+        let Inst::Switch { index, number, .. } = self else { unreachable!("only this ends in a switch") };
+        Inst::JumpTable { index, number, targets }
     }
 }
 

@@ -10,6 +10,7 @@ use planish_mach::Reg;
 pub use planish_mach::convention::{Area, CallOperands, Callee};
 
 pub use crate::operand::{Base, Cond, Mem, Operand, Precision, Size, Target};
+use crate::regs::{SCRATCH, r};
 pub use crate::simd::{Shape, Simd};
 pub use crate::vector::VectorInst;
 
@@ -164,7 +165,7 @@ pub enum Inst {
     Trap(Option<Cond>, Trap),
     Undefined,
     /// Jumps to `target`, which comes from the table: for each index, the distance to the edge that it names.
-    Switch { target: Reg, number: u32, table: Vec<u32> },
+    Switch { index: Reg, number: u32, table: Vec<u32> },
 
     // Frame layout and block layout replace these five.
     Entry(Box<CallOperands>),
@@ -179,7 +180,8 @@ pub enum Inst {
     /// Pads to a multiple of so many bytes.
     Align(u8),
     Jump(Option<Cond>, Block),
-    JumpTable { target: Reg, number: u32, targets: Vec<Block> },
+    /// See [`table_jump`].
+    JumpTable { index: Reg, number: u32, targets: Vec<Block> },
     TailCall(Callee),
     Ret,
     Push(Operand),
@@ -219,4 +221,20 @@ impl Inst {
         });
         found
     }
+}
+
+/// The registers that a jump through a table destroys.
+pub const TABLE_SCRATCH: [Reg; 2] = [r(10), SCRATCH];
+
+/// What comes before the jump of an [`Inst::JumpTable`], and the register with its target. The isolation check knows
+/// the table only if these stay together.
+pub fn table_jump(index: Reg, number: u32) -> ([Inst; 3], Reg) {
+    let [a, b] = TABLE_SCRATCH;
+    let ((start, entry), size) = (if index == b { (a, b) } else { (b, a) }, Size::Qword);
+    let insts = [
+        Inst::Lea { size, dst: start, address: Mem::rip(Target::Table(number)) },
+        Inst::Extend { signed: true, from: Size::Dword, size, dst: entry, src: Mem::indexed(start, index, 2).into() },
+        Inst::in_place(Alu::Add, size, entry, start.into()),
+    ];
+    (insts, entry)
 }

@@ -1,9 +1,9 @@
 //! Finds a range for a form at a join: the hull of its ranges on the edges. At the head of a cycle that is an induction.
 
-use planish_check::{Form, Range, Symbol, Word};
+use planish_check::{Form, Integer, Interval, Symbol};
 use smallvec::SmallVec;
 
-use super::{Answer, Key, MAX_NESTING, NO_PROOF, ProofId, Solver, WORK_PER_ATTEMPT};
+use super::{Answer, Key, MAX_NESTING, NO_PROOF, ProofId, Solver, WORK_PER_ATTEMPT, is_vacuous};
 
 /// Each induction repeats those inside it, so few may be under way at once.
 const MAX_OPEN: usize = 4;
@@ -12,52 +12,52 @@ pub const WAITING: u64 = 1 << 63;
 /// A guard's quotient is two facts away from a counter.
 const COUNTER_EFFORT: u8 = 2;
 
-pub struct Claim {
+pub struct Claim<W> {
     pub join: u32,
-    pub form: Form,
-    pub range: Range,
+    pub form: Form<W>,
+    pub range: Interval<W>,
     /// For each of the join's arrivals.
     pub proofs: SmallVec<[ProofId; 4]>,
 }
 
 /// An induction that is under way.
-pub struct Open {
-    key: Key,
+pub struct Open<W> {
+    key: Key<W>,
     join: u32,
     /// What may be assumed of the key so far.
     pub claims: SmallVec<[u32; 4]>,
     /// The answers that must be forgotten when that changes.
-    pub dependents: Vec<(Key, u8)>,
+    pub dependents: Vec<(Key<W>, u8)>,
 }
 
 /// The bits of a range that are zero, beyond those that its ends show.
-pub fn excess_zeros(range: Range) -> u32 {
-    let plain = Range { ones: u32::MAX, ..range };
-    !range.ones & if plain.high() < plain.low { u32::MAX } else { plain.high().smear() }
+pub fn excess_zeros<W: Integer>(range: Interval<W>) -> W {
+    let plain = Interval { ones: W::MAX, ..range };
+    !range.ones & if plain.high() < plain.low { W::MAX } else { plain.high().smear() }
 }
 
 /// The range that the checker will read.
-fn as_written(range: Range) -> Range {
-    Range { ones: !excess_zeros(range), ..range }.tightened()
+fn as_written<W: Integer>(range: Interval<W>) -> Interval<W> {
+    Interval { ones: !excess_zeros(range), ..range }.tightened()
 }
 
 /// The least range that includes both.
-pub fn hull(a: Range, b: Range) -> Range {
-    let from = |a: Range, b: Range| {
-        let end = b.low.wrapping_sub(a.low).checked_add(b.span).unwrap_or(u32::MAX);
-        Range { low: a.low, span: a.span.max(end), ones: a.ones | b.ones }
+pub fn hull<W: Integer>(a: Interval<W>, b: Interval<W>) -> Interval<W> {
+    let from = |a: Interval<W>, b: Interval<W>| {
+        let end = Some(b.low.minus(a.low).plus(b.span)).filter(|&end| end >= b.span).unwrap_or(W::MAX);
+        Interval { low: a.low, span: a.span.max(end), ones: a.ones | b.ones }
     };
     let found = [from(a, b), from(b, a)].into_iter().min_by_key(|range| range.span).expect("there are two").tightened();
-    if found.includes(a) && found.includes(b) { found } else { Range::masked(a.ones | b.ones) }
+    if found.includes(a) && found.includes(b) { found } else { Interval::masked(a.ones | b.ones) }
 }
 
-pub fn hull_of(a: Option<Range>, b: Option<Range>) -> Option<Range> {
+pub fn hull_of<W: Integer>(a: Option<Interval<W>>, b: Option<Interval<W>>) -> Option<Interval<W>> {
     a.zip(b).map(|(a, b)| hull(a, b)).or(a).or(b)
 }
 
-impl Solver<'_> {
+impl<W: Integer> Solver<'_, W> {
     /// The claims for a key: those so far if its induction is open.
-    fn claims_for(&mut self, key: Key, join: u32) -> SmallVec<[u32; 4]> {
+    fn claims_for(&mut self, key: Key<W>, join: u32) -> SmallVec<[u32; 4]> {
         if let Some(level) = self.open.iter().position(|open| open.key == key) {
             self.consulted |= 1 << level;
             return self.open[level].claims.clone();
@@ -84,7 +84,7 @@ impl Solver<'_> {
                 }
                 Key::Claim { form, .. } => {
                     let (range, proofs) = this.on_edges(join, &form, |_| true);
-                    this.state(join, form, range.unwrap_or(Range::exactly(0)), proofs).into_iter().collect()
+                    this.state(join, form, range.unwrap_or(Interval::exactly(W::ZERO)), proofs).into_iter().collect()
                 }
                 Key::Bound { .. } => unreachable!("it is not a claim's key"),
             };
@@ -97,7 +97,7 @@ impl Solver<'_> {
         }
     }
 
-    pub(super) fn claim(&mut self, join: u32, form: Form) -> Option<u32> {
+    pub(super) fn claim(&mut self, join: u32, form: Form<W>) -> Option<u32> {
         self.claims_for(Key::Claim { join, form }, join).last().copied()
     }
 
@@ -131,16 +131,16 @@ impl Solver<'_> {
     pub(super) fn on_edges(
         &mut self,
         join: u32,
-        form: &Form,
+        form: &Form<W>,
         is_chosen: impl Fn(bool) -> bool,
-    ) -> (Option<Range>, SmallVec<[ProofId; 4]>) {
+    ) -> (Option<Interval<W>>, SmallVec<[ProofId; 4]>) {
         let (graph, mut all, mut proofs) = (self.graph, None, SmallVec::new());
         let arrivals = graph.joins[join as usize].arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
         for arrival in arrivals.filter(|arrival| is_chosen(arrival.is_retreating)) {
-            let Some(before) = graph.before_join(arrival, form).filter(|_| all != Some(Range::ANY)) else {
-                return (Some(Range::ANY), proofs);
+            let Some(before) = graph.before_join(arrival, form).filter(|_| !all.is_some_and(is_vacuous)) else {
+                return (Some(Interval::ANY), proofs);
             };
-            let bound = (!arrival.is_dead).then(|| self.bound(&before, arrival.point.scope, self.effort));
+            let bound = (!arrival.is_dead).then(|| self.bound_fully(&before, arrival.point.scope));
             proofs.push(bound.map_or(NO_PROOF, |bound| bound.proof));
             all = hull_of(all, bound.and_then(|bound| bound.range));
         }
@@ -148,14 +148,20 @@ impl Solver<'_> {
     }
 
     /// Makes a claim, unless it says nothing.
-    pub(super) fn state(&mut self, join: u32, form: Form, range: Range, proofs: SmallVec<[ProofId; 4]>) -> Option<u32> {
-        let range = Some(as_written(range)).filter(|written| *written != Range::ANY && written.includes(range))?;
+    pub(super) fn state(
+        &mut self,
+        join: u32,
+        form: Form<W>,
+        range: Interval<W>,
+        proofs: SmallVec<[ProofId; 4]>,
+    ) -> Option<u32> {
+        let range = Some(as_written(range)).filter(|written| !is_vacuous(*written) && written.includes(range))?;
         self.claims.push(Claim { join, form, range, proofs });
         Some(self.claims.len() as u32 - 1)
     }
 
     /// Opens an induction while `prove` runs, and returns the claims that it leaves.
-    fn inducting(&mut self, key: Key, join: u32, prove: impl FnOnce(&mut Self)) -> SmallVec<[u32; 4]> {
+    fn inducting(&mut self, key: Key<W>, join: u32, prove: impl FnOnce(&mut Self)) -> SmallVec<[u32; 4]> {
         if self.open.len() == MAX_OPEN {
             self.consulted |= 1 << (MAX_OPEN - 1);
             return SmallVec::new();

@@ -1,143 +1,201 @@
 //! The facts that may help to bound a form.
 
-use planish_check::proof::{Source, axiom, plain_range};
-use planish_check::{Definition, Form, Range, Relation, Symbol};
+use planish_check::proof::{Axiom, Source, axiom, extended_range, plain_range};
+use planish_check::{Definition, Extent, Form, Integer, Interval, Relation, Symbol};
 use smallvec::SmallVec;
 
-use super::{Citation, NO_PROOF, Solver};
+use super::search::Cited;
+use super::{Citation, Depth, NO_PROOF, Solver, is_low, unit};
 use crate::graph::{Graph, Knowledge, Origin, Scope};
 
-/// How many nodes that mention a symbol are tried, and how many of the joins since a form's latest symbol.
+/// How many nodes that mention a symbol are tried, how many of the joins since a form's latest symbol, and how many
+/// extensions of sums like its own.
 const MAX_MENTIONS: usize = 32;
 const MAX_JOINS: usize = 3;
+const MAX_SIBLINGS: usize = 6;
 
 /// A fact whose range has not been worked out.
-pub struct Candidate {
-    pub form: Form,
+pub struct Candidate<W> {
+    pub form: Form<W>,
     pub is_against_constant: bool,
-    kind: Kind,
+    kind: Kind<W>,
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum Kind<W> {
     Condition(Scope, Source),
-    Axiom(Symbol, Range),
+    Axiom(Symbol, Interval<W>),
     /// One that this join could claim.
     Join(u32),
     Claim(u32),
+    Lemma,
 }
 
-impl Candidate {
+impl<W: Integer> Candidate<W> {
+    fn new(form: Form<W>, kind: Kind<W>) -> Self {
+        Candidate { form, is_against_constant: false, kind }
+    }
+
     /// Whether it says what sum the symbol stands for.
-    pub fn expands(&self, graph: &Graph, symbol: Symbol) -> bool {
+    pub fn expands(&self, graph: &Graph<W>, symbol: Symbol) -> bool {
         matches!((self.kind, graph.symbols[symbol as usize].definition), (Kind::Axiom(own, _), Definition::Alias(_)) if own == symbol)
+    }
+
+    /// The symbol that extends a sum, if this is its axiom.
+    pub fn extension(&self, graph: &Graph<W>) -> Option<Symbol> {
+        if let Kind::Axiom(symbol, _) = self.kind { graph.extended(symbol).map(|_| symbol) } else { None }
+    }
+
+    pub fn may_be_divided(&self) -> bool {
+        !matches!(self.kind, Kind::Lemma)
     }
 }
 
-fn candidate(form: Form, kind: Kind) -> Candidate {
-    Candidate { form, is_against_constant: false, kind }
-}
-
 /// What a node says of a symbol, if it is a condition.
-pub fn of_condition(graph: &Graph, node: Scope, symbol: Symbol) -> SmallVec<[Candidate; 2]> {
+pub fn of_condition<W: Integer>(graph: &Graph<W>, node: Scope, symbol: Symbol) -> SmallVec<[Candidate<W>; 2]> {
     let mut found = SmallVec::new();
     let Knowledge::Condition(condition, _) = graph.nodes[node as usize].knowledge else { return found };
     let (left, right) = (graph.form(condition.left), graph.form(condition.right));
-    let is_against_constant = left.terms().is_empty() || right.terms().is_empty();
     let is_ordering = matches!(condition.relation, Relation::Below | Relation::AtMost);
-    let mut offer = |form: Form, source| {
+    let is_against_constant = is_ordering && (left.terms().is_empty() || right.terms().is_empty());
+    let mut offer = |form: Form<W>, source| {
         if form.terms().iter().any(|term| term.symbol == symbol) {
-            found.push(Candidate {
-                form,
-                is_against_constant: is_against_constant && is_ordering,
-                kind: Kind::Condition(node, source),
-            });
+            found.push(Candidate { form, is_against_constant, kind: Kind::Condition(node, source) });
         }
     };
     if is_ordering {
         offer(left, Source::Left);
         offer(right, Source::Right);
     }
-    if !is_ordering || !is_against_constant {
+    if !is_against_constant {
         right.minus(&left).into_iter().for_each(|difference| offer(difference, Source::Difference));
     }
     found
 }
 
-fn of_axiom(graph: &Graph, symbol: Symbol) -> Option<Candidate> {
-    let (operand, factor, range) = axiom(graph.symbols[symbol as usize].definition)?;
-    Some(candidate(graph.form(operand).plus(&Form::symbol(symbol), factor.wrapping_neg())?, Kind::Axiom(symbol, range)))
+pub fn of_axiom<W: Integer>(graph: &Graph<W>, symbol: Symbol) -> Option<Candidate<W>> {
+    let Axiom { operand, scale, factor, range } = axiom(graph.symbols[symbol as usize].definition)?;
+    let form = graph.form(operand).times(scale).plus(&Form::symbol(symbol), factor.negated())?;
+    Some(Candidate::new(form, Kind::Axiom(symbol, range)))
 }
 
-impl Solver<'_> {
+impl<W: Integer> Solver<'_, W> {
     /// The facts about the form's latest symbol, the oldest first.
-    pub(super) fn candidates(&mut self, form: &Form, scope: Scope, depth: u8) -> SmallVec<[Candidate; 4]> {
+    pub(super) fn candidates(&mut self, form: &Form<W>, scope: Scope, depth: Depth) -> SmallVec<[Candidate<W>; 4]> {
         let (graph, lead) = (self.graph, form.terms()[form.terms().len() - 1].symbol);
-        let (info, mut found) = (&graph.symbols[lead as usize], SmallVec::<[Candidate; 4]>::new());
-        if self.effort >= 2 && depth == self.effort {
+        let (info, mut found) = (&graph.symbols[lead as usize], SmallVec::<[Candidate<W>; 4]>::new());
+        let (is_first, is_deep) =
+            (depth == Depth::Facts(self.effort), !matches!(depth, Depth::Facts(0) | Depth::Extension));
+        if self.effort >= 2 && is_first {
             let joins = self.index.joins(graph, scope).take_while(|&(_, node)| node > info.scope);
             let is_forward = |&(join, _): &(u32, Scope)| !self.is_cyclic(join);
-            found.extend(joins.take(MAX_JOINS).filter(is_forward).map(|(join, _)| candidate(*form, Kind::Join(join))));
+            found.extend(
+                joins.take(MAX_JOINS).filter(is_forward).map(|(join, _)| Candidate::new(*form, Kind::Join(join))),
+            );
         }
-        for node in self.index.mentions(lead, scope).take(MAX_MENTIONS) {
-            match graph.nodes[node as usize].knowledge {
-                Knowledge::Axiom(symbol) => found.extend(of_axiom(graph, symbol).filter(|_| depth > 0)),
-                Knowledge::Join(join) => {
-                    found.extend(self.index.shared[&join].iter().map(|&it| candidate(it, Kind::Join(join))))
+        // A fact about a whole word also tells of its low half.
+        for halves in [true, false].into_iter().filter(|&it| !it || (is_low(form) && depth != Depth::Extension)) {
+            for node in self.index.mentions(lead, halves, scope).take(MAX_MENTIONS) {
+                match graph.nodes[node as usize].knowledge {
+                    Knowledge::Axiom(symbol) if is_deep => {
+                        let is_idle = graph.extended(symbol).is_some()
+                            && self.index.mentions(symbol, false, scope).next().is_none();
+                        found.extend(of_axiom(graph, symbol).filter(|_| !is_idle));
+                    }
+                    Knowledge::Join(join) if depth != Depth::Extension => {
+                        found.extend(self.index.shared[&join].iter().map(|&it| Candidate::new(it, Kind::Join(join))))
+                    }
+                    _ => found.extend(of_condition(graph, node, lead)),
                 }
-                _ => found.extend(of_condition(graph, node, lead)),
             }
         }
         match info.origin {
-            Origin::Instruction => found.extend(of_axiom(graph, lead)),
+            Origin::Instruction if graph.extended(lead).is_none() => found.extend(of_axiom(graph, lead)),
+            Origin::Instruction => {}
             Origin::Phi(join, _) => {
-                let is_alone = *form == Form::symbol(lead);
-                let is_related = form.terms().len() > 1 && self.effort > 1 && depth == self.effort;
-                found.extend((is_alone || is_related).then(|| candidate(*form, Kind::Join(join))));
-                // A location that is like this symbol's had a range of its own before they were related.
-                if self.effort > 0 && form.terms().len() > 1 && !is_related {
-                    let others = graph.joins[join as usize].shape.iter().flat_map(|(shape, _)| &shape.others);
-                    let is_same = |other: &Form| {
-                        [1, u32::MAX]
-                            .iter()
-                            .any(|&sign| form.plus(other, sign).is_some_and(|rest| graph.is_base(&rest)))
-                    };
-                    found.extend(
-                        others.flat_map(|(_, other)| other).any(is_same).then(|| candidate(*form, Kind::Join(join))),
-                    );
-                }
+                found.extend(self.is_claimable(form, join, is_first).then(|| Candidate::new(*form, Kind::Join(join))))
             }
             Origin::Counter(join) if self.effort > 0 => {
                 let claims = self.counter_claims(join, lead);
-                found.extend(claims.into_iter().map(|it| candidate(self.claims[it as usize].form, Kind::Claim(it))));
+                found.extend(
+                    claims.into_iter().map(|it| Candidate::new(self.claims[it as usize].form, Kind::Claim(it))),
+                );
             }
             Origin::Counter(_) => {}
+        }
+        if W::BITS > 32 && !is_low(form) && matches!(depth, Depth::Facts(1..)) && form.terms().len() > 1 {
+            found.extend(self.siblings(lead, scope).map(|difference| Candidate::new(difference, Kind::Lemma)));
         }
         found.reverse();
         found
     }
 
+    /// Whether to ask the join of the form's latest symbol for the form's range.
+    fn is_claimable(&self, form: &Form<W>, join: u32, is_first: bool) -> bool {
+        if let [term] = form.terms() {
+            return term.factor == unit(form);
+        }
+        // A location that is like this symbol's had a range of its own before they were related.
+        let others = self.graph.joins[join as usize].shape.iter().flat_map(|(shape, _)| &shape.others);
+        let is_same = |(_, extent, other): &(u32, Extent, Form<W>)| {
+            let scale = if *extent == Extent::Whole { W::ONE } else { W::LOW };
+            [scale, scale.negated()]
+                .iter()
+                .any(|&it| form.plus(other, it).is_some_and(|rest| self.graph.is_base(&rest)))
+        };
+        (self.effort > 1 && is_first) || (self.effort > 0 && others.into_iter().any(is_same))
+    }
+
+    /// The differences between a 32-bit number and others that have the same low half but for a constant.
+    fn siblings(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = Form<W>> {
+        let (graph, own) = (self.graph, Form::symbol(symbol));
+        let sum = graph
+            .extended(symbol)
+            .or(Some(own).filter(|_| graph.symbols[symbol as usize].is_narrow))
+            .unwrap_or_default();
+        let nodes = sum.terms().last().map(|lead| self.index.mentions(lead.symbol, true, scope).take(MAX_MENTIONS));
+        let extension = move |node: Scope| match graph.nodes[node as usize].knowledge {
+            Knowledge::Axiom(other) => graph.extended(other).filter(|it| it.terms() == sum.terms()).map(|_| other),
+            _ => None,
+        };
+        let plain = match sum.terms() {
+            [term] if term.factor == W::ONE && graph.symbols[term.symbol as usize].is_narrow => Some(term.symbol),
+            _ => None,
+        };
+        let is_compared =
+            move |&other: &Symbol| other != symbol && self.index.mentions(other, false, scope).next().is_some();
+        let others = plain.into_iter().chain(nodes.into_iter().flatten().filter_map(extension)).filter(is_compared);
+        others.take(MAX_SIBLINGS).filter_map(move |other| own.minus(&Form::symbol(other)))
+    }
+
     /// A condition's operands are bounded as they were before it, so that no proof depends on itself.
-    pub(super) fn evaluate(&mut self, candidate: &Candidate) -> (Citation, Option<Range>) {
-        let cite = |source, index, operands| Citation { source, index, operands, narrowing: NO_PROOF };
+    pub(super) fn evaluate(&mut self, candidate: &Candidate<W>, scope: Scope) -> Cited<W> {
         let (node, source) = match candidate.kind {
             Kind::Condition(node, source) => (node, source),
-            Kind::Axiom(symbol, range) => return (cite(Source::Axiom, symbol, [NO_PROOF; 2]), Some(range)),
+            Kind::Axiom(symbol, range) => return (Citation::new(Source::Axiom, symbol, [NO_PROOF; 2]), Some(range)),
+            Kind::Lemma => {
+                let bound = self.bound(&candidate.form, scope, Depth::Facts(0));
+                return (self.lemma(candidate.form, bound.proof), bound.range);
+            }
             Kind::Join(_) | Kind::Claim(_) => {
                 let claim = match candidate.kind {
                     Kind::Join(join) => self.at_effort(self.lesser_effort(), |this| this.claim(join, candidate.form)),
                     Kind::Claim(claim) => Some(claim),
                     _ => None,
                 };
-                let range = claim.map_or(Range::ANY, |claim| self.claims[claim as usize].range);
-                return (cite(Source::Claim, claim.unwrap_or(0), [NO_PROOF; 2]), Some(range));
+                return match claim {
+                    Some(claim) => {
+                        (Citation::new(Source::Claim, claim, [NO_PROOF; 2]), Some(self.claims[claim as usize].range))
+                    }
+                    None => (Citation::new(Source::Claim, Citation::VOID, [NO_PROOF; 2]), Some(Interval::ANY)),
+                };
             }
         };
         let graph = self.graph;
         let Knowledge::Condition(condition, _) = graph.nodes[node as usize].knowledge else {
             unreachable!("it has been a candidate")
         };
-        let (before, gap) = (graph.nodes[node as usize].parent, u32::from(condition.relation == Relation::Below));
+        let (before, gap) = (graph.nodes[node as usize].parent, W::of((condition.relation == Relation::Below).into()));
         let mut side = |value| self.operand(value, before);
         let (operands, range) = match (source, condition.relation) {
             (Source::Left, _) => {
@@ -148,39 +206,40 @@ impl Solver<'_> {
                 let left = side(condition.left);
                 ([left.proof, NO_PROOF], left.range.and_then(|left| left.above(gap)))
             }
-            (_, Relation::Equal) => ([NO_PROOF; 2], Some(Range::exactly(0))),
+            (_, Relation::Equal) => ([NO_PROOF; 2], Some(Interval::exactly(W::ZERO))),
             (_, Relation::Unequal) => {
-                let difference = self.bound(&candidate.form, before, self.effort.min(1));
-                ([difference.proof, NO_PROOF], difference.range.and_then(Range::without_zero))
+                let difference = self.bound(&candidate.form, before, Depth::Facts(self.effort.min(1)));
+                ([difference.proof, NO_PROOF], difference.range.and_then(Interval::without_zero))
             }
             _ => {
                 let (left, right) = (side(condition.left), side(condition.right));
-                (
-                    [left.proof, right.proof],
-                    left.range.zip(right.range).and_then(|(left, right)| left.distance_to(right, gap)),
-                )
+                let range = left.range.zip(right.range).and_then(|(left, right)| left.distance_to(right, gap));
+                ([left.proof, right.proof], range)
             }
         };
-        (cite(source, node, operands), range)
+        (Citation::new(source, node, operands), range)
     }
 
     /// With enough effort, this uses what has been learned of the operands since.
-    pub(super) fn by_definition(&mut self, symbol: Symbol, scope: Scope) -> (Citation, Option<Range>) {
+    pub(super) fn by_definition(&mut self, symbol: Symbol, scope: Scope) -> Cited<W> {
         let info = &self.graph.symbols[symbol as usize];
-        let scope = if self.effort < 2 { info.scope } else { scope };
-        let mut operand = |value| self.operand(value, scope);
+        let known = if self.effort < 2 { info.scope } else { scope };
         let (operands, range) = match info.definition {
             Definition::Result(operation, a, b) => {
-                let (a, b) = (operand(a), operand(b));
+                let (a, b) = (self.operand(a, known), self.operand(b, known));
                 ([a.proof, b.proof], a.range.zip(b.range).map(|(a, b)| operation.range(a, b)))
             }
             Definition::Alias(sum) => {
-                let sum = operand(sum);
+                let sum = self.operand(sum, known);
                 ([sum.proof, NO_PROOF], sum.range)
             }
-            Definition::Promised(clause, _) => ([NO_PROOF; 2], Some(self.clauses[clause as usize])),
+            Definition::Extended(value) => {
+                let top = self.bound_fully(&self.graph.form(value).times(W::LOW), scope);
+                ([top.proof, NO_PROOF], top.range.map(extended_range))
+            }
+            Definition::Promised(clause, _) => ([NO_PROOF; 2], Some(self.clauses[clause as usize].promise())),
             plain => ([NO_PROOF; 2], Some(plain_range(plain))),
         };
-        (Citation { source: Source::Definition, index: symbol, operands, narrowing: NO_PROOF }, range)
+        (Citation::new(Source::Definition, symbol, operands), range)
     }
 }

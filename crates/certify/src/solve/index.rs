@@ -1,10 +1,11 @@
 //! Finds the nodes in a scope that say something of a symbol.
 
 use planish_check::proof::axiom;
-use planish_check::{Definition, Form, Relation, Symbol};
+use planish_check::{Definition, Form, Integer, Relation, STACK_SYMBOL, Symbol};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::is_low;
 use crate::graph::{Graph, Join, Knowledge, Scope};
 
 /// How far up each edge of a join conditions are looked for that all of them share, and into how many edges.
@@ -19,19 +20,24 @@ struct Mention {
     outer: u32,
 }
 
-pub struct Index {
+pub struct Index<W> {
     /// By node, the first that it does not dominate, and the latest join among it and its ancestors.
     ends: Vec<Scope>,
     joins: Vec<Scope>,
-    /// By symbol, where its mentions start. They are in the order of their nodes.
+    /// By [`key`], where mentions start. They are in the order of their nodes.
     starts: Vec<u32>,
     mentions: Vec<Mention>,
     /// By join, the older forms that each of its edges has compared, as a bounds check and its slow path do.
-    pub shared: FxHashMap<u32, SmallVec<[Form; 1]>>,
+    pub shared: FxHashMap<u32, SmallVec<[Form<W>; 1]>>,
 }
 
-impl Index {
-    pub fn new(graph: &Graph) -> Index {
+/// Low forms are indexed apart.
+fn key(symbol: Symbol, is_low: bool) -> u32 {
+    2 * symbol + u32::from(is_low)
+}
+
+impl<W: Integer> Index<W> {
+    pub fn new(graph: &Graph<W>) -> Self {
         let count = graph.nodes.len();
         let (mut ends, mut joins) = (Vec::from_iter(1..=count as Scope), vec![NONE; count]);
         for (node, data) in graph.nodes.iter().enumerate().skip(1).rev() {
@@ -40,19 +46,20 @@ impl Index {
         let mut index = Index {
             ends,
             joins: Vec::new(),
-            starts: vec![0; graph.symbols.len() + 2],
+            starts: vec![0; 2 * graph.symbols.len() + 2],
             mentions: Vec::new(),
             shared: FxHashMap::default(),
         };
         let mut pairs: Vec<(Symbol, Scope)> = Vec::with_capacity(2 * count);
         for (node, data) in (0..).zip(&graph.nodes) {
             let first = pairs.len();
-            let mut mention = |form: &Form| {
+            let mut mention = |form: &Form<W>| {
                 for term in form.terms() {
-                    if graph.symbols[term.symbol as usize].definition != Definition::Base
-                        && !pairs[first..].contains(&(term.symbol, node))
-                    {
-                        pairs.push((term.symbol, node));
+                    let pair = (key(term.symbol, is_low(form)), node);
+                    let is_address = graph.symbols[term.symbol as usize].definition == Definition::Base
+                        && term.symbol != STACK_SYMBOL;
+                    if !is_address && !pairs[first..].contains(&pair) {
+                        pairs.push(pair);
                     }
                 }
             };
@@ -65,7 +72,7 @@ impl Index {
                 Knowledge::Axiom(symbol) => {
                     axiom(graph.symbols[symbol as usize].definition)
                         .into_iter()
-                        .for_each(|(operand, ..)| mention(&graph.form(operand)));
+                        .for_each(|it| mention(&graph.form(it.operand).times(it.scale)));
                 }
                 Knowledge::Join(join) => {
                     joins[node as usize] = node;
@@ -100,7 +107,8 @@ impl Index {
     }
 
     /// The latest first.
-    pub fn mentions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = Scope> {
+    pub fn mentions(&self, symbol: Symbol, is_low: bool, scope: Scope) -> impl Iterator<Item = Scope> {
+        let symbol = key(symbol, is_low);
         let (start, end) = (self.starts[symbol as usize], self.starts[symbol as usize + 1]);
         let earlier =
             self.mentions[start as usize..end as usize].partition_point(|mention| mention.node <= scope) as u32;
@@ -109,14 +117,25 @@ impl Index {
         std::iter::successors(latest, |mention| self.mentions.get(mention.outer as usize)).map(|mention| mention.node)
     }
 
+    /// In any scope, the earliest first.
+    pub fn all_mentions(&self, symbol: Symbol, is_low: bool) -> impl Iterator<Item = Scope> {
+        let key = key(symbol, is_low) as usize;
+        self.mentions[self.starts[key] as usize..self.starts[key + 1] as usize].iter().map(|mention| mention.node)
+    }
+
     /// The latest part of the scope that defines or mentions one of the form's symbols.
-    pub fn latest_about(&self, graph: &Graph, form: &Form, scope: Scope) -> Scope {
-        let about = |symbol| self.mentions(symbol, scope).next().unwrap_or(graph.symbols[symbol as usize].scope);
+    pub fn latest_about(&self, graph: &Graph<W>, form: &Form<W>, scope: Scope) -> Scope {
+        let about = |symbol: Symbol| {
+            let latest = |is_low| self.mentions(symbol, is_low, scope).next();
+            let own = latest(false).max(if W::BITS > 32 { latest(true) } else { None });
+            let of_operand = graph.extended(symbol).map(|sum| self.latest_about(graph, &sum, scope));
+            own.max(of_operand).unwrap_or(0).max(graph.symbols[symbol as usize].scope)
+        };
         form.terms().iter().map(|term| about(term.symbol)).max().unwrap_or(0)
     }
 
     /// The joins in the scope, the latest first, with their nodes.
-    pub fn joins(&self, graph: &Graph, scope: Scope) -> impl Iterator<Item = (u32, Scope)> {
+    pub fn joins(&self, graph: &Graph<W>, scope: Scope) -> impl Iterator<Item = (u32, Scope)> {
         let latest = |scope: Scope| Some(self.joins[scope as usize]).filter(|&node| node != NONE);
         let nodes = std::iter::successors(latest(scope), move |&node| latest(graph.nodes[node as usize].parent));
         nodes.filter_map(|node| {
@@ -124,8 +143,8 @@ impl Index {
         })
     }
 
-    fn find_shared(&self, graph: &Graph, join: &Join) -> SmallVec<[Form; 1]> {
-        let mut shared: SmallVec<[Form; 1]> = SmallVec::new();
+    fn find_shared(&self, graph: &Graph<W>, join: &Join<W>) -> SmallVec<[Form<W>; 1]> {
+        let mut shared: SmallVec<[Form<W>; 1]> = SmallVec::new();
         let arrivals = join.arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
         if join.arrivals.len() > MAX_SHARING_EDGES {
             return shared;
@@ -133,8 +152,8 @@ impl Index {
         for (position, arrival) in arrivals.filter(|it| !it.is_dead && !it.is_retreating).enumerate() {
             let above =
                 std::iter::successors(Some(arrival.point.scope), |&node| Some(graph.nodes[node as usize].parent));
-            let mut found: SmallVec<[Form; 4]> = SmallVec::new();
-            let mut note = |form: Form| {
+            let mut found: SmallVec<[Form<W>; 4]> = SmallVec::new();
+            let mut note = |form: Form<W>| {
                 let form = form.without_constant();
                 let is_wanted = match position {
                     0 => form.terms().last().is_some_and(|term| term.symbol < join.old_symbols),

@@ -1,11 +1,11 @@
 //! Guesses what holds on every trip round a loop, and proves it by induction.
 
 use planish_check::proof::axiom;
-use planish_check::{Form, Range, Relation, Symbol, Term};
+use planish_check::{Form, Integer, Interval, Relation, Symbol};
 use smallvec::SmallVec;
 
 use super::claims::{hull, hull_of};
-use super::{ProofId, Solver};
+use super::{Depth, ProofId, Solver, factor_of, is_low, is_vacuous, unit};
 use crate::graph::{Knowledge, Origin, Scope};
 
 /// How many conditions on a counter are taken as possible exit tests.
@@ -14,37 +14,45 @@ const MAX_TESTS: usize = 6;
 const MAX_SOURCES: usize = 64;
 /// How often a guess is stretched to fit the back edges, before it is widened.
 const STRETCHES: usize = 3;
-/// A widened range goes no further, so that its multiples and sums seldom wrap.
-const FAR: u32 = 1 << 30;
 
 /// A form's range on the edges that enter a loop.
-struct Entry {
+struct Entry<W> {
     join: u32,
-    form: Form,
-    range: Range,
+    form: Form<W>,
+    range: Interval<W>,
     proofs: SmallVec<[ProofId; 4]>,
 }
 
-fn factor_of(form: &Form, symbol: Symbol) -> i32 {
-    form.terms().iter().find(|term| term.symbol == symbol).map_or(0, |term| term.factor as i32)
+/// What a loop's tests suggest of its counter.
+#[derive(Default)]
+struct Guesses<W> {
+    /// The forms that should fall toward zero.
+    falling: Vec<Form<W>>,
+    /// Those that are to be widened, each with how far.
+    rising: Vec<(Form<W>, W)>,
 }
 
-fn low_zeros(bits: u32) -> u32 {
-    !bits & bits.wrapping_sub(1)
+fn low_zeros<W: Integer>(bits: W) -> W {
+    !bits & bits.minus(W::ONE)
 }
 
-impl Solver<'_> {
-    fn entry(&mut self, join: u32, form: Form) -> Option<Entry> {
+/// A widened range goes no further, so that its multiples and sums seldom wrap.
+fn far<W: Integer>() -> W {
+    W::SIGN / W::of(2)
+}
+
+impl<W: Integer> Solver<'_, W> {
+    fn entry(&mut self, join: u32, form: Form<W>) -> Option<Entry<W>> {
         let (range, proofs) = self.on_edges(join, &form, |is_retreating| !is_retreating);
-        let range = range.unwrap_or(Range::exactly(0));
-        (range != Range::ANY).then_some(Entry { join, form, range, proofs })
+        let range = range.unwrap_or(Interval::exactly(W::ZERO));
+        (!is_vacuous(range)).then_some(Entry { join, form, range, proofs })
     }
 
     /// Assumes the guess, and keeps it as a claim if the back edges bear it out. Returns that, and what they give.
-    fn attempt(&mut self, entry: &Entry, guess: Range) -> (bool, Range) {
+    fn attempt(&mut self, entry: &Entry<W>, guess: Interval<W>) -> (bool, Interval<W>) {
         let claim = self.state(entry.join, entry.form, guess, entry.proofs.clone());
         let Some(claim) = claim.filter(|&claim| self.claims[claim as usize].range.includes(entry.range)) else {
-            return (false, Range::ANY);
+            return (false, Interval::ANY);
         };
         self.forget_dependents();
         let level = self.open.len() - 1;
@@ -60,7 +68,7 @@ impl Solver<'_> {
     }
 
     /// Tries the guess, and then a few that each include what the back edges gave. Returns the last of those.
-    fn stretch(&mut self, entry: &Entry, mut guess: Range) -> Result<(), Range> {
+    fn stretch(&mut self, entry: &Entry<W>, mut guess: Interval<W>) -> Result<(), Interval<W>> {
         for _ in 0..STRETCHES {
             match self.attempt(entry, guess) {
                 (true, _) => return Ok(()),
@@ -71,14 +79,14 @@ impl Solver<'_> {
     }
 
     /// Tries ranges that go far in one direction, and narrows the first that holds.
-    fn widen(&mut self, entry: &Entry, is_rising: bool, reach: u32, zeros: u32) {
+    fn widen(&mut self, entry: &Entry<W>, is_rising: bool, reach: W, zeros: W) {
         let (low, high) = (entry.range.low, entry.range.high());
         let ends = match is_rising {
-            true => [low.wrapping_add(reach), u32::MAX, i32::MAX as u32].map(|end| (low, end)),
-            false => [high.wrapping_sub(reach), 0, i32::MIN as u32].map(|end| (end, high)),
+            true => [low.plus(reach), W::MAX, W::MAX_LENGTH].map(|end| (low, end)),
+            false => [high.minus(reach), W::ZERO, W::SIGN].map(|end| (end, high)),
         };
         for (low, high) in ends {
-            let guess = Range { low, span: high.wrapping_sub(low), ones: !zeros }.tightened();
+            let guess = Interval { low, span: high.minus(low), ones: !zeros }.tightened();
             if let (true, found) = self.attempt(entry, guess) {
                 let level = self.open.len() - 1;
                 let wide = self.open[level].claims.pop().expect("it has just been added");
@@ -92,25 +100,27 @@ impl Solver<'_> {
     }
 
     /// For a form whose latest symbol is one that the loop assigns.
-    pub(super) fn induct_on_phis(&mut self, join: u32, form: Form) {
+    pub(super) fn induct_on_phis(&mut self, join: u32, form: Form<W>) {
         let Some(entry) = self.entry(join, form) else { return };
+        let is_own =
+            |symbol: Symbol| matches!(self.graph.symbols[symbol as usize].origin, Origin::Phi(own, _) if own == join);
         let guess = match *form.terms() {
-            [Term { symbol, factor: 1 }] if matches!(self.graph.symbols[symbol as usize].origin, Origin::Phi(own, _) if own == join) => {
-                self.assigned(symbol, entry.range)
+            [term] if term.factor == unit(&form) && is_own(term.symbol) => {
+                self.assigned(term.symbol, term.factor, entry.range)
             }
-            _ => Range::ANY,
+            _ => Interval::ANY,
         };
         let is_good = self.attempt(&entry, guess).0;
-        if self.effort < 2 || (is_good && guess.span < FAR) {
+        if self.effort < 2 || (is_good && guess.span < far()) {
             return;
         }
         if let Err(grown) = self.stretch(&entry, entry.range) {
-            self.widen(&entry, grown.high() != entry.range.high(), FAR, low_zeros(grown.ones));
+            self.widen(&entry, grown.high() != entry.range.high(), far(), low_zeros(grown.ones));
         }
     }
 
     /// The hull of `start` and of every value but its own that flows to the symbol, with nothing assumed of it.
-    fn assigned(&mut self, phi: Symbol, start: Range) -> Range {
+    fn assigned(&mut self, phi: Symbol, unit: W, start: Interval<W>) -> Interval<W> {
         let (graph, mut all, mut phis) = (self.graph, start, vec![phi]);
         let mut next = 0;
         while let Some(&symbol) = phis.get(next) {
@@ -119,23 +129,26 @@ impl Solver<'_> {
             };
             let arrivals = graph.joins[join as usize].arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
             for arrival in arrivals.filter(|arrival| !arrival.is_dead && (arrival.is_retreating || next > 0)) {
-                let Some(form) = graph.before_join(arrival, &Form::symbol(symbol)) else { return Range::ANY };
-                let copied =
-                    form.terms().first().map(|term| term.symbol).filter(|&it| form == Form::symbol(it) && it >= phi);
+                let Some(form) = graph.before_join(arrival, &Form::symbol(symbol).times(unit)) else {
+                    return Interval::ANY;
+                };
+                let scope = arrival.point.scope;
+                let copied = form
+                    .terms()
+                    .first()
+                    .map(|term| term.symbol)
+                    .filter(|&it| form == Form::symbol(it).times(unit) && it >= phi);
                 match copied.filter(|&it| matches!(graph.symbols[it as usize].origin, Origin::Phi(..))) {
                     Some(other) if phis.contains(&other) => {}
                     Some(other)
                         if phis.len() < MAX_SOURCES
-                            && self.bound(&form, arrival.point.scope, 0).range.is_some_and(|it| it.span >= FAR) =>
+                            && self.bound(&form, scope, Depth::Facts(0)).range.is_some_and(|it| it.span >= far()) =>
                     {
                         phis.push(other);
                     }
-                    _ => {
-                        all =
-                            hull_of(Some(all), self.bound(&form, arrival.point.scope, self.effort).range).unwrap_or(all)
-                    }
+                    _ => all = hull_of(Some(all), self.bound_fully(&form, scope).range).unwrap_or(all),
                 }
-                if all == Range::ANY {
+                if is_vacuous(all) {
                     return all;
                 }
             }
@@ -147,31 +160,46 @@ impl Solver<'_> {
     /// What can be claimed of a loop's counter. Each test of it gives guesses: that the distance to its limit never goes
     /// far below zero, nor the trips that a guard has worked out from that distance, and that the tested value is bounded.
     pub(super) fn induct_on_counter(&mut self, join: u32, counter: Symbol) {
-        let (falling, rising) = self.guesses(join, counter);
+        let Guesses { falling, rising } = self.guesses(join, counter);
+        let zeros =
+            |entry: &Entry<W>| low_zeros(entry.range.ones) & low_zeros(W::wrap(factor_of(&entry.form, counter) as u64));
         for form in falling {
             let Some(entry) = self.entry(join, form) else { continue };
-            let zeros = low_zeros(entry.range.ones) & low_zeros(factor_of(&form, counter) as u32);
             let (low, high) = (entry.range.low, entry.range.high());
-            let low = if high < low { low } else { 0 };
-            _ = self.stretch(&entry, Range { low, span: high.wrapping_sub(low), ones: !zeros }.tightened());
+            let low = if high < low { low } else { W::ZERO };
+            _ = self.stretch(&entry, Interval { low, span: high.minus(low), ones: !zeros(&entry) }.tightened());
         }
         for (form, reach) in rising {
-            let (Some(entry), step) = (self.entry(join, form), factor_of(&form, counter)) else { continue };
-            self.widen(&entry, step > 0, reach, low_zeros(entry.range.ones) & low_zeros(step as u32));
+            let Some(entry) = self.entry(join, form) else { continue };
+            self.widen(&entry, factor_of(&form, counter) > 0, reach, zeros(&entry));
         }
     }
 
-    /// The forms that should fall toward zero, and those that are to be widened, each with how far.
-    fn guesses(&self, join: u32, counter: Symbol) -> (Vec<Form>, Vec<(Form, u32)>) {
-        let (graph, mut falling, mut tested) = (self.graph, Vec::<Form>::new(), Vec::<(Form, u32)>::new());
-        let data = &graph.joins[join as usize];
-        let arrivals = || data.arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
-        let Some(back) = arrivals().find(|arrival| arrival.is_retreating) else { return (falling, tested) };
+    /// The conditions on a counter that lead round the loop: those before the first back edge, or else before any.
+    fn tests(&self, join: u32, counter: Symbol) -> Vec<Scope> {
+        let graph = self.graph;
+        let arrivals = graph.joins[join as usize].arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
+        let Some(back) = arrivals.into_iter().find(|arrival| arrival.is_retreating) else { return Vec::new() };
+        let is_condition = |&node: &Scope| matches!(graph.nodes[node as usize].knowledge, Knowledge::Condition(..));
+        let mut tests =
+            Vec::from_iter([true, false].into_iter().flat_map(|it| self.index.mentions(counter, it, back.point.scope)));
+        tests.sort_unstable();
+        // Copies of one test may have met again.
+        if !tests.iter().all(is_condition) {
+            let elsewhere =
+                [true, false].into_iter().flat_map(|it| self.index.all_mentions(counter, it).take(8 * MAX_TESTS));
+            tests.extend(elsewhere.filter(|&node| node < back.point.scope));
+        }
+        tests
+    }
+
+    fn guesses(&self, join: u32, counter: Symbol) -> Guesses<W> {
+        let (graph, data, mut guesses) = (self.graph, &self.graph.joins[join as usize], Guesses::<W>::default());
+        let Guesses { falling, rising } = &mut guesses;
         let is_affine =
-            |form: &Form| form.terms().iter().all(|term| term.symbol < data.old_symbols || term.symbol == counter);
-        let tests = Vec::from_iter(self.index.mentions(counter, back.point.scope));
-        let mut largest_step = 1;
-        for &node in tests.iter().rev() {
+            |form: &Form<W>| form.terms().iter().all(|term| term.symbol < data.old_symbols || term.symbol == counter);
+        let (mut largest_step, mut counts_low) = (1, false);
+        for node in self.tests(join, counter) {
             let Knowledge::Condition(condition, _) = graph.nodes[node as usize].knowledge else { continue };
             let (left, right) = (graph.form(condition.left), graph.form(condition.right));
             let distance = match right.minus(&left).filter(is_affine) {
@@ -179,57 +207,59 @@ impl Solver<'_> {
                     distance
                 }
                 Some(distance) if factor_of(&distance, counter) > 0 && condition.relation == Relation::Unequal => {
-                    left.minus(&right).expect("it is the opposite")
+                    distance.times(W::MAX)
                 }
                 _ => continue,
             };
-            if tested.len() == MAX_TESTS || falling.iter().any(|other| other.terms() == distance.terms()) {
+            if rising.len() == MAX_TESTS
+                || falling.len() > 3 * MAX_TESTS
+                || falling.iter().any(|other| other.terms() == distance.terms())
+            {
                 continue;
             }
-            let step = factor_of(&distance, counter).unsigned_abs();
-            largest_step = largest_step.max(step);
+            largest_step = largest_step.max(factor_of(&distance, counter).unsigned_abs() / unit(&distance).into());
+            counts_low |= is_low(&distance);
             falling.push(distance);
             falling.extend(self.trips_left(&distance, counter, data.declared.scope));
             let value = if factor_of(&left, counter) != 0 { left } else { right };
-            let is_new = tested.iter().all(|(other, _)| other.terms() != value.terms());
-            tested.extend((is_new && is_affine(&value) && value.terms() != distance.terms()).then_some((value, FAR)));
+            let is_new = rising.iter().all(|(other, _)| other.terms() != value.terms());
+            rising.extend((is_new && is_affine(&value) && value.terms() != distance.terms()).then_some((value, far())));
         }
-        tested.insert(0, (Form::symbol(counter), FAR / largest_step));
-        (falling, tested)
+        let (own, reach) = (Form::symbol(counter), far::<W>() / W::wrap(largest_step));
+        match counts_low {
+            true => _ = rising.splice(0..0, [(own.times(W::LOW), reach), (own, W::of(u32::MAX - 1))]),
+            false => rising.insert(0, (own, reach)),
+        }
+        guesses
     }
 
     /// The forms that count a distance in whole steps, by a quotient that was computed before the loop or an exact one.
-    fn trips_left(&self, distance: &Form, counter: Symbol, before: Scope) -> SmallVec<[Form; 2]> {
+    fn trips_left(&self, distance: &Form<W>, counter: Symbol, before: Scope) -> SmallVec<[Form<W>; 2]> {
         let (graph, step) = (self.graph, factor_of(distance, counter).unsigned_abs());
-        let start = distance.plus(&Form::symbol(counter), step).expect("it is shorter");
+        let start = distance.plus(&Form::symbol(counter), W::wrap(step)).expect("it is shorter");
         let by_quotient = |node: Scope| {
             let Knowledge::Axiom(quotient) = graph.nodes[node as usize].knowledge else { return None };
-            let (dividend, divisor, _) = axiom(graph.symbols[quotient as usize].definition)?;
+            let (dividend, divisor) =
+                axiom(graph.symbols[quotient as usize].definition).map(|it| (it.operand, it.factor.into()))?;
             let is_distance =
                 graph.form(dividend).terms() == start.terms() && divisor > 1 && step.is_multiple_of(divisor);
-            Form::symbol(quotient).plus(&Form::symbol(counter), (step / divisor).wrapping_neg()).filter(|_| is_distance)
+            Form::symbol(quotient)
+                .plus(&Form::symbol(counter), W::wrap(step / divisor).negated())
+                .filter(|_| is_distance)
         };
         let mut mentions =
-            start.terms().last().into_iter().flat_map(|lead| self.index.mentions(lead.symbol, before).take(32));
+            start.terms().last().into_iter().flat_map(|lead| self.index.mentions(lead.symbol, false, before).take(32));
         let mut found = SmallVec::from_iter(mentions.find_map(by_quotient));
-        let magnitudes = distance
-            .terms()
-            .iter()
-            .map(|term| term.factor)
-            .chain([distance.constant])
-            .map(|it| (it as i32).unsigned_abs());
-        let gcd = |mut a: u32, mut b: u32| {
+        let factors = distance.terms().iter().map(|term| term.factor).chain([distance.constant]);
+        let gcd = |mut a: u64, mut b: u64| {
             while b != 0 {
                 (a, b) = (b, a % b);
             }
             a
         };
-        if let Ok(unit @ 2..) = i32::try_from(magnitudes.fold(0, gcd)) {
-            let divided =
-                |sum: Form, term: &Term| sum.plus(&Form::symbol(term.symbol), (term.factor as i32 / unit) as u32);
-            found.extend(
-                distance.terms().iter().try_fold(Form::constant((distance.constant as i32 / unit) as u32), divided),
-            );
+        let common = factors.map(|it| it.signed().unsigned_abs()).fold(0, gcd) / unit(distance).into();
+        if let Ok(common @ 2..) = i32::try_from(common) {
+            found.push(distance.map(|it| W::wrap((it.signed() / i64::from(common)) as u64)));
         }
         found
     }

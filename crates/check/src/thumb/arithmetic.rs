@@ -20,7 +20,7 @@ pub const RSB: u32 = 14;
 /// A second operand, and its bits if it is an immediate.
 pub type Operand<V> = (V, Option<u32>);
 
-impl<M: Machine> Cpu<'_, M> {
+impl<M: Machine<Word = u32>> Cpu<'_, M> {
     pub fn immediate(&mut self, bits: u32) -> Operand<M::Value> {
         (self.constant(bits), Some(bits))
     }

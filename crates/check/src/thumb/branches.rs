@@ -53,7 +53,7 @@ fn implies(first: u32, second: u32) -> bool {
         || matches!((first, second), (_, ALWAYS) | (EQ, LS | LE) | (LO, LS) | (HI, HS | NE) | (LT, LE) | (GT, GE | NE))
 }
 
-impl<M: Machine> Cpu<'_, M> {
+impl<M: Machine<Word = u32>> Cpu<'_, M> {
     fn branch_if(&mut self, condition: u32, then: Target<M::Value>, otherwise: Pc) -> Done {
         use Comparison::*;
         // An odd condition is the opposite of the even one before it.
@@ -61,7 +61,7 @@ impl<M: Machine> Cpu<'_, M> {
             (Equal, true),
             (Below, false),
             (Negative, true),
-            (Overflow, true),
+            (Other, true),
             (BelowOrEqual, false),
             (Less, false),
             (LessOrEqual, false),

@@ -4,7 +4,7 @@ use super::{PC, allow, field, general};
 use crate::isa::{Flags, Flow, Machine, Pc, Target};
 use crate::{Fault, Image, Operation, Range, Reference};
 
-pub struct Cpu<'a, M: Machine> {
+pub struct Cpu<'a, M: Machine<Word = u32>> {
     pub machine: &'a mut M,
     pub image: &'a Image<'a>,
     pub pc: Pc,
@@ -20,7 +20,7 @@ pub const LSR: u32 = 1;
 pub const ASR: u32 = 2;
 pub const ROR: u32 = 3;
 
-impl<'a, M: Machine> Cpu<'a, M> {
+impl<'a, M: Machine<Word = u32>> Cpu<'a, M> {
     pub fn new(machine: &'a mut M, image: &'a Image<'a>, pc: Pc, next: Pc) -> Self {
         Cpu { machine, image, pc, next, flow: Flow::To(Target::Next(next)) }
     }

@@ -15,7 +15,7 @@ fn singles(bits: u32, four: u32, one: u32, is_double: bool) -> Result<core::ops:
     allow(!is_double || first.is_multiple_of(2)).map(|()| first..first + 1 + u32::from(is_double))
 }
 
-impl<M: Machine> Cpu<'_, M> {
+impl<M: Machine<Word = u32>> Cpu<'_, M> {
     fn forget_singles(&mut self, singles: core::ops::Range<u32>) -> Done {
         singles.filter(|&single| single >= FIRST_FOLLOWED).try_for_each(|single| self.machine.forget(single))
     }

@@ -2,13 +2,26 @@
 
 use super::cpu::{Cpu, Done};
 use super::{LR, PC, SP, allow, bit, field, general};
-use crate::Fault;
 use crate::isa::{Flow, Machine, Target};
+use crate::{Fault, Reference, Section};
 
-impl<M: Machine> Cpu<'_, M> {
+impl<M: Machine<Word = u32>> Cpu<'_, M> {
     /// The literal at this distance from the next multiple of 4.
     pub fn literal(&mut self, distance: u32) -> Result<M::Value, Fault> {
-        self.machine.literal(((self.pc.offset + 4) & !3).wrapping_add(distance))
+        allow(self.image.is_word_aligned)?;
+        let offset = ((self.pc.offset + 4) & !3).wrapping_add(distance);
+        if let Some(bits) = self.image.number(offset, 4) {
+            return Ok(self.constant(bits as u32));
+        }
+        match self.image.next_relocation(offset).filter(|it| it.offset == offset).map(|it| it.reference) {
+            Some(Reference::Absolute(section, addend)) => self.machine.address(section, addend as u32),
+            Some(Reference::Relative(section, addend)) => {
+                let (there, here) =
+                    (self.machine.address(section, addend as u32)?, self.machine.address(Section::Code, offset)?);
+                Ok(self.subtract(there, here))
+            }
+            _ => Err(Fault::Relocation),
+        }
     }
 
     pub fn transfer(&mut self, loads: bool, rt: u32, address: M::Value, bytes: u32, is_signed: bool) -> Done {

@@ -13,6 +13,7 @@ mod narrow;
 use core::ops::Range;
 
 use self::cpu::Cpu;
+use crate::certificate::NONE;
 use crate::fault::ensure;
 use crate::isa::{Flow, Inert, Isa, Machine, Pc, Target};
 use crate::{Fault, Image, Reference};
@@ -30,18 +31,28 @@ pub struct Thumb {
 }
 
 impl Isa for Thumb {
+    type Word = u32;
     const ID: u32 = 1;
     const REGISTERS: u32 = 32;
     const STACK: u32 = SP;
     const LINK: u32 = LR;
+    const RETURN_BYTES: u32 = 0;
+    const RED_ZONE: u32 = 0;
+    const RESULT: u32 = 0;
     const CONTEXT: u32 = 7;
+    const MEMORY: u32 = NONE;
     const PLATFORM: u32 = 9;
     const FUEL: u32 = 8;
-    const C_CLOBBERS: u32 = 0b1111 | 1 << 12 | 1 << LR | 1 << PC;
+    const C_CLOBBERS: u64 = 0b1111 | 1 << 12 | 1 << LR | 1 << PC;
     const CODE_BIT: u32 = 1;
 
     #[inline]
-    fn step<M: Machine>(&mut self, image: &Image, pc: Pc, machine: &mut M) -> Result<Flow<M::Value>, Fault> {
+    fn step<M: Machine<Word = u32>>(
+        &mut self,
+        image: &Image,
+        pc: Pc,
+        machine: &mut M,
+    ) -> Result<Flow<M::Value>, Fault> {
         let (bits, size, reference) = self.fetch(image, pc.offset)?;
         let next = Pc { offset: pc.offset + size, mode: if pc.mode < 4 { 0 } else { pc.mode >> 1 } };
         // An instruction that is skipped must be allowed too, since some ignore their condition.
@@ -54,6 +65,11 @@ impl Isa for Thumb {
 
     fn table_target(table: u32, entry: u32) -> u32 {
         table.wrapping_add(2 * entry)
+    }
+
+    fn register_name(register: u32) -> &'static str {
+        "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr pc s16 s17 s18 s19 s20 s21 s22 s23 s24 s25 s26 s27 s28 s29 s30 s31"
+            .split(' ').nth(register as usize).unwrap_or_default()
     }
 }
 

@@ -6,7 +6,7 @@ use super::{LR, PC, SP, allow, bit, field};
 use crate::isa::{Machine, Target};
 use crate::{Fault, Operation};
 
-impl<M: Machine> Cpu<'_, M> {
+impl<M: Machine<Word = u32>> Cpu<'_, M> {
     pub fn narrow(&mut self, bits: u32) -> Done {
         let (low, middle, high) = (field(bits, 0, 3), field(bits, 3, 3), field(bits, 6, 3));
         let (top, byte, five) = (field(bits, 8, 3), field(bits, 0, 8), field(bits, 6, 5));

@@ -2,72 +2,84 @@
 
 use std::fmt;
 
-use planish_check::Certificate;
-use planish_check::certificate::{Clause, Contract, NONE, clause, flag};
-use planish_check::isa::Isa;
-use planish_check::thumb::Thumb;
+use planish_check::certificate::{Clause, Contract, NONE, clause, flag, sort};
 use planish_wasm::Interface;
 
 use super::CheckError;
-use super::elf::Object;
+use super::architecture::Architecture;
+use super::elf::{Import, Object};
+use super::routines::Judge;
 
 /// An entry or an import. Its text is what the host's declaration of it must agree with.
 #[derive(Clone, Debug)]
 pub struct Crossing {
     pub name: String,
+    architecture: Architecture,
     contract: Contract,
     pointers: Vec<Clause>,
 }
 
-fn crossing(name: &str, contract: Contract, certificate: &Certificate) -> Crossing {
-    let clauses = certificate.clauses_of(&contract).flatten().map(|(_, clause)| clause);
-    Crossing { name: name.to_owned(), contract, pointers: clauses.filter(|it| it.kind >= clause::INSTANCE).collect() }
+fn crossing(name: &str, contract: Contract, judge: &Judge) -> Crossing {
+    let clauses = judge.certificate.clauses_of(&contract).flatten().map(|(_, clause)| clause);
+    let pointers = clauses.filter(|it| it.kind >= clause::ADDRESS || it.sort == sort::REFERENCE).collect();
+    Crossing { name: name.to_owned(), architecture: judge.architecture, contract, pointers }
 }
 
-pub fn entries(object: &Object, certificate: &Certificate) -> Result<Vec<Crossing>, CheckError> {
+pub fn entries(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckError> {
     let entry = |&(name, offset): &(&str, u32)| {
         // The object's own handler may stand in for the import, so it must do no more than callers expect of that.
-        let is_idle = |it: &Contract| !it.has(flag::RETURNS) && (it.clauses, it.stack_arguments, it.stack) == (0, 0, 0);
+        let is_idle = |it: &Contract| {
+            !it.has(flag::RETURNS | flag::BARE)
+                && (it.clauses, it.stack_arguments) == (0, 0)
+                && it.stack <= 4 * judge.architecture.word()
+        };
         let is_fit = |it: &Contract| it.has(flag::ENTRY) && (name != Interface::TRAP_HANDLER || is_idle(it));
-        match certificate.function(offset).map(|(_, contract)| contract).filter(is_fit) {
-            Some(contract) => Ok(crossing(name, contract, certificate)),
+        match judge.certificate.function(offset).map(|(_, contract)| contract).filter(is_fit) {
+            Some(contract) => Ok(crossing(name, contract, judge)),
             None => Err(CheckError::Refused(format!("the host could call {name:?}, which is no entry"))),
         }
     };
     object.exports.iter().map(entry).collect()
 }
 
-pub fn imports(object: &Object, certificate: &Certificate) -> Result<Vec<Crossing>, CheckError> {
-    let import = |(number, &name): (u32, &&str)| {
-        let is_fit = |it: &Contract| it.has(flag::RETURNS) == (name != Interface::TRAP_HANDLER);
-        match certificate.import(number).map(|(_, contract)| contract).filter(is_fit) {
-            Some(contract) => Ok(crossing(name, contract, certificate)),
-            None => Err(CheckError::Refused(format!("its import {name:?} has no contract that a C function keeps"))),
+/// Those of the runtime are checked here, and left out.
+pub fn imports(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckError> {
+    let import = |(number, &Import { name, routine }): (u32, &Import)| {
+        let is_fit = |it: &Contract| {
+            it.has(flag::RETURNS) == (name != Interface::TRAP_HANDLER || routine.is_some())
+                && routine.map_or_else(
+                    || judge.suits_import(name, it),
+                    |(routine, stack)| judge.suits_routine(routine, stack, it),
+                )
+        };
+        match judge.certificate.import(number).map(|(_, contract)| contract).filter(is_fit) {
+            Some(contract) => Ok(routine.is_none().then(|| crossing(name, contract, judge))),
+            None => Err(CheckError::Refused(format!("{name:?} would not keep the contract that it is called under"))),
         }
     };
-    (0..).zip(&object.imports).map(import).collect()
-}
-
-fn place(number: u32) -> String {
-    number
-        .checked_sub(Thumb::REGISTERS)
-        .map_or_else(|| format!("r{number}"), |word| format!("[sp, #{}]", 4 * u64::from(word)))
+    (0..).zip(&object.imports).map(import).filter_map(Result::transpose).collect()
 }
 
 impl fmt::Display for Crossing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let place = |place| self.architecture.place_name(place);
         let pointer = |it: &Clause| {
             let verb = if it.kind == clause::WRITES { "writes" } else { "reads" };
-            match (it.kind, it.ones) {
-                (clause::INSTANCE, _) => format!("instance in {}", place(it.place)),
-                (_, NONE) => format!("{verb} {} bytes at {}", it.low, place(it.place)),
-                (_, units) => {
-                    format!("{verb} {} + {} * {} bytes at {}", it.low, it.span, place(units), place(it.place))
-                }
+            let counted =
+                if it.target == NONE { String::new() } else { format!(" + {} * {}", it.span, place(it.target)) };
+            let references =
+                if it.ones == 0 { String::new() } else { format!(" ({} of funcrefs)", it.ones.min(it.low)) };
+            match it.kind {
+                clause::ARGUMENT => format!("funcref in {}", place(it.place)),
+                clause::RESULT => format!("gives a funcref in {}", place(it.place)),
+                clause::ADDRESS if (it.target, it.low) == (0, 0) => format!("instance in {}", place(it.place)),
+                clause::ADDRESS => format!("an address in {}", place(it.place)),
+                _ => format!("{verb} {}{counted} bytes{references} at {}", it.low, place(it.place)),
             }
         };
-        let stack = self.contract.stack_arguments;
-        let facts = (self.contract.has(flag::INIT).then(|| "initializer".to_owned()).into_iter())
+        let (stack, roles) =
+            (self.contract.stack_arguments, [(flag::INIT, "initializer"), (flag::DEINIT, "finalizer")]);
+        let facts = (roles.into_iter().filter(|&(flag, _)| self.contract.has(flag)).map(|(_, role)| role.to_owned()))
             .chain(self.pointers.iter().map(pointer))
             .chain((stack > 0).then(|| format!("{stack} bytes of arguments on the stack")));
         write!(f, "{}({})", self.name, Vec::from_iter(facts).join(", "))

@@ -1,95 +1,78 @@
-//! Reads all that a linker would take from an object. Whatever the check would not see is refused, and so is any layout
-//! that two linkers could read differently.
+//! Takes from an object all that a linker would. Whatever the check would not see is refused.
 
-use object::elf::{self, FileHeader32, SectionHeader32, Sym32};
-use object::read::elf::{FileHeader, Rel, SectionHeader, SectionTable, Sym, SymbolTable};
-use object::{LittleEndian as LE, SectionIndex, SymbolIndex};
-use planish_check::{Image, Reference, Relocation};
+use object::elf;
+use planish_check::{Image, Reference, Relocation, Section};
 use planish_wasm::Interface;
+use planish_wasm::fixed::Routine;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::CheckError;
+use super::architecture::Architecture;
+use super::fixed::Fixed;
+use super::sections::{self, File, odd};
 
 /// The section that holds the certificate.
 pub const SECTION: &str = ".planish.certificate";
 
-/// Names can share their bytes. All together they may be so many times as long as the file.
-const MAX_NAME_SHARING: usize = 8;
+/// A function that the linker binds.
+#[derive(Clone, Copy)]
+pub struct Import<'a> {
+    pub name: &'a str,
+    /// With the stack that it takes, if it is in the fixed runtime.
+    pub routine: Option<(Routine, u32)>,
+}
 
-type Header = FileHeader32<LE>;
-
-#[derive(Default)]
 pub struct Object<'a> {
-    code: &'a [u8],
-    is_word_aligned: bool,
+    pub architecture: Architecture,
+    /// Without its relocations.
+    image: Image<'a>,
     relocations: Vec<Relocation>,
-    constant_bytes: u32,
-    static_bytes: u32,
     pub certificate: Option<&'a [u8]>,
-    /// By number, the functions that the linker binds.
-    pub imports: Vec<&'a str>,
+    /// By number.
+    pub imports: Vec<Import<'a>>,
     /// The code that other objects can name, with its offsets.
     pub exports: Vec<(&'a str, u32)>,
     /// The name of the static instance.
     pub instance: Option<&'a str>,
+    pub runtime_bytes: u64,
     names: FxHashMap<u32, &'a str>,
 }
 
-impl From<object::Error> for CheckError {
-    fn from(error: object::Error) -> CheckError {
-        CheckError::Format(error.to_string())
-    }
-}
-
-fn refuse<T>(why: String) -> Result<T, CheckError> {
-    Err(CheckError::Refused(why))
-}
-
-struct Reader<'a> {
-    bytes: &'a [u8],
-    sections: SectionTable<'a, Header>,
-    symbols: SymbolTable<'a, Header>,
-    text: Option<SectionIndex>,
-    rodata: Option<SectionIndex>,
-    bss: Option<SectionIndex>,
-    text_relocations: Option<&'a [elf::Rel32<LE>]>,
-    /// By index.
-    symbol_names: Vec<&'a str>,
-    name_bytes_left: usize,
+struct Reader<'a, 'f> {
+    file: &'f File<'a>,
+    fixed: Fixed,
+    /// The indices of the code, the constants and the static instance.
+    parts: Vec<(usize, Section)>,
     object: Object<'a>,
 }
 
 impl<'a> Object<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Object<'a>, CheckError> {
-        if object::FileKind::parse(bytes)? == object::FileKind::Elf64 {
-            return Err(CheckError::NoCertificate);
-        }
-        let header = Header::parse(bytes)?;
-        if (header.e_type(header.endian()?), header.e_machine(LE)) != (elf::ET_REL, elf::EM_ARM) {
-            return Err(CheckError::Format("it is not a relocatable object for Arm".to_owned()));
-        }
-        let sections = header.sections(LE, bytes)?;
-        let mut reader = Reader {
-            bytes,
-            sections,
-            symbols: sections.symbols(LE, bytes, elf::SHT_SYMTAB)?,
-            text: None,
-            rodata: None,
-            bss: None,
-            text_relocations: None,
-            symbol_names: Vec::new(),
-            name_bytes_left: MAX_NAME_SHARING * bytes.len(),
-            object: Object::default(),
+    pub fn new(file: &File<'a>) -> Result<Object<'a>, CheckError> {
+        let fixed = Fixed::find(file)?;
+        let object = Object {
+            architecture: file.architecture,
+            image: Image { code: &[], is_word_aligned: false, relocations: &[], constant_bytes: 0, static_bytes: 0 },
+            relocations: Vec::new(),
+            certificate: None,
+            imports: Vec::new(),
+            exports: Vec::new(),
+            instance: None,
+            runtime_bytes: fixed.code_bytes,
+            names: FxHashMap::default(),
         };
-        sections.enumerate().try_for_each(|(index, section)| reader.section(index, section))?;
+        let mut reader = Reader { file, fixed, parts: Vec::new(), object };
+        for (index, section) in file.sections.iter().enumerate() {
+            if !reader.fixed.sections.contains(&index) && !reader.takes_section(index, section) {
+                return odd("section", section.name);
+            }
+        }
         reader.read_symbols()?;
         reader.read_relocations()?;
         Ok(reader.object)
     }
 
     pub fn image(&self) -> Image<'_> {
-        let Object { code, is_word_aligned, ref relocations, constant_bytes, static_bytes, .. } = *self;
-        Image { code, is_word_aligned, relocations, constant_bytes, static_bytes }
+        Image { relocations: &self.relocations, ..self.image }
     }
 
     pub fn name_at(&self, offset: u32) -> String {
@@ -97,121 +80,124 @@ impl<'a> Object<'a> {
     }
 }
 
-impl<'a> Reader<'a> {
-    fn name(&mut self, bytes: &'a [u8]) -> Result<&'a str, CheckError> {
-        let left = self.name_bytes_left.checked_sub(bytes.len());
-        self.name_bytes_left = left.ok_or_else(|| CheckError::Refused("its names are too long".to_owned()))?;
-        str::from_utf8(bytes).map_err(|error| CheckError::Format(error.to_string()))
-    }
-
-    fn section(&mut self, index: SectionIndex, header: &'a SectionHeader32<LE>) -> Result<(), CheckError> {
+impl<'a> Reader<'a, '_> {
+    fn takes_section(&mut self, index: usize, section: &sections::Section<'a>) -> bool {
         const CODE: elf::SectionFlags = elf::SHF_ALLOC.with(elf::SHF_EXECINSTR);
         const VARIABLES: elf::SectionFlags = elf::SHF_ALLOC.with(elf::SHF_WRITE);
-        let name = self.name(self.sections.section_name(LE, header)?)?;
-        let (flags, alignment) = (header.sh_flags(LE), header.sh_addralign(LE));
-        let is_inert = flags.without(elf::SHF_EXCLUDE).without(elf::SHF_INFO_LINK) == elf::SectionFlags::default();
-        let is_first = |part: &mut Option<SectionIndex>| part.replace(index).is_none();
-        let is_expected = match (name, header.sh_type(LE), flags) {
+        let (&sections::Section { name, kind, flags, alignment, bytes, .. }, image) = (section, &mut self.object.image);
+        let (size, is_fixed) = (u32::try_from(section.size).unwrap_or(u32::MAX), section.relocations.is_empty());
+        let mut is_first = |part: Section| {
+            self.parts.push((index, part));
+            self.parts.iter().filter(|it| it.1 == part).count() == 1
+        };
+        match (name, kind, flags) {
             (".text", elf::SHT_PROGBITS, CODE) => {
-                (self.object.code, self.object.is_word_aligned) = (header.data(LE, self.bytes)?, alignment >= 4);
-                is_first(&mut self.text) && alignment >= 2 && alignment.is_power_of_two()
+                (image.code, image.is_word_aligned) = (bytes, alignment >= 4);
+                is_first(Section::Code) && alignment >= 2 && alignment.is_power_of_two()
             }
             (".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC) => {
-                self.object.constant_bytes = header.data(LE, self.bytes)?.len() as u32;
-                is_first(&mut self.rodata)
+                image.constant_bytes = size;
+                is_first(Section::Constants) && is_fixed
             }
             (".bss", elf::SHT_NOBITS, VARIABLES) => {
-                self.object.static_bytes = header.sh_size(LE);
-                is_first(&mut self.bss)
+                image.static_bytes = size;
+                is_first(Section::Instance) && is_fixed
             }
-            _ if !is_inert => false,
-            (SECTION, elf::SHT_PROGBITS, _) => self.object.certificate.replace(header.data(LE, self.bytes)?).is_none(),
-            (_, elf::SHT_REL, _) => {
-                let (all, symbols) = header.rel(LE, self.bytes)?.expect("it has that type");
-                let target = header.info_link(LE);
-                let changes_code = Some(target) == self.text;
-                symbols == self.symbols.section()
-                    && header.sh_entsize(LE) as usize == size_of::<elf::Rel32<LE>>()
-                    && match changes_code {
-                        true => self.text_relocations.replace(all).is_none(),
-                        false => {
-                            self.sections.section_name(LE, self.sections.section(target)?)?.starts_with(b".debug_")
-                        }
-                    }
-            }
-            (".symtab", elf::SHT_SYMTAB, _) => {
-                index == self.symbols.section() && header.sh_entsize(LE) as usize == size_of::<Sym32<LE>>()
-            }
-            ("", elf::SHT_NULL, _) => index.0 == 0,
-            (".strtab" | ".shstrtab", elf::SHT_STRTAB, _) | (".ARM.attributes", elf::SHT_ARM_ATTRIBUTES, _) => true,
-            (_, elf::SHT_PROGBITS, _) => name == planish_object::record::SECTION || name.starts_with(".debug_"),
-            _ => false,
-        };
-        if is_expected { Ok(()) } else { refuse(format!("its section {name:?} is not as planish writes it")) }
+            (".eh_frame", elf::SHT_PROGBITS, elf::SHF_ALLOC) => self.file.architecture.is_linux(),
+            (".note.gnu.property", elf::SHT_NOTE, elf::SHF_ALLOC) => is_fixed,
+            _ if flags.without(elf::SHF_EXCLUDE).without(elf::SHF_INFO_LINK) != elf::SectionFlags::default() => false,
+            (_, elf::SHT_PROGBITS, _) if name.starts_with(".debug_") => true,
+            _ if !is_fixed => false,
+            (SECTION, elf::SHT_PROGBITS, _) => self.object.certificate.replace(bytes).is_none(),
+            (planish_object::record::SECTION | ".note.GNU-stack", elf::SHT_PROGBITS, _) => true,
+            (_, elf::SHT_REL | elf::SHT_RELA, _) => name.starts_with(".rel"),
+            (".symtab", elf::SHT_SYMTAB, _) | (".strtab" | ".shstrtab", elf::SHT_STRTAB, _) => true,
+            (".ARM.attributes", elf::SHT_ARM_ATTRIBUTES, _) => true,
+            _ => (name, kind, index) == ("", elf::SHT_NULL, 0),
+        }
     }
 
-    fn is_in(symbol: &Sym32<LE>, part: Option<SectionIndex>) -> bool {
-        symbol.st_shndx(LE).index().is_some_and(|index| Some(SectionIndex(index.into())) == part)
+    fn part_of(&self, symbol: &sections::Symbol) -> Option<Section> {
+        self.parts.iter().find(|it| it.0 == symbol.section).map(|it| it.1)
     }
 
     fn read_symbols(&mut self) -> Result<(), CheckError> {
-        let first_global = self.sections.section(self.symbols.section())?.sh_info(LE) as usize;
-        let mut globals = FxHashSet::default();
-        for (index, symbol) in { self.symbols }.enumerate() {
-            let (name, value) = (self.name(self.symbols.symbol_name(LE, symbol)?)?, symbol.st_value(LE));
-            self.symbol_names.push(name);
-            let is_code = Self::is_in(symbol, self.text) && symbol.st_type() == elf::STT_FUNC && value & 1 == 1;
-            if is_code {
-                self.object.names.entry(value - 1).or_insert(name);
-            }
+        let (mut globals, code_bit) = (FxHashSet::default(), u64::from(self.file.architecture == Architecture::Thumb));
+        for symbol @ &sections::Symbol { name, bind, kind, section, value } in &self.file.symbols {
+            let is_code =
+                self.part_of(symbol) == Some(Section::Code) && kind == elf::STT_FUNC && value & code_bit == code_bit;
+            let offset = u32::try_from(value & !code_bit).ok().filter(|_| is_code);
+            offset.into_iter().for_each(|offset| _ = self.object.names.entry(offset).or_insert(name));
             // A linker reads an `@` as the start of a version, and so would know the symbol by another name.
-            let is_expected = match symbol.st_bind() {
-                bind if index.0 < first_global => bind == elf::STB_LOCAL,
+            let is_expected = match bind {
+                elf::STB_LOCAL => continue,
                 _ if !globals.insert(name) || name.contains('@') => false,
-                elf::STB_GLOBAL if symbol.st_shndx(LE) == elf::SHN_UNDEF => true,
-                elf::STB_GLOBAL if Self::is_in(symbol, self.bss) => {
-                    value == 0 && symbol.st_type() == elf::STT_OBJECT && self.object.instance.replace(name).is_none()
+                _ if self.fixed.sections.contains(&section) => true,
+                elf::STB_GLOBAL if section == 0 => true,
+                elf::STB_GLOBAL if self.part_of(symbol) == Some(Section::Instance) => {
+                    value == 0 && kind == elf::STT_OBJECT && self.object.instance.replace(name).is_none()
                 }
-                elf::STB_GLOBAL => is_code && name != Interface::TRAP_HANDLER,
-                elf::STB_WEAK => is_code && name == Interface::TRAP_HANDLER,
+                elf::STB_GLOBAL | elf::STB_WEAK => {
+                    offset.is_some() && (bind == elf::STB_WEAK) == (name == Interface::TRAP_HANDLER)
+                }
                 _ => false,
             };
             if !is_expected {
-                return refuse(format!("its symbol {name:?} is not as planish writes it"));
+                return odd("symbol", name);
             }
-            self.object.exports.extend((is_code && !symbol.is_local()).then(|| (name, value - 1)));
+            self.object.exports.extend(offset.map(|offset| (name, offset)));
         }
         Ok(())
     }
 
     fn read_relocations(&mut self) -> Result<(), CheckError> {
-        let mut numbers = FxHashMap::default();
-        for relocation in self.text_relocations.unwrap_or_default() {
-            let (offset, index) = (relocation.r_offset(LE), SymbolIndex(relocation.r_sym(LE) as usize));
-            let symbol = self.symbols.symbol(index)?;
-            let word = self.object.code.get(offset as usize..).and_then(|rest| rest.first_chunk());
-            let addend = word.map(|&word| u32::from_le_bytes(word).wrapping_add(symbol.st_value(LE)));
-            let is_data = [elf::STT_NOTYPE, elf::STT_OBJECT, elf::STT_SECTION].contains(&symbol.st_type());
-            let is_import = !symbol.is_local() && (symbol.is_weak() || symbol.st_shndx(LE) == elf::SHN_UNDEF);
-            let mut import = || {
-                *numbers.entry(index).or_insert_with(|| {
-                    self.object.imports.push(self.symbol_names[index.0]);
-                    self.object.imports.len() as u32 - 1
+        let (mut numbers, code) = (FxHashMap::default(), self.parts.iter().find(|it| it.1 == Section::Code));
+        for relocation in code.into_iter().flat_map(|it| &self.file.sections[it.0].relocations) {
+            let (symbol, offset) = (&self.file.symbols[relocation.symbol], relocation.offset);
+            let word =
+                usize::try_from(offset).ok().and_then(|offset| self.object.image.code.get(offset..)?.first_chunk());
+            let addend = word.map(|&word| relocation.addend.unwrap_or(i32::from_le_bytes(word).into()));
+            let is_data = [elf::STT_NOTYPE, elf::STT_OBJECT, elf::STT_SECTION].contains(&symbol.kind);
+            let distance = addend.and_then(|addend| i32::try_from(addend.checked_add_unsigned(symbol.value)?).ok());
+            let address = self.part_of(symbol).zip(distance).filter(|_| is_data);
+
+            let routine = self
+                .fixed
+                .routines
+                .get(&(symbol.section, symbol.value))
+                .copied()
+                .filter(|_| symbol.kind == elf::STT_FUNC);
+            let is_bound =
+                symbol.bind != elf::STB_LOCAL && (symbol.section == 0 || symbol.name == Interface::TRAP_HANDLER);
+            let mut import = |wanted: Option<i64>| {
+                (word.is_some() && relocation.addend == wanted && (is_bound || routine.is_some())).then(|| {
+                    *numbers.entry(relocation.symbol).or_insert_with(|| {
+                        self.object.imports.push(Import { name: symbol.name, routine });
+                        self.object.imports.len() as u32 - 1
+                    })
                 })
             };
-            let reference = match (relocation.r_type(LE), addend) {
-                (elf::R_ARM_THM_PC22, Some(_)) if is_import => Reference::Call(import()),
-                (elf::R_ARM_THM_JUMP24, Some(_)) if is_import => Reference::Jump(import()),
-                (elf::R_ARM_REL32, Some(addend)) if is_data && Self::is_in(symbol, self.rodata) => {
-                    Reference::Constants(addend)
+            let to =
+                |reference: fn(Section, i32) -> Reference| address.map(|(section, offset)| reference(section, offset));
+            let reference = match (self.file.architecture, relocation.kind) {
+                (Architecture::Thumb, elf::R_ARM_THM_PC22) => import(None).map(Reference::Call),
+                (Architecture::Thumb, elf::R_ARM_THM_JUMP24) => import(None).map(Reference::Jump),
+                (Architecture::Thumb, elf::R_ARM_ABS32) => to(Reference::Absolute),
+                (Architecture::Aarch64, elf::R_AARCH64_CALL26) => import(Some(0)).map(Reference::Call),
+                (Architecture::Aarch64, elf::R_AARCH64_JUMP26) => import(Some(0)).map(Reference::Jump),
+                (Architecture::Aarch64, elf::R_AARCH64_ADR_PREL_PG_HI21) => to(Reference::Page),
+                (Architecture::Aarch64, elf::R_AARCH64_ADD_ABS_LO12_NC) => to(Reference::InPage),
+                (Architecture::X64, elf::R_X86_64_PLT32) => import(Some(-4)).map(Reference::Call),
+                (Architecture::Thumb, elf::R_ARM_REL32) | (Architecture::X64, elf::R_X86_64_PC32) => {
+                    to(Reference::Relative)
                 }
-                (elf::R_ARM_ABS32, Some(addend)) if is_data && Self::is_in(symbol, self.bss) => {
-                    Reference::Instance(addend)
-                }
-                _ => return refuse(format!("the linker would change its code at {offset:#x}")),
+                _ => None,
             };
-            self.object.relocations.push(Relocation { offset, reference });
+            let reference = reference
+                .ok_or_else(|| CheckError::Refused(format!("the linker would change its code at {offset:#x}")))?;
+            self.object.relocations.push(Relocation { offset: offset as u32, reference });
         }
+        self.object.relocations.sort_unstable_by_key(|it| it.offset);
         Ok(())
     }
 }

@@ -1,28 +1,32 @@
-//! The isolation check of an object, and the making of its certificate.
+//! The isolation check of an object. `draft` and `prove` make its certificate, and are not trusted.
 
+mod architecture;
 mod boundary;
 pub(crate) mod draft;
 mod elf;
+mod fixed;
+mod items;
+pub(crate) mod prove;
+mod routines;
+mod sections;
 
-use planish_check::certificate::Policy;
-use planish_check::thumb::Thumb;
+use planish_check::isa::Isa;
 use planish_check::{Certificate, Checker, Fault, Refusal};
-use planish_ir::{FuncId, Symbol};
-use planish_object::Contents;
-use rayon::prelude::*;
 
+use self::architecture::{Architecture, with_lifter};
 pub use self::boundary::Crossing;
 use self::elf::Object;
 pub(crate) use self::elf::SECTION;
+use self::sections::File;
 
 /// Why an object could not be checked function by function.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CheckError {
     #[error("it is not an object from planish: {0}")]
     Format(String),
-    #[error("it has no certificate; `planish compile` says when it writes none, and earlier releases wrote none")]
+    #[error("it has no certificate: it was compiled with --bounds none, or by a release that wrote none")]
     NoCertificate,
-    #[error("its certificate is damaged, or from a later release")]
+    #[error("its certificate is damaged, or from another release")]
     Unreadable,
     #[error("it is refused as a whole: {0}")]
     Refused(String),
@@ -33,9 +37,14 @@ pub enum CheckError {
 pub struct Verdict {
     pub functions: Vec<CheckedFunction>,
     pub instance_bytes: u32,
-    pub stack_bytes: u32,
     /// The symbol of the one static instance.
     pub instance: Option<String>,
+    /// Without what the C library takes.
+    pub stack_bytes: u32,
+    /// The bytes of the fixed runtime, which are matched and not proved.
+    pub runtime_bytes: u64,
+    /// The parts of the instance that point outside its fields.
+    pub items: Vec<String>,
     pub entries: Vec<Crossing>,
     pub imports: Vec<Crossing>,
 }
@@ -49,79 +58,34 @@ pub struct CheckedFunction {
 
 /// Checks an object against the certificate in it.
 pub fn check(bytes: &[u8]) -> Result<Verdict, CheckError> {
-    let object = Object::parse(bytes)?;
-    let certificate =
-        Certificate::parse(object.certificate.ok_or(CheckError::NoCertificate)?).ok_or(CheckError::Unreadable)?;
-    let refused = |fault: Fault| CheckError::Refused(fault.to_string());
-    let checker = Checker::<Thumb>::new(object.image(), certificate).map_err(refused)?;
+    let file = File::parse(bytes)?;
+    if file.sections.iter().all(|section| section.name != SECTION) {
+        return Err(CheckError::NoCertificate);
+    }
+    with_lifter!(file.architecture, I => check_as::<I>(&Object::new(&file)?))
+}
+
+fn check_as<I: Isa + Sync>(object: &Object) -> Result<Verdict, CheckError> {
+    let certificate = object.certificate.and_then(Certificate::parse).ok_or(CheckError::Unreadable)?;
+    let (refused, architecture) = (|fault: Fault| CheckError::Refused(fault.to_string()), object.architecture);
+    let checker = Checker::<I>::new(object.image(), certificate).map_err(refused)?;
     checker.check_object().map_err(refused)?;
-    let (entries, imports) = (boundary::entries(&object, &certificate)?, boundary::imports(&object, &certificate)?);
-    let check = |contract| {
-        let refusal = planish_certify::check_function(&checker, contract).err();
-        CheckedFunction { name: object.name_at(contract.offset), offset: contract.offset, refusal }
-    };
-    let functions = Vec::from_iter(checker.functions()).into_par_iter().with_max_len(8).map(check).collect();
-    let Policy { instance_bytes, stack_bytes, .. } = certificate.policy;
+    let items = items::recognize(&certificate, architecture).ok_or_else(|| refused(Fault::Contract))?;
+    let judge = routines::Judge { certificate: &certificate, image: object.image(), architecture, items: &items };
+    let (entries, imports) = (boundary::entries(object, &judge)?, boundary::imports(object, &judge)?);
+    let functions = planish_certify::check_functions(&checker).into_iter().map(|(contract, result)| CheckedFunction {
+        name: object.name_at(contract.offset),
+        offset: contract.offset,
+        refusal: result.err(),
+    });
     Ok(Verdict {
-        functions,
-        instance_bytes,
-        stack_bytes,
+        functions: functions.collect(),
+        instance_bytes: checker.instance_bytes,
         instance: object.instance.map(str::to_owned),
+        stack_bytes: certificate.policy.stack_bytes,
+        runtime_bytes: object.runtime_bytes,
+        items: items.iter().map(ToString::to_string).collect(),
         entries,
         imports,
     })
-}
-
-/// A function, or with no `id` the object as a whole, that has not been shown to be isolated.
-pub(crate) struct Uncertified {
-    pub id: Option<FuncId>,
-    pub name: String,
-    pub cause: String,
-}
-
-impl Uncertified {
-    fn whole(cause: impl ToString) -> Uncertified {
-        Uncertified { id: None, name: "planish.object".to_owned(), cause: cause.to_string() }
-    }
-}
-
-/// Finds the certificate for the object that the image will become.
-pub(crate) fn certify(compiled: &draft::Compiled, image: &planish_object::Image) -> Result<Vec<u8>, Vec<Uncertified>> {
-    let bytes = planish_object::write_elf(image).map_err(|error| vec![Uncertified::whole(error)])?;
-    let object = Object::parse(&bytes).map_err(|error| vec![Uncertified::whole(error)])?;
-    let data = image
-        .sections
-        .iter()
-        .find_map(|it| if let Contents::Code { data, .. } = &it.contents { Some(&data[..]) } else { None });
-    let (draft, functions) = compiled.draft(&object.imports);
-    let describe = |failure: planish_certify::Failure| match failure.function.map(|index| functions[index as usize]) {
-        Some(id) => Uncertified {
-            id: Some(id),
-            name: compiled.program.declarations[id].name.clone(),
-            cause: failure.refusal.to_string(),
-        },
-        None => Uncertified::whole(failure.refusal.fault),
-    };
-    if let Ok(path) = std::env::var("PLANISH_DUMP") {
-        if !std::path::Path::new(&path).exists() {
-            std::fs::write(path, &bytes).unwrap();
-        }
-    }
-    planish_certify::certify::<Thumb>(object.image(), data.unwrap_or_default(), draft)
-        .map_err(|all| all.into_iter().map(describe).collect())
-}
-
-/// Checks the finished object. `places` are those of its functions.
-pub(crate) fn confirm(object: &[u8], places: &[(Symbol, u32, u32)]) -> Result<(), Vec<Uncertified>> {
-    let verdict = check(object).map_err(|error| vec![Uncertified::whole(error)])?;
-    let describe = |CheckedFunction { name, offset, refusal }| {
-        let cause = format!("its certificate is refused: {}", refusal?);
-        let id =
-            places.iter().find_map(
-                |&(symbol, at, _)| if let (Symbol::Func(id), true) = (symbol, at == offset) { Some(id) } else { None },
-            );
-        Some(Uncertified { id, name, cause })
-    };
-    let failures = Vec::from_iter(verdict.functions.into_iter().filter_map(describe));
-    if failures.is_empty() { Ok(()) } else { Err(failures) }
 }

@@ -6,7 +6,9 @@ use planish_ir::Symbol;
 use planish_mach::Reg;
 
 use crate::inst::Size::{Byte, Dword, Qword, Word};
-use crate::inst::{Base, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_BYTES, Precision, Size, Target};
+use crate::inst::{
+    Base, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_BYTES, Precision, Size, Target, table_jump,
+};
 use crate::regs::{FLOAT, GENERAL};
 
 /// The variants of operations and conditions are named as in the mnemonics.
@@ -203,8 +205,9 @@ impl Printer<'_> {
             Inst::TailCall(Callee::Direct(id)) => format!("jmp {}", self.name_of(Target::Symbol(Symbol::Func(id)))),
             Inst::Trap(cond, trap) => format!("{} {}", jump(cond), self.name_of(Target::Trap(trap))),
             Inst::Jump(cond, to) => format!("{} {}", jump(cond), self.name_of(Target::Block(to))),
-            Inst::Switch { target, .. } | Inst::JumpTable { target, .. } => {
-                self.line("notrack jmp", Qword, &[R(target)])
+            Inst::Switch { index, number, .. } | Inst::JumpTable { index, number, .. } => {
+                let (insts, target) = table_jump(index, number);
+                insts.map(|inst| self.inst(&inst) + "; ").concat() + &self.line("notrack jmp", Qword, &[R(target)])
             }
             Inst::TailCall(Callee::Indirect(target)) => self.line("jmp", Qword, &[R(target)]),
             Inst::ReadFloatModes(dst) => {

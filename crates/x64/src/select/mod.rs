@@ -126,10 +126,9 @@ impl<'a> Select<'a> for Selector<'a> {
     }
 
     fn switch(&mut self, value: Value, table: &[u32], edges: Vec<MachEdge>) -> Vec<MachEdge> {
-        let (index, target, number) = (self.reg(value), self.temp(Type::I64), self.tables);
+        let (index, number) = (self.reg(value), self.tables);
         self.tables += 1;
-        self.relative_entry(target, Target::Table(number), index);
-        self.emit(Inst::Switch { target, number, table: table.to_vec() });
+        self.emit(Inst::Switch { index, number, table: table.to_vec() });
         if self.bound(value, 2) < table.len() as u64 {
             return edges;
         }

@@ -1,0 +1,215 @@
+//! One level of the search for a form's range. Each range is worked out exactly as the checker will.
+
+use planish_check::proof::{Source, aligned, is_narrowed};
+use planish_check::{Definition, Form, Integer, Interval, Term};
+use smallvec::SmallVec;
+
+use super::facts::{self, Candidate};
+use super::{Bound, Citation, Depth, NO_PROOF, ProofId, Solver, Step, factor_of, is_low, is_vacuous, unit};
+use crate::graph::{Origin, Scope};
+
+/// A fact and its range.
+pub type Cited<W> = (Citation, Option<Interval<W>>);
+
+/// A form without a constant, and the best that is known of it so far.
+struct Quest<W> {
+    form: Form<W>,
+    scope: Scope,
+    best: Bound<W>,
+}
+
+impl<W: Integer> Solver<'_, W> {
+    pub(super) fn unbounded(form: &Form<W>) -> Bound<W> {
+        Bound { range: Some(aligned(form, Interval::ANY)), ..Self::UNBOUNDED }
+    }
+
+    /// The usual cases: a recent comparison of this very form with a constant or with a size.
+    pub(super) fn at_a_glance(&mut self, form: &Form<W>, scope: Scope, wanted: Interval<W>) -> Option<ProofId> {
+        let (graph, &Term { symbol, factor }) = (self.graph, form.terms().last()?);
+        let nodes = self.index.mentions(symbol, is_low(form), scope).take(2);
+        for candidate in nodes.flat_map(|node| facts::of_condition(graph, node, symbol)).collect::<SmallVec<[_; 4]>>() {
+            let Some(rest) = form.without_constant().minus(&candidate.form) else { continue };
+            let is_size =
+                |term: &Term<W>| matches!(graph.symbols[term.symbol as usize].definition, Definition::Size { .. });
+            let is_direct = if candidate.is_against_constant {
+                rest.terms().is_empty()
+            } else {
+                matches!(rest.terms(), [_, size] if is_size(size))
+            };
+            if is_direct && factor_of(&candidate.form, symbol) == factor.signed() {
+                let ((fact, range), rest) = (
+                    self.narrowed(&candidate, W::ONE, scope, Depth::Unscaled),
+                    self.bound(&rest, scope, Depth::Facts(0)),
+                );
+                let found =
+                    range.zip(rest.range).map(|(range, rest)| aligned(&form.without_constant(), range.plus(rest)));
+                if found.is_none_or(|found| wanted.includes(found.plus(Interval::exactly(form.constant)))) {
+                    return self.add(Step::Multiple { fact, factor: W::ONE, rest: rest.proof });
+                }
+            }
+        }
+        None
+    }
+
+    pub(super) fn search(&mut self, form: &Form<W>, scope: Scope, depth: Depth) -> Bound<W> {
+        let quest = &mut Quest { form: *form, scope, best: Self::unbounded(form) };
+        let (graph, &Term { symbol, factor }) = (self.graph, form.terms().last().expect("a constant is not searched"));
+        // The low half of an extension is that of its operand.
+        if is_low(form)
+            && depth != Depth::Extension
+            && graph.extended(symbol).is_some()
+            && let Some(axiom) = facts::of_axiom(graph, symbol)
+            && let times = W::wrap((factor.signed() / W::LOW.signed()) as u64).negated()
+            && let Some(rest) = form.plus(&axiom.form, times.negated())
+        {
+            let fact = self.narrowed(&axiom, times, scope, depth);
+            self.subtract(quest, fact, times, &rest, depth);
+            return quest.best;
+        }
+        self.by_lead(quest, depth);
+        let candidates = self.candidates(form, scope, depth);
+        let deeper = if let Depth::Facts(depth @ 1..) = depth { Some(Depth::Facts(depth - 1)) } else { None };
+        let quotient = |a: i64, b: i64| {
+            let times = (a.checked_rem(b)? == 0).then(|| a / b);
+            times.filter(|times| depth != Depth::Unscaled || times.unsigned_abs() == 1)
+        };
+        let spare = if self.effort > 1 { Form::<W>::CAPACITY } else { 2 };
+        let is_worthwhile = |rest: &Form<W>| {
+            rest.terms().is_empty() || (deeper.is_some() && rest.terms().len() <= form.terms().len() + spare)
+        };
+        let narrowing = if depth == Depth::Extension { depth } else { deeper.unwrap_or(Depth::Unscaled) };
+        for candidate in &candidates {
+            let Some(times) = quotient(factor.signed(), factor_of(&candidate.form, symbol)) else { continue };
+            let times = W::wrap(times as u64);
+            let Some(rest) = form.plus(&candidate.form, times.negated()) else { continue };
+            let onward = match candidate.extension(graph) {
+                Some(extension) => {
+                    Some(Depth::Extension).filter(|_| matches!(rest.terms(), [it] if it.symbol == extension))
+                }
+                // An alias only gives way to the sum that it stands for, so that costs no depth.
+                None if deeper.is_some() && candidate.expands(graph, symbol) => Some(depth),
+                None => is_worthwhile(&rest).then(|| deeper.unwrap_or(Depth::Facts(0))),
+            };
+            if let Some(onward) = onward {
+                let fact = self.narrowed(candidate, times, scope, narrowing);
+                self.subtract(quest, fact, times, &rest, onward);
+            }
+        }
+        for candidate in candidates.iter().filter(|it| it.may_be_divided() && is_low(&it.form) == is_low(form)) {
+            let times =
+                quotient(factor_of(&candidate.form, symbol), factor.signed()).filter(|it| it.unsigned_abs() > 1);
+            let Some((times, coarse)) = times.map(|it| W::wrap(it as u64)).zip(quest.best.range) else { continue };
+            let Some(rest) = candidate.form.plus(form, times.negated()).filter(is_worthwhile) else { continue };
+            let (fact, range) = self.narrowed(candidate, times, scope, narrowing);
+            if fact.index == Citation::VOID || range.is_some_and(is_vacuous) {
+                continue;
+            }
+            let rest = self.bound(&rest, scope, deeper.unwrap_or(Depth::Facts(0)));
+            let products = range.zip(rest.range).map(|(range, rest)| range.plus(rest.negated()));
+            let range = products.and_then(|products| coarse.given_product(times, products));
+            self.refine(
+                quest,
+                range,
+                Step::Fraction { fact, factor: times, coarse: quest.best.proof, rest: rest.proof },
+            );
+        }
+        self.by_low_half(quest, depth);
+        quest.best
+    }
+
+    /// Tries the definition of a symbol that is alone, and else the range of the latest symbol.
+    fn by_lead(&mut self, quest: &mut Quest<W>, depth: Depth) {
+        let (form, unit) = (quest.form, unit(&quest.form));
+        let &Term { symbol, factor } = form.terms().last().expect("a constant is not searched");
+        let alone = Form::symbol(symbol).times(unit);
+        if form != alone {
+            let own = self.bound(&alone, quest.scope, depth);
+            let fact = match unit == W::ONE {
+                true => Citation::new(Source::Symbol, symbol, [own.proof, NO_PROOF]),
+                false => self.lemma(alone, own.proof),
+            };
+            let times = W::wrap((factor.signed() / unit.signed()) as u64);
+            let rest = form.plus(&alone, times.negated()).expect("it is shorter");
+            self.subtract(quest, (fact, own.range.map(|range| aligned(&alone, range))), times, &rest, depth);
+        } else if self.graph.symbols[symbol as usize].origin == Origin::Instruction && depth != Depth::Extension {
+            let fact = self.by_definition(symbol, quest.scope);
+            self.subtract(quest, fact, unit, &Form::default(), depth);
+        }
+    }
+
+    /// Tries what 32-bit comparisons have shown, and what is left when extensions of like sums cancel.
+    fn by_low_half(&mut self, quest: &mut Quest<W>, depth: Depth) {
+        let (graph, form, window) = (self.graph, quest.form, W::LOW.times(W::of(4)));
+        let Some(coarse) =
+            quest.best.range.filter(|it| W::BITS > 32 && !is_low(&form) && it.span < window && it.span != W::ZERO)
+        else {
+            return;
+        };
+        let low = graph.low_half(&form);
+        let is_compared = |term: &Term<W>| {
+            self.index.mentions(term.symbol, true, quest.scope).next().is_some()
+                || matches!(graph.symbols[term.symbol as usize].origin, Origin::Counter(_))
+        };
+        let is_extension = matches!(form.terms(), [it] if graph.extended(it.symbol).is_some());
+        if !is_extension && (low.terms().len() < form.terms().len() || low.terms().last().is_some_and(is_compared)) {
+            let top = self.bound(&form.times(W::LOW), quest.scope, depth);
+            let range = top.range.and_then(|top| coarse.given_top(W::of(32), top));
+            self.refine(quest, range, Step::Halves(quest.best.proof, top.proof));
+        }
+    }
+
+    pub(super) fn lemma(&mut self, form: Form<W>, proof: ProofId) -> Citation {
+        self.lemmas.push(form);
+        Citation::new(Source::Lemma, self.lemmas.len() as u32 - 1, [proof, NO_PROOF])
+    }
+
+    fn narrowed(&mut self, candidate: &Candidate<W>, factor: W, scope: Scope, depth: Depth) -> Cited<W> {
+        let (mut fact, mut range) = self.evaluate(candidate, scope);
+        if is_narrowed(fact.source, factor) {
+            let size = W::wrap(factor.signed().unsigned_abs());
+            let is_wide =
+                |it: Interval<W>| it.span.high_product(size) != W::ZERO || it.span.times(size) > W::MAX / W::of(4);
+            let more = match range.is_some_and(is_wide) && depth != Depth::Extension {
+                true => self.bound(&candidate.form, scope, depth),
+                false => {
+                    let any = Self::unbounded(&candidate.form.without_constant());
+                    Bound { range: any.range.map(|it| it.plus(Interval::exactly(candidate.form.constant))), ..any }
+                }
+            };
+            (fact.narrowing, range) = (more.proof, range.zip(more.range).and_then(|(range, more)| range.meet(more)));
+        }
+        (fact, range.map(|range| aligned(&candidate.form, range)))
+    }
+
+    /// Takes `factor` times a fact from the form, which leaves `rest`.
+    fn subtract(&mut self, quest: &mut Quest<W>, (fact, range): Cited<W>, factor: W, rest: &Form<W>, depth: Depth) {
+        let part = range.map(|range| range.times(factor));
+        if fact.index == Citation::VOID
+            || part.is_some_and(|part| part == Interval::ANY || (is_low(&quest.form) && is_vacuous(part)))
+            || quest.best.range.is_none()
+        {
+            return;
+        }
+        let rest = self.bound(rest, quest.scope, depth);
+        let range = part.zip(rest.range).map(|(part, rest)| aligned(&quest.form, part.plus(rest)));
+        let both =
+            quest.best.range.zip(range).and_then(|(best, range)| best.meet(range)).map(|it| aligned(&quest.form, it));
+        let gains = |old: Interval<W>| both.is_none_or(|both| both.span < old.span || both.ones != old.ones);
+        if quest.best.range.is_some_and(gains) {
+            let own = self.add(Step::Multiple { fact, factor, rest: rest.proof });
+            let proof =
+                if both == range { own } else { own.and_then(|own| self.add(Step::Meet(quest.best.proof, own))) };
+            quest.best = proof.map_or(quest.best, |proof| Bound { range: both, proof });
+        }
+    }
+
+    /// Takes a step that builds on the best proof so far, unless it gains nothing.
+    fn refine(&mut self, quest: &mut Quest<W>, range: Option<Interval<W>>, step: Step<W>) {
+        let range = range.map(|range| aligned(&quest.form, range));
+        if range != quest.best.range
+            && let Some(proof) = self.add(step)
+        {
+            quest.best = Bound { range, proof };
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Calls through a table of functions.
+
+use crate::certificate::Contract;
+use crate::isa::Isa;
+use crate::{
+    Condition, Definition, Fault, Form, Integer, Interval, Judge, Reason, Relation, State, Symbol, Terms, Value,
+};
+
+impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
+    fn offset_in_code(terms: &Terms<W>, address: Value<W>) -> Option<Form<W>> {
+        let (base, offset) = terms.split_base(&terms.form(address))?;
+        (Value::symbol(base) == Self::CODE).then_some(offset)
+    }
+
+    /// The offset in the code that the symbol was loaded from, if it has so many bytes.
+    fn loaded_from(terms: &Terms<W>, symbol: Symbol, width: u32) -> Option<Form<W>> {
+        match terms.definition(symbol) {
+            Definition::Loaded { address, bytes } if bytes == width => Self::offset_in_code(terms, address),
+            _ => None,
+        }
+    }
+
+    /// Splits an address in the code into a constant, and a signed 32-bit entry that was loaded from the other offset.
+    fn split_entry(terms: &Terms<W>, address: Value<W>) -> Option<(W, Form<W>)> {
+        let (offset, sign) = (Self::offset_in_code(terms, address)?, W::of(1 << 31));
+        let symbol = offset.terms().first()?.symbol;
+        (offset.without_constant() == Form::symbol(symbol)).then_some(())?;
+        match terms.definition(symbol) {
+            _ if W::BITS == 32 => Some((offset.constant, Self::loaded_from(terms, symbol, 4)?)),
+            Definition::Extended(flipped) => {
+                let entry = flipped.plus(sign.shortened().negated()).as_symbol()?;
+                Some((offset.constant.plus(sign), Self::loaded_from(terms, entry, 4)?))
+            }
+            _ => None,
+        }
+    }
+
+    /// The contract for a call of `table + table[index]`, on a path that has found `types[index]` equal to a number.
+    pub(crate) fn look_up(&mut self, address: Value<W>) -> Result<Contract, Fault> {
+        let (certificate, terms) = (&self.checker.certificate, &self.terms);
+        let (start, entry) = Self::split_entry(terms, address).ok_or(Fault::WildJump)?;
+        let is_table = |index| certificate.tables.get(index).is_ok_and(|table| W::of(table.code) == start);
+        let table = certificate.tables.get(self.judge.choose(certificate.tables.count(), is_table)?)?;
+
+        let type_test = |distance| {
+            let (_, Condition { relation, left, right }) = terms.conditions.back(distance).ok()?;
+            let difference = terms.form(left).minus(&terms.form(right))?;
+            // A narrow comparison has the number at the top of a word.
+            let &[term] = difference.terms() else { return None };
+            let loses_nothing = term.factor.high_product(!W::MAX.shift_left(W::of(8 * table.type_bytes))) == W::ZERO;
+            let position = (difference.constant.negated() / term.factor).small()?.wrapping_sub(table.first_type);
+            let offset = Self::loaded_from(terms, term.symbol, table.type_bytes)?.offset(W::of(table.types).negated());
+            let is_same_index = Form::constant(start).plus(&offset, W::of(4 / table.type_bytes)) == Some(entry);
+            (relation == Relation::Equal && loses_nothing && is_same_index && position < table.callable_types)
+                .then_some((offset, position))
+        };
+        let distance = self.judge.choose(terms.conditions.count(), |distance| type_test(distance).is_some())?;
+        let (offset, position) = type_test(distance).ok_or(Fault::WildJump)?;
+        let (last, ones) = (W::of((table.length - 1) * table.type_bytes), !W::of(table.type_bytes - 1));
+        self.require_form(&offset, Interval { low: W::ZERO, span: last, ones }, Reason::Index)?;
+        certificate.contracts.get(table.first_contract + position)
+    }
+}

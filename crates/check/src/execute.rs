@@ -1,0 +1,224 @@
+//! The execution of one instruction.
+
+use crate::certificate::flag;
+use crate::fault::ensure;
+use crate::isa::{Comparison, Flags, Flow, Isa, Machine, Pc, Target, Test};
+use crate::{
+    Condition, Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Operation, Reason, Relation,
+};
+use crate::{Section, State, Value};
+
+/// One way on from a branch.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge<W> {
+    condition: Option<Condition<W>>,
+    from: u32,
+    target: Target<Content<W>>,
+}
+
+pub enum Step<W> {
+    /// `None` ends the path.
+    To(Option<Pc>),
+    Fork([Edge<W>; 2]),
+    Table {
+        index: Content<W>,
+        table: u32,
+        bytes: u32,
+    },
+}
+
+impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
+    pub fn step(&mut self, pc: Pc) -> Result<Step<W>, Fault> {
+        self.execute(pc).or_else(|fault| self.excuse(fault).map(Step::To))
+    }
+
+    /// A path that cannot be taken just ends where it would be refused.
+    fn excuse(&self, fault: Fault) -> Result<Option<Pc>, Fault> {
+        ensure(!self.terms.is_full, Fault::Workspace)?;
+        ensure(self.status.is_dead && !matches!(fault, Fault::Workspace | Fault::TooLong), fault).map(|()| None)
+    }
+
+    fn execute(&mut self, pc: Pc) -> Result<Step<W>, Fault> {
+        self.has_armed = false;
+        let flow = self.lift(pc)?;
+        if core::mem::take(&mut self.has_armed) {
+            self.rehearse_trap()?;
+        }
+        let step = match flow {
+            Flow::To(target) => Step::To(self.transfer(pc.offset, target)?),
+            Flow::Branch { test, wanted, then, otherwise } => {
+                let holds = self.condition(test);
+                let edge = |outcome: bool, target| {
+                    let condition = holds.map(|holds| if outcome { holds } else { holds.negated() });
+                    Edge { condition, from: pc.offset, target }
+                };
+                Step::Fork([edge(wanted, then), edge(!wanted, Target::Next(otherwise))])
+            }
+            Flow::Table { index, table, bytes } => Step::Table { index, table, bytes },
+        };
+        ensure(!self.terms.is_full, Fault::Workspace).map(|()| step)
+    }
+
+    pub(crate) fn lift(&mut self, pc: Pc) -> Result<Flow<Content<W>>, Fault> {
+        let (mut lifter, checker) = (core::mem::take(&mut self.lifter), self.checker);
+        let flow = lifter.step(&checker.image, pc, self);
+        self.lifter = lifter;
+        ensure(!self.terms.is_full, Fault::Workspace).and(flow)
+    }
+
+    /// Requires that the index of a jump table is below `entries`.
+    pub fn bound_table(&mut self, index: Content<W>, entries: u32) -> Result<(), Fault> {
+        let last = entries.checked_sub(1).ok_or(Fault::Malformed)?;
+        self.require(index, Interval::between(W::ZERO, W::of(last)), Reason::Index)?;
+        ensure(!self.terms.is_full, Fault::Workspace)
+    }
+
+    pub fn table_edge(&self, table: u32, bytes: u32, index: u32) -> Result<Edge<W>, Fault> {
+        let offset = index.checked_mul(bytes).and_then(|offset| offset.checked_add(table));
+        let entry = offset.and_then(|offset| self.checker.image.number(offset, bytes)).ok_or(Fault::WildJump)?;
+        Ok(Edge { condition: None, from: table, target: Target::Jump(I::table_target(table, entry as u32)) })
+    }
+
+    /// Takes the edge, and returns where the path goes on.
+    pub fn follow(&mut self, edge: Edge<W>) -> Result<Option<Pc>, Fault> {
+        if let Some(condition @ Condition { relation, left, right }) = edge.condition {
+            self.terms.conditions.push(condition)?;
+            self.status.is_dead |= condition.is_false();
+            self.note_stack_check(condition);
+            let is_positive = (relation, right) == (Relation::Below, Value::constant(W::SIGN));
+            if is_positive && self.status.debited.is_some_and(|fuel| self.terms.are_same(fuel, left)) {
+                self.status.charged = self.joins_entered;
+            }
+        }
+        let next = self.transfer(edge.from, edge.target).or_else(|fault| self.excuse(fault))?;
+        ensure(!self.terms.is_full, Fault::Workspace).map(|()| next)
+    }
+
+    /// What holds if the test does. A signed ordering is an unsigned one of the values with their top bits flipped.
+    fn condition(&mut self, test: Test<Content<W>>) -> Option<Condition<W>> {
+        let zero = Value::ZERO;
+        let (comparison, left, right) = match (test, self.status.flags) {
+            (Test::IsZero(value), _) => {
+                let factor = if value.extent() == Extent::Narrow { W::LOW } else { W::ONE };
+                (Comparison::Equal, self.sum(zero.into(), value, factor).value(), zero)
+            }
+            (Test::IsNegative(value), _) => (Comparison::Negative, self.terms.whole(value), zero),
+            (Test::Flags(it @ (Comparison::Equal | Comparison::Negative)), Flags::Result(value)) => (it, value, zero),
+            (Test::Flags(comparison), Flags::Compared(left, right)) => (comparison, left, right),
+            (Test::Flags(_), _) => return None,
+        };
+        let (relation, left, right) = match comparison {
+            Comparison::Equal => (Relation::Equal, left, right),
+            Comparison::Negative => (Relation::AtMost, zero.plus(W::SIGN), self.terms.sum(left, right, W::MAX)),
+            Comparison::Below => (Relation::Below, left, right),
+            Comparison::BelowOrEqual => (Relation::AtMost, left, right),
+            Comparison::Less => (Relation::Below, left.plus(W::SIGN), right.plus(W::SIGN)),
+            Comparison::LessOrEqual => (Relation::AtMost, left.plus(W::SIGN), right.plus(W::SIGN)),
+            Comparison::Other => return None,
+        };
+        Some(Condition { relation, left, right })
+    }
+
+    pub(crate) fn set_fuel(&mut self, location: u32, content: Content<W>) {
+        let before = core::mem::replace(&mut self.contents[location as usize], content);
+        self.status.debited = None;
+        if self.contract.has(flag::METERED) && before != Content::UNKNOWN && content != Content::UNKNOWN {
+            let [before, after] = [before, content].map(|it| self.terms.low(it).times(W::LOW));
+            self.status.debited = (before == after.offset(W::LOW)).then(|| self.terms.value(&after));
+        }
+    }
+}
+
+impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> {
+    type Word = W;
+    type Value = Content<W>;
+
+    fn get(&mut self, register: u32) -> Content<W> {
+        self.read(register)
+    }
+
+    fn set(&mut self, register: u32, content: Content<W>) -> Result<(), Fault> {
+        ensure(self.checker.certificate.policy.unchanged >> register & 1 == 0, Fault::Register(register))?;
+        match register {
+            _ if register == I::STACK => return self.move_stack_pointer(content),
+            _ if register == I::FUEL => self.set_fuel(register, content),
+            _ => self.contents[register as usize] = content,
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, register: u32) -> Result<(), Fault> {
+        ensure(register != I::STACK, Fault::Frame)?;
+        self.set(register, Content::UNKNOWN)
+    }
+
+    fn set_flags(&mut self, flags: Flags<Content<W>>) {
+        self.status.flags = match flags {
+            Flags::Unknown => Flags::Unknown,
+            Flags::Result(value) => Flags::Result(self.terms.whole(value)),
+            Flags::Compared(left, right) => Flags::Compared(self.terms.whole(left), self.terms.whole(right)),
+        };
+    }
+
+    fn constant(&mut self, bits: W) -> Content<W> {
+        Value::constant(bits).into()
+    }
+
+    fn code_address(&mut self, offset: u32) -> Content<W> {
+        Self::CODE.plus(W::of(offset)).into()
+    }
+
+    fn address(&mut self, section: Section, offset: W) -> Result<Content<W>, Fault> {
+        let start = match section {
+            Section::Code => Self::CODE,
+            Section::Constants => Self::CONSTANTS,
+            Section::Instance => {
+                ensure(self.checker.image.static_bytes > 0, Fault::Relocation).map(|()| Self::INSTANCE)?
+            }
+        };
+        Ok(start.plus(offset).into())
+    }
+
+    fn any(&mut self, range: Interval<W>) -> Content<W> {
+        self.terms.fresh(Definition::Within(range)).into()
+    }
+
+    fn sum(&mut self, a: Content<W>, b: Content<W>, factor: W) -> Content<W> {
+        let b = match W::BITS > 32 && factor.shortened() == W::ZERO {
+            true => {
+                let low = self.terms.low(b);
+                self.terms.value(&low)
+            }
+            false => self.terms.whole(b),
+        };
+        let a = self.terms.whole(a);
+        self.terms.sum(a, b, factor).into()
+    }
+
+    fn low_sum(&mut self, a: Content<W>, b: Content<W>, factor: W) -> Content<W> {
+        self.terms.low_sum(a, b, factor)
+    }
+
+    fn apply(&mut self, operation: Operation, a: Content<W>, b: Content<W>) -> Content<W> {
+        let (a, b) = (self.terms.whole(a), self.terms.whole(b));
+        self.terms.apply(operation, a, b).into()
+    }
+
+    fn load(&mut self, address: Content<W>, bytes: u32) -> Result<Content<W>, Fault> {
+        let address = self.terms.whole(address);
+        self.load_from(address, bytes)
+    }
+
+    fn store(&mut self, address: Content<W>, bytes: u32, content: Content<W>) -> Result<(), Fault> {
+        let address = self.terms.whole(address);
+        self.store_to(address, bytes, content)
+    }
+
+    fn touch(&mut self, address: Content<W>, bytes: u32, writes: bool) -> Result<(), Fault> {
+        let address = self.terms.whole(address);
+        match address.distance_from(Self::STACK) {
+            Some(offset) => self.access_frame(offset.signed(), bytes, writes).map(drop),
+            None => self.access(address, Form::constant(W::of(bytes)), writes, true),
+        }
+    }
+}
