@@ -82,10 +82,10 @@ impl<'a> Frame<'a> {
         let &MachFunction { id, written, spill_bytes, local_bytes, .. } = function;
         // The spill area comes next and starts with the vector slots, which need 16-byte alignment.
         let outgoing = function.outgoing_bytes.next_multiple_of(if function.details.has_vectors { 16 } else { 1 });
-        let (catches, guarded) =
-            (program.declarations[id].catches, program.runtime.memories.guarded.map(|it| it.offset));
+        let catches = program.declarations[id].catches;
+        let guarded = program.runtime.memories.guarded.filter(|_| requirements.guarded_base[id]).map(|it| it.offset);
         let context = requirements.context_source(program, id, catches);
-        let mut saved = (written & PRESERVED) - RegSet::of(MEMORY);
+        let mut saved = written & PRESERVED;
         if context != ContextSource::Caller {
             saved.insert(CONTEXT);
             saved |= guarded.map_or(RegSet::EMPTY, |_| RegSet::of(MEMORY));
@@ -108,11 +108,8 @@ impl<'a> Frame<'a> {
     }
 
     pub fn contract(&self) -> FrameContract {
-        // Only the function that sets the context saves `MEMORY`. Its callees update that when they store a new base.
-        let follows_field = self.context == ContextSource::Caller && self.guarded.is_some();
-        let preserved = if follows_field { PRESERVED - RegSet::of(MEMORY) } else { PRESERVED };
         FrameContract {
-            preserved,
+            preserved: PRESERVED,
             stack_bytes: self.bytes(),
             unwinds_by: [self.unwinder.exits.leave, self.unwinder.exits.raised_by(self.id)],
         }

@@ -1,18 +1,14 @@
 //! Writes call frame information: as `.debug_frame`, which takes no flash, or as `.eh_frame`.
 
-use gimli::write::{CallFrameInstruction, CommonInformationEntry, FrameDescriptionEntry, FrameTable};
+use gimli::write::{Address, CallFrameInstruction, CommonInformationEntry, FrameDescriptionEntry, FrameTable};
 use gimli::{AArch64, Arm, DwEhPe, Encoding, Register, X86_64};
-use planish_mach::trace::{FrameChange, Trace};
+use planish_mach::trace::FrameChange;
 use planish_object::ElfMachine;
 
-use crate::in_text;
+use crate::CodeSection;
 
-pub fn table<'a>(
-    traces: impl Iterator<Item = &'a Trace>,
-    machine: &ElfMachine,
-    encoding: Encoding,
-    addresses: DwEhPe,
-) -> FrameTable {
+/// The address of a function refers to its section by the position in `code`.
+pub fn table(code: &[CodeSection], machine: &ElfMachine, encoding: Encoding, addresses: DwEhPe) -> FrameTable {
     let (stack_pointer, return_address, pushed_by_call) = match machine {
         ElfMachine::Arm(_) => (Arm::SP, Arm::LR, 0),
         ElfMachine::Aarch64 => (AArch64::SP, AArch64::X30, 0),
@@ -27,8 +23,9 @@ pub fn table<'a>(
     }
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
-    for trace in traces {
-        let mut entry = FrameDescriptionEntry::new(in_text(trace.offset), trace.size as u32);
+    for (symbol, trace) in code.iter().enumerate().flat_map(|(at, it)| it.traces.iter().map(move |trace| (at, trace))) {
+        let start = Address::Symbol { symbol, addend: trace.offset as i64 };
+        let mut entry = FrameDescriptionEntry::new(start, trace.size as u32);
         for &(offset, change) in &trace.frame {
             let instruction = match change {
                 FrameChange::Depth(bytes) => CallFrameInstruction::CfaOffset(bytes as i32),

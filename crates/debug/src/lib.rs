@@ -46,6 +46,13 @@ pub struct Mapped {
     pub sites: Sites,
 }
 
+/// A section of code, and those of its functions that have call frame information.
+#[derive(Clone)]
+pub struct CodeSection<'a> {
+    pub name: &'static str,
+    pub traces: Vec<&'a Trace>,
+}
+
 impl CodeMap {
     /// The function at an offset in `.text`, and then each that it was inlined into. Code that the compiler added has
     /// no frames.
@@ -56,16 +63,23 @@ impl CodeMap {
         source.frames(sites.offsets(trace.origin_at((offset - trace.offset) as u32)), &self.source_functions)
     }
 
-    /// The sections that describe the code's lines, functions and stack frames.
-    pub fn dwarf(&self, name: &str, machine: &ElfMachine, source: &mut Source) -> Result<Vec<DebugSection>, Error> {
+    /// The sections that describe the code's lines, functions and stack frames. Of `others`, only the frames are
+    /// described.
+    pub fn dwarf(
+        &self,
+        name: &str,
+        machine: &ElfMachine,
+        source: &mut Source,
+        others: &[CodeSection],
+    ) -> Result<Vec<DebugSection>, Error> {
         let address_size = if matches!(machine, ElfMachine::Arm(_)) { 4 } else { 8 };
         // Every debugger of the last ten years reads version 4.
         let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size };
-        let mut sections = Sections::new(Section::new());
+        let own = CodeSection { name: ".text", traces: self.functions.iter().map(|it| &it.trace).collect() };
+        let code = [&[own], others].concat();
+        let mut sections = Sections::new(Section::new(&code));
         info::unit(self, name, encoding, source)?.write(&mut sections)?;
-        let traces = self.functions.iter().map(|function| &function.trace);
-        frames::table(traces, machine, encoding, gimli::DW_EH_PE_absptr)
-            .write_debug_frame(&mut sections.debug_frame)?;
+        frames::table(&code, machine, encoding, gimli::DW_EH_PE_absptr).write_debug_frame(&mut sections.debug_frame)?;
 
         let mut written = Vec::new();
         sections.for_each_mut(|id, section| {
@@ -79,13 +93,13 @@ impl CodeMap {
 
 /// Writes `.eh_frame`, which lets backtraces, profilers, exceptions and thread cancellation unwind through these
 /// functions.
-pub fn eh_frame<'a>(traces: impl Iterator<Item = &'a Trace>, machine: &ElfMachine) -> Result<DebugSection, Error> {
+pub fn eh_frame(code: &[CodeSection], machine: &ElfMachine) -> Result<DebugSection, Error> {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
-    let mut section = EhFrame(Section::new());
-    frames::table(traces, machine, encoding, gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4)
+    let mut section = EhFrame(Section::new(code));
+    frames::table(code, machine, encoding, gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4)
         .write_eh_frame(&mut section)?;
     let name = section.id().name();
-    let Section { bytes, references } = section.0;
+    let Section { bytes, references, .. } = section.0;
     Ok(DebugSection { name, bytes: bytes.into_vec(), references })
 }
 
@@ -97,11 +111,14 @@ fn in_text(offset: u64) -> Address {
 struct Section {
     bytes: EndianVec<LittleEndian>,
     references: Vec<DebugReference>,
+    /// The names of the sections of code, by their symbols.
+    code: Vec<&'static str>,
 }
 
 impl Section {
-    fn new() -> Section {
-        Section { bytes: EndianVec::new(LittleEndian), references: Vec::new() }
+    fn new(code: &[CodeSection]) -> Section {
+        let code = code.iter().map(|section| section.name).collect();
+        Section { bytes: EndianVec::new(LittleEndian), references: Vec::new(), code }
     }
 }
 
@@ -118,7 +135,7 @@ impl RelocateWriter for Section {
 
     fn relocate(&mut self, Relocation { offset, size, target, addend, eh_pe }: Relocation) {
         let section = match target {
-            RelocationTarget::Symbol(_) => ".text",
+            RelocationTarget::Symbol(symbol) => self.code[symbol],
             RelocationTarget::Section(id) => id.name(),
         };
         let is_relative = eh_pe.is_some_and(|encoding| encoding.application() == gimli::DW_EH_PE_pcrel);

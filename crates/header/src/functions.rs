@@ -168,7 +168,8 @@ impl Writer<'_> {
             }
             MemoryPlace::Mapped { data, initial, size } => {
                 let size = size.map_or_else(|| format!("{initial}u"), present_size);
-                vec![format!("return {} ? {} : NULL", self.member(data), range(&self.member(data), &size))]
+                let data = self.member(data) + if memory.descriptor.is_some() { ".data" } else { "" };
+                vec![format!("return {data} ? {} : NULL", range(&data, &size))]
             }
             MemoryPlace::Imported { binding } => vec![
                 format!("planish_memory *memory = (planish_memory *){}", self.unseal(binding)),

@@ -47,7 +47,9 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
         members.insert(offset, (descriptor_type(&export.ty), bytes));
     }
     for memory in &interface.memories {
-        if let MemoryPlace::Mapped { data, .. } = memory.place {
+        if let MemoryPlace::Mapped { data, .. } = memory.place
+            && memory.descriptor.is_none()
+        {
             members.insert(data, ("uint8_t *", word));
         }
         if let MemoryPlace::Growable { size, .. } | MemoryPlace::Mapped { size: Some(size), .. } = memory.place

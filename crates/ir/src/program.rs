@@ -46,6 +46,18 @@ pub enum Linkage {
     Weak,
     /// Defined by the host: it has no body.
     Imported,
+    /// A local symbol for a routine of the fixed runtime, which is compiled apart: it has no body. Only one that
+    /// `reenters` can run code of the host's or of another instance's.
+    Runtime {
+        reenters: bool,
+    },
+}
+
+impl Linkage {
+    /// Whether the function's code lies outside the program.
+    pub fn is_external(self) -> bool {
+        matches!(self, Linkage::Imported | Linkage::Runtime { .. })
+    }
 }
 
 /// Where a function's [`crate::Op::Context`] comes from.
@@ -140,6 +152,11 @@ pub struct Program {
     pub signatures: PrimaryMap<SigId, Signature>,
     pub data: PrimaryMap<DataId, Data>,
     pub runtime: Runtime,
+    /// The bytes of stack that each function of [`Linkage::Runtime`] takes.
+    pub routine_frames: SecondaryMap<FuncId, u32>,
+    /// Empty, unless this is a part of the fixed runtime. A part's sections and labels then carry this suffix, and what
+    /// it exports is local to the object.
+    pub section_suffix: &'static str,
     /// Empty unless instructions have origins.
     pub source_functions: SourceFunctions,
 }
@@ -147,7 +164,19 @@ pub struct Program {
 impl Program {
     pub fn new(pointer: Type, runtime: Runtime) -> Program {
         let (declarations, bodies, pointers, signatures, data, source_functions) = Default::default();
-        Program { pointer, declarations, bodies, pointers, signatures, data, runtime, source_functions }
+        let (routine_frames, section_suffix) = Default::default();
+        Program {
+            pointer,
+            declarations,
+            bodies,
+            pointers,
+            signatures,
+            data,
+            runtime,
+            routine_frames,
+            section_suffix,
+            source_functions,
+        }
     }
 
     pub fn define(&mut self, declaration: Declaration, body: Function) -> FuncId {
@@ -165,10 +194,12 @@ impl Program {
         }
     }
 
-    /// Whether a call goes to code that is not in this program.
+    /// Whether a call may run code that is not in this object.
     pub fn leaves_by(&self, call: Op) -> bool {
         match call {
-            Op::Call(callee) => self.declarations[callee].linkage == Linkage::Imported,
+            Op::Call(callee) => {
+                matches!(self.declarations[callee].linkage, Linkage::Imported | Linkage::Runtime { reenters: true })
+            }
             Op::CallIndirect(signature) => self.signatures[signature].convention == Convention::C,
             _ => false,
         }

@@ -50,7 +50,8 @@ pub fn compile<B: Backend>(
     let finished =
         each_function(program, allocated, |_, function| steps.finished(&unwinder, function).inspect(|_| phase.step()))?;
 
-    let frames: SecondaryMap<FuncId, u32> = finished.iter().map(|&(id, (_, bytes))| (id, bytes)).collect();
+    let mut frames: SecondaryMap<FuncId, u32> = program.routine_frames.clone();
+    finished.iter().for_each(|&(id, (_, bytes))| frames[id] = bytes);
     let stack = StackUse::of(program, &requirements.graph, &frames, backend.stack_allowance());
     stack.publish(program);
     control.phase(0, 0);

@@ -1,13 +1,15 @@
 //! What each function requires of its callers, for its own sake or for that of its callees.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, ContextSource, Convention, FuncId, Function, Linkage, Op, Program, TrapExit};
+use planish_ir::{CallGraph, ContextSource, Convention, FuncId, Function, Linkage, Op, Program, Space, TrapExit};
 
 pub struct Requirements {
     /// Whether the function needs the context register.
     pub context: SecondaryMap<FuncId, bool>,
     /// Whether the function needs the stack aligned as the C ABI requires.
     pub alignment: SecondaryMap<FuncId, bool>,
+    /// Whether the function needs the address of the guarded memory.
+    pub guarded_base: SecondaryMap<FuncId, bool>,
     /// The call graph from which the requirements were derived.
     pub graph: CallGraph,
 }
@@ -29,7 +31,12 @@ impl Requirements {
             function.ops().any(|op| op.is_call() && program.signature_of(op).convention == Convention::C)
         };
         let inherits = |callee: FuncId| program.declarations[callee].context == ContextSource::Caller;
+        let guarded_base = program.runtime.memories.guarded.map(|base| {
+            let is_base = |op| matches!(op, Op::Load(it) if (it.space, it.offset) == (Space::Constant, base.offset));
+            graph.spread_to_callers(program, |body| body.ops().any(is_base), inherits)
+        });
         Requirements {
+            guarded_base: guarded_base.unwrap_or_default(),
             context: graph.spread_to_callers(program, uses_context, inherits),
             alignment: graph.spread_to_callers(program, |body| body.frame_bytes > 0 || calls_c(body), |_| true),
             graph,

@@ -13,7 +13,7 @@ pub struct DebugSection {
     pub references: Vec<DebugReference>,
 }
 
-/// A field that the linker sets to the address of `.text`, or of another debug section, plus the addend.
+/// A field that the linker sets to the address of a section of code, or of another debug section, plus the addend.
 #[derive(Clone, Copy, Debug)]
 pub struct DebugReference {
     pub offset: u64,
@@ -24,12 +24,12 @@ pub struct DebugReference {
     pub is_relative: bool,
 }
 
+/// `ids` has the object's other sections, by name.
 pub(crate) fn add_sections(
     object: &mut Object,
-    text: write::SectionId,
+    mut ids: FxHashMap<&str, write::SectionId>,
     sections: &[DebugSection],
 ) -> write::Result<()> {
-    let mut ids = FxHashMap::from_iter([(".text", text)]);
     for DebugSection { name, bytes, .. } in sections {
         let (kind, align) = if *name == EH_FRAME { (SectionKind::ReadOnlyData, 8) } else { (SectionKind::Debug, 1) };
         let id = object.add_section(Vec::new(), name.as_bytes().into(), kind);

@@ -3,8 +3,8 @@
 //! An object for Cortex-M has no `.note.GNU-stack`. GNU ld warns if only some objects have one, and those of
 //! gcc, libgcc and newlib have none.
 //!
-//! In an object for Linux, a reference to what the object defines names the section, and global data is hidden.
-//! So nothing can take their place, and a shared library needs no relocations in its code.
+//! In an object for Linux, a reference to what the object defines names the section or a local function, and global
+//! data is hidden. So nothing can take their place, and a shared library needs no relocations in its code.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use object::{
 };
 use rustc_hash::FxHashSet;
 
-use crate::{Binding, Contents, DebugSection, ElfMachine, Image, Relocation, RelocationKind, Symbol};
+use crate::{Binding, Contents, DebugSection, Definition, ElfMachine, Image, Relocation, RelocationKind, Symbol};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -89,7 +89,8 @@ pub fn write_elf_with(image: &Image, notes: &[(&str, &[u8])], debug: &[DebugSect
     for (section, &id) in image.sections.iter().zip(&sections) {
         for &Relocation { offset, symbol, kind } in &section.relocations {
             let flags = kind.elf_flags(&image.machine).ok_or(Error::Relocation(kind))?;
-            let own = image.symbols[symbol].definition.filter(|own| arm.is_none() && own.binding != Binding::Weak);
+            let is_by_section = |own: &Definition| arm.is_none() && own.binding != Binding::Weak && !kind.is_branch();
+            let own = image.symbols[symbol].definition.filter(is_by_section);
             let (symbol, base) = match own {
                 Some(own) => (object.section_symbol(sections[own.section]), own.offset as i64),
                 None => (symbols[symbol], 0),
@@ -98,9 +99,8 @@ pub fn write_elf_with(image: &Image, notes: &[(&str, &[u8])], debug: &[DebugSect
             object.add_relocation(id, write::Relocation { offset, symbol, addend, flags })?;
         }
     }
-    if let Some(&text) = sections.first() {
-        crate::debug::add_sections(&mut object, text, debug)?;
-    }
+    let named = image.sections.iter().map(|section| section.name.as_str()).zip(sections);
+    crate::debug::add_sections(&mut object, named.collect(), debug)?;
     Ok(object.write()?)
 }
 

@@ -49,6 +49,26 @@ impl Image {
         let added: Vec<Symbol> = aliases.iter().map(define).collect();
         self.symbols.extend(added);
     }
+
+    /// Appends the sections and the symbols of another image. What both leave undefined becomes one symbol. Returns the
+    /// index of the other's first section.
+    pub fn append(&mut self, other: &Image) -> usize {
+        let first = self.sections.len();
+        let mut add = |symbol: &Symbol| {
+            let known = symbol.definition.is_none().then(|| self.symbols.iter().position(|own| own == symbol));
+            known.flatten().unwrap_or_else(|| {
+                let definition = symbol.definition.map(|it| Definition { section: first + it.section, ..it });
+                self.symbols.push(Symbol { name: symbol.name.clone(), definition });
+                self.symbols.len() - 1
+            })
+        };
+        let indices: Vec<usize> = other.symbols.iter().map(&mut add).collect();
+        for mut section in other.sections.iter().cloned() {
+            section.relocations.iter_mut().for_each(|relocation| relocation.symbol = indices[relocation.symbol]);
+            self.sections.push(section);
+        }
+        first
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,5 +11,5 @@ mod relocation;
 pub use debug::{DebugReference, DebugSection};
 pub use elf::{Error, write_elf, write_elf_with};
 pub use image::{Alias, Binding, Contents, Definition, ElfMachine, Image, Relocation, Section, Symbol};
-pub use listing::end_of_listing;
+pub use listing::{end_of_listing, local_alias};
 pub use relocation::RelocationKind;

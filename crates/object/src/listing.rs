@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter};
 use crate::debug::EH_FRAME;
 use crate::{Alias, DebugSection, ElfMachine};
 
-/// `.Lcode_start` is the listing's label for the start of `.text`.
+/// The listing's label for the start of a section of code is `.Lcode_start` and what follows `.text` in its name.
 pub fn end_of_listing(machine: &ElfMachine, aliases: &[Alias], sections: &[DebugSection]) -> String {
     let write = |f: &mut Formatter| {
         aliases.iter().try_for_each(|Alias { name, of }| writeln!(f, "\n\t.global {name}\n\t.set {name}, {of}"))?;
@@ -18,6 +18,12 @@ pub fn end_of_listing(machine: &ElfMachine, aliases: &[Alias], sections: &[Debug
     fmt::from_fn(write).to_string()
 }
 
+/// The directives that make `name` a local alias of the function `of`.
+pub fn local_alias(machine: &ElfMachine, name: &str, of: &str) -> String {
+    let set = if matches!(machine, ElfMachine::Arm(_)) { "thumb_set" } else { "set" };
+    format!("\n\t.type {name}, %function\n\t.{set} {name}, {of}\n")
+}
+
 fn write_frames(section: &DebugSection, f: &mut Formatter) -> fmt::Result {
     let write_bytes = |f: &mut Formatter, bytes: &[u8]| {
         let row = |row: &[u8]| row.iter().map(u8::to_string).collect::<Vec<_>>().join(", ");
@@ -27,7 +33,8 @@ fn write_frames(section: &DebugSection, f: &mut Formatter) -> fmt::Result {
     let mut written = 0;
     for reference in &section.references {
         write_bytes(f, &section.bytes[written..reference.offset as usize])?;
-        writeln!(f, "\t.long .Lcode_start + {} - .", reference.addend)?;
+        let suffix = reference.section.trim_start_matches(".text");
+        writeln!(f, "\t.long .Lcode_start{suffix} + {} - .", reference.addend)?;
         written = reference.offset as usize + usize::from(reference.bytes);
     }
     write_bytes(f, &section.bytes[written..])

@@ -22,6 +22,8 @@ mod isolation;
 mod options;
 mod pipeline;
 mod record;
+#[allow(missing_docs)]
+mod runtime;
 mod target;
 mod text;
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use planish_debug::{Source, demangle};
+use planish_debug::{CodeSection, Source, demangle};
 use planish_header::StackBytes;
 use planish_ir::{FuncId, PassInfo};
 use planish_mach::stack::StackUse;
@@ -13,6 +13,7 @@ use planish_wasm::{Config, Translation};
 use crate::isolation::draft::Compiled;
 use crate::isolation::{self, Uncertified};
 use crate::record::Recorder;
+use crate::runtime::Needs;
 use crate::tooling::{self, Compilation, Extras, Locator, Usage, details};
 use crate::{Abi, Artifacts, Bounds, Error, FloatAbi, OptLevel, Options, Output, Target, TrapStack, text};
 
@@ -113,7 +114,7 @@ fn attempt(
     let level = if caution.covers_all { OptLevel::None } else { options.opt_level };
     control.restart_progress();
     let translated = control.timed(TRANSLATE.name, || planish_wasm::translate(binary, &config));
-    let Translation { mut program, interface, sandbox } =
+    let Translation { mut program, interface, sandbox, routines } =
         translated.map_err(|error| Error::from_front_end(error, input))?;
     for (_, body) in program.bodies.iter_mut().filter(|(id, _)| caution.covers_all || caution.functions.contains(id)) {
         body.iter_mut().for_each(|body| (body.keeps_checks, body.is_never_inlined) = (true, true));
@@ -137,9 +138,11 @@ fn attempt(
     planish_ir::verify(&program).map_err(|error| refused(PassError { pass: "the optimizer", error }))?;
     let ir = (options.output == Output::Ir).then(|| program.to_string());
 
-    let compiled = back_end
+    let runtime = Needs::find(&mut program, &routines, options.target);
+    let mut compiled = back_end
         .compile(&mut program, back_end_options(options, level, config.locates_traps), control)
         .map_err(|error| Error::BackEnd { function: error.function, cause: error.cause.to_string() })?;
+    runtime.merge_into(&mut compiled.output);
     let stack = stack_bytes(&compiled.stack, options.target);
     let usage = census.map(|census| Usage::new(&program, &interface, &compiled, stack, &census));
     let planish_mach::Output { mut image, listing, traces, places } = compiled.output;
@@ -167,7 +170,8 @@ fn attempt(
     if options.target.is_linux() {
         // The trap cleanup is reached by a jump from any depth, so it can have no unwind information.
         let traces = traces.iter().filter(|trace| Some(trace.id) != program.runtime.traps.cleanup);
-        sections.push(planish_debug::eh_frame(traces, &image.machine).map_err(Error::from_debug)?);
+        let code = [vec![CodeSection { name: ".text", traces: traces.collect() }], runtime.code_sections()].concat();
+        sections.push(planish_debug::eh_frame(&code, &image.machine).map_err(Error::from_debug)?);
     }
     let listing = listing.map(|text| text + &planish_object::end_of_listing(&image.machine, &aliases, &sections));
     let map = config.locates_traps.then(|| details::code_map(&mut program, &interface, traces));
@@ -175,7 +179,8 @@ fn attempt(
     if let Some(map) = map.as_ref().filter(|_| options.debug && text.is_none()) {
         let mut source =
             Source::new(binary, text::lines(input, &options.source_path), true).map_err(Error::from_debug)?;
-        sections.extend(map.dwarf(&options.source_path, &image.machine, &mut source).map_err(Error::from_debug)?);
+        let dwarf = map.dwarf(&options.source_path, &image.machine, &mut source, &runtime.code_sections());
+        sections.extend(dwarf.map_err(Error::from_debug)?);
     }
     let record = record.map(|record| record.to_bytes());
     let dropped = [(planish_object::record::SECTION, &record), (isolation::SECTION, &certificate)];

@@ -1,7 +1,7 @@
 //! Describes the code to the isolation check.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Convention, FuncId, Linkage, Type};
+use planish_ir::{Convention, FuncId, Type};
 use planish_mach::convention::{Abi as _, Location};
 use planish_mach::outline::{Calling, Outline};
 use planish_mach::stubs::TrapStubs;
@@ -41,7 +41,7 @@ pub fn outline(
     let counter = thumb.fuel.map_or(RegSet::EMPTY, |_| RegSet::of(FUEL));
     let mut calls = SecondaryMap::new();
     for (id, declaration) in
-        program.declarations.iter().filter(|&(id, it)| program.bodies[id].is_some() || it.linkage == Linkage::Imported)
+        program.declarations.iter().filter(|&(id, it)| program.bodies[id].is_some() || it.linkage.is_external())
     {
         let (signature, layout) = (&declaration.signature, thumb.abi.layout(&declaration.signature));
         calls[id] = Calling {

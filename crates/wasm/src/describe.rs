@@ -36,7 +36,7 @@ pub fn interface(plan: &Plan) -> Interface {
         descriptor: layout.descriptors.get(&Item::Memory(index)).copied().map(offset),
         place: match layout.memories[index as usize] {
             MemoryHome::Own { start: MemoryStart::Mapped(mapping), room: Room { initial, size, .. } } => {
-                MemoryPlace::Mapped { data: offset(mapping.base), initial, size: size.map(offset) }
+                MemoryPlace::Mapped { data: offset(mapping.record), initial, size: size.map(offset) }
             }
             MemoryHome::Own { start: MemoryStart::Inside(start), room } => {
                 let (start, capacity) = (layout.context + start, room.capacity as u32);

@@ -61,7 +61,7 @@ impl Internals {
                 Home::Own { start: start.cast_signed(), size: room.size }
             }
             MemoryHome::Own { start: MemoryStart::Mapped(mapping), room } => {
-                Home::Own { start: mapping.base, size: room.size }
+                Home::Own { start: mapping.record, size: room.size }
             }
             MemoryHome::Imported => imported(Item::Memory(index)),
         });

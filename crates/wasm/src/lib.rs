@@ -1,7 +1,8 @@
 //! The front end: validates a WebAssembly module, and turns it and its run-time support into SSA.
 //!
 //! `decode` validates the module and notes what its code uses. `plan` decides from that where everything
-//! lives. `body` translates each function and `runtime` generates the rest, both through `emit`.
+//! lives. `body` translates each function and `runtime` generates the rest, both through `emit`. `fixed` has
+//! the routines that depend on no module.
 //!
 //! Nothing is optimized here but what needs facts about the whole module. Every graph is reducible.
 
@@ -12,6 +13,7 @@ mod decode;
 mod describe;
 mod emit;
 mod error;
+pub mod fixed;
 mod interface;
 mod internals;
 mod limits;
@@ -23,7 +25,9 @@ mod runtime;
 mod sandbox;
 mod uses;
 
-use planish_ir::Program;
+use std::collections::BTreeMap;
+
+use planish_ir::{FuncId, Program};
 use rayon::prelude::*;
 
 pub use config::{Bounds, Config, TrapStack};
@@ -43,6 +47,8 @@ pub struct Translation {
     pub interface: Interface,
     /// What the isolation check needs, or what it does not cover yet.
     pub sandbox: Result<Sandbox, &'static str>,
+    /// What each function of [`planish_ir::Linkage::Runtime`] stands for.
+    pub routines: BTreeMap<FuncId, fixed::RoutineImport>,
 }
 
 /// Translates a binary module. The result, or the error, is the same every time.
@@ -61,5 +67,6 @@ pub fn translate(wasm: &[u8], config: &Config) -> Result<Translation, Error> {
     }
     let interface = describe::interface(&plan);
     let init = runtime::generate(&plan, &interface, &mut program);
-    Ok(Translation { program, interface, sandbox: Sandbox::new(&plan, init) })
+    let routines = plan.routines.values().cloned().collect();
+    Ok(Translation { program, interface, sandbox: Sandbox::new(&plan, init), routines })
 }

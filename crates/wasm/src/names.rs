@@ -3,8 +3,8 @@
 use planish_target::Os;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::fixed::libc;
 use crate::module::{Item, Module};
-use crate::plan::libc;
 use crate::{Abi, Config, Error};
 
 /// What a header or its object may declare, after the prefix and an underscore.

@@ -203,7 +203,7 @@ fn only_entries_that_can_recurse_set_a_stack_limit() {
         ("(import \"env\" \"g\" (func $g))", true),
         ("(table (export \"t\") 1 funcref) (func $g (call_indirect (i32.const 0)))", true),
     ] {
-        let Translation { program, interface } =
+        let Translation { program, interface, .. } =
             compile(&format!("(module {cause} (func (export \"deep\") (call $g)) (func (export \"flat\")))"));
         assert!(program.runtime.stack.limit.is_some() && interface.reentrant == reentrant, "{cause}");
         let reads = |name| count(body(&program, name), |op| op == Op::StackPointer);

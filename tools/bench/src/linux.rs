@@ -68,7 +68,8 @@ impl LinuxTarget {
         let own = run.profile.by_function().into_iter().filter(|(name, _)| names.contains(name));
         let instructions = own.map(|(_, cost)| cost.instructions).sum();
         ensure!(instructions > 0, "the profile names no function of {}", object.display());
-        let bytes = elf.section_by_name(".text").context("the object has no .text")?.size();
+        let code = elf.sections().filter(|section| section.kind() == object::SectionKind::Text);
+        let bytes = code.map(|section| section.size()).sum();
         Ok(Score { instructions, cycles: instructions, ..Score::of(&run, bytes)? })
     }
 }

@@ -79,7 +79,7 @@ pub fn text(body: &Body, number: usize, names: &Names, mut notes: Notes, f: &mut
 }
 
 fn piece_text(piece: &Piece, number: usize, names: &Names, f: &mut Formatter) -> fmt::Result {
-    let label = |label: Label| format!(".L{number}_{label}");
+    let label = |label: Label| names.label(number, label);
     let function = |id: FuncId| names.of(Target::Symbol(Symbol::Func(id)));
     let x = |reg| name(reg, RegView::Int(Size::X));
     match *piece {

@@ -11,7 +11,7 @@ use super::operand::with_immediate;
 use super::{RematKey, Selector};
 use crate::immediate::{self, is_offset, split_offset};
 use crate::inst::{Address, Alu, Area, Direction, Extend, Inst, Operand, Place, RegView, Shift, Size, Transfer, Width};
-use crate::regs::{MEMORY, ZR};
+use crate::regs::ZR;
 
 /// The recursion limit of [`Selector::upper_bound`].
 const BOUND_DEPTH: u32 = 3;
@@ -92,9 +92,6 @@ impl Selector<'_> {
             _ => (ty, self.base(stored)),
         };
         self.transfer(Direction::Store, width(ty, access), rt, pointer, access);
-        if self.function.op(pointer) == Op::Context && self.is_guarded_base(access.offset) {
-            self.emit(Inst::mov(Size::X, MEMORY, rt));
-        }
     }
 
     /// A reserved register plus a constant.

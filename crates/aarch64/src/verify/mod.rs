@@ -12,7 +12,7 @@ use planish_mach::verify::{self, Fault, FrameContract, Successor};
 use planish_mach::{Class, Code, Flow, Reg, RegSet, Role};
 
 use crate::inst::{Address, Alu, Direction, Extend, Inst, Operand, PROBE_BYTES, RegView, Size, Transfer, Wide};
-use crate::regs::{CLOBBERED_WITH_VECTORS, IP0, MEMORY, SP, ZR, x};
+use crate::regs::{CLOBBERED_WITH_VECTORS, IP0, SP, ZR, x};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VerifyError {
@@ -81,7 +81,7 @@ fn operands(code: &Code<Inst>, upper_bits: &[Upper], inst: &Inst) -> Result<(), 
     let mut fault: Option<fn(String) -> VerifyError> = None;
     inst.clone().visit(|&mut reg, role, view| {
         if !reg.is_virtual() {
-            fault = fault.or((role.is_def() && reg != ZR && reg != MEMORY).then_some(VerifyError::Reserved));
+            fault = fault.or((role.is_def() && reg != ZR).then_some(VerifyError::Reserved));
             return;
         }
         let upper = upper_bits[reg.index()];

@@ -149,6 +149,7 @@ fn function<'a>(
             "exported" => declaration.linkage = Linkage::Exported,
             "weak" => declaration.linkage = Linkage::Weak,
             "imported" => declaration.linkage = Linkage::Imported,
+            "fixed" => declaration.linkage = Linkage::Runtime { reenters: line.eat("reenters") },
             "catches" => declaration.catches = true,
             "context" if line.eat("param") => declaration.context = ContextSource::Param(line.integer()?),
             "context" => {

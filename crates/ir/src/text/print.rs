@@ -88,6 +88,8 @@ fn function(scope: Scope, names: &Names, id: FuncId, body: Option<&Function>) ->
         Linkage::Exported => " exported",
         Linkage::Weak => " weak",
         Linkage::Imported => " imported",
+        Linkage::Runtime { reenters: false } => " fixed",
+        Linkage::Runtime { reenters: true } => " fixed reenters",
     };
     if declaration.catches {
         traits += " catches";

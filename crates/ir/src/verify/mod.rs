@@ -103,7 +103,7 @@ fn declaration(scope: Scope, declaration: &Declaration, has_body: bool) -> Check
         // Dropping a local function removes its body and keeps its number.
         Linkage::Local => {}
         Linkage::Exported | Linkage::Weak => require(has_body, "an exported function must have a body")?,
-        Linkage::Imported => require(!has_body, "an imported function must have no body")?,
+        Linkage::Imported | Linkage::Runtime { .. } => require(!has_body, "an imported function must have no body")?,
     }
     require(is_c || declaration.context == ContextSource::Caller, "a private function must use its caller's context")?;
     let can_catch = is_c && *results == [Type::I32];

@@ -1,6 +1,6 @@
 //! The target-independent part of a listing: source from which the GNU assembler makes the same code.
 
-use std::fmt::{Formatter, Result, from_fn};
+use std::fmt::{Display, Formatter, Result, from_fn};
 
 use planish_ir::{DataContents, Program, Symbol};
 use planish_object::Binding;
@@ -50,8 +50,8 @@ impl Names<'_> {
     /// The symbol's name. A global defined here is named by a local label, so that the linker cannot preempt it.
     pub fn of(&self, target: Target) -> String {
         match target {
-            Target::CodeStart => ".Lcode_start".into(),
-            Target::CodeEnd => ".Lcode_end".into(),
+            Target::CodeStart => format!(".Lcode_start{}", self.program.section_suffix),
+            Target::CodeEnd => format!(".Lcode_end{}", self.program.section_suffix),
             Target::Symbol(symbol) => match &self.names[self.layout.index_of[&symbol]] {
                 (name, Binding::Global) if self.layout.index_of[&symbol] < self.layout.placements.len() => {
                     format!(".L.{name}")
@@ -59,6 +59,11 @@ impl Names<'_> {
                 (name, _) => name.clone(),
             },
         }
+    }
+
+    /// The name of a label within the function that has this index.
+    pub fn label(&self, function: usize, label: impl Display) -> String {
+        format!(".L{}{function}_{label}", self.program.section_suffix)
     }
 
     /// The symbol's address, for use in a difference. Adds [`Style::code_bit`] where the assembler resolves the
@@ -72,7 +77,8 @@ impl Names<'_> {
     }
 }
 
-/// `code` writes the instructions of the function with the given index.
+/// `code` writes the instructions of the function with the given index. The listing of a part of the fixed runtime
+/// is to follow the module's.
 pub fn listing(
     program: &Program,
     style: &Style,
@@ -85,12 +91,17 @@ pub fn listing(
     let mut names = Names { program, style, layout, names: symbols.map(|symbol| symbol_of(program, symbol)).collect() };
     sanitize_names(&mut names.names);
     let write = |f: &mut Formatter| {
-        writeln!(f, "{preamble}\t.text\n.Lcode_start:")?;
+        let is_module = program.section_suffix.is_empty();
+        match is_module {
+            true => writeln!(f, "{preamble}\t.text")?,
+            false => writeln!(f, "\n\t.section {}", Section::Text.name(program))?,
+        }
+        writeln!(f, "{}:", names.of(Target::CodeStart))?;
         for section in Section::ALL {
             let members = layout.placements.iter().enumerate().filter(|(_, placement)| placement.section == section);
             for (rank, (index, placement)) in members.enumerate() {
                 if rank == 0 && section != Section::Text {
-                    writeln!(f, "\n\t.section {}", section.name())?;
+                    writeln!(f, "\n\t.section {}", section.name(program))?;
                 }
                 let ((name, binding), is_data) = (&names.names[index], matches!(placement.symbol, Symbol::Data(_)));
                 let (fill, kind) = match style.padding {
@@ -112,13 +123,17 @@ pub fn listing(
                 } else {
                     code(index, &names, f)?;
                     if placement.offset + placement.size == layout.code_end {
-                        writeln!(f, ".Lcode_end:")?;
+                        writeln!(f, "{}:", names.of(Target::CodeEnd))?;
                     }
                 }
                 writeln!(f, "\t.size {name}, . - {name}")?;
             }
         }
-        if style.may_be_shared { writeln!(f, "\n\t.section .note.GNU-stack, \"\", %progbits") } else { Ok(()) }
+        if style.may_be_shared && is_module {
+            writeln!(f, "\n\t.section .note.GNU-stack, \"\", %progbits")
+        } else {
+            Ok(())
+        }
     };
     from_fn(write).to_string()
 }

@@ -135,7 +135,7 @@ pub fn link(
         let members = layout.placements.iter().filter(|placement| placement.section == section);
         let align = members.map(|placement| placement.align).max();
         sections.extend(align.map(|align| object::Section {
-            name: section.name().into(),
+            name: section.name(program),
             align,
             contents,
             relocations,

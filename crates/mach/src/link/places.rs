@@ -20,12 +20,13 @@ pub enum Section {
 impl Section {
     pub const ALL: [Section; 3] = [Section::Text, Section::Rodata, Section::Bss];
 
-    pub fn name(self) -> &'static str {
-        match self {
+    pub fn name(self, program: &Program) -> String {
+        let kind = match self {
             Section::Text => ".text",
             Section::Rodata => ".rodata",
             Section::Bss => ".bss",
-        }
+        };
+        format!("{kind}{}", program.section_suffix)
     }
 }
 
@@ -33,7 +34,7 @@ impl Section {
 pub fn needs_linker(program: &Program, function: FuncId) -> bool {
     match program.declarations[function].linkage {
         Linkage::Local | Linkage::Exported => false,
-        Linkage::Weak | Linkage::Imported => true,
+        Linkage::Weak | Linkage::Imported | Linkage::Runtime { .. } => true,
     }
 }
 
@@ -43,7 +44,8 @@ pub fn symbol_of(program: &Program, symbol: Symbol) -> (String, Binding) {
         Symbol::Func(id) => {
             let binding = match program.declarations[id].linkage {
                 Linkage::Local => Binding::Local,
-                Linkage::Exported | Linkage::Imported => Binding::Global,
+                Linkage::Exported if !program.section_suffix.is_empty() => Binding::Local,
+                Linkage::Exported | Linkage::Imported | Linkage::Runtime { .. } => Binding::Global,
                 Linkage::Weak => Binding::Weak,
             };
             (program.declarations[id].name.clone(), binding)
@@ -90,7 +92,7 @@ pub struct SectionLayout {
 impl SectionLayout {
     pub(super) fn new(program: &Program, functions: &[Assembled]) -> Result<SectionLayout, Error<LinkError>> {
         let named = |symbol| move |cause| Error { function: symbol_of(program, symbol).0, cause };
-        let is_imported = |id: FuncId| program.declarations[id].linkage == Linkage::Imported;
+        let is_imported = |id: FuncId| program.declarations[id].linkage.is_external();
         let mut layout = SectionLayout::default();
         let (mut used_data, mut used_functions) = (BTreeSet::new(), Vec::new());
         for function in functions {

@@ -55,7 +55,11 @@ impl Usage {
             let defined = symbols.iter().filter_map(|symbol| Some((&symbol.name, symbol.definition?)));
             let wanted =
                 defined.filter(|(_, at)| at.is_function == of_functions && in_flash(&sections[at.section].contents));
-            wanted.map(|(name, at)| (shown(name, interface), at.size)).collect()
+            // The module's symbols for the routines of the runtime are aliases, with no size.
+            wanted
+                .filter(|(_, at)| at.size > 0 || !of_functions)
+                .map(|(name, at)| (shown(name, interface), at.size))
+                .collect()
         };
         let named = |calls: &stack::Calls| {
             calls.iter().map(|&(id, bytes)| (shown(&program.declarations[id].name, interface), bytes)).collect()

@@ -10,6 +10,7 @@ use planish_wasm::Interface;
 
 pub use crate::isolation::{CheckError, CheckedFunction, Crossing, Verdict, check};
 pub use crate::pipeline::{UNCERTIFIED, compile};
+pub use crate::runtime::{CompiledPart, parts as runtime_parts};
 use crate::{Artifacts, Error, OptLevel, Options, text};
 pub use details::{Checks, Locator, Usage};
 pub use planish_debug::{is_unprintable, printable};

@@ -63,7 +63,7 @@ impl Function<'_> {
     }
 
     fn label(&self, label: Label) -> String {
-        format!(".L{}_{}", self.number, label.0)
+        self.names.label(self.number, label.0)
     }
 
     fn write(&self, mut notes: Notes, f: &mut Formatter) -> Result {

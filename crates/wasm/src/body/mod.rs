@@ -46,7 +46,7 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
         locals.declare(count, plan.config.lower(value_type(ty, code.body.range().start)?));
     }
     let mut translator = Translator {
-        emit: Emitter::new(plan, &mut function),
+        emit: Emitter::new(plan, plan.config.target.word, &mut function),
         locals,
         stack: Vec::new(),
         frames: vec![Frame::body(signature.results)],

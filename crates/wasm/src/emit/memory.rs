@@ -22,13 +22,9 @@ impl Emitter<'_> {
 
     pub fn memory_base(&mut self, index: u32) -> Value {
         match self.memory_home(index) {
-            MemoryHome::Own { .. } if let Some(&base) = self.fresh_mappings.get(&index) => base,
             MemoryHome::Own { start: MemoryStart::Inside(0), .. } => self.context(),
             MemoryHome::Own { start: MemoryStart::Inside(offset), .. } => self.state_address(offset.cast_signed()),
-            MemoryHome::Own { start: MemoryStart::Mapped(mapping), .. } => {
-                let context = self.context();
-                self.load_at(Space::Constant, self.pointer, context, mapping.base)
-            }
+            MemoryHome::Own { start: MemoryStart::Mapped(mapping), .. } => self.load_fixed_field(mapping.record),
             MemoryHome::Imported => {
                 let descriptor = self.binding(Item::Memory(index));
                 self.load_word(Space::Constant, descriptor, memory::DATA)

@@ -29,9 +29,9 @@ pub mod memory {
     /// `PLANISH_MEMORY_MAPPED`: the bytes past the size are zero, and cannot be accessed until `mprotect` allows it.
     pub const MAPPED: u32 = 1;
     /// `PLANISH_MEMORY_64`
-    const WIDE: u32 = 2;
+    pub const WIDE: u32 = 2;
     /// `PLANISH_MEMORY_BYTE_PAGES`
-    const BYTE_PAGES: u32 = 4;
+    pub const BYTE_PAGES: u32 = 4;
     /// `PLANISH_MEMORY_CUT`: its lowest addresses have no bytes, so no other module can import it.
     pub const CUT: u32 = 8;
     /// `PLANISH_MEMORY_UNRESERVED`: it is mapped only up to its size, and grows in place by `mremap`.
@@ -42,6 +42,38 @@ pub mod memory {
         let address = if ty.address == AddressType::I64 { WIDE } else { 0 };
         address | if ty.page_shift == 0 { BYTE_PAGES } else { 0 }
     }
+}
+
+/// The record of a memory that the fixed runtime has mapped: its [`memory`] descriptor, and then this private tail. Only
+/// the runtime writes the tail, `DATA`, `SIZE`, `CAPACITY` and `FLAGS`. It never reads `PAGES` or `MAXIMUM`.
+pub mod mapping {
+    use super::WordIndex;
+
+    /// A check word that is valid while the record owns a mapping.
+    pub const SEAL: WordIndex = WordIndex(6);
+    /// How far below `DATA` the mapping starts, so that the host's pages align with the guest's.
+    pub const FIRST: WordIndex = WordIndex(7);
+    /// The length of the whole mapping, unless that is `UNRESERVED`.
+    pub const RESERVED: WordIndex = WordIndex(8);
+    pub const END: WordIndex = WordIndex(9);
+
+    /// The rest exists only for a guarded memory. A fault of the code in this range resumes at the stub.
+    pub const CODE_START: WordIndex = WordIndex(9);
+    pub const CODE_END: WordIndex = WordIndex(10);
+    pub const STUB: WordIndex = WordIndex(11);
+    /// The address of the word that receives the address of the faulting instruction, or 0.
+    pub const TRAP_ADDRESS: WordIndex = WordIndex(12);
+    pub const GUARDED_END: WordIndex = WordIndex(13);
+}
+
+/// What an instance remembers of the last thread that called it, in bytes. Any contents are safe.
+pub mod thread {
+    /// The thread's `pthread_t` and its i32 CPU clock id. A later thread may reuse the `pthread_t`, but not both.
+    pub const HANDLE: i32 = 0;
+    pub const CLOCK: i32 = 8;
+    /// The lowest address of its stack, or 0 if that is unknown.
+    pub const STACK_FLOOR: i32 = 16;
+    pub const END: u32 = 24;
 }
 
 pub mod table {

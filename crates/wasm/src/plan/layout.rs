@@ -34,26 +34,12 @@ pub enum MemoryStart {
 /// The address space that `NAME_init` reserves for an own memory on Linux.
 #[derive(Clone, Copy)]
 pub struct Mapping {
-    /// The field that holds its address, or 0 while there is none.
-    pub base: i32,
-    /// The length from that address. The mapping starts [`InstanceLayout::first_address`] lower, so that host pages
-    /// align with guest pages.
-    pub bytes: u64,
-    /// Whether faults stand in for bounds checks.
+    /// Its [`super::descriptor::mapping`] record, whose first word is its address, or 0 after `NAME_deinit`.
+    pub record: i32,
+    /// Whether inaccessible pages follow it as far as any access can reach.
+    pub has_guards: bool,
+    /// Whether faults in those pages stand in for bounds checks.
     pub guarded: bool,
-    /// If the mapping may be unreserved, the i32 field whose `UNRESERVED` bit says that it is. For an exported memory
-    /// this is the descriptor's flags.
-    pub flags: Option<i32>,
-}
-
-/// What an instance remembers of the last thread that called it.
-#[derive(Clone, Copy)]
-pub struct ThreadFields {
-    /// The thread's `pthread_t` and its i32 CPU clock id. A later thread may reuse the `pthread_t`, but not both.
-    pub handle: i32,
-    pub clock: i32,
-    /// The lowest address of its stack, or 0 if that is unknown.
-    pub stack_floor: i32,
 }
 
 #[derive(Clone, Copy)]
@@ -87,14 +73,13 @@ pub struct InstanceLayout {
     /// Under the direct ABI, the stack limit that a trap restores: the one in force before the innermost entry.
     pub outer_stack_limit: Option<i32>,
     pub restored: Option<Restored>,
-    pub thread: Option<ThreadFields>,
+    /// See [`super::descriptor::thread`].
+    pub thread: Option<i32>,
     /// An i32: while the guest runs, the xor of the host's float modes and the guest's. Otherwise it is 0.
     pub float_modes: Option<i32>,
     /// An i32 that each `NAME_init` and `NAME_deinit` increments, so that a call can detect that an import ran either.
     /// It exists only if the module can be re-entered.
     pub incarnation: Option<i32>,
-    /// A check word that is valid while the instance owns its mappings.
-    pub live_seal: Option<i32>,
     /// See [`planish_ir::Runtime::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
     /// The `planish_fuel`. It lies near the context, in reach of the shortest offsets.

@@ -5,10 +5,10 @@ pub mod descriptor;
 pub mod funcrefs;
 pub mod guest_layout;
 pub mod layout;
-pub mod libc;
 pub mod numbers;
 mod placer;
 pub mod recursion;
+pub mod routines;
 pub mod segments;
 pub mod stack_pointer;
 
@@ -18,13 +18,12 @@ use planish_ir::{
     ContextSource, Convention, Data, DataContents, DataId, Declaration, Field, FuncId, GuestStack, Memories,
     NativeStack, Pointer, PrivateStackPointer, Program, Runtime, SigId, Signature, Type,
 };
-use planish_target::Os;
 
 use self::constant_table::ConstantTables;
 use self::funcrefs::Funcrefs;
 use self::layout::InstanceLayout;
-use self::libc::Libc;
 use self::recursion::Recursion;
+use self::routines::Routines;
 use self::segments::Segments;
 use crate::module::{Init, Item, Module, TypeId};
 use crate::uses::Use;
@@ -70,8 +69,7 @@ pub struct Plan<'a> {
     pub recursion: Recursion,
     pub layout: InstanceLayout,
     pub helpers: BTreeMap<Helper, FuncId>,
-    /// Empty where there is no C library.
-    pub libc: BTreeMap<Libc, FuncId>,
+    pub routines: Routines,
     /// The private signature of each type that is called indirectly.
     pub signatures: BTreeMap<TypeId, SigId>,
     /// Where a function that C calls finds its context.
@@ -98,10 +96,6 @@ impl<'a> Plan<'a> {
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
         let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion)?;
         describe_runtime(module, config, &layout, &recursion, &mut program);
-        let libc = match config.os {
-            Os::BareMetal => BTreeMap::new(),
-            Os::Linux(_) => libc::declare(&mut program),
-        };
         let entry_context = match config.abi {
             Abi::Instance => ContextSource::Param(layout.context),
             Abi::Direct => {
@@ -123,7 +117,7 @@ impl<'a> Plan<'a> {
             recursion,
             layout,
             helpers: BTreeMap::new(),
-            libc,
+            routines: Routines::new(),
             signatures,
             entry_context,
         };
@@ -132,6 +126,7 @@ impl<'a> Plan<'a> {
             let id = *plan.helpers.entry(helper).or_insert_with(|| program.declarations.push(declaration));
             program.pointers[id] = plan.pointers_of(helper);
         }
+        plan.routines = routines::declare(&plan, &mut program);
         Ok((plan, program))
     }
 
@@ -240,7 +235,10 @@ fn describe_runtime(
         GuestStack { at_entry: Field::new(at_entry, ty), private }
     });
     runtime.memories = Memories {
-        guarded: layout.mappings().find(|(_, mapping, _)| mapping.guarded).map(|(_, mapping, _)| pointer(mapping.base)),
+        guarded: layout
+            .mappings()
+            .find(|(_, mapping, _)| mapping.guarded)
+            .map(|(_, mapping, _)| pointer(mapping.record)),
         may_be_large: !config.target.has_pairs() && module.memories.iter().any(|it| it.address == AddressType::I64),
     };
 }

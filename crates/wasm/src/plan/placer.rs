@@ -1,7 +1,6 @@
 //! Makes an instance's layout. Fields are placed downwards from the context, the most used first, because short offsets
 //! have the cheapest encodings.
 
-use planish_ir::Memories;
 use planish_target::Os;
 
 use super::constant_table::{ConstantTables, initial_size};
@@ -9,7 +8,7 @@ use super::descriptor::{self, WordIndex};
 use super::funcrefs::Funcrefs;
 use super::guest_layout::{GuestLayout, MemoryFit};
 use super::layout::{
-    GlobalHome, InstanceLayout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, ThreadFields, unwind_field,
+    GlobalHome, InstanceLayout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, unwind_field,
 };
 use super::recursion::Recursion;
 use super::stack_pointer;
@@ -73,7 +72,9 @@ pub fn lay_out(
     let record_bytes = funcrefs.functions.len() as u64 * u64::from(funcrefs.record_bytes);
     placer.layout.records = placer.place(record_bytes, config.target.word.bytes())?;
     placer.place_elements(rooms)?;
-    placer.place_linux_fields(recursion)?;
+    if config.os.is_linux() && recursion.has_deep_functions() {
+        placer.layout.thread = Some(placer.place(descriptor::thread::END.into(), 8)?);
+    }
     placer.finish(funcrefs)
 }
 
@@ -168,31 +169,15 @@ impl Placer<'_> {
                 let guarded = can_guard && config.bounds == Bounds::Guard;
                 // Where nothing is checked, the guard pages at least keep a stray access from the host's data.
                 let has_guards = guarded || (is_narrow && config.bounds == Bounds::None);
-                let bytes = if has_guards { Memories::GUARDED_BYTES } else { capacity.max(1) };
-                let base = self.words(1)?;
-                let flags = (capacity > initial && !has_guards).then(|| self.memory_flags(item)).transpose()?;
-                MemoryStart::Mapped(Mapping { base, bytes, guarded, flags })
+                let end = if guarded { descriptor::mapping::GUARDED_END } else { descriptor::mapping::END };
+                let record = self.place(self.offset(end) as u64, 8)?;
+                self.layout.descriptors.extend(exported.then_some((item, record)));
+                let size = (capacity > initial).then(|| record + self.offset(descriptor::memory::SIZE));
+                let start = MemoryStart::Mapped(Mapping { record, has_guards, guarded });
+                return Ok(MemoryHome::Own { start, room: Room { initial, capacity, size } });
             }
         };
         Ok(MemoryHome::Own { start, room: self.room(item, initial, capacity, descriptor::memory::SIZE)? })
-    }
-
-    fn memory_flags(&mut self, memory: Item) -> Result<i32, Error> {
-        match self.descriptor(memory)? {
-            Some(descriptor) => Ok(descriptor + self.offset(descriptor::memory::FLAGS)),
-            None => self.place(4, 4),
-        }
-    }
-
-    fn place_linux_fields(&mut self, recursion: &Recursion) -> Result<(), Error> {
-        if self.config.os.is_linux() && recursion.has_deep_functions() {
-            let thread = ThreadFields { handle: self.words(1)?, stack_floor: self.words(1)?, clock: self.place(4, 4)? };
-            self.layout.thread = Some(thread);
-        }
-        if self.layout.mappings().next().is_some() {
-            self.layout.live_seal = Some(self.words(1)?);
-        }
-        Ok(())
     }
 
     fn place_globals(&mut self) -> Result<(), Error> {

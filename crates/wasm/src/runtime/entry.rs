@@ -1,11 +1,12 @@
 //! The ways into an instance.
 
-use planish_ir::{Args, Declaration, FuncId, Linkage, Op, Program, Space, Trap, Type, Value};
+use planish_ir::{Args, DataId, Declaration, FuncId, Linkage, Op, Program, Space, Symbol, Trap, Type, Value};
 
 use super::c_form::CForm;
 use super::{boxed_signature, c_declaration, c_signature, instance_params};
 use crate::Abi;
 use crate::emit::{CallKind, Emitter};
+use crate::plan::routines::Service;
 use crate::plan::{Helper, Plan, function_id};
 
 /// Defines the C function through which the host calls `function`.
@@ -127,4 +128,18 @@ fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
         emit.store_field(field, limit);
     }
     Some(found)
+}
+
+/// The body of [`Helper::ThreadStackLimit`]. `figures` is [`planish_ir::NativeStack::figures`].
+pub fn thread_limit_body(emit: &mut Emitter, figures: DataId) {
+    // Not `Space::Constant`, or the optimizer would fold the loads before the back end has filled in the table.
+    let figures = emit.address(Symbol::Data(figures));
+    let figures = [0, 4].map(|offset| {
+        let bytes = emit.load_at(Space::Indirect, Type::I32, figures, offset);
+        emit.widen(bytes)
+    });
+    let limit = emit.call_routine(Service::StackLimit, &figures);
+    let is_too_small = emit.binary_with(Op::Eq, limit, u64::MAX);
+    emit.trap_if(is_too_small, Trap::StackExhausted);
+    emit.ret(&[limit]);
 }

@@ -4,17 +4,17 @@
 //! an earlier instance, which it unmaps. It returns its own failures as plain results, so only the start function and
 //! the constructors need entries that catch traps.
 
-use planish_ir::{Block, DataContents, FuncId, GuestStack, Linkage, Op, Program, Space, Trap, Type};
+use planish_ir::{Block, DataContents, Edge, FuncId, GuestStack, Linkage, Op, Program, Space, Trap, Type};
 
-use super::faults::Faults;
-use super::{c_declaration, c_signature, entry, fuel, instance_params, link, mapping, segments};
+use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments};
 use crate::Abi;
 use crate::emit::Emitter;
 use crate::module::Item;
-use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, record, table};
+use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, record, table, thread};
 use crate::plan::funcrefs::TypeTag;
-use crate::plan::layout::{GlobalHome, Mapping, MemoryHome, MemoryStart, Room, TableHome};
+use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
 use crate::plan::numbers::Numbers;
+use crate::plan::routines::Service;
 use crate::plan::{Plan, function_id};
 
 /// Returns `NAME_init`.
@@ -24,14 +24,14 @@ pub fn define(plan: &Plan, program: &mut Program) -> FuncId {
         let name = format!("{}_{suffix}", plan.config.name);
         c_declaration(plan, name, c_signature(params.clone(), results), Linkage::Exported)
     };
-    let faults = Faults::define(plan, program);
-    let release = mapping::define_release(plan, program, faults);
     let init = plan.function(&params, |emit, instance| {
+        emit.is_initializing = true;
         plan.layout.trap_address.into_iter().for_each(|field| set_field(emit, field, emit.pointer, 0));
         emit.next_incarnation();
-        mapping::prepare(emit, release);
+        check_cpu(emit);
+        // This comes first, so that an earlier instance's memory is given back even if linking fails.
+        map_memories(emit);
         link::check_bindings(emit);
-        mapping::acquire(emit, faults);
         init_counters(emit);
         fuel::init(emit);
         init_records(emit, program);
@@ -61,7 +61,7 @@ pub fn define(plan: &Plan, program: &mut Program) -> FuncId {
     }
     let deinit = plan.function(&params, |emit, _| {
         emit.next_incarnation();
-        release.into_iter().for_each(|release| _ = emit.call(Op::Call(release), &[], &[]));
+        plan.layout.mappings().for_each(|(index, ..)| _ = emit.call_routine(Service::Unmap(index), &[]));
         fuel::break_seal(emit);
         emit.ret(&[]);
     });
@@ -89,6 +89,25 @@ pub fn failure(emit: &mut Emitter, trap: Trap) -> Block {
     })
 }
 
+fn check_cpu(emit: &mut Emitter) {
+    if emit.plan.config.os.is_linux() {
+        let supported = emit.inst(Op::CpuIsSupported, Type::I32, &[]);
+        let unsupported = failure(emit, Trap::UnsupportedCpu);
+        emit.continue_if(supported, Edge::new(unsupported, &[]));
+    }
+}
+
+/// `NAME_deinit` or the next `NAME_init` gives the mappings back, however initialization ends.
+fn map_memories(emit: &mut Emitter) {
+    let mut out_of_memory = None;
+    for (index, ..) in emit.plan.layout.mappings() {
+        let status = emit.call_routine(Service::Map(index), &[]);
+        let failed = emit.binary_with(Op::Ne, status, 0);
+        let out_of_memory = *out_of_memory.get_or_insert_with(|| failure(emit, Trap::OutOfMemory));
+        emit.leave_if(failed, Edge::new(out_of_memory, &[]));
+    }
+}
+
 fn set_field(emit: &mut Emitter, offset: i32, ty: Type, bits: u64) {
     let value = emit.constant(ty, bits);
     emit.store_field(offset, value);
@@ -110,11 +129,11 @@ fn zero(emit: &mut Emitter, space: Space, offset: i32, bytes: u64) {
 /// Clears the fields that entries maintain, and sets the lengths of the segments that can be dropped.
 fn init_counters(emit: &mut Emitter) {
     let Plan { module, layout, .. } = emit.plan;
-    let thread = layout.thread.map(|thread| thread.handle);
-    for field in [layout.stack_limit, layout.outer_stack_limit, thread].into_iter().flatten() {
+    let [handle, clock] = [thread::HANDLE, thread::CLOCK].map(|offset| layout.thread.map(|cache| cache + offset));
+    for field in [layout.stack_limit, layout.outer_stack_limit, handle].into_iter().flatten() {
         set_field(emit, field, emit.pointer, 0);
     }
-    for field in [layout.float_modes, layout.thread.map(|thread| thread.clock)].into_iter().flatten() {
+    for field in [layout.float_modes, clock].into_iter().flatten() {
         set_field(emit, field, Type::I32, 0);
     }
     for (&segment, &field) in &layout.data_lengths {
@@ -224,28 +243,21 @@ fn init_tables(emit: &mut Emitter) {
 fn init_memory(emit: &mut Emitter, index: u32) {
     let layout = &emit.plan.layout;
     let MemoryHome::Own { start, room } = layout.memories[index as usize] else { return };
-    if let Some(&descriptor) = layout.descriptors.get(&Item::Memory(index)) {
-        let (data, ty) = (emit.memory_base(index), emit.memory_type(index));
+    let (descriptor, ty) = (layout.descriptors.get(&Item::Memory(index)).copied(), emit.memory_type(index));
+    if let Some(descriptor) = descriptor {
+        let maximum = maximum_word(ty.limits.maximum, emit.pointer);
+        set_words(emit, descriptor, &[(memory::PAGES, ty.limits.minimum), (memory::MAXIMUM, maximum)]);
+    }
+    // The runtime has done the rest for a mapping.
+    let MemoryStart::Inside(offset) = start else { return };
+    if let Some(descriptor) = descriptor {
+        let data = emit.memory_base(index);
         emit.store_field(descriptor + memory::DATA.offset(emit.pointer), data);
-        let words = [
-            (memory::SIZE, room.initial),
-            (memory::CAPACITY, room.capacity),
-            (memory::PAGES, ty.limits.minimum),
-            (memory::MAXIMUM, maximum_word(ty.limits.maximum, emit.pointer)),
-        ];
-        set_words(emit, descriptor, &words);
-        let flags = memory::flags(ty) | if matches!(start, MemoryStart::Mapped(_)) { memory::MAPPED } else { 0 };
-        let flags = flags | if layout.first_address_of(index) > 0 { memory::CUT } else { 0 };
-        let (field, mut flags) = (descriptor + memory::FLAGS.offset(emit.pointer), emit.i32(flags));
-        if let MemoryStart::Mapped(Mapping { flags: Some(_), .. }) = start {
-            let unreserved = emit.load_field(Type::I32, field);
-            flags = emit.binary(Op::Or, flags, unreserved);
-        }
-        emit.store_field(field, flags);
+        set_words(emit, descriptor, &[(memory::SIZE, room.initial), (memory::CAPACITY, room.capacity)]);
+        let flags = memory::flags(ty) | if layout.first_address_of(index) > 0 { memory::CUT } else { 0 };
+        set_field(emit, descriptor + memory::FLAGS.offset(emit.pointer), Type::I32, flags.into());
     } else {
         init_size(emit, room);
     }
-    if let MemoryStart::Inside(offset) = start {
-        zero(emit, Space::Linear, offset.cast_signed(), room.initial);
-    }
+    zero(emit, Space::Linear, offset.cast_signed(), room.initial);
 }

@@ -1,16 +1,13 @@
-//! Generates everything around the module's own functions. There is no run-time library.
+//! Generates everything around the module's own functions. What depends on no module is in `fixed`.
 
 mod c_form;
 mod entry;
 mod exit;
-mod faults;
 mod fuel;
 mod import;
 mod init;
 mod link;
-mod mapping;
 mod segments;
-mod thread_stack;
 mod trap_address;
 
 use planish_ir::{Convention, Declaration, FuncId, Linkage, Program, Signature, Type};
@@ -88,7 +85,7 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
             Helper::EnterFloatModes => emit.enter_float_modes_body(),
             Helper::LeaveFloatModes => emit.leave_float_modes_body(),
             Helper::ThreadStackLimit => {
-                thread_stack::limit_body(emit, program.runtime.stack.figures.expect("the plan has made it"));
+                entry::thread_limit_body(emit, program.runtime.stack.figures.expect("the plan has made it"));
             }
             Helper::IsStopped => fuel::is_stopped_body(emit, params[0]),
             Helper::TakeFuel => fuel::take_body(emit, params[0]),

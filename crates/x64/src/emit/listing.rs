@@ -23,7 +23,7 @@ pub fn listing(
             // This syntax would take a function called `rax` or `shl` for a register or an operator.
             Some(target @ link::Target::Symbol(Symbol::Func(id))) if is_local(id) => format!(".L.{}", names.of(target)),
             Some(target) => names.of(target),
-            None => format!(".L{index}_{}", plain_name(target)),
+            None => names.label(index, plain_name(target)),
         };
         if is_local(*id) {
             writeln!(f, "{}:", name(Target::Symbol(Symbol::Func(*id))))?;

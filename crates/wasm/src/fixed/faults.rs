@@ -9,20 +9,20 @@
 //! record, a host handler that does chain would form a cycle.
 
 use planish_ir::{
-    Block, ContextSource, DataContents, DataId, Declaration, Edge, FuncId, Landmark, Linkage, Memories, Op, Program,
-    SigId, Space, Symbol, Type, Value,
+    Block, Convention, DataContents, DataId, Edge, FuncId, Linkage, Memories, Op, SigId, Signature, Space, Symbol,
+    Type, Value,
 };
-use planish_target::{LinuxPort, Os};
+use planish_target::LinuxPort;
 
-use super::c_signature;
-use crate::Abi;
-use crate::emit::Emitter;
+use super::Routine;
+use super::libc::Libc;
+use super::mapping::is_sealed;
+use super::unit::{Unit, Writer};
 use crate::linux::{
     ADDRESS_BITS, MUTEX_BYTES, SA_FLAGS, SA_HANDLER, SA_MASK, SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO,
     SI_ADDR, SI_CODE, SIG_BLOCK, SIG_DFL, SIG_IGN, SIGACTION_BYTES, SIGBUS, SIGSEGV, SIGSET_BYTES,
 };
-use crate::plan::Plan;
-use crate::plan::libc::Libc;
+use crate::plan::descriptor::{mapping, memory};
 
 /// The function that returns the mutex which guards changes of handlers. The list's head follows the mutex. The symbol
 /// is weak, so all objects in a program share it. They read each other's state, so a new layout needs a new symbol.
@@ -48,74 +48,72 @@ const STATE_BYTES: u32 = 16 + 2 * CHAIN_BYTES;
 const REGION_BITS: u32 = Memories::GUARDED_BYTES.ilog2();
 const REGIONS: u32 = 1 << (ADDRESS_BITS - REGION_BITS);
 
+/// An entry of [`Faults::owners`].
+const OWNER_CONTEXT: i32 = 0;
+const OWNER_RECORD: i32 = 8;
+const OWNER_BYTES: u32 = 16;
+
 const HANDLER_PARAMS: [Type; 3] = [Type::I32, Type::I64, Type::I64];
 
 #[derive(Clone, Copy)]
 pub struct Faults {
     state: DataId,
-    /// By region of the address space, the context of the instance whose memory starts there. It tells the handler,
-    /// with no lock, whether a register holds a context or junk. The direct ABI has one context, and needs none.
-    owners: Option<DataId>,
+    /// By region of the address space, the context of the instance whose memory starts there, and that memory's record.
+    /// It tells the handler, with no lock, whether a register holds a context or junk.
+    owners: DataId,
     lock: FuncId,
     /// The entry of each generation.
     handlers: DataId,
+    /// [`Routine::UnmapGuarded`], on which the seals of records depend.
+    pub unmap: FuncId,
 }
 
 impl Faults {
-    /// Defines the handler, if the module's memory is guarded.
-    pub fn define(plan: &Plan, program: &mut Program) -> Option<Faults> {
-        let Os::Linux(port) = plan.config.os else { return None };
-        let base_field = program.runtime.memories.guarded?.offset;
-        let mut reserve = |name, bytes| plan.config.add_data(program, name, DataContents::Reserved(bytes), 16);
-        let (state, mutex) = (reserve("faults.state", STATE_BYTES), reserve("faults.mutex", MUTEX_BYTES + 8));
-        let owners = (plan.config.abi == Abi::Instance).then(|| reserve("faults.owners", REGIONS * 8));
-
-        // Neither function reads a context that it was called with.
-        let context = if owners.is_some() { ContextSource::Caller } else { plan.entry_context };
-        let declare = |name, signature, linkage| Declaration { name, signature, linkage, context, catches: false };
-        let lock = plan.function(&[], |emit, _| {
+    /// Defines the handler.
+    pub fn define(unit: &mut Unit, port: LinuxPort) -> Faults {
+        let [state, mutex, owners] =
+            [("state", STATE_BYTES), ("mutex", MUTEX_BYTES + 8), ("owners", REGIONS * OWNER_BYTES)]
+                .map(|(name, bytes)| unit.add_data(name, DataContents::Reserved(bytes), 16));
+        let signature =
+            |params: &[Type], results| Signature { params: params.into(), results, convention: Convention::C };
+        let lock = unit.declare(LOCK.to_owned(), signature(&[], vec![Type::I64]), Linkage::Weak);
+        unit.define(lock, |emit, []| {
             let mutex = emit.address(Symbol::Data(mutex));
             emit.ret(&[mutex]);
         });
-        let lock = program.define(declare(LOCK.to_owned(), c_signature(vec![], vec![Type::I64]), Linkage::Weak), lock);
-        let signature = c_signature(HANDLER_PARAMS.into(), vec![]);
-        let any_handler = program.signatures.push(signature.clone());
-        let name = |part: &str| plan.config.local_name(&format!("faults.{part}"));
-        let params = [&HANDLER_PARAMS[..], &[Type::I32]].concat();
-        let handle = declare(name("handle"), c_signature(params.clone(), vec![]), Linkage::Local);
-        let handle = program.declarations.push(handle);
+        let any_handler = unit.program.signatures.push(signature(&HANDLER_PARAMS, vec![]));
+        let handle = unit.declare_local("handle", &[&HANDLER_PARAMS[..], &[Type::I32]].concat(), &[]);
         let entries = (0..GENERATIONS).map(|generation| {
-            let body = plan.function(&HANDLER_PARAMS, |emit, params| {
+            let entry = unit.declare_local(&format!("handler{generation}"), &HANDLER_PARAMS, &[]);
+            unit.define(entry, |emit, [signal, info, registers]| {
                 let generation = emit.i32(generation);
-                emit.call(Op::Call(handle), &[params, &[generation]].concat(), &[]);
+                emit.call(Op::Call(handle), &[signal, info, registers, generation], &[]);
                 emit.ret(&[]);
             });
-            Some(
-                program.define(declare(name(&format!("handler{generation}")), signature.clone(), Linkage::Local), body),
-            )
+            Some(entry)
         });
         let entries = DataContents::Functions(entries.collect());
-        let handlers = plan.config.add_data(program, "faults.handlers", entries, 4);
+        let (handlers, unmap) = (unit.add_data("handlers", entries, 4), unit.declare_routine(Routine::UnmapGuarded));
 
-        let faults = Faults { state, owners, lock, handlers };
-        program.bodies[handle] = Some(plan.function(&params, |emit, params| {
-            let (params, generation) = (&params[..HANDLER_PARAMS.len()], params[HANDLER_PARAMS.len()]);
-            let code = emit.load_at(Space::Indirect, Type::I32, params[1], SI_CODE);
+        let faults = Faults { state, owners, lock, handlers, unmap };
+        unit.define(handle, |emit, [signal, info, registers, generation]| {
+            let code = emit.load_at(Space::Indirect, Type::I32, info, SI_CODE);
             let zero = emit.i32(0);
             let was_sent = emit.binary(Op::LeS, code, zero);
             let foreign = emit.function.add_block(&[]);
             emit.leave_if(was_sent, Edge::new(foreign, &[]));
-            faults.resume_at_stub(emit, port, base_field, params, foreign);
+            faults.resume_at_stub(emit, port, [info, registers], foreign);
             emit.block = foreign;
-            faults.pass_on(emit, any_handler, params, generation, was_sent);
-        }));
-        Some(faults)
+            faults.pass_on(emit, any_handler, &[signal, info, registers], generation, was_sent);
+        });
+        faults
     }
 
-    /// Makes faults in the running instance's new mapping trap.
-    pub fn watch(self, emit: &mut Emitter, base: Value) {
-        let context = emit.context();
-        self.set_owner(emit, base, context);
+    /// Makes faults in a new mapping trap, in the instance that has this context.
+    pub fn watch(self, emit: &mut Writer, base: Value, context: Value, record: Value) {
+        let slot = owner_slot(emit, self.owners, base, 0);
+        emit.store_at(Space::Indirect, slot, OWNER_RECORD, record);
+        emit.store_at(Space::Indirect, slot, OWNER_CONTEXT, context);
         self.count_under_lock(emit, Op::Add, |emit, live, head| {
             let is_first = emit.binary_with(Op::Eq, live, 1);
             emit.when(is_first, |emit| {
@@ -128,9 +126,9 @@ impl Faults {
     }
 
     /// Undoes [`Faults::watch`], before the mapping's addresses can go to another instance.
-    pub fn unwatch(self, emit: &mut Emitter, base: Value) {
-        let none = emit.word(0);
-        self.set_owner(emit, base, none);
+    pub fn unwatch(self, emit: &mut Writer, base: Value) {
+        let (slot, none) = (owner_slot(emit, self.owners, base, 0), emit.word(0));
+        emit.store_at(Space::Indirect, slot, OWNER_CONTEXT, none);
         self.count_under_lock(emit, Op::Sub, |emit, live, head| {
             let was_last = emit.binary_with(Op::Eq, live, 0);
             emit.when(was_last, |emit| {
@@ -147,20 +145,13 @@ impl Faults {
         });
     }
 
-    fn state_at(self, emit: &mut Emitter, offset: u32) -> Value {
+    fn state_at(self, emit: &mut Writer, offset: u32) -> Value {
         let state = emit.address(Symbol::Data(self.state));
         emit.binary_with(Op::Add, state, offset.into())
     }
 
-    fn set_owner(self, emit: &mut Emitter, base: Value, context: Value) {
-        if let Some(owners) = self.owners {
-            let slot = owner_slot(emit, owners, base, 0);
-            emit.store_at(Space::Indirect, slot, 0, context);
-        }
-    }
-
     /// Steps the count of live instances, and gives it to `then`, with the address of the list's head.
-    fn count_under_lock(self, emit: &mut Emitter, step: Op, then: impl FnOnce(&mut Emitter, Value, Value)) {
+    fn count_under_lock(self, emit: &mut Writer, step: Op, then: impl FnOnce(&mut Writer, Value, Value)) {
         let mutex = emit.call(Op::Call(self.lock), &[], &[Type::I64]);
         emit.call_libc(Libc::MutexLock, &mutex);
         let state = emit.address(Symbol::Data(self.state));
@@ -172,13 +163,13 @@ impl Faults {
         emit.call_libc(Libc::MutexUnlock, &mutex);
     }
 
-    fn handler(self, emit: &mut Emitter, generation: Value) -> Value {
+    fn handler(self, emit: &mut Writer, generation: Value) -> Value {
         emit.inst(Op::TableEntry(self.handlers), Type::I64, &[generation])
     }
 
     /// Installs a generation, unless one is the current handler. While other instances are live, any later handler is
     /// required to chain, so then this only repairs a reset to `SIG_DFL` or `SIG_IGN`.
-    fn install(self, emit: &mut Emitter, signal: u32, chain: u32, live: Value) {
+    fn install(self, emit: &mut Writer, signal: u32, chain: u32, live: Value) {
         let (signal, chain, null, zero) = (emit.i32(signal), self.state_at(emit, chain), emit.word(0), emit.i32(0));
         let (done, put) = (emit.function.add_block(&[]), emit.function.add_block(&[Type::I32]));
         let (action, current) = current_action(emit, signal);
@@ -217,7 +208,7 @@ impl Faults {
     }
 
     /// Removes each generation that is on top, or right under another object's, the latest first.
-    fn uninstall(self, emit: &mut Emitter, head: Value, signal: u32, offset: u32) {
+    fn uninstall(self, emit: &mut Writer, head: Value, signal: u32, offset: u32) {
         let (signal, chain, null) = (emit.i32(signal), self.state_at(emit, offset), emit.word(0));
         let installed = emit.load_at(Space::Indirect, Type::I32, chain, INSTALLED);
         emit.repeat(installed, |emit, removed| {
@@ -248,49 +239,44 @@ impl Faults {
         });
     }
 
-    /// If our code faulted in the running instance's mapping, resumes at the out-of-bounds stub. Otherwise jumps to
-    /// `foreign`.
-    fn resume_at_stub(self, emit: &mut Emitter, port: LinuxPort, base_field: i32, params: &[Value], foreign: Block) {
-        let (info, registers, foreign) = (params[1], params[2], Edge::new(foreign, &[]));
-        let [start, end, stub] =
-            Landmark::ALL.map(|landmark| emit.function.floating(Op::Landmark(landmark), Type::I64));
+    /// If an instance's code faulted in its own mapping, resumes at its stub. Otherwise jumps to `foreign`.
+    fn resume_at_stub(self, emit: &mut Writer, port: LinuxPort, [info, registers]: [Value; 2], foreign: Block) {
+        let address = emit.load_at(Space::Indirect, Type::I64, info, SI_ADDR);
+        let context = emit.load_at(Space::Indirect, Type::I64, registers, port.saved_context);
+        let is_null = emit.binary_with(Op::Eq, context, 0);
+        emit.leave_if(is_null, Edge::new(foreign, &[]));
+        let (owned, foreign) = (emit.function.add_block(&[Type::I64]), Edge::new(foreign, &[]));
+        for regions_back in 0..3 {
+            let slot = owner_slot(emit, self.owners, address, regions_back);
+            let owner = emit.load_at(Space::Indirect, Type::I64, slot, OWNER_CONTEXT);
+            let is_owner = emit.binary(Op::Eq, owner, context);
+            emit.leave_if(is_owner, Edge::new(owned, &[slot]));
+        }
+        emit.jump(foreign.to, &[]);
+
+        emit.block = owned;
+        let slot = emit.function.blocks[owned].params[0];
+        let record = emit.load_at(Space::Indirect, Type::I64, slot, OWNER_RECORD);
+        let is_live = is_sealed(emit, self.unmap, record);
+        emit.continue_if(is_live, foreign.clone());
+        let [base, start, end, stub, trap_address] =
+            [memory::DATA, mapping::CODE_START, mapping::CODE_END, mapping::STUB, mapping::TRAP_ADDRESS]
+                .map(|word| emit.load_word(Space::Indirect, record, word));
         let pc = emit.load_at(Space::Indirect, Type::I64, registers, port.saved_pc);
         let (offset, length) = (emit.binary(Op::Sub, pc, start), emit.binary(Op::Sub, end, start));
-        let is_our_code = emit.binary(Op::LtU, offset, length);
-        emit.continue_if(is_our_code, foreign.clone());
-
-        let address = emit.load_at(Space::Indirect, Type::I64, info, SI_ADDR);
-        let (context, base) = if let Some(owners) = self.owners {
-            let context = emit.load_at(Space::Indirect, Type::I64, registers, port.saved_context);
-            let is_null = emit.binary_with(Op::Eq, context, 0);
-            emit.leave_if(is_null, foreign.clone());
-            let mut is_owner = emit.i32(0);
-            for regions_back in 0..3 {
-                let slot = owner_slot(emit, owners, address, regions_back);
-                let owner = emit.load_at(Space::Indirect, Type::I64, slot, 0);
-                let matches = emit.binary(Op::Eq, owner, context);
-                is_owner = emit.binary(Op::Or, is_owner, matches);
-            }
-            emit.continue_if(is_owner, foreign.clone());
-            (context, emit.load_at(Space::Indirect, Type::I64, context, base_field))
-        } else {
-            let base = emit.load_field(Type::I64, base_field);
-            let is_dead = emit.binary_with(Op::Eq, base, 0);
-            emit.leave_if(is_dead, foreign.clone());
-            (emit.context(), base)
-        };
+        let is_its_code = emit.binary(Op::LtU, offset, length);
+        emit.continue_if(is_its_code, foreign.clone());
         let distance = emit.binary(Op::Sub, address, base);
-        let is_our_memory = emit.binary_with(Op::LtU, distance, Memories::GUARDED_BYTES);
-        emit.continue_if(is_our_memory, foreign);
-        if let Some(field) = emit.plan.layout.trap_address {
-            emit.store_at(Space::Indirect, context, field, pc);
-        }
+        let is_its_memory = emit.binary_with(Op::LtU, distance, Memories::GUARDED_BYTES);
+        emit.continue_if(is_its_memory, foreign);
+        let locates_traps = emit.binary_with(Op::Ne, trap_address, 0);
+        emit.when(locates_traps, |emit| emit.store_at(Space::Indirect, trap_address, 0, pc));
         emit.store_at(Space::Indirect, registers, port.saved_pc, stub);
         emit.ret(&[]);
     }
 
     /// Does what the kernel would have done with the action that came before this generation.
-    fn pass_on(self, emit: &mut Emitter, any_handler: SigId, params: &[Value], generation: Value, was_sent: Value) {
+    fn pass_on(self, emit: &mut Writer, any_handler: SigId, params: &[Value], generation: Value, was_sent: Value) {
         let (signal, null) = (params[0], emit.word(0));
         let [(first, first_chain), (_, second_chain)] =
             SIGNALS.map(|(signal, chain)| (signal, self.state_at(emit, chain)));
@@ -335,7 +321,7 @@ impl Faults {
 }
 
 /// Gives `body` the address of each link of the list, and the state that it leads to.
-fn each_object(emit: &mut Emitter, head: Value, body: impl FnOnce(&mut Emitter, Value, Value)) {
+fn each_object(emit: &mut Writer, head: Value, body: impl FnOnce(&mut Writer, Value, Value)) {
     let (walk, done) = (emit.function.add_block(&[Type::I64]), emit.function.add_block(&[]));
     emit.jump(walk, &[head]);
     emit.block = walk;
@@ -349,7 +335,7 @@ fn each_object(emit: &mut Emitter, head: Value, body: impl FnOnce(&mut Emitter, 
 }
 
 /// Gives `body` each record in use of the chain at this offset, in all the objects on the list.
-fn each_record(emit: &mut Emitter, head: Value, offset: u32, body: impl FnOnce(&mut Emitter, Value)) {
+fn each_record(emit: &mut Writer, head: Value, offset: u32, body: impl FnOnce(&mut Writer, Value)) {
     each_object(emit, head, |emit, _, object| {
         let chain = emit.binary_with(Op::Add, object, offset.into());
         let installed = emit.load_at(Space::Indirect, Type::I32, chain, INSTALLED);
@@ -361,17 +347,17 @@ fn each_record(emit: &mut Emitter, head: Value, offset: u32, body: impl FnOnce(&
 }
 
 /// The signal's `struct sigaction`, read into the frame, and its handler.
-fn current_action(emit: &mut Emitter, signal: Value) -> (Value, Value) {
+fn current_action(emit: &mut Writer, signal: Value) -> (Value, Value) {
     let (action, null) = (emit.frame(SIGACTION_BYTES), emit.word(0));
     emit.call_libc(Libc::Sigaction, &[signal, null, action]);
     (action, emit.load_at(Space::Indirect, Type::I64, action, SA_HANDLER))
 }
 
 /// The address of the entry of [`Faults::owners`] for the region `regions_back` before the one that holds `address`.
-fn owner_slot(emit: &mut Emitter, owners: DataId, address: Value, regions_back: u64) -> Value {
+fn owner_slot(emit: &mut Writer, owners: DataId, address: Value, regions_back: u64) -> Value {
     let own = emit.binary_with(Op::ShrU, address, REGION_BITS.into());
     let region = emit.binary_with(Op::Sub, own, regions_back);
     let (region, owners) = (emit.narrow(region), emit.address(Symbol::Data(owners)));
     let index = emit.binary_with(Op::And, region, (REGIONS - 1).into());
-    emit.index(owners, index, 8)
+    emit.index(owners, index, OWNER_BYTES)
 }

@@ -4,13 +4,14 @@
 //! Only the stack's lowest address, its floor, matters. On a fiber only the compiled-in budget applies: a stack below
 //! the floor gets no limit from here, and for a stack above the thread's the floor is too low to matter.
 
-use planish_ir::{DataId, Edge, Op, Space, Symbol, Trap, Type, Value};
+use planish_ir::{Edge, Op, Space, Type, Value};
 
-use crate::emit::Emitter;
+use super::libc::Libc;
+use super::unit::Writer;
 use crate::linux::{
     AT_EXECFN, PATH_TO_STACK_TOP, RLIMIT_BYTES, RLIMIT_STACK, THREAD_ATTRIBUTES_BYTES, THREAD_CLOCK_KIND,
 };
-use crate::plan::libc::Libc;
+use crate::plan::descriptor::thread::{CLOCK, HANDLE, STACK_FLOOR};
 
 /// A quarter of what is left of the stack is kept for imports and signal handlers.
 const HOST_SHARE_BITS: u64 = 2;
@@ -18,39 +19,34 @@ const HOST_SHARE_BITS: u64 = 2;
 /// The running stack counts as the main thread's only within this distance of that stack's top.
 const FIRST_STACK_REACH: u64 = 1 << 30;
 
-/// The body of [`crate::plan::Helper::ThreadStackLimit`]. `figures` is [`planish_ir::NativeStack::figures`].
-pub fn limit_body(emit: &mut Emitter, figures: DataId) {
-    let fields = emit.plan.layout.thread.expect("the helper exists only where there are the fields");
+/// The body of [`super::Routine::StackLimit`]. The figures are those of [`planish_ir::NativeStack::figures`].
+pub fn limit(emit: &mut Writer, [cache, overshoot, unchecked]: [Value; 3]) {
     let (answer, zero) = (emit.frame(RLIMIT_BYTES + THREAD_ATTRIBUTES_BYTES), emit.word(0));
     let top = answer;
     let thread = emit.call_libc(Libc::ThreadSelf, &[]);
     emit.store_at(Space::Indirect, answer, 0, zero);
     emit.call_libc(Libc::ThreadClock, &[thread, answer]);
     let clock = emit.load_at(Space::Indirect, Type::I32, answer, 0);
-    let (last_thread, last_clock) =
-        (emit.load_field(Type::I64, fields.handle), emit.load_field(Type::I32, fields.clock));
+    let (last_thread, last_clock) = (
+        emit.load_at(Space::Indirect, Type::I64, cache, HANDLE),
+        emit.load_at(Space::Indirect, Type::I32, cache, CLOCK),
+    );
     let differences = [(thread, last_thread), (clock, last_clock)].map(|(now, last)| emit.binary(Op::Ne, now, last));
     let is_new = emit.binary(Op::Or, differences[0], differences[1]);
     emit.when_unlikely(is_new, |emit| {
         let floor = find_floor(emit, thread, clock, answer);
-        emit.store_field(fields.handle, thread);
-        emit.store_field(fields.clock, clock);
-        emit.store_field(fields.stack_floor, floor);
+        emit.store_at(Space::Indirect, cache, HANDLE, thread);
+        emit.store_at(Space::Indirect, cache, CLOCK, clock);
+        emit.store_at(Space::Indirect, cache, STACK_FLOOR, floor);
     });
 
-    let floor = emit.load_field(Type::I64, fields.stack_floor);
+    let floor = emit.load_at(Space::Indirect, Type::I64, cache, STACK_FLOOR);
     let (is_unknown, is_elsewhere) = (emit.binary_with(Op::Eq, floor, 0), emit.binary(Op::LtU, top, floor));
     let is_no_bound = emit.binary(Op::Or, is_unknown, is_elsewhere);
     emit.return_if(is_no_bound, &[zero]);
-    // Not `Space::Constant`, or the optimizer would fold the loads before the back end has filled in the table.
-    let figures = emit.address(Symbol::Data(figures));
-    let [overshoot, unchecked] = [0, 4].map(|offset| {
-        let bytes = emit.load_at(Space::Indirect, Type::I32, figures, offset);
-        emit.widen(bytes)
-    });
     let room = emit.binary(Op::Sub, top, floor);
     let is_too_small = emit.binary(Op::LtU, room, unchecked);
-    emit.trap_if(is_too_small, Trap::StackExhausted);
+    emit.return_word_if(is_too_small, u64::MAX);
     let host_share = emit.binary_with(Op::ShrU, room, HOST_SHARE_BITS);
     let kept = emit.binary(Op::Add, overshoot, host_share);
     let limit = emit.binary(Op::Add, floor, kept);
@@ -58,7 +54,7 @@ pub fn limit_body(emit: &mut Emitter, figures: DataId) {
 }
 
 /// The lowest address of the thread's stack, or 0. `answer` is a buffer on the running stack.
-fn find_floor(emit: &mut Emitter, thread: Value, clock: Value, answer: Value) -> Value {
+fn find_floor(emit: &mut Writer, thread: Value, clock: Value, answer: Value) -> Value {
     let [found, ask] = [(); 2].map(|()| emit.function.add_block(&[Type::I64]));
     let (zero, process) = (emit.word(0), emit.call_libc(Libc::Getpid, &[]));
     let inverted = emit.binary_with(Op::Xor, process, u32::MAX.into());

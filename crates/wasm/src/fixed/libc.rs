@@ -1,9 +1,14 @@
-//! The functions of the C library that code for Linux calls.
+//! The functions of the C library that the runtime calls on Linux.
 
 use std::collections::BTreeMap;
 
 use planish_ir::Type::{I32, I64};
-use planish_ir::{ContextSource, Convention, Declaration, FuncId, Linkage, Program, Signature, Type};
+use planish_ir::{ContextSource, Convention, Declaration, FuncId, Linkage, Op, Program, Signature, Type, Value};
+
+use super::unit::Writer;
+
+/// The declaration of each function. It is empty where there is no C library.
+pub type Library = BTreeMap<Libc, FuncId>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Libc {
@@ -61,7 +66,7 @@ pub fn is_used(name: &str) -> bool {
     FUNCTIONS.iter().any(|&(_, own, _)| own == name) || BULK_FUNCTIONS.contains(&name)
 }
 
-pub fn declare(program: &mut Program) -> BTreeMap<Libc, FuncId> {
+pub fn declare(program: &mut Program) -> Library {
     let declare = |(function, name, params): (Libc, &str, &[Type])| {
         let signature =
             Signature { params: params.into(), results: vec![function.result()], convention: Convention::C };
@@ -72,4 +77,11 @@ pub fn declare(program: &mut Program) -> BTreeMap<Libc, FuncId> {
         )
     };
     FUNCTIONS.into_iter().map(declare).collect()
+}
+
+impl Writer<'_> {
+    pub fn call_libc(&mut self, function: Libc, args: &[Value]) -> Value {
+        let callee = self.plan[&function];
+        self.call(Op::Call(callee), args, &[function.result()])[0]
+    }
 }

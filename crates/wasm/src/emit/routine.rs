@@ -1,0 +1,24 @@
+//! Calls of the fixed runtime.
+
+use planish_ir::{Op, Symbol, Value};
+
+use super::Emitter;
+use crate::fixed::Argument;
+use crate::plan::routines::Service;
+
+impl Emitter<'_> {
+    /// `free` are the arguments that the service's symbol does not fix. The result is a word.
+    pub fn call_routine(&mut self, service: Service, free: &[Value]) -> Value {
+        let ((id, import), mut free, pointer) = (&self.plan.routines[&service], free.iter(), self.pointer);
+        let value = |&argument: &Argument| match argument {
+            Argument::Free => *free.next().expect("each free argument is given"),
+            Argument::Number(number) => self.word(number),
+            Argument::State(offset) => self.state_address(offset),
+            Argument::Bound(binding) => self.load_fixed_field(binding),
+            Argument::Data(data) => self.address(Symbol::Data(data)),
+            Argument::Landmark(landmark) => self.function.floating(Op::Landmark(landmark), pointer),
+        };
+        let args: Vec<Value> = import.arguments.iter().map(value).collect();
+        self.call(Op::Call(*id), &args, &[pointer])[0]
+    }
+}

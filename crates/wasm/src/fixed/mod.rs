@@ -1,0 +1,59 @@
+//! The fixed runtime: the routines that talk to Linux, or follow pointers into other instances.
+//!
+//! Their code depends on nothing but the target, so the isolation check can match it byte for byte, and treat a call of
+//! it as that of an import. Each routine has the C convention, takes and gives whole words, and uses no context. It must
+//! be safe for any value of an argument that is [`Argument::Free`].
+
+mod faults;
+mod growth;
+pub(crate) mod libc;
+mod mapping;
+mod routine;
+mod thread_stack;
+mod unit;
+
+use planish_ir::{DataId, Landmark, Program};
+use planish_target::{Os, TargetSpec};
+
+use self::faults::Faults;
+pub use self::routine::{Part, Routine};
+use self::unit::Unit;
+
+/// One of a module's symbols for a routine, and what every call of it passes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RoutineImport {
+    pub routine: Routine,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// It differs from call to call.
+    Free,
+    Number(u64),
+    /// The address at this offset from the context.
+    State(i32),
+    /// The pointer in the binding at this offset from the context.
+    Bound(i32),
+    /// The address of a table in the module's code.
+    Data(DataId),
+    Landmark(Landmark),
+}
+
+impl Part {
+    /// The part, as a program that exports its routines. The target must have it.
+    pub fn program(self, target: &TargetSpec, os: Os) -> Program {
+        let mut unit = Unit::new(self, target.word, os);
+        match (self, os) {
+            (Part::Stack, _) => unit.routine(Routine::StackLimit, thread_stack::limit),
+            (Part::Mapping, _) => mapping::define(&mut unit),
+            (Part::Guard, Os::Linux(port)) => {
+                let faults = Faults::define(&mut unit, port);
+                mapping::define_guarded(&mut unit, faults);
+            }
+            (Part::Growth, Os::Linux(port)) => unit.routine(Routine::Grow, |emit, it| growth::grow(emit, port, it)),
+            (Part::Guard | Part::Growth, Os::BareMetal) => unreachable!("only Linux has {self:?}"),
+        }
+        unit.program
+    }
+}

@@ -1,0 +1,91 @@
+//! The routines of the fixed runtime, and the parts in which they come.
+
+use planish_ir::{Convention, Signature, Type};
+use planish_target::Os;
+
+/// A unit of compilation. An object holds only the parts that it calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Stack,
+    Mapping,
+    Guard,
+    Growth,
+}
+
+/// A star marks an argument that each of a module's symbols fixes. `plan/descriptor.rs` has the layouts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Routine {
+    /// `(cache*, overshoot, unchecked)`: gives the lowest stack limit that is safe on the running thread, 0 if there is
+    /// none, or all ones if the stack is too small.
+    StackLimit,
+    /// `(record*, first*, size*, capacity*, flags*, reserve*)`: unmaps what the record holds, and maps a memory that can
+    /// grow to `capacity`. At least `reserve` bytes from `DATA` belong to the mapping. Gives 0 only if `SIZE` is `size`,
+    /// and so many bytes at `DATA` are accessible and zero.
+    Map,
+    /// `(record*)`: gives back what [`Routine::Map`] put in the record, if anything, and zeroes `DATA`, `SIZE` and
+    /// `CAPACITY`. It is safe on any storage, and gives 1.
+    Unmap,
+    /// `(record*, first*, size*, capacity*, flags*, context*, code_start*, code_end*, stub*, trap_address*)`: the same,
+    /// with guard pages. If the code in that range faults in them while the context register holds `context`, it
+    /// resumes at `stub`. The word at `trap_address`, unless that is 0, then gets the address of the instruction.
+    MapGuarded,
+    /// `(record*)`: like [`Routine::Unmap`], for what [`Routine::MapGuarded`] put in the record.
+    UnmapGuarded,
+    /// `(descriptor*, size)`: refuses a size below `SIZE` or above `CAPACITY`. Makes the new bytes accessible and zero,
+    /// stores `SIZE`, and gives 0 on success.
+    Grow,
+}
+
+/// Each with its name, its part and the number of its parameters.
+const ROUTINES: &[(Routine, &str, Part, usize)] = &[
+    (Routine::StackLimit, "stack_limit", Part::Stack, 3),
+    (Routine::Map, "map", Part::Mapping, 6),
+    (Routine::Unmap, "unmap", Part::Mapping, 1),
+    (Routine::MapGuarded, "map_guarded", Part::Guard, 10),
+    (Routine::UnmapGuarded, "unmap_guarded", Part::Guard, 1),
+    (Routine::Grow, "grow", Part::Growth, 2),
+];
+
+impl Routine {
+    fn row(self) -> (Routine, &'static str, Part, usize) {
+        *ROUTINES.iter().find(|row| row.0 == self).expect("every routine has a row")
+    }
+
+    /// The name of its code. A module's symbols for it add a dot and a number.
+    pub fn symbol(self) -> String {
+        format!("planish.{}", self.row().1)
+    }
+
+    pub fn part(self) -> Part {
+        self.row().2
+    }
+
+    pub fn signature(self, word: Type) -> Signature {
+        Signature { params: vec![word; self.row().3], results: vec![word], convention: Convention::C }
+    }
+}
+
+impl Part {
+    /// The parts that a target has.
+    pub fn all(os: Os) -> impl Iterator<Item = Part> {
+        [Part::Stack, Part::Mapping, Part::Guard, Part::Growth].into_iter().filter(move |_| os.is_linux())
+    }
+
+    pub fn routines(self) -> impl Iterator<Item = Routine> {
+        ROUTINES.iter().filter(move |row| row.2 == self).map(|row| row.0)
+    }
+
+    pub fn text_section(self) -> &'static str {
+        match self {
+            Part::Stack => ".text.planish.stack",
+            Part::Mapping => ".text.planish.mapping",
+            Part::Guard => ".text.planish.guard",
+            Part::Growth => ".text.planish.growth",
+        }
+    }
+
+    /// What the names of all its sections end with.
+    pub fn section_suffix(self) -> &'static str {
+        self.text_section().trim_start_matches(".text")
+    }
+}
