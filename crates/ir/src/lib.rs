@@ -36,7 +36,7 @@ pub use origin::{Inlining, Origin, Sites, SourceFunctions};
 pub use passes::{PassControl, PassInfo, PassLog, Phase, Progress};
 pub use program::{
     ContextSource, Convention, Data, DataContents, DataId, Declaration, FuncId, Linkage, Pointee, Pointer, Program,
-    SigId, Signature, Symbol,
+    SharedFuncrefs, SigId, Signature, Symbol,
 };
 pub use runtime::{
     Field, Fuel, FuelCounter, GuestStack, Memories, NativeStack, PrivateStackPointer, Runtime, TrapExit, Traps,

@@ -107,17 +107,35 @@ pub enum Pointee {
         bytes: u32,
         count: Option<usize>,
         is_written: bool,
+        /// How many of its first bytes hold shared function references. `u32::MAX` means all.
+        reference_bytes: u32,
     },
 }
 
 impl Pointer {
     pub fn writes(param: usize, bytes: u32, count: Option<usize>) -> Pointer {
-        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: true } }
+        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: true, reference_bytes: 0 } }
     }
 
     pub fn reads(param: usize, bytes: u32, count: Option<usize>) -> Pointer {
-        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: false } }
+        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: false, reference_bytes: 0 } }
     }
+
+    /// The same buffer, with shared function references in so many of its first bytes.
+    pub fn with_references(mut self, bytes: u32) -> Pointer {
+        if let Pointee::Buffer { reference_bytes, .. } = &mut self.to {
+            *reference_bytes = bytes;
+        }
+        self
+    }
+}
+
+/// For each parameter and result of a signature, whether it is a function reference that other instances may see. A list
+/// may be empty if none is. A pass that changes a signature changes this with it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SharedFuncrefs {
+    pub params: Vec<bool>,
+    pub results: Vec<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -149,6 +167,9 @@ pub struct Program {
     pub bodies: SecondaryMap<FuncId, Option<Function>>,
     /// For the isolation check. A function that has any keeps all its parameters.
     pub pointers: SecondaryMap<FuncId, Vec<Pointer>>,
+    /// These two are for the isolation check too.
+    pub funcrefs: SecondaryMap<FuncId, SharedFuncrefs>,
+    pub signature_funcrefs: SecondaryMap<SigId, SharedFuncrefs>,
     pub signatures: PrimaryMap<SigId, Signature>,
     pub data: PrimaryMap<DataId, Data>,
     pub runtime: Runtime,
@@ -164,12 +185,14 @@ pub struct Program {
 impl Program {
     pub fn new(pointer: Type, runtime: Runtime) -> Program {
         let (declarations, bodies, pointers, signatures, data, source_functions) = Default::default();
-        let (routine_frames, section_suffix) = Default::default();
+        let (funcrefs, signature_funcrefs, routine_frames, section_suffix) = Default::default();
         Program {
             pointer,
             declarations,
             bodies,
             pointers,
+            funcrefs,
+            signature_funcrefs,
             signatures,
             data,
             runtime,
@@ -183,6 +206,12 @@ impl Program {
         let id = self.declarations.push(declaration);
         self.bodies[id] = Some(body);
         id
+    }
+
+    /// Gives `change` the signature of each function and of each kind of indirect call.
+    pub fn change_signatures(&mut self, mut change: impl FnMut(&mut Signature, &mut SharedFuncrefs)) {
+        self.declarations.iter_mut().for_each(|(id, it)| change(&mut it.signature, &mut self.funcrefs[id]));
+        self.signatures.iter_mut().for_each(|(id, it)| change(it, &mut self.signature_funcrefs[id]));
     }
 
     /// The signature of what an [`Op::Call`] or an [`Op::CallIndirect`] calls.

@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::mem::transmute;
+use std::ops::Range;
 use std::sync::mpsc::Sender;
 use std::{slice, thread};
 
 use planish_ir::Trap;
 use planish_run::{Ending, Error, Module, TrapAddress, Value};
-use planish_wasm::{Abi, FuncType, Interface, ItemType, Memory, MemoryPlace, ValueType};
+use planish_wasm::{Abi, FuncType, Interface, ItemType, Memory, MemoryPlace, Slots, ValueType};
 
 use crate::link::ImageLayout;
 use crate::pages::Pages;
@@ -80,13 +81,13 @@ impl Guest {
             if code != 0 {
                 break;
             }
-            let results = &function_type(&interface.exports[export].ty).results;
-            let mut slots = to_slots(&arguments);
-            slots.resize(slots.len().max(results.iter().copied().map(slot_count).sum()), 0);
+            let ty = function_type(&interface.exports[export].ty);
+            let layout = Slots::new(ty, interface.pointer_bytes);
+            let mut slots = to_slots(&layout, &arguments);
             // SAFETY: an export is boxed, the instance is initialized, and there is a slot for each argument and
             // each result. No argument is a funcref but null, and an externref is never followed.
             code = unsafe { transmute::<*mut u8, Export>(entry)(instance, slots.as_mut_ptr()) };
-            ending = Ending::Returned(from_slots(results, &slots));
+            ending = Ending::Returned(from_slots(&layout, &ty.results, &slots));
         }
         // SAFETY: the symbol has this type, and may be called however initialization ended.
         unsafe { transmute::<*mut u8, Deinit>(deinit)(instance) };
@@ -120,17 +121,27 @@ fn slot_count(ty: ValueType) -> usize {
     if ty == ValueType::V128 { 2 } else { 1 }
 }
 
-fn to_slots(values: &[Value]) -> Vec<u64> {
-    let slots = |&value: &Value| (0..slot_count(value.ty())).map(move |word| (value.to_bits() >> (64 * word)) as u64);
-    values.iter().flat_map(slots).collect()
+/// A word of this host is a whole slot, so every value starts one.
+fn slots_at(offset: u32, ty: ValueType) -> Range<usize> {
+    let first = offset as usize / size_of::<u64>();
+    first..first + slot_count(ty)
 }
 
-fn from_slots(types: &[ValueType], mut slots: &[u64]) -> Vec<Value> {
-    let next = |&ty: &ValueType| {
-        let words = slots.split_off(..slot_count(ty)).expect("each result has its slots");
-        Value::from_bits(ty, words.iter().rfold(0, |bits, &word| bits << 64 | u128::from(word)))
+fn to_slots(layout: &Slots, arguments: &[Value]) -> Vec<u64> {
+    let mut slots = vec![0; layout.bytes as usize / size_of::<u64>()];
+    for (&offset, value) in layout.params.iter().zip(arguments) {
+        for (word, slot) in slots[slots_at(offset, value.ty())].iter_mut().enumerate() {
+            *slot = (value.to_bits() >> (64 * word)) as u64;
+        }
+    }
+    slots
+}
+
+fn from_slots(layout: &Slots, results: &[ValueType], slots: &[u64]) -> Vec<Value> {
+    let value = |(&offset, &ty): (&u32, &ValueType)| {
+        Value::from_bits(ty, slots[slots_at(offset, ty)].iter().rfold(0, |bits, &word| bits << 64 | u128::from(word)))
     };
-    types.iter().map(next).collect()
+    layout.results.iter().zip(results).map(value).collect()
 }
 
 fn function_type(ty: &ItemType) -> &FuncType {
@@ -138,7 +149,7 @@ fn function_type(ty: &ItemType) -> &FuncType {
     ty
 }
 
-/// [`Interface::BOXED_IMPORT`].
+/// Every [`Interface::BOXED_IMPORT`]. They are all WASI's, so their values are integers, a slot each.
 unsafe extern "C" fn serve_import(slots: *mut u64, import: u32) -> u32 {
     with_guest(|guest| {
         let import = &guest.interface.imports[import as usize];
@@ -176,7 +187,7 @@ extern "C" fn handle_trap(code: u32) -> ! {
 /// The address of each function that an object may need.
 fn host_function(name: &str) -> Option<usize> {
     let address = match name {
-        Interface::BOXED_IMPORT => serve_import as *const (),
+        _ if name.starts_with(Interface::BOXED_IMPORT) => serve_import as *const (),
         Interface::TRAP_HANDLER => handle_trap as *const (),
         "memcpy" => libc::memcpy as *const (),
         "memmove" => libc::memmove as *const (),

@@ -10,7 +10,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub const SECTION: &str = ".planish";
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -29,6 +29,10 @@ pub struct Record {
     /// Serialized after the other fields, and only from version 3 on.
     #[serde(skip)]
     pub boundary: Boundary,
+    /// By own table of shared function references, the field that holds the address of its elements. Serialized last,
+    /// and only from version 4 on.
+    #[serde(skip)]
+    pub element_pointers: BTreeMap<u32, i32>,
 }
 
 /// What the code does when control passes between the host and the guest.
@@ -69,9 +73,10 @@ pub struct InstanceLayout {
     /// By segment, the field that holds its length, if that can change.
     pub data_lengths: BTreeMap<u32, i32>,
     pub element_lengths: BTreeMap<u32, i32>,
-    /// By function, the field to which a reference to it points.
+    /// By function, the field to which a reference to it points. If references stay in the instance and
+    /// [`Record::calls_by_position`] holds, this is the reference itself.
     pub references: BTreeMap<u32, i32>,
-    /// By type, the tag that identifies it in the target of a function reference.
+    /// By type, the tag that identifies it in the target of a function reference. Empty from version 4 on.
     pub type_tags: BTreeMap<u32, u32>,
     /// The global that the code takes to be the guest's stack pointer.
     pub stack_pointer: Option<u32>,
@@ -128,16 +133,26 @@ pub enum Error {
 }
 
 impl Record {
+    /// Whether the code calls its own function references by their position, and the others through the fixed runtime.
+    /// Otherwise it reads what they point to.
+    pub fn calls_by_position(&self) -> bool {
+        self.version >= 4
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_allocvec(&(self, &self.boundary)).expect("every length is known")
+        postcard::to_allocvec(&(self, &self.boundary, &self.element_pointers)).expect("every length is known")
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Record, Error> {
         match postcard::from_bytes(bytes).map_err(Error::Malformed)? {
             2 => postcard::from_bytes(bytes).map_err(Error::Malformed),
-            VERSION => {
+            3 => {
                 let (record, boundary) = postcard::from_bytes(bytes).map_err(Error::Malformed)?;
                 Ok(Record { boundary, ..record })
+            }
+            VERSION => {
+                let (record, boundary, element_pointers) = postcard::from_bytes(bytes).map_err(Error::Malformed)?;
+                Ok(Record { boundary, element_pointers, ..record })
             }
             other => Err(Error::Version(other)),
         }

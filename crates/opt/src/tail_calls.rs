@@ -30,12 +30,13 @@ pub fn prepare_tail_calls(program: &mut Program, target: &TargetSpec) -> bool {
         plan.rewrite_ends(body, &program.declarations[id].signature);
     }
     program.bodies = bodies;
-    let declared = program.declarations.values_mut().map(|declaration| &mut declaration.signature);
-    for signature in declared.chain(program.signatures.values_mut()) {
+    program.change_signatures(|signature, funcrefs| {
         let (params, results) = plan.in_registers(signature);
         signature.params.truncate(params);
         signature.results.truncate(results);
-    }
+        funcrefs.params.truncate(params);
+        funcrefs.results.truncate(results);
+    });
     true
 }
 

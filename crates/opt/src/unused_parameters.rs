@@ -54,9 +54,11 @@ pub fn remove_unused_parameters(
         let Some(kept) = &kept[id] else { continue };
         let signature = &mut program.declarations[id].signature;
         signature.params.retain_mut(keep(kept));
+        program.funcrefs[id].params.retain_mut(keep(kept));
         body.blocks[Function::ENTRY].params.retain_mut(keep(kept));
         if !gives_results[id] {
             signature.results.clear();
+            program.funcrefs[id].results.clear();
             summaries[id].results.clear();
             body.blocks
                 .values_mut()

@@ -57,7 +57,7 @@ impl<'a> Recorder<'a> {
                 data_lengths: internals.data_lengths.clone(),
                 element_lengths: internals.element_lengths.clone(),
                 references: internals.references.clone(),
-                type_tags: internals.type_tags.clone(),
+                type_tags: BTreeMap::new(),
                 stack_pointer: internals.globals.iter().position(is_stack_pointer).map(|global| global as u32),
             },
             imports: imports.iter().map(|import| import.c_name.clone()).collect(),
@@ -69,6 +69,7 @@ impl<'a> Recorder<'a> {
                 zeros: internals.zeros.clone(),
                 initializer: internals.initializer,
             },
+            element_pointers: internals.element_pointers.clone(),
         }
     }
 

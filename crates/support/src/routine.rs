@@ -95,7 +95,7 @@ routines! {
 }
 
 impl Routine {
-    pub(crate) fn pointers(self) -> Vec<Pointer> {
+    pub fn pointers(self) -> Vec<Pointer> {
         match self {
             Routine::Copy | Routine::CopyTiny => vec![Pointer::writes(0, 1, Some(2)), Pointer::reads(1, 1, Some(2))],
             Routine::Fill | Routine::FillTiny => vec![Pointer::writes(0, 1, Some(2))],

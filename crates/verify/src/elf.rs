@@ -7,6 +7,9 @@ use object::read::elf::{ElfFile32, ElfSymbol32};
 use object::{Architecture, LittleEndian, Object as _, ObjectSection, ObjectSymbol, RelocationFlags, SymbolKind, elf};
 use planish_object::record::{self, Record};
 
+/// The section that holds the fixed runtime's `call_foreign`, and nothing else. A branch to that has this name.
+pub const CALL_FOREIGN: &str = ".text.planish.calls";
+
 /// What the linker will put in four bytes of the code.
 pub enum Relocation {
     Branch(String),
@@ -91,6 +94,10 @@ impl Object {
             let name = symbol.as_ref().and_then(|symbol| symbol.name().ok());
             // Only an undefined or weak symbol can resolve to the host's code.
             let is_outside = symbol.as_ref().is_some_and(|it| it.is_undefined() || it.is_weak());
+            let in_section = |index| file.section_by_index(index).is_ok_and(|it| it.name() == Ok(CALL_FOREIGN));
+            let calls_foreign = symbol
+                .as_ref()
+                .is_some_and(|it| it.is_local() && it.address() == 1 && it.section_index().is_some_and(in_section));
             let relocation = match (relocation.flags(), name.map(str::to_owned)) {
                 (RelocationFlags::Elf { r_type: elf::R_ARM_REL32 }, _) if let Some(to) = symbol.filter(is_constant) => {
                     Relocation::Distance(to.address() as u32)
@@ -99,6 +106,9 @@ impl Object {
                     if is_outside =>
                 {
                     Relocation::Branch(name)
+                }
+                (RelocationFlags::Elf { r_type: elf::R_ARM_THM_PC22 }, _) if calls_foreign => {
+                    Relocation::Branch(CALL_FOREIGN.to_owned())
                 }
                 (RelocationFlags::Elf { r_type: elf::R_ARM_ABS32 }, Some(name)) => Relocation::Address(name),
                 _ => Relocation::Other,

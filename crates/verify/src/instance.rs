@@ -48,6 +48,8 @@ pub enum Field {
     Cell(Cell, u32),
     /// The address of an import's descriptor.
     Binding(Item),
+    /// The address at this offset from the context, where a table's elements lie.
+    Elements(i32),
     Unwind,
     StackLimit,
     /// The saved copy of the guest's stack pointer at the innermost entry. The module's own functions must preserve it,
@@ -106,13 +108,18 @@ fn first_address(module: &Module, record: &Record) -> Result<u128, String> {
 }
 
 /// The tag that all modules use for a type: a one, three bits for each parameter, three zeros, three bits for each
-/// result, and a one.
-fn shared_tag(ty: &FuncType) -> Option<u32> {
+/// result, and a one. If funcrefs `are_marked`, a type that has one gets three more zeros before that.
+fn shared_tag(ty: &FuncType, are_marked: bool) -> Option<u32> {
     use ValType::{F32, F64, I32, I64, V128};
     let known = [I32, I64, F32, F64, V128, ValType::FUNCREF, ValType::EXTERNREF];
     let code = |ty: &ValType| known.iter().position(|it| it == ty).map(|at| at as u32 + 1);
-    let mut codes = ty.params().iter().map(code).chain([Some(0)]).chain(ty.results().iter().map(code));
+    let mark = (are_marked && has_funcref(ty)).then_some(Some(0));
+    let mut codes = ty.params().iter().map(code).chain([Some(0)]).chain(ty.results().iter().map(code)).chain(mark);
     codes.try_fold(1u32, |tag, code| Some(tag.checked_mul(8)? + code?))?.checked_mul(2).map(|tag| tag + 1)
+}
+
+pub fn has_funcref(ty: &FuncType) -> bool {
+    ty.params().iter().chain(ty.results()).any(|&ty| ty == ValType::FUNCREF)
 }
 
 impl Instance {
@@ -226,6 +233,9 @@ impl Instance {
         let capacity = size_flag(record, "table")?.unwrap_or(least).min(most);
         let initial = least.min(capacity);
         let Some(functions) = &table.functions else {
+            if let (Home::Own { start, .. }, Some(&field)) = (home, record.element_pointers.get(&index)) {
+                self.field(field, Field::Elements(start));
+            }
             return self.array(module, Array::Table(index), home, [0, initial, capacity]);
         };
         let fits = initial <= u32::MAX.into() && functions.keys().all(|&slot| u128::from(slot) < initial);
@@ -267,14 +277,30 @@ impl Instance {
         Ok(())
     }
 
-    /// Functions have a record each, and types a tag each.
+    /// Functions have a reference each. If those point to records, types have a tag each.
     fn references(&mut self, module: &Module, record: &Record) -> Result<(), String> {
         let layout = &record.layout;
         let has_all = module.referenced.iter().eq(layout.references.keys());
         ensure(has_all, || "it has references to other functions".to_owned())?;
+        let by_position = record.calls_by_position();
+        if by_position {
+            let (first, step) = match layout.references.values().next() {
+                Some(&first) if self.shares_references => (first, self.record_bytes()),
+                _ => (1, 1),
+            };
+            let positions = (i64::from(first)..).step_by(step as usize);
+            let are_in_order = layout.references.values().zip(positions).all(|(&it, wanted)| i64::from(it) == wanted);
+            ensure(are_in_order, || "its references are out of order".to_owned())?;
+            if !self.shares_references {
+                return Ok(());
+            }
+        }
         layout.references.values().for_each(|&offset| self.take(offset, self.record_bytes()));
         if self.shares_references {
-            self.tags = (0..).zip(&module.types).filter_map(|(ty, it)| Some((ty, shared_tag(&it.declared)?))).collect();
+            self.tags = (0..)
+                .zip(&module.types)
+                .filter_map(|(ty, it)| Some((ty, shared_tag(&it.declared, by_position)?)))
+                .collect();
         } else {
             self.tags = layout.type_tags.clone();
         }

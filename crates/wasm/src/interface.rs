@@ -266,9 +266,8 @@ impl Interface {
     /// The weak function that a trap calls under [`Abi::Direct`].
     pub const TRAP_HANDLER: &str = "planish_trap_handler";
 
-    /// With [`crate::Config::boxed_calls`], every imported function is this one,
-    /// `planish_trap (uint64_t *slots, uint32_t import)`, and an export is
-    /// `planish_trap (instance *, uint64_t *slots)`. There is a slot for each argument, or two for a v128, and they are
-    /// reused for the results.
-    pub const BOXED_IMPORT: &str = "planish_boxed_import";
+    /// With [`crate::Config::boxed_calls`], the name of an imported function is this and its position among the imports.
+    /// It is `planish_trap (void *slots, uint32_t import)`, and an export is `planish_trap (instance *, void *slots)`.
+    /// See [`crate::Slots`].
+    pub const BOXED_IMPORT: &str = "planish_boxed_import_";
 }

@@ -7,7 +7,6 @@ use std::ops::Range;
 use crate::module::Item;
 use crate::plan::Plan;
 use crate::plan::descriptor::fuel;
-use crate::plan::funcrefs::TypeTag;
 use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, TableHome};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,10 +32,10 @@ pub struct Internals {
     /// By segment, the field that holds its length, if that can change.
     pub data_lengths: BTreeMap<u32, i32>,
     pub element_lengths: BTreeMap<u32, i32>,
-    /// By function, its record.
+    /// By function, its record if funcrefs are shared, and otherwise the number that is its reference.
     pub references: BTreeMap<u32, i32>,
-    /// By the module's index of a type, the number by which a record states it.
-    pub type_tags: BTreeMap<u32, u32>,
+    /// By own table of shared funcrefs, the field that holds the address of its elements.
+    pub element_pointers: BTreeMap<u32, i32>,
 }
 
 /// Where a memory, a table or a global lies.
@@ -67,7 +66,7 @@ impl Internals {
         });
         let tables = (0..).zip(&layout.tables).map(|(index, &home)| match home {
             TableHome::Constant => Home::Constant,
-            TableHome::Own { elements, room } => Home::Own { start: elements, size: room.size },
+            TableHome::Own { elements, room, .. } => Home::Own { start: elements, size: room.size },
             TableHome::Imported => imported(Item::Table(index)),
         });
         let globals = (0..).zip(&layout.globals).map(|(index, &home)| match home {
@@ -75,10 +74,13 @@ impl Internals {
             GlobalHome::Field(start) => Home::Own { start, size: None },
             GlobalHome::Imported => imported(Item::Global(index)),
         });
-        let records = (layout.records..).step_by(funcrefs.record_bytes as usize);
-        let type_tags = (0..).zip(&module.type_ids).filter_map(|(index, id)| match funcrefs.tags.get(id)? {
-            &TypeTag::Number(number) => Some((index, number)),
-            TypeTag::Unpacked { .. } => None,
+        let reference = |function| match funcrefs.position(function) {
+            position if funcrefs.shared => (function, layout.records + (position * funcrefs.record_bytes) as i32),
+            position => (function, 1 + position as i32),
+        };
+        let element_pointers = (0..).zip(&layout.tables).filter_map(|(index, &home)| match home {
+            TableHome::Own { pointer, .. } => Some((index, pointer?)),
+            TableHome::Constant | TableHome::Imported => None,
         });
         let loan = plan.linked_fuel().map(|field| field + fuel::LOAN);
         Internals {
@@ -95,8 +97,8 @@ impl Internals {
             globals: globals.collect(),
             data_lengths: layout.data_lengths.clone(),
             element_lengths: layout.element_lengths.clone(),
-            references: funcrefs.functions.iter().copied().zip(records).collect(),
-            type_tags: type_tags.collect(),
+            references: funcrefs.functions.iter().copied().map(reference).collect(),
+            element_pointers: element_pointers.collect(),
         }
     }
 }

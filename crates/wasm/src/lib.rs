@@ -23,6 +23,7 @@ mod names;
 mod plan;
 mod runtime;
 mod sandbox;
+mod slots;
 mod uses;
 
 use std::collections::BTreeMap;
@@ -38,6 +39,7 @@ pub use interface::{
 };
 pub use internals::{Home, Internals};
 pub use sandbox::{Dispatcher, Invariant, Sandbox};
+pub use slots::Slots;
 pub use wasmparser::WasmFeatures;
 
 /// A module as a program, and how C calls that program.

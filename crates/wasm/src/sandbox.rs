@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use planish_ir::{DataId, FuncId};
+use planish_ir::{DataId, FuncId, SigId};
 
 use crate::Bounds;
-use crate::module::Item;
+use crate::module::{Item, TypeId};
 use crate::plan::Plan;
 use crate::plan::constant_table::Dispatch;
 use crate::plan::descriptor::{self, WordIndex, global, memory, table};
 use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
+use crate::plan::numbers::Numbers;
 
 #[derive(Clone, Debug)]
 pub struct Sandbox {
@@ -43,6 +44,8 @@ pub struct Dispatcher {
     pub numbers: Vec<u32>,
     /// The type numbers that are called.
     pub callable: RangeInclusive<u32>,
+    /// The signature with which each of those is called.
+    pub signatures: BTreeMap<u32, SigId>,
 }
 
 /// Larger areas would let three lengths add up to more than a word holds.
@@ -51,31 +54,17 @@ const MAX_INSTANCE_BYTES: u32 = 1 << 30;
 impl Sandbox {
     pub(crate) fn new(plan: &Plan, init: FuncId) -> Result<Sandbox, &'static str> {
         let Plan { module, config, layout, .. } = plan;
-        let is_in_ram = |(table, _): (u32, _)| !plan.constant_tables.contains_key(&table);
         let gaps = [
             (config.os.is_linux(), "Linux"),
             (config.bounds == Bounds::None, "--bounds none"),
             (config.boxed_calls, "boxed calls"),
             (plan.funcrefs.shared, "function references that are shared with other modules"),
             (!layout.bindings.is_empty(), "imported memories, tables and globals"),
-            (module.indirect_calls().any(is_in_ram), "calls through a table that can change"),
             (layout.bytes > MAX_INSTANCE_BYTES, "instances of over 1 GiB"),
         ];
         if let Some((_, gap)) = gaps.into_iter().find(|&(applies, _)| applies) {
             return Err(gap);
         }
-        let dispatchers = plan.constant_tables.values().filter_map(|table| {
-            let number =
-                |it: &Dispatch| if let Dispatch::LookUp { type_number } = *it { Some(type_number) } else { None };
-            let numbers = || table.dispatch.values().filter_map(number);
-            Some(Dispatcher {
-                code: table.code,
-                types: table.types.data,
-                type_bytes: table.types.bytes.into(),
-                numbers: table.type_numbers.clone(),
-                callable: numbers().min()?..=numbers().max()?,
-            })
-        });
         let records =
             layout.records..layout.records + (plan.funcrefs.functions.len() as u32 * plan.funcrefs.record_bytes) as i32;
         Ok(Sandbox {
@@ -84,9 +73,30 @@ impl Sandbox {
             lowest: descriptor::SEALED_END.offset(config.target.word) - layout.context as i32,
             invariants: invariants(plan),
             elements: [&layout.elements, &records].into_iter().find(|range| !range.is_empty()).map(|range| range.start),
-            dispatchers: dispatchers.collect(),
+            dispatchers: dispatchers(plan),
         })
     }
+}
+
+/// Those of the constant tables, and the one for function references.
+fn dispatchers(plan: &Plan) -> Vec<Dispatcher> {
+    let dispatcher = |code, types: Numbers, numbers: &[u32], called: Vec<(TypeId, u32)>| {
+        let signatures = BTreeMap::from_iter(called.into_iter().map(|(ty, number)| (number, plan.signatures[&ty])));
+        let callable = *signatures.keys().next()?..=*signatures.keys().next_back()?;
+        let (types, type_bytes) = (types.data, types.bytes.into());
+        Some(Dispatcher { code, types, type_bytes, numbers: numbers.into(), callable, signatures })
+    };
+    let of_tables = plan.constant_tables.values().filter_map(|table| {
+        let called = table.dispatch.iter().filter_map(|(&ty, dispatch)| match *dispatch {
+            Dispatch::LookUp { type_number } => Some((ty, type_number)),
+            Dispatch::Compare(_) => None,
+        });
+        dispatcher(table.code, table.types, &table.type_numbers, called.collect())
+    });
+    let of_references = plan.funcrefs.tables.iter().filter_map(|tables| {
+        dispatcher(tables.code, tables.types, &tables.type_numbers, tables.called.clone().into_iter().collect())
+    });
+    of_tables.chain(of_references).collect()
 }
 
 /// A size may be anything up to its capacity, for which there is room. The host relies on what descriptors say.
@@ -113,7 +123,7 @@ fn invariants(Plan { module, config, layout, .. }: &Plan) -> BTreeMap<i32, Invar
         }
     }
     for ((index, &home), ty) in (0..).zip(&layout.tables).zip(&module.tables) {
-        if let TableHome::Own { elements, room } = home {
+        if let TableHome::Own { elements, room, .. } = home {
             add_room(
                 Item::Table(index),
                 elements,

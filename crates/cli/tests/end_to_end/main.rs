@@ -21,6 +21,7 @@ mod ram;
 mod real_programs;
 mod report;
 mod running;
+mod runtime;
 mod sandbox;
 mod scripts;
 mod suites;

@@ -87,7 +87,9 @@ fn import_from_libc(program: &mut Program, routine: Routine) -> Option<FuncId> {
     };
     let mut declaration = Declaration::private(name.to_owned(), vec![pointer, source, pointer], Vec::new());
     (declaration.linkage, declaration.signature.convention) = (Linkage::Imported, Convention::C);
-    Some(program.declarations.push(declaration))
+    let id = program.declarations.push(declaration);
+    program.pointers[id] = routine.pointers();
+    Some(id)
 }
 
 /// Whether one instruction moves a value of the type. If not, it goes through integer registers, a word at a time.

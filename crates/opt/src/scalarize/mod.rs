@@ -28,15 +28,24 @@ pub fn split_vectors(program: &mut Program) {
         function.values.values().any(|inst| inst.ty == Type::V128 || gives_vector(inst.op))
     };
     functions.into_par_iter().filter(has_vectors).for_each(|function| split_function(function, &results_of));
-    let all = declarations.values_mut().map(|declaration| &mut declaration.signature).chain(signatures.values_mut());
-    for Signature { params, results, .. } in all {
+    program.change_signatures(|Signature { params, results, .. }, funcrefs| {
+        (funcrefs.params, funcrefs.results) =
+            (split_mask(&funcrefs.params, params), split_mask(&funcrefs.results, results));
         (*params, *results) = (split_types(params), split_types(results));
-    }
+    });
 }
 
 fn split_types(types: &[Type]) -> Vec<Type> {
     let parts = |ty| if ty == Type::V128 { std::iter::repeat_n(Type::I32, 4) } else { std::iter::repeat_n(ty, 1) };
     types.iter().copied().flat_map(parts).collect()
+}
+
+/// Repeats the flag of each vector for its parts.
+fn split_mask(mask: &[bool], types: &[Type]) -> Vec<bool> {
+    mask.iter()
+        .zip(types)
+        .flat_map(|(&flag, &ty)| std::iter::repeat_n(flag, if ty == Type::V128 { 4 } else { 1 }))
+        .collect()
 }
 
 fn split_function<'a>(function: &mut Function, results_of: &impl Fn(Op) -> &'a [Type]) {

@@ -162,7 +162,7 @@ impl Compiled<'_> {
         let mut counted = Vec::new();
         for Pointer { param, to } in instance.into_iter().chain(pointers.iter().copied()) {
             let place = params[param][0];
-            let Pointee::Buffer { bytes, count, is_written } = to else {
+            let Pointee::Buffer { bytes, count, is_written, .. } = to else {
                 clauses.push(Clause { kind: clause::INSTANCE, place, ..Clause::default() });
                 continue;
             };

@@ -82,6 +82,7 @@ impl Access<'_, '_> {
         match self.machine.subject.instance.fields.get(&offset) {
             Some(&Field::Cell(cell, from)) => self.state.store.get(cell).slice(from, 32),
             Some(&Field::Binding(item)) => descriptor(item),
+            Some(&Field::Elements(start)) => self.machine.bases.context.plus(start.into()),
             Some(Field::Zero) => word(0),
             Some(Field::Unwind | Field::StackLimit | Field::AtEntry | Field::Scratch) => {
                 *self.state.fields.entry(offset).or_insert_with(|| self.machine.unknown())
@@ -166,12 +167,16 @@ impl Access<'_, '_> {
 
     fn code(&mut self, offset: Term, bytes: u32) -> Term {
         let near = offset.constant_addend() as u32;
-        let table = self.machine.subject.object.tables.range(..=near).next_back();
-        let entries = match (offset.as_constant(), table) {
-            (None, Some((&start, &end))) => start..end,
-            _ => near..near.saturating_add(1),
-        };
-        self.look_up(entries.step_by(bytes as usize), bytes, |entry| offset.equals(word(entry)))
+        let tables = &self.machine.subject.object.tables;
+        // An index that counts from 1, as a function reference does, puts the addend one entry before its table.
+        let candidates = [tables.range(..=near).next_back(), tables.get_key_value(&near.wrapping_add(bytes))];
+        let in_tables =
+            candidates.into_iter().flatten().flat_map(|(&start, &end)| (start..end).step_by(bytes as usize));
+        let mut entries = Vec::from_iter(in_tables.filter(|_| offset.as_constant().is_none()));
+        if entries.is_empty() {
+            entries.push(near);
+        }
+        self.look_up(entries.into_iter(), bytes, |entry| offset.equals(word(entry)))
     }
 }
 
@@ -218,7 +223,7 @@ impl Bus for Access<'_, '_> {
                     Some(Field::Unwind | Field::StackLimit | Field::AtEntry | Field::Scratch) => {
                         _ = self.state.fields.insert(offset & !3, whole)
                     }
-                    Some(Field::Binding(_) | Field::Zero) | None => self.fault(NOT_ITS_OWN),
+                    Some(Field::Binding(_) | Field::Elements(_) | Field::Zero) | None => self.fault(NOT_ITS_OWN),
                 }
             }
             Region::Descriptor(item, offset) => match self.described(item, offset & !3) {

@@ -320,6 +320,9 @@ impl<'a> ThumbExecutor<'a> {
         if subject.is_direct && symbol == TRAP_HANDLER {
             return self.trapped(state);
         }
+        if symbol == crate::elf::CALL_FOREIGN {
+            return self.call_foreign(state, place);
+        }
         let Some(&function) = subject.imports.get(symbol).filter(|&&it| subject.module.signature(it).is_some()) else {
             return self.gap(&state.path, format!("calls {symbol}, which is not modelled"));
         };

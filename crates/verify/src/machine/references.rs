@@ -6,7 +6,9 @@ use planish_smt::Term;
 
 use super::calls::C_CLOBBERS;
 use super::{State, ThumbExecutor};
+use crate::instance::has_funcref;
 use crate::thumb::Bus;
+use crate::wasm::{NULL_ELEMENT, WRONG_SIGNATURE};
 use crate::world::{RecordWord, Target, word};
 
 /// A boxed call has one slot for each argument, and reuses the slots for the results.
@@ -34,7 +36,12 @@ impl ThumbExecutor<'_> {
             match (state.path.assume(fits), entry) {
                 (false, _) => {}
                 (true, RecordWord::Code) => self.call_own(state, place, reference, ty),
-                (true, RecordWord::BoxedEntry) => self.call_boxed(state, place, reference, ty),
+                (true, RecordWord::BoxedEntry) => {
+                    let is_its_own = state.cpu.registers[0].equals(RecordWord::Instance.of(reference));
+                    self.require_aligned_stack(&state);
+                    self.fault_unless(&state.path, is_its_own, "calls in another instance");
+                    self.call_boxed(state, place, reference, ty)
+                }
                 (true, RecordWord::Tag | RecordWord::Instance) => self.fault(&state.path, "jumps to what is not code"),
             }
         }
@@ -71,13 +78,36 @@ impl ThumbExecutor<'_> {
         self.call_private(state, place, &convention, Target::Reference(ty), args);
     }
 
-    /// `planish_trap entry(instance *, uint64_t *slots)`
+    /// The runtime's `call_foreign(reference, slots, tag, fuel)`, which is taken to keep its contract.
+    pub(super) fn call_foreign(&mut self, state: State, place: u32) {
+        let (subject, [reference, _, tag, fuel]) = (self.subject, [0, 1, 2, 3].map(|at| state.cpu.registers[at]));
+        if fuel.as_constant() != Some(0) {
+            return self.gap(&state.path, "lends its fuel to another instance, which is not modelled");
+        }
+        let mut types = subject.instance.tags.iter().filter(|(ty, _)| self.facts.types.contains(ty));
+        let Some((&ty, _)) = types.find(|&(_, &it)| tag == word(it)) else {
+            return self.gap(&state.path, "calls through a table with a type that the module does not");
+        };
+        if has_funcref(&subject.module.types[ty as usize].declared) {
+            return self.gap(&state.path, "passes a funcref to another instance, which is not modelled");
+        }
+        self.outcome.routines.insert("planish.call_foreign".to_owned());
+        let is_callable = !reference.is_zero() & RecordWord::Tag.of(reference).equals(tag);
+        let [mut refused, mut state] = [state.clone(), state];
+        if refused.path.assume(!is_callable) {
+            let back = self.clobber_by_call(&mut refused, C_CLOBBERS, 0);
+            refused.cpu.registers[0] = reference.is_zero().choose(word(NULL_ELEMENT), word(WRONG_SIGNATURE));
+            self.jump(refused, place, back, false);
+        }
+        if state.path.assume(is_callable) {
+            self.call_boxed(state, place, reference, ty);
+        }
+    }
+
+    /// Calls a boxed entry, whose slots are in r1.
     fn call_boxed(&mut self, mut state: State, place: u32, reference: Term, ty: u32) {
         let signature = self.subject.module.types[ty as usize].signature.as_ref();
-        let signature = signature.expect("only integer functions are called");
-        let [owner, slots] = [0, 1].map(|register| state.cpu.registers[register]);
-        self.require_aligned_stack(&state);
-        self.fault_unless(&state.path, owner.equals(RecordWord::Instance.of(reference)), "calls in another instance");
+        let (signature, slots) = (signature.expect("only integer functions are called"), state.cpu.registers[1]);
         let slot = |index: usize| slots.plus(SLOT_BYTES * index as i64);
         let mut args = Vec::new();
         for (index, &width) in signature.params.iter().enumerate() {

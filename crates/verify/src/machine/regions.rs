@@ -39,6 +39,7 @@ impl Access<'_, '_> {
     /// The region of an address that is a constant offset from a known base.
     fn fixed_region(&mut self, address: Term, bytes: u32) -> Option<Region> {
         let (subject, bases) = (self.machine.subject, &self.machine.bases);
+        let reads_records = !subject.object.record.calls_by_position();
         let from = |base: Term| (address - base).as_constant().map(|offset| offset as i32);
         let in_word = |offset: &i32| offset.rem_euclid(4) as u32 + bytes <= 4;
         let record_word = |offset: i32| {
@@ -60,7 +61,7 @@ impl Access<'_, '_> {
             }) {
                 return None;
             }
-            let mut records = subject.object.record.layout.references.values();
+            let mut records = subject.object.record.layout.references.values().filter(|_| reads_records);
             let record = records.find_map(|&start| Some((start, record_word(offset.wrapping_sub(start))?)));
             return match record {
                 Some((start, part)) => Some(Region::Record(bases.context.plus(start.into()), part)),
@@ -71,7 +72,7 @@ impl Access<'_, '_> {
         if let Some((item, offset)) = imports.find_map(|&item| Some((item, from(descriptor(item)).filter(in_word)?))) {
             return Some(Region::Descriptor(item, offset));
         }
-        let mut references = self.machine.facts.references.iter();
+        let mut references = self.machine.facts.references.iter().filter(|_| reads_records);
         if let Some((reference, part)) = references.find_map(|&(_, it)| Some((it, record_word(from(it)?)?))) {
             return Some(self.record(reference, part));
         }
@@ -82,6 +83,10 @@ impl Access<'_, '_> {
         }
         self.fault("reaches past a result");
         Some(Region::Unknown)
+    }
+
+    fn may_read_records(&self) -> bool {
+        !self.machine.subject.object.record.calls_by_position() && !self.machine.facts.references.is_empty()
     }
 
     /// A record can be read if the module calls through a reference to it.
@@ -102,7 +107,7 @@ impl Access<'_, '_> {
             return region;
         }
         let (instance, text) = (self.machine.bases.instance, self.machine.bases.text);
-        let (has_references, offset) = (!self.machine.facts.references.is_empty(), address.constant_addend() as u32);
+        let (has_references, offset) = (self.may_read_records(), address.constant_addend() as u32);
         if address.has_addend(text) {
             return Region::Code(address - text);
         }
@@ -151,7 +156,7 @@ impl Access<'_, '_> {
         let others = bases.results.iter().map(|&(base, _)| base).chain([bases.stack, bases.text, bases.constants]);
         let mut others = others.chain(subject.instance.imports.iter().map(|&item| descriptor(item)));
         let place = self.space_of(address).or_else(|| {
-            let is_plain = self.machine.facts.references.is_empty() && !others.any(|base| address.depends_on(base));
+            let is_plain = !self.may_read_records() && !others.any(|base| address.depends_on(base));
             is_plain.then(|| (Space::Instance, address - bases.context))
         });
         let Some((space, key)) = place else {

@@ -17,8 +17,8 @@ use crate::world::{
 const UNREACHABLE: u32 = 1;
 pub const OUT_OF_BOUNDS: u32 = 2;
 pub const BEYOND_TABLE: u32 = 3;
-const NULL_ELEMENT: u32 = 4;
-const WRONG_SIGNATURE: u32 = 5;
+pub const NULL_ELEMENT: u32 = 4;
+pub const WRONG_SIGNATURE: u32 = 5;
 const DIVIDE_BY_ZERO: u32 = 6;
 const OVERFLOW: u32 = 7;
 
@@ -258,13 +258,44 @@ impl<'a> WasmExecutor<'a> {
 
     /// Calls through a table that can change.
     fn call_reference(&mut self, state: State, ty: u32, table: u32) -> Result<Option<State>, Obstacle> {
-        let subject = self.subject;
-        let tag = subject.instance.tags.get(&ty).ok_or("calls through a shared table with more than nine values")?;
+        let (subject, instance) = (self.subject, &self.subject.instance);
         let Some(mut state) = self.load(state, Array::Table(table), 0, 4) else { return Ok(None) };
         let [callee] = state.pop();
         let Some(state) = self.trap_if(state, callee.is_zero(), word(NULL_ELEMENT)) else { return Ok(None) };
-        self.facts.references.push((state.path.condition(), callee));
         self.facts.types.insert(ty);
+        if !subject.object.record.calls_by_position() {
+            return self.call_record(state, ty, callee);
+        }
+        if subject.module.referenced.len() > MOST_SLOTS {
+            return Err(TOO_LARGE.to_owned());
+        }
+        // No reference points into the middle of a record, and none is a number past the last. Such values need only
+        // have some meaning.
+        let width = word(if instance.shares_references { instance.record_bytes() } else { 1 });
+        let own = subject.module.referenced.iter().map(|&it| (it, (callee - reference(subject, it)).below(width)));
+        let (fitting, others): (Vec<_>, Vec<_>) =
+            own.partition(|&(it, _)| subject.module.functions[it as usize].ty == ty);
+        let [fits, is_other] = [&fitting, &others].map(|own| Term::any(own.iter().map(|&(_, condition)| condition)));
+        let (Some(state), mut returned) = (self.trap_if(state, is_other, word(WRONG_SIGNATURE)), None) else {
+            return Ok(None);
+        };
+        for (function, condition) in fitting {
+            let Some(state) = state.clone().given(condition) else { continue };
+            join(&mut returned, self.call(state, function)?);
+        }
+        match state.given(!fits) {
+            Some(state) if instance.shares_references => join(&mut returned, self.call_record(state, ty, callee)?),
+            Some(state) => _ = self.trap_if(state, Term::truth(true), word(NULL_ELEMENT)),
+            None => {}
+        }
+        Ok(returned)
+    }
+
+    /// Calls through the record behind a reference that is not null.
+    fn call_record(&mut self, state: State, ty: u32, callee: Term) -> Result<Option<State>, Obstacle> {
+        let subject = self.subject;
+        let tag = subject.instance.tags.get(&ty).ok_or("calls through a shared table with more than nine values")?;
+        self.facts.references.push((state.path.condition(), callee));
         let fits = RecordWord::Tag.of(callee).equals(word(*tag));
         let Some(mut state) = self.trap_if(state, !fits, word(WRONG_SIGNATURE)) else { return Ok(None) };
         let mut args = state.take(subject.module.types[ty as usize].declared.params().len());

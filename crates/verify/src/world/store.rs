@@ -23,9 +23,13 @@ pub fn context(subject: &Subject) -> Term {
     instance_address().plus(subject.object.record.layout.context.into())
 }
 
-/// The address of a function's record.
+/// A reference to a function: its number, or the address of its record.
 pub fn reference(subject: &Subject, function: u32) -> Term {
-    context(subject).plus(subject.object.record.layout.references[&function].into())
+    let record = &subject.object.record;
+    match record.layout.references[&function] {
+        number if record.calls_by_position() && !subject.instance.shares_references => word(number as u32),
+        offset => context(subject).plus(offset.into()),
+    }
 }
 
 /// The address of an import's `planish_memory`, `planish_table` or `planish_global`.

@@ -1,12 +1,12 @@
 //! `call_indirect`, and calls that leave the instance.
 
-use planish_ir::{Access, Args, Block, Edge, Exit, Op, SigId, Space, Symbol, Terminator, Trap, Type, Value};
+use planish_ir::{Args, Block, Edge, Exit, Op, Space, Terminator, Trap, Type, Value};
 
 use super::Emitter;
+use crate::ValueType;
 use crate::module::TypeId;
 use crate::plan::constant_table::{ConstantTable, Dispatch};
-use crate::plan::descriptor::{loan, record};
-use crate::plan::funcrefs::TypeTag;
+use crate::plan::routines::Service;
 use crate::plan::{Helper, function_id};
 
 /// A plain call or a tail call. A tail call terminates the current block, and gives no results.
@@ -57,8 +57,8 @@ impl Emitter<'_> {
     pub fn call_indirect(&mut self, kind: CallKind, table: u32, ty: TypeId, index: Value, args: &[Value]) -> Args {
         let (call, index) = (Call { kind, ty, args }, self.table_operand(index));
         let Some(constant) = self.plan.constant_tables.get(&table) else {
-            let record = self.table_get(table, index);
-            return self.call_record(call, record);
+            let reference = self.table_get(table, index);
+            return self.call_reference(call, reference);
         };
         match &constant.dispatch[&ty] {
             Dispatch::Compare(slots) => self.call_by_comparing(call, table, slots, index),
@@ -161,92 +161,93 @@ impl Emitter<'_> {
         self.end(Terminator::trap(Trap::SignatureMismatch));
     }
 
-    pub fn type_tag(&mut self, ty: TypeId) -> Value {
-        match self.plan.funcrefs.tags[&ty] {
-            TypeTag::Number(number) => self.word(number.into()),
-            TypeTag::Unpacked { data, .. } => self.address(Symbol::Data(data)),
-        }
-    }
-
-    fn check_tag(&mut self, ty: TypeId, record: Value) {
-        let (found, expected) = (self.load_word(Space::Indirect, record, record::TYPE), self.type_tag(ty));
-        let differs = self.binary(Op::Ne, found, expected);
+    /// Calls the function at an i32 position among those that have a reference.
+    fn call_own_reference(&mut self, call: Call, position: Value) -> Args {
+        let tables = self.plan.funcrefs.tables.as_ref();
+        let Some((tables, &number)) = tables.and_then(|tables| Some((tables, tables.called.get(&call.ty)?))) else {
+            let always = self.i32(1);
+            self.trap_if(always, Trap::SignatureMismatch);
+            return self.result_types(call.ty).iter().map(|&ty| self.constant(ty, 0)).collect();
+        };
+        let found = self.number(tables.types, position, 0);
+        let differs = self.binary_with(Op::Ne, found, number.into());
         self.trap_if(differs, Trap::SignatureMismatch);
-    }
-
-    fn call_own_record(&mut self, call: Call, record: Value) -> Args {
-        self.check_tag(call.ty, record);
-        let code = self.load_word(Space::Indirect, record, record::CODE);
+        let code = self.builder.inst(Op::TableEntry(tables.code), self.pointer, &[position]);
         self.call_code(call, code)
     }
 
-    fn call_record(&mut self, call: Call, record: Value) -> Args {
-        let is_null = self.binary_with(Op::Eq, record, 0);
-        self.trap_if(is_null, Trap::NullElement);
-        if !self.plan.funcrefs.shared {
-            return self.call_own_record(call, record);
+    fn call_reference(&mut self, call: Call, reference: Value) -> Args {
+        let funcrefs = &self.plan.funcrefs;
+        let count = funcrefs.functions.len() as u64;
+        if !funcrefs.shared {
+            let number = self.narrow(reference);
+            let (position, count) = (self.binary_with(Op::Sub, number, 1), self.i32(count as u32));
+            let is_null = self.binary(Op::LeU, count, position);
+            self.trap_if(is_null, Trap::NullElement);
+            return self.call_own_reference(call, position);
         }
         let (foreign, join) = (self.function.add_block(&[]), self.join(call));
-        let (owner, instance) = (self.load_word(Space::Indirect, record, record::INSTANCE), self.instance());
-        let is_own = self.binary(Op::Eq, owner, instance);
+        let records = self.state_address(self.plan.layout.records);
+        let distance = self.binary(Op::Sub, reference, records);
+        let position = self.binary_with(Op::ShrU, distance, funcrefs.record_bytes.ilog2().into());
+        let is_own = self.binary_with(Op::LtU, position, count);
         self.continue_if(is_own, Edge::new(foreign, &[]));
-        let values = self.call_own_record(call, record);
+        let position = self.narrow(position);
+        let values = self.call_own_reference(call, position);
         self.arrive(join, &values);
+
         self.block = foreign;
+        // The runtime tests this too, but a trap from there would not show the call site.
+        if self.plan.config.locates_traps {
+            let is_null = self.binary_with(Op::Eq, reference, 0);
+            self.trap_if(is_null, Trap::NullElement);
+        }
         let helper = Op::Call(self.plan.helpers[&Helper::ForeignCall(call.ty)]);
-        let values = self.make(helper, Call { args: &[call.args, &[record]].concat(), ..call });
+        let values = self.make(helper, Call { args: &[call.args, &[reference]].concat(), ..call });
         self.arrive(join, &values);
         self.continue_in(join)
     }
 
-    /// The body of [`Helper::ForeignCall`]. `boxed` is the signature of a boxed entry.
-    pub fn foreign_call_body(&mut self, ty: TypeId, boxed: SigId, args: &[Value], record: Value) {
-        match self.plan.funcrefs.tags[&ty] {
-            TypeTag::Number(_) => self.check_tag(ty, record),
-            TypeTag::Unpacked { bytes, .. } => self.check_unpacked_tag(ty, bytes, record),
-        }
-        let results = self.result_types(ty);
-        let slot_bytes = record::call_bytes(&self.plan.config.signature(self.plan.module.ty(ty)));
-        let slots = self.frame(slot_bytes + self.plan.linked_fuel().map_or(0, |_| loan::END));
-        self.store_slots(slots, args);
-        let entry = self.load_word(Space::Indirect, record, record::BOXED_ENTRY);
-        let owner = self.load_word(Space::Indirect, record, record::INSTANCE);
-        let loan = self.binary_with(Op::Add, slots, slot_bytes.into());
-        let call = |this: &mut Self| this.call_outside(Op::CallIndirect(boxed), &[entry, owner, slots], &[Type::I32]);
-        let incarnation = self.incarnation();
-        let code = self.lending_fuel(owner, loan, call);
-        self.check_after_call_outside(incarnation, Some(code[0]));
-        let values = self.load_slots(slots, &results);
-        self.ret(&values);
-    }
-
-    /// The length comes first, so the comparison stops before the end of a shorter type.
-    fn check_unpacked_tag(&mut self, ty: TypeId, bytes: u32, record: Value) {
-        let (found, expected) = (self.load_word(Space::Indirect, record, record::TYPE), self.type_tag(ty));
-        let low_bits = self.narrow(found);
-        let is_packed = self.binary_with(Op::And, low_bits, 1);
-        self.trap_if(is_packed, Trap::SignatureMismatch);
-        let bytes = self.i32(bytes);
-        self.repeat(bytes, |this, index| {
-            let [found, expected] = [found, expected].map(|spelling| {
-                let byte = this.index(spelling, index, 1);
-                this.load(Type::I32, Access::new(Space::Constant, 1, 0), byte)
-            });
-            let differs = this.binary(Op::Ne, found, expected);
-            this.trap_if(differs, Trap::SignatureMismatch);
+    /// The body of [`Helper::ForeignCall`].
+    pub fn foreign_call_body(&mut self, ty: TypeId, args: &[Value], reference: Value) {
+        let results = self.boxed_call(ty, args, |this, slots| {
+            let (incarnation, pointer) = (this.incarnation(), this.pointer);
+            let (op, args) = this.prepare_routine(Service::CallForeign(ty), &[reference, slots]);
+            let code = this.call_outside(op, &args, &[pointer])[0];
+            let code = this.narrow(code);
+            this.check_after_call_outside(incarnation, Some(code));
         });
+        self.ret(&results);
     }
 
-    pub fn store_slots(&mut self, slots: Value, values: &[Value]) {
-        let types: Vec<Type> = values.iter().map(|&value| self.function.ty(value)).collect();
-        for (offset, &value) in record::slot_offsets(&types).zip(values) {
-            self.store_at(Space::Indirect, slots, offset, value);
+    /// Puts the arguments in slots in the frame, gives their address to `call`, and returns the results.
+    pub fn boxed_call(&mut self, ty: TypeId, args: &[Value], call: impl FnOnce(&mut Self, Value)) -> Args {
+        let layout = self.plan.slots(ty);
+        let slots = self.frame(layout.bytes);
+        self.store_slots(slots, &layout.params, args);
+        self.clear_funcrefs(slots, &layout.results, &self.plan.module.ty(ty).results);
+        call(self, slots);
+        let types = self.result_types(ty);
+        self.load_slots(slots, &layout.results, &types)
+    }
+
+    /// Sets the funcrefs among these slots to null, so that a callee which stores no result leaves a valid one.
+    pub fn clear_funcrefs(&mut self, slots: Value, offsets: &[u32], types: &[ValueType]) {
+        for (&offset, _) in offsets.iter().zip(types).filter(|&(_, &ty)| ty == ValueType::FuncRef) {
+            let null = self.word(0);
+            self.store_at(Space::Indirect, slots, offset as i32, null);
         }
     }
 
-    pub fn load_slots(&mut self, slots: Value, types: &[Type]) -> Args {
-        let places = record::slot_offsets(types).zip(types);
-        places.map(|(offset, &ty)| self.load_at(Space::Indirect, ty, slots, offset)).collect()
+    pub fn store_slots(&mut self, slots: Value, offsets: &[u32], values: &[Value]) {
+        for (&offset, &value) in offsets.iter().zip(values) {
+            self.store_at(Space::Indirect, slots, offset as i32, value);
+        }
+    }
+
+    pub fn load_slots(&mut self, slots: Value, offsets: &[u32], types: &[Type]) -> Args {
+        let places = offsets.iter().zip(types);
+        places.map(|(&offset, &ty)| self.load_at(Space::Indirect, ty, slots, offset as i32)).collect()
     }
 
     pub fn raise_if_trapped(&mut self, code: Value) {

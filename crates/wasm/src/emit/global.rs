@@ -35,6 +35,9 @@ impl Emitter<'_> {
 
     pub fn ref_func(&mut self, function: u32) -> Value {
         let funcrefs = &self.plan.funcrefs;
+        if !funcrefs.shared {
+            return self.word(1 + u64::from(funcrefs.position(function)));
+        }
         self.state_address(self.plan.layout.records + (funcrefs.position(function) * funcrefs.record_bytes) as i32)
     }
 

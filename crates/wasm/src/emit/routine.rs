@@ -9,6 +9,12 @@ use crate::plan::routines::Service;
 impl Emitter<'_> {
     /// `free` are the arguments that the service's symbol does not fix. The result is a word.
     pub fn call_routine(&mut self, service: Service, free: &[Value]) -> Value {
+        let ((op, args), pointer) = (self.prepare_routine(service, free), self.pointer);
+        self.call(op, &args, &[pointer])[0]
+    }
+
+    /// The operation and the arguments of such a call.
+    pub fn prepare_routine(&mut self, service: Service, free: &[Value]) -> (Op, Vec<Value>) {
         let ((id, import), mut free, pointer) = (&self.plan.routines[&service], free.iter(), self.pointer);
         let value = |&argument: &Argument| match argument {
             Argument::Free => *free.next().expect("each free argument is given"),
@@ -18,7 +24,6 @@ impl Emitter<'_> {
             Argument::Data(data) => self.address(Symbol::Data(data)),
             Argument::Landmark(landmark) => self.function.floating(Op::Landmark(landmark), pointer),
         };
-        let args: Vec<Value> = import.arguments.iter().map(value).collect();
-        self.call(Op::Call(*id), &args, &[pointer])[0]
+        (Op::Call(*id), import.arguments.iter().map(value).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! Tables in RAM: arrays of references. Indices and counts are i32s here: see [`Emitter::table_operand`].
 
-use planish_ir::{Access, Op, Space, Trap, Type, Value};
+use planish_ir::{Access, Edge, Op, Space, Trap, Type, Value};
 
 use super::Emitter;
 use super::fuel::ELEMENTS_PER_UNIT;
@@ -8,6 +8,7 @@ use crate::AddressType;
 use crate::module::{Item, Mode};
 use crate::plan::Helper;
 use crate::plan::descriptor::table;
+use crate::plan::funcrefs::ElementKind;
 use crate::plan::layout::{Room, TableHome};
 
 impl Emitter<'_> {
@@ -53,6 +54,7 @@ impl Emitter<'_> {
     pub fn element_address(&mut self, table: u32, index: Value) -> Value {
         let elements = match self.table_home(table) {
             TableHome::Constant => unreachable!("a table whose elements are accessed is not constant"),
+            TableHome::Own { pointer: Some(field), .. } => self.load_fixed_field(field),
             TableHome::Own { elements, .. } => self.state_address(elements),
             TableHome::Imported => {
                 let descriptor = self.binding(Item::Table(table));
@@ -105,13 +107,17 @@ impl Emitter<'_> {
         let count = self.table_operand(count);
         let to = self.checked_elements(table, to, count);
         self.charge_by_length(count, ELEMENTS_PER_UNIT);
-        self.call_helper(Helper::FillElements, &[to, reference, count], &[]);
+        self.call_helper(Helper::FillElements(self.plan.element_kind(table)), &[to, reference, count], &[]);
     }
 
     pub fn table_copy(&mut self, [to_table, from_table]: [u32; 2], to: Value, from: Value, count: Value) {
         let count = self.table_operand(count);
         let (to, from) = (self.checked_elements(to_table, to, count), self.checked_elements(from_table, from, count));
         self.charge_by_length(count, ELEMENTS_PER_UNIT);
+        if self.plan.element_kind(to_table) == ElementKind::Shared {
+            self.call_helper(Helper::CopyElements, &[to, from, count], &[]);
+            return;
+        }
         let (count, shift) = (self.widen(count), self.pointer.bytes().ilog2());
         let bytes = self.binary_with(Op::Shl, count, shift.into());
         self.inst(Op::Copy(Space::Indirect), Type::Void, &[to, from, bytes]);
@@ -131,14 +137,14 @@ impl Emitter<'_> {
         self.charge_by_length(count, ELEMENTS_PER_UNIT);
         if is_passive {
             let first = self.binary_with(Op::Add, from, plan.segments.first_item[&segment].into());
-            self.write_elements(to, first, count);
+            self.write_elements(table, to, first, count);
         }
     }
 
     /// Copies from [`crate::plan::segments::Segments::items`], unchecked.
-    pub fn write_elements(&mut self, to: Value, first: Value, count: Value) {
+    pub fn write_elements(&mut self, table: u32, to: Value, first: Value, count: Value) {
         let from = self.number_address(self.plan.segments.items.expect("a segment that is copied has items"), first);
-        self.call_helper(Helper::WriteElements, &[to, from, count], &[]);
+        self.call_helper(Helper::WriteElements(self.plan.element_kind(table)), &[to, from, count], &[]);
     }
 
     pub fn elem_drop(&mut self, segment: u32) {
@@ -181,7 +187,7 @@ impl Emitter<'_> {
             self.store_word(descriptor, table::SIZE, size);
         }
         let fresh = self.element_address(table, result);
-        self.call_helper(Helper::FillElements, &[fresh, reference, count], &[]);
+        self.call_helper(Helper::FillElements(self.plan.element_kind(table)), &[fresh, reference, count], &[]);
         self.ret(&[result]);
     }
 
@@ -194,24 +200,80 @@ impl Emitter<'_> {
         self.ret(&[]);
     }
 
+    /// The body of [`Helper::CopyElements`].
+    pub fn copy_elements_body(&mut self, to: Value, from: Value, count: Value) {
+        let copy = |this: &mut Self, index| {
+            let [to, from] = [to, from].map(|elements| this.index(elements, index, this.pointer.bytes()));
+            let reference = this.load_at(Space::Indirect, this.pointer, from, 0);
+            this.store_at(Space::Indirect, to, 0, reference);
+        };
+        let (backward, moves_up) = (self.function.add_block(&[Type::I32]), self.binary(Op::LtU, from, to));
+        self.leave_if(moves_up, Edge::new(backward, &[count]));
+        self.repeat(count, copy);
+        self.ret(&[]);
+
+        self.block = backward;
+        let left = self.function.blocks[backward].params[0];
+        let is_done = self.binary_with(Op::Eq, left, 0);
+        self.return_if(is_done, &[]);
+        let index = self.binary_with(Op::Sub, left, 1);
+        copy(self, index);
+        self.jump(backward, &[index]);
+    }
+
     /// The body of [`Helper::WriteElements`].
-    pub fn write_elements_body(&mut self, to: Value, from: Value, count: Value) {
+    pub fn write_elements_body(&mut self, kind: ElementKind, to: Value, from: Value, count: Value) {
         let plan = self.plan;
         let items = plan.segments.items.expect("the helper exists only where there are items");
+        let mut globals =
+            Vec::from_iter((plan.funcrefs.functions.len() as u64 + 1..).zip(plan.segments.item_globals.clone()));
+        globals.retain(|&(_, global)| plan.funcrefs.kind_of(plan.module.globals[global as usize].ty.value) == kind);
         self.repeat(count, |this, index| {
             let item = this.index(from, index, items.bytes.into());
             let item = this.load(Type::I32, Access::new(Space::Constant, items.bytes, 0), item);
-            let before_records =
-                this.state_address(plan.layout.records.wrapping_sub_unsigned(plan.funcrefs.record_bytes));
-            let (record, null) = (this.index(before_records, item, plan.funcrefs.record_bytes), this.word(0));
-            let mut reference = this.select(item, record, null);
-            for (number, &global) in (plan.funcrefs.functions.len() as u64 + 1..).zip(&plan.segments.item_globals) {
-                let (is_global, value) = (this.binary_with(Op::Eq, item, number), this.global_get(global));
-                reference = this.select(is_global, value, reference);
-            }
             let element = this.index(to, index, this.pointer.bytes());
-            this.store_at(Space::Indirect, element, 0, reference);
+            match kind {
+                ElementKind::Plain => this.write_plain_element(element, item, &globals),
+                ElementKind::Shared => this.write_shared_element(element, item, &globals),
+            }
         });
         self.ret(&[]);
+    }
+
+    /// `globals` has the item that stands for each. Any other item is the reference itself.
+    fn write_plain_element(&mut self, element: Value, item: Value, globals: &[(u64, u32)]) {
+        let mut reference = self.widen(item);
+        for &(number, global) in globals {
+            let (is_global, value) = (self.binary_with(Op::Eq, item, number), self.global_get(global));
+            reference = self.select(is_global, value, reference);
+        }
+        self.store_at(Space::Indirect, element, 0, reference);
+    }
+
+    /// Each case has a branch and a store of its own, so the isolation check sees that what is stored is a reference.
+    fn write_shared_element(&mut self, element: Value, item: Value, globals: &[(u64, u32)]) {
+        let (plan, done) = (self.plan, self.function.add_block(&[]));
+        let case = |this: &mut Self, holds, reference: &dyn Fn(&mut Self) -> Value| {
+            let otherwise = this.function.add_block(&[]);
+            this.continue_if(holds, Edge::new(otherwise, &[]));
+            let reference = reference(this);
+            this.store_at(Space::Indirect, element, 0, reference);
+            this.jump(done, &[]);
+            this.block = otherwise;
+        };
+        let position = self.binary_with(Op::Sub, item, 1);
+        let is_function = self.binary_with(Op::LtU, position, plan.funcrefs.functions.len() as u64);
+        case(self, is_function, &|this| {
+            let records = this.state_address(plan.layout.records);
+            this.index(records, position, plan.funcrefs.record_bytes)
+        });
+        for &(number, global) in globals {
+            let is_global = self.binary_with(Op::Eq, item, number);
+            case(self, is_global, &|this| this.global_get(global));
+        }
+        let null = self.word(0);
+        self.store_at(Space::Indirect, element, 0, null);
+        self.jump(done, &[]);
+        self.block = done;
     }
 }

@@ -2,17 +2,20 @@
 //!
 //! Their code depends on nothing but the target, so the isolation check can match it byte for byte, and treat a call of
 //! it as that of an import. Each routine has the C convention, takes and gives whole words, and uses no context. It must
-//! be safe for any value of an argument that is [`Argument::Free`].
+//! be safe for any value of an argument that is [`Argument::Free`], within what [`Program::pointers`] and
+//! [`Program::funcrefs`] say of it.
 
 mod faults;
 mod growth;
 pub(crate) mod libc;
+mod loans;
 mod mapping;
+mod references;
 mod routine;
 mod thread_stack;
 mod unit;
 
-use planish_ir::{DataId, Landmark, Program};
+use planish_ir::{DataId, Landmark, Op, Program};
 use planish_target::{Os, TargetSpec};
 
 use self::faults::Faults;
@@ -52,6 +55,14 @@ impl Part {
                 mapping::define_guarded(&mut unit, faults);
             }
             (Part::Growth, Os::Linux(port)) => unit.routine(Routine::Grow, |emit, it| growth::grow(emit, port, it)),
+            (Part::Sharing, _) => unit.routine(Routine::Share, references::share),
+            (Part::Calls, _) => references::define_call_foreign(&mut unit),
+            (Part::Stops, _) => unit.routine(Routine::IsStopped, loans::is_stopped),
+            (Part::Loans, _) => {
+                unit.routine(Routine::EnterHost, |emit, fuel| loans::count_host_call(emit, Op::Add, fuel));
+                unit.routine(Routine::LeaveHost, |emit, fuel| loans::count_host_call(emit, Op::Sub, fuel));
+                unit.routine(Routine::SettleLoans, loans::settle_abandoned);
+            }
             (Part::Guard | Part::Growth, Os::BareMetal) => unreachable!("only Linux has {self:?}"),
         }
         unit.program

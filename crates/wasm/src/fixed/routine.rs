@@ -10,6 +10,10 @@ pub enum Part {
     Mapping,
     Guard,
     Growth,
+    Sharing,
+    Calls,
+    Stops,
+    Loans,
 }
 
 /// A star marks an argument that each of a module's symbols fixes. `plan/descriptor.rs` has the layouts.
@@ -34,6 +38,21 @@ pub enum Routine {
     /// `(descriptor*, size)`: refuses a size below `SIZE` or above `CAPACITY`. Makes the new bytes accessible and zero,
     /// stores `SIZE`, and gives 0 on success.
     Grow,
+    /// `(instance*, spec*, entries*)`: fills the instance's records, sets the elements of its own funcref tables to null,
+    /// and gives 0. `entries` has the signed 32-bit distance from its start to each record's boxed entry.
+    Share,
+    /// `(reference, slots, tag*, fuel*)`: checks that the reference is not null and has this type, lends its instance the
+    /// fuel unless that is 0, calls its boxed entry, and settles the loan. Gives the trap's code, or 0.
+    CallForeign,
+    /// `(fuel*)`: gives other than 0 if the instance, or any that has lent it fuel, has been asked to stop.
+    IsStopped,
+    /// `(fuel*)`: counts a call of an import in the instance's loan, if it has one, and gives 0.
+    EnterHost,
+    /// `(fuel*)`: undoes [`Routine::EnterHost`], and gives 0.
+    LeaveHost,
+    /// `(fuel*)`: settles the instance's loan, then its lender's, and so on up to one with a call of an import under way.
+    /// Gives 0. None of the calls that those loans were for may return afterward.
+    SettleLoans,
 }
 
 /// Each with its name, its part and the number of its parameters.
@@ -44,6 +63,12 @@ const ROUTINES: &[(Routine, &str, Part, usize)] = &[
     (Routine::MapGuarded, "map_guarded", Part::Guard, 10),
     (Routine::UnmapGuarded, "unmap_guarded", Part::Guard, 1),
     (Routine::Grow, "grow", Part::Growth, 2),
+    (Routine::Share, "share", Part::Sharing, 3),
+    (Routine::CallForeign, "call_foreign", Part::Calls, 4),
+    (Routine::IsStopped, "is_stopped", Part::Stops, 1),
+    (Routine::EnterHost, "enter_host", Part::Loans, 1),
+    (Routine::LeaveHost, "leave_host", Part::Loans, 1),
+    (Routine::SettleLoans, "settle_loans", Part::Loans, 1),
 ];
 
 impl Routine {
@@ -68,7 +93,9 @@ impl Routine {
 impl Part {
     /// The parts that a target has.
     pub fn all(os: Os) -> impl Iterator<Item = Part> {
-        [Part::Stack, Part::Mapping, Part::Guard, Part::Growth].into_iter().filter(move |_| os.is_linux())
+        let of_linux =
+            [Part::Stack, Part::Mapping, Part::Guard, Part::Growth].into_iter().filter(move |_| os.is_linux());
+        of_linux.chain([Part::Sharing, Part::Calls, Part::Stops, Part::Loans])
     }
 
     pub fn routines(self) -> impl Iterator<Item = Routine> {
@@ -81,6 +108,10 @@ impl Part {
             Part::Mapping => ".text.planish.mapping",
             Part::Guard => ".text.planish.guard",
             Part::Growth => ".text.planish.growth",
+            Part::Sharing => ".text.planish.sharing",
+            Part::Calls => ".text.planish.calls",
+            Part::Stops => ".text.planish.stops",
+            Part::Loans => ".text.planish.loans",
         }
     }
 

@@ -17,7 +17,7 @@ const MOST_COMPARISONS: usize = 2;
 const SPARE_SLOTS: u64 = 1 << 16;
 
 /// The type number of a function whose type is never dispatched by look-up. A null slot has 0.
-const OTHER_TYPE: u32 = 1;
+pub const OTHER_TYPE: u32 = 1;
 
 /// By table index.
 pub type ConstantTables = BTreeMap<u32, ConstantTable>;

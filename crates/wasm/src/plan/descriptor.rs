@@ -128,7 +128,7 @@ pub mod fuel {
     pub const ADDRESS_SEAL: super::WordIndex = super::WordIndex(3);
 }
 
-/// The record that a caller which counts fuel keeps in its frame during a call into another instance. In bytes.
+/// The record in the frame of [`crate::fixed::Routine::CallForeign`], if the caller counts fuel. In bytes.
 pub mod loan {
     /// The lender's fuel.
     pub const LENDER: i32 = 0;
@@ -146,37 +146,32 @@ pub mod loan {
     pub const END: u32 = 64;
 }
 
+/// What a shared funcref points to. Only the fixed runtime reads or writes it.
 pub mod record {
-    use planish_ir::{Signature, Type};
-
     use super::WordIndex;
 
     /// See [`crate::plan::funcrefs::TypeTag`].
     pub const TYPE: WordIndex = WordIndex(0);
-    /// The function's private code, which only its own instance may call.
-    pub const CODE: WordIndex = WordIndex(1);
-    /// A record that cannot leave its instance ends here.
-    pub const PRIVATE_END: WordIndex = WordIndex(2);
+    /// Zero. An instance finds its own code by the record's position.
+    pub const UNUSED: WordIndex = WordIndex(1);
     pub const INSTANCE: WordIndex = WordIndex(2);
-    /// `planish_trap entry(instance *, uint64_t *slots)`: a slot for each argument, or two for a v128, reused for the
-    /// results.
+    /// `planish_trap entry(instance *, void *slots)`: see [`crate::Slots`].
     pub const BOXED_ENTRY: WordIndex = WordIndex(3);
     pub const END: WordIndex = WordIndex(4);
+}
 
-    /// The bytes of the slots that hold a value.
-    pub fn slot_bytes(ty: Type) -> u32 {
-        ty.bytes().next_multiple_of(8)
-    }
-
-    pub fn slot_offsets(types: &[Type]) -> impl Iterator<Item = i32> {
-        types.iter().scan(0, |next, &ty| Some(std::mem::replace(next, *next + slot_bytes(ty) as i32)))
-    }
-
-    /// The bytes of the slots of a call, of which there is at least one.
-    pub fn call_bytes(signature: &Signature) -> u32 {
-        let bytes = |types: &[Type]| types.iter().copied().map(slot_bytes).sum::<u32>();
-        bytes(&signature.params).max(bytes(&signature.results)).max(8)
-    }
+/// The constant table from which [`crate::fixed::Routine::Share`] fills an instance's records. In bytes. Each member is a
+/// little-endian 32-bit word.
+pub mod spec {
+    /// The offset of the records from the start of the instance, and their count.
+    pub const RECORDS: i32 = 0;
+    pub const COUNT: i32 = 4;
+    /// The offset of the elements of the instance's own funcref tables, and their length in bytes.
+    pub const ELEMENTS: i32 = 8;
+    pub const ELEMENT_BYTES: i32 = 12;
+    /// A word for each record. An odd one is a packed type. An even one is the distance from the start of this table to
+    /// an unpacked type. Those follow the tags, each padded to whole words.
+    pub const TAGS: i32 = 16;
 }
 
 /// The seal of a binding follows its pointer.

@@ -1,34 +1,57 @@
-//! Function references: which functions need a record, and how their types are told apart.
+//! Function references: which functions have one, how they are called, and how other modules tell their types apart.
+//!
+//! Null is 0. A reference that stays in the module is 1 more than its function's position. One that is shared is the
+//! address of its function's record. Either gives the position, by which a call goes through two constant tables.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use planish_ir::{DataContents, DataId, Program};
 
-use super::constant_table::ConstantTables;
+use super::constant_table::{ConstantTables, OTHER_TYPE};
 use super::descriptor::record;
+use super::function_id;
+use super::numbers::Numbers;
 use super::segments::is_copied_at_run_time;
 use crate::module::{Init, Item, Module, TypeId};
 use crate::uses::Use;
 use crate::{Config, FuncType, ValueType};
 
-/// The word by which a record states its function's type. Equal types have equal words within a module.
-#[derive(Clone, Copy)]
+/// The word by which a record states its function's type. Every module agrees on it.
 pub enum TypeTag {
-    /// Any number, if no funcref crosses the module's boundary. Otherwise the whole type, packed and odd.
-    Number(u32),
-    /// The even address of a type too long to pack: a 32-bit length, then so many codes.
-    /// Those of two modules are compared by their contents.
-    Unpacked { data: DataId, bytes: u32 },
+    /// The whole type, as an odd number.
+    Packed(u32),
+    /// The even address of these bytes, for a type too long to pack: a 32-bit length, then so many codes. Those of two
+    /// modules are compared by their contents.
+    Unpacked(Vec<u8>),
+}
+
+/// What the elements of a table are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ElementKind {
+    /// Externrefs, or funcrefs that stay in the module. Any bits are harmless.
+    Plain,
+    /// Shared funcrefs. The isolation check follows these, so they move only as single words, in helpers of their own.
+    Shared,
 }
 
 pub struct Funcrefs {
     /// Whether funcrefs can enter or leave the module.
     pub shared: bool,
-    /// The functions that have a record, in order.
+    /// The functions that have a reference, in order.
     pub functions: Vec<u32>,
+    /// The size of a record. There are none unless funcrefs are shared.
     pub record_bytes: u32,
-    /// For the types of those functions, and for those that are called through a record.
-    pub tags: BTreeMap<TypeId, TypeTag>,
+    /// Absent if no call through a reference has the type of one of the functions.
+    pub tables: Option<CallTables>,
+}
+
+/// By position, the type and the code of the functions that have a reference.
+pub struct CallTables {
+    pub types: Numbers,
+    pub type_numbers: Vec<u32>,
+    pub code: DataId,
+    /// The number of each type that is called, and that one of the functions has.
+    pub called: BTreeMap<TypeId, u32>,
 }
 
 impl Funcrefs {
@@ -48,20 +71,39 @@ impl Funcrefs {
             module.uses.iter().filter_map(|&used| if let Use::RefFunc(index) = used { Some(index) } else { None });
         let functions = Vec::from_iter(in_constants.chain(in_code).collect::<BTreeSet<u32>>());
 
-        let called = module.indirect_calls().filter(|(table, _)| !constant_tables.contains_key(table));
-        let types: BTreeSet<TypeId> =
-            functions.iter().map(|&index| module.functions[index as usize]).chain(called.map(|(_, ty)| ty)).collect();
-        let mut tag =
-            |number, id| if shared { portable_tag(module, config, id, program) } else { TypeTag::Number(number) };
-        let tags = (0..).zip(types).map(|(number, id)| (id, tag(number, id))).collect();
-
-        let end = if shared { record::END } else { record::PRIVATE_END };
-        Funcrefs { shared, functions, record_bytes: end.offset(config.target.word) as u32, tags }
+        let type_of = |function: u32| module.functions[function as usize];
+        let present: BTreeSet<TypeId> = functions.iter().copied().map(type_of).collect();
+        let called =
+            module.indirect_calls().filter(|(table, ty)| !constant_tables.contains_key(table) && present.contains(ty));
+        let called: BTreeMap<TypeId, u32> =
+            BTreeSet::from_iter(called.map(|(_, ty)| ty)).into_iter().zip(OTHER_TYPE + 1..).collect();
+        let tables = (!called.is_empty()).then(|| {
+            let numbers = || functions.iter().map(|&function| (function, called.get(&type_of(function)).copied()));
+            let type_numbers = Vec::from_iter(numbers().map(|(_, number)| number.unwrap_or(OTHER_TYPE)));
+            let code = numbers().map(|(function, number)| number.map(|_| function_id(function))).collect();
+            CallTables {
+                types: Numbers::new(config, program, "funcrefs.types", &type_numbers),
+                type_numbers,
+                code: config.add_data(program, "funcrefs.code", DataContents::Functions(code), 4),
+                called,
+            }
+        });
+        let record_bytes = if shared { record::END.offset(config.target.word) as u32 } else { 0 };
+        Funcrefs { shared, functions, record_bytes, tables }
     }
 
-    /// The position of a function's record among the records.
+    /// The position of a function among those that have a reference.
     pub fn position(&self, function: u32) -> u32 {
-        self.functions.binary_search(&function).expect("every function that is referenced has a record") as u32
+        self.functions.binary_search(&function).expect("every function that is referenced is listed") as u32
+    }
+
+    pub fn kind_of(&self, ty: ValueType) -> ElementKind {
+        if self.shared && ty == ValueType::FuncRef { ElementKind::Shared } else { ElementKind::Plain }
+    }
+
+    /// For each of these types, whether it is that of a shared funcref.
+    pub fn mask(&self, types: &[ValueType]) -> Vec<bool> {
+        types.iter().filter(|_| self.shared).map(|&ty| ty == ValueType::FuncRef).collect()
     }
 }
 
@@ -78,25 +120,20 @@ pub fn are_shared(module: &Module) -> bool {
     })
 }
 
-/// A tag on which every module agrees.
-fn portable_tag(module: &Module, config: &Config, id: TypeId, program: &mut Program) -> TypeTag {
-    let codes = codes(module.ty(id));
-    if let Some(packed) = pack(&codes) {
-        return TypeTag::Number(packed);
-    }
-    let mut contents = (codes.len() as u32).to_le_bytes().to_vec();
-    contents.extend(codes);
-    let bytes = contents.len() as u32;
-    TypeTag::Unpacked {
-        data: config.add_data(program, &format!("type{}", id.0), DataContents::Table(contents), 4),
-        bytes,
+impl TypeTag {
+    pub fn of(ty: &FuncType) -> TypeTag {
+        let codes = codes(ty);
+        let unpacked = || TypeTag::Unpacked([&(codes.len() as u32).to_le_bytes()[..], &codes].concat());
+        pack(&codes).map_or_else(unpacked, TypeTag::Packed)
     }
 }
 
-/// The codes of the parameters, a zero, and the codes of the results.
+/// The codes of the parameters, a zero, and the codes of the results. A type with a funcref ends in another zero, which
+/// tells it from the same type in an object that lays out [`crate::Slots`] with no regard to funcrefs.
 fn codes(ty: &FuncType) -> Vec<u8> {
     let code = |ty: &ValueType| ty.code() as u8;
-    ty.params.iter().map(code).chain([0]).chain(ty.results.iter().map(code)).collect()
+    let mark = ty.params.iter().chain(&ty.results).any(|&ty| ty == ValueType::FuncRef).then_some(0);
+    ty.params.iter().map(code).chain([0]).chain(ty.results.iter().map(code)).chain(mark).collect()
 }
 
 /// Packs up to ten codes: a leading 1 that marks the length, three bits for each code, and a final 1 to make it odd.

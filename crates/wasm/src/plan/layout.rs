@@ -45,7 +45,13 @@ pub struct Mapping {
 #[derive(Clone, Copy)]
 pub enum TableHome {
     Constant,
-    Own { elements: i32, room: Room },
+    /// A table of shared funcrefs has a field, `pointer`, that holds the address of its elements. Code reaches them only
+    /// through that.
+    Own {
+        elements: i32,
+        room: Room,
+        pointer: Option<i32>,
+    },
     Imported,
 }
 
@@ -97,8 +103,11 @@ pub struct InstanceLayout {
     /// The i32 length of each passive data segment that is both read and dropped.
     pub data_lengths: BTreeMap<u32, i32>,
     pub element_lengths: BTreeMap<u32, i32>,
+    /// The records behind shared funcrefs.
     pub records: i32,
-    /// The elements of all tables in RAM.
+    /// The elements of the own tables of shared funcrefs.
+    pub shared_elements: std::ops::Range<i32>,
+    /// The elements of all other tables in RAM.
     pub elements: std::ops::Range<i32>,
 }
 

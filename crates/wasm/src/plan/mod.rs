@@ -12,22 +12,22 @@ pub mod routines;
 pub mod segments;
 pub mod stack_pointer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use planish_ir::{
     ContextSource, Convention, Data, DataContents, DataId, Declaration, Field, FuncId, GuestStack, Memories,
-    NativeStack, Pointer, PrivateStackPointer, Program, Runtime, SigId, Signature, Type,
+    NativeStack, Pointer, PrivateStackPointer, Program, Runtime, SharedFuncrefs, SigId, Signature, Type,
 };
 
 use self::constant_table::ConstantTables;
-use self::funcrefs::Funcrefs;
+use self::funcrefs::{ElementKind, Funcrefs};
 use self::layout::InstanceLayout;
 use self::recursion::Recursion;
 use self::routines::Routines;
 use self::segments::Segments;
 use crate::module::{Init, Item, Module, TypeId};
 use crate::uses::Use;
-use crate::{Abi, AddressType, Config, Error, FuncType, ValueType, limits};
+use crate::{Abi, AddressType, Config, Error, FuncType, Slots, ValueType, limits};
 
 /// A private function that stands in for code too long to repeat at each use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,12 +37,14 @@ pub enum Helper {
     /// `(reference, count) -> old size`
     TableGrow(u32),
     /// `(to, reference, count)`, unchecked.
-    FillElements,
+    FillElements(ElementKind),
     /// `(to, from, count)`, unchecked: copies from [`Segments::items`].
-    WriteElements,
+    WriteElements(ElementKind),
+    /// `(to, from, count)`, unchecked: copies shared funcrefs. The ranges may overlap.
+    CopyElements,
     /// `(index)`: raises the trap for a `call_indirect` that found no callee in this constant table.
     TableMiss(u32),
-    /// `(arguments.., record) -> results..`: calls a function of another instance.
+    /// `(arguments.., reference) -> results..`: calls what is no reference of this instance's.
     ForeignCall(TypeId),
     /// `()`: sets the float modes that WebAssembly needs.
     EnterFloatModes,
@@ -50,14 +52,10 @@ pub enum Helper {
     LeaveFloatModes,
     /// `() -> limit`: the lowest stack limit that is safe on the running thread. Traps if the stack is too small.
     ThreadStackLimit,
-    /// `(fuel) -> i32`: whether this instance, or any that has lent it fuel, has been asked to stop.
+    /// `() -> i32`: whether this instance, or any that has lent it fuel, has been asked to stop.
     IsStopped,
-    /// `(units) -> trap`. This and the next two have the C convention, so the slice is in its field.
+    /// `(units) -> trap`. It has the C convention, so the slice is in its field.
     TakeFuel,
-    /// `(lender's fuel, borrower's fuel, loan)`
-    LendFuel,
-    /// Likewise, after the call.
-    SettleFuel,
 }
 
 pub struct Plan<'a> {
@@ -124,7 +122,13 @@ impl<'a> Plan<'a> {
         for helper in plan.needed_helpers() {
             let declaration = plan.declare(helper);
             let id = *plan.helpers.entry(helper).or_insert_with(|| program.declarations.push(declaration));
-            program.pointers[id] = plan.pointers_of(helper);
+            (program.pointers[id], program.funcrefs[id]) = (plan.pointers_of(helper), plan.funcrefs_of_helper(helper));
+        }
+        for (index, &ty) in (0..).zip(&module.functions) {
+            program.funcrefs[function_id(index)] = plan.funcrefs_of(ty);
+        }
+        for (&ty, &signature) in &plan.signatures {
+            program.signature_funcrefs[signature] = plan.funcrefs_of(ty);
         }
         plan.routines = routines::declare(&plan, &mut program);
         Ok((plan, program))
@@ -135,12 +139,28 @@ impl<'a> Plan<'a> {
         self.layout.fuel.filter(|_| self.funcrefs.shared)
     }
 
+    pub fn element_kind(&self, table: u32) -> ElementKind {
+        self.funcrefs.kind_of(self.module.tables[table as usize].element)
+    }
+
+    pub fn slots(&self, ty: TypeId) -> Slots {
+        Slots::new(self.module.ty(ty), self.config.target.word.bytes())
+    }
+
+    /// What a function does with the slots of a boxed call, which it gets in this parameter.
+    pub fn slots_pointer(&self, ty: TypeId, param: usize) -> Pointer {
+        let Slots { bytes, reference_bytes, .. } = self.slots(ty);
+        Pointer::writes(param, bytes, None).with_references(reference_bytes)
+    }
+
     fn needed_helpers(&self) -> Vec<Helper> {
-        let mut helpers = Vec::from_iter(self.segments.items.map(|_| Helper::WriteElements));
+        let kinds = BTreeSet::from_iter((0..self.module.tables.len() as u32).map(|table| self.element_kind(table)));
+        let mut helpers = Vec::from_iter(kinds.contains(&ElementKind::Shared).then_some(Helper::CopyElements));
+        helpers.extend(kinds.into_iter().filter(|_| self.segments.items.is_some()).map(Helper::WriteElements));
         helpers.extend(self.module.uses.iter().filter_map(|&used| match used {
             Use::MemoryGrow(memory) => Some(Helper::MemoryGrow(memory)),
             Use::TableGrow(table) => Some(Helper::TableGrow(table)),
-            Use::TableAccess(_) => Some(Helper::FillElements),
+            Use::TableAccess(table) => Some(Helper::FillElements(self.element_kind(table))),
             Use::CallIndirect { table, .. } if self.constant_tables.contains_key(&table) => {
                 Some(Helper::TableMiss(table))
             }
@@ -160,31 +180,61 @@ impl<'a> Plan<'a> {
             helpers.extend([Helper::EnterFloatModes, Helper::LeaveFloatModes]);
         }
         helpers.extend(self.layout.thread.map(|_| Helper::ThreadStackLimit));
-        if self.linked_fuel().is_some() {
-            helpers.extend([Helper::IsStopped, Helper::LendFuel, Helper::SettleFuel]);
-        }
+        helpers.extend(self.linked_fuel().map(|_| Helper::IsStopped));
         helpers
     }
 
     fn pointers_of(&self, helper: Helper) -> Vec<Pointer> {
-        let elements = Pointer::writes(0, self.config.target.word.bytes(), Some(2));
+        let word = self.config.target.word.bytes();
+        let elements = |kind| {
+            Pointer::writes(0, word, Some(2)).with_references(if kind == ElementKind::Shared { u32::MAX } else { 0 })
+        };
         match (helper, self.segments.items) {
-            (Helper::FillElements, _) => vec![elements],
-            (Helper::WriteElements, Some(items)) => vec![elements, Pointer::reads(1, items.bytes.into(), Some(2))],
+            (Helper::FillElements(kind), _) => vec![elements(kind)],
+            (Helper::WriteElements(kind), Some(items)) => {
+                vec![elements(kind), Pointer::reads(1, items.bytes.into(), Some(2))]
+            }
+            (Helper::CopyElements, _) => {
+                vec![elements(ElementKind::Shared), Pointer::reads(1, word, Some(2)).with_references(u32::MAX)]
+            }
             _ => Vec::new(),
         }
     }
 
+    fn funcrefs_of(&self, ty: TypeId) -> SharedFuncrefs {
+        let FuncType { params, results } = self.module.ty(ty);
+        SharedFuncrefs { params: self.funcrefs.mask(params), results: self.funcrefs.mask(results) }
+    }
+
+    fn funcrefs_of_helper(&self, helper: Helper) -> SharedFuncrefs {
+        let params = match helper {
+            Helper::TableGrow(table) if self.element_kind(table) == ElementKind::Shared => vec![true, false],
+            Helper::FillElements(ElementKind::Shared) => vec![false, true, false],
+            Helper::ForeignCall(ty) => {
+                let mut funcrefs = self.funcrefs_of(ty);
+                funcrefs.params.push(true);
+                return funcrefs;
+            }
+            _ => Vec::new(),
+        };
+        SharedFuncrefs { params, results: Vec::new() }
+    }
+
     fn declare(&self, helper: Helper) -> Declaration {
         let pointer = self.config.target.word;
+        let of_elements = |kind, verb| {
+            let noun = if kind == ElementKind::Shared { "funcrefs" } else { "table" };
+            (format!("{noun}.{verb}"), vec![pointer, pointer, Type::I32], vec![])
+        };
         let (name, params, results) = match helper {
             Helper::MemoryGrow(memory) => {
                 let pages = self.module.memories[memory as usize].address.lower();
                 (format!("memory{memory}.grow"), vec![pages], vec![pages])
             }
             Helper::TableGrow(table) => (format!("table{table}.grow"), vec![pointer, Type::I32], vec![Type::I32]),
-            Helper::FillElements => ("table.fill".to_owned(), vec![pointer, pointer, Type::I32], vec![]),
-            Helper::WriteElements => ("table.init".to_owned(), vec![pointer, pointer, Type::I32], vec![]),
+            Helper::FillElements(kind) => of_elements(kind, "fill"),
+            Helper::WriteElements(kind) => of_elements(kind, "init"),
+            Helper::CopyElements => of_elements(ElementKind::Shared, "copy"),
             Helper::TableMiss(table) => (format!("table{table}.miss"), vec![Type::I32], vec![]),
             Helper::ForeignCall(ty) => {
                 let Signature { mut params, results, .. } = self.config.signature(self.module.ty(ty));
@@ -194,13 +244,11 @@ impl<'a> Plan<'a> {
             Helper::EnterFloatModes => ("float_modes.enter".to_owned(), vec![], vec![]),
             Helper::LeaveFloatModes => ("float_modes.leave".to_owned(), vec![], vec![]),
             Helper::ThreadStackLimit => ("stack.thread_limit".to_owned(), vec![], vec![pointer]),
-            Helper::IsStopped => ("fuel.is_stopped".to_owned(), vec![pointer], vec![Type::I32]),
+            Helper::IsStopped => ("fuel.is_stopped".to_owned(), vec![], vec![Type::I32]),
             Helper::TakeFuel => ("fuel.take".to_owned(), vec![pointer], vec![Type::I32]),
-            Helper::LendFuel => ("fuel.lend".to_owned(), vec![pointer; 3], vec![]),
-            Helper::SettleFuel => ("fuel.settle".to_owned(), vec![pointer; 3], vec![]),
         };
         let mut declaration = Declaration::private(self.config.local_name(&name), params, results);
-        if matches!(helper, Helper::TakeFuel | Helper::LendFuel | Helper::SettleFuel) {
+        if helper == Helper::TakeFuel {
             declaration.signature.convention = Convention::C;
         }
         declaration

@@ -1,11 +1,13 @@
 //! Makes an instance's layout. Fields are placed downwards from the context, the most used first, because short offsets
 //! have the cheapest encodings.
 
+use std::ops::Range;
+
 use planish_target::Os;
 
 use super::constant_table::{ConstantTables, initial_size};
 use super::descriptor::{self, WordIndex};
-use super::funcrefs::Funcrefs;
+use super::funcrefs::{ElementKind, Funcrefs};
 use super::guest_layout::{GuestLayout, MemoryFit};
 use super::layout::{
     GlobalHome, InstanceLayout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, unwind_field,
@@ -14,7 +16,7 @@ use super::recursion::Recursion;
 use super::stack_pointer;
 use crate::module::{Init, Item, Mode, Module};
 use crate::uses::Use;
-use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, TrapStack, limits};
+use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Slots, TrapStack, limits};
 
 struct Placer<'a> {
     module: &'a Module<'a>,
@@ -64,14 +66,15 @@ pub fn lay_out(
         placer.layout.outer_stack_limit = Some(placer.words(1)?);
     }
     placer.layout.incarnation = recursion.reentrant.then(|| placer.place(4, 4)).transpose()?;
-    let rooms = placer.place_table_fields(constant_tables)?;
+    placer.place_table_fields(constant_tables, funcrefs)?;
     placer.place_segment_lengths()?;
     for export in &module.exports {
         placer.descriptor(export.item)?;
     }
     let record_bytes = funcrefs.functions.len() as u64 * u64::from(funcrefs.record_bytes);
     placer.layout.records = placer.place(record_bytes, config.target.word.bytes())?;
-    placer.place_elements(rooms)?;
+    placer.layout.shared_elements = placer.place_elements(ElementKind::Shared)?;
+    placer.layout.elements = placer.place_elements(ElementKind::Plain)?;
     if config.os.is_linux() && recursion.has_deep_functions() {
         placer.layout.thread = Some(placer.place(descriptor::thread::END.into(), 8)?);
     }
@@ -209,8 +212,7 @@ impl Placer<'_> {
     fn place_overflow(&mut self) -> Result<(), Error> {
         if self.module.uses.contains(&Use::TailCall) {
             // A foreign call adds one pointer to its type's parameters, and no other helper has more than four values.
-            let sizes =
-                self.module.types.iter().map(|ty| descriptor::record::call_bytes(&self.config.signature(ty)) + 8);
+            let sizes = self.module.types.iter().map(|ty| Slots::overlaid_bytes(&self.config.signature(ty)) + 8);
             let bytes = sizes.fold(32, u32::max);
             let start = self.place(bytes.into(), 8)?;
             self.layout.overflow = Some(start..start + bytes as i32);
@@ -218,16 +220,15 @@ impl Placer<'_> {
         Ok(())
     }
 
-    /// Returns each table's room, or `None` if the table is imported or constant.
-    fn place_table_fields(&mut self, constant_tables: &ConstantTables) -> Result<Vec<Option<Room>>, Error> {
-        let mut rooms = Vec::new();
+    /// Leaves the elements to [`Placer::place_elements`].
+    fn place_table_fields(&mut self, constant_tables: &ConstantTables, funcrefs: &Funcrefs) -> Result<(), Error> {
         for (index, ty) in (0..).zip(&self.module.tables) {
             let item = Item::Table(index);
-            rooms.push(if self.module.imported.contains(&item) {
+            let home = if self.module.imported.contains(&item) {
                 self.bind(item)?;
-                None
+                TableHome::Imported
             } else if constant_tables.contains_key(&index) {
-                None
+                TableHome::Constant
             } else {
                 let initial = initial_size(self.module, self.config, index);
                 let grows = self.module.exported.contains(&item) || self.module.uses.contains(&Use::TableGrow(index));
@@ -237,10 +238,17 @@ impl Placer<'_> {
                 };
                 let wanted = if grows { self.config.table.unwrap_or(default) } else { initial };
                 let capacity = ty.limits.maximum.unwrap_or(u64::MAX).min(wanted.into());
-                Some(self.room(item, initial.into(), capacity, descriptor::table::SIZE)?)
-            });
+                let room = self.room(item, initial.into(), capacity, descriptor::table::SIZE)?;
+                let is_shared = funcrefs.kind_of(ty.element) == ElementKind::Shared;
+                TableHome::Own {
+                    elements: 0,
+                    room,
+                    pointer: is_shared.then(|| self.elements_pointer(index)).transpose()?,
+                }
+            };
+            self.layout.tables.push(home);
         }
-        Ok(rooms)
+        Ok(())
     }
 
     fn place_segment_lengths(&mut self) -> Result<(), Error> {
@@ -263,18 +271,26 @@ impl Placer<'_> {
         Ok(())
     }
 
-    fn place_elements(&mut self, rooms: Vec<Option<Room>>) -> Result<(), Error> {
-        let end = self.words(0)?;
-        for (index, room) in (0..).zip(rooms) {
-            let home = match room {
-                Some(room) => TableHome::Own { elements: self.words(room.capacity)?, room },
-                None if self.module.imported.contains(&Item::Table(index)) => TableHome::Imported,
-                None => TableHome::Constant,
-            };
-            self.layout.tables.push(home);
+    /// The field for the address of a table's elements.
+    fn elements_pointer(&mut self, table: u32) -> Result<i32, Error> {
+        match self.descriptor(Item::Table(table))? {
+            Some(descriptor) => Ok(descriptor + self.offset(descriptor::table::ELEMENTS)),
+            None => self.words(1),
         }
-        self.layout.elements = self.words(0)?..end;
-        Ok(())
+    }
+
+    /// Places the elements of the own tables of one kind side by side, and returns their range.
+    fn place_elements(&mut self, kind: ElementKind) -> Result<Range<i32>, Error> {
+        let (end, mut homes) = (self.words(0)?, std::mem::take(&mut self.layout.tables));
+        for home in &mut homes {
+            if let TableHome::Own { elements, room, pointer } = home
+                && pointer.is_some() == (kind == ElementKind::Shared)
+            {
+                *elements = self.words(room.capacity)?;
+            }
+        }
+        self.layout.tables = homes;
+        Ok(self.words(0)?..end)
     }
 
     /// The host's context pointer comes last, which puts it at the start of the instance. The sealed address of the

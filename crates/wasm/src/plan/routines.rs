@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use planish_ir::{ContextSource, Declaration, FuncId, Landmark, Linkage, Memories, Pointer, Program};
+use planish_ir::{
+    ContextSource, DataContents, Declaration, FuncId, Landmark, Linkage, Memories, Pointee, Pointer, Program,
+};
 
-use super::Plan;
-use super::descriptor::{memory, thread};
+use super::descriptor::{memory, spec, thread};
+use super::funcrefs::TypeTag;
 use super::layout::{Mapping, MemoryHome, MemoryStart, Room};
-use crate::fixed::Argument::{Bound, Free, Number, State};
+use super::{Helper, Plan};
+use crate::Abi;
+use crate::fixed::Argument::{Bound, Data, Free, Number, State};
 use crate::fixed::{Argument, Routine, RoutineImport};
-use crate::module::Item;
+use crate::module::{Item, TypeId};
 
 /// Something that the module asks of the runtime. A number is that of a memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +22,12 @@ pub enum Service {
     Map(u32),
     Unmap(u32),
     Grow(u32),
+    Share,
+    CallForeign(TypeId),
+    IsStopped,
+    EnterHost,
+    LeaveHost,
+    SettleLoans,
 }
 
 pub type Routines = BTreeMap<Service, (FuncId, RoutineImport)>;
@@ -47,7 +57,40 @@ pub fn declare(plan: &Plan, program: &mut Program) -> Routines {
         };
         declarer.add(Service::Grow(index), Routine::Grow, vec![descriptor, Free]);
     }
+    if plan.funcrefs.shared {
+        declarer.add_sharing(plan);
+    }
+    if let Some(fuel) = plan.linked_fuel() {
+        declarer.add(Service::IsStopped, Routine::IsStopped, vec![State(fuel)]);
+        if plan.config.abi == Abi::Direct {
+            declarer.add(Service::EnterHost, Routine::EnterHost, vec![State(fuel)]);
+            declarer.add(Service::LeaveHost, Routine::LeaveHost, vec![State(fuel)]);
+            declarer.add(Service::SettleLoans, Routine::SettleLoans, vec![State(fuel)]);
+        }
+    }
     declarer.routines
+}
+
+/// The contents of the module's [`spec`].
+fn spec_of(Plan { module, funcrefs, layout, .. }: &Plan) -> Vec<u8> {
+    let (in_instance, count) =
+        (|offset: i32| layout.context.wrapping_add_signed(offset), funcrefs.functions.len() as u32);
+    let elements = &layout.shared_elements;
+    let mut words = vec![in_instance(layout.records), count, in_instance(elements.start), elements.len() as u32];
+    let (mut tags, mut unpacked) = (BTreeMap::new(), Vec::new());
+    for &function in &funcrefs.functions {
+        let ty = module.functions[function as usize];
+        words.push(*tags.entry(ty).or_insert_with(|| match TypeTag::of(module.ty(ty)) {
+            TypeTag::Packed(tag) => tag,
+            TypeTag::Unpacked(bytes) => {
+                let distance = spec::TAGS as u32 + 4 * count + unpacked.len() as u32;
+                unpacked.extend(bytes);
+                unpacked.resize(unpacked.len().next_multiple_of(4), 0);
+                distance
+            }
+        }));
+    }
+    words.into_iter().flat_map(u32::to_le_bytes).chain(unpacked).collect()
 }
 
 impl Declarer<'_> {
@@ -56,12 +99,40 @@ impl Declarer<'_> {
         let id = self.program.declarations.push(Declaration {
             name: format!("{}.{number}", routine.symbol()),
             signature: routine.signature(self.program.pointer),
-            linkage: Linkage::Runtime { reenters: false },
+            linkage: Linkage::Runtime { reenters: routine == Routine::CallForeign },
             context: ContextSource::Caller,
             catches: false,
         });
         self.routines.insert(service, (id, RoutineImport { routine, arguments }));
         id
+    }
+
+    fn add_sharing(&mut self, plan: &Plan) {
+        let Plan { module, config, funcrefs, layout, .. } = plan;
+        if !funcrefs.functions.is_empty() || !layout.shared_elements.is_empty() {
+            let spec = config.add_data(self.program, "funcrefs.spec", DataContents::Table(spec_of(plan)), 4);
+            // The entries are filled in once they are defined.
+            let entries = config.add_data(self.program, "funcrefs.boxed", DataContents::Functions(Vec::new()), 4);
+            let id = self.add(
+                Service::Share,
+                Routine::Share,
+                vec![State(-(layout.context as i32)), Data(spec), Data(entries)],
+            );
+            self.program.pointers[id] = vec![Pointer { param: 0, to: Pointee::Instance }];
+        }
+        for &helper in plan.helpers.keys() {
+            let Helper::ForeignCall(ty) = helper else { continue };
+            let tag = match TypeTag::of(module.ty(ty)) {
+                TypeTag::Packed(tag) => Number(tag.into()),
+                TypeTag::Unpacked(bytes) => {
+                    Data(config.add_data(self.program, &format!("type{}", ty.0), DataContents::Table(bytes), 4))
+                }
+            };
+            let arguments = vec![Free, Free, tag, layout.fuel.map_or(Number(0), State)];
+            let id = self.add(Service::CallForeign(ty), Routine::CallForeign, arguments);
+            self.program.pointers[id] = vec![plan.slots_pointer(ty, 1)];
+            self.program.funcrefs[id].params = vec![true, false, false, false];
+        }
     }
 
     fn add_mapping(&mut self, plan: &Plan, index: u32, mapping: Mapping, room: Room) {

@@ -15,7 +15,7 @@ pub struct Segments {
     /// The bytes of each passive data segment that `memory.init` reads.
     pub passive_data: BTreeMap<u32, DataId>,
     /// The items of the element segments that are copied at run time, end to end. An item is 0 for null,
-    /// or else one more than a position in the list of the records followed by `item_globals`.
+    /// or else one more than a position in [`Funcrefs::functions`] followed by `item_globals`.
     pub items: Option<Numbers>,
     pub item_globals: Vec<u32>,
     /// Where each of those segments starts in `items`. The active ones are adjacent and in order.

@@ -4,13 +4,14 @@
 //! where the target's convention puts that structure: its words, with padding for any register that it skips, or a
 //! pointer.
 
-use planish_ir::{Args, Lanes, Pointer, Signature, Space, Type, Value, VectorOp};
+use planish_ir::{Args, Lanes, Pointer, SharedFuncrefs, Signature, Space, Type, Value, VectorOp};
 use planish_target::{StructPassing, TargetSpec};
 
 use super::{c_signature, instance_params};
-use crate::Abi;
 use crate::emit::Emitter;
 use crate::plan::Plan;
+use crate::plan::funcrefs::ElementKind;
+use crate::{Abi, ValueType};
 
 pub struct CForm {
     pub signature: Signature,
@@ -18,6 +19,7 @@ pub struct CForm {
     pub result_pointers: bool,
     /// Those pointers.
     pub buffers: Vec<Pointer>,
+    pub funcrefs: SharedFuncrefs,
     /// For each parameter that C sees, its type and the first of the scalars that stand for it.
     places: Vec<(Type, usize)>,
 }
@@ -34,12 +36,25 @@ impl CForm {
         };
         let mut assigner = ArgumentAssigner::new(&config.target);
         let places: Vec<_> = params.into_iter().map(|ty| (ty, assigner.place(ty))).collect();
-        let buffers = places[places.len() - stored.len()..].iter().zip(config.lower_all(stored));
-        let buffers = buffers.map(|(&(_, param), ty)| Pointer::writes(param, ty.bytes(), None)).collect();
+        let buffer = |(&(_, param), &ty): (&(Type, usize), &ValueType)| {
+            let bytes = config.lower(ty).bytes();
+            let holds_reference = plan.funcrefs.kind_of(ty) == ElementKind::Shared;
+            Pointer::writes(param, bytes, None).with_references(if holds_reference { bytes } else { 0 })
+        };
+        let buffers = places[places.len() - stored.len()..].iter().zip(stored).map(buffer).collect();
+        let mut funcrefs = SharedFuncrefs {
+            params: vec![false; assigner.scalars.len()],
+            results: plan.funcrefs.mask(returned.as_slice()),
+        };
+        for (&(_, param), is_shared) in places[instance_params(plan).len()..].iter().zip(plan.funcrefs.mask(&ty.params))
+        {
+            funcrefs.params[param] = is_shared;
+        }
         CForm {
             signature: c_signature(assigner.scalars, results),
             result_pointers: !stored.is_empty(),
             buffers,
+            funcrefs,
             places,
         }
     }

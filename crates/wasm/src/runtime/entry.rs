@@ -3,7 +3,7 @@
 use planish_ir::{Args, DataId, Declaration, FuncId, Linkage, Op, Program, Space, Symbol, Trap, Type, Value};
 
 use super::c_form::CForm;
-use super::{boxed_signature, c_declaration, c_signature, instance_params};
+use super::{c_declaration, c_signature, instance_params};
 use crate::Abi;
 use crate::emit::{CallKind, Emitter};
 use crate::plan::routines::Service;
@@ -32,26 +32,29 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
         emit.ret(&results);
     });
     let id = program.define(Declaration { catches, ..c_declaration(plan, name, form.signature, linkage) }, body);
-    program.pointers[id] = form.buffers;
+    (program.pointers[id], program.funcrefs[id]) = (form.buffers, form.funcrefs);
     id
 }
 
 /// Defines the entry through which another instance, or a host that knows no signatures, calls `function`.
 pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: String, linkage: Linkage) -> FuncId {
-    let signature = boxed_signature(plan);
+    let signature = c_signature(vec![plan.config.target.word; 2], vec![Type::I32]);
+    let ty = plan.module.functions[function as usize];
     keep_out_of_entry(plan, program, function);
     let body = plan.function(&signature.params, |emit, params| {
-        let slots = params[1];
-        let args = emit.load_slots(slots, &plan.config.lower_all(&plan.module.function_type(function).params));
+        let (slots, layout) = (params[1], plan.slots(ty));
+        let args = emit.load_slots(slots, &layout.params, &plan.config.lower_all(&plan.module.ty(ty).params));
         enter(emit, function, &args, |emit, results| {
-            emit.store_slots(slots, &results);
+            emit.store_slots(slots, &layout.results, &results);
             Args::new()
         });
         let no_trap = emit.i32(0);
         emit.ret(&[no_trap]);
     });
     let catches = plan.config.abi == Abi::Instance;
-    program.define(Declaration { catches, ..c_declaration(plan, name, signature, linkage) }, body)
+    let id = program.define(Declaration { catches, ..c_declaration(plan, name, signature, linkage) }, body);
+    program.pointers[id] = vec![plan.slots_pointer(ty, 1)];
+    id
 }
 
 /// Defines a no-op entry for the initializer export, which `NAME_init` has already run.

@@ -7,9 +7,8 @@ use planish_ir::{
 use super::c_form::CForm;
 use super::{c_signature, fuel};
 use crate::emit::Emitter;
-use crate::plan::descriptor::record;
 use crate::plan::{Plan, function_id};
-use crate::{Abi, Interface};
+use crate::{Abi, Interface, Slots};
 
 fn declare_host(program: &mut Program, name: &str, signature: Signature) -> FuncId {
     let (name, context) = (name.to_owned(), ContextSource::Caller);
@@ -30,44 +29,39 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
     let host = declare_host(program, c_name, form.signature.clone());
     let instance = (plan.config.abi == Abi::Instance).then_some(Pointer { param: 0, to: Pointee::Instance });
     program.pointers[host] = instance.into_iter().chain(form.buffers.iter().copied()).collect();
+    program.funcrefs[host] = form.funcrefs.clone();
 
     let body = plan.function(&own.params, |emit, params| {
         let returns_code = plan.config.abi == Abi::Instance;
         let mut args = Vec::from_iter(returns_code.then(|| emit.instance()));
         args.extend(params);
-        let slots = form.result_pointers.then(|| emit.frame(own.results.iter().copied().map(record::slot_bytes).sum()));
+        let (offsets, bytes) = Slots::in_order(&own.results);
+        let slots = form.result_pointers.then(|| emit.frame(bytes));
         if let Some(slots) = slots {
-            args.extend(
-                record::slot_offsets(&own.results).map(|offset| emit.binary_with(Op::Add, slots, offset as u64)),
-            );
+            emit.clear_funcrefs(slots, &offsets, &plan.module.function_type(function).results);
+            args.extend(offsets.iter().map(|&offset| emit.binary_with(Op::Add, slots, offset.into())));
         }
         let args = form.send(emit, &args);
         let mut results = call_host(emit, host, &args, &form.signature.results, returns_code);
         if let Some(slots) = slots {
-            results = emit.load_slots(slots, &own.results);
+            results = emit.load_slots(slots, &offsets, &own.results);
         }
         emit.ret(&results);
     });
     program.bodies[function_id(function)] = Some(body);
 }
 
-pub fn declare_boxed_host(plan: &Plan, program: &mut Program) -> FuncId {
-    declare_host(
-        program,
-        Interface::BOXED_IMPORT,
-        c_signature(vec![plan.config.target.word, Type::I32], vec![Type::I32]),
-    )
-}
-
 /// `import` is the function's position among all the imports.
-pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, host: FuncId, import: u32) {
-    let own = plan.config.signature(plan.module.function_type(function));
-    let body = plan.function(&own.params, |emit, params| {
-        let slots = emit.frame(record::call_bytes(&own));
-        emit.store_slots(slots, params);
-        let import = emit.i32(import);
-        call_host(emit, host, &[slots, import], &[Type::I32], true);
-        let results = emit.load_slots(slots, &own.results);
+pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, import: u32) {
+    let ty = plan.module.functions[function as usize];
+    let signature = c_signature(vec![plan.config.target.word, Type::I32], vec![Type::I32]);
+    let host = declare_host(program, &format!("{}{import}", Interface::BOXED_IMPORT), signature);
+    program.pointers[host] = vec![plan.slots_pointer(ty, 0)];
+    let body = plan.function(&plan.config.lower_all(&plan.module.ty(ty).params), |emit, params| {
+        let results = emit.boxed_call(ty, params, |emit, slots| {
+            let import = emit.i32(import);
+            call_host(emit, host, &[slots, import], &[Type::I32], true);
+        });
         emit.ret(&results);
     });
     program.bodies[function_id(function)] = Some(body);

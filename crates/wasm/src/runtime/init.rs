@@ -9,13 +9,12 @@ use planish_ir::{Block, DataContents, Edge, FuncId, GuestStack, Linkage, Op, Pro
 use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments};
 use crate::Abi;
 use crate::emit::Emitter;
+use crate::fixed::Argument;
 use crate::module::Item;
-use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, record, table, thread};
-use crate::plan::funcrefs::TypeTag;
+use crate::plan::Plan;
+use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, table, thread};
 use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
-use crate::plan::numbers::Numbers;
 use crate::plan::routines::Service;
-use crate::plan::{Plan, function_id};
 
 /// Returns `NAME_init`.
 pub fn define(plan: &Plan, program: &mut Program) -> FuncId {
@@ -34,10 +33,11 @@ pub fn define(plan: &Plan, program: &mut Program) -> FuncId {
         link::check_bindings(emit);
         init_counters(emit);
         fuel::init(emit);
-        init_records(emit, program);
         init_globals(emit);
         emit.save_guest_stack();
         init_tables(emit);
+        // After this call the optimizer knows no field, so it loads the addresses of shared elements, as it must.
+        share(emit, program);
         (0..plan.module.memories.len() as u32).for_each(|index| init_memory(emit, index));
         segments::write_elements(emit, program);
         segments::write_data(emit, program);
@@ -144,56 +144,17 @@ fn init_counters(emit: &mut Emitter) {
     }
 }
 
-fn init_records(emit: &mut Emitter, program: &mut Program) {
+/// Has the runtime fill the records and empty the tables of shared funcrefs, if there are any.
+fn share(emit: &mut Emitter, program: &mut Program) {
     let plan = emit.plan;
-    let Plan { module, config, funcrefs, .. } = plan;
-    if funcrefs.functions.is_empty() {
-        return;
-    }
-    let type_of = |function: u32| module.functions[function as usize];
-    let tag_of = |function: u32| funcrefs.tags[&type_of(function)];
-    // The tag of an unpacked type is an address, which no table can hold. It is stored after the loop.
-    let tags = funcrefs.functions.iter().map(|&function| match tag_of(function) {
-        TypeTag::Number(number) => number,
-        TypeTag::Unpacked { .. } => 0,
+    let Some((_, import)) = plan.routines.get(&Service::Share) else { return };
+    let Some(&Argument::Data(table)) = import.arguments.last() else { unreachable!("the entries come last") };
+    let entries = plan.funcrefs.functions.iter().map(|&function| {
+        let name = plan.config.local_name(&format!("{}.boxed", plan.module.function_name(function)));
+        Some(entry::define_boxed(plan, program, function, name, Linkage::Local))
     });
-    let tags = Numbers::new(config, program, "records.types", &Vec::from_iter(tags));
-    let code = funcrefs.functions.iter().map(|&function| Some(function_id(function))).collect();
-    let mut columns = vec![(record::CODE, config.add_data(program, "records.code", DataContents::Functions(code), 4))];
-    if funcrefs.shared {
-        let entries = funcrefs.functions.iter().map(|&function| {
-            let name = config.local_name(&format!("{}.boxed", module.function_name(function)));
-            Some(entry::define_boxed(plan, program, function, name, Linkage::Local))
-        });
-        let entries = entries.collect();
-        columns.push((
-            record::BOXED_ENTRY,
-            config.add_data(program, "records.boxed", DataContents::Functions(entries), 4),
-        ));
-    }
-
-    let count = emit.i32(funcrefs.functions.len() as u32);
-    emit.repeat(count, |emit, index| {
-        let records = emit.state_address(plan.layout.records);
-        let record = emit.index(records, index, funcrefs.record_bytes);
-        let tag = emit.number(tags, index, 0);
-        let tag = emit.widen(tag);
-        emit.store_word(record, record::TYPE, tag);
-        for (word, functions) in columns {
-            let code = emit.inst(Op::TableEntry(functions), config.target.word, &[index]);
-            emit.store_word(record, word, code);
-        }
-        if funcrefs.shared {
-            let instance = emit.instance();
-            emit.store_word(record, record::INSTANCE, instance);
-        }
-    });
-    for &function in &funcrefs.functions {
-        if let TypeTag::Unpacked { .. } = tag_of(function) {
-            let (record, tag) = (emit.ref_func(function), emit.type_tag(type_of(function)));
-            emit.store_word(record, record::TYPE, tag);
-        }
-    }
+    program.data[table].contents = DataContents::Functions(entries.collect());
+    emit.call_routine(Service::Share, &[]);
 }
 
 fn init_globals(emit: &mut Emitter) {
@@ -225,13 +186,16 @@ fn init_size(emit: &mut Emitter, room: Room) {
 fn init_tables(emit: &mut Emitter) {
     let Plan { module, layout, .. } = emit.plan;
     for ((index, ty), &home) in (0..).zip(&module.tables).zip(&layout.tables) {
-        let TableHome::Own { elements, room } = home else { continue };
-        let Some(&descriptor) = layout.descriptors.get(&Item::Table(index)) else {
+        let TableHome::Own { elements, room, pointer } = home else { continue };
+        let descriptor = layout.descriptors.get(&Item::Table(index)).copied();
+        if let Some(field) = pointer.or(descriptor.map(|at| at + table::ELEMENTS.offset(emit.pointer))) {
+            let elements = emit.state_address(elements);
+            emit.store_field(field, elements);
+        }
+        let Some(descriptor) = descriptor else {
             init_size(emit, room);
             continue;
         };
-        let elements = emit.state_address(elements);
-        emit.store_field(descriptor + table::ELEMENTS.offset(emit.pointer), elements);
         let maximum = maximum_word(ty.limits.maximum, emit.pointer);
         let words = [(table::SIZE, ty.limits.minimum), (table::CAPACITY, room.capacity), (table::MAXIMUM, maximum)];
         set_words(emit, descriptor, &words);

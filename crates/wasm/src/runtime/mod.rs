@@ -19,12 +19,11 @@ use crate::{Abi, Interface};
 /// Returns `NAME_init`.
 pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) -> FuncId {
     define_helpers(plan, program);
-    let boxed_host = plan.config.boxed_calls.then(|| import::declare_boxed_host(plan, program));
     for ((index, declared), import) in (0..).zip(&plan.module.imports).zip(&interface.imports) {
         let Item::Function(function) = declared.item else { continue };
-        match boxed_host {
-            Some(host) => import::define_boxed(plan, program, function, host, index),
-            None => import::define(plan, program, function, &import.c_name),
+        match plan.config.boxed_calls {
+            true => import::define_boxed(plan, program, function, index),
+            false => import::define(plan, program, function, &import.c_name),
         }
     }
     let init = init::define(plan, program);
@@ -51,10 +50,6 @@ fn c_signature(params: Vec<Type>, results: Vec<Type>) -> Signature {
     Signature { params, results, convention: Convention::C }
 }
 
-fn boxed_signature(plan: &Plan) -> Signature {
-    c_signature(vec![plan.config.target.word; 2], vec![Type::I32])
-}
-
 /// The parameters that come before all others: the instance, if the ABI passes it.
 fn instance_params(plan: &Plan) -> Vec<Type> {
     match plan.config.abi {
@@ -69,32 +64,29 @@ fn c_declaration(plan: &Plan, name: String, signature: Signature, linkage: Linka
 }
 
 fn define_helpers(plan: &Plan, program: &mut Program) {
-    let mut boxed = None;
     for (&helper, &id) in &plan.helpers {
         let mut body = plan.function(&program.declarations[id].signature.params, |emit, params| match helper {
             Helper::MemoryGrow(memory) => emit.memory_grow_body(memory, params[0]),
             Helper::TableGrow(table) => emit.table_grow_body(table, params[0], params[1]),
-            Helper::FillElements => emit.fill_elements_body(params[0], params[1], params[2]),
-            Helper::WriteElements => emit.write_elements_body(params[0], params[1], params[2]),
+            Helper::FillElements(_) => emit.fill_elements_body(params[0], params[1], params[2]),
+            Helper::CopyElements => emit.copy_elements_body(params[0], params[1], params[2]),
+            Helper::WriteElements(kind) => emit.write_elements_body(kind, params[0], params[1], params[2]),
             Helper::TableMiss(table) => emit.table_miss_body(table, params[0]),
             Helper::ForeignCall(ty) => {
-                let boxed = *boxed.get_or_insert_with(|| program.signatures.push(boxed_signature(plan)));
-                let (args, record) = params.split_at(params.len() - 1);
-                emit.foreign_call_body(ty, boxed, args, record[0]);
+                let (args, reference) = params.split_at(params.len() - 1);
+                emit.foreign_call_body(ty, args, reference[0]);
             }
             Helper::EnterFloatModes => emit.enter_float_modes_body(),
             Helper::LeaveFloatModes => emit.leave_float_modes_body(),
             Helper::ThreadStackLimit => {
                 entry::thread_limit_body(emit, program.runtime.stack.figures.expect("the plan has made it"));
             }
-            Helper::IsStopped => fuel::is_stopped_body(emit, params[0]),
+            Helper::IsStopped => emit.is_stopped_body(),
             Helper::TakeFuel => fuel::take_body(emit, params[0]),
-            Helper::LendFuel => fuel::lend_body(emit, params[0], params[1], params[2]),
-            Helper::SettleFuel => fuel::settle_body(emit, params[0], params[1], params[2]),
         });
         // These loops take no fuel of their own, and each loop in a guest's function must.
-        body.is_never_inlined |=
-            plan.layout.fuel.is_some() && matches!(helper, Helper::FillElements | Helper::WriteElements);
+        body.is_never_inlined |= plan.layout.fuel.is_some()
+            && matches!(helper, Helper::FillElements(_) | Helper::WriteElements(_) | Helper::CopyElements);
         program.bodies[id] = Some(body);
     }
 }

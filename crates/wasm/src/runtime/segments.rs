@@ -30,7 +30,7 @@ pub fn write_elements(emit: &mut Emitter, program: &mut Program) {
         let Item::Table(table) = into else { unreachable!("elements go into a table") };
         let offset = emit.narrow(offset);
         let to = emit.element_address(table, offset);
-        emit.write_elements(to, first, count);
+        emit.write_elements(table, to, first, count);
     });
 }
 

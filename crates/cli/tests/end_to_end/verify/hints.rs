@@ -70,10 +70,10 @@ fn no_false_hint_about_tables_or_imports_leads_to_a_proof() {
     let lies: [(&str, &str, Lie); 11] = [
         (state::TABLES, "through", |record| record.layout.tables[0] = Home::Constant),
         (state::TABLES, "through", |record| record.layout.tables[0] = own(0)),
-        (state::TABLES, "through", |record| record.layout.type_tags.values_mut().for_each(|tag| *tag = 0)),
-        (state::TABLES, "through", |record| record.layout.type_tags.values_mut().for_each(|tag| *tag += 1)),
+        (state::TABLES, "through", |record| record.layout.references.values_mut().for_each(|number| *number += 1)),
+        (state::TABLES, "through", |record| record.layout.references.values_mut().for_each(|number| *number = 1)),
         (state::TABLES, "through", |record| _ = record.layout.references.pop_first()),
-        (state::TABLES, "through", |record| record.functions.get_mut(&1).unwrap().params[0] = vec![Place::Core(1)]),
+        (state::TABLES, "through", |record| _ = record.element_pointers.insert(0, -4)),
         (state::TABLES, "set", |record| record.layout.references.values_mut().for_each(|field| *field = -64)),
         (state::TABLES, "forget", |record| record.layout.element_lengths.clear()),
         (state::IMPORTS, "variables", |record| record.layout.globals[1] = Home::Constant),

@@ -24,6 +24,13 @@ fn an_object_of_each_version_of_the_record_is_proved() {
 }
 
 #[test]
+fn an_object_that_reads_the_records_behind_references_is_proved() {
+    let object = std::fs::read(repository("tests/stored/references-3.o")).unwrap();
+    let module = include_str!("../../../../../tests/stored/references.wat");
+    all_are_proved(&judge(module, &object).unwrap(), "references");
+}
+
+#[test]
 fn entries_that_keep_the_hosts_state_are_proved() {
     let (loads, folds) = ("(i32.load8_u (i32.const 9)) (call $log (i32.const 0))".repeat(9), "i32.xor ".repeat(8));
     let more = format!(
