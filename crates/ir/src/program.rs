@@ -46,6 +46,18 @@ pub enum Linkage {
     Weak,
     /// Defined by the host: it has no body.
     Imported,
+    /// A local symbol for a routine of the fixed runtime, which is compiled apart: it has no body. Only one that
+    /// `reenters` can run code of the host's or of another instance's.
+    Runtime {
+        reenters: bool,
+    },
+}
+
+impl Linkage {
+    /// Whether the function's code lies outside the program.
+    pub fn is_external(self) -> bool {
+        matches!(self, Linkage::Imported | Linkage::Runtime { .. })
+    }
 }
 
 /// Where a function's [`crate::Op::Context`] comes from.
@@ -95,17 +107,35 @@ pub enum Pointee {
         bytes: u32,
         count: Option<usize>,
         is_written: bool,
+        /// How many of its first bytes hold shared function references. `u32::MAX` means all.
+        reference_bytes: u32,
     },
 }
 
 impl Pointer {
     pub fn writes(param: usize, bytes: u32, count: Option<usize>) -> Pointer {
-        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: true } }
+        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: true, reference_bytes: 0 } }
     }
 
     pub fn reads(param: usize, bytes: u32, count: Option<usize>) -> Pointer {
-        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: false } }
+        Pointer { param, to: Pointee::Buffer { bytes, count, is_written: false, reference_bytes: 0 } }
     }
+
+    /// The same buffer, with shared function references in so many of its first bytes.
+    pub fn with_references(mut self, bytes: u32) -> Pointer {
+        if let Pointee::Buffer { reference_bytes, .. } = &mut self.to {
+            *reference_bytes = bytes;
+        }
+        self
+    }
+}
+
+/// For each parameter and result of a signature, whether it is a function reference that other instances may see. A list
+/// may be empty if none is. A pass that changes a signature changes this with it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SharedFuncrefs {
+    pub params: Vec<bool>,
+    pub results: Vec<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,9 +167,17 @@ pub struct Program {
     pub bodies: SecondaryMap<FuncId, Option<Function>>,
     /// For the isolation check. A function that has any keeps all its parameters.
     pub pointers: SecondaryMap<FuncId, Vec<Pointer>>,
+    /// These two are for the isolation check too.
+    pub funcrefs: SecondaryMap<FuncId, SharedFuncrefs>,
+    pub signature_funcrefs: SecondaryMap<SigId, SharedFuncrefs>,
     pub signatures: PrimaryMap<SigId, Signature>,
     pub data: PrimaryMap<DataId, Data>,
     pub runtime: Runtime,
+    /// The bytes of stack that each function of [`Linkage::Runtime`] takes.
+    pub routine_frames: SecondaryMap<FuncId, u32>,
+    /// Empty, unless this is a part of the fixed runtime. A part's sections and labels then carry this suffix, and what
+    /// it exports is local to the object.
+    pub section_suffix: &'static str,
     /// Empty unless instructions have origins.
     pub source_functions: SourceFunctions,
 }
@@ -147,13 +185,33 @@ pub struct Program {
 impl Program {
     pub fn new(pointer: Type, runtime: Runtime) -> Program {
         let (declarations, bodies, pointers, signatures, data, source_functions) = Default::default();
-        Program { pointer, declarations, bodies, pointers, signatures, data, runtime, source_functions }
+        let (funcrefs, signature_funcrefs, routine_frames, section_suffix) = Default::default();
+        Program {
+            pointer,
+            declarations,
+            bodies,
+            pointers,
+            funcrefs,
+            signature_funcrefs,
+            signatures,
+            data,
+            runtime,
+            routine_frames,
+            section_suffix,
+            source_functions,
+        }
     }
 
     pub fn define(&mut self, declaration: Declaration, body: Function) -> FuncId {
         let id = self.declarations.push(declaration);
         self.bodies[id] = Some(body);
         id
+    }
+
+    /// Gives `change` the signature of each function and of each kind of indirect call.
+    pub fn change_signatures(&mut self, mut change: impl FnMut(&mut Signature, &mut SharedFuncrefs)) {
+        self.declarations.iter_mut().for_each(|(id, it)| change(&mut it.signature, &mut self.funcrefs[id]));
+        self.signatures.iter_mut().for_each(|(id, it)| change(it, &mut self.signature_funcrefs[id]));
     }
 
     /// The signature of what an [`Op::Call`] or an [`Op::CallIndirect`] calls.
@@ -165,10 +223,12 @@ impl Program {
         }
     }
 
-    /// Whether a call goes to code that is not in this program.
+    /// Whether a call may run code that is not in this object.
     pub fn leaves_by(&self, call: Op) -> bool {
         match call {
-            Op::Call(callee) => self.declarations[callee].linkage == Linkage::Imported,
+            Op::Call(callee) => {
+                matches!(self.declarations[callee].linkage, Linkage::Imported | Linkage::Runtime { reenters: true })
+            }
             Op::CallIndirect(signature) => self.signatures[signature].convention == Convention::C,
             _ => false,
         }

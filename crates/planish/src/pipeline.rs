@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use planish_debug::{Source, demangle};
+use planish_debug::{CodeSection, Source, demangle};
 use planish_header::StackBytes;
 use planish_ir::{FuncId, PassInfo};
 use planish_mach::stack::StackUse;
@@ -10,9 +10,11 @@ use planish_object::Alias;
 use planish_opt::{Level, Outcome, PassError, Settings};
 use planish_wasm::{Config, Translation};
 
+use crate::isolation;
 use crate::isolation::draft::Compiled;
-use crate::isolation::{self, Uncertified};
+use crate::isolation::prove::{Uncertified, certify, confirm};
 use crate::record::Recorder;
+use crate::runtime::Needs;
 use crate::tooling::{self, Compilation, Extras, Locator, Usage, details};
 use crate::{Abi, Artifacts, Bounds, Error, FloatAbi, OptLevel, Options, Output, Target, TrapStack, text};
 
@@ -33,8 +35,13 @@ pub const UNCERTIFIED: &str = "isolation could not be proved";
 pub(crate) fn passes(target: Target, level: OptLevel) -> Vec<PassInfo> {
     let (back_end, options) = (target.back_end(), Options::new(target).opt_level(level));
     let machine_passes = back_end.passes(back_end_options(&options, level, false));
-    let isolation = if back_end.cortex_m().is_some() { vec![CERTIFY, CHECK] } else { Vec::new() };
-    [vec![TRANSLATE], planish_opt::passes(optimizer_level(level), &back_end.spec()), machine_passes, isolation].concat()
+    [
+        vec![TRANSLATE],
+        planish_opt::passes(optimizer_level(level), &back_end.spec()),
+        machine_passes,
+        vec![CERTIFY, CHECK],
+    ]
+    .concat()
 }
 
 /// How often more functions are made to keep their checks, before the whole module is compiled without optimization.
@@ -113,7 +120,7 @@ fn attempt(
     let level = if caution.covers_all { OptLevel::None } else { options.opt_level };
     control.restart_progress();
     let translated = control.timed(TRANSLATE.name, || planish_wasm::translate(binary, &config));
-    let Translation { mut program, interface, sandbox } =
+    let Translation { mut program, interface, sandbox, routines } =
         translated.map_err(|error| Error::from_front_end(error, input))?;
     for (_, body) in program.bodies.iter_mut().filter(|(id, _)| caution.covers_all || caution.functions.contains(id)) {
         body.iter_mut().for_each(|body| (body.keeps_checks, body.is_never_inlined) = (true, true));
@@ -137,9 +144,11 @@ fn attempt(
     planish_ir::verify(&program).map_err(|error| refused(PassError { pass: "the optimizer", error }))?;
     let ir = (options.output == Output::Ir).then(|| program.to_string());
 
-    let compiled = back_end
+    let runtime = Needs::find(&mut program, &routines, options.target);
+    let mut compiled = back_end
         .compile(&mut program, back_end_options(options, level, config.locates_traps), control)
         .map_err(|error| Error::BackEnd { function: error.function, cause: error.cause.to_string() })?;
+    runtime.merge_into(&mut compiled.output);
     let stack = stack_bytes(&compiled.stack, options.target);
     let usage = census.map(|census| Usage::new(&program, &interface, &compiled, stack, &census));
     let planish_mach::Output { mut image, listing, traces, places } = compiled.output;
@@ -149,25 +158,20 @@ fn attempt(
     let header = planish_header::write(&interface, stack, hard_float);
     let aliases: Vec<Alias> = header.aliases.into_iter().map(|(of, name)| Alias { name, of }).collect();
     image.add_aliases(&aliases);
-    let (mut sections, mut notes) = (Vec::new(), interface.notes.clone());
-    let certificate = match (&sandbox, &compiled.outline) {
-        (Ok(sandbox), Some(outline)) => {
-            let (program, interface, assumptions, places) = (&program, &interface, &assumptions, &places[..]);
-            let compiled =
-                Compiled { program, interface, sandbox, assumptions, outline, places, stack_bytes: stack.most };
-            control.phase(0, 0);
-            Some(control.timed(CERTIFY.name, || isolation::certify(&compiled, &image)).map_err(Setback::Uncertified)?)
-        }
-        (Err(gap), Some(_)) if options.bounds != Bounds::None => {
-            notes.push(format!("the object has no certificate of isolation, since the check does not cover {gap}"));
-            None
-        }
-        _ => None,
-    };
+    let (mut sections, mut certificate) = (Vec::new(), None);
+    if options.bounds != Bounds::None {
+        let (program, interface, sandbox, routines, assumptions) =
+            (&program, &interface, &sandbox, &routines, &assumptions);
+        let (outline, places, stack_bytes) = (&compiled.outline, &places[..], compiled.stack.most);
+        let compiled = Compiled { program, interface, sandbox, routines, assumptions, outline, places, stack_bytes };
+        control.phase(0, 0);
+        certificate = Some(control.timed(CERTIFY.name, || certify(&compiled, &image)).map_err(Setback::Uncertified)?);
+    }
     if options.target.is_linux() {
         // The trap cleanup is reached by a jump from any depth, so it can have no unwind information.
         let traces = traces.iter().filter(|trace| Some(trace.id) != program.runtime.traps.cleanup);
-        sections.push(planish_debug::eh_frame(traces, &image.machine).map_err(Error::from_debug)?);
+        let code = [vec![CodeSection { name: ".text", traces: traces.collect() }], runtime.code_sections()].concat();
+        sections.push(planish_debug::eh_frame(&code, &image.machine).map_err(Error::from_debug)?);
     }
     let listing = listing.map(|text| text + &planish_object::end_of_listing(&image.machine, &aliases, &sections));
     let map = config.locates_traps.then(|| details::code_map(&mut program, &interface, traces));
@@ -175,7 +179,8 @@ fn attempt(
     if let Some(map) = map.as_ref().filter(|_| options.debug && text.is_none()) {
         let mut source =
             Source::new(binary, text::lines(input, &options.source_path), true).map_err(Error::from_debug)?;
-        sections.extend(map.dwarf(&options.source_path, &image.machine, &mut source).map_err(Error::from_debug)?);
+        let dwarf = map.dwarf(&options.source_path, &image.machine, &mut source, &runtime.code_sections());
+        sections.extend(dwarf.map_err(Error::from_debug)?);
     }
     let record = record.map(|record| record.to_bytes());
     let dropped = [(planish_object::record::SECTION, &record), (isolation::SECTION, &certificate)];
@@ -183,14 +188,14 @@ fn attempt(
     let object = planish_object::write_elf_with(&image, &dropped, &sections);
     let object = object.map_err(|error| Error::TooLarge { message: error.to_string() })?;
     if certificate.is_some() {
-        control.timed(CHECK.name, || isolation::confirm(&object, &places)).map_err(Setback::Uncertified)?;
+        control.timed(CHECK.name, || confirm(&object, &places)).map_err(Setback::Uncertified)?;
     }
     let code = text.map_or(object, String::into_bytes);
     control.phase(100, 1).step();
     let artifacts = Artifacts {
         code,
         header: header.text,
-        notes,
+        notes: interface.notes.clone(),
         warnings: interface.warnings.clone(),
         stack_bytes: stack.most,
         instance_bytes: interface.instance_bytes,

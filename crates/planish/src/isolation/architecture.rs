@@ -5,7 +5,9 @@ use planish_check::aarch64::Aarch64;
 use planish_check::isa::Isa;
 use planish_check::thumb::Thumb;
 use planish_check::x64::X64;
-use planish_object::ElfMachine;
+
+use crate::Target;
+use crate::back_end::BackEnd;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
@@ -36,11 +38,11 @@ macro_rules! with_lifter {
 pub(super) use with_lifter;
 
 impl Architecture {
-    pub fn of(machine: &ElfMachine) -> Architecture {
-        match machine {
-            ElfMachine::Arm(_) => Architecture::Thumb,
-            ElfMachine::Aarch64 => Architecture::Aarch64,
-            ElfMachine::X86_64 => Architecture::X64,
+    pub fn of(target: Target) -> Architecture {
+        match target.back_end() {
+            BackEnd::Thumb(_) => Architecture::Thumb,
+            BackEnd::Aarch64 => Architecture::Aarch64,
+            BackEnd::X64 => Architecture::X64,
         }
     }
 

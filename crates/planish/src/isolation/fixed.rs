@@ -46,7 +46,7 @@ fn contents<'a>(file: &File<'a>, suffix: &str) -> impl PartialEq + use<'a> {
 
 impl Fixed {
     pub fn find(file: &File) -> Result<Fixed, CheckError> {
-        let is_alike = |target: &Target| Architecture::of(&target.back_end().machine()) == file.architecture;
+        let is_alike = |target: &Target| Architecture::of(*target) == file.architecture;
         let targets = Vec::from_iter(Target::all().filter(is_alike));
         let mut fixed = Fixed::default();
         for part in Part::all(targets[0].back_end().os()) {

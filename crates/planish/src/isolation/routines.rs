@@ -82,7 +82,7 @@ impl Judge<'_> {
         let is_true = match name {
             _ if !contract.has(flag::LIBRARY) => true,
             "memset" => self.arguments(contract) == [WRITTEN],
-            "memcpy" | "memmove" => matches!(self.arguments(contract), [WRITTEN, Argument::Counted { .. }]),
+            "memcpy" | "memmove" => matches!(self.arguments::<2>(contract), [WRITTEN, Argument::Counted { .. }]),
             _ => false,
         };
         is_true && self.sets(contract).is_empty()
@@ -110,7 +110,7 @@ impl Judge<'_> {
                 _ => false,
             };
         let is_ready = contract.has(flag::FIELDS) && sets.is_empty();
-        let (count, is_true) = match (routine, self.arguments(contract)) {
+        let (count, is_true) = match (routine, self.arguments::<10>(contract)) {
             (Routine::StackLimit, [Buffer { bytes: 24.., references: 0 }, ..]) => (3, sets.is_empty()),
             (Routine::Map, [Instance(record), a, b, c, d, Number(..=GUARDED_BYTES), ..]) => {
                 (6, is_mapped_as(record, false, [a, b, c, d]))
@@ -223,7 +223,7 @@ impl Judge<'_> {
         let fuel =
             self.field_at(2 * word).filter(|it| (it.offset, it.kind, it.target) == (2 * word, kind::POINTER, NONE));
         let is_true = parts.iter().all(is_whole)
-            && sets.iter().copied().eq(parts.iter().map(|&(offset, _)| (0, offset)))
+            && sets.iter().all(|set| parts.iter().any(|&(offset, _)| *set == (0, offset)))
             && stated == records.filter(|_| count > Some(0))
             && stated != elements.filter(|_| element_bytes > Some(0)).or(Some(NONE))
             && (self.starts_null(2 * word)

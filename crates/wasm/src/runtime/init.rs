@@ -4,40 +4,40 @@
 //! an earlier instance, which it unmaps. It returns its own failures as plain results, so only the start function and
 //! the constructors need entries that catch traps.
 
-use planish_ir::{Block, DataContents, FuncId, GuestStack, Linkage, Op, Program, Space, Trap, Type};
+use planish_ir::{Block, DataContents, Edge, FuncId, GuestStack, Linkage, Op, Program, Space, Trap, Type};
 
-use super::faults::Faults;
-use super::{c_declaration, c_signature, entry, fuel, instance_params, link, mapping, segments};
+use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments};
 use crate::Abi;
 use crate::emit::Emitter;
+use crate::fixed::Argument;
 use crate::module::Item;
-use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, record, table};
-use crate::plan::funcrefs::TypeTag;
-use crate::plan::layout::{GlobalHome, Mapping, MemoryHome, MemoryStart, Room, TableHome};
-use crate::plan::numbers::Numbers;
-use crate::plan::{Plan, function_id};
+use crate::plan::Plan;
+use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, table, thread};
+use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
+use crate::plan::routines::Service;
 
-/// Returns `NAME_init`.
-pub fn define(plan: &Plan, program: &mut Program) -> FuncId {
+/// Returns both.
+pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
     let params = instance_params(plan);
     let declare = |suffix, results| {
         let name = format!("{}_{suffix}", plan.config.name);
         c_declaration(plan, name, c_signature(params.clone(), results), Linkage::Exported)
     };
-    let faults = Faults::define(plan, program);
-    let release = mapping::define_release(plan, program, faults);
     let init = plan.function(&params, |emit, instance| {
+        emit.is_initializing = true;
         plan.layout.trap_address.into_iter().for_each(|field| set_field(emit, field, emit.pointer, 0));
         emit.next_incarnation();
-        mapping::prepare(emit, release);
+        check_cpu(emit);
+        // This comes first, so that an earlier instance's memory is given back even if linking fails.
+        map_memories(emit);
         link::check_bindings(emit);
-        mapping::acquire(emit, faults);
         init_counters(emit);
         fuel::init(emit);
-        init_records(emit, program);
         init_globals(emit);
         emit.save_guest_stack();
         init_tables(emit);
+        // After this call the optimizer knows no field, so it loads the addresses of shared elements, as it must.
+        share(emit, program);
         (0..plan.module.memories.len() as u32).for_each(|index| init_memory(emit, index));
         segments::write_elements(emit, program);
         segments::write_data(emit, program);
@@ -61,12 +61,11 @@ pub fn define(plan: &Plan, program: &mut Program) -> FuncId {
     }
     let deinit = plan.function(&params, |emit, _| {
         emit.next_incarnation();
-        release.into_iter().for_each(|release| _ = emit.call(Op::Call(release), &[], &[]));
+        plan.layout.mappings().for_each(|(index, ..)| _ = emit.call_routine(Service::Unmap(index), &[]));
         fuel::break_seal(emit);
         emit.ret(&[]);
     });
-    program.define(declare("deinit", vec![]), deinit);
-    init
+    [init, program.define(declare("deinit", vec![]), deinit)]
 }
 
 /// Defines `NAME_locate_state`. The static instance's own symbol is hidden, since a program that referred to it in a
@@ -87,6 +86,25 @@ pub fn failure(emit: &mut Emitter, trap: Trap) -> Block {
         let code = emit.i32(trap.code());
         emit.ret(&[code]);
     })
+}
+
+fn check_cpu(emit: &mut Emitter) {
+    if emit.plan.config.os.is_linux() {
+        let supported = emit.inst(Op::CpuIsSupported, Type::I32, &[]);
+        let unsupported = failure(emit, Trap::UnsupportedCpu);
+        emit.continue_if(supported, Edge::new(unsupported, &[]));
+    }
+}
+
+/// `NAME_deinit` or the next `NAME_init` gives the mappings back, however initialization ends.
+fn map_memories(emit: &mut Emitter) {
+    let mut out_of_memory = None;
+    for (index, ..) in emit.plan.layout.mappings() {
+        let status = emit.call_routine(Service::Map(index), &[]);
+        let failed = emit.binary_with(Op::Ne, status, 0);
+        let out_of_memory = *out_of_memory.get_or_insert_with(|| failure(emit, Trap::OutOfMemory));
+        emit.leave_if(failed, Edge::new(out_of_memory, &[]));
+    }
 }
 
 fn set_field(emit: &mut Emitter, offset: i32, ty: Type, bits: u64) {
@@ -110,11 +128,11 @@ fn zero(emit: &mut Emitter, space: Space, offset: i32, bytes: u64) {
 /// Clears the fields that entries maintain, and sets the lengths of the segments that can be dropped.
 fn init_counters(emit: &mut Emitter) {
     let Plan { module, layout, .. } = emit.plan;
-    let thread = layout.thread.map(|thread| thread.handle);
-    for field in [layout.stack_limit, layout.outer_stack_limit, thread].into_iter().flatten() {
+    let [handle, clock] = [thread::HANDLE, thread::CLOCK].map(|offset| layout.thread.map(|cache| cache + offset));
+    for field in [layout.stack_limit, layout.outer_stack_limit, handle].into_iter().flatten() {
         set_field(emit, field, emit.pointer, 0);
     }
-    for field in [layout.float_modes, layout.thread.map(|thread| thread.clock)].into_iter().flatten() {
+    for field in [layout.float_modes, clock].into_iter().flatten() {
         set_field(emit, field, Type::I32, 0);
     }
     for (&segment, &field) in &layout.data_lengths {
@@ -125,56 +143,17 @@ fn init_counters(emit: &mut Emitter) {
     }
 }
 
-fn init_records(emit: &mut Emitter, program: &mut Program) {
+/// Has the runtime fill the records and empty the tables of shared funcrefs, if there are any.
+fn share(emit: &mut Emitter, program: &mut Program) {
     let plan = emit.plan;
-    let Plan { module, config, funcrefs, .. } = plan;
-    if funcrefs.functions.is_empty() {
-        return;
-    }
-    let type_of = |function: u32| module.functions[function as usize];
-    let tag_of = |function: u32| funcrefs.tags[&type_of(function)];
-    // The tag of an unpacked type is an address, which no table can hold. It is stored after the loop.
-    let tags = funcrefs.functions.iter().map(|&function| match tag_of(function) {
-        TypeTag::Number(number) => number,
-        TypeTag::Unpacked { .. } => 0,
+    let Some((_, import)) = plan.routines.get(&Service::Share) else { return };
+    let Some(&Argument::Data(table)) = import.arguments.last() else { unreachable!("the entries come last") };
+    let entries = plan.funcrefs.functions.iter().map(|&function| {
+        let name = plan.config.local_name(&format!("{}.boxed", plan.module.function_name(function)));
+        Some(entry::define_boxed(plan, program, function, name, Linkage::Local))
     });
-    let tags = Numbers::new(config, program, "records.types", &Vec::from_iter(tags));
-    let code = funcrefs.functions.iter().map(|&function| Some(function_id(function))).collect();
-    let mut columns = vec![(record::CODE, config.add_data(program, "records.code", DataContents::Functions(code), 4))];
-    if funcrefs.shared {
-        let entries = funcrefs.functions.iter().map(|&function| {
-            let name = config.local_name(&format!("{}.boxed", module.function_name(function)));
-            Some(entry::define_boxed(plan, program, function, name, Linkage::Local))
-        });
-        let entries = entries.collect();
-        columns.push((
-            record::BOXED_ENTRY,
-            config.add_data(program, "records.boxed", DataContents::Functions(entries), 4),
-        ));
-    }
-
-    let count = emit.i32(funcrefs.functions.len() as u32);
-    emit.repeat(count, |emit, index| {
-        let records = emit.state_address(plan.layout.records);
-        let record = emit.index(records, index, funcrefs.record_bytes);
-        let tag = emit.number(tags, index, 0);
-        let tag = emit.widen(tag);
-        emit.store_word(record, record::TYPE, tag);
-        for (word, functions) in columns {
-            let code = emit.inst(Op::TableEntry(functions), config.target.word, &[index]);
-            emit.store_word(record, word, code);
-        }
-        if funcrefs.shared {
-            let instance = emit.instance();
-            emit.store_word(record, record::INSTANCE, instance);
-        }
-    });
-    for &function in &funcrefs.functions {
-        if let TypeTag::Unpacked { .. } = tag_of(function) {
-            let (record, tag) = (emit.ref_func(function), emit.type_tag(type_of(function)));
-            emit.store_word(record, record::TYPE, tag);
-        }
-    }
+    program.data[table].contents = DataContents::Functions(entries.collect());
+    emit.call_routine(Service::Share, &[]);
 }
 
 fn init_globals(emit: &mut Emitter) {
@@ -206,13 +185,16 @@ fn init_size(emit: &mut Emitter, room: Room) {
 fn init_tables(emit: &mut Emitter) {
     let Plan { module, layout, .. } = emit.plan;
     for ((index, ty), &home) in (0..).zip(&module.tables).zip(&layout.tables) {
-        let TableHome::Own { elements, room } = home else { continue };
-        let Some(&descriptor) = layout.descriptors.get(&Item::Table(index)) else {
+        let TableHome::Own { elements, room, pointer } = home else { continue };
+        let descriptor = layout.descriptors.get(&Item::Table(index)).copied();
+        if let Some(field) = pointer.or(descriptor.map(|at| at + table::ELEMENTS.offset(emit.pointer))) {
+            let elements = emit.state_address(elements);
+            emit.store_field(field, elements);
+        }
+        let Some(descriptor) = descriptor else {
             init_size(emit, room);
             continue;
         };
-        let elements = emit.state_address(elements);
-        emit.store_field(descriptor + table::ELEMENTS.offset(emit.pointer), elements);
         let maximum = maximum_word(ty.limits.maximum, emit.pointer);
         let words = [(table::SIZE, ty.limits.minimum), (table::CAPACITY, room.capacity), (table::MAXIMUM, maximum)];
         set_words(emit, descriptor, &words);
@@ -224,28 +206,21 @@ fn init_tables(emit: &mut Emitter) {
 fn init_memory(emit: &mut Emitter, index: u32) {
     let layout = &emit.plan.layout;
     let MemoryHome::Own { start, room } = layout.memories[index as usize] else { return };
-    if let Some(&descriptor) = layout.descriptors.get(&Item::Memory(index)) {
-        let (data, ty) = (emit.memory_base(index), emit.memory_type(index));
+    let (descriptor, ty) = (layout.descriptors.get(&Item::Memory(index)).copied(), emit.memory_type(index));
+    if let Some(descriptor) = descriptor {
+        let maximum = maximum_word(ty.limits.maximum, emit.pointer);
+        set_words(emit, descriptor, &[(memory::PAGES, ty.limits.minimum), (memory::MAXIMUM, maximum)]);
+    }
+    // The runtime has done the rest for a mapping.
+    let MemoryStart::Inside(offset) = start else { return };
+    if let Some(descriptor) = descriptor {
+        let data = emit.memory_base(index);
         emit.store_field(descriptor + memory::DATA.offset(emit.pointer), data);
-        let words = [
-            (memory::SIZE, room.initial),
-            (memory::CAPACITY, room.capacity),
-            (memory::PAGES, ty.limits.minimum),
-            (memory::MAXIMUM, maximum_word(ty.limits.maximum, emit.pointer)),
-        ];
-        set_words(emit, descriptor, &words);
-        let flags = memory::flags(ty) | if matches!(start, MemoryStart::Mapped(_)) { memory::MAPPED } else { 0 };
-        let flags = flags | if layout.first_address_of(index) > 0 { memory::CUT } else { 0 };
-        let (field, mut flags) = (descriptor + memory::FLAGS.offset(emit.pointer), emit.i32(flags));
-        if let MemoryStart::Mapped(Mapping { flags: Some(_), .. }) = start {
-            let unreserved = emit.load_field(Type::I32, field);
-            flags = emit.binary(Op::Or, flags, unreserved);
-        }
-        emit.store_field(field, flags);
+        set_words(emit, descriptor, &[(memory::SIZE, room.initial), (memory::CAPACITY, room.capacity)]);
+        let flags = memory::flags(ty) | if layout.first_address_of(index) > 0 { memory::CUT } else { 0 };
+        set_field(emit, descriptor + memory::FLAGS.offset(emit.pointer), Type::I32, flags.into());
     } else {
         init_size(emit, room);
     }
-    if let MemoryStart::Inside(offset) = start {
-        zero(emit, Space::Linear, offset.cast_signed(), room.initial);
-    }
+    zero(emit, Space::Linear, offset.cast_signed(), room.initial);
 }

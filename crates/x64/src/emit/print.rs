@@ -207,7 +207,7 @@ impl Printer<'_> {
             Inst::Jump(cond, to) => format!("{} {}", jump(cond), self.name_of(Target::Block(to))),
             Inst::Switch { index, number, .. } | Inst::JumpTable { index, number, .. } => {
                 let (insts, target) = table_jump(index, number);
-                insts.map(|inst| self.inst(&inst) + "; ").concat() + &self.line("notrack jmp", Qword, &[R(target)])
+                insts.map(|inst| self.text(&inst) + "; ").concat() + &self.line("notrack jmp", Qword, &[R(target)])
             }
             Inst::TailCall(Callee::Indirect(target)) => self.line("jmp", Qword, &[R(target)]),
             Inst::ReadFloatModes(dst) => {

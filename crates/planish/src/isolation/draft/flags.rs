@@ -1,0 +1,85 @@
+//! What kind of function each is, and what it needs of its callers.
+
+use planish_check::certificate::flag;
+use planish_ir::{CallGraph, ContextSource, Exit, FuncId, Function, Linkage, Op};
+use planish_wasm::fixed::Routine;
+
+use super::Compiled;
+use crate::isolation::architecture::Architecture;
+
+fn all(flags: &[(bool, u32)]) -> u32 {
+    flags.iter().fold(0, |all, &(holds, flag)| if holds { all | flag } else { all })
+}
+
+impl<'a> Compiled<'a> {
+    /// The flags of each function that has a contract. Any other code is checked as a part of its callers.
+    pub(super) fn flags(self, architecture: Architecture) -> impl Fn(FuncId) -> Option<u32> + use<'a> {
+        let Compiled { program, outline, sandbox, assumptions, interface, .. } = self;
+        let graph = CallGraph::new(program);
+        let is_entry = move |id: FuncId| program.declarations[id].context != ContextSource::Caller;
+        let needs = |of: &dyn Fn(&Function) -> bool| graph.spread_to_callers(program, of, |id| !is_entry(id));
+        let traps = needs(&Function::may_trap);
+        let limited = needs(&|body| body.ops().any(|op| op == Op::StackCheck || program.leaves_by(op)));
+        let has_base = architecture == Architecture::Aarch64 && program.runtime.memories.guarded.is_some();
+        let base = program.runtime.memories.guarded.map(|field| field.offset);
+        let loads_base = |op| matches!(op, Op::Load(access) if Some(access.offset) == base);
+        let uses_base = needs(&|body| has_base && body.ops().any(loads_base));
+        move |id| {
+            let (unwinds, fuel) = (outline.unwinds_by.is_some(), program.runtime.fuel);
+            let needs_context = outline.calls[id].needs_context;
+            let Some(body) = &program.bodies[id] else {
+                let is_refill = outline.refill == Some(id);
+                let flags = all(&[
+                    (needs_context, flag::CONTEXT),
+                    (unwinds, flag::TRAPS),
+                    (is_refill, flag::REFILL | flag::RETURNS),
+                ]);
+                return (is_refill || outline.stubs.contains(&id)).then_some(flags);
+            };
+            let is_guest = (sandbox.imported_functions..interface.internals.functions).contains(&id.as_u32());
+            let is_handler = program.declarations[id].linkage == Linkage::Weak;
+            let is_metered = fuel.is_some() && (is_guest || (is_entry(id) && id != sandbox.init && !is_handler));
+            let returns = body.blocks.values().any(|block| matches!(block.term.exit, Exit::Return | Exit::TailCall));
+            Some(match is_entry(id) {
+                true => all(&[
+                    (true, flag::ENTRY),
+                    (!is_handler, flag::RETURNS),
+                    (id == sandbox.init, flag::INIT),
+                    (id == sandbox.deinit, flag::DEINIT),
+                    (is_metered, flag::METERED),
+                ]),
+                false => all(&[
+                    (returns, flag::RETURNS),
+                    (needs_context, flag::CONTEXT),
+                    (uses_base[id] && needs_context, flag::MEMORY),
+                    (unwinds && traps[id], flag::TRAPS | flag::CONTEXT),
+                    (limited[id], flag::LIMITED | flag::CONTEXT),
+                    (
+                        assumptions.use_stack_pointer[id] && program.runtime.traps.cleanup != Some(id),
+                        flag::GUEST_STACK | flag::CONTEXT,
+                    ),
+                    (is_metered, flag::METERED),
+                    (fuel.is_some_and(|fuel| fuel.refill == id), flag::REFILL),
+                ]),
+            })
+        }
+    }
+
+    pub(super) fn import_flags(self, id: FuncId) -> u32 {
+        use Routine::{CallForeign, EnterHost, Grow, IsStopped, LeaveHost, SettleLoans};
+        let routine = self.routines.get(&id).map(|it| it.routine);
+        all(&[
+            (true, flag::IMPORT),
+            // The only weak function is the trap handler.
+            (self.program.declarations[id].linkage != Linkage::Weak, flag::RETURNS),
+            (
+                self.program.declarations[id].linkage.is_external() && !self.program.leaves_by(Op::Call(id)),
+                flag::LIBRARY,
+            ),
+            (
+                matches!(routine, Some(Grow | CallForeign | IsStopped | EnterHost | LeaveHost | SettleLoans)),
+                flag::FIELDS,
+            ),
+        ])
+    }
+}
