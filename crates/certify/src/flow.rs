@@ -73,7 +73,7 @@ impl ControlFlow {
         table_arguments: u64,
     ) -> Result<ControlFlow, Refusal> {
         let (instructions, other_index, callees) = Default::default();
-        let own_index = vec![NOWHERE; own.size as usize / 2 + 1];
+        let own_index = vec![NOWHERE; own.size as usize];
         let mut decoder =
             Decoder { checker, own, table_arguments, data, instructions, own_index, other_index, callees };
         decoder.reach(Pc::at(own.offset), None);
@@ -97,7 +97,7 @@ impl<I: Isa> Decoder<'_, I> {
     /// Notes an edge to an instruction, and returns its index.
     fn reach(&mut self, pc: Pc, link: Option<u32>) -> u32 {
         let (fresh, mut unshared) = (self.instructions.len() as u32, NOWHERE);
-        let index = match self.own_index.get_mut(pc.offset.wrapping_sub(self.own.offset) as usize / 2) {
+        let index = match self.own_index.get_mut(pc.offset.wrapping_sub(self.own.offset) as usize) {
             _ if pc.mode != 0 => &mut unshared,
             Some(index) if link.is_none() => index,
             _ => self.other_index.entry((pc.offset, link)).or_insert(NOWHERE),

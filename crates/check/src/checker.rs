@@ -31,7 +31,10 @@ impl<'a, I: Isa> Checker<'a, I> {
     /// Checks what the execution of any function relies on.
     pub fn new(image: Image<'a>, certificate: Certificate<'a>) -> Result<Self, Fault> {
         let (policy, instance) = (certificate.policy, certificate.areas.get(0)?);
-        let is_sized = |area: Area| area.least <= area.most && area.most <= I::Word::MAX_LENGTH.into();
+        let is_sized = |Area { least, most, .. }| {
+            least <= most
+                && most <= if least == most { I::Word::MAX_LENGTH } else { I::Word::MAX_UNKNOWN_LENGTH }.into()
+        };
         let sizes = [image.code.len() as u64, image.constant_bytes.into(), instance.most];
         let is_valid = policy.isa == I::ID
             && sizes.into_iter().all(|bytes| bytes <= MAX_SECTION.into())
@@ -130,7 +133,7 @@ impl<'a, I: Isa> Checker<'a, I> {
             let is_valid = match item?.1 {
                 it if it.place == I::STACK || it.place == I::LINK || it.sort > sort::REFERENCE => false,
                 it if it.kind == clause::ARGUMENT => !is_entry || is_free(it),
-                it if it.kind == clause::RESULT => !is_import || is_free(it),
+                it if it.kind == clause::RESULT => !contract.is_host() || is_free(it),
                 it if it.kind == clause::ADDRESS && is_entry => {
                     (it.target, it.low, self.image.static_bytes) == (0, 0, 0)
                 }

@@ -50,14 +50,15 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             let loses_nothing = term.factor.high_product(!W::MAX.shift_left(W::of(8 * table.type_bytes))) == W::ZERO;
             let position = (difference.constant.negated() / term.factor).small()?.wrapping_sub(table.first_type);
             let offset = Self::loaded_from(terms, term.symbol, table.type_bytes)?.offset(W::of(table.types).negated());
-            let is_same_index = Form::constant(start).plus(&offset, W::of(4 / table.type_bytes)) == Some(entry);
-            (relation == Relation::Equal && loses_nothing && is_same_index && position < table.callable_types)
-                .then_some((offset, position))
+            let skew = entry.offset(start.negated()).plus(&offset, W::of(4 / table.type_bytes).negated())?;
+            let is_test = relation == Relation::Equal && loses_nothing && position < table.callable_types;
+            (is_test && terms.low_half(&skew) == Form::default()).then_some((offset, skew, position))
         };
         let distance = self.judge.choose(terms.conditions.count(), |distance| type_test(distance).is_some())?;
-        let (offset, position) = type_test(distance).ok_or(Fault::WildJump)?;
+        let (offset, skew, position) = type_test(distance).ok_or(Fault::WildJump)?;
         let (last, ones) = (W::of((table.length - 1) * table.type_bytes), !W::of(table.type_bytes - 1));
         self.require_form(&offset, Interval { low: W::ZERO, span: last, ones }, Reason::Index)?;
+        self.require_form(&skew, Interval::exactly(W::ZERO), Reason::Index)?;
         certificate.contracts.get(table.first_contract + position)
     }
 }

@@ -55,7 +55,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             // It may be one of the instance's own, which nothing else may see yet.
             kind::REFERENCE if field.area == 0 => self.require_initialized().map(|()| Definition::Reference)?,
             kind::REFERENCE => Definition::Reference,
-            kind::NUMBER if field.is(usage::FITS) => {
+            kind::NUMBER if field.is(usage::FITS) && self.length_of(field.target)?.as_constant().is_none() => {
                 let unit = self.checker.certificate.areas.get(field.target)?.unit;
                 Definition::Size { length: self.length_of(field.target)?, unit, range: field.range() }
             }

@@ -53,6 +53,7 @@ impl Operation {
             }
             Operation::MultiplyHigh => within(least_a.high_product(least_b), most_a.high_product(most_b), all),
             Operation::Divide => within(zero, most_a / max(least_b, one), all),
+
             Operation::LeadingZeros => within(most_a.leading_zeros(), least_a.leading_zeros(), all),
             Operation::Permute => within(min(least_a, one), all, all),
         }

@@ -98,7 +98,7 @@ pub fn axiom<W: Integer>(definition: Definition<W>) -> Option<Axiom<W>> {
         Definition::Alias(sum) => Some(plain(sum, W::ONE, zero)),
         Definition::Extended(value) => Some(Axiom { scale: W::LOW, ..plain(value, W::LOW, zero) }),
         Definition::Size { length, unit, .. } => {
-            Some(plain(length, W::of(unit), Interval::between(W::ZERO, W::MAX_LENGTH)))
+            Some(plain(length, W::of(unit), Interval::between(W::ZERO, W::MAX_UNKNOWN_LENGTH)))
         }
         Definition::Result(Operation::And, a, mask) => Some(plain(a, W::ONE, Interval::masked(!mask.as_constant()?))),
         Definition::Result(Operation::ShiftRight, a, count) => remainder(a, W::ONE.shift_left(count.as_constant()?)),

@@ -40,6 +40,8 @@ pub trait Integer: Word + Ord + Hash + Default + Debug + Into<u64> + Send + Sync
     const LOW: Self;
     /// No area is longer, so the sum of two lengths does not wrap.
     const MAX_LENGTH: Self;
+    /// Nor is one whose length varies, which leaves room for the sums in a proof.
+    const MAX_UNKNOWN_LENGTH: Self;
     const BYTES: u32 = Self::BITS / 8;
 
     fn wrap(number: u64) -> Self;
@@ -120,6 +122,7 @@ macro_rules! integer {
             const SIGN: Self = 1 << (Self::BITS - 1);
             const LOW: Self = 1 << (Self::BITS - 32);
             const MAX_LENGTH: Self = Self::SIGN - 1;
+            const MAX_UNKNOWN_LENGTH: Self = Self::SIGN / 2;
 
             #[inline]
             fn wrap(number: u64) -> Self {

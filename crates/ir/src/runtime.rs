@@ -45,6 +45,8 @@ pub struct Runtime {
     /// The first of the 8-byte fields that carry what a tail call cannot pass or return in registers. It is present if
     /// the program has tail calls. There are enough for the parameters, or the results, of any private signature.
     pub overflow: Option<Field>,
+    /// The first of the words that carry shared function references instead, which the isolation check follows.
+    pub funcref_overflow: Option<Field>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -143,6 +145,7 @@ impl Runtime {
             memories: Memories::default(),
             fuel: None,
             overflow: None,
+            funcref_overflow: None,
         }
     }
 

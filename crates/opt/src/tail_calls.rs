@@ -5,7 +5,7 @@
 //! call. The pass runs before optimization, so the fields' loads and stores are optimized like any others.
 
 use planish_ir::{Args, BlockData, Builder, Convention, Edge, Exit, Field, FuncId, Function, Op, Program};
-use planish_ir::{Signature, Terminator, Type, Value};
+use planish_ir::{SharedFuncrefs, Signature, Terminator, Type, Value};
 use planish_target::TargetSpec;
 use rustc_hash::FxHashSet;
 
@@ -23,11 +23,11 @@ pub fn prepare_tail_calls(program: &mut Program, target: &TargetSpec) -> bool {
         .map(|op| program.signature_of(op).clone())
         .collect();
     let results = called.iter().map(|signature| signature.results.clone()).collect();
-    let plan = Plan { target, overflow, called, results };
+    let plan = Plan { target, overflow, funcref_overflow: program.runtime.funcref_overflow, called, results };
     let mut bodies = std::mem::take(&mut program.bodies);
     for (id, body) in bodies.iter_mut().filter_map(|(id, body)| Some((id, body.as_mut()?))) {
         plan.rewrite_calls(body, program);
-        plan.rewrite_ends(body, &program.declarations[id].signature);
+        plan.rewrite_ends(body, &program.declarations[id].signature, &program.funcrefs[id]);
     }
     program.bodies = bodies;
     program.change_signatures(|signature, funcrefs| {
@@ -38,6 +38,14 @@ pub fn prepare_tail_calls(program: &mut Program, target: &TargetSpec) -> bool {
         funcrefs.results.truncate(results);
     });
     true
+}
+
+fn funcrefs_of(program: &Program, call: Op) -> &SharedFuncrefs {
+    match call {
+        Op::Call(callee) => &program.funcrefs[callee],
+        Op::CallIndirect(signature) => &program.signature_funcrefs[signature],
+        _ => unreachable!("{call:?} is no call"),
+    }
 }
 
 fn loop_self_calls(function: &mut Function, id: FuncId) {
@@ -61,6 +69,7 @@ fn loop_self_calls(function: &mut Function, id: FuncId) {
 struct Plan<'a> {
     target: &'a TargetSpec,
     overflow: Field,
+    funcref_overflow: Option<Field>,
     /// The signatures of tail calls, and their lists of results.
     called: FxHashSet<Signature>,
     results: FxHashSet<Vec<Type>>,
@@ -86,25 +95,26 @@ impl Plan<'_> {
         types.iter().take_while(fits).count()
     }
 
-    /// The overflow fields for values of these types.
-    fn fields(&self, types: impl Iterator<Item = Type>) -> Vec<Field> {
-        let place = |next: &mut i32, ty: Type| {
+    /// The overflow fields for the values of a list from `first` on. `funcrefs` says which of the list are such.
+    fn fields(&self, types: &[Type], funcrefs: &[bool], first: usize) -> Vec<Field> {
+        let place = |[plain, funcref]: &mut [i32; 2], (index, &ty): (usize, &Type)| {
+            let next = if funcrefs.get(index) == Some(&true) { funcref } else { plain };
             // Align to at most 8, so that a split vector's words take no more room than the vector. Offsets can be
             // negative.
             let offset = *next + (-*next).rem_euclid(ty.bytes().min(8) as i32);
             *next = offset + ty.bytes() as i32;
             Some(Field::new(offset, ty))
         };
-        types.scan(self.overflow.offset, place).collect()
+        let starts = [self.overflow, self.funcref_overflow.unwrap_or(self.overflow)].map(|field| field.offset);
+        types.iter().enumerate().skip(first).scan(starts, place).collect()
     }
 
-    fn store(&self, builder: &mut Builder, values: &[Value]) {
-        let fields = self.fields(values.iter().map(|&value| builder.function.ty(value)));
+    fn store(&self, builder: &mut Builder, fields: Vec<Field>, values: &[Value]) {
         fields.into_iter().zip(values).for_each(|(field, &value)| field.store(builder, self.target.word, value));
     }
 
-    fn load(&self, builder: &mut Builder, types: &[Type]) -> Vec<Value> {
-        self.fields(types.iter().copied()).into_iter().map(|field| field.load(builder, self.target.word)).collect()
+    fn load(&self, builder: &mut Builder, fields: Vec<Field>) -> Vec<Value> {
+        fields.into_iter().map(|field| field.load(builder, self.target.word)).collect()
     }
 
     fn rewrite_calls(&self, function: &mut Function, program: &Program) {
@@ -112,10 +122,11 @@ impl Plan<'_> {
             let op = builder.function.op(inst);
             if op.is_call() {
                 let signature = program.signature_of(op);
+                let fields =
+                    self.fields(&signature.params, &funcrefs_of(program, op).params, self.in_registers(signature).0);
                 let args = &mut builder.function.values[inst].args;
-                let excess: Args =
-                    args.drain(args.len() - (signature.params.len() - self.in_registers(signature).0)..).collect();
-                self.store(builder, &excess);
+                let excess: Args = args.drain(args.len() - fields.len()..).collect();
+                self.store(builder, fields, &excess);
             }
             Expansion::Keep
         });
@@ -129,23 +140,32 @@ impl Plan<'_> {
             let kept = self.in_registers(signature).1;
             let Some(position) = (index as usize).checked_sub(kept) else { return Expansion::Keep };
             loaded.take_if(|(of, _)| *of != call);
-            let (_, values) = loaded.get_or_insert_with(|| (call, self.load(builder, &signature.results[kept..])));
+            let funcrefs = &funcrefs_of(program, builder.function.op(call)).results;
+            let (_, values) = loaded
+                .get_or_insert_with(|| (call, self.load(builder, self.fields(&signature.results, funcrefs, kept))));
             Expansion::Into(values[position])
         });
     }
 
-    fn rewrite_ends(&self, function: &mut Function, signature: &Signature) {
+    fn rewrite_ends(&self, function: &mut Function, signature: &Signature, funcrefs: &SharedFuncrefs) {
         let (params, results) = self.in_registers(signature);
         for block in function.blocks.keys() {
             let term = &mut function.blocks[block].term;
             if term.exit == Exit::Return {
                 let excess: Args = term.args.drain(results..).collect();
-                self.store(&mut Builder::new(function, block), &excess);
+                self.store(
+                    &mut Builder::new(function, block),
+                    self.fields(&signature.results, &funcrefs.results, results),
+                    &excess,
+                );
             }
         }
         let BlockData { params: all, insts, .. } = &mut function.blocks[Function::ENTRY];
         let (excess, insts) = (all.split_off(params), std::mem::take(insts));
-        let loads = self.load(&mut Builder::new(function, Function::ENTRY), &signature.params[params..]);
+        let loads = self.load(
+            &mut Builder::new(function, Function::ENTRY),
+            self.fields(&signature.params, &funcrefs.params, params),
+        );
         function.blocks[Function::ENTRY].insts.extend(insts);
         let mut replacements = Replacements::default();
         excess.into_iter().zip(loads).for_each(|(param, load)| replacements.insert(param, load));

@@ -50,19 +50,19 @@
   (i32.store (local.get $to) (local.get $word))
   (i32.store (i32.sub (local.get $end) (i32.const 4)) (local.get $word)))
 
-;; From the end down: single bytes until whole words are left.
+;; From the end down: whole words, and then the bytes that are left.
 (func $fill_tiny (export "fill_tiny") (param $to i32) (param $byte i32) (param $n i32)
   (local $word i32)
   (local.set $word (call $spread! (local.get $byte)))
+  (loop $words
+    (if (i32.ge_u (local.get $n) (i32.const 4))
+      (then
+        (local.set $n (i32.sub (local.get $n) (i32.const 4)))
+        (i32.store (i32.add (local.get $to) (local.get $n)) (local.get $word))
+        (br $words))))
   (loop $bytes
-    (if (i32.and (local.get $n) (i32.const 3))
+    (if (local.get $n)
       (then
         (local.set $n (i32.sub (local.get $n) (i32.const 1)))
         (i32.store8 (i32.add (local.get $to) (local.get $n)) (local.get $word))
-        (br $bytes))))
-  (if (local.get $n)
-    (then
-      (loop $words
-        (local.set $n (i32.sub (local.get $n) (i32.const 4)))
-        (i32.store (i32.add (local.get $to) (local.get $n)) (local.get $word))
-        (br_if $words (local.get $n))))))
+        (br $bytes)))))

@@ -225,6 +225,7 @@ impl Invariants<'_> {
                 [(layout.records, records), (layout.shared_elements.start, layout.shared_elements.len() as u32)];
             self.all
                 .extend(rooms.into_iter().filter(|it| it.1 > 0).map(|(start, bytes)| (start, Invariant::Room(bytes))));
+            self.all.extend(layout.funcref_overflow.iter().map(|&field| (field, Invariant::Funcref)));
             let address = fuel::ADDRESS.offset(config.target.word) - layout.context as i32;
             self.all.insert(address, layout.fuel.map_or(Invariant::Word(0..=0), Invariant::PointsTo));
             self.all.extend(layout.fuel.map(|field| (field + fuel::LOAN, Invariant::Loan)));

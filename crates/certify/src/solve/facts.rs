@@ -8,11 +8,9 @@ use super::search::Cited;
 use super::{Citation, Depth, NO_PROOF, Solver, is_low, unit};
 use crate::graph::{Graph, Knowledge, Origin, Scope};
 
-/// How many nodes that mention a symbol are tried, how many of the joins since a form's latest symbol, and how many
-/// extensions of sums like its own.
-const MAX_MENTIONS: usize = 32;
+/// How many nodes that mention a symbol are tried, and how many of the joins since a form's latest symbol.
+pub const MAX_MENTIONS: usize = 32;
 const MAX_JOINS: usize = 3;
-const MAX_SIBLINGS: usize = 6;
 
 /// A fact whose range has not been worked out.
 pub struct Candidate<W> {
@@ -124,7 +122,7 @@ impl<W: Integer> Solver<'_, W> {
             Origin::Counter(_) => {}
         }
         if W::BITS > 32 && !is_low(form) && matches!(depth, Depth::Facts(1..)) && form.terms().len() > 1 {
-            found.extend(self.siblings(lead, scope).map(|difference| Candidate::new(difference, Kind::Lemma)));
+            found.extend(self.lifted_facts(lead, scope).into_iter().map(|lemma| Candidate::new(lemma, Kind::Lemma)));
         }
         found.reverse();
         found
@@ -132,8 +130,9 @@ impl<W: Integer> Solver<'_, W> {
 
     /// Whether to ask the join of the form's latest symbol for the form's range.
     fn is_claimable(&self, form: &Form<W>, join: u32, is_first: bool) -> bool {
-        if let [term] = form.terms() {
-            return term.factor == unit(form);
+        let lead = form.terms()[form.terms().len() - 1];
+        if form.terms().len() == 1 {
+            return lead.factor == unit(form);
         }
         // A location that is like this symbol's had a range of its own before they were related.
         let others = self.graph.joins[join as usize].shape.iter().flat_map(|(shape, _)| &shape.others);
@@ -143,29 +142,9 @@ impl<W: Integer> Solver<'_, W> {
                 .iter()
                 .any(|&it| form.plus(other, it).is_some_and(|rest| self.graph.is_base(&rest)))
         };
-        (self.effort > 1 && is_first) || (self.effort > 0 && others.into_iter().any(is_same))
-    }
-
-    /// The differences between a 32-bit number and others that have the same low half but for a constant.
-    fn siblings(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = Form<W>> {
-        let (graph, own) = (self.graph, Form::symbol(symbol));
-        let sum = graph
-            .extended(symbol)
-            .or(Some(own).filter(|_| graph.symbols[symbol as usize].is_narrow))
-            .unwrap_or_default();
-        let nodes = sum.terms().last().map(|lead| self.index.mentions(lead.symbol, true, scope).take(MAX_MENTIONS));
-        let extension = move |node: Scope| match graph.nodes[node as usize].knowledge {
-            Knowledge::Axiom(other) => graph.extended(other).filter(|it| it.terms() == sum.terms()).map(|_| other),
-            _ => None,
-        };
-        let plain = match sum.terms() {
-            [term] if term.factor == W::ONE && graph.symbols[term.symbol as usize].is_narrow => Some(term.symbol),
-            _ => None,
-        };
-        let is_compared =
-            move |&other: &Symbol| other != symbol && self.index.mentions(other, false, scope).next().is_some();
-        let others = plain.into_iter().chain(nodes.into_iter().flatten().filter_map(extension)).filter(is_compared);
-        others.take(MAX_SIBLINGS).filter_map(move |other| own.minus(&Form::symbol(other)))
+        let is_distance =
+            self.graph.is_base(&form.plus(&Form::symbol(lead.symbol), lead.factor.negated()).expect("it is shorter"));
+        (self.effort > 1 && is_first) || (self.effort > 0 && (is_distance || others.into_iter().any(is_same)))
     }
 
     /// A condition's operands are bounded as they were before it, so that no proof depends on itself.

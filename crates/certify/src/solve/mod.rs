@@ -9,6 +9,7 @@
 mod claims;
 mod debug;
 mod facts;
+mod halves;
 mod index;
 mod loops;
 mod search;

@@ -151,7 +151,11 @@ impl<W: Integer> Solver<'_, W> {
                 || matches!(graph.symbols[term.symbol as usize].origin, Origin::Counter(_))
         };
         let is_extension = matches!(form.terms(), [it] if graph.extended(it.symbol).is_some());
-        if !is_extension && (low.terms().len() < form.terms().len() || low.terms().last().is_some_and(is_compared)) {
+        let cancels = low.terms().len() < form.terms().len();
+        if !is_extension
+            && (cancels
+                || (low.terms().last().is_some_and(is_compared) && (self.effort > 0 || form.terms().len() == 1)))
+        {
             let top = self.bound(&form.times(W::LOW), quest.scope, depth);
             let range = top.range.and_then(|top| coarse.given_top(W::of(32), top));
             self.refine(quest, range, Step::Halves(quest.best.proof, top.proof));

@@ -109,7 +109,8 @@ impl<M: Machine<Word = u64>> Cpu<'_, M> {
         let (a, b) = (self.unsigned(Operand::register(RAX, divisor.bytes))?, self.unsigned(divisor)?);
         let quotient = self.machine.apply(Operation::Divide, a, b);
         let product = self.machine.apply(Operation::Multiply, quotient, b);
-        let remainder = self.machine.sum(a, product, MINUS_ONE);
+        let subtract = if divisor.bytes == 4 { M::low_sum } else { M::sum };
+        let remainder = subtract(self.machine, a, product, MINUS_ONE);
         self.machine.set(RAX, quotient)?;
         self.machine.set(RDX, remainder)
     }

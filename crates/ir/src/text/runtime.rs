@@ -7,7 +7,7 @@ use crate::{Field, Fuel, FuelCounter, GuestStack, PrivateStackPointer, Runtime, 
 
 /// Prints only what differs from [`Runtime::new`] with a frame field at offset 0.
 pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
-    let Runtime { traps, stack, guest_stack, memories, fuel, overflow } = runtime;
+    let Runtime { traps, stack, guest_stack, memories, fuel, overflow, funcref_overflow } = runtime;
     let function = |id| names.of(Symbol::Func(id));
     let optional = |text: Option<String>| text.unwrap_or_default();
     let exit = match traps.exit {
@@ -35,6 +35,7 @@ pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
             format!("guest_stack{wide} {}{}", at_entry.offset, optional(it.map(private)))
         }),
         overflow.map(|field| format!("overflow {}", field.offset)),
+        funcref_overflow.map(|field| format!("funcref_overflow {}", field.offset)),
         fuel.map(|fuel| format!("fuel {} {}{}", fuel.slice.offset, function(fuel.refill), register(fuel))),
         memories.may_be_large.then(|| "large_memory".to_owned()),
         memories.guarded.map(|field| format!("guarded {}", field.offset)),
@@ -77,6 +78,8 @@ pub(super) fn parse_line(globals: &Globals, runtime: &mut Runtime, line: &mut Li
         runtime.guest_stack = Some(GuestStack { at_entry, private });
     } else if line.eat("overflow") {
         runtime.overflow = Some(field(line, Type::I64)?);
+    } else if line.eat("funcref_overflow") {
+        runtime.funcref_overflow = Some(field(line, pointer)?);
     } else if line.eat("fuel") {
         let (slice, refill) = (field(line, Type::I32)?, globals.function(line)?);
         let counter = if line.eat("in_register") { FuelCounter::Register } else { FuelCounter::Field };

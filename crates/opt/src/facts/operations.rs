@@ -1,4 +1,5 @@
-//! Transfer functions: the facts of each operation's result.
+//! Transfer functions: the facts of each operation's result. They say no more than the isolation check can see in the
+//! machine code, so there are none for a division, which may become a product or a call.
 
 use planish_ir::{Op, Type};
 
@@ -34,7 +35,7 @@ impl<U: Unsigned> Known<U> {
         let between = |range| Self::claim_between(ty, range);
         let product = |a, b| between(product::<U>(a, b)?);
         let only = |claim| [claim, None];
-        let (zero, one, signed_zero, signed_one) = (U::of(0), U::of(1), U::Signed::of(0), U::Signed::of(1));
+        let (zero, one) = (U::of(0), U::of(1));
         let (width, word_bits) = (U::of(U::bits(ty).into()), U::of((U::BITS / 2).into()));
         let (low_a, low_b) = (a.zeros.low_run(), b.zeros.low_run());
         let count = || b.constant().map(|count| count & (width - one));
@@ -51,15 +52,6 @@ impl<U: Unsigned> Known<U> {
             }
             Op::MulWideS => only(product(a.signed_range(), b.signed_range())),
             Op::MulWideU => only(product(a.unsigned_range(), b.unsigned_range())),
-            Op::DivU => only(unsigned(zero, a.umax / b.umin.max(one))),
-            Op::RemU => only(unsigned(zero, if b.umin > zero { a.umax.min(b.umax - one) } else { a.umax })),
-            Op::DivS if b.smin > signed_zero => {
-                only(signed(a.smin.min(signed_zero) / b.smin, a.smax.max(signed_zero) / b.smin))
-            }
-            Op::RemS if b.smin > signed_zero => only(signed(
-                a.smin.min(signed_zero).max(signed_one - b.smax),
-                a.smax.max(signed_zero).min(b.smax - signed_one),
-            )),
             Op::And => only(Some(Known { umax: a.umax.min(b.umax), zeros: a.zeros | b.zeros, ..unknown })),
             Op::Or => only(Some(Known { umin: a.umin.max(b.umin), zeros: a.zeros & b.zeros, ..unknown })),
             Op::Xor if b.constant() == Some(U::mask(ty)) => only(signed(!a.smax, !a.smin)),
@@ -78,9 +70,8 @@ impl<U: Unsigned> Known<U> {
             }),
             Op::ShrSatU => only(unsigned(zero, a.umax)),
             Op::ShrS if let Some(count) = count() => only(signed(a.smin >> count.to(), a.smax >> count.to())),
-            Op::ShrS | Op::ShrSatS => only(signed(a.smin.min(signed_zero), a.smax.max(signed_zero))),
             Op::Clz | Op::Ctz if a.umin > zero => only(unsigned(zero, width - one)),
-            Op::Clz | Op::Ctz | Op::Popcnt => only(unsigned(zero, width)),
+            Op::Clz | Op::Ctz => only(unsigned(zero, width)),
             Op::Extend8 => only(signed(Number::of(i8::MIN.into()), Number::of(i8::MAX.into()))),
             Op::Extend16 => only(signed(Number::of(i16::MIN.into()), Number::of(i16::MAX.into()))),
             Op::ExtendS => [signed(a.smin, a.smax), zeros(low_a & U::mask(arg))],

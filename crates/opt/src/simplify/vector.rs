@@ -15,7 +15,6 @@ pub fn facts_of_vector(op: VectorOp, lanes: Lanes, ty: Type) -> Facts {
         VectorOp::Extract => Facts::unsigned(ty, 0, lanes.mask()),
         VectorOp::ExtractS => Facts::signed(ty, !(lanes.mask() >> 1) as i64, (lanes.mask() >> 1) as i64),
         VectorOp::AnyTrue | VectorOp::AllTrue => Facts::unsigned(ty, 0, 1),
-        VectorOp::Bitmask => Facts::unsigned(ty, 0, (1 << lanes.count()) - 1),
         _ => Facts::unknown(ty),
     }
 }

@@ -48,7 +48,7 @@ impl Item {
     /// Its areas and its fields.
     pub fn describe(self, architecture: Architecture) -> (Vec<Area>, Vec<Field>) {
         let (Item { offset, area, .. }, word) = (self, architecture.word());
-        let longest = if architecture.is_linux() { MAX_MAPPING } else { i32::MAX as u64 };
+        let longest = if architecture.is_linux() { MAX_MAPPING } else { 1 << 30 };
         let field = |area, offset, kind, usage, target| Field {
             area,
             offset,

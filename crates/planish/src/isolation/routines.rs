@@ -63,7 +63,9 @@ impl Judge<'_> {
         };
         std::array::from_fn(|index| {
             let (place, _) = self.architecture.argument(index as u32);
-            self.clauses(contract).find(|it| it.place == place && it.kind != clause::SETS).map_or(Argument::Free, read)
+            self.clauses(contract)
+                .find(|it| it.place == place && ![clause::SETS, clause::RESULT].contains(&it.kind))
+                .map_or(Argument::Free, read)
         })
     }
 
@@ -76,6 +78,13 @@ impl Judge<'_> {
         fields.map(|field| (field.area, field.offset)).collect()
     }
 
+    /// What a contract says of the result.
+    fn promises(&self, contract: &Contract) -> Vec<Clause> {
+        let is_promise =
+            |it: &Clause| it.kind == clause::RESULT && (it.sort, it.span, it.ones) != (sort::LOW, u64::MAX, u64::MAX);
+        self.clauses(contract).filter(is_promise).collect()
+    }
+
     /// Whether an import that is no routine of the runtime can keep the contract.
     pub fn suits_import(&self, name: &str, contract: &Contract) -> bool {
         const WRITTEN: Argument = Argument::Counted { is_written: true };
@@ -85,7 +94,7 @@ impl Judge<'_> {
             "memcpy" | "memmove" => matches!(self.arguments::<2>(contract), [WRITTEN, Argument::Counted { .. }]),
             _ => false,
         };
-        is_true && self.sets(contract).is_empty()
+        is_true && self.sets(contract).is_empty() && (contract.is_host() || self.promises(contract).is_empty())
     }
 
     pub fn suits_routine(&self, routine: Routine, stack_bytes: u32, contract: &Contract) -> bool {
@@ -148,7 +157,13 @@ impl Judge<'_> {
             }
             _ => return false,
         };
-        is_true && contract.stack >= stack_bytes && contract.stack_arguments >= self.architecture.argument(count - 1).1
+        let keeps = |it: &Clause| {
+            routine == Routine::Share && (it.place, it.sort, it.low) == (0, sort::WORD, 0) && it.span == 0
+        };
+        is_true
+            && self.promises(contract).iter().all(keeps)
+            && contract.stack >= stack_bytes
+            && contract.stack_arguments >= self.architecture.argument(count - 1).1
     }
 
     fn item_at(&self, offset: u32) -> Option<Kind> {

@@ -1,6 +1,6 @@
 //! `memory.grow`. Pages are zeroed here, as they come into use.
 
-use planish_ir::{Edge, Op, Space, Type, Value};
+use planish_ir::{Block, Edge, Op, Space, Type, Value};
 
 use super::Emitter;
 use crate::module::Item;
@@ -9,24 +9,28 @@ use crate::plan::layout::{MemoryHome, Room};
 use crate::plan::routines::Service;
 
 impl Emitter<'_> {
-    /// Makes the `added` bytes from `old_size` accessible and zero, and stores the `size`. If it cannot, returns -1 from
-    /// the function.
-    fn add_pages(&mut self, index: u32, [old_size, added, size]: [Value; 3]) {
+    /// Makes so many more bytes accessible and zero, and stores the size. If it cannot, goes to `refuse`. The isolation
+    /// check must see that the size rises, and stays within the capacity.
+    fn add_bytes(&mut self, index: u32, old_size: Value, added: Value, refuse: Block) {
+        let (size, home) = (self.binary(Op::Add, old_size, added), self.memory_home(index));
         if self.plan.config.os.is_linux() {
-            let (status, ty) = (self.call_routine(Service::Grow(index), &[size]), self.memory_type(index));
-            let (failed, failure) = (self.binary_with(Op::Ne, status, 0), self.constant(ty.address.lower(), u64::MAX));
-            let refuse = self.cold_block(&[], |this, _| this.ret(&[failure]));
+            let status = self.call_routine(Service::Grow(index), &[size]);
+            let failed = self.binary_with(Op::Ne, status, 0);
             return self.leave_if(failed, Edge::new(refuse, &[]));
         }
-        let (fresh, zero) = (self.memory_address(index, old_size), self.i32(0));
-        self.inst(Op::Fill(Space::Linear), Type::Void, &[fresh, zero, added]);
-        match self.memory_home(index) {
-            MemoryHome::Own { room, .. } => self.store_field(room.size.expect("the memory has room to grow"), size),
+        match home {
+            MemoryHome::Own { room, .. } => {
+                self.store_field(room.size.expect("the memory has room to grow"), size);
+            }
             MemoryHome::Imported => {
                 let descriptor = self.binding(Item::Memory(index));
+                let capacity = self.load_word(Space::Constant, descriptor, memory::CAPACITY);
+                self.leave_if_exceeds(old_size, added, capacity, refuse);
                 self.store_word(descriptor, memory::SIZE, size);
             }
         }
+        let (fresh, zero) = (self.memory_address(index, old_size), self.i32(0));
+        self.inst(Op::Fill(Space::Linear), Type::Void, &[fresh, zero, added]);
     }
 
     /// The body of [`crate::plan::Helper::MemoryGrow`].
@@ -40,22 +44,25 @@ impl Emitter<'_> {
             MemoryHome::Own { room, .. } => self.word((first + room.capacity) >> shift),
             MemoryHome::Imported => {
                 let descriptor = self.binding(item);
-                let capacity = self.load_word(Space::Constant, descriptor, memory::CAPACITY);
-                let reserved = self.binary_with(Op::ShrU, capacity, shift);
                 let maximum = self.load_word(Space::Constant, descriptor, memory::MAXIMUM);
-                let addressable = self.word(ty.most_pages().min(self.pointer.mask()));
-                let most = self.min_unsigned(reserved, maximum);
-                self.min_unsigned(most, addressable)
+                let addressable = self.word(ty.most_pages().min(self.pointer.mask() >> shift));
+                self.min_unsigned(maximum, addressable)
             }
         };
         let result = self.memory_size(index);
         let (old_pages, delta) = (self.resize(result, self.pointer), self.saturate(delta, self.pointer));
-        self.return_unless_growing(result, delta, most);
+        let refuse = self.refusal(result, delta);
+        self.leave_if_exceeds(old_pages, delta, most, refuse);
 
-        let pages = self.binary(Op::Add, old_pages, delta);
-        let [old_size, added, size] = [old_pages, delta, pages].map(|pages| self.binary_with(Op::Shl, pages, shift));
-        let [old_size, size] = [old_size, size].map(|end| self.binary_with(Op::Sub, end, first));
-        self.add_pages(index, [old_size, added, size]);
+        let (pages, added) = (self.binary(Op::Add, old_pages, delta), self.binary_with(Op::Shl, delta, shift));
+        let old_size = match home {
+            MemoryHome::Own { .. } => {
+                let end = self.binary_with(Op::Shl, old_pages, shift);
+                self.binary_with(Op::Sub, end, first)
+            }
+            MemoryHome::Imported => self.memory_bytes(index),
+        };
+        self.add_bytes(index, old_size, added, refuse);
         match home {
             MemoryHome::Own { .. } => {
                 if let Some(descriptor) = self.plan.layout.descriptors.get(&item) {

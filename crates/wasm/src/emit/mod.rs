@@ -114,12 +114,9 @@ impl Emitter<'_> {
     }
 
     /// Returns -1 from a helper that grows a memory or a table, unless `size + delta` is within `most`.
-    /// Growing by nothing returns the size, even where that is beyond `most`. The size has the result's type and fits
-    /// in a word, and the others are words.
-    fn return_unless_growing(&mut self, size: Value, delta: Value, most: Value) {
-        let refuse = self.cold_block(&[], |this, _| this.return_if_unchanged(size, delta));
-        let size = self.resize(size, self.pointer);
-        self.leave_if_exceeds(size, delta, most, refuse);
+    /// A block that returns from a growth that has no room. Growing by nothing still returns the size.
+    fn refusal(&mut self, size: Value, delta: Value) -> Block {
+        self.cold_block(&[], |this, _| this.return_if_unchanged(size, delta))
     }
 
     /// The body of a helper that grows a memory or a table with no room to grow.

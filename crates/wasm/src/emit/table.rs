@@ -36,16 +36,17 @@ impl Emitter<'_> {
         self.binary_with(Op::Sub, next, 1)
     }
 
-    /// How many elements can be accessed, as a word.
-    pub fn table_bound(&mut self, table: u32) -> Value {
+    /// Words, the least of which says how many elements can be accessed. The isolation check must see a comparison with
+    /// each.
+    pub fn table_bounds(&mut self, table: u32) -> Vec<Value> {
         match self.table_home(table) {
-            TableHome::Constant => self.word(self.plan.constant_tables[&table].size.into()),
-            TableHome::Own { room, .. } => self.room_size(room),
+            TableHome::Constant => vec![self.word(self.plan.constant_tables[&table].size.into())],
+            TableHome::Own { room, .. } => vec![self.room_size(room)],
             TableHome::Imported => {
                 let descriptor = self.binding(Item::Table(table));
                 let size = self.load_word(Space::Indirect, descriptor, table::SIZE);
                 let capacity = self.load_word(Space::Constant, descriptor, table::CAPACITY);
-                self.min_unsigned(size, capacity)
+                vec![size, capacity]
             }
         }
     }
@@ -66,16 +67,20 @@ impl Emitter<'_> {
 
     fn checked_element(&mut self, table: u32, index: Value) -> Value {
         let index = self.table_operand(index);
-        let (bound, position) = (self.table_bound(table), self.widen(index));
-        let outside = self.binary(Op::LeU, bound, position);
-        self.trap_if(outside, Trap::TableOutOfBounds);
+        let position = self.widen(index);
+        for bound in self.table_bounds(table) {
+            let outside = self.binary(Op::LeU, bound, position);
+            self.trap_if(outside, Trap::TableOutOfBounds);
+        }
         self.element_address(table, index)
     }
 
     fn checked_elements(&mut self, table: u32, start: Value, count: Value) -> Value {
         let start = self.table_operand(start);
-        let (bound, first, count) = (self.table_bound(table), self.widen(start), self.widen(count));
-        self.trap_if_exceeds(first, count, bound, Trap::TableOutOfBounds);
+        let (first, count) = (self.widen(start), self.widen(count));
+        for bound in self.table_bounds(table) {
+            self.trap_if_exceeds(first, count, bound, Trap::TableOutOfBounds);
+        }
         self.element_address(table, start)
     }
 
@@ -162,22 +167,23 @@ impl Emitter<'_> {
 
     /// The body of [`Helper::TableGrow`].
     pub fn table_grow_body(&mut self, table: u32, reference: Value, count: Value) {
-        let (most, own_size) = match self.table_home(table) {
+        let (limits, own_size, old_size) = match self.table_home(table) {
             TableHome::Constant | TableHome::Own { room: Room { size: None, .. }, .. } => {
                 return self.return_fixed_size(self.declared_size(table), count);
             }
-            TableHome::Own { room, .. } => (self.word(room.capacity), room.size),
+            TableHome::Own { room, .. } => (vec![self.word(room.capacity)], room.size, self.room_size(room)),
             TableHome::Imported => {
                 let descriptor = self.binding(Item::Table(table));
                 let capacity = self.load_word(Space::Constant, descriptor, table::CAPACITY);
-                let maximum = self.load_word(Space::Constant, descriptor, table::MAXIMUM);
-                let (most, addressable) = (self.min_unsigned(capacity, maximum), self.word(u32::MAX.into()));
-                (self.min_unsigned(most, addressable), None)
+                let (maximum, addressable) =
+                    (self.load_word(Space::Constant, descriptor, table::MAXIMUM), self.word(u32::MAX.into()));
+                let most = self.min_unsigned(maximum, addressable);
+                (vec![most, capacity], None, self.load_word(Space::Indirect, descriptor, table::SIZE))
             }
         };
-        let result = self.table_size(table);
-        let (old_size, delta) = (self.widen(result), self.widen(count));
-        self.return_unless_growing(result, delta, most);
+        let (result, delta) = (self.narrow(old_size), self.widen(count));
+        let refuse = self.refusal(result, delta);
+        limits.into_iter().for_each(|most| self.leave_if_exceeds(old_size, delta, most, refuse));
 
         let size = self.binary(Op::Add, old_size, delta);
         if let Some(field) = own_size {
@@ -186,7 +192,9 @@ impl Emitter<'_> {
             let descriptor = self.binding(Item::Table(table));
             self.store_word(descriptor, table::SIZE, size);
         }
-        let fresh = self.element_address(table, result);
+        let (zero, shift) = (self.i32(0), self.pointer.bytes().ilog2());
+        let (first, offset) = (self.element_address(table, zero), self.binary_with(Op::Shl, old_size, shift.into()));
+        let fresh = self.binary(Op::Add, first, offset);
         self.call_helper(Helper::FillElements(self.plan.element_kind(table)), &[fresh, reference, count], &[]);
         self.ret(&[result]);
     }

@@ -88,6 +88,7 @@ pub struct InstanceLayout {
     pub incarnation: Option<i32>,
     /// See [`planish_ir::Runtime::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
+    pub funcref_overflow: Vec<i32>,
     /// The `planish_fuel`. It lies near the context, in reach of the shortest offsets.
     pub fuel: Option<i32>,
     pub trap_address: Option<i32>,

@@ -270,6 +270,7 @@ fn describe_runtime(
     let limit = layout.stack_limit.map(pointer);
     runtime.stack = NativeStack { budget: config.stack_limit, limit, is_reentrant: recursion.reentrant, figures };
     runtime.overflow = layout.overflow.as_ref().map(|fields| Field::new(fields.start, Type::I64));
+    runtime.funcref_overflow = layout.funcref_overflow.first().map(|&field| pointer(field));
     runtime.guest_stack = layout.restored.map(|layout::Restored { global: index, at_entry }| {
         let global = &module.globals[index as usize];
         let ty = config.lower(global.ty.value);

@@ -16,7 +16,7 @@ use super::recursion::Recursion;
 use super::stack_pointer;
 use crate::module::{Init, Item, Mode, Module};
 use crate::uses::Use;
-use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Slots, TrapStack, limits};
+use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Slots, TrapStack, ValueType, limits};
 
 struct Placer<'a> {
     module: &'a Module<'a>,
@@ -61,7 +61,7 @@ pub fn lay_out(
         placer.layout.memories.push(home);
     }
     placer.place_globals()?;
-    placer.place_overflow()?;
+    placer.place_overflow(funcrefs.shared)?;
     if recursion.reentrant && config.abi == Abi::Direct {
         placer.layout.outer_stack_limit = Some(placer.words(1)?);
     }
@@ -209,13 +209,25 @@ impl Placer<'_> {
         Ok(())
     }
 
-    fn place_overflow(&mut self) -> Result<(), Error> {
+    fn place_overflow(&mut self, shares_funcrefs: bool) -> Result<(), Error> {
         if self.module.uses.contains(&Use::TailCall) {
             // A foreign call adds one pointer to its type's parameters, and no other helper has more than four values.
             let sizes = self.module.types.iter().map(|ty| Slots::overlaid_bytes(&self.config.signature(ty)) + 8);
             let bytes = sizes.fold(32, u32::max);
             let start = self.place(bytes.into(), 8)?;
             self.layout.overflow = Some(start..start + bytes as i32);
+            if shares_funcrefs {
+                let count = |types: &[ValueType]| types.iter().filter(|&&ty| ty == ValueType::FuncRef).count() as i32;
+                let most = self
+                    .module
+                    .types
+                    .iter()
+                    .map(|ty| (count(&ty.params) + 1).max(count(&ty.results)))
+                    .max()
+                    .unwrap_or(1);
+                let (start, word) = (self.words(most as _)?, self.config.target.word.bytes() as i32);
+                self.layout.funcref_overflow = (0..most).map(|index| start + index * word).collect();
+            }
         }
         Ok(())
     }

@@ -110,9 +110,11 @@ fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
     let thread = checks_thread(plan, function).then(|| emit.call_helper(Helper::ThreadStackLimit, &[], &[pointer])[0]);
     let field = plan.layout.stack_limit.filter(|_| plan.recursion.is_unbounded(function))?;
     let (top, budget) = (emit.inst(Op::StackPointer, pointer, &[]), emit.word(plan.config.stack_limit.into()));
+    // The isolation check follows distances from the stack pointer, and not addresses.
+    let available = thread.map_or(top, |thread| emit.saturating_sub(top, thread));
     if !plan.recursion.reentrant {
-        let own = emit.saturating_sub(top, budget);
-        let limit = thread.map_or(own, |thread| emit.max_unsigned(own, thread));
+        let room = emit.min_unsigned(available, budget);
+        let limit = emit.binary(Op::Sub, top, room);
         emit.store_field(field, limit);
         return None;
     }
@@ -125,10 +127,14 @@ fn set_stack_limit(emit: &mut Emitter, function: u32) -> Option<Value> {
         let own = emit.binary(Op::Sub, top, budget);
         emit.store_field(field, own);
     });
-    if let Some(thread) = thread {
-        let own = emit.load_field(pointer, field);
-        let limit = emit.max_unsigned(own, thread);
-        emit.store_field(field, limit);
+    if thread.is_some() {
+        let limit = emit.load_field(pointer, field);
+        let room = emit.binary(Op::Sub, top, limit);
+        let is_too_low = emit.binary(Op::LtU, available, room);
+        emit.when(is_too_low, |emit| {
+            let limit = emit.binary(Op::Sub, top, available);
+            emit.store_field(field, limit);
+        });
     }
     Some(found)
 }

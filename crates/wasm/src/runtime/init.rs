@@ -135,6 +135,7 @@ fn init_counters(emit: &mut Emitter) {
     for field in [layout.float_modes, clock].into_iter().flatten() {
         set_field(emit, field, Type::I32, 0);
     }
+    layout.funcref_overflow.iter().for_each(|&field| set_field(emit, field, emit.pointer, 0));
     for (&segment, &field) in &layout.data_lengths {
         set_field(emit, field, Type::I32, module.data[segment as usize].bytes.len() as u64);
     }

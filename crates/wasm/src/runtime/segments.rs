@@ -78,13 +78,13 @@ fn write_all(
         let outside = needs_check.then(|| *outside.get_or_insert_with(|| failure(emit, trap)));
         let write = |emit: &mut Emitter, [offset, first, count]: [Value; 3]| {
             if let Some(outside) = outside {
-                let size = match into {
-                    Item::Memory(memory) => emit.memory_bytes(memory),
-                    Item::Table(table) => emit.table_bound(table),
+                let sizes = match into {
+                    Item::Memory(memory) => vec![emit.memory_bytes(memory)],
+                    Item::Table(table) => emit.table_bounds(table),
                     Item::Function(_) | Item::Global(_) => unreachable!("a segment goes into a memory or a table"),
                 };
                 let (start, count) = (emit.saturate(offset, emit.pointer), emit.widen(count));
-                emit.leave_if_exceeds(start, count, size, outside);
+                sizes.into_iter().for_each(|size| emit.leave_if_exceeds(start, count, size, outside));
             }
             copy(emit, into, [offset, first, count]);
         };

@@ -2,12 +2,14 @@
 
 use planish_check::Interval;
 use planish_check::certificate::{Clause, NONE, clause, sort};
+use planish_check::isa::Isa;
 use planish_ir::{ContextSource, Convention, FuncId, Landmark, Pointee, Pointer, Symbol, Type};
 use planish_opt::Facts;
 use planish_wasm::Invariant;
 use planish_wasm::fixed::{Argument, Routine, RoutineImport};
 
 use super::{Compiled, Drafter};
+use crate::isolation::architecture::{Architecture, with_lifter};
 
 /// A clause that gives no range.
 fn bare(kind: u32, place: u32, sort: u32) -> Clause {
@@ -24,8 +26,13 @@ impl Drafter<'_> {
         let (declaration, calling, funcrefs) = (&program.declarations[id], &outline.calls[id], &program.funcrefs[id]);
         let (signature, pointers, mut clauses) = (&declaration.signature, &program.pointers[id], Vec::new());
         let is_private = signature.convention == Convention::Private;
-        let sort_of = |ty: Type| match ty.bytes() < program.pointer.bytes() {
-            true if is_private && outline.extends_i32 => sort::NARROW,
+        let sort_of = |ty: Type, place: u32| match ty.bytes() < program.pointer.bytes() {
+            true if is_private
+                && outline.extends_i32
+                && place < with_lifter!(self.object.architecture, I => I::REGISTERS) =>
+            {
+                sort::NARROW
+            }
             true => sort::LOW,
             false => sort::WORD,
         };
@@ -49,7 +56,11 @@ impl Drafter<'_> {
             (clause::RESULT, &signature.results, &calling.results, &results, &funcrefs.results),
         ] {
             for (index, (&ty, places)) in types.iter().zip(places).enumerate() {
-                let sort = if funcrefs.get(index) == Some(&true) { sort::REFERENCE } else { sort_of(ty) };
+                let sort = if funcrefs.get(index) == Some(&true) {
+                    sort::REFERENCE
+                } else {
+                    sort_of(ty, places.first().copied().unwrap_or(0))
+                };
                 let facts = facts.get(index).copied().flatten().filter(|_| sort != sort::REFERENCE);
                 let bits = ty.bits().min(program.pointer.bits());
                 let words = (0..)
@@ -73,7 +84,7 @@ impl Drafter<'_> {
                 Some(count) => Clause {
                     kind,
                     place,
-                    sort: sort_of(signature.params[count]),
+                    sort: sort_of(signature.params[count], 0),
                     target: calling.params[count][0],
                     low: 0,
                     span: bytes.into(),
@@ -132,6 +143,7 @@ impl Drafter<'_> {
                 vec![record, record + self.object.architecture.word() as i32]
             }
             (Routine::Share, _) => {
+                clauses.push(Clause { span: 0, ..bare(clause::RESULT, 0, sort::WORD) });
                 sandbox.invariants.iter().filter(|it| matches!(it.1, Invariant::Room(_))).map(|it| *it.0).collect()
             }
             _ => Vec::new(),

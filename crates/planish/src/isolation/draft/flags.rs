@@ -1,7 +1,7 @@
 //! What kind of function each is, and what it needs of its callers.
 
 use planish_check::certificate::flag;
-use planish_ir::{CallGraph, ContextSource, Exit, FuncId, Function, Linkage, Op};
+use planish_ir::{CallGraph, ContextSource, Exit, FuncId, Function, Linkage, Op, Pointee};
 use planish_wasm::fixed::Routine;
 
 use super::Compiled;
@@ -19,7 +19,7 @@ impl<'a> Compiled<'a> {
         let is_entry = move |id: FuncId| program.declarations[id].context != ContextSource::Caller;
         let needs = |of: &dyn Fn(&Function) -> bool| graph.spread_to_callers(program, of, |id| !is_entry(id));
         let traps = needs(&Function::may_trap);
-        let limited = needs(&|body| body.ops().any(|op| op == Op::StackCheck || program.leaves_by(op)));
+        let limited = needs(&|body| body.ops().any(|op| op == Op::StackCheck || self.calls_host(op)));
         let has_base = architecture == Architecture::Aarch64 && program.runtime.memories.guarded.is_some();
         let base = program.runtime.memories.guarded.map(|field| field.offset);
         let loads_base = |op| matches!(op, Op::Load(access) if Some(access.offset) == base);
@@ -65,6 +65,14 @@ impl<'a> Compiled<'a> {
         }
     }
 
+    /// Only the C library's copy and fill take a buffer with a count.
+    fn calls_host(self, op: Op) -> bool {
+        let is_bulk = |id: FuncId| {
+            self.program.pointers[id].iter().any(|it| matches!(it.to, Pointee::Buffer { count: Some(_), .. }))
+        };
+        self.program.leaves_by(op) && !matches!(op, Op::Call(id) if is_bulk(id))
+    }
+
     pub(super) fn import_flags(self, id: FuncId) -> u32 {
         use Routine::{CallForeign, EnterHost, Grow, IsStopped, LeaveHost, SettleLoans};
         let routine = self.routines.get(&id).map(|it| it.routine);
@@ -72,10 +80,7 @@ impl<'a> Compiled<'a> {
             (true, flag::IMPORT),
             // The only weak function is the trap handler.
             (self.program.declarations[id].linkage != Linkage::Weak, flag::RETURNS),
-            (
-                self.program.declarations[id].linkage.is_external() && !self.program.leaves_by(Op::Call(id)),
-                flag::LIBRARY,
-            ),
+            (self.program.declarations[id].linkage.is_external() && !self.calls_host(Op::Call(id)), flag::LIBRARY),
             (
                 matches!(routine, Some(Grow | CallForeign | IsStopped | EnterHost | LeaveHost | SettleLoans)),
                 flag::FIELDS,
