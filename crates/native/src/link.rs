@@ -156,7 +156,7 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             fs::write(folder.path().join("app.o"), &object).unwrap();
             let mut linker = Command::new(format!("{target}-gnu-ld"));
-            linker.args(["app.o", "--entry=0"]).current_dir(&folder);
+            linker.args(["app.o", "--entry=0", "--unique=.*.planish.*"]).current_dir(&folder);
             for section in layout.file.sections().filter(|section| layout.sections.contains_key(&section.index())) {
                 linker.arg(format!(
                     "--section-start={}={:#x}",
@@ -171,10 +171,11 @@ mod tests {
 
             let linked = fs::read(folder.path().join("a.out")).unwrap();
             let linked = object::File::parse(&*linked).unwrap();
-            let text = linked.section_by_name(".text").unwrap();
-            let unlinked = layout.file.section_by_name(".text").unwrap().data().unwrap();
-            let ours = &image[text.address() as usize..][..unlinked.len()];
-            assert!(ours == text.data().unwrap() && ours != unlinked, "{target}");
+            for unlinked in layout.file.sections().filter(|section| section.kind() == SectionKind::Text) {
+                let text = linked.section_by_name(unlinked.name().unwrap()).unwrap();
+                let ours = &image[text.address() as usize..][..unlinked.size() as usize];
+                assert!(ours == text.data().unwrap() && ours != unlinked.data().unwrap(), "{target}");
+            }
         }
     }
 }

@@ -187,7 +187,9 @@ fn a_constant_table_takes_no_ram_and_keeps_only_what_is_called() {
     assert_eq!(translation.interface.instance_bytes, compile("(module)").interface.instance_bytes);
     let program = &translation.program;
     let a = Some(FuncId::from_u32(0));
-    assert!(program.data.values().any(|data| data.contents == DataContents::Functions(vec![None, a, a, a])));
+    assert!(
+        program.data.values().any(|data| data.contents == DataContents::Functions(vec![None, a, a, a, None, None]))
+    );
     assert_eq!(count(body(program, "app.many"), |op| matches!(op, Op::CallIndirect(_))), 1);
     assert_eq!(count(body(program, "app.few"), |op| matches!(op, Op::CallIndirect(_))), 0);
     assert_eq!(count(body(program, "app.few"), |op| op == Op::Call(FuncId::from_u32(1))), 1);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use object::{Object, ObjectSection, ObjectSymbol};
 use planish_meter::{Meter, Run};
 

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::{
-    ContextSource, Convention, Data, DataContents, Declaration, FuncId, Function, Linkage, Program, Scope, Signature,
-    TrapExit, Type,
+    ContextSource, Convention, Data, DataContents, Declaration, FuncId, Function, Linkage, Program, Scope,
+    SharedFuncrefs, Signature, TrapExit, Type,
 };
 
 /// A broken rule.
@@ -36,7 +36,9 @@ pub fn verify(program: &Program) -> Result<(), VerifyError> {
     let scope = program.scope();
     within(whole(program), || "the program".into())?;
     for (id, own) in &program.signatures {
-        within(signature(own), || format!("signature {id}"))?;
+        within(signature(own).and(funcrefs(scope, own, &program.signature_funcrefs[id])), || {
+            format!("signature {id}")
+        })?;
     }
     let mut visible = FxHashSet::default();
     let mut unique = |local: bool, name| require(local || visible.insert(name), "a visible symbol must be unique");
@@ -45,6 +47,7 @@ pub fn verify(program: &Program) -> Result<(), VerifyError> {
     }
     for (id, own) in &program.declarations {
         let checked = declaration(scope, own, program.bodies[id].is_some());
+        let checked = checked.and(funcrefs(scope, &own.signature, &program.funcrefs[id]));
         within(checked.and(unique(own.linkage == Linkage::Local, &own.name)), || format!("function {:?}", own.name))?;
     }
     let bodies: Vec<_> = program.functions().collect();
@@ -93,6 +96,15 @@ fn data(scope: Scope, data: &Data) -> Checked {
         }
         DataContents::Guest(_) | DataContents::Table(_) | DataContents::Reserved(_) => Ok(()),
     }
+}
+
+fn funcrefs(scope: Scope, signature: &Signature, funcrefs: &SharedFuncrefs) -> Checked {
+    let fits = |flags: &[bool], types: &[Type]| {
+        let are_words = flags.iter().zip(types).all(|(&is_funcref, &ty)| !is_funcref || ty == scope.pointer);
+        flags.is_empty() || (flags.len() == types.len() && are_words)
+    };
+    let both_fit = fits(&funcrefs.params, &signature.params) && fits(&funcrefs.results, &signature.results);
+    require(both_fit, "what is marked as a funcref must be a word of the signature")
 }
 
 fn declaration(scope: Scope, declaration: &Declaration, has_body: bool) -> Checked {
