@@ -200,6 +200,10 @@ impl MachInst for Inst {
         RegisterHints { reuse, reuse_saves_inst: true, ..RegisterHints::default() }
     }
 
+    fn calls_indirectly(&self) -> bool {
+        matches!(self, Inst::Call(None, _) | Inst::ReturnCall(None, _) | Inst::TailCallTo(_))
+    }
+
     fn reads_flags(&self) -> bool {
         self.cond().is_some()
     }

@@ -4,17 +4,20 @@ use std::ops::Range;
 
 use planish_check::certificate::Contract;
 use planish_check::isa::{Flags, Isa, Pc};
+use planish_check::joins::Kind;
 use planish_check::{Checker, Content, Definition, Edge, Extent, Fault, Form, Integer, RECORD_WORDS, Refusal};
 use planish_check::{Saved, State, Step};
 
 use crate::flow::{ControlFlow, NOWHERE};
 use crate::graph::{Arrival, Event, Graph, Join, Knowledge, Origin, Point, Recorder};
 use crate::room::Room;
-use crate::shapes::{Class, Row, Shape, Values};
+use crate::shapes::{Class, Phi, Row, Shape, Values};
 
 /// After so many walks, a location that still changes its class gets no more chances.
 const PATIENT_WALKS: u32 = 12;
 const MAX_WALKS: u32 = 40;
+/// Sizes are looked for among so many fields. Any others need claims.
+const MAX_FIELDS: usize = 64;
 
 enum Work<W> {
     Edge(Edge<W>, u32),
@@ -38,6 +41,7 @@ struct Explorer<'a, 'w, I: Isa> {
     lessons: &'a mut [Lessons<I::Word>],
     /// See [`Values::records`].
     records: Range<i64>,
+    sizes: Vec<(u32, Definition<I::Word>)>,
     is_patient: bool,
     /// By block, its join and the state at its declaration.
     declared: Vec<(u32, Saved<I::Word>)>,
@@ -61,23 +65,29 @@ pub fn explore<I: Isa>(
         i64::from(it.offset) - i64::from(RECORD_WORDS * I::Word::BYTES)..i64::from(it.offset + it.bytes)
     });
     for walk in 0..MAX_WALKS {
-        let is_done = room.lend(|room, _| {
-            let refusal = |fault| Refusal { offset: own.offset, fault };
-            let mut explorer = Explorer {
-                state: State::new(checker, own, room, Recorder::new(graph)).map_err(refusal)?,
-                flow,
-                lessons: &mut lessons,
-                records: records.clone(),
-                is_patient: walk < PATIENT_WALKS,
-                declared: vec![(NOWHERE, Saved::default()); flow.blocks.len()],
-                pending: Vec::new(),
-                steps: 0,
-                refusal: None,
-                must_repeat: false,
-            };
-            explorer.run().map_err(refusal)?;
-            explorer.refusal.filter(|_| !explorer.must_repeat).map_or(Ok(!explorer.must_repeat), Err)
-        })?;
+        let is_done =
+            room.lend(|room, _| {
+                let refusal = |fault| Refusal { offset: own.offset, fault };
+                let state = State::new(checker, own, room, Recorder::new(graph)).map_err(refusal)?;
+                let fields = (0..)
+                    .zip(checker.certificate.fields.iter())
+                    .take(if checker.certificate.areas.count() > 1 { MAX_FIELDS } else { 0 });
+                let mut explorer = Explorer {
+                    sizes: fields.filter_map(|(index, field)| Some((index, state.size_in(field)?))).collect(),
+                    state,
+                    flow,
+                    lessons: &mut lessons,
+                    records: records.clone(),
+                    is_patient: walk < PATIENT_WALKS,
+                    declared: vec![(NOWHERE, Saved::default()); flow.blocks.len()],
+                    pending: Vec::new(),
+                    steps: 0,
+                    refusal: None,
+                    must_repeat: false,
+                };
+                explorer.run().map_err(refusal)?;
+                explorer.refusal.filter(|_| !explorer.must_repeat).map_or(Ok(!explorer.must_repeat), Err)
+            })?;
         if is_done {
             return Ok(());
         }
@@ -193,7 +203,11 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let (join, saved) = self.declared[block as usize];
         let is_due = |&&(location, is_reference): &&(u32, bool)| {
             let content = self.state.locations()[location as usize];
-            if is_reference { !self.state.is_given_reference(content) } else { content.extent() == Extent::Narrow }
+            if is_reference {
+                !self.state.is_given_reference(content)
+            } else {
+                !self.state.terms.is_narrow(content.value())
+            }
         };
         let prepared = Vec::from_iter(self.lessons[block as usize].prepared.iter().filter(is_due).copied());
         self.graph().events.push(Event::Number(prepared.len() as u32));
@@ -257,7 +271,12 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
 
     fn values(&self, join: u32) -> Values<'_, W> {
         let (graph, instance) = (&*self.state.judge.graph, State::<I, Recorder<W>>::INSTANCE.terms / 2);
-        Values { graph, join: &graph.joins[join as usize], records: (instance, self.records.clone()) }
+        Values {
+            graph,
+            join: &graph.joins[join as usize],
+            records: (instance, self.records.clone()),
+            sizes: &self.sizes,
+        }
     }
 
     /// The locations that some edge changes, or that have a class. The state is the one at the join's declaration.
@@ -298,15 +317,15 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
     }
 
     /// Notes what the rows need of the edges. If this walk has not done that, there must be another.
-    fn learn_preparations(&mut self, join: u32, rows: &[Row<W>]) {
+    fn learn_preparations(&mut self, join: u32, rows: &[Row<W>], is_phi: impl Fn(&Row<W>) -> bool) {
         let values = self.values(join);
-        let need = |row: &Row<W>| match (row.class, row.extent) {
-            (Class::Reference, _) => {
-                Some((row.location, true)).filter(|_| values.on_edges(row).any(|it| !values.is_given_reference(it)))
-            }
-            (Class::Unknown, _) => None,
-            (_, extent) => Some((row.location, false))
-                .filter(|_| extent == Extent::Whole && values.on_edges(row).any(|it| it.extent() == Extent::Narrow)),
+        let need = |row: &Row<W>| {
+            let is_reference = row.class == Class::Typed(Kind::Reference);
+            let is_unfit = |it: Content<W>| match is_reference {
+                true => !values.is_given_reference(it),
+                false => row.extent == Extent::Low && is_phi(row) && !values.is_narrow(it.value()),
+            };
+            values.on_edges(row).any(is_unfit).then_some((row.location, is_reference))
         };
         let (block, needs) = (values.join.block, Vec::from_iter(rows.iter().filter_map(need)));
         self.must_repeat |= !needs.is_empty();
@@ -326,7 +345,9 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         }
         let keeps_flags = !is_cyclic && arrivals.all(|arrival| arrival.keeps_flags);
         let shape = Shape { keeps_flags, charged, ..values.shape(&rows, graph.symbols.len() as u32) };
-        self.learn_preparations(join, &rows);
+        self.learn_preparations(join, &rows, |row| {
+            shape.phis.binary_search_by_key(&row.location, |phi| phi.location).is_ok()
+        });
         self.apply(join, shape);
         Some(block)
     }
@@ -335,16 +356,23 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
     fn apply(&mut self, join: u32, shape: Shape<W>) {
         let state = &mut self.state;
         state.judge.learn(Knowledge::Join(join));
-        let phis = (0..).zip(&shape.phis).map(|(position, phi)| (Origin::Phi(join, position), phi.is_reference));
-        for (origin, is_reference) in phis.chain(shape.has_counter.then_some((Origin::Counter(join), false))) {
-            state.terms.fresh(if is_reference { Definition::Reference } else { Definition::Any });
+        let node = state.judge.scope;
+        let definition =
+            |phi: &Phi<W>| state.definition_at_join(phi.kind, phi.extent).expect("the shape is well formed");
+        let phis = Vec::from_iter(
+            (0..).zip(&shape.phis).map(|(position, phi)| (Origin::Phi(join, position), definition(phi))),
+        );
+        for (origin, definition) in
+            phis.into_iter().chain(shape.has_counter.then_some((Origin::Counter(join), Definition::Any)))
+        {
+            state.terms.fresh(definition);
             state.judge.catch_up(&state.terms);
             state.judge.graph.symbols.last_mut().expect("one has just been made").origin = origin;
         }
         let graph = &*state.judge.graph;
         let local = |symbol: u32| graph.symbols.get(symbol as usize).map_or(0, |symbol| symbol.local);
         let phis = (shape.first_symbol..).zip(&shape.phis).map(|(symbol, phi)| {
-            (phi.location, phi.extent, graph.form(phi.base).plus(&Form::symbol(symbol), W::ONE).expect("it is short"))
+            (phi.location, phi.extent, phi.base().plus(&Form::symbol(symbol), W::ONE).expect("it is short"))
         });
         let content = |(location, extent, form): (u32, _, Form<W>)| {
             (location, state.terms.content(&form.renumbered(local), extent))
@@ -355,7 +383,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         if !shape.keeps_flags {
             state.status.flags = Flags::Unknown;
         }
-        state.judge.graph.joins[join as usize].shape = Some((shape, state.judge.scope));
+        state.judge.graph.joins[join as usize].shape = Some((shape, node));
     }
 
     /// Once all of a join's edges are known, corrects what was assumed of them.
@@ -368,6 +396,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
             return Ok(());
         }
         let counter = shape.has_counter.then_some(shape.first_symbol + shape.phis.len() as u32);
+        let phis = Vec::from_iter(shape.phis.iter().map(|phi| phi.location));
         let may_stride = self.flow.blocks[block as usize].is_natural_loop && self.is_patient;
         let assumed = self.rows(join);
         let mut rows = assumed.clone();
@@ -399,7 +428,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
                 || if is_new { !values.on_edges(row).all(is_kept) } else { row.extent != assumed.extent };
         }
         self.must_repeat |= has_changed;
-        self.learn_preparations(join, &rows);
+        self.learn_preparations(join, &rows, |row| phis.binary_search(&row.location).is_ok());
         self.lessons[block as usize].classes = rows.iter().map(|it| (it.location, it.class, it.extent)).collect();
         Ok(())
     }

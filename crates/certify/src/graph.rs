@@ -27,6 +27,8 @@ pub enum Origin {
 pub struct SymbolInfo<W> {
     pub definition: Definition<W>,
     pub is_narrow: bool,
+    /// Whether a condition has been on all its bits.
+    pub is_compared: bool,
     pub origin: Origin,
     /// Its number in the checker.
     pub local: Symbol,
@@ -181,7 +183,7 @@ impl<W: Integer> Graph<W> {
         form.substitute(|symbol| match self.symbols[symbol as usize].origin {
             Origin::Phi(join, position) if join == arrival.join => {
                 let phi = &shape.phis[position as usize];
-                self.view(self.on_edge(arrival, phi.location, phi.declared), phi.extent).minus(&self.form(phi.base))
+                self.form(self.on_edge(arrival, phi.location, phi.declared).value()).minus(&phi.base())
             }
             Origin::Counter(join) if join == arrival.join => {
                 Some(if arrival.is_retreating { Form::symbol(symbol).offset(W::ONE) } else { Form::default() })
@@ -245,6 +247,7 @@ impl<'g, W: Integer> Recorder<'g, W> {
             self.graph.symbols.push(SymbolInfo {
                 definition,
                 is_narrow,
+                is_compared: false,
                 origin: Origin::Instruction,
                 local: local as Symbol,
                 scope,
@@ -256,6 +259,11 @@ impl<'g, W: Integer> Recorder<'g, W> {
         for local in std::mem::replace(&mut self.conditions, terms.conditions.len())..terms.conditions.len() {
             let Condition { relation, left, right } = terms.conditions[local];
             let condition = Condition { relation, left: self.value(terms, left), right: self.value(terms, right) };
+            for side in [condition.left, condition.right].into_iter().filter(|_| W::BITS > 32) {
+                let form = self.graph.form(side);
+                let whole = form.terms().iter().filter(|term| term.factor.shortened() != W::ZERO);
+                whole.for_each(|term| self.graph.symbols[term.symbol as usize].is_compared = true);
+            }
             self.learn(Knowledge::Condition(condition, local as u32));
         }
         Point { scope: self.scope, symbols: terms.symbols.count(), conditions: terms.conditions.count() }

@@ -3,6 +3,7 @@
 //! Where no edge comes back, all the values are known at once. At the head of a cycle, each location is first assumed
 //! never to change. After each walk, those that the back edges contradict move down the list of [`Class`]es.
 
+use planish_check::joins::Kind;
 use planish_check::{Content, Definition, Extent, Form, Integer, Symbol, Value};
 use smallvec::SmallVec;
 
@@ -27,7 +28,8 @@ pub enum Class<W> {
     Phi {
         has_base: bool,
     },
-    Reference,
+    /// It gets a symbol of this kind.
+    Typed(Kind),
     Unknown,
 }
 
@@ -64,10 +66,15 @@ fn row_at<W>(rows: &[Row<W>], location: u32) -> &Row<W> {
 pub struct Phi<W> {
     pub location: u32,
     pub extent: Extent,
-    pub base: Value<W>,
-    pub is_reference: bool,
+    pub kind: Kind,
     /// Its contents at the join's declaration.
     pub declared: Content<W>,
+}
+
+impl<W: Integer> Phi<W> {
+    pub fn base(&self) -> Form<W> {
+        if let Kind::Based(base) = self.kind { Form::symbol(base) } else { Form::default() }
+    }
 }
 
 #[derive(Default)]
@@ -103,6 +110,8 @@ pub struct Values<'a, W> {
     pub join: &'a Join<W>,
     /// The instance's symbol, and the offsets from it at which an own reference is computed.
     pub records: (Symbol, std::ops::Range<i64>),
+    /// The fields that hold sizes, with what is loaded from each.
+    pub sizes: &'a [(u32, Definition<W>)],
 }
 
 impl<W: Integer> Values<'_, W> {
@@ -112,7 +121,11 @@ impl<W: Integer> Values<'_, W> {
     }
 
     fn forms(&self, row: &Row<W>) -> impl Iterator<Item = Form<W>> + Clone {
-        self.on_edges(row).map(|content| self.graph.view(content, row.extent))
+        self.forms_as(row, row.extent)
+    }
+
+    fn forms_as(&self, row: &Row<W>, extent: Extent) -> impl Iterator<Item = Form<W>> + Clone {
+        self.on_edges(row).map(move |content| self.graph.view(content, extent))
     }
 
     fn first(&self, row: &Row<W>) -> Form<W> {
@@ -132,15 +145,13 @@ impl<W: Integer> Values<'_, W> {
     pub fn extent(&self, row: &Row<W>) -> Extent {
         let (mut is_narrow, mut was_wide, mut extent) = (W::BITS > 32, false, Extent::Whole);
         for (content, &arrival) in self.on_edges(row).zip(&self.join.arrivals) {
-            let (value, is_retreating) = (content.value(), self.graph.arrivals[arrival as usize].is_retreating);
-            let fits = value.as_constant().is_some_and(|bits| bits.small().is_some())
-                || value.as_symbol().is_some_and(|symbol| self.graph.symbols[symbol as usize].is_narrow);
+            let is_retreating = self.graph.arrivals[arrival as usize].is_retreating;
+            let is_sum = content.value().as_symbol().is_some_and(|symbol| self.graph.extended(symbol).is_some());
             match content.extent() {
-                Extent::Whole if fits => {}
-                Extent::Whole => (is_narrow, was_wide) = (false, was_wide || !is_retreating),
                 // A loop that counts in 32 bits may start from the low half of anything.
-                Extent::Narrow if is_retreating && was_wide => extent = extent.max(Extent::Low),
-                Extent::Narrow => {}
+                Extent::Whole if is_sum && is_retreating && was_wide => extent = extent.max(Extent::Low),
+                Extent::Whole if self.is_narrow(content.value()) => {}
+                Extent::Whole => (is_narrow, was_wide) = (false, was_wide || !is_retreating),
                 other => extent = extent.max(other),
             }
         }
@@ -161,9 +172,33 @@ impl<W: Integer> Values<'_, W> {
                 && offsets.contains(&form.constant.signed())
                 && self.base(&form) == Some(*instance)
         };
-        self.on_edges(row).all(|it| self.is_given_reference(it) || is_own(it))
+        row.extent == Extent::Whole
+            && self.on_edges(row).all(|it| self.is_given_reference(it) || is_own(it))
             && self.on_edges(row).any(|it| self.is_given_reference(it))
             && self.on_edges(row).any(|it| it != Value::ZERO)
+    }
+
+    fn size_field(&self, row: &Row<W>) -> Option<u32> {
+        let is_loaded = |content: Content<W>, size: &Definition<W>| {
+            content.value().as_symbol().is_some_and(|symbol| self.graph.symbols[symbol as usize].definition == *size)
+        };
+        let mut sizes = self.sizes.iter().filter(|_| row.extent == Extent::Whole);
+        sizes.find(|(_, size)| self.on_edges(row).all(|it| is_loaded(it, size))).map(|&(field, _)| field)
+    }
+
+    /// Whether each edge has made a 32-bit address of its own, and checked it. Only one symbol for all can carry that on.
+    fn is_checked_apart(&self, row: &Row<W>) -> bool {
+        let symbols = self.on_edges(row).filter(|it| it.value().terms != 0).map(|it| it.value().as_symbol());
+        let is_checked = |symbol: Option<Symbol>| symbol.is_some_and(|it| self.graph.symbols[it as usize].is_compared);
+        row.extent != Extent::Whole
+            && self.on_edges(row).skip(1).any(|it| it.value().as_symbol() >= Some(self.join.old_symbols))
+            && symbols.clone().count() > 1
+            && symbols.into_iter().all(is_checked)
+    }
+
+    pub fn is_narrow(&self, value: Value<W>) -> bool {
+        value.as_constant().is_some_and(|bits| bits.small().is_some())
+            || value.as_symbol().is_some_and(|symbol| self.graph.symbols[symbol as usize].is_narrow)
     }
 
     fn phi(&self, row: &Row<W>) -> Class<W> {
@@ -178,7 +213,7 @@ impl<W: Integer> Values<'_, W> {
         row: &'r Row<W>,
         parts: Parts<W>,
     ) -> impl Iterator<Item = Option<Form<W>>> + Clone {
-        let [a, b] = parts.map(|(location, _)| self.forms(row_at(rows, location)));
+        let [a, b] = parts.map(|(location, _)| self.forms_as(row_at(rows, location), row.extent));
         let subtract = move |(own, (a, b)): (Form<W>, (Form<W>, Form<W>))| {
             Some(row.reduced(own.plus(&a, parts[0].1.negated())?.plus(&b, parts[1].1.negated())?))
         };
@@ -188,7 +223,7 @@ impl<W: Integer> Values<'_, W> {
     /// The row less its parts, if those have symbols and that is the same old form on all edges.
     fn rest(&self, rows: &[Row<W>], row: &Row<W>, parts: Parts<W>) -> Option<Form<W>> {
         let is_fit = |part: &Row<W>| {
-            matches!(part.class, Class::Phi { .. }) && (part.extent == Extent::Whole) == (row.extent == Extent::Whole)
+            matches!(part.class, Class::Phi { .. }) && (part.extent != Extent::Whole || row.extent == Extent::Whole)
         };
         parts.iter().all(|&(location, _)| is_fit(row_at(rows, location))).then_some(())?;
         let mut rests = self.rests(rows, row, parts);
@@ -216,9 +251,11 @@ impl<W: Integer> Values<'_, W> {
             let row = &rows[index];
             rows[index].class = match row.class {
                 Class::Unknown | Class::Phi { has_base: false } => continue,
+                _ if self.is_checked_apart(row) => Class::Phi { has_base: false },
                 Class::Invariant if self.stride(row, None, W::ZERO) == Some(W::ZERO) => continue,
-                _ if self.holds_references(row) => Class::Reference,
-                Class::Phi { has_base: true } | Class::Reference => self.phi(row),
+                _ if self.holds_references(row) => Class::Typed(Kind::Reference),
+                _ if let Some(field) = self.size_field(row) => Class::Typed(Kind::Size(field)),
+                Class::Phi { has_base: true } | Class::Typed(_) => self.phi(row),
                 Class::Like { parts, .. } if self.rest(rows, row, parts).is_some() => continue,
                 Class::Stride(stride) if self.stride(row, counter, stride) == Some(stride) => continue,
                 Class::Invariant if may_stride && let Some(stride) = self.stride(row, None, W::ZERO) => {
@@ -248,9 +285,17 @@ impl<W: Integer> Values<'_, W> {
     /// Makes each open row like others, or else gives it a symbol. Simple changes come first, as others are made of them.
     fn relate(&self, rows: &mut [Row<W>], open: &mut [(Option<Change<W>>, usize)]) {
         let is_phi = |row: &&Row<W>| matches!(row.class, Class::Phi { .. });
-        let partner = |row: &Row<W>| Some((self.change(row)?, row.location));
-        let mut partners: SmallVec<[(Change<W>, u32); 8]> = rows.iter().filter(is_phi).filter_map(partner).collect();
-        open.sort_by_key(|(change, _)| change.map(|change| (change.by.terms().len(), change.lead().1.unsigned_abs())));
+        // The symbol of a 32-bit location is also a whole word, which an address may be made of.
+        let partner = |row: &Row<W>| {
+            let whole = Row { extent: Extent::Whole, ..*row };
+            let changes =
+                [self.change(row), Some(whole).filter(|_| row.extent != Extent::Whole).and_then(|it| self.change(&it))];
+            changes.map(|change| Some((change?, row.location))).into_iter().flatten()
+        };
+        let mut partners: SmallVec<[(Change<W>, u32); 8]> = rows.iter().filter(is_phi).flat_map(partner).collect();
+        open.sort_by_key(|(change, _)| {
+            change.map(|change| (change.is_whole, change.by.terms().len(), change.lead().1.unsigned_abs()))
+        });
         for &(change, index) in &*open {
             let row = &rows[index];
             let changes = if let Class::Like { changes, .. } = row.class { changes + 1 } else { 0 };
@@ -274,7 +319,9 @@ impl<W: Integer> Values<'_, W> {
                 .filter(|_| changes < 2)
                 .and_then(|change| multiples(change).find_map(like))
                 .unwrap_or_else(|| self.phi(row));
-            partners.extend(change.filter(|_| matches!(class, Class::Phi { .. })).map(|change| (change, row.location)));
+            if matches!(class, Class::Phi { .. }) {
+                partners.extend(partner(row));
+            }
             rows[index].class = class;
         }
     }
@@ -285,7 +332,7 @@ impl<W: Integer> Values<'_, W> {
         let mut shape = Shape { first_symbol, ..Shape::default() };
         let is_phi = |row: &Row<W>| match row.class {
             _ if row.extent == Extent::Unknown => false,
-            Class::Phi { .. } | Class::Reference => true,
+            Class::Phi { .. } | Class::Typed(_) => true,
             Class::Invariant => !self.is_old(&self.first(row)),
             Class::Like { parts, .. } => self.rest(rows, row, parts).is_none(),
             Class::Stride(_) | Class::Unknown => false,
@@ -293,16 +340,14 @@ impl<W: Integer> Values<'_, W> {
         let (phis, others): (SmallVec<[&Row<W>; 16]>, SmallVec<[&Row<W>; 16]>) =
             rows.iter().partition(|row| is_phi(row));
         for &Row { location, declared, class, extent } in phis.iter().copied() {
-            let (row, is_reference) = (row_at(rows, location), class == Class::Reference);
-            let has_base = extent == Extent::Whole && !is_reference && class != Class::Phi { has_base: false };
-            let base = self.base(&self.first(row)).filter(|&base| has_base && base < self.join.old_symbols);
-            shape.phis.push(Phi {
-                location,
-                extent,
-                base: base.map_or(Value::ZERO, Value::symbol),
-                is_reference,
-                declared,
-            });
+            let has_base = extent == Extent::Whole && class != Class::Phi { has_base: false };
+            let base =
+                self.base(&self.first(row_at(rows, location))).filter(|&base| has_base && base < self.join.old_symbols);
+            let kind = match class {
+                Class::Typed(kind) if extent == Extent::Whole => kind,
+                _ => base.map_or(Kind::Plain, Kind::Based),
+            };
+            shape.phis.push(Phi { location, extent, kind, declared });
         }
         let counter = Form::symbol(first_symbol + shape.phis.len() as Symbol);
         for row in others {
@@ -316,11 +361,11 @@ impl<W: Integer> Values<'_, W> {
                 Class::Like { parts, .. } => {
                     parts.into_iter().fold(self.rest(rows, row, parts), |sum, (location, factor)| {
                         let position = shape.phis.partition_point(|phi| phi.location < location);
-                        let sum = sum?.plus(&self.graph.form(shape.phis.get(position)?.base), factor)?;
+                        let sum = sum?.plus(&shape.phis.get(position)?.base(), factor)?;
                         sum.plus(&Form::symbol(first_symbol + position as Symbol), factor)
                     })
                 }
-                Class::Phi { .. } | Class::Reference | Class::Unknown => None,
+                Class::Phi { .. } | Class::Typed(_) | Class::Unknown => None,
             };
             match form {
                 Some(form) => shape.others.push((row.location, row.extent, form)),

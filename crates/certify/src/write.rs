@@ -1,6 +1,6 @@
 //! Writes a function's proof, with only the claims that it uses. `planish-check` describes the format.
 
-use planish_check::joins::{HAS_COUNTER, KEEPS_FLAGS, REFERENCE};
+use planish_check::joins::{HAS_COUNTER, KEEPS_FLAGS, Kind};
 use planish_check::proof::{Rule, Source};
 use planish_check::walk::{ARRIVE, DECLARE};
 use planish_check::{Definition, Extent, Form, Integer, Symbol};
@@ -183,11 +183,9 @@ impl<W: Integer> Writer<'_, W> {
         };
         for phi in &shape.phis {
             out.number(position(&mut next, phi.location, phi.extent));
-            out.number(if phi.is_reference {
-                REFERENCE
-            } else {
-                phi.base.as_symbol().map_or(0, |base| self.local(base) + 2)
-            });
+            out.number(
+                if let Kind::Based(base) = phi.kind { Kind::Based(self.local(base)) } else { phi.kind }.number(),
+            );
         }
         out.number(shape.others.len() as u32);
         next = 0;

@@ -67,7 +67,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     fn require_clause(&mut self, index: u32, clause: Clause, site: Site) -> Result<(), Fault> {
         let (content, reason) = (self.read_place(clause.place, site)?, Reason::Clause(index));
-        if clause.sort == sort::NARROW && !self.terms.is_narrow(content) {
+        if clause.sort == sort::NARROW && !(content.extent() == Extent::Whole && self.terms.is_narrow(content.value()))
+        {
             self.require(content, Interval::masked(W::of(u32::MAX)), Reason::Index)?;
         }
         match (clause.sort, clause.range()) {

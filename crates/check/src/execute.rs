@@ -99,7 +99,11 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let zero = Value::ZERO;
         let (comparison, left, right) = match (test, self.status.flags) {
             (Test::IsZero(value), _) => {
-                let factor = if value.extent() == Extent::Narrow { W::LOW } else { W::ONE };
+                let factor = if value.extent() == Extent::Whole && self.terms.is_narrow(value.value()) {
+                    W::LOW
+                } else {
+                    W::ONE
+                };
                 (Comparison::Equal, self.sum(zero.into(), value, factor).value(), zero)
             }
             (Test::IsNegative(value), _) => (Comparison::Negative, self.terms.whole(value), zero),
@@ -201,7 +205,12 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> 
 
     fn apply(&mut self, operation: Operation, a: Content<W>, b: Content<W>) -> Content<W> {
         let (a, b) = (self.terms.whole(a), self.terms.whole(b));
-        self.terms.apply(operation, a, b).into()
+        let result = self.terms.apply(operation, a, b);
+        // Rounding down gives a product, in which it would not be plain that the upper bits stay zeros.
+        match operation == Operation::And && self.terms.is_narrow(a) {
+            true => self.terms.low_sum(result.into(), Value::ZERO.into(), W::ONE),
+            false => result.into(),
+        }
     }
 
     fn load(&mut self, address: Content<W>, bytes: u32) -> Result<Content<W>, Fault> {

@@ -34,6 +34,17 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         (Self::FIRST_MARK..self.first_slot).try_for_each(|mark| self.require_mark(mark))
     }
 
+    /// What a field holds, if it tells of the length of an area.
+    pub fn size_in(&self, field: Field) -> Option<Definition<W>> {
+        let length =
+            self.length_of(field.target).ok().filter(|it| it.as_constant().is_none() && field.is(usage::FITS))?;
+        Some(Definition::Size {
+            length,
+            unit: self.checker.certificate.areas.get(field.target).ok()?.unit,
+            range: field.range(),
+        })
+    }
+
     pub(crate) fn load_field(&mut self, index: u32, field: Field) -> Result<Content<W>, Fault> {
         ensure(self.contract.has(flag::ENTRY | flag::CONTEXT), Fault::Field)?;
         match self.mark_of(index) {
@@ -55,10 +66,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             // It may be one of the instance's own, which nothing else may see yet.
             kind::REFERENCE if field.area == 0 => self.require_initialized().map(|()| Definition::Reference)?,
             kind::REFERENCE => Definition::Reference,
-            kind::NUMBER if field.is(usage::FITS) && self.length_of(field.target)?.as_constant().is_none() => {
-                let unit = self.checker.certificate.areas.get(field.target)?.unit;
-                Definition::Size { length: self.length_of(field.target)?, unit, range: field.range() }
-            }
+            kind::NUMBER if let Some(size) = self.size_in(field) => size,
             kind::NUMBER if !field.is(usage::VOLATILE) => Definition::Within(field.range()),
             _ => Definition::Any,
         };

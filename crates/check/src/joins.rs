@@ -4,8 +4,8 @@
 //! that it lists. It brings new symbols, and claims about them. It is written as:
 //!
 //! 1. Its flags, which are [`KEEPS_FLAGS`] and [`HAS_COUNTER`], and its [`crate::Status::charged`] if the function is metered.
-//! 2. The count of locations that get new symbols. For each: its *position*, and then 0, [`REFERENCE`], or 2 more than a
-//!    base symbol. The location holds any base plus the new symbol. A counter is a new symbol too, and comes last.
+//! 2. The count of locations that get new symbols. For each: its *position* and its [`Kind`]. A counter is a new symbol
+//!    too, and comes last.
 //! 3. The count of other locations. For each: its position, and a form unless nothing is known of it.
 //! 4. The count of claims, and each one's form and range.
 //!
@@ -18,11 +18,41 @@ use crate::isa::{Flags, Isa};
 use crate::proof::Claim;
 use crate::reader::Reader;
 use crate::walk::Auditor;
-use crate::{Content, Definition, Extent, Fault, Form, Integer, Judge, Reason, Saved, State, Value};
+use crate::{Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Reason, Saved, State, Symbol, Value};
 
 pub const KEEPS_FLAGS: u32 = 1;
 pub const HAS_COUNTER: u32 = 2;
-pub const REFERENCE: u32 = 1;
+
+/// What a location with a new symbol holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    Reference,
+    /// The new symbol plus this older one.
+    Based(Symbol),
+    /// Something that was loaded from the field with this index.
+    Size(u32),
+}
+
+impl Kind {
+    fn of(number: u32) -> Kind {
+        match number {
+            0 => Kind::Plain,
+            1 => Kind::Reference,
+            _ if number & 1 == 0 => Kind::Based(number / 2 - 1),
+            _ => Kind::Size(number / 2 - 1),
+        }
+    }
+
+    pub fn number(self) -> u32 {
+        match self {
+            Kind::Plain => 0,
+            Kind::Reference => 1,
+            Kind::Based(base) => 2 * base + 2,
+            Kind::Size(field) => 2 * field + 3,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Join<'c, W> {
@@ -35,25 +65,35 @@ pub struct Join<'c, W> {
 }
 
 impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
-    /// Gives a location a symbol of its own, before a join: for a reference if it must hold one, and else for all its bits.
+    /// Gives a location a symbol before a join: for the reference that it must hold, or else for its low 32 bits.
     pub fn prepare(&mut self, location: u32, is_reference: bool) -> Result<(), Fault> {
         let content = *self.locations().get(location as usize).ok_or(Fault::Malformed)?;
-        let value = match is_reference {
-            true => self.require_reference(content).map(|()| self.terms.fresh(Definition::Reference))?,
-            false => self.terms.whole(content),
+        self.contents[location as usize] = match is_reference {
+            true => self.require_reference(content).map(|()| self.terms.fresh(Definition::Reference).into())?,
+            false => {
+                let low = self.terms.low(content);
+                self.terms.content(&low, Extent::Low)
+            }
         };
-        self.contents[location as usize] = value.into();
         ensure(!self.terms.is_full, Fault::Workspace)
     }
 
-    /// So much of a location as a form, which it must plainly have.
-    fn view(&self, location: u32, extent: Extent) -> Result<Form<W>, Fault> {
+    /// What a location holds, if it plainly has the extent.
+    fn view(&self, location: u32, extent: Extent) -> Result<Value<W>, Fault> {
         let content = self.contents[location as usize];
-        let form = self.terms.form(content.value());
-        match extent {
-            Extent::Whole => ensure(content.extent() == extent, Fault::Join).map(|()| form),
-            Extent::Narrow => ensure(self.terms.is_narrow(content), Fault::Join).map(|()| self.terms.low_half(&form)),
-            _ => ensure(content != Content::UNKNOWN, Fault::Join).map(|()| self.terms.low_half(&form)),
+        let is_known = content.extent() == Extent::Whole || (content.extent(), extent) == (Extent::Low, Extent::Low);
+        ensure(is_known && (extent != Extent::Narrow || self.terms.is_narrow(content.value())), Fault::Join)
+            .map(|()| content.value())
+    }
+
+    /// What a symbol of a join is, by its [`Kind`].
+    pub fn definition_at_join(&self, kind: Kind, extent: Extent) -> Result<Definition<W>, Fault> {
+        ensure(extent == Extent::Whole || (kind == Kind::Plain && extent != Extent::Unknown), Fault::Malformed)?;
+        match kind {
+            Kind::Reference => Ok(Definition::Reference),
+            Kind::Size(field) => self.size_in(self.checker.certificate.fields.get(field)?).ok_or(Fault::Malformed),
+            _ if extent == Extent::Whole => Ok(Definition::Any),
+            _ => Ok(Definition::Within(Interval::masked(W::of(u32::MAX)))),
         }
     }
 }
@@ -71,12 +111,12 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         Ok((*next - 1, Extent::ALL[position as usize % 4]))
     }
 
-    /// Gives `None` for a reference.
-    fn read_base(reader: &mut Reader, symbols: u32) -> Result<Option<Form<W>>, Fault> {
-        match reader.number()? {
-            0 => Ok(Some(Form::default())),
-            REFERENCE => Ok(None),
-            base => ensure(base - 2 < symbols, Fault::Malformed).map(|()| Some(Form::symbol(base - 2))),
+    fn read_kind(reader: &mut Reader, symbols: u32) -> Result<(Kind, Form<W>), Fault> {
+        match Kind::of(reader.number()?) {
+            Kind::Based(base) => {
+                ensure(base < symbols, Fault::Malformed).map(|()| (Kind::Based(base), Form::symbol(base)))
+            }
+            kind => Ok((kind, Form::default())),
         }
     }
 
@@ -85,10 +125,10 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         let reader = &mut { join.description };
         let ((flags, charged), mut next) = (self.read_head(reader)?, 0);
         for _ in 0..reader.number()? {
-            let ((location, extent), base) =
-                (self.read_position(reader, &mut next)?, Self::read_base(reader, join.saved.symbols)?);
-            let symbol = self.terms.fresh(if base.is_some() { Definition::Any } else { Definition::Reference });
-            let form = self.terms.form(symbol).plus(&base.unwrap_or_default(), W::ONE).ok_or(Fault::Malformed)?;
+            let ((location, extent), (kind, base)) =
+                (self.read_position(reader, &mut next)?, Self::read_kind(reader, join.saved.symbols)?);
+            let symbol = self.terms.fresh(self.definition_at_join(kind, extent)?);
+            let form = self.terms.form(symbol).plus(&base, W::ONE).ok_or(Fault::Malformed)?;
             self.contents[location as usize] = self.terms.content(&form, extent);
         }
         if flags & HAS_COUNTER != 0 {
@@ -126,10 +166,15 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         let unlisted = self.save()?;
         let witnesses = self.contents.len();
         for _ in 0..reader.number()? {
-            let ((location, extent), base) = (self.read_position(reader, &mut next)?, Self::read_base(reader, old)?);
-            let is_reference = extent == Extent::Whole && self.is_given_reference(self.contents[location as usize]);
-            ensure(base.is_some() || is_reference, Fault::Join)?;
-            let witness = self.view(location, extent)?.minus(&base.unwrap_or_default()).ok_or(Fault::Join)?;
+            let ((location, extent), (kind, base)) =
+                (self.read_position(reader, &mut next)?, Self::read_kind(reader, old)?);
+            let (value, definition) = (self.view(location, extent)?, self.definition_at_join(kind, extent)?);
+            let fits = match kind {
+                Kind::Reference => self.is_given_reference(value.into()),
+                Kind::Size(_) => value.as_symbol().is_some_and(|symbol| self.terms.definition(symbol) == definition),
+                _ => extent == Extent::Whole || self.terms.is_narrow(value),
+            };
+            let witness = self.terms.form(value).minus(&base).filter(|_| fits).ok_or(Fault::Join)?;
             let witness = self.terms.value(&witness);
             self.contents.push(witness.into())?;
             self.strike(&unlisted, &join.saved, location);
@@ -150,8 +195,11 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
             let (location, extent) = self.read_position(reader, &mut next)?;
             if extent != Extent::Unknown {
                 let expected = on_edge(self, reader)?;
-                let expected = if extent == Extent::Whole { expected } else { self.terms.low_half(&expected) };
-                ensure(self.view(location, extent)? == expected, Fault::Join)?;
+
+                let found = self.terms.form(self.view(location, extent)?);
+                let [found, expected] =
+                    [found, expected].map(|it| if extent == Extent::Whole { it } else { self.terms.low_half(&it) });
+                ensure(found == expected, Fault::Join)?;
             }
             self.strike(&unlisted, &join.saved, location);
         }

@@ -4,7 +4,9 @@ use crate::certificate::{NONE, flag, holds, kind, usage};
 use crate::fault::ensure;
 use crate::isa::Isa;
 use crate::state::Special;
-use crate::{Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Reason, Span, State, Value};
+use crate::{
+    Condition, Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Reason, Relation, Span, State, Value,
+};
 
 /// The words in the record that a function reference points to.
 pub const RECORD_WORDS: u32 = 4;
@@ -92,8 +94,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         if bytes == W::BYTES {
             return content;
         }
-        let low = self.terms.low(content);
-        self.terms.content(&low, extent)
+        let low = self.terms.low_sum(content, Value::ZERO.into(), W::ONE);
+        if extent == Extent::Low { Content::new(low.value(), extent) } else { low }
     }
 
     fn region(&self, address: Value<W>) -> Result<Region<W>, Fault> {
@@ -126,7 +128,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         writes: bool,
         may_fault: bool,
     ) -> Result<(), Fault> {
-        if self.status.is_dead { Ok(()) } else { self.access_in(&self.region(address)?, bytes, writes, may_fault) }
+        let is_idle = self.status.is_dead || bytes == Form::default();
+        if is_idle { Ok(()) } else { self.access_in(&self.region(address)?, bytes, writes, may_fault) }
     }
 
     fn access_in(&mut self, region: &Region<W>, bytes: Form<W>, writes: bool, may_fault: bool) -> Result<(), Fault> {
@@ -144,7 +147,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         };
         let policy = &certificate.policy;
         let (first, second) = if certificate.areas.get(area)?.holds == holds::FIELDS {
-            let field = match offset.as_constant().and_then(W::small) {
+            let field = match bytes.as_constant().and(offset.as_constant()).and_then(W::small) {
                 Some(offset) => certificate.field_at(area, offset).map(|(_, field)| field),
                 None => certificate.fields.get(policy.elements).ok().filter(|field| field.area == area),
             };
@@ -161,7 +164,13 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         match (first, second) {
             (Some(first), Some(second)) => self.judge.require_one(&self.terms, &[first, second]),
             _ => self.judge.require_one(&self.terms, &[first.or(second).ok_or(Fault::Field)?]),
+        }?;
+        // The path goes on only if the guard pages were not touched.
+        if let Some(end) = offset.plus(&bytes, W::ONE).filter(|_| may_fault && area == policy.guarded) {
+            let (left, right) = (self.terms.value(&end), self.length_of(area)?);
+            self.terms.conditions.push(Condition { relation: Relation::AtMost, left, right })?;
         }
+        Ok(())
     }
 
     /// Requires that the bytes are whole references.

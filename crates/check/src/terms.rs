@@ -117,7 +117,7 @@ impl<'w, W: Integer> Terms<'w, W> {
 
     fn add(&mut self, definition: Definition<W>, hash: Option<u8>) -> Value<W> {
         use Operation::{And, Divide, LeadingZeros, Or, ShiftRight, Xor};
-        let fits = |value: Value<W>| self.is_narrow(value.into());
+        let fits = |value: Value<W>| self.is_narrow(value);
         let is_narrow = match definition {
             Definition::Within(range) => range.ones.small().is_some(),
             Definition::Loaded { bytes, .. } => bytes <= 4,
@@ -223,23 +223,20 @@ impl<'w, W: Integer> Terms<'w, W> {
     }
 
     /// Whether all but the low 32 bits are plainly zeros.
-    pub fn is_narrow(&self, content: Content<W>) -> bool {
-        let (extent, value) = (content.extent(), content.value());
-        let is_small = value.as_constant().is_some_and(|bits| bits.small().is_some())
-            || value.as_symbol().is_some_and(|symbol| self.symbols[symbol as usize].is_narrow);
-        extent == Extent::Narrow || (extent == Extent::Whole && (W::BITS == 32 || is_small))
+    pub fn is_narrow(&self, value: Value<W>) -> bool {
+        W::BITS == 32
+            || value.as_constant().is_some_and(|bits| bits.small().is_some())
+            || value.as_symbol().is_some_and(|symbol| self.symbols[symbol as usize].is_narrow)
     }
 
     /// All of what a location holds.
     #[inline]
     pub fn whole(&mut self, content: Content<W>) -> Value<W> {
-        let value = content.value();
         match content.extent() {
-            Extent::Whole => value,
-            Extent::Narrow => self.numbered(value, value, |value, _| Definition::Extended(value)),
+            Extent::Whole | Extent::Narrow => content.value(),
             Extent::Low => {
                 let upper = self.fresh(Definition::Any);
-                self.sum(value, upper, W::LOW)
+                self.sum(content.value(), upper, W::LOW)
             }
             Extent::Unknown => self.fresh(Definition::Any),
         }
@@ -266,15 +263,19 @@ impl<'w, W: Integer> Terms<'w, W> {
         if extent == Extent::Whole || W::BITS == 32 {
             return self.value(form).into();
         }
-        match self.value(&self.low_half(form)) {
-            Value { terms: 0, offset } if extent == Extent::Narrow => Value::constant(offset & W::of(u32::MAX)).into(),
-            value if extent == Extent::Narrow && self.is_narrow(value.into()) => value.into(),
-            value => Content::new(value, extent),
-        }
+        let value = match self.value(&self.low_half(form)) {
+            Value { terms: 0, offset } => Value::constant(offset & W::of(u32::MAX)),
+            value if self.is_narrow(value) => value,
+            value => self.numbered(value, value, |value, _| Definition::Extended(value)),
+        };
+        if extent == Extent::Low { Content::new(value, extent) } else { value.into() }
     }
 
     /// See [`crate::isa::Machine::low_sum`].
     pub fn low_sum(&mut self, a: Content<W>, b: Content<W>, factor: W) -> Content<W> {
+        if b == Value::ZERO && a != Content::UNKNOWN && self.is_narrow(a.value()) {
+            return a.value().into();
+        }
         let forms = [self.low(a), self.low(b)];
         let sum = self.add_forms(forms, factor);
         self.content(&sum, Extent::Narrow)

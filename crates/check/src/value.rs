@@ -53,9 +53,9 @@ impl<W: Integer> Value<W> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Extent {
     Whole,
-    /// The low 32 bits, and that the rest are zeros.
+    /// The low 32 bits, and that the rest are zeros. A location holds that as a whole symbol.
     Narrow,
-    /// Only the low 32 bits.
+    /// Only the low 32 bits. A location holds those as a symbol too.
     Low,
     /// Nothing. Two such locations need not be equal.
     Unknown,

@@ -42,6 +42,11 @@ pub trait MachInst: Clone + Eq + std::hash::Hash {
     fn reads_flags(&self) -> bool;
     fn flag_effect(&self) -> FlagEffect;
 
+    /// Whether it calls an address in a register, as a tail call too.
+    fn calls_indirectly(&self) -> bool {
+        false
+    }
+
     /// The approximate encoded size after register allocation.
     fn bytes(&self) -> u32;
 

@@ -1,4 +1,7 @@
 //! Tail merging, which saves bytes, and tail duplication, which saves jumps.
+//!
+//! Neither makes paths meet between the test of a function's type and its indirect call, where the isolation check would
+//! forget that test.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Function, Loops};
@@ -8,6 +11,8 @@ use crate::{At, Code, FlagEffect, MachBlock, MachEdge, MachInst, layout};
 
 /// How many earlier blocks with the same last instruction a block is compared with.
 const MAX_CANDIDATES: usize = 16;
+/// How many instructions after a branch are searched for an indirect call.
+const MAX_CALL_DISTANCE: usize = 4096;
 const MERGE_ROUNDS: usize = 3;
 /// The longest block that is copied to save a jump, in lengths of that jump.
 const MAX_DUPLICATED_SIZE: u32 = 6;
@@ -19,7 +24,9 @@ fn bytes<I: MachInst>(insts: &[At<I>]) -> u32 {
 /// The length of the longest common suffix of two blocks at whose start the flags are dead.
 fn common_suffix<I: MachInst>(a: &[At<I>], b: &[At<I>]) -> usize {
     let (mut length, mut flags_live) = (0, false);
-    for (count, (inst, _)) in (1..).zip(a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b)) {
+    for (count, (inst, _)) in
+        (1..).zip(a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b && !a.calls_indirectly()))
+    {
         flags_live = inst.reads_flags() || (flags_live && inst.flag_effect() == FlagEffect::Keeps);
         if !flags_live {
             length = count;
@@ -28,13 +35,21 @@ fn common_suffix<I: MachInst>(a: &[At<I>], b: &[At<I>]) -> usize {
     length
 }
 
+fn leads_to_indirect_call<I: MachInst>(code: &Code<I>, block: Block) -> bool {
+    let first_insts = |edge: &MachEdge| code.blocks[edge.to].insts.iter().take(MAX_CALL_DISTANCE);
+    code.blocks[block].edges.iter().flat_map(first_insts).any(|inst| inst.calls_indirectly())
+}
+
 pub fn merge_tails<I: MachInst>(code: &mut Code<I>) {
     for _ in 0..MERGE_ROUNDS {
         let mut groups: FxHashMap<(Vec<Block>, I), Vec<Block>> = FxHashMap::default();
         let mut merged = false;
         for block in code.cfg().order {
             let data = &code.blocks[block];
-            let Some(last) = data.insts.last().filter(|_| data.edges.len() <= 2 && block != Function::ENTRY) else {
+            let tests_type = data.edges.len() == 2 && leads_to_indirect_call(code, block);
+            let Some(last) =
+                data.insts.last().filter(|_| data.edges.len() <= 2 && block != Function::ENTRY && !tests_type)
+            else {
                 continue;
             };
             let candidates =
@@ -93,6 +108,9 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         let target = &code.blocks[to];
         let is_switch = target.edges.len() > 2;
         if to == block || next[block] == Some(to) || is_switch || target.insts.len() > MAX_DUPLICATED_SIZE as usize {
+            continue;
+        }
+        if target.edges.len() == 2 && leads_to_indirect_call(code, to) {
             continue;
         }
         // A loop keeps one head and one way round, so that the isolation check can count its trips.

@@ -9,6 +9,8 @@ pub enum Error {
     Compile(#[from] planish::Error),
     #[error("the compiler panicked: {0}")]
     Panic(String),
+    #[error("{0}")]
+    Uncertified(String),
     #[error("{tool} was not found; install it (on Debian: apt-get install {package})")]
     MissingTool { tool: &'static str, package: &'static str },
     #[error("{tool} failed:\n{output}")]

@@ -27,11 +27,19 @@ pub struct Module {
 }
 
 impl Module {
-    /// Compiles text or binary. A panic in the compiler fails this module alone, so that a batch goes on.
+    /// Compiles text or binary for a test, in which code that had to keep its checks is a failure.
     pub fn compile(input: &[u8], options: Options) -> Result<Module, Error> {
-        Module::compile_with(input, options, Extras::default())
+        Module::compile_with(input, options, Extras::default())?.certified()
     }
 
+    fn certified(self) -> Result<Module, Error> {
+        match self.artifacts.warnings.iter().find(|warning| warning.contains(tooling::UNCERTIFIED)) {
+            Some(warning) => Err(Error::Uncertified(warning.clone())),
+            None => Ok(self),
+        }
+    }
+
+    /// A panic in the compiler fails this module alone, so that a batch goes on.
     pub fn compile_with(input: &[u8], options: Options, extras: Extras) -> Result<Module, Error> {
         catch_unwind(|| Module::compile_unguarded(input, options, extras)).unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
@@ -61,7 +69,8 @@ impl Module {
                 &self.wasm,
                 capacity.table.into_iter().fold(options, Options::table),
                 self.extras,
-            )?;
+            )?
+            .certified()?;
         }
         Ok(())
     }

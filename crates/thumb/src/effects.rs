@@ -270,6 +270,10 @@ impl MachInst for Inst {
         }
     }
 
+    fn calls_indirectly(&self) -> bool {
+        matches!(self.op, Op::Call(Callee::Indirect(_), _) | Op::ReturnCall(Callee::Indirect(_), _) | Op::JumpTo(_))
+    }
+
     fn reads_flags(&self) -> bool {
         self.when.is_some()
             || matches!(

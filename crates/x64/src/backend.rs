@@ -11,7 +11,7 @@ use planish_mach::{Requirements, Routine, Unit, linearize};
 
 use crate::abi::Abi;
 use crate::frame::Frame;
-use crate::inst::{Callee, Inst};
+use crate::inst::{Callee, Inst, table_jump};
 use crate::regs::{CONTEXT, FLOAT, GENERAL, LOW, PRESERVED, RSP};
 use crate::unwind::Unwinder;
 use crate::verify::{self, VerifyError, Widths};
@@ -96,7 +96,13 @@ impl Backend for X64 {
 
     fn lay_out(&self, unit: Unit, MachFunction { id, code, details, .. }: MachFunction<X64>) -> Finished<X64> {
         let frequencies = code.blocks.iter().map(|(block, data)| (block, data.frequency)).collect();
-        let mut insts = linearize(code, unit.options.for_size);
+        let mut insts = Vec::new();
+        for inst in linearize(code, unit.options.for_size) {
+            if let Inst::JumpTable { number, .. } = inst.inst {
+                insts.extend(table_jump(number).map(|it| At::new(it, inst.origin)));
+            }
+            insts.push(inst);
+        }
         if unit.options.optimize && !unit.options.for_size {
             insts = tidy::align_loops(insts, &frequencies);
         }

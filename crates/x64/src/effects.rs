@@ -6,7 +6,7 @@ use planish_mach::{Class, Ending, FlagEffect, Flow, MachInst, Reg, RegSet, Regis
 
 use crate::inst::{
     Alu, Area, Base, CallOperands, Callee, Cond, FloatUnary, Inst, Mem, Operand, Precision, Shift, Simd, Size,
-    TABLE_SCRATCH, Unary, VectorInst,
+    TABLE_INDEX, Unary, VectorInst,
 };
 use crate::regs::{RAX, RBX, RCX, RDX, RSP, SCRATCH};
 
@@ -165,7 +165,7 @@ impl Inst {
             | Inst::Return(operands)
             | Inst::ReturnCall(_, operands)
             | Inst::Raise(operands) => v.operands(operands),
-            Inst::Switch { index, .. } | Inst::JumpTable { index, .. } => v.int(index),
+            Inst::Switch { index, .. } | Inst::JumpTable { index, .. } => v.reg(index, FixedUse(TABLE_INDEX), Int),
             Inst::Push(operand) | Inst::Pop(operand @ Operand::Mem(_)) => v.source(operand),
             Inst::Pop(Operand::Reg(reg)) => v.def(reg, Size::Qword),
             Inst::Pop(Operand::Imm(_))
@@ -245,7 +245,7 @@ impl MachInst for Inst {
             Inst::Divide { .. } | Inst::MulHigh { signed: true, .. } | Inst::Xgetbv => RegSet::from_iter([RAX, RDX]),
             Inst::Cpuid => RegSet::from_iter([RAX, RBX, RCX, RDX]),
             Inst::Probe(_) => RegSet::from_iter([SCRATCH, RSP]),
-            Inst::Switch { .. } | Inst::JumpTable { .. } => RegSet::from_iter(TABLE_SCRATCH),
+            Inst::Switch { .. } | Inst::JumpTable { .. } => RegSet::from_iter([TABLE_INDEX, SCRATCH]),
             _ => RegSet::EMPTY,
         }
     }
@@ -268,6 +268,15 @@ impl MachInst for Inst {
             | Inst::Shift { src, .. } => reuse(src, None, true),
             _ => RegisterHints::default(),
         }
+    }
+
+    fn calls_indirectly(&self) -> bool {
+        matches!(
+            self,
+            Inst::Call(Callee::Indirect(_), _)
+                | Inst::ReturnCall(Callee::Indirect(_), _)
+                | Inst::TailCall(Callee::Indirect(_))
+        )
     }
 
     fn reads_flags(&self) -> bool {

@@ -223,18 +223,15 @@ impl Inst {
     }
 }
 
-/// The registers that a jump through a table destroys.
-pub const TABLE_SCRATCH: [Reg; 2] = [r(10), SCRATCH];
+/// Holds the index of a jump through a table, and then its target.
+pub const TABLE_INDEX: Reg = r(10);
 
-/// What comes before the jump of an [`Inst::JumpTable`], and the register with its target. The isolation check knows
-/// the table only if these stay together.
-pub fn table_jump(index: Reg, number: u32) -> ([Inst; 3], Reg) {
-    let [a, b] = TABLE_SCRATCH;
-    let ((start, entry), size) = (if index == b { (a, b) } else { (b, a) }, Size::Qword);
-    let insts = [
-        Inst::Lea { size, dst: start, address: Mem::rip(Target::Table(number)) },
-        Inst::Extend { signed: true, from: Size::Dword, size, dst: entry, src: Mem::indexed(start, index, 2).into() },
-        Inst::in_place(Alu::Add, size, entry, start.into()),
-    ];
-    (insts, entry)
+/// What is laid out before an [`Inst::JumpTable`]. The isolation check knows the table only if these stay together.
+pub fn table_jump(number: u32) -> [Inst; 3] {
+    let (size, src) = (Size::Qword, Mem::indexed(SCRATCH, TABLE_INDEX, 2).into());
+    [
+        Inst::Lea { size, dst: SCRATCH, address: Mem::rip(Target::Table(number)) },
+        Inst::Extend { signed: true, from: Size::Dword, size, dst: TABLE_INDEX, src },
+        Inst::in_place(Alu::Add, size, TABLE_INDEX, SCRATCH.into()),
+    ]
 }

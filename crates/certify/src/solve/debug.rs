@@ -14,6 +14,53 @@ impl<W: Integer> Solver<'_, W> {
             self.find_postponed()
         }
     }
+    pub(super) fn trace(&self, form: &Form<W>, scope: Scope, depth: Depth, range: Option<Interval<W>>) {
+        if self.nesting > TRACE.get() {
+            return;
+        }
+        let f = |form: Form<W>| {
+            let low = is_low(&form) && form.constant.shortened() == W::ZERO && form.constant != W::ZERO
+                || (is_low(&form) && !form.terms().is_empty());
+            let n = |x: W| if low { x.signed() >> 32 } else { x.signed() };
+            let mut s = String::from(if low { "L" } else { "" });
+            for t in form.terms() {
+                s += &match n(t.factor) {
+                    1 => format!("+s{}", t.symbol),
+                    -1 => format!("-s{}", t.symbol),
+                    k => format!("{k:+}*s{}", t.symbol),
+                };
+            }
+            if form.constant != W::ZERO || form.terms().is_empty() {
+                s += &format!("{:+}", n(form.constant));
+            }
+            s
+        };
+        let r = |r: Option<Interval<W>>| {
+            r.map_or("none".into(), |r| {
+                if is_vacuous(r) {
+                    "any".into()
+                } else if W::BITS > 32 && r.ones.shortened() == W::ZERO {
+                    format!("L[{},{}]", r.low.signed() >> 32, r.high().signed() >> 32)
+                } else {
+                    format!("[{},{}]", r.low.signed(), r.high().signed())
+                }
+            })
+        };
+        println!(
+            "{:w$}{} @{scope} e{} d{} = {} (work {})",
+            "",
+            f(*form),
+            self.effort,
+            match depth {
+                Depth::Facts(d) => d as i32,
+                Depth::Unscaled => -1,
+                _ => -2,
+            },
+            r(range),
+            self.work,
+            w = self.nesting as usize
+        );
+    }
     pub fn explain(&mut self, goal: &Goal<W>) {
         let g = self.graph;
         let f = |form: Form<W>| {
@@ -46,12 +93,25 @@ impl<W: Integer> Solver<'_, W> {
         };
         let form = g.form(goal.value);
         let work = self.total_work;
+        if let Ok(t) = std::env::var("TRACE") {
+            self.memo.clear();
+            TRACE.set(t.parse().unwrap());
+            self.settle(&form, goal.point.scope);
+            TRACE.set(0);
+        }
         println!(
             "GOAL {} in {}, found {}, total work {work}",
             f(form),
             r(Some(goal.range)),
             r(self.settle(&form, goal.point.scope))
         );
+        if W::BITS > 32 && !is_low(&form) && !form.terms().is_empty() {
+            self.effort = 2;
+            self.work = 100000;
+            for l in self.lifted_facts(form.terms().last().unwrap().symbol, goal.point.scope) {
+                println!("  lemma {} {}", f(l), r(self.settle(&l, goal.point.scope)));
+            }
+        }
         let mut todo: Vec<(u32, Scope, W)> =
             form.terms().iter().rev().map(|t| (t.symbol, goal.point.scope, unit(&form))).collect();
         let mut i = 0;
@@ -129,3 +189,4 @@ impl<W: Integer> Solver<'_, W> {
         }
     }
 }
+thread_local! { static TRACE: std::cell::Cell<u32> = const { std::cell::Cell::new(0) }; }

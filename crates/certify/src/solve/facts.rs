@@ -95,11 +95,7 @@ impl<W: Integer> Solver<'_, W> {
         for halves in [true, false].into_iter().filter(|&it| !it || (is_low(form) && depth != Depth::Extension)) {
             for node in self.index.mentions(lead, halves, scope).take(MAX_MENTIONS) {
                 match graph.nodes[node as usize].knowledge {
-                    Knowledge::Axiom(symbol) if is_deep => {
-                        let is_idle = graph.extended(symbol).is_some()
-                            && self.index.mentions(symbol, false, scope).next().is_none();
-                        found.extend(of_axiom(graph, symbol).filter(|_| !is_idle));
-                    }
+                    Knowledge::Axiom(symbol) if is_deep => found.extend(of_axiom(graph, symbol)),
                     Knowledge::Join(join) if depth != Depth::Extension => {
                         found.extend(self.index.shared[&join].iter().map(|&it| Candidate::new(it, Kind::Join(join))))
                     }
@@ -107,8 +103,17 @@ impl<W: Integer> Solver<'_, W> {
                 }
             }
         }
+        if is_low(form) && is_deep {
+            let compared =
+                self.extensions(lead, scope).filter(|&(it, _)| self.index.mentions(it, false, scope).next().is_some());
+            found.extend(compared.filter_map(|(it, _)| of_axiom(graph, it)));
+        }
         match info.origin {
-            Origin::Instruction if graph.extended(lead).is_none() => found.extend(of_axiom(graph, lead)),
+            _ if graph.extended(lead).is_none()
+                && let Some(axiom) = of_axiom(graph, lead) =>
+            {
+                found.push(axiom)
+            }
             Origin::Instruction => {}
             Origin::Phi(join, _) => {
                 found.extend(self.is_claimable(form, join, is_first).then(|| Candidate::new(*form, Kind::Join(join))))
@@ -121,11 +126,28 @@ impl<W: Integer> Solver<'_, W> {
             }
             Origin::Counter(_) => {}
         }
-        if W::BITS > 32 && !is_low(form) && matches!(depth, Depth::Facts(1..)) && form.terms().len() > 1 {
+        if W::BITS > 32
+            && !is_low(form)
+            && matches!(depth, Depth::Facts(1..))
+            && form.terms().len() > 1
+            && self.effort > 0
+        {
             found.extend(self.lifted_facts(lead, scope).into_iter().map(|lemma| Candidate::new(lemma, Kind::Lemma)));
         }
         found.reverse();
         found
+    }
+
+    /// Whether a form has only its latest symbol and what never changes: bases, and the lengths of areas.
+    pub(super) fn is_distance(&self, form: &Form<W>) -> bool {
+        let is_fixed = |symbol: Symbol| {
+            self.graph.is_base_symbol(symbol)
+                || symbol.checked_sub(1).is_some_and(|it| {
+                    self.graph.is_base_symbol(it)
+                        && matches!(self.graph.symbols[symbol as usize].definition, Definition::Within(_))
+                })
+        };
+        form.terms().len() > 1 && form.terms().iter().rev().skip(1).all(|term| is_fixed(term.symbol))
     }
 
     /// Whether to ask the join of the form's latest symbol for the form's range.
@@ -142,8 +164,7 @@ impl<W: Integer> Solver<'_, W> {
                 .iter()
                 .any(|&it| form.plus(other, it).is_some_and(|rest| self.graph.is_base(&rest)))
         };
-        let is_distance =
-            self.graph.is_base(&form.plus(&Form::symbol(lead.symbol), lead.factor.negated()).expect("it is shorter"));
+        let is_distance = self.is_distance(form);
         (self.effort > 1 && is_first) || (self.effort > 0 && (is_distance || others.into_iter().any(is_same)))
     }
 
@@ -200,7 +221,7 @@ impl<W: Integer> Solver<'_, W> {
     }
 
     /// With enough effort, this uses what has been learned of the operands since.
-    pub(super) fn by_definition(&mut self, symbol: Symbol, scope: Scope) -> Cited<W> {
+    pub(super) fn by_definition(&mut self, symbol: Symbol, scope: Scope, depth: Depth) -> Cited<W> {
         let info = &self.graph.symbols[symbol as usize];
         let known = if self.effort < 2 { info.scope } else { scope };
         let (operands, range) = match info.definition {
@@ -213,7 +234,7 @@ impl<W: Integer> Solver<'_, W> {
                 ([sum.proof, NO_PROOF], sum.range)
             }
             Definition::Extended(value) => {
-                let top = self.bound_fully(&self.graph.form(value).times(W::LOW), scope);
+                let top = self.bound(&self.graph.form(value).times(W::LOW), scope, depth);
                 ([top.proof, NO_PROOF], top.range.map(extended_range))
             }
             Definition::Promised(clause, _) => ([NO_PROOF; 2], Some(self.clauses[clause as usize].promise())),

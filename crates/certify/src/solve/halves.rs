@@ -11,8 +11,8 @@ const MAX_LEMMAS: usize = 8;
 
 impl<W: Integer> Solver<'_, W> {
     /// The extensions of sums with this symbol.
-    fn extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = (Symbol, Form<W>)> {
-        self.index.mentions(symbol, true, scope).take(MAX_MENTIONS).filter_map(|node| {
+    pub(super) fn extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = (Symbol, Form<W>)> {
+        self.index.extensions(symbol, scope).take(MAX_MENTIONS).filter_map(|node| {
             match self.graph.nodes[node as usize].knowledge {
                 Knowledge::Axiom(extension) => Some((extension, self.graph.extended(extension)?)),
                 _ => None,

@@ -1,7 +1,7 @@
 //! Finds the nodes in a scope that say something of a symbol.
 
 use planish_check::proof::axiom;
-use planish_check::{Definition, Form, Integer, Relation, STACK_SYMBOL, Symbol};
+use planish_check::{Definition, Form, Integer, Relation, STACK_SYMBOL, Symbol, Term};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -31,9 +31,12 @@ pub struct Index<W> {
     pub shared: FxHashMap<u32, SmallVec<[Form<W>; 1]>>,
 }
 
-/// Low forms are indexed apart.
+/// A symbol's mentions are indexed apart: in whole forms, in low ones, and in sums that are extended.
+const KEYS: u32 = 3;
+const EXTENDED: u32 = 2;
+
 fn key(symbol: Symbol, is_low: bool) -> u32 {
-    2 * symbol + u32::from(is_low)
+    KEYS * symbol + u32::from(is_low)
 }
 
 impl<W: Integer> Index<W> {
@@ -46,7 +49,7 @@ impl<W: Integer> Index<W> {
         let mut index = Index {
             ends,
             joins: Vec::new(),
-            starts: vec![0; 2 * graph.symbols.len() + 2],
+            starts: vec![0; KEYS as usize * graph.symbols.len() + 2],
             mentions: Vec::new(),
             shared: FxHashMap::default(),
         };
@@ -68,6 +71,9 @@ impl<W: Integer> Index<W> {
                 Knowledge::Start => {}
                 Knowledge::Condition(condition, _) => {
                     [condition.left, condition.right].into_iter().for_each(|it| mention(&graph.form(it)))
+                }
+                Knowledge::Axiom(symbol) if let Some(sum) = graph.extended(symbol) => {
+                    pairs.extend(sum.terms().iter().map(|term| (KEYS * term.symbol + EXTENDED, node)));
                 }
                 Knowledge::Axiom(symbol) => {
                     axiom(graph.symbols[symbol as usize].definition)
@@ -108,7 +114,14 @@ impl<W: Integer> Index<W> {
 
     /// The latest first.
     pub fn mentions(&self, symbol: Symbol, is_low: bool, scope: Scope) -> impl Iterator<Item = Scope> {
-        let symbol = key(symbol, is_low);
+        self.in_scope(key(symbol, is_low), scope)
+    }
+
+    pub fn extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = Scope> {
+        self.in_scope(KEYS * symbol + EXTENDED, scope)
+    }
+
+    fn in_scope(&self, symbol: u32, scope: Scope) -> impl Iterator<Item = Scope> {
         let (start, end) = (self.starts[symbol as usize], self.starts[symbol as usize + 1]);
         let earlier =
             self.mentions[start as usize..end as usize].partition_point(|mention| mention.node <= scope) as u32;
@@ -144,24 +157,42 @@ impl<W: Integer> Index<W> {
     }
 
     fn find_shared(&self, graph: &Graph<W>, join: &Join<W>) -> SmallVec<[Form<W>; 1]> {
-        let mut shared: SmallVec<[Form<W>; 1]> = SmallVec::new();
         let arrivals = join.arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
         if join.arrivals.len() > MAX_SHARING_EDGES {
-            return shared;
+            return SmallVec::new();
         }
+        // The likeness of each form that all edges so far have compared, and the forms with it that are older than the join.
+        let mut shared: SmallVec<[(Form<W>, SmallVec<[Form<W>; 1]>); 2]> = SmallVec::new();
         for (position, arrival) in arrivals.filter(|it| !it.is_dead && !it.is_retreating).enumerate() {
             let above =
                 std::iter::successors(Some(arrival.point.scope), |&node| Some(graph.nodes[node as usize].parent));
-            let mut found: SmallVec<[Form<W>; 4]> = SmallVec::new();
+            let mut is_seen = SmallVec::<[bool; 8]>::from_elem(false, shared.len());
             let mut note = |form: Form<W>| {
-                let form = form.without_constant();
-                let is_wanted = match position {
-                    0 => form.terms().last().is_some_and(|term| term.symbol < join.old_symbols),
-                    _ => shared.contains(&form),
+                let form = by_length(graph, form.without_constant());
+                let (likeness, is_old) = (likeness(graph, &form), |it: &Form<W>| {
+                    it.terms().last().is_some_and(|term| term.symbol < join.old_symbols)
+                });
+                let index = match shared.iter().position(|it| it.0 == likeness) {
+                    Some(index) => index,
+                    None if position == 0 && is_old(&likeness) => {
+                        shared.push((likeness, SmallVec::new()));
+                        is_seen.push(true);
+                        shared.len() - 1
+                    }
+                    None => return,
                 };
-                found.extend((is_wanted && !found.contains(&form)).then_some(form));
+                is_seen[index] = true;
+                if is_old(&form) && !shared[index].1.contains(&form) {
+                    shared[index].1.push(form);
+                }
             };
-            for node in above.take_while(|&node| node > join.declared.scope).take(MAX_SHARED_NODES) {
+            let is_telling = |&node: &Scope| !matches!(graph.nodes[node as usize].knowledge, Knowledge::Axiom(_));
+            for node in above
+                .take_while(|&node| node > join.declared.scope)
+                .take(4 * MAX_SHARED_NODES)
+                .filter(is_telling)
+                .take(MAX_SHARED_NODES)
+            {
                 match graph.nodes[node as usize].knowledge {
                     Knowledge::Condition(condition, _) => {
                         let (left, right) = (graph.form(condition.left), graph.form(condition.right));
@@ -172,7 +203,10 @@ impl<W: Integer> Index<W> {
                         if condition.relation != Relation::Equal
                             || graph.nodes[node as usize].parent > join.declared.scope
                         {
-                            [left, right].into_iter().for_each(&mut note);
+                            [left, right]
+                                .into_iter()
+                                .filter(|side| by_length(graph, *side) == *side)
+                                .for_each(&mut note);
                         }
                     }
                     Knowledge::Join(inner) => {
@@ -181,11 +215,29 @@ impl<W: Integer> Index<W> {
                     Knowledge::Start | Knowledge::Axiom(_) => {}
                 }
             }
-            shared = found.into_iter().collect();
+            let mut is_seen = is_seen.into_iter();
+            shared.retain(|_| is_seen.next() == Some(true));
             if shared.is_empty() {
                 break;
             }
         }
-        shared
+        shared.into_iter().flat_map(|(_, forms)| forms).collect()
     }
+}
+
+/// A form in which the length of an area takes the place of a size that was loaded, since each path may load its own.
+fn by_length<W: Integer>(graph: &Graph<W>, form: Form<W>) -> Form<W> {
+    let replace = |form: Form<W>, term: &Term<W>| match graph.symbols[term.symbol as usize].definition {
+        Definition::Size { length, unit: 1, .. } if term.factor == W::ONE => form
+            .minus(&Form::symbol(term.symbol))
+            .and_then(|rest| rest.plus(&graph.form(length), W::ONE))
+            .unwrap_or(form),
+        _ => form,
+    };
+    form.terms().iter().fold(form, replace)
+}
+
+/// What a form has in common with those whose 32-bit addresses differ from its own by constants.
+fn likeness<W: Integer>(graph: &Graph<W>, form: &Form<W>) -> Form<W> {
+    if W::BITS == 32 || is_low(form) { *form } else { graph.low_half(form).without_constant() }
 }

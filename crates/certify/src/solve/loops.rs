@@ -111,7 +111,7 @@ impl<W: Integer> Solver<'_, W> {
             _ => Interval::ANY,
         };
         let is_good = self.attempt(&entry, guess).0;
-        if self.effort < 2 || (is_good && guess.span < far()) {
+        if (self.effort < 2 && !self.is_distance(&form)) || (is_good && guess.span < far()) {
             return;
         }
         if let Err(grown) = self.stretch(&entry, entry.range) {

@@ -1,8 +1,8 @@
 //! Proves goals, on demand and backward from each.
 //!
 //! To bound a form, the search takes its latest symbol, and tries that symbol's own range and each fact that mentions
-//! it. A fact may leave a rest, which is bounded in turn, up to a depth. Most goals follow from one condition, so the
-//! *effort*, which is that depth, starts at 0.
+//! it. A fact may leave a rest, which is bounded in turn, up to a depth. The *effort* is the depth for what a fact
+//! itself relies on, and decides which joins are asked for claims. Most goals follow from one condition, so both start at 0.
 //!
 //! With 64-bit words a form is *low* if each of its factors is a multiple of 2^32. It then stands for a 32-bit number.
 
@@ -24,7 +24,8 @@ use self::claims::{Open, WAITING};
 use self::index::Index;
 use crate::graph::{Goal, Graph, Scope};
 
-const MAX_EFFORT: u8 = 3;
+/// The efforts and the depths that a goal is tried with, in turn.
+const STAGES: [(u8, u8); 5] = [(0, 0), (0, 1), (1, 1), (2, 2), (3, 3)];
 /// How many forms may be searched for one goal at one effort, and for a function, beyond so many for each goal.
 const WORK_PER_ATTEMPT: u32 = 20_000;
 const WORK_PER_GOAL: u64 = 400;
@@ -183,10 +184,10 @@ impl<'g, W: Integer> Solver<'g, W> {
         if let Some(proof) = self.at_a_glance(&form, scope, range) {
             return Some(proof);
         }
-        (0..=MAX_EFFORT - u8::from(is_optional)).find_map(|effort| {
+        STAGES[..STAGES.len() - usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
             loop {
                 (self.effort, self.work) = (effort, WORK_PER_ATTEMPT);
-                let bound = self.bound(&form, scope, Depth::Facts(effort));
+                let bound = self.bound(&form, scope, Depth::Facts(depth));
                 if self.postponed.is_empty() {
                     return fits(bound);
                 }
@@ -272,7 +273,12 @@ impl<'g, W: Integer> Solver<'g, W> {
         // With no effort only facts about these symbols matter, so many scopes give the same answer.
         let scope = if self.effort == 0 { self.index.latest_about(self.graph, &form, scope) } else { scope };
         let key = Key::Bound { form, scope, depth };
-        match self.remembered(key, |this| Answer::Bound(this.search(&form, scope, depth))) {
+        match self.remembered(key, |this| {
+            let b = this.search(&form, scope, depth);
+            this.trace(&form, scope, depth, b.range);
+            Answer::Bound(b)
+        } /*DEBUG*/)
+        {
             Some(Answer::Bound(bound)) => Bound { range: bound.range.map(|range| range.plus(constant)), ..bound },
             _ => Bound { range: Self::unbounded(&form).range.map(|range| range.plus(constant)), proof: ANY },
         }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::facts::{self, Candidate};
 use super::{Bound, Citation, Depth, NO_PROOF, ProofId, Solver, Step, factor_of, is_low, is_vacuous, unit};
-use crate::graph::{Origin, Scope};
+use crate::graph::{Graph, Origin, Scope};
 
 /// A fact and its range.
 pub type Cited<W> = (Citation, Option<Interval<W>>);
@@ -16,6 +16,12 @@ struct Quest<W> {
     form: Form<W>,
     scope: Scope,
     best: Bound<W>,
+}
+
+/// Whether a form is what the length of an area has beyond a size, which one axiom bounds.
+fn is_slack<W: Integer>(graph: &Graph<W>, form: &Form<W>) -> bool {
+    let &[length, size] = form.terms() else { return false };
+    matches!(graph.symbols[size.symbol as usize].definition, Definition::Size { length: own, .. } if own.as_symbol() == Some(length.symbol))
 }
 
 impl<W: Integer> Solver<'_, W> {
@@ -29,13 +35,8 @@ impl<W: Integer> Solver<'_, W> {
         let nodes = self.index.mentions(symbol, is_low(form), scope).take(2);
         for candidate in nodes.flat_map(|node| facts::of_condition(graph, node, symbol)).collect::<SmallVec<[_; 4]>>() {
             let Some(rest) = form.without_constant().minus(&candidate.form) else { continue };
-            let is_size =
-                |term: &Term<W>| matches!(graph.symbols[term.symbol as usize].definition, Definition::Size { .. });
-            let is_direct = if candidate.is_against_constant {
-                rest.terms().is_empty()
-            } else {
-                matches!(rest.terms(), [_, size] if is_size(size))
-            };
+            let is_direct =
+                if candidate.is_against_constant { rest.terms().is_empty() } else { is_slack(graph, &rest) };
             if is_direct && factor_of(&candidate.form, symbol) == factor.signed() {
                 let ((fact, range), rest) = (
                     self.narrowed(&candidate, W::ONE, scope, Depth::Unscaled),
@@ -57,13 +58,22 @@ impl<W: Integer> Solver<'_, W> {
         // The low half of an extension is that of its operand.
         if is_low(form)
             && depth != Depth::Extension
-            && graph.extended(symbol).is_some()
+            && let Some(&Term { symbol, factor }) =
+                form.terms().iter().rfind(|term| graph.extended(term.symbol).is_some())
             && let Some(axiom) = facts::of_axiom(graph, symbol)
             && let times = W::wrap((factor.signed() / W::LOW.signed()) as u64).negated()
             && let Some(rest) = form.plus(&axiom.form, times.negated())
         {
             let fact = self.narrowed(&axiom, times, scope, depth);
             self.subtract(quest, fact, times, &rest, depth);
+            return quest.best;
+        }
+        if is_slack(graph, form)
+            && let Some(axiom) = facts::of_axiom(graph, symbol)
+            && axiom.form == *form
+        {
+            let fact = self.narrowed(&axiom, W::ONE, scope, depth);
+            self.subtract(quest, fact, W::ONE, &Form::default(), depth);
             return quest.best;
         }
         self.by_lead(quest, depth);
@@ -75,7 +85,9 @@ impl<W: Integer> Solver<'_, W> {
         };
         let spare = if self.effort > 1 { Form::<W>::CAPACITY } else { 2 };
         let is_worthwhile = |rest: &Form<W>| {
-            rest.terms().is_empty() || (deeper.is_some() && rest.terms().len() <= form.terms().len() + spare)
+            rest.terms().is_empty()
+                || (depth != Depth::Unscaled && is_slack(graph, rest))
+                || (deeper.is_some() && rest.terms().len() <= form.terms().len() + spare)
         };
         let narrowing = if depth == Depth::Extension { depth } else { deeper.unwrap_or(Depth::Unscaled) };
         for candidate in &candidates {
@@ -131,8 +143,8 @@ impl<W: Integer> Solver<'_, W> {
             let times = W::wrap((factor.signed() / unit.signed()) as u64);
             let rest = form.plus(&alone, times.negated()).expect("it is shorter");
             self.subtract(quest, (fact, own.range.map(|range| aligned(&alone, range))), times, &rest, depth);
-        } else if self.graph.symbols[symbol as usize].origin == Origin::Instruction && depth != Depth::Extension {
-            let fact = self.by_definition(symbol, quest.scope);
+        } else if self.graph.symbols[symbol as usize].definition != Definition::Any && depth != Depth::Extension {
+            let fact = self.by_definition(symbol, quest.scope, depth);
             self.subtract(quest, fact, unit, &Form::default(), depth);
         }
     }
@@ -148,7 +160,7 @@ impl<W: Integer> Solver<'_, W> {
         let low = graph.low_half(&form);
         let is_compared = |term: &Term<W>| {
             self.index.mentions(term.symbol, true, quest.scope).next().is_some()
-                || matches!(graph.symbols[term.symbol as usize].origin, Origin::Counter(_))
+                || (self.effort > 0 && graph.symbols[term.symbol as usize].origin != Origin::Instruction)
         };
         let is_extension = matches!(form.terms(), [it] if graph.extended(it.symbol).is_some());
         let cancels = low.terms().len() < form.terms().len();

@@ -199,32 +199,23 @@ impl Knowledge {
         }
     }
 
-    /// Records that the i32 `condition` is nonzero if `holds`, and otherwise zero.
+    /// Records that the i32 `condition` is nonzero if `holds`, and otherwise zero. Nothing is learned of comparisons that
+    /// it only combines, since the isolation check sees those as mere bits.
     pub fn assume(&mut self, function: &Function, condition: Value, holds: bool) {
-        self.assume_within(function, condition, holds, DEPTH);
-    }
-
-    fn assume_within(&mut self, function: &Function, condition: Value, holds: bool, depth: u32) {
         let facts = if holds { Facts::unsigned(Type::I32, 1, u32::MAX.into()) } else { Facts::exactly(Type::I32, 0) };
         self.refine(function, condition, facts);
-        match (function.op(condition), holds) {
-            (Op::And, true) | (Op::Or, false) if depth > 0 => {
-                function.args(condition).iter().for_each(|&part| self.assume_within(function, part, holds, depth - 1));
+        if self.is_informative(function, condition) {
+            let (op, a, b) = relation(function, condition, holds);
+            let (of_a, of_b) = Facts::given(op, function.ty(a), self.of(function, a), self.of(function, b));
+            self.refine(function, a, of_a);
+            self.refine(function, b, of_b);
+            self.relate((op, a, b));
+            match op {
+                Op::Eq | Op::Ne => self.relate((op, b, a)),
+                Op::LtU => self.relate((Op::LeU, a, b)),
+                Op::LtS => self.relate((Op::LeS, a, b)),
+                _ => {}
             }
-            _ if self.is_informative(function, condition) => {
-                let (op, a, b) = relation(function, condition, holds);
-                let (of_a, of_b) = Facts::given(op, function.ty(a), self.of(function, a), self.of(function, b));
-                self.refine(function, a, of_a);
-                self.refine(function, b, of_b);
-                self.relate((op, a, b));
-                match op {
-                    Op::Eq | Op::Ne => self.relate((op, b, a)),
-                    Op::LtU => self.relate((Op::LeU, a, b)),
-                    Op::LtS => self.relate((Op::LeS, a, b)),
-                    _ => {}
-                }
-            }
-            _ => {}
         }
     }
 

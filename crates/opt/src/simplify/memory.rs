@@ -149,7 +149,8 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn table_entry(&mut self, inst: Value, table: DataId) -> Value {
-        let index = self.function.as_constant(self.function.args(inst)[0]);
+        // Whatever folds the test of the entry's type must fold this too, or the isolation check would miss that test.
+        let index = self.knowledge.recomputed(self.function, self.function.args(inst)[0], 0).constant();
         if let (Some(index), DataContents::Functions(entries)) = (index, &self.context.scope.data[table].contents)
             && let Some(&Some(entry)) = entries.get(index as usize)
         {

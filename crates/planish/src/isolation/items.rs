@@ -11,6 +11,7 @@ use super::architecture::Architecture;
 
 /// No memory on Linux is longer.
 pub const MAX_MAPPING: u64 = 1 << 48;
+pub const MAX_ELEMENTS: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -88,6 +89,7 @@ impl Item {
                 (vec![descriptor(6 * word), bytes], [binding, start, size, capacity].into_iter().chain(rest).collect())
             }
             Kind::Table { has_references } => {
+                let longest = longest.min(MAX_ELEMENTS * u64::from(word));
                 let (holds, most) =
                     (if has_references { holds::REFERENCES } else { holds::BYTES }, longest / u64::from(word));
                 let sizes =

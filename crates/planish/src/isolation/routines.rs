@@ -118,6 +118,7 @@ impl Judge<'_> {
                 }
                 _ => false,
             };
+        let page = if self.architecture == Architecture::Aarch64 { 64 << 10 } else { 4 << 10 };
         let is_ready = contract.has(flag::FIELDS) && sets.is_empty();
         let (count, is_true) = match (routine, self.arguments::<10>(contract)) {
             (Routine::StackLimit, [Buffer { bytes: 24.., references: 0 }, ..]) => (3, sets.is_empty()),
@@ -127,7 +128,7 @@ impl Judge<'_> {
             (Routine::MapGuarded, [Instance(record), a, b, c, d, context, Code(0), Code(end), stub, trap_address]) => {
                 let last = self.certificate.contracts.iter().take_while(|it| !it.has(flag::IMPORT | flag::TYPE)).last();
                 let is_true = is_mapped_as(record, true, [a, b, c, d])
-                    && matches!(c, Number(..=0x1_0000_0000))
+                    && matches!((a, c), (Number(first), Number(capacity @ ..=0x1_0000_0000)) if (first + capacity).is_multiple_of(page))
                     && policy.guarded_bytes <= GUARDED_BYTES
                     && (context, stub) == (Instance(policy.context), Code(policy.guard_stub))
                     && last.is_some_and(|it| it.offset + it.size <= end)
@@ -258,11 +259,12 @@ impl Judge<'_> {
             })?;
             let [instance, slots] = [0, 1].map(|index| self.architecture.argument(index).0);
             let is_given = |it: Clause| match it.kind {
+                clause::RESULT => true,
                 clause::ADDRESS => it.place == instance,
                 clause::WRITES => it.place == slots && it.low <= needed.0 && it.ones == needed.1,
                 _ => false,
             };
-            (entry.stack_arguments == 0 && entry.clauses <= 2 && self.clauses(&entry).all(is_given)).then_some(())?;
+            (entry.stack_arguments == 0 && entry.clauses <= 3 && self.clauses(&entry).all(is_given)).then_some(())?;
         }
         Some(())
     }

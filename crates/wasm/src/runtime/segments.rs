@@ -76,7 +76,7 @@ fn write_all(
         // The isolation check believes nothing that a loop reads from its table.
         let needs_check = run.len() >= LEAST_LOOP || !run.iter().all(|write| surely_fits(emit, write));
         let outside = needs_check.then(|| *outside.get_or_insert_with(|| failure(emit, trap)));
-        let write = |emit: &mut Emitter, [offset, first, count]: [Value; 3]| {
+        let write = |emit: &mut Emitter, [mut offset, first, count]: [Value; 3]| {
             if let Some(outside) = outside {
                 let sizes = match into {
                     Item::Memory(memory) => vec![emit.memory_bytes(memory)],
@@ -85,6 +85,7 @@ fn write_all(
                 };
                 let (start, count) = (emit.saturate(offset, emit.pointer), emit.widen(count));
                 sizes.into_iter().for_each(|size| emit.leave_if_exceeds(start, count, size, outside));
+                offset = start;
             }
             copy(emit, into, [offset, first, count]);
         };

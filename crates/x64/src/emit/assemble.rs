@@ -93,7 +93,7 @@ pub fn assemble(
 
     let (last, rest) = pieces.last().map_or((0, &plain[..]), |last| (last.end, &plain[last.before.end..]));
     let code_end = last + rest.len();
-    let mut data = Vec::new();
+    let (mut data, mut starts) = (Vec::new(), vec![code_end as u32]);
     let has_data = !literals.is_empty() || tables(insts).next().is_some();
     let data_start = if has_data { code_end.next_multiple_of(8) } else { code_end };
     for bits in literals {
@@ -103,6 +103,7 @@ pub fn assemble(
     for (table, targets) in tables(insts) {
         let start = data_start + data.len();
         places.data.insert(table, start);
+        starts.extend((start > code_end).then_some(start as u32));
         for &to in targets {
             data.extend((distance(&places, start, Target::Block(to))? as i32).to_le_bytes());
         }
@@ -116,7 +117,9 @@ pub fn assemble(
     bytes.extend_from_slice(rest);
     bytes.resize(data_start, PADDING);
     bytes.extend(data);
-    let data = has_data.then_some(code_end as u32..bytes.len() as u32).into_iter().collect();
+    // Each table has a range of its own, which tells the prover of isolation where it ends.
+    starts.extend(has_data.then_some(bytes.len() as u32));
+    let data = starts.windows(2).map(|pair| pair[0]..pair[1]).collect();
     let start = |(pieces_before, plain_before): (usize, usize)| {
         pieces[..pieces_before].last().map_or(plain_before, |last| last.end + plain_before - last.before.end) as u32
     };

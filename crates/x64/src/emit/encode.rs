@@ -6,9 +6,7 @@ use planish_mach::Reg;
 use super::format::{EncodeError, Encoded, Map, Prefix, Result, Rm, Vex};
 use super::format::{digit, float, float_rm, general, general_rm};
 use crate::inst::Size::{Byte, Dword, Qword, Word};
-use crate::inst::{
-    Alu, Bits, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_BYTES, Precision, Shift, Size, table_jump,
-};
+use crate::inst::{Alu, Bits, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_BYTES, Precision, Shift, Size};
 use crate::inst::{Target, Unary};
 use crate::regs::{LOW, RAX, RCX, RDX, RSP, SCRATCH};
 
@@ -325,11 +323,9 @@ impl Encoded {
             Inst::TailCall(Callee::Indirect(target)) => {
                 self.legacy(Dword, &[0xff], digit(4), general_rm(target, Qword)?)
             }
-            Inst::JumpTable { index, number, .. } => {
-                let (insts, target) = table_jump(index, number);
-                insts.iter().try_for_each(|inst| self.inst(inst))?;
+            Inst::JumpTable { index, .. } => {
                 self.put(&[NOTRACK])?;
-                self.legacy(Dword, &[0xff], digit(4), general_rm(target, Qword)?)
+                self.legacy(Dword, &[0xff], digit(4), general_rm(index, Qword)?)
             }
             Inst::ReadFloatModes(dst) => {
                 self.legacy(Dword, &[0x0f, 0xae], digit(3), general_rm(Mem::at(RSP, -8), Dword)?)?;

@@ -6,9 +6,7 @@ use planish_ir::Symbol;
 use planish_mach::Reg;
 
 use crate::inst::Size::{Byte, Dword, Qword, Word};
-use crate::inst::{
-    Base, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_BYTES, Precision, Size, Target, table_jump,
-};
+use crate::inst::{Base, Callee, Cond, FloatUnary, Inst, Mem, Operand, PAGE_BYTES, Precision, Size, Target};
 use crate::regs::{FLOAT, GENERAL};
 
 /// The variants of operations and conditions are named as in the mnemonics.
@@ -205,10 +203,7 @@ impl Printer<'_> {
             Inst::TailCall(Callee::Direct(id)) => format!("jmp {}", self.name_of(Target::Symbol(Symbol::Func(id)))),
             Inst::Trap(cond, trap) => format!("{} {}", jump(cond), self.name_of(Target::Trap(trap))),
             Inst::Jump(cond, to) => format!("{} {}", jump(cond), self.name_of(Target::Block(to))),
-            Inst::Switch { index, number, .. } | Inst::JumpTable { index, number, .. } => {
-                let (insts, target) = table_jump(index, number);
-                insts.map(|inst| self.text(&inst) + "; ").concat() + &self.line("notrack jmp", Qword, &[R(target)])
-            }
+            Inst::Switch { index, .. } | Inst::JumpTable { index, .. } => self.line("notrack jmp", Qword, &[R(index)]),
             Inst::TailCall(Callee::Indirect(target)) => self.line("jmp", Qword, &[R(target)]),
             Inst::ReadFloatModes(dst) => {
                 format!("stmxcsr dword ptr [rsp - 8]; {}, dword ptr [rsp - 8]", self.line("mov", Dword, &[R(dst)]))

@@ -10,6 +10,7 @@ use planish_wasm::fixed::{Argument, Routine, RoutineImport};
 
 use super::{Compiled, Drafter};
 use crate::isolation::architecture::{Architecture, with_lifter};
+use crate::isolation::items::MAX_ELEMENTS;
 
 /// A clause that gives no range.
 fn bare(kind: u32, place: u32, sort: u32) -> Clause {
@@ -46,7 +47,11 @@ impl Drafter<'_> {
                 && program.bodies[id].is_some()
             {
                 let (ty, longest) = (signature.params[count], self.longest_area());
-                let most = Facts::unsigned(ty, 0, (longest / u64::from(bytes)).min(ty.mask()));
+                let most = Facts::unsigned(
+                    ty,
+                    0,
+                    (longest / u64::from(bytes)).min(if ty == program.pointer { u64::MAX } else { MAX_ELEMENTS }),
+                );
                 params[count] = Some(params[count].map_or(most, |hint| most.and(ty, hint)));
             }
         }
