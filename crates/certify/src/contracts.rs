@@ -1,19 +1,19 @@
 //! Proves the functions in an order that lets each clause be settled before its callers look at it.
 //!
 //! A clause is only the optimizer's hint. One on an argument is dropped if the function's proof does not use it. Any
-//! that cannot be proved is dropped too, and then whatever has relied on it is proved again.
+//! that cannot be proved is weakened or dropped, and then whatever has relied on it is proved again.
 
 use std::ops::Range as Offsets;
 
-use planish_check::certificate::{Clause, Contract, clause, flag};
+use planish_check::certificate::{Clause, Contract, clause, flag, sort};
 use planish_check::isa::Isa;
-use planish_check::{Checker, Fault, Reason, Refusal, StackUse};
+use planish_check::{Checker, Fault, Reason, Refusal, StackUse, Word};
 use rayon::prelude::*;
 
 use crate::Failure;
 use crate::explore::explore;
 use crate::flow::{ControlFlow, table_arguments};
-use crate::graph::{Event, Graph};
+use crate::graph::{Event, Goal, Graph};
 use crate::room::{Pool, Room};
 use crate::solve::{NO_PROOF, Solver};
 use crate::write::{Answers, Written, write};
@@ -64,7 +64,7 @@ pub fn prove_all<I: Isa + Sync>(
             Err(refusal) => Outcome::Refused(*refusal),
         };
         let outcomes: Vec<Outcome> = level.par_iter().with_max_len(1).map(attempt).collect();
-        let (mut dropped, mut again) = (Vec::new(), Vec::new());
+        let (mut dropped, mut weakened, mut again) = (Vec::new(), Vec::new(), Vec::new());
         for (function, outcome) in level.into_iter().zip(outcomes) {
             match outcome {
                 Outcome::Proved(proof) => {
@@ -75,7 +75,7 @@ pub fn prove_all<I: Isa + Sync>(
                     proved[function as usize] = Some(proof);
                 }
                 Outcome::Unprovable(clauses) => {
-                    dropped.extend(clauses);
+                    weakened.extend(clauses);
                     again.push(function);
                 }
                 Outcome::Refused(refusal) => {
@@ -84,14 +84,35 @@ pub fn prove_all<I: Isa + Sync>(
                 }
             }
         }
-        for clause in dropped {
-            clauses[clause as usize] = Clause { low: 0, span: u64::MAX, ones: u64::MAX, ..clauses[clause as usize] };
+        weakened.sort_unstable();
+        weakened.dedup();
+        let changes = weakened.into_iter().map(|it| (it, true)).chain(dropped.into_iter().map(|it| (it, false)));
+        for (clause, keeps_some) in changes {
+            let old = clauses[clause as usize];
+            clauses[clause as usize] = upper_bound(old).filter(|_| keeps_some).unwrap_or(Clause {
+                low: 0,
+                span: u64::MAX,
+                ones: u64::MAX,
+                ..old
+            });
             again.extend(users[clause as usize].drain(..).filter(|&user| proved[user as usize].take().is_some()));
         }
         levels.extend((!again.is_empty()).then_some(again));
     }
     failures.sort_by_key(|failure| failure.function);
     proved.into_iter().collect::<Option<_>>().ok_or(failures)
+}
+
+/// The clause with its upper bound alone, if it says more. That is mostly all that is needed of it.
+fn upper_bound(clause: Clause) -> Option<Clause> {
+    let all = if clause.sort == sort::WORD { u64::MAX } else { u32::MAX.into() };
+    let high = clause.low.checked_add(clause.span).filter(|&high| high < all)?;
+    (clause.low != 0 || clause.ones & high.smear() != high.smear()).then_some(Clause {
+        low: 0,
+        span: high,
+        ones: high.smear(),
+        ..clause
+    })
 }
 
 /// Groups of functions, the last first, in which a callee with hints comes before its callers unless there is a cycle.
@@ -144,7 +165,15 @@ fn prove<I: Isa>(
                     }
                     Reason::Clause(clause) => {
                         let is_own = (own.first_clause..own.first_clause + own.clauses).contains(&clause);
-                        let proof = solver.prove(goal, is_own);
+                        // The walk has read the clause as it was at first.
+                        let now = clauses[clause as usize];
+                        let range =
+                            now.range().map_or(goal.range, |it| if now.sort == sort::WORD { it } else { it.raised() });
+                        let proof = solver.prove(&Goal { range, ..*goal }, is_own);
+                        if proof.is_none() && std::env::var("CLAUSE").is_ok_and(|it| it == format!("{clause}")) {
+                            println!("clause at {:x}", goal.offset);
+                            solver.explain(goal);
+                        } //DEBUG
                         if proof.is_some() { &mut proved } else { &mut unprovable }.push(clause);
                         proof.or(Some(NO_PROOF))
                     }

@@ -7,8 +7,8 @@ use std::ops::Range as Indices;
 
 use planish_check::proof::axiom;
 use planish_check::{
-    Condition, Content, Definition, Entry, Extent, Fault, Form, Integer, Interval, Judge, Reason, Span, StackUse,
-    Symbol, Term, Terms, Value,
+    Condition, Content, Definition, Entry, Extent, Fault, Form, Integer, Interval, Judge, Operation, Reason, Span,
+    StackUse, Symbol, Term, Terms, Value,
 };
 
 use crate::shapes::Shape;
@@ -147,6 +147,19 @@ impl<W: Integer> Graph<W> {
     /// Whether the form has no symbols but those of bases.
     pub fn is_base(&self, form: &Form<W>) -> bool {
         form.terms().iter().all(|term| self.is_base_symbol(term.symbol))
+    }
+
+    /// The join whose symbol this form is a multiple of.
+    pub fn join_of(&self, form: &Form<W>) -> Option<u32> {
+        let &[term] = form.terms() else { return None };
+        if let Origin::Phi(join, _) = self.symbols[term.symbol as usize].origin { Some(join) } else { None }
+    }
+
+    pub fn is_quotient(&self, symbol: Symbol) -> bool {
+        matches!(
+            self.symbols[symbol as usize].definition,
+            Definition::Result(Operation::ShiftRight | Operation::Divide, ..)
+        )
     }
 
     /// The operand of a symbol that extends one with zeros.

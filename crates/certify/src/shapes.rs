@@ -309,6 +309,12 @@ impl<W: Integer> Values<'_, W> {
                 if change?.lead().0.is_none() && is_number(row) != is_number(row_at(rows, first.0)) {
                     return None;
                 }
+                // So would two that change places.
+                let takes_from = |a: &Row<W>, b: &Row<W>| self.forms(a).any(|it| it == self.first(b));
+                let other = row_at(rows, first.0);
+                if first.1 == W::MAX && !is_number(row) && takes_from(row, other) && takes_from(other, row) {
+                    return None;
+                }
                 let alone = [first, (first.0, W::ZERO)];
                 let left = Self::change_of(row, self.rests(rows, row, alone)).filter(|left| left.lead().0.is_some());
                 let mut choices =

@@ -64,7 +64,9 @@ impl<W: Integer> Solver<'_, W> {
         }
         if !self.memo.contains_key(&(key, self.effort)) && self.work > 0 {
             // An induction does not start inside one on the same loop or a later one, or each would repeat the other.
-            let is_misplaced = self.is_cyclic(join) && self.open.first().is_some_and(|open| open.join >= join);
+            let is_misplaced = self.is_cyclic(join)
+                && self.open.first().is_some_and(|open| open.join >= join)
+                && !self.is_copied_to_open(key);
             if self.postponed.iter().rev().skip(usize::from(self.nesting == 0)).any(|&(waiting, _)| waiting == key) {
                 self.consulted |= WAITING;
                 return SmallVec::new();
@@ -95,6 +97,18 @@ impl<W: Integer> Solver<'_, W> {
             Some(Answer::Claims(first, count)) => self.cited[first as usize..][..count as usize].into(),
             _ => SmallVec::new(),
         }
+    }
+
+    /// Whether the innermost induction's symbol takes the value of this one, as when two change places on each trip.
+    fn is_copied_to_open(&self, key: Key<W>) -> bool {
+        let (Key::Claim { join, form }, Some(&Open { key: Key::Claim { form: outer, .. }, .. })) =
+            (key, self.open.last())
+        else {
+            return false;
+        };
+        let mut arrivals = self.graph.joins[join as usize].arrivals.iter().map(|&it| &self.graph.arrivals[it as usize]);
+        [form, outer].iter().all(|it| self.graph.join_of(it) == Some(join))
+            && arrivals.any(|it| self.graph.before_join(it, &outer) == Some(form))
     }
 
     pub(super) fn claim(&mut self, join: u32, form: Form<W>) -> Option<u32> {

@@ -6,7 +6,7 @@ impl<W: Integer> Solver<'_, W> {
     fn settle(&mut self, form: &Form<W>, scope: Scope) -> Option<Interval<W>> {
         self.total_work = 1000000;
         loop {
-            (self.effort, self.work) = (2, 100000);
+            (self.effort, self.work) = (std::env::var("EFFORT").map_or(2, |it| it.parse().unwrap()), 100000);
             let b = self.bound_fully(form, scope);
             if self.postponed.is_empty() {
                 return b.range;

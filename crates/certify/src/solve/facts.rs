@@ -26,7 +26,8 @@ enum Kind<W> {
     /// One that this join could claim.
     Join(u32),
     Claim(u32),
-    Lemma,
+    /// One that is searched to this depth.
+    Lemma(u8),
 }
 
 impl<W: Integer> Candidate<W> {
@@ -45,7 +46,7 @@ impl<W: Integer> Candidate<W> {
     }
 
     pub fn may_be_divided(&self) -> bool {
-        !matches!(self.kind, Kind::Lemma)
+        !matches!(self.kind, Kind::Lemma(_))
     }
 }
 
@@ -120,9 +121,13 @@ impl<W: Integer> Solver<'_, W> {
             }
             Origin::Counter(join) if self.effort > 0 => {
                 let claims = self.counter_claims(join, lead);
-                found.extend(
-                    claims.into_iter().map(|it| Candidate::new(self.claims[it as usize].form, Kind::Claim(it))),
-                );
+                for (claim, form) in claims.into_iter().map(|it| (it, self.claims[it as usize].form)) {
+                    // In an unrolled loop, each test that is passed raises the least number of trips that are left.
+                    let counts_trips = matches!(form.terms(), [it, _] if graph.is_quotient(it.symbol));
+                    let kind =
+                        if counts_trips && is_first && self.effort >= 2 { Kind::Lemma(1) } else { Kind::Claim(claim) };
+                    found.push(Candidate::new(form, kind));
+                }
             }
             Origin::Counter(_) => {}
         }
@@ -132,10 +137,23 @@ impl<W: Integer> Solver<'_, W> {
             && form.terms().len() > 1
             && self.effort > 0
         {
-            found.extend(self.lifted_facts(lead, scope).into_iter().map(|lemma| Candidate::new(lemma, Kind::Lemma)));
+            found.extend(self.lifted_facts(lead, scope).into_iter().map(|lemma| Candidate::new(lemma, Kind::Lemma(0))));
         }
         found.reverse();
         found
+    }
+
+    /// The claim for a form at the latest join where paths have met that each know of its symbols.
+    pub(super) fn at_latest_meeting(&mut self, form: &Form<W>, scope: Scope) -> Option<Cited<W>> {
+        let (graph, lead) = (self.graph, form.terms().last()?.symbol);
+        let is_meeting = |&(join, _): &(u32, Scope)| {
+            let second = graph.joins[join as usize].arrivals.get(1);
+            second.is_some_and(|&it| !graph.arrivals[it as usize].is_retreating)
+        };
+        let joins = self.index.joins(graph, scope).take_while(|&(_, node)| node >= graph.symbols[lead as usize].scope);
+        let (join, _) = joins.into_iter().find(is_meeting)?;
+        let claim = self.claim(join, *form)?;
+        Some((Citation::new(Source::Claim, claim, [NO_PROOF; 2]), Some(self.claims[claim as usize].range)))
     }
 
     /// Whether a form has only its latest symbol and what never changes: bases, and the lengths of areas.
@@ -173,12 +191,15 @@ impl<W: Integer> Solver<'_, W> {
         let (node, source) = match candidate.kind {
             Kind::Condition(node, source) => (node, source),
             Kind::Axiom(symbol, range) => return (Citation::new(Source::Axiom, symbol, [NO_PROOF; 2]), Some(range)),
-            Kind::Lemma => {
-                let bound = self.bound(&candidate.form, scope, Depth::Facts(0));
+            Kind::Lemma(depth) => {
+                let bound = self.bound(&candidate.form, scope, Depth::Facts(depth));
                 return (self.lemma(candidate.form, bound.proof), bound.range);
             }
             Kind::Join(_) | Kind::Claim(_) => {
                 let claim = match candidate.kind {
+                    Kind::Join(join) if self.graph.join_of(&candidate.form) == Some(join) && !self.is_cyclic(join) => {
+                        self.claim(join, candidate.form)
+                    }
                     Kind::Join(join) => self.at_effort(self.lesser_effort(), |this| this.claim(join, candidate.form)),
                     Kind::Claim(claim) => Some(claim),
                     _ => None,
@@ -196,7 +217,7 @@ impl<W: Integer> Solver<'_, W> {
             unreachable!("it has been a candidate")
         };
         let (before, gap) = (graph.nodes[node as usize].parent, W::of((condition.relation == Relation::Below).into()));
-        let mut side = |value| self.operand(value, before);
+        let mut side = |value| self.side(value, before);
         let (operands, range) = match (source, condition.relation) {
             (Source::Left, _) => {
                 let right = side(condition.right);
@@ -208,7 +229,16 @@ impl<W: Integer> Solver<'_, W> {
             }
             (_, Relation::Equal) => ([NO_PROOF; 2], Some(Interval::exactly(W::ZERO))),
             (_, Relation::Unequal) => {
-                let difference = self.bound(&candidate.form, before, Depth::Facts(self.effort.min(1)));
+                let is_counted = candidate
+                    .form
+                    .terms()
+                    .last()
+                    .is_some_and(|it| matches!(graph.symbols[it.symbol as usize].origin, Origin::Counter(_)));
+                let difference = self.bound(
+                    &candidate.form,
+                    before,
+                    Depth::Facts(if is_counted { self.effort } else { self.effort.min(1) }),
+                );
                 ([difference.proof, NO_PROOF], difference.range.and_then(Interval::without_zero))
             }
             _ => {

@@ -85,8 +85,9 @@ impl<W: Integer> Solver<'_, W> {
             true => [low.plus(reach), W::MAX, W::MAX_LENGTH].map(|end| (low, end)),
             false => [high.minus(reach), W::ZERO, W::SIGN].map(|end| (end, high)),
         };
-        for (low, high) in ends {
-            let guess = Interval { low, span: high.minus(low), ones: !zeros }.tightened();
+        let guesses = ends.map(|(low, high)| Interval { low, span: high.minus(low), ones: !zeros }.tightened());
+        let room = self.is_distance(&entry.form).then(|| Interval::between(W::ZERO, W::MAX_LENGTH));
+        for guess in guesses.into_iter().chain(room) {
             if let (true, found) = self.attempt(entry, guess) {
                 let level = self.open.len() - 1;
                 let wide = self.open[level].claims.pop().expect("it has just been added");
@@ -122,7 +123,8 @@ impl<W: Integer> Solver<'_, W> {
     /// The hull of `start` and of every value but its own that flows to the symbol, with nothing assumed of it.
     fn assigned(&mut self, phi: Symbol, unit: W, start: Interval<W>) -> Interval<W> {
         let (graph, mut all, mut phis) = (self.graph, start, vec![phi]);
-        let mut next = 0;
+        let Origin::Phi(own, _) = graph.symbols[phi as usize].origin else { unreachable!("the caller has looked") };
+        let (first, mut next) = (graph.joins[own as usize].old_symbols, 0);
         while let Some(&symbol) = phis.get(next) {
             let Origin::Phi(join, _) = graph.symbols[symbol as usize].origin else {
                 unreachable!("only those are listed")
@@ -137,7 +139,7 @@ impl<W: Integer> Solver<'_, W> {
                     .terms()
                     .first()
                     .map(|term| term.symbol)
-                    .filter(|&it| form == Form::symbol(it).times(unit) && it >= phi);
+                    .filter(|&it| form == Form::symbol(it).times(unit) && it >= first);
                 match copied.filter(|&it| matches!(graph.symbols[it as usize].origin, Origin::Phi(..))) {
                     Some(other) if phis.contains(&other) => {}
                     Some(other)
@@ -208,6 +210,13 @@ impl<W: Integer> Solver<'_, W> {
                 }
                 Some(distance) if factor_of(&distance, counter) > 0 && condition.relation == Relation::Unequal => {
                     distance.times(W::MAX)
+                }
+                // Whatever it is compared with, a value that stays above something has not passed zero.
+                None if condition.relation == Relation::Below
+                    && is_affine(&right)
+                    && factor_of(&right, counter) < 0 =>
+                {
+                    right
                 }
                 _ => continue,
             };

@@ -25,8 +25,10 @@ use self::index::Index;
 use crate::graph::{Goal, Graph, Scope};
 
 /// The efforts and the depths that a goal is tried with, in turn.
-const STAGES: [(u8, u8); 5] = [(0, 0), (0, 1), (1, 1), (2, 2), (3, 3)];
-/// How many forms may be searched for one goal at one effort, and for a function, beyond so many for each goal.
+const STAGES: [(u8, u8); 6] = [(0, 0), (0, 1), (1, 1), (2, 2), (3, 3), (EVERY_PATH, EVERY_PATH)];
+/// The last effort follows every path back through the joins, and spends little on each.
+const EVERY_PATH: u8 = 4;
+/// How many forms may be searched for one goal, times the square of the effort, and for a function, beyond so many for each goal.
 const WORK_PER_ATTEMPT: u32 = 20_000;
 const WORK_PER_GOAL: u64 = 400;
 const SPARE_WORK: u64 = 400_000;
@@ -181,12 +183,12 @@ impl<'g, W: Integer> Solver<'g, W> {
             return Some(NO_PROOF);
         }
         (self.effort, self.work) = (0, WORK_PER_ATTEMPT);
-        if let Some(proof) = self.at_a_glance(&form, scope, range) {
-            return Some(proof);
+        if let Some(bound) = self.at_a_glance(&form, scope, range) {
+            return Some(bound.proof);
         }
-        STAGES[..STAGES.len() - usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
+        STAGES[..STAGES.len() - 2 * usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
             loop {
-                (self.effort, self.work) = (effort, WORK_PER_ATTEMPT);
+                (self.effort, self.work) = (effort, WORK_PER_ATTEMPT * u32::from(effort.max(1)).pow(2));
                 let bound = self.bound(&form, scope, Depth::Facts(depth));
                 if self.postponed.is_empty() {
                     return fits(bound);
@@ -218,6 +220,16 @@ impl<'g, W: Integer> Solver<'g, W> {
     fn operand(&mut self, value: Value<W>, scope: Scope) -> Bound<W> {
         let form = self.graph.form(value);
         self.at_effort(self.lesser_effort(), |this| this.bound_fully(&form, scope))
+    }
+
+    /// Bounds a side of an ordering. The narrowest range tells nothing of an unsigned number if it passes through 0.
+    fn side(&mut self, value: Value<W>, scope: Scope) -> Bound<W> {
+        let bound = self.operand(value, scope);
+        if self.effort < 2 || bound.range.is_none_or(|it| it.low <= it.high()) {
+            return bound;
+        }
+        let wanted = Interval::between(W::ZERO, W::MAX.minus(W::ONE));
+        self.at_effort(1, |this| this.at_a_glance(&this.graph.form(value), scope, wanted)).unwrap_or(bound)
     }
 
     /// Gives `None` if the proof would be too large.

@@ -5,7 +5,7 @@ use planish_check::{Definition, Form, Integer, Interval, Term};
 use smallvec::SmallVec;
 
 use super::facts::{self, Candidate};
-use super::{Bound, Citation, Depth, NO_PROOF, ProofId, Solver, Step, factor_of, is_low, is_vacuous, unit};
+use super::{Bound, Citation, Depth, EVERY_PATH, NO_PROOF, ProofId, Solver, Step, factor_of, is_low, is_vacuous, unit};
 use crate::graph::{Graph, Origin, Scope};
 
 /// A fact and its range.
@@ -30,7 +30,7 @@ impl<W: Integer> Solver<'_, W> {
     }
 
     /// The usual cases: a recent comparison of this very form with a constant or with a size.
-    pub(super) fn at_a_glance(&mut self, form: &Form<W>, scope: Scope, wanted: Interval<W>) -> Option<ProofId> {
+    pub(super) fn at_a_glance(&mut self, form: &Form<W>, scope: Scope, wanted: Interval<W>) -> Option<Bound<W>> {
         let (graph, &Term { symbol, factor }) = (self.graph, form.terms().last()?);
         let nodes = self.index.mentions(symbol, is_low(form), scope).take(2);
         for candidate in nodes.flat_map(|node| facts::of_condition(graph, node, symbol)).collect::<SmallVec<[_; 4]>>() {
@@ -42,10 +42,12 @@ impl<W: Integer> Solver<'_, W> {
                     self.narrowed(&candidate, W::ONE, scope, Depth::Unscaled),
                     self.bound(&rest, scope, Depth::Facts(0)),
                 );
-                let found =
-                    range.zip(rest.range).map(|(range, rest)| aligned(&form.without_constant(), range.plus(rest)));
-                if found.is_none_or(|found| wanted.includes(found.plus(Interval::exactly(form.constant)))) {
-                    return self.add(Step::Multiple { fact, factor: W::ONE, rest: rest.proof });
+                let found = range.zip(rest.range).map(|(range, rest)| {
+                    aligned(&form.without_constant(), range.plus(rest)).plus(Interval::exactly(form.constant))
+                });
+                if found.is_none_or(|found| wanted.includes(found)) {
+                    let proof = self.add(Step::Multiple { fact, factor: W::ONE, rest: rest.proof })?;
+                    return Some(Bound { range: found, proof });
                 }
             }
         }
@@ -55,6 +57,13 @@ impl<W: Integer> Solver<'_, W> {
     pub(super) fn search(&mut self, form: &Form<W>, scope: Scope, depth: Depth) -> Bound<W> {
         let quest = &mut Quest { form: *form, scope, best: Self::unbounded(form) };
         let (graph, &Term { symbol, factor }) = (self.graph, form.terms().last().expect("a constant is not searched"));
+        if self.effort == EVERY_PATH {
+            quest.best = self.at_effort(1, |this| this.bound_fully(form, scope));
+            if let Some(claim) = self.at_latest_meeting(form, scope) {
+                self.subtract(quest, claim, W::ONE, &Form::default(), depth);
+            }
+            return quest.best;
+        }
         // The low half of an extension is that of its operand.
         if is_low(form)
             && depth != Depth::Extension

@@ -6,7 +6,8 @@ use planish_mach::{At, Code, MachEdge, layout};
 use crate::inst::{FloatUnary, Inst, Op};
 use planish_mach::{FlagEffect, MachInst};
 
-const LONGEST: usize = 5;
+/// One `it` block. The isolation check would not remember, in a second, which arm the first had taken.
+const LONGEST: usize = 4;
 
 /// The cycles of an instruction that may be made conditional, whether it then runs or not.
 fn cycles(inst: &Inst) -> Option<f32> {
