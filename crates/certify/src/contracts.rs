@@ -89,12 +89,8 @@ pub fn prove_all<I: Isa + Sync>(
         let changes = weakened.into_iter().map(|it| (it, true)).chain(dropped.into_iter().map(|it| (it, false)));
         for (clause, keeps_some) in changes {
             let old = clauses[clause as usize];
-            clauses[clause as usize] = upper_bound(old).filter(|_| keeps_some).unwrap_or(Clause {
-                low: 0,
-                span: u64::MAX,
-                ones: u64::MAX,
-                ..old
-            });
+            clauses[clause as usize] =
+                weaker(old).filter(|_| keeps_some).unwrap_or(Clause { low: 0, span: u64::MAX, ones: u64::MAX, ..old });
             again.extend(users[clause as usize].drain(..).filter(|&user| proved[user as usize].take().is_some()));
         }
         levels.extend((!again.is_empty()).then_some(again));
@@ -103,16 +99,14 @@ pub fn prove_all<I: Isa + Sync>(
     proved.into_iter().collect::<Option<_>>().ok_or(failures)
 }
 
-/// The clause with its upper bound alone, if it says more. That is mostly all that is needed of it.
-fn upper_bound(clause: Clause) -> Option<Clause> {
+/// The clause without its known bits, or else without its lower bound. Mostly the upper one is all that is needed.
+fn weaker(clause: Clause) -> Option<Clause> {
     let all = if clause.sort == sort::WORD { u64::MAX } else { u32::MAX.into() };
     let high = clause.low.checked_add(clause.span).filter(|&high| high < all)?;
-    (clause.low != 0 || clause.ones & high.smear() != high.smear()).then_some(Clause {
-        low: 0,
-        span: high,
-        ones: high.smear(),
-        ..clause
-    })
+    match high.smear() {
+        ones if clause.ones & ones != ones => Some(Clause { ones, ..clause }),
+        _ => (clause.low != 0).then_some(Clause { low: 0, span: high, ..clause }),
+    }
 }
 
 /// Groups of functions, the last first, in which a callee with hints comes before its callers unless there is a cycle.

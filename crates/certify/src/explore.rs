@@ -6,7 +6,7 @@ use planish_check::certificate::Contract;
 use planish_check::isa::{Flags, Isa, Pc};
 use planish_check::joins::Kind;
 use planish_check::{Checker, Content, Definition, Edge, Extent, Fault, Form, Integer, RECORD_WORDS, Refusal};
-use planish_check::{Saved, State, Step};
+use planish_check::{Metering, Saved, State, Step};
 
 use crate::flow::{ControlFlow, NOWHERE};
 use crate::graph::{Arrival, Event, Graph, Join, Knowledge, Origin, Point, Recorder};
@@ -231,7 +231,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
             is_dead: status.is_dead,
             is_retreating: graph.joins[join as usize].shape.is_some(),
             keeps_flags: status.flags == saved.status.flags,
-            charged: status.charged,
+            fuel: status.fuel,
             changes: first..graph.changes.len() as u32,
             join,
         });
@@ -338,13 +338,13 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let values = self.values(join);
         let (block, graph) = (values.join.block, values.graph);
         let mut arrivals = values.join.arrivals.iter().map(|&it| &graph.arrivals[it as usize]);
-        let charged = arrivals.clone().map(|arrival| arrival.charged).min()?;
+        let is_charged = arrivals.clone().map(|arrival| arrival.fuel.is_charged).min()?;
         let is_cyclic = self.flow.blocks[block as usize].is_cyclic;
         if !is_cyclic {
             values.classify(&mut rows, false, None);
         }
         let keeps_flags = !is_cyclic && arrivals.all(|arrival| arrival.keeps_flags);
-        let shape = Shape { keeps_flags, charged, ..values.shape(&rows, graph.symbols.len() as u32) };
+        let shape = Shape { keeps_flags, is_charged, ..values.shape(&rows, graph.symbols.len() as u32) };
         self.learn_preparations(join, &rows, |row| {
             shape.phis.binary_search_by_key(&row.location, |phi| phi.location).is_ok()
         });
@@ -379,7 +379,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         };
         let contents = Vec::from_iter(phis.chain(shape.others.iter().copied()).map(content));
         contents.into_iter().for_each(|(location, content)| state.set_at_join(location, content));
-        state.begin_join(shape.charged);
+        state.begin_join(Metering { is_charged: shape.is_charged, rank: join + 1 });
         if !shape.keeps_flags {
             state.status.flags = Flags::Unknown;
         }

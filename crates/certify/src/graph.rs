@@ -7,8 +7,8 @@ use std::ops::Range as Indices;
 
 use planish_check::proof::axiom;
 use planish_check::{
-    Condition, Content, Definition, Entry, Extent, Fault, Form, Integer, Interval, Judge, Operation, Reason, Span,
-    StackUse, Symbol, Term, Terms, Value,
+    Condition, Content, Definition, Entry, Extent, Fault, Form, Integer, Interval, Judge, Metering, Operation, Reason,
+    Span, StackUse, Symbol, Term, Terms, Value,
 };
 
 use crate::shapes::Shape;
@@ -60,6 +60,8 @@ pub struct Point {
 
 pub struct Goal<W> {
     pub value: Value<W>,
+    /// For the end of some bytes, their start.
+    pub part: Option<Value<W>>,
     pub range: Interval<W>,
     pub reason: Reason,
     pub point: Point,
@@ -72,7 +74,8 @@ pub struct Arrival {
     pub is_dead: bool,
     pub is_retreating: bool,
     pub keeps_flags: bool,
-    pub charged: u32,
+    /// The rank of a join is one more than its index here.
+    pub fuel: Metering,
     /// In [`Graph::changes`], the locations that differ from the state at the join's declaration, ascending.
     pub changes: Indices<u32>,
     pub join: u32,
@@ -315,7 +318,7 @@ impl<'g, W: Integer> Recorder<'g, W> {
         let (first, point) = (self.graph.goals.len() as u32, self.catch_up(terms));
         for (form, range) in goals {
             let value = self.graph.value(self.form(&form));
-            self.graph.goals.push(Goal { value, range, reason, point, offset: self.offset });
+            self.graph.goals.push(Goal { value, part: None, range, reason, point, offset: self.offset });
         }
         first..self.graph.goals.len() as u32
     }
@@ -330,8 +333,13 @@ impl<W: Integer> Judge<W> for Recorder<'_, W> {
 
     fn require_one(&mut self, terms: &Terms<W>, spans: &[Span<W>]) -> Result<(), Fault> {
         let impossible = (Form::constant(W::ONE), Interval::exactly(W::ZERO));
-        let mut add =
-            |span: &Span<W>| self.add_goals(terms, span.goals().map(|it| it.unwrap_or(impossible)), Reason::Access);
+        let mut add = |span: &Span<W>| {
+            let goals = self.add_goals(terms, span.goals().map(|it| it.unwrap_or(impossible)), Reason::Access);
+            if let [_, start, end, ..] = &mut self.graph.goals[goals.start as usize..] {
+                end.part = Some(start.value);
+            }
+            goals
+        };
         let event = match spans {
             [span] => Event::Goals(add(span)),
             _ => Event::Either([add(&spans[0]), add(&spans[1])]),

@@ -11,6 +11,8 @@ use crate::graph::{Graph, Join};
 
 /// How many other locations a location is compared with.
 const MAX_PARTNERS: usize = 12;
+/// How many terms a location may have besides those that it is like.
+const MAX_REST: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Class<W> {
@@ -86,7 +88,7 @@ pub struct Shape<W> {
     /// The other locations that change.
     pub others: Vec<(u32, Extent, Form<W>)>,
     pub keeps_flags: bool,
-    pub charged: u32,
+    pub is_charged: bool,
 }
 
 /// One location at a join.
@@ -227,7 +229,7 @@ impl<W: Integer> Values<'_, W> {
         };
         parts.iter().all(|&(location, _)| is_fit(row_at(rows, location))).then_some(())?;
         let mut rests = self.rests(rows, row, parts);
-        let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() < Form::<W>::CAPACITY - 3)?;
+        let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() <= MAX_REST)?;
         rests.all(|rest| rest == Some(first)).then_some(first)
     }
 
@@ -279,7 +281,7 @@ impl<W: Integer> Values<'_, W> {
         let head = first.plus(&counter.map_or(Form::default(), Form::symbol), stride)?;
         let mut steps = forms.map(|form| row.reduced(form.minus(&head)?).as_constant());
         let step = steps.next().unwrap_or(Some(stride))?;
-        (first.terms().len() < Form::<W>::CAPACITY - 1 && steps.all(|other| other == Some(step))).then_some(step)
+        (first.terms().len() <= MAX_REST + 2 && steps.all(|other| other == Some(step))).then_some(step)
     }
 
     /// Makes each open row like others, or else gives it a symbol. Simple changes come first, as others are made of them.

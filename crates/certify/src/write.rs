@@ -1,6 +1,6 @@
 //! Writes a function's proof, with only the claims that it uses. `planish-check` describes the format.
 
-use planish_check::joins::{HAS_COUNTER, KEEPS_FLAGS, Kind};
+use planish_check::joins::{HAS_COUNTER, IS_CHARGED, KEEPS_FLAGS, Kind};
 use planish_check::proof::{Rule, Source};
 use planish_check::walk::{ARRIVE, DECLARE};
 use planish_check::{Definition, Extent, Form, Integer, Symbol};
@@ -50,7 +50,8 @@ impl Bytes {
 struct Writer<'a, W> {
     graph: &'a Graph<W>,
     solver: &'a Solver<'a, W>,
-    is_metered: bool,
+    /// By join, if the function is metered.
+    ranks: Option<Vec<u32>>,
     /// By join, the claims that are used. By claim, its position among the checker's. By node, how many those are.
     claims: Vec<Vec<u32>>,
     positions: Vec<u32>,
@@ -60,14 +61,39 @@ struct Writer<'a, W> {
 
 pub fn write<W: Integer>(graph: &Graph<W>, solver: &Solver<W>, answers: &Answers, is_metered: bool) -> Written {
     let (claims, positions) = (vec![Vec::new(); graph.joins.len()], vec![0; solver.claims.len()]);
-    let mut writer =
-        Writer { graph, solver, is_metered, claims, positions, claim_counts: Vec::new(), assumed: Vec::new() };
+    let mut writer = Writer {
+        graph,
+        solver,
+        ranks: is_metered.then(|| ranks(graph)),
+        claims,
+        positions,
+        claim_counts: Vec::new(),
+        assumed: Vec::new(),
+    };
     writer.find_used(&answers.proofs);
     writer.number_claims();
     let bytes = writer.events(answers);
     writer.assumed.sort_unstable();
     writer.assumed.dedup();
     Written { bytes, assumed: writer.assumed }
+}
+
+/// Ranks that rise along each edge that takes no fuel, unless such edges make a cycle.
+fn ranks<W>(graph: &Graph<W>) -> Vec<u32> {
+    let count = graph.joins.len();
+    let (mut ranks, mut waits, mut successors) = (vec![1; count], vec![0; count], vec![Vec::new(); count]);
+    for arrival in graph.arrivals.iter().filter(|it| !it.is_dead && it.fuel.rank > 0) {
+        successors[arrival.fuel.rank as usize - 1].push(arrival.join as usize);
+        waits[arrival.join as usize] += 1;
+    }
+    let mut ready = Vec::from_iter((0..count).filter(|&join| waits[join] == 0));
+    while let Some(join) = ready.pop() {
+        for &next in &successors[join] {
+            (ranks[next], waits[next]) = (ranks[next].max(ranks[join] + 1), waits[next] - 1);
+            ready.extend((waits[next] == 0).then_some(next));
+        }
+    }
+    ranks
 }
 
 impl<W: Integer> Writer<'_, W> {
@@ -172,9 +198,13 @@ impl<W: Integer> Writer<'_, W> {
     fn description(&self, join: u32) -> Vec<u8> {
         let Join { shape, declared, .. } = &self.graph.joins[join as usize];
         let ((shape, _), mut out) = (shape.as_ref().expect("it has been entered"), Bytes::default());
-        out.number(u32::from(shape.keeps_flags) * KEEPS_FLAGS + u32::from(shape.has_counter) * HAS_COUNTER);
-        if self.is_metered {
-            out.number(shape.charged);
+        out.number(
+            u32::from(shape.keeps_flags) * KEEPS_FLAGS
+                + u32::from(shape.has_counter) * HAS_COUNTER
+                + u32::from(shape.is_charged) * IS_CHARGED,
+        );
+        if let Some(ranks) = &self.ranks {
+            out.number(ranks[join as usize]);
         }
         let (symbols, mut next) = (declared.symbols + shape.phis.len() as u32 + u32::from(shape.has_counter), 0);
         out.number(shape.phis.len() as u32);

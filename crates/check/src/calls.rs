@@ -8,7 +8,7 @@ use crate::clauses::Site;
 use crate::fault::ensure;
 use crate::isa::{Flags, Flow, Isa, Pc, Target};
 use crate::state::Special;
-use crate::{Content, Definition, Fault, Integer, Interval, Judge, Range, Reason, State, Value};
+use crate::{Content, Definition, Fault, Integer, Interval, Judge, Metering, Range, Reason, State, Value};
 
 /// An entry finds the guest's stack pointer no further below zero than this, and active frames lower it by no more.
 pub(crate) const GUEST_STACK_BYTES: u32 = 1 << 29;
@@ -65,11 +65,11 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         ensure(!callee.has(flag::ENTRY) || (own.has(flag::INIT) && !callee.has(flag::BARE)), Fault::Call)?;
         // The default trap handler is the one entry that does not return. Its callers count no stack for it.
         ensure(own.has(flag::RETURNS) || !own.has(flag::ENTRY), Fault::Call)?;
-        let is_charged = own.has(flag::ENTRY) || (own.has(flag::METERED) && self.status.charged > 0);
+        let is_charged = own.has(flag::ENTRY) || (own.has(flag::METERED) && self.status.fuel.is_charged);
         ensure(is_charged || !callee.has(flag::METERED), Fault::Uncharged)?;
         self.judge.spend(callee.clauses)?;
         // A stack pointer that has been aligned is no longer known, but has been counted.
-        if callee.is_host() && !callee.has(flag::RETURNS) && (callee.stack_arguments, callee.clauses) == (0, 0) {
+        if callee.is_final() {
             return self.provide(&callee, 0);
         }
         let depth = self.depth()?.checked_sub(I::RETURN_BYTES).ok_or(Fault::Frame)?;
@@ -92,7 +92,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         *self.special(Special::Fuel) = Content::UNKNOWN;
         *self.special(Special::SizeField) = Content::UNKNOWN;
         if callee.has(flag::REFILL) {
-            self.status.charged = self.joins_entered;
+            self.status.fuel = Metering::CHARGED;
         }
         if callee.has(flag::ENTRY) {
             *self.special(Special::Limit) = Content::UNKNOWN;
@@ -206,19 +206,26 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
         (self.contents[I::CONTEXT as usize], self.status.flags) = (self.context().into(), Flags::Unknown);
         *self.special(Special::Unwind) = unwind;
-        let mut pc = Pc::at(policy.leave);
+        let (mut pc, conditions) = (Pc::at(policy.leave), self.terms.conditions.len());
         for _ in 0..MAX_UNWINDING_STEPS {
-            // Its symbols outlive the rehearsal, so it may make no call, whose results could be promised to be impossible.
+            // What it learns outlives the rehearsal. So it may make no call, and no access that could fault.
             match self.lift(pc)? {
-                _ if self.has_armed => break,
-                Flow::To(Target::Next(next)) => pc = next,
-                Flow::To(Target::Computed(address)) if address == self.first_value(I::LINK) => {
-                    self.leave()?;
-                    self.restore_locations(&saved, true);
-                    return Ok(());
+                _ if self.has_armed || self.terms.conditions.len() > conditions => break,
+                Flow::To(Target::Next(next)) => {
+                    pc = next;
+                    continue;
+                }
+                Flow::To(Target::Computed(address)) if address == self.first_value(I::LINK) => self.leave()?,
+                Flow::To(Target::Import(number))
+                    if let Some((_, handler)) = self.checker.certificate.import(number)
+                        && handler.is_final() =>
+                {
+                    self.provide(&handler, 0)?
                 }
                 _ => break,
             }
+            self.restore_locations(&saved, true);
+            return Ok(());
         }
         Err(Fault::Trap)
     }

@@ -281,6 +281,11 @@ impl Contract {
     pub fn is_host(&self) -> bool {
         self.flags & (flag::IMPORT | flag::LIBRARY) == flag::IMPORT
     }
+
+    /// Whether it is the host's, never returns, and takes nothing that the check follows.
+    pub fn is_final(&self) -> bool {
+        self.is_host() && !self.has(flag::RETURNS) && (self.stack_arguments, self.clauses) == (0, 0)
+    }
 }
 
 impl Field {

@@ -97,7 +97,7 @@ impl<'a, I: Isa> Checker<'a, I> {
             };
             let room = if field.area == 0 { policy.context.into() } else { areas.get(field.area)?.least };
             ensure(
-                is_valid && end.1 <= room && (field.target == NONE || field.target < areas.count()),
+                is_valid && field.bytes > 0 && end.1 <= room && (field.target == NONE || field.target < areas.count()),
                 Fault::Contract,
             )?;
             ensure(field.kind < kind::UNWIND || (is_own && kinds >> field.kind & 1 == 0), Fault::Contract)?;
@@ -142,7 +142,8 @@ impl<'a, I: Isa> Checker<'a, I> {
                 it => {
                     it.kind <= clause::WRITES
                         && it.low.max(it.span) <= MAX_FRAME.into()
-                        && (it.target == NONE || !is_entry)
+                        && (it.ones <= MAX_FRAME.into() || it.ones == u64::MAX)
+                        && (it.target == NONE || !(is_entry || it.target == I::STACK || it.target == I::LINK))
                 }
             };
             ensure(is_valid, Fault::Contract)?;

@@ -153,7 +153,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     fn pass_buffer(&mut self, buffer: Clause, site: Site, lent: &mut Lent) -> Result<(), Fault> {
         let (content, units) = (self.read_place(buffer.place, site)?, self.units(buffer, site)?);
-        if buffer.span > 1 {
+        if buffer.span > 1 || (buffer.span == 1 && buffer.low > 0) {
             let most = W::MAX_LENGTH / W::wrap(buffer.span);
             self.require(units.into(), Interval::between(W::ZERO, most), Reason::Access)?;
         }

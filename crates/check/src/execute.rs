@@ -87,7 +87,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             self.note_stack_check(condition);
             let is_positive = (relation, right) == (Relation::Below, Value::constant(W::SIGN));
             if is_positive && self.status.debited.is_some_and(|fuel| self.terms.are_same(fuel, left)) {
-                self.status.charged = self.joins_entered;
+                self.status.fuel = crate::Metering::CHARGED;
             }
         }
         let next = self.transfer(edge.from, edge.target).or_else(|fault| self.excuse(fault))?;

@@ -17,6 +17,12 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         found.filter(|(_, field)| field.kind != kind::PLAIN && (field.offset, field.bytes) == (offset, bytes))
     }
 
+    /// The entry that does not return is the default trap handler, which may be called before the fields are set.
+    fn has_fields(&self) -> bool {
+        let own = self.contract;
+        own.has(flag::CONTEXT) || (own.has(flag::ENTRY) && own.has(flag::RETURNS))
+    }
+
     pub(crate) fn mark_of(&self, field: u32) -> Option<u32> {
         self.contract.has(flag::BARE).then_some(Self::FIRST_MARK + field)
     }
@@ -46,7 +52,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     pub(crate) fn load_field(&mut self, index: u32, field: Field) -> Result<Content<W>, Fault> {
-        ensure(self.contract.has(flag::ENTRY | flag::CONTEXT), Fault::Field)?;
+        ensure(self.has_fields(), Fault::Field)?;
         match self.mark_of(index) {
             Some(mark) if self.contents[mark as usize] == Value::constant(W::ONE) => {
                 return Ok(self.terms.fresh(Definition::Any).into());
@@ -79,7 +85,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     pub(crate) fn store_field(&mut self, index: u32, field: Field, content: Content<W>) -> Result<(), Fault> {
-        ensure(self.contract.has(flag::ENTRY | flag::CONTEXT) && !field.is(usage::READ_ONLY), Fault::Field)?;
+        ensure(self.has_fields() && !field.is(usage::READ_ONLY), Fault::Field)?;
         match field.kind {
             kind::UNWIND => {
                 ensure(self.contract.has(flag::ENTRY), Fault::Field)?;

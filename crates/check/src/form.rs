@@ -5,7 +5,7 @@ use crate::Integer;
 /// An unknown word. Symbols are numbered in the order in which a path comes to them.
 pub type Symbol = u32;
 
-const CAPACITY: usize = 7;
+const CAPACITY: usize = 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Term<W> {

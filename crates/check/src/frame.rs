@@ -105,6 +105,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 self.judge.spend(end.saturating_sub(start))?;
                 self.contents[start.min(end) as usize..end as usize].fill(Content::UNKNOWN);
                 self.give_up_below(depth)?;
+                *self.special(Special::Unaligned) = Content::UNKNOWN;
                 if from.is_ok_and(|from| depth > from) || from.is_err() {
                     self.use_stack(depth, None)?;
                 }

@@ -3,7 +3,7 @@
 //! A join is declared at a point that all those paths pass. It keeps what was known there, except for the locations
 //! that it lists. It brings new symbols, and claims about them. It is written as:
 //!
-//! 1. Its flags, which are [`KEEPS_FLAGS`] and [`HAS_COUNTER`], and its [`crate::Status::charged`] if the function is metered.
+//! 1. Its flags, which are [`KEEPS_FLAGS`], [`HAS_COUNTER`] and [`IS_CHARGED`], and its rank if the function is metered.
 //! 2. The count of locations that get new symbols. For each: its *position* and its [`Kind`]. A counter is a new symbol
 //!    too, and comes last.
 //! 3. The count of other locations. For each: its position, and a form unless nothing is known of it.
@@ -18,10 +18,13 @@ use crate::isa::{Flags, Isa};
 use crate::proof::Claim;
 use crate::reader::Reader;
 use crate::walk::Auditor;
-use crate::{Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Reason, Saved, State, Symbol, Value};
+use crate::{
+    Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Metering, Reason, Saved, State, Symbol, Value,
+};
 
 pub const KEEPS_FLAGS: u32 = 1;
 pub const HAS_COUNTER: u32 = 2;
+pub const IS_CHARGED: u32 = 4;
 
 /// What a location with a new symbol holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,8 +63,6 @@ pub struct Join<'c, W> {
     pub(crate) description: Reader<'c>,
     /// The state where it was declared.
     pub(crate) saved: Saved<W>,
-    /// The least [`crate::Status::charged`] of a charge after it was entered. Until then it is 0.
-    pub(crate) order: u32,
 }
 
 impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
@@ -99,8 +100,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 }
 
 impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
-    fn read_head(&self, reader: &mut Reader) -> Result<(u32, u32), Fault> {
-        Ok((reader.number()?, if self.contract.has(flag::METERED) { reader.number()? } else { 0 }))
+    fn read_head(&self, reader: &mut Reader) -> Result<(u32, Metering), Fault> {
+        let (flags, rank) = (reader.number()?, if self.contract.has(flag::METERED) { reader.number()? } else { 0 });
+        Ok((flags, Metering { is_charged: flags & IS_CHARGED != 0, rank }))
     }
 
     /// Moves `next` past the location that a list names next, and returns that.
@@ -123,7 +125,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
     /// Makes the state what the join says. The caller has restored the one at its declaration.
     pub(crate) fn enter(&mut self, join: &Join<W>) -> Result<(), Fault> {
         let reader = &mut { join.description };
-        let ((flags, charged), mut next) = (self.read_head(reader)?, 0);
+        let ((flags, fuel), mut next) = (self.read_head(reader)?, 0);
         for _ in 0..reader.number()? {
             let ((location, extent), (kind, base)) =
                 (self.read_position(reader, &mut next)?, Self::read_kind(reader, join.saved.symbols)?);
@@ -144,7 +146,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
             let claim = Claim { value: self.terms.value(&reader.form(symbols)?), range: reader.range()? };
             self.judge.claims.push(claim)?;
         }
-        self.begin_join(charged);
+        self.begin_join(fuel);
         if flags & KEEPS_FLAGS == 0 {
             self.status.flags = Flags::Unknown;
         }
@@ -154,13 +156,13 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
     /// Requires that what the join says holds of this path.
     pub(crate) fn arrive(&mut self, join: &Join<W>) -> Result<(), Fault> {
         let (reader, old) = (&mut { join.description }, join.saved.symbols);
-        let ((flags, charged), mut next) = (self.read_head(reader)?, 0);
+        let ((flags, fuel), mut next) = (self.read_head(reader)?, 0);
         if self.status.is_dead {
             return Ok(());
         }
         ensure(flags & KEEPS_FLAGS == 0 || self.status.flags == join.saved.status.flags, Fault::Join)?;
-        // Every cycle has an edge to the first of its joins to be entered, which forgets earlier charges.
-        ensure(self.status.charged >= charged.max(join.order) || !self.contract.has(flag::METERED), Fault::Uncharged)?;
+        let is_paid = self.status.fuel.rank < fuel.rank && (self.status.fuel.is_charged || !fuel.is_charged);
+        ensure(is_paid || !self.contract.has(flag::METERED), Fault::Uncharged)?;
 
         // The listed locations are struck from a copy of the state, which must then match the one at the declaration.
         let unlisted = self.save()?;

@@ -43,8 +43,20 @@ pub struct Status<W> {
     pub is_dead: bool,
     /// The fuel, shifted to the top of a word, if it was last changed by taking one unit.
     pub(crate) debited: Option<Value<W>>,
-    /// One more than how many joins had been entered at the path's latest charge of fuel, or 0 if it has had none.
-    pub charged: u32,
+    pub fuel: Metering,
+}
+
+/// Each join has a rank. An edge that takes no fuel must lead to a higher one, so no cycle is made of such edges.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Metering {
+    /// Whether fuel has been taken since the function began.
+    pub is_charged: bool,
+    /// That of the latest join, or 0 if fuel has been taken since.
+    pub rank: u32,
+}
+
+impl Metering {
+    pub(crate) const CHARGED: Metering = Metering { is_charged: true, rank: 0 };
 }
 
 /// A state to come back to.
@@ -68,7 +80,6 @@ pub struct State<'a, 'w, I: Isa, J> {
     locations: u32,
     pub(crate) first_slot: u32,
     pub status: Status<I::Word>,
-    pub(crate) joins_entered: u32,
     /// Whether the current instruction has recorded the frame for traps to return from.
     pub(crate) has_armed: bool,
 }
@@ -107,7 +118,6 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
             locations: first_slot + (contract.stack_arguments + contract.frame) / W::BYTES,
             first_slot,
             status: Status::default(),
-            joins_entered: 1,
             has_armed: false,
         };
         state
@@ -195,10 +205,8 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
         (locations, &self.terms, &mut self.judge)
     }
 
-    /// Counts a join, on all of whose edges fuel was last charged no earlier than `charged`.
-    pub fn begin_join(&mut self, charged: u32) {
-        (self.status.charged, self.status.debited) = (charged.min(self.joins_entered), None);
-        self.joins_entered += 1;
+    pub fn begin_join(&mut self, fuel: Metering) {
+        (self.status.fuel, self.status.debited) = (fuel, None);
     }
 
     /// Only a join may give a location contents other than by an instruction.

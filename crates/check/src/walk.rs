@@ -201,7 +201,7 @@ impl<I: Isa> Walk<'_, '_, I> {
             let reader = &mut self.state.judge.reader;
             let (offset, length) = (self.pc.offset.wrapping_add(reader.signed()?), reader.number()?);
             let description = Reader(reader.0.split_off(..length as usize).ok_or(Fault::Malformed)?);
-            self.joins.push(Join { offset, description, saved, order: 0 })?;
+            self.joins.push(Join { offset, description, saved })?;
         }
         Ok(())
     }
@@ -235,7 +235,7 @@ impl<I: Isa> Walk<'_, '_, I> {
                 }
                 Work::Joins { next, end, .. } if next < end => {
                     let join = &mut self.joins[next as usize];
-                    (join.order, self.pc) = (self.state.joins_entered + 1, Pc::at(join.offset));
+                    self.pc = Pc::at(join.offset);
                     self.state.enter(join)?;
                     Some(self.pc)
                 }

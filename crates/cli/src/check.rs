@@ -31,13 +31,18 @@ pub fn main(Arguments { object }: Arguments) -> Result<ExitCode> {
     if runtime_bytes > 0 {
         terminal::print(format_args!("runtime: {runtime_bytes} bytes, the same as this release's"))?;
     }
+    let unmetered = Vec::from_iter(functions.iter().filter(|it| !it.is_metered).map(|it| &it.name));
+    match unmetered.len() < functions.len() {
+        true => terminal::print(format_args!("fuel: taken in every loop, except in {unmetered:?}"))?,
+        false => terminal::print(format_args!("fuel: not taken"))?,
+    }
     items.iter().try_for_each(|item| terminal::print(format_args!("item: {item}")))?;
     entries.iter().try_for_each(|entry| terminal::print(format_args!("entry: {entry}")))?;
     imports.iter().try_for_each(|import| terminal::print(format_args!("import: {import}")))?;
     let mut refused = 0;
     for CheckedFunction { name, refusal, .. } in &functions {
         if let Some(refusal) = refusal {
-            terminal::print(format_args!("{name}: refused: {refusal}"))?;
+            terminal::print(format_args!("{name:?} is refused: {refusal}"))?;
             refused += 1;
         }
     }

@@ -15,7 +15,7 @@ fn mask(regs: RegSet) -> u64 {
 
 pub fn outline(thumb: &Thumb, made: Made, unwinder: &Unwinder) -> Outline {
     let numbering = Numbering { first_stack_place: 32, mask, always_clobbered: mask(RegSet::of(PC)) };
-    let mut outline = made.outline(&thumb.abi, &numbering);
+    let mut outline = Made { exits: &unwinder.exits, ..made }.outline(&thumb.abi, &numbering);
     if let Some(fuel) = thumb.fuel {
         let declarations = made.unit.program.declarations.iter();
         for (id, _) in declarations.filter(|(_, it)| it.signature.convention == Convention::Private) {

@@ -128,6 +128,9 @@ impl<W: Integer> Solver<'_, W> {
                         if counts_trips && is_first && self.effort >= 2 { Kind::Lemma(1) } else { Kind::Claim(claim) };
                     found.push(Candidate::new(form, kind));
                 }
+                if is_first && self.open.is_empty() && self.is_tested_on_the_way_back(form, join) {
+                    found.push(Candidate::new(*form, Kind::Join(join)));
+                }
             }
             Origin::Counter(_) => {}
         }
@@ -154,6 +157,19 @@ impl<W: Integer> Solver<'_, W> {
         let (join, _) = joins.into_iter().find(is_meeting)?;
         let claim = self.claim(join, *form)?;
         Some((Citation::new(Source::Claim, claim, [NO_PROOF; 2]), Some(self.claims[claim as usize].range)))
+    }
+
+    /// Whether a loop ends with a copy of a check that has let it start.
+    fn is_tested_on_the_way_back(&self, form: &Form<W>, join: u32) -> bool {
+        let graph = self.graph;
+        let arrivals = &graph.joins[join as usize].arrivals;
+        [arrivals.first(), arrivals.last()].into_iter().flatten().all(|&arrival| {
+            let arrival = &graph.arrivals[arrival as usize];
+            let Some(before) = graph.before_join(arrival, form) else { return false };
+            let Some(lead) = before.terms().last() else { return !arrival.is_retreating };
+            let mut tests = self.index.mentions(lead.symbol, is_low(form), arrival.point.scope).take(2);
+            tests.any(|node| of_condition(graph, node, lead.symbol).iter().any(|it| it.form.terms() == before.terms()))
+        })
     }
 
     /// Whether a form has only its latest symbol and what never changes: bases, and the lengths of areas.

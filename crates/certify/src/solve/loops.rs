@@ -112,12 +112,41 @@ impl<W: Integer> Solver<'_, W> {
             _ => Interval::ANY,
         };
         let is_good = self.attempt(&entry, guess).0;
-        if (self.effort < 2 && !self.is_distance(&form)) || (is_good && guess.span < far()) {
+        let is_counted = matches!(form.terms().last(), Some(it) if self.graph.symbols[it.symbol as usize].origin == Origin::Counter(join));
+        if (self.effort < 2 && !self.is_distance(&form) && !is_counted) || (is_good && guess.span < far()) {
             return;
         }
-        if let Err(grown) = self.stretch(&entry, entry.range) {
+        if let Err(grown) = self.stretch(&entry, entry.range)
+            && !self.stops_at_limit(&entry)
+        {
             self.widen(&entry, grown.high() != entry.range.high(), far(), low_zeros(grown.ones));
         }
+    }
+
+    /// Tries a range that ends just short of a constant which the form is found unequal to on a way back.
+    fn stops_at_limit(&mut self, entry: &Entry<W>) -> bool {
+        let graph = self.graph;
+        let limit = |&arrival: &u32| {
+            let arrival = Some(&graph.arrivals[arrival as usize]).filter(|it| it.is_retreating)?;
+            let before = graph.before_join(arrival, &entry.form)?;
+            let mut tests = self
+                .index
+                .mentions(before.terms().last()?.symbol, is_low(&before), arrival.point.scope)
+                .take(MAX_TESTS);
+            tests.find_map(|node| match graph.nodes[node as usize].knowledge {
+                Knowledge::Condition(it, _) if it.relation == Relation::Unequal => {
+                    before.minus(&graph.form(it.left).minus(&graph.form(it.right))?)?.as_constant()
+                }
+                _ => None,
+            })
+        };
+        let Some(limit) = graph.joins[entry.join as usize].arrivals.iter().rev().take(MAX_TESTS).find_map(limit) else {
+            return false;
+        };
+        let (step, ones) = (unit(&entry.form), unit(&entry.form).negated());
+        let ends = [(entry.range.low, limit.minus(step)), (limit.plus(step), entry.range.high())];
+        let guesses = ends.map(|(low, high)| Interval { low, span: high.minus(low), ones }.tightened());
+        guesses.into_iter().min_by_key(|it| it.span).is_some_and(|guess| self.attempt(entry, guess).0)
     }
 
     /// The hull of `start` and of every value but its own that flows to the symbol, with nothing assumed of it.

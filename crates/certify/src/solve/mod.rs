@@ -189,7 +189,10 @@ impl<'g, W: Integer> Solver<'g, W> {
         STAGES[..STAGES.len() - 2 * usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
             loop {
                 (self.effort, self.work) = (effort, WORK_PER_ATTEMPT * u32::from(effort.max(1)).pow(2));
-                let bound = self.bound(&form, scope, Depth::Facts(depth));
+                let mut bound = self.bound(&form, scope, Depth::Facts(depth));
+                if let Some(part) = goal.part.filter(|_| effort > 0 && fits(bound).is_none()) {
+                    bound = self.by_parts(&form, &self.graph.form(part), scope, bound);
+                }
                 if self.postponed.is_empty() {
                     return fits(bound);
                 }
@@ -225,6 +228,14 @@ impl<'g, W: Integer> Solver<'g, W> {
     /// Bounds a side of an ordering. The narrowest range tells nothing of an unsigned number if it passes through 0.
     fn side(&mut self, value: Value<W>, scope: Scope) -> Bound<W> {
         let bound = self.operand(value, scope);
+        // Each of a row of comparisons could otherwise repeat the proofs of all before it.
+        if self.proofs[bound.proof as usize].steps > MAX_PROOF_STEPS / 16
+            && let Some(lead) = self.graph.form(value).terms().last()
+            && let plain = self.operand(value, self.graph.symbols[lead.symbol as usize].scope)
+            && plain.range.is_some_and(|it| it.low <= it.high() && it.high() <= W::MAX_LENGTH)
+        {
+            return plain;
+        }
         if self.effort < 2 || bound.range.is_none_or(|it| it.low <= it.high()) {
             return bound;
         }

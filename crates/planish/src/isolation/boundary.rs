@@ -1,9 +1,11 @@
 //! The functions through which an object meets its host, and what the proof assumes of their arguments.
 
 use std::fmt;
+use std::sync::Arc;
 
 use planish_check::certificate::{Clause, Contract, NONE, clause, flag, sort};
 use planish_wasm::Interface;
+use rustc_hash::FxHashMap;
 
 use super::CheckError;
 use super::architecture::Architecture;
@@ -16,7 +18,8 @@ pub struct Crossing {
     pub name: String,
     architecture: Architecture,
     contract: Contract,
-    pointers: Vec<Clause>,
+    /// An entry's aliases share these.
+    pointers: Arc<[Clause]>,
 }
 
 fn crossing(name: &str, contract: Contract, judge: &Judge) -> Crossing {
@@ -26,6 +29,7 @@ fn crossing(name: &str, contract: Contract, judge: &Judge) -> Crossing {
 }
 
 pub fn entries(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckError> {
+    let mut by_offset = FxHashMap::<u32, Crossing>::default();
     let entry = |&(name, offset): &(&str, u32)| {
         // The object's own handler may stand in for the import, so it must do no more than callers expect of that.
         let is_idle = |it: &Contract| {
@@ -35,11 +39,20 @@ pub fn entries(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckErr
         };
         let is_fit = |it: &Contract| it.has(flag::ENTRY) && (name != Interface::TRAP_HANDLER || is_idle(it));
         match judge.certificate.function(offset).map(|(_, contract)| contract).filter(is_fit) {
-            Some(contract) => Ok(crossing(name, contract, judge)),
+            Some(contract) => {
+                let first = by_offset.entry(offset).or_insert_with(|| crossing("", contract, judge));
+                Ok(Crossing { name: name.to_owned(), ..first.clone() })
+            }
             None => Err(CheckError::Refused(format!("the host could call {name:?}, which is no entry"))),
         }
     };
-    object.exports.iter().map(entry).collect()
+    let entries: Vec<Crossing> = object.exports.iter().map(entry).collect::<Result<_, _>>()?;
+    let has_initializer = entries.iter().any(|it| it.contract.has(flag::INIT));
+    if has_initializer {
+        Ok(entries)
+    } else {
+        Err(CheckError::Refused("the host cannot call its initializer".to_owned()))
+    }
 }
 
 /// Those of the runtime are checked here, and left out.
@@ -65,8 +78,11 @@ impl fmt::Display for Crossing {
         let place = |place| self.architecture.place_name(place);
         let pointer = |it: &Clause| {
             let verb = if it.kind == clause::WRITES { "writes" } else { "reads" };
-            let counted =
-                if it.target == NONE { String::new() } else { format!(" + {} * {}", it.span, place(it.target)) };
+            let counted = match it.sort {
+                _ if it.target == NONE => String::new(),
+                sort::WORD => format!(" + {} * {}", it.span, place(it.target)),
+                _ => format!(" + {} * the low 32 bits of {}", it.span, place(it.target)),
+            };
             let references =
                 if it.ones == 0 { String::new() } else { format!(" ({} of funcrefs)", it.ones.min(it.low)) };
             match it.kind {

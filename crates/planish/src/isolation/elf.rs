@@ -93,7 +93,8 @@ impl<'a> Reader<'a, '_> {
         match (name, kind, flags) {
             (".text", elf::SHT_PROGBITS, CODE) => {
                 (image.code, image.is_word_aligned) = (bytes, alignment >= 4);
-                is_first(Section::Code) && alignment >= 2 && alignment.is_power_of_two()
+                let least = if self.file.architecture == Architecture::X64 { 1 } else { 2 };
+                is_first(Section::Code) && alignment >= least && alignment.is_power_of_two()
             }
             (".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC) => {
                 image.constant_bytes = size;
@@ -131,7 +132,7 @@ impl<'a> Reader<'a, '_> {
             // A linker reads an `@` as the start of a version, and so would know the symbol by another name.
             let is_expected = match bind {
                 elf::STB_LOCAL => continue,
-                _ if !globals.insert(name) || name.contains('@') => false,
+                _ if !globals.insert(name) || name.contains(|it: char| it == '@' || !it.is_ascii_graphic()) => false,
                 _ if self.fixed.sections.contains(&section) => true,
                 elf::STB_GLOBAL if section == 0 => true,
                 elf::STB_GLOBAL if self.part_of(symbol) == Some(Section::Instance) => {
@@ -170,8 +171,11 @@ impl<'a> Reader<'a, '_> {
             let is_bound =
                 symbol.bind != elf::STB_LOCAL && (symbol.section == 0 || symbol.name == Interface::TRAP_HANDLER);
             let mut import = |wanted: Option<i64>| {
+                // Symbols at one place are one routine, which is judged once.
+                let key =
+                    if routine.is_some() { (symbol.section, symbol.value) } else { (0, relocation.symbol as u64) };
                 (word.is_some() && relocation.addend == wanted && (is_bound || routine.is_some())).then(|| {
-                    *numbers.entry(relocation.symbol).or_insert_with(|| {
+                    *numbers.entry(key).or_insert_with(|| {
                         self.object.imports.push(Import { name: symbol.name, routine });
                         self.object.imports.len() as u32 - 1
                     })

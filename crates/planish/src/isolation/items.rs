@@ -171,6 +171,7 @@ pub fn recognize(certificate: &Certificate, architecture: Architecture) -> Optio
     let is_exact = certificate.areas.iter().eq(areas)
         && fields.iter().all(is_stated)
         && fields.iter().filter(|it| it.area > 0 || it.target != NONE).count() == assumed
+        && (architecture.is_linux() || !items.iter().any(|it| matches!(it.kind, Kind::Mapping { .. })))
         && (certificate.policy.guarded == NONE || items.iter().any(is_guarded))
         && certificate.fields.get(certificate.policy.records).ok().is_none_or(|records| is_room(&records));
     is_exact.then_some(items)

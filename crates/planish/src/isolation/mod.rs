@@ -10,6 +10,7 @@ pub(crate) mod prove;
 mod routines;
 mod sections;
 
+use planish_check::certificate::flag;
 use planish_check::isa::Isa;
 use planish_check::{Certificate, Checker, Fault, Refusal};
 
@@ -53,6 +54,8 @@ pub struct Verdict {
 pub struct CheckedFunction {
     pub name: String,
     pub offset: u32,
+    /// Whether each of its loops takes fuel.
+    pub is_metered: bool,
     pub refusal: Option<Refusal>,
 }
 
@@ -76,6 +79,7 @@ fn check_as<I: Isa + Sync>(object: &Object) -> Result<Verdict, CheckError> {
     let functions = planish_certify::check_functions(&checker).into_iter().map(|(contract, result)| CheckedFunction {
         name: object.name_at(contract.offset),
         offset: contract.offset,
+        is_metered: contract.has(flag::METERED),
         refusal: result.err(),
     });
     Ok(Verdict {

@@ -50,7 +50,7 @@ pub fn certify(compiled: &Compiled, image: &planish_object::Image) -> Result<Vec
 /// Checks the finished object. `places` are those of its functions.
 pub fn confirm(object: &[u8], places: &[(Symbol, u32, u32)]) -> Result<(), Vec<Uncertified>> {
     let verdict = check(object).map_err(|error| vec![Uncertified::whole(error)])?;
-    let describe = |CheckedFunction { name, offset, refusal }| {
+    let describe = |CheckedFunction { name, offset, refusal, .. }| {
         let cause = format!("its certificate is refused: {}", refusal?);
         let id =
             places.iter().find_map(

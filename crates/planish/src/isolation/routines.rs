@@ -55,7 +55,7 @@ impl Judge<'_> {
             (clause::ADDRESS, _, Ok(0)) => Argument::Area(it.target),
             (clause::WRITES, ..) if it.target == NONE => Argument::Buffer { bytes: it.low, references: it.ones },
             (clause::READS | clause::WRITES, sort::WORD, _)
-                if (it.target, it.span, it.ones) == (self.architecture.argument(2).0, 1, 0) =>
+                if (it.target, it.low, it.span, it.ones) == (self.architecture.argument(2).0, 0, 1, 0) =>
             {
                 Argument::Counted { is_written: it.kind == clause::WRITES }
             }
@@ -126,13 +126,11 @@ impl Judge<'_> {
                 (6, is_mapped_as(record, false, [a, b, c, d]))
             }
             (Routine::MapGuarded, [Instance(record), a, b, c, d, context, Code(0), Code(end), stub, trap_address]) => {
-                let last = self.certificate.contracts.iter().take_while(|it| !it.has(flag::IMPORT | flag::TYPE)).last();
                 let is_true = is_mapped_as(record, true, [a, b, c, d])
                     && matches!((a, c), (Number(first), Number(capacity @ ..=0x1_0000_0000)) if (first + capacity).is_multiple_of(page))
                     && policy.guarded_bytes <= GUARDED_BYTES
                     && (context, stub) == (Instance(policy.context), Code(policy.guard_stub))
-                    && last.is_some_and(|it| it.offset + it.size <= end)
-                    && end as usize <= self.image.code.len()
+                    && end as usize == self.image.code.len()
                     && (trap_address == Number(0)
                         || matches!(trap_address, Instance(offset) if self.is_plain(offset, word)));
                 (10, is_true)

@@ -91,6 +91,10 @@ impl<'a> File<'a> {
                 relocations: Vec::new(),
             });
         }
+        // An undefined symbol is in section 0, so that must be no part of the object.
+        if file.sections.first().is_none_or(|it| (it.name, it.kind) != ("", elf::SHT_NULL)) {
+            return odd("section", "0");
+        }
         let first_global = table.section(symbol_table.section())?.sh_info(LE) as usize;
         for (index, symbol) in symbol_table.iter().enumerate() {
             let (name, shndx) = (name(symbol_table.symbol_name(LE, symbol)?)?, symbol.st_shndx(LE));
@@ -136,7 +140,10 @@ impl<'a> File<'a> {
                 _ => continue,
             };
             allowance = allowance.and_then(|left| left.checked_sub(relocations.len()));
+            // A linker may drop an excluded section, or take an empty one for all of its target's.
             let is_plain = allowance.is_some()
+                && !relocations.is_empty()
+                && file.sections[index.0].flags.without(elf::SHF_INFO_LINK) == elf::SectionFlags::default()
                 && section.link(LE) == symbol_table.section()
                 && section.sh_entsize(LE).into() == entry_bytes as u64
                 && relocations.iter().all(|it| it.symbol < file.symbols.len());
