@@ -332,9 +332,8 @@ impl<W: Integer> Judge<W> for Recorder<'_, W> {
     }
 
     fn require_one(&mut self, terms: &Terms<W>, spans: &[Span<W>]) -> Result<(), Fault> {
-        let impossible = (Form::constant(W::ONE), Interval::exactly(W::ZERO));
         let mut add = |span: &Span<W>| {
-            let goals = self.add_goals(terms, span.goals().map(|it| it.unwrap_or(impossible)), Reason::Access);
+            let goals = self.add_goals(terms, span.goals(), Reason::Access);
             if let [_, start, end, ..] = &mut self.graph.goals[goals.start as usize..] {
                 end.part = Some(start.value);
             }

@@ -198,6 +198,12 @@ impl<W: Integer> Values<'_, W> {
             && symbols.into_iter().all(is_checked)
     }
 
+    fn is_twin(&self, row: &Row<W>, other: &Row<W>) -> bool {
+        matches!(other.class, Class::Phi { .. })
+            && other.extent != Extent::Unknown
+            && self.forms(row).eq(self.forms_as(other, row.extent))
+    }
+
     pub fn is_narrow(&self, value: Value<W>) -> bool {
         value.as_constant().is_some_and(|bits| bits.small().is_some())
             || value.as_symbol().is_some_and(|symbol| self.graph.symbols[symbol as usize].is_narrow)
@@ -253,7 +259,9 @@ impl<W: Integer> Values<'_, W> {
             let row = &rows[index];
             rows[index].class = match row.class {
                 Class::Unknown | Class::Phi { has_base: false } => continue,
-                _ if self.is_checked_apart(row) => Class::Phi { has_base: false },
+                _ if self.is_checked_apart(row) && !rows[..index].iter().any(|it| self.is_twin(row, it)) => {
+                    Class::Phi { has_base: false }
+                }
                 Class::Invariant if self.stride(row, None, W::ZERO) == Some(W::ZERO) => continue,
                 _ if self.holds_references(row) => Class::Typed(Kind::Reference),
                 _ if let Some(field) = self.size_field(row) => Class::Typed(Kind::Size(field)),

@@ -26,8 +26,8 @@ pub struct Span<W> {
 }
 
 impl<W: Integer> Span<W> {
-    /// The ranges that together show that the bytes lie in the area. `None` stands for one that cannot be stated.
-    pub fn goals(&self) -> impl Iterator<Item = Option<(Form<W>, Interval<W>)>> {
+    /// The ranges that together show that the bytes lie in the area. One that cannot be stated cannot be met.
+    pub fn goals(&self) -> impl Iterator<Item = (Form<W>, Interval<W>)> {
         let Span { offset, bytes, length } = *self;
         let most = length.as_constant().unwrap_or(W::MAX_LENGTH).min(W::MAX_LENGTH);
         let up_to = |form: Option<Form<W>>, most| Some((form?, Interval::between(W::ZERO, most)));
@@ -35,7 +35,12 @@ impl<W: Integer> Span<W> {
         let by_last_start = size.map(|size| up_to(Some(offset).filter(|_| size <= most), most.minus(size)));
         let by_parts = size.is_none().then(|| [Some(bytes), Some(offset), end].map(|part| up_to(part, most)));
         let after = length.as_constant().is_none().then(|| up_to(length.minus(&end?), most));
-        by_last_start.into_iter().chain(by_parts.into_iter().flatten()).chain(after)
+        let impossible = (Form::constant(W::ONE), Interval::exactly(W::ZERO));
+        by_last_start
+            .into_iter()
+            .chain(by_parts.into_iter().flatten())
+            .chain(after)
+            .map(move |it| it.unwrap_or(impossible))
     }
 }
 

@@ -49,7 +49,7 @@ pub use judge::{Judge, Reason, Span, StackUse};
 pub use memory::RECORD_WORDS;
 pub use operation::Operation;
 pub use stack::Stack;
-pub use state::{Metering, STACK_SYMBOL, Saved, State, Status, Workspace};
+pub use state::{GUEST_STACK_SYMBOL, Metering, STACK_SYMBOL, Saved, State, Status, Workspace};
 pub use terms::{Definition, Entry, Terms};
 pub use value::{Condition, Content, Extent, Relation, Value};
 pub use word::{Integer, Word};

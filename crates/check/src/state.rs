@@ -7,6 +7,7 @@ use crate::{Checker, Condition, Content, Definition, Entry, Fault, Form, Integer
 use crate::{Stack, Symbol, Terms, Value};
 
 pub const STACK_SYMBOL: Symbol = 0;
+pub const GUEST_STACK_SYMBOL: Symbol = 5;
 /// After the symbols that every function has come the registers' first values, and each area's address and length.
 const FIXED_SYMBOLS: u32 = 7;
 
@@ -92,7 +93,7 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
     /// This and the next two are what the fields of those kinds hold at the function's start.
     pub(crate) const FIRST_UNWIND: Value<W> = Value::symbol(3);
     pub(crate) const FIRST_LIMIT: Value<W> = Value::symbol(4);
-    pub(crate) const FIRST_GUEST_STACK: Value<W> = Value::symbol(5);
+    pub(crate) const FIRST_GUEST_STACK: Value<W> = Value::symbol(GUEST_STACK_SYMBOL);
     /// What the innermost entry has saved of the platform register.
     pub(crate) const HOST_PLATFORM: Value<W> = Value::symbol(6);
     pub(crate) const FIRST_AREA: Symbol = FIXED_SYMBOLS + I::REGISTERS;

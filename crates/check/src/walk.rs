@@ -78,14 +78,18 @@ impl<W: Integer> Judge<W> for Auditor<'_, '_, W> {
         if range == Interval::ANY {
             return Ok(());
         }
-        let found = Replay { reader: &mut self.reader, terms, claims: &self.claims }.bound(form, 0)?;
+        let mut replay = Replay { reader: &mut self.reader, terms, claims: &self.claims };
+        // A constant that does not fit needs a path that cannot be taken. The proof of any symbol can show that.
+        if form.as_constant().is_some_and(|it| !range.includes(Interval::exactly(it))) {
+            return ensure(replay.bound(&Form::symbol(0), 0)?.is_none(), Fault::Unproved(reason));
+        }
+        let found = replay.bound(form, 0)?;
         ensure(found.is_none_or(|found| range.includes(found)), Fault::Unproved(reason))
     }
 
     fn require_one(&mut self, terms: &Terms<W>, spans: &[Span<W>]) -> Result<(), Fault> {
         let choice = if spans.len() == 1 { 0 } else { self.reader.number()? };
-        for goal in spans.get(choice as usize).ok_or(Fault::Malformed)?.goals() {
-            let (form, range) = goal.ok_or(Fault::Unproved(Reason::Access))?;
+        for (form, range) in spans.get(choice as usize).ok_or(Fault::Malformed)?.goals() {
             self.require(terms, &form, range, Reason::Access)?;
         }
         Ok(())

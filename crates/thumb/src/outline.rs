@@ -35,6 +35,8 @@ struct Kind {
 struct Text {
     kinds: Vec<Kind>,
     numbers: Vec<u32>,
+    /// Whether each is conditional.
+    conditional: Vec<bool>,
 }
 
 /// A run that repeats.
@@ -151,6 +153,7 @@ impl Text {
                     is_hot = hot[label];
                 }
                 let kind = if is_hot || is_live { None } else { as_kind(inst) };
+                text.conditional.push(inst.when.is_some());
                 text.numbers.push(kind.map_or(ILLEGAL, |kind| {
                     *known.entry(kind.inst.clone()).or_insert_with(|| {
                         text.kinds.push(kind);
@@ -160,7 +163,13 @@ impl Text {
             }
         }
         text.numbers.push(ILLEGAL);
+        text.conditional.push(false);
         text
+    }
+
+    /// Whether a run that starts or ends here would split an `it` block. The isolation check forgets between two blocks.
+    fn splits_block(&self, at: usize) -> bool {
+        at > 0 && self.conditional[at - 1] && self.conditional[at]
     }
 
     /// The bytes that outlining a run from so many places saves.
@@ -220,7 +229,10 @@ impl Text {
         let (mut taken, mut chosen) = (vec![false; self.numbers.len()], Vec::new());
         while let Some((hoped, index)) = best.pop() {
             let length = usize::from(repeats[index].length);
-            let is_free = |&start: &u32| !taken[start as usize..][..length].contains(&true);
+            let is_free = |&start: &u32| {
+                let (start, end) = (start as usize, start as usize + length);
+                !taken[start..end].contains(&true) && !self.splits_block(start) && !self.splits_block(end)
+            };
             let earlier = left.remove(&index);
             let candidates = earlier.as_deref().unwrap_or(all(&repeats[index]));
             let mut starts: Vec<u32> = candidates.iter().copied().filter(is_free).collect();

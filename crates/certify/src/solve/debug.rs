@@ -3,7 +3,7 @@ use super::*;
 use crate::graph::{Knowledge, Origin};
 use planish_check::Definition;
 impl<W: Integer> Solver<'_, W> {
-    fn settle(&mut self, form: &Form<W>, scope: Scope) -> Option<Interval<W>> {
+    fn dbg_settle(&mut self, form: &Form<W>, scope: Scope) -> Option<Interval<W>> {
         self.total_work = 1000000;
         loop {
             (self.effort, self.work) = (std::env::var("EFFORT").map_or(2, |it| it.parse().unwrap()), 100000);
@@ -61,6 +61,40 @@ impl<W: Integer> Solver<'_, W> {
             w = self.nesting as usize
         );
     }
+    pub(super) fn note(&self, what: &str, form: &Form<W>, a: Option<Interval<W>>, b: Option<Interval<W>>) {
+        if !NOTES.get() {
+            return;
+        }
+        let f = |form: Form<W>| {
+            let low = is_low(&form) && form.constant.shortened() == W::ZERO && form.constant != W::ZERO
+                || (is_low(&form) && !form.terms().is_empty());
+            let n = |x: W| if low { x.signed() >> 32 } else { x.signed() };
+            let mut s = String::from(if low { "L" } else { "" });
+            for t in form.terms() {
+                s += &match n(t.factor) {
+                    1 => format!("+s{}", t.symbol),
+                    -1 => format!("-s{}", t.symbol),
+                    k => format!("{k:+}*s{}", t.symbol),
+                };
+            }
+            if form.constant != W::ZERO || form.terms().is_empty() {
+                s += &format!("{:+}", n(form.constant));
+            }
+            s
+        };
+        let r = |r: Option<Interval<W>>| {
+            r.map_or("none".into(), |r| {
+                if is_vacuous(r) {
+                    "any".into()
+                } else if W::BITS > 32 && r.ones.shortened() == W::ZERO {
+                    format!("L[{},{}]", r.low.signed() >> 32, r.high().signed() >> 32)
+                } else {
+                    format!("[{},{}]", r.low.signed(), r.high().signed())
+                }
+            })
+        };
+        println!("{what} {} {} -> {} w{}", f(*form), r(a), r(b), self.work);
+    }
     pub fn explain(&mut self, goal: &Goal<W>) {
         let g = self.graph;
         let f = |form: Form<W>| {
@@ -93,23 +127,29 @@ impl<W: Integer> Solver<'_, W> {
         };
         let form = g.form(goal.value);
         let work = self.total_work;
+        if std::env::var("NOTES").is_ok() {
+            self.memo.clear();
+            NOTES.set(true);
+            self.dbg_settle(&form, goal.point.scope);
+            NOTES.set(false);
+        }
         if let Ok(t) = std::env::var("TRACE") {
             self.memo.clear();
             TRACE.set(t.parse().unwrap());
-            self.settle(&form, goal.point.scope);
+            self.dbg_settle(&form, goal.point.scope);
             TRACE.set(0);
         }
         println!(
             "GOAL {} in {}, found {}, total work {work}",
             f(form),
             r(Some(goal.range)),
-            r(self.settle(&form, goal.point.scope))
+            r(self.dbg_settle(&form, goal.point.scope))
         );
         if W::BITS > 32 && !is_low(&form) && !form.terms().is_empty() {
             self.effort = 2;
             self.work = 100000;
             for l in self.lifted_facts(form.terms().last().unwrap().symbol, goal.point.scope) {
-                println!("  lemma {} {}", f(l), r(self.settle(&l, goal.point.scope)));
+                println!("  lemma {} {}", f(l), r(self.dbg_settle(&l, goal.point.scope)));
             }
         }
         let mut todo: Vec<(u32, Scope, W)> =
@@ -120,7 +160,7 @@ impl<W: Integer> Solver<'_, W> {
             i += 1;
             let info = &g.symbols[s as usize];
             let mut more = vec![];
-            print!("s{s} {} ", r(self.settle(&Form::symbol(s).times(u), scope)));
+            print!("s{s} {} ", r(self.dbg_settle(&Form::symbol(s).times(u), scope)));
             match (info.origin, info.definition) {
                 (Origin::Instruction, Definition::Result(op, a, b)) => {
                     println!("{op:?}({}, {})", f(g.form(a)), f(g.form(b)));
@@ -142,7 +182,7 @@ impl<W: Integer> Solver<'_, W> {
                     for &a in g.joins[j as usize].arrivals.iter().take(8) {
                         let a = &g.arrivals[a as usize];
                         let x = g.before_join(a, &Form::symbol(s).times(u)).unwrap();
-                        let range = self.settle(&x, a.point.scope);
+                        let range = self.dbg_settle(&x, a.point.scope);
                         print!(" ({}{} {})", if a.is_retreating { "back " } else { "" }, f(x), r(range));
                         if range.is_some_and(|it| it.span / u > W::of(1 << 24)) {
                             more.push((x, a.point.scope));
@@ -190,3 +230,4 @@ impl<W: Integer> Solver<'_, W> {
     }
 }
 thread_local! { static TRACE: std::cell::Cell<u32> = const { std::cell::Cell::new(0) }; }
+thread_local! { static NOTES: std::cell::Cell<bool> = const { std::cell::Cell::new(false) }; }

@@ -1,11 +1,11 @@
 //! The facts that may help to bound a form.
 
 use planish_check::proof::{Axiom, Source, axiom, extended_range, plain_range};
-use planish_check::{Definition, Extent, Form, Integer, Interval, Relation, Symbol};
+use planish_check::{Definition, Extent, Form, GUEST_STACK_SYMBOL, Integer, Interval, Relation, Symbol};
 use smallvec::SmallVec;
 
 use super::search::Cited;
-use super::{Citation, Depth, NO_PROOF, Solver, is_low, unit};
+use super::{Citation, Depth, NO_PROOF, Solver, factor_of, is_low, unit};
 use crate::graph::{Graph, Knowledge, Origin, Scope};
 
 /// How many nodes that mention a symbol are tried, and how many of the joins since a form's latest symbol.
@@ -52,13 +52,25 @@ impl<W: Integer> Candidate<W> {
 
 /// What a node says of a symbol, if it is a condition.
 pub fn of_condition<W: Integer>(graph: &Graph<W>, node: Scope, symbol: Symbol) -> SmallVec<[Candidate<W>; 2]> {
+    select(graph, node, |form| form.terms().iter().any(|term| term.symbol == symbol))
+}
+
+pub fn of_whole_condition<W: Integer>(graph: &Graph<W>, node: Scope) -> SmallVec<[Candidate<W>; 2]> {
+    select(graph, node, |_| true)
+}
+
+fn select<W: Integer>(
+    graph: &Graph<W>,
+    node: Scope,
+    is_wanted: impl Fn(&Form<W>) -> bool,
+) -> SmallVec<[Candidate<W>; 2]> {
     let mut found = SmallVec::new();
     let Knowledge::Condition(condition, _) = graph.nodes[node as usize].knowledge else { return found };
     let (left, right) = (graph.form(condition.left), graph.form(condition.right));
     let is_ordering = matches!(condition.relation, Relation::Below | Relation::AtMost);
     let is_against_constant = is_ordering && (left.terms().is_empty() || right.terms().is_empty());
     let mut offer = |form: Form<W>, source| {
-        if form.terms().iter().any(|term| term.symbol == symbol) {
+        if is_wanted(&form) {
             found.push(Candidate { form, is_against_constant, kind: Kind::Condition(node, source) });
         }
     };
@@ -105,9 +117,13 @@ impl<W: Integer> Solver<'_, W> {
             }
         }
         if is_low(form) && is_deep {
-            let compared =
-                self.extensions(lead, scope).filter(|&(it, _)| self.index.mentions(it, false, scope).next().is_some());
-            found.extend(compared.filter_map(|(it, _)| of_axiom(graph, it)));
+            for (extension, sum) in self.compared_extensions(lead, scope) {
+                found.extend(of_axiom(graph, extension));
+                let sum = sum.without_constant().times(W::LOW);
+                found.extend(
+                    (self.effort >= 2 && is_first && sum != *form).then(|| Candidate::new(sum, Kind::Lemma(1))),
+                );
+            }
         }
         match info.origin {
             _ if graph.extended(lead).is_none()
@@ -120,10 +136,14 @@ impl<W: Integer> Solver<'_, W> {
                 found.extend(self.is_claimable(form, join, is_first).then(|| Candidate::new(*form, Kind::Join(join))))
             }
             Origin::Counter(join) if self.effort > 0 => {
-                let claims = self.counter_claims(join, lead);
+                let (claims, own) = (self.counter_claims(join, lead), *form);
                 for (claim, form) in claims.into_iter().map(|it| (it, self.claims[it as usize].form)) {
                     // In an unrolled loop, each test that is passed raises the least number of trips that are left.
-                    let counts_trips = matches!(form.terms(), [it, _] if graph.is_quotient(it.symbol));
+                    let counts_trips = matches!(form.terms(), [it, _] if graph.is_quotient(it.symbol))
+                        || (form.terms().len() == 1
+                            && form.constant != W::ZERO
+                            && factor_of(&form, lead) == -unit(&form).signed()
+                            && form.terms() != own.terms());
                     let kind =
                         if counts_trips && is_first && self.effort >= 2 { Kind::Lemma(1) } else { Kind::Claim(claim) };
                     found.push(Candidate::new(form, kind));
@@ -172,10 +192,12 @@ impl<W: Integer> Solver<'_, W> {
         })
     }
 
-    /// Whether a form has only its latest symbol and what never changes: bases, and the lengths of areas.
+    /// Whether a form has only its latest symbol and what never changes: bases, the lengths of areas, and the
+    /// guest's first stack pointer.
     pub(super) fn is_distance(&self, form: &Form<W>) -> bool {
         let is_fixed = |symbol: Symbol| {
             self.graph.is_base_symbol(symbol)
+                || symbol == GUEST_STACK_SYMBOL
                 || symbol.checked_sub(1).is_some_and(|it| {
                     self.graph.is_base_symbol(it)
                         && matches!(self.graph.symbols[symbol as usize].definition, Definition::Within(_))

@@ -20,6 +20,10 @@ impl<W: Integer> Solver<'_, W> {
         })
     }
 
+    pub(super) fn compared_extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = (Symbol, Form<W>)> {
+        self.extensions(symbol, scope).filter(move |&(it, _)| self.index.mentions(it, false, scope).next().is_some())
+    }
+
     /// A form of whole words with the same low half. Each sum in it gives way to an extension, that of `lead` first.
     fn lift(&self, mut low: Form<W>, lead: (Symbol, Form<W>), scope: Scope) -> Option<Form<W>> {
         let mut lifted = Form::default();

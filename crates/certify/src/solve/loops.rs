@@ -44,6 +44,7 @@ fn far<W: Integer>() -> W {
 impl<W: Integer> Solver<'_, W> {
     fn entry(&mut self, join: u32, form: Form<W>) -> Option<Entry<W>> {
         let (range, proofs) = self.on_edges(join, &form, |is_retreating| !is_retreating);
+        self.note("entry", &form, range, range); //DEBUG
         let range = range.unwrap_or(Interval::exactly(W::ZERO));
         (!is_vacuous(range)).then_some(Entry { join, form, range, proofs })
     }
@@ -60,6 +61,7 @@ impl<W: Integer> Solver<'_, W> {
         let (back, proofs) = self.on_edges(entry.join, &entry.form, |is_retreating| is_retreating);
         let holds = back.is_none_or(|back| self.claims[claim as usize].range.includes(back));
         self.claims[claim as usize].proofs.extend(proofs);
+        self.note("  guess", &entry.form, Some(guess), back); //DEBUG
         if !holds {
             self.open[level].claims.pop();
             self.forget_dependents();
@@ -233,12 +235,18 @@ impl<W: Integer> Solver<'_, W> {
         for node in self.tests(join, counter) {
             let Knowledge::Condition(condition, _) = graph.nodes[node as usize].knowledge else { continue };
             let (left, right) = (graph.form(condition.left), graph.form(condition.right));
+            let is_ordering = matches!(condition.relation, Relation::Below | Relation::AtMost);
             let distance = match right.minus(&left).filter(is_affine) {
                 Some(distance) if factor_of(&distance, counter) < 0 && condition.relation != Relation::Equal => {
                     distance
                 }
                 Some(distance) if factor_of(&distance, counter) > 0 && condition.relation == Relation::Unequal => {
                     distance.times(W::MAX)
+                }
+                // A test of the sign ends the loop when the value wraps.
+                Some(distance) if factor_of(&distance, counter) > 0 && is_ordering && right.terms().is_empty() => left,
+                Some(distance) if factor_of(&distance, counter) > 0 && is_ordering && left.terms().is_empty() => {
+                    right.offset(unit(&right)).times(W::MAX)
                 }
                 // Whatever it is compared with, a value that stays above something has not passed zero.
                 None if condition.relation == Relation::Below
@@ -257,6 +265,12 @@ impl<W: Integer> Solver<'_, W> {
             }
             largest_step = largest_step.max(factor_of(&distance, counter).unsigned_abs() / unit(&distance).into());
             counts_low |= is_low(&distance);
+            if let [term] = distance.terms()
+                && distance.constant.signed() >= 0
+            {
+                let trips = distance.constant / term.factor.negated();
+                falling.push(Form::symbol(counter).times(W::MAX).offset(trips).times(unit(&distance)));
+            }
             falling.push(distance);
             falling.extend(self.trips_left(&distance, counter, data.declared.scope));
             let value = if factor_of(&left, counter) != 0 { left } else { right };

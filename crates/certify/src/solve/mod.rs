@@ -12,6 +12,7 @@ mod facts;
 mod halves;
 mod index;
 mod loops;
+mod refute;
 mod search;
 
 use planish_check::certificate::Clause;
@@ -186,19 +187,28 @@ impl<'g, W: Integer> Solver<'g, W> {
         if let Some(bound) = self.at_a_glance(&form, scope, range) {
             return Some(bound.proof);
         }
-        STAGES[..STAGES.len() - 2 * usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
-            loop {
-                (self.effort, self.work) = (effort, WORK_PER_ATTEMPT * u32::from(effort.max(1)).pow(2));
-                let mut bound = self.bound(&form, scope, Depth::Facts(depth));
-                if let Some(part) = goal.part.filter(|_| effort > 0 && fits(bound).is_none()) {
-                    bound = self.by_parts(&form, &self.graph.form(part), scope, bound);
+        let found = STAGES[..STAGES.len() - 2 * usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
+            fits(self.settle(effort, |this| {
+                let bound = this.bound(&form, scope, Depth::Facts(depth));
+                match goal.part.filter(|_| effort > 0 && fits(bound).is_none()) {
+                    Some(part) => this.by_parts(&form, &this.graph.form(part), scope, bound),
+                    None => bound,
                 }
-                if self.postponed.is_empty() {
-                    return fits(bound);
-                }
-                self.find_postponed();
+            }))
+        });
+        if is_optional { found } else { found.or_else(|| self.refute(scope)) }
+    }
+
+    /// Runs `search` until nothing that it needs is postponed.
+    fn settle<T>(&mut self, effort: u8, search: impl Fn(&mut Self) -> T) -> T {
+        loop {
+            (self.effort, self.work) = (effort, WORK_PER_ATTEMPT * u32::from(effort.max(1)).pow(2));
+            let found = search(self);
+            if self.postponed.is_empty() {
+                return found;
             }
-        })
+            self.find_postponed();
+        }
     }
 
     /// Runs `search` at another effort.

@@ -170,6 +170,7 @@ impl<W: Integer> Solver<'_, W> {
         let is_compared = |term: &Term<W>| {
             self.index.mentions(term.symbol, true, quest.scope).next().is_some()
                 || (self.effort > 0 && graph.symbols[term.symbol as usize].origin != Origin::Instruction)
+                || (self.effort > 0 && self.compared_extensions(term.symbol, quest.scope).next().is_some())
         };
         let is_extension = matches!(form.terms(), [it] if graph.extended(it.symbol).is_some());
         let cancels = low.terms().len() < form.terms().len();
@@ -208,7 +209,10 @@ impl<W: Integer> Solver<'_, W> {
             let size = W::wrap(factor.signed().unsigned_abs());
             let is_wide =
                 |it: Interval<W>| it.span.high_product(size) != W::ZERO || it.span.times(size) > W::MAX / W::of(4);
-            let more = match range.is_some_and(is_wide) && depth != Depth::Extension {
+            let more = match range.is_some_and(is_wide) && (depth != Depth::Extension || self.effort > 1) {
+                true if depth == Depth::Extension => {
+                    self.bound(&candidate.form, self.graph.nodes[fact.index as usize].parent, Depth::Unscaled)
+                }
                 true => self.bound(&candidate.form, scope, depth),
                 false => {
                     let any = Self::unbounded(&candidate.form.without_constant());

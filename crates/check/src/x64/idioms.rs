@@ -44,6 +44,8 @@ fn jump_table(image: &Image, first: &Instruction) -> Option<JumpTable> {
     let is_exact = base == Some(start)
         && ![index, entry, RSP].contains(&start)
         && entry != RSP
+// A tail call may use the same instructions, but without `notrack`.
+&& image.number(add.end, 1) == Some(0x3e)
         && [(start, entry), (entry, start)].contains(&(target, other))
         && decode(image, add.end).ok()?.whole(Op::Jump)?.0 == Register(target);
     is_exact.then_some(JumpTable { table: table.try_into().ok()?, start, index, entry, target })

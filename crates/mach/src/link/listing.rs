@@ -122,9 +122,9 @@ pub fn listing(
                     write_data(&program.data[id].contents, name, &names, f)?;
                 } else {
                     code(index, &names, f)?;
-                    if placement.offset + placement.size == layout.code_end {
-                        writeln!(f, "{}:", names.of(Target::CodeEnd))?;
-                    }
+                }
+                if section == Section::Text && placement.offset + placement.size == layout.text_end() {
+                    writeln!(f, "{}:", names.of(Target::CodeEnd))?;
                 }
                 writeln!(f, "\t.size {name}, . - {name}")?;
             }

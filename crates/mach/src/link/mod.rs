@@ -39,7 +39,7 @@ pub enum Target {
     Symbol(Symbol),
     /// The first byte of the first function.
     CodeStart,
-    /// The byte after the last function.
+    /// The end of the code's section.
     CodeEnd,
 }
 
@@ -172,7 +172,7 @@ impl Linker<'_> {
                 };
                 let anchor =
                     layout.placements.iter().position(is_local).expect("landmarks come with a local trap stub");
-                let place = if target == Target::CodeEnd { layout.code_end } else { 0 };
+                let place = if target == Target::CodeEnd { layout.text_end() } else { 0 };
                 *kind.addend_mut().ok_or(LinkError::OutOfReach)? +=
                     place as i32 - layout.placements[anchor].offset as i32;
                 anchor

@@ -130,6 +130,10 @@ impl SectionLayout {
         Ok(layout)
     }
 
+    pub(super) fn text_end(&self) -> u64 {
+        self.sizes[Section::Text as usize]
+    }
+
     /// See [`crate::Output::places`].
     pub fn places(&self) -> Vec<(Symbol, u32, u32)> {
         let in_code = self.placements.iter().filter(|placement| placement.section == Section::Text);

@@ -1,5 +1,5 @@
 //! Transfer functions: the facts of each operation's result. They say no more than the isolation check can see in the
-//! machine code, so there are none for a division, which may become a product or a call.
+//! machine code, so there are none for a division, which may become a product or a call, or a signed wide product.
 
 use planish_ir::{Op, Type};
 
@@ -50,7 +50,6 @@ impl<U: Unsigned> Known<U> {
                 let step = low_a.wrapping_add(one).wrapping_mul(low_b.wrapping_add(one));
                 [product(a.range(), b.range()), zeros(step.wrapping_add(!zero))]
             }
-            Op::MulWideS => only(product(a.signed_range(), b.signed_range())),
             Op::MulWideU => only(product(a.unsigned_range(), b.unsigned_range())),
             Op::And => only(Some(Known { umax: a.umax.min(b.umax), zeros: a.zeros | b.zeros, ..unknown })),
             Op::Or => only(Some(Known { umin: a.umin.max(b.umin), zeros: a.zeros & b.zeros, ..unknown })),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use planish_check::certificate::{Clause, Contract, NONE, clause, flag, sort};
 use planish_wasm::Interface;
+use planish_wasm::fixed::Routine;
 use rustc_hash::FxHashMap;
 
 use super::CheckError;
@@ -57,6 +58,10 @@ pub fn entries(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckErr
 
 /// Those of the runtime are checked here, and left out.
 pub fn imports(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckError> {
+    // Judging this routine takes time for each record.
+    if object.imports.iter().filter(|it| matches!(it.routine, Some((Routine::Share, _)))).count() > 1 {
+        return Err(CheckError::Refused("it shares its functions twice".to_owned()));
+    }
     let import = |(number, &Import { name, routine }): (u32, &Import)| {
         let is_fit = |it: &Contract| {
             it.has(flag::RETURNS) == (name != Interface::TRAP_HANDLER || routine.is_some())

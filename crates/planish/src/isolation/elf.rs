@@ -171,11 +171,8 @@ impl<'a> Reader<'a, '_> {
             let is_bound =
                 symbol.bind != elf::STB_LOCAL && (symbol.section == 0 || symbol.name == Interface::TRAP_HANDLER);
             let mut import = |wanted: Option<i64>| {
-                // Symbols at one place are one routine, which is judged once.
-                let key =
-                    if routine.is_some() { (symbol.section, symbol.value) } else { (0, relocation.symbol as u64) };
                 (word.is_some() && relocation.addend == wanted && (is_bound || routine.is_some())).then(|| {
-                    *numbers.entry(key).or_insert_with(|| {
+                    *numbers.entry(relocation.symbol).or_insert_with(|| {
                         self.object.imports.push(Import { name: symbol.name, routine });
                         self.object.imports.len() as u32 - 1
                     })

@@ -142,7 +142,8 @@ impl Judge<'_> {
                 (2, is_ready && matches!(self.item_at(record), Some(Kind::Mapping { .. })))
             }
             (Routine::Grow, [Area(area), ..]) => {
-                (2, is_ready && self.items.iter().any(|it| (it.area, it.kind) == (area, Kind::Memory)))
+                let item = self.items.binary_search_by_key(&area, |it| it.area);
+                (2, is_ready && item.is_ok_and(|index| self.items[index].kind == Kind::Memory))
             }
             (Routine::Share, [Instance(0), Code(spec), Code(entries), ..]) => {
                 (3, self.shares(spec, entries, &sets).is_some())

@@ -119,9 +119,7 @@ impl Drafter<'_> {
         places: &[Vec<u32>],
         clauses: &mut Vec<Clause>,
     ) {
-        let Compiled { sandbox, outline, places: symbols, .. } = self.compiled;
-        let code_end =
-            symbols.iter().filter(|it| matches!(it.0, Symbol::Func(_))).map(|&(_, offset, size)| offset + size).max();
+        let Compiled { sandbox, outline, .. } = self.compiled;
         for (&argument, place) in arguments.iter().zip(places.iter().map(|words| words[0])) {
             let fixed = match argument {
                 Argument::Free => continue,
@@ -133,7 +131,7 @@ impl Drafter<'_> {
                 }
                 Argument::Data(data) => address(place, NONE, self.offsets[&Symbol::Data(data)]),
                 Argument::Landmark(Landmark::CodeStart) => address(place, NONE, 0),
-                Argument::Landmark(Landmark::CodeEnd) => address(place, NONE, code_end.unwrap_or(0)),
+                Argument::Landmark(Landmark::CodeEnd) => address(place, NONE, self.object.image().code.len() as u32),
                 Argument::Landmark(Landmark::OutOfBoundsStub) => {
                     address(place, NONE, self.offset_of(outline.out_of_bounds))
                 }
