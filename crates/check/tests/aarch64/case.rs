@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use crate::flags::{self, COMPARISONS};
-use crate::machine::{Concrete, Value};
+use crate::machine::Concrete;
 
 // These are as `harness.c` has them. The arena is the image, and is all zeros except for the case's code.
 pub const ARENA: u64 = 0x20_0000_0000;
@@ -67,30 +66,14 @@ impl Case {
 
     /// What is wrong with each outcome, unless one is right.
     pub fn disagreements(&self, found: &State) -> Option<Vec<String>> {
-        self.outcomes.iter().map(|(after, pc)| self.disagreement(after, *pc, found)).collect()
+        self.outcomes.iter().map(|(after, pc)| Self::disagreement(after, *pc, found)).collect()
     }
 
-    fn disagreement(&self, after: &Concrete, pc: u64, found: &State) -> Option<String> {
+    fn disagreement(after: &Concrete, pc: u64, found: &State) -> Option<String> {
         if found.pc != pc {
             return Some(format!("pc is {:#x}, not {pc:#x}", found.pc));
         }
-        let pairs = || after.registers.into_iter().zip(found.registers);
-        // An unknown value turns out to be what the first register that holds it has.
-        let number = |value: Value| value.known().or_else(|| Some(pairs().find(|it| it.0.id == value.id)?.1));
-        for (register, (value, bits)) in pairs().enumerate() {
-            if !value.admits(bits) || number(value) != Some(bits) {
-                return Some(format!("register {register} is {bits:#x}, not {:x?}", value.range));
-            }
-        }
-        for (index, (expected, byte)) in after.memory.into_iter().zip(found.window).enumerate() {
-            if expected.is_some_and(|expected| expected != byte) {
-                return Some(format!("byte {index} is {byte:#x}, not {expected:x?}"));
-            }
-        }
-        COMPARISONS.into_iter().find_map(|comparison| {
-            let lifted = flags::lifted(comparison, after.flags, self.before.nzcv, number)?;
-            (lifted != flags::real(comparison, found.nzcv)).then(|| format!("{comparison:?} is not {lifted}"))
-        })
+        after.disagreement(&found.registers, found.nzcv, &found.window)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Runs encodings that the AArch64 lifter accepts on QEMU, which must do what the lifter says.
 
 mod case;
-mod flags;
+#[path = "../common/mod.rs"]
+mod common;
 mod machine;
 mod predict;
 mod refusals;
@@ -11,6 +12,7 @@ mod tools;
 use fastrand::Rng;
 
 use crate::case::{ARENA, ARENA_BYTES, Case, STACK, State};
+use crate::common::seeds;
 use crate::predict::Predictor;
 use crate::steps::accepts;
 use crate::tools::assemble;
@@ -91,7 +93,9 @@ fn arithmetic_is_exact() {
         (1000, ".0011011 .0...... ........ ........"), // madd, msub and their long forms
         (100, "10011011 110..... 011111.. ........"),  // umulh
     ];
-    assert_exact(&classes_agree(1, &classes, as_it_is));
+    for seed in seeds(1) {
+        assert_exact(&classes_agree(seed, &classes, as_it_is));
+    }
 }
 
 /// Draws from whole groups, in case the lifter accepts a class that no other test names.
@@ -109,7 +113,9 @@ fn whole_groups_agree() {
         (100, "11010101 00.11011 0100010. ........"),
         (20, "11010101 00000011 0010.... ...11111"),
     ];
-    classes_agree(2, &classes, as_it_is);
+    for seed in seeds(2) {
+        classes_agree(seed, &classes, as_it_is);
+    }
 }
 
 #[test]
@@ -123,7 +129,9 @@ fn floats_and_vectors_agree() {
         (300, "00011110 ..1..... 001000.. ........"),  // comparisons
         (500, "00011110 ..100... .10000.. ........"),  // one source
     ];
-    classes_agree(3, &classes, as_it_is);
+    for seed in seeds(3) {
+        classes_agree(seed, &classes, as_it_is);
+    }
 }
 
 #[test]
@@ -138,7 +146,9 @@ fn loads_and_stores_are_exact() {
         (1000, "0.001101 0.000000 ........ ........"), // lanes
         (300, "..011.00 11111111 11111111 ........"),  // literals
     ];
-    assert_exact(&classes_agree(4, &classes, as_it_is));
+    for seed in seeds(4) {
+        assert_exact(&classes_agree(seed, &classes, as_it_is));
+    }
 }
 
 #[test]
@@ -150,11 +160,13 @@ fn branches_are_exact() {
         (1000, ".011011. ........ ........ ........"),
         (200, ".011011. 11111... ........ ........"),
     ];
-    assert_exact(&classes_agree(5, &classes, as_it_is));
-    let in_arena = |state: &mut State, rng: &mut Rng| {
-        state.registers.fill_with(|| ARENA + u64::from(rng.u32(..ARENA_BYTES) & !3));
-    };
-    assert_exact(&classes_agree(6, &[(400, "1101011. ...11111 0000.... ...00000")], in_arena));
+    for seed in seeds(5) {
+        assert_exact(&classes_agree(seed, &classes, as_it_is));
+        let in_arena = |state: &mut State, rng: &mut Rng| {
+            state.registers.fill_with(|| ARENA + u64::from(rng.u32(..ARENA_BYTES) & !3));
+        };
+        assert_exact(&classes_agree(seed + 1, &[(400, "1101011. ...11111 0000.... ...00000")], in_arena));
+    }
 }
 
 #[test]
@@ -170,41 +182,46 @@ fn chains_of_conditions_agree() {
         "01010100 00000000 00000000 01......",
     ];
     const OTHERS: [&str; 3] = [COMPARE, "...10001 00000000 00...... ........", "00011110 0.1..... 001000.. ........"];
-    let (mut predictor, mut cases) = (Predictor::new(7), Vec::new());
-    for round in 0..9000 {
-        let rng = &mut predictor.rng;
-        let mut patterns = vec![COMPARE, CONDITIONAL_COMPARE];
-        for _ in 0..rng.u32(..5) {
-            patterns.push(if rng.u32(..6) == 0 { OTHERS[rng.usize(..3)] } else { READERS[rng.usize(..5)] });
+    for seed in seeds(7) {
+        let (mut predictor, mut cases) = (Predictor::new(seed), Vec::new());
+        for round in 0..9000 {
+            let rng = &mut predictor.rng;
+            let mut patterns = vec![COMPARE, CONDITIONAL_COMPARE];
+            for _ in 0..rng.u32(..5) {
+                patterns.push(if rng.u32(..6) == 0 { OTHERS[rng.usize(..3)] } else { READERS[rng.usize(..5)] });
+            }
+            let mut program: Vec<u32> = patterns.into_iter().map(|pattern| draw(rng, pattern)).collect();
+            // After `ccmp`, the lifter knows which way a select goes on either path.
+            let is_simple = round % 3 == 0;
+            if is_simple {
+                program = vec![program[0], program[1] | 1 << 30, draw(rng, SELECT) & !(1 << 5)];
+            }
+            let case = predictor.case(&program, as_it_is).unwrap();
+            assert!(!is_simple || case.is_exact(), "the lifter is not exact about {case}");
+            cases.push(case);
         }
-        let mut program: Vec<u32> = patterns.into_iter().map(|pattern| draw(rng, pattern)).collect();
-        // After `ccmp`, the lifter knows which way a select goes on either path.
-        let is_simple = round % 3 == 0;
-        if is_simple {
-            program = vec![program[0], program[1] | 1 << 30, draw(rng, SELECT) & !(1 << 5)];
-        }
-        let case = predictor.case(&program, as_it_is).unwrap();
-        assert!(!is_simple || case.is_exact(), "the lifter is not exact about {case}");
-        cases.push(case);
+        assert_agree(&cases);
     }
-    assert_agree(&cases);
 }
 
 #[test]
 fn jump_tables_and_probes_agree() {
-    let (mut predictor, mut cases) = (Predictor::new(8), Vec::new());
-    let (jump, probe) = (assemble(steps::JUMP_TABLE), assemble(steps::PROBE));
-    for index in (0..32).filter(|&index| index != 16).flat_map(|index| [index; 8]) {
-        let mut program = jump.clone();
-        program[1] |= index << 16;
-        program
-            .extend((0..8).map(|_| (predictor.rng.i32(100..1 << 20) * predictor.rng.choice([-4, 4]).unwrap()) as u32));
-        let prepare = |state: &mut State, rng: &mut Rng| state.registers[index as usize] &= !0 << 32 | rng.u64(..8);
-        cases.push(predictor.case(&program, prepare).unwrap());
+    for seed in seeds(8) {
+        let (mut predictor, mut cases) = (Predictor::new(seed), Vec::new());
+        let (jump, probe) = (assemble(steps::JUMP_TABLE), assemble(steps::PROBE));
+        for index in (0..32).filter(|&index| index != 16).flat_map(|index| [index; 8]) {
+            let mut program = jump.clone();
+            program[1] |= index << 16;
+            program.extend(
+                (0..8).map(|_| (predictor.rng.i32(100..1 << 20) * predictor.rng.choice([-4, 4]).unwrap()) as u32),
+            );
+            let prepare = |state: &mut State, rng: &mut Rng| state.registers[index as usize] &= !0 << 32 | rng.u64(..8);
+            cases.push(predictor.case(&program, prepare).unwrap());
+        }
+        for pages in [1, 2, 3, 255, 4096] {
+            let program = [&[probe[0] & !(1 << 5) | pages << 5], &probe[1..]].concat();
+            cases.push(predictor.case(&program, |state, _| state.registers[31] = STACK).unwrap());
+        }
+        assert_agree(&cases);
     }
-    for pages in [1, 2, 3, 255, 4096] {
-        let program = [&[probe[0] & !(1 << 5) | pages << 5], &probe[1..]].concat();
-        cases.push(predictor.case(&program, |state, _| state.registers[31] = STACK).unwrap());
-    }
-    assert_agree(&cases);
 }

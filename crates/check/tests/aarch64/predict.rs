@@ -2,21 +2,16 @@
 
 use fastrand::Rng;
 use planish_check::aarch64::Aarch64;
-use planish_check::isa::{Flow, Isa, Pc, Target, Test};
-use planish_check::{Image, Relocation};
+use planish_check::isa::{Flow, Isa, Pc, Target};
 
 use crate::case::{ARENA, ARENA_BYTES, CODE, CODE_WORDS, Case, DATA, State, WINDOW_BYTES};
-use crate::flags;
-use crate::machine::{Concrete, Value};
+use crate::common::image;
+use crate::machine::{Concrete, machine};
 
 const LITERAL_WORDS: usize = 8;
 const START: u32 = CODE + 4 * LITERAL_WORDS as u32;
 const STATES: u32 = 8;
 const MAX_STEPS: u32 = 24;
-
-pub fn image<'a>(code: &'a [u8], relocations: &'a [Relocation]) -> Image<'a> {
-    Image { code, is_word_aligned: true, relocations, constant_bytes: 0, static_bytes: 0 }
-}
 
 /// Favours the values at which carries, signs and comparisons change.
 fn number(rng: &mut Rng) -> u64 {
@@ -58,10 +53,10 @@ impl Predictor {
             let window = if is_at_end { DATA + 4096 - WINDOW_BYTES as u64 } else { DATA };
             let mut case = Case { program: program.to_vec(), code, window, before, outcomes: Vec::new() };
             for _ in 0..2 {
-                let machine = Concrete::new(&case.before, window);
+                let machine = machine(&case.before, window);
                 case.outcomes.clear();
                 self.explore(&mut case, machine, Pc::at(START), MAX_STEPS)?;
-                let Some(accessed) = case.outcomes[0].0.accessed.clone() else { return Some(case) };
+                let Some(accessed) = case.outcomes[0].0.harness.accessed.clone() else { return Some(case) };
                 let slack = WINDOW_BYTES as u64 - accessed.end.wrapping_sub(accessed.start);
                 if accessed.start.wrapping_sub(window) <= slack {
                     return Some(case);
@@ -87,17 +82,13 @@ impl Predictor {
         let targets = match Aarch64::default().step(&image, pc, &mut machine).ok()? {
             Flow::To(target) => vec![target],
             Flow::Branch { test, wanted, then, otherwise } => {
-                let outcome = match test {
-                    Test::Flags(comparison) => flags::lifted(comparison, machine.flags, case.before.nzcv, Value::known),
-                    Test::IsZero(value) => value.known().map(|bits| bits == 0),
-                    Test::IsNegative(value) => value.known().map(|bits| (bits as i64) < 0),
-                };
+                let outcome = machine.outcome(test);
                 let ways = [(wanted, then), (!wanted, Target::Next(otherwise))];
                 ways.into_iter().filter(|way| outcome.is_none_or(|it| it == way.0)).map(|way| way.1).collect()
             }
             Flow::Table { index, table, bytes } => {
                 let entry = image.number(table + u32::try_from(index.known()?).ok()? * bytes, bytes)?;
-                vec![Target::Jump(Aarch64::table_target(table, entry))]
+                vec![Target::Jump(Aarch64::table_target(table, entry as u32))]
             }
         };
         targets.into_iter().try_for_each(|target| {

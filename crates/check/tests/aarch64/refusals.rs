@@ -7,7 +7,7 @@ use planish_check::aarch64::Aarch64;
 use planish_check::isa::{Inert, Isa, Pc};
 use planish_check::{Fault, Image};
 
-use crate::predict::image;
+use crate::common::image;
 use crate::steps::{LOCATE, accepts, step};
 use crate::tools::assemble;
 

@@ -7,8 +7,10 @@ use planish_check::isa::{Flow, Inert, Isa, Pc, Target, Test};
 use planish_check::{Fault, Reference, Relocation, Section};
 
 use crate::case::{ARENA, DATA};
-use crate::machine::{Concrete, Value, section_start};
-use crate::predict::{image, random_state};
+use crate::common::image;
+use crate::common::machine::Harness;
+use crate::machine::{Concrete, Process, Value, machine};
+use crate::predict::random_state;
 use crate::tools::assemble;
 
 pub const JUMP_TABLE: &str = "adr x16, . + 16; ldrsw x17, [x16, w0, uxtw #2]; add x16, x16, x17; br x16";
@@ -33,7 +35,7 @@ pub fn step(code: &[u32], references: &[(u32, Reference)], pc: Pc) -> Result<(Fl
     let relocations: Vec<_> = references.iter().map(|&(offset, reference)| Relocation { offset, reference }).collect();
     let mut state = random_state(&mut Rng::with_seed(0));
     state.registers[31] = DATA + 32;
-    let mut machine = Concrete::new(&state, DATA);
+    let mut machine = machine(&state, DATA);
     Aarch64::default().step(&image(&code, &relocations), pc, &mut machine).map(|flow| (flow, machine))
 }
 
@@ -68,7 +70,7 @@ fn only_exact_runs_are_fused() {
 fn relocations_give_addresses_and_imports() {
     let pair = [(0, Page(Section::Instance, -8)), (4, InPage(Section::Instance, -8))];
     let (flow, machine) = step(&LOCATE, &pair, Pc::at(0)).unwrap();
-    assert_eq!((flow, machine.registers[3].known()), (next(8), Some(section_start(Section::Instance) - 8)));
+    assert_eq!((flow, machine.registers[3].known()), (next(8), Some(Process::section_start(Section::Instance) - 8)));
     for (bits, reference) in [(0x9400_0000, Call(5)), (0x1400_0000, Jump(5))] {
         let (flow, machine) = step(&[bits], &[(0, reference)], Pc::at(0)).unwrap();
         assert_eq!(flow, Flow::To(Target::Import(5)));
@@ -89,7 +91,7 @@ fn saves_are_followed_and_stay_above_the_stack_pointer() {
     let source = "str d8, [sp, #-16]!; stp d14, d15, [sp, #-32]!; ldr d8, [sp], #16; ldp x19, x30, [sp], #32";
     for bits in assemble(source) {
         let (_, machine) = first_step(&[bits]);
-        assert!(!machine.was_below_stack && machine.memory.iter().all(Option::is_some), "{bits:x}");
+        assert!(!machine.harness.was_below_stack && machine.memory.iter().all(Option::is_some), "{bits:x}");
         assert!(machine.registers.iter().all(|it| it.known().is_some()), "{bits:x}");
     }
 }
@@ -122,6 +124,6 @@ fn known_flags_last_only_while_they_are_read() {
 #[test]
 fn float_literals_are_touched_whole() {
     for (bits, bytes) in assemble("ldr s0, . + 8; ldr d8, . + 8; ldr q0, . + 8").into_iter().zip([4, 8, 16]) {
-        assert_eq!(first_step(&[bits]).1.literal, Some(8..8 + bytes));
+        assert_eq!(first_step(&[bits]).1.harness.literal, Some(8..8 + bytes));
     }
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use planish_check::Image;
-
 /// These are as `harness.s` has them.
 pub const ARENA: u32 = 0x6000_0000;
 pub const ARENA_BYTES: u32 = 1 << 24;
@@ -23,8 +21,15 @@ pub fn size(bits: u32) -> u32 {
     2 * halfwords(bits).count() as u32
 }
 
-pub fn image(code: &[u8]) -> Image<'_> {
-    Image { code, is_word_aligned: true, relocations: &[], constant_bytes: 0, static_bytes: 0 }
+/// Where the instruction at `offset` has its literal, if it loads one into a core register.
+pub fn literal_offset(offset: u32, bits: u32) -> Option<u32> {
+    let base = (offset + 4) & !3;
+    match bits {
+        0x4800..0x5000 => Some(base + 4 * (bits & 0xff)),
+        0xf85f_0000..0xf860_0000 => Some(base - (bits & 0xfff)),
+        0xf8df_0000..0xf8e0_0000 => Some(base + (bits & 0xfff)),
+        _ => None,
+    }
 }
 
 impl Code {

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+use planish_check::Fault;
 use planish_check::isa::{Inert, Isa, Pc};
 use planish_check::thumb::Thumb;
 
 use crate::case::Program;
-use crate::code::{halfwords, image, size};
+use crate::code::{halfwords, size};
+use crate::common::image;
 
 /// Values of [`Pc::mode`].
 pub const OUTSIDE: u32 = 0;
@@ -26,7 +28,13 @@ const RARE: [&str; 24] = [
 pub fn accepts(bits: u32, mode: u32) -> bool {
     let mut code = [0; 4];
     halfwords(bits).zip(code.as_chunks_mut().0).for_each(|(half, bytes)| *bytes = half.to_le_bytes());
-    Thumb::default().step(&image(&code), Pc { offset: 0, mode }, &mut Inert::default()).is_ok()
+    let step =
+        |code: &[u8], offset| Thumb::default().step(&image(code, &[]), Pc { offset, mode }, &mut Inert::default());
+    match step(&code, 0) {
+        // A literal must lie within the code, and may be a page away on either side.
+        Err(Fault::Relocation) => step(&[&[0; 4096], &code[..], &[0; 4100]].concat(), 4096).is_ok(),
+        flow => flow.is_ok(),
+    }
 }
 
 pub fn narrow(mode: u32) -> Vec<u32> {

@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 pub const SP: u32 = 13;
 pub const LR: u32 = 14;
+pub const PC: u32 = 15;
 
 /// The memory that cases may use.
 pub const WINDOW: u32 = 0x2000_0100;
@@ -17,9 +18,13 @@ pub const WORDS: usize = ENTRY + 1;
 /// The window, s0 to s31, the flags, sp, lr, r0 to r12, and the case's address.
 pub type Snapshot = [u32; WORDS];
 
-/// The registers that the lifter follows, by its numbers.
-pub fn registers() -> impl Iterator<Item = u32> {
-    (0..15).chain(16..32)
+/// The registers, by the lifter's numbers. It does not follow pc, which is given as 0.
+pub fn registers(snapshot: &Snapshot) -> [u32; 32] {
+    std::array::from_fn(|register| if register as u32 == PC { 0 } else { snapshot[place(register as u32)] })
+}
+
+pub fn nzcv(snapshot: &Snapshot) -> u64 {
+    (snapshot[FLAGS] >> 28).into()
 }
 
 pub fn place(register: u32) -> usize {
@@ -32,8 +37,8 @@ pub fn place(register: u32) -> usize {
     }
 }
 
-pub fn byte(snapshot: &Snapshot, index: usize) -> u8 {
-    snapshot[index / 4].to_le_bytes()[index % 4]
+pub fn window(snapshot: &Snapshot) -> [u8; WINDOW_BYTES] {
+    std::array::from_fn(|index| snapshot[index / 4].to_le_bytes()[index % 4])
 }
 
 pub fn random(rng: &mut Rng) -> Snapshot {

@@ -1,7 +1,11 @@
 //! Some code and the state in which it starts.
 
 use fastrand::Rng;
-use planish_check::{Image, Reference, Relocation, Section};
+use planish_check::{Image, Reference, Relocation};
+
+use crate::common::image;
+use crate::common::machine::Harness;
+use crate::machine::Process;
 
 // These match harness.c.
 pub const CODE: u64 = 0x1000_0000;
@@ -15,14 +19,6 @@ pub const EDGE_BYTES: usize = 32;
 /// The offset in the code of the instruction under test.
 pub const START: u32 = 8;
 
-pub fn section_address(section: Section) -> u64 {
-    match section {
-        Section::Code => CODE,
-        Section::Constants => 0x2000_0000,
-        Section::Instance => 0x0800_0000,
-    }
-}
-
 pub fn import_address(import: u32) -> u64 {
     0x3000_0000 + 16 * u64::from(import)
 }
@@ -33,6 +29,14 @@ pub struct Snapshot {
     pub flags: u64,
     pub pc: u64,
     pub edges: [u8; 2 * EDGE_BYTES],
+}
+
+impl Snapshot {
+    /// The flags as Arm would have them.
+    pub fn nzcv(&self) -> u64 {
+        let [carry, zero, sign, overflow] = [0, 6, 7, 11].map(|position| self.flags >> position & 1);
+        sign << 3 | zero << 2 | (carry ^ 1) << 1 | overflow
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +80,9 @@ impl Case {
         if let Some(Relocation { offset, reference }) = self.relocation {
             let target = match reference {
                 Reference::Call(import) | Reference::Jump(import) => import_address(import) - 4,
-                Reference::Relative(section, addend) => section_address(section).wrapping_add_signed(addend.into()),
+                Reference::Relative(section, addend) => {
+                    Process::section_start(section).wrapping_add_signed(addend.into())
+                }
                 _ => panic!("{reference:?} is not for x86-64"),
             };
             let distance = target.wrapping_sub(CODE + u64::from(offset)) as u32;
@@ -84,8 +90,4 @@ impl Case {
         }
         code
     }
-}
-
-pub fn image<'a>(code: &'a [u8], relocations: &'a [Relocation]) -> Image<'a> {
-    Image { code, is_word_aligned: true, relocations, constant_bytes: 0, static_bytes: 0 }
 }

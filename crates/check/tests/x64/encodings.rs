@@ -5,7 +5,7 @@ use planish_check::isa::{Inert, Isa, Pc};
 use planish_check::x64::X64;
 use planish_check::{Fault, Relocation};
 
-use crate::case::image;
+use crate::common::image;
 
 pub fn lift(code: &[u8], relocations: &[Relocation]) -> Result<(), Fault> {
     X64.step(&image(code, relocations), Pc::at(0), &mut Inert::default()).map(|_| ())

@@ -5,7 +5,8 @@ use planish_check::isa::{Flow, Inert, Isa, Pc, Target};
 use planish_check::x64::X64;
 
 use crate::assert_agree;
-use crate::case::{Case, STACK_TOP, image};
+use crate::case::{Case, STACK_TOP};
+use crate::common::{image, seeds};
 use crate::tools::assemble;
 
 /// Whether the first step goes beyond the first instruction.
@@ -28,80 +29,86 @@ fn variants(text: &str, changes: &[(&str, &str)]) -> Vec<String> {
 
 #[test]
 fn jump_tables_agree() {
-    let (rng, mut pieces, mut indices) = (&mut Rng::with_seed(5), Vec::new(), Vec::new());
-    for _ in 0..4000 {
-        let numbers: [u32; 6] = std::array::from_fn(|_| [0, 1, 4, 5, 12, 13][rng.usize(..6)]);
-        let [start, entry, index, a, b, c] = numbers.map(X64::register_name);
-        let (sum, other) = if rng.bool() { (start, entry) } else { (entry, start) };
-        let mut mostly = |right, wrong| if rng.u32(..8) == 0 { wrong } else { right };
-        let (base, other, target) = (mostly(start, a), mostly(other, b), mostly(sum, c));
-        if index != "rsp" {
-            pieces.push(format!(
-                "lea {start}, [rip + 1f]; movsxd {entry}, dword ptr [{base} + 4 * {index}]; add {sum}, {other}; \
+    for seed in seeds(5) {
+        let (rng, mut pieces, mut indices) = (&mut Rng::with_seed(seed), Vec::new(), Vec::new());
+        for _ in 0..4000 {
+            let numbers: [u32; 6] = std::array::from_fn(|_| [0, 1, 4, 5, 12, 13][rng.usize(..6)]);
+            let [start, entry, index, a, b, c] = numbers.map(X64::register_name);
+            let (sum, other) = if rng.bool() { (start, entry) } else { (entry, start) };
+            let mut mostly = |right, wrong| if rng.u32(..8) == 0 { wrong } else { right };
+            let (base, other, target) = (mostly(start, a), mostly(other, b), mostly(sum, c));
+            if index != "rsp" {
+                pieces.push(format!(
+                    "lea {start}, [rip + 1f]; movsxd {entry}, dword ptr [{base} + 4 * {index}]; add {sum}, {other}; \
                  notrack jmp {target}; 1: .long -20, 100, -3, 7"
-            ));
-            indices.push(numbers[2] as usize);
+                ));
+                indices.push(numbers[2] as usize);
+            }
         }
+        let (text, mut cases) = (pieces.join("|"), Vec::new());
+        for ((_, code), index) in assemble(&text).into_iter().zip(indices).filter(|((_, code), _)| is_fused(code)) {
+            let mut case = Case { steps: 4, ..Case::new(&code, rng) };
+            case.before.registers[index] = rng.u64(..4);
+            cases.push(case);
+        }
+        assert_agree(1000, &cases);
+        let text = "lea rax, [rip + 32]; movsxd rcx, dword ptr [rax + 4 * rdx]; add rax, rcx; jmp rax";
+        assert_apart(&variants(
+            text,
+            &[
+                ("lea rax", "lea eax"),
+                ("4 *", "8 *"),
+                ("rdx]", "rdx + 4]"),
+                ("movsxd rcx, dword", "movsx rcx, word"),
+                ("movsxd rcx", "mov ecx"),
+                ("add rax, rcx", "add eax, ecx"),
+                ("add", "sub"),
+                ("jmp", "call"),
+                ("jmp rax", "jmp [rax]"),
+            ],
+        ));
     }
-    let (text, mut cases) = (pieces.join("|"), Vec::new());
-    for ((_, code), index) in assemble(&text).into_iter().zip(indices).filter(|((_, code), _)| is_fused(code)) {
-        let mut case = Case { steps: 4, ..Case::new(&code, rng) };
-        case.before.registers[index] = rng.u64(..4);
-        cases.push(case);
-    }
-    assert_agree(1000, &cases);
-    let text = "lea rax, [rip + 32]; movsxd rcx, dword ptr [rax + 4 * rdx]; add rax, rcx; jmp rax";
-    assert_apart(&variants(
-        text,
-        &[
-            ("lea rax", "lea eax"),
-            ("4 *", "8 *"),
-            ("rdx]", "rdx + 4]"),
-            ("movsxd rcx, dword", "movsx rcx, word"),
-            ("movsxd rcx", "mov ecx"),
-            ("add rax, rcx", "add eax, ecx"),
-            ("add", "sub"),
-            ("jmp", "call"),
-            ("jmp rax", "jmp [rax]"),
-        ],
-    ));
 }
 
 #[test]
 fn probes_agree() {
-    let rng = &mut Rng::with_seed(6);
-    let text = |bytes| format!("lea r11, [rsp - {bytes}]; 1: sub rsp, 4096; test [rsp], eax; cmp rsp, r11; jne 1b");
-    let case = |pages: u64| {
-        let mut case = Case { steps: 1 + 4 * pages, ..Case::new(&assemble(&text(4096 * pages))[0].1, rng) };
-        case.before.registers[4] = STACK_TOP - rng.u64(..4096);
-        case
-    };
-    assert_agree(3, &[1, 2, 7].map(case));
-    let changes = [
-        ("8192", "0"),
-        ("8192", "8200"),
-        ("- 8192", "+ 8192"),
-        ("lea r11", "lea r10"),
-        ("lea r11", "lea r11d"),
-        ("[rsp -", "[rbp -"),
-        ("[rsp -", "[rsp + rax -"),
-        ("4096", "8192"),
-        ("test", "add"),
-        ("jne", "je"),
-        ("1b", "8b"),
-    ];
-    assert_apart(&variants(&text(8192), &changes));
+    for seed in seeds(6) {
+        let rng = &mut Rng::with_seed(seed);
+        let text = |bytes| format!("lea r11, [rsp - {bytes}]; 1: sub rsp, 4096; test [rsp], eax; cmp rsp, r11; jne 1b");
+        let case = |pages: u64| {
+            let mut case = Case { steps: 1 + 4 * pages, ..Case::new(&assemble(&text(4096 * pages))[0].1, rng) };
+            case.before.registers[4] = STACK_TOP - rng.u64(..4096);
+            case
+        };
+        assert_agree(3, &[1, 2, 7].map(case));
+        let changes = [
+            ("8192", "0"),
+            ("8192", "8200"),
+            ("- 8192", "+ 8192"),
+            ("lea r11", "lea r10"),
+            ("lea r11", "lea r11d"),
+            ("[rsp -", "[rbp -"),
+            ("[rsp -", "[rsp + rax -"),
+            ("4096", "8192"),
+            ("test", "add"),
+            ("jne", "je"),
+            ("1b", "8b"),
+        ];
+        assert_apart(&variants(&text(8192), &changes));
+    }
 }
 
 #[test]
 fn divisions_agree() {
-    let rng = &mut Rng::with_seed(7);
-    let text = ["ecx", "rcx", "eax", "rax", "r9d", "r10"].map(|divisor| format!("xor edx, edx; div {divisor}"));
-    let mut cases = Vec::new();
-    for (_, code) in assemble(&text.join("|")) {
-        cases.extend((0..300).map(|_| Case { steps: 2, ..Case::new(&code, rng) }));
+    for seed in seeds(7) {
+        let rng = &mut Rng::with_seed(seed);
+        let text = ["ecx", "rcx", "eax", "rax", "r9d", "r10"].map(|divisor| format!("xor edx, edx; div {divisor}"));
+        let mut cases = Vec::new();
+        for (_, code) in assemble(&text.join("|")) {
+            cases.extend((0..300).map(|_| Case { steps: 2, ..Case::new(&code, rng) }));
+        }
+        assert_agree(1400, &cases);
+        let changes = [("div", "idiv"), ("rcx", "rdx"), ("edx;", "eax;"), ("edx, edx", "dx, dx"), ("xor", "and")];
+        assert_apart(&variants("xor edx, edx; div rcx", &changes));
     }
-    assert_agree(1400, &cases);
-    let changes = [("div", "idiv"), ("rcx", "rdx"), ("edx;", "eax;"), ("edx, edx", "dx, dx"), ("xor", "and")];
-    assert_apart(&variants("xor edx, edx; div rcx", &changes));
 }

@@ -1,11 +1,12 @@
 //! The lifter must say enough: from registers of which nothing is known, these sequences bound rax.
 
 use fastrand::Rng;
-use planish_check::isa::{Flow, Isa, Pc, Target};
+use planish_check::isa::{Flow, Isa, Machine, Pc, Target};
 use planish_check::x64::X64;
 
-use crate::case::{Case, image};
-use crate::machine::{Concrete, Value};
+use crate::case::Case;
+use crate::common::image;
+use crate::machine::machine;
 use crate::tools::assemble;
 
 #[test]
@@ -23,13 +24,14 @@ fn results_are_bounded() {
     for (bound, text) in bounds {
         for (piece, code) in assemble(text) {
             let before = Case::new(&[], &mut Rng::with_seed(0)).before;
-            let (mut machine, mut pc) = (Concrete { registers: [Value::ANY; 16], ..Concrete::new(&before) }, Pc::at(0));
+            let (mut machine, mut pc) = (machine(&before), Pc::at(0));
+            (0..16).for_each(|register| machine.forget(register).unwrap());
             while (pc.offset as usize) < code.len() {
                 let flow = X64.step(&image(&code, &[]), pc, &mut machine);
                 let Ok(Flow::To(Target::Next(next))) = flow else { panic!("{piece}: {flow:?}") };
                 pc = next;
             }
-            assert_eq!(machine.registers[0].unsigned().1, bound, "{piece}");
+            assert_eq!(machine.registers[0].range.unsigned().1, bound, "{piece}");
         }
     }
 }

@@ -1,13 +1,14 @@
 //! What the lifter says that a case does, and how to make a case that can run.
 
 use fastrand::Rng;
-use planish_check::isa::{Flow, Isa, Pc, Target, Test};
+use planish_check::isa::{Comparison, Flow, Isa, Pc, Target, Test};
 use planish_check::x64::X64;
 use planish_check::{Reference, Relocation};
 
 use crate::case::{CODE, Case, DATA, PAGE, START, Snapshot, import_address};
-use crate::flags;
-use crate::machine::{Concrete, admits, known, place};
+use crate::machine::{Concrete, machine, place};
+
+const ARITHMETIC_FLAGS: u64 = 0x8d5;
 
 pub struct Prediction {
     pub machine: Concrete,
@@ -16,18 +17,18 @@ pub struct Prediction {
 
 /// `guess` is the outcome of a test that the lifter does not describe.
 pub fn predict(case: &Case, guess: bool) -> Option<Prediction> {
-    let (mut machine, mut pc, image) = (Concrete::new(&case.before), Pc::at(START), case.image());
+    let (mut machine, mut pc, image) = (machine(&case.before), Pc::at(START), case.image());
     loop {
         let target = match X64.step(&image, pc, &mut machine).ok()? {
             Flow::To(target) => target,
             Flow::Branch { test, wanted, then, otherwise } => {
-                let Test::Flags(comparison) = test else { panic!("{test:?}") };
-                let outcome = flags::real(comparison, case.before.flags).unwrap_or(guess);
+                let outcome =
+                    if test == Test::Flags(Comparison::Other) { guess } else { machine.outcome(test).unwrap() };
                 if outcome == wanted { then } else { Target::Next(otherwise) }
             }
             Flow::Table { index, table, bytes } => {
-                let at = known(index)?.checked_mul(bytes.into())?.checked_add(table.into())?;
-                Target::Jump(X64::table_target(table, image.number(at.try_into().ok()?, bytes)?))
+                let at = index.known()?.checked_mul(bytes.into())?.checked_add(table.into())?;
+                Target::Jump(X64::table_target(table, image.number(at.try_into().ok()?, bytes)? as u32))
             }
         };
         let pc = match target {
@@ -37,7 +38,7 @@ pub fn predict(case: &Case, guess: bool) -> Option<Prediction> {
             }
             Target::Next(Pc { offset, .. }) | Target::Jump(offset) | Target::Call(offset) => CODE + u64::from(offset),
             Target::Import(import) => import_address(import),
-            Target::Computed(address) => known(address).unwrap(),
+            Target::Computed(address) => address.known().unwrap(),
         };
         return Some(Prediction { machine, pc });
     }
@@ -45,16 +46,12 @@ pub fn predict(case: &Case, guess: bool) -> Option<Prediction> {
 
 impl Prediction {
     pub fn disagreement(&self, case: &Case, after: &Snapshot) -> Option<String> {
-        let Concrete { registers, flags, edges, .. } = &self.machine;
         if self.pc != after.pc {
             Some(format!("rip is {:#x}, not {:#x}", after.pc, self.pc))
-        } else if let Some(at) = (0..16).find(|&at| !admits(registers[at], after.registers[at])) {
-            Some(format!("{} is {:#x}, not {:x?}", X64::register_name(at as u32), after.registers[at], registers[at]))
-        } else if let Some(at) = (0..edges.len()).find(|&at| edges[at].is_some_and(|byte| byte != after.edges[at])) {
-            Some(format!("byte {at} is {:#x}, not {:x?}", after.edges[at], edges[at]))
+        } else if self.machine.flags.is_none() && (case.before.flags ^ after.flags) & ARITHMETIC_FLAGS != 0 {
+            Some(format!("the flags have changed to {:#x}", after.flags))
         } else {
-            let agree = flags::agree(*flags, case.before.flags, after.flags);
-            (!agree).then(|| format!("the flags are {:#x}, not {flags:x?}", after.flags))
+            self.machine.disagreement(&after.registers, after.nzcv(), &after.edges)
         }
     }
 }
@@ -76,7 +73,7 @@ fn turn(mut case: Case, knob: usize, amount: u64) -> Case {
 
 /// Changes the case so that its access with this number is at `wanted`.
 pub fn aim(case: Case, number: usize, wanted: u64) -> Option<Case> {
-    let access = |case: &Case| predict(case, true)?.machine.accesses.get(number).copied();
+    let access = |case: &Case| predict(case, true)?.machine.harness.accesses.get(number).copied();
     let (address, bytes) = access(&case)?;
     (0..22).find_map(|knob| {
         let rate = access(&turn(case, knob, 1))?.0.wrapping_sub(address) as i64;
@@ -89,11 +86,11 @@ pub fn aim(case: Case, number: usize, wanted: u64) -> Option<Case> {
 pub fn settle(mut case: Case, rng: &mut Rng) -> Option<Case> {
     for _ in 0..6 {
         let Prediction { machine, pc } = predict(&case, true)?;
-        let Some(number) = machine.accesses.iter().position(|&access| place(access).is_none()) else {
+        let Some(number) = machine.harness.accesses.iter().position(|&access| place(access).is_none()) else {
             // A jump to an address that is not canonical faults before it happens.
             return (pc < 1 << 47).then_some(case);
         };
-        let wanted = if rng.u32(..4) == 0 { DATA } else { DATA + PAGE - u64::from(machine.accesses[number].1) };
+        let wanted = if rng.u32(..4) == 0 { DATA } else { DATA + PAGE - u64::from(machine.harness.accesses[number].1) };
         case = aim(case, number, wanted).unwrap_or(case);
     }
     None

@@ -4,7 +4,7 @@ use planish_check::isa::{Inert, Isa, Pc};
 use planish_check::x64::X64;
 use planish_check::{Fault, Reference, Relocation, Section};
 
-use crate::case::image;
+use crate::common::image;
 use crate::encodings::lift;
 use crate::tools::assemble;
 

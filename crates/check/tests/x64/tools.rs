@@ -1,30 +1,22 @@
 //! Runs the assembler and the harness.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use crate::case::{Case, EDGE_BYTES, Snapshot};
+use crate::common::tools::succeed;
 
 pub const IS_NATIVE: bool = cfg!(all(target_arch = "x86_64", target_os = "linux"));
 
 pub const SIGFPE: u64 = 8;
 pub const SIGSEGV: u64 = 11;
 
-fn run(folder: &Path, command: &str) {
-    let words: Vec<&str> = command.split_whitespace().collect();
-    let output = Command::new(words[0]).args(&words[1..]).current_dir(folder).output();
-    let output = output.unwrap_or_else(|error| panic!("{}: {error}; ./test installs the tools", words[0]));
-    assert!(output.status.success(), "{command}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
-}
-
 /// The bytes of each piece of the text. Bars separate the pieces, and semicolons the instructions in one.
 pub fn assemble(text: &str) -> Vec<(&str, Vec<u8>)> {
     let (folder, pieces) = (tempfile::tempdir().unwrap(), text.split('|').map(str::trim));
     let body: String = pieces.clone().map(|piece| format!(".byte 9f - 8f\n8: {piece}\n9:\n")).collect();
     fs::write(folder.path().join("code.s"), format!(".intel_syntax noprefix\n{body}")).unwrap();
-    run(folder.path(), "x86_64-linux-gnu-gcc -c code.s");
-    run(folder.path(), "x86_64-linux-gnu-objcopy -O binary -j .text code.o code");
+    succeed(folder.path(), "x86_64-linux-gnu-gcc -c code.s");
+    succeed(folder.path(), "x86_64-linux-gnu-objcopy -O binary -j .text code.o code");
     let mut bytes = fs::read(folder.path().join("code")).unwrap().into_iter();
     let mut next = || bytes.next().map(|length| bytes.by_ref().take(length.into()).collect()).unwrap();
     pieces.map(|piece| (piece, next())).collect()
@@ -42,8 +34,8 @@ pub fn execute<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<Result<Snapshot
     fs::write(folder.path().join("in"), input).unwrap();
     fs::write(folder.path().join("harness.c"), include_str!("harness.c")).unwrap();
     // Being position-independent keeps it clear of the addresses that cases use.
-    run(folder.path(), "x86_64-linux-gnu-gcc -O1 -fPIE -static-pie harness.c -o harness");
-    run(folder.path(), if IS_NATIVE { "timeout 60 ./harness" } else { "timeout 300 qemu-x86_64 -cpu max harness" });
+    succeed(folder.path(), "x86_64-linux-gnu-gcc -O1 -fPIE -static-pie harness.c -o harness");
+    succeed(folder.path(), if IS_NATIVE { "timeout 60 ./harness" } else { "timeout 300 qemu-x86_64 -cpu max harness" });
     let outcome = |bytes: &[u8]| {
         let word = |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
         let edges = bytes[18 * 8..][..2 * EDGE_BYTES].try_into().unwrap();
