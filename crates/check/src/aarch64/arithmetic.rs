@@ -149,7 +149,7 @@ impl<M: Machine<Word = u64>> Cpu<'_, M> {
         if op == 0b01 {
             let old = self.operand(rd);
             let kept = self.masked(size, old, !(ones(width) << to));
-            value = self.machine.sum(kept, value, 1);
+            value = self.sum(size, kept, value, 1);
         }
         self.result(rd, value)
     }

@@ -87,6 +87,14 @@ fn moves_keep_the_very_value() {
 }
 
 #[test]
+fn narrow_sums_and_insertions_are_cut() {
+    let source = "add w0, w1, w2; madd w0, w1, w2, w3; bfi w0, w1, #8, #8; bfi w0, w1, #24, #8; bfxil w0, w1, #4, #8";
+    for bits in assemble(source) {
+        assert!(first_step(&[bits]).1.registers[0].is_cut, "{bits:x}");
+    }
+}
+
+#[test]
 fn saves_are_followed_and_stay_above_the_stack_pointer() {
     let source = "str d8, [sp, #-16]!; stp d14, d15, [sp, #-32]!; ldr d8, [sp], #16; ldp x19, x30, [sp], #32";
     for bits in assemble(source) {
