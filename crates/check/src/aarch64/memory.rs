@@ -124,8 +124,7 @@ impl<M: Machine<Word = u64>> Cpu<'_, M> {
             let address = self.machine.address(Section::Code, offset.into())?;
             return self.machine.touch(address, 4 << opc, false).and_then(|()| self.clobber(rt));
         }
-        let word = |at: u32| self.image.number(at, 4).map(u64::from).ok_or(Fault::WildAccess);
-        let number = word(offset)? | if opc == 1 { word(offset + 4)? << 32 } else { 0 };
+        let number = self.image.number(offset, if opc == 1 { 8 } else { 4 }).ok_or(Fault::WildAccess)?;
         let value = self.constant(number);
         self.result(rt, value)
     }

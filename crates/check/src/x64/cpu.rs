@@ -81,9 +81,7 @@ impl<M: Machine<Word = u64>> Cpu<'_, M> {
     }
 
     fn literal(&self, offset: u64, bytes: u32) -> Option<u64> {
-        let offset = u32::try_from(offset).ok()?;
-        let high = if bytes == 8 { self.image.number(offset.checked_add(4)?, 4)? } else { 0 };
-        Some(u64::from(high) << 32 | u64::from(self.image.number(offset, bytes.min(4))?))
+        self.image.number(offset.try_into().ok()?, bytes)
     }
 
     /// The bits above the operand's size may be anything.
