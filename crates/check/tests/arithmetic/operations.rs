@@ -3,7 +3,7 @@
 use planish_check::{Operation, Word};
 use planish_smt::{Term, Theory};
 
-use crate::prove::{Proof, Set, check, check_member, operand};
+use crate::prove::{Proof, Set, check, check_member, operand, proofs};
 use crate::word::Unknown;
 
 fn check_range<const BITS: u32>(operation: Operation, theory: Theory) -> Proof {
@@ -55,12 +55,13 @@ fn lemmas(operation: Operation, [least_x, x, most_x]: [Term; 3], [least_y, y, mo
     }
 }
 
-macro_rules! proofs {
-    ($($name:ident: $operation:ident, $bits:literal, $theory:ident;)*) => {
-        $(#[test]
-        fn $name() -> Proof {
-            check_range::<$bits>(Operation::$operation, Theory::$theory)
+macro_rules! operations {
+    ($($name:ident: $operation:ident, $theory:ident, $($bits:tt $(=> $slow:literal)?),+;)*) => {
+        $(fn $name<const BITS: u32>() -> Proof {
+            check_range::<BITS>(Operation::$operation, Theory::$theory)
         })*
+
+        proofs!($($name: $($bits $(=> $slow)?),+;)*);
 
         /// Does not compile if an operation has no proof.
         const _: fn(Operation) = |operation| match operation {
@@ -69,15 +70,15 @@ macro_rules! proofs {
     };
 }
 
-proofs! {
-    and: And, 32, Integers;
-    or: Or, 32, Integers;
-    xor: Xor, 32, Integers;
-    shift_left: ShiftLeft, 32, Integers;
-    shift_right: ShiftRight, 32, Integers;
-    multiply: Multiply, 4, Bits;
-    multiply_high: MultiplyHigh, 4, Bits;
-    divide: Divide, 5, Bits;
-    leading_zeros: LeadingZeros, 32, Bits;
-    permute: Permute, 32, Integers;
+operations! {
+    and: And, Integers, 32, 64;
+    or: Or, Integers, 32, 64;
+    xor: Xor, Integers, 32, 64;
+    shift_left: ShiftLeft, Integers, 32 => 64;
+    shift_right: ShiftRight, Integers, 32, 64;
+    multiply: Multiply, Bits, 4;
+    multiply_high: MultiplyHigh, Bits, 4;
+    divide: Divide, Bits, 5;
+    leading_zeros: LeadingZeros, Bits, 32 => 64;
+    permute: Permute, Integers, 32, 64;
 }

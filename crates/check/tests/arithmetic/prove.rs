@@ -11,6 +11,32 @@ use crate::word::Unknown;
 /// Fails if a goal is wrong, or is not decided.
 pub type Proof = Result<(), String>;
 
+/// Makes a test of each function at each width, with a name like `plus_has_every_sum::at_64_bits`. A width after `=>`
+/// takes long, so the test before it proves that too only if `PLANISH_SLOW_PROOFS` is set.
+macro_rules! proofs {
+    ($($name:ident: $($bits:tt $(=> $slow:literal)?),+;)*) => {
+        $(mod $name {
+            $($crate::prove::proofs!(@name $bits, $name $($slow)?);)+
+        })*
+    };
+    (@name 4, $($rest:tt)*) => { $crate::prove::proofs!(@test at_4_bits, 4, $($rest)*); };
+    (@name 5, $($rest:tt)*) => { $crate::prove::proofs!(@test at_5_bits, 5, $($rest)*); };
+    (@name 8, $($rest:tt)*) => { $crate::prove::proofs!(@test at_8_bits, 8, $($rest)*); };
+    (@name 32, $($rest:tt)*) => { $crate::prove::proofs!(@test at_32_bits, 32, $($rest)*); };
+    (@name 64, $($rest:tt)*) => { $crate::prove::proofs!(@test at_64_bits, 64, $($rest)*); };
+    (@test $test:ident, $bits:literal, $name:ident $($slow:literal)?) => {
+        #[test]
+        fn $test() -> $crate::prove::Proof {
+            $(if std::env::var_os("PLANISH_SLOW_PROOFS").is_some() {
+                super::$name::<$slow>()?;
+            })?
+            super::$name::<$bits>()
+        }
+    };
+}
+
+pub(crate) use proofs;
+
 pub type Set<const BITS: u32> = Interval<Unknown<BITS>>;
 
 pub fn any_set<const BITS: u32>(name: &str) -> Set<BITS> {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::{BitAnd, BitOr, Div, Not};
 
-use planish_check::{Interval, Word};
+use planish_check::{Integer, Interval, Word};
 use planish_smt::paths::{decide, require};
 use planish_smt::{Model, Term};
 
@@ -83,7 +83,7 @@ impl<const BITS: u32> Word for Unknown<BITS> {
     const BITS: u32 = BITS;
 
     fn of(number: u32) -> Self {
-        assert!(u64::from(number) >> BITS == 0, "{number} does not fit in {BITS} bits");
+        assert!(u128::from(number) >> BITS == 0, "{number} does not fit in {BITS} bits");
         Unknown(Term::constant(BITS, number))
     }
 
@@ -126,18 +126,24 @@ impl<const BITS: u32> Word for Unknown<BITS> {
 }
 
 /// A word that is often small or at an edge.
-pub fn sample(rng: &mut fastrand::Rng) -> u32 {
+pub fn sample<W: Integer>(rng: &mut fastrand::Rng) -> W {
+    let (any, count) = (W::wrap(rng.u64(..)), W::of(rng.u32(..W::BITS)));
     let bits = match rng.u32(..4) {
-        0 => rng.u32(..40),
-        1 => (1u32 << rng.u32(..32)).wrapping_add_signed(rng.i32(-1..=1)),
-        2 => rng.u32(..) >> rng.u32(..32),
-        _ => rng.u32(..) << rng.u32(..32),
+        0 => W::of(rng.u32(..W::BITS + 8)),
+        1 => W::ONE.shift_left(count).plus(W::wrap(rng.i64(-1..=1) as u64)),
+        2 => any.shift_right(count),
+        _ => any.shift_left(count),
     };
     if rng.u32(..4) == 0 { !bits } else { bits }
 }
 
 #[test]
-fn unknown_words_mean_what_u32_does() {
+fn unknown_words_mean_what_real_ones_do() {
+    assert_alike::<u32, 32>();
+    assert_alike::<u64, 64>();
+}
+
+fn assert_alike<R: Integer, const BITS: u32>() {
     fn results<W: Word>(a: W, b: W) -> Vec<W> {
         let bitwise = [a & b, a | b, !a, a.shift_left(b), a.shift_right(b), a.smear(), a.leading_zeros()];
         let arithmetic = [a.plus(b), a.minus(b), a.times(b), a.high_product(b), a / (b | W::of(1)), W::of(W::BITS)];
@@ -149,16 +155,17 @@ fn unknown_words_mean_what_u32_does() {
     }
 
     // The terms are built from variables, as in the proofs, since constants would be folded by other code.
-    let [x, y] = ["x", "y"].map(Unknown::<32>::named);
+    let [x, y] = ["x", "y"].map(Unknown::<BITS>::named);
     let (terms, rng) = (results(x, y), &mut fastrand::Rng::with_seed(1));
+    let constant = |bits: R| Unknown::<BITS>(Term::constant(BITS, bits.into()));
     for _ in 0..3000 {
-        let (a, b) = (sample(rng), sample(rng));
-        let mut model = Model::new([(x.0, a.into()), (y.0, b.into())]);
-        let found: Vec<u32> = terms.iter().map(|term| model.value(term.0) as u32).collect();
-        assert_eq!(found, results(a, b), "{a:#x}, {b:#x}");
+        let (a, b): (R, R) = (sample(rng), sample(rng));
+        let mut model = Model::new([(x.0, a.into().into()), (y.0, b.into().into())]);
+        let found: Vec<R> = terms.iter().map(|term| R::wrap(model.value(term.0) as u64)).collect();
+        assert_eq!(found, results(a, b), "{a:x?}, {b:x?}");
         for b in [a, b] {
-            assert_eq!(comparisons(Unknown::<32>::of(a), Unknown::of(b)), comparisons(a, b), "{a:#x}, {b:#x}");
+            assert_eq!(comparisons(constant(a), constant(b)), comparisons(a, b), "{a:x?}, {b:x?}");
         }
     }
-    assert_eq!(u32::stand_in_for_tightened(Interval::ANY), None);
+    assert_eq!(R::stand_in_for_tightened(Interval::ANY), None);
 }
