@@ -230,9 +230,7 @@ impl<W: Integer> Values<'_, W> {
 
     /// The row less its parts, if those have symbols and that is the same old form on all edges.
     fn rest(&self, rows: &[Row<W>], row: &Row<W>, parts: Parts<W>) -> Option<Form<W>> {
-        let is_fit = |part: &Row<W>| {
-            matches!(part.class, Class::Phi { .. }) && (part.extent != Extent::Whole || row.extent == Extent::Whole)
-        };
+        let is_fit = |part: &Row<W>| matches!(part.class, Class::Phi { .. });
         parts.iter().all(|&(location, _)| is_fit(row_at(rows, location))).then_some(())?;
         let mut rests = self.rests(rows, row, parts);
         let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() <= MAX_REST)?;
@@ -339,6 +337,20 @@ impl<W: Integer> Values<'_, W> {
                 partners.extend(partner(row));
             }
             rows[index].class = class;
+        }
+        // A 32-bit number may be the low half of a word, as when it has been extended with its sign.
+        for &(_, index) in open.iter().filter(|_| W::BITS > 32).take(MAX_PARTNERS) {
+            let row = &rows[index];
+            let is_part = |it: &Row<W>| matches!(it.class, Class::Like { parts, .. } if parts.iter().any(|part| part.0 == row.location));
+            let is_whole = |it: &&Row<W>| it.extent == Extent::Whole && it.class == Class::Phi { has_base: false };
+            if row.extent != Extent::Whole
+                && matches!(row.class, Class::Phi { .. })
+                && let Some(whole) = rows.iter().filter(is_whole).find(|it| self.is_twin(row, it))
+                && !rows.iter().any(is_part)
+            {
+                rows[index].class =
+                    Class::Like { parts: [(whole.location, W::ONE), (whole.location, W::ZERO)], changes: 1 };
+            }
         }
     }
 

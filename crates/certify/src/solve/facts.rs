@@ -255,14 +255,14 @@ impl<W: Integer> Solver<'_, W> {
             unreachable!("it has been a candidate")
         };
         let (before, gap) = (graph.nodes[node as usize].parent, W::of((condition.relation == Relation::Below).into()));
-        let mut side = |value| self.side(value, before);
+        let mut side = |value, is_upper| self.side(value, before, is_upper);
         let (operands, range) = match (source, condition.relation) {
             (Source::Left, _) => {
-                let right = side(condition.right);
+                let right = side(condition.right, true);
                 ([right.proof, NO_PROOF], right.range.and_then(|right| right.below(gap)))
             }
             (Source::Right, _) => {
-                let left = side(condition.left);
+                let left = side(condition.left, false);
                 ([left.proof, NO_PROOF], left.range.and_then(|left| left.above(gap)))
             }
             (_, Relation::Equal) => ([NO_PROOF; 2], Some(Interval::exactly(W::ZERO))),
@@ -280,7 +280,7 @@ impl<W: Integer> Solver<'_, W> {
                 ([difference.proof, NO_PROOF], difference.range.and_then(Interval::without_zero))
             }
             _ => {
-                let (left, right) = (side(condition.left), side(condition.right));
+                let (left, right) = (side(condition.left, false), side(condition.right, true));
                 let range = left.range.zip(right.range).and_then(|(left, right)| left.distance_to(right, gap));
                 ([left.proof, right.proof], range)
             }

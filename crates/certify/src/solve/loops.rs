@@ -278,7 +278,7 @@ impl<W: Integer> Solver<'_, W> {
             rising.extend((is_new && is_affine(&value) && value.terms() != distance.terms()).then_some((value, far())));
         }
         let (own, reach) = (Form::symbol(counter), far::<W>() / W::wrap(largest_step));
-        match counts_low {
+        match counts_low || (W::BITS > 32 && falling.is_empty()) {
             true => _ = rising.splice(0..0, [(own.times(W::LOW), reach), (own, W::of(u32::MAX - 1))]),
             false => rising.insert(0, (own, reach)),
         }
@@ -295,7 +295,10 @@ impl<W: Integer> Solver<'_, W> {
                 axiom(graph.symbols[quotient as usize].definition).map(|it| (it.operand, it.factor.into()))?;
             let is_distance =
                 graph.form(dividend).terms() == start.terms() && divisor > 1 && step.is_multiple_of(divisor);
+            let skipped =
+                start.constant.minus(graph.form(dividend).constant).signed().div_euclid(divisor.max(1) as i64);
             Form::symbol(quotient)
+                .offset(W::wrap(skipped as u64))
                 .plus(&Form::symbol(counter), W::wrap(step / divisor).negated())
                 .filter(|_| is_distance)
         };

@@ -236,7 +236,7 @@ impl<'g, W: Integer> Solver<'g, W> {
     }
 
     /// Bounds a side of an ordering. The narrowest range tells nothing of an unsigned number if it passes through 0.
-    fn side(&mut self, value: Value<W>, scope: Scope) -> Bound<W> {
+    fn side(&mut self, value: Value<W>, scope: Scope, is_upper: bool) -> Bound<W> {
         let bound = self.operand(value, scope);
         // Each of a row of comparisons could otherwise repeat the proofs of all before it.
         if self.proofs[bound.proof as usize].steps > MAX_PROOF_STEPS / 16
@@ -246,11 +246,10 @@ impl<'g, W: Integer> Solver<'g, W> {
         {
             return plain;
         }
-        if self.effort < 2 || bound.range.is_none_or(|it| it.low <= it.high()) {
+        if self.effort == 0 || bound.range.is_none_or(|it| it.low <= it.high()) {
             return bound;
         }
-        let wanted = Interval::between(W::ZERO, W::MAX.minus(W::ONE));
-        self.at_effort(1, |this| this.at_a_glance(&this.graph.form(value), scope, wanted)).unwrap_or(bound)
+        self.by_constant(&self.graph.form(value), scope, is_upper).unwrap_or(bound)
     }
 
     /// Gives `None` if the proof would be too large.

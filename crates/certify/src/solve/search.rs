@@ -54,6 +54,29 @@ impl<W: Integer> Solver<'_, W> {
         None
     }
 
+    /// The best upper or lower bound, as an unsigned number, that one comparison with a constant gives of a form.
+    pub(super) fn by_constant(&mut self, form: &Form<W>, scope: Scope, is_upper: bool) -> Option<Bound<W>> {
+        let (graph, symbol, mut best) = (self.graph, form.terms().last()?.symbol, None::<(W, Citation, Interval<W>)>);
+        let nodes = Vec::from_iter(self.index.mentions(symbol, is_low(form), scope).take(facts::MAX_MENTIONS));
+        for candidate in nodes.into_iter().flat_map(|node| facts::of_condition(graph, node, symbol)) {
+            if candidate.is_against_constant
+                && candidate.form.terms() == form.terms()
+                && let (fact, Some(range)) = self.narrowed(&candidate, W::ONE, scope, Depth::Unscaled)
+            {
+                let terms =
+                    aligned(&form.without_constant(), range.plus(Interval::exactly(candidate.form.constant.negated())));
+                let range = terms.plus(Interval::exactly(form.constant));
+                let (least, most) = range.unsigned();
+                let room = if is_upper { most } else { !least };
+                if range.low <= range.high() && best.is_none_or(|(old, ..)| room < old) {
+                    best = Some((room, fact, range));
+                }
+            }
+        }
+        let (_, fact, range) = best?;
+        Some(Bound { range: Some(range), proof: self.add(Step::Multiple { fact, factor: W::ONE, rest: NO_PROOF })? })
+    }
+
     pub(super) fn search(&mut self, form: &Form<W>, scope: Scope, depth: Depth) -> Bound<W> {
         let quest = &mut Quest { form: *form, scope, best: Self::unbounded(form) };
         let (graph, &Term { symbol, factor }) = (self.graph, form.terms().last().expect("a constant is not searched"));
@@ -209,7 +232,11 @@ impl<W: Integer> Solver<'_, W> {
             let size = W::wrap(factor.signed().unsigned_abs());
             let is_wide =
                 |it: Interval<W>| it.span.high_product(size) != W::ZERO || it.span.times(size) > W::MAX / W::of(4);
-            let more = match range.is_some_and(is_wide) && (depth != Depth::Extension || self.effort > 1) {
+            // An extension is never negative.
+            let is_signed = |it: Interval<W>| depth == Depth::Extension && it.low < candidate.form.constant;
+            let more = match range.is_some_and(|it| is_wide(it) || is_signed(it))
+                && (depth != Depth::Extension || self.effort > 1)
+            {
                 true if depth == Depth::Extension => {
                     self.bound(&candidate.form, self.graph.nodes[fact.index as usize].parent, Depth::Unscaled)
                 }

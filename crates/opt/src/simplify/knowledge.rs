@@ -125,6 +125,12 @@ impl Knowledge {
             (Op::Pair, &[low, high]) if is_sign_of(function, high, low) => {
                 Facts::of_op(Op::ExtendS, ty, Type::I32, &facts[..1])
             }
+            // The isolation check does not follow carries.
+            (Op::High, &[pair]) if self.has_pairs && matches!(function.op(pair), Op::Add | Op::Sub | Op::Mul) => {
+                Some(Facts::of_op(op, ty, Type::I64, &facts))
+                    .filter(|it| it.constant().is_some())
+                    .unwrap_or(Facts::unknown(ty))
+            }
             // With `b <= a` the subtraction cannot wrap.
             (Op::Sub, &[a, b]) if self.outcome(Op::LeU, &[b, a]) == Some(true) => {
                 Facts::of_op(op, ty, ty, &facts).and(ty, Facts::of_difference(ty, facts[0], facts[1]))
