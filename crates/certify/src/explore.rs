@@ -201,15 +201,16 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
 
     fn arrive(&mut self, block: u32) -> Result<(), Fault> {
         let (join, saved) = self.declared[block as usize];
-        let is_due = |&&(location, is_reference): &&(u32, bool)| {
+        let mut prepared = self.lessons[block as usize].prepared.clone();
+        prepared.retain(|&(location, is_reference)| {
             let content = self.state.locations()[location as usize];
-            if is_reference {
-                !self.state.is_given_reference(content)
-            } else {
-                !self.state.terms.is_narrow(content.value())
+            if !is_reference {
+                return !self.state.terms.is_narrow(content.value());
             }
-        };
-        let prepared = Vec::from_iter(self.lessons[block as usize].prepared.iter().filter(is_due).copied());
+            self.point();
+            let content = self.state.judge.content(&self.state.terms, content);
+            self.values(join).is_own_reference(content)
+        });
         self.graph().events.push(Event::Number(prepared.len() as u32));
         for (location, is_reference) in prepared {
             self.graph().events.push(Event::Number(2 * location + u32::from(is_reference)));

@@ -152,10 +152,12 @@ impl<W: Integer> Graph<W> {
         form.terms().iter().all(|term| self.is_base_symbol(term.symbol))
     }
 
-    /// The join whose symbol this form is a multiple of.
+    /// The join that all of the form's symbols are of.
     pub fn join_of(&self, form: &Form<W>) -> Option<u32> {
-        let &[term] = form.terms() else { return None };
-        if let Origin::Phi(join, _) = self.symbols[term.symbol as usize].origin { Some(join) } else { None }
+        let join = |term: &Term<W>| {
+            if let Origin::Phi(join, _) = self.symbols[term.symbol as usize].origin { Some(join) } else { None }
+        };
+        join(form.terms().first()?).filter(|&first| form.terms().last().and_then(join) == Some(first))
     }
 
     pub fn is_quotient(&self, symbol: Symbol) -> bool {

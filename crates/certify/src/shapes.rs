@@ -4,7 +4,7 @@
 //! never to change. After each walk, those that the back edges contradict move down the list of [`Class`]es.
 
 use planish_check::joins::Kind;
-use planish_check::{Content, Definition, Extent, Form, Integer, Symbol, Value};
+use planish_check::{Content, Definition, Extent, Form, Integer, RECORD_WORDS, Symbol, Value};
 use smallvec::SmallVec;
 
 use crate::graph::{Graph, Join};
@@ -166,16 +166,19 @@ impl<W: Integer> Values<'_, W> {
             || symbol.is_some_and(|it| self.graph.symbols[it as usize].definition == Definition::Reference)
     }
 
+    /// Whether it seems to point to one of the instance's records.
+    pub fn is_own_reference(&self, content: Content<W>) -> bool {
+        let ((instance, offsets), form) = (&self.records, self.graph.form(content.value()));
+        let is_step = |number: i64| number % i64::from(RECORD_WORDS * W::BYTES) == 0;
+        content.extent() == Extent::Whole
+            && offsets.contains(&form.constant.signed())
+            && self.base(&form) == Some(*instance)
+            && form.terms().iter().all(|it| it.symbol == *instance || is_step(it.factor.signed()))
+    }
+
     fn holds_references(&self, row: &Row<W>) -> bool {
-        let (instance, offsets) = &self.records;
-        let is_own = |content: Content<W>| {
-            let form = self.graph.form(content.value());
-            content.extent() == Extent::Whole
-                && offsets.contains(&form.constant.signed())
-                && self.base(&form) == Some(*instance)
-        };
         row.extent == Extent::Whole
-            && self.on_edges(row).all(|it| self.is_given_reference(it) || is_own(it))
+            && self.on_edges(row).all(|it| self.is_given_reference(it) || self.is_own_reference(it))
             && self.on_edges(row).any(|it| self.is_given_reference(it))
             && self.on_edges(row).any(|it| it != Value::ZERO)
     }

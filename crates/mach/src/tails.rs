@@ -102,6 +102,7 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
     }
     let cfg = code.cfg();
     let loops = Loops::new(&cfg);
+    let mut preds: SecondaryMap<Block, usize> = order.iter().map(|&block| (block, cfg.preds(block).len())).collect();
     for &block in &order {
         let [edge] = &code.blocks[block].edges[..] else { continue };
         let (to, frequency) = (edge.to, code.blocks[block].frequency);
@@ -117,7 +118,8 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         if let Some(id) = loops.headed_by(to) {
             let latches = cfg.preds(to).iter().filter(|&&pred| loops.contains(id, pred)).count();
             let inward = target.edges.iter().filter(|edge| loops.contains(id, edge.to)).count();
-            if inward > 1 || (latches > 1 && loops.contains(id, block)) {
+            let alike = if loops.contains(id, block) { latches } else { preds[to] - latches };
+            if inward > 1 || alike > 1 {
                 continue;
             }
         }
@@ -128,6 +130,7 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         if is_profitable {
             let (insts, edges) = (target.insts.clone(), target.edges.clone());
             code.blocks[to].frequency = (code.blocks[to].frequency - frequency).max(0.0);
+            edges.iter().for_each(|edge| preds[edge.to] += 1);
             code.blocks[block].insts.extend(insts);
             code.blocks[block].edges = edges;
         }

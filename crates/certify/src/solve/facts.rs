@@ -133,7 +133,12 @@ impl<W: Integer> Solver<'_, W> {
             }
             Origin::Instruction => {}
             Origin::Phi(join, _) => {
-                found.extend(self.is_claimable(form, join, is_first).then(|| Candidate::new(*form, Kind::Join(join))))
+                found.extend(self.is_claimable(form, join, is_first).then(|| Candidate::new(*form, Kind::Join(join))));
+                if self.effort > 2 && self.open.is_empty() && is_deep {
+                    found.extend(
+                        self.relatives(form, join, scope).into_iter().map(|it| Candidate::new(it, Kind::Join(join))),
+                    );
+                }
             }
             Origin::Counter(join) if self.effort > 0 => {
                 let (claims, own) = (self.counter_claims(join, lead), *form);
@@ -144,11 +149,14 @@ impl<W: Integer> Solver<'_, W> {
                             && form.constant != W::ZERO
                             && factor_of(&form, lead) == -unit(&form).signed()
                             && form.terms() != own.terms());
-                    let kind =
-                        if counts_trips && is_first && self.effort >= 2 { Kind::Lemma(1) } else { Kind::Claim(claim) };
+                    let kind = if is_first && self.effort >= if counts_trips { 2 } else { 3 } {
+                        Kind::Lemma(1)
+                    } else {
+                        Kind::Claim(claim)
+                    };
                     found.push(Candidate::new(form, kind));
                 }
-                if is_first && self.open.is_empty() && self.is_tested_on_the_way_back(form, join) {
+                if is_first && self.open.is_empty() && (self.effort > 2 || self.is_tested_on_the_way_back(form, join)) {
                     found.push(Candidate::new(*form, Kind::Join(join)));
                 }
             }
@@ -177,6 +185,22 @@ impl<W: Integer> Solver<'_, W> {
         let (join, _) = joins.into_iter().find(is_meeting)?;
         let claim = self.claim(join, *form)?;
         Some((Citation::new(Source::Claim, claim, [NO_PROOF; 2]), Some(self.claims[claim as usize].range)))
+    }
+
+    /// Forms that a join may have kept small, though its shape does not say so: the whole word of a low half, and the
+    /// difference from each other symbol of the join that has since been compared.
+    fn relatives(&self, form: &Form<W>, join: u32, scope: Scope) -> SmallVec<[Form<W>; 4]> {
+        let (Some((shape, _)), Some(lead)) = (&self.graph.joins[join as usize].shape, form.terms().last()) else {
+            return SmallVec::new();
+        };
+        let own = Form::symbol(lead.symbol);
+        let is_compared = |&other: &Symbol| {
+            other != lead.symbol
+                && [false, true].iter().any(|&it| self.index.mentions(other, it, scope).next().is_some())
+        };
+        let others = (shape.first_symbol..).take(shape.phis.len()).filter(is_compared).take(MAX_JOINS);
+        let differences = others.filter_map(|other| Some(own.minus(&Form::symbol(other))?.times(unit(form))));
+        differences.chain(is_low(form).then_some(own)).collect()
     }
 
     /// Whether a loop ends with a copy of a check that has let it start.

@@ -115,22 +115,31 @@ impl<W: Integer> Solver<'_, W> {
         };
         let is_good = self.attempt(&entry, guess).0;
         let is_counted = matches!(form.terms().last(), Some(it) if self.graph.symbols[it.symbol as usize].origin == Origin::Counter(join));
-        if (self.effort < 2 && !self.is_distance(&form) && !is_counted) || (is_good && guess.span < far()) {
+        if is_good && guess.span < far() {
+            return;
+        }
+        if self.effort < 2 && !self.is_distance(&form) && !is_counted {
+            _ = self.effort > 0 && self.stops_at_limit(&entry, unit(&form).minus(W::ONE));
             return;
         }
         if let Err(grown) = self.stretch(&entry, entry.range)
-            && !self.stops_at_limit(&entry)
+            && !self.stops_at_limit(&entry, low_zeros(grown.ones))
         {
             self.widen(&entry, grown.high() != entry.range.high(), far(), low_zeros(grown.ones));
         }
     }
 
     /// Tries a range that ends just short of a constant which the form is found unequal to on a way back.
-    fn stops_at_limit(&mut self, entry: &Entry<W>) -> bool {
+    fn stops_at_limit(&mut self, entry: &Entry<W>, zeros: W) -> bool {
         let graph = self.graph;
         let limit = |&arrival: &u32| {
             let arrival = Some(&graph.arrivals[arrival as usize]).filter(|it| it.is_retreating)?;
             let before = graph.before_join(arrival, &entry.form)?;
+            let before = if is_low(&before) {
+                graph.low_half(&before.map(|it| it.shift_right(W::of(32)))).times(W::LOW)
+            } else {
+                before
+            };
             let mut tests = self
                 .index
                 .mentions(before.terms().last()?.symbol, is_low(&before), arrival.point.scope)
@@ -145,7 +154,7 @@ impl<W: Integer> Solver<'_, W> {
         let Some(limit) = graph.joins[entry.join as usize].arrivals.iter().rev().take(MAX_TESTS).find_map(limit) else {
             return false;
         };
-        let (step, ones) = (unit(&entry.form), unit(&entry.form).negated());
+        let (step, ones) = (zeros.plus(W::ONE), !zeros);
         let ends = [(entry.range.low, limit.minus(step)), (limit.plus(step), entry.range.high())];
         let guesses = ends.map(|(low, high)| Interval { low, span: high.minus(low), ones }.tightened());
         guesses.into_iter().min_by_key(|it| it.span).is_some_and(|guess| self.attempt(entry, guess).0)

@@ -16,6 +16,8 @@ struct Quest<W> {
     form: Form<W>,
     scope: Scope,
     best: Bound<W>,
+    /// Ranges that have only cut a piece out of the middle of the best one. They may yet cut off an end.
+    spare: SmallVec<[(Interval<W>, Step<W>); 2]>,
 }
 
 /// Whether a form is what the length of an area has beyond a size, which one axiom bounds.
@@ -78,7 +80,7 @@ impl<W: Integer> Solver<'_, W> {
     }
 
     pub(super) fn search(&mut self, form: &Form<W>, scope: Scope, depth: Depth) -> Bound<W> {
-        let quest = &mut Quest { form: *form, scope, best: Self::unbounded(form) };
+        let quest = &mut Quest { form: *form, scope, best: Self::unbounded(form), spare: SmallVec::new() };
         let (graph, &Term { symbol, factor }) = (self.graph, form.terms().last().expect("a constant is not searched"));
         if self.effort == EVERY_PATH {
             quest.best = self.at_effort(1, |this| this.bound_fully(form, scope));
@@ -139,6 +141,9 @@ impl<W: Integer> Solver<'_, W> {
                 self.subtract(quest, fact, times, &rest, onward);
             }
         }
+        if let Some(deeper) = deeper.filter(|_| self.effort > 2) {
+            self.by_other_symbols(quest, &candidates, deeper);
+        }
         for candidate in candidates.iter().filter(|it| it.may_be_divided() && is_low(&it.form) == is_low(form)) {
             let times =
                 quotient(factor_of(&candidate.form, symbol), factor.signed()).filter(|it| it.unsigned_abs() > 1);
@@ -158,7 +163,28 @@ impl<W: Integer> Solver<'_, W> {
             );
         }
         self.by_low_half(quest, depth);
+        for (range, step) in std::mem::take(&mut quest.spare) {
+            self.offer(quest, Some(range), step);
+        }
         quest.best
+    }
+
+    /// Takes the multiples of facts that leave some of the latest symbol, but none of an earlier one.
+    fn by_other_symbols(&mut self, quest: &mut Quest<W>, candidates: &[Candidate<W>], depth: Depth) {
+        let form = quest.form;
+        let (lead, earlier) = form.terms().split_last().expect("a constant is not searched");
+        for (candidate, term) in candidates.iter().flat_map(|it| earlier.iter().map(move |term| (it, term))) {
+            let (own, other) = (term.factor.signed(), factor_of(&candidate.form, term.symbol));
+            if own.checked_rem(other) == Some(0)
+                && let times = W::wrap((own / other) as u64)
+                && let Some(rest) = form.plus(&candidate.form, times.negated())
+                && rest.terms().len() <= form.terms().len()
+                && factor_of(&rest, lead.symbol) != 0
+            {
+                let fact = self.narrowed(candidate, times, quest.scope, depth);
+                self.subtract(quest, fact, times, &rest, depth);
+            }
+        }
     }
 
     /// Tries the definition of a symbol that is alone, and else the range of the latest symbol.
@@ -211,7 +237,12 @@ impl<W: Integer> Solver<'_, W> {
     pub(super) fn by_parts(&mut self, form: &Form<W>, part: &Form<W>, scope: Scope, whole: Bound<W>) -> Bound<W> {
         let moved =
             |bound: Bound<W>, by: W| Bound { range: bound.range.map(|it| it.plus(Interval::exactly(by))), ..bound };
-        let quest = &mut Quest { form: form.without_constant(), scope, best: moved(whole, form.constant.negated()) };
+        let quest = &mut Quest {
+            form: form.without_constant(),
+            scope,
+            best: moved(whole, form.constant.negated()),
+            spare: SmallVec::new(),
+        };
         let Some(rest) = quest.form.minus(part).filter(|it| !it.terms().is_empty() && !part.terms().is_empty()) else {
             return whole;
         };
@@ -262,14 +293,24 @@ impl<W: Integer> Solver<'_, W> {
         }
         let rest = self.bound(rest, quest.scope, depth);
         let range = part.zip(rest.range).map(|(part, rest)| aligned(&quest.form, part.plus(rest)));
+        self.offer(quest, range, Step::Multiple { fact, factor, rest: rest.proof });
+    }
+
+    fn offer(&mut self, quest: &mut Quest<W>, range: Option<Interval<W>>, step: Step<W>) {
         let both =
             quest.best.range.zip(range).and_then(|(best, range)| best.meet(range)).map(|it| aligned(&quest.form, it));
         let gains = |old: Interval<W>| both.is_none_or(|both| both.span < old.span || both.ones != old.ones);
         if quest.best.range.is_some_and(gains) {
-            let own = self.add(Step::Multiple { fact, factor, rest: rest.proof });
+            let own = self.add(step);
             let proof =
                 if both == range { own } else { own.and_then(|own| self.add(Step::Meet(quest.best.proof, own))) };
             quest.best = proof.map_or(quest.best, |proof| Bound { range: both, proof });
+        }
+        if let (Some(range), Some(best)) = (range, quest.best.range)
+            && self.effort > 0
+            && !range.includes(Interval { ones: range.ones, ..best })
+        {
+            quest.spare.push((range, step));
         }
     }
 

@@ -191,8 +191,17 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                 self.result(ra, low)?;
                 if op == 0b1000 { self.unknown() } else { self.machine.apply(Operation::MultiplyHigh, a, b) }
             }
-            // smlal, umlal, umaal
-            (0b1100 | 0b1110, 0) | (0b1110, 6) if ra != rd => {
+            // umlal
+            (0b1110, 0) if ra != rd => {
+                let (high, carry) =
+                    (self.machine.apply(Operation::MultiplyHigh, a, b), self.machine.any(Range::masked(1)));
+                let old = self.operand(rd)?;
+                self.machine.forget(general(ra)?)?;
+                let sum = self.add(old, high);
+                self.add(sum, carry)
+            }
+            // smlal, umaal
+            (0b1100, 0) | (0b1110, 6) if ra != rd => {
                 self.machine.forget(general(ra)?)?;
                 return self.machine.forget(general(rd)?);
             }

@@ -106,7 +106,12 @@ impl Knowledge {
     /// [`Knowledge::of`], with what has been learned of the value's operands since it was computed.
     pub fn recomputed(&self, function: &Function, value: Value, depth: u32) -> Facts {
         let (inst, facts) = (&function.values[value], self.of(function, value));
-        if self.is_deaf || depth >= DEPTH || inst.op.arithmetic().is_none() || !inst.ty.is_int() {
+        if self.is_deaf
+            || depth >= DEPTH
+            || inst.op.arithmetic().is_none()
+            || inst.op == Op::Select
+            || !inst.ty.is_int()
+        {
             return facts;
         }
         let args = of_each(&inst.args, |arg| self.recomputed(function, arg, depth + 1));
@@ -197,7 +202,11 @@ impl Knowledge {
         if let (Op::ExtendU, &[narrow], 1..) = (inst.op, &inst.args[..], depth) {
             self.refine_within(function, narrow, Facts::of_op(Op::Low, Type::I32, Type::I64, &[new]), depth - 1);
         }
-        if let (Op::Add, &[a, b], 1..) = (inst.op, &inst.args[..], depth) {
+        // The sum with a comparison becomes a choice, after which the isolation check does not relate it to its terms.
+        let is_flag = |&term: &Value| function.op(term).is_int_comparison() || function.op(term).is_float_comparison();
+        if let (Op::Add, &[a, b], 1..) = (inst.op, &inst.args[..], depth)
+            && !inst.args.iter().any(is_flag)
+        {
             for (term, other) in [(a, b), (b, a)] {
                 let rest = Facts::of_op(Op::Sub, inst.ty, inst.ty, &[new, self.of(function, other)]);
                 self.refine_within(function, term, rest, depth - 1);
