@@ -285,8 +285,9 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let graph = &*self.state.judge.graph;
         let Join { block, ref arrivals, .. } = graph.joins[join as usize];
         let (classes, block) = (&self.lessons[block as usize].classes, &self.flow.blocks[block as usize]);
-        let is_dead =
-            |location: u32| location < I::REGISTERS && location != I::STACK && block.live >> location & 1 == 0;
+        let is_dead = |location: u32| {
+            location < I::REGISTERS && ![I::STACK, I::CONTEXT].contains(&location) && block.live >> location & 1 == 0
+        };
         let changes = arrivals.iter().flat_map(|&arrival| graph.changes(&graph.arrivals[arrival as usize]));
         let mut locations = Vec::from_iter(changes.map(|it| it.0).chain(classes.iter().map(|it| it.0)));
         // Whatever is dead may change freely.
@@ -344,8 +345,10 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         if !is_cyclic {
             values.classify(&mut rows, false, None);
         }
+        let is_dead =
+            arrivals.clone().all(|it| it.is_dead) && (!is_cyclic || self.flow.blocks[block as usize].is_natural_loop);
         let keeps_flags = !is_cyclic && arrivals.all(|arrival| arrival.keeps_flags);
-        let shape = Shape { keeps_flags, is_charged, ..values.shape(&rows, graph.symbols.len() as u32) };
+        let shape = Shape { keeps_flags, is_charged, is_dead, ..values.shape(&rows, graph.symbols.len() as u32) };
         self.learn_preparations(join, &rows, |row| {
             shape.phis.binary_search_by_key(&row.location, |phi| phi.location).is_ok()
         });
@@ -380,7 +383,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         };
         let contents = Vec::from_iter(phis.chain(shape.others.iter().copied()).map(content));
         contents.into_iter().for_each(|(location, content)| state.set_at_join(location, content));
-        state.begin_join(Metering { is_charged: shape.is_charged, rank: join + 1 });
+        state.begin_join(Metering { is_charged: shape.is_charged, rank: join + 1 }, shape.is_dead);
         if !shape.keeps_flags {
             state.status.flags = Flags::Unknown;
         }

@@ -89,6 +89,7 @@ pub struct Shape<W> {
     pub others: Vec<(u32, Extent, Form<W>)>,
     pub keeps_flags: bool,
     pub is_charged: bool,
+    pub is_dead: bool,
 }
 
 /// One location at a join.

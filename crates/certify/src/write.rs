@@ -1,6 +1,6 @@
 //! Writes a function's proof, with only the claims that it uses. `planish-check` describes the format.
 
-use planish_check::joins::{HAS_COUNTER, IS_CHARGED, KEEPS_FLAGS, Kind};
+use planish_check::joins::{HAS_COUNTER, IS_CHARGED, IS_DEAD, KEEPS_FLAGS, Kind};
 use planish_check::proof::{Rule, Source};
 use planish_check::walk::{ARRIVE, DECLARE};
 use planish_check::{Definition, Extent, Form, Integer, Symbol};
@@ -198,11 +198,13 @@ impl<W: Integer> Writer<'_, W> {
     fn description(&self, join: u32) -> Vec<u8> {
         let Join { shape, declared, .. } = &self.graph.joins[join as usize];
         let ((shape, _), mut out) = (shape.as_ref().expect("it has been entered"), Bytes::default());
-        out.number(
-            u32::from(shape.keeps_flags) * KEEPS_FLAGS
-                + u32::from(shape.has_counter) * HAS_COUNTER
-                + u32::from(shape.is_charged) * IS_CHARGED,
-        );
+        let flags = [
+            (shape.keeps_flags, KEEPS_FLAGS),
+            (shape.has_counter, HAS_COUNTER),
+            (shape.is_charged, IS_CHARGED),
+            (shape.is_dead, IS_DEAD),
+        ];
+        out.number(flags.into_iter().map(|(is_set, flag)| u32::from(is_set) * flag).sum::<u32>());
         if let Some(ranks) = &self.ranks {
             out.number(ranks[join as usize]);
         }

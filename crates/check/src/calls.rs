@@ -118,7 +118,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             self.require_initialized()?;
         }
         ensure(!callee.has(flag::TRAPS) || self.can_unwind(), Fault::Trap)?;
-        if I::PLATFORM != NONE && (callee.has(flag::IMPORT | flag::ENTRY) || policy.platform_slot == NONE) {
+        if I::PLATFORM != NONE && (callee.is_host() || callee.has(flag::ENTRY) || policy.platform_slot == NONE) {
             let is_saved = policy.platform_slot != NONE && !own.has(flag::ENTRY);
             let hosts = if is_saved { Self::HOST_PLATFORM } else { self.first_value(I::PLATFORM) };
             ensure(self.contents[I::PLATFORM as usize] == hosts, Fault::Register(I::PLATFORM))?;

@@ -3,7 +3,8 @@
 //! A join is declared at a point that all those paths pass. It keeps what was known there, except for the locations
 //! that it lists. It brings new symbols, and claims about them. It is written as:
 //!
-//! 1. Its flags, which are [`KEEPS_FLAGS`], [`HAS_COUNTER`] and [`IS_CHARGED`], and its rank if the function is metered.
+//! 1. Its flags, which are [`KEEPS_FLAGS`], [`HAS_COUNTER`], [`IS_CHARGED`] and [`IS_DEAD`], and its rank if the
+//!    function is metered.
 //! 2. The count of locations that get new symbols. For each: its *position* and its [`Kind`]. A counter is a new symbol
 //!    too, and comes last.
 //! 3. The count of other locations. For each: its position, and a form unless nothing is known of it.
@@ -25,6 +26,7 @@ use crate::{
 pub const KEEPS_FLAGS: u32 = 1;
 pub const HAS_COUNTER: u32 = 2;
 pub const IS_CHARGED: u32 = 4;
+pub const IS_DEAD: u32 = 8;
 
 /// What a location with a new symbol holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,7 +148,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
             let claim = Claim { value: self.terms.value(&reader.form(symbols)?), range: reader.range()? };
             self.judge.claims.push(claim)?;
         }
-        self.begin_join(fuel);
+        self.begin_join(fuel, flags & IS_DEAD != 0);
         if flags & KEEPS_FLAGS == 0 {
             self.status.flags = Flags::Unknown;
         }
@@ -160,6 +162,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         if self.status.is_dead {
             return Ok(());
         }
+        ensure(flags & IS_DEAD == 0, Fault::Join)?;
         ensure(flags & KEEPS_FLAGS == 0 || self.status.flags == join.saved.status.flags, Fault::Join)?;
         let is_paid = self.status.fuel.rank < fuel.rank && (self.status.fuel.is_charged || !fuel.is_charged);
         ensure(is_paid || !self.contract.has(flag::METERED), Fault::Uncharged)?;

@@ -206,8 +206,8 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
         (locations, &self.terms, &mut self.judge)
     }
 
-    pub fn begin_join(&mut self, fuel: Metering) {
-        (self.status.fuel, self.status.debited) = (fuel, None);
+    pub fn begin_join(&mut self, fuel: Metering, is_dead: bool) {
+        self.status = Status { fuel, is_dead: is_dead || self.status.is_dead, debited: None, ..self.status };
     }
 
     /// Only a join may give a location contents other than by an instruction.

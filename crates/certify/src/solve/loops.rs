@@ -74,7 +74,18 @@ impl<W: Integer> Solver<'_, W> {
         for _ in 0..STRETCHES {
             match self.attempt(entry, guess) {
                 (true, _) => return Ok(()),
-                (false, found) => guess = hull(guess, found),
+                (false, found) => {
+                    // A form that only rises or only falls keeps one end, which the way back may show only once that is assumed.
+                    let (grown, ends) = (hull(guess, found), |low: W, high: W, ones| {
+                        Interval { low, span: high.minus(low), ones }.tightened()
+                    });
+                    let halves = [ends(grown.low, guess.high(), grown.ones), ends(guess.low, grown.high(), grown.ones)];
+                    let has_spread = grown.low != guess.low && grown.high() != guess.high() && !is_vacuous(grown);
+                    if has_spread && halves.into_iter().any(|half| self.attempt(entry, half).0) {
+                        return Ok(());
+                    }
+                    guess = grown;
+                }
             }
         }
         Err(guess)

@@ -36,7 +36,7 @@ const SPARE_WORK: u64 = 400_000;
 /// Bounds the search's own stack.
 const MAX_NESTING: u32 = 160;
 /// A proof is written as a tree, so one that shares its parts could be huge.
-const MAX_PROOF_STEPS: u32 = 1000;
+const MAX_PROOF_STEPS: u32 = 4000;
 
 /// An index into [`Solver::proofs`].
 pub type ProofId = u32;
@@ -239,7 +239,7 @@ impl<'g, W: Integer> Solver<'g, W> {
     fn side(&mut self, value: Value<W>, scope: Scope, is_upper: bool) -> Bound<W> {
         let bound = self.operand(value, scope);
         // Each of a row of comparisons could otherwise repeat the proofs of all before it.
-        if self.proofs[bound.proof as usize].steps > MAX_PROOF_STEPS / 16
+        if self.proofs[bound.proof as usize].steps > MAX_PROOF_STEPS / 64
             && let Some(lead) = self.graph.form(value).terms().last()
             && let plain = self.operand(value, self.graph.symbols[lead.symbol as usize].scope)
             && plain.range.is_some_and(|it| it.low <= it.high() && it.high() <= W::MAX_LENGTH)
