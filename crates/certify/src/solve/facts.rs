@@ -125,12 +125,10 @@ impl<W: Integer> Solver<'_, W> {
                 );
             }
         }
+        found.extend(of_axiom(graph, lead).filter(|_| graph.extended(lead).is_none()));
         match info.origin {
-            _ if graph.extended(lead).is_none()
-                && let Some(axiom) = of_axiom(graph, lead) =>
-            {
-                found.push(axiom)
-            }
+            // The axiom of a size mostly says all that is needed.
+            Origin::Phi(..) if self.effort < 2 && matches!(info.definition, Definition::Size { .. }) => {}
             Origin::Instruction => {}
             Origin::Phi(join, _) => {
                 found.extend(self.is_claimable(form, join, is_first).then(|| Candidate::new(*form, Kind::Join(join))));
