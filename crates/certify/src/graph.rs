@@ -160,6 +160,11 @@ impl<W: Integer> Graph<W> {
         join(form.terms().first()?).filter(|&first| form.terms().last().and_then(join) == Some(first))
     }
 
+    /// Whether the form's latest symbol is a loop's counter.
+    pub fn is_counted(&self, form: &Form<W>) -> bool {
+        form.terms().last().is_some_and(|it| matches!(self.symbols[it.symbol as usize].origin, Origin::Counter(_)))
+    }
+
     pub fn is_quotient(&self, symbol: Symbol) -> bool {
         matches!(
             self.symbols[symbol as usize].definition,

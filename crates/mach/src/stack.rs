@@ -50,7 +50,11 @@ impl StackUse {
         let entry_frames = ids().filter(from_host).map(|id| frames[id]).max();
         let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(budget).saturating_add(chain);
         let alone = deepest_check.map_or(entry, |id| entry.max(past_limit(weight(&id))));
-        let inner = |id: FuncId| if has_check[id] { frames[id] } else { weight(&id) };
+        // An entry may call the runtime to find the limit, before it can check that.
+        let routine = |op: Op| if let Op::Call(id) = op { program.routine_frames[id] } else { 0 };
+        let before_check =
+            |id: FuncId| frames[id] + program.bodies[id].iter().flat_map(|it| it.ops()).map(routine).max().unwrap_or(0);
+        let inner = |id: FuncId| if has_check[id] { before_check(id) } else { weight(&id) };
         let reentered = match is_reentrant {
             true => alone.max(past_limit(entry)).saturating_add(ids().filter(from_host).map(inner).max().unwrap_or(0)),
             false => alone,

@@ -5,7 +5,7 @@ use planish_check::{Definition, Extent, Form, GUEST_STACK_SYMBOL, Integer, Inter
 use smallvec::SmallVec;
 
 use super::search::Cited;
-use super::{Citation, Depth, NO_PROOF, Solver, factor_of, is_low, unit};
+use super::{Bound, Citation, Depth, NO_PROOF, Solver, factor_of, is_low, is_vacuous, unit};
 use crate::graph::{Graph, Knowledge, Origin, Scope};
 
 /// How many nodes that mention a symbol are tried, and how many of the joins since a form's latest symbol.
@@ -277,6 +277,7 @@ impl<W: Integer> Solver<'_, W> {
             unreachable!("it has been a candidate")
         };
         let (before, gap) = (graph.nodes[node as usize].parent, W::of((condition.relation == Relation::Below).into()));
+        let wraps = |it: Bound<W>| it.range.is_some_and(|it| it.high() < it.low || is_vacuous(it));
         let mut side = |value, is_upper| self.side(value, before, is_upper);
         let (operands, range) = match (source, condition.relation) {
             (Source::Left, _) => {
@@ -289,11 +290,7 @@ impl<W: Integer> Solver<'_, W> {
             }
             (_, Relation::Equal) => ([NO_PROOF; 2], Some(Interval::exactly(W::ZERO))),
             (_, Relation::Unequal) => {
-                let is_counted = candidate
-                    .form
-                    .terms()
-                    .last()
-                    .is_some_and(|it| matches!(graph.symbols[it.symbol as usize].origin, Origin::Counter(_)));
+                let is_counted = graph.is_counted(&candidate.form);
                 let difference = self.bound(
                     &candidate.form,
                     before,
@@ -302,7 +299,16 @@ impl<W: Integer> Solver<'_, W> {
                 ([difference.proof, NO_PROOF], difference.range.and_then(Interval::without_zero))
             }
             _ => {
-                let (left, right) = (side(condition.left, false), side(condition.right, true));
+                let (mut left, mut right) = (side(condition.left, false), side(condition.right, true));
+                // A loop's counter may be known only by its distance from the limit.
+                if self.effort > 1 && graph.is_counted(&candidate.form) {
+                    let [lower, upper] = [condition.left, condition.right].map(|it| graph.form(it));
+                    match (wraps(left), wraps(right)) {
+                        (false, true) => right = self.by_parts(&upper, (&lower, left), before, right),
+                        (true, false) => left = self.by_parts(&lower, (&upper, right), before, left),
+                        _ => {}
+                    }
+                }
                 let range = left.range.zip(right.range).and_then(|(left, right)| left.distance_to(right, gap));
                 ([left.proof, right.proof], range)
             }

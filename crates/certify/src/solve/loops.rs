@@ -125,7 +125,7 @@ impl<W: Integer> Solver<'_, W> {
             _ => Interval::ANY,
         };
         let is_good = self.attempt(&entry, guess).0;
-        let is_counted = matches!(form.terms().last(), Some(it) if self.graph.symbols[it.symbol as usize].origin == Origin::Counter(join));
+        let is_counted = self.graph.is_counted(&form);
         if is_good && guess.span < far() {
             return;
         }

@@ -191,7 +191,11 @@ impl<'g, W: Integer> Solver<'g, W> {
             fits(self.settle(effort, |this| {
                 let bound = this.bound(&form, scope, Depth::Facts(depth));
                 match goal.part.filter(|_| effort > 0 && fits(bound).is_none()) {
-                    Some(part) => this.by_parts(&form, &this.graph.form(part), scope, bound),
+                    Some(part) => {
+                        let part = this.graph.form(part);
+                        let own = this.bound_fully(&part, scope);
+                        this.by_parts(&form, (&part, own), scope, bound)
+                    }
                     None => bound,
                 }
             }))

@@ -234,7 +234,13 @@ impl<W: Integer> Solver<'_, W> {
     }
 
     /// Improves a form's bound by taking it as a part plus the rest.
-    pub(super) fn by_parts(&mut self, form: &Form<W>, part: &Form<W>, scope: Scope, whole: Bound<W>) -> Bound<W> {
+    pub(super) fn by_parts(
+        &mut self,
+        form: &Form<W>,
+        (part, own): (&Form<W>, Bound<W>),
+        scope: Scope,
+        whole: Bound<W>,
+    ) -> Bound<W> {
         let moved =
             |bound: Bound<W>, by: W| Bound { range: bound.range.map(|it| it.plus(Interval::exactly(by))), ..bound };
         let quest = &mut Quest {
@@ -246,7 +252,6 @@ impl<W: Integer> Solver<'_, W> {
         let Some(rest) = quest.form.minus(part).filter(|it| !it.terms().is_empty() && !part.terms().is_empty()) else {
             return whole;
         };
-        let own = self.bound_fully(part, scope);
         let fact = (self.lemma(*part, own.proof), own.range.map(|range| aligned(part, range)));
         self.subtract(quest, fact, W::ONE, &rest, Depth::Facts(self.effort));
         moved(quest.best, form.constant)

@@ -3,7 +3,7 @@
 use planish_check::Interval;
 use planish_check::certificate::{Clause, NONE, clause, sort};
 use planish_check::isa::Isa;
-use planish_ir::{ContextSource, Convention, FuncId, Landmark, Pointee, Pointer, Symbol, Type};
+use planish_ir::{ContextSource, Convention, FuncId, Landmark, Linkage, Pointee, Pointer, Symbol, Type};
 use planish_opt::Facts;
 use planish_wasm::Invariant;
 use planish_wasm::fixed::{Argument, Routine, RoutineImport};
@@ -26,6 +26,10 @@ impl Drafter<'_> {
         let Compiled { program, outline, assumptions, routines, .. } = self.compiled;
         let (declaration, calling, funcrefs) = (&program.declarations[id], &outline.calls[id], &program.funcrefs[id]);
         let (signature, pointers, mut clauses) = (&declaration.signature, &program.pointers[id], Vec::new());
+        // The trap handler takes only a code.
+        if declaration.linkage == Linkage::Weak {
+            return clauses;
+        }
         let is_private = signature.convention == Convention::Private;
         let sort_of = |ty: Type, place: u32| match ty.bytes() < program.pointer.bytes() {
             true if is_private
