@@ -165,6 +165,10 @@ impl<W: Integer> Graph<W> {
         form.terms().last().is_some_and(|it| matches!(self.symbols[it.symbol as usize].origin, Origin::Counter(_)))
     }
 
+    pub fn is_cyclic(&self, join: u32) -> bool {
+        self.joins[join as usize].arrivals.last().is_some_and(|&arrival| self.arrivals[arrival as usize].is_retreating)
+    }
+
     pub fn is_quotient(&self, symbol: Symbol) -> bool {
         matches!(
             self.symbols[symbol as usize].definition,

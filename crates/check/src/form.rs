@@ -1,5 +1,7 @@
 //! Linear forms: a constant plus multiples of symbols, which wraps round as a word does.
 
+use core::hash::{Hash, Hasher};
+
 use crate::Integer;
 
 /// An unknown word. Symbols are numbered in the order in which a path comes to them.
@@ -13,12 +15,25 @@ pub struct Term<W> {
     pub factor: W,
 }
 
-/// The terms ascend by symbol, and none has the factor 0. Unused places are zeros, so equal forms compare equal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// The terms ascend by symbol, and none has the factor 0.
+#[derive(Clone, Copy, Debug, Default, Eq)]
 pub struct Form<W> {
     terms: [Term<W>; CAPACITY],
     length: u32,
     pub constant: W,
+}
+
+impl<W: PartialEq> PartialEq for Form<W> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.constant == other.constant && self.terms[..self.length as usize] == other.terms[..other.length as usize]
+    }
+}
+
+impl<W: Hash> Hash for Form<W> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.constant, &self.terms[..self.length as usize]).hash(state);
+    }
 }
 
 impl<W: Integer> Form<W> {
@@ -60,7 +75,9 @@ impl<W: Integer> Form<W> {
     pub fn plus(&self, other: &Self, factor: W) -> Option<Self> {
         let mut sum = Form::constant(self.constant.plus(other.constant.times(factor)));
         let (mut left, mut right) = (self.terms(), other.terms());
-        while let Some(symbol) = left.first().into_iter().chain(right.first()).map(|term| term.symbol).min() {
+        let next = |terms: &[Term<W>]| terms.first().map_or(Symbol::MAX, |term| term.symbol);
+        while !(left.is_empty() && right.is_empty()) {
+            let symbol = next(left).min(next(right));
             let take = |terms: &mut &[Term<W>]| match terms.split_first() {
                 Some((first, rest)) if first.symbol == symbol => {
                     *terms = rest;

@@ -3,13 +3,13 @@
 use planish_check::{Form, Integer, Interval, Symbol};
 use smallvec::SmallVec;
 
-use super::{Answer, Key, MAX_NESTING, NO_PROOF, ProofId, Solver, WORK_PER_ATTEMPT, is_vacuous};
+use super::{Answer, Depth, Key, MAX_NESTING, NO_PROOF, ProofId, Solver, WORK_PER_ATTEMPT, is_vacuous};
 
 /// Each induction repeats those inside it, so few may be under way at once.
 const MAX_OPEN: usize = 4;
 /// In a mask of open inductions, this stands for the claims that are postponed.
 pub const WAITING: u64 = 1 << 63;
-/// A guard's quotient is two facts away from a counter.
+/// The most effort for a counter's claims.
 const COUNTER_EFFORT: u8 = 2;
 
 pub struct Claim<W> {
@@ -64,7 +64,7 @@ impl<W: Integer> Solver<'_, W> {
         }
         if !self.memo.contains_key(&(key, self.effort)) && self.work > 0 {
             // An induction does not start inside one on the same loop or a later one, or each would repeat the other.
-            let is_misplaced = self.is_cyclic(join)
+            let is_misplaced = self.graph.is_cyclic(join)
                 && self.open.first().is_some_and(|open| open.join >= join)
                 && !self.is_copied_to_open(key);
             if self.postponed.iter().rev().skip(usize::from(self.nesting == 0)).any(|&(waiting, _)| waiting == key) {
@@ -81,7 +81,7 @@ impl<W: Integer> Solver<'_, W> {
                 Key::Counters { counter, .. } => {
                     this.inducting(key, join, |this| this.induct_on_counter(join, counter))
                 }
-                Key::Claim { form, .. } if this.is_cyclic(join) => {
+                Key::Claim { form, .. } if this.graph.is_cyclic(join) => {
                     this.inducting(key, join, |this| this.induct_on_phis(join, form))
                 }
                 Key::Claim { form, .. } => {
@@ -116,7 +116,9 @@ impl<W: Integer> Solver<'_, W> {
     }
 
     pub(super) fn counter_claims(&mut self, join: u32, counter: Symbol) -> SmallVec<[u32; 4]> {
-        self.at_effort(COUNTER_EFFORT, |this| this.claims_for(Key::Counters { join, counter }, join))
+        self.at_effort(self.effort.clamp(1, COUNTER_EFFORT), |this| {
+            this.claims_for(Key::Counters { join, counter }, join)
+        })
     }
 
     /// Each answer is final, even if it has had to do without one that waited for it.
@@ -136,11 +138,6 @@ impl<W: Integer> Solver<'_, W> {
         self.consulted = 0;
     }
 
-    pub(super) fn is_cyclic(&self, join: u32) -> bool {
-        let last = self.graph.joins[join as usize].arrivals.last();
-        last.is_some_and(|&arrival| self.graph.arrivals[arrival as usize].is_retreating)
-    }
-
     /// The hull of a form on those edges of a join that are chosen by whether they are retreating, and their proofs.
     pub(super) fn on_edges(
         &mut self,
@@ -149,12 +146,14 @@ impl<W: Integer> Solver<'_, W> {
         is_chosen: impl Fn(bool) -> bool,
     ) -> (Option<Interval<W>>, SmallVec<[ProofId; 4]>) {
         let (graph, mut all, mut proofs) = (self.graph, None, SmallVec::new());
+        // A guard's quotient is two facts away from a counter.
+        let depth = Depth::Facts(if graph.is_counted(form) { self.effort.max(2) } else { self.effort });
         let arrivals = graph.joins[join as usize].arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
         for arrival in arrivals.filter(|arrival| is_chosen(arrival.is_retreating)) {
             let Some(before) = graph.before_join(arrival, form).filter(|_| !all.is_some_and(is_vacuous)) else {
                 return (Some(Interval::ANY), proofs);
             };
-            let bound = (!arrival.is_dead).then(|| self.bound_fully(&before, arrival.point.scope));
+            let bound = (!arrival.is_dead).then(|| self.bound(&before, arrival.point.scope, depth));
             proofs.push(bound.map_or(NO_PROOF, |bound| bound.proof));
             all = hull_of(all, bound.and_then(|bound| bound.range));
         }
@@ -182,14 +181,29 @@ impl<W: Integer> Solver<'_, W> {
         }
         self.open.push(Open { key, join, claims: SmallVec::new(), dependents: Vec::new() });
         prove(self);
-        self.forget_dependents();
+        self.forget_dependents(0);
         self.consulted &= !(1 << (self.open.len() - 1));
         self.open.pop().expect("it is still the last").claims
     }
 
-    /// Call this whenever the innermost induction's claims change.
-    pub(super) fn forget_dependents(&mut self) {
+    /// Forgets the answers that have looked at the innermost induction, but for the first `kept`.
+    pub(super) fn forget_dependents(&mut self, kept: usize) {
         let open = self.open.last_mut().expect("an induction is open");
-        open.dependents.drain(..).for_each(|key| _ = self.memo.remove(&key));
+        open.dependents.drain(kept..).for_each(|key| _ = self.memo.remove(&key));
+    }
+
+    /// Forgets the answers that one more claim could improve, and returns how many are left. With little effort, the
+    /// inner loops are not proved again.
+    pub(super) fn reconsider(&mut self) -> usize {
+        let (open, keeps_loops) = (self.open.last_mut().expect("an induction is open"), self.effort < 2);
+        open.dependents.retain(|key| {
+            let is_kept = keeps_loops
+                && matches!(key.0, Key::Claim { join, .. } | Key::Counters { join, .. } if self.graph.is_cyclic(join));
+            if !is_kept {
+                self.memo.remove(key);
+            }
+            is_kept
+        });
+        open.dependents.len()
     }
 }

@@ -62,7 +62,7 @@ impl<W: Integer> Solver<'_, W> {
         );
     }
     pub(super) fn note(&self, what: &str, form: &Form<W>, a: Option<Interval<W>>, b: Option<Interval<W>>) {
-        if !NOTES.get() {
+        if !NOTES.get() && std::env::var_os("ALLN").is_none() {
             return;
         }
         let f = |form: Form<W>| {
@@ -93,7 +93,13 @@ impl<W: Integer> Solver<'_, W> {
                 }
             })
         };
-        println!("{what} {} {} -> {} w{}", f(*form), r(a), r(b), self.work);
+        println!(
+            "{what} {} {} -> {} w{}",
+            f(*form),
+            r(a),
+            r(b),
+            format!("{} o{} e{} t{}", self.work, self.open.len(), self.effort, self.total_work)
+        );
     }
     pub fn explain(&mut self, goal: &Goal<W>) {
         let g = self.graph;

@@ -99,7 +99,7 @@ impl<W: Integer> Solver<'_, W> {
             (depth == Depth::Facts(self.effort), !matches!(depth, Depth::Facts(0) | Depth::Extension));
         if self.effort >= 2 && is_first {
             let joins = self.index.joins(graph, scope).take_while(|&(_, node)| node > info.scope);
-            let is_forward = |&(join, _): &(u32, Scope)| !self.is_cyclic(join);
+            let is_forward = |&(join, _): &(u32, Scope)| !self.graph.is_cyclic(join);
             found.extend(
                 joins.take(MAX_JOINS).filter(is_forward).map(|(join, _)| Candidate::new(*form, Kind::Join(join))),
             );
@@ -257,7 +257,9 @@ impl<W: Integer> Solver<'_, W> {
             }
             Kind::Join(_) | Kind::Claim(_) => {
                 let claim = match candidate.kind {
-                    Kind::Join(join) if self.graph.join_of(&candidate.form) == Some(join) && !self.is_cyclic(join) => {
+                    Kind::Join(join)
+                        if self.graph.join_of(&candidate.form) == Some(join) && !self.graph.is_cyclic(join) =>
+                    {
                         self.claim(join, candidate.form)
                     }
                     Kind::Join(join) => self.at_effort(self.lesser_effort(), |this| this.claim(join, candidate.form)),

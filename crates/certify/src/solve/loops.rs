@@ -55,8 +55,7 @@ impl<W: Integer> Solver<'_, W> {
         let Some(claim) = claim.filter(|&claim| self.claims[claim as usize].range.includes(entry.range)) else {
             return (false, Interval::ANY);
         };
-        self.forget_dependents();
-        let level = self.open.len() - 1;
+        let (kept, level) = (self.reconsider(), self.open.len() - 1);
         self.open[level].claims.push(claim);
         let (back, proofs) = self.on_edges(entry.join, &entry.form, |is_retreating| is_retreating);
         let holds = back.is_none_or(|back| self.claims[claim as usize].range.includes(back));
@@ -64,7 +63,7 @@ impl<W: Integer> Solver<'_, W> {
         self.note("  guess", &entry.form, Some(guess), back); //DEBUG
         if !holds {
             self.open[level].claims.pop();
-            self.forget_dependents();
+            self.forget_dependents(kept);
         }
         (holds, hull_of(Some(entry.range), back).expect("the first is there"))
     }
@@ -106,7 +105,7 @@ impl<W: Integer> Solver<'_, W> {
                 let wide = self.open[level].claims.pop().expect("it has just been added");
                 if found == guess || !self.attempt(entry, found).0 {
                     self.open[level].claims.push(wide);
-                    self.forget_dependents();
+                    self.reconsider();
                 }
                 return;
             }

@@ -26,7 +26,7 @@ use self::index::Index;
 use crate::graph::{Goal, Graph, Scope};
 
 /// The efforts and the depths that a goal is tried with, in turn.
-const STAGES: [(u8, u8); 6] = [(0, 0), (0, 1), (1, 1), (2, 2), (3, 3), (EVERY_PATH, EVERY_PATH)];
+const STAGES: [(u8, u8); 7] = [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2), (3, 3), (EVERY_PATH, EVERY_PATH)];
 /// The last effort follows every path back through the joins, and spends little on each.
 const EVERY_PATH: u8 = 4;
 /// How many forms may be searched for one goal, times the square of the effort, and for a function, beyond so many for each goal.
@@ -187,6 +187,7 @@ impl<'g, W: Integer> Solver<'g, W> {
         if let Some(bound) = self.at_a_glance(&form, scope, range) {
             return Some(bound.proof);
         }
+        let start = self.total_work; //DEBUG
         let found = STAGES[..STAGES.len() - 2 * usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
             fits(self.settle(effort, |this| {
                 let bound = this.bound(&form, scope, Depth::Facts(depth));
@@ -200,6 +201,16 @@ impl<'g, W: Integer> Solver<'g, W> {
                 }
             }))
         });
+        if std::env::var_os("STATS").is_some() && start - self.total_work > 0 {
+            println!(
+                "STAT {} {} {} {:x} {:?}",
+                start - self.total_work,
+                self.effort,
+                found.is_some(),
+                goal.offset,
+                goal.reason
+            );
+        } //DEBUG
         if is_optional { found } else { found.or_else(|| self.refute(scope)) }
     }
 
