@@ -1,7 +1,7 @@
 //! Executes one instruction: those that direct control or use the stack here, and the rest by way of `arithmetic`.
 
 use super::cpu::{Cpu, Done};
-use super::decode::{Instruction, Operand, Place};
+use super::decode::{Address, Instruction, Operand, Place};
 use super::form::Op;
 use super::{RAX, RBX, RCX, RDX, RSP};
 use crate::isa::{Comparison, Flow, Machine, Pc, Target, Test};
@@ -46,6 +46,15 @@ impl<M: Machine<Word = u64>> Cpu<'_, M> {
             Op::Nop => {}
             // An address that uses rsp is that before a push, but that after a pop.
             Op::Push => self.read(first).and_then(|value| self.push(value))?,
+            // One that faults in guard pages would not have raised rsp. The context's register points to none.
+            Op::Pop
+                if !matches!(
+                    first.place,
+                    Place::Register(_) | Place::Memory(Address::Sum { base: Some(15 | RSP), index: None, .. })
+                ) =>
+            {
+                return Err(Fault::Instruction);
+            }
             Op::Pop => self.pop().and_then(|value| self.write(first, value))?,
             Op::Compare => {
                 let (a, b) = (self.read(first)?, self.read(second)?);

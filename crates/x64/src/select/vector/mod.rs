@@ -131,7 +131,16 @@ impl Selector<'_> {
 
     /// A register, or memory of exactly the width that the operation reads.
     fn vector_rm(&mut self, op: Simd, value: Value) -> Operand {
-        self.absorb_bytes(value, op.bytes()).map_or_else(|| self.reg(value).into(), Operand::Mem)
+        use Simd::*;
+        // A processor may fetch only the half that it unpacks, and so miss a fault in guard pages.
+        let unpacks = matches!(
+            op,
+            Punpcklbw | Punpcklwd | Punpckldq | Punpcklqdq | Punpckhbw | Punpckhwd | Punpckhdq | Punpckhqdq
+        );
+        (!unpacks)
+            .then(|| self.absorb_bytes(value, op.bytes()))
+            .flatten()
+            .map_or_else(|| self.reg(value).into(), Operand::Mem)
     }
 
     fn op1_imm(&mut self, op: Simd, src: impl Into<Operand>, imm: u8) -> Reg {
