@@ -39,6 +39,26 @@ int main(void) {
     return run_commands();
 }
 
+#define MPU_CTRL (*(volatile uint32_t *)0xE000ED94)
+#define MPU_RBAR (*(volatile uint32_t *)0xE000ED9C)
+#define MPU_RASR (*(volatile uint32_t *)0xE000EDA0)
+enum { MPU_ON_OVER_DEFAULT_MAP = 5, SELECTS_REGION = 1 << 4, NO_ACCESS = 0, NORMAL_RAM = 3 << 24 | 1 << 19 };
+
+static void set_region(uint32_t number, uint8_t *start, size_t bytes, uint32_t attributes) {
+    MPU_RBAR = (uint32_t)start | SELECTS_REGION | number;
+    MPU_RASR = attributes | (uint32_t)(__builtin_ctz(bytes) - 1) << 1 | 1;
+}
+
+/* Armv8-M's regions may not overlap, so there an instance has only its canaries. */
+void platform_fence(uint8_t *field, size_t field_bytes, uint8_t *room, size_t room_bytes) {
+    if (__ARM_ARCH != 7) return;
+    MPU_CTRL = 0;
+    set_region(0, field, field_bytes, NO_ACCESS);
+    set_region(1, room, room_bytes, NORMAL_RAM);
+    MPU_CTRL = MPU_ON_OVER_DEFAULT_MAP;
+    __asm__ volatile("dsb\n isb" ::: "memory");
+}
+
 void platform_exit(void) { semihost_exit(0); }
 
 /* The mode in which the console is opened selects the stream. A failed read looks like the end. */

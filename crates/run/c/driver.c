@@ -8,6 +8,8 @@ enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED };
 #define MAX_VALUES 1000 /* WebAssembly's limit on parameters and on results */
 #define STACK_EXHAUSTED 9
 #define GUARD_BYTES 64
+#define FIELD_BYTES (8u << 20)
+#define LARGEST_PAGE (64u << 10)
 #define DIRT 0xA5C3E1F7u
 
 /* The answer to one command. */
@@ -41,25 +43,43 @@ static void send_record(void) {
     record.status = record.trap = record.damage = record.count = 0;
 }
 
-static void make_dirty(void *start, size_t bytes) {
+void *plant_canary(void *start, size_t bytes) {
     uint32_t *words = start;
     for (size_t i = 0; i < bytes / 4; i++) words[i] = DIRT;
+    return start;
 }
 
-static int is_dirt(const uint8_t *guard) {
-    for (size_t i = 0; i < GUARD_BYTES / 4; i++)
-        if (((const uint32_t *)guard)[i] != DIRT) return 0;
+void check_canary(const void *start, size_t bytes, uint32_t damage) {
+    uint32_t changes = 0;
+    for (size_t i = 0; i < bytes / 4; i++) changes |= ((const uint32_t *)start)[i] ^ DIRT;
+    if (changes) record.damage |= damage;
+}
+
+/* Every fenced instance gets the same room, so only one may live at a time. */
+static int allocate_fenced(struct instance *instance, size_t bytes, enum fence fence) {
+    uint8_t *field = arena_start + (-(uintptr_t)arena_start & (FIELD_BYTES - 1)), *room = field + FIELD_BYTES / 2;
+    size_t room_bytes = LARGEST_PAGE;
+    if (bytes + GUARD_BYTES > FIELD_BYTES / 4) return 0;
+    while (room_bytes < bytes + GUARD_BYTES) room_bytes *= 2;
+    platform_fence(field, FIELD_BYTES, room, room_bytes);
+    plant_canary(room, room_bytes);
+    instance->canary_below = fence == FENCE_ABOVE ? room_bytes - bytes : 0;
+    instance->canary_above = room_bytes - bytes - instance->canary_below;
+    instance->storage = room + instance->canary_below;
+    instance->bytes = bytes;
     return 1;
 }
 
 /* Takes the first gap that holds the instance between two guards. Storage is aligned to 8 and no more,
  * where that can be arranged. */
-static int allocate(struct instance *instance, size_t bytes) {
+static int allocate(struct instance *instance, size_t bytes, enum fence fence) {
+    if (fence != NO_FENCE) return allocate_fenced(instance, bytes, fence);
     uint8_t *gap = arena_start + 8;
     for (struct instance **link = &arena;; link = &(*link)->next) {
         size_t room = (size_t)((*link ? (*link)->storage - GUARD_BYTES : arena_end) - gap);
         if (room >= 2 * GUARD_BYTES && room - 2 * GUARD_BYTES >= bytes) {
-            make_dirty(gap, bytes + 2 * GUARD_BYTES);
+            plant_canary(gap, bytes + 2 * GUARD_BYTES);
+            instance->canary_below = instance->canary_above = GUARD_BYTES;
             instance->storage = gap + GUARD_BYTES;
             instance->bytes = bytes;
             instance->next = *link;
@@ -82,8 +102,9 @@ static void watched_call(uint32_t module, const struct function *function) {
     /* The header's figure leaves out the frames of imports and of other instances. */
     uint32_t excused = import_was_called || instance->linked ? DAMAGED_STACK : 0;
     record.damage |= watch_damage() & ~excused;
-    if (instance->storage && !(is_dirt(instance->storage - GUARD_BYTES) && is_dirt(instance->storage + instance->bytes)))
-        record.damage |= DAMAGED_GUARD;
+    if (!instance->storage) return;
+    check_canary(instance->storage - instance->canary_below, instance->canary_below, DAMAGED_GUARD);
+    check_canary(instance->storage + instance->bytes, instance->canary_above, DAMAGED_GUARD);
 }
 
 uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *values, slot *results) {
@@ -161,7 +182,7 @@ static void instantiate(uint32_t index) {
     for (uint32_t i = 0; i < module->import_count; i++)
         if (!read_binding(&module->bindings[i])) record.status = NO_INSTANCE;
     if (record.status == NO_INSTANCE) return;
-    if (module->instance_bytes && !allocate(instance, module->instance_bytes)) {
+    if (module->instance_bytes && !allocate(instance, module->instance_bytes, module->fence)) {
         record.status = NO_RAM;
         return;
     }
@@ -195,7 +216,7 @@ static void call(uint32_t index) {
     uint32_t export = next_word(), result_count = next_word(), argument_count = next_word();
     for (uint32_t i = 0; i < argument_count; i++) arguments[i] = next_slot();
     if (!is_ready(index)) return;
-    make_dirty(record.values, result_count * sizeof(slot));
+    plant_canary(record.values, result_count * sizeof(slot));
     record.count = result_count;
     watched_call(index, &modules[index].exports[export]);
 }
@@ -225,6 +246,10 @@ static void hash_memory(uint32_t index) {
         for (uint32_t i = 0; i < size / 4; i++) hash = mix(hash, ((const uint32_t *)bytes)[i]);
         for (uint32_t i = size & ~3u; i < size; i++) hash = mix(hash, bytes[i]);
         total += size;
+        /* A mapped memory may end short of its fence, and the zeros up to there are its canary. */
+        if (modules[index].fence != NO_FENCE && sizeof(void *) == 8 && bytes)
+            for (const uint8_t *past = bytes + size; (uintptr_t)past % 4096; past++)
+                if (*past) record.damage |= DAMAGED_LAST_PAGE;
     }
     record.values[record.count++].i32 = (int32_t)total;
     record.values[record.count++].i32 = (int32_t)hash;

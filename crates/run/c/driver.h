@@ -35,7 +35,11 @@ struct binding {
     uint64_t global[4]; /* room for the planish_global of a constant */
 };
 
+/* The side of an instance that touches memory which cannot be accessed. Canaries lie between the other and its fence. */
+enum fence { NO_FENCE, FENCE_BELOW, FENCE_ABOVE };
+
 struct module {
+    enum fence fence;
     size_t instance_bytes; /* 0 if the instance is static */
     uint32_t stack_bytes, import_count, memory_count;
     struct function init, deinit;
@@ -53,6 +57,7 @@ struct instance {
     uint8_t *storage;
     struct instance *next; /* in the arena, by address */
     size_t bytes;
+    size_t canary_below, canary_above; /* their bytes */
     uint8_t begun;  /* init was called, so deinit is due */
     uint8_t ready;  /* initialized without a trap */
     uint8_t linked; /* shares something with another instance, whose code may then run on its stack */
@@ -72,6 +77,8 @@ int run_commands(void);
 uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *arguments, slot *results);
 __attribute__((noreturn)) void leave_by_trap(uint32_t trap);
 __attribute__((noreturn)) void leave_by_exit(int32_t status);
+void *plant_canary(void *start, size_t bytes);
+void check_canary(const void *start, size_t bytes, uint32_t damage);
 void report_fault_record(uintptr_t pc, uintptr_t lr, uint32_t status, uintptr_t address);
 
 /* The ways in which a call can break the C interface, as bits. */
@@ -84,10 +91,15 @@ enum {
     WRONG_INSTANCE = 32,
     WRONG_FLOAT_MODES = 64,
     WRONG_PLATFORM_REGISTER = 128,
+    DAMAGED_CALLERS_FRAME = 256,
+    DAMAGED_RESULTS = 512,
+    DAMAGED_LAST_PAGE = 1024,
 };
 
 /* The platform. */
 extern uint8_t arena_start[], arena_end[];
+/* Makes a field of the arena inaccessible, except for a room in it. Each is aligned to its size, a power of two. */
+void platform_fence(uint8_t *field, size_t field_bytes, uint8_t *room, size_t room_bytes);
 size_t platform_read(void *buffer, size_t bytes);
 void platform_write(const void *buffer, size_t bytes);
 __attribute__((noreturn)) void platform_exit(void);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <time.h>
 #include <ucontext.h>
@@ -18,6 +19,10 @@ __asm__(".pushsection .bss\n .balign 16\n .globl arena_start, arena_end\n"
 /* Each batch defines these. A timeout of 0 is none. */
 extern const size_t thread_stack_bytes;
 extern const unsigned timeout_seconds;
+
+void platform_fence(uint8_t *field, size_t field_bytes, uint8_t *room, size_t room_bytes) {
+    if (mprotect(field, field_bytes, PROT_NONE) || mprotect(room, room_bytes, PROT_READ | PROT_WRITE)) _exit(5);
+}
 
 static int open_file(const char *name, int flags) {
     int file = open(name, flags);

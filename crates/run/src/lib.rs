@@ -20,7 +20,7 @@ pub use entry::{Call, Ending, Entry, TrapAddress, check_imports, run};
 pub use error::Error;
 pub use executor::{Executor, Program, Settings, executor_for, executor_with};
 pub use firmware::firmware;
-pub use module::{Capacity, Module};
+pub use module::{Capacity, Fence, Module};
 pub use qemu::{MemoryMap, Profiler, Region};
 pub use sections::with_added_exports;
 pub use value::Value;

@@ -18,7 +18,10 @@ const INTERPRETER_MEMORY_LIMIT: u64 = 64 << 20;
 const RUNTIME: [&str; 2] = ["driver.o", "linux.o"];
 
 /// What an emulated image is linked with.
-const EMULATED: [&str; 3] = ["-static", "-Wl,--wrap=mmap,--wrap=mprotect,--wrap=munmap", "reservations.c"];
+const EMULATED: [&str; 2] = ["-Wl,--wrap=mmap,--wrap=mprotect,--wrap=munmap", "reservations.c"];
+
+/// What an image with fenced modules has instead, on any machine.
+const FENCED: [&str; 2] = ["-Wl,--wrap=mmap", "fenced_mappings.c"];
 
 const C_FLAGS: [&str; 4] = ["-std=gnu11", "-fno-strict-aliasing", "-pipe", "-pthread"];
 
@@ -70,9 +73,15 @@ impl Linux {
             format!("const unsigned long thread_stack_bytes = {stack};\nconst unsigned timeout_seconds = {timeout};\n");
         build_dir.write("limits.c", limits)?;
         // Bind symbols at load time: lazy binding would use stack that the header's bound does not include.
-        let linkage = if self.emulator.is_some() { &EMULATED[..] } else { &["-Wl,-z,now"] };
+        let linkage = if self.emulator.is_some() { "-static" } else { "-Wl,-z,now" };
+        let mappings = match self.emulator {
+            _ if modules.iter().any(|module| module.fence.is_some()) => &FENCED[..],
+            Some(_) => &EMULATED,
+            None => &[],
+        };
+        build_dir.write("fenced_mappings.c", include_str!("../c/fenced_mappings.c"))?;
         build_dir.write("reservations.c", include_str!("../c/reservations.c"))?;
-        let fixed = [linkage, &["-O0", "-Wl,--fatal-warnings", "-o", IMAGE, "limits.c"]].concat();
+        let fixed = [mappings, &[linkage, "-O0", "-Wl,--fatal-warnings", "-o", IMAGE, "limits.c"]].concat();
         let arguments = C_FLAGS.into_iter().chain(fixed).chain(RUNTIME).chain(batch.iter().map(String::as_str));
         build_dir.run(self.compiler, &arguments.collect::<Vec<_>>())
     }

@@ -15,6 +15,14 @@ pub struct Capacity {
     pub table: Option<u32>,
 }
 
+/// The side on which an instance touches memory that cannot be accessed, so that even a read there faults. On the other
+/// side canaries come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fence {
+    Below,
+    Above,
+}
+
 #[derive(Clone, Debug)]
 pub struct Module {
     pub wasm: Vec<u8>,
@@ -22,6 +30,9 @@ pub struct Module {
     /// It has the module's own import and export names, even if the object was compiled with numbered ones.
     pub interface: Interface,
     pub locator: Option<Locator>,
+    /// For code that is not trusted, under the instance ABI. It also brings fences round mapped memories, and canaries
+    /// in the caller's frame and after each result. No two fenced instances may live at once.
+    pub fence: Option<Fence>,
     options: Options,
     extras: Extras,
 }
@@ -58,7 +69,7 @@ impl Module {
             interface.imports.iter_mut().zip(named.imports).for_each(|(import, own)| import.field = own.field);
             interface.exports.iter_mut().zip(named.exports).for_each(|(export, own)| export.name = own.name);
         }
-        Ok(Module { wasm, artifacts, interface, locator, options, extras })
+        Ok(Module { wasm, artifacts, interface, locator, fence: None, options, extras })
     }
 
     /// Recompiles the module with this capacity, unless that is the default.

@@ -6,18 +6,19 @@
 use planish_wasm::{Abi, FuncType, Interface, ItemType, ValueType};
 
 use super::wasi;
-use crate::Module;
+use crate::{Fence, Module};
 
 /// The modules have one ABI, and each one's header is `NAME.h`. With `serves_wasi` there is one module.
 pub fn glue(modules: &[Module], serves_wasi: bool) -> String {
     let Interface { abi, pointer_bytes, .. } = modules[0].interface;
     let wasi = if serves_wasi { "#include \"wasi.h\"\n" } else { "" };
-    let mut glue = Glue { abi, pointer_bytes, serves_wasi, signatures: Vec::new(), text: String::new() };
-    let entries: String =
-        modules.iter().enumerate().map(|(index, module)| glue.module(index, &module.interface)).collect();
+    let is_fenced = modules.iter().any(|module| module.fence.is_some());
+    let mut glue = Glue { abi, pointer_bytes, serves_wasi, is_fenced, signatures: Vec::new(), text: String::new() };
+    let entries: String = modules.iter().enumerate().map(|(index, module)| glue.module(index, module)).collect();
     let includes: String = modules.iter().map(|module| format!("#include \"{}.h\"\n", module.interface.name)).collect();
     let thunks: String = glue.signatures.iter().enumerate().map(|(index, ty)| glue.thunk(index, ty)).collect();
     let by_abi = match abi {
+        Abi::Instance if is_fenced => FENCED_THUNKS,
         Abi::Instance => INSTANCE_THUNKS,
         Abi::Direct => DIRECT_THUNKS,
     };
@@ -37,6 +38,14 @@ THUNK(thunk_init) { return ((planish_trap (*)(void *))target)(instance); }
 THUNK(thunk_deinit) { ((void (*)(void *))target)(instance); return 0; }
 ";
 
+/// Only the arguments lie below what `alloca` gives, so this canary is the first thing above the callee's own stack.
+const FENCED_THUNKS: &str = "\
+#define UNDER_CANARY(call) ({ void *canary = plant_canary(__builtin_alloca(256), 256); \
+    uint32_t code = call; check_canary(canary, 256, DAMAGED_CALLERS_FRAME); code; })
+THUNK(thunk_init) { return UNDER_CANARY(((planish_trap (*)(void *))target)(instance)); }
+THUNK(thunk_deinit) { return UNDER_CANARY((((void (*)(void *))target)(instance), 0)); }
+";
+
 const DIRECT_THUNKS: &str = "\
 THUNK(thunk_init) { return ((planish_trap (*)(void))target)(); }
 THUNK(thunk_deinit) { target(); return 0; }
@@ -47,6 +56,7 @@ struct Glue<'a> {
     abi: Abi,
     pointer_bytes: u32,
     serves_wasi: bool,
+    is_fenced: bool,
     /// The distinct signatures. `thunk_N` calls functions that have the Nth.
     signatures: Vec<&'a FuncType>,
     text: String,
@@ -71,6 +81,16 @@ fn prototype(abi: Abi, instance_type: &str, declarator: &str, ty: &FuncType) -> 
     format!("{result} {declarator}({})", if params.is_empty() { "void" } else { &params })
 }
 
+/// The body of a thunk that has a canary above the callee's stack, and one in the rest of each result's slot.
+fn among_canaries(call: &str, results: &[ValueType]) -> String {
+    let check = |(index, ty): (usize, &ValueType)| {
+        let result = format!("out[{index}].{}", ty.name());
+        format!("check_canary(&{result} + 1, sizeof(slot) - sizeof {result}, DAMAGED_RESULTS); ")
+    };
+    let (count, checks) = (results.len(), String::from_iter(results.iter().enumerate().map(check)));
+    format!("plant_canary(out, {count} * sizeof(slot)); uint32_t trap = UNDER_CANARY({call}); {checks}return trap;")
+}
+
 impl<'a> Glue<'a> {
     fn thunk(&self, index: usize, ty: &FuncType) -> String {
         let (returned, stored) = self.abi.split_results(ty);
@@ -85,6 +105,7 @@ impl<'a> Glue<'a> {
         let arguments = list(self.abi, "instance", arguments.chain(pointers));
         let call = format!("(({})target)({arguments})", prototype(self.abi, "void", "(*)", ty));
         let body = match (self.abi, returned) {
+            (Abi::Instance, _) if self.is_fenced => among_canaries(&call, stored),
             (Abi::Instance, _) => format!("return {call};"),
             (Abi::Direct, Some(ty)) => format!("out[0].{} = {call}; return 0;", ty.name()),
             (Abi::Direct, None) => format!("{call}; return 0;"),
@@ -93,7 +114,7 @@ impl<'a> Glue<'a> {
     }
 
     /// Writes what the module needs, and gives its entry in the table of modules.
-    fn module(&mut self, index: usize, interface: &'a Interface) -> String {
+    fn module(&mut self, index: usize, Module { interface, fence, .. }: &'a Module) -> String {
         let name = &interface.name;
         let reentry = if interface.reentrant { "_NO_REENTRY" } else { "" };
         let mut fields = vec![
@@ -104,6 +125,10 @@ impl<'a> Glue<'a> {
         if self.abi == Abi::Instance {
             fields.push(format!(".instance_bytes = sizeof({name}_instance)"));
         }
+        fields.extend(fence.map(|fence| match fence {
+            Fence::Below => ".fence = FENCE_BELOW".to_owned(),
+            Fence::Above => ".fence = FENCE_ABOVE".to_owned(),
+        }));
         if interface.trap_address.is_some() {
             let arguments = list(self.abi, "instance", []);
             self.text += &format!(

@@ -22,7 +22,7 @@ const FAULTED: u32 = 4;
 const EXITED: u32 = 5;
 
 /// The message for each bit of a record's `damage`.
-const DAMAGES: [&str; 8] = [
+const DAMAGES: [&str; 11] = [
     "changed a callee-saved core register",
     "changed a callee-saved floating-point register",
     "changed the stack pointer",
@@ -31,6 +31,9 @@ const DAMAGES: [&str; 8] = [
     "passed the wrong instance to an import",
     "let the host run under other float modes than its own",
     "let the host run with another r9 than its own",
+    "wrote to its caller's frame",
+    "wrote past the end of a result",
+    "wrote past the end of a memory",
 ];
 
 /// The state of the core when it faulted. On Linux the status is the signal.
