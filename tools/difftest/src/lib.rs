@@ -9,6 +9,7 @@ mod case;
 mod csmith;
 pub mod f16;
 mod generator;
+pub mod mutate;
 mod patterns;
 mod rough_host;
 mod smith;

@@ -1,7 +1,8 @@
 //! The long differential run.
 
 use std::fs;
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -11,7 +12,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand};
 use planish::{Bounds, OptLevel, Options, Target};
 use planish_difftest::f16::{self, Floats};
-use planish_difftest::{Failure, GENERATORS, Generator, Setup, campaign};
+use planish_difftest::{Failure, GENERATORS, Generator, Setup, campaign, mutate};
 use planish_run::{Executor, Settings, executor_for};
 
 /// With the system's allocator, a fifth of a compile goes to allocation.
@@ -74,12 +75,35 @@ enum Check {
         #[arg(long)]
         edges: bool,
     },
+    /// Change objects at random, and show that those which the isolation check still accepts harm nothing
+    Mutate {
+        /// How many changes to make for each target
+        #[arg(long, default_value_t = 2000)]
+        count: u64,
+        /// The first change's seed; each next change has the next seed
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+        /// What to compile for
+        #[arg(short, long = "target", value_name = "TARGET")]
+        #[arg(default_values = ["cortex-m4f", "aarch64-linux", "x86_64-linux"])]
+        targets: Vec<Target>,
+        /// Also run the changed code that is refused, to see how much of it the canaries catch
+        #[arg(long)]
+        run_refused: bool,
+        /// Where to save each accepted object that does harm
+        #[arg(long, value_name = "FOLDER", default_value = "target/difftest")]
+        out: PathBuf,
+    },
 }
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
     let failures = match &arguments.check {
         Some(Check::F16 { targets, edges }) => check_f16(targets, *edges)?,
+        Some(Check::Mutate { count, seed, targets, run_refused, out }) => {
+            let seeds = *seed..seed.checked_add(*count).context("the last seed is too large")?;
+            targets.iter().map(|&target| check_mutants(target, seeds.clone(), *run_refused, out)).sum::<Result<_>>()?
+        }
         None => compare(&arguments)?,
     };
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -101,6 +125,19 @@ fn check_f16(targets: &[Target], only_edges: bool) -> Result<usize> {
     }
     println!("{failures} failed");
     Ok(failures)
+}
+
+/// Gives how many accepted objects did harm.
+fn check_mutants(target: Target, seeds: Range<u64>, runs_refused: bool, out: &Path) -> Result<usize> {
+    let tally = mutate::campaign(target, seeds, runs_refused)?;
+    for mutate::Harm { seed, why, object } in &tally.harms {
+        let path = out.join(format!("mutant-{seed}-{target}.o"));
+        fs::create_dir_all(out)?;
+        fs::write(&path, object)?;
+        println!("HARM  {target}, seed {seed} ({}): {why}", path.display());
+    }
+    println!("{target}: {tally}");
+    Ok(tally.harms.len())
 }
 
 /// Gives how many modules failed.
