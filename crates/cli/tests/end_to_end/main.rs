@@ -10,6 +10,7 @@ mod firmware;
 mod flags;
 mod help;
 mod inputs;
+mod isolation;
 mod limits;
 mod linux;
 mod mistakes;

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use planish::tooling::UNCERTIFIED;
 use tempfile::TempDir;
 
 pub const PLANISH: &str = env!("CARGO_BIN_EXE_planish");
@@ -111,7 +112,10 @@ pub fn run(command: &mut Command) -> Ran {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}; ./test installs the tools"));
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
-    Ran { command: format!("{command:?}"), status: output.status.code(), stdout, stderr }
+    let ran = Ran { command: format!("{command:?}"), status: output.status.code(), stdout, stderr };
+    // A compile that falls back to slower code still succeeds, so no other assertion would notice.
+    ran.check(!ran.stderr.contains(UNCERTIFIED), "code whose isolation is proved");
+    ran
 }
 
 impl Ran {
