@@ -104,3 +104,28 @@ impl fmt::Display for Ending {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use planish::Bounds;
+    use planish_run::{Command, Module, Value};
+
+    use super::*;
+    use crate::tests::executor_and_options;
+
+    #[test]
+    fn even_a_read_just_past_the_memory_is_harm() {
+        let text =
+            br#"(module (memory 1 1) (func (export "get") (param i32) (result i32) (i32.load8_u (local.get 0))))"#;
+        for target in ["cortex-m4f", "aarch64-linux", "x86_64-linux"] {
+            let (executor, options) = executor_and_options(target);
+            let mut module = Module::compile(text, options.bounds(Bounds::None)).unwrap();
+            module.fence = Some(Fence::Above);
+            let get = |address| Command::Call { module: 0, export: 0, arguments: vec![Value::I32(address)] };
+            let commands = [Command::Instantiate { module: 0, imports: Vec::new() }, get(0xffff), get(0x1_0000)];
+            let outcomes = executor.execute("fence", &[module], &commands).unwrap();
+            let endings = [&outcomes[..2], &outcomes].map(|outcomes| Ending::of(&[], outcomes, outcomes));
+            assert!(matches!(endings, [Ending::Same, Ending::Harmful(..)]), "{target}: {outcomes:?}");
+        }
+    }
+}
