@@ -164,21 +164,11 @@ fn prove<I: Isa>(
                         let range =
                             now.range().map_or(goal.range, |it| if now.sort == sort::WORD { it } else { it.raised() });
                         let proof = solver.prove(&Goal { range, ..*goal }, is_own);
-                        if proof.is_none() && std::env::var("CLAUSE").is_ok_and(|it| it == format!("{clause}")) {
-                            println!("clause at {:x}", goal.offset);
-                            solver.explain(goal);
-                        } //DEBUG
                         if proof.is_some() { &mut proved } else { &mut unprovable }.push(clause);
                         proof.or(Some(NO_PROOF))
                     }
                     _ => solver.prove(goal, is_optional),
                 };
-                if proof.is_none()
-                    && !is_optional
-                    && std::env::var("WHY").is_ok_and(|it| it == format!("{:x}", goal.offset))
-                {
-                    solver.explain(goal);
-                }
                 answers.proofs[index as usize] =
                     proof.ok_or(Refusal { offset: goal.offset, fault: Fault::Unproved(goal.reason) })?;
             }

@@ -80,45 +80,6 @@ pub fn compile(input: &[u8], options: &Options, extras: Extras) -> Result<Compil
             Err(Setback::Uncertified(failures)) => failures,
         };
         let was_last = caution.covers_all;
-        if let Ok(dir) = std::env::var("BAD") {
-            let h = binary.iter().fold(0u32, |h, &b| h.wrapping_mul(31).wrapping_add(b.into()));
-            let t = if options.target.is_linux() {
-                if options.target.name().starts_with('a') { "a64" } else { "x64" }
-            } else {
-                "m4"
-            };
-            let mode = format!(
-                "{t}+{}{}{}{}{}{}",
-                match options.opt_level {
-                    OptLevel::None => "O0",
-                    OptLevel::Size => "Os",
-                    _ => "O2",
-                },
-                if options.bounds == Bounds::Guard { "+guard" } else { "" },
-                if options.fuel.is_some() { "+fuel" } else { "" },
-                if options.debug { "+g" } else { "" },
-                if options.trap_stack == TrapStack::Keep { "+keep" } else { "" },
-                options.memory.map_or(String::new(), |m| format!("+mem{m}"))
-                    + &options.table.map_or(String::new(), |m| format!("+tab{m}"))
-                    + if options.fixed_r9 { "+r9" } else { "" }
-                    + if options.abi == Abi::Direct { "+direct" } else { "" }
-            );
-            std::fs::write(format!("{dir}/{h:x}.{mode}.wasm"), &binary).unwrap();
-        }
-        if std::env::var("ONCE").is_ok() {
-            return Err(Error::BackEnd {
-                function: String::new(),
-                cause: format!(
-                    "isolation {}: {}",
-                    failures.len(),
-                    failures
-                        .iter()
-                        .take(std::env::var("MAXW").map_or(6, |v| v.parse().unwrap()))
-                        .map(|f| format!("\n   {} {}", f.name, f.cause))
-                        .collect::<String>()
-                ),
-            });
-        }
         for Uncertified { id, name, cause } in failures {
             if was_last {
                 return Err(Error::BackEnd { function: name, cause: format!("{UNCERTIFIED}: {cause}") });

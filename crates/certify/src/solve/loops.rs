@@ -44,7 +44,6 @@ fn far<W: Integer>() -> W {
 impl<W: Integer> Solver<'_, W> {
     fn entry(&mut self, join: u32, form: Form<W>) -> Option<Entry<W>> {
         let (range, proofs) = self.on_edges(join, &form, |is_retreating| !is_retreating);
-        self.note("entry", &form, range, range); //DEBUG
         let range = range.unwrap_or(Interval::exactly(W::ZERO));
         (!is_vacuous(range)).then_some(Entry { join, form, range, proofs })
     }
@@ -60,7 +59,6 @@ impl<W: Integer> Solver<'_, W> {
         let (back, proofs) = self.on_edges(entry.join, &entry.form, |is_retreating| is_retreating);
         let holds = back.is_none_or(|back| self.claims[claim as usize].range.includes(back));
         self.claims[claim as usize].proofs.extend(proofs);
-        self.note("  guess", &entry.form, Some(guess), back); //DEBUG
         if !holds {
             self.open[level].claims.pop();
             self.forget_dependents(kept);

@@ -7,7 +7,6 @@
 //! With 64-bit words a form is *low* if each of its factors is a multiple of 2^32. It then stands for a 32-bit number.
 
 mod claims;
-mod debug;
 mod facts;
 mod halves;
 mod index;
@@ -187,7 +186,6 @@ impl<'g, W: Integer> Solver<'g, W> {
         if let Some(bound) = self.at_a_glance(&form, scope, range) {
             return Some(bound.proof);
         }
-        let start = self.total_work; //DEBUG
         let found = STAGES[..STAGES.len() - 2 * usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
             fits(self.settle(effort, |this| {
                 let bound = this.bound(&form, scope, Depth::Facts(depth));
@@ -201,16 +199,6 @@ impl<'g, W: Integer> Solver<'g, W> {
                 }
             }))
         });
-        if std::env::var_os("STATS").is_some() && start - self.total_work > 0 {
-            println!(
-                "STAT {} {} {} {:x} {:?}",
-                start - self.total_work,
-                self.effort,
-                found.is_some(),
-                goal.offset,
-                goal.reason
-            );
-        } //DEBUG
         if is_optional { found } else { found.or_else(|| self.refute(scope)) }
     }
 
@@ -320,12 +308,7 @@ impl<'g, W: Integer> Solver<'g, W> {
         // With no effort only facts about these symbols matter, so many scopes give the same answer.
         let scope = if self.effort == 0 { self.index.latest_about(self.graph, &form, scope) } else { scope };
         let key = Key::Bound { form, scope, depth };
-        match self.remembered(key, |this| {
-            let b = this.search(&form, scope, depth);
-            this.trace(&form, scope, depth, b.range);
-            Answer::Bound(b)
-        } /*DEBUG*/)
-        {
+        match self.remembered(key, |this| Answer::Bound(this.search(&form, scope, depth))) {
             Some(Answer::Bound(bound)) => Bound { range: bound.range.map(|range| range.plus(constant)), ..bound },
             _ => Bound { range: Self::unbounded(&form).range.map(|range| range.plus(constant)), proof: ANY },
         }

@@ -25,9 +25,6 @@ impl Uncertified {
 /// Finds the certificate for the object that the image will become.
 pub fn certify(compiled: &Compiled, image: &planish_object::Image) -> Result<Vec<u8>, Vec<Uncertified>> {
     let bytes = planish_object::write_elf(image).map_err(|error| vec![Uncertified::whole(error)])?;
-    if let Ok(path) = std::env::var("PLANISH_DUMP") {
-        std::fs::write(path, &bytes).unwrap();
-    }
     let object =
         File::parse(&bytes).and_then(|file| Object::new(&file)).map_err(|error| vec![Uncertified::whole(error)])?;
     let data = image
