@@ -13,6 +13,9 @@ use crate::graph::{Arrival, Event, Graph, Join, Knowledge, Origin, Point, Record
 use crate::room::Room;
 use crate::shapes::{Class, Phi, Row, Shape, Values};
 
+/// A path that waits to be followed, with the state and the place that it starts from.
+type Pending<W> = (Saved<W>, Point, Work<W>);
+
 /// After so many walks, a location that still changes its class gets no more chances.
 const PATIENT_WALKS: u32 = 12;
 const MAX_WALKS: u32 = 40;
@@ -45,7 +48,7 @@ struct Explorer<'a, 'w, I: Isa> {
     is_patient: bool,
     /// By block, its join and the state at its declaration.
     declared: Vec<(u32, Saved<I::Word>)>,
-    pending: Vec<(Saved<I::Word>, Point, Work<I::Word>)>,
+    pending: Vec<Pending<I::Word>>,
     steps: u32,
     /// The first fault. It may come from a wrong assumption, so it only ends its path.
     refusal: Option<Refusal>,

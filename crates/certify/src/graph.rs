@@ -222,8 +222,16 @@ impl<W: Integer> Graph<W> {
     /// Empties it, and keeps its storage.
     pub fn clear(&mut self) {
         let Graph { symbols, sums, nodes, goals, joins, arrivals, changes, events, last_steps: _, stack_uses } = self;
-        (symbols.clear(), sums.clear(), nodes.clear(), goals.clear(), joins.clear());
-        (arrivals.clear(), changes.clear(), events.clear(), stack_uses.clear());
+        symbols.clear();
+        sums.clear();
+        nodes.clear();
+        goals.clear();
+        joins.clear();
+        arrivals.clear();
+        changes.clear();
+        events.clear();
+        stack_uses.clear();
+
         nodes.push(Node { parent: 0, knowledge: Knowledge::Start });
     }
 }

@@ -369,8 +369,7 @@ impl<W: Integer> Values<'_, W> {
             Class::Like { parts, .. } => self.rest(rows, row, parts).is_none(),
             Class::Stride(_) | Class::Unknown => false,
         };
-        let (phis, others): (SmallVec<[&Row<W>; 16]>, SmallVec<[&Row<W>; 16]>) =
-            rows.iter().partition(|row| is_phi(row));
+        let (phis, others) = rows.iter().partition::<SmallVec<[_; 16]>, _>(|row| is_phi(row));
         for &Row { location, declared, class, extent } in phis.iter().copied() {
             let has_base = extent == Extent::Whole && class != Class::Phi { has_base: false };
             let base =

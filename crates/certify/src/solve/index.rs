@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 use super::is_low;
 use crate::graph::{Graph, Join, Knowledge, Scope};
 
+type Forms<W> = SmallVec<[Form<W>; 1]>;
+
 /// How far up each edge of a join conditions are looked for that all of them share, and into how many edges.
 const MAX_SHARED_NODES: usize = 12;
 const MAX_SHARING_EDGES: usize = 8;
@@ -28,7 +30,7 @@ pub struct Index<W> {
     starts: Vec<u32>,
     mentions: Vec<Mention>,
     /// By join, the older forms that each of its edges has compared, as a bounds check and its slow path do.
-    pub shared: FxHashMap<u32, SmallVec<[Form<W>; 1]>>,
+    pub shared: FxHashMap<u32, Forms<W>>,
 }
 
 /// A symbol's mentions are indexed apart: in whole forms, in low ones, and in sums that are extended.
@@ -156,13 +158,13 @@ impl<W: Integer> Index<W> {
         })
     }
 
-    fn find_shared(&self, graph: &Graph<W>, join: &Join<W>) -> SmallVec<[Form<W>; 1]> {
+    fn find_shared(&self, graph: &Graph<W>, join: &Join<W>) -> Forms<W> {
         let arrivals = join.arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
         if join.arrivals.len() > MAX_SHARING_EDGES {
             return SmallVec::new();
         }
         // The likeness of each form that all edges so far have compared, and the forms with it that are older than the join.
-        let mut shared: SmallVec<[(Form<W>, SmallVec<[Form<W>; 1]>); 2]> = SmallVec::new();
+        let mut shared: SmallVec<[(Form<W>, Forms<W>); 2]> = SmallVec::new();
         for (position, arrival) in arrivals.filter(|it| !it.is_dead && !it.is_retreating).enumerate() {
             let above =
                 std::iter::successors(Some(arrival.point.scope), |&node| Some(graph.nodes[node as usize].parent));

@@ -44,7 +44,7 @@ fn literals_and_tables_follow_the_code() {
         Inst::Compare { size: Size::Dword, a: Mem::rip(Target::Literal(7)).into(), b: Operand::Imm(1) },
         Inst::Label(second),
         Inst::Lea { size: Size::Qword, dst: RAX, address: Mem::rip(Target::Table(0)) },
-        Inst::JumpTable { target: RAX, number: 0, targets: vec![second, first] },
+        Inst::JumpTable { index: RAX, number: 0, targets: vec![second, first] },
     ];
     let bytes = bytes(&insts);
     let code = round_trip(&as_source(&bytes[..17]));

@@ -80,7 +80,7 @@ fn one_register(all: &mut Vec<Inst>, dst: Reg) {
         Inst::TailCall(Callee::Indirect(dst)),
     ]);
     all.extend([Inst::ReadFloatModes(dst), Inst::WriteFloatModes(dst)]);
-    all.push(Inst::JumpTable { target: dst, number: 0, targets: Vec::new() });
+    all.push(Inst::JumpTable { index: dst, number: 0, targets: Vec::new() });
     all.extend(sources(dst).flat_map(|operand| [Inst::Push(operand), Inst::Pop(operand)]));
     all.extend(Cond::ALL.map(|cond| Inst::SetIf { cond, dst, zero: dst }));
     all.extend(Cond::ALL.map(|cond| Inst::Select { cond, size: Dword, dst, then: RCX.into(), otherwise: dst }));
