@@ -11,7 +11,7 @@ use crate::Error;
 use crate::elf::Object;
 use crate::instance::{Cell, Instance};
 use crate::machine::Entry;
-use crate::wasm::{Callee, Module, Signature, never_rises, survey};
+use crate::wasm::{Callee, Discipline, Module, Signature, discipline, survey};
 
 /// The flags whose effect on a module's meaning is modelled, or that have none.
 const KNOWN_FLAGS: [&str; 15] = [
@@ -47,8 +47,8 @@ pub struct Subject {
     pub is_checked: bool,
     pub has_dsp: bool,
     pub instance: Instance,
-    /// The guest's stack pointer, and whether it has been shown never to rise above its first value.
-    pub stack_pointer: Option<(u32, bool)>,
+    /// The guest's stack pointer.
+    pub stack_pointer: Option<(u32, Discipline)>,
     /// The function and the routine that starts at each place in the code.
     pub function_at: BTreeMap<u32, u32>,
     pub routine_at: BTreeMap<u32, String>,
@@ -91,7 +91,7 @@ impl Subject {
             is_checked: !is("bounds", "none"),
             has_dsp: !is("target", "cortex-m3"),
             instance: Instance::default(),
-            stack_pointer: layout.stack_pointer.map(|global| (global, never_rises(&module, bytes, global).is_some())),
+            stack_pointer: layout.stack_pointer.map(|global| (global, discipline(&module, bytes, global))),
             function_at: record.functions.iter().map(|(&index, function)| (function.offset, index)).collect(),
             routine_at: record.routines.iter().map(|(name, routine)| (routine.offset, name.clone())).collect(),
             imports: BTreeMap::new(),

@@ -1,6 +1,7 @@
-//! What the code assumes without testing it: of the guest's stack pointer, and of a private function's arguments.
+//! What the code assumes without testing it: of the guest's stack pointer, of imported memories, and of a private
+//! function's arguments.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use planish_object::record::Assumption;
 use planish_smt::{Answer, Solver, Term, with_fresh_terms};
@@ -10,8 +11,8 @@ use super::search::check;
 use crate::Error;
 use crate::instance::Cell;
 use crate::subject::Subject;
-use crate::wasm::{LOWEST_STACK_POINTER, WasmExecutor};
-use crate::world::{Store, Trace, word};
+use crate::wasm::{Array, Discipline, LOWEST_STACK_POINTER, WasmExecutor};
+use crate::world::{Fixed, Store, Trace, word};
 
 /// How many callers up an assumption is traced.
 const MOST_LEVELS: u32 = 3;
@@ -38,6 +39,22 @@ pub fn of_stack_pointer(subject: &Subject, trace: &Trace) -> Term {
     let is_in_range = |value: Term| !value.less(lowest) & !word(first as u32).less(value);
     let after = trace.calls.iter().map(|call| call.reached.implies(is_in_range(call.cells[&cell])));
     is_in_range(Store::new(subject).get(cell)) & Term::all(after)
+}
+
+/// What the header asks of an imported memory's descriptor: its size is that of its pages, as far as it has room.
+pub fn of_descriptors(subject: &Subject, trace: &Trace) -> Term {
+    let imported = (0..).zip(&subject.module.memories).filter(|(_, limits)| limits.is_imported);
+    let are_valid = |cells: &BTreeMap<Cell, Term>| {
+        Term::all(imported.clone().filter_map(|(index, limits)| {
+            let array = Array::Memory(index);
+            let [size, pages] = [cells.get(&Cell::Size(array))?, cells.get(&Cell::Pages(index))?];
+            let [size, pages, capacity] = [*size, *pages, Fixed::Capacity.of(array)].map(|it| it.zero_extend(64));
+            let declared = pages.times(1 << limits.page_bits);
+            Some(size.equals(declared.below(capacity).choose(declared, capacity)))
+        }))
+    };
+    let after = trace.calls.iter().map(|call| call.reached.implies(are_valid(&call.cells)));
+    are_valid(&Store::new(subject).cells) & Term::all(after)
 }
 
 /// Shows, from the module alone, that every call of a function passes what its code assumes.
@@ -77,7 +94,7 @@ fn passes(subject: &Subject, solver: &mut Solver, caller: u32, is_assumed: bool,
     if is_assumed {
         breaks = breaks & of_arguments(subject, caller, &args);
     }
-    if subject.stack_pointer.is_some_and(|(_, never_rises)| never_rises) {
+    if subject.stack_pointer.is_some_and(|(_, shown)| shown >= Discipline::NeverRises) {
         breaks = breaks & of_stack_pointer(subject, &trace);
     }
     Ok(matches!(check(solver, breaks, false)?, Answer::Never))

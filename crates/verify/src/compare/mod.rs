@@ -12,6 +12,7 @@ use self::differences::{Comparison, Difference};
 use self::search::{MOST_AT_ALL, Search};
 use crate::machine::Entry;
 use crate::subject::Subject;
+use crate::wasm::Discipline;
 use crate::world::TOO_LARGE;
 use crate::{Error, Verdict};
 
@@ -49,8 +50,9 @@ fn judge_against(
     let assumptions = [
         assumptions::of_stack_pointer(subject, &comparison.trace),
         Term::truth(entry != Entry::Private) | assumptions::of_arguments(subject, function, &comparison.args),
+        assumptions::of_descriptors(subject, &comparison.trace),
     ];
-    let mut search = Search { solver, given: comparison.given(), assumptions, needed: [false; 2] };
+    let mut search = Search { solver, given: comparison.given(), assumptions, needed: [false; 3] };
     let gaps = &comparison.machine.gaps;
     let in_gap = Term::any(gaps.iter().map(|&(happens, _)| happens));
     let groups = comparison.differences();
@@ -86,10 +88,10 @@ fn judge_against(
             open.get_or_insert(doubt);
         }
     }
-    let [needs_stack_pointer, needs_callers] = search.needed;
+    let [needs_stack_pointer, needs_callers, _] = search.needed;
     match open {
         Some(reason) => not_attempted(&reason),
-        None if needs_stack_pointer && subject.stack_pointer.is_some_and(|(_, never_rises)| !never_rises) => {
+        None if needs_stack_pointer && subject.stack_pointer.is_some_and(|(_, shown)| shown == Discipline::None) => {
             not_attempted("is right only while the guest's stack pointer keeps a bound that could not be checked")
         }
         None => Ok((Verdict::Proved { given: comparison.unfollowed(function) }, needs_callers)),

@@ -47,10 +47,10 @@ pub fn check(solver: &mut Solver, condition: Term, may_prove: bool) -> Result<An
 pub struct Search<'a> {
     pub solver: &'a mut Solver,
     pub given: Term,
-    /// What the code assumes of the guest's stack pointer, and of its arguments.
-    pub assumptions: [Term; 2],
+    /// What the code assumes of the guest's stack pointer, of its arguments, and of imported memories.
+    pub assumptions: [Term; 3],
     /// Whether each has been needed to rule something out.
-    pub needed: [bool; 2],
+    pub needed: [bool; 3],
 }
 
 impl Search<'_> {

@@ -5,7 +5,7 @@ use planish_smt::Term;
 use super::run::{BEYOND_TABLE, OUT_OF_BOUNDS, State, WasmExecutor, evaluate, join};
 use super::{Array, Segment, Step};
 use crate::instance::Cell;
-use crate::world::{Obstacle, View, word};
+use crate::world::{Fixed, Obstacle, View, word};
 
 /// The low word of an address or a count, and the condition that its high word is zero.
 pub fn narrow(value: Term) -> (Term, Term) {
@@ -149,12 +149,22 @@ impl WasmExecutor<'_> {
             return Some(refused);
         }
         let (view, (size, _), (more, is_few)) = (self.view(&state, array), narrow(before), narrow(more));
-        let has_room = is_few & more.at_most(view.most) & size.at_most(view.most - more);
-        let mut result = refused.given(!has_room);
-        if let Some(mut state) = state.given(has_room) {
-            let units = |pages: Term| pages.shift_left(word(subject.module.limits(array).page_bits));
-            self.fill(&mut state, &view, units(size), value, units(more));
-            state.store.set(subject, Cell::Size(array), units(size + more) - word(view.first));
+        let page_bits = word(subject.module.limits(array).page_bits);
+        let units = |pages: Term| pages.shift_left(page_bits);
+        let fits = |size: Term, more: Term, most: Term| more.at_most(most) & size.at_most(most - more);
+        // An imported memory states its size both in pages and in bytes, and the solver is slow to relate the two.
+        let (has_room, start, end) = match array {
+            Array::Memory(_) if subject.module.limits(array).is_imported => {
+                let has_pages =
+                    [Fixed::Maximum.of(array), word(u32::MAX).shr_u(page_bits)].map(|it| fits(size, more, it));
+                (Term::all(has_pages) & fits(view.size, units(more), view.capacity), view.size, view.size + units(more))
+            }
+            _ => (fits(size, more, view.most), units(size), units(size + more)),
+        };
+        let mut result = refused.given(!(is_few & has_room));
+        if let Some(mut state) = state.given(is_few & has_room) {
+            self.fill(&mut state, &view, start, value, units(more));
+            state.store.set(subject, Cell::Size(array), end - word(view.first));
             if let Array::Memory(memory) = array
                 && subject.instance.cells.contains_key(&Cell::Pages(memory))
             {

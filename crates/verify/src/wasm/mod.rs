@@ -10,7 +10,7 @@ mod survey;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use run::{NULL_ELEMENT, OUT_OF_BOUNDS, WRONG_SIGNATURE, WasmExecutor, WasmFacts, evaluate, trap_name};
-pub use stack_pointer::{LOWEST_STACK_POINTER, never_rises};
+pub use stack_pointer::{Discipline, LOWEST_STACK_POINTER, discipline};
 pub use survey::{Callee, Effects, survey};
 use wasmparser::{FuncType, ValType};
 

@@ -26,6 +26,8 @@ enum Value {
     Near {
         under: i64,
         drop: i64,
+        /// Whether it may lie further under.
+        is_rough: bool,
     },
 }
 
@@ -34,17 +36,30 @@ struct Summary {
     rise: i64,
     /// How far under its value at the start the global is on return.
     under: i64,
+    is_rough: bool,
+}
+
+/// What has been shown of the global. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Discipline {
+    None,
+    /// It never rises above its first value.
+    NeverRises,
+    /// Each function that the host or a table can reach returns with it as it was.
+    Balanced,
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
 struct State {
     under: i64,
+    is_rough: bool,
     locals: BTreeMap<u32, Value>,
 }
 
 fn join(into: &mut Option<State>, state: &Option<State>) {
     let Some(state) = state else { return };
     let both = into.get_or_insert_with(|| state.clone());
+    both.is_rough |= state.is_rough || both.under != state.under;
     both.under = both.under.min(state.under);
     both.locals.retain(|local, value| state.locals.get(local) == Some(value));
 }
@@ -78,8 +93,16 @@ fn size<'a>(mut validator: FuncValidator<ValidatorResources>, code: &FunctionBod
     sized.collect()
 }
 
-/// Returns `None` unless the global is shown never to rise above its first value.
-pub fn never_rises(module: &Module, bytes: &[u8], global: u32) -> Option<()> {
+pub fn discipline(module: &Module, bytes: &[u8], global: u32) -> Discipline {
+    match summarize_open(module, bytes, global) {
+        Some(open) if open.iter().all(|&it| it == Summary::default()) => Discipline::Balanced,
+        Some(open) if open.iter().all(|it| it.rise == 0) => Discipline::NeverRises,
+        _ => Discipline::None,
+    }
+}
+
+/// The summaries of the functions that the host or a table can reach. Calls of those are taken to be neutral.
+fn summarize_open(module: &Module, bytes: &[u8], global: u32) -> Option<Vec<Summary>> {
     let own = module.globals.get(global as usize).filter(|it| it.ty == ValType::I32 && !it.is_exported)?;
     own.first.as_ref().and_then(Expression::as_constant).filter(|&first| first <= 2 * FARTHEST as u64)?;
     let (mut validator, mut bodies) = (validator(), Vec::new());
@@ -101,10 +124,9 @@ pub fn never_rises(module: &Module, bytes: &[u8], global: u32) -> Option<()> {
                 };
         }
         if summaries == before {
-            // Calls from the host and through tables were taken to be neutral.
             let exports = module.exports.iter().filter_map(|&(_, function)| function).chain(module.start);
-            let mut open = exports.chain(module.referenced.iter().chain(module.placed.values().flatten()).copied());
-            return open.all(|function| summaries[function as usize].rise == 0).then_some(());
+            let open = exports.chain(module.referenced.iter().chain(module.placed.values().flatten()).copied());
+            return Some(open.map(|function| summaries[function as usize]).collect());
         }
     }
     None
@@ -123,7 +145,8 @@ fn summarize(operators: &[WithArity], global: u32, callees: &[Summary]) -> Optio
             operands.resize(*height, None);
         }
         if walk.heads == heads {
-            return Some(Summary { rise: walk.rise, under: walk.live.map_or(0, |state| state.under) });
+            let State { under, is_rough, .. } = walk.live.unwrap_or_default();
+            return Some(Summary { rise: walk.rise, under, is_rough });
         }
     }
     None
@@ -161,6 +184,7 @@ impl Walk<'_> {
             let callee = self.callees[*function_index as usize];
             self.rise = self.rise.max(callee.rise - state.under);
             state.under = (state.under + callee.under).min(FARTHEST);
+            state.is_rough |= callee.is_rough || state.under == FARTHEST;
         }
         match operator {
             Block { .. } => self.labels.push(Label::default()),
@@ -194,7 +218,9 @@ impl Walk<'_> {
         use Operator::*;
         use Value::{Constant, Near};
         let Some(state) = &mut self.live else { return Some(None) };
-        let near = |under: i64, drop: i64| (under.abs().max(drop) < FARTHEST).then_some(Near { under, drop });
+        let near = |under: i64, drop: i64, is_rough| {
+            (under.abs().max(drop) < FARTHEST).then_some(Near { under, drop, is_rough })
+        };
         Some(match (operator, args) {
             (&I32Const { value }, _) => Some(Constant(value.into())),
             (LocalGet { local_index }, _) => state.locals.get(local_index).copied(),
@@ -203,20 +229,22 @@ impl Walk<'_> {
                 state.locals.extend(value.map(|value| (local_index, value)));
                 value
             }
-            (&GlobalGet { global_index }, _) if global_index == self.global => near(state.under, 0),
+            (&GlobalGet { global_index }, _) if global_index == self.global => near(state.under, 0, state.is_rough),
             (&GlobalSet { global_index }, _) if global_index == self.global => {
-                let &[Some(Near { under, .. })] = args else { return None };
-                (state.under, self.rise) = (under, self.rise.max(-under));
+                let &[Some(Near { under, is_rough, .. })] = args else { return None };
+                (state.under, state.is_rough, self.rise) = (under, is_rough, self.rise.max(-under));
                 None
             }
-            (I32Sub, &[Some(Near { under, drop }), Some(Constant(by))]) => near(under + by, drop + by),
+            (I32Sub, &[Some(Near { under, drop, is_rough }), Some(Constant(by))]) => {
+                near(under + by, drop + by, is_rough)
+            }
             (
                 _,
-                &([Some(Near { under, drop }), Some(Constant(bits))]
-                | [Some(Constant(bits)), Some(Near { under, drop })]),
+                &([Some(Near { under, drop, is_rough }), Some(Constant(bits))]
+                | [Some(Constant(bits)), Some(Near { under, drop, is_rough })]),
             ) => match operator {
-                I32Add => near(under - bits, drop - bits),
-                I32And if bits < 0 => near(under, drop + !bits),
+                I32Add => near(under - bits, drop - bits, is_rough),
+                I32And if bits < 0 => near(under, drop + !bits, true),
                 _ => None,
             },
             _ => None,

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Obstacle, Path, Space, Store, word};
 use crate::instance::Cell;
 use crate::subject::Subject;
+use crate::wasm::Discipline;
 use crate::wasm::Effects;
 
 /// A function with more copies is not attempted, since each earlier copy doubles the cases of a read.
@@ -217,6 +218,13 @@ impl Trace {
             }
         };
         store.pass_through(subject, effects);
+        // The host can move the guest's stack pointer only by calls, which return it as it was or put it back as they trap.
+        if let Some((global, Discipline::Balanced)) = subject.stack_pointer
+            && subject.object.record.boundary.restored.is_some()
+            && matches!(target, Target::Function(function) if module.is_imported(function))
+        {
+            store.set(subject, Cell::Global(global), before.get(Cell::Global(global)));
+        }
         if effects.writes {
             self.write(store, Write::Call(number));
         }
