@@ -142,7 +142,11 @@ impl<'c, I: Isa> Checker<'c, I> {
             pending: Stack::new(agenda.pending),
             pc: Pc::at(own.offset),
         };
-        walk.run().map_err(|fault| Refusal { offset: walk.pc.offset, fault })
+        // Once symbols have been lost for lack of room, the proof no longer fits, and any fault may follow.
+        walk.run().map_err(|fault| Refusal {
+            offset: walk.pc.offset,
+            fault: if walk.state.terms.is_full { Fault::Workspace } else { fault },
+        })
     }
 }
 

@@ -199,7 +199,8 @@ impl Decoder<'_> {
 
     fn operands(&mut self, opcode: Opcode, form: Form) -> Result<[Operand; 4], Fault> {
         let (Form { fields, size, rm_size, .. }, modrm) = (form, opcode.modrm);
-        let is_rm = |field: &Field| matches!(field, Field::E | Field::R | Field::M | Field::W | Field::U);
+        let is_rm =
+            |field: &Field| matches!(field, Field::E | Field::R | Field::M | Field::W | Field::U | Field::Local);
         let memory = if fields.iter().any(is_rm) && self.byte()? < 0xc0 { Some(self.address(modrm)?) } else { None };
         let mut operands = [Operand { place: Place::Nowhere, bytes: size }; 4];
         for (operand, field) in operands.iter_mut().zip(fields) {
@@ -208,9 +209,13 @@ impl Decoder<'_> {
             }
             operand.place = match (*field, memory) {
                 (Field::E | Field::M | Field::W, Some(address)) => Place::Memory(address),
-                (Field::R | Field::U, Some(_)) | (Field::M, None) => return Err(Fault::Instruction),
+                (
+                    Field::Local,
+                    Some(address @ (Address::Code(_) | Address::Sum { base: Some(RSP), index: None, .. })),
+                ) => Place::Memory(address),
+                (Field::R | Field::U | Field::Local, Some(_)) | (Field::M, None) => return Err(Fault::Instruction),
                 (Field::E | Field::R, None) => self.general(modrm, B, rm_size)?,
-                (Field::W | Field::U, None) => self.vector(B),
+                (Field::W | Field::U | Field::Local, None) => self.vector(B),
                 (Field::G, _) => self.general(modrm >> 3, R, size)?,
                 (Field::V, _) => self.vector(R),
                 (Field::B, _) => Place::Register(self.vvvv),

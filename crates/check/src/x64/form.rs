@@ -46,6 +46,8 @@ pub enum Field {
     /// In `r/m`: a vector register or memory, and only the first.
     W,
     U,
+    /// Like `W`, where the memory is a constant or in the frame.
+    Local,
     /// In ModRM's `reg`: a general register, and a vector register.
     G,
     V,

@@ -65,7 +65,7 @@ fn map_0f(opcode: Opcode, long: u32) -> Option<Form> {
         (X66, 0x71 | 0x72) if matches!(opcode.extension(), 2 | 4 | 6) => vector(&[H, U, Ib], 16),
         (X66, 0x73) if matches!(opcode.extension(), 2 | 3 | 6 | 7) => vector(&[H, U, Ib], 16),
         // A processor may fetch only the half that it unpacks, so the rest could lie in guard pages.
-        (X66, 0x60..=0x62 | 0x68..=0x6a | 0x6c | 0x6d) => vector(&[V, H, U], 16),
+        (X66, 0x60..=0x62 | 0x68..=0x6a | 0x6c | 0x6d) => vector(&[V, H, Local], 16),
         (X66, 0x60..=0x6d | 0x74..=0x76 | 0xd1..=0xd5 | 0xd8..=0xe5 | 0xe8..=0xef | 0xf1..=0xf6 | 0xf8..=0xfe) => {
             vector(&[V, H, W], 16)
         }
