@@ -7,7 +7,7 @@
 //! allocates its frame and checks the limit. Any other entry has no check, so its whole chain adds to the bound.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{CallGraph, Convention, DataContents, FuncId, Linkage, NativeStack, Op, Program};
+use planish_ir::{CallGraph, Convention, DataContents, FuncId, Function, Linkage, NativeStack, Op, Program};
 
 /// A call chain: each function with its frame size in bytes.
 pub type Calls = Vec<(FuncId, u32)>;
@@ -51,9 +51,10 @@ impl StackUse {
         let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(budget).saturating_add(chain);
         let alone = deepest_check.map_or(entry, |id| entry.max(past_limit(weight(&id))));
         // An entry may call the runtime to find the limit, before it can check that.
-        let routine = |op: Op| if let Op::Call(id) = op { program.routine_frames[id] } else { 0 };
-        let before_check =
-            |id: FuncId| frames[id] + program.bodies[id].iter().flat_map(|it| it.ops()).map(routine).max().unwrap_or(0);
+        let before_check = |id: FuncId| {
+            let callees = program.bodies[id].iter().flat_map(calls_before_check);
+            frames[id] + callees.map(|callee| weight(&callee).max(frames[callee])).max().unwrap_or(0)
+        };
         let inner = |id: FuncId| if has_check[id] { before_check(id) } else { weight(&id) };
         let reentered = match is_reentrant {
             true => alone.max(past_limit(entry)).saturating_add(ids().filter(from_host).map(inner).max().unwrap_or(0)),
@@ -83,4 +84,21 @@ impl StackUse {
             program.data[table].contents = DataContents::Table(figures.map(u32::to_le_bytes).concat());
         }
     }
+}
+
+/// The functions that may be called before the first [`Op::StackCheck`].
+fn calls_before_check(body: &Function) -> Vec<FuncId> {
+    let (mut callees, mut pending, mut seen) = (Vec::new(), vec![Function::ENTRY], SecondaryMap::<_, bool>::new());
+    'blocks: while let Some(block) = pending.pop() {
+        for &inst in &body.blocks[block].insts {
+            match body.op(inst) {
+                Op::StackCheck => continue 'blocks,
+                Op::Call(callee) => callees.push(callee),
+                _ => {}
+            }
+        }
+        let successors = body.blocks[block].term.edges.iter().map(|edge| edge.to);
+        pending.extend(successors.filter(|&next| !std::mem::replace(&mut seen[next], true)));
+    }
+    callees
 }

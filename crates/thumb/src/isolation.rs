@@ -1,6 +1,6 @@
 //! Describes the code to the isolation check.
 
-use planish_ir::Convention;
+use planish_ir::{ContextSource, Linkage};
 use planish_mach::RegSet;
 use planish_mach::outline::{Calling, Made, Numbering, Outline};
 
@@ -17,8 +17,11 @@ pub fn outline(thumb: &Thumb, made: Made, unwinder: &Unwinder) -> Outline {
     let numbering = Numbering { first_stack_place: 32, mask, always_clobbered: mask(RegSet::of(PC)) };
     let mut outline = Made { exits: &unwinder.exits, ..made }.outline(&thumb.abi, &numbering);
     if let Some(fuel) = thumb.fuel {
+        // Only the host's functions, and those that it calls, keep the register.
         let declarations = made.unit.program.declarations.iter();
-        for (id, _) in declarations.filter(|(_, it)| it.signature.convention == Convention::Private) {
+        for (id, _) in
+            declarations.filter(|(_, it)| it.context == ContextSource::Caller && it.linkage == Linkage::Local)
+        {
             outline.calls[id].clobbers |= mask(RegSet::of(FUEL));
         }
         outline.stubs.iter().for_each(|&id| outline.calls[id].needs_context = true);

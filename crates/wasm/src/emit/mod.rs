@@ -113,7 +113,6 @@ impl Emitter<'_> {
         self.builder.call(Op::Call(self.plan.helpers[&helper]), args, results)
     }
 
-    /// Returns -1 from a helper that grows a memory or a table, unless `size + delta` is within `most`.
     /// A block that returns from a growth that has no room. Growing by nothing still returns the size.
     fn refusal(&mut self, size: Value, delta: Value) -> Block {
         self.cold_block(&[], |this, _| this.return_if_unchanged(size, delta))
