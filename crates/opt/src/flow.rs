@@ -6,6 +6,7 @@ use planish_ir::{Block, Cfg, Edge, Exit, Function, Op, Terminator, Type, Value};
 
 use crate::dead::{remove_dead_code_in, retain_params};
 use crate::edit::{Replacements, use_counts};
+use crate::facts::negated;
 
 /// One round removes all redundant parameters, except those exposed by a removal later in a loop.
 const PARAMETER_ROUNDS: usize = 4;
@@ -102,8 +103,12 @@ fn fold_branch_to_trap(function: &mut Function, block: Block) -> bool {
     let (mut condition, onward) = (term.args[0], term.edges[1 - index].clone());
     let origin = function.blocks[term.edges[index].to].term.origin;
     if index == 1 {
-        let zero = function.constant(Type::I32, 0);
-        condition = function.append(block, Op::Eq, Type::I32, &[condition, zero]);
+        // No simplification may follow, and the isolation check learns nothing from a flag that is tested again.
+        let (op, a, b) = match (function.op(condition), function.args(condition)) {
+            (op, &[a, b]) if op.is_int_comparison() => negated(op, a, b),
+            _ => (Op::Eq, condition, function.constant(Type::I32, 0)),
+        };
+        condition = function.append(block, op, Type::I32, &[a, b]);
     }
     let check = function.append(block, Op::TrapIf(trap), Type::Void, &[condition]);
     function.values[check].origin = origin;

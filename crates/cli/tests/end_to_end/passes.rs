@@ -20,7 +20,7 @@ fn the_passes_that_run_are_those_that_are_listed() {
     for (target, level) in ALL_THREE.into_iter().flat_map(|target| LEVELS.map(|level| (target, level))) {
         let listed = passes(&folder, &format!("-t {target} {level}"));
         assert_eq!(BTreeSet::from_iter(&listed).len(), listed.len());
-        assert_eq!((&*listed[0], &*listed[listed.len() - 1]), ("translate", "assemble"));
+        assert_eq!((&*listed[0], &*listed[listed.len() - 1]), ("translate", "check"));
 
         let compile = format!("compile app.wat -t {target} {level}");
         folder.planish(&compile).exits(0);
@@ -29,7 +29,9 @@ fn the_passes_that_run_are_those_that_are_listed() {
         let lines = || ran.exits(0).stderr.lines();
         let printed = BTreeSet::from_iter(lines().filter_map(|line| line.strip_prefix("; after ")));
         let timed = BTreeSet::from_iter(lines().filter_map(|line| Some(line.split_once("%  ")?.1)));
-        assert!(printed == timed && printed.len() >= 20, "{printed:?} {timed:?}");
+        // The proof of isolation changes no code, so it prints none.
+        let proof = BTreeSet::from(["certify", "check"]);
+        assert!(&printed | &proof == timed && printed.len() >= 20, "{printed:?} {timed:?}");
         assert!(timed.iter().all(|&name| listed.iter().any(|own| own == name)), "{timed:?}");
         assert!(folder.read("app.o") == plain, "watching has changed the code");
     }

@@ -72,9 +72,8 @@ fn four_half_floats_are_converted_and_stored_at_once() {
         ran.check((count("f32x4_to_half"), count("store64 linear"), count("fmul")) == (1, 1, 0), "one of each");
         // The four stores that run off the end of memory are set aside.
         let (hot, _) = four.split_once("store16").unwrap();
-        ran.check(
-            hot.lines().rfind(|line| line.ends_with(':')).is_some_and(|label| label.ends_with("cold:")),
-            "cold stores",
-        );
+        let label = hot.lines().rev().find_map(|line| line.strip_suffix(':')).unwrap();
+        let edges = Vec::from_iter(four.lines().flat_map(|line| line.split_once(&format!(" {label}")).map(|it| it.1)));
+        ran.check(!edges.is_empty() && edges.iter().all(|rest| rest.starts_with(" cold")), "cold stores");
     }
 }

@@ -147,7 +147,8 @@ fn the_facts_of_addresses_are_tight() {
     assert_eq!(bounds(with(Op::Add, index, u32::MAX.into())), (0, 8));
     assert_eq!(bounds(with(Op::And, any, 0xfc)), (0, 0xfc));
     assert_eq!(bounds(with(Op::ShrU, any, 24)), (0, 0xff));
-    assert_eq!(bounds(with(Op::RemU, any, 10)), (0, 9));
+    // The isolation check could not follow a remainder's range, so no check may be removed for it.
+    assert_eq!(bounds(with(Op::RemU, any, 10)), bounds(any));
     assert_eq!(with(Op::LtU, index, 10).constant(), Some(1));
     assert_eq!(bounds(Facts::given(Op::LtU, ty, any, index).0), (0, 8));
 }
