@@ -16,6 +16,7 @@ use crate::flow::{ControlFlow, table_arguments};
 use crate::graph::{Event, Goal, Graph};
 use crate::room::{Pool, Room};
 use crate::solve::{NO_PROOF, Solver};
+use crate::tactics::{Nesting, TACTICS, Tactic};
 use crate::write::{Answers, Written, write};
 
 #[derive(Default)]
@@ -45,7 +46,7 @@ pub fn prove_all<I: Isa + Sync>(
     let flows = contracts
         .par_iter()
         .with_max_len(8)
-        .map(|&own| ControlFlow::new(checker, own, data, arguments))
+        .map(|&own| ControlFlow::new(checker, own, data, arguments, Nesting::OneLoop))
         .collect::<Vec<_>>();
     let own_clauses = |own: &Contract| own.first_clause..own.first_clause + own.clauses;
     let is_hint =
@@ -60,7 +61,23 @@ pub fn prove_all<I: Isa + Sync>(
     while let Some(mut level) = levels.pop() {
         level.sort_by_key(|&function| std::cmp::Reverse(contracts[function as usize].size));
         let attempt = |&function: &u32| match &flows[function as usize] {
-            Ok(flow) => storage.with(|storage| prove(checker, contracts[function as usize], flow, clauses, storage)),
+            Ok(flow) => storage.with(|storage| {
+                let own = contracts[function as usize];
+                let mut outcomes = TACTICS.into_iter().filter_map(|tactic| match tactic.nesting {
+                    Nesting::OneLoop => Some(prove(checker, own, flow, tactic, clauses, storage)),
+                    nesting => {
+                        let nested = ControlFlow::new(checker, own, data, arguments, nesting).ok();
+                        let nested = nested.filter(|it| it.blocks.len() > flow.blocks.len())?;
+                        Some(prove(checker, own, &nested, tactic, clauses, storage))
+                    }
+                });
+                match outcomes.next().expect("the first is always tried") {
+                    first @ Outcome::Refused(Refusal { fault: Fault::Unproved(_), .. }) => {
+                        outcomes.find(|it| !matches!(it, Outcome::Refused(_))).unwrap_or(first)
+                    }
+                    first => first,
+                }
+            }),
             Err(refusal) => Outcome::Refused(*refusal),
         };
         let outcomes: Vec<Outcome> = level.par_iter().with_max_len(1).map(attempt).collect();
@@ -137,14 +154,15 @@ fn prove<I: Isa>(
     checker: &Checker<I>,
     own: Contract,
     flow: &ControlFlow,
+    tactic: Tactic,
     clauses: &[Clause],
     (room, graph): &mut (Room<I::Word>, Graph<I::Word>),
 ) -> Outcome {
-    if let Err(refusal) = explore(checker, own, flow, room, graph) {
+    if let Err(refusal) = explore(checker, own, flow, tactic, room, graph) {
         return Outcome::Refused(refusal);
     }
     let graph = &*graph;
-    let mut solver = Solver::new(graph, clauses);
+    let mut solver = Solver::new(graph, clauses, tactic.is_thorough);
     let mut answers = Answers { proofs: vec![NO_PROOF; graph.goals.len()], choices: Vec::new() };
     let (mut proved, mut unprovable) = (Vec::new(), Vec::new());
     for event in &graph.events {

@@ -12,6 +12,7 @@ use crate::flow::{ControlFlow, NOWHERE};
 use crate::graph::{Arrival, Event, Graph, Join, Knowledge, Origin, Point, Recorder};
 use crate::room::Room;
 use crate::shapes::{Class, Phi, Row, Shape, Values};
+use crate::tactics::{Relating, Tactic};
 
 /// A path that waits to be followed, with the state and the place that it starts from.
 type Pending<W> = (Saved<W>, Point, Work<W>);
@@ -46,6 +47,7 @@ struct Explorer<'a, 'w, I: Isa> {
     records: Range<i64>,
     sizes: Vec<(u32, Definition<I::Word>)>,
     is_patient: bool,
+    relating: Relating,
     /// By block, its join and the state at its declaration.
     declared: Vec<(u32, Saved<I::Word>)>,
     pending: Vec<Pending<I::Word>>,
@@ -60,6 +62,7 @@ pub fn explore<I: Isa>(
     checker: &Checker<I>,
     own: Contract,
     flow: &ControlFlow,
+    tactic: Tactic,
     room: &mut Room<I::Word>,
     graph: &mut Graph<I::Word>,
 ) -> Result<(), Refusal> {
@@ -82,6 +85,7 @@ pub fn explore<I: Isa>(
                     lessons: &mut lessons,
                     records: records.clone(),
                     is_patient: walk < PATIENT_WALKS,
+                    relating: tactic.relating,
                     declared: vec![(NOWHERE, Saved::default()); flow.blocks.len()],
                     pending: Vec::new(),
                     steps: 0,
@@ -280,6 +284,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
             join: &graph.joins[join as usize],
             records: (instance, self.records.clone()),
             sizes: &self.sizes,
+            may_scale: self.relating != Relating::Offsets,
         }
     }
 
@@ -404,7 +409,8 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         }
         let counter = shape.has_counter.then_some(shape.first_symbol + shape.phis.len() as u32);
         let phis = Vec::from_iter(shape.phis.iter().map(|phi| phi.location));
-        let may_stride = self.flow.blocks[block as usize].is_natural_loop && self.is_patient;
+        let may_stride =
+            self.flow.blocks[block as usize].is_natural_loop && self.is_patient && self.relating == Relating::Counters;
         let assumed = self.rows(join);
         let mut rows = assumed.clone();
         self.fit_extents(join, &mut rows);

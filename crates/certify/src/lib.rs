@@ -19,6 +19,7 @@ mod graph;
 mod room;
 mod shapes;
 mod solve;
+mod tactics;
 mod write;
 
 use planish_check::certificate::{Area, Clause, Contract, Field, Policy, Record, Table, VERSION};

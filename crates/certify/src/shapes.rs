@@ -115,6 +115,8 @@ pub struct Values<'a, W> {
     pub records: (Symbol, std::ops::Range<i64>),
     /// The fields that hold sizes, with what is loaded from each.
     pub sizes: &'a [(u32, Definition<W>)],
+    /// Whether one location may be any multiple of another.
+    pub may_scale: bool,
 }
 
 impl<W: Integer> Values<'_, W> {
@@ -313,7 +315,8 @@ impl<W: Integer> Values<'_, W> {
             let changes = if let Class::Like { changes, .. } = row.class { changes + 1 } else { 0 };
             let multiples = |change: Change<W>| {
                 let recent = partners.iter().rev().take(MAX_PARTNERS);
-                recent.filter_map(move |(other, location)| Some((*location, change.multiple_of(other)?)))
+                let all = recent.filter_map(move |(other, location)| Some((*location, change.multiple_of(other)?)));
+                all.filter(|&(_, factor)| self.may_scale || factor == W::ONE)
             };
             let like = |first: (u32, W)| {
                 // A number and a variable that happen to change by constants would only hide each other's ranges.

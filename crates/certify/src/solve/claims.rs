@@ -116,7 +116,7 @@ impl<W: Integer> Solver<'_, W> {
     }
 
     pub(super) fn counter_claims(&mut self, join: u32, counter: Symbol) -> SmallVec<[u32; 4]> {
-        self.at_effort(self.effort.clamp(1, COUNTER_EFFORT), |this| {
+        self.at_effort(self.effort.clamp(1, COUNTER_EFFORT + u8::from(self.is_thorough)), |this| {
             this.claims_for(Key::Counters { join, counter }, join)
         })
     }

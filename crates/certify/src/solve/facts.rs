@@ -11,6 +11,8 @@ use crate::graph::{Graph, Knowledge, Origin, Scope};
 /// How many nodes that mention a symbol are tried, and how many of the joins since a form's latest symbol.
 pub const MAX_MENTIONS: usize = 32;
 const MAX_JOINS: usize = 3;
+/// How far back the first mentions of a symbol are looked for.
+const MAX_ROW: usize = 4096;
 
 /// A fact whose range has not been worked out.
 pub struct Candidate<W> {
@@ -106,7 +108,14 @@ impl<W: Integer> Solver<'_, W> {
         }
         // A fact about a whole word also tells of its low half.
         for halves in [true, false].into_iter().filter(|&it| !it || (is_low(form) && depth != Depth::Extension)) {
-            for node in self.index.mentions(lead, halves, scope).take(MAX_MENTIONS) {
+            let mut mentions = self.index.mentions(lead, halves, scope);
+            let mut nodes = SmallVec::<[Scope; 8]>::from_iter(mentions.by_ref().take(MAX_MENTIONS));
+            // The first test of a value is often the one that covers a long row of accesses.
+            if self.effort > 1 && is_first {
+                let rest = Vec::from_iter(mentions.take(MAX_ROW));
+                nodes.extend_from_slice(&rest[rest.len().saturating_sub(MAX_JOINS)..]);
+            }
+            for node in nodes {
                 match graph.nodes[node as usize].knowledge {
                     Knowledge::Axiom(symbol) if is_deep => found.extend(of_axiom(graph, symbol)),
                     Knowledge::Join(join) if depth != Depth::Extension => {

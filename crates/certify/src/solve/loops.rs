@@ -95,7 +95,11 @@ impl<W: Integer> Solver<'_, W> {
             true => [low.plus(reach), W::MAX, W::MAX_LENGTH].map(|end| (low, end)),
             false => [high.minus(reach), W::ZERO, W::SIGN].map(|end| (end, high)),
         };
-        let guesses = ends.map(|(low, high)| Interval { low, span: high.minus(low), ones: !zeros }.tightened());
+        let mut guesses = ends.map(|(low, high)| Interval { low, span: high.minus(low), ones: !zeros }.tightened());
+        // A loop may end because its counter wraps, long before it has gone far.
+        if self.is_thorough {
+            guesses.sort_by_key(|guess| guess.span);
+        }
         let room = self.is_distance(&entry.form).then(|| Interval::between(W::ZERO, W::MAX_LENGTH));
         for guess in guesses.into_iter().chain(room) {
             if let (true, found) = self.attempt(entry, guess) {
@@ -123,7 +127,7 @@ impl<W: Integer> Solver<'_, W> {
         };
         let is_good = self.attempt(&entry, guess).0;
         let is_counted = self.graph.is_counted(&form);
-        if is_good && guess.span < far() {
+        if is_good && guess.span < far() && !self.is_thorough {
             return;
         }
         if self.effort < 2 && !self.is_distance(&form) && !is_counted {
@@ -154,14 +158,22 @@ impl<W: Integer> Solver<'_, W> {
                 .take(MAX_TESTS);
             tests.find_map(|node| match graph.nodes[node as usize].knowledge {
                 Knowledge::Condition(it, _) if it.relation == Relation::Unequal => {
-                    before.minus(&graph.form(it.left).minus(&graph.form(it.right))?)?.as_constant()
+                    let limit = before.minus(&graph.form(it.left).minus(&graph.form(it.right))?)?.as_constant()?;
+                    Some((limit, before.minus(&entry.form).and_then(|step| step.as_constant())))
                 }
                 _ => None,
             })
         };
-        let Some(limit) = graph.joins[entry.join as usize].arrivals.iter().rev().take(MAX_TESTS).find_map(limit) else {
+        let Some((limit, stride)) =
+            graph.joins[entry.join as usize].arrivals.iter().rev().take(MAX_TESTS).find_map(limit)
+        else {
             return false;
         };
+        let by_stride = stride.map(|stride| low_zeros(stride | entry.range.ones)).filter(|&it| it > zeros);
+        by_stride.into_iter().chain([zeros]).any(|zeros| self.stops_short(entry, limit, zeros))
+    }
+
+    fn stops_short(&mut self, entry: &Entry<W>, limit: W, zeros: W) -> bool {
         let (step, ones) = (zeros.plus(W::ONE), !zeros);
         let ends = [(entry.range.low, limit.minus(step)), (limit.plus(step), entry.range.high())];
         let guesses = ends.map(|(low, high)| Interval { low, span: high.minus(low), ones }.tightened());

@@ -26,6 +26,8 @@ use crate::graph::{Goal, Graph, Scope};
 
 /// The efforts and the depths that a goal is tried with, in turn.
 const STAGES: [(u8, u8); 7] = [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2), (3, 3), (EVERY_PATH, EVERY_PATH)];
+/// Those that a thorough search adds.
+const DEEPER_STAGES: [(u8, u8); 2] = [(2, 4), (3, 5)];
 /// The last effort follows every path back through the joins, and spends little on each.
 const EVERY_PATH: u8 = 4;
 /// How many forms may be searched for one goal, times the square of the effort, and for a function, beyond so many for each goal.
@@ -122,6 +124,7 @@ pub struct Solver<'g, W> {
     open: Vec<Open<W>>,
     consulted: u64,
     effort: u8,
+    is_thorough: bool,
     nesting: u32,
     /// Once either is 0, answers are worthless, and none is remembered.
     work: u32,
@@ -153,7 +156,7 @@ fn factor_of<W: Integer>(form: &Form<W>, symbol: u32) -> i64 {
 impl<'g, W: Integer> Solver<'g, W> {
     const UNBOUNDED: Bound<W> = Bound { range: Some(Interval::ANY), proof: ANY };
 
-    pub fn new(graph: &'g Graph<W>, clauses: &'g [Clause]) -> Self {
+    pub fn new(graph: &'g Graph<W>, clauses: &'g [Clause], is_thorough: bool) -> Self {
         let leaf = |steps| Proof { step: Step::Any, steps, depth: steps };
         Solver {
             graph,
@@ -167,9 +170,10 @@ impl<'g, W: Integer> Solver<'g, W> {
             open: Vec::new(),
             consulted: 0,
             effort: 0,
+            is_thorough,
             nesting: 0,
             work: 0,
-            total_work: SPARE_WORK + WORK_PER_GOAL * graph.goals.len() as u64,
+            total_work: SPARE_WORK * if is_thorough { 4 } else { 1 } + WORK_PER_GOAL * graph.goals.len() as u64,
             postponed: Vec::new(),
             provisional: Vec::new(),
         }
@@ -186,19 +190,21 @@ impl<'g, W: Integer> Solver<'g, W> {
         if let Some(bound) = self.at_a_glance(&form, scope, range) {
             return Some(bound.proof);
         }
-        let found = STAGES[..STAGES.len() - 2 * usize::from(is_optional)].iter().find_map(|&(effort, depth)| {
-            fits(self.settle(effort, |this| {
-                let bound = this.bound(&form, scope, Depth::Facts(depth));
-                match goal.part.filter(|_| effort > 0 && fits(bound).is_none()) {
-                    Some(part) => {
-                        let part = this.graph.form(part);
-                        let own = this.bound_fully(&part, scope);
-                        this.by_parts(&form, (&part, own), scope, bound)
+        let deeper = DEEPER_STAGES.iter().filter(|_| self.is_thorough && !is_optional).collect::<Vec<_>>();
+        let found =
+            STAGES[..STAGES.len() - 2 * usize::from(is_optional)].iter().chain(deeper).find_map(|&(effort, depth)| {
+                fits(self.settle(effort, |this| {
+                    let bound = this.bound(&form, scope, Depth::Facts(depth));
+                    match goal.part.filter(|_| effort > 0 && fits(bound).is_none()) {
+                        Some(part) => {
+                            let part = this.graph.form(part);
+                            let own = this.bound_fully(&part, scope);
+                            this.by_parts(&form, (&part, own), scope, bound)
+                        }
+                        None => bound,
                     }
-                    None => bound,
-                }
-            }))
-        });
+                }))
+            });
         if is_optional { found } else { found.or_else(|| self.refute(scope)) }
     }
 
@@ -224,7 +230,7 @@ impl<'g, W: Integer> Solver<'g, W> {
 
     /// The effort for what a search only relies on: operands, and the claims of single symbols.
     fn lesser_effort(&self) -> u8 {
-        if self.effort > 1 { self.effort - 1 } else { self.effort }
+        if self.effort > 1 && !(self.is_thorough && self.effort < EVERY_PATH) { self.effort - 1 } else { self.effort }
     }
 
     /// Bounds a form with all the depth that the effort allows.

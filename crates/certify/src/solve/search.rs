@@ -1,12 +1,14 @@
 //! One level of the search for a form's range. Each range is worked out exactly as the checker will.
 
 use planish_check::proof::{Source, aligned, is_narrowed};
-use planish_check::{Definition, Form, Integer, Interval, Term};
+use planish_check::{Definition, Form, Integer, Interval, Relation, Term};
 use smallvec::SmallVec;
 
 use super::facts::{self, Candidate};
-use super::{Bound, Citation, Depth, EVERY_PATH, NO_PROOF, ProofId, Solver, Step, factor_of, is_low, is_vacuous, unit};
-use crate::graph::{Graph, Origin, Scope};
+use super::{
+    ANY, Bound, Citation, Depth, EVERY_PATH, NO_PROOF, ProofId, Solver, Step, factor_of, is_low, is_vacuous, unit,
+};
+use crate::graph::{Graph, Knowledge, Origin, Scope};
 
 /// A fact and its range.
 pub type Cited<W> = (Citation, Option<Interval<W>>);
@@ -75,8 +77,26 @@ impl<W: Integer> Solver<'_, W> {
                 }
             }
         }
-        let (_, fact, range) = best?;
+        let Some((_, fact, range)) = best else { return self.by_inequality(form, scope).filter(|_| !is_upper) };
         Some(Bound { range: Some(range), proof: self.add(Step::Multiple { fact, factor: W::ONE, rest: NO_PROOF })? })
+    }
+
+    /// The range that has all but zero, if the form has been found unequal to that.
+    fn by_inequality(&mut self, form: &Form<W>, scope: Scope) -> Option<Bound<W>> {
+        let (graph, symbol) = (self.graph, form.terms().last()?.symbol);
+        let (node, difference, factor) =
+            self.index.mentions(symbol, is_low(form), scope).take(facts::MAX_MENTIONS).find_map(|node| {
+                let Knowledge::Condition(condition, _) = graph.nodes[node as usize].knowledge else { return None };
+                let difference = graph.form(condition.right).minus(&graph.form(condition.left))?;
+                let factor = [W::ONE, W::MAX].into_iter().find(|&it| difference.times(it) == *form)?;
+                (condition.relation == Relation::Unequal).then_some((node, difference, factor))
+            })?;
+        let any = Self::unbounded(&difference.without_constant()).range?.plus(Interval::exactly(difference.constant));
+        let whole = aligned(&difference, any.without_zero()?).times(factor);
+        let terms = aligned(&form.without_constant(), whole.plus(Interval::exactly(form.constant.negated())));
+        let fact = Citation::new(Source::Difference, node, [ANY, NO_PROOF]);
+        let proof = self.add(Step::Multiple { fact, factor, rest: NO_PROOF })?;
+        Some(Bound { range: Some(terms.plus(Interval::exactly(form.constant))), proof })
     }
 
     pub(super) fn search(&mut self, form: &Form<W>, scope: Scope, depth: Depth) -> Bound<W> {
