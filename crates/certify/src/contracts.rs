@@ -16,7 +16,7 @@ use crate::flow::{ControlFlow, table_arguments};
 use crate::graph::{Event, Goal, Graph};
 use crate::room::{Pool, Room};
 use crate::solve::{NO_PROOF, Solver};
-use crate::tactics::{Nesting, TACTICS, Tactic};
+use crate::tactics::{Reshaping, TACTICS, Tactic};
 use crate::write::{Answers, Written, write};
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ pub fn prove_all<I: Isa + Sync>(
     let flows = contracts
         .par_iter()
         .with_max_len(8)
-        .map(|&own| ControlFlow::new(checker, own, data, arguments, Nesting::OneLoop))
+        .map(|&own| ControlFlow::new(checker, own, data, arguments, Reshaping::None))
         .collect::<Vec<_>>();
     let own_clauses = |own: &Contract| own.first_clause..own.first_clause + own.clauses;
     let is_hint =
@@ -63,18 +63,19 @@ pub fn prove_all<I: Isa + Sync>(
         let attempt = |&function: &u32| match &flows[function as usize] {
             Ok(flow) => storage.with(|storage| {
                 let own = contracts[function as usize];
-                let mut outcomes = TACTICS.into_iter().filter_map(|tactic| match tactic.nesting {
-                    Nesting::OneLoop => Some(prove(checker, own, flow, tactic, clauses, storage)),
-                    nesting => {
-                        let nested = ControlFlow::new(checker, own, data, arguments, nesting).ok();
-                        let nested = nested.filter(|it| it.blocks.len() > flow.blocks.len())?;
-                        Some(prove(checker, own, &nested, tactic, clauses, storage))
+                let mut outcomes = TACTICS.into_iter().filter_map(|tactic| match tactic.reshaping {
+                    Reshaping::None => Some(prove(checker, own, flow, tactic, clauses, storage)),
+                    reshaping => {
+                        let other = ControlFlow::new(checker, own, data, arguments, reshaping).ok();
+                        let other = other.filter(|it| it.blocks.len() > flow.blocks.len())?;
+                        Some(prove(checker, own, &other, tactic, clauses, storage))
                     }
                 });
                 match outcomes.next().expect("the first is always tried") {
-                    first @ Outcome::Refused(Refusal { fault: Fault::Unproved(_), .. }) => {
-                        outcomes.find(|it| !matches!(it, Outcome::Refused(_))).unwrap_or(first)
-                    }
+                    first @ Outcome::Refused(Refusal {
+                        fault: Fault::Unproved(_) | Fault::WildAccess | Fault::Join,
+                        ..
+                    }) => outcomes.find(|it| !matches!(it, Outcome::Refused(_))).unwrap_or(first),
                     first => first,
                 }
             }),

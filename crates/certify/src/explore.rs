@@ -284,7 +284,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
             join: &graph.joins[join as usize],
             records: (instance, self.records.clone()),
             sizes: &self.sizes,
-            may_scale: self.relating != Relating::Offsets,
+            relates_only_twins: self.relating == Relating::Twins,
         }
     }
 

@@ -9,17 +9,15 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::dominators::{Search, immediate_dominators};
-use crate::tactics::Nesting;
+use crate::reshape::reshape;
+use crate::tactics::Reshaping;
 
 /// The successor of an edge that leaves the function.
 pub const NOWHERE: u32 = u32::MAX;
 
-/// The most loops that are made of one head.
-const MAX_SEPARATED: usize = 3;
-
 pub type Successors = SmallVec<[u32; 2]>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Block {
     pub pc: Pc,
     /// How many instructions it has.
@@ -75,7 +73,7 @@ impl ControlFlow {
         own: Contract,
         data: &[Range<u64>],
         table_arguments: u64,
-        nesting: Nesting,
+        reshaping: Reshaping,
     ) -> Result<ControlFlow, Refusal> {
         let (instructions, other_index, callees) = Default::default();
         let own_index = vec![NOWHERE; own.size as usize];
@@ -87,8 +85,8 @@ impl ControlFlow {
             decoder.decode(&mut lifter, next).map_err(|fault| Refusal { offset: pc.offset, fault })?;
             next += 1;
         }
-        let (mut blocks, uses) = gather_blocks(&decoder.instructions);
-        separate_loops(&mut blocks, nesting);
+        let (mut blocks, mut uses) = gather_blocks(&decoder.instructions);
+        reshape(&mut blocks, &mut uses, reshaping);
         add_preheaders(&mut blocks);
         let search = Search::new(&blocks);
         find_joins(&mut blocks, &search, own.has(flag::INIT));
@@ -244,33 +242,6 @@ fn gather_blocks<W: Integer>(instructions: &[Instruction<W>]) -> (Vec<Block>, Ve
         uses.push(used);
     }
     (blocks, uses)
-}
-
-/// Gives a head with several back edges an empty block for each outer loop.
-fn separate_loops(blocks: &mut Vec<Block>, nesting: Nesting) {
-    if nesting == Nesting::OneLoop {
-        return;
-    }
-    let search = Search::new(blocks);
-    for &head in &search.reverse_postorder {
-        let position = |block: u32| search.position[block as usize];
-        let (mut back, entering): (Vec<u32>, Vec<u32>) =
-            search.predecessors(head).iter().partition(|&&from| position(from) >= position(head));
-        back.sort_unstable_by_key(|&from| position(from));
-        back.dedup();
-        if nesting == Nesting::LatestInside {
-            back.reverse();
-        }
-        let mut inner = head;
-        for level in 1..back.len().min(MAX_SEPARATED) {
-            let outer = blocks.len() as u32;
-            for &from in entering.iter().chain(&back[level..]) {
-                blocks[from as usize].successors.iter_mut().filter(|to| **to == inner).for_each(|to| *to = outer);
-            }
-            blocks.push(Block { pc: blocks[head as usize].pc, successors: [inner][..].into(), ..Block::default() });
-            inner = outer;
-        }
-    }
 }
 
 /// Sends the edges that enter a cycle through an empty block, so that what they know is in force at its head.

@@ -16,6 +16,7 @@ mod explore;
 mod figures;
 mod flow;
 mod graph;
+mod reshape;
 mod room;
 mod shapes;
 mod solve;

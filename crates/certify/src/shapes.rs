@@ -115,8 +115,7 @@ pub struct Values<'a, W> {
     pub records: (Symbol, std::ops::Range<i64>),
     /// The fields that hold sizes, with what is loaded from each.
     pub sizes: &'a [(u32, Definition<W>)],
-    /// Whether one location may be any multiple of another.
-    pub may_scale: bool,
+    pub relates_only_twins: bool,
 }
 
 impl<W: Integer> Values<'_, W> {
@@ -240,7 +239,9 @@ impl<W: Integer> Values<'_, W> {
         parts.iter().all(|&(location, _)| is_fit(row_at(rows, location))).then_some(())?;
         let mut rests = self.rests(rows, row, parts);
         let first = rests.next()?.filter(|rest| self.is_old(rest) && rest.terms().len() <= MAX_REST)?;
-        rests.all(|rest| rest == Some(first)).then_some(first)
+        let is_twin =
+            parts.map(|it| it.1) == [W::ONE, W::ZERO] && first.constant == W::ZERO && self.graph.is_base(&first);
+        ((is_twin || !self.relates_only_twins) && rests.all(|rest| rest == Some(first))).then_some(first)
     }
 
     fn change_of(row: &Row<W>, mut forms: impl Iterator<Item = Option<Form<W>>>) -> Option<Change<W>> {
@@ -315,8 +316,7 @@ impl<W: Integer> Values<'_, W> {
             let changes = if let Class::Like { changes, .. } = row.class { changes + 1 } else { 0 };
             let multiples = |change: Change<W>| {
                 let recent = partners.iter().rev().take(MAX_PARTNERS);
-                let all = recent.filter_map(move |(other, location)| Some((*location, change.multiple_of(other)?)));
-                all.filter(|&(_, factor)| self.may_scale || factor == W::ONE)
+                recent.filter_map(move |(other, location)| Some((*location, change.multiple_of(other)?)))
             };
             let like = |first: (u32, W)| {
                 // A number and a variable that happen to change by constants would only hide each other's ranges.

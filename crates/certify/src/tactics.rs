@@ -1,13 +1,16 @@
 //! The ways to go about a function's proof. The first serves nearly always, and each other is tried only if those
 //! before it have failed.
 
-/// What to make of a loop's head that several edges come back to. Nested loops share one if no code lies between their starts.
+/// How the control flow is reshaped. The code stays as it is: the checker only walks it in another way.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Nesting {
-    OneLoop,
-    /// Each edge closes a loop of its own, and the earliest closes the innermost.
+pub enum Reshaping {
+    None,
+    /// Nested loops share a head if no code lies between their starts. Each edge that comes back to one is taken to close
+    /// a loop of its own, and the earliest the innermost.
     EarliestInside,
     LatestInside,
+    /// Paths that were merged for their equal last instructions meet only after those.
+    LateJoins,
 }
 
 /// How the values at a join may be expressed by each other. A relation can hide the range that one has by itself.
@@ -16,27 +19,30 @@ pub enum Relating {
     /// As multiples of a loop's counter, too.
     Counters,
     Multiples,
-    /// Only as one plus something invariant.
-    Offsets,
+    /// Only as the same number, with or without a base.
+    Twins,
 }
 
 #[derive(Clone, Copy)]
 pub struct Tactic {
-    pub nesting: Nesting,
+    pub reshaping: Reshaping,
     pub relating: Relating,
     /// Whether what a proof relies on gets as much effort as the goal itself.
     pub is_thorough: bool,
 }
 
-const USUAL: Tactic = Tactic { nesting: Nesting::OneLoop, relating: Relating::Counters, is_thorough: false };
+const USUAL: Tactic = Tactic { reshaping: Reshaping::None, relating: Relating::Counters, is_thorough: false };
+const THOROUGH: Tactic = Tactic { is_thorough: true, ..USUAL };
 
-pub const TACTICS: [Tactic; 8] = [
+pub const TACTICS: [Tactic; 10] = [
     USUAL,
-    Tactic { nesting: Nesting::EarliestInside, ..USUAL },
-    Tactic { nesting: Nesting::LatestInside, ..USUAL },
-    Tactic { is_thorough: true, ..USUAL },
+    Tactic { reshaping: Reshaping::EarliestInside, ..USUAL },
+    Tactic { reshaping: Reshaping::LatestInside, ..USUAL },
+    Tactic { reshaping: Reshaping::LateJoins, ..USUAL },
+    THOROUGH,
     Tactic { relating: Relating::Multiples, ..USUAL },
-    Tactic { relating: Relating::Multiples, is_thorough: true, ..USUAL },
-    Tactic { relating: Relating::Offsets, is_thorough: true, ..USUAL },
-    Tactic { relating: Relating::Offsets, is_thorough: true, nesting: Nesting::EarliestInside },
+    Tactic { relating: Relating::Multiples, ..THOROUGH },
+    Tactic { relating: Relating::Twins, ..THOROUGH },
+    Tactic { relating: Relating::Twins, reshaping: Reshaping::EarliestInside, ..THOROUGH },
+    Tactic { reshaping: Reshaping::LateJoins, ..THOROUGH },
 ];

@@ -7,6 +7,8 @@ use super::{Answer, Depth, Key, MAX_NESTING, NO_PROOF, ProofId, Solver, WORK_PER
 
 /// Each induction repeats those inside it, so few may be under way at once.
 const MAX_OPEN: usize = 4;
+/// How many claims may wait for each other, beyond one for each join.
+const MAX_POSTPONED: usize = 64;
 /// In a mask of open inductions, this stands for the claims that are postponed.
 pub const WAITING: u64 = 1 << 63;
 /// The most effort for a counter's claims.
@@ -67,11 +69,16 @@ impl<W: Integer> Solver<'_, W> {
             let is_misplaced = self.graph.is_cyclic(join)
                 && self.open.first().is_some_and(|open| open.join >= join)
                 && !self.is_copied_to_open(key);
-            if self.postponed.iter().rev().skip(usize::from(self.nesting == 0)).any(|&(waiting, _)| waiting == key) {
+            let is_due = self.nesting == 0 && self.postponed.last().is_some_and(|it| it.0 == key);
+            let is_postponed = is_misplaced || self.nesting >= MAX_NESTING / 2;
+            // Two loops may ask each other for ever new forms.
+            let is_runaway = self.postponed.len() >= MAX_POSTPONED + self.graph.joins.len();
+            if !is_due && (self.waiting.contains(&key) || (is_postponed && is_runaway)) {
                 self.consulted |= WAITING;
                 return SmallVec::new();
             }
-            if is_misplaced || self.nesting >= MAX_NESTING / 2 {
+            if is_postponed {
+                self.waiting.insert(key);
                 self.postponed.push((key, self.effort));
                 self.work = 0;
             }
@@ -133,6 +140,7 @@ impl<W: Integer> Solver<'_, W> {
                 self.provisional.drain(..).for_each(|key| _ = self.memo.remove(&key));
                 self.memo.insert((key, effort), (answer, 0));
                 self.postponed.pop();
+                self.waiting.remove(&key);
             }
         }
         self.consulted = 0;

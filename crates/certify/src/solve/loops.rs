@@ -10,6 +10,7 @@ use crate::graph::{Knowledge, Origin, Scope};
 
 /// How many conditions on a counter are taken as possible exit tests.
 const MAX_TESTS: usize = 6;
+const MAX_UNROLLED: u64 = 16;
 /// How many values that flow round a loop to one symbol are looked at.
 const MAX_SOURCES: usize = 64;
 /// How often a guess is stretched to fit the back edges, before it is widened.
@@ -116,6 +117,15 @@ impl<W: Integer> Solver<'_, W> {
 
     /// For a form whose latest symbol is one that the loop assigns.
     pub(super) fn induct_on_phis(&mut self, join: u32, form: Form<W>) {
+        if self.is_thorough
+            && let Some(claim) = self.claim_of_web(join, &form)
+        {
+            self.open.last_mut().expect("an induction is open").claims.push(claim);
+            self.reconsider();
+            if self.claims[claim as usize].range.span < far() {
+                return;
+            }
+        }
         let Some(entry) = self.entry(join, form) else { return };
         let is_own =
             |symbol: Symbol| matches!(self.graph.symbols[symbol as usize].origin, Origin::Phi(own, _) if own == join);
@@ -247,7 +257,7 @@ impl<W: Integer> Solver<'_, W> {
             Vec::from_iter([true, false].into_iter().flat_map(|it| self.index.mentions(counter, it, back.point.scope)));
         tests.sort_unstable();
         // Copies of one test may have met again.
-        if !tests.iter().all(is_condition) {
+        if !tests.iter().all(is_condition) || self.is_thorough {
             let elsewhere =
                 [true, false].into_iter().flat_map(|it| self.index.all_mentions(counter, it).take(8 * MAX_TESTS));
             tests.extend(elsewhere.filter(|&node| node < back.point.scope));
@@ -260,6 +270,11 @@ impl<W: Integer> Solver<'_, W> {
         let Guesses { falling, rising } = &mut guesses;
         let is_affine =
             |form: &Form<W>| form.terms().iter().all(|term| term.symbol < data.old_symbols || term.symbol == counter);
+        // An unrolled loop tests the same distance several times, a few steps apart.
+        let is_copy = |a: &Form<W>, b: &Form<W>| {
+            let steps = a.constant.minus(b.constant).signed().unsigned_abs() / factor_of(b, counter).unsigned_abs();
+            a.terms() == b.terms() && steps <= if self.is_thorough { 0 } else { MAX_UNROLLED }
+        };
         let (mut largest_step, mut counts_low) = (1, false);
         for node in self.tests(join, counter) {
             let Knowledge::Condition(condition, _) = graph.nodes[node as usize].knowledge else { continue };
@@ -288,7 +303,7 @@ impl<W: Integer> Solver<'_, W> {
             };
             if rising.len() == MAX_TESTS
                 || falling.len() > 3 * MAX_TESTS
-                || falling.iter().any(|other| other.terms() == distance.terms())
+                || falling.iter().any(|other| is_copy(other, &distance))
             {
                 continue;
             }

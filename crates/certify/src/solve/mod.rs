@@ -13,11 +13,12 @@ mod index;
 mod loops;
 mod refute;
 mod search;
+mod webs;
 
 use planish_check::certificate::Clause;
 use planish_check::proof::{MAX_DEPTH, Source};
 use planish_check::{Form, Integer, Interval, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::claims::{Claim, excess_zeros};
 use self::claims::{Open, WAITING};
@@ -132,6 +133,7 @@ pub struct Solver<'g, W> {
     /// The claims that are to be found first, from the top, each with its effort. One that waits for a later one
     /// counts as unknown, and the answers in `provisional` have assumed that.
     postponed: Vec<(Key<W>, u8)>,
+    waiting: FxHashSet<Key<W>>,
     provisional: Vec<(Key<W>, u8)>,
 }
 
@@ -175,6 +177,7 @@ impl<'g, W: Integer> Solver<'g, W> {
             work: 0,
             total_work: SPARE_WORK * if is_thorough { 4 } else { 1 } + WORK_PER_GOAL * graph.goals.len() as u64,
             postponed: Vec::new(),
+            waiting: FxHashSet::default(),
             provisional: Vec::new(),
         }
     }
