@@ -74,6 +74,8 @@ impl Call for Command {
         let lines = Vec::from_iter(errors.lines());
         let last_lines = lines[lines.len().saturating_sub(30)..].join("\n");
         ensure!(done.status.success(), "{program} failed ({}):\n{last_lines}", done.status);
+        // Code that has had to keep its checks is not what is to be measured.
+        ensure!(!errors.contains("isolation could not be proved"), "{program} warned:\n{last_lines}");
         Ok(String::from_utf8_lossy(&done.stdout).into_owned())
     }
 
