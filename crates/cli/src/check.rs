@@ -10,7 +10,7 @@ use planish::tooling::{CheckedFunction, Verdict, check};
 use crate::{files, terminal};
 
 const EXAMPLES: &str = "\
-The exit status is 1 if any function is refused, or if the object is or has no certificate.
+The exit status is 1 if the object or any function is refused, or if there is no certificate.
 
 Examples:
   planish check app.o";

@@ -41,7 +41,7 @@ pub fn of_stack_pointer(subject: &Subject, trace: &Trace) -> Term {
     is_in_range(Store::new(subject).get(cell)) & Term::all(after)
 }
 
-/// What the header asks of an imported memory's descriptor: its size is that of its pages, as far as it has room.
+/// What the manual asks of an imported memory's descriptor: its size is that of its pages, as far as it has room.
 pub fn of_descriptors(subject: &Subject, trace: &Trace) -> Term {
     let imported = (0..).zip(&subject.module.memories).filter(|(_, limits)| limits.is_imported);
     let are_valid = |cells: &BTreeMap<Cell, Term>| {

@@ -6,7 +6,7 @@ use planish_smt::{Model, Term};
 
 use super::differences::{Comparison, Difference, TRAP};
 use crate::Verdict;
-use crate::wasm::trap_name;
+use crate::wasm::{Discipline, trap_name};
 use crate::world::{RecordWord, Store, Target, word};
 
 impl Comparison<'_> {
@@ -20,6 +20,12 @@ impl Comparison<'_> {
             Target::Function(function) => !self.subject.module.is_imported(function),
             Target::Reference(_) => !self.subject.instance.shares_references,
         };
+        let may_be_balanced = self.subject.stack_pointer.is_some_and(|(_, shown)| shown < Discipline::Balanced);
+        if may_be_balanced && self.subject.object.record.boundary.restored.is_some() && !wanted.iter().all(is_own) {
+            return Some(
+                "may depend on calls leaving the guest's stack pointer as it was, which could not be checked".into(),
+            );
+        }
         let first = wanted.iter().chain(&found).position(is_own)?;
         let callee = *wanted.iter().chain(&found).nth(first)?;
         // Trust the counterexample if both sides make the same calls and none was inlined. Inlining this callee would

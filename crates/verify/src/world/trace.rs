@@ -218,10 +218,10 @@ impl Trace {
             }
         };
         store.pass_through(subject, effects);
-        // The host can move the guest's stack pointer only by calls, which return it as it was or put it back as they trap.
+        // The host or a table reaches only functions that return the guest's stack pointer as it was, and a trap puts it back.
         if let Some((global, Discipline::Balanced)) = subject.stack_pointer
-            && subject.object.record.boundary.restored.is_some()
-            && matches!(target, Target::Function(function) if module.is_imported(function))
+            && subject.object.record.boundary.restored.is_some_and(|it| it.global == global)
+            && !matches!(target, Target::Function(function) if !module.is_imported(function))
         {
             store.set(subject, Cell::Global(global), before.get(Cell::Global(global)));
         }
