@@ -40,7 +40,8 @@ fn separate_loops(blocks: &mut Vec<Block>, is_latest_inside: bool) {
             back.reverse();
         }
         let mut inner = head;
-        for level in 1..back.len().min(MAX_SEPARATED) {
+        // Many edges are mostly copies of the inner loop's end.
+        for level in if back.len() > MAX_SEPARATED { back.len() - 1 } else { 1 }..back.len() {
             let outer = blocks.len() as u32;
             for &from in entering.iter().chain(&back[level..]) {
                 redirect(&mut blocks[from as usize], inner, outer);
