@@ -72,10 +72,9 @@ pub fn prove_all<I: Isa + Sync>(
                     }
                 });
                 match outcomes.next().expect("the first is always tried") {
-                    first @ Outcome::Refused(Refusal {
-                        fault: Fault::Unproved(_) | Fault::WildAccess | Fault::Join,
-                        ..
-                    }) => outcomes.find(|it| !matches!(it, Outcome::Refused(_))).unwrap_or(first),
+                    first @ Outcome::Refused(_) => {
+                        outcomes.find(|it| !matches!(it, Outcome::Refused(_))).unwrap_or(first)
+                    }
                     first => first,
                 }
             }),

@@ -89,6 +89,8 @@ pub struct Join<W> {
     pub old_symbols: Symbol,
     pub declared: Point,
     pub arrivals: Vec<u32>,
+    /// Whether some edge has changed so much of the frame that only its addresses, sizes and references are noted.
+    pub is_crowded: bool,
     /// Present once it has been entered, with its node.
     pub shape: Option<(Shape<W>, Scope)>,
 }

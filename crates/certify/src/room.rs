@@ -5,35 +5,64 @@ use std::sync::Mutex;
 use planish_check::certificate::Contract;
 use planish_check::isa::Isa;
 use planish_check::walk::Agenda;
-use planish_check::{Checker, Condition, Content, Entry, Fault, Form, Integer, Refusal, Workspace};
+use planish_check::{Checker, Condition, Content, Entry, Fault, Form, Integer, Page, Refusal, Store, Workspace};
 use rayon::prelude::*;
 
-/// The items of each kind that are tried first, and the most. Contents come in many more.
-const FIRST_SIZE: usize = 1 << 8;
-const MAX_SIZE: usize = 1 << 23;
-const CONTENTS_PER_ITEM: usize = 16;
+/// A function is first lent so many items of each kind, and one more for so many bytes of its code.
+const FIRST_ITEMS: usize = 64;
+const BYTES_PER_ITEM: usize = 64;
+const GROWTH: usize = 4;
+
+/// How many items each [`Store`] has.
+pub struct Sizes([usize; Store::Pending as usize + 1]);
+
+impl Sizes {
+    fn of(&self, store: Store) -> usize {
+        self.0[store as usize]
+    }
+
+    /// No store passes a few GiB. A list's items are the smallest by far.
+    fn may_grow(&self, store: Store) -> bool {
+        self.of(store) < if store == Store::Lists { 1 << 27 } else { 1 << 22 }
+    }
+
+    /// Storage that an earlier function has needed is kept.
+    fn fit<T: Clone + Default>(&mut self, store: Store, items: &mut Vec<T>) {
+        self.0[store as usize] = items.len().max(self.of(store));
+        items.resize(self.of(store), T::default());
+    }
+}
 
 #[derive(Default)]
 pub struct Room<W> {
     symbols: Vec<Entry<W>>,
     sums: Vec<Form<W>>,
     conditions: Vec<Condition<W>>,
-    contents: Vec<Content<W>>,
+    pages: Vec<Page<W>>,
+    lists: Vec<u32>,
+    scratch: Vec<Content<W>>,
 }
 
 impl<W: Integer> Room<W> {
-    /// Runs `work` with more and more room, until that is not what it lacks. It is told how often that has doubled.
-    pub fn lend<T>(&mut self, mut work: impl FnMut(Workspace<W>, u32) -> Result<T, Refusal>) -> Result<T, Refusal> {
-        let Room { symbols, sums, conditions, contents } = self;
-        let mut doublings = 0;
+    /// Runs `work` on a function with more and more of whatever room it lacks.
+    pub fn lend<T>(
+        &mut self,
+        own: Contract,
+        mut work: impl FnMut(Workspace<W>, &Sizes) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let Room { symbols, sums, conditions, pages, lists, scratch } = self;
+        let mut sizes = Sizes([FIRST_ITEMS + own.size as usize / BYTES_PER_ITEM; _]);
         loop {
-            let size = symbols.len().max(FIRST_SIZE << doublings);
-            symbols.resize(size, Entry::default());
-            sums.resize(size, Form::default());
-            conditions.resize(size / 2, Condition::default());
-            contents.resize(size * CONTENTS_PER_ITEM, Content::default());
-            match work(Workspace { symbols, sums, conditions, contents }, doublings) {
-                Err(Refusal { fault: Fault::Workspace, .. }) if FIRST_SIZE << doublings < MAX_SIZE => doublings += 1,
+            sizes.fit(Store::Symbols, symbols);
+            sizes.fit(Store::Sums, sums);
+            sizes.fit(Store::Conditions, conditions);
+            sizes.fit(Store::Pages, pages);
+            sizes.fit(Store::Lists, lists);
+            sizes.fit(Store::Scratch, scratch);
+            match work(Workspace { symbols, sums, conditions, pages, lists, scratch }, &sizes) {
+                Err(Refusal { fault: Fault::Workspace(store), .. }) if sizes.may_grow(store) => {
+                    sizes.0[store as usize] *= GROWTH;
+                }
                 result => return result,
             }
         }
@@ -58,14 +87,13 @@ impl<T: Default> Pool<T> {
 pub fn check_functions<I: Isa + Sync>(checker: &Checker<I>) -> Vec<(Contract, Result<(), Refusal>)> {
     let rooms = Pool::<Room<I::Word>>::default();
     let check = |room: &mut Room<I::Word>, contract: Contract| {
-        room.lend(|room, doublings| {
-            let size = ((16 + contract.size as usize / 32) << doublings).min(MAX_SIZE);
-            let (claims, joins) = (&mut vec![Default::default(); 2 * size], &mut vec![Default::default(); size]);
-            checker.check_function(
-                contract,
-                room,
-                Agenda { claims, joins, pending: &mut vec![Default::default(); size] },
-            )
+        room.lend(contract, |room, sizes| {
+            let agenda = Agenda {
+                claims: &mut vec![Default::default(); sizes.of(Store::Claims)],
+                joins: &mut vec![Default::default(); sizes.of(Store::Joins)],
+                pending: &mut vec![Default::default(); sizes.of(Store::Pending)],
+            };
+            checker.check_function(contract, room, agenda)
         })
     };
     let contracts = Vec::from_iter(checker.functions()).into_par_iter().with_max_len(8);

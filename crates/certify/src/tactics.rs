@@ -21,6 +21,7 @@ pub enum Relating {
     Multiples,
     /// Only as the same number, with or without a base.
     Twins,
+    CountersAndTwins,
 }
 
 #[derive(Clone, Copy)]
@@ -29,12 +30,17 @@ pub struct Tactic {
     pub relating: Relating,
     /// Whether what a proof relies on gets as much effort as the goal itself.
     pub is_thorough: bool,
+    /// Whether most of a huge frame is forgotten where much of it changes. That keeps the work about linear, and loses
+    /// what a proof may need, such as that a number has only 32 bits.
+    pub may_forget: bool,
 }
 
-const USUAL: Tactic = Tactic { reshaping: Reshaping::None, relating: Relating::Counters, is_thorough: false };
+const USUAL: Tactic =
+    Tactic { reshaping: Reshaping::None, relating: Relating::Counters, is_thorough: false, may_forget: false };
 const THOROUGH: Tactic = Tactic { is_thorough: true, ..USUAL };
 
-pub const TACTICS: [Tactic; 10] = [
+pub const TACTICS: [Tactic; 12] = [
+    Tactic { may_forget: true, ..USUAL },
     USUAL,
     Tactic { reshaping: Reshaping::EarliestInside, ..USUAL },
     Tactic { reshaping: Reshaping::LatestInside, ..USUAL },
@@ -42,6 +48,7 @@ pub const TACTICS: [Tactic; 10] = [
     THOROUGH,
     Tactic { relating: Relating::Multiples, ..USUAL },
     Tactic { relating: Relating::Multiples, ..THOROUGH },
+    Tactic { relating: Relating::CountersAndTwins, ..THOROUGH },
     Tactic { relating: Relating::Twins, ..THOROUGH },
     Tactic { relating: Relating::Twins, reshaping: Reshaping::EarliestInside, ..THOROUGH },
     Tactic { reshaping: Reshaping::LateJoins, ..THOROUGH },

@@ -92,7 +92,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 self.assume_clause(index, clause, site)?;
             }
         }
-        ensure(!self.terms.is_full, Fault::Workspace)
+        self.terms.fitted
     }
 
     pub(crate) fn require_results(&mut self) -> Result<(), Fault> {
@@ -120,7 +120,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     /// Also gives the frame what it will hold after the call.
     pub(crate) fn pass_arguments(&mut self, site: Site) -> Result<(), Fault> {
-        let mut lent = Lent { all: None, overlaps: false, references: self.contents.count() };
+        let mut lent = Lent { all: None, overlaps: false, references: self.scratch.count() };
         for item in self.checker.certificate.clauses_of(&site.contract) {
             match item? {
                 (index, it) if it.kind == clause::ARGUMENT => self.require_clause(index, it, site)?,
@@ -143,11 +143,11 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         if site.contract.stack_arguments > 0 {
             self.clobber_slots(-i64::from(site.depth), site.contract.stack_arguments)?;
         }
-        for at in lent.references..self.contents.count() {
-            let slot = self.contents[at as usize].value().offset.into() as usize;
+        for at in lent.references..self.scratch.count() {
+            let slot = self.scratch[at as usize].value().offset.into() as usize;
             self.contents[slot] = self.terms.fresh(Definition::Reference).into();
         }
-        self.contents.truncate(lent.references);
+        self.scratch.truncate(lent.references);
         Ok(())
     }
 
@@ -179,9 +179,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             self.judge.spend(references)?;
             for slot in self.slots(start, references)? {
                 self.require_reference(self.contents[slot as usize])?;
-                self.contents.push(Value::constant(W::of(slot)).into())?;
+                self.scratch.push(Value::constant(W::of(slot)).into())?;
             }
         }
-        ensure(!lent.overlaps || self.contents.count() == lent.references, Fault::Frame)
+        ensure(!lent.overlaps || self.scratch.count() == lent.references, Fault::Frame)
     }
 }

@@ -34,8 +34,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     /// A path that cannot be taken just ends where it would be refused.
     fn excuse(&self, fault: Fault) -> Result<Option<Pc>, Fault> {
-        ensure(!self.terms.is_full, Fault::Workspace)?;
-        ensure(self.status.is_dead && !matches!(fault, Fault::Workspace | Fault::TooLong), fault).map(|()| None)
+        self.terms.fitted?;
+        ensure(self.status.is_dead && !matches!(fault, Fault::Workspace(_) | Fault::TooLong), fault).map(|()| None)
     }
 
     fn execute(&mut self, pc: Pc) -> Result<Step<W>, Fault> {
@@ -56,21 +56,21 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             }
             Flow::Table { index, table, bytes } => Step::Table { index, table, bytes },
         };
-        ensure(!self.terms.is_full, Fault::Workspace).map(|()| step)
+        self.terms.fitted.map(|()| step)
     }
 
     pub(crate) fn lift(&mut self, pc: Pc) -> Result<Flow<Content<W>>, Fault> {
         let (mut lifter, checker) = (core::mem::take(&mut self.lifter), self.checker);
         let flow = lifter.step(&checker.image, pc, self);
         self.lifter = lifter;
-        ensure(!self.terms.is_full, Fault::Workspace).and(flow)
+        self.terms.fitted.and(flow)
     }
 
     /// Requires that the index of a jump table is below `entries`.
     pub fn bound_table(&mut self, index: Content<W>, entries: u32) -> Result<(), Fault> {
         let last = entries.checked_sub(1).ok_or(Fault::Malformed)?;
         self.require(index, Interval::between(W::ZERO, W::of(last)), Reason::Index)?;
-        ensure(!self.terms.is_full, Fault::Workspace)
+        self.terms.fitted
     }
 
     pub fn table_edge(&self, table: u32, bytes: u32, index: u32) -> Result<Edge<W>, Fault> {
@@ -91,7 +91,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             }
         }
         let next = self.transfer(edge.from, edge.target).or_else(|fault| self.excuse(fault))?;
-        ensure(!self.terms.is_full, Fault::Workspace).map(|()| next)
+        self.terms.fitted.map(|()| next)
     }
 
     /// What holds if the test does. A signed ordering is an unsigned one of the values with their top bits flipped.

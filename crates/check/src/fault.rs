@@ -2,13 +2,13 @@
 
 use core::fmt;
 
-use crate::Reason;
+use crate::{Reason, Store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Malformed,
-    /// Says nothing of the code: a larger [`crate::Workspace`] may do.
-    Workspace,
+    /// Says nothing of the code: more of this may do.
+    Workspace(Store),
     TooLong,
     Instruction,
     Relocation,
@@ -34,7 +34,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Fault::Malformed => "the certificate is malformed",
-            Fault::Workspace => "the checker has too little memory",
+            Fault::Workspace(_) => "the checker has too little memory",
             Fault::TooLong => "the certificate asks for too much work",
             Fault::Instruction => "the instruction is not allowed",
             Fault::Relocation => "the linker would change the instruction",

@@ -78,7 +78,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     pub(crate) fn clobber_slots(&mut self, offset: i64, bytes: u32) -> Result<Offsets<u32>, Fault> {
         let slots = self.slots(offset, bytes)?;
         self.judge.spend(bytes / W::BYTES)?;
-        self.contents[slots.start as usize..slots.end as usize].fill(Content::UNKNOWN);
+        self.contents.forget(slots.clone());
         if bytes > 0 && offset < 0 {
             self.give_up_below((-offset - i64::from(bytes)).max(0) as u32)?;
         }
@@ -103,7 +103,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 ensure(depth <= self.contract.frame && depth.is_multiple_of(W::BYTES), Fault::Frame)?;
                 let (start, end) = (self.slot_at(from.unwrap_or(self.contract.frame)), self.slot_at(depth));
                 self.judge.spend(end.saturating_sub(start))?;
-                self.contents[start.min(end) as usize..end as usize].fill(Content::UNKNOWN);
+                self.contents.forget(start..end);
                 self.give_up_below(depth)?;
                 *self.special(Special::Unaligned) = Content::UNKNOWN;
                 if from.is_ok_and(|from| depth > from) || from.is_err() {
@@ -115,7 +115,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 if let Ok(depth) = from {
                     self.judge.spend(self.contract.frame)?;
                     let end = self.slot_at(0);
-                    self.contents[self.first_slot as usize..end as usize].fill(Content::UNKNOWN);
+                    self.contents.forget(self.first_slot..end);
                     *self.special(Special::Unwind) = Content::UNKNOWN;
                     *self.special(Special::Unaligned) = old;
                     self.use_stack(depth + Self::ALIGNMENT_SLACK, None)?;

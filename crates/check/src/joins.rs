@@ -70,7 +70,8 @@ pub struct Join<'c, W> {
 impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     /// Gives a location a symbol before a join: for the reference that it must hold, or else for its low 32 bits.
     pub fn prepare(&mut self, location: u32, is_reference: bool) -> Result<(), Fault> {
-        let content = *self.locations().get(location as usize).ok_or(Fault::Malformed)?;
+        ensure(location < self.contents.count(), Fault::Malformed)?;
+        let content = self.contents[location as usize];
         self.contents[location as usize] = match is_reference {
             true => self.require_reference(content).map(|()| self.terms.fresh(Definition::Reference).into())?,
             false => {
@@ -78,12 +79,12 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 self.terms.content(&low, Extent::Low)
             }
         };
-        ensure(!self.terms.is_full, Fault::Workspace)
+        self.terms.fitted
     }
 
-    /// What a location holds, if it plainly has the extent.
-    fn view(&self, location: u32, extent: Extent) -> Result<Value<W>, Fault> {
-        let content = self.contents[location as usize];
+    /// What a location holds in a saved state, if it plainly has the extent.
+    fn view(&self, state: &Saved<W>, location: u32, extent: Extent) -> Result<Value<W>, Fault> {
+        let content = self.contents.saved(state.contents, location);
         let is_known = content.extent() == Extent::Whole || (content.extent(), extent) == (Extent::Low, Extent::Low);
         ensure(is_known && (extent != Extent::Narrow || self.terms.is_narrow(content.value())), Fault::Join)
             .map(|()| content.value())
@@ -110,7 +111,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
     /// Moves `next` past the location that a list names next, and returns that.
     fn read_position(&self, reader: &mut Reader, next: &mut u32) -> Result<(u32, Extent), Fault> {
         let position = reader.number()?;
-        let location = next.checked_add(position / 4).filter(|&it| (it as usize) < self.locations().len());
+        let location = next.checked_add(position / 4).filter(|&it| it < self.contents.count());
         *next = location.ok_or(Fault::Malformed)? + 1;
         Ok((*next - 1, Extent::ALL[position as usize % 4]))
     }
@@ -152,7 +153,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         if flags & KEEPS_FLAGS == 0 {
             self.status.flags = Flags::Unknown;
         }
-        ensure(!self.terms.is_full, Fault::Workspace)
+        self.terms.fitted
     }
 
     /// Requires that what the join says holds of this path.
@@ -167,13 +168,14 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         let is_paid = self.status.fuel.rank < fuel.rank && (self.status.fuel.is_charged || !fuel.is_charged);
         ensure(is_paid || !self.contract.has(flag::METERED), Fault::Uncharged)?;
 
-        // The listed locations are struck from a copy of the state, which must then match the one at the declaration.
-        let unlisted = self.save()?;
-        let witnesses = self.contents.len();
+        // The listed locations are read from a copy of the state, and put back in the state itself to what they held at the
+        // declaration. The two must then match.
+        let actual = self.save()?;
+        self.scratch.truncate(0);
         for _ in 0..reader.number()? {
             let ((location, extent), (kind, base)) =
                 (self.read_position(reader, &mut next)?, Self::read_kind(reader, old)?);
-            let (value, definition) = (self.view(location, extent)?, self.definition_at_join(kind, extent)?);
+            let (value, definition) = (self.view(&actual, location, extent)?, self.definition_at_join(kind, extent)?);
             let fits = match kind {
                 Kind::Reference => self.is_given_reference(value.into()),
                 Kind::Size(_) => value.as_symbol().is_some_and(|symbol| self.terms.definition(symbol) == definition),
@@ -181,18 +183,17 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
             };
             let witness = self.terms.form(value).minus(&base).filter(|_| fits).ok_or(Fault::Join)?;
             let witness = self.terms.value(&witness);
-            self.contents.push(witness.into())?;
-            self.strike(&unlisted, &join.saved, location);
+            self.scratch.push(witness.into())?;
+            self.contents[location as usize] = self.contents.saved(join.saved.contents, location);
         }
         if flags & HAS_COUNTER != 0 {
             let counter = self.judge.reader.form(self.terms.symbols.count())?;
             let counter = self.terms.value(&counter);
-            self.contents.push(counter.into())?;
+            self.scratch.push(counter.into())?;
         }
-        let (symbols, mut next) = (old + (self.contents.len() - witnesses) as u32, 0);
+        let (symbols, mut next) = (old + self.scratch.count(), 0);
         let on_edge = |state: &Self, reader: &mut Reader| {
-            let witness =
-                |symbol: u32| symbol.checked_sub(old).map(|new| state.contents[witnesses + new as usize].value());
+            let witness = |symbol: u32| symbol.checked_sub(old).map(|new| state.scratch[new as usize].value());
             let replace = |symbol| Some(state.terms.form(witness(symbol).unwrap_or(Value::symbol(symbol))));
             reader.form(symbols)?.substitute(replace).ok_or(Fault::Join)
         };
@@ -201,24 +202,24 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
             if extent != Extent::Unknown {
                 let expected = on_edge(self, reader)?;
 
-                let found = self.terms.form(self.view(location, extent)?);
+                let found = self.terms.form(self.view(&actual, location, extent)?);
                 let [found, expected] =
                     [found, expected].map(|it| if extent == Extent::Whole { it } else { self.terms.low_half(&it) });
                 ensure(found == expected, Fault::Join)?;
             }
-            self.strike(&unlisted, &join.saved, location);
+            self.contents[location as usize] = self.contents.saved(join.saved.contents, location);
         }
-        let mut pairs = self.saved_locations(&join.saved).iter().zip(self.saved_locations(&unlisted));
-        let is_kept = |(&then, &now): (&Content<W>, &Content<W>)| {
-            then == now
-                || then == Content::UNKNOWN
-                || (then.extent() == now.extent() && self.terms.are_same(now.value(), then.value()))
-        };
-        ensure(pairs.all(is_kept), Fault::Join)?;
+        let mut compared = 0;
+        for (_, then, now) in self.contents.changes(join.saved.contents) {
+            let is_same = then.extent() == now.extent() && self.terms.are_same(now.value(), then.value());
+            ensure(then == Content::UNKNOWN || is_same, Fault::Join)?;
+            compared += 1;
+        }
+        self.judge.spend(compared)?;
         for _ in 0..reader.number()? {
             let (form, range) = (on_edge(self, reader)?, reader.range()?);
             self.require_form(&form, range, Reason::Claim)?;
         }
-        ensure(!self.terms.is_full, Fault::Workspace)
+        self.terms.fitted
     }
 }

@@ -1,10 +1,9 @@
 //! The state of one path through a function.
 
 use crate::certificate::{Contract, flag, usage};
-use crate::fault::ensure;
 use crate::isa::{Flags, Isa};
 use crate::{Checker, Condition, Content, Definition, Entry, Fault, Form, Integer, Interval, Judge, Range, Reason};
-use crate::{Stack, Symbol, Terms, Value};
+use crate::{Locations, Page, Snapshot, Stack, Store, Symbol, Terms, Value};
 
 pub const STACK_SYMBOL: Symbol = 0;
 pub const GUEST_STACK_SYMBOL: Symbol = 5;
@@ -33,7 +32,9 @@ pub struct Workspace<'w, W> {
     pub symbols: &'w mut [Entry<W>],
     pub sums: &'w mut [Form<W>],
     pub conditions: &'w mut [Condition<W>],
-    pub contents: &'w mut [Content<W>],
+    pub pages: &'w mut [Page<W>],
+    pub lists: &'w mut [u32],
+    pub scratch: &'w mut [Content<W>],
 }
 
 /// What a path knows besides the contents of its locations.
@@ -63,7 +64,7 @@ impl Metering {
 /// A state to come back to.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Saved<W> {
-    contents: u32,
+    pub contents: Snapshot,
     pub symbols: u32,
     sums: u32,
     conditions: u32,
@@ -76,10 +77,11 @@ pub struct State<'a, 'w, I: Isa, J> {
     pub(crate) lifter: I,
     pub judge: J,
     pub terms: Terms<'w, I::Word>,
-    /// The locations' contents, and then those of each saved state.
-    pub(crate) contents: Stack<'w, Content<I::Word>>,
-    locations: u32,
-    pub(crate) first_slot: u32,
+    pub(crate) contents: Locations<'w, I::Word>,
+    /// What one call or one edge has to keep for a moment.
+    pub(crate) scratch: Stack<'w, Content<I::Word>>,
+    /// The location of the frame's lowest word.
+    pub first_slot: u32,
     pub status: Status<I::Word>,
     /// Whether the current instruction has recorded the frame for traps to return from.
     pub(crate) has_armed: bool,
@@ -105,25 +107,24 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
         checker: &'a Checker<'a, I>,
         contract: Contract,
         room: Workspace<'w, W>,
-        judge: J,
+        mut judge: J,
     ) -> Result<Self, Fault> {
         let certificate = &checker.certificate;
         let first_slot = Self::FIRST_MARK + if contract.has(flag::BARE) { certificate.fields.count() } else { 0 };
+        let locations = first_slot + (contract.stack_arguments + contract.frame) / W::BYTES;
+        judge.spend(locations.saturating_add(contract.clauses).saturating_add(certificate.areas.count()))?;
         let mut state = State {
             checker,
             contract,
             lifter: I::default(),
             judge,
             terms: Terms::new(room.symbols, room.sums, room.conditions),
-            contents: Stack::new(room.contents),
-            locations: first_slot + (contract.stack_arguments + contract.frame) / W::BYTES,
+            contents: Locations::new(locations, room.pages, room.lists)?,
+            scratch: Stack::new(room.scratch, Store::Scratch),
             first_slot,
             status: Status::default(),
             has_armed: false,
         };
-        state
-            .judge
-            .spend(state.locations.saturating_add(contract.clauses).saturating_add(certificate.areas.count()))?;
         for symbol in (0..Self::FIRST_AREA).map(Value::symbol) {
             state.terms.fresh(match symbol {
                 _ if [Self::STACK, Self::CODE, Self::CONSTANTS, Self::FIRST_UNWIND].contains(&symbol) => {
@@ -139,10 +140,9 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
             state.terms.fresh(Definition::Base);
             state.terms.fresh(Definition::Within(Interval::between(W::wrap(area.least), W::wrap(area.most))));
         }
-        ensure(!state.terms.is_full, Fault::Workspace)?;
-        for location in 0..state.locations {
-            let is_kept = location < I::REGISTERS && (contract.clobbers >> location & 1 == 0 || location == I::LINK);
-            state.contents.push(if is_kept { state.first_value(location).into() } else { Content::UNKNOWN })?;
+        state.terms.fitted?;
+        for register in (0..I::REGISTERS).filter(|&it| contract.clobbers >> it & 1 == 0 || it == I::LINK) {
+            state.contents[register as usize] = state.first_value(register).into();
         }
         for (location, field) in (Self::FIRST_MARK..first_slot).zip(certificate.fields.iter()) {
             state.contents[location as usize] = Value::constant(W::of((!field.is(usage::GIVEN)).into())).into();
@@ -192,18 +192,13 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
         Interval { low: W::of(low), span: W::of(span), ones: W::of(ones) }
     }
 
-    pub fn locations(&self) -> &[Content<W>] {
-        &self.contents[..self.locations as usize]
+    pub fn locations(&self) -> &Locations<'w, W> {
+        &self.contents
     }
 
-    pub(crate) fn saved_locations(&self, saved: &Saved<W>) -> &[Content<W>] {
-        &self.contents[saved.contents as usize..][..self.locations as usize]
-    }
-
-    /// The locations now and in a saved state, for a judge to look at.
-    pub fn compare(&mut self, saved: &Saved<W>) -> ([&[Content<W>]; 2], &Terms<'w, W>, &mut J) {
-        let locations = [0, saved.contents].map(|start| &self.contents[start as usize..][..self.locations as usize]);
-        (locations, &self.terms, &mut self.judge)
+    /// The parts that a judge needs to look at the locations.
+    pub fn parts(&mut self) -> (&Locations<'w, W>, &Terms<'w, W>, &mut J) {
+        (&self.contents, &self.terms, &mut self.judge)
     }
 
     pub fn begin_join(&mut self, fuel: Metering, is_dead: bool) {
@@ -265,10 +260,10 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
     }
 
     pub fn save(&mut self) -> Result<Saved<W>, Fault> {
-        self.judge.spend(self.locations)?;
+        self.judge.spend(self.contents.pages_per_state() as u32)?;
         let Terms { symbols, sums, conditions, .. } = &self.terms;
         let (symbols, sums, conditions) = (symbols.count(), sums.count(), conditions.count());
-        let contents = self.contents.push_prefix(self.locations as usize)?;
+        let contents = self.contents.save()?;
         Ok(Saved { contents, symbols, sums, conditions, status: self.status })
     }
 
@@ -280,15 +275,8 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
         self.terms.conditions.truncate(saved.conditions);
     }
 
-    /// Makes a location in one saved state what it is in another.
-    pub(crate) fn strike(&mut self, copy: &Saved<W>, original: &Saved<W>, location: u32) {
-        self.contents[(copy.contents + location) as usize] = self.contents[(original.contents + location) as usize];
-    }
-
     pub(crate) fn restore_locations(&mut self, saved: &Saved<W>, last: bool) {
-        let (start, end) = (saved.contents, saved.contents + self.locations);
-        self.contents.copy_within(start as usize..end as usize, 0);
-        self.contents.truncate(if last { start } else { end });
+        self.contents.restore(saved.contents, last);
         self.status = saved.status;
     }
 }

@@ -1,6 +1,6 @@
 //! The values that one path has computed, and the conditions under which it runs.
 
-use crate::{Condition, Content, Extent, Fault, Form, Integer, Interval, Operation, Stack, Symbol, Term, Value};
+use crate::{Condition, Content, Extent, Fault, Form, Integer, Interval, Operation, Stack, Store, Symbol, Term, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Definition<W> {
@@ -65,8 +65,8 @@ pub struct Terms<'w, W> {
     pub conditions: Stack<'w, Condition<W>>,
     /// By hash, the latest symbol or 0. So a computation that is repeated gives the same symbol.
     latest: [Symbol; 256],
-    /// Set once anything has found no room. Values are wrong from then on, so the step that made them must fail.
-    pub(crate) is_full: bool,
+    /// An error once anything has found no room. Values are wrong from then on, so the step that made them must fail.
+    pub(crate) fitted: Result<(), Fault>,
 }
 
 impl<'w, W: Integer> Terms<'w, W> {
@@ -75,9 +75,14 @@ impl<'w, W: Integer> Terms<'w, W> {
         sums: &'w mut [Form<W>],
         conditions: &'w mut [Condition<W>],
     ) -> Self {
-        let is_full = symbols.len().max(sums.len()) >= Content::<W>::MAX_TERMS as usize / 2;
-        let (symbols, sums, conditions) = (Stack::new(symbols), Stack::new(sums), Stack::new(conditions));
-        Terms { symbols, sums, conditions, latest: [0; 256], is_full }
+        let fitted =
+            crate::fault::ensure(symbols.len().max(sums.len()) < Content::<W>::MAX_TERMS as usize / 2, Fault::TooLong);
+        let (symbols, sums, conditions) = (
+            Stack::new(symbols, Store::Symbols),
+            Stack::new(sums, Store::Sums),
+            Stack::new(conditions, Store::Conditions),
+        );
+        Terms { symbols, sums, conditions, latest: [0; 256], fitted }
     }
 
     #[inline]
@@ -102,7 +107,7 @@ impl<'w, W: Integer> Terms<'w, W> {
     }
 
     fn or_full(&mut self, value: Result<Value<W>, Fault>) -> Value<W> {
-        self.is_full |= value.is_err();
+        self.fitted = self.fitted.and(value.map(drop));
         value.unwrap_or_default()
     }
 

@@ -20,13 +20,13 @@ use crate::reader::Reader;
 use crate::{
     Checker, Edge, Fault, Form, Integer, Interval, Judge, Reason, Refusal, Saved, Span, Stack, StackUse, State, Step,
 };
-use crate::{Terms, Value, Workspace, budget};
+use crate::{Store, Terms, Value, Workspace, budget};
 
 pub const DECLARE: u32 = 0;
 pub const ARRIVE: u32 = 1;
 
 /// A function is allowed so much work for each byte of its code and its proof, which keeps the time linear. Outlined code
-/// runs once for each use, and each branch copies the frame.
+/// runs once for each use, and each branch copies the list of the frame's pages.
 const WORK_PER_BYTE: u64 = 1 << 14;
 const WORK_PER_STEP: u32 = 1 << 8;
 
@@ -131,22 +131,20 @@ impl<'c, I: Isa> Checker<'c, I> {
         let proof = self.certificate.proofs.get(own.proof as usize..).and_then(|it| it.get(..own.proof_bytes as usize));
         let auditor = Auditor {
             reader: Reader(proof.ok_or(refusal(Fault::Malformed))?),
-            claims: Stack::new(agenda.claims),
+            claims: Stack::new(agenda.claims, Store::Claims),
             policy: self.certificate.policy,
             contract: own,
             work_left: WORK_PER_BYTE * (u64::from(own.size) + u64::from(own.proof_bytes)),
         };
         let mut walk = Walk {
             state: State::new(self, own, room, auditor).map_err(refusal)?,
-            joins: Stack::new(agenda.joins),
-            pending: Stack::new(agenda.pending),
+            joins: Stack::new(agenda.joins, Store::Joins),
+            pending: Stack::new(agenda.pending, Store::Pending),
             pc: Pc::at(own.offset),
         };
         // Once symbols have been lost for lack of room, the proof no longer fits, and any fault may follow.
-        walk.run().map_err(|fault| Refusal {
-            offset: walk.pc.offset,
-            fault: if walk.state.terms.is_full { Fault::Workspace } else { fault },
-        })
+        walk.run()
+            .map_err(|fault| Refusal { offset: walk.pc.offset, fault: walk.state.terms.fitted.err().unwrap_or(fault) })
     }
 }
 
@@ -229,7 +227,7 @@ impl<I: Isa> Walk<'_, '_, I> {
                 Work::Joins { first, next, end } if next < end => Some(Work::Joins { first, next: next + 1, end }),
                 _ => None,
             };
-            self.state.judge.spend(WORK_PER_STEP + self.state.locations().len() as u32)?;
+            self.state.judge.spend(WORK_PER_STEP + self.state.contents.pages_per_state() as u32)?;
             self.state.restore(&saved, rest.is_none());
             self.state.judge.claims.truncate(claims);
             match rest {

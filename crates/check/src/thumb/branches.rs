@@ -76,17 +76,22 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
     /// Where a branch that is taken under the condition leads, after any others that it is then sure to take.
     fn thread(&self, condition: u32, mut offset: u32) -> u32 {
         for _ in 0..MAX_HOPS {
-            let hop = bits_at(self.image.code, offset).and_then(|(bits, size)| Some((decode_branch(bits)?, size)));
-            match hop {
-                Some(((own, distance), size))
-                    if implies(condition, own) && self.image.number(offset, size).is_some() =>
-                {
-                    offset = (offset + 4).wrapping_add(distance);
-                }
+            match self.branch_at(offset) {
+                Some((own, target)) if implies(condition, own) => offset = target,
                 _ => break,
             }
         }
         offset
+    }
+
+    /// The condition and the target of a branch. A far one is alone in an `it` block.
+    fn branch_at(&self, offset: u32) -> Option<(u32, u32)> {
+        let fetch = |at: u32| bits_at(self.image.code, at).filter(|&(_, size)| self.image.number(at, size).is_some());
+        let (first, _) = fetch(offset)?;
+        let is_far = first & !0xf0 == 0xbf08 && field(first, 4, 4) < ALWAYS;
+        let start = if is_far { offset + 2 } else { offset };
+        let (own, distance) = decode_branch(fetch(start)?.0).filter(|&(own, _)| own == ALWAYS || !is_far)?;
+        Some((if is_far { field(first, 4, 4) } else { own }, (start + 4).wrapping_add(distance)))
     }
 
     pub fn narrow_branch(&mut self, bits: u32) -> Done {

@@ -37,6 +37,14 @@ fn accesses_beyond_one_plain_operand_are_refused() {
 }
 
 #[test]
+fn an_unpacking_may_read_only_a_constant_or_the_frame() {
+    assert_refused("vpunpcklbw xmm0, xmm1, [rax] | vpunpckhqdq xmm0, xmm1, [rsp + rax] | vpunpckldq xmm0, xmm1, [r12]");
+    for (piece, code) in assemble("vpunpcklbw xmm0, xmm1, [rsp + 8] | vpunpckhqdq xmm0, xmm1, [rip]") {
+        assert!(lift(&[&code[..], &[0; 16]].concat(), &[]).is_ok(), "{piece}");
+    }
+}
+
+#[test]
 fn prefixes_without_a_plain_meaning_are_refused() {
     assert_refused(
         "mov eax, fs:[rax] | mov eax, gs:[rax] | mov eax, [eax] | lock add [rax], eax | rep ret | bnd jmp rax | pause |
