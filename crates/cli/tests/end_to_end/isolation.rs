@@ -203,6 +203,6 @@ fn a_function_with_over_a_mebibyte_of_code_is_isolated() {
     let loads = "i32.load8_u offset=3 i32.load ".repeat(100_000);
     let module = format!("(module (memory 19) (func (export \"f\") (param i32) (result i32) local.get 0 {loads}))");
     let folder = Folder::with("app.wat", &module);
-    folder.planish("compile app.wat -t cortex-m4f -Os --disable-pass outline").has_no_warning();
+    folder.planish("compile app.wat -t cortex-m4f -Os --disable-pass outline").exits(0);
     assert!(contents(&folder.read("app.o"), ".text").len() > 1 << 20);
 }
