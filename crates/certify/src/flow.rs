@@ -264,9 +264,10 @@ fn add_preheaders(blocks: &mut Vec<Block>) {
     }
 }
 
-/// An initializer's paths do not join on their way out, since only those that succeed must have set the fields.
+/// An initializer's paths do not join on their way out, since only those that succeed must have set the fields. Nor do any
+/// paths at a lone jump to a trap, where each would be compared with a state from far back.
 fn find_joins(blocks: &mut [Block], search: &Search, is_initializer: bool) {
-    let mut is_tail = vec![false; blocks.len()];
+    let mut is_tail = Vec::from_iter(blocks.iter().map(|it| it.steps == 1 && it.successors[..] == [NOWHERE]));
     for &block in search.reverse_postorder.iter().rev().filter(|_| is_initializer) {
         let Block { forks, ref successors, .. } = blocks[block as usize];
         is_tail[block as usize] = !forks && successors.iter().all(|&to| is_tail.get(to as usize).is_none_or(|&it| it));

@@ -35,6 +35,8 @@ const EVERY_PATH: u8 = 4;
 const WORK_PER_ATTEMPT: u32 = 20_000;
 const WORK_PER_GOAL: u64 = 400;
 const SPARE_WORK: u64 = 400_000;
+/// How many ranges are kept from one goal to the next.
+const MAX_REMEMBERED: usize = 1 << 18;
 /// Bounds the search's own stack.
 const MAX_NESTING: u32 = 160;
 /// A proof is written as a tree, so one that shares its parts could be huge.
@@ -122,6 +124,7 @@ pub struct Solver<'g, W> {
     cited: Vec<u32>,
     /// Each answer has a mask of the open inductions that it has looked at.
     memo: FxHashMap<(Key<W>, u8), (Answer<W>, u64)>,
+    memo_limit: usize,
     open: Vec<Open<W>>,
     consulted: u64,
     effort: u8,
@@ -169,6 +172,7 @@ impl<'g, W: Integer> Solver<'g, W> {
             lemmas: Vec::new(),
             cited: Vec::new(),
             memo: FxHashMap::default(),
+            memo_limit: MAX_REMEMBERED,
             open: Vec::new(),
             consulted: 0,
             effort: 0,
@@ -188,6 +192,11 @@ impl<'g, W: Integer> Solver<'g, W> {
         let fits = |bound: Bound<W>| bound.range.is_none_or(|found| range.includes(found)).then_some(bound.proof);
         if range == Interval::ANY {
             return Some(NO_PROOF);
+        }
+        // Ranges are mostly asked for again only by goals that are near.
+        if self.memo.len() > self.memo_limit {
+            self.memo.retain(|(key, _), _| !matches!(key, Key::Bound { .. }));
+            self.memo_limit = self.memo.len() + MAX_REMEMBERED;
         }
         (self.effort, self.work) = (0, WORK_PER_ATTEMPT);
         if let Some(bound) = self.at_a_glance(&form, scope, range) {
