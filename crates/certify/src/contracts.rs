@@ -28,7 +28,7 @@ pub struct Proved {
     proved: Vec<u32>,
 }
 
-enum Outcome {
+pub enum Outcome {
     Proved(Proved),
     /// These clauses must go first.
     Unprovable(Vec<u32>),

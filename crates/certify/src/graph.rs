@@ -11,6 +11,8 @@ use planish_check::{
     Span, StackUse, Symbol, Term, Terms, Value,
 };
 
+use rustc_hash::FxHashMap;
+
 use crate::shapes::Shape;
 
 pub type Scope = u32;
@@ -127,6 +129,8 @@ pub struct Graph<W> {
     pub events: Vec<Event>,
     pub last_steps: u32,
     pub stack_uses: Vec<StackUse>,
+    /// By its operand, the latest extension that a condition has been on.
+    pub compared_extensions: FxHashMap<Form<W>, Symbol>,
 }
 
 impl<W: Integer> Graph<W> {
@@ -172,10 +176,22 @@ impl<W: Integer> Graph<W> {
     }
 
     pub fn is_quotient(&self, symbol: Symbol) -> bool {
-        matches!(
-            self.symbols[symbol as usize].definition,
-            Definition::Result(Operation::ShiftRight | Operation::Divide, ..)
-        )
+        self.division(symbol).is_some()
+    }
+
+    /// The dividend and the divisor that give the symbol. A number's low bits are what a shift to the left and back leaves.
+    pub fn division(&self, symbol: Symbol) -> Option<(Form<W>, W)> {
+        match self.symbols[symbol as usize].definition {
+            Definition::Result(Operation::And, operand, mask) if W::BITS == 32 => {
+                let mask = mask.as_constant().filter(|&it| it == it.smear() && it != W::ZERO)?;
+                let divisor = W::ONE.shift_left(mask.leading_zeros());
+                Some((self.form(operand).times(divisor), divisor))
+            }
+            definition @ Definition::Result(Operation::ShiftRight | Operation::Divide, ..) => {
+                axiom(definition).map(|it| (self.form(it.operand), it.factor))
+            }
+            _ => None,
+        }
     }
 
     /// The operand of a symbol that extends one with zeros.
@@ -223,7 +239,19 @@ impl<W: Integer> Graph<W> {
 
     /// Empties it, and keeps its storage.
     pub fn clear(&mut self) {
-        let Graph { symbols, sums, nodes, goals, joins, arrivals, changes, events, last_steps: _, stack_uses } = self;
+        let Graph {
+            symbols,
+            sums,
+            nodes,
+            goals,
+            joins,
+            arrivals,
+            changes,
+            events,
+            last_steps: _,
+            stack_uses,
+            compared_extensions,
+        } = self;
         symbols.clear();
         sums.clear();
         nodes.clear();
@@ -233,6 +261,7 @@ impl<W: Integer> Graph<W> {
         changes.clear();
         events.clear();
         stack_uses.clear();
+        compared_extensions.clear();
 
         nodes.push(Node { parent: 0, knowledge: Knowledge::Start });
     }
@@ -299,7 +328,11 @@ impl<'g, W: Integer> Recorder<'g, W> {
             for side in [condition.left, condition.right].into_iter().filter(|_| W::BITS > 32) {
                 let form = self.graph.form(side);
                 let whole = form.terms().iter().filter(|term| term.factor.shortened() != W::ZERO);
-                whole.for_each(|term| self.graph.symbols[term.symbol as usize].is_compared = true);
+                for &Term { symbol, .. } in whole {
+                    self.graph.symbols[symbol as usize].is_compared = true;
+                    let operand = self.graph.extended(symbol);
+                    self.graph.compared_extensions.extend(operand.map(|operand| (operand, symbol)));
+                }
             }
             self.learn(Knowledge::Condition(condition, local as u32));
         }

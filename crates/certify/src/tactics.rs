@@ -24,7 +24,7 @@ pub enum Relating {
     CountersAndTwins,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Tactic {
     pub reshaping: Reshaping,
     pub relating: Relating,

@@ -3,7 +3,7 @@
 use planish_check::joins::{HAS_COUNTER, IS_CHARGED, IS_DEAD, KEEPS_FLAGS, Kind};
 use planish_check::proof::{Rule, Source};
 use planish_check::walk::{ARRIVE, DECLARE};
-use planish_check::{Definition, Extent, Form, Integer, Symbol};
+use planish_check::{Definition, Extent, Form, Integer, Interval, Symbol};
 
 use crate::graph::{Event, Graph, Join, Knowledge, Point};
 use crate::solve::{Citation, NO_PROOF, ProofId, Solver, Step, excess_zeros};
@@ -251,7 +251,12 @@ impl<W: Integer> Writer<'_, W> {
         }
         let position = join.arrivals.partition_point(|&other| other < arrival);
         for &claim in &self.claims[data.join as usize] {
-            self.proof(out, self.solver.claims[claim as usize].proofs[position], data.point);
+            let claim = &self.solver.claims[claim as usize];
+            // A constant that fits has no proof, even on an edge that cannot be taken.
+            let constant = self.graph.before_join(data, &claim.form).and_then(|it| it.as_constant());
+            if !constant.is_some_and(|it| claim.range.includes(Interval::exactly(it))) {
+                self.proof(out, claim.proofs[position], data.point);
+            }
         }
     }
 

@@ -29,6 +29,7 @@ impl Operation {
         let within = |low: W, high: W, ones: W| Interval { low, span: high.minus(low), ones }.tightened();
         let sum = if most_a.plus(most_b) < most_a { all } else { most_a.plus(most_b) };
         match self {
+            Operation::And if a.span == zero && b.span == zero => Interval::exactly(a.low & b.low),
             Operation::And => within(zero, min(most_a, most_b), a.ones & b.ones),
             Operation::Or => within(max(least_a, least_b), sum, a.ones | b.ones),
             Operation::Xor => within(zero, sum, a.ones | b.ones),

@@ -215,6 +215,9 @@ operations! {
         Landmark(Landmark),
         /// A parameter of a block. Those of the entry block are the function's.
         Param,
+        /// `[value]`: the same i32, which no rewrite looks through. So what is computed from it is computed from it in the
+        /// machine code too, where the isolation check must see that. It is gone once checks are lowered.
+        Opaque,
         /// `[pointer]`
         Load(Access),
         /// `[pointer, value]`

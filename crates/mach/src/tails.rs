@@ -114,6 +114,11 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         if target.edges.len() == 2 && leads_to_indirect_call(code, to) {
             continue;
         }
+        // What is computed before a loop is computed once, so that the isolation check sees how its parts are related.
+        let enters_loop = |edge: &MachEdge| loops.headed_by(edge.to).is_some_and(|id| !loops.contains(id, to));
+        if target.edges.iter().any(enters_loop) {
+            continue;
+        }
         // A loop keeps one head and one way round, so that the isolation check can count its trips.
         if let Some(id) = loops.headed_by(to) {
             let latches = cfg.preds(to).iter().filter(|&&pred| loops.contains(id, pred)).count();

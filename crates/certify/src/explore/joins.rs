@@ -17,7 +17,9 @@ const MAX_RESTLESS: usize = 64;
 impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
     pub(super) fn values(&self, join: u32) -> Values<'_, W> {
         let (graph, instance) = (&*self.state.judge.graph, State::<I, Recorder<W>>::INSTANCE.terms / 2);
+        let mut arrivals = graph.joins[join as usize].arrivals.iter().map(|&it| &graph.arrivals[it as usize]);
         Values {
+            is_reached: arrivals.any(|it| !it.is_dead && !it.is_retreating),
             graph,
             join: &graph.joins[join as usize],
             records: (instance, self.records.clone()),

@@ -239,6 +239,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let point = self.point();
         let first = self.graph().changes.len() as u32;
         let first_slot = self.state.first_slot;
+
         let (locations, terms, recorder) = self.state.parts();
         let is_crowded = self.may_forget
             && locations.count() > MAX_FOLLOWED

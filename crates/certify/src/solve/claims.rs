@@ -161,7 +161,10 @@ impl<W: Integer> Solver<'_, W> {
             let Some(before) = graph.before_join(arrival, form).filter(|_| !all.is_some_and(is_vacuous)) else {
                 return (Some(Interval::ANY), proofs);
             };
-            let bound = (!arrival.is_dead).then(|| self.bound(&before, arrival.point.scope, depth));
+            let bound = (!arrival.is_dead).then(|| {
+                let bound = self.bound(&before, arrival.point.scope, depth);
+                self.unless_refuted(bound, arrival)
+            });
             proofs.push(bound.map_or(NO_PROOF, |bound| bound.proof));
             all = hull_of(all, bound.and_then(|bound| bound.range));
         }

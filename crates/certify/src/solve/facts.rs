@@ -47,6 +47,13 @@ impl<W: Integer> Candidate<W> {
         if let Kind::Axiom(symbol, _) = self.kind { graph.extended(symbol).map(|_| symbol) } else { None }
     }
 
+    /// The node of the condition, if this says that two values are unequal.
+    pub fn inequality(&self, graph: &Graph<W>) -> Option<Scope> {
+        let Kind::Condition(node, _) = self.kind else { return None };
+        matches!(graph.nodes[node as usize].knowledge, Knowledge::Condition(it, _) if it.relation == Relation::Unequal)
+            .then_some(node)
+    }
+
     pub fn may_be_divided(&self) -> bool {
         !matches!(self.kind, Kind::Lemma(_))
     }

@@ -35,8 +35,11 @@ impl<W: Integer> Solver<'_, W> {
             };
             let info = &self.graph.symbols[term.symbol as usize];
             let is_plain = info.is_narrow || matches!(info.origin, Origin::Counter(_));
-            let others =
-                self.extensions(term.symbol, scope).filter(|it| !is_plain && it.1.terms().len() <= low.terms().len());
+            let is_within =
+                |sum: &Form<W>| sum.terms().len() > 1 && sum.terms().iter().all(|it| low.terms().contains(it));
+            let others = self
+                .extensions(term.symbol, scope)
+                .filter(|(_, sum)| if is_plain { is_within(sum) } else { sum.terms().len() <= low.terms().len() });
             let best = Some(lead)
                 .filter(is_part)
                 .or_else(|| others.filter(is_part).min_by_key(|it| (it.1.terms().len(), it.1.constant != W::ZERO)));

@@ -1,6 +1,5 @@
 //! Guesses what holds on every trip round a loop, and proves it by induction.
 
-use planish_check::proof::axiom;
 use planish_check::{Form, Integer, Interval, Relation, Symbol};
 use smallvec::SmallVec;
 
@@ -11,6 +10,7 @@ use crate::graph::{Knowledge, Origin, Scope};
 /// How many conditions on a counter are taken as possible exit tests.
 const MAX_TESTS: usize = 6;
 const MAX_UNROLLED: u64 = 16;
+const MAX_COUNTED_TRIPS: u32 = 24;
 /// How many values that flow round a loop to one symbol are looked at.
 const MAX_SOURCES: usize = 64;
 /// How often a guess is stretched to fit the back edges, before it is widened.
@@ -232,6 +232,9 @@ impl<W: Integer> Solver<'_, W> {
     /// What can be claimed of a loop's counter. Each test of it gives guesses: that the distance to its limit never goes
     /// far below zero, nor the trips that a guard has worked out from that distance, and that the tested value is bounded.
     pub(super) fn induct_on_counter(&mut self, join: u32, counter: Symbol) {
+        if self.is_thorough {
+            self.count_trips(join, counter);
+        }
         let Guesses { falling, rising } = self.guesses(join, counter);
         let zeros =
             |entry: &Entry<W>| low_zeros(entry.range.ones) & low_zeros(W::wrap(factor_of(&entry.form, counter) as u64));
@@ -247,20 +250,31 @@ impl<W: Integer> Solver<'_, W> {
         }
     }
 
+    /// Tries each small number of trips in turn. That needs no guess about why the loop ends.
+    fn count_trips(&mut self, join: u32, counter: Symbol) {
+        let Some(entry) = self.entry(join, Form::symbol(counter)) else { return };
+        self.at_effort(1, |this| {
+            (0..=MAX_COUNTED_TRIPS).any(|most| this.attempt(&entry, Interval::between(W::ZERO, W::of(most))).0)
+        });
+    }
+
+    fn first_way_back(&self, join: u32) -> Option<Scope> {
+        let mut arrivals = self.graph.joins[join as usize].arrivals.iter().map(|&it| &self.graph.arrivals[it as usize]);
+        arrivals.find(|arrival| arrival.is_retreating).map(|arrival| arrival.point.scope)
+    }
+
     /// The conditions on a counter that lead round the loop: those before the first back edge, or else before any.
     fn tests(&self, join: u32, counter: Symbol) -> Vec<Scope> {
         let graph = self.graph;
-        let arrivals = graph.joins[join as usize].arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
-        let Some(back) = arrivals.into_iter().find(|arrival| arrival.is_retreating) else { return Vec::new() };
+        let Some(back) = self.first_way_back(join) else { return Vec::new() };
         let is_condition = |&node: &Scope| matches!(graph.nodes[node as usize].knowledge, Knowledge::Condition(..));
-        let mut tests =
-            Vec::from_iter([true, false].into_iter().flat_map(|it| self.index.mentions(counter, it, back.point.scope)));
+        let mut tests = Vec::from_iter([true, false].into_iter().flat_map(|it| self.index.mentions(counter, it, back)));
         tests.sort_unstable();
         // Copies of one test may have met again.
         if !tests.iter().all(is_condition) || self.is_thorough {
             let elsewhere =
                 [true, false].into_iter().flat_map(|it| self.index.all_mentions(counter, it).take(8 * MAX_TESTS));
-            tests.extend(elsewhere.filter(|&node| node < back.point.scope));
+            tests.extend(elsewhere.filter(|&node| node < back));
         }
         tests
     }
@@ -321,6 +335,13 @@ impl<W: Integer> Solver<'_, W> {
             let is_new = rising.iter().all(|(other, _)| other.terms() != value.terms());
             rising.extend((is_new && is_affine(&value) && value.terms() != distance.terms()).then_some((value, far())));
         }
+        // With 64-bit words, a bounds check may be all that ends the loop.
+        if let Some(back) = self.first_way_back(join).filter(|_| self.is_thorough) {
+            let checked = self.compared_extensions(counter, back).map(|(_, sum)| sum.times(W::LOW)).filter(is_affine);
+            for address in checked.take(MAX_TESTS) {
+                if factor_of(&address, counter) < 0 { falling.push(address) } else { rising.push((address, far())) }
+            }
+        }
         let (own, reach) = (Form::symbol(counter), far::<W>() / W::wrap(largest_step));
         match counts_low || (W::BITS > 32 && falling.is_empty()) {
             true => _ = rising.splice(0..0, [(own.times(W::LOW), reach), (own, W::of(u32::MAX - 1))]),
@@ -335,12 +356,9 @@ impl<W: Integer> Solver<'_, W> {
         let start = distance.plus(&Form::symbol(counter), W::wrap(step)).expect("it is shorter");
         let by_quotient = |node: Scope| {
             let Knowledge::Axiom(quotient) = graph.nodes[node as usize].knowledge else { return None };
-            let (dividend, divisor) =
-                axiom(graph.symbols[quotient as usize].definition).map(|it| (it.operand, it.factor.into()))?;
-            let is_distance =
-                graph.form(dividend).terms() == start.terms() && divisor > 1 && step.is_multiple_of(divisor);
-            let skipped =
-                start.constant.minus(graph.form(dividend).constant).signed().div_euclid(divisor.max(1) as i64);
+            let (dividend, divisor) = graph.division(quotient).map(|(dividend, divisor)| (dividend, divisor.into()))?;
+            let is_distance = dividend.terms() == start.terms() && divisor > 1 && step.is_multiple_of(divisor);
+            let skipped = start.constant.minus(dividend.constant).signed().div_euclid(divisor.max(1) as i64);
             Form::symbol(quotient)
                 .offset(W::wrap(skipped as u64))
                 .plus(&Form::symbol(counter), W::wrap(step / divisor).negated())

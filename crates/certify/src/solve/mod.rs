@@ -39,6 +39,8 @@ const SPARE_WORK: u64 = 400_000;
 const MAX_REMEMBERED: usize = 1 << 18;
 /// Bounds the search's own stack.
 const MAX_NESTING: u32 = 160;
+/// A search that is nested deeper may have come back to itself, and is then cut off.
+const USUAL_NESTING: u32 = 24;
 /// A proof is written as a tree, so one that shares its parts could be huge.
 const MAX_PROOF_STEPS: u32 = 4000;
 
@@ -130,6 +132,8 @@ pub struct Solver<'g, W> {
     effort: u8,
     is_thorough: bool,
     nesting: u32,
+    /// The searches under way beyond [`USUAL_NESTING`], each with how many inductions were open.
+    deep_keys: Vec<((Key<W>, u8), usize)>,
     /// Once either is 0, answers are worthless, and none is remembered.
     work: u32,
     total_work: u64,
@@ -178,6 +182,7 @@ impl<'g, W: Integer> Solver<'g, W> {
             effort: 0,
             is_thorough,
             nesting: 0,
+            deep_keys: Vec::new(),
             work: 0,
             total_work: SPARE_WORK * if is_thorough { 4 } else { 1 } + WORK_PER_GOAL * graph.goals.len() as u64,
             postponed: Vec::new(),
@@ -298,13 +303,19 @@ impl<'g, W: Integer> Solver<'g, W> {
             self.consulted |= consulted;
             return Some(answer);
         }
+        let may_be_circular = self.nesting >= USUAL_NESTING && matches!(key.0, Key::Bound { .. });
+        if may_be_circular && self.deep_keys.contains(&(key, self.open.len())) {
+            return None;
+        }
         if self.nesting >= MAX_NESTING {
             self.work = 0;
         }
         (self.work, self.total_work) = self.work.checked_sub(1).zip(self.total_work.checked_sub(1))?;
         let outer = std::mem::take(&mut self.consulted);
         self.nesting += 1;
+        self.deep_keys.extend(may_be_circular.then_some((key, self.open.len())));
         let answer = compute(self);
+        self.deep_keys.truncate(self.deep_keys.len() - usize::from(may_be_circular));
         self.nesting -= 1;
         if self.work > 0 && self.total_work > 0 {
             self.memo.insert(key, (answer, self.consulted));

@@ -4,6 +4,7 @@ use planish_check::proof::{Source, aligned, is_narrowed};
 use planish_check::{Definition, Form, Integer, Interval, Relation, Term};
 use smallvec::SmallVec;
 
+use super::claims::hull_of;
 use super::facts::{self, Candidate};
 use super::{
     ANY, Bound, Citation, Depth, EVERY_PATH, NO_PROOF, ProofId, Solver, Step, factor_of, is_low, is_vacuous, unit,
@@ -77,8 +78,32 @@ impl<W: Integer> Solver<'_, W> {
                 }
             }
         }
-        let Some((_, fact, range)) = best else { return self.by_inequality(form, scope).filter(|_| !is_upper) };
+        let Some((_, fact, range)) = best else {
+            let unequal = self.by_inequality(form, scope).filter(|_| !is_upper);
+            return unequal.or_else(|| self.by_constant_on_edges(form, scope, is_upper));
+        };
         Some(Bound { range: Some(range), proof: self.add(Step::Multiple { fact, factor: W::ONE, rest: NO_PROOF })? })
+    }
+
+    /// [`Solver::by_constant`], where paths meet that have each made their own copy of the comparison.
+    fn by_constant_on_edges(&mut self, form: &Form<W>, scope: Scope, is_upper: bool) -> Option<Bound<W>> {
+        let (graph, symbol) = (self.graph, form.terms().last().filter(|_| self.is_thorough)?.symbol);
+        let join = self.index.mentions(symbol, is_low(form), scope).take(facts::MAX_MENTIONS).find_map(|node| {
+            if let Knowledge::Join(join) = graph.nodes[node as usize].knowledge { Some(join) } else { None }
+        });
+        let join = join.filter(|&it| !graph.is_cyclic(it) && symbol < graph.joins[it as usize].old_symbols)?;
+        let on_edge = |&arrival: &u32| {
+            self.work = self.work.checked_sub(1)?;
+            self.by_constant(form, graph.arrivals[arrival as usize].point.scope, is_upper)
+        };
+        let bounds: Vec<_> = graph.joins[join as usize].arrivals.iter().map(on_edge).collect::<Option<_>>()?;
+        let range = bounds.iter().fold(None, |all, it| hull_of(all, it.range))?;
+        let claim = self.state(join, *form, range, bounds.iter().map(|it| it.proof).collect())?;
+        let (fact, range) = (Citation::new(Source::Claim, claim, [NO_PROOF; 2]), self.claims[claim as usize].range);
+        let terms =
+            aligned(&form.without_constant(), aligned(form, range).plus(Interval::exactly(form.constant.negated())));
+        let proof = self.add(Step::Multiple { fact, factor: W::ONE, rest: NO_PROOF })?;
+        Some(Bound { range: Some(terms.plus(Interval::exactly(form.constant))), proof })
     }
 
     /// The range that has all but zero, if the form has been found unequal to that.
@@ -186,7 +211,28 @@ impl<W: Integer> Solver<'_, W> {
         for (range, step) in std::mem::take(&mut quest.spare) {
             self.offer(quest, Some(range), step);
         }
+        if self.effort > 0 {
+            candidates.iter().for_each(|it| self.without_end(quest, it));
+        }
         quest.best
+    }
+
+    /// Cuts an end off the best range, if the fact says that the form is unequal to it. Later facts may have made it an end.
+    fn without_end(&mut self, quest: &mut Quest<W>, candidate: &Candidate<W>) {
+        let (Some(node), Some(best)) = (candidate.inequality(self.graph), quest.best.range) else { return };
+        let terms = candidate.form.without_constant();
+        let Some(sign) = [W::ONE, W::MAX].into_iter().find(|&it| quest.form.times(it) == terms) else { return };
+        let constant = candidate.form.constant;
+        let before = aligned(&terms, best.times(sign)).plus(Interval::exactly(constant));
+        if before.without_zero() == Some(before) {
+            return;
+        }
+        let fact = self.lemma(quest.form, quest.best.proof);
+        let Some(proof) = self.add(Step::Multiple { fact, factor: sign, rest: NO_PROOF }) else { return };
+        let range = before.without_zero().map(|it| aligned(&candidate.form, it));
+        let rest = Form::constant(constant.times(sign).negated());
+        let fact = Citation::new(Source::Difference, node, [proof, NO_PROOF]);
+        self.subtract(quest, (fact, range), sign, &rest, Depth::Unscaled);
     }
 
     /// Takes the multiples of facts that leave some of the latest symbol, but none of an earlier one.
@@ -326,6 +372,13 @@ impl<W: Integer> Solver<'_, W> {
             quest.best.range.zip(range).and_then(|(best, range)| best.meet(range)).map(|it| aligned(&quest.form, it));
         let gains = |old: Interval<W>| both.is_none_or(|both| both.span < old.span || both.ones != old.ones);
         if quest.best.range.is_some_and(gains) {
+            // The old range may have a hole that the new one lacks.
+            if let Some((old, both)) = quest.best.range.zip(both).filter(|_| self.effort > 0)
+                && !old.includes(both)
+            {
+                let fact = self.lemma(quest.form, quest.best.proof);
+                quest.spare.push((old, Step::Multiple { fact, factor: W::ONE, rest: NO_PROOF }));
+            }
             let own = self.add(step);
             let proof =
                 if both == range { own } else { own.and_then(|own| self.add(Step::Meet(quest.best.proof, own))) };

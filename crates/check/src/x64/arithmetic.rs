@@ -96,7 +96,7 @@ impl<M: Machine<Word = u64>> Cpu<'_, M> {
             (Op::LeadingZeros, _) => {
                 let value = self.unsigned(a)?;
                 let zeros = self.with(Operation::LeadingZeros, value, 0);
-                self.offset(zeros, bits.wrapping_sub(64), 8)
+                self.offset(zeros, bits.wrapping_sub(64), bytes)
             }
             (Op::CountBits, _) => self.read(a).map(|_| self.machine.any(Interval::between(0, bits)))?,
             _ => return Err(Fault::Instruction),

@@ -203,6 +203,7 @@ impl<'a, 'g> BodyParser<'a, 'g> {
             "cpu_is_supported" => (Op::CpuIsSupported, Vec::new()),
             "float_modes" => (Op::FloatModes, Vec::new()),
             "set_float_modes" => (Op::SetFloatModes, self.operands(line)?),
+            "opaque" => (Op::Opaque, self.operands(line)?),
             "charge" => (Op::Charge, Vec::new()),
             "return_address" => (Op::ReturnAddress, Vec::new()),
             "stack_check" => (Op::StackCheck, self.operands(line)?),

@@ -46,6 +46,7 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
             require(op.accepts(ty, given), TYPES).and_then(|()| lane_indices(function, vector, lanes, args))
         }
         Op::Context | Op::Frame | Op::StackPointer | Op::ReturnAddress | Op::Landmark(_) => is(&[], pointer),
+        Op::Opaque => is(&[I32], I32),
         Op::StackCheck => is(&[pointer], I32),
         Op::CpuIsSupported | Op::FloatModes => is(&[], I32),
         Op::Address(Symbol::Func(id)) => require(scope.declarations.is_valid(id), DECLARED).and(is(&[], pointer)),

@@ -1,5 +1,5 @@
 //! Transfer functions: the facts of each operation's result. They say no more than the isolation check can see in the
-//! machine code, so there are none for a division, which may become a product or a call, or a signed wide product.
+//! machine code, so there are none for a division, which may become a product or a call, or a signed product of variables.
 
 use planish_ir::{Op, Type};
 
@@ -48,7 +48,8 @@ impl<U: Unsigned> Known<U> {
             }
             Op::Mul => {
                 let step = low_a.wrapping_add(one).wrapping_mul(low_b.wrapping_add(one));
-                [product(a.range(), b.range()), zeros(step.wrapping_add(!zero))]
+                let range = if a.constant().or(b.constant()).is_some() { Self::range } else { Self::unsigned_range };
+                [product(range(a), range(b)), zeros(step.wrapping_add(!zero))]
             }
             Op::MulWideU => only(product(a.unsigned_range(), b.unsigned_range())),
             Op::And => only(Some(Known { umax: a.umax.min(b.umax), zeros: a.zeros | b.zeros, ..unknown })),
@@ -69,7 +70,7 @@ impl<U: Unsigned> Known<U> {
             }),
             Op::ShrSatU => only(unsigned(zero, a.umax)),
             Op::ShrS if let Some(count) = count() => only(signed(a.smin >> count.to(), a.smax >> count.to())),
-            Op::Clz | Op::Ctz if a.umin > zero => only(unsigned(zero, width - one)),
+            Op::Clz if a.umin > zero => only(unsigned(zero, width - one)),
             Op::Clz | Op::Ctz => only(unsigned(zero, width)),
             Op::Extend8 => only(signed(Number::of(i8::MIN.into()), Number::of(i8::MAX.into()))),
             Op::Extend16 => only(signed(Number::of(i16::MIN.into()), Number::of(i16::MAX.into()))),

@@ -1,4 +1,4 @@
-//! Lowers each bounds check to comparisons and conditional traps.
+//! Lowers each bounds check to comparisons and conditional traps, and drops each [`Op::Opaque`].
 
 use planish_ir::{Builder, Function, Op, Trap, Value};
 
@@ -7,6 +7,9 @@ use crate::merge_checks::least_size;
 
 pub fn lower_checks(function: &mut Function) {
     expand(function, |builder, inst| {
+        if builder.function.op(inst) == Op::Opaque {
+            return Expansion::Into(builder.function.args(inst)[0]);
+        }
         let (Op::Bounds { .. }, &[address, extent, size]) = (builder.function.op(inst), builder.function.args(inst))
         else {
             return Expansion::Keep;

@@ -19,12 +19,37 @@ pub struct Affine {
 
 impl Affine {
     pub fn of(function: &Function, nest: &Nest, inner: &InnerLoop, value: Value) -> Option<Affine> {
+        let is_leaf = |value| nest.is_invariant(inner, value) || inner.step(value).is_some();
+        Affine::expand(function, &[(value, 1)], is_leaf, is_leaf)
+    }
+
+    /// `a - b`, with whatever the two have in common cancelled.
+    pub fn difference(function: &Function, a: Value, b: Value) -> Affine {
+        Affine::shortest(function, &[(a, 1), (b, u32::MAX)], 0)
+    }
+
+    /// The sum of the terms and the constant. It is taken apart further only if that leaves fewer terms.
+    fn shortest(function: &Function, terms: &[(Value, u32)], constant: u32) -> Affine {
+        let sums = [true, false].map(|stops| Affine::expand(function, terms, |_| stops, |_| true));
+        let sum = sums.into_iter().flatten().min_by_key(|sum| sum.terms.len()).expect("any value may be a term");
+        Affine { constant: sum.constant.wrapping_add(constant), ..sum }
+    }
+
+    /// Takes sums apart as far as the values for which `is_leaf` holds. Any other that cannot be taken apart must pass
+    /// `may_be_term`.
+    fn expand(
+        function: &Function,
+        terms: &[(Value, u32)],
+        is_leaf: impl Fn(Value) -> bool,
+        may_be_term: impl Fn(Value) -> bool,
+    ) -> Option<Affine> {
         let mut sum = Affine::default();
-        let mut pending: SmallVec<[(Value, u32, u32); 8]> = [(value, 1, 0)][..].into();
+        let mut pending: SmallVec<[(Value, u32, u32); 8]> =
+            terms.iter().map(|&(value, factor)| (value, factor, 0)).collect();
         while let Some((value, factor, depth)) = pending.pop() {
             let (op, args) = (function.op(value), function.args(value));
             let constant = args.get(1).and_then(|&arg| function.as_constant(arg)).map(|bits| bits as u32);
-            let is_leaf = nest.is_invariant(inner, value) || inner.step(value).is_some();
+            let is_leaf = is_leaf(value) || depth >= DEPTH;
             let mut part =
                 |index: usize, scale: u32| pending.push((args[index], factor.wrapping_mul(scale), depth + 1));
             match (op, constant) {
@@ -32,11 +57,12 @@ impl Affine {
                 (Op::Add, _) if depth < DEPTH && (constant.is_some() || !is_leaf) => {
                     [0, 1].into_iter().for_each(|index| part(index, 1))
                 }
-                _ if is_leaf => sum.add(value, factor),
-                _ if depth >= DEPTH => return None,
-                (Op::Sub, _) => [(0, 1), (1, u32::MAX)].into_iter().for_each(|(index, sign)| part(index, sign)),
-                (Op::Mul, Some(scale)) => part(0, scale),
-                (Op::Shl, Some(count)) => part(0, 1 << (count % 32)),
+                (Op::Sub, _) if !is_leaf => {
+                    [(0, 1), (1, u32::MAX)].into_iter().for_each(|(index, sign)| part(index, sign))
+                }
+                (Op::Mul, Some(scale)) if !is_leaf => part(0, scale),
+                (Op::Shl, Some(count)) if !is_leaf => part(0, 1 << (count % 32)),
+                _ if may_be_term(value) => sum.add(value, factor),
                 _ => return None,
             }
         }
@@ -61,22 +87,27 @@ impl Affine {
 
     /// Emits code that computes the value in the first iteration.
     pub fn at_start(&self, builder: &mut Builder, inner: &InnerLoop) -> Value {
-        let mut constant = self.constant;
-        let mut parts = Vec::new();
-        for &(term, factor) in &self.terms {
-            let start = inner.at_start(builder.function, term);
-            match builder.function.as_constant(start) {
-                Some(bits) => constant = constant.wrapping_add(factor.wrapping_mul(bits as u32)),
-                None if factor == 1 => parts.push(start),
-                None if factor.is_power_of_two() => {
-                    parts.push(builder.binary_with(Op::Shl, start, factor.ilog2().into()))
-                }
-                None => parts.push(builder.binary_with(Op::Mul, start, factor.into())),
-            }
+        let starts = self.terms.iter().map(|&(term, factor)| (inner.at_start(builder.function, term), factor));
+        Affine::shortest(builder.function, &Terms::from_iter(starts), self.constant).emit(builder)
+    }
+
+    pub fn emit(&self, builder: &mut Builder) -> Value {
+        let mut terms = self.terms.clone();
+        terms.sort_by_key(|&(_, factor)| (factor as i32) < 0);
+        let mut sum = None;
+        for (term, factor) in terms {
+            let subtracts = sum.is_some() && (factor as i32) < 0;
+            let part = match if subtracts { factor.wrapping_neg() } else { factor } {
+                1 => term,
+                size if size.is_power_of_two() => builder.binary_with(Op::Shl, term, size.ilog2().into()),
+                size => builder.binary_with(Op::Mul, term, size.into()),
+            };
+            sum = Some(sum.map_or(part, |sum| builder.binary(if subtracts { Op::Sub } else { Op::Add }, sum, part)));
         }
-        if constant != 0 || parts.is_empty() {
-            parts.push(builder.constant(Type::I32, constant.into()));
+        match sum {
+            Some(sum) if self.constant == 0 => sum,
+            Some(sum) => builder.binary_with(Op::Add, sum, self.constant.into()),
+            None => builder.constant(Type::I32, self.constant.into()),
         }
-        parts.into_iter().reduce(|sum, part| builder.binary(Op::Add, sum, part)).expect("there is a part")
     }
 }

@@ -119,9 +119,10 @@ impl Guard<'_> {
         let zero = builder.constant(Type::I32, 0);
         let first = builder.binary_with(Op::Add, inner.at_start(builder.function, test.counter), test.offset as u64);
         let limit = test.limit.unwrap_or(zero);
-        let distance =
-            if step > 0 { builder.binary(Op::Sub, limit, first) } else { builder.binary(Op::Sub, first, limit) };
+        let (from, to) = if step > 0 { (first, limit) } else { (limit, first) };
+        let distance = Affine::difference(builder.function, to, from).emit(builder);
         let iterations = builder.binary_with(Op::DivU, distance, step.unsigned_abs());
+        let iterations = builder.inst(Op::Opaque, Type::I32, &[iterations]);
         if test.op == Op::Ne {
             let left_over = builder.binary_with(Op::RemU, distance, step.unsigned_abs());
             self.fall_back_if(Op::Ne, left_over, zero);

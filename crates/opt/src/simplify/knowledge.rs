@@ -130,11 +130,16 @@ impl Knowledge {
             (Op::Pair, &[low, high]) if is_sign_of(function, high, low) => {
                 Facts::of_op(Op::ExtendS, ty, Type::I32, &facts[..1])
             }
-            // The isolation check does not follow carries.
-            (Op::High, &[pair]) if self.has_pairs && matches!(function.op(pair), Op::Add | Op::Sub | Op::Mul) => {
+            // The isolation check does not follow carries, nor a sign that is shifted from one word into the other.
+            (Op::High | Op::ShrS | Op::ShrU, &[pair, ..])
+                if self.has_pairs
+                    && function.ty(pair) == Type::I64
+                    && (matches!(function.op(pair), Op::Add | Op::Sub | Op::Mul)
+                        || (op != Op::High && facts[0].smin < 0)) =>
+            {
                 Some(Facts::of_op(op, ty, Type::I64, &facts))
                     .filter(|it| it.constant().is_some())
-                    .unwrap_or(Facts::unknown(ty))
+                    .unwrap_or_else(|| Facts::of_op(op, ty, Type::I64, &[Facts::unknown(Type::I64), facts[1]]))
             }
             // With `b <= a` the subtraction cannot wrap.
             (Op::Sub, &[a, b]) if self.outcome(Op::LeU, &[b, a]) == Some(true) => {
@@ -202,15 +207,12 @@ impl Knowledge {
         if let (Op::ExtendU, &[narrow], 1..) = (inst.op, &inst.args[..], depth) {
             self.refine_within(function, narrow, Facts::of_op(Op::Low, Type::I32, Type::I64, &[new]), depth - 1);
         }
-        // The sum with a comparison becomes a choice, after which the isolation check does not relate it to its terms.
-        let is_flag = |&term: &Value| function.op(term).is_int_comparison() || function.op(term).is_float_comparison();
-        if let (Op::Add, &[a, b], 1..) = (inst.op, &inst.args[..], depth)
-            && !inst.args.iter().any(is_flag)
+        // The isolation check does not work back from a sum of two variables, whose code may be a choice or a product.
+        if let (Op::Add, &[term, addend], 1..) = (inst.op, &inst.args[..], depth)
+            && function.as_constant(addend).is_some()
         {
-            for (term, other) in [(a, b), (b, a)] {
-                let rest = Facts::of_op(Op::Sub, inst.ty, inst.ty, &[new, self.of(function, other)]);
-                self.refine_within(function, term, rest, depth - 1);
-            }
+            let rest = Facts::of_op(Op::Sub, inst.ty, inst.ty, &[new, self.of(function, addend)]);
+            self.refine_within(function, term, rest, depth - 1);
         }
     }
 

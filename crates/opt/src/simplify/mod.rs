@@ -222,6 +222,7 @@ impl Simplifier<'_> {
             Op::Bounds { memory, least } => return self.bounds(value, memory, least),
             Op::Load(access) => self.load(value, access),
             Op::TableEntry(table) => self.table_entry(value, table),
+            Op::Opaque => self.opaque(value, first[0]),
             _ if op.is_arithmetic() => self.arithmetic(op, ty, &first[..count], Some(value)),
             _ => {
                 self.effect(value);
@@ -238,6 +239,16 @@ impl Simplifier<'_> {
             self.uses[result] += self.uses[value].saturating_sub(1);
         }
         None
+    }
+
+    /// Only a constant shows through, and what is known of the operand.
+    fn opaque(&mut self, inst: Value, operand: Value) -> Value {
+        if self.function.as_constant(operand).is_some() {
+            return operand;
+        }
+        self.knowledge.define(inst, self.knowledge.of(self.function, operand));
+        self.insts.push(inst);
+        inst
     }
 
     /// The simplest value for an operation. If it needs an instruction, that is `original` or a new one.
