@@ -34,8 +34,7 @@ impl Backend for Aarch64 {
 
     const BEFORE_ALLOCATION: &[MachinePass<Inst>] = &[tidy::REUSE_FLAGS, tidy::PAIR_ACCESSES];
     const AFTER_ALLOCATION: &[MachinePass<Inst>] = &[tidy::EXPAND, MachinePass::JOIN_BLOCKS];
-    const WITH_FRAME: &[MachinePass<Inst>] =
-        &[tidy::PAIR_ACCESSES, MachinePass::MERGE_TAILS, MachinePass::DUPLICATE_TAILS];
+    const WITH_FRAME: &[MachinePass<Inst>] = &[tidy::PAIR_ACCESSES, MachinePass::DUPLICATE_TAILS];
 
     fn select(&self, unit: Unit, id: FuncId, body: &Function) -> Result<MachFunction<Self>, Cause> {
         select::select(unit.program, id, body)

@@ -7,7 +7,7 @@ use std::ops::Range as Offsets;
 
 use planish_check::certificate::{Clause, Contract, clause, flag, sort};
 use planish_check::isa::Isa;
-use planish_check::{Checker, Fault, Reason, Refusal, StackUse, Word};
+use planish_check::{Checker, Fault, Integer, Reason, Refusal, StackUse, Word};
 use rayon::prelude::*;
 
 use crate::Failure;
@@ -106,8 +106,12 @@ pub fn prove_all<I: Isa + Sync>(
         let changes = weakened.into_iter().map(|it| (it, true)).chain(dropped.into_iter().map(|it| (it, false)));
         for (clause, keeps_some) in changes {
             let old = clauses[clause as usize];
-            clauses[clause as usize] =
-                weaker(old).filter(|_| keeps_some).unwrap_or(Clause { low: 0, span: u64::MAX, ones: u64::MAX, ..old });
+            clauses[clause as usize] = weaker::<I::Word>(old).filter(|_| keeps_some).unwrap_or(Clause {
+                low: 0,
+                span: u64::MAX,
+                ones: u64::MAX,
+                ..old
+            });
             again.extend(users[clause as usize].drain(..).filter(|&user| proved[user as usize].take().is_some()));
         }
         levels.extend((!again.is_empty()).then_some(again));
@@ -116,13 +120,21 @@ pub fn prove_all<I: Isa + Sync>(
     proved.into_iter().collect::<Option<_>>().ok_or(failures)
 }
 
-/// The clause without its known bits, or else without its lower bound. Mostly the upper one is all that is needed.
-fn weaker(clause: Clause) -> Option<Clause> {
-    let all = if clause.sort == sort::WORD { u64::MAX } else { u32::MAX.into() };
-    let high = clause.low.checked_add(clause.span).filter(|&high| high < all)?;
+/// The clause without its known bits, or else with a looser lower bound. Mostly the upper one is all that is needed.
+fn weaker<W: Integer>(clause: Clause) -> Option<Clause> {
+    let all = if clause.sort == sort::WORD { W::MAX.into() } else { u32::MAX.into() };
+    let (low, high) = (clause.low & all, clause.low.wrapping_add(clause.span) & all);
+    if high < low {
+        // A frame's address may be negative, and then only must not come near to wrapping.
+        let far_below = all / 2 + 1 + (all / 8 + 1);
+        let looser =
+            (low > far_below).then(|| Clause { low: far_below, span: clause.span + (low - far_below), ..clause });
+        return looser.or((clause.ones & all != all).then_some(Clause { ones: u64::MAX, ..clause }));
+    }
     match high.smear() {
+        _ if high == all => None,
         ones if clause.ones & ones != ones => Some(Clause { ones, ..clause }),
-        _ => (clause.low != 0).then_some(Clause { low: 0, span: high, ..clause }),
+        _ => (low != 0).then_some(Clause { low: 0, span: high, ..clause }),
     }
 }
 

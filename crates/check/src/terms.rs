@@ -216,6 +216,11 @@ impl<'w, W: Integer> Terms<'w, W> {
             (And | Multiply | Xor, Some(_), None) => self.apply(operation, b, a),
             (Multiply, _, Some(factor)) => self.sum(Value::ZERO, a, factor),
             (ShiftLeft, _, Some(count)) => self.sum(Value::ZERO, a, W::ONE.shift_left(count)),
+            // A constant that is shifted is a multiple of a power of two, whatever its sign.
+            (ShiftLeft, Some(factor), None) if factor != W::ONE => {
+                let power = self.apply(ShiftLeft, Value::constant(W::ONE), b);
+                self.sum(Value::ZERO, power, factor)
+            }
             (ShiftRight, _, Some(count)) if count == W::ZERO => a,
             (Xor, _, Some(mask)) if mask == W::MAX => self.sum(b, a, W::MAX),
             // Rounding down is a shift and a product, so that it is linear in the quotient.

@@ -3,7 +3,7 @@
 //! Neither makes paths meet between the test of a function's type and its indirect call, where the isolation check would
 //! forget that test.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use planish_ir::{Block, Function, Loops};
 use rustc_hash::FxHashMap;
 
@@ -42,9 +42,11 @@ fn leads_to_indirect_call<I: MachInst>(code: &Code<I>, block: Block) -> bool {
 
 pub fn merge_tails<I: MachInst>(code: &mut Code<I>) {
     for _ in 0..MERGE_ROUNDS {
-        let mut groups: FxHashMap<(Vec<Block>, I), Vec<Block>> = FxHashMap::default();
-        let mut merged = false;
-        for block in code.cfg().order {
+        let mut groups: FxHashMap<(Vec<Block>, I, bool), Vec<Block>> = FxHashMap::default();
+        let (mut merged, blocks) = (false, code.blocks.len());
+        let is_old = |block: Block| block.index() < blocks;
+        let cfg = code.cfg();
+        for &block in &cfg.order {
             let data = &code.blocks[block];
             let tests_type = data.edges.len() == 2 && leads_to_indirect_call(code, block);
             let Some(last) =
@@ -52,8 +54,12 @@ pub fn merge_tails<I: MachInst>(code: &mut Code<I>) {
             else {
                 continue;
             };
-            let candidates =
-                groups.entry((data.edges.iter().map(|edge| edge.to).collect(), last.inst.clone())).or_default();
+            // A block that leads into a loop shares nothing with one that goes round it, which would make two loops of one.
+            let goes_round =
+                matches!(&data.edges[..], [edge] if is_old(edge.to) && cfg.position(edge.to) <= cfg.position(block));
+            let candidates = groups
+                .entry((data.edges.iter().map(|edge| edge.to).collect(), last.inst.clone(), goes_round))
+                .or_default();
             let shared = |at: usize| (common_suffix(&data.insts, &code.blocks[candidates[at]].insts), at);
             let best = (candidates.len().saturating_sub(MAX_CANDIDATES)..candidates.len()).map(shared).max();
             // Merging adds a jump, so the suffix must be larger than a jump, unless it is the whole block.

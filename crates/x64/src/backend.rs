@@ -47,7 +47,7 @@ impl Backend for X64 {
 
     const BEFORE_ALLOCATION: &[MachinePass<Inst>] = tidy::BEFORE_ALLOCATION;
     const AFTER_ALLOCATION: &[MachinePass<Inst>] = tidy::AFTER_ALLOCATION;
-    const WITH_FRAME: &[MachinePass<Inst>] = &[MachinePass::MERGE_TAILS, MachinePass::DUPLICATE_TAILS];
+    const WITH_FRAME: &[MachinePass<Inst>] = &[MachinePass::DUPLICATE_TAILS];
 
     /// A function with vectors needs an aligned stack too, so that no spill straddles two cache lines.
     fn requirements(program: &Program) -> Requirements {

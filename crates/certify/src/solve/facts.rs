@@ -195,7 +195,10 @@ impl<W: Integer> Solver<'_, W> {
             let second = graph.joins[join as usize].arrivals.get(1);
             second.is_some_and(|&it| !graph.arrivals[it as usize].is_retreating)
         };
-        let joins = self.index.joins(graph, scope).take_while(|&(_, node)| node >= graph.symbols[lead as usize].scope);
+        let info = &graph.symbols[lead as usize];
+        // An instruction's symbol in the scope of a join itself comes after that join.
+        let knows = |node: Scope| node > info.scope || (node == info.scope && info.origin != Origin::Instruction);
+        let joins = self.index.joins(graph, scope).take_while(|&(_, node)| knows(node));
         let (join, _) = joins.into_iter().find(is_meeting)?;
         let claim = self.claim(join, *form)?;
         Some((Citation::new(Source::Claim, claim, [NO_PROOF; 2]), Some(self.claims[claim as usize].range)))

@@ -10,18 +10,23 @@ use crate::graph::{Knowledge, Origin, Scope};
 const MAX_LEMMAS: usize = 8;
 
 impl<W: Integer> Solver<'_, W> {
-    /// The extensions of sums with this symbol.
-    pub(super) fn extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = (Symbol, Form<W>)> {
-        self.index.extensions(symbol, scope).take(MAX_MENTIONS).filter_map(|node| {
-            match self.graph.nodes[node as usize].knowledge {
-                Knowledge::Axiom(extension) => Some((extension, self.graph.extended(extension)?)),
-                _ => None,
-            }
-        })
+    fn extension_at(&self, node: Scope) -> Option<(Symbol, Form<W>)> {
+        let Knowledge::Axiom(extension) = self.graph.nodes[node as usize].knowledge else { return None };
+        Some((extension, self.graph.extended(extension)?))
     }
 
+    /// The latest extensions of sums with this symbol.
+    fn extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = (Symbol, Form<W>)> {
+        self.index.extensions(symbol, scope).take(MAX_MENTIONS).filter_map(|node| self.extension_at(node))
+    }
+
+    /// A thorough search takes many more, since the first check of a frame may be the one that covers a long row of accesses.
     pub(super) fn compared_extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = (Symbol, Form<W>)> {
-        self.extensions(symbol, scope).filter(move |&(it, _)| self.index.mentions(it, false, scope).next().is_some())
+        let nodes =
+            self.index.compared_extensions(symbol, scope).take(MAX_MENTIONS * if self.is_thorough { 8 } else { 1 });
+        nodes
+            .filter_map(|node| self.extension_at(node))
+            .filter(move |&(it, _)| self.index.mentions(it, false, scope).next().is_some())
     }
 
     /// A form of whole words with the same low half. Each sum in it gives way to an extension, that of `lead` first.
@@ -67,10 +72,7 @@ impl<W: Integer> Solver<'_, W> {
             .filter(|it| is_low(it) && it.terms().len() > 1)
             .map(|it| it.map(|top| W::wrap((top.signed() >> 32) as u64)));
 
-        let is_compared = |&(other, _): &(Symbol, Form<W>)| {
-            other != symbol && self.index.mentions(other, false, scope).next().is_some()
-        };
-        let siblings = self.extensions(root, scope).filter(is_compared);
+        let siblings = self.compared_extensions(root, scope).filter(|&(other, _)| other != symbol);
         let siblings = siblings
             .filter_map(|(other, its_sum)| Form::symbol(other).minus(&self.lift(its_sum, (symbol, sum), scope)?));
         let unwrapped = self

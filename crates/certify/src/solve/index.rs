@@ -33,9 +33,11 @@ pub struct Index<W> {
     pub shared: FxHashMap<u32, Forms<W>>,
 }
 
-/// A symbol's mentions are indexed apart: in whole forms, in low ones, and in sums that are extended.
-const KEYS: u32 = 3;
+/// A symbol's mentions are indexed apart: in whole forms, in low ones, in sums that are extended, and in those of
+/// them whose extensions are compared on some path.
+const KEYS: u32 = 4;
 const EXTENDED: u32 = 2;
+const COMPARED: u32 = 3;
 
 fn key(symbol: Symbol, is_low: bool) -> u32 {
     KEYS * symbol + u32::from(is_low)
@@ -75,7 +77,10 @@ impl<W: Integer> Index<W> {
                     [condition.left, condition.right].into_iter().for_each(|it| mention(&graph.form(it)))
                 }
                 Knowledge::Axiom(symbol) if let Some(sum) = graph.extended(symbol) => {
-                    pairs.extend(sum.terms().iter().map(|term| (KEYS * term.symbol + EXTENDED, node)));
+                    for kind in EXTENDED..=if graph.symbols[symbol as usize].is_compared { COMPARED } else { EXTENDED }
+                    {
+                        pairs.extend(sum.terms().iter().map(|term| (KEYS * term.symbol + kind, node)));
+                    }
                 }
                 Knowledge::Axiom(symbol) => {
                     axiom(graph.symbols[symbol as usize].definition)
@@ -121,6 +126,10 @@ impl<W: Integer> Index<W> {
 
     pub fn extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = Scope> {
         self.in_scope(KEYS * symbol + EXTENDED, scope)
+    }
+
+    pub fn compared_extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = Scope> {
+        self.in_scope(KEYS * symbol + COMPARED, scope)
     }
 
     fn in_scope(&self, symbol: u32, scope: Scope) -> impl Iterator<Item = Scope> {

@@ -186,6 +186,9 @@ impl<W: Integer> Solver<'_, W> {
                 self.subtract(quest, fact, times, &rest, onward);
             }
         }
+        if let Some(deeper) = deeper.filter(|_| self.effort > 1 && is_low(form)) {
+            self.by_whole_conditions(quest, deeper);
+        }
         if let Some(deeper) = deeper.filter(|_| self.effort > 2) {
             self.by_other_symbols(quest, &candidates, deeper);
         }
@@ -233,6 +236,26 @@ impl<W: Integer> Solver<'_, W> {
         let rest = Form::constant(constant.times(sign).negated());
         let fact = Citation::new(Source::Difference, node, [proof, NO_PROOF]);
         self.subtract(quest, (fact, range), sign, &rest, Depth::Unscaled);
+    }
+
+    /// Takes the low halves of conditions on sums of extensions, of which one extends the latest symbol.
+    fn by_whole_conditions(&mut self, quest: &mut Quest<W>, depth: Depth) {
+        let (graph, form, scope) = (self.graph, quest.form, quest.scope);
+        let lead = *form.terms().last().expect("a constant is not searched");
+        let of_extension = |(extension, _)| {
+            let nodes = self.index.mentions(extension, false, scope);
+            nodes.flat_map(move |node| facts::of_condition(graph, node, extension))
+        };
+        let conditions = self.compared_extensions(lead.symbol, scope).flat_map(of_extension).take(facts::MAX_MENTIONS);
+        for candidate in Vec::from_iter(conditions.filter(|it| it.form.terms().len() > 1)) {
+            let low = graph.low_half(&candidate.form).without_constant();
+            if let Some(times) = [W::LOW, W::LOW.negated()].into_iter().find(|&it| low.times(it) == form)
+                && let Some(rest) = form.plus(&candidate.form, times.negated())
+            {
+                let fact = self.narrowed(&candidate, times, scope, depth);
+                self.subtract(quest, fact, times, &rest, depth);
+            }
+        }
     }
 
     /// Takes the multiples of facts that leave some of the latest symbol, but none of an earlier one.

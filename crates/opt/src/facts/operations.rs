@@ -40,6 +40,8 @@ impl<U: Unsigned> Known<U> {
         let (low_a, low_b) = (a.zeros.low_run(), b.zeros.low_run());
         let count = || b.constant().map(|count| count & (width - one));
         let power = |count: U| (one << count).widen();
+        let as_factor =
+            |of: Self| if a.constant().or(b.constant()).is_some() { of.range() } else { of.unsigned_range() };
         match op {
             Op::Add | Op::Sub => {
                 let (a, b) = (a.range(), b.range());
@@ -48,8 +50,7 @@ impl<U: Unsigned> Known<U> {
             }
             Op::Mul => {
                 let step = low_a.wrapping_add(one).wrapping_mul(low_b.wrapping_add(one));
-                let range = if a.constant().or(b.constant()).is_some() { Self::range } else { Self::unsigned_range };
-                [product(range(a), range(b)), zeros(step.wrapping_add(!zero))]
+                [product(as_factor(a), as_factor(b)), zeros(step.wrapping_add(!zero))]
             }
             Op::MulWideU => only(product(a.unsigned_range(), b.unsigned_range())),
             Op::And => only(Some(Known { umax: a.umax.min(b.umax), zeros: a.zeros | b.zeros, ..unknown })),
@@ -58,7 +59,7 @@ impl<U: Unsigned> Known<U> {
             Op::Xor => only(zeros(a.zeros & b.zeros)),
             Op::Shl => match count() {
                 Some(count) => [product(a.range(), (power(count), power(count))), zeros(!(!a.zeros << count))],
-                None if b.umax < width => [product(a.range(), (power(b.umin), power(b.umax))), zeros(low_a)],
+                None if b.umax < width => [product(as_factor(a), (power(b.umin), power(b.umax))), zeros(low_a)],
                 None => [None, zeros(low_a)],
             },
             Op::ShrU => only(match count() {
