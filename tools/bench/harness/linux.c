@@ -1,5 +1,5 @@
 /* Meters one call of a program on Linux and prints its checksum. The route's own
- * header gives SET_UP, a statement, and RUN, an expression. */
+ * header gives SEED, SET_UP, a statement, and RUN, an expression of `seed`. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@ __attribute__((noipa)) void meter_start(void) {}
 __attribute__((noipa)) void meter_stop(void) {}
 
 int main(void) {
+    uint32_t seed = SEED;
     SET_UP;
     meter_start();
     uint32_t result = RUN;

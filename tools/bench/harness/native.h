@@ -1,4 +1,4 @@
-uint32_t run(void);
+uint32_t run(uint32_t seed);
 
 #define SET_UP
-#define RUN run()
+#define RUN run(seed)

@@ -1,6 +1,7 @@
-/* Races one module, compiled by planish and linked in, against Wasmtime. All times are seconds of CPU time.
+/* Races one module, compiled by planish and linked in, against Wasmtime, and with HAS_NATIVE against the native
+ * program too. SEED is the program's argument. All times are seconds of CPU time.
  *
- *   versus run MODULE                 prints each side's time for one call, ours first
+ *   versus run MODULE                 prints each side's time for one call: ours, Wasmtime's, and the native one
  *   versus compile MODULE             prints Wasmtime's time to compile and serialize the module
  *   versus time COMMAND...            prints the time that the command takes
  */
@@ -51,23 +52,45 @@ static tagged their_run;
 
 static int32_t run_ours(void) {
     int32_t result;
-    require(!app_call_run(&app, &result), "planish's code traps");
+    require(!app_call_run(&app, SEED, &result), "planish's code traps");
     return result;
 }
 
 static int32_t run_theirs(void) {
-    tagged result;
+    tagged seed = {.of.i32 = SEED}, result;
     failure *trap = NULL;
-    require(!wasmtime_func_call(their_context, &their_run.of.item, NULL, 0, &result, 1, &trap) && !trap,
+    require(!wasmtime_func_call(their_context, &their_run.of.item, &seed, 1, &result, 1, &trap) && !trap,
             "Wasmtime's code traps");
     return result.of.i32;
 }
 
+#ifdef HAS_NATIVE
+extern uint8_t native_state[], native_state_end[];
+uint32_t run(uint32_t seed);
+
+static int32_t run_native(void) { return (int32_t)run(SEED); }
+#endif
+
 typedef struct {
     int32_t (*run)(void);
-    uint8_t *memory;
+    /* All of the program's variables, and a copy of their first values. */
+    uint8_t *memory, *fresh;
+    size_t size;
     double seconds, calls, best;
 } side;
+
+static side new_side(int32_t (*run)(void), uint8_t *memory, size_t size) {
+    uint8_t *fresh = malloc(size + 1);
+    require(memory && fresh, "cannot copy the fresh memory");
+    return (side){.run = run, .memory = memory, .fresh = memcpy(fresh, memory, size), .size = size};
+}
+
+static side *furthest_behind(side *sides, side *end) {
+    side *found = sides;
+    for (side *each = sides; each < end; each++)
+        if (each->seconds < found->seconds) found = each;
+    return found;
+}
 
 static void race(const char *path) {
     engine *engine = wasm_engine_new();
@@ -83,32 +106,35 @@ static void race(const char *path) {
 
     /* Each call starts from a copy of the fresh memory. With a new instance the time would include page faults. */
     size_t size = wasmtime_memory_data_size(their_context, &memory.of.item);
-    side sides[] = {{.run = run_ours, .memory = app_memory(&app, 0, (uint32_t)size)},
-                    {.run = run_theirs, .memory = wasmtime_memory_data(their_context, &memory.of.item)}};
-    uint8_t *fresh = malloc(size);
-    require(fresh && sides[0].memory && !memcmp(sides[0].memory, sides[1].memory, size), "the fresh memories differ");
-    memcpy(fresh, sides[0].memory, size);
+    side sides[] = {
+        new_side(run_ours, app_memory(&app, 0, (uint32_t)size), size),
+        new_side(run_theirs, wasmtime_memory_data(their_context, &memory.of.item), size),
+#ifdef HAS_NATIVE
+        new_side(run_native, native_state, (size_t)(native_state_end - native_state)),
+#endif
+    };
+    side *last = sides + sizeof sides / sizeof *sides - 1;
+    require(!memcmp(sides[0].fresh, sides[1].fresh, size), "the fresh memories differ");
     int32_t expected = run_theirs();
     require(expected, "the program reports failure");
 
     for (int round = 0; round < ROUNDS; round++) {
-        while (sides[0].seconds < ROUND_SECONDS || sides[1].seconds < ROUND_SECONDS) {
-            side *next = &sides[sides[1].seconds < sides[0].seconds];
+        for (side *next; (next = furthest_behind(sides, last + 1))->seconds < ROUND_SECONDS;) {
             for (double end = next->seconds + TURN_SECONDS; next->seconds < end; next->calls++) {
-                memcpy(next->memory, fresh, size);
+                memcpy(next->memory, next->fresh, next->size);
                 double start = now(CLOCK_THREAD_CPUTIME_ID);
                 int32_t result = next->run();
                 next->seconds += now(CLOCK_THREAD_CPUTIME_ID) - start;
                 require(result == expected, "the results differ");
             }
         }
-        for (side *each = sides; each < sides + 2; each++) {
+        for (side *each = sides; each <= last; each++) {
             double mean = each->seconds / each->calls;
             if (round == 0 || mean < each->best) each->best = mean;
             each->seconds = each->calls = 0;
         }
     }
-    printf("%.9f %.9f\n", sides[0].best, sides[1].best);
+    for (side *each = sides; each <= last; each++) printf("%.9f\n", each->best);
 }
 
 static void time_compilation(const char *path) {

@@ -26,4 +26,4 @@ void wasm_rt_allocate_funcref_table(wasm_rt_funcref_table_t *t, uint32_t size, u
 }
 
 #define SET_UP Z_app_init_module(), Z_app_instantiate(&app)
-#define RUN Z_appZ_run(ARGUMENT)
+#define RUN Z_appZ_run(ARGUMENT, seed)

@@ -18,11 +18,11 @@ static const volatile struct {
     KERNEL(q4_0, q8_0), KERNEL(q4_1, q8_1), KERNEL(q5_0, q8_0), KERNEL(q8_0, q8_0), KERNEL(q4_K, q8_K), KERNEL(q6_K, q8_K),
 };
 
-uint32_t run(void) {
+uint32_t run(uint32_t seed) {
     uint32_t hash = 0;
     for (int i = 0; i < 1 << 16; i++) ggml_table_f32_f16[i] = GGML_FP16_TO_FP32(i);
-    fill_weights(weights, 1);
-    fill_weights(activations, 2);
+    fill_weights(weights, seed + 1);
+    fill_weights(activations, seed + 2);
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++) {
         kernels[i].left(weights, left, WEIGHTS);
         kernels[i].right(activations, right, WEIGHTS);

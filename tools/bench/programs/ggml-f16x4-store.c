@@ -12,9 +12,9 @@ static void store_loop(const float *from, ggml_fp16_t *to, int count) {
     }
 }
 
-uint32_t run(void) {
+uint32_t run(uint32_t seed) {
     __typeof__(store_loop) *volatile kernel = store_loop;
-    fill_weights(weights, 1);
+    fill_weights(weights, seed + 1);
     for (int round = 0; round < 512; round++) kernel(weights, f16_weights, WEIGHTS);
     return mix(0, f16_weights, sizeof f16_weights);
 }

@@ -15,9 +15,9 @@ static const volatile ggml_from_float_t kernels[] = {
     (ggml_from_float_t)quantize_row_q5_0_ref,
 };
 
-uint32_t run(void) {
+uint32_t run(uint32_t seed) {
     uint32_t hash = 0;
-    fill_weights(weights, 1);
+    fill_weights(weights, seed + 1);
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++) {
         for (int round = 0; round < 128; round++) kernels[i](weights, blocks, WEIGHTS);
         hash = mix(hash, blocks, sizeof blocks);

@@ -1,9 +1,9 @@
 #define ARENA_BYTES (256 * 1024)
 #include <stdarg.h>
 
+#include "blocks.h"
 #include "lauxlib.h"
 #include "lualib.h"
-#include "support.h"
 
 static const char script[] =
     "local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end\n"
@@ -13,7 +13,7 @@ static const char script[] =
     "  self.level = self.level * 0.875 + sample / 8\n"
     "  self.count = self.count + 1\n"
     "end\n"
-    "local filters, state = {}, 1\n"
+    "local filters, state = {}, seed + 1\n"
     "local function random(limit)\n"
     "  state = (state * 1103515245 + 12345) & 0x7fffffff\n"
     "  return (state >> 8) % limit\n"
@@ -69,24 +69,8 @@ int snprintf(char *out, size_t size, const char *format, ...) {
     return length;
 }
 
-/* Blocks have sizes that are powers of two, and a free list for each. */
-static void *free_blocks[32];
-static int size_class(size_t size) { return 32 - __builtin_clz((size - 1) | 15); }
-
 static void *reallocate(void *context, void *old, size_t old_size, size_t size) {
-    void *block = NULL;
-    if (size) {
-        int class = size_class(size);
-        if (old && class == size_class(old_size)) return old;
-        if ((block = free_blocks[class])) free_blocks[class] = *(void **)block;
-        else if (!(block = arena_take((size_t)1 << class))) return NULL;
-        if (old) memcpy(block, old, old_size < size ? old_size : size);
-    }
-    if (old) {
-        *(void **)old = free_blocks[size_class(old_size)];
-        free_blocks[size_class(old_size)] = old;
-    }
-    return block;
+    return resize_block(old, old_size, size);
 }
 
 /* Lua's base library reads files, so these two of its functions stand in for it. */
@@ -101,16 +85,18 @@ static int set_metatable(lua_State *lua) {
 
 static char text[4096];
 
-uint32_t run(void) {
+uint32_t run(uint32_t seed) {
     lua_State *lua = lua_newstate(reallocate, NULL);
     if (!lua) return 0;
     luaL_requiref(lua, LUA_STRLIBNAME, luaopen_string, 1);
     luaL_requiref(lua, LUA_TABLIBNAME, luaopen_table, 1);
     lua_register(lua, "next", next_entry);
     lua_register(lua, "setmetatable", set_metatable);
-    fill_text(text, sizeof text);
+    fill_text(text, sizeof text, seed);
     lua_pushlstring(lua, text, sizeof text);
     lua_setglobal(lua, "text");
+    lua_pushinteger(lua, seed);
+    lua_setglobal(lua, "seed");
     if (luaL_loadbuffer(lua, script, sizeof script - 1, "script") || lua_pcall(lua, 0, 1, 0)) return 0;
     size_t length;
     const char *report = lua_tolstring(lua, -1, &length);

@@ -50,7 +50,7 @@ fn measure(bench: &CortexMBench, programs: &[Program]) -> Result<Baseline> {
 
 /// Runs the row's module on a Linux target. It must give the same result as the native Cortex-M build did.
 fn measure_linux(bench: &CortexMBench, target: LinuxTarget, row: &Row, level: Level) -> Result<Score> {
-    let compiler = bench.compiler.as_ref().context("the baseline needs the compiler")?;
+    let compiler = bench.compiler.context("the baseline needs the compiler")?;
     let folder = target_folder()?.join(format!("race/{}{level}/baseline-{}", row.name, target.name));
     let object = target.compile(compiler, &folder, &row.wasm, level, &[])?;
     let score = target.measure_object(&bench.meter.plugin, &folder, &object)?;

@@ -3,18 +3,24 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use crate::cache::Cache;
-use crate::host::{Call, command, read, repository, user_folder};
-use crate::program::{BuildTarget, Level};
+use crate::host::{Call, command, read, repository};
+use crate::package::Package;
+use crate::program::{ArmBuild, BuildTarget, Level};
 
 pub const CPU: &str = "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16";
 pub const COMMON: &str =
     "-w -DNDEBUG -ffunction-sections -fdata-sections -fomit-frame-pointer -fno-math-errno -ffp-contract=off";
 const INTERNALIZE: &str = "opt-19 -passes=internalize,globaldce -internalize-public-api-list=run";
-const LINK_WASM: &str = "-nostartfiles -Wl,--no-entry,--export=run,--strip-debug,--stack-first,-z,stack-size=32768";
+/// The last two exports show planish where the statics end.
+const LINK_WASM: &str = "-nostartfiles -Wl,--no-entry,--strip-debug,--stack-first,-z,stack-size=32768 \
+                         -Wl,--export=run,--export=__data_end,--export=__heap_base";
+/// gcc takes a program for whole only in a final link, so this makes one and keeps the object that it generates.
+const LINK_WHOLE: &str =
+    "-flto -flto-partition=one -save-temps -nostdlib -Wl,--entry=run,--unresolved-symbols=ignore-all";
 
 #[derive(Deserialize, Hash)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -25,36 +31,56 @@ pub struct Recipe {
     sources: Vec<String>,
     #[serde(default)]
     include: Vec<String>,
-    /// Headers beside the driver that take the place of the C library's.
+    /// The driver's headers besides support.h. Those in a folder take the place of the C library's or the package's.
     #[serde(default)]
     own_headers: Vec<String>,
     #[serde(default)]
     flags: Vec<String>,
+    /// For every build but the native ones for the Cortex-M, which may use its own instructions.
+    #[serde(default)]
+    portable_flags: Vec<String>,
+    /// What the library's makers advise for speed.
+    #[serde(default)]
+    recommended: Vec<String>,
 }
 
-#[derive(Deserialize, Hash)]
-#[serde(rename_all = "lowercase")]
-enum Package {
-    /// `NAME@VERSION`
-    Crate(String),
-    /// `NAME==VERSION`
-    Pypi(String),
+impl Recipe {
+    /// The native builds of which the best is the baseline.
+    pub fn arm_builds(&self, level: Level) -> &'static [ArmBuild] {
+        if level == Level::Speed && !self.recommended.is_empty() {
+            &[ArmBuild::Clang, ArmBuild::Gcc, ArmBuild::ClangRecommended, ArmBuild::GccRecommended]
+        } else {
+            &[ArmBuild::Clang, ArmBuild::Gcc]
+        }
+    }
+
+    fn flags_for(&self, target: BuildTarget) -> impl Iterator<Item = &String> {
+        let is_portable = !matches!(target, BuildTarget::Arm(_));
+        self.flags.iter().chain(self.portable_flags.iter().filter(move |_| is_portable))
+    }
 }
 
-pub fn clang(target: BuildTarget) -> String {
+/// The C compiler and its flags for the target.
+fn compiler_for(target: BuildTarget) -> String {
     match target {
         BuildTarget::Wasm => format!("clang-19 --target=wasm32-wasi -mbulk-memory -mnontrapping-fptoint {COMMON}"),
-        BuildTarget::WasmSimd => format!("{} -msimd128", clang(BuildTarget::Wasm)),
-        BuildTarget::Aarch64 => {
-            format!("clang-19 --target=aarch64-linux-gnu -fno-vectorize -fno-slp-vectorize {COMMON}")
-        }
-        BuildTarget::Arm => format!(
+        BuildTarget::WasmSimd => format!("{} -msimd128", compiler_for(BuildTarget::Wasm)),
+        BuildTarget::Aarch64 | BuildTarget::Aarch64Scalar => format!("clang-19 --target=aarch64-linux-gnu {COMMON}"),
+        BuildTarget::X64 => format!("clang-19 --target=x86_64-linux-gnu -march=x86-64-v3 {COMMON}"),
+        BuildTarget::Arm(build) if build.is_gcc() => format!("arm-none-eabi-gcc {CPU} {COMMON}"),
+        BuildTarget::Arm(_) => format!(
             "clang-19 --target=thumbv7em-none-eabihf {CPU} {COMMON} -meabi gnu -isystem /usr/lib/arm-none-eabi/include"
         ),
     }
 }
 
-/// Both targets see the whole program at once, so neither gains by inlining across files.
+/// The same at a level, which goes first because it turns vectorization back on.
+pub fn compiler_at(target: BuildTarget, level: Level) -> String {
+    let scalar = if target == BuildTarget::Aarch64Scalar { " -fno-vectorize -fno-slp-vectorize" } else { "" };
+    format!("{} {level}{scalar}", compiler_for(target))
+}
+
+/// Every build sees the whole program at once, so none gains by inlining across files.
 pub fn build(
     cache: &Cache,
     entry: &str,
@@ -65,77 +91,52 @@ pub fn build(
 ) -> Result<PathBuf> {
     let programs = repository("tools/bench/programs");
     let driver = programs.join(format!("{name}.c"));
-    let own_headers = Vec::from_iter(recipe.own_headers.iter().map(|header| programs.join(header)));
-    let support = programs.join("support.h");
-    let own_files = [&driver, &support].into_iter().chain(&own_headers).map(|path| read(path));
-    let compiler = format!("{} {level}", clang(target));
-    let inputs = (recipe, own_files.collect::<Result<Vec<_>>>()?, &compiler, INTERNALIZE, LINK_WASM);
+    let own_headers = recipe.own_headers.iter().map(String::as_str).chain(["support.h"]);
+    let own_files = own_headers.map(|header| read(&programs.join(header))).chain([read(&driver)]);
+    let mut compiler = compiler_at(target, level);
+    if matches!(target, BuildTarget::Arm(build) if build.is_recommended()) {
+        compiler = format!("{compiler} {}", recipe.recommended.join(" "));
+    }
+    let is_wasm = matches!(target, BuildTarget::Wasm | BuildTarget::WasmSimd);
+    let inputs = (recipe, own_files.collect::<Result<Vec<_>>>()?, &compiler, INTERNALIZE, LINK_WASM, LINK_WHOLE);
     let folder = cache.entry(entry, inputs, |folder| {
         let root = recipe.package.fetch(&cache.for_downloads())?.join(&recipe.root);
+        let own_folders = recipe.own_headers.iter().filter_map(|header| Some(programs.join(header.split_once('/')?.0)));
         let mut includes = vec![root.clone()];
-        includes.extend(own_headers.iter().filter_map(|header| header.parent().map(Path::to_owned)));
-        includes.extend(recipe.include.iter().map(|include| root.join(include)));
+        includes.extend(own_folders.chain(recipe.include.iter().map(|include| root.join(include))));
         let mut parts = Vec::new();
         for source in [driver].into_iter().chain(recipe.sources.iter().map(|source| root.join(source))) {
-            let part = folder.join(format!("{}.bc", parts.len()));
+            let part = folder.join(format!("{}.o", parts.len()));
             let mut compile = command(&compiler);
             for include in &includes {
                 compile.arg("-I").arg(include);
             }
-            compile.args(&recipe.flags).args(["-flto", "-c"]).arg(source).writing(&part).call()?;
+            compile.args(recipe.flags_for(target)).args(["-flto", "-c"]).arg(source).writing(&part).call()?;
             parts.push(part);
         }
-        let (whole, object) = (folder.join("app.bc"), folder.join("app.o"));
-        command("llvm-link-19").args(parts).writing(&whole).call()?;
-        command(INTERNALIZE).arg(&whole).writing(&whole).call()?;
-        command(&compiler).arg("-c").arg(&whole).writing(&object).call()?;
-        if let BuildTarget::Wasm | BuildTarget::WasmSimd = target {
+        let object = folder.join("app.o");
+        match target {
+            BuildTarget::Arm(build) if build.is_gcc() => join_with_gcc(&compiler, &parts, &object)?,
+            _ => join_with_clang(&compiler, &parts, &object)?,
+        }
+        if is_wasm {
             // With a level, clang would also run any wasm-opt that it finds.
-            let link = format!("{} {LINK_WASM}", clang(target));
+            let link = format!("{} {LINK_WASM}", compiler_for(target));
             command(&link).arg(&object).writing(folder.join("app.wasm")).call()?;
         }
         Ok(())
     })?;
-    Ok(folder.join(match target {
-        BuildTarget::Wasm | BuildTarget::WasmSimd => "app.wasm",
-        BuildTarget::Arm | BuildTarget::Aarch64 => "app.o",
-    }))
+    Ok(folder.join(if is_wasm { "app.wasm" } else { "app.o" }))
 }
 
-impl Package {
-    /// The folder of the unpacked package.
-    fn fetch(&self, downloads: &Cache) -> Result<PathBuf> {
-        match self {
-            Self::Crate(package) => {
-                // Outside any workspace, whose lock file cargo would consult.
-                fs::create_dir_all(&downloads.root)?;
-                command("cargo info").arg(package).current_dir(&downloads.root).call()?;
-                unpacked_crate(&package.replace('@', "-"))
-            }
-            Self::Pypi(package) => {
-                let (name, version) = package.split_once("==").context("a PyPI package is NAME==VERSION")?;
-                let stem = format!("{name}-{version}");
-                let folder = downloads.entry(name, package, |folder| {
-                    let download = format!("python3 -m pip download --no-deps --no-binary {name} {package}");
-                    command(&download).current_dir(folder).call()?;
-                    command(&format!("tar -xzf {stem}.tar.gz")).current_dir(folder).call().map(drop)
-                })?;
-                Ok(folder.join(stem))
-            }
-        }
-    }
+fn join_with_clang(compiler: &str, parts: &[PathBuf], object: &Path) -> Result<()> {
+    let whole = object.with_extension("bc");
+    command("llvm-link-19").args(parts).writing(&whole).call()?;
+    command(INTERNALIZE).arg(&whole).writing(&whole).call()?;
+    command(compiler).arg("-c").arg(&whole).writing(object).call().map(drop)
 }
 
-/// Finds `NAME-VERSION` among cargo's sources. The folder's name may go on with `+BUILD`.
-fn unpacked_crate(stem: &str) -> Result<PathBuf> {
-    let mut found = Vec::new();
-    for registry in fs::read_dir(user_folder("CARGO_HOME", ".cargo")?.join("registry/src"))? {
-        for folder in fs::read_dir(registry?.path())? {
-            let folder = folder?;
-            if folder.file_name().to_string_lossy().split('+').next() == Some(stem) {
-                found.push(folder.path());
-            }
-        }
-    }
-    found.into_iter().min().with_context(|| format!("cargo did not unpack {stem}"))
+fn join_with_gcc(compiler: &str, parts: &[PathBuf], object: &Path) -> Result<()> {
+    command(&format!("{compiler} {LINK_WHOLE}")).args(parts).writing(object.with_file_name("whole")).call()?;
+    Ok(fs::rename(object.with_file_name("whole.ltrans0.ltrans.o"), object)?)
 }

@@ -1,4 +1,4 @@
-//! Rewrites the figures of docs/performance.md, and its chart.
+//! Rewrites the figures of docs/performance.md, its chart, and the README's headline.
 
 use std::path::Path;
 use std::{fs, thread};
@@ -13,6 +13,7 @@ use crate::race::{CortexMBench, Route, Row};
 use crate::table::{Column, Figure, Table};
 
 pub const PAGE: &str = "docs/performance.md";
+const README: &str = "README.md";
 const CHART: &str = "performance.svg";
 const ROUTES: [Route; 4] = [Route::Planish, Route::Unchecked, Route::Tuned, Route::Wasm2c];
 const OPTIONS: [Route; 2] = [Route::Fuel, Route::Debug];
@@ -29,13 +30,15 @@ pub fn write(mut bench: CortexMBench, programs: &[Program]) -> Result<()> {
     let mut page = read_text(&path)?;
     fill(&mut page, "chart", &format!("![Modelled cycles and bytes of code, as ratios to native]({CHART})\n"))?;
     for (level, rows) in [(Level::Speed, &speed), (Level::Size, &size)] {
-        for figure in Figure::ALL {
-            let counts = [Route::Native, Route::Planish].map(|route| Column::Count(figure, route));
-            let columns = ROUTES.map(|route| Column::Ratio(figure, route)).into_iter().chain(counts);
-            fill(&mut page, &format!("{} {level}", figure.name()), &Table::new(rows, programs, columns).markdown())?;
-        }
+        let ratios = Figure::ALL.map(|figure| Column::Ratio(figure, Route::Planish));
+        let counts =
+            [Route::Planish, Route::Native].map(|route| Figure::ALL.map(|figure| Column::Count(figure, route)));
+        let table = Table::new(rows, programs, ratios.into_iter().chain(counts.into_iter().flatten()));
+        fill(&mut page, &format!("planish {level}"), &table.naming_native_builds(rows).markdown())?;
+        let others = ROUTES[1..].iter().flat_map(|&route| Figure::OF_CODE.map(|figure| Column::Ratio(figure, route)));
+        fill(&mut page, &format!("routes {level}"), &Table::new(rows, programs, others).markdown())?;
     }
-    let costs = OPTIONS.into_iter().flat_map(|route| Figure::ALL.map(|figure| Column::Cost(figure, route)));
+    let costs = OPTIONS.into_iter().flat_map(|route| Figure::OF_CODE.map(|figure| Column::Cost(figure, route)));
     fill(&mut page, "options", &Table::new(&speed, programs, costs).markdown())?;
     if timed {
         let seconds = [Route::Planish, Route::Wasm2c].map(Column::Seconds);
@@ -49,12 +52,31 @@ pub fn write(mut bench: CortexMBench, programs: &[Program]) -> Result<()> {
 
     let panels = [
         Panel { title: "Modelled cycles at -O2 (lower is better)", figure: Figure::Cycles, rows: &speed },
-        Panel { title: "Bytes of code at -Os (lower is better)", figure: Figure::Bytes, rows: &size },
+        Panel { title: "Bytes of code of the same builds", figure: Figure::Bytes, rows: &speed },
     ];
     fs::write(path.with_file_name(CHART), chart::draw(&panels, programs)?)?;
     fs::write(&path, page)?;
-    println!("wrote {PAGE} and {CHART}{}", if timed { "" } else { "; compile times need --fresh" });
+    let mut readme = read_text(&repository(README))?;
+    fill(&mut readme, "headline", &headline([(Level::Speed, &speed), (Level::Size, &size)]).markdown())?;
+    fs::write(repository(README), readme)?;
+    println!("wrote {PAGE}, {CHART} and {README}{}", if timed { "" } else { "; compile times need --fresh" });
     Ok(())
+}
+
+/// A line of means for each build. wasm2c has no flags that fit a guest into less RAM, so its RAM is not shown.
+fn headline(levels: [(Level, &[Row]); 2]) -> Table {
+    let mut lines = Vec::new();
+    for (route, name) in [(Route::Planish, "planish"), (Route::Wasm2c, "wasm2c and clang 19")] {
+        for (level, rows) in levels {
+            let cells = Figure::ALL.map(|figure| {
+                let is_shown = route == Route::Planish || !matches!(figure, Figure::Ram);
+                let mean = Column::Ratio(figure, route).mean(&Vec::from_iter(rows)).filter(|_| is_shown);
+                mean.map_or(String::new(), |mean| format!("{mean:.2}"))
+            });
+            lines.push([format!("{name}, `{level}`")].into_iter().chain(cells).collect());
+        }
+    }
+    Table { titles: vec![["", "build"], ["modelled", "cycles"], ["bytes", "of code"], ["", "RAM"]], lines }
 }
 
 /// Rewrites one part of the page.
@@ -69,8 +91,8 @@ pub fn write_part(name: &str, text: &str) -> Result<()> {
 /// Puts `text` between the markers called `name`.
 pub fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
     let (begin, end) = (format!("<!-- begin {name} -->"), format!("<!-- end {name} -->"));
-    let from = page.find(&begin).with_context(|| format!("{PAGE} lacks {begin}"))? + begin.len();
-    let length = page[from..].find(&end).with_context(|| format!("{PAGE} lacks {end}"))?;
+    let from = page.find(&begin).with_context(|| format!("the page lacks {begin}"))? + begin.len();
+    let length = page[from..].find(&end).with_context(|| format!("the page lacks {end}"))?;
     page.replace_range(from..from + length, &format!("\n\n{text}\n"));
     Ok(())
 }

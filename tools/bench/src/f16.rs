@@ -1,14 +1,13 @@
 //! Checks that a program's software half-floats became the machine's own instruction.
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::host::{Call, read_text};
+use crate::compiler::Compiler;
+use crate::host::read_text;
 use crate::program::Level;
-use crate::race::Compiler;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,9 +43,8 @@ pub fn require(
     mnemonic: &str,
     folder: &Path,
 ) -> Result<()> {
-    let (listing, mut compile) = (folder.join("app.s"), Command::new(&compiler.binary));
-    compile.arg("compile").arg(wasm).writing(&listing).args(["--target", target, "--emit", "asm", &level.to_string()]);
-    compile.args(&compiler.flags).call_as("planish")?;
+    let listing = folder.join("app.s");
+    compiler.run(compiler.command(wasm, &listing, target, level).args(["--emit", "asm"]))?;
     let has_fired = read_text(&listing)?.split_whitespace().any(|word| word == mnemonic);
     ensure!(has_fired, "the half-float rewrites did not fire: there is no {mnemonic} in {}", listing.display());
     Ok(())

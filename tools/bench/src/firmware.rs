@@ -1,12 +1,14 @@
 //! Links a route's code into a firmware, and measures it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use object::{Object, ObjectSection};
+use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection, ObjectSymbol};
 use planish_meter::{Meter, Run};
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::c_guest::{COMMON, CPU};
@@ -16,6 +18,14 @@ use crate::host::{Call, command, read, read_text, repository};
 pub const FIRMWARE: &str = "main.elf";
 const BOARD: &str = "mps2-an386";
 pub const TIME_LIMIT: Duration = Duration::from_secs(120);
+
+/// The input of the figures in the manual and in the baseline.
+pub const DEFAULT_SEED: u32 = 0;
+
+/// The names of the routines that copy and fill memory, in the C libraries, in Rust and in planish. A firmware has such
+/// routines anyway, and each library trades their size for speed in its own way, so their bytes count on no route.
+const COPY_AND_FILL: &str =
+    r"^(app\.|w2c_|.*compiler_builtins.*)?mem(cpy|move|set)$|^__aeabi_mem|^planish\.(copy|fill)";
 
 /// A change to the meter makes every cached score stale.
 pub const METER_SOURCES: [&str; 4] = [
@@ -29,18 +39,31 @@ pub const METER_SOURCES: [&str; 4] = [
 pub struct Score {
     pub instructions: u64,
     pub cycles: u64,
-    /// All the code that the program adds to a firmware.
+    /// The code that the program adds to a firmware.
     pub bytes: u64,
+    /// The statics that it adds, and the stack that the run took. Only a firmware measures it.
+    pub ram: Option<u64>,
     /// The program's checksum.
     pub result: u32,
 }
 
 impl Score {
-    pub fn of(Run { output, profile }: &Run, bytes: u64) -> Result<Self> {
-        let result = output.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("result=")?, 16).ok());
-        let (total, result) = (profile.total(), result.with_context(|| format!("no result was printed: {output:?}"))?);
-        Ok(Self { instructions: total.instructions, cycles: total.cycles, bytes, result })
+    pub fn of(run: &Run, bytes: u64) -> Result<Self> {
+        let total = run.profile.total();
+        Ok(Self {
+            instructions: total.instructions,
+            cycles: total.cycles,
+            bytes,
+            ram: None,
+            result: printed(run, "result=")?,
+        })
     }
+}
+
+/// The number that the harness printed after `label`.
+fn printed(Run { output, .. }: &Run, label: &str) -> Result<u32> {
+    let number = output.lines().find_map(|line| u32::from_str_radix(line.strip_prefix(label)?, 16).ok());
+    number.with_context(|| format!("no {label} was printed: {output:?}"))
 }
 
 /// Links code into a Cortex-M4F firmware, and counts its cycles and bytes.
@@ -48,7 +71,8 @@ pub struct FirmwareMeter {
     pub plugin: Meter,
     /// Everything that a score depends on except the route's own code. It is part of the cache key.
     inputs: Vec<String>,
-    empty_bytes: u64,
+    empty: Sizes,
+    seed: u32,
 }
 
 /// A file of tools/bench/harness.
@@ -56,31 +80,56 @@ pub fn harness(file: &str) -> Result<String> {
     read_text(&repository("tools/bench/harness").join(file))
 }
 
+/// A route's glue, with the number that the harness passes to the program.
+pub fn seeded(glue: &str, seed: u32) -> String {
+    format!("#define SEED {seed}u\n{glue}")
+}
+
 impl FirmwareMeter {
-    pub fn new(cache: &Cache) -> Result<Self> {
+    pub fn new(cache: &Cache, seed: u32) -> Result<Self> {
         let mut inputs =
             ["mps2.ld", "start.c", "main.c", "empty.h"].map(harness).into_iter().collect::<Result<Vec<_>>>()?;
-        inputs.push(linker());
+        inputs.extend([linker(), COPY_AND_FILL.into()]);
         inputs.extend(METER_SOURCES.map(String::from));
-        let empty = cache.entry("empty", &inputs, |folder| link(folder, &harness("empty.h")?, None))?;
-        Ok(Self { plugin: Meter::new()?, inputs, empty_bytes: code_bytes(&empty.join(FIRMWARE))? })
+        let empty =
+            cache.entry("empty", &inputs, |folder| link(folder, &seeded(&harness("empty.h")?, DEFAULT_SEED), None))?;
+        Ok(Self { plugin: Meter::new()?, inputs, empty: Sizes::of(&empty.join(FIRMWARE))?, seed })
     }
 
     pub fn run(&self, firmware: &Path) -> Result<Run> {
         Ok(self.plugin.run(firmware, BOARD, TIME_LIMIT)?)
     }
 
-    /// Links `code` into a firmware in `folder`, and runs it. `glue` says how to call it.
-    pub fn measure(&self, folder: &Path, glue: &str, code: &Path) -> Result<Score> {
-        link(folder, glue, Some(code))?;
+    /// Links `code` into a firmware in `folder`, and runs it. `glue` says how to call it. Also gives the bytes
+    /// of stack that the run took.
+    fn measure(&self, folder: &Path, glue: &str, code: &Path) -> Result<(Score, u64)> {
+        link(folder, &seeded(glue, self.seed), Some(code))?;
         let firmware = folder.join(FIRMWARE);
-        Score::of(&self.run(&firmware)?, code_bytes(&firmware)? - self.empty_bytes)
+        let (run, sizes) = (self.run(&firmware)?, Sizes::of(&firmware)?);
+        let stack = u64::from(printed(&run, "stack=")?);
+        let ram = Some((sizes.statics + stack).saturating_sub(self.empty.statics));
+        Ok((Score { ram, ..Score::of(&run, sizes.code - self.empty.code)? }, stack))
+    }
+
+    /// Measures one of planish's objects, and fails if it takes more stack than the header beside it states.
+    pub fn measure_planish(&self, folder: &Path, object: &Path) -> Result<Score> {
+        let (score, taken) = self.measure(folder, &harness("planish.h")?, object)?;
+        let header = read_text(&object.with_extension("h"))?;
+        let defined = |name: &str| {
+            let start = format!("#define {name} ");
+            header.lines().find_map(|line| line.strip_prefix(&start)?.strip_suffix('u')?.parse::<u64>().ok())
+        };
+        let stated = defined("APP_STACK_BYTES_NO_REENTRY").or_else(|| defined("APP_STACK_BYTES"));
+        let stated = stated.context("the header states no stack")?;
+        // Every program takes some, so none would mean that the paint was in the wrong place.
+        ensure!((1..=stated).contains(&taken), "the run took {taken} bytes of stack, and the header states {stated}");
+        Ok(score)
     }
 
     /// The score of `code`, and the folder of its firmware.
     pub fn measure_cached(&self, cache: &Cache, entry: &str, glue: &str, code: &Path) -> Result<(Score, PathBuf)> {
-        let folder = cache.entry(entry, (&self.inputs, glue, read(code)?), |folder| {
-            Ok(fs::write(folder.join("score.toml"), toml::to_string(&self.measure(folder, glue, code)?)?)?)
+        let folder = cache.entry(entry, (&self.inputs, self.seed, glue, read(code)?), |folder| {
+            Ok(fs::write(folder.join("score.toml"), toml::to_string(&self.measure(folder, glue, code)?.0)?)?)
         })?;
         Ok((toml::from_str(&read_text(&folder.join("score.toml"))?)?, folder))
     }
@@ -100,17 +149,23 @@ fn link(folder: &Path, glue: &str, code: Option<&Path>) -> Result<()> {
     gcc.writing(folder.join(FIRMWARE)).call().map(drop)
 }
 
-/// Runs planish's `object` once more, unmetered, to see that it takes no more stack than the header beside it states.
-pub fn check_stack(folder: &Path, object: &Path) -> Result<()> {
-    let (mut gcc, firmware) = (command(&linker()), folder.join("painted.elf"));
-    gcc.current_dir(repository("tools/bench/harness")).arg("-I").arg(folder).args(["start.c", "painted.c"]).arg(object);
-    gcc.writing(&firmware).call()?;
-    let quiet = "-display none -serial none -monitor none -nic none -semihosting-config enable=on,target=native";
-    let mut qemu = command(&format!("timeout {} qemu-system-arm -M {BOARD} {quiet} -kernel", TIME_LIMIT.as_secs()));
-    qemu.arg(firmware).call().map(drop).context("on a painted stack, where the status 43 means that it took too much")
+/// In bytes.
+struct Sizes {
+    /// Without the routines that copy and fill.
+    code: u64,
+    statics: u64,
 }
 
-fn code_bytes(firmware: &Path) -> Result<u64> {
-    let bytes = read(firmware)?;
-    Ok(object::File::parse(&*bytes)?.section_by_name(".text").context("the firmware has no .text")?.size())
+impl Sizes {
+    fn of(firmware: &Path) -> Result<Self> {
+        let contents = read(firmware)?;
+        let elf = object::File::parse(&*contents)?;
+        let size = |name| elf.section_by_name(name).map_or(0, |section| section.size());
+        let names = Regex::new(COPY_AND_FILL)?;
+        let routines =
+            elf.symbols().filter(|symbol| symbol.size() > 0 && symbol.name().is_ok_and(|name| names.is_match(name)));
+        // By address, since one routine may have several names.
+        let routines = BTreeMap::from_iter(routines.map(|symbol| (symbol.address(), symbol.size())));
+        Ok(Self { code: size(".text") - routines.values().sum::<u64>(), statics: size(".data") + size(".bss") })
+    }
 }

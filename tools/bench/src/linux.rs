@@ -3,17 +3,16 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 use object::{Object, ObjectSection, ObjectSymbol};
 use planish_meter::{Meter, Run};
 
 use crate::cache::empty_folder;
-use crate::firmware::{Score, TIME_LIMIT, harness};
+use crate::compiler::Compiler;
+use crate::firmware::{DEFAULT_SEED, Score, TIME_LIMIT, harness, seeded};
 use crate::host::{Call, command, read, repository};
 use crate::program::Level;
-use crate::race::Compiler;
 
 pub const EXECUTABLE: &str = "main.elf";
 
@@ -40,10 +39,8 @@ impl LinuxTarget {
         flags: &[&str],
     ) -> Result<PathBuf> {
         empty_folder(folder)?;
-        let (object, mut compile) = (folder.join("app.o"), Command::new(&compiler.binary));
-        compile.arg("compile").arg(wasm).writing(&object);
-        compile.args(["--target", self.name, "--name", "app", &level.to_string()]);
-        compile.args(&compiler.flags).args(flags).call()?;
+        let object = folder.join("app.o");
+        compiler.run(compiler.command(wasm, &object, self.name, level).args(flags))?;
         Ok(object)
     }
 
@@ -60,7 +57,7 @@ impl LinuxTarget {
     /// The C library's share would differ between machines: it picks `memmove` by the CPU, and finds the thread's stack
     /// by parsing `/proc/self/maps`, which holds the executable's path.
     pub fn measure_object(self, meter: &Meter, folder: &Path, object: &Path) -> Result<Score> {
-        let run = self.run(meter, folder, &harness("planish.h")?, object)?;
+        let run = self.run(meter, folder, &seeded(&harness("planish.h")?, DEFAULT_SEED), object)?;
         let contents = read(object)?;
         let elf = object::File::parse(&*contents)?;
         let defined = elf.symbols().filter(|symbol| !symbol.is_undefined());

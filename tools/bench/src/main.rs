@@ -4,11 +4,13 @@ mod aarch64;
 mod baseline;
 mod c_guest;
 mod chart;
+mod compiler;
 mod docs;
 mod f16;
 mod firmware;
 mod inspect;
 mod linux;
+mod package;
 mod program;
 mod race;
 mod rust_guest;
@@ -27,9 +29,10 @@ use planish_bench::{cache, host};
 use planish_meter::Profile;
 
 use cache::Cache;
-use firmware::FirmwareMeter;
+use compiler::Compiler;
+use firmware::{DEFAULT_SEED, FirmwareMeter};
 use program::{Level, Program};
-use race::{Compiler, CortexMBench, Route, Row};
+use race::{CortexMBench, Route, Row};
 use table::{Column, Figure, Table};
 
 /// Races planish against native code and wasm2c + LLVM on a Cortex-M4F
@@ -37,7 +40,7 @@ use table::{Column, Figure, Table};
 #[command(bin_name = "cargo bench-race")]
 #[command(group(ArgGroup::new("inspection").args(["profile", "annotate"]).conflicts_with_all(["names", "bounds", "peers"])))]
 #[command(group(ArgGroup::new("record").args(["check", "bless", "write_docs"])
-    .conflicts_with_all(["inspection", "names", "level", "bounds", "peers", "flags", "paths"])))]
+    .conflicts_with_all(["inspection", "names", "level", "bounds", "peers", "flags", "paths", "seed", "declared_ram", "no_wasm2c"])))]
 struct Arguments {
     /// The programs to run; all by default
     names: Vec<String>,
@@ -59,9 +62,18 @@ struct Arguments {
     /// More flags for `planish compile`, with spaces between them
     #[arg(long, allow_hyphen_values = true)]
     flags: Option<String>,
+    /// Leave out each program's `--guest-stack` and `--memory`, as --flags does when it has either
+    #[arg(long)]
+    declared_ram: bool,
+    /// The number that picks each program's input
+    #[arg(long, default_value_t = DEFAULT_SEED)]
+    seed: u32,
     /// Run the other routes only
     #[arg(long, conflicts_with_all = ["bounds", "planish", "flags"])]
     peers: bool,
+    /// Leave out the two routes through wasm2c, which take longest to build
+    #[arg(long)]
+    no_wasm2c: bool,
     /// Rebuild the other routes, one job at a time, and compare compile times
     #[arg(long)]
     fresh: bool,
@@ -93,14 +105,26 @@ struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum BenchTarget {
-    /// Modelled cycles and bytes, against native code and wasm2c + LLVM
+    /// Modelled cycles, bytes and RAM, against native code and wasm2c + LLVM
     CortexM4f,
     /// Executed instructions, against native code
     #[value(name = "aarch64-linux")]
     Aarch64,
-    /// Run time and compile time on this machine, against Wasmtime
+    /// Run time and compile time on this machine, against Wasmtime and native code
     #[value(name = "x86_64-linux")]
     X64,
+}
+
+impl Arguments {
+    /// The name of the program to profile or annotate.
+    fn inspected(&self) -> Option<&String> {
+        self.profile.as_ref().or(self.annotate.first())
+    }
+
+    fn fits_ram(&self) -> bool {
+        let has_own = |flags: &String| flags.contains("--guest-stack") || flags.contains("--memory");
+        !self.declared_ram && !self.flags.as_ref().is_some_and(has_own)
+    }
 }
 
 fn main() -> ExitCode {
@@ -120,37 +144,47 @@ fn run(arguments: &Arguments) -> Result<()> {
     if arguments.simd && arguments.target == BenchTarget::Aarch64 {
         programs.retain(|program| program.conversion.is_some());
     }
-    let inspected = arguments.profile.as_ref().or(arguments.annotate.first());
-    let inspected = inspected.map(|name| Program::find(&programs, name)).transpose()?;
-    for name in &arguments.names {
+    for name in arguments.names.iter().chain(arguments.inspected()) {
         Program::find(&programs, name)?;
     }
     let (cache, compiler) = prepare(arguments)?;
+    race(arguments, &programs, cache, compiler.as_ref())?;
+    compiler.as_ref().map_or(Ok(()), Compiler::require_certified)
+}
+
+fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Option<&Compiler>) -> Result<()> {
+    let inspected = arguments.inspected().map(|name| Program::find(programs, name)).transpose()?;
     if arguments.scaling {
-        return scaling::run(&cache, &compiler.context("this needs the compiler")?, arguments.write_docs);
+        return scaling::run(&cache, compiler.context("this needs the compiler")?, arguments.write_docs);
     }
     let bench = match arguments.target {
         BenchTarget::CortexM4f if arguments.simd => bail!("--simd needs --target x86_64-linux or aarch64-linux"),
-        BenchTarget::CortexM4f => CortexMBench { meter: FirmwareMeter::new(&cache)?, cache, compiler },
+        BenchTarget::CortexM4f => CortexMBench {
+            meter: FirmwareMeter::new(&cache, arguments.seed)?,
+            cache,
+            compiler,
+            wants_best_native: !arguments.check && !arguments.bless,
+            fits_ram: arguments.fits_ram(),
+        },
         _ if arguments.check || arguments.bless => bail!("the baseline covers every target, so leave out --target"),
-        BenchTarget::Aarch64 => return aarch64::run(arguments, &programs, cache, compiler),
+        BenchTarget::Aarch64 => return aarch64::run(arguments, programs, cache, compiler),
         BenchTarget::X64 => {
             ensure!(inspected.is_none() && arguments.bounds.is_none(), "this race has no profiles or other routes");
-            let (compiler, chosen) = (compiler.context("this race needs the compiler")?, chosen(arguments, &programs));
-            return wasmtime::race(arguments, &cache, &compiler, &chosen);
+            let (compiler, chosen) = (compiler.context("this race needs the compiler")?, chosen(arguments, programs));
+            return wasmtime::race(arguments, &cache, compiler, &chosen);
         }
     };
     if arguments.check {
-        baseline::check(&bench, &programs)
+        baseline::check(&bench, programs)
     } else if arguments.bless {
-        baseline::bless(&bench, &programs)
+        baseline::bless(&bench, programs)
     } else if arguments.write_docs {
-        docs::write(bench, &programs)
+        docs::write(bench, programs)
     } else if let Some(program) = inspected {
         let profile = profile(arguments, &bench, program)?;
         Ok(io::stdout().write_all(inspect::report(&profile, arguments.annotate.get(1))?.as_bytes())?)
     } else {
-        compare(arguments, &bench, &programs)
+        compare(arguments, &bench, programs)
     }
 }
 
@@ -159,7 +193,7 @@ fn prepare(arguments: &Arguments) -> Result<(Cache, Option<Compiler>)> {
     let compiler = if arguments.route.is_ours() && !arguments.peers {
         let binary = arguments.planish.clone().map_or_else(host::build_planish, Ok)?;
         let flags = arguments.flags.iter().flat_map(|flags| flags.split_whitespace()).map(String::from).collect();
-        Some(Compiler { binary, flags })
+        Some(Compiler::new(binary, flags))
     } else {
         None
     };
@@ -184,7 +218,9 @@ fn compare(arguments: &Arguments, bench: &CortexMBench, programs: &[Program]) ->
     let mut routes = Vec::new();
     routes.extend((!arguments.peers).then_some(Route::Planish));
     routes.extend(arguments.bounds.is_some().then_some(Route::Unchecked));
-    routes.extend([Route::Tuned, Route::Wasm2c]);
+    if !arguments.no_wasm2c {
+        routes.extend([Route::Tuned, Route::Wasm2c]);
+    }
 
     let mut rows = Vec::new();
     for row in bench.race(&chosen, arguments.level, &routes) {
@@ -197,11 +233,13 @@ fn compare(arguments: &Arguments, bench: &CortexMBench, programs: &[Program]) ->
         rows.iter().try_for_each(print_paths)?;
     }
     let mut columns = Vec::new();
-    for figure in Figure::ALL {
+    for figure in Figure::OF_CODE {
         columns.extend(routes.iter().map(|&route| Column::Ratio(figure, route)));
     }
-    let counted = if arguments.peers { Route::Native } else { Route::Planish };
-    columns.extend(Figure::ALL.map(|figure| Column::Count(figure, counted)));
+    columns.push(Column::Ratio(Figure::Ram, Route::Planish));
+    for route in [Route::Planish, Route::Native] {
+        columns.extend(Figure::ALL.map(|figure| Column::Count(figure, route)));
+    }
     columns.extend([
         Column::PeakMemory,
         Column::Seconds(Route::Planish),
@@ -209,7 +247,7 @@ fn compare(arguments: &Arguments, bench: &CortexMBench, programs: &[Program]) ->
         Column::Speedup,
     ]);
     if !rows.is_empty() {
-        io::stdout().write_all(Table::new(&rows, programs, columns).plain().as_bytes())?;
+        io::stdout().write_all(Table::new(&rows, programs, columns).naming_native_builds(&rows).plain().as_bytes())?;
     }
     ensure!(rows.len() == chosen.len(), "{} of {} programs failed", chosen.len() - rows.len(), chosen.len());
     Ok(())

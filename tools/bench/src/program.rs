@@ -37,23 +37,62 @@ impl fmt::Display for Level {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BuildTarget {
     Wasm,
     /// With `-msimd128`.
     WasmSimd,
-    Arm,
+    Arm(ArmBuild),
     Aarch64,
+    /// With vectorization off.
+    Aarch64Scalar,
+    X64,
 }
 
 impl BuildTarget {
+    pub fn name(self) -> String {
+        match self {
+            Self::Wasm => "wasm".into(),
+            Self::WasmSimd => "wasm-simd".into(),
+            Self::Arm(build) => format!("native-{}", build.name()),
+            Self::Aarch64 => "aarch64".into(),
+            Self::Aarch64Scalar => "aarch64-scalar".into(),
+            Self::X64 => "x86-64".into(),
+        }
+    }
+}
+
+/// A way to build a program natively for the Cortex-M4F.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ArmBuild {
+    Clang,
+    Gcc,
+    /// With the flags that the library's makers recommend.
+    ClangRecommended,
+    GccRecommended,
+    Rustc,
+    /// With newlib's and libgcc's routines in place of Rust's own, which are often slower.
+    RustcWithGnuLibraries,
+}
+
+impl ArmBuild {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Wasm => "wasm",
-            Self::WasmSimd => "wasm-simd",
-            Self::Arm => "native",
-            Self::Aarch64 => "aarch64",
+            Self::Clang => "clang",
+            Self::Gcc => "gcc",
+            Self::ClangRecommended => "clang+",
+            Self::GccRecommended => "gcc+",
+            Self::Rustc => "rustc",
+            Self::RustcWithGnuLibraries => "rustc+",
         }
+    }
+
+    pub fn is_gcc(self) -> bool {
+        matches!(self, Self::Gcc | Self::GccRecommended)
+    }
+
+    pub fn is_recommended(self) -> bool {
+        matches!(self, Self::ClangRecommended | Self::GccRecommended)
     }
 }
 
@@ -62,6 +101,7 @@ impl BuildTarget {
 pub enum Set {
     Core,
     Wider,
+    Firmware,
     /// These need SIMD.
     Ggml,
 }
@@ -73,6 +113,9 @@ pub struct Program {
     pub set: Set,
     #[serde(default)]
     pub quick: bool,
+    /// The flags that fit the guest into a board's RAM.
+    #[serde(default)]
+    pub ram: String,
     /// The half-float idiom that the program is there to measure.
     pub conversion: Option<Conversion>,
     source: Source,
@@ -110,6 +153,14 @@ impl Program {
             let names = Vec::from_iter(programs.iter().map(|program| program.name.as_str()));
             format!("there is no program {name}; there are {}", names.join(", "))
         })
+    }
+
+    /// The native builds of which the best is the baseline on the Cortex-M4F.
+    pub fn arm_builds(&self, level: Level) -> &'static [ArmBuild] {
+        match &self.source {
+            Source::C(recipe) => recipe.arm_builds(level),
+            Source::Rust(_) => &[ArmBuild::Rustc, ArmBuild::RustcWithGnuLibraries],
+        }
     }
 
     /// The whole program as one module, or as one object or archive for a machine.

@@ -4,18 +4,21 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use crate::cache::{Cache, empty_folder};
-use crate::firmware::{FIRMWARE, FirmwareMeter, Score, check_stack, harness};
+use crate::compiler::Compiler;
+use crate::firmware::{FIRMWARE, FirmwareMeter, Score, harness};
 use crate::host::{Call, command, read_text, target_folder};
-use crate::program::{BuildTarget, Level, Program, Set};
+use crate::program::{ArmBuild, BuildTarget, Level, Program, Set};
 use crate::wasm2c;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Route {
     Native,
+    /// Native code with vectorization on, on AArch64
+    Vectorized,
     Wasm2c,
     Tuned,
     Planish,
@@ -33,6 +36,7 @@ impl Route {
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
+            Self::Vectorized => "vectorized",
             Self::Wasm2c => "wasm2c",
             Self::Tuned => "tuned",
             Self::Planish => "planish",
@@ -46,7 +50,7 @@ impl Route {
     /// What it adds to `planish compile`, if it is one of planish's.
     pub fn flags(self) -> Option<&'static [&'static str]> {
         match self {
-            Self::Native | Self::Wasm2c | Self::Tuned => None,
+            Self::Native | Self::Vectorized | Self::Wasm2c | Self::Tuned => None,
             Self::Planish => Some(&[]),
             Self::Unchecked => Some(&["--bounds", "none"]),
             Self::Guard => Some(&["--bounds", "guard"]),
@@ -77,6 +81,8 @@ pub struct Row {
     pub set: Set,
     pub wasm: PathBuf,
     pub native: Measurement,
+    /// The best of the native builds, where there was a choice.
+    pub native_build: Option<ArmBuild>,
     pub measurements: Vec<Measurement>,
 }
 
@@ -90,19 +96,18 @@ impl Row {
     }
 }
 
-pub struct Compiler {
-    pub binary: PathBuf,
-    pub flags: Vec<String>,
-}
-
-pub struct CortexMBench {
+pub struct CortexMBench<'a> {
     pub cache: Cache,
     pub meter: FirmwareMeter,
     /// Absent when only peers run.
-    pub compiler: Option<Compiler>,
+    pub compiler: Option<&'a Compiler>,
+    /// Whether to try every native build. One is enough to give the right result.
+    pub wants_best_native: bool,
+    /// Whether planish gets each program's own flags for RAM.
+    pub fits_ram: bool,
 }
 
-impl CortexMBench {
+impl CortexMBench<'_> {
     /// A row or an error for each program, in order. The native route always runs, since it gives the right result.
     pub fn race(&self, programs: &[&Program], level: Level, routes: &[Route]) -> Vec<Result<Row>> {
         let row = |program: &&Program| self.row(program, level, routes).context(format!("{} {level}", program.name));
@@ -116,54 +121,91 @@ impl CortexMBench {
 
     fn row(&self, program: &Program, level: Level, routes: &[Route]) -> Result<Row> {
         let wasm = program.build(&self.cache, level, BuildTarget::Wasm)?;
-        let measure =
-            |route: Route| self.measure(program, &wasm, level, route).context(format!("route {}", route.name()));
-        let native = measure(Route::Native)?;
+        let (native_build, native) = self.best_native(program, level)?;
         let expected = native.score.result;
-        ensure!(expected != 0, "the native program reports failure");
         let mut measurements = Vec::new();
         for &route in routes.iter().filter(|&&route| route != Route::Native) {
-            let measurement = measure(route)?;
+            let measurement = self.measure(program, &wasm, level, route).context(format!("route {}", route.name()))?;
             let (name, result, firmware) = (route.name(), measurement.score.result, measurement.firmware.display());
             ensure!(result == expected, "route {name} gives {result:08x}, not {expected:08x}: {firmware}");
             measurements.push(measurement);
         }
-        Ok(Row { name: program.name.clone(), set: program.set, wasm, native, measurements })
+        Ok(Row {
+            name: program.name.clone(),
+            set: program.set,
+            wasm,
+            native,
+            native_build: Some(native_build),
+            measurements,
+        })
+    }
+
+    /// The quickest native build at `-O2`, and the smallest at `-Os`. All must agree on the result.
+    fn best_native(&self, program: &Program, level: Level) -> Result<(ArmBuild, Measurement)> {
+        let builds = program.arm_builds(level);
+        let mut natives: Vec<(ArmBuild, Measurement)> = Vec::new();
+        for &build in if self.wants_best_native { builds } else { &builds[..1] } {
+            let native = self.native(program, level, build).context(format!("the native build by {}", build.name()))?;
+            let (result, firmware) = (native.score.result, native.firmware.display());
+            ensure!(result != 0, "the native program reports failure: {firmware}");
+            ensure!(
+                natives.iter().all(|(_, other)| other.score.result == result),
+                "native builds disagree: {firmware}"
+            );
+            natives.push((build, native));
+        }
+        let cost = |(_, native): &(ArmBuild, Measurement)| match level {
+            Level::Speed => (native.score.cycles, native.score.bytes),
+            Level::Size => (native.score.bytes, native.score.cycles),
+        };
+        natives.into_iter().min_by_key(cost).context("there is no native build")
+    }
+
+    fn native(&self, program: &Program, level: Level, build: ArmBuild) -> Result<Measurement> {
+        let target = BuildTarget::Arm(build);
+        let (entry, object) =
+            (format!("{}{level}/{}", program.name, target.name()), program.build(&self.cache, level, target)?);
+        self.peer(&entry, Route::Native, object, &harness("native.h")?)
     }
 
     fn measure(&self, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Measurement> {
         let entry = format!("{}{level}/{}", program.name, route.name());
-        let (object, glue, seconds) = match route {
-            Route::Native => (program.build(&self.cache, level, BuildTarget::Arm)?, harness("native.h")?, None),
+        match route {
+            Route::Native | Route::Vectorized => bail!("it does not start from the module"),
             Route::Wasm2c | Route::Tuned => {
                 let built = wasm2c::build(&self.cache, &entry, wasm, level, route == Route::Tuned)?;
-                (built.object, built.glue, built.seconds.filter(|_| self.cache.fresh))
+                let seconds = built.seconds.filter(|_| self.cache.fresh);
+                Ok(Measurement { seconds, ..self.peer(&entry, route, built.object, &built.glue)? })
             }
             Route::Planish | Route::Unchecked | Route::Guard | Route::Fuel | Route::Debug => {
-                return self.planish(&entry, wasm, level, route);
+                self.planish(&entry, program, wasm, level, route)
             }
-        };
-        let (score, folder) = self.meter.measure_cached(&self.cache, &format!("{entry}-firmware"), &glue, &object)?;
-        Ok(Measurement { route, score, object, firmware: folder.join(FIRMWARE), seconds, peak_megabytes: None })
+        }
     }
 
-    fn planish(&self, entry: &str, wasm: &Path, level: Level, route: Route) -> Result<Measurement> {
-        let compiler = self.compiler.as_ref().context("this route needs the compiler")?;
+    fn peer(&self, entry: &str, route: Route, object: PathBuf, glue: &str) -> Result<Measurement> {
+        let (score, folder) = self.meter.measure_cached(&self.cache, &format!("{entry}-firmware"), glue, &object)?;
+        Ok(Measurement { route, score, object, firmware: folder.join(FIRMWARE), seconds: None, peak_megabytes: None })
+    }
+
+    fn planish(&self, entry: &str, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Measurement> {
+        let compiler = self.compiler.context("this route needs the compiler")?;
         let folder = target_folder()?.join("race").join(entry);
         empty_folder(&folder)?;
         let (object, usage) = (folder.join("app.o"), folder.join("peak-kibibytes"));
-        let mut compile = command("time --format=%M");
-        compile.writing(&usage).arg(&compiler.binary).arg("compile").arg(wasm).writing(&object);
-        compile.args(["--target", "cortex-m4f", "--name", "app", &level.to_string()]).args(&compiler.flags);
+        let mut compile = compiler.command(wasm, &object, "cortex-m4f", level);
+        if self.fits_ram {
+            compile.args(program.ram.split_whitespace());
+        }
         compile.args(route.flags().unwrap_or_default());
+        let mut timed = command("time --format=%M");
+        timed.writing(&usage).arg(compile.get_program()).args(compile.get_args());
         let began = Instant::now();
-        compile.call_as("planish").with_context(|| format!("compiling {}", wasm.display()))?;
+        compiler.run(&mut timed)?;
         let seconds = Some(began.elapsed().as_secs_f64());
         let peak_megabytes = Some(read_text(&usage)?.trim().parse::<f64>()? * 1024.0 / 1e6);
         let firmware = folder.join(FIRMWARE);
-        let score = self.meter.measure(&folder, &harness("planish.h")?, &object);
-        let score = score.with_context(|| firmware.display().to_string())?;
-        check_stack(&folder, &object)?;
+        let score = self.meter.measure_planish(&folder, &object).with_context(|| firmware.display().to_string())?;
         Ok(Measurement { route, score, object, firmware, seconds, peak_megabytes })
     }
 }
@@ -174,7 +216,7 @@ impl Row {
     pub fn example(name: &str, set: Set, figures: &[(Route, u64, u64)]) -> Self {
         let mut measurements = figures.iter().map(|&(route, cycles, bytes)| Measurement {
             route,
-            score: Score { instructions: 1, cycles, bytes, result: 1 },
+            score: Score { instructions: 1, cycles, bytes, ram: None, result: 1 },
             object: PathBuf::new(),
             firmware: PathBuf::new(),
             seconds: None,
@@ -185,6 +227,7 @@ impl Row {
             set,
             wasm: PathBuf::new(),
             native: measurements.next().unwrap(),
+            native_build: None,
             measurements: measurements.collect(),
         }
     }

@@ -8,17 +8,28 @@ use planish_bench::rust_toolchain::{AARCH64, ARM, Toolchain, WASM};
 
 use crate::cache::Cache;
 use crate::host::{Call, command, read, repository, user_folder};
-use crate::program::{BuildTarget, Level};
+use crate::program::{ArmBuild, BuildTarget, Level};
 
-/// No vectors: neither the compiler's, nor the SHA instructions that the sha2 crate would find.
-const SCALAR: [&str; 3] = ["-Cno-vectorize-loops", "-Cno-vectorize-slp", "--cfg=sha2_backend=\"soft\""];
+const X64: &str = "x86_64-unknown-linux-gnu";
+/// The sha2 crate would otherwise swap the source that the module has for the machine's SHA instructions.
+const PORTABLE: &str = "--cfg=sha2_backend=\"soft\"";
+/// Hides the archive's own run-time routines, so that the linker takes the C toolchain's.
+const HIDE_ROUTINES: &str = "llvm-objcopy-19 --regex --localize-symbol=(__aeabi_.*|mem(cpy|move|set|cmp))";
 
 pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: BuildTarget) -> Result<PathBuf> {
     let (triple, kind, cpu, built, product) = match target {
         BuildTarget::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
         BuildTarget::WasmSimd => anyhow::bail!("only the C programs are built with SIMD"),
-        BuildTarget::Arm => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
-        BuildTarget::Aarch64 => (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a"),
+        BuildTarget::Arm(_) => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
+        BuildTarget::Aarch64 | BuildTarget::Aarch64Scalar => {
+            (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a")
+        }
+        BuildTarget::X64 => (X64, "staticlib", "x86-64-v3", format!("libguest_{name}.a"), "app.a"),
+    };
+    let own_flags: &[&str] = match target {
+        BuildTarget::Wasm | BuildTarget::WasmSimd | BuildTarget::Arm(_) => &[],
+        BuildTarget::Aarch64 | BuildTarget::X64 => &[PORTABLE],
+        BuildTarget::Aarch64Scalar => &[PORTABLE, "-Cno-vectorize-loops", "-Cno-vectorize-slp"],
     };
     let workspace = repository("tools/bench/programs/rust");
     let (manifest, source) = (format!("{name}/Cargo.toml"), format!("{name}/src/lib.rs"));
@@ -27,18 +38,16 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
     let toolchain = Toolchain::get()?;
     let cargo = format!("cargo rustc --locked --release --package guest-{name} --target {triple} --crate-type {kind}");
     let is_installed = toolchain.has_targets && (triple != AARCH64 || toolchain.has_aarch64);
-    let inputs = (own_files, &toolchain.version, is_installed, &cargo, cpu, level);
-    let salt =
-        [&cache.salt[..], &SCALAR.map(String::from)[..if triple == AARCH64 { SCALAR.len() } else { 0 }]].concat();
-    let folder = Cache { salt, ..cache.clone() }.entry(entry, inputs, |folder| {
-        let target_folder = cache.root.join(format!("cargo{level}"));
+    let inputs = (own_files, &toolchain.version, is_installed, &cargo, cpu, own_flags, level, HIDE_ROUTINES);
+    let folder = cache.entry(entry, inputs, |folder| {
+        // Builds for one triple with other flags would overwrite each other's products.
+        let suffix = if target == BuildTarget::Aarch64Scalar { "-scalar" } else { "" };
+        let target_folder = cache.root.join(format!("cargo{level}{suffix}"));
         let mut cargo = command(&cargo);
         // Panic messages hold paths, and the size of the data must not depend on where the sources lie.
         let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
         let mut flags = vec![format!("-Ctarget-cpu={cpu}"), remap(&user_folder("CARGO_HOME", ".cargo")?, "cargo")];
-        if triple == AARCH64 {
-            flags.extend(SCALAR.map(String::from));
-        }
+        flags.extend(own_flags.iter().copied().map(String::from));
         if !is_installed {
             flags.push(remap(&toolchain.build_libraries_in(&mut cargo, cache)?, "library"));
         }
@@ -49,6 +58,9 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .call()?;
         fs::copy(target_folder.join(triple).join("release").join(built), folder.join(product))?;
+        if target == BuildTarget::Arm(ArmBuild::RustcWithGnuLibraries) {
+            command(HIDE_ROUTINES).arg(folder.join(product)).call()?;
+        }
         Ok(())
     })?;
     Ok(folder.join(product))

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, ensure};
 
 use self::shapes::SHAPES;
 use crate::cache::Cache;
+use crate::compiler::Compiler;
 use crate::docs;
 use crate::host::{Call, command, read_text};
-use crate::race::Compiler;
 
 const TARGETS: [&str; 3] = ["cortex-m4f", "aarch64-linux", "x86_64-linux"];
 const MOST_GROWTH: f64 = 15.0;
@@ -36,7 +36,7 @@ fn measure(compiler: &Compiler, wasm: &Path, target: &str) -> Result<Cost> {
     let mut compile = command(&format!("prlimit --as={CAP_BYTES} time --format=%M --output"));
     compile.arg(&log).args(["bash", "-c", WITH_TIMES, "bash"]).arg(&compiler.binary).arg("compile").arg(wasm);
     compile.writing(wasm.with_extension("o")).args(["--target", target]).args(&compiler.flags);
-    let text = compile.call_as("planish")? + &read_text(&log)?;
+    let text = compiler.run(&mut compile)? + &read_text(&log)?;
     let figures: Vec<f64> = text.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
     let [user, system, kibibytes] = figures[..].try_into().context("time gave other than three figures")?;
     Ok(Cost { seconds: user + system, megabytes: kibibytes * 1.024e-3 })

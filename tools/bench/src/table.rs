@@ -1,23 +1,27 @@
 //! Rows of a race as a table with geometric means, for a terminal or in Markdown.
 
-use crate::program::{Program, Set};
+use crate::program::{ArmBuild, Program, Set};
 use crate::race::{Route, Row};
 
 #[derive(Clone, Copy)]
 pub enum Figure {
     Cycles,
     Bytes,
+    Ram,
     Instructions,
 }
 
 impl Figure {
     /// Those of the race on the Cortex-M4F.
-    pub const ALL: [Self; 2] = [Self::Cycles, Self::Bytes];
+    pub const ALL: [Self; 3] = [Self::Cycles, Self::Bytes, Self::Ram];
+    /// Those that differ between routes only by their code.
+    pub const OF_CODE: [Self; 2] = [Self::Cycles, Self::Bytes];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Cycles => "cycles",
             Self::Bytes => "bytes",
+            Self::Ram => "RAM",
             Self::Instructions => "instructions",
         }
     }
@@ -27,6 +31,7 @@ impl Figure {
         Some(match self {
             Self::Cycles => score.cycles,
             Self::Bytes => score.bytes,
+            Self::Ram => score.ram?,
             Self::Instructions => score.instructions,
         })
     }
@@ -38,6 +43,8 @@ pub enum Column {
     Ratio(Figure, Route),
     /// A route's figure over planish's own.
     Cost(Figure, Route),
+    /// A route's instructions over those of vectorized native code.
+    OverVectorized(Route),
     Count(Figure, Route),
     Seconds(Route),
     /// How many times quicker than the wasm2c route planish compiles.
@@ -50,9 +57,11 @@ impl Column {
         match self {
             Self::Ratio(Figure::Cycles, route) | Self::Cost(Figure::Cycles, route) => [route.name(), "cycles ×"],
             Self::Ratio(Figure::Bytes, route) | Self::Cost(Figure::Bytes, route) => [route.name(), "bytes ×"],
+            Self::Ratio(Figure::Ram, route) | Self::Cost(Figure::Ram, route) => [route.name(), "RAM ×"],
             Self::Ratio(Figure::Instructions, route) | Self::Cost(Figure::Instructions, route) => {
                 [route.name(), "instructions ×"]
             }
+            Self::OverVectorized(route) => [route.name(), "× vectorized"],
             Self::Count(figure, route) => [route.name(), figure.name()],
             Self::Seconds(route) => [route.name(), "seconds"],
             Self::Speedup => ["times", "quicker"],
@@ -61,9 +70,11 @@ impl Column {
     }
 
     pub fn value(self, row: &Row) -> Option<f64> {
+        let ratio = |figure: Figure, route, base| Some(figure.of(row, route)? as f64 / figure.of(row, base)? as f64);
         match self {
-            Self::Ratio(figure, route) => Some(figure.of(row, route)? as f64 / figure.of(row, Route::Native)? as f64),
-            Self::Cost(figure, route) => Some(figure.of(row, route)? as f64 / figure.of(row, Route::Planish)? as f64),
+            Self::Ratio(figure, route) => ratio(figure, route, Route::Native),
+            Self::Cost(figure, route) => ratio(figure, route, Route::Planish),
+            Self::OverVectorized(route) => ratio(Figure::Instructions, route, Route::Vectorized),
             Self::Count(figure, route) => Some(figure.of(row, route)? as f64),
             Self::Seconds(route) => row.measurement(route)?.seconds,
             Self::Speedup => Some(row.measurement(Route::Wasm2c)?.seconds? / row.measurement(Route::Planish)?.seconds?),
@@ -74,7 +85,7 @@ impl Column {
     /// The geometric mean, for a column of ratios.
     pub fn mean(self, rows: &[&Row]) -> Option<f64> {
         match self {
-            Self::Ratio(..) | Self::Cost(..) | Self::Speedup => {
+            Self::Ratio(..) | Self::Cost(..) | Self::OverVectorized(_) | Self::Speedup => {
                 let logarithms: Option<f64> = rows.iter().map(|row| Some(self.value(row)?.ln())).sum();
                 Some((logarithms? / rows.len() as f64).exp())
             }
@@ -84,7 +95,7 @@ impl Column {
 
     fn show(self, value: Option<f64>) -> String {
         let decimals = match self {
-            Self::Ratio(..) | Self::Cost(..) | Self::Seconds(_) => 3,
+            Self::Ratio(..) | Self::Cost(..) | Self::OverVectorized(_) | Self::Seconds(_) => 3,
             Self::Speedup => 1,
             Self::Count(..) | Self::PeakMemory => 0,
         };
@@ -95,7 +106,7 @@ impl Column {
 /// The groups of `rows` that get a mean. A group takes a set's name only if it is that whole set.
 pub fn groups<'a>(rows: &'a [Row], programs: &[Program]) -> Vec<(&'static str, Vec<&'a Row>)> {
     let mut groups = Vec::new();
-    for (name, set) in [("mean, core", Set::Core), ("mean, wider", Set::Wider)] {
+    for (name, set) in [("mean, core", Set::Core), ("mean, wider", Set::Wider), ("mean, firmware", Set::Firmware)] {
         let members = Vec::from_iter(rows.iter().filter(|row| row.set == set));
         if !members.is_empty() && members.len() == programs.iter().filter(|program| program.set == set).count() {
             groups.push((name, members));
@@ -124,6 +135,15 @@ impl Table {
         lines.extend(groups(rows, programs).iter().map(|(name, rows)| line(name, &|column| column.mean(rows))));
         let titles = [["", "program"]].into_iter().chain(columns.iter().map(|column| column.title())).collect();
         Self { titles, lines }
+    }
+
+    /// Adds a column that names each row's best native build.
+    pub fn naming_native_builds(mut self, rows: &[Row]) -> Self {
+        self.titles.push(["native", "by"]);
+        for (index, line) in self.lines.iter_mut().enumerate() {
+            line.push(rows.get(index).and_then(|row| row.native_build).map_or("", ArmBuild::name).to_owned());
+        }
+        self
     }
 
     pub fn plain(&self) -> String {
@@ -172,7 +192,7 @@ mod tests {
         let programs = Program::all().unwrap();
         let rows = Vec::from_iter(programs.iter().map(|program| row(program, 100)));
         let names = |rows| Vec::from_iter(groups(rows, &programs).into_iter().map(|(name, _)| name));
-        assert_eq!(names(&rows), ["mean, core", "mean, wider", "mean, all"]);
-        assert_eq!(names(&rows[1..]), ["mean, wider", "mean, shown"]);
+        assert_eq!(names(&rows), ["mean, core", "mean, wider", "mean, firmware", "mean, all"]);
+        assert_eq!(names(&rows[1..]), ["mean, wider", "mean, firmware", "mean, shown"]);
     }
 }

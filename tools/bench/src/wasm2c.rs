@@ -7,11 +7,11 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 use regex_lite::{Captures, Regex};
 
-use crate::c_guest::clang;
+use crate::c_guest::compiler_at;
 use crate::cache::Cache;
 use crate::firmware::harness;
 use crate::host::{Call, command, read, read_text};
-use crate::program::{BuildTarget, Level};
+use crate::program::{ArmBuild, BuildTarget, Level};
 
 pub struct Built {
     pub object: PathBuf,
@@ -45,7 +45,7 @@ const CALLEE_INSTANCE: &str = r"app\.w2c_T0.data\[\w+\].module_instance";
 pub fn build(cache: &Cache, entry: &str, wasm: &Path, level: Level, tuned: bool) -> Result<Built> {
     let module = read(wasm)?;
     let memory = memory_bytes(&module)?;
-    let mut compiler = format!("{} {level} -fshort-enums -c", clang(BuildTarget::Arm));
+    let mut compiler = format!("{} -fshort-enums -c", compiler_at(BuildTarget::Arm(ArmBuild::Clang), level));
     if tuned {
         compiler += &format!(" -DWASM_RT_USE_STACK_DEPTH_COUNT=0 -DMEMORY_BYTES={memory}u");
     }

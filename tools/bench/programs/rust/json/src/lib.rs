@@ -47,11 +47,11 @@ fn report(index: u16) -> Report<'static> {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn run() -> u32 {
+pub extern "C" fn run(seed: u32) -> u32 {
     let mut buffer = [0; 512];
     let mut hash = 0;
     for index in 0..64 {
-        let sent = report(index);
+        let sent = report((seed as u16).wrapping_mul(64).wrapping_add(index));
         let Ok(length) = serde_json_core::to_slice(&sent, &mut buffer) else { return 0 };
         match serde_json_core::from_slice::<Report>(&buffer[..length]) {
             Ok((received, _)) if received == sent => hash = mix(hash, &buffer[..length]),

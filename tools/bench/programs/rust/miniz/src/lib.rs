@@ -9,9 +9,9 @@ use static_alloc::Bump;
 static HEAP: Bump<[u8; 384 * 1024]> = Bump::uninit();
 
 #[unsafe(no_mangle)]
-pub extern "C" fn run() -> u32 {
+pub extern "C" fn run(seed: u32) -> u32 {
     let mut text = [0; 16384];
-    fill_text(&mut text);
+    fill_text(&mut text, seed);
     let packed = compress_to_vec_zlib(&text, 6);
     match decompress_to_vec_zlib(&packed) {
         Ok(back) if back == text => mix(0, &packed),
