@@ -5,35 +5,16 @@
 
 use std::ops::Range as Offsets;
 
-use planish_check::certificate::{Clause, Contract, clause, flag, sort};
+use planish_check::certificate::{Clause, Contract, clause, sort};
 use planish_check::isa::Isa;
-use planish_check::{Checker, Fault, Integer, Reason, Refusal, StackUse, Word};
+use planish_check::{Checker, Integer, Refusal, Word};
 use rayon::prelude::*;
 
 use crate::Failure;
-use crate::explore::explore;
 use crate::flow::{ControlFlow, table_arguments};
-use crate::graph::{Event, Goal, Graph};
-use crate::room::{Pool, Room};
-use crate::solve::{NO_PROOF, Solver};
-use crate::tactics::{Reshaping, TACTICS, Tactic};
-use crate::write::{Answers, Written, write};
-
-#[derive(Default)]
-pub struct Proved {
-    pub bytes: Vec<u8>,
-    pub stack_uses: Vec<StackUse>,
-    /// The clauses that it has assumed, and those that it has proved. Both ascend.
-    assumed: Vec<u32>,
-    proved: Vec<u32>,
-}
-
-pub enum Outcome {
-    Proved(Proved),
-    /// These clauses must go first.
-    Unprovable(Vec<u32>),
-    Refused(Refusal),
-}
+use crate::function::{Outcome, Proved, prove_function};
+use crate::room::Pool;
+use crate::tactics::Reshaping;
 
 /// Returns the proof of each function, and leaves the clauses as those need them.
 pub fn prove_all<I: Isa + Sync>(
@@ -63,20 +44,8 @@ pub fn prove_all<I: Isa + Sync>(
         let attempt = |&function: &u32| match &flows[function as usize] {
             Ok(flow) => storage.with(|storage| {
                 let own = contracts[function as usize];
-                let mut outcomes = TACTICS.into_iter().filter_map(|tactic| match tactic.reshaping {
-                    Reshaping::None => Some(prove(checker, own, flow, tactic, clauses, storage)),
-                    reshaping => {
-                        let other = ControlFlow::new(checker, own, data, arguments, reshaping).ok();
-                        let other = other.filter(|it| it.blocks.len() > flow.blocks.len())?;
-                        Some(prove(checker, own, &other, tactic, clauses, storage))
-                    }
-                });
-                match outcomes.next().expect("the first is always tried") {
-                    first @ Outcome::Refused(_) => {
-                        outcomes.find(|it| !matches!(it, Outcome::Refused(_))).unwrap_or(first)
-                    }
-                    first => first,
-                }
+                let reshaped = |reshaping| ControlFlow::new(checker, own, data, arguments, reshaping).ok();
+                prove_function(checker, own, flow, reshaped, clauses, storage)
             }),
             Err(refusal) => Outcome::Refused(*refusal),
         };
@@ -160,73 +129,4 @@ fn levels(flows: &[Result<ControlFlow, Refusal>], has_hints: &[bool]) -> Vec<Vec
     levels.push((0..flows.len() as u32).filter(|&it| waits[it as usize] > 0).collect());
     levels.reverse();
     levels
-}
-
-fn prove<I: Isa>(
-    checker: &Checker<I>,
-    own: Contract,
-    flow: &ControlFlow,
-    tactic: Tactic,
-    clauses: &[Clause],
-    (room, graph): &mut (Room<I::Word>, Graph<I::Word>),
-) -> Outcome {
-    if let Err(refusal) = explore(checker, own, flow, tactic, room, graph) {
-        return Outcome::Refused(refusal);
-    }
-    let graph = &*graph;
-    let mut solver = Solver::new(graph, clauses, tactic.is_thorough);
-    let mut answers = Answers { proofs: vec![NO_PROOF; graph.goals.len()], choices: Vec::new() };
-    let (mut proved, mut unprovable) = (Vec::new(), Vec::new());
-    for event in &graph.events {
-        let mut prove_each = |goals: &Offsets<u32>, is_optional: bool| {
-            for index in goals.clone() {
-                let goal = &graph.goals[index as usize];
-                let proof = match goal.reason {
-                    Reason::Clause(clause)
-                        if clauses[clause as usize].range::<I::Word>().is_none() || unprovable.contains(&clause) =>
-                    {
-                        continue;
-                    }
-                    Reason::Clause(clause) => {
-                        let is_own = (own.first_clause..own.first_clause + own.clauses).contains(&clause);
-                        // The walk has read the clause as it was at first.
-                        let now = clauses[clause as usize];
-                        let range =
-                            now.range().map_or(goal.range, |it| if now.sort == sort::WORD { it } else { it.raised() });
-                        let proof = solver.prove(&Goal { range, ..*goal }, is_own);
-                        if proof.is_some() { &mut proved } else { &mut unprovable }.push(clause);
-                        proof.or(Some(NO_PROOF))
-                    }
-                    _ => solver.prove(goal, is_optional),
-                };
-                answers.proofs[index as usize] =
-                    proof.ok_or(Refusal { offset: goal.offset, fault: Fault::Unproved(goal.reason) })?;
-            }
-            Ok(())
-        };
-        let result = match event {
-            Event::Goals(goals) => prove_each(goals, false),
-            Event::Either(both) => {
-                let mut attempts = [(0, true), (1, true), (0, false), (1, false)].into_iter();
-                let choice = attempts.find(|&(choice, is_optional)| prove_each(&both[choice], is_optional).is_ok());
-                answers.choices.extend(choice.map(|(choice, _)| choice as u32));
-                let refusal = Refusal {
-                    offset: graph.goals[both[0].start as usize].offset,
-                    fault: Fault::Unproved(Reason::Access),
-                };
-                choice.map(drop).ok_or(refusal)
-            }
-            _ => Ok(()),
-        };
-        if let Err(refusal) = result {
-            return Outcome::Refused(refusal);
-        }
-    }
-    if !unprovable.is_empty() {
-        return Outcome::Unprovable(unprovable);
-    }
-    let Written { bytes, assumed } = write(graph, &solver, &answers, own.has(flag::METERED));
-    proved.sort_unstable();
-    proved.dedup();
-    Outcome::Proved(Proved { bytes, stack_uses: graph.stack_uses.clone(), assumed, proved })
 }

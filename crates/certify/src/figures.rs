@@ -7,7 +7,7 @@ use planish_check::{Checker, Fault, StackUse};
 use rustc_hash::FxHashMap;
 
 use crate::Draft;
-use crate::contracts::Proved;
+use crate::function::Proved;
 
 pub fn fill_in<I: Isa>(checker: &Checker<I>, proved: &[Proved], draft: &mut Draft) -> Result<(), Fault> {
     let key = |contract: &Contract| (contract.flags & (flag::IMPORT | flag::TYPE), contract.offset);

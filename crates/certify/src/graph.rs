@@ -11,8 +11,6 @@ use planish_check::{
     Span, StackUse, Symbol, Term, Terms, Value,
 };
 
-use rustc_hash::FxHashMap;
-
 use crate::shapes::Shape;
 
 pub type Scope = u32;
@@ -129,8 +127,8 @@ pub struct Graph<W> {
     pub events: Vec<Event>,
     pub last_steps: u32,
     pub stack_uses: Vec<StackUse>,
-    /// By its operand, the latest extension that a condition has been on.
-    pub compared_extensions: FxHashMap<Form<W>, Symbol>,
+    /// Whether some join has forgotten most of the frame.
+    pub has_forgotten: bool,
 }
 
 impl<W: Integer> Graph<W> {
@@ -250,7 +248,7 @@ impl<W: Integer> Graph<W> {
             events,
             last_steps: _,
             stack_uses,
-            compared_extensions,
+            has_forgotten,
         } = self;
         symbols.clear();
         sums.clear();
@@ -261,7 +259,7 @@ impl<W: Integer> Graph<W> {
         changes.clear();
         events.clear();
         stack_uses.clear();
-        compared_extensions.clear();
+        *has_forgotten = false;
 
         nodes.push(Node { parent: 0, knowledge: Knowledge::Start });
     }
@@ -328,11 +326,7 @@ impl<'g, W: Integer> Recorder<'g, W> {
             for side in [condition.left, condition.right].into_iter().filter(|_| W::BITS > 32) {
                 let form = self.graph.form(side);
                 let whole = form.terms().iter().filter(|term| term.factor.shortened() != W::ZERO);
-                for &Term { symbol, .. } in whole {
-                    self.graph.symbols[symbol as usize].is_compared = true;
-                    let operand = self.graph.extended(symbol);
-                    self.graph.compared_extensions.extend(operand.map(|operand| (operand, symbol)));
-                }
+                whole.for_each(|term| self.graph.symbols[term.symbol as usize].is_compared = true);
             }
             self.learn(Knowledge::Condition(condition, local as u32));
         }

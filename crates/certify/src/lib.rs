@@ -8,7 +8,7 @@
 //! 3. `solve` proves each goal, and finds the claims at joins that the proofs need.
 //! 4. `write` gives the bytes.
 //!
-//! If that fails, `tactics` lists other ways to go about it, and `reshape` makes their graphs.
+//! `function` takes those steps. If they fail, `tactics` lists other ways to go about it, and `reshape` makes their graphs.
 //! `contracts` orders the functions and drops the clauses that cannot be proved, and `figures` sums the stack.
 
 mod contracts;
@@ -16,6 +16,7 @@ mod dominators;
 mod explore;
 mod figures;
 mod flow;
+mod function;
 mod graph;
 mod reshape;
 mod room;

@@ -11,8 +11,6 @@ use crate::graph::{Arrival, Graph, Join};
 
 /// How many other locations a location is compared with.
 const MAX_PARTNERS: usize = 12;
-/// How many whole words are looked at for an address that is made of a 32-bit number.
-const MAX_ADDRESSES: usize = 64;
 /// How many terms a location may have besides those that it is like.
 const MAX_REST: usize = 3;
 
@@ -167,19 +165,7 @@ impl<W: Integer> Values<'_, W> {
                 other => extent = extent.max(other),
             }
         }
-        match extent {
-            Extent::Whole if is_narrow => Extent::Narrow,
-            Extent::Whole if W::BITS > 32 && self.is_low_half_checked(row) => Extent::Low,
-            _ => extent,
-        }
-    }
-
-    /// Whether each edge has checked the low half of a word of its own as an address, and the access comes after the join.
-    fn is_low_half_checked(&self, row: &Row<W>) -> bool {
-        let is_checked = |form: Form<W>| self.graph.compared_extensions.get(&form) >= Some(&self.join.old_symbols);
-        self.on_edges(row).all(|it| self.base(&self.graph.form(it.value())).is_none())
-            && self.forms_as(row, Extent::Low).all(is_checked)
-            && self.change(row).is_some()
+        if extent == Extent::Whole && is_narrow { Extent::Narrow } else { extent }
     }
 
     pub fn is_given_reference(&self, content: Content<W>) -> bool {
@@ -221,17 +207,6 @@ impl<W: Integer> Values<'_, W> {
             && self.on_edges(row).skip(1).any(|it| it.value().as_symbol() >= Some(self.join.old_symbols))
             && symbols.clone().count() > 1
             && symbols.into_iter().all(is_checked)
-    }
-
-    /// Whether each edge has extended the same 32-bit number for itself, and has made another location's address of that.
-    fn is_extended_apart(&self, rows: &[Row<W>], row: &Row<W>) -> bool {
-        let Some(own) = Some(row).filter(|it| W::BITS > 32 && it.extent == Extent::Narrow && self.change(it).is_none())
-        else {
-            return false;
-        };
-        let Some(own) = self.change(&Row { extent: Extent::Whole, ..*own }) else { return false };
-        let mut words = rows.iter().filter(|it| it.extent == Extent::Whole).take(MAX_ADDRESSES);
-        words.any(|it| self.change(it).is_some_and(|it| it.multiple_of(&own).is_some()))
     }
 
     fn is_twin(&self, row: &Row<W>, other: &Row<W>) -> bool {
@@ -295,9 +270,6 @@ impl<W: Integer> Values<'_, W> {
             let row = &rows[index];
             rows[index].class = match row.class {
                 Class::Unknown | Class::Phi { has_base: false } => continue,
-                Class::Invariant if self.relates_only_twins && self.is_extended_apart(rows, row) => {
-                    Class::Phi { has_base: false }
-                }
                 _ if self.is_checked_apart(row) && !rows[..index].iter().any(|it| self.is_twin(row, it)) => {
                     Class::Phi { has_base: false }
                 }

@@ -13,21 +13,14 @@ pub enum Reshaping {
     LateJoins,
 }
 
-/// How the values at a join may be expressed by each other. A relation can hide the range that one has by itself.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Relating {
-    /// As multiples of a loop's counter, too.
-    Counters,
-    Multiples,
-    /// Only as the same number, with or without a base.
-    Twins,
-    CountersAndTwins,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Tactic {
     pub reshaping: Reshaping,
-    pub relating: Relating,
+    /// Whether values that step round a loop are expressed by its counter.
+    pub counts_trips: bool,
+    /// Whether a join's values are expressed as multiples of each other, or only as the same number with or without a base.
+    /// A relation can hide the range that a value has by itself.
+    pub relates_multiples: bool,
     /// Whether what a proof relies on gets as much effort as the goal itself.
     pub is_thorough: bool,
     /// Whether most of a huge frame is forgotten where much of it changes. That keeps the work about linear, and loses
@@ -35,9 +28,15 @@ pub struct Tactic {
     pub may_forget: bool,
 }
 
-const USUAL: Tactic =
-    Tactic { reshaping: Reshaping::None, relating: Relating::Counters, is_thorough: false, may_forget: false };
+pub const USUAL: Tactic = Tactic {
+    reshaping: Reshaping::None,
+    counts_trips: true,
+    relates_multiples: true,
+    is_thorough: false,
+    may_forget: false,
+};
 const THOROUGH: Tactic = Tactic { is_thorough: true, ..USUAL };
+const TWINS: Tactic = Tactic { counts_trips: false, relates_multiples: false, ..THOROUGH };
 
 pub const TACTICS: [Tactic; 12] = [
     Tactic { may_forget: true, ..USUAL },
@@ -46,10 +45,10 @@ pub const TACTICS: [Tactic; 12] = [
     Tactic { reshaping: Reshaping::LatestInside, ..USUAL },
     Tactic { reshaping: Reshaping::LateJoins, ..USUAL },
     THOROUGH,
-    Tactic { relating: Relating::Multiples, ..USUAL },
-    Tactic { relating: Relating::Multiples, ..THOROUGH },
-    Tactic { relating: Relating::CountersAndTwins, ..THOROUGH },
-    Tactic { relating: Relating::Twins, ..THOROUGH },
-    Tactic { relating: Relating::Twins, reshaping: Reshaping::EarliestInside, ..THOROUGH },
+    Tactic { counts_trips: false, ..USUAL },
+    Tactic { counts_trips: false, ..THOROUGH },
+    Tactic { relates_multiples: false, ..THOROUGH },
+    TWINS,
+    Tactic { reshaping: Reshaping::EarliestInside, ..TWINS },
     Tactic { reshaping: Reshaping::LateJoins, ..THOROUGH },
 ];

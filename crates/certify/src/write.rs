@@ -219,11 +219,16 @@ impl<W: Integer> Writer<'_, W> {
                 if let Kind::Based(base) = phi.kind { Kind::Based(self.local(base)) } else { phi.kind }.number(),
             );
         }
-        out.number(shape.others.len() as u32);
+        let runs = shape.others.chunk_by(|a, b| a.0 + 1 == b.0 && [a.1, b.1] == [Extent::Unknown; 2]);
+        out.number(runs.clone().count() as u32);
         next = 0;
-        for &(location, extent, ref form) in &shape.others {
-            out.number(position(&mut next, location, extent));
-            if extent != Extent::Unknown {
+        for run in runs {
+            let ((location, extent, form), more) = (&run[0], run.len() as u32 - 1);
+            out.number(position(&mut next, *location, *extent));
+            if *extent == Extent::Unknown {
+                out.number(more);
+                next += more;
+            } else {
                 out.form(form, symbols, |symbol| self.local(symbol));
             }
         }

@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 
 use crate::{Fault, Integer, Interval};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const NONE: u32 = u32::MAX;
 
 /// A structure of words.

@@ -7,7 +7,8 @@
 //!    function is metered.
 //! 2. The count of locations that get new symbols. For each: its *position* and its [`Kind`]. A counter is a new symbol
 //!    too, and comes last.
-//! 3. The count of other locations. For each: its position, and a form unless nothing is known of it.
+//! 3. The count of other locations. For each: its position, and a form. If nothing is known of it, there is instead
+//!    the count of the next locations of which that holds too.
 //! 4. The count of claims, and each one's form and range.
 //!
 //! A position is 4 times the distance from the location before, plus an [`Extent`]. An edge into the join gives the
@@ -116,6 +117,12 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         Ok((*next - 1, Extent::ALL[position as usize % 4]))
     }
 
+    /// Moves `next` past the rest of a run of unknown locations.
+    fn read_run(&self, reader: &mut Reader, next: &mut u32) -> Result<(), Fault> {
+        *next = next.checked_add(reader.number()?).filter(|&it| it <= self.contents.count()).ok_or(Fault::Malformed)?;
+        Ok(())
+    }
+
     fn read_kind(reader: &mut Reader, symbols: u32) -> Result<(Kind, Form<W>), Fault> {
         match Kind::of(reader.number()?) {
             Kind::Based(base) => {
@@ -142,8 +149,12 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         let (symbols, mut next) = (self.terms.symbols.count(), 0);
         for _ in 0..reader.number()? {
             let (location, extent) = self.read_position(reader, &mut next)?;
-            let form = if extent == Extent::Unknown { Form::default() } else { reader.form(symbols)? };
-            self.contents[location as usize] = self.terms.content(&form, extent);
+            if extent == Extent::Unknown {
+                self.read_run(reader, &mut next)?;
+                self.contents.forget(location..next);
+            } else {
+                self.contents[location as usize] = self.terms.content(&reader.form(symbols)?, extent);
+            }
         }
         for _ in 0..reader.number()? {
             let claim = Claim { value: self.terms.value(&reader.form(symbols)?), range: reader.range()? };
@@ -197,19 +208,21 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
             let replace = |symbol| Some(state.terms.form(witness(symbol).unwrap_or(Value::symbol(symbol))));
             reader.form(symbols)?.substitute(replace).ok_or(Fault::Join)
         };
-        for _ in 0..reader.number()? {
+        let others = reader.number()?;
+        for _ in 0..others {
             let (location, extent) = self.read_position(reader, &mut next)?;
-            if extent != Extent::Unknown {
+            if extent == Extent::Unknown {
+                self.read_run(reader, &mut next)?;
+            } else {
                 let expected = on_edge(self, reader)?;
-
                 let found = self.terms.form(self.view(&actual, location, extent)?);
                 let [found, expected] =
                     [found, expected].map(|it| if extent == Extent::Whole { it } else { self.terms.low_half(&it) });
                 ensure(found == expected, Fault::Join)?;
             }
-            self.contents[location as usize] = self.contents.saved(join.saved.contents, location);
+            self.contents.copy(location..next, Some(join.saved.contents));
         }
-        let mut compared = 0;
+        let mut compared = self.scratch.count() + others;
         for (_, then, now) in self.contents.changes(join.saved.contents) {
             let is_same = then.extent() == now.extent() && self.terms.are_same(now.value(), then.value());
             ensure(then == Content::UNKNOWN || is_same, Fault::Join)?;

@@ -9,6 +9,8 @@ use crate::fault::ensure;
 use crate::{Content, Fault, Integer, Stack, Store};
 
 const PAGE: usize = 32;
+/// The page in which nothing is known. It always counts as shared.
+const BLANK: u32 = 0;
 
 pub type Page<W> = [Content<W>; PAGE];
 
@@ -35,10 +37,12 @@ impl<'w, W: Integer> Locations<'w, W> {
     /// All are unknown.
     pub(crate) fn new(count: u32, pages: &'w mut [Page<W>], lists: &'w mut [u32]) -> Result<Self, Fault> {
         let (mut pages, mut lists) = (Stack::new(pages, Store::Pages), Stack::new(lists, Store::Lists));
+        pages.push([Content::UNKNOWN; PAGE])?;
         for _ in 0..(count as usize).div_ceil(PAGE) {
-            lists.push(pages.push([Content::UNKNOWN; PAGE])?)?;
+            lists.push(BLANK)?;
         }
-        Ok(Locations { count, pages, lists, shared: 0 })
+        ensure(pages.room() >= lists.len(), Fault::Workspace(Store::Pages))?;
+        Ok(Locations { count, pages, lists, shared: BLANK + 1 })
     }
 
     pub fn count(&self) -> u32 {
@@ -50,7 +54,30 @@ impl<'w, W: Integer> Locations<'w, W> {
     }
 
     pub(crate) fn forget(&mut self, locations: Range<u32>) {
-        locations.for_each(|location| self[location as usize] = Content::UNKNOWN);
+        self.copy(locations, None);
+    }
+
+    /// Gives locations what they hold in a snapshot, or else makes them unknown.
+    pub(crate) fn copy(&mut self, Range { start, end }: Range<u32>, from: Option<Snapshot>) {
+        let (start, end) = (start as usize, end as usize);
+        assert!(end <= self.count as usize);
+        for page in start / PAGE..end.div_ceil(PAGE) {
+            let source = from.map_or(BLANK, |snapshot| self.lists[snapshot.list + page]);
+            let part = start.max(page * PAGE)..end.min((page + 1) * PAGE);
+            // A page that has been copied is kept, since there is no room to copy it again.
+            if part.len() == PAGE && self.lists[page] < self.shared {
+                self.lists[page] = source;
+            } else if self.lists[page] != source {
+                part.for_each(|location| self[location] = self.pages[source as usize][location % PAGE]);
+            }
+        }
+    }
+
+    /// The locations from `first` on of which anything is known.
+    pub fn known(&self, first: u32) -> impl Iterator<Item = u32> {
+        let pages = (0..self.count).step_by(PAGE).filter(|&start| self.lists[start as usize / PAGE] != BLANK);
+        let locations = pages.flat_map(move |start| start.max(first)..self.count.min(start + PAGE as u32));
+        locations.filter(|&location| self[location as usize] != Content::UNKNOWN)
     }
 
     pub(crate) fn save(&mut self) -> Result<Snapshot, Fault> {

@@ -1,12 +1,13 @@
 //! Tail merging, which saves bytes, and tail duplication, which saves jumps.
 //!
 //! Neither makes paths meet between the test of a function's type and its indirect call, where the isolation check would
-//! forget that test.
+//! forget that test. Nor is a bounds check copied, since the copies would meet before its access.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use planish_ir::{Block, Function, Loops};
 use rustc_hash::FxHashMap;
 
+use crate::frequency::COLD_ODDS;
 use crate::{At, Code, FlagEffect, MachBlock, MachEdge, MachInst, layout};
 
 /// How many earlier blocks with the same last instruction a block is compared with.
@@ -117,7 +118,8 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         if to == block || next[block] == Some(to) || is_switch || target.insts.len() > MAX_DUPLICATED_SIZE as usize {
             continue;
         }
-        if target.edges.len() == 2 && leads_to_indirect_call(code, to) {
+        let is_check = target.edges.iter().any(|edge| edge.odds <= COLD_ODDS * 100.0);
+        if target.edges.len() == 2 && (is_check || leads_to_indirect_call(code, to)) {
             continue;
         }
         // What is computed before a loop is computed once, so that the isolation check sees how its parts are related.

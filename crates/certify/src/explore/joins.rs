@@ -9,7 +9,6 @@ use super::Explorer;
 use super::crowds::{MAX_CELLS, MAX_FOLLOWED, is_precious, is_precious_symbol};
 use crate::graph::{Join, Knowledge, Origin, Recorder};
 use crate::shapes::{Class, Phi, Row, Shape, Values};
-use crate::tactics::Relating;
 
 /// How many of [`Explorer::restless`] are kept.
 const MAX_RESTLESS: usize = 64;
@@ -24,7 +23,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
             join: &graph.joins[join as usize],
             records: (instance, self.records.clone()),
             sizes: &self.sizes,
-            relates_only_twins: matches!(self.relating, Relating::Twins | Relating::CountersAndTwins),
+            relates_only_twins: !self.tactic.relates_multiples,
         }
     }
 
@@ -42,14 +41,15 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let is_known = |&location: &u32| self.state.locations()[location as usize] != Content::UNKNOWN;
         locations
             .extend((0..if block.is_cyclic { I::REGISTERS } else { 0 }).filter(|&it| is_dead(it)).filter(is_known));
-        let frame = self.state.first_slot..self.state.locations().count();
         let is_plain =
             |location: &u32| !is_precious::<I>(&self.state.terms, self.state.locations()[*location as usize]);
-        locations.extend(frame.take(if is_crowded { usize::MAX } else { 0 }).filter(is_known).filter(is_plain));
+        if is_crowded {
+            locations.extend(self.state.locations().known(self.state.first_slot).filter(is_plain));
+        }
         locations.sort_unstable();
         locations.dedup();
         let is_crowded = is_crowded
-            || (self.may_forget
+            || (self.tactic.may_forget
                 && locations.len() > MAX_FOLLOWED as usize
                 && locations.len() * arrivals.len() > MAX_CELLS);
         let gets_precious = |(_, content): &&(u32, Content<W>)| {
@@ -72,7 +72,9 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
             };
             Row { location, declared: self.state.judge.content(&self.state.terms, declared), class, extent }
         };
-        locations.into_iter().map(row).collect()
+        let rows = locations.into_iter().map(row).collect();
+        self.state.judge.graph.has_forgotten |= is_crowded;
+        rows
     }
 
     /// Lowers each row's extent to what its edges allow. Whole is taken as less than narrow, which says more.
@@ -173,9 +175,8 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let counter = shape.has_counter.then_some(shape.first_symbol + shape.phis.len() as u32);
         let phis = Vec::from_iter(shape.phis.iter().map(|phi| phi.location));
         let forgotten = FxHashSet::from_iter(shape.others.iter().filter(|it| it.1 == Extent::Unknown).map(|it| it.0));
-        let may_stride = self.flow.blocks[block as usize].is_natural_loop
-            && self.is_patient
-            && matches!(self.relating, Relating::Counters | Relating::CountersAndTwins);
+        let may_stride =
+            self.flow.blocks[block as usize].is_natural_loop && self.is_patient && self.tactic.counts_trips;
         let assumed = self.rows(join);
         let mut rows = assumed.clone();
         self.fit_extents(join, &mut rows);

@@ -14,7 +14,7 @@ use crate::flow::{ControlFlow, NOWHERE};
 use crate::graph::{Arrival, Event, Graph, Join, Point, Recorder};
 use crate::room::Room;
 use crate::shapes::Class;
-use crate::tactics::{Relating, Tactic};
+use crate::tactics::Tactic;
 
 /// A path that waits to be followed, with the state and the place that it starts from.
 type Pending<W> = (Saved<W>, Point, Work<W>);
@@ -49,10 +49,9 @@ struct Explorer<'a, 'w, I: Isa> {
     records: Range<i64>,
     sizes: Vec<(u32, Definition<I::Word>)>,
     is_patient: bool,
-    may_forget: bool,
     /// Whether any walk has met a crowded join.
     has_crowds: &'a mut bool,
-    relating: Relating,
+    tactic: Tactic,
     /// By block, its join and the state at its declaration.
     declared: Vec<(u32, Saved<I::Word>)>,
     pending: Vec<Pending<I::Word>>,
@@ -94,9 +93,9 @@ pub fn explore<I: Isa>(
                     lessons: &mut lessons,
                     records: records.clone(),
                     is_patient: walk < PATIENT_WALKS,
-                    may_forget: tactic.may_forget,
+
                     has_crowds: &mut has_crowds,
-                    relating: tactic.relating,
+                    tactic,
                     declared: vec![(NOWHERE, Saved::default()); flow.blocks.len()],
                     pending: Vec::new(),
                     steps: 0,
@@ -241,7 +240,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let first_slot = self.state.first_slot;
 
         let (locations, terms, recorder) = self.state.parts();
-        let is_crowded = self.may_forget
+        let is_crowded = self.tactic.may_forget
             && locations.count() > MAX_FOLLOWED
             && locations.changes(saved.contents).nth(MAX_FOLLOWED as usize).is_some();
         for (location, then, now) in locations.changes(saved.contents) {

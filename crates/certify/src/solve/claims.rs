@@ -158,6 +158,7 @@ impl<W: Integer> Solver<'_, W> {
         let depth = Depth::Facts(if graph.is_counted(form) { self.effort.max(2) } else { self.effort });
         let arrivals = graph.joins[join as usize].arrivals.iter().map(|&arrival| &graph.arrivals[arrival as usize]);
         for arrival in arrivals.filter(|arrival| is_chosen(arrival.is_retreating)) {
+            self.total_work = self.total_work.saturating_sub(1);
             let Some(before) = graph.before_join(arrival, form).filter(|_| !all.is_some_and(is_vacuous)) else {
                 return (Some(Interval::ANY), proofs);
             };

@@ -4,7 +4,6 @@ use planish_check::proof::{Source, aligned, is_narrowed};
 use planish_check::{Definition, Form, Integer, Interval, Relation, Term};
 use smallvec::SmallVec;
 
-use super::claims::hull_of;
 use super::facts::{self, Candidate};
 use super::{
     ANY, Bound, Citation, Depth, EVERY_PATH, NO_PROOF, ProofId, Solver, Step, factor_of, is_low, is_vacuous, unit,
@@ -79,31 +78,9 @@ impl<W: Integer> Solver<'_, W> {
             }
         }
         let Some((_, fact, range)) = best else {
-            let unequal = self.by_inequality(form, scope).filter(|_| !is_upper);
-            return unequal.or_else(|| self.by_constant_on_edges(form, scope, is_upper));
+            return self.by_inequality(form, scope).filter(|_| !is_upper);
         };
         Some(Bound { range: Some(range), proof: self.add(Step::Multiple { fact, factor: W::ONE, rest: NO_PROOF })? })
-    }
-
-    /// [`Solver::by_constant`], where paths meet that have each made their own copy of the comparison.
-    fn by_constant_on_edges(&mut self, form: &Form<W>, scope: Scope, is_upper: bool) -> Option<Bound<W>> {
-        let (graph, symbol) = (self.graph, form.terms().last().filter(|_| self.is_thorough)?.symbol);
-        let join = self.index.mentions(symbol, is_low(form), scope).take(facts::MAX_MENTIONS).find_map(|node| {
-            if let Knowledge::Join(join) = graph.nodes[node as usize].knowledge { Some(join) } else { None }
-        });
-        let join = join.filter(|&it| !graph.is_cyclic(it) && symbol < graph.joins[it as usize].old_symbols)?;
-        let on_edge = |&arrival: &u32| {
-            self.work = self.work.checked_sub(1)?;
-            self.by_constant(form, graph.arrivals[arrival as usize].point.scope, is_upper)
-        };
-        let bounds: Vec<_> = graph.joins[join as usize].arrivals.iter().map(on_edge).collect::<Option<_>>()?;
-        let range = bounds.iter().fold(None, |all, it| hull_of(all, it.range))?;
-        let claim = self.state(join, *form, range, bounds.iter().map(|it| it.proof).collect())?;
-        let (fact, range) = (Citation::new(Source::Claim, claim, [NO_PROOF; 2]), self.claims[claim as usize].range);
-        let terms =
-            aligned(&form.without_constant(), aligned(form, range).plus(Interval::exactly(form.constant.negated())));
-        let proof = self.add(Step::Multiple { fact, factor: W::ONE, rest: NO_PROOF })?;
-        Some(Bound { range: Some(terms.plus(Interval::exactly(form.constant))), proof })
     }
 
     /// The range that has all but zero, if the form has been found unequal to that.
