@@ -198,6 +198,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             ensure(saved == self.first_value(I::PLATFORM), Fault::Register(I::PLATFORM))?;
         }
         let (saved, unwind) = (self.save()?, *self.special(Special::Unwind));
+        self.judge.spend(self.contents.count())?;
         for location in (0..self.slot_at(armed)).chain(self.slot_at(0)..self.contents.count()) {
             let is_kept = location < I::REGISTERS && policy.unchanged >> location & 1 == 1;
             if !is_kept && !(Self::FIRST_MARK..self.first_slot).contains(&location) {

@@ -222,13 +222,11 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
             }
             self.contents.copy(location..next, Some(join.saved.contents));
         }
-        let mut compared = self.scratch.count() + others;
+        self.judge.spend(self.scratch.count() + others + self.contents.in_copied_pages(join.saved.contents))?;
         for (_, then, now) in self.contents.changes(join.saved.contents) {
             let is_same = then.extent() == now.extent() && self.terms.are_same(now.value(), then.value());
             ensure(then == Content::UNKNOWN || is_same, Fault::Join)?;
-            compared += 1;
         }
-        self.judge.spend(compared)?;
         for _ in 0..reader.number()? {
             let (form, range) = (on_edge(self, reader)?, reader.range()?);
             self.require_form(&form, range, Reason::Claim)?;

@@ -100,6 +100,12 @@ impl<'w, W: Integer> Locations<'w, W> {
         self.pages[self.lists[snapshot.list + location as usize / PAGE] as usize][location as usize % PAGE]
     }
 
+    /// How many locations [`Locations::changes`] must compare.
+    pub(crate) fn in_copied_pages(&self, since: Snapshot) -> u32 {
+        let pairs = self.lists[since.list..].iter().zip(&self.lists[..self.pages_per_state()]);
+        (PAGE * pairs.filter(|(then, now)| then != now).count()) as u32
+    }
+
     /// Each location that holds something else than in the snapshot: its number, and its contents then and now.
     pub fn changes(&self, since: Snapshot) -> impl Iterator<Item = (u32, Content<W>, Content<W>)> {
         let pairs = self.lists[since.list..].iter().zip(&self.lists[..self.pages_per_state()]);

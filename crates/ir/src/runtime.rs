@@ -1,6 +1,6 @@
 //! What the runtime that the front end generates promises to the optimizer and the back ends.
 
-use crate::{Access, Builder, DataId, FuncId, Op, Space, Type, Value};
+use crate::{Access, Builder, DataId, FuncId, Function, Op, Space, Type, Value};
 
 /// A part of the instance's state, at a fixed offset from [`Op::Context`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,11 +108,25 @@ pub struct Memories {
     pub guarded: Option<Field>,
     /// Whether a memory may be larger than 4 GiB.
     pub may_be_large: bool,
+    /// What the front end has taken off each address in memory 0. This only guides the choice of code.
+    pub first_address: u32,
 }
 
 impl Memories {
     /// Covers any 32-bit address plus any 32-bit offset plus the widest access, in whole pages.
     pub const GUARDED_BYTES: u64 = (8 << 30) + (64 << 10);
+
+    /// An address as a pointer plus an offset, where the pointer by itself is likely to be a valid address too.
+    pub fn as_field(&self, function: &Function, address: Value) -> Option<(Value, u16)> {
+        let split = |sum: Value| match (function.op(sum), function.args(sum)) {
+            (Op::Add, &[term, constant]) => Some((term, function.as_constant(constant)?)),
+            _ => None,
+        };
+        let (pointer, offset) = split(address)?;
+        // Any other large constant may be the address of an array, whose index may be negative.
+        let is_rebased = split(pointer).is_some_and(|it| it.1 == u64::from(self.first_address.wrapping_neg()));
+        (offset < if is_rebased { 4096 } else { 256 }).then_some((pointer, offset as u16))
+    }
 }
 
 /// The fuel that [`Op::Charge`] consumes.

@@ -21,6 +21,7 @@ mod merge_checks;
 mod pipeline;
 #[cfg(test)]
 mod proofs;
+mod rebase;
 mod recompute;
 mod rules;
 mod scalarize;

@@ -3,6 +3,8 @@
 //! The checks all pass exactly when their whole span is in bounds. If no side effect lies between them, the first is
 //! widened. Otherwise a guard tests the span, and if the guard fails, a cold copy of the code runs with the original
 //! checks, up to the trap that is then certain.
+//!
+//! A test of an address's sign is a check too. It stands where the address cannot lie past the memory's end.
 
 use std::ops::Range;
 
@@ -11,7 +13,7 @@ use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Trap, Value};
 use planish_target::TargetSpec;
 use rustc_hash::FxHashMap;
 
-use crate::alias::split_constant;
+use crate::alias::{split_constant, split_last_constant};
 use crate::edit::Copier;
 use crate::{Context, Level};
 
@@ -19,13 +21,17 @@ const MAX_SPAN: i64 = 1 << 20;
 /// How many instructions may be copied for each check that a guard saves.
 const COPIES_PER_CHECK: usize = 24;
 
+/// An address that has passed a test of its sign is in its memory, and so far below this.
+const BEYOND_ANY_MEMORY: u64 = 0x7f00_0000;
+
 type Wanted<'a> = &'a dyn Fn(Op) -> bool;
 
 /// Checks of one base against one size.
 #[derive(Clone)]
 struct Group {
     base: Value,
-    size: Value,
+    /// `None` if all are tests of the sign.
+    size: Option<Value>,
     span: Range<i64>,
     /// The address at the span's start.
     lowest: Value,
@@ -35,7 +41,10 @@ struct Group {
 
 pub fn merge_checks(function: &mut Function, context: &Context) {
     // A check that is left to guard pages is free already.
-    let is_explicit = |op| matches!(op, Op::Bounds { memory, .. } if !context.is_guarded(memory));
+    let is_explicit = |op| match op {
+        Op::Bounds { memory, .. } => !context.is_guarded(memory),
+        _ => op == Op::TrapIf(Trap::MemoryOutOfBounds) && context.target.has_pairs(),
+    };
     if !function.ops().any(is_explicit) {
         return;
     }
@@ -46,36 +55,52 @@ pub fn merge_checks(function: &mut Function, context: &Context) {
             widen_first_checks(function, block, &is_explicit);
         }
         if context.level == Level::Speed && !cold[block] {
-            add_guards(function, context.target, block, &is_explicit, &mut positions);
+            add_guards(function, context, block, &is_explicit, &mut positions);
         }
+    }
+}
+
+/// The address, the constant extent and the size of a check.
+fn as_check(function: &Function, inst: Value) -> Option<(Value, u64, Option<Value>)> {
+    match (function.op(inst), function.args(inst)) {
+        (Op::Bounds { .. }, &[address, extent, size]) => Some((address, function.as_constant(extent)?, Some(size))),
+        (Op::TrapIf(Trap::MemoryOutOfBounds), &[test]) => match (function.op(test), function.args(test)) {
+            (Op::LtS, &[address, zero]) if function.as_constant(zero) == Some(0) => Some((address, 1, None)),
+            _ => None,
+        },
+        _ => None,
     }
 }
 
 /// The groups of two or more `wanted` checks. No group spans an instruction for which `ends` holds.
 fn groups(function: &Function, insts: &[Value], wanted: Wanted, ends: impl Fn(Op) -> bool) -> Vec<Group> {
     let mut found: Vec<Group> = Vec::new();
-    let mut open: FxHashMap<(Value, Value), usize> = FxHashMap::default();
+    let mut open: FxHashMap<(Value, Option<Value>), usize> = FxHashMap::default();
+    // By base, its latest group that has a size.
+    let mut sized: FxHashMap<Value, usize> = FxHashMap::default();
     for (at, &inst) in insts.iter().enumerate() {
         if ends(function.op(inst)) && !open.is_empty() {
-            open = FxHashMap::default();
+            (open, sized) = Default::default();
         }
-        let (true, &[address, extent, size]) = (wanted(function.op(inst)), function.args(inst)) else { continue };
-        let ((Some(base), offset), Some(extent)) = (split_constant(function, address), function.as_constant(extent))
-        else {
+        let Some((address, extent, size)) = as_check(function, inst).filter(|_| wanted(function.op(inst))) else {
             continue;
         };
+        let (Some(base), offset) = split_constant(function, address) else { continue };
         let (Ok(start), Ok(extent)) = (i32::try_from(function.ty(address).signed(offset)), u32::try_from(extent))
         else {
             continue;
         };
         let span = i64::from(start)..i64::from(start) + i64::from(extent);
         let fits = |group: &&mut Group| group.span.end.max(span.end) - group.span.start.min(span.start) < MAX_SPAN;
-        if let Some(group) = open.get(&(base, size)).map(|&index| &mut found[index]).filter(fits) {
+        // Below another check's end, a test of the sign is as good as a whole check.
+        let above = sized.get(&base).filter(|&&index| size.is_none() && span.end <= found[index].span.end);
+        if let Some(group) = above.or(open.get(&(base, size))).map(|&index| &mut found[index]).filter(fits) {
             group.lowest = if span.start < group.span.start { address } else { group.lowest };
             group.span = group.span.start.min(span.start)..group.span.end.max(span.end);
             group.members.push(at);
         } else {
             open.insert((base, size), found.len());
+            sized.extend(size.map(|_| (base, found.len())));
             found.push(Group { base, size, span, lowest: address, members: vec![at] });
         }
     }
@@ -89,11 +114,11 @@ impl Group {
     }
 
     /// The address at the span's start, recomputed unless the existing value is available.
-    fn start(&self, builder: &mut Builder, is_available: bool) -> Value {
-        if is_available || self.lowest == self.base {
-            self.lowest
-        } else {
-            builder.binary_with(Op::Add, self.base, self.span.start as u64)
+    fn start(&self, builder: &mut Builder, is_available: impl Fn(Value) -> bool) -> Value {
+        match split_last_constant(builder.function, self.lowest) {
+            _ if is_available(self.lowest) || self.lowest == self.base => self.lowest,
+            (Some(pointer), offset) if is_available(pointer) => builder.binary_with(Op::Add, pointer, offset),
+            _ => builder.binary_with(Op::Add, self.base, self.span.start as u64),
         }
     }
 
@@ -116,10 +141,18 @@ fn widen_first_checks(function: &mut Function, block: Block, wanted: Wanted) {
             if at != group.members[0] {
                 continue;
             }
-            let is_available = function.args(inst)[0] == group.lowest;
-            let start = group.start(&mut Builder::new(function, block), is_available);
-            let extent = function.constant(function.ty(start), group.bytes());
-            function.values[inst].args = [start, extent, group.size][..].into();
+            let (own, ..) = as_check(function, inst).expect("it is a member");
+            let (pointer, mut builder) = (split_last_constant(function, own).0, Builder::new(function, block));
+            let start = group.start(&mut builder, |value| value == own || Some(value) == pointer);
+            let ty = builder.function.ty(start);
+            function.values[inst].args = match group.size {
+                Some(size) => [start, builder.constant(ty, group.bytes()), size][..].into(),
+                None if start == own => builder.function.args(inst).into(),
+                None => {
+                    let limit = builder.constant(ty, BEYOND_ANY_MEMORY);
+                    [builder.binary(Op::LtU, limit, start)][..].into()
+                }
+            };
         }
         function.blocks[block].insts.push(inst);
     }
@@ -135,7 +168,7 @@ struct GuardSite {
 /// `positions` is scratch space for the block and the position of each instruction.
 fn add_guards(
     function: &mut Function,
-    target: &TargetSpec,
+    context: &Context,
     first: Block,
     wanted: Wanted,
     positions: &mut SecondaryMap<Value, Option<(Block, usize)>>,
@@ -145,12 +178,13 @@ fn add_guards(
     insts.iter().enumerate().for_each(|(at, &inst)| positions[inst] = Some((first, at)));
     let is_before = |value: Value, at: usize| positions[value].is_none_or(|(home, own)| home != first || own < at);
     let mut sites: Vec<GuardSite> = Vec::new();
-    for group in groups.into_iter().filter(|group| least_size(function, insts[group.members[0]]) >= group.bytes()) {
+    let fits = |group: &Group| group.size.is_none() || least_size(function, insts[group.members[0]]) >= group.bytes();
+    for group in groups.into_iter().filter(fits) {
         let (saved, end) = (group.members.len() - 1, group.last() + 1);
         match sites.last_mut() {
             Some(site)
                 if group.members[0] < site.copied.end
-                    && [group.base, group.size].into_iter().all(|value| is_before(value, site.copied.start))
+                    && group.size.into_iter().chain([group.base]).all(|value| is_before(value, site.copied.start))
                     && end - site.copied.start <= COPIES_PER_CHECK * (site.saved + saved) =>
             {
                 (site.copied.end, site.saved) = (site.copied.end.max(end), site.saved + saved);
@@ -176,8 +210,8 @@ fn add_guards(
             let unproved = site.copied.clone().filter(|&at| !guarded[at]).map(|at| insts[at]);
             let exact = exact_copy(builder.function, unproved.collect());
             for group in &site.groups {
-                let start = group.start(&mut builder, is_before(group.lowest, at));
-                guard(&mut builder, target, group, start, exact);
+                let start = group.start(&mut builder, |value| is_before(value, at));
+                guard(&mut builder, context, group, start, exact);
                 group.members.iter().for_each(|&member| guarded[member] = true);
             }
         }
@@ -211,24 +245,29 @@ pub fn round_down(limit: u64, target: &TargetSpec) -> u64 {
 }
 
 /// Branches to `exact` unless the group's span is in bounds, and leaves the builder on the in-bounds path.
-fn guard(builder: &mut Builder, target: &TargetSpec, group: &Group, start: Value, exact: Block) {
+fn guard(builder: &mut Builder, context: &Context, group: &Group, start: Value, exact: Block) {
     let (onward, ty) = (builder.function.add_block(&[]), builder.function.ty(start));
-    let leave_above = |builder: &mut Builder, limit: Value, to: Block| {
-        let beyond = builder.binary(Op::LtU, limit, start);
+    let leave_above = |builder: &mut Builder, limit: Value, address: Value, to: Block| {
+        let beyond = builder.binary(Op::LtU, limit, address);
         builder.end(Terminator::branch(beyond, Edge::cold(to, &[]), Edge::new(onward, &[])));
     };
-    let limit = match builder.function.as_constant(group.size).map(|size| size - group.bytes()) {
-        Some(limit) => {
-            if round_down(limit, target) != limit {
-                let (near, exact_test) =
-                    (builder.constant(ty, round_down(limit, target)), builder.function.add_block(&[]));
-                leave_above(builder, near, exact_test);
+    let limit = match group.size.map(|size| (size, builder.function.as_constant(size))) {
+        None => builder.constant(ty, BEYOND_ANY_MEMORY),
+        Some((size, None)) => builder.binary_with(Op::Sub, size, group.bytes()),
+        Some((_, Some(size))) => {
+            // A quick test passes nearly all addresses, with no register for the limit and no sum.
+            let limit = size - group.bytes();
+            let field = context.runtime.memories.as_field(builder.function, start).filter(|it| u64::from(it.1) < limit);
+            let (pointer, offset) = field.filter(|_| context.target.has_pairs()).unwrap_or((start, 0));
+            let near = round_down(limit - u64::from(offset), context.target);
+            if near != limit {
+                let (near, exact_test) = (builder.constant(ty, near), builder.function.add_block(&[]));
+                leave_above(builder, near, pointer, exact_test);
                 builder.block = exact_test;
             }
             builder.constant(ty, limit)
         }
-        None => builder.binary_with(Op::Sub, group.size, group.bytes()),
     };
-    leave_above(builder, limit, exact);
+    leave_above(builder, limit, start, exact);
     builder.block = onward;
 }

@@ -3,9 +3,9 @@
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, Cfg, Dominators, Function, LoopId, Loops, Op, Value};
-use planish_target::TargetSpec;
 use rustc_hash::FxHashMap;
 
+use crate::Context;
 use crate::dead::remove_dead_code_in;
 
 /// The longest chain of such sums that is rematerialized.
@@ -20,8 +20,16 @@ struct Point {
     position: u32,
 }
 
+/// The constants that one instruction adds.
+#[derive(Clone, Copy)]
+struct CheapSums {
+    below: u64,
+    /// See [`crate::rebase`].
+    rebasing: u64,
+}
+
 struct Recomputer {
-    add_immediate: u64,
+    cheap: CheapSums,
     cfg: Cfg,
     dominators: Dominators,
     loops: Loops,
@@ -35,22 +43,22 @@ struct Recomputer {
     copies: FxHashMap<(Value, u32), (Value, Block)>,
 }
 
-/// The variable term of a 32-bit sum whose other term is the context, or a constant smaller than `add_immediate`.
-fn variable_of(function: &Function, value: Value, add_immediate: u64) -> Option<Value> {
+/// The variable term of a 32-bit sum whose other term is the context, or a cheap constant.
+fn variable_of(function: &Function, value: Value, cheap: CheapSums) -> Option<Value> {
     let (Op::Add, &[a, b]) = (function.op(value), function.args(value)) else { return None };
     let is_free = |term| match function.op(term) {
-        Op::Const(bits) => function.ty(term).signed(bits).unsigned_abs() < add_immediate,
+        Op::Const(bits) => function.ty(term).signed(bits).unsigned_abs() < cheap.below || bits == cheap.rebasing,
         op => op == Op::Context,
     };
     let variable = if is_free(b) { a } else { is_free(a).then_some(b)? };
     (function.ty(value).bits() == 32 && !function.op(variable).is_floating()).then_some(variable)
 }
 
-pub fn recompute_after_calls(function: &mut Function, target: &TargetSpec) {
+pub fn recompute_after_calls(function: &mut Function, context: &Context) {
     if !function.ops().any(Op::is_call) {
         return;
     }
-    let mut recomputer = Recomputer::new(function, target);
+    let mut recomputer = Recomputer::new(function, context);
     recomputer.survey(function);
     let mut old = Vec::new();
     for block in recomputer.cfg.order.clone() {
@@ -74,7 +82,7 @@ pub fn recompute_after_calls(function: &mut Function, target: &TargetSpec) {
 }
 
 impl Recomputer {
-    fn new(function: &Function, target: &TargetSpec) -> Recomputer {
+    fn new(function: &Function, context: &Context) -> Recomputer {
         let cfg = Cfg::new(function);
         let loops = Loops::new(&cfg);
         let mut has_calls: SecondaryMap<LoopId, bool> = SecondaryMap::new();
@@ -103,7 +111,10 @@ impl Recomputer {
         }
         let (last_use, sums_across_calls, copies) = Default::default();
         Recomputer {
-            add_immediate: target.tuning.add_immediate,
+            cheap: CheapSums {
+                below: context.target.tuning.add_immediate,
+                rebasing: context.runtime.memories.first_address.wrapping_neg().into(),
+            },
             dominators: Dominators::new(&cfg),
             cfg,
             loops,
@@ -125,13 +136,12 @@ impl Recomputer {
             for (user, value) in by_insts.chain(data.term.uses().map(|value| (None, value))) {
                 let point = user.map_or(self.ends[block], |inst| self.points[inst]);
                 if user.is_none_or(|user| {
-                    variable_of(function, user, self.add_immediate).is_none()
-                        || self.points[value].region != point.region
+                    variable_of(function, user, self.cheap).is_none() || self.points[value].region != point.region
                 }) {
                     self.last_use[value] = Some(point);
                 }
-                if let Some(variable) = variable_of(function, value, self.add_immediate)
-                    .filter(|_| self.points[value].region != point.region)
+                if let Some(variable) =
+                    variable_of(function, value, self.cheap).filter(|_| self.points[value].region != point.region)
                 {
                     self.sums_across_calls[variable] += u32::from(!std::mem::replace(&mut crosses_call[value], true));
                 }
@@ -148,8 +158,8 @@ impl Recomputer {
         point: Point,
         depth: u32,
     ) -> Value {
-        let Some(variable) = variable_of(function, value, self.add_immediate)
-            .filter(|_| depth > 0 && self.points[value].region != point.region)
+        let Some(variable) =
+            variable_of(function, value, self.cheap).filter(|_| depth > 0 && self.points[value].region != point.region)
         else {
             return value;
         };

@@ -281,9 +281,9 @@ pub enum Op {
     /// The context plus any offset.
     Anchor { rd: Reg, offset: u32 },
     StackAddress { rd: Reg, area: Area, offset: u32 },
-    /// Traps as out of bounds if `rn` is above `limit`, which is no immediate. The flags are lost.
+    /// Traps as out of bounds if `rn + offset` is above `limit`, and no one comparison can tell. The flags are lost.
     /// `free` are registers that it may destroy, and `hot` says that speed matters more than size.
-    Check { rn: Reg, limit: u32, free: RegSet, hot: bool },
+    Check { rn: Reg, offset: u16, limit: u32, free: RegSet, hot: bool },
     Fuel(FuelOp),
     /// Joins two singles into the double register that the C convention passes them in.
     JoinSingles { rd: Reg, tied: Reg, high: Reg },

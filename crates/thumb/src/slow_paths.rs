@@ -17,8 +17,9 @@ pub fn add(insts: &mut Vec<At<Inst>>) -> Vec<Block> {
     let (mut stubs, mut resumed) = (Vec::new(), Vec::new());
     for inst in std::mem::take(insts) {
         let parts = match inst.op {
-            Op::Check { rn, limit, free, hot: true } => {
-                Some((Op::cmp(rn, nearest_immediate(limit)), Cond::Hi, Op::Check { rn, limit, free, hot: false }))
+            Op::Check { rn, offset, limit, free, hot: true } => {
+                let test = Op::cmp(rn, nearest_immediate(limit - u32::from(offset)));
+                Some((test, Cond::Hi, Op::Check { rn, offset, limit, free, hot: false }))
             }
             Op::Fuel(FuelOp::Charge) => Some((Op::Fuel(FuelOp::Charge), Cond::Mi, Op::Fuel(FuelOp::Refill))),
             _ => None,
@@ -45,9 +46,9 @@ pub fn add(insts: &mut Vec<At<Inst>>) -> Vec<Block> {
 pub fn expand(insts: &mut Vec<At<Inst>>, fuel: Option<FuelRegister>) {
     for inst in std::mem::take(insts) {
         match inst.op {
-            Op::Check { rn, limit, free, .. } => {
+            Op::Check { rn, offset, limit, free, .. } => {
                 let trap = Op::Trap(Some(Cond::Hi), Trap::MemoryOutOfBounds);
-                insts.extend(At::all(compare_exactly(rn, limit, free).into_iter().chain([trap]), inst.origin));
+                insts.extend(At::all(compare_exactly(rn, offset, limit, free).into_iter().chain([trap]), inst.origin));
             }
             Op::Fuel(op) if let Some(fuel) = fuel => insts.extend(At::all(fuel.expand(op), inst.origin)),
             _ => insts.push(inst),

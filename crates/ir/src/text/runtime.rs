@@ -38,6 +38,7 @@ pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
         funcref_overflow.map(|field| format!("funcref_overflow {}", field.offset)),
         fuel.map(|fuel| format!("fuel {} {}{}", fuel.slice.offset, function(fuel.refill), register(fuel))),
         memories.may_be_large.then(|| "large_memory".to_owned()),
+        (memories.first_address != 0).then(|| format!("first_address {}", memories.first_address)),
         memories.guarded.map(|field| format!("guarded {}", field.offset)),
     ];
     lines.into_iter().flatten().collect()
@@ -86,6 +87,8 @@ pub(super) fn parse_line(globals: &Globals, runtime: &mut Runtime, line: &mut Li
         runtime.fuel = Some(Fuel { slice, counter, refill });
     } else if line.eat("large_memory") {
         runtime.memories.may_be_large = true;
+    } else if line.eat("first_address") {
+        runtime.memories.first_address = line.integer()?;
     } else if line.eat("guarded") {
         runtime.memories.guarded = Some(field(line, pointer)?);
     } else {

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Type, Value, Weight};
+use planish_ir::{Block, Builder, Edge, Exit, Function, Op, Terminator, Type, Value, Weight};
 use planish_target::TargetSpec;
 use rustc_hash::FxHashSet;
 
@@ -57,6 +57,9 @@ fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<E
         .into_iter()
         .find(bounds_iterations);
     let insts = || inner.blocks.iter().flat_map(|&block| &function.blocks[block].insts).copied();
+    let branches =
+        inner.blocks.iter().map(|&block| &function.blocks[block].term).filter(|term| term.exit == Exit::Branch);
+    let tested: FxHashSet<Value> = branches.map(|term| term.args[0]).collect();
     let mut groups: Vec<Group> = Vec::new();
     for check in insts() {
         let (Op::Bounds { .. }, &[address, extent, size]) = (function.op(check), function.args(check)) else {
@@ -67,7 +70,9 @@ fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<E
             continue;
         };
         let (stride, start) = (address.stride(inner), i64::from(address.constant as i32));
-        if !nest.is_invariant(inner, size) || (stride != 0 && test.is_none()) {
+        // A pointer that the loop tests may be null, and then the guard would always fail.
+        let may_be_null = matches!(address.terms[..], [(pointer, 1)] if stride == 0 && tested.contains(&pointer));
+        if may_be_null || !nest.is_invariant(inner, size) || (stride != 0 && test.is_none()) {
             continue;
         }
         let span = start..start + extent as i64;

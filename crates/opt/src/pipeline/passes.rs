@@ -119,9 +119,10 @@ function_passes! {
     VERSION_LOOPS = optional "version-loops", |job, context| loops::version_for_checks(job.function, context.target);
     STEP_POINTERS = optional "step-pointers", |job, context| loops::step_pointers(job.function, &context.target.tuning);
     RETIRE_COUNTERS = optional "retire-counters", |job, context| loops::retire_and_hoist(job.function, context);
+    REBASE = optional "rebase", |job, context| crate::rebase::rebase(job.function, context);
     MERGE_CHECKS = optional "merge-checks", |job, context| merge_checks::merge_checks(job.function, context);
     ADDRESSES = optional "addresses", |job, context| legalize::shape_addresses(job.function, context.target);
-    RECOMPUTE = optional "recompute", |job, context| recompute::recompute_after_calls(job.function, context.target);
+    RECOMPUTE = optional "recompute", |job, context| recompute::recompute_after_calls(job.function, context);
     SINK = optional "sink", |job, _| sink::sink(job.function);
 
     OPERATIONS = required "operations", |job, context| {

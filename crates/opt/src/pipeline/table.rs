@@ -62,6 +62,7 @@ pub const PIPELINE: &[Stage] = &[
         (&[Did(STEP_POINTERS)],   &[RETIRE_COUNTERS, FLOW, COMPACT, LOWER_OFFSETS, FLOW]),
         (&[Word64],               &[OPERATIONS]),
         (&[Word64, Either(&[Did(OPERATIONS), Unoptimized])], &[LOWER, FLOW]),
+        (&[Optimizing, ShortOffsets], &[REBASE]),
         (&[Optimizing, DropsChecks], &[MERGE_CHECKS]),
         (&[Optimizing, ShortOffsets], &[DEAD_CODE, ADDRESSES]),
         (&[StrictAlignment],      &[ALIGNMENT]),

@@ -10,7 +10,8 @@ impl Simplifier<'_> {
     pub(super) fn terminator(&mut self, term: &mut Terminator) {
         let taken = match &term.exit {
             Exit::Branch => {
-                let (condition, inverted) = self.plain_condition(term.args[0]);
+                let tested = self.tested(term.args[0]);
+                let (condition, inverted) = self.plain_condition(tested);
                 term.args[0] = condition;
                 if inverted {
                     term.edges.swap(0, 1);
@@ -42,6 +43,19 @@ impl Simplifier<'_> {
         if let Some(taken) = taken {
             *term = Terminator::jump(term.edges.swap_remove(taken));
         }
+    }
+
+    /// Spells out the comparison with zero of a condition for which rules may have a simpler one.
+    fn tested(&mut self, condition: Value) -> Value {
+        let inner = match (self.function.op(condition), self.function.args(condition)) {
+            (Op::And, &[inner, _]) => inner,
+            _ => condition,
+        };
+        if self.function.op(inner) != Op::Sub {
+            return condition;
+        }
+        let zero = self.function.constant(Type::I32, 0);
+        self.build(Op::Ne, Type::I32, &[condition, zero])
     }
 
     /// Strips comparisons with zero from a condition, and says whether that has inverted it.

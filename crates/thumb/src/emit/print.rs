@@ -371,7 +371,9 @@ impl Printer {
             Op::StackAddress { rd, area, offset } => plain("add", format!("{}, {}, #{offset}", reg(rd), lower(area))),
             Op::Anchor { rd, offset } => plain("anchor", with(rd, Operand::Imm(offset))),
             Op::Fuel(op) => plain("fuel", format!("{op:?}")),
-            Op::Check { rn, limit, .. } => plain("check", with(rn, Operand::Imm(limit))),
+            Op::Check { rn, offset, limit, .. } => {
+                plain("check", format!("{}, #{limit}", with(rn, Operand::Imm(offset.into()))))
+            }
             Op::JoinSingles { rd, tied, high } => plain("join", format!("{}, {}", double(rd), regs([tied, high]))),
             Op::SplitDouble { rd, rm, high } => {
                 plain(if high { "high" } else { "low" }, format!("{}, {}", reg(rd), double(rm)))

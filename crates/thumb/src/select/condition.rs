@@ -76,6 +76,15 @@ impl Selector<'_> {
         };
         match self.function.ty(args[0]) {
             Type::I64 => self.compare_wide(cond, args[0], args[1]),
+            _ if cond == Cond::Lt
+                && self.constant_of(args[1]) == Some(0)
+                && let Some((pointer, offset)) =
+                    self.as_field_address(args[0]).filter(|it| !self.is_near(args[0]) && is_immediate(it.1.into())) =>
+            {
+                let rn = self.reg(pointer);
+                self.emit(Op::Test { op: Test::Cmn, rn, src: Operand::Imm(offset.into()) });
+                Cond::Mi
+            }
             _ if cond == Cond::Ne && self.constant_of(args[1]) == Some(0) => self.nonzero(args[0]),
             _ => self.compare(cond, args[0], args[1]),
         }
@@ -165,14 +174,23 @@ impl Selector<'_> {
         Op::Select { cond: self.condition(condition), rd, then, otherwise }
     }
 
+    /// An address as a pointer plus an offset, if the sum serves only its check.
+    fn as_field_address(&self, address: Value) -> Option<(Value, u16)> {
+        let is_worthwhile = self.uses[address].all == 1 && !self.for_size;
+        self.program.runtime.memories.as_field(self.function, address).filter(|_| is_worthwhile)
+    }
+
+    /// For size, a limit is a constant like any other, which the allocator may keep in a register.
     pub(super) fn trap_if(&mut self, condition: Value, trap: Trap) -> bool {
         if let (Trap::MemoryOutOfBounds, (ir::Op::LtU, &[limit, address])) = (trap, self.def(condition))
             && self.function.ty(limit) == Type::I32
             && let Some(limit) = self.constant_of(limit)
-            && with_immediate(Cond::Hi, limit).is_none()
+            && let (pointer, offset) =
+                self.as_field_address(address).filter(|it| u32::from(it.1) < limit).unwrap_or((address, 0))
+            && (offset != 0 || (with_immediate(Cond::Hi, limit).is_none() && !self.for_size))
         {
-            let rn = self.reg(address);
-            self.emit(Op::Check { rn, limit, free: RegSet::EMPTY, hot: false });
+            let rn = self.reg(pointer);
+            self.emit(Op::Check { rn, offset, limit, free: RegSet::EMPTY, hot: false });
         } else {
             let cond = self.condition(condition);
             self.emit(Op::Trap(Some(cond), trap));

@@ -100,7 +100,7 @@ fn a_block_must_end_as_its_edges_require() {
 fn flags_must_be_set_where_they_are_read() {
     let trap = || Op::Trap(Some(Cond::Eq), Trap::Unreachable);
     let short_move = Op::Mov { flags: Flags::Any, rd: r(1), src: Operand::Imm(0) };
-    let check = Op::Check { rn: r(0), limit: 0x1234, free: RegSet::EMPTY, hot: false };
+    let check = Op::Check { rn: r(0), offset: 0, limit: 0x1234, free: RegSet::EMPTY, hot: false };
     assert_eq!(framed([compare(), Op::mov(r(1), r(2)), trap()]), Ok(()));
     for between in [short_move, call(), check, label(1)] {
         refused!(framed([compare(), between, trap()]), Fault::Flags);
@@ -119,7 +119,10 @@ fn what_the_caller_keeps_must_be_saved_first() {
     refused!(function([Op::mov(r(4), r(0)), RETURN]), Unsaved);
     refused!(function([call(), RETURN]), Unsaved);
     refused!(framed([Op::Push(set(&[s(16)])), double, Op::Pop(set(&[s(16)]))]), Unsaved);
-    refused!(function([Op::Check { rn: r(0), limit: 0x1234, free: set(&[r(4)]), hot: false }, RETURN]), Unsaved);
+    refused!(
+        function([Op::Check { rn: r(0), offset: 0, limit: 0x1234, free: set(&[r(4)]), hot: false }, RETURN]),
+        Unsaved
+    );
     refused!(function([Op::Push(set(&[r(4)])), Op::Pop(set(&[r(4)])), Op::mov(r(4), r(0)), RETURN]), Unsaved);
 }
 

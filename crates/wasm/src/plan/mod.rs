@@ -288,6 +288,7 @@ fn describe_runtime(
             .mappings()
             .find(|(_, mapping, _)| mapping.guarded)
             .map(|(_, mapping, _)| pointer(mapping.record)),
+        first_address: layout.first_address as u32,
         may_be_large: !config.target.has_pairs() && module.memories.iter().any(|it| it.address == AddressType::I64),
     };
 }
