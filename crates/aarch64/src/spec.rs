@@ -28,6 +28,7 @@ pub const SPEC: TargetSpec = TargetSpec {
     return_address_bias: 4,
     // FPCR holds no flags, so every bit is a mode.
     float_modes: Some(FloatModes { mask: u32::MAX, standard: 0 }),
+    has_packed_products: false,
     has_fuel_register: false,
     borrows_host_registers: false,
     tuning: Tuning {

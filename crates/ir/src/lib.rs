@@ -31,7 +31,7 @@ pub use calls::{CallGraph, Chain, References};
 pub use function::{Args, Block, BlockData, Edge, Exit, Function, Inst, Terminator, Value};
 pub use graph::{Cfg, Dominators};
 pub use loops::{Loop, LoopId, Loops};
-pub use op::{Access, Landmark, Op, Space};
+pub use op::{Access, Landmark, Op, PackedOp, Space};
 pub use origin::{Inlining, Origin, Sites, SourceFunctions};
 pub use passes::{PassControl, PassInfo, PassLog, Phase, Progress};
 pub use program::{

@@ -87,6 +87,31 @@ impl Access {
     }
 }
 
+/// Arithmetic on the signed parts of i32s, for targets that have it. It is made last, so no rule or analysis knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PackedOp {
+    /// `[a, b]`: the product of their low halves plus that of their high halves, as an i32 or an i64.
+    Dot,
+    /// Likewise, with the halves of `b` exchanged.
+    CrossDot,
+    /// `[word]`: its bytes 0 and 2, each extended to a half.
+    EvenBytes,
+    OddBytes,
+}
+
+impl PackedOp {
+    pub const ALL: [PackedOp; 4] = [PackedOp::Dot, PackedOp::CrossDot, PackedOp::EvenBytes, PackedOp::OddBytes];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            PackedOp::Dot => "dot",
+            PackedOp::CrossDot => "cross_dot",
+            PackedOp::EvenBytes => "even_bytes",
+            PackedOp::OddBytes => "odd_bytes",
+        }
+    }
+}
+
 macro_rules! operations {
     (pure { $($(#[$doc:meta])* $pure:ident $name:literal $arity:literal,)* } other { $($other:tt)* }) => {
         /// What an instruction does.
@@ -205,6 +230,7 @@ operations! {
         VectorConst([u8; 16]),
         /// Arithmetic that takes or gives a vector.
         Vector(VectorOp, Lanes),
+        Packed(PackedOp),
         /// The pointer from which the running instance's state is addressed. Floating.
         Context,
         /// The address of a function or of data. Floating.

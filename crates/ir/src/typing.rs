@@ -34,7 +34,7 @@ impl Op {
             | TableEntry(_) => false,
             Load(_) | Store(_) | Copy(_) | Fill(_) | Bounds { .. } | TrapIf(_) | Charge => false,
             Call(_) | CallIndirect(_) | Result(_) | Landmark(_) | CpuIsSupported | ReturnAddress => false,
-            FloatModes | SetFloatModes | Opaque => false,
+            FloatModes | SetFloatModes | Opaque | Packed(_) => false,
         }
     }
 }

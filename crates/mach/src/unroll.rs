@@ -1,5 +1,6 @@
 //! Unrolls short single-block loops, keeping the exit test in each copy, so that fewer branches are taken.
 
+use crate::frequency::COLD_ODDS;
 use crate::{Code, MachInst};
 
 /// The maximum size of an unrolled loop, in bytes.
@@ -10,7 +11,10 @@ pub fn unroll<I: MachInst>(code: &mut Code<I>) {
     for block in code.cfg().order {
         let data = &code.blocks[block];
         let (Some(back), 2) = (data.edges.iter().position(|edge| edge.to == block), data.edges.len()) else { continue };
-        if data.frequency < 1.0 || data.insts.iter().any(|inst| !inst.clobbers().is_empty()) {
+        if data.edges[back].odds <= COLD_ODDS * 100.0
+            || data.frequency < 1.0
+            || data.insts.iter().any(|inst| !inst.clobbers().is_empty())
+        {
             continue;
         }
         let copies = (MAX_BYTES / data.insts.iter().map(|inst| inst.bytes()).sum::<u32>()).min(MAX_COPIES);

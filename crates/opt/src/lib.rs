@@ -8,6 +8,7 @@ mod catching;
 mod census;
 mod dead;
 mod demanded;
+mod dot_products;
 mod edit;
 mod f16;
 mod facts;

@@ -8,14 +8,17 @@ use planish_ir::{Block, Builder, Cfg, Dominators, Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::alias::split_constant;
+use crate::alias::split_last_constant;
 use crate::edit::Replacements;
 use crate::{Context, Level};
 
 /// How many of a pointer's distances are looked at for one that dominates.
 const MAX_CANDIDATES: usize = 8;
 
-/// A pointer less the first address, and its native pointer once an access has needed that.
+/// How many additions of constants are looked through.
+const MAX_CHAIN: usize = 4;
+
+/// A pointer less the first address.
 #[derive(Clone, Copy)]
 struct Distance {
     value: Value,
@@ -29,10 +32,18 @@ pub fn rebase(function: &mut Function, context: &Context) {
     };
     let split = |function: &Function, sum: Value| {
         let (Op::Add, Type::I32) = (function.op(sum), function.ty(sum)) else { return None };
-        let (pointer, constant) = split_constant(function, sum);
-        let offset = (constant as u32).wrapping_add(first) as i32;
-        let is_address = offsets.contains(&offset) && !offsets.contains(&(constant as i32));
-        Some((pointer.filter(|&it| is_address && !function.op(it).is_floating())?, offset))
+        let step = |&(pointer, total): &(Value, u32)| match split_last_constant(function, pointer) {
+            (Some(inner), constant) if inner != pointer => Some((inner, total.wrapping_add(constant as u32))),
+            _ => None,
+        };
+        let is_address = |&(pointer, total): &(Value, u32)| {
+            offsets.contains(&(total.wrapping_add(first) as i32))
+                && !offsets.contains(&(total as i32))
+                && !function.op(pointer).is_floating()
+        };
+        let (pointer, total) =
+            std::iter::successors(step(&(sum, 0)), step).take(MAX_CHAIN).filter(is_address).last()?;
+        Some((pointer, total.wrapping_add(first) as i32))
     };
     let cfg = Cfg::new(function);
     let mut only_offsets: FxHashMap<Value, Option<i32>> = FxHashMap::default();
@@ -87,9 +98,11 @@ fn share_native_pointers(
                 && let (Op::Add, &[a, b]) = (function.op(function.args(inst)[0]), function.args(function.args(inst)[0]))
                 && let Some(address) = (a == context).then_some(b).or((b == context).then_some(a))
                 && let Some(&(distance, offset)) = rebased.get(&address)
+                && let known = pointers.entry(distance).or_default()
+                && let found = known.iter().rev().take(MAX_CANDIDATES).find(|it| dominators.dominates(it.1, block))
+                // A load with no offset can take the distance as an index.
+                && (found.is_some() || offset != 0 || access.offset != 0 || function.ty(inst) == Type::Void)
             {
-                let known = pointers.entry(distance).or_default();
-                let found = known.iter().rev().take(MAX_CANDIDATES).find(|it| dominators.dominates(it.1, block));
                 let pointer = found.map(|it| it.0).unwrap_or_else(|| {
                     let pointer = Builder::new(function, block).binary(Op::Add, context, distance);
                     known.push((pointer, block));

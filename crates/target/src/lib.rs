@@ -40,6 +40,8 @@ pub struct TargetSpec {
     pub return_address_bias: u32,
     /// `None` if the target has no FPU.
     pub float_modes: Option<FloatModes>,
+    /// Whether instruction selection handles [`Op::Packed`].
+    pub has_packed_products: bool,
     /// Whether the back end can count fuel in a register.
     pub has_fuel_register: bool,
     /// Whether generated code uses registers that must hold the host's values again in an import or a trap handler. The

@@ -89,7 +89,8 @@ impl Op {
             Op::Test { rn, src, .. } => { v.reads(Some(rn)); v.operand(src) }
             Op::MulAdd { rd, rn, rm, ra, .. } => v.int(rd, [rn, rm, ra]),
             Op::MulLong { lo, hi, rn, rm, tied: None, .. } => { v.int(lo, [rn, rm]); v.int(hi, []) }
-            Op::MulLong { lo, hi, rn, rm, tied: Some(tied), .. } | Op::Umaal { lo, hi, rn, rm, tied } => {
+            Op::MulLong { lo, hi, rn, rm, tied: Some(tied), .. } | Op::Umaal { lo, hi, rn, rm, tied }
+            | Op::DotLong { lo, hi, rn, rm, tied, .. } => {
                 v.each(Role::Use, Int, [rn, rm]);
                 v.tie(lo, &mut tied.0);
                 v.tie(hi, &mut tied.1);

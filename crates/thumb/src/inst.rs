@@ -91,6 +91,9 @@ pub enum Unary {
     Rbit,
     Rev,
     Rev16,
+    Sxtb16,
+    /// `sxtb16` of the register rotated right by 8.
+    Sxtb16Odd,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,6 +101,8 @@ pub enum Binary {
     Sdiv,
     Udiv,
     Smulbb,
+    Smuad,
+    Smuadx,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,6 +110,8 @@ pub enum MulAdd {
     Mla,
     Mls,
     Smlabb,
+    Smlad,
+    Smladx,
 }
 
 /// The width of an access or of an extension. Stores take the unsigned ones.
@@ -196,6 +203,8 @@ pub enum Op {
     MulAdd { op: MulAdd, rd: Reg, rn: Reg, rm: Reg, ra: Reg },
     /// `smull` and `umull`; with `tied`, `smlal` and `umlal`.
     MulLong { signed: bool, lo: Reg, hi: Reg, rn: Reg, rm: Reg, tied: Option<(Reg, Reg)> },
+    /// `smlald`, or `smlaldx` if `crossed`.
+    DotLong { crossed: bool, lo: Reg, hi: Reg, rn: Reg, rm: Reg, tied: (Reg, Reg) },
     Umaal { lo: Reg, hi: Reg, rn: Reg, rm: Reg, tied: (Reg, Reg) },
     Unary { op: Unary, rd: Reg, rm: Reg },
     Binary { op: Binary, rd: Reg, rn: Reg, rm: Reg },

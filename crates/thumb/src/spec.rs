@@ -41,6 +41,7 @@ pub fn spec(cpu: &Cpu) -> TargetSpec {
         // A `bl`, and the Thumb bit.
         return_address_bias: 5,
         float_modes: (cpu.fpu != Fpu::None).then_some(FPSCR),
+        has_packed_products: cpu.dsp,
         has_fuel_register: true,
         borrows_host_registers: true,
         // A test takes 4 bytes and 2 cycles; a table takes 8 bytes and its entries, and 6 cycles.

@@ -28,6 +28,7 @@ pub const SPEC: TargetSpec = TargetSpec {
     return_address_bias: 5,
     // In MXCSR: DAZ, the masks of the exceptions, the rounding mode and FTZ.
     float_modes: Some(FloatModes { mask: 0xffc0, standard: 0x1f80 }),
+    has_packed_products: false,
     has_fuel_register: false,
     borrows_host_registers: false,
     tuning: Tuning {

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use planish::TrapStack;
 use planish_run::{Binding, Value};
 
-use crate::{csmith, f16, patterns, rough_host, smith};
+use crate::{csmith, f16, patterns, products, rough_host, smith};
 
 /// If a module exports a function of this name, with no parameters, it is called after each other call and
 /// its results are compared. It can show globals that are not exported, and renew the module's fuel.
@@ -50,10 +50,11 @@ impl Generator {
     }
 }
 
-pub static GENERATORS: [Generator; 5] = [
+pub static GENERATORS: [Generator; 6] = [
     Generator::standard("smith", smith::generate, 10_000_000, 25),
     Generator::standard("patterns", patterns::generate, patterns::FUEL, 50),
     Generator::standard("csmith", csmith::generate, csmith::FUEL, 4),
+    Generator::standard("products", products::generate, 100_000, 50),
     f16::GENERATOR,
     rough_host::GENERATOR,
 ];

@@ -11,6 +11,7 @@ pub mod f16;
 mod generator;
 pub mod mutate;
 mod patterns;
+mod products;
 mod rough_host;
 mod smith;
 mod vectors;
@@ -91,6 +92,12 @@ mod tests {
     fn a_quick_run_of_patterns_is_clean() {
         let tally = quick_run("patterns", 50);
         assert!(tally.returned.min(tally.trapped) > 15 * tally.modules && tally.exhausted == 0, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_of_products_is_clean() {
+        let tally = quick_run("products", 25);
+        assert!(tally.returned > 15 * tally.modules && tally.trapped > 5 * tally.modules, "{tally}");
     }
 
     #[test]

@@ -142,6 +142,11 @@ impl<W: Integer> Solver<'_, W> {
             }
         }
         found.extend(of_axiom(graph, lead).filter(|_| graph.extended(lead).is_none()));
+        // What is known of a dividend's low bits may show that there is no remainder.
+        if self.effort > 2 && is_deep && graph.is_quotient(lead) {
+            let remainder = of_axiom(graph, lead).filter(|it| it.form.terms() != form.terms());
+            found.extend(remainder.map(|it| Candidate::new(it.form, Kind::Lemma(0))));
+        }
         match info.origin {
             // The axiom of a size mostly says all that is needed.
             Origin::Phi(..) if self.effort < 2 && matches!(info.definition, Definition::Size { .. }) => {}

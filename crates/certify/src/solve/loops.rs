@@ -10,6 +10,7 @@ use crate::graph::{Knowledge, Origin, Scope};
 /// How many conditions on a counter are taken as possible exit tests.
 const MAX_TESTS: usize = 6;
 const MAX_UNROLLED: u64 = 16;
+const LARGE_STEP: u64 = 1 << 12;
 const MAX_COUNTED_TRIPS: u32 = 24;
 /// How many values that flow round a loop to one symbol are looked at.
 const MAX_SOURCES: usize = 64;
@@ -343,6 +344,10 @@ impl<W: Integer> Solver<'_, W> {
             }
         }
         let (own, reach) = (Form::symbol(counter), far::<W>() / W::wrap(largest_step));
+        // A test of a large multiple seldom is the one that ends the loop.
+        if largest_step > LARGE_STEP {
+            rising.push((own.times(if counts_low { W::LOW } else { W::ONE }), far::<W>() / W::wrap(LARGE_STEP)));
+        }
         match counts_low || (W::BITS > 32 && falling.is_empty()) {
             true => _ = rising.splice(0..0, [(own.times(W::LOW), reach), (own, W::of(u32::MAX - 1))]),
             false => rising.insert(0, (own, reach)),

@@ -122,7 +122,10 @@ impl<W: Integer> Solver<'_, W> {
         {
             let fact = self.narrowed(&axiom, times, scope, depth);
             self.subtract(quest, fact, times, &rest, depth);
-            return quest.best;
+            // A product of 64 bits may look like a low form, and have been compared as it is.
+            if self.effort < 2 || self.index.mentions(symbol, true, scope).next().is_none() {
+                return quest.best;
+            }
         }
         if is_slack(graph, form)
             && let Some(axiom) = facts::of_axiom(graph, symbol)

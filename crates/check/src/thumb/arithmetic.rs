@@ -163,6 +163,8 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                 let addend = if rn == PC { self.constant(0) } else { self.operand(rn)? };
                 self.add(addend, extended)
             }
+            // sxtb16
+            (0b0010, 8..12) if rn == PC => self.unknown(),
             // rev, rev16, rbit
             (0b1001, 8..=10) if rn == rm => self.with(Operation::Permute, b, field(bits, 4, 2)),
             (0b1011, 8) if rn == rm => self.with(Operation::LeadingZeros, b, 0),
@@ -183,6 +185,8 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                 let product = self.machine.apply(Operation::Multiply, a, b);
                 self.machine.sum(addend, product, if variant == 0 { 1 } else { u32::MAX })
             }
+            // smlad, smuad, and their crossed forms
+            (0b0010, 0 | 1) => allow(ra != SP).map(|()| self.unknown())?,
             (0b1001, 15) if ra == PC => self.unknown(),
             (0b1011, 15) if ra == PC => self.machine.apply(Operation::Divide, a, b),
             // smull, umull
@@ -200,8 +204,8 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                 let sum = self.add(old, high);
                 self.add(sum, carry)
             }
-            // smlal, umaal
-            (0b1100, 0) | (0b1110, 6) if ra != rd => {
+            // smlal, smlald, umaal
+            (0b1100, 0 | 12 | 13) | (0b1110, 6) if ra != rd => {
                 self.machine.forget(general(ra)?)?;
                 return self.machine.forget(general(rd)?);
             }

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use super::lex::{Line, ParseError, Parsed};
 use super::parse::Globals;
 use super::{SPACES, implied_type, space_name};
-use crate::{Access, Block, Edge, Exit, Function, Inst, Landmark, Op, Space, Terminator, Trap, Type, Value, Weight};
+use crate::{
+    Access, Block, Edge, Exit, Function, Inst, Landmark, Op, PackedOp, Space, Terminator, Trap, Type, Value, Weight,
+};
 
 /// The names of values, or of blocks.
 struct Labels<'a, T> {
@@ -203,6 +205,9 @@ impl<'a, 'g> BodyParser<'a, 'g> {
             "cpu_is_supported" => (Op::CpuIsSupported, Vec::new()),
             "float_modes" => (Op::FloatModes, Vec::new()),
             "set_float_modes" => (Op::SetFloatModes, self.operands(line)?),
+            name if let Some(op) = PackedOp::ALL.into_iter().find(|op| op.name() == name) => {
+                (Op::Packed(op), self.operands(line)?)
+            }
             "opaque" => (Op::Opaque, self.operands(line)?),
             "charge" => (Op::Charge, Vec::new()),
             "return_address" => (Op::ReturnAddress, Vec::new()),

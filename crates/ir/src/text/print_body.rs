@@ -112,6 +112,7 @@ impl<'a> BodyPrinter<'a> {
             Op::FloatModes => ("float_modes".into(), all),
             Op::SetFloatModes => ("set_float_modes".into(), all),
             Op::Charge => ("charge".into(), all),
+            Op::Packed(op) => (op.name().into(), all),
             Op::Opaque => ("opaque".into(), all),
             Op::ReturnAddress => ("return_address".into(), all),
             Op::StackCheck => ("stack_check".into(), all),

@@ -2,7 +2,9 @@
 
 use super::{Checked, require};
 use crate::Type::{I32, Void};
-use crate::{Access, BlockData, Convention, DataContents, Exit, Form, Function, Inst, Lanes, Op, Scope, Signature};
+use crate::{
+    Access, BlockData, Convention, DataContents, Exit, Form, Function, Inst, Lanes, Op, PackedOp, Scope, Signature,
+};
 use crate::{Space, Symbol, Type, Value, VectorOp};
 
 const TYPES: &str = "the types must suit the operation";
@@ -46,7 +48,8 @@ pub(super) fn inst(scope: Scope, function: &Function, value: Value) -> Checked {
             require(op.accepts(ty, given), TYPES).and_then(|()| lane_indices(function, vector, lanes, args))
         }
         Op::Context | Op::Frame | Op::StackPointer | Op::ReturnAddress | Op::Landmark(_) => is(&[], pointer),
-        Op::Opaque => is(&[I32], I32),
+        Op::Opaque | Op::Packed(PackedOp::EvenBytes | PackedOp::OddBytes) => is(&[I32], I32),
+        Op::Packed(PackedOp::Dot | PackedOp::CrossDot) => require(given == [I32, I32] && ty.is_int(), TYPES),
         Op::StackCheck => is(&[pointer], I32),
         Op::CpuIsSupported | Op::FloatModes => is(&[], I32),
         Op::Address(Symbol::Func(id)) => require(scope.declarations.is_valid(id), DECLARED).and(is(&[], pointer)),

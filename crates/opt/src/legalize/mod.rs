@@ -22,5 +22,5 @@ pub use fuel::lower_charges;
 pub use guards::leave_checks_to_guards;
 pub use operations::{Routines, bits_of, cast, replace_missing_operations, words};
 pub use parameters::split_parameters;
-pub use switches::lower_switches;
+pub use switches::{lower_switches, lower_three_way_switches};
 pub use trap_sites::call_recorder_at_traps;

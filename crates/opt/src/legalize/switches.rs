@@ -45,6 +45,26 @@ pub fn lower_switches(function: &mut Function, context: &Context) {
     function.origin = Origin::NONE;
 }
 
+/// Lowers each switch on the result of a three-way comparison, early enough for rules to simplify its tests.
+pub fn lower_three_way_switches(function: &mut Function) {
+    for block in function.blocks.keys() {
+        let term = &function.blocks[block].term;
+        if matches!(&term.exit, Exit::Switch(table) if table.len() <= 3) && is_three_way(function, term.args[0]) {
+            let term = std::mem::take(&mut function.blocks[block].term);
+            let Exit::Switch(table) = &term.exit else { continue };
+            function.origin = term.origin;
+            test_runs(&mut Builder::new(function, block), term.args[0], table, &term.edges, Weight::UNKNOWN);
+        }
+    }
+    function.origin = Origin::NONE;
+}
+
+fn is_three_way(function: &Function, value: Value) -> bool {
+    let difference = if function.op(value) == Op::And { function.args(value)[0] } else { value };
+    function.op(difference) == Op::Sub
+        && function.args(difference).iter().all(|&it| function.op(it).is_int_comparison())
+}
+
 /// Splits each edge that has arguments and is used by both parts of a split table, so that the arguments are not
 /// duplicated.
 fn share_arguments(function: &mut Function, edges: &mut [Edge], parts: [&[u32]; 2]) {

@@ -78,6 +78,10 @@ impl Affine {
         }
     }
 
+    pub fn as_constant(&self) -> Option<u32> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
     /// The change in value per iteration.
     pub fn stride(&self, inner: &InnerLoop) -> i32 {
         let steps =

@@ -3,6 +3,7 @@
 
 use planish_ir::{Block, Cfg, Dominators, Edge, Exit, Function, LoopId, Loops, Op, Value};
 
+use super::nest::{InnerLoop, Nest};
 use crate::alias::split_constant;
 use crate::facts::negated;
 
@@ -27,6 +28,7 @@ pub fn step(function: &Function, param: Value, arguments: impl Iterator<Item = V
 }
 
 /// A comparison of `counter + offset` with a limit, which must hold for the loop to continue.
+#[derive(Clone, Copy)]
 pub struct ExitTest {
     pub counter: Value,
     pub offset: i64,
@@ -34,6 +36,15 @@ pub struct ExitTest {
     pub counter_is_left: bool,
     /// `None` stands for zero.
     pub limit: Option<Value>,
+}
+
+impl ExitTest {
+    /// Whether its counter moves toward a limit that stays.
+    pub(super) fn bounds_trips(&self, nest: &Nest, inner: &InnerLoop) -> bool {
+        let moves_toward = |step: i64| self.op == Op::Ne || (self.op != Op::Eq && self.counter_is_left == (step > 0));
+        inner.step(self.counter).is_some_and(moves_toward)
+            && self.limit.is_none_or(|limit| nest.is_invariant(inner, limit))
+    }
 }
 
 /// The exit tests that every iteration makes of the header's parameters, which need not be counters.

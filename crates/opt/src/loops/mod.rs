@@ -7,6 +7,7 @@ mod hoist;
 mod nest;
 mod pointers;
 mod retire;
+mod unroll;
 mod version;
 
 use planish_ir::Function;
@@ -15,6 +16,7 @@ use crate::Context;
 use crate::edit::homes;
 pub use hoist::hoist_invariants;
 pub use pointers::step_pointers;
+pub use unroll::unroll_loops;
 pub use version::version_for_checks;
 
 /// Eliminates counters and then hoists invariants, sharing one [`nest::Nest`] since the first changes no edge. Returns

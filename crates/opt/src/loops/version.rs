@@ -48,14 +48,9 @@ pub fn version_for_checks(function: &mut Function, target: &TargetSpec) {
 }
 
 fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<ExitTest>, Vec<Group>)> {
-    let bounds_iterations = |test: &ExitTest| {
-        let moves_toward = |step: i64| test.op == Op::Ne || (test.op != Op::Eq && test.counter_is_left == (step > 0));
-        inner.step(test.counter).is_some_and(moves_toward)
-            && test.limit.is_none_or(|limit| nest.is_invariant(inner, limit))
-    };
     let test = counter::tests(function, &nest.cfg, &nest.dominators, &nest.loops, inner.id)
         .into_iter()
-        .find(bounds_iterations);
+        .find(|test| test.bounds_trips(nest, inner));
     let insts = || inner.blocks.iter().flat_map(|&block| &function.blocks[block].insts).copied();
     let branches =
         inner.blocks.iter().map(|&block| &function.blocks[block].term).filter(|term| term.exit == Exit::Branch);

@@ -119,6 +119,9 @@ function_passes! {
     VERSION_LOOPS = optional "version-loops", |job, context| loops::version_for_checks(job.function, context.target);
     STEP_POINTERS = optional "step-pointers", |job, context| loops::step_pointers(job.function, &context.target.tuning);
     RETIRE_COUNTERS = optional "retire-counters", |job, context| loops::retire_and_hoist(job.function, context);
+    UNROLL_LOOPS = optional "unroll-loops", |job, context| loops::unroll_loops(job.function, context);
+    DOT_PRODUCTS = optional "dot-products", |job, context| crate::dot_products::pack_products(job.function, context);
+    SHORT_SWITCHES = optional "short-switches", |job, _| legalize::lower_three_way_switches(job.function);
     REBASE = optional "rebase", |job, context| crate::rebase::rebase(job.function, context);
     MERGE_CHECKS = optional "merge-checks", |job, context| merge_checks::merge_checks(job.function, context);
     ADDRESSES = optional "addresses", |job, context| legalize::shape_addresses(job.function, context.target);

@@ -60,10 +60,13 @@ pub const PIPELINE: &[Stage] = &[
         (&[Did(DEMANDED_BITS)],   &[LOWER, FLOW]),
         (&[Pairs, Speed, DropsChecks], &[STEP_POINTERS]),
         (&[Did(STEP_POINTERS)],   &[RETIRE_COUNTERS, FLOW, COMPACT, LOWER_OFFSETS, FLOW]),
+        (&[Did(STEP_POINTERS)],   &[UNROLL_LOOPS]),
+        (&[Did(UNROLL_LOOPS)],    &[FLOW, COMPACT, LOWER_OFFSETS, FLOW]),
         (&[Word64],               &[OPERATIONS]),
         (&[Word64, Either(&[Did(OPERATIONS), Unoptimized])], &[LOWER, FLOW]),
         (&[Optimizing, ShortOffsets], &[REBASE]),
         (&[Optimizing, DropsChecks], &[MERGE_CHECKS]),
+        (&[Optimizing, DropsChecks, PackedProducts], &[DOT_PRODUCTS]),
         (&[Optimizing, ShortOffsets], &[DEAD_CODE, ADDRESSES]),
         (&[StrictAlignment],      &[ALIGNMENT]),
         (&[Guarded],              &[GUARDS]),
@@ -80,7 +83,7 @@ pub const PIPELINE: &[Stage] = &[
 
 #[rustfmt::skip]
 pub const BOTTOM_UP: &[Step] = &[
-    (&[],                         &[INLINE, FLOW, SHORT_COPIES]),
+    (&[],                         &[SHORT_SWITCHES, INLINE, FLOW, SHORT_COPIES]),
     (&[Either(&[Pairs, Inlinable, MayConvertF16])], &[SIMPLIFY, FLOW]),
     (&[MayConvertF16],            &[RECOGNIZE_F16]),
     (&[Did(RECOGNIZE_F16)],       &[SIMPLIFY, FLOW]),

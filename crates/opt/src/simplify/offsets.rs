@@ -16,7 +16,8 @@ impl Simplifier<'_> {
         let &[base, address] = operands(pointer, Op::Add)? else { return None };
         let &[variable, constant] = operands(operands(address, Op::ExtendU)?[0], Op::Add)? else { return None };
         let constant = Type::I32.signed(function.as_constant(constant)?);
-        let is_small = self.knowledge.recomputed(function, address, 0).umax + constant.unsigned_abs() < 1 << 31;
+        let is_small =
+            self.knowledge.recomputed(function, address, 0).umax.saturating_add(constant.unsigned_abs()) < 1 << 31;
         // An access that may replace its bounds check, by guard pages, must keep the check's address.
         if access.space != Space::Linear || self.checked[address] || !is_small {
             return None;

@@ -246,6 +246,11 @@ impl Printer {
             Op::MulLong { signed, lo, hi, rn, rm, tied: Some(tied) } => {
                 plain(format!("{}mlal", sign(signed)), regs([lo, hi, rn, rm]) + &tie(lo, tied.0) + &tie(hi, tied.1))
             }
+            Op::DotLong { crossed, lo, hi, rn, rm, tied } => plain(
+                if crossed { "smlaldx" } else { "smlald" },
+                regs([lo, hi, rn, rm]) + &tie(lo, tied.0) + &tie(hi, tied.1),
+            ),
+            Op::Unary { op: Unary::Sxtb16Odd, rd, rm } => plain("sxtb16", regs([rd, rm]) + ", ror #8"),
             Op::Umaal { lo, hi, rn, rm, tied } => {
                 plain("umaal", regs([lo, hi, rn, rm]) + &tie(lo, tied.0) + &tie(hi, tied.1))
             }

@@ -4,7 +4,7 @@ use planish_mach::Reg;
 
 use super::encode::encode;
 use crate::inst::{
-    Address, Binary, Conversion, Flags, FloatUnary, FuelOp, MulAdd, Op, Operand, Precision, modified_immediate,
+    Address, Binary, Conversion, Flags, FloatUnary, FuelOp, MulAdd, Op, Operand, Precision, Unary, modified_immediate,
 };
 use crate::regs::{FLOAT, LOW, SP};
 use crate::{Cpu, Fpu};
@@ -17,10 +17,10 @@ pub fn supported(op: &Op, cpu: &Cpu) -> bool {
         Precision::Double => cpu.fpu == Fpu::V5Double,
     };
     match *op {
-        Op::MulAdd { op, .. } => op != MulAdd::Smlabb || cpu.dsp,
-        Op::Binary { op, .. } => op != Binary::Smulbb || cpu.dsp,
+        Op::MulAdd { op, .. } => matches!(op, MulAdd::Mla | MulAdd::Mls) || cpu.dsp,
+        Op::Binary { op, .. } => matches!(op, Binary::Sdiv | Binary::Udiv) || cpu.dsp,
         Op::Extend { add, .. } => add.is_none() || cpu.dsp,
-        Op::Umaal { .. } => cpu.dsp,
+        Op::Umaal { .. } | Op::DotLong { .. } | Op::Unary { op: Unary::Sxtb16 | Unary::Sxtb16Odd, .. } => cpu.dsp,
         Op::FloatUnary { op, precision, .. } => match op {
             FloatUnary::Mov | FloatUnary::Abs | FloatUnary::Neg | FloatUnary::Sqrt => computes(precision),
             FloatUnary::Ceil | FloatUnary::Floor | FloatUnary::Trunc | FloatUnary::Nearest => {

@@ -1,6 +1,6 @@
 //! Integer arithmetic.
 
-use planish_ir::{self as ir, Value};
+use planish_ir::{self as ir, PackedOp, Value};
 use planish_mach::Reg;
 
 use super::Selector;
@@ -43,6 +43,15 @@ impl Selector<'_> {
             (ir::Op::ShrSatU, &[a, b]) => self.shift_by(Shift::Lsr, rd, a, b),
             (ir::Op::ShrSatS, &[a, b]) => self.shift_by(Shift::Asr, rd, a, b),
             (ir::Op::Rotr, &[a, b]) => self.shift_by(Shift::Ror, rd, a, b),
+            (ir::Op::Packed(op), &[a, b]) => {
+                let op = if op == PackedOp::Dot { Binary::Smuad } else { Binary::Smuadx };
+                Op::Binary { op, rd, rn: self.reg(a), rm: self.reg(b) }
+            }
+            (ir::Op::Packed(op), &[a]) => Op::Unary {
+                op: if op == PackedOp::EvenBytes { Unary::Sxtb16 } else { Unary::Sxtb16Odd },
+                rd,
+                rm: self.reg(a),
+            },
             (ir::Op::Clz, &[a]) => Op::Unary { op: Unary::Clz, rd, rm: self.reg(a) },
             (ir::Op::Bswap, &[a]) => Op::Unary { op: Unary::Rev, rd, rm: self.reg(a) },
             (ir::Op::Ctz, &[a]) => {
@@ -137,6 +146,10 @@ impl Selector<'_> {
                 };
                 return Op::MulAdd { op, rd, rn, rm, ra: self.base(other) };
             }
+            if let Some((ir::Op::Packed(op), &[x, y])) = self.sole_def(term) {
+                let op = if op == PackedOp::Dot { MulAdd::Smlad } else { MulAdd::Smladx };
+                return Op::MulAdd { op, rd, rn: self.reg(x), rm: self.reg(y), ra: self.base(other) };
+            }
             if let Some((inner, width)) = self.as_extension(term).filter(|_| self.cpu.dsp) {
                 let (inner, rotate) = match self.folded_shift(inner) {
                     Some((word, Shift::Lsr | Shift::Asr, count @ (8 | 16))) => (word, count),
@@ -203,6 +216,10 @@ impl Selector<'_> {
                 let (rn, rm) = (self.reg(a), self.reg(b));
                 self.emit(Op::MulLong { signed: op == ir::Op::MulWideS, lo, hi, rn, rm, tied: None });
             }
+            (ir::Op::Packed(op), &[a, b]) => {
+                let (rn, rm, zero) = (self.reg(a), self.reg(b), self.constant(0));
+                self.emit(Op::DotLong { crossed: op == PackedOp::CrossDot, lo, hi, rn, rm, tied: (zero, zero) });
+            }
             (ir::Op::Add, &[a, b]) => {
                 if let Some(op) = self.accumulate(lo, hi, a, b).or_else(|| self.accumulate(lo, hi, b, a)) {
                     self.emit(op);
@@ -219,9 +236,14 @@ impl Selector<'_> {
     }
 
     fn accumulate(&mut self, lo: Reg, hi: Reg, sum: Value, product: Value) -> Option<Op> {
-        let (op @ (ir::Op::MulWideS | ir::Op::MulWideU), &[a, b]) = self.sole_def(product)? else { return None };
-        let (rn, rm, tied) = (self.reg(a), self.reg(b), Some((self.part(sum, 0), self.part(sum, 1))));
-        Some(Op::MulLong { signed: op == ir::Op::MulWideS, lo, hi, rn, rm, tied })
+        let (op @ (ir::Op::MulWideS | ir::Op::MulWideU | ir::Op::Packed(_)), &[a, b]) = self.sole_def(product)? else {
+            return None;
+        };
+        let (rn, rm, tied) = (self.reg(a), self.reg(b), (self.part(sum, 0), self.part(sum, 1)));
+        Some(match op {
+            ir::Op::Packed(op) => Op::DotLong { crossed: op == PackedOp::CrossDot, lo, hi, rn, rm, tied },
+            _ => Op::MulLong { signed: op == ir::Op::MulWideS, lo, hi, rn, rm, tied: Some(tied) },
+        })
     }
 
     fn carry_chain(&mut self, (mut low, high): (Alu, Alu), lo: Reg, hi: Option<Reg>, a: Value, b: Value) {

@@ -113,8 +113,19 @@ fn other_integer(ops: &mut Vec<Op>) {
             ops.extend(SHIFTS.map(|shift| Op::ShiftBy { shift, flags, rd, rn, rm }));
         }
         ops.extend([Flags::Keep, Flags::Any].map(|flags| Op::Mul { flags, rd, rn, rm }));
-        ops.extend([Binary::Sdiv, Binary::Udiv, Binary::Smulbb].map(|op| Op::Binary { op, rd, rn, rm }));
-        ops.extend([Unary::Clz, Unary::Rbit, Unary::Rev, Unary::Rev16].map(|op| Op::Unary { op, rd, rm }));
+        ops.extend([Binary::Sdiv, Binary::Udiv, Binary::Smulbb, Binary::Smuad, Binary::Smuadx].map(|op| Op::Binary {
+            op,
+            rd,
+            rn,
+            rm,
+        }));
+        ops.extend(
+            [Unary::Clz, Unary::Rbit, Unary::Rev, Unary::Rev16, Unary::Sxtb16, Unary::Sxtb16Odd].map(|op| Op::Unary {
+                op,
+                rd,
+                rm,
+            }),
+        );
         for &width in &WIDTHS[..4] {
             for rotate in [0, 8, 16, 24] {
                 ops.extend([None, Some(rn)].map(|add| Op::Extend { width, rd, rm, rotate, add }));
@@ -122,11 +133,18 @@ fn other_integer(ops: &mut Vec<Op>) {
         }
     }
     for [a, b, rn, rm] in tuples(&general()) {
-        ops.extend([MulAdd::Mla, MulAdd::Mls, MulAdd::Smlabb].map(|op| Op::MulAdd { op, rd: a, rn, rm, ra: b }));
+        ops.extend([MulAdd::Mla, MulAdd::Mls, MulAdd::Smlabb, MulAdd::Smlad, MulAdd::Smladx].map(|op| Op::MulAdd {
+            op,
+            rd: a,
+            rn,
+            rm,
+            ra: b,
+        }));
         if a != b {
             for tied in [None, Some((a, b))] {
                 ops.extend([false, true].map(|signed| Op::MulLong { signed, lo: a, hi: b, rn, rm, tied }));
             }
+            ops.extend([false, true].map(|crossed| Op::DotLong { crossed, lo: a, hi: b, rn, rm, tied: (a, b) }));
             ops.push(Op::Umaal { lo: a, hi: b, rn, rm, tied: (a, b) });
         }
     }

@@ -216,6 +216,8 @@ pub fn mul_add(op: MulAdd, rd: Reg, rn: Reg, rm: Reg, ra: Reg) -> Encoded {
         MulAdd::Mla => 0xfb00_0000,
         MulAdd::Mls => 0xfb00_0010,
         MulAdd::Smlabb => 0xfb10_0000,
+        MulAdd::Smlad => 0xfb20_0000,
+        MulAdd::Smladx => 0xfb20_0010,
     };
     three_registers(base | general(ra)? << 12, rd, rn, rm)
 }
@@ -234,6 +236,10 @@ pub fn mul_long(signed: bool, result: (Reg, Reg), rn: Reg, rm: Reg, tied: Option
     long_multiply(0xfb80_0000 | u32::from(tied.is_some()) << 22 | u32::from(!signed) << 21, result, rn, rm, tied)
 }
 
+pub fn dot_long(crossed: bool, result: (Reg, Reg), rn: Reg, rm: Reg, tied: (Reg, Reg)) -> Encoded {
+    long_multiply(0xfbc0_00c0 | u32::from(crossed) << 4, result, rn, rm, Some(tied))
+}
+
 pub fn umaal(result: (Reg, Reg), rn: Reg, rm: Reg, tied: (Reg, Reg)) -> Encoded {
     long_multiply(0xfbe0_0060, result, rn, rm, Some(tied))
 }
@@ -244,6 +250,8 @@ pub fn unary(op: Unary, rd: Reg, rm: Reg) -> Encoded {
         Unary::Rbit => (0xfa90_f0a0, None),
         Unary::Rev => (0xfa90_f080, Some(0xba00)),
         Unary::Rev16 => (0xfa90_f090, Some(0xba40)),
+        Unary::Sxtb16 => (0xfa2f_f080, None),
+        Unary::Sxtb16Odd => (0xfa2f_f090, None),
     };
     let (d, m) = (general(rd)?, general(rm)?);
     match low_base {
@@ -257,6 +265,8 @@ pub fn binary(op: Binary, rd: Reg, rn: Reg, rm: Reg) -> Encoded {
         Binary::Sdiv => 0xfb90_f0f0,
         Binary::Udiv => 0xfbb0_f0f0,
         Binary::Smulbb => 0xfb10_f000,
+        Binary::Smuad => 0xfb20_f000,
+        Binary::Smuadx => 0xfb20_f010,
     };
     three_registers(base, rd, rn, rm)
 }

@@ -91,6 +91,7 @@ pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
         Op::Mul { flags, rd, rn, rm } => arithmetic::mul(effect(flags), rd, rn, rm),
         Op::MulAdd { op, rd, rn, rm, ra } => arithmetic::mul_add(op, rd, rn, rm, ra),
         Op::MulLong { signed, lo, hi, rn, rm, tied } => arithmetic::mul_long(signed, (lo, hi), rn, rm, tied),
+        Op::DotLong { crossed, lo, hi, rn, rm, tied } => arithmetic::dot_long(crossed, (lo, hi), rn, rm, tied),
         Op::Umaal { lo, hi, rn, rm, tied } => arithmetic::umaal((lo, hi), rn, rm, tied),
         Op::Unary { op, rd, rm } => arithmetic::unary(op, rd, rm),
         Op::Binary { op, rd, rn, rm } => arithmetic::binary(op, rd, rn, rm),
