@@ -74,7 +74,8 @@ impl<W: Word> Interval<W> {
         let aligned = Interval { low: self.low.plus(skipped), span: self.span.minus(skipped) & !zeros, ..self };
         let by_bits = Interval::masked(self.ones);
         let mut tight = match by_bits.clip(aligned) {
-            _ if aligned.span | zeros == !W::of(0) => by_bits,
+            // A set of every word, or of every low half, has one form. Any other keeps its ends, which may have been chosen.
+            _ if aligned.span | zeros == !W::of(0) && (zeros == W::of(0) || zeros == W::of(u32::MAX)) => by_bits,
             Some((from, to)) if to.minus(from) < aligned.span => Interval { low: from, span: to.minus(from), ..self },
             _ => aligned,
         };

@@ -301,7 +301,12 @@ impl Packer<'_> {
         let parent = self.parents[&last];
         let rest = self.function.args(parent).iter().copied().find(|&arg| arg != zero).unwrap_or(zero);
         let dots = SmallVec::<[Value; 2]>::from_iter(pairs.iter().map(|pair| self.add(position, dot, ty, pair)));
-        let rest = if dots.len() == 2 { self.add(position, Op::Add, ty, &[rest, dots[0]]) } else { rest };
-        self.function.values[parent].args = [rest, dots[dots.len() - 1]][..].into();
+        let terms = match dots[..] {
+            // A product that may yet be packed must keep its parent.
+            [even, odd] if self.product(rest).is_some() => [rest, self.add(position, Op::Add, ty, &[even, odd])],
+            [even, odd] => [self.add(position, Op::Add, ty, &[rest, even]), odd],
+            _ => [rest, dots[0]],
+        };
+        self.function.values[parent].args = terms[..].into();
     }
 }

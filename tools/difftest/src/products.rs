@@ -82,6 +82,7 @@ impl Kernel {
 
     fn trip(&self, rng: &mut Rng, ty: &str) -> String {
         let (styles, widens_factors) = ([rng.u8(..8), rng.u8(..8)], rng.bool());
+        let mut held = Vec::new();
         let product = |at| {
             let mut factors = [0, 1].map(|side| self.factor(rng, side, at, styles[side]));
             rng.shuffle(&mut factors);
@@ -91,6 +92,12 @@ impl Kernel {
                 _ if widens_factors => format!("(i64.mul (i64.extend_i32_s {a}) (i64.extend_i32_s {b}))"),
                 _ => format!("(i64.extend_i32_s (i32.mul {a} {b}))"),
             };
+            // Some terms wait to be added to each other first.
+            if rng.u8(..6) == 0 {
+                held.push(term);
+                return String::new();
+            }
+            let term = held.drain(..).fold(term, |sum, other| format!("({ty}.add {other} {sum})"));
             let (sum, op) =
                 (if rng.u8(..16) == 0 { "$other" } else { "$sum" }, if rng.u8(..24) == 0 { "sub" } else { "add" });
             let store = if rng.u8(..24) == 0 { " (i32.store8 offset=2 (local.get $a) (local.get $n))" } else { "" };

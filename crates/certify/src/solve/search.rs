@@ -373,6 +373,12 @@ impl<W: Integer> Solver<'_, W> {
     fn offer(&mut self, quest: &mut Quest<W>, range: Option<Interval<W>>, step: Step<W>) {
         let both =
             quest.best.range.zip(range).and_then(|(best, range)| best.meet(range)).map(|it| aligned(&quest.form, it));
+        // A number with only its sign bit has two ranges, and a comparison has given the one that goes on to be of use.
+        let is_signed_pair = |it: &Interval<W>| (it.low, it.span, it.ones) == (W::SIGN, W::SIGN, W::SIGN);
+        if range.filter(is_signed_pair).is_some() && both.is_some_and(|it| it.span == W::SIGN) {
+            quest.best = self.add(step).map_or(quest.best, |proof| Bound { range, proof });
+            return;
+        }
         let gains = |old: Interval<W>| both.is_none_or(|both| both.span < old.span || both.ones != old.ones);
         if quest.best.range.is_some_and(gains) {
             // The old range may have a hole that the new one lacks.

@@ -145,12 +145,6 @@ impl Knowledge {
             (Op::Sub, &[a, b]) if self.outcome(Op::LeU, &[b, a]) == Some(true) => {
                 Facts::of_op(op, ty, ty, &facts).and(ty, Facts::of_difference(ty, facts[0], facts[1]))
             }
-            // The isolation check takes a number that has only its sign bit as unsigned.
-            (Op::Select, _)
-                if facts[1..].iter().any(|it| it.zeros.trailing_ones() + 1 == ty.bits() && it.constant().is_none()) =>
-            {
-                Facts::unknown(ty)
-            }
             (Op::Select, &[condition, a, b]) if self.is_informative(function, condition) => {
                 let arm = |value, holds| self.given(function, condition, holds, value);
                 arm(a, true).or(arm(b, false))

@@ -84,9 +84,11 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
             Helper::IsStopped => emit.is_stopped_body(),
             Helper::TakeFuel => fuel::take_body(emit, params[0]),
         });
-        // These loops take no fuel of their own, and each loop in a guest's function must.
-        body.is_never_inlined |= plan.layout.fuel.is_some()
-            && matches!(helper, Helper::FillElements(_) | Helper::WriteElements(_) | Helper::CopyElements);
+        // These loops take no fuel of their own, and each loop in a guest's function must. They have no checks either, so the
+        // isolation check must see how their counters and counts are related, whatever is known of a count.
+        if matches!(helper, Helper::FillElements(_) | Helper::WriteElements(_) | Helper::CopyElements) {
+            (body.is_never_inlined, body.keeps_checks) = (true, true);
+        }
         program.bodies[id] = Some(body);
     }
 }
