@@ -72,10 +72,10 @@ impl<W: Word> Interval<W> {
             return self;
         }
         let aligned = Interval { low: self.low.plus(skipped), span: self.span.minus(skipped) & !zeros, ..self };
-        let by_bits = Interval::masked(self.ones);
+        let (by_bits, low_half) = (Interval::masked(self.ones), (!W::of(0)).shift_right(W::of(W::BITS / 2)));
         let mut tight = match by_bits.clip(aligned) {
             // A set of every word, or of every low half, has one form. Any other keeps its ends, which may have been chosen.
-            _ if aligned.span | zeros == !W::of(0) && (zeros == W::of(0) || zeros == W::of(u32::MAX)) => by_bits,
+            _ if aligned.span | zeros == !W::of(0) && (zeros == W::of(0) || zeros == low_half) => by_bits,
             Some((from, to)) if to.minus(from) < aligned.span => Interval { low: from, span: to.minus(from), ..self },
             _ => aligned,
         };

@@ -200,7 +200,7 @@ fn a_global_symbol_may_not_hold_a_newline() {
 /// A conditional branch reaches 1 MiB, so the checks at the start of this function get to their trap by a longer form.
 #[test]
 fn a_function_with_over_a_mebibyte_of_code_is_isolated() {
-    let loads = "i32.load8_u offset=3 i32.load ".repeat(100_000);
+    let loads = "i32.load8_u offset=3 i32.load ".repeat(150_000);
     let module = format!("(module (memory 19) (func (export \"f\") (param i32) (result i32) local.get 0 {loads}))");
     let folder = Folder::with("app.wat", &module);
     folder.planish("compile app.wat -t cortex-m4f -Os --disable-pass outline").exits(0);

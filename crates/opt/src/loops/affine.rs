@@ -23,16 +23,10 @@ impl Affine {
         Affine::expand(function, &[(value, 1)], is_leaf, is_leaf)
     }
 
-    /// `a - b`, with whatever the two have in common cancelled.
-    pub fn difference(function: &Function, a: Value, b: Value) -> Affine {
-        Affine::shortest(function, &[(a, 1), (b, u32::MAX)], 0)
-    }
-
-    /// The sum of the terms and the constant. It is taken apart further only if that leaves fewer terms.
-    fn shortest(function: &Function, terms: &[(Value, u32)], constant: u32) -> Affine {
-        let sums = [true, false].map(|stops| Affine::expand(function, terms, |_| stops, |_| true));
-        let sum = sums.into_iter().flatten().min_by_key(|sum| sum.terms.len()).expect("any value may be a term");
-        Affine { constant: sum.constant.wrapping_add(constant), ..sum }
+    /// `a - b`, if that is plainly a constant.
+    pub fn constant_difference(function: &Function, a: Value, b: Value) -> Option<u32> {
+        let sum = Affine::expand(function, &[(a, 1), (b, u32::MAX)], |_| false, |_| true)?;
+        sum.terms.is_empty().then_some(sum.constant)
     }
 
     /// Takes sums apart as far as the values for which `is_leaf` holds. Any other that cannot be taken apart must pass
@@ -78,10 +72,6 @@ impl Affine {
         }
     }
 
-    pub fn as_constant(&self) -> Option<u32> {
-        self.terms.is_empty().then_some(self.constant)
-    }
-
     /// The change in value per iteration.
     pub fn stride(&self, inner: &InnerLoop) -> i32 {
         let steps =
@@ -92,11 +82,10 @@ impl Affine {
     /// Emits code that computes the value in the first iteration.
     pub fn at_start(&self, builder: &mut Builder, inner: &InnerLoop) -> Value {
         let starts = self.terms.iter().map(|&(term, factor)| (inner.at_start(builder.function, term), factor));
-        Affine::shortest(builder.function, &Terms::from_iter(starts), self.constant).emit(builder)
-    }
-
-    pub fn emit(&self, builder: &mut Builder) -> Value {
-        let mut terms = self.terms.clone();
+        // Terms are not taken apart to cancel them, or the isolation check might not see two such values as related.
+        let start = Affine::expand(builder.function, &Terms::from_iter(starts), |_| true, |_| true)
+            .expect("any value may be a term");
+        let (mut terms, constant) = (start.terms, start.constant.wrapping_add(self.constant));
         terms.sort_by_key(|&(_, factor)| (factor as i32) < 0);
         let mut sum = None;
         for (term, factor) in terms {
@@ -109,9 +98,9 @@ impl Affine {
             sum = Some(sum.map_or(part, |sum| builder.binary(if subtracts { Op::Sub } else { Op::Add }, sum, part)));
         }
         match sum {
-            Some(sum) if self.constant == 0 => sum,
-            Some(sum) => builder.binary_with(Op::Add, sum, self.constant.into()),
-            None => builder.constant(Type::I32, self.constant.into()),
+            Some(sum) if constant == 0 => sum,
+            Some(sum) => builder.binary_with(Op::Add, sum, constant.into()),
+            None => builder.constant(Type::I32, constant.into()),
         }
     }
 }

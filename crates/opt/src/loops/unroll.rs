@@ -18,6 +18,8 @@ use crate::edit::Copier;
 const STRAIGHT_SIZE: usize = 48;
 const EVEN_SIZE: usize = 24;
 const PACKED_SIZE: usize = 64;
+/// With a step and an offset below this, a distance near the limit cannot wrap.
+const MAX_STEP: i64 = 1 << 16;
 
 struct Plan {
     test: ExitTest,
@@ -73,7 +75,8 @@ fn plan(function: &Function, nest: &Nest, inner: &InnerLoop, context: &Context) 
         return Some(Plan { test, step, copies, shape: Shape::Even });
     }
     // Two more copies of the loop and their tests pay only if the products could not be packed otherwise.
-    let is_worthwhile = packed.is_some_and(|bytes| bytes < 4) && checks == 0 && step.unsigned_abs() < 1 << 16;
+    let is_worthwhile =
+        packed.is_some_and(|bytes| bytes < 4) && checks == 0 && step.abs().max(test.offset.abs()) < MAX_STEP;
     Some(Plan { test, step, copies: fitting.next().filter(|_| is_worthwhile)?, shape: Shape::WithRemainder })
 }
 
@@ -96,7 +99,7 @@ fn packed_bytes_per_trip(function: &Function, inner: &InnerLoop, insts: &[Value]
 fn constant_trips(function: &Function, inner: &InnerLoop, test: &ExitTest, step: i64) -> Option<u32> {
     let first = inner.at_start(function, test.counter);
     let to_limit = match test.limit {
-        Some(limit) => Affine::difference(function, limit, first).as_constant()?,
+        Some(limit) => Affine::constant_difference(function, limit, first)?,
         None => (function.as_constant(first)? as u32).wrapping_neg(),
     };
     let distance = i64::from(to_limit.wrapping_sub(test.offset as u32) as i32);

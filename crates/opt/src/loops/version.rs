@@ -120,8 +120,12 @@ impl Guard<'_> {
         let first = builder.binary_with(Op::Add, inner.at_start(builder.function, test.counter), test.offset as u64);
         let limit = test.limit.unwrap_or(zero);
         let (from, to) = if step > 0 { (first, limit) } else { (limit, first) };
-        let distance = Affine::difference(builder.function, to, from).emit(builder);
+        let distance = match Affine::constant_difference(builder.function, to, from) {
+            Some(constant) => builder.constant(Type::I32, constant.into()),
+            None => builder.binary(Op::Sub, to, from),
+        };
         let iterations = builder.binary_with(Op::DivU, distance, step.unsigned_abs());
+        // The isolation check must see each extent as a multiple of this very number.
         let iterations = builder.inst(Op::Opaque, Type::I32, &[iterations]);
         if test.op == Op::Ne {
             let left_over = builder.binary_with(Op::RemU, distance, step.unsigned_abs());
