@@ -25,6 +25,7 @@ pub fn write(out: &mut String, interface: &Interface) {
     writer.host_context();
     writer.fuel();
     writer.trap_address();
+    writer.profile();
     interface.memories.iter().enumerate().for_each(|(index, memory)| writer.memory(index, memory));
     interface.imports.iter().for_each(|import| writer.import(import));
     interface.exports.iter().for_each(|export| writer.export(export));
@@ -137,6 +138,27 @@ impl Writer<'_> {
             "/* The address in the code of the last trap, for addr2line or a debugger. {name}_init makes it 0. */"
         );
         self.inline(&format!("uintptr_t {name}_trap_address"), &[], &[format!("return {}", self.member(*offset))]);
+    }
+
+    /// The checksum is a CRC-32, a bit at a time, since a table would take more flash than all the rest.
+    fn profile(&mut self) {
+        let Interface { name, profile: Some(file), .. } = self.interface else { return };
+        let length = format!("{}_PROFILE_BYTES", name.to_uppercase());
+        put!(
+            self.out,
+            "/* The file for --use-profile: what has run since {name}_init. It holds until the guest runs again. */"
+        );
+        put!(self.out, "#define {length} {}u", file.bytes);
+        let statements = [
+            format!("uint8_t *file = {}", self.member(file.offset)),
+            "uint32_t crc = 0xffffffffu, at, bit".to_owned(),
+            format!(
+                "for (at = 0; at < {length} - 4; at++)\n        for (crc ^= file[at], bit = 0; bit < 8; bit++) crc = (crc >> 1) ^ (crc & 1 ? 0xedb88320u : 0)"
+            ),
+            "for (bit = 0; bit < 32; bit += 8) file[at++] = (uint8_t)(~crc >> bit)".to_owned(),
+            "return file".to_owned(),
+        ];
+        self.inline(&format!("const uint8_t *{name}_profile"), &[], &statements);
     }
 
     /// The address of a memory that lies at this offset in the instance.

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 
 use planish_wasm::{Abi, Descriptor, Interface, ItemType, MemoryPlace};
 
+/// The type of a member that is an array of bytes.
+const BYTES: &str = "uint8_t[]";
+
 /// The member at an offset.
 pub fn member(offset: u32) -> String {
     format!("at_{offset}")
@@ -36,6 +39,7 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
     let mut members: BTreeMap<_, _> = sealed.map(|offset| (offset, ("planish_sealed", 2 * word))).collect();
     members.extend(interface.fuel.map(|offset| (offset, ("planish_fuel", 24))));
     members.extend(interface.trap_address.map(|offset| (offset, ("uintptr_t", word))));
+    members.extend(interface.profile.map(|file| (file.offset, (BYTES, file.bytes))));
     for export in &interface.exports {
         let Some(Descriptor::Own(offset)) = export.descriptor else { continue };
         let bytes = match export.ty {
@@ -74,7 +78,10 @@ pub fn write(out: &mut String, interface: &Interface) {
     let mut end = 0;
     for (&offset, (ty, bytes)) in &members {
         pad(out, end, offset);
-        put!(out, "    {ty}{}{};", if ty.ends_with('*') { "" } else { " " }, member(offset));
+        match *ty {
+            BYTES => pad(out, offset, offset + bytes),
+            _ => put!(out, "    {ty}{}{};", if ty.ends_with('*') { "" } else { " " }, member(offset)),
+        }
         end = offset + bytes;
     }
     let state_bytes = memories_member(interface).unwrap_or(*instance_bytes);

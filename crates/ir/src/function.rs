@@ -4,7 +4,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Op, Origin, Sites, Trap, Type, Weight};
+use crate::{Heat, Op, Origin, Sites, Trap, Type, Weight};
 
 /// An instruction, and the one value that it defines.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -135,6 +135,8 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     /// How often the entry block runs.
     pub entry_weight: Weight,
+    /// Present if the function is compiled by a profile.
+    pub heat: Option<Heat>,
     /// Bytes of stack behind [`Op::Frame`].
     pub frame_bytes: u32,
     /// Whether the inliner must not inline this function.
@@ -156,6 +158,7 @@ impl Function {
             values: PrimaryMap::new(),
             blocks: PrimaryMap::new(),
             entry_weight: Weight::UNKNOWN,
+            heat: None,
             frame_bytes: 0,
             is_never_inlined: false,
             keeps_checks: false,

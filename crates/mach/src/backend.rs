@@ -19,6 +19,8 @@ use crate::{At, Code, Flow, RegSet, Requirements};
 pub struct Options {
     pub optimize: bool,
     pub for_size: bool,
+    /// Whether the function's frequencies come from a profile. [`Options::of`] sets it.
+    pub is_counted: bool,
     /// Whether identical code from different source locations may be merged.
     pub shares_code: bool,
     /// Whether the register that the ABI leaves to the platform is never touched.
@@ -26,6 +28,14 @@ pub struct Options {
     pub listing: bool,
     /// Whether to make [`Output::traces`].
     pub traces: bool,
+}
+
+impl Options {
+    /// Those of one function, which a profile may have marked as for size.
+    pub fn of(self, program: &Program, id: FuncId) -> Options {
+        let Some(heat) = program.bodies[id].as_ref().and_then(|body| body.heat) else { return self };
+        Options { for_size: self.optimize && !heat.is_hot, is_counted: heat.calls > 0, ..self }
+    }
 }
 
 /// The read-only context of every per-function step.

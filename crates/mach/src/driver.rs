@@ -42,14 +42,16 @@ pub fn compile<B: Backend>(
     let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
     let (steps, phase) =
         (Steps { backend, unit: Unit { program, requirements, options }, control }, control.phase(75, bodies.len()));
-    let allocated = each_function(program, bodies, |id, body| steps.allocated(id, body).inspect(|_| phase.step()))?;
+    let allocated =
+        each_function(program, bodies, |id, body| steps.of(id).allocated(id, body).inspect(|_| phase.step()))?;
 
     let written = allocated.iter().fold(RegSet::EMPTY, |all, (_, function)| all | function.written);
     let unwinder = backend.unwinder(program, requirements, exits.clone(), written);
     let (steps, phase) =
         (Steps { backend, unit: Unit { program, requirements, options }, control }, control.phase(50, allocated.len()));
-    let finished =
-        each_function(program, allocated, |_, function| steps.finished(&unwinder, function).inspect(|_| phase.step()))?;
+    let finished = each_function(program, allocated, |id, function| {
+        steps.of(id).finished(&unwinder, function).inspect(|_| phase.step())
+    })?;
 
     let mut frames: SecondaryMap<FuncId, u32> = program.routine_frames.clone();
     finished.iter().for_each(|&(id, (_, bytes))| frames[id] = bytes);
@@ -120,6 +122,10 @@ fn verified(after: &'static str, result: Result<(), impl ToString>) -> Result<()
 }
 
 impl<B: Backend> Steps<'_, B> {
+    fn of(&self, id: FuncId) -> Self {
+        Steps { unit: Unit { options: self.unit.options.of(self.unit.program, id), ..self.unit }, ..*self }
+    }
+
     /// Selects instructions and allocates registers, with the back end's passes around allocation.
     fn allocated(&self, id: FuncId, body: &Function) -> Result<MachFunction<B>, Cause> {
         let Steps { backend, unit, control } = *self;
@@ -133,7 +139,7 @@ impl<B: Backend> Steps<'_, B> {
             let registers = backend.registers(unit, &function, reserved);
             function.allocatable = registers.banks[0] | registers.banks[1];
             function.spill_bytes = control.timed(ALLOCATE, || {
-                estimate_frequencies(&mut function.code);
+                estimate_frequencies(&mut function.code, body.heat);
                 regalloc::allocate(&mut function.code, &registers)
             })?;
             let needed = backend.reserve_for_frame(unit, &mut function) & function.allocatable;

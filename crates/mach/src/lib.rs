@@ -29,7 +29,7 @@ pub use at::At;
 pub use backend::{Assembly, Backend, Cause, Compiled, Error, Finished, MachFunction, Options, Output, Routine, Unit};
 pub use code::{Code, FlagEffect, MachBlock, MachEdge, MachInst, RegisterHints, Remat, shrunk};
 pub use driver::{compile, each_function, listing, passes};
-pub use frequency::estimate_frequencies;
+pub use frequency::{HOT_FREQUENCY, estimate_frequencies};
 pub use linear::{Ending, Flow, linearize};
 pub use reg::{Class, Reg, RegSet, Role};
 pub use requirements::Requirements;

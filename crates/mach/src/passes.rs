@@ -2,7 +2,7 @@
 
 use planish_ir::PassInfo;
 
-use crate::{At, Code, Flow, Options, layout, tails, unroll};
+use crate::{At, Code, Flow, HOT_FREQUENCY, Options, layout, tails, unroll};
 
 pub struct MachinePass<I> {
     pub info: PassInfo,
@@ -37,8 +37,10 @@ impl<I: Flow> MachinePass<I> {
     });
     pub const UNROLL: Self =
         Self::optional("unroll", |code, _| unroll::unroll(code)).only_if(|options| !options.for_size);
-    pub const MERGE_TAILS: Self = Self::optional("merge-tails", |code, _| tails::merge_tails(code))
-        .only_if(|options| options.for_size && options.shares_code);
+    pub const MERGE_TAILS: Self = Self::optional("merge-tails", |code, options| {
+        tails::merge_tails(code, if options.for_size { f32::INFINITY } else { HOT_FREQUENCY });
+    })
+    .only_if(|options| (options.for_size || options.is_counted) && options.shares_code);
     pub const DUPLICATE_TAILS: Self =
         Self::optional("duplicate-tails", |code, options| tails::duplicate_tails(code, options.for_size));
 }

@@ -41,7 +41,8 @@ fn leads_to_indirect_call<I: MachInst>(code: &Code<I>, block: Block) -> bool {
     code.blocks[block].edges.iter().flat_map(first_insts).any(|inst| inst.calls_indirectly())
 }
 
-pub fn merge_tails<I: MachInst>(code: &mut Code<I>) {
+/// Blocks that run more often than `most_frequency` keep their own tails.
+pub fn merge_tails<I: MachInst>(code: &mut Code<I>, most_frequency: f32) {
     for _ in 0..MERGE_ROUNDS {
         let mut groups: FxHashMap<(Vec<Block>, I, bool), Vec<Block>> = FxHashMap::default();
         let (mut merged, blocks) = (false, code.blocks.len());
@@ -49,6 +50,9 @@ pub fn merge_tails<I: MachInst>(code: &mut Code<I>) {
         let cfg = code.cfg();
         for &block in &cfg.order {
             let data = &code.blocks[block];
+            if data.frequency > most_frequency {
+                continue;
+            }
             let tests_type = data.edges.len() == 2 && leads_to_indirect_call(code, block);
             let Some(last) =
                 data.insts.last().filter(|_| data.edges.len() <= 2 && block != Function::ENTRY && !tests_type)

@@ -18,6 +18,8 @@ pub fn unroll<I: MachInst>(code: &mut Code<I>) {
             continue;
         }
         let copies = (MAX_BYTES / data.insts.iter().map(|inst| inst.bytes()).sum::<u32>()).min(MAX_COPIES);
+        let trips = 1.0 + data.edges[back].odds / data.edges[1 - back].odds;
+        let copies = if data.edges[back].is_counted { copies.min(trips.round() as u32) } else { copies };
         for _ in 1..copies {
             let mut copy = code.blocks[block].clone();
             // Makes the back edge the least frequent, so that layout lets the other edges fall through.

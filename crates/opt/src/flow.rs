@@ -172,5 +172,7 @@ fn threaded_edge(function: &Function, edge: &Edge) -> Option<Edge> {
         }
     };
     let onward = &target.term.edges[taken];
-    Some(Edge { args: onward.args.iter().map(|&arg| passed(arg)).collect(), ..*onward })
+    // A count has meaning only beside those of the edges that leave the same block.
+    let weight = if onward.weight.is_cold() { onward.weight } else { edge.weight };
+    Some(Edge { to: onward.to, args: onward.args.iter().map(|&arg| passed(arg)).collect(), weight })
 }

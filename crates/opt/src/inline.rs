@@ -1,5 +1,5 @@
 //! Inlines functions that are small or have one call site. Callees are optimized first, so their optimized size
-//! decides, and nothing is inlined around a cycle of calls.
+//! decides, and nothing is inlined around a cycle of calls. With a profile, the hotter a call, the larger its callee may be.
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{Block, BlockData, CallGraph, Cfg, Convention, Edge, Exit, FuncId, Function, Linkage, Loops, Op};
@@ -13,8 +13,23 @@ use crate::{Context, Level, calls};
 pub const LARGEST_CALLED_ONCE: usize = 600;
 const LARGEST_ANYWHERE: usize = 24;
 const LARGEST_IN_A_LOOP: usize = 80;
+/// With a profile, a call site may take this much for each unit of its heat, up to a limit.
+const SIZE_PER_HEAT: f64 = 10.0;
+const LARGEST_WHEN_HOT: usize = 400;
 /// A caller grows by at most its own size plus this much.
 const GROWTH: usize = 2000;
+
+/// What is known of how often a call runs.
+#[derive(Clone, Copy)]
+enum Site {
+    Guessed {
+        in_loop: bool,
+    },
+    /// See [`Function::block_heats`].
+    Counted {
+        heat: f64,
+    },
+}
 
 pub struct Inliner {
     called_once: SecondaryMap<FuncId, bool>,
@@ -33,14 +48,16 @@ impl Inliner {
         self.sizes[id] = Some(size);
     }
 
-    fn inlinable_size(&self, callee: FuncId, context: &Context, in_loop: bool) -> Option<usize> {
+    fn inlinable_size(&self, callee: FuncId, context: &Context, site: Site) -> Option<usize> {
         let declaration = &context.scope.declarations[callee];
-        let call = declaration.signature.params.len() + 2;
-        let largest = match context.level {
+        let like_the_call = (declaration.signature.params.len() + 2) / 2 + 1;
+        let largest = match site {
             _ if self.called_once[callee] => LARGEST_CALLED_ONCE,
-            Level::Speed if in_loop => LARGEST_IN_A_LOOP,
-            Level::Speed => LARGEST_ANYWHERE,
-            Level::Size | Level::None => call / 2 + 1,
+            Site::Counted { heat } if heat < 1.0 => like_the_call,
+            Site::Counted { heat } => ((heat * SIZE_PER_HEAT) as usize).min(LARGEST_WHEN_HOT).max(like_the_call),
+            Site::Guessed { .. } if context.level != Level::Speed => like_the_call,
+            Site::Guessed { in_loop: true } => LARGEST_IN_A_LOOP,
+            Site::Guessed { in_loop: false } => LARGEST_ANYWHERE,
         };
         let is_private =
             declaration.linkage == Linkage::Local && declaration.signature.convention == Convention::Private;
@@ -55,16 +72,23 @@ impl Inliner {
         bodies: &SecondaryMap<FuncId, Option<Function>>,
     ) -> Vec<FuncId> {
         let mut moved = Vec::new();
+        let hottest = match function.heat {
+            Some(_) => Site::Counted { heat: f64::INFINITY },
+            None => Site::Guessed { in_loop: true },
+        };
         if function.keeps_checks
-            || !calls::callees(function).any(|callee| self.inlinable_size(callee, context, true).is_some())
+            || !calls::callees(function).any(|callee| self.inlinable_size(callee, context, hottest).is_some())
         {
             return moved;
         }
         let cfg = Cfg::new(function);
         let (loops, cold, mut made_cold) = (Loops::new(&cfg), function.cold_blocks(), Vec::new());
-        let mut budget = size(function) + GROWTH;
+        let (mut budget, heats) = (size(function) + GROWTH, function.block_heats());
         for &first in &cfg.order {
-            let in_loop = loops.innermost(first).is_some() && !cold[first];
+            let site = match &heats {
+                Some(heats) => Site::Counted { heat: heats[first] },
+                None => Site::Guessed { in_loop: loops.innermost(first).is_some() && !cold[first] },
+            };
             let first_new = function.blocks.len();
             let tail_call = function.blocks[first].tail_call();
             let mut term = std::mem::take(&mut function.blocks[first].term);
@@ -72,7 +96,7 @@ impl Inliner {
             let mut block = first;
             while let Some(inst) = insts.next() {
                 if let Op::Call(id) = function.op(inst)
-                    && let Some(size) = self.inlinable_size(id, context, in_loop).filter(|&size| size <= budget)
+                    && let Some(size) = self.inlinable_size(id, context, site).filter(|&size| size <= budget)
                     && let Some(callee) =
                         bodies[id].as_ref().filter(|callee| callee.frame_bytes == 0 && !callee.is_never_inlined)
                 {

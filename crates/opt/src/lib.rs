@@ -14,6 +14,7 @@ mod f16;
 mod facts;
 mod flow;
 mod guest_stack;
+mod heat;
 mod inline;
 mod join_lanes;
 mod legalize;
@@ -71,6 +72,7 @@ impl Default for Summary {
 }
 
 /// What a pass over one function may know of the others.
+#[derive(Clone, Copy)]
 struct Context<'a> {
     level: Level,
     target: &'a TargetSpec,

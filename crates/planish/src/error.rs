@@ -52,6 +52,13 @@ pub enum Error {
         /// What is wrong with it.
         message: String,
     },
+    /// What was given to [`Options::use_profile`](crate::Options::use_profile) is no whole profile of this module.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Profile {
+        /// What is wrong with it.
+        message: String,
+    },
     /// An option cannot be used.
     #[error(transparent)]
     Option(#[from] OptionError),
@@ -83,6 +90,7 @@ impl Error {
             }
             Front::TooLarge { message } => Error::TooLarge { message },
             Front::Layout { message } => Error::Layout { message },
+            Front::Profile { .. } => Error::Profile { message: error.to_string() },
             Front::Name { .. } => OptionError(error.to_string()).into(),
         }
     }

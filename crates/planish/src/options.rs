@@ -1,5 +1,7 @@
 //! The options of a compile.
 
+use std::sync::Arc;
+
 use planish_ir::PassControl;
 
 use crate::{Features, OptionError, PassLog, Progress, Target, pipeline};
@@ -84,6 +86,8 @@ pub struct Options {
     pub(crate) guest_stack: Option<u32>,
     pub(crate) fuel: Option<u64>,
     pub(crate) debug: bool,
+    pub(crate) instrument: bool,
+    pub(crate) profile: Option<Arc<[u8]>>,
     pub(crate) source_path: String,
     pub(crate) output: Output,
     pub(crate) passes: PassControl,
@@ -107,6 +111,8 @@ impl Options {
             guest_stack: None,
             fuel: None,
             debug: false,
+            instrument: false,
+            profile: None,
             source_path: "module.wat".to_owned(),
             output: Output::default(),
             passes: PassControl::default(),
@@ -180,6 +186,18 @@ impl Options {
     /// trap. The default is neither.
     pub fn debug(self, debug: bool) -> Options {
         Options { debug, ..self }
+    }
+
+    /// Whether the code counts its calls and branches, and the header gives the counts as a file for
+    /// [`Options::use_profile`]. The default is not to.
+    pub fn instrument(self, instrument: bool) -> Options {
+        Options { instrument, ..self }
+    }
+
+    /// Compiles the code that a profile found hot for speed, and the rest for size, under [`OptLevel::Speed`] and
+    /// [`OptLevel::Size`] alike. `file` has the profile's bytes. The compile fails unless it is one of the same module.
+    pub fn use_profile(self, file: impl AsRef<[u8]>) -> Options {
+        Options { profile: Some(file.as_ref().into()), ..self }
     }
 
     /// The input's path, by which DWARF names a module in the text format. The default is `module.wat`.

@@ -103,7 +103,12 @@ fn attempt(
     caution: &Caution,
 ) -> Result<Compilation, Setback> {
     let (control, back_end, config) = (&options.passes, options.target.back_end(), front_end_config(options, extras));
-    let level = if caution.covers_all { OptLevel::None } else { options.opt_level };
+    let level = match options.opt_level {
+        _ if caution.covers_all => OptLevel::None,
+        // A profile marks the functions that are for size.
+        OptLevel::Size if options.profile.is_some() => OptLevel::Speed,
+        level => level,
+    };
     control.restart_progress();
     let translated = control.timed(TRANSLATE.name, || planish_wasm::translate(binary, &config));
     let Translation { mut program, interface, sandbox, routines } =
@@ -221,6 +226,8 @@ fn front_end_config(options: &Options, extras: Extras) -> Config {
         stack_limit: options.stack_limit,
         guest_stack: options.guest_stack,
         fuel: options.fuel,
+        instruments: options.instrument,
+        profile: options.profile.clone(),
         origins: locates_traps || extras.measures_usage || options.output == Output::Assembly,
         locates_traps,
         explains_cut_stack: extras.locates_traps && options.bounds != Bounds::None,
@@ -242,6 +249,7 @@ fn back_end_options(options: &Options, level: OptLevel, locates_traps: bool) -> 
     planish_mach::Options {
         optimize: level != OptLevel::None,
         for_size: level == OptLevel::Size,
+        is_counted: false,
         shares_code: !locates_traps,
         reserves_platform_register: options.fixed_r9,
         listing: options.output == Output::Assembly,

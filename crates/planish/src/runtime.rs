@@ -60,6 +60,7 @@ fn compile(target: Target, part: Part) -> CompiledPart {
     let options = Options {
         optimize: true,
         for_size: true,
+        is_counted: false,
         shares_code: false,
         reserves_platform_register: true,
         listing: true,

@@ -9,7 +9,7 @@ use planish_mach::regalloc::RegisterFile;
 use planish_mach::stubs::Exits;
 use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, MachInst, Options, Output};
-use planish_mach::{RegSet, Requirements, Routine, Unit, shrunk};
+use planish_mach::{HOT_FREQUENCY, RegSet, Requirements, Routine, Unit, shrunk};
 use rayon::prelude::*;
 
 use crate::abi::Abi;
@@ -135,7 +135,8 @@ impl Backend for Thumb {
 
     fn lay_out(&self, Unit { options, .. }: Unit, function: MachFunction<Thumb>) -> Finished<Thumb> {
         let MachFunction { id, code, mut details, .. } = function;
-        let least_hot = if options.for_size { HOT_FOR_SIZE } else { HOT_FOR_SPEED };
+        let guessed = if options.for_size { HOT_FOR_SIZE } else { HOT_FOR_SPEED };
+        let least_hot = if options.is_counted { HOT_FREQUENCY } else { guessed };
         details.hot = code.blocks.iter().map(|(block, data)| (block, data.frequency > least_hot)).collect();
         let mut insts = linearize::linearize(code, options.for_size);
         slow_paths::add(&mut insts).into_iter().for_each(|resumed| details.hot[resumed] = true);

@@ -13,9 +13,12 @@ use crate::select::operand::is_immediate;
 
 /// A check that runs more often than this per call is hot.
 const HOT: f32 = 0.03;
+/// The same with a profile. A stub takes many bytes to save a cycle, so its block must be more than just hot.
+const HOT_BY_PROFILE: f32 = 4.0 * planish_mach::HOT_FREQUENCY;
 
 /// Tells each check whether it is hot, and which of the `usable` registers are free there.
 pub fn prepare(code: &mut Code<Inst>, usable: RegSet, options: Options) {
+    let least_hot = if options.is_counted { HOT_BY_PROFILE } else { HOT };
     let exits = liveness::at_exits(code, Inst::touched);
     for (block, data) in code.blocks.iter_mut() {
         let mut live = exits[block];
@@ -23,7 +26,7 @@ pub fn prepare(code: &mut Code<Inst>, usable: RegSet, options: Options) {
             live = inst.touched().live_before(live);
             if let Op::Check { free, hot, .. } = &mut inst.op {
                 *free = usable - live - RegSet::of(LR);
-                *hot = options.optimize && data.frequency > HOT;
+                *hot = options.optimize && data.frequency > least_hot;
             }
         }
     }

@@ -14,7 +14,7 @@ use crate::machine::Entry;
 use crate::wasm::{Callee, Discipline, Module, Signature, discipline, survey};
 
 /// The flags whose effect on a module's meaning is modelled, or that have none.
-const KNOWN_FLAGS: [&str; 15] = [
+const KNOWN_FLAGS: [&str; 16] = [
     "target",
     "float-abi",
     "O",
@@ -30,6 +30,7 @@ const KNOWN_FLAGS: [&str; 15] = [
     "guest-stack",
     "fuel",
     "g",
+    "use-profile",
 ];
 
 /// The exports that `NAME_init` may call, after which their symbols do nothing.

@@ -1,5 +1,7 @@
 //! The options of a translation.
 
+use std::sync::Arc;
+
 use planish_target::{Os, TargetSpec};
 use wasmparser::WasmFeatures;
 
@@ -46,6 +48,10 @@ pub struct Config {
     pub guest_stack: Option<u32>,
     /// The initial fuel of an instance, or `None` if fuel is not counted.
     pub fuel: Option<u64>,
+    /// Whether the code counts its calls and branches, in a profile file that the instance holds.
+    pub instruments: bool,
+    /// The file whose counts weigh the module's branches.
+    pub profile: Option<Arc<[u8]>>,
     /// Whether instructions say where in the module they came from.
     pub origins: bool,
     /// Whether the instance keeps the address of its last trap.
@@ -94,6 +100,8 @@ impl Config {
             table: None,
             guest_stack: None,
             fuel: None,
+            instruments: false,
+            profile: None,
             origins: false,
             locates_traps: false,
             explains_cut_stack: false,

@@ -7,8 +7,11 @@ use crate::module::{Init, Item, Mode};
 use crate::plan::Plan;
 use crate::plan::guest_layout::{GuestLayout, MemoryFit};
 use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
+use crate::profile::format;
 use crate::uses::Use;
-use crate::{Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, Table, names};
+use crate::{
+    Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, ProfileFile, Table, names,
+};
 
 pub fn interface(plan: &Plan) -> Interface {
     let Plan { module, config, layout, .. } = plan;
@@ -64,6 +67,10 @@ pub fn interface(plan: &Plan) -> Interface {
     Interface {
         fuel: layout.fuel.map(offset),
         trap_address: layout.trap_address.map(offset),
+        profile: layout.profile.zip(plan.survey.as_ref()).map(|(file, survey)| ProfileFile {
+            offset: offset(file),
+            bytes: format::file_bytes(survey.counters) as u32,
+        }),
         warnings: kept
             .iter()
             .filter(|_| is_cut_short(plan, 0))

@@ -18,6 +18,9 @@ pub enum Error {
     /// The guest's stack and data do not suit the RAM that was asked for.
     #[error("{message}")]
     Layout { message: String },
+    /// [`crate::Config::profile`] cannot be used.
+    #[error("the profile {message}")]
+    Profile { message: String },
     /// [`crate::Config::name`] cannot prefix C identifiers.
     #[error("the name {name:?} cannot prefix C names: it must be a C identifier other than \"planish\"")]
     Name { name: String },
@@ -36,7 +39,7 @@ impl Error {
         match &mut self {
             Error::Invalid { function, .. } | Error::Unsupported { function, .. } => *function = Some(name),
             Error::TooLarge { message } => *message = format!("function {name:?} has {message}"),
-            Error::Layout { .. } | Error::Name { .. } => {}
+            Error::Layout { .. } | Error::Profile { .. } | Error::Name { .. } => {}
         }
         self
     }

@@ -215,6 +215,13 @@ pub struct Table {
     pub capacity: Option<u32>,
 }
 
+/// Where an instrumented instance keeps its profile. The last word is for a checksum, which the host must write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProfileFile {
+    pub offset: u32,
+    pub bytes: u32,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
     /// The prefix of the symbols: `NAME_instance`, `NAME_init`, `NAME_deinit`,
@@ -238,6 +245,7 @@ pub struct Interface {
     pub fuel: Option<u32>,
     /// Where the address of the last trap lies, if that is kept.
     pub trap_address: Option<u32>,
+    pub profile: Option<ProfileFile>,
     /// Whether C finds the static instance through the function `NAME_locate_state`.
     pub locates_state: bool,
     /// Whether code that the module calls can call back into it.

@@ -2,7 +2,7 @@
 //!
 //! `decode` validates the module and notes what its code uses. `plan` decides from that where everything
 //! lives. `body` translates each function and `runtime` generates the rest, both through `emit`. `fixed` has
-//! the routines that depend on no module.
+//! the routines that depend on no module. `profile` counts branches, and weighs them by such counts.
 //!
 //! Nothing is optimized here but what needs facts about the whole module. Every graph is reducible.
 
@@ -21,6 +21,7 @@ pub mod linux;
 mod module;
 mod names;
 mod plan;
+pub mod profile;
 mod runtime;
 mod sandbox;
 mod slots;
@@ -35,7 +36,7 @@ pub use config::{Bounds, Config, TrapStack};
 pub use error::Error;
 pub use interface::{
     Abi, AddressType, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory,
-    MemoryParts, MemoryPlace, MemoryType, Saving, Table, TableType, ValueType,
+    MemoryParts, MemoryPlace, MemoryType, ProfileFile, Saving, Table, TableType, ValueType,
 };
 pub use internals::{Home, Internals};
 pub use sandbox::{Dispatcher, Invariant, Sandbox};
@@ -57,7 +58,8 @@ pub fn translate(wasm: &[u8], config: &Config) -> Result<Translation, Error> {
     names::check_prefix(&config.name)?;
     let module = decode::decode(wasm, config.features & Config::SUPPORTED_FEATURES)?;
     let (plan, mut program) = plan::Plan::new(&module, config)?;
-    let bodies: Vec<_> = module.code.par_iter().map(|code| body::translate(&plan, code)).collect();
+    let bodies: Vec<_> =
+        module.code.par_iter().enumerate().map(|(position, code)| body::translate(&plan, position, code)).collect();
     for (code, body) in module.code.iter().zip(bodies) {
         let body = body.map_err(|error| error.in_function(module.function_name(code.index)))?;
         program.bodies[plan::function_id(code.index)] = Some(body);
@@ -68,6 +70,9 @@ pub fn translate(wasm: &[u8], config: &Config) -> Result<Translation, Error> {
     }
     let interface = describe::interface(&plan);
     let ends = runtime::generate(&plan, &interface, &mut program);
+    if plan.counts.is_some() {
+        profile::heat_program(&mut program, ends);
+    }
     let routines = plan.routines.values().cloned().collect();
     Ok(Translation { program, interface, sandbox: Sandbox::new(&plan, ends), routines })
 }

@@ -8,7 +8,7 @@ use crate::module::{Item, Module};
 use crate::{Abi, Config, Error};
 
 /// What a header or its object may declare, after the prefix and an underscore.
-const GENERATED: [&str; 14] = [
+const GENERATED: [&str; 15] = [
     "instance",
     "init",
     "deinit",
@@ -23,10 +23,11 @@ const GENERATED: [&str; 14] = [
     "stop",
     "trap_address",
     "trapped",
+    "profile",
 ];
 
 /// The macros that a header may have, after the prefix in capitals and an underscore.
-const GENERATED_MACROS: [&str; 3] = ["STACK_BYTES", "STACK_BYTES_NO_REENTRY", "MEMORY_START"];
+const GENERATED_MACROS: [&str; 4] = ["STACK_BYTES", "STACK_BYTES_NO_REENTRY", "MEMORY_START", "PROFILE_BYTES"];
 
 /// The keywords of C and C++, and other words that their compilers or `<stddef.h>` give a meaning.
 const KEYWORDS: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char class \

@@ -30,7 +30,7 @@ pub fn assemble(program: &Program, assembly: Assembly<Inst>, options: Options) -
         let mut body = Body::new(insts, stubs)?;
         let trace = traced.map(|(insts, origins)| Trace::new(id, &insts, origins, &body.starts()));
         Ok((
-            Assembled { trace, ..write::bytes(id, &body, if options.for_size { 4 } else { 16 })? },
+            Assembled { trace, ..write::bytes(id, &body, if options.of(program, id).for_size { 4 } else { 16 })? },
             options.listing.then_some(body),
         ))
     })?;

@@ -7,8 +7,8 @@ use super::lex::{Line, ParseError, Parsed, Spelling};
 use super::parse_body::BodyParser;
 use super::runtime;
 use crate::{
-    ContextSource, Convention, Data, DataContents, DataId, Declaration, Field, FuncId, Function, Linkage, Program,
-    Runtime, SigId, Signature, Symbol, Type, Weight,
+    ContextSource, Convention, Data, DataContents, DataId, Declaration, Field, FuncId, Function, Heat, Linkage,
+    Program, Runtime, SigId, Signature, Symbol, Type, Weight,
 };
 
 /// Parses a [`Program`] from its text form. Use [`crate::verify()`] to check the result.
@@ -161,6 +161,12 @@ fn function<'a>(
             "keeps_checks" => body.function.keeps_checks = true,
             "cold" => body.function.entry_weight = Weight::COLD,
             "weight" => body.function.entry_weight = Weight::of_count(line.integer()?),
+            "heat" => {
+                let calls = line.integer()?;
+                line.expect("of")?;
+                let hot_runs = u32::max(line.integer()?, 1);
+                body.function.heat = Some(Heat { calls, hot_runs, is_hot: line.eat("hot") });
+            }
             other => return Err(line.error(format!("`{other}` is no attribute of a function"))),
         }
     }

@@ -113,6 +113,9 @@ fn function(scope: Scope, names: &Names, id: FuncId, body: Option<&Function>) ->
         traits += " keeps_checks";
     }
     traits += &weight(body.entry_weight);
+    if let Some(heat) = body.heat {
+        traits += &format!(" heat {} of {}{}", heat.calls, heat.hot_runs, if heat.is_hot { " hot" } else { "" });
+    }
     let printer = BodyPrinter::new(names, body);
     format!("func {name}({}){traits} {{\n{}}}\n", printer.params(Function::ENTRY), printer.blocks())
 }

@@ -6,7 +6,7 @@
 mod calls;
 mod view;
 
-use planish_ir::{Convention, Exit, Function, Op, Terminator, Trap, Value};
+use planish_ir::{Convention, Edge, Exit, Function, Op, Terminator, Trap, Value};
 use smallvec::SmallVec;
 
 use crate::convention::{Abi, Area, Binding, CallOperands, Callee, Location};
@@ -162,9 +162,7 @@ fn flush<'a, S: Select<'a>>(selector: &mut S, reversed: &mut Vec<At<S::Inst>>) {
 
 /// Selects the terminator, and returns the block's edges.
 fn terminator<'a>(selector: &mut impl Select<'a>, term: &Terminator) -> Vec<MachEdge> {
-    // If all edges are cold, their weights do not say which is likelier.
-    let is_counted = term.edges.iter().all(|edge| edge.weight.count().is_some())
-        && term.edges.iter().any(|edge| !edge.weight.is_cold());
+    let is_counted = Edge::are_counted(&term.edges);
     let mut edges = Vec::with_capacity(term.edges.len());
     for (index, edge) in term.edges.iter().enumerate() {
         let args = edge.args.iter().flat_map(|&arg| selector.edge_regs(arg)).collect();

@@ -19,8 +19,9 @@ pub fn inline_short_copies(function: &mut Function, context: &Context) {
         return;
     }
     // A copy holds all its words in registers at once, since its ranges may overlap.
-    let (longest_copy, longest_fill) =
-        if context.level == Level::Speed { (target.tuning.spare_registers.into(), 24) } else { (2, 4) };
+    let longest = |for_speed| if for_speed { (target.tuning.spare_registers.into(), 24) } else { (2, 4) };
+    let has_copies = || function.ops().any(|op| matches!(op, Op::Copy(_) | Op::Fill(_)));
+    let rare = if function.heat.is_some() && has_copies() { function.rare_blocks() } else { Default::default() };
     expand(function, |builder, inst| {
         let (op @ (Op::Copy(Space::Linear) | Op::Fill(Space::Linear)), &[to, from, bytes]) =
             (builder.function.op(inst), builder.function.args(inst))
@@ -28,6 +29,7 @@ pub fn inline_short_copies(function: &mut Function, context: &Context) {
             return Expansion::Keep;
         };
         let is_copy = matches!(op, Op::Copy(_));
+        let (longest_copy, longest_fill) = longest(context.level == Level::Speed && !rare[builder.block]);
         let longest: u64 = if is_copy { longest_copy } else { longest_fill };
         let mut types = [target.word].into_iter().chain((is_copy && target.has_vectors()).then_some(Type::V128));
         let Some(bytes) = builder.function.as_constant(bytes) else { return Expansion::Keep };

@@ -1,5 +1,7 @@
-//! Turns a switch with few cases into comparisons, and splits one whose table is too long for a jump.
+//! Turns a switch with few cases into comparisons, and splits one whose table is too long for a jump. With a
+//! profile, the likeliest cases are tested first.
 
+use cranelift_entity::SecondaryMap;
 use planish_ir::{Builder, Edge, Exit, Function, Op, Origin, Terminator, Type, Value, Weight};
 use planish_target::Tuning;
 use rustc_hash::FxHashMap;
@@ -7,13 +9,19 @@ use rustc_hash::FxHashMap;
 use crate::edit::split_edge;
 use crate::{Context, Level};
 
+/// A case with this share of a hot switch's runs is tested before the jump through the table.
+const DOMINANT_SHARE: f64 = 0.55;
+
 pub fn lower_switches(function: &mut Function, context: &Context) {
     let cold = function.cold_blocks();
+    let has_switch = || function.blocks.values().any(|block| matches!(block.term.exit, Exit::Switch(_)));
+    let rare = if function.heat.is_some() && has_switch() { function.rare_blocks() } else { SecondaryMap::new() };
     let mut pending: Vec<_> = function.blocks.keys().collect();
     while let Some(block) = pending.pop() {
         if !matches!(function.blocks[block].term.exit, Exit::Switch(_)) {
             continue;
         }
+        let for_speed = context.level == Level::Speed && !rare[block];
         let Terminator { exit: Exit::Switch(table), args, mut edges, origin } =
             std::mem::take(&mut function.blocks[block].term)
         else {
@@ -21,13 +29,19 @@ pub fn lower_switches(function: &mut Function, context: &Context) {
         };
         function.origin = origin;
         let mut builder = Builder::new(function, block);
-        let runs = table.chunk_by(|a, b| a == b).filter(|run| run[0] != 0).count();
+        let runs = runs(&table, &edges);
         let Tuning { tests_per_table, entries_per_test, .. } = context.target.tuning;
-        let most_tests =
-            if context.level == Level::Speed { tests_per_table } else { 2 + table.len().min(64) / entries_per_test };
-        if runs <= most_tests {
+        let most_tests = if for_speed { tests_per_table } else { 2 + table.len().min(64) / entries_per_test };
+        if runs.len() <= most_tests {
             test_runs(&mut builder, args[0], &table, &edges, Weight::cold_if(cold[block]));
         } else if table.len() <= context.target.longest_jump_table {
+            if let Some(run @ &Run { count: Some(count), edge, is_whole: true, .. }) = runs.first()
+                && for_speed
+                && f64::from(count) >= DOMINANT_SHARE * total_count(&edges) as f64
+            {
+                test_run(&mut builder, args[0], run, &edges, weight_of(total_count(&edges) - u64::from(count)));
+                edges[edge].weight = weight_of(0);
+            }
             builder.end(switch(args[0], &table, &edges));
         } else {
             let (low, high) = table.split_at(table.len() / 2);
@@ -92,24 +106,64 @@ fn switch(index: Value, table: &[u32], edges: &[Edge]) -> Terminator {
     Terminator::new(Exit::Switch(table), &[index], kept)
 }
 
-/// Emits one test for each run of equal table entries. `weight` is for the edges from one test to the next.
+/// Neighbouring entries of a table that name the same edge.
+struct Run {
+    first: u64,
+    length: u64,
+    edge: usize,
+    /// Whether no other run has its edge.
+    is_whole: bool,
+    /// Its even share of the edge's count.
+    count: Option<u32>,
+}
+
+/// The runs that do not go to the default, the likeliest first.
+fn runs(table: &[u32], edges: &[Edge]) -> Vec<Run> {
+    let is_counted = Edge::are_counted(edges);
+    let chunks = || table.chunk_by(|a, b| a == b).map(|chunk| (chunk[0] as usize, chunk.len() as u64));
+    let mut sharers = vec![0; edges.len()];
+    chunks().for_each(|(edge, _)| sharers[edge] += 1);
+    let (mut runs, mut first) = (Vec::new(), 0);
+    for (edge, length) in chunks() {
+        let count = edges[edge].weight.count().filter(|_| is_counted).map(|count| count.div_ceil(sharers[edge]));
+        runs.extend((edge != 0).then_some(Run { first, length, edge, is_whole: sharers[edge] == 1, count }));
+        first += length;
+    }
+    runs.sort_by_key(|run| std::cmp::Reverse(run.count));
+    runs
+}
+
+fn total_count(edges: &[Edge]) -> u64 {
+    edges.iter().filter_map(|edge| edge.weight.count()).map(u64::from).sum()
+}
+
+/// A count of 0 would make the edge cold.
+fn weight_of(count: u64) -> Weight {
+    Weight::of_count(count.clamp(1, u32::MAX.into()) as u32)
+}
+
+/// Emits one test for each run of equal table entries. Without counts, `weight` is for the edges from one test to the next.
 fn test_runs(builder: &mut Builder, index: Value, table: &[u32], edges: &[Edge], weight: Weight) {
-    let mut first: u64 = 0;
-    for run in table.chunk_by(|a, b| a == b) {
-        if run[0] != 0 {
-            let hits = if run.len() == 1 {
-                builder.binary_with(Op::Eq, index, first)
-            } else {
-                let distance =
-                    if first == 0 { index } else { builder.binary_with(Op::Add, index, first.wrapping_neg()) };
-                let length = builder.constant(Type::I32, run.len() as u64);
-                builder.binary(Op::LtU, distance, length)
-            };
-            let onward = builder.function.add_block(&[]);
-            builder.end(Terminator::branch(hits, edges[run[0] as usize].clone(), Edge::weighted(onward, &[], weight)));
-            builder.block = onward;
-        }
-        first += run.len() as u64;
+    let mut left = total_count(edges);
+    for run in runs(table, edges) {
+        left = left.saturating_sub(run.count.unwrap_or(0).into());
+        test_run(builder, index, &run, edges, run.count.map_or(weight, |_| weight_of(left)));
     }
     builder.end(Terminator::jump(edges[0].clone()));
+}
+
+/// Takes the run's edge if the index is in it, and otherwise goes on by an edge of weight `onward`.
+fn test_run(builder: &mut Builder, index: Value, run: &Run, edges: &[Edge], onward: Weight) {
+    let hits = if run.length == 1 {
+        builder.binary_with(Op::Eq, index, run.first)
+    } else {
+        let distance =
+            if run.first == 0 { index } else { builder.binary_with(Op::Add, index, run.first.wrapping_neg()) };
+        let length = builder.constant(Type::I32, run.length);
+        builder.binary(Op::LtU, distance, length)
+    };
+    let (edge, next) = (&edges[run.edge], builder.function.add_block(&[]));
+    let taken = Edge { weight: run.count.map_or(edge.weight, Weight::of_count), ..edge.clone() };
+    builder.end(Terminator::branch(hits, taken, Edge::weighted(next, &[], onward)));
+    builder.block = next;
 }

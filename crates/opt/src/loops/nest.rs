@@ -11,7 +11,7 @@ const MAX_LOOP_SIZE: usize = 1200;
 /// The passes scan the loop once per counter, so counters beyond this number are treated as ordinary variables.
 const MAX_COUNTERS: usize = 64;
 
-/// An innermost loop that is not cold.
+/// An innermost loop that is neither cold nor rare.
 pub struct InnerLoop {
     pub id: LoopId,
     /// The header's only predecessor outside the loop. It ends in a jump.
@@ -33,7 +33,7 @@ pub struct Nest {
 }
 
 fn candidates<'a>(function: &'a Function, loops: &'a Loops) -> impl Iterator<Item = LoopId> + 'a {
-    let cold = if loops.all.is_empty() { SecondaryMap::new() } else { function.cold_blocks() };
+    let cold = if loops.all.is_empty() { SecondaryMap::new() } else { function.rare_blocks() };
     loops.all.iter().filter_map(move |(id, found)| {
         let size: usize = found.own_blocks.iter().map(|&block| function.blocks[block].insts.len() + 1).sum();
         (found.children.is_empty() && !cold[found.header] && size <= MAX_LOOP_SIZE).then_some(id)

@@ -14,7 +14,7 @@ use crate::inline::Inliner;
 use crate::legalize::Routines;
 use crate::rules::Rules;
 use crate::simplify::CallFacts;
-use crate::{Assumptions, Census, Context, Summary, calls, edit};
+use crate::{Assumptions, Census, Context, Summary, calls, edit, heat};
 
 type Bodies = SecondaryMap<FuncId, Option<Function>>;
 type ParameterFacts = SecondaryMap<FuncId, Vec<Facts>>;
@@ -139,6 +139,9 @@ impl<'a> Run<'a> {
                 inliner.offer(id, size);
             }
         }
+        if order != Order::RoutinesOnly {
+            heat::cool_inlined_callees(self.program, &self.references);
+        }
         // The routines that copy and fill are written for guest memory, but serve tables and fields too.
         for id in self.routines.functions() {
             if self.summaries[id].writes != Writes::default() {
@@ -199,6 +202,8 @@ impl<'a> Run<'a> {
         let take = |&id: &FuncId| Some((id, bodies[id].take()?, Vec::new()));
         let mut taken: Vec<_> = ids.iter().filter_map(take).collect();
         let run = |&mut (id, ref mut function, ref mut references): &mut (FuncId, Function, Vec<_>)| {
+            let level = level.of(function);
+            let context = Context { level, ..context };
             let params = params.map_or(&[][..], |params| &params[id]);
             let mut job = Job { id, function, bodies, inliner, params, found: None, moved: Vec::new() };
             let mut worked = Vec::new();

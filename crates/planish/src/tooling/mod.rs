@@ -68,6 +68,8 @@ pub fn flags(options: &Options, extras: Extras) -> BTreeMap<String, String> {
         guest_stack,
         fuel,
         debug,
+        instrument,
+        profile,
         source_path: _,
         output: _,
         passes: _,
@@ -93,6 +95,8 @@ pub fn flags(options: &Options, extras: Extras) -> BTreeMap<String, String> {
         ("guest-stack", guest_stack.map(|bytes| bytes.to_string())),
         ("fuel", fuel.map(|units| units.to_string())),
         ("g", (*debug || extras.locates_traps).then(String::new)),
+        ("instrument", instrument.then(String::new)),
+        ("use-profile", profile.as_ref().map(|file| format!("{:08x}", planish_wasm::profile::format::checksum(file)))),
         ("boxed-calls", extras.boxed_calls.then(String::new)),
     ];
     flags.into_iter().filter_map(|(flag, value)| Some((flag.to_owned(), value?))).collect()

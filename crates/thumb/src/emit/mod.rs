@@ -89,7 +89,7 @@ pub fn assemble(
 ) -> Result<Output, Error> {
     let context = Context { assembly, program, cpu, options };
     let assemble = |(id, insts): &Routine<Inst>| {
-        let body = arrange(insts, &context)?;
+        let body = arrange(*id, insts, &context)?;
         let traced = assembly.origins[*id].as_ref().filter(|_| options.traces);
         let trace = traced.map(|origins| Trace::new(*id, insts, origins, &body.starts()));
         Ok((Assembled { trace, ..write::write(*id, &body)? }, options.listing.then_some(body)))
@@ -114,8 +114,8 @@ pub fn assemble(
 }
 
 /// Decides the encoding and the position of everything in a function.
-fn arrange(insts: &[Inst], context: &Context) -> Result<Body, Cause> {
-    let for_size = context.options.for_size;
+fn arrange(id: FuncId, insts: &[Inst], context: &Context) -> Result<Body, Cause> {
+    let for_size = context.options.of(context.program, id).for_size;
     let mut body = lower::lower(insts, context)?;
     traps::chain(&mut body);
     relax::relax(&mut body);

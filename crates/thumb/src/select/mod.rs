@@ -54,7 +54,7 @@ pub fn select(thumb: &Thumb, program: &Program, id: FuncId, function: &Function)
         cpu,
         abi: &thumb.abi,
         fuel: thumb.fuel,
-        for_size: thumb.options.for_size,
+        for_size: thumb.options.of(program, id).for_size,
         has_doubles: function.values.values().any(|inst| cpu.class_of(inst.ty) == Class::Double),
         wanted: SecondaryMap::new(),
         remats: FxHashMap::default(),

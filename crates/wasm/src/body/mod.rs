@@ -15,6 +15,7 @@ use crate::decode::value_type;
 use crate::emit::{CallKind, Emitter};
 use crate::module::Code;
 use crate::plan::{Helper, Plan};
+use crate::profile::{self, CountedBranch, Survey};
 use crate::{Error, limits};
 
 const MOST_RESERVED: usize = 1 << 16;
@@ -31,9 +32,14 @@ struct Translator<'a> {
     unreachable: Option<u32>,
     edge_args: usize,
     call_operands: usize,
+    /// The next of the profile's counters, if one is recorded or used.
+    counter: Option<u32>,
+    branches: Vec<CountedBranch>,
 }
 
-pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
+/// `position` is that of the code among the module's bodies.
+pub fn translate(plan: &Plan, position: usize, code: &Code) -> Result<Function, Error> {
+    let calls = plan.survey.as_ref().map(|survey| survey.first_counters[position]);
     let signature = plan.config.signature(plan.module.function_type(code.index));
     let mut function = Function::new(&signature.params);
     // A byte of code yields at most about one value.
@@ -53,13 +59,17 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
         unreachable: None,
         edge_args: 0,
         call_operands: 0,
+        counter: calls.map(|counter| counter + 1),
+        branches: Vec::new(),
     };
     translator.arrive_at(code.body.range().start);
+    calls.into_iter().for_each(|counter| translator.emit.count(counter));
     translator.emit.charge();
     let mut operators = code.body.get_operators_reader()?;
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
         translator.arrive_at(offset);
+        translator.note_branch(&operator)?;
         match translator.unreachable {
             None => translator.operator(operator, offset)?,
             Some(depth) => translator.skip(&operator, depth),
@@ -72,6 +82,10 @@ pub fn translate(plan: &Plan, code: &Code) -> Result<Function, Error> {
         }
     }
     translator.emit.function.origin = Origin::NONE;
+    if let Some((counter, counts)) = calls.zip(plan.counts.as_ref()) {
+        profile::weigh(translator.emit.function, counts[counter as usize], &translator.branches, counts);
+    }
+    translator.emit.count_edges(&translator.branches);
     translator.emit.finish();
     let steps = (STEPS_PER_BYTE * code.body.as_bytes().len()).clamp(SHARED_STEPS.start, SHARED_STEPS.end);
     translator.locals.resolve(&mut function, plan.config.target.word, steps);
@@ -84,6 +98,17 @@ impl Translator<'_> {
         if self.emit.plan.config.origins {
             self.emit.function.origin = self.emit.function.sites.add(offset as u32, Origin::NONE);
         }
+    }
+
+    /// Gives the operator its counters. If it is a branch, it is about to end the current block.
+    fn note_branch(&mut self, operator: &Operator) -> Result<(), Error> {
+        if let Some(first) = self.counter
+            && let counters @ 1.. = Survey::counters_of(operator)?
+        {
+            self.branches.extend(self.unreachable.is_none().then_some((self.emit.block, first)));
+            self.counter = Some(first + counters);
+        }
+        Ok(())
     }
 
     fn pop(&mut self) -> Value {

@@ -92,6 +92,8 @@ pub struct InstanceLayout {
     /// The `planish_fuel`. It lies near the context, in reach of the shortest offsets.
     pub fuel: Option<i32>,
     pub trap_address: Option<i32>,
+    /// The profile file, if the code is instrumented.
+    pub profile: Option<i32>,
     /// The lowest guest address of memory 0 that has RAM. That memory's [`Room`] and its bounds checks count from here.
     pub first_address: u64,
     pub memories: Vec<MemoryHome>,

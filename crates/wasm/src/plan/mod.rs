@@ -26,6 +26,7 @@ use self::recursion::Recursion;
 use self::routines::Routines;
 use self::segments::Segments;
 use crate::module::{Init, Item, Module, TypeId};
+use crate::profile::{Survey, format};
 use crate::uses::Use;
 use crate::{Abi, AddressType, Config, Error, FuncType, Slots, ValueType, limits};
 
@@ -72,6 +73,10 @@ pub struct Plan<'a> {
     pub signatures: BTreeMap<TypeId, SigId>,
     /// Where a function that C calls finds its context.
     pub entry_context: ContextSource,
+    /// Present if a profile is recorded or used.
+    pub survey: Option<Survey>,
+    /// Those of [`Config::profile`].
+    pub counts: Option<Vec<u32>>,
 }
 
 impl<'a> Plan<'a> {
@@ -92,7 +97,10 @@ impl<'a> Plan<'a> {
         let funcrefs = Funcrefs::new(module, config, shares_funcrefs, &constant_tables, &mut program);
         let segments = Segments::new(module, config, &constant_tables, &funcrefs, &mut program);
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
-        let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion)?;
+        let survey = (config.instruments || config.profile.is_some()).then(|| Survey::of(module)).transpose()?;
+        let counts = config.profile.as_ref().zip(survey.as_ref()).map(|(file, survey)| format::read(file, survey));
+        let counts = counts.transpose()?;
+        let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion, survey.as_ref())?;
         describe_runtime(module, config, &layout, &recursion, &mut program);
         let entry_context = match config.abi {
             Abi::Instance => ContextSource::Param(layout.context),
@@ -118,6 +126,8 @@ impl<'a> Plan<'a> {
             routines: Routines::new(),
             signatures,
             entry_context,
+            survey,
+            counts,
         };
         for helper in plan.needed_helpers() {
             let declaration = plan.declare(helper);

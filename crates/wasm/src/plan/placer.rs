@@ -15,6 +15,7 @@ use super::layout::{
 use super::recursion::Recursion;
 use super::stack_pointer;
 use crate::module::{Init, Item, Mode, Module};
+use crate::profile::{Survey, format};
 use crate::uses::Use;
 use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Slots, TrapStack, ValueType, limits};
 
@@ -34,6 +35,7 @@ pub fn lay_out(
     constant_tables: &ConstantTables,
     funcrefs: &Funcrefs,
     recursion: &Recursion,
+    survey: Option<&Survey>,
 ) -> Result<InstanceLayout, Error> {
     let records_frame = config.abi == Abi::Instance || config.target.borrows_host_registers;
     let used = if records_frame { unwind_field(config).offset.unsigned_abs().into() } else { 0 };
@@ -77,6 +79,9 @@ pub fn lay_out(
     placer.layout.elements = placer.place_elements(ElementKind::Plain)?;
     if config.os.is_linux() && recursion.has_deep_functions() {
         placer.layout.thread = Some(placer.place(descriptor::thread::END.into(), 8)?);
+    }
+    if let Some(survey) = survey.filter(|_| config.instruments) {
+        placer.layout.profile = Some(placer.place(format::file_bytes(survey.counters), 4)?);
     }
     placer.finish(funcrefs)
 }

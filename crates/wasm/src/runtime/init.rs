@@ -27,6 +27,7 @@ pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
         emit.is_initializing = true;
         plan.layout.trap_address.into_iter().for_each(|field| set_field(emit, field, emit.pointer, 0));
         emit.next_incarnation();
+        emit.init_profile();
         check_cpu(emit);
         // This comes first, so that an earlier instance's memory is given back even if linking fails.
         map_memories(emit);

@@ -25,9 +25,9 @@ const FUNCTION_ALIGNMENT: u32 = 16;
 
 pub(crate) fn assemble_all(program: &Program, assembly: &Assembly<Inst>, options: Options) -> Result<Output, Error> {
     let Assembly { functions, origins, trap_stubs } = assembly;
-    let align = if options.for_size { 1 } else { FUNCTION_ALIGNMENT };
+    let align = |id| if options.of(program, id).for_size { 1 } else { FUNCTION_ALIGNMENT };
     let assembled = each_function(program, functions.iter().map(|(id, insts)| (*id, insts)).collect(), |id, insts| {
-        assemble(id, insts, origins[id].as_deref().filter(|_| options.traces), trap_stubs, align)
+        assemble(id, insts, origins[id].as_deref().filter(|_| options.traces), trap_stubs, align(id))
     })?;
     let assembled: Vec<_> = assembled.into_iter().map(|(_, function)| function).collect();
     let (image, layout) = link::link(program, ElfMachine::X86_64, &STYLE, &assembled)?;

@@ -31,7 +31,7 @@ pub fn generate(seed: u64) -> (Code<Toy>, RegisterFile) {
     let mut generator = Generator { rng, registers, code: Code::default(), scope: Vec::new() };
     let dominators = generator.add_blocks();
     generator.fill_blocks(&dominators);
-    estimate_frequencies(&mut generator.code);
+    estimate_frequencies(&mut generator.code, None);
     (generator.code, registers)
 }
 
