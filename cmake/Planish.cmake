@@ -1,7 +1,8 @@
-# planish_add_module(<name> <module> [TARGET <core>] [OPTIONS <flag>...])
+# planish_add_module(<name> <module> [TARGET <core>] [PROFILE <file>] [OPTIONS <flag>...])
 #
 # Adds the static library <name>, compiled from a .wasm or .wat file. What links it can include <name>.h.
 # Without TARGET, the core and the float ABI are those that the C compiler builds for, or else the C++ compiler.
+# PROFILE is the file for --use-profile.
 # OPTIONS go to `planish compile`. PLANISH_EXECUTABLE names the command, if it is not on the PATH.
 
 include_guard(GLOBAL)
@@ -97,9 +98,9 @@ function(_planish_flags_of_compiler language result)
 endfunction()
 
 function(planish_add_module name module)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "TARGET" "OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "TARGET;PROFILE" "OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "planish_add_module: expected TARGET or OPTIONS, and found ${arg_UNPARSED_ARGUMENTS}")
+    message(FATAL_ERROR "planish_add_module: expected TARGET, PROFILE or OPTIONS, and found ${arg_UNPARSED_ARGUMENTS}")
   endif()
   _planish_language(language)
   if(DEFINED arg_TARGET)
@@ -109,12 +110,18 @@ function(planish_add_module name module)
   endif()
 
   get_filename_component(module "${module}" ABSOLUTE)
+  set(inputs "${module}")
+  if(DEFINED arg_PROFILE)
+    get_filename_component(profile "${arg_PROFILE}" ABSOLUTE)
+    list(APPEND inputs "${profile}")
+    list(APPEND arg_OPTIONS --use-profile "${profile}")
+  endif()
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/planish/${name}")
   add_custom_command(
     OUTPUT "${folder}/${name}.o" "${folder}/${name}.h"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
     COMMAND "${PLANISH_EXECUTABLE}" compile "${module}" --name ${name} ${target} ${arg_OPTIONS} -o "${folder}/${name}.o"
-    DEPENDS "${module}" "${PLANISH_EXECUTABLE}"
+    DEPENDS ${inputs} "${PLANISH_EXECUTABLE}"
     COMMENT "Compiling the WebAssembly module ${name}"
     VERBATIM)
   add_library(${name} STATIC "${folder}/${name}.o" "${folder}/${name}.h")

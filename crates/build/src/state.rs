@@ -1,6 +1,6 @@
-//! What the host sees of an instance's state: memories, globals, fuel and the address of a trap.
+//! What the host sees of an instance's state: memories, globals, fuel, the address of a trap and a profile.
 
-use planish_wasm::{Descriptor, Interface, ItemType, Memory, MemoryPlace};
+use planish_wasm::{Descriptor, Interface, ItemType, Memory, MemoryPlace, ProfileFile};
 
 use crate::bindings::{quote, rust_name, rust_type};
 
@@ -25,6 +25,10 @@ pub fn write(out: &mut String, interface: &Interface) {
             "\n    /// The address in the code of the last trap, for `addr2line` or a debugger. It starts as 0."
         );
         put!(shared, "    pub fn trap_address(&self) -> usize {{\n        self.storage.read({offset})\n    }}");
+    }
+    if let Some(ProfileFile { offset, bytes }) = interface.profile {
+        let template = include_str!("../templates/profile.rs.in");
+        shared += &template.replace("$OFFSET", &offset.to_string()).replace("$BYTES", &bytes.to_string());
     }
     put!(out, "\nimpl<H> Instance<'_, H> {{{shared}}}");
 }

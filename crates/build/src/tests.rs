@@ -98,6 +98,23 @@ fn a_cut_memory_fuel_and_the_trap_address_are_bound() {
 }
 
 #[test]
+fn an_instrumented_instance_gives_the_profile_that_run_saves() {
+    let module = include_str!("../../../tests/stored/profiled.wat");
+    let stored = include_bytes!("../../../tests/stored/profiled-1.profile");
+    let folder = Crate::with("app", module, |options| options.instrument(true).use_profile(stored));
+    let main = format!(
+        "fn main() {{
+             let storage = app::Storage::new();
+             let mut app = app::Instance::new(&storage, ()).unwrap();
+             assert_eq!(app.call_run(100), Ok(1750));
+             assert_eq!(app.profile(), {stored:?});
+             println!(\"ok\");
+         }}"
+    );
+    folder.runs(&(include("app") + &main), "-O");
+}
+
+#[test]
 fn what_would_be_unsound_does_not_compile() {
     let folder = Crate::with("app", PLAIN, |options| options);
     folder.bind("trusted", PLAIN, |options| options.bounds(Bounds::None));

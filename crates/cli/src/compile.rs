@@ -74,6 +74,12 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     ensure!(*emit == Emit::Firmware || !has_entry, UsageError("--invoke and its arguments are for --emit firmware"));
     let map = arguments.flash.zip(arguments.ram).map(|(flash, ram)| MemoryMap::new(flash, ram)).transpose()?;
     ensure!(*emit == Emit::Firmware || map.is_none(), UsageError("--flash and --ram are for --emit firmware"));
+    ensure!(
+        *emit != Emit::Firmware || !arguments.code.instrument,
+        UsageError(
+            "--emit firmware has no way to hand out a profile; use `planish run --save-profile`, or link the object"
+        )
+    );
 
     let (extension, form, is_ours): (_, _, fn(&[u8]) -> bool) = match emit {
         Emit::Obj => ("o", Output::Object, provenance::is_object),
@@ -93,8 +99,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let output = arguments.output.clone().unwrap_or_else(|| stem.with_added_extension(extension));
     let header = (*emit == Emit::Obj).then(|| output.with_extension("h"));
     ensure!(header.as_ref() != Some(&output), UsageError("the object cannot end in .h, which is for its header"));
-    let is_input =
-        |path: &PathBuf| path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|it| it == path));
+    let is_input = |path: &PathBuf| arguments.code.use_profile.iter().chain([input]).any(|it| files::is_same(it, path));
     ensure!(!header.iter().chain([&output]).any(is_input), UsageError("the output would replace the input"));
     ensure!(form != Output::Object || !files::is_terminal(&output), UsageError("an ELF file is not for a terminal"));
 

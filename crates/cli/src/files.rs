@@ -14,6 +14,16 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// Whether both paths lead to one file that exists.
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+/// Fails as [`write_all`] would, but writes nothing.
+pub fn check_writable(path: &Path) -> Result<()> {
+    stage(path, &[]).map(drop).with_context(|| cannot_write(path))
+}
+
 /// Whether this is `-`, a device or a pipe: something to write to, and never to replace.
 pub fn is_stream(path: &Path) -> bool {
     path == Path::new("-") || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())

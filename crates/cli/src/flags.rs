@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Result;
 use clap::{Args, ValueEnum};
-use planish::{Features, OptionError, Options, Target};
+use planish::{Features, Options, Target};
 use planish_run::{Capacity, Settings};
 
+use crate::files;
 use crate::passes::PASSES_HEADING;
 use crate::size::size;
 
@@ -57,6 +59,12 @@ pub struct Code {
     /// Add DWARF line tables and unwind information, and keep the address of the last trap
     #[arg(short = 'g')]
     debug: bool,
+    /// Count calls and branches, and let the host read the counts as a file for --use-profile
+    #[arg(long)]
+    pub instrument: bool,
+    /// Compile what this profile found hot for speed, and the rest for size; `planish run --save-profile` makes one
+    #[arg(long, value_name = "FILE")]
+    pub use_profile: Option<PathBuf>,
     /// Leave out a pass that `planish passes` lists; one that right and safe code rests on is refused
     #[arg(long, value_name = "PASS", value_delimiter = ',', help_heading = PASSES_HEADING)]
     disable_pass: Vec<String>,
@@ -123,7 +131,7 @@ pub enum TrapStack {
 
 impl Code {
     /// The options that the flags give. `--features` is applied on top of `features`.
-    pub fn options(&self, features: Features) -> Result<Options, OptionError> {
+    pub fn options(&self, features: Features) -> Result<Options> {
         let target = self.target.map_or_else(Target::host, Ok)?;
         let float_abi = self.float_abi.map_or(target.float_abi(), |abi| match abi {
             FloatAbi::Soft => planish::FloatAbi::Soft,
@@ -151,7 +159,9 @@ impl Code {
         let options = self.table.into_iter().fold(options, Options::table);
         let options = self.guest_stack.into_iter().fold(options, Options::guest_stack);
         let options = self.fuel.map(|units| units.unwrap_or(u64::MAX)).into_iter().fold(options, Options::fuel);
-        let options = options.debug(self.debug).verify_each(self.verify_each);
+        let options = options.debug(self.debug).instrument(self.instrument).verify_each(self.verify_each);
+        let profile = self.use_profile.as_deref().map(files::read).transpose()?;
+        let options = profile.into_iter().fold(options, Options::use_profile);
         let options = self.disable_pass.iter().fold(options, Options::disable_pass);
         Ok(self.stack_limit.into_iter().fold(options, Options::stack_limit))
     }

@@ -1,6 +1,6 @@
 //! `planish run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +8,7 @@ use clap::Args;
 use planish::tooling::{Extras, Locator};
 use planish::{Features, Options, Target};
 use planish_ir::Trap;
-use planish_run::{Ending, Entry, Module, Profiler, Program, TrapAddress, Value, check_imports, executor_with};
+use planish_run::{Ending, Entry, Module, Profiler, Program, Run, TrapAddress, Value, check_imports, executor_with};
 
 use crate::flags::{Code, Emulation};
 use crate::terminal::{self, tell};
@@ -23,6 +23,7 @@ Examples:
   planish run lua.wasm --dir . -- script.lua                    Run a WASI program on this machine
   planish run app.wasm --target cortex-m4f                      Call _start or main on an emulated board
   planish run app.wat -t cortex-m3 --invoke add -- 40 -2        Print 38
+  planish run app.wasm --save-profile app.profile               Record what runs, for compile --use-profile
 
 The module may import WASI preview 1. Any target but this machine needs QEMU and that target's gcc.";
 
@@ -39,6 +40,9 @@ pub struct Arguments {
     /// Print the modelled cycles of each function to standard error; only on Cortex-M
     #[arg(long)]
     profile: bool,
+    /// Count calls and branches, and write the counts to this file for --use-profile, even after a trap
+    #[arg(long, value_name = "FILE", conflicts_with = "profile")]
+    save_profile: Option<PathBuf>,
     /// The program's arguments, or with --invoke the export's, as in the text format: 7, -0x10, 1.5, inf, nan:0x1
     #[arg(last = true)]
     arguments: Vec<String>,
@@ -57,6 +61,7 @@ impl Arguments {
 
 pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.code.prefer_guard_pages();
+    arguments.code.instrument |= arguments.save_profile.is_some();
     let options = arguments.code.options(Features::default())?.source_path(arguments.input.display().to_string());
     let target = options.target();
     ensure!(!arguments.profile || !target.is_linux(), UsageError("--profile is for the Cortex-M targets"));
@@ -68,7 +73,13 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     };
     let run = if Target::host() == Ok(target) { run_here } else { run_emulated };
     let input = files::read(&arguments.input)?;
-    let (ending, locator) = run(&arguments, &input, options, entry, program)?;
+    arguments.save_profile.iter().try_for_each(|path| check_destination(&arguments, path))?;
+    let (Run { ending, profile }, locator) = run(&arguments, &input, options, entry, program)?;
+    match arguments.save_profile.as_deref().zip(profile) {
+        Some((path, file)) if files::is_stream(path) => files::write_to_stream(path, &file)?,
+        Some((path, file)) => files::write_all(&[(path, &file)])?,
+        None => {}
+    }
     let trapped = |why: &str, address: Option<TrapAddress>| {
         tell(format_args!("trap: {why}"));
         locator
@@ -99,6 +110,14 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// This comes before the run, which may be long.
+fn check_destination(arguments: &Arguments, profile: &Path) -> Result<()> {
+    let mut inputs = arguments.code.use_profile.iter().chain([&arguments.input]);
+    ensure!(!inputs.any(|input| files::is_same(input, profile)), UsageError("the output would replace the input"));
+    ensure!(profile != Path::new("-"), UsageError("--save-profile needs a file, as standard output is the program's"));
+    if files::is_stream(profile) { Ok(()) } else { files::check_writable(profile) }
+}
+
 /// A line for the function that trapped, and one for each that it was inlined in.
 fn print_trap_location(locator: &Locator, input: &[u8], TrapAddress { trap, init }: TrapAddress) -> Result<()> {
     let frames = locator.frames(input, trap, init, true).or_else(|error| {
@@ -111,7 +130,7 @@ fn print_trap_location(locator: &Locator, input: &[u8], TrapAddress { trap, init
     Ok(())
 }
 
-type RunResult = (Ending, Option<Locator>);
+type RunResult = (Run, Option<Locator>);
 
 fn run_here(
     arguments: &Arguments,
@@ -152,7 +171,7 @@ fn run_emulated(
         return Ok((planish_run::run(&*executor_with(target, settings, program)?, &module, entry)?, locator));
     }
     let profiler = Profiler::new(target, settings, program)?;
-    let ending = planish_run::run(&profiler, &module, entry)?;
+    let run = planish_run::run(&profiler, &module, entry)?;
     profiler.into_report().lines().for_each(tell);
-    Ok((ending, locator))
+    Ok((run, locator))
 }

@@ -7,7 +7,8 @@ use std::sync::mpsc::Sender;
 use std::{slice, thread};
 
 use planish_ir::Trap;
-use planish_run::{Ending, Error, Module, TrapAddress, Value};
+use planish_run::{Ending, Error, Module, Run, TrapAddress, Value};
+use planish_wasm::profile::format;
 use planish_wasm::{Abi, FuncType, Interface, ItemType, Memory, MemoryPlace, Slots, ValueType};
 
 use crate::link::ImageLayout;
@@ -28,7 +29,7 @@ pub struct Guest {
     wasi: Wasi,
     /// Why an import stopped the guest.
     stop: Option<Ending>,
-    report: Sender<Result<Ending, Error>>,
+    report: Sender<Result<Run, Error>>,
 }
 
 thread_local! {
@@ -42,7 +43,7 @@ fn with_guest<T>(action: impl FnOnce(&mut Guest) -> T) -> T {
 
 impl Guest {
     /// Instantiates the module on this thread, calls each export with its arguments, and reports the ending.
-    pub fn run(module: Module, wasi: Wasi, calls: Vec<(usize, Vec<Value>)>, report: Sender<Result<Ending, Error>>) {
+    pub fn run(module: Module, wasi: Wasi, calls: Vec<(usize, Vec<Value>)>, report: Sender<Result<Run, Error>>) {
         let ending = Guest::load_and_call(&module, wasi, calls, report.clone());
         GUEST.set(None);
         // Sending fails only if the receiver has timed out and gone.
@@ -53,8 +54,8 @@ impl Guest {
         module: &Module,
         wasi: Wasi,
         calls: Vec<(usize, Vec<Value>)>,
-        report: Sender<Result<Ending, Error>>,
-    ) -> Result<Ending, Box<dyn std::error::Error>> {
+        report: Sender<Result<Run, Error>>,
+    ) -> Result<Run, Box<dyn std::error::Error>> {
         let interface = &module.interface;
         let layout = ImageLayout::new(&module.artifacts.code, host_function)?;
         let pages = Pages::load(&layout)?;
@@ -91,7 +92,17 @@ impl Guest {
         }
         // SAFETY: the symbol has this type, and may be called however initialization ended.
         unsafe { transmute::<*mut u8, Deinit>(deinit)(instance) };
-        Ok(if code == 0 { ending } else { with_guest(|guest| guest.ending(code)) })
+        Ok(with_guest(|guest| Run {
+            ending: if code == 0 { ending } else { guest.ending(code) },
+            profile: guest.profile(),
+        }))
+    }
+
+    fn profile(&self) -> Option<Vec<u8>> {
+        let file = self.interface.profile?;
+        // SAFETY: the interface names bytes of the instance, whose storage starts as zeros, and the guest is not running.
+        let bytes = unsafe { slice::from_raw_parts(self.instance.add(file.offset as usize), file.bytes as usize) };
+        Some(format::seal(bytes.to_vec()))
     }
 
     fn ending(&mut self, code: u32) -> Ending {
@@ -177,7 +188,7 @@ extern "C" fn handle_trap(code: u32) -> ! {
     with_guest(|guest| {
         let ending = guest.ending(code);
         // Sending fails only if the receiver has timed out and gone.
-        let _ = guest.report.send(Ok(ending));
+        let _ = guest.report.send(Ok(Run { ending, profile: guest.profile() }));
     });
     loop {
         thread::park();

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use planish::tooling::Extras;
 use planish::{Options, Target};
-use planish_run::{Ending, Entry, Error, Program, check_imports};
+use planish_run::{Entry, Error, Program, Run, check_imports};
 
 use guest::Guest;
 use wasi::Wasi;
@@ -59,7 +59,7 @@ impl Module {
         program: &Program,
         folders: &[Folder],
         timeout: Option<Duration>,
-    ) -> Result<Ending, Error> {
+    ) -> Result<Run, Error> {
         let Module(module) = self;
         check_imports(&module.interface)?;
         let calls = entry.call(&module)?.into_iter().map(|call| (call.export, call.arguments)).collect();

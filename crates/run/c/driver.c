@@ -1,9 +1,9 @@
 /* The command loop. `src/driver/protocol.rs` writes the commands and reads the records. */
 #include "driver.h"
 
-enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP };
+enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP, READ_PROFILE };
 enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE, REENTRY };
-enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED };
+enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED, PROFILE };
 
 #define MAX_VALUES 1000 /* WebAssembly's limit on parameters and on results */
 #define STACK_EXHAUSTED 9
@@ -41,6 +41,18 @@ static slot next_slot(void) {
 static void send_record(void) {
     platform_write(&record, (size_t)((uint8_t *)&record.values[record.count] - (uint8_t *)&record));
     record.status = record.trap = record.damage = record.count = 0;
+}
+
+/* A profile may be longer than a record's values, so its bytes follow a record that counts them. */
+static void send_profile(uint32_t index) {
+    if (!instances[index].begun) {
+        record.status = NO_INSTANCE;
+        send_record();
+        return;
+    }
+    uint32_t head[] = {PROFILE, 0, 0, modules[index].profile_bytes};
+    platform_write(head, sizeof head);
+    platform_write(modules[index].profile(instances[index].storage), modules[index].profile_bytes);
 }
 
 void *plant_canary(void *start, size_t bytes) {
@@ -134,6 +146,7 @@ void leave_by_exit(int32_t status) {
     record.values[0].i64 = status;
     record.count = 1;
     send_record();
+    if (modules[0].profile) send_profile(0); /* a program that can exit is the only module */
     platform_exit();
 }
 
@@ -295,6 +308,9 @@ int run_commands(void) {
         case LOCATE_TRAP:
             locate_trap(module);
             break;
+        case READ_PROFILE:
+            send_profile(module);
+            continue;
         }
         send_record();
     }

@@ -50,6 +50,8 @@ struct module {
     uint8_t *(*memory)(void *instance, uint32_t memory, uint32_t length); /* from its first byte */
     uint32_t first_address;                                               /* of the first memory */
     uintptr_t (*trap_address)(void *instance);
+    const uint8_t *(*profile)(void *instance);
+    uint32_t profile_bytes;
 };
 
 /* A module has one instance. */

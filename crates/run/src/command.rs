@@ -58,6 +58,10 @@ pub enum Command {
     LocateTrap {
         module: usize,
     },
+    /// Gives an [`Outcome::Profile`] of a module that is instrumented.
+    ReadProfile {
+        module: usize,
+    },
 }
 
 impl Command {
@@ -67,7 +71,8 @@ impl Command {
             | Command::Call { module, .. }
             | Command::ReadGlobal { module, .. }
             | Command::HashMemory { module }
-            | Command::LocateTrap { module } => module,
+            | Command::LocateTrap { module }
+            | Command::ReadProfile { module } => module,
         }
     }
 }
@@ -83,8 +88,10 @@ pub enum Outcome {
     Failed(String),
     /// The machine faulted or hung. No later command has an outcome.
     Stopped(String),
-    /// A WASI program ended itself with this status. No later command has an outcome.
+    /// A WASI program ended itself with this status. No later command has an outcome, except a last one
+    /// that reads the profile.
     Exited(u32),
+    Profile(Vec<u8>),
 }
 
 impl Outcome {
@@ -118,6 +125,7 @@ impl fmt::Display for Outcome {
             Outcome::Trapped(trap) => write!(f, "the trap {:?}", trap.message()),
             Outcome::BelowStack(bytes) => write!(f, "an access {bytes} bytes below the guest's stack"),
             Outcome::Exited(status) => write!(f, "an exit with status {status}"),
+            Outcome::Profile(file) => write!(f, "a profile of {} bytes", file.len()),
             Outcome::Failed(why) | Outcome::Stopped(why) => f.write_str(why),
         }
     }

@@ -102,8 +102,15 @@ pub struct TrapAddress {
     pub init: u64,
 }
 
+/// How a run ended, and what it counted if the module is instrumented.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub ending: Ending,
+    pub profile: Option<Vec<u8>>,
+}
+
 /// Runs the module. If it has imports, the executor must serve WASI.
-pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<Ending, Error> {
+pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<Run, Error> {
     check_imports(&module.interface)?;
     let calls = entry.call(module)?.into_iter();
     let imports = vec![Binding::IdleFunction; module.interface.imports.len()];
@@ -111,12 +118,23 @@ pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<End
     commands.extend(calls.map(|Call { export, arguments, .. }| Command::Call { module: 0, export, arguments }));
 
     let locate = module.interface.trap_address.map(|_| Command::LocateTrap { module: 0 });
-    let commands: Vec<_> =
+    let mut commands: Vec<_> =
         commands.into_iter().flat_map(|command| [command].into_iter().chain(locate.clone())).collect();
+    commands.extend(module.interface.profile.map(|_| Command::ReadProfile { module: 0 }));
 
+    let mut outcomes = executor.execute("run", std::slice::from_ref(module), &commands)?;
+    let read = outcomes.pop_if(|last| matches!(last, Outcome::Profile(_)));
+    let ending = ending_of(&outcomes, 1 + usize::from(locate.is_some()))?;
+    match read {
+        Some(Outcome::Profile(file)) => Ok(Run { ending, profile: Some(file) }),
+        _ if module.interface.profile.is_some() => Err(Error::Failed("the profile could not be read".to_owned())),
+        _ => Ok(Run { ending, profile: None }),
+    }
+}
+
+fn ending_of(outcomes: &[Outcome], per_step: usize) -> Result<Ending, Error> {
     let mut ending = Ending::Instantiated;
-    let outcomes = executor.execute("run", std::slice::from_ref(module), &commands)?;
-    for (index, step) in outcomes.chunks(1 + usize::from(locate.is_some())).enumerate() {
+    for (index, step) in outcomes.chunks(per_step).enumerate() {
         let address = match step {
             [_, Outcome::Returned(values)] if let [Value::I64(trap), Value::I64(init)] = values[..] => {
                 Some(TrapAddress { trap: trap as u64, init: init as u64 })
@@ -129,6 +147,7 @@ pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<End
             Outcome::Trapped(trap) => return Ok(Ending::Trapped(trap, address)),
             Outcome::BelowStack(bytes) => return Ok(Ending::BelowStack(bytes, address)),
             Outcome::Exited(status) => return Ok(Ending::Exited(status)),
+            Outcome::Profile(_) => unreachable!("the profile is read last"),
             Outcome::Failed(why) | Outcome::Stopped(why) => return Err(Error::Failed(why)),
         }
     }

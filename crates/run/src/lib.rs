@@ -16,7 +16,7 @@ mod sections;
 mod value;
 
 pub use command::{Binding, Command, Outcome};
-pub use entry::{Call, Ending, Entry, TrapAddress, check_imports, run};
+pub use entry::{Call, Ending, Entry, Run, TrapAddress, check_imports, run};
 pub use error::Error;
 pub use executor::{Executor, Program, Settings, executor_for, executor_with};
 pub use firmware::firmware;

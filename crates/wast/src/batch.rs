@@ -64,7 +64,8 @@ fn renumbered(mut command: Command, first: usize) -> Command {
         Command::Call { module, .. }
         | Command::ReadGlobal { module, .. }
         | Command::HashMemory { module }
-        | Command::LocateTrap { module } => {
+        | Command::LocateTrap { module }
+        | Command::ReadProfile { module } => {
             *module += first;
         }
     }

@@ -80,7 +80,9 @@ impl Interpreter<'_> {
                 let global = self.export(module, export)?.into_global().expect("the export is a global");
                 vec![self.lift(&global.get(&self.store))]
             }
-            Command::LocateTrap { .. } => unreachable!("only `planish run` locates traps, and it does not interpret"),
+            Command::LocateTrap { .. } | Command::ReadProfile { .. } => {
+                unreachable!("only `planish run` asks for these, and it does not interpret")
+            }
             Command::HashMemory { module } => {
                 let (mut size, mut hash) = (0, 0);
                 for index in 0..self.modules[module].interface.memories.len() {

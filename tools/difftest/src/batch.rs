@@ -16,6 +16,8 @@ pub struct Failure {
     pub why: String,
     /// Shows the failure under `planish wast`.
     pub script: String,
+    /// The module, if one was generated.
+    pub wasm: Vec<u8>,
 }
 
 /// Counts for a run. Except in `modules` and `replaced`, a module counts once for each setup.
@@ -67,7 +69,7 @@ pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
     tally.replaced = cases.iter().map(|case| case.replaced).sum();
     let numbered = Vec::from_iter(setups.iter().enumerate());
     for alike in numbered.chunk_by(|(_, one), (_, other)| one.options.target() == other.options.target()) {
-        let Setup { executor, options } = alike[0].1;
+        let Setup { executor, options, .. } = alike[0].1;
         let per_image = if options.target().is_linux() { seeds.len() } else { generator.modules_per_image };
         for cases in cases.chunks(per_image) {
             let (mut trials, mut modules) = (Vec::new(), Vec::new());

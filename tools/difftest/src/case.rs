@@ -8,7 +8,7 @@ use planish_run::{Binding, Capacity, Command, Module, Outcome};
 use planish_wasm::ItemType;
 use planish_wast::{MEMORY_HASH, interpret_with_fuel};
 
-use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup};
+use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup, random_profile};
 
 pub struct Case {
     pub seed: u64,
@@ -28,14 +28,20 @@ pub struct Case {
 impl Case {
     pub fn new(generator: &Generator, seed: u64, first: &Setup, memory_limit: u64) -> Result<Case, Failure> {
         let mut rng = Rng::with_seed(seed);
-        let failure = |why: String, script: &str| Failure { seed, setup_index: 0, why, script: script.to_owned() };
+        let failure = |why, script: &str, wasm: &[u8]| Failure {
+            seed,
+            setup_index: 0,
+            why,
+            script: script.to_owned(),
+            wasm: wasm.to_vec(),
+        };
         let (mut replaced, imports, trap_stack) = (0, generator.imports, (generator.trap_stack)(seed));
         loop {
             let program =
-                (generator.generate)(&mut rng).map_err(|error| failure(format!("no module: {error:#}"), ""))?;
-            let module =
-                Module::compile(&program.wasm, first.options.clone().trap_stack(trap_stack).name(name(seed, 0)));
-            let module = module.map_err(|error| failure(error.to_string(), &program.text))?;
+                (generator.generate)(&mut rng).map_err(|error| failure(format!("no module: {error:#}"), "", &[]))?;
+            let options = options_of(first, &program.wasm, seed).trap_stack(trap_stack).name(name(seed, 0));
+            let module = Module::compile(&program.wasm, options);
+            let module = module.map_err(|error| failure(error.to_string(), &program.text, &program.wasm))?;
             let (text, calls) = (program.text, program.calls);
             let mut case = Case {
                 seed,
@@ -81,12 +87,13 @@ impl Case {
     }
 
     /// The module for the setup at this index. On Linux it has room for its declared maxima by default.
-    pub fn compile(&self, setup_index: usize, Setup { options, .. }: &Setup) -> Result<Module, Failure> {
-        let capacity = if options.target().is_linux() { Capacity::default() } else { self.capacity };
+    pub fn compile(&self, setup_index: usize, setup: &Setup) -> Result<Module, Failure> {
+        let capacity = if setup.options.target().is_linux() { Capacity::default() } else { self.capacity };
         if setup_index == 0 && capacity == Capacity::default() {
             return Ok(self.module.clone());
         }
-        let options = capacity.memory.into_iter().fold(options.clone().trap_stack(self.trap_stack), Options::memory);
+        let options = options_of(setup, &self.module.wasm, self.seed).trap_stack(self.trap_stack);
+        let options = capacity.memory.into_iter().fold(options, Options::memory);
         let options = capacity.table.into_iter().fold(options, Options::table).name(name(self.seed, setup_index));
         Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(setup_index, error.to_string()))
     }
@@ -131,16 +138,21 @@ impl Case {
             script += &match (command, expected) {
                 (_, Outcome::Trapped(trap)) => format!("(assert_trap {action} {:?})\n", trap.message()),
                 (Command::Instantiate { .. }, _)
-                | (_, Outcome::Failed(_) | Outcome::Stopped(_) | Outcome::Exited(_) | Outcome::BelowStack(_)) => {
-                    action + "\n"
-                }
+                | (
+                    _,
+                    Outcome::Failed(_)
+                    | Outcome::Stopped(_)
+                    | Outcome::Exited(_)
+                    | Outcome::BelowStack(_)
+                    | Outcome::Profile(_),
+                ) => action + "\n",
                 (_, Outcome::Returned(values)) => {
                     let results: String = values.iter().map(|value| format!(" {}", value.to_wast())).collect();
                     format!("(assert_return {action}{results})\n")
                 }
             };
         }
-        Failure { seed: self.seed, setup_index, why, script }
+        Failure { seed: self.seed, setup_index, why, script, wasm: self.module.wasm.clone() }
     }
 
     pub fn action(&self, command: &Command) -> String {
@@ -153,9 +165,14 @@ impl Case {
             }
             Command::ReadGlobal { export, .. } => format!("(get {:?})", name(export)),
             Command::HashMemory { .. } => format!("(invoke {MEMORY_HASH:?})"),
-            Command::LocateTrap { .. } => unreachable!("a case does not ask that"),
+            Command::LocateTrap { .. } | Command::ReadProfile { .. } => unreachable!("a case does not ask that"),
         }
     }
+}
+
+fn options_of(setup: &Setup, wasm: &[u8], seed: u64) -> Options {
+    let profile = setup.has_random_profile.then(|| random_profile(wasm, seed)).flatten();
+    profile.into_iter().fold(setup.options.clone(), Options::use_profile)
 }
 
 fn name(seed: u64, setup_index: usize) -> String {

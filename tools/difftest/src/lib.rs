@@ -12,6 +12,7 @@ mod generator;
 pub mod mutate;
 mod patterns;
 mod products;
+mod random_profile;
 mod rough_host;
 mod smith;
 mod vectors;
@@ -24,6 +25,7 @@ use rayon::prelude::*;
 
 pub use batch::{Failure, Tally};
 pub use generator::{AFTER_EACH_CALL, Call, GENERATORS, Generator, Program};
+pub use random_profile::random_profile;
 
 /// A Linux image holds this many times the modules of a board's, since an emulator takes long to reserve a memory.
 const IMAGES_PER_BATCH: usize = 8;
@@ -32,6 +34,14 @@ const IMAGES_PER_BATCH: usize = 8;
 pub struct Setup<'a> {
     pub executor: &'a dyn Executor,
     pub options: Options,
+    /// Whether each module is compiled by a profile of random counts.
+    pub has_random_profile: bool,
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(executor: &'a dyn Executor, options: Options) -> Setup<'a> {
+        Setup { executor, options, has_random_profile: false }
+    }
 }
 
 /// Tests one module for each seed, under each setup, against one run of the interpreter. Neighbouring setups of one
@@ -69,9 +79,7 @@ mod tests {
             let levels =
                 [OptLevel::Speed, OptLevel::Size, OptLevel::None].map(|level| options.clone().opt_level(level));
             let guarded = options.target().is_linux().then(|| options.clone().bounds(Bounds::Guard));
-            let setups = Vec::from_iter(
-                levels.into_iter().chain(guarded).map(|options| Setup { executor: &*executor, options }),
-            );
+            let setups = Vec::from_iter(levels.into_iter().chain(guarded).map(|it| Setup::new(&*executor, it)));
             let tally = campaign(&setups, generator, index * count..(index + 1) * count, |_| {});
             let failures: Vec<_> = tally.failures.iter().map(|failure| (failure.seed, &failure.why)).collect();
             assert!(failures.is_empty(), "{} on {target}: {failures:#?}", generator.name);
@@ -113,6 +121,22 @@ mod tests {
     }
 
     #[test]
+    fn neither_counting_nor_a_random_profile_changes_behaviour() {
+        for (index, target) in (0..).zip(["cortex-m4f", "aarch64-linux", "x86_64-linux"]) {
+            let (executor, options) = executor_and_options(target);
+            let setups = [
+                Setup { has_random_profile: true, ..Setup::new(&*executor, options.clone()) },
+                Setup::new(&*executor, options.instrument(true)),
+            ];
+            for generator in GENERATORS.iter().filter(|known| ["patterns", "smith"].contains(&known.name)) {
+                let tally = campaign(&setups, generator, 15 * index..15 * index + 15, |_| {});
+                let failures = Vec::from_iter(tally.failures.iter().map(|it| (it.setup_index, it.seed, &it.why)));
+                assert!(failures.is_empty() && tally.returned > tally.modules, "{target}: {tally}: {failures:#?}");
+            }
+        }
+    }
+
+    #[test]
     fn any_one_optional_pass_can_be_disabled() {
         let patterns = GENERATORS.iter().find(|known| known.name == "patterns").unwrap();
         for (index, target) in (0..).zip(["cortex-m4f", "aarch64-linux", "x86_64-linux"]) {
@@ -120,8 +144,7 @@ mod tests {
             let without = |pass| options.clone().disable_pass(pass).verify_each(true);
             let mut passes = options.passes();
             passes.retain(|&pass| planish::compile(b"(module)", &without(pass)).is_ok());
-            let setups =
-                Vec::from_iter(passes.iter().map(|&pass| Setup { executor: &*executor, options: without(pass) }));
+            let setups = Vec::from_iter(passes.iter().map(|&pass| Setup::new(&*executor, without(pass))));
             let tally = campaign(&setups, patterns, 4 * index..4 * index + 4, |_| {});
             let failures = Vec::from_iter(tally.failures.iter().map(|it| (passes[it.setup_index], it.seed, &it.why)));
             assert!(failures.is_empty() && passes.len() >= 20, "{target}: {failures:#?}");
@@ -151,7 +174,7 @@ mod tests {
     fn a_difference_is_caught_and_its_script_shows_it() {
         let (sound, options) = executor_and_options("cortex-m4f");
         let corrupting = Corrupting(executor_and_options("cortex-m4f").0);
-        let setup = Setup { executor: &corrupting, options: options.clone() };
+        let setup = Setup::new(&corrupting, options.clone());
         let tally = campaign(&[setup], &GENERATORS[0], 0..5, |_| {});
         let script = &tally.failures.first().expect("the corruption is caught").script;
         let failed = |executor| {

@@ -12,7 +12,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand};
 use planish::{Bounds, OptLevel, Options, Target};
 use planish_difftest::f16::{self, Floats};
-use planish_difftest::{Failure, GENERATORS, Generator, Setup, campaign, mutate};
+use planish_difftest::{Failure, GENERATORS, Generator, Setup, campaign, mutate, random_profile};
 use planish_run::{Executor, Settings, executor_for};
 
 /// With the system's allocator, a fifth of a compile goes to allocation.
@@ -48,6 +48,12 @@ struct Arguments {
     /// Compile with debug information
     #[arg(short = 'g')]
     debug: bool,
+    /// Compile each module by a profile of random counts
+    #[arg(long)]
+    random_profile: bool,
+    /// Compile code that counts its calls and branches
+    #[arg(long)]
+    instrument: bool,
     /// Leave out these passes
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     disable_pass: Vec<String>,
@@ -156,7 +162,11 @@ fn compare(arguments: &Arguments) -> Result<usize> {
             let options = arguments.disable_pass.iter().fold(options, Options::disable_pass);
             let options = if arguments.fuel { options.fuel(u64::MAX) } else { options };
             let options = if arguments.guard && target.is_linux() { options.bounds(Bounds::Guard) } else { options };
-            setups.push(Setup { executor: &**executor, options });
+            setups.push(Setup {
+                executor: &**executor,
+                options: options.instrument(arguments.instrument),
+                has_random_profile: arguments.random_profile,
+            });
         }
     }
 
@@ -190,6 +200,16 @@ fn save(arguments: &Arguments, generator: &Generator, failure: &Failure) -> Resu
             if arguments.guard { " --guard" } else { "" }
         ),
     };
-    fs::write(&path, format!(";; {command} --target {target} -O{level}\n{}", failure.script))?;
+    let mut flags = format!("--target {target} -O{level}{}", if arguments.instrument { " --instrument" } else { "" });
+    if let Some(profile) = random_profile(&failure.wasm, seed).filter(|_| arguments.random_profile) {
+        let saved = Path::new(&path).with_extension("profile");
+        fs::write(&saved, profile)?;
+        fs::write(saved.with_extension("wasm"), &failure.wasm)?;
+        flags += &match generator.imports {
+            [] => format!(" --use-profile {}", saved.display()),
+            _ => " --random-profile".to_owned(),
+        };
+    }
+    fs::write(&path, format!(";; {command} {flags}\n{}", failure.script))?;
     Ok(path)
 }

@@ -148,7 +148,9 @@ fn a_header_with_every_part_is_strict_c99_and_cpp() {
     ];
     for (abi, (target, compiler)) in ["instance", "direct"].into_iter().flat_map(|abi| compilers.map(|it| (abi, it))) {
         folder
-            .planish(&format!("compile app.wat -t {target} --abi {abi} --guest-stack 4K --memory 8K --fuel -g"))
+            .planish(&format!(
+                "compile app.wat -t {target} --abi {abi} --guest-stack 4K --memory 8K --fuel -g --instrument"
+            ))
             .exits(0);
         for language in ["c -std=c99", "c++ -std=c++11", "c++ -std=c++20"] {
             let flags = format!("{compiler} -Wall -Wextra -pedantic -fsyntax-only -x {language} use.c");

@@ -17,6 +17,7 @@ mod mistakes;
 mod objects;
 mod overwriting;
 mod passes;
+mod profiles;
 mod proposals;
 mod ram;
 mod real_programs;

@@ -136,6 +136,13 @@ impl<'a> Glue<'a> {
             );
             fields.push(format!(".trap_address = trap_address_{index}"));
         }
+        if interface.profile.is_some() {
+            let arguments = list(self.abi, "instance", []);
+            self.text += &format!(
+                "static const uint8_t *profile_{index}(void *instance) {{ return {name}_profile({arguments}); }}\n"
+            );
+            fields.push(format!(".profile = profile_{index}, .profile_bytes = {}_PROFILE_BYTES", name.to_uppercase()));
+        }
         self.memories(index, interface, &mut fields);
         self.imports(index, interface, &mut fields);
         self.exports(index, interface, &mut fields);

@@ -12,6 +12,7 @@ const READ_GLOBAL: u32 = 3;
 const HASH_MEMORY: u32 = 4;
 const RELEASE: u32 = 5;
 const LOCATE_TRAP: u32 = 6;
+const READ_PROFILE: u32 = 7;
 
 /// `enum status`.
 const RETURNED: u32 = 0;
@@ -20,6 +21,7 @@ const NO_INSTANCE: u32 = 2;
 const NO_RAM: u32 = 3;
 const FAULTED: u32 = 4;
 const EXITED: u32 = 5;
+const PROFILE: u32 = 6;
 
 /// The message for each bit of a record's `damage`.
 const DAMAGES: [&str; 11] = [
@@ -86,6 +88,7 @@ impl<'a> CommandList<'a> {
                 Command::ReadGlobal { export, .. } => words.extend([READ_GLOBAL, module, *export as u32]),
                 Command::HashMemory { .. } => words.extend([HASH_MEMORY, module]),
                 Command::LocateTrap { .. } => words.extend([LOCATE_TRAP, module]),
+                Command::ReadProfile { .. } => words.extend([READ_PROFILE, module]),
             }
             words.extend(releases.iter().flat_map(|&module| [RELEASE, module as u32]));
         }
@@ -118,12 +121,15 @@ impl<'a> CommandList<'a> {
                 break;
             }
         }
+        if let (Some(Outcome::Exited(_)), Some(Command::ReadProfile { .. })) = (outcomes.last(), self.commands.last()) {
+            outcomes.push(next(&[]));
+        }
         outcomes
     }
 
     fn result_types(&self, command: &Command) -> &[ValueType] {
         match *command {
-            Command::Instantiate { .. } => &[],
+            Command::Instantiate { .. } | Command::ReadProfile { .. } => &[],
             Command::HashMemory { .. } => &[ValueType::I32, ValueType::I32],
             Command::LocateTrap { .. } => &[ValueType::I64, ValueType::I64],
             Command::Call { module, export, .. } | Command::ReadGlobal { module, export } => {
@@ -142,15 +148,20 @@ struct Record {
     trap: u32,
     damage: u32,
     values: Vec<u128>,
+    profile: Vec<u8>,
 }
 
 impl Record {
     fn read(bytes: &mut &[u8]) -> Option<Record> {
         let mut word = || Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?));
         let (status, trap, damage, count) = (word()?, word()?, word()?, word()?);
+        if status == PROFILE {
+            let profile = bytes.split_off(..count as usize)?.to_vec();
+            return Some(Record { status, trap, damage, values: Vec::new(), profile });
+        }
         let slots = bytes.split_off(..count as usize * size_of::<u128>())?;
         let values = slots.as_chunks().0.iter().copied().map(u128::from_le_bytes).collect();
-        Some(Record { status, trap, damage, values })
+        Some(Record { status, trap, damage, values, profile: Vec::new() })
     }
 
     fn outcome(self, types: &[ValueType], describe: impl Fn(Fault) -> String) -> Outcome {
@@ -160,6 +171,7 @@ impl Record {
             }
             (TRAPPED, _) => Outcome::of_code(self.trap)
                 .unwrap_or_else(|| Outcome::Failed(format!("the unknown trap code {:#x}", self.trap))),
+            (PROFILE, _) => Outcome::Profile(self.profile),
             (NO_INSTANCE, _) => Outcome::no_instance(),
             (NO_RAM, _) => Outcome::Failed("the instance does not fit in the board's RAM".to_owned()),
             (EXITED, &[status]) => return Outcome::Exited(status as u32),

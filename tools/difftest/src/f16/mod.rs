@@ -74,12 +74,8 @@ fn require_variants_rewritten(options: &Options) -> Result<()> {
 }
 
 fn require_meanings(executor: &dyn Executor, options: &Options) -> Result<()> {
-    let tally = campaign(
-        &[Setup { executor, options: options.clone() }],
-        &GENERATOR,
-        0..variants::kinds().len() as u64,
-        |_| {},
-    );
+    let tally =
+        campaign(&[Setup::new(executor, options.clone())], &GENERATOR, 0..variants::kinds().len() as u64, |_| {});
     let failures: String =
         tally.failures.iter().map(|failure| format!("\n  seed {}: {}", failure.seed, failure.why)).collect();
     ensure!(failures.is_empty(), "`--generator f16` saves these as scripts:{failures}");

@@ -71,6 +71,7 @@ impl Ending {
                     let known = known.or_else(|| refused_operand(object, why));
                     return known.map_or_else(|| harm("faulted"), Ending::Uncovered);
                 }
+                Outcome::Profile(_) => unreachable!("no command reads a profile"),
                 Outcome::Exited(_) => return harm("ended the program"),
                 Outcome::Returned(_) | Outcome::Trapped(_) | Outcome::BelowStack(_) => {}
             }

@@ -36,7 +36,7 @@ impl Subject {
         let description = format!("{} {seed} ({level:?}, {bounds:?}, fuel {has_fuel})", generator.name);
 
         let options = Options::new(target).opt_level(level).bounds(bounds);
-        let setup = Setup { executor, options: if has_fuel { options.fuel(FUEL) } else { options } };
+        let setup = Setup::new(executor, if has_fuel { options.fuel(FUEL) } else { options });
         let case = Case::new(generator, seed, &setup, executor.memory_limit());
         match case.and_then(|case| Ok((case.compile(0, &setup)?, case))) {
             Ok((module, case)) => Ok(Subject { case, module, description }),
