@@ -11,6 +11,7 @@ mod firmware;
 mod inspect;
 mod linux;
 mod package;
+mod profiles;
 mod program;
 mod race;
 mod rust_guest;
@@ -92,6 +93,9 @@ struct Arguments {
     /// Show how compile time and memory grow with ten times the input, and fail past 15 times
     #[arg(long, conflicts_with_all = ["inspection", "names", "peers", "check", "bless"])]
     scaling: bool,
+    /// Train each program on --seed, and compare --use-profile with -O2 and -Os, on that seed and on the next
+    #[arg(long, conflicts_with_all = ["inspection", "peers", "bounds", "scaling", "check", "bless", "target"])]
+    use_profile: bool,
     /// Fail if a count of the quick programs, on any target, is worse than in tools/bench/baseline.toml
     #[arg(long)]
     check: bool,
@@ -178,6 +182,8 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         baseline::check(&bench, programs)
     } else if arguments.bless {
         baseline::bless(&bench, programs)
+    } else if arguments.use_profile {
+        profiles::race(&bench, &chosen(arguments, programs), arguments.level, arguments.seed, arguments.write_docs)
     } else if arguments.write_docs {
         docs::write(bench, programs)
     } else if let Some(program) = inspected {
