@@ -7,8 +7,8 @@ use crate::{Level, calls};
 
 /// A guard costs about as much as the checks of this many trips.
 const LEAST_GUARDED_TRIPS: f64 = 2.0;
-/// Versioning doubles a loop's bytes, so the loop must be this hot.
-const LEAST_GUARDED_HEAT: f64 = 4.0;
+/// A copy doubles the bytes of code, so that code must be more than just hot.
+const LEAST_COPIED_HEAT: f64 = 6.0;
 
 impl Level {
     /// The level of one function, in a program that has this one.
@@ -17,8 +17,14 @@ impl Level {
     }
 }
 
-/// The headers of the loops that a profile shows to be too short or too rare to repay a guard.
-pub fn loops_not_worth_a_guard(function: &Function) -> SecondaryMap<Block, bool> {
+/// The blocks that run too seldom to repay a guard for a group of checks, with its copy of their code.
+pub fn blocks_not_worth_copying(function: &Function) -> SecondaryMap<Block, bool> {
+    let Some(heats) = function.block_heats() else { return function.cold_blocks() };
+    function.blocks.keys().map(|block| (block, heats[block] < LEAST_COPIED_HEAT)).collect()
+}
+
+/// The headers of the loops that a profile shows to be too short or too rare to repay versioning or unrolling.
+pub fn loops_not_worth_copying(function: &Function) -> SecondaryMap<Block, bool> {
     let Some(heats) = function.block_heats() else { return SecondaryMap::new() };
     let cfg = Cfg::new(function);
     let loops = Loops::new(&cfg);
@@ -30,7 +36,7 @@ pub fn loops_not_worth_a_guard(function: &Function) -> SecondaryMap<Block, bool>
             }
         }
     }
-    let least = |header| LEAST_GUARDED_HEAT.max(LEAST_GUARDED_TRIPS * entries[header]);
+    let least = |header| LEAST_COPIED_HEAT.max(LEAST_GUARDED_TRIPS * entries[header]);
     loops.all.values().map(|found| (found.header, heats[found.header] < least(found.header))).collect()
 }
 

@@ -14,8 +14,8 @@ pub const LARGEST_CALLED_ONCE: usize = 600;
 const LARGEST_ANYWHERE: usize = 24;
 const LARGEST_IN_A_LOOP: usize = 80;
 /// With a profile, a call site may take this much for each unit of its heat, up to a limit.
-const SIZE_PER_HEAT: f64 = 10.0;
-const LARGEST_WHEN_HOT: usize = 400;
+const SIZE_PER_HEAT: f64 = 4.0;
+const LARGEST_WHEN_HOT: usize = 200;
 /// A caller grows by at most its own size plus this much.
 const GROWTH: usize = 2000;
 

@@ -48,7 +48,7 @@ pub fn merge_checks(function: &mut Function, context: &Context) {
     if !function.ops().any(is_explicit) {
         return;
     }
-    let (mut positions, cold) = (SecondaryMap::new(), function.rare_blocks());
+    let (mut positions, cold) = (SecondaryMap::new(), crate::heat::blocks_not_worth_copying(function));
     for block in function.blocks.keys() {
         // A widened check could not say which of its accesses has failed.
         if context.runtime.traps.recorder.is_none() {

@@ -14,7 +14,7 @@ use crate::select::operand::is_immediate;
 /// A check that runs more often than this per call is hot.
 const HOT: f32 = 0.03;
 /// The same with a profile. A stub takes many bytes to save a cycle, so its block must be more than just hot.
-const HOT_BY_PROFILE: f32 = 4.0 * planish_mach::HOT_FREQUENCY;
+const HOT_BY_PROFILE: f32 = 8.0 * planish_mach::HOT_FREQUENCY;
 
 /// Tells each check whether it is hot, and which of the `usable` registers are free there.
 pub fn prepare(code: &mut Code<Inst>, usable: RegSet, options: Options) {

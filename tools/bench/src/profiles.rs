@@ -49,12 +49,12 @@ fn ratios(bench: &CortexMBench, unseen: &FirmwareMeter, program: &Program, level
     empty_folder(&folder)?;
     let ram = || program.ram.split_whitespace().filter(|_| bench.fits_ram);
     let profile = folder.join("app.profile");
-    // The counts are the same at every level, and this one compiles soonest.
+    // The counts are the same under all flags, and these compile soonest.
     let mut train = Command::new(&compiler.binary);
     train
         .arg("run")
         .arg(&wasm)
-        .args(["--target", "cortex-m4f", "-O0", "--invoke", "run", "--save-profile"])
+        .args(["--target", "cortex-m4f", "-O0", "--bounds=none", "--invoke", "run", "--save-profile"])
         .arg(&profile);
     compiler.run(train.args(ram()).args(["--", &seed.to_string()]))?;
 

@@ -38,6 +38,8 @@ enum Shape {
 /// Returns whether it has unrolled any loop.
 pub fn unroll_loops(function: &mut Function, context: &Context) -> bool {
     let Some(mut nest) = Nest::new(function) else { return false };
+    let unworthy = crate::heat::loops_not_worth_copying(function);
+    nest.inner.retain(|inner| !unworthy[inner.header]);
     let mut wanted =
         Vec::from_iter(nest.inner.iter().map(|it| plan(function, &nest, it, context).is_some())).into_iter();
     nest.inner.retain(|_| wanted.next() == Some(true));
@@ -145,7 +147,10 @@ fn unroll(function: &mut Function, inner: &InnerLoop, plan: &Plan) {
     term.uses_mut().for_each(|value| *value = copier.value(*value));
     term.edges[back] = Edge::weighted(row, &values, term.edges[back].weight);
     let entry = builder.function.blocks[inner.preheader].term.edges[0].clone();
-    let into_row = Edge::weighted(row, &entry.args, entry.weight);
+    // With counts, each new test goes on to a row as often as the loop went round.
+    let [stays, leaves] = [back, 1 - back]
+        .map(|edge| if Edge::are_counted(&old.term.edges) { old.term.edges[edge].weight } else { Weight::UNKNOWN });
+    let (into_row, entry) = (Edge::weighted(row, &entry.args, stays), Edge { weight: leaves, ..entry });
     match plan.shape {
         Shape::Straight => builder.end(Terminator::jump(term.edges.swap_remove(1 - back))),
         Shape::Even => builder.end(term),
@@ -157,7 +162,7 @@ fn unroll(function: &mut Function, inner: &InnerLoop, plan: &Plan) {
             let mut remainder = Copier::default();
             remainder.blocks(builder.function, &[inner.header]);
             let again = std::mem::replace(&mut term.edges[back], Edge::new(remainder.blocks[&inner.header], &values));
-            builder.end(Terminator::branch(is_far, again, Edge::new(near, &[])));
+            builder.end(Terminator::branch(is_far, again, Edge::weighted(near, &[], leaves)));
             builder.block = near;
             builder.end(term);
             builder.block = inner.preheader;
@@ -168,7 +173,7 @@ fn unroll(function: &mut Function, inner: &InnerLoop, plan: &Plan) {
                 let limit = limit.unwrap_or_else(|| builder.constant(Type::I32, 0));
                 let holds =
                     if counter_is_left { builder.binary(op, sum, limit) } else { builder.binary(op, limit, sum) };
-                builder.end(Terminator::branch(holds, Edge::new(onward, &[]), entry.clone()));
+                builder.end(Terminator::branch(holds, Edge::weighted(onward, &[], stays), entry.clone()));
                 builder.block = onward;
             }
             let is_far = is_far_from_limit(&mut builder, plan, start);

@@ -33,7 +33,7 @@ struct Group {
 
 pub fn version_for_checks(function: &mut Function, target: &TargetSpec) {
     let Some(mut nest) = Nest::new(function) else { return };
-    let unworthy = crate::heat::loops_not_worth_a_guard(function);
+    let unworthy = crate::heat::loops_not_worth_copying(function);
     nest.inner.retain(|inner| !unworthy[inner.header]);
     let worthwhile: Vec<bool> = nest.inner.iter().map(|inner| plan(function, &nest, inner).is_some()).collect();
     let mut worthwhile = worthwhile.into_iter();
