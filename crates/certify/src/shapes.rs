@@ -327,7 +327,11 @@ impl<W: Integer> Values<'_, W> {
             let like = |first: (u32, W)| {
                 // A number and a variable that happen to change by constants would only hide each other's ranges.
                 let is_number = |row: &Row<W>| self.first(row).as_constant().is_some();
-                if change?.lead().0.is_none() && is_number(row) != is_number(row_at(rows, first.0)) {
+                let changes_by_constants = || self.forms(row).all(|it| it.terms() == self.first(row).terms());
+                if change?.lead().0.is_none()
+                    && changes_by_constants()
+                    && is_number(row) != is_number(row_at(rows, first.0))
+                {
                     return None;
                 }
                 // So would two that change places.

@@ -100,6 +100,11 @@ pub fn of_axiom<W: Integer>(graph: &Graph<W>, symbol: Symbol) -> Option<Candidat
 }
 
 impl<W: Integer> Solver<'_, W> {
+    /// A thorough search takes many more, since an early check of a frame may be the one that covers a long row of accesses.
+    pub(super) fn most_mentions(&self) -> usize {
+        MAX_MENTIONS * if self.is_thorough { 8 } else { 1 }
+    }
+
     /// The facts about the form's latest symbol, the oldest first.
     pub(super) fn candidates(&mut self, form: &Form<W>, scope: Scope, depth: Depth) -> SmallVec<[Candidate<W>; 4]> {
         let (graph, lead) = (self.graph, form.terms()[form.terms().len() - 1].symbol);
@@ -116,7 +121,7 @@ impl<W: Integer> Solver<'_, W> {
         // A fact about a whole word also tells of its low half.
         for halves in [true, false].into_iter().filter(|&it| !it || (is_low(form) && depth != Depth::Extension)) {
             let mut mentions = self.index.mentions(lead, halves, scope);
-            let mut nodes = SmallVec::<[Scope; 8]>::from_iter(mentions.by_ref().take(MAX_MENTIONS));
+            let mut nodes = SmallVec::<[Scope; 8]>::from_iter(mentions.by_ref().take(self.most_mentions()));
             // The first test of a value is often the one that covers a long row of accesses.
             if self.effort > 1 && is_first {
                 let rest = Vec::from_iter(mentions.take(MAX_ROW));

@@ -20,10 +20,8 @@ impl<W: Integer> Solver<'_, W> {
         self.index.extensions(symbol, scope).take(MAX_MENTIONS).filter_map(|node| self.extension_at(node))
     }
 
-    /// A thorough search takes many more, since the first check of a frame may be the one that covers a long row of accesses.
     pub(super) fn compared_extensions(&self, symbol: Symbol, scope: Scope) -> impl Iterator<Item = (Symbol, Form<W>)> {
-        let nodes =
-            self.index.compared_extensions(symbol, scope).take(MAX_MENTIONS * if self.is_thorough { 8 } else { 1 });
+        let nodes = self.index.compared_extensions(symbol, scope).take(self.most_mentions());
         nodes
             .filter_map(|node| self.extension_at(node))
             .filter(move |&(it, _)| self.index.mentions(it, false, scope).next().is_some())

@@ -291,7 +291,10 @@ impl<W: Integer> Solver<'_, W> {
             a.terms() == b.terms() && steps <= if self.is_thorough { 0 } else { MAX_UNROLLED }
         };
         let (mut largest_step, mut counts_low) = (1, false);
-        for node in self.tests(join, counter) {
+        let tests = self.tests(join, counter);
+        // The last is the likeliest to end the loop, however many checks come before it.
+        let last = tests.iter().copied().max();
+        for node in tests {
             let Knowledge::Condition(condition, _) = graph.nodes[node as usize].knowledge else { continue };
             let (left, right) = (graph.form(condition.left), graph.form(condition.right));
             let is_ordering = matches!(condition.relation, Relation::Below | Relation::AtMost);
@@ -316,10 +319,8 @@ impl<W: Integer> Solver<'_, W> {
                 }
                 _ => continue,
             };
-            if rising.len() == MAX_TESTS
-                || falling.len() > 3 * MAX_TESTS
-                || falling.iter().any(|other| is_copy(other, &distance))
-            {
+            let is_crowded_out = (rising.len() >= MAX_TESTS || falling.len() > 3 * MAX_TESTS) && Some(node) != last;
+            if is_crowded_out || falling.iter().any(|other| is_copy(other, &distance)) {
                 continue;
             }
             largest_step = largest_step.max(factor_of(&distance, counter).unsigned_abs() / unit(&distance).into());
