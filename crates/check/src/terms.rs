@@ -216,8 +216,8 @@ impl<'w, W: Integer> Terms<'w, W> {
             (And | Multiply | Xor, Some(_), None) => self.apply(operation, b, a),
             (Multiply, _, Some(factor)) => self.sum(Value::ZERO, a, factor),
             (ShiftLeft, _, Some(count)) => self.sum(Value::ZERO, a, W::ONE.shift_left(count)),
-            // A constant that is shifted is a multiple of a power of two, whatever its sign.
-            (ShiftLeft, Some(factor), None) if factor != W::ONE => {
+            // A mask of high bits is minus a power of two.
+            (ShiftLeft, Some(factor), None) if factor.shortened() == W::MAX => {
                 let power = self.apply(ShiftLeft, Value::constant(W::ONE), b);
                 self.sum(Value::ZERO, power, factor)
             }

@@ -4,12 +4,12 @@
 //! widened. Otherwise a guard tests the span, and if the guard fails, a cold copy of the code runs with the original
 //! checks, up to the trap that is then certain.
 //!
-//! A test of an address's sign is a check too. It stands where the address cannot lie past the memory's end.
+//! A test of an address's sign is taken as a check of one byte against a size of 2^31, which it equals for any address.
 
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Trap, Value};
+use planish_ir::{Block, Builder, Edge, Function, Op, Terminator, Trap, Type, Value};
 use planish_target::TargetSpec;
 use rustc_hash::FxHashMap;
 
@@ -21,8 +21,8 @@ const MAX_SPAN: i64 = 1 << 20;
 /// How many instructions may be copied for each check that a guard saves.
 const COPIES_PER_CHECK: usize = 24;
 
-/// An address that has passed a test of its sign is in its memory, and so far below this.
-const BEYOND_ANY_MEMORY: u64 = 0x7f00_0000;
+/// How many i32s are not negative. No memory of a 32-bit target has more bytes.
+const NOT_NEGATIVE: u64 = 1 << 31;
 
 type Wanted<'a> = &'a dyn Fn(Op) -> bool;
 
@@ -65,7 +65,9 @@ fn as_check(function: &Function, inst: Value) -> Option<(Value, u64, Option<Valu
     match (function.op(inst), function.args(inst)) {
         (Op::Bounds { .. }, &[address, extent, size]) => Some((address, function.as_constant(extent)?, Some(size))),
         (Op::TrapIf(Trap::MemoryOutOfBounds), &[test]) => match (function.op(test), function.args(test)) {
-            (Op::LtS, &[address, zero]) if function.as_constant(zero) == Some(0) => Some((address, 1, None)),
+            (Op::LtS, &[address, zero]) if function.as_constant(zero) == Some(0) && function.ty(zero) == Type::I32 => {
+                Some((address, 1, None))
+            }
             _ => None,
         },
         _ => None,
@@ -104,7 +106,8 @@ fn groups(function: &Function, insts: &[Value], wanted: Wanted, ends: impl Fn(Op
             found.push(Group { base, size, span, lowest: address, members: vec![at] });
         }
     }
-    found.retain(|group| group.members.len() > 1);
+    // Two tests of the sign are as quick as a comparison that needs its limit in a register, and smaller.
+    found.retain(|group| group.members.len() > if group.size.is_some() { 1 } else { 2 });
     found
 }
 
@@ -147,9 +150,8 @@ fn widen_first_checks(function: &mut Function, block: Block, wanted: Wanted) {
             let ty = builder.function.ty(start);
             function.values[inst].args = match group.size {
                 Some(size) => [start, builder.constant(ty, group.bytes()), size][..].into(),
-                None if start == own => builder.function.args(inst).into(),
                 None => {
-                    let limit = builder.constant(ty, BEYOND_ANY_MEMORY);
+                    let limit = builder.constant(ty, NOT_NEGATIVE - group.bytes());
                     [builder.binary(Op::LtU, limit, start)][..].into()
                 }
             };
@@ -251,10 +253,10 @@ fn guard(builder: &mut Builder, context: &Context, group: &Group, start: Value, 
         let beyond = builder.binary(Op::LtU, limit, address);
         builder.end(Terminator::branch(beyond, Edge::cold(to, &[]), Edge::new(onward, &[])));
     };
-    let limit = match group.size.map(|size| (size, builder.function.as_constant(size))) {
-        None => builder.constant(ty, BEYOND_ANY_MEMORY),
-        Some((size, None)) => builder.binary_with(Op::Sub, size, group.bytes()),
-        Some((_, Some(size))) => {
+    let size = group.size.unwrap_or_else(|| builder.constant(ty, NOT_NEGATIVE));
+    let limit = match builder.function.as_constant(size) {
+        None => builder.binary_with(Op::Sub, size, group.bytes()),
+        Some(size) => {
             // A quick test passes nearly all addresses, with no register for the limit and no sum.
             let limit = size - group.bytes();
             let field = context.runtime.memories.as_field(builder.function, start).filter(|it| u64::from(it.1) < limit);

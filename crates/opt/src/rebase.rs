@@ -46,9 +46,10 @@ pub fn rebase(function: &mut Function, context: &Context) {
         Some((pointer, total.wrapping_add(first) as i32))
     };
     let cfg = Cfg::new(function);
-    let mut only_offsets: FxHashMap<Value, Option<i32>> = FxHashMap::default();
+    let (mut splits, mut only_offsets) = (FxHashMap::default(), FxHashMap::<Value, Option<i32>>::default());
     for &inst in cfg.order.iter().flat_map(|&block| &function.blocks[block].insts) {
         if let Some((pointer, offset)) = split(function, inst) {
+            splits.insert(inst, (pointer, offset));
             let only = only_offsets.entry(pointer).or_insert(Some(offset));
             *only = only.filter(|&only| only == offset);
         }
@@ -58,7 +59,7 @@ pub fn rebase(function: &mut Function, context: &Context) {
     let mut rebased: FxHashMap<Value, (Value, i32)> = FxHashMap::default();
     for &block in &cfg.order {
         for inst in std::mem::take(&mut function.blocks[block].insts) {
-            if let Some((pointer, offset)) = split(function, inst).filter(|it| only_offsets[&it.0].is_none()) {
+            if let Some((pointer, offset)) = splits.get(&inst).copied().filter(|it| only_offsets[&it.0].is_none()) {
                 let known = distances.entry(pointer).or_default();
                 let found = known.iter().rev().take(MAX_CANDIDATES).find(|it| dominators.dominates(it.home, block));
                 let distance = found.map(|it| it.value).unwrap_or_else(|| {

@@ -20,6 +20,8 @@ pub struct Claim<W> {
     pub range: Interval<W>,
     /// For each of the join's arrivals.
     pub proofs: SmallVec<[ProofId; 4]>,
+    /// Whether the proofs show that no edge can be taken, so that the range is arbitrary.
+    pub is_absurd: bool,
 }
 
 /// An induction that is under way.
@@ -93,7 +95,8 @@ impl<W: Integer> Solver<'_, W> {
                 }
                 Key::Claim { form, .. } => {
                     let (range, proofs) = this.on_edges(join, &form, |_| true);
-                    this.state(join, form, range.unwrap_or(Interval::exactly(W::ZERO)), proofs).into_iter().collect()
+                    let claim = this.state(join, form, range.unwrap_or(Interval::exactly(W::ZERO)), proofs);
+                    claim.into_iter().inspect(|&it| this.claims[it as usize].is_absurd = range.is_none()).collect()
                 }
                 Key::Bound { .. } => unreachable!("it is not a claim's key"),
             };
@@ -181,7 +184,7 @@ impl<W: Integer> Solver<'_, W> {
         proofs: SmallVec<[ProofId; 4]>,
     ) -> Option<u32> {
         let range = Some(as_written(range)).filter(|written| !is_vacuous(*written) && written.includes(range))?;
-        self.claims.push(Claim { join, form, range, proofs });
+        self.claims.push(Claim { join, form, range, proofs, is_absurd: false });
         Some(self.claims.len() as u32 - 1)
     }
 

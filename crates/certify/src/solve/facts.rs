@@ -211,7 +211,7 @@ impl<W: Integer> Solver<'_, W> {
         let joins = self.index.joins(graph, scope).take_while(|&(_, node)| knows(node));
         let (join, _) = joins.into_iter().find(is_meeting)?;
         let claim = self.claim(join, *form)?;
-        Some((Citation::new(Source::Claim, claim, [NO_PROOF; 2]), Some(self.claims[claim as usize].range)))
+        Some(self.cite(claim))
     }
 
     /// Forms that a join may have kept small, though its shape does not say so: the whole word of a low half, and the
@@ -296,9 +296,7 @@ impl<W: Integer> Solver<'_, W> {
                     _ => None,
                 };
                 return match claim {
-                    Some(claim) => {
-                        (Citation::new(Source::Claim, claim, [NO_PROOF; 2]), Some(self.claims[claim as usize].range))
-                    }
+                    Some(claim) => self.cite(claim),
                     None => (Citation::new(Source::Claim, Citation::VOID, [NO_PROOF; 2]), Some(Interval::ANY)),
                 };
             }

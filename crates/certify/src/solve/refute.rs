@@ -4,7 +4,8 @@ use planish_check::proof::Source;
 use planish_check::{Form, Integer, Interval};
 
 use super::facts::{Candidate, of_whole_condition};
-use super::{ANY, Bound, Citation, NO_PROOF, ProofId, Solver, Step};
+use super::search::Cited;
+use super::{ANY, Bound, Citation, Claim, NO_PROOF, ProofId, Solver, Step};
 use crate::graph::{Arrival, Knowledge, Scope};
 
 /// How many of the latest nodes are looked at for a contradiction: before a goal, and before an edge into a join.
@@ -20,9 +21,13 @@ impl<'g, W: Integer> Solver<'g, W> {
     pub(super) fn refute(&mut self, scope: Scope) -> Option<ProofId> {
         let graph = self.graph;
         self.path(scope).take(MAX_NODES).find_map(|node| match graph.nodes[node as usize].knowledge {
-            Knowledge::Join(join) => self.index.shared.get(&join)?.clone().into_iter().find_map(|form| {
-                self.settle(2, |this| this.refute_form(&form, scope).or_else(|| this.refute_join(join, &form)))
-            }),
+            Knowledge::Join(join) => self
+                .index
+                .shared
+                .get(&join)?
+                .clone()
+                .into_iter()
+                .find_map(|form| self.settle(2, |this| this.refute_form(&form, scope))),
             _ => of_whole_condition(graph, node)
                 .into_iter()
                 .find_map(|candidate| self.settle(2, |this| this.refute_condition(&candidate, scope))),
@@ -43,24 +48,23 @@ impl<'g, W: Integer> Solver<'g, W> {
 
     fn refute_form(&mut self, form: &Form<W>, scope: Scope) -> Option<ProofId> {
         let bound = Some(self.bound_fully(form, scope)).filter(|it| it.range.is_none())?;
-        self.by_empty_range(*form, bound.proof)
+        let fact = self.lemma(*form, bound.proof);
+        self.add(Step::Multiple { fact, factor: W::ZERO, rest: ANY })
     }
 
     /// Where no edge can be taken, a join may claim two ranges that have nothing in common.
-    fn refute_join(&mut self, join: u32, form: &Form<W>) -> Option<ProofId> {
-        let (None, proofs) = self.on_edges(join, form, |_| true) else { return None };
-        let [a, b] = [W::ZERO, W::SIGN].map(|only| {
-            let claim = self.state(join, *form, Interval::exactly(only), proofs.clone())?;
-            let fact = Citation::new(Source::Claim, claim, [NO_PROOF; 2]);
-            self.add(Step::Multiple { fact, factor: W::ONE, rest: NO_PROOF })
-        });
-        let both = self.add(Step::Meet(a?, b?))?;
-        self.by_empty_range(*form, both)
-    }
-
-    fn by_empty_range(&mut self, form: Form<W>, proof: ProofId) -> Option<ProofId> {
-        let fact = self.lemma(form, proof);
-        self.add(Step::Multiple { fact, factor: W::ZERO, rest: ANY })
+    pub(super) fn cite(&mut self, claim: u32) -> Cited<W> {
+        let Claim { join, form, range, is_absurd, .. } = self.claims[claim as usize];
+        let cite = |claim| Citation::new(Source::Claim, claim, [NO_PROOF; 2]);
+        let mut contradict = || {
+            let other =
+                self.state(join, form, Interval::exactly(W::SIGN), self.claims[claim as usize].proofs.clone())?;
+            let [a, b] =
+                [claim, other].map(|it| self.add(Step::Multiple { fact: cite(it), factor: W::ONE, rest: NO_PROOF }));
+            let both = self.add(Step::Meet(a?, b?))?;
+            Some((self.lemma(form, both), None))
+        };
+        is_absurd.then(&mut contradict).flatten().unwrap_or((cite(claim), Some(range)))
     }
 
     fn refute_condition(&mut self, candidate: &Candidate<W>, scope: Scope) -> Option<ProofId> {

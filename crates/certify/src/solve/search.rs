@@ -178,7 +178,8 @@ impl<W: Integer> Solver<'_, W> {
             let Some((times, coarse)) = times.map(|it| W::wrap(it as u64)).zip(quest.best.range) else { continue };
             let Some(rest) = candidate.form.plus(form, times.negated()).filter(is_worthwhile) else { continue };
             let (fact, range) = self.narrowed(candidate, times, scope, narrowing);
-            if fact.index == Citation::VOID || range.is_some_and(is_vacuous) {
+            // No rule divides a lemma, which is what a join that cannot be reached gives.
+            if fact.index == Citation::VOID || fact.source == Source::Lemma || range.is_some_and(is_vacuous) {
                 continue;
             }
             let rest = self.bound(&rest, scope, deeper.unwrap_or(Depth::Facts(0)));
@@ -238,17 +239,16 @@ impl<W: Integer> Solver<'_, W> {
         }
     }
 
-    /// Takes the multiples of facts that leave some of the latest symbol, but none of an earlier one.
+    /// Takes the multiples of facts that leave none of an earlier symbol. The latest one's factor may have wrapped.
     fn by_other_symbols(&mut self, quest: &mut Quest<W>, candidates: &[Candidate<W>], depth: Depth) {
         let form = quest.form;
-        let (lead, earlier) = form.terms().split_last().expect("a constant is not searched");
+        let (_, earlier) = form.terms().split_last().expect("a constant is not searched");
         for (candidate, term) in candidates.iter().flat_map(|it| earlier.iter().map(move |term| (it, term))) {
             let (own, other) = (term.factor.signed(), factor_of(&candidate.form, term.symbol));
             if own.checked_rem(other) == Some(0)
                 && let times = W::wrap((own / other) as u64)
                 && let Some(rest) = form.plus(&candidate.form, times.negated())
                 && rest.terms().len() <= form.terms().len()
-                && factor_of(&rest, lead.symbol) != 0
             {
                 let fact = self.narrowed(candidate, times, quest.scope, depth);
                 self.subtract(quest, fact, times, &rest, depth);

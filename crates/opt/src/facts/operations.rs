@@ -59,7 +59,10 @@ impl<U: Unsigned> Known<U> {
             Op::Xor => only(zeros(a.zeros & b.zeros)),
             Op::Shl => match count() {
                 Some(count) => [product(a.range(), (power(count), power(count))), zeros(!(!a.zeros << count))],
-                None if b.umax < width => [product(as_factor(a), (power(b.umin), power(b.umax))), zeros(low_a)],
+                None if b.umax < width => {
+                    let shifted = if a.constant() == Some(U::mask(ty)) { a.signed_range() } else { a.unsigned_range() };
+                    [product(shifted, (power(b.umin), power(b.umax))), zeros(low_a)]
+                }
                 None => [None, zeros(low_a)],
             },
             Op::ShrU => only(match count() {

@@ -48,9 +48,7 @@ impl Simplifier<'_> {
         };
         let highest = self.knowledge.recomputed(self.function, signed, 0).smax;
         let highest = u128::try_from(highest).map(|address| address + u128::from(of_extent.umax));
-        // Merging relies on the memory being far smaller than the largest positive address.
-        let is_small = !self.context.target.has_pairs() || smallest <= 1 << 30;
-        if self.lowering.is_some() && is_small && highest.is_ok_and(|end| end <= smallest) {
+        if self.lowering.is_some() && highest.is_ok_and(|end| end <= smallest) {
             let zero = self.function.constant(self.function.ty(signed), 0);
             let negative = self.build(Op::LtS, Type::I32, &[signed, zero]);
             let check = &mut self.function.values[inst];

@@ -2,6 +2,7 @@
 
 use planish_ir::{Access, DataId, Function, Op, Program, Space, Symbol, Type, Value};
 use planish_mach::Reg;
+use planish_mach::select::Select;
 
 use super::{RematKey, Selector, class_of};
 use crate::effects;
@@ -86,7 +87,8 @@ impl Selector<'_> {
     /// The access of a load that can be folded into the current instruction.
     pub(super) fn absorbable(&self, value: Value) -> Option<Access> {
         let Op::Load(access) = self.function.op(value) else { return None };
-        (self.uses[value].all == 1 && self.can_delay(value, access)).then_some(access)
+        // The users of a low half take the whole word's register, which must then not be loaded a second time.
+        (self.uses[value].all == 1 && !self.is_wanted(value) && self.can_delay(value, access)).then_some(access)
     }
 
     /// Whether a load behaves the same if it is delayed until the current instruction.
