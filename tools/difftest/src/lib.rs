@@ -58,7 +58,7 @@ pub fn campaign(setups: &[Setup], generator: &Generator, seeds: Range<u64>, prog
 mod tests {
     use std::time::Duration;
 
-    use planish::{Bounds, OptLevel};
+    use planish::{Bounds, OptLevel, TrapStack};
     use planish_run::{Capacity, Command, Error, Module, Outcome, Settings, Value, executor_for};
 
     use super::*;
@@ -132,6 +132,29 @@ mod tests {
                 let tally = campaign(&setups, generator, 15 * index..15 * index + 15, |_| {});
                 let failures = Vec::from_iter(tally.failures.iter().map(|it| (it.setup_index, it.seed, &it.why)));
                 assert!(failures.is_empty() && tally.returned > tally.modules, "{target}: {tally}: {failures:#?}");
+            }
+        }
+    }
+
+    /// Each has a shape whose proof of isolation takes one of the search's rarer steps.
+    #[test]
+    fn the_hardest_modules_are_isolated() {
+        let patterns = [
+            10007, 10062, 10263, 10540, 10869, 10870, 12421, 12429, 12489, 12522, 12533, 12759, 12805, 12819, 13081,
+            13266, 13287, 13506, 101017, 103111, 103213, 103744,
+        ];
+        let smith = [3425, 5243, 7509, 7834, 100131, 101451, 104732, 105876, 108914];
+        let modules = [("patterns", &patterns[..]), ("smith", &smith)];
+        for (name, seed) in modules.into_iter().flat_map(|(name, seeds)| seeds.iter().map(move |&seed| (name, seed))) {
+            let generator = GENERATORS.iter().find(|known| known.name == name).unwrap();
+            let wasm = (generator.generate)(&mut fastrand::Rng::with_seed(seed)).unwrap().wasm;
+            for target in ["cortex-m4f", "aarch64-linux", "x86_64-linux"] {
+                for level in [OptLevel::Speed, OptLevel::Size] {
+                    let options = Options::new(target.parse().unwrap()).opt_level(level).trap_stack(TrapStack::Keep);
+                    if let Err(error) = Module::compile(&wasm, options) {
+                        panic!("{name} {seed} on {target}: {error}");
+                    }
+                }
             }
         }
     }
