@@ -50,6 +50,8 @@ impl Simplifier<'_> {
         let highest = u128::try_from(highest).map(|address| address + u128::from(of_extent.umax));
         if self.lowering.is_some() && highest.is_ok_and(|end| end <= smallest) {
             let zero = self.function.constant(self.function.ty(signed), 0);
+            // The address has its access too, so no rule may test something else in its place.
+            self.uses[signed] += 1;
             let negative = self.build(Op::LtS, Type::I32, &[signed, zero]);
             let check = &mut self.function.values[inst];
             (check.op, check.args) = (Op::TrapIf(Trap::MemoryOutOfBounds), [negative][..].into());
