@@ -10,8 +10,11 @@ pub fn write(out: &mut String, interface: &Interface) {
     for (index, memory) in interface.memories.iter().enumerate() {
         let name = rust_name(interface, &memory.c_name);
         put!(out, "\nfn {name}(storage: &Storage) -> Span {{\n    {}\n}}", span(interface, memory));
-        shared +=
-            &include_str!("../templates/memory.rs.in").replace("$NAME", name).replace("$INDEX", &index.to_string());
+        shared += &include_str!("../templates/memory.rs.in")
+            .replace("$NAME", name)
+            .replace("$READ", rust_name(interface, &memory.reader))
+            .replace("$WRITE", rust_name(interface, &memory.writer))
+            .replace("$INDEX", &index.to_string());
     }
     globals(&mut shared, interface);
     if let Some(offset) = interface.fuel {

@@ -96,3 +96,16 @@ static inline uint64_t planish_cut(uint64_t first, uint64_t address, uint64_t le
 static inline uint8_t *planish_range(uint8_t *data, size_t size, uint64_t address, uint64_t length) {
     return address <= size && length <= size - (size_t)address ? data + (size_t)address : NULL;
 }
+
+/* memmove, with no <string.h>, whose names a module may have. A freestanding program calls no library for it. */
+static inline void planish_move(void *to, const void *from, size_t length) {
+#if defined __GNUC__ && __STDC_HOSTED__
+    if (length) __builtin_memmove(to, from, length);
+#else
+    size_t at;
+    if ((uintptr_t)to < (uintptr_t)from)
+        for (at = 0; at < length; at++) ((uint8_t *)to)[at] = ((const uint8_t *)from)[at];
+    else
+        for (at = length; at > 0; at--) ((uint8_t *)to)[at - 1] = ((const uint8_t *)from)[at - 1];
+#endif
+}

@@ -204,6 +204,28 @@ impl Writer<'_> {
             AddressType::I64 => ["uint64_t address", "uint64_t length"],
         };
         self.inline(&format!("uint8_t *{}", memory.c_name), &params, &statements);
+        self.copies(memory, params);
+    }
+
+    /// `NAME_read` and `NAME_write`, for a memory that lies in one piece.
+    fn copies(&mut self, memory: &Memory, [address, length]: [&str; 2]) {
+        let instance = if self.interface.abi == Abi::Instance { "instance, " } else { "" };
+        let find = format!("uint8_t *bytes = {}({instance}address, length)", memory.c_name);
+        put!(
+            self.out,
+            "/* These copy from that memory and to it. Unless the whole range is in bounds they copy nothing. */"
+        );
+        for (name, buffer, operands) in
+            [(&memory.reader, "void *to", "to, bytes"), (&memory.writer, "const void *from", "bytes, from")]
+        {
+            let statements = [
+                find.clone(),
+                "if (!bytes) return PLANISH_TRAP_MEMORY_OUT_OF_BOUNDS".to_owned(),
+                format!("planish_move({operands}, (size_t)length)"),
+                "return PLANISH_TRAP_NONE".to_owned(),
+            ];
+            self.inline(&format!("planish_trap {name}"), &[address, buffer, length], &statements);
+        }
     }
 
     fn import(&mut self, Import { module, field, c_name, ty, binding }: &Import) {

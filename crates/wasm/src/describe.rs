@@ -32,9 +32,12 @@ pub fn interface(plan: &Plan) -> Interface {
         let descriptor = own.or(binding(export.item).map(Descriptor::Bound));
         Export { name: export.name.to_owned(), c_name, ty: module.item_type(export.item), descriptor }
     });
-    let memories = (0..).zip(&module.memories).map(|(index, &ty)| Memory {
+    let accessors = (0..).map(|index| (index, names::memory_accessors(&config.name, index)));
+    let memories = accessors.zip(&module.memories).map(|((index, [c_name, reader, writer]), &ty)| Memory {
         ty,
-        c_name: names::memory_accessor(&config.name, index),
+        c_name,
+        reader,
+        writer,
         first: layout.first_address_of(index),
         descriptor: layout.descriptors.get(&Item::Memory(index)).copied().map(offset),
         place: match layout.memories[index as usize] {

@@ -181,6 +181,9 @@ pub struct Memory {
     pub ty: MemoryType,
     /// The function that gives a range of its bytes.
     pub c_name: String,
+    /// The functions that copy bytes from it, and to it.
+    pub reader: String,
+    pub writer: String,
     /// Where its `planish_memory` lies, if it is the module's own and exported.
     pub descriptor: Option<u32>,
     pub place: MemoryPlace,

@@ -52,8 +52,10 @@ pub fn check_prefix(name: &str) -> Result<(), Error> {
     if is_identifier(name) && name != "planish" { Ok(()) } else { Err(Error::Name { name: name.to_owned() }) }
 }
 
-pub fn memory_accessor(prefix: &str, index: u32) -> String {
-    if index == 0 { format!("{prefix}_memory") } else { format!("{prefix}_memory{index}") }
+/// The functions that give a range of a memory, that copy from it, and that copy to it.
+pub fn memory_accessors(prefix: &str, index: u32) -> [String; 3] {
+    let number = if index == 0 { String::new() } else { index.to_string() };
+    ["memory", "read", "write"].map(|verb| format!("{prefix}_{verb}{number}"))
 }
 
 /// The C names of the imports and then of the exports.
@@ -81,7 +83,7 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     });
     let generated = GENERATED.iter().map(|suffix| format!("{prefix}_{suffix}"));
     let macros = GENERATED_MACROS.iter().map(|suffix| format!("{}_{suffix}", prefix.to_uppercase()));
-    let memories = (0..module.memories.len().max(1) as u32).map(|index| memory_accessor(prefix, index));
+    let memories = (0..module.memories.len().max(1) as u32).flat_map(|index| memory_accessors(prefix, index));
     make_unique(imports.chain(exports).collect(), generated.chain(memories).chain(macros).collect())
 }
 

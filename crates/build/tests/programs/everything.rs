@@ -41,7 +41,9 @@ impl Imports for Host {
     }
 
     fn import_host_begin(&mut self, caller: &mut Caller) -> Result<(), Trap> {
-        assert_eq!(caller.memory(100, 5)?, b"hello");
+        let mut copy = [0; 5];
+        caller.read(100, &mut copy)?;
+        assert_eq!((caller.memory(100, 5)?, &copy), (&b"hello"[..], b"hello"));
         self.starts += 1;
         if self.starts < 3 { Ok(()) } else { Err(Trap::Host(0)) }
     }
@@ -76,6 +78,14 @@ fn main() -> Result<(), Trap> {
     }
     assert_eq!(app.memory1(7, 3)?, b"abc");
     assert!(app.memory1(u64::MAX, 2).is_err() && app.memory1(1u64 << 32, 1).is_err() && app.memory(-1, 2).is_err());
+
+    let mut copy = [0; 5];
+    app.write1(17, b"xyz")?;
+    app.read1(15, &mut copy)?;
+    assert_eq!((app.write1(18, b"123"), app.read1(16, &mut copy)), (Err(Trap::MemoryOutOfBounds), Err(Trap::MemoryOutOfBounds)));
+    assert_eq!((&copy, app.memory1(18, 2)?), (b"\0\0xyz", &b"yz"[..]));
+    app.write(131071, b"!")?;
+    assert_eq!((app.call_load(131071), app.write(-1, b"ab")), (Ok(b'!'.into()), Err(Trap::MemoryOutOfBounds)));
 
     // An instance moves, to another thread too, and a second one shares nothing with it.
     let storage = Storage::new();

@@ -30,6 +30,7 @@ fn main() -> Result<(), Trap> {
     }
     for address in [0, first - 1, end] {
         assert_eq!(app.memory(address, 1), Err(Trap::MemoryOutOfBounds));
+        assert_eq!(app.read(address, &mut [0]).or(app.write(address, &[0])), Err(Trap::MemoryOutOfBounds));
         assert_eq!(app.call_load(address), Err(Trap::MemoryOutOfBounds));
     }
     assert!(app.memory(1, 0)?.is_empty() && app.memory(first, 8192).is_ok() && app.memory(first - 1, 2).is_err());

@@ -72,6 +72,14 @@ fn vectors_and_memories_of_every_type_reach_c() {
 }
 
 #[test]
+fn the_host_copies_to_and_from_every_kind_of_memory() {
+    let modules = [("copies", "app")];
+    passes_with("copies", &modules, "--memory 192K", "-DGROWS");
+    passes_with("copies", &modules, "--abi direct --guest-stack 4K --memory 8K", "-DDIRECT -DCUT -ffreestanding");
+    passes_on_linux("copies", &modules, "--bounds guard", "-DGROWS");
+}
+
+#[test]
 fn the_direct_abi_is_plain_c() {
     passes("direct", &[("direct", "app")], "--abi direct");
 }
