@@ -7,8 +7,6 @@ mod fuel;
 mod global;
 mod grow;
 mod memory;
-#[expect(dead_code, reason = "WASI is its first user")]
-mod piece;
 mod routine;
 mod table;
 
