@@ -36,6 +36,7 @@ pub const SPEC: TargetSpec = TargetSpec {
         spare_registers: 10,
         tests_per_table: 3,
         entries_per_test: 5,
+        has_cheap_branches: false,
         pointer_reach: 2000,
     },
 };

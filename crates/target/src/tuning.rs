@@ -10,6 +10,8 @@ pub struct Tuning {
     pub tests_per_table: usize,
     /// How many entries of a jump table take as many bytes as a comparison and its branch.
     pub entries_per_test: usize,
+    /// Whether a branch costs less than making a comparison's result a number, even if it cannot be predicted.
+    pub has_cheap_branches: bool,
     /// Accesses that are closer than this can share a pointer that a loop steps.
     pub pointer_reach: i64,
 }

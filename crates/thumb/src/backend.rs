@@ -16,6 +16,7 @@ use crate::abi::Abi;
 use crate::frame::{Areas, Frame};
 use crate::fuel::FuelRegister;
 use crate::inst::{Inst, Op};
+use crate::outline::Temperature;
 use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, IP, LOW, LR, PLATFORM, r};
 use crate::unwind::{HOST_REGISTERS, Unwinder};
 use crate::verify::VerifyError;
@@ -24,8 +25,9 @@ use crate::{Cpu, Fpu, checks, emit, isolation, linearize, outline, select, slow_
 /// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
 const STACK_ALLOWANCE: u32 = 8;
 
-/// A block that runs more often than this per call is too hot to outline from.
-const HOT_FOR_SPEED: f32 = 2e-5;
+/// A block that runs less often than this per call is cold.
+const COLD: f32 = 2e-5;
+/// For size, a block that runs more often than this per call is too hot to outline from. For speed, all but cold ones are.
 const HOT_FOR_SIZE: f32 = 2.0;
 
 const OUTLINE: PassInfo = PassInfo::optional("outline");
@@ -41,8 +43,8 @@ pub struct Details {
     /// Whether float registers are allocated as whole doubles.
     pub(crate) has_doubles: bool,
     pub(crate) areas: Areas,
-    /// The labels of the code that is too hot to be outlined.
-    pub(crate) hot: SecondaryMap<Block, bool>,
+    /// That of the code after each label.
+    pub(crate) temperatures: SecondaryMap<Block, Temperature>,
 }
 
 impl Thumb {
@@ -60,8 +62,7 @@ impl Backend for Thumb {
 
     const BEFORE_ALLOCATION: &[MachinePass<Inst>] = tidy::BEFORE_ALLOCATION;
     const AFTER_ALLOCATION: &[MachinePass<Inst>] = tidy::AFTER_ALLOCATION;
-    const WITH_FRAME: &[MachinePass<Inst>] =
-        &[MachinePass::UNROLL, MachinePass::MERGE_TAILS, MachinePass::DUPLICATE_TAILS];
+    const WITH_FRAME: &[MachinePass<Inst>] = tidy::WITH_FRAME;
 
     fn program_passes(options: Options) -> Vec<PassInfo> {
         Vec::from_iter((options.optimize && options.shares_code).then_some(OUTLINE))
@@ -135,11 +136,14 @@ impl Backend for Thumb {
 
     fn lay_out(&self, Unit { options, .. }: Unit, function: MachFunction<Thumb>) -> Finished<Thumb> {
         let MachFunction { id, code, mut details, .. } = function;
-        let guessed = if options.for_size { HOT_FOR_SIZE } else { HOT_FOR_SPEED };
-        let least_hot = if options.is_counted { HOT_FREQUENCY } else { guessed };
-        details.hot = code.blocks.iter().map(|(block, data)| (block, data.frequency > least_hot)).collect();
+        let temperature = |frequency: f32| match frequency {
+            _ if frequency <= if options.is_counted { HOT_FREQUENCY } else { COLD } => Temperature::Cold,
+            ..=HOT_FOR_SIZE if options.for_size && !options.is_counted => Temperature::Warm,
+            _ => Temperature::Hot,
+        };
+        details.temperatures = code.blocks.iter().map(|(block, data)| (block, temperature(data.frequency))).collect();
         let mut insts = linearize::linearize(code, options.for_size);
-        slow_paths::add(&mut insts).into_iter().for_each(|resumed| details.hot[resumed] = true);
+        slow_paths::add(&mut insts).into_iter().for_each(|resumed| details.temperatures[resumed] = Temperature::Hot);
         Finished { id, insts: shrunk(insts), details }
     }
 

@@ -17,10 +17,23 @@ use crate::regs::{IP, LR, PC, SP};
 
 const LONGEST: usize = 24;
 const CALL_BYTES: i64 = 4;
-/// A run must be this much longer than a call, or the cycles that it loses are not worth the bytes.
-const LEAST_GAIN_PER_CALL: i64 = 2;
+/// In warm code a run must be this much longer than a call, or the cycles that it loses are not worth the bytes. One that
+/// needs no return of its own loses half as many.
+const LEAST_WARM_GAIN: i64 = 10;
+const LEAST_WARM_GAIN_WITHOUT_RETURN: i64 = 6;
 /// The number of an instruction that cannot be outlined.
 const ILLEGAL: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Temperature {
+    /// Any run that saves bytes is outlined.
+    #[default]
+    Cold,
+    /// Only long runs are.
+    Warm,
+    /// None is.
+    Hot,
+}
 
 /// One distinct instruction.
 struct Kind {
@@ -37,6 +50,7 @@ struct Text {
     numbers: Vec<u32>,
     /// Whether each is conditional.
     conditional: Vec<bool>,
+    warm: Vec<bool>,
 }
 
 /// A run that repeats.
@@ -54,8 +68,7 @@ pub fn outline(program: &mut Program, functions: Vec<Finished<Thumb>>) -> Vec<(F
     for (length, starts) in text.choose() {
         let name = format!("planish.outlined.{}", outlined.len());
         let id = program.declarations.push(Declaration::private(name, Vec::new(), Vec::new()));
-        let kinds = text.numbers[starts[0] as usize..][..length].iter().map(|&number| &text.kinds[number as usize]);
-        let mut insts: Vec<Inst> = kinds.map(|kind| kind.inst.clone()).collect();
+        let mut insts: Vec<Inst> = text.kinds_of(starts[0], length).map(|kind| kind.inst.clone()).collect();
         let mut call = Op::Call(Callee::Direct(id), Box::<CallOperands>::default());
         match insts[length - 1].op {
             Op::Call(Callee::Direct(callee), _) => insts[length - 1].op = Op::TailCall(callee),
@@ -146,13 +159,14 @@ impl Text {
     fn new(functions: &[Finished<Thumb>]) -> Text {
         let mut text = Text::default();
         let mut known: FxHashMap<Inst, u32> = FxHashMap::default();
-        for Finished { insts, details: Details { hot, .. }, .. } in functions {
-            let mut is_hot = false;
+        for Finished { insts, details: Details { temperatures, .. }, .. } in functions {
+            let mut temperature = Temperature::Cold;
             for (inst, is_live) in insts.iter().zip(link_register_live(insts)) {
                 if let Op::Label(label) = inst.op {
-                    is_hot = hot[label];
+                    temperature = temperatures[label];
                 }
-                let kind = if is_hot || is_live { None } else { as_kind(inst) };
+                let kind = if temperature == Temperature::Hot || is_live { None } else { as_kind(inst) };
+                text.warm.push(temperature == Temperature::Warm);
                 text.conditional.push(inst.when.is_some());
                 text.numbers.push(kind.map_or(ILLEGAL, |kind| {
                     *known.entry(kind.inst.clone()).or_insert_with(|| {
@@ -174,7 +188,7 @@ impl Text {
 
     /// The bytes that outlining a run from so many places saves.
     fn gain(&self, start: u32, length: usize, places: usize) -> i64 {
-        let kinds = || self.numbers[start as usize..][..length].iter().map(|&number| &self.kinds[number as usize]);
+        let kinds = || self.kinds_of(start, length);
         let bytes: i64 = kinds().map(|kind| kind.bytes).sum();
         // Alone in a function, a check shares neither its literal nor its branch to the trap.
         let unshared = |kind: &Kind| match kind.inst.op {
@@ -183,7 +197,17 @@ impl Text {
             _ => 0,
         };
         let body = bytes + kinds().map(unshared).sum::<i64>() + if kinds().any(|kind| kind.ends) { 0 } else { 2 };
-        if bytes - CALL_BYTES < LEAST_GAIN_PER_CALL { 0 } else { places as i64 * (bytes - CALL_BYTES) - body }
+        places as i64 * (bytes - CALL_BYTES) - body
+    }
+
+    fn kinds_of(&self, start: u32, length: usize) -> impl Iterator<Item = &Kind> {
+        self.numbers[start as usize..][..length].iter().map(|&number| &self.kinds[number as usize])
+    }
+
+    fn is_worth_cycles(&self, start: u32, length: usize) -> bool {
+        let kinds = || self.kinds_of(start, length);
+        let least = if kinds().any(|kind| kind.ends) { LEAST_WARM_GAIN_WITHOUT_RETURN } else { LEAST_WARM_GAIN };
+        kinds().map(|kind| kind.bytes).sum::<i64>() - CALL_BYTES >= least
     }
 
     /// Every repeat that would save bytes, and the positions of the text, sorted so that each repeat's are contiguous.
@@ -229,9 +253,13 @@ impl Text {
         let (mut taken, mut chosen) = (vec![false; self.numbers.len()], Vec::new());
         while let Some((hoped, index)) = best.pop() {
             let length = usize::from(repeats[index].length);
+            let suits_warm_code = self.is_worth_cycles(all(&repeats[index])[0], length);
             let is_free = |&start: &u32| {
                 let (start, end) = (start as usize, start as usize + length);
-                !taken[start..end].contains(&true) && !self.splits_block(start) && !self.splits_block(end)
+                (suits_warm_code || !self.warm[start])
+                    && !taken[start..end].contains(&true)
+                    && !self.splits_block(start)
+                    && !self.splits_block(end)
             };
             let earlier = left.remove(&index);
             let candidates = earlier.as_deref().unwrap_or(all(&repeats[index]));

@@ -50,6 +50,7 @@ pub fn spec(cpu: &Cpu) -> TargetSpec {
             spare_registers: 10,
             tests_per_table: 3,
             entries_per_test: 5,
+            has_cheap_branches: true,
             pointer_reach: 2000,
         },
     }

@@ -1,6 +1,8 @@
 //! An i32 as a linear combination of a loop's counters and of loop-invariant values.
 
-use planish_ir::{Builder, Function, Op, Type, Value};
+use std::ops::RangeInclusive;
+
+use planish_ir::{Access, Builder, Function, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::nest::{InnerLoop, Nest};
@@ -17,10 +19,44 @@ pub struct Affine {
     pub constant: u32,
 }
 
+/// The range of a byte or of a few masked bits. A whole half is left out: a table is seldom that large.
+fn index_range(function: &Function, value: Value) -> Option<RangeInclusive<i64>> {
+    let constant = || function.as_constant(function.args(value)[1]).map(|bits| bits as i64);
+    match function.op(value) {
+        _ if function.ty(value) != Type::I32 => None,
+        Op::Load(Access { bytes: 1, signed: false, .. }) => Some(0..=255),
+        Op::Load(Access { bytes: 1, signed: true, .. }) | Op::Extend8 => Some(-128..=127),
+        Op::And => constant().filter(|&mask| mask < 0xffff).map(|mask| 0..=mask),
+        Op::ShrU => constant().filter(|count| (17..32).contains(count)).map(|count| 0..=0xffff_ffff >> count),
+        _ => None,
+    }
+}
+
 impl Affine {
     pub fn of(function: &Function, nest: &Nest, inner: &InnerLoop, value: Value) -> Option<Affine> {
         let is_leaf = |value| nest.is_invariant(inner, value) || inner.step(value).is_some();
         Affine::expand(function, &[(value, 1)], is_leaf, is_leaf)
+    }
+
+    /// Like [`Affine::of`], but a term may also vary within a short range, as an index into a table does. Such terms are left
+    /// out, and the least and the greatest that they add up to are returned too.
+    pub fn with_indices(
+        function: &Function,
+        nest: &Nest,
+        inner: &InnerLoop,
+        value: Value,
+    ) -> Option<(Affine, RangeInclusive<i64>)> {
+        let is_regular = |value| nest.is_invariant(inner, value) || inner.step(value).is_some();
+        let may_be_term = |value| is_regular(value) || index_range(function, value).is_some();
+        let mut sum = Affine::expand(function, &[(value, 1)], is_regular, may_be_term)?;
+        let (mut least, mut greatest) = (0, 0);
+        for &(index, factor) in sum.terms.iter().filter(|&&(term, _)| !is_regular(term)) {
+            let (range, factor) = (index_range(function, index)?, i64::from(factor as i32));
+            let ends = [range.start() * factor, range.end() * factor];
+            (least, greatest) = (least + ends[0].min(ends[1]), greatest + ends[0].max(ends[1]));
+        }
+        sum.terms.retain(|&mut (term, _)| is_regular(term));
+        Some((sum, least..=greatest))
     }
 
     /// `a - b`, if that is plainly a constant.

@@ -1,7 +1,7 @@
 //! Recognizes counters, the basic induction variables of a loop, and the exit tests that bound them. A counter is a
 //! parameter of the header that changes by a constant in each iteration.
 
-use planish_ir::{Block, Cfg, Dominators, Edge, Exit, Function, LoopId, Loops, Op, Value};
+use planish_ir::{Block, Cfg, Dominators, Edge, Exit, Function, LoopId, Loops, Op, Type, Value};
 
 use super::nest::{InnerLoop, Nest};
 use crate::alias::split_constant;
@@ -27,6 +27,31 @@ pub fn step(function: &Function, param: Value, arguments: impl Iterator<Item = V
     sums.all(|sum| sum == first).then(|| function.ty(param).signed(first.1))
 }
 
+/// The least and the greatest number that pass unchanged through some masks and sign extensions.
+pub type Unchanged = (i64, i64);
+
+/// Splits a value into a base and a constant addend, looking through a mask or a sign extension before the addition and
+/// after it. If there is any, the result is right only while the base and the sum lie in the range that is returned too.
+pub fn split_narrow(function: &Function, value: Value) -> (Option<Value>, u64, Option<Unchanged>) {
+    let peel = |value: Value| match (function.op(value), function.args(value)) {
+        _ if function.ty(value) != Type::I32 => (value, None),
+        (Op::And, &[inner, mask]) if let Some(mask @ (0xff | 0xffff)) = function.as_constant(mask) => {
+            (inner, Some((0, mask as i64)))
+        }
+        (Op::Extend8, &[inner]) => (inner, Some((i8::MIN.into(), i8::MAX.into()))),
+        (Op::Extend16, &[inner]) => (inner, Some((i16::MIN.into(), i16::MAX.into()))),
+        _ => (value, None),
+    };
+    let (sum, after) = peel(value);
+    let (base, addend) = split_constant(function, sum);
+    let (base, before) = base.map(peel).unzip();
+    (base, addend, intersection(before.flatten(), after))
+}
+
+pub fn intersection(a: Option<Unchanged>, b: Option<Unchanged>) -> Option<Unchanged> {
+    a.into_iter().chain(b).reduce(|a, b| (a.0.max(b.0), a.1.min(b.1)))
+}
+
 /// A comparison of `counter + offset` with a limit, which must hold for the loop to continue.
 #[derive(Clone, Copy)]
 pub struct ExitTest {
@@ -36,13 +61,16 @@ pub struct ExitTest {
     pub counter_is_left: bool,
     /// `None` stands for zero.
     pub limit: Option<Value>,
+    /// If the counter has only 8 or 16 bits, the range in which the test is as stated.
+    pub narrow: Option<Unchanged>,
 }
 
 impl ExitTest {
     /// Whether its counter moves toward a limit that stays.
     pub(super) fn bounds_trips(&self, nest: &Nest, inner: &InnerLoop) -> bool {
         let moves_toward = |step: i64| self.op == Op::Ne || (self.op != Op::Eq && self.counter_is_left == (step > 0));
-        inner.step(self.counter).is_some_and(moves_toward)
+        self.narrow.is_none()
+            && inner.step(self.counter).is_some_and(moves_toward)
             && self.limit.is_none_or(|limit| nest.is_invariant(inner, limit))
     }
 }
@@ -66,7 +94,7 @@ pub fn tests(function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Lo
         };
         let (op, a, b) = if stays { (op, a, b) } else { negated(op, a, b) };
         for (sum, limit, counter_is_left) in [(a, b, true), (b, a, false)] {
-            if let Some((Some(counter), offset)) = sum.map(|sum| split_constant(function, sum))
+            if let Some((Some(counter), offset, narrow)) = sum.map(|sum| split_narrow(function, sum))
                 && function.blocks[header].params.contains(&counter)
             {
                 found.push(ExitTest {
@@ -75,6 +103,7 @@ pub fn tests(function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Lo
                     op,
                     counter_is_left,
                     limit,
+                    narrow,
                 });
             }
         }

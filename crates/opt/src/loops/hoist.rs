@@ -10,6 +10,9 @@ use crate::alias::Writes;
 use crate::edit::use_counts;
 use crate::{Context, Level};
 
+/// A check and its access take a smaller constant as an offset, at no cost.
+const FIELD_OFFSETS: u64 = 256;
+
 /// Returns whether there is any loop to work on.
 pub fn hoist_invariants(function: &mut Function, context: &Context) -> bool {
     Nest::new(function).map(|nest| hoist_from(function, context, nest)).is_some()
@@ -18,6 +21,8 @@ pub fn hoist_invariants(function: &mut Function, context: &Context) -> bool {
 pub(super) fn hoist_from(function: &mut Function, context: &Context, mut nest: Nest) {
     let writes = Writes::of_loops(function, context, &nest.loops);
     let uses = use_counts(function);
+    // Where guest addresses are not words, a constant stays in its sum, from which it may yet become an offset.
+    let free_below = if context.target.has_pairs() { FIELD_OFFSETS } else { u64::MAX };
     let mut old = Vec::new();
     for inner in std::mem::take(&mut nest.inner) {
         // Keeping a value live across a call costs as much as recomputing it, and hoisting saves no code size.
@@ -27,8 +32,8 @@ pub(super) fn hoist_from(function: &mut Function, context: &Context, mut nest: N
             let mut before_effects = block == inner.header;
             old.append(&mut function.blocks[block].insts);
             for inst in old.drain(..) {
-                if hoists_values
-                    && let Some(part) = reassociate(function, &nest, &inner, inst, |value| uses[value] == 1)
+                if !inner.has_calls
+                    && let Some(part) = reassociate(function, &nest, &inner, inst, free_below, |value| uses[value] == 1)
                 {
                     function.blocks[inner.preheader].insts.push(part);
                 }
@@ -69,22 +74,27 @@ fn avoid_zero_divisor(function: &mut Function, division: Value, preheader: Block
 }
 
 /// Reassociates `a + (b + x)`, where only `x` varies, to `(a + b) + x`. Returns `a + b` for the caller to place.
+/// Only `a` may be a constant, of at least `free_below`.
 fn reassociate(
     function: &mut Function,
     nest: &Nest,
     inner: &InnerLoop,
     inst: Value,
+    free_below: u64,
     used_once: impl Fn(Value) -> bool,
 ) -> Option<Value> {
     let split = |value: Value| {
         let (Op::Add, &[a, b]) = (function.op(value), function.args(value)) else { return None };
         let is_fixed = |value| nest.is_invariant(inner, value);
         let (fixed, varying) = if is_fixed(a) { (a, b) } else { (b, a) };
-        (is_fixed(fixed) && !is_fixed(varying) && function.as_constant(fixed).is_none()).then_some((fixed, varying))
+        (is_fixed(fixed) && !is_fixed(varying)).then_some((fixed, varying))
     };
-    let (a, rest) = split(inst).filter(|&(_, rest)| used_once(rest))?;
-    let (b, varying) = split(rest)?;
-    let sum = function.create(Op::Add, function.ty(inst), &[a, b]);
+    let is_free = |value| {
+        function.as_constant(value).is_some_and(|bits| function.ty(value).signed(bits).unsigned_abs() < free_below)
+    };
+    let (a, rest) = split(inst).filter(|&(a, rest)| used_once(rest) && !is_free(a))?;
+    let (b, varying) = split(rest).filter(|&(b, _)| function.as_constant(b).is_none())?;
+    let sum = function.create(Op::Add, function.ty(inst), &[b, a]);
     function.values[inst].args = [sum, varying][..].into();
     Some(sum)
 }

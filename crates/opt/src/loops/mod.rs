@@ -9,6 +9,7 @@ mod pointers;
 mod retire;
 mod unroll;
 mod version;
+mod widen;
 
 use planish_ir::Function;
 
@@ -18,6 +19,7 @@ pub use hoist::hoist_invariants;
 pub use pointers::step_pointers;
 pub use unroll::unroll_loops;
 pub use version::version_for_checks;
+pub use widen::widen_counters;
 
 /// Eliminates counters and then hoists invariants, sharing one [`nest::Nest`] since the first changes no edge. Returns
 /// whether there is any loop to work on.

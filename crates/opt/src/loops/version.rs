@@ -1,7 +1,8 @@
 //! Loop versioning: checks the bounds of a loop's accesses once, before the loop runs.
 //!
 //! If an address has a constant stride and an exit test bounds the iterations, a guard computes the whole range that
-//! the loop may access. If that range is in bounds, the loop runs without those checks. Otherwise a cold copy runs with
+//! the loop may access. An index that is a byte or is masked widens that range to its whole table.
+//! If that range is in bounds, the loop runs without those checks. Otherwise a cold copy runs with
 //! all checks, so a trap occurs exactly where it would have.
 
 use std::ops::Range;
@@ -20,6 +21,8 @@ use crate::merge_checks::{least_size, round_down};
 const MAX_SPAN: i64 = 1 << 24;
 /// How many instructions may be copied for each check that is removed from the loop.
 const COPIES_PER_CHECK: usize = 60;
+/// An index that could reach more than this part of a memory is not taken to be that of a table.
+const TABLES_PER_MEMORY: i64 = 4;
 
 /// Checks whose addresses differ by constants.
 struct Group {
@@ -62,7 +65,8 @@ fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<E
         let (Op::Bounds { .. }, &[address, extent, size]) = (function.op(check), function.args(check)) else {
             continue;
         };
-        let (Some(address), Some(extent)) = (Affine::of(function, nest, inner, address), function.as_constant(extent))
+        let (Some((address, indices)), Some(extent)) =
+            (Affine::with_indices(function, nest, inner, address), function.as_constant(extent))
         else {
             continue;
         };
@@ -72,7 +76,14 @@ fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<E
         if may_be_null || !nest.is_invariant(inner, size) || (stride != 0 && test.is_none()) {
             continue;
         }
-        let span = start..start + extent as i64;
+        let span = start + indices.start()..start + indices.end() + extent as i64;
+        // A table that is not wholly in bounds would fail the guard every time, and the other groups with it.
+        if indices != (0..=0)
+            && (address.terms.is_empty()
+                || span.end - span.start > least_size(function, check) as i64 / TABLES_PER_MEMORY)
+        {
+            continue;
+        }
         match groups.iter_mut().find(|group| group.address.terms == address.terms && group.size == size) {
             Some(group) => {
                 group.span = group.span.start.min(span.start)..group.span.end.max(span.end);

@@ -115,6 +115,7 @@ function_passes! {
     RECIPROCALS = optional "reciprocals", |job, context| {
         legalize::multiply_by_reciprocals(job.function, context.target);
     };
+    WIDEN_COUNTERS = optional "widen-counters", |job, _| loops::widen_counters(job.function);
     HOIST = optional "hoist", |job, context| loops::hoist_invariants(job.function, context);
     VERSION_LOOPS = optional "version-loops", |job, context| loops::version_for_checks(job.function, context.target);
     STEP_POINTERS = optional "step-pointers", |job, context| loops::step_pointers(job.function, &context.target.tuning);
@@ -125,6 +126,7 @@ function_passes! {
     REBASE = optional "rebase", |job, context| crate::rebase::rebase(job.function, context);
     MERGE_CHECKS = optional "merge-checks", |job, context| merge_checks::merge_checks(job.function, context);
     ADDRESSES = optional "addresses", |job, context| legalize::shape_addresses(job.function, context.target);
+    SHORT_CIRCUITS = optional "short-circuits", |job, context| legalize::short_circuit(job.function, context.level);
     RECOMPUTE = optional "recompute", |job, context| recompute::recompute_after_calls(job.function, context);
     SINK = optional "sink", |job, _| sink::sink(job.function);
 

@@ -35,7 +35,7 @@ pub const PIPELINE: &[Stage] = &[
     Program(&[Optimizing],        &[UNREFERENCED, GUEST_STACK]),
     Walk(&[Optimizing, Pairs], CallersFirst, 25, &[
         (&[],                     &[SIMPLIFY, SHORT_COPIES, FLOW]),
-        (&[Speed],                &[RECIPROCALS]),
+        (&[Speed],                &[RECIPROCALS, WIDEN_COUNTERS]),
         (&[],                     &[HOIST]),
         (&[Speed, DropsChecks, Did(HOIST)], &[VERSION_LOOPS, FLOW]),
         (&[],                     &[COMPACT]),
@@ -71,6 +71,8 @@ pub const PIPELINE: &[Stage] = &[
         (&[StrictAlignment],      &[ALIGNMENT]),
         (&[Guarded],              &[GUARDS]),
         (&[],                     &[CHECKS, SWITCHES, DEAD_CODE]),
+        (&[Optimizing, CheapBranches], &[SHORT_CIRCUITS]),
+        (&[Did(SHORT_CIRCUITS)],  &[DEAD_CODE]),
         (&[Optimizing],           &[RECOMPUTE, SINK]),
         (&[Pairs],                &[COMPACT]),
     ]),

@@ -30,7 +30,7 @@ use planish_ir::{Op, Type};
 use rustc_hash::FxHashMap;
 
 /// The most names that a rule may bind.
-const NAMES: usize = 5;
+const NAMES: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Query {

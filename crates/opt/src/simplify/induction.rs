@@ -23,15 +23,19 @@ impl Simplifier<'_> {
         if !ty.is_int() {
             return Facts::unknown(ty);
         }
-        let mut back = counter::back_edges(function, self.cfg, header).map(|edge| edge.args[index]);
-        let Some(step) = counter::step(function, param, back.clone()) else {
-            let unknown = Facts::unknown(ty);
+        let back = counter::back_edges(function, self.cfg, header).map(|edge| edge.args[index]);
+        let unknown = Facts::unknown(ty);
+        let joined = || {
             let widen = |all: Facts, arg| (all != unknown).then(|| all.or(self.before_visit(arg, param, start, DEPTH)));
-            return back.try_fold(start, widen).unwrap_or(unknown);
+            back.clone().try_fold(start, widen).unwrap_or(unknown)
         };
+        let mut sums = back.clone().map(|arg| counter::split_narrow(function, arg));
+        let first = sums.next().filter(|&(base, step, _)| base == Some(param) && step != 0);
+        let Some((_, step, narrow)) = first.filter(|&first| sums.all(|sum| sum == first)) else { return joined() };
+        let step = ty.signed(step);
         let zeros =
             start.zeros & !u64::MAX.checked_shl(step.trailing_zeros().min(start.zeros.trailing_ones())).unwrap_or(0);
-        let aligned = Facts::unknown(ty).and(ty, Facts { zeros, ..Facts::unknown(ty) });
+        let whatever_tests = if narrow.is_some() { joined() } else { unknown.and(ty, Facts { zeros, ..unknown }) };
         let tests = tests.get_or_init(|| counter::tests(function, self.cfg, self.dominators, self.loops, id));
         let bounds =
             tests.iter().filter(|test| test.counter == param && self.knowledge.follows(ty)).filter_map(|test| {
@@ -39,9 +43,10 @@ impl Simplifier<'_> {
                 let limit = test
                     .limit
                     .map_or(Facts::exactly(ty, 0), |limit| self.before_visit(limit, param, Facts::unknown(ty), DEPTH));
+                let test = &ExitTest { narrow: counter::intersection(narrow, test.narrow), ..*test };
                 counter_range(ty, start, step, test, limit, test.limit.is_none_or(|limit| self.is_fixed(limit)))
             });
-        bounds.fold(aligned, |all, facts| all.and(ty, facts))
+        bounds.fold(whatever_tests, |all, facts| all.and(ty, facts))
     }
 
     /// Whether a value is known to have been computed before the loop.
@@ -139,7 +144,8 @@ fn counter_range(ty: Type, start: Facts, step: i64, test: &ExitTest, limit: Fact
         };
         let last = farthest - offset + step;
         let (low, high) = if step > 0 { (first.0, first.1.max(last)) } else { (first.0.min(last), first.1) };
-        // Neither the counter nor the sum may wrap.
+        // Neither the counter nor the sum may wrap, so a narrow counter then counts as a whole one does.
+        let whole = test.narrow.map_or(whole, |(low, high)| (whole.0.max(low.into()), whole.1.min(high.into())));
         (low + offset.min(0) >= whole.0 && high + offset.max(0) <= whole.1).then(|| Facts::wrapping(ty, low, high))
     })
 }

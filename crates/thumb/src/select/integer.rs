@@ -61,7 +61,9 @@ impl Selector<'_> {
             }
             (ir::Op::Extend8, &[a]) => self.field(rd, a, true, 8),
             (ir::Op::Extend16, &[a]) => self.field(rd, a, true, 16),
-            (ir::Op::Select, &[condition, then, otherwise]) => self.choose(rd, condition, then, otherwise),
+            (ir::Op::Select, &[condition, then, otherwise]) => {
+                self.saturation(rd, value).unwrap_or_else(|| self.choose(rd, condition, then, otherwise))
+            }
             (ir::Op::StackPointer, _) => Op::mov(rd, SP),
             _ => return false,
         };
@@ -126,14 +128,16 @@ impl Selector<'_> {
     fn add(&mut self, rd: Reg, a: Value, b: Value) -> Op {
         let (a, b) = self.commuted(a, b);
         if let Some(amount) = self.constant_of(b) {
-            let rn = self.base(a);
-            if let Some(op) = add_immediate(rd, rn, amount) {
-                return op;
+            // Asking for the register of `a` has it computed, even if it is then folded into a product below.
+            let fits = |amount| add_immediate(rd, rd, amount).is_some();
+            if fits(amount) {
+                return add_immediate(rd, self.base(a), amount).expect("it fits");
             }
             // Two additions cost no more than making the constant, and take no register.
-            let (partial, low) = (self.temp(), amount & 0xfff);
-            if let Some(first) = add_immediate(partial, rn, amount - low).filter(|_| !self.for_size && amount > 0xffff)
-            {
+            let low = amount & 0xfff;
+            if fits(amount - low) && !self.for_size && amount > 0xffff {
+                let partial = self.temp();
+                let first = add_immediate(partial, self.base(a), amount - low).expect("it fits");
                 self.emit(first);
                 return Op::alu(Alu::Add, rd, partial, Operand::Imm(low));
             }

@@ -7,6 +7,7 @@ mod float;
 mod integer;
 mod memory;
 pub mod operand;
+mod saturate;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, Convention, FuncId, Function, Program, Symbol, Type, Value};

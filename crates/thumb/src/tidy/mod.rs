@@ -1,5 +1,6 @@
 //! Passes over machine code.
 
+mod dispatch;
 mod expand;
 mod flags;
 mod loads;
@@ -21,4 +22,11 @@ pub const AFTER_ALLOCATION: &[Pass] = &[
     Pass::optional("cluster-loads", |code, _| code.each_block(|insts| loads::cluster_loads(insts)))
         .only_if(|it| !it.for_size),
     Pass::optional("predicate", |code, options| predicate::predicate(code, options.for_size)),
+];
+
+pub const WITH_FRAME: &[Pass] = &[
+    Pass::UNROLL,
+    Pass::MERGE_TAILS,
+    Pass::DUPLICATE_TAILS,
+    Pass::optional("thread-switches", |code, _| dispatch::thread_switches(code)),
 ];

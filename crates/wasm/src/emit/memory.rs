@@ -174,18 +174,45 @@ impl Emitter<'_> {
         self.resize(pages, ty.address.lower())
     }
 
+    /// Checks `count` bytes at each address in its memory, charges for them, and gives `operate` the native addresses.
+    fn on_ranges<const N: usize>(
+        &mut self,
+        ranges: [(u32, Value); N],
+        count: Value,
+        operate: impl FnOnce(&mut Self, [Value; N]),
+    ) {
+        // With empty ranges on a path of their own, the others need no exception for a cut stack.
+        let done = ranges.iter().any(|&(index, _)| self.plan.layout.first_address_of(index) != 0).then(|| {
+            let (done, is_empty) = (self.function.add_block(&[]), self.binary_with(Op::Eq, count, 0));
+            let empty = self.cold_block(&[], |this, _| {
+                let zero = this.word(0);
+                ranges.into_iter().for_each(|(index, address)| _ = this.checked_range(index, address, zero));
+                this.jump(done, &[]);
+            });
+            self.leave_if(is_empty, Edge::new(empty, &[]));
+            done
+        });
+        let pointers = ranges.map(|(index, address)| self.checked_range(index, address, count));
+        self.charge_by_length(count, BYTES_PER_UNIT);
+        operate(self, pointers);
+        if let Some(done) = done {
+            self.jump(done, &[]);
+            self.block = done;
+        }
+    }
+
     pub fn memory_fill(&mut self, index: u32, to: Value, byte: Value, count: Value) {
         let count = self.checked_word(count);
-        let to = self.checked_range(index, to, count);
-        self.charge_by_length(count, BYTES_PER_UNIT);
-        self.inst(Op::Fill(Space::Linear), Type::Void, &[to, byte, count]);
+        self.on_ranges([(index, to)], count, |this, [to]| {
+            this.inst(Op::Fill(Space::Linear), Type::Void, &[to, byte, count]);
+        });
     }
 
     pub fn memory_copy(&mut self, [to_memory, from_memory]: [u32; 2], to: Value, from: Value, count: Value) {
         let count = self.checked_word(count);
-        let (to, from) = (self.checked_range(to_memory, to, count), self.checked_range(from_memory, from, count));
-        self.charge_by_length(count, BYTES_PER_UNIT);
-        self.inst(Op::Copy(Space::Linear), Type::Void, &[to, from, count]);
+        self.on_ranges([(to_memory, to), (from_memory, from)], count, |this, [to, from]| {
+            this.inst(Op::Copy(Space::Linear), Type::Void, &[to, from, count]);
+        });
     }
 
     pub fn memory_init(&mut self, index: u32, segment: u32, to: Value, from: Value, count: Value) {

@@ -11,7 +11,7 @@ impl Writer<'_> {
         self.load_at(ty, bytes, &access)
     }
 
-    fn load_at(&mut self, ty: Int, bytes: i64, access: &str) -> String {
+    pub(super) fn load_at(&mut self, ty: Int, bytes: i64, access: &str) -> String {
         let bits = 8 * bytes;
         match bits == ty.bits() {
             true if self.one_in(8) => format!("({ty}.reinterpret_f{bits} (f{bits}.neg (f{bits}.load {access})))"),

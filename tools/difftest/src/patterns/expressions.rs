@@ -54,7 +54,7 @@ const SHAPES: &str = "\
 (_or (_and X M) (_shl Y R));(_or (_and X A) (_and Y (_xor A (_const -1))));(_rotr X (_and Y A));(_shl X (_and Y A))
 (_shl (_shl X S) T);(_shr_u (_shr_u X S) T);(_shr_s (_shr_s X S) T);(_shr_u (_shl X S) S);(_shr_s (_shl X S) S)
 (_shr_u (_shl X S) T);(_shr_s (_shl X S) T);(_shl (_shr_u X S) S);(_shl (_shr_s X S) T);(_shr_u X (_sub A Y))
-(_and (_shl L S) M);(_shr_u (_shr_u L S) T);(_and (_or (_shl L S) X) A);(_extend8_s (_shl L S))
+(_add Y (_and (_shr_u X T) (_shl M (_const 2))));(_and (_shl L S) M);(_shr_u (_shr_u L S) T);(_and (_or (_shl L S) X) A);(_extend8_s (_shl L S))
 (_shl X (_or Y (_const 32)));(_extend8_s (_and X A));(_extend16_s (_and X A));(_extend8_s (_shr_u X S))
 (_add X (_extend16_s Y));(_add X (_and Y (_const 255)));(_mul (_extend16_s X) (_extend16_s Y));(_clz (_or X P))
 (select X Y C);(select A B C);(select X A C);(select (_const 1) (_const 0) C);(select (_add X A) X C)
@@ -85,6 +85,7 @@ const CONDITIONS: &str = "\
 (_? X Y);(_? X Y);(_? X A);(_? X A);(_? A X);(_? X (_const 0));(_eqz X);(_eqz (_and X A));(_eqz (_xor X Y));(_? (_add X A) B)
 (_? (_sub X Y) (_const 0));(_? (_add X Y) X);(_? (_and X Y) (_const 0));(_? X (_shl Y S));(_? (_shr_s X S) A);(i32.eqz (_? X Y))
 (i32.and (_? X A) (_? X B));(i32.or (_? X Y) (_? Y A));(f32.lt (f32.convert_@_s X) (f32.convert_@_u Y))
+(i32.and (_? X Y) (i32.or (_? Y A) (_? Z B)));(i32.or (i32.and (_? X A) (_? Y B)) (_eqz Z))
 (f64.ge (f64.div (f64.convert_@_s X) (f64.convert_@_s Y)) (f64.const 1))";
 
 impl Writer<'_> {

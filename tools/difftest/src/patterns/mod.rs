@@ -7,6 +7,7 @@ mod accesses;
 mod arguments;
 mod bounded;
 mod expressions;
+mod firmware;
 mod loops;
 mod relays;
 mod shuffles;

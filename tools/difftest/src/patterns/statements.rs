@@ -18,6 +18,7 @@ impl Writer<'_> {
                 7 => return self.switch(depth - 1),
                 8 | 9 => return self.group(),
                 10 => return self.tangle(),
+                11 | 12 => return self.firmware_idiom(depth - 1),
                 _ => {}
             }
         }

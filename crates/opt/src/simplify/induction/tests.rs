@@ -23,12 +23,18 @@ fn a_counter_stays_in_its_range() {
             continue;
         }
         // The loop starts a few steps from its limit, on either side, so that the simulation gets there.
-        let bound = boundary_value(rng, ty);
+        let narrow = pick(rng, &[None, None, Some((0, 255)), Some((-128, 127))]);
+        let cut = |bits: u64| match narrow {
+            Some((0, _)) => bits & 255,
+            Some(_) => i64::from(bits as i8) as u64 & ty.mask(),
+            None => bits & ty.mask(),
+        };
+        let bound = cut(boundary_value(rng, ty));
         let distance = step.wrapping_mul(rng.i64(-2..8)).wrapping_add(offset).wrapping_add(rng.i64(-1..=1));
         let first = bound.wrapping_sub(distance as u64) & ty.mask();
         let (start, limit, is_fixed) = (facts_around(rng, ty, first), facts_around(rng, ty, bound), rng.bool());
         let op = pick(rng, &[Op::Eq, Op::Ne, Op::Ne, Op::LtS, Op::LeS, Op::LtU, Op::LeU]);
-        let test = ExitTest { counter: Value::new(0), offset, op, counter_is_left: rng.bool(), limit: None };
+        let test = ExitTest { counter: Value::new(0), offset, op, counter_is_left: rng.bool(), limit: None, narrow };
         let Some(range) = counter_range(ty, start, step, &test, limit, is_fixed) else { continue };
         ranges += 1;
         for _ in 0..4 {
@@ -40,12 +46,12 @@ fn a_counter_stays_in_its_range() {
                      {start:x?} {limit:x?}"
                 );
                 bound = if is_fixed { bound } else { member(rng, limit, ty, bound) };
-                let sum = counter.wrapping_add_signed(offset) & ty.mask();
+                let sum = cut(counter.wrapping_add_signed(offset));
                 if op.evaluate(ty, ty, &if test.counter_is_left { [sum, bound] } else { [bound, sum] }) == Some(0) {
                     reached_an_end += usize::from(iteration > 0 && [range.umin, range.umax].contains(&counter));
                     break;
                 }
-                counter = counter.wrapping_add_signed(step) & ty.mask();
+                counter = cut(counter.wrapping_add_signed(step));
             }
         }
     }
