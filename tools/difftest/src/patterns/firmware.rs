@@ -25,13 +25,13 @@ impl Writer<'_> {
     /// A loop whose counter is cut at some of its uses, and may wrap.
     fn narrow_loop(&mut self) -> String {
         let (form, low, high) = self.pick(&[
-            ("(i32.and _ (i32.const 255))", 0, 255),
-            ("(i32.and _ (i32.const 255))", 0, 255),
-            ("(i32.and _ (i32.const 65535))", 0, 65535),
-            ("(i32.extend8_s _)", -128, 127),
-            ("(i32.extend16_s _)", -32768, 32767),
+            ("(i32.and @ (i32.const 255))", 0, 255),
+            ("(i32.and @ (i32.const 255))", 0, 255),
+            ("(i32.and @ (i32.const 65535))", 0, 65535),
+            ("(i32.extend8_s @)", -128, 127),
+            ("(i32.extend16_s @)", -32768, 32767),
         ]);
-        let cut = |value: &str| form.replace('_', value);
+        let cut = |value: &str| form.replace('@', value);
         let (name, again, done) = (self.local("narrow", Int::I32), self.name("again"), self.name("done"));
         let step: i64 = self.pick(&[1, 1, 1, 2, 3, 4]) * self.pick(&[1, 1, -1]);
         let (end, trips) = (self.pick(&[0, 0, low, high, high - 1, 9]), self.rng.i64(1..9));
