@@ -210,7 +210,7 @@ fn malformed_rules_are_refused() {
         ("(plus x 0) => x", "no operation `plus`"),
         ("(add x 0) => (umax x)", "no operation `umax`"),
         ("(add.i16 x 0) => x", "unknown type"),
-        ("(add (add a (add b c)) (add d (add e f))) => a", "too many names"),
+        ("(add (add a (add b c)) (add (add d e) (add f g))) => a", "too many names"),
         ("x => x", "no operation to match"),
         ("(add x y) if (eq y 0) => x", "a guard can only ask about `y`"),
         ("(add x 0) if => x", "expected a guard"),

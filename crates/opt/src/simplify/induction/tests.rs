@@ -14,7 +14,7 @@ const MAX_ITERATIONS: usize = 40;
 fn a_counter_stays_in_its_range() {
     let rng = &mut Rng::with_seed(1);
     let (mut ranges, mut reached_an_end) = (0, 0);
-    for _ in 0..400_000 {
+    for _ in 0..600_000 {
         let ty = pick(rng, &INTEGERS);
         let number =
             |rng: &mut Rng| if rng.u32(..4) == 0 { ty.signed(boundary_value(rng, ty)) } else { rng.i64(-4..=4) };
