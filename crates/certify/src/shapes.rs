@@ -203,9 +203,11 @@ impl<W: Integer> Values<'_, W> {
     fn is_checked_apart(&self, row: &Row<W>) -> bool {
         let symbols = self.on_edges(row).filter(|it| it.value().terms != 0).map(|it| it.value().as_symbol());
         let is_checked = |symbol: Option<Symbol>| symbol.is_some_and(|it| self.graph.symbols[it as usize].is_compared);
+        // The symbols of an edge end at the join even if no other edge can be taken.
+        let others = usize::from(self.edges().count() > 1 || self.join.arrivals.len() == 1);
         row.extent != Extent::Whole
-            && self.on_edges(row).skip(1).any(|it| it.value().as_symbol() >= Some(self.join.old_symbols))
-            && symbols.clone().count() > 1
+            && self.on_edges(row).skip(others).any(|it| it.value().as_symbol() >= Some(self.join.old_symbols))
+            && symbols.clone().count() > others
             && symbols.into_iter().all(is_checked)
     }
 
