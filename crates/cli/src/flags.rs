@@ -56,6 +56,9 @@ pub struct Code {
     /// instance starts with N units [default: no end of them]
     #[arg(long, value_name = "N", require_equals = true)]
     fuel: Option<Option<u64>>,
+    /// Serve WASI preview 1 in the object, through a few hooks of the host's [default: on for a firmware, and under QEMU]
+    #[arg(long)]
+    pub wasi: bool,
     /// Add DWARF line tables and unwind information, and keep the address of the last trap
     #[arg(short = 'g')]
     debug: bool,
@@ -159,7 +162,8 @@ impl Code {
         let options = self.table.into_iter().fold(options, Options::table);
         let options = self.guest_stack.into_iter().fold(options, Options::guest_stack);
         let options = self.fuel.map(|units| units.unwrap_or(u64::MAX)).into_iter().fold(options, Options::fuel);
-        let options = options.debug(self.debug).instrument(self.instrument).verify_each(self.verify_each);
+        let options =
+            options.wasi(self.wasi).debug(self.debug).instrument(self.instrument).verify_each(self.verify_each);
         let profile = self.use_profile.as_deref().map(files::read).transpose()?;
         let options = profile.into_iter().fold(options, Options::use_profile);
         let options = self.disable_pass.iter().fold(options, Options::disable_pass);

@@ -13,7 +13,7 @@ use planish_wast::{Script, features_for, run_scripts};
 use rayon::prelude::*;
 
 use crate::flags::{Code, Emulation, TrapStack};
-use crate::terminal;
+use crate::{UsageError, terminal};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 
@@ -41,6 +41,7 @@ pub struct Arguments {
 }
 
 pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
+    ensure!(!arguments.code.wasi, UsageError("--wasi is not for scripts, which link their own imports"));
     arguments.code.default_trap_stack(TrapStack::Keep);
     let target = arguments.code.options(Features::default())?.target();
     let mut scripts = Vec::new();

@@ -6,6 +6,7 @@ use planish_wasm::{
 
 use crate::comment::{item_type, quote};
 use crate::instance::{descriptor_type, member, memories_member};
+use crate::wasi;
 
 struct Writer<'a> {
     out: &'a mut String,
@@ -27,7 +28,8 @@ pub fn write(out: &mut String, interface: &Interface) {
     writer.trap_address();
     writer.profile();
     interface.memories.iter().enumerate().for_each(|(index, memory)| writer.memory(index, memory));
-    interface.imports.iter().for_each(|import| writer.import(import));
+    writer.wasi();
+    interface.host_imports().for_each(|import| writer.import(import));
     interface.exports.iter().for_each(|export| writer.export(export));
 }
 
@@ -161,6 +163,21 @@ impl Writer<'_> {
         self.inline(&format!("const uint8_t *{name}_profile"), &[], &statements);
     }
 
+    fn wasi(&mut self) {
+        let Interface { name, wasi: Some(wasi), .. } = self.interface else { return };
+        put!(self.out, "/* What the guest gave proc_exit, after PLANISH_TRAP_EXIT. {name}_init makes it 0. */");
+        let statements = match wasi.exit_status {
+            Some(offset) => vec![format!("return {}", self.member(offset))],
+            None => vec![format!("(void){}", self.instance), "return 0".to_owned()],
+        };
+        self.inline(&format!("int32_t {name}_exit_status"), &[], &statements);
+        for &hook in &wasi.hooks {
+            let params = hook.c_params();
+            let params = self.params(&Vec::from_iter(params.iter().map(String::as_str)));
+            put!(self.out, "{}\nint32_t {}({params});\n", wasi::comment(hook), hook.c_name(name));
+        }
+    }
+
     /// The address of a memory that lies at this offset in the instance.
     fn memory_start(&self, offset: u32) -> String {
         match memories_member(self.interface) {
@@ -228,7 +245,7 @@ impl Writer<'_> {
         }
     }
 
-    fn import(&mut self, Import { module, field, c_name, ty, binding }: &Import) {
+    fn import(&mut self, Import { module, field, c_name, ty, binding, .. }: &Import) {
         let source = format!("(import {} {} {})", quote(module), quote(field), item_type(ty));
         if let ItemType::Function(ty) = ty {
             put!(self.out, "/* {source}: the host defines this. */");

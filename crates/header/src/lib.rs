@@ -13,6 +13,7 @@ mod comment;
 mod common;
 mod functions;
 mod instance;
+mod wasi;
 
 use planish_wasm::Interface;
 
@@ -48,6 +49,9 @@ fn text(interface: &Interface, stack: StackBytes, hard_float: Option<bool>, suff
     put!(out, "#include <stddef.h>\n#include <stdint.h>\n");
     put!(out, "#ifdef __cplusplus\nextern \"C\" {{\n#endif\n");
     common::write(&mut out);
+    if interface.wasi.is_some() {
+        wasi::write_common(&mut out);
+    }
     put!(
         out,
         "/* A linker's error about a name that ends so means that this header and the object are from two compiles. */"

@@ -17,10 +17,11 @@ pub enum Trap {
     UnsupportedCpu = 12,
     OutOfFuel = 13,
     Stopped = 14,
+    Exit = 15,
 }
 
 impl Trap {
-    pub const ALL: [Trap; 14] = [
+    pub const ALL: [Trap; 15] = [
         Trap::Unreachable,
         Trap::MemoryOutOfBounds,
         Trap::TableOutOfBounds,
@@ -35,6 +36,7 @@ impl Trap {
         Trap::UnsupportedCpu,
         Trap::OutOfFuel,
         Trap::Stopped,
+        Trap::Exit,
     ];
 
     /// The first code that belongs to the host.
@@ -65,6 +67,7 @@ impl Trap {
             Trap::UnsupportedCpu => "unsupported_cpu",
             Trap::OutOfFuel => "out_of_fuel",
             Trap::Stopped => "stopped",
+            Trap::Exit => "exit",
         }
     }
 
@@ -85,6 +88,7 @@ impl Trap {
             Trap::UnsupportedCpu => "unsupported processor",
             Trap::OutOfFuel => "out of fuel",
             Trap::Stopped => "stopped by the host",
+            Trap::Exit => "the guest exited",
         }
     }
 }

@@ -17,6 +17,7 @@
 mod back_end;
 mod error;
 mod features;
+mod hooks;
 #[allow(missing_docs)]
 mod isolation;
 mod options;

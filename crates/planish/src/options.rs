@@ -85,6 +85,7 @@ pub struct Options {
     pub(crate) fixed_r9: bool,
     pub(crate) guest_stack: Option<u32>,
     pub(crate) fuel: Option<u64>,
+    pub(crate) wasi: bool,
     pub(crate) debug: bool,
     pub(crate) instrument: bool,
     pub(crate) profile: Option<Arc<[u8]>>,
@@ -110,6 +111,7 @@ impl Options {
             fixed_r9: false,
             guest_stack: None,
             fuel: None,
+            wasi: false,
             debug: false,
             instrument: false,
             profile: None,
@@ -180,6 +182,12 @@ impl Options {
     /// out.
     pub fn fuel(self, initial: u64) -> Options {
         Options { fuel: Some(initial), ..self }
+    }
+
+    /// Whether the object serves the module's imports of WASI preview 1 itself, and asks the host only for a few hooks,
+    /// such as one that writes bytes. The guest has the standard streams and no files. The default is not to.
+    pub fn wasi(self, wasi: bool) -> Options {
+        Options { wasi, ..self }
     }
 
     /// Whether the object has DWARF line tables and unwind information, and an instance keeps the address of its last

@@ -16,7 +16,7 @@ use crate::isolation::prove::{Uncertified, certify, confirm};
 use crate::record::Recorder;
 use crate::runtime::Needs;
 use crate::tooling::{self, Compilation, Extras, Locator, Usage, details};
-use crate::{Abi, Artifacts, Bounds, Error, FloatAbi, OptLevel, Options, Output, Target, TrapStack, text};
+use crate::{Abi, Artifacts, Bounds, Error, FloatAbi, OptLevel, Options, Output, Target, TrapStack, hooks, text};
 
 /// The stack that is allowed for the functions of the C library that an object calls on Linux. Asking for a
 /// thread's stack takes the most, as it may be the thread's first use of `malloc`.
@@ -140,6 +140,7 @@ fn attempt(
         .compile(&mut program, back_end_options(options, level, config.locates_traps), control)
         .map_err(|error| Error::BackEnd { function: error.function, cause: error.cause.to_string() })?;
     runtime.merge_into(&mut compiled.output);
+    hooks::bind_defaults(&interface, &mut compiled.output);
     let stack = stack_bytes(&compiled.stack, options.target);
     let usage = census.map(|census| Usage::new(&program, &interface, &compiled, stack, &census));
     let planish_mach::Output { mut image, listing, traces, places } = compiled.output;
@@ -226,6 +227,7 @@ fn front_end_config(options: &Options, extras: Extras) -> Config {
         stack_limit: options.stack_limit,
         guest_stack: options.guest_stack,
         fuel: options.fuel,
+        wasi: options.wasi,
         instruments: options.instrument,
         profile: options.profile.clone(),
         origins: locates_traps || extras.measures_usage || options.output == Output::Assembly,

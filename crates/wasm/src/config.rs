@@ -48,6 +48,8 @@ pub struct Config {
     pub guest_stack: Option<u32>,
     /// The initial fuel of an instance, or `None` if fuel is not counted.
     pub fuel: Option<u64>,
+    /// Whether the object serves the imports of WASI preview 1 itself.
+    pub wasi: bool,
     /// Whether the code counts its calls and branches, in a profile file that the instance holds.
     pub instruments: bool,
     /// The file whose counts weigh the module's branches.
@@ -100,6 +102,7 @@ impl Config {
             table: None,
             guest_stack: None,
             fuel: None,
+            wasi: false,
             instruments: false,
             profile: None,
             origins: false,

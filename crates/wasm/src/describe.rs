@@ -3,14 +3,15 @@
 use planish_target::Os;
 
 use crate::internals::Internals;
-use crate::module::{Init, Item, Mode};
+use crate::module::{ImportEntry, Init, Item, Mode};
 use crate::plan::Plan;
 use crate::plan::guest_layout::{GuestLayout, MemoryFit};
 use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::profile::format;
 use crate::uses::Use;
 use crate::{
-    Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, ProfileFile, Table, names,
+    Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, ProfileFile, Table, Wasi, names,
+    wasi,
 };
 
 pub fn interface(plan: &Plan) -> Interface {
@@ -26,6 +27,7 @@ pub fn interface(plan: &Plan) -> Interface {
         c_name,
         ty: module.item_type(import.item),
         binding: binding(import.item),
+        is_built_in: plan.wasi.has(import.item),
     });
     let exports = module.exports.iter().zip(export_names).map(|(export, c_name)| {
         let own = layout.descriptors.get(&export.item).map(|&field| Descriptor::Own(offset(field)));
@@ -74,6 +76,9 @@ pub fn interface(plan: &Plan) -> Interface {
             offset: offset(file),
             bytes: format::file_bytes(survey.counters) as u32,
         }),
+        wasi: config
+            .wasi
+            .then(|| Wasi { hooks: Vec::from_iter(plan.wasi.hooks()), exit_status: layout.exit_status.map(offset) }),
         warnings: kept
             .iter()
             .filter(|_| is_cut_short(plan, 0))
@@ -99,6 +104,7 @@ pub fn interface(plan: &Plan) -> Interface {
             .flat_map(|index| memory_notes(plan, index))
             .chain(table_notes(plan))
             .chain(library_note(plan))
+            .chain(wasi_note(plan))
             .collect(),
     }
 }
@@ -167,6 +173,22 @@ fn library_note(plan: &Plan) -> Option<String> {
     let prefix = &plan.config.name;
     (!taken.is_empty())
         .then(|| format!("the C library has these names, so the exports start with {prefix}_: {}", taken.join(", ")))
+}
+
+/// Notes the imports from WASI that are left to the host. A host that boxes its calls is planish's own.
+fn wasi_note(plan: &Plan) -> Option<String> {
+    let is_left = |import: &&ImportEntry| import.module == wasi::MODULE && !plan.wasi.has(import.item);
+    let names = Vec::from_iter(plan.module.imports.iter().filter(is_left).map(|import| format!("{:?}", import.field)));
+    match plan.config.wasi {
+        _ if names.is_empty() || plan.config.boxed_calls => None,
+        true => Some(format!(
+            "WASI preview 1 has no such function of that type, so the host must define: {}",
+            names.join(", ")
+        )),
+        false => Some(
+            "the module imports WASI, which the host must then define; with --wasi the object serves it".to_owned(),
+        ),
+    }
 }
 
 fn table_notes(plan: &Plan) -> Vec<String> {

@@ -4,6 +4,7 @@
 //! bytes from the start of the instance.
 
 use crate::internals::Internals;
+use crate::wasi::Hook;
 
 /// How C calls the module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -141,6 +142,8 @@ pub struct Import {
     pub ty: ItemType,
     /// The offset at which the binder stores the pointer and its seal. `None` for a function.
     pub binding: Option<u32>,
+    /// Whether the object serves it, so that the host has nothing to define.
+    pub is_built_in: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -225,6 +228,14 @@ pub struct ProfileFile {
     pub bytes: u32,
 }
 
+/// What an object that serves WASI asks of the host, and tells it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wasi {
+    pub hooks: Vec<Hook>,
+    /// Where the i32 lies that the guest last exited with, if it can exit.
+    pub exit_status: Option<u32>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
     /// The prefix of the symbols: `NAME_instance`, `NAME_init`, `NAME_deinit`,
@@ -249,6 +260,7 @@ pub struct Interface {
     /// Where the address of the last trap lies, if that is kept.
     pub trap_address: Option<u32>,
     pub profile: Option<ProfileFile>,
+    pub wasi: Option<Wasi>,
     /// Whether C finds the static instance through the function `NAME_locate_state`.
     pub locates_state: bool,
     /// Whether code that the module calls can call back into it.
@@ -267,6 +279,15 @@ pub struct Interface {
 }
 
 impl Interface {
+    /// The imports that the host serves.
+    pub fn host_imports(&self) -> impl Iterator<Item = &Import> {
+        self.imports.iter().filter(|import| !import.is_built_in)
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = Hook> {
+        self.wasi.iter().flat_map(|wasi| &wasi.hooks).copied()
+    }
+
     /// The key of seals. A stored pointer is valid only if the next word is `pointer ^ instance address ^ SEAL`.
     pub const SEAL: u32 = 0x9e37_79b1;
 

@@ -26,6 +26,7 @@ mod runtime;
 mod sandbox;
 mod slots;
 mod uses;
+pub mod wasi;
 
 use std::collections::BTreeMap;
 
@@ -36,7 +37,7 @@ pub use config::{Bounds, Config, TrapStack};
 pub use error::Error;
 pub use interface::{
     Abi, AddressType, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory,
-    MemoryParts, MemoryPlace, MemoryType, ProfileFile, Saving, Table, TableType, ValueType,
+    MemoryParts, MemoryPlace, MemoryType, ProfileFile, Saving, Table, TableType, ValueType, Wasi,
 };
 pub use internals::{Home, Internals};
 pub use sandbox::{Dispatcher, Invariant, Sandbox};

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::fixed::libc;
 use crate::module::{Item, Module};
+use crate::wasi::{self, Hook, Served};
 use crate::{Abi, Config, Error};
 
 /// What a header or its object may declare, after the prefix and an underscore.
@@ -63,7 +64,10 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let prefix = &config.name;
     let is_taken = |name: &str| is_reserved(name) || (config.os.is_linux() && libc::is_used(name));
     let plain = |name: &str| if is_taken(&clean(name)) { format!("{prefix}_{name}") } else { name.to_owned() };
+    let served = Served::new(module, config);
     let imports = module.imports.iter().map(|import| match (import.item, config.abi) {
+        // No symbol has this name, so it leaves the plain one to an export.
+        (item, Abi::Direct) if served.has(item) => format!("{prefix}_{}", import.field),
         (Item::Function(_), Abi::Direct) => plain(import.field),
         (Item::Function(_), Abi::Instance) => format!("{prefix}_import_{}_{}", import.module, import.field),
         (Item::Memory(_) | Item::Table(_) | Item::Global(_), _) => {
@@ -84,7 +88,9 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let generated = GENERATED.iter().map(|suffix| format!("{prefix}_{suffix}"));
     let macros = GENERATED_MACROS.iter().map(|suffix| format!("{}_{suffix}", prefix.to_uppercase()));
     let memories = (0..module.memories.len().max(1) as u32).flat_map(|index| memory_accessors(prefix, index));
-    make_unique(imports.chain(exports).collect(), generated.chain(memories).chain(macros).collect())
+    let hooks = Hook::ALL.into_iter().map(|hook| hook.c_name(prefix));
+    let of_wasi = hooks.chain([wasi::default_hook(prefix), format!("{prefix}_exit_status")]).filter(|_| config.wasi);
+    make_unique(imports.chain(exports).collect(), generated.chain(memories).chain(macros).chain(of_wasi).collect())
 }
 
 /// The names that an export must not take from the C library.

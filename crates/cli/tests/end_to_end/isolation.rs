@@ -182,6 +182,52 @@ fn relocations_may_not_be_excluded() {
     }
 }
 
+/// A folder with `app.o`, which has an optional hook and one that is given a range.
+fn with_hooks() -> Folder {
+    let import = |name| {
+        format!(r#"(func (export "{name}") (import "wasi_snapshot_preview1" "{name}") (param i32 i32) (result i32))"#)
+    };
+    let folder =
+        Folder::with("app.wat", format!("(module {} {} (memory 1))", import("random_get"), import("fd_fdstat_get")));
+    folder.planish("compile app.wat -t cortex-m4f --wasi -O0").exits(0);
+    folder.planish("check app.o").exits(0).says("app_wasi_random(instance in r0, writes 0 + 1 * r2 bytes at r1)");
+    folder
+}
+
+#[test]
+fn a_hook_may_not_be_given_an_unchecked_range() {
+    let folder = with_hooks();
+    let listing = folder.run("arm-none-eabi-objdump", "--disassemble=app.random_get app.o");
+    let lines = listing.exits(0).stdout.lines().map(|line| Vec::from_iter(line.split('\t')));
+    let checks =
+        Vec::from_iter(lines.filter(|parts| parts.get(3).is_some_and(|to| to.contains("memory_out_of_bounds"))));
+    assert!(!checks.is_empty(), "{}", listing.stdout);
+    patch(&folder, |bytes| {
+        let text = contents(bytes, ".text").start;
+        for parts in &checks {
+            let at = text + usize::from_str_radix(parts[0].trim_matches([' ', ':']), 16).unwrap();
+            let length = parts[1].replace(' ', "").len() / 2;
+            bytes[at..at + length].copy_from_slice(&[0x00, 0xbf].repeat(length / 2));
+        }
+    });
+    folder.planish("check app.o").exits(1).says("\"app.random_get\" is refused");
+}
+
+/// A default runs in its import's place, with arguments that were checked only against the import's contract.
+#[test]
+fn only_an_optional_hook_has_a_default_and_that_follows_no_pointer() {
+    let folder = with_hooks();
+    folder.run("arm-none-eabi-objcopy", "--redefine-sym app_wasi_isatty=memset app.o renamed.o").exits(0);
+    folder.planish("check renamed.o").exits(1).says(r#"its symbol "memset" is not as planish writes it"#);
+    patch(&folder, |bytes| {
+        let file = object::File::parse(&*bytes).unwrap();
+        let [hook, entry] = ["app_wasi_isatty", "app_call_random_get"].map(|name| file.symbol_by_name(name).unwrap());
+        let (at, address) = (contents(bytes, ".symtab").start + 16 * hook.index().0 + 4, entry.address() as u32 | 1);
+        bytes[at..at + 4].copy_from_slice(&address.to_le_bytes());
+    });
+    folder.planish("check app.o").exits(1).says(r#"the host could call "app_wasi_isatty", which is no entry"#);
+}
+
 /// It could forge a line of the interface that is printed.
 #[test]
 fn a_global_symbol_may_not_hold_a_newline() {

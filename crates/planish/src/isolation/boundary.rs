@@ -6,11 +6,11 @@ use std::sync::Arc;
 use planish_check::certificate::{Clause, Contract, NONE, clause, flag, sort};
 use planish_wasm::Interface;
 use planish_wasm::fixed::Routine;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::CheckError;
 use super::architecture::Architecture;
-use super::elf::{Import, Object};
+use super::elf::{Export, Import, Object};
 use super::routines::Judge;
 
 /// An entry or an import. Its text is what the host's declaration of it must agree with.
@@ -31,14 +31,15 @@ fn crossing(name: &str, contract: Contract, judge: &Judge) -> Crossing {
 
 pub fn entries(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckError> {
     let mut by_offset = FxHashMap::<u32, Crossing>::default();
-    let entry = |&(name, offset): &(&str, u32)| {
-        // The object's own handler may stand in for the import, so it must do no more than callers expect of that.
+    let entry = |&Export { name, offset, is_weak }: &Export| {
+        // A default may stand in for its import, so it must do no more than callers expect of that.
         let is_idle = |it: &Contract| {
-            !it.has(flag::RETURNS | flag::BARE)
+            it.has(flag::RETURNS) == (name != Interface::TRAP_HANDLER)
+                && !it.has(flag::BARE)
                 && (it.clauses, it.stack_arguments) == (0, 0)
                 && it.stack <= 4 * judge.architecture.word()
         };
-        let is_fit = |it: &Contract| it.has(flag::ENTRY) && (name != Interface::TRAP_HANDLER || is_idle(it));
+        let is_fit = |it: &Contract| it.has(flag::ENTRY) && (!is_weak || is_idle(it));
         match judge.certificate.function(offset).map(|(_, contract)| contract).filter(is_fit) {
             Some(contract) => {
                 let first = by_offset.entry(offset).or_insert_with(|| crossing("", contract, judge));
@@ -62,11 +63,12 @@ pub fn imports(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckErr
     if object.imports.iter().filter(|it| matches!(it.routine, Some((Routine::Share, _)))).count() > 1 {
         return Err(CheckError::Refused("it shares its functions twice".to_owned()));
     }
+    let defaults = FxHashSet::from_iter(object.exports.iter().filter(|it| it.is_weak).map(|it| it.name));
     let import = |(number, &Import { name, routine }): (u32, &Import)| {
         let is_fit = |it: &Contract| {
             it.has(flag::RETURNS) == (name != Interface::TRAP_HANDLER || routine.is_some())
                 && routine.map_or_else(
-                    || judge.suits_import(name, it),
+                    || judge.suits_import(name, defaults.contains(name), it),
                     |(routine, stack)| judge.suits_routine(routine, stack, it),
                 )
         };

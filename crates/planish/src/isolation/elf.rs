@@ -2,8 +2,8 @@
 
 use object::elf;
 use planish_check::{Image, Reference, Relocation, Section};
-use planish_wasm::Interface;
 use planish_wasm::fixed::Routine;
+use planish_wasm::{Interface, wasi};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::CheckError;
@@ -22,6 +22,15 @@ pub struct Import<'a> {
     pub routine: Option<(Routine, u32)>,
 }
 
+/// Code that other objects can name.
+#[derive(Clone, Copy)]
+pub struct Export<'a> {
+    pub name: &'a str,
+    pub offset: u32,
+    /// Whether it is the default for an import.
+    pub is_weak: bool,
+}
+
 pub struct Object<'a> {
     pub architecture: Architecture,
     /// Without its relocations.
@@ -30,8 +39,7 @@ pub struct Object<'a> {
     pub certificate: Option<&'a [u8]>,
     /// By number.
     pub imports: Vec<Import<'a>>,
-    /// The code that other objects can name, with its offsets.
-    pub exports: Vec<(&'a str, u32)>,
+    pub exports: Vec<Export<'a>>,
     /// The name of the static instance.
     pub instance: Option<&'a str>,
     pub runtime_bytes: u64,
@@ -138,15 +146,14 @@ impl<'a> Reader<'a, '_> {
                 elf::STB_GLOBAL if self.part_of(symbol) == Some(Section::Instance) => {
                     value == 0 && kind == elf::STT_OBJECT && self.object.instance.replace(name).is_none()
                 }
-                elf::STB_GLOBAL | elf::STB_WEAK => {
-                    offset.is_some() && (bind == elf::STB_WEAK) == (name == Interface::TRAP_HANDLER)
-                }
+                elf::STB_GLOBAL => offset.is_some() && name != Interface::TRAP_HANDLER,
+                elf::STB_WEAK => offset.is_some() && (name == Interface::TRAP_HANDLER || wasi::may_be_weak(name)),
                 _ => false,
             };
             if !is_expected {
                 return odd("symbol", name);
             }
-            self.object.exports.extend(offset.map(|offset| (name, offset)));
+            self.object.exports.extend(offset.map(|offset| Export { name, offset, is_weak: bind == elf::STB_WEAK }));
         }
         Ok(())
     }
@@ -168,8 +175,8 @@ impl<'a> Reader<'a, '_> {
                 .get(&(symbol.section, symbol.value))
                 .copied()
                 .filter(|_| symbol.kind == elf::STT_FUNC);
-            let is_bound =
-                symbol.bind != elf::STB_LOCAL && (symbol.section == 0 || symbol.name == Interface::TRAP_HANDLER);
+            let is_default = symbol.bind == elf::STB_WEAK && self.part_of(symbol) == Some(Section::Code);
+            let is_bound = is_default || (symbol.bind != elf::STB_LOCAL && symbol.section == 0);
             let mut import = |wanted: Option<i64>| {
                 (word.is_some() && relocation.addend == wanted && (is_bound || routine.is_some())).then(|| {
                     *numbers.entry(relocation.symbol).or_insert_with(|| {

@@ -85,8 +85,9 @@ impl Judge<'_> {
         self.clauses(contract).filter(is_promise).collect()
     }
 
-    /// Whether an import that is no routine of the runtime can keep the contract.
-    pub fn suits_import(&self, name: &str, contract: &Contract) -> bool {
+    /// Whether an import that is no routine of the runtime can keep the contract. If the object `has_default` code for
+    /// it, nothing is proved of that code's result.
+    pub fn suits_import(&self, name: &str, has_default: bool, contract: &Contract) -> bool {
         const WRITTEN: Argument = Argument::Counted { is_written: true };
         let is_true = match name {
             _ if !contract.has(flag::LIBRARY) => true,
@@ -94,7 +95,8 @@ impl Judge<'_> {
             "memcpy" | "memmove" => matches!(self.arguments::<2>(contract), [WRITTEN, Argument::Counted { .. }]),
             _ => false,
         };
-        is_true && self.sets(contract).is_empty() && (contract.is_host() || self.promises(contract).is_empty())
+        let may_promise = contract.is_host() && !has_default;
+        is_true && self.sets(contract).is_empty() && (may_promise || self.promises(contract).is_empty())
     }
 
     pub fn suits_routine(&self, routine: Routine, stack_bytes: u32, contract: &Contract) -> bool {

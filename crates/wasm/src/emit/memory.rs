@@ -68,7 +68,7 @@ impl Emitter<'_> {
 
     /// [`Emitter::checked_address`] for a range at a guest address. An empty range is allowed below the first address
     /// that has RAM, because dangling pointers, such as those of empty Rust slices, point there.
-    fn checked_range(&mut self, index: u32, mut address: Value, count: Value) -> Value {
+    pub(super) fn checked_range(&mut self, index: u32, mut address: Value, count: Value) -> Value {
         if let first @ 1.. = self.plan.layout.first_address_of(index) {
             let (is_below, is_empty) = (self.binary_with(Op::LtU, address, first), self.binary_with(Op::Eq, count, 0));
             let (is_empty_below, kept) =

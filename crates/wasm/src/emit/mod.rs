@@ -7,6 +7,7 @@ mod fuel;
 mod global;
 mod grow;
 mod memory;
+mod piece;
 mod routine;
 mod table;
 
@@ -16,6 +17,7 @@ use planish_ir::{Access, Args, Block, Builder, Function, Op, Space, Symbol, Type
 use rustc_hash::FxHashMap;
 
 pub use self::call::CallKind;
+pub use self::piece::{Intent, Piece};
 use crate::module::Item;
 use crate::plan::numbers::Numbers;
 use crate::plan::{Helper, Plan};

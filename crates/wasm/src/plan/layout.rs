@@ -92,6 +92,9 @@ pub struct InstanceLayout {
     /// The `planish_fuel`. It lies near the context, in reach of the shortest offsets.
     pub fuel: Option<i32>,
     pub trap_address: Option<i32>,
+    /// Two i32s of WASI's: the guest's descriptors, if it can change them, and its status, if it can exit.
+    pub wasi_descriptors: Option<i32>,
+    pub exit_status: Option<i32>,
     /// The profile file, if the code is instrumented.
     pub profile: Option<i32>,
     /// The lowest guest address of memory 0 that has RAM. That memory's [`Room`] and its bounds checks count from here.

@@ -28,6 +28,7 @@ use self::segments::Segments;
 use crate::module::{Init, Item, Module, TypeId};
 use crate::profile::{Survey, format};
 use crate::uses::Use;
+use crate::wasi::Served;
 use crate::{Abi, AddressType, Config, Error, FuncType, Slots, ValueType, limits};
 
 /// A private function that stands in for code too long to repeat at each use.
@@ -69,6 +70,7 @@ pub struct Plan<'a> {
     pub layout: InstanceLayout,
     pub helpers: BTreeMap<Helper, FuncId>,
     pub routines: Routines,
+    pub(crate) wasi: Served,
     /// The private signature of each type that is called indirectly.
     pub signatures: BTreeMap<TypeId, SigId>,
     /// Where a function that C calls finds its context.
@@ -124,6 +126,7 @@ impl<'a> Plan<'a> {
             layout,
             helpers: BTreeMap::new(),
             routines: Routines::new(),
+            wasi: Served::new(module, config),
             signatures,
             entry_context,
             survey,

@@ -17,6 +17,7 @@ use super::stack_pointer;
 use crate::module::{Init, Item, Mode, Module};
 use crate::profile::{Survey, format};
 use crate::uses::Use;
+use crate::wasi::{Call, Served};
 use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Slots, TrapStack, ValueType, limits};
 
 struct Placer<'a> {
@@ -68,6 +69,7 @@ pub fn lay_out(
         placer.layout.outer_stack_limit = Some(placer.words(1)?);
     }
     placer.layout.incarnation = recursion.reentrant.then(|| placer.place(4, 4)).transpose()?;
+    placer.place_wasi()?;
     placer.place_table_fields(constant_tables, funcrefs)?;
     placer.place_segment_lengths()?;
     for export in &module.exports {
@@ -211,6 +213,14 @@ impl Placer<'_> {
             };
             self.layout.globals.push(home);
         }
+        Ok(())
+    }
+
+    fn place_wasi(&mut self) -> Result<(), Error> {
+        let served = Served::new(self.module, self.config);
+        let changes_descriptors = served.has_any(&[Call::Close, Call::Renumber, Call::SetFlags]);
+        self.layout.wasi_descriptors = changes_descriptors.then(|| self.place(4, 4)).transpose()?;
+        self.layout.exit_status = served.has_any(&[Call::Exit, Call::Raise]).then(|| self.place(4, 4)).transpose()?;
         Ok(())
     }
 

@@ -10,13 +10,13 @@ use crate::emit::Emitter;
 use crate::plan::{Plan, function_id};
 use crate::{Abi, Interface, Slots};
 
-fn declare_host(program: &mut Program, name: &str, signature: Signature) -> FuncId {
+pub fn declare_host(program: &mut Program, name: &str, signature: Signature) -> FuncId {
     let (name, context) = (name.to_owned(), ContextSource::Caller);
     program.declarations.push(Declaration { name, signature, linkage: Linkage::Imported, context, catches: false })
 }
 
 /// Calls the host, and returns its results. If `returns_code`, the first is a trap code, which is checked and removed.
-fn call_host(emit: &mut Emitter, host: FuncId, args: &[Value], results: &[Type], returns_code: bool) -> Args {
+pub fn call_host(emit: &mut Emitter, host: FuncId, args: &[Value], results: &[Type], returns_code: bool) -> Args {
     let incarnation = emit.incarnation();
     let mut results = fuel::counting_host_call(emit, |emit| emit.call_outside(Op::Call(host), args, results));
     emit.check_after_call_outside(incarnation, returns_code.then(|| results.remove(0)));

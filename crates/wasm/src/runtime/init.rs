@@ -6,7 +6,7 @@
 
 use planish_ir::{Block, DataContents, Edge, FuncId, GuestStack, Linkage, Op, Program, Space, Trap, Type};
 
-use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments};
+use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments, wasi};
 use crate::Abi;
 use crate::emit::Emitter;
 use crate::fixed::Argument;
@@ -133,8 +133,11 @@ fn init_counters(emit: &mut Emitter) {
     for field in [layout.stack_limit, layout.outer_stack_limit, handle].into_iter().flatten() {
         set_field(emit, field, emit.pointer, 0);
     }
-    for field in [layout.float_modes, clock].into_iter().flatten() {
+    for field in [layout.float_modes, clock, layout.exit_status].into_iter().flatten() {
         set_field(emit, field, Type::I32, 0);
+    }
+    if let Some(field) = layout.wasi_descriptors {
+        set_field(emit, field, Type::I32, wasi::FIRST_DESCRIPTORS.into());
     }
     layout.funcref_overflow.iter().for_each(|&field| set_field(emit, field, emit.pointer, 0));
     for (&segment, &field) in &layout.data_lengths {

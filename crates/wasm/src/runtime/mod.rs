@@ -9,6 +9,7 @@ mod init;
 mod link;
 mod segments;
 mod trap_address;
+mod wasi;
 
 use planish_ir::{Convention, Declaration, FuncId, Linkage, Program, Signature, Type};
 
@@ -22,10 +23,12 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) -> [F
     for ((index, declared), import) in (0..).zip(&plan.module.imports).zip(&interface.imports) {
         let Item::Function(function) = declared.item else { continue };
         match plan.config.boxed_calls {
+            _ if import.is_built_in => {}
             true => import::define_boxed(plan, program, function, index),
             false => import::define(plan, program, function, &import.c_name),
         }
     }
+    wasi::define(plan, program);
     let init = init::define(plan, program);
     let initializer = plan.module.initializer().map(|(position, _)| position);
     for (position, (declared, export)) in plan.module.exports.iter().zip(&interface.exports).enumerate() {

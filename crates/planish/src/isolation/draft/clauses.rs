@@ -26,7 +26,7 @@ impl Drafter<'_> {
         let Compiled { program, outline, assumptions, routines, .. } = self.compiled;
         let (declaration, calling, funcrefs) = (&program.declarations[id], &outline.calls[id], &program.funcrefs[id]);
         let (signature, pointers, mut clauses) = (&declaration.signature, &program.pointers[id], Vec::new());
-        // The trap handler takes only a code.
+        // The defaults of the trap handler and of hooks are given nothing that they may follow.
         if declaration.linkage == Linkage::Weak {
             return clauses;
         }

@@ -2,6 +2,7 @@
 
 use planish_check::certificate::flag;
 use planish_ir::{CallGraph, ContextSource, Exit, FuncId, Function, Linkage, Op, Pointee};
+use planish_wasm::Interface;
 use planish_wasm::fixed::Routine;
 
 use super::Compiled;
@@ -37,8 +38,9 @@ impl<'a> Compiled<'a> {
                 return (is_refill || outline.stubs.contains(&id)).then_some(flags);
             };
             let is_guest = (sandbox.imported_functions..interface.internals.functions).contains(&id.as_u32());
-            let is_handler = program.declarations[id].linkage == Linkage::Weak;
-            let is_metered = fuel.is_some() && (is_guest || (is_entry(id) && id != sandbox.init && !is_handler));
+            let is_default = program.declarations[id].linkage == Linkage::Weak;
+            let is_handler = is_default && program.declarations[id].name == Interface::TRAP_HANDLER;
+            let is_metered = fuel.is_some() && (is_guest || (is_entry(id) && id != sandbox.init && !is_default));
             let returns = body.blocks.values().any(|block| matches!(block.term.exit, Exit::Return | Exit::TailCall));
             Some(match is_entry(id) {
                 true => all(&[
@@ -65,10 +67,12 @@ impl<'a> Compiled<'a> {
         }
     }
 
-    /// Only the C library's copy and fill take a buffer with a count.
+    /// Besides WASI's hooks, only the C library's copy and fill take a buffer with a count.
     fn calls_host(self, op: Op) -> bool {
+        let Compiled { program, interface, .. } = self;
         let is_bulk = |id: FuncId| {
-            self.program.pointers[id].iter().any(|it| matches!(it.to, Pointee::Buffer { count: Some(_), .. }))
+            program.pointers[id].iter().any(|it| matches!(it.to, Pointee::Buffer { count: Some(_), .. }))
+                && !interface.hooks().any(|hook| hook.c_name(&interface.name) == program.declarations[id].name)
         };
         self.program.leaves_by(op) && !matches!(op, Op::Call(id) if is_bulk(id))
     }
@@ -78,7 +82,7 @@ impl<'a> Compiled<'a> {
         let routine = self.routines.get(&id).map(|it| it.routine);
         all(&[
             (true, flag::IMPORT),
-            // The only weak function is the trap handler.
+            // The only weak function that is called is the trap handler.
             (self.program.declarations[id].linkage != Linkage::Weak, flag::RETURNS),
             (self.program.declarations[id].linkage.is_external() && !self.calls_host(Op::Call(id)), flag::LIBRARY),
             (

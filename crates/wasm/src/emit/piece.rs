@@ -1,0 +1,36 @@
+//! Lends a range of linear memory to the host. A memory need not lie in one piece, so callers loop over the pieces.
+
+use planish_ir::Value;
+
+use super::Emitter;
+
+/// What the host will do with a piece.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Read,
+    Write,
+}
+
+/// Bytes of a guest's that are contiguous in the host's addresses.
+#[derive(Clone, Copy)]
+pub struct Piece {
+    pub pointer: Value,
+    /// An i32.
+    pub length: Value,
+}
+
+/// An `address` has the memory's address type, and a `length` is an i32.
+impl Emitter<'_> {
+    /// Traps unless all of the range is in bounds.
+    pub fn check_range(&mut self, index: u32, address: Value, length: Value) {
+        let count = self.widen(length);
+        self.checked_range(index, address, count);
+    }
+
+    /// Checks the range likewise, and gives its first piece, which is empty only if the range is. The piece holds until
+    /// the memory is next written.
+    pub fn first_piece(&mut self, index: u32, address: Value, length: Value, _: Intent) -> Piece {
+        let count = self.widen(length);
+        Piece { pointer: self.checked_range(index, address, count), length }
+    }
+}
