@@ -3,6 +3,7 @@
 use planish_wasm::{FuncType, Interface, ItemType};
 
 use crate::bindings::{quote, rust_name, rust_type};
+use crate::wasi;
 
 /// A function's type, spelled in each way that the bindings need. Parameters are `p0` and on, and results `r0`.
 struct SignatureText {
@@ -80,7 +81,7 @@ fn imports(out: &mut String, interface: &Interface) {
         "\n/// What the module imports. An `Err` unwinds the guest, and comes back from the call that entered it."
     );
     put!(out, "pub trait Imports {{");
-    for (import, ty) in interface.imports.iter().filter_map(|import| Some((import, function_type(&import.ty)?))) {
+    for (import, ty) in interface.host_imports().filter_map(|import| Some((import, function_type(&import.ty)?))) {
         let SignatureText { params, arguments, c_params, returned } = SignatureText::of(ty);
         let (method, results) = (rust_name(interface, &import.c_name), 0..ty.results.len());
         put!(out, "    /// The import `{}` `{}`.", quote(&import.module), quote(&import.field));
@@ -103,6 +104,9 @@ fn imports(out: &mut String, interface: &Interface) {
         }
         put!(definitions, "        }})\n    }}\n}}");
     }
+    let needs_host = !definitions.is_empty() || interface.hooks().any(|hook| !hook.is_optional());
+    wasi::write(out, &mut definitions, interface);
     put!(out, "}}");
-    *out += if definitions.is_empty() { "\nimpl Imports for () {}\n" } else { &definitions };
+    *out += if needs_host { "" } else { "\nimpl Imports for () {}\n" };
+    *out += &definitions;
 }

@@ -42,6 +42,7 @@ mod functions;
 mod state;
 #[cfg(test)]
 mod tests;
+mod wasi;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};

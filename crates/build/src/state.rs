@@ -29,6 +29,11 @@ pub fn write(out: &mut String, interface: &Interface) {
         );
         put!(shared, "    pub fn trap_address(&self) -> usize {{\n        self.storage.read({offset})\n    }}");
     }
+    if let Some(wasi) = &interface.wasi {
+        let status = wasi.exit_status.map_or("0".to_owned(), |offset| format!("self.storage.read({offset})"));
+        put!(shared, "\n    /// What the guest gave `proc_exit`, after `Trap::Exit`. It starts as 0.");
+        put!(shared, "    pub fn exit_status(&self) -> i32 {{\n        {status}\n    }}");
+    }
     if let Some(ProfileFile { offset, bytes }) = interface.profile {
         let template = include_str!("../templates/profile.rs.in");
         shared += &template.replace("$OFFSET", &offset.to_string()).replace("$BYTES", &bytes.to_string());

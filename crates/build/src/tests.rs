@@ -98,6 +98,43 @@ fn a_cut_memory_fuel_and_the_trap_address_are_bound() {
 }
 
 #[test]
+fn wasi_has_a_method_for_each_hook() {
+    let folder = Crate::with("wasi", include_str!("../tests/programs/wasi.wat"), |options| options.wasi(true));
+    folder.runs(include_str!("../tests/programs/wasi.rs"), "-O");
+    let source = format!("//! A crate.\n#![no_std]\n{}", include("wasi"));
+    let lints = "-Dmissing-docs -Drust-2018-idioms -Dclippy::pedantic -Dclippy::undocumented-unsafe-blocks";
+    folder.compiles(&source, &format!("--crate-type=lib --emit=metadata --edition=2018 {lints}"));
+}
+
+/// The object has a weak default, so nothing of its own makes the linker take the bindings' hook from an archive.
+#[test]
+fn an_optional_hook_is_linked_from_another_crate() {
+    let module = r#"(module (func (export "count") (import "wasi_snapshot_preview1" "args_sizes_get")
+        (param i32 i32) (result i32)) (memory 1))"#;
+    let folder = Crate::with("app", module, |options| options.wasi(true));
+    let program = r#"use bindings::app::{Imports, Instance, Storage};
+        struct Host;
+        impl Imports for Host {
+            fn wasi_argument(&mut self, index: usize) -> Option<&str> { (index < 3).then_some("a") }
+        }
+        fn main() {
+            let storage = Storage::new();
+            let mut app = Instance::new(&storage, Host).unwrap();
+            assert_eq!((app.call_count(0, 4), app.memory(0, 1).unwrap()[0]), (Ok(0), 3));
+            drop(app);
+            assert_eq!(Instance::new(&storage, ()).unwrap().call_count(0, 4), Ok(0));
+            println!("ok");
+        }"#;
+    for level in ["", "-O"] {
+        let library = format!("--crate-type=lib --crate-name=bindings {level}");
+        folder.compiles(&format!("#![no_std]\n{}", include("app")), &library);
+        for flags in ["", "-Clink-arg=-fuse-ld=bfd", "-O -Clto"] {
+            folder.runs(program, &format!("--extern bindings {flags}"));
+        }
+    }
+}
+
+#[test]
 fn an_instrumented_instance_gives_the_profile_that_run_saves() {
     let module = include_str!("../../../tests/stored/profiled.wat");
     let stored = include_bytes!("../../../tests/stored/profiled-1.profile");
