@@ -40,7 +40,7 @@ pub struct Arguments {
     /// The export that a firmware calls [default: _start or main]
     #[arg(long, value_name = "NAME")]
     invoke: Option<String>,
-    /// The arguments of that export
+    /// The arguments of that export, or without --invoke those of a WASI program
     #[arg(last = true)]
     arguments: Vec<String>,
     /// The flash of a firmware's board, such as 0x08000000:512K [default: that of the target's QEMU board]
@@ -139,7 +139,7 @@ fn region(text: &str) -> Result<Region, String> {
 /// The module's artifacts, with the image as their code.
 fn firmware(input: &[u8], options: Options, entry: Entry, map: Option<MemoryMap>) -> Result<Artifacts> {
     let target = options.target();
-    let module = Module::compile(input, options)?;
+    let module = Module::compile(input, options.wasi(true))?;
     let image = planish_run::firmware(&module, target, entry, map)?;
     let mut artifacts = module.artifacts;
     artifacts.code = image;

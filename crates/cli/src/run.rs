@@ -25,7 +25,8 @@ Examples:
   planish run app.wat -t cortex-m3 --invoke add -- 40 -2        Print 38
   planish run app.wasm --save-profile app.profile               Record what runs, for compile --use-profile
 
-The module may import WASI preview 1. Any target but this machine needs QEMU and that target's gcc.";
+The module may import WASI preview 1. Any target but this machine needs QEMU and that target's gcc. There, and with
+--wasi, the object serves WASI itself, and the program has no files.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -66,12 +67,11 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     let target = options.target();
     ensure!(!arguments.profile || !target.is_linux(), UsageError("--profile is for the Cortex-M targets"));
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
-    let own_arguments = entry.arguments.iter().filter(|_| entry.name.is_none()).cloned();
     let program = Program {
-        arguments: [arguments.input.display().to_string()].into_iter().chain(own_arguments).collect(),
+        arguments: entry.program_arguments(&arguments.input.display().to_string()),
         environment: arguments.grants.environment(),
     };
-    let run = if Target::host() == Ok(target) { run_here } else { run_emulated };
+    let run = if Target::host() == Ok(target) && !arguments.code.wasi { run_here } else { run_emulated };
     let input = files::read(&arguments.input)?;
     arguments.save_profile.iter().try_for_each(|path| check_destination(&arguments, path))?;
     let (Run { ending, profile }, locator) = run(&arguments, &input, options, entry, program)?;
@@ -157,10 +157,10 @@ fn run_emulated(
 ) -> Result<RunResult> {
     ensure!(
         arguments.grants.folders.is_empty(),
-        UsageError("--dir needs the target to be this machine, as no emulator serves files")
+        UsageError("--dir needs the target to be this machine, and no --wasi, as an object serves no files")
     );
     let (target, settings) = (options.target(), arguments.emulation.settings(None));
-    let module = Module::compile_with(input, options, arguments.extras())
+    let module = Module::compile_with(input, options.wasi(true), arguments.extras())
         .with_context(|| arguments.input.display().to_string())?;
     print_remarks(&module.artifacts);
     let locator = module.locator.clone();

@@ -2,8 +2,6 @@
 #include "driver.h"
 #include "semihosting.h"
 
-enum { READ_BINARY = 1, WRITE_BINARY = 5, APPEND_BINARY = 9 };
-
 static uint32_t open_file(const char *name, uint32_t length, uint32_t mode) {
     const uint32_t block[3] = {(uint32_t)name, mode, length};
     uint32_t handle = semihost(SYS_OPEN, block);
@@ -19,13 +17,13 @@ static size_t transfer(uint32_t operation, uint32_t handle, const void *buffer, 
 
 size_t platform_read(void *buffer, size_t bytes) {
     static uint32_t handle;
-    if (!handle) handle = open_file("commands", sizeof "commands" - 1, READ_BINARY);
+    if (!handle) handle = open_file("commands", sizeof "commands" - 1, OPEN_TO_READ);
     return transfer(SYS_READ, handle, buffer, bytes);
 }
 
 void platform_write(const void *buffer, size_t bytes) {
     static uint32_t handle;
-    if (!handle) handle = open_file("records", sizeof "records" - 1, WRITE_BINARY);
+    if (!handle) handle = open_file("records", sizeof "records" - 1, OPEN_TO_WRITE);
     if (transfer(SYS_WRITE, handle, buffer, bytes) != bytes) semihost_exit(4);
 }
 
@@ -60,35 +58,6 @@ void platform_fence(uint8_t *field, size_t field_bytes, uint8_t *room, size_t ro
 }
 
 void platform_exit(void) { semihost_exit(0); }
-
-/* The mode in which the console is opened selects the stream. A failed read looks like the end. */
-ptrdiff_t platform_stream(uint32_t stream, uint8_t *buffer, size_t bytes) {
-    static const uint32_t modes[3] = {READ_BINARY, WRITE_BINARY, APPEND_BINARY};
-    static uint32_t handles[3];
-    if (!handles[stream]) handles[stream] = open_file(":tt", sizeof ":tt" - 1, modes[stream]);
-    size_t moved = transfer(stream ? SYS_WRITE : SYS_READ, handles[stream], buffer, bytes);
-    return stream && !moved ? -1 : (ptrdiff_t)moved;
-}
-
-size_t platform_random(uint8_t *buffer, size_t bytes) {
-    static uint32_t handle;
-    if (!handle) handle = open_file("/dev/urandom", sizeof "/dev/urandom" - 1, READ_BINARY);
-    return transfer(SYS_READ, handle, buffer, bytes);
-}
-
-#define NANOSECONDS 1000000000u
-
-uint64_t platform_clock_resolution(enum clock clock) {
-    return clock == REAL_TIME ? NANOSECONDS : NANOSECONDS / semihost(SYS_TICKFREQ, NULL);
-}
-
-/* The core runs nothing else, so its time is the process's and the thread's too. */
-uint64_t platform_clock(enum clock clock) {
-    uint64_t ticks = 0;
-    if (clock == REAL_TIME) ticks = semihost(SYS_TIME, NULL);
-    else semihost(SYS_ELAPSED, &ticks);
-    return ticks * platform_clock_resolution(clock);
-}
 
 void on_fault(uint32_t pc, uint32_t lr, uint32_t cfsr, uint32_t address) {
     report_fault_record(pc, lr, cfsr, address);

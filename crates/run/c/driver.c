@@ -7,6 +7,7 @@ enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED, PROFILE }
 
 #define MAX_VALUES 1000 /* WebAssembly's limit on parameters and on results */
 #define STACK_EXHAUSTED 9
+#define EXIT 15
 #define GUARD_BYTES 64
 #define FIELD_BYTES (8u << 20)
 #define LARGEST_PAGE (64u << 10)
@@ -103,6 +104,16 @@ static int allocate(struct instance *instance, size_t bytes, enum fence fence) {
     }
 }
 
+static void leave_by_exit(uint32_t module) {
+    record.status = EXITED;
+    record.trap = 0;
+    record.values[0].i64 = modules[module].exit_status(instances[module].storage);
+    record.count = 1;
+    send_record();
+    if (modules[module].profile) send_profile(module);
+    platform_exit();
+}
+
 static void watched_call(uint32_t module, const struct function *function) {
     struct instance *instance = &instances[module];
     import_was_called = 0;
@@ -114,16 +125,22 @@ static void watched_call(uint32_t module, const struct function *function) {
     /* The header's figure leaves out the frames of imports and of other instances. */
     uint32_t excused = import_was_called || instance->linked ? DAMAGED_STACK : 0;
     record.damage |= watch_damage() & ~excused;
-    if (!instance->storage) return;
-    check_canary(instance->storage - instance->canary_below, instance->canary_below, DAMAGED_GUARD);
-    check_canary(instance->storage + instance->bytes, instance->canary_above, DAMAGED_GUARD);
+    if (instance->storage) {
+        check_canary(instance->storage - instance->canary_below, instance->canary_below, DAMAGED_GUARD);
+        check_canary(instance->storage + instance->bytes, instance->canary_above, DAMAGED_GUARD);
+    }
+    if (record.trap == EXIT && modules[module].exit_status) leave_by_exit(module);
+}
+
+void watch_call_of_host(uint32_t module, void *instance) {
+    import_was_called = 1;
+    if (instance != instances[module].storage) record.damage |= WRONG_INSTANCE;
+    record.damage |= watch_host_state();
 }
 
 uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *values, slot *results) {
     const struct binding *binding = &modules[module].bindings[import];
-    import_was_called = 1;
-    if (instance != instances[module].storage) record.damage |= WRONG_INSTANCE;
-    record.damage |= watch_host_state();
+    watch_call_of_host(module, instance);
     if (binding->kind == IDLE_FUNCTION) return 0;
     uint32_t owner = binding->kind == REENTRY ? module : binding->module;
     const struct function *function = &modules[owner].exports[binding->export];
@@ -139,15 +156,6 @@ void leave_by_trap(uint32_t trap) {
     record.trap = trap;
     record.damage |= watch_host_state();
     watch_abandon();
-}
-
-void leave_by_exit(int32_t status) {
-    record.status = EXITED;
-    record.values[0].i64 = status;
-    record.count = 1;
-    send_record();
-    if (modules[0].profile) send_profile(0); /* a program that can exit is the only module */
-    platform_exit();
 }
 
 /* Reads one binding. Gives whether what it names exists. */

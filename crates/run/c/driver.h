@@ -48,7 +48,7 @@ struct module {
     void (*bind)(void *instance, uint32_t import, void *item);
     void *(*item)(void *instance, uint32_t export);
     uint8_t *(*memory)(void *instance, uint32_t memory, uint32_t length); /* from its first byte */
-    uint32_t first_address;                                               /* of the first memory */
+    int32_t (*exit_status)(void *instance);
     uintptr_t (*trap_address)(void *instance);
     const uint8_t *(*profile)(void *instance);
     uint32_t profile_bytes;
@@ -76,9 +76,9 @@ slot read_global(void *global);
 
 /* The command loop. */
 int run_commands(void);
+void watch_call_of_host(uint32_t module, void *instance);
 uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *arguments, slot *results);
 __attribute__((noreturn)) void leave_by_trap(uint32_t trap);
-__attribute__((noreturn)) void leave_by_exit(int32_t status);
 void *plant_canary(void *start, size_t bytes);
 void check_canary(const void *start, size_t bytes, uint32_t damage);
 void report_fault_record(uintptr_t pc, uintptr_t lr, uint32_t status, uintptr_t address);
@@ -105,14 +105,6 @@ void platform_fence(uint8_t *field, size_t field_bytes, uint8_t *room, size_t ro
 size_t platform_read(void *buffer, size_t bytes);
 void platform_write(const void *buffer, size_t bytes);
 __attribute__((noreturn)) void platform_exit(void);
-/* Reads stream 0, or writes stream 1 or 2. Gives the bytes that were moved, or -1. */
-ptrdiff_t platform_stream(uint32_t stream, uint8_t *buffer, size_t bytes);
-/* Gives the bytes that were filled. */
-size_t platform_random(uint8_t *buffer, size_t bytes);
-/* In nanoseconds, and numbered as in WASI. */
-enum clock { REAL_TIME, MONOTONIC_TIME, PROCESS_TIME, THREAD_TIME, CLOCKS };
-uint64_t platform_clock(enum clock clock);
-uint64_t platform_clock_resolution(enum clock clock);
 /* Gives a wrapper for `target`, of the same signature, that checks what one call does to registers and the stack. */
 any_function watch(any_function target, uint32_t stack_bytes);
 /* Called from an import. Gives the damage to the state that the host's own code relies on. */

@@ -2,6 +2,9 @@
 #include "semihosting.h"
 
 __attribute__((noreturn)) static void exit_by_trap(planish_trap trap) {
+#ifdef PLANISH_EXIT_STATUS
+    if (trap == PLANISH_TRAP_EXIT) semihost_exit((uint32_t)PLANISH_EXIT_STATUS);
+#endif
     semihost(SYS_WRITE0, "trap: ");
     semihost(SYS_WRITE0, planish_trap_name(trap));
     semihost(SYS_WRITE0, "\n");

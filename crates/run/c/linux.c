@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/random.h>
-#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -47,25 +45,6 @@ void platform_write(const void *buffer, size_t bytes) {
 }
 
 void platform_exit(void) { _exit(0); }
-
-ptrdiff_t platform_stream(uint32_t stream, uint8_t *buffer, size_t bytes) {
-    return stream ? write((int)stream, buffer, bytes) : read(0, buffer, bytes);
-}
-
-size_t platform_random(uint8_t *buffer, size_t bytes) {
-    ssize_t filled = getrandom(buffer, bytes, 0);
-    return filled < 0 ? 0 : (size_t)filled;
-}
-
-static uint64_t ask_clock(int (*ask)(clockid_t, struct timespec *), enum clock clock) {
-    static const clockid_t ids[CLOCKS] = {CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID, CLOCK_THREAD_CPUTIME_ID};
-    struct timespec time;
-    if (ask(ids[clock], &time)) _exit(5);
-    return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
-}
-
-uint64_t platform_clock(enum clock clock) { return ask_clock(clock_gettime, clock); }
-uint64_t platform_clock_resolution(enum clock clock) { return ask_clock(clock_getres, clock); }
 
 /* Reports addresses as they are in the file. A module's own handler forwards other faults here. */
 static void on_signal(int signal, siginfo_t *info, void *context) {

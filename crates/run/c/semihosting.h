@@ -15,6 +15,9 @@ enum {
     SYS_TICKFREQ = 0x31,
 };
 
+/* The modes of SYS_OPEN that C calls "rb", "wb" and "ab". */
+enum { OPEN_TO_READ = 1, OPEN_TO_WRITE = 5, OPEN_TO_APPEND = 9 };
+
 static inline uint32_t semihost(uint32_t operation, const void *argument) {
     register uint32_t r0 __asm__("r0") = operation;
     register const void *r1 __asm__("r1") = argument;

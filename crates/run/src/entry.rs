@@ -1,9 +1,8 @@
 //! Runs one module on its own, as a program.
 
 use planish_ir::Trap;
-use planish_wasm::{FuncType, Import, Interface, ItemType};
+use planish_wasm::{FuncType, Import, Interface, ItemType, wasi};
 
-use crate::driver::wasi::is_wasi;
 use crate::{Binding, Command, Error, Executor, Module, Outcome, Value};
 
 /// Which export to call. With no name it is `_start` or `main`, or failing both only the start function.
@@ -29,7 +28,10 @@ pub(crate) fn refuse_imports(interface: &Interface, is_served: impl Fn(&Import) 
 
 /// Fails unless every import is a function of WASI preview 1, with that function's type.
 pub fn check_imports(interface: &Interface) -> Result<(), Error> {
-    refuse_imports(interface, is_wasi)
+    refuse_imports(
+        interface,
+        |import| matches!(&import.ty, ItemType::Function(ty) if wasi::is_function(&import.module, &import.field, ty)),
+    )
 }
 
 impl Entry<'_> {
@@ -39,6 +41,12 @@ impl Entry<'_> {
             Some(name) => self.named(module, name).map(Some),
             None => self.conventional(module),
         }
+    }
+
+    /// What WASI gives a program of this name. Arguments for a named export are not among them.
+    pub fn program_arguments(&self, program: &str) -> Vec<String> {
+        let own = self.arguments.iter().filter(|_| self.name.is_none()).cloned();
+        [program.to_owned()].into_iter().chain(own).collect()
     }
 
     fn named<'a>(&self, module: &'a Module, name: &str) -> Result<Call<'a>, Error> {
@@ -109,9 +117,9 @@ pub struct Run {
     pub profile: Option<Vec<u8>>,
 }
 
-/// Runs the module. If it has imports, the executor must serve WASI.
+/// Runs the module. If it has imports, it must serve them itself, and the executor must have a program.
 pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<Run, Error> {
-    check_imports(&module.interface)?;
+    refuse_imports(&module.interface, |import| import.is_built_in)?;
     let calls = entry.call(module)?.into_iter();
     let imports = vec![Binding::IdleFunction; module.interface.imports.len()];
     let mut commands = vec![Command::Instantiate { module: 0, imports }];

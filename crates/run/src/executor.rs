@@ -38,7 +38,7 @@ pub fn executor_for(target: Target, settings: Settings) -> Result<Box<dyn Execut
     executor_with(target, settings, None)
 }
 
-/// With a program, the executor serves WASI on our own standard streams, and a batch must be one module.
+/// With a program, the executor defines WASI's hooks on our own standard streams, and a batch must be one module.
 pub fn executor_with(target: Target, settings: Settings, program: Option<Program>) -> Result<Box<dyn Executor>, Error> {
     Ok(if target.is_linux() {
         Box::new(linux::Linux::new(target, settings, program)?)

@@ -8,8 +8,9 @@ use planish_wasm::{Abi, Interface, ValueType};
 
 use crate::build_dir::{BuildDir, IMAGE};
 use crate::entry::{Call, refuse_imports};
+use crate::hooks::{self, Host};
 use crate::qemu::{Board, MemoryMap, START_SOURCES};
-use crate::{Entry, Error, Module, Value};
+use crate::{Entry, Error, Module, Program, Value};
 
 /// What the core pushes when it faults: 26 words with the FPU's, and one to align them.
 const EXCEPTION_FRAME_BYTES: u64 = 27 * 4;
@@ -17,15 +18,16 @@ const EXCEPTION_FRAME_BYTES: u64 = 27 * 4;
 const SEE_REPORT: &str = "`planish report` shows what takes the most";
 
 /// A bootable ELF that instantiates the module, calls its entry and exits through semihosting.
-/// The status is the entry's first result if that is an i32, 134 for a trap, and otherwise 0.
-/// With no `map`, it is for the target's QEMU board.
+/// The status is what the guest gives `proc_exit`, the entry's first result if that is an i32, 134 for a trap, and
+/// otherwise 0. With no `map`, it is for the target's QEMU board.
 pub fn firmware(module: &Module, target: Target, entry: Entry, map: Option<MemoryMap>) -> Result<Vec<u8>, Error> {
-    refuse_imports(&module.interface, |_| false)?;
+    refuse_imports(&module.interface, |import| import.is_built_in)?;
     let call = entry.call(module)?;
     let map = map.map_or_else(|| Board::for_target(target).map(|board| board.map), Ok)?;
 
     let build_dir = BuildDir::new(target, "firmware", None)?;
-    build_dir.write("firmware-main.c", main_source(&module.interface, call))?;
+    build_dir.write("firmware-main.c", main_source(&module.interface, call, entry))?;
+    build_dir.write_all(&[hooks::BOARD])?;
     build_dir.write("firmware-module.h", &module.artifacts.header)?;
     build_dir.write("firmware-module.o", &module.artifacts.code)?;
     build_dir.write("firmware.h", include_str!("../c/firmware.h"))?;
@@ -70,16 +72,22 @@ fn address_of(image: &[u8], symbol: &str) -> Result<u64, Error> {
     address.ok_or_else(|| Error::Tool { tool: "the linker", output: format!("the image lacks the symbol {symbol}") })
 }
 
-fn main_source(interface: &Interface, call: Option<Call>) -> String {
+fn main_source(interface: &Interface, call: Option<Call>, entry: Entry) -> String {
     let name = &interface.name;
-    let (state, instance) = match interface.abi {
-        Abi::Instance => (format!("static {name}_instance instance;"), "&instance"),
-        Abi::Direct => ("void planish_trap_handler(planish_trap trap) { exit_by_trap(trap); }".to_owned(), ""),
+    let (declaration, handler, instance) = match interface.abi {
+        Abi::Instance => (format!("static {name}_instance instance;"), "", "&instance"),
+        Abi::Direct => (String::new(), "void planish_trap_handler(planish_trap trap) { exit_by_trap(trap); }", ""),
     };
+    let exit_status = match interface.wasi.iter().any(|wasi| wasi.exit_status.is_some()) {
+        true => format!("#define PLANISH_EXIT_STATUS {name}_exit_status({instance})\n"),
+        false => String::new(),
+    };
+    let program = Program { arguments: entry.program_arguments(name), environment: Vec::new() };
+    let hooks = hooks::definitions(interface, &program, Host::Firmware);
     let call = call.map_or(String::new(), |call| statement(interface, &call));
     format!(
-        "#include \"firmware-module.h\"\n#include \"firmware.h\"\n\n{state}\n\nint main(void) {{\n    int status = 0;\n    \
-         check({name}_init({instance}));\n{call}    return status;\n}}\n"
+        "#include \"firmware-module.h\"\n{declaration}\n{exit_status}#include \"firmware.h\"\n{handler}\n{hooks}\n\
+         int main(void) {{\n    int status = 0;\n    check({name}_init({instance}));\n{call}    return status;\n}}\n"
     )
 }
 

@@ -9,6 +9,7 @@ mod entry;
 mod error;
 mod executor;
 mod firmware;
+mod hooks;
 mod linux;
 mod module;
 mod qemu;

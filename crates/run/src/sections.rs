@@ -7,13 +7,13 @@ use wasmparser::{BinaryReader, BinaryReaderError, TypeRef};
 const HEADER_BYTES: usize = 8;
 const VALID: &str = "the module has been validated";
 
-/// Renames imports and exports to `NAME_import_N` and `NAME_export_N`. The export that runs constructors keeps its
-/// name, since the compiler recognizes it by that.
+/// Renames imports and exports to `NAME_import_N` and `NAME_export_N`. The export that runs constructors and the
+/// imports that are built in keep their names, since the compiler recognizes them by those.
 pub fn with_numbered_names(wasm: &[u8], interface: &Interface) -> Vec<u8> {
     let wasm = rewrite(wasm, SectionId::Import, &[], |index, reader, entry| {
         reader.read_string()?.encode(entry);
-        reader.read_string()?;
-        format!("{}_import_{index}", interface.name).encode(entry);
+        let (own, numbered) = (reader.read_string()?, format!("{}_import_{index}", interface.name));
+        if interface.imports[index as usize].is_built_in { own } else { &numbered }.encode(entry);
         entry.extend(raw(reader, |reader| reader.read::<TypeRef>().map(drop))?);
         Ok(())
     });

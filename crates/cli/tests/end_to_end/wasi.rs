@@ -1,5 +1,6 @@
 //! `planish run` on this machine, and WASI everywhere.
 
+mod object;
 mod posix;
 
 use std::fs::{self, File};
@@ -11,9 +12,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crate::support::{Folder, PLANISH, is_host, run};
 
 /// Each kind of machine, and each ABI. A board needs room for the C library's heap.
-const WAYS: [&str; 6] = [
+const WAYS: [&str; 7] = [
     "-t x86_64-linux",
     "-t x86_64-linux --abi direct",
+    "-t x86_64-linux --wasi",
     "-t aarch64-linux",
     "-t aarch64-linux --abi direct",
     "-t cortex-m4f --memory 1M",
@@ -181,11 +183,8 @@ fn a_pointer_outside_memory_stops_the_call() {
     let folder = Folder::with("app.wat", module);
     for way in WAYS {
         let ran = folder.planish(&format!("run app.wat {way}"));
-        if is_host(way.split(' ').nth(1).unwrap()) {
-            ran.exits(134).says("trap: random_get")
-        } else {
-            ran.exits(21)
-        };
+        let is_here = is_host(way.split(' ').nth(1).unwrap()) && !way.contains("--wasi");
+        ran.exits(134).says(if is_here { "trap: random_get" } else { "trap: out of bounds memory access" });
     }
 }
 

@@ -5,15 +5,13 @@
 
 use planish_wasm::{Abi, FuncType, Interface, ItemType, ValueType};
 
-use super::wasi;
 use crate::{Fence, Module};
 
 /// The modules have one ABI, and each one's header is `NAME.h`. With `serves_wasi` there is one module.
 pub fn glue(modules: &[Module], serves_wasi: bool) -> String {
     let Interface { abi, pointer_bytes, .. } = modules[0].interface;
-    let wasi = if serves_wasi { "#include \"wasi.h\"\n" } else { "" };
     let is_fenced = modules.iter().any(|module| module.fence.is_some());
-    let mut glue = Glue { abi, pointer_bytes, serves_wasi, is_fenced, signatures: Vec::new(), text: String::new() };
+    let mut glue = Glue { abi, pointer_bytes, is_fenced, signatures: Vec::new(), text: String::new() };
     let entries: String = modules.iter().enumerate().map(|(index, module)| glue.module(index, module)).collect();
     let includes: String = modules.iter().map(|module| format!("#include \"{}.h\"\n", module.interface.name)).collect();
     let thunks: String = glue.signatures.iter().enumerate().map(|(index, ty)| glue.thunk(index, ty)).collect();
@@ -27,7 +25,7 @@ pub fn glue(modules: &[Module], serves_wasi: bool) -> String {
     let odd_modes = u8::from(abi == Abi::Instance && !serves_wasi);
     let (text, count) = (glue.text, modules.len());
     format!(
-        "{includes}#include \"shared_items.h\"\n{wasi}\n#define THUNK(name) static uint32_t name(any_function target, \
+        "{includes}#include \"shared_items.h\"\n\n#define THUNK(name) static uint32_t name(any_function target, \
          void *instance, const slot *in, slot *out)\n{by_abi}{thunks}{text}\nstruct instance instances[{count}];\n\
          const int has_odd_float_modes = {odd_modes};\nconst struct module modules[] = {{\n{entries}}};\n"
     )
@@ -55,7 +53,6 @@ void planish_trap_handler(planish_trap trap) { leave_by_trap(trap); }
 struct Glue<'a> {
     abi: Abi,
     pointer_bytes: u32,
-    serves_wasi: bool,
     is_fenced: bool,
     /// The distinct signatures. `thunk_N` calls functions that have the Nth.
     signatures: Vec<&'a FuncType>,
@@ -136,6 +133,13 @@ impl<'a> Glue<'a> {
             );
             fields.push(format!(".trap_address = trap_address_{index}"));
         }
+        if interface.wasi.is_some() {
+            let arguments = list(self.abi, "instance", []);
+            self.text += &format!(
+                "static int32_t exit_status_{index}(void *instance) {{ return {name}_exit_status({arguments}); }}\n"
+            );
+            fields.push(format!(".exit_status = exit_status_{index}"));
+        }
         if interface.profile.is_some() {
             let arguments = list(self.abi, "instance", []);
             self.text += &format!(
@@ -157,20 +161,17 @@ impl<'a> Glue<'a> {
             self.text += &format!("    if (memory == {index}) return {}({arguments});\n", memory.c_name);
         }
         self.text += "    return NULL;\n}\n";
-        fields.push(format!(
-            ".memory_count = {count}, .memory = memory_{module}, .first_address = {}u",
-            interface.memories[0].first
-        ));
+        fields.push(format!(".memory_count = {count}, .memory = memory_{module}"));
     }
 
     fn imports(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {
         let mut binders = String::new();
         for (index, import) in interface.imports.iter().enumerate() {
             match &import.ty {
+                ItemType::Function(_) if import.is_built_in => {}
                 ItemType::Function(ty) => {
-                    let service = wasi::statement(import).filter(|_| self.serves_wasi);
                     let head = prototype(self.abi, &format!("{}_instance", interface.name), &import.c_name, ty);
-                    self.text += &format!("{head} {{\n{}}}\n", self.forwarding(module, index, ty, service));
+                    self.text += &format!("{head} {{\n{}}}\n", self.forwarding(module, index, ty));
                 }
                 ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
                     let arguments = list(self.abi, "instance", ["item".to_owned()]);
@@ -189,8 +190,8 @@ impl<'a> Glue<'a> {
         }
     }
 
-    /// The body of an imported function. A `service` is a statement that sets `out` from `in`.
-    fn forwarding(&self, module: usize, import: usize, ty: &FuncType, service: Option<String>) -> String {
+    /// The body of an imported function.
+    fn forwarding(&self, module: usize, import: usize, ty: &FuncType) -> String {
         let (returned, stored) = self.abi.split_results(ty);
         let mut lines = vec![format!("slot in[{}], out[{}];", ty.params.len() + 1, ty.results.len() + 1)];
         lines.extend(ty.params.iter().enumerate().map(|(index, ty)| format!("in[{index}].{} = a{index};", ty.name())));
@@ -200,7 +201,6 @@ impl<'a> Glue<'a> {
             }
             Abi::Direct => format!("call_import({module}, {import}, NULL, in, out);"),
         });
-        lines.extend(service);
         lines.extend(stored.iter().enumerate().map(|(index, ty)| format!("*r{index} = out[{index}].{};", ty.name())));
         lines.extend(match self.abi {
             Abi::Instance => Some("return 0;".to_owned()),

@@ -4,12 +4,13 @@ mod glue;
 mod lifetimes;
 mod protocol;
 mod symbols;
-pub mod wasi;
 
 pub use protocol::{CommandList, Fault};
 pub use symbols::place;
 
 use crate::build_dir::BuildDir;
+use crate::hooks::{self, Host};
+use crate::qemu::SEMIHOSTING;
 use crate::{Error, Module, Program};
 
 /// The files that do not depend on the modules.
@@ -23,11 +24,13 @@ pub const SOURCES: [(&str, &str); 3] = [
 pub fn write_batch(build_dir: &BuildDir, modules: &[Module], program: Option<&Program>) -> Result<Vec<String>, Error> {
     build_dir.write_all(&SOURCES)?;
     let mut glue = glue::glue(modules, program.is_some());
+    let is_linux = build_dir.target.is_linux();
     if let Some(program) = program {
-        build_dir.write_all(&wasi::SOURCES)?;
-        glue += &wasi::strings(program);
+        build_dir.write_all(if is_linux { &[hooks::LINUX] } else { &[hooks::BOARD, SEMIHOSTING] })?;
+        let host = if is_linux { Host::LinuxDriver } else { Host::BoardDriver };
+        glue += &hooks::definitions(&modules[0].interface, program, host);
     }
     build_dir.write("glue.c", glue)?;
-    let sources = ["glue.c"].into_iter().chain(program.map(|_| wasi::PLATFORM));
+    let sources = ["glue.c"].into_iter().chain(program.filter(|_| is_linux).map(|_| hooks::LINUX.0));
     sources.map(|name| Ok(name.to_owned())).chain(modules.iter().map(|module| build_dir.write_module(module))).collect()
 }

@@ -174,7 +174,7 @@ impl Record {
             (PROFILE, _) => Outcome::Profile(self.profile),
             (NO_INSTANCE, _) => Outcome::no_instance(),
             (NO_RAM, _) => Outcome::Failed("the instance does not fit in the board's RAM".to_owned()),
-            (EXITED, &[status]) => return Outcome::Exited(status as u32),
+            (EXITED, &[status]) => Outcome::Exited(status as u32),
             (FAULTED, &[pc, lr, status, address]) => {
                 let [pc, lr, status, address] = [pc, lr, status, address].map(|slot| slot as u64);
                 return Outcome::Stopped(describe(Fault { pc, lr, status, address }));

@@ -59,6 +59,14 @@ impl MemoryMap {
         Ok(MemoryMap { vectors: None, code: flash, ram })
     }
 
+    /// This map, or if so many bytes of code do not fit in it, one that takes them from the top of its RAM.
+    pub(crate) fn with_room_for_code(self, bytes: u64) -> MemoryMap {
+        let bytes = bytes.next_multiple_of(VECTOR_ALIGNMENT);
+        let Some(left) = self.ram.bytes.checked_sub(bytes).filter(|_| bytes > self.code.bytes) else { return self };
+        let ram = Region { bytes: left, ..self.ram };
+        MemoryMap { vectors: self.vectors.or(Some(self.code)), code: Region { origin: ram.end(), bytes }, ram }
+    }
+
     /// This map with its regions made as large as possible. An image takes the same number of bytes in both.
     pub(crate) fn unlimited(self) -> MemoryMap {
         // The origin decides how far it is to the flash configuration.

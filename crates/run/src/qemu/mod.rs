@@ -11,11 +11,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use object::{Object, ObjectSection, SectionKind};
 use planish::Target;
 
 pub use board::{Board, MemoryMap, Region};
 pub use profiler::Profiler;
-pub use toolchain::START_SOURCES;
+pub use toolchain::{SEMIHOSTING, START_SOURCES};
 
 use crate::build_dir::{BuildDir, IMAGE, Tool, read_text};
 use crate::driver::{self, CommandList};
@@ -25,6 +26,9 @@ const QEMU: Tool = Tool { name: "qemu-system-arm", package: "qemu-system-arm" };
 
 /// For the driver's frames, and for calls that pass from one instance to another.
 const SPARE_STACK_BYTES: u64 = 256 << 10;
+
+/// For the driver's code, and for the glue.
+const SPARE_CODE_BYTES: u64 = 256 << 10;
 
 /// RAM that is kept back from a linear memory, for the stack, the driver and the other instances.
 const SPARE_RAM_BYTES: u64 = 2 << 20;
@@ -60,11 +64,12 @@ impl Emulator {
         let inputs = ["-O0", "-ffixed-r9"].into_iter().chain(RUNTIME).chain(batch.iter().map(String::as_str));
 
         let deepest = modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).max().unwrap_or(0);
-        let (needed, available) = (deepest + SPARE_STACK_BYTES, self.board.map.ram.bytes);
+        let map = self.board.map.with_room_for_code(modules.iter().map(flash_bytes).sum::<u64>() + SPARE_CODE_BYTES);
+        let (needed, available) = (deepest + SPARE_STACK_BYTES, map.ram.bytes);
         if needed > available {
             return Err(Error::NoRam { needed, board: self.board.name, available });
         }
-        build_dir.link(&self.board.map, needed, &inputs.collect::<Vec<_>>())
+        build_dir.link(&map, needed, &inputs.collect::<Vec<_>>())
     }
 
     /// `plugin` goes on QEMU's command line.
@@ -149,6 +154,13 @@ impl Executor for Emulator {
         self.build(&build_dir, modules)?;
         self.perform(&build_dir, &CommandList::new(modules, commands), &[])
     }
+}
+
+/// An object that cannot be read counts as empty, and is left for the linker to refuse.
+fn flash_bytes(module: &Module) -> u64 {
+    let Ok(file) = object::File::parse(&*module.artifacts.code) else { return 0 };
+    let is_loaded = |section: &object::Section| matches!(section.kind(), SectionKind::Text | SectionKind::ReadOnlyData);
+    file.sections().filter(is_loaded).map(|section| section.size()).sum()
 }
 
 /// QEMU's output without its monitor's greeting and prompt.

@@ -4,9 +4,10 @@ use super::MemoryMap;
 use crate::Error;
 use crate::build_dir::{BuildDir, IMAGE, Tool};
 
+pub const SEMIHOSTING: (&str, &str) = ("semihosting.h", include_str!("../../c/semihosting.h"));
+
 /// The start-up code that every image has.
-pub const START_SOURCES: [(&str, &str); 2] =
-    [("semihosting.h", include_str!("../../c/semihosting.h")), ("start.c", include_str!("../../c/start.c"))];
+pub const START_SOURCES: [(&str, &str); 2] = [SEMIHOSTING, ("start.c", include_str!("../../c/start.c"))];
 
 const GCC: Tool = Tool { name: "arm-none-eabi-gcc", package: "gcc-arm-none-eabi" };
 

@@ -126,10 +126,10 @@ fn streams_and_clocks_behave_as_native_ones() {
     let folder = build("streams.c");
     // An emulator's streams are all pipes, and a board can neither poll them nor tell why they fail.
     let cases = ["pipes", "clocks", "nonblocking", "closed", "failing", "files", "terminal", "sockets"];
-    for target in ["x86_64-linux", "aarch64-linux", "cortex-m4f"] {
+    for target in ["x86_64-linux", "x86_64-linux --wasi", "aarch64-linux", "cortex-m4f"] {
         let count = if is_host(target) {
             cases.len()
-        } else if target.ends_with("linux") {
+        } else if target.contains("linux") {
             5
         } else {
             2
