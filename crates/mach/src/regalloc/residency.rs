@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::lists::BlockLists;
 use super::next_use::{LOOP_EXIT, NEVER, NextUses};
-use super::problem::{Definition, Problem};
+use super::problem::{BlockInfo, Definition, Problem};
 use crate::{Reg, RegSet, Role};
 
 /// A parameter used this soon is worth a register even where its arguments are in memory.
@@ -20,6 +20,12 @@ const SOON: u32 = 16;
 /// A rematerializable value is not worth a callee-saved register, but may stay in a register across an instruction with
 /// at most this many clobbers.
 const FEW_CLOBBERS: usize = 3;
+/// How often a join is taken to give a loop's parameter a new value.
+const JOIN_CHANGES: f32 = 0.2;
+/// With fewer reloads than this for each trip, a parameter's store can usually go on a cold path.
+const RARE_RELOADS: f32 = 0.1;
+/// The accesses that a parameter in memory saves on a trip: its store, and the reloads on some of the back edges.
+const SAVED_PER_TRIP: f32 = 1.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resident {
@@ -81,6 +87,12 @@ struct Arrival {
     pristine: u32,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Traffic {
+    reloads: f32,
+    uses: f32,
+}
+
 struct Planner<'a> {
     problem: &'a Problem,
     next_uses: &'a NextUses,
@@ -134,10 +146,50 @@ impl Planner<'_> {
         available / total
     }
 
+    /// For each value, how often the plan reloads it, and how often a block finds it in a register and uses it.
+    fn traffic(&self) -> Vec<Traffic> {
+        let problem = self.problem;
+        let mut traffic = vec![Traffic::default(); problem.value_count()];
+        for &block in &problem.cfg.order {
+            let BlockInfo { insts, edges, frequency, .. } = &problem.blocks[block];
+            for (index, operand) in insts.clone().flat_map(|inst| problem.uses_of(inst)) {
+                if self.plan.supply[index] != Supply::Resident {
+                    traffic[operand.value.index()].reloads += frequency;
+                }
+            }
+            for resident in self.plan.entry[block].iter().filter(|resident| resident.needed) {
+                traffic[resident.value.index()].uses += frequency;
+            }
+            for edge in edges {
+                for &arg in edge.args.iter().filter(|&&arg| find(&self.plan.exit[block], arg).is_none()) {
+                    traffic[arg.index()].reloads += edge.frequency;
+                }
+            }
+        }
+        traffic
+    }
+
+    /// Whether a header's parameter costs less in memory. In a register, one that is ever reloaded is stored on every trip,
+    /// and in memory only on the trips that change it, which in an interpreter are few.
+    fn is_cheaper_in_memory(&self, header: Block, param: Reg, traffic: Traffic) -> bool {
+        let (problem, trips) = (self.problem, self.problem.blocks[header].frequency);
+        let stores = problem.incoming(header).map(|(_, edge)| match problem.before_edge(edge, param) {
+            source if source == param => 0.0,
+            source if matches!(problem.definition(source), Definition::Param(..)) => edge.frequency * JOIN_CHANGES,
+            _ => edge.frequency,
+        });
+        traffic.reloads > trips * RARE_RELOADS && stores.sum::<f32>() + traffic.uses < trips * SAVED_PER_TRIP
+    }
+
     fn bar_values_evicted_in_loops(&mut self) -> bool {
+        let traffic = if self.problem.loops.all.is_empty() { Vec::new() } else { self.traffic() };
         for found in self.problem.loops.all.values() {
             for resident in &self.plan.entry[found.header] {
-                if self.available_share(found.header, resident.value, true) < 0.5 {
+                let value = resident.value;
+                if self.available_share(found.header, value, true) < 0.5
+                    || (self.problem.is_param_of(value, found.header)
+                        && self.is_cheaper_in_memory(found.header, value, traffic[value.index()]))
+                {
                     self.barred.insert((found.header, resident.value));
                     self.stale[found.header.index()] = true;
                 }
