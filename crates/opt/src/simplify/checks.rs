@@ -11,6 +11,7 @@ impl Simplifier<'_> {
         let condition = self.function.args(inst)[0];
         match self.knowledge.truth(self.function, condition) {
             Some(fails) => return fails.then_some(trap),
+            None if self.is_outside_range(condition) => return None,
             None => self.insts.push(inst),
         }
         self.knowledge.assume(self.function, condition, false);

@@ -4,6 +4,7 @@
 
 mod branches;
 mod checks;
+mod floats;
 mod induction;
 mod knowledge;
 mod memory;
@@ -15,7 +16,7 @@ use std::cell::OnceCell;
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use planish_ir::{
-    Args, Block, BlockData, Cfg, Dominators, FuncId, Function, Loops, Op, Origin, Terminator, Trap, Type, Value,
+    Args, Block, BlockData, Cfg, Dominators, Exit, FuncId, Function, Loops, Op, Origin, Terminator, Trap, Type, Value,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -57,6 +58,7 @@ struct Simplifier<'a> {
     /// The value-numbering table: each computed expression with its block, for reuse in the blocks that it dominates.
     numbered: FxHashMap<Key, (Value, Block)>,
     knowledge: Knowledge,
+    float_ranges: FxHashMap<Value, floats::FloatRange>,
     memory: Memory,
     /// The feasible edges into each block, among the edges visited so far.
     live_edges: SecondaryMap<Block, SmallVec<[(Block, u32); 2]>>,
@@ -126,6 +128,7 @@ fn run(
         replacements: SecondaryMap::new(),
         live_edges: SecondaryMap::new(),
         incoming: FxHashMap::default(),
+        float_ranges: FxHashMap::default(),
         block: Function::ENTRY,
         insts: Vec::new(),
         depth: 0,
@@ -191,6 +194,9 @@ impl Simplifier<'_> {
         if let [(pred, index)] = self.live_edges[block][..] {
             let term = std::mem::take(&mut self.function.blocks[pred].term);
             self.assume_edge(&term, index as usize);
+            if (&term.exit, index) == (&Exit::Branch, 0) {
+                self.assume_of_floats(term.args[0]);
+            }
             self.function.blocks[pred].term = term;
         }
         self.memory.enter(self.live_edges[block].iter().map(|&(pred, _)| pred), header);

@@ -1,14 +1,15 @@
-//! What firmware is made of: counters of 8 and 16 bits, lookups in tables, clamps and state machines.
+//! What firmware is made of: counters of 8 and 16 bits, lookups in tables, clamps, conversions and state machines.
 
 use super::expressions::{COMPARISONS, Int};
 use super::{Writer, get, plus, times, word};
 
 impl Writer<'_> {
     pub(super) fn firmware_idiom(&mut self, depth: u32) -> String {
-        match self.rng.u8(..8) {
+        match self.rng.u8(..9) {
             0..3 => self.narrow_loop(),
             3 | 4 => self.table_loop(),
             5 => self.state_machine(depth),
+            6 => self.tested_conversion(),
             _ => {
                 let clamped = self.clamp();
                 self.mix(&clamped)
@@ -20,6 +21,27 @@ impl Writer<'_> {
     fn mix(&mut self, value: &str) -> String {
         let variable = self.variable(Int::I32);
         format!("    (local.set {variable} (i32.add {} {value}))\n", times(&get(&variable), 3))
+    }
+
+    /// Converts a float near an end of an integer's range, behind a test that is right or nearly so.
+    fn tested_conversion(&mut self) -> String {
+        let (float, bits, sign) = (self.pick(&["f32", "f64"]), self.pick(&[32, 64]), self.pick(&["s", "u"]));
+        let top = bits - i32::from(sign == "s");
+        let near = self.pick(&[format!("0x1p{top}"), format!("-0x1p{top}"), "-1".into(), "0".into(), "nan".into()]);
+        let (ty, step) = (&float[1..], format!("(i32.sub (i32.and {} (i32.const 3)) (i32.const 1))", get("$x")));
+        let step = if ty == "64" { format!("(i64.extend_i32_s {step})") } else { step };
+        let value = format!(
+            "({float}.reinterpret_i{ty} (i{ty}.add (i{ty}.reinterpret_{float} ({float}.const {near})) {step}))"
+        );
+        let limit = format!("({float}.const {}p{top})", self.pick(&["0x1", "0x1", "0x1.000002", "0x0.8"]));
+        let least = format!("({float}.const {})", self.pick(&["0", "0", "-0.5", "-1"]));
+        let fits = match (sign == "s") != self.one_in(6) {
+            true => format!("({float}.lt ({float}.abs {value}) {limit})"),
+            false => format!("(i32.and ({float}.lt {value} {limit}) ({float}.ge {value} {least}))"),
+        };
+        let whole = format!("(i{bits}.trunc_{float}_{sign} {value})");
+        let whole = if bits == 64 { format!("(i32.wrap_i64 (i64.rotl {whole} (i64.const 16)))") } else { whole };
+        self.mix(&format!("(if (result i32) {fits} (then {whole}) (else (i32.const 7)))"))
     }
 
     /// A loop whose counter is cut at some of its uses, and may wrap.
