@@ -33,7 +33,9 @@ impl Simplifier<'_> {
             },
             (Op::And, &[a, b]) => [(a, b), (b, a)].into_iter().find_map(|(a, b)| match (parts(a), parts(b)) {
                 ((Op::FLt, &[float, limit]), (Op::FLe, &[least, same])) if float == same => {
-                    Some((float, self.float_constant(least)?.next_down(), self.float_constant(limit)?))
+                    // Nothing lies strictly below minus infinity.
+                    let least = self.float_constant(least).filter(|least| least.is_finite())?;
+                    Some((float, least.next_down(), self.float_constant(limit)?))
                 }
                 _ => None,
             }),

@@ -146,7 +146,11 @@ fn counter_range(ty: Type, start: Facts, step: i64, test: &ExitTest, limit: Fact
         let (low, high) = if step > 0 { (first.0, first.1.max(last)) } else { (first.0.min(last), first.1) };
         // Neither the counter nor the sum may wrap, so a narrow counter then counts as a whole one does.
         let whole = test.narrow.map_or(whole, |(low, high)| (whole.0.max(low.into()), whole.1.min(high.into())));
-        (low + offset.min(0) >= whole.0 && high + offset.max(0) <= whole.1).then(|| Facts::wrapping(ty, low, high))
+        // The isolation check follows a narrow counter to a variable limit only if the step's cut goes, so even a step
+        // from the limit must not wrap.
+        let spare = if test.narrow.is_some() && test.op == Op::Ne && limits.0 != limits.1 { step } else { 0 };
+        let fits = |addend: i128| low + addend.min(0) >= whole.0 && high + addend.max(0) <= whole.1;
+        (fits(offset) && fits(spare)).then(|| Facts::wrapping(ty, low, high))
     })
 }
 

@@ -61,7 +61,11 @@ impl Writer<'_> {
             0 => plus(&times(&get("$n"), -step), end + self.pick(&[0, 0, 1 << 16, -1 << 20])),
             _ => word(end - trips * step + self.pick(&[0, 0, 0, 1, 256])),
         };
-        let limit = if self.one_in(4) { cut(&plus(&get("$n"), end)) } else { word(end) };
+        let limit = match self.rng.u8(..8) {
+            0 | 1 => cut(&plus(&get("$n"), end)),
+            2 => plus(&times(&format!("(i32.and {} (i32.const 1))", get("$n")), -step.signum()), end),
+            _ => word(end),
+        };
         let toward = if step > 0 { ["lt_s", "lt_u", "le_u"] } else { ["gt_s", "gt_u", "ge_s"] };
         let op = if self.rng.bool() { "ne" } else { self.pick(&toward) };
         let goes_on = format!("(i32.{op} {} {limit})", cut(&get(&name)));
