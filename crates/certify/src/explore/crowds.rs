@@ -18,6 +18,12 @@ pub fn is_precious_symbol<I: Isa>(symbol: Symbol, definition: Definition<I::Word
         || matches!(definition, Definition::Size { .. } | Definition::Reference)
 }
 
+#[inline]
 pub fn is_precious<I: Isa>(terms: &Terms<I::Word>, content: Content<I::Word>) -> bool {
-    terms.form(content.value()).terms().iter().any(|it| is_precious_symbol::<I>(it.symbol, terms.definition(it.symbol)))
+    let is_precious = |symbol| is_precious_symbol::<I>(symbol, terms.definition(symbol));
+    match content.value() {
+        value if value.as_constant().is_some() => false,
+        value if let Some(symbol) = value.as_symbol() => is_precious(symbol),
+        value => terms.form(value).terms().iter().any(|it| is_precious(it.symbol)),
+    }
 }

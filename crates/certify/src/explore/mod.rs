@@ -243,13 +243,12 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let is_crowded = self.tactic.may_forget
             && locations.count() > MAX_FOLLOWED
             && locations.changes(saved.contents).nth(MAX_FOLLOWED as usize).is_some();
-        for (location, then, now) in locations.changes(saved.contents) {
-            if is_crowded && location >= first_slot && !is_precious::<I>(terms, then) && !is_precious::<I>(terms, now) {
-                continue;
+        locations.changes(saved.contents).for_each(|(location, then, now)| {
+            if !is_crowded || location < first_slot || is_precious::<I>(terms, then) || is_precious::<I>(terms, now) {
+                let value = recorder.content(terms, now);
+                recorder.graph.changes.push((location, value));
             }
-            let value = recorder.content(terms, now);
-            recorder.graph.changes.push((location, value));
-        }
+        });
         self.graph().joins[join as usize].is_crowded |= is_crowded;
         // The rest of this walk could take quadratic room, for what the next will forget at the heads of loops.
         if is_crowded && !std::mem::replace(self.has_crowds, true) {

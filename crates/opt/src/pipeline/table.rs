@@ -74,7 +74,7 @@ pub const PIPELINE: &[Stage] = &[
         (&[Optimizing, CheapBranches], &[SHORT_CIRCUITS]),
         (&[Did(SHORT_CIRCUITS)],  &[DEAD_CODE]),
         (&[Optimizing],           &[RECOMPUTE, SINK]),
-        (&[Pairs],                &[COMPACT]),
+        (&[],                     &[COMPACT]),
     ]),
     Program(&[],                  &[UNUSED_ROUTINES, STACK_CHECKS, CATCHING, CENSUS]),
     Walk(&[], Unordered, 0, &[
