@@ -114,6 +114,8 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
     let cfg = code.cfg();
     let loops = Loops::new(&cfg);
     let mut preds: SecondaryMap<Block, usize> = order.iter().map(|&block| (block, cfg.preds(block).len())).collect();
+    // The blocks that end in a copy of a loop's head, and so lead to what has become its head.
+    let mut has_head: SecondaryMap<Block, bool> = SecondaryMap::new();
     for &block in &order {
         let [edge] = &code.blocks[block].edges[..] else { continue };
         let (to, frequency) = (edge.to, code.blocks[block].frequency);
@@ -128,7 +130,7 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         }
         // What is computed before a loop is computed once, so that the isolation check sees how its parts are related.
         let enters_loop = |edge: &MachEdge| loops.headed_by(edge.to).is_some_and(|id| !loops.contains(id, to));
-        if target.edges.iter().any(enters_loop) {
+        if has_head[to] || target.edges.iter().any(enters_loop) {
             continue;
         }
         // A loop keeps one head and one way round, so that the isolation check can count its trips.
@@ -150,6 +152,7 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
             edges.iter().for_each(|edge| preds[edge.to] += 1);
             code.blocks[block].insts.extend(insts);
             code.blocks[block].edges = edges;
+            has_head[block] = loops.headed_by(to).is_some();
         }
     }
     layout::merge_blocks(code);

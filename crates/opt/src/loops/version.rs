@@ -55,7 +55,8 @@ pub fn version_for_checks(function: &mut Function, target: &TargetSpec) {
 fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<ExitTest>, Vec<Group>)> {
     let test = counter::tests(function, &nest.cfg, &nest.dominators, &nest.loops, inner.id)
         .into_iter()
-        .find(|test| test.bounds_trips(nest, inner));
+        .find(|test| test.bounds_trips(nest, inner))
+        .filter(|test| !ends_in_two_trips(function, inner, test));
     let insts = || inner.blocks.iter().flat_map(|&block| &function.blocks[block].insts).copied();
     let branches =
         inner.blocks.iter().map(|&block| &function.blocks[block].term).filter(|term| term.exit == Exit::Branch);
@@ -102,6 +103,15 @@ fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<E
     groups.retain(|group| group.bytes(true) < MAX_SPAN.min(group.least as i64));
     let saved: usize = groups.iter().map(|group| group.checks.len()).sum();
     (saved > 0 && !inner.has_calls && insts().count() <= COPIES_PER_CHECK * saved).then_some((test, groups))
+}
+
+/// Such a loop gains nothing from a guard, and later passes may fold away the counter that the guard relies on.
+fn ends_in_two_trips(function: &Function, inner: &InnerLoop, test: &ExitTest) -> bool {
+    let (step, start) = (inner.step(test.counter).expect("it is a counter"), inner.at_start(function, test.counter));
+    let to_limit = test.limit.and_then(|limit| Affine::constant_difference(function, limit, start));
+    let to_zero = function.as_constant(start).filter(|_| step < 0 && matches!(test.op, Op::LtU | Op::LeU));
+    let distance = to_limit.or(to_zero.map(|start| (start as u32).wrapping_neg()));
+    distance.is_some_and(|it| (0..=1).contains(&((i64::from(it as i32) - test.offset) / step)))
 }
 
 impl Group {

@@ -224,8 +224,12 @@ impl Knowledge {
         if self.is_informative(function, condition) {
             let (op, a, b) = relation(function, condition, holds);
             let (of_a, of_b) = Facts::given(op, function.ty(a), self.of(function, a), self.of(function, b));
-            self.refine(function, a, of_a);
-            self.refine(function, b, of_b);
+            // With 64-bit words, the isolation check does not carry known bits from one variable to an equal one.
+            let passes_bits = op == Op::Eq && [of_a, of_b].iter().all(|it| it.constant().is_none());
+            if self.has_pairs || !passes_bits {
+                self.refine(function, a, of_a);
+                self.refine(function, b, of_b);
+            }
             self.relate((op, a, b));
             match op {
                 Op::Eq | Op::Ne => self.relate((op, b, a)),
