@@ -151,7 +151,12 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 Some(offset) => certificate.field_at(area, offset).map(|(_, field)| field),
                 None => certificate.fields.get(policy.elements).ok().filter(|field| field.area == area),
             };
-            let plain = field.filter(|it| it.kind == kind::PLAIN && !(writes && it.is(usage::READ_ONLY)));
+            // A number may also be read into a float or a vector, where nothing is known of it.
+            let plain = field.filter(|it| match it.kind {
+                kind::PLAIN => !(writes && it.is(usage::READ_ONLY)),
+                kind::NUMBER | kind::GUEST_STACK => !writes,
+                _ => false,
+            });
             let plain = plain.map(|it| span(W::of(it.offset), Form::constant(W::of(it.offset + it.bytes))));
             ((area == 0).then(|| span(W::of(policy.context), length)), plain)
         } else {
