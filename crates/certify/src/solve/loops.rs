@@ -39,7 +39,7 @@ fn low_zeros<W: Integer>(bits: W) -> W {
 }
 
 /// A widened range goes no further, so that its multiples and sums seldom wrap.
-fn far<W: Integer>() -> W {
+pub fn far<W: Integer>() -> W {
     W::SIGN / W::of(2)
 }
 

@@ -6,10 +6,11 @@ use planish_check::{Form, Integer, Symbol};
 use smallvec::SmallVec;
 
 use super::claims::hull_of;
-use super::{Citation, NO_PROOF, ProofId, Solver, Step, unit};
-use crate::graph::Origin;
+use super::loops::far;
+use super::{Citation, Depth, NO_PROOF, ProofId, Solver, Step, unit};
+use crate::graph::{Origin, Scope};
 
-const MAX_WEB: usize = 16;
+const MAX_WEB: usize = 32;
 
 /// What an edge gives a symbol of the web.
 enum Input {
@@ -19,6 +20,11 @@ enum Input {
 }
 
 impl<W: Integer> Solver<'_, W> {
+    fn is_bounded_by_conditions(&mut self, form: &Form<W>, scope: Scope) -> bool {
+        let bound = self.at_effort(0, |this| this.bound(form, scope, Depth::Facts(1)));
+        bound.range.is_none_or(|range| range.span < far())
+    }
+
     /// Gives the claim for `form`, if that is one symbol of the join and has a web.
     pub(super) fn claim_of_web(&mut self, join: u32, form: &Form<W>) -> Option<u32> {
         let (graph, unit) = (self.graph, unit(form));
@@ -36,7 +42,10 @@ impl<W: Integer> Solver<'_, W> {
                 own.push(match as_phi(&before) {
                     _ if arrival.is_dead => Input::Bounded(NO_PROOF),
                     Some(phi) if let Some(position) = web.iter().position(|&it| it == phi) => Input::Member(position),
-                    Some(phi) if web.len() < MAX_WEB => {
+                    // One that a check has bounded on the way may have had any value at its own join.
+                    Some(phi)
+                        if web.len() < MAX_WEB && !self.is_bounded_by_conditions(&before, arrival.point.scope) =>
+                    {
                         web.push(phi);
                         Input::Member(web.len() - 1)
                     }
