@@ -22,6 +22,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         1 => options.fuel(u64::MAX).debug(input.len().is_multiple_of(11)),
         2 => options.guest_stack(4096).memory(8192),
         3 => options.output(Output::Assembly),
+        4 if !target.is_linux() => options.sparse(8192),
         _ => options,
     };
     let extras = Extras { measures_usage: matches!(input.len() % 7, 2 | 3), ..Extras::default() };

@@ -1,6 +1,6 @@
 //! What the host sees of an instance's state: memories, globals, fuel, the address of a trap and a profile.
 
-use planish_wasm::{Descriptor, Interface, ItemType, Memory, MemoryPlace, ProfileFile};
+use planish_wasm::{Descriptor, Interface, ItemType, Memory, MemoryPlace, ProfileFile, SparsePlace};
 
 use crate::bindings::{quote, rust_name, rust_type};
 
@@ -8,6 +8,10 @@ pub fn write(out: &mut String, interface: &Interface) {
     // These methods are generated both for the instance and for an import's `Caller`.
     let mut shared = String::new();
     for (index, memory) in interface.memories.iter().enumerate() {
+        if let MemoryPlace::Sparse(place) = memory.place {
+            sparse(out, &mut shared, interface, place);
+            continue;
+        }
         let name = rust_name(interface, &memory.c_name);
         put!(out, "\nfn {name}(storage: &Storage) -> Span {{\n    {}\n}}", span(interface, memory));
         shared += &include_str!("../templates/memory.rs.in")
@@ -52,9 +56,26 @@ fn span(interface: &Interface, memory: &Memory) -> String {
         MemoryPlace::Mapped { data, initial, size } => {
             (format!("storage.read({data})"), size.map_or_else(|| initial.to_string(), present))
         }
+        MemoryPlace::Sparse(_) => unreachable!("a sparse memory is not in one piece"),
         MemoryPlace::Imported { .. } => unreachable!("an imported memory has been refused"),
     };
     format!("Span {{ data: {data}, bytes: {bytes}, first: {} }}", memory.first)
+}
+
+fn sparse(out: &mut String, methods: &mut String, interface: &Interface, place: SparsePlace) {
+    let [give, peek] = SparsePlace::entries(&interface.name);
+    let fill = |template: &str| {
+        template
+            .replace("$PEEK_BYTES", &Interface::PEEK_BYTES.to_string())
+            .replace("$PEEK", &peek)
+            .replace("$PLACE", &give)
+            .replace("$SIZE", &place.size.map_or_else(|| place.initial.to_string(), |at| format!("storage.read({at})")))
+            .replace("$OFFSET", &place.offset.to_string())
+            .replace("$BYTES", &place.bytes.to_string())
+            .replace("$PEAK", &place.peak.to_string())
+    };
+    *out += &fill(include_str!("../templates/sparse.rs.in"));
+    *methods += &fill(include_str!("../templates/sparse_methods.rs.in"));
 }
 
 fn globals(out: &mut String, interface: &Interface) {

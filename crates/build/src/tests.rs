@@ -5,6 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
 
 use planish::{Abi, Bounds, Options};
+use planish_bench::cache::Cache;
+use planish_bench::host::{Call, command, repository};
+use planish_bench::rust_toolchain::{ARM, Toolchain};
 use tempfile::TempDir;
 
 use crate::CargoEnv;
@@ -300,4 +303,29 @@ fn cargo_is_told_of_the_file_and_of_warnings() {
     let keys = Vec::from_iter(told.lines().map(|line| line.split_once('=').unwrap().0));
     assert_eq!(keys[..2], ["cargo::rerun-if-changed", "cargo::rustc-link-search"]);
     assert!(keys[2..].iter().all(|&key| key == "cargo::warning") && told.contains("memory.grow"), "{told}");
+}
+
+/// A sparse memory is only for bare metal, so this runs under QEMU, with the start-up code of the C example.
+#[test]
+fn a_sparse_memory_is_bound() {
+    let folder = Crate::new();
+    folder.script(ARM, "sparse", include_str!("../tests/programs/sparse.wat"), |options| options.sparse(4096)).unwrap();
+    let manifest = "[package]\nname = \"firmware\"\nedition = \"2024\"\n[profile.release]\npanic = \"abort\"\n\
+                    [lib]\npath = \"main.rs\"\ncrate-type = [\"staticlib\"]\n";
+    fs::write(folder.0.path().join("Cargo.toml"), manifest).unwrap();
+    fs::write(folder.0.path().join("main.rs"), include_str!("../tests/programs/sparse.rs")).unwrap();
+
+    let (cache, toolchain) = (Cache::of_user().unwrap(), Toolchain::get().unwrap());
+    let mut cargo = command(&format!("cargo rustc --release --target {ARM} -- -Dwarnings -L."));
+    if !toolchain.has_targets {
+        toolchain.build_libraries_in(&mut cargo, &cache).unwrap();
+    }
+    let (built, example) = (cache.root.join("sparse-bindings"), repository("examples/firmware"));
+    cargo.env("CARGO_TARGET_DIR", &built).current_dir(&folder.0).call().unwrap();
+    let link =
+        "arm-none-eabi-gcc -mcpu=cortex-m4 -mfloat-abi=hard -nostartfiles --specs=nano.specs --specs=rdimon.specs";
+    let inputs = [example.join("board.ld"), example.join("start.c"), built.join(ARM).join("release/libfirmware.a")];
+    command(link).args(["-Wl,--gc-sections", "-T"]).args(inputs).current_dir(&folder.0).call().unwrap();
+    let mut qemu = command("timeout 60 qemu-system-arm -M mps2-an386 -display none -semihosting -kernel a.out");
+    assert_eq!(qemu.current_dir(&folder.0).output().unwrap().status.code(), Some(42));
 }

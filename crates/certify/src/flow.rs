@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use planish_check::certificate::{Contract, clause, flag};
+use planish_check::certificate::{Clause, Contract, clause, flag, sort};
 use planish_check::isa::{Flow, Inert, Isa, Pc, Target};
 use planish_check::{Certificate, Checker, Fault, Integer, Refusal};
 use rustc_hash::FxHashMap;
@@ -182,7 +182,8 @@ impl<I: Isa> Decoder<'_, I> {
         // The certificate does not say which registers are arguments, unless a clause names them.
         let named = callee.into_iter().flat_map(|(_, callee)| certificate.clauses_of(&callee));
         let named = named.chain(certificate.clauses_of(&own).filter(|_| link.is_none())).flatten();
-        let named = named.flat_map(|(_, it)| [it.place, if it.kind < clause::READS { NOWHERE } else { it.target }]);
+        let has_length = |it: &Clause| it.kind >= clause::READS || it.sort == sort::READABLE;
+        let named = named.flat_map(|(_, it)| [it.place, if has_length(&it) { it.target } else { NOWHERE }]);
         let named = mask(named) | if callee.is_none() { self.table_arguments } else { 0 };
         let kept = if link.is_none() { !own.clobbers } else { 0 } | 1 << I::LINK | 1 << I::RESULT | pinned;
         registers.reads |= (named | kept) & !registers.writes;

@@ -270,6 +270,8 @@ pub mod sort {
     /// The low 32 bits.
     pub const LOW: u32 = 2;
     pub const REFERENCE: u32 = 3;
+    /// Only for a result: the address of as many readable bytes as the result in the place `target` says.
+    pub const READABLE: u32 = 4;
 }
 
 impl Contract {

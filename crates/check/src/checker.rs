@@ -129,9 +129,15 @@ impl<'a, I: Isa> Checker<'a, I> {
         ensure(is_valid, Fault::Contract)?;
         // The host promises only what the header asks of it.
         let is_free = |it: Clause| it.range::<I::Word>().is_none() && it.sort != sort::NARROW;
+        // A buffer may lie in a frame, so a function that is lent one may not return a pointer. Nor may the host.
+        let may_point = !contract.has(flag::ENTRY | flag::IMPORT | flag::TYPE)
+            && self.certificate.clauses_of(contract).flatten().all(|(_, it)| it.kind < clause::READS);
         for item in self.certificate.clauses_of(contract) {
             let is_valid = match item?.1 {
-                it if it.place == I::STACK || it.place == I::LINK || it.sort > sort::REFERENCE => false,
+                it if it.place == I::STACK || it.place == I::LINK || it.sort > sort::READABLE => false,
+                it if it.sort == sort::READABLE => {
+                    may_point && it.kind == clause::RESULT && it.target != I::STACK && it.target != I::LINK
+                }
                 it if it.kind == clause::ARGUMENT => !is_entry || is_free(it),
                 it if it.kind == clause::RESULT => !contract.is_host() || is_free(it),
                 it if it.kind == clause::ADDRESS && is_entry => {

@@ -54,6 +54,11 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 let (length, references) = (self.length(clause, units), W::wrap(clause.ones));
                 self.terms.fresh(Definition::Buffer { length, references, is_writable }).into()
             }
+            (_, sort::READABLE) => {
+                let length = self.read_place(clause.target, site)?;
+                let length = self.terms.whole(length);
+                self.terms.fresh(Definition::Buffer { length, references: W::ZERO, is_writable: false }).into()
+            }
             (_, sort::REFERENCE) => self.terms.fresh(Definition::Reference).into(),
             (_, sort) => {
                 let symbol = self.terms.fresh(Definition::Promised(index, clause.promise()));
@@ -73,6 +78,11 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
         match (clause.sort, clause.range()) {
             (sort::REFERENCE, _) => self.require_reference(content),
+            (sort::READABLE, _) => {
+                let length = self.read_place(clause.target, site)?;
+                let [address, length] = [content, length].map(|it| self.terms.whole(it));
+                self.require_lasting(address, self.terms.form(length))
+            }
             (_, None) => Ok(()),
             (sort::WORD, Some(range)) => self.require(content, range, reason),
             (_, Some(range)) => self.require_low(content, Value::ZERO, range, reason),

@@ -178,6 +178,17 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         Ok(())
     }
 
+    /// Requires that the bytes can be read for as long as the caller runs. So they are in the instance, the code or the
+    /// constants, or in what a callee has shown to be so: no frame is a region, and any other area may be replaced.
+    pub(crate) fn require_lasting(&mut self, address: Value<W>, bytes: Form<W>) -> Result<(), Fault> {
+        if self.status.is_dead || bytes == Form::default() {
+            return Ok(());
+        }
+        let region = self.region(address)?;
+        ensure(region.area.is_none_or(|area| area == 0), Fault::WildAccess)?;
+        self.access_in(&region, bytes, false, false)
+    }
+
     /// Requires that the bytes are whole references.
     pub(crate) fn access_references(&mut self, address: Value<W>, bytes: Form<W>, writes: bool) -> Result<(), Fault> {
         let Region { offset, length, references, is_writable, .. } = self.region(address)?;

@@ -43,6 +43,9 @@ pub struct Code {
     /// Keep only the top SIZE of a guest's stack that lies below its data, as Rust's does; --memory counts from there
     #[arg(long, value_name = "SIZE", value_parser = size::<u32>)]
     guest_stack: Option<u32>,
+    /// Give memory RAM only where it is written, within SIZE for the whole instance; `planish run` prints what it needs
+    #[arg(long, value_name = "SIZE", value_parser = size::<u32>)]
+    sparse: Option<u32>,
     /// Elements reserved for each table [default: the declared minimum; on Linux 4096 more]
     #[arg(long, value_name = "N")]
     table: Option<u32>,
@@ -161,6 +164,7 @@ impl Code {
         let options = self.memory.into_iter().fold(options, Options::memory);
         let options = self.table.into_iter().fold(options, Options::table);
         let options = self.guest_stack.into_iter().fold(options, Options::guest_stack);
+        let options = self.sparse.into_iter().fold(options, Options::sparse);
         let options = self.fuel.map(|units| units.unwrap_or(u64::MAX)).into_iter().fold(options, Options::fuel);
         let options =
             options.wasi(self.wasi).debug(self.debug).instrument(self.instrument).verify_each(self.verify_each);
@@ -188,8 +192,13 @@ impl Code {
         }
     }
 
+    /// Leaves `--sparse` out of the options from now on.
+    pub fn withhold_sparse(&mut self) {
+        self.sparse = None;
+    }
+
     pub fn room(&self) -> Capacity {
-        Capacity { memory: self.memory, table: self.table }
+        Capacity { memory: self.memory, table: self.table, sparse: self.sparse }
     }
 }
 

@@ -74,11 +74,18 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     let run = if Target::host() == Ok(target) && !arguments.code.wasi { run_here } else { run_emulated };
     let input = files::read(&arguments.input)?;
     arguments.save_profile.iter().try_for_each(|path| check_destination(&arguments, path))?;
-    let (Run { ending, profile }, locator) = run(&arguments, &input, options, entry, program)?;
+    let (Run { ending, profile, peak_ram }, locator) = run(&arguments, &input, options, entry, program)?;
     match arguments.save_profile.as_deref().zip(profile) {
         Some((path, file)) if files::is_stream(path) => files::write_to_stream(path, &file)?,
         Some((path, file)) => files::write_all(&[(path, &file)])?,
         None => {}
+    }
+    match (peak_ram, &ending) {
+        (Some(_), Ending::Trapped(Trap::OutOfMemory, _)) => tell("note: a write found no RAM; raise --sparse"),
+        (Some(bytes), _) => {
+            tell(format_args!("note: the instance used {bytes} bytes of RAM; give --sparse at least that"))
+        }
+        (None, _) => {}
     }
     let trapped = |why: &str, address: Option<TrapAddress>| {
         tell(format_args!("trap: {why}"));

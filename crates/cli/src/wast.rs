@@ -43,7 +43,13 @@ pub struct Arguments {
 pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     ensure!(!arguments.code.wasi, UsageError("--wasi is not for scripts, which link their own imports"));
     arguments.code.default_trap_stack(TrapStack::Keep);
-    let target = arguments.code.options(Features::default())?.target();
+    let (options, room) = (arguments.code.options(Features::default())?, arguments.code.room());
+    let target = options.target();
+    if room.sparse.is_some() {
+        // Only the script shows which memories can be sparse, so flags that conflict must be refused here.
+        planish::compile(b"(module)", &options)?;
+        arguments.code.withhold_sparse();
+    }
     let mut scripts = Vec::new();
     for path in &arguments.paths {
         let found = find_scripts(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -56,11 +62,18 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
 
     let settings = arguments.emulation.settings(Some(DEFAULT_TIMEOUT_SECONDS));
     let together = if settings.keep.is_some() { 1 } else { SCRIPTS_IN_AN_IMAGE };
-    let (executor, room) = (executor_for(target, settings)?, arguments.code.room());
+    let executor = executor_for(target, settings)?;
     let scripts: Vec<_> = scripts.iter().map(|(options, path, text)| Script { path, text, options }).collect();
     let reports: Vec<_> =
         scripts.par_chunks(together).flat_map(|scripts| run_scripts(&*executor, scripts, room)).collect();
 
+    if room.sparse.is_some() {
+        let [sparse, flat] =
+            [0, 1].map(|at| reports.iter().map(|it| [it.sparse_modules, it.flat_modules][at]).sum::<usize>());
+        terminal::print(format_args!(
+            "{sparse} modules had a sparse memory, and {flat} could not, since they share theirs or have several"
+        ))?;
+    }
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     for (Script { path, .. }, report) in scripts.iter().zip(reports) {
         for (line, finding) in report.findings {

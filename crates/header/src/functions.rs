@@ -1,7 +1,10 @@
 //! Prototypes, and the inline accessors and binders.
 
+mod sparse;
+
 use planish_wasm::{
-    Abi, AddressType, Descriptor, Export, FuncType, Import, Interface, ItemType, Memory, MemoryPlace, ValueType,
+    Abi, AddressType, Descriptor, Export, FuncType, Import, Interface, ItemType, Memory, MemoryPlace, SparsePlace,
+    ValueType,
 };
 
 use crate::comment::{item_type, quote};
@@ -37,7 +40,10 @@ pub fn write(out: &mut String, interface: &Interface) {
 pub fn symbols(interface: &Interface) -> impl Iterator<Item = String> {
     let own = ["init", "deinit"].into_iter().chain(interface.locates_state.then_some("locate_state"));
     let exports = interface.exports.iter().filter(|export| matches!(export.ty, ItemType::Function(_)));
-    own.map(|suffix| format!("{}_{suffix}", interface.name)).chain(exports.map(|export| export.c_name.clone()))
+    let sparse = interface.sparse().into_iter().flat_map(|_| SparsePlace::entries(&interface.name));
+    own.map(|suffix| format!("{}_{suffix}", interface.name))
+        .chain(sparse)
+        .chain(exports.map(|export| export.c_name.clone()))
 }
 
 impl Writer<'_> {
@@ -198,7 +204,12 @@ impl Writer<'_> {
         let range = |data: &str, size: &str| format!("planish_range({data}, {size}, {address}, length)");
         let present_size =
             |offset| memory.descriptor.map_or_else(|| self.member(offset), |at| format!("{}.size", self.member(at)));
+        let params = match memory.ty.address {
+            AddressType::I32 => ["uint32_t address", "uint32_t length"],
+            AddressType::I64 => ["uint64_t address", "uint64_t length"],
+        };
         let statements = match memory.place {
+            MemoryPlace::Sparse(place) => return self.sparse_memory(memory, place, params),
             MemoryPlace::Fixed { offset, bytes } => {
                 vec![format!("return {}", range(&self.memory_start(offset), &format!("{bytes}u")))]
             }
@@ -216,10 +227,6 @@ impl Writer<'_> {
             ],
         };
         put!(self.out, "/* So many bytes of memory {index}, or NULL unless all of them are in bounds. */");
-        let params = match memory.ty.address {
-            AddressType::I32 => ["uint32_t address", "uint32_t length"],
-            AddressType::I64 => ["uint64_t address", "uint64_t length"],
-        };
         self.inline(&format!("uint8_t *{}", memory.c_name), &params, &statements);
         self.copies(memory, params);
     }
@@ -267,6 +274,8 @@ impl Writer<'_> {
                 Descriptor::Bound(binding) => format!("({ty} *){}", self.unseal(binding)),
             };
             self.inline(&format!("{ty} *{c_name}"), &[], &[format!("return {pointer}")]);
+        } else {
+            put!(self.out, "/* A sparse memory has no descriptor, so no other module can import it. */\n");
         }
     }
 }

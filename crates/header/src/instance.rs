@@ -27,6 +27,7 @@ pub fn descriptor_type(ty: &ItemType) -> &'static str {
 pub fn memories_member(interface: &Interface) -> Option<u32> {
     let first = interface.memories.iter().find_map(|memory| match memory.place {
         MemoryPlace::Fixed { offset, .. } | MemoryPlace::Growable { offset, .. } => Some(offset),
+        MemoryPlace::Sparse(place) => Some(place.offset),
         MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => None,
     });
     first.filter(|&offset| offset < interface.instance_bytes)
@@ -41,6 +42,8 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
     members.extend(interface.trap_address.map(|offset| (offset, ("uintptr_t", word))));
     members.extend(interface.wasi.iter().filter_map(|wasi| wasi.exit_status).map(|offset| (offset, ("int32_t", 4))));
     members.extend(interface.profile.map(|file| (file.offset, (BYTES, file.bytes))));
+    let sparse = interface.sparse().into_iter().flat_map(|place| place.size.into_iter().chain([place.peak]));
+    members.extend(sparse.map(|offset| (offset, ("size_t", word))));
     for export in &interface.exports {
         let Some(Descriptor::Own(offset)) = export.descriptor else { continue };
         let bytes = match export.ty {

@@ -18,6 +18,7 @@ mod passes;
 mod program;
 mod runtime;
 mod scope;
+mod sparse;
 mod text;
 mod trap;
 mod types;
@@ -44,6 +45,7 @@ pub use runtime::{
     Field, Fuel, FuelCounter, GuestStack, Memories, NativeStack, PrivateStackPointer, Runtime, TrapExit, Traps,
 };
 pub use scope::Scope;
+pub use sparse::{SparseConstants, SparseMemory, SparseRoutine};
 pub use text::{ParseError, Printer, parse};
 pub use trap::Trap;
 pub use types::Type;

@@ -2,7 +2,7 @@
 
 use crate::{DataId, FuncId, Lanes, SigId, Symbol, Trap, Type, VectorOp};
 
-/// A class of memory. Accesses to different spaces never alias, except that [`Space::Guarded`] is linear memory too.
+/// A class of memory. Accesses to different spaces never alias, except for the three of guest memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     /// Guest memory, whose addresses may be unaligned.
@@ -10,6 +10,9 @@ pub enum Space {
     /// Guest memory, where the access is its own bounds check: a fault is [`Trap::MemoryOutOfBounds`]. Even a load
     /// has an effect, so it is made exactly once, in order with the other effects, with exactly its width.
     Guarded,
+    /// The memory of [`crate::Memories::sparse`], where a pointer is the guest's own address, and is in bounds. A write
+    /// may trap with [`Trap::OutOfMemory`]. No back end sees this space.
+    Sparse,
     /// Instance state at a fixed offset. The pointer is always [`Op::Context`].
     Field,
     /// Other mutable state, reached through a pointer: tables, imported items, result buffers.
@@ -20,7 +23,7 @@ pub enum Space {
 
 impl Space {
     pub fn is_guest(self) -> bool {
-        matches!(self, Space::Linear | Space::Guarded)
+        matches!(self, Space::Linear | Space::Guarded | Space::Sparse)
     }
 
     pub fn aliases(self, other: Space) -> bool {

@@ -26,6 +26,9 @@ pub enum Symbol {
 pub enum Convention {
     /// The back end's own. Such a call never leaves the running instance.
     Private,
+    /// Like `Private`, but the callee saves the integer registers that it uses. It is for calls that are seldom made from
+    /// the middle of hot code.
+    Preserving,
     /// The platform's C convention, with one result at most.
     C,
 }
@@ -102,6 +105,11 @@ pub struct Pointer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pointee {
     Instance,
+    /// This is the result with the number `param`, and not a parameter. As many bytes can be read there as the result
+    /// `length` says.
+    Readable {
+        length: usize,
+    },
     /// So many bytes, or that many for each unit of the parameter `count`.
     Buffer {
         bytes: u32,

@@ -1,6 +1,6 @@
 //! What the runtime that the front end generates promises to the optimizer and the back ends.
 
-use crate::{Access, Builder, DataId, FuncId, Function, Op, Space, Type, Value};
+use crate::{Access, Builder, DataId, FuncId, Function, Op, Space, SparseMemory, Type, Value};
 
 /// A part of the instance's state, at a fixed offset from [`Op::Context`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +110,8 @@ pub struct Memories {
     pub may_be_large: bool,
     /// What the front end has taken off each address in memory 0. This only guides the choice of code.
     pub first_address: u32,
+    /// Present while the program may have accesses to [`Space::Sparse`].
+    pub sparse: Option<SparseMemory>,
 }
 
 impl Memories {
@@ -172,7 +174,8 @@ impl Runtime {
     pub fn implicit_callees(&self) -> impl Iterator<Item = FuncId> + use<> {
         let Traps { exit, cleanup, recorder } = self.traps;
         let handler = if let TrapExit::Call { handler, .. } = exit { Some(handler) } else { None };
-        [handler, cleanup, recorder, self.fuel.map(|fuel| fuel.refill)].into_iter().flatten()
+        let sparse = self.memories.sparse.into_iter().flat_map(|memory| memory.routines);
+        [handler, cleanup, recorder, self.fuel.map(|fuel| fuel.refill)].into_iter().flatten().chain(sparse)
     }
 }
 

@@ -60,7 +60,7 @@ pub fn estimate_frequencies<I: MachInst>(code: &mut Code<I>, heat: Option<Heat>)
     for found in loops.all.values().filter(|found| found.children.is_empty() && is_expected[found.header]) {
         let mut insts = found.own_blocks.iter().flat_map(|&block| &code.blocks[block].insts);
         let scale = MIN_INNER_LOOP_FREQUENCY / code.blocks[found.header].frequency.max(f32::MIN_POSITIVE);
-        if scale > 1.0 && insts.all(|inst| inst.clobbers().is_empty()) {
+        if scale > 1.0 && insts.all(|inst| inst.clobbers().is_empty() || inst.is_preserving_call()) {
             found.own_blocks.iter().for_each(|&block| code.blocks[block].frequency *= scale);
         }
     }

@@ -93,6 +93,7 @@ impl Guest {
         // SAFETY: the symbol has this type, and may be called however initialization ended.
         unsafe { transmute::<*mut u8, Deinit>(deinit)(instance) };
         Ok(with_guest(|guest| Run {
+            peak_ram: None,
             ending: if code == 0 { ending } else { guest.ending(code) },
             profile: guest.profile(),
         }))
@@ -188,7 +189,7 @@ extern "C" fn handle_trap(code: u32) -> ! {
     with_guest(|guest| {
         let ending = guest.ending(code);
         // Sending fails only if the receiver has timed out and gone.
-        let _ = guest.report.send(Ok(Run { ending, profile: guest.profile() }));
+        let _ = guest.report.send(Ok(Run { ending, profile: guest.profile(), peak_ram: None }));
     });
     loop {
         thread::park();

@@ -100,7 +100,7 @@ impl Writes {
                 Writes { fields: field_bits(offset as u32, bytes), ..nothing }
             }
             Op::Store(Access { space, .. }) | Op::Copy(space) | Op::Fill(space) => match space {
-                Space::Linear | Space::Guarded => nothing.with_linear(),
+                Space::Linear | Space::Guarded | Space::Sparse => nothing.with_linear(),
                 Space::Indirect => Writes { indirect: true, ..nothing },
                 Space::Field | Space::Constant => Writes::ANYTHING,
             },
@@ -135,7 +135,7 @@ impl Writes {
 
     pub fn may_change(self, place: &Place) -> bool {
         match place.space {
-            Space::Linear | Space::Guarded => self.linear,
+            Space::Linear | Space::Guarded | Space::Sparse => self.linear,
             Space::Indirect => self.indirect,
             Space::Field => self.fields & field_bits(place.offset as u32, place.bytes) != 0,
             Space::Constant => false,

@@ -29,6 +29,7 @@ mod rules;
 mod scalarize;
 mod simplify;
 mod sink;
+mod sparse;
 mod stack_checks;
 mod tail_calls;
 #[cfg(test)]
@@ -37,7 +38,7 @@ mod unreferenced;
 mod unused_parameters;
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Access, Field, FuncId, Function, Runtime, Scope, Type, Value};
+use planish_ir::{Access, Field, FuncId, Function, Runtime, Scope, SparseMemory, Type, Value};
 use planish_target::TargetSpec;
 
 use alias::{Place, Writes};
@@ -94,6 +95,10 @@ impl Context<'_> {
     fn facts_of_load(&self, ty: Type, access: Access) -> Facts {
         let known = self.stack_pointer.filter(|(field, _)| access == field.access());
         known.map_or_else(|| Facts::of_load(ty, access), |(_, facts)| facts)
+    }
+
+    fn sparse(&self) -> &SparseMemory {
+        self.runtime.memories.sparse.as_ref().expect("the pass is only for a sparse memory")
     }
 
     /// Whether guard pages may make the checks of a memory free.

@@ -6,6 +6,8 @@ use planish_ir::PassControl;
 
 use crate::{Features, OptionError, PassLog, Progress, Target, pipeline};
 
+const MOST_SPARSE_BYTES: u32 = 1 << 30;
+
 /// Which passes run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -84,6 +86,7 @@ pub struct Options {
     pub(crate) stack_limit: u32,
     pub(crate) fixed_r9: bool,
     pub(crate) guest_stack: Option<u32>,
+    pub(crate) sparse: Option<u32>,
     pub(crate) fuel: Option<u64>,
     pub(crate) wasi: bool,
     pub(crate) debug: bool,
@@ -110,6 +113,7 @@ impl Options {
             stack_limit: planish_wasm::Config::default_stack_limit(target.back_end().os()),
             fixed_r9: false,
             guest_stack: None,
+            sparse: None,
             fuel: None,
             wasi: false,
             debug: false,
@@ -175,6 +179,12 @@ impl Options {
     /// RAM and trap, and [`Options::memory`] counts from the lowest that is kept.
     pub fn guest_stack(self, bytes: u32) -> Options {
         Options { guest_stack: Some(bytes), ..self }
+    }
+
+    /// On bare metal, gives linear memory RAM only where it is written, so that a whole instance takes at most `bytes`.
+    /// The memory keeps its declared size and can grow. A write that finds no RAM traps as out of memory.
+    pub fn sparse(self, bytes: u32) -> Options {
+        Options { sparse: Some(bytes), ..self }
     }
 
     /// Charges a unit of fuel for each call, each loop iteration and each 64 bytes of a copy or a fill, and lets the
@@ -281,6 +291,7 @@ impl Options {
         if self.bounds == Bounds::Guard && !target.is_linux() {
             return refuse("--bounds guard", "Linux");
         }
+        self.check_sparse()?;
         for name in self.passes.disabled.iter().chain(&self.passes.printed) {
             let mut passes =
                 [OptLevel::Speed, OptLevel::Size].into_iter().flat_map(|level| pipeline::passes(target, level));
@@ -296,5 +307,23 @@ impl Options {
             }
         }
         Ok(())
+    }
+
+    fn check_sparse(&self) -> Result<(), OptionError> {
+        let (Some(bytes), target) = (self.sparse, self.target) else { return Ok(()) };
+        let why = if target.is_linux() {
+            format!("is for the bare-metal targets, not for {target}, where memory takes RAM only where it is used")
+        } else if self.memory.is_some() {
+            "excludes --memory: a sparse memory has its declared size, and grows without reserved room".to_owned()
+        } else if self.guest_stack.is_some() {
+            "excludes --guest-stack: only what is written of the guest's stack takes RAM".to_owned()
+        } else if self.bounds == Bounds::None {
+            "excludes --bounds none: finding an address in a sparse memory is its bounds check".to_owned()
+        } else if bytes > MOST_SPARSE_BYTES {
+            "takes at most 1 GiB".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(OptionError(format!("--sparse {why}")))
     }
 }

@@ -226,6 +226,7 @@ fn front_end_config(options: &Options, extras: Extras) -> Config {
         table: options.table,
         stack_limit: options.stack_limit,
         guest_stack: options.guest_stack,
+        sparse: options.sparse,
         fuel: options.fuel,
         wasi: options.wasi,
         instruments: options.instrument,

@@ -1,7 +1,7 @@
 /* The command loop. `src/driver/protocol.rs` writes the commands and reads the records. */
 #include "driver.h"
 
-enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP, READ_PROFILE };
+enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP, READ_PROFILE, READ_PEAK };
 enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE, REENTRY };
 enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED, PROFILE };
 
@@ -54,6 +54,11 @@ static void send_profile(uint32_t index) {
     uint32_t head[] = {PROFILE, 0, 0, modules[index].profile_bytes};
     platform_write(head, sizeof head);
     platform_write(modules[index].profile(instances[index].storage), modules[index].profile_bytes);
+}
+
+static void send_peak(uint32_t index) {
+    record.values[record.count++].i32 = instances[index].begun ? (int32_t)modules[index].peak_ram(instances[index].storage) : 0;
+    send_record();
 }
 
 void *plant_canary(void *start, size_t bytes) {
@@ -110,6 +115,7 @@ static void leave_by_exit(uint32_t module) {
     record.values[0].i64 = modules[module].exit_status(instances[module].storage);
     record.count = 1;
     send_record();
+    if (modules[module].peak_ram) send_peak(module);
     if (modules[module].profile) send_profile(module);
     platform_exit();
 }
@@ -253,10 +259,29 @@ static uint32_t mix(uint32_t hash, uint32_t word) {
     return (hash << 13 | hash >> 19) * 0x9E3779B1u;
 }
 
+/* As `hash_memory`, through copies. Gives the size. */
+static uint32_t hash_sparse_memory(uint32_t index, uint32_t *hash) {
+    static uint32_t words[256];
+    uint32_t size = 0;
+    for (uint32_t bit = 1u << 31; bit; bit >>= 1)
+        if (!modules[index].read(instances[index].storage, size | bit, words, 0)) size |= bit;
+    for (uint32_t at = 0, length; at < size; at += length) {
+        length = size - at < sizeof words ? size - at : sizeof words;
+        if (modules[index].read(instances[index].storage, at, words, length)) return 0;
+        uint32_t sum = *hash;
+#pragma GCC unroll 32
+        for (uint32_t i = 0; i < length / 4; i++) sum = mix(sum, words[i]);
+        for (uint32_t i = length & ~3u; i < length; i++) sum = mix(sum, ((const uint8_t *)words)[i]);
+        *hash = sum;
+    }
+    return size;
+}
+
 /* Finds each memory's size as the greatest length that the header's accessor accepts, and hashes its bytes. */
 static void hash_memory(uint32_t index) {
     if (!is_ready(index)) return;
     uint32_t total = 0, hash = 0;
+    if (modules[index].read) total = hash_sparse_memory(index, &hash);
     for (uint32_t memory = 0; memory < modules[index].memory_count; memory++) {
         uint32_t size = 0;
         for (uint32_t bit = 1u << 31; bit; bit >>= 1)
@@ -316,6 +341,9 @@ int run_commands(void) {
         case LOCATE_TRAP:
             locate_trap(module);
             break;
+        case READ_PEAK:
+            send_peak(module);
+            continue;
         case READ_PROFILE:
             send_profile(module);
             continue;

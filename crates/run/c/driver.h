@@ -48,6 +48,9 @@ struct module {
     void (*bind)(void *instance, uint32_t import, void *item);
     void *(*item)(void *instance, uint32_t export);
     uint8_t *(*memory)(void *instance, uint32_t memory, uint32_t length); /* from its first byte */
+    /* A sparse memory has these two instead, and is not counted above. */
+    uint32_t (*read)(void *instance, uint32_t address, void *to, uint32_t length);
+    size_t (*peak_ram)(void *instance);
     int32_t (*exit_status)(void *instance);
     uintptr_t (*trap_address)(void *instance);
     const uint8_t *(*profile)(void *instance);

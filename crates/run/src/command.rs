@@ -58,6 +58,10 @@ pub enum Command {
     LocateTrap {
         module: usize,
     },
+    /// Gives an i32: the most RAM that a module with a sparse memory has needed.
+    ReadPeak {
+        module: usize,
+    },
     /// Gives an [`Outcome::Profile`] of a module that is instrumented.
     ReadProfile {
         module: usize,
@@ -72,6 +76,7 @@ impl Command {
             | Command::ReadGlobal { module, .. }
             | Command::HashMemory { module }
             | Command::LocateTrap { module }
+            | Command::ReadPeak { module }
             | Command::ReadProfile { module } => module,
         }
     }
@@ -88,8 +93,8 @@ pub enum Outcome {
     Failed(String),
     /// The machine faulted or hung. No later command has an outcome.
     Stopped(String),
-    /// A WASI program ended itself with this status. No later command has an outcome, except a last one
-    /// that reads the profile.
+    /// A WASI program ended itself with this status. No later command has an outcome, except the last ones
+    /// that read the peak and the profile.
     Exited(u32),
     Profile(Vec<u8>),
 }

@@ -115,6 +115,8 @@ pub struct TrapAddress {
 pub struct Run {
     pub ending: Ending,
     pub profile: Option<Vec<u8>>,
+    /// The most RAM that the instance has needed, if its memory is sparse.
+    pub peak_ram: Option<u32>,
 }
 
 /// Runs the module. If it has imports, it must serve them itself, and the executor must have a program.
@@ -128,15 +130,21 @@ pub fn run(executor: &dyn Executor, module: &Module, entry: Entry) -> Result<Run
     let locate = module.interface.trap_address.map(|_| Command::LocateTrap { module: 0 });
     let mut commands: Vec<_> =
         commands.into_iter().flat_map(|command| [command].into_iter().chain(locate.clone())).collect();
+    commands.extend(module.interface.sparse().map(|_| Command::ReadPeak { module: 0 }));
     commands.extend(module.interface.profile.map(|_| Command::ReadProfile { module: 0 }));
 
     let mut outcomes = executor.execute("run", std::slice::from_ref(module), &commands)?;
     let read = outcomes.pop_if(|last| matches!(last, Outcome::Profile(_)));
+    let peak_ram =
+        match outcomes.pop_if(|last| module.interface.sparse().is_some() && matches!(last, Outcome::Returned(_))) {
+            Some(Outcome::Returned(values)) => values.first().map(|peak| peak.to_bits() as u32),
+            _ => None,
+        };
     let ending = ending_of(&outcomes, 1 + usize::from(locate.is_some()))?;
     match read {
-        Some(Outcome::Profile(file)) => Ok(Run { ending, profile: Some(file) }),
+        Some(Outcome::Profile(file)) => Ok(Run { ending, profile: Some(file), peak_ram }),
         _ if module.interface.profile.is_some() => Err(Error::Failed("the profile could not be read".to_owned())),
-        _ => Ok(Run { ending, profile: None }),
+        _ => Ok(Run { ending, profile: None, peak_ram }),
     }
 }
 

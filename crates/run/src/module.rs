@@ -13,6 +13,8 @@ use crate::{Error, sections};
 pub struct Capacity {
     pub memory: Option<u64>,
     pub table: Option<u32>,
+    /// The bytes for the whole instance, if its memory is to be sparse.
+    pub sparse: Option<u32>,
 }
 
 /// The side on which an instance touches memory that cannot be accessed, so that even a read there faults. On the other
@@ -76,6 +78,7 @@ impl Module {
     pub fn reserve(&mut self, capacity: Capacity) -> Result<(), Error> {
         if capacity != Capacity::default() {
             let options = capacity.memory.into_iter().fold(self.options.clone(), Options::memory);
+            let options = capacity.sparse.into_iter().fold(options, Options::sparse);
             *self = Module::compile_with(
                 &self.wasm,
                 capacity.table.into_iter().fold(options, Options::table),

@@ -1,5 +1,5 @@
 //! The routines that an object carries where its core lacks an instruction: floating point, 64-bit division,
-//! and copying and filling memory.
+//! and copying and filling memory. [`sparse`] has the runtime of a sparse memory.
 //!
 //! They are written in WebAssembly text, in `wat/`, so that an independent interpreter can test them. Each
 //! joins the program that needs it as SSA, and is compiled with the rest. They use only integer operations,
@@ -8,6 +8,7 @@
 mod module;
 mod operator;
 mod routine;
+pub mod sparse;
 mod translate;
 
 use std::collections::BTreeMap;
@@ -46,7 +47,7 @@ impl Linked {
             program.declarations.push(Declaration::private(name, source.params.clone(), source.results.clone()))
         });
         if program.bodies[id].is_none() {
-            let body = translate::translate(source, &mut |callee| self.add(program, callee));
+            let body = translate::translate(source, &SOURCES, None, &mut |callee| self.add(program, callee));
             program.bodies[id] = Some(body);
         }
         id

@@ -1,4 +1,4 @@
-//! The functions of the module that the build assembles from `wat/`.
+//! The functions of the modules that the build assembles.
 
 use std::sync::LazyLock;
 
@@ -17,7 +17,7 @@ pub(crate) struct Source {
 }
 
 /// By function index. A body is not decoded until it is translated.
-pub(crate) static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| read().expect(WELL_FORMED));
+pub(crate) static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| read(MODULE).expect(WELL_FORMED));
 
 pub(crate) fn value_type(ty: ValType) -> Type {
     match ty {
@@ -27,9 +27,9 @@ pub(crate) fn value_type(ty: ValType) -> Type {
     }
 }
 
-fn read() -> wasmparser::Result<Vec<Source>> {
+pub(crate) fn read(module: &'static [u8]) -> wasmparser::Result<Vec<Source>> {
     let (mut types, mut type_indices, mut sources) = (Vec::new(), Vec::new(), Vec::<Source>::new());
-    for payload in Parser::new(0).parse_all(MODULE) {
+    for payload in Parser::new(0).parse_all(module) {
         match payload? {
             Payload::TypeSection(section) => types = section.into_iter_err_on_gc_types().collect::<Result<_, _>>()?,
             Payload::FunctionSection(section) => type_indices = section.into_iter().collect::<Result<_, _>>()?,

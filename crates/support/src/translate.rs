@@ -8,15 +8,21 @@ use std::collections::BTreeSet;
 use planish_ir::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
 use wasmparser::{BlockType, Operator};
 
-use crate::module::{SOURCES, Source, WELL_FORMED, value_type};
+use crate::module::{Source, WELL_FORMED, value_type};
 use crate::operator::{self, pop};
+use crate::sparse::Confined;
 
-/// `link` gives the function for an index in the module.
-pub(crate) fn translate(source: &Source, link: &mut dyn FnMut(usize) -> FuncId) -> Function {
+/// `sources` are the module's functions, and `link` gives the function for an index among them.
+pub(crate) fn translate(
+    source: &Source,
+    sources: &[Source],
+    confined: Option<Confined>,
+    link: &mut dyn FnMut(usize) -> FuncId,
+) -> Function {
     let mut function = Function::new(&source.params);
     let args = function.blocks[Function::ENTRY].params.clone();
-    let mut translator =
-        Translator { builder: Builder::new(&mut function, Function::ENTRY), link, cold: BTreeSet::new() };
+    let builder = Builder::new(&mut function, Function::ENTRY);
+    let mut translator = Translator { builder, sources, confined, link, cold: BTreeSet::new() };
     for Path { block, values } in translator.body(source, args) {
         Builder::new(translator.builder.function, block).ret(&values);
     }
@@ -57,6 +63,9 @@ impl Frame {
 
 struct Translator<'a> {
     builder: Builder<'a>,
+    sources: &'a [Source],
+    /// Present if accesses are checked, and are not to native pointers.
+    confined: Option<Confined<'a>>,
     link: &'a mut dyn FnMut(usize) -> FuncId,
     /// The blocks that are not expected to run.
     cold: BTreeSet<Block>,
@@ -94,7 +103,7 @@ impl Translator<'_> {
                 frame.locals()[local_index as usize] = frame.stack[frame.stack.len() - 1];
             }
             Operator::Call { function_index } => {
-                let args = frame.pop_many(SOURCES[function_index as usize].params.len());
+                let args = frame.pop_many(self.sources[function_index as usize].params.len());
                 frame.stack.extend(self.call(function_index as usize, args));
             }
             Operator::Block { blockty: BlockType::Empty } => {
@@ -124,12 +133,17 @@ impl Translator<'_> {
                 self.leave(frame, relative_depth);
                 (self.builder.block, frame.locals) = (onward, locals);
             }
+            _ if self.confine(|confined, builder| confined.operator(operator, builder, &mut frame.stack)) => {}
             _ => operator::translate(operator, &mut self.builder, &mut frame.stack),
         }
     }
 
     fn call(&mut self, index: usize, args: Vec<Value>) -> Vec<Value> {
-        let callee = &SOURCES[index];
+        let callee = &self.sources[index];
+        let mut results = args.clone();
+        if self.confine(|confined, builder| confined.primitive(callee.name, builder, &mut results)) {
+            return results;
+        }
         match callee.name.strip_suffix('!') {
             None => self.builder.call(Op::Call((self.link)(index)), &args, &callee.results).to_vec(),
             Some("cold") => {
@@ -144,6 +158,14 @@ impl Translator<'_> {
                 self.join(returns).expect("a routine returns")
             }
         }
+    }
+
+    /// Returns whether `emit` has handled the operator. The blocks that its checks add are as cold as this one.
+    fn confine(&mut self, emit: impl FnOnce(&mut Confined, &mut Builder) -> bool) -> bool {
+        let (is_cold, first_new) = (self.is_cold(self.builder.block), self.builder.function.blocks.len());
+        let is_handled = self.confined.as_mut().is_some_and(|confined| emit(confined, &mut self.builder));
+        self.cold.extend(self.builder.function.blocks.keys().skip(first_new).filter(|_| is_cold));
+        is_handled
     }
 
     fn is_cold(&self, block: Block) -> bool {

@@ -8,7 +8,7 @@ use planish_mach::convention::{self, Abi as _, CallLayout, Location};
 use planish_mach::{Class, Reg, RegSet};
 use rustc_hash::FxHashMap;
 
-use crate::regs::{IP, LR, r, s};
+use crate::regs::{CORE, IP, LR, r, s};
 use crate::{Cpu, FloatAbi, Fpu};
 
 const SCRATCH: RegSet =
@@ -76,12 +76,13 @@ impl convention::Abi for Abi {
 
 fn plain_layout(signature: &Signature, cpu: &Cpu) -> CallLayout {
     let mut stack = 0;
-    let mut clobbers = SCRATCH;
+    let preserved = if signature.convention == Convention::Preserving { CORE - RegSet::of(LR) } else { RegSet::EMPTY };
+    let mut clobbers = SCRATCH - preserved;
     let mut place = |types: &[Type]| {
         let mut free = Free { core: 0, singles: 0xffff, stack };
         let locations: Vec<Location> = (types.iter())
             .map(|&ty| match signature.convention {
-                Convention::Private => free.private(ty, cpu),
+                Convention::Private | Convention::Preserving => free.private(ty, cpu),
                 Convention::C => free.aapcs(ty, cpu),
             })
             .collect();

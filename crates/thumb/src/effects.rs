@@ -5,7 +5,7 @@ use planish_mach::{Class, FlagEffect, MachInst, Reg, RegSet, RegisterHints, Role
 
 use crate::inst::{Address, Alu, Area, CallOperands, Callee, Conversion, Flags, FloatUnary, FuelOp, Inst, Op, Operand};
 use crate::inst::{Precision, Test, Unary, Width};
-use crate::regs::{FLOAT, SP};
+use crate::regs::{FLOAT, IP, SP};
 use planish_mach::convention::Binding;
 
 impl Precision {
@@ -233,6 +233,11 @@ impl MachInst for Inst {
 
     fn clobbers(&self) -> RegSet {
         if let Op::Call(_, operands) = &self.op { operands.clobbers } else { RegSet::EMPTY }
+    }
+
+    /// Every other convention gives up ip.
+    fn is_preserving_call(&self) -> bool {
+        matches!(&self.op, Op::Call(_, operands) if !operands.clobbers.is_empty() && !operands.clobbers.contains(IP))
     }
 
     fn hints(&self) -> RegisterHints {

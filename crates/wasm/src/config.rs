@@ -46,6 +46,9 @@ pub struct Config {
     pub table: Option<u32>,
     /// If the guest's stack lies below its data, how many bytes of it get RAM. Lower addresses trap.
     pub guest_stack: Option<u32>,
+    /// If present, the instance takes at most so many bytes, and its memory has RAM only where it is written. It is for
+    /// bare metal with checked bounds, and excludes [`Config::memory`] and [`Config::guest_stack`].
+    pub sparse: Option<u32>,
     /// The initial fuel of an instance, or `None` if fuel is not counted.
     pub fuel: Option<u64>,
     /// Whether the object serves the imports of WASI preview 1 itself.
@@ -101,6 +104,7 @@ impl Config {
             memory: None,
             table: None,
             guest_stack: None,
+            sparse: None,
             fuel: None,
             wasi: false,
             instruments: false,

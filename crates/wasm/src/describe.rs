@@ -10,8 +10,8 @@ use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::profile::format;
 use crate::uses::Use;
 use crate::{
-    Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, ProfileFile, Table, Wasi, names,
-    wasi,
+    Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, ProfileFile, SparsePlace, Table,
+    Wasi, names, wasi,
 };
 
 pub fn interface(plan: &Plan) -> Interface {
@@ -53,6 +53,13 @@ pub fn interface(plan: &Plan) -> Interface {
                     Some(size) => MemoryPlace::Growable { offset: start, capacity, size: offset(size) },
                 }
             }
+            MemoryHome::Own { start: MemoryStart::Sparse { state }, room } => MemoryPlace::Sparse(SparsePlace {
+                offset: layout.context,
+                bytes: layout.bytes - layout.context,
+                initial: room.initial as u32,
+                size: room.size.map(offset),
+                peak: offset(state),
+            }),
             MemoryHome::Imported => MemoryPlace::Imported { binding: offset(layout.bindings[&Item::Memory(index)]) },
         },
     });
@@ -65,7 +72,7 @@ pub fn interface(plan: &Plan) -> Interface {
         },
     });
     let fit = |kept| MemoryFit::new(module, config, 0, kept);
-    let kept = match layout.memories.first() {
+    let kept = match layout.memories.first().filter(|_| plan.sparse.is_none()) {
         Some(MemoryHome::Own { room, .. }) => Some(layout.first_address..layout.first_address + room.capacity),
         Some(MemoryHome::Imported) | None => None,
     };
@@ -141,7 +148,12 @@ fn memory_notes(plan: &Plan, index: u32) -> Vec<String> {
     let mut notes = Vec::new();
     let grows = module.uses.contains(&Use::MemoryGrow(index));
     let (first, is_warned_of) = (plan.layout.first_address_of(index), index == 0 && is_cut_short(plan, 0));
-    if grows && lacks_room(ty.limits, room) && ty.limits.minimum < ty.most_pages() && !is_warned_of {
+    if grows
+        && plan.sparse.is_none()
+        && lacks_room(ty.limits, room)
+        && ty.limits.minimum < ty.most_pages()
+        && !is_warned_of
+    {
         // How far it grows is not in the module, so no one size can be advised.
         let (declared, page) = (ty.bytes(ty.limits.minimum) - first, ty.bytes(1));
         notes.push(format!(

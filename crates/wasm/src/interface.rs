@@ -152,7 +152,7 @@ pub struct Export {
     /// The function that the host calls, or the accessor of any other item.
     pub c_name: String,
     pub ty: ItemType,
-    /// What the accessor returns. A function has none.
+    /// What the accessor returns. A function has none, and nor has a sparse memory.
     pub descriptor: Option<Descriptor>,
 }
 
@@ -169,14 +169,52 @@ pub enum Descriptor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemoryPlace {
     /// In the instance, and never growing.
-    Fixed { offset: u32, bytes: u32 },
+    Fixed {
+        offset: u32,
+        bytes: u32,
+    },
     /// In the instance, with the present size in the `size_t` at the offset `size`.
-    Growable { offset: u32, capacity: u32, size: u32 },
+    Growable {
+        offset: u32,
+        capacity: u32,
+        size: u32,
+    },
     /// In a mapping, to which the pointer at the offset `data` points. If the memory can grow past its `initial`
     /// bytes, the present size is in the `size_t` at the offset `size`.
-    Mapped { data: u32, initial: u64, size: Option<u32> },
+    Mapped {
+        data: u32,
+        initial: u64,
+        size: Option<u32>,
+    },
     /// Described by the `planish_memory` to which the binding at this offset points.
-    Imported { binding: u32 },
+    Imported {
+        binding: u32,
+    },
+    Sparse(SparsePlace),
+}
+
+/// A memory that has RAM only where it is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SparsePlace {
+    /// Where that RAM lies, and its bytes.
+    pub offset: u32,
+    pub bytes: u32,
+    /// If the memory can grow past its `initial` bytes, the present size is in the `size_t` at the offset `size`.
+    pub initial: u32,
+    pub size: Option<u32>,
+    /// The offset of the `size_t` that says in how few bytes an instance could have made the same writes.
+    pub peak: u32,
+}
+
+impl SparsePlace {
+    /// The names of two functions of the object. Each takes the instance, an address and a length, and gives 0 for a
+    /// range that is out of bounds.
+    ///
+    /// The first gives the range RAM, and returns its offset in [`SparsePlace::bytes`], or 0. The second also takes
+    /// [`Interface::PEEK_BYTES`] of room, copies the start of the range there, and returns how much it has copied.
+    pub fn entries(prefix: &str) -> [String; 2] {
+        ["place", "peek"].map(|verb| format!("{prefix}_sparse_{verb}"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -288,12 +326,19 @@ impl Interface {
         self.wasi.iter().flat_map(|wasi| &wasi.hooks).copied()
     }
 
+    pub fn sparse(&self) -> Option<SparsePlace> {
+        if let MemoryPlace::Sparse(place) = self.memories.first()?.place { Some(place) } else { None }
+    }
+
     /// The key of seals. A stored pointer is valid only if the next word is `pointer ^ instance address ^ SEAL`.
     pub const SEAL: u32 = 0x9e37_79b1;
 
     /// Under [`crate::Config::explains_cut_stack`], an access to the part of a guest's stack that has no RAM traps with
     /// this code plus its distance below the first address that has.
     pub const CUT_STACK_CODE: u32 = 1 << 31;
+
+    /// See [`SparsePlace::entries`].
+    pub const PEEK_BYTES: u32 = 64;
 
     /// The weak function that a trap calls under [`Abi::Direct`].
     pub const TRAP_HANDLER: &str = "planish_trap_handler";

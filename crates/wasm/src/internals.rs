@@ -62,6 +62,7 @@ impl Internals {
             MemoryHome::Own { start: MemoryStart::Mapped(mapping), room } => {
                 Home::Own { start: mapping.record, size: room.size }
             }
+            MemoryHome::Own { start: MemoryStart::Sparse { .. }, room } => Home::Own { start: 0, size: room.size },
             MemoryHome::Imported => imported(Item::Memory(index)),
         });
         let tables = (0..).zip(&layout.tables).map(|(index, &home)| match home {

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::fixed::libc;
 use crate::module::{Item, Module};
 use crate::wasi::{self, Hook, Served};
-use crate::{Abi, Config, Error};
+use crate::{Abi, Config, Error, SparsePlace};
 
 /// What a header or its object may declare, after the prefix and an underscore.
 const GENERATED: [&str; 15] = [
@@ -90,7 +90,10 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let memories = (0..module.memories.len().max(1) as u32).flat_map(|index| memory_accessors(prefix, index));
     let hooks = Hook::ALL.into_iter().map(|hook| hook.c_name(prefix));
     let of_wasi = hooks.chain([wasi::default_hook(prefix), format!("{prefix}_exit_status")]).filter(|_| config.wasi);
-    make_unique(imports.chain(exports).collect(), generated.chain(memories).chain(macros).chain(of_wasi).collect())
+    let sparse = SparsePlace::entries(prefix).into_iter().chain([format!("{prefix}_peak_ram")]);
+    let sparse = sparse.filter(|_| config.sparse.is_some());
+    let taken = generated.chain(memories).chain(macros).chain(of_wasi).chain(sparse);
+    make_unique(imports.chain(exports).collect(), taken.collect())
 }
 
 /// The names that an export must not take from the C library.

@@ -171,6 +171,8 @@ impl Invariants<'_> {
                     let bytes = room.initial..=room.capacity;
                     self.all.insert(mapping.record, Invariant::Mapping { bytes, is_guarded: mapping.guarded });
                 }
+                // No access relies on its size.
+                MemoryHome::Own { start: MemoryStart::Sparse { .. }, .. } => {}
                 MemoryHome::Imported => self.add_binding(item, Invariant::MemoryBinding),
             }
         }

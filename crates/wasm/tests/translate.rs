@@ -153,7 +153,7 @@ fn memory_gets_the_room_that_it_can_use() {
         match interface.memories[0].place {
             MemoryPlace::Fixed { bytes, .. } => ("fixed", bytes, interface.notes.len()),
             MemoryPlace::Growable { capacity, .. } => ("growable", capacity, interface.notes.len()),
-            MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } => unreachable!(),
+            MemoryPlace::Mapped { .. } | MemoryPlace::Imported { .. } | MemoryPlace::Sparse(_) => unreachable!(),
         }
     };
     let growing = "(memory 1 3) (func (drop (memory.grow (i32.const 1))))";

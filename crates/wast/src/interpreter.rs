@@ -80,7 +80,7 @@ impl Interpreter<'_> {
                 let global = self.export(module, export)?.into_global().expect("the export is a global");
                 vec![self.lift(&global.get(&self.store))]
             }
-            Command::LocateTrap { .. } | Command::ReadProfile { .. } => {
+            Command::LocateTrap { .. } | Command::ReadPeak { .. } | Command::ReadProfile { .. } => {
                 unreachable!("only `planish run` asks for these, and it does not interpret")
             }
             Command::HashMemory { module } => {
@@ -167,6 +167,7 @@ impl Interpreter<'_> {
         Capacity {
             memory,
             table: sizes.iter().map(|&(size, _)| size as u32).max().filter(|_| any_grew || any_has_room),
+            sparse: None,
         }
     }
 

@@ -37,6 +37,9 @@ pub struct Report {
     pub passed: usize,
     pub failed: usize,
     pub skipped: usize,
+    /// Under [`Capacity::sparse`], how many modules had a sparse memory, and how many had others.
+    pub sparse_modules: usize,
+    pub flat_modules: usize,
     /// A line of the script and what happened there, for each failure and skip, in the script's order.
     pub findings: Vec<(usize, String)>,
 }
@@ -138,10 +141,14 @@ fn reserve(
 ) -> Result<Option<InterpreterRun>, Error> {
     let grows = plan.modules.iter().any(|module| module.interface.grows);
     let interpreted = grows.then(|| interpret(&plan.modules, &plan.commands, executor.memory_limit()));
+    let may_be_sparse = linking::private_memories(&plan.modules, &plan.commands);
     for (index, module) in plan.modules.iter_mut().enumerate() {
         let capacity = interpreted.as_ref().map_or(Capacity::default(), |interpreted| interpreted.capacities[index]);
-        let memory = capacity.memory.filter(|_| !target.is_linux());
-        module.reserve(Capacity { memory: fixed.memory.or(memory), table: fixed.table.or(capacity.table) })?;
+        let sparse = fixed.sparse.filter(|_| may_be_sparse[index]);
+        let memory = capacity.memory.filter(|_| !target.is_linux() && sparse.is_none());
+        module.reserve(Capacity { memory: fixed.memory.or(memory), table: fixed.table.or(capacity.table), sparse })?;
+        plan.report.sparse_modules += usize::from(sparse.is_some());
+        plan.report.flat_modules += usize::from(fixed.sparse != sparse && !module.interface.memories.is_empty());
     }
     Ok(interpreted)
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use planish_run::{Binding, Module, Value};
-use planish_wasm::{FuncType, Import, ItemType, ValueType};
+use planish_run::{Binding, Command, Module, Value};
+use planish_wasm::{FuncType, Import, ItemType, MemoryPlace, ValueType};
 
 /// Matches names, kinds and function types, which in a firmware is the work of the C compiler and linker.
 /// All other types are checked by the importer's `init`. `registered` maps names to indices of `modules`.
@@ -20,6 +20,24 @@ pub fn resolve(import: &Import, registered: &HashMap<&str, usize>, modules: &[Mo
         Some((_, false)) => Err(format!("incompatible import type for {:?} {:?}", import.module, import.field)),
         None => Err(format!("unknown import {:?} {:?}", import.module, import.field)),
     }
+}
+
+/// For each module, whether it has one memory, which is its own and which no other imports.
+pub fn private_memories(modules: &[Module], commands: &[Command]) -> Vec<bool> {
+    let has_one = |module: &Module| match &module.interface.memories[..] {
+        [only] => !matches!(only.place, MemoryPlace::Imported { .. }),
+        _ => false,
+    };
+    let mut private = Vec::from_iter(modules.iter().map(has_one));
+    for command in commands {
+        let Command::Instantiate { imports, .. } = command else { continue };
+        for binding in imports {
+            if let Binding::Export { module, export } = *binding {
+                private[module] &= !matches!(modules[module].interface.exports[export].ty, ItemType::Memory(_));
+            }
+        }
+    }
+    private
 }
 
 fn suits(given: &ItemType, wanted: &ItemType) -> bool {

@@ -41,6 +41,16 @@ impl Compiler {
         Ok(String::from_utf8_lossy(&done.stdout).into_owned())
     }
 
+    /// The size for `--sparse` that `planish run` advises, after one call of the program.
+    pub fn sparse_size(&self, wasm: &Path, level: Level, seed: u32) -> Result<u32> {
+        let mut run = Command::new(&self.binary);
+        run.arg("run").arg(wasm).args(["--target", "cortex-m4f", "--sparse", "2M", &level.to_string()]);
+        run.args(&self.flags).args(["--invoke", "run", "--", &seed.to_string()]);
+        let notes = String::from_utf8_lossy(&output_of(&mut run, "planish")?.stderr).into_owned();
+        let size = notes.split_once("the instance used ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+        size.with_context(|| format!("{run:?} printed no size: {notes}"))
+    }
+
     /// Fails if any proof did, since code that has had to keep its checks is not what is to be measured.
     pub fn require_certified(&self) -> Result<()> {
         let uncertified = self.uncertified.lock().expect("no holder panics");

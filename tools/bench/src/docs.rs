@@ -81,10 +81,14 @@ fn headline(levels: [(Level, &[Row]); 2]) -> Table {
 
 /// Rewrites one part of the page.
 pub fn write_part(name: &str, text: &str) -> Result<()> {
-    let mut page = read_text(&repository(PAGE))?;
+    write_part_of(PAGE, name, text)
+}
+
+pub fn write_part_of(path: &str, name: &str, text: &str) -> Result<()> {
+    let mut page = read_text(&repository(path))?;
     fill(&mut page, name, text)?;
-    fs::write(repository(PAGE), page)?;
-    println!("wrote {PAGE}");
+    fs::write(repository(path), page)?;
+    println!("wrote {path}");
     Ok(())
 }
 

@@ -72,7 +72,7 @@ pub struct FirmwareMeter {
     /// Everything that a score depends on except the route's own code. It is part of the cache key.
     inputs: Vec<String>,
     empty: Sizes,
-    seed: u32,
+    pub seed: u32,
 }
 
 /// A file of tools/bench/harness.

@@ -16,6 +16,7 @@ mod program;
 mod race;
 mod rust_guest;
 mod scaling;
+mod sparse;
 mod table;
 mod wasm2c;
 mod wasmtime;
@@ -57,13 +58,16 @@ struct Arguments {
     /// Add the route `unchecked`: planish with `--bounds none`
     #[arg(long, value_parser = ["none"])]
     bounds: Option<String>,
+    /// Compare the route `sparse` with planish's own and with native code
+    #[arg(long, conflicts_with_all = ["inspection", "bounds", "peers", "scaling", "check", "bless", "target", "use_profile"])]
+    sparse: bool,
     /// Use this compiler, and do not build the release one
     #[arg(long, value_name = "BINARY")]
     planish: Option<PathBuf>,
     /// More flags for `planish compile`, with spaces between them
     #[arg(long, allow_hyphen_values = true)]
     flags: Option<String>,
-    /// Leave out each program's `--guest-stack` and `--memory`, as --flags does when it has either
+    /// Leave out each program's `--guest-stack` and `--memory`, as --flags does when it has either, or `--sparse`
     #[arg(long)]
     declared_ram: bool,
     /// The number that picks each program's input
@@ -126,7 +130,7 @@ impl Arguments {
     }
 
     fn fits_ram(&self) -> bool {
-        let has_own = |flags: &String| flags.contains("--guest-stack") || flags.contains("--memory");
+        let has_own = |flags: &String| ["--guest-stack", "--memory", "--sparse"].iter().any(|it| flags.contains(it));
         !self.declared_ram && !self.flags.as_ref().is_some_and(has_own)
     }
 }
@@ -184,6 +188,8 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         baseline::bless(&bench, programs)
     } else if arguments.use_profile {
         profiles::race(&bench, &chosen(arguments, programs), arguments.level, arguments.seed, arguments.write_docs)
+    } else if arguments.sparse {
+        sparse::race(&bench, &chosen(arguments, programs), programs, arguments.level, arguments.write_docs)
     } else if arguments.write_docs {
         docs::write(bench, programs)
     } else if let Some(program) = inspected {

@@ -30,6 +30,8 @@ pub enum Route {
     Fuel,
     /// planish with `-g`
     Debug,
+    /// planish with `--sparse`, in just the RAM that `planish run` says the program needs
+    Sparse,
 }
 
 impl Route {
@@ -44,6 +46,7 @@ impl Route {
             Self::Guard => "guard",
             Self::Fuel => "fuel",
             Self::Debug => "debug",
+            Self::Sparse => "sparse",
         }
     }
 
@@ -51,7 +54,7 @@ impl Route {
     pub fn flags(self) -> Option<&'static [&'static str]> {
         match self {
             Self::Native | Self::Vectorized | Self::Wasm2c | Self::Tuned => None,
-            Self::Planish => Some(&[]),
+            Self::Planish | Self::Sparse => Some(&[]),
             Self::Unchecked => Some(&["--bounds", "none"]),
             Self::Guard => Some(&["--bounds", "guard"]),
             Self::Fuel => Some(&["--fuel"]),
@@ -177,7 +180,7 @@ impl CortexMBench<'_> {
                 let seconds = built.seconds.filter(|_| self.cache.fresh);
                 Ok(Measurement { seconds, ..self.peer(&entry, route, built.object, &built.glue)? })
             }
-            Route::Planish | Route::Unchecked | Route::Guard | Route::Fuel | Route::Debug => {
+            Route::Planish | Route::Unchecked | Route::Guard | Route::Fuel | Route::Debug | Route::Sparse => {
                 self.planish(&entry, program, wasm, level, route)
             }
         }
@@ -194,7 +197,9 @@ impl CortexMBench<'_> {
         empty_folder(&folder)?;
         let (object, usage) = (folder.join("app.o"), folder.join("peak-kibibytes"));
         let mut compile = compiler.command(wasm, &object, "cortex-m4f", level);
-        if self.fits_ram {
+        if route == Route::Sparse {
+            compile.arg("--sparse").arg(compiler.sparse_size(wasm, level, self.meter.seed)?.to_string());
+        } else if self.fits_ram {
             compile.args(program.ram.split_whitespace());
         }
         compile.args(route.flags().unwrap_or_default());

@@ -45,6 +45,10 @@ pub enum Column {
     Cost(Figure, Route),
     /// A route's instructions over those of vectorized native code.
     OverVectorized(Route),
+    /// A route's RAM, less 1 KiB, over the native one.
+    RamBeyondKibibyte(Route),
+    /// The cycles under `--sparse` over those without.
+    OverFlat,
     Count(Figure, Route),
     Seconds(Route),
     /// How many times quicker than the wasm2c route planish compiles.
@@ -62,6 +66,8 @@ impl Column {
                 [route.name(), "instructions ×"]
             }
             Self::OverVectorized(route) => [route.name(), "× vectorized"],
+            Self::RamBeyondKibibyte(_) => ["RAM less", "1 KiB ×"],
+            Self::OverFlat => ["cycles", "× flat"],
             Self::Count(figure, route) => [route.name(), figure.name()],
             Self::Seconds(route) => [route.name(), "seconds"],
             Self::Speedup => ["times", "quicker"],
@@ -75,6 +81,10 @@ impl Column {
             Self::Ratio(figure, route) => ratio(figure, route, Route::Native),
             Self::Cost(figure, route) => ratio(figure, route, Route::Planish),
             Self::OverVectorized(route) => ratio(Figure::Instructions, route, Route::Vectorized),
+            Self::RamBeyondKibibyte(route) => {
+                Some(Figure::Ram.of(row, route)?.checked_sub(1024)? as f64 / Figure::Ram.of(row, Route::Native)? as f64)
+            }
+            Self::OverFlat => ratio(Figure::Cycles, Route::Sparse, Route::Planish),
             Self::Count(figure, route) => Some(figure.of(row, route)? as f64),
             Self::Seconds(route) => row.measurement(route)?.seconds,
             Self::Speedup => Some(row.measurement(Route::Wasm2c)?.seconds? / row.measurement(Route::Planish)?.seconds?),
@@ -85,7 +95,12 @@ impl Column {
     /// The geometric mean, for a column of ratios.
     pub fn mean(self, rows: &[&Row]) -> Option<f64> {
         match self {
-            Self::Ratio(..) | Self::Cost(..) | Self::OverVectorized(_) | Self::Speedup => {
+            Self::Ratio(..)
+            | Self::Cost(..)
+            | Self::OverVectorized(_)
+            | Self::RamBeyondKibibyte(_)
+            | Self::OverFlat
+            | Self::Speedup => {
                 let logarithms: Option<f64> = rows.iter().map(|row| Some(self.value(row)?.ln())).sum();
                 Some((logarithms? / rows.len() as f64).exp())
             }
@@ -95,7 +110,12 @@ impl Column {
 
     fn show(self, value: Option<f64>) -> String {
         let decimals = match self {
-            Self::Ratio(..) | Self::Cost(..) | Self::OverVectorized(_) | Self::Seconds(_) => 3,
+            Self::Ratio(..)
+            | Self::Cost(..)
+            | Self::OverVectorized(_)
+            | Self::RamBeyondKibibyte(_)
+            | Self::OverFlat
+            | Self::Seconds(_) => 3,
             Self::Speedup => 1,
             Self::Count(..) | Self::PeakMemory => 0,
         };

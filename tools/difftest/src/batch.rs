@@ -27,6 +27,8 @@ pub struct Tally {
     /// Calls that returned, and calls that trapped, the same on both sides.
     pub returned: usize,
     pub trapped: usize,
+    /// Those of the latter in which a write to a sparse memory found no RAM.
+    pub out_of_memory: usize,
     /// Modules that were compared only until one side ran out of stack, which the standard leaves open.
     pub exhausted: usize,
     /// Programs that were discarded because all their calls ran too long in the interpreter.
@@ -39,6 +41,7 @@ impl Tally {
         self.modules += other.modules;
         self.returned += other.returned;
         self.trapped += other.trapped;
+        self.out_of_memory += other.out_of_memory;
         self.exhausted += other.exhausted;
         self.replaced += other.replaced;
         self.failures.extend(other.failures);
@@ -48,10 +51,11 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Tally { modules, returned, trapped, exhausted, replaced, failures } = self;
+        let Tally { modules, returned, trapped, out_of_memory, exhausted, replaced, failures } = self;
         write!(f, "{modules} modules, {} failed, {exhausted} cut short by stack exhaustion, ", failures.len())?;
         write!(f, "{replaced} replaced for running too long; ")?;
-        write!(f, "{returned} calls returned and {trapped} trapped")
+        write!(f, "{returned} calls returned and {trapped} trapped")?;
+        if *out_of_memory > 0 { write!(f, ", {out_of_memory} of them for want of RAM") } else { Ok(()) }
     }
 }
 
@@ -121,7 +125,9 @@ impl Trial<'_> {
         let exhaustion = Outcome::Trapped(Trap::StackExhausted);
         let commands = case.commands(0);
         let mut diverged = false;
-        for (step, (expected, found)) in case.expected.iter().zip(outcomes).enumerate() {
+        let without_ram = case.expected_without_ram(outcomes);
+        for (step, (expected, found)) in without_ram.as_ref().unwrap_or(&case.expected).iter().zip(outcomes).enumerate()
+        {
             // A fault, or a broken rule of the C interface, is a failure even if the two sides' states may differ.
             let is_unsound =
                 *found != Outcome::no_instance() && matches!(found, Outcome::Failed(_) | Outcome::Stopped(_));
@@ -139,6 +145,7 @@ impl Trial<'_> {
             {
                 tally.returned += usize::from(matches!(found, Outcome::Returned(_)));
                 tally.trapped += usize::from(matches!(found, Outcome::Trapped(_)));
+                tally.out_of_memory += usize::from(*found == Outcome::Trapped(Trap::OutOfMemory));
             }
         }
     }

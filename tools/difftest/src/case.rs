@@ -4,11 +4,12 @@ use std::slice;
 
 use fastrand::Rng;
 use planish::{Options, TrapStack};
+use planish_ir::Trap;
 use planish_run::{Binding, Capacity, Command, Module, Outcome};
 use planish_wasm::ItemType;
 use planish_wast::{MEMORY_HASH, interpret_with_fuel};
 
-use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup, random_profile};
+use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup, random_profile, sparse};
 
 pub struct Case {
     pub seed: u64,
@@ -19,6 +20,11 @@ pub struct Case {
     imports: &'static [Binding],
     trap_stack: TrapStack,
     calls: Vec<Call>,
+    /// If present, a sparse memory gets only so many bytes, and the module counts its writes.
+    ration: Option<u32>,
+    /// The limits of the interpreter.
+    fuel: u64,
+    memory_limit: u64,
     /// One for each command.
     pub expected: Vec<Outcome>,
     /// How many programs were generated and discarded before this one, because all their calls ran too long.
@@ -36,9 +42,15 @@ impl Case {
             wasm: wasm.to_vec(),
         };
         let (mut replaced, imports, trap_stack) = (0, generator.imports, (generator.trap_stack)(seed));
+        // An import that calls back in may hide a trap, and with it which write has failed.
+        let ration = sparse::ration(seed).filter(|_| first.is_sparse && imports.is_empty());
         loop {
-            let program =
-                (generator.generate)(&mut rng).map_err(|error| failure(format!("no module: {error:#}"), "", &[]))?;
+            let no_module = |error| failure(format!("no module: {error:#}"), "", &[]);
+            let program = (generator.generate)(&mut rng).map_err(no_module)?;
+            if first.is_sparse && !sparse::has_one_memory(&program.wasm) {
+                continue;
+            }
+            let program = if ration.is_some() { sparse::counting_writes(program).map_err(no_module)? } else { program };
             let options = options_of(first, &program.wasm, seed).trap_stack(trap_stack).name(name(seed, 0));
             let module = Module::compile(&program.wasm, options);
             let module = module.map_err(|error| failure(error.to_string(), &program.text, &program.wasm))?;
@@ -51,10 +63,13 @@ impl Case {
                 imports,
                 trap_stack,
                 calls,
+                ration,
+                fuel: generator.fuel,
+                memory_limit,
                 expected: Vec::new(),
                 replaced,
             };
-            if case.interpret(generator.fuel, memory_limit) {
+            if case.interpret() {
                 return Ok(case);
             }
             replaced += 1;
@@ -62,7 +77,8 @@ impl Case {
     }
 
     /// Drops the calls that run out of fuel, and gives whether there is anything left to test.
-    fn interpret(&mut self, fuel: u64, memory_limit: u64) -> bool {
+    fn interpret(&mut self) -> bool {
+        let Case { fuel, memory_limit, .. } = *self;
         while !self.calls.is_empty() {
             let commands = self.commands(0);
             let interpreted = interpret_with_fuel(slice::from_ref(&self.module), &commands, memory_limit, fuel);
@@ -88,12 +104,22 @@ impl Case {
 
     /// The module for the setup at this index. On Linux it has room for its declared maxima by default.
     pub fn compile(&self, setup_index: usize, setup: &Setup) -> Result<Module, Failure> {
-        let capacity = if setup.options.target().is_linux() { Capacity::default() } else { self.capacity };
+        let mut capacity = if setup.options.target().is_linux() { Capacity::default() } else { self.capacity };
+        if setup.is_sparse {
+            let interface = &self.module.interface;
+            let declared = interface.memories[0].ty.bytes(interface.memories[0].ty.limits.minimum);
+            let plenty = sparse::plenty(capacity.memory.take().unwrap_or(declared));
+            // A start function's writes are not rationed, since nothing can be read of an instance that it fails.
+            let ration = self.ration.filter(|_| !sparse::has_start(&self.module.wasm));
+            let tables = interface.tables.len() as u32 * 4 * capacity.table.unwrap_or(0);
+            capacity.sparse = Some(interface.internals.context + tables + ration.unwrap_or(plenty));
+        }
         if setup_index == 0 && capacity == Capacity::default() {
             return Ok(self.module.clone());
         }
         let options = options_of(setup, &self.module.wasm, self.seed).trap_stack(self.trap_stack);
         let options = capacity.memory.into_iter().fold(options, Options::memory);
+        let options = capacity.sparse.into_iter().fold(options, Options::sparse);
         let options = capacity.table.into_iter().fold(options, Options::table).name(name(self.seed, setup_index));
         Module::compile(&self.module.wasm, options).map_err(|error| self.whole_failure(setup_index, error.to_string()))
     }
@@ -121,6 +147,39 @@ impl Case {
         });
         let steps = [instantiate].into_iter().chain(calls);
         steps.flat_map(|step| [step].into_iter().chain(readings.iter().cloned())).collect()
+    }
+
+    /// If some of these outcomes are writes that found no RAM: what the interpreter gives when the same ones fail. It
+    /// ends early if the module has then gone on to run too long, or to grow a table otherwise.
+    pub fn expected_without_ram(&self, outcomes: &[Outcome]) -> Option<Vec<Outcome>> {
+        self.ration?;
+        let commands = self.commands(0);
+        let per_call = commands.len() / (1 + self.calls.len());
+        // A call is followed by the hash, and then by the count of writes.
+        let count = |step: usize| match &outcomes.get(step..step + 3)? {
+            [Outcome::Trapped(Trap::OutOfMemory), _, Outcome::Returned(values)] => {
+                Some((step, values[0].to_bits() as i32))
+            }
+            _ => None,
+        };
+        let (steps, counts): (Vec<usize>, Vec<i32>) =
+            (per_call..commands.len()).step_by(per_call).filter_map(count).unzip();
+        let first = *steps.first()?;
+        let mut module = self.module.clone();
+        module.wasm = sparse::refusing_writes(&self.text, &counts);
+        let run =
+            interpret_with_fuel(&[module], &commands, self.memory_limit, self.fuel * (10 + 5 * counts.len() as u64));
+        let mut expected = run.outcomes;
+        for step in steps {
+            if expected[step] == Outcome::Trapped(Trap::Unreachable) {
+                expected[step] = Outcome::Trapped(Trap::OutOfMemory);
+            }
+        }
+        let endless =
+            expected.iter().position(|outcome| *outcome == Outcome::out_of_fuel()).filter(|&step| step > first);
+        let outgrown = (run.capacities[0].table > self.capacity.table).then_some(first + per_call);
+        expected.truncate(endless.into_iter().chain(outgrown).min().unwrap_or(commands.len()));
+        Some(expected)
     }
 
     pub fn whole_failure(&self, setup_index: usize, why: String) -> Failure {
@@ -165,7 +224,9 @@ impl Case {
             }
             Command::ReadGlobal { export, .. } => format!("(get {:?})", name(export)),
             Command::HashMemory { .. } => format!("(invoke {MEMORY_HASH:?})"),
-            Command::LocateTrap { .. } | Command::ReadProfile { .. } => unreachable!("a case does not ask that"),
+            Command::LocateTrap { .. } | Command::ReadPeak { .. } | Command::ReadProfile { .. } => {
+                unreachable!("a case does not ask that")
+            }
         }
     }
 }

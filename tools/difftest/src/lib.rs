@@ -15,6 +15,7 @@ mod products;
 mod random_profile;
 mod rough_host;
 mod smith;
+mod sparse;
 mod vectors;
 
 use std::ops::Range;
@@ -36,11 +37,13 @@ pub struct Setup<'a> {
     pub options: Options,
     /// Whether each module is compiled by a profile of random counts.
     pub has_random_profile: bool,
+    /// Whether memory is sparse. It must be the same in all setups, since it decides which modules are made.
+    pub is_sparse: bool,
 }
 
 impl<'a> Setup<'a> {
     pub fn new(executor: &'a dyn Executor, options: Options) -> Setup<'a> {
-        Setup { executor, options, has_random_profile: false }
+        Setup { executor, options, has_random_profile: false, is_sparse: false }
     }
 }
 
@@ -118,6 +121,19 @@ mod tests {
     fn a_quick_run_of_the_rough_host_is_clean() {
         let tally = quick_run("rough-host", 15);
         assert!(tally.returned.min(tally.trapped) > 5 * tally.modules && tally.exhausted < tally.modules, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_with_sparse_memories_is_clean() {
+        let (executor, options) = executor_and_options("cortex-m4f");
+        let setups = [OptLevel::Speed, OptLevel::Size]
+            .map(|level| Setup { is_sparse: true, ..Setup::new(&*executor, options.clone().opt_level(level)) });
+        for generator in GENERATORS.iter().filter(|known| ["patterns", "smith"].contains(&known.name)) {
+            let tally = campaign(&setups, generator, 0..30, |_| {});
+            let failures = Vec::from_iter(tally.failures.iter().map(|it| (it.setup_index, it.seed, &it.why)));
+            assert!(failures.is_empty() && tally.returned > tally.modules, "{tally}: {failures:#?}");
+            assert!(tally.out_of_memory > 0, "{tally}");
+        }
     }
 
     #[test]

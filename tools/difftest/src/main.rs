@@ -45,6 +45,9 @@ struct Arguments {
     /// Compile the Linux targets with guard pages
     #[arg(long)]
     guard: bool,
+    /// Compile with a sparse memory, which for each odd seed has so little RAM that writes may fail
+    #[arg(long)]
+    sparse: bool,
     /// Compile with debug information
     #[arg(short = 'g')]
     debug: bool,
@@ -166,6 +169,7 @@ fn compare(arguments: &Arguments) -> Result<usize> {
                 executor: &**executor,
                 options: options.instrument(arguments.instrument),
                 has_random_profile: arguments.random_profile,
+                is_sparse: arguments.sparse,
             });
         }
     }
@@ -193,6 +197,7 @@ fn save(arguments: &Arguments, generator: &Generator, failure: &Failure) -> Resu
     fs::create_dir_all(out)?;
     // A script cannot say what a host does.
     let command = match generator.imports {
+        _ if arguments.sparse => format!("difftest --generator {name} --seed {seed} --count 1 --sparse"),
         [] if arguments.guard && target.is_linux() => format!("planish wast {path} --bounds guard"),
         [] => format!("planish wast {path}"),
         _ => format!(
@@ -206,7 +211,7 @@ fn save(arguments: &Arguments, generator: &Generator, failure: &Failure) -> Resu
         fs::write(&saved, profile)?;
         fs::write(saved.with_extension("wasm"), &failure.wasm)?;
         flags += &match generator.imports {
-            [] => format!(" --use-profile {}", saved.display()),
+            [] if !arguments.sparse => format!(" --use-profile {}", saved.display()),
             _ => " --random-profile".to_owned(),
         };
     }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use planish::tooling::{self, Checks, Compilation, Extras, Usage};
 use planish::{Artifacts, Features, Target};
-use planish_wasm::{Interface, MemoryParts, MemoryPlace, Saving};
+use planish_wasm::{Interface, Memory, MemoryParts, MemoryPlace, Saving};
 use serde_json::{Value, json};
 
 use crate::flags::Code;
@@ -25,6 +25,8 @@ Examples:
 const MOST_RAM: u64 = 256 << 10;
 /// A saving of this much is suggested however small the instance is.
 const LEAST_SAVING: u64 = 32 << 10;
+/// One page. A guest in less has been cut to size already.
+const LEAST_FOR_SPARSE: u64 = 64 << 10;
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -54,6 +56,8 @@ struct Report<'a> {
 struct Ram {
     /// The first memory.
     parts: MemoryParts,
+    /// What a sparse memory shares out as it is written. Its parts are then empty.
+    sparse: u64,
     other_memories: u64,
     state: u64,
 }
@@ -83,19 +87,22 @@ impl Ram {
     fn of(interface: &Interface) -> Ram {
         let sizes = interface.memories.iter().map(|memory| match memory.place {
             MemoryPlace::Fixed { bytes, .. } | MemoryPlace::Growable { capacity: bytes, .. } => (bytes.into(), true),
+            MemoryPlace::Sparse(place) => (place.bytes.into(), true),
             MemoryPlace::Mapped { initial, .. } => (initial, false),
             MemoryPlace::Imported { .. } => (0, false),
         });
         let inside: u64 = sizes.clone().filter(|&(_, is_inside)| is_inside).map(|(bytes, _)| bytes).sum();
         let mut parts = interface.memory_parts.unwrap_or_default();
         // Count a mapping's initial size, since its capacity is only reserved address space.
-        parts.heap = sizes.clone().next().map_or(0, |(bytes, _)| bytes.saturating_sub(parts.stack + parts.data));
+        let sparse = interface.sparse().map_or(0, |place| place.bytes.into());
+        parts.heap =
+            sizes.clone().next().map_or(0, |(bytes, _)| bytes.saturating_sub(parts.stack + parts.data + sparse));
         let other_memories = sizes.skip(1).map(|(bytes, _)| bytes).sum();
-        Ram { parts, other_memories, state: u64::from(interface.instance_bytes) - inside }
+        Ram { parts, sparse, other_memories, state: u64::from(interface.instance_bytes) - inside }
     }
 
     fn total(&self) -> u64 {
-        self.parts.stack + self.parts.data + self.parts.heap + self.other_memories + self.state
+        self.parts.stack + self.parts.data + self.parts.heap + self.sparse + self.other_memories + self.state
     }
 }
 
@@ -130,7 +137,30 @@ impl Report<'_> {
         let is_too_much = total > MOST_RAM;
         let saving = saving.filter(|saving| !self.target.is_linux() && (is_too_much || saving.bytes >= LEAST_SAVING));
         let suggestion = |saving: &Saving| format!("each instance takes {}K of RAM; {}", total >> 10, saving.advice);
-        Vec::from_iter(saving.map(suggestion))
+        Vec::from_iter(saving.map(suggestion).into_iter().chain(self.sparse_suggestion()))
+    }
+
+    /// What a guest writes shows only when it runs.
+    fn sparse_suggestion(&self) -> Option<String> {
+        let (total, target) = (self.ram.total(), self.target);
+        let run = |size: &str| format!("`planish run -t {target} --sparse {size}` on the module");
+        match self.interface.memories[..] {
+            [Memory { place: MemoryPlace::Fixed { .. } | MemoryPlace::Growable { .. }, .. }]
+                if total >= LEAST_FOR_SPARSE =>
+            {
+                Some(format!(
+                    "--sparse SIZE gives RAM only to what the guest writes, and reads its constants from flash; {} \
+                     prints the SIZE that it needs",
+                    run("1M")
+                ))
+            }
+            [Memory { place: MemoryPlace::Sparse(_), .. }] => Some(format!(
+                "{} prints the least SIZE for that run, and so does {}_peak_ram in a firmware",
+                run(&total.to_string()),
+                self.interface.name
+            )),
+            _ => None,
+        }
     }
 
     fn json(&self) -> Value {
@@ -170,6 +200,7 @@ impl Report<'_> {
                 "stack": ram.parts.stack,
                 "data": ram.parts.data,
                 "heap": ram.parts.heap,
+                "sparse": ram.sparse,
                 "other_memories": ram.other_memories,
                 "instance": ram.state,
                 "data_end_known": ram.parts.is_data_end_known,

@@ -65,6 +65,10 @@ impl Report<'_> {
     fn ram(&self, page: &mut Page) {
         let (ram, parts) = (&self.ram, self.ram.parts);
         page.line(format_args!("\nRAM: {} bytes for each instance", ram.total()));
+        if ram.sparse > 0 {
+            page.row(ram.sparse, "for what the guest writes, and the map of it");
+            return page.row(ram.state, "instance state");
+        }
         let with_statics =
             |what: &str, has_them: bool| format!("{what}{}", if has_them { ", and any zeroed statics" } else { "" });
         let follows_data =

@@ -41,7 +41,8 @@ fn link(folder: &Folder, flags: &str) {
 fn suggestion(folder: &Folder, flags: &str) -> String {
     let report = folder.planish(&format!("report app.wasm -t cortex-m3 -O0 --json {flags}"));
     let report: Value = serde_json::from_str(&report.exits(0).stdout).unwrap();
-    report["suggestions"][0].as_str().unwrap_or_default().to_owned()
+    // That of `--sparse` says how to find a size, and gives none.
+    report["suggestions"][0].as_str().filter(|text| !text.starts_with("--sparse")).unwrap_or_default().to_owned()
 }
 
 /// Each flag of planish's that the text gives with a size.

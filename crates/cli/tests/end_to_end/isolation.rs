@@ -228,6 +228,29 @@ fn only_an_optional_hook_has_a_default_and_that_follows_no_pointer() {
     folder.planish("check app.o").exits(1).says(r#"the host could call "app_wasi_isatty", which is no entry"#);
 }
 
+/// Callers read as many bytes as this function says that there are, with no check of their own.
+#[test]
+fn a_function_may_not_return_more_than_can_be_read() {
+    let folder = Folder::with("app.wat", "(module (memory 1) (data (i32.const 8) \"constant\"))");
+    folder.planish("compile app.wat -t cortex-m4f --sparse 4K").exits(0);
+    folder.planish("check app.o").exits(0);
+    let listing = folder.run("arm-none-eabi-objdump", "--disassemble=planish.sparse_view app.o");
+    let lines = listing.exits(0).stdout.lines().map(|line| Vec::from_iter(line.split('\t')));
+    let branches = lines.filter(|parts| parts.get(2).is_some_and(|it| ["bhi.n", "bcc.n"].contains(it)));
+    let sound = folder.read("app.o");
+    let is_needed = |parts: &Vec<&str>| {
+        folder.write("app.o", &sound);
+        patch(&folder, |bytes| {
+            let at =
+                contents(bytes, ".text").start + usize::from_str_radix(parts[0].trim_matches([' ', ':']), 16).unwrap();
+            bytes[at..at + 2].copy_from_slice(&[0x00, 0xbf]);
+        });
+        folder.planish("check app.o").stdout.contains("\"planish.sparse_view\" is refused")
+    };
+    // It makes no access at those pointers itself. One into RAM and one into flash each have a test of their end.
+    assert!(branches.filter(is_needed).count() >= 2, "{}", listing.stdout);
+}
+
 /// It could forge a line of the interface that is printed.
 #[test]
 fn a_global_symbol_may_not_hold_a_newline() {

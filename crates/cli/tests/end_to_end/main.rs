@@ -28,6 +28,7 @@ mod running;
 mod runtime;
 mod sandbox;
 mod scripts;
+mod sparse;
 mod suites;
 mod support;
 mod terminal;

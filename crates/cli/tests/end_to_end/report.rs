@@ -80,7 +80,11 @@ fn checks_are_counted_by_what_became_of_them() {
 fn the_flags_that_it_suggests_make_the_guest_small() {
     let folder = Folder::with("app.wat", MODULE);
     let text = folder.planish("report app.wat -t cortex-m4f");
-    let flags = text.exits(0).says("guest::leaf").stdout.trim_end().rsplit_once("; try ").unwrap().1;
+    let flags = text.exits(0).says("guest::leaf").stdout.rsplit_once("; try ").unwrap().1.lines().next().unwrap();
+    text.says("`planish run -t cortex-m4f --sparse 1M` on the module prints the SIZE");
+    let sparse = report(&folder, "-t cortex-m4f --sparse 4K");
+    let [total, shared, state] = ["total", "sparse", "instance"].map(|part| sparse["ram"][part].as_u64().unwrap());
+    assert!(total == shared + state && (4000..=4096).contains(&total), "{sparse}");
     let small = report(&folder, &format!("-t cortex-m4f {flags}"));
     assert!(small["ram"]["total"].as_u64().unwrap() < 8400 && small["suggestions"] == json!([]), "{small}");
     assert_eq!(folder.listing(), "app.wat");

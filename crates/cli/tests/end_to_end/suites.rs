@@ -18,12 +18,16 @@ const CASE_ASSERTIONS: usize = 2_113;
 const USUAL_TARGETS: [&str; 6] =
     ["cortex-m3", "cortex-m4f", "cortex-m7dp", "cortex-m55", "aarch64-linux", "x86_64-linux"];
 
-fn passes_the_specification(target: &str, flags: &str) {
+fn specification() -> Folder {
     let folder = Folder::new();
     for script in spec(SpecVersion::V2) {
         folder.write(&format!("wasm-v2/{}", script.name()), script.raw());
     }
-    passes_scripts(&folder, target, flags, SPEC_ASSERTIONS, &NEED_MUCH_RAM);
+    folder
+}
+
+fn passes_the_specification(target: &str, flags: &str) {
+    passes_scripts(&specification(), target, flags, SPEC_ASSERTIONS, &NEED_MUCH_RAM);
 }
 
 /// Runs the folder's scripts. The assertions that `need_much_ram` must be skipped on a board that lacks it.
@@ -56,6 +60,16 @@ fn specification_for_size() {
 #[test]
 fn specification_under_the_direct_abi() {
     passes_the_specification("cortex-m4f", "--abi direct");
+}
+
+/// Only what is written takes RAM, so the largest memories fit too.
+#[test]
+fn specification_with_sparse_memories() {
+    let folder = specification();
+    let ran = folder.planish("wast . --target cortex-m4f --sparse 256K");
+    ran.counts(SPEC_ASSERTIONS, 0, 0).says("211 modules had a sparse memory, and 47 could not");
+    passes_the_cases("-t cortex-m4f --sparse 256K");
+    passes_the_cases("-t cortex-m3 -Os --abi direct --fuel --sparse 256K");
 }
 
 #[test]

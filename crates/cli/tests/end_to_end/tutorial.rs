@@ -39,14 +39,19 @@ fn checkout() -> PathBuf {
     checkout
 }
 
-fn shell(checkout: &Path) -> Command {
+fn shell(checkout: &Path, command: &str) -> Command {
     let mut shell = Command::new("timeout");
     let path = format!("{}:{}", Path::new(PLANISH).parent().unwrap().display(), env::var("PATH").unwrap());
     shell.args(["900", "bash", "-c"]).env("PATH", path).env("CHECKOUT", checkout).env_remove("CARGO_TARGET_DIR");
     let toolchain = Toolchain::get().unwrap();
     if !toolchain.has_targets {
         toolchain.build_libraries_in(&mut shell, &Cache::of_user().unwrap()).unwrap();
+        // Only this guest has `std`, which the firmware's target lacks.
+        if command.contains("json/Cargo.toml") {
+            shell.env("CARGO_UNSTABLE_BUILD_STD", "std,panic_abort");
+        }
     }
+    shell.arg(format!("exec 2>&1; {command}"));
     shell
 }
 
@@ -61,6 +66,8 @@ fn the_tutorial_is_true() {
     let (folder, checkout) = (Folder::new(), checkout());
     // The two guests share one build of `core`.
     symlink(kept("guest-target"), folder.path("target")).unwrap();
+    fs::create_dir(folder.path("json")).unwrap();
+    symlink(kept("json-target"), folder.path("json/target")).unwrap();
     let page = fs::read_to_string(repository("docs/tutorial.md")).unwrap();
     let mut commands = 0;
     for block in page.split("```").skip(1).step_by(2) {
@@ -73,7 +80,7 @@ fn the_tutorial_is_true() {
         for step in format!("\n{text}").split("\n$ ").skip(1) {
             let step = step.replace("\\\n", "");
             let (command, shown) = step.split_once('\n').unwrap_or((&step, ""));
-            let ran = run(shell(&checkout).arg(format!("exec 2>&1; {command}")).current_dir(folder.path("")));
+            let ran = run(shell(&checkout, command).current_dir(folder.path("")));
             ran.check(matches(shown.trim_end(), ran.stdout.trim_end()), &format!("the output\n{shown}\n"));
             let failures = [("error: ", 1), ("trap: ", 134)];
             ran.exits(failures.iter().find(|(start, _)| shown.starts_with(start)).map_or(0, |&(_, status)| status));

@@ -44,12 +44,14 @@ pub(crate) use print_body::BodyPrinter;
 
 use crate::{Op, Space, Type};
 
-const SPACES: [Space; 5] = [Space::Linear, Space::Guarded, Space::Field, Space::Indirect, Space::Constant];
+const SPACES: [Space; 6] =
+    [Space::Linear, Space::Guarded, Space::Sparse, Space::Field, Space::Indirect, Space::Constant];
 
 fn space_name(space: Space) -> &'static str {
     match space {
         Space::Linear => "linear",
         Space::Guarded => "guarded",
+        Space::Sparse => "sparse",
         Space::Field => "field",
         Space::Indirect => "indirect",
         Space::Constant => "constant",

@@ -109,7 +109,8 @@ fn look_up<T: Copy>(declared: &FxHashMap<Spelling, T>, line: &mut Line) -> Parse
 
 fn signature(params: Vec<Type>, line: &mut Line) -> Parsed<Signature> {
     let results = if line.eat("->") { line.series(Line::ty)? } else { Vec::new() };
-    let convention = if line.eat("c") { Convention::C } else { Convention::Private };
+    let named = [("c", Convention::C), ("preserving", Convention::Preserving)].into_iter().find(|it| line.eat(it.0));
+    let convention = named.map_or(Convention::Private, |it| it.1);
     Ok(Signature { params, results, convention })
 }
 

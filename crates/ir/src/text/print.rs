@@ -59,6 +59,7 @@ fn results_and_convention(signature: &Signature) -> String {
     let arrow = if signature.results.is_empty() { "" } else { " -> " };
     let convention = match signature.convention {
         Convention::Private => "",
+        Convention::Preserving => " preserving",
         Convention::C => " c",
     };
     format!("{arrow}{}{convention}", types(&signature.results))

@@ -3,7 +3,10 @@
 use super::Names;
 use super::lex::{Line, Parsed};
 use super::parse::Globals;
-use crate::{Field, Fuel, FuelCounter, GuestStack, PrivateStackPointer, Runtime, Symbol, TrapExit, Type};
+use crate::{
+    Field, Fuel, FuelCounter, GuestStack, PrivateStackPointer, Runtime, SparseConstants, SparseMemory, Symbol,
+    TrapExit, Type,
+};
 
 /// Prints only what differs from [`Runtime::new`] with a frame field at offset 0.
 pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
@@ -40,6 +43,12 @@ pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
         memories.may_be_large.then(|| "large_memory".to_owned()),
         (memories.first_address != 0).then(|| format!("first_address {}", memories.first_address)),
         memories.guarded.map(|field| format!("guarded {}", field.offset)),
+        memories.sparse.map(|SparseMemory { slots, ram_bytes, routines, .. }| {
+            format!("sparse {slots} {ram_bytes} {}", routines.map(function).join(" "))
+        }),
+        memories.sparse.and_then(|it| it.constants).map(|SparseConstants { start, end, flash, offset, window }| {
+            format!("sparse_constants {start} {end} {} {offset} {window}", names.of(Symbol::Data(flash)))
+        }),
     ];
     lines.into_iter().flatten().collect()
 }
@@ -91,6 +100,19 @@ pub(super) fn parse_line(globals: &Globals, runtime: &mut Runtime, line: &mut Li
         runtime.memories.first_address = line.integer()?;
     } else if line.eat("guarded") {
         runtime.memories.guarded = Some(field(line, pointer)?);
+    } else if line.eat("sparse") {
+        let (slots, ram_bytes) = (line.integer()?, line.integer()?);
+        let mut routines = [globals.function(line)?; _];
+        for routine in &mut routines[1..] {
+            *routine = globals.function(line)?;
+        }
+        runtime.memories.sparse = Some(SparseMemory { slots, ram_bytes, routines, constants: None });
+    } else if let Some(memory) = &mut runtime.memories.sparse
+        && line.eat("sparse_constants")
+    {
+        let (start, end, flash) = (line.integer()?, line.integer()?, globals.data(line)?);
+        let (offset, window) = (line.integer()?, line.integer()?);
+        memory.constants = Some(SparseConstants { start, end, flash, offset, window });
     } else {
         return Ok(false);
     }

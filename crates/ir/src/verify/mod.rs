@@ -85,7 +85,7 @@ fn whole(program: &Program) -> Checked {
 fn signature(signature: &Signature) -> Checked {
     let Signature { params, results, convention } = signature;
     require(!params.contains(&Type::Void) && !results.contains(&Type::Void), "a signature must not hold void")?;
-    require(*convention == Convention::Private || results.len() <= 1, "a C function must have one result at most")
+    require(*convention != Convention::C || results.len() <= 1, "a C function must have one result at most")
 }
 
 fn data(scope: Scope, data: &Data) -> Checked {

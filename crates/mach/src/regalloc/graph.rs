@@ -316,7 +316,7 @@ impl GraphBuilder<'_> {
             }
         }
         self.drop_last(problem.uses_of(inst).map(|(index, _)| index));
-        if info.is_fixed() {
+        if info.is_fixed() && !info.is_detour {
             for &(_, node) in &self.live {
                 self.allowed[node as usize] -= info.clobbers;
                 self.graph.nodes[node as usize].crosses_call = true;

@@ -21,6 +21,8 @@ pub struct InstInfo {
     has_ties: bool,
     /// Includes the registers of fixed operands. An instruction is called "fixed" if this set is not empty.
     pub clobbers: RegSet,
+    /// It is a call so rare that values should make way for it, and not be coloured to suit it.
+    pub is_detour: bool,
     pub hints: RegisterHints,
 }
 
@@ -135,7 +137,8 @@ impl Problem {
         }
         let has_ties = self.operands[operands.clone()].iter().any(|operand| operand.role == Role::TiedUse);
         let operands = operands.start as u32..operands.end as u32;
-        self.insts.push(InstInfo { operands, has_ties, clobbers, hints: inst.hints() });
+        let is_detour = inst.is_preserving_call() && !self.registers.for_size;
+        self.insts.push(InstInfo { operands, has_ties, clobbers, is_detour, hints: inst.hints() });
         Ok(())
     }
 

@@ -67,7 +67,7 @@ impl Affine {
 
     /// Takes sums apart as far as the values for which `is_leaf` holds. Any other that cannot be taken apart must pass
     /// `may_be_term`.
-    fn expand(
+    pub fn expand(
         function: &Function,
         terms: &[(Value, u32)],
         is_leaf: impl Fn(Value) -> bool,

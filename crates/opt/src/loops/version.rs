@@ -121,22 +121,26 @@ impl Group {
     }
 }
 
-struct Guard<'a> {
-    builder: Builder<'a>,
-    checked_loop: Block,
-    target: &'a TargetSpec,
+pub(super) struct Guard<'a> {
+    pub builder: Builder<'a>,
+    pub checked_loop: Block,
+    /// Those of the edge to the checked loop, and of the edge onward.
+    pub weights: [Weight; 2],
+    pub target: &'a TargetSpec,
 }
 
 impl Guard<'_> {
     /// Takes the checked loop if `a op b`.
-    fn fall_back_if(&mut self, op: Op, a: Value, b: Value) {
+    pub fn fall_back_if(&mut self, op: Op, a: Value, b: Value) {
         let (condition, onward) = (self.builder.binary(op, a, b), self.builder.function.add_block(&[]));
-        self.builder.end(Terminator::branch(condition, Edge::cold(self.checked_loop, &[]), Edge::new(onward, &[])));
+        let edge = |to, weight| Edge::weighted(to, &[], weight);
+        let [back, on] = self.weights;
+        self.builder.end(Terminator::branch(condition, edge(self.checked_loop, back), edge(onward, on)));
         self.builder.block = onward;
     }
 
     /// Emits a bound on how often the back edge is taken. Also returns whether the real count may exceed it by one.
-    fn back_edges(&mut self, inner: &InnerLoop, test: &ExitTest) -> (Value, bool) {
+    pub fn back_edges(&mut self, inner: &InnerLoop, test: &ExitTest) -> (Value, bool) {
         let step = inner.step(test.counter).expect("the test is of a counter");
         let builder = &mut self.builder;
         let zero = builder.constant(Type::I32, 0);
@@ -212,7 +216,12 @@ fn version(function: &mut Function, target: &TargetSpec, inner: &InnerLoop, test
     function.blocks[checked_loop].term = Terminator::jump(Edge::cold(copier.blocks[&inner.header], &entry.args));
 
     let first = function.add_block(&[]);
-    let mut guard = Guard { builder: Builder::new(function, first), checked_loop, target };
+    let mut guard = Guard {
+        builder: Builder::new(function, first),
+        checked_loop,
+        weights: [Weight::COLD, Weight::UNKNOWN],
+        target,
+    };
     guard.cover(inner, test, groups);
     guard.builder.end(Terminator::jump(entry));
     function.blocks[inner.preheader].term = Terminator::jump(Edge::new(first, &[]));

@@ -23,6 +23,9 @@ pub enum Condition {
     CheapBranches,
     StrictAlignment,
     Guarded,
+    /// The memory is sparse, and its accesses are not yet lowered.
+    Sparse,
+    Flat,
     FuelInField,
     LocatesTraps,
     /// The function may be small enough to inline once it is simplified.
@@ -69,6 +72,8 @@ impl Situation<'_> {
             Condition::CheapBranches => target.tuning.has_cheap_branches,
             Condition::StrictAlignment => target.memory.unaligned == Unaligned::None,
             Condition::Guarded => !target.has_pairs() && runtime.is_none_or(|it| it.memories.guarded.is_some()),
+            Condition::Sparse => target.has_pairs() && runtime.is_none_or(|it| it.memories.sparse.is_some()),
+            Condition::Flat => runtime.is_none_or(|it| it.memories.sparse.is_none()),
             Condition::FuelInField => runtime.is_none_or(|it| it.fuel_in(FuelCounter::Field).is_some()),
             Condition::LocatesTraps => runtime.is_none_or(|it| it.traps.recorder.is_some()),
             Condition::Inlinable => function.is_none_or(|it| edit::size(it) <= 2 * inline::LARGEST_CALLED_ONCE),

@@ -5,7 +5,7 @@ use planish_ir::{FuelCounter, PassInfo};
 use super::run::{Job, Run};
 use crate::legalize::{self, Routines};
 use crate::{Context, catching, dead, demanded, f16, flow, guest_stack, join_lanes, loops, merge_checks, recompute};
-use crate::{scalarize, simplify, sink, stack_checks, tail_calls, unreferenced, unused_parameters};
+use crate::{scalarize, simplify, sink, sparse, stack_checks, tail_calls, unreferenced, unused_parameters};
 
 #[derive(Clone, Copy)]
 pub struct ProgramPass {
@@ -77,6 +77,9 @@ program_passes! {
             run.references[id] = body.references();
         }
     };
+    SPARSE_VARIABLES = optional "sparse-variables", |run| sparse::leave_out_variables(run.program);
+    // Whatever calls the runtime now does so by an instruction, so the rest of it can go.
+    SPARSE_LOWERED = required "sparse-routines", |run| run.program.runtime.memories.sparse = None;
     STACK_CHECKS = required "stack-checks", |run| {
         let graph = run.call_graph();
         stack_checks::check_stack_in_cycles(run.program, &graph);
@@ -122,6 +125,13 @@ function_passes! {
     RETIRE_COUNTERS = optional "retire-counters", |job, context| loops::retire_and_hoist(job.function, context);
     UNROLL_LOOPS = optional "unroll-loops", |job, context| loops::unroll_loops(job.function, context);
     DOT_PRODUCTS = optional "dot-products", |job, context| crate::dot_products::pack_products(job.function, context);
+    SPARSE_LOOPS = optional "sparse-loops", |job, context| {
+        loops::translate_loops(job.function, context.sparse(), context.target);
+    };
+    SPARSE_REGIONS = optional "sparse-regions", |job, context| {
+        sparse::add_quick_paths(job.function, context.sparse());
+        sparse::translate_short_ranges(job.function, context.sparse());
+    };
     SHORT_SWITCHES = optional "short-switches", |job, _| legalize::lower_three_way_switches(job.function);
     REBASE = optional "rebase", |job, context| crate::rebase::rebase(job.function, context);
     MERGE_CHECKS = optional "merge-checks", |job, context| merge_checks::merge_checks(job.function, context);
@@ -130,6 +140,7 @@ function_passes! {
     RECOMPUTE = optional "recompute", |job, context| recompute::recompute_after_calls(job.function, context);
     SINK = optional "sink", |job, _| sink::sink(job.function);
 
+    SPARSE_CALLS = required "sparse-calls", |job, context| sparse::call_runtime(job.function, context.sparse());
     OPERATIONS = required "operations", |job, context| {
         legalize::replace_missing_operations(job.function, context.target, context.routines)
     };

@@ -133,7 +133,7 @@ impl<'a> Run<'a> {
                 }
                 // C-convention functions get no summary: one may return a trap's code, or be weak and replaced at link
                 // time.
-                if self.program.declarations[id].signature.convention == Convention::Private {
+                if self.program.declarations[id].signature.convention != Convention::C {
                     self.summaries[id] = summary;
                 }
                 inliner.offer(id, size);

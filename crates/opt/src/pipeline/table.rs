@@ -37,7 +37,7 @@ pub const PIPELINE: &[Stage] = &[
         (&[],                     &[SIMPLIFY, SHORT_COPIES, FLOW]),
         (&[Speed],                &[RECIPROCALS, WIDEN_COUNTERS]),
         (&[],                     &[HOIST]),
-        (&[Speed, DropsChecks, Did(HOIST)], &[VERSION_LOOPS, FLOW]),
+        (&[Speed, DropsChecks, Flat, Did(HOIST)], &[VERSION_LOOPS, FLOW]),
         (&[],                     &[COMPACT]),
     ]),
     Walk(&[Optimizing, Word64], CallersFirst, 25, &[
@@ -51,6 +51,12 @@ pub const PIPELINE: &[Stage] = &[
         (&[],                     &[SHORT_COPIES, FLOW, COMPACT]),
     ]),
     Program(&[Optimizing],        &[UNUSED_PARAMETERS]),
+    Program(&[Sparse, Speed],     &[SPARSE_VARIABLES]),
+    Walk(&[Sparse], Unordered, 0, &[
+        (&[Speed, DropsChecks],   &[SPARSE_LOOPS, FLOW, SPARSE_REGIONS, FLOW, SHORT_COPIES]),
+        (&[],                     &[SPARSE_CALLS, COMPACT]),
+    ]),
+    Program(&[Sparse],            &[SPARSE_LOWERED]),
     Program(&[],                  &[ROUTINES]),
     Walk(&[], RoutinesOnly, 0, BOTTOM_UP),
     Program(&[],                  &[UNREFERENCED]),

@@ -155,6 +155,18 @@ impl<'a> Glue<'a> {
 
     fn memories(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {
         let count @ 1.. = interface.memories.len() else { return };
+        if interface.sparse().is_some() {
+            let (reader, arguments) =
+                (&interface.memories[0].reader, list(self.abi, "instance", ["address, to, length".to_owned()]));
+            self.text += &format!(
+                "static uint32_t read_{module}(void *instance, uint32_t address, void *to, uint32_t length) {{ \
+                 return {reader}({arguments}); }}\n\
+                 static size_t peak_{module}(void *instance) {{ return {}_peak_ram({}); }}\n",
+                interface.name,
+                list(self.abi, "instance", [])
+            );
+            return fields.push(format!(".read = read_{module}, .peak_ram = peak_{module}"));
+        }
         self.text += &format!("static uint8_t *memory_{module}(void *instance, uint32_t memory, uint32_t length) {{\n");
         for (index, memory) in interface.memories.iter().enumerate() {
             let arguments = list(self.abi, "instance", [format!("{}u, length", memory.first)]);
@@ -221,7 +233,9 @@ impl<'a> Glue<'a> {
                 ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
                     let arguments = list(self.abi, "instance", []);
                     functions += "    {0},\n";
-                    accessors += &format!("    if (export == {index}) return {}({arguments});\n", export.c_name);
+                    if export.descriptor.is_some() {
+                        accessors += &format!("    if (export == {index}) return {}({arguments});\n", export.c_name);
+                    }
                 }
             }
         }

@@ -13,6 +13,7 @@ const HASH_MEMORY: u32 = 4;
 const RELEASE: u32 = 5;
 const LOCATE_TRAP: u32 = 6;
 const READ_PROFILE: u32 = 7;
+const READ_PEAK: u32 = 8;
 
 /// `enum status`.
 const RETURNED: u32 = 0;
@@ -88,6 +89,7 @@ impl<'a> CommandList<'a> {
                 Command::ReadGlobal { export, .. } => words.extend([READ_GLOBAL, module, *export as u32]),
                 Command::HashMemory { .. } => words.extend([HASH_MEMORY, module]),
                 Command::LocateTrap { .. } => words.extend([LOCATE_TRAP, module]),
+                Command::ReadPeak { .. } => words.extend([READ_PEAK, module]),
                 Command::ReadProfile { .. } => words.extend([READ_PROFILE, module]),
             }
             words.extend(releases.iter().flat_map(|&module| [RELEASE, module as u32]));
@@ -121,8 +123,10 @@ impl<'a> CommandList<'a> {
                 break;
             }
         }
-        if let (Some(Outcome::Exited(_)), Some(Command::ReadProfile { .. })) = (outcomes.last(), self.commands.last()) {
-            outcomes.push(next(&[]));
+        if let Some(Outcome::Exited(_)) = outcomes.last() {
+            let readings =
+                self.commands.iter().filter(|it| matches!(it, Command::ReadPeak { .. } | Command::ReadProfile { .. }));
+            outcomes.extend(readings.map(|command| next(self.result_types(command))));
         }
         outcomes
     }
@@ -130,6 +134,7 @@ impl<'a> CommandList<'a> {
     fn result_types(&self, command: &Command) -> &[ValueType] {
         match *command {
             Command::Instantiate { .. } | Command::ReadProfile { .. } => &[],
+            Command::ReadPeak { .. } => &[ValueType::I32],
             Command::HashMemory { .. } => &[ValueType::I32, ValueType::I32],
             Command::LocateTrap { .. } => &[ValueType::I64, ValueType::I64],
             Command::Call { module, export, .. } | Command::ReadGlobal { module, export } => {

@@ -29,6 +29,10 @@ impl Emitter<'_> {
                 self.store_word(descriptor, memory::SIZE, size);
             }
         }
+        // Nothing has written past the size, so that reads as zeros already.
+        if self.plan.sparse.is_some() {
+            return;
+        }
         let (fresh, zero) = (self.memory_address(index, old_size), self.i32(0));
         self.inst(Op::Fill(Space::Linear), Type::Void, &[fresh, zero, added]);
     }

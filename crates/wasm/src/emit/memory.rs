@@ -25,6 +25,7 @@ impl Emitter<'_> {
             MemoryHome::Own { start: MemoryStart::Inside(0), .. } => self.context(),
             MemoryHome::Own { start: MemoryStart::Inside(offset), .. } => self.state_address(offset.cast_signed()),
             MemoryHome::Own { start: MemoryStart::Mapped(mapping), .. } => self.load_fixed_field(mapping.record),
+            MemoryHome::Own { start: MemoryStart::Sparse { .. }, .. } => unreachable!("it is not in one piece"),
             MemoryHome::Imported => {
                 let descriptor = self.binding(Item::Memory(index));
                 self.load_word(Space::Constant, descriptor, memory::DATA)
@@ -32,8 +33,16 @@ impl Emitter<'_> {
         }
     }
 
-    /// The native address at the word-sized offset `address` from the memory's first byte.
+    /// The space of what [`Emitter::memory_address`] gives.
+    fn memory_space(&self) -> Space {
+        if self.plan.sparse.is_some() { Space::Sparse } else { Space::Linear }
+    }
+
+    /// The pointer to the word-sized offset `address` from the memory's first byte. It is native unless that is sparse.
     pub fn memory_address(&mut self, index: u32, address: Value) -> Value {
+        if self.plan.sparse.is_some() {
+            return address;
+        }
         let base = self.memory_base(index);
         self.binary(Op::Add, base, address)
     }
@@ -137,7 +146,7 @@ impl Emitter<'_> {
             Ok(offset) => (pointer, offset),
             Err(_) => (self.binary_with(Op::Add, pointer, memarg.offset), 0),
         };
-        Some((pointer, Access { signed, ..Access::new(Space::Linear, bytes, offset) }))
+        Some((pointer, Access { signed, ..Access::new(self.memory_space(), bytes, offset) }))
     }
 
     pub fn memory_load(&mut self, memarg: MemArg, ty: Type, address: Value, bytes: u8, signed: bool) -> Value {
@@ -148,8 +157,13 @@ impl Emitter<'_> {
     }
 
     pub fn memory_store(&mut self, memarg: MemArg, address: Value, bytes: u8, value: Value) {
-        if let Some((pointer, access)) = self.access(memarg, address, bytes, false) {
-            self.store(access, pointer, value);
+        match self.access(memarg, address, bytes, false) {
+            Some((pointer, Access { space: Space::Sparse, bytes: 16, offset, .. })) => {
+                let address = self.binary_with(Op::Add, pointer, offset as u64);
+                self.store_sparse_vector(address, value);
+            }
+            Some((pointer, access)) => self.store(access, pointer, value),
+            None => {}
         }
     }
 
@@ -202,16 +216,16 @@ impl Emitter<'_> {
     }
 
     pub fn memory_fill(&mut self, index: u32, to: Value, byte: Value, count: Value) {
-        let count = self.checked_word(count);
+        let (count, space) = (self.checked_word(count), self.memory_space());
         self.on_ranges([(index, to)], count, |this, [to]| {
-            this.inst(Op::Fill(Space::Linear), Type::Void, &[to, byte, count]);
+            this.inst(Op::Fill(space), Type::Void, &[to, byte, count]);
         });
     }
 
     pub fn memory_copy(&mut self, [to_memory, from_memory]: [u32; 2], to: Value, from: Value, count: Value) {
-        let count = self.checked_word(count);
+        let (count, space) = (self.checked_word(count), self.memory_space());
         self.on_ranges([(to_memory, to), (from_memory, from)], count, |this, [to, from]| {
-            this.inst(Op::Copy(Space::Linear), Type::Void, &[to, from, count]);
+            this.inst(Op::Copy(space), Type::Void, &[to, from, count]);
         });
     }
 
@@ -228,6 +242,10 @@ impl Emitter<'_> {
         let to = self.checked_range(index, to, count);
         self.charge_by_length(count, BYTES_PER_UNIT);
         if let Some(&data) = data {
+            let to = match plan.sparse {
+                Some(_) => self.place_sparse(to, count, |this, failed| this.trap_if(failed, Trap::OutOfMemory)),
+                None => to,
+            };
             let source = self.address(Symbol::Data(data));
             let from = self.index(source, from, 1);
             self.inst(Op::Copy(Space::Linear), Type::Void, &[to, from, count]);

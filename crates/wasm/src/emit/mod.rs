@@ -9,6 +9,7 @@ mod grow;
 mod memory;
 mod piece;
 mod routine;
+mod sparse;
 mod table;
 
 use std::ops::{Deref, DerefMut};

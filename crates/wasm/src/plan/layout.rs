@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use planish_ir::Field;
+use planish_support::sparse::Ram;
 
 use crate::Config;
 use crate::module::{Init, Item};
@@ -29,6 +30,10 @@ pub enum MemoryStart {
     /// In the instance, this far past the context.
     Inside(u32),
     Mapped(Mapping),
+    /// Wherever its runtime puts each part, in [`InstanceLayout::sparse_ram`]. That runtime's own fields lie at `state`.
+    Sparse {
+        state: i32,
+    },
 }
 
 /// The address space that `NAME_init` reserves for an own memory on Linux.
@@ -100,6 +105,8 @@ pub struct InstanceLayout {
     /// The lowest guest address of memory 0 that has RAM. That memory's [`Room`] and its bounds checks count from here.
     pub first_address: u64,
     pub memories: Vec<MemoryHome>,
+    /// What lies from the context on, if the memory is sparse.
+    pub sparse_ram: Option<Ram>,
     pub tables: Vec<TableHome>,
     pub globals: Vec<GlobalHome>,
     /// The sealed pointer to each imported memory, table and global.
@@ -131,7 +138,8 @@ impl InstanceLayout {
     pub fn mappings(&self) -> impl Iterator<Item = (u32, Mapping, Room)> {
         (0..).zip(&self.memories).filter_map(|(index, &home)| match home {
             MemoryHome::Own { start: MemoryStart::Mapped(mapping), room } => Some((index, mapping, room)),
-            MemoryHome::Own { start: MemoryStart::Inside(_), .. } | MemoryHome::Imported => None,
+            MemoryHome::Own { start: MemoryStart::Inside(_) | MemoryStart::Sparse { .. }, .. }
+            | MemoryHome::Imported => None,
         })
     }
 }

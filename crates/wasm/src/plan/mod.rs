@@ -10,6 +10,7 @@ mod placer;
 pub mod recursion;
 pub mod routines;
 pub mod segments;
+pub mod sparse;
 pub mod stack_pointer;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ use self::layout::InstanceLayout;
 use self::recursion::Recursion;
 use self::routines::Routines;
 use self::segments::Segments;
+use self::sparse::Sparse;
 use crate::module::{Init, Item, Module, TypeId};
 use crate::profile::{Survey, format};
 use crate::uses::Use;
@@ -68,6 +70,8 @@ pub struct Plan<'a> {
     pub segments: Segments,
     pub recursion: Recursion,
     pub layout: InstanceLayout,
+    /// Present if the memory is sparse.
+    pub sparse: Option<Sparse>,
     pub helpers: BTreeMap<Helper, FuncId>,
     pub routines: Routines,
     pub(crate) wasi: Served,
@@ -104,6 +108,7 @@ impl<'a> Plan<'a> {
         let counts = counts.transpose()?;
         let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion, survey.as_ref())?;
         describe_runtime(module, config, &layout, &recursion, &mut program);
+        let sparse = Sparse::new(module, config, &layout, &mut program);
         let entry_context = match config.abi {
             Abi::Instance => ContextSource::Param(layout.context),
             Abi::Direct => {
@@ -124,6 +129,7 @@ impl<'a> Plan<'a> {
             segments,
             recursion,
             layout,
+            sparse,
             helpers: BTreeMap::new(),
             routines: Routines::new(),
             wasi: Served::new(module, config),
@@ -303,6 +309,7 @@ fn describe_runtime(
             .map(|(_, mapping, _)| pointer(mapping.record)),
         first_address: layout.first_address as u32,
         may_be_large: !config.target.has_pairs() && module.memories.iter().any(|it| it.address == AddressType::I64),
+        sparse: None,
     };
 }
 

@@ -13,7 +13,7 @@ use super::layout::{
     GlobalHome, InstanceLayout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, unwind_field,
 };
 use super::recursion::Recursion;
-use super::stack_pointer;
+use super::{sparse, stack_pointer};
 use crate::module::{Init, Item, Mode, Module};
 use crate::profile::{Survey, format};
 use crate::uses::Use;
@@ -38,6 +38,7 @@ pub fn lay_out(
     recursion: &Recursion,
     survey: Option<&Survey>,
 ) -> Result<InstanceLayout, Error> {
+    config.sparse.map(|_| sparse::check(module)).transpose()?;
     let records_frame = config.abi == Abi::Instance || config.target.borrows_host_registers;
     let used = if records_frame { unwind_field(config).offset.unsigned_abs().into() } else { 0 };
     let mut placer = Placer { module, config, layout: InstanceLayout::default(), used, memory_bytes: 0 };
@@ -111,7 +112,9 @@ impl Placer<'_> {
 
     /// The item's descriptor, if it has one in the instance. The first call places it.
     fn descriptor(&mut self, item: Item) -> Result<Option<i32>, Error> {
-        if !self.module.exported.contains(&item) || self.module.imported.contains(&item) {
+        // A descriptor says that a memory lies in one piece.
+        let is_sparse = matches!(item, Item::Memory(_)) && self.config.sparse.is_some();
+        if !self.module.exported.contains(&item) || self.module.imported.contains(&item) || is_sparse {
             return Ok(None);
         }
         if !self.layout.descriptors.contains_key(&item) {
@@ -145,6 +148,9 @@ impl Placer<'_> {
         if module.imported.contains(&item) {
             self.bind(item)?;
             return Ok(MemoryHome::Imported);
+        }
+        if config.sparse.is_some() {
+            return self.place_sparse_memory(ty);
         }
         let (exported, minimum) = (module.exported.contains(&item), ty.limits.minimum);
         if exported && minimum > config.target.word.mask() {
@@ -188,6 +194,16 @@ impl Placer<'_> {
             }
         };
         Ok(MemoryHome::Own { start, room: self.room(item, initial, capacity, descriptor::memory::SIZE)? })
+    }
+
+    /// Only the module can grow it, since nothing can import it.
+    fn place_sparse_memory(&mut self, ty: MemoryType) -> Result<MemoryHome, Error> {
+        let grows = self.module.uses.contains(&Use::MemoryGrow(0));
+        let most_pages = if grows { ty.limits.maximum.unwrap_or(u64::MAX) } else { ty.limits.minimum };
+        let capacity = ty.bytes(most_pages.min(sparse::MOST_BYTES >> ty.page_shift));
+        let room = self.room(Item::Memory(0), ty.bytes(ty.limits.minimum), capacity, descriptor::memory::SIZE)?;
+        let state = self.place(planish_support::sparse::STATE_BYTES.into(), 4)?;
+        Ok(MemoryHome::Own { start: MemoryStart::Sparse { state }, room })
     }
 
     fn place_globals(&mut self) -> Result<(), Error> {
@@ -325,6 +341,10 @@ impl Placer<'_> {
     fn finish(mut self, funcrefs: &Funcrefs) -> Result<InstanceLayout, Error> {
         let bytes = self.offset(descriptor::SEALED_END) as u64 * (1 + u64::from(funcrefs.shared));
         self.layout.context = self.place(bytes, 16)?.unsigned_abs();
+        if let Some(size) = self.config.sparse {
+            self.layout.sparse_ram = sparse::divide(size, self.layout.context, !self.module.memories.is_empty())?;
+            self.memory_bytes = self.layout.sparse_ram.map_or(0, |ram| ram.bytes.into());
+        }
         self.layout.bytes = fit((self.used + self.memory_bytes).next_multiple_of(8), "the instance", "--memory")?;
         Ok(self.layout)
     }

@@ -52,7 +52,9 @@ pub fn declare(plan: &Plan, program: &mut Program) -> Routines {
                 declarer.add_mapping(plan, index, mapping, room);
                 State(mapping.record)
             }
-            MemoryHome::Own { start: MemoryStart::Inside(_), .. } => unreachable!("on Linux every memory is mapped"),
+            MemoryHome::Own { start: MemoryStart::Inside(_) | MemoryStart::Sparse { .. }, .. } => {
+                unreachable!("on Linux every memory is mapped")
+            }
             MemoryHome::Imported => Bound(plan.layout.bindings[&Item::Memory(index)]),
         };
         declarer.add(Service::Grow(index), Routine::Grow, vec![descriptor, Free]);

@@ -4,7 +4,9 @@
 //! an earlier instance, which it unmaps. It returns its own failures as plain results, so only the start function and
 //! the constructors need entries that catch traps.
 
-use planish_ir::{Block, DataContents, Edge, FuncId, GuestStack, Linkage, Op, Program, Space, Trap, Type};
+use planish_ir::{
+    Block, DataContents, Edge, FuncId, GuestStack, Linkage, Op, Program, Space, SparseRoutine, Trap, Type,
+};
 
 use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments, wasi};
 use crate::Abi;
@@ -215,6 +217,10 @@ fn init_memory(emit: &mut Emitter, index: u32) {
     if let Some(descriptor) = descriptor {
         let maximum = maximum_word(ty.limits.maximum, emit.pointer);
         set_words(emit, descriptor, &[(memory::PAGES, ty.limits.minimum), (memory::MAXIMUM, maximum)]);
+    }
+    if let MemoryStart::Sparse { .. } = start {
+        init_size(emit, room);
+        emit.call_sparse(SparseRoutine::Init, &[], 0);
     }
     // The runtime has done the rest for a mapping.
     let MemoryStart::Inside(offset) = start else { return };

@@ -8,6 +8,7 @@ mod import;
 mod init;
 mod link;
 mod segments;
+mod sparse;
 mod trap_address;
 mod wasi;
 
@@ -43,6 +44,7 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) -> [F
     if interface.locates_state {
         init::define_state_locator(plan, program);
     }
+    sparse::define(plan, program);
     fuel::define_refill(plan, program);
     trap_address::define_recorder(plan, program);
     exit::define(plan, program);

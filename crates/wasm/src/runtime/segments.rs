@@ -1,6 +1,6 @@
 //! Writes the active segments, in order. The first that does not fit ends initialization.
 
-use planish_ir::{DataContents, Op, Program, Space, Symbol, Trap, Type, Value};
+use planish_ir::{DataContents, Edge, Op, Program, Space, Symbol, Trap, Type, Value};
 
 use super::init::failure;
 use crate::emit::Emitter;
@@ -38,7 +38,7 @@ pub fn write_data(emit: &mut Emitter, program: &mut Program) {
     let plan = emit.plan;
     let mut bytes = Vec::new();
     let mut writes = Vec::new();
-    for segment in &plan.module.data {
+    for segment in &plan.module.data[plan.sparse.as_ref().map_or(0, |sparse| sparse.segments_in_flash)..] {
         if let Mode::Active { into, mut offset } = segment.mode {
             // Only an empty segment can lie below the first address.
             if let (Item::Memory(memory), Init::Bits(address)) = (into, &mut offset) {
@@ -55,7 +55,14 @@ pub fn write_data(emit: &mut Emitter, program: &mut Program) {
     write_all(emit, program, writes, Trap::MemoryOutOfBounds, |emit, into, [offset, first, count]| {
         let Item::Memory(memory) = into else { unreachable!("data goes into a memory") };
         let (offset, source) = (emit.widen(offset), emit.address(Symbol::Data(data)));
-        let args = [emit.memory_address(memory, offset), emit.index(source, first, 1), emit.widen(count)];
+        let to = match plan.sparse {
+            Some(_) => {
+                let no_ram = failure(emit, Trap::OutOfMemory);
+                emit.place_sparse(offset, count, |emit, failed| emit.leave_if(failed, Edge::new(no_ram, &[])))
+            }
+            None => emit.memory_address(memory, offset),
+        };
+        let args = [to, emit.index(source, first, 1), emit.widen(count)];
         emit.inst(Op::Copy(Space::Linear), Type::Void, &args);
     });
 }

@@ -47,7 +47,7 @@ impl Epoch {
                 later.located_loads <= self.located_loads + 1
                     && self == Epoch { located_loads: self.located_loads, ..later }
             }
-            Space::Linear => self.guest_writes == later.guest_writes,
+            Space::Linear | Space::Sparse => self.guest_writes == later.guest_writes,
             Space::Field | Space::Indirect | Space::Constant => self.other_writes == later.other_writes,
         }
     }

@@ -30,7 +30,7 @@ impl Drafter<'_> {
         if declaration.linkage == Linkage::Weak {
             return clauses;
         }
-        let is_private = signature.convention == Convention::Private;
+        let is_private = signature.convention != Convention::C;
         let sort_of = |ty: Type, place: u32| match ty.bytes() < program.pointer.bytes() {
             true if is_private
                 && outline.extends_i32
@@ -82,6 +82,14 @@ impl Drafter<'_> {
         let instance = matches!(declaration.context, ContextSource::Param(_))
             .then_some(Pointer { param: 0, to: Pointee::Instance });
         for Pointer { param, to } in instance.into_iter().chain(pointers.iter().copied()) {
+            if let Pointee::Readable { length } = to {
+                let [place, target] = [param, length].map(|result| calling.results[result][0]);
+                clauses.retain(|it| it.kind != clause::RESULT);
+                // A caller can use a length only if it knows that sums of it do not wrap.
+                clauses.push(Clause { span: self.longest_area(), ..bare(clause::RESULT, target, sort::WORD) });
+                clauses.push(Clause { target, ..bare(clause::RESULT, place, sort::READABLE) });
+                continue;
+            }
             let place = calling.params[param][0];
             let Pointee::Buffer { bytes, count, is_written, reference_bytes } = to else {
                 clauses.push(address(place, 0, 0));
