@@ -23,7 +23,7 @@ pub fn write(mut bench: CortexMBench, programs: &[Program]) -> Result<()> {
     let all = Vec::from_iter(programs);
     let speed: Vec<Row> =
         bench.race(&all, Level::Speed, &[&ROUTES[..], &OPTIONS].concat()).into_iter().collect::<Result<_>>()?;
-    let timed = std::mem::replace(&mut bench.cache.fresh, false);
+    let timed = std::mem::replace(&mut bench.is_timed, false);
     let size: Vec<Row> = bench.race(&all, Level::Size, &ROUTES).into_iter().collect::<Result<_>>()?;
 
     let path = repository(PAGE);

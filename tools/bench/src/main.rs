@@ -79,7 +79,7 @@ struct Arguments {
     /// Leave out the two routes through wasm2c, which take longest to build
     #[arg(long)]
     no_wasm2c: bool,
-    /// Rebuild the other routes, one job at a time, and compare compile times
+    /// Rebuild the wasm2c route, one job at a time, and compare compile times
     #[arg(long)]
     fresh: bool,
     /// Print the paths of the modules, objects and firmwares
@@ -168,6 +168,7 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
     let bench = match arguments.target {
         BenchTarget::CortexM4f if arguments.simd => bail!("--simd needs --target x86_64-linux or aarch64-linux"),
         BenchTarget::CortexM4f => CortexMBench {
+            is_timed: arguments.fresh,
             meter: FirmwareMeter::new(&cache, arguments.seed)?,
             cache,
             compiler,
@@ -201,7 +202,7 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
 }
 
 fn prepare(arguments: &Arguments) -> Result<(Cache, Option<Compiler>)> {
-    let cache = Cache { salt: host::toolchain_versions()?, fresh: arguments.fresh, ..Cache::of_user()? };
+    let cache = Cache { salt: host::toolchain_versions()?, ..Cache::of_user()? };
     let compiler = if arguments.route.is_ours() && !arguments.peers {
         let binary = arguments.planish.clone().map_or_else(host::build_planish, Ok)?;
         let flags = arguments.flags.iter().flat_map(|flags| flags.split_whitespace()).map(String::from).collect();

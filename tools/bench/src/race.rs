@@ -108,14 +108,16 @@ pub struct CortexMBench<'a> {
     pub wants_best_native: bool,
     /// Whether planish gets each program's own flags for RAM.
     pub fits_ram: bool,
+    /// Whether compile times are compared, for which the wasm2c route is built again.
+    pub is_timed: bool,
 }
 
 impl CortexMBench<'_> {
     /// A row or an error for each program, in order. The native route always runs, since it gives the right result.
     pub fn race(&self, programs: &[&Program], level: Level, routes: &[Route]) -> Vec<Result<Row>> {
         let row = |program: &&Program| self.row(program, level, routes).context(format!("{} {level}", program.name));
-        // A fresh run compares compile times, so each compiler has the machine to itself.
-        if self.cache.fresh {
+        // Each compiler that is timed has the machine to itself.
+        if self.is_timed {
             programs.iter().map(row).collect()
         } else {
             programs.par_iter().with_max_len(1).map(row).collect()
@@ -176,8 +178,9 @@ impl CortexMBench<'_> {
         match route {
             Route::Native | Route::Vectorized => bail!("it does not start from the module"),
             Route::Wasm2c | Route::Tuned => {
-                let built = wasm2c::build(&self.cache, &entry, wasm, level, route == Route::Tuned)?;
-                let seconds = built.seconds.filter(|_| self.cache.fresh);
+                let cache = Cache { fresh: self.is_timed && route == Route::Wasm2c, ..self.cache.clone() };
+                let built = wasm2c::build(&cache, &entry, wasm, level, route == Route::Tuned)?;
+                let seconds = built.seconds.filter(|_| cache.fresh);
                 Ok(Measurement { seconds, ..self.peer(&entry, route, built.object, &built.glue)? })
             }
             Route::Planish | Route::Unchecked | Route::Guard | Route::Fuel | Route::Debug | Route::Sparse => {
