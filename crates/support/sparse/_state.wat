@@ -28,7 +28,7 @@
 ;; The memory's present size, which is under 2 GiB and never falls.
 (import "sparse" "size" (global $size (mut i32)))
 
-;; The least bytes in which an instance could have made the same writes. The host reads it, so it comes first.
+;; The least bytes in which an instance could have had the same extents. The host reads it, so it comes first.
 (global $peak (export "peak") (mut i32) (i32.const 0))
 ;; The lowest record of an extent.
 (global $records (mut i32) (i32.const 0))

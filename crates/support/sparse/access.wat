@@ -64,12 +64,17 @@
 ;; what is there already takes none. Each of these gives 0 if it found no RAM, and then has changed nothing.
 
 ;; Gives the offset of the store's address, or 0. A base may have wrapped round below address 0.
-(func $allocate_for_store (param $base i32) (param $distance i32) (result i32)
+(func $allocate_for_store (param $base i32) (param $distance i32) (param $bytes i32) (result i32)
   (local $offset i32)
   (if (i32.lt_s (local.get $base) (i32.const 0))
-    (then (return (call $allocate (i32.add (local.get $base) (local.get $distance)) (i32.const 1)))))
+    (then
+      (local.set $base (i32.add (local.get $base) (local.get $distance)))
+      (local.set $distance (i32.const 0))))
   (local.set $offset (call $allocate (local.get $base) (i32.const 1)))
-  (select (i32.add (local.get $offset) (local.get $distance)) (i32.const 0) (local.get $offset)))
+  (if (local.get $offset) (then (return (i32.add (local.get $offset) (local.get $distance)))))
+  ;; The bytes themselves may have RAM all the same.
+  (local.set $offset (call $search_range (i32.add (local.get $base) (local.get $distance)) (local.get $bytes)))
+  (select (local.get $offset) (i32.const 0) (i32.ge_s (local.get $offset) (i32.const 0))))
 
 (func $holds! (param $address i32) (param $word i32) (result i32)
   (i32.eq (call $load32 (local.get $address)) (local.get $word)))
@@ -87,7 +92,7 @@
       (if (i32.eq (local.get $bytes) (i32.const 4)) (then (local.set $old (call $load32 (local.get $at)))))
       (if (i32.eq (local.get $old) (call $low_bytes! (local.get $value) (local.get $bytes)))
         (then (return (i32.const 1))))
-      (local.set $at (call $allocate_for_store (local.get $base) (local.get $distance)))
+      (local.set $at (call $allocate_for_store (local.get $base) (local.get $distance) (local.get $bytes)))
       (if (i32.eqz (local.get $at)) (then (return (i32.const 0))))))
   (if (i32.eq (local.get $bytes) (i32.const 1)) (then (i32.store8 $ram (local.get $at) (local.get $value))))
   (if (i32.eq (local.get $bytes) (i32.const 2)) (then (i32.store16 $ram (local.get $at) (local.get $value))))
@@ -115,7 +120,7 @@
         (then
           (if (call $holds! (i32.add (local.get $at) (i32.const 4)) (local.get $high))
             (then (return (i32.const 1))))))
-      (local.set $at (call $allocate_for_store (local.get $base) (local.get $distance)))
+      (local.set $at (call $allocate_for_store (local.get $base) (local.get $distance) (i32.const 8)))
       (if (i32.eqz (local.get $at)) (then (return (i32.const 0))))))
   (i32.store $ram offset=4 (local.get $at) (local.get $high))
   (i32.store $ram (local.get $at) (local.get $low))
@@ -136,7 +141,7 @@
               (call $holds! (i32.add (local.get $address) (i32.const 8)) (local.get $c))
               (call $holds! (i32.add (local.get $address) (i32.const 12)) (local.get $d))))
         (then (return (i32.const 1))))
-      (local.set $at (call $allocate (local.get $address) (i32.const 1)))
+      (local.set $at (call $allocate_for_store (local.get $address) (i32.const 0) (i32.const 16)))
       (if (i32.eqz (local.get $at)) (then (return (i32.const 0))))))
   (i32.store $ram offset=12 (local.get $at) (local.get $d))
   (i32.store $ram offset=8 (local.get $at) (local.get $c))

@@ -123,15 +123,29 @@
   (call $gather (local.get $target) (local.get $from) (local.get $length))
   (i32.const 1))
 
+;; How many of the bytes at an offset in flash are zeros, up to the first that is not.
+(func $leading_zeros! (param $offset i32) (param $length i32) (result i32)
+  (local $count i32)
+  (loop $bytes
+    (if (i32.eqz (i32.load8_u $flash (i32.add (local.get $offset) (local.get $count))))
+      (then
+        (local.set $count (i32.add (local.get $count) (i32.const 1)))
+        (br_if $bytes (i32.lt_u (local.get $count) (local.get $length))))))
+  (local.get $count))
+
 ;; Only what is read from flash needs RAM in order to become zero. With `$writes` this zeroes the range, and without it
 ;; counts the bytes that that would take, or a few more.
 (func $zero (param $address i32) (param $left i32) (param $writes i32) (result i32)
-  (local $is_resident i32) (local $offset i32) (local $length i32) (local $bytes i32)
+  (local $is_resident i32) (local $offset i32) (local $length i32) (local $bytes i32) (local $zeros i32)
   (loop $runs
     (if (local.get $left)
       (then
         (call $locate (local.get $address))
         (local.set $length (call $min! (local.get $left))) (local.set $offset) (local.set $is_resident)
+        (if (select (i32.const 0) (local.get $offset) (local.get $is_resident))
+          (then
+            (if (local.tee $zeros (call $leading_zeros! (local.get $offset) (local.get $length)))
+              (then (local.set $length (local.get $zeros)) (local.set $offset (i32.const 0))))))
         (if (local.get $offset)
           (then
             (if (local.get $writes)

@@ -155,7 +155,7 @@ impl Report<'_> {
                 ))
             }
             [Memory { place: MemoryPlace::Sparse(_), .. }] => Some(format!(
-                "{} prints the least SIZE for that run, and so does {}_peak_ram in a firmware",
+                "{} prints the SIZE that the run used, and so does {}_peak_ram in a firmware",
                 run(&total.to_string()),
                 self.interface.name
             )),

@@ -14,12 +14,13 @@ fn number_after(ran: &Ran, text: &str) -> u32 {
     rest.split_whitespace().next().unwrap().parse().unwrap()
 }
 
-/// Runs a guest in `size` bytes, and gives the least in which it runs.
+/// Runs a guest in `size` bytes, and gives how many it used. Those must be enough, and nearly all be needed: a full
+/// instance can still write to the granule that ends each run.
 fn least_ram(folder: &Folder, size: &str, call: &str, output: &str) -> u32 {
     let run = |size: &str| folder.planish(&format!("run app.wasm -t cortex-m4f --sparse {size} {call}"));
     let least = number_after(run(size).prints(output), "the instance used ");
     run(&least.to_string()).prints(output);
-    run(&(least - 1).to_string()).exits(134).says("trap: out of memory").says("raise --sparse");
+    run(&(least - 513).to_string()).exits(134).says("trap: out of memory").says("raise --sparse");
     least
 }
 
@@ -116,4 +117,73 @@ fn what_cannot_be_sparse_is_refused() {
         folder.planish(&format!("compile app.wat {flags}")).says("error: ").says(why);
         assert_eq!(folder.listing(), "app.wat");
     }
+}
+
+/// The first load's call of the runtime is removed late, which leaves only its look at the window on flash.
+#[test]
+fn a_constant_is_read_anew_after_a_call_has_written_it() {
+    let set = |from: usize, value: &dyn Fn(usize) -> String| -> String {
+        (from..6).map(|at| format!("(local.set $c{at} {})", value(at))).collect()
+    };
+    let each = |text: &dyn Fn(usize) -> String| -> String { (0..6).map(text).collect() };
+    let locals = each(&|at| format!("(local $c{at} i32)"));
+    let blocks = each(&|at| format!("(block $join{}", 5 - at));
+    let exits = each(&|at| {
+        let values = set(at, &|it| format!("(i32.xor (local.get $y) (i32.const {}))", 1 + it + 32 * at));
+        format!("(if (i32.and (local.get $y) (i32.const {})) (then {values} (br $join{at})))", 1 << at)
+    });
+    let constants = set(0, &|at| format!("(i32.const {})", u8::from(at < 5)));
+    let joins = each(&|at| format!(") (br_if $out (i32.eqz (local.get $c{at})))"));
+    let too_long_to_inline =
+        "(global.set $g (i32.mul (i32.rotl (global.get $g) (local.get $n)) (local.get $p)))".repeat(150);
+    let script = format!(
+        r#"(module (memory 1) (data (i32.const 1024) "{}") (global $g (export "g") (mut i32) (i32.const 0))
+          (func $set (export "set") (param $p i32) (param $n i32) {too_long_to_inline} (i32.store8 (local.get $p) (i32.const 7)))
+          (func (export "get") (param $i i32) (result i32) (i32.load8_u offset=1024 (local.get $i)))
+          (func (export "f") (param $i i32) (param $p i32) (param $n i32) (param $y i32) (result i32)
+            (local $x i32) (local $flag i32) {locals}
+            (local.set $x (i32.load8_u offset=1024 (local.get $i)))
+            (block $out (block $keep
+              (if (i32.lt_s (local.get $y) (i32.const 0)) (then (local.set $flag (local.get $y)) (br $keep)))
+              {blocks} {exits} {constants} (local.set $flag (local.get $x)) {joins})
+              (global.set $g (local.get $flag)))
+            (call $set (local.get $p) (local.get $n))
+            (i32.load8_u offset=1024 (local.get $i))))
+        (assert_return (invoke "get" (i32.const 0)) (i32.const 97))
+        (assert_return (invoke "f" (i32.const 0) (i32.const 1024) (i32.const 1) (i32.const 0)) (i32.const 7))"#,
+        "a".repeat(2048)
+    );
+    Folder::with("app.wast", script).planish("wast app.wast -t cortex-m4f -O2 --sparse 8K").exits(0);
+}
+
+#[test]
+fn a_full_instance_takes_the_writes_that_need_no_ram() {
+    let script = r#"
+        (module $app (memory 1) (data (i32.const 4096) "a") (data (i32.const 4300) "\00\00b")
+          (func (export "store") (param i32 i32) (i32.store (local.get 0) (local.get 1)))
+          (func (export "field") (param i32 i32) (i32.store offset=200 (local.get 0) (local.get 1)))
+          (func (export "load") (param i32) (result i32) (i32.load (local.get 0)))
+          (func (export "zero") (param i32 i32) (memory.fill (local.get 0) (i32.const 0) (local.get 1))))
+        (assert_return (invoke "store" (i32.const 1124) (i32.const 1)))
+        (assert_trap (invoke "store" (i32.const 9000) (i32.const 1)) "out of memory")
+        (assert_return (invoke "store" (i32.const 1324) (i32.const 2)))
+        (assert_return (invoke "load" (i32.const 1324)) (i32.const 2))
+        (assert_return (invoke "field" (i32.const 824) (i32.const 3)))
+        (assert_return (invoke "load" (i32.const 1024)) (i32.const 3))
+        (assert_return (invoke "zero" (i32.const 4097) (i32.const 205)))
+        (assert_trap (invoke "zero" (i32.const 4097) (i32.const 206)) "out of memory")
+        (assert_return (invoke "load" (i32.const 4302)) (i32.const 98))"#;
+    let folder = Folder::with("app.wast", script);
+    for level in LEVELS {
+        folder.planish(&format!("wast app.wast -t cortex-m4f {level} --sparse 1100")).exits(0);
+    }
+}
+
+#[test]
+fn fuel_bounds_the_pieces_of_a_write() {
+    let module = r#"(module (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 100) (data (i32.const 0) "\00\00\01\00\00\00\10\00")
+        (func (export "_start") (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 16)))))"#;
+    let ran = Folder::with("app.wat", module).planish("run app.wat -t cortex-m4f --sparse 8K --fuel=10");
+    ran.says("out of fuel").check(ran.stdout.len() < 1000, "a few pieces");
 }

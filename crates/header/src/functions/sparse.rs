@@ -64,7 +64,7 @@ impl Writer<'_> {
         ];
         self.inline(&format!("planish_trap {}", memory.writer), &[address, "const void *from", length], &statements);
 
-        put!(self.out, "/* The least SIZE for --sparse in which all writes since {name}_init would have found RAM. */");
+        put!(self.out, "/* The most RAM that the instance has used since {name}_init, as a SIZE for --sparse. */");
         self.inline(&format!("size_t {name}_peak_ram"), &[], &[format!("return {}", self.member(place.peak))]);
     }
 }

@@ -3,6 +3,7 @@
 use planish_ir::{FuelCounter, PassInfo};
 
 use super::run::{Job, Run};
+use crate::alias::Writes;
 use crate::legalize::{self, Routines};
 use crate::{Context, catching, dead, demanded, f16, flow, guest_stack, join_lanes, loops, merge_checks, recompute};
 use crate::{scalarize, simplify, sink, sparse, stack_checks, tail_calls, unreferenced, unused_parameters};
@@ -78,8 +79,13 @@ program_passes! {
         }
     };
     SPARSE_VARIABLES = optional "sparse-variables", |run| sparse::leave_out_variables(run.program);
-    // Whatever calls the runtime now does so by an instruction, so the rest of it can go.
-    SPARSE_LOWERED = required "sparse-routines", |run| run.program.runtime.memories.sparse = None;
+    // Whatever calls the runtime now does so by an instruction, so the rest of it can go. Any function may have gained
+    // such a call, and then writes what the runtime does.
+    SPARSE_LOWERED = required "sparse-routines", |run| {
+        let routines = run.program.runtime.memories.sparse.take().into_iter().flat_map(|memory| memory.routines);
+        let writes = routines.map(|id| run.summaries[id].writes).fold(Writes::default(), Writes::or);
+        run.summaries.values_mut().for_each(|summary| summary.writes = summary.writes.or(writes));
+    };
     STACK_CHECKS = required "stack-checks", |run| {
         let graph = run.call_graph();
         stack_checks::check_stack_in_cycles(run.program, &graph);

@@ -14,6 +14,8 @@ use crate::edit::{Replacements, homes, split_edge};
 
 /// A set of keys. A function reuses only so many, those that it looks up most.
 type Keys = u128;
+/// How many sums may be passed to a block. More would find no registers, and each rare path makes them all anew.
+const MAX_LIVE: usize = 6;
 
 #[derive(Default)]
 pub struct LookUps {
@@ -81,6 +83,7 @@ pub fn reuse(function: &mut Function, memory: &SparseMemory, look_ups: &LookUps,
         let new = at_start[block] & (used | after & !stale & !fresh);
         std::mem::replace(&mut live[block], new) != new
     });
+    live.values_mut().for_each(|keys| *keys = each(*keys).take(MAX_LIVE).fold(0, |kept, index| kept | 1 << index));
     reuser.rename(function, &cfg, &live);
 }
 

@@ -108,6 +108,10 @@ impl Writer<'_, '_, '_> {
         let left = self.binary(Op::Sub, total, before);
         let length = self.min_unsigned(length, left);
         self.consume(address, length, |this, [address, length, done]| {
+            // A sparse memory may give one buffer in very many pieces.
+            if this.plan.sparse.is_some() {
+                this.charge();
+            }
             let written = this.binary(Op::Add, before, done);
             let length = this.without_waiting(descriptor, length, failed);
             let piece = this.piece(address, length, Intent::Read);
