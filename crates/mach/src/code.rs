@@ -36,6 +36,11 @@ pub trait MachInst: Clone + Eq + std::hash::Hash {
     /// The registers that the instruction clobbers besides its results.
     fn clobbers(&self) -> RegSet;
 
+    /// See [`crate::convention::CallOperands::gives_pointer`].
+    fn gives_pointer(&self) -> bool {
+        false
+    }
+
     /// Whether it is a call under [`planish_ir::Convention::Preserving`].
     fn is_preserving_call(&self) -> bool {
         false

@@ -86,6 +86,8 @@ pub struct CallOperands {
     pub uses: Vec<Binding>,
     pub defs: Vec<Binding>,
     pub clobbers: RegSet,
+    /// Whether a result is a [`planish_ir::Pointee::Readable`].
+    pub gives_pointer: bool,
 }
 
 impl CallOperands {

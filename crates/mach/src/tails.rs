@@ -128,6 +128,10 @@ pub fn duplicate_tails<I: MachInst>(code: &mut Code<I>, for_size: bool) {
         if target.edges.len() == 2 && (is_check || leads_to_indirect_call(code, to)) {
             continue;
         }
+        // The isolation check cannot join the pointers that two calls have given.
+        if target.insts.iter().any(|inst| inst.gives_pointer()) {
+            continue;
+        }
         // What is computed before a loop is computed once, so that the isolation check sees how its parts are related.
         let enters_loop = |edge: &MachEdge| loops.headed_by(edge.to).is_some_and(|id| !loops.contains(id, to));
         if has_head[to] || target.edges.iter().any(enters_loop) {

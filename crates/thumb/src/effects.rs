@@ -235,6 +235,10 @@ impl MachInst for Inst {
         if let Op::Call(_, operands) = &self.op { operands.clobbers } else { RegSet::EMPTY }
     }
 
+    fn gives_pointer(&self) -> bool {
+        matches!(&self.op, Op::Call(_, operands) if operands.gives_pointer)
+    }
+
     /// Every other convention gives up ip.
     fn is_preserving_call(&self) -> bool {
         matches!(&self.op, Op::Call(_, operands) if !operands.clobbers.is_empty() && !operands.clobbers.contains(IP))

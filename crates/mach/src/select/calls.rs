@@ -1,6 +1,6 @@
 //! Calls, entries and returns: moves values to and from where the target's [`Abi`] puts them.
 
-use planish_ir::{Convention, Function, Op, Value};
+use planish_ir::{Convention, Function, Op, Pointee, Pointer, Value};
 
 use super::{Control, Incoming, Select};
 use crate::convention::{Abi, Area, Binding, CallOperands, Callee, Location};
@@ -64,7 +64,10 @@ pub fn call<'a, S: Select<'a>>(selector: &mut S, call: Value, following: &[Value
         _ => None,
     });
     let Incoming { defs, after, .. } = receive(selector, signature.convention, results, Area::Outgoing);
-    selector.control(Control::Call(op, callee, Box::new(CallOperands { uses, defs, clobbers: layout.clobbers })));
+    let is_result = |pointer: &Pointer| matches!(pointer.to, Pointee::Readable { .. });
+    let gives_pointer = matches!(op, Op::Call(id) if program.pointers[id].iter().any(is_result));
+    let operands = CallOperands { uses, defs, clobbers: layout.clobbers, gives_pointer };
+    selector.control(Control::Call(op, callee, Box::new(operands)));
     selector.parts().2.extend(after);
     Ok(())
 }

@@ -28,8 +28,8 @@ const MAX_SPAN: i64 = 1 << 24;
 const LARGEST_TABLE: u32 = 1 << 13;
 /// How many instructions may be copied for each access that is translated.
 const COPIES_PER_ACCESS: usize = 60;
-/// Finding a range takes about as long as so many look-ups, which a loop must save to be worth its guard.
-const LOOK_UPS_PER_RANGE: usize = 8;
+/// A loop is worth its guard if it would make so many look-ups for each range. Those that read flash cost far more.
+const LOOK_UPS_PER_RANGE: usize = 4;
 /// How often a test of the guard fails, and passes. The copy is not cold: it serves short loops and first writes.
 const GUARD_ODDS: [u32; 2] = [1, 16];
 

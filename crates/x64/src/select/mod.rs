@@ -187,7 +187,7 @@ impl<'a> Select<'a> for Selector<'a> {
             ir::Op::TrapIf(trap) => self.trap_if(inst.args[0], trap),
             ir::Op::CpuIsSupported => {
                 let defs = self.bindings(value, Location::Reg(RAX)).into_vec();
-                let operands = CallOperands { uses: Vec::new(), defs, clobbers: CLOBBERED };
+                let operands = CallOperands { defs, clobbers: CLOBBERED, ..CallOperands::default() };
                 self.emit(Inst::Call(Callee::Direct(self.cpu_test), Box::new(operands)));
                 true
             }
