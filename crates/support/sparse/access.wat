@@ -42,11 +42,11 @@
   (local.set $at (i32.sub (local.get $address) (global.get $flash_start)))
   (if (i32.lt_u (local.get $at) (global.get $flash_length))
     (then (return (call $load_flash! (i32.add (local.get $at) (global.get $flash_offset)) (local.get $bytes)))))
-  (if (i32.lt_u (i32.sub (local.get $address) (global.get $zeros_start)) (global.get $zeros_length))
-    (then (return (i32.const 0))))
   (local.set $at (i32.sub (local.get $address) (global.get $tail_start)))
   (if (i32.lt_u (local.get $at) (global.get $tail_length))
     (then (return (call $load_ram! (i32.add (local.get $at) (global.get $tail_offset)) (local.get $bytes)))))
+  (if (i32.lt_u (i32.sub (local.get $address) (global.get $zeros_start)) (global.get $zeros_length))
+    (then (return (i32.const 0))))
   (call $cold!)
   (call $low_bytes! (call $load_missed (local.get $address) (local.get $bytes)) (local.get $bytes)))
 

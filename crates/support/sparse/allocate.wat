@@ -60,10 +60,12 @@
     (local.set $record (call $next! (local.get $record)))
     (br_if $sum (i32.lt_u (local.get $record) (call $last_record!))))
   (local.set $spare (i32.sub (call $free!) (i32.add (local.get $bytes) (i32.const 16))))
-  (local.set $each (i32.div_u (local.get $spare) (i32.or (i32.sub (call $last_record!) (global.get $records)) (i32.const 1))))
+  ;; A record has 16 bytes, so this shares out a quarter evenly.
+  (local.set $each
+    (i32.div_u (local.get $spare) (i32.or (i32.shr_u (i32.sub (call $last_record!) (global.get $records)) (i32.const 2)) (i32.const 1))))
   (local.set $rate
     (i32.div_u
-      (i32.sub (local.get $spare) (i32.shr_u (local.get $spare) (i32.const 4)))
+      (i32.sub (local.get $spare) (i32.shr_u (i32.add (local.get $spare) (i32.const 3)) (i32.const 2)))
       (i32.or (local.get $growth) (i32.const 1))))
   ;; Extents that go down move on the way up, and the others on the way back. Meanwhile the last word has the new delta.
   (local.set $record (global.get $records))

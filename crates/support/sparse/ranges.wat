@@ -19,9 +19,10 @@
       (local.set $end (call $min! (call $end! (local.get $record)) (global.get $size)))
       (if (i32.lt_u (local.get $address) (local.get $end))
         (then
-          (call $enter (local.get $address) (local.get $record))
           (if (i32.le_u (local.get $length) (i32.sub (local.get $end) (local.get $address)))
-            (then (return (i32.add (local.get $address) (call $delta! (local.get $record))))))))))
+            (then
+              (call $enter (local.get $address) (local.get $record))
+              (return (i32.add (local.get $address) (call $delta! (local.get $record))))))))))
   (i32.const -1))
 
 ;; The offset of a range if all of it is resident and in bounds, and otherwise -1. The cache makes no difference.

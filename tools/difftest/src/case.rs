@@ -3,7 +3,7 @@
 use std::slice;
 
 use fastrand::Rng;
-use planish::{Options, TrapStack};
+use planish::{OptLevel, Options, TrapStack};
 use planish_ir::Trap;
 use planish_run::{Binding, Capacity, Command, Module, Outcome};
 use planish_wasm::ItemType;
@@ -52,6 +52,8 @@ impl Case {
             }
             let program = if ration.is_some() { sparse::counting_writes(program).map_err(no_module)? } else { program };
             let options = options_of(first, &program.wasm, seed).trap_stack(trap_stack).name(name(seed, 0));
+            // This flat module is not run if the memory is to be sparse. Only its interface is needed.
+            let options = if first.is_sparse { options.opt_level(OptLevel::None) } else { options };
             let module = Module::compile(&program.wasm, options);
             let module = module.map_err(|error| failure(error.to_string(), &program.text, &program.wasm))?;
             let (text, calls) = (program.text, program.calls);

@@ -39,11 +39,20 @@ fn configurations() -> Vec<(&'static str, &'static str)> {
 }
 
 fn passes(suites: &[(Proposal, usize)], target: &str, flags: &str) {
+    passes_but_for(&NEED_MUCH_RAM, suites, target, flags);
+}
+
+fn passes_but_for(need_much_ram: &[&str], suites: &[(Proposal, usize)], target: &str, flags: &str) {
     let folder = Folder::new();
     for &(suite, _) in suites {
         proposal(suite).for_each(|script| folder.write(&format!("{suite}/{}", script.name()), script.raw()));
     }
-    passes_scripts(&folder, target, flags, suites.iter().map(|(_, count)| count).sum(), &NEED_MUCH_RAM);
+    passes_scripts(&folder, target, flags, suites.iter().map(|(_, count)| count).sum(), need_much_ram);
+}
+
+#[test]
+fn the_suites_of_the_proposals_with_sparse_memories() {
+    passes_but_for(&[], &SUITES, "cortex-m4f", "--sparse 256K");
 }
 
 #[test]
