@@ -141,6 +141,11 @@ impl Knowledge {
                     .filter(|it| it.constant().is_some())
                     .unwrap_or_else(|| Facts::of_op(op, ty, Type::I64, &[Facts::unknown(Type::I64), facts[1]]))
             }
+            // Nor does it bound the high word of a signed product.
+            (Op::Mul, _) if self.has_pairs && ty == Type::I64 && facts[..2].iter().any(|it| it.smin < 0) => {
+                Facts::unknown(ty)
+                    .and(ty, Facts { zeros: Facts::of_op(op, ty, ty, &facts).zeros, ..Facts::unknown(ty) })
+            }
             // With `b <= a` the subtraction cannot wrap.
             (Op::Sub, &[a, b]) if self.outcome(Op::LeU, &[b, a]) == Some(true) => {
                 Facts::of_op(op, ty, ty, &facts).and(ty, Facts::of_difference(ty, facts[0], facts[1]))

@@ -56,6 +56,8 @@ impl Emitter<'_> {
         let elements = match self.table_home(table) {
             TableHome::Constant => unreachable!("a table whose elements are accessed is not constant"),
             TableHome::Own { pointer: Some(field), .. } => self.load_fixed_field(field),
+            // With no room it has no place among the fields, and only empty ranges get here.
+            TableHome::Own { room: Room { capacity: 0, .. }, .. } => self.state_address(0),
             TableHome::Own { elements, .. } => self.state_address(elements),
             TableHome::Imported => {
                 let descriptor = self.binding(Item::Table(table));

@@ -1,0 +1,17 @@
+;; Every range of a table that can hold nothing is empty or out of bounds.
+(module
+  (table $things 0 0 externref)
+  (table $functions 0 0 funcref)
+  (elem $one func $fill)
+  (func $fill (export "fill") (param i32 i32) (table.fill $things (local.get 0) (ref.null extern) (local.get 1)))
+  (func (export "copy") (param i32 i32) (table.copy $things $things (local.get 0) (local.get 0) (local.get 1)))
+  (func (export "init") (param i32 i32) (table.init $functions $one (local.get 0) (i32.const 0) (local.get 1))))
+(assert_return (invoke "fill" (i32.const 0) (i32.const 0)))
+(assert_trap (invoke "fill" (i32.const 0) (i32.const 1)) "out of bounds table access")
+(assert_trap (invoke "fill" (i32.const 1) (i32.const 0)) "out of bounds table access")
+(assert_return (invoke "copy" (i32.const 0) (i32.const 0)))
+(assert_trap (invoke "copy" (i32.const 0) (i32.const 1)) "out of bounds table access")
+(assert_trap (invoke "copy" (i32.const 1) (i32.const 0)) "out of bounds table access")
+(assert_return (invoke "init" (i32.const 0) (i32.const 0)))
+(assert_trap (invoke "init" (i32.const 0) (i32.const 1)) "out of bounds table access")
+(assert_trap (invoke "init" (i32.const 1) (i32.const 0)) "out of bounds table access")
