@@ -167,6 +167,9 @@ impl<I: Isa> Decoder<'_, I> {
                 registers.reads |= 1 << I::CONTEXT;
                 return Ok(NOWHERE);
             }
+            Target::Jump(offset) | Target::Call(offset) if let Some(number) = self.checker.image.import_at(offset) => {
+                Some(certificate.import(number).ok_or(Fault::Call)?)
+            }
             Target::Jump(offset) | Target::Call(offset) => match certificate.function(offset) {
                 None => return Ok(self.reach(Pc::at(offset), link)),
                 callee => callee,

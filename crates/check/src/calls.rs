@@ -32,6 +32,11 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 Target::Jump(offset) | Target::Call(offset) if offset == certificate.policy.leave && offset != NONE => {
                     return self.trap().map(|()| None);
                 }
+                Target::Jump(offset) | Target::Call(offset)
+                    if let Some(number) = self.checker.image.import_at(offset) =>
+                {
+                    certificate.import(number).ok_or(Fault::Call)?.1
+                }
                 Target::Jump(offset) | Target::Call(offset) => match certificate.function(offset) {
                     Some((_, callee)) => callee,
                     None => return Ok(Some(Pc::at(offset))),

@@ -40,9 +40,24 @@ pub struct Image<'a> {
     pub constant_bytes: u32,
     /// The size of the one static instance, or 0 if each entry is given its instance.
     pub static_bytes: u32,
+    pub veneers: Option<Veneers>,
+}
+
+/// The end of the code of a loadable image: a jump to each import in turn. The caller must vouch for their bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Veneers {
+    pub start: u32,
+    /// Of each.
+    pub bytes: u32,
 }
 
 impl Image<'_> {
+    /// The number of the import whose veneer starts at `offset`.
+    pub fn import_at(&self, offset: u32) -> Option<u32> {
+        let Veneers { start, bytes } = self.veneers.filter(|_| (offset as usize) < self.code.len())?;
+        offset.checked_sub(start).filter(|distance| distance.is_multiple_of(bytes))?.checked_div(bytes)
+    }
+
     /// The first relocation that changes a byte from `offset` on.
     pub fn next_relocation(&self, offset: u32) -> Option<Relocation> {
         let before = self.relocations.partition_point(|it| u64::from(it.offset) + 4 <= offset.into());

@@ -1,5 +1,6 @@
 //! The declarations that all headers share, under their own include guard.
 
+use planish_image::Refusal;
 use planish_ir::Trap;
 use planish_wasm::Interface;
 
@@ -12,12 +13,18 @@ pub fn write(out: &mut String) {
     for trap in Trap::ALL {
         put!(out, "#define {} {}u", macro_name(trap), trap.code());
     }
+    for refusal in Refusal::ALL {
+        put!(out, "#define PLANISH_TRAP_{} {}u", refusal.name(), refusal.code());
+    }
     put!(out, "#define PLANISH_TRAP_HOST {}u\n", Trap::FIRST_HOST_CODE);
     put!(out, "static inline const char *planish_trap_name(planish_trap trap) {{");
     put!(out, "    switch (trap) {{");
     put!(out, "    case PLANISH_TRAP_NONE: return \"no trap\";");
     for trap in Trap::ALL {
         put!(out, "    case {}: return \"{}\";", macro_name(trap), trap.message());
+    }
+    for refusal in Refusal::ALL {
+        put!(out, "    case PLANISH_TRAP_{}: return \"{refusal}\";", refusal.name());
     }
     put!(out, "    default: return trap >= PLANISH_TRAP_HOST ? \"host trap\" : \"unknown trap\";");
     put!(out, "    }}\n}}\n");

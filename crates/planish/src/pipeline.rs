@@ -237,6 +237,7 @@ fn front_end_config(options: &Options, extras: Extras) -> Config {
         advises: extras.measures_usage,
         features: options.features.0,
         boxed_calls: extras.boxed_calls,
+        is_loadable: false,
     }
 }
 

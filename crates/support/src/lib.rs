@@ -5,6 +5,7 @@
 //! joins the program that needs it as SSA, and is compiled with the rest. They use only integer operations,
 //! and none that would need a routine in turn. Pointers must have 32 bits.
 
+mod dialect;
 mod module;
 mod operator;
 mod routine;
@@ -15,8 +16,11 @@ use std::collections::BTreeMap;
 
 use planish_ir::{Declaration, FuncId, Program};
 
+pub use dialect::Dialect;
 use module::SOURCES;
+pub use module::{Source, read};
 pub use routine::Routine;
+pub use translate::translate;
 
 /// The functions that [`link`] has added to one program.
 ///
@@ -47,7 +51,7 @@ impl Linked {
             program.declarations.push(Declaration::private(name, source.params.clone(), source.results.clone()))
         });
         if program.bodies[id].is_none() {
-            let body = translate::translate(source, &SOURCES, None, &mut |callee| self.add(program, callee));
+            let body = translate(source, &SOURCES, None, &mut |callee| self.add(program, callee));
             program.bodies[id] = Some(body);
         }
         id

@@ -9,11 +9,11 @@ const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/routines.wasm"))
 
 pub(crate) const WELL_FORMED: &str = "the build assembled a well-formed module";
 
-pub(crate) struct Source {
-    pub name: &'static str,
+pub struct Source<'a> {
+    pub name: &'a str,
     pub params: Vec<Type>,
     pub results: Vec<Type>,
-    pub body: FunctionBody<'static>,
+    pub body: FunctionBody<'a>,
 }
 
 /// By function index. A body is not decoded until it is translated.
@@ -27,7 +27,8 @@ pub(crate) fn value_type(ty: ValType) -> Type {
     }
 }
 
-pub(crate) fn read(module: &'static [u8]) -> wasmparser::Result<Vec<Source>> {
+/// The module must import no function.
+pub fn read(module: &[u8]) -> wasmparser::Result<Vec<Source<'_>>> {
     let (mut types, mut type_indices, mut sources) = (Vec::new(), Vec::new(), Vec::<Source>::new());
     for payload in Parser::new(0).parse_all(module) {
         match payload? {

@@ -12,6 +12,7 @@ use planish_ir::{
 };
 use wasmparser::{MemArg, Operator};
 
+use crate::Dialect;
 use crate::module::{self, Source, WELL_FORMED};
 use crate::operator::pop;
 use crate::translate::translate;
@@ -132,7 +133,7 @@ pub fn link(program: &mut Program, layout: &Layout) -> SparseMemory {
     };
     let ids: Vec<Option<FuncId>> = SOURCES.iter().map(declare).collect();
     for (source, id) in SOURCES.iter().zip(&ids).filter_map(|(source, id)| Some((source, (*id)?))) {
-        let confined = Confined { layout, results: source.results.len(), refusal: None };
+        let confined = &mut Confined { layout, results: source.results.len(), refusal: None };
         let mut body = translate(source, &SOURCES, Some(confined), &mut |callee| ids[callee].expect("it has code"));
         // These loops take no fuel, and each loop in a guest's function must.
         body.is_never_inlined = true;
@@ -148,7 +149,7 @@ pub fn link(program: &mut Program, layout: &Layout) -> SparseMemory {
 }
 
 /// Translates what one function does with memories and globals.
-pub(crate) struct Confined<'a> {
+struct Confined<'a> {
     layout: &'a Layout,
     results: usize,
     /// Where a check that fails goes.
@@ -218,9 +219,11 @@ impl Confined<'_> {
             }
         }
     }
+}
 
+impl Dialect for Confined<'_> {
     /// Returns whether the operator is one on memories or globals.
-    pub fn operator(&mut self, operator: &Operator, builder: &mut Builder, stack: &mut Vec<Value>) -> bool {
+    fn operator(&mut self, operator: &Operator, builder: &mut Builder, stack: &mut Vec<Value>) -> bool {
         match *operator {
             Operator::GlobalGet { global_index } => stack.push(match self.global(global_index) {
                 Ok(value) => builder.constant(Type::I32, value.into()),
@@ -254,7 +257,7 @@ impl Confined<'_> {
     }
 
     /// Returns whether the function is one that gives a native pointer. If so, its arguments become its results.
-    pub fn primitive(&mut self, name: &str, builder: &mut Builder, values: &mut [Value]) -> bool {
+    fn primitive(&mut self, name: &str, builder: &mut Builder, values: &mut Vec<Value>) -> bool {
         let memory = match name {
             "ram_pointer!" => RAM,
             "flash_pointer!" => FLASH,

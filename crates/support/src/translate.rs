@@ -8,21 +8,22 @@ use std::collections::BTreeSet;
 use planish_ir::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
 use wasmparser::{BlockType, Operator};
 
+use crate::Dialect;
 use crate::module::{Source, WELL_FORMED, value_type};
 use crate::operator::{self, pop};
-use crate::sparse::Confined;
 
 /// `sources` are the module's functions, and `link` gives the function for an index among them.
-pub(crate) fn translate(
+pub fn translate(
     source: &Source,
     sources: &[Source],
-    confined: Option<Confined>,
+    dialect: Option<&mut dyn Dialect>,
     link: &mut dyn FnMut(usize) -> FuncId,
 ) -> Function {
     let mut function = Function::new(&source.params);
     let args = function.blocks[Function::ENTRY].params.clone();
     let builder = Builder::new(&mut function, Function::ENTRY);
-    let mut translator = Translator { builder, sources, confined, link, cold: BTreeSet::new() };
+    let mut translator =
+        Translator { builder, sources, dialect: dialect.map(|it| it as _), link, cold: BTreeSet::new() };
     for Path { block, values } in translator.body(source, args) {
         Builder::new(translator.builder.function, block).ret(&values);
     }
@@ -63,9 +64,8 @@ impl Frame {
 
 struct Translator<'a> {
     builder: Builder<'a>,
-    sources: &'a [Source],
-    /// Present if accesses are checked, and are not to native pointers.
-    confined: Option<Confined<'a>>,
+    sources: &'a [Source<'a>],
+    dialect: Option<&'a mut dyn Dialect>,
     link: &'a mut dyn FnMut(usize) -> FuncId,
     /// The blocks that are not expected to run.
     cold: BTreeSet<Block>,
@@ -133,7 +133,7 @@ impl Translator<'_> {
                 self.leave(frame, relative_depth);
                 (self.builder.block, frame.locals) = (onward, locals);
             }
-            _ if self.confine(|confined, builder| confined.operator(operator, builder, &mut frame.stack)) => {}
+            _ if self.ask_dialect(|dialect, builder| dialect.operator(operator, builder, &mut frame.stack)) => {}
             _ => operator::translate(operator, &mut self.builder, &mut frame.stack),
         }
     }
@@ -141,7 +141,7 @@ impl Translator<'_> {
     fn call(&mut self, index: usize, args: Vec<Value>) -> Vec<Value> {
         let callee = &self.sources[index];
         let mut results = args.clone();
-        if self.confine(|confined, builder| confined.primitive(callee.name, builder, &mut results)) {
+        if self.ask_dialect(|dialect, builder| dialect.primitive(callee.name, builder, &mut results)) {
             return results;
         }
         match callee.name.strip_suffix('!') {
@@ -161,9 +161,9 @@ impl Translator<'_> {
     }
 
     /// Returns whether `emit` has handled the operator. The blocks that its checks add are as cold as this one.
-    fn confine(&mut self, emit: impl FnOnce(&mut Confined, &mut Builder) -> bool) -> bool {
+    fn ask_dialect(&mut self, emit: impl FnOnce(&mut dyn Dialect, &mut Builder) -> bool) -> bool {
         let (is_cold, first_new) = (self.is_cold(self.builder.block), self.builder.function.blocks.len());
-        let is_handled = self.confined.as_mut().is_some_and(|confined| emit(confined, &mut self.builder));
+        let is_handled = self.dialect.as_mut().is_some_and(|dialect| emit(*dialect, &mut self.builder));
         self.cold.extend(self.builder.function.blocks.keys().skip(first_new).filter(|_| is_cold));
         is_handled
     }

@@ -8,6 +8,7 @@ use planish_mach::convention::Abi as _;
 use planish_mach::{Reg, RegSet, Routine, stubs};
 
 use crate::abi::Abi;
+use crate::frame::add_in_steps;
 use crate::inst::{Address, Alu, Callee, Cond, Flags, Inst, Op, Operand, Width};
 use crate::regs::{CONTEXT, CORE, FUEL, LR, PC, r};
 
@@ -53,15 +54,27 @@ impl FuelRegister {
     }
 
     pub fn expand(self, op: FuelOp) -> Vec<Op> {
-        let (address, link) = (Address::Offset(CONTEXT, self.fuel.slice.offset), RegSet::of(LR));
+        let link = RegSet::of(LR);
         match op {
             FuelOp::Charge => {
                 vec![Op::Alu { op: Alu::Sub, flags: Flags::Set, rd: FUEL, rn: FUEL, src: Operand::Imm(1) }]
             }
             FuelOp::Refill => vec![Op::Push(link), Op::Call(Callee::Direct(self.shim), Box::default()), Op::Pop(link)],
             FuelOp::Set(from) => vec![Op::mov(FUEL, from)],
-            FuelOp::Load => vec![Op::Load { width: Width::Word, rt: FUEL, address }],
-            FuelOp::Store => vec![Op::Store { width: Width::Word, rt: FUEL, address }],
+            FuelOp::Load => self.at_slice(|address| Op::Load { width: Width::Word, rt: FUEL, address }),
+            FuelOp::Store => self.at_slice(|address| Op::Store { width: Width::Word, rt: FUEL, address }),
+        }
+    }
+
+    /// In an image the field may be beyond the reach of an offset. No register is free, so the context moves there and back.
+    fn at_slice(self, access: impl Fn(Address) -> Op) -> Vec<Op> {
+        match self.fuel.slice.offset {
+            offset @ -255.. => vec![access(Address::Offset(CONTEXT, offset))],
+            offset => {
+                let [there, back] =
+                    [Alu::Sub, Alu::Add].map(|op| add_in_steps(CONTEXT, CONTEXT, op, offset.unsigned_abs()));
+                [there, vec![access(Address::Offset(CONTEXT, 0))], back].concat()
+            }
         }
     }
 

@@ -36,6 +36,9 @@ pub struct Config {
     /// Whether exports and imported functions take their values in slots, for a host that knows no signature
     /// beforehand. See [`crate::Interface::BOXED_IMPORT`].
     pub boxed_calls: bool,
+    /// Whether the code is for a loadable image. Its instance then has the loader's prefix, it shares no memory or table,
+    /// and a funcref that leaves it is only a number.
+    pub is_loadable: bool,
     pub bounds: Bounds,
     pub trap_stack: TrapStack,
     /// Bytes reserved for each of the module's own memories. The default is the declared minimum, and on Linux the
@@ -99,6 +102,7 @@ impl Config {
             os,
             abi: Abi::Instance,
             boxed_calls: false,
+            is_loadable: false,
             bounds: Bounds::Checked,
             trap_stack: TrapStack::Restore,
             memory: None,

@@ -18,6 +18,7 @@ mod interface;
 mod internals;
 mod limits;
 pub mod linux;
+mod loadable;
 mod module;
 mod names;
 mod plan;
@@ -40,6 +41,7 @@ pub use interface::{
     MemoryParts, MemoryPlace, MemoryType, ProfileFile, Saving, SparsePlace, Table, TableType, ValueType, Wasi,
 };
 pub use internals::{Home, Internals};
+pub use loadable::{DescribedExport, Description, OPTIONAL_SECTION};
 pub use sandbox::{Dispatcher, Invariant, Sandbox};
 pub use slots::Slots;
 pub use wasmparser::WasmFeatures;
@@ -57,7 +59,8 @@ pub struct Translation {
 /// Translates a binary module. The result, or the error, is the same every time.
 pub fn translate(wasm: &[u8], config: &Config) -> Result<Translation, Error> {
     names::check_prefix(&config.name)?;
-    let module = decode::decode(wasm, config.features & Config::SUPPORTED_FEATURES)?;
+    let mut module = decode::decode(wasm, config.features & Config::SUPPORTED_FEATURES)?;
+    config.is_loadable.then(|| loadable::close(&mut module)).transpose()?;
     let (plan, mut program) = plan::Plan::new(&module, config)?;
     let bodies: Vec<_> =
         module.code.par_iter().enumerate().map(|(position, code)| body::translate(&plan, position, code)).collect();

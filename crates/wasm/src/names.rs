@@ -107,7 +107,7 @@ pub fn c_library(config: &Config) -> FxHashSet<&'static str> {
 }
 
 /// Valid identifiers claim their names first. The other names are cleaned, and get a suffix from `_2` up if taken.
-fn make_unique(wanted: Vec<String>, mut taken: FxHashSet<String>) -> Vec<String> {
+pub fn make_unique(wanted: Vec<String>, mut taken: FxHashSet<String>) -> Vec<String> {
     let granted: Vec<bool> = wanted.iter().map(|name| is_identifier(name) && taken.insert(name.clone())).collect();
     let mut attempts: FxHashMap<String, u32> = FxHashMap::default();
     let mut rename = |name: &str| {

@@ -1,17 +1,18 @@
 //! Describes an instance to the isolation check: what each part of its state may hold, and its tables of functions.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
+use planish_image::prefix;
 use planish_ir::{DataId, FuncId, SigId};
 
-use crate::ValueType;
 use crate::module::{Item, TypeId};
 use crate::plan::Plan;
 use crate::plan::constant_table::Dispatch;
 use crate::plan::descriptor::{self, WordIndex, fuel, global, memory, table};
 use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
 use crate::plan::numbers::Numbers;
+use crate::{ValueType, loadable};
 
 #[derive(Clone, Debug)]
 pub struct Sandbox {
@@ -21,6 +22,8 @@ pub struct Sandbox {
     pub imported_functions: u32,
     /// The lowest offset from the context that code may touch. The host's own pointer lies below it.
     pub lowest: i32,
+    /// Where an image's instance has the addresses of its imports, counted from its start. Code may not touch them.
+    pub import_addresses: Option<Range<u32>>,
     /// By offset from the context, what may not hold just anything, besides the fields of [`planish_ir::Runtime`].
     pub invariants: BTreeMap<i32, Invariant>,
     /// An offset among the plain elements of tables, if there are any.
@@ -79,11 +82,14 @@ impl Sandbox {
         let data = layout.data_lengths.iter().map(|(&it, &field)| (field, up_to(module.data[it as usize].bytes.len())));
         let items =
             layout.element_lengths.iter().map(|(&it, &field)| (field, up_to(module.elements[it as usize].items.len())));
+        let lowest =
+            if config.is_loadable { prefix::FUEL as i32 } else { descriptor::SEALED_END.offset(config.target.word) };
         Sandbox {
             init,
             deinit,
             imported_functions: (module.functions.len() - module.code.len()) as u32,
-            lowest: descriptor::SEALED_END.offset(config.target.word) - layout.context as i32,
+            lowest: lowest - layout.context as i32,
+            import_addresses: config.is_loadable.then(|| prefix::IMPORTS..loadable::prefix_bytes(module, config)),
             invariants: invariants.all.into_iter().chain(data).chain(items).collect(),
             elements: layout.elements.clone().next(),
             records: (funcrefs.shared && !funcrefs.functions.is_empty()).then_some(layout.records),

@@ -59,7 +59,14 @@ impl<'a> Object<'a> {
         let fixed = Fixed::find(file)?;
         let object = Object {
             architecture: file.architecture,
-            image: Image { code: &[], is_word_aligned: false, relocations: &[], constant_bytes: 0, static_bytes: 0 },
+            image: Image {
+                code: &[],
+                is_word_aligned: false,
+                relocations: &[],
+                constant_bytes: 0,
+                static_bytes: 0,
+                veneers: None,
+            },
             relocations: Vec::new(),
             certificate: None,
             imports: Vec::new(),

@@ -35,6 +35,7 @@ use body::Body;
 pub use encode::{EncodeError, Encoding, encode};
 pub use print::as_encoded;
 pub use query::{size, supported};
+pub use write::fill;
 
 /// The most entries that a jump table may have.
 pub const MAX_TABLE_ENTRIES: usize = 4096;

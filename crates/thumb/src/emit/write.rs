@@ -12,7 +12,8 @@ use crate::inst::{Cond, Op, Operand, Test};
 /// Functions are padded with `nop`, and their addresses have the Thumb bit.
 pub const STYLE: Style = Style { padding: &[0x00, 0xbf], code_bit: 1, may_be_shared: false, fill };
 
-fn fill(kind: RelocationKind, word: u32, distance: i64) -> Option<u32> {
+/// Like [`RelocationKind::fill`], but for branches too.
+pub fn fill(kind: RelocationKind, word: u32, distance: i64) -> Option<u32> {
     let branch = match kind {
         RelocationKind::ThumbCall => relative::call(distance),
         RelocationKind::ThumbJump => relative::wide_branch(None, distance),

@@ -94,7 +94,7 @@ pub struct InstanceLayout {
     /// See [`planish_ir::Runtime::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
     pub funcref_overflow: Vec<i32>,
-    /// The `planish_fuel`. It lies near the context, in reach of the shortest offsets.
+    /// The `planish_fuel`. It lies near the context, in reach of the shortest offsets, except in an image.
     pub fuel: Option<i32>,
     pub trap_address: Option<i32>,
     /// Two i32s of WASI's: the guest's descriptors, if it can change them, and its status, if it can exit.

@@ -98,7 +98,7 @@ impl<'a> Plan<'a> {
             let name = config.local_name(&module.function_name(index));
             program.declarations.push(Declaration::private(name, params, results));
         }
-        let shares_funcrefs = funcrefs::are_shared(module);
+        let shares_funcrefs = !config.is_loadable && funcrefs::are_shared(module);
         let constant_tables = constant_table::find(module, config, shares_funcrefs, &mut program);
         let funcrefs = Funcrefs::new(module, config, shares_funcrefs, &constant_tables, &mut program);
         let segments = Segments::new(module, config, &constant_tables, &funcrefs, &mut program);

@@ -18,7 +18,7 @@ use crate::module::{Init, Item, Mode, Module};
 use crate::profile::{Survey, format};
 use crate::uses::Use;
 use crate::wasi::{Call, Served};
-use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Slots, TrapStack, ValueType, limits};
+use crate::{Abi, AddressType, Bounds, Config, Error, MemoryType, Slots, TrapStack, ValueType, limits, loadable};
 
 struct Placer<'a> {
     module: &'a Module<'a>,
@@ -46,7 +46,8 @@ pub fn lay_out(
         placer.layout.stack_limit = Some(placer.words(1)?);
     }
     let fuel_bytes = if funcrefs.shared { descriptor::fuel::LINKED_END } else { descriptor::fuel::END };
-    placer.layout.fuel = config.fuel.map(|_| placer.place(fuel_bytes as u64, 8)).transpose()?;
+    placer.layout.fuel =
+        config.fuel.filter(|_| !config.is_loadable).map(|_| placer.place(fuel_bytes as u64, 8)).transpose()?;
     if config.abi == Abi::Instance && config.target.float_modes.is_some() && module.uses.contains(&Use::FloatModes) {
         placer.layout.float_modes = Some(placer.place(4, 4)?);
     }
@@ -337,10 +338,16 @@ impl Placer<'_> {
     }
 
     /// The host's context pointer comes last, which puts it at the start of the instance. The sealed address of the
-    /// fuel follows it, if other instances can call this one.
+    /// fuel follows it, if other instances can call this one. An image has its prefix there, with the fuel in it.
     fn finish(mut self, funcrefs: &Funcrefs) -> Result<InstanceLayout, Error> {
         let bytes = self.offset(descriptor::SEALED_END) as u64 * (1 + u64::from(funcrefs.shared));
+        let bytes =
+            if self.config.is_loadable { loadable::prefix_bytes(self.module, self.config).into() } else { bytes };
         self.layout.context = self.place(bytes, 16)?.unsigned_abs();
+        if self.config.is_loadable {
+            self.layout.fuel =
+                self.config.fuel.map(|_| planish_image::prefix::FUEL as i32 - self.layout.context as i32);
+        }
         if let Some(size) = self.config.sparse {
             self.layout.sparse_ram = sparse::divide(size, self.layout.context, !self.module.memories.is_empty())?;
             self.memory_bytes = self.layout.sparse_ram.map_or(0, |ram| ram.bytes.into());

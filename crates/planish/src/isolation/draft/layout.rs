@@ -30,6 +30,12 @@ impl Drafter<'_> {
             self.add_invariant(self.in_instance(offset), invariant, &mut typed);
         }
         typed.push(Field { offset: context, ..Field::default() });
+        let gap = sandbox.import_addresses.as_ref().map(|it| Field {
+            offset: it.start,
+            bytes: it.len() as u32,
+            ..Field::default()
+        });
+        typed.extend(gap);
         typed.sort_by_key(|field| (field.area, field.offset, field.bytes));
         let mut end = self.in_instance(sandbox.lowest);
         for field in typed {
@@ -46,7 +52,7 @@ impl Drafter<'_> {
             }
             self.draft.fields.push(field);
         }
-        self.draft.fields.retain(|field| field.bytes > 0);
+        self.draft.fields.retain(|&field| field.bytes > 0 && Some(field) != gap);
         let [elements, records] =
             [sandbox.elements, sandbox.records].map(|it| it.map_or(NONE, |offset| self.field_at(offset)));
         (self.draft.policy.context, self.draft.policy.elements, self.draft.policy.records) =

@@ -1,0 +1,135 @@
+//! The calls across the boundary: each contract must agree with a C call of the type that the image states.
+
+use planish_check::Certificate;
+use planish_check::certificate::{Clause, Contract, NONE, clause, flag, sort};
+use planish_image::names::letter;
+use planish_image::{Header, Image, PEEK_BYTES, flag as image_flag, prefix};
+
+use crate::{Arguments, Breach, Port, ensure};
+
+/// The letter of the room that a sparse memory's bytes are copied to. No table has it.
+const PEEKED: u8 = 0;
+
+/// A pointer that a C function of some type is given.
+#[derive(Clone, Copy)]
+enum Pointer {
+    Instance,
+    /// To so many bytes that it may write.
+    Fixed(u32),
+    /// To as many bytes as the argument in the place `count` says.
+    Counted {
+        kind: u32,
+        count: u32,
+    },
+}
+
+/// The letters of the parameters and of the results.
+type Signature<'a> = (&'a [u8], &'a [u8]);
+
+struct Calls<'a> {
+    certificate: &'a Certificate<'a>,
+    header: &'a Header,
+}
+
+pub fn check<P: Port>(image: &Image, certificate: &Certificate) -> Result<(), Breach> {
+    let (header, mut imports) = (&image.header, image.imports());
+    let calls = Calls { certificate, header };
+    for (number, veneer) in (0..).zip(image.veneers().chunks(P::VENEER_BYTES as usize)) {
+        let is_true = P::veneer(prefix::IMPORTS + 4 * number).is_some_and(|wanted| wanted.as_ref() == veneer);
+        let called = imports.next().and_then(|import| import.signature()).zip(certificate.import(number));
+        let is_kept = called.is_some_and(|(signature, (_, contract))| calls.suits_import::<P>(&contract, signature));
+        ensure(is_true && is_kept, Breach::Import(number))?;
+    }
+
+    let is_sparse = header.place != 0;
+    let own: [(bool, u32, u32, &[u8]); 4] = [
+        (true, header.init, flag::INIT, &[]),
+        (true, header.deinit, flag::DEINIT, &[]),
+        (is_sparse, header.place, 0, &[letter::I32; 2]),
+        (is_sparse, header.peek, 0, &[letter::I32, letter::I32, PEEKED]),
+    ];
+    for (is_called, entry, role, params) in own {
+        ensure(!is_called || calls.entry::<P>(entry, role, (params, &[])).is_some(), Breach::Entry)?;
+    }
+
+    for (position, export) in (0..).zip(image.exports()).filter(|(_, export)| !export.is_global()) {
+        let entry = export.signature().and_then(|signature| calls.entry::<P>(export.value, 0, signature));
+        let entry = entry.ok_or(Breach::Export(position))?;
+        ensure(entry.has(flag::METERED) || !header.has(image_flag::FUEL), Breach::Flags)?;
+    }
+    Ok(())
+}
+
+impl Calls<'_> {
+    fn clauses(&self, contract: &Contract) -> impl Iterator<Item = Clause> {
+        self.certificate.clauses_of(contract).flatten().map(|(_, clause)| clause)
+    }
+
+    /// Gives `visit` each pointer with its place, in order, and returns the bytes of stack that the arguments take.
+    fn lay_out<P: Port>(&self, (params, results): Signature, visit: &mut dyn FnMut(u32, Pointer)) -> Option<u32> {
+        let mut arguments = P::Arguments::new(self.header.has(image_flag::HARD_FLOAT));
+        visit(arguments.word(), Pointer::Instance);
+        let mut params = params.iter();
+        while let Some(&param) = params.next() {
+            match param {
+                letter::I32 | letter::FUNCREF | letter::EXTERNREF => _ = arguments.word(),
+                letter::I64 | letter::F32 | letter::F64 | letter::V128 => arguments.other(param),
+                letter::TIME => visit(arguments.word(), Pointer::Fixed(8)),
+                PEEKED => visit(arguments.word(), Pointer::Fixed(PEEK_BYTES)),
+                letter::SOURCE | letter::DESTINATION if params.next() == Some(&letter::I32) => {
+                    let kind = if param == letter::SOURCE { clause::READS } else { clause::WRITES };
+                    let place = arguments.word();
+                    visit(place, Pointer::Counted { kind, count: arguments.word() });
+                }
+                _ => return None,
+            }
+        }
+        for &result in results {
+            let bytes = match result {
+                letter::I32 | letter::F32 | letter::FUNCREF | letter::EXTERNREF => 4,
+                letter::I64 | letter::F64 => 8,
+                letter::V128 => 16,
+                _ => return None,
+            };
+            visit(arguments.word(), Pointer::Fixed(bytes));
+        }
+        Some(arguments.stack_bytes())
+    }
+
+    /// If the contract's pointers are the first of the signature's, in order: whether they are all of those, and the
+    /// bytes of stack that the arguments take.
+    fn compare<P: Port>(&self, contract: &Contract, signature: Signature) -> Option<(bool, u32)> {
+        // The checker has seen to it that nothing is assumed of the numbers that the host gives.
+        let is_number = |it: &Clause| it.kind <= clause::RESULT && it.sort != sort::REFERENCE;
+        let mut stated = self.clauses(contract).filter(|it| !is_number(it));
+        let (mut are_same, mut are_all) = (true, true);
+        let stack_bytes = self.lay_out::<P>(signature, &mut |place, pointer| {
+            let Some(it) = stated.next() else { return are_all = false };
+            let shape = (it.kind, it.target, it.low, it.span);
+            let wanted = match pointer {
+                Pointer::Instance => (clause::ADDRESS, 0, 0, 0),
+                Pointer::Fixed(bytes) => (clause::WRITES, NONE, bytes.into(), 0),
+                Pointer::Counted { kind, count } => (kind, count, 0, 1),
+            };
+            are_same &= shape == wanted && (it.place, it.sort, it.ones) == (place, sort::WORD, 0);
+        })?;
+        (are_same && stated.next().is_none()).then_some((are_all, stack_bytes))
+    }
+
+    /// Whether the code must give all that a function of the firmware's takes, and expects no more of it.
+    fn suits_import<P: Port>(&self, contract: &Contract, signature: Signature) -> bool {
+        contract.is_host()
+            && contract.has(flag::RETURNS)
+            && self
+                .compare::<P>(contract, signature)
+                .is_some_and(|(all, bytes)| all && bytes <= contract.stack_arguments)
+    }
+
+    /// The contract of an entry, if a C call with the signature provides all that it needs. `role` is its bare flag.
+    fn entry<P: Port>(&self, entry: u32, role: u32, signature: Signature) -> Option<Contract> {
+        let (_, contract) = self.certificate.function(entry.checked_sub(Header::BYTES + P::CODE_BIT)?)?;
+        let (_, stack_bytes) = self.compare::<P>(&contract, signature)?;
+        let kind = contract.flags & (flag::ENTRY | flag::RETURNS | flag::BARE);
+        (kind == flag::ENTRY | flag::RETURNS | role && contract.stack_arguments <= stack_bytes).then_some(contract)
+    }
+}

@@ -1,0 +1,41 @@
+//! The instance: the code keeps out of the loader's part, and relies on nothing in the bytes that the host may write.
+//!
+//! What the loader only reads may hold anything, since it bounds each address that it computes.
+
+use planish_check::Certificate;
+use planish_check::certificate::{Field, NONE, kind};
+use planish_image::{GLOBAL_BYTES, GLOBAL_VALUE_BYTES, INSTANCE_ALIGNMENT, Image, flag, prefix};
+
+use crate::{Breach, ensure};
+
+pub fn check(image: &Image, certificate: &Certificate) -> Result<(), Breach> {
+    let (header, policy, prefix_bytes) = (&image.header, &certificate.policy, image.prefix_bytes());
+    let bytes = certificate.areas.get(0).map_err(Breach::Object)?.most;
+    // The checker would take any other area, and any function reference, on trust.
+    let is_closed = certificate.areas.count() == 1 && (policy.records, policy.guarded) == (NONE, NONE);
+    let is_allowed = |field: Field| {
+        let is_fuel = prefix::FUEL <= field.offset && field.offset + field.bytes <= prefix::IMPORTS;
+        field.target == NONE
+            && field.kind != kind::REFERENCE
+            && (prefix_bytes <= field.offset || (is_fuel && matches!(field.kind, kind::PLAIN | kind::FUEL)))
+    };
+    let is_valid = is_closed
+        && certificate.fields.iter().all(is_allowed)
+        && bytes <= header.ram.into()
+        && prefix_bytes <= policy.context
+        && policy.context <= header.memory_at
+        && u64::from(header.memory_at) + u64::from(header.memory_capacity) <= bytes;
+    ensure(is_valid, Breach::Instance)?;
+    ensure(!header.has(flag::SUSPEND) && (header.resume, header.suspension_at) == (0, 0), Breach::Flags)?;
+
+    for (position, global) in (0..).zip(image.exports()).filter(|(_, export)| export.is_global()) {
+        let is_plain = |(_, field): (u32, Field)| {
+            field.kind == kind::PLAIN && global.value + GLOBAL_VALUE_BYTES <= field.offset + field.bytes
+        };
+        let is_valid = global.value.is_multiple_of(INSTANCE_ALIGNMENT)
+            && policy.context.checked_sub(global.value).is_some_and(|room| room >= GLOBAL_BYTES)
+            && certificate.field_at(0, global.value).is_some_and(is_plain);
+        ensure(is_valid, Breach::Export(position))?;
+    }
+    Ok(())
+}
