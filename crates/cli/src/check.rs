@@ -13,12 +13,13 @@ const EXAMPLES: &str = "\
 The exit status is 1 if the object or any function is refused, or if there is no certificate.
 
 Examples:
-  planish check app.o";
+  planish check app.o
+  planish check app.pli";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// An object from `planish compile`
+    /// An object or an image from `planish compile`
     object: PathBuf,
 }
 

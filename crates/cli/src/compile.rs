@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use object::{Object, ObjectSection, SectionKind};
-use planish::{Artifacts, Features, Options, Output, Target};
+use planish::{Artifacts, Features, Options, Output, SigningKey, Target};
 use planish_run::{Entry, MemoryMap, Module, Region};
 
 use crate::flags::Code;
@@ -20,6 +20,7 @@ Examples:
   planish compile app.wasm --target cortex-m4f                 Write app.o and app.h
   planish compile app.wasm -t cortex-m3 -Os --memory 24K -o build/app.o
   planish compile app.wat -t cortex-m4f --emit asm -o -        Print the machine code
+  planish compile app.wasm -t cortex-m4f --emit image --host plugin.wat --sign key.pem
   planish compile app.wasm -t cortex-m4f --emit firmware       Write app.elf, which boots on QEMU
   planish compile app.wasm -t cortex-m4f --emit firmware --flash 0x08000000:512K --ram 0x20000000:128K";
 
@@ -37,6 +38,18 @@ pub struct Arguments {
     /// What to write
     #[arg(long, value_name = "KIND", default_value = "obj")]
     emit: Emit,
+    /// Refuse an image that the firmware of this description would; see `planish host`
+    #[arg(long, value_name = "FILE")]
+    host: Option<PathBuf>,
+    /// Sign an image with this Ed25519 or P-256 private key, in PEM
+    #[arg(long, value_name = "KEY")]
+    sign: Option<PathBuf>,
+    /// Put an image's certificate of isolation in it, for `planish check` or the device [default]
+    #[arg(long, overrides_with = "no_certificate")]
+    certificate: bool,
+    /// Leave that out, to save flash
+    #[arg(long)]
+    no_certificate: bool,
     /// The export that a firmware calls [default: _start or main]
     #[arg(long, value_name = "NAME")]
     invoke: Option<String>,
@@ -63,6 +76,8 @@ enum Emit {
     Asm,
     /// The optimized SSA form as text (.ir)
     Ir,
+    /// What a firmware loads while it runs (.pli)
+    Image,
     /// An ELF that boots on a board (.elf); needs arm-none-eabi-gcc
     Firmware,
 }
@@ -80,11 +95,18 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
             "--emit firmware has no way to hand out a profile; use `planish run --save-profile`, or link the object"
         )
     );
+    let has_image_flag =
+        arguments.host.is_some() || arguments.sign.is_some() || arguments.certificate || arguments.no_certificate;
+    ensure!(
+        *emit == Emit::Image || !has_image_flag,
+        UsageError("--host, --sign, --certificate and --no-certificate are for --emit image")
+    );
 
     let (extension, form, is_ours): (_, _, fn(&[u8]) -> bool) = match emit {
         Emit::Obj => ("o", Output::Object, provenance::is_object),
         Emit::Asm => ("s", Output::Assembly, provenance::is_assembly),
         Emit::Ir => ("ir", Output::Ir, provenance::is_ir),
+        Emit::Image => ("pli", Output::Image, planish_image::Image::has_magic),
         Emit::Firmware => ("elf", Output::Object, provenance::is_firmware),
     };
     let name = arguments.name.clone().unwrap_or_else(|| planish::tooling::default_name(input));
@@ -99,11 +121,16 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let output = arguments.output.clone().unwrap_or_else(|| stem.with_added_extension(extension));
     let header = (*emit == Emit::Obj).then(|| output.with_extension("h"));
     ensure!(header.as_ref() != Some(&output), UsageError("the object cannot end in .h, which is for its header"));
-    let is_input = |path: &PathBuf| arguments.code.use_profile.iter().chain([input]).any(|it| files::is_same(it, path));
+    let inputs = [&arguments.code.use_profile, &arguments.host, &arguments.sign];
+    let is_input = |path: &PathBuf| inputs.into_iter().flatten().chain([input]).any(|it| files::is_same(it, path));
     ensure!(!header.iter().chain([&output]).any(is_input), UsageError("the output would replace the input"));
     ensure!(form != Output::Object || !files::is_terminal(&output), UsageError("an ELF file is not for a terminal"));
+    ensure!(form != Output::Image || !files::is_terminal(&output), UsageError("an image is not for a terminal"));
 
     let module = files::read(input)?;
+    let options = arguments.host.as_deref().map(files::read).transpose()?.into_iter().fold(options, Options::host);
+    let options = arguments.sign.as_deref().map(signing_key).transpose()?.into_iter().fold(options, Options::sign);
+    let options = options.certificate(!arguments.no_certificate);
     if !files::is_stream(&output) {
         header.iter().try_for_each(|header| provenance::check(header, provenance::is_header))?;
         if arguments.output.is_none() {
@@ -114,7 +141,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
     let build = |options| match emit {
         Emit::Firmware => firmware(&module, options, entry, map),
-        Emit::Obj | Emit::Asm | Emit::Ir => planish::compile(&module, &options).map_err(Into::into),
+        Emit::Obj | Emit::Asm | Emit::Ir | Emit::Image => planish::compile(&module, &options).map_err(Into::into),
     };
     let built = arguments.pass_report.around(options, |options| progress::with_bar(module.len(), options, build));
     let artifacts = built.with_context(|| input.display().to_string())?;
@@ -129,6 +156,10 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     print_remarks(&artifacts);
     tell(format_args!("{}: {summary}", output.display()));
     Ok(ExitCode::SUCCESS)
+}
+
+fn signing_key(path: &Path) -> Result<SigningKey> {
+    SigningKey::from_pem(files::read(path)?).with_context(|| format!("cannot sign with {}", path.display()))
 }
 
 fn region(text: &str) -> Result<Region, String> {
@@ -161,6 +192,12 @@ fn summary(artifacts: &Artifacts, target: Target, emit: Emit) -> Result<String> 
         Emit::Firmware => {
             let all_ram = bytes_in(&[SectionKind::Data, SectionKind::UninitializedData])?;
             format!("{} bytes of {code}, {ram}, {stack}; {all_ram} bytes of RAM in all", flash()?)
+        }
+        Emit::Image => {
+            let info = planish::inspect(&artifacts.code)?;
+            let certificate =
+                (info.certificate_bytes > 0).then(|| format!(" with {} of certificate", info.certificate_bytes));
+            format!("{} bytes of {code}{}, {ram}, {stack}", info.bytes, certificate.unwrap_or_default())
         }
         Emit::Asm => format!("{ram}, {stack}"),
         Emit::Ir => ram,

@@ -80,10 +80,19 @@ pub struct Code {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum FloatAbi {
+pub enum FloatAbi {
     Soft,
     Softfp,
     Hard,
+}
+
+/// The target with the float ABI of `--float-abi`, if that was given.
+pub fn with_float_abi(target: Target, abi: Option<FloatAbi>) -> Result<Target> {
+    Ok(target.with_float_abi(abi.map_or(target.float_abi(), |abi| match abi {
+        FloatAbi::Soft => planish::FloatAbi::Soft,
+        FloatAbi::Softfp => planish::FloatAbi::SoftFp,
+        FloatAbi::Hard => planish::FloatAbi::Hard,
+    }))?)
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -139,12 +148,7 @@ impl Code {
     /// The options that the flags give. `--features` is applied on top of `features`.
     pub fn options(&self, features: Features) -> Result<Options> {
         let target = self.target.map_or_else(Target::host, Ok)?;
-        let float_abi = self.float_abi.map_or(target.float_abi(), |abi| match abi {
-            FloatAbi::Soft => planish::FloatAbi::Soft,
-            FloatAbi::Softfp => planish::FloatAbi::SoftFp,
-            FloatAbi::Hard => planish::FloatAbi::Hard,
-        });
-        let options = Options::new(target.with_float_abi(float_abi)?)
+        let options = Options::new(with_float_abi(target, self.float_abi)?)
             .features(features.changed_by(&self.features.join(","))?)
             .opt_level(self.level.into())
             .abi(match self.abi {

@@ -8,6 +8,8 @@ mod command_line;
 mod compile;
 mod files;
 mod flags;
+mod host;
+mod inspect;
 mod passes;
 mod progress;
 mod provenance;
@@ -65,7 +67,11 @@ enum Command {
     Run(run::Arguments),
     /// Run scripts in the format of the specification's tests
     Wast(wast::Arguments),
-    /// Check from its bytes that an object cannot leave its sandbox
+    /// Make the loader and the C header for a firmware that loads images
+    Host(host::Arguments),
+    /// Show an image's target, sizes, imports, exports and signature
+    Inspect(inspect::Arguments),
+    /// Check from its bytes that an object or an image cannot leave its sandbox
     Check(check::Arguments),
     /// Prove that a Cortex-M object does what its module does
     Verify(verify::Arguments),
@@ -118,6 +124,8 @@ fn perform(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Compile(arguments) => compile::main(arguments),
         Command::Run(arguments) => run::main(arguments),
         Command::Wast(arguments) => wast::main(arguments),
+        Command::Host(arguments) => host::main(arguments),
+        Command::Inspect(arguments) => inspect::main(arguments),
         Command::Check(arguments) => check::main(arguments),
         Command::Verify(arguments) => verify::main(arguments),
         Command::Report(arguments) => report::main(arguments),

@@ -38,7 +38,7 @@ pub enum Error {
         message: String,
     },
     /// The guest's stack and data do not suit [`Options::memory`](crate::Options::memory) or
-    /// [`Options::guest_stack`](crate::Options::guest_stack).
+    /// [`Options::guest_stack`](crate::Options::guest_stack), or the module imports what an image cannot.
     #[error("{message}")]
     #[non_exhaustive]
     Layout {
@@ -58,6 +58,20 @@ pub enum Error {
     Profile {
         /// What is wrong with it.
         message: String,
+    },
+    /// The description that was given to [`Options::host`](crate::Options::host) cannot be used.
+    #[error("in the host's description: {0}")]
+    Host(Box<Error>),
+    /// The firmware of that description would refuse the image.
+    #[error("the host would refuse the image with code {code}, for {name:?}: {why}")]
+    #[non_exhaustive]
+    Unmatched {
+        /// The loader's code.
+        code: u32,
+        /// The import or the export, as the loader would name it.
+        name: String,
+        /// What is missing or different.
+        why: String,
     },
     /// An option cannot be used.
     #[error(transparent)]

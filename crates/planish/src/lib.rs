@@ -19,6 +19,8 @@ mod error;
 mod features;
 mod hooks;
 #[allow(missing_docs)]
+mod image;
+#[allow(missing_docs)]
 mod isolation;
 mod options;
 mod pipeline;
@@ -33,6 +35,10 @@ pub mod tooling;
 
 pub use error::{Error, OptionError, Position};
 pub use features::Features;
+pub use image::{
+    Host, HostOptions, ImageError, ImageInfo, ImageItem, KeyError, Signature, SignatureScheme, SigningKey, host,
+    inspect,
+};
 pub use options::{Abi, Bounds, OptLevel, Options, Output, TrapStack};
 pub use planish_ir::{PassLog, Progress};
 pub use target::{FloatAbi, Target};
@@ -41,9 +47,9 @@ pub use target::{FloatAbi, Target};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Artifacts {
-    /// The ELF object, or the text that [`Options::output`] asked for.
+    /// The ELF object, or the text or the image that [`Options::output`] asked for.
     pub code: Vec<u8>,
-    /// The C header that declares the object's symbols.
+    /// The C header that declares the object's symbols. An image has none: see [`host`].
     pub header: String,
     /// What the user should be told, such as that `memory.grow` has no room.
     pub notes: Vec<String>,

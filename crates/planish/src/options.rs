@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use planish_ir::PassControl;
 
-use crate::{Features, OptionError, PassLog, Progress, Target, pipeline};
+use crate::{Features, OptionError, PassLog, Progress, SigningKey, Target, image, pipeline};
 
 const MOST_SPARSE_BYTES: u32 = 1 << 30;
 
@@ -68,6 +68,8 @@ pub enum Output {
     Assembly,
     /// The optimized SSA form as text. Its syntax may change in any release.
     Ir,
+    /// A file that a firmware loads while it runs, with the loader that [`host`](crate::host) makes. Cortex-M only.
+    Image,
 }
 
 /// A target and the other options of a compile. Each method changes one default.
@@ -94,6 +96,9 @@ pub struct Options {
     pub(crate) profile: Option<Arc<[u8]>>,
     pub(crate) source_path: String,
     pub(crate) output: Output,
+    pub(crate) host: Option<Arc<[u8]>>,
+    pub(crate) key: Option<SigningKey>,
+    pub(crate) certificate: bool,
     pub(crate) passes: PassControl,
 }
 
@@ -121,6 +126,9 @@ impl Options {
             profile: None,
             source_path: "module.wat".to_owned(),
             output: Output::default(),
+            host: None,
+            key: None,
+            certificate: true,
             passes: PassControl::default(),
         }
     }
@@ -247,6 +255,23 @@ impl Options {
         Options { output, ..self }
     }
 
+    /// Makes the compile of an image fail if the firmware of this description would refuse its imports or its exports.
+    /// `description` is what [`host`](crate::host) was given. It changes nothing in the image.
+    pub fn host(self, description: impl AsRef<[u8]>) -> Options {
+        Options { host: Some(description.as_ref().into()), ..self }
+    }
+
+    /// Signs an image. By default it has no signature.
+    pub fn sign(self, key: SigningKey) -> Options {
+        Options { key: Some(key), ..self }
+    }
+
+    /// Whether an image carries its certificate of isolation, so that `planish check` or the device can check it. It does
+    /// by default. The compile proves isolation either way.
+    pub fn certificate(self, certificate: bool) -> Options {
+        Options { certificate, ..self }
+    }
+
     /// The names of the passes that run for this target and level, in the order of their first runs. They serve work on
     /// the compiler, and may change in any release.
     pub fn passes(&self) -> Vec<&'static str> {
@@ -292,6 +317,7 @@ impl Options {
             return refuse("--bounds guard", "Linux");
         }
         self.check_sparse()?;
+        image::check_options(self)?;
         for name in self.passes.disabled.iter().chain(&self.passes.printed) {
             let mut passes =
                 [OptLevel::Speed, OptLevel::Size].into_iter().flat_map(|level| pipeline::passes(target, level));

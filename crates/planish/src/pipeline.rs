@@ -12,11 +12,14 @@ use planish_wasm::{Config, Translation};
 
 use crate::isolation;
 use crate::isolation::draft::Compiled;
-use crate::isolation::prove::{Uncertified, certify, confirm};
+use crate::isolation::prove::{Uncertified, certify, certify_linked, confirm};
 use crate::record::Recorder;
 use crate::runtime::Needs;
 use crate::tooling::{self, Compilation, Extras, Locator, Usage, details};
-use crate::{Abi, Artifacts, Bounds, Error, FloatAbi, OptLevel, Options, Output, Target, TrapStack, hooks, text};
+use crate::{
+    Abi, Artifacts, Bounds, Error, FloatAbi, HostOptions, OptLevel, Options, Output, Target, TrapStack, hooks, image,
+    text,
+};
 
 /// The stack that is allowed for the functions of the C library that an object calls on Linux. Asking for a
 /// thread's stack takes the most, as it may be the thread's first use of `malloc`.
@@ -113,6 +116,10 @@ fn attempt(
     let translated = control.timed(TRANSLATE.name, || planish_wasm::translate(binary, &config));
     let Translation { mut program, interface, sandbox, routines } =
         translated.map_err(|error| Error::from_front_end(error, input))?;
+    if let Some(description) = &options.host {
+        let host = image::describe(description, &HostOptions::new(options.target));
+        image::check_against_host(&interface, &host.map_err(|error| Error::Host(error.into()))?)?;
+    }
     for (_, body) in program.bodies.iter_mut().filter(|(id, _)| caution.covers_all || caution.functions.contains(id)) {
         body.iter_mut().for_each(|body| (body.keeps_checks, body.is_never_inlined) = (true, true));
     }
@@ -157,6 +164,10 @@ fn attempt(
         let (outline, places, stack_bytes) = (&compiled.outline, &places[..], compiled.stack.most);
         let compiled = Compiled { program, interface, sandbox, routines, assumptions, outline, places, stack_bytes };
         control.phase(0, 0);
+        if options.output == Output::Image {
+            let artifacts = loadable(&compiled, &image, options)?;
+            return Ok(Compilation { artifacts, interface: interface.clone(), usage, locator: None });
+        }
         certificate = Some(control.timed(CERTIFY.name, || certify(&compiled, &image)).map_err(Setback::Uncertified)?);
     }
     if options.target.is_linux() {
@@ -193,6 +204,28 @@ fn attempt(
         instance_bytes: interface.instance_bytes,
     };
     Ok(Compilation { artifacts, interface, usage, locator: map.map(|map| Locator::new(map, &image, options)) })
+}
+
+/// The code is linked before it is certified, so what is proved is what runs.
+fn loadable(compiled: &Compiled, object: &planish_object::Image, options: &Options) -> Result<Artifacts, Setback> {
+    let (control, interface) = (&options.passes, compiled.interface);
+    let linked = image::Linked::new(object, image::port::Core::of(options.target)?)?;
+    let certificate = control.timed(CERTIFY.name, || certify_linked(compiled, object, &linked));
+    let certificate = certificate.map_err(Setback::Uncertified)?;
+    let write = |options: &Options| image::write(object, &linked, &certificate, interface, options);
+    let (header, code) = write(options)?;
+    let certified = if options.certificate { None } else { Some(write(&options.clone().certificate(true))?.1) };
+    let checked = control.timed(CHECK.name, || confirm(certified.as_ref().unwrap_or(&code), compiled.places));
+    checked.map_err(Setback::Uncertified)?;
+    control.phase(100, 1).step();
+    Ok(Artifacts {
+        code,
+        header: String::new(),
+        notes: interface.notes.clone(),
+        warnings: interface.warnings.clone(),
+        stack_bytes: header.stack,
+        instance_bytes: header.ram,
+    })
 }
 
 fn stack_bytes(stack: &StackUse, target: Target) -> StackBytes {
@@ -237,7 +270,7 @@ fn front_end_config(options: &Options, extras: Extras) -> Config {
         advises: extras.measures_usage,
         features: options.features.0,
         boxed_calls: extras.boxed_calls,
-        is_loadable: false,
+        is_loadable: options.output == Output::Image,
     }
 }
 

@@ -10,6 +10,7 @@ mod dense;
 mod firmware;
 mod flags;
 mod help;
+mod images;
 mod inputs;
 mod isolation;
 mod limits;

@@ -46,6 +46,11 @@ impl Architecture {
         }
     }
 
+    pub fn of_lifter<L: Isa>() -> Architecture {
+        let mut all = Target::all().map(Architecture::of);
+        all.find(|&it| with_lifter!(it, I => I::ID == L::ID)).expect("each lifter has a target")
+    }
+
     pub fn of_elf(machine: elf::Machine, is_64: bool) -> Option<Architecture> {
         match (machine, is_64) {
             (elf::EM_ARM, false) => Some(Architecture::Thumb),

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use planish_check::Certificate;
 use planish_check::certificate::{Clause, Contract, NONE, clause, flag, sort};
 use planish_wasm::Interface;
 use planish_wasm::fixed::Routine;
@@ -23,10 +24,10 @@ pub struct Crossing {
     pointers: Arc<[Clause]>,
 }
 
-fn crossing(name: &str, contract: Contract, judge: &Judge) -> Crossing {
-    let clauses = judge.certificate.clauses_of(&contract).flatten().map(|(_, clause)| clause);
+pub fn crossing(name: &str, contract: Contract, certificate: &Certificate, architecture: Architecture) -> Crossing {
+    let clauses = certificate.clauses_of(&contract).flatten().map(|(_, clause)| clause);
     let pointers = clauses.filter(|it| it.kind >= clause::ADDRESS || it.sort == sort::REFERENCE).collect();
-    Crossing { name: name.to_owned(), architecture: judge.architecture, contract, pointers }
+    Crossing { name: name.to_owned(), architecture, contract, pointers }
 }
 
 pub fn entries(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckError> {
@@ -42,7 +43,9 @@ pub fn entries(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckErr
         let is_fit = |it: &Contract| it.has(flag::ENTRY) && (!is_weak || is_idle(it));
         match judge.certificate.function(offset).map(|(_, contract)| contract).filter(is_fit) {
             Some(contract) => {
-                let first = by_offset.entry(offset).or_insert_with(|| crossing("", contract, judge));
+                let first = by_offset
+                    .entry(offset)
+                    .or_insert_with(|| crossing("", contract, judge.certificate, judge.architecture));
                 Ok(Crossing { name: name.to_owned(), ..first.clone() })
             }
             None => Err(CheckError::Refused(format!("the host could call {name:?}, which is no entry"))),
@@ -73,7 +76,9 @@ pub fn imports(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckErr
                 )
         };
         match judge.certificate.import(number).map(|(_, contract)| contract).filter(is_fit) {
-            Some(contract) => Ok(routine.is_none().then(|| crossing(name, contract, judge))),
+            Some(contract) => {
+                Ok(routine.is_none().then(|| crossing(name, contract, judge.certificate, judge.architecture)))
+            }
             None => Err(CheckError::Refused(format!("{name:?} would not keep the contract that it is called under"))),
         }
     };

@@ -57,24 +57,15 @@ struct Reader<'a, 'f> {
 impl<'a> Object<'a> {
     pub fn new(file: &File<'a>) -> Result<Object<'a>, CheckError> {
         let fixed = Fixed::find(file)?;
-        let object = Object {
-            architecture: file.architecture,
-            image: Image {
-                code: &[],
-                is_word_aligned: false,
-                relocations: &[],
-                constant_bytes: 0,
-                static_bytes: 0,
-                veneers: None,
-            },
-            relocations: Vec::new(),
-            certificate: None,
-            imports: Vec::new(),
-            exports: Vec::new(),
-            instance: None,
-            runtime_bytes: fixed.code_bytes,
-            names: FxHashMap::default(),
+        let image = Image {
+            code: &[],
+            is_word_aligned: false,
+            relocations: &[],
+            constant_bytes: 0,
+            static_bytes: 0,
+            veneers: None,
         };
+        let object = Object { runtime_bytes: fixed.code_bytes, ..Object::bare(file.architecture, image, Vec::new()) };
         let mut reader = Reader { file, fixed, parts: Vec::new(), object };
         for (index, section) in file.sections.iter().enumerate() {
             if !reader.fixed.sections.contains(&index) && !reader.takes_section(index, section) {
@@ -84,6 +75,12 @@ impl<'a> Object<'a> {
         reader.read_symbols()?;
         reader.read_relocations()?;
         Ok(reader.object)
+    }
+
+    /// Code with no symbols, and nothing left for a linker to do.
+    pub fn bare(architecture: Architecture, image: Image<'a>, imports: Vec<Import<'a>>) -> Object<'a> {
+        let (relocations, certificate, exports, instance, runtime_bytes, names) = Default::default();
+        Object { architecture, image, relocations, certificate, imports, exports, instance, runtime_bytes, names }
     }
 
     pub fn image(&self) -> Image<'_> {

@@ -5,6 +5,7 @@ mod boundary;
 pub(crate) mod draft;
 mod elf;
 mod fixed;
+mod image;
 mod items;
 pub(crate) mod prove;
 mod routines;
@@ -27,6 +28,8 @@ pub enum CheckError {
     Format(String),
     #[error("it has no certificate: it was compiled with --bounds none, or by a release that wrote none")]
     NoCertificate,
+    #[error("it has no certificate: it was compiled with --no-certificate")]
+    ImageWithoutCertificate,
     #[error("its certificate is damaged, or from another release")]
     Unreadable,
     #[error("it is refused as a whole: {0}")]
@@ -59,8 +62,11 @@ pub struct CheckedFunction {
     pub refusal: Option<Refusal>,
 }
 
-/// Checks an object against the certificate in it.
+/// Checks an object or an image against the certificate in it.
 pub fn check(bytes: &[u8]) -> Result<Verdict, CheckError> {
+    if planish_image::Image::has_magic(bytes) {
+        return image::check(bytes);
+    }
     let file = File::parse(bytes)?;
     if file.sections.iter().all(|section| section.name != SECTION) {
         return Err(CheckError::NoCertificate);

@@ -8,12 +8,15 @@ use std::path::Path;
 
 use planish_wasm::Interface;
 
+pub use crate::image::loader::{Source as LoaderSource, Table as LoaderTable};
+pub use crate::image::{HostParts, host_parts};
 pub use crate::isolation::{CheckError, CheckedFunction, Crossing, Verdict, check};
 pub use crate::pipeline::{UNCERTIFIED, compile};
 pub use crate::runtime::{CompiledPart, parts as runtime_parts};
 use crate::{Artifacts, Error, OptLevel, Options, text};
 pub use details::{Checks, Locator, Usage};
 pub use planish_debug::{is_unprintable, printable};
+pub use planish_header::host::{Firmware, image_at, instance_at};
 
 /// What a tool asks of a compile besides the user's options.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,6 +77,9 @@ pub fn flags(options: &Options, extras: Extras) -> BTreeMap<String, String> {
         profile,
         source_path: _,
         output: _,
+        host: _,
+        key: _,
+        certificate: _,
         passes: _,
     } = options;
     let level = match opt_level {

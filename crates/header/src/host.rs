@@ -1,0 +1,152 @@
+//! The header of a firmware that loads images.
+
+use planish_image::{at, flag, prefix};
+use planish_wasm::wasi::Hook;
+use planish_wasm::{DescribedExport, Description, FuncType, Import, ItemType};
+
+use crate::comment::{item_type, quote};
+use crate::{Header, begin, end, wasi};
+
+/// The offsets in a `NAME_image`. It has a word for each export of the description, in order.
+pub mod image_at {
+    /// The image's bytes, or 0 unless it is open.
+    pub const HEADER: u32 = 0;
+    /// Not 0 while it is open, and different for another image.
+    pub const STAMP: u32 = 4;
+    /// The name that could not be matched, as a C string, or 0.
+    pub const UNMATCHED: u32 = 8;
+    /// The address of a function or the offset of a global in an instance, or 0 if the image lacks it.
+    pub const EXPORTS: u32 = 12;
+}
+
+/// The offsets of the loader's own words in an instance.
+pub mod instance_at {
+    use planish_image::prefix::LOADER;
+
+    /// Its `NAME_image`.
+    pub const IMAGE: u32 = LOADER;
+    /// The stamp that the image had at `NAME_init`, or 0 after `NAME_deinit`.
+    pub const STAMP: u32 = LOADER + 4;
+    /// The same, or 0 if initialization has failed. Exports may be called while it is not 0 and is still the image's.
+    pub const CALLABLE: u32 = LOADER + 8;
+    /// Under `--suspend`, counts the calls that are running.
+    pub const CALLS: u32 = LOADER + 12;
+}
+
+/// All that the header depends on.
+#[derive(Clone, Debug)]
+pub struct Firmware {
+    pub name: String,
+    pub description: Description,
+    pub hard_float: bool,
+    pub wasi: bool,
+    pub suspend: bool,
+}
+
+impl Firmware {
+    /// What the loader's object defines, after the prefix and an underscore.
+    pub fn functions(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let suspension = ["enter", "leave", "resume", "cancel", "is_suspended"];
+        let always = ["open", "init", "deinit", "exit_status", "memory", "read", "write"];
+        always.into_iter().chain(self.suspend.then_some(suspension).into_iter().flatten())
+    }
+
+    /// The size of a `NAME_image`.
+    pub fn image_bytes(&self) -> u32 {
+        image_at::EXPORTS + 4 * self.description.exports.len().max(1) as u32
+    }
+}
+
+/// Also gives what each alias adds to its symbol.
+pub fn write(firmware: &Firmware) -> (Header, String) {
+    let suffix = format!("_for_header_{:08x}", crc32fast::hash(text(firmware, "").as_bytes()));
+    let symbols = firmware.functions().map(|function| format!("{}_{function}", firmware.name));
+    let aliases = symbols.map(|symbol| (symbol.clone(), symbol + &suffix)).collect();
+    (Header { text: text(firmware, &suffix), aliases }, suffix)
+}
+
+fn text(firmware @ Firmware { name, description, .. }: &Firmware, suffix: &str) -> String {
+    let mut out = String::new();
+    begin(&mut out, name, firmware.wasi, Some(firmware.hard_float), suffix);
+    put!(out, "#ifndef PLANISH_IMAGES\n#define PLANISH_IMAGES\n\n{}\n#endif\n", include_str!("host/prefix.h"));
+    let numbers = [
+        ("EXPORTS", description.exports.len().max(1) as u32),
+        ("IMAGE_BYTES", firmware.image_bytes()),
+        ("FUEL_AT", prefix::FUEL),
+        ("RAM", at::RAM / 4),
+        ("STACK_NO_REENTRY", at::STACK_NO_REENTRY / 4),
+        ("STACK", at::STACK / 4),
+        ("FLAGS", at::FLAGS / 4),
+        ("FUEL_FLAG", flag::FUEL),
+    ];
+    let suspension = if firmware.suspend { concat!(include_str!("host/suspend.h.in"), "\n") } else { "" };
+    let fixed = [include_str!("host/loader.h.in"), "\n", suspension].concat();
+    let fixed =
+        numbers.iter().fold(fixed, |text, (key, number)| text.replace(&format!("@{key}@"), &number.to_string()));
+    out += &fixed.replace("@NAME@", name);
+
+    for hook in Hook::ALL.into_iter().filter(|_| firmware.wasi) {
+        let refusal = if hook.is_optional() { "" } else { "\n/* Without it, an image that needs it is refused. */" };
+        let params = hook.c_params().join(", ");
+        put!(
+            out,
+            "{}{refusal}\nint32_t {}({name}_instance *instance, {params});\n",
+            wasi::comment(hook),
+            hook.c_name(name)
+        );
+    }
+    for Import { module, field, c_name, ty, .. } in &description.imports {
+        let ItemType::Function(signature) = ty else { unreachable!("a description imports only functions") };
+        put!(out, "/* (import {} {} {}): the firmware defines this. */", quote(module), quote(field), item_type(ty));
+        put!(out, "planish_trap {c_name}({});\n", c_types(name, signature).join(", "));
+    }
+    description.exports.iter().enumerate().for_each(|(index, export)| write_export(&mut out, firmware, index, export));
+    end(&mut out);
+    out
+}
+
+/// Those of the instance, the parameters and the pointers to the results.
+fn c_types(prefix: &str, FuncType { params, results }: &FuncType) -> Vec<String> {
+    let values =
+        params.iter().map(|ty| ty.c_type().to_owned()).chain(results.iter().map(|ty| format!("{} *", ty.c_type())));
+    [format!("{prefix}_instance *")].into_iter().chain(values).collect()
+}
+
+fn write_export(out: &mut String, Firmware { name, suspend, .. }: &Firmware, index: usize, export: &DescribedExport) {
+    let (DescribedExport { c_name, ty, tester, .. }, place) =
+        (export, format!("{name}_image_of(instance)->exports[{index}]"));
+    put!(
+        out,
+        "/* (export {} {}){} */",
+        quote(&export.name),
+        item_type(ty),
+        tester.as_ref().map_or("", |_| ", optional")
+    );
+    if let ItemType::Function(signature) = ty {
+        let types = c_types(name, signature);
+        let names =
+            Vec::from_iter((0..types.len()).map(|at| if at == 0 { "instance".to_owned() } else { format!("a{at}") }));
+        let declare =
+            |(ty, name): (&String, &String)| format!("{ty}{}{name}", if ty.ends_with('*') { "" } else { " " });
+        let params = Vec::from_iter(types.iter().zip(&names).map(declare)).join(", ");
+        let call = format!("((planish_trap (*)({})){place})({})", types.join(", "), names.join(", "));
+        put!(out, "static inline planish_trap {c_name}({params}) {{");
+        if *suspend {
+            put!(out, "    planish_trap trap = {name}_enter(instance, {index});");
+            put!(out, "    return trap ? trap : {name}_leave(instance, {call});");
+        } else {
+            put!(out, "    if (!{name}_is_callable(instance)) return PLANISH_TRAP_NOT_INITIALIZED;");
+            tester.iter().for_each(|_| put!(out, "    if (!{place}) return PLANISH_TRAP_MISSING_EXPORT;"));
+            put!(out, "    return {call};");
+        }
+    } else {
+        put!(out, "static inline planish_global *{c_name}({name}_instance *instance) {{");
+        put!(out, "    if (!{name}_is_callable(instance) || !{place}) return NULL;");
+        put!(out, "    return (planish_global *)(void *)((uint8_t *)instance + {place});");
+    }
+    put!(out, "}}\n");
+    if let Some(tester) = tester {
+        put!(out, "static inline int {tester}(const {name}_image *image) {{");
+        put!(out, "    return image->header && image->exports[{index}];\n}}\n");
+    }
+}
