@@ -16,7 +16,7 @@ use crate::inst::{Inst, Place};
 use crate::regs::{ALLOCATABLE, FLOAT, GENERAL, PLATFORM, PRESERVED};
 use crate::unwind::Unwinder;
 use crate::verify::{Upper, VerifyError};
-use crate::{emit, select, tidy, verify};
+use crate::{emit, select, suspension, tidy, verify};
 
 pub struct Aarch64;
 
@@ -102,6 +102,14 @@ impl Backend for Aarch64 {
         unwinder.trap_stub(trap)
     }
 
+    fn capture() -> Vec<Inst> {
+        suspension::capture()
+    }
+
+    fn restore() -> Vec<Inst> {
+        suspension::restore()
+    }
+
     fn routines(&self, unwinder: &Unwinder, _: &[Routine<Inst>], leaves: bool) -> Vec<Routine<Inst>> {
         Vec::from_iter(leaves.then(|| (unwinder.exits.leave, unwinder.leave_code())))
     }
@@ -110,7 +118,8 @@ impl Backend for Aarch64 {
     fn outline(&self, made: Made, unwinder: &Unwinder) -> Outline {
         let mask = |regs: RegSet| (regs & GENERAL).0 | (regs & PRESERVED & FLOAT).0 >> 8;
         let numbering = Numbering { first_stack_place: 40, mask, always_clobbered: 0 };
-        Outline { unchanged: mask(PRESERVED - unwinder.kept) | 1 << PLATFORM.index(), ..made.outline(&Abi, &numbering) }
+        let unchanged = mask(PRESERVED - unwinder.kept) | 1 << PLATFORM.index();
+        Outline { unchanged, catch_bytes: unwinder.catch_bytes(), ..made.outline(&Abi, &numbering) }
     }
 
     fn assemble(&self, program: &mut Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {

@@ -86,6 +86,9 @@ impl<'a> Frame<'a> {
         let guarded = program.runtime.memories.guarded.filter(|_| requirements.guarded_base[id]).map(|it| it.offset);
         let context = requirements.context_source(program, id, catches);
         let mut saved = written & PRESERVED;
+        if program.runtime.saves_all_registers(id) {
+            saved |= unwinder.kept;
+        }
         if context != ContextSource::Caller {
             saved.insert(CONTEXT);
             saved |= guarded.map_or(RegSet::EMPTY, |_| RegSet::of(MEMORY));

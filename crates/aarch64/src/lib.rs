@@ -12,6 +12,7 @@ mod opcodes;
 pub mod regs;
 mod select;
 mod spec;
+mod suspension;
 mod tidy;
 mod unwind;
 mod verify;

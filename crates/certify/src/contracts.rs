@@ -5,7 +5,7 @@
 
 use std::ops::Range as Offsets;
 
-use planish_check::certificate::{Clause, Contract, clause, sort};
+use planish_check::certificate::{Clause, Contract, clause, flag, sort};
 use planish_check::isa::Isa;
 use planish_check::{Checker, Integer, Refusal, Word};
 use rayon::prelude::*;
@@ -42,6 +42,7 @@ pub fn prove_all<I: Isa + Sync>(
     while let Some(mut level) = levels.pop() {
         level.sort_by_key(|&function| std::cmp::Reverse(contracts[function as usize].size));
         let attempt = |&function: &u32| match &flows[function as usize] {
+            _ if contracts[function as usize].has(flag::MATCHED) => Outcome::Proved(Proved::default()),
             Ok(flow) => storage.with(|storage| {
                 let own = contracts[function as usize];
                 let reshaped = |reshaping| ControlFlow::new(checker, own, data, arguments, reshaping).ok();

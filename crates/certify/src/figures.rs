@@ -52,6 +52,8 @@ pub fn fill_in<I: Isa>(checker: &Checker<I>, proved: &[Proved], draft: &mut Draf
                     Figure::PastCheckToImport => &mut draft.policy.past_check_to_import,
                     Figure::BeforeCheck => &mut draft.policy.before_check,
                     Figure::Lead => &mut draft.policy.lead,
+                    // The instance has its room already, and the check will hold the code to that.
+                    Figure::Suspended => continue,
                 };
                 *stated = u32::try_from(bytes).map_err(|_| Fault::StackBound)?.max(*stated);
             }

@@ -192,7 +192,8 @@ impl<I: Isa> Decoder<'_, I> {
         registers.reads |= (named | kept) & !registers.writes;
         registers.writes |= callee.map_or(0, |(_, callee)| callee.clobbers);
         self.callees.extend(callee.map(|(index, _)| index));
-        let returns = callee.is_none_or(|(_, callee)| callee.has(flag::RETURNS));
+        let leaves = |callee: Contract| own.has(flag::ENTRY) && callee.has(flag::SUSPENDS);
+        let returns = callee.is_none_or(|(_, callee)| callee.has(flag::RETURNS) && !leaves(callee));
         Ok(link.filter(|_| returns).map_or(NOWHERE, |link| self.reach(Pc::at(link - I::CODE_BIT), None)))
     }
 }

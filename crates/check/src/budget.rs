@@ -7,6 +7,8 @@
 //!
 //! An import may call an entry again, which takes at most `before_check` until it checks the limit that it has found.
 //! That adds to the deepest call of an import, which `stack_to_import` and `past_check_to_import` bound likewise.
+//!
+//! The frames of a call that is suspended lie below its own entry's, and are bounded as that call alone is.
 
 use crate::StackUse;
 use crate::certificate::{Contract, Policy, flag};
@@ -21,6 +23,7 @@ pub enum Figure {
     PastCheckToImport,
     BeforeCheck,
     Lead,
+    Suspended,
 }
 
 impl Figure {
@@ -32,6 +35,7 @@ impl Figure {
             Figure::PastCheckToImport => policy.past_check_to_import,
             Figure::BeforeCheck => policy.before_check,
             Figure::Lead => policy.lead,
+            Figure::Suspended => policy.suspended_bytes,
         }
     }
 }
@@ -48,6 +52,9 @@ pub fn needs(policy: &Policy, own: &Contract, used: StackUse) -> impl Iterator<I
     let (counts_from_start, checked_at) =
         (is_entry || checked_at.is_none(), checked_at.filter(|_| may_be_nested || !is_entry));
     let is_before_check = may_be_nested && checked_at.is_none();
+    let since_entry =
+        if is_entry { Some(bytes) } else { checked_at.map(|at| u64::from(policy.reach) + bytes.saturating_sub(at)) };
+    let saved = since_entry.map(|bytes| bytes.saturating_sub(policy.catch_bytes.into()));
     [
         (Figure::Stack, counts_from_start.then_some(bytes)),
         (Figure::StackToImport, to_import.filter(|_| counts_from_start)),
@@ -56,6 +63,7 @@ pub fn needs(policy: &Policy, own: &Contract, used: StackUse) -> impl Iterator<I
         (Figure::BeforeCheck, is_before_check.then_some(bytes)),
         (Figure::BeforeCheck, (is_before_check && (callee.is_host() || callee.has(flag::LIMITED))).then_some(u64::MAX)),
         (Figure::Lead, callee.has(flag::ENTRY).then_some(depth)),
+        (Figure::Suspended, saved.filter(|_| callee.has(flag::SUSPENDS))),
     ]
     .into_iter()
     .filter_map(|(figure, bytes)| Some((figure, bytes?)))

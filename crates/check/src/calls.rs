@@ -8,6 +8,7 @@ use crate::clauses::Site;
 use crate::fault::ensure;
 use crate::isa::{Flags, Flow, Isa, Pc, Target};
 use crate::state::Special;
+use crate::suspension::RESUMABLE_CODES;
 use crate::{Content, Definition, Fault, Integer, Interval, Judge, Metering, Range, Reason, State, Value};
 
 /// An entry finds the guest's stack pointer no further below zero than this, and active frames lower it by no more.
@@ -58,6 +59,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             self.call(callee)?;
             match in_code(link) {
                 _ if !callee.has(flag::RETURNS) => return Ok(None),
+                link if own.has(flag::ENTRY) && callee.has(flag::SUSPENDS) => {
+                    return self.leave_after_suspension(Pc::at(link.ok_or(Fault::Suspension)?)).map(|()| None);
+                }
                 Some(offset) => return Ok(Some(Pc::at(offset))),
                 None => target = Target::Computed(link),
             }
@@ -70,7 +74,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         ensure(!callee.has(flag::ENTRY) || (own.has(flag::INIT) && !callee.has(flag::BARE)), Fault::Call)?;
         // The default trap handler is the one entry that does not return. Its callers count no stack for it.
         ensure(own.has(flag::RETURNS) || !own.has(flag::ENTRY), Fault::Call)?;
-        let is_charged = own.has(flag::ENTRY) || (own.has(flag::METERED) && self.status.fuel.is_charged);
+        ensure(own.has(flag::ENTRY) || !callee.has(flag::ENTRY_BODY), Fault::Call)?;
+        let is_charged =
+            own.has(flag::ENTRY | flag::ENTRY_BODY) || (own.has(flag::METERED) && self.status.fuel.is_charged);
         ensure(is_charged || !callee.has(flag::METERED), Fault::Uncharged)?;
         self.judge.spend(callee.clauses)?;
         // A stack pointer that has been aligned is no longer known, but has been counted.
@@ -82,6 +88,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         self.pass_arguments(site)?;
         self.give_up_below(depth + Self::borrowed_depth(&callee))?;
         self.provide(&callee, depth)?;
+        if callee.has(flag::SUSPENDS) {
+            self.allow_suspension()?;
+        }
         self.use_stack(depth, Some(callee))?;
         if !callee.has(flag::RETURNS) {
             return Ok(());
@@ -102,7 +111,10 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         if callee.has(flag::ENTRY) {
             *self.special(Special::Limit) = Content::UNKNOWN;
         }
-        if (callee.is_host() || callee.has(flag::ENTRY)) && self.checker.guest_stack.is_some() {
+        if callee.has(flag::SUSPENDS) && !own.has(flag::ENTRY) {
+            self.forget_movable()?;
+        }
+        if (callee.is_host() || callee.has(flag::ENTRY | flag::CAPTURE)) && self.checker.guest_stack.is_some() {
             let range = Self::of_32_bits(self.guest_stack_range()).widened();
             *self.special(Special::GuestStack) = self.terms.fresh(Definition::Within(range)).into();
         }
@@ -253,8 +265,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
         self.require_results()?;
         let code = self.contents[I::RESULT as usize];
+        let is_failure = |code: W| code != W::ZERO && RESUMABLE_CODES.into_iter().all(|it| code != W::of(it));
         let has_failed =
-            code != Content::UNKNOWN && code.value().as_constant().is_some_and(|it| it.shortened() != W::ZERO);
+            code != Content::UNKNOWN && code.value().as_constant().is_some_and(|it| is_failure(it.shortened()));
         if own.has(flag::INIT) && !has_failed { self.require_initialized() } else { Ok(()) }
     }
 }

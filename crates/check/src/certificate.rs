@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 
 use crate::{Fault, Integer, Interval};
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 pub const NONE: u32 = u32::MAX;
 
 /// A structure of words.
@@ -95,6 +95,10 @@ records! {
         past_check: u32,
         past_check_to_import: u32,
         before_check: u32,
+        /// The room for a suspended call's frames, which follows the first area.
+        suspended_bytes: u32,
+        /// The depth of the frame that traps return from, in each entry whose call may be suspended.
+        catch_bytes: u32,
     }
 
     /// Bytes that stay at one address for a whole call. The first area is the instance.
@@ -196,6 +200,8 @@ pub mod kind {
     pub const FUEL: u32 = 6;
     /// The guest's stack pointer, whose range is from the least signed 32-bit number up to its first value.
     pub const GUEST_STACK: u32 = 7;
+    /// The bytes of a suspended call's frames. Code may only make it 0.
+    pub const SUSPENDED: u32 = 8;
 }
 
 /// Flags of a [`Field`].
@@ -241,8 +247,17 @@ pub mod flag {
     pub const METERED: u32 = 1 << 13;
     /// It gives a new slice of fuel.
     pub const REFILL: u32 = 1 << 14;
+    /// A private function whose call may be suspended, and so may go on elsewhere on the stack.
+    pub const SUSPENDS: u32 = 1 << 15;
+    /// Its code is [`crate::isa::Isa::CAPTURE`], or [`crate::isa::Isa::RESTORE`].
+    pub const CAPTURE: u32 = 1 << 16;
+    pub const RESTORE: u32 = 1 << 17;
+    /// Only entries call it, so it takes no fuel before its own calls.
+    pub const ENTRY_BODY: u32 = 1 << 18;
     /// What the caller of a private function must provide.
-    pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK;
+    pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK | SUSPENDS;
+    /// The functions whose bytes are matched, and not proved.
+    pub const MATCHED: u32 = CAPTURE | RESTORE;
     /// The entries that cannot rely on the fields.
     pub const BARE: u32 = INIT | DEINIT;
 }

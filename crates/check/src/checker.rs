@@ -88,6 +88,7 @@ impl<'a, I: Isa> Checker<'a, I> {
                 kind::NUMBER => (is_word || is_small) && !(is_own && field.is(usage::GIVEN)),
                 kind::REFERENCE | kind::POINTER => is_word && !(is_own && field.is(usage::GIVEN)),
                 kind::UNWIND | kind::LIMIT => is_word,
+                kind::SUSPENDED => is_word && (field.usage, field.low, field.span) == (0, 0, 0),
                 kind::FUEL => is_small,
                 kind::GUEST_STACK => {
                     let first = field.range::<u32>().high();
@@ -121,6 +122,8 @@ impl<'a, I: Isa> Checker<'a, I> {
             && (!contract.has(flag::MEMORY) || (I::MEMORY != NONE && policy.guarded < self.certificate.areas.count()))
             && (contract.has(flag::CONTEXT) || !contract.has(flag::NEEDS))
             && (!is_entry || (clobbers & !I::C_CLOBBERS == 0 && !contract.has(flag::NEEDS)))
+            && (!contract.has(flag::SUSPENDS) || (contract.has(flag::TRAPS) && !is_import))
+            && (!contract.has(flag::MATCHED) || self.matches_routine(contract))
             && (!is_import || I::C_CLOBBERS & !clobbers == 0)
             && (!contract.is_host() || !contract.has(flag::RETURNS) || policy.is_reentrant != 0)
             && (contract.has(flag::IMPORT | flag::TYPE)
@@ -212,7 +215,7 @@ impl<'a, I: Isa> Checker<'a, I> {
             && !general.has(flag::REFILL)
             && function.offset & I::CODE_BIT == 0
             && function.flags & !general.flags & (flag::NEEDS | flag::RETURNS | flag::METERED) == 0
-            && !function.has(flag::ENTRY)
+            && !function.has(flag::ENTRY | flag::ENTRY_BODY | flag::MATCHED)
             && function.clobbers & !general.clobbers == 0
             && function.stack_arguments <= general.stack_arguments
             && function.stack <= general.stack

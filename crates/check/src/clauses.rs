@@ -170,12 +170,17 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let (address, length) = (self.terms.whole(content), self.length(buffer, units));
         let (writes, bytes): (_, Form<W>) = (buffer.kind == clause::WRITES, self.terms.form(length));
         let Some(start) = address.distance_from(Self::STACK).map(W::signed) else {
+            let whole = Definition::Buffer { length, references: W::wrap(buffer.ones), is_writable: writes };
+            if address.as_symbol().is_some_and(|symbol| buffer.ones != 0 && self.terms.definition(symbol) == whole) {
+                return Ok(());
+            }
             ensure(buffer.ones == 0 || W::wrap(buffer.ones) == W::MAX, Fault::Call)?;
             return match buffer.ones {
                 0 => self.access(address, bytes, writes, false),
                 _ => self.access_references(address, bytes, writes),
             };
         };
+        ensure(!site.contract.has(flag::SUSPENDS), Fault::Suspension)?;
         // A private callee assumes that its own arguments change only when it changes them.
         let bytes = length.as_constant().and_then(W::small).ok_or(Fault::Frame)?;
         self.slots(start, bytes)?;

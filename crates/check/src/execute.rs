@@ -82,7 +82,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     /// Takes the edge, and returns where the path goes on.
     pub fn follow(&mut self, edge: Edge<W>) -> Result<Option<Pc>, Fault> {
         if let Some(condition @ Condition { relation, left, right }) = edge.condition {
-            self.terms.conditions.push(condition)?;
+            self.terms.assume(condition)?;
             self.status.is_dead |= condition.is_false();
             self.note_stack_check(condition);
             let is_positive = (relation, right) == (Relation::Below, Value::constant(W::SIGN));

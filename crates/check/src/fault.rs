@@ -28,6 +28,7 @@ pub enum Fault {
     Join,
     Uncharged,
     Contract,
+    Suspension,
 }
 
 impl fmt::Display for Fault {
@@ -61,6 +62,7 @@ impl fmt::Display for Fault {
             Fault::Join => "the jump does not arrive as the certificate says",
             Fault::Uncharged => "the loop may take no fuel",
             Fault::Contract => "the contracts, the tables or the layout do not fit the object",
+            Fault::Suspension => "the code may rely on where its frame was before the call was suspended",
         })
     }
 }

@@ -135,6 +135,9 @@ pub trait Isa: Default {
     const C_CLOBBERS: u64;
     /// Added to an instruction's offset to make its address.
     const CODE_BIT: u32;
+    /// The two routines of [`crate::suspension`].
+    const CAPTURE: &'static [u8];
+    const RESTORE: &'static [u8];
 
     /// Executes the instruction at `pc`. Refuses any that is not in the allowed set.
     fn step<M: Machine<Word = Self::Word>>(

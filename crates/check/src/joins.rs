@@ -158,6 +158,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         }
         for _ in 0..reader.number()? {
             let claim = Claim { value: self.terms.value(&reader.form(symbols)?), range: reader.range()? };
+            ensure(!self.terms.is_movable(claim.value), Fault::Suspension)?;
             self.judge.claims.push(claim)?;
         }
         self.begin_join(fuel, flags & IS_DEAD != 0);

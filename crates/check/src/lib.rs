@@ -32,6 +32,7 @@ pub mod proof;
 mod reader;
 mod stack;
 mod state;
+pub mod suspension;
 mod terms;
 pub mod thumb;
 mod value;

@@ -173,7 +173,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         // The path goes on only if the guard pages were not touched.
         if let Some(end) = offset.plus(&bytes, W::ONE).filter(|_| may_fault && area == policy.guarded) {
             let (left, right) = (self.terms.value(&end), self.length_of(area)?);
-            self.terms.conditions.push(Condition { relation: Relation::AtMost, left, right })?;
+            self.terms.assume(Condition { relation: Relation::AtMost, left, right })?;
         }
         Ok(())
     }

@@ -141,6 +141,12 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
             state.terms.fresh(Definition::Within(Interval::between(W::wrap(area.least), W::wrap(area.most))));
         }
         state.terms.fitted?;
+        if contract.has(flag::SUSPENDS) {
+            const { assert!(FIXED_SYMBOLS + I::REGISTERS <= u64::BITS) };
+            let fixed = [Self::STACK, Self::FIRST_UNWIND, Self::FIRST_LIMIT, Self::HOST_PLATFORM];
+            let symbols = fixed.into_iter().filter_map(Value::as_symbol);
+            state.terms.movable = symbols.fold(certificate.policy.unchanged << FIXED_SYMBOLS, |all, it| all | 1 << it);
+        }
         for register in (0..I::REGISTERS).filter(|&it| contract.clobbers >> it & 1 == 0 || it == I::LINK) {
             state.contents[register as usize] = state.first_value(register).into();
         }

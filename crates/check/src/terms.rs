@@ -67,6 +67,8 @@ pub struct Terms<'w, W> {
     latest: [Symbol; 256],
     /// An error once anything has found no room. Values are wrong from then on, so the step that made them must fail.
     pub(crate) fitted: Result<(), Fault>,
+    /// A mask of the symbols that [`crate::suspension`] calls movable.
+    pub(crate) movable: u64,
 }
 
 impl<'w, W: Integer> Terms<'w, W> {
@@ -82,7 +84,7 @@ impl<'w, W: Integer> Terms<'w, W> {
             Stack::new(sums, Store::Sums),
             Stack::new(conditions, Store::Conditions),
         );
-        Terms { symbols, sums, conditions, latest: [0; 256], fitted }
+        Terms { symbols, sums, conditions, latest: [0; 256], fitted, movable: 0 }
     }
 
     #[inline]
@@ -116,12 +118,39 @@ impl<'w, W: Integer> Terms<'w, W> {
         a == b || ((a.terms | b.terms) & 1 == 0 && self.form(a) == self.form(b))
     }
 
+    pub(crate) fn is_movable(&self, value: Value<W>) -> bool {
+        let moves = |term: &Term<W>| self.movable.checked_shr(term.symbol).is_some_and(|bits| bits & 1 == 1);
+        self.movable != 0 && self.form(value).terms().iter().any(moves)
+    }
+
+    fn names_movable(&self, definition: Definition<W>) -> bool {
+        match definition {
+            Definition::Result(_, a, b) => self.is_movable(a) || self.is_movable(b),
+            Definition::Buffer { length: value, .. }
+            | Definition::Size { length: value, .. }
+            | Definition::Loaded { address: value, .. }
+            | Definition::Alias(value)
+            | Definition::Extended(value) => self.is_movable(value),
+            Definition::Any | Definition::Within(_) | Definition::Promised(..) => false,
+            Definition::Base | Definition::Reference => false,
+        }
+    }
+
+    /// Notes a condition of this path, unless a suspension could make it false.
+    pub(crate) fn assume(&mut self, condition: Condition<W>) -> Result<(), Fault> {
+        let is_lasting = !self.is_movable(condition.left) && !self.is_movable(condition.right);
+        if is_lasting { self.conditions.push(condition).map(drop) } else { Ok(()) }
+    }
+
     pub fn fresh(&mut self, definition: Definition<W>) -> Value<W> {
         self.add(definition, None)
     }
 
     fn add(&mut self, definition: Definition<W>, hash: Option<u8>) -> Value<W> {
         use Operation::{And, Divide, LeadingZeros, Or, ShiftRight, Xor};
+        if self.movable != 0 && self.names_movable(definition) {
+            return self.add(Definition::Any, None);
+        }
         let fits = |value: Value<W>| self.is_narrow(value);
         let is_narrow = match definition {
             Definition::Within(range) => range.ones.small().is_some(),

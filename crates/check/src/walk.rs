@@ -11,7 +11,7 @@
 //! A branch goes first to its target. A jump table needs the count of its entries. When a path ends, the walk takes up
 //! the latest branch or join that is still to be done. The function has passed when there is none.
 
-use crate::certificate::{Contract, Policy};
+use crate::certificate::{Contract, Policy, flag};
 use crate::fault::ensure;
 use crate::isa::{Isa, Pc};
 use crate::joins::Join;
@@ -127,6 +127,9 @@ impl<'c, I: Isa> Checker<'c, I> {
         room: Workspace<'w, I::Word>,
         agenda: Agenda<'c, 'w, I::Word>,
     ) -> Result<(), Refusal> {
+        if own.has(flag::MATCHED) {
+            return Ok(());
+        }
         let refusal = |fault| Refusal { offset: own.offset, fault };
         let proof = self.certificate.proofs.get(own.proof as usize..).and_then(|it| it.get(..own.proof_bytes as usize));
         let auditor = Auditor {

@@ -59,6 +59,9 @@ pub struct Code {
     /// instance starts with N units [default: no end of them]
     #[arg(long, value_name = "N", require_equals = true)]
     fuel: Option<Option<u64>>,
+    /// Let an import say "not yet", and a call that is out of fuel go on later
+    #[arg(long)]
+    suspend: bool,
     /// Serve WASI preview 1 in the object, through a few hooks of the host's [default: on for a firmware, and under QEMU]
     #[arg(long)]
     pub wasi: bool,
@@ -170,8 +173,8 @@ impl Code {
         let options = self.guest_stack.into_iter().fold(options, Options::guest_stack);
         let options = self.sparse.into_iter().fold(options, Options::sparse);
         let options = self.fuel.map(|units| units.unwrap_or(u64::MAX)).into_iter().fold(options, Options::fuel);
-        let options =
-            options.wasi(self.wasi).debug(self.debug).instrument(self.instrument).verify_each(self.verify_each);
+        let options = options.suspend(self.suspend).wasi(self.wasi);
+        let options = options.debug(self.debug).instrument(self.instrument).verify_each(self.verify_each);
         let profile = self.use_profile.as_deref().map(files::read).transpose()?;
         let options = profile.into_iter().fold(options, Options::use_profile);
         let options = self.disable_pass.iter().fold(options, Options::disable_pass);

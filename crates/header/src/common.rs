@@ -16,6 +16,7 @@ pub fn write(out: &mut String) {
     for refusal in Refusal::ALL {
         put!(out, "#define PLANISH_TRAP_{} {}u", refusal.name(), refusal.code());
     }
+    put!(out, "#define PLANISH_SUSPENDED {}", macro_name(Trap::Suspended));
     put!(out, "#define PLANISH_TRAP_HOST {}u\n", Trap::FIRST_HOST_CODE);
     put!(out, "static inline const char *planish_trap_name(planish_trap trap) {{");
     put!(out, "    switch (trap) {{");

@@ -1,10 +1,11 @@
 //! Prototypes, and the inline accessors and binders.
 
 mod sparse;
+mod suspension;
 
 use planish_wasm::{
     Abi, AddressType, Descriptor, Export, FuncType, Import, Interface, ItemType, Memory, MemoryPlace, SparsePlace,
-    ValueType,
+    Suspension, ValueType,
 };
 
 use crate::comment::{item_type, quote};
@@ -28,6 +29,7 @@ pub fn write(out: &mut String, interface: &Interface) {
     writer.life_cycle();
     writer.host_context();
     writer.fuel();
+    writer.suspension();
     writer.trap_address();
     writer.profile();
     interface.memories.iter().enumerate().for_each(|(index, memory)| writer.memory(index, memory));
@@ -43,6 +45,7 @@ pub fn symbols(interface: &Interface) -> impl Iterator<Item = String> {
     let sparse = interface.sparse().into_iter().flat_map(|_| SparsePlace::entries(&interface.name));
     own.map(|suffix| format!("{}_{suffix}", interface.name))
         .chain(sparse)
+        .chain(interface.suspension.map(|_| Suspension::resume_name(&interface.name)))
         .chain(exports.map(|export| export.c_name.clone()))
 }
 

@@ -39,6 +39,7 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
     let sealed = interface.imports.iter().filter_map(|import| import.binding).chain([interface.host_context]);
     let mut members: BTreeMap<_, _> = sealed.map(|offset| (offset, ("planish_sealed", 2 * word))).collect();
     members.extend(interface.fuel.map(|offset| (offset, ("planish_fuel", 24))));
+    members.extend(interface.suspension.map(|it| (it.state, ("size_t", word))));
     members.extend(interface.trap_address.map(|offset| (offset, ("uintptr_t", word))));
     members.extend(interface.wasi.iter().filter_map(|wasi| wasi.exit_status).map(|offset| (offset, ("int32_t", 4))));
     members.extend(interface.profile.map(|file| (file.offset, (BYTES, file.bytes))));

@@ -1,12 +1,17 @@
 //! The text for the hooks of `--wasi`.
 
-use planish_wasm::wasi::{HOOK_ERRORS, Hook};
+use planish_wasm::wasi::{HOOK_ERRORS, Hook, SUSPENDED};
 
 /// What all headers with hooks share, under its own include guard.
 pub fn write_common(out: &mut String) {
     put!(out, "#ifndef PLANISH_WASI\n#define PLANISH_WASI\n");
     put!(out, "/* A hook that fails returns one of WASI's errnos, negated. These are not the C library's numbers. */");
     HOOK_ERRORS.iter().for_each(|(name, number)| put!(out, "#define PLANISH_WASI_E{name} {number}"));
+    put!(
+        out,
+        "/* Under --suspend, a hook that writes, reads, sleeps or gives random bytes says \"not yet\" by this, negated. */"
+    );
+    put!(out, "#define PLANISH_WASI_SUSPENDED {SUSPENDED}");
     put!(out, "\n{}\n#endif\n", include_str!("wasi.h"));
 }
 

@@ -80,6 +80,14 @@ impl Program {
     pub fn references(&self) -> References {
         self.functions().map(|(id, body)| (id, body.references())).collect()
     }
+
+    /// The functions whose calls may be suspended or may resume one, apart from entries' callers.
+    pub fn suspending_functions(&self, graph: &CallGraph) -> SecondaryMap<FuncId, bool> {
+        let Some(suspension) = &self.runtime.suspension else { return SecondaryMap::new() };
+        let moves = |op| op == Op::Charge || [suspension.capture, suspension.restore].map(Op::Call).contains(&op);
+        let is_private = |id: FuncId| self.declarations[id].signature.convention != Convention::C;
+        graph.spread_to_callers(self, |body| body.ops().any(moves), is_private)
+    }
 }
 
 impl CallGraph {

@@ -42,6 +42,7 @@ pub struct Runtime {
     pub guest_stack: Option<GuestStack>,
     pub memories: Memories,
     pub fuel: Option<Fuel>,
+    pub suspension: Option<Suspension>,
     /// The first of the 8-byte fields that carry what a tail call cannot pass or return in registers. It is present if
     /// the program has tail calls. There are enough for the parameters, or the results, of any private signature.
     pub overflow: Option<Field>,
@@ -151,7 +152,39 @@ pub enum FuelCounter {
     Register,
 }
 
+/// How a call is suspended: its native frames are copied into the instance, and later back onto whichever stack resumes it.
+/// So no address of a frame may be live across a call, and a catching function may only return after its one call that
+/// may be suspended.
+#[derive(Clone, Debug)]
+pub struct Suspension {
+    /// The one caller of `capture`. It saves every register that its own callers may rely on.
+    pub suspend: FuncId,
+    /// `() -> word`: copies the frames below the innermost catching function's, and returns 1. It keeps no register but the
+    /// context. The back end writes it.
+    pub capture: FuncId,
+    /// `()`: puts those frames below the innermost catching function's, and returns 0 from `capture` again. It returns at
+    /// once if there are none. The back end writes it too.
+    pub restore: FuncId,
+    /// The functions that do the work of entries.
+    pub entry_bodies: Vec<FuncId>,
+    /// The fields that the host may change while a call waits for fuel. It may change memories and tables too.
+    pub shared_fields: Vec<Field>,
+}
+
+impl Suspension {
+    /// The offsets from the context of the three words that `capture` and `restore` use: the field of [`TrapExit::Unwind`],
+    /// the length of the saved frames, and their address.
+    pub fn fields(word: Type) -> [i32; 3] {
+        [-1, -2, -3].map(|index| index * word.bytes() as i32)
+    }
+}
+
 impl Runtime {
+    /// Whether this is [`Suspension::suspend`].
+    pub fn saves_all_registers(&self, function: FuncId) -> bool {
+        self.suspension.as_ref().is_some_and(|it| it.suspend == function)
+    }
+
     /// A minimal runtime, in which a trap unwinds to the frame recorded in `frame`.
     pub fn new(frame: Field) -> Runtime {
         Runtime {
@@ -160,6 +193,7 @@ impl Runtime {
             guest_stack: None,
             memories: Memories::default(),
             fuel: None,
+            suspension: None,
             overflow: None,
             funcref_overflow: None,
         }

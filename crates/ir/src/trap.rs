@@ -18,10 +18,15 @@ pub enum Trap {
     OutOfFuel = 13,
     Stopped = 14,
     Exit = 15,
+    /// An import has said "not yet". With this code, or [`Trap::OutOfFuel`], a call may wait to be resumed.
+    Suspended = 16,
+    Busy = 17,
+    NotSuspended = 18,
+    CannotSuspend = 19,
 }
 
 impl Trap {
-    pub const ALL: [Trap; 15] = [
+    pub const ALL: [Trap; 19] = [
         Trap::Unreachable,
         Trap::MemoryOutOfBounds,
         Trap::TableOutOfBounds,
@@ -37,6 +42,10 @@ impl Trap {
         Trap::OutOfFuel,
         Trap::Stopped,
         Trap::Exit,
+        Trap::Suspended,
+        Trap::Busy,
+        Trap::NotSuspended,
+        Trap::CannotSuspend,
     ];
 
     /// The first code that belongs to the host.
@@ -68,6 +77,10 @@ impl Trap {
             Trap::OutOfFuel => "out_of_fuel",
             Trap::Stopped => "stopped",
             Trap::Exit => "exit",
+            Trap::Suspended => "suspended",
+            Trap::Busy => "busy",
+            Trap::NotSuspended => "not_suspended",
+            Trap::CannotSuspend => "cannot_suspend",
         }
     }
 
@@ -89,6 +102,10 @@ impl Trap {
             Trap::OutOfFuel => "out of fuel",
             Trap::Stopped => "stopped by the host",
             Trap::Exit => "the guest exited",
+            Trap::Suspended => "the call is suspended",
+            Trap::Busy => "another call is suspended",
+            Trap::NotSuspended => "no call is suspended",
+            Trap::CannotSuspend => "a nested call cannot be suspended",
         }
     }
 }

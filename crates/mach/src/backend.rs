@@ -217,6 +217,9 @@ pub trait Backend: Sync + Sized {
         functions: &[Routine<Self::Inst>],
         leaves: bool,
     ) -> Vec<Routine<Self::Inst>>;
+    /// The code of [`planish_ir::Suspension::capture`], and of its `restore`. The isolation check matches their bytes.
+    fn capture() -> Vec<Self::Inst>;
+    fn restore() -> Vec<Self::Inst>;
     /// The index in the list of functions at which the stubs and the routines are inserted.
     fn place_of_stubs(functions: usize) -> usize {
         functions

@@ -108,6 +108,9 @@ fn with_stubs<B: Backend>(
     let stubs = trap_stubs.iter().map(|(&trap, &id)| (id, B::trap_stub(unwinder, trap)));
     let (routines, place) = (backend.routines(unwinder, &functions, leaves), B::place_of_stubs(functions.len()));
     functions.splice(place..place, stubs.chain(routines));
+    functions.extend(
+        program.runtime.suspension.iter().flat_map(|it| [(it.capture, B::capture()), (it.restore, B::restore())]),
+    );
     Assembly { functions, origins: origins.into_iter().collect(), trap_stubs }
 }
 
@@ -136,7 +139,11 @@ impl<B: Backend> Steps<'_, B> {
             self.run(B::BEFORE_ALLOCATION, &mut function, true)?;
             verified(SELECT, B::verify_selected(&function))?;
 
-            let registers = backend.registers(unit, &function, reserved);
+            let mut registers = backend.registers(unit, &function, reserved);
+            // Its call of `capture` keeps none of them.
+            if unit.program.runtime.saves_all_registers(id) {
+                registers.banks = registers.banks.map(|bank| bank - registers.saved);
+            }
             function.allocatable = registers.banks[0] | registers.banks[1];
             function.spill_bytes = control.timed(ALLOCATE, || {
                 estimate_frequencies(&mut function.code, body.heat);

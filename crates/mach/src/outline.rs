@@ -22,6 +22,8 @@ pub struct Outline {
     pub unwinds_by: Option<FuncId>,
     /// Where a catching function's frame has the host's platform register, if code changes that.
     pub platform_slot: Option<u32>,
+    /// The depth of the frame that a catching function records, with any return address that its caller has pushed.
+    pub catch_bytes: u32,
     /// The registers that no code writes.
     pub unchanged: u64,
     /// What any function may push below its frame.

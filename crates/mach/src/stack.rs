@@ -19,6 +19,8 @@ pub struct StackUse {
     pub without_reentry: u32,
     /// The bound before any function has checked the limit.
     pub unchecked: u32,
+    /// The bound at any point where a call may be suspended.
+    pub suspended: u32,
     /// The deepest chain from the host, up to the first function that checks the limit.
     pub from_host: Calls,
     /// The deepest chain that can start just within the limit. Empty if nothing recurses.
@@ -68,7 +70,14 @@ impl StackUse {
             };
             std::iter::successors(first.map(|id| (0, id)), next).map(|(_, id)| (id, frames[id])).collect()
         };
+        let suspends = program.suspending_functions(graph);
+        let suspended = match program.runtime.suspension.as_ref().and_then(|it| program.bodies[it.suspend].as_ref()) {
+            None => 0,
+            Some(_) if ids().any(|id| checks[id] && suspends[id]) => alone.saturating_add(below + allowance),
+            Some(_) => entry.saturating_add(below + allowance),
+        };
         StackUse {
+            suspended,
             most: reentered.saturating_add(below + allowance),
             without_reentry: alone.saturating_add(below + allowance),
             unchecked: entry.saturating_add(below + allowance),

@@ -106,6 +106,11 @@ impl Writes {
             },
             Op::Call(callee) => context.summaries[callee].writes,
             Op::CallIndirect(_) => Writes::ANYTHING,
+            Op::Charge if let Some(suspension) = &context.runtime.suspension => {
+                let fields =
+                    suspension.shared_fields.iter().map(|it| field_bits(it.offset as u32, it.ty.bytes() as u8));
+                Writes { linear: true, indirect: true, fields: fields.fold(0, |all, bits| all | bits) }
+            }
             _ => nothing,
         }
     }

@@ -39,7 +39,10 @@ pub fn bound_stack_pointer(
     let (access, at_entry, graph) = (field.access(), stack.at_entry.access(), CallGraph::of(program, references));
     depth(program, &graph, &setters, access).filter(|&depth| depth <= MAX_STACK_BYTES)?;
 
-    let relies = graph.spread_to_callers(program, |body| uses_stack_pointer(body, access, at_entry), |_| true);
+    // What suspends a call only puts the pointer back.
+    let counts = |id| !program.runtime.saves_all_registers(id);
+    let mut relies = graph.spread_to_callers(program, |body| uses_stack_pointer(body, access, at_entry), counts);
+    relies.iter_mut().for_each(|(id, relies)| *relies &= counts(id));
     for (id, body) in program.bodies.iter_mut().filter(|&(id, _)| relies[id] && !setters.contains(&id)) {
         if let (Some(body), Convention::C) = (body, program.declarations[id].signature.convention) {
             check_at_entry(body, access, at_entry);

@@ -27,9 +27,13 @@ pub fn prepare_tail_calls(program: &mut Program, target: &TargetSpec) -> bool {
     let mut bodies = std::mem::take(&mut program.bodies);
     for (id, body) in bodies.iter_mut().filter_map(|(id, body)| Some((id, body.as_mut()?))) {
         plan.rewrite_calls(body, program);
-        plan.rewrite_ends(body, &program.declarations[id].signature, &program.funcrefs[id]);
+        if !has_pointers(program, Op::Call(id)) {
+            plan.rewrite_ends(body, &program.declarations[id].signature, &program.funcrefs[id]);
+        }
     }
     program.bodies = bodies;
+    let kept = program.declarations.iter().filter(|&(id, _)| has_pointers(program, Op::Call(id)));
+    let kept = Vec::from_iter(kept.map(|(id, it)| (id, it.signature.clone(), program.funcrefs[id].clone())));
     program.change_signatures(|signature, funcrefs| {
         let (params, results) = plan.in_registers(signature);
         signature.params.truncate(params);
@@ -37,7 +41,15 @@ pub fn prepare_tail_calls(program: &mut Program, target: &TargetSpec) -> bool {
         funcrefs.params.truncate(params);
         funcrefs.results.truncate(results);
     });
+    for (id, signature, funcrefs) in kept {
+        (program.declarations[id].signature, program.funcrefs[id]) = (signature, funcrefs);
+    }
     true
+}
+
+/// A callee that takes native pointers is the runtime's, so it is in no tail call, and keeps its parameters.
+fn has_pointers(program: &Program, call: Op) -> bool {
+    matches!(call, Op::Call(callee) if !program.pointers[callee].is_empty())
 }
 
 fn funcrefs_of(program: &Program, call: Op) -> &SharedFuncrefs {
@@ -120,7 +132,7 @@ impl Plan<'_> {
     fn rewrite_calls(&self, function: &mut Function, program: &Program) {
         expand(function, |builder, inst| {
             let op = builder.function.op(inst);
-            if op.is_call() {
+            if op.is_call() && !has_pointers(program, op) {
                 let signature = program.signature_of(op);
                 let fields =
                     self.fields(&signature.params, &funcrefs_of(program, op).params, self.in_registers(signature).0);

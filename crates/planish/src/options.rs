@@ -90,6 +90,7 @@ pub struct Options {
     pub(crate) guest_stack: Option<u32>,
     pub(crate) sparse: Option<u32>,
     pub(crate) fuel: Option<u64>,
+    pub(crate) suspend: bool,
     pub(crate) wasi: bool,
     pub(crate) debug: bool,
     pub(crate) instrument: bool,
@@ -120,6 +121,7 @@ impl Options {
             guest_stack: None,
             sparse: None,
             fuel: None,
+            suspend: false,
             wasi: false,
             debug: false,
             instrument: false,
@@ -200,6 +202,12 @@ impl Options {
     /// out.
     pub fn fuel(self, initial: u64) -> Options {
         Options { fuel: Some(initial), ..self }
+    }
+
+    /// Whether an import can say "not yet", and a call that is out of fuel can go on later. The instance then has room for
+    /// the call's native frames. It needs [`Abi::Instance`]. The default is not to.
+    pub fn suspend(self, suspend: bool) -> Options {
+        Options { suspend, ..self }
     }
 
     /// Whether the object serves the module's imports of WASI preview 1 itself, and asks the host only for a few hooks,
@@ -315,6 +323,9 @@ impl Options {
         }
         if self.bounds == Bounds::Guard && !target.is_linux() {
             return refuse("--bounds guard", "Linux");
+        }
+        if self.suspend && self.abi == Abi::Direct {
+            return Err(OptionError("--suspend excludes --abi direct, whose functions return no code".to_owned()));
         }
         self.check_sparse()?;
         image::check_options(self)?;

@@ -61,6 +61,8 @@ struct Caution {
 enum Setback {
     Error(Error),
     Uncertified(Vec<Uncertified>),
+    /// A sparse instance must leave so many bytes for the frames of a suspended call.
+    NeedsRoom(u32),
 }
 
 impl<E: Into<Error>> From<E> for Setback {
@@ -73,15 +75,21 @@ impl<E: Into<Error>> From<E> for Setback {
 pub fn compile(input: &[u8], options: &Options, extras: Extras) -> Result<Compilation, Error> {
     options.check()?;
     let (binary, mut caution, mut warnings) = (tooling::to_binary(input)?, Caution::default(), Vec::new());
-    for attempts in 1.. {
-        let failures = match attempt(input, &binary, options, extras, &caution) {
+    let (mut config, mut attempts) = (front_end_config(options, extras), 0);
+    loop {
+        let failures = match attempt(input, &binary, options, &config, extras, &caution) {
             Ok(mut compilation) => {
                 compilation.artifacts.warnings.append(&mut warnings);
                 return Ok(compilation);
             }
             Err(Setback::Error(error)) => return Err(error),
             Err(Setback::Uncertified(failures)) => failures,
+            Err(Setback::NeedsRoom(bytes)) => {
+                config.frames_room = bytes;
+                continue;
+            }
         };
+        attempts += 1;
         let was_last = caution.covers_all;
         for Uncertified { id, name, cause } in failures {
             if was_last {
@@ -95,17 +103,17 @@ pub fn compile(input: &[u8], options: &Options, extras: Extras) -> Result<Compil
             caution.covers_all |= !is_new;
         }
     }
-    unreachable!("the last attempt returns")
 }
 
 fn attempt(
     input: &[u8],
     binary: &[u8],
     options: &Options,
+    config: &Config,
     extras: Extras,
     caution: &Caution,
 ) -> Result<Compilation, Setback> {
-    let (control, back_end, config) = (&options.passes, options.target.back_end(), front_end_config(options, extras));
+    let (control, back_end) = (&options.passes, options.target.back_end());
     let level = match options.opt_level {
         _ if caution.covers_all => OptLevel::None,
         // A profile marks the functions that are for size.
@@ -113,8 +121,8 @@ fn attempt(
         level => level,
     };
     control.restart_progress();
-    let translated = control.timed(TRANSLATE.name, || planish_wasm::translate(binary, &config));
-    let Translation { mut program, interface, sandbox, routines } =
+    let translated = control.timed(TRANSLATE.name, || planish_wasm::translate(binary, config));
+    let Translation { mut program, mut interface, sandbox, routines } =
         translated.map_err(|error| Error::from_front_end(error, input))?;
     if let Some(description) = &options.host {
         let host = image::describe(description, &HostOptions::new(options.target));
@@ -146,6 +154,11 @@ fn attempt(
     let mut compiled = back_end
         .compile(&mut program, back_end_options(options, level, config.locates_traps), control)
         .map_err(|error| Error::BackEnd { function: error.function, cause: error.cause.to_string() })?;
+    let frames = compiled.stack.suspended.saturating_sub(compiled.outline.catch_bytes).next_multiple_of(8);
+    if config.sparse.is_some() && frames > config.frames_room {
+        return Err(Setback::NeedsRoom(frames));
+    }
+    interface.add_room_for_frames(frames).map_err(|error| Error::from_front_end(error, input))?;
     runtime.merge_into(&mut compiled.output);
     hooks::bind_defaults(&interface, &mut compiled.output);
     let stack = stack_bytes(&compiled.stack, options.target);
@@ -261,6 +274,8 @@ fn front_end_config(options: &Options, extras: Extras) -> Config {
         guest_stack: options.guest_stack,
         sparse: options.sparse,
         fuel: options.fuel,
+        suspends: options.suspend,
+        frames_room: 0,
         wasi: options.wasi,
         instruments: options.instrument,
         profile: options.profile.clone(),

@@ -13,17 +13,21 @@ use planish_wasm::{Home, Interface};
 const ROUTINE: &str = "planish.";
 
 /// Holds the facts that must be captured before the optimizer changes them.
-pub(crate) struct Recorder<'a> {
+pub(crate) struct Recorder {
     flags: BTreeMap<String, String>,
-    interface: &'a Interface,
+    interface: Interface,
     /// The original signatures of the module's functions.
     signatures: Vec<Signature>,
 }
 
-impl<'a> Recorder<'a> {
-    pub fn new(program: &Program, interface: &'a Interface, flags: BTreeMap<String, String>) -> Recorder<'a> {
+impl Recorder {
+    pub fn new(program: &Program, interface: &Interface, flags: BTreeMap<String, String>) -> Recorder {
         let own = program.declarations.values().take(interface.internals.functions as usize);
-        Recorder { flags, interface, signatures: own.map(|declaration| declaration.signature.clone()).collect() }
+        Recorder {
+            flags,
+            interface: interface.clone(),
+            signatures: own.map(|declaration| declaration.signature.clone()).collect(),
+        }
     }
 
     pub fn finish(self, program: &Program, assumptions: &Assumptions, cpu: Cpu, image: &Image) -> Record {
@@ -36,7 +40,7 @@ impl<'a> Recorder<'a> {
                 None => functions.extend(self.as_declared(id, function, assumptions).map(|it| (id.as_u32(), it))),
             }
         }
-        let Interface { imports, exports, internals, memories, instance_bytes, .. } = self.interface;
+        let Interface { imports, exports, internals, memories, instance_bytes, .. } = &self.interface;
         let is_stack_pointer = |home: &Home| {
             assumptions.stack_pointer.is_some_and(|(field, _)| *home == Home::Own { start: field.offset, size: None })
         };

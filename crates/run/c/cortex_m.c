@@ -133,8 +133,11 @@ uint32_t watch_host_state(void) {
 
 any_function watch(any_function target, uint32_t stack_bytes) {
     set_wanted_modes();
-    for (uint32_t i = 0; i < 8; i++) planted.core[i] = 0xD0D0D004 + i;
-    for (uint32_t i = 0; i < 16; i++) planted.floats[i] = 0xF0F0F010 + i;
+    /* A call that is resumed must leave the registers of whoever has resumed it. */
+    static uint32_t calls;
+    uint32_t salt = (calls++ & 0xFF) << 8;
+    for (uint32_t i = 0; i < 8; i++) planted.core[i] = 0xD0D00004 + salt + i;
+    for (uint32_t i = 0; i < 16; i++) planted.floats[i] = 0xF0F00010 + salt + i;
     watched = target;
     claimed_bytes = stack_bytes;
     returned = 0;

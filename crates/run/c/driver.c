@@ -1,7 +1,8 @@
 /* The command loop. `src/driver/protocol.rs` writes the commands and reads the records. */
 #include "driver.h"
 
-enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP, READ_PROFILE, READ_PEAK };
+enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP, READ_PROFILE, READ_PEAK,
+               COUNT_SUSPENSIONS };
 enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE, REENTRY };
 enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED, PROFILE };
 
@@ -120,17 +121,26 @@ static void leave_by_exit(uint32_t module) {
     platform_exit();
 }
 
+/* The header's figure for the stack leaves out the frames of imports and of other instances. */
+static void note_damage(uint32_t module) {
+    uint32_t excused = import_was_called || instances[module].linked ? DAMAGED_STACK : 0;
+    record.damage |= watch_damage() & ~excused;
+    import_was_called = 0;
+}
+
+#include "interruptions.h"
+
 static void watched_call(uint32_t module, const struct function *function) {
     struct instance *instance = &instances[module];
+    int is_interrupted = modules[module].resume && function != &modules[module].deinit;
+    if (is_interrupted) give_slice(module, 0);
     import_was_called = 0;
     any_function stand_in = watch(function->target, modules[module].stack_bytes);
     uint32_t trap = function->call(stand_in, instance->storage, arguments, record.values);
+    note_damage(module);
+    if (is_interrupted) trap = resume_to_the_end(module, function, trap);
     if (!record.trap) record.trap = trap;
     if (record.trap) record.status = TRAPPED;
-
-    /* The header's figure leaves out the frames of imports and of other instances. */
-    uint32_t excused = import_was_called || instance->linked ? DAMAGED_STACK : 0;
-    record.damage |= watch_damage() & ~excused;
     if (instance->storage) {
         check_canary(instance->storage - instance->canary_below, instance->canary_below, DAMAGED_GUARD);
         check_canary(instance->storage + instance->bytes, instance->canary_above, DAMAGED_GUARD);
@@ -147,10 +157,11 @@ void watch_call_of_host(uint32_t module, void *instance) {
 uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *values, slot *results) {
     const struct binding *binding = &modules[module].bindings[import];
     watch_call_of_host(module, instance);
+    if (says_not_yet(module)) return SUSPENDED;
     if (binding->kind == IDLE_FUNCTION) return 0;
     uint32_t owner = binding->kind == REENTRY ? module : binding->module;
     const struct function *function = &modules[owner].exports[binding->export];
-    uint32_t trap = function->call(function->target, instances[owner].storage, values, results);
+    uint32_t trap = call_unbroken(owner, function, values, results);
     record.damage |= watch_host_state();
     if (binding->kind != REENTRY || trap == STACK_EXHAUSTED) return trap;
     if (trap) results[0].i32 = (int32_t)trap;
@@ -340,6 +351,9 @@ int run_commands(void) {
             break;
         case LOCATE_TRAP:
             locate_trap(module);
+            break;
+        case COUNT_SUSPENSIONS:
+            for (size_t i = 0; i < 2; i++) record.values[record.count++].i32 = (int32_t)instances[module].suspensions[i];
             break;
         case READ_PEAK:
             send_peak(module);

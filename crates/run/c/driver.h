@@ -55,6 +55,10 @@ struct module {
     uintptr_t (*trap_address)(void *instance);
     const uint8_t *(*profile)(void *instance);
     uint32_t profile_bytes;
+    /* A module has these if its calls are to be interrupted, and the last only if it counts fuel. */
+    uint32_t (*resume)(void *instance);
+    int (*is_suspended)(void *instance);
+    void (*set_fuel)(void *instance, uint64_t units);
 };
 
 /* A module has one instance. */
@@ -63,6 +67,7 @@ struct instance {
     struct instance *next; /* in the arena, by address */
     size_t bytes;
     size_t canary_below, canary_above; /* their bytes */
+    uint32_t random, suspensions[2]; /* by imports, and for fuel */
     uint8_t begun;  /* init was called, so deinit is due */
     uint8_t ready;  /* initialized without a trap */
     uint8_t linked; /* shares something with another instance, whose code may then run on its stack */
@@ -99,6 +104,8 @@ enum {
     DAMAGED_CALLERS_FRAME = 256,
     DAMAGED_RESULTS = 512,
     DAMAGED_LAST_PAGE = 1024,
+    RAN_WHILE_SUSPENDED = 2048,
+    LEFT_SUSPENDED = 4096,
 };
 
 /* The platform. */

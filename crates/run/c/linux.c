@@ -153,8 +153,11 @@ uint32_t watch_host_state(void) { return float_modes() == wanted_modes() ? 0 : W
 
 any_function watch(any_function target, uint32_t stack_bytes) {
     set_float_modes(wanted_modes());
-    for (int i = 0; i < CORE_COUNT; i++) planted.core[i] = 0xD0D0D0D0D0D0D000 + i;
-    for (int i = 0; i < FLOAT_COUNT; i++) planted.floats[i] = 0xF0F0F0F0F0F0F000 + i;
+    /* A call that is resumed must leave the registers of whoever has resumed it. */
+    static uint32_t calls;
+    uint32_t salt = (calls++ & 0xFF) << 8;
+    for (int i = 0; i < CORE_COUNT; i++) planted.core[i] = 0xD0D0D0D0D0D00000 + salt + i;
+    for (int i = 0; i < FLOAT_COUNT; i++) planted.floats[i] = 0xF0F0F0F0F0F00000 + salt + i;
     watched = target;
     claimed_bytes = stack_bytes;
     returned = 0;

@@ -62,6 +62,11 @@ pub enum Command {
     ReadPeak {
         module: usize,
     },
+    /// Gives two i32s: how often the calls of a module that [`crate::Module::is_interrupted`] have been suspended by
+    /// imports, and for fuel.
+    CountSuspensions {
+        module: usize,
+    },
     /// Gives an [`Outcome::Profile`] of a module that is instrumented.
     ReadProfile {
         module: usize,
@@ -76,6 +81,7 @@ impl Command {
             | Command::ReadGlobal { module, .. }
             | Command::HashMemory { module }
             | Command::LocateTrap { module }
+            | Command::CountSuspensions { module }
             | Command::ReadPeak { module }
             | Command::ReadProfile { module } => module,
         }

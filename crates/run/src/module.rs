@@ -35,6 +35,8 @@ pub struct Module {
     /// For code that is not trusted, under the instance ABI. It also brings fences round mapped memories, and canaries
     /// in the caller's frame and after each result. No two fenced instances may live at once.
     pub fence: Option<Fence>,
+    /// Whether its calls are suspended at random and resumed, with fuel that never ends. So it is for a test with `--suspend`.
+    pub is_interrupted: bool,
     options: Options,
     extras: Extras,
 }
@@ -42,13 +44,13 @@ pub struct Module {
 impl Module {
     /// Compiles text or binary for a test, in which code that had to keep its checks is a failure.
     pub fn compile(input: &[u8], options: Options) -> Result<Module, Error> {
-        Module::compile_with(input, options, Extras::default())?.certified()
+        Module::compile_with(input, options, Extras::default())?.for_test()
     }
 
-    fn certified(self) -> Result<Module, Error> {
+    fn for_test(self) -> Result<Module, Error> {
         match self.artifacts.warnings.iter().find(|warning| warning.contains(tooling::UNCERTIFIED)) {
             Some(warning) => Err(Error::Uncertified(warning.clone())),
-            None => Ok(self),
+            None => Ok(Module { is_interrupted: self.interface.suspension.is_some(), ..self }),
         }
     }
 
@@ -71,7 +73,7 @@ impl Module {
             interface.imports.iter_mut().zip(named.imports).for_each(|(import, own)| import.field = own.field);
             interface.exports.iter_mut().zip(named.exports).for_each(|(export, own)| export.name = own.name);
         }
-        Ok(Module { wasm, artifacts, interface, locator, fence: None, options, extras })
+        Ok(Module { wasm, artifacts, interface, locator, fence: None, is_interrupted: false, options, extras })
     }
 
     /// Recompiles the module with this capacity, unless that is the default.
@@ -84,7 +86,7 @@ impl Module {
                 capacity.table.into_iter().fold(options, Options::table),
                 self.extras,
             )?
-            .certified()?;
+            .for_test()?;
         }
         Ok(())
     }

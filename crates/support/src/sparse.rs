@@ -111,8 +111,8 @@ pub enum Size {
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub ram: Ram,
-    /// The bytes of the instance below the context.
-    pub context: u32,
+    /// The bytes of the instance besides that RAM.
+    pub other_bytes: u32,
     /// The offset from the context of [`STATE_BYTES`].
     pub state: i32,
     pub size: Size,
@@ -207,9 +207,9 @@ impl Confined<'_> {
 
     /// A global's value, or else its field.
     fn global(&self, index: u32) -> Result<u32, Field> {
-        let Layout { ram, context, state, size, pieces_end, .. } = *self.layout;
+        let Layout { ram, other_bytes, state, size, pieces_end, .. } = *self.layout;
         let given =
-            [ram.slots, ram.bytes, SparseMemory::highest_hit(ram.bytes), context, SparseMemory::TAIL, pieces_end];
+            [ram.slots, ram.bytes, SparseMemory::highest_hit(ram.bytes), other_bytes, SparseMemory::TAIL, pieces_end];
         match (given.get(index as usize), index.checked_sub(IMPORTED), size) {
             (Some(&value), ..) | (None, None, Size::Fixed(value)) => Ok(value),
             (None, None, Size::InField(offset)) => Err(Field::new(offset, Type::I32)),

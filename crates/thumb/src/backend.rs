@@ -20,7 +20,7 @@ use crate::outline::Temperature;
 use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, IP, LOW, LR, PLATFORM, r};
 use crate::unwind::{HOST_REGISTERS, Unwinder};
 use crate::verify::VerifyError;
-use crate::{Cpu, Fpu, checks, emit, isolation, linearize, outline, select, slow_paths, tidy, verify};
+use crate::{Cpu, Fpu, checks, emit, isolation, linearize, outline, select, slow_paths, suspension, tidy, verify};
 
 /// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
 const STACK_ALLOWANCE: u32 = 8;
@@ -183,6 +183,14 @@ impl Backend for Thumb {
 
     fn trap_stub(unwinder: &Unwinder, trap: Trap) -> Vec<Inst> {
         unwinder.trap_stub(trap)
+    }
+
+    fn capture() -> Vec<Inst> {
+        suspension::capture()
+    }
+
+    fn restore() -> Vec<Inst> {
+        suspension::restore()
     }
 
     fn routines(&self, unwinder: &Unwinder, _: &[Routine<Inst>], leaves: bool) -> Vec<Routine<Inst>> {

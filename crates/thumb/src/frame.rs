@@ -13,7 +13,7 @@ use crate::inst::{Address, Alu, Area, Callee, FuelOp, Inst, Op, Operand};
 use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, LR, PC, PLATFORM, SP, r, s};
 use crate::unwind::Unwinder;
 
-/// More than any prologue pushes.
+/// More than the prologue of any function with a large frame pushes.
 const MOST_SAVED_BYTES: u32 = 128;
 
 /// The sizes of the parts of a frame.
@@ -87,6 +87,9 @@ impl<'a> Frame<'a> {
             written |= unwinder.fuel.map_or(RegSet::EMPTY, |_| RegSet::of(FUEL));
         }
         let mut saved = (written & preserved & CORE) | saved_doubles(written);
+        if program.runtime.saves_all_registers(id) {
+            saved |= unwinder.saved_by_suspension();
+        }
         // Popping the return address costs no more than a separate return.
         if areas.far || !(saved & CORE).is_empty() {
             saved.insert(LR);

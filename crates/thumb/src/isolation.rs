@@ -32,6 +32,7 @@ pub fn outline(thumb: &Thumb, made: Made, unwinder: &Unwinder) -> Outline {
     let has_slot = unwinder.lends_platform_register && outline.unwinds_by.is_some();
     Outline {
         platform_slot: has_slot.then(|| unwinder.platform_slot()),
+        catch_bytes: unwinder.catch_bytes(),
         unchanged: mask(unwinder.unsaved()),
         ..outline
     }

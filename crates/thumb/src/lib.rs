@@ -17,6 +17,7 @@ pub mod regs;
 mod select;
 mod slow_paths;
 mod spec;
+mod suspension;
 mod tidy;
 mod unwind;
 mod verify;

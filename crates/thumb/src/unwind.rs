@@ -16,11 +16,13 @@ use crate::backend::Thumb;
 use crate::frame::{add_in_steps, saved_doubles};
 use crate::fuel::FuelRegister;
 use crate::inst::{Address, Alu, Flags, FuelOp, Inst, Op, Operand, Width};
-use crate::regs::{CONTEXT, IP, LR, PC, PLATFORM, SP, r, s};
+use crate::regs::{CONTEXT, FUEL, IP, LR, PC, PLATFORM, SP, r, s};
 
 /// Registers that the host needs while our frames are still on the stack: r9 in any host code, and d8 to d15 after a
 /// `longjmp`, since newlib's does not restore them.
 pub const HOST_REGISTERS: RegSet = RegSet::of(PLATFORM).union(RegSet::range(s(16), s(31)));
+
+const SCRATCH_FLOATS: RegSet = RegSet::range(s(0), s(15));
 
 /// The stub by which a catching function returns, where a trap calls a handler.
 pub const RETURN_STUB: &str = "return";
@@ -29,6 +31,7 @@ pub struct Unwinder {
     /// The core registers that a catching function saves, but for lr.
     kept: RegSet,
     doubles: RegSet,
+    writes_scratch_floats: bool,
     /// Each exit takes the trap code in r0.
     pub exits: Exits,
     /// The code by which a catching function returns.
@@ -83,10 +86,14 @@ impl Unwinder {
             exits.fields.push(frame.offset);
             returns_by = stubs::declare(program, RETURN_STUB);
         }
-        let reserved = if thumb.options.reserves_platform_register { RegSet::of(PLATFORM) } else { RegSet::EMPTY };
+        // A call may be resumed under another r9, so one that is never written must not be put back either.
+        let suspends = program.runtime.suspension.is_some();
+        let leaves_platform = thumb.options.reserves_platform_register || (suspends && !written.contains(PLATFORM));
+        let reserved = if leaves_platform { RegSet::of(PLATFORM) } else { RegSet::EMPTY };
         Unwinder {
             kept: RegSet::range(r(4), r(11)) - reserved,
             doubles: saved_doubles(written),
+            writes_scratch_floats: !(written & SCRATCH_FLOATS).is_empty(),
             exits,
             returns_by,
             catches,
@@ -103,6 +110,15 @@ impl Unwinder {
     /// The callee-saved registers that a catching function does not save, since nothing writes them.
     pub fn unsaved(&self) -> RegSet {
         HOST_REGISTERS - self.kept - self.doubles
+    }
+
+    /// What must be saved when a call is suspended. A refill of the fuel register keeps even the scratch floats.
+    pub fn saved_by_suspension(&self) -> RegSet {
+        let (fuel, floats) = match self.fuel {
+            Some(_) => (RegSet::of(FUEL), if self.writes_scratch_floats { SCRATCH_FLOATS } else { RegSet::EMPTY }),
+            None => (RegSet::EMPTY, RegSet::EMPTY),
+        };
+        (self.kept - fuel - RegSet::of(CONTEXT)) | self.doubles | floats
     }
 
     /// Reloads the host's r9 from the frame of the innermost entry.

@@ -54,6 +54,10 @@ pub struct Config {
     pub sparse: Option<u32>,
     /// The initial fuel of an instance, or `None` if fuel is not counted.
     pub fuel: Option<u64>,
+    /// Whether a call can be suspended and resumed. It needs [`Abi::Instance`].
+    pub suspends: bool,
+    /// The bytes that the caller will add to the instance for the frames of such a call. [`Config::sparse`] allows for them.
+    pub frames_room: u32,
     /// Whether the object serves the imports of WASI preview 1 itself.
     pub wasi: bool,
     /// Whether the code counts its calls and branches, in a profile file that the instance holds.
@@ -110,6 +114,8 @@ impl Config {
             guest_stack: None,
             sparse: None,
             fuel: None,
+            suspends: false,
+            frames_room: 0,
             wasi: false,
             instruments: false,
             profile: None,

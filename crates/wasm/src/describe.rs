@@ -10,8 +10,8 @@ use crate::plan::layout::{MemoryHome, MemoryStart, Room, TableHome};
 use crate::profile::format;
 use crate::uses::Use;
 use crate::{
-    Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, ProfileFile, SparsePlace, Table,
-    Wasi, names, wasi,
+    Abi, Bounds, Descriptor, Export, Import, Interface, Limits, Memory, MemoryPlace, ProfileFile, SparsePlace,
+    Suspension, Table, Wasi, names, wasi,
 };
 
 pub fn interface(plan: &Plan) -> Interface {
@@ -79,6 +79,7 @@ pub fn interface(plan: &Plan) -> Interface {
     Interface {
         fuel: layout.fuel.map(offset),
         trap_address: layout.trap_address.map(offset),
+        suspension: layout.suspension.map(|fields| Suspension { state: offset(fields.length), frames_bytes: 0 }),
         profile: layout.profile.zip(plan.survey.as_ref()).map(|(file, survey)| ProfileFile {
             offset: offset(file),
             bytes: format::file_bytes(survey.counters) as u32,

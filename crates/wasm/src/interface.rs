@@ -5,6 +5,7 @@
 
 use crate::internals::Internals;
 use crate::wasi::Hook;
+use crate::{Error, limits};
 
 /// How C calls the module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -274,6 +275,22 @@ pub struct Wasi {
     pub exit_status: Option<u32>,
 }
 
+/// How a host sees a suspended call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Suspension {
+    /// The offset of a word that is not 0 exactly while a call is suspended. Storing 0 there cancels the call.
+    pub state: u32,
+    /// The bytes at the instance's end that hold its frames. See [`Interface::add_room_for_frames`].
+    pub frames_bytes: u32,
+}
+
+impl Suspension {
+    /// The entry that takes the instance, goes on with the call, and returns a trap's code.
+    pub fn resume_name(prefix: &str) -> String {
+        format!("{prefix}_resume")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
     /// The prefix of the symbols: `NAME_instance`, `NAME_init`, `NAME_deinit`,
@@ -297,6 +314,7 @@ pub struct Interface {
     pub fuel: Option<u32>,
     /// Where the address of the last trap lies, if that is kept.
     pub trap_address: Option<u32>,
+    pub suspension: Option<Suspension>,
     pub profile: Option<ProfileFile>,
     pub wasi: Option<Wasi>,
     /// Whether C finds the static instance through the function `NAME_locate_state`.
@@ -320,6 +338,22 @@ impl Interface {
     /// The imports that the host serves.
     pub fn host_imports(&self) -> impl Iterator<Item = &Import> {
         self.imports.iter().filter(|import| !import.is_built_in)
+    }
+
+    /// Ends the instance with room for the frames of a suspended call, whose size only the back end knows.
+    pub fn add_room_for_frames(&mut self, bytes: u32) -> Result<(), Error> {
+        let Some(suspension) = &mut self.suspension else { return Ok(()) };
+        let total = u64::from(self.instance_bytes) + u64::from(bytes).next_multiple_of(8);
+        if total > limits::INSTANCE_BYTES {
+            return Err(Error::past_limit("bytes in an instance; lower --stack-limit", limits::INSTANCE_BYTES));
+        }
+        (suspension.frames_bytes, self.instance_bytes) = (total as u32 - self.instance_bytes, total as u32);
+        Ok(())
+    }
+
+    /// The bytes of the instance that the guest's code may reach.
+    pub fn reachable_bytes(&self) -> u32 {
+        self.instance_bytes - self.suspension.map_or(0, |it| it.frames_bytes)
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = Hook> {

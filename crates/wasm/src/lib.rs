@@ -38,7 +38,8 @@ pub use config::{Bounds, Config, TrapStack};
 pub use error::Error;
 pub use interface::{
     Abi, AddressType, Descriptor, Export, FuncType, GlobalType, Import, Interface, ItemType, Limits, Memory,
-    MemoryParts, MemoryPlace, MemoryType, ProfileFile, Saving, SparsePlace, Table, TableType, ValueType, Wasi,
+    MemoryParts, MemoryPlace, MemoryType, ProfileFile, Saving, SparsePlace, Suspension, Table, TableType, ValueType,
+    Wasi,
 };
 pub use internals::{Home, Internals};
 pub use loadable::{DescribedExport, Description, OPTIONAL_SECTION};

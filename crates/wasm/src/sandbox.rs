@@ -38,6 +38,8 @@ pub enum Invariant {
     I32(RangeInclusive<u32>),
     /// Null, until the runtime stores the address of a loan.
     Loan,
+    /// 0, unless a call is suspended.
+    Suspended,
     /// The address at this offset from the context.
     PointsTo(i32),
     /// The same, where so many bytes of shared funcrefs lie.
@@ -78,6 +80,10 @@ impl Sandbox {
         invariants.add_tables();
         invariants.add_globals();
         invariants.add_sharing();
+        if let Some(fields) = layout.suspension {
+            let end = Invariant::PointsTo((layout.bytes - layout.context).cast_signed());
+            invariants.all.extend([(fields.length, Invariant::Suspended), (fields.room, end)]);
+        }
         let up_to = |length: usize| Invariant::I32(0..=length as u32);
         let data = layout.data_lengths.iter().map(|(&it, &field)| (field, up_to(module.data[it as usize].bytes.len())));
         let items =

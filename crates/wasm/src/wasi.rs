@@ -25,6 +25,9 @@ pub(crate) mod errno {
     pub const LAST: u32 = 76;
 }
 
+/// What a hook that may wait returns, negated, to suspend the call. It is no errno.
+pub const SUSPENDED: u32 = 4096;
+
 /// The errors that a hook is likely to give, by their names in POSIX less the E.
 pub const HOOK_ERRORS: [(&str, u32); 9] = [
     ("AGAIN", errno::AGAIN),

@@ -65,6 +65,7 @@ fn renumbered(mut command: Command, first: usize) -> Command {
         | Command::ReadGlobal { module, .. }
         | Command::HashMemory { module }
         | Command::LocateTrap { module }
+        | Command::CountSuspensions { module }
         | Command::ReadPeak { module }
         | Command::ReadProfile { module } => {
             *module += first;

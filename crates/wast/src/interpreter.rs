@@ -80,8 +80,11 @@ impl Interpreter<'_> {
                 let global = self.export(module, export)?.into_global().expect("the export is a global");
                 vec![self.lift(&global.get(&self.store))]
             }
-            Command::LocateTrap { .. } | Command::ReadPeak { .. } | Command::ReadProfile { .. } => {
-                unreachable!("only `planish run` asks for these, and it does not interpret")
+            Command::LocateTrap { .. }
+            | Command::CountSuspensions { .. }
+            | Command::ReadPeak { .. }
+            | Command::ReadProfile { .. } => {
+                unreachable!("these are asked only of compiled code")
             }
             Command::HashMemory { module } => {
                 let (mut size, mut hash) = (0, 0);

@@ -15,7 +15,7 @@ use crate::inst::{Callee, Inst, table_jump};
 use crate::regs::{CONTEXT, FLOAT, GENERAL, LOW, PRESERVED, RSP};
 use crate::unwind::Unwinder;
 use crate::verify::{self, VerifyError, Widths};
-use crate::{cpu, emit, pool, select, tidy};
+use crate::{cpu, emit, pool, select, suspension, tidy};
 
 pub struct X64 {
     /// The routine behind [`planish_ir::Op::CpuIsSupported`].
@@ -149,6 +149,14 @@ impl Backend for X64 {
         unwinder.trap_stub(trap)
     }
 
+    fn capture() -> Vec<Inst> {
+        suspension::capture()
+    }
+
+    fn restore() -> Vec<Inst> {
+        suspension::restore()
+    }
+
     fn routines(&self, unwinder: &Unwinder, functions: &[Routine<Inst>], leaves: bool) -> Vec<Routine<Inst>> {
         let is_test = |inst: &Inst| matches!(*inst, Inst::Call(Callee::Direct(callee), _) if callee == self.cpu_test);
         let tests_cpu = functions.iter().flat_map(|(_, insts)| insts).any(is_test);
@@ -157,9 +165,9 @@ impl Backend for X64 {
     }
 
     /// The lifter numbers the general registers, and then the return address.
-    fn outline(&self, made: Made, _: &Unwinder) -> Outline {
+    fn outline(&self, made: Made, unwinder: &Unwinder) -> Outline {
         let numbering = Numbering { first_stack_place: 17, mask: |regs| (regs & GENERAL).0, always_clobbered: 1 << 16 };
-        Outline { extends_i32: true, ..made.outline(&Abi, &numbering) }
+        Outline { extends_i32: true, catch_bytes: 8 + unwinder.catch_bytes(), ..made.outline(&Abi, &numbering) }
     }
 
     fn assemble(&self, program: &mut Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {

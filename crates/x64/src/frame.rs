@@ -41,7 +41,7 @@ impl<'a> Frame<'a> {
         if context != ContextSource::Caller {
             written.insert(CONTEXT);
         }
-        let saved = if catches { PRESERVED } else { written & PRESERVED };
+        let saved = if catches || program.runtime.saves_all_registers(id) { PRESERVED } else { written & PRESERVED };
         // Vectors are best spilled at aligned addresses.
         let aligns_spills = function.details.has_vectors && spill_bytes > 0;
         let spills_at = outgoing_bytes.next_multiple_of(if aligns_spills { 16 } else { 1 });

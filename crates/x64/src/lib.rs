@@ -13,6 +13,7 @@ pub mod regs;
 mod select;
 mod simd;
 mod spec;
+mod suspension;
 mod tidy;
 mod unwind;
 mod vector;

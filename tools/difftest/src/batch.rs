@@ -33,6 +33,8 @@ pub struct Tally {
     pub exhausted: usize,
     /// Programs that were discarded because all their calls ran too long in the interpreter.
     pub replaced: usize,
+    /// How often a call was suspended by an import, and for fuel.
+    pub suspensions: [usize; 2],
     pub failures: Vec<Failure>,
 }
 
@@ -44,6 +46,7 @@ impl Tally {
         self.out_of_memory += other.out_of_memory;
         self.exhausted += other.exhausted;
         self.replaced += other.replaced;
+        self.suspensions = [0, 1].map(|cause| self.suspensions[cause] + other.suspensions[cause]);
         self.failures.extend(other.failures);
         self
     }
@@ -51,11 +54,17 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Tally { modules, returned, trapped, out_of_memory, exhausted, replaced, failures } = self;
+        let Tally { modules, returned, trapped, out_of_memory, exhausted, replaced, suspensions, failures } = self;
         write!(f, "{modules} modules, {} failed, {exhausted} cut short by stack exhaustion, ", failures.len())?;
         write!(f, "{replaced} replaced for running too long; ")?;
         write!(f, "{returned} calls returned and {trapped} trapped")?;
-        if *out_of_memory > 0 { write!(f, ", {out_of_memory} of them for want of RAM") } else { Ok(()) }
+        if *out_of_memory > 0 {
+            write!(f, ", {out_of_memory} of them for want of RAM")?;
+        }
+        match suspensions {
+            [0, 0] => Ok(()),
+            [by_imports, for_fuel] => write!(f, "; suspended {by_imports} times by imports and {for_fuel} for fuel"),
+        }
     }
 }
 
@@ -99,7 +108,10 @@ pub fn test(setups: &[Setup], generator: &Generator, seeds: &[u64]) -> Tally {
 /// split in two.
 fn run_image(executor: &dyn Executor, trials: &[Trial], modules: &[Module], tally: &mut Tally) {
     let Some(first) = trials.first() else { return };
-    let commands: Vec<Command> = trials.iter().enumerate().flat_map(|(at, trial)| trial.case.commands(at)).collect();
+    let count = |module: usize| modules[module].is_interrupted.then_some(Command::CountSuspensions { module });
+    let commands =
+        trials.iter().enumerate().flat_map(|(at, trial)| trial.case.commands(at).into_iter().chain(count(at)));
+    let commands = Vec::from_iter(commands);
     let outcomes = match (executor.execute(&format!("seed {}", first.case.seed), modules, &commands), trials.len()) {
         (Ok(outcomes), _) => outcomes,
         (Err(error), 1) => return tally.failures.push(first.case.failure(first.setup_index, 0, error.to_string())),
@@ -116,6 +128,9 @@ fn run_image(executor: &dyn Executor, trials: &[Trial], modules: &[Module], tall
         let (own, later) = outcomes.split_at(trial.case.expected.len().min(outcomes.len()));
         trial.compare(own, tally);
         outcomes = later;
+        if let Some(Outcome::Returned(counts)) = count(at).and_then(|_| outcomes.split_off_first()) {
+            tally.suspensions.iter_mut().zip(counts).for_each(|(all, count)| *all += count.to_bits() as usize);
+        }
     }
 }
 

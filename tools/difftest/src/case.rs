@@ -9,7 +9,7 @@ use planish_run::{Binding, Capacity, Command, Module, Outcome};
 use planish_wasm::ItemType;
 use planish_wast::{MEMORY_HASH, interpret_with_fuel};
 
-use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup, random_profile, sparse};
+use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup, pauses, random_profile, sparse};
 
 pub struct Case {
     pub seed: u64,
@@ -44,12 +44,15 @@ impl Case {
         let (mut replaced, imports, trap_stack) = (0, generator.imports, (generator.trap_stack)(seed));
         // An import that calls back in may hide a trap, and with it which write has failed.
         let ration = sparse::ration(seed).filter(|_| first.is_sparse && imports.is_empty());
+        let pauses = first.is_interrupted && imports.is_empty();
+        let imports = if pauses { pauses::IMPORTS } else { imports };
         loop {
             let no_module = |error| failure(format!("no module: {error:#}"), "", &[]);
             let program = (generator.generate)(&mut rng).map_err(no_module)?;
             if first.is_sparse && !sparse::has_one_memory(&program.wasm) {
                 continue;
             }
+            let program = if pauses { pauses::with_pauses(program, &mut rng).map_err(no_module)? } else { program };
             let program = if ration.is_some() { sparse::counting_writes(program).map_err(no_module)? } else { program };
             let options = options_of(first, &program.wasm, seed).trap_stack(trap_stack).name(name(seed, 0));
             // This flat module is not run if the memory is to be sparse. Only its interface is needed.
@@ -114,7 +117,9 @@ impl Case {
             // A start function's writes are not rationed, since nothing can be read of an instance that it fails.
             let ration = self.ration.filter(|_| !sparse::has_start(&self.module.wasm));
             let tables = interface.tables.len() as u32 * 4 * capacity.table.unwrap_or(0);
-            capacity.sparse = Some(interface.internals.context + tables + ration.unwrap_or(plenty));
+            // Optimized code may have larger frames.
+            let frames = interface.suspension.map_or(0, |it| it.frames_bytes + it.frames_bytes.min(4096));
+            capacity.sparse = Some(interface.internals.context + tables + frames + ration.unwrap_or(plenty));
         }
         if setup_index == 0 && capacity == Capacity::default() {
             return Ok(self.module.clone());
@@ -226,7 +231,10 @@ impl Case {
             }
             Command::ReadGlobal { export, .. } => format!("(get {:?})", name(export)),
             Command::HashMemory { .. } => format!("(invoke {MEMORY_HASH:?})"),
-            Command::LocateTrap { .. } | Command::ReadPeak { .. } | Command::ReadProfile { .. } => {
+            Command::LocateTrap { .. }
+            | Command::CountSuspensions { .. }
+            | Command::ReadPeak { .. }
+            | Command::ReadProfile { .. } => {
                 unreachable!("a case does not ask that")
             }
         }
@@ -235,7 +243,9 @@ impl Case {
 
 fn options_of(setup: &Setup, wasm: &[u8], seed: u64) -> Options {
     let profile = setup.has_random_profile.then(|| random_profile(wasm, seed)).flatten();
-    profile.into_iter().fold(setup.options.clone(), Options::use_profile)
+    let options = setup.options.clone();
+    let options = if setup.is_interrupted { options.suspend(true).fuel(u64::MAX) } else { options };
+    profile.into_iter().fold(options, Options::use_profile)
 }
 
 fn name(seed: u64, setup_index: usize) -> String {

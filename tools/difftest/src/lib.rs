@@ -11,6 +11,7 @@ pub mod f16;
 mod generator;
 pub mod mutate;
 mod patterns;
+mod pauses;
 mod products;
 mod random_profile;
 mod rough_host;
@@ -39,11 +40,13 @@ pub struct Setup<'a> {
     pub has_random_profile: bool,
     /// Whether memory is sparse. It must be the same in all setups, since it decides which modules are made.
     pub is_sparse: bool,
+    /// Whether calls are suspended at random imports and counts of fuel. It too must be the same in all setups.
+    pub is_interrupted: bool,
 }
 
 impl<'a> Setup<'a> {
     pub fn new(executor: &'a dyn Executor, options: Options) -> Setup<'a> {
-        Setup { executor, options, has_random_profile: false, is_sparse: false }
+        Setup { executor, options, has_random_profile: false, is_sparse: false, is_interrupted: false }
     }
 }
 
@@ -133,6 +136,24 @@ mod tests {
             let failures = Vec::from_iter(tally.failures.iter().map(|it| (it.setup_index, it.seed, &it.why)));
             assert!(failures.is_empty() && tally.returned > tally.modules, "{tally}: {failures:#?}");
             assert!(tally.out_of_memory > 0, "{tally}");
+        }
+    }
+
+    #[test]
+    fn calls_that_are_suspended_give_the_results_of_unbroken_ones() {
+        for (index, target) in (0..).zip(["cortex-m4f", "aarch64-linux", "x86_64-linux"]) {
+            let (executor, options) = executor_and_options(target);
+            let setups = [OptLevel::Speed, OptLevel::Size].map(|level| Setup {
+                is_interrupted: true,
+                ..Setup::new(&*executor, options.clone().opt_level(level))
+            });
+            for generator in GENERATORS.iter().filter(|known| ["patterns", "smith", "rough-host"].contains(&known.name))
+            {
+                let tally = campaign(&setups, generator, 8 * index..8 * index + 8, |_| {});
+                let failures = Vec::from_iter(tally.failures.iter().map(|it| (it.setup_index, it.seed, &it.why)));
+                assert!(failures.is_empty() && tally.returned > tally.modules, "{target}: {tally}: {failures:#?}");
+                assert!(tally.suspensions.iter().all(|&count| count > tally.modules), "{target}: {tally}");
+            }
         }
     }
 

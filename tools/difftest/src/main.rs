@@ -48,6 +48,9 @@ struct Arguments {
     /// Compile with a sparse memory, which for each odd seed has so little RAM that writes may fail
     #[arg(long)]
     sparse: bool,
+    /// Suspend each call at random imports and counts of fuel, and resume it
+    #[arg(long)]
+    suspend: bool,
     /// Compile with debug information
     #[arg(short = 'g')]
     debug: bool,
@@ -170,6 +173,7 @@ fn compare(arguments: &Arguments) -> Result<usize> {
                 options: options.instrument(arguments.instrument),
                 has_random_profile: arguments.random_profile,
                 is_sparse: arguments.sparse,
+                is_interrupted: arguments.suspend,
             });
         }
     }
@@ -196,14 +200,16 @@ fn save(arguments: &Arguments, generator: &Generator, failure: &Failure) -> Resu
     let path = out.join(format!("{name}-{seed}-{target}-O{level}.wast")).display().to_string();
     fs::create_dir_all(out)?;
     // A script cannot say what a host does.
+    let is_script = !arguments.sparse && !arguments.suspend;
     let command = match generator.imports {
-        _ if arguments.sparse => format!("difftest --generator {name} --seed {seed} --count 1 --sparse"),
-        [] if arguments.guard && target.is_linux() => format!("planish wast {path} --bounds guard"),
-        [] => format!("planish wast {path}"),
-        _ => format!(
-            "difftest --generator {name} --seed {seed} --count 1{}",
-            if arguments.guard { " --guard" } else { "" }
-        ),
+        [] if is_script && arguments.guard && target.is_linux() => format!("planish wast {path} --bounds guard"),
+        [] if is_script => format!("planish wast {path}"),
+        _ => {
+            let modes =
+                [(arguments.sparse, " --sparse"), (arguments.suspend, " --suspend"), (arguments.guard, " --guard")];
+            let modes = String::from_iter(modes.into_iter().filter_map(|(is_on, flag)| is_on.then_some(flag)));
+            format!("difftest --generator {name} --seed {seed} --count 1{modes}")
+        }
     };
     let mut flags = format!("--target {target} -O{level}{}", if arguments.instrument { " --instrument" } else { "" });
     if let Some(profile) = random_profile(&failure.wasm, seed).filter(|_| arguments.random_profile) {
@@ -211,7 +217,7 @@ fn save(arguments: &Arguments, generator: &Generator, failure: &Failure) -> Resu
         fs::write(&saved, profile)?;
         fs::write(saved.with_extension("wasm"), &failure.wasm)?;
         flags += &match generator.imports {
-            [] if !arguments.sparse => format!(" --use-profile {}", saved.display()),
+            [] if is_script => format!(" --use-profile {}", saved.display()),
             _ => " --random-profile".to_owned(),
         };
     }

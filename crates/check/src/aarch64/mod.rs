@@ -11,6 +11,7 @@ mod cpu;
 mod float;
 mod memory;
 mod sequences;
+mod suspension;
 
 use core::ops::Range;
 
@@ -47,6 +48,8 @@ impl Isa for Aarch64 {
     const FUEL: u32 = NONE;
     const C_CLOBBERS: u64 = ((1 << 18) - 1) | 1 << LR;
     const CODE_BIT: u32 = 0;
+    const CAPTURE: &[u8] = suspension::CAPTURE;
+    const RESTORE: &[u8] = suspension::RESTORE;
 
     #[inline]
     fn step<M: Machine<Word = u64>>(

@@ -9,6 +9,7 @@ mod cpu;
 mod float;
 mod memory;
 mod narrow;
+mod suspension;
 
 use core::ops::Range;
 
@@ -45,6 +46,8 @@ impl Isa for Thumb {
     const FUEL: u32 = 8;
     const C_CLOBBERS: u64 = 0b1111 | 1 << 12 | 1 << LR | 1 << PC;
     const CODE_BIT: u32 = 1;
+    const CAPTURE: &[u8] = suspension::CAPTURE;
+    const RESTORE: &[u8] = suspension::RESTORE;
 
     #[inline]
     fn step<M: Machine<Word = u32>>(

@@ -10,6 +10,7 @@ mod execute;
 mod form;
 mod idioms;
 mod opcodes;
+mod suspension;
 mod vex;
 
 use self::cpu::Cpu;
@@ -45,6 +46,8 @@ impl Isa for X64 {
     /// rax, rcx, rdx, rsi, rdi, and r8 to r11.
     const C_CLOBBERS: u64 = 0b1111_1100_0111 | 1 << Self::LINK;
     const CODE_BIT: u32 = 0;
+    const CAPTURE: &[u8] = suspension::CAPTURE;
+    const RESTORE: &[u8] = suspension::RESTORE;
 
     #[inline]
     fn step<M: Machine<Word = u64>>(

@@ -3,14 +3,15 @@
 use super::Names;
 use super::lex::{Line, Parsed};
 use super::parse::Globals;
+use super::print::list;
 use crate::{
-    Field, Fuel, FuelCounter, GuestStack, PrivateStackPointer, Runtime, SparseConstants, SparseMemory, Symbol,
-    TrapExit, Type,
+    Field, Fuel, FuelCounter, GuestStack, PrivateStackPointer, Runtime, SparseConstants, SparseMemory, Suspension,
+    Symbol, TrapExit, Type,
 };
 
 /// Prints only what differs from [`Runtime::new`] with a frame field at offset 0.
 pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
-    let Runtime { traps, stack, guest_stack, memories, fuel, overflow, funcref_overflow } = runtime;
+    let Runtime { traps, stack, guest_stack, memories, fuel, suspension, overflow, funcref_overflow } = runtime;
     let function = |id| names.of(Symbol::Func(id));
     let optional = |text: Option<String>| text.unwrap_or_default();
     let exit = match traps.exit {
@@ -40,6 +41,12 @@ pub(super) fn lines(runtime: &Runtime, names: &Names) -> Vec<String> {
         overflow.map(|field| format!("overflow {}", field.offset)),
         funcref_overflow.map(|field| format!("funcref_overflow {}", field.offset)),
         fuel.map(|fuel| format!("fuel {} {}{}", fuel.slice.offset, function(fuel.refill), register(fuel))),
+        suspension.as_ref().map(|Suspension { suspend, capture, restore, entry_bodies, shared_fields }| {
+            let routines = [*suspend, *capture, *restore].map(function).join(" ");
+            let bodies = list(entry_bodies.iter().map(|&id| function(id).to_owned()));
+            let fields = list(shared_fields.iter().map(|field| format!("{} {}", field.ty.name(), field.offset)));
+            format!("suspension {routines} [{bodies}] [{fields}]")
+        }),
         memories.may_be_large.then(|| "large_memory".to_owned()),
         (memories.first_address != 0).then(|| format!("first_address {}", memories.first_address)),
         memories.guarded.map(|field| format!("guarded {}", field.offset)),
@@ -94,6 +101,14 @@ pub(super) fn parse_line(globals: &Globals, runtime: &mut Runtime, line: &mut Li
         let (slice, refill) = (field(line, Type::I32)?, globals.function(line)?);
         let counter = if line.eat("in_register") { FuelCounter::Register } else { FuelCounter::Field };
         runtime.fuel = Some(Fuel { slice, counter, refill });
+    } else if line.eat("suspension") {
+        runtime.suspension = Some(Suspension {
+            suspend: globals.function(line)?,
+            capture: globals.function(line)?,
+            restore: globals.function(line)?,
+            entry_bodies: line.enclosed("[]", |line| globals.function(line))?,
+            shared_fields: line.enclosed("[]", |line| line.ty().and_then(|ty| field(line, ty)))?,
+        });
     } else if line.eat("large_memory") {
         runtime.memories.may_be_large = true;
     } else if line.eat("first_address") {

@@ -169,9 +169,11 @@ function_passes! {
         }
     };
     TRAP_SITES = required "trap-sites", |job, context| {
-        // The recorder and the cleanup function raise traps that are already recorded.
+        // The recorder and the cleanup function raise traps that are already recorded, and a suspension is no trap.
         let traps = context.runtime.traps;
-        if let Some(recorder) = traps.recorder.filter(|_| ![traps.recorder, traps.cleanup].contains(&Some(job.id))) {
+        let is_exempt =
+            [traps.recorder, traps.cleanup].contains(&Some(job.id)) || context.runtime.saves_all_registers(job.id);
+        if let Some(recorder) = traps.recorder.filter(|_| !is_exempt) {
             legalize::call_recorder_at_traps(job.function, recorder);
         }
     };

@@ -90,7 +90,7 @@ fn check_as<I: Isa + Sync>(object: &Object) -> Result<Verdict, CheckError> {
     });
     Ok(Verdict {
         functions: functions.collect(),
-        instance_bytes: checker.instance_bytes,
+        instance_bytes: checker.instance_bytes.saturating_add(certificate.policy.suspended_bytes),
         instance: object.instance.map(str::to_owned),
         stack_bytes: certificate.policy.stack_bytes,
         runtime_bytes: object.runtime_bytes,

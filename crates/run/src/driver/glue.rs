@@ -111,7 +111,7 @@ impl<'a> Glue<'a> {
     }
 
     /// Writes what the module needs, and gives its entry in the table of modules.
-    fn module(&mut self, index: usize, Module { interface, fence, .. }: &'a Module) -> String {
+    fn module(&mut self, index: usize, Module { interface, fence, is_interrupted, .. }: &'a Module) -> String {
         let name = &interface.name;
         let reentry = if interface.reentrant { "_NO_REENTRY" } else { "" };
         let mut fields = vec![
@@ -147,10 +147,23 @@ impl<'a> Glue<'a> {
             );
             fields.push(format!(".profile = profile_{index}, .profile_bytes = {}_PROFILE_BYTES", name.to_uppercase()));
         }
+        if *is_interrupted {
+            self.interruptions(index, interface, &mut fields);
+        }
         self.memories(index, interface, &mut fields);
         self.imports(index, interface, &mut fields);
         self.exports(index, interface, &mut fields);
         format!("    {{{}}},\n", fields.join(", "))
+    }
+
+    fn interruptions(&mut self, module: usize, Interface { name, fuel, .. }: &Interface, fields: &mut Vec<String>) {
+        self.text += &format!("static int is_suspended_{module}(void *it) {{ return {name}_is_suspended(it); }}\n");
+        fields.push(format!(".resume = (uint32_t (*)(void *)){name}_resume, .is_suspended = is_suspended_{module}"));
+        if fuel.is_some() {
+            self.text +=
+                &format!("static void set_fuel_{module}(void *it, uint64_t units) {{ {name}_set_fuel(it, units); }}\n");
+            fields.push(format!(".set_fuel = set_fuel_{module}"));
+        }
     }
 
     fn memories(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {

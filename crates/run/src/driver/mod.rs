@@ -14,9 +14,10 @@ use crate::qemu::SEMIHOSTING;
 use crate::{Error, Module, Program};
 
 /// The files that do not depend on the modules.
-pub const SOURCES: [(&str, &str); 3] = [
+pub const SOURCES: [(&str, &str); 4] = [
     ("driver.h", include_str!("../../c/driver.h")),
     ("driver.c", include_str!("../../c/driver.c")),
+    ("interruptions.h", include_str!("../../c/interruptions.h")),
     ("shared_items.h", include_str!("../../c/shared_items.h")),
 ];
 

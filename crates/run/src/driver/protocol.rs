@@ -14,6 +14,7 @@ const RELEASE: u32 = 5;
 const LOCATE_TRAP: u32 = 6;
 const READ_PROFILE: u32 = 7;
 const READ_PEAK: u32 = 8;
+const COUNT_SUSPENSIONS: u32 = 9;
 
 /// `enum status`.
 const RETURNED: u32 = 0;
@@ -25,7 +26,7 @@ const EXITED: u32 = 5;
 const PROFILE: u32 = 6;
 
 /// The message for each bit of a record's `damage`.
-const DAMAGES: [&str; 11] = [
+const DAMAGES: [&str; 13] = [
     "changed a callee-saved core register",
     "changed a callee-saved floating-point register",
     "changed the stack pointer",
@@ -37,6 +38,8 @@ const DAMAGES: [&str; 11] = [
     "wrote to its caller's frame",
     "wrote past the end of a result",
     "wrote past the end of a memory",
+    "let another run while it was suspended",
+    "has ended and is still suspended",
 ];
 
 /// The state of the core when it faulted. On Linux the status is the signal.
@@ -89,6 +92,7 @@ impl<'a> CommandList<'a> {
                 Command::ReadGlobal { export, .. } => words.extend([READ_GLOBAL, module, *export as u32]),
                 Command::HashMemory { .. } => words.extend([HASH_MEMORY, module]),
                 Command::LocateTrap { .. } => words.extend([LOCATE_TRAP, module]),
+                Command::CountSuspensions { .. } => words.extend([COUNT_SUSPENSIONS, module]),
                 Command::ReadPeak { .. } => words.extend([READ_PEAK, module]),
                 Command::ReadProfile { .. } => words.extend([READ_PROFILE, module]),
             }
@@ -135,7 +139,7 @@ impl<'a> CommandList<'a> {
         match *command {
             Command::Instantiate { .. } | Command::ReadProfile { .. } => &[],
             Command::ReadPeak { .. } => &[ValueType::I32],
-            Command::HashMemory { .. } => &[ValueType::I32, ValueType::I32],
+            Command::HashMemory { .. } | Command::CountSuspensions { .. } => &[ValueType::I32, ValueType::I32],
             Command::LocateTrap { .. } => &[ValueType::I64, ValueType::I64],
             Command::Call { module, export, .. } | Command::ReadGlobal { module, export } => {
                 match &self.modules[module].interface.exports[export].ty {

@@ -27,7 +27,8 @@ impl Emitter<'_> {
         let units = self.binary_with(Op::ShrU, count, per_unit.ilog2().into());
         let is_long = self.binary_with(Op::Ne, units, 0);
         self.when(is_long, |this| {
-            let code = this.call_helper(Helper::TakeFuel, &[units], &[Type::I32]);
+            let helper = if this.plan.config.suspends { Helper::AwaitFuel } else { Helper::TakeFuel };
+            let code = this.call_helper(helper, &[units], &[Type::I32]);
             this.raise_if_trapped(code[0]);
         });
     }

@@ -75,11 +75,24 @@ pub struct Restored {
     pub at_entry: i32,
 }
 
+/// The fields of an instance whose calls can be suspended.
+#[derive(Clone, Copy)]
+pub struct SuspensionFields {
+    /// These two are those of [`planish_ir::Suspension::fields`].
+    pub length: i32,
+    pub room: i32,
+    /// If not every call can be suspended: the frame of the entry whose call can be, or else 0.
+    pub outermost: Option<i32>,
+    /// An i32, if a sparse memory must stay in place while a call waits for fuel: the code with which it was suspended.
+    pub reason: Option<i32>,
+}
+
 #[derive(Default)]
 pub struct InstanceLayout {
     pub bytes: u32,
     /// The offset of the context in the instance. Every other offset here counts from the context.
     pub context: u32,
+    pub suspension: Option<SuspensionFields>,
     pub stack_limit: Option<i32>,
     /// Under the direct ABI, the stack limit that a trap restores: the one in force before the innermost entry.
     pub outer_stack_limit: Option<i32>,

@@ -58,8 +58,13 @@ pub enum Helper {
     ThreadStackLimit,
     /// `() -> i32`: whether this instance, or any that has lent it fuel, has been asked to stop.
     IsStopped,
-    /// `(units) -> trap`. It has the C convention, so the slice is in its field.
+    /// `(units) -> trap`. It has the C convention, so the slice is in its field. If calls can be suspended, it gives the
+    /// units that were lacking instead.
     TakeFuel,
+    /// `(units) -> trap`: takes the fuel, and suspends the call for as long as some is lacking.
+    AwaitFuel,
+    /// `(code) -> trap`: ends the host's call with the code, and returns once that has been resumed.
+    Suspend,
 }
 
 pub struct Plan<'a> {
@@ -200,6 +205,9 @@ impl<'a> Plan<'a> {
         }
         helpers.extend(self.layout.thread.map(|_| Helper::ThreadStackLimit));
         helpers.extend(self.linked_fuel().map(|_| Helper::IsStopped));
+        helpers.extend(self.layout.suspension.map(|_| Helper::Suspend));
+        helpers
+            .extend(self.layout.suspension.filter(|_| helpers.contains(&Helper::TakeFuel)).map(|_| Helper::AwaitFuel));
         helpers
     }
 
@@ -264,7 +272,10 @@ impl<'a> Plan<'a> {
             Helper::LeaveFloatModes => ("float_modes.leave".to_owned(), vec![], vec![]),
             Helper::ThreadStackLimit => ("stack.thread_limit".to_owned(), vec![], vec![pointer]),
             Helper::IsStopped => ("fuel.is_stopped".to_owned(), vec![], vec![Type::I32]),
+            Helper::TakeFuel if self.config.suspends => ("fuel.take".to_owned(), vec![pointer], vec![pointer]),
             Helper::TakeFuel => ("fuel.take".to_owned(), vec![pointer], vec![Type::I32]),
+            Helper::AwaitFuel => ("fuel.await".to_owned(), vec![pointer], vec![Type::I32]),
+            Helper::Suspend => ("call.suspend".to_owned(), vec![Type::I32], vec![Type::I32]),
         };
         let mut declaration = Declaration::private(self.config.local_name(&name), params, results);
         if helper == Helper::TakeFuel {

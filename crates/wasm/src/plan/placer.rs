@@ -10,7 +10,8 @@ use super::descriptor::{self, WordIndex};
 use super::funcrefs::{ElementKind, Funcrefs};
 use super::guest_layout::{GuestLayout, MemoryFit};
 use super::layout::{
-    GlobalHome, InstanceLayout, Mapping, MemoryHome, MemoryStart, Restored, Room, TableHome, unwind_field,
+    GlobalHome, InstanceLayout, Mapping, MemoryHome, MemoryStart, Restored, Room, SuspensionFields, TableHome,
+    unwind_field,
 };
 use super::recursion::Recursion;
 use super::{sparse, stack_pointer};
@@ -42,6 +43,14 @@ pub fn lay_out(
     let records_frame = config.abi == Abi::Instance || config.target.borrows_host_registers;
     let used = if records_frame { unwind_field(config).offset.unsigned_abs().into() } else { 0 };
     let mut placer = Placer { module, config, layout: InstanceLayout::default(), used, memory_bytes: 0 };
+    if config.suspends {
+        placer.layout.suspension = Some(SuspensionFields {
+            length: placer.words(1)?,
+            room: placer.words(1)?,
+            outermost: (recursion.reentrant || funcrefs.shared).then(|| placer.words(1)).transpose()?,
+            reason: config.sparse.and(config.fuel).map(|_| placer.place(4, 4)).transpose()?,
+        });
+    }
     if recursion.needs_stack_limit() {
         placer.layout.stack_limit = Some(placer.words(1)?);
     }
@@ -349,7 +358,8 @@ impl Placer<'_> {
                 self.config.fuel.map(|_| planish_image::prefix::FUEL as i32 - self.layout.context as i32);
         }
         if let Some(size) = self.config.sparse {
-            self.layout.sparse_ram = sparse::divide(size, self.layout.context, !self.module.memories.is_empty())?;
+            let has_memory = !self.module.memories.is_empty();
+            self.layout.sparse_ram = sparse::divide(size, self.layout.context, self.config.frames_room, has_memory)?;
             self.memory_bytes = self.layout.sparse_ram.map_or(0, |ram| ram.bytes.into());
         }
         self.layout.bytes = fit((self.used + self.memory_bytes).next_multiple_of(8), "the instance", "--memory")?;

@@ -35,13 +35,17 @@ pub fn check(module: &Module) -> Result<(), Error> {
 }
 
 /// Divides what is left of `size` bytes beside the rest of the instance.
-pub fn divide(size: u32, state: u32, has_memory: bool) -> Result<Option<Ram>, Error> {
-    let least = u64::from(state) + if has_memory { Ram::LEAST.into() } else { 0 };
+pub fn divide(size: u32, state: u32, frames: u32, has_memory: bool) -> Result<Option<Ram>, Error> {
+    let least = u64::from(state) + u64::from(frames) + if has_memory { Ram::LEAST.into() } else { 0 };
     if u64::from(size) < least {
-        let message = format!("--sparse {size} is too little: an instance of this module takes at least {least} bytes");
+        let mut message =
+            format!("--sparse {size} is too little: an instance of this module takes at least {least} bytes");
+        if frames > 0 {
+            message += &format!(", {frames} of them for a suspended call's frames, which --stack-limit bounds");
+        }
         return Err(Error::Layout { message });
     }
-    Ok(has_memory.then(|| Ram::within(size - state)))
+    Ok(has_memory.then(|| Ram::within(size - state - frames)))
 }
 
 impl Sparse {
@@ -69,8 +73,8 @@ impl Sparse {
         let length = bytes.len() as u32;
         let flash = (config.add_data(program, "memory", DataContents::Guest(bytes), 4), length);
         let size = room.size.map_or(Size::Fixed(room.initial as u32), Size::InField);
-        let mut memory =
-            sparse::link(program, &Layout { ram, context: layout.context, state, size, flash, pieces_end });
+        let other_bytes = layout.context + config.frames_room;
+        let mut memory = sparse::link(program, &Layout { ram, other_bytes, state, size, flash, pieces_end });
         let (flash, window) = (flash.0, state + sparse::FLASH_WINDOW);
         memory.constants = largest.map(|(start, end, offset)| SparseConstants { start, end, flash, offset, window });
         program.runtime.memories.sparse = Some(memory);

@@ -2,12 +2,13 @@
 //!
 //! `fixed/loans.rs` lends it to other instances. Code here only asks whether there is a loan.
 
-use planish_ir::{Declaration, Edge, Field, Fuel, FuelCounter, Op, Program, Space, Trap, Type, Value};
+use planish_ir::{Declaration, Edge, Field, Fuel, FuelCounter, Op, Program, Space, Terminator, Trap, Type, Value};
 
+use super::suspension;
 use crate::emit::Emitter;
-use crate::plan::Plan;
 use crate::plan::descriptor::fuel::{ADDRESS, ADDRESS_SEAL, ALLOWANCE, LOAN, PREPAID, RESERVE, SEAL, SLICE, STOP};
 use crate::plan::routines::Service;
+use crate::plan::{Helper, Plan};
 use crate::{Abi, Interface};
 
 /// The most units that a guest may use between `NAME_stop` and its trap.
@@ -17,11 +18,15 @@ pub fn define_refill(plan: &Plan, program: &mut Program) {
     let Some(field) = plan.layout.fuel else { return };
     let is_linked = plan.linked_fuel().is_some();
     let body = plan.function(&[], |emit, _| {
+        let attempt = suspension::start_attempt(emit);
         let [stopped, spent] = [Trap::Stopped, Trap::OutOfFuel].map(|trap| {
             emit.cold_block(&[], |emit, _| {
                 let (none, code) = (emit.i32(0), emit.i32(trap.code()));
                 emit.store_field(field + SLICE, none);
-                emit.ret(&[code]);
+                match attempt.filter(|_| trap == Trap::OutOfFuel) {
+                    Some(attempt) => wait_for_fuel(emit, Edge::new(attempt, &[])),
+                    None => emit.ret(&[code]),
+                }
             })
         });
         // Setting the fuel empties the slice, so the first charge after that reaches this refill.
@@ -48,8 +53,32 @@ pub fn define_refill(plan: &Plan, program: &mut Program) {
     program.runtime.fuel = Some(Fuel { slice: Field::new(field + SLICE, Type::I32), counter, refill });
 }
 
-/// The body of [`crate::plan::Helper::TakeFuel`]. If there is too little, it takes all that there is.
+/// Ends the block: suspends the call and then takes the edge, or else returns a trap's code.
+fn wait_for_fuel(emit: &mut Emitter, resumed: Edge) {
+    let code = emit.i32(Trap::OutOfFuel.code());
+    let trap = emit.call_helper(Helper::Suspend, &[code], &[Type::I32])[0];
+    emit.return_if(trap, &[trap]);
+    emit.end(Terminator::jump(resumed));
+}
+
+/// The body of [`Helper::AwaitFuel`]. What has been taken counts, so slices of any size lead to the end.
+pub fn await_body(emit: &mut Emitter, units: Value) {
+    let pointer = emit.pointer;
+    let attempt = emit.function.add_block(&[pointer]);
+    emit.jump(attempt, &[units]);
+    emit.block = attempt;
+    let (stop, [no_trap, stopped]) = (emit.is_stopped(), [0, Trap::Stopped.code()].map(|code| emit.i32(code)));
+    emit.return_if(stop, &[stopped]);
+    let owed = emit.function.blocks[attempt].params[0];
+    let lacking = emit.call_helper(Helper::TakeFuel, &[owed], &[pointer])[0];
+    let is_paid = emit.binary_with(Op::Eq, lacking, 0);
+    emit.return_if(is_paid, &[no_trap]);
+    wait_for_fuel(emit, Edge::new(attempt, &[lacking]));
+}
+
+/// The body of [`Helper::TakeFuel`]. If there is too little, it takes all that there is.
 pub fn take_body(emit: &mut Emitter, units: Value) {
+    let suspends = emit.plan.config.suspends;
     let fuel = emit.state_address(emit.plan.layout.fuel.expect("the helper exists only where there is fuel"));
     let [no_trap, stopped, spent] = [0, Trap::Stopped.code(), Trap::OutOfFuel.code()].map(|code| emit.i32(code));
     let is_linked = emit.plan.linked_fuel().is_some();
@@ -58,18 +87,22 @@ pub fn take_body(emit: &mut Emitter, units: Value) {
     let (left, beyond) = (emit.saturating_sub(slice, units), emit.saturating_sub(units, slice));
     let is_long = emit.binary_with(Op::Ne, beyond, 0);
     emit.when(is_long, |emit| {
-        let stop = emit.is_stopped();
-        emit.return_if(stop, &[stopped]);
+        if !suspends {
+            let stop = emit.is_stopped();
+            emit.return_if(stop, &[stopped]);
+        }
         let (usable, beyond) = (emit.usable_fuel(fuel, is_linked), emit.resize(beyond, Type::I64));
         let (taken, is_short) = (emit.min_unsigned(usable, beyond), emit.binary(Op::LtU, usable, beyond));
         emit.adjust_fuel(fuel, is_linked, Op::Sub, taken);
         let none = emit.i32(0);
         emit.store_at(Space::Indirect, fuel, SLICE, none);
-        emit.return_if(is_short, &[spent]);
+        let lacking = suspends.then(|| emit.binary(Op::Sub, beyond, taken)).map(|it| emit.resize(it, emit.pointer));
+        emit.return_if(is_short, &[lacking.unwrap_or(spent)]);
     });
     let left = emit.narrow(left);
     emit.store_at(Space::Indirect, fuel, SLICE, left);
-    emit.ret(&[no_trap]);
+    let paid = if suspends { emit.word(0) } else { no_trap };
+    emit.ret(&[paid]);
 }
 
 /// Under the direct ABI, calls the service if the instance is running on a loan.

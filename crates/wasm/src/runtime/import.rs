@@ -1,11 +1,12 @@
 //! An imported function is a private one that calls the host's, so callers need not tell the two apart.
 
 use planish_ir::{
-    Args, ContextSource, Declaration, FuncId, Linkage, Op, Pointee, Pointer, Program, Signature, Type, Value,
+    Args, Block, ContextSource, Declaration, Edge, Exit, FuncId, Linkage, Op, Pointee, Pointer, Program, Signature,
+    Terminator, Trap, Type, Value,
 };
 
 use super::c_form::CForm;
-use super::{c_signature, fuel};
+use super::{c_signature, fuel, suspension};
 use crate::emit::Emitter;
 use crate::plan::{Plan, function_id};
 use crate::{Abi, Interface, Slots};
@@ -15,11 +16,34 @@ pub fn declare_host(program: &mut Program, name: &str, signature: Signature) -> 
     program.declarations.push(Declaration { name, signature, linkage: Linkage::Imported, context, catches: false })
 }
 
-/// Calls the host, and returns its results. If `returns_code`, the first is a trap code, which is checked and removed.
-pub fn call_host(emit: &mut Emitter, host: FuncId, args: &[Value], results: &[Type], returns_code: bool) -> Args {
+/// What a function of the host's returns first.
+#[derive(Clone, Copy)]
+pub enum Returns {
+    Value,
+    /// A trap's code. If it says "not yet", the call is suspended and then goes on in the block.
+    Code(Option<Block>),
+}
+
+/// Calls the host, and returns its results but for any code.
+pub fn call_host(emit: &mut Emitter, host: FuncId, args: &[Value], results: &[Type], returns: Returns) -> Args {
     let incarnation = emit.incarnation();
     let mut results = fuel::counting_host_call(emit, |emit| emit.call_outside(Op::Call(host), args, results));
-    emit.check_after_call_outside(incarnation, returns_code.then(|| results.remove(0)));
+    match returns {
+        Returns::Value => {}
+        Returns::Code(None) => emit.raise_if_trapped(results.remove(0)),
+        Returns::Code(Some(attempt)) => {
+            let code = results.remove(0);
+            let failed = emit.cold_block(&[], |emit, _| {
+                let is_trap = emit.binary_with(Op::Ne, code, Trap::Suspended.code().into());
+                let raise = emit.cold_block(&[], |emit, _| emit.end(Terminator::new(Exit::Raise, &[code], [])));
+                emit.leave_if(is_trap, Edge::new(raise, &[]));
+                emit.check_after_call_outside(incarnation, None);
+                suspension::suspend_and_retry(emit, attempt);
+            });
+            emit.leave_if(code, Edge::new(failed, &[]));
+        }
+    }
+    emit.check_after_call_outside(incarnation, None);
     results
 }
 
@@ -33,6 +57,7 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
 
     let body = plan.function(&own.params, |emit, params| {
         let returns_code = plan.config.abi == Abi::Instance;
+        let returns = if returns_code { Returns::Code(suspension::start_attempt(emit)) } else { Returns::Value };
         let mut args = Vec::from_iter(returns_code.then(|| emit.instance()));
         args.extend(params);
         let (offsets, bytes) = Slots::in_order(&own.results);
@@ -42,7 +67,7 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
             args.extend(offsets.iter().map(|&offset| emit.binary_with(Op::Add, slots, offset.into())));
         }
         let args = form.send(emit, &args);
-        let mut results = call_host(emit, host, &args, &form.signature.results, returns_code);
+        let mut results = call_host(emit, host, &args, &form.signature.results, returns);
         if let Some(slots) = slots {
             results = emit.load_slots(slots, &offsets, &own.results);
         }
@@ -58,9 +83,10 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, import: u
     let host = declare_host(program, &format!("{}{import}", Interface::BOXED_IMPORT), signature);
     program.pointers[host] = vec![plan.slots_pointer(ty, 0)];
     let body = plan.function(&plan.config.lower_all(&plan.module.ty(ty).params), |emit, params| {
+        let returns = Returns::Code(suspension::start_attempt(emit));
         let results = emit.boxed_call(ty, params, |emit, slots| {
             let import = emit.i32(import);
-            call_host(emit, host, &[slots, import], &[Type::I32], true);
+            call_host(emit, host, &[slots, import], &[Type::I32], returns);
         });
         emit.ret(&results);
     });

@@ -8,7 +8,7 @@ use planish_ir::{
     Block, DataContents, Edge, FuncId, GuestStack, Linkage, Op, Program, Space, SparseRoutine, Trap, Type,
 };
 
-use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments, wasi};
+use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments, suspension, wasi};
 use crate::Abi;
 use crate::emit::Emitter;
 use crate::fixed::Argument;
@@ -29,6 +29,7 @@ pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
         emit.is_initializing = true;
         plan.layout.trap_address.into_iter().for_each(|field| set_field(emit, field, emit.pointer, 0));
         emit.next_incarnation();
+        suspension::reset(emit);
         emit.init_profile();
         check_cpu(emit);
         // This comes first, so that an earlier instance's memory is given back even if linking fails.
@@ -44,9 +45,7 @@ pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
         (0..plan.module.memories.len() as u32).for_each(|index| init_memory(emit, index));
         segments::write_elements(emit, program);
         segments::write_data(emit, program);
-        let start = plan.module.start.map(|function| ("start", function));
-        for (name, function) in start.into_iter().chain(plan.module.initializer().map(|(_, it)| ("initialize", it))) {
-            let entry = entry::define_plain(plan, program, function, plan.config.local_name(name), Linkage::Local);
+        for entry in entry::define_initializers(plan, program) {
             match plan.config.abi {
                 Abi::Instance => {
                     let code = emit.call(Op::Call(entry), instance, &[Type::I32]);
@@ -64,6 +63,7 @@ pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
     }
     let deinit = plan.function(&params, |emit, _| {
         emit.next_incarnation();
+        suspension::reset(emit);
         plan.layout.mappings().for_each(|(index, ..)| _ = emit.call_routine(Service::Unmap(index), &[]));
         fuel::break_seal(emit);
         emit.ret(&[]);

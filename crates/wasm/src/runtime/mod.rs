@@ -9,6 +9,8 @@ mod init;
 mod link;
 mod segments;
 mod sparse;
+mod stack_limit;
+mod suspension;
 mod trap_address;
 mod wasi;
 
@@ -20,6 +22,7 @@ use crate::{Abi, Interface};
 
 /// Returns `NAME_init` and `NAME_deinit`.
 pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) -> [FuncId; 2] {
+    suspension::declare(plan, program);
     define_helpers(plan, program);
     for ((index, declared), import) in (0..).zip(&plan.module.imports).zip(&interface.imports) {
         let Item::Function(function) = declared.item else { continue };
@@ -45,6 +48,7 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) -> [F
         init::define_state_locator(plan, program);
     }
     sparse::define(plan, program);
+    entry::define_resume(plan, program);
     fuel::define_refill(plan, program);
     trap_address::define_recorder(plan, program);
     exit::define(plan, program);
@@ -84,11 +88,14 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
             Helper::EnterFloatModes => emit.enter_float_modes_body(),
             Helper::LeaveFloatModes => emit.leave_float_modes_body(),
             Helper::ThreadStackLimit => {
-                entry::thread_limit_body(emit, program.runtime.stack.figures.expect("the plan has made it"));
+                stack_limit::thread_limit_body(emit, program.runtime.stack.figures.expect("the plan has made it"));
             }
             Helper::IsStopped => emit.is_stopped_body(),
             Helper::TakeFuel => fuel::take_body(emit, params[0]),
+            Helper::AwaitFuel => fuel::await_body(emit, params[0]),
+            Helper::Suspend => suspension::suspend_body(emit, program, params[0]),
         });
+        body.is_never_inlined |= matches!(helper, Helper::AwaitFuel | Helper::Suspend);
         // These loops take no fuel of their own, and each loop in a guest's function must. They have no checks either, so the
         // isolation check must see how their counters and counts are related, whatever is known of a count.
         if matches!(helper, Helper::FillElements(_) | Helper::WriteElements(_) | Helper::CopyElements) {

@@ -1,8 +1,9 @@
 //! The two entries on which the header builds its access to a sparse memory. Neither gives the host a pointer, since the
 //! isolation check could not vouch for one.
 
-use planish_ir::{Linkage, Op, Pointer, Program, Space, SparseRoutine, Type, Value};
+use planish_ir::{Edge, Linkage, Op, Pointer, Program, Space, SparseRoutine, Trap, Type, Value};
 
+use super::suspension::is_suspended;
 use super::{c_declaration, c_signature, instance_params};
 use crate::emit::Emitter;
 use crate::plan::Plan;
@@ -37,6 +38,21 @@ fn check_range(emit: &mut Emitter, address: Value, length: Value) {
 /// `(address, length) -> offset`: see [`SparseRoutine::Place`].
 fn place_body(emit: &mut Emitter, params: &[Value]) {
     check_range(emit, params[0], params[1]);
+    // A call may run out of fuel while it holds native addresses, so then nothing may move, or cease to be read from flash.
+    if let Some((reason, is_suspended)) = emit.plan.layout.suspension.and_then(|it| it.reason).zip(is_suspended(emit)) {
+        let reason = emit.load_field(Type::I32, reason);
+        let is_for_fuel = emit.binary_with(Op::Eq, reason, Trap::OutOfFuel.code().into());
+        let (zero, has_bytes) = (emit.i32(0), emit.binary_with(Op::Ne, params[1], 0));
+        let is_frozen =
+            [is_for_fuel, has_bytes].into_iter().fold(is_suspended, |all, it| emit.binary(Op::And, all, it));
+        let frozen = emit.cold_block(&[], |emit, _| {
+            let offset = emit.call_sparse(SparseRoutine::Resident, params, 1)[0];
+            let is_absent = emit.binary_with(Op::Eq, offset, u64::MAX);
+            let offset = emit.select(is_absent, zero, offset);
+            emit.ret(&[offset]);
+        });
+        emit.leave_if(is_frozen, Edge::new(frozen, &[]));
+    }
     let offset = emit.call_sparse(SparseRoutine::Place, params, 1);
     emit.ret(&offset);
 }

@@ -4,6 +4,7 @@ use planish_check::certificate::flag;
 use planish_ir::{CallGraph, ContextSource, Exit, FuncId, Function, Linkage, Op, Pointee};
 use planish_wasm::Interface;
 use planish_wasm::fixed::Routine;
+use rustc_hash::FxHashSet;
 
 use super::Compiled;
 use crate::isolation::architecture::Architecture;
@@ -20,7 +21,12 @@ impl<'a> Compiled<'a> {
         let is_entry = move |id: FuncId| program.declarations[id].context != ContextSource::Caller;
         let needs = |of: &dyn Fn(&Function) -> bool| graph.spread_to_callers(program, of, |id| !is_entry(id));
         let traps = needs(&Function::may_trap);
-        let limited = needs(&|body| body.ops().any(|op| op == Op::StackCheck || self.calls_host(op)));
+        let (suspension, suspends) = (program.runtime.suspension.as_ref(), program.suspending_functions(&graph));
+        // The frames that are restored may be any function's.
+        let limited_restore = suspension.filter(|_| program.runtime.stack.limit.is_some()).map(|it| it.restore);
+        let needs_limit = |op| op == Op::StackCheck || self.calls_host(op) || Some(op) == limited_restore.map(Op::Call);
+        let limited = needs(&|body| body.ops().any(needs_limit));
+        let entry_bodies = FxHashSet::from_iter(suspension.iter().flat_map(|it| it.entry_bodies.iter().copied()));
         let has_base = architecture == Architecture::Aarch64 && program.runtime.memories.guarded.is_some();
         let base = program.runtime.memories.guarded.map(|field| field.offset);
         let loads_base = |op| matches!(op, Op::Load(access) if Some(access.offset) == base);
@@ -29,18 +35,25 @@ impl<'a> Compiled<'a> {
             let (unwinds, fuel) = (outline.unwinds_by.is_some(), program.runtime.fuel);
             let needs_context = outline.calls[id].needs_context;
             let Some(body) = &program.bodies[id] else {
+                if let Some(it) = suspension.filter(|it| id == it.capture || id == it.restore) {
+                    let role = if id == it.capture { flag::CAPTURE } else { flag::RESTORE };
+                    let needs = flag::SUSPENDS | flag::TRAPS | flag::CONTEXT | flag::RETURNS;
+                    return Some(role | needs | all(&[(limited_restore == Some(id), flag::LIMITED)]));
+                }
                 let is_refill = outline.refill == Some(id);
                 let flags = all(&[
                     (needs_context, flag::CONTEXT),
                     (unwinds, flag::TRAPS),
                     (is_refill, flag::REFILL | flag::RETURNS),
+                    (is_refill && suspension.is_some(), flag::SUSPENDS),
                 ]);
                 return (is_refill || outline.stubs.contains(&id)).then_some(flags);
             };
             let is_guest = (sandbox.imported_functions..interface.internals.functions).contains(&id.as_u32());
             let is_default = program.declarations[id].linkage == Linkage::Weak;
             let is_handler = is_default && program.declarations[id].name == Interface::TRAP_HANDLER;
-            let is_metered = fuel.is_some() && (is_guest || (is_entry(id) && id != sandbox.init && !is_default));
+            let runs_guest = (is_entry(id) && id != sandbox.init && !is_default) || entry_bodies.contains(&id);
+            let is_metered = fuel.is_some() && (is_guest || runs_guest);
             let returns = body.blocks.values().any(|block| matches!(block.term.exit, Exit::Return | Exit::TailCall));
             Some(match is_entry(id) {
                 true => all(&[
@@ -61,7 +74,10 @@ impl<'a> Compiled<'a> {
                         flag::GUEST_STACK | flag::CONTEXT,
                     ),
                     (is_metered, flag::METERED),
-                    (fuel.is_some_and(|fuel| fuel.refill == id), flag::REFILL),
+                    // A loop that retries an import takes no fuel, but goes by way of the host's own loop.
+                    (fuel.is_some_and(|it| it.refill == id || program.runtime.saves_all_registers(id)), flag::REFILL),
+                    (suspends[id], flag::SUSPENDS | flag::TRAPS | flag::CONTEXT),
+                    (entry_bodies.contains(&id), flag::ENTRY_BODY),
                 ]),
             })
         }

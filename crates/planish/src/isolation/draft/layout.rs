@@ -22,7 +22,7 @@ impl Drafter<'_> {
     /// Whatever lies between the typed fields is plain.
     pub(super) fn lay_out(&mut self) {
         let Compiled { interface, sandbox, .. } = self.compiled;
-        let (context, bytes) = (interface.internals.context, interface.instance_bytes.into());
+        let (context, bytes) = (interface.internals.context, interface.reachable_bytes().into());
         self.draft.areas.push(Area { holds: holds::FIELDS, unit: 1, least: bytes, most: bytes });
         self.draft.policy.guarded = NONE;
         let mut typed = self.followed_fields();
@@ -95,6 +95,7 @@ impl Drafter<'_> {
                 return typed.push(Field { bytes: 4, ..within((*range.start()).into(), (*range.end()).into()) });
             }
             Invariant::Loan => return typed.push(Field { usage: usage::VOLATILE, ..word }),
+            Invariant::Suspended => return typed.push(Field { kind: kind::SUSPENDED, ..word }),
             Invariant::PointsTo(start) => {
                 return typed.push(Field { kind: kind::POINTER, low: self.in_instance(start).into(), ..word });
             }

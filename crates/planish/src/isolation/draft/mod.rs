@@ -66,10 +66,12 @@ impl Drafter<'_> {
             (&self.compiled.outline.calls[id], self.clauses(id));
         let (first_clause, count) = (self.draft.clauses.len() as u32, clauses.len() as u32);
         self.draft.clauses.extend(clauses);
+        let kept = self.compiled.outline.unchanged
+            | with_lifter!(self.object.architecture, I => u64::MAX << I::REGISTERS | 1 << I::STACK | 1 << I::CONTEXT);
         Contract {
             flags,
             offset,
-            clobbers: *clobbers,
+            clobbers: if flags & flag::MATCHED == 0 { *clobbers } else { !kept },
             stack_arguments: *stack_arguments,
             frame: frame
                 + self.compiled.outline.allowance
@@ -167,6 +169,8 @@ impl Drafter<'_> {
             unchanged: outline.unchanged,
             is_reentrant: program.runtime.stack.is_reentrant.into(),
             stack_bytes,
+            suspended_bytes: self.compiled.interface.suspension.map_or(0, |it| it.frames_bytes),
+            catch_bytes: outline.catch_bytes,
             reach: if self.draft.contracts.iter().any(needs_limit) { reach } else { 0 },
             ..self.draft.policy
         };

@@ -150,7 +150,9 @@ impl Writer<'_, '_, '_> {
     /// Gives a time that has surely passed. Short sleeps overrun by much, so those for a stream are timed.
     fn sleep(&mut self, nanoseconds: Value, is_timed: Value) -> Value {
         let before = self.monotonic_or(u64::MAX, is_timed);
+        let attempt = self.start_attempt();
         let result = self.call_hook(Hook::Sleep, &[nanoseconds]);
+        self.retry_if_asked(result, attempt);
         let has_failed = self.has_failed(result);
         self.fail_if(has_failed, result);
         let after = self.monotonic_or(0, is_timed);

@@ -69,8 +69,10 @@ impl Writer<'_, '_, '_> {
         self.check(address, length);
         self.consume(address, length, |this, [address, length, _]| {
             let length = this.at_most(length, MOST_BYTES);
+            let attempt = this.start_attempt();
             let piece = this.piece(address, length, Intent::Write);
             let count = this.call_hook(Hook::Random, &[piece.pointer, piece.length]);
+            this.retry_if_asked(count, attempt);
             let is_no_count = this.binary(Op::LtU, piece.length, count);
             this.fail_if(is_no_count, count);
             this.select(count, count, piece.length)

@@ -6,7 +6,7 @@ use super::Shared;
 use super::descriptors::NONBLOCK;
 use super::writer::{MOST_BYTES, Writer};
 use crate::emit::Intent;
-use crate::wasi::{Call, Hook, errno};
+use crate::wasi::{Call, Hook, SUSPENDED, errno};
 
 /// Linux's `IOV_MAX`.
 const MOST_BUFFERS: u32 = 1024;
@@ -80,10 +80,17 @@ impl Writer<'_, '_, '_> {
         self.enter::<1>(join)[0]
     }
 
-    /// Calls the hook, and gives its count. Any other result goes to `failed`.
-    fn transfer(&mut self, hook: Hook, descriptor: Value, pointer: Value, length: Value, failed: Block) -> Value {
+    /// Calls the hook, and gives its count. Any other result goes to `failed`, unless it leads to another `attempt`.
+    fn transfer(
+        &mut self,
+        hook: Hook,
+        [descriptor, pointer, length]: [Value; 3],
+        failed: Block,
+        attempt: Option<Block>,
+    ) -> Value {
         let stream = self.stream(descriptor);
         let count = self.call_hook(hook, &[stream, pointer, length]);
+        self.retry_if_asked(count, attempt);
         let is_no_count = self.binary(Op::LtU, length, count);
         self.jump_if(is_no_count, failed, &[count]);
         count
@@ -114,8 +121,9 @@ impl Writer<'_, '_, '_> {
             }
             let written = this.binary(Op::Add, before, done);
             let length = this.without_waiting(descriptor, length, failed);
+            let attempt = this.start_attempt();
             let piece = this.piece(address, length, Intent::Read);
-            let count = this.transfer(Hook::Write, descriptor, piece.pointer, piece.length, failed);
+            let count = this.transfer(Hook::Write, [descriptor, piece.pointer, piece.length], failed, attempt);
             let (is_short, sum) = (this.binary(Op::Ne, count, piece.length), this.binary(Op::Add, written, count));
             this.jump_if(is_short, end, &[sum]);
 
@@ -145,16 +153,18 @@ impl Writer<'_, '_, '_> {
         let scattered = self.at_most(total, SCATTERED_BYTES);
         let is_short = self.binary(Op::LtU, length, scattered);
         self.branch(is_short, |this| {
-            let buffer = this.frame(SCATTERED_BYTES);
+            let (attempt, buffer) = (this.start_attempt(), this.frame(SCATTERED_BYTES));
             let count = this.call_shared(Shared::ReadScattered, &[buffer, descriptor, list, count, scattered])[0];
+            this.retry_if_asked(count, attempt);
             let has_failed = this.has_failed(count);
             this.jump_if(has_failed, failed, &[count]);
             this.jump(end, &[count]);
         });
         let length = self.min_unsigned(length, total);
         let length = self.without_waiting(descriptor, length, failed);
+        let attempt = self.start_attempt();
         let piece = self.piece(address, length, Intent::Write);
-        let count = self.transfer(Hook::Read, descriptor, piece.pointer, piece.length, failed);
+        let count = self.transfer(Hook::Read, [descriptor, piece.pointer, piece.length], failed, attempt);
         self.jump(end, &[count]);
 
         let [failure] = self.enter(failed);
@@ -172,7 +182,7 @@ impl Writer<'_, '_, '_> {
         self.inst(Op::Fill(Space::Indirect), Type::Void, &fill);
         let length = self.without_waiting(descriptor, length, failed);
         let length = self.at_most(length, SCATTERED_BYTES);
-        let received = self.transfer(Hook::Read, descriptor, buffer, length, failed);
+        let received = self.transfer(Hook::Read, [descriptor, buffer, length], failed, None);
 
         let ([before, address, length], repeat) = self.for_each_buffer([list, count], end);
         let left = self.binary(Op::Sub, received, before);
@@ -192,6 +202,11 @@ impl Writer<'_, '_, '_> {
         repeat(self, delivered);
 
         let [failure] = self.enter(failed);
+        // The buffer would move with its caller's frame, so that must suspend the call.
+        if self.plan.config.suspends {
+            let is_asked = self.is_error(failure, SUSPENDED);
+            self.return_if(is_asked, &[failure]);
+        }
         let (zero, errno) = (self.i32(0), self.errno_of(failure));
         let negated = self.binary(Op::Sub, zero, errno);
         self.ret(&[negated]);

@@ -8,8 +8,9 @@ use wasmparser::{MemArg, MemArgTarget};
 use super::{Callees, Shared};
 use crate::Abi;
 use crate::emit::{Emitter, Intent, Piece};
-use crate::runtime::import;
-use crate::wasi::{Hook, errno};
+use crate::runtime::import::{self, Returns};
+use crate::runtime::suspension;
+use crate::wasi::{Hook, SUSPENDED, errno};
 
 /// The most bytes that a hook is offered, since it returns its count as an i32.
 pub const MOST_BYTES: u32 = i32::MAX as u32;
@@ -77,7 +78,20 @@ impl Writer<'_, '_, '_> {
     pub fn call_hook(&mut self, hook: Hook, args: &[Value]) -> Value {
         let instance = (self.plan.config.abi == Abi::Instance).then(|| self.instance());
         let args = Vec::from_iter(instance.into_iter().chain(args.iter().copied()));
-        import::call_host(self.emit, self.callees.hooks[&hook], &args, &[Type::I32], false)[0]
+        import::call_host(self.emit, self.callees.hooks[&hook], &args, &[Type::I32], Returns::Value)[0]
+    }
+
+    /// Starts the code that finds a hook's arguments and calls it, and gives its block for [`Writer::retry_if_asked`].
+    pub fn start_attempt(&mut self) -> Option<Block> {
+        suspension::start_attempt(self.emit)
+    }
+
+    /// If a hook's result says "not yet", suspends the call and then makes the attempt again.
+    pub fn retry_if_asked(&mut self, result: Value, attempt: Option<Block>) {
+        let Some(attempt) = attempt else { return };
+        let is_asked = self.is_error(result, SUSPENDED);
+        let retry = self.cold_block(&[], |emit, _| suspension::suspend_and_retry(emit, attempt));
+        self.jump_if(is_asked, retry, &[]);
     }
 
     pub fn call_shared(&mut self, shared: Shared, args: &[Value]) -> Args {

@@ -1,0 +1,36 @@
+//! The routines of [`crate::suspension`].
+
+#[rustfmt::skip]
+pub const CAPTURE: &[u8] = &[
+    0x00, 0xb5,             // push {lr}
+    0x6a, 0x46,             // mov r2, sp
+    0x57, 0xf8, 0x04, 0x0c, // ldr r0, [r7, #-4]
+    0x80, 0x1a,             // subs r0, r0, r2
+    0x47, 0xf8, 0x08, 0x0c, // str r0, [r7, #-8]
+    0x57, 0xf8, 0x0c, 0x1c, // ldr r1, [r7, #-12]
+    0x04, 0x38,             // 1: subs r0, #4
+    0x13, 0x58,             // ldr r3, [r2, r0]
+    0x0b, 0x50,             // str r3, [r1, r0]
+    0xfb, 0xd1,             // bne 1b
+    0x01, 0x20,             // movs r0, #1
+    0x00, 0xbd,             // pop {pc}
+];
+
+#[rustfmt::skip]
+pub const RESTORE: &[u8] = &[
+    0x00, 0xb5,             // push {lr}
+    0x57, 0xf8, 0x08, 0x0c, // ldr r0, [r7, #-8]
+    0x00, 0x28,             // cmp r0, #0
+    0x0c, 0xd0,             // beq 2f
+    0x00, 0x21,             // movs r1, #0
+    0x47, 0xf8, 0x08, 0x1c, // str r1, [r7, #-8]
+    0x57, 0xf8, 0x04, 0x2c, // ldr r2, [r7, #-4]
+    0x12, 0x1a,             // subs r2, r2, r0
+    0x95, 0x46,             // mov sp, r2
+    0x57, 0xf8, 0x0c, 0x1c, // ldr r1, [r7, #-12]
+    0x04, 0x38,             // 1: subs r0, #4
+    0x0b, 0x58,             // ldr r3, [r1, r0]
+    0x13, 0x50,             // str r3, [r2, r0]
+    0xfb, 0xd1,             // bne 1b
+    0x00, 0xbd,             // 2: pop {pc}
+];

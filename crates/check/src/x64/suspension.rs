@@ -1,0 +1,32 @@
+//! The routines of [`crate::suspension`].
+
+#[rustfmt::skip]
+pub const CAPTURE: &[u8] = &[
+    0x49, 0x8b, 0x47, 0xf8,       // mov rax, [r15 - 8]
+    0x48, 0x29, 0xe0,             // sub rax, rsp
+    0x49, 0x89, 0x47, 0xf0,       // mov [r15 - 16], rax
+    0x49, 0x8b, 0x57, 0xe8,       // mov rdx, [r15 - 24]
+    0x48, 0x83, 0xe8, 0x08,       // 2: sub rax, 8
+    0x48, 0x8b, 0x0c, 0x04,       // mov rcx, [rsp + rax]
+    0x48, 0x89, 0x0c, 0x02,       // mov [rdx + rax], rcx
+    0x75, 0xf2,                   // jne 2b
+    0xb8, 0x01, 0x00, 0x00, 0x00, // mov eax, 1
+    0xc3,                         // ret
+];
+
+#[rustfmt::skip]
+pub const RESTORE: &[u8] = &[
+    0x49, 0x8b, 0x47, 0xf0,                         // mov rax, [r15 - 16]
+    0x48, 0x85, 0xc0,                               // test rax, rax
+    0x74, 0x24,                                     // je 3f
+    0x49, 0xc7, 0x47, 0xf0, 0x00, 0x00, 0x00, 0x00, // mov qword ptr [r15 - 16], 0
+    0x49, 0x8b, 0x4f, 0xf8,                         // mov rcx, [r15 - 8]
+    0x48, 0x29, 0xc1,                               // sub rcx, rax
+    0x48, 0x89, 0xcc,                               // mov rsp, rcx
+    0x49, 0x8b, 0x57, 0xe8,                         // mov rdx, [r15 - 24]
+    0x48, 0x83, 0xe8, 0x08,                         // 2: sub rax, 8
+    0x48, 0x8b, 0x0c, 0x02,                         // mov rcx, [rdx + rax]
+    0x48, 0x89, 0x0c, 0x04,                         // mov [rsp + rax], rcx
+    0x75, 0xf2,                                     // jne 2b
+    0xc3,                                           // 3: ret
+];
