@@ -32,6 +32,7 @@ mod scripts;
 mod sparse;
 mod suites;
 mod support;
+mod suspension;
 mod terminal;
 mod triples;
 mod tutorial;

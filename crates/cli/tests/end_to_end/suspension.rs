@@ -1,0 +1,38 @@
+//! `--suspend`. The differential tests, and the suites with that flag, suspend many more calls.
+
+use crate::c_programs::{passes_on, passes_on_linux, passes_with, with_modules};
+use crate::support::Folder;
+
+#[test]
+fn each_function_has_a_defined_result_while_a_call_is_suspended() {
+    let (modules, flags) = ([("suspend", "app")], "--suspend --fuel --stack-limit 2K");
+    passes_with("suspend", &modules, flags, "");
+    passes_on(&["cortex-m4f"], &with_modules(&modules), "suspend", &[("app", &format!("{flags} -g --fixed-r9"))], "");
+}
+
+#[test]
+fn a_sparse_instance_has_the_frames_within_its_size() {
+    let (folder, flags) = (with_modules(&[("suspend", "app")]), "--suspend --fuel --sparse 10K");
+    passes_on(&["cortex-m4f"], &folder, "suspend", &[("app", &format!("{flags} --stack-limit 2K"))], "-DSPARSE=10240");
+    let ran = folder.planish(&format!("compile app.wat -t cortex-m4f {flags}"));
+    ran.exits(1).says("of them for a suspended call's frames, which --stack-limit bounds");
+}
+
+#[test]
+fn a_call_is_resumed_on_any_thread_that_has_room_for_it() {
+    passes_on_linux("suspend", &[("suspend", "app")], "--suspend --fuel --bounds guard", "-DTHREADS -pthread");
+}
+
+#[test]
+fn the_hooks_of_wasi_can_wait() {
+    let modules = [("suspend_wasi", "app")];
+    passes_with("suspend_wasi", &modules, "--suspend --wasi", "");
+    let flags = "--suspend --wasi --fuel --sparse 12K";
+    passes_on(&["cortex-m4f"], &with_modules(&modules), "suspend_wasi", &[("app", flags)], "");
+}
+
+#[test]
+fn the_direct_abi_is_refused() {
+    let ran = Folder::with("app.wat", "(module)").planish("compile app.wat --suspend --abi direct");
+    ran.exits(2).says("--suspend excludes --abi direct");
+}

@@ -1,0 +1,17 @@
+(module
+  (import "wasi_snapshot_preview1" "fd_read" (func $read (param i32 i32 i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
+  (memory 1)
+  ;; Two lists of buffers: 3 and 97 bytes at 8192 and 8195, and 100 bytes at 12288. Then a delay of 7 ns.
+  (data (i32.const 16) "\00\20\00\00\03\00\00\00\03\20\00\00\61\00\00\00" "\00\30\00\00\64\00\00\00")
+  (data (i32.const 80) "\01\00\00\00\00\00\00\00\07")
+  (func (export "read") (param $list i32) (param $count i32) (result i32 i32)
+    (call $read (i32.const 0) (local.get $list) (local.get $count) (i32.const 0)) (i32.load (i32.const 0)))
+  (func (export "write") (result i32 i32)
+    (call $write (i32.const 1) (i32.const 16) (i32.const 2) (i32.const 0)) (i32.load (i32.const 0)))
+  (func (export "sleep") (result i32 i32)
+    (call $poll (i32.const 64) (i32.const 128) (i32.const 1) (i32.const 0)) (i32.load (i32.const 0)))
+  (func (export "random") (result i32 i32)
+    (call $random (i32.const 20000) (i32.const 4)) (i32.load (i32.const 20000))))
