@@ -71,13 +71,12 @@ impl StackUse {
             std::iter::successors(first.map(|id| (0, id)), next).map(|(_, id)| (id, frames[id])).collect()
         };
         let suspends = program.suspending_functions(graph);
-        let suspended = match program.runtime.suspension.as_ref().and_then(|it| program.bodies[it.suspend].as_ref()) {
-            None => 0,
-            Some(_) if ids().any(|id| checks[id] && suspends[id]) => alone.saturating_add(below + allowance),
-            Some(_) => entry.saturating_add(below + allowance),
+        let suspended = match ids().any(|id| checks[id] && suspends[id]) {
+            true => Some(alone),
+            false => ids().filter(|id| from_host(id) && suspends[*id]).map(|id| weight(&id)).max(),
         };
         StackUse {
-            suspended,
+            suspended: suspended.map_or(0, |bytes| bytes.saturating_add(below + allowance)),
             most: reentered.saturating_add(below + allowance),
             without_reentry: alone.saturating_add(below + allowance),
             unchecked: entry.saturating_add(below + allowance),

@@ -17,6 +17,7 @@ mod race;
 mod rust_guest;
 mod scaling;
 mod sparse;
+mod suspension;
 mod table;
 mod wasm2c;
 mod wasmtime;
@@ -61,6 +62,9 @@ struct Arguments {
     /// Compare the route `sparse` with planish's own and with native code
     #[arg(long, conflicts_with_all = ["inspection", "bounds", "peers", "scaling", "check", "bless", "target", "use_profile"])]
     sparse: bool,
+    /// Show what `--suspend` costs while nothing suspends, with fuel and without, and what each crossing costs
+    #[arg(long, conflicts_with_all = ["inspection", "bounds", "peers", "scaling", "check", "bless", "target", "use_profile", "sparse"])]
+    suspend: bool,
     /// Use this compiler, and do not build the release one
     #[arg(long, value_name = "BINARY")]
     planish: Option<PathBuf>,
@@ -191,6 +195,8 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         profiles::race(&bench, &chosen(arguments, programs), arguments.level, arguments.seed, arguments.write_docs)
     } else if arguments.sparse {
         sparse::race(&bench, &chosen(arguments, programs), programs, arguments.level, arguments.write_docs)
+    } else if arguments.suspend {
+        suspension::race(&bench, &chosen(arguments, programs), programs, arguments.level, arguments.write_docs)
     } else if arguments.write_docs {
         docs::write(bench, programs)
     } else if let Some(program) = inspected {

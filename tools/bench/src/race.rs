@@ -28,6 +28,10 @@ pub enum Route {
     Guard,
     /// planish with `--fuel`
     Fuel,
+    /// planish with `--suspend`
+    Suspend,
+    /// planish with `--fuel` and `--suspend`
+    FuelAndSuspend,
     /// planish with `-g`
     Debug,
     /// planish with `--sparse`, in just the RAM that `planish run` says the program needs
@@ -45,6 +49,8 @@ impl Route {
             Self::Unchecked => "unchecked",
             Self::Guard => "guard",
             Self::Fuel => "fuel",
+            Self::Suspend => "suspend",
+            Self::FuelAndSuspend => "fuel-and-suspend",
             Self::Debug => "debug",
             Self::Sparse => "sparse",
         }
@@ -58,6 +64,8 @@ impl Route {
             Self::Unchecked => Some(&["--bounds", "none"]),
             Self::Guard => Some(&["--bounds", "guard"]),
             Self::Fuel => Some(&["--fuel"]),
+            Self::Suspend => Some(&["--suspend"]),
+            Self::FuelAndSuspend => Some(&["--fuel", "--suspend"]),
             Self::Debug => Some(&["-g"]),
         }
     }
@@ -183,9 +191,14 @@ impl CortexMBench<'_> {
                 let seconds = built.seconds.filter(|_| cache.fresh);
                 Ok(Measurement { seconds, ..self.peer(&entry, route, built.object, &built.glue)? })
             }
-            Route::Planish | Route::Unchecked | Route::Guard | Route::Fuel | Route::Debug | Route::Sparse => {
-                self.planish(&entry, program, wasm, level, route)
-            }
+            Route::Planish
+            | Route::Unchecked
+            | Route::Guard
+            | Route::Fuel
+            | Route::Suspend
+            | Route::FuelAndSuspend
+            | Route::Debug
+            | Route::Sparse => self.planish(&entry, program, wasm, level, route),
         }
     }
 

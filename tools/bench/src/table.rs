@@ -49,6 +49,8 @@ pub enum Column {
     RamBeyondKibibyte(Route),
     /// The cycles under `--sparse` over those without.
     OverFlat,
+    /// A figure under `--fuel` and `--suspend` over that under `--fuel` alone.
+    OverFuel(Figure),
     Count(Figure, Route),
     Seconds(Route),
     /// How many times quicker than the wasm2c route planish compiles.
@@ -67,6 +69,7 @@ impl Column {
             }
             Self::OverVectorized(route) => [route.name(), "× vectorized"],
             Self::RamBeyondKibibyte(_) => ["RAM less", "1 KiB ×"],
+            Self::OverFuel(figure) => [figure.name(), "× --fuel alone"],
             Self::OverFlat => ["cycles", "× flat"],
             Self::Count(figure, route) => [route.name(), figure.name()],
             Self::Seconds(route) => [route.name(), "seconds"],
@@ -84,6 +87,7 @@ impl Column {
             Self::RamBeyondKibibyte(route) => {
                 Some(Figure::Ram.of(row, route)?.checked_sub(1024)? as f64 / Figure::Ram.of(row, Route::Native)? as f64)
             }
+            Self::OverFuel(figure) => ratio(figure, Route::FuelAndSuspend, Route::Fuel),
             Self::OverFlat => ratio(Figure::Cycles, Route::Sparse, Route::Planish),
             Self::Count(figure, route) => Some(figure.of(row, route)? as f64),
             Self::Seconds(route) => row.measurement(route)?.seconds,
@@ -100,6 +104,7 @@ impl Column {
             | Self::OverVectorized(_)
             | Self::RamBeyondKibibyte(_)
             | Self::OverFlat
+            | Self::OverFuel(_)
             | Self::Speedup => {
                 let logarithms: Option<f64> = rows.iter().map(|row| Some(self.value(row)?.ln())).sum();
                 Some((logarithms? / rows.len() as f64).exp())
@@ -115,6 +120,7 @@ impl Column {
             | Self::OverVectorized(_)
             | Self::RamBeyondKibibyte(_)
             | Self::OverFlat
+            | Self::OverFuel(_)
             | Self::Seconds(_) => 3,
             Self::Speedup => 1,
             Self::Count(..) | Self::PeakMemory => 0,

@@ -32,6 +32,14 @@ fn the_hooks_of_wasi_can_wait() {
 }
 
 #[test]
+fn a_module_that_never_waits_takes_little_room() {
+    let folder = Folder::with("app.wat", r#"(module (func $f (export "f") (call $f) (call $f)))"#);
+    let ran = folder.planish("compile app.wat -t cortex-m4f --suspend");
+    let ram = ran.exits(0).stderr.split(", ").nth(1).and_then(|part| part.split(' ').next()?.parse::<u32>().ok());
+    ran.check(ram.is_some_and(|bytes| bytes <= 96), "no room for the frames of a recursion");
+}
+
+#[test]
 fn the_direct_abi_is_refused() {
     let ran = Folder::with("app.wat", "(module)").planish("compile app.wat --suspend --abi direct");
     ran.exits(2).says("--suspend excludes --abi direct");
