@@ -87,6 +87,8 @@ fn locals_in_the_frame_keep_their_values() {
     folder.write("dense.wat", interpreter());
     folder.planish("compile dense.wat --emit ir -o -").exits(0).says("[frame");
     passes_everywhere(&folder, 3);
+    // The addresses in so large a frame take a register, and the frame moves.
+    folder.planish("wast dense.wast -t cortex-m4f --suspend --fuel").counts(3, 0, 0);
 }
 
 fn passes_everywhere(folder: &Folder, assertions: usize) {
