@@ -16,29 +16,32 @@ const LEAVE: u32 = 128;
 const BODY: u32 = 192;
 const WAIT: u32 = 256;
 const CAPTURE: u32 = 320;
+const RESTORE: u32 = 384;
 
 /// r9, and s16 to s31.
 const UNCHANGED: u64 = 1 << 9 | 0xffff << 16;
 
 #[derive(Clone, Copy)]
 struct Case {
-    /// What the entry does after its call, and what its callee does.
+    /// How the initializer ends, what the entry does after its call, and what its callee does.
+    init: &'static str,
     after: &'static str,
     body: &'static str,
     change: fn(&mut Draft, &mut [u8]),
 }
 
-const SOUND: Case = Case { after: "movs r0, #0", body: "bl wait", change: |_, _| {} };
+const SOUND: Case = Case { init: "movs r0, #0; bx lr", after: "movs r0, #0", body: "bl wait", change: |_, _| {} };
 
 /// The context is 16 bytes into the instance, and 64 bytes of memory follow it.
-fn program(Case { after, body, .. }: Case, suspends: bool) -> Vec<u8> {
-    let capture = Thumb::CAPTURE.iter().map(|byte| format!(".byte {byte}")).collect::<Vec<_>>().join(";");
+fn program(Case { init, after, body, .. }: Case, suspends: bool) -> Vec<u8> {
+    let [capture, restore] = [Thumb::CAPTURE, Thumb::RESTORE]
+        .map(|code| String::from_iter(code.iter().map(|byte| format!(".byte {byte};"))));
     let wait = if suspends { "bl capture" } else { "" };
     let text = format!(
         ".syntax unified
-         movs r1, #0; str r1, [r0, #8]; add r1, r0, #80; str r1, [r0, #4]; movs r0, #0; bx lr
+         movs r1, #0; str r1, [r0, #8]; add r1, r0, #80; str r1, [r0, #4]; {init}
          .org {ENTRY}
-         push {{r4-r8, r10, r11, lr}}; add r7, r0, #16; ldr r4, [r7, #-4]; push {{r4, r5}}; mov r4, sp; str r4, [r7, #-4]
+         entry: push {{r4-r8, r10, r11, lr}}; add r7, r0, #16; ldr r4, [r7, #-4]; push {{r4, r5}}; mov r4, sp; str r4, [r7, #-4]
          bl body; {after}; b leave
          .org {LEAVE}
          leave: ldr r1, [r7, #-4]; mov sp, r1; pop {{r4, r5}}; str r4, [r7, #-4]; pop {{r4-r8, r10, r11, pc}}
@@ -47,7 +50,9 @@ fn program(Case { after, body, .. }: Case, suspends: bool) -> Vec<u8> {
          .org {WAIT}
          wait: push {{r4-r6, r8, r10, r11, lr}}; {wait}; pop {{r4-r6, r8, r10, r11, pc}}
          .org {CAPTURE}
-         capture: {capture}; .org {CAPTURE} + 64"
+         capture: {capture}
+         .org {RESTORE}
+         restore: {restore} .org {RESTORE} + 64"
     );
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("a.s"), text).unwrap();
@@ -89,7 +94,7 @@ fn draft(suspends: bool) -> Draft {
             leave: LEAVE,
             platform_slot: NONE,
             unchanged: UNCHANGED,
-            stack_bytes: 92,
+            stack_bytes: 100,
             suspended_bytes: 52,
             catch_bytes: 40,
             ..Policy::default()
@@ -206,4 +211,41 @@ fn the_matched_routine_and_its_fields_must_be_exact() {
         assert!(!is_isolated(Case { change, ..SOUND }, true), "{index}");
     }
     assert!(!is_isolated(Case { body: "movs r0, #4; str r0, [r7, #-8]", ..SOUND }, false));
+}
+
+#[test]
+fn a_limit_that_was_stored_does_not_outlast_one() {
+    let change = |draft: &mut Draft, _: &mut [u8]| {
+        draft.fields.insert(0, Field { offset: 0, kind: kind::LIMIT, ..draft.fields[2] });
+        draft.contracts[2].flags &= !flag::RETURNS;
+    };
+    let body = "str r7, [r7, #-16]; bl wait; ldr r1, [r7, #-16]; str r0, [r1]; b leave";
+    is_refused_only_if_it_suspends(Case { body, change, ..SOUND });
+}
+
+#[test]
+fn only_the_entry_that_resumes_restores_frames() {
+    fn add_restore(draft: &mut Draft, _: &mut [u8]) {
+        let capture = draft.contracts[4];
+        let flags = capture.flags ^ (flag::CAPTURE | flag::RESTORE | flag::RESUMES);
+        draft.contracts.push(Contract { flags, offset: RESTORE, ..capture });
+        draft.contracts[2].flags |= flag::RESUMES;
+    }
+    let of_resumer = |draft: &mut Draft, code: &mut [u8]| {
+        add_restore(draft, code);
+        draft.contracts[1].flags |= flag::RESUMES;
+    };
+    let body = "bl restore; b leave";
+    assert!(is_isolated(Case { body, change: of_resumer, ..SOUND }, true));
+    assert!(!is_isolated(Case { body, change: add_restore, ..SOUND }, true));
+}
+
+#[test]
+fn the_initializer_does_not_lend_its_frame_to_an_entry() {
+    let lends = |draft: &mut Draft, _: &mut [u8]| {
+        draft.contracts[1].clauses = 2;
+        draft.clauses.push(Clause { kind: clause::WRITES, place: 1, target: NONE, low: 4, ..Clause::default() });
+    };
+    let init = "push {r0, lr}; mov r1, sp; bl entry; pop {r1, pc}";
+    assert!(is_isolated(Case { init, ..SOUND }, true) && !is_isolated(Case { init, change: lends, ..SOUND }, true));
 }

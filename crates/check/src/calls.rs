@@ -75,6 +75,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         // The default trap handler is the one entry that does not return. Its callers count no stack for it.
         ensure(own.has(flag::RETURNS) || !own.has(flag::ENTRY), Fault::Call)?;
         ensure(own.has(flag::ENTRY) || !callee.has(flag::ENTRY_BODY), Fault::Call)?;
+        ensure(own.has(flag::RESUMES) || !callee.has(flag::RESUMES), Fault::Call)?;
         let is_charged =
             own.has(flag::ENTRY | flag::ENTRY_BODY) || (own.has(flag::METERED) && self.status.fuel.is_charged);
         ensure(is_charged || !callee.has(flag::METERED), Fault::Uncharged)?;

@@ -254,6 +254,8 @@ pub mod flag {
     pub const RESTORE: u32 = 1 << 17;
     /// Only entries call it, so it takes no fuel before its own calls.
     pub const ENTRY_BODY: u32 = 1 << 18;
+    /// It may come to `RESTORE`. The host calls such an entry only to resume a call.
+    pub const RESUMES: u32 = 1 << 19;
     /// What the caller of a private function must provide.
     pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK | SUSPENDS;
     /// The functions whose bytes are matched, and not proved.

@@ -118,6 +118,7 @@ impl<'a, I: Isa> Checker<'a, I> {
             && clobbers & (1 << I::STACK | policy.unchanged) == 0
             && (flags & (flag::ENTRY | flag::IMPORT | flag::TYPE)).count_ones() <= 1
             && (flags & flag::BARE).count_ones() <= is_entry.into()
+            && !(contract.has(flag::BARE) && contract.has(flag::RESUMES))
             && (self.guest_stack.is_some() || !contract.has(flag::GUEST_STACK))
             && (!contract.has(flag::MEMORY) || (I::MEMORY != NONE && policy.guarded < self.certificate.areas.count()))
             && (contract.has(flag::CONTEXT) || !contract.has(flag::NEEDS))
@@ -215,7 +216,7 @@ impl<'a, I: Isa> Checker<'a, I> {
             && !general.has(flag::REFILL)
             && function.offset & I::CODE_BIT == 0
             && function.flags & !general.flags & (flag::NEEDS | flag::RETURNS | flag::METERED) == 0
-            && !function.has(flag::ENTRY | flag::ENTRY_BODY | flag::MATCHED)
+            && !function.has(flag::ENTRY | flag::ENTRY_BODY | flag::MATCHED | flag::RESUMES)
             && function.clobbers & !general.clobbers == 0
             && function.stack_arguments <= general.stack_arguments
             && function.stack <= general.stack

@@ -180,7 +180,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 _ => self.access_references(address, bytes, writes),
             };
         };
-        ensure(!site.contract.has(flag::SUSPENDS), Fault::Suspension)?;
+        // The frame could move while the callee holds the buffer, or be gone when an entry's call is resumed.
+        ensure(!site.contract.has(flag::SUSPENDS | flag::ENTRY), Fault::Suspension)?;
         // A private callee assumes that its own arguments change only when it changes them.
         let bytes = length.as_constant().and_then(W::small).ok_or(Fault::Frame)?;
         self.slots(start, bytes)?;

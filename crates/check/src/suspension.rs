@@ -43,7 +43,11 @@ impl<I: Isa> Checker<'_, I> {
         let code = if restores { I::RESTORE } else { I::CAPTURE };
         let is_room = |it: Field| (it.kind, it.target, it.low) == (kind::POINTER, NONE, self.instance_bytes.into());
         let has_limit = self.certificate.fields.iter().any(|field| field.kind == kind::LIMIT);
-        let role = if restores { flag::RESTORE | if has_limit { flag::LIMITED } else { 0 } } else { flag::CAPTURE };
+        let role = if restores {
+            flag::RESTORE | flag::RESUMES | if has_limit { flag::LIMITED } else { 0 }
+        } else {
+            flag::CAPTURE
+        };
         let kept = 1 << I::STACK | 1 << I::CONTEXT | policy.unchanged;
         own.flags == role | flag::SUSPENDS | flag::TRAPS | flag::CONTEXT | flag::RETURNS
             && (own.offset..).zip(code).all(|(at, &byte)| self.image.number(at, 1) == Some(byte.into()))
@@ -73,10 +77,13 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let mut next = 0;
         while let Some(location) = { self.contents.known(next).next() } {
             let content = self.contents[location as usize];
-            let is_kept = location == I::STACK
-                || (location == I::REGISTERS + Special::Unwind as u32 && content == Self::FIRST_UNWIND)
-                || (location == I::REGISTERS + Special::Limit as u32 && content == Self::FIRST_LIMIT);
-            if !is_kept && self.terms.is_movable(content.value()) {
+            let is_stale = match location.checked_sub(I::REGISTERS) {
+                // The entry that resumes sets these two fields, whatever they held.
+                Some(special) if special == Special::Unwind as u32 => content != Self::FIRST_UNWIND,
+                Some(special) if special == Special::Limit as u32 => content != Self::FIRST_LIMIT,
+                _ => location != I::STACK && self.terms.is_movable(content.value()),
+            };
+            if is_stale {
                 self.contents[location as usize] = Content::UNKNOWN;
             }
             next = location + 1;

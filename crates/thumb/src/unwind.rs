@@ -10,7 +10,7 @@
 use cranelift_entity::SecondaryMap;
 use planish_ir::{ContextSource, FuncId, Function, Program, Trap, TrapExit};
 use planish_mach::stubs::Exits;
-use planish_mach::{Reg, RegSet, Requirements, Routine, stubs};
+use planish_mach::{Class, Reg, RegSet, Requirements, Routine, stubs};
 
 use crate::backend::Thumb;
 use crate::frame::{add_in_steps, saved_doubles};
@@ -31,7 +31,8 @@ pub struct Unwinder {
     /// The core registers that a catching function saves, but for lr.
     kept: RegSet,
     doubles: RegSet,
-    writes_scratch_floats: bool,
+    /// Whether calls can be suspended, and any value lies in a float register.
+    has_floats: bool,
     /// Each exit takes the trap code in r0.
     pub exits: Exits,
     /// The code by which a catching function returns.
@@ -46,6 +47,12 @@ pub struct Unwinder {
 pub fn reach_the_host(program: &Program, requirements: &Requirements) -> SecondaryMap<FuncId, bool> {
     let leaves = |body: &Function| body.may_trap() || body.ops().any(|op| program.leaves_by(op));
     requirements.graph.spread_to_callers(program, leaves, |_| true)
+}
+
+/// The registers that functions write do not tell, since each call counts as writing the scratch floats.
+fn has_floats(thumb: &Thumb, program: &Program) -> bool {
+    let mut values = program.functions().flat_map(|(_, body)| body.values.values());
+    values.any(|value| thumb.abi.cpu.class_of(value.ty) != Class::Int)
 }
 
 /// The address of a field, and the instructions that must come first. They may set `spare`.
@@ -93,7 +100,7 @@ impl Unwinder {
         Unwinder {
             kept: RegSet::range(r(4), r(11)) - reserved,
             doubles: saved_doubles(written),
-            writes_scratch_floats: !(written & SCRATCH_FLOATS).is_empty(),
+            has_floats: suspends && has_floats(thumb, program),
             exits,
             returns_by,
             catches,
@@ -115,7 +122,7 @@ impl Unwinder {
     /// What must be saved when a call is suspended. A refill of the fuel register keeps even the scratch floats.
     pub fn saved_by_suspension(&self) -> RegSet {
         let (fuel, floats) = match self.fuel {
-            Some(_) => (RegSet::of(FUEL), if self.writes_scratch_floats { SCRATCH_FLOATS } else { RegSet::EMPTY }),
+            Some(_) => (RegSet::of(FUEL), if self.has_floats { SCRATCH_FLOATS } else { RegSet::EMPTY }),
             None => (RegSet::EMPTY, RegSet::EMPTY),
         };
         (self.kept - fuel - RegSet::of(CONTEXT)) | self.doubles | floats

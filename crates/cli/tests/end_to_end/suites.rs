@@ -111,7 +111,9 @@ fn cases_with_fuel_and_with_debug_information() {
 
 #[test]
 fn cases_with_calls_that_are_suspended() {
-    ["cortex-m4f", "x86_64-linux"].iter().for_each(|target| passes_the_cases(&format!("-t {target} --suspend --fuel")));
+    ["cortex-m3", "cortex-m4f", "x86_64-linux"]
+        .iter()
+        .for_each(|target| passes_the_cases(&format!("-t {target} --suspend --fuel")));
 }
 
 #[test]

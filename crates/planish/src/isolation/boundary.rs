@@ -36,7 +36,7 @@ pub fn entries(object: &Object, judge: &Judge) -> Result<Vec<Crossing>, CheckErr
         // A default may stand in for its import, so it must do no more than callers expect of that.
         let is_idle = |it: &Contract| {
             it.has(flag::RETURNS) == (name != Interface::TRAP_HANDLER)
-                && !it.has(flag::BARE)
+                && !it.has(flag::BARE | flag::RESUMES)
                 && (it.clauses, it.stack_arguments) == (0, 0)
                 && it.stack <= 4 * judge.architecture.word()
         };
@@ -105,8 +105,10 @@ impl fmt::Display for Crossing {
                 _ => format!("{verb} {}{counted} bytes{references} at {}", it.low, place(it.place)),
             }
         };
-        let (stack, roles) =
-            (self.contract.stack_arguments, [(flag::INIT, "initializer"), (flag::DEINIT, "finalizer")]);
+        let (stack, roles) = (
+            self.contract.stack_arguments,
+            [(flag::INIT, "initializer"), (flag::DEINIT, "finalizer"), (flag::RESUMES, "resumer")],
+        );
         let facts = (roles.into_iter().filter(|&(flag, _)| self.contract.has(flag)).map(|(_, role)| role.to_owned()))
             .chain(self.pointers.iter().map(pointer))
             .chain((stack > 0).then(|| format!("{stack} bytes of arguments on the stack")));

@@ -256,7 +256,7 @@ impl Judge<'_> {
             let code_bit = u32::from(self.architecture == Architecture::Thumb);
             let offset = entries.checked_add_signed(number(entries, index)? as i32)?.checked_sub(code_bit)?;
             let (_, entry) = self.certificate.function(offset).filter(|(_, it)| {
-                it.flags & (flag::ENTRY | flag::BARE | flag::RETURNS) == flag::ENTRY | flag::RETURNS
+                it.flags & (flag::ENTRY | flag::BARE | flag::RESUMES | flag::RETURNS) == flag::ENTRY | flag::RETURNS
             })?;
             let [instance, slots] = [0, 1].map(|index| self.architecture.argument(index).0);
             let is_given = |it: Clause| match it.kind {

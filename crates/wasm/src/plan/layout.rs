@@ -85,6 +85,8 @@ pub struct SuspensionFields {
     pub outermost: Option<i32>,
     /// An i32, if a sparse memory must stay in place while a call waits for fuel: the code with which it was suspended.
     pub reason: Option<i32>,
+    /// On Linux, if the call may recurse: the bytes that a thread must have above its limit to resume it.
+    pub needed_stack: Option<i32>,
 }
 
 #[derive(Default)]

@@ -49,6 +49,9 @@ pub fn lay_out(
             room: placer.words(1)?,
             outermost: (recursion.reentrant || funcrefs.shared).then(|| placer.words(1)).transpose()?,
             reason: config.sparse.and(config.fuel).map(|_| placer.place(4, 4)).transpose()?,
+            needed_stack: (config.os.is_linux() && recursion.needs_stack_limit())
+                .then(|| placer.words(1))
+                .transpose()?,
         });
     }
     if recursion.needs_stack_limit() {

@@ -140,7 +140,7 @@ pub fn define_resume(plan: &Plan, program: &mut Program) {
         emit.save_guest_stack();
         suspension::note_outermost(emit, true);
         let thread = thread_limit(emit, true);
-        thread.zip(program.runtime.stack.figures).into_iter().for_each(|(limit, it)| check_room(emit, limit, it));
+        thread.into_iter().for_each(|limit| check_room(emit, limit));
         set_stack_limit(emit, thread, true);
         emit.switch_float_modes(Helper::EnterFloatModes);
         emit.call(Op::Call(apart), &[], &[]);

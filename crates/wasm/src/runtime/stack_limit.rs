@@ -5,6 +5,7 @@ use planish_ir::{DataId, Edge, Op, Space, Symbol, Trap, Type, Value};
 use super::suspension;
 use crate::emit::Emitter;
 use crate::plan::Helper;
+use crate::plan::layout::unwind_field;
 use crate::plan::routines::Service;
 
 /// The lowest stack limit that is safe on this thread, if the call `is_deep` enough to ask.
@@ -68,31 +69,41 @@ pub fn set_stack_limit(emit: &mut Emitter, thread: Option<Value>, is_unbounded: 
     Some(found)
 }
 
-/// Loads [`planish_ir::NativeStack::figures`].
-fn load_figures(emit: &mut Emitter, figures: DataId) -> [Value; 2] {
+/// The body of [`Helper::ThreadStackLimit`]. `figures` is [`planish_ir::NativeStack::figures`].
+pub fn thread_limit_body(emit: &mut Emitter, figures: DataId) {
     // Not `Space::Constant`, or the optimizer would fold the loads before the back end has filled in the table.
     let figures = emit.address(Symbol::Data(figures));
-    [0, 4].map(|offset| {
+    let figures = [0, 4].map(|offset| {
         let bytes = emit.load_at(Space::Indirect, Type::I32, figures, offset);
         emit.widen(bytes)
-    })
-}
-
-/// The body of [`Helper::ThreadStackLimit`].
-pub fn thread_limit_body(emit: &mut Emitter, figures: DataId) {
-    let figures = load_figures(emit, figures);
+    });
     let limit = emit.call_routine(Service::StackLimit, &figures);
     let is_too_small = emit.binary_with(Op::Eq, limit, u64::MAX);
     emit.trap_if(is_too_small, Trap::StackExhausted);
     emit.ret(&[limit]);
 }
 
-/// Traps unless this thread's stack has room for the saved frames. It has room for those of a call that has not recursed.
-pub fn check_room(emit: &mut Emitter, limit: Value, figures: DataId) {
-    let (pointer, [_, unchecked]) = (emit.pointer, load_figures(emit, figures));
-    let top = emit.inst(Op::StackPointer, pointer, &[]);
-    let available = emit.saturating_sub(top, limit);
-    let (room, saved) = (emit.max_unsigned(available, unchecked), suspension::saved_bytes(emit));
-    let is_short = emit.binary(Op::LtU, room, saved.expect("calls can be suspended"));
-    emit.trap_if(is_short, Trap::StackExhausted);
+/// Notes, for [`check_room`], how much stack a call that is being suspended will need.
+///
+/// Each check that its frames have passed must hold again where they are put. That is so if they lie wholly above the limit,
+/// or if the limit is no nearer than it was. With no limit they have passed none.
+pub fn note_needed_stack(emit: &mut Emitter) {
+    let (layout, pointer) = (&emit.plan.layout, emit.pointer);
+    let Some((field, limit)) = layout.suspension.and_then(|it| it.needed_stack).zip(layout.stack_limit) else { return };
+    let [frame, limit] = [unwind_field(emit.plan.config).offset, limit].map(|it| emit.load_field(pointer, it));
+    let (saved, room) = (suspension::saved_bytes(emit).expect("it is suspended"), emit.saturating_sub(frame, limit));
+    let (needed, has_no_limit) = (emit.min_unsigned(saved, room), emit.binary_with(Op::Eq, limit, 0));
+    let needed = emit.select(has_no_limit, limit, needed);
+    emit.store_field(field, needed);
+}
+
+/// Traps unless this thread, whose lowest limit is given, has room for the suspended call.
+pub fn check_room(emit: &mut Emitter, limit: Value) {
+    let Some(field) = emit.plan.layout.suspension.and_then(|it| it.needed_stack) else { return };
+    let pointer = emit.pointer;
+    let [frame, needed] = [unwind_field(emit.plan.config).offset, field].map(|it| emit.load_field(pointer, it));
+    let available = emit.saturating_sub(frame, limit);
+    let is_short = emit.binary(Op::LtU, available, needed);
+    let is_suspended = suspension::is_suspended(emit).expect("calls can be suspended");
+    emit.when(is_suspended, |emit| emit.trap_if(is_short, Trap::StackExhausted));
 }

@@ -7,6 +7,7 @@
 use planish_ir::{Block, Declaration, Edge, Exit, Field, FuncId, Function, Op, Program, Suspension, Terminator, Trap};
 use planish_ir::{Type, Value};
 
+use super::stack_limit;
 use crate::emit::Emitter;
 use crate::module::Item;
 use crate::plan::layout::{GlobalHome, SuspensionFields, unwind_field};
@@ -96,7 +97,10 @@ pub fn suspend_body(emit: &mut Emitter, program: &Program, code: Value) {
     let guest_stack = plan.layout.restored.map(|restored| (restored.global, emit.global_get(restored.global)));
     let is_leaving = emit.call(Op::Call(*capture), &[], &[pointer])[0];
     let is_leaving = emit.narrow(is_leaving);
-    let leave = emit.cold_block(&[], |emit, _| emit.end(Terminator::new(Exit::Raise, &[code], [])));
+    let leave = emit.cold_block(&[], |emit, _| {
+        stack_limit::note_needed_stack(emit);
+        emit.end(Terminator::new(Exit::Raise, &[code], []));
+    });
     emit.leave_if(is_leaving, Edge::new(leave, &[]));
 
     guest_stack.into_iter().for_each(|(global, top)| emit.global_set(global, top));

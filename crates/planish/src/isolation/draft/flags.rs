@@ -26,6 +26,7 @@ impl<'a> Compiled<'a> {
         let limited_restore = suspension.filter(|_| program.runtime.stack.limit.is_some()).map(|it| it.restore);
         let needs_limit = |op| op == Op::StackCheck || self.calls_host(op) || Some(op) == limited_restore.map(Op::Call);
         let limited = needs(&|body| body.ops().any(needs_limit));
+        let resumes = needs(&|body| suspension.is_some_and(|it| body.ops().any(|op| op == Op::Call(it.restore))));
         let entry_bodies = FxHashSet::from_iter(suspension.iter().flat_map(|it| it.entry_bodies.iter().copied()));
         let has_base = architecture == Architecture::Aarch64 && program.runtime.memories.guarded.is_some();
         let base = program.runtime.memories.guarded.map(|field| field.offset);
@@ -36,7 +37,7 @@ impl<'a> Compiled<'a> {
             let needs_context = outline.calls[id].needs_context;
             let Some(body) = &program.bodies[id] else {
                 if let Some(it) = suspension.filter(|it| id == it.capture || id == it.restore) {
-                    let role = if id == it.capture { flag::CAPTURE } else { flag::RESTORE };
+                    let role = if id == it.capture { flag::CAPTURE } else { flag::RESTORE | flag::RESUMES };
                     let needs = flag::SUSPENDS | flag::TRAPS | flag::CONTEXT | flag::RETURNS;
                     return Some(role | needs | all(&[(limited_restore == Some(id), flag::LIMITED)]));
                 }
@@ -62,6 +63,7 @@ impl<'a> Compiled<'a> {
                     (id == sandbox.init, flag::INIT),
                     (id == sandbox.deinit, flag::DEINIT),
                     (is_metered, flag::METERED),
+                    (resumes[id], flag::RESUMES),
                 ]),
                 false => all(&[
                     (returns, flag::RETURNS),
@@ -77,6 +79,7 @@ impl<'a> Compiled<'a> {
                     // A loop that retries an import takes no fuel, but goes by way of the host's own loop.
                     (fuel.is_some_and(|it| it.refill == id || program.runtime.saves_all_registers(id)), flag::REFILL),
                     (suspends[id], flag::SUSPENDS | flag::TRAPS | flag::CONTEXT),
+                    (resumes[id], flag::RESUMES),
                     (entry_bodies.contains(&id), flag::ENTRY_BODY),
                 ]),
             })
