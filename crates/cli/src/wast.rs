@@ -34,6 +34,9 @@ pub struct Arguments {
     /// Scripts, and folders to search for .wast files
     #[arg(required = true, value_name = "FILE_OR_FOLDER")]
     paths: Vec<PathBuf>,
+    /// Run each module that shares only functions as an image, through the loader
+    #[arg(long)]
+    images: bool,
     #[command(flatten)]
     code: Code,
     #[command(flatten)]
@@ -45,6 +48,10 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.code.default_trap_stack(TrapStack::Keep);
     let (options, room) = (arguments.code.options(Features::default())?, arguments.code.room());
     let target = options.target();
+    let as_images = arguments.images;
+    if as_images {
+        planish::compile(b"(module)", &options.clone().output(planish::Output::Image))?;
+    }
     if room.sparse.is_some() {
         // Only the script shows which memories can be sparse, so flags that conflict must be refused here.
         planish::compile(b"(module)", &options)?;
@@ -63,7 +70,8 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     let settings = arguments.emulation.settings(Some(DEFAULT_TIMEOUT_SECONDS));
     let together = if settings.keep.is_some() { 1 } else { SCRIPTS_IN_AN_IMAGE };
     let executor = executor_for(target, settings)?;
-    let scripts: Vec<_> = scripts.iter().map(|(options, path, text)| Script { path, text, options }).collect();
+    let scripts: Vec<_> =
+        scripts.iter().map(|(options, path, text)| Script { path, text, options, as_images }).collect();
     let reports: Vec<_> =
         scripts.par_chunks(together).flat_map(|scripts| run_scripts(&*executor, scripts, room)).collect();
 
@@ -73,6 +81,10 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
         terminal::print(format_args!(
             "{sparse} modules had a sparse memory, and {flat} could not, since they share theirs or have several"
         ))?;
+    }
+    if as_images {
+        let (images, objects) = reports.iter().fold((0, 0), |sums, it| (sums.0 + it.images, sums.1 + it.objects));
+        terminal::print(format_args!("{images} modules ran as images, and {objects} could not"))?;
     }
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     for (Script { path, .. }, report) in scripts.iter().zip(reports) {

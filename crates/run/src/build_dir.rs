@@ -54,6 +54,7 @@ impl BuildDir {
         let name = &module.interface.name;
         self.write(&format!("{name}.wasm"), &module.wasm)?;
         self.write(&format!("{name}.h"), &module.artifacts.header)?;
+        module.image.iter().try_for_each(|image| self.write(&format!("{name}.pli"), image))?;
         self.write(&format!("{name}.o"), &module.artifacts.code)?;
         Ok(format!("{name}.o"))
     }

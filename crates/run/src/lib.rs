@@ -10,6 +10,7 @@ mod error;
 mod executor;
 mod firmware;
 mod hooks;
+mod image;
 mod linux;
 mod module;
 mod qemu;

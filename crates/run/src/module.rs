@@ -6,7 +6,7 @@ use planish::tooling::{self, Compilation, Extras, Locator};
 use planish::{Artifacts, Options};
 use planish_wasm::{Abi, FuncType, Interface, ItemType};
 
-use crate::{Error, sections};
+use crate::{Error, image, sections};
 
 /// The bytes of memory and the table elements to reserve for a module's growth. `None` keeps the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +37,8 @@ pub struct Module {
     pub fence: Option<Fence>,
     /// Whether its calls are suspended at random and resumed, with fuel that never ends. So it is for a test with `--suspend`.
     pub is_interrupted: bool,
+    /// If present, the module runs as this image. The artifacts then have the loader's object and header.
+    pub image: Option<Vec<u8>>,
     options: Options,
     extras: Extras,
 }
@@ -73,7 +75,7 @@ impl Module {
             interface.imports.iter_mut().zip(named.imports).for_each(|(import, own)| import.field = own.field);
             interface.exports.iter_mut().zip(named.exports).for_each(|(export, own)| export.name = own.name);
         }
-        Ok(Module { wasm, artifacts, interface, locator, fence: None, is_interrupted: false, options, extras })
+        Ok(Module { wasm, artifacts, interface, locator, fence: None, is_interrupted: false, image: None, options, extras })
     }
 
     /// Recompiles the module with this capacity, unless that is the default.
@@ -88,6 +90,14 @@ impl Module {
             )?
             .for_test()?;
         }
+        Ok(())
+    }
+
+    /// Makes the module run as an image. It must import only functions, and share no memory, table or funcref.
+    pub fn make_image(&mut self) -> Result<(), Error> {
+        let mut module = self.clone();
+        image::convert(&mut module, self.options.clone())?;
+        *self = module.certified()?;
         Ok(())
     }
 

@@ -40,6 +40,9 @@ pub struct Report {
     /// Under [`Capacity::sparse`], how many modules had a sparse memory, and how many had others.
     pub sparse_modules: usize,
     pub flat_modules: usize,
+    /// Under [`Script::as_images`], how many modules ran as images, and how many could not.
+    pub images: usize,
+    pub objects: usize,
     /// A line of the script and what happened there, for each failure and skip, in the script's order.
     pub findings: Vec<(usize, String)>,
 }
@@ -65,11 +68,13 @@ pub struct Script<'a> {
     pub path: &'a Path,
     pub text: &'a str,
     pub options: &'a Options,
+    /// Whether each module that can runs as an image, through the loader.
+    pub as_images: bool,
 }
 
 /// [`run_scripts`] for one script.
 pub fn run_script(executor: &dyn Executor, path: &Path, text: &str, options: &Options, fixed: Capacity) -> Report {
-    run_scripts(executor, &[Script { path, text, options }], fixed).remove(0)
+    run_scripts(executor, &[Script { path, text, options, as_images: false }], fixed).remove(0)
 }
 
 /// Runs scripts of one target and ABI, in as few images as possible. Each module gets just the capacity that its growth
@@ -81,6 +86,11 @@ pub fn run_scripts(executor: &dyn Executor, scripts: &[Script], fixed: Capacity)
             plan.abandon(&error);
             None
         });
+        if script.as_images
+            && let Err(error) = make_images(&mut plan)
+        {
+            plan.abandon(&error);
+        }
         (plan, interpreted)
     };
     let prepared: Vec<_> = scripts.par_iter().enumerate().map(prepare).collect();
@@ -151,6 +161,18 @@ fn reserve(
         plan.report.flat_modules += usize::from(fixed.sparse != sparse && !module.interface.memories.is_empty());
     }
     Ok(interpreted)
+}
+
+/// A module that cannot be an image stays an object, and gets a finding.
+fn make_images(Plan { modules, commands, checks, report }: &mut Plan) -> Result<(), Error> {
+    let bars = linking::bars_to_images(modules, commands);
+    for (command, check) in commands.iter().zip(checks) {
+        let planish_run::Command::Instantiate { module, .. } = *command else { continue };
+        report.findings.extend(bars[module].map(|why| (check.line, format!("ran as an object: {why}"))));
+    }
+    report.objects = bars.iter().flatten().count();
+    report.images = bars.len() - report.objects;
+    modules.par_iter_mut().zip(bars).filter(|(_, bar)| bar.is_none()).try_for_each(|(module, _)| module.make_image())
 }
 
 /// An assertion is skipped only if the interpreter meets it with unlimited RAM and misses it with the board's.

@@ -40,6 +40,37 @@ pub fn private_memories(modules: &[Module], commands: &[Command]) -> Vec<bool> {
     private
 }
 
+/// For each module, why it cannot run as an image, if it cannot.
+pub fn bars_to_images(modules: &[Module], commands: &[Command]) -> Vec<Option<&'static str>> {
+    let imports_item =
+        |module: &Module| module.interface.imports.iter().any(|it| !matches!(it.ty, ItemType::Function(_)));
+    let bar = |module| imports_item(module).then_some("it imports a memory, a table or a global");
+    let mut bars = Vec::from_iter(modules.iter().map(bar));
+    for command in commands {
+        let (user, imports) = match command {
+            Command::Instantiate { module, imports } => (*module, &imports[..]),
+            Command::HashMemory { module } if modules[*module].interface.memories.len() > 1 => {
+                bars[*module].get_or_insert("the host reads its second memory");
+                continue;
+            }
+            _ => continue,
+        };
+        for binding in imports {
+            let Binding::Export { module, export } = *binding else { continue };
+            let (why, has_funcref) = match &modules[module].interface.exports[export].ty {
+                ItemType::Memory(_) | ItemType::Table(_) => (Some("another imports its memory or its table"), false),
+                ItemType::Global(ty) => (None, ty.value == ValueType::FuncRef),
+                ItemType::Function(ty) => {
+                    (None, ty.params.iter().chain(&ty.results).any(|&it| it == ValueType::FuncRef))
+                }
+            };
+            let shares = has_funcref.then_some("it shares a funcref with another");
+            (bars[module], bars[user]) = (bars[module].or(why).or(shares), bars[user].or(shares));
+        }
+    }
+    bars
+}
+
 fn suits(given: &ItemType, wanted: &ItemType) -> bool {
     match wanted {
         ItemType::Function(_) => given == wanted,

@@ -102,7 +102,7 @@ impl FirmwareMeter {
 
     /// Links `code` into a firmware in `folder`, and runs it. `glue` says how to call it. Also gives the bytes
     /// of stack that the run took.
-    fn measure(&self, folder: &Path, glue: &str, code: &Path) -> Result<(Score, u64)> {
+    pub fn measure(&self, folder: &Path, glue: &str, code: &Path) -> Result<(Score, u64)> {
         link(folder, &seeded(glue, self.seed), Some(code))?;
         let firmware = folder.join(FIRMWARE);
         let (run, sizes) = (self.run(&firmware)?, Sizes::of(&firmware)?);

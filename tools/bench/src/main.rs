@@ -8,6 +8,7 @@ mod compiler;
 mod docs;
 mod f16;
 mod firmware;
+mod images;
 mod inspect;
 mod linux;
 mod package;
@@ -65,6 +66,9 @@ struct Arguments {
     /// Show what `--suspend` costs while nothing suspends, with fuel and without, and what each crossing costs
     #[arg(long, conflicts_with_all = ["inspection", "bounds", "peers", "scaling", "check", "bless", "target", "use_profile", "sparse"])]
     suspend: bool,
+    /// Compare each program's image, run through the loader, with its object
+    #[arg(long, conflicts_with_all = ["inspection", "bounds", "peers", "scaling", "check", "bless", "target", "use_profile", "sparse", "suspend"])]
+    images: bool,
     /// Use this compiler, and do not build the release one
     #[arg(long, value_name = "BINARY")]
     planish: Option<PathBuf>,
@@ -176,7 +180,7 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
             meter: FirmwareMeter::new(&cache, arguments.seed)?,
             cache,
             compiler,
-            wants_best_native: !arguments.check && !arguments.bless,
+            wants_best_native: !arguments.check && !arguments.bless && !arguments.images,
             fits_ram: arguments.fits_ram(),
         },
         _ if arguments.check || arguments.bless => bail!("the baseline covers every target, so leave out --target"),
@@ -193,6 +197,8 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         baseline::bless(&bench, programs)
     } else if arguments.use_profile {
         profiles::race(&bench, &chosen(arguments, programs), arguments.level, arguments.seed, arguments.write_docs)
+    } else if arguments.images {
+        images::race(&bench, &chosen(arguments, programs), arguments.level, arguments.write_docs)
     } else if arguments.sparse {
         sparse::race(&bench, &chosen(arguments, programs), programs, arguments.level, arguments.write_docs)
     } else if arguments.suspend {

@@ -12,7 +12,7 @@ use crate::compiler::Compiler;
 use crate::firmware::{FIRMWARE, FirmwareMeter, Score, harness};
 use crate::host::{Call, command, read_text, target_folder};
 use crate::program::{ArmBuild, BuildTarget, Level, Program, Set};
-use crate::wasm2c;
+use crate::{images, wasm2c};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Route {
@@ -36,6 +36,8 @@ pub enum Route {
     Debug,
     /// planish with `--sparse`, in just the RAM that `planish run` says the program needs
     Sparse,
+    /// planish with `--emit image`
+    Image,
 }
 
 impl Route {
@@ -53,6 +55,7 @@ impl Route {
             Self::FuelAndSuspend => "fuel-and-suspend",
             Self::Debug => "debug",
             Self::Sparse => "sparse",
+            Self::Image => "image",
         }
     }
 
@@ -67,6 +70,7 @@ impl Route {
             Self::Suspend => Some(&["--suspend"]),
             Self::FuelAndSuspend => Some(&["--fuel", "--suspend"]),
             Self::Debug => Some(&["-g"]),
+            Self::Image => Some(&["--emit", "image"]),
         }
     }
 
@@ -198,7 +202,8 @@ impl CortexMBench<'_> {
             | Route::Suspend
             | Route::FuelAndSuspend
             | Route::Debug
-            | Route::Sparse => self.planish(&entry, program, wasm, level, route),
+            | Route::Sparse
+            | Route::Image => self.planish(&entry, program, wasm, level, route),
         }
     }
 
@@ -211,7 +216,8 @@ impl CortexMBench<'_> {
         let compiler = self.compiler.context("this route needs the compiler")?;
         let folder = target_folder()?.join("race").join(entry);
         empty_folder(&folder)?;
-        let (object, usage) = (folder.join("app.o"), folder.join("peak-kibibytes"));
+        let object = if route == Route::Image { images::path_in(&folder) } else { folder.join("app.o") };
+        let usage = folder.join("peak-kibibytes");
         let mut compile = compiler.command(wasm, &object, "cortex-m4f", level);
         if route == Route::Sparse {
             compile.arg("--sparse").arg(compiler.sparse_size(wasm, level, self.meter.seed)?.to_string());
@@ -226,7 +232,12 @@ impl CortexMBench<'_> {
         let seconds = Some(began.elapsed().as_secs_f64());
         let peak_megabytes = Some(read_text(&usage)?.trim().parse::<f64>()? * 1024.0 / 1e6);
         let firmware = folder.join(FIRMWARE);
-        let score = self.meter.measure_planish(&folder, &object).with_context(|| firmware.display().to_string())?;
+        let score = match route {
+            Route::Image => images::loader(compiler, &object)
+                .and_then(|(loader, glue)| Ok(self.meter.measure(&folder, &glue, &loader)?.0)),
+            _ => self.meter.measure_planish(&folder, &object),
+        };
+        let score = score.with_context(|| firmware.display().to_string())?;
         Ok(Measurement { route, score, object, firmware, seconds, peak_megabytes })
     }
 }

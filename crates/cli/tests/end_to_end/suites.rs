@@ -72,6 +72,15 @@ fn specification_with_sparse_memories() {
     passes_the_cases("-t cortex-m3 -Os --abi direct --fuel --sparse 256K");
 }
 
+/// A module that shares more than functions stays an object, so no assertion is left out.
+#[test]
+fn specification_as_images() {
+    let ran = specification().planish("wast . --target cortex-m4f --images");
+    ran.counts(SPEC_ASSERTIONS - NEED_MUCH_RAM.len(), 0, NEED_MUCH_RAM.len())
+        .says("XXX modules ran as images, and XX could not");
+    passes_the_cases("-t cortex-m3 -Os --fuel --images");
+}
+
 #[test]
 fn specification_on_linux_unoptimized_and_under_the_direct_abi_with_guard_pages() {
     for target in LINUX_TARGETS {

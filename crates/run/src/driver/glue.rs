@@ -111,7 +111,10 @@ impl<'a> Glue<'a> {
     }
 
     /// Writes what the module needs, and gives its entry in the table of modules.
-    fn module(&mut self, index: usize, Module { interface, fence, is_interrupted, .. }: &'a Module) -> String {
+    fn module(&mut self, index: usize, module @ Module { interface, fence, is_interrupted, .. }: &'a Module) -> String {
+        if module.image.is_some() {
+            return self.image(index, module);
+        }
         let name = &interface.name;
         let reentry = if interface.reentrant { "_NO_REENTRY" } else { "" };
         let mut fields = vec![
@@ -164,6 +167,24 @@ impl<'a> Glue<'a> {
                 &format!("static void set_fuel_{module}(void *it, uint64_t units) {{ {name}_set_fuel(it, units); }}\n");
             fields.push(format!(".set_fuel = set_fuel_{module}"));
         }
+    }
+
+    /// Like [`Glue::module`], with the header that `image.rs` writes.
+    fn image(&mut self, index: usize, Module { interface, artifacts, is_interrupted, .. }: &'a Module) -> String {
+        let name = &interface.name;
+        let mut fields = vec![
+            format!(".stack_bytes = {}_LOADED_STACK_BYTES", name.to_uppercase()),
+            format!(".init = {{thunk_init, (any_function){name}_load}}"),
+            format!(".deinit = {{thunk_deinit, (any_function){name}_deinit}}"),
+            format!(".instance_bytes = {}", artifacts.instance_bytes),
+            format!(".read = (uint32_t (*)(void *, uint32_t, void *, uint32_t)){name}_read"),
+        ];
+        if *is_interrupted {
+            self.interruptions(index, interface, &mut fields);
+        }
+        self.imports(index, interface, &mut fields);
+        self.exports(index, interface, &mut fields);
+        format!("    {{{}}},\n", fields.join(", "))
     }
 
     fn memories(&mut self, module: usize, interface: &Interface, fields: &mut Vec<String>) {

@@ -160,7 +160,8 @@ impl Executor for Emulator {
 fn flash_bytes(module: &Module) -> u64 {
     let Ok(file) = object::File::parse(&*module.artifacts.code) else { return 0 };
     let is_loaded = |section: &object::Section| matches!(section.kind(), SectionKind::Text | SectionKind::ReadOnlyData);
-    file.sections().filter(is_loaded).map(|section| section.size()).sum()
+    file.sections().filter(is_loaded).map(|section| section.size()).sum::<u64>()
+        + module.image.as_ref().map_or(0, |it| it.len() as u64)
 }
 
 /// QEMU's output without its monitor's greeting and prompt.

@@ -1,5 +1,13 @@
 //! Loadable images, and the loader on a Cortex-M4F.
 
+mod commands;
+mod forgeries;
+mod fuzzing;
+mod refusals;
+mod signing;
+
+use planish_image::{Header, Image, checksum};
+
 use crate::c_programs::link_firmware;
 use crate::support::{Folder, LEVELS};
 
@@ -17,6 +25,20 @@ fn folder() -> Folder {
 fn compile(folder: &Folder, module: &str, flags: &str) -> Vec<u8> {
     folder.planish(&format!("compile {module} -t cortex-m4f --emit image -o out.pli {flags}")).exits(0);
     folder.read("out.pli")
+}
+
+/// A copy of an image with a change, and with a checksum that is right again.
+fn forged(image: &[u8], change: impl FnOnce(&mut Header, &mut [u8])) -> Vec<u8> {
+    let (mut header, mut bytes) = (Image::parse(image).unwrap().header, image.to_vec());
+    change(&mut header, &mut bytes);
+    bytes.splice(..Header::BYTES as usize, header.to_bytes());
+    mend(&mut bytes);
+    bytes
+}
+
+fn mend(image: &mut [u8]) {
+    let (summed, sum) = image.split_last_chunk_mut().unwrap();
+    *sum = checksum(summed).to_le_bytes();
 }
 
 /// Writes `images.h`, with a constant array for each image.
@@ -50,5 +72,37 @@ fn one_firmware_runs_images_with_every_kind_of_memory() {
         let compile = |flags| compile(&folder, "guest.wat", &format!("--host plugin.wat {level} {flags}"));
         embed(&folder, &kinds.map(|(name, flags)| (name, compile(flags))));
         passes(&folder, "running", "");
+    }
+}
+
+#[test]
+fn a_firmware_serves_the_hooks_that_it_defines() {
+    let folder = folder();
+    folder.write("plugin.wat", r#"(module (func (export "_start")))"#);
+    folder.copy("tests/c/images/wasi.wat", "wasi.wat");
+    folder.write(
+        "random.wat",
+        r#"(module (import "wasi_snapshot_preview1" "random_get" (func (param i32 i32) (result i32)))
+        (memory 1) (func (export "_start") (drop (call 0 (i32.const 0) (i32.const 4)))))"#,
+    );
+    let images = [
+        ("flat", "wasi.wat", "--wasi"),
+        ("sparse", "wasi.wat", "--wasi --sparse 4K"),
+        ("bare", "wasi.wat", ""),
+        ("chancy", "random.wat", "--wasi"),
+    ];
+    embed(&folder, &images.map(|(name, module, flags)| (name, compile(&folder, module, flags))));
+    passes(&folder, "wasi", "--wasi");
+}
+
+#[test]
+fn an_image_of_each_version_of_the_format_runs_and_is_isolated() {
+    let folder = folder();
+    for version in 1..=planish_image::VERSION {
+        folder.copy(&format!("tests/stored/image-{version}.pli"), "stored.pli");
+        folder.planish("check stored.pli").exits(0).says(" isolated, 0 refused");
+        folder.planish("inspect stored.pli").exits(0).says(&format!("format: {version}")).says("signature: Ed25519");
+        embed(&folder, &[("stored", folder.read("stored.pli"))]);
+        passes(&folder, "stored", "--fuel");
     }
 }

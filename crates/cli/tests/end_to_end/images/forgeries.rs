@@ -1,0 +1,95 @@
+//! `planish check` on images that lie, under a checksum that is right.
+
+use planish_image::{Header, Image, flag, prefix};
+
+use super::{compile, folder, forged};
+
+/// Replaces the first of some bytes in the tables of names.
+fn rename(header: &Header, bytes: &mut [u8], old: &[u8], new: &[u8]) {
+    let names = &mut bytes[header.imports as usize..header.certificate as usize];
+    let at = names.windows(old.len()).position(|window| window == old).unwrap();
+    names[at..][..new.len()].copy_from_slice(new);
+}
+
+fn value_of(bytes: &[u8], name: &str) -> u32 {
+    Image::parse(bytes).unwrap().exports().find(|export| export.name() == name.as_bytes()).unwrap().value
+}
+
+fn set_value(header: &Header, bytes: &mut [u8], name: &str, value: u32) {
+    rename(header, bytes, &value_of(bytes, name).to_le_bytes(), &value.to_le_bytes());
+}
+
+/// Moves the certificate's first field, which is the start of the fuel.
+fn move_field(header: &Header, bytes: &mut [u8], offset: u32) {
+    let words = bytes[header.certificate as usize..].as_chunks_mut().0;
+    let field = [0, prefix::FUEL, 8, 0].map(u32::to_le_bytes);
+    let at = words.windows(4).position(|window| window == field).unwrap();
+    words[at + 1] = offset.to_le_bytes();
+}
+
+#[test]
+fn an_image_that_lies_of_its_boundary_is_refused() {
+    type Change = fn(&mut Header, &mut [u8]);
+    let lies: [(Change, &str); 25] = [
+        (|header, _| header.stack -= 4, "more stack than it states"),
+        (|header, _| header.stack_no_reentry -= 4, "more stack than it states"),
+        (|header, _| (header.ram, header.memory_capacity) = (header.ram - 8, 0), "not laid out"),
+        (|header, _| header.memory_at -= 4, "not laid out"),
+        (|header, bytes| move_field(header, bytes, prefix::LOADER), "not laid out"),
+        (|header, _| header.flags |= flag::FIXED_R9, "keep to its flags"),
+        (|header, _| header.flags |= flag::SUSPEND, "keep to its flags"),
+        (|header, _| header.flags ^= flag::HARD_FLOAT, "env.mix"),
+        (|header, _| header.init = header.deinit, "no entry of that kind"),
+        (|header, _| header.deinit += 2, "no entry of that kind"),
+        (|header, _| header.place = header.peek, "no entry of that kind"),
+        (|header, _| header.peek = 0, "no entry of that kind"),
+        // A veneer that jumps through the host's context, and a call of an import that has none.
+        (|header, bytes| bytes[header.veneers as usize + 2] = 0, "may not call import 0"),
+        (|header, _| header.veneers += 4, "may not call import 0"),
+        (|header, bytes| rename(header, bytes, b"again\0i:i", b"again\0i:I"), "env.again"),
+        (|header, bytes| rename(header, bytes, b"log\0ii:", b"log\0i:i"), "env.log"),
+        (|header, bytes| rename(header, bytes, b"log\0ii:", b"log\0di:"), "env.log"),
+        (|header, bytes| rename(header, bytes, b"log\0ii:", b"log\0II:"), "env.log"),
+        (|header, bytes| rename(header, bytes, b"step\0i:i", b"step\0ii:"), "(\"step\")"),
+        (|header, bytes| rename(header, bytes, b"\0mix\0fIFivi:If", b"\0mix\0fIFivi:if"), "(\"mix\")"),
+        (|header, bytes| set_value(header, bytes, "step", header.init), "(\"step\")"),
+        (|header, bytes| set_value(header, bytes, "step", Header::BYTES + 1), "(\"step\")"),
+        (|header, bytes| set_value(header, bytes, "spin", value_of(bytes, "step")), "(\"spin\")"),
+        (|header, bytes| set_value(header, bytes, "level", prefix::IMPORTS), "(\"level\")"),
+        (|header, bytes| set_value(header, bytes, "level", header.memory_at - 24), "(\"level\")"),
+    ];
+    let folder = folder();
+    let image = compile(&folder, "guest.wat", "--sparse 8K --fuel");
+    folder
+        .planish("check out.pli")
+        .exits(0)
+        .says("entry: step(instance in r0, writes 4 bytes at r2)")
+        .says(", 0 refused");
+    for (index, (change, text)) in lies.into_iter().enumerate() {
+        folder.write(&format!("lie{index}.pli"), forged(&image, change));
+        folder.planish(&format!("check lie{index}.pli")).exits(1).says(text);
+    }
+    let unmetered = compile(&folder, "guest.wat", "");
+    folder.write("lie.pli", forged(&unmetered, |header, _| header.flags |= flag::FUEL));
+    folder.planish("check lie.pli").exits(1).says("keep to its flags");
+}
+
+#[test]
+fn an_image_from_which_a_bounds_check_was_cut_is_refused() {
+    const NOP: [u8; 2] = [0x00, 0xbf];
+    let folder = folder();
+    folder.write(
+        "load.wat",
+        r#"(module (memory 1) (func (export "load") (param i32) (result i32) (i32.load8_u (local.get 0))))"#,
+    );
+    let cut = forged(&compile(&folder, "load.wat", ""), |_, bytes| {
+        let start = value_of(bytes, "load") as usize - 1;
+        let halves = bytes[start..].as_chunks_mut().0;
+        let is_branch_if = |pair: &[[u8; 2]]| pair[0][1] & 0xf8 == 0xf0 && pair[1][1] & 0xd0 == 0x80;
+        let at = halves.windows(2).position(is_branch_if).unwrap();
+        halves[at..at + 2].fill(NOP);
+    });
+    folder.write("cut.pli", cut);
+    folder.planish("inspect cut.pli").exits(0);
+    folder.planish("check cut.pli").exits(1).says("\"load\" is refused").says(" isolated, 1 refused");
+}
