@@ -19,10 +19,10 @@ fn set_value(header: &Header, bytes: &mut [u8], name: &str, value: u32) {
     rename(header, bytes, &value_of(bytes, name).to_le_bytes(), &value.to_le_bytes());
 }
 
-/// Moves the certificate's first field, which is the start of the fuel.
+/// Moves the certificate's first field, which is the fuel.
 fn move_field(header: &Header, bytes: &mut [u8], offset: u32) {
     let words = bytes[header.certificate as usize..].as_chunks_mut().0;
-    let field = [0, prefix::FUEL, 8, 0].map(u32::to_le_bytes);
+    let field = [0, prefix::FUEL, prefix::IMPORTS - prefix::FUEL, 0].map(u32::to_le_bytes);
     let at = words.windows(4).position(|window| window == field).unwrap();
     words[at + 1] = offset.to_le_bytes();
 }
