@@ -41,20 +41,23 @@ pub fn check<P: Port>(image: &Image, certificate: &Certificate) -> Result<(), Br
         ensure(is_true && is_kept, Breach::Import(number))?;
     }
 
+    // The loader does not expect the last two to be suspended, and its buffer would not last.
     let is_sparse = header.place != 0;
-    let own: [(bool, u32, u32, &[u8]); 4] = [
+    let own: [(bool, u32, u32, &[u8]); 5] = [
         (true, header.init, flag::INIT, &[]),
         (true, header.deinit, flag::DEINIT, &[]),
+        (header.has(image_flag::SUSPEND), header.resume, flag::SUSPENDABLE | flag::RESUMES, &[]),
         (is_sparse, header.place, 0, &[letter::I32; 2]),
         (is_sparse, header.peek, 0, &[letter::I32, letter::I32, PEEKED]),
     ];
     for (is_called, entry, role, params) in own {
-        ensure(!is_called || calls.entry::<P>(entry, role, (params, &[])).is_some(), Breach::Entry)?;
+        let has_role = |entry: Contract| entry.flags & (flag::BARE | flag::SUSPENDABLE | flag::RESUMES) == role;
+        ensure(!is_called || calls.entry::<P>(entry, (params, &[])).is_some_and(has_role), Breach::Entry)?;
     }
 
     for (position, export) in (0..).zip(image.exports()).filter(|(_, export)| !export.is_global()) {
-        let entry = export.signature().and_then(|signature| calls.entry::<P>(export.value, 0, signature));
-        let entry = entry.ok_or(Breach::Export(position))?;
+        let entry = export.signature().and_then(|signature| calls.entry::<P>(export.value, signature));
+        let entry = entry.filter(|it| !it.has(flag::BARE | flag::RESUMES)).ok_or(Breach::Export(position))?;
         ensure(entry.has(flag::METERED) || !header.has(image_flag::FUEL), Breach::Flags)?;
     }
     Ok(())
@@ -125,11 +128,11 @@ impl Calls<'_> {
                 .is_some_and(|(all, bytes)| all && bytes <= contract.stack_arguments)
     }
 
-    /// The contract of an entry, if a C call with the signature provides all that it needs. `role` is its bare flag.
-    fn entry<P: Port>(&self, entry: u32, role: u32, signature: Signature) -> Option<Contract> {
+    /// The contract of an entry, if a C call with the signature provides all that it needs.
+    fn entry<P: Port>(&self, entry: u32, signature: Signature) -> Option<Contract> {
         let (_, contract) = self.certificate.function(entry.checked_sub(Header::BYTES + P::CODE_BIT)?)?;
         let (_, stack_bytes) = self.compare::<P>(&contract, signature)?;
-        let kind = contract.flags & (flag::ENTRY | flag::RETURNS | flag::BARE);
-        (kind == flag::ENTRY | flag::RETURNS | role && contract.stack_arguments <= stack_bytes).then_some(contract)
+        (contract.has(flag::ENTRY) && contract.has(flag::RETURNS) && contract.stack_arguments <= stack_bytes)
+            .then_some(contract)
     }
 }

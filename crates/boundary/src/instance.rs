@@ -4,7 +4,7 @@
 
 use planish_check::Certificate;
 use planish_check::certificate::{Field, NONE, kind};
-use planish_image::{GLOBAL_BYTES, GLOBAL_VALUE_BYTES, INSTANCE_ALIGNMENT, Image, flag, prefix};
+use planish_image::{GLOBAL_BYTES, GLOBAL_VALUE_BYTES, INSTANCE_ALIGNMENT, Image, prefix};
 
 use crate::{Breach, ensure};
 
@@ -21,12 +21,11 @@ pub fn check(image: &Image, certificate: &Certificate) -> Result<(), Breach> {
     };
     let is_valid = is_closed
         && certificate.fields.iter().all(is_allowed)
-        && bytes <= header.ram.into()
+        && bytes + u64::from(policy.suspended_bytes) <= header.ram.into()
         && prefix_bytes <= policy.context
         && policy.context <= header.memory_at
         && u64::from(header.memory_at) + u64::from(header.memory_capacity) <= bytes;
     ensure(is_valid, Breach::Instance)?;
-    ensure(!header.has(flag::SUSPEND) && (header.resume, header.suspension_at) == (0, 0), Breach::Flags)?;
 
     for (position, global) in (0..).zip(image.exports()).filter(|(_, export)| export.is_global()) {
         let is_plain = |(_, field): (u32, Field)| {

@@ -117,6 +117,8 @@ pub fn admit<'a, P: Port>(image: &Image<'a>) -> Result<Checker<'a, P>, Breach> {
     ensure(most <= header.stack.into() && without_reentry <= header.stack_no_reentry.into(), Breach::Stack)?;
     let keeps_platform = P::PLATFORM == NONE || certificate.policy.unchanged >> P::PLATFORM & 1 == 1;
     ensure(keeps_platform || !header.has(image_flag::FIXED_R9), Breach::Flags)?;
+    let suspension = checker.suspension().map(|field| field.offset);
+    ensure(suspension == header.has(image_flag::SUSPEND).then_some(header.suspension_at), Breach::Flags)?;
     instance::check(image, &certificate)?;
     calls::check::<P>(image, &certificate)?;
     Ok(checker)

@@ -256,6 +256,8 @@ pub mod flag {
     pub const ENTRY_BODY: u32 = 1 << 18;
     /// It may come to `RESTORE`. The host calls such an entry only to resume a call.
     pub const RESUMES: u32 = 1 << 19;
+    /// An entry whose call may be suspended, or may resume one. Its buffers must last until that call is over.
+    pub const SUSPENDABLE: u32 = 1 << 20;
     /// What the caller of a private function must provide.
     pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK | SUSPENDS;
     /// The functions whose bytes are matched, and not proved.

@@ -67,7 +67,10 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     /// Requires that this function may call one that suspends.
     pub(crate) fn allow_suspension(&mut self) -> Result<(), Fault> {
         let (own, catch_bytes) = (self.contract, self.checker.certificate.policy.catch_bytes);
-        let is_ready_entry = own.has(flag::ENTRY) && !own.has(flag::BARE) && self.armed_depth() == Some(catch_bytes);
+        let is_ready_entry = own.has(flag::ENTRY)
+            && own.has(flag::SUSPENDABLE)
+            && !own.has(flag::BARE)
+            && self.armed_depth() == Some(catch_bytes);
         ensure(is_ready_entry || own.has(flag::SUSPENDS), Fault::Suspension)
     }
 

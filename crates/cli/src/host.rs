@@ -45,6 +45,9 @@ pub struct Arguments {
     /// Serve the hooks of images that were compiled with --wasi
     #[arg(long)]
     wasi: bool,
+    /// Let calls be suspended and resumed; images must then be compiled with --suspend
+    #[arg(long)]
+    suspend: bool,
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
@@ -53,7 +56,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         .name(arguments.name.unwrap_or_else(|| planish::tooling::default_name(input)))
         .fixed_r9(arguments.fixed_r9)
         .fuel(arguments.fuel)
-        .wasi(arguments.wasi);
+        .wasi(arguments.wasi)
+        .suspend(arguments.suspend);
     let stem = Path::new(input.file_stem().unwrap_or_default());
     let output = arguments.output.clone().unwrap_or_else(|| stem.with_added_extension("o"));
     let header = output.with_extension("h");

@@ -4,6 +4,7 @@
 //! A QEMU plugin counts the runs of each translated block, objdump says what the blocks hold, and `model` prices each
 //! instruction of a Cortex-M. Nothing is timed, so the counts repeat exactly.
 
+mod blob;
 mod listing;
 mod model;
 mod profile;
@@ -182,6 +183,9 @@ impl Probe<'_> {
 
     /// Reads the counts, which QEMU writes as it exits.
     pub fn finish(self) -> Result<Profile, Error> {
-        Profile::new(&fs::read_to_string(self.counts.path())?, listing::disassemble(&self.firmware, self.isa)?)
+        let (counts, mut listing) =
+            (fs::read_to_string(self.counts.path())?, listing::disassemble(&self.firmware, self.isa)?);
+        blob::add(&self.firmware, &counts, &mut listing)?;
+        Profile::new(&counts, listing)
     }
 }

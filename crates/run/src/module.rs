@@ -75,7 +75,17 @@ impl Module {
             interface.imports.iter_mut().zip(named.imports).for_each(|(import, own)| import.field = own.field);
             interface.exports.iter_mut().zip(named.exports).for_each(|(export, own)| export.name = own.name);
         }
-        Ok(Module { wasm, artifacts, interface, locator, fence: None, is_interrupted: false, image: None, options, extras })
+        Ok(Module {
+            wasm,
+            artifacts,
+            interface,
+            locator,
+            fence: None,
+            is_interrupted: false,
+            image: None,
+            options,
+            extras,
+        })
     }
 
     /// Recompiles the module with this capacity, unless that is the default.
@@ -97,7 +107,7 @@ impl Module {
     pub fn make_image(&mut self) -> Result<(), Error> {
         let mut module = self.clone();
         image::convert(&mut module, self.options.clone())?;
-        *self = module.certified()?;
+        *self = module.for_test()?;
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-/* An image of guest.wat that an earlier release signed, with --sparse 8K --fuel. */
+/* Runs a signed image of guest.wat with --fuel. Those in tests/stored are for cortex-m4f, with -Os --sparse 8K too. */
 #include "firmware.h"
 
 int main(void) {

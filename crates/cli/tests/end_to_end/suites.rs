@@ -78,7 +78,7 @@ fn specification_as_images() {
     let ran = specification().planish("wast . --target cortex-m4f --images");
     ran.counts(SPEC_ASSERTIONS - NEED_MUCH_RAM.len(), 0, NEED_MUCH_RAM.len())
         .says("1049 modules ran as images, and 143 could not");
-    passes_the_cases("-t cortex-m3 -Os --fuel --images");
+    passes_the_cases("-t cortex-m3 -Os --fuel --suspend --images");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use planish_boundary::stack_bytes;
 use planish_check::Certificate;
 use planish_check::isa::Isa;
 use planish_image::{CHECKSUM_BYTES, Header, MAGIC, flag, scheme};
-use planish_wasm::{Descriptor, Interface, MemoryPlace, SparsePlace};
+use planish_wasm::{Descriptor, Interface, MemoryPlace, SparsePlace, Suspension};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::keys::Key;
@@ -69,7 +69,12 @@ pub fn write(
             .map_err(|_| Error::TooLarge { message: "an image must be under 4 GiB".to_owned() })?,
         format: Header::pack_format(core.isa, options.key.as_ref().map_or(scheme::NONE, |key| key.scheme().number())),
         features: core.features,
-        flags: core.flags | bits(&[(options.fixed_r9, flag::FIXED_R9), (interface.fuel.is_some(), flag::FUEL)]),
+        flags: core.flags
+            | bits(&[
+                (options.fixed_r9, flag::FIXED_R9),
+                (interface.fuel.is_some(), flag::FUEL),
+                (options.suspend, flag::SUSPEND),
+            ]),
         veneers: Header::BYTES + linked.veneers,
         imports,
         exports,
@@ -80,9 +85,11 @@ pub fn write(
         stack_no_reentry,
         init: entry(&format!("{name}_init")),
         deinit: entry(&format!("{name}_deinit")),
+        resume: interface.suspension.map_or(0, |_| entry(&Suspension::resume_name(name))),
         place,
         peek,
         exit_status_at: interface.wasi.as_ref().and_then(|wasi| wasi.exit_status).unwrap_or(0),
+        suspension_at: interface.suspension.map_or(0, |it| it.state),
         ..memory(interface)
     };
     bytes.splice(..Header::BYTES as usize, header.to_bytes());

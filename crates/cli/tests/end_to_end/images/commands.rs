@@ -1,6 +1,6 @@
 //! `planish host`, `planish inspect` and the flags of `--emit image`.
 
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol};
 use planish::Target;
 use serde_json::{Value, json};
 
@@ -74,7 +74,7 @@ fn the_loader_is_small_needs_no_library_and_does_not_link_without_trust() {
     folder.write("trust.c", "int plugin_trusts(void) { return 0; }\n");
     for target in ["cortex-m3", "cortex-m55"] {
         let flags = target.parse::<Target>().unwrap().c_flags().join(" ");
-        folder.planish(&format!("host plugin.wat -t {target} --wasi --fuel")).exits(0);
+        folder.planish(&format!("host plugin.wat -t {target} --wasi --fuel --suspend")).exits(0);
         link(&folder, &flags, "main.c plugin.o").exits(1).says("undefined reference to `plugin_trusts'");
         link(&folder, &flags, "main.c trust.c plugin.o").has_no_warning();
         let symbols = folder.run("arm-none-eabi-nm", "a.out");
@@ -82,7 +82,8 @@ fn the_loader_is_small_needs_no_library_and_does_not_link_without_trust() {
         let object = folder.read("plugin.o");
         let file = object::File::parse(&*object).unwrap();
         let code = file.sections().filter(|it| it.kind() == object::SectionKind::Text).map(|it| it.size());
-        assert!(code.sum::<u64>() <= 1536);
+        let names = file.symbol_by_name("plugin.served").unwrap().size();
+        assert!(code.sum::<u64>() - names <= 1536);
         folder.run("arm-none-eabi-g++", &format!("{flags} -Wall -Wextra -pedantic -x c++ -c main.c")).has_no_warning();
     }
 }

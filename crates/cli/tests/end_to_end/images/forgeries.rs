@@ -3,6 +3,7 @@
 use planish_image::{Header, Image, flag, prefix};
 
 use super::{compile, folder, forged};
+use crate::support::Folder;
 
 /// Replaces the first of some bytes in the tables of names.
 fn rename(header: &Header, bytes: &mut [u8], old: &[u8], new: &[u8]) {
@@ -27,9 +28,33 @@ fn move_field(header: &Header, bytes: &mut [u8], offset: u32) {
     words[at + 1] = offset.to_le_bytes();
 }
 
+/// Takes from an entry's contract the flag that says that its call may be suspended.
+fn hide_suspension(header: &Header, bytes: &mut [u8], entry: u32) {
+    use planish_check::certificate::flag::{ENTRY, METERED, RETURNS, SUSPENDABLE};
+    let words = bytes[header.certificate as usize..].as_chunks_mut().0;
+    let contract = [ENTRY | RETURNS | METERED | SUSPENDABLE, entry - Header::BYTES - 1].map(u32::to_le_bytes);
+    let at = words.windows(2).position(|window| window == contract).unwrap();
+    words[at] = (ENTRY | RETURNS | METERED).to_le_bytes();
+}
+
+type Change = fn(&mut Header, &mut [u8]);
+
+/// The guest passes as it is, and with each change is refused with that text.
+fn refuses(folder: &Folder, flags: &str, lies: &[(Change, &str)]) {
+    let image = compile(folder, "guest.wat", flags);
+    folder
+        .planish("check out.pli")
+        .exits(0)
+        .says("entry: step(instance in r0, writes 4 bytes at r2)")
+        .says(", 0 refused");
+    for (index, (change, text)) in lies.iter().enumerate() {
+        folder.write(&format!("lie{index}.pli"), forged(&image, change));
+        folder.planish(&format!("check lie{index}.pli")).exits(1).says(text);
+    }
+}
+
 #[test]
 fn an_image_that_lies_of_its_boundary_is_refused() {
-    type Change = fn(&mut Header, &mut [u8]);
     let lies: [(Change, &str); 25] = [
         (|header, _| header.stack -= 4, "more stack than it states"),
         (|header, _| header.stack_no_reentry -= 4, "more stack than it states"),
@@ -56,22 +81,29 @@ fn an_image_that_lies_of_its_boundary_is_refused() {
         (|header, bytes| set_value(header, bytes, "step", Header::BYTES + 1), "(\"step\")"),
         (|header, bytes| set_value(header, bytes, "spin", value_of(bytes, "step")), "(\"spin\")"),
         (|header, bytes| set_value(header, bytes, "level", prefix::IMPORTS), "(\"level\")"),
-        (|header, bytes| set_value(header, bytes, "level", header.memory_at - 24), "(\"level\")"),
+        (|header, bytes| set_value(header, bytes, "level", prefix::LOADER), "(\"level\")"),
     ];
     let folder = folder();
-    let image = compile(&folder, "guest.wat", "--sparse 8K --fuel");
-    folder
-        .planish("check out.pli")
-        .exits(0)
-        .says("entry: step(instance in r0, writes 4 bytes at r2)")
-        .says(", 0 refused");
-    for (index, (change, text)) in lies.into_iter().enumerate() {
-        folder.write(&format!("lie{index}.pli"), forged(&image, change));
-        folder.planish(&format!("check lie{index}.pli")).exits(1).says(text);
-    }
+    refuses(&folder, "--sparse 8K --fuel", &lies);
     let unmetered = compile(&folder, "guest.wat", "");
     folder.write("lie.pli", forged(&unmetered, |header, _| header.flags |= flag::FUEL));
     folder.planish("check lie.pli").exits(1).says("keep to its flags");
+}
+
+#[test]
+fn an_image_that_lies_of_its_suspension_is_refused() {
+    let lies: [(Change, &str); 8] = [
+        (|header, _| header.flags ^= flag::SUSPEND, "keep to its flags"),
+        (|header, _| header.suspension_at -= 4, "keep to its flags"),
+        (|header, _| header.ram -= 8, "not laid out"),
+        (|header, _| header.resume = header.init, "no entry of that kind"),
+        (|header, _| header.place = header.resume, "no entry of that kind"),
+        (|header, bytes| set_value(header, bytes, "greet", header.resume), "(\"greet\")"),
+        // The value of a global, over the pointer to the room for the frames.
+        (|header, bytes| set_value(header, bytes, "level", header.memory_at - 24), "(\"level\")"),
+        (|header, bytes| hide_suspension(header, bytes, value_of(bytes, "step")), "\"step\" is refused"),
+    ];
+    refuses(&folder(), "--suspend --sparse 8K --stack-limit 2K --fuel", &lies);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use planish::HostOptions;
 use planish::tooling::{HostParts, host_parts};
 use planish_image::{Header, Image, PEEK_BYTES, Refusal, prefix};
+use planish_ir::Trap;
 use wasmi::{Caller, Engine, Instance, Linker, Module, Store, Val};
 
 use super::{compile, folder, mend};
@@ -143,8 +144,28 @@ impl Loader {
                 self.call(name, &[instance, address, start(BUFFER), length % 200]);
             }
         }
+        if header.has(planish_image::flag::SUSPEND) {
+            self.exercise_suspension(header);
+        }
         self.call("exit_status", &[instance]);
         self.call("deinit", &[instance]);
+    }
+
+    /// Whatever the code does to its word, a call that is said to be over cannot be resumed.
+    fn exercise_suspension(&mut self, header: Header) {
+        let instance = start(INSTANCE);
+        for _ in 0..4 {
+            let code = match self.call("enter", &[instance, 1]) {
+                0 => {
+                    let code = self.store.data_mut().run_code(start(BYTES) + header.init);
+                    self.call("leave", &[instance, code])
+                }
+                _ => self.call("resume", &[instance]),
+            };
+            let may_go_on = [Trap::Suspended.code(), Trap::OutOfFuel.code()].contains(&code);
+            assert!(may_go_on || self.call("is_suspended", &[instance]) == 0);
+        }
+        self.call("cancel", &[instance]);
     }
 }
 
@@ -177,7 +198,10 @@ fn no_image_makes_the_loader_leave_what_it_was_given() {
         (func (export "f") (call 0 (memory.grow (i32.const 1)))) (export "h" (func 1)) (@custom "planish.optional" "h"))"#;
     folder.write("small.wat", description);
     let options = HostOptions::new("cortex-m4f".parse().unwrap());
-    for (flags, options) in [("--memory 128K", options.clone()), ("--sparse 4K", options.clone().wasi(true))] {
+    for (flags, options) in [
+        ("--memory 128K", options.clone()),
+        ("--sparse 4K --suspend --stack-limit 1K", options.wasi(true).suspend(true)),
+    ] {
         let mut loader = Loader::new(&host_parts(description.as_bytes(), &options).unwrap());
         // The code is never run, and its checksum would be most of the work.
         let image = without_code(&compile(&folder, "small.wat", &format!("--no-certificate {flags}")));

@@ -106,3 +106,17 @@ fn an_image_of_each_version_of_the_format_runs_and_is_isolated() {
         passes(&folder, "stored", "--fuel");
     }
 }
+
+#[test]
+fn a_call_can_be_resumed_only_while_the_firmware_knows_it_to_be_suspended() {
+    let folder = folder();
+    let with = |flags| compile(&folder, "guest.wat", &format!("--fuel --stack-limit 2K {flags}"));
+    // Each `movs r0, #16` becomes one of 17, which is BUSY.
+    let lying = forged(&with("--suspend"), |header, bytes| {
+        let code = bytes[Header::BYTES as usize..header.veneers as usize].as_chunks_mut().0;
+        code.iter_mut().filter(|half| **half == [16, 0x20]).for_each(|half| half[0] = 17);
+    });
+    let (flat, sparse) = (with("--suspend"), with("--suspend --sparse 8K -Os"));
+    embed(&folder, &[("unbroken", with("")), ("flat", flat), ("sparse", sparse), ("lying", lying)]);
+    passes(&folder, "suspending", "--suspend --fuel");
+}

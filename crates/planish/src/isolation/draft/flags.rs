@@ -62,6 +62,10 @@ impl<'a> Compiled<'a> {
                     (!is_handler, flag::RETURNS),
                     (id == sandbox.init, flag::INIT),
                     (id == sandbox.deinit, flag::DEINIT),
+                    (
+                        body.ops().any(|op| matches!(op, Op::Call(callee) if entry_bodies.contains(&callee))),
+                        flag::SUSPENDABLE,
+                    ),
                     (is_metered, flag::METERED),
                     (resumes[id], flag::RESUMES),
                 ]),
