@@ -107,7 +107,7 @@ fn draft(suspends: bool) -> Draft {
         ],
         contracts: vec![
             entry(flag::INIT, 0, 0),
-            entry(0, ENTRY, 1),
+            entry(flag::SUSPENDABLE, ENTRY, 1),
             contract(private, BODY),
             contract(private, WAIT),
             capture,
