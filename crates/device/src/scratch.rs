@@ -2,17 +2,20 @@
 
 use core::mem::MaybeUninit;
 
-use dyn_stack::{DynArray, MemStack};
 use planish_check::certificate::Contract;
 use planish_check::isa::Isa;
 use planish_check::walk::Agenda;
 use planish_check::{Checker, Workspace};
+use without_alloc::{FixedVec, Uninit};
 
 use crate::Error;
 
 /// Takes as many items as fit in `bytes`.
-fn take<T: Default>(rest: &mut MemStack, bytes: usize) -> (DynArray<'_, T>, &mut MemStack) {
-    rest.make_with(bytes.saturating_sub(align_of::<T>()) / size_of::<T>(), |_| T::default())
+fn take<'a, T: Default>(rest: &mut Uninit<'a, ()>, bytes: usize) -> FixedVec<'a, T> {
+    let tail = rest.split_at_byte(bytes).expect("the shares add up to the whole");
+    let mut items = FixedVec::from_unaligned(core::mem::replace(rest, tail));
+    _ = items.fill(core::iter::repeat_with(T::default));
+    items
 }
 
 pub fn check_function<I: Isa>(
@@ -24,16 +27,16 @@ pub fn check_function<I: Isa>(
     if share < 16 {
         return Err(Error::TooLittleScratch);
     }
-    let rest = MemStack::new(scratch);
-    let (symbols, rest) = &mut take(rest, 8 * share);
-    let (sums, rest) = &mut take(rest, 6 * share);
-    let (conditions, rest) = &mut take(rest, share);
-    let (pages, rest) = &mut take(rest, 9 * share);
-    let (lists, rest) = &mut take(rest, share);
-    let (scratch, rest) = &mut take(rest, share);
-    let (claims, rest) = &mut take(rest, share);
-    let (joins, rest) = &mut take(rest, 2 * share);
-    let (pending, _) = &mut take(rest, 3 * share);
+    let rest = &mut Uninit::from_maybe_uninit_slice(scratch).as_memory();
+    let symbols = &mut take(rest, 8 * share);
+    let sums = &mut take(rest, 6 * share);
+    let conditions = &mut take(rest, share);
+    let pages = &mut take(rest, 9 * share);
+    let lists = &mut take(rest, share);
+    let scratch = &mut take(rest, share);
+    let claims = &mut take(rest, share);
+    let joins = &mut take(rest, 2 * share);
+    let pending = &mut take(rest, 3 * share);
     let room = Workspace { symbols, sums, conditions, pages, lists, scratch };
     Ok(checker.check_function(function, room, Agenda { claims, joins, pending })?)
 }
