@@ -73,7 +73,7 @@ impl<'a> Image<'a> {
         let signed = bytes.get(..signature as usize).filter(|_| is_valid).ok_or(Refusal::Damaged)?;
         let image = Image { header, signed, signature: &[] };
         let is_valid =
-            image.imports().is_well_formed() && image.exports().is_well_formed() && image.prefix_bytes() <= ram;
+            image.imports().is_well_formed() && image.exports().is_well_formed() && image.prefix_bytes() <= memory_at;
         ensure(is_valid, Refusal::Damaged).map(|()| image)
     }
 

@@ -1,4 +1,5 @@
-/* guest.wat under --suspend. `lying` is an image whose "greet" is suspended, and then says that it is over. */
+/* guest.wat under --suspend. `lying` is an image whose "greet" is suspended, and then says that it is over.
+ * `clearing` has its word of suspension among the loader's own. */
 #include "firmware.h"
 
 static void suspends(const plugin_image *image) {
@@ -53,6 +54,7 @@ int main(void) {
     plugin_image image;
     plugin_instance *instance;
     CHECK(plugin_open(&image, unbroken, sizeof unbroken) == PLANISH_TRAP_WRONG_SUSPEND);
+    CHECK(plugin_open(&image, clearing, sizeof clearing) == PLANISH_TRAP_DAMAGED);
     CHECK(plugin_open(&image, flat, sizeof flat) == 0);
     suspends(&image);
     CHECK(plugin_open(&image, sparse, sizeof sparse) == 0 && plugin_ram_bytes(&image) <= 8192);

@@ -117,6 +117,10 @@ fn a_call_can_be_resumed_only_while_the_firmware_knows_it_to_be_suspended() {
         code.iter_mut().filter(|half| **half == [16, 0x20]).for_each(|half| half[0] = 17);
     });
     let (flat, sparse) = (with("--suspend"), with("--suspend --sparse 8K -Os"));
-    embed(&folder, &[("unbroken", with("")), ("flat", flat), ("sparse", sparse), ("lying", lying)]);
+    let clearing = forged(&flat, |header, _| header.suspension_at = planish_image::prefix::LOADER);
+    embed(
+        &folder,
+        &[("unbroken", with("")), ("flat", flat), ("sparse", sparse), ("lying", lying), ("clearing", clearing)],
+    );
     passes(&folder, "suspending", "--suspend --fuel");
 }

@@ -39,6 +39,7 @@ fn the_loader_refuses_what_it_cannot_run_and_reads_nothing_beyond_it() {
         (forged(&good, |header, _| header.flags |= 1 << 16), None, ""),
         (forged(&good, |header, _| header.init = header.veneers), Some(Damaged), ""),
         (forged(&good, |header, _| header.memory_capacity = header.ram), Some(Damaged), ""),
+        (forged(&good, |header, _| header.memory_at = planish_image::prefix::LOADER), Some(Damaged), ""),
         (vec![0xff; 256], Some(NotAnImage), ""),
         (vec![0; 256], Some(NotAnImage), ""),
     ];

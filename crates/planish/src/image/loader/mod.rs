@@ -35,6 +35,7 @@ impl Source {
             ("HEADER_BYTES", Header::BYTES),
             ("AT_ISA", at::FORMAT + 2),
             ("UNKNOWN_FLAGS", flag::UNKNOWN),
+            ("SUSPEND_FLAG", flag::SUSPEND),
             ("KEY_NAME", names::SIZE_BYTES),
             ("GLOBAL_BYTES", planish_image::GLOBAL_BYTES),
             ("PEEK_BYTES", planish_image::PEEK_BYTES),

@@ -16,7 +16,8 @@
     (br_if $words (i32.ne (local.tee $at (i32.add (local.get $at) (i32.const 4))) (local.get $end))))
   (i32.eq (local.get $crc) (i32.const 0xdebb20e3)))
 
-;; Whether the parts lie inside the image, and its header names no place outside its code or its instance.
+;; Whether the parts lie inside the image, and its header names no place outside its code or its instance. The memory
+;; must lie past the prefix, or a write to it could change the loader's words.
 (func $is_sound! (param $header i32) (result i32)
   (local $at i32) (local $word i32) (local $last i32) (local $bits i32) (local $ram i32)
   (local.set $ram (call $get! (local.get $header) (global.get $AT_RAM)))
@@ -52,7 +53,7 @@
     (br_if $unsound (i32.lt_s (local.get $word) (i32.const 0)))
     (br_if $unsound
       (i32.gt_u (i32.add (local.get $word) (i32.shr_u (global.get $PREFIX_IMPORTS) (i32.const 2)))
-        (i32.shr_u (local.get $ram) (i32.const 2))))
+        (i32.shr_u (call $get! (local.get $header) (global.get $AT_MEMORY_AT)) (i32.const 2))))
     (return
       (i32.ge_s
         (call $count (local.get $at) (call $part! (local.get $header) (global.get $AT_CERTIFICATE)) (i32.const 4))
@@ -91,6 +92,11 @@
   ;; The codes are in the order of the flags.
   (if (local.tee $flags (i32.and (i32.xor (local.get $flags) (global.get $FLAGS)) (global.get $INSISTED_FLAGS)))
     (then (return (i32.sub (i32.add (global.get $WRONG_FLOAT_ABI) (i32.const 31)) (i32.clz (local.get $flags))))))
+  ;; Likewise for the word that the loader clears.
+  (if (i32.and (global.get $FLAGS) (global.get $SUSPEND_FLAG))
+    (then
+      (if (i32.lt_u (call $get! (local.get $header) (global.get $AT_SUSPENSION_AT)) (global.get $PREFIX_IMPORTS))
+        (then (return (global.get $DAMAGED))))))
 
   (local.set $signed (call $get! (local.get $header) (global.get $AT_SIGNATURE)))
   (local.set $length (i32.sub (local.get $length) (i32.const 4)))
