@@ -99,7 +99,11 @@ pub fn code<'a, P: Port>(bytes: &'a [u8], veneers: u32) -> planish_check::Image<
 pub fn stack_bytes(certificate: &Certificate) -> [u64; 2] {
     let alone = planish_check::certificate::Policy { is_reentrant: 0, ..certificate.policy };
     let entries = certificate.contracts.iter().filter(|contract| contract.has(flag::ENTRY));
-    let without_reentry = entries.map(|entry| budget::most(&alone, &entry)).max().unwrap_or(0);
+    // An entry's own figure counts on past its check. So if no other function checks, only re-entry nears the limit.
+    let others = flag::ENTRY | flag::TYPE | flag::RESTORE | flag::UNCHECKED;
+    let recurses = certificate.contracts.iter().any(|contract| contract.has(flag::LIMITED) && !contract.has(others));
+    let needs = entries.map(|entry| if recurses { budget::most(&alone, &entry) } else { entry.stack.into() });
+    let without_reentry = needs.max().unwrap_or(0);
     [certificate.policy.stack_bytes.into(), without_reentry].map(|bytes| bytes + u64::from(LOADER_STACK_BYTES))
 }
 

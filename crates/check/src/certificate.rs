@@ -258,6 +258,8 @@ pub mod flag {
     pub const RESUMES: u32 = 1 << 19;
     /// An entry whose call may be suspended, or may resume one. Its buffers must last until that call is over.
     pub const SUSPENDABLE: u32 = 1 << 20;
+    /// No check of the limit counts in it, so its `stack` includes all its calls.
+    pub const UNCHECKED: u32 = 1 << 21;
     /// What the caller of a private function must provide.
     pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK | SUSPENDS;
     /// The functions whose bytes are matched, and not proved.

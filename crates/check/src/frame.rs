@@ -61,7 +61,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     pub(crate) fn note_stack_check(&mut self, Condition { relation, left, right }: Condition<W>) {
         let is_check =
             relation == Relation::AtMost && left == Self::FIRST_LIMIT && self.contents[I::STACK as usize] == right;
-        if let (true, Ok(depth)) = (is_check && self.contract.has(flag::LIMITED | flag::ENTRY), self.depth()) {
+        let counts = self.contract.has(flag::LIMITED | flag::ENTRY) && !self.contract.has(flag::UNCHECKED);
+        if let (true, Ok(depth)) = (is_check && counts, self.depth()) {
             *self.special(Special::CheckedAt) = Value::constant(W::of(depth)).into();
         }
     }

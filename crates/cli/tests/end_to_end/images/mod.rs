@@ -5,6 +5,7 @@ mod forgeries;
 mod fuzzing;
 mod refusals;
 mod signing;
+mod stack;
 
 use planish_image::{Header, Image, checksum};
 

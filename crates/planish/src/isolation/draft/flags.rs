@@ -75,6 +75,7 @@ impl<'a> Compiled<'a> {
                     (uses_base[id] && needs_context, flag::MEMORY),
                     (unwinds && traps[id], flag::TRAPS | flag::CONTEXT),
                     (limited[id], flag::LIMITED | flag::CONTEXT),
+                    (limited[id] && !body.ops().any(|op| op == Op::StackCheck), flag::UNCHECKED),
                     (
                         assumptions.use_stack_pointer[id] && program.runtime.traps.cleanup != Some(id),
                         flag::GUEST_STACK | flag::CONTEXT,

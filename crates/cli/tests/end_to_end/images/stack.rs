@@ -1,0 +1,52 @@
+//! The stack that an image states for a firmware whose imports never call back in.
+
+use planish_check::certificate::{Certificate, flag};
+use planish_image::Image;
+
+use super::{compile, forged};
+use crate::support::Folder;
+
+/// `$work` calls an import, and is kept apart from the entries by the table.
+fn guest(rest_of_work: &str) -> Folder {
+    let module = format!(
+        r#"(module (import "env" "log" (func $log (param i32))) (table funcref (elem $work $rest))
+            (func $work (param i32) (call $log (local.get 0)) {rest_of_work} (call $log (local.get 0)))
+            (func $rest (param i32))
+            (func (export "step") (param i32) (call_indirect (param i32) (local.get 0) (local.get 0))))"#
+    );
+    Folder::with("app.wat", module)
+}
+
+const RECURSION: &str = "(if (local.get 0) (then (call $work (i32.sub (local.get 0) (i32.const 1)))))";
+
+#[test]
+fn only_recursion_adds_the_limit() {
+    for flags in ["", "-O0 --fuel", "--suspend --fuel"] {
+        for (rest, expected) in [("", 0..512), (RECURSION, 4096..4608)] {
+            let folder = guest(rest);
+            let image = compile(&folder, "app.wat", &format!("--stack-limit 4K {flags}"));
+            let header = Image::parse(&image).unwrap().header;
+            assert!(expected.contains(&header.stack_no_reentry) && header.stack > 4096, "{flags}: {header:?}");
+            folder.planish("check out.pli").exits(0);
+        }
+    }
+}
+
+#[test]
+fn an_image_cannot_hide_its_recursion() {
+    let folder = guest(RECURSION);
+    let image = compile(&folder, "app.wat", "");
+    let certificate = Certificate::parse(Image::parse(&image).unwrap().certificate()).unwrap();
+    let checks = certificate.contracts.iter().filter(|it| it.has(flag::LIMITED) && !it.has(flag::TYPE | flag::UNCHECKED));
+    let lie = forged(&image, |header, bytes| {
+        header.stack_no_reentry = 512;
+        let words = bytes[header.certificate as usize..].as_chunks_mut().0;
+        for contract in checks {
+            let start = [contract.flags, contract.offset, contract.size].map(u32::to_le_bytes);
+            let at = words.windows(3).position(|window| window == start).unwrap();
+            words[at] = (contract.flags | flag::UNCHECKED).to_le_bytes();
+        }
+    });
+    folder.write("lie.pli", lie);
+    folder.planish("check lie.pli").exits(1).says("the native stack may exceed its bound");
+}
