@@ -4,6 +4,15 @@
 # Without TARGET, the core and the float ABI are those that the C compiler builds for, or else the C++ compiler.
 # PROFILE is the file for --use-profile.
 # OPTIONS go to `planish compile`. PLANISH_EXECUTABLE names the command, if it is not on the PATH.
+#
+# planish_add_host(<name> <description> [TARGET <core>] [OPTIONS <flag>...])
+#
+# Likewise adds the loader of a firmware that loads images. OPTIONS go to `planish host`.
+#
+# planish_add_image(<name> <module> [HOST <host>] [KEY <file>] [TARGET <core>] [PROFILE <file>] [OPTIONS <flag>...])
+#
+# Adds the target <name>, which makes <name>.pli in the current binary directory, signed with KEY.
+# HOST is a description, or a name from planish_add_host. The image then takes its core and the flags that it insists on.
 
 include_guard(GLOBAL)
 
@@ -97,34 +106,121 @@ function(_planish_flags_of_compiler language result)
   set(${result} --target ${core} --float-abi ${abi} PARENT_SCOPE)
 endfunction()
 
+# Sets <result> to the flags for <core>, or for the compiler's core if that is empty.
+function(_planish_target_flags core result)
+  if(core STREQUAL "")
+    _planish_language(language)
+    _planish_flags_of_compiler(${language} flags)
+  else()
+    set(flags --target ${core})
+  endif()
+  set(${result} ${flags} PARENT_SCOPE)
+endfunction()
+
+# If there is a <file>, adds it to the caller's `inputs`, and after <flag> to its `flags`.
+function(_planish_add_input flag file)
+  if(NOT file STREQUAL "")
+    get_filename_component(file "${file}" ABSOLUTE)
+    set(inputs ${inputs} "${file}" PARENT_SCOPE)
+    set(flags ${flags} ${flag} "${file}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Adds a library of the object and the header that planish writes when given the caller's `flags`.
+function(_planish_add_library name comment)
+  _planish_language(language)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/planish/${name}")
+  add_custom_command(
+    OUTPUT "${folder}/${name}.o" "${folder}/${name}.h"
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
+    COMMAND "${PLANISH_EXECUTABLE}" ${flags} --name ${name} -o "${folder}/${name}.o"
+    DEPENDS ${inputs} "${PLANISH_EXECUTABLE}"
+    COMMENT "${comment}"
+    VERBATIM)
+  add_library(${name} STATIC "${folder}/${name}.o" "${folder}/${name}.h")
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE ${language})
+  target_include_directories(${name} INTERFACE "${folder}")
+endfunction()
+
 function(planish_add_module name module)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "TARGET;PROFILE" "OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "planish_add_module: expected TARGET, PROFILE or OPTIONS, and found ${arg_UNPARSED_ARGUMENTS}")
   endif()
-  _planish_language(language)
-  if(DEFINED arg_TARGET)
-    set(target --target ${arg_TARGET})
-  else()
-    _planish_flags_of_compiler(${language} target)
+  _planish_target_flags("${arg_TARGET}" target)
+  get_filename_component(inputs "${module}" ABSOLUTE)
+  set(flags compile "${inputs}" ${target} ${arg_OPTIONS})
+  _planish_add_input(--use-profile "${arg_PROFILE}")
+  _planish_add_library(${name} "Compiling the WebAssembly module ${name}")
+endfunction()
+
+function(planish_add_host name description)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "TARGET" "OPTIONS")
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "planish_add_host: expected TARGET or OPTIONS, and found ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  _planish_target_flags("${arg_TARGET}" target)
+  get_filename_component(inputs "${description}" ABSOLUTE)
+  set(flags host "${inputs}" ${target} ${arg_OPTIONS})
+  _planish_add_library(${name} "Making the loader ${name}")
+
+  # What its images take from it. The other options, such as --float-abi, describe the core.
+  set(demand "^--(fuel|fixed-r9|suspend)$")
+  set(demands ${arg_OPTIONS})
+  list(FILTER demands INCLUDE REGEX "${demand}")
+  list(APPEND target ${arg_OPTIONS})
+  list(FILTER target EXCLUDE REGEX "${demand}|^--wasi$")
+  set_target_properties(${name} PROPERTIES PLANISH_DESCRIPTION "${inputs}" PLANISH_CORE "${target}"
+                                           PLANISH_DEMANDS "${demands}")
+endfunction()
+
+function(planish_add_image name module)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HOST;KEY;TARGET;PROFILE" "OPTIONS")
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "planish_add_image: expected HOST, KEY, TARGET, PROFILE or OPTIONS, "
+                        "and found ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  # KEY ${UNSET} must not give an image with no signature.
+  foreach(keyword IN ITEMS HOST KEY)
+    if(keyword IN_LIST ARGN AND "${arg_${keyword}}" STREQUAL "")
+      message(FATAL_ERROR "planish_add_image: ${keyword} has no value")
+    endif()
+  endforeach()
+
+  set(description "${arg_HOST}")
+  set(demands "")
+  if(TARGET "${arg_HOST}")
+    get_property(description TARGET ${arg_HOST} PROPERTY PLANISH_DESCRIPTION)
+    get_property(demands TARGET ${arg_HOST} PROPERTY PLANISH_DEMANDS)
+    get_property(target TARGET ${arg_HOST} PROPERTY PLANISH_CORE)
+    if(NOT description)
+      message(FATAL_ERROR "planish_add_image: the target ${arg_HOST} is not from planish_add_host")
+    endif()
+  endif()
+  if(DEFINED arg_TARGET OR NOT TARGET "${arg_HOST}")
+    _planish_target_flags("${arg_TARGET}" target)
   endif()
 
-  get_filename_component(module "${module}" ABSOLUTE)
-  set(inputs "${module}")
-  if(DEFINED arg_PROFILE)
-    get_filename_component(profile "${arg_PROFILE}" ABSOLUTE)
-    list(APPEND inputs "${profile}")
-    list(APPEND arg_OPTIONS --use-profile "${profile}")
-  endif()
-  set(folder "${CMAKE_CURRENT_BINARY_DIR}/planish/${name}")
+  get_filename_component(inputs "${module}" ABSOLUTE)
+  set(flags compile "${inputs}" --emit image ${target} ${arg_OPTIONS})
+  foreach(demand IN LISTS demands)
+    if(NOT "${arg_OPTIONS}" MATCHES "(^|;)${demand}(=|;|$)")
+      list(APPEND flags ${demand})
+    endif()
+  endforeach()
+  _planish_add_input(--host "${description}")
+  _planish_add_input(--sign "${arg_KEY}")
+  _planish_add_input(--use-profile "${arg_PROFILE}")
+  set(image "${CMAKE_CURRENT_BINARY_DIR}/${name}.pli")
   add_custom_command(
-    OUTPUT "${folder}/${name}.o" "${folder}/${name}.h"
-    COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
-    COMMAND "${PLANISH_EXECUTABLE}" compile "${module}" --name ${name} ${target} ${arg_OPTIONS} -o "${folder}/${name}.o"
+    OUTPUT "${image}"
+    COMMAND "${PLANISH_EXECUTABLE}" ${flags} -o "${image}"
     DEPENDS ${inputs} "${PLANISH_EXECUTABLE}"
-    COMMENT "Compiling the WebAssembly module ${name}"
+    COMMENT "Compiling the image ${name}"
     VERBATIM)
-  add_library(${name} STATIC "${folder}/${name}.o" "${folder}/${name}.h")
-  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE ${language})
-  target_include_directories(${name} INTERFACE "${folder}")
+  add_custom_target(${name} ALL DEPENDS "${image}")
+  if(TARGET "${arg_HOST}")
+    # The description may be generated, and two targets must not do that at once.
+    add_dependencies(${name} ${arg_HOST})
+  endif()
 endfunction()
