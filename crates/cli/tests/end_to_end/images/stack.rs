@@ -37,7 +37,8 @@ fn an_image_cannot_hide_its_recursion() {
     let folder = guest(RECURSION);
     let image = compile(&folder, "app.wat", "");
     let certificate = Certificate::parse(Image::parse(&image).unwrap().certificate()).unwrap();
-    let checks = certificate.contracts.iter().filter(|it| it.has(flag::LIMITED) && !it.has(flag::TYPE | flag::UNCHECKED));
+    let checks =
+        certificate.contracts.iter().filter(|it| it.has(flag::LIMITED) && !it.has(flag::TYPE | flag::UNCHECKED));
     let lie = forged(&image, |header, bytes| {
         header.stack_no_reentry = 512;
         let words = bytes[header.certificate as usize..].as_chunks_mut().0;
