@@ -6,13 +6,13 @@ use planish_image::Image;
 use super::{compile, forged};
 use crate::support::Folder;
 
-/// `$work` calls an import, and is kept apart from the entries by the table.
+/// `$work` calls an import. Unless it is inlined, it needs a limit on the stack for that alone.
 fn guest(rest_of_work: &str) -> Folder {
     let module = format!(
         r#"(module (import "env" "log" (func $log (param i32))) (table funcref (elem $work $rest))
             (func $work (param i32) (call $log (local.get 0)) {rest_of_work} (call $log (local.get 0)))
             (func $rest (param i32))
-            (func (export "step") (param i32) (call_indirect (param i32) (local.get 0) (local.get 0))))"#
+            (func (export "step") (param i32 i32) (call_indirect (param i32) (local.get 0) (local.get 1))))"#
     );
     Folder::with("app.wat", module)
 }

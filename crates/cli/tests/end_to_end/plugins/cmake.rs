@@ -53,7 +53,8 @@ fn both_sides_follow_their_inputs() {
 
 #[test]
 fn an_image_takes_its_core_and_its_flags_from_its_host() {
-    let lines = "planish_add_host(plugin plugin.wat TARGET cortex-m7dp OPTIONS --float-abi softfp --fuel --fixed-r9 --wasi)\n\
+    let lines = "planish_add_host(plugin plugin.wat TARGET cortex-m7dp \
+                 OPTIONS --float-abi softfp --fuel --fixed-r9 --wasi)\n\
                  planish_add_image(same app.wat HOST plugin KEY key.pem)\n\
                  planish_add_image(lesser app.wat HOST plugin TARGET cortex-m3 OPTIONS --fuel=5)\n\
                  planish_add_image(apart app.wat HOST plugin.wat)";

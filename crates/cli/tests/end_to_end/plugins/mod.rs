@@ -148,7 +148,8 @@ fn survives_faults_in_service(device: &mut Device, folder: &Folder) {
     let recursion = r#"(import "env" "log" (func $log (param i32 i32 i32))) (memory 8 (pagesize 1))
         (global $depth (mut i32) (i32.const 0))
         (func $dive (param $x f32) (param $left i32) (result f32)
-            (if (i32.eqz (local.get $left)) (then (call $log (i32.const 0) (i32.const 0) (i32.const -1)) (return (local.get $x))))
+            (if (i32.eqz (local.get $left))
+                (then (call $log (i32.const 0) (i32.const 0) (i32.const -1)) (return (local.get $x))))
             (f32.div (call $dive (f32.sqrt (local.get $x)) (i32.sub (local.get $left) (i32.const 1))) (local.get $x)))"#;
     let dive_ever_deeper = "(global.set $depth (i32.add (global.get $depth) (i32.const 1)))
         (drop (i32.trunc_sat_f32_s (call $dive (f32.const 2) (global.get $depth))))";
