@@ -11,9 +11,11 @@ use without_alloc::{FixedVec, Uninit};
 use crate::Error;
 
 /// Takes as many items as fit in `bytes`.
-fn take<'a, T: Default>(rest: &mut Uninit<'a, ()>, bytes: usize) -> FixedVec<'a, T> {
-    let tail = rest.split_at_byte(bytes).expect("the shares add up to the whole");
-    let mut items = FixedVec::from_unaligned(core::mem::replace(rest, tail));
+fn take<'a, T: Default>(rest: &mut &'a mut [MaybeUninit<u8>], bytes: usize) -> FixedVec<'a, T> {
+    let part = rest.split_off_mut(..bytes).expect("the shares add up to the whole");
+    let part = part.split_at_mut(part.as_ptr().addr().wrapping_neg() % align_of::<T>()).1;
+    let items = Uninit::from_maybe_uninit_slice(part).as_memory().cast_slice();
+    let mut items = FixedVec::new(items.unwrap_or_else(|_| Uninit::empty()));
     _ = items.fill(core::iter::repeat_with(T::default));
     items
 }
@@ -27,7 +29,7 @@ pub fn check_function<I: Isa>(
     if share < 16 {
         return Err(Error::TooLittleScratch);
     }
-    let rest = &mut Uninit::from_maybe_uninit_slice(scratch).as_memory();
+    let rest = &mut &mut *scratch;
     let symbols = &mut take(rest, 8 * share);
     let sums = &mut take(rest, 6 * share);
     let conditions = &mut take(rest, share);
