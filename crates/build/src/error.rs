@@ -25,7 +25,7 @@ impl From<Cause> for Error {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Cause {
-    #[error("{0} is not set: planish_build::compile is for a build script")]
+    #[error("{0} is not set: planish-build is for a build script")]
     NoBuildScript(&'static str),
     #[error(transparent)]
     Target(#[from] OptionError),

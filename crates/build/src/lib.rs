@@ -21,6 +21,9 @@
 //! }
 //! ```
 //!
+//! A firmware that loads its modules while it runs calls [`host`] or [`host_with_check`] instead, and [`image`] compiles
+//! a module for it.
+//!
 //! `cargo doc --document-private-items` on that crate shows the bindings, and so does the page
 //! `docs/rust-interface.md` of planish's manual.
 
@@ -39,20 +42,21 @@ macro_rules! put {
 mod bindings;
 mod error;
 mod functions;
+mod host;
+mod object;
+mod script;
 mod state;
 #[cfg(test)]
 mod tests;
 mod wasi;
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::Path;
 
 pub use error::Error;
-pub use planish::{self, Options};
+pub use planish::{self, HostOptions, Options};
 
-use error::Cause;
-use planish::tooling::{self, Compilation, Extras};
-use planish::{Artifacts, FloatAbi, Output, Target};
+use planish::{Artifacts, Host};
+use script::CargoEnv;
 
 /// Compiles a `.wasm` or `.wat` file for the crate that is being built, and writes `NAME.rs` to `OUT_DIR`.
 ///
@@ -70,71 +74,35 @@ use planish::{Artifacts, FloatAbi, Output, Target};
 ///
 /// Cargo is told to show the compiler's warnings, and to run the script again when the file changes.
 pub fn compile(module: impl AsRef<Path>, configure: impl FnOnce(Options) -> Options) -> Result<Artifacts, Error> {
-    let variable = |name| env::var_os(name).ok_or(Cause::NoBuildScript(name));
-    let job =
-        CargoEnv { triple: variable("TARGET")?.to_string_lossy().into_owned(), folder: variable("OUT_DIR")?.into() };
-    let (artifacts, directives) = job.run(module.as_ref(), configure)?;
-    print!("{directives}");
-    Ok(artifacts)
+    CargoEnv::run(|job| job.compile(module.as_ref(), configure))
 }
 
-/// What cargo tells a build script through its environment.
-struct CargoEnv {
-    triple: String,
-    folder: PathBuf,
+/// Links the loader of images into the crate that is being built, and writes its bindings to `NAME.rs` in `OUT_DIR`.
+///
+/// `description` is a module whose imports are what the firmware serves, and whose exports are what it asks of an image.
+/// `configure` is given the defaults, as by [`compile`]. The bindings need no other crate, and their one way to open an
+/// image is an `unsafe fn`, which takes the firmware's check of a signature.
+///
+/// ```no_run
+/// planish_build::host("plugin.wat", |options| options.fuel(true))?;
+/// # Ok::<(), planish_build::Error>(())
+/// ```
+pub fn host(description: impl AsRef<Path>, configure: impl FnOnce(HostOptions) -> HostOptions) -> Result<Host, Error> {
+    CargoEnv::run(|job| job.host(description.as_ref(), false, configure))
 }
 
-impl CargoEnv {
-    /// Compiles the module and writes its bindings. Also returns the directives to print for cargo.
-    fn run(&self, path: &Path, configure: impl FnOnce(Options) -> Options) -> Result<(Artifacts, String), Cause> {
-        let least: Target = self.triple.parse()?;
-        let options = configure(Options::new(least).name(tooling::default_name(path)));
-        let options = options.output(Output::Object).source_path(path.display().to_string());
-        if !can_stand_for(options.target(), least) {
-            return Err(Cause::OtherTarget { target: options.target(), triple: self.triple.clone() });
-        }
-        let input = fs::read(path).map_err(|cause| Cause::Read(path.to_owned(), cause))?;
-        let extras = Extras { measures_usage: true, ..Extras::default() };
-        let compiled =
-            tooling::compile(&input, &options, extras).map_err(|cause| Cause::Compile(path.to_owned(), cause))?;
-        let bindings = bindings::write(&compiled, &options).map_err(|why| Cause::Bind(path.to_owned(), why))?;
-
-        let Compilation { artifacts, interface, .. } = compiled;
-        let name = &interface.name;
-        self.write(&format!("lib{}.a", library(name)), &archive(&artifacts.code))?;
-        self.write(&format!("{name}.rs"), bindings.as_bytes())?;
-
-        let mut directives = String::new();
-        // Cargo reads one directive a line, so a newline in a name or a path must not get through.
-        let mut tell = |key: &str, text: &str| put!(directives, "cargo::{key}={}", text.replace(['\r', '\n'], " "));
-        tell("rerun-if-changed", &path.display().to_string());
-        tell("rustc-link-search", &format!("native={}", self.folder.display()));
-        for message in artifacts.warnings.iter().chain(&artifacts.notes) {
-            tell("warning", &tooling::printable(&format!("{}: {message}", path.display())));
-        }
-        Ok((artifacts, directives))
-    }
-
-    fn write(&self, file: &str, contents: &[u8]) -> Result<(), Cause> {
-        let path = self.folder.join(file);
-        fs::write(&path, contents).map_err(|cause| Cause::Write(path, cause))
-    }
+/// As [`host`], and the bindings also have a safe way to open an image, which proves its isolation on the device. The
+/// crate must depend on `planish-device`.
+pub fn host_with_check(
+    description: impl AsRef<Path>,
+    configure: impl FnOnce(HostOptions) -> HostOptions,
+) -> Result<Host, Error> {
+    CargoEnv::run(|job| job.host(description.as_ref(), true, configure))
 }
 
-/// Whether code for one target links with code for the other, and passes arguments alike.
-fn can_stand_for(target: Target, other: Target) -> bool {
-    let is_hard = |target: Target| target.float_abi() == FloatAbi::Hard;
-    if target.is_linux() || other.is_linux() { target == other } else { is_hard(target) == is_hard(other) }
-}
-
-/// The name of the static library that holds a module's object.
-fn library(name: &str) -> String {
-    format!("planish_{name}")
-}
-
-/// An `ar` archive of one member. It is linked whole, so it needs no index.
-fn archive(object: &[u8]) -> Vec<u8> {
-    let (name, date, owner, group, mode, bytes) = ("module.o/", 0, 0, 0, 644, object.len());
-    let header = format!("!<arch>\n{name:<16}{date:<12}{owner:<6}{group:<6}{mode:<8}{bytes:<10}`\n");
-    [header.as_bytes(), object, &b"\n"[..bytes % 2]].concat()
+/// Compiles a `.wasm` or `.wat` file to an image, and writes `NAME.pli` to `OUT_DIR`. Nothing is linked.
+///
+/// `configure` is given the defaults, as by [`compile`], and may return options for any target that has images.
+pub fn image(module: impl AsRef<Path>, configure: impl FnOnce(Options) -> Options) -> Result<Artifacts, Error> {
+    CargoEnv::run(|job| job.image(module.as_ref(), configure))
 }

@@ -1,10 +1,10 @@
-//! What the host sees of an instance's state: memories, globals, fuel, the address of a trap and a profile.
+//! What the host sees of a linked instance's state: memories, globals, fuel, the address of a trap and a profile.
 
 use planish_wasm::{Descriptor, Interface, ItemType, Memory, MemoryPlace, ProfileFile, SparsePlace};
 
-use crate::bindings::{quote, rust_name, rust_type};
+use crate::bindings::{Boundary, quote, rust_type};
 
-pub fn write(out: &mut String, interface: &Interface) {
+pub fn write(out: &mut String, boundary: &Boundary, interface: &Interface) {
     // These methods are generated both for the instance and for an import's `Caller`.
     let mut shared = String::new();
     for (index, memory) in interface.memories.iter().enumerate() {
@@ -12,17 +12,17 @@ pub fn write(out: &mut String, interface: &Interface) {
             sparse(out, &mut shared, interface, place);
             continue;
         }
-        let name = rust_name(interface, &memory.c_name);
+        let name = boundary.rust_name(&memory.c_name);
         put!(out, "\nfn {name}(storage: &Storage) -> Span {{\n    {}\n}}", span(interface, memory));
-        shared += &include_str!("../templates/memory.rs.in")
+        shared += &include_str!("../templates/object/memory.rs.in")
             .replace("$NAME", name)
-            .replace("$READ", rust_name(interface, &memory.reader))
-            .replace("$WRITE", rust_name(interface, &memory.writer))
+            .replace("$READ", boundary.rust_name(&memory.reader))
+            .replace("$WRITE", boundary.rust_name(&memory.writer))
             .replace("$INDEX", &index.to_string());
     }
-    globals(&mut shared, interface);
-    if let Some(offset) = interface.fuel {
-        *out += &include_str!("../templates/fuel.rs.in").replace("$OFFSET", &offset.to_string());
+    globals(&mut shared, boundary, interface);
+    if interface.fuel.is_some() {
+        *out += include_str!("../templates/object/stop.rs.in");
         shared += include_str!("../templates/fuel_methods.rs.in");
     }
     put!(out, "\nimpl Caller<'_> {{{shared}}}");
@@ -39,7 +39,7 @@ pub fn write(out: &mut String, interface: &Interface) {
         put!(shared, "    pub fn exit_status(&self) -> i32 {{\n        {status}\n    }}");
     }
     if let Some(ProfileFile { offset, bytes }) = interface.profile {
-        let template = include_str!("../templates/profile.rs.in");
+        let template = include_str!("../templates/object/profile.rs.in");
         shared += &template.replace("$OFFSET", &offset.to_string()).replace("$BYTES", &bytes.to_string());
     }
     put!(out, "\nimpl<H> Instance<'_, H> {{{shared}}}");
@@ -74,17 +74,17 @@ fn sparse(out: &mut String, methods: &mut String, interface: &Interface, place: 
             .replace("$BYTES", &place.bytes.to_string())
             .replace("$PEAK", &place.peak.to_string())
     };
-    *out += &fill(include_str!("../templates/sparse.rs.in"));
-    *methods += &fill(include_str!("../templates/sparse_methods.rs.in"));
+    *out += &fill(include_str!("../templates/object/sparse.rs.in"));
+    *methods += &fill(include_str!("../templates/object/sparse_methods.rs.in"));
 }
 
-fn globals(out: &mut String, interface: &Interface) {
+fn globals(out: &mut String, boundary: &Boundary, interface: &Interface) {
     for export in &interface.exports {
         // The value is the descriptor's first member.
         let (ItemType::Global(global), Some(Descriptor::Own(offset))) = (&export.ty, export.descriptor) else {
             continue;
         };
-        let (method, ty, name) = (rust_name(interface, &export.c_name), rust_type(global.value), quote(&export.name));
+        let (method, ty, name) = (boundary.rust_name(&export.c_name), rust_type(global.value), quote(&export.name));
         put!(out, "\n    /// The value of the exported global `{name}`.");
         put!(out, "    pub fn {method}(&self) -> {ty} {{\n        self.storage.read({offset})\n    }}");
         if global.mutable {

@@ -1,16 +1,19 @@
-//! Bindings go through clippy and the compiler, and their programs run on this machine.
+//! Bindings go through clippy and the compiler, and their programs run on this machine or under QEMU.
+
+mod firmware;
+mod images;
+mod suspension;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use planish::{Abi, Bounds, Options};
-use planish_bench::cache::Cache;
-use planish_bench::host::{Call, command, repository};
-use planish_bench::rust_toolchain::{ARM, Toolchain};
+use planish_bench::rust_toolchain::ARM;
 use tempfile::TempDir;
 
-use crate::CargoEnv;
+use crate::script::CargoEnv;
 
 const EVERYTHING: &str = include_str!("../tests/programs/everything.wat");
 const PLAIN: &str = "(module (memory 1) (func (export \"f\")))";
@@ -42,10 +45,15 @@ impl Crate {
         module: &str,
         configure: impl FnOnce(Options) -> Options,
     ) -> Result<String, String> {
+        let (job, path) = self.job(triple, name, module);
+        job.compile(&path, configure).map(|(_, directives)| directives).map_err(|error| error.to_string())
+    }
+
+    /// Writes a module's file, for a build script to read.
+    fn job(&self, triple: &str, name: &str, module: &str) -> (CargoEnv, PathBuf) {
         let path = self.0.path().join(format!("{name}.wat"));
         fs::write(&path, module).unwrap();
-        let job = CargoEnv { triple: triple.to_owned(), folder: self.0.path().to_owned() };
-        job.run(&path, configure).map(|(_, directives)| directives).map_err(|error| error.to_string())
+        (CargoEnv { triple: triple.to_owned(), folder: self.0.path().to_owned() }, path)
     }
 
     /// Lints and compiles a source, or gives the errors.
@@ -229,8 +237,15 @@ fn hostile_and_clashing_names_compile() {
     let own = "(func $own) (global $own (mut v128) (v128.const i64x2 0 0)) (memory 1) (table 1 funcref)";
     let folder = Crate::with("type", &format!("(module {imports} {own} {exports})"), |options| options.fuel(1));
     folder.bind("3-Empty", "(module)", |options| options);
+    let module = format!("(module {imports} {own} {exports})");
+    folder.bind("waits", &module, |options| options.suspend(true));
+    folder.bind("idle", "(module)", |options| options.suspend(true).wasi(true).fuel(1));
+    folder.host("loads", &module, false, |options| options.wasi(true));
+    folder.host("both", &module, false, |options| options.wasi(true).suspend(true));
+    folder.host("nothing", "(module)", false, |options| options.suspend(true));
     assert!(fs::read(folder.0.path().join("type.rs")).unwrap().is_ascii());
-    let source = format!("//! A crate.\n#![no_std]\n{}{}", include("type"), include("_3_Empty"));
+    let modules = ["type", "_3_Empty", "waits", "idle", "loads", "both", "nothing"].map(include).concat();
+    let source = format!("//! A crate.\n#![no_std]\n{modules}");
     let lints =
         "-Dunsafe-code -Dmissing-docs -Drust-2018-idioms -Dclippy::pedantic -Dclippy::undocumented-unsafe-blocks";
     for edition in [2018, 2021, 2024] {
@@ -305,27 +320,10 @@ fn cargo_is_told_of_the_file_and_of_warnings() {
     assert!(keys[2..].iter().all(|&key| key == "cargo::warning") && told.contains("memory.grow"), "{told}");
 }
 
-/// A sparse memory is only for bare metal, so this runs under QEMU, with the start-up code of the C example.
+/// A sparse memory is only for bare metal.
 #[test]
 fn a_sparse_memory_is_bound() {
     let folder = Crate::new();
     folder.script(ARM, "sparse", include_str!("../tests/programs/sparse.wat"), |options| options.sparse(4096)).unwrap();
-    let manifest = "[package]\nname = \"firmware\"\nedition = \"2024\"\n[profile.release]\npanic = \"abort\"\n\
-                    [lib]\npath = \"main.rs\"\ncrate-type = [\"staticlib\"]\n";
-    fs::write(folder.0.path().join("Cargo.toml"), manifest).unwrap();
-    fs::write(folder.0.path().join("main.rs"), include_str!("../tests/programs/sparse.rs")).unwrap();
-
-    let (cache, toolchain) = (Cache::of_user().unwrap(), Toolchain::get().unwrap());
-    let mut cargo = command(&format!("cargo rustc --release --target {ARM} -- -Dwarnings -L."));
-    if !toolchain.has_targets {
-        toolchain.build_libraries_in(&mut cargo, &cache).unwrap();
-    }
-    let (built, example) = (cache.root.join("sparse-bindings"), repository("examples/firmware"));
-    cargo.env("CARGO_TARGET_DIR", &built).current_dir(&folder.0).call().unwrap();
-    let link =
-        "arm-none-eabi-gcc -mcpu=cortex-m4 -mfloat-abi=hard -nostartfiles --specs=nano.specs --specs=rdimon.specs";
-    let inputs = [example.join("board.ld"), example.join("start.c"), built.join(ARM).join("release/libfirmware.a")];
-    command(link).args(["-Wl,--gc-sections", "-T"]).args(inputs).current_dir(&folder.0).call().unwrap();
-    let mut qemu = command("timeout 60 qemu-system-arm -M mps2-an386 -display none -semihosting -kernel a.out");
-    assert_eq!(qemu.current_dir(&folder.0).output().unwrap().status.code(), Some(42));
+    folder.boots("sparse", &[], &["sparse"], "");
 }

@@ -1,7 +1,9 @@
 //! The hooks of `--wasi`, as methods of `Imports`. A hook gets no `Caller`, so its slice is the only one of the memory.
 
-use planish_wasm::Interface;
-use planish_wasm::wasi::{HOOK_ERRORS, Hook, Param};
+use planish_wasm::wasi::{HOOK_ERRORS, Hook, Param, SUSPENDED};
+
+use crate::bindings::Boundary;
+use crate::functions::ImportsText;
 
 /// How a hook looks in Rust.
 struct Method {
@@ -27,7 +29,7 @@ fn method(hook: Hook) -> Method {
         Hook::Write => required(
             "Writes some of the bytes to stream 1 or 2, and gives their count.",
             "fd: i32, bytes: &[u8]) -> Result<usize, Errno>",
-            "host.METHOD(fd, core::slice::from_raw_parts(bytes, length as usize))",
+            "host.METHOD(fd, shown(bytes, length))",
         ),
         Hook::Read => required(
             "Waits for input on stream 0, and gives its count, or 0 at the end.",
@@ -83,26 +85,73 @@ fn rust_type(param: Param) -> &'static str {
     }
 }
 
-/// Appends each hook's method to the trait, and its C function to the definitions.
-pub fn write(methods: &mut String, definitions: &mut String, interface: &Interface) {
-    if interface.wasi.is_none() {
-        return;
-    }
+/// How a hook that may wait is called, where calls can be suspended.
+struct Waiting {
+    /// The variant of `Transfer`, and the guest's buffer.
+    transfer: &'static str,
+    /// The fields of its `Request`, and their types. `count` is the length of a piece.
+    fields: (&'static str, &'static str),
+    /// An expression that awaits `host.METHOD` with those fields, for a `Result<usize, Errno>`.
+    call: &'static str,
+}
+
+fn waiting(hook: Hook) -> Option<Waiting> {
+    let (stream, with_piece) = (("fd, count", "i32, usize"), "host.METHOD(fd, unsafe { storage.piece(count) }).await");
+    let (transfer, fields, call) = match hook {
+        Hook::Write => ("Write, (bytes, length)", stream, with_piece),
+        Hook::Read => ("Read, (bytes.cast_const(), length)", stream, with_piece),
+        Hook::Random => (
+            "Fill, (bytes.cast_const(), length)",
+            ("count", "usize"),
+            "host.METHOD(unsafe { storage.piece(count) }).await.and(Ok(count))",
+        ),
+        Hook::Sleep => {
+            ("None, (core::ptr::null(), 0)", ("nanoseconds", "u64"), "host.METHOD(nanoseconds).await.and(Ok(0))")
+        }
+        Hook::Clock | Hook::Argument | Hook::Variable | Hook::IsTerminal | Hook::Poll | Hook::Resolution => {
+            return None;
+        }
+    };
+    Some(Waiting { transfer, fields, call })
+}
+
+pub fn may_wait(hook: Hook) -> bool {
+    waiting(hook).is_some()
+}
+
+/// Adds each hook's method and its C function.
+pub fn write(text: &mut ImportsText, boundary: &Boundary) {
+    let Some(hooks) = &boundary.hooks else { return };
     let constant = |(name, number)| format!("    /// `E{name}`\n    pub const {name}: Errno = Errno({number});");
-    *definitions += &include_str!("../templates/wasi.rs.in").replace("$ERRNOS", &HOOK_ERRORS.map(constant).join("\n"));
-    for hook in interface.hooks() {
+    text.definitions += &include_str!("../templates/wasi.rs.in")
+        .replace("$ERRNOS", &HOOK_ERRORS.map(constant).join("\n"))
+        .replace("$NOT_YET", &SUSPENDED.to_string());
+    if boundary.suspends && hooks.iter().any(|&hook| may_wait(hook)) {
+        text.definitions += include_str!("../templates/suspend/wasi.rs.in");
+        put!(text.replies, "    Hook(Result<usize, Errno>),");
+    }
+    for &hook in hooks {
         let (Method { summary, signature, default, call }, name) = (method(hook), format!("wasi_{}", hook.name()));
-        let body = default.map_or(";".to_owned(), |body| format!(" {{ {body} }}"));
-        put!(methods, "    /// {summary}\n    fn {name}(&mut self, {signature}{body}");
+        put!(text.methods, "    /// {summary}");
+        let call = if let Some(Waiting { transfer, fields, call }) = waiting(hook).filter(|_| boundary.suspends) {
+            let request = format!("Request::{name}({})", fields.0);
+            put!(text.methods, "    async fn {name}(&mut self, {signature}\n    where\n        Self: Sized;");
+            put!(text.requests, "    {name}({}),", fields.1);
+            if call.contains("unsafe") {
+                put!(text.arms, "        // SAFETY: one hook is under way at a time.");
+            }
+            put!(text.arms, "        {request} => Ok(Reply::Hook({})),", call.replace("METHOD", &name));
+            format!("transfer(instance, Transfer::{transfer}, |count| {request})")
+        } else {
+            let body = default.map_or(";".to_owned(), |body| format!(" {{ {body} }}"));
+            put!(text.methods, "    fn {name}(&mut self, {signature}{body}");
+            format!("hook(instance, |host| {})", call.replace("METHOD", &name))
+        };
 
         let params = String::from_iter(hook.params().iter().map(|&(ty, name)| format!(", {name}: {}", rust_type(ty))));
-        put!(definitions, "\n#[unsafe(export_name = \"{}\")]", hook.c_name(&interface.name));
-        put!(definitions, "unsafe extern \"C\" fn {name}(instance: *const c_void{params}) -> i32 {{");
-        put!(
-            definitions,
-            "    // SAFETY: only the guest calls this, from within `enter`, and it has checked each pointer."
-        );
-        put!(definitions, "    answer(unsafe {{\n        let host = host(instance);");
-        put!(definitions, "        {}\n    }})\n}}", call.replace("METHOD", &name));
+        put!(text.definitions, "\n#[unsafe(export_name = \"{}\")]", hook.c_name(boundary.name));
+        put!(text.definitions, "unsafe extern \"C\" fn {name}(instance: *const c_void{params}) -> i32 {{");
+        put!(text.definitions, "    // SAFETY: only the guest calls this, and it has checked each pointer.");
+        put!(text.definitions, "    unsafe {{ {call} }}\n}}");
     }
 }

@@ -1,6 +1,4 @@
-#![no_std]
-
-include!("sparse.rs");
+include!(concat!(env!("OUT_DIR"), "/sparse.rs"));
 
 use sparse::{Caller, Imports, Instance, Storage, Trap};
 
@@ -30,12 +28,6 @@ fn test() -> Result<bool, Trap> {
     Ok(reads_flash && is_answered && is_written && is_refused && app.call_load(0)? == 0)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn main() -> i32 {
-    if test() == Ok(true) { 42 } else { 1 }
-}
-
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    loop {}
+pub fn run() {
+    assert_eq!(test(), Ok(true));
 }

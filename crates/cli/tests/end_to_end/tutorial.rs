@@ -22,8 +22,10 @@ fn checkout() -> PathBuf {
     run(copy.arg(repository("")).arg("examples").current_dir(&checkout)).exits(0);
     run(Command::new("tar").args(["-xmf", "examples.tar"]).current_dir(&checkout)).exits(0);
     // The build script's compiler gets the versions that the rest of the tests have.
-    fs::copy(repository("Cargo.lock"), checkout.join("examples/rust-firmware/Cargo.lock")).unwrap();
-    symlink(kept("firmware-target"), checkout.join("examples/rust-firmware/target")).unwrap();
+    for firmware in ["rust-firmware", "rust-plugins"].map(|name| checkout.join("examples").join(name)) {
+        fs::copy(repository("Cargo.lock"), firmware.join("Cargo.lock")).unwrap();
+        symlink(kept("firmware-target"), firmware.join("target")).unwrap();
+    }
     symlink(kept("guest-target"), checkout.join("examples/rust-guest/target")).unwrap();
     checkout
 }
@@ -37,5 +39,7 @@ fn the_tutorial_is_true() {
     symlink(kept("json-target"), folder.path("json/target")).unwrap();
     follow("docs/tutorial.md", &folder, &checkout);
     let page = fs::read_to_string(repository("docs/tutorial.md")).unwrap();
-    assert!(page.contains("examples/rust-firmware && cargo run"), "nothing else runs that example");
+    for example in ["rust-firmware", "rust-plugins"] {
+        assert!(page.contains(&format!("examples/{example} && cargo run")), "nothing else runs that example");
+    }
 }

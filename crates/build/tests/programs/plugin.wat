@@ -1,0 +1,12 @@
+(module
+  (import "env" "swap" (func (param i32 i32) (result i32)))
+  (import "env" "unused" (func (param v128 externref f64)))
+  (func (export "peek") (param i32) (result i32) unreachable)
+  (func (export "mix") (param i32 i64 f32 f64 v128 externref) (result f64 i64 v128 externref) unreachable)
+  (func (export "swap") (param i32) (result i32) unreachable)
+  (func (export "count") (param i32))
+  (func (export "say"))
+  (global (export "level") (mut i32) (i32.const 0))
+  (global (export "version") i64 (i64.const 0))
+  (@custom "planish.optional" "say")
+  (@custom "planish.optional" "version"))
