@@ -10,6 +10,9 @@ use crate::{Arguments, Breach, Port, ensure};
 /// The letter of the room that a sparse memory's bytes are copied to. No table has it.
 const PEEKED: u8 = 0;
 
+/// More than the words of a vector.
+const CLAUSES_PER_LETTER: usize = 8;
+
 /// A pointer that a C function of some type is given.
 #[derive(Clone, Copy)]
 enum Pointer {
@@ -102,6 +105,8 @@ impl Calls<'_> {
     /// If the contract's pointers are the first of the signature's, in order: whether they are all of those, and the
     /// bytes of stack that the arguments take.
     fn compare<P: Port>(&self, contract: &Contract, signature: Signature) -> Option<(bool, u32)> {
+        // The type's own bytes pay for the work on its clauses.
+        (contract.clauses as usize <= CLAUSES_PER_LETTER * (1 + signature.0.len() + signature.1.len())).then_some(())?;
         // The checker has seen to it that nothing is assumed of the numbers that the host gives.
         let is_number = |it: &Clause| it.kind <= clause::RESULT && it.sort != sort::REFERENCE;
         let mut stated = self.clauses(contract).filter(|it| !is_number(it));

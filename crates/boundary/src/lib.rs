@@ -14,7 +14,7 @@ use core::fmt;
 
 use planish_check::certificate::{NONE, flag};
 use planish_check::isa::Isa;
-use planish_check::{Certificate, Checker, Fault, Veneers, budget};
+use planish_check::{Certificate, Checker, Fault, Integer, Store, Veneers, budget};
 use planish_image::{Header, Image, LOADER_STACK_BYTES, flag as image_flag};
 
 /// What an instruction set adds to its lifter, to have images.
@@ -107,7 +107,14 @@ pub fn stack_bytes(certificate: &Certificate) -> [u64; 2] {
     [certificate.policy.stack_bytes.into(), without_reentry].map(|bytes| bytes + u64::from(LOADER_STACK_BYTES))
 }
 
+/// The scratch that a device needs to check an image with this certificate, wherever that scratch starts.
+pub fn scratch_bytes<P: Port>(certificate: &Certificate) -> u32 {
+    let stores = certificate.room.iter().zip(const { Store::item_bytes::<P::Word>() });
+    stores.fold(P::Word::BYTES, |sum, (items, bytes)| sum.saturating_add(items.saturating_mul(bytes.into())))
+}
+
 /// Checks all of an image but its functions, and gives the checker for those.
+#[inline(never)]
 pub fn admit<'a, P: Port>(image: &Image<'a>) -> Result<Checker<'a, P>, Breach> {
     let header = &image.header;
     ensure(header.isa() == P::IMAGE_ISA, Breach::WrongCore)?;

@@ -84,13 +84,14 @@ fn prove<I: Isa>(
         let mut prove_each = |goals: &Offsets<u32>, is_optional: bool| {
             for index in goals.clone() {
                 let goal = &graph.goals[index as usize];
+                let clause = goal.clause;
                 let proof = match goal.reason {
-                    Reason::Clause(clause)
+                    Reason::Clause
                         if clauses[clause as usize].range::<I::Word>().is_none() || unprovable.contains(&clause) =>
                     {
                         continue;
                     }
-                    Reason::Clause(clause) => {
+                    Reason::Clause => {
                         let is_own = (own.first_clause..own.first_clause + own.clauses).contains(&clause);
                         // The walk has read the clause as it was at first.
                         let now = clauses[clause as usize];

@@ -64,6 +64,8 @@ pub struct Goal<W> {
     pub part: Option<Value<W>>,
     pub range: Interval<W>,
     pub reason: Reason,
+    /// The index of the clause, if that is the reason.
+    pub clause: u32,
     pub point: Point,
     /// The instruction's offset in the code.
     pub offset: u32,
@@ -110,6 +112,11 @@ pub enum Event {
     Arrive {
         steps: u32,
         arrival: u32,
+    },
+    /// The walk goes back to where it was after so many events, perhaps to enter a join.
+    Resume {
+        since: u32,
+        join: Option<u32>,
     },
     /// The joins from this one on are done with.
     Close(u32),
@@ -275,12 +282,13 @@ pub struct Recorder<'g, W> {
     symbols: Vec<Symbol>,
     sums: Vec<u32>,
     conditions: usize,
+    clause: u32,
 }
 
 impl<'g, W: Integer> Recorder<'g, W> {
     pub fn new(graph: &'g mut Graph<W>) -> Self {
         graph.clear();
-        Recorder { graph, scope: 0, offset: 0, symbols: Vec::new(), sums: Vec::new(), conditions: 0 }
+        Recorder { graph, scope: 0, offset: 0, symbols: Vec::new(), sums: Vec::new(), conditions: 0, clause: 0 }
     }
 
     /// Forgets what the checker has, on going back to a point in this scope.
@@ -346,7 +354,8 @@ impl<'g, W: Integer> Recorder<'g, W> {
             _ => {
                 self.sums.resize(self.sums.len().max(index), 0);
                 if self.sums[index - 1] == 0 {
-                    self.sums[index - 1] = self.graph.value(self.form(&terms.sums[index - 1])).terms;
+                    self.sums[index - 1] =
+                        self.graph.value(self.form(&terms.form(Value { offset: W::ZERO, ..value }))).terms;
                 }
                 Value { terms: self.sums[index - 1], ..value }
             }
@@ -357,39 +366,47 @@ impl<'g, W: Integer> Recorder<'g, W> {
         Content::new(self.value(terms, content.value()), content.extent())
     }
 
-    fn add_goals(
-        &mut self,
-        terms: &Terms<W>,
-        goals: impl Iterator<Item = (Form<W>, Interval<W>)>,
-        reason: Reason,
-    ) -> Indices<u32> {
-        let (first, point) = (self.graph.goals.len() as u32, self.catch_up(terms));
-        for (form, range) in goals {
-            let value = self.graph.value(self.form(&form));
-            self.graph.goals.push(Goal { value, part: None, range, reason, point, offset: self.offset });
-        }
-        first..self.graph.goals.len() as u32
+    /// The checker's terms have been caught up with at the `point`.
+    fn add_goal(&mut self, form: &Form<W>, range: Interval<W>, reason: Reason, point: Point) {
+        let (value, clause) = (self.graph.value(self.form(form)), self.clause);
+        self.graph.goals.push(Goal { value, part: None, range, reason, clause, point, offset: self.offset });
     }
 }
 
 impl<W: Integer> Judge<W> for Recorder<'_, W> {
-    fn require(&mut self, terms: &Terms<W>, form: &Form<W>, range: Interval<W>, reason: Reason) -> Result<(), Fault> {
-        let goals = self.add_goals(terms, [(*form, range)].into_iter(), reason);
-        self.graph.events.push(Event::Goals(goals));
+    fn require(
+        &mut self,
+        terms: &mut Terms<W>,
+        form: &Form<W>,
+        range: Interval<W>,
+        reason: Reason,
+    ) -> Result<(), Fault> {
+        let (first, point) = (self.graph.goals.len() as u32, self.catch_up(terms));
+        self.add_goal(form, range, reason, point);
+        self.graph.events.push(Event::Goals(first..first + 1));
         Ok(())
     }
 
-    fn require_one(&mut self, terms: &Terms<W>, spans: &[Span<W>]) -> Result<(), Fault> {
+    fn begin_clause(&mut self, index: u32) {
+        self.clause = index;
+    }
+
+    fn require_one(&mut self, terms: &mut Terms<W>, spans: &[Span<W>]) -> Result<(), Fault> {
+        let point = self.catch_up(terms);
         let mut add = |span: &Span<W>| {
-            let goals = self.add_goals(terms, span.goals(), Reason::Access);
-            if let [_, start, end, ..] = &mut self.graph.goals[goals.start as usize..] {
+            let first = self.graph.goals.len();
+            span.goals(terms, |_, form, range| {
+                self.add_goal(form, range, Reason::Access, point);
+                Ok(())
+            })?;
+            if let [_, start, end, ..] = &mut self.graph.goals[first..] {
                 end.part = Some(start.value);
             }
-            goals
+            Ok(first as u32..self.graph.goals.len() as u32)
         };
         let event = match spans {
-            [span] => Event::Goals(add(span)),
-            _ => Event::Either([add(&spans[0]), add(&spans[1])]),
+            [span] => Event::Goals(add(span)?),
+            _ => Event::Either([add(&spans[0])?, add(&spans[1])?]),
         };
         self.graph.events.push(event);
         Ok(())

@@ -4,43 +4,61 @@ use std::sync::Mutex;
 
 use planish_check::certificate::Contract;
 use planish_check::isa::Isa;
-use planish_check::walk::Agenda;
-use planish_check::{Checker, Condition, Content, Entry, Fault, Form, Integer, Page, Refusal, Store, Workspace};
+use planish_check::joins::Join;
+use planish_check::proof::{Bound, Claim, Inference, Memo};
+use planish_check::walk::Pending;
+use planish_check::{Checker, Condition, Content, Entry, Fault, Integer, Needs, Refusal, Store, Term, Workspace};
 use rayon::prelude::*;
 
 /// A function is first lent so many items of each kind, and one more for so many bytes of its code.
 const FIRST_ITEMS: usize = 64;
 const BYTES_PER_ITEM: usize = 64;
 const GROWTH: usize = 4;
+/// No store passes a few GiB.
+const MAX_ITEMS: usize = 1 << 22;
 
-/// How many items each [`Store`] has.
-pub struct Sizes([usize; Store::Pending as usize + 1]);
+/// How many of a store's items count as one in those figures.
+fn weight(store: Store) -> usize {
+    match store {
+        Store::Pages | Store::Lists => 32,
+        Store::Sums | Store::Goals => 8,
+        _ => 1,
+    }
+}
+
+/// How many items each [`Store`] has, by [`weight`].
+struct Sizes([usize; Store::COUNT]);
 
 impl Sizes {
-    fn of(&self, store: Store) -> usize {
-        self.0[store as usize]
-    }
-
-    /// No store passes a few GiB. A list's items are the smallest by far.
-    fn may_grow(&self, store: Store) -> bool {
-        self.of(store) < if store == Store::Lists { 1 << 27 } else { 1 << 22 }
-    }
-
     /// Storage that an earlier function has needed is kept.
-    fn fit<T: Clone + Default>(&mut self, store: Store, items: &mut Vec<T>) {
-        self.0[store as usize] = items.len().max(self.of(store));
-        items.resize(self.of(store), T::default());
+    fn fit<'a, T: Clone + Default>(&mut self, store: Store, items: &'a mut Vec<T>) -> &'a mut [T] {
+        let size = &mut self.0[store as usize];
+        *size = (items.len() / weight(store)).max(*size);
+        items.resize(*size * weight(store), T::default());
+        items
     }
 }
 
 #[derive(Default)]
 pub struct Room<W> {
     symbols: Vec<Entry<W>>,
-    sums: Vec<Form<W>>,
+    sums: Vec<Term<W>>,
     conditions: Vec<Condition<W>>,
-    pages: Vec<Page<W>>,
+    pages: Vec<Content<W>>,
     lists: Vec<u32>,
     scratch: Vec<Content<W>>,
+}
+
+/// The stores that only the replay of a proof needs.
+#[derive(Default)]
+struct Agenda<W> {
+    joins: Vec<Join>,
+    pending: Vec<Pending<W>>,
+    claims: Vec<Claim<W>>,
+    memos: Vec<Memo<W>>,
+    goals: Vec<Term<W>>,
+    inferences: Vec<Inference<W>>,
+    bounds: Vec<Bound<W>>,
 }
 
 impl<W: Integer> Room<W> {
@@ -48,19 +66,29 @@ impl<W: Integer> Room<W> {
     pub fn lend<T>(
         &mut self,
         own: Contract,
-        mut work: impl FnMut(Workspace<W>, &Sizes) -> Result<T, Refusal>,
+        mut work: impl FnMut(Workspace<W>) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        let Room { symbols, sums, conditions, pages, lists, scratch } = self;
+        self.lend_sized(own, |room, _| work(room))
+    }
+
+    fn lend_sized<T>(
+        &mut self,
+        own: Contract,
+        mut work: impl FnMut(Workspace<W>, &mut Sizes) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         let mut sizes = Sizes([FIRST_ITEMS + own.size as usize / BYTES_PER_ITEM; _]);
         loop {
-            sizes.fit(Store::Symbols, symbols);
-            sizes.fit(Store::Sums, sums);
-            sizes.fit(Store::Conditions, conditions);
-            sizes.fit(Store::Pages, pages);
-            sizes.fit(Store::Lists, lists);
-            sizes.fit(Store::Scratch, scratch);
-            match work(Workspace { symbols, sums, conditions, pages, lists, scratch }, &sizes) {
-                Err(Refusal { fault: Fault::Workspace(store), .. }) if sizes.may_grow(store) => {
+            let room = Workspace {
+                symbols: sizes.fit(Store::Symbols, &mut self.symbols),
+                sums: sizes.fit(Store::Sums, &mut self.sums),
+                conditions: sizes.fit(Store::Conditions, &mut self.conditions),
+                pages: sizes.fit(Store::Pages, &mut self.pages),
+                lists: sizes.fit(Store::Lists, &mut self.lists),
+                scratch: sizes.fit(Store::Scratch, &mut self.scratch),
+                ..Workspace::default()
+            };
+            match work(room, &mut sizes) {
+                Err(Refusal { fault: Fault::Workspace(store), .. }) if sizes.0[store as usize] < MAX_ITEMS => {
                     sizes.0[store as usize] *= GROWTH;
                 }
                 result => return result,
@@ -84,16 +112,21 @@ impl<T: Default> Pool<T> {
 }
 
 /// [`Checker::check_function`] of each function, with as much storage as it needs.
-pub fn check_functions<I: Isa + Sync>(checker: &Checker<I>) -> Vec<(Contract, Result<(), Refusal>)> {
-    let rooms = Pool::<Room<I::Word>>::default();
-    let check = |room: &mut Room<I::Word>, contract: Contract| {
-        room.lend(contract, |room, sizes| {
-            let agenda = Agenda {
-                claims: &mut vec![Default::default(); sizes.of(Store::Claims)],
-                joins: &mut vec![Default::default(); sizes.of(Store::Joins)],
-                pending: &mut vec![Default::default(); sizes.of(Store::Pending)],
+pub fn check_functions<I: Isa + Sync>(checker: &Checker<I>) -> Vec<(Contract, Result<Needs, Refusal>)> {
+    let rooms = Pool::<(Room<I::Word>, Agenda<I::Word>)>::default();
+    let check = |(room, agenda): &mut (Room<I::Word>, Agenda<I::Word>), contract: Contract| {
+        room.lend_sized(contract, |room, sizes| {
+            let room = &mut Workspace {
+                joins: sizes.fit(Store::Joins, &mut agenda.joins),
+                pending: sizes.fit(Store::Pending, &mut agenda.pending),
+                claims: sizes.fit(Store::Claims, &mut agenda.claims),
+                memos: sizes.fit(Store::Memos, &mut agenda.memos),
+                goals: sizes.fit(Store::Goals, &mut agenda.goals),
+                inferences: sizes.fit(Store::Inferences, &mut agenda.inferences),
+                bounds: sizes.fit(Store::Bounds, &mut agenda.bounds),
+                ..room
             };
-            checker.check_function(contract, room, agenda)
+            checker.check_function(&contract, room)
         })
     };
     let contracts = Vec::from_iter(checker.functions()).into_par_iter().with_max_len(8);

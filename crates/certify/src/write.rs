@@ -2,10 +2,13 @@
 
 use planish_check::joins::{HAS_COUNTER, IS_CHARGED, IS_DEAD, KEEPS_FLAGS, Kind};
 use planish_check::proof::{Rule, Source};
+use planish_check::reader::Code;
 use planish_check::walk::{ARRIVE, DECLARE};
 use planish_check::{Definition, Extent, Form, Integer, Interval, Symbol};
 
+use crate::bits::Bits;
 use crate::graph::{Event, Graph, Join, Knowledge, Point};
+use crate::memos::{Memos, Use};
 use crate::solve::{Citation, NO_PROOF, ProofId, Solver, Step, excess_zeros};
 
 /// The proofs of a function's goals, and which alternative each choice takes.
@@ -20,33 +23,6 @@ pub struct Written {
     pub assumed: Vec<u32>,
 }
 
-#[derive(Default)]
-struct Bytes(Vec<u8>);
-
-impl Bytes {
-    fn number(&mut self, number: impl Into<u64>) {
-        let mut number = number.into();
-        while number >= 0x80 {
-            self.0.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.0.push(number as u8);
-    }
-
-    fn signed(&mut self, number: impl Integer) {
-        self.number((number.signed() << 1 ^ number.signed() >> 63) as u64);
-    }
-
-    fn form<W: Integer>(&mut self, form: &Form<W>, symbols: u32, local: impl Fn(Symbol) -> Symbol) {
-        self.number(form.terms().len() as u32);
-        for term in form.terms() {
-            self.number(symbols - 1 - local(term.symbol));
-            self.signed(term.factor);
-        }
-        self.signed(form.constant);
-    }
-}
-
 struct Writer<'a, W> {
     graph: &'a Graph<W>,
     solver: &'a Solver<'a, W>,
@@ -57,6 +33,9 @@ struct Writer<'a, W> {
     positions: Vec<u32>,
     claim_counts: Vec<u32>,
     assumed: Vec<u32>,
+    memos: Memos<'a, W>,
+    /// Whether it only learns which proofs are recalled.
+    is_rehearsal: bool,
 }
 
 pub fn write<W: Integer>(graph: &Graph<W>, solver: &Solver<W>, answers: &Answers, is_metered: bool) -> Written {
@@ -69,9 +48,14 @@ pub fn write<W: Integer>(graph: &Graph<W>, solver: &Solver<W>, answers: &Answers
         positions,
         claim_counts: Vec::new(),
         assumed: Vec::new(),
+        memos: Memos::new(&solver.proofs),
+        is_rehearsal: true,
     };
     writer.find_used(&answers.proofs);
     writer.number_claims();
+    writer.events(answers);
+    writer.memos.start_again();
+    writer.is_rehearsal = false;
     let bytes = writer.events(answers);
     writer.assumed.sort_unstable();
     writer.assumed.dedup();
@@ -141,108 +125,123 @@ impl<W: Integer> Writer<'_, W> {
     }
 
     /// A command comes before the answers that its instructions need, so those wait in `answered`.
-    fn events(&self, answers: &Answers) -> Vec<u8> {
-        let (graph, mut out, mut answered) = (self.graph, Bytes::default(), Bytes::default());
+    fn events(&mut self, answers: &Answers) -> Vec<u8> {
+        let (graph, mut out, mut answered) = (self.graph, Bits::default(), Bits::default());
         let mut choices = answers.choices.iter();
-        // By join, its position among the checker's, and the joins that the checker has.
-        let mut positions = vec![0; graph.joins.len()];
+        // By join, its position among the checker's, and the first of those that the checker drops on entering it.
+        let (mut positions, mut closes) = (vec![0; graph.joins.len()], vec![None; graph.joins.len()]);
         let mut declared: Vec<u32> = Vec::new();
-        for event in &graph.events {
-            let goals = |out: &mut Bytes, goals: &std::ops::Range<u32>| {
-                goals
-                    .clone()
-                    .for_each(|goal| self.proof(out, answers.proofs[goal as usize], graph.goals[goal as usize].point));
+        for (index, event) in (0..).zip(&graph.events) {
+            self.memos.event = index;
+            let mut goals = |out: &mut Bits, goals: &std::ops::Range<u32>| {
+                for goal in goals.clone() {
+                    self.proof(out, answers.proofs[goal as usize], graph.goals[goal as usize].point);
+                }
             };
             match *event {
                 Event::Goals(ref all) => goals(&mut answered, all),
                 Event::Either(ref both) => {
                     let &choice = choices.next().expect("each has been made");
-                    answered.number(choice);
+                    answered.number(Code::Count, choice);
                     goals(&mut answered, &both[choice as usize]);
                 }
-                Event::Number(number) => answered.number(number),
+                Event::Number(number) => answered.number(Code::Count, number),
+                Event::Declare { .. } if self.is_rehearsal => {}
+                Event::Arrive { arrival, .. } if self.is_rehearsal => self.edge(&mut out, arrival),
                 Event::Declare { steps, offset, ref joins } => {
                     let entered =
                         Vec::from_iter(joins.clone().filter(|&join| graph.joins[join as usize].shape.is_some()));
-                    out.number(2 * steps + DECLARE);
-                    out.0.append(&mut answered.0);
-                    out.number(entered.len() as u32);
+                    let mut arrivals = entered.iter().flat_map(|&join| &graph.joins[join as usize].arrivals);
+                    let closes_early = arrivals.all(|&it| !graph.arrivals[it as usize].is_retreating);
+                    if let Some(&last) = entered.last().filter(|_| closes_early) {
+                        closes[last as usize] = Some(joins.start);
+                    }
+                    out.number(Code::Command, 2 * steps + DECLARE);
+                    out.append(&mut answered);
+                    out.number(Code::Count, 2 * entered.len() as u32 + u32::from(closes_early));
                     for join in entered {
-                        let description = self.description(join);
-                        out.signed(graph.joins[join as usize].offset.wrapping_sub(offset));
-                        out.number(description.len() as u32);
-                        out.0.extend(description);
+                        let mut description = self.description(join);
+                        out.signed(Code::Distance, graph.joins[join as usize].offset.wrapping_sub(offset));
+                        out.number(Code::Length, description.count());
+                        out.append(&mut description);
                         positions[join as usize] = declared.len() as u32;
                         declared.push(join);
+                    }
+                }
+                Event::Resume { since, join } => {
+                    self.memos.go_back(since);
+                    if let Some(first) = join.and_then(|join| closes[join as usize]) {
+                        declared.truncate(declared.partition_point(|&join| join < first));
                     }
                 }
                 Event::Close(first) => declared.truncate(declared.partition_point(|&join| join < first)),
                 Event::Arrive { steps, arrival } => {
                     let data = &graph.arrivals[arrival as usize];
-                    out.number(2 * steps + ARRIVE);
-                    out.0.append(&mut answered.0);
-                    out.number(declared.len() as u32 - 1 - positions[data.join as usize]);
+                    out.number(Code::Command, 2 * steps + ARRIVE);
+                    out.append(&mut answered);
+                    out.number(Code::Count, declared.len() as u32 - 1 - positions[data.join as usize]);
                     self.edge(&mut out, arrival);
                 }
             }
         }
-        out.number(2 * graph.last_steps + DECLARE);
-        out.0.append(&mut answered.0);
-        out.0
+        out.number(Code::Command, 2 * graph.last_steps + DECLARE);
+        out.append(&mut answered);
+        out.into_bytes()
     }
 
     fn local(&self, symbol: Symbol) -> Symbol {
         self.graph.symbols[symbol as usize].local
     }
 
-    fn description(&self, join: u32) -> Vec<u8> {
+    fn description(&self, join: u32) -> Bits {
         let Join { shape, declared, .. } = &self.graph.joins[join as usize];
-        let ((shape, _), mut out) = (shape.as_ref().expect("it has been entered"), Bytes::default());
+        let ((shape, _), mut out) = (shape.as_ref().expect("it has been entered"), Bits::default());
         let flags = [
             (shape.keeps_flags, KEEPS_FLAGS),
             (shape.has_counter, HAS_COUNTER),
             (shape.is_charged, IS_CHARGED),
             (shape.is_dead, IS_DEAD),
         ];
-        out.number(flags.into_iter().map(|(is_set, flag)| u32::from(is_set) * flag).sum::<u32>());
+        out.number(Code::Count, flags.into_iter().map(|(is_set, flag)| u32::from(is_set) * flag).sum::<u32>());
         if let Some(ranks) = &self.ranks {
-            out.number(ranks[join as usize]);
+            out.number(Code::Rank, ranks[join as usize]);
         }
         let (symbols, mut next) = (declared.symbols + shape.phis.len() as u32 + u32::from(shape.has_counter), 0);
-        out.number(shape.phis.len() as u32);
+        out.number(Code::Count, shape.phis.len() as u32);
         let position = |next: &mut u32, location: u32, extent: Extent| {
             4 * (location - std::mem::replace(next, location + 1)) + extent as u32
         };
         for phi in &shape.phis {
-            out.number(position(&mut next, phi.location, phi.extent));
+            out.number(Code::Position, position(&mut next, phi.location, phi.extent));
             out.number(
+                Code::Count,
                 if let Kind::Based(base) = phi.kind { Kind::Based(self.local(base)) } else { phi.kind }.number(),
             );
         }
         let runs = shape.others.chunk_by(|a, b| a.0 + 1 == b.0 && [a.1, b.1] == [Extent::Unknown; 2]);
-        out.number(runs.clone().count() as u32);
+        out.number(Code::Count, runs.clone().count() as u32);
         next = 0;
         for run in runs {
             let ((location, extent, form), more) = (&run[0], run.len() as u32 - 1);
-            out.number(position(&mut next, *location, *extent));
+            out.number(Code::Position, position(&mut next, *location, *extent));
             if *extent == Extent::Unknown {
-                out.number(more);
+                out.number(Code::Count, more);
                 next += more;
             } else {
                 out.form(form, symbols, |symbol| self.local(symbol));
             }
         }
-        out.number(self.claims[join as usize].len() as u32);
+        out.number(Code::Count, self.claims[join as usize].len() as u32);
         for claim in self.claims[join as usize].iter().map(|&claim| &self.solver.claims[claim as usize]) {
             out.form(&claim.form, symbols, |symbol| self.local(symbol));
-            out.signed(claim.range.low);
-            out.number(claim.range.span.into());
-            out.number(excess_zeros(claim.range).into());
+            out.signed(Code::Constant, claim.range.low);
+            out.word(Code::Span, claim.range.span);
+            out.word(Code::Constant, excess_zeros(claim.range));
         }
-        out.0
+        out
     }
 
-    fn edge(&self, out: &mut Bytes, arrival: u32) {
+    fn edge(&mut self, out: &mut Bits, arrival: u32) {
         let data = &self.graph.arrivals[arrival as usize];
         let join = &self.graph.joins[data.join as usize];
         let (shape, _) = join.shape.as_ref().expect("a join with an edge is entered");
@@ -255,8 +254,8 @@ impl<W: Integer> Writer<'_, W> {
             out.form(&witness, data.point.symbols, |symbol| self.local(symbol));
         }
         let position = join.arrivals.partition_point(|&other| other < arrival);
-        for &claim in &self.claims[data.join as usize] {
-            let claim = &self.solver.claims[claim as usize];
+        for index in 0..self.claims[data.join as usize].len() {
+            let claim = &self.solver.claims[self.claims[data.join as usize][index] as usize];
             // A constant that fits has no proof, even on an edge that cannot be taken.
             let constant = self.graph.before_join(data, &claim.form).and_then(|it| it.as_constant());
             if !constant.is_some_and(|it| claim.range.includes(Interval::exactly(it))) {
@@ -265,15 +264,35 @@ impl<W: Integer> Writer<'_, W> {
         }
     }
 
-    fn proof(&self, out: &mut Bytes, proof: ProofId, point: Point) {
-        let rule = |out: &mut Bytes, rule, distance: u32| {
-            out.number(distance << 4 | Rule::ALL.iter().position(|&it| it == rule).expect("it has them all") as u32);
-        };
-        let (fact, own, factor, parts) = match self.solver.proofs[proof as usize].step {
-            _ if proof == NO_PROOF => return,
-            Step::Any => return rule(out, Rule::Any, 0),
+    fn proof(&mut self, out: &mut Bits, proof: ProofId, point: Point) {
+        if proof == NO_PROOF {
+            return;
+        }
+        match self.memos.plan(proof) {
+            Use::Plain => self.step(out, proof, point),
+            Use::Keep(ticket) => {
+                self.rule(out, Rule::Keep);
+                self.step(out, proof, point);
+                self.memos.keep(proof, ticket);
+            }
+            Use::Recall { distance } => {
+                self.rule(out, Rule::Recall);
+                out.number(Code::Fact, distance);
+            }
+        }
+    }
+
+    fn rule(&self, out: &mut Bits, rule: Rule) {
+        if !self.is_rehearsal {
+            out.number(Code::Rule, Rule::ALL.iter().position(|&it| it == rule).expect("it has them all") as u32);
+        }
+    }
+
+    fn step(&mut self, out: &mut Bits, proof: ProofId, point: Point) {
+        let (fact, rule, factor, parts) = match self.solver.proofs[proof as usize].step {
+            Step::Any => return self.rule(out, Rule::Any),
             step @ (Step::Meet(a, b) | Step::Halves(a, b)) => {
-                rule(out, if matches!(step, Step::Meet(..)) { Rule::Meet } else { Rule::Halves }, 0);
+                self.rule(out, if matches!(step, Step::Meet(..)) { Rule::Meet } else { Rule::Halves });
                 return [a, b].into_iter().for_each(|part| self.proof(out, part, point));
             }
             Step::Multiple { fact, factor, rest } => (fact, Rule::Multiple(fact.source), factor, [rest, NO_PROOF]),
@@ -281,23 +300,27 @@ impl<W: Integer> Writer<'_, W> {
                 (fact, Rule::Fraction(fact.source), factor, [coarse, rest])
             }
         };
-        let distance = match fact.source {
-            Source::Symbol | Source::Definition | Source::Axiom => point.symbols - self.local(fact.index),
-            Source::Lemma => 1,
-            Source::Claim => self.claim_counts[point.scope as usize] - self.positions[fact.index as usize],
-            Source::Left | Source::Right | Source::Difference => {
-                match self.graph.nodes[fact.index as usize].knowledge {
-                    Knowledge::Condition(_, local) => point.conditions - local,
-                    _ => unreachable!("only a condition has sides"),
-                }
-            }
-        };
-        rule(out, own, distance - 1);
-        if fact.source == Source::Lemma {
-            out.form(&self.solver.lemmas[fact.index as usize], point.symbols, |symbol| self.local(symbol));
+        if !self.is_rehearsal {
+            self.rule(out, rule);
+            self.fact(out, fact, point);
+            out.factor(factor);
         }
-        fact.operands.into_iter().for_each(|operand| self.proof(out, operand, point));
-        out.signed(factor);
-        [fact.narrowing].into_iter().chain(parts).for_each(|part| self.proof(out, part, point));
+        fact.operands.into_iter().chain([fact.narrowing]).chain(parts).for_each(|part| self.proof(out, part, point));
+    }
+
+    fn fact(&self, out: &mut Bits, Citation { source, index, .. }: Citation, point: Point) {
+        match source {
+            Source::Symbol | Source::Definition | Source::Axiom => {
+                out.number(Code::Symbol, point.symbols - 1 - self.local(index));
+            }
+            Source::Lemma => out.form(&self.solver.lemmas[index as usize], point.symbols, |symbol| self.local(symbol)),
+            Source::Claim => {
+                out.number(Code::Fact, self.claim_counts[point.scope as usize] - 1 - self.positions[index as usize]);
+            }
+            Source::Left | Source::Right | Source::Difference => match self.graph.nodes[index as usize].knowledge {
+                Knowledge::Condition(_, local) => out.number(Code::Fact, point.conditions - 1 - local),
+                _ => unreachable!("only a condition has sides"),
+            },
+        }
     }
 }

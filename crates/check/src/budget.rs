@@ -41,7 +41,8 @@ impl Figure {
 }
 
 /// The least that each figure must be, for a function to use the stack so.
-pub fn needs(policy: &Policy, own: &Contract, used: StackUse) -> impl Iterator<Item = (Figure, u64)> + use<> {
+#[inline]
+pub fn needs(policy: &Policy, own: &Contract, used: StackUse) -> [(Figure, u64); 7] {
     let (depth, callee) = (u64::from(used.depth), used.callee.unwrap_or_default());
     let bytes = depth + u64::from(callee.stack);
     let to_import = if callee.is_host() { 1 + u64::from(callee.stack) } else { u64::from(callee.stack_to_import) };
@@ -55,18 +56,17 @@ pub fn needs(policy: &Policy, own: &Contract, used: StackUse) -> impl Iterator<I
     let since_entry =
         if is_entry { Some(bytes) } else { checked_at.map(|at| u64::from(policy.reach) + bytes.saturating_sub(at)) };
     let saved = since_entry.map(|bytes| bytes.saturating_sub(policy.catch_bytes.into()));
+    let is_unbounded = callee.is_host() || callee.has(flag::LIMITED);
+    let least = |figure, bytes: Option<u64>| (figure, bytes.unwrap_or(0));
     [
-        (Figure::Stack, counts_from_start.then_some(bytes)),
-        (Figure::StackToImport, to_import.filter(|_| counts_from_start)),
-        (Figure::PastCheck, checked_at.map(|at| bytes.saturating_sub(at))),
-        (Figure::PastCheckToImport, checked_at.zip(to_import).map(|(at, bytes)| bytes.saturating_sub(at).max(1))),
-        (Figure::BeforeCheck, is_before_check.then_some(bytes)),
-        (Figure::BeforeCheck, (is_before_check && (callee.is_host() || callee.has(flag::LIMITED))).then_some(u64::MAX)),
-        (Figure::Lead, callee.has(flag::ENTRY).then_some(depth)),
-        (Figure::Suspended, saved.filter(|_| callee.has(flag::SUSPENDS))),
+        least(Figure::Stack, counts_from_start.then_some(bytes)),
+        least(Figure::StackToImport, to_import.filter(|_| counts_from_start)),
+        least(Figure::PastCheck, checked_at.map(|at| bytes.saturating_sub(at))),
+        least(Figure::PastCheckToImport, checked_at.zip(to_import).map(|(at, bytes)| bytes.saturating_sub(at).max(1))),
+        least(Figure::BeforeCheck, is_before_check.then_some(if is_unbounded { u64::MAX } else { bytes })),
+        least(Figure::Lead, callee.has(flag::ENTRY).then_some(depth)),
+        least(Figure::Suspended, saved.filter(|_| callee.has(flag::SUSPENDS))),
     ]
-    .into_iter()
-    .filter_map(|(figure, bytes)| Some((figure, bytes?)))
 }
 
 /// The most stack that a call of the entry takes.

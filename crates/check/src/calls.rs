@@ -18,6 +18,7 @@ const MAX_UNWINDING_STEPS: u32 = 64;
 
 impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     /// Returns where the path goes on in this function.
+    #[inline(never)]
     pub(crate) fn transfer(&mut self, from: u32, mut target: Target<Content<W>>) -> Result<Option<Pc>, Fault> {
         let (certificate, own) = (&self.checker.certificate, self.contract);
         let is_own = |offset: u32| offset.wrapping_sub(own.offset) < own.size;
@@ -56,7 +57,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 }
             };
             let link = self.link_location().map_or(Content::UNKNOWN, |link| self.read(link));
-            self.call(callee)?;
+            self.call(&callee)?;
             match in_code(link) {
                 _ if !callee.has(flag::RETURNS) => return Ok(None),
                 link if own.has(flag::ENTRY) && callee.has(flag::SUSPENDS) => {
@@ -69,7 +70,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         Err(Fault::WildJump)
     }
 
-    fn call(&mut self, callee: Contract) -> Result<(), Fault> {
+    #[inline(never)]
+    fn call(&mut self, callee: &Contract) -> Result<(), Fault> {
         let own = self.contract;
         ensure(!callee.has(flag::ENTRY) || (own.has(flag::INIT) && !callee.has(flag::BARE)), Fault::Call)?;
         // The default trap handler is the one entry that does not return. Its callers count no stack for it.
@@ -82,17 +84,17 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         self.judge.spend(callee.clauses)?;
         // A stack pointer that has been aligned is no longer known, but has been counted.
         if callee.is_final() {
-            return self.provide(&callee, 0);
+            return self.provide(callee, 0);
         }
         let depth = self.depth()?.checked_sub(I::RETURN_BYTES).ok_or(Fault::Frame)?;
-        let site = Site { contract: callee, depth };
+        let site = &Site { contract: *callee, depth };
         self.pass_arguments(site)?;
-        self.give_up_below(depth + Self::borrowed_depth(&callee))?;
-        self.provide(&callee, depth)?;
+        self.give_up_below(depth + Self::borrowed_depth(callee))?;
+        self.provide(callee, depth)?;
         if callee.has(flag::SUSPENDS) {
             self.allow_suspension()?;
         }
-        self.use_stack(depth, Some(callee))?;
+        self.use_stack(depth, Some(*callee))?;
         if !callee.has(flag::RETURNS) {
             return Ok(());
         }
@@ -139,7 +141,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         if I::PLATFORM != NONE && (callee.is_host() || callee.has(flag::ENTRY) || policy.platform_slot == NONE) {
             let is_saved = policy.platform_slot != NONE && !own.has(flag::ENTRY);
             let hosts = if is_saved { Self::HOST_PLATFORM } else { self.first_value(I::PLATFORM) };
-            ensure(self.contents[I::PLATFORM as usize] == hosts, Fault::Register(I::PLATFORM))?;
+            ensure(self.contents[I::PLATFORM as usize] == hosts, Fault::Register(I::PLATFORM as u8))?;
         }
         if callee.has(flag::LIMITED) || may_reenter {
             let (limit, reach) = (self.read_special(Special::Limit), Interval::between(W::ZERO, W::of(policy.reach)));
@@ -206,6 +208,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     /// An entry has just recorded its frame. Runs the unwinding code as a trap would, when only that frame and the
     /// context are known. The frame cannot change while it stays recorded, so this covers every such trap.
+    #[inline(never)]
     pub(crate) fn rehearse_trap(&mut self) -> Result<(), Fault> {
         let (policy, armed) = (&self.checker.certificate.policy, self.armed_depth().ok_or(Fault::Trap)?);
         ensure(armed <= self.depth()? && armed.is_multiple_of(W::BYTES), Fault::Frame)?;
@@ -213,7 +216,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         if policy.platform_slot != NONE {
             ensure(policy.platform_slot < armed && I::PLATFORM != NONE, Fault::Frame)?;
             let saved = self.load_from(Self::STACK.plus(W::of(armed - policy.platform_slot).negated()), W::BYTES)?;
-            ensure(saved == self.first_value(I::PLATFORM), Fault::Register(I::PLATFORM))?;
+            ensure(saved == self.first_value(I::PLATFORM), Fault::Register(I::PLATFORM as u8))?;
         }
         let (saved, unwind) = (self.save()?, *self.special(Special::Unwind));
         self.judge.spend(self.contents.count())?;
@@ -255,7 +258,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         ensure(own.has(flag::RETURNS) && self.depth() == Ok(0), Fault::Return)?;
         self.judge.spend(own.clauses)?;
         for register in (0..I::REGISTERS).filter(|&it| it != I::STACK && it != I::LINK && own.clobbers >> it & 1 == 0) {
-            ensure(self.contents[register as usize] == self.first_value(register), Fault::Register(register))?;
+            ensure(self.contents[register as usize] == self.first_value(register), Fault::Register(register as u8))?;
         }
         ensure(*self.special(Special::Unwind) == Self::FIRST_UNWIND, Fault::Return)?;
         let keeps_limit = !own.has(flag::ENTRY) || self.may_be_nested();

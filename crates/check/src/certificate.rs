@@ -1,69 +1,17 @@
 //! The format of a certificate.
 //!
-//! It is a sequence of little-endian 32-bit words: [`VERSION`], the [`Policy`], and the lengths and records of the
-//! areas, fields, contracts, clauses and tables. The functions' proofs follow, as bytes. Where a word may be absent,
-//! [`NONE`] says so.
+//! It is [`VERSION`] in four little-endian bytes, and seven tables of [`Records`]: the [`Policy`], the room, the areas,
+//! fields, contracts, clauses and tables. The functions' proofs follow. Where a word may be absent, [`NONE`] says so.
+//!
+//! Devices in the field read this version. A proof names symbols by their order, so the format includes which symbols each
+//! instruction makes and which goals it sets.
 
-use core::marker::PhantomData;
-
+use crate::records::records;
+pub use crate::records::{Record, Records};
 use crate::{Fault, Integer, Interval};
 
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 pub const NONE: u32 = u32::MAX;
-
-/// A structure of words.
-pub trait Record: Copy {
-    const WORDS: usize;
-    fn read(next: &mut impl FnMut() -> u32) -> Self;
-    fn write(self, put: &mut impl FnMut(u32));
-}
-
-impl Record for u32 {
-    const WORDS: usize = 1;
-
-    fn read(next: &mut impl FnMut() -> u32) -> u32 {
-        next()
-    }
-
-    fn write(self, put: &mut impl FnMut(u32)) {
-        put(self);
-    }
-}
-
-impl Record for u64 {
-    const WORDS: usize = 2;
-
-    fn read(next: &mut impl FnMut() -> u32) -> u64 {
-        u64::from(next()) | u64::from(next()) << 32
-    }
-
-    fn write(self, put: &mut impl FnMut(u32)) {
-        [self as u32, (self >> 32) as u32].into_iter().for_each(put);
-    }
-}
-
-macro_rules! records {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $ty:ty,)* })*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-        pub struct $name {
-            $($(#[$field_doc])* pub $field: $ty,)*
-        }
-
-        impl Record for $name {
-            const WORDS: usize = 0 $(+ <$ty>::WORDS)*;
-
-            #[inline]
-            fn read(next: &mut impl FnMut() -> u32) -> $name {
-                $name { $($field: <$ty>::read(next),)* }
-            }
-
-            fn write(self, put: &mut impl FnMut(u32)) {
-                $(self.$field.write(put);)*
-            }
-        }
-    )*};
-}
 
 records! {
     /// What holds of the whole object.
@@ -336,49 +284,10 @@ impl Clause {
 }
 
 #[derive(Clone, Copy)]
-pub struct Records<'a, R> {
-    words: &'a [[u8; 4]],
-    record: PhantomData<R>,
-}
-
-impl<'a, R: Record> Records<'a, R> {
-    fn take(words: &mut &'a [[u8; 4]], count: u32) -> Option<Self> {
-        Some(Records { words: words.split_off(..R::WORDS.checked_mul(count as usize)?)?, record: PhantomData })
-    }
-
-    fn take_counted(words: &mut &'a [[u8; 4]]) -> Option<Self> {
-        let count = u32::from_le_bytes(*words.split_off_first()?);
-        Records::take(words, count)
-    }
-
-    pub fn count(&self) -> u32 {
-        (self.words.len() / R::WORDS) as u32
-    }
-
-    #[inline]
-    pub fn get(&self, index: u32) -> Result<R, Fault> {
-        let mut words = self.words.chunks_exact(R::WORDS).nth(index as usize).ok_or(Fault::Malformed)?.iter();
-        Ok(R::read(&mut || words.next().map_or(0, |&word| u32::from_le_bytes(word))))
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = R> {
-        (0..self.count()).flat_map(move |index| self.get(index))
-    }
-
-    /// The last record of which `is_early` holds, and its index. It must hold of all that come before.
-    pub fn last_where(&self, is_early: impl Fn(&R) -> bool) -> Option<(u32, R)> {
-        let (mut start, mut end) = (0, self.count());
-        while start < end {
-            let middle = start.midpoint(end);
-            if is_early(&self.get(middle).ok()?) { start = middle + 1 } else { end = middle }
-        }
-        Some((start.checked_sub(1)?, self.get(start - 1).ok()?))
-    }
-}
-
-#[derive(Clone, Copy)]
 pub struct Certificate<'a> {
     pub policy: Policy,
+    /// How many items of each [`crate::Store`] are enough for any function. Only an image says, and nothing relies on it.
+    pub room: Records<'a, u32>,
     pub areas: Records<'a, Area>,
     pub fields: Records<'a, Field>,
     pub contracts: Records<'a, Contract>,
@@ -388,18 +297,18 @@ pub struct Certificate<'a> {
 }
 
 impl<'a> Certificate<'a> {
+    #[inline(never)]
     pub fn parse(bytes: &'a [u8]) -> Option<Certificate<'a>> {
-        let (all, _) = bytes.as_chunks();
-        let words = &mut &*all;
-        words.split_off_first().filter(|&&version| u32::from_le_bytes(version) == VERSION)?;
+        let at = &mut bytes.starts_with(&VERSION.to_le_bytes()).then_some(4)?;
         Some(Certificate {
-            policy: Records::take(words, 1)?.get(0).ok()?,
-            areas: Records::take_counted(words)?,
-            fields: Records::take_counted(words)?,
-            contracts: Records::take_counted(words)?,
-            clauses: Records::take_counted(words)?,
-            tables: Records::take_counted(words)?,
-            proofs: &bytes[4 * (all.len() - words.len())..],
+            policy: Records::take(bytes, at)?.get(0).ok()?,
+            room: Records::take(bytes, at)?,
+            areas: Records::take(bytes, at)?,
+            fields: Records::take(bytes, at)?,
+            contracts: Records::take(bytes, at)?,
+            clauses: Records::take(bytes, at)?,
+            tables: Records::take(bytes, at)?,
+            proofs: bytes.get(*at..)?,
         })
     }
 
@@ -413,19 +322,24 @@ impl<'a> Certificate<'a> {
     }
 
     fn contract(&self, group: u32, offset: u32) -> Option<(u32, Contract)> {
-        let key = |contract: &Contract| (contract.flags & (flag::IMPORT | flag::TYPE), contract.offset);
-        self.contracts.last_where(|it| key(it) <= (group, offset)).filter(|(_, it)| key(it) == (group, offset))
+        let found = self.contracts.last_up_to([group, offset], flag::IMPORT | flag::TYPE);
+        let (index, _) = found.filter(|(_, key)| (key[0], key[1]) == (group, offset))?;
+        Some((index, self.contracts.get(index).ok()?))
     }
 
     /// The field that has the byte at an offset in an area, and its index.
     pub fn field_at(&self, area: u32, offset: u32) -> Option<(u32, Field)> {
-        let found = self.fields.last_where(|it| (it.area, it.offset) <= (area, offset));
-        found.filter(|(_, field)| field.area == area && offset - field.offset < field.bytes)
+        let (index, _) = self.fields.last_up_to([area, offset], u32::MAX)?;
+        let field = self.fields.get(index).ok()?;
+        (field.area == area && offset - field.offset < field.bytes).then_some((index, field))
     }
 
     /// A contract's clauses, with their indices.
-    pub fn clauses_of(&self, contract: &Contract) -> impl Iterator<Item = Result<(u32, Clause), Fault>> + use<'a> {
-        let (clauses, first) = (self.clauses, contract.first_clause);
+    pub fn clauses_of<'s>(
+        &'s self,
+        contract: &Contract,
+    ) -> impl Iterator<Item = Result<(u32, Clause), Fault>> + use<'s, 'a> {
+        let (clauses, first) = (&self.clauses, contract.first_clause);
         (first..first.saturating_add(contract.clauses)).map(move |index| Ok((index, clauses.get(index)?)))
     }
 }

@@ -12,6 +12,8 @@ use crate::{Certificate, Fault, Image, Integer, budget};
 const MAX_FRAME: u32 = 1 << 24;
 /// Enough for two words in each of a function's thousand arguments and thousand results, and a buffer for each result.
 const MAX_CLAUSES: u32 = 1 << 13;
+/// For each byte of code, so many clauses may be compared with those of tables' types.
+const CLAUSES_PER_BYTE: u64 = 1 << 9;
 /// No section is longer, and so no sum of two offsets wraps.
 const MAX_SECTION: u32 = i32::MAX as u32;
 
@@ -23,12 +25,14 @@ pub struct Checker<'a, I> {
     pub image: Image<'a>,
     pub certificate: Certificate<'a>,
     pub instance_bytes: u32,
+    instance: Area,
     pub(crate) guest_stack: Option<Field>,
     lifter: PhantomData<I>,
 }
 
 impl<'a, I: Isa> Checker<'a, I> {
     /// Checks what the execution of any function relies on.
+    #[inline(never)]
     pub fn new(image: Image<'a>, certificate: Certificate<'a>) -> Result<Self, Fault> {
         let (policy, instance) = (certificate.policy, certificate.areas.get(0)?);
         let is_sized = |Area { least, most, .. }| {
@@ -46,17 +50,24 @@ impl<'a, I: Isa> Checker<'a, I> {
         ensure(is_valid, Fault::Contract)?;
         ensure(image.relocations.is_sorted_by(|a, b| u64::from(a.offset) + 4 <= b.offset.into()), Fault::Relocation)?;
         // Nothing is shared, so the work on each part is paid for by its own bytes.
-        let total = |part: fn(Contract) -> u32| certificate.contracts.iter().map(|it| u64::from(part(it))).sum::<u64>();
-        ensure(total(|it| it.clauses) <= certificate.clauses.count().into(), Fault::TooLong)?;
-        ensure(total(|it| it.proof_bytes) <= certificate.proofs.len() as u64, Fault::TooLong)?;
-        ensure(
-            total(|it| it.has(flag::INIT).into()) == 1 && total(|it| it.has(flag::DEINIT).into()) <= 1,
-            Fault::Contract,
-        )?;
+        let (mut clauses, mut proof_bytes, mut inits, mut deinits) = (0, 0, 0, 0);
+        for it in certificate.contracts.iter() {
+            (clauses, proof_bytes) = (clauses + u64::from(it.clauses), proof_bytes + u64::from(it.proof_bytes));
+            (inits, deinits) = (inits + u32::from(it.has(flag::INIT)), deinits + u32::from(it.has(flag::DEINIT)));
+        }
+        ensure(clauses <= certificate.clauses.count().into(), Fault::TooLong)?;
+        ensure(proof_bytes <= certificate.proofs.len() as u64, Fault::TooLong)?;
+        ensure(inits == 1 && deinits <= 1, Fault::Contract)?;
 
         let guest_stack = certificate.fields.iter().find(|field| field.kind == kind::GUEST_STACK);
-        let checker =
-            Checker { image, certificate, instance_bytes: instance.most as u32, guest_stack, lifter: PhantomData };
+        let checker = Checker {
+            image,
+            certificate,
+            instance_bytes: instance.most as u32,
+            instance,
+            guest_stack,
+            lifter: PhantomData,
+        };
         checker.check_fields()?;
         let mut previous = None;
         for contract in certificate.contracts.iter() {
@@ -70,8 +81,13 @@ impl<'a, I: Isa> Checker<'a, I> {
     }
 
     /// The functions that have code, which must each be checked.
-    pub fn functions(&self) -> impl Iterator<Item = Contract> + use<'a, I> {
+    pub fn functions(&self) -> impl Iterator<Item = Contract> {
         self.certificate.contracts.iter().take_while(|contract| !contract.has(flag::IMPORT | flag::TYPE))
+    }
+
+    #[inline]
+    pub(crate) fn area(&self, index: u32) -> Result<Area, Fault> {
+        if index == 0 { Ok(self.instance) } else { self.certificate.areas.get(index) }
     }
 
     fn check_fields(&self) -> Result<(), Fault> {
@@ -171,16 +187,21 @@ impl<'a, I: Isa> Checker<'a, I> {
     }
 
     /// Checks the bound on the stack, and that each function in a table keeps its type's contract.
+    #[inline(never)]
     pub fn check_object(&self) -> Result<(), Fault> {
         let Certificate { policy, contracts, tables, .. } = &self.certificate;
         let fits = |entry: Contract| budget::most(policy, &entry) <= policy.stack_bytes.into();
         ensure(self.functions().filter(|it| it.has(flag::ENTRY)).all(fits), Fault::StackBound)?;
         let entries: u64 = tables.iter().map(|table| u64::from(table.length)).sum();
         ensure(entries <= self.image.code.len() as u64, Fault::TooLong)?;
+        let mut work_left = CLAUSES_PER_BYTE * self.image.code.len() as u64;
         for table in tables.iter() {
             for index in 0..table.length {
                 if let Some((general, function)) = self.member(&table, index)? {
-                    ensure(self.serves_as(&function, &contracts.get(general)?), Fault::Contract)?;
+                    let general = contracts.get(general)?;
+                    work_left =
+                        work_left.checked_sub((function.clauses + general.clauses).into()).ok_or(Fault::TooLong)?;
+                    ensure(self.serves_as(&function, &general), Fault::Contract)?;
                 }
             }
         }

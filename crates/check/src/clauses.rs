@@ -3,7 +3,7 @@
 use crate::certificate::{Clause, Contract, NONE, clause, flag, sort};
 use crate::fault::ensure;
 use crate::isa::Isa;
-use crate::{Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Reason, State, Value};
+use crate::{Content, Definition, Extent, Fault, Integer, Interval, Judge, Reason, State, Value};
 
 /// A contract, and the depth of the stack pointer that its places count from.
 #[derive(Clone, Copy)]
@@ -21,17 +21,17 @@ struct Lent {
 }
 
 impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
-    fn location(&self, place: u32, Site { contract, depth }: Site) -> Result<u32, Fault> {
+    fn location(&self, place: u32, &Site { ref contract, depth }: &Site) -> Result<u32, Fault> {
         let Some(word) = place.checked_sub(I::REGISTERS) else { return Ok(place) };
         ensure(word < contract.stack_arguments / W::BYTES, Fault::Contract)?;
         Ok(self.slots(i64::from(word * W::BYTES) - i64::from(depth), W::BYTES)?.start)
     }
 
-    fn read_place(&mut self, place: u32, site: Site) -> Result<Content<W>, Fault> {
+    fn read_place(&mut self, place: u32, site: &Site) -> Result<Content<W>, Fault> {
         Ok(self.read(self.location(place, site)?))
     }
 
-    fn units(&mut self, buffer: Clause, site: Site) -> Result<Value<W>, Fault> {
+    fn units(&mut self, buffer: Clause, site: &Site) -> Result<Value<W>, Fault> {
         let units = if buffer.target == NONE { Value::ZERO.into() } else { self.read_place(buffer.target, site)? };
         let units =
             if buffer.sort == sort::WORD { units } else { self.terms.low_sum(units, Value::ZERO.into(), W::ONE) };
@@ -46,7 +46,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         if clause.target == NONE { Self::CODE } else { Self::area(clause.target) }.plus(W::wrap(clause.low))
     }
 
-    fn assume_clause(&mut self, index: u32, clause: Clause, site: Site) -> Result<(), Fault> {
+    fn assume_clause(&mut self, index: u32, clause: Clause, site: &Site) -> Result<(), Fault> {
         let content = match (clause.kind, clause.sort) {
             (clause::ADDRESS, _) => Self::named_address(clause).into(),
             (clause::READS | clause::WRITES, _) => {
@@ -62,7 +62,10 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             (_, sort::REFERENCE) => self.terms.fresh(Definition::Reference).into(),
             (_, sort) => {
                 let symbol = self.terms.fresh(Definition::Promised(index, clause.promise()));
-                self.terms.content(&self.terms.form(symbol), Extent::ALL[sort as usize])
+                match Extent::ALL[sort as usize] {
+                    extent if W::BITS > 32 => self.terms.content(&self.terms.form(symbol), extent),
+                    _ => symbol.into(),
+                }
             }
         };
         let location = self.location(clause.place, site)?;
@@ -70,8 +73,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         Ok(())
     }
 
-    fn require_clause(&mut self, index: u32, clause: Clause, site: Site) -> Result<(), Fault> {
-        let (content, reason) = (self.read_place(clause.place, site)?, Reason::Clause(index));
+    fn require_clause(&mut self, index: u32, clause: Clause, site: &Site) -> Result<(), Fault> {
+        let (content, reason) = (self.read_place(clause.place, site)?, Reason::Clause);
+        self.judge.begin_clause(index);
         if clause.sort == sort::NARROW && !(content.extent() == Extent::Whole && self.terms.is_narrow(content.value()))
         {
             self.require(content, Interval::masked(W::of(u32::MAX)), Reason::Index)?;
@@ -81,7 +85,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             (sort::READABLE, _) => {
                 let length = self.read_place(clause.target, site)?;
                 let [address, length] = [content, length].map(|it| self.terms.whole(it));
-                self.require_lasting(address, self.terms.form(length))
+                self.require_lasting(address, length)
             }
             (_, None) => Ok(()),
             (sort::WORD, Some(range)) => self.require(content, range, reason),
@@ -90,7 +94,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     pub(crate) fn assume_contract(&mut self) -> Result<(), Fault> {
-        let site = Site { contract: self.contract, depth: 0 };
+        let site = &Site { contract: self.contract, depth: 0 };
         for (register, flag) in [(I::CONTEXT, flag::CONTEXT), (I::MEMORY, flag::MEMORY)] {
             if site.contract.has(flag) {
                 self.contents[register as usize] = self.first_value(register).into();
@@ -106,7 +110,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     pub(crate) fn require_results(&mut self) -> Result<(), Fault> {
-        let site = Site { contract: self.contract, depth: 0 };
+        let site = &Site { contract: self.contract, depth: 0 };
         for item in self.checker.certificate.clauses_of(&site.contract) {
             if let (index, result @ Clause { kind: clause::RESULT, .. }) = item? {
                 self.require_clause(index, result, site)?;
@@ -115,7 +119,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         Ok(())
     }
 
-    pub(crate) fn assume_results(&mut self, site: Site) -> Result<(), Fault> {
+    pub(crate) fn assume_results(&mut self, site: &Site) -> Result<(), Fault> {
         for item in self.checker.certificate.clauses_of(&site.contract) {
             match item? {
                 (index, it) if it.kind == clause::RESULT => self.assume_clause(index, it, site)?,
@@ -129,7 +133,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     /// Also gives the frame what it will hold after the call.
-    pub(crate) fn pass_arguments(&mut self, site: Site) -> Result<(), Fault> {
+    pub(crate) fn pass_arguments(&mut self, site: &Site) -> Result<(), Fault> {
         let mut lent = Lent { all: None, overlaps: false, references: self.scratch.count() };
         for item in self.checker.certificate.clauses_of(&site.contract) {
             match item? {
@@ -161,14 +165,14 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         Ok(())
     }
 
-    fn pass_buffer(&mut self, buffer: Clause, site: Site, lent: &mut Lent) -> Result<(), Fault> {
+    fn pass_buffer(&mut self, buffer: Clause, site: &Site, lent: &mut Lent) -> Result<(), Fault> {
         let (content, units) = (self.read_place(buffer.place, site)?, self.units(buffer, site)?);
         if buffer.span > 1 || (buffer.span == 1 && buffer.low > 0) {
             let most = W::MAX_LENGTH / W::wrap(buffer.span);
             self.require(units.into(), Interval::between(W::ZERO, most), Reason::Access)?;
         }
         let (address, length) = (self.terms.whole(content), self.length(buffer, units));
-        let (writes, bytes): (_, Form<W>) = (buffer.kind == clause::WRITES, self.terms.form(length));
+        let writes = buffer.kind == clause::WRITES;
         let Some(start) = address.distance_from(Self::STACK).map(W::signed) else {
             let whole = Definition::Buffer { length, references: W::wrap(buffer.ones), is_writable: writes };
             if address.as_symbol().is_some_and(|symbol| buffer.ones != 0 && self.terms.definition(symbol) == whole) {
@@ -176,8 +180,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             }
             ensure(buffer.ones == 0 || W::wrap(buffer.ones) == W::MAX, Fault::Call)?;
             return match buffer.ones {
-                0 => self.access(address, bytes, writes, false),
-                _ => self.access_references(address, bytes, writes),
+                0 => self.access(address, length, writes, false),
+                _ => self.access_references(address, length, writes),
             };
         };
         // The frame could move while the callee holds the buffer, or be gone when an entry's call is resumed.

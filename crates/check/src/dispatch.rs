@@ -8,8 +8,9 @@ use crate::{
 
 impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     fn offset_in_code(terms: &Terms<W>, address: Value<W>) -> Option<Form<W>> {
-        let (base, offset) = terms.split_base(&terms.form(address))?;
-        (Value::symbol(base) == Self::CODE).then_some(offset)
+        let mut offset = terms.form(address);
+        (Value::symbol(terms.base(offset.terms())?) == Self::CODE).then_some(())?;
+        terms.add_to(&mut offset, Self::CODE, W::MAX).map(|()| offset)
     }
 
     /// The offset in the code that the symbol was loaded from, if it has so many bytes.
@@ -36,6 +37,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     /// The contract for a call of `table + table[index]`, on a path that has found `types[index]` equal to a number.
+    #[inline(never)]
     pub(crate) fn look_up(&mut self, address: Value<W>) -> Result<Contract, Fault> {
         let (certificate, terms) = (&self.checker.certificate, &self.terms);
         let (start, entry) = Self::split_entry(terms, address).ok_or(Fault::WildJump)?;
@@ -43,8 +45,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let table = certificate.tables.get(self.judge.choose(certificate.tables.count(), is_table)?)?;
 
         let type_test = |distance| {
-            let (_, Condition { relation, left, right }) = terms.conditions.back(distance).ok()?;
-            let difference = terms.form(left).minus(&terms.form(right))?;
+            let (_, &Condition { relation, left, right }) = terms.conditions.back(distance).ok()?;
+            let mut difference = terms.form(left);
+            terms.add_to(&mut difference, right, W::MAX)?;
             // A narrow comparison has the number at the top of a word.
             let &[term] = difference.terms() else { return None };
             let loses_nothing = term.factor.high_product(!W::MAX.shift_left(W::of(8 * table.type_bytes))) == W::ZERO;

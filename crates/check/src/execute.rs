@@ -3,9 +3,7 @@
 use crate::certificate::flag;
 use crate::fault::ensure;
 use crate::isa::{Comparison, Flags, Flow, Isa, Machine, Pc, Target, Test};
-use crate::{
-    Condition, Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Operation, Reason, Relation,
-};
+use crate::{Condition, Content, Definition, Extent, Fault, Integer, Interval, Judge, Operation, Reason, Relation};
 use crate::{Section, State, Value};
 
 /// One way on from a branch.
@@ -45,6 +43,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             self.rehearse_trap()?;
         }
         let step = match flow {
+            Flow::To(Target::Next(next)) => Step::To(Some(next)),
             Flow::To(target) => Step::To(self.transfer(pc.offset, target)?),
             Flow::Branch { test, wanted, then, otherwise } => {
                 let holds = self.condition(test);
@@ -90,7 +89,10 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 self.status.fuel = crate::Metering::CHARGED;
             }
         }
-        let next = self.transfer(edge.from, edge.target).or_else(|fault| self.excuse(fault))?;
+        let next = match edge.target {
+            Target::Next(next) => Some(next),
+            target => self.transfer(edge.from, target).or_else(|fault| self.excuse(fault))?,
+        };
         self.terms.fitted.map(|()| next)
     }
 
@@ -127,9 +129,18 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let before = core::mem::replace(&mut self.contents[location as usize], content);
         self.status.debited = None;
         if self.contract.has(flag::METERED) && before != Content::UNKNOWN && content != Content::UNKNOWN {
-            let [before, after] = [before, content].map(|it| self.terms.low(it).times(W::LOW));
-            self.status.debited = (before == after.offset(W::LOW)).then(|| self.terms.value(&after));
+            let (before, after) = (self.raised(before), self.raised(content));
+            self.status.debited = self.terms.are_same(before, after.plus(W::LOW)).then_some(after);
         }
+    }
+
+    /// The low 32 bits of what is known, at the top of a word.
+    fn raised(&mut self, content: Content<W>) -> Value<W> {
+        if W::BITS == 32 {
+            return content.value();
+        }
+        let top = self.terms.low(content).times(W::LOW);
+        self.terms.value(&top)
     }
 }
 
@@ -142,7 +153,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> 
     }
 
     fn set(&mut self, register: u32, content: Content<W>) -> Result<(), Fault> {
-        ensure(self.checker.certificate.policy.unchanged >> register & 1 == 0, Fault::Register(register))?;
+        ensure(self.checker.certificate.policy.unchanged >> register & 1 == 0, Fault::Register(register as u8))?;
         match register {
             _ if register == I::STACK => return self.move_stack_pointer(content),
             _ if register == I::FUEL => self.set_fuel(register, content),
@@ -227,7 +238,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> 
         let address = self.terms.whole(address);
         match address.distance_from(Self::STACK) {
             Some(offset) => self.access_frame(offset.signed(), bytes, writes).map(drop),
-            None => self.access(address, Form::constant(W::of(bytes)), writes, true),
+            None => self.access(address, Value::constant(W::of(bytes)), writes, true),
         }
     }
 }

@@ -42,13 +42,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     /// What a field holds, if it tells of the length of an area.
     pub fn size_in(&self, field: Field) -> Option<Definition<W>> {
-        let length =
-            self.length_of(field.target).ok().filter(|it| it.as_constant().is_none() && field.is(usage::FITS))?;
-        Some(Definition::Size {
-            length,
-            unit: self.checker.certificate.areas.get(field.target).ok()?.unit,
-            range: field.range(),
-        })
+        let length = self.length_of(field.target).ok()?.as_symbol().filter(|_| field.is(usage::FITS))?;
+        let (unit, Interval { low, span, .. }) = (self.checker.area(field.target).ok()?.unit, field.range());
+        Some(Definition::Size { length, unit, low, span })
     }
 
     pub(crate) fn load_field(&mut self, index: u32, field: Field) -> Result<Content<W>, Fault> {
@@ -115,7 +111,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let loaded = core::mem::replace(self.special(Special::SizeField), Content::UNKNOWN);
         ensure(loaded == Value::constant(W::of(index)), Fault::Field)?;
         let (area, old) = (self.checker.certificate.areas.get(field.target)?, self.read_special(Special::Size));
-        let elements = Interval::between(W::ZERO, W::wrap(area.most / u64::from(area.unit.max(1))));
+        let elements = Interval::between(W::ZERO, W::wrap(area.most) / W::of(area.unit.max(1)));
         [(size, Value::ZERO.into()), (old, Value::ZERO.into()), (size, old)]
             .into_iter()
             .try_for_each(|(a, b)| self.require_distance(a, b, elements, Reason::Field))?;

@@ -1,6 +1,7 @@
 //! Linear forms: a constant plus multiples of symbols, which wraps round as a word does.
 
 use core::hash::{Hash, Hasher};
+use core::mem::swap;
 
 use crate::Integer;
 
@@ -51,7 +52,7 @@ impl<W: Integer> Form<W> {
         form
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn terms(&self) -> &[Term<W>] {
         &self.terms[..self.length as usize]
     }
@@ -71,27 +72,52 @@ impl<W: Integer> Form<W> {
         Form { constant: W::ZERO, ..self }
     }
 
-    /// `self + factor * other`, unless that has too many terms.
-    pub fn plus(&self, other: &Self, factor: W) -> Option<Self> {
-        let mut sum = Form::constant(self.constant.plus(other.constant.times(factor)));
-        let (mut left, mut right) = (self.terms(), other.terms());
-        let next = |terms: &[Term<W>]| terms.first().map_or(Symbol::MAX, |term| term.symbol);
-        while !(left.is_empty() && right.is_empty()) {
-            let symbol = next(left).min(next(right));
-            let take = |terms: &mut &[Term<W>]| match terms.split_first() {
-                Some((first, rest)) if first.symbol == symbol => {
-                    *terms = rest;
-                    first.factor
+    /// Makes it a constant.
+    #[inline(always)]
+    pub fn clear(&mut self, constant: W) {
+        (self.length, self.constant) = (0, constant);
+    }
+
+    /// Adds a multiple of some terms that ascend. If there are too many, it is left of no use.
+    pub fn add(&mut self, terms: &[Term<W>], factor: W) -> Option<()> {
+        let mut at = 0;
+        for term in terms {
+            let (mut term, length) = (Term { factor: term.factor.times(factor), ..*term }, self.length as usize);
+            while at < length && self.terms[at].symbol < term.symbol {
+                at += 1;
+            }
+            if at < length && self.terms[at].symbol == term.symbol {
+                self.terms[at].factor = self.terms[at].factor.plus(term.factor);
+                if self.terms[at].factor == W::ZERO {
+                    self.terms[at..length].iter_mut().rev().for_each(|own| swap(own, &mut term));
+                    self.length -= 1;
                 }
-                _ => W::ZERO,
-            };
-            let factor = take(&mut left).plus(take(&mut right).times(factor));
-            if factor != W::ZERO {
-                *sum.terms.get_mut(sum.length as usize)? = Term { symbol, factor };
-                sum.length += 1;
+            } else if term.factor != W::ZERO {
+                self.terms.get_mut(at..length + 1)?.iter_mut().for_each(|own| swap(own, &mut term));
+                self.length += 1;
             }
         }
-        Some(sum)
+        Some(())
+    }
+
+    /// Adds `factor * other` likewise.
+    #[inline]
+    pub fn add_form(&mut self, other: &Self, factor: W) -> Option<()> {
+        self.constant = self.constant.plus(other.constant.times(factor));
+        self.add(other.terms(), factor)
+    }
+
+    /// `self + factor * other`, unless that has too many terms.
+    #[inline]
+    pub fn plus(&self, other: &Self, factor: W) -> Option<Self> {
+        let mut sum = *self;
+        sum.add_form(other, factor).map(|()| sum)
+    }
+
+    /// The bits that its constant or a factor has.
+    #[inline]
+    pub fn bits(&self) -> W {
+        self.terms().iter().fold(self.constant, |all, term| all | term.factor)
     }
 
     #[inline]
@@ -125,8 +151,8 @@ impl<W: Integer> Form<W> {
 
     /// The form with each symbol replaced.
     pub fn substitute(&self, mut replacement: impl FnMut(Symbol) -> Option<Self>) -> Option<Self> {
-        let add = |sum: Self, term: &Term<W>| sum.plus(&replacement(term.symbol)?, term.factor);
-        self.terms().iter().try_fold(Form::constant(self.constant), add)
+        let mut sum = Form::constant(self.constant);
+        self.terms().iter().try_for_each(|term| sum.add_form(&replacement(term.symbol)?, term.factor)).map(|()| sum)
     }
 
     /// The usual form with the same low 32 bits. `extends` gives the form that a symbol is the zero extension of.

@@ -154,8 +154,11 @@ pub trait Isa: Default {
 }
 
 /// A machine that computes nothing, and notes which registers are used.
+pub type Inert<W> = Idle<W, true>;
+
+/// One that notes nothing takes less code.
 #[derive(Default)]
-pub struct Inert<W> {
+pub struct Idle<W, const NOTES: bool> {
     /// A mask of those that are read before they are written.
     pub reads: u64,
     pub writes: u64,
@@ -164,12 +167,14 @@ pub struct Inert<W> {
     word: PhantomData<W>,
 }
 
-impl<W: Integer> Machine for Inert<W> {
+impl<W: Integer, const NOTES: bool> Machine for Idle<W, NOTES> {
     type Word = W;
     type Value = ();
 
     fn get(&mut self, register: u32) {
-        self.reads |= 1 << register & !self.writes;
+        if NOTES {
+            self.reads |= 1 << register & !self.writes;
+        }
     }
 
     fn set(&mut self, register: u32, (): ()) -> Result<(), Fault> {
@@ -177,7 +182,9 @@ impl<W: Integer> Machine for Inert<W> {
     }
 
     fn forget(&mut self, register: u32) -> Result<(), Fault> {
-        self.writes |= 1 << register;
+        if NOTES {
+            self.writes |= 1 << register;
+        }
         Ok(())
     }
 

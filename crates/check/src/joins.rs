@@ -18,8 +18,8 @@ use crate::certificate::flag;
 use crate::fault::ensure;
 use crate::isa::{Flags, Isa};
 use crate::proof::Claim;
-use crate::reader::Reader;
-use crate::walk::Auditor;
+use crate::reader::{Code, Reader};
+use crate::walk::{Auditor, WORK_PER_BIT};
 use crate::{
     Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Metering, Reason, Saved, State, Symbol, Value,
 };
@@ -61,11 +61,12 @@ impl Kind {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Join<'c, W> {
+pub struct Join {
     pub(crate) offset: u32,
-    pub(crate) description: Reader<'c>,
-    /// The state where it was declared.
-    pub(crate) saved: Saved<W>,
+    /// Where its description starts in the proof.
+    pub(crate) description: u32,
+    /// The index of the pending work that holds the state where it was declared.
+    pub(crate) declared: u32,
 }
 
 impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
@@ -85,7 +86,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     /// What a location holds in a saved state, if it plainly has the extent.
     fn view(&self, state: &Saved<W>, location: u32, extent: Extent) -> Result<Value<W>, Fault> {
-        let content = self.contents.saved(state.contents, location);
+        let content = self.contents.saved(&state.contents, location);
         let is_known = content.extent() == Extent::Whole || (content.extent(), extent) == (Extent::Low, Extent::Low);
         ensure(is_known && (extent != Extent::Narrow || self.terms.is_narrow(content.value())), Fault::Join)
             .map(|()| content.value())
@@ -105,13 +106,14 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
 impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
     fn read_head(&self, reader: &mut Reader) -> Result<(u32, Metering), Fault> {
-        let (flags, rank) = (reader.number()?, if self.contract.has(flag::METERED) { reader.number()? } else { 0 });
+        let (flags, rank) =
+            (reader.count()?, if self.contract.has(flag::METERED) { reader.number(Code::Rank)? } else { 0 });
         Ok((flags, Metering { is_charged: flags & IS_CHARGED != 0, rank }))
     }
 
     /// Moves `next` past the location that a list names next, and returns that.
     fn read_position(&self, reader: &mut Reader, next: &mut u32) -> Result<(u32, Extent), Fault> {
-        let position = reader.number()?;
+        let position = reader.number(Code::Position)?;
         let location = next.checked_add(position / 4).filter(|&it| it < self.contents.count());
         *next = location.ok_or(Fault::Malformed)? + 1;
         Ok((*next - 1, Extent::ALL[position as usize % 4]))
@@ -119,64 +121,73 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
 
     /// Moves `next` past the rest of a run of unknown locations.
     fn read_run(&self, reader: &mut Reader, next: &mut u32) -> Result<(), Fault> {
-        *next = next.checked_add(reader.number()?).filter(|&it| it <= self.contents.count()).ok_or(Fault::Malformed)?;
+        *next = next.checked_add(reader.count()?).filter(|&it| it <= self.contents.count()).ok_or(Fault::Malformed)?;
         Ok(())
     }
 
-    fn read_kind(reader: &mut Reader, symbols: u32) -> Result<(Kind, Form<W>), Fault> {
-        match Kind::of(reader.number()?) {
-            Kind::Based(base) => {
-                ensure(base < symbols, Fault::Malformed).map(|()| (Kind::Based(base), Form::symbol(base)))
-            }
-            kind => Ok((kind, Form::default())),
+    /// Also gives what the new symbol is added to.
+    fn read_kind(reader: &mut Reader, symbols: u32) -> Result<(Kind, Value<W>), Fault> {
+        match Kind::of(reader.count()?) {
+            Kind::Based(base) if base >= symbols => Err(Fault::Malformed),
+            Kind::Based(base) => Ok((Kind::Based(base), Value::symbol(base))),
+            kind => Ok((kind, Value::ZERO)),
         }
     }
 
     /// Makes the state what the join says. The caller has restored the one at its declaration.
-    pub(crate) fn enter(&mut self, join: &Join<W>) -> Result<(), Fault> {
-        let reader = &mut { join.description };
-        let ((flags, fuel), mut next) = (self.read_head(reader)?, 0);
-        for _ in 0..reader.number()? {
+    #[inline(never)]
+    pub(crate) fn enter(&mut self, join: Join) -> Result<(), Fault> {
+        let (reader, form) = (&mut Reader { at: join.description, ..self.judge.replay.reader }, &mut Form::default());
+        let ((flags, fuel), old, mut next) = (self.read_head(reader)?, self.terms.symbols.count(), 0);
+        for _ in 0..reader.count()? {
             let ((location, extent), (kind, base)) =
-                (self.read_position(reader, &mut next)?, Self::read_kind(reader, join.saved.symbols)?);
+                (self.read_position(reader, &mut next)?, Self::read_kind(reader, old)?);
             let symbol = self.terms.fresh(self.definition_at_join(kind, extent)?);
-            let form = self.terms.form(symbol).plus(&base, W::ONE).ok_or(Fault::Malformed)?;
-            self.contents[location as usize] = self.terms.content(&form, extent);
+            self.terms.load(form, base, W::ONE);
+            self.terms.add_to(form, symbol, W::ONE).ok_or(Fault::Malformed)?;
+            self.contents[location as usize] = self.terms.content(form, extent);
         }
         if flags & HAS_COUNTER != 0 {
             self.terms.fresh(Definition::Any);
         }
         let (symbols, mut next) = (self.terms.symbols.count(), 0);
-        for _ in 0..reader.number()? {
+        for _ in 0..reader.count()? {
             let (location, extent) = self.read_position(reader, &mut next)?;
             if extent == Extent::Unknown {
                 self.read_run(reader, &mut next)?;
                 self.contents.forget(location..next);
             } else {
-                self.contents[location as usize] = self.terms.content(&reader.form(symbols)?, extent);
+                self.terms.read(reader, (symbols, &[]), form)?;
+                self.contents[location as usize] = self.terms.content(form, extent);
             }
         }
-        for _ in 0..reader.number()? {
-            let claim = Claim { value: self.terms.value(&reader.form(symbols)?), range: reader.range()? };
+        for _ in 0..reader.count()? {
+            self.terms.read(reader, (symbols, &[]), form)?;
+            let claim = Claim { value: self.terms.value(form), range: reader.range()? };
             ensure(!self.terms.is_movable(claim.value), Fault::Suspension)?;
-            self.judge.claims.push(claim)?;
+            self.judge.replay.claims.push(claim)?;
         }
         self.begin_join(fuel, flags & IS_DEAD != 0);
         if flags & KEEPS_FLAGS == 0 {
             self.status.flags = Flags::Unknown;
         }
-        self.terms.fitted
+        self.finish(join, reader)
+    }
+
+    fn finish(&mut self, join: Join, reader: &Reader) -> Result<(), Fault> {
+        self.judge.spend((reader.at - join.description).saturating_mul(WORK_PER_BIT)).and(self.terms.fitted)
     }
 
     /// Requires that what the join says holds of this path.
-    pub(crate) fn arrive(&mut self, join: &Join<W>) -> Result<(), Fault> {
-        let (reader, old) = (&mut { join.description }, join.saved.symbols);
-        let ((flags, fuel), mut next) = (self.read_head(reader)?, 0);
+    #[inline(never)]
+    pub(crate) fn arrive(&mut self, join: Join, declared: &Saved<W>) -> Result<(), Fault> {
+        let (reader, form) = (&mut Reader { at: join.description, ..self.judge.replay.reader }, &mut Form::default());
+        let ((flags, fuel), old, mut next) = (self.read_head(reader)?, declared.symbols, 0);
         if self.status.is_dead {
             return Ok(());
         }
         ensure(flags & IS_DEAD == 0, Fault::Join)?;
-        ensure(flags & KEEPS_FLAGS == 0 || self.status.flags == join.saved.status.flags, Fault::Join)?;
+        ensure(flags & KEEPS_FLAGS == 0 || self.status.flags == declared.status.flags, Fault::Join)?;
         let is_paid = self.status.fuel.rank < fuel.rank && (self.status.fuel.is_charged || !fuel.is_charged);
         ensure(is_paid || !self.contract.has(flag::METERED), Fault::Uncharged)?;
 
@@ -184,7 +195,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         // declaration. The two must then match.
         let actual = self.save()?;
         self.scratch.truncate(0);
-        for _ in 0..reader.number()? {
+        for _ in 0..reader.count()? {
             let ((location, extent), (kind, base)) =
                 (self.read_position(reader, &mut next)?, Self::read_kind(reader, old)?);
             let (value, definition) = (self.view(&actual, location, extent)?, self.definition_at_join(kind, extent)?);
@@ -193,45 +204,49 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
                 Kind::Size(_) => value.as_symbol().is_some_and(|symbol| self.terms.definition(symbol) == definition),
                 _ => extent == Extent::Whole || self.terms.is_narrow(value),
             };
-            let witness = self.terms.form(value).minus(&base).filter(|_| fits).ok_or(Fault::Join)?;
-            let witness = self.terms.value(&witness);
+            self.terms.load(form, value, W::ONE);
+            self.terms.add_to(form, base, W::MAX).filter(|()| fits).ok_or(Fault::Join)?;
+            let witness = if base == Value::ZERO { value } else { self.terms.value(form) };
             self.scratch.push(witness.into())?;
-            self.contents[location as usize] = self.contents.saved(join.saved.contents, location);
+            self.contents[location as usize] = self.contents.saved(&declared.contents, location);
         }
         if flags & HAS_COUNTER != 0 {
-            let counter = self.judge.reader.form(self.terms.symbols.count())?;
-            let counter = self.terms.value(&counter);
+            self.terms.read(&mut self.judge.replay.reader, (self.terms.symbols.count(), &[]), form)?;
+            let counter = self.terms.value(form);
             self.scratch.push(counter.into())?;
         }
-        let (symbols, mut next) = (old + self.scratch.count(), 0);
-        let on_edge = |state: &Self, reader: &mut Reader| {
-            let witness = |symbol: u32| symbol.checked_sub(old).map(|new| state.scratch[new as usize].value());
-            let replace = |symbol| Some(state.terms.form(witness(symbol).unwrap_or(Value::symbol(symbol))));
-            reader.form(symbols)?.substitute(replace).ok_or(Fault::Join)
-        };
-        let others = reader.number()?;
-        for _ in 0..others {
+        next = 0;
+        for _ in 0..reader.count()? {
             let (location, extent) = self.read_position(reader, &mut next)?;
             if extent == Extent::Unknown {
                 self.read_run(reader, &mut next)?;
             } else {
-                let expected = on_edge(self, reader)?;
-                let found = self.terms.form(self.view(&actual, location, extent)?);
-                let [found, expected] =
-                    [found, expected].map(|it| if extent == Extent::Whole { it } else { self.terms.low_half(&it) });
-                ensure(found == expected, Fault::Join)?;
+                self.terms.read(reader, (old, &self.scratch), form)?;
+                let found = self.view(&actual, location, extent)?;
+                let is_same = match extent == Extent::Whole || W::BITS == 32 {
+                    true => self.terms.is_form(found, form),
+                    false => self.terms.low_half(&self.terms.form(found)) == self.terms.low_half(form),
+                };
+                ensure(is_same, Fault::Join)?;
             }
-            self.contents.copy(location..next, Some(join.saved.contents));
+            self.contents.copy(location..next, Some(&declared.contents));
         }
-        self.judge.spend(self.scratch.count() + others + self.contents.in_copied_pages(join.saved.contents))?;
-        for (_, then, now) in self.contents.changes(join.saved.contents) {
-            let is_same = then.extent() == now.extent() && self.terms.are_same(now.value(), then.value());
-            ensure(then == Content::UNKNOWN || is_same, Fault::Join)?;
+        for page in 0..self.contents.pages_per_state() {
+            let (then, now) = self.contents.both(&declared.contents, page);
+            self.judge.spend(then.len() as u32)?;
+            for (&then, &now) in then.iter().zip(now) {
+                if then != now && then != Content::UNKNOWN {
+                    ensure(
+                        then.extent() == now.extent() && self.terms.are_same(now.value(), then.value()),
+                        Fault::Join,
+                    )?;
+                }
+            }
         }
-        for _ in 0..reader.number()? {
-            let (form, range) = (on_edge(self, reader)?, reader.range()?);
-            self.require_form(&form, range, Reason::Claim)?;
+        for _ in 0..reader.count()? {
+            self.terms.read(reader, (old, &self.scratch), form)?;
+            self.require_form(form, reader.range()?, Reason::Claim)?;
         }
-        self.terms.fitted
+        self.finish(join, reader)
     }
 }

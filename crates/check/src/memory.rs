@@ -5,7 +5,7 @@ use crate::fault::ensure;
 use crate::isa::Isa;
 use crate::state::Special;
 use crate::{
-    Condition, Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Reason, Relation, Span, State, Value,
+    Condition, Content, Definition, Extent, Fault, Integer, Interval, Judge, Reason, Relation, Span, State, Term, Value,
 };
 
 /// The words in the record that a function reference points to.
@@ -16,8 +16,8 @@ pub const RECORD_WORDS: u32 = 4;
 struct Region<W> {
     base: Value<W>,
     area: Option<u32>,
-    offset: Form<W>,
-    length: Form<W>,
+    address: Value<W>,
+    length: Value<W>,
     /// So many bytes from its start hold references.
     references: W,
     is_writable: bool,
@@ -25,7 +25,12 @@ struct Region<W> {
 
 impl<W: Integer> Region<W> {
     fn is_at_reference(&self) -> bool {
-        self.references == W::MAX || self.offset.as_constant().is_some_and(|offset| offset < self.references)
+        self.references == W::MAX || self.address.distance_from(self.base).is_some_and(|it| it < self.references)
+    }
+
+    /// So many bytes at the address, in the part from `start` to `end`.
+    fn span(&self, bytes: Value<W>, start: W, end: Value<W>) -> Span<W> {
+        Span { address: self.address, bytes, start: self.base.plus(start), length: end.plus(start.negated()) }
     }
 }
 
@@ -44,7 +49,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             ensure(self.contract.has(flag::TRAPS) && bytes == W::BYTES, Fault::WildAccess)?;
             return Ok(Self::HOST_PLATFORM.into());
         } else if !self.status.is_dead {
-            let (region, size) = (self.region(address)?, Form::constant(W::of(bytes)));
+            let (region, size) = (self.region(address)?, Value::constant(W::of(bytes)));
             if region.is_at_reference() && bytes == W::BYTES {
                 self.access_references(address, size, false)?;
                 return Ok(self.terms.fresh(Definition::Reference).into());
@@ -58,7 +63,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     pub(crate) fn store_to(&mut self, address: Value<W>, bytes: u32, content: Content<W>) -> Result<(), Fault> {
-        let size = Form::constant(W::of(bytes));
+        let size = Value::constant(W::of(bytes));
         if let Some(offset) = address.distance_from(Self::STACK) {
             if let Some(slot) = self.access_frame(offset.signed(), bytes, true)? {
                 self.contents[slot as usize] = self.part(content, bytes, Extent::Low);
@@ -99,19 +104,19 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     fn region(&self, address: Value<W>) -> Result<Region<W>, Fault> {
-        let (symbol, offset) = self.terms.split_base(&self.terms.form(address)).ok_or(Fault::WildAccess)?;
+        let symbol = self.terms.base(self.terms.terms_of(address, &mut Term::default())).ok_or(Fault::WildAccess)?;
         let (base, image) = (Value::symbol(symbol), &self.checker.image);
         let (area, length, references, is_writable) = match (self.terms.definition(symbol), self.area_of(symbol)) {
             (Definition::Buffer { length, references, is_writable }, _) => (None, length, references, is_writable),
             (_, Some(area)) => {
-                let has_references = self.checker.certificate.areas.get(area)?.holds == holds::REFERENCES;
+                let has_references = self.checker.area(area)?.holds == holds::REFERENCES;
                 (Some(area), self.length_of(area)?, if has_references { W::MAX } else { W::ZERO }, true)
             }
             _ if base == Self::CODE => (None, Value::constant(W::of(image.code.len() as u32)), W::ZERO, false),
             _ if base == Self::CONSTANTS => (None, Value::constant(W::of(image.constant_bytes)), W::ZERO, false),
             _ => return Err(Fault::WildAccess),
         };
-        Ok(Region { base, area, offset, length: self.terms.form(length), references, is_writable })
+        Ok(Region { base, area, address, length, references, is_writable })
     }
 
     /// The area whose address the symbol is.
@@ -124,30 +129,28 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     pub(crate) fn access(
         &mut self,
         address: Value<W>,
-        bytes: Form<W>,
+        bytes: Value<W>,
         writes: bool,
         may_fault: bool,
     ) -> Result<(), Fault> {
-        let is_idle = self.status.is_dead || bytes == Form::default();
+        let is_idle = self.status.is_dead || bytes == Value::ZERO;
         if is_idle { Ok(()) } else { self.access_in(&self.region(address)?, bytes, writes, may_fault) }
     }
 
-    fn access_in(&mut self, region: &Region<W>, bytes: Form<W>, writes: bool, may_fault: bool) -> Result<(), Fault> {
-        let (certificate, Region { area, offset, length, .. }) = (&self.checker.certificate, *region);
+    fn access_in(&mut self, region: &Region<W>, bytes: Value<W>, writes: bool, may_fault: bool) -> Result<(), Fault> {
+        let (certificate, Region { base, area, address, length, .. }) = (&self.checker.certificate, *region);
         ensure(!writes || (region.is_writable && region.references != W::MAX), Fault::ReadOnly)?;
-        let span = |start: W, end: Form<W>| Span {
-            offset: offset.offset(start.negated()),
-            bytes,
-            length: end.offset(start.negated()),
-        };
+        let span = |start, end| region.span(bytes, start, end);
         let Some(area) = area else {
             let start = if writes { region.references } else { W::ZERO };
             ensure(start == W::ZERO || length.as_constant() >= Some(start), Fault::ReadOnly)?;
-            return self.judge.require_one(&self.terms, &[span(start, length)]);
+            return self.judge.require_one(&mut self.terms, &[span(start, length)]);
         };
         let policy = &certificate.policy;
-        let (first, second) = if certificate.areas.get(area)?.holds == holds::FIELDS {
-            let field = match bytes.as_constant().and(offset.as_constant()).and_then(W::small) {
+        // Only a 64-bit address space has room for guard pages.
+        let may_fault = may_fault && W::BITS > 32 && area == policy.guarded;
+        let (first, second) = if self.checker.area(area)?.holds == holds::FIELDS {
+            let field = match bytes.as_constant().and(address.distance_from(base)).and_then(W::small) {
                 Some(offset) => certificate.field_at(area, offset).map(|(_, field)| field),
                 None => certificate.fields.get(policy.elements).ok().filter(|field| field.area == area),
             };
@@ -157,21 +160,24 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 kind::NUMBER | kind::GUEST_STACK => !writes,
                 _ => false,
             });
-            let plain = plain.map(|it| span(W::of(it.offset), Form::constant(W::of(it.offset + it.bytes))));
+            let plain = plain.map(|it| span(W::of(it.offset), Value::constant(W::of(it.offset + it.bytes))));
             ((area == 0).then(|| span(W::of(policy.context), length)), plain)
         } else {
-            let is_guarded = may_fault && area == policy.guarded && self.survives_fault()?;
+            let is_guarded = may_fault && self.survives_fault()?;
             (
-                is_guarded.then(|| span(W::ZERO, Form::constant(W::wrap(policy.guarded_bytes)))),
+                is_guarded.then(|| span(W::ZERO, Value::constant(W::wrap(policy.guarded_bytes)))),
                 Some(span(W::ZERO, length)),
             )
         };
         match (first, second) {
-            (Some(first), Some(second)) => self.judge.require_one(&self.terms, &[first, second]),
-            _ => self.judge.require_one(&self.terms, &[first.or(second).ok_or(Fault::Field)?]),
+            (Some(first), Some(second)) => self.judge.require_one(&mut self.terms, &[first, second]),
+            _ => self.judge.require_one(&mut self.terms, &[first.or(second).ok_or(Fault::Field)?]),
         }?;
         // The path goes on only if the guard pages were not touched.
-        if let Some(end) = offset.plus(&bytes, W::ONE).filter(|_| may_fault && area == policy.guarded) {
+        if may_fault
+            && let mut end = self.terms.form(address)
+            && self.terms.add_to(&mut end, base, W::MAX).and(self.terms.add_to(&mut end, bytes, W::ONE)).is_some()
+        {
             let (left, right) = (self.terms.value(&end), self.length_of(area)?);
             self.terms.assume(Condition { relation: Relation::AtMost, left, right })?;
         }
@@ -180,8 +186,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     /// Requires that the bytes can be read for as long as the caller runs. So they are in the instance, the code or the
     /// constants, or in what a callee has shown to be so: no frame is a region, and any other area may be replaced.
-    pub(crate) fn require_lasting(&mut self, address: Value<W>, bytes: Form<W>) -> Result<(), Fault> {
-        if self.status.is_dead || bytes == Form::default() {
+    pub(crate) fn require_lasting(&mut self, address: Value<W>, bytes: Value<W>) -> Result<(), Fault> {
+        if self.status.is_dead || bytes == Value::ZERO {
             return Ok(());
         }
         let region = self.region(address)?;
@@ -190,14 +196,14 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     }
 
     /// Requires that the bytes are whole references.
-    pub(crate) fn access_references(&mut self, address: Value<W>, bytes: Form<W>, writes: bool) -> Result<(), Fault> {
-        let Region { offset, length, references, is_writable, .. } = self.region(address)?;
+    pub(crate) fn access_references(&mut self, address: Value<W>, bytes: Value<W>, writes: bool) -> Result<(), Fault> {
+        let region @ Region { base, length, references, is_writable, .. } = self.region(address)?;
         ensure(is_writable || !writes, Fault::ReadOnly)?;
-        self.require_form(&offset, Interval::masked(!W::of(W::BYTES - 1)), Reason::Reference)?;
+        self.require_distance(address.into(), base.into(), Interval::masked(!W::of(W::BYTES - 1)), Reason::Reference)?;
         if references != W::MAX {
-            self.judge.require_one(&self.terms, &[Span { offset, bytes, length: Form::constant(references) }])?;
+            self.judge.require_one(&mut self.terms, &[region.span(bytes, W::ZERO, Value::constant(references))])?;
         }
-        self.judge.require_one(&self.terms, &[Span { offset, bytes, length }])
+        self.judge.require_one(&mut self.terms, &[region.span(bytes, W::ZERO, length)])
     }
 
     /// A reference is null, or has been given as one, or points to one of the instance's own records.

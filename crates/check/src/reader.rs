@@ -1,48 +1,124 @@
-//! Reads the numbers of a function's proof, in LEB128.
+//! Reads a function's proof, which is a stream of bits, each byte's lowest first.
+//!
+//! A *number* is in the exponential Golomb code whose order its [`Code`] gives: some zeros, a one, and then as many bits
+//! as the zeros and the order together. A *word* is the number of its significant bits, and then all of those but the top.
 
-use crate::{Fault, Form, Integer, Interval};
+use crate::fault::ensure;
+use crate::{Fault, Integer, Interval};
 
-#[derive(Clone, Copy, Default)]
-pub struct Reader<'a>(pub &'a [u8]);
+/// So many bytes follow the last proof, since the reader looks ahead.
+pub const PADDING: usize = 3;
+/// The bits that one look gives.
+const WINDOW: u32 = 25;
+
+/// What a number stands for.
+#[derive(Clone, Copy, Debug)]
+pub enum Code {
+    /// Any count, choice or set of flags that is not listed here.
+    Count,
+    Command,
+    Rule,
+    /// These two are distances from the latest: of a symbol, and of a condition, a claim or a memo.
+    Symbol,
+    Fact,
+    /// These three belong to a join: the bits of its description, its rank, and a location that it lists.
+    Length,
+    Rank,
+    Position,
+    /// These four are the significant bits of a word: a factor less 1, a join's distance, a range's span, and any other.
+    Factor,
+    Distance,
+    Span,
+    Constant,
+}
+
+impl Code {
+    /// Each suits the numbers that real programs have.
+    #[inline]
+    pub const fn order(self) -> u32 {
+        match self {
+            Code::Count | Code::Fact | Code::Factor | Code::Constant => 0,
+            Code::Rule | Code::Symbol => 1,
+            Code::Command | Code::Rank | Code::Distance => 2,
+            Code::Position | Code::Span => 3,
+            Code::Length => 5,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    pub bytes: &'a [u8],
+    /// In bits. There are fewer than 2^31.
+    pub at: u32,
+}
 
 impl Reader<'_> {
-    #[inline]
-    pub fn word<W: Integer>(&mut self) -> Result<W, Fault> {
-        let mut number = W::ZERO;
-        for shift in (0..W::BITS).step_by(7) {
-            let byte = *self.0.split_off_first().ok_or(Fault::Malformed)?;
-            number = number | W::of((byte & 0x7f).into()).shift_left(W::of(shift));
-            if byte < 0x80 {
-                return Ok(number);
-            }
+    #[inline(always)]
+    fn window(&self) -> Result<u32, Fault> {
+        let bytes = self.bytes.get(self.at as usize / 8..).and_then(<[u8]>::first_chunk).ok_or(Fault::Malformed)?;
+        Ok(u32::from_le_bytes(*bytes) >> (self.at % 8))
+    }
+
+    /// Reads `count` bits, and puts a one above them.
+    fn below_one<W: Integer>(&mut self, count: u32) -> Result<W, Fault> {
+        ensure(count < W::BITS, Fault::Malformed)?;
+        let (mut number, mut done) = (W::ONE.shift_left(W::of(count)), 0);
+        while done < count {
+            let part = WINDOW.min(count - done);
+            number = number | W::of(self.window()? & ((1 << part) - 1)).shift_left(W::of(done));
+            (self.at, done) = (self.at + part, done + part);
         }
-        Err(Fault::Malformed)
+        Ok(number)
     }
 
-    pub fn number(&mut self) -> Result<u32, Fault> {
-        self.word()
+    fn golomb(&mut self, order: u32) -> Result<u32, Fault> {
+        let window = self.window()?;
+        let zeros = window.trailing_zeros();
+        let (lead, count) = (zeros + 1, zeros + order);
+        let biased = if lead + count <= WINDOW {
+            self.at += lead + count;
+            window >> lead & ((1 << count) - 1) | 1 << count
+        } else {
+            ensure(lead <= WINDOW, Fault::Malformed)?;
+            self.at += lead;
+            self.below_one(count)?
+        };
+        Ok(biased - (1 << order))
     }
 
-    /// A number whose lowest bit holds its sign.
-    pub fn signed<W: Integer>(&mut self) -> Result<W, Fault> {
-        let number: W = self.word()?;
+    #[inline(always)]
+    pub fn number(&mut self, code: Code) -> Result<u32, Fault> {
+        self.golomb(code.order())
+    }
+
+    pub fn count(&mut self) -> Result<u32, Fault> {
+        self.number(Code::Count)
+    }
+
+    pub fn word<W: Integer>(&mut self, code: Code) -> Result<W, Fault> {
+        self.number(code)?.checked_sub(1).map_or(Ok(W::ZERO), |count| self.below_one(count))
+    }
+
+    /// A word whose lowest bit holds its sign.
+    pub fn signed<W: Integer>(&mut self, code: Code) -> Result<W, Fault> {
+        let number: W = self.word(code)?;
         Ok(if number & W::ONE == W::ZERO { number.shift_right(W::ONE) } else { !number.shift_right(W::ONE) })
+    }
+
+    pub fn factor<W: Integer>(&mut self) -> Result<W, Fault> {
+        Ok(self.signed::<W>(Code::Factor)?.plus(W::ONE))
     }
 
     /// Its start, its span, and the bits that are zero beyond those that its ends show.
     pub fn range<W: Integer>(&mut self) -> Result<Interval<W>, Fault> {
-        Ok(Interval { low: self.signed()?, span: self.word()?, ones: !self.word::<W>()? }.tightened())
+        let (low, span) = (self.signed(Code::Constant)?, self.word(Code::Span)?);
+        Ok(Interval { low, span, ones: !self.word::<W>(Code::Constant)? }.tightened())
     }
 
-    /// The count of its terms, each term's symbol and factor, and its constant. A symbol is given by its distance from
-    /// the last of the first `symbols`.
-    pub fn form<W: Integer>(&mut self, symbols: u32) -> Result<Form<W>, Fault> {
-        let mut form = Form::default();
-        for _ in 0..self.number()? {
-            let symbol =
-                symbols.checked_sub(self.number()?).and_then(|end| end.checked_sub(1)).ok_or(Fault::Malformed)?;
-            form = form.plus(&Form::symbol(symbol), self.signed()?).ok_or(Fault::Malformed)?;
-        }
-        Ok(form.offset(self.signed()?))
+    /// Passes over so many bits.
+    pub fn skip(&mut self, bits: u32) -> Result<(), Fault> {
+        self.at = self.at.checked_add(bits).filter(|&at| at as usize / 8 < self.bytes.len()).ok_or(Fault::Malformed)?;
+        Ok(())
     }
 }

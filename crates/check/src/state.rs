@@ -1,9 +1,11 @@
 //! The state of one path through a function.
 
+use core::mem::take;
+
 use crate::certificate::{Contract, flag, usage};
 use crate::isa::{Flags, Isa};
-use crate::{Checker, Condition, Content, Definition, Entry, Fault, Form, Integer, Interval, Judge, Range, Reason};
-use crate::{Locations, Page, Snapshot, Stack, Store, Symbol, Terms, Value};
+use crate::{Checker, Content, Definition, Fault, Form, Integer, Interval, Judge, Range, Reason};
+use crate::{Locations, Snapshot, Stack, Store, Symbol, Terms, Value, Workspace};
 
 pub const STACK_SYMBOL: Symbol = 0;
 pub const GUEST_STACK_SYMBOL: Symbol = 5;
@@ -25,16 +27,6 @@ pub(crate) enum Special {
     Size,
     SizeField,
     End,
-}
-
-/// The storage that a check works in.
-pub struct Workspace<'w, W> {
-    pub symbols: &'w mut [Entry<W>],
-    pub sums: &'w mut [Form<W>],
-    pub conditions: &'w mut [Condition<W>],
-    pub pages: &'w mut [Page<W>],
-    pub lists: &'w mut [u32],
-    pub scratch: &'w mut [Content<W>],
 }
 
 /// What a path knows besides the contents of its locations.
@@ -102,67 +94,83 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
     pub const INSTANCE: Value<W> = Value::symbol(Self::FIRST_AREA);
     pub(crate) const FIRST_MARK: u32 = I::REGISTERS + Special::End as u32;
 
-    /// The state at the start of the function that has the contract.
+    /// The state at the start of the function that has the contract. It takes its own stores out of `room`.
     pub fn new(
         checker: &'a Checker<'a, I>,
         contract: Contract,
-        room: Workspace<'w, W>,
+        room: &mut Workspace<'w, W>,
+        judge: J,
+    ) -> Result<Self, Fault> {
+        let mut state = Self::unbegun(checker, contract, room, judge)?;
+        state.begin().map(|()| state)
+    }
+
+    /// The first half of that, which is apart so that a device need not copy the state.
+    #[inline(always)]
+    pub(crate) fn unbegun(
+        checker: &'a Checker<'a, I>,
+        contract: Contract,
+        room: &mut Workspace<'w, W>,
         mut judge: J,
     ) -> Result<Self, Fault> {
         let certificate = &checker.certificate;
         let first_slot = Self::FIRST_MARK + if contract.has(flag::BARE) { certificate.fields.count() } else { 0 };
         let locations = first_slot + (contract.stack_arguments + contract.frame) / W::BYTES;
         judge.spend(locations.saturating_add(contract.clauses).saturating_add(certificate.areas.count()))?;
-        let mut state = State {
+        Ok(State {
             checker,
             contract,
             lifter: I::default(),
             judge,
-            terms: Terms::new(room.symbols, room.sums, room.conditions),
-            contents: Locations::new(locations, room.pages, room.lists)?,
-            scratch: Stack::new(room.scratch, Store::Scratch),
+            terms: Terms::new(take(&mut room.symbols), take(&mut room.sums), take(&mut room.conditions)),
+            contents: Locations::new(locations, take(&mut room.pages), take(&mut room.lists))?,
+            scratch: Stack::new(take(&mut room.scratch), Store::Scratch),
             first_slot,
             status: Status::default(),
             has_armed: false,
-        };
+        })
+    }
+
+    #[inline(never)]
+    pub(crate) fn begin(&mut self) -> Result<(), Fault> {
+        let (certificate, contract, first_slot) = (&self.checker.certificate, self.contract, self.first_slot);
         for symbol in (0..Self::FIRST_AREA).map(Value::symbol) {
-            state.terms.fresh(match symbol {
+            self.terms.fresh(match symbol {
                 _ if [Self::STACK, Self::CODE, Self::CONSTANTS, Self::FIRST_UNWIND].contains(&symbol) => {
                     Definition::Base
                 }
                 _ if symbol == Self::FIRST_GUEST_STACK => {
-                    Definition::Within(Self::of_32_bits(state.guest_stack_at_start()).widened())
+                    Definition::Within(Self::of_32_bits(self.guest_stack_at_start()).widened())
                 }
                 _ => Definition::Any,
             });
         }
         for area in certificate.areas.iter() {
-            state.terms.fresh(Definition::Base);
-            state.terms.fresh(Definition::Within(Interval::between(W::wrap(area.least), W::wrap(area.most))));
+            self.terms.fresh(Definition::Base);
+            self.terms.fresh(Definition::Within(Interval::between(W::wrap(area.least), W::wrap(area.most))));
         }
-        state.terms.fitted?;
+        self.terms.fitted?;
         if contract.has(flag::SUSPENDS) {
             const { assert!(FIXED_SYMBOLS + I::REGISTERS <= u64::BITS) };
             let fixed = [Self::STACK, Self::FIRST_UNWIND, Self::FIRST_LIMIT, Self::HOST_PLATFORM];
             let symbols = fixed.into_iter().filter_map(Value::as_symbol);
-            state.terms.movable = symbols.fold(certificate.policy.unchanged << FIXED_SYMBOLS, |all, it| all | 1 << it);
+            self.terms.movable = symbols.fold(certificate.policy.unchanged << FIXED_SYMBOLS, |all, it| all | 1 << it);
         }
         for register in (0..I::REGISTERS).filter(|&it| contract.clobbers >> it & 1 == 0 || it == I::LINK) {
-            state.contents[register as usize] = state.first_value(register).into();
+            self.contents[register as usize] = self.first_value(register).into();
         }
         for (location, field) in (Self::FIRST_MARK..first_slot).zip(certificate.fields.iter()) {
-            state.contents[location as usize] = Value::constant(W::of((!field.is(usage::GIVEN)).into())).into();
+            self.contents[location as usize] = Value::constant(W::of((!field.is(usage::GIVEN)).into())).into();
         }
-        state.contents[I::STACK as usize] = Self::STACK.plus(W::of(I::RETURN_BYTES).negated()).into();
+        self.contents[I::STACK as usize] = Self::STACK.plus(W::of(I::RETURN_BYTES).negated()).into();
         if I::RETURN_BYTES > 0 {
-            let link = state.link_location()?;
-            state.contents[link as usize] = state.first_value(I::LINK).into();
+            let link = self.link_location()?;
+            self.contents[link as usize] = self.first_value(I::LINK).into();
         }
-        *state.special(Special::Unwind) = Self::FIRST_UNWIND.into();
-        *state.special(Special::Limit) = Self::FIRST_LIMIT.into();
-        *state.special(Special::GuestStack) = Self::FIRST_GUEST_STACK.into();
-        state.assume_contract()?;
-        Ok(state)
+        *self.special(Special::Unwind) = Self::FIRST_UNWIND.into();
+        *self.special(Special::Limit) = Self::FIRST_LIMIT.into();
+        *self.special(Special::GuestStack) = Self::FIRST_GUEST_STACK.into();
+        self.assume_contract()
     }
 
     /// What a register that the function preserves holds at its start.
@@ -182,7 +190,7 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
 
     /// All that is known of this is that the area has been at least so long, so it holds whenever it is used.
     pub(crate) fn length_of(&self, area: u32) -> Result<Value<W>, Fault> {
-        let it = self.checker.certificate.areas.get(area)?;
+        let it = self.checker.area(area)?;
         Ok(if it.least == it.most {
             Value::constant(W::wrap(it.most))
         } else {
@@ -222,10 +230,12 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
 
     /// Gives the location a symbol if nothing is known of it.
     pub(crate) fn read(&mut self, location: u32) -> Content<W> {
-        if self.contents[location as usize] == Content::UNKNOWN {
-            self.contents[location as usize] = self.terms.fresh(Definition::Any).into();
+        let mut content = self.contents[location as usize];
+        if content == Content::UNKNOWN {
+            content = self.terms.fresh(Definition::Any).into();
+            self.contents[location as usize] = content;
         }
-        self.contents[location as usize]
+        content
     }
 
     pub(crate) fn read_special(&mut self, special: Special) -> Content<W> {
@@ -233,7 +243,7 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
     }
 
     pub(crate) fn require_form(&mut self, form: &Form<W>, range: Interval<W>, reason: Reason) -> Result<(), Fault> {
-        if self.status.is_dead { Ok(()) } else { self.judge.require(&self.terms, form, range, reason) }
+        if self.status.is_dead { Ok(()) } else { self.judge.require(&mut self.terms, form, range, reason) }
     }
 
     /// Requires that `a - b` is in the range.
@@ -245,7 +255,8 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
         reason: Reason,
     ) -> Result<(), Fault> {
         let (a, b) = (self.terms.whole(a), self.terms.whole(b));
-        let distance = self.terms.form(a).minus(&self.terms.form(b)).ok_or(Fault::Unproved(reason))?;
+        let mut distance = self.terms.form(a);
+        self.terms.add_to(&mut distance, b, W::MAX).ok_or(Fault::Unproved(reason))?;
         self.require_form(&distance, range, reason)
     }
 
@@ -261,12 +272,15 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
         range: Interval<W>,
         reason: Reason,
     ) -> Result<(), Fault> {
+        if W::BITS == 32 {
+            return self.require_distance(a, b.into(), range, reason);
+        }
         let distance = self.terms.low(a).minus(&self.terms.form(b)).ok_or(Fault::Unproved(reason))?;
         self.require_form(&distance.times(W::LOW), range.raised(), reason)
     }
 
     pub fn save(&mut self) -> Result<Saved<W>, Fault> {
-        self.judge.spend(self.contents.pages_per_state() as u32)?;
+        self.judge.spend(self.contents.pages_per_state())?;
         let Terms { symbols, sums, conditions, .. } = &self.terms;
         let (symbols, sums, conditions) = (symbols.count(), sums.count(), conditions.count());
         let contents = self.contents.save()?;

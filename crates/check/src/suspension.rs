@@ -99,6 +99,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     /// Follows an entry from the return of a call that suspends to the code that leaves. It knows no address on the way, so
     /// it can neither store nor move the stack pointer.
+    #[inline(never)]
     pub(crate) fn leave_after_suspension(&mut self, mut pc: Pc) -> Result<(), Fault> {
         ensure(self.contents[I::CONTEXT as usize] == self.context(), Fault::Context)?;
         self.judge.spend(self.contents.count())?;

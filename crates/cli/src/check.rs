@@ -25,10 +25,14 @@ pub struct Arguments {
 
 pub fn main(Arguments { object }: Arguments) -> Result<ExitCode> {
     let verdict = check(&files::read(&object)?).with_context(|| object.display().to_string())?;
-    let Verdict { functions, instance_bytes, stack_bytes, instance, runtime_bytes, items, entries, imports } = verdict;
+    let Verdict { functions, instance_bytes, stack_bytes, instance, runtime_bytes, items, entries, imports, .. } =
+        verdict;
     let symbol = instance.map(|name| format!(" at {name}")).unwrap_or_default();
     terminal::print(format_args!("instance: {instance_bytes} bytes{symbol}"))?;
     terminal::print(format_args!("stack: {stack_bytes} bytes"))?;
+    if let Some(bytes) = verdict.scratch_bytes {
+        terminal::print(format_args!("scratch, for a device to check it: {bytes} bytes"))?;
+    }
     if runtime_bytes > 0 {
         terminal::print(format_args!("runtime: {runtime_bytes} bytes, the same as this release's"))?;
     }

@@ -10,7 +10,7 @@ use planish_check::{Fault, Refusal};
 pub enum Error {
     /// It was compiled without `--certificate`.
     NoCertificate,
-    /// Says nothing of the image: it may pass with more.
+    /// Says nothing of the image, which may pass with [`crate::scratch_bytes`].
     TooLittleScratch,
     /// `offset` is that of an instruction in the code, as `planish check` prints it, or 0 if no instruction is at fault.
     Refused { offset: u32, reason: Reason },
@@ -44,10 +44,7 @@ impl From<Breach> for Error {
 
 impl From<Refusal> for Error {
     fn from(Refusal { offset, fault }: Refusal) -> Error {
-        match fault {
-            Fault::Workspace(_) => Error::TooLittleScratch,
-            _ => Error::Refused { offset, reason: Reason(Cause::Code(fault)) },
-        }
+        Error::Refused { offset, reason: Reason(Cause::Code(fault)) }
     }
 }
 

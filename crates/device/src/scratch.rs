@@ -2,43 +2,55 @@
 
 use core::mem::MaybeUninit;
 
-use planish_check::certificate::Contract;
 use planish_check::isa::Isa;
-use planish_check::walk::Agenda;
-use planish_check::{Checker, Workspace};
+use planish_check::{Checker, Store, Workspace};
 use without_alloc::{FixedVec, Uninit};
 
 use crate::Error;
 
-/// Takes as many items as fit in `bytes`.
-fn take<'a, T: Default>(rest: &mut &'a mut [MaybeUninit<u8>], bytes: usize) -> FixedVec<'a, T> {
-    let part = rest.split_off_mut(..bytes).expect("the shares add up to the whole");
-    let part = part.split_at_mut(part.as_ptr().addr().wrapping_neg() % align_of::<T>()).1;
-    let items = Uninit::from_maybe_uninit_slice(part).as_memory().cast_slice();
-    let mut items = FixedVec::new(items.unwrap_or_else(|_| Uninit::empty()));
-    _ = items.fill(core::iter::repeat_with(T::default));
-    items
+struct Scratch<'a, 'c, I> {
+    rest: &'a mut [MaybeUninit<u8>],
+    checker: &'c Checker<'c, I>,
 }
 
-pub fn check_function<I: Isa>(
-    checker: &Checker<I>,
-    function: Contract,
-    scratch: &mut [MaybeUninit<u8>],
-) -> Result<(), Error> {
-    let share = scratch.len() / 32;
-    if share < 16 {
-        return Err(Error::TooLittleScratch);
+impl<'a, I> Scratch<'a, '_, I> {
+    /// Takes the bytes of as many items as the certificate asks for. If they are not there, the store is empty.
+    #[inline(never)]
+    fn part(&mut self, store: Store, item_bytes: usize) -> &'a mut [MaybeUninit<u8>] {
+        let items = self.checker.certificate.room.get(store as u32).unwrap_or(0);
+        self.rest.split_off_mut(..item_bytes.saturating_mul(items as usize)).unwrap_or_default()
     }
-    let rest = &mut &mut *scratch;
-    let symbols = &mut take(rest, 8 * share);
-    let sums = &mut take(rest, 6 * share);
-    let conditions = &mut take(rest, share);
-    let pages = &mut take(rest, 9 * share);
-    let lists = &mut take(rest, share);
-    let scratch = &mut take(rest, share);
-    let claims = &mut take(rest, share);
-    let joins = &mut take(rest, 2 * share);
-    let pending = &mut take(rest, 3 * share);
-    let room = Workspace { symbols, sums, conditions, pages, lists, scratch };
-    Ok(checker.check_function(function, room, Agenda { claims, joins, pending })?)
+
+    /// `Uninit` only casts the bytes. Its own ways to split them give parts that overlap, in version 0.2.2.
+    fn take<T: Default>(&mut self, store: Store) -> FixedVec<'a, T> {
+        let bytes = Uninit::from_maybe_uninit_slice(self.part(store, size_of::<T>()));
+        let mut items = FixedVec::new(bytes.as_memory().cast_slice().unwrap_or_else(|_| Uninit::empty()));
+        _ = items.fill(core::iter::repeat_with(T::default));
+        items
+    }
+}
+
+#[inline(never)]
+pub fn check_functions<I: Isa>(checker: &Checker<I>, scratch: &mut [MaybeUninit<u8>]) -> Result<(), Error> {
+    let skipped = scratch.as_ptr().addr().wrapping_neg() % size_of::<I::Word>();
+    let mut scratch = Scratch { rest: scratch.get_mut(skipped..).ok_or(Error::TooLittleScratch)?, checker };
+    let room = &mut Workspace {
+        symbols: &mut scratch.take(Store::Symbols),
+        sums: &mut scratch.take(Store::Sums),
+        conditions: &mut scratch.take(Store::Conditions),
+        pages: &mut scratch.take(Store::Pages),
+        lists: &mut scratch.take(Store::Lists),
+        scratch: &mut scratch.take(Store::Scratch),
+        joins: &mut scratch.take(Store::Joins),
+        pending: &mut scratch.take(Store::Pending),
+        claims: &mut scratch.take(Store::Claims),
+        memos: &mut scratch.take(Store::Memos),
+        goals: &mut scratch.take(Store::Goals),
+        inferences: &mut scratch.take(Store::Inferences),
+        bounds: &mut scratch.take(Store::Bounds),
+    };
+    for function in checker.functions() {
+        checker.check_function(&function, room)?;
+    }
+    Ok(())
 }

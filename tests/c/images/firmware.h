@@ -3,6 +3,10 @@
 #include "images.h"
 #include "plugin.h"
 
+#ifndef TRUSTS
+#define TRUSTS(bytes, length) 1
+#endif
+
 static int is_trusting = 1, questions;
 static size_t signed_length, signature_length;
 static char logged[16];
@@ -11,7 +15,7 @@ static planish_trap log_result;
 int plugin_trusts(const uint8_t *bytes, size_t length, const uint8_t *signature, size_t signature_bytes) {
     CHECK(signature == bytes + length);
     questions++, signed_length = length, signature_length = signature_bytes;
-    return is_trusting;
+    return is_trusting > 0 ? TRUSTS(bytes, length) : is_trusting;
 }
 
 planish_trap plugin_import_env_unused(plugin_instance *instance, double x) {

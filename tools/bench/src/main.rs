@@ -5,6 +5,7 @@ mod baseline;
 mod c_guest;
 mod chart;
 mod compiler;
+mod device;
 mod docs;
 mod f16;
 mod firmware;
@@ -69,6 +70,9 @@ struct Arguments {
     /// Compare each program's image, run through the loader, with its object
     #[arg(long, conflicts_with_all = ["inspection", "bounds", "peers", "scaling", "check", "bless", "target", "use_profile", "sparse", "suspend"])]
     images: bool,
+    /// Show what it costs a device to check each program's image; with --profile or --annotate, where its cycles go
+    #[arg(long, conflicts_with_all = ["bounds", "peers", "scaling", "check", "bless", "target", "use_profile", "sparse", "suspend", "images"])]
+    device: bool,
     /// Use this compiler, and do not build the release one
     #[arg(long, value_name = "BINARY")]
     planish: Option<PathBuf>,
@@ -197,6 +201,11 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         baseline::bless(&bench, programs)
     } else if arguments.use_profile {
         profiles::race(&bench, &chosen(arguments, programs), arguments.level, arguments.seed, arguments.write_docs)
+    } else if let Some(program) = inspected.filter(|_| arguments.device) {
+        let report = device::profile(&bench, program, arguments.level, arguments.annotate.get(1))?;
+        Ok(io::stdout().write_all(report.as_bytes())?)
+    } else if arguments.device {
+        device::race(&bench, &chosen(arguments, programs), arguments.level, arguments.write_docs)
     } else if arguments.images {
         images::race(&bench, &chosen(arguments, programs), arguments.level, arguments.write_docs)
     } else if arguments.sparse {

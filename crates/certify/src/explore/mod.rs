@@ -16,8 +16,8 @@ use crate::room::Room;
 use crate::shapes::Class;
 use crate::tactics::Tactic;
 
-/// A path that waits to be followed, with the state and the place that it starts from.
-type Pending<W> = (Saved<W>, Point, Work<W>);
+/// A path that waits to be followed, with the state and the place that it starts from, and how many events came before.
+type Pending<W> = (Saved<W>, Point, u32, Work<W>);
 
 /// After so many walks, a location that still changes its class gets no more chances.
 const PATIENT_WALKS: u32 = 12;
@@ -80,9 +80,9 @@ pub fn explore<I: Isa>(
     let mut has_crowds = false;
     for walk in 0..MAX_WALKS {
         let is_done =
-            room.lend(own, |room, _| {
+            room.lend(own, |mut room| {
                 let refusal = |fault| Refusal { offset: own.offset, fault };
-                let state = State::new(checker, own, room, Recorder::new(graph)).map_err(refusal)?;
+                let state = State::new(checker, own, &mut room, Recorder::new(graph)).map_err(refusal)?;
                 let fields = (0..)
                     .zip(checker.certificate.fields.iter())
                     .take(if checker.certificate.areas.count() > 1 { MAX_FIELDS } else { 0 });
@@ -146,7 +146,8 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
 
     fn postpone(&mut self, work: Work<W>) -> Result<Saved<W>, Fault> {
         let (point, saved) = (self.point(), self.state.save()?);
-        self.pending.push((saved, point, work));
+        let events = self.graph().events.len() as u32;
+        self.pending.push((saved, point, events, work));
         Ok(saved)
     }
 
@@ -273,7 +274,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
 
     /// Takes up the latest work that is pending.
     fn resume(&mut self) -> Result<Option<u32>, Fault> {
-        let (saved, point, work) = self.pending.pop().expect("the caller has looked");
+        let (saved, point, since, work) = self.pending.pop().expect("the caller has looked");
         let rest = match work {
             Work::Table { table, bytes, block, next }
                 if (next as usize + 1) < self.flow.blocks[block as usize].successors.len() =>
@@ -285,7 +286,9 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         };
         self.state.restore(&saved, rest.is_none());
         self.state.judge.go_back(&self.state.terms, point.scope);
-        self.pending.extend(rest.map(|rest| (saved, point, rest)));
+        self.pending.extend(rest.map(|rest| (saved, point, since, rest)));
+        let join = if let Work::Joins { all, next } = &work { all.contains(next).then_some(*next) } else { None };
+        self.graph().events.push(Event::Resume { since, join });
         match work {
             Work::Edge(edge, to) => self.follow(edge, to),
             Work::Table { table, bytes, block, next } => self.follow(

@@ -241,7 +241,7 @@ fn by_length<W: Integer>(graph: &Graph<W>, form: Form<W>) -> Form<W> {
     let replace = |form: Form<W>, term: &Term<W>| match graph.symbols[term.symbol as usize].definition {
         Definition::Size { length, unit: 1, .. } if term.factor == W::ONE => form
             .minus(&Form::symbol(term.symbol))
-            .and_then(|rest| rest.plus(&graph.form(length), W::ONE))
+            .and_then(|rest| rest.plus(&Form::symbol(length), W::ONE))
             .unwrap_or(form),
         _ => form,
     };

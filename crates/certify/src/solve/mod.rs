@@ -16,7 +16,7 @@ mod search;
 mod webs;
 
 use planish_check::certificate::Clause;
-use planish_check::proof::{MAX_DEPTH, Source};
+use planish_check::proof::Source;
 use planish_check::{Form, Integer, Interval, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -43,6 +43,8 @@ const MAX_NESTING: u32 = 160;
 const USUAL_NESTING: u32 = 24;
 /// A proof is written as a tree, so one that shares its parts could be huge.
 const MAX_PROOF_STEPS: u32 = 4000;
+/// Bounds the writer's own stack.
+const MAX_DEPTH: u32 = 64;
 
 /// An index into [`Solver::proofs`].
 pub type ProofId = u32;
@@ -51,7 +53,7 @@ pub const NO_PROOF: ProofId = 0;
 const ANY: ProofId = 1;
 
 /// A fact's source and index in the graph, with the proofs that it needs.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Citation {
     pub source: Source,
     pub index: u32,
@@ -69,7 +71,7 @@ impl Citation {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Step<W> {
     Any,
     Meet(ProofId, ProofId),
@@ -80,7 +82,7 @@ pub enum Step<W> {
 
 pub struct Proof<W> {
     pub step: Step<W>,
-    steps: u32,
+    pub steps: u32,
     depth: u32,
 }
 

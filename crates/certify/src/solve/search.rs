@@ -25,7 +25,7 @@ struct Quest<W> {
 /// Whether a form is what the length of an area has beyond a size, which one axiom bounds.
 fn is_slack<W: Integer>(graph: &Graph<W>, form: &Form<W>) -> bool {
     let &[length, size] = form.terms() else { return false };
-    matches!(graph.symbols[size.symbol as usize].definition, Definition::Size { length: own, .. } if own.as_symbol() == Some(length.symbol))
+    matches!(graph.symbols[size.symbol as usize].definition, Definition::Size { length: own, .. } if own == length.symbol)
 }
 
 impl<W: Integer> Solver<'_, W> {

@@ -54,7 +54,7 @@ impl<'a, M: Machine<Word = u64>> Cpu<'a, M> {
 
     /// Writes a register, of which 31 is sp. This is the only way to a general register that an encoding names.
     pub fn set(&mut self, register: u32, value: M::Value) -> Done {
-        ensure(register != X18, Fault::Register(X18))?;
+        ensure(register != X18, Fault::Register(X18 as u8))?;
         self.machine.set(register, value)
     }
 

@@ -70,8 +70,12 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                     return self.forget_singles(registers);
                 }
                 let base = self.get(rn)?;
-                let (address, access) =
-                    (self.offset(base, distance), if loads { Self::load_single } else { Self::store_single });
+                let address = self.offset(base, distance);
+                // A call through a pointer would hide the bound on the checker's stack.
+                let access = |cpu: &mut Self, single, address| match loads {
+                    true => cpu.load_single(single, address),
+                    false => cpu.store_single(single, address),
+                };
                 self.each_word(address, registers, access).map(drop)
             }
             _ => Err(Fault::Instruction),

@@ -16,7 +16,7 @@ use core::ops::Range;
 use self::cpu::Cpu;
 use crate::certificate::NONE;
 use crate::fault::ensure;
-use crate::isa::{Flow, Inert, Isa, Machine, Pc, Target};
+use crate::isa::{Flow, Idle, Isa, Machine, Pc, Target};
 use crate::{Fault, Image, Reference};
 
 const SP: u32 = 13;
@@ -60,7 +60,7 @@ impl Isa for Thumb {
         let next = Pc { offset: pc.offset + size, mode: if pc.mode < 4 { 0 } else { pc.mode >> 1 } };
         // An instruction that is skipped must be allowed too, since some ignore their condition.
         if pc.mode != 0 && pc.mode & 1 == 0 {
-            Cpu::new(&mut Inert::default(), image, pc, next).execute(bits, reference)?;
+            Cpu::new(&mut Idle::<_, false>::default(), image, pc, next).execute(bits, reference)?;
             return Ok(Flow::To(Target::Next(next)));
         }
         Cpu::new(machine, image, pc, next).execute(bits, reference)

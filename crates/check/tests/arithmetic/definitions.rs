@@ -58,7 +58,12 @@ fn the_axiom_of_a_size_holds<const BITS: u32>() -> Proof {
     let is_bounded = length.at_most(Number::<BITS>::MAX_UNKNOWN_LENGTH.term());
     [0, 1, 2, 4, 8, 12, 16, 24, 1 << 16, u32::MAX].into_iter().try_for_each(|unit| {
         let fits = (count * count.like(unit)).at_most(length);
-        let define = |length| Definition::Size { length, unit, range: Interval::ANY };
+        let define = |length: Value<_>| Definition::Size {
+            length: length.as_symbol().unwrap(),
+            unit,
+            low: Number::ZERO,
+            span: Number::MAX,
+        };
         check_axiom::<BITS>(is_bounded & fits, (length, count), define)
     })
 }
@@ -141,8 +146,9 @@ fn nothing_else_has_an_axiom() {
 
 fn assert_plain_ranges<W: Integer>() {
     let (value, range) = (Value::symbol(0), Interval::between(W::of(3), W::of(9)));
-    let size = Definition::Size { length: value, unit: 4, range };
-    for definition in [Definition::Within(range), Definition::Promised(0, range), size] {
+    let size = Definition::Size { length: 0, unit: 4, low: range.low, span: range.span };
+    assert_eq!(plain_range(size), Interval { ones: W::MAX, ..range });
+    for definition in [Definition::Within(range), Definition::Promised(0, range)] {
         assert_eq!(plain_range(definition), range);
     }
     for bytes in 1..=W::BYTES {

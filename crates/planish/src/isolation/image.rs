@@ -1,6 +1,6 @@
 //! The isolation check of a loadable image. `planish-boundary` has all that a device would not need the heap for.
 
-use planish_boundary::{Breach, Port, admit};
+use planish_boundary::{Breach, Port, admit, scratch_bytes};
 use planish_check::certificate::flag;
 use planish_image::{Header, Image};
 use rustc_hash::FxHashMap;
@@ -54,6 +54,7 @@ fn check_as<P: Port + Sync>(image: &Image) -> Result<Verdict, CheckError> {
         instance_bytes: header.ram,
         instance: None,
         stack_bytes: header.stack,
+        scratch_bytes: Some(scratch_bytes::<P>(certificate)),
         runtime_bytes: 0,
         items: Vec::new(),
         entries: entries.iter().map(|(name, it)| crossing(name, *it, certificate, architecture)).collect(),

@@ -45,6 +45,8 @@ pub struct Verdict {
     pub instance: Option<String>,
     /// Without what the C library takes.
     pub stack_bytes: u32,
+    /// What a device needs to repeat the check. Only an image says.
+    pub scratch_bytes: Option<u32>,
     /// The bytes of the fixed runtime, which are matched and not proved.
     pub runtime_bytes: u64,
     /// The parts of the instance that point outside its fields.
@@ -93,6 +95,7 @@ fn check_as<I: Isa + Sync>(object: &Object) -> Result<Verdict, CheckError> {
         instance_bytes: checker.instance_bytes.saturating_add(certificate.policy.suspended_bytes),
         instance: object.instance.map(str::to_owned),
         stack_bytes: certificate.policy.stack_bytes,
+        scratch_bytes: None,
         runtime_bytes: object.runtime_bytes,
         items: items.iter().map(ToString::to_string).collect(),
         entries,

@@ -51,7 +51,7 @@ impl<'a> Parts<'a> {
             let mut object = self.object.to_vec();
             let change = match if attempt < 1000 { choice } else { 0 } {
                 choice @ ..15 => self.change_code(rng, &mut object, choice).map(|(kind, _, text)| (kind, text)),
-                15 | 16 => self.change_record(rng, &mut object).map(|text| ("a word of the certificate", text)),
+                15 | 16 => self.change_record(rng, &mut object).map(|text| ("a byte of a record", text)),
                 17 => change_byte(rng, &mut object, self.proofs.clone()).map(|text| ("a byte of a proof", text)),
                 _ => self.change_both(rng, &mut object).map(|text| ("an instruction and its function's proof", text)),
             };
@@ -91,16 +91,16 @@ impl<'a> Parts<'a> {
     }
 
     fn change_record(&self, rng: &mut Rng, object: &mut [u8]) -> Option<String> {
-        let offset = 4 * rng.usize(..self.records.len() / 4);
-        let word = &mut object[self.records.start + offset..][..4];
+        let offset = rng.usize(..self.records.len());
+        let byte = &mut object[self.records.start + offset..][..1];
         let change = |value: u64| match rng.u8(..8) {
             ..4 => value.wrapping_add(step(rng)),
-            4..6 => value ^ 1 << rng.u32(..32),
+            4..6 => value ^ 1 << rng.u32(..8),
             6 => 0,
             _ => u64::MAX,
         };
-        edit(word, Field { shift: 0, bits: 32 }, change)?;
-        Some(format!("the certificate's word at {offset:#x} is now {word:02x?}"))
+        edit(byte, Field { shift: 0, bits: 8 }, change)?;
+        Some(format!("the certificate's byte at {offset:#x} is now {byte:02x?}"))
     }
 
     fn change_both(&self, rng: &mut Rng, object: &mut [u8]) -> Option<String> {

@@ -1,12 +1,13 @@
 //! `planish check` on images that lie, under a checksum that is right.
 
+use planish_check::Certificate;
 use planish_image::{Header, Image, flag, prefix};
 
 use super::{compile, folder, forged};
 use crate::support::Folder;
 
 /// Replaces the first of some bytes in the tables of names.
-fn rename(header: &Header, bytes: &mut [u8], old: &[u8], new: &[u8]) {
+pub fn rename(header: &Header, bytes: &mut [u8], old: &[u8], new: &[u8]) {
     let names = &mut bytes[header.imports as usize..header.certificate as usize];
     let at = names.windows(old.len()).position(|window| window == old).unwrap();
     names[at..][..new.len()].copy_from_slice(new);
@@ -20,21 +21,26 @@ fn set_value(header: &Header, bytes: &mut [u8], name: &str, value: u32) {
     rename(header, bytes, &value_of(bytes, name).to_le_bytes(), &value.to_le_bytes());
 }
 
+pub fn set_word(certificate: &mut [u8], place: std::ops::Range<usize>, word: u32) {
+    assert!(u64::from(word) < 1 << (8 * place.len() - 1), "{word:#x} does not fit its column");
+    certificate[place.clone()].copy_from_slice(&word.to_le_bytes()[..place.len()]);
+}
+
 /// Moves the certificate's first field, which is the fuel.
 fn move_field(header: &Header, bytes: &mut [u8], offset: u32) {
-    let words = bytes[header.certificate as usize..].as_chunks_mut().0;
-    let field = [0, prefix::FUEL, prefix::IMPORTS - prefix::FUEL, 0].map(u32::to_le_bytes);
-    let at = words.windows(4).position(|window| window == field).unwrap();
-    words[at + 1] = offset.to_le_bytes();
+    let bytes = &mut bytes[header.certificate as usize..];
+    let fields = Certificate::parse(bytes).unwrap().fields;
+    assert_eq!(fields.get(0).unwrap().offset, prefix::FUEL);
+    set_word(bytes, fields.place(0, 1), offset);
 }
 
 /// Takes from an entry's contract the flag that says that its call may be suspended.
 fn hide_suspension(header: &Header, bytes: &mut [u8], entry: u32) {
-    use planish_check::certificate::flag::{ENTRY, METERED, RETURNS, SUSPENDABLE};
-    let words = bytes[header.certificate as usize..].as_chunks_mut().0;
-    let contract = [ENTRY | RETURNS | METERED | SUSPENDABLE, entry - Header::BYTES - 1].map(u32::to_le_bytes);
-    let at = words.windows(2).position(|window| window == contract).unwrap();
-    words[at] = (ENTRY | RETURNS | METERED).to_le_bytes();
+    let bytes = &mut bytes[header.certificate as usize..];
+    let certificate = Certificate::parse(bytes).unwrap();
+    let (index, contract) = certificate.function(entry - Header::BYTES - 1).unwrap();
+    let flags = contract.flags & !planish_check::certificate::flag::SUSPENDABLE;
+    set_word(bytes, certificate.contracts.place(index, 0), flags);
 }
 
 type Change = fn(&mut Header, &mut [u8]);
@@ -106,22 +112,26 @@ fn an_image_that_lies_of_its_suspension_is_refused() {
     refuses(&folder(), "--suspend --sparse 8K --stack-limit 2K --fuel", &lies);
 }
 
-#[test]
-fn an_image_from_which_a_bounds_check_was_cut_is_refused() {
+/// An image whose export `load` has lost its check.
+pub fn without_bounds_check(folder: &Folder) -> Vec<u8> {
     const NOP: [u8; 2] = [0x00, 0xbf];
-    let folder = folder();
     folder.write(
         "load.wat",
         r#"(module (memory 1) (func (export "load") (param i32) (result i32) (i32.load8_u (local.get 0))))"#,
     );
-    let cut = forged(&compile(&folder, "load.wat", ""), |_, bytes| {
+    forged(&compile(folder, "load.wat", ""), |_, bytes| {
         let start = value_of(bytes, "load") as usize - 1;
         let halves = bytes[start..].as_chunks_mut().0;
         let is_branch_if = |pair: &[[u8; 2]]| pair[0][1] & 0xf8 == 0xf0 && pair[1][1] & 0xd0 == 0x80;
         let at = halves.windows(2).position(is_branch_if).unwrap();
         halves[at..at + 2].fill(NOP);
-    });
-    folder.write("cut.pli", cut);
+    })
+}
+
+#[test]
+fn an_image_from_which_a_bounds_check_was_cut_is_refused() {
+    let folder = folder();
+    folder.write("cut.pli", without_bounds_check(&folder));
     folder.planish("inspect cut.pli").exits(0);
     folder.planish("check cut.pli").exits(1).says("\"load\" is refused").says(" isolated, 1 refused");
 }

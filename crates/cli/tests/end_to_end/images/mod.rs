@@ -1,8 +1,10 @@
 //! Loadable images, and the loader on a Cortex-M4F.
 
 mod commands;
+mod device;
 mod forgeries;
 mod fuzzing;
+mod native_stack;
 mod refusals;
 mod signing;
 mod stack;

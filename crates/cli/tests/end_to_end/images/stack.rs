@@ -3,6 +3,7 @@
 use planish_check::certificate::{Certificate, flag};
 use planish_image::Image;
 
+use super::forgeries::set_word;
 use super::{compile, forged};
 use crate::support::Folder;
 
@@ -35,17 +36,17 @@ fn only_recursion_adds_the_limit() {
 #[test]
 fn an_image_cannot_hide_its_recursion() {
     let folder = guest(RECURSION);
-    let image = compile(&folder, "app.wat", "");
+    // This flag makes the column of flags wide enough for the lie.
+    let image = compile(&folder, "app.wat", "--suspend");
     let certificate = Certificate::parse(Image::parse(&image).unwrap().certificate()).unwrap();
-    let checks =
-        certificate.contracts.iter().filter(|it| it.has(flag::LIMITED) && !it.has(flag::TYPE | flag::UNCHECKED));
+    let checks = (0..)
+        .zip(certificate.contracts.iter())
+        .filter(|(_, it)| it.has(flag::LIMITED) && !it.has(flag::TYPE | flag::RESTORE | flag::UNCHECKED));
     let lie = forged(&image, |header, bytes| {
         header.stack_no_reentry = 512;
-        let words = bytes[header.certificate as usize..].as_chunks_mut().0;
-        for contract in checks {
-            let start = [contract.flags, contract.offset, contract.size].map(u32::to_le_bytes);
-            let at = words.windows(3).position(|window| window == start).unwrap();
-            words[at] = (contract.flags | flag::UNCHECKED).to_le_bytes();
+        for (index, contract) in checks {
+            let place = certificate.contracts.place(index, 0);
+            set_word(&mut bytes[header.certificate as usize..], place, contract.flags | flag::UNCHECKED);
         }
     });
     folder.write("lie.pli", lie);
