@@ -83,7 +83,8 @@ impl<'a> Race<'a> {
 }
 
 pub fn race(bench: &CortexMBench, chosen: &[&Program], level: Level, writes_docs: bool) -> Result<()> {
-    let race = Race::new(bench, level)?;
+    // The manual's figures are for the level that suits a plugin.
+    let race = Race::new(bench, if writes_docs { Level::Size } else { level })?;
     let small =
         SMALL_GUESTS.par_iter().map(|path| race.module(path.rsplit('/').next().unwrap_or(path), &repository(path), ""));
     let checked = small.chain(chosen.par_iter().map(|program| race.program(program)));
