@@ -50,7 +50,7 @@ impl plugin::Imports for Host<'_> {
 
 /// Proves that the image stays in its sandbox. The check borrows some of the stack.
 fn open(slot: &[u8]) -> Result<Image<'_>, Refusal<'_>> {
-    Image::open_checked(slot, STACK_BYTES, &mut [MaybeUninit::uninit(); 24 << 10])
+    Image::open_checked(slot, STACK_BYTES, &mut [MaybeUninit::uninit(); 8 << 10])
 }
 
 /// The life of one plugin.
