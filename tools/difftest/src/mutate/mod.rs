@@ -168,8 +168,17 @@ fn mutants(
 
 /// The object's side of the theorem. The host is built for the original's.
 fn interface(verdict: &Verdict) -> String {
-    let Verdict { functions: _, instance_bytes, instance, stack_bytes, runtime_bytes, items, entries, imports } =
-        verdict;
+    let Verdict {
+        functions: _,
+        scratch_bytes: _,
+        instance_bytes,
+        instance,
+        stack_bytes,
+        runtime_bytes,
+        items,
+        entries,
+        imports,
+    } = verdict;
     let [entries, imports] = [entries, imports].map(|all| Vec::from_iter(all.iter().map(ToString::to_string)));
     format!("{:?}", (instance_bytes, instance, stack_bytes, runtime_bytes, items, entries, imports))
 }
