@@ -184,10 +184,20 @@ impl<W: Integer> Values<'_, W> {
             && form.terms().iter().all(|it| it.symbol == *instance || is_step(it.factor.signed()))
     }
 
+    /// Whether the content is plainly the address of one of the instance's own records.
+    fn is_record(&self, content: Content<W>) -> bool {
+        let ((_, offsets), form) = (&self.records, self.graph.form(content.value()));
+        let (distance, stride) = (form.constant.signed() - offsets.start, i64::from(RECORD_WORDS * W::BYTES));
+        self.is_own_reference(content) && form.terms().len() == 1 && distance > 0 && distance % stride == 0
+    }
+
+    /// A range of the addresses of several records would not say that each is the start of one.
     fn holds_references(&self, row: &Row<W>) -> bool {
+        let are_several = || self.on_edges(row).zip(self.on_edges(row).skip(1)).any(|(a, b)| a != b);
         row.extent == Extent::Whole
             && self.on_edges(row).all(|it| self.is_given_reference(it) || self.is_own_reference(it))
-            && self.on_edges(row).any(|it| self.is_given_reference(it))
+            && (self.on_edges(row).any(|it| self.is_given_reference(it))
+                || (self.on_edges(row).all(|it| self.is_record(it)) && are_several()))
             && self.on_edges(row).any(|it| it != Value::ZERO)
     }
 
