@@ -197,6 +197,21 @@ mod tests {
     }
 
     #[test]
+    fn the_hardest_modules_that_suspend_are_isolated() {
+        for (name, seed) in [("patterns", 400014), ("patterns", 404894), ("smith", 409785)] {
+            let (generator, mut rng) = (GENERATORS.iter().find(|it| it.name == name), fastrand::Rng::with_seed(seed));
+            let program = (generator.unwrap().generate)(&mut rng).unwrap();
+            let wasm = pauses::with_pauses(program, &mut rng).unwrap().wasm;
+            for level in [OptLevel::Speed, OptLevel::Size] {
+                let options = Options::new("aarch64-linux".parse().unwrap()).opt_level(level).fuel(u64::MAX);
+                if let Err(error) = Module::compile(&wasm, options.suspend(true).trap_stack(TrapStack::Keep)) {
+                    panic!("{name} {seed}: {error}");
+                }
+            }
+        }
+    }
+
+    #[test]
     fn any_one_optional_pass_can_be_disabled() {
         let patterns = GENERATORS.iter().find(|known| known.name == "patterns").unwrap();
         for (index, target) in (0..).zip(["cortex-m4f", "aarch64-linux", "x86_64-linux"]) {

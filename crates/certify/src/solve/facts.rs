@@ -1,7 +1,7 @@
 //! The facts that may help to bound a form.
 
 use planish_check::proof::{Axiom, Source, axiom, extended_range, plain_range};
-use planish_check::{Definition, Extent, Form, GUEST_STACK_SYMBOL, Integer, Interval, Relation, Symbol};
+use planish_check::{Definition, Extent, Form, GUEST_STACK_SYMBOL, Integer, Interval, Operation, Relation, Symbol};
 use smallvec::SmallVec;
 
 use super::search::Cited;
@@ -147,8 +147,9 @@ impl<W: Integer> Solver<'_, W> {
             }
         }
         found.extend(of_axiom(graph, lead).filter(|_| graph.extended(lead).is_none()));
-        // What is known of a dividend's low bits may show that there is no remainder.
-        if self.effort > 2 && is_deep && graph.is_quotient(lead) {
+        // What is known of a dividend's low bits may show that there is no remainder, and a range that a mask clears nothing.
+        let is_masked = matches!(info.definition, Definition::Result(Operation::And, ..));
+        if self.effort > 2 && is_deep && (graph.is_quotient(lead) || is_masked) {
             let remainder = of_axiom(graph, lead).filter(|it| it.form.terms() != form.terms());
             found.extend(remainder.map(|it| Candidate::new(it.form, Kind::Lemma(0))));
         }

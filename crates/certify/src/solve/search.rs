@@ -337,8 +337,10 @@ impl<W: Integer> Solver<'_, W> {
             let size = W::wrap(factor.signed().unsigned_abs());
             let is_wide =
                 |it: Interval<W>| it.span.high_product(size) != W::ZERO || it.span.times(size) > W::MAX / W::of(4);
-            // An extension is never negative.
-            let is_signed = |it: Interval<W>| depth == Depth::Extension && it.low < candidate.form.constant;
+            // An extension is never negative, and nor is a narrow symbol whose low half is wanted.
+            let is_halved = self.effort > 1 && W::BITS > 32 && size == W::LOW && !is_low(&candidate.form);
+            let is_signed =
+                |it: Interval<W>| (depth == Depth::Extension || is_halved) && it.low < candidate.form.constant;
             let more = match range.is_some_and(|it| is_wide(it) || is_signed(it))
                 && (depth != Depth::Extension || self.effort > 1)
             {
