@@ -1,12 +1,12 @@
 /* Fuel is the same count on every target, at every level and under both ABIs. Compiled with --fuel. */
 #define _POSIX_C_SOURCE 200809L
-#include <setjmp.h>
 
 #include "app.h"
 #include "check.h"
 
 /* CALL gives the trap of a call, and the others are the header's functions, under either ABI. */
 #ifdef DIRECT
+#include <setjmp.h>
 static jmp_buf *innermost;
 static planish_trap caught;
 void planish_trap_handler(planish_trap trap) {
@@ -82,6 +82,20 @@ static void *stop_after_a_while(void *nothing) {
 static void stop_soon(void) {
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, stop_after_a_while, NULL) == 0 && pthread_detach(thread) == 0);
+}
+#elif defined __riscv
+#define MTIME (*(volatile uint64_t *)0x200BFF8)
+#define MTIMECMP (*(volatile uint64_t *)0x2004000)
+enum { MIE_TIMER = 1 << 7, MSTATUS_MIE = 1 << 3 };
+
+__attribute__((interrupt, aligned(4))) static void on_tick(void) {
+    __asm__ volatile("csrc mie, %0" ::"r"(MIE_TIMER));
+    STOP();
+}
+
+static void stop_soon(void) {
+    MTIMECMP = MTIME + 200000;
+    __asm__ volatile("csrw mtvec, %0\n csrs mie, %1\n csrs mstatus, %2" ::"r"(on_tick), "r"(MIE_TIMER), "r"(MSTATUS_MIE));
 }
 #else
 #define SYSTICK ((volatile uint32_t *)0xE000E010)

@@ -29,6 +29,8 @@ __attribute__((noinline)) static planish_trap watched(attempt *call, uint32_t ar
     volatile uint32_t *below;
 #ifdef __x86_64__
     __asm__ volatile("mov %%rsp, %0" : "=r"(below));
+#elif defined __riscv
+    __asm__ volatile("mv %0, sp" : "=r"(below));
 #else
     __asm__ volatile("mov %0, sp" : "=r"(below));
 #endif

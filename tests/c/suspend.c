@@ -46,7 +46,7 @@ static __attribute__((noinline)) planish_trap resume_at(size_t depth) {
 /* Gives a unit at a time, and counts them. */
 static uint64_t units_to_finish(planish_trap trap) {
     uint64_t units = 0;
-    for (; trap == PLANISH_TRAP_OUT_OF_FUEL; trap = resume_at(8 * (units++ % 50))) {
+    for (; trap == PLANISH_TRAP_OUT_OF_FUEL; trap = resume_at(8 * ((uint32_t)units++ % 50))) {
         CHECK(app_is_suspended(APP) && app_fuel(APP) == 0);
         app_add_fuel(APP, 1);
     }

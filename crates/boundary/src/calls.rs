@@ -79,6 +79,7 @@ impl Calls<'_> {
         while let Some(&param) = params.next() {
             match param {
                 letter::I32 | letter::FUNCREF | letter::EXTERNREF => _ = arguments.word(),
+                letter::V128 if P::Arguments::VECTORS_BY_REFERENCE => visit(arguments.word(), Pointer::Fixed(16)),
                 letter::I64 | letter::F32 | letter::F64 | letter::V128 => arguments.other(param),
                 letter::TIME => visit(arguments.word(), Pointer::Fixed(8)),
                 PEEKED => visit(arguments.word(), Pointer::Fixed(PEEK_BYTES)),

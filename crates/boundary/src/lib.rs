@@ -8,6 +8,7 @@
 
 mod calls;
 mod instance;
+mod riscv;
 mod thumb;
 
 use core::fmt;
@@ -32,6 +33,9 @@ pub trait Port: Isa {
 
 /// Places the arguments of a C function, one after another.
 pub trait Arguments {
+    /// Whether a vector is passed as a pointer to a copy, which the callee may change.
+    const VECTORS_BY_REFERENCE: bool = false;
+
     fn new(hard_float: bool) -> Self;
 
     /// Places a word or a pointer, and returns its place as a certificate numbers those.

@@ -17,7 +17,8 @@ pub enum Reference {
     Absolute(Section, i32),
     /// The address, less that of these bytes.
     Relative(Section, i32),
-    /// These two are for AArch64's `adrp`, and for the `add` of the low 12 bits.
+    /// These two are for AArch64's `adrp`, and for the addition of the low 12 bits. On RISC-V that follows an `auipc`
+    /// that is `Relative`, and names the `auipc`.
     Page(Section, i32),
     InPage(Section, i32),
 }

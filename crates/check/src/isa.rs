@@ -138,6 +138,8 @@ pub trait Isa: Default {
     /// The two routines of [`crate::suspension`].
     const CAPTURE: &'static [u8];
     const RESTORE: &'static [u8];
+    /// The stack that each of them takes.
+    const SUSPENSION_FRAME: u32 = 2 * Self::Word::BYTES;
 
     /// Executes the instruction at `pc`. Refuses any that is not in the allowed set.
     fn step<M: Machine<Word = Self::Word>>(

@@ -31,6 +31,7 @@ mod operation;
 pub mod proof;
 pub mod reader;
 mod records;
+pub mod riscv;
 mod stack;
 mod state;
 mod storage;

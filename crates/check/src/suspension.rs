@@ -53,7 +53,7 @@ impl<I: Isa> Checker<'_, I> {
             && (own.offset..).zip(code).all(|(at, &byte)| self.image.number(at, 1) == Some(byte.into()))
             && (own.clobbers | kept, own.clobbers & I::C_CLOBBERS) == (u64::MAX >> (64 - I::REGISTERS), I::C_CLOBBERS)
             && (own.clauses, own.stack_arguments) == (0, 0)
-            && own.stack >= 2 * I::Word::BYTES
+            && own.stack >= I::SUSPENSION_FRAME
             && self.word_below_context(1).is_some_and(|field| field.kind == kind::UNWIND)
             && self.suspension().is_some()
             && self.word_below_context(3).is_some_and(is_room)

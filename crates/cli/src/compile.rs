@@ -78,7 +78,7 @@ enum Emit {
     Ir,
     /// What a firmware loads while it runs (.pli)
     Image,
-    /// An ELF that boots on a board (.elf); needs arm-none-eabi-gcc
+    /// An ELF that boots on a board (.elf); needs arm-none-eabi-gcc, or for RISC-V clang-19 and lld-19
     Firmware,
 }
 
@@ -115,7 +115,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let target = options.target();
     ensure!(
         *emit != Emit::Firmware || !target.is_linux(),
-        UsageError("--emit firmware needs a Cortex-M as its --target")
+        UsageError("--emit firmware needs a microcontroller as its --target")
     );
     let stem = Path::new(input.file_stem().unwrap_or_default());
     let output = arguments.output.clone().unwrap_or_else(|| stem.with_added_extension(extension));
@@ -169,6 +169,8 @@ fn region(text: &str) -> Result<Region, String> {
 
 /// The module's artifacts, with the image as their code.
 fn firmware(input: &[u8], options: Options, entry: Entry, map: Option<MemoryMap>) -> Result<Artifacts> {
+    let needs_alignment = map.is_some_and(|map| map.faults_on_unaligned_access());
+    let options = if needs_alignment { options.strict_align(true) } else { options };
     let target = options.target();
     let module = Module::compile(input, options.wasi(true))?;
     let image = planish_run::firmware(&module, target, entry, map)?;

@@ -19,7 +19,7 @@ pub struct Code {
     /// The core, such as cortex-m4f, or a Rust target triple; `planish targets` lists them [default: this machine]
     #[arg(short, long)]
     target: Option<Target>,
-    /// As in gcc [default: hard on a core with an FPU]
+    /// As in gcc for Arm; on RISC-V, hard is ilp32f and the others are ilp32 [default: hard on a core with an FPU]
     #[arg(long, value_name = "ABI")]
     float_abi: Option<FloatAbi>,
     /// What to optimize for
@@ -55,6 +55,9 @@ pub struct Code {
     /// Never touch r9, for firmware whose interrupt handlers rely on it
     #[arg(long)]
     fixed_r9: bool,
+    /// Make only aligned accesses on a Cortex-M, for RAM that is Device memory or for UNALIGN_TRP [always on RISC-V]
+    #[arg(long)]
+    strict_align: bool,
     /// Count calls, trips of loops and bytes copied, trap when the fuel runs out, and let the host stop the guest; an
     /// instance starts with N units [default: no end of them]
     #[arg(long, value_name = "N", require_equals = true)]
@@ -164,6 +167,7 @@ impl Code {
                 Some(Bounds::None) => planish::Bounds::None,
             })
             .fixed_r9(self.fixed_r9)
+            .strict_align(self.strict_align)
             .trap_stack(match self.trap_stack {
                 Some(TrapStack::Restore) | None => planish::TrapStack::Restore,
                 Some(TrapStack::Keep) => planish::TrapStack::Keep,
@@ -223,6 +227,7 @@ pub struct Emulation {
 
 impl Emulation {
     pub fn settings(&self, default_timeout: Option<u64>) -> Settings {
-        Settings { timeout: self.timeout.or(default_timeout).map(Duration::from_secs), keep: self.keep.clone() }
+        let timeout = self.timeout.or(default_timeout).map(Duration::from_secs);
+        Settings { timeout, keep: self.keep.clone(), watches_alignment: false }
     }
 }

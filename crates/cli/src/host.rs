@@ -39,6 +39,9 @@ pub struct Arguments {
     /// Refuse images that were compiled without --fixed-r9
     #[arg(long)]
     fixed_r9: bool,
+    /// Refuse Cortex-M images that were compiled without --strict-align
+    #[arg(long)]
+    strict_align: bool,
     /// Refuse images that were compiled without --fuel
     #[arg(long)]
     fuel: bool,
@@ -55,6 +58,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let options = HostOptions::new(with_float_abi(arguments.target, arguments.float_abi)?)
         .name(arguments.name.unwrap_or_else(|| planish::tooling::default_name(input)))
         .fixed_r9(arguments.fixed_r9)
+        .strict_align(arguments.strict_align)
         .fuel(arguments.fuel)
         .wasi(arguments.wasi)
         .suspend(arguments.suspend);

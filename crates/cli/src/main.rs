@@ -51,7 +51,7 @@ Examples:
   planish completions zsh > ~/.zfunc/_planish
   planish completions fish > ~/.config/fish/completions/planish.fish";
 
-/// An optimizing ahead-of-time compiler from WebAssembly to code for Cortex-M, AArch64 and x86-64.
+/// An optimizing ahead-of-time compiler from WebAssembly to code for Cortex-M, RISC-V 32, AArch64 and x86-64.
 #[derive(Parser)]
 #[command(name = "planish", bin_name = "planish", version, after_help = AFTER_HELP, args_override_self = true)]
 struct Arguments {

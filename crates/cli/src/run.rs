@@ -65,7 +65,10 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.code.instrument |= arguments.save_profile.is_some();
     let options = arguments.code.options(Features::default())?.source_path(arguments.input.display().to_string());
     let target = options.target();
-    ensure!(!arguments.profile || !target.is_linux(), UsageError("--profile is for the Cortex-M targets"));
+    ensure!(
+        !arguments.profile || !(target.is_linux() || target.is_riscv()),
+        UsageError("--profile is for the Cortex-M targets")
+    );
     let entry = Entry { name: arguments.invoke.as_deref(), arguments: &arguments.arguments };
     let program = Program {
         arguments: entry.program_arguments(&arguments.input.display().to_string()),

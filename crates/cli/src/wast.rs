@@ -67,7 +67,10 @@ pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
         }
     }
 
-    let settings = arguments.emulation.settings(Some(DEFAULT_TIMEOUT_SECONDS));
+    let settings = planish_run::Settings {
+        watches_alignment: true,
+        ..arguments.emulation.settings(Some(DEFAULT_TIMEOUT_SECONDS))
+    };
     let together = if settings.keep.is_some() { 1 } else { SCRIPTS_IN_AN_IMAGE };
     let executor = executor_for(target, settings)?;
     let scripts: Vec<_> =

@@ -1,7 +1,7 @@
 //! Writes call frame information: as `.debug_frame`, which takes no flash, or as `.eh_frame`.
 
 use gimli::write::{Address, CallFrameInstruction, CommonInformationEntry, FrameDescriptionEntry, FrameTable};
-use gimli::{AArch64, Arm, DwEhPe, Encoding, Register, X86_64};
+use gimli::{AArch64, Arm, DwEhPe, Encoding, Register, RiscV, X86_64};
 use planish_mach::trace::FrameChange;
 use planish_object::ElfMachine;
 
@@ -12,6 +12,7 @@ pub fn table(code: &[CodeSection], machine: &ElfMachine, encoding: Encoding, add
     let (stack_pointer, return_address, pushed_by_call) = match machine {
         ElfMachine::Arm(_) => (Arm::SP, Arm::LR, 0),
         ElfMachine::Aarch64 => (AArch64::SP, AArch64::X30, 0),
+        ElfMachine::Riscv(_) => (RiscV::SP, RiscV::RA, 0),
         ElfMachine::X86_64 => (X86_64::RSP, X86_64::RA, 8),
     };
     // Call frame information is versioned apart from the rest of DWARF.

@@ -72,7 +72,7 @@ impl CodeMap {
         source: &mut Source,
         others: &[CodeSection],
     ) -> Result<Vec<DebugSection>, Error> {
-        let address_size = if matches!(machine, ElfMachine::Arm(_)) { 4 } else { 8 };
+        let address_size = machine.address_bytes();
         // Every debugger of the last ten years reads version 4.
         let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size };
         let own = CodeSection { name: ".text", traces: self.functions.iter().map(|it| &it.trace).collect() };

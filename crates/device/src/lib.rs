@@ -25,6 +25,11 @@ macro_rules! with_port {
                 type $port = planish_check::thumb::Thumb;
                 $body
             }
+            #[cfg(any(target_arch = "riscv32", not(target_os = "none")))]
+            planish_image::isa::RISCV => {
+                type $port = planish_check::riscv::Riscv;
+                $body
+            }
             _ => Err(Breach::WrongCore.into()),
         }
     };

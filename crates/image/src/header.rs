@@ -112,6 +112,12 @@ pub mod flag {
 /// The instruction sets, each with its features.
 pub mod isa {
     pub const THUMB: u8 = 1;
+    pub const RISCV: u8 = 2;
+
+    /// What a core may have beyond RV32IMC. No image uses atomic instructions.
+    pub mod riscv {
+        pub const F: u32 = 1 << 0;
+    }
 
     /// What a core may have beyond Armv6-M.
     pub mod thumb {

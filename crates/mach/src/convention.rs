@@ -22,6 +22,8 @@ pub enum Location {
     Reg(Reg),
     /// A register for each word, the low one first.
     Pair(Reg, Reg),
+    /// The low word in a register, and the high word at an offset from the caller's stack pointer.
+    Split(Reg, u32),
     /// An offset from the caller's stack pointer.
     Stack(u32),
 }

@@ -16,6 +16,7 @@ pub mod outline;
 pub mod passes;
 mod reg;
 pub mod regalloc;
+pub mod repeats;
 mod requirements;
 pub mod select;
 pub mod stack;

@@ -58,6 +58,7 @@ impl Numbering {
             _ if !ty.is_int() => Vec::new(),
             Location::Reg(reg) => vec![reg.index() as u32],
             Location::Pair(low, high) => vec![low.index() as u32, high.index() as u32],
+            Location::Split(low, high) => vec![low.index() as u32, self.first_stack_place + high / word.bytes()],
             Location::Stack(offset) => {
                 let words = offset / word.bytes()..(offset + ty.bytes()).div_ceil(word.bytes());
                 words.map(|word| self.first_stack_place + word).collect()

@@ -1,4 +1,4 @@
-//! Counts what a Cortex-M firmware, or a static Linux program for AArch64 or x86-64, executes between its calls to
+//! Counts what a firmware for a Cortex-M or RISC-V, or a static Linux program for AArch64 or x86-64, executes between its calls to
 //! `meter_start` and `meter_stop`.
 //!
 //! A QEMU plugin counts the runs of each translated block, objdump says what the blocks hold, and `model` prices each
@@ -22,7 +22,7 @@ use object::{Architecture, Object, ObjectSymbol};
 use tempfile::{NamedTempFile, TempDir};
 
 pub use profile::{Cost, Profile};
-use tool::{COMPILER, QEMU, QEMU_AARCH64, QEMU_X86_64, Tool};
+use tool::{COMPILER, QEMU, QEMU_AARCH64, QEMU_RISCV, QEMU_X86_64, Tool};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -51,6 +51,7 @@ pub enum Error {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Isa {
     Thumb,
+    Riscv,
     Aarch64,
     X86_64,
 }
@@ -102,6 +103,7 @@ impl Meter {
         let elf = object::File::parse(&*bytes)?;
         let isa = match elf.architecture() {
             Architecture::Arm => Isa::Thumb,
+            Architecture::Riscv32 => Isa::Riscv,
             Architecture::Aarch64 => Isa::Aarch64,
             Architecture::X86_64 => Isa::X86_64,
             other => return Err(Error::Architecture(other)),
@@ -120,10 +122,13 @@ impl Meter {
     /// Boots `firmware` on QEMU's `board`. It must exit through semihosting, with status 0.
     pub fn run(&self, firmware: &Path, board: &str, limit: Duration) -> Result<Run, Error> {
         let probe = self.probe(firmware)?;
-        let mut qemu = Command::new(QEMU.program);
+        let (emulator, bare): (_, &[&str]) =
+            if probe.isa == Isa::Riscv { (&QEMU_RISCV, &["-bios", "none"]) } else { (&QEMU, &[]) };
+        let mut qemu = Command::new(emulator.program);
+        qemu.args(bare);
         qemu.args(["-M", board, "-display", "none", "-monitor", "none", "-serial", "none", "-nic", "none"]);
         qemu.args(probe.qemu_arguments()).args(["-semihosting", "-kernel"]).arg(firmware);
-        probe.watch(&QEMU, qemu, limit)
+        probe.watch(emulator, qemu, limit)
     }
 
     /// Runs a static Linux `program` that is not position-independent. It must exit with status 0.
@@ -132,6 +137,7 @@ impl Meter {
         let emulator = match probe.isa {
             Isa::Aarch64 => &QEMU_AARCH64,
             Isa::X86_64 => &QEMU_X86_64,
+            Isa::Riscv => return Err(Error::Architecture(Architecture::Riscv32)),
             Isa::Thumb => return Err(Error::Architecture(Architecture::Arm)),
         };
         let mut qemu = Command::new(emulator.program);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::tool::{OBJDUMP, OBJDUMP_AARCH64, OBJDUMP_X86_64};
+use crate::tool::{OBJDUMP, OBJDUMP_AARCH64, OBJDUMP_RISCV, OBJDUMP_X86_64};
 use crate::{Error, Isa};
 
 pub struct Instruction {
@@ -56,6 +56,7 @@ fn label(line: &str) -> Option<&str> {
 pub fn disassemble(firmware: &Path, isa: Isa) -> Result<Listing, Error> {
     let (tool, options): (_, &[&str]) = match isa {
         Isa::Thumb => (OBJDUMP, &["-M", "reg-names-std"]),
+        Isa::Riscv => (OBJDUMP_RISCV, &[]),
         Isa::Aarch64 => (OBJDUMP_AARCH64, &[]),
         // The width keeps the longest encoding on one line.
         Isa::X86_64 => (OBJDUMP_X86_64, &["-M", "intel", "--insn-width=15"]),

@@ -16,6 +16,9 @@ pub const OBJDUMP_AARCH64: Tool = Tool { program: "aarch64-linux-gnu-objdump", p
 pub const QEMU_AARCH64: Tool = Tool { program: "qemu-aarch64", package: "qemu-user" };
 pub const OBJDUMP_X86_64: Tool = Tool { program: "x86_64-linux-gnu-objdump", package: "binutils-x86-64-linux-gnu" };
 pub const QEMU_X86_64: Tool = Tool { program: "qemu-x86_64", package: "qemu-user" };
+pub const OBJDUMP_RISCV: Tool =
+    Tool { program: "riscv64-unknown-elf-objdump", package: "binutils-riscv64-unknown-elf" };
+pub const QEMU_RISCV: Tool = Tool { program: "qemu-system-riscv32", package: "qemu-system-misc" };
 pub const QEMU: Tool = Tool { program: "qemu-system-arm", package: "qemu-system-arm" };
 
 impl Tool {

@@ -26,6 +26,7 @@ pub struct Target {
     pub fpu: Option<Fpu>,
     /// Whether C functions take floats in the FPU's registers.
     pub float_arguments: bool,
+    pub unaligned_access: bool,
 }
 
 const FILE: u8 = 1;
@@ -68,7 +69,7 @@ impl Target {
             (ABI_ALIGN_PRESERVED, 1),
             (ABI_HARD_FP_USE, single_only.into()),
             (ABI_VFP_ARGS, self.float_arguments.into()),
-            (CPU_UNALIGNED_ACCESS, 1),
+            (CPU_UNALIGNED_ACCESS, self.unaligned_access.into()),
             // Before Armv8-M, the architecture implies the extension.
             (DSP_EXTENSION, (v8 && self.dsp).into()),
         ];
@@ -79,9 +80,6 @@ impl Target {
     pub(crate) fn attributes_section(&self) -> Vec<u8> {
         let mut tags = [&[CPU_NAME], self.cpu_name.as_bytes(), &[0]].concat();
         tags.extend(self.attributes().flat_map(|(tag, value)| [tag, value]));
-        // Each length counts its own header.
-        let file = [&[FILE][..], &(5 + tags.len() as u32).to_le_bytes(), &tags].concat();
-        let vendor = [b"aeabi\0", &file[..]].concat();
-        [b"A", &(4 + vendor.len() as u32).to_le_bytes()[..], &vendor].concat()
+        crate::elf::attributes_section("aeabi", FILE, &tags)
     }
 }

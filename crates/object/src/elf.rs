@@ -1,6 +1,6 @@
 //! Writes an image as a relocatable ELF.
 //!
-//! An object for Cortex-M has no `.note.GNU-stack`. GNU ld warns if only some objects have one, and those of
+//! An object for bare metal has no `.note.GNU-stack`. GNU ld warns if only some objects have one, and those of
 //! gcc, libgcc and newlib have none.
 //!
 //! In an object for Linux, a reference to what the object defines names the section or a local function, and global
@@ -39,6 +39,7 @@ pub fn write_elf_with(image: &Image, notes: &[(&str, &[u8])], debug: &[DebugSect
     let (architecture, arm) = match &image.machine {
         ElfMachine::Arm(target) => (Architecture::Arm, Some(target)),
         ElfMachine::Aarch64 => (Architecture::Aarch64, None),
+        ElfMachine::Riscv(_) => (Architecture::Riscv32, None),
         ElfMachine::X86_64 => (Architecture::X86_64, None),
     };
     let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
@@ -56,7 +57,9 @@ pub fn write_elf_with(image: &Image, notes: &[(&str, &[u8])], debug: &[DebugSect
                 object.set_section_data(id, bytes, section.align);
                 match image.machine {
                     ElfMachine::Arm(_) => add_mapping_symbols(&mut object, id, b"$t", bytes.len() as u64, data),
-                    ElfMachine::Aarch64 => add_mapping_symbols(&mut object, id, b"$x", bytes.len() as u64, data),
+                    ElfMachine::Aarch64 | ElfMachine::Riscv(_) => {
+                        add_mapping_symbols(&mut object, id, b"$x", bytes.len() as u64, data)
+                    }
                     ElfMachine::X86_64 => {}
                 }
             }
@@ -65,12 +68,20 @@ pub fn write_elf_with(image: &Image, notes: &[(&str, &[u8])], debug: &[DebugSect
         }
         sections.push(id);
     }
-    if let Some(target) = arm {
-        object.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags: elf::EF_ARM_EABI_VER5 };
-        let attributes = object.add_section(Vec::new(), b".ARM.attributes".to_vec(), SectionKind::Other);
-        object.set_section_data(attributes, target.attributes_section(), 1);
-        object.section_mut(attributes).flags =
-            SectionFlags::Elf { sh_type: elf::SHT_ARM_ATTRIBUTES, sh_flags: elf::SectionFlags(0) };
+    let attributes = match &image.machine {
+        ElfMachine::Arm(it) => {
+            Some((elf::EF_ARM_EABI_VER5, ".ARM.attributes", elf::SHT_ARM_ATTRIBUTES, it.attributes_section()))
+        }
+        ElfMachine::Riscv(it) => {
+            Some((it.flags(), ".riscv.attributes", elf::SHT_RISCV_ATTRIBUTES, it.attributes_section()))
+        }
+        ElfMachine::Aarch64 | ElfMachine::X86_64 => None,
+    };
+    if let Some((e_flags, name, sh_type, contents)) = attributes {
+        object.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags };
+        let attributes = object.add_section(Vec::new(), name.into(), SectionKind::Other);
+        object.set_section_data(attributes, contents, 1);
+        object.section_mut(attributes).flags = SectionFlags::Elf { sh_type, sh_flags: elf::SectionFlags(0) };
     } else {
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
     }
@@ -91,17 +102,39 @@ pub fn write_elf_with(image: &Image, notes: &[(&str, &[u8])], debug: &[DebugSect
             let flags = kind.elf_flags(&image.machine).ok_or(Error::Relocation(kind))?;
             let is_by_section = |own: &Definition| arm.is_none() && own.binding != Binding::Weak && !kind.is_branch();
             let own = image.symbols[symbol].definition.filter(is_by_section);
-            let (symbol, base) = match own {
-                Some(own) => (object.section_symbol(sections[own.section]), own.offset as i64),
-                None => (symbols[symbol], 0),
+            let addend = i64::from(kind.addend());
+            let (symbol, addend) = match (kind, own) {
+                // The psABI has this name the `auipc`, and not the target.
+                (RelocationKind::RiscvLow { .. }, _) => (add_label(&mut object, id, b".Lpcrel", offset - 4), 0),
+                (_, Some(own)) => (object.section_symbol(sections[own.section]), own.offset as i64 + addend),
+                (_, None) => (symbols[symbol], addend),
             };
-            let addend = base + i64::from(kind.addend());
             object.add_relocation(id, write::Relocation { offset, symbol, addend, flags })?;
         }
     }
     let named = image.sections.iter().map(|section| section.name.as_str()).zip(sections);
     crate::debug::add_sections(&mut object, named.collect(), debug)?;
     Ok(object.write()?)
+}
+
+/// A section of build attributes, with one vendor's tags for the whole file. Each length counts its own header.
+pub(crate) fn attributes_section(vendor: &str, file_tag: u8, tags: &[u8]) -> Vec<u8> {
+    let file = [&[file_tag][..], &(5 + tags.len() as u32).to_le_bytes(), tags].concat();
+    let vendor = [vendor.as_bytes(), &[0], &file].concat();
+    [b"A", &(4 + vendor.len() as u32).to_le_bytes()[..], &vendor].concat()
+}
+
+fn add_label(object: &mut Object, section: SectionId, name: &[u8], value: u64) -> write::SymbolId {
+    object.add_symbol(write::Symbol {
+        name: name.to_vec(),
+        value,
+        size: 0,
+        kind: SymbolKind::Label,
+        scope: SymbolScope::Compilation,
+        weak: false,
+        section: SymbolSection::Section(section),
+        flags: SymbolFlags::None,
+    })
 }
 
 fn is_local(symbol: &Symbol) -> bool {
@@ -160,18 +193,7 @@ fn convert(symbol: &Symbol, sections: &[SectionId], is_thumb: bool) -> write::Sy
 
 /// Marks where each run of instructions (`code`) and of data (`$d`) starts.
 fn add_mapping_symbols(object: &mut Object, section: SectionId, code: &[u8], size: u64, data: &[Range<u64>]) {
-    let mut mark = |name: &[u8], value| {
-        object.add_symbol(write::Symbol {
-            name: name.to_vec(),
-            value,
-            size: 0,
-            kind: SymbolKind::Label,
-            scope: SymbolScope::Compilation,
-            weak: false,
-            section: SymbolSection::Section(section),
-            flags: SymbolFlags::None,
-        });
-    };
+    let mut mark = |name: &[u8], value| _ = add_label(object, section, name, value);
     let mut end = 0;
     for range in data.iter().filter(|range| !range.is_empty()) {
         if range.start > end {

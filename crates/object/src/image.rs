@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::elf;
 use rustc_hash::FxHashMap;
 
-use crate::{RelocationKind, arm};
+use crate::{RelocationKind, arm, riscv};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
@@ -20,14 +20,19 @@ pub enum ElfMachine {
     Arm(arm::Target),
     Aarch64,
     X86_64,
+    Riscv(riscv::Target),
 }
 
 impl ElfMachine {
+    pub fn address_bytes(&self) -> u8 {
+        if matches!(self, ElfMachine::Arm(_) | ElfMachine::Riscv(_)) { 4 } else { 8 }
+    }
+
     /// The GNU property and value which declare that every indirect branch target has a landing pad. A linker keeps the
     /// property only if all objects have it. Shadow stack support is not declared, since a trap skips returns.
     pub(crate) fn branch_protection(&self) -> Option<(elf::GnuPropertyType, u32)> {
         match self {
-            ElfMachine::Arm(_) => None,
+            ElfMachine::Arm(_) | ElfMachine::Riscv(_) => None,
             ElfMachine::Aarch64 => {
                 Some((elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI))
             }

@@ -7,6 +7,7 @@ mod image;
 mod listing;
 pub mod record;
 mod relocation;
+pub mod riscv;
 
 pub use debug::{DebugReference, DebugSection};
 pub use elf::{Error, write_elf, write_elf_with};

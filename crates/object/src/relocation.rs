@@ -26,6 +26,12 @@ pub enum RelocationKind {
     Aarch64PageOffset { addend: i32 },
     /// The last four bytes of a `call` or a jump.
     X64Branch,
+    /// An `auipc` and a `jalr`.
+    RiscvCall,
+    /// An `auipc`, for the multiple of 4096 that is nearest to the distance.
+    RiscvHigh { addend: i32 },
+    /// The instruction after it, for the rest. Its addend is greater by 4.
+    RiscvLow { addend: i32 },
 }
 
 impl RelocationKind {
@@ -35,7 +41,8 @@ impl RelocationKind {
             Absolute32 { addend } | Relative32 { addend } | Aarch64Page { addend } | Aarch64PageOffset { addend } => {
                 Some(addend)
             }
-            ThumbCall | ThumbJump | ThumbJumpIf | Aarch64Call | Aarch64Jump | X64Branch => None,
+            RiscvHigh { addend } | RiscvLow { addend } => Some(addend),
+            ThumbCall | ThumbJump | ThumbJumpIf | Aarch64Call | Aarch64Jump | X64Branch | RiscvCall => None,
         }
     }
 
@@ -50,7 +57,18 @@ impl RelocationKind {
 
     /// Whether it can be resolved from the distance to the symbol alone.
     pub fn is_relative(self) -> bool {
-        self.is_branch() || matches!(self, RelocationKind::Relative32 { .. })
+        use RelocationKind::*;
+        self.is_branch() || matches!(self, Relative32 { .. } | RiscvHigh { .. } | RiscvLow { .. })
+    }
+
+    /// The words that it changes, as the distance to each and the kind that fills it.
+    pub fn words(self) -> Vec<(u64, RelocationKind)> {
+        use RelocationKind::*;
+        if self == RiscvCall {
+            vec![(0, RiscvHigh { addend: 0 }), (4, RiscvLow { addend: 4 })]
+        } else {
+            vec![(0, self)]
+        }
     }
 
     /// What `word` becomes when the symbol lies `distance` bytes after it, unless that is out of reach.
@@ -63,6 +81,9 @@ impl RelocationKind {
             Aarch64Call | Aarch64Jump => {
                 (-(1 << 27)..1 << 27).contains(&value).then_some(word | (value >> 2) as u32 & 0x03ff_ffff)
             }
+            RiscvHigh { .. } => Some(word | value.wrapping_add(0x800) as u32 & !0xfff),
+            RiscvLow { .. } => Some(word | (value as u32) << 20),
+            RiscvCall => None,
             Absolute32 { .. } | ThumbCall | ThumbJump | ThumbJumpIf | Aarch64Page { .. } | Aarch64PageOffset { .. } => {
                 None
             }
@@ -85,6 +106,10 @@ impl RelocationKind {
             (ElfMachine::Aarch64, Aarch64PageOffset { .. }) => elf::R_AARCH64_ADD_ABS_LO12_NC,
             (ElfMachine::X86_64, Relative32 { .. }) => elf::R_X86_64_PC32,
             (ElfMachine::X86_64, X64Branch) => elf::R_X86_64_PLT32,
+            (ElfMachine::Riscv(_), RiscvCall) => elf::R_RISCV_CALL_PLT,
+            (ElfMachine::Riscv(_), RiscvHigh { .. }) => elf::R_RISCV_PCREL_HI20,
+            (ElfMachine::Riscv(_), RiscvLow { .. }) => elf::R_RISCV_PCREL_LO12_I,
+            (ElfMachine::Riscv(_), Relative32 { .. }) => elf::R_RISCV_32_PCREL,
             _ => return None,
         };
         Some(RelocationFlags::Elf { r_type })

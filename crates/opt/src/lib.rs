@@ -2,6 +2,7 @@
 //! `pipeline/table.rs` gives the order of the passes, and each pass's module says what the pass does.
 
 mod alias;
+mod alignment;
 mod assumptions;
 mod calls;
 mod catching;
@@ -85,6 +86,7 @@ struct Context<'a> {
     /// The guest's stack pointer, if it is known to stay in a range.
     stack_pointer: Option<(Field, Facts)>,
     summaries: &'a SecondaryMap<FuncId, Summary>,
+    low_bits: &'a alignment::Boundaries,
 }
 
 impl Context<'_> {

@@ -91,5 +91,5 @@ pub fn call(function: &Function, args: &[u64]) -> u64 {
 
 pub fn cortex_m(fpu: Fpu) -> TargetSpec {
     let (architecture, float_abi) = (Architecture::V7EM, FloatAbi::SoftFp);
-    planish_thumb::spec(&Cpu { name: "cortex-m4", architecture, dsp: true, fpu, float_abi })
+    planish_thumb::spec(&Cpu { name: "cortex-m4", architecture, dsp: true, fpu, float_abi, strict_align: false })
 }

@@ -68,7 +68,7 @@ pub enum Output {
     Assembly,
     /// The optimized SSA form as text. Its syntax may change in any release.
     Ir,
-    /// A file that a firmware loads while it runs, with the loader that [`host`](crate::host) makes. Cortex-M only.
+    /// A file that a firmware loads while it runs, with the loader that [`host`](crate::host) makes. Not for Linux.
     Image,
 }
 
@@ -87,6 +87,7 @@ pub struct Options {
     pub(crate) table: Option<u32>,
     pub(crate) stack_limit: u32,
     pub(crate) fixed_r9: bool,
+    pub(crate) strict_align: bool,
     pub(crate) guest_stack: Option<u32>,
     pub(crate) sparse: Option<u32>,
     pub(crate) fuel: Option<u64>,
@@ -118,6 +119,7 @@ impl Options {
             table: None,
             stack_limit: planish_wasm::Config::default_stack_limit(target.back_end().os()),
             fixed_r9: false,
+            strict_align: target.is_strictly_aligned(),
             guest_stack: None,
             sparse: None,
             fuel: None,
@@ -135,7 +137,7 @@ impl Options {
         }
     }
 
-    /// The target that [`Options::new`] was given.
+    /// The target that [`Options::new`] was given, as [`Options::strict_align`] has changed it.
     pub fn target(&self) -> Target {
         self.target
     }
@@ -258,6 +260,13 @@ impl Options {
         Options { fixed_r9, ..self }
     }
 
+    /// Whether Cortex-M code makes only aligned accesses, for an instance in Device memory or across the Kinetis SRAM
+    /// boundary, and for firmware that sets `UNALIGN_TRP`. A guest's misaligned access still works. Code for RISC-V is
+    /// always so.
+    pub fn strict_align(self, strict_align: bool) -> Options {
+        Options { strict_align, target: self.target.with_strict_align(strict_align), ..self }
+    }
+
     /// The form of the code. The default is [`Output::Object`].
     pub fn output(self, output: Output) -> Options {
         Options { output, ..self }
@@ -320,6 +329,9 @@ impl Options {
         let refuse = |flag, whose| Err(OptionError(format!("{flag} is for the {whose} targets, not for {target}")));
         if self.fixed_r9 && target.back_end().cortex_m().is_none() {
             return refuse("--fixed-r9", "Cortex-M");
+        }
+        if self.strict_align && target.is_linux() {
+            return refuse("--strict-align", "bare-metal");
         }
         if self.bounds == Bounds::Guard && !target.is_linux() {
             return refuse("--bounds guard", "Linux");

@@ -8,7 +8,8 @@ use planish_thumb::{Architecture, Cpu, Fpu};
 use crate::OptionError;
 use crate::back_end::BackEnd;
 
-/// How floats are computed and passed, as in gcc's `-mfloat-abi`.
+/// How floats are computed and passed, as in gcc's `-mfloat-abi` for Arm. On RISC-V the first two are `ilp32`, and the
+/// last is `ilp32f`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FloatAbi {
@@ -39,6 +40,11 @@ enum Family {
         dsp: bool,
         fpu: Fpu,
     },
+    /// RV32IMC, and perhaps the A and F extensions.
+    Rv32 {
+        has_atomics: bool,
+        has_fpu: bool,
+    },
     Aarch64Linux,
     X64Linux,
 }
@@ -52,7 +58,7 @@ struct Core {
     triples: &'static [(&'static str, FloatAbi)],
 }
 
-static CORES: [Core; 10] = [
+static CORES: [Core; 13] = [
     Core {
         name: "cortex-m3",
         family: Family::CortexM { cpu: "cortex-m3", architecture: Architecture::V7M, dsp: false, fpu: Fpu::None },
@@ -118,6 +124,24 @@ static CORES: [Core; 10] = [
         triples: &[],
     },
     Core {
+        name: "rv32imc",
+        family: Family::Rv32 { has_atomics: false, has_fpu: false },
+        description: "RISC-V 32, no FPU",
+        triples: &[("riscv32imc-unknown-none-elf", FloatAbi::Soft), ("riscv32imc-esp-espidf", FloatAbi::Soft)],
+    },
+    Core {
+        name: "rv32imac",
+        family: Family::Rv32 { has_atomics: true, has_fpu: false },
+        description: "RISC-V 32 with atomics, no FPU",
+        triples: &[("riscv32imac-unknown-none-elf", FloatAbi::Soft), ("riscv32imac-esp-espidf", FloatAbi::Soft)],
+    },
+    Core {
+        name: "rv32imafc",
+        family: Family::Rv32 { has_atomics: true, has_fpu: true },
+        description: "RISC-V 32 with atomics, single-precision FPU",
+        triples: &[("riscv32imafc-unknown-none-elf", FloatAbi::Hard), ("riscv32imafc-esp-espidf", FloatAbi::Hard)],
+    },
+    Core {
         name: "aarch64-linux",
         family: Family::Aarch64Linux,
         description: "Armv8.0-A, Linux",
@@ -133,7 +157,7 @@ static CORES: [Core; 10] = [
 
 impl Core {
     fn has_fpu(&self) -> bool {
-        !matches!(self.family, Family::CortexM { fpu: Fpu::None, .. })
+        !matches!(self.family, Family::CortexM { fpu: Fpu::None, .. } | Family::Rv32 { has_fpu: false, .. })
     }
 }
 
@@ -150,13 +174,15 @@ impl Core {
 pub struct Target {
     core: &'static Core,
     float_abi: FloatAbi,
+    /// Whether a Cortex-M is denied its unaligned accesses.
+    strict_align: bool,
 }
 
 impl Target {
     /// Every target, with its default float ABI: hard if it has an FPU.
     pub fn all() -> impl Iterator<Item = Target> {
         let default_abi = |core: &Core| if core.has_fpu() { FloatAbi::Hard } else { FloatAbi::Soft };
-        CORES.iter().map(move |core| Target { core, float_abi: default_abi(core) })
+        CORES.iter().map(move |core| Target { core, float_abi: default_abi(core), strict_align: false })
     }
 
     /// The machine that planish runs on, if it can compile for it.
@@ -168,6 +194,11 @@ impl Target {
     /// Whether the code runs under Linux, and not in a firmware.
     pub fn is_linux(self) -> bool {
         self.back_end().os().is_linux()
+    }
+
+    /// Whether the core is a RISC-V.
+    pub fn is_riscv(self) -> bool {
+        matches!(self.core.family, Family::Rv32 { .. })
     }
 
     /// The core's name, whichever alias it was parsed from.
@@ -202,8 +233,23 @@ impl Target {
         Ok(Target { float_abi, ..self })
     }
 
+    /// Whether every access that the code makes is aligned. That is always so on RISC-V.
+    pub fn is_strictly_aligned(self) -> bool {
+        self.back_end().spec().memory.unaligned.is_strict()
+    }
+
+    /// See [`crate::Options::strict_align`].
+    pub(crate) fn with_strict_align(self, strict_align: bool) -> Target {
+        Target { strict_align: strict_align && self.back_end().cortex_m().is_some(), ..self }
+    }
+
     /// The flags that make gcc or clang compile C that links with this target's objects.
     pub fn c_flags(self) -> Vec<String> {
+        if let BackEnd::Riscv(cpu) = self.back_end() {
+            let extensions = [(cpu.has_atomics, "a"), (cpu.has_fpu(), "f")].map(|(has, it)| if has { it } else { "" });
+            let abi = if self.float_abi == FloatAbi::Hard { "ilp32f" } else { "ilp32" };
+            return vec![format!("-march=rv32im{}c", extensions.concat()), format!("-mabi={abi}")];
+        }
         let BackEnd::Thumb(cpu) = self.back_end() else { return Vec::new() };
         let fpu = match cpu.fpu {
             Fpu::None => None,
@@ -214,12 +260,21 @@ impl Target {
         let dsp = if cpu.architecture == Architecture::V8MMain && !cpu.dsp { "+nodsp" } else { "" };
         let always =
             ["-mthumb".to_owned(), format!("-mcpu={}{dsp}", cpu.name), format!("-mfloat-abi={}", self.float_abi)];
-        always.into_iter().chain(fpu.map(|fpu| format!("-mfpu={fpu}"))).collect()
+        let strict = self.strict_align.then(|| "-mno-unaligned-access".to_owned());
+        always.into_iter().chain(fpu.map(|fpu| format!("-mfpu={fpu}"))).chain(strict).collect()
     }
 
     pub(crate) fn back_end(self) -> BackEnd {
         let (name, architecture, dsp, fpu) = match self.core.family {
             Family::CortexM { cpu, architecture, dsp, fpu } => (cpu, architecture, dsp, fpu),
+            Family::Rv32 { has_atomics, .. } => {
+                let float_abi = match self.float_abi {
+                    FloatAbi::Soft => planish_riscv::FloatAbi::Soft,
+                    FloatAbi::SoftFp => planish_riscv::FloatAbi::SoftFp,
+                    FloatAbi::Hard => planish_riscv::FloatAbi::Hard,
+                };
+                return BackEnd::Riscv(planish_riscv::Cpu { has_atomics, float_abi });
+            }
             Family::Aarch64Linux => return BackEnd::Aarch64,
             Family::X64Linux => return BackEnd::X64,
         };
@@ -228,7 +283,7 @@ impl Target {
             FloatAbi::SoftFp => (fpu, planish_thumb::FloatAbi::SoftFp),
             FloatAbi::Hard => (fpu, planish_thumb::FloatAbi::Hard),
         };
-        BackEnd::Thumb(Cpu { name, architecture, dsp, fpu, float_abi })
+        BackEnd::Thumb(Cpu { name, architecture, dsp, fpu, float_abi, strict_align: self.strict_align })
     }
 }
 

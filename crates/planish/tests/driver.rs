@@ -9,6 +9,7 @@ fn on_each(text: &str) -> [Result<String, Cause>; 3] {
     let parse = |pointer| planish_ir::parse(&format!("pointer PTR\n{text}").replace("PTR", pointer)).unwrap();
     let (options, control) = (Options { optimize: true, listing: true, ..Options::default() }, &PassControl::default());
     let cpu = Cpu {
+        strict_align: false,
         name: "cortex-m3",
         architecture: Architecture::V7M,
         dsp: false,

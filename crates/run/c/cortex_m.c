@@ -1,38 +1,16 @@
-/* The driver's platform on a Cortex-M: files through semihosting, and calls watched from assembly. */
-#include "driver.h"
-#include "semihosting.h"
-
-static uint32_t open_file(const char *name, uint32_t length, uint32_t mode) {
-    const uint32_t block[3] = {(uint32_t)name, mode, length};
-    uint32_t handle = semihost(SYS_OPEN, block);
-    if (handle == UINT32_MAX) semihost_exit(3);
-    return handle;
-}
-
-/* A semihosting read or write gives the number of bytes that it did not transfer. */
-static size_t transfer(uint32_t operation, uint32_t handle, const void *buffer, size_t bytes) {
-    const uint32_t block[3] = {handle, (uint32_t)buffer, bytes};
-    return bytes - semihost(operation, block);
-}
-
-size_t platform_read(void *buffer, size_t bytes) {
-    static uint32_t handle;
-    if (!handle) handle = open_file("commands", sizeof "commands" - 1, OPEN_TO_READ);
-    return transfer(SYS_READ, handle, buffer, bytes);
-}
-
-void platform_write(const void *buffer, size_t bytes) {
-    static uint32_t handle;
-    if (!handle) handle = open_file("records", sizeof "records" - 1, OPEN_TO_WRITE);
-    if (transfer(SYS_WRITE, handle, buffer, bytes) != bytes) semihost_exit(4);
-}
+/* The driver's platform on a Cortex-M: fences by the MPU, and calls watched from assembly. */
+#include "board_files.h"
 
 #define CCR (*(volatile uint32_t *)0xE000ED14)
+#define CCR_UNALIGN_TRP (1u << 3)
 #define CCR_DIV_0_TRP (1u << 4)
 
-/* Makes a division by zero fault, as hosts such as Zephyr do. */
+/* Makes a division by zero fault, as hosts such as Zephyr do, and under --strict-align a misaligned access too. */
 int main(void) {
     CCR |= CCR_DIV_0_TRP;
+#ifndef __ARM_FEATURE_UNALIGNED
+    CCR |= CCR_UNALIGN_TRP;
+#endif
     __asm__ volatile("dsb\n isb" ::: "memory");
     return run_commands();
 }
@@ -55,13 +33,6 @@ void platform_fence(uint8_t *field, size_t field_bytes, uint8_t *room, size_t ro
     set_region(1, room, room_bytes, NORMAL_RAM);
     MPU_CTRL = MPU_ON_OVER_DEFAULT_MAP;
     __asm__ volatile("dsb\n isb" ::: "memory");
-}
-
-void platform_exit(void) { semihost_exit(0); }
-
-void on_fault(uint32_t pc, uint32_t lr, uint32_t cfsr, uint32_t address) {
-    report_fault_record(pc, lr, cfsr, address);
-    semihost_exit(0);
 }
 
 /* What a callee must preserve, in the order in which the assembly below moves it. */

@@ -13,6 +13,8 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     /// Where to leave the work folders, which are otherwise temporary.
     pub keep: Option<PathBuf>,
+    /// Whether a misaligned access on RISC-V stops the run. QEMU itself allows one, so this takes a plugin.
+    pub watches_alignment: bool,
 }
 
 /// What a WASI program is started with.

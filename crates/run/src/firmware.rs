@@ -9,10 +9,10 @@ use planish_wasm::{Abi, Interface, ValueType};
 use crate::build_dir::{BuildDir, IMAGE};
 use crate::entry::{Call, refuse_imports};
 use crate::hooks::{self, Host};
-use crate::qemu::{Board, MemoryMap, START_SOURCES};
+use crate::qemu::{Board, MemoryMap, start_sources};
 use crate::{Entry, Error, Module, Program, Value};
 
-/// What the core pushes when it faults: 26 words with the FPU's, and one to align them.
+/// What a Cortex-M pushes when it faults: 26 words with the FPU's, and one to align them. RISC-V needs only to align.
 const EXCEPTION_FRAME_BYTES: u64 = 27 * 4;
 
 const SEE_REPORT: &str = "`planish report` shows what takes the most";
@@ -31,9 +31,9 @@ pub fn firmware(module: &Module, target: Target, entry: Entry, map: Option<Memor
     build_dir.write("firmware-module.h", &module.artifacts.header)?;
     build_dir.write("firmware-module.o", &module.artifacts.code)?;
     build_dir.write("firmware.h", include_str!("../c/firmware.h"))?;
-    build_dir.write_all(&START_SOURCES)?;
+    build_dir.write_all(&start_sources(target))?;
     // Objects are named here, as gcc's temporary names would reach the image and differ each time.
-    build_dir.gcc(&["-Os", "-fstack-usage", "-c", "start.c", "firmware-main.c"])?;
+    build_dir.compile_c(&["-Os", "-fstack-usage", "-c", "start.c", "firmware-main.c"])?;
     let own_frames = all_frames(&build_dir, "start.su")? + all_frames(&build_dir, "firmware-main.su")?;
     let stack = (u64::from(module.artifacts.stack_bytes) + own_frames + EXCEPTION_FRAME_BYTES).next_multiple_of(8);
     let link = |map: &MemoryMap, stack| -> Result<Vec<u8>, Error> {

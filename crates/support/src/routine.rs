@@ -84,7 +84,7 @@ routines! {
     I64RemU "i64_rem_u" = RemU(I64) -> I64,
     I64RemS "i64_rem_s" = RemS(I64) -> I64,
     I32Popcnt "i32_popcnt" = Popcnt(I32) -> I32,
-    /// `(to, from, bytes)`. These four access [`planish_ir::Space::Linear`], so a call that passes them
+    /// `(to, from, bytes)`. These and the rest access [`planish_ir::Space::Linear`], so a call that passes them
     /// pointers into another space must not be inlined.
     Copy "copy",
     /// [`Routine::Copy`] in the least code that still moves words.
@@ -92,13 +92,22 @@ routines! {
     /// `(to, byte, bytes)`
     Fill "fill",
     FillTiny "fill_tiny",
+    /// The same four, with no misaligned access.
+    CopyAligned "copy_aligned",
+    CopyAlignedTiny "copy_aligned_tiny",
+    FillAligned "fill_aligned",
+    FillAlignedTiny "fill_aligned_tiny",
 }
 
 impl Routine {
     pub fn pointers(self) -> Vec<Pointer> {
         match self {
-            Routine::Copy | Routine::CopyTiny => vec![Pointer::writes(0, 1, Some(2)), Pointer::reads(1, 1, Some(2))],
-            Routine::Fill | Routine::FillTiny => vec![Pointer::writes(0, 1, Some(2))],
+            Routine::Copy | Routine::CopyTiny | Routine::CopyAligned | Routine::CopyAlignedTiny => {
+                vec![Pointer::writes(0, 1, Some(2)), Pointer::reads(1, 1, Some(2))]
+            }
+            Routine::Fill | Routine::FillTiny | Routine::FillAligned | Routine::FillAlignedTiny => {
+                vec![Pointer::writes(0, 1, Some(2))]
+            }
             _ => Vec::new(),
         }
     }

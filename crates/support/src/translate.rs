@@ -5,12 +5,14 @@
 
 use std::collections::BTreeSet;
 
-use planish_ir::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
+use planish_ir::{Access, Block, Builder, Edge, FuncId, Function, Op, Space, Terminator, Type, Value};
 use wasmparser::{BlockType, Operator};
 
 use crate::Dialect;
 use crate::module::{Source, WELL_FORMED, value_type};
 use crate::operator::{self, pop};
+
+const ALIGNED_WORD: Access = Access { space: Space::Linear, bytes: 4, signed: false, offset: 0, align: 4 };
 
 /// `sources` are the module's functions, and `link` gives the function for an index among them.
 pub fn translate(
@@ -148,6 +150,11 @@ impl Translator<'_> {
             None => self.builder.call(Op::Call((self.link)(index)), &args, &callee.results).to_vec(),
             Some("cold") => {
                 self.cold.insert(self.builder.block);
+                Vec::new()
+            }
+            Some("load_word") => vec![self.builder.load(Type::I32, ALIGNED_WORD, args[0])],
+            Some("store_word") => {
+                self.builder.store(ALIGNED_WORD, args[0], args[1]);
                 Vec::new()
             }
             Some(name) if let Some(op) = Op::from_arithmetic_name(name) => {

@@ -29,3 +29,12 @@
 
 (func $shr_sat_u! (param $x i32) (param $count i32) (result i32)
   (select (i32.const 0) (i32.shr_u (local.get $x) (local.get $count)) (i32.and (local.get $count) (i32.const 0xe0))))
+
+;; These two access a word whose address is a multiple of 4.
+(func $load_word! (param $address i32) (result i32)
+  (if (i32.and (local.get $address) (i32.const 3)) (then (unreachable)))
+  (i32.load (local.get $address)))
+
+(func $store_word! (param $address i32) (param $word i32)
+  (if (i32.and (local.get $address) (i32.const 3)) (then (unreachable)))
+  (i32.store (local.get $address) (local.get $word)))

@@ -29,8 +29,8 @@ pub struct TargetSpec {
     pub rules: &'static [&'static str],
     pub division: Division,
     pub memory: MemoryAccess,
-    /// A comparison can encode as an immediate any constant whose set bits span at most this many bits, at any shift.
-    /// Limits are rounded down to such constants. `None` if rounding gains nothing.
+    /// A comparison is cheaper with a constant whose set bits span at most this many bits, at any shift: it is an
+    /// immediate, or many checks share it. Limits are rounded down to such constants. `None` if rounding gains nothing.
     pub immediate_span: Option<u32>,
     /// The most entries in a jump table. A longer switch is split.
     pub longest_jump_table: usize,
@@ -38,7 +38,7 @@ pub struct TargetSpec {
     pub private: PrivateConvention,
     /// What to subtract from a return address to get the address of its call.
     pub return_address_bias: u32,
-    /// `None` if the target has no FPU.
+    /// `None` if no register holds modes that affect results.
     pub float_modes: Option<FloatModes>,
     /// Whether instruction selection handles [`Op::Packed`].
     pub has_packed_products: bool,
@@ -88,8 +88,17 @@ pub struct MemoryAccess {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unaligned {
     None,
+    /// None does, but instruction selection takes a load or a store of a word at any address, and makes it a short call.
+    Emulated,
     Integers,
     All,
+}
+
+impl Unaligned {
+    /// Whether the machine may fault on any access that is not aligned.
+    pub fn is_strict(self) -> bool {
+        matches!(self, Unaligned::None | Unaligned::Emulated)
+    }
 }
 
 /// The bits of the FPU's control register that affect results, and the value of those bits that WebAssembly needs.

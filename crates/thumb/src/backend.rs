@@ -6,6 +6,7 @@ use planish_mach::convention::Abi as _;
 use planish_mach::outline::{Made, Outline};
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
+use planish_mach::repeats::OUTLINE;
 use planish_mach::stubs::Exits;
 use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, MachInst, Options, Output};
@@ -29,8 +30,6 @@ const STACK_ALLOWANCE: u32 = 8;
 const COLD: f32 = 2e-5;
 /// For size, a block that runs more often than this per call is too hot to outline from. For speed, all but cold ones are.
 const HOT_FOR_SIZE: f32 = 2.0;
-
-const OUTLINE: PassInfo = PassInfo::optional("outline");
 
 pub struct Thumb {
     pub(crate) abi: Abi,

@@ -36,6 +36,8 @@ pub struct Cpu {
     /// The unit that code may use: none under [`FloatAbi::Soft`].
     pub fpu: Fpu,
     pub float_abi: FloatAbi,
+    /// Whether every access must be aligned.
+    pub strict_align: bool,
 }
 
 impl Cpu {
@@ -54,6 +56,13 @@ impl Cpu {
             Fpu::V5Double => Some(arm::Fpu::V5Double),
         };
         let float_arguments = self.float_abi == FloatAbi::Hard;
-        arm::Target { cpu_name: self.name.into(), architecture, dsp: self.dsp, fpu, float_arguments }
+        arm::Target {
+            cpu_name: self.name.into(),
+            architecture,
+            dsp: self.dsp,
+            fpu,
+            float_arguments,
+            unaligned_access: !self.strict_align,
+        }
     }
 }

@@ -1,12 +1,9 @@
 //! Outlining: a run of instructions that the program repeats becomes a function, and each run a call.
 //!
 //! Calls and returns keep the flags and sp, so any run qualifies that has no label or branch and lies where lr is dead.
-//! Repeats are found by extending shorter repeats one instruction at a time, and are chosen greedily by bytes saved.
 
-use std::collections::BinaryHeap;
-use std::ops::Range;
-
-use planish_ir::{Block, Declaration, FuncId, Program};
+use planish_ir::{Block, FuncId, Program};
+use planish_mach::repeats::{self, ILLEGAL};
 use planish_mach::{At, Finished, RegSet};
 use rustc_hash::FxHashMap;
 
@@ -15,14 +12,11 @@ use crate::emit;
 use crate::inst::{CallOperands, Callee, Inst, Op};
 use crate::regs::{IP, LR, PC, SP};
 
-const LONGEST: usize = 24;
 const CALL_BYTES: i64 = 4;
 /// In warm code a run must be this much longer than a call, or the cycles that it loses are not worth the bytes. One that
 /// needs no return of its own loses half as many.
 const LEAST_WARM_GAIN: i64 = 10;
 const LEAST_WARM_GAIN_WITHOUT_RETURN: i64 = 6;
-/// The number of an instruction that cannot be outlined.
-const ILLEGAL: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Temperature {
@@ -53,50 +47,10 @@ struct Text {
     warm: Vec<bool>,
 }
 
-/// A run that repeats.
-struct Repeat {
-    length: u8,
-    /// Its occurrences, as a range of the sorted positions.
-    all: Range<u32>,
-}
-
 pub fn outline(program: &mut Program, functions: Vec<Finished<Thumb>>) -> Vec<(FuncId, Vec<At<Inst>>)> {
     let text = Text::new(&functions);
-    let mut outlined = Vec::new();
-    // For each outlined function, the length of its run and what stands in its place; and where each run starts.
-    let (mut calls, mut sites) = (Vec::new(), Vec::new());
-    for (length, starts) in text.choose() {
-        let name = format!("planish.outlined.{}", outlined.len());
-        let id = program.declarations.push(Declaration::private(name, Vec::new(), Vec::new()));
-        let mut insts: Vec<Inst> = text.kinds_of(starts[0], length).map(|kind| kind.inst.clone()).collect();
-        let mut call = Op::Call(Callee::Direct(id), Box::<CallOperands>::default());
-        match insts[length - 1].op {
-            Op::Call(Callee::Direct(callee), _) => insts[length - 1].op = Op::TailCall(callee),
-            Op::Call(Callee::Indirect(reg), _) => insts[length - 1].op = Op::JumpTo(reg),
-            Op::Pop(_) => call = Op::TailCall(id),
-            _ => insts.push(Op::JumpTo(LR).into()),
-        }
-        sites.extend(starts.into_iter().map(|start| (start, calls.len() as u32)));
-        calls.push((length, call));
-        outlined.push((id, insts.into_iter().map(At::from).collect()));
-    }
-
-    sites.sort_unstable();
-    let mut sites = sites.into_iter().peekable();
-    let (mut at, mut resume) = (0, 0);
-    let mut rewrite = |Finished { id, mut insts, .. }: Finished<Thumb>| {
-        insts.retain_mut(|inst| {
-            let is_kept = at >= resume;
-            if let Some((_, call)) = sites.next_if(|&(start, _)| start as usize == at) {
-                let (length, call) = &calls[call as usize];
-                (inst.inst, resume) = (call.clone().into(), at + length);
-            }
-            at += 1;
-            is_kept
-        });
-        (id, insts)
-    };
-    functions.into_iter().map(&mut rewrite).chain(outlined).collect()
+    let functions = functions.into_iter().map(|function| (function.id, function.insts)).collect();
+    repeats::outline(program, functions, &text)
 }
 
 /// The instruction as it would stand in an outlined function, if it can.
@@ -186,7 +140,28 @@ impl Text {
         at > 0 && self.conditional[at - 1] && self.conditional[at]
     }
 
-    /// The bytes that outlining a run from so many places saves.
+    fn kinds_of(&self, start: u32, length: usize) -> impl Iterator<Item = &Kind> {
+        self.numbers[start as usize..][..length].iter().map(|&number| &self.kinds[number as usize])
+    }
+
+    fn is_worth_cycles(&self, start: u32, length: usize) -> bool {
+        let kinds = || self.kinds_of(start, length);
+        let least = if kinds().any(|kind| kind.ends) { LEAST_WARM_GAIN_WITHOUT_RETURN } else { LEAST_WARM_GAIN };
+        kinds().map(|kind| kind.bytes).sum::<i64>() - CALL_BYTES >= least
+    }
+}
+
+impl repeats::Text for Text {
+    type Inst = Inst;
+
+    fn numbers(&self) -> &[u32] {
+        &self.numbers
+    }
+
+    fn ends(&self, number: u32) -> bool {
+        self.kinds[number as usize].ends
+    }
+
     fn gain(&self, start: u32, length: usize, places: usize) -> i64 {
         let kinds = || self.kinds_of(start, length);
         let bytes: i64 = kinds().map(|kind| kind.bytes).sum();
@@ -200,84 +175,21 @@ impl Text {
         places as i64 * (bytes - CALL_BYTES) - body
     }
 
-    fn kinds_of(&self, start: u32, length: usize) -> impl Iterator<Item = &Kind> {
-        self.numbers[start as usize..][..length].iter().map(|&number| &self.kinds[number as usize])
+    fn allows(&self, start: u32, length: usize) -> bool {
+        (!self.warm[start as usize] || self.is_worth_cycles(start, length))
+            && !self.splits_block(start as usize)
+            && !self.splits_block(start as usize + length)
     }
 
-    fn is_worth_cycles(&self, start: u32, length: usize) -> bool {
-        let kinds = || self.kinds_of(start, length);
-        let least = if kinds().any(|kind| kind.ends) { LEAST_WARM_GAIN_WITHOUT_RETURN } else { LEAST_WARM_GAIN };
-        kinds().map(|kind| kind.bytes).sum::<i64>() - CALL_BYTES >= least
-    }
-
-    /// Every repeat that would save bytes, and the positions of the text, sorted so that each repeat's are contiguous.
-    /// A longer run's occurrences are a subset of its prefix's, so one array serves all lengths.
-    fn repeats(&self) -> (Vec<Repeat>, Vec<u32>) {
-        let count = u32::try_from(self.numbers.len()).expect("a module's limits keep its code far shorter");
-        let mut sorted: Vec<u32> = (0..count).collect();
-        let (mut found, mut groups, mut keys) = (Vec::new(), Vec::from_iter(Some(0..count)), Vec::new());
-        for length in 1..=LONGEST {
-            for Range { mut start, end } in std::mem::take(&mut groups) {
-                let group = &mut sorted[start as usize..end as usize];
-                keys.clear();
-                keys.extend(group.iter().map(|&at| (self.numbers[at as usize + length - 1], at)));
-                keys.sort_by_key(|&(last, _)| last);
-                group.iter_mut().zip(&keys).for_each(|(at, key)| *at = key.1);
-                for same in keys.chunk_by(|a, b| a.0 == b.0) {
-                    let ((last, first), all) = (same[0], start..start + same.len() as u32);
-                    start = all.end;
-                    if same.len() == 1 || last == ILLEGAL {
-                        continue;
-                    }
-                    if self.gain(first, length, same.len()) > 0 {
-                        found.push(Repeat { length: length as u8, all: all.clone() });
-                    }
-                    if !self.kinds[last as usize].ends {
-                        groups.push(all);
-                    }
-                }
-            }
+    fn share(&self, start: u32, length: usize, id: FuncId) -> (Vec<Inst>, Inst) {
+        let mut insts: Vec<Inst> = self.kinds_of(start, length).map(|kind| kind.inst.clone()).collect();
+        let mut call = Op::Call(Callee::Direct(id), Box::<CallOperands>::default());
+        match insts[length - 1].op {
+            Op::Call(Callee::Direct(callee), _) => insts[length - 1].op = Op::TailCall(callee),
+            Op::Call(Callee::Indirect(reg), _) => insts[length - 1].op = Op::JumpTo(reg),
+            Op::Pop(_) => call = Op::TailCall(id),
+            _ => insts.push(Op::JumpTo(LR).into()),
         }
-        (found, sorted)
-    }
-
-    /// Runs that do not overlap, as their lengths and the places where they start, in order.
-    fn choose(&self) -> Vec<(usize, Vec<u32>)> {
-        let (repeats, sorted) = self.repeats();
-        let all = |repeat: &Repeat| &sorted[repeat.all.start as usize..repeat.all.end as usize];
-        let gain = |length, starts: &[u32]| starts.first().map_or(0, |&first| self.gain(first, length, starts.len()));
-        let mut best: BinaryHeap<(i64, usize)> =
-            repeats.iter().map(|repeat| gain(repeat.length.into(), all(repeat))).zip(0..).collect();
-        // The remaining occurrences of each repeat that was queued again with a lower gain.
-        let mut left: FxHashMap<usize, Vec<u32>> = FxHashMap::default();
-        let (mut taken, mut chosen) = (vec![false; self.numbers.len()], Vec::new());
-        while let Some((hoped, index)) = best.pop() {
-            let length = usize::from(repeats[index].length);
-            let suits_warm_code = self.is_worth_cycles(all(&repeats[index])[0], length);
-            let is_free = |&start: &u32| {
-                let (start, end) = (start as usize, start as usize + length);
-                (suits_warm_code || !self.warm[start])
-                    && !taken[start..end].contains(&true)
-                    && !self.splits_block(start)
-                    && !self.splits_block(end)
-            };
-            let earlier = left.remove(&index);
-            let candidates = earlier.as_deref().unwrap_or(all(&repeats[index]));
-            let mut starts: Vec<u32> = candidates.iter().copied().filter(is_free).collect();
-            starts.sort_unstable();
-            starts.dedup_by(|next, kept| *next < *kept + length as u32);
-            match gain(length, &starts) {
-                ..=0 => {}
-                now if now < hoped => {
-                    best.push((now, index));
-                    left.insert(index, starts);
-                }
-                _ => {
-                    starts.iter().for_each(|&start| taken[start as usize..][..length].fill(true));
-                    chosen.push((length, starts));
-                }
-            }
-        }
-        chosen
+        (insts, call.into())
     }
 }

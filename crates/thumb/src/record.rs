@@ -51,6 +51,7 @@ fn places(locations: &[Location], types: &[Type]) -> Option<Vec<Vec<Place>>> {
         _ if !ty.is_int() => None,
         Location::Reg(reg) => Some(vec![core(reg)]),
         Location::Pair(low, high) => Some(vec![core(low), core(high)]),
+        Location::Split(..) => None,
         Location::Stack(offset) => Some((offset..offset + ty.bytes()).step_by(4).map(Place::Stack).collect()),
     };
     locations.iter().zip(types).map(words).collect()

@@ -23,7 +23,7 @@ pub fn spec(cpu: &Cpu) -> TargetSpec {
         // Division by zero faults if the firmware sets `CCR.DIV_0_TRP`.
         division: Division::MayFaultOnZero,
         memory: MemoryAccess {
-            unaligned: Unaligned::Integers,
+            unaligned: if cpu.strict_align { Unaligned::None } else { Unaligned::Integers },
             short_offsets: Some(-255..=4095),
             extended_index_offsets: None,
             stores_tear: false,

@@ -45,7 +45,7 @@ pub struct Object {
 impl Object {
     pub fn read(bytes: &[u8]) -> Result<Object, String> {
         let file = ElfFile32::<LittleEndian>::parse(bytes).ok().filter(|file| file.architecture() == Architecture::Arm);
-        let file = file.ok_or("it is no ELF object for Cortex-M")?;
+        let file = file.ok_or("it is no ELF object for Cortex-M, and verify serves only Thumb-2")?;
         let section = |name| file.section_by_name(name).ok_or_else(|| format!("it has no section {name}"));
         let (text, malformed) = (section(".text")?, |error: object::Error| error.to_string());
         let record = Record::from_bytes(section(record::SECTION)?.data().map_err(malformed)?);

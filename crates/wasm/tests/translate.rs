@@ -9,7 +9,7 @@ fn cortex_m(name: &str) -> Config {
     let (architecture, fpu, float_abi) = (Architecture::V7M, Fpu::None, FloatAbi::Soft);
     Config::new(
         name,
-        planish_thumb::spec(&Cpu { name: "cortex-m3", architecture, dsp: false, fpu, float_abi }),
+        planish_thumb::spec(&Cpu { name: "cortex-m3", architecture, dsp: false, fpu, float_abi, strict_align: false }),
         Os::BareMetal,
     )
 }

@@ -5,6 +5,7 @@
 void meter_start(void), meter_stop(void), _exit(int);
 
 #include "route.h"
+#include "semihost.h"
 
 #define PAINTED_WORDS (32 * 1024)
 #define PAINT 0xA5C3E1F7u
@@ -15,15 +16,17 @@ static volatile uint32_t seed = SEED;
 /* The line ends in eight zeros and a newline. */
 static void print(char *line, int length, uint32_t number) {
     for (int i = length - 2; number; number >>= 4) line[i--] = "0123456789abcdef"[number & 15];
-    register int call __asm__("r0") = 4;
-    register char *argument __asm__("r1") = line;
-    __asm__ volatile("bkpt 0xab" : "+r"(call) : "r"(argument) : "memory");
+    semihost(4, line);
 }
 
 int main(void) {
     static char result_line[] = "result=00000000\n", stack_line[] = "stack=00000000\n";
     volatile uint32_t *top;
+#ifdef __riscv
+    __asm__ volatile("mv %0, sp" : "=r"(top));
+#else
     __asm__ volatile("mov %0, sp" : "=r"(top));
+#endif
     for (int i = 1; i <= PAINTED_WORDS; i++) top[-i] = PAINT;
     SET_UP;
     meter_start();

@@ -6,11 +6,13 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
+use crate::cache::empty_folder;
+use crate::core::Core;
 use crate::firmware::Score;
 use crate::host::{package_versions, read_text, repository, target_folder};
-use crate::linux::{AARCH64, LinuxTarget, X86_64};
+use crate::linux::{AARCH64, LinuxTarget, X86_64, code_bytes};
 use crate::program::{Level, Program};
-use crate::race::{CortexMBench, Route, Row};
+use crate::race::{FirmwareBench, Route, Row};
 
 const FILE: &str = "tools/bench/baseline.toml";
 const BLESS: &str = "cargo bench-race --bless";
@@ -24,32 +26,43 @@ type Counts = BTreeMap<String, u64>;
 /// By target, and then by program and level.
 type Baseline = BTreeMap<String, BTreeMap<String, Counts>>;
 
-fn measure(bench: &CortexMBench, programs: &[Program]) -> Result<Baseline> {
+fn measure(bench: &FirmwareBench, programs: &[Program]) -> Result<Baseline> {
     package_versions(&[], &LINUX_PACKAGES)?;
     let quick = Vec::from_iter(programs.iter().filter(|program| program.quick));
     let mut baseline = Baseline::new();
     for level in Level::ALL {
-        let mut record = |target: &str, row: &Row, counts: [(&str, u64); 2]| {
-            let counts = counts.map(|(figure, count)| (figure.to_owned(), count)).into();
+        let mut record = |target: &str, row: &Row, counts: &[(&str, u64)]| {
+            let counts = counts.iter().map(|&(figure, count)| (figure.to_owned(), count)).collect();
             baseline.entry(target.to_owned()).or_default().insert(format!("{}{level}", row.name), counts);
         };
         let rows: Vec<Row> = bench.race(&quick, level, &[Route::Planish]).into_iter().collect::<Result<_>>()?;
         for row in &rows {
             let score = row.measurements[0].score;
-            record("cortex-m4f", row, [("cycles", score.cycles), ("bytes", score.bytes)]);
+            record("cortex-m4f", row, &[("cycles", score.cycles), ("bytes", score.bytes)]);
+            record(Core::Rv32imc.name(), row, &[("bytes", measure_riscv(bench, row, level)?)]);
         }
         let jobs = Vec::from_iter(rows.iter().flat_map(|row| [(AARCH64, row), (X86_64, row)]));
         let scores: Vec<_> = jobs.par_iter().map(|&(target, row)| measure_linux(bench, target, row, level)).collect();
         for ((target, row), score) in jobs.into_iter().zip(scores) {
             let score = score.with_context(|| format!("{} {level} on {}", row.name, target.name))?;
-            record(target.name, row, [("instructions", score.instructions), ("bytes", score.bytes)]);
+            record(target.name, row, &[("instructions", score.instructions), ("bytes", score.bytes)]);
         }
     }
     Ok(baseline)
 }
 
+/// Only the bytes, since running it takes a toolchain that CI does not install.
+fn measure_riscv(bench: &FirmwareBench, row: &Row, level: Level) -> Result<u64> {
+    let compiler = bench.compiler.context("the baseline needs the compiler")?;
+    let folder = target_folder()?.join(format!("race/{}{level}/baseline-rv32imc", row.name));
+    empty_folder(&folder)?;
+    let object = folder.join("app.o");
+    compiler.run(&mut compiler.command(&row.wasm, &object, Core::Rv32imc.name(), level))?;
+    Ok(code_bytes(&object::File::parse(&*std::fs::read(object)?)?))
+}
+
 /// Runs the row's module on a Linux target. It must give the same result as the native Cortex-M build did.
-fn measure_linux(bench: &CortexMBench, target: LinuxTarget, row: &Row, level: Level) -> Result<Score> {
+fn measure_linux(bench: &FirmwareBench, target: LinuxTarget, row: &Row, level: Level) -> Result<Score> {
     let compiler = bench.compiler.context("the baseline needs the compiler")?;
     let folder = target_folder()?.join(format!("race/{}{level}/baseline-{}", row.name, target.name));
     let object = target.compile(compiler, &folder, &row.wasm, level, &[])?;
@@ -59,7 +72,7 @@ fn measure_linux(bench: &CortexMBench, target: LinuxTarget, row: &Row, level: Le
     Ok(score)
 }
 
-pub fn bless(bench: &CortexMBench, programs: &[Program]) -> Result<()> {
+pub fn bless(bench: &FirmwareBench, programs: &[Program]) -> Result<()> {
     let counts = toml::to_string(&measure(bench, programs)?)?;
     let heading = format!("# Bytes of code, and modelled cycles or executed instructions. `{BLESS}` writes this file.");
     fs::write(repository(FILE), format!("{heading}\n\n{counts}"))?;
@@ -67,7 +80,7 @@ pub fn bless(bench: &CortexMBench, programs: &[Program]) -> Result<()> {
     Ok(())
 }
 
-pub fn check(bench: &CortexMBench, programs: &[Program]) -> Result<()> {
+pub fn check(bench: &FirmwareBench, programs: &[Program]) -> Result<()> {
     let text = read_text(&repository(FILE)).with_context(|| format!("`{BLESS}` writes the baseline"))?;
     compare(&toml::from_str(text.trim_start_matches('\u{feff}')).context(FILE)?, &measure(bench, programs)?)
 }

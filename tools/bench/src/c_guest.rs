@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::cache::Cache;
+use crate::core::Core;
 use crate::host::{Call, command, read, repository};
 use crate::package::Package;
-use crate::program::{ArmBuild, BuildTarget, Level};
+use crate::program::{BuildTarget, Level, NativeBuild};
 
-pub const CPU: &str = "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16";
 pub const COMMON: &str =
     "-w -DNDEBUG -ffunction-sections -fdata-sections -fomit-frame-pointer -fno-math-errno -ffp-contract=off";
 const INTERNALIZE: &str = "opt-19 -passes=internalize,globaldce -internalize-public-api-list=run";
@@ -46,11 +46,11 @@ pub struct Recipe {
 
 impl Recipe {
     /// The native builds of which the best is the baseline.
-    pub fn arm_builds(&self, level: Level) -> &'static [ArmBuild] {
+    pub fn native_builds(&self, level: Level) -> &'static [NativeBuild] {
         if level == Level::Speed && !self.recommended.is_empty() {
-            &[ArmBuild::Clang, ArmBuild::Gcc, ArmBuild::ClangRecommended, ArmBuild::GccRecommended]
+            &[NativeBuild::Clang, NativeBuild::Gcc, NativeBuild::ClangRecommended, NativeBuild::GccRecommended]
         } else {
-            &[ArmBuild::Clang, ArmBuild::Gcc]
+            &[NativeBuild::Clang, NativeBuild::Gcc]
         }
     }
 
@@ -61,23 +61,21 @@ impl Recipe {
 }
 
 /// The C compiler and its flags for the target.
-fn compiler_for(target: BuildTarget) -> String {
+fn compiler_for(target: BuildTarget, level: Level) -> String {
     match target {
         BuildTarget::Wasm => format!("clang-19 --target=wasm32-wasi -mbulk-memory -mnontrapping-fptoint {COMMON}"),
-        BuildTarget::WasmSimd => format!("{} -msimd128", compiler_for(BuildTarget::Wasm)),
+        BuildTarget::WasmSimd => format!("{} -msimd128", compiler_for(BuildTarget::Wasm, level)),
         BuildTarget::Aarch64 | BuildTarget::Aarch64Scalar => format!("clang-19 --target=aarch64-linux-gnu {COMMON}"),
         BuildTarget::X64 => format!("clang-19 --target=x86_64-linux-gnu -march=x86-64-v3 {COMMON}"),
-        BuildTarget::Arm(build) if build.is_gcc() => format!("arm-none-eabi-gcc {CPU} {COMMON}"),
-        BuildTarget::Arm(_) => format!(
-            "clang-19 --target=thumbv7em-none-eabihf {CPU} {COMMON} -meabi gnu -isystem /usr/lib/arm-none-eabi/include"
-        ),
+        BuildTarget::Arm(build) => Core::CortexM4f.compiler(build, level),
+        BuildTarget::Riscv(build) => Core::Rv32imc.compiler(build, level),
     }
 }
 
 /// The same at a level, which goes first because it turns vectorization back on.
 pub fn compiler_at(target: BuildTarget, level: Level) -> String {
     let scalar = if target == BuildTarget::Aarch64Scalar { " -fno-vectorize -fno-slp-vectorize" } else { "" };
-    format!("{} {level}{scalar}", compiler_for(target))
+    format!("{} {level}{scalar}", compiler_for(target, level))
 }
 
 /// Every build sees the whole program at once, so none gains by inlining across files.
@@ -94,7 +92,7 @@ pub fn build(
     let own_headers = recipe.own_headers.iter().map(String::as_str).chain(["support.h"]);
     let own_files = own_headers.map(|header| read(&programs.join(header))).chain([read(&driver)]);
     let mut compiler = compiler_at(target, level);
-    if matches!(target, BuildTarget::Arm(build) if build.is_recommended()) {
+    if matches!(target, BuildTarget::Arm(build) | BuildTarget::Riscv(build) if build.is_recommended()) {
         compiler = format!("{compiler} {}", recipe.recommended.join(" "));
     }
     let is_wasm = matches!(target, BuildTarget::Wasm | BuildTarget::WasmSimd);
@@ -116,12 +114,14 @@ pub fn build(
         }
         let object = folder.join("app.o");
         match target {
-            BuildTarget::Arm(build) if build.is_gcc() => join_with_gcc(&compiler, &parts, &object)?,
+            BuildTarget::Arm(build) | BuildTarget::Riscv(build) if build.is_gcc() => {
+                join_with_gcc(&compiler, &parts, &object)?
+            }
             _ => join_with_clang(&compiler, &parts, &object)?,
         }
         if is_wasm {
             // With a level, clang would also run any wasm-opt that it finds.
-            let link = format!("{} {LINK_WASM}", compiler_for(target));
+            let link = format!("{} {LINK_WASM}", compiler_for(target, level));
             command(&link).arg(&object).writing(folder.join("app.wasm")).call()?;
         }
         Ok(())

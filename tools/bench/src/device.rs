@@ -12,7 +12,7 @@ use crate::cache::empty_folder;
 use crate::firmware::{FIRMWARE, harness};
 use crate::host::{Call, command, read, repository, target_folder};
 use crate::program::{BuildTarget, Level, Program};
-use crate::race::CortexMBench;
+use crate::race::FirmwareBench;
 use crate::table::Table;
 use crate::{docs, inspect};
 
@@ -26,13 +26,13 @@ struct Checked {
 }
 
 struct Race<'a> {
-    bench: &'a CortexMBench<'a>,
+    bench: &'a FirmwareBench<'a>,
     library: PathBuf,
     level: Level,
 }
 
 impl<'a> Race<'a> {
-    fn new(bench: &'a CortexMBench, level: Level) -> Result<Self> {
+    fn new(bench: &'a FirmwareBench, level: Level) -> Result<Self> {
         let target = target_folder()?;
         Ok(Race { bench, library: check_library::build(&target, &target.join("race/check-library"))?, level })
     }
@@ -82,7 +82,7 @@ impl<'a> Race<'a> {
     }
 }
 
-pub fn race(bench: &CortexMBench, chosen: &[&Program], level: Level, writes_docs: bool) -> Result<()> {
+pub fn race(bench: &FirmwareBench, chosen: &[&Program], level: Level, writes_docs: bool) -> Result<()> {
     // The manual's figures are for the level that suits a plugin.
     let race = Race::new(bench, if writes_docs { Level::Size } else { level })?;
     let small =
@@ -104,6 +104,6 @@ pub fn race(bench: &CortexMBench, chosen: &[&Program], level: Level, writes_docs
 }
 
 /// Where the cycles of the check of one program go.
-pub fn profile(bench: &CortexMBench, program: &Program, level: Level, function: Option<&String>) -> Result<String> {
+pub fn profile(bench: &FirmwareBench, program: &Program, level: Level, function: Option<&String>) -> Result<String> {
     inspect::report(&bench.meter.run(&Race::new(bench, level)?.program(program)?.firmware)?.profile, function)
 }

@@ -9,7 +9,7 @@ use planish_bench::rust_toolchain::Toolchain;
 use crate::chart::{self, Panel};
 use crate::host::{read_text, repository};
 use crate::program::{Level, Program};
-use crate::race::{CortexMBench, Route, Row};
+use crate::race::{FirmwareBench, Route, Row};
 use crate::table::{Column, Figure, Table};
 
 pub const PAGE: &str = "docs/performance.md";
@@ -19,7 +19,7 @@ const ROUTES: [Route; 4] = [Route::Planish, Route::Unchecked, Route::Tuned, Rout
 const OPTIONS: [Route; 2] = [Route::Fuel, Route::Debug];
 
 /// The table of compile times is rewritten only by a fresh run. It is of `-O2`, so the peers at `-Os` stay cached.
-pub fn write(mut bench: CortexMBench, programs: &[Program]) -> Result<()> {
+pub fn write(mut bench: FirmwareBench, programs: &[Program]) -> Result<()> {
     let all = Vec::from_iter(programs);
     let speed: Vec<Row> =
         bench.race(&all, Level::Speed, &[&ROUTES[..], &OPTIONS].concat()).into_iter().collect::<Result<_>>()?;
@@ -60,6 +60,22 @@ pub fn write(mut bench: CortexMBench, programs: &[Program]) -> Result<()> {
     fill(&mut readme, "headline", &headline([(Level::Speed, &speed), (Level::Size, &size)]).markdown())?;
     fs::write(repository(README), readme)?;
     println!("wrote {PAGE}, {CHART} and {README}{}", if timed { "" } else { "; compile times need --fresh" });
+    Ok(())
+}
+
+pub fn write_riscv(bench: &FirmwareBench, programs: &[Program]) -> Result<()> {
+    let routes = [Route::Planish, Route::Unchecked, Route::Tuned, Route::Wasm2c];
+    for level in Level::ALL {
+        let rows: Vec<Row> =
+            bench.race(&Vec::from_iter(programs), level, &routes).into_iter().collect::<Result<_>>()?;
+        let ratios = routes
+            .into_iter()
+            .flat_map(|route| [Figure::Instructions, Figure::Bytes].map(|it| Column::Ratio(it, route)));
+        write_part(
+            &format!("rv32imc {level}"),
+            &Table::new(&rows, programs, ratios).naming_native_builds(&rows).markdown(),
+        )?;
+    }
     Ok(())
 }
 

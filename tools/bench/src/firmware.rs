@@ -11,12 +11,11 @@ use planish_meter::{Meter, Run};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::c_guest::{COMMON, CPU};
 use crate::cache::Cache;
+use crate::core::Core;
 use crate::host::{Call, command, read, read_text, repository};
 
 pub const FIRMWARE: &str = "main.elf";
-const BOARD: &str = "mps2-an386";
 pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// The input of the figures in the manual and in the baseline.
@@ -66,12 +65,13 @@ fn printed(Run { output, .. }: &Run, label: &str) -> Result<u32> {
     number.with_context(|| format!("no {label} was printed: {output:?}"))
 }
 
-/// Links code into a Cortex-M4F firmware, and counts its cycles and bytes.
+/// Links code into a firmware, and counts its cycles and bytes.
 pub struct FirmwareMeter {
     pub plugin: Meter,
     /// Everything that a score depends on except the route's own code. It is part of the cache key.
     inputs: Vec<String>,
     empty: Sizes,
+    pub core: Core,
     pub seed: u32,
 }
 
@@ -86,24 +86,25 @@ pub fn seeded(glue: &str, seed: u32) -> String {
 }
 
 impl FirmwareMeter {
-    pub fn new(cache: &Cache, seed: u32) -> Result<Self> {
+    pub fn new(cache: &Cache, core: Core, seed: u32) -> Result<Self> {
+        let [_, script, start] = core.board();
         let mut inputs =
-            ["mps2.ld", "start.c", "main.c", "empty.h"].map(harness).into_iter().collect::<Result<Vec<_>>>()?;
-        inputs.extend([linker(), COPY_AND_FILL.into()]);
+            [script, start, "main.c", "semihost.h", "empty.h"].map(harness).into_iter().collect::<Result<Vec<_>>>()?;
+        inputs.extend([core.linker().0, COPY_AND_FILL.into()].into_iter().chain(core.package_versions()?));
         inputs.extend(METER_SOURCES.map(String::from));
-        let empty =
-            cache.entry("empty", &inputs, |folder| link(folder, &seeded(&harness("empty.h")?, DEFAULT_SEED), None))?;
-        Ok(Self { plugin: Meter::new()?, inputs, empty: Sizes::of(&empty.join(FIRMWARE))?, seed })
+        let empty = cache
+            .entry("empty", &inputs, |folder| link(core, folder, &seeded(&harness("empty.h")?, DEFAULT_SEED), None))?;
+        Ok(Self { plugin: Meter::new()?, inputs, empty: Sizes::of(&empty.join(FIRMWARE))?, core, seed })
     }
 
     pub fn run(&self, firmware: &Path) -> Result<Run> {
-        Ok(self.plugin.run(firmware, BOARD, TIME_LIMIT)?)
+        Ok(self.plugin.run(firmware, self.core.board()[0], TIME_LIMIT)?)
     }
 
     /// Links `code` into a firmware in `folder`, and runs it. `glue` says how to call it. Also gives the bytes
     /// of stack that the run took.
     pub fn measure(&self, folder: &Path, glue: &str, code: &Path) -> Result<(Score, u64)> {
-        link(folder, &seeded(glue, self.seed), Some(code))?;
+        link(self.core, folder, &seeded(glue, self.seed), Some(code))?;
         let firmware = folder.join(FIRMWARE);
         let (run, sizes) = (self.run(&firmware)?, Sizes::of(&firmware)?);
         let stack = u64::from(printed(&run, "stack=")?);
@@ -135,17 +136,17 @@ impl FirmwareMeter {
     }
 }
 
-fn linker() -> String {
-    format!("arm-none-eabi-gcc {CPU} {COMMON} -Os -nostartfiles -specs=nosys.specs -Wl,--gc-sections -T mps2.ld")
-}
-
-fn link(folder: &Path, glue: &str, code: Option<&Path>) -> Result<()> {
+fn link(core: Core, folder: &Path, glue: &str, code: Option<&Path>) -> Result<()> {
     fs::write(folder.join("route.h"), glue)?;
-    let mut gcc = command(&linker());
+    let (linker, libraries) = core.linker();
+    let mut gcc = command(&linker);
     for include in [folder].into_iter().chain(code.and_then(Path::parent)) {
         gcc.arg("-I").arg(include);
     }
-    gcc.current_dir(repository("tools/bench/harness")).args(["start.c", "main.c"]).args(code).arg("-lm");
+    gcc.current_dir(repository("tools/bench/harness"))
+        .args([core.board()[2], "main.c"])
+        .args(code)
+        .args(libraries.split(' '));
     gcc.writing(folder.join(FIRMWARE)).call().map(drop)
 }
 

@@ -13,7 +13,7 @@ use crate::docs;
 use crate::firmware::harness;
 use crate::host::{Call, read};
 use crate::program::{Level, Program};
-use crate::race::{CortexMBench, Route, Row};
+use crate::race::{FirmwareBench, Route, Row};
 
 const IMAGE: &str = "app.pli";
 const DESCRIPTION: &str = r#"(module (func (export "run") (param i32) (result i32) unreachable))"#;
@@ -50,7 +50,7 @@ fn compare(row: &Row) -> Result<(String, f64, i64)> {
     Ok((format!("| {} | {ratio:.4} | {linked} | {more} | {names} | {certificate} |\n", row.name), ratio, more))
 }
 
-pub fn race(bench: &CortexMBench, chosen: &[&Program], level: Level, writes_docs: bool) -> Result<()> {
+pub fn race(bench: &FirmwareBench, chosen: &[&Program], level: Level, writes_docs: bool) -> Result<()> {
     let rows = bench.race(chosen, level, &[Route::Planish, Route::Image]);
     let compared: Vec<_> = rows.into_iter().map(|row| compare(&row?)).collect::<Result<_>>()?;
     let mut table =

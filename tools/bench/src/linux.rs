@@ -65,8 +65,10 @@ impl LinuxTarget {
         let own = run.profile.by_function().into_iter().filter(|(name, _)| names.contains(name));
         let instructions = own.map(|(_, cost)| cost.instructions).sum();
         ensure!(instructions > 0, "the profile names no function of {}", object.display());
-        let code = elf.sections().filter(|section| section.kind() == object::SectionKind::Text);
-        let bytes = code.map(|section| section.size()).sum();
-        Ok(Score { instructions, cycles: instructions, ..Score::of(&run, bytes)? })
+        Ok(Score { instructions, cycles: instructions, ..Score::of(&run, code_bytes(&elf))? })
     }
+}
+
+pub fn code_bytes(elf: &object::File) -> u64 {
+    elf.sections().filter(|section| section.kind() == object::SectionKind::Text).map(|section| section.size()).sum()
 }

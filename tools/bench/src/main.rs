@@ -5,6 +5,7 @@ mod baseline;
 mod c_guest;
 mod chart;
 mod compiler;
+mod core;
 mod device;
 mod docs;
 mod f16;
@@ -33,11 +34,12 @@ use clap::{ArgGroup, Parser};
 use planish_bench::{cache, host};
 use planish_meter::Profile;
 
+use crate::core::Core;
 use cache::Cache;
 use compiler::Compiler;
 use firmware::{DEFAULT_SEED, FirmwareMeter};
 use program::{Level, Program};
-use race::{CortexMBench, Route, Row};
+use race::{FirmwareBench, Route, Row};
 use table::{Column, Figure, Table};
 
 /// Races planish against native code and wasm2c + LLVM on a Cortex-M4F
@@ -127,6 +129,8 @@ struct Arguments {
 enum BenchTarget {
     /// Modelled cycles, bytes and RAM, against native code and wasm2c + LLVM
     CortexM4f,
+    /// Executed instructions and bytes, against native code and wasm2c + LLVM
+    Rv32imc,
     /// Executed instructions, against native code
     #[value(name = "aarch64-linux")]
     Aarch64,
@@ -139,6 +143,10 @@ impl Arguments {
     /// The name of the program to profile or annotate.
     fn inspected(&self) -> Option<&String> {
         self.profile.as_ref().or(self.annotate.first())
+    }
+
+    fn core(&self) -> Core {
+        if self.target == BenchTarget::Rv32imc { Core::Rv32imc } else { Core::CortexM4f }
     }
 
     fn fits_ram(&self) -> bool {
@@ -178,10 +186,13 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         return scaling::run(&cache, compiler.context("this needs the compiler")?, arguments.write_docs);
     }
     let bench = match arguments.target {
-        BenchTarget::CortexM4f if arguments.simd => bail!("--simd needs --target x86_64-linux or aarch64-linux"),
-        BenchTarget::CortexM4f => CortexMBench {
+        BenchTarget::CortexM4f | BenchTarget::Rv32imc if arguments.simd => {
+            bail!("--simd needs --target x86_64-linux or aarch64-linux")
+        }
+        BenchTarget::Rv32imc if arguments.check || arguments.bless => bail!("the baseline has no --target"),
+        BenchTarget::CortexM4f | BenchTarget::Rv32imc => FirmwareBench {
             is_timed: arguments.fresh,
-            meter: FirmwareMeter::new(&cache, arguments.seed)?,
+            meter: FirmwareMeter::new(&cache, arguments.core(), arguments.seed)?,
             cache,
             compiler,
             wants_best_native: !arguments.check && !arguments.bless && !arguments.images,
@@ -212,6 +223,8 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         sparse::race(&bench, &chosen(arguments, programs), programs, arguments.level, arguments.write_docs)
     } else if arguments.suspend {
         suspension::race(&bench, &chosen(arguments, programs), programs, arguments.level, arguments.write_docs)
+    } else if arguments.write_docs && arguments.target == BenchTarget::Rv32imc {
+        docs::write_riscv(&bench, programs)
     } else if arguments.write_docs {
         docs::write(bench, programs)
     } else if let Some(program) = inspected {
@@ -234,7 +247,7 @@ fn prepare(arguments: &Arguments) -> Result<(Cache, Option<Compiler>)> {
     Ok((cache, compiler))
 }
 
-fn profile(arguments: &Arguments, bench: &CortexMBench, program: &Program) -> Result<Profile> {
+fn profile(arguments: &Arguments, bench: &FirmwareBench, program: &Program) -> Result<Profile> {
     let row = bench.race(&[program], arguments.level, &[arguments.route]).remove(0)?;
     if arguments.paths {
         print_paths(&row)?;
@@ -247,7 +260,7 @@ fn chosen<'a>(arguments: &Arguments, programs: &'a [Program]) -> Vec<&'a Program
 }
 
 /// A program that fails does not hide the others' figures.
-fn compare(arguments: &Arguments, bench: &CortexMBench, programs: &[Program]) -> Result<()> {
+fn compare(arguments: &Arguments, bench: &FirmwareBench, programs: &[Program]) -> Result<()> {
     let chosen = chosen(arguments, programs);
     let mut routes = Vec::new();
     routes.extend((!arguments.peers).then_some(Route::Planish));
@@ -267,12 +280,13 @@ fn compare(arguments: &Arguments, bench: &CortexMBench, programs: &[Program]) ->
         rows.iter().try_for_each(print_paths)?;
     }
     let mut columns = Vec::new();
-    for figure in Figure::OF_CODE {
+    let time = bench.meter.core.time();
+    for figure in [time, Figure::Bytes] {
         columns.extend(routes.iter().map(|&route| Column::Ratio(figure, route)));
     }
     columns.push(Column::Ratio(Figure::Ram, Route::Planish));
     for route in [Route::Planish, Route::Native] {
-        columns.extend(Figure::ALL.map(|figure| Column::Count(figure, route)));
+        columns.extend([time, Figure::Bytes, Figure::Ram].map(|figure| Column::Count(figure, route)));
     }
     columns.extend([
         Column::PeakMemory,

@@ -12,7 +12,7 @@ use crate::docs;
 use crate::firmware::FirmwareMeter;
 use crate::host::target_folder;
 use crate::program::{BuildTarget, Level, Program};
-use crate::race::CortexMBench;
+use crate::race::FirmwareBench;
 use crate::table::Table;
 
 const TITLES: [[&str; 2]; 6] = [
@@ -28,8 +28,8 @@ const TITLES: [[&str; 2]; 6] = [
 type Ratios = [f64; TITLES.len() - 1];
 
 /// `level` is that of the modules. The profile is of `seed`, and the next seed is the unseen input.
-pub fn race(bench: &CortexMBench, programs: &[&Program], level: Level, seed: u32, writes_docs: bool) -> Result<()> {
-    let unseen = FirmwareMeter::new(&bench.cache, seed.wrapping_add(1))?;
+pub fn race(bench: &FirmwareBench, programs: &[&Program], level: Level, seed: u32, writes_docs: bool) -> Result<()> {
+    let unseen = FirmwareMeter::new(&bench.cache, bench.meter.core, seed.wrapping_add(1))?;
     let measure = |program: &&Program| ratios(bench, &unseen, program, level, seed).context(program.name.clone());
     let rows: Vec<Ratios> = programs.par_iter().with_max_len(1).map(measure).collect::<Result<_>>()?;
     let mean = |column: usize| (rows.iter().map(|row| row[column].ln()).sum::<f64>() / rows.len() as f64).exp();
@@ -42,7 +42,7 @@ pub fn race(bench: &CortexMBench, programs: &[&Program], level: Level, seed: u32
     if writes_docs { docs::write_part("profiles", &table.markdown()) } else { Ok(()) }
 }
 
-fn ratios(bench: &CortexMBench, unseen: &FirmwareMeter, program: &Program, level: Level, seed: u32) -> Result<Ratios> {
+fn ratios(bench: &FirmwareBench, unseen: &FirmwareMeter, program: &Program, level: Level, seed: u32) -> Result<Ratios> {
     let compiler = bench.compiler.context("this needs the compiler")?;
     let wasm = program.build(&bench.cache, level, BuildTarget::Wasm)?;
     let folder = target_folder()?.join("race").join(format!("{}{level}/profile", program.name));

@@ -42,7 +42,8 @@ pub enum BuildTarget {
     Wasm,
     /// With `-msimd128`.
     WasmSimd,
-    Arm(ArmBuild),
+    Arm(NativeBuild),
+    Riscv(NativeBuild),
     Aarch64,
     /// With vectorization off.
     Aarch64Scalar,
@@ -55,6 +56,7 @@ impl BuildTarget {
             Self::Wasm => "wasm".into(),
             Self::WasmSimd => "wasm-simd".into(),
             Self::Arm(build) => format!("native-{}", build.name()),
+            Self::Riscv(build) => format!("rv32imc-{}", build.name()),
             Self::Aarch64 => "aarch64".into(),
             Self::Aarch64Scalar => "aarch64-scalar".into(),
             Self::X64 => "x86-64".into(),
@@ -62,20 +64,20 @@ impl BuildTarget {
     }
 }
 
-/// A way to build a program natively for the Cortex-M4F.
+/// A way to build a program natively for a microcontroller.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ArmBuild {
+pub enum NativeBuild {
     Clang,
     Gcc,
     /// With the flags that the library's makers recommend.
     ClangRecommended,
     GccRecommended,
     Rustc,
-    /// With newlib's and libgcc's routines in place of Rust's own, which are often slower.
+    /// With the C library's and libgcc's routines in place of Rust's own, which are often slower.
     RustcWithGnuLibraries,
 }
 
-impl ArmBuild {
+impl NativeBuild {
     pub fn name(self) -> &'static str {
         match self {
             Self::Clang => "clang",
@@ -155,11 +157,11 @@ impl Program {
         })
     }
 
-    /// The native builds of which the best is the baseline on the Cortex-M4F.
-    pub fn arm_builds(&self, level: Level) -> &'static [ArmBuild] {
+    /// The native builds of which the best is the baseline on a microcontroller.
+    pub fn native_builds(&self, level: Level) -> &'static [NativeBuild] {
         match &self.source {
-            Source::C(recipe) => recipe.arm_builds(level),
-            Source::Rust(_) => &[ArmBuild::Rustc, ArmBuild::RustcWithGnuLibraries],
+            Source::C(recipe) => recipe.native_builds(level),
+            Source::Rust(_) => &[NativeBuild::Rustc, NativeBuild::RustcWithGnuLibraries],
         }
     }
 

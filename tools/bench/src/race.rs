@@ -9,9 +9,10 @@ use rayon::prelude::*;
 
 use crate::cache::{Cache, empty_folder};
 use crate::compiler::Compiler;
+use crate::core::Core;
 use crate::firmware::{FIRMWARE, FirmwareMeter, Score, harness};
 use crate::host::{Call, command, read_text, target_folder};
-use crate::program::{ArmBuild, BuildTarget, Level, Program, Set};
+use crate::program::{BuildTarget, Level, NativeBuild, Program, Set};
 use crate::{images, wasm2c};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -97,7 +98,7 @@ pub struct Row {
     pub wasm: PathBuf,
     pub native: Measurement,
     /// The best of the native builds, where there was a choice.
-    pub native_build: Option<ArmBuild>,
+    pub native_build: Option<NativeBuild>,
     pub measurements: Vec<Measurement>,
 }
 
@@ -111,7 +112,7 @@ impl Row {
     }
 }
 
-pub struct CortexMBench<'a> {
+pub struct FirmwareBench<'a> {
     pub cache: Cache,
     pub meter: FirmwareMeter,
     /// Absent when only peers run.
@@ -124,7 +125,7 @@ pub struct CortexMBench<'a> {
     pub is_timed: bool,
 }
 
-impl CortexMBench<'_> {
+impl FirmwareBench<'_> {
     /// A row or an error for each program, in order. The native route always runs, since it gives the right result.
     pub fn race(&self, programs: &[&Program], level: Level, routes: &[Route]) -> Vec<Result<Row>> {
         let row = |program: &&Program| self.row(program, level, routes).context(format!("{} {level}", program.name));
@@ -158,9 +159,9 @@ impl CortexMBench<'_> {
     }
 
     /// The quickest native build at `-O2`, and the smallest at `-Os`. All must agree on the result.
-    fn best_native(&self, program: &Program, level: Level) -> Result<(ArmBuild, Measurement)> {
-        let builds = program.arm_builds(level);
-        let mut natives: Vec<(ArmBuild, Measurement)> = Vec::new();
+    fn best_native(&self, program: &Program, level: Level) -> Result<(NativeBuild, Measurement)> {
+        let builds = program.native_builds(level);
+        let mut natives: Vec<(NativeBuild, Measurement)> = Vec::new();
         for &build in if self.wants_best_native { builds } else { &builds[..1] } {
             let native = self.native(program, level, build).context(format!("the native build by {}", build.name()))?;
             let (result, firmware) = (native.score.result, native.firmware.display());
@@ -171,27 +172,28 @@ impl CortexMBench<'_> {
             );
             natives.push((build, native));
         }
-        let cost = |(_, native): &(ArmBuild, Measurement)| match level {
+        let cost = |(_, native): &(NativeBuild, Measurement)| match level {
             Level::Speed => (native.score.cycles, native.score.bytes),
             Level::Size => (native.score.bytes, native.score.cycles),
         };
         natives.into_iter().min_by_key(cost).context("there is no native build")
     }
 
-    fn native(&self, program: &Program, level: Level, build: ArmBuild) -> Result<Measurement> {
-        let target = BuildTarget::Arm(build);
+    fn native(&self, program: &Program, level: Level, build: NativeBuild) -> Result<Measurement> {
+        let target = self.meter.core.native(build);
         let (entry, object) =
             (format!("{}{level}/{}", program.name, target.name()), program.build(&self.cache, level, target)?);
         self.peer(&entry, Route::Native, object, &harness("native.h")?)
     }
 
     fn measure(&self, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Measurement> {
-        let entry = format!("{}{level}/{}", program.name, route.name());
+        let suffix = if self.meter.core == Core::Rv32imc { "-rv32imc" } else { "" };
+        let entry = format!("{}{level}/{}{suffix}", program.name, route.name());
         match route {
             Route::Native | Route::Vectorized => bail!("it does not start from the module"),
             Route::Wasm2c | Route::Tuned => {
                 let cache = Cache { fresh: self.is_timed && route == Route::Wasm2c, ..self.cache.clone() };
-                let built = wasm2c::build(&cache, &entry, wasm, level, route == Route::Tuned)?;
+                let built = wasm2c::build(&cache, &entry, wasm, self.meter.core, level, route == Route::Tuned)?;
                 let seconds = built.seconds.filter(|_| cache.fresh);
                 Ok(Measurement { seconds, ..self.peer(&entry, route, built.object, &built.glue)? })
             }
@@ -218,7 +220,7 @@ impl CortexMBench<'_> {
         empty_folder(&folder)?;
         let object = if route == Route::Image { images::path_in(&folder) } else { folder.join("app.o") };
         let usage = folder.join("peak-kibibytes");
-        let mut compile = compiler.command(wasm, &object, "cortex-m4f", level);
+        let mut compile = compiler.command(wasm, &object, self.meter.core.name(), level);
         if route == Route::Sparse {
             compile.arg("--sparse").arg(compiler.sparse_size(wasm, level, self.meter.seed)?.to_string());
         } else if self.fits_ram {

@@ -8,8 +8,9 @@ use planish_bench::rust_toolchain::{AARCH64, ARM, Toolchain, WASM};
 
 use crate::cache::Cache;
 use crate::host::{Call, command, read, repository, user_folder};
-use crate::program::{ArmBuild, BuildTarget, Level};
+use crate::program::{BuildTarget, Level, NativeBuild};
 
+const RV32IMC: &str = "riscv32imc-unknown-none-elf";
 const X64: &str = "x86_64-unknown-linux-gnu";
 /// The sha2 crate would otherwise swap the source that the module has for the machine's SHA instructions.
 const PORTABLE: &str = "--cfg=sha2_backend=\"soft\"";
@@ -21,6 +22,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
         BuildTarget::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
         BuildTarget::WasmSimd => anyhow::bail!("only the C programs are built with SIMD"),
         BuildTarget::Arm(_) => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
+        BuildTarget::Riscv(_) => (RV32IMC, "staticlib", "generic-rv32", format!("libguest_{name}.a"), "app.a"),
         BuildTarget::Aarch64 | BuildTarget::Aarch64Scalar => {
             (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a")
         }
@@ -28,6 +30,8 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
     };
     let own_flags: &[&str] = match target {
         BuildTarget::Wasm | BuildTarget::WasmSimd | BuildTarget::Arm(_) => &[],
+        BuildTarget::Riscv(_) if level == Level::Size => &["-Ctarget-feature=+save-restore"],
+        BuildTarget::Riscv(_) => &[],
         BuildTarget::Aarch64 | BuildTarget::X64 => &[PORTABLE],
         BuildTarget::Aarch64Scalar => &[PORTABLE, "-Cno-vectorize-loops", "-Cno-vectorize-slp"],
     };
@@ -37,7 +41,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
     let own_files = own_files.iter().map(|file| read(&workspace.join(file))).collect::<Result<Vec<_>>>()?;
     let toolchain = Toolchain::get()?;
     let cargo = format!("cargo rustc --locked --release --package guest-{name} --target {triple} --crate-type {kind}");
-    let is_installed = toolchain.has_targets && (triple != AARCH64 || toolchain.has_aarch64);
+    let is_installed = toolchain.has_targets && triple != RV32IMC && (triple != AARCH64 || toolchain.has_aarch64);
     let inputs = (own_files, &toolchain.version, is_installed, &cargo, cpu, own_flags, level, HIDE_ROUTINES);
     let folder = cache.entry(entry, inputs, |folder| {
         // Builds for one triple with other flags would overwrite each other's products.
@@ -58,7 +62,9 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .call()?;
         fs::copy(target_folder.join(triple).join("release").join(built), folder.join(product))?;
-        if target == BuildTarget::Arm(ArmBuild::RustcWithGnuLibraries) {
+        if let BuildTarget::Arm(NativeBuild::RustcWithGnuLibraries)
+        | BuildTarget::Riscv(NativeBuild::RustcWithGnuLibraries) = target
+        {
             command(HIDE_ROUTINES).arg(folder.join(product)).call()?;
         }
         Ok(())

@@ -4,10 +4,16 @@ use anyhow::Result;
 
 use crate::docs;
 use crate::program::{Level, Program};
-use crate::race::{CortexMBench, Route, Row};
+use crate::race::{FirmwareBench, Route, Row};
 use crate::table::{Column, Figure, Table};
 
-pub fn race(bench: &CortexMBench, chosen: &[&Program], all: &[Program], level: Level, writes_docs: bool) -> Result<()> {
+pub fn race(
+    bench: &FirmwareBench,
+    chosen: &[&Program],
+    all: &[Program],
+    level: Level,
+    writes_docs: bool,
+) -> Result<()> {
     let rows: Vec<Row> =
         bench.race(chosen, level, &[Route::Planish, Route::Sparse]).into_iter().collect::<Result<_>>()?;
     let columns = [

@@ -7,7 +7,7 @@ use crate::docs;
 use crate::firmware::harness;
 use crate::host::{read_text, repository, target_folder};
 use crate::program::{Level, Program};
-use crate::race::{CortexMBench, Route, Row};
+use crate::race::{FirmwareBench, Route, Row};
 use crate::table::{Column, Figure, Table};
 
 const PAGE: &str = "docs/suspend.md";
@@ -21,7 +21,13 @@ const CROSSINGS: [(&str, &str); 4] = [
     ("resume", "An import says \"not yet\", and the host resumes the call"),
 ];
 
-pub fn race(bench: &CortexMBench, chosen: &[&Program], all: &[Program], level: Level, writes_docs: bool) -> Result<()> {
+pub fn race(
+    bench: &FirmwareBench,
+    chosen: &[&Program],
+    all: &[Program],
+    level: Level,
+    writes_docs: bool,
+) -> Result<()> {
     let routes = [Route::Planish, Route::Suspend, Route::Fuel, Route::FuelAndSuspend];
     let rows: Vec<Row> = bench.race(chosen, level, &routes).into_iter().collect::<Result<_>>()?;
     let alone = Figure::OF_CODE.map(|figure| Column::Cost(figure, Route::Suspend));
@@ -35,7 +41,7 @@ pub fn race(bench: &CortexMBench, chosen: &[&Program], all: &[Program], level: L
         .try_for_each(|(name, table)| docs::write_part_of(PAGE, name, &table.markdown()))
 }
 
-fn crossings(bench: &CortexMBench, level: Level) -> Result<Table> {
+fn crossings(bench: &FirmwareBench, level: Level) -> Result<Table> {
     let (compiler, folder) =
         (bench.compiler.context("this needs the compiler")?, target_folder()?.join("race/crossings"));
     empty_folder(&folder)?;

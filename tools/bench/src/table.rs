@@ -1,6 +1,6 @@
 //! Rows of a race as a table with geometric means, for a terminal or in Markdown.
 
-use crate::program::{ArmBuild, Program, Set};
+use crate::program::{NativeBuild, Program, Set};
 use crate::race::{Route, Row};
 
 #[derive(Clone, Copy)]
@@ -167,7 +167,7 @@ impl Table {
     pub fn naming_native_builds(mut self, rows: &[Row]) -> Self {
         self.titles.push(["native", "by"]);
         for (index, line) in self.lines.iter_mut().enumerate() {
-            line.push(rows.get(index).and_then(|row| row.native_build).map_or("", ArmBuild::name).to_owned());
+            line.push(rows.get(index).and_then(|row| row.native_build).map_or("", NativeBuild::name).to_owned());
         }
         self
     }

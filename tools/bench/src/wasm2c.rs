@@ -9,9 +9,10 @@ use regex_lite::{Captures, Regex};
 
 use crate::c_guest::compiler_at;
 use crate::cache::Cache;
+use crate::core::Core;
 use crate::firmware::harness;
 use crate::host::{Call, command, read, read_text};
-use crate::program::{ArmBuild, BuildTarget, Level};
+use crate::program::{Level, NativeBuild};
 
 pub struct Built {
     pub object: PathBuf,
@@ -42,10 +43,10 @@ const TUNED_EDITS: &[Edit] = &[
 const ACCESS: &str = r"\(&app\.w2c_memory, \(u64\)\((\w+)\)(?: \+ (\d+)u?)?";
 const CALLEE_INSTANCE: &str = r"app\.w2c_T0.data\[\w+\].module_instance";
 
-pub fn build(cache: &Cache, entry: &str, wasm: &Path, level: Level, tuned: bool) -> Result<Built> {
+pub fn build(cache: &Cache, entry: &str, wasm: &Path, core: Core, level: Level, tuned: bool) -> Result<Built> {
     let module = read(wasm)?;
     let memory = memory_bytes(&module)?;
-    let mut compiler = format!("{} -fshort-enums -c", compiler_at(BuildTarget::Arm(ArmBuild::Clang), level));
+    let mut compiler = format!("{} -fshort-enums -c", compiler_at(core.native(NativeBuild::Clang), level));
     if tuned {
         compiler += &format!(" -DWASM_RT_USE_STACK_DEPTH_COUNT=0 -DMEMORY_BYTES={memory}u");
     }

@@ -73,7 +73,7 @@ mod tests {
 
     pub fn executor_and_options(target: &str) -> (Box<dyn Executor>, Options) {
         let target = target.parse().unwrap();
-        let settings = Settings { timeout: Some(Duration::from_secs(30)), keep: None };
+        let settings = Settings { timeout: Some(Duration::from_secs(30)), keep: None, watches_alignment: true };
         (executor_for(target, settings).unwrap(), Options::new(target))
     }
 

@@ -42,6 +42,9 @@ struct Arguments {
     /// Compile with fuel that never runs out
     #[arg(long)]
     fuel: bool,
+    /// Compile the Cortex-M targets with no unaligned access, and make one fault
+    #[arg(long)]
+    strict_align: bool,
     /// Compile the Linux targets with guard pages
     #[arg(long)]
     guard: bool,
@@ -122,7 +125,7 @@ fn main() -> Result<ExitCode> {
 }
 
 fn executor(target: Target) -> Result<Box<dyn Executor>> {
-    Ok(executor_for(target, Settings { timeout: Some(Duration::from_secs(10)), keep: None })?)
+    Ok(executor_for(target, Settings { timeout: Some(Duration::from_secs(10)), keep: None, watches_alignment: true })?)
 }
 
 /// Gives how many checks failed.
@@ -158,9 +161,12 @@ fn compare(arguments: &Arguments) -> Result<usize> {
     let generator =
         GENERATORS.iter().find(|generator| generator.name == arguments.generator).context("no generator")?;
     let seeds = seed..seed.checked_add(count).context("the last seed is too large")?;
-    let executors: Vec<_> = arguments.targets.iter().copied().map(executor).collect::<Result<_>>()?;
+    let strict =
+        |target: Target| Options::new(target).strict_align(arguments.strict_align && !target.is_linux()).target();
+    let targets = Vec::from_iter(arguments.targets.iter().copied().map(strict));
+    let executors: Vec<_> = targets.iter().copied().map(executor).collect::<Result<_>>()?;
     let mut setups = Vec::new();
-    for (&target, executor) in arguments.targets.iter().zip(&executors) {
+    for (&target, executor) in targets.iter().zip(&executors) {
         for level in &arguments.levels {
             let (_, level) = LEVELS.into_iter().find(|(name, _)| name == level).context("no level")?;
             let options =

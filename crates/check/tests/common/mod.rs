@@ -1,4 +1,4 @@
-//! What the tests of the three lifters share.
+//! What the tests of the lifters share.
 
 pub mod flags;
 pub mod machine;

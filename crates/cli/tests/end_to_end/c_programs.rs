@@ -2,6 +2,7 @@
 
 use planish::Target;
 
+use crate::riscv;
 use crate::support::{Folder, LEVELS, LINUX_TARGETS, PLANISH, repository, run};
 
 pub const ALL_THREE: [&str; 3] = ["aarch64-linux", "x86_64-linux", "cortex-m4f"];
@@ -44,6 +45,9 @@ pub fn passes_on(targets: &[&str], folder: &Folder, program: &str, modules: &[(&
         if LINUX_TARGETS.contains(&target) {
             folder.cc(target, &format!("{c_flags} main.c{objects} -o {target}{level}"));
             folder.launch(target, &format!("./{target}{level}")).prints("ok\n");
+        } else if target.starts_with("rv32") {
+            riscv::link_firmware(folder, target, &format!("{c_flags} main.c{objects}"));
+            riscv::boot(folder, "a.out").prints("ok\n");
         } else {
             link_firmware(folder, &format!("{c_flags} main.c{objects}"));
             folder.boot("mps2-an386", "a.out").prints("ok\n");
@@ -146,10 +150,14 @@ fn nested_traps_lose_no_frame_and_cannot_take_the_guests_stack_out_of_its_memory
 }
 
 #[test]
-fn the_example_firmware_runs() {
+fn the_example_firmwares_run() {
+    ["examples/firmware", "examples/riscv-firmware"].into_iter().for_each(example_runs);
+}
+
+fn example_runs(example: &str) {
     let folder = Folder::new();
     let mut make = folder.command("timeout", "120 make --silent --no-print-directory run -C");
-    make.arg(repository("examples/firmware")).env("PLANISH", PLANISH).env("BUILD", folder.path("build"));
+    make.arg(repository(example)).env("PLANISH", PLANISH).env("BUILD", folder.path("build"));
     run(&mut make).prints(
         "guest: hello from WebAssembly\n\
          mean of 4: 100\n\

@@ -106,7 +106,7 @@ fn wrong_calls_exit_with_2_and_write_nothing() {
     let wrong = [
         ("-t riscv64-linux", "cortex-m4f"),
         ("-t x86_64-linux --float-abi soft", "is hard"),
-        ("-t aarch64-linux --emit firmware", "Cortex-M"),
+        ("-t aarch64-linux --emit firmware", "microcontroller"),
         ("-t cortex-m3 -O3", "possible values"),
         ("-t cortex-m3 --features +warp-drive", "unknown feature"),
         ("-t cortex-m3 --features +threads", "not supported"),

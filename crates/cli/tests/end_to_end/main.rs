@@ -1,6 +1,7 @@
 //! Tests of the `planish` command as users run it. They are one binary, because linking is slow.
 
 mod advice;
+mod alignment;
 mod boards;
 mod build_systems;
 mod c_programs;
@@ -27,6 +28,7 @@ mod proposals;
 mod ram;
 mod real_programs;
 mod report;
+mod riscv;
 mod running;
 mod runtime;
 mod sandbox;

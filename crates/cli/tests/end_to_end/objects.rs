@@ -7,7 +7,7 @@ use planish::{FloatAbi, Target};
 
 use crate::support::{Folder, repository, run};
 
-const MAIN: &str = "#include \"app.h\"
+pub const MAIN: &str = "#include \"app.h\"
 static app_instance app;
 planish_trap app_import_env_tick(app_instance *instance, float value, double *result) {
     (void)instance, (void)value;
@@ -21,14 +21,14 @@ void _start(void) {
 ";
 
 /// A folder with `app.o` and `app.h`.
-fn compiled(flags: &str) -> Folder {
+pub fn compiled(flags: &str) -> Folder {
     let folder = Folder::new();
     folder.copy("tests/everything.wat", "app.wat");
     folder.planish(&format!("compile app.wat --memory 128K {flags}")).exits(0);
     folder
 }
 
-fn every_target_and_float_abi() -> impl Iterator<Item = (Target, Folder)> {
+pub fn every_target_and_float_abi() -> impl Iterator<Item = (Target, Folder)> {
     let abis = [FloatAbi::Soft, FloatAbi::SoftFp, FloatAbi::Hard];
     let targets = Target::all()
         .filter(|target| !target.is_linux())
@@ -39,7 +39,7 @@ fn every_target_and_float_abi() -> impl Iterator<Item = (Target, Folder)> {
 
 #[test]
 fn both_linkers_take_every_object_with_no_warning_and_no_library() {
-    for (target, folder) in every_target_and_float_abi() {
+    for (target, folder) in every_target_and_float_abi().filter(|(target, _)| !target.is_riscv()) {
         folder.write("main.c", MAIN);
         let flags = target.c_flags().join(" ");
         folder
@@ -72,7 +72,9 @@ fn an_instance_object_has_no_writable_data_and_no_absolute_address() {
         elf::R_ARM_THM_MOVW_PREL_NC,
         elf::R_ARM_THM_MOVT_PREL,
     ];
+    let on_riscv = [elf::R_RISCV_CALL_PLT, elf::R_RISCV_PCREL_HI20, elf::R_RISCV_PCREL_LO12_I];
     for (target, folder) in every_target_and_float_abi() {
+        let relative = if target.is_riscv() { &on_riscv[..] } else { &relative };
         let bytes = folder.read("app.o");
         let file = object::File::parse(&*bytes).unwrap();
         for section in file.sections() {
@@ -93,6 +95,15 @@ fn an_instance_object_has_no_writable_data_and_no_absolute_address() {
 fn objdump_and_gdb_read_the_code() {
     for target in Target::all().filter(|target| !target.is_linux()) {
         let folder = compiled(&format!("-t {target}"));
+        if target.is_riscv() {
+            let listing = folder.run("riscv64-unknown-elf-objdump", "-d app.o");
+            listing.has_no_warning().says("<app_call_scramble>:").says("\tjal\t");
+            listing.check(
+                !listing.stdout.contains(".insn") && !listing.stdout.contains("byte\t"),
+                "only instructions that exist",
+            );
+            continue;
+        }
         let listing = folder.run("arm-none-eabi-objdump", "-d app.o");
         listing.has_no_warning().says("<app_call_scramble>:").says("\tbl\t");
         listing.check(!listing.stdout.contains("UNDEFINED"), "only instructions that exist");

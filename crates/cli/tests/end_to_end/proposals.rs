@@ -23,7 +23,7 @@ const SUITES: [(Proposal, usize); 8] = [
 /// How many of the first suites test a back end's own instructions.
 const SUITES_OF_INSTRUCTIONS: usize = 4;
 
-/// The assertions that need a memory of 50 MiB, which only the Cortex-M55's board has.
+/// The assertions that need a memory of 50 MiB, which only the boards of the Cortex-M55 and of RISC-V have.
 const NEED_MUCH_RAM: [&str; 2] = ["memory64/memory_grow64.wast:45", "memory64/memory_grow64.wast:46"];
 
 const USUAL_TARGETS: [&str; 3] = ["cortex-m4f", "aarch64-linux", "x86_64-linux"];

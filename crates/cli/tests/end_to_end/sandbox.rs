@@ -4,6 +4,7 @@ use std::fs;
 
 use planish::Target;
 
+use crate::riscv;
 use crate::support::{Folder, LEVELS, repository};
 
 /// The board of a Cortex-M, with the origins of its code and of 512 KiB of RAM.
@@ -26,7 +27,6 @@ fn a_misbehaving_guest_traps_and_changes_no_canary() {
     let folder = Folder::with("app.wat", guest);
     folder.copy("tests/c/sandbox.c", "main.c");
     folder.copy("tests/c/check.h", "check.h");
-    folder.copy("examples/firmware/start.c", "start.c");
     for target in Target::all() {
         let is_usual = target.is_linux() || target.name() == "cortex-m4f";
         for level in LEVELS.into_iter().filter(|&level| is_usual || level == "-O2") {
@@ -36,6 +36,13 @@ fn a_misbehaving_guest_traps_and_changes_no_canary() {
                 folder.launch(target.name(), "./sandbox").prints("ok\n");
                 continue;
             }
+            if target.is_riscv() {
+                riscv::link_firmware(&folder, target.name(), "main.c app.o");
+                riscv::boot(&folder, "a.out").prints("ok\n");
+                folder.copy("tests/c/check.h", "check.h");
+                continue;
+            }
+            folder.copy("examples/firmware/start.c", "start.c");
             let (board, code, ram) = board(target.name());
             let script = read("examples/firmware/board.ld").replace("0x00000000", code).replace("0x20000000", ram);
             folder.write("board.ld", script.replace("4M", "512K"));

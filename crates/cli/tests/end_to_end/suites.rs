@@ -8,15 +8,15 @@ use crate::support::{Folder, LEVELS, LINUX_TARGETS, PLANISH, all_targets, reposi
 /// Executed, then invalid or malformed, then unlinkable.
 const SPEC_ASSERTIONS: usize = 23_856 + 2_771 + 83;
 
-/// The assertions that need a memory of 19 or 50 MiB, which only the Cortex-M55's board has.
+/// The assertions that need a memory of 19 or 50 MiB, which only the boards of the Cortex-M55 and of RISC-V have.
 const NEED_MUCH_RAM: [&str; 4] =
     ["call.wast:359", "call_indirect.wast:603", "memory_grow.wast:45", "memory_grow.wast:48"];
 
 const CASE_ASSERTIONS: usize = 2_137;
 
 /// The targets on which the specification's suite runs even without `PLANISH_ALL_TARGETS`.
-const USUAL_TARGETS: [&str; 6] =
-    ["cortex-m3", "cortex-m4f", "cortex-m7dp", "cortex-m55", "aarch64-linux", "x86_64-linux"];
+const USUAL_TARGETS: [&str; 8] =
+    ["cortex-m3", "cortex-m4f", "cortex-m7dp", "cortex-m55", "rv32imc", "rv32imafc", "aarch64-linux", "x86_64-linux"];
 
 fn specification() -> Folder {
     let folder = Folder::new();
@@ -32,7 +32,8 @@ fn passes_the_specification(target: &str, flags: &str) {
 
 /// Runs the folder's scripts. The assertions that `need_much_ram` must be skipped on a board that lacks it.
 pub fn passes_scripts(folder: &Folder, target: &str, flags: &str, assertions: usize, need_much_ram: &[&str]) {
-    let skips = if target == "cortex-m55" || LINUX_TARGETS.contains(&target) { &[] } else { need_much_ram };
+    let has_much_ram = target == "cortex-m55" || target.starts_with("rv32") || LINUX_TARGETS.contains(&target);
+    let skips = if has_much_ram { &[] } else { need_much_ram };
     let ran = folder.planish(&format!("wast . --target {target} {flags}"));
     ran.counts(assertions - skips.len(), 0, skips.len());
     for place in skips {
@@ -97,7 +98,7 @@ fn cases_on_linux() {
     }
 }
 
-fn passes_the_cases(flags: &str) {
+pub fn passes_the_cases(flags: &str) {
     let mut command = Folder::new().command(PLANISH, &format!("wast cases {flags}"));
     run(command.current_dir(repository("tests"))).counts(CASE_ASSERTIONS, 0, 0);
 }
@@ -123,6 +124,15 @@ fn cases_with_calls_that_are_suspended() {
     ["cortex-m3", "cortex-m4f", "x86_64-linux"]
         .iter()
         .for_each(|target| passes_the_cases(&format!("-t {target} --suspend --fuel")));
+}
+
+#[test]
+fn cases_on_riscv() {
+    passes_the_cases("-t rv32imc -O0 --abi direct --fuel");
+    passes_the_cases("-t rv32imc -Os --sparse 256K");
+    passes_the_cases("-t rv32imc -Os --images");
+    passes_the_cases("-t rv32imafc --suspend --fuel");
+    passes_the_cases("-t rv32imafc --float-abi softfp -g");
 }
 
 #[test]

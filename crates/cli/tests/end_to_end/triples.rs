@@ -42,6 +42,16 @@ fn each_triple_needs_just_what_rustc_says_that_it_has() {
             );
             continue;
         }
+        if target.is_riscv() {
+            let features = spec["features"].as_str().unwrap().split(',').filter_map(|it| it.strip_prefix('+'));
+            let letters = "mafdc".chars().filter(|letter| features.clone().any(|it| it == letter.to_string()));
+            let expected = [
+                format!("-march=rv32i{}", String::from_iter(letters)),
+                format!("-mabi={}", spec["llvm-abiname"].as_str().unwrap()),
+            ];
+            assert_eq!(target.c_flags(), expected, "{triple}");
+            continue;
+        }
         let float_abi = if spec["llvm-floatabi"] == "hard" { FloatAbi::Hard } else { FloatAbi::Soft };
         assert_eq!(target.float_abi(), float_abi, "{triple}");
 

@@ -82,7 +82,9 @@ fn pass<'a>(selector: &mut impl Select<'a>, values: &[Value], locations: &[Locat
     for (&value, &location) in values.iter().zip(locations) {
         match location {
             Location::Stack(offset) => selector.store_on_stack(value, area, offset),
-            Location::Reg(_) | Location::Pair(..) => selector.pass_in_registers(value, location, &mut uses),
+            Location::Reg(_) | Location::Pair(..) | Location::Split(..) => {
+                selector.pass_in_registers(value, location, &mut uses)
+            }
         }
     }
     uses

@@ -82,7 +82,7 @@ pub trait Select<'a>: Sized {
     fn bindings(&mut self, value: Value, location: Location) -> SmallVec<[Binding; 2]> {
         let ty = self.view().function.ty(value);
         let homes = match location {
-            Location::Reg(reg) => [Some(reg), None],
+            Location::Reg(reg) | Location::Split(reg, _) => [Some(reg), None],
             Location::Pair(low, high) => [Some(low), Some(high)],
             Location::Stack(_) => [None, None],
         };

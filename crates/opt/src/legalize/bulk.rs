@@ -6,8 +6,14 @@ use planish_target::Unaligned;
 use crate::edit::{Expansion, expand};
 use crate::{Context, Level};
 
-/// The accesses that cover `bytes`. The last word may overlap the one before.
-fn pieces(bytes: u64, word: u64) -> Vec<Access> {
+/// The accesses that cover `bytes`. The last word may overlap the one before, unless that would misalign it.
+fn pieces(bytes: u64, word: u64, unaligned: Unaligned) -> Vec<Access> {
+    if unaligned.is_strict() {
+        let width = |offset: u64| word.min(1 << (bytes - offset).ilog2());
+        let offsets = std::iter::successors(Some(0), |&offset| (offset < bytes).then(|| offset + width(offset)));
+        let offsets = offsets.take_while(|&offset| offset < bytes);
+        return offsets.map(|offset| Access::new(Space::Linear, width(offset) as u8, offset as i32)).collect();
+    }
     let width = word.min(1 << bytes.max(1).ilog2());
     let offsets = (0..bytes).step_by(width as usize).map(|offset| offset.min(bytes - width));
     offsets.map(|offset| Access::new(Space::Linear, width as u8, offset as i32)).collect()
@@ -15,7 +21,8 @@ fn pieces(bytes: u64, word: u64) -> Vec<Access> {
 
 pub fn inline_short_copies(function: &mut Function, context: &Context) {
     let target = context.target;
-    if target.memory.unaligned == Unaligned::None {
+    // A word that may be misaligned takes more bytes than the call.
+    if target.memory.unaligned.is_strict() && context.level != Level::Speed {
         return;
     }
     // A copy holds all its words in registers at once, since its ranges may overlap.
@@ -36,7 +43,7 @@ pub fn inline_short_copies(function: &mut Function, context: &Context) {
         let Some(ty) = types.find(|ty| bytes <= longest * u64::from(ty.bytes())) else {
             return Expansion::Keep;
         };
-        let pieces = pieces(bytes, ty.bytes().into());
+        let pieces = pieces(bytes, ty.bytes().into(), target.memory.unaligned);
         let words: Vec<Value> = if is_copy {
             pieces.iter().map(|&access| builder.load(ty, access, from)).collect()
         } else {

@@ -2,7 +2,6 @@
 //! Arithmetic is rewritten by the target's rules, in `simplify`.
 
 mod addresses;
-mod alignment;
 mod bulk;
 mod checks;
 mod conditions;
@@ -15,7 +14,6 @@ mod switches;
 mod trap_sites;
 
 pub use addresses::shape_addresses;
-pub use alignment::align_accesses;
 pub use bulk::inline_short_copies;
 pub use checks::lower_checks;
 pub use conditions::short_circuit;

@@ -58,7 +58,14 @@ impl Routines {
 
     /// The routine that `inst` must call, if any. If one is needed but none exists, the back end rejects the operation.
     fn needed(&self, target: &TargetSpec, function: &Function, inst: Value) -> Option<Routine> {
+        let is_strict = target.memory.unaligned.is_strict();
         match function.op(inst) {
+            Op::Copy(_) if is_strict => {
+                Some(if self.for_speed { Routine::CopyAligned } else { Routine::CopyAlignedTiny })
+            }
+            Op::Fill(_) if is_strict => {
+                Some(if self.for_speed { Routine::FillAligned } else { Routine::FillAlignedTiny })
+            }
             Op::Copy(_) => Some(if self.for_speed { Routine::Copy } else { Routine::CopyTiny }),
             Op::Fill(_) => Some(if self.for_speed { Routine::Fill } else { Routine::FillTiny }),
             _ if action(target, function, inst) != Action::Routine => None,

@@ -1,6 +1,7 @@
 //! Passes over innermost loops.
 
 mod affine;
+mod aligned;
 mod close;
 pub mod counter;
 mod hoist;

@@ -3,7 +3,7 @@
 //! If an address has a constant stride and an exit test bounds the iterations, a guard computes the whole range that
 //! the loop may access. An index that is a byte or is masked widens that range to its whole table.
 //! If that range is in bounds, the loop runs without those checks. Otherwise a cold copy runs with
-//! all checks, so a trap occurs exactly where it would have.
+//! all checks, so a trap occurs exactly where it would have. The same guard tests alignment, where the target needs it.
 
 use std::ops::Range;
 
@@ -12,6 +12,7 @@ use planish_target::TargetSpec;
 use rustc_hash::FxHashSet;
 
 use super::affine::Affine;
+use super::aligned::AlignedAccesses;
 use super::close::close;
 use super::counter::{self, ExitTest};
 use super::nest::{InnerLoop, Nest};
@@ -34,11 +35,18 @@ struct Group {
     checks: Vec<Value>,
 }
 
+/// What a guard will test.
+struct Plan {
+    exit: Option<ExitTest>,
+    groups: Vec<Group>,
+    aligned: AlignedAccesses,
+}
+
 pub fn version_for_checks(function: &mut Function, target: &TargetSpec) {
     let Some(mut nest) = Nest::new(function) else { return };
     let unworthy = crate::heat::loops_not_worth_copying(function);
     nest.inner.retain(|inner| !unworthy[inner.header]);
-    let worthwhile: Vec<bool> = nest.inner.iter().map(|inner| plan(function, &nest, inner).is_some()).collect();
+    let worthwhile: Vec<bool> = nest.inner.iter().map(|inner| plan(function, &nest, inner, target).is_some()).collect();
     let mut worthwhile = worthwhile.into_iter();
     nest.inner.retain(|_| worthwhile.next() == Some(true));
     if nest.inner.is_empty() {
@@ -46,13 +54,13 @@ pub fn version_for_checks(function: &mut Function, target: &TargetSpec) {
     }
     let closed = close(function, &mut nest, |_| true);
     for inner in nest.inner.iter().filter(|inner| closed[inner.id]) {
-        if let Some((test, groups)) = plan(function, &nest, inner) {
-            version(function, target, inner, test, &groups);
+        if let Some(plan) = plan(function, &nest, inner, target) {
+            version(function, target, inner, plan);
         }
     }
 }
 
-fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<ExitTest>, Vec<Group>)> {
+fn plan(function: &Function, nest: &Nest, inner: &InnerLoop, target: &TargetSpec) -> Option<Plan> {
     let test = counter::tests(function, &nest.cfg, &nest.dominators, &nest.loops, inner.id)
         .into_iter()
         .find(|test| test.bounds_trips(nest, inner))
@@ -101,8 +109,14 @@ fn plan(function: &Function, nest: &Nest, inner: &InnerLoop) -> Option<(Option<E
         }
     }
     groups.retain(|group| group.bytes(true) < MAX_SPAN.min(group.least as i64));
-    let saved: usize = groups.iter().map(|group| group.checks.len()).sum();
-    (saved > 0 && !inner.has_calls && insts().count() <= COPIES_PER_CHECK * saved).then_some((test, groups))
+    let is_strict = target.memory.unaligned.is_strict();
+    let aligned = if is_strict { AlignedAccesses::of(function, nest, inner, &tested) } else { Default::default() };
+    let saved = groups.iter().map(|group| group.checks.len()).sum::<usize>() + aligned.count();
+    (saved > 0 && !inner.has_calls && insts().count() <= COPIES_PER_CHECK * saved).then_some(Plan {
+        exit: test,
+        groups,
+        aligned,
+    })
 }
 
 /// Such a loop gains nothing from a guard, and later passes may fold away the counter that the guard relies on.
@@ -203,7 +217,7 @@ impl Guard<'_> {
     }
 }
 
-fn version(function: &mut Function, target: &TargetSpec, inner: &InnerLoop, test: Option<ExitTest>, groups: &[Group]) {
+fn version(function: &mut Function, target: &TargetSpec, inner: &InnerLoop, Plan { exit, groups, aligned }: Plan) {
     let mut copier = Copier::default();
     copier.blocks(function, &inner.blocks);
     let copies: FxHashSet<Block> = copier.blocks.values().copied().collect();
@@ -222,7 +236,8 @@ fn version(function: &mut Function, target: &TargetSpec, inner: &InnerLoop, test
         weights: [Weight::COLD, Weight::UNKNOWN],
         target,
     };
-    guard.cover(inner, test, groups);
+    guard.cover(inner, exit, &groups);
+    aligned.guard(&mut guard, inner);
     guard.builder.end(Terminator::jump(entry));
     function.blocks[inner.preheader].term = Terminator::jump(Edge::new(first, &[]));
 

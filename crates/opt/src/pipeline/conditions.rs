@@ -1,7 +1,7 @@
 //! What decides whether a step of the pipeline runs.
 
 use planish_ir::{FuelCounter, Function, Runtime};
-use planish_target::{TargetSpec, Unaligned};
+use planish_target::TargetSpec;
 
 use super::passes::FunctionPass;
 use crate::{Level, edit, f16, inline};
@@ -68,9 +68,9 @@ impl Situation<'_> {
             Condition::Vectors => target.has_vectors(),
             Condition::NoVectors => !target.has_vectors(),
             Condition::ShortOffsets => target.memory.short_offsets.is_some(),
-            Condition::PackedProducts => target.has_packed_products && target.memory.unaligned != Unaligned::None,
+            Condition::PackedProducts => target.has_packed_products && !target.memory.unaligned.is_strict(),
             Condition::CheapBranches => target.tuning.has_cheap_branches,
-            Condition::StrictAlignment => target.memory.unaligned == Unaligned::None,
+            Condition::StrictAlignment => target.memory.unaligned.is_strict(),
             Condition::Guarded => !target.has_pairs() && runtime.is_none_or(|it| it.memories.guarded.is_some()),
             Condition::Sparse => target.has_pairs() && runtime.is_none_or(|it| it.memories.sparse.is_some()),
             Condition::Flat => runtime.is_none_or(|it| it.memories.sparse.is_none()),

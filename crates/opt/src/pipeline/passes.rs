@@ -5,7 +5,9 @@ use planish_ir::{FuelCounter, PassInfo};
 use super::run::{Job, Run};
 use crate::alias::Writes;
 use crate::legalize::{self, Routines};
-use crate::{Context, catching, dead, demanded, f16, flow, guest_stack, join_lanes, loops, merge_checks, recompute};
+use crate::{
+    Context, alignment, catching, dead, demanded, f16, flow, guest_stack, join_lanes, loops, merge_checks, recompute,
+};
 use crate::{scalarize, simplify, sink, sparse, stack_checks, tail_calls, unreferenced, unused_parameters};
 
 #[derive(Clone, Copy)]
@@ -86,6 +88,10 @@ program_passes! {
         let writes = routines.map(|id| run.summaries[id].writes).fold(Writes::default(), Writes::or);
         run.summaries.values_mut().for_each(|summary| summary.writes = summary.writes.or(writes));
     };
+    LOW_BITS = optional "low-bits", |run| {
+        let (graph, routines) = (run.call_graph(), &run.routines);
+        run.low_bits = alignment::Boundaries::of(run.program, &graph, |id| routines.has(id));
+    };
     STACK_CHECKS = required "stack-checks", |run| {
         let graph = run.call_graph();
         stack_checks::check_stack_in_cycles(run.program, &graph);
@@ -155,7 +161,12 @@ function_passes! {
     };
     // A target with vectors selects only the vector forms of what `recognize-f16` finds.
     PACK_F16 = required "pack-f16", |job, _| f16::pack_conversions(job.function);
-    ALIGNMENT = required "alignment", |job, _| legalize::align_accesses(job.function);
+    KNOWN_ALIGNMENT = optional "low-bits", |job, context| {
+        alignment::note_known_alignment(job.function, job.id, context.low_bits);
+    };
+    ALIGNMENT = required "alignment", |job, context| {
+        alignment::align_accesses(job.function, context.level, context.target.memory.unaligned);
+    };
     GUARDS = required "guards", |job, context| {
         if let Some(base) = context.runtime.memories.guarded {
             legalize::leave_checks_to_guards(job.function, context.target, base);

@@ -9,6 +9,7 @@ use super::passes::ProgramPass;
 use super::table::{Order, Stage, Step};
 use super::{PassError, Settings};
 use crate::alias::Writes;
+use crate::alignment::Boundaries;
 use crate::facts::Facts;
 use crate::inline::Inliner;
 use crate::legalize::Routines;
@@ -29,6 +30,7 @@ pub struct Run<'a> {
     /// Updated after a function's steps in each walk, while its body is still in the CPU's cache.
     pub references: References,
     pub assumptions: Assumptions,
+    pub low_bits: Boundaries,
     pub census: Option<Census>,
 }
 
@@ -66,6 +68,7 @@ impl<'a> Run<'a> {
             summaries: SecondaryMap::new(),
             references: program.references(),
             assumptions: Assumptions::default(),
+            low_bits: Boundaries::default(),
             census: settings.takes_census.then(|| Census::of_checks(program.functions().map(|(_, body)| body))),
             program,
         }
@@ -197,6 +200,7 @@ impl<'a> Run<'a> {
             routines: &self.routines,
             stack_pointer: self.assumptions.stack_pointer,
             summaries: &self.summaries,
+            low_bits: &self.low_bits,
         };
         let printer = std::sync::LazyLock::new(|| Printer::new(context.scope));
         let take = |&id: &FuncId| Some((id, bodies[id].take()?, Vec::new()));

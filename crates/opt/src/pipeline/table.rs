@@ -60,6 +60,7 @@ pub const PIPELINE: &[Stage] = &[
     Program(&[],                  &[ROUTINES]),
     Walk(&[], RoutinesOnly, 0, BOTTOM_UP),
     Program(&[],                  &[UNREFERENCED]),
+    Program(&[Optimizing, StrictAlignment], &[LOW_BITS]),
     Walk(&[], Unordered, 30, &[
         (&[Pairs],                &[DEAD_CODE, OPERATIONS, SPLIT_PARAMETERS, LOWER, FLOW]),
         (&[Pairs, Optimizing],    &[DEMANDED_BITS]),
@@ -74,6 +75,7 @@ pub const PIPELINE: &[Stage] = &[
         (&[Optimizing, DropsChecks], &[MERGE_CHECKS]),
         (&[Optimizing, DropsChecks, PackedProducts], &[DOT_PRODUCTS]),
         (&[Optimizing, ShortOffsets], &[DEAD_CODE, ADDRESSES]),
+        (&[Optimizing, StrictAlignment], &[KNOWN_ALIGNMENT, FLOW]),
         (&[StrictAlignment],      &[ALIGNMENT]),
         (&[Guarded],              &[GUARDS]),
         (&[],                     &[CHECKS, SWITCHES, DEAD_CODE]),

@@ -2,17 +2,16 @@
 //! proved to give the same results and the same memory, for all arguments and all initial memory.
 
 use planish_ir::{Access, Block, Builder, Declaration, Edge, Exit, Function, Op, Program, Space, Terminator};
-use planish_ir::{Field, Runtime, Type, Value};
+use planish_ir::{Field, FuncId, Runtime, Type, Value};
 use planish_smt::{Answer, Solver, Term, Theory, with_fresh_terms};
-use planish_target::Os;
+use planish_target::{Os, Unaligned};
 use planish_thumb::Fpu;
 use rustc_hash::FxHashMap;
 
 use super::words::compute;
 use crate::Level;
-use crate::legalize::{
-    Routines, align_accesses, multiply_by_reciprocals, replace_missing_operations, split_parameters,
-};
+use crate::alignment::{Boundaries, align_accesses, note_known_alignment};
+use crate::legalize::{Routines, multiply_by_reciprocals, replace_missing_operations, split_parameters};
 use crate::testing::{INTEGERS, boundary_value, cortex_m};
 
 const EFFORT: u32 = 3_000_000;
@@ -202,7 +201,8 @@ fn each_access_that_is_made_aligned_is_proved() {
                 Vec::from_iter((!stores).then(|| builder.load(Type::I32, access, pointer)))
             });
             let mut after = before.clone();
-            align_accesses(&mut after);
+            note_known_alignment(&mut after, FuncId::from_u32(0), &Boundaries::default());
+            align_accesses(&mut after, if offset < 2 { Level::Speed } else { Level::Size }, Unaligned::None);
             assert!(after.ops().all(|op| !matches!(op, Op::Load(it) | Op::Store(it) if it.align < it.bytes)));
             assert_eq!(compare(solver, &program(&before), [&before, &after]), Ok(()), "{op:?} {operand} {access:?}");
         }

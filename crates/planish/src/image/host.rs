@@ -40,6 +40,11 @@ impl HostOptions {
         HostOptions { fixed_r9, ..self }
     }
 
+    /// Whether it refuses Cortex-M images that were compiled without [`Options::strict_align`](crate::Options::strict_align).
+    pub fn strict_align(self, strict_align: bool) -> HostOptions {
+        HostOptions { target: self.target.with_strict_align(strict_align), ..self }
+    }
+
     /// Whether it refuses images that take no fuel.
     pub fn fuel(self, fuel: bool) -> HostOptions {
         HostOptions { fuel, ..self }

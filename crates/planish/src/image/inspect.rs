@@ -113,5 +113,6 @@ fn target(header: &Header) -> Option<Target> {
         |target: Target| [FloatAbi::Soft, FloatAbi::SoftFp, FloatAbi::Hard].map(|abi| target.with_float_abi(abi));
     let is_stated =
         |&target: &Target| Core::of(target).is_ok_and(|core| (core.isa, core.features, core.flags) == stated);
-    Target::all().flat_map(abis).flatten().find(is_stated)
+    let both = |target: Target| [false, true].map(|is_strict| target.with_strict_align(is_strict));
+    Target::all().flat_map(abis).flatten().flat_map(both).find(is_stated)
 }

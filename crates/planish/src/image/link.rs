@@ -56,10 +56,13 @@ fn link<P: Port>(object: &Image, core: Core) -> Result<Linked, Error> {
                     *places.entry(symbol).or_insert(place)
                 }
             };
-            let at = start + offset as i64;
-            let field = code[at as usize..].first_chunk_mut().expect("a field lies in its section");
-            let filled = (core.fill)(kind, u32::from_le_bytes(*field), target - at);
-            *field = filled.ok_or_else(|| too_large("the image is past the reach of a call".to_owned()))?.to_le_bytes();
+            for (distance, kind) in kind.words() {
+                let at = start + (offset + distance) as i64;
+                let field = code[at as usize..].first_chunk_mut().expect("a field lies in its section");
+                let filled = (core.fill)(kind, u32::from_le_bytes(*field), target - at);
+                *field =
+                    filled.ok_or_else(|| too_large("the image is past the reach of a call".to_owned()))?.to_le_bytes();
+            }
         }
     }
     Ok(Linked { isa: core.isa, code, veneers, called })

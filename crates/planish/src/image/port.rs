@@ -1,7 +1,7 @@
 //! All that images need to know of an instruction set, besides its [`planish_boundary::Port`].
 
 use planish_image::flag;
-use planish_image::isa::{self, thumb};
+use planish_image::isa::{self, riscv, thumb};
 use planish_object::RelocationKind;
 use planish_thumb::{Architecture, Fpu};
 
@@ -14,6 +14,10 @@ macro_rules! with_port {
         match $isa {
             planish_image::isa::THUMB => {
                 type $port = planish_check::thumb::Thumb;
+                Some($body)
+            }
+            planish_image::isa::RISCV => {
+                type $port = planish_check::riscv::Riscv;
                 Some($body)
             }
             _ => None,
@@ -43,7 +47,8 @@ impl Core {
         match target.back_end() {
             BackEnd::Thumb(cpu) => {
                 let features = bits(&[
-                    (true, thumb::BASELINE | thumb::MAINLINE | thumb::UNALIGNED),
+                    (true, thumb::BASELINE | thumb::MAINLINE),
+                    (!cpu.strict_align, thumb::UNALIGNED),
                     (cpu.dsp, thumb::DSP),
                     (cpu.fpu >= Fpu::V4Single, thumb::FPV4),
                     (cpu.fpu >= Fpu::V5Single, thumb::FPV5),
@@ -53,7 +58,11 @@ impl Core {
                 ]);
                 Ok(Core { isa: isa::THUMB, features, flags, fill: planish_thumb::emit::fill })
             }
-            _ => Err(OptionError(format!("images are for the Cortex-M targets, not for {target}"))),
+            BackEnd::Riscv(cpu) => {
+                let features = bits(&[(cpu.float_abi != planish_riscv::FloatAbi::Soft, riscv::F)]);
+                Ok(Core { isa: isa::RISCV, features, flags, fill: RelocationKind::fill })
+            }
+            _ => Err(OptionError(format!("images are for the Cortex-M and RISC-V targets, not for {target}"))),
         }
     }
 }

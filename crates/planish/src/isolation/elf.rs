@@ -125,7 +125,9 @@ impl<'a> Reader<'a, '_> {
             (planish_object::record::SECTION | ".note.GNU-stack", elf::SHT_PROGBITS, _) => true,
             (_, elf::SHT_REL | elf::SHT_RELA, _) => name.starts_with(".rel"),
             (".symtab", elf::SHT_SYMTAB, _) | (".strtab" | ".shstrtab", elf::SHT_STRTAB, _) => true,
-            (".ARM.attributes", elf::SHT_ARM_ATTRIBUTES, _) => true,
+            (".ARM.attributes", elf::SHT_ARM_ATTRIBUTES, _) | (".riscv.attributes", elf::SHT_RISCV_ATTRIBUTES, _) => {
+                true
+            }
             _ => (name, kind, index) == ("", elf::SHT_NULL, 0),
         }
     }
@@ -195,6 +197,11 @@ impl<'a> Reader<'a, '_> {
                 (Architecture::Thumb, elf::R_ARM_THM_PC22) => import(None).map(Reference::Call),
                 (Architecture::Thumb, elf::R_ARM_THM_JUMP24) => import(None).map(Reference::Jump),
                 (Architecture::Thumb, elf::R_ARM_ABS32) => to(Reference::Absolute),
+                (Architecture::Riscv, elf::R_RISCV_CALL_PLT) => import(Some(0)).map(Reference::Call),
+                (Architecture::Riscv, elf::R_RISCV_PCREL_HI20) => to(Reference::Relative),
+                (Architecture::Riscv, elf::R_RISCV_PCREL_LO12_I) if relocation.addend == Some(0) => {
+                    to(Reference::InPage)
+                }
                 (Architecture::Aarch64, elf::R_AARCH64_CALL26) => import(Some(0)).map(Reference::Call),
                 (Architecture::Aarch64, elf::R_AARCH64_JUMP26) => import(Some(0)).map(Reference::Jump),
                 (Architecture::Aarch64, elf::R_AARCH64_ADR_PREL_PG_HI21) => to(Reference::Page),
@@ -208,6 +215,15 @@ impl<'a> Reader<'a, '_> {
             let reference = reference
                 .ok_or_else(|| CheckError::Refused(format!("the linker would change its code at {offset:#x}")))?;
             self.object.relocations.push(Relocation { offset: offset as u32, reference });
+            // This one changes the next four bytes too.
+            if let (Architecture::Riscv, Reference::Call(number)) = (self.file.architecture, reference) {
+                if offset + 8 > self.object.image.code.len() as u64 {
+                    return odd("relocation of", symbol.name);
+                }
+                self.object
+                    .relocations
+                    .push(Relocation { offset: offset as u32 + 4, reference: Reference::Jump(number) });
+            }
         }
         self.object.relocations.sort_unstable_by_key(|it| it.offset);
         Ok(())

@@ -47,7 +47,8 @@ fn contents<'a>(file: &File<'a>, suffix: &str) -> impl PartialEq + use<'a> {
 impl Fixed {
     pub fn find(file: &File) -> Result<Fixed, CheckError> {
         let is_alike = |target: &Target| Architecture::of(*target) == file.architecture;
-        let targets = Vec::from_iter(Target::all().filter(is_alike));
+        let both = |target: Target| [false, true].map(|is_strict| target.with_strict_align(is_strict));
+        let targets = Vec::from_iter(Target::all().filter(is_alike).flat_map(both));
         let mut fixed = Fixed::default();
         for part in Part::all(targets[0].back_end().os()) {
             let Some(text) = file.sections.iter().position(|it| it.name == part.text_section()) else { continue };

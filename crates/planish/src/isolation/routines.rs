@@ -160,7 +160,9 @@ impl Judge<'_> {
             _ => return false,
         };
         let keeps = |it: &Clause| {
-            routine == Routine::Share && (it.place, it.sort, it.low) == (0, sort::WORD, 0) && it.span == 0
+            routine == Routine::Share
+                && (it.place, it.sort, it.low) == (self.architecture.result(), sort::WORD, 0)
+                && it.span == 0
         };
         is_true
             && self.promises(contract).iter().all(keeps)

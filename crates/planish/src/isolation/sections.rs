@@ -118,7 +118,7 @@ impl<'a> File<'a> {
                 {
                     continue;
                 }
-                elf::SHT_REL if !architecture.is_linux() => {
+                elf::SHT_REL if architecture == Architecture::Thumb => {
                     let read = |it: &H::Rel| Relocation {
                         offset: it.r_offset(LE).into(),
                         kind: it.r_type(LE),
@@ -127,7 +127,7 @@ impl<'a> File<'a> {
                     };
                     (size_of::<H::Rel>(), section.rel(LE, bytes)?.iter().flat_map(|it| it.0).map(read).collect())
                 }
-                elf::SHT_RELA if architecture.is_linux() => {
+                elf::SHT_RELA if architecture != Architecture::Thumb => {
                     let read = |it: &H::Rela| Relocation {
                         offset: it.r_offset(LE).into(),
                         kind: it.r_type(LE, false),

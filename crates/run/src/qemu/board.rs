@@ -3,7 +3,10 @@
 use planish::Target;
 
 use crate::Error;
+use crate::build_dir::Tool;
 
+const QEMU_ARM: Tool = Tool { name: "qemu-system-arm", package: "qemu-system-arm" };
+const QEMU_RISCV: Tool = Tool { name: "qemu-system-riscv32", package: "qemu-system-misc" };
 const MIB: u64 = 1 << 20;
 const ADDRESSES: u64 = 1 << 32;
 
@@ -59,6 +62,13 @@ impl MemoryMap {
         Ok(MemoryMap { vectors: None, code: flash, ram })
     }
 
+    /// Whether a Cortex-M may fault on an unaligned access to the RAM: it is Device memory in the architecture's default
+    /// map, or it crosses from the code bus to the system bus, as a Kinetis part's does.
+    pub fn faults_on_unaligned_access(self) -> bool {
+        let overlaps = |start: u64, end: u64| self.ram.origin < end && start < self.ram.end();
+        overlaps(0x4000_0000, 0x6000_0000) || overlaps(0xa000_0000, ADDRESSES) || overlaps(0x2000_0000, 0x2000_0000)
+    }
+
     /// This map, or if so many bytes of code do not fit in it, one that takes them from the top of its RAM.
     pub(crate) fn with_room_for_code(self, bytes: u64) -> MemoryMap {
         let bytes = bytes.next_multiple_of(VECTOR_ALIGNMENT);
@@ -76,7 +86,7 @@ impl MemoryMap {
         MemoryMap { vectors: self.vectors.map(|vectors| Region { origin: 0, ..vectors }), code, ram }
     }
 
-    pub(crate) fn linker_script(&self, stack_bytes: u64) -> String {
+    pub(crate) fn linker_script(&self, stack_bytes: u64, target: Target) -> String {
         let line = |name, Region { origin, bytes }| format!("  {name} : ORIGIN = {origin:#x}, LENGTH = {bytes:#x}\n");
         let (code, ram) = (line("CODE (rx)", self.code), line("RAM (rw)", self.ram));
         let regions = match self.vectors {
@@ -84,6 +94,7 @@ impl MemoryMap {
             None => format!("MEMORY {{\n{code}{ram}}}\nREGION_ALIAS(\"VECTORS\", CODE);"),
         };
         let to_configuration = FLASH_CONFIGURATION.origin.checked_sub(self.vectors.unwrap_or(self.code).origin);
+        let to_configuration = to_configuration.filter(|_| !target.is_riscv());
         // Fill the gap with ones, like erased flash. That also keeps code out of the word at 0x2fc, which read-protects
         // an LPC part.
         let configuration = to_configuration.map(|offset| format!("FILL(0xffffffff) . = {offset:#x}; {UNSECURED}"));
@@ -94,6 +105,7 @@ impl MemoryMap {
 }
 
 pub struct Board {
+    pub emulator: Tool,
     /// As QEMU's `-M`.
     pub name: &'static str,
     /// More arguments for QEMU, which turn off the features of the board's core that the target lacks.
@@ -104,6 +116,9 @@ pub struct Board {
 
 impl Board {
     pub fn for_target(target: Target) -> Result<Board, Error> {
+        if target.is_riscv() {
+            return Ok(Board::virt(target));
+        }
         let (name, vectors, code, ram, ram_bytes) = match target.name() {
             "cortex-m3" => ("mps2-an385", None, 0, 0x2100_0000, 16 * MIB),
             "cortex-m4" | "cortex-m4f" => ("mps2-an386", None, 0, 0x2100_0000, 16 * MIB),
@@ -118,6 +133,23 @@ impl Board {
         let (code, ram) = (Region { origin: code, bytes: 4 * MIB }, Region { origin: ram, bytes: ram_bytes });
         let lacks_dsp = target.name() == "cortex-m33-nodsp";
         let options: &[&str] = if lacks_dsp { &["-global", "iotkit.CPU0_DSP=off"] } else { &[] };
-        Ok(Board { name, options, map: MemoryMap { vectors, code, ram } })
+        Ok(Board { emulator: QEMU_ARM, name, options, map: MemoryMap { vectors, code, ram } })
+    }
+
+    /// It has only RAM, and starts at the first byte of that.
+    fn virt(target: Target) -> Board {
+        macro_rules! core_without {
+            ($lacks:literal) => {
+                &["-bios", "none", "-cpu", concat!("rv32,d=off,zba=off,zbb=off,zbc=off,zbs=off", $lacks)]
+            };
+        }
+        let options: &[&str] = match target.name() {
+            "rv32imc" => core_without!(",a=off,f=off"),
+            "rv32imac" => core_without!(",f=off"),
+            _ => core_without!(""),
+        };
+        let code = Region { origin: 0x8000_0000, bytes: 16 * MIB };
+        let ram = Region { origin: code.end(), bytes: 112 * MIB };
+        Board { emulator: QEMU_RISCV, name: "virt", options, map: MemoryMap { vectors: None, code, ram } }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use planish::Target;
+
 use crate::driver::{Fault, place};
 
 /// The bits of the Configurable Fault Status Register that compiled code can set.
@@ -19,7 +21,25 @@ const CAUSES: [(u32, &str); 11] = [
     (25, "a division by zero"),
 ];
 
-pub fn describe_fault(image: &Path, fault: Fault) -> String {
+/// RISC-V's exceptions, by the value of `mcause`.
+const EXCEPTIONS: [&str; 8] = [
+    "a misaligned jump",
+    "executing unmapped memory",
+    "an undefined instruction",
+    "a breakpoint",
+    "an unaligned load",
+    "a load from a protected or unmapped address",
+    "an unaligned store",
+    "a store to a protected or unmapped address",
+];
+
+pub fn describe_fault(image: &Path, fault: Fault, target: Target) -> String {
+    if target.is_riscv() {
+        let cause = EXCEPTIONS
+            .get(fault.status as usize)
+            .map_or_else(|| format!("mcause {:#x}", fault.status), |&it| it.to_owned());
+        return format!("a CPU fault ({cause}, mtval {:#x}) {}", fault.address, place(image, fault.pc, fault.lr));
+    }
     let causes = CAUSES.iter().filter(|(bit, _)| fault.status >> bit & 1 == 1);
     let mut details: Vec<String> = causes.map(|(_, cause)| (*cause).to_owned()).collect();
     details.extend((fault.address != 0).then(|| format!("address {:#x}", fault.address)));
@@ -29,6 +49,16 @@ pub fn describe_fault(image: &Path, fault: Fault) -> String {
 
 /// Finds where the core stopped in a register dump, from QEMU's monitor or from its report of a lockup.
 pub fn place_in_dump(image: &Path, output: &str) -> Option<String> {
-    let register = |name| u64::from_str_radix(output.split_once(name)?.1.get(..8)?, 16).ok();
-    Some(place(image, register("R15=")?, register("R14=")?))
+    let register = |names: [&str; 2]| names.into_iter().find_map(|name| word_after(output, name));
+    Some(place(image, register(["R15=", "\n pc "])?, register(["R14=", " x1/ra "])?))
+}
+
+/// What `alignment_watch.c` has reported.
+pub fn misalignment(image: &Path, output: &str) -> Option<String> {
+    let (address, pc) = (word_after(output, "misaligned address ")?, word_after(output, " at pc ")?);
+    Some(format!("a CPU fault (an unaligned access, address {address:#x}) {}", place(image, pc, 0)))
+}
+
+fn word_after(text: &str, name: &str) -> Option<u64> {
+    u64::from_str_radix(text.split_once(name)?.1.trim_start().get(..8)?, 16).ok()
 }

@@ -1,4 +1,4 @@
-//! Runs Cortex-M code on QEMU's system boards: one link and one emulator process for each batch.
+//! Runs bare-metal code on QEMU's system boards: one link and one emulator process for each batch.
 
 mod board;
 mod diagnosis;
@@ -16,13 +16,14 @@ use planish::Target;
 
 pub use board::{Board, MemoryMap, Region};
 pub use profiler::Profiler;
-pub use toolchain::{SEMIHOSTING, START_SOURCES};
+pub use toolchain::{SEMIHOSTING, start_sources};
 
 use crate::build_dir::{BuildDir, IMAGE, Tool, read_text};
 use crate::driver::{self, CommandList};
 use crate::{Command, Error, Executor, Module, Outcome, Program, Settings};
 
-const QEMU: Tool = Tool { name: "qemu-system-arm", package: "qemu-system-arm" };
+const HOST_COMPILER: Tool = Tool { name: "cc", package: "gcc" };
+const ALIGNMENT_WATCH: &str = "./alignment_watch.so";
 
 /// For the driver's frames, and for calls that pass from one instance to another.
 const SPARE_STACK_BYTES: u64 = 256 << 10;
@@ -34,7 +35,7 @@ const SPARE_CODE_BYTES: u64 = 256 << 10;
 const SPARE_RAM_BYTES: u64 = 2 << 20;
 
 /// The driver's objects that are the same for every batch.
-const RUNTIME: [&str; 3] = ["start.o", "driver.o", "cortex_m.o"];
+const RUNTIME: [&str; 3] = ["start.o", "driver.o", "platform.o"];
 
 pub struct Emulator {
     target: Target,
@@ -43,25 +44,37 @@ pub struct Emulator {
     program: Option<Program>,
     /// The contents of [`RUNTIME`].
     runtime: Vec<Vec<u8>>,
+    /// The plugin that stands in for a core on which misaligned accesses fault.
+    alignment_watch: Option<Vec<u8>>,
 }
 
 impl Emulator {
     pub fn new(target: Target, settings: Settings, program: Option<Program>) -> Result<Emulator, Error> {
         let board = Board::for_target(target)?;
         let build_dir = BuildDir::new(target, "driver", settings.keep.as_deref())?;
-        build_dir.run(QEMU, &["--version"])?;
-        build_dir.write_all(&START_SOURCES)?;
+        build_dir.run(board.emulator, &["--version"])?;
+        build_dir.write_all(&start_sources(target))?;
         build_dir.write_all(&driver::SOURCES)?;
-        build_dir.write("cortex_m.c", include_str!("../../c/cortex_m.c"))?;
-        build_dir.gcc(&["-O2", "-ffixed-r9", "-c", "start.c", "driver.c", "cortex_m.c"])?;
+        let platform =
+            if target.is_riscv() { include_str!("../../c/riscv.c") } else { include_str!("../../c/cortex_m.c") };
+        build_dir.write_all(&[("platform.c", platform), ("board_files.h", include_str!("../../c/board_files.h"))])?;
+        build_dir.compile_driver("-O2", &["start.c", "driver.c", "platform.c"])?;
+        let mut alignment_watch = None;
+        if settings.watches_alignment && target.is_riscv() {
+            build_dir.write("alignment_watch.c", include_str!("../../c/alignment_watch.c"))?;
+            build_dir.run(HOST_COMPILER, &["-O2", "-shared", "-fPIC", "-o", ALIGNMENT_WATCH, "alignment_watch.c"])?;
+            alignment_watch = Some(fs::read(build_dir.path(ALIGNMENT_WATCH))?);
+        }
         let runtime = RUNTIME.iter().map(|object| fs::read(build_dir.path(object))).collect::<Result<_, _>>()?;
-        Ok(Emulator { target, board, settings, program, runtime })
+        Ok(Emulator { target, board, settings, program, runtime, alignment_watch })
     }
 
     fn build(&self, build_dir: &BuildDir, modules: &[Module]) -> Result<(), Error> {
         let batch = driver::write_batch(build_dir, modules, self.program.as_ref())?;
         RUNTIME.iter().zip(&self.runtime).try_for_each(|(object, bytes)| build_dir.write(object, bytes))?;
-        let inputs = ["-O0", "-ffixed-r9"].into_iter().chain(RUNTIME).chain(batch.iter().map(String::as_str));
+        self.alignment_watch.iter().try_for_each(|plugin| build_dir.write(ALIGNMENT_WATCH, plugin))?;
+        build_dir.compile_driver("-O0", &["glue.c"])?;
+        let inputs = RUNTIME.into_iter().chain(batch.iter().map(|file| if file == "glue.c" { "glue.o" } else { file }));
 
         let deepest = modules.iter().map(|module| u64::from(module.artifacts.stack_bytes)).max().unwrap_or(0);
         let map = self.board.map.with_room_for_code(modules.iter().map(flash_bytes).sum::<u64>() + SPARE_CODE_BYTES);
@@ -82,20 +95,24 @@ impl Emulator {
             self.emulate(build_dir, plugin)
         }?;
         let records = fs::read(build_dir.path("records"))?;
-        Ok(list.decode(&records, &why_stopped, |fault| diagnosis::describe_fault(&build_dir.path(IMAGE), fault)))
+        Ok(list.decode(&records, &why_stopped, |fault| {
+            diagnosis::describe_fault(&build_dir.path(IMAGE), fault, self.target)
+        }))
     }
 
     fn arguments<'a>(&self, monitor: &'a str, plugin: &[&'a str]) -> Vec<&'a str> {
         // QEMU warns of a network card with no peer. This peer reaches nothing.
-        let quiet = ["-display", "none", "-serial", "none", "-nic", "user,restrict=on", "-monitor", monitor];
+        let card = if self.target.is_riscv() { "none" } else { "user,restrict=on" };
+        let quiet = ["-display", "none", "-serial", "none", "-nic", card, "-monitor", monitor];
         let image = ["-semihosting-config", "enable=on,target=native", "-kernel", IMAGE];
-        [&["-M", self.board.name], self.board.options, &quiet[..], plugin, &image].concat()
+        let watch: &[&str] = if self.alignment_watch.is_some() { &["-plugin", ALIGNMENT_WATCH] } else { &[] };
+        [&["-M", self.board.name], self.board.options, &quiet[..], plugin, watch, &image].concat()
     }
 
     /// Like [`Emulator::emulate`], for a WASI program. It owns the standard streams, so QEMU's monitor is not
     /// available.
     fn emulate_attached(&self, build_dir: &BuildDir, plugin: &[&str]) -> Result<String, Error> {
-        let mut qemu = Process(build_dir.start_attached(QEMU, &self.arguments("none", plugin))?);
+        let mut qemu = Process(build_dir.start_attached(self.board.emulator, &self.arguments("none", plugin))?);
         let (started, timeout) = (Instant::now(), self.settings.timeout.unwrap_or(Duration::MAX));
         while started.elapsed() < timeout {
             match qemu.0.try_wait()? {
@@ -108,7 +125,7 @@ impl Emulator {
 
     /// Runs the image until it ends or hangs. Returns the reason to report if some commands have no record.
     fn emulate(&self, build_dir: &BuildDir, plugin: &[&str]) -> Result<String, Error> {
-        let (child, output) = build_dir.start(QEMU, &self.arguments("stdio", plugin))?;
+        let (child, output) = build_dir.start(self.board.emulator, &self.arguments("stdio", plugin))?;
         let mut qemu = Process(child);
         let (sender, ended) = mpsc::channel();
         thread::spawn(move || sender.send(read_text(output)));
@@ -127,6 +144,7 @@ impl Emulator {
                 ending => {
                     let (output, status) = (ending.unwrap_or_default(), qemu.0.wait()?);
                     return Ok(match place(&output) {
+                        _ if let Some(why) = diagnosis::misalignment(&build_dir.path(IMAGE), &output) => why,
                         Some(place) => format!("a CPU lockup {place}"),
                         None => format!("QEMU ended early ({status}): {}", complaints(&output)),
                     });

@@ -51,7 +51,7 @@ fn fills<E: Engine>(routine: Routine) {
 
 #[test]
 fn copy() {
-    for routine in [Routine::Copy, Routine::CopyTiny] {
+    for routine in [Routine::Copy, Routine::CopyTiny, Routine::CopyAligned, Routine::CopyAlignedTiny] {
         copies::<Wasmi>(routine);
         copies::<Interpreter>(routine);
     }
@@ -59,7 +59,7 @@ fn copy() {
 
 #[test]
 fn fill() {
-    for routine in [Routine::Fill, Routine::FillTiny] {
+    for routine in [Routine::Fill, Routine::FillTiny, Routine::FillAligned, Routine::FillAlignedTiny] {
         fills::<Wasmi>(routine);
         fills::<Interpreter>(routine);
     }

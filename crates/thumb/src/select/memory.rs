@@ -1,6 +1,6 @@
 //! Loads, stores and their addressing modes.
 
-use planish_ir::{self as ir, Access, DataId, Space, Symbol, Type, Value};
+use planish_ir::{self as ir, Access, DataId, Symbol, Type, Value};
 use planish_mach::{Class, Reg};
 
 use super::operand::add_immediate;
@@ -33,7 +33,7 @@ impl Selector<'_> {
             (Class::Int, Some(width)) if self.function.ty(value) == Type::I32 => {
                 Op::Load { width, rt, address: self.address(pointer, access.offset) }
             }
-            (Class::Single | Class::Double, _) if access.space != Space::Linear => {
+            (Class::Single | Class::Double, _) if access.align >= 4 => {
                 effects::load(class, rt, self.float_address(pointer, access.offset))
             }
             _ => return false,
@@ -49,7 +49,7 @@ impl Selector<'_> {
             (Class::Int, Some(width)) if self.function.ty(stored) == Type::I32 => {
                 Op::Store { width, rt, address: self.address(pointer, access.offset) }
             }
-            (Class::Single | Class::Double, _) if access.space != Space::Linear => {
+            (Class::Single | Class::Double, _) if access.align >= 4 => {
                 effects::store(class, rt, self.float_address(pointer, access.offset))
             }
             _ => return false,

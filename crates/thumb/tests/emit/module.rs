@@ -13,7 +13,7 @@ use crate::follow::Linked;
 use crate::tools::Folder;
 
 const fn cpu(name: &'static str, architecture: Architecture, fpu: Fpu, float_abi: FloatAbi) -> Cpu {
-    Cpu { name, architecture, dsp: !matches!(architecture, Architecture::V7M), fpu, float_abi }
+    Cpu { name, architecture, dsp: !matches!(architecture, Architecture::V7M), fpu, float_abi, strict_align: false }
 }
 
 /// Each with the flags that choose it in gcc and clang. The first has every instruction.

@@ -19,6 +19,8 @@ pub struct CForm {
     pub result_pointers: bool,
     /// Those pointers.
     pub buffers: Vec<Pointer>,
+    /// The pointers to structures that are passed by reference.
+    copies: Vec<Pointer>,
     pub funcrefs: SharedFuncrefs,
     /// For each parameter that C sees, its type and the first of the scalars that stand for it.
     places: Vec<(Type, usize)>,
@@ -42,6 +44,10 @@ impl CForm {
             Pointer::writes(param, bytes, None).with_references(if holds_reference { bytes } else { 0 })
         };
         let buffers = places[places.len() - stored.len()..].iter().zip(stored).map(buffer).collect();
+        // The callee may change its copy of a structure.
+        let copies =
+            places.iter().filter(|it| it.0 == Type::V128 && config.target.c.structs == StructPassing::ByReference);
+        let copies = copies.map(|&(ty, param)| Pointer::writes(param, ty.bytes(), None)).collect();
         let mut funcrefs = SharedFuncrefs {
             params: vec![false; assigner.scalars.len()],
             results: plan.funcrefs.mask(returned.as_slice()),
@@ -54,9 +60,15 @@ impl CForm {
             signature: c_signature(assigner.scalars, results),
             result_pointers: !stored.is_empty(),
             buffers,
+            copies,
             funcrefs,
             places,
         }
+    }
+
+    /// Every pointer among the parameters but the instance, in order.
+    pub fn pointers(&self) -> Vec<Pointer> {
+        [&self.copies[..], &self.buffers].concat()
     }
 
     /// The values that C passed, from the parameters of a function with the signature.

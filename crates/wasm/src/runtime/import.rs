@@ -52,7 +52,7 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
     let form = CForm::new(plan, function);
     let host = declare_host(program, c_name, form.signature.clone());
     let instance = (plan.config.abi == Abi::Instance).then_some(Pointer { param: 0, to: Pointee::Instance });
-    program.pointers[host] = instance.into_iter().chain(form.buffers.iter().copied()).collect();
+    program.pointers[host] = instance.into_iter().chain(form.pointers()).collect();
     program.funcrefs[host] = form.funcrefs.clone();
 
     let body = plan.function(&own.params, |emit, params| {

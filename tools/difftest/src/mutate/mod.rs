@@ -81,7 +81,8 @@ struct Mutant {
 
 /// Makes one change for each seed. `runs_refused` also runs refused code, to show that the canaries can fail.
 pub fn campaign(target: Target, seeds: Range<u64>, runs_refused: bool) -> Result<Tally> {
-    let executor = executor_for(target, Settings { timeout: Some(TIMEOUT), keep: None })?;
+    anyhow::ensure!(!target.is_riscv(), "there are no mutations for {target}");
+    let executor = executor_for(target, Settings { timeout: Some(TIMEOUT), keep: None, watches_alignment: true })?;
     let seeds = Vec::from_iter(seeds);
     let by_module = Vec::from_iter(seeds.chunk_by(|one, next| one / CHANGES_PER_MODULE == next / CHANGES_PER_MODULE));
     let tallies = by_module.par_chunks(MODULES_PER_IMAGE).map(|seeds| test(&*executor, target, seeds, runs_refused));

@@ -1,4 +1,4 @@
-//! Loadable images, and the loader on a Cortex-M4F.
+//! Loadable images, and the loader on a Cortex-M4F and on RISC-V.
 
 mod commands;
 mod device;
@@ -12,6 +12,7 @@ mod stack;
 use planish_image::{Header, Image, checksum};
 
 use crate::c_programs::link_firmware;
+use crate::riscv;
 use crate::support::{Folder, LEVELS};
 
 /// A folder with the description, the guest and the C that the tests share.
@@ -59,6 +60,24 @@ fn passes(folder: &Folder, program: &str, host_flags: &str) {
     folder.planish(&format!("host plugin.wat -t cortex-m4f {host_flags}")).exits(0);
     link_firmware(folder, "main.c plugin.o");
     folder.boot("mps2-an386", "a.out").prints("ok\n");
+}
+
+#[test]
+fn a_firmware_for_riscv_runs_its_own_images() {
+    let folder = folder();
+    folder.copy("tests/c/images/running.c", "main.c");
+    let kinds = [
+        ("flat", "-O0"),
+        ("growing", "--memory 128K --fuel"),
+        ("cut", "-Os --guest-stack 1K --memory 8K"),
+        ("sparse", "--sparse 8K --fuel"),
+        ("lean", "-Os --no-certificate"),
+    ];
+    let compile = |flags| compile(&folder, "guest.wat", &format!("-t rv32imafc --host plugin.wat {flags}"));
+    embed(&folder, &kinds.map(|(name, flags)| (name, compile(flags))));
+    folder.planish("host plugin.wat -t rv32imafc").exits(0);
+    riscv::link_firmware(&folder, "rv32imafc", "main.c plugin.o");
+    riscv::boot(&folder, "a.out").prints("ok\n");
 }
 
 #[test]

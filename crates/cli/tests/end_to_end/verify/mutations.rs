@@ -52,7 +52,9 @@ fn calls(rng: &mut Rng, module: &Module, export: usize) -> Vec<Command> {
 #[test]
 fn a_changed_instruction_is_refuted_or_harmless() {
     let rng = &mut Rng::with_seed(1);
-    let executor = executor_for("cortex-m4".parse().unwrap(), Settings { timeout: None, keep: None }).unwrap();
+    let executor =
+        executor_for("cortex-m4".parse().unwrap(), Settings { timeout: None, keep: None, watches_alignment: true })
+            .unwrap();
     let compile = |abi| Module::compile(sample().as_bytes(), options("cortex-m4").abi(abi)).unwrap();
     let modules = [Abi::Instance, Abi::Direct].map(compile);
     let (mut refuted, mut harmless, mut not_attempted) = (0, 0, 0);

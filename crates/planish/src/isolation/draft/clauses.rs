@@ -158,7 +158,7 @@ impl Drafter<'_> {
                 vec![record, record + self.object.architecture.word() as i32]
             }
             (Routine::Share, _) => {
-                clauses.push(Clause { span: 0, ..bare(clause::RESULT, 0, sort::WORD) });
+                clauses.push(Clause { span: 0, ..bare(clause::RESULT, self.object.architecture.result(), sort::WORD) });
                 sandbox.invariants.iter().filter(|it| matches!(it.1, Invariant::Room(_))).map(|it| *it.0).collect()
             }
             _ => Vec::new(),
