@@ -8,8 +8,10 @@ void initialise_monitor_handles(void);
 int main(void);
 
 void reset(void) {
+#ifdef __ARM_FP
     *(volatile uint32_t *)0xE000ED88 |= 0xFu << 20; /* CPACR: turn the FPU on */
     __asm__ volatile("dsb\n isb" ::: "memory");
+#endif
     memcpy(data_start, data_image, (size_t)(data_end - data_start));
     memset(bss_start, 0, (size_t)(bss_end - bss_start));
     initialise_monitor_handles();

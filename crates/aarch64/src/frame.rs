@@ -83,7 +83,7 @@ impl<'a> Frame<'a> {
         // The spill area comes next and starts with the vector slots, which need 16-byte alignment.
         let outgoing = function.outgoing_bytes.next_multiple_of(if function.details.has_vectors { 16 } else { 1 });
         let catches = program.declarations[id].catches;
-        let guarded = program.runtime.memories.guarded.filter(|_| requirements.guarded_base[id]).map(|it| it.offset);
+        let guarded = program.runtime.memories.guarded.filter(|_| requirements.base[id]).map(|it| it.offset);
         let context = requirements.context_source(program, id, catches);
         let mut saved = written & PRESERVED;
         if program.runtime.saves_all_registers(id) {

@@ -37,8 +37,10 @@ struct Calls<'a> {
 pub fn check<P: Port>(image: &Image, certificate: &Certificate) -> Result<(), Breach> {
     let (header, mut imports) = (&image.header, image.imports());
     let calls = Calls { certificate, header };
-    for (number, veneer) in (0..).zip(image.veneers().chunks(P::VENEER_BYTES as usize)) {
-        let is_true = P::veneer(prefix::IMPORTS + 4 * number).is_some_and(|wanted| wanted.as_ref() == veneer);
+    let bytes = P::veneer_bytes(header.features) as usize;
+    for (number, veneer) in (0..).zip(image.veneers().chunks(bytes)) {
+        let wanted = P::veneer(header.features, prefix::IMPORTS + 4 * number);
+        let is_true = wanted.is_some_and(|wanted| wanted.as_ref().get(..bytes) == Some(veneer));
         let called = imports.next().and_then(|import| import.signature()).zip(certificate.import(number));
         let is_kept = called.is_some_and(|(signature, (_, contract))| calls.suits_import::<P>(&contract, signature));
         ensure(is_true && is_kept, Breach::Import(number))?;

@@ -22,13 +22,16 @@ use planish_image::{Header, Image, LOADER_STACK_BYTES, flag as image_flag};
 pub trait Port: Isa {
     /// One of [`planish_image::isa`].
     const IMAGE_ISA: u8;
-    /// The bytes of a veneer: a multiple of 4.
-    const VENEER_BYTES: u32;
+
     type Arguments: Arguments;
+
+    /// The bytes of a veneer, in an image that needs these features of its core: a multiple of 4.
+    fn veneer_bytes(features: u32) -> u32;
 
     /// The code that jumps to the address at an offset in the instance, which is the first argument. It changes nothing
     /// that a C function is given or must keep. There is none if the offset is out of reach.
-    fn veneer(offset: u32) -> Option<impl AsRef<[u8]>>;
+    /// Only the first [`Port::veneer_bytes`] count.
+    fn veneer(features: u32, offset: u32) -> Option<impl AsRef<[u8]>>;
 }
 
 /// Places the arguments of a C function, one after another.
@@ -87,8 +90,8 @@ fn ensure(holds: bool, breach: Breach) -> Result<(), Breach> {
 }
 
 /// The code of an image, as the check sees it. Its constants are a part of it.
-pub fn code<'a, P: Port>(bytes: &'a [u8], veneers: u32) -> planish_check::Image<'a> {
-    let veneers = Veneers { start: veneers, bytes: P::VENEER_BYTES };
+pub fn code<'a, P: Port>(bytes: &'a [u8], veneers: u32, features: u32) -> planish_check::Image<'a> {
+    let veneers = Veneers { start: veneers, bytes: P::veneer_bytes(features) };
     planish_check::Image {
         code: bytes,
         is_word_aligned: true,
@@ -124,7 +127,7 @@ pub fn admit<'a, P: Port>(image: &Image<'a>) -> Result<Checker<'a, P>, Breach> {
     ensure(header.isa() == P::IMAGE_ISA, Breach::WrongCore)?;
     ensure(!image.certificate().is_empty(), Breach::NoCertificate)?;
     let certificate = Certificate::parse(image.certificate()).ok_or(Breach::Unreadable)?;
-    let code = code::<P>(image.code(), header.veneers.wrapping_sub(Header::BYTES));
+    let code = code::<P>(image.code(), header.veneers.wrapping_sub(Header::BYTES), header.features);
     let checker = Checker::<P>::new(code, certificate).map_err(Breach::Object)?;
     checker.check_object().map_err(Breach::Object)?;
 

@@ -9,11 +9,14 @@ use crate::{Arguments, Port};
 
 impl Port for Riscv {
     const IMAGE_ISA: u8 = isa::RISCV;
-    const VENEER_BYTES: u32 = 8;
     type Arguments = Ilp32;
 
+    fn veneer_bytes(_: u32) -> u32 {
+        8
+    }
+
     /// `lw t1, offset(a0); jr t1`
-    fn veneer(offset: u32) -> Option<impl AsRef<[u8]>> {
+    fn veneer(_: u32, offset: u32) -> Option<impl AsRef<[u8]>> {
         (offset < 1 << 11).then(|| (0x0003_0067_0005_2303 | u64::from(offset) << 20).to_le_bytes())
     }
 }

@@ -1,4 +1,4 @@
-//! Images for Thumb-2.
+//! Images for Cortex-M.
 
 use planish_check::isa::Isa;
 use planish_check::thumb::Thumb;
@@ -9,12 +9,20 @@ use crate::{Arguments, Port};
 
 impl Port for Thumb {
     const IMAGE_ISA: u8 = isa::THUMB;
-    const VENEER_BYTES: u32 = 4;
     type Arguments = Aapcs;
 
-    /// `ldr.w pc, [r0, #offset]`
-    fn veneer(offset: u32) -> Option<impl AsRef<[u8]>> {
-        (offset < 1 << 12).then(|| (0xf000_f8d0 | offset << 16).to_le_bytes())
+    fn veneer_bytes(features: u32) -> u32 {
+        if features & isa::thumb::MAINLINE != 0 { 4 } else { 16 }
+    }
+
+    /// `ldr.w pc, [r0, #offset]`. Without that instruction it takes two words of the import's stack for a moment:
+    /// `push {r0, r1}; movs r1, #high; lsls r1, #7; adds r0, r1; ldr r0, [r0, #low]; mov ip, r0; pop {r0, r1}; bx ip`.
+    fn veneer(features: u32, offset: u32) -> Option<impl AsRef<[u8]>> {
+        let words = match features & isa::thumb::MAINLINE != 0 {
+            true => [0xf000_f8d0 | offset << 16, 0, 0, 0],
+            false => [0x2100_b403 | offset >> 7 << 16, 0x1840_01c9, 0x4684_6800 | (offset & 0x7c) << 4, 0x4760_bc03],
+        };
+        (offset < 1 << 12).then(|| core::array::from_fn::<u8, 16, _>(|at| words[at / 4].to_le_bytes()[at % 4]))
     }
 }
 

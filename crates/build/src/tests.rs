@@ -298,7 +298,7 @@ fn what_cannot_be_bound_is_a_clear_error() {
         (HOST, "", |options| options.abi(Abi::Direct), "the instance ABI"),
         (HOST, "", |options| options.name("self"), "`self` cannot name a Rust module"),
         (HOST, "(func (result i32))", same, "app.wat: invalid module"),
-        ("thumbv6m-none-eabi", "", same, "the target \"thumbv6m-none-eabi\" is not supported"),
+        ("thumbv4t-none-eabi", "", same, "the target \"thumbv4t-none-eabi\" is not supported"),
         (HOST, "", |_| Options::new("cortex-m4f".parse().unwrap()), "cannot go into a crate for x86_64"),
         ("thumbv7em-none-eabi", "", |_| Options::new("cortex-m7".parse().unwrap()), "with the hard float ABI cannot"),
     ];

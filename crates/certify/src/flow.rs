@@ -163,6 +163,10 @@ impl<I: Isa> Decoder<'_, I> {
             Target::Jump(offset) if is_own(offset) && is_own(from.offset) => {
                 return Ok(self.reach(Pc::at(offset), link));
             }
+            // Armv6-M has no other long jump.
+            Target::Call(offset) if is_own(offset) && offset != own.offset && is_own(from.offset) => {
+                return Ok(self.reach(Pc::at(offset), None));
+            }
             Target::Jump(offset) | Target::Call(offset) if offset == certificate.policy.leave => {
                 registers.reads |= 1 << I::CONTEXT;
                 return Ok(NOWHERE);
@@ -177,7 +181,8 @@ impl<I: Isa> Decoder<'_, I> {
             Target::Import(number) => Some(certificate.import(number).ok_or(Fault::Call)?),
             Target::Computed(()) => None,
         };
-        let pinned = mask([I::CONTEXT, I::PLATFORM, I::MEMORY]);
+        let needs_memory = callee.is_none_or(|(_, callee)| callee.has(flag::MEMORY)) || own.has(flag::MEMORY);
+        let pinned = mask([I::CONTEXT, I::PLATFORM, if needs_memory { I::MEMORY } else { NOWHERE }]);
         if callee.is_some_and(|(_, callee)| !callee.has(flag::RETURNS) && callee.clauses == 0) {
             registers.reads |= pinned;
             return Ok(NOWHERE);

@@ -130,7 +130,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let may_reenter = callee.is_host() && callee.has(flag::RETURNS);
         ensure(!callee.has(flag::CONTEXT) || self.contents[I::CONTEXT as usize] == self.context(), Fault::Context)?;
         ensure(
-            !callee.has(flag::MEMORY) || self.contents[I::MEMORY as usize] == Self::area(policy.guarded),
+            !callee.has(flag::MEMORY) || self.contents[I::MEMORY as usize] == self.memory_register(),
             Fault::Context,
         )?;
         if callee.has(flag::FIELDS | flag::CONTEXT | flag::ENTRY) || may_reenter {

@@ -25,6 +25,7 @@ records! {
         /// The index of the field that holds the records which the instance's own function references point to.
         records: u32,
         /// The area that has guard pages, how far those reach, and the function that a fault in them leads to.
+        /// With no such area, the second is the number that [`flag::MEMORY`] asks for.
         guarded: u32,
         guarded_bytes: u64,
         guard_stub: u32,
@@ -183,7 +184,7 @@ pub mod flag {
     pub const FIELDS: u32 = 1 << 7;
     /// It needs that, and the context in its register.
     pub const CONTEXT: u32 = 1 << 8;
-    /// It needs the address of the guarded area in its register.
+    /// It needs the address of the guarded area in its register, or with no such area the policy's number.
     pub const MEMORY: u32 = 1 << 9;
     /// It needs a frame for traps to return from.
     pub const TRAPS: u32 = 1 << 10;

@@ -125,7 +125,7 @@ pub trait Isa: Default {
     /// Holds a C function's result.
     const RESULT: u32;
     const CONTEXT: u32;
-    /// May hold the address of a memory that has guard pages.
+    /// May hold the address of a memory that has guard pages, or a limit for bounds checks.
     const MEMORY: u32;
     /// The register that host code may rely on at all times.
     const PLATFORM: u32;

@@ -177,10 +177,16 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
     pub(crate) fn first_value(&self, register: u32) -> Value<W> {
         match self.contract {
             own if register == I::CONTEXT && own.has(flag::CONTEXT) => self.context(),
-            own if register == I::MEMORY && own.has(flag::MEMORY) => {
-                Self::area(self.checker.certificate.policy.guarded)
-            }
+            own if register == I::MEMORY && own.has(flag::MEMORY) => self.memory_register(),
             _ => Value::symbol(FIXED_SYMBOLS + register),
+        }
+    }
+
+    /// What [`flag::MEMORY`] asks for.
+    pub(crate) fn memory_register(&self) -> Value<W> {
+        match &self.checker.certificate.policy {
+            policy if policy.guarded == crate::certificate::NONE => Value::constant(W::wrap(policy.guarded_bytes)),
+            policy => Self::area(policy.guarded),
         }
     }
 

@@ -108,7 +108,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         self.contents[I::CONTEXT as usize] = context.into();
         for _ in 0..MAX_LEAVING_STEPS {
             pc = match self.lift(pc)? {
-                Flow::To(Target::Jump(offset)) if offset == self.checker.certificate.policy.leave => {
+                Flow::To(Target::Jump(offset) | Target::Call(offset))
+                    if offset == self.checker.certificate.policy.leave =>
+                {
                     return ensure(self.contents[I::CONTEXT as usize] == context, Fault::Context);
                 }
                 Flow::To(Target::Jump(offset)) => Pc::at(offset),

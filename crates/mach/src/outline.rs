@@ -30,6 +30,8 @@ pub struct Outline {
     pub allowance: u32,
     /// Whether private functions pass an i32 with zeros above it.
     pub extends_i32: bool,
+    /// The number that a register holds for bounds checks, in the functions that say [`Calling::needs_base`].
+    pub limit: Option<u32>,
 }
 
 #[derive(Clone, Default)]
@@ -38,6 +40,8 @@ pub struct Calling {
     pub stack_arguments: u32,
     pub frame: u32,
     pub needs_context: bool,
+    /// See [`crate::Requirements::base`].
+    pub needs_base: bool,
     /// Where each word of each integer lies, as in a certificate's clause.
     pub params: Vec<Vec<u32>>,
     pub results: Vec<Vec<u32>>,
@@ -93,7 +97,8 @@ impl Made<'_> {
         let mut calls: SecondaryMap<FuncId, Calling> = (program.declarations.iter())
             .map(|(id, declaration)| {
                 let calling = numbering.calling(abi, &declaration.signature, program.pointer);
-                (id, Calling { frame: frames[id], needs_context: requirements.context[id], ..calling })
+                let (needs_context, needs_base) = (requirements.context[id], requirements.base[id]);
+                (id, Calling { frame: frames[id], needs_context, needs_base, ..calling })
             })
             .collect();
         let unwinds = !exits.fields.is_empty();

@@ -8,8 +8,9 @@ pub struct Requirements {
     pub context: SecondaryMap<FuncId, bool>,
     /// Whether the function needs the stack aligned as the C ABI requires.
     pub alignment: SecondaryMap<FuncId, bool>,
-    /// Whether the function needs the address of the guarded memory.
-    pub guarded_base: SecondaryMap<FuncId, bool>,
+    /// Whether the function needs the register that serves accesses to memory. That holds the address of the guarded
+    /// memory, unless the back end has another use for it.
+    pub base: SecondaryMap<FuncId, bool>,
     /// The call graph from which the requirements were derived.
     pub graph: CallGraph,
 }
@@ -36,7 +37,7 @@ impl Requirements {
             graph.spread_to_callers(program, |body| body.ops().any(is_base), inherits)
         });
         Requirements {
-            guarded_base: guarded_base.unwrap_or_default(),
+            base: guarded_base.unwrap_or_default(),
             context: graph.spread_to_callers(program, uses_context, inherits),
             alignment: graph.spread_to_callers(program, |body| body.frame_bytes > 0 || calls_c(body), |_| true),
             graph,

@@ -21,6 +21,7 @@ use std::{fs, io, thread};
 use object::{Architecture, Object, ObjectSymbol};
 use tempfile::{NamedTempFile, TempDir};
 
+pub use model::Model;
 pub use profile::{Cost, Profile};
 use tool::{COMPILER, QEMU, QEMU_AARCH64, QEMU_RISCV, QEMU_X86_64, Tool};
 
@@ -66,6 +67,7 @@ impl Isa {
 /// The plugin, built once for any number of runs.
 pub struct Meter {
     folder: TempDir,
+    model: Model,
 }
 
 /// One metered run of a firmware, for a caller that starts QEMU itself.
@@ -87,11 +89,16 @@ pub struct Run {
 impl Meter {
     /// Builds the plugin with the host's C compiler.
     pub fn new() -> Result<Self, Error> {
-        let meter = Self { folder: tempfile::tempdir()? };
+        let meter = Self { folder: tempfile::tempdir()?, model: Model::CortexM4 };
         let source = meter.folder.path().join("blocks.c");
         fs::write(&source, include_str!("blocks.c"))?;
         COMPILER.output(|cc| cc.args(["-O2", "-shared", "-fPIC", "-o"]).arg(meter.plugin()).arg(&source))?;
         Ok(meter)
+    }
+
+    /// Prices Thumb code by this model, and not as on a Cortex-M4.
+    pub fn with_model(self, model: Model) -> Self {
+        Self { model, ..self }
     }
 
     fn plugin(&self) -> PathBuf {
@@ -192,6 +199,6 @@ impl Probe<'_> {
         let (counts, mut listing) =
             (fs::read_to_string(self.counts.path())?, listing::disassemble(&self.firmware, self.isa)?);
         blob::add(&self.firmware, &counts, &mut listing)?;
-        Profile::new(&counts, listing)
+        Profile::new(&counts, listing, self.meter.model)
     }
 }

@@ -1,9 +1,31 @@
-//! The cycles of a Cortex-M4 with zero-wait-state memory. docs/performance.md states the model and its limits.
+//! The cycles of a Cortex-M with zero-wait-state memory. docs/performance.md states the models and their limits.
 
 use crate::listing::Instruction;
 
-/// The pipeline's refill after a taken branch; the manual gives 1 to 3.
-pub const REFILL: u64 = 2;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Model {
+    CortexM4,
+    /// With the multiplier of one cycle.
+    CortexM0Plus,
+}
+
+impl Model {
+    /// The pipeline's refill after a taken branch. The Cortex-M4's manual gives 1 to 3.
+    pub(crate) fn refill(self) -> u64 {
+        match self {
+            Model::CortexM4 => 2,
+            Model::CortexM0Plus => 1,
+        }
+    }
+
+    /// The cycles of `now`, not counting a pipeline refill. `before` is the previous instruction, unless a jump led here.
+    pub(crate) fn cycles(self, now: &Instruction, before: Option<&Instruction>) -> u64 {
+        match self {
+            Model::CortexM4 => on_m4(now, before),
+            Model::CortexM0Plus => on_m0_plus(now),
+        }
+    }
+}
 
 const CONDITIONS: [&str; 17] =
     ["", "eq", "ne", "cs", "cc", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
@@ -20,8 +42,19 @@ const MULTIPLE: [&str; 8] = ["ldm", "stm", "push", "pop", "vldm", "vstm", "vpush
 const LOADS: [&str; 5] = ["ldr", "ldrb", "ldrh", "ldrsb", "ldrsh"];
 const STORES: [&str; 3] = ["str", "strb", "strh"];
 
-/// The cycles of `now`, not counting a pipeline refill. `before` is the previous instruction, unless a jump led here.
-pub fn cycles(now: &Instruction, before: Option<&Instruction>) -> u64 {
+/// A Cortex-M23's division costs the most that it can.
+fn on_m0_plus(now: &Instruction) -> u64 {
+    match now.mnemonic() {
+        name if MULTIPLE.iter().any(|prefix| name.starts_with(prefix)) => {
+            1 + words_moved(&now.operands) + u64::from(now.operands.contains("pc"))
+        }
+        name if is_single(name, &LOADS) || is_single(name, &STORES) || name == "bl" => 2,
+        "sdiv" | "udiv" => 34,
+        _ => 1,
+    }
+}
+
+fn on_m4(now: &Instruction, before: Option<&Instruction>) -> u64 {
     let name = now.mnemonic();
     let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     let address = now.operands.split_once('[').map_or("", |(_, address)| address);

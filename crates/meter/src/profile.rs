@@ -6,7 +6,7 @@ use std::iter::Sum;
 use std::ops::AddAssign;
 
 use crate::listing::{Instruction, Listing};
-use crate::{Error, Isa, model};
+use crate::{Error, Isa, Model};
 
 const X86_PAGE_BYTES: u64 = 4096;
 
@@ -41,7 +41,7 @@ pub struct Profile {
 
 impl Profile {
     /// `counts` has a line for each block: its address, its instructions, its runs, and the runs that left by a jump.
-    pub(crate) fn new(counts: &str, listing: Listing) -> Result<Self, Error> {
+    pub(crate) fn new(counts: &str, listing: Listing, model: Model) -> Result<Self, Error> {
         if counts.is_empty() {
             return Err(Error::NeverStarted);
         }
@@ -63,8 +63,8 @@ impl Profile {
                 if listing.isa == Isa::X86_64 && leaves_page && address != start {
                     break;
                 }
-                let refills = if remaining == 0 { model::REFILL * jumps_out } else { 0 };
-                let cycles = if listing.isa.is_modelled() { runs * model::cycles(now, before) + refills } else { runs };
+                let refills = if remaining == 0 { model.refill() * jumps_out } else { 0 };
+                let cycles = if listing.isa.is_modelled() { runs * model.cycles(now, before) + refills } else { runs };
                 costs[index] += Cost { instructions: runs, cycles };
                 before = Some(now);
                 address += now.size;

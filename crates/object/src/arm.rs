@@ -5,7 +5,10 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
     V7M = 10,
+    /// With `svc`, as every Cortex-M0 has it.
+    V6M = 12,
     V7EM = 13,
+    V8MBase = 16,
     V8MMain = 17,
     V81MMain = 21,
 }
@@ -48,7 +51,7 @@ impl Target {
     /// Each numeric tag that is not zero, with its value. The sizes of enums and of `wchar_t` stay zero, for
     /// "not used", so that the object links with C code that has made either choice.
     pub fn attributes(&self) -> impl Iterator<Item = (u8, u8)> + use<> {
-        let v8 = matches!(self.architecture, Architecture::V8MMain | Architecture::V81MMain);
+        let v8 = matches!(self.architecture, Architecture::V8MBase | Architecture::V8MMain | Architecture::V81MMain);
         let (fp_arch, single_only) = match self.fpu {
             None => (0, false),
             Some(Fpu::V4Single) => (6, true),
@@ -58,8 +61,8 @@ impl Target {
         let attributes = [
             (CPU_ARCH, self.architecture as u8),
             (CPU_ARCH_PROFILE, b'M'),
-            // Thumb-2, or whatever the architecture has.
-            (THUMB_ISA_USE, if v8 { 3 } else { 2 }),
+            // Thumb-1, Thumb-2, or whatever the architecture has.
+            (THUMB_ISA_USE, if v8 { 3 } else { 2 - u8::from(self.architecture == Architecture::V6M) }),
             (FP_ARCH, fp_arch),
             (ABI_FP_DENORMAL, 1),
             // All of IEEE 754. GNU ld checks the float ABI only of objects that state a model.

@@ -5,7 +5,7 @@ use planish_ir::{PassControl, PassInfo, Program};
 use planish_mach::{Compiled, Error, Options, compile, passes};
 use planish_riscv::Riscv;
 use planish_target::{Os, TargetSpec};
-use planish_thumb::{Cpu, Thumb};
+use planish_thumb::{Cpu, Thumb, Thumb1};
 use planish_x64::X64;
 
 #[derive(Clone, Copy)]
@@ -36,6 +36,7 @@ impl BackEnd {
 
     pub fn passes(self, options: Options) -> Vec<PassInfo> {
         match self {
+            BackEnd::Thumb(cpu) if cpu.architecture.is_thumb1() => passes::<Thumb1>(options),
             BackEnd::Thumb(_) => passes::<Thumb>(options),
             BackEnd::Riscv(_) => passes::<Riscv>(options),
             BackEnd::Aarch64 => passes::<Aarch64>(options),
@@ -45,6 +46,9 @@ impl BackEnd {
 
     pub fn compile(self, program: &mut Program, options: Options, control: &PassControl) -> Result<Compiled, Error> {
         match self {
+            BackEnd::Thumb(cpu) if cpu.architecture.is_thumb1() => {
+                compile(&Thumb1::new(program, cpu, options), program, options, control)
+            }
             BackEnd::Thumb(cpu) => compile(&Thumb::new(program, cpu, options), program, options, control),
             BackEnd::Riscv(cpu) => compile(&Riscv::new(program, cpu, options), program, options, control),
             BackEnd::Aarch64 => compile(&Aarch64, program, options, control),

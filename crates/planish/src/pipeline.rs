@@ -164,7 +164,10 @@ fn attempt(
     let stack = stack_bytes(&compiled.stack, options.target);
     let usage = census.map(|census| Usage::new(&program, &interface, &compiled, stack, &census));
     let planish_mach::Output { mut image, listing, traces, places } = compiled.output;
-    let record = back_end.cortex_m().map(|cpu| recorder.finish(&program, &assumptions, cpu, &image));
+    let record = back_end
+        .cortex_m()
+        .filter(|cpu| !cpu.architecture.is_thumb1())
+        .map(|cpu| recorder.finish(&program, &assumptions, cpu, &image));
 
     let hard_float = back_end.cortex_m().map(|_| options.target.float_abi() == FloatAbi::Hard);
     let header = planish_header::write(&interface, stack, hard_float);

@@ -58,7 +58,19 @@ struct Core {
     triples: &'static [(&'static str, FloatAbi)],
 }
 
-static CORES: [Core; 13] = [
+static CORES: [Core; 15] = [
+    Core {
+        name: "cortex-m0",
+        family: Family::CortexM { cpu: "cortex-m0", architecture: Architecture::V6M, dsp: false, fpu: Fpu::None },
+        description: "Armv6-M, also for the Cortex-M0+",
+        triples: &[("thumbv6m-none-eabi", FloatAbi::Soft)],
+    },
+    Core {
+        name: "cortex-m23",
+        family: Family::CortexM { cpu: "cortex-m23", architecture: Architecture::V8MBase, dsp: false, fpu: Fpu::None },
+        description: "Armv8-M Baseline",
+        triples: &[("thumbv8m.base-none-eabi", FloatAbi::Soft)],
+    },
     Core {
         name: "cortex-m3",
         family: Family::CortexM { cpu: "cortex-m3", architecture: Architecture::V7M, dsp: false, fpu: Fpu::None },
@@ -196,6 +208,11 @@ impl Target {
         self.back_end().os().is_linux()
     }
 
+    /// Whether the core is a Cortex-M0 or M23, which has hardly any of Thumb-2.
+    pub fn is_thumb1(self) -> bool {
+        matches!(self.core.family, Family::CortexM { architecture, .. } if architecture.is_thumb1())
+    }
+
     /// Whether the core is a RISC-V.
     pub fn is_riscv(self) -> bool {
         matches!(self.core.family, Family::Rv32 { .. })
@@ -240,7 +257,7 @@ impl Target {
 
     /// See [`crate::Options::strict_align`].
     pub(crate) fn with_strict_align(self, strict_align: bool) -> Target {
-        Target { strict_align: strict_align && self.back_end().cortex_m().is_some(), ..self }
+        Target { strict_align: strict_align && self.back_end().cortex_m().is_some() && !self.is_thumb1(), ..self }
     }
 
     /// The flags that make gcc or clang compile C that links with this target's objects.
@@ -283,7 +300,14 @@ impl Target {
             FloatAbi::SoftFp => (fpu, planish_thumb::FloatAbi::SoftFp),
             FloatAbi::Hard => (fpu, planish_thumb::FloatAbi::Hard),
         };
-        BackEnd::Thumb(Cpu { name, architecture, dsp, fpu, float_abi, strict_align: self.strict_align })
+        BackEnd::Thumb(Cpu {
+            name,
+            architecture,
+            dsp,
+            fpu,
+            float_abi,
+            strict_align: self.strict_align || architecture.is_thumb1(),
+        })
     }
 }
 

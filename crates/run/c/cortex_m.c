@@ -53,6 +53,39 @@ SHARED struct registers callers, planted, found;
 SHARED any_function watched;
 SHARED uint32_t claimed_bytes, canary_changes, returned;
 
+#if __ARM_ARCH_ISA_THUMB == 1
+/* These two move a `struct registers` at r3, but for its floats, and destroy r4 to r7 on the way. */
+#define SAVE \
+    "stm r3!, {r4-r7}\n mov r4, r8\n mov r5, r9\n mov r6, r10\n mov r7, r11\n stm r3!, {r4-r7}\n" \
+    "mov r4, sp\n mov r5, lr\n stm r3!, {r4, r5}\n"
+#define LOAD_CORE \
+    "adds r3, #16\n ldm r3!, {r4-r7}\n mov r8, r4\n mov r9, r5\n mov r10, r6\n mov r11, r7\n" \
+    "subs r3, #32\n ldm r3!, {r4-r7}\n"
+
+/* Leaves r6 at the top of the canary, which is 256 words long, its pattern in r3 and its length in r4. */
+#define FIND_CANARY \
+    "ldr r6, =callers\n ldr r6, [r6, #32]\n ldr r3, =claimed_bytes\n ldr r3, [r3]\n subs r6, r6, r3\n" \
+    "ldr r3, =0xCA4A21E5\n movs r4, #1\n lsls r4, #8\n"
+
+/* Uses no stack, so the arguments that lie there stay where the target looks for them. */
+__attribute__((naked)) static void stand_in(void) {
+    __asm__ volatile(
+        ".syntax unified\n mov ip, r3\n ldr r3, =callers\n" SAVE FIND_CANARY
+        "1: subs r6, #4\n str r3, [r6]\n subs r4, #1\n bne 1b\n"
+        "ldr r3, =planted\n" LOAD_CORE
+        "ldr r3, =watched\n ldr r3, [r3]\n mov lr, r3\n mov r3, ip\n mov ip, lr\n blx ip\n"
+        "ldr r3, =found\n" SAVE FIND_CANARY "movs r5, #0\n"
+        "2: subs r6, #4\n ldr r2, [r6]\n eors r2, r3\n orrs r5, r2\n subs r4, #1\n bne 2b\n"
+        "ldr r2, =canary_changes\n str r5, [r2]\n"
+        "ldr r2, =returned\n movs r3, #1\n str r3, [r2]\n"
+        "bl watch_abandon\n .ltorg");
+}
+
+__attribute__((naked)) void watch_abandon(void) {
+    __asm__ volatile(".syntax unified\n ldr r3, =callers\n" LOAD_CORE
+                     "ldr r2, [r3, #16]\n mov sp, r2\n ldr r2, [r3, #20]\n bx r2\n .ltorg");
+}
+#else
 /* Leaves r2 at the top of the canary, which is 256 words long, its pattern in r3 and its length in r4. */
 #define FIND_CANARY \
     "ldr r2, =callers\n ldr r2, [r2, #32]\n ldr r3, =claimed_bytes\n ldr r3, [r3]\n subs r2, r2, r3\n" \
@@ -79,6 +112,7 @@ __attribute__((naked)) void watch_abandon(void) {
     __asm__ volatile("ldr ip, =callers\n ldm ip!, {r4-r11}\n ldm ip!, {r2, lr}\n mov sp, r2\n" FLOATS(vldm)
                      "bx lr\n .ltorg");
 }
+#endif
 
 /* The cycle meter counts between calls of these. */
 __attribute__((noipa)) void meter_start(void) {}

@@ -2,12 +2,12 @@
 ENTRY(reset)
 SECTIONS {
   .vectors : { KEEP(*(.vectors)) /* FLASH_CONFIGURATION */ } > VECTORS
-  .text : { *(.text .text.*) } > CODE
+  .text : { code_start = .; *(.text .text.*) } > CODE
   .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } > CODE
   .ARM.exidx : { *(.ARM.exidx*) } > CODE
 
   /* The stack lies lowest, so that an overflow leaves RAM and faults. */
-  .stack (NOLOAD) : { . += STACK_BYTES; . = ALIGN(8); stack_top = .; } > RAM
+  .stack (NOLOAD) : { stack_bottom = .; . += STACK_BYTES; . = ALIGN(8); stack_top = .; } > RAM
   .data : ALIGN(4) { data_start = .; *(.data .data.* .sdata .sdata.*) . = ALIGN(4); data_end = .; } > RAM AT > CODE
   data_image = LOADADDR(.data);
   flash_end = data_image + SIZEOF(.data);

@@ -30,12 +30,62 @@ void semihost_exit(uint32_t status) {
 
 __attribute__((used)) static void report_fault(uint32_t pc, uint32_t lr, uint32_t status) {
     uint32_t address = status & CFSR_BFAR_VALID ? BFAR : 0;
-    CFSR = status; /* this clears it */
+    if (status) CFSR = status; /* this clears it */
     on_fault(pc, lr, status, address);
 }
 
 /* With no debugger, a semihosting call faults, and is skipped. In a handler it would lock the core up instead, so any
  * other fault returns into report_fault, and on an empty stack, as the stack pointer may be what is wrong. */
+#if __ARM_ARCH_ISA_THUMB == 1
+/* gcc calls these two for structures on Thumb-1, and no image has a C library. */
+void *memcpy(void *to, const void *from, __SIZE_TYPE__ bytes) {
+    while (bytes--) ((uint8_t *)to)[bytes] = ((const uint8_t *)from)[bytes];
+    return to;
+}
+
+void *memset(void *to, int byte, __SIZE_TYPE__ bytes) {
+    while (bytes--) ((uint8_t *)to)[bytes] = (uint8_t)byte;
+    return to;
+}
+
+/* These cores do not say what the fault was. A frame that lies below the stack, or code that does not lie in the image,
+ * is not read, since that could fault again. */
+__attribute__((naked)) static void fault(void) {
+    __asm__ volatile(".syntax unified\n"
+                     "   movs r0, #0\n"
+                     "   movs r1, #0\n"
+                     "   ldr r3, =stack_bottom\n"
+                     "   cmp sp, r3\n"
+                     "   blo 1f\n"
+                     "   ldr r1, [sp, #20]\n" /* the frame's lr and pc */
+                     "   ldr r0, [sp, #24]\n"
+                     "   ldr r3, =code_start\n"
+                     "   cmp r0, r3\n"
+                     "   blo 1f\n"
+                     "   ldr r3, =data_image\n"
+                     "   cmp r0, r3\n"
+                     "   bhs 1f\n"
+                     "   ldrh r2, [r0]\n"
+                     "   ldr r3, =0xBEAB\n" /* bkpt 0xab */
+                     "   cmp r2, r3\n"
+                     "   bne 1f\n"
+                     "   adds r0, #2\n"
+                     "   str r0, [sp, #24]\n"
+                     "   bx lr\n"
+                     "1: movs r2, #0\n"
+                     "   ldr r3, =stack_top - 32\n"
+                     "   mov sp, r3\n"
+                     "   stm r3!, {r0-r2}\n"
+                     "   ldr r0, =report_fault\n"
+                     "   movs r1, #1\n"
+                     "   bics r0, r1\n"
+                     "   lsls r1, #24\n" /* an xPSR with only the Thumb bit */
+                     "   str r0, [sp, #24]\n"
+                     "   str r1, [sp, #28]\n"
+                     "   bx lr\n"
+                     "   .ltorg");
+}
+#else
 __attribute__((naked)) static void fault(void) {
     __asm__ volatile("   movs r0, #0\n"
                      "   movs r1, #0\n"
@@ -64,6 +114,7 @@ __attribute__((naked)) static void fault(void) {
                      "   bx lr\n"
                      "   .ltorg");
 }
+#endif
 
 __attribute__((section(".vectors"), used)) static const struct {
     uint32_t *stack;

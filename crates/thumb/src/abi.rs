@@ -16,9 +16,13 @@ const SCRATCH: RegSet =
 
 /// How many core registers take arguments.
 pub const C_WORDS: u8 = 4;
-pub const PRIVATE_WORDS: u8 = 7;
 
 impl Cpu {
+    /// The same for the private convention. Thumb-1 keeps a low register for the target of an indirect call.
+    pub(crate) fn private_words(&self) -> u8 {
+        if self.architecture.is_thumb1() { 6 } else { 7 }
+    }
+
     /// The class of the registers that hold a value of type `ty`. A 64-bit one takes two of [`Class::Int`].
     pub fn class_of(&self, ty: Type) -> Class {
         match ty {
@@ -104,7 +108,7 @@ struct Free {
 impl Free {
     fn private(&mut self, ty: Type, cpu: &Cpu) -> Location {
         let found = match cpu.class_of(ty) {
-            Class::Int => self.core(ty, PRIVATE_WORDS),
+            Class::Int => self.core(ty, cpu.private_words()),
             // Where there are doubles, a function may allocate only whole double registers.
             Class::Single | Class::Double | Class::Vector => self.float(if cpu.fpu == Fpu::V5Double { 2 } else { 1 }),
         };

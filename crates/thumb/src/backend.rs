@@ -6,18 +6,18 @@ use planish_mach::convention::Abi as _;
 use planish_mach::outline::{Made, Outline};
 use planish_mach::passes::MachinePass;
 use planish_mach::regalloc::RegisterFile;
-use planish_mach::repeats::OUTLINE;
+
 use planish_mach::stubs::Exits;
 use planish_mach::verify::FrameContract;
 use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFunction, MachInst, Options, Output};
-use planish_mach::{HOT_FREQUENCY, RegSet, Requirements, Routine, Unit, shrunk};
+use planish_mach::{RegSet, Requirements, Routine, Unit, shrunk};
 use rayon::prelude::*;
 
 use crate::abi::Abi;
 use crate::frame::{Areas, Frame};
 use crate::fuel::FuelRegister;
 use crate::inst::{Inst, Op};
-use crate::outline::Temperature;
+use crate::outline::{Candidate, Temperature};
 use crate::regs::{CONTEXT, CORE, FLOAT, FUEL, IP, LOW, LR, PLATFORM, r};
 use crate::unwind::{HOST_REGISTERS, Unwinder};
 use crate::verify::VerifyError;
@@ -25,11 +25,6 @@ use crate::{Cpu, Fpu, checks, emit, isolation, linearize, outline, select, slow_
 
 /// What a bounds check's slow path may push, and what aligning the stack for a trap handler may skip.
 const STACK_ALLOWANCE: u32 = 8;
-
-/// A block that runs less often than this per call is cold.
-const COLD: f32 = 2e-5;
-/// For size, a block that runs more often than this per call is too hot to outline from. For speed, all but cold ones are.
-const HOT_FOR_SIZE: f32 = 2.0;
 
 pub struct Thumb {
     pub(crate) abi: Abi,
@@ -64,7 +59,7 @@ impl Backend for Thumb {
     const WITH_FRAME: &[MachinePass<Inst>] = tidy::WITH_FRAME;
 
     fn program_passes(options: Options) -> Vec<PassInfo> {
-        Vec::from_iter((options.optimize && options.shares_code).then_some(OUTLINE))
+        Vec::from_iter(outline::pass(options))
     }
 
     fn select(&self, unit: Unit, id: FuncId, body: &Function) -> Result<MachFunction<Thumb>, Cause> {
@@ -135,12 +130,7 @@ impl Backend for Thumb {
 
     fn lay_out(&self, Unit { options, .. }: Unit, function: MachFunction<Thumb>) -> Finished<Thumb> {
         let MachFunction { id, code, mut details, .. } = function;
-        let temperature = |frequency: f32| match frequency {
-            _ if frequency <= if options.is_counted { HOT_FREQUENCY } else { COLD } => Temperature::Cold,
-            ..=HOT_FOR_SIZE if options.for_size && !options.is_counted => Temperature::Warm,
-            _ => Temperature::Hot,
-        };
-        details.temperatures = code.blocks.iter().map(|(block, data)| (block, temperature(data.frequency))).collect();
+        details.temperatures = outline::temperatures(&code, options);
         let mut insts = linearize::linearize(code, options.for_size);
         slow_paths::add(&mut insts).into_iter().for_each(|resumed| details.temperatures[resumed] = Temperature::Hot);
         Finished { id, insts: shrunk(insts), details }
@@ -156,14 +146,13 @@ impl Backend for Thumb {
         functions: Vec<Finished<Thumb>>,
         control: &PassControl,
     ) -> Vec<Routine<At<Inst>>> {
-        let mut functions = if Thumb::program_passes(self.options).contains(&OUTLINE) && control.is_enabled(OUTLINE) {
-            let outlined = control.timed(OUTLINE.name, || outline::outline(program, functions));
-            let text = || outlined.iter().map(|(id, insts)| planish_mach::listing(program, *id, insts)).collect();
-            control.print_after(OUTLINE.name, None, text);
-            outlined
-        } else {
-            functions.into_iter().map(|function| (function.id, function.insts)).collect()
+        let candidate = |Finished { id, insts, details }: Finished<Thumb>| Candidate {
+            id,
+            insts,
+            temperatures: details.temperatures,
         };
+        let mut functions =
+            outline::run(program, functions.into_iter().map(candidate).collect(), true, self.options, control);
         functions.par_iter_mut().for_each(|(_, insts)| slow_paths::expand(insts, self.fuel));
         functions
     }

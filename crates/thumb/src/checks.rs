@@ -16,9 +16,12 @@ const HOT: f32 = 0.03;
 /// The same with a profile. A stub takes many bytes to save a cycle, so its block must be more than just hot.
 const HOT_BY_PROFILE: f32 = 8.0 * planish_mach::HOT_FREQUENCY;
 
+pub fn is_hot(frequency: f32, options: Options) -> bool {
+    options.optimize && frequency > if options.is_counted { HOT_BY_PROFILE } else { HOT }
+}
+
 /// Tells each check whether it is hot, and which of the `usable` registers are free there.
 pub fn prepare(code: &mut Code<Inst>, usable: RegSet, options: Options) {
-    let least_hot = if options.is_counted { HOT_BY_PROFILE } else { HOT };
     let exits = liveness::at_exits(code, Inst::touched);
     for (block, data) in code.blocks.iter_mut() {
         let mut live = exits[block];
@@ -26,7 +29,7 @@ pub fn prepare(code: &mut Code<Inst>, usable: RegSet, options: Options) {
             live = inst.touched().live_before(live);
             if let Op::Check { free, hot, .. } = &mut inst.op {
                 *free = usable - live - RegSet::of(LR);
-                *hot = options.optimize && data.frequency > least_hot;
+                *hot = is_hot(data.frequency, options);
             }
         }
     }

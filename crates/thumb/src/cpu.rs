@@ -4,10 +4,28 @@ use planish_object::arm;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
+    V6M,
+    V8MBase,
     V7M,
     V7EM,
     V8MMain,
     V81MMain,
+}
+
+impl Architecture {
+    /// Whether it has no `it`, and hardly any instruction of 32 bits.
+    pub fn is_thumb1(self) -> bool {
+        matches!(self, Architecture::V6M | Architecture::V8MBase)
+    }
+
+    /// Whether it has `b.w`, and with that `cbz`.
+    pub fn has_long_jumps(self) -> bool {
+        self != Architecture::V6M
+    }
+
+    pub fn divides(self) -> bool {
+        self != Architecture::V6M
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +62,8 @@ impl Cpu {
     /// The core as the object's build attributes describe it.
     pub(crate) fn arm_target(&self) -> arm::Target {
         let architecture = match self.architecture {
+            Architecture::V6M => arm::Architecture::V6M,
+            Architecture::V8MBase => arm::Architecture::V8MBase,
             Architecture::V7M => arm::Architecture::V7M,
             Architecture::V7EM => arm::Architecture::V7EM,
             Architecture::V8MMain => arm::Architecture::V8MMain,

@@ -9,13 +9,14 @@ use crate::regs::{CORE, FUEL, LR, PC, s};
 use crate::unwind::Unwinder;
 
 /// The lifter numbers the core registers, and then s16 to s31.
-fn mask(regs: RegSet) -> u64 {
-    (regs & CORE).0 | (regs & RegSet::range(s(16), s(31))).0 >> 16
+pub const fn mask(regs: RegSet) -> u64 {
+    (regs.0 & CORE.0) | (regs.0 & RegSet::range(s(16), s(31)).0) >> 16
 }
 
+pub const NUMBERING: Numbering = Numbering { first_stack_place: 32, mask, always_clobbered: mask(RegSet::of(PC)) };
+
 pub fn outline(thumb: &Thumb, made: Made, unwinder: &Unwinder) -> Outline {
-    let numbering = Numbering { first_stack_place: 32, mask, always_clobbered: mask(RegSet::of(PC)) };
-    let mut outline = Made { exits: &unwinder.exits, ..made }.outline(&thumb.abi, &numbering);
+    let mut outline = Made { exits: &unwinder.exits, ..made }.outline(&thumb.abi, &NUMBERING);
     if let Some(fuel) = thumb.fuel {
         // Only the host's functions, and those that it calls, keep the register.
         let declarations = made.unit.program.declarations.iter();

@@ -1,4 +1,4 @@
-//! The Cortex-M back end: from legalized SSA to Thumb-2 code.
+//! The Cortex-M back end: from legalized SSA to Thumb-2 code, or in `thumb1` to what the smallest cores have of that.
 
 mod abi;
 mod backend;
@@ -18,6 +18,7 @@ mod select;
 mod slow_paths;
 mod spec;
 mod suspension;
+mod thumb1;
 mod tidy;
 mod unwind;
 mod verify;
@@ -27,3 +28,4 @@ pub use cpu::{Architecture, Cpu, FloatAbi, Fpu};
 use planish_mach::Options;
 pub use record::conventions;
 pub use spec::spec;
+pub use thumb1::Thumb1;

@@ -2,12 +2,12 @@
 //!
 //! Calls and returns keep the flags and sp, so any run qualifies that has no label or branch and lies where lr is dead.
 
-use planish_ir::{Block, FuncId, Program};
-use planish_mach::repeats::{self, ILLEGAL};
-use planish_mach::{At, Finished, RegSet};
+use cranelift_entity::SecondaryMap;
+use planish_ir::{Block, FuncId, PassControl, PassInfo, Program};
+use planish_mach::repeats::{self, ILLEGAL, OUTLINE};
+use planish_mach::{At, Code, HOT_FREQUENCY, Options, RegSet, Routine};
 use rustc_hash::FxHashMap;
 
-use crate::backend::{Details, Thumb};
 use crate::emit;
 use crate::inst::{CallOperands, Callee, Inst, Op};
 use crate::regs::{IP, LR, PC, SP};
@@ -29,6 +29,28 @@ pub enum Temperature {
     Hot,
 }
 
+/// That of each block.
+pub fn temperatures<I>(code: &Code<I>, options: Options) -> SecondaryMap<Block, Temperature> {
+    /// A block that runs less often than this per call is cold.
+    const COLD: f32 = 2e-5;
+    /// For size, a block that runs more often than this per call is too hot. For speed, all but cold ones are.
+    const HOT_FOR_SIZE: f32 = 2.0;
+    let temperature = |frequency: f32| match frequency {
+        _ if frequency <= if options.is_counted { HOT_FREQUENCY } else { COLD } => Temperature::Cold,
+        ..=HOT_FOR_SIZE if options.for_size && !options.is_counted => Temperature::Warm,
+        _ => Temperature::Hot,
+    };
+    code.blocks.iter().map(|(block, data)| (block, temperature(data.frequency))).collect()
+}
+
+/// A function that is laid out.
+pub struct Candidate {
+    pub id: FuncId,
+    pub insts: Vec<At<Inst>>,
+    /// That of the code after each label.
+    pub temperatures: SecondaryMap<Block, Temperature>,
+}
+
 /// One distinct instruction.
 struct Kind {
     inst: Inst,
@@ -47,10 +69,30 @@ struct Text {
     warm: Vec<bool>,
 }
 
-pub fn outline(program: &mut Program, functions: Vec<Finished<Thumb>>) -> Vec<(FuncId, Vec<At<Inst>>)> {
-    let text = Text::new(&functions);
-    let functions = functions.into_iter().map(|function| (function.id, function.insts)).collect();
-    repeats::outline(program, functions, &text)
+/// The pass, if the options have it.
+pub fn pass(options: Options) -> Option<PassInfo> {
+    (options.optimize && options.shares_code).then_some(OUTLINE)
+}
+
+/// `takes_exits` says whether a run may end in a call or a return, which takes a jump that reaches any function.
+pub fn run(
+    program: &mut Program,
+    functions: Vec<Candidate>,
+    takes_exits: bool,
+    options: Options,
+    control: &PassControl,
+) -> Vec<Routine<At<Inst>>> {
+    let plain = |functions: Vec<Candidate>| functions.into_iter().map(|it| (it.id, it.insts)).collect();
+    if !pass(options).is_some_and(|pass| control.is_enabled(pass)) {
+        return plain(functions);
+    }
+    let outlined = control.timed(OUTLINE.name, || {
+        let text = Text::new(&functions, takes_exits);
+        repeats::outline(program, plain(functions), &text)
+    });
+    let text = || outlined.iter().map(|(id, insts)| planish_mach::listing(program, *id, insts)).collect();
+    control.print_after(OUTLINE.name, None, text);
+    outlined
 }
 
 /// The instruction as it would stand in an outlined function, if it can.
@@ -110,16 +152,17 @@ fn link_register_live(insts: &[At<Inst>]) -> Vec<bool> {
 }
 
 impl Text {
-    fn new(functions: &[Finished<Thumb>]) -> Text {
+    fn new(functions: &[Candidate], takes_exits: bool) -> Text {
         let mut text = Text::default();
         let mut known: FxHashMap<Inst, u32> = FxHashMap::default();
-        for Finished { insts, details: Details { temperatures, .. }, .. } in functions {
+        for Candidate { insts, temperatures, .. } in functions {
             let mut temperature = Temperature::Cold;
             for (inst, is_live) in insts.iter().zip(link_register_live(insts)) {
                 if let Op::Label(label) = inst.op {
                     temperature = temperatures[label];
                 }
                 let kind = if temperature == Temperature::Hot || is_live { None } else { as_kind(inst) };
+                let kind = kind.filter(|kind| takes_exits || !kind.ends);
                 text.warm.push(temperature == Temperature::Warm);
                 text.conditional.push(inst.when.is_some());
                 text.numbers.push(kind.map_or(ILLEGAL, |kind| {

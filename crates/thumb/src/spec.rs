@@ -11,6 +11,10 @@ use crate::{Cpu, FloatAbi, Fpu, abi};
 const FPSCR: FloatModes = FloatModes { mask: 0x07c0_0000, standard: 0 };
 
 pub fn spec(cpu: &Cpu) -> TargetSpec {
+    if cpu.architecture.is_thumb1() { crate::thumb1::spec(thumb2_spec(cpu)) } else { thumb2_spec(cpu) }
+}
+
+fn thumb2_spec(cpu: &Cpu) -> TargetSpec {
     TargetSpec {
         word: Type::I32,
         register_types: match cpu.fpu {
@@ -37,7 +41,7 @@ pub fn spec(cpu: &Cpu) -> TargetSpec {
             // Rule C.5 of the AAPCS.
             structs: StructPassing::Split { float_words: 16 },
         },
-        private: PrivateConvention { words: abi::PRIVATE_WORDS.into(), floats: 8 },
+        private: PrivateConvention { words: cpu.private_words().into(), floats: 8 },
         // A `bl`, and the Thumb bit.
         return_address_bias: 5,
         float_modes: (cpu.fpu != Fpu::None).then_some(FPSCR),

@@ -1,4 +1,4 @@
-//! The routines of [`Suspension`]. Each copies from the highest word down.
+//! The routines of [`Suspension`]. Each copies from the highest word down, and uses only what Armv6-M has.
 
 use cranelift_entity::EntityRef;
 use planish_ir::{Block, Suspension, Type};
@@ -11,12 +11,22 @@ const LENGTH: Reg = r(0);
 const ROOM: Reg = r(1);
 const FRAMES: Reg = r(2);
 
-fn load(rt: Reg, offset: i32) -> Op {
-    Op::Load { width: Width::Word, rt, address: Address::Offset(CONTEXT, offset) }
+/// Points at the lowest field, until a copy needs the register.
+const FIELDS: Reg = r(3);
+
+/// The code that sets [`FIELDS`], and then the addresses of the fields.
+fn fields() -> ([Op; 2], [Address; 3]) {
+    let offsets @ [.., lowest] = Suspension::fields(Type::I32);
+    let point = [Op::mov(FIELDS, CONTEXT), subtract(FIELDS, Operand::Imm(lowest.unsigned_abs()))];
+    (point, offsets.map(|offset| Address::Offset(FIELDS, offset - lowest)))
 }
 
-fn store(rt: Reg, offset: i32) -> Op {
-    Op::Store { width: Width::Word, rt, address: Address::Offset(CONTEXT, offset) }
+fn load(rt: Reg, address: Address) -> Op {
+    Op::Load { width: Width::Word, rt, address }
+}
+
+fn store(rt: Reg, address: Address) -> Op {
+    Op::Store { width: Width::Word, rt, address }
 }
 
 fn subtract(reg: Reg, src: Operand) -> Op {
@@ -40,17 +50,20 @@ fn copy(to: Reg, from: Reg) -> [Op; 5] {
 }
 
 pub fn capture() -> Vec<Inst> {
-    let [unwind, length, room] = Suspension::fields(Type::I32);
-    let mut ops = vec![Op::Push(RegSet::of(LR)), Op::mov(FRAMES, SP), load(LENGTH, unwind)];
-    ops.extend([subtract(LENGTH, Operand::Reg(FRAMES)), store(LENGTH, length), load(ROOM, room)]);
+    let (point, [unwind, length, room]) = fields();
+    let mut ops = vec![Op::Push(RegSet::of(LR)), Op::mov(FRAMES, SP)];
+    ops.extend(point);
+    ops.extend([load(LENGTH, unwind), subtract(LENGTH, Operand::Reg(FRAMES)), store(LENGTH, length), load(ROOM, room)]);
     ops.extend(copy(ROOM, FRAMES));
     ops.extend([constant(r(0), 1), Op::Pop(RegSet::of(PC))]);
     ops.into_iter().map(Inst::from).collect()
 }
 
 pub fn restore() -> Vec<Inst> {
-    let ([unwind, length, room], done) = (Suspension::fields(Type::I32), Block::new(1));
-    let mut ops = vec![Op::Push(RegSet::of(LR)), load(LENGTH, length), Op::cmp(LENGTH, Operand::Imm(0))];
+    let ((point, [unwind, length, room]), done) = (fields(), Block::new(1));
+    let mut ops = vec![Op::Push(RegSet::of(LR))];
+    ops.extend(point);
+    ops.extend([load(LENGTH, length), Op::cmp(LENGTH, Operand::Imm(0))]);
     ops.extend([Op::JumpIf(Cond::Eq, done), constant(ROOM, 0), store(ROOM, length), load(FRAMES, unwind)]);
     ops.extend([subtract(FRAMES, Operand::Reg(LENGTH)), Op::mov(SP, FRAMES), load(ROOM, room)]);
     ops.extend(copy(FRAMES, ROOM));

@@ -48,7 +48,9 @@ impl Object {
         let file = file.ok_or("it is no ELF object for Cortex-M, and verify serves only Thumb-2")?;
         let section = |name| file.section_by_name(name).ok_or_else(|| format!("it has no section {name}"));
         let (text, malformed) = (section(".text")?, |error: object::Error| error.to_string());
-        let record = Record::from_bytes(section(record::SECTION)?.data().map_err(malformed)?);
+        let record = section(record::SECTION)
+            .map_err(|why| format!("{why}; verify serves only Thumb-2, which a Cortex-M0 or M23 lacks"))?;
+        let record = Record::from_bytes(record.data().map_err(malformed)?);
         let constants = section(".rodata").ok().filter(|it| it.relocations().next().is_none());
         let is_constant = |symbol: &ElfSymbol32<LittleEndian>| {
             symbol.is_local() && constants.as_ref().is_some_and(|it| symbol.section_index() == Some(it.index()))

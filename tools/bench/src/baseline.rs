@@ -39,7 +39,9 @@ fn measure(bench: &FirmwareBench, programs: &[Program]) -> Result<Baseline> {
         for row in &rows {
             let score = row.measurements[0].score;
             record("cortex-m4f", row, &[("cycles", score.cycles), ("bytes", score.bytes)]);
-            record(Core::Rv32imc.name(), row, &[("bytes", measure_riscv(bench, row, level)?)]);
+            for core in [Core::CortexM0, Core::Rv32imc] {
+                record(core.name(), row, &[("bytes", measure_bytes(bench, core, row, level)?)]);
+            }
         }
         let jobs = Vec::from_iter(rows.iter().flat_map(|row| [(AARCH64, row), (X86_64, row)]));
         let scores: Vec<_> = jobs.par_iter().map(|&(target, row)| measure_linux(bench, target, row, level)).collect();
@@ -51,13 +53,13 @@ fn measure(bench: &FirmwareBench, programs: &[Program]) -> Result<Baseline> {
     Ok(baseline)
 }
 
-/// Only the bytes, since running it takes a toolchain that CI does not install.
-fn measure_riscv(bench: &FirmwareBench, row: &Row, level: Level) -> Result<u64> {
+/// Only the bytes, since running it takes native builds for that core, which CI has no time for.
+fn measure_bytes(bench: &FirmwareBench, core: Core, row: &Row, level: Level) -> Result<u64> {
     let compiler = bench.compiler.context("the baseline needs the compiler")?;
-    let folder = target_folder()?.join(format!("race/{}{level}/baseline-rv32imc", row.name));
+    let folder = target_folder()?.join(format!("race/{}{level}/baseline-{}", row.name, core.name()));
     empty_folder(&folder)?;
     let object = folder.join("app.o");
-    compiler.run(&mut compiler.command(&row.wasm, &object, Core::Rv32imc.name(), level))?;
+    compiler.run(&mut compiler.command(&row.wasm, &object, core.name(), level))?;
     Ok(code_bytes(&object::File::parse(&*std::fs::read(object)?)?))
 }
 

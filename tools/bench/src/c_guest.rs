@@ -68,6 +68,7 @@ fn compiler_for(target: BuildTarget, level: Level) -> String {
         BuildTarget::Aarch64 | BuildTarget::Aarch64Scalar => format!("clang-19 --target=aarch64-linux-gnu {COMMON}"),
         BuildTarget::X64 => format!("clang-19 --target=x86_64-linux-gnu -march=x86-64-v3 {COMMON}"),
         BuildTarget::Arm(build) => Core::CortexM4f.compiler(build, level),
+        BuildTarget::Thumb1(build) => Core::CortexM0.compiler(build, level),
         BuildTarget::Riscv(build) => Core::Rv32imc.compiler(build, level),
     }
 }
@@ -92,7 +93,8 @@ pub fn build(
     let own_headers = recipe.own_headers.iter().map(String::as_str).chain(["support.h"]);
     let own_files = own_headers.map(|header| read(&programs.join(header))).chain([read(&driver)]);
     let mut compiler = compiler_at(target, level);
-    if matches!(target, BuildTarget::Arm(build) | BuildTarget::Riscv(build) if build.is_recommended()) {
+    if matches!(target, BuildTarget::Arm(build) | BuildTarget::Thumb1(build) | BuildTarget::Riscv(build) if build.is_recommended())
+    {
         compiler = format!("{compiler} {}", recipe.recommended.join(" "));
     }
     let is_wasm = matches!(target, BuildTarget::Wasm | BuildTarget::WasmSimd);
@@ -114,7 +116,7 @@ pub fn build(
         }
         let object = folder.join("app.o");
         match target {
-            BuildTarget::Arm(build) | BuildTarget::Riscv(build) if build.is_gcc() => {
+            BuildTarget::Arm(build) | BuildTarget::Thumb1(build) | BuildTarget::Riscv(build) if build.is_gcc() => {
                 join_with_gcc(&compiler, &parts, &object)?
             }
             _ => join_with_clang(&compiler, &parts, &object)?,

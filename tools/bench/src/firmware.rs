@@ -94,7 +94,13 @@ impl FirmwareMeter {
         inputs.extend(METER_SOURCES.map(String::from));
         let empty = cache
             .entry("empty", &inputs, |folder| link(core, folder, &seeded(&harness("empty.h")?, DEFAULT_SEED), None))?;
-        Ok(Self { plugin: Meter::new()?, inputs, empty: Sizes::of(&empty.join(FIRMWARE))?, core, seed })
+        Ok(Self {
+            plugin: Meter::new()?.with_model(core.model()),
+            inputs,
+            empty: Sizes::of(&empty.join(FIRMWARE))?,
+            core,
+            seed,
+        })
     }
 
     pub fn run(&self, firmware: &Path) -> Result<Run> {

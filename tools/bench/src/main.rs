@@ -129,6 +129,8 @@ struct Arguments {
 enum BenchTarget {
     /// Modelled cycles, bytes and RAM, against native code and wasm2c + LLVM
     CortexM4f,
+    /// The same, with the cycles of a Cortex-M0+
+    CortexM0,
     /// Executed instructions and bytes, against native code and wasm2c + LLVM
     Rv32imc,
     /// Executed instructions, against native code
@@ -146,7 +148,11 @@ impl Arguments {
     }
 
     fn core(&self) -> Core {
-        if self.target == BenchTarget::Rv32imc { Core::Rv32imc } else { Core::CortexM4f }
+        match self.target {
+            BenchTarget::CortexM0 => Core::CortexM0,
+            BenchTarget::Rv32imc => Core::Rv32imc,
+            _ => Core::CortexM4f,
+        }
     }
 
     fn fits_ram(&self) -> bool {
@@ -172,6 +178,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     if arguments.simd && arguments.target == BenchTarget::Aarch64 {
         programs.retain(|program| program.conversion.is_some());
     }
+    programs.retain(|program| arguments.core().builds(&program.name));
     for name in arguments.names.iter().chain(arguments.inspected()) {
         Program::find(&programs, name)?;
     }
@@ -186,11 +193,13 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         return scaling::run(&cache, compiler.context("this needs the compiler")?, arguments.write_docs);
     }
     let bench = match arguments.target {
-        BenchTarget::CortexM4f | BenchTarget::Rv32imc if arguments.simd => {
+        BenchTarget::CortexM4f | BenchTarget::CortexM0 | BenchTarget::Rv32imc if arguments.simd => {
             bail!("--simd needs --target x86_64-linux or aarch64-linux")
         }
-        BenchTarget::Rv32imc if arguments.check || arguments.bless => bail!("the baseline has no --target"),
-        BenchTarget::CortexM4f | BenchTarget::Rv32imc => FirmwareBench {
+        BenchTarget::CortexM0 | BenchTarget::Rv32imc if arguments.check || arguments.bless => {
+            bail!("the baseline has no --target")
+        }
+        BenchTarget::CortexM4f | BenchTarget::CortexM0 | BenchTarget::Rv32imc => FirmwareBench {
             is_timed: arguments.fresh,
             meter: FirmwareMeter::new(&cache, arguments.core(), arguments.seed)?,
             cache,
@@ -223,8 +232,8 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         sparse::race(&bench, &chosen(arguments, programs), programs, arguments.level, arguments.write_docs)
     } else if arguments.suspend {
         suspension::race(&bench, &chosen(arguments, programs), programs, arguments.level, arguments.write_docs)
-    } else if arguments.write_docs && arguments.target == BenchTarget::Rv32imc {
-        docs::write_riscv(&bench, programs)
+    } else if arguments.write_docs && arguments.target != BenchTarget::CortexM4f {
+        docs::write_other_core(&bench, programs)
     } else if arguments.write_docs {
         docs::write(bench, programs)
     } else if let Some(program) = inspected {

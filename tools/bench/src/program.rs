@@ -43,6 +43,7 @@ pub enum BuildTarget {
     /// With `-msimd128`.
     WasmSimd,
     Arm(NativeBuild),
+    Thumb1(NativeBuild),
     Riscv(NativeBuild),
     Aarch64,
     /// With vectorization off.
@@ -56,6 +57,7 @@ impl BuildTarget {
             Self::Wasm => "wasm".into(),
             Self::WasmSimd => "wasm-simd".into(),
             Self::Arm(build) => format!("native-{}", build.name()),
+            Self::Thumb1(build) => format!("cortex-m0-{}", build.name()),
             Self::Riscv(build) => format!("rv32imc-{}", build.name()),
             Self::Aarch64 => "aarch64".into(),
             Self::Aarch64Scalar => "aarch64-scalar".into(),

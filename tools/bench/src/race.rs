@@ -187,7 +187,8 @@ impl FirmwareBench<'_> {
     }
 
     fn measure(&self, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Measurement> {
-        let suffix = if self.meter.core == Core::Rv32imc { "-rv32imc" } else { "" };
+        let suffix =
+            if self.meter.core == Core::CortexM4f { String::new() } else { format!("-{}", self.meter.core.name()) };
         let entry = format!("{}{level}/{}{suffix}", program.name, route.name());
         match route {
             Route::Native | Route::Vectorized => bail!("it does not start from the module"),

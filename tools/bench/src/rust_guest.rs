@@ -10,6 +10,7 @@ use crate::cache::Cache;
 use crate::host::{Call, command, read, repository, user_folder};
 use crate::program::{BuildTarget, Level, NativeBuild};
 
+const THUMB1: &str = "thumbv6m-none-eabi";
 const RV32IMC: &str = "riscv32imc-unknown-none-elf";
 const X64: &str = "x86_64-unknown-linux-gnu";
 /// The sha2 crate would otherwise swap the source that the module has for the machine's SHA instructions.
@@ -22,6 +23,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
         BuildTarget::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
         BuildTarget::WasmSimd => anyhow::bail!("only the C programs are built with SIMD"),
         BuildTarget::Arm(_) => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
+        BuildTarget::Thumb1(_) => (THUMB1, "staticlib", "cortex-m0plus", format!("libguest_{name}.a"), "app.a"),
         BuildTarget::Riscv(_) => (RV32IMC, "staticlib", "generic-rv32", format!("libguest_{name}.a"), "app.a"),
         BuildTarget::Aarch64 | BuildTarget::Aarch64Scalar => {
             (AARCH64, "staticlib", "generic", format!("libguest_{name}.a"), "app.a")
@@ -29,7 +31,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
         BuildTarget::X64 => (X64, "staticlib", "x86-64-v3", format!("libguest_{name}.a"), "app.a"),
     };
     let own_flags: &[&str] = match target {
-        BuildTarget::Wasm | BuildTarget::WasmSimd | BuildTarget::Arm(_) => &[],
+        BuildTarget::Wasm | BuildTarget::WasmSimd | BuildTarget::Arm(_) | BuildTarget::Thumb1(_) => &[],
         BuildTarget::Riscv(_) if level == Level::Size => &["-Ctarget-feature=+save-restore"],
         BuildTarget::Riscv(_) => &[],
         BuildTarget::Aarch64 | BuildTarget::X64 => &[PORTABLE],
@@ -41,7 +43,8 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
     let own_files = own_files.iter().map(|file| read(&workspace.join(file))).collect::<Result<Vec<_>>>()?;
     let toolchain = Toolchain::get()?;
     let cargo = format!("cargo rustc --locked --release --package guest-{name} --target {triple} --crate-type {kind}");
-    let is_installed = toolchain.has_targets && triple != RV32IMC && (triple != AARCH64 || toolchain.has_aarch64);
+    let is_installed =
+        toolchain.has_targets && ![THUMB1, RV32IMC].contains(&triple) && (triple != AARCH64 || toolchain.has_aarch64);
     let inputs = (own_files, &toolchain.version, is_installed, &cargo, cpu, own_flags, level, HIDE_ROUTINES);
     let folder = cache.entry(entry, inputs, |folder| {
         // Builds for one triple with other flags would overwrite each other's products.
@@ -63,6 +66,7 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
             .call()?;
         fs::copy(target_folder.join(triple).join("release").join(built), folder.join(product))?;
         if let BuildTarget::Arm(NativeBuild::RustcWithGnuLibraries)
+        | BuildTarget::Thumb1(NativeBuild::RustcWithGnuLibraries)
         | BuildTarget::Riscv(NativeBuild::RustcWithGnuLibraries) = target
         {
             command(HIDE_ROUTINES).arg(folder.join(product)).call()?;

@@ -107,8 +107,9 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         if bits & 0xd000 != 0xd000 {
             return self.narrow_branch(bits);
         }
+        let offset = (self.pc.offset + 4).wrapping_add(long_distance(bits));
         self.link()?;
-        self.go(Target::Call((self.pc.offset + 4).wrapping_add(long_distance(bits))))
+        if self.run_millicode(offset)? { Ok(()) } else { self.go(Target::Call(offset)) }
     }
 
     pub fn link(&mut self) -> Done {

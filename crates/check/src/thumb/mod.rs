@@ -9,12 +9,13 @@ mod cpu;
 mod float;
 mod memory;
 mod narrow;
+mod sequences;
 mod suspension;
 
 use core::ops::Range;
 
 use self::cpu::Cpu;
-use crate::certificate::NONE;
+
 use crate::fault::ensure;
 use crate::isa::{Flow, Idle, Isa, Machine, Pc, Target};
 use crate::{Fault, Image, Reference};
@@ -41,7 +42,7 @@ impl Isa for Thumb {
     const RED_ZONE: u32 = 0;
     const RESULT: u32 = 0;
     const CONTEXT: u32 = 7;
-    const MEMORY: u32 = NONE;
+    const MEMORY: u32 = 10;
     const PLATFORM: u32 = 9;
     const FUEL: u32 = 8;
     const C_CLOBBERS: u64 = 0b1111 | 1 << 12 | 1 << LR | 1 << PC;

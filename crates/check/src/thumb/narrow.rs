@@ -12,6 +12,7 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         let (top, byte, five) = (field(bits, 8, 3), field(bits, 0, 8), field(bits, 6, 5));
         let (sets_flags, loads) = (!self.in_it_block(), bit(bits, 11));
         match bits >> 11 {
+            0b00000 | 0b01000 if self.jump_through_table(bits)? => Ok(()),
             shift @ 0b00000..=0b00010 => {
                 let value = allow(sets_flags || bits >> 6 != 0).map(|()| self.machine.get(middle))?;
                 let shifted = self.shift(value, shift, five)?;

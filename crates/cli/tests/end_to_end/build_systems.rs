@@ -87,7 +87,9 @@ fn cmake_takes_the_target_from_the_c_compiler() {
         (gcc, "", "TARGET cortex-m7 OPTIONS -Os", "cortex-m7 -Os"),
         ("clang-19", "--target=thumbv7em-none-eabihf -mcpu=cortex-m4", "", "cortex-m4f --float-abi hard"),
         ("cc", "", "", &format!("{host} --float-abi hard")),
-        (gcc, "-mcpu=cortex-m0", "", ""),
+        (gcc, "-mcpu=cortex-m0plus", "", "cortex-m0 --float-abi soft "),
+        (gcc, "-mcpu=cortex-m23", "", "cortex-m23 --float-abi soft "),
+        (gcc, "-mcpu=arm7tdmi", "", ""),
     ];
     for (compiler, flags, arguments, target) in cases {
         let folder = Folder::with("app.wat", "(module)");

@@ -48,6 +48,9 @@ pub fn passes_on(targets: &[&str], folder: &Folder, program: &str, modules: &[(&
         } else if target.starts_with("rv32") {
             riscv::link_firmware(folder, target, &format!("{c_flags} main.c{objects}"));
             riscv::boot(folder, "a.out").prints("ok\n");
+        } else if target == "cortex-m0" {
+            link_firmware_for(target, folder, &format!("{c_flags} main.c{objects}"));
+            folder.boot(crate::thumb1::MICRO_BIT, "a.out").prints("ok\n");
         } else {
             link_firmware(folder, &format!("{c_flags} main.c{objects}"));
             folder.boot("mps2-an386", "a.out").prints("ok\n");
@@ -57,9 +60,13 @@ pub fn passes_on(targets: &[&str], folder: &Folder, program: &str, modules: &[(&
 
 /// Builds `a.out` for a Cortex-M4F, with the example's start-up code.
 pub fn link_firmware(folder: &Folder, arguments: &str) {
+    link_firmware_for("cortex-m4f", folder, arguments);
+}
+
+pub fn link_firmware_for(target: &str, folder: &Folder, arguments: &str) {
     folder.copy("examples/firmware/start.c", "start.c");
     folder.copy("examples/firmware/board.ld", "board.ld");
-    let target = "cortex-m4f".parse::<Target>().unwrap().c_flags().join(" ");
+    let target = target.parse::<Target>().unwrap().c_flags().join(" ");
     let libraries = "-nostartfiles --specs=nano.specs --specs=rdimon.specs -Wl,--gc-sections";
     let build = format!("{target} -O2 -Wall -Wextra -pedantic -T board.ld {libraries} start.c {arguments}");
     folder.run("arm-none-eabi-gcc", &build).has_no_warning();

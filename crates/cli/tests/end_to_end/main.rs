@@ -38,6 +38,7 @@ mod suites;
 mod support;
 mod suspension;
 mod terminal;
+mod thumb1;
 mod triples;
 mod tutorial;
 mod vectors;

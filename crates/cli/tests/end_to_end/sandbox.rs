@@ -10,10 +10,11 @@ use crate::support::{Folder, LEVELS, repository};
 /// The board of a Cortex-M, with the origins of its code and of 512 KiB of RAM.
 fn board(target: &str) -> (&'static str, &'static str, &'static str) {
     match target {
+        "cortex-m0" => (crate::thumb1::MICRO_BIT, "0x00000000", "0x20000000"),
         "cortex-m3" => ("mps2-an385", "0x00000000", "0x20000000"),
         "cortex-m4" | "cortex-m4f" => ("mps2-an386", "0x00000000", "0x20000000"),
         "cortex-m7" | "cortex-m7dp" => ("mps2-an500", "0x00000000", "0x20000000"),
-        "cortex-m33" | "cortex-m33-nodsp" => ("mps2-an505", "0x10000000", "0x38000000"),
+        "cortex-m23" | "cortex-m33" | "cortex-m33-nodsp" => ("mps2-an505", "0x10000000", "0x38000000"),
         "cortex-m55" => ("mps3-an547", "0x00000000", "0x20000000"),
         _ => panic!("{target} has no board"),
     }

@@ -15,8 +15,18 @@ const NEED_MUCH_RAM: [&str; 4] =
 const CASE_ASSERTIONS: usize = 2_137;
 
 /// The targets on which the specification's suite runs even without `PLANISH_ALL_TARGETS`.
-const USUAL_TARGETS: [&str; 8] =
-    ["cortex-m3", "cortex-m4f", "cortex-m7dp", "cortex-m55", "rv32imc", "rv32imafc", "aarch64-linux", "x86_64-linux"];
+const USUAL_TARGETS: [&str; 10] = [
+    "cortex-m0",
+    "cortex-m23",
+    "cortex-m3",
+    "cortex-m4f",
+    "cortex-m7dp",
+    "cortex-m55",
+    "rv32imc",
+    "rv32imafc",
+    "aarch64-linux",
+    "x86_64-linux",
+];
 
 fn specification() -> Folder {
     let folder = Folder::new();

@@ -11,6 +11,7 @@ use crate::Error;
 /// The instructions, the constants, and a veneer for each import that is called. The first keep their offsets.
 pub struct Linked {
     pub isa: u8,
+    pub features: u32,
     pub code: Vec<u8>,
     pub veneers: u32,
     /// The symbol that each veneer stands for.
@@ -46,12 +47,9 @@ fn link<P: Port>(object: &Image, core: Core) -> Result<Linked, Error> {
                 None if let Some(&place) = places.get(&symbol) => place,
                 None => {
                     let (number, place) = (called.len() as u32, code.len() as i64);
-                    let veneer = P::veneer(prefix::IMPORTS + 4 * number);
-                    code.extend(
-                        veneer
-                            .ok_or_else(|| too_large(format!("an image can call at most {number} imports")))?
-                            .as_ref(),
-                    );
+                    let veneer = P::veneer(core.features, prefix::IMPORTS + 4 * number)
+                        .ok_or_else(|| too_large(format!("an image can call at most {number} imports")))?;
+                    code.extend(&veneer.as_ref()[..P::veneer_bytes(core.features) as usize]);
                     called.push(object.symbols[symbol].name.clone());
                     *places.entry(symbol).or_insert(place)
                 }
@@ -65,5 +63,5 @@ fn link<P: Port>(object: &Image, core: Core) -> Result<Linked, Error> {
             }
         }
     }
-    Ok(Linked { isa: core.isa, code, veneers, called })
+    Ok(Linked { isa: core.isa, features: core.features, code, veneers, called })
 }

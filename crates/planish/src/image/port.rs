@@ -47,7 +47,8 @@ impl Core {
         match target.back_end() {
             BackEnd::Thumb(cpu) => {
                 let features = bits(&[
-                    (true, thumb::BASELINE | thumb::MAINLINE),
+                    (cpu.architecture != Architecture::V6M, thumb::BASELINE),
+                    (!cpu.architecture.is_thumb1(), thumb::MAINLINE),
                     (!cpu.strict_align, thumb::UNALIGNED),
                     (cpu.dsp, thumb::DSP),
                     (cpu.fpu >= Fpu::V4Single, thumb::FPV4),

@@ -40,7 +40,7 @@ pub fn certify_linked(
 ) -> Result<Vec<u8>, Vec<Uncertified>> {
     let imports = linked.called.iter().map(|name| Import { name, routine: None }).collect();
     let object = with_port!(linked.isa, P => {
-        Object::bare(Architecture::of_lifter::<P>(), planish_boundary::code::<P>(&linked.code, linked.veneers), imports)
+        Object::bare(Architecture::of_lifter::<P>(), planish_boundary::code::<P>(&linked.code, linked.veneers, linked.features), imports)
     });
     certify_as(compiled, image, &object.expect("each core has a port"))
 }

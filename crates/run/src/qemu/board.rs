@@ -120,10 +120,14 @@ impl Board {
             return Ok(Board::virt(target));
         }
         let (name, vectors, code, ram, ram_bytes) = match target.name() {
+            "cortex-m0" => ("microbit", None, 0, 0x2000_0000, 16 * MIB),
             "cortex-m3" => ("mps2-an385", None, 0, 0x2100_0000, 16 * MIB),
             "cortex-m4" | "cortex-m4f" => ("mps2-an386", None, 0, 0x2100_0000, 16 * MIB),
             "cortex-m7" | "cortex-m7dp" => ("mps2-an500", None, 0, 0x6000_0000, 16 * MIB),
-            "cortex-m33" | "cortex-m33-nodsp" => ("mps2-an505", None, 0x1000_0000, 0x8000_0000, 16 * MIB),
+            // QEMU has no Cortex-M23.
+            "cortex-m23" | "cortex-m33" | "cortex-m33-nodsp" => {
+                ("mps2-an505", None, 0x1000_0000, 0x8000_0000, 16 * MIB)
+            }
             // Only 512 KiB follow this board's vectors, so the code goes to its on-chip SRAM.
             "cortex-m55" => {
                 ("mps3-an547", Some(Region { origin: 0, bytes: 512 << 10 }), 0x2100_0000, 0x6000_0000, 256 * MIB)
@@ -131,8 +135,11 @@ impl Board {
             _ => return Err(Error::NoBoard(target)),
         };
         let (code, ram) = (Region { origin: code, bytes: 4 * MIB }, Region { origin: ram, bytes: ram_bytes });
-        let lacks_dsp = target.name() == "cortex-m33-nodsp";
-        let options: &[&str] = if lacks_dsp { &["-global", "iotkit.CPU0_DSP=off"] } else { &[] };
+        let options: &[&str] = match target.name() {
+            "cortex-m0" => &["-global", "nrf51-soc.sram-size=16777216", "-global", "nrf51-soc.flash-size=4194304"],
+            "cortex-m23" | "cortex-m33-nodsp" => &["-global", "iotkit.CPU0_DSP=off"],
+            _ => &[],
+        };
         Ok(Board { emulator: QEMU_ARM, name, options, map: MemoryMap { vectors, code, ram } })
     }
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use object::{Object, ObjectSymbol};
 use planish::Target;
 use planish_debug::{demangle, printable};
-use planish_meter::{Cost, Meter};
+use planish_meter::{Cost, Meter, Model};
 use planish_wasm::Abi;
 
 use super::Emulator;
@@ -28,7 +28,7 @@ impl Profiler {
     pub fn new(target: Target, settings: Settings, program: Option<Program>) -> Result<Profiler, Error> {
         Ok(Profiler {
             emulator: Emulator::new(target, settings, program)?,
-            meter: Meter::new()?,
+            meter: Meter::new()?.with_model(if target.is_thumb1() { Model::CortexM0Plus } else { Model::CortexM4 }),
             functions: Mutex::default(),
         })
     }

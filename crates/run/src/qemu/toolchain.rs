@@ -39,10 +39,11 @@ impl BuildDir {
         self.compile_c(&[&[level, "-c"], fixed, sources].concat())
     }
 
-    /// Links [`IMAGE`] with no library: a module's object must need none.
+    /// Links [`IMAGE`] with no library: a module's object must need none. Only gcc's own code for Thumb-1 does.
     pub fn link(&self, map: &MemoryMap, stack_bytes: u64, objects: &[&str]) -> Result<(), Error> {
         self.write("image.ld", map.linker_script(stack_bytes, self.target))?;
-        let arguments = [&["-nostdlib", "-T", "image.ld", "-o", IMAGE], objects].concat();
+        let helpers: &[&str] = if self.target.is_thumb1() { &["-lgcc"] } else { &[] };
+        let arguments = [&["-nostdlib", "-T", "image.ld", "-o", IMAGE], objects, helpers].concat();
         if self.target.is_riscv() { self.run(LLD, &arguments) } else { self.compile_c(&arguments) }
     }
 }

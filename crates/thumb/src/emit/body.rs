@@ -3,6 +3,7 @@
 use planish_ir::{DataId, FuncId, Symbol};
 use planish_mach::Reg;
 
+use super::dialect::Dialect;
 use super::encode::Encoding;
 use crate::inst::{Cond, Precision};
 use crate::regs::LOW;
@@ -10,7 +11,7 @@ use crate::regs::LOW;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Label(pub u32);
 
-/// The forms of a branch, from the shortest.
+/// The forms of a branch, from the shortest. [`Dialect`] says what Thumb-1 has in their place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Form {
     Narrow,
@@ -101,6 +102,7 @@ pub enum Piece {
         index: Reg,
         targets: Box<[Label]>,
         halfwords: bool,
+        dialect: Dialect,
     },
     Call(FuncId),
     Exit(Exit),
@@ -139,6 +141,11 @@ impl Piece {
         }
     }
 
+    /// Whether it is a branch that skips a jump to another function. Its label is then that jump's.
+    pub fn skips_exit(&self, dialect: Dialect) -> bool {
+        dialect.is_thumb1() && matches!(self, Piece::Exit(exit) if exit.form() == Form::Far)
+    }
+
     pub fn size(&self, offset: u32) -> u32 {
         match *self {
             Piece::Fixed(encoding) => encoding.size(),
@@ -147,8 +154,9 @@ impl Piece {
             Piece::Branch { form, .. } => form.size(),
             Piece::BranchIfZero { form: None, .. } => 2,
             Piece::BranchIfZero { rn, form: Some(form), .. } => form.size() + if LOW.contains(rn) { 2 } else { 4 },
-            Piece::Table { ref targets, halfwords: true, .. } => 4 + 2 * targets.len() as u32,
-            Piece::Table { ref targets, halfwords: false, .. } => 4 + targets.len().next_multiple_of(2) as u32,
+            Piece::Table { ref targets, halfwords, dialect, .. } => {
+                dialect.table_head_bytes(halfwords) + (targets.len() << u8::from(halfwords)).next_multiple_of(2) as u32
+            }
             Piece::Call(_) | Piece::Load { wide: true, .. } => 4,
             Piece::Exit(exit) => exit.form().size(),
             Piece::Align => offset & 2,
@@ -162,7 +170,7 @@ impl Piece {
             Piece::Branch { cond: None, .. } | Piece::Exit(Exit { cond: None, .. }) | Piece::Load { .. } => 4,
             Piece::Branch { .. } | Piece::Exit(_) => Form::Far.size(),
             Piece::BranchIfZero { .. } => 4 + Form::Far.size(),
-            Piece::Table { ref targets, .. } => 4 + 2 * targets.len() as u32,
+            Piece::Table { ref targets, dialect, .. } => dialect.table_head_bytes(true) + 2 * targets.len() as u32,
             Piece::Align => 2,
             Piece::Fixed(_)
             | Piece::It
@@ -205,6 +213,7 @@ pub enum Gap {
 
 #[derive(Clone, Debug, Default)]
 pub struct Body {
+    pub dialect: Dialect,
     pub slots: Vec<Slot>,
     /// The offset of each slot, and of the end, as last measured.
     pub offsets: Vec<u32>,
@@ -228,7 +237,7 @@ impl Body {
         for Slot { piece, .. } in &self.slots {
             self.offsets.push(offset);
             if let Some(label) = piece.label() {
-                self.labels[label.0 as usize] = offset;
+                self.labels[label.0 as usize] = offset + if piece.skips_exit(self.dialect) { 2 } else { 0 };
             }
             offset += piece.size(offset);
         }

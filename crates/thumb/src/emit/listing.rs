@@ -8,9 +8,10 @@ use planish_mach::link::{self, Names, Notes, SectionLayout, Target};
 use rustc_hash::FxHashSet;
 
 use super::body::{Body, Exit, Form, Label, Literal, Piece};
+use super::dialect::Dialect;
 use super::print::{as_encoded, float, reg, suffix};
 use super::veneers::Item;
-use super::write::STYLE;
+use super::write::style;
 use super::{Context, Encoding};
 use crate::inst::{Callee, Cond, Inst, Op};
 use crate::regs::{FLOAT, LOW};
@@ -18,18 +19,22 @@ use crate::{Architecture, Cpu, Fpu};
 
 pub fn listing(bodies: &[Body], items: &[Item], layout: &SectionLayout, context: &Context) -> String {
     let preamble = from_fn(|f| preamble(context.cpu, f)).to_string();
-    link::listing(context.program, &STYLE, layout, &preamble, |at, names, f| match items[at] {
-        Item::Function { index, ref veneers } => {
-            let (id, ref insts) = context.assembly.functions[index];
-            let notes = Notes::new(context.program, id, &context.assembly.origins, "@");
-            Function { names, number: index, body: &bodies[index], insts, veneers }.write(notes, f)
+    link::listing(context.program, &style(Dialect::of(context.cpu.architecture)), layout, &preamble, |at, names, f| {
+        match items[at] {
+            Item::Function { index, ref veneers } => {
+                let (id, ref insts) = context.assembly.functions[index];
+                let notes = Notes::new(context.program, id, &context.assembly.origins, "@");
+                Function { names, number: index, body: &bodies[index], insts, veneers }.write(notes, f)
+            }
+            Item::Veneer(to) => writeln!(f, "\tb.w {}", names.of(Target::Symbol(Symbol::Func(to)))),
         }
-        Item::Veneer(to) => writeln!(f, "\tb.w {}", names.of(Target::Symbol(Symbol::Func(to)))),
     })
 }
 
 fn preamble(cpu: &Cpu, f: &mut Formatter) -> Result {
     let (architecture, has_extensions) = match cpu.architecture {
+        Architecture::V6M => ("armv6s-m", false),
+        Architecture::V8MBase => ("armv8-m.base", false),
         Architecture::V7M => ("armv7-m", false),
         Architecture::V7EM => ("armv7e-m", false),
         Architecture::V8MMain => ("armv8-m.main", true),
@@ -71,17 +76,20 @@ impl Function<'_> {
         let hosts: FxHashSet<Label> = self.body.slots.iter().filter_map(|slot| via(&slot.piece)).collect();
         for (index, slot) in self.body.slots.iter().enumerate() {
             let is_needed = |label: &Label| !matches!(slot.piece, Piece::Exit(_)) || hosts.contains(label);
-            if let Some(label) = slot.piece.label().filter(is_needed) {
-                writeln!(f, "{}:", self.label(label))?;
-            }
-            notes.write(f, slot.inst.map(|inst| inst as usize), from_fn(|f| self.piece(index, f)))?;
+            let label = slot.piece.label().filter(is_needed).map_or(String::new(), |it| self.label(it) + ":\n");
+            let (before, within) = if slot.piece.skips_exit(self.body.dialect) { ("", &*label) } else { (&*label, "") };
+            f.write_str(before)?;
+            notes.write(f, slot.inst.map(|inst| inst as usize), from_fn(|f| self.piece(index, within, f)))?;
         }
         Ok(())
     }
 
-    fn piece(&self, index: usize, f: &mut Formatter) -> Result {
+    /// `within` defines the label of a jump that a branch skips.
+    fn piece(&self, index: usize, within: &str, f: &mut Formatter) -> Result {
         let slot = &self.body.slots[index];
         let when = suffix(slot.when);
+        let branch =
+            |cond, target: &str, form, f: &mut Formatter| branch(self.body.dialect, cond, target, form, within, f);
         match slot.piece {
             Piece::Fixed(encoding) => {
                 fixed(&self.insts[slot.inst.expect("only lowering fixes a piece") as usize], encoding, f)
@@ -100,10 +108,9 @@ impl Function<'_> {
                 writeln!(f, "\tcmp.{} {}, #0", if LOW.contains(rn) { 'n' } else { 'w' }, reg(rn))?;
                 branch(Some(if zero { Cond::Eq } else { Cond::Ne }), &self.label(to), form, f)
             }
-            Piece::Table { index, ref targets, halfwords } => {
-                let (mnemonic, shift, entry) =
-                    if halfwords { ("tbh", ", lsl #1", "hword") } else { ("tbb", "", "byte") };
-                writeln!(f, "\t{mnemonic} [pc, {}{shift}]\n1:", reg(index))?;
+            Piece::Table { index, ref targets, halfwords, dialect } => {
+                let entry = if halfwords { "hword" } else { "byte" };
+                writeln!(f, "{}1:", table_head(dialect, halfwords, &reg(index).to_string()))?;
                 targets.iter().try_for_each(|&to| writeln!(f, "\t.{entry} ({} - 1b) / 2", self.label(to)))?;
                 if !halfwords && !targets.len().is_multiple_of(2) { writeln!(f, "\t.byte 0") } else { Ok(()) }
             }
@@ -126,6 +133,7 @@ impl Function<'_> {
                 writeln!(f, "\t{mnemonic} {}, {entry} @ {}", float(literal.precision(), rt), self.literal(literal))
             }
             Piece::AddPc { rd, .. } => writeln!(f, "\tadd{when} {}, pc", reg(rd)),
+
             Piece::Align => writeln!(f, "\t.balign 4"),
             Piece::Entry { literal, .. } => {
                 writeln!(f, "\t.{} {}", if literal.size() == 8 { "quad" } else { "word" }, self.literal(literal))
@@ -154,9 +162,27 @@ fn fixed(inst: &Inst, encoding: Encoding, f: &mut Formatter) -> Result {
     }
 }
 
-fn branch(cond: Option<Cond>, target: &str, form: Form, f: &mut Formatter) -> Result {
-    if form == Form::Far {
-        writeln!(f, "\tit {}", suffix(cond))?;
+fn table_head(dialect: Dialect, halfwords: bool, index: &str) -> String {
+    let double = format!("\tlsls.n {index}, {index}, #1\n");
+    let (first, size, shift) = if halfwords { (double.as_str(), 'h', ", lsl #1") } else { ("", 'b', "") };
+    match dialect.is_thumb1() {
+        true => format!(
+            "{first}\tadd {index}, pc\n\tldr{size}.n {index}, [{index}, #6]\n{double}\tadd pc, {index}\n\tmov r8, r8\n"
+        ),
+        false => format!("\ttb{size} [pc, {index}{shift}]\n"),
     }
-    writeln!(f, "\tb{}.{} {target}", suffix(cond), if form == Form::Narrow { 'n' } else { 'w' })
+}
+
+fn branch(dialect: Dialect, cond: Option<Cond>, target: &str, form: Form, within: &str, f: &mut Formatter) -> Result {
+    match (cond, form) {
+        (_, Form::Narrow) => writeln!(f, "\tb{}.n {target}", suffix(cond)),
+        (None, _) => writeln!(f, "\t{} {target}", dialect.long_jump().1),
+        (Some(cond), _) if dialect.is_thumb1() => {
+            write!(f, "\tb{}.n 2f\n{within}", suffix(Some(cond.inverse())))?;
+            branch(dialect, None, target, if form == Form::Far { Form::Wide } else { Form::Narrow }, "", f)?;
+            writeln!(f, "2:")
+        }
+        (_, Form::Wide) => writeln!(f, "\tb{}.w {target}", suffix(cond)),
+        (_, Form::Far) => writeln!(f, "\tit {0}\n\tb{0}.w {target}", suffix(cond)),
+    }
 }

@@ -6,6 +6,7 @@ use planish_mach::Reg;
 use rustc_hash::FxHashMap;
 
 use super::body::{Body, Exit, Form, Label, Literal, Piece, Slot};
+use super::dialect::Dialect;
 use super::encode::operands::general;
 use super::encode::relative::{self, Reach};
 use super::{Cause, Context, EncodeError, MAX_TABLE_ENTRIES, encode, supported};
@@ -13,8 +14,8 @@ use crate::inst::{Callee, Cond, Flags, Inst, Op};
 use crate::regs::{LOW, PC};
 
 pub fn lower(insts: &[Inst], context: &Context) -> Result<Body, Cause> {
-    let mut lowering =
-        Lowering { context, body: Body::default(), blocks: SecondaryMap::new(), bounds: Vec::new(), open_block: None };
+    let body = Body { dialect: Dialect::of(context.cpu.architecture), ..Body::default() };
+    let mut lowering = Lowering { context, body, blocks: SecondaryMap::new(), bounds: Vec::new(), open_block: None };
     lowering.find_labels(insts)?;
     for (index, inst) in insts.iter().enumerate() {
         let first = lowering.body.slots.len();
@@ -42,7 +43,7 @@ const DEFERRED_BYTES: i64 = 8192;
 fn size_bound(inst: &Inst) -> i64 {
     match &inst.op {
         Op::Label(_) => 0,
-        Op::JumpTable { targets, .. } => 4 + 6 * targets.len() as i64,
+        Op::JumpTable { targets, .. } => 12 + 6 * targets.len() as i64,
         Op::Literal { .. } | Op::DoubleLiteral { .. } | Op::Address { .. } => 20,
         Op::JumpIf(..) | Op::JumpIfZero { .. } | Op::TailCall(_) | Op::Trap(..) => 10,
         _ if inst.when.is_some() => 6,
@@ -102,7 +103,8 @@ impl Lowering<'_> {
     fn inst(&mut self, index: usize, inst: &Inst) -> Result<(), Cause> {
         let Inst { ref op, when } = *inst;
         let Context { assembly, program, cpu, .. } = *self.context;
-        if !supported(op, cpu) {
+        let is_thumb1 = self.body.dialect.is_thumb1();
+        if !supported(op, cpu) || (is_thumb1 && when.is_some()) {
             return Err(Cause::Unsupported { inst: inst.to_string(), cpu: cpu.name });
         }
         let refuse = |error| Cause::Encoding { inst: inst.to_string(), error };
@@ -131,12 +133,12 @@ impl Lowering<'_> {
             }
             Op::Call(Callee::Direct(callee), _) => self.push(Piece::Call(callee), when),
             Op::TailCall(to) => {
-                let far = self.context.needs_linker(to);
+                let far = is_thumb1 || self.context.needs_linker(to);
                 self.push(Piece::Exit(Exit { cond: when, to, label: None, via: None, far }), None);
             }
             Op::Trap(cond, trap) => {
                 let &to = assembly.trap_stubs.get(&trap).ok_or(Cause::NoStub(trap))?;
-                let (label, far) = (Some(self.body.new_label()), self.context.needs_linker(to));
+                let (label, far) = (Some(self.body.new_label()), is_thumb1 || self.context.needs_linker(to));
                 self.push(Piece::Exit(Exit { cond, to, label, via: None, far }), None);
             }
             Op::Literal { rd, bits } => self.load(rd, Literal::Word(bits), when).map_err(refuse)?,
@@ -202,7 +204,7 @@ impl Lowering<'_> {
                 })
             });
         }
-        self.push(Piece::Table { index, targets: targets.into(), halfwords: false }, None);
+        self.push(Piece::Table { index, targets: targets.into(), halfwords: false, dialect: self.body.dialect }, None);
         for (trampoline, to) in trampolines {
             self.push(Piece::Label(trampoline), None);
             self.branch(None, to);

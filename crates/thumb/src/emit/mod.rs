@@ -4,14 +4,17 @@
 //!
 //! 1. `lower` encodes what does not depend on distances, and gathers `it` blocks.
 //! 2. `relax` lengthens branches and loads until all reach. It runs again after each of the next two.
-//! 3. `traps` lets branches to a trap's stub go by way of each other, so that few are wide.
+//! 3. `traps` lets branches to a trap's stub go by way of each other, so that few are wide. On Thumb-1, `hops` does
+//!    the like for other branches.
 //! 4. `pools` places the literals.
 //! 5. `write` makes the bytes.
 //!
 //! Then `veneers` sees that branches between functions reach, and the shared linker joins the functions and the data.
 
 mod body;
+mod dialect;
 mod encode;
+mod hops;
 mod listing;
 mod lower;
 mod pools;
@@ -32,6 +35,7 @@ use rayon::prelude::*;
 use crate::Cpu;
 use crate::inst::Inst;
 use body::Body;
+use dialect::Dialect;
 pub use encode::{EncodeError, Encoding, encode};
 pub use print::as_encoded;
 pub use query::{size, supported};
@@ -103,11 +107,16 @@ pub fn assemble(
         results.map(|(result, code)| result.map_err(|cause| named(code, cause))).collect::<Result<_, _>>()?;
 
     let (functions, items) = veneers::add(program, functions);
-    let (image, layout) =
-        link::link(program, ElfMachine::Arm(cpu.arm_target()), &write::STYLE, &functions).map_err(|error| Error {
-            symbol: error.function,
-            cause: if error.cause == LinkError::OutOfReach { Cause::OutOfReach } else { Cause::Link(error.cause) },
-        })?;
+    let (image, layout) = link::link(
+        program,
+        ElfMachine::Arm(cpu.arm_target()),
+        &write::style(Dialect::of(cpu.architecture)),
+        &functions,
+    )
+    .map_err(|error| Error {
+        symbol: error.function,
+        cause: if error.cause == LinkError::OutOfReach { Cause::OutOfReach } else { Cause::Link(error.cause) },
+    })?;
     let bodies: Vec<Body> = bodies.into_iter().flatten().collect();
     let context = Context { assembly, program, cpu, options };
     let listing = options.listing.then(|| listing::listing(&bodies, &items, &layout, &context));
@@ -121,6 +130,9 @@ fn arrange(id: FuncId, insts: &[Inst], context: &Context) -> Result<Body, Cause>
     traps::chain(&mut body);
     relax::relax(&mut body);
     if traps::share(&mut body, for_size) {
+        relax::relax(&mut body);
+    }
+    if body.dialect.is_thumb1() && hops::add(&mut body) {
         relax::relax(&mut body);
     }
     Ok(pools::place(body, for_size))

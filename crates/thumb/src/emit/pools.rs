@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::body::{Body, Gap, Label, Literal, Piece};
 use super::encode::relative::{Reach, literal_base};
 use super::relax::relax;
-use crate::regs::{FLOAT, LOW};
+use crate::regs::LOW;
 
 /// The branch around a pool and the padding before it.
 const OVERHEAD: i64 = 6;
@@ -22,20 +22,17 @@ pub fn place(body: Body, for_size: bool) -> Body {
     if !body.slots.iter().any(|slot| matches!(slot.piece, Piece::Load { .. })) {
         return body;
     }
-    let likely_size = |piece: &Piece| if matches!(piece, Piece::Load { .. }) { 4 } else { piece.size(0) };
+    let may_widen = !body.dialect.is_thumb1();
+    let likely_size = |piece: &Piece| if may_widen && matches!(piece, Piece::Load { .. }) { 4 } else { piece.size(0) };
     let hopeful = [16, 128].into_iter().map(|margin| with_pools(body.clone(), likely_size, margin, for_size));
     let found = hopeful.into_iter().find(all_loads_reach);
     found.unwrap_or_else(|| with_pools(body, Piece::largest_size, 0, for_size))
 }
 
-fn wide_reach(rt: Reg) -> Reach {
-    if FLOAT.contains(rt) { Reach::FLOAT_LOAD } else { Reach::WIDE_LOAD }
-}
-
 fn all_loads_reach(body: &Body) -> bool {
     body.slots.iter().zip(&body.offsets).all(|(slot, &offset)| match slot.piece {
         Piece::Load { rt, entry: Some(entry), .. } => {
-            wide_reach(rt).covers(i64::from(body.offset_of(entry)) - i64::from(literal_base(offset)))
+            body.dialect.load(rt).covers(i64::from(body.offset_of(entry)) - i64::from(literal_base(offset)))
         }
         _ => true,
     })
@@ -111,7 +108,7 @@ impl Planner {
         let is_popular = third.is_some_and(|third| {
             Reach::NARROW_LOAD.covers((body.offsets[self.loads[third].slot] - body.offsets[load.slot]).into())
         });
-        (distance + self.margin <= wide_reach(load.rt).backward() && !is_popular).then_some(label)
+        (distance + self.margin <= body.dialect.load(load.rt).backward() && !is_popular).then_some(label)
     }
 
     fn scan(&self, body: &Body, first: usize) -> Scan {
@@ -161,7 +158,7 @@ impl Planner {
             });
             sources.push(Source::Pending(entry));
             // A load counts from at least 2 bytes past its own start.
-            let room = wide_reach(load.rt).forward() + 2 - entry - OVERHEAD - self.margin;
+            let room = body.dialect.load(load.rt).forward() + 2 - entry - OVERHEAD - self.margin;
             deadline = deadline.min(self.bounds[index] + room);
             if LOW.contains(load.rt) {
                 let last = offset + Reach::NARROW_LOAD.forward() - entry - self.margin;

@@ -2,15 +2,31 @@
 
 use planish_mach::Reg;
 
-use super::encode::encode;
+use super::encode::{Encoding, encode};
 use crate::inst::{
     Address, Binary, Conversion, Flags, FloatUnary, FuelOp, MulAdd, Op, Operand, Precision, Unary, modified_immediate,
 };
 use crate::regs::{FLOAT, LOW, SP};
-use crate::{Cpu, Fpu};
+use crate::{Architecture, Cpu, Fpu};
+
+fn is_in_thumb1(op: &Op, architecture: Architecture) -> bool {
+    match *op {
+        Op::Binary { op: Binary::Sdiv | Binary::Udiv, .. } => architecture.divides(),
+        Op::JumpIfZero { rn, .. } => architecture.has_long_jumps() && LOW.contains(rn),
+        Op::Literal { rd: low, .. } | Op::Address { rd: low, .. } | Op::JumpTable { index: low, .. } => {
+            LOW.contains(low)
+        }
+        Op::Call(..) => true,
+        // What cannot be encoded at all is refused for that reason.
+        _ => !matches!(encode(op, false), Ok(Encoding::Wide(_))),
+    }
+}
 
 /// Whether the core has the instruction.
 pub fn supported(op: &Op, cpu: &Cpu) -> bool {
+    if cpu.architecture.is_thumb1() && !is_in_thumb1(op, cpu.architecture) {
+        return false;
+    }
     let has_fpu = cpu.fpu != Fpu::None;
     let computes = |precision| match precision {
         Precision::Single => has_fpu,

@@ -26,13 +26,13 @@ pub fn relax(body: &mut Body) {
 /// Whether anything changed.
 fn lengthen(body: &mut Body, slack: i64) -> bool {
     let is_huge = body.size() > NEAR_FUNCTION_BYTES;
-    let Body { slots, offsets, labels } = body;
+    let &mut Body { dialect, ref mut slots, ref offsets, ref labels } = body;
     let reaches = |reach: Reach, from: u32, to: Label| {
         reach.covers_with_slack(i64::from(labels[to.0 as usize]) - i64::from(from), slack)
     };
     let next_form = |form: Form, cond: Option<Cond>, from: u32, to: Label| match form {
         Form::Narrow if !reaches(Reach::narrow(cond), from, to) => Form::Wide,
-        Form::Wide if cond.is_some() && !reaches(Reach::WIDE_IF, from, to) => Form::Far,
+        Form::Wide if cond.is_some() && !reaches(dialect.wide_if(), from, to) => Form::Far,
         Form::Narrow | Form::Wide | Form::Far => form,
     };
     let mut changed = false;
@@ -47,14 +47,14 @@ fn lengthen(body: &mut Body, slack: i64) -> bool {
                 *form = (!reaches(Reach::IF_ZERO, offset, *to)).then_some(Form::Narrow);
             }
             Piece::Table { targets, halfwords: halfwords @ false, .. } => {
-                *halfwords = !targets.iter().all(|&to| reaches(Reach::BYTE_TABLE, offset, to));
+                *halfwords = !targets.iter().all(|&to| reaches(dialect.table(false), offset, to));
             }
             Piece::Exit(exit) => {
                 exit.far |= is_huge;
                 exit.via = exit.via.filter(|&via| reaches(Reach::narrow(exit.cond), offset, via));
             }
             Piece::Load { entry: Some(entry), wide, .. } => {
-                *wide |= !reaches(Reach::NARROW_LOAD, literal_base(offset), *entry);
+                *wide |= !dialect.is_thumb1() && !reaches(Reach::NARROW_LOAD, literal_base(offset), *entry);
             }
             Piece::Fixed(_)
             | Piece::It

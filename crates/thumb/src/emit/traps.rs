@@ -16,9 +16,6 @@ use super::body::{Body, Exit, Gap, Label, Piece};
 use super::encode::relative::Reach;
 use crate::inst::Cond;
 
-/// The bytes saved when a run's last branch becomes narrow.
-const GAIN: usize = 2;
-
 /// The most branches in one run. The isolation check follows a run from each of them.
 const MAX_CHAIN: u32 = 32;
 
@@ -85,7 +82,7 @@ pub fn share(body: &mut Body, for_size: bool) -> bool {
             }
         }
         unserved = add_islands(body, stub, unserved, Gap::Free, &mut islands);
-        if for_size {
+        if for_size || body.dialect.is_thumb1() {
             add_islands(body, stub, unserved, Gap::NeedsBranch, &mut islands);
         }
     }
@@ -124,8 +121,10 @@ fn add_islands<'a>(
     kind: Gap,
     islands: &mut Vec<(usize, Vec<Piece>)>,
 ) -> Vec<&'a [Site]> {
+    // The bytes saved when a run's last branch becomes narrow. On Thumb-1 it saves a cycle too.
+    let gain = if body.dialect.is_thumb1() { 5 } else { 2 };
     let cost = if kind == Gap::Free { 4 } else { 6 };
-    if runs.len() * GAIN <= cost {
+    if runs.len() * gain <= cost {
         return runs;
     }
     let (backward, forward) = (Reach::NARROW_IF.backward() - ISLAND_SLACK, Reach::NARROW_IF.forward() - ISLAND_SLACK);
@@ -139,7 +138,7 @@ fn add_islands<'a>(
         let offset = i64::from(body.offsets[index]);
         near.extend(std::iter::from_fn(|| waiting.next_if(|run| run[0].offset - backward <= offset)));
         passed.extend(near.extract_if(.., |run| run[run.len() - 1].offset + forward < offset));
-        if near.len() * GAIN > cost {
+        if near.len() * gain > cost {
             let label = body.new_label();
             for run in near.drain(..) {
                 redirect(body, &run[run.partition_point(|site| site.offset - backward <= offset) - 1..], label);

@@ -5,12 +5,15 @@ use planish_mach::link::{Assembled, Reference, Style, Target};
 use planish_object::RelocationKind;
 
 use super::body::{Body, Exit, Form, Label, Literal, Piece};
+use super::dialect::Dialect;
 use super::encode::relative::{self, Reach};
 use super::{Cause, EncodeError, Encoding, encode};
 use crate::inst::{Cond, Op, Operand, Test};
 
 /// Functions are padded with `nop`, and their addresses have the Thumb bit.
-pub const STYLE: Style = Style { padding: &[0x00, 0xbf], code_bit: 1, may_be_shared: false, fill };
+pub fn style(dialect: Dialect) -> Style {
+    Style { padding: dialect.nop(), code_bit: 1, may_be_shared: false, fill }
+}
 
 /// Like [`RelocationKind::fill`], but for branches too.
 pub fn fill(kind: RelocationKind, word: u32, distance: i64) -> Option<u32> {
@@ -93,15 +96,16 @@ impl Writer<'_> {
                 self.put(encode(&Op::Test { op: Test::Cmp, rn, src: Operand::Imm(0) }, false)?);
                 self.branch(Some(if zero { Cond::Eq } else { Cond::Ne }), to, form)?;
             }
-            Piece::Table { index, ref targets, halfwords } => {
-                self.put(relative::table_branch(halfwords, index)?);
+            Piece::Table { index, ref targets, halfwords, dialect } => {
+                dialect.table_head(halfwords, index)?.into_iter().for_each(|encoding| self.put(encoding));
                 let (reach, width) = if halfwords { (Reach::HALFWORD_TABLE, 2) } else { (Reach::BYTE_TABLE, 1) };
+                let table = self.offset();
                 for &to in targets {
-                    let entry = reach.halfwords(self.distance(offset, to))?;
+                    let entry = reach.halfwords(self.distance(table - 4, to))?;
                     self.out.bytes.extend(&entry.to_le_bytes()[..width]);
                 }
                 self.out.bytes.resize(self.out.bytes.len().next_multiple_of(2), 0);
-                self.out.data.push(offset + 4..self.offset());
+                self.out.data.push(table..self.offset());
             }
             Piece::Call(callee) => refer(&mut self.out, Symbol::Func(callee), RelocationKind::ThumbCall, None),
             Piece::Exit(Exit { cond, via: Some(via), .. }) => self.branch(cond, via, Form::Narrow)?,
@@ -109,10 +113,8 @@ impl Writer<'_> {
                 refer(&mut self.out, Symbol::Func(to), RelocationKind::ThumbJumpIf, cond)
             }
             Piece::Exit(Exit { cond, to, .. }) => {
-                if cond.is_some() {
-                    self.put(relative::it(cond));
-                }
-                refer(&mut self.out, Symbol::Func(to), RelocationKind::ThumbJump, None);
+                cond.into_iter().try_for_each(|cond| self.guard(cond, 4))?;
+                refer(&mut self.out, Symbol::Func(to), self.body.dialect.long_jump().0, None);
             }
             Piece::Load { rt, literal, entry, wide } => {
                 let entry = entry.expect("every load is given an entry");
@@ -123,7 +125,7 @@ impl Writer<'_> {
             Piece::Align => {
                 self.out.align = 4;
                 if !offset.is_multiple_of(4) {
-                    self.put(relative::NOP);
+                    self.out.bytes.extend(self.body.dialect.nop());
                 }
             }
             Piece::Entry { literal, .. } => {
@@ -134,12 +136,22 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn branch(&mut self, mut cond: Option<Cond>, to: Label, form: Form) -> Result<(), EncodeError> {
-        if form == Form::Far {
-            self.put(relative::it(cond.take()));
-        }
-        let encode = if form == Form::Narrow { relative::narrow_branch } else { relative::wide_branch };
-        self.put(encode(cond, self.distance(self.offset(), to))?);
+    /// Makes the unconditional branch that follows, of so many bytes, depend on the condition.
+    fn guard(&mut self, cond: Cond, bytes: i64) -> Result<(), EncodeError> {
+        let skips = self.body.dialect.is_thumb1();
+        self.put(if skips { relative::narrow_branch(Some(cond.inverse()), 2 + bytes)? } else { relative::it([cond]) });
+        Ok(())
+    }
+
+    fn branch(&mut self, cond: Option<Cond>, to: Label, form: Form) -> Result<(), EncodeError> {
+        let (distance, dialect) = (self.distance(self.offset(), to), self.body.dialect);
+        self.put(match (cond, form) {
+            (_, Form::Narrow) => relative::narrow_branch(cond, distance)?,
+            (None, _) => dialect.encode_long_jump(distance)?,
+            (Some(_), Form::Wide) if !dialect.is_thumb1() => relative::wide_branch(cond, distance)?,
+            (Some(cond), Form::Wide) => return self.guard(cond, 2).and_then(|()| self.branch(None, to, Form::Narrow)),
+            (Some(cond), Form::Far) => return self.guard(cond, 4).and_then(|()| self.branch(None, to, Form::Wide)),
+        });
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use crate::inst::{Alu, Cond, Flags, Op, Operand, Shift, Test};
 use crate::regs::SP;
 
 /// The condition that holds of `b, a` when `cond` holds of `a, b`.
-fn swapped(cond: Cond) -> Cond {
+pub fn swapped(cond: Cond) -> Cond {
     match cond {
         Cond::Lo => Cond::Hi,
         Cond::Ls => Cond::Hs,
@@ -24,7 +24,7 @@ fn swapped(cond: Cond) -> Cond {
 }
 
 /// An equivalent comparison with the adjacent constant: `x < 5` is `x <= 4`.
-fn neighbour(cond: Cond, bits: u32) -> Option<(Cond, u32)> {
+pub fn neighbour(cond: Cond, bits: u32) -> Option<(Cond, u32)> {
     let signed = bits as i32;
     Some(match cond {
         Cond::Lo => (Cond::Ls, bits.checked_sub(1)?),

@@ -1,7 +1,7 @@
 //! Instruction selection, from legalized SSA to instructions on virtual registers.
 //! The words of an i64, and a float that the core has no unit for, are just names for core registers.
 
-mod condition;
+pub mod condition;
 mod convert;
 mod float;
 mod integer;

@@ -8,6 +8,7 @@ use planish_mach::Reg;
 use planish_thumb::emit::{as_encoded, encode, size, supported};
 use planish_thumb::inst::*;
 use planish_thumb::regs::{SP, r};
+use planish_thumb::{Architecture, Cpu, FloatAbi, Fpu};
 
 use crate::forms;
 use crate::module::{CPUS, Module};
@@ -24,9 +25,13 @@ fn source<'a>(lines: impl Iterator<Item = (Option<Cond>, &'a str)>) -> String {
 
 /// What llvm-mc makes of each line.
 fn llvm_bytes(lines: &[(Option<Cond>, String)]) -> Vec<Vec<u8>> {
+    llvm_bytes_for("cortex-m7", lines)
+}
+
+fn llvm_bytes_for(core: &str, lines: &[(Option<Cond>, String)]) -> Vec<Vec<u8>> {
     let folder = Folder::new();
     folder.write("in.s", source(lines.iter().map(|(when, line)| (*when, line.as_str()))));
-    let output = folder.run("llvm-mc-19 -triple=thumbv7em -mcpu=cortex-m7 -show-encoding in.s");
+    let output = folder.run(&format!("llvm-mc-19 -triple=thumb -mcpu={core} -show-encoding in.s"));
     let encodings = output.lines().filter(|line| !line.starts_with("\tit\t"));
     let byte = |text: &str| u8::from_str_radix(&text[2..4], 16).unwrap();
     let bytes: Vec<_> =
@@ -191,5 +196,19 @@ fn virtual_registers_and_pseudo_instructions_print() {
     ];
     for (op, text) in cases {
         assert_eq!(Inst::from(op).to_string(), text);
+    }
+}
+
+#[test]
+fn llvm_takes_each_form_that_a_thumb1_core_is_said_to_have() {
+    for (name, architecture) in [("cortex-m0", Architecture::V6M), ("cortex-m23", Architecture::V8MBase)] {
+        let cpu = Cpu { name, architecture, dsp: false, fpu: Fpu::None, float_abi: FloatAbi::Soft, strict_align: true };
+        let mut insts = forms::all();
+        insts.retain(|inst| inst.when.is_none() && supported(&inst.op, &cpu));
+        let text = |inst: &Inst| as_encoded(inst, encode(&inst.op, false).unwrap()).to_string();
+        let lines: Vec<_> = insts.iter().map(|inst| (None, text(inst))).collect();
+        assert!(insts.iter().map(our_bytes).eq(llvm_bytes_for(name, &lines)), "{name}");
+        assert_eq!(lines.iter().any(|(_, line)| line.starts_with("udiv")), name == "cortex-m23");
+        assert!(lines.iter().any(|(_, line)| line.starts_with("muls")));
     }
 }

@@ -22,7 +22,9 @@ pub fn require(module: &str, options: &Options, direction: Direction, rewrite: R
         ("aarch64-linux", Direction::Narrow) if is_packed => ("fcvtn", "fmul"),
         ("aarch64-linux", Direction::Widen) if is_packed => ("fcvtl", "fmul"),
         ("aarch64-linux", _) => ("fcvt", "fmul"),
-        ("cortex-m3" | "cortex-m4" | "rv32imc" | "rv32imac" | "rv32imafc", _) => return Ok(()),
+        ("cortex-m0" | "cortex-m23" | "cortex-m3" | "cortex-m4" | "rv32imc" | "rv32imac" | "rv32imafc", _) => {
+            return Ok(());
+        }
         (_, Direction::Narrow) if !target.is_linux() => ("vcvtb.f16.f32", "vmul"),
         (_, Direction::Widen) if !target.is_linux() => ("vcvtb.f32.f16", "vmul"),
         _ => bail!("the conversions of {target} are not known"),

@@ -73,6 +73,7 @@ impl<'a> Compiled<'a> {
                     (returns, flag::RETURNS),
                     (needs_context, flag::CONTEXT),
                     (uses_base[id] && needs_context, flag::MEMORY),
+                    (outline.limit.is_some() && outline.calls[id].needs_base, flag::MEMORY),
                     (unwinds && traps[id], flag::TRAPS | flag::CONTEXT),
                     (limited[id], flag::LIMITED | flag::CONTEXT),
                     (limited[id] && !body.ops().any(|op| op == Op::StackCheck), flag::UNCHECKED),

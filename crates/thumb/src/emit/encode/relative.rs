@@ -38,6 +38,11 @@ impl Reach {
         if cond.is_some() { Reach::NARROW_IF } else { Reach::NARROW }
     }
 
+    /// The same, counted from so many bytes before the instruction.
+    pub fn after(self, bytes: u32) -> Reach {
+        Reach { min: self.min + i64::from(bytes), max: self.max + i64::from(bytes) }
+    }
+
     pub fn forward(self) -> i64 {
         self.max
     }
@@ -140,5 +145,3 @@ pub fn it(conds: impl IntoIterator<Item = Cond>) -> Encoding {
     }
     Encoding::Narrow(bits | end)
 }
-
-pub const NOP: Encoding = Encoding::Narrow(0xbf00);
