@@ -3,7 +3,7 @@
 #include "check.h"
 
 static app_instance app;
-static int32_t error, count, suspensions;
+static int32_t error, count, suspensions, polls;
 static uint32_t written;
 static uint64_t slept;
 static char output[100];
@@ -17,6 +17,12 @@ int32_t app_wasi_read(app_instance *instance, int32_t fd, uint8_t *bytes, uint32
     CHECK(instance == &app && fd == 0 && length >= 5);
     if (is_early()) return -PLANISH_WASI_SUSPENDED;
     return memcpy(bytes, "hello", 5), 5;
+}
+
+/* The input is gone once a read has begun. */
+int32_t app_wasi_poll(app_instance *instance, int32_t fd) {
+    CHECK(instance == &app && fd == 0);
+    return polls++ ? -6 : 5;
 }
 
 int32_t app_wasi_write(app_instance *instance, int32_t fd, const uint8_t *bytes, uint32_t length) {
@@ -57,5 +63,9 @@ int main(void) {
     CHECK(finish(app_call_write(&app, &error, &count)) == 100 && suspensions == 4 && !strcmp(output, "hello"));
     CHECK(finish(app_call_sleep(&app, &error, &count)) == 1 && suspensions == 5 && slept == 7);
     CHECK(finish(app_call_random(&app, &error, &count)) == 0x01010101 && suspensions == 6);
+    /* Only the hook that said "not yet" is called again. */
+    CHECK(app_call_unblock(&app, &error) == 0 && error == 0);
+    polls = 0;
+    CHECK(finish(app_call_read(&app, 16, 2, &error, &count)) == 5 && suspensions == 7 && polls == 1);
     return PASS();
 }

@@ -3,7 +3,9 @@
   (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
   (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))
   (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "fd_fdstat_set_flags" (func $set_flags (param i32 i32) (result i32)))
   (memory 1)
+  (func (export "unblock") (result i32) (call $set_flags (i32.const 0) (i32.const 4)))
   ;; Two lists of buffers: 3 and 97 bytes at 8192 and 8195, and 100 bytes at 12288. Then a delay of 7 ns.
   (data (i32.const 16) "\00\20\00\00\03\00\00\00\03\20\00\00\61\00\00\00" "\00\30\00\00\64\00\00\00")
   (data (i32.const 80) "\01\00\00\00\00\00\00\00\07")

@@ -3,7 +3,7 @@
 use planish_check::Certificate;
 use planish_check::certificate::{Clause, Contract, NONE, clause, flag, sort};
 use planish_image::names::letter;
-use planish_image::{Header, Image, PEEK_BYTES, flag as image_flag, prefix};
+use planish_image::{Header, Image, MEMORY_STACK_BYTES, PEEK_BYTES, flag as image_flag, prefix};
 
 use crate::{Arguments, Breach, Port, ensure};
 
@@ -58,6 +58,11 @@ pub fn check<P: Port>(image: &Image, certificate: &Certificate) -> Result<(), Br
     for (is_called, entry, role, params) in own {
         let has_role = |entry: Contract| entry.flags & (flag::BARE | flag::SUSPENDABLE | flag::RESUMES) == role;
         ensure(!is_called || calls.entry::<P>(entry, (params, &[])).is_some_and(has_role), Breach::Entry)?;
+    }
+
+    for entry in [header.place, header.peek].into_iter().filter(|_| is_sparse) {
+        let is_small = |it: Contract| it.has(flag::UNCHECKED) && it.stack <= MEMORY_STACK_BYTES;
+        ensure(calls.contract_at::<P>(entry).is_some_and(is_small), Breach::Stack)?;
     }
 
     for (position, export) in (0..).zip(image.exports()).filter(|(_, export)| !export.is_global()) {
@@ -136,9 +141,13 @@ impl Calls<'_> {
                 .is_some_and(|(all, bytes)| all && bytes <= contract.stack_arguments)
     }
 
+    fn contract_at<P: Port>(&self, entry: u32) -> Option<Contract> {
+        Some(self.certificate.function(entry.checked_sub(Header::BYTES + P::CODE_BIT)?)?.1)
+    }
+
     /// The contract of an entry, if a C call with the signature provides all that it needs.
     fn entry<P: Port>(&self, entry: u32, signature: Signature) -> Option<Contract> {
-        let (_, contract) = self.certificate.function(entry.checked_sub(Header::BYTES + P::CODE_BIT)?)?;
+        let contract = self.contract_at::<P>(entry)?;
         let (_, stack_bytes) = self.compare::<P>(&contract, signature)?;
         (contract.has(flag::ENTRY) && contract.has(flag::RETURNS) && contract.stack_arguments <= stack_bytes)
             .then_some(contract)

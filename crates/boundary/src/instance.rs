@@ -15,9 +15,11 @@ pub fn check(image: &Image, certificate: &Certificate) -> Result<(), Breach> {
     let is_closed = certificate.areas.count() == 1 && (policy.records, policy.guarded) == (NONE, NONE);
     let is_allowed = |field: Field| {
         let is_fuel = prefix::FUEL <= field.offset && field.offset + field.bytes <= prefix::IMPORTS;
+        // The checker takes two loads of the count of fuel to agree, and an interrupt may set the word that stops a call.
+        let is_slice = (field.kind, field.offset, field.bytes) == (kind::FUEL, prefix::FUEL_SLICE, 4);
         field.target == NONE
             && field.kind != kind::REFERENCE
-            && (prefix_bytes <= field.offset || (is_fuel && matches!(field.kind, kind::PLAIN | kind::FUEL)))
+            && (prefix_bytes <= field.offset || (is_fuel && field.kind == kind::PLAIN) || is_slice)
     };
     let is_valid = is_closed
         && certificate.fields.iter().all(is_allowed)

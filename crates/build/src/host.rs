@@ -33,6 +33,7 @@ pub fn write(firmware: &Firmware, checks: bool) -> Result<String, String> {
         include_str!("../templates/image/image.rs.in"),
         if checks { include_str!("../templates/image/checked.rs.in") } else { "" },
         include_str!("../templates/image/instance.rs.in"),
+        include_str!("../templates/image/float_modes.rs.in"),
         if firmware.suspend { include_str!("../templates/image/suspension.rs.in") } else { "" },
     ];
     let mut out = fill(&boundary, &templates.concat(), exports.len());
@@ -66,6 +67,7 @@ pub fn write(firmware: &Firmware, checks: bool) -> Result<String, String> {
 
 fn fill(boundary: &Boundary, template: &str, exports: usize) -> String {
     let numbers = [
+        ("$MEMORY_STACK_BYTES", planish_image::MEMORY_STACK_BYTES),
         ("$EXPORTS", exports.max(1) as u32),
         ("$PREFIX_BYTES", prefix::IMPORTS),
         ("$FUEL_AT", prefix::FUEL),

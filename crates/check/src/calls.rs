@@ -87,6 +87,10 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             return self.provide(callee, 0);
         }
         let depth = self.depth()?.checked_sub(I::RETURN_BYTES).ok_or(Fault::Frame)?;
+        if callee.has(flag::ALIGNED | flag::ENTRY) || (callee.is_host() && callee.has(flag::RETURNS)) {
+            let is_aligned = depth.is_multiple_of(I::CALL_ALIGNMENT);
+            ensure(is_aligned && own.has(flag::ALIGNED | flag::ENTRY), Fault::Misaligned)?;
+        }
         let site = &Site { contract: *callee, depth };
         self.pass_arguments(site)?;
         self.give_up_below(depth + Self::borrowed_depth(callee))?;
@@ -146,6 +150,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         if callee.has(flag::LIMITED) || may_reenter {
             let (limit, reach) = (self.read_special(Special::Limit), Interval::between(W::ZERO, W::of(policy.reach)));
             match own.has(flag::ENTRY) {
+                true if own.has(flag::UNCHECKED) => return Err(Fault::Limit),
                 true => self.require_distance(Self::STACK.into(), limit, reach, Reason::Stack)?,
                 false => ensure(own.has(flag::LIMITED) && limit == Self::FIRST_LIMIT, Fault::Limit)?,
             }

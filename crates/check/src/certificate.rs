@@ -207,10 +207,13 @@ pub mod flag {
     pub const RESUMES: u32 = 1 << 19;
     /// An entry whose call may be suspended, or may resume one. Its buffers must last until that call is over.
     pub const SUSPENDABLE: u32 = 1 << 20;
-    /// No check of the limit counts in it, so its `stack` includes all its calls.
+    /// No check of the limit counts in it, so its `stack` includes all its calls. Such an entry calls no import, and
+    /// nothing that needs a limit.
     pub const UNCHECKED: u32 = 1 << 21;
+    /// It needs the stack aligned as for a C function, since it may come to call one.
+    pub const ALIGNED: u32 = 1 << 22;
     /// What the caller of a private function must provide.
-    pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK | SUSPENDS;
+    pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK | SUSPENDS | ALIGNED;
     /// The functions whose bytes are matched, and not proved.
     pub const MATCHED: u32 = CAPTURE | RESTORE;
     /// The entries that cannot rely on the fields.

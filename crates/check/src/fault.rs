@@ -29,6 +29,7 @@ pub enum Fault {
     Uncharged,
     Contract,
     Suspension,
+    Misaligned,
 }
 
 impl fmt::Display for Fault {
@@ -50,6 +51,7 @@ impl fmt::Display for Fault {
             Fault::WildAccess => "the address is not in the instance, the frame, the constants or a buffer",
             Fault::ReadOnly => "the bytes may only be read",
             Fault::Frame => "the access or the stack pointer is outside the frame",
+            Fault::Misaligned => "the stack may be misaligned for a C function",
             Fault::WildJump => "the jump may go anywhere",
             Fault::Call => "the function may not call this one",
             Fault::Context => "the context may be forged",

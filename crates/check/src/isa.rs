@@ -120,6 +120,8 @@ pub trait Isa: Default {
     const LINK: u32;
     /// What a call pushes.
     const RETURN_BYTES: u32;
+    /// The stack pointer is a multiple of this at the call of a C function.
+    const CALL_ALIGNMENT: u32 = 2 * Self::Word::BYTES;
     /// So many bytes below the stack pointer are safe from interrupts and signals.
     const RED_ZONE: u32;
     /// Holds a C function's result.

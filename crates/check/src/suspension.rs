@@ -50,7 +50,7 @@ impl<I: Isa> Checker<'_, I> {
         };
         let kept = 1 << I::STACK | 1 << I::CONTEXT | policy.unchanged;
         own.flags == role | flag::SUSPENDS | flag::TRAPS | flag::CONTEXT | flag::RETURNS
-            && (own.offset..).zip(code).all(|(at, &byte)| self.image.number(at, 1) == Some(byte.into()))
+            && (0..).zip(code).all(|(at, &byte)| self.image.number(own.offset.saturating_add(at), 1) == Some(byte.into()))
             && (own.clobbers | kept, own.clobbers & I::C_CLOBBERS) == (u64::MAX >> (64 - I::REGISTERS), I::C_CLOBBERS)
             && (own.clauses, own.stack_arguments) == (0, 0)
             && own.stack >= I::SUSPENSION_FRAME

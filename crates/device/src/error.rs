@@ -8,7 +8,7 @@ use planish_check::{Fault, Refusal};
 /// Why an image has not passed. It must not run in any of these cases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
-    /// It was compiled without `--certificate`.
+    /// It was compiled with `--no-certificate`.
     NoCertificate,
     /// Says nothing of the image, which may pass with [`crate::scratch_bytes`].
     TooLittleScratch,

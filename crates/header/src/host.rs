@@ -11,7 +11,7 @@ use crate::{Header, begin, end, wasi};
 pub mod image_at {
     /// The image's bytes, or 0 unless it is open.
     pub const HEADER: u32 = 0;
-    /// Not 0 while it is open, and different for another image.
+    /// An odd number, which each `NAME_open` steps.
     pub const STAMP: u32 = 4;
     /// The name that could not be matched, as a C string, or 0.
     pub const UNMATCHED: u32 = 8;

@@ -152,6 +152,8 @@ pub mod prefix {
     pub const LOADER: u32 = 8;
     /// A `planish_fuel`, whether or not the code takes any. So the host can set it before it has named an image.
     pub const FUEL: u32 = 24;
+    /// Its member `slice`, which the code counts down.
+    pub const FUEL_SLICE: u32 = FUEL + 8;
     /// The address of each import, in their order.
     pub const IMPORTS: u32 = 48;
 }

@@ -26,6 +26,8 @@ pub const INSTANCE_ALIGNMENT: u32 = 8;
 pub const CHECKSUM_BYTES: u32 = 4;
 /// What an image's figures for the stack allow for the loader's own frame, besides what its code takes.
 pub const LOADER_STACK_BYTES: u32 = 48;
+/// The most stack that the entries [`Header::place`] and [`Header::peek`] take. An import may come to call them.
+pub const MEMORY_STACK_BYTES: u32 = 288;
 /// The size of a `planish_global`, which starts with [`GLOBAL_VALUE_BYTES`] for its value.
 pub const GLOBAL_BYTES: u32 = 24;
 pub const GLOBAL_VALUE_BYTES: u32 = 16;

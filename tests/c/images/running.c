@@ -110,7 +110,13 @@ int main(void) {
     CHECK(plugin_call_step(instance, 1, &result) == PLANISH_TRAP_NOT_INITIALIZED && !plugin_memory(instance, 0, 1));
     plugin_deinit(instance);
 
+    /* Nor does it trust a checksum, which a sender can choose: the same bytes count as another image. */
+    instance = dirty_instance(&image);
+    CHECK(plugin_init(instance, &image) == 0 && plugin_open(&image, slot[1] + 1, sizeof slot[1] - 4) == 0);
+    CHECK(plugin_call_step(instance, 1, &result) == PLANISH_TRAP_NOT_INITIALIZED);
+
     CHECK(plugin_init(NULL, &image) == PLANISH_TRAP_OUT_OF_MEMORY);
+    plugin_deinit(NULL);
     CHECK(plugin_init((plugin_instance *)(void *)((uint8_t *)instance + 4), &image) == PLANISH_TRAP_MISALIGNED);
     for (is_trusting = -1; is_trusting < 1; is_trusting++) {
         CHECK(plugin_open(&image, flat, sizeof flat) == PLANISH_TRAP_UNTRUSTED);

@@ -20,10 +20,13 @@ const STACK: usize = 4096;
 struct Host<'r> {
     said: [u8; 5],
     stopper: Option<Stopper<'r>>,
+    flushed: bool,
 }
 
 impl Imports for Host<'_> {
     fn import_env_swap(&mut self, caller: &mut Caller, address: i32, length: i32) -> Result<i32, Trap> {
+        self.flushed = set_flushing(false);
+        set_flushing(self.flushed);
         caller.memory_mut(address, length)?.reverse();
         self.stopper.into_iter().for_each(Stopper::stop);
         Ok(caller.global_level())
@@ -70,6 +73,7 @@ pub fn run() {
     optional_exports().unwrap();
     ram().unwrap();
     a_cut_check().unwrap();
+    float_modes().unwrap();
 }
 
 fn refusals() {
@@ -188,6 +192,28 @@ fn a_cut_check() -> Result<(), Trap> {
         let (image, mut secrets) = (trusted(bytes).unwrap(), [0x5e; 16 << 10]);
         let mut ram = Ram::new(&mut secrets[..image.ram_bytes()]);
         assert_eq!(Instance::new(&image, &mut ram, Host::default(), 100)?.call_peek(10_000), outcome);
+    }
+    Ok(())
+}
+
+/// Sets whether the FPU flushes to zero, and says whether it did.
+fn set_flushing(flushes: bool) -> bool {
+    let old: u32;
+    unsafe { core::arch::asm!("vmrs {}, fpscr", "vmsr fpscr, {}", out(reg) old, in(reg) u32::from(flushes) << 24) };
+    old >> 24 & 1 == 1
+}
+
+/// The forgery is isolated. Only if it is trusted does the host lose its modes.
+fn float_modes() -> Result<(), Trap> {
+    for (image, are_kept) in [(checked(image!("modes")), true), (trusted(image!("modes")), false)] {
+        let (image, mut bytes) = (image.unwrap(), [0; 8 << 10]);
+        let mut ram = Ram::new(&mut bytes);
+        let mut app = Instance::new(&image, &mut ram, Host::default(), 100)?;
+        set_flushing(true);
+        app.call_mix(3, 1, 0.5, 2.0, V128([0; 16]), None)?;
+        assert_eq!(set_flushing(true), are_kept);
+        app.call_swap(16)?;
+        assert!(set_flushing(false) & app.host.flushed || !are_kept);
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use planish_boundary::{Breach, Port, admit, scratch_bytes};
 use planish_check::certificate::flag;
+use planish_check::{Certificate, Fault, Needs, Refusal};
 use planish_image::{Header, Image};
 use rustc_hash::FxHashMap;
 
@@ -47,7 +48,7 @@ fn check_as<P: Port + Sync>(image: &Image) -> Result<Verdict, CheckError> {
         name: names.get(&contract.offset).map_or_else(|| format!("{:#x}", contract.offset), |&name| name.clone()),
         offset: contract.offset,
         is_metered: contract.has(flag::METERED),
-        refusal: result.err(),
+        refusal: result.and_then(|needs| fits_device(&needs, certificate, contract.offset)).err(),
     });
     Ok(Verdict {
         functions: functions.collect(),
@@ -60,4 +61,10 @@ fn check_as<P: Port + Sync>(image: &Image) -> Result<Verdict, CheckError> {
         entries: entries.iter().map(|(name, it)| crossing(name, *it, certificate, architecture)).collect(),
         imports: imports.map(|(name, it)| crossing(&name, it, certificate, architecture)).collect(),
     })
+}
+
+/// A device gives each store only the room that the certificate asks for.
+fn fits_device(needs: &Needs, certificate: &Certificate, offset: u32) -> Result<(), Refusal> {
+    let fits = (0..).zip(needs).all(|(store, &items)| items <= certificate.room.get(store).unwrap_or(0));
+    if fits { Ok(()) } else { Err(Refusal { offset, fault: Fault::Malformed }) }
 }

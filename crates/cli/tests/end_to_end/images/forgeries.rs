@@ -1,6 +1,8 @@
 //! `planish check` on images that lie, under a checksum that is right.
 
-use planish_check::Certificate;
+use planish_check::certificate::flag::{SUSPENDABLE, UNCHECKED};
+use planish_check::certificate::kind;
+use planish_check::{Certificate, Store};
 use planish_image::{Header, Image, flag, prefix};
 
 use super::{compile, folder, forged};
@@ -34,13 +36,30 @@ fn move_field(header: &Header, bytes: &mut [u8], offset: u32) {
     set_word(bytes, fields.place(0, 1), offset);
 }
 
-/// Takes from an entry's contract the flag that says that its call may be suspended.
-fn hide_suspension(header: &Header, bytes: &mut [u8], entry: u32) {
+/// Puts the count of fuel on the word that an interrupt may set.
+fn count_down_the_stop(header: &Header, bytes: &mut [u8]) {
+    let bytes = &mut bytes[header.certificate as usize..];
+    let fields = Certificate::parse(bytes).unwrap().fields;
+    let places = [1, 2, 3].map(|column| fields.place(0, column));
+    for (place, word) in places.into_iter().zip([prefix::FUEL_SLICE + 4, 4, kind::FUEL]) {
+        set_word(bytes, place, word);
+    }
+}
+
+/// Takes a flag from an entry's contract.
+fn hide(header: &Header, bytes: &mut [u8], entry: u32, hidden: u32) {
     let bytes = &mut bytes[header.certificate as usize..];
     let certificate = Certificate::parse(bytes).unwrap();
     let (index, contract) = certificate.function(entry - Header::BYTES - 1).unwrap();
-    let flags = contract.flags & !planish_check::certificate::flag::SUSPENDABLE;
+    let flags = contract.flags & !hidden;
     set_word(bytes, certificate.contracts.place(index, 0), flags);
+}
+
+/// Asks a device for no room for symbols.
+fn take_scratch(header: &Header, bytes: &mut [u8]) {
+    let bytes = &mut bytes[header.certificate as usize..];
+    let room = Certificate::parse(bytes).unwrap().room;
+    set_word(bytes, room.place(Store::Symbols as u32, 0), 0);
 }
 
 type Change = fn(&mut Header, &mut [u8]);
@@ -61,7 +80,10 @@ fn refuses(folder: &Folder, flags: &str, lies: &[(Change, &str)]) {
 
 #[test]
 fn an_image_that_lies_of_its_boundary_is_refused() {
-    let lies: [(Change, &str); 25] = [
+    let lies: [(Change, &str); 28] = [
+        (|header, bytes| count_down_the_stop(header, bytes), "not laid out"),
+        (|header, bytes| hide(header, bytes, header.peek, UNCHECKED), "more stack than it states"),
+        (|header, bytes| take_scratch(header, bytes), "the certificate is malformed"),
         (|header, _| header.stack -= 4, "more stack than it states"),
         (|header, _| header.stack_no_reentry -= 4, "more stack than it states"),
         (|header, _| (header.ram, header.memory_capacity) = (header.ram - 8, 0), "not laid out"),
@@ -107,7 +129,7 @@ fn an_image_that_lies_of_its_suspension_is_refused() {
         (|header, bytes| set_value(header, bytes, "greet", header.resume), "(\"greet\")"),
         // The value of a global, over the pointer to the room for the frames.
         (|header, bytes| set_value(header, bytes, "level", header.memory_at - 24), "(\"level\")"),
-        (|header, bytes| hide_suspension(header, bytes, value_of(bytes, "step")), "\"step\" is refused"),
+        (|header, bytes| hide(header, bytes, value_of(bytes, "step"), SUSPENDABLE), "\"step\" is refused"),
     ];
     refuses(&folder(), "--suspend --sparse 8K --stack-limit 2K --fuel", &lies);
 }

@@ -1,7 +1,7 @@
-//! The stack that an image states for a firmware whose imports never call back in.
+//! The stack that an image states, and that it gives its imports.
 
 use planish_check::certificate::{Certificate, flag};
-use planish_image::Image;
+use planish_image::{Header, Image};
 
 use super::forgeries::set_word;
 use super::{compile, forged};
@@ -51,4 +51,47 @@ fn an_image_cannot_hide_its_recursion() {
     });
     folder.write("lie.pli", lie);
     folder.planish("check lie.pli").exits(1).says("the native stack may exceed its bound");
+}
+
+#[test]
+fn only_a_function_that_is_given_an_aligned_stack_may_call_an_import() {
+    let image = compile(&guest(RECURSION), "app.wat", "");
+    let certificate = Certificate::parse(Image::parse(&image).unwrap().certificate()).unwrap();
+    let lie = forged(&image, |header, bytes| {
+        for (index, contract) in (0..).zip(certificate.contracts.iter()) {
+            let place = certificate.contracts.place(index, 0);
+            set_word(&mut bytes[header.certificate as usize..], place, contract.flags & !flag::ALIGNED);
+        }
+    });
+    Folder::with("lie.pli", lie).planish("check lie.pli").exits(1).says("the stack may be misaligned");
+}
+
+#[test]
+fn an_import_is_called_on_an_aligned_stack() {
+    let folder = guest(RECURSION);
+    let image = compile(&folder, "app.wat", "");
+    // Each 16-bit `push` of an even number of registers, lr among them, loses its lowest one.
+    let lie = forged(&image, |header, bytes| {
+        let code = bytes[Header::BYTES as usize..header.veneers as usize].as_chunks_mut().0;
+        for [low, _] in code.iter_mut().filter(|[low, high]| *high == 0xb5 && low.count_ones() % 2 == 1) {
+            *low &= *low - 1;
+        }
+    });
+    folder.write("lie.pli", lie);
+    folder.planish("check lie.pli").exits(1).says("the stack may be misaligned");
+}
+
+#[test]
+fn an_entry_that_calls_an_import_cannot_pass_for_one_that_reaches_memory() {
+    let folder = guest("");
+    let image = compile(&folder, "app.wat", "");
+    let certificate = Certificate::parse(Image::parse(&image).unwrap().certificate()).unwrap();
+    let lie = forged(&image, |header, bytes| {
+        for (index, contract) in (0..).zip(certificate.contracts.iter()).filter(|(_, it)| it.has(flag::ENTRY)) {
+            let place = certificate.contracts.place(index, 0);
+            set_word(&mut bytes[header.certificate as usize..], place, contract.flags | flag::UNCHECKED);
+        }
+    });
+    folder.write("lie.pli", lie);
+    folder.planish("check lie.pli").exits(1).says("\"step\" is refused");
 }

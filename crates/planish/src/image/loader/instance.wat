@@ -28,6 +28,7 @@
 
 (func $deinit (param $instance i32)
   (local $header i32)
+  (if (i32.eqz (local.get $instance)) (then (return)))
   (if (local.tee $header (call $header_of (local.get $instance) (global.get $PREFIX_STAMP)))
     (then (drop (call $call1! (call $part! (local.get $header) (global.get $AT_DEINIT)) (local.get $instance)))))
   (call $set_stamps! (local.get $instance) (i32.const 0)))

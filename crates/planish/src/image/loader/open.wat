@@ -63,7 +63,10 @@
 (func $open (param $image i32) (param $header i32) (param $given i32) (result i32)
   (local $length i32) (local $flags i32) (local $signed i32) (local $code i32)
   (call $set! (local.get $image) (global.get $IMAGE_HEADER) (i32.const 0))
-  (call $set! (local.get $image) (global.get $IMAGE_STAMP) (i32.const 0))
+  ;; An instance compares this before each call, so it never runs another image that its NAME_image has been given since.
+  ;; It counts, since a sender could make any function of the bytes agree with another image's.
+  (call $set! (local.get $image) (global.get $IMAGE_STAMP)
+    (i32.add (i32.or (call $get! (local.get $image) (global.get $IMAGE_STAMP)) (i32.const 1)) (i32.const 2)))
   (call $set! (local.get $image) (global.get $IMAGE_UNMATCHED) (i32.const 0))
   (if (i32.and (local.get $header) (i32.const 3)) (then (return (global.get $MISALIGNED))))
   (if (i32.eqz (local.get $header)) (then (return (global.get $NOT_AN_IMAGE))))
@@ -110,7 +113,4 @@
     (then (return (local.get $code))))
   (if (local.tee $code (call $find_exports (local.get $image) (local.get $header))) (then (return (local.get $code))))
   (call $set! (local.get $image) (global.get $IMAGE_HEADER) (local.get $header))
-  ;; An instance compares this before each call, so it never runs another image that its NAME_image has been given since.
-  (call $set! (local.get $image) (global.get $IMAGE_STAMP)
-    (i32.or (i32.xor (call $get! (local.get $header) (local.get $length)) (local.get $header)) (i32.const 1)))
   (i32.const 0))

@@ -17,7 +17,12 @@
     (then (return (global.get $NOT_INITIALIZED))))
   (local.set $word (call $load! (local.get $word)))
   (if (i32.lt_s (local.get $index) (i32.const 0))
-    (then (if (i32.eqz (local.get $word)) (then (return (global.get $NOT_SUSPENDED)))))
+    (then
+      ;; Forged code may set the word and go on to call an import.
+      (if (i32.or
+            (i32.eqz (local.get $word))
+            (i32.shr_u (call $get! (local.get $instance) (global.get $PREFIX_CALLS)) (i32.const 1)))
+        (then (return (global.get $NOT_SUSPENDED)))))
     (else
       (if (local.get $word) (then (return (global.get $BUSY))))
       (if (i32.eqz

@@ -26,6 +26,7 @@ impl<'a> Compiled<'a> {
         let limited_restore = suspension.filter(|_| program.runtime.stack.limit.is_some()).map(|it| it.restore);
         let needs_limit = |op| op == Op::StackCheck || self.calls_host(op) || Some(op) == limited_restore.map(Op::Call);
         let limited = needs(&|body| body.ops().any(needs_limit));
+        let aligned = needs(&|body| body.ops().any(|op| self.calls_host(op)));
         let resumes = needs(&|body| suspension.is_some_and(|it| body.ops().any(|op| op == Op::Call(it.restore))));
         let entry_bodies = FxHashSet::from_iter(suspension.iter().flat_map(|it| it.entry_bodies.iter().copied()));
         let has_base = architecture == Architecture::Aarch64 && program.runtime.memories.guarded.is_some();
@@ -68,6 +69,7 @@ impl<'a> Compiled<'a> {
                     ),
                     (is_metered, flag::METERED),
                     (resumes[id], flag::RESUMES),
+                    (!limited[id], flag::UNCHECKED),
                 ]),
                 false => all(&[
                     (returns, flag::RETURNS),
@@ -76,6 +78,7 @@ impl<'a> Compiled<'a> {
                     (outline.limit.is_some() && outline.calls[id].needs_base, flag::MEMORY),
                     (unwinds && traps[id], flag::TRAPS | flag::CONTEXT),
                     (limited[id], flag::LIMITED | flag::CONTEXT),
+                    (aligned[id], flag::ALIGNED | flag::CONTEXT),
                     (limited[id] && !body.ops().any(|op| op == Op::StackCheck), flag::UNCHECKED),
                     (
                         assumptions.use_stack_pointer[id] && program.runtime.traps.cleanup != Some(id),

@@ -153,8 +153,9 @@ impl Writer<'_, '_, '_> {
         let scattered = self.at_most(total, SCATTERED_BYTES);
         let is_short = self.binary(Op::LtU, length, scattered);
         self.branch(is_short, |this| {
+            let length = this.without_waiting(descriptor, scattered, failed);
             let (attempt, buffer) = (this.start_attempt(), this.frame(SCATTERED_BYTES));
-            let count = this.call_shared(Shared::ReadScattered, &[buffer, descriptor, list, count, scattered])[0];
+            let count = this.call_shared(Shared::ReadScattered, &[buffer, descriptor, list, count, length])[0];
             this.retry_if_asked(count, attempt);
             let has_failed = this.has_failed(count);
             this.jump_if(has_failed, failed, &[count]);
@@ -180,7 +181,6 @@ impl Writer<'_, '_, '_> {
         // A hook that counts more than it wrote must not show the guest the native stack.
         let fill = [buffer, self.i32(0), self.word(SCATTERED_BYTES.into())];
         self.inst(Op::Fill(Space::Indirect), Type::Void, &fill);
-        let length = self.without_waiting(descriptor, length, failed);
         let length = self.at_most(length, SCATTERED_BYTES);
         let received = self.transfer(Hook::Read, [descriptor, buffer, length], failed, None);
 
