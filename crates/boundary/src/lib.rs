@@ -15,7 +15,7 @@ use core::fmt;
 
 use planish_check::certificate::{NONE, flag};
 use planish_check::isa::Isa;
-use planish_check::{Certificate, Checker, Fault, Integer, Store, Veneers, budget};
+use planish_check::{Certificate, Checker, Fault, Floats, Integer, Store, Veneers, budget};
 use planish_image::{Header, Image, LOADER_STACK_BYTES, flag as image_flag};
 
 /// What an instruction set adds to its lifter, to have images.
@@ -32,6 +32,11 @@ pub trait Port: Isa {
     /// that a C function is given or must keep. There is none if the offset is out of reach.
     /// Only the first [`Port::veneer_bytes`] count.
     fn veneer(features: u32, offset: u32) -> Option<impl AsRef<[u8]>>;
+
+    /// What holds in any firmware whose loader accepts the header.
+    fn floats(_: &Header) -> Floats {
+        Floats::Preserved
+    }
 }
 
 /// Places the arguments of a C function, one after another.
@@ -99,6 +104,7 @@ pub fn code<'a, P: Port>(bytes: &'a [u8], veneers: u32, features: u32) -> planis
         constant_bytes: 0,
         static_bytes: 0,
         veneers: Some(veneers),
+        floats: Floats::Preserved,
     }
 }
 
@@ -128,7 +134,8 @@ pub fn admit<'a, P: Port>(image: &Image<'a>) -> Result<Checker<'a, P>, Breach> {
     ensure(!image.certificate().is_empty(), Breach::NoCertificate)?;
     let certificate = Certificate::parse(image.certificate()).ok_or(Breach::Unreadable)?;
     let code = code::<P>(image.code(), header.veneers.wrapping_sub(Header::BYTES), header.features);
-    let checker = Checker::<P>::new(code, certificate).map_err(Breach::Object)?;
+    let checker = Checker::<P>::new(planish_check::Image { floats: P::floats(header), ..code }, certificate)
+        .map_err(Breach::Object)?;
     checker.check_object().map_err(Breach::Object)?;
 
     let [most, without_reentry] = stack_bytes(&certificate);

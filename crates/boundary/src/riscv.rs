@@ -1,9 +1,10 @@
 //! Images for RV32.
 
+use planish_check::Floats;
 use planish_check::isa::Isa;
 use planish_check::riscv::Riscv;
-use planish_image::isa;
 use planish_image::names::letter;
+use planish_image::{Header, flag, isa};
 
 use crate::{Arguments, Port};
 
@@ -18,6 +19,14 @@ impl Port for Riscv {
     /// `lw t1, offset(a0); jr t1`
     fn veneer(_: u32, offset: u32) -> Option<impl AsRef<[u8]>> {
         (offset < 1 << 11).then(|| (0x0003_0067_0005_2303 | u64::from(offset) << 20).to_le_bytes())
+    }
+
+    fn floats(header: &Header) -> Floats {
+        match (header.features & isa::riscv::F != 0, header.has(flag::HARD_FLOAT)) {
+            (false, _) => Floats::Absent,
+            (true, false) => Floats::Temporary,
+            (true, true) => Floats::Preserved,
+        }
     }
 }
 

@@ -127,6 +127,7 @@ fn is_isolated(case: Case, suspends: bool) -> bool {
         constant_bytes: 0,
         static_bytes: 0,
         veneers: None,
+        floats: planish_check::Floats::Preserved,
     };
     certify::<Thumb>(image, &[], draft).is_ok_and(|bytes| {
         let checker = Checker::<Thumb>::new(image, Certificate::parse(&bytes).unwrap()).unwrap();
@@ -211,6 +212,17 @@ fn the_matched_routine_and_its_fields_must_be_exact() {
         assert!(!is_isolated(Case { change, ..SOUND }, true), "{index}");
     }
     assert!(!is_isolated(Case { body: "movs r0, #4; str r0, [r7, #-8]", ..SOUND }, false));
+}
+
+/// RISC-V would clear the low bit of its address, and so start at a byte that nothing has checked.
+#[test]
+fn a_matched_routine_cannot_lie_between_instructions() {
+    fn shift<const BYTES: usize>(draft: &mut Draft, code: &mut [u8]) {
+        code.copy_within(CAPTURE as usize..CAPTURE as usize + Thumb::CAPTURE.len(), CAPTURE as usize + BYTES);
+        draft.contracts[4].offset += BYTES as u32;
+    }
+    assert!(is_isolated(Case { change: shift::<2>, ..SOUND }, false));
+    assert!(!is_isolated(Case { change: shift::<1>, ..SOUND }, false));
 }
 
 #[test]

@@ -146,6 +146,7 @@ impl<'a, I: Isa> Checker<'a, I> {
             && (!contract.is_host() || !contract.has(flag::RETURNS) || policy.is_reentrant != 0)
             && (contract.has(flag::IMPORT | flag::TYPE)
                 || (frame >= I::RETURN_BYTES
+                    && contract.offset.is_multiple_of(I::INSTRUCTION_ALIGNMENT)
                     && contract.offset.saturating_add(contract.size) as usize <= self.image.code.len()));
         ensure(is_valid, Fault::Contract)?;
         // The host promises only what the header asks of it.

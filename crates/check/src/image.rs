@@ -42,6 +42,18 @@ pub struct Image<'a> {
     /// The size of the one static instance, or 0 if each entry is given its instance.
     pub static_bytes: u32,
     pub veneers: Option<Veneers>,
+    pub floats: Floats,
+}
+
+/// What the host makes of RISC-V's float registers. On the other instruction sets that does not vary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Floats {
+    /// The core may give their encodings another meaning, as Zfinx does.
+    Absent,
+    /// A C function may change all of them.
+    Temporary,
+    /// It keeps fs0 to fs11.
+    Preserved,
 }
 
 /// The end of the code of a loadable image: a jump to each import in turn. The caller must vouch for their bytes.

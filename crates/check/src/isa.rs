@@ -135,6 +135,8 @@ pub trait Isa: Default {
     const FUEL: u32;
     /// What a C function may change.
     const C_CLOBBERS: u64;
+    /// Each instruction's offset is a multiple of this.
+    const INSTRUCTION_ALIGNMENT: u32;
     /// Added to an instruction's offset to make its address.
     const CODE_BIT: u32;
     /// The two routines of [`crate::suspension`].

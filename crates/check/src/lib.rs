@@ -48,7 +48,7 @@ pub use checker::Checker;
 pub use execute::{Edge, Step};
 pub use fault::{Fault, Refusal};
 pub use form::{Form, Symbol, Term};
-pub use image::{Image, Reference, Relocation, Section, Veneers};
+pub use image::{Floats, Image, Reference, Relocation, Section, Veneers};
 pub use interval::{Interval, Range};
 pub use judge::{Judge, Reason, Span, StackUse};
 pub use locations::{Locations, Snapshot};

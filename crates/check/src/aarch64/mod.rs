@@ -47,6 +47,7 @@ impl Isa for Aarch64 {
     const PLATFORM: u32 = NONE;
     const FUEL: u32 = NONE;
     const C_CLOBBERS: u64 = ((1 << 18) - 1) | 1 << LR;
+    const INSTRUCTION_ALIGNMENT: u32 = 4;
     const CODE_BIT: u32 = 0;
     const CAPTURE: &[u8] = suspension::CAPTURE;
     const RESTORE: &[u8] = suspension::RESTORE;

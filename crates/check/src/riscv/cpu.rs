@@ -5,7 +5,7 @@ use super::{
 };
 use crate::fault::ensure;
 use crate::isa::{Comparison, Flags, Flow, Machine, Pc, Target, Test};
-use crate::{Fault, Image, Operation, Range, Reference};
+use crate::{Fault, Floats, Image, Operation, Range, Reference};
 
 /// The host's code and its interrupt handlers rely on these at all times.
 const GP: u32 = 3;
@@ -40,6 +40,7 @@ impl<'a, M: Machine<Word = u32>> Cpu<'a, M> {
             (_, AUIPC) => self.relative(it),
             (_, LOAD) => self.load(it),
             (_, STORE) => self.store(it),
+            (_, LOAD_FP | STORE_FP | OP_FP) if self.image.floats == Floats::Absent => Err(Fault::Instruction),
             (_, LOAD_FP | STORE_FP) => self.float_access(it),
             (_, OP_FP) => self.float(it),
             (_, BRANCH) => self.branch(it),

@@ -2,8 +2,8 @@
 
 use super::cpu::{Cpu, Done};
 use super::{Instruction, LOAD_FP, allow};
-use crate::Fault;
 use crate::isa::Machine;
+use crate::{Fault, Floats};
 
 /// The check's number for a float register that calls preserve. Others are not followed.
 fn followed(register: u32) -> Option<u32> {
@@ -22,6 +22,8 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
             let value = self.machine.load(address, 4)?;
             return followed(it.rd).map_or(Ok(()), |register| self.machine.set(register, value));
         }
+        // This is the one way for a word that is followed to leave them.
+        allow(followed(it.rs2).is_none() || self.image.floats == Floats::Preserved)?;
         let value = match followed(it.rs2) {
             Some(register) => self.machine.get(register),
             None => self.unknown(),

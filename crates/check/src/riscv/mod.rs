@@ -1,7 +1,8 @@
 //! The lifter for RV32IMFC, after the RISC-V Unprivileged ISA manual.
 //!
 //! It refuses every encoding that is reserved or a hint, any write of gp or tp, and all instructions for the system,
-//! fences and atomic access. Registers 0 to 31 are x0 to x31, and 32 to 43 are fs0 to fs11, which calls preserve.
+//! fences and atomic access. Registers 0 to 31 are x0 to x31, and 32 to 43 are fs0 to fs11, which calls preserve
+//! under `ilp32f`.
 
 mod arithmetic;
 mod compressed;
@@ -52,6 +53,7 @@ impl Isa for Riscv {
     const STACK: u32 = SP;
     const LINK: u32 = RA;
     const RETURN_BYTES: u32 = 0;
+    const CALL_ALIGNMENT: u32 = 16;
     const RED_ZONE: u32 = 0;
     const RESULT: u32 = 10;
     const CONTEXT: u32 = 27;
@@ -60,6 +62,7 @@ impl Isa for Riscv {
     const FUEL: u32 = NONE;
     /// ra, t0 to t2, a0 to a7, and t3 to t6.
     const C_CLOBBERS: u64 = 0xf003_fce2;
+    const INSTRUCTION_ALIGNMENT: u32 = 2;
     const CODE_BIT: u32 = 0;
     const CAPTURE: &[u8] = suspension::CAPTURE;
     const RESTORE: &[u8] = suspension::RESTORE;

@@ -46,6 +46,7 @@ impl Isa for Thumb {
     const PLATFORM: u32 = 9;
     const FUEL: u32 = 8;
     const C_CLOBBERS: u64 = 0b1111 | 1 << 12 | 1 << LR | 1 << PC;
+    const INSTRUCTION_ALIGNMENT: u32 = 2;
     const CODE_BIT: u32 = 1;
     const CAPTURE: &[u8] = suspension::CAPTURE;
     const RESTORE: &[u8] = suspension::RESTORE;

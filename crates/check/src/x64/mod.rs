@@ -45,6 +45,7 @@ impl Isa for X64 {
     const FUEL: u32 = NONE;
     /// rax, rcx, rdx, rsi, rdi, and r8 to r11.
     const C_CLOBBERS: u64 = 0b1111_1100_0111 | 1 << Self::LINK;
+    const INSTRUCTION_ALIGNMENT: u32 = 1;
     const CODE_BIT: u32 = 0;
     const CAPTURE: &[u8] = suspension::CAPTURE;
     const RESTORE: &[u8] = suspension::RESTORE;

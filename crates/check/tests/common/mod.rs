@@ -7,7 +7,15 @@ pub mod tools;
 use planish_check::{Image, Relocation};
 
 pub fn image<'a>(code: &'a [u8], relocations: &'a [Relocation]) -> Image<'a> {
-    Image { code, is_word_aligned: true, relocations, constant_bytes: 0, static_bytes: 0, veneers: None }
+    Image {
+        code,
+        is_word_aligned: true,
+        relocations,
+        constant_bytes: 0,
+        static_bytes: 0,
+        veneers: None,
+        floats: planish_check::Floats::Preserved,
+    }
 }
 
 /// A seed for each round of a test. There is one round, unless `PLANISH_ROUNDS` asks for more.

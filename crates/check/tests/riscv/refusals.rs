@@ -1,8 +1,9 @@
 //! What the lifter must refuse.
 
 use fastrand::Rng;
-use planish_check::isa::{Flow, Target};
-use planish_check::{Fault, Reference, Relocation, Section};
+use planish_check::isa::{Flow, Inert, Isa, Pc, Target};
+use planish_check::riscv::Riscv;
+use planish_check::{Fault, Floats, Image, Reference, Relocation, Section};
 
 use crate::case::{assemble, verdict};
 
@@ -67,5 +68,18 @@ fn no_bytes_make_it_panic() {
     let mut rng = Rng::with_seed(4);
     for _ in 0..300_000 {
         _ = verdict(&Vec::from_iter((0..rng.usize(..12)).map(|_| rng.u8(..))), &[]);
+    }
+}
+
+#[test]
+fn float_instructions_need_a_host_that_treats_them_so() {
+    let cases = [("flw fs0, 0(a0)", 1), ("fmv.s ft2, fa3", 1), ("fsw fa0, 0(sp)", 1), ("fsw fs0, 12(sp)", 2)];
+    for (source, least) in cases {
+        let code = assemble(source);
+        for (rank, floats) in [Floats::Absent, Floats::Temporary, Floats::Preserved].into_iter().enumerate() {
+            let image = Image { floats, ..crate::common::image(&code, &[]) };
+            let step = Riscv::default().step(&image, Pc::at(0), &mut Inert::default());
+            assert_eq!(step.is_ok(), rank >= least, "{source} with {floats:?}");
+        }
     }
 }

@@ -64,6 +64,7 @@ impl<'a> Object<'a> {
             constant_bytes: 0,
             static_bytes: 0,
             veneers: None,
+            floats: file.floats,
         };
         let object = Object { runtime_bytes: fixed.code_bytes, ..Object::bare(file.architecture, image, Vec::new()) };
         let mut reader = Reader { file, fixed, parts: Vec::new(), object };

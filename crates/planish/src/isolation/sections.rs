@@ -2,6 +2,7 @@
 
 use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
 use object::{FileKind, LittleEndian as LE, elf};
+use planish_check::Floats;
 
 use super::CheckError;
 use super::architecture::Architecture;
@@ -11,6 +12,7 @@ const MAX_SHARING: usize = 8;
 
 pub struct File<'a> {
     pub architecture: Architecture,
+    pub floats: Floats,
     pub sections: Vec<Section<'a>>,
     pub symbols: Vec<Symbol<'a>>,
 }
@@ -79,7 +81,11 @@ impl<'a> File<'a> {
             text.ok_or_else(|| CheckError::Format("its names are too long, or no text".to_owned()))
         };
 
-        let mut file = File { architecture, sections: Vec::new(), symbols: Vec::new() };
+        // A linker refuses to mix RISC-V's float ABIs.
+        let is_soft =
+            architecture == Architecture::Riscv && header.e_flags(LE).riscv_float_abi() == elf::EF_RISCV_FLOAT_ABI_SOFT;
+        let floats = if is_soft { Floats::Temporary } else { Floats::Preserved };
+        let mut file = File { architecture, floats, sections: Vec::new(), symbols: Vec::new() };
         for section in table.iter() {
             file.sections.push(Section {
                 name: name(table.section_name(LE, section)?)?,
