@@ -38,7 +38,9 @@ fn only_the_memory_routines_are_not_tested_here() {
     for (routine, _) in operations() {
         others.retain(|&other| other != routine);
     }
-    assert_eq!(others, [Routine::Copy, Routine::CopyTiny, Routine::Fill, Routine::FillTiny]);
+    let any = [Routine::Copy, Routine::CopyTiny, Routine::Fill, Routine::FillTiny];
+    let aligned = [Routine::CopyAligned, Routine::CopyAlignedTiny, Routine::FillAligned, Routine::FillAlignedTiny];
+    assert_eq!(others, [any, aligned].concat());
 }
 
 #[test]
