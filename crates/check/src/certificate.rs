@@ -117,6 +117,7 @@ records! {
         /// The offset in the code of the 32-bit words that give each function's distance from there.
         code: u32,
         types: u32,
+        /// 0 if the table has no types, since every function in it has the first.
         type_bytes: u32,
         length: u32,
         /// So many numbers from `first_type` on can be called, under as many contracts from `first_contract` on.

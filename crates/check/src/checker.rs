@@ -181,7 +181,7 @@ impl<'a, I: Isa> Checker<'a, I> {
 
     fn check_shape(&self, table: &Table) -> Result<(), Fault> {
         let last_type = table.first_contract.checked_add(table.callable_types);
-        let is_valid = matches!(table.type_bytes, 1 | 2 | 4)
+        let is_valid = matches!((table.type_bytes, table.callable_types), (1 | 2 | 4, _) | (0, 1))
             && (1..=MAX_SECTION / 4).contains(&table.length)
             && table.types.max(table.code) <= MAX_SECTION
             && last_type.is_some_and(|end| end <= self.certificate.contracts.count());
@@ -212,7 +212,10 @@ impl<'a, I: Isa> Checker<'a, I> {
 
     /// If an entry of a table can be called: the index of its type's contract, and its own contract.
     pub fn member(&self, table: &Table, index: u32) -> Result<Option<(u32, Contract)>, Fault> {
-        let number = self.image.number(table.types + index * table.type_bytes, table.type_bytes);
+        let number = match table.type_bytes {
+            0 => Some(table.first_type.into()),
+            bytes => self.image.number(table.types + index * bytes, bytes),
+        };
         let position = (number.ok_or(Fault::Contract)? as u32).wrapping_sub(table.first_type);
         if position >= table.callable_types {
             return Ok(None);

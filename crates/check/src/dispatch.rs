@@ -36,13 +36,19 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
     }
 
-    /// The contract for a call of `table + table[index]`, on a path that has found `types[index]` equal to a number.
+    /// The contract for a call of `table + table[index]`, on a path that has found `types[index]` equal to a number,
+    /// if the table has types.
     #[inline(never)]
     pub(crate) fn look_up(&mut self, address: Value<W>) -> Result<Contract, Fault> {
         let (certificate, terms) = (&self.checker.certificate, &self.terms);
         let (start, entry) = Self::split_entry(terms, address).ok_or(Fault::WildJump)?;
         let is_table = |index| certificate.tables.get(index).is_ok_and(|table| W::of(table.code) == start);
         let table = certificate.tables.get(self.judge.choose(certificate.tables.count(), is_table)?)?;
+        if table.type_bytes == 0 {
+            let entries = Interval { low: W::ZERO, span: W::of((table.length - 1) * 4), ones: !W::of(3) };
+            self.require_form(&entry.offset(start.negated()), entries, Reason::Index)?;
+            return certificate.contracts.get(table.first_contract);
+        }
 
         let type_test = |distance| {
             let (_, &Condition { relation, left, right }) = terms.conditions.back(distance).ok()?;

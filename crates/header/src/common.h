@@ -21,6 +21,8 @@ enum { PLANISH_I32 = 1, PLANISH_I64, PLANISH_F32, PLANISH_F64, PLANISH_V128, PLA
 #define PLANISH_MEMORY_UNRESERVED 16u
 /* Set in the type of a table whose indices are i64s. */
 #define PLANISH_TABLE_64 0x100u
+/* Set in the type of a table or a global whose references are never NULL. */
+#define PLANISH_NON_NULL 0x200u
 
 /* What instances share. The host may make these itself, with every field that it does not name zero. */
 typedef struct planish_memory {

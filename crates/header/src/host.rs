@@ -106,7 +106,7 @@ fn text(firmware @ Firmware { name, description, .. }: &Firmware, suffix: &str) 
 }
 
 /// Those of the instance, the parameters and the pointers to the results.
-fn c_types(prefix: &str, FuncType { params, results }: &FuncType) -> Vec<String> {
+fn c_types(prefix: &str, FuncType { params, results, .. }: &FuncType) -> Vec<String> {
     let values =
         params.iter().map(|ty| ty.c_type().to_owned()).chain(results.iter().map(|ty| format!("{} *", ty.c_type())));
     [format!("{prefix}_instance *")].into_iter().chain(values).collect()

@@ -23,10 +23,11 @@ pub enum Trap {
     Busy = 17,
     NotSuspended = 18,
     CannotSuspend = 19,
+    NullReference = 20,
 }
 
 impl Trap {
-    pub const ALL: [Trap; 19] = [
+    pub const ALL: [Trap; 20] = [
         Trap::Unreachable,
         Trap::MemoryOutOfBounds,
         Trap::TableOutOfBounds,
@@ -46,6 +47,7 @@ impl Trap {
         Trap::Busy,
         Trap::NotSuspended,
         Trap::CannotSuspend,
+        Trap::NullReference,
     ];
 
     /// The first code that belongs to the host.
@@ -81,6 +83,7 @@ impl Trap {
             Trap::Busy => "busy",
             Trap::NotSuspended => "not_suspended",
             Trap::CannotSuspend => "cannot_suspend",
+            Trap::NullReference => "null_reference",
         }
     }
 
@@ -106,6 +109,7 @@ impl Trap {
             Trap::Busy => "another call is suspended",
             Trap::NotSuspended => "no call is suspended",
             Trap::CannotSuspend => "a nested call cannot be suspended",
+            Trap::NullReference => "null reference",
         }
     }
 }

@@ -7,7 +7,7 @@ use planish_wasm::{Config, WasmFeatures};
 use crate::OptionError;
 
 /// Every proposal that has a name, supported or not.
-const PROPOSALS: [(&str, WasmFeatures); 18] = [
+const PROPOSALS: [(&str, WasmFeatures); 19] = [
     ("mutable-global", WasmFeatures::MUTABLE_GLOBAL),
     ("sign-extension", WasmFeatures::SIGN_EXTENSION),
     ("saturating-float-to-int", WasmFeatures::SATURATING_FLOAT_TO_INT),
@@ -25,7 +25,9 @@ const PROPOSALS: [(&str, WasmFeatures); 18] = [
     ("threads", WasmFeatures::THREADS),
     ("exceptions", WasmFeatures::EXCEPTIONS),
     ("function-references", WasmFeatures::FUNCTION_REFERENCES),
-    ("gc", WasmFeatures::GC),
+    // wasmparser has one flag for these two. The second adds that of a later proposal, so that it is never on.
+    ("recursive-types", WasmFeatures::GC),
+    ("gc", WasmFeatures::GC.union(WasmFeatures::CUSTOM_DESCRIPTORS)),
 ];
 
 /// A set of WebAssembly proposals. The default is all that planish supports.

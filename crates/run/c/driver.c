@@ -3,7 +3,7 @@
 
 enum command { END, INSTANTIATE, CALL, READ_GLOBAL, HASH_MEMORY, RELEASE, LOCATE_TRAP, READ_PROFILE, READ_PEAK,
                COUNT_SUSPENSIONS };
-enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE, REENTRY };
+enum binding_kind { EXPORT, IDLE_FUNCTION, CONSTANT, HOST_MEMORY, HOST_TABLE, REENTRY, HOST_TABLE64 };
 enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED, PROFILE };
 
 #define MAX_VALUES 1000 /* WebAssembly's limit on parameters and on results */
@@ -205,8 +205,9 @@ static void *bound_item(struct instance *importer, struct binding *binding) {
     case HOST_MEMORY:
         return host_memory();
     case HOST_TABLE:
+    case HOST_TABLE64:
         importer->linked = 1;
-        return host_table();
+        return host_table(binding->kind == HOST_TABLE64);
     case IDLE_FUNCTION:
     case REENTRY:
         break;

@@ -78,7 +78,7 @@ extern const struct module modules[];
 extern struct instance instances[];
 extern const int has_odd_float_modes; /* whether calls are made under modes that are not the standard's */
 void *host_memory(void);
-void *host_table(void);
+void *host_table(int is_wide);
 void make_constant(void *global, uint32_t type, slot value);
 slot read_global(void *global);
 

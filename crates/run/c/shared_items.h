@@ -1,16 +1,17 @@
-/* The host's own memory, table and globals. The glue includes this after the generated headers. */
+/* The host's own memory, tables and globals. The glue includes this after the generated headers. */
 #include "driver.h"
 
 /* As the specification's `spectest` module declares them, with room to grow to their maximum. */
 static uint64_t host_bytes[2 * 65536 / 8];
 static planish_memory the_memory = {
     .data = (uint8_t *)host_bytes, .size = 65536, .capacity = sizeof host_bytes, .pages = 1, .maximum = 2};
-static planish_ref host_elements[20];
-static planish_table the_table = {
-    .elements = host_elements, .size = 10, .capacity = 20, .maximum = 20, .type = PLANISH_FUNCREF};
+static planish_ref host_elements[2][20];
+static planish_table the_tables[2] = {
+    {.elements = host_elements[0], .size = 10, .capacity = 20, .maximum = 20, .type = PLANISH_FUNCREF},
+    {.elements = host_elements[1], .size = 10, .capacity = 20, .maximum = 20, .type = PLANISH_FUNCREF | PLANISH_TABLE_64}};
 
 void *host_memory(void) { return &the_memory; }
-void *host_table(void) { return &the_table; }
+void *host_table(int is_wide) { return &the_tables[is_wide]; }
 
 _Static_assert(sizeof(planish_global) <= sizeof((struct binding *)0)->global, "a binding must hold a global");
 

@@ -23,8 +23,10 @@ pub enum Binding {
     Constant(Value),
     /// The host's one memory, of type `(memory 1 2)`.
     HostMemory,
-    /// The host's one table, of type `(table 10 20 funcref)`.
+    /// The host's table, of type `(table 10 20 funcref)`.
     HostTable,
+    /// Its other one, of type `(table i64 10 20 funcref)`.
+    HostTable64,
     /// A host function that calls back into the importer, for the instance ABI only. It calls `export`, which returns
     /// an i32, and returns that result, or the trap's code if the call trapped. Only stack exhaustion is passed on as a
     /// trap. It then increments the exported i32 global `counter`.

@@ -24,6 +24,8 @@ use crate::subject::Subject;
 pub enum Error {
     #[error("the module is invalid: {0}")]
     Module(#[from] wasmparser::BinaryReaderError),
+    #[error("the module uses a proposal that verify does not model: {0}")]
+    Proposal(wasmparser::BinaryReaderError),
     #[error("the object cannot be verified: {0}")]
     Object(String),
     #[error("the object does not fit the module: {0}")]

@@ -65,7 +65,11 @@ pub fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), Str
 
 impl Subject {
     pub fn new(bytes: &[u8], object: &[u8]) -> Result<Subject, Error> {
-        let (mut module, object) = (Module::read(bytes)?, Object::read(object).map_err(Error::Object)?);
+        let mut module = Module::read(bytes).map_err(|error| match error.missing_wasm_feature() {
+            Some(_) => Error::Proposal(error),
+            None => Error::Module(error),
+        })?;
+        let object = Object::read(object).map_err(Error::Object)?;
         let (record, layout) = (&object.record, &object.record.layout);
         let found = [
             record.imports.len(),

@@ -82,6 +82,9 @@ impl Config {
     pub const SUPPORTED_FEATURES: WasmFeatures = WasmFeatures::WASM2
         .union(WasmFeatures::RELAXED_SIMD)
         .union(WasmFeatures::TAIL_CALL)
+        .union(WasmFeatures::FUNCTION_REFERENCES)
+        // This is for recursion groups and subtypes. The front end itself refuses the objects.
+        .union(WasmFeatures::GC)
         .union(WasmFeatures::MEMORY64)
         .union(WasmFeatures::MULTI_MEMORY)
         .union(WasmFeatures::CUSTOM_PAGE_SIZES)

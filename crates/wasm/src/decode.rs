@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use wasmparser::{
     DataKind, ElementItems, ElementKind, Encoding, ExternalKind, FuncToValidate, FuncValidatorAllocations,
-    FunctionBody, KnownCustom, Name, NameMap, NameSectionReader, Parser, Payload, TypeRef, ValType, ValidPayload,
+    FunctionBody, KnownCustom, Name, NameMap, NameSectionReader, Parser, Payload, TableInit, TypeRef, ValidPayload,
     Validator, ValidatorResources, WasmFeatures,
 };
 
+use crate::module::Module;
 use crate::module::{Code, DataSegment, ElementSegment, ExportEntry, Global, ImportEntry, Init, Item, Mode};
-use crate::module::{Module, TypeId};
-use crate::{AddressType, Error, FuncType, GlobalType, Limits, MemoryType, TableType, ValueType, limits, uses};
+use crate::types::refinement;
+pub use crate::types::value_type;
+use crate::{AddressType, Error, GlobalType, Limits, MemoryType, TableType, limits, uses};
 
 type Unvalidated<'a> = (FuncToValidate<ValidatorResources>, FunctionBody<'a>);
 
@@ -45,6 +46,8 @@ fn read_sections<'a>(
     module: &mut Module<'a>,
     bodies: &mut Vec<Unvalidated<'a>>,
 ) -> Result<(), Error> {
+    // The validator takes recursive types to imply typed references.
+    let features = if features.function_references() { features } else { features.difference(WasmFeatures::GC) };
     let mut validator = Validator::new_with_features(features);
     let mut parser = Parser::new(0);
     parser.set_features(features);
@@ -88,6 +91,7 @@ fn validate_body(
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
         validator.op(offset, &operator)?;
+        uses::refuse_gc(&operator, offset)?;
         // The body itself is the first frame.
         if validator.control_stack_height() > limits::NESTING + 1 {
             return Err(Error::past_limit("nested blocks", limits::NESTING));
@@ -107,20 +111,7 @@ impl<'a> Module<'a> {
     fn read(&mut self, payload: Payload<'a>) -> Result<(), Error> {
         let at = payload.as_section().map_or(0, |(_, range)| range.start);
         match payload {
-            Payload::TypeSection(section) => {
-                let mut ids = FxHashMap::default();
-                for ty in section.into_iter_err_on_gc_types() {
-                    let ty = ty?;
-                    let convert = |types: &[ValType]| -> Result<Vec<_>, Error> {
-                        types.iter().map(|&ty| value_type(ty, at)).collect()
-                    };
-                    let ty = FuncType { params: convert(ty.params())?, results: convert(ty.results())? };
-                    self.type_ids.push(*ids.entry(ty).or_insert_with_key(|ty| {
-                        self.types.push(ty.clone());
-                        TypeId(self.types.len() as u32 - 1)
-                    }));
-                }
-            }
+            Payload::TypeSection(section) => self.read_types(section)?,
             Payload::ImportSection(section) => {
                 for import in section.into_imports() {
                     let import = import?;
@@ -136,7 +127,9 @@ impl<'a> Module<'a> {
             }
             Payload::TableSection(section) => {
                 for table in section {
-                    self.declare(TypeRef::Table(table?.ty), None, at)?;
+                    let table = table?;
+                    let init = if let TableInit::Expr(it) = &table.init { Some(self.constant(it)?) } else { None };
+                    self.declare(TypeRef::Table(table.ty), init, at)?;
                 }
             }
             Payload::MemorySection(section) => {
@@ -204,12 +197,16 @@ impl<'a> Module<'a> {
             }
             TypeRef::Table(ty) => {
                 let limits = Limits { minimum: ty.initial, maximum: ty.maximum };
-                let element = value_type(ty.element_type.into(), at)?;
-                self.tables.push(TableType { address: address_type(ty.table64), element, limits });
-                Item::Table(self.tables.len() as u32 - 1)
+                let (element, refinement) =
+                    (value_type(ty.element_type.into(), at)?, refinement(ty.element_type.into()));
+                let index = self.tables.len() as u32;
+                self.table_inits.extend(init.filter(|&init| init != Init::Bits(0)).map(|init| (index, init)));
+                self.tables.push(TableType { address: address_type(ty.table64), element, refinement, limits });
+                Item::Table(index)
             }
             TypeRef::Global(ty) => {
-                let ty = GlobalType { value: value_type(ty.content_type, at)?, mutable: ty.mutable };
+                let (value, refinement) = (value_type(ty.content_type, at)?, refinement(ty.content_type));
+                let ty = GlobalType { value, refinement, mutable: ty.mutable };
                 self.globals.push(Global { ty, init });
                 Item::Global(self.globals.len() as u32 - 1)
             }
@@ -252,19 +249,6 @@ fn address_type(is_wide: bool) -> AddressType {
     if is_wide { AddressType::I64 } else { AddressType::I32 }
 }
 
-pub fn value_type(ty: ValType, at: u64) -> Result<ValueType, Error> {
-    Ok(match ty {
-        ValType::I32 => ValueType::I32,
-        ValType::I64 => ValueType::I64,
-        ValType::F32 => ValueType::F32,
-        ValType::F64 => ValueType::F64,
-        ValType::V128 => ValueType::V128,
-        ValType::FUNCREF => ValueType::FuncRef,
-        ValType::EXTERNREF => ValueType::ExternRef,
-        ValType::Ref(_) => return Err(Error::unsupported(format!("the type {ty}"), at)),
-    })
-}
-
 impl Module<'_> {
     fn element_segment(&mut self, segment: wasmparser::Element) -> Result<ElementSegment, Error> {
         let mode = match segment.kind {
@@ -277,7 +261,10 @@ impl Module<'_> {
         };
         let items: Result<_, Error> = match segment.items {
             ElementItems::Functions(items) => items.into_iter().map(|index| Ok(Init::Func(index?))).collect(),
-            ElementItems::Expressions(_, items) => items.into_iter().map(|item| self.constant(&item?)).collect(),
+            ElementItems::Expressions(ty, items) => {
+                value_type(ty.into(), segment.range.start)?;
+                items.into_iter().map(|item| self.constant(&item?)).collect()
+            }
         };
         Ok(ElementSegment { mode, items: items? })
     }

@@ -31,6 +31,10 @@ impl Error {
         Error::Unsupported { feature: feature.into(), offset, function: None }
     }
 
+    pub(crate) fn needs_gc(what: impl std::fmt::Display, offset: u64) -> Error {
+        Error::unsupported(format!("gc: {what} needs garbage-collected objects"), offset)
+    }
+
     pub(crate) fn past_limit(what: &str, limit: impl std::fmt::Display) -> Error {
         Error::TooLarge { message: format!("more than {limit} {what}") }
     }

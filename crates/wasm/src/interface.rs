@@ -3,9 +3,11 @@
 //! Every `c_name` is a whole C identifier, prefix included, and no two are the same. Every offset counts
 //! bytes from the start of the instance.
 
+use std::sync::Arc;
+
 use crate::internals::Internals;
 use crate::wasi::Hook;
-use crate::{Error, limits};
+use crate::{Error, RefinedFunc, Refinement, limits};
 
 /// How C calls the module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,7 +29,7 @@ impl Abi {
     }
 }
 
-/// The type of a WebAssembly value. The numbers are the header's `PLANISH_I32` and its kin.
+/// The type of a WebAssembly value, or for a reference its hierarchy. The numbers are the header's `PLANISH_I32` and its kin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum ValueType {
     I32 = 1,
@@ -42,6 +44,10 @@ pub enum ValueType {
 impl ValueType {
     pub fn code(self) -> u32 {
         self as u32
+    }
+
+    pub fn is_number(self) -> bool {
+        self <= ValueType::V128
     }
 
     /// The name in WebAssembly's text format.
@@ -73,6 +79,7 @@ impl ValueType {
 pub struct FuncType {
     pub params: Vec<ValueType>,
     pub results: Vec<ValueType>,
+    pub refined: Option<Arc<RefinedFunc>>,
 }
 
 /// Declared limits: in pages for a memory, and in elements for a table.
@@ -116,12 +123,14 @@ impl MemoryType {
 pub struct TableType {
     pub address: AddressType,
     pub element: ValueType,
+    pub refinement: Refinement,
     pub limits: Limits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GlobalType {
     pub value: ValueType,
+    pub refinement: Refinement,
     pub mutable: bool,
 }
 

@@ -23,9 +23,11 @@ mod module;
 mod names;
 mod plan;
 pub mod profile;
+mod refinement;
 mod runtime;
 mod sandbox;
 mod slots;
+mod types;
 mod uses;
 pub mod wasi;
 
@@ -43,6 +45,7 @@ pub use interface::{
 };
 pub use internals::{Home, Internals};
 pub use loadable::{DescribedExport, Description, OPTIONAL_SECTION};
+pub use refinement::{Heap, RefinedFunc, Refinement};
 pub use sandbox::{Dispatcher, Invariant, Sandbox};
 pub use slots::Slots;
 pub use wasmparser::WasmFeatures;

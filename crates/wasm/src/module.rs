@@ -1,6 +1,6 @@
 //! A valid module, decoded.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use planish_ir::{Op, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -29,7 +29,7 @@ pub enum Init {
     Bits(u64),
     Vector([u8; 16]),
     Func(u32),
-    /// The value of an imported, immutable global.
+    /// The value of an immutable global that is imported, or that has an [`Init::Expression`].
     Global(u32),
     /// Arithmetic on such globals, by its position in [`Module::expressions`].
     Expression(usize),
@@ -86,12 +86,16 @@ pub struct Code<'a> {
 #[derive(Default)]
 pub struct Module<'a> {
     pub types: Vec<FuncType>,
+    /// In the same order.
+    pub supertypes: Vec<Option<TypeId>>,
     /// By type index.
     pub type_ids: Vec<TypeId>,
     /// By function index, so the imported ones come first.
     pub functions: Vec<TypeId>,
     pub memories: Vec<MemoryType>,
     pub tables: Vec<TableType>,
+    /// What each table's elements start as, unless that is null.
+    pub table_inits: BTreeMap<u32, Init>,
     pub globals: Vec<Global>,
     pub expressions: Vec<Vec<Step>>,
     pub imports: Vec<ImportEntry<'a>>,
@@ -145,7 +149,8 @@ impl Module<'_> {
         };
         let is_uncalled = |&(_, it): &(usize, u32)| !self.uses.contains(&Use::Call(it)) && self.start != Some(it);
         let found = find("_initialize").or_else(|| find("__wasm_call_ctors").filter(is_uncalled));
-        found.filter(|&(_, function)| *self.function_type(function) == FuncType::default())
+        let is_nullary = |ty: &FuncType| ty.params.is_empty() && ty.results.is_empty();
+        found.filter(|&(_, function)| is_nullary(self.function_type(function)))
     }
 
     pub fn item_type(&self, item: Item) -> ItemType {
@@ -159,6 +164,11 @@ impl Module<'_> {
 
     pub fn is_shared(&self, item: Item) -> bool {
         self.imported.contains(&item) || self.exported.contains(&item)
+    }
+
+    /// The type of every `call_ref`, each once.
+    pub fn typed_calls(&self) -> impl Iterator<Item = TypeId> {
+        self.uses.iter().filter_map(|&used| if let Use::CallRef(ty) = used { Some(ty) } else { None })
     }
 
     /// The table and the type of every `call_indirect`, each pair once.

@@ -62,6 +62,7 @@ pub enum Invariant {
 #[derive(Clone, Debug)]
 pub struct Dispatcher {
     pub code: DataId,
+    /// If `type_bytes` is 0, all the functions have one type, and this is `code` again.
     pub types: DataId,
     pub type_bytes: u32,
     /// Each slot's type number.
@@ -104,7 +105,7 @@ impl Sandbox {
     }
 }
 
-/// Those of the constant tables, and the one for function references.
+/// Those of the constant tables, and those for function references.
 fn dispatchers(plan: &Plan) -> Vec<Dispatcher> {
     let dispatcher = |code, types: Numbers, numbers: &[u32], called: Vec<(TypeId, u32)>| {
         let signatures = BTreeMap::from_iter(called.into_iter().map(|(ty, number)| (number, plan.signatures[&ty])));
@@ -122,7 +123,11 @@ fn dispatchers(plan: &Plan) -> Vec<Dispatcher> {
     let of_references = plan.funcrefs.tables.iter().filter_map(|tables| {
         dispatcher(tables.code, tables.types, &tables.type_numbers, tables.called.clone().into_iter().collect())
     });
-    of_tables.chain(of_references).collect()
+    let of_types = plan.funcrefs.typed.iter().filter_map(|(&ty, callees)| {
+        let no_types = Numbers { data: callees.code?, bytes: 0 };
+        dispatcher(callees.code?, no_types, &vec![0; callees.positions.len()], vec![(ty, 0)])
+    });
+    of_tables.chain(of_references).chain(of_types).collect()
 }
 
 /// The host and other instances rely on what descriptors say.
@@ -227,7 +232,7 @@ impl Invariants<'_> {
                 }
             };
             self.all.extend(field.filter(|_| is_funcref).map(|field| (field, Invariant::Funcref)));
-            self.add_type(item, global::TYPE, declared.ty.value.code());
+            self.add_type(item, global::TYPE, global::type_code(declared.ty));
         }
     }
 

@@ -63,7 +63,7 @@ mod tests {
 
     #[test]
     fn funcrefs_come_first_and_are_not_overlaid() {
-        let ty = FuncType { params: vec![I32, FuncRef, ExternRef, FuncRef], results: vec![V128, FuncRef, I32] };
+        let ty = FuncType::plain(vec![I32, FuncRef, ExternRef, FuncRef], vec![V128, FuncRef, I32]);
         let slots = |params: [u32; 4], results: [u32; 3], reference_bytes, bytes| Slots {
             params: params.into(),
             results: results.into(),

@@ -2,6 +2,7 @@
 
 use wasmparser::Operator;
 
+use crate::Error;
 use crate::module::{Module, TypeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,7 +12,8 @@ pub enum Use {
         table: u32,
         ty: TypeId,
     },
-    /// Reported in addition to the `Call` or `CallIndirect`.
+    CallRef(TypeId),
+    /// Reported in addition to the `Call`, `CallIndirect` or `CallRef`.
     TailCall,
     /// An operator whose result may depend on the processor's float modes.
     FloatModes,
@@ -31,7 +33,8 @@ pub enum Use {
 
 /// Reports what a valid operator uses.
 pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
-    if let Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } = operator {
+    if let Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } = operator
+    {
         report(Use::TailCall);
     }
     if obeys_float_modes(operator) {
@@ -53,6 +56,9 @@ pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
         Operator::CallIndirect { type_index, table_index }
         | Operator::ReturnCallIndirect { type_index, table_index } => {
             report(Use::CallIndirect { table: table_index, ty: module.type_ids[type_index as usize] });
+        }
+        Operator::CallRef { type_index } | Operator::ReturnCallRef { type_index } => {
+            report(Use::CallRef(module.type_ids[type_index as usize]));
         }
         Operator::RefFunc { function_index } => report(Use::RefFunc(function_index)),
         Operator::GlobalSet { global_index } => report(Use::GlobalSet(global_index)),
@@ -77,6 +83,21 @@ pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
         Operator::ElemDrop { elem_index } => report(Use::ElemDrop(elem_index)),
         _ => {}
     }
+}
+
+/// The validator lets these through, since it has one flag for them and for recursive types.
+pub fn refuse_gc(operator: &Operator, offset: u64) -> Result<(), Error> {
+    macro_rules! by_proposal {
+        (gc $op:ident) => { Err(Error::needs_gc(concat!("the operator ", stringify!($op)), offset)) };
+        ($proposal:ident $op:ident) => { Ok(()) };
+        ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {
+            match operator {
+                $(Operator::$op { .. } => by_proposal!($proposal $op),)*
+                _ => Ok(()),
+            }
+        };
+    }
+    wasmparser::for_each_operator!(by_proposal)
 }
 
 /// True of every float operator that does more than move bits. The test is by name, so it covers future proposals.

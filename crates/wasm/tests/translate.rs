@@ -120,7 +120,10 @@ fn an_unsupported_feature_is_named() {
     for (text, feature) in [
         ("(component)", "component"),
         ("(module (type (struct)))", "gc"),
-        ("(module (rec (type (func)) (type (func))))", "gc"),
+        ("(module (rec (type (func)) (type (array i8))))", "gc"),
+        ("(module (func (drop (ref.test funcref (ref.null func)))))", "gc"),
+        ("(module (func (local i31ref)))", "gc"),
+        ("(module (global externref (extern.convert_any (ref.i31 (i32.const 0)))))", "gc"),
         ("(module (func (param anyref)))", "gc"),
         ("(module (memory 1 1 shared))", "threads"),
         ("(module (memory 1) (func (drop (i32.atomic.load (i32.const 0)))))", "threads"),

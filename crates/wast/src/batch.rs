@@ -32,11 +32,11 @@ pub fn execute(executor: &dyn Executor, jobs: &[Job]) -> Vec<Result<Vec<Outcome>
     results
 }
 
-/// The first jobs that can share an image. Only one of them may use the host's memory and table.
+/// The first jobs that can share an image. Only one of them may use the host's memory and tables.
 fn group<'a>(jobs: &'a [Job<'a>], most: usize) -> &'a [Job<'a>] {
     let binds_host = |command: &Command| {
         matches!(command, Command::Instantiate { imports, .. }
-            if imports.contains(&Binding::HostMemory) || imports.contains(&Binding::HostTable))
+            if imports.iter().any(|it| matches!(it, Binding::HostMemory | Binding::HostTable | Binding::HostTable64)))
     };
     let mut users = (0..jobs.len()).filter(|&job| jobs[job].1.commands.iter().any(binds_host));
     &jobs[..users.nth(1).unwrap_or(jobs.len()).min(most)]

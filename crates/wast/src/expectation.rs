@@ -27,7 +27,8 @@ impl Expectation {
 
     /// Scripts may cut a trap's message short, or add to it, as in "uninitialized element 7".
     pub fn trap(message: &str) -> Result<Expectation, String> {
-        let synonyms = [("undefined element", Trap::TableOutOfBounds)];
+        let synonyms =
+            [("undefined element", Trap::TableOutOfBounds), ("null function reference", Trap::NullReference)];
         let mut known = Trap::ALL.into_iter().map(|trap| (trap.message(), trap)).chain(synonyms);
         let trap =
             known.find(|(text, _)| message.starts_with(text) || (!message.is_empty() && text.starts_with(message)));
@@ -180,8 +181,11 @@ pub fn argument(argument: &WastArg) -> Result<Value, String> {
 
 fn null(ty: &HeapType) -> Result<Value, String> {
     match ty {
-        HeapType::Abstract { shared: false, ty: AbstractHeapType::Func } => Ok(Value::NullFunc),
-        HeapType::Abstract { shared: false, ty: AbstractHeapType::Extern } => Ok(Value::NullExtern),
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Func | AbstractHeapType::NoFunc }
+        | HeapType::Concrete(_) => Ok(Value::NullFunc),
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Extern | AbstractHeapType::NoExtern } => {
+            Ok(Value::NullExtern)
+        }
         other => Err(unsupported(other)),
     }
 }

@@ -2,7 +2,7 @@
 
 use planish_ir::Trap;
 use planish_run::{Binding, Capacity, Command, Module, Outcome, Value};
-use planish_wasm::{ItemType, MemoryPlace};
+use planish_wasm::{Interface, ItemType, MemoryPlace};
 use wasmi::errors::{ErrorKind, InstantiationError, MemoryError, TableError};
 use wasmi::{
     AsContextMut, Caller, Engine, Extern, ExternRef, ExternType, Func, Global, Instance, Memory, MemoryType,
@@ -42,6 +42,9 @@ struct Interpreter<'a> {
     store: Store<StoreLimits>,
     host_memory: Memory,
     host_table: Table,
+    host_table64: Table,
+    /// By module, whether it has a feature that wasmi lacks.
+    is_unreadable: Vec<bool>,
 }
 
 impl Interpreter<'_> {
@@ -55,10 +58,12 @@ impl Interpreter<'_> {
             .build();
         let mut store = Store::new(&Engine::new(&config), limits);
         let host_memory = Memory::new(&mut store, MemoryType::new(1, Some(2))).expect("one page fits");
-        let table_type = TableType::new(RefType::Func, 10, Some(20));
-        let host_table = Table::new(&mut store, table_type, Ref::null(RefType::Func)).expect("ten elements fit");
+        let [host_table, host_table64] =
+            [TableType::new(RefType::Func, 10, Some(20)), TableType::new64(RefType::Func, 10, Some(20))]
+                .map(|ty| Table::new(&mut store, ty, Ref::null(RefType::Func)).expect("ten elements fit"));
         store.limiter(|limits| limits);
-        Interpreter { modules, instances: vec![None; modules.len()], store, host_memory, host_table }
+        let (instances, is_unreadable) = (vec![None; modules.len()], vec![false; modules.len()]);
+        Interpreter { modules, instances, store, host_memory, host_table, host_table64, is_unreadable }
     }
 
     fn run(&mut self, command: &Command, fuel: u64) -> Result<Outcome, wasmi::Error> {
@@ -101,7 +106,8 @@ impl Interpreter<'_> {
 
     fn instantiate(&mut self, module: usize, bindings: &[Binding]) -> Result<Instance, wasmi::Error> {
         let Module { wasm, interface, .. } = &self.modules[module];
-        let compiled = wasmi::Module::new(self.store.engine(), with_storage_exported(wasm, interface))?;
+        let compiled = wasmi::Module::new(self.store.engine(), with_storage_exported(wasm, interface))
+            .inspect_err(|_| self.is_unreadable[module] = true)?;
         // wasmi lists imports by kind, and keeps their order only within a kind.
         let mut unused: Vec<_> = interface.imports.iter().zip(bindings).collect();
         let mut imports = Vec::new();
@@ -126,6 +132,7 @@ impl Interpreter<'_> {
                 }
                 Binding::HostMemory => self.host_memory.into(),
                 Binding::HostTable => self.host_table.into(),
+                Binding::HostTable64 => self.host_table64.into(),
             });
         }
         Instance::new(&mut self.store, &compiled, &imports)
@@ -143,6 +150,9 @@ impl Interpreter<'_> {
     /// The capacity that the module needed. Memories and tables never shrink, so their final sizes are their largest.
     fn capacity(&self, module: usize) -> Capacity {
         let interface = &self.modules[module].interface;
+        if self.is_unreadable[module] {
+            return guessed_capacity(interface);
+        }
         let memories = interface.memories.iter().enumerate();
         let memories: Vec<(u64, bool)> = memories
             .filter(|(_, declared)| !matches!(declared.place, MemoryPlace::Imported { .. }))
@@ -203,6 +213,15 @@ impl Interpreter<'_> {
             }
         }
     }
+}
+
+/// Some room to grow, for a module whose growth the interpreter cannot show.
+fn guessed_capacity(interface: &Interface) -> Capacity {
+    const MORE_BYTES: u64 = 1 << 20;
+    const MORE_ELEMENTS: u32 = 4096;
+    let memory = interface.memories.iter().map(|it| it.ty.bytes(it.ty.limits.minimum).saturating_add(MORE_BYTES)).max();
+    let table = interface.tables.iter().map(|it| (it.ty.limits.minimum as u32).saturating_add(MORE_ELEMENTS)).max();
+    Capacity { memory, table, sparse: None }
 }
 
 /// Calls an export. A trap puts back the stack pointer, if the module was compiled so.

@@ -6,6 +6,7 @@
 mod batch;
 mod expectation;
 mod interpreter;
+mod lacking;
 mod linking;
 mod plan;
 mod storage;
@@ -31,7 +32,8 @@ pub const MEMORY_HASH: &str = "planish:memory-hash";
 /// The most that a 32-bit memory can hold.
 const UNLIMITED: u64 = 1 << 32;
 
-/// The result of one script. A directive other than an assertion is counted only if it fails.
+/// The result of one script. A directive other than an assertion is counted only if it fails, or if it is a
+/// module that is skipped.
 #[derive(Debug, Default)]
 pub struct Report {
     pub passed: usize,
@@ -51,6 +53,11 @@ impl Report {
     fn fail(&mut self, line: usize, why: String) {
         self.failed += 1;
         self.findings.push((line, format!("failed: {why}")));
+    }
+
+    fn skip(&mut self, line: usize, why: String) {
+        self.skipped += 1;
+        self.findings.push((line, format!("skipped: {why}")));
     }
 
     /// Fails all the assertions among `checks`, under one finding.
@@ -195,8 +202,7 @@ fn judge(
             report.passed += usize::from(*is_assertion);
         } else if !matches!(outcome, Outcome::Stopped(_)) && needs_ram() {
             if *is_assertion {
-                report.skipped += 1;
-                report.findings.push((*line, format!("skipped: {action} needs more RAM than the board has")));
+                report.skip(*line, format!("{action} needs more RAM than the board has"));
             }
         } else {
             report.fail(*line, format!("{action}: expected {expectation}, got {outcome}"));

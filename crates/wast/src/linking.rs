@@ -72,11 +72,9 @@ pub fn bars_to_images(modules: &[Module], commands: &[Command]) -> Vec<Option<&'
 }
 
 fn suits(given: &ItemType, wanted: &ItemType) -> bool {
-    match wanted {
-        ItemType::Function(_) => given == wanted,
-        ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
-            std::mem::discriminant(given) == std::mem::discriminant(wanted)
-        }
+    match (given, wanted) {
+        (ItemType::Function(given), ItemType::Function(wanted)) => given.is_subtype_of(wanted),
+        _ => std::mem::discriminant(given) == std::mem::discriminant(wanted),
     }
 }
 
@@ -85,7 +83,7 @@ fn suits(given: &ItemType, wanted: &ItemType) -> bool {
 fn spectest(import: &Import) -> Option<(Binding, bool)> {
     use ValueType::{F32, F64, I32, I64};
     let print = |params: &[ValueType]| {
-        let ty = FuncType { params: params.to_vec(), results: Vec::new() };
+        let ty = FuncType::plain(params.to_vec(), Vec::new());
         (Binding::IdleFunction, import.ty == ItemType::Function(ty))
     };
     let constant = |value| (Binding::Constant(value), matches!(import.ty, ItemType::Global(_)));
@@ -103,6 +101,7 @@ fn spectest(import: &Import) -> Option<(Binding, bool)> {
         "global_f64" => constant(Value::F64(666.6f64.to_bits())),
         "memory" => (Binding::HostMemory, matches!(import.ty, ItemType::Memory(_))),
         "table" => (Binding::HostTable, matches!(import.ty, ItemType::Table(_))),
+        "table64" => (Binding::HostTable64, matches!(import.ty, ItemType::Table(_))),
         _ => return None,
     })
 }

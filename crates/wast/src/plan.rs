@@ -11,6 +11,7 @@ use wast::token::Id;
 use wast::{QuoteWat, QuoteWatTest, WastDirective, WastExecute, WastInvoke, Wat};
 
 use crate::expectation::{Expectation, argument};
+use crate::lacking::{Lacking, lacking_feature};
 use crate::linking::resolve;
 use crate::{MEMORY_HASH, Report};
 
@@ -34,39 +35,70 @@ pub struct Plan {
 
 /// Each directive comes with its line. The names of the modules start with `prefix`.
 pub fn plan(mut directives: Vec<(usize, WastDirective)>, options: &Options, prefix: &str) -> Plan {
-    let sources: Vec<_> = directives.iter_mut().map(|(_, directive)| source(directive)).collect();
-    let compile = |(index, source): (usize, Option<Result<Vec<u8>, wast::Error>>)| {
+    let mut definitions = Definitions::new();
+    let sources: Vec<_> = directives.iter_mut().map(|(_, directive)| source(directive, &mut definitions)).collect();
+    let compile = |(index, source): (usize, Option<Source>)| {
         Some(match source? {
             Ok(input) => {
                 Module::compile(&input, options.clone().name(format!("{prefix}{index}"))).map_err(Refusal::Compiler)
             }
-            Err(error) => Err(Refusal::Text(error.message())),
+            Err(message) => Err(Refusal::Text(message)),
         })
     };
     let modules: Vec<_> = sources.into_par_iter().enumerate().map(compile).collect();
 
-    let mut planner = Planner::default();
+    let (mut planner, mut lacking) = (Planner::default(), Lacking::new(options));
     for ((line, directive), module) in directives.into_iter().zip(modules) {
         planner.line = line;
-        if let Err(why) = planner.directive(directive, module) {
+        let own_lack = match &module {
+            Some(Err(Refusal::Compiler(error))) => lacking_feature(error),
+            Some(_) | None => None,
+        };
+        if let Some(feature) = lacking.follow(&directive, own_lack, module.as_ref().and_then(|it| it.as_ref().ok())) {
+            if !matches!(
+                directive,
+                WastDirective::Register { .. } | WastDirective::Invoke(_) | WastDirective::Wait { .. }
+            ) {
+                planner.plan.report.skip(line, format!("it needs the feature {feature}"));
+            }
+        } else if let Err(why) = planner.directive(directive, module) {
             planner.plan.report.fail(line, why);
         }
     }
     planner.plan
 }
 
-/// The input of the module that a directive holds. Quoted text stays text, for our own parser to judge.
-fn source(directive: &mut WastDirective) -> Option<Result<Vec<u8>, wast::Error>> {
+/// A module's input, or why its text has none.
+type Source = Result<Vec<u8>, String>;
+
+/// The modules that can be instantiated by name. The latest has no name too.
+type Definitions<'a> = HashMap<Option<&'a str>, Source>;
+
+/// The input of the module that a directive holds or names. Quoted text stays text, for our own parser to judge.
+fn source<'a>(directive: &mut WastDirective<'a>, definitions: &mut Definitions<'a>) -> Option<Source> {
+    let input = |module: &mut QuoteWat| match module.to_test() {
+        Ok(QuoteWatTest::Binary(input) | QuoteWatTest::Text(input)) => Ok(input),
+        Err(error) => Err(error.message()),
+    };
     match directive {
-        WastDirective::Module(module)
-        | WastDirective::ModuleDefinition(module)
-        | WastDirective::AssertMalformed { module, .. }
-        | WastDirective::AssertInvalid { module, .. } => {
-            Some(module.to_test().map(|(QuoteWatTest::Binary(input) | QuoteWatTest::Text(input))| input))
+        WastDirective::Module(module) | WastDirective::ModuleDefinition(module) => {
+            let (name, source) = (module.name().map(|id| id.name()), input(module));
+            definitions.extend([None, name].map(|name| (name, source.clone())));
+            Some(source)
+        }
+        // An object has one instance in a batch, so each instance is compiled afresh.
+        WastDirective::ModuleInstance { module, .. } => {
+            let source = definitions.get(&module.map(|id| id.name())).cloned();
+            Some(source.unwrap_or_else(|| Err("no such module is defined".to_owned())))
+        }
+        WastDirective::AssertMalformed { module, .. } | WastDirective::AssertInvalid { module, .. } => {
+            Some(input(module))
         }
         WastDirective::AssertUnlinkable { module, .. }
         | WastDirective::AssertTrap { exec: WastExecute::Wat(module), .. }
-        | WastDirective::AssertReturn { exec: WastExecute::Wat(module), .. } => Some(Wat::encode(module)),
+        | WastDirective::AssertReturn { exec: WastExecute::Wat(module), .. } => {
+            Some(Wat::encode(module).map_err(|error| error.message()))
+        }
         _ => None,
     }
 }
@@ -99,7 +131,8 @@ struct Planner<'a> {
 impl<'a> Planner<'a> {
     fn directive(&mut self, directive: WastDirective<'a>, compiled: Compiled) -> Result<(), String> {
         match directive {
-            WastDirective::Module(text) => self.define(&text, compiled)?,
+            WastDirective::Module(text) => self.define(text.name(), compiled)?,
+            WastDirective::ModuleInstance { instance, .. } => self.define(instance, compiled)?,
             // A definition is only validated and never instantiated, so being too large for the target is no failure.
             WastDirective::ModuleDefinition(_) => match held(compiled) {
                 Ok(_) | Err(Refusal::Compiler(Error::Compile(planish::Error::TooLarge { .. }))) => {}
@@ -142,8 +175,8 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn define(&mut self, text: &QuoteWat<'a>, compiled: Compiled) -> Result<(), String> {
-        let name = text.name().map(|id| id.name());
+    fn define(&mut self, name: Option<Id<'a>>, compiled: Compiled) -> Result<(), String> {
+        let name = name.map(|id| id.name());
         self.current = None;
         self.named.retain(|&known, _| Some(known) != name);
         let action = self.instantiation(held(compiled).map_err(|refusal| refusal.to_string())?)?;

@@ -31,6 +31,10 @@ pub fn features_for(script: &Path) -> Features {
         "multi-value" => (4, &[]),
         "wasm-v2" => (7, &[]),
         "simd" => (7, &["multi-memory"]),
+        "function-references" => (7, &[suite, "tail-call"]),
+        "wasm-v3" => {
+            return "-custom-page-sizes,-wide-arithmetic".parse().expect("a supported feature can be turned off");
+        }
         "custom-page-sizes" => (7, &[suite, "multi-memory", "memory64"]),
         "extended-const" | "memory64" | "multi-memory" | "relaxed-simd" | "tail-call" | "wide-arithmetic" => {
             (7, &[suite])

@@ -12,7 +12,7 @@ const SPEC_ASSERTIONS: usize = 23_856 + 2_771 + 83;
 const NEED_MUCH_RAM: [&str; 4] =
     ["call.wast:359", "call_indirect.wast:603", "memory_grow.wast:45", "memory_grow.wast:48"];
 
-const CASE_ASSERTIONS: usize = 2_137;
+const CASE_ASSERTIONS: usize = 2_190;
 
 /// The targets on which the specification's suite runs even without `PLANISH_ALL_TARGETS`.
 const USUAL_TARGETS: [&str; 10] = [

@@ -31,10 +31,10 @@ fn escape(name: &str) -> String {
 fn letters(ty: &ItemType) -> Vec<u8> {
     let of = |ty: &ValueType| VALUE_LETTERS.iter().find(|it| it.0 == *ty).expect("each type has a letter").1;
     match ty {
-        ItemType::Function(FuncType { params, results }) => {
+        ItemType::Function(FuncType { params, results, .. }) => {
             params.iter().map(of).chain([letter::RESULTS]).chain(results.iter().map(of)).collect()
         }
-        ItemType::Global(GlobalType { value, mutable }) => {
+        ItemType::Global(GlobalType { value, mutable, .. }) => {
             vec![if *mutable { letter::MUTABLE } else { letter::CONSTANT }, of(value)]
         }
         ItemType::Memory(_) | ItemType::Table(_) => unreachable!("an image shares none"),

@@ -13,6 +13,8 @@ const GUARDED_BYTES: u64 = planish_ir::Memories::GUARDED_BYTES;
 /// A type's codes in a tag. Three bits hold each, and 0 parts the parameters from the results.
 const V128: u8 = 5;
 const FUNCREF: u8 = 6;
+/// The last code of a type whose lineage follows.
+const REFINED: u8 = 0xff;
 
 /// What a contract says of one argument.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -154,6 +156,16 @@ impl Judge<'_> {
                 let fits = self.slots(tag).is_some_and(|needed| needed.0 <= bytes && needed.1 == references);
                 (4, is_ready && fits && !contract.has(flag::LIBRARY) && (fuel == Number(0) || self.is_fuel(fuel)))
             }
+            (Routine::HasType, [Reference, tag, ..]) => (2, sets.is_empty() && self.slots(tag).is_some()),
+            (Routine::HoldsType, [Area(area), Number(offset), tag, ..]) => {
+                let item = self.items.binary_search_by_key(&area, |it| it.area).map(|index| self.items[index].kind);
+                let type_word = match item {
+                    Ok(Kind::Table { .. }) => Some(4 * u64::from(word)),
+                    Ok(Kind::Global { .. }) => Some(16),
+                    _ => None,
+                };
+                (4, sets.is_empty() && type_word == Some(offset) && self.slots(tag).is_some())
+            }
             (Routine::IsStopped | Routine::EnterHost | Routine::LeaveHost | Routine::SettleLoans, [fuel, ..]) => {
                 (1, is_ready && self.is_fuel(fuel))
             }
@@ -208,9 +220,16 @@ impl Judge<'_> {
             }
             Argument::Code(offset) if offset.is_multiple_of(2) => {
                 let count = self.image.number(offset, 4).filter(|&count| count <= 2048)? as u32;
-                (0..count)
+                let mut codes: Vec<u8> = (0..count)
                     .map(|index| self.image.number((offset + 4).checked_add(index)?, 1).map(|code| code as u8))
-                    .collect::<Option<_>>()?
+                    .collect::<Option<_>>()?;
+                // The runtime reads the lineage: a count, and 16 bytes for each.
+                if codes.pop_if(|code| *code == REFINED).is_some() {
+                    let lineage = offset + 4 + count.next_multiple_of(4);
+                    let digests = self.image.number(lineage, 4).filter(|&count| count <= 64)? as u32;
+                    self.image.number(lineage + 16 * digests, 4)?;
+                }
+                codes
             }
             _ => return None,
         };

@@ -97,7 +97,7 @@ impl<'a> Glue<'a> {
             if has_junk(ty) { format!("WITH_JUNK(in[{index}].i32)") } else { format!("in[{index}].{}", ty.name()) }
         });
         let params = ty.params.iter().map(|&ty| if has_junk(ty) { ValueType::I64 } else { ty });
-        let ty = &FuncType { params: params.collect(), results: ty.results.clone() };
+        let ty = &FuncType::plain(params.collect(), ty.results.clone());
         let pointers = stored.iter().enumerate().map(|(index, ty)| format!("&out[{index}].{}", ty.name()));
         let arguments = list(self.abi, "instance", arguments.chain(pointers));
         let call = format!("(({})target)({arguments})", prototype(self.abi, "void", "(*)", ty));

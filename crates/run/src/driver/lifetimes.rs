@@ -14,7 +14,7 @@ pub fn releases(module_count: usize, commands: &[Command]) -> Vec<Vec<usize>> {
         for binding in imports {
             let other = match *binding {
                 Binding::Export { module, .. } => module,
-                Binding::HostTable => host_table,
+                Binding::HostTable | Binding::HostTable64 => host_table,
                 Binding::IdleFunction | Binding::Constant(_) | Binding::HostMemory | Binding::Reentry { .. } => {
                     continue;
                 }

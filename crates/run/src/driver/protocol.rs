@@ -80,6 +80,7 @@ impl<'a> CommandList<'a> {
                             }
                             Binding::HostMemory => words.push(3),
                             Binding::HostTable => words.push(4),
+                            Binding::HostTable64 => words.push(6),
                             Binding::Reentry { export, counter } => words.extend([5, *export as u32, *counter as u32]),
                         }
                     }

@@ -192,7 +192,7 @@ impl Translator<'_> {
         self.resume(kind, &args, results);
     }
 
-    fn resume(&mut self, kind: CallKind, args: &Args, results: Args) {
+    pub(super) fn resume(&mut self, kind: CallKind, args: &Args, results: Args) {
         self.call_operands += (args.len() + results.len()).saturating_sub(limits::FREE_CALL_OPERANDS);
         match kind {
             CallKind::Plain => self.stack.extend(results),

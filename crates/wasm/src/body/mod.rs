@@ -4,6 +4,7 @@ mod control;
 mod frontier;
 mod locals;
 mod numeric;
+mod references;
 mod vector;
 
 use planish_ir::{Args, Function, Op, Origin, Type, Value};
@@ -167,6 +168,10 @@ impl Translator<'_> {
             O::ReturnCallIndirect { type_index, table_index } => {
                 self.call_indirect(CallKind::Tail, table_index, type_index)
             }
+            O::CallRef { type_index } => self.call_ref(CallKind::Plain, type_index),
+            O::ReturnCallRef { type_index } => self.call_ref(CallKind::Tail, type_index),
+            O::BrOnNull { relative_depth } => self.branch_on_null(relative_depth),
+            O::BrOnNonNull { relative_depth } => self.branch_on_non_null(relative_depth),
 
             O::Drop => _ = self.pop(),
             O::Select | O::TypedSelect { .. } => {
@@ -215,6 +220,7 @@ impl Translator<'_> {
 
             O::RefNull { .. } => self.apply(|emit, []| emit.word(0)),
             O::RefIsNull => self.apply(|emit, [reference]| emit.binary_with(Op::Eq, reference, 0)),
+            O::RefAsNonNull => self.ref_as_non_null(),
             O::RefFunc { function_index } => self.apply(|emit, []| emit.ref_func(function_index)),
             O::TableGet { table } => self.apply(|emit, [index]| emit.table_get(table, index)),
             O::TableSet { table } => self.consume(|emit, [index, reference]| emit.table_set(table, index, reference)),

@@ -18,10 +18,10 @@ pub enum CallKind {
 
 /// A call of a function of the module's.
 #[derive(Clone, Copy)]
-struct Call<'a> {
-    kind: CallKind,
-    ty: TypeId,
-    args: &'a [Value],
+pub(super) struct Call<'a> {
+    pub kind: CallKind,
+    pub ty: TypeId,
+    pub args: &'a [Value],
 }
 
 impl Emitter<'_> {
@@ -47,7 +47,7 @@ impl Emitter<'_> {
         self.make(Op::Call(function_id(function)), Call { kind, ty, args })
     }
 
-    fn call_code(&mut self, call: Call, code: Value) -> Args {
+    pub(super) fn call_code(&mut self, call: Call, code: Value) -> Args {
         self.make(
             Op::CallIndirect(self.plan.signatures[&call.ty]),
             Call { args: &[&[code], call.args].concat(), ..call },
@@ -123,18 +123,18 @@ impl Emitter<'_> {
     }
 
     /// The block in which the alternative paths of a call merge. A tail call has none.
-    fn join(&mut self, call: Call) -> Option<Block> {
+    pub(super) fn join(&mut self, call: Call) -> Option<Block> {
         let results = self.result_types(call.ty);
         (call.kind == CallKind::Plain).then(|| self.function.add_block(&results))
     }
 
-    fn arrive(&mut self, join: Option<Block>, results: &[Value]) {
+    pub(super) fn arrive(&mut self, join: Option<Block>, results: &[Value]) {
         if let Some(join) = join {
             self.jump(join, results);
         }
     }
 
-    fn continue_in(&mut self, join: Option<Block>) -> Args {
+    pub(super) fn continue_in(&mut self, join: Option<Block>) -> Args {
         let Some(join) = join else { return Args::new() };
         self.block = join;
         self.function.blocks[join].params.as_slice().into()
@@ -161,13 +161,18 @@ impl Emitter<'_> {
         self.end(Terminator::trap(Trap::SignatureMismatch));
     }
 
+    /// Stands for a call that no function suits.
+    pub(super) fn mismatch(&mut self, call: Call) -> Args {
+        let always = self.i32(1);
+        self.trap_if(always, Trap::SignatureMismatch);
+        self.result_types(call.ty).iter().map(|&ty| self.constant(ty, 0)).collect()
+    }
+
     /// Calls the function at an i32 position among those that have a reference.
     fn call_own_reference(&mut self, call: Call, position: Value) -> Args {
         let tables = self.plan.funcrefs.tables.as_ref();
         let Some((tables, &number)) = tables.and_then(|tables| Some((tables, tables.called.get(&call.ty)?))) else {
-            let always = self.i32(1);
-            self.trap_if(always, Trap::SignatureMismatch);
-            return self.result_types(call.ty).iter().map(|&ty| self.constant(ty, 0)).collect();
+            return self.mismatch(call);
         };
         let found = self.number(tables.types, position, 0);
         let differs = self.binary_with(Op::Ne, found, number.into());
@@ -178,6 +183,9 @@ impl Emitter<'_> {
 
     fn call_reference(&mut self, call: Call, reference: Value) -> Args {
         let funcrefs = &self.plan.funcrefs;
+        if funcrefs.typed.contains_key(&call.ty) {
+            return self.call_by_position(call, reference, false);
+        }
         let count = funcrefs.functions.len() as u64;
         if !funcrefs.shared {
             let number = self.narrow(reference);
@@ -198,14 +206,18 @@ impl Emitter<'_> {
 
         self.block = foreign;
         // The runtime tests this too, but a trap from there would not show the call site.
-        if self.plan.config.locates_traps {
-            let is_null = self.binary_with(Op::Eq, reference, 0);
-            self.trap_if(is_null, Trap::NullElement);
+        if self.plan.config.locates_traps || self.plan.module.ty(call.ty).refined.is_some() {
+            self.trap_if_null(reference, Trap::NullElement);
         }
-        let helper = Op::Call(self.plan.helpers[&Helper::ForeignCall(call.ty)]);
-        let values = self.make(helper, Call { args: &[call.args, &[reference]].concat(), ..call });
+        self.require_type(call.ty, reference);
+        let values = self.call_foreign(call, reference);
         self.arrive(join, &values);
         self.continue_in(join)
+    }
+
+    pub(super) fn call_foreign(&mut self, call: Call, reference: Value) -> Args {
+        let helper = Op::Call(self.plan.helpers[&Helper::ForeignCall(call.ty)]);
+        self.make(helper, Call { args: &[call.args, &[reference]].concat(), ..call })
     }
 
     /// The body of [`Helper::ForeignCall`].

@@ -11,6 +11,7 @@ mod piece;
 mod routine;
 mod sparse;
 mod table;
+mod typed_call;
 
 use std::ops::{Deref, DerefMut};
 

@@ -15,15 +15,23 @@ impl Emitter<'_> {
 
     /// The operation and the arguments of such a call.
     pub fn prepare_routine(&mut self, service: Service, free: &[Value]) -> (Op, Vec<Value>) {
-        let ((id, import), mut free, pointer) = (&self.plan.routines[&service], free.iter(), self.pointer);
+        let ((id, import), mut free) = (&self.plan.routines[&service], free.iter());
         let value = |&argument: &Argument| match argument {
             Argument::Free => *free.next().expect("each free argument is given"),
+            _ => self.fixed_argument(argument),
+        };
+        (Op::Call(*id), import.arguments.iter().map(value).collect())
+    }
+
+    pub fn fixed_argument(&mut self, argument: Argument) -> Value {
+        let pointer = self.pointer;
+        match argument {
+            Argument::Free => unreachable!("only a call knows that"),
             Argument::Number(number) => self.word(number),
             Argument::State(offset) => self.state_address(offset),
             Argument::Bound(binding) => self.load_fixed_field(binding),
             Argument::Data(data) => self.address(Symbol::Data(data)),
             Argument::Landmark(landmark) => self.function.floating(Op::Landmark(landmark), pointer),
-        };
-        (Op::Call(*id), import.arguments.iter().map(value).collect())
+        }
     }
 }

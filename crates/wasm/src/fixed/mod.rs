@@ -13,6 +13,7 @@ mod mapping;
 mod references;
 mod routine;
 mod thread_stack;
+mod types;
 mod unit;
 
 use planish_ir::{DataId, Landmark, Op, Program};
@@ -57,6 +58,10 @@ impl Part {
             (Part::Growth, Os::Linux(port)) => unit.routine(Routine::Grow, |emit, it| growth::grow(emit, port, it)),
             (Part::Sharing, _) => unit.routine(Routine::Share, references::share),
             (Part::Calls, _) => references::define_call_foreign(&mut unit),
+            (Part::Types, _) => {
+                unit.routine(Routine::HasType, types::has_type);
+                unit.routine(Routine::HoldsType, types::holds_type);
+            }
             (Part::Stops, _) => unit.routine(Routine::IsStopped, loans::is_stopped),
             (Part::Loans, _) => {
                 unit.routine(Routine::EnterHost, |emit, fuel| loans::count_host_call(emit, Op::Add, fuel));

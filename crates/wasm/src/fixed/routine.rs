@@ -14,6 +14,7 @@ pub enum Part {
     Calls,
     Stops,
     Loans,
+    Types,
 }
 
 /// A star marks an argument that each of a module's symbols fixes. `plan/descriptor.rs` has the layouts.
@@ -53,6 +54,11 @@ pub enum Routine {
     /// `(fuel*)`: settles the instance's loan, then its lender's, and so on up to one with a call of an import under way.
     /// Gives 0. None of the calls that those loans were for may return afterward.
     SettleLoans,
+    /// `(reference, tag*)`: gives 1 if the reference is not null and its function has this type or a subtype, or else 0.
+    HasType,
+    /// `(descriptor*, offset*, tag*, is_exact*)`: gives 1 if the table or the global, whose type lies at this offset, is
+    /// declared to hold references to this type, or unless that `is_exact` to a subtype. Otherwise it gives 0.
+    HoldsType,
 }
 
 /// Each with its name, its part and the number of its parameters.
@@ -69,6 +75,8 @@ const ROUTINES: &[(Routine, &str, Part, usize)] = &[
     (Routine::EnterHost, "enter_host", Part::Loans, 1),
     (Routine::LeaveHost, "leave_host", Part::Loans, 1),
     (Routine::SettleLoans, "settle_loans", Part::Loans, 1),
+    (Routine::HasType, "has_type", Part::Types, 2),
+    (Routine::HoldsType, "holds_type", Part::Types, 4),
 ];
 
 impl Routine {
@@ -95,7 +103,7 @@ impl Part {
     pub fn all(os: Os) -> impl Iterator<Item = Part> {
         let of_linux =
             [Part::Stack, Part::Mapping, Part::Guard, Part::Growth].into_iter().filter(move |_| os.is_linux());
-        of_linux.chain([Part::Sharing, Part::Calls, Part::Stops, Part::Loans])
+        of_linux.chain([Part::Sharing, Part::Calls, Part::Stops, Part::Loans, Part::Types])
     }
 
     pub fn routines(self) -> impl Iterator<Item = Routine> {
@@ -112,6 +120,7 @@ impl Part {
             Part::Calls => ".text.planish.calls",
             Part::Stops => ".text.planish.stops",
             Part::Loans => ".text.planish.loans",
+            Part::Types => ".text.planish.types",
         }
     }
 

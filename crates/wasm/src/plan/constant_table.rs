@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use planish_ir::{DataContents, DataId, Program};
 
-use super::function_id;
 use super::numbers::Numbers;
+use super::{function_id, typed_calls};
 use crate::Config;
 use crate::module::{Init, Item, Mode, Module, TypeId};
 use crate::uses::Use;
 
 /// With no more candidates than this, comparing the index with each is cheaper than a look-up.
-const MOST_COMPARISONS: usize = 2;
+pub const MOST_COMPARISONS: usize = 2;
 
 /// How many null slots all constant tables together may add in flash, beyond the module's count of elements.
 const SPARE_SLOTS: u64 = 1 << 16;
@@ -59,18 +59,32 @@ pub fn find(module: &Module, config: &Config, shares_funcrefs: bool, program: &m
     let mut tables = BTreeMap::new();
     for (table, slots) in known_contents(module, config, shares_funcrefs) {
         let called = called.get(&table).into_iter().flatten().copied();
-        tables.insert(table, build(module, config, program, table, &slots, called));
+        // A slot has one type number, so it could not answer to its type's supertypes too.
+        let supertypes = typed_calls::proper_supertypes(module, slots.iter().flatten().copied());
+        if !called.clone().any(|ty| supertypes.contains(&ty)) {
+            tables.insert(table, build(module, config, program, table, &slots, called));
+        }
     }
     tables
 }
 
-/// The function in each slot of every table that only its active segments write.
+/// The function in each slot of every table that only its initializer and its active segments write.
 fn known_contents(module: &Module, config: &Config, shares_funcrefs: bool) -> BTreeMap<u32, Vec<Option<u32>>> {
     let mut contents: BTreeMap<u32, Vec<Option<u32>>> = (0..module.tables.len() as u32)
         .filter(|&table| !module.is_shared(Item::Table(table)) && !module.uses.contains(&Use::TableAccess(table)))
         .map(|table| (table, Vec::new()))
         .collect();
     let mut spare = SPARE_SLOTS + module.elements.iter().map(|segment| segment.items.len() as u64).sum::<u64>();
+    for (&table, &init) in &module.table_inits {
+        let size = u64::from(initial_size(module, config, table));
+        match (contents.get_mut(&table), init) {
+            (Some(slots), Init::Func(function)) if size <= spare => {
+                spare -= size;
+                slots.resize(size as usize, Some(function));
+            }
+            _ => _ = contents.remove(&table),
+        }
+    }
     // If a segment traps, instantiation skips the later ones. Functions that have escaped by then can observe that.
     let mut may_be_skipped = false;
     for segment in &module.elements {

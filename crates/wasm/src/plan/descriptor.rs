@@ -93,7 +93,7 @@ pub mod table {
     const WIDE: u32 = 0x100;
 
     pub fn type_code(ty: TableType) -> u32 {
-        ty.element.code() | if ty.address == AddressType::I64 { WIDE } else { 0 }
+        ty.element.code() | super::refined::flags(ty.refinement) | if ty.address == AddressType::I64 { WIDE } else { 0 }
     }
 }
 
@@ -102,6 +102,33 @@ pub mod global {
     pub const TYPE: i32 = 16;
     pub const IS_MUTABLE: i32 = 20;
     pub const END: i32 = 24;
+
+    pub fn type_code(ty: crate::GlobalType) -> u32 {
+        ty.value.code() | super::refined::flags(ty.refinement)
+    }
+}
+
+/// What the type of a table or of a global says of a [`crate::Refinement`].
+pub mod refined {
+    use crate::{Heap, Refinement};
+
+    /// `PLANISH_NON_NULL`
+    pub const NON_NULL: u32 = 0x200;
+    pub const BOTTOM: u32 = 0x400;
+    /// The descriptor has a private tail, which holds a [`crate::plan::funcrefs::TypeTag`].
+    pub const DEFINED: u32 = 0x800;
+    /// The bytes from the descriptor's type to that tag, and the most by which it lengthens the descriptor.
+    pub const TAG: i32 = 8;
+    pub const TAIL_BYTES: i32 = 8;
+
+    pub fn flags(Refinement { is_non_null, heap }: Refinement) -> u32 {
+        let of_heap = match heap {
+            Heap::Top => 0,
+            Heap::Defined(_) => DEFINED,
+            Heap::Bottom => BOTTOM,
+        };
+        of_heap | if is_non_null { NON_NULL } else { 0 }
+    }
 }
 
 /// `planish_fuel`, in bytes.

@@ -12,6 +12,7 @@ use super::descriptor::record;
 use super::function_id;
 use super::numbers::Numbers;
 use super::segments::is_copied_at_run_time;
+use super::typed_calls::{self, Callees};
 use crate::module::{Init, Item, Module, TypeId};
 use crate::uses::Use;
 use crate::{Config, FuncType, ValueType};
@@ -22,6 +23,9 @@ pub enum TypeTag {
     Packed(u32),
     /// The even address of these bytes, for a type too long to pack: a 32-bit length, then so many codes. Those of two
     /// modules are compared by their contents.
+    ///
+    /// A refined type is never packed. Its last code is [`TypeTag::REFINED`], and from the next multiple of 4 its lineage
+    /// follows: a 32-bit count, and so many digests. A type has the same codes as its subtypes.
     Unpacked(Vec<u8>),
 }
 
@@ -39,6 +43,9 @@ pub struct Funcrefs {
     pub shared: bool,
     /// The functions that have a reference, in order.
     pub functions: Vec<u32>,
+    positions: BTreeMap<u32, u32>,
+    /// The types that are called by position, and not through `tables`.
+    pub typed: BTreeMap<TypeId, Callees>,
     /// The size of a record. There are none unless funcrefs are shared.
     pub record_bytes: u32,
     /// Absent if no call through a reference has the type of one of the functions.
@@ -66,13 +73,17 @@ impl Funcrefs {
             (0..).zip(&module.elements).filter(|(index, _)| is_copied_at_run_time(module, constant_tables, *index));
         let constants =
             copied.flat_map(|(_, segment)| &segment.items).chain(module.globals.iter().flat_map(|global| &global.init));
+        let in_ram = module.table_inits.iter().filter(|(table, _)| !constant_tables.contains_key(table));
+        let constants = constants.chain(in_ram.map(|(_, init)| init));
         let in_constants = constants.filter_map(|&init| if let Init::Func(index) = init { Some(index) } else { None });
         let in_code =
             module.uses.iter().filter_map(|&used| if let Use::RefFunc(index) = used { Some(index) } else { None });
-        let functions = Vec::from_iter(in_constants.chain(in_code).collect::<BTreeSet<u32>>());
+        let mut functions = Vec::from_iter(in_constants.chain(in_code).collect::<BTreeSet<u32>>());
+        let typed = typed_calls::arrange(module, config, constant_tables, &mut functions, program);
 
         let type_of = |function: u32| module.functions[function as usize];
-        let present: BTreeSet<TypeId> = functions.iter().copied().map(type_of).collect();
+        let present: BTreeSet<TypeId> =
+            functions.iter().copied().map(type_of).filter(|ty| !typed.contains_key(ty)).collect();
         let called =
             module.indirect_calls().filter(|(table, ty)| !constant_tables.contains_key(table) && present.contains(ty));
         let called: BTreeMap<TypeId, u32> =
@@ -89,12 +100,13 @@ impl Funcrefs {
             }
         });
         let record_bytes = if shared { record::END.offset(config.target.word) as u32 } else { 0 };
-        Funcrefs { shared, functions, record_bytes, tables }
+        let positions = functions.iter().copied().zip(0..).collect();
+        Funcrefs { shared, functions, positions, typed, record_bytes, tables }
     }
 
     /// The position of a function among those that have a reference.
     pub fn position(&self, function: u32) -> u32 {
-        self.functions.binary_search(&function).expect("every function that is referenced is listed") as u32
+        self.positions[&function]
     }
 
     pub fn kind_of(&self, ty: ValueType) -> ElementKind {
@@ -111,7 +123,7 @@ impl Funcrefs {
 pub fn are_shared(module: &Module) -> bool {
     module.imported.iter().chain(&module.exported).any(|&item| match item {
         Item::Function(index) => {
-            let FuncType { params, results } = module.function_type(index);
+            let FuncType { params, results, .. } = module.function_type(index);
             params.contains(&ValueType::FuncRef) || results.contains(&ValueType::FuncRef)
         }
         Item::Memory(_) => false,
@@ -121,10 +133,18 @@ pub fn are_shared(module: &Module) -> bool {
 }
 
 impl TypeTag {
+    pub const REFINED: u8 = 0xff;
+
     pub fn of(ty: &FuncType) -> TypeTag {
-        let codes = codes(ty);
-        let unpacked = || TypeTag::Unpacked([&(codes.len() as u32).to_le_bytes()[..], &codes].concat());
-        pack(&codes).map_or_else(unpacked, TypeTag::Packed)
+        let mut codes = codes(ty);
+        let counted = |count: usize, bytes: &[u8]| [&(count as u32).to_le_bytes()[..], bytes].concat();
+        let Some(refined) = &ty.refined else {
+            return pack(&codes).map_or_else(|| TypeTag::Unpacked(counted(codes.len(), &codes)), TypeTag::Packed);
+        };
+        codes.push(TypeTag::REFINED);
+        let mut bytes = counted(codes.len(), &codes);
+        bytes.resize(bytes.len().next_multiple_of(4), 0);
+        TypeTag::Unpacked([bytes, counted(refined.lineage.len(), refined.lineage.as_flattened())].concat())
     }
 }
 

@@ -12,6 +12,7 @@ pub mod routines;
 pub mod segments;
 pub mod sparse;
 pub mod stack_pointer;
+pub mod typed_calls;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -79,6 +80,8 @@ pub struct Plan<'a> {
     pub sparse: Option<Sparse>,
     pub helpers: BTreeMap<Helper, FuncId>,
     pub routines: Routines,
+    /// The tag of each type that the fixed runtime is given.
+    pub tags: routines::Tags,
     pub(crate) wasi: Served,
     /// The private signature of each type that is called indirectly.
     pub signatures: BTreeMap<TypeId, SigId>,
@@ -123,7 +126,7 @@ impl<'a> Plan<'a> {
             }
         };
         let mut signatures = BTreeMap::new();
-        for (_, ty) in module.indirect_calls() {
+        for ty in module.indirect_calls().map(|(_, ty)| ty).chain(module.typed_calls()) {
             signatures.entry(ty).or_insert_with(|| program.signatures.push(config.signature(module.ty(ty))));
         }
         let mut plan = Plan {
@@ -137,6 +140,7 @@ impl<'a> Plan<'a> {
             sparse,
             helpers: BTreeMap::new(),
             routines: Routines::new(),
+            tags: routines::Tags::new(),
             wasi: Served::new(module, config),
             signatures,
             entry_context,
@@ -154,7 +158,7 @@ impl<'a> Plan<'a> {
         for (&ty, &signature) in &plan.signatures {
             program.signature_funcrefs[signature] = plan.funcrefs_of(ty);
         }
-        plan.routines = routines::declare(&plan, &mut program);
+        (plan.routines, plan.tags) = routines::declare(&plan, &mut program);
         Ok((plan, program))
     }
 
@@ -188,7 +192,7 @@ impl<'a> Plan<'a> {
             Use::CallIndirect { table, .. } if self.constant_tables.contains_key(&table) => {
                 Some(Helper::TableMiss(table))
             }
-            Use::CallIndirect { ty, .. } => self.funcrefs.shared.then_some(Helper::ForeignCall(ty)),
+            Use::CallIndirect { ty, .. } | Use::CallRef(ty) => self.funcrefs.shared.then_some(Helper::ForeignCall(ty)),
             Use::Bulk => self.layout.fuel.map(|_| Helper::TakeFuel),
             Use::Call(_)
             | Use::TailCall
@@ -200,6 +204,8 @@ impl<'a> Plan<'a> {
             | Use::TableInit(_)
             | Use::ElemDrop(_) => None,
         }));
+        let filled = self.module.table_inits.keys().filter(|table| !self.constant_tables.contains_key(table));
+        helpers.extend(filled.map(|&table| Helper::FillElements(self.element_kind(table))));
         if self.layout.float_modes.is_some() {
             helpers.extend([Helper::EnterFloatModes, Helper::LeaveFloatModes]);
         }
@@ -229,7 +235,7 @@ impl<'a> Plan<'a> {
     }
 
     fn funcrefs_of(&self, ty: TypeId) -> SharedFuncrefs {
-        let FuncType { params, results } = self.module.ty(ty);
+        let FuncType { params, results, .. } = self.module.ty(ty);
         SharedFuncrefs { params: self.funcrefs.mask(params), results: self.funcrefs.mask(results) }
     }
 

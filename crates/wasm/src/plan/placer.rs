@@ -138,7 +138,8 @@ impl Placer<'_> {
                 Item::Table(_) => (self.offset(descriptor::table::END), word),
                 Item::Global(_) => (descriptor::global::END, 8),
             };
-            let offset = self.place(bytes as u64, align)?;
+            let tail = self.module.type_held_by(item).map_or(0, |_| descriptor::refined::TAIL_BYTES);
+            let offset = self.place((bytes + tail) as u64, align)?;
             self.layout.descriptors.insert(item, offset);
         }
         Ok(Some(self.layout.descriptors[&item]))

@@ -105,8 +105,12 @@ impl Recursion {
                 if let Use::Call(callee) = used {
                     graph.add_call(caller, callee as usize);
                 }
-                let Use::CallIndirect { table, ty } = used else { continue };
-                match constant_tables.get(&table).map(|table| &table.dispatch[&ty]) {
+                let (table, ty) = match used {
+                    Use::CallIndirect { table, ty } => (constant_tables.get(&table), ty),
+                    Use::CallRef(ty) => (None, ty),
+                    _ => continue,
+                };
+                match table.map(|table| &table.dispatch[&ty]) {
                     Some(Dispatch::Compare(slots)) => {
                         slots.iter().for_each(|&(_, callee)| graph.add_call(caller, callee as usize));
                     }

@@ -1,12 +1,12 @@
 //! The symbols by which a module calls the fixed runtime. There is one for each set of constant arguments.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use planish_ir::{
     ContextSource, DataContents, Declaration, FuncId, Landmark, Linkage, Memories, Pointee, Pointer, Program,
 };
 
-use super::descriptor::{memory, spec, thread};
+use super::descriptor::{global, memory, spec, table, thread};
 use super::funcrefs::TypeTag;
 use super::layout::{Mapping, MemoryHome, MemoryStart, Room};
 use super::{Helper, Plan};
@@ -24,6 +24,9 @@ pub enum Service {
     Grow(u32),
     Share,
     CallForeign(TypeId),
+    HasType(TypeId),
+    /// For an imported table or global.
+    HoldsType(Item),
     IsStopped,
     EnterHost,
     LeaveHost,
@@ -31,17 +34,19 @@ pub enum Service {
 }
 
 pub type Routines = BTreeMap<Service, (FuncId, RoutineImport)>;
+pub type Tags = BTreeMap<TypeId, Argument>;
 
 struct Declarer<'a> {
     program: &'a mut Program,
     routines: Routines,
+    tags: Tags,
     /// How many symbols each routine has so far.
     counts: BTreeMap<Routine, u32>,
 }
 
 /// Declares whatever the module may call.
-pub fn declare(plan: &Plan, program: &mut Program) -> Routines {
-    let mut declarer = Declarer { program, routines: Routines::new(), counts: BTreeMap::new() };
+pub fn declare(plan: &Plan, program: &mut Program) -> (Routines, Tags) {
+    let mut declarer = Declarer { program, routines: Routines::new(), tags: Tags::new(), counts: BTreeMap::new() };
     if let Some(cache) = plan.layout.thread {
         let id = declarer.add(Service::StackLimit, Routine::StackLimit, vec![State(cache), Free, Free]);
         declarer.program.pointers[id] = vec![Pointer::writes(0, thread::END, None)];
@@ -61,6 +66,7 @@ pub fn declare(plan: &Plan, program: &mut Program) -> Routines {
     }
     if plan.funcrefs.shared {
         declarer.add_sharing(plan);
+        declarer.add_type_tests(plan);
     }
     if let Some(fuel) = plan.linked_fuel() {
         declarer.add(Service::IsStopped, Routine::IsStopped, vec![State(fuel)]);
@@ -70,7 +76,7 @@ pub fn declare(plan: &Plan, program: &mut Program) -> Routines {
             declarer.add(Service::SettleLoans, Routine::SettleLoans, vec![State(fuel)]);
         }
     }
-    declarer.routines
+    (declarer.routines, declarer.tags)
 }
 
 /// The contents of the module's [`spec`].
@@ -110,7 +116,7 @@ impl Declarer<'_> {
     }
 
     fn add_sharing(&mut self, plan: &Plan) {
-        let Plan { module, config, funcrefs, layout, .. } = plan;
+        let Plan { config, funcrefs, layout, .. } = plan;
         if !funcrefs.functions.is_empty() || !layout.shared_elements.is_empty() {
             let spec = config.add_data(self.program, "funcrefs.spec", DataContents::Table(spec_of(plan)), 4);
             // The entries are filled in once they are defined.
@@ -124,16 +130,38 @@ impl Declarer<'_> {
         }
         for &helper in plan.helpers.keys() {
             let Helper::ForeignCall(ty) = helper else { continue };
-            let tag = match TypeTag::of(module.ty(ty)) {
-                TypeTag::Packed(tag) => Number(tag.into()),
-                TypeTag::Unpacked(bytes) => {
-                    Data(config.add_data(self.program, &format!("type{}", ty.0), DataContents::Table(bytes), 4))
-                }
-            };
-            let arguments = vec![Free, Free, tag, layout.fuel.map_or(Number(0), State)];
+            let arguments = vec![Free, Free, self.tag(plan, ty), layout.fuel.map_or(Number(0), State)];
             let id = self.add(Service::CallForeign(ty), Routine::CallForeign, arguments);
             self.program.pointers[id] = vec![plan.slots_pointer(ty, 1)];
             self.program.funcrefs[id].params = vec![true, false, false, false];
+        }
+    }
+
+    fn tag(&mut self, Plan { module, config, .. }: &Plan, ty: TypeId) -> Argument {
+        *self.tags.entry(ty).or_insert_with(|| match TypeTag::of(module.ty(ty)) {
+            TypeTag::Packed(tag) => Number(tag.into()),
+            TypeTag::Unpacked(bytes) => {
+                Data(config.add_data(self.program, &format!("type{}", ty.0), DataContents::Table(bytes), 4))
+            }
+        })
+    }
+
+    fn add_type_tests(&mut self, plan @ Plan { module, config, layout, .. }: &Plan) {
+        let refined = module.indirect_calls().map(|(_, ty)| ty).filter(|&ty| module.ty(ty).refined.is_some());
+        for ty in BTreeSet::from_iter(refined) {
+            let arguments = vec![Free, self.tag(plan, ty)];
+            let id = self.add(Service::HasType(ty), Routine::HasType, arguments);
+            self.program.funcrefs[id].params = vec![true, false];
+        }
+        for &item in layout.bindings.keys().chain(layout.descriptors.keys()) {
+            let Some(tag) = module.type_held_by(item).map(|ty| self.tag(plan, ty)) else { continue };
+            let Some(&binding) = layout.bindings.get(&item) else { continue };
+            let (offset, is_exact) = match item {
+                Item::Global(index) => (global::TYPE, module.globals[index as usize].ty.mutable),
+                _ => (table::TYPE.offset(config.target.word), true),
+            };
+            let arguments = vec![Bound(binding), Number(offset as u64), tag, Number(is_exact.into())];
+            self.add(Service::HoldsType(item), Routine::HoldsType, arguments);
         }
     }
 

@@ -203,11 +203,16 @@ impl Flow {
                 self.is_reached |= self.ends.pop().flatten() == Some(true);
                 self.returns |= self.ends.is_empty() && self.is_reached;
             }
-            &(O::Br { relative_depth } | O::BrIf { relative_depth }) => self.branch(relative_depth),
+            &(O::Br { relative_depth }
+            | O::BrIf { relative_depth }
+            | O::BrOnNull { relative_depth }
+            | O::BrOnNonNull { relative_depth }) => self.branch(relative_depth),
             O::BrTable { targets } => {
                 targets.targets().flatten().chain([targets.default()]).for_each(|it| self.branch(it))
             }
-            O::Return | O::ReturnCall { .. } | O::ReturnCallIndirect { .. } => self.returns |= self.is_reached,
+            O::Return | O::ReturnCall { .. } | O::ReturnCallIndirect { .. } | O::ReturnCallRef { .. } => {
+                self.returns |= self.is_reached
+            }
             _ => {}
         }
         self.is_reached &= !matches!(operator, O::Br { .. } | O::BrTable { .. } | O::Return | O::Unreachable);

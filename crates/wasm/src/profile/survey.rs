@@ -32,7 +32,7 @@ impl Survey {
     /// How many counters an operator has: one for each way that it can go.
     pub(crate) fn counters_of(operator: &Operator) -> Result<u32, Error> {
         Ok(match operator {
-            Operator::If { .. } | Operator::BrIf { .. } => 2,
+            Operator::If { .. } | Operator::BrIf { .. } | Operator::BrOnNull { .. } | Operator::BrOnNonNull { .. } => 2,
             Operator::BrTable { targets } => {
                 let depths = targets.targets().chain([Ok(targets.default())]);
                 depths.collect::<Result<FxHashSet<u32>, _>>()?.len() as u32

@@ -41,6 +41,7 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
     let (form, ty) = (CForm::new(plan, function), plan.module.function_type(function));
     let catches = plan.config.abi == Abi::Instance;
     let work = |emit: &mut Emitter, pointers: &[Value], args: &[Value]| {
+        emit.refuse_nulls(ty.refinements()[0], args);
         let mut results = emit.call_function(CallKind::Plain, function, args);
         if form.result_pointers {
             for (&pointer, result) in pointers.iter().zip(results.drain(..)) {
@@ -80,6 +81,9 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
         emit.load_slots(slots, &layout.params, &plan.config.lower_all(&plan.module.ty(ty).params))
     };
     let work = |emit: &mut Emitter, slots, args: &[Value]| {
+        if linkage == Linkage::Exported {
+            emit.refuse_nulls(plan.module.ty(ty).refinements()[0], args);
+        }
         let results = emit.call_function(CallKind::Plain, function, args);
         emit.store_slots(slots, &layout.results, &results);
         Args::new()

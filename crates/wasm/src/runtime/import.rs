@@ -71,6 +71,7 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
         if let Some(slots) = slots {
             results = emit.load_slots(slots, &offsets, &own.results);
         }
+        emit.refuse_nulls(plan.module.function_type(function).refinements()[1], &results);
         emit.ret(&results);
     });
     program.bodies[function_id(function)] = Some(body);
@@ -88,6 +89,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, import: u
             let import = emit.i32(import);
             call_host(emit, host, &[slots, import], &[Type::I32], returns);
         });
+        emit.refuse_nulls(plan.module.ty(ty).refinements()[1], &results);
         emit.ret(&results);
     });
     program.bodies[function_id(function)] = Some(body);

@@ -13,10 +13,10 @@ use crate::Abi;
 use crate::emit::Emitter;
 use crate::fixed::Argument;
 use crate::module::Item;
-use crate::plan::Plan;
-use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, table, thread};
+use crate::plan::descriptor::{WordIndex, global, maximum_word, memory, refined, table, thread};
 use crate::plan::layout::{GlobalHome, MemoryHome, MemoryStart, Room, TableHome};
 use crate::plan::routines::Service;
+use crate::plan::{Helper, Plan};
 
 /// Returns both.
 pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
@@ -42,6 +42,8 @@ pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
         init_tables(emit);
         // After this call the optimizer knows no field, so it loads the addresses of shared elements, as it must.
         share(emit, program);
+        fill_tables(emit);
+        tag_descriptors(emit);
         (0..plan.module.memories.len() as u32).for_each(|index| init_memory(emit, index));
         segments::write_elements(emit, program);
         segments::write_data(emit, program);
@@ -176,7 +178,7 @@ fn init_globals(emit: &mut Emitter) {
             emit.store_field(field, value);
         }
         if let Some(descriptor) = descriptor {
-            set_field(emit, descriptor + global::TYPE, Type::I32, declared.ty.value.code().into());
+            set_field(emit, descriptor + global::TYPE, Type::I32, global::type_code(declared.ty).into());
             set_field(emit, descriptor + global::IS_MUTABLE, Type::I32, declared.ty.mutable.into());
         }
     }
@@ -208,6 +210,30 @@ fn init_tables(emit: &mut Emitter) {
         set_field(emit, descriptor + table::TYPE.offset(emit.pointer), Type::I32, table::type_code(*ty).into());
     }
     zero(emit, Space::Indirect, layout.elements.start, layout.elements.len() as u64);
+}
+
+/// Runs the initializers of the tables in RAM.
+fn fill_tables(emit: &mut Emitter) {
+    let plan = emit.plan;
+    for (&table, &init) in &plan.module.table_inits {
+        let TableHome::Own { room: Room { initial: count @ 1.., .. }, .. } = plan.layout.tables[table as usize] else {
+            continue;
+        };
+        let (zero, count) = (emit.i32(0), emit.i32(count as u32));
+        let args = [emit.element_address(table, zero), emit.evaluate(init, emit.pointer), count];
+        emit.call_helper(Helper::FillElements(plan.element_kind(table)), &args, &[]);
+    }
+}
+
+/// Says which function type each exported table or global holds, if it names one.
+fn tag_descriptors(emit: &mut Emitter) {
+    let plan = emit.plan;
+    for (&item, &descriptor) in &plan.layout.descriptors {
+        let Some(ty) = plan.module.type_held_by(item) else { continue };
+        let type_word = if let Item::Global(_) = item { global::TYPE } else { table::TYPE.offset(emit.pointer) };
+        let tag = emit.fixed_argument(plan.tags[&ty]);
+        emit.store_field(descriptor + type_word + refined::TAG, tag);
+    }
 }
 
 fn init_memory(emit: &mut Emitter, index: u32) {

@@ -4,8 +4,10 @@ use planish_ir::{Block, Edge, Op, Space, Trap, Type, Value};
 
 use super::init::failure;
 use crate::emit::Emitter;
-use crate::plan::descriptor::{self, WordIndex, global, memory, table};
-use crate::{ItemType, Limits};
+use crate::module::Item;
+use crate::plan::descriptor::{self, WordIndex, global, memory, refined, table};
+use crate::plan::routines::Service;
+use crate::{GlobalType, Heap, ItemType, Limits};
 
 pub fn check_bindings(emit: &mut Emitter) {
     let plan = emit.plan;
@@ -23,11 +25,19 @@ pub fn check_bindings(emit: &mut Emitter) {
             }
             ItemType::Table(ty) => {
                 checker.require_i32(descriptor, table::TYPE.offset(plan.config.target.word), table::type_code(ty));
+                checker.require_held_type(item);
                 checker.require_limits(descriptor, table::SIZE, table::MAXIMUM, ty.limits);
             }
+            ItemType::Global(ty)
+                if !ty.mutable && !ty.value.is_number() && plan.config.features.function_references() =>
+            {
+                checker.require_i32(descriptor, global::IS_MUTABLE, 0);
+                checker.require_subtype(item, descriptor, ty);
+            }
             ItemType::Global(ty) => {
-                checker.require_i32(descriptor, global::TYPE, ty.value.code());
+                checker.require_i32(descriptor, global::TYPE, global::type_code(ty));
                 checker.require_i32(descriptor, global::IS_MUTABLE, ty.mutable.into());
+                checker.require_held_type(item);
             }
         }
     }
@@ -60,6 +70,32 @@ impl Checker<'_, '_> {
         let (found, expected) =
             (self.emit.load_at(Space::Indirect, Type::I32, descriptor, offset), self.emit.i32(expected));
         self.require(Op::Eq, found, expected);
+    }
+
+    fn require_held_type(&mut self, item: Item) {
+        if self.emit.plan.module.type_held_by(item).is_some() {
+            let (suits, zero) = (self.emit.call_routine(Service::HoldsType(item), &[]), self.emit.word(0));
+            self.require(Op::Ne, suits, zero);
+        }
+    }
+
+    /// An immutable global may hold a narrower reference than its importer asks for.
+    fn require_subtype(&mut self, item: Item, descriptor: Value, ty: GlobalType) {
+        use refined::{BOTTOM, DEFINED, NON_NULL};
+        let free_heap = if ty.refinement.heap == Heap::Bottom { 0 } else { BOTTOM | DEFINED };
+        let free = free_heap | if ty.refinement.is_non_null { 0 } else { NON_NULL };
+        let found = self.emit.load_at(Space::Indirect, Type::I32, descriptor, global::TYPE);
+        let (rest, wanted) =
+            (self.emit.binary_with(Op::Or, found, free.into()), self.emit.i32(global::type_code(ty) | free));
+        self.require(Op::Eq, rest, wanted);
+        if let Heap::Defined(_) = ty.refinement.heap {
+            let (is_bottom, done) =
+                (self.emit.binary_with(Op::And, found, BOTTOM.into()), self.emit.function.add_block(&[]));
+            self.emit.leave_if(is_bottom, Edge::new(done, &[]));
+            self.require_held_type(item);
+            self.emit.jump(done, &[]);
+            self.emit.block = done;
+        }
     }
 
     /// Only on Linux may a memory be mapped as well.

@@ -78,7 +78,7 @@ impl Reader {
             },
             // LLVM may reuse the result of `memcpy`, `memmove` or `memset`, their first argument, as the frame's base.
             Operator::Call { function_index }
-                if let crate::FuncType { params, results } = module.function_type(function_index)
+                if let crate::FuncType { params, results, .. } = module.function_type(function_index)
                     && (params.len(), results.len()) == (3, 1) =>
             {
                 match (self.pop(), self.pop(), self.pop()) {
@@ -111,7 +111,9 @@ impl Reader {
         let counts = |ty: &crate::FuncType, more| Some((ty.params.len() + more, ty.results.len()));
         let arity = match *operator {
             Operator::Call { function_index } => counts(module.function_type(function_index), 0),
-            Operator::CallIndirect { type_index, .. } => counts(module.ty(module.type_ids[type_index as usize]), 1),
+            Operator::CallIndirect { type_index, .. } | Operator::CallRef { type_index } => {
+                counts(module.ty(module.type_ids[type_index as usize]), 1)
+            }
             Operator::Block { .. } | Operator::If { .. } | Operator::Loop { .. } => {
                 self.repeats.push(matches!(operator, Operator::Loop { .. }) || self.repeats.last() == Some(&true));
                 None

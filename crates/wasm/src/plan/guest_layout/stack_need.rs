@@ -48,16 +48,18 @@ fn reachable_calls(module: &Module) -> Vec<Option<Vec<usize>>> {
     let functions = module.functions.len();
     let mut callees = vec![Vec::new(); functions + module.types.len()];
     let items = module.elements.iter().flat_map(|segment| &segment.items);
-    let inits = items.chain(module.globals.iter().flat_map(|global| &global.init));
+    let inits = items.chain(module.globals.iter().flat_map(|global| &global.init)).chain(module.table_inits.values());
     let in_tables = inits.filter_map(|&init| if let Init::Func(function) = init { Some(function) } else { None });
     let in_code = module.uses.iter().filter_map(|&used| if let Use::RefFunc(f) = used { Some(f) } else { None });
     for function in in_tables.chain(in_code) {
-        callees[functions + module.functions[function as usize].0 as usize].push(function as usize);
+        for ty in module.ancestry(module.functions[function as usize]) {
+            callees[functions + ty.0 as usize].push(function as usize);
+        }
     }
     for code in &module.code {
         callees[code.index as usize].extend(code.uses.iter().filter_map(|&used| match used {
             Use::Call(callee) => Some(callee as usize),
-            Use::CallIndirect { ty, .. } => Some(functions + ty.0 as usize),
+            Use::CallIndirect { ty, .. } | Use::CallRef(ty) => Some(functions + ty.0 as usize),
             _ => None,
         }));
     }
