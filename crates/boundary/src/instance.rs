@@ -4,6 +4,7 @@
 
 use planish_check::Certificate;
 use planish_check::certificate::{Field, NONE, kind};
+use planish_image::names::{EXCEPTION, EXCEPTION_BYTES};
 use planish_image::{GLOBAL_BYTES, GLOBAL_VALUE_BYTES, INSTANCE_ALIGNMENT, Image, prefix};
 
 use crate::{Breach, ensure};
@@ -30,11 +31,12 @@ pub fn check(image: &Image, certificate: &Certificate) -> Result<(), Breach> {
     ensure(is_valid, Breach::Instance)?;
 
     for (position, global) in (0..).zip(image.exports()).filter(|(_, export)| export.is_global()) {
+        let written = if global.name() == EXCEPTION.as_bytes() { EXCEPTION_BYTES } else { GLOBAL_VALUE_BYTES };
         let is_plain = |(_, field): (u32, Field)| {
-            field.kind == kind::PLAIN && global.value + GLOBAL_VALUE_BYTES <= field.offset + field.bytes
+            field.kind == kind::PLAIN && global.value + written <= field.offset + field.bytes
         };
         let is_valid = global.value.is_multiple_of(INSTANCE_ALIGNMENT)
-            && policy.context.checked_sub(global.value).is_some_and(|room| room >= GLOBAL_BYTES)
+            && policy.context.checked_sub(global.value).is_some_and(|room| room >= GLOBAL_BYTES.max(written))
             && certificate.field_at(0, global.value).is_some_and(is_plain);
         ensure(is_valid, Breach::Export(position))?;
     }

@@ -109,15 +109,18 @@ impl Boundary<'_> {
 }
 
 fn check_item(item: &str, ty: &ItemType, is_imported: bool) -> Result<(), String> {
-    let has_funcref = match ty {
-        ItemType::Function(ty) => ty.params.iter().chain(&ty.results).any(|&ty| ty == ValueType::FuncRef),
+    let values = match ty {
+        ItemType::Function(ty) => [&ty.params[..], &ty.results].concat(),
         ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) if is_imported => {
             return Err(format!("{item} is not a function, and only the C interface can bind it"));
         }
-        ItemType::Global(ty) => ty.value == ValueType::FuncRef,
-        ItemType::Memory(_) | ItemType::Table(_) => false,
+        ItemType::Global(ty) => vec![ty.value],
+        ItemType::Memory(_) | ItemType::Table(_) | ItemType::Tag(_) => Vec::new(),
     };
-    if has_funcref {
+    if values.contains(&ValueType::ExnRef) {
+        return Err(format!("{item} passes an exnref, which means nothing outside its instance"));
+    }
+    if values.contains(&ValueType::FuncRef) {
         return Err(format!("{item} passes a funcref, which could outlive its instance; pass a table's index"));
     }
     Ok(())
@@ -133,7 +136,7 @@ pub fn rust_type(ty: ValueType) -> &'static str {
         ValueType::I32 | ValueType::I64 | ValueType::F32 | ValueType::F64 => ty.name(),
         ValueType::V128 => "V128",
         ValueType::ExternRef => "ExternRef",
-        ValueType::FuncRef => unreachable!("a funcref has been refused"),
+        ValueType::FuncRef | ValueType::ExnRef => unreachable!("such a reference has been refused"),
     }
 }
 

@@ -33,7 +33,7 @@ impl SignatureText {
 }
 
 /// A tuple of the items, or just the item if there is only one.
-fn tuple(items: impl Iterator<Item = String>) -> String {
+pub fn tuple(items: impl Iterator<Item = String>) -> String {
     match Vec::from_iter(items).as_slice() {
         [only] => only.clone(),
         items => format!("({})", items.join(", ")),

@@ -6,6 +6,7 @@ use planish_wasm::wasi::Hook;
 use planish_wasm::{DescribedExport, ItemType};
 
 use crate::bindings::{Boundary, Variant, quote, rust_type};
+use crate::exceptions;
 use crate::functions::{self, SignatureText};
 
 const YIELD_EVERY: &str = "
@@ -36,7 +37,7 @@ pub fn write(firmware: &Firmware, checks: bool) -> Result<String, String> {
         include_str!("../templates/image/float_modes.rs.in"),
         if firmware.suspend { include_str!("../templates/image/suspension.rs.in") } else { "" },
     ];
-    let mut out = fill(&boundary, &templates.concat(), exports.len());
+    let mut out = fill(&boundary, &templates.concat(), firmware.description.wanted());
     refusal(&mut out, checks);
     out.push('\n');
     boundary.write_shared(&mut out, &[variant(Refusal::MissingExport)]);
@@ -62,6 +63,7 @@ pub fn write(firmware: &Firmware, checks: bool) -> Result<String, String> {
         put!(shared, "        unsafe {{ exit_status(self.storage.address()) }}\n    }}");
     }
     put!(out, "\nimpl<H> Instance<'_, H> {{{shared}}}");
+    exceptions::write_for_images(&mut out, &boundary, &firmware.description);
     Ok(boundary.module(&format!("The loader of images that are like `{}`.", boundary.name), &out))
 }
 

@@ -41,6 +41,7 @@ macro_rules! put {
 
 mod bindings;
 mod error;
+mod exceptions;
 mod functions;
 mod host;
 mod object;

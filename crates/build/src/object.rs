@@ -6,7 +6,7 @@ use planish_wasm::{Abi, Interface, ItemType, Suspension};
 
 use crate::bindings::Boundary;
 use crate::functions::{self, SignatureText};
-use crate::state;
+use crate::{exceptions, state};
 
 const UNCHECKED: &str = "
     ///
@@ -21,7 +21,7 @@ pub fn write(Compilation { interface, usage, .. }: &Compilation, options: &Optio
     }
     let boundary = Boundary {
         name: &interface.name,
-        imports: interface.host_imports().collect(),
+        imports: interface.host_imports().filter(|import| !matches!(import.ty, ItemType::Tag(_))).collect(),
         hooks: interface.wasi.as_ref().map(|wasi| wasi.hooks.clone()),
         suspends: interface.suspension.is_some(),
         fuel: interface.fuel,
@@ -36,7 +36,7 @@ pub fn write(Compilation { interface, usage, .. }: &Compilation, options: &Optio
     );
     put!(out, "pub const STACK_BYTES: usize = {};\n", usage.as_ref().expect("it was asked for").stack_without_reentry);
     put!(out, "const INSTANCE_WORDS: usize = {};\n", interface.instance_bytes / 8);
-    instance(&mut out, &boundary, options);
+    instance(&mut out, &boundary, interface, options);
     boundary.write_shared(&mut out, &[]);
     if let Some(Suspension { state, .. }) = interface.suspension {
         out += &include_str!("../templates/object/suspension.rs.in")
@@ -45,10 +45,11 @@ pub fn write(Compilation { interface, usage, .. }: &Compilation, options: &Optio
     }
     exports(&mut out, &boundary, interface);
     state::write(&mut out, &boundary, interface);
+    exceptions::write(&mut out, &boundary, interface);
     Ok(boundary.module(&format!("The WebAssembly module `{}`.", boundary.name), &out))
 }
 
-fn instance(out: &mut String, boundary: &Boundary, options: &Options) {
+fn instance(out: &mut String, boundary: &Boundary, interface: &Interface, options: &Options) {
     let flags = tooling::flags(options, Extras::default());
     let (safety, qualifier) = if flags["bounds"] == "none" { (UNCHECKED, "unsafe ") } else { ("", "") };
     let first_fuel = flags.get("fuel").map(|units| format!("\n        self.storage.give_first_fuel({units});"));
@@ -56,7 +57,7 @@ fn instance(out: &mut String, boundary: &Boundary, options: &Options) {
         .with_asyncness(include_str!("../templates/object/instance.rs.in"))
         .replace("$SAFETY", safety)
         .replace("$UNSAFE", qualifier)
-        .replace("$FIRST_FUEL", &first_fuel.unwrap_or_default());
+        .replace("$PREPARATION", &(first_fuel.unwrap_or_default() + &exceptions::bind_tags(interface)));
     out.push('\n');
 }
 

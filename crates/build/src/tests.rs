@@ -1,5 +1,6 @@
 //! Bindings go through clippy and the compiler, and their programs run on this machine or under QEMU.
 
+mod exceptions;
 mod firmware;
 mod images;
 mod suspension;

@@ -49,6 +49,9 @@ pub struct Code {
     /// Elements reserved for each table [default: the declared minimum; on Linux 4096 more]
     #[arg(long, value_name = "N")]
     table: Option<u32>,
+    /// Caught exceptions that an instance can hold at once, to throw them again [default: 16; on Linux 256]
+    #[arg(long, value_name = "N")]
+    exnrefs: Option<u32>,
     /// Native stack that recursion may use before it traps [default: 16K; on Linux 512K]
     #[arg(long, value_name = "SIZE", value_parser = size::<u32>)]
     stack_limit: Option<u32>,
@@ -174,6 +177,7 @@ impl Code {
             });
         let options = self.memory.into_iter().fold(options, Options::memory);
         let options = self.table.into_iter().fold(options, Options::table);
+        let options = self.exnrefs.into_iter().fold(options, Options::exnrefs);
         let options = self.guest_stack.into_iter().fold(options, Options::guest_stack);
         let options = self.sparse.into_iter().fold(options, Options::sparse);
         let options = self.fuel.map(|units| units.unwrap_or(u64::MAX)).into_iter().fold(options, Options::fuel);

@@ -20,6 +20,7 @@ pub fn item_type(ty: &ItemType) -> String {
             let [params, results] = ty.refinements();
             format!("(func{}{})", list("param", &ty.params, params), list("result", &ty.results, results))
         }
+        ItemType::Tag(ty) => format!("(tag{})", list("param", &ty.params, &[])),
         ItemType::Memory(MemoryType { address, limits: pages, page_shift }) => {
             let is_usual = *page_shift == MemoryType::USUAL_PAGE_SHIFT;
             let page = if is_usual { String::new() } else { format!(" (pagesize {})", 1 << page_shift) };

@@ -5,7 +5,8 @@ typedef struct planish_v128 {
 /* NULL is ref.null. An externref is any pointer of the host's. A funcref is opaque. */
 typedef void *planish_ref;
 
-enum { PLANISH_I32 = 1, PLANISH_I64, PLANISH_F32, PLANISH_F64, PLANISH_V128, PLANISH_FUNCREF, PLANISH_EXTERNREF };
+enum { PLANISH_I32 = 1, PLANISH_I64, PLANISH_F32, PLANISH_F64, PLANISH_V128, PLANISH_FUNCREF, PLANISH_EXTERNREF,
+       PLANISH_EXNREF };
 
 #define PLANISH_NO_MAXIMUM (~(size_t)0)
 
@@ -54,6 +55,26 @@ typedef struct planish_global {
     uint32_t type; /* PLANISH_I32 and so on */
     uint32_t is_mutable;
 } planish_global;
+
+/* A kind of exception. Two tags are the same only if their addresses are. */
+typedef struct planish_tag {
+    uint8_t types[16]; /* PLANISH_I32 and so on for each value, and then zeros */
+    uint64_t digest;   /* 0, unless those do not spell the whole type */
+} planish_tag;
+
+/* A v128 takes two of these. */
+typedef union planish_value {
+    int32_t i32;
+    int64_t i64;
+    float f32;
+    double f64;
+    planish_ref ref;
+} planish_value;
+
+typedef struct planish_exception {
+    const planish_tag *tag;
+    planish_value values[8];
+} planish_exception;
 
 /* The rest of this part serves the inline functions below.
  * A sealed pointer can be told from whatever its storage held before. */

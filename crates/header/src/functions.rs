@@ -1,5 +1,6 @@
 //! Prototypes, and the inline accessors and binders.
 
+mod exceptions;
 mod sparse;
 mod suspension;
 
@@ -34,6 +35,7 @@ pub fn write(out: &mut String, interface: &Interface) {
     writer.profile();
     interface.memories.iter().enumerate().for_each(|(index, memory)| writer.memory(index, memory));
     writer.wasi();
+    writer.exceptions();
     interface.host_imports().for_each(|import| writer.import(import));
     interface.exports.iter().for_each(|export| writer.export(export));
 }

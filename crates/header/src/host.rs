@@ -5,6 +5,8 @@ use planish_wasm::wasi::Hook;
 use planish_wasm::{DescribedExport, Description, FuncType, Import, ItemType};
 
 use crate::comment::{item_type, quote};
+use crate::instance::descriptor_type;
+use crate::tag::TagFunction;
 use crate::{Header, begin, end, wasi};
 
 /// The offsets in a `NAME_image`. It has a word for each export of the description, in order.
@@ -53,7 +55,7 @@ impl Firmware {
 
     /// The size of a `NAME_image`.
     pub fn image_bytes(&self) -> u32 {
-        image_at::EXPORTS + 4 * self.description.exports.len().max(1) as u32
+        image_at::EXPORTS + 4 * self.description.wanted().max(1) as u32
     }
 }
 
@@ -70,7 +72,7 @@ fn text(firmware @ Firmware { name, description, .. }: &Firmware, suffix: &str) 
     begin(&mut out, name, firmware.wasi, Some(firmware.hard_float), suffix);
     put!(out, "#ifndef PLANISH_IMAGES\n#define PLANISH_IMAGES\n\n{}\n#endif\n", include_str!("host/prefix.h"));
     let numbers = [
-        ("EXPORTS", description.exports.len().max(1) as u32),
+        ("EXPORTS", description.wanted().max(1) as u32),
         ("IMAGE_BYTES", firmware.image_bytes()),
         ("FUEL_AT", prefix::FUEL),
         ("RAM", at::RAM / 4),
@@ -100,6 +102,7 @@ fn text(firmware @ Firmware { name, description, .. }: &Firmware, suffix: &str) 
         put!(out, "/* (import {} {} {}): the firmware defines this. */", quote(module), quote(field), item_type(ty));
         put!(out, "planish_trap {c_name}({});\n", c_types(name, signature).join(", "));
     }
+    write_exception(&mut out, firmware);
     description.exports.iter().enumerate().for_each(|(index, export)| write_export(&mut out, firmware, index, export));
     end(&mut out);
     out
@@ -110,6 +113,24 @@ fn c_types(prefix: &str, FuncType { params, results, .. }: &FuncType) -> Vec<Str
     let values =
         params.iter().map(|ty| ty.c_type().to_owned()).chain(results.iter().map(|ty| format!("{} *", ty.c_type())));
     [format!("{prefix}_instance *")].into_iter().chain(values).collect()
+}
+
+/// All but the closing brace of a function that gives the address of what the loader has found at a position.
+fn start_accessor(out: &mut String, name: &str, ty: &str, c_name: &str, position: usize) {
+    let place = format!("{name}_image_of(instance)->exports[{position}]");
+    put!(out, "static inline {ty} *{c_name}({name}_instance *instance) {{");
+    put!(out, "    if (!{name}_is_callable(instance) || !{place}) return NULL;");
+    put!(out, "    return ({ty} *)(void *)((uint8_t *)instance + {place});");
+}
+
+fn write_exception(out: &mut String, Firmware { name, description, .. }: &Firmware) {
+    let Some(position) = description.exception_position() else { return };
+    put!(
+        out,
+        "/* What was thrown, or NULL if the image uses no exceptions. Compare its tag, but never follow that pointer. */"
+    );
+    start_accessor(out, name, "planish_exception", &format!("{name}_exception"), position);
+    put!(out, "}}\n");
 }
 
 fn write_export(out: &mut String, Firmware { name, suspend, .. }: &Firmware, index: usize, export: &DescribedExport) {
@@ -140,11 +161,25 @@ fn write_export(out: &mut String, Firmware { name, suspend, .. }: &Firmware, ind
             put!(out, "    return {call};");
         }
     } else {
-        put!(out, "static inline planish_global *{c_name}({name}_instance *instance) {{");
-        put!(out, "    if (!{name}_is_callable(instance) || !{place}) return NULL;");
-        put!(out, "    return (planish_global *)(void *)((uint8_t *)instance + {place});");
+        start_accessor(out, name, descriptor_type(ty), c_name, index);
     }
     put!(out, "}}\n");
+    if let Some((ty, [thrower, catcher])) = export.portable_tag(name) {
+        let instance = format!("{name}_instance *instance");
+        let find = format!("planish_exception *thrown = {name}_exception(instance)");
+        let (tag, lacks) = (format!("{c_name}(instance)"), format!("!thrown || !{c_name}(instance)"));
+        let guards = [format!("if ({lacks}) return PLANISH_TRAP_MISSING_EXPORT"), format!("if ({lacks}) return 0")];
+        for (function, guard) in TagFunction::both(ty, [&thrower, &catcher], "thrown->", &tag).into_iter().zip(guards) {
+            let TagFunction { comment, head, params, statements } = function;
+            put!(
+                out,
+                "/* {comment} */\nstatic inline {head}({}) {{",
+                [vec![instance.clone()], params].concat().join(", ")
+            );
+            [find.clone(), guard].iter().chain(&statements).for_each(|statement| put!(out, "    {statement};"));
+            put!(out, "}}\n");
+        }
+    }
     if let Some(tester) = tester {
         put!(out, "static inline int {tester}(const {name}_image *image) {{");
         put!(out, "    return image->header && image->exports[{index}];\n}}\n");

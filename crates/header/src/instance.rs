@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use planish_wasm::{Abi, Descriptor, Interface, ItemType, MemoryPlace};
+use planish_wasm::{Abi, Descriptor, Exceptions, Interface, ItemType, MemoryPlace};
 
 /// The type of a member that is an array of bytes.
 const BYTES: &str = "uint8_t[]";
@@ -20,6 +20,7 @@ pub fn descriptor_type(ty: &ItemType) -> &'static str {
         ItemType::Memory(_) => "planish_memory",
         ItemType::Table(_) => "planish_table",
         ItemType::Global(_) => "planish_global",
+        ItemType::Tag(_) => "planish_tag",
     }
 }
 
@@ -51,9 +52,17 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
             ItemType::Function(_) => unreachable!("a function has no descriptor"),
             ItemType::Memory(_) => 6 * word,
             ItemType::Table(_) => 5 * word,
-            ItemType::Global(_) => 24,
+            ItemType::Global(_) | ItemType::Tag(_) => 24,
         };
         members.insert(offset, (descriptor_type(&export.ty), bytes));
+    }
+    if let Some(Exceptions { pending, channel, tags }) = &interface.exceptions {
+        members.insert(*pending, ("planish_exception", Exceptions::BYTES));
+        members.extend(channel.map(|offset| (offset, ("planish_sealed", 2 * word))));
+        let own = tags
+            .iter()
+            .filter_map(|tag| if let Descriptor::Own(offset) = tag.descriptor { Some(offset) } else { None });
+        members.extend(own.map(|offset| (offset, ("planish_tag", 24))));
     }
     for memory in &interface.memories {
         if let MemoryPlace::Mapped { data, .. } = memory.place

@@ -14,6 +14,7 @@ mod common;
 mod functions;
 pub mod host;
 mod instance;
+mod tag;
 mod wasi;
 
 use planish_wasm::Interface;

@@ -6,6 +6,9 @@
 //!
 //! An import's name is its module's, a dot and its own. A hook of WASI's has no dot. A backslash stands before each
 //! backslash, before each dot in a module's name, and with a `0` for each NUL.
+//!
+//! An image's tags, and its `planish_exception`, are exported as mutable globals of type v128, under names that no module's
+//! can become: [`TAG`] and [`EXCEPTION`].
 
 /// The bytes of a type. A function's is its parameters, [`RESULTS`](letter::RESULTS) and its results.
 pub mod letter {
@@ -16,6 +19,7 @@ pub mod letter {
     pub const V128: u8 = b'v';
     pub const FUNCREF: u8 = b'r';
     pub const EXTERNREF: u8 = b'e';
+
     pub const RESULTS: u8 = b':';
     /// A global's type is one of these two, and its value's.
     pub const CONSTANT: u8 = b'c';
@@ -26,6 +30,11 @@ pub mod letter {
     pub const DESTINATION: u8 = b'd';
     pub const TIME: u8 = b't';
 }
+
+/// What a tag's name starts with. The letters of its values, any digest in hexadecimal, a space and its own name follow.
+pub const TAG: &str = "\\tag ";
+pub const EXCEPTION: &str = "\\exception";
+pub const EXCEPTION_BYTES: u32 = 72;
 
 /// The bytes before a key's name.
 pub const SIZE_BYTES: u32 = 2;

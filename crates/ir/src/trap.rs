@@ -24,10 +24,15 @@ pub enum Trap {
     NotSuspended = 18,
     CannotSuspend = 19,
     NullReference = 20,
+    /// An exception has left the instance. An import returns this code to throw one.
+    Exception = 21,
+    NullException = 22,
+    TooManyExnrefs = 23,
+    ForeignException = 24,
 }
 
 impl Trap {
-    pub const ALL: [Trap; 20] = [
+    pub const ALL: [Trap; 24] = [
         Trap::Unreachable,
         Trap::MemoryOutOfBounds,
         Trap::TableOutOfBounds,
@@ -48,6 +53,10 @@ impl Trap {
         Trap::NotSuspended,
         Trap::CannotSuspend,
         Trap::NullReference,
+        Trap::Exception,
+        Trap::NullException,
+        Trap::TooManyExnrefs,
+        Trap::ForeignException,
     ];
 
     /// The first code that belongs to the host.
@@ -84,6 +93,10 @@ impl Trap {
             Trap::NotSuspended => "not_suspended",
             Trap::CannotSuspend => "cannot_suspend",
             Trap::NullReference => "null_reference",
+            Trap::Exception => "exception",
+            Trap::NullException => "null_exception",
+            Trap::TooManyExnrefs => "too_many_exnrefs",
+            Trap::ForeignException => "foreign_exception",
         }
     }
 
@@ -110,6 +123,10 @@ impl Trap {
             Trap::NotSuspended => "no call is suspended",
             Trap::CannotSuspend => "a nested call cannot be suspended",
             Trap::NullReference => "null reference",
+            Trap::Exception => "uncaught exception",
+            Trap::NullException => "null exception reference",
+            Trap::TooManyExnrefs => "too many exception references",
+            Trap::ForeignException => "this exception cannot enter the instance",
         }
     }
 }

@@ -7,7 +7,7 @@ use planish_wasm::{Config, WasmFeatures};
 use crate::OptionError;
 
 /// Every proposal that has a name, supported or not.
-const PROPOSALS: [(&str, WasmFeatures); 19] = [
+const PROPOSALS: [(&str, WasmFeatures); 20] = [
     ("mutable-global", WasmFeatures::MUTABLE_GLOBAL),
     ("sign-extension", WasmFeatures::SIGN_EXTENSION),
     ("saturating-float-to-int", WasmFeatures::SATURATING_FLOAT_TO_INT),
@@ -24,6 +24,7 @@ const PROPOSALS: [(&str, WasmFeatures); 19] = [
     ("wide-arithmetic", WasmFeatures::WIDE_ARITHMETIC),
     ("threads", WasmFeatures::THREADS),
     ("exceptions", WasmFeatures::EXCEPTIONS),
+    ("legacy-exceptions", WasmFeatures::LEGACY_EXCEPTIONS),
     ("function-references", WasmFeatures::FUNCTION_REFERENCES),
     // wasmparser has one flag for these two. The second adds that of a later proposal, so that it is never on.
     ("recursive-types", WasmFeatures::GC),

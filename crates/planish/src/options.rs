@@ -85,6 +85,7 @@ pub struct Options {
     pub(crate) features: Features,
     pub(crate) memory: Option<u64>,
     pub(crate) table: Option<u32>,
+    pub(crate) exnrefs: Option<u32>,
     pub(crate) stack_limit: u32,
     pub(crate) fixed_r9: bool,
     pub(crate) strict_align: bool,
@@ -117,6 +118,7 @@ impl Options {
             features: Features::default(),
             memory: None,
             table: None,
+            exnrefs: None,
             stack_limit: planish_wasm::Config::default_stack_limit(target.back_end().os()),
             fixed_r9: false,
             strict_align: target.is_strictly_aligned(),
@@ -248,6 +250,12 @@ impl Options {
         Options { table: Some(elements), ..self }
     }
 
+    /// How many caught exceptions an instance can hold at once, to throw them again. One more traps. The default is 16, and
+    /// on Linux 256.
+    pub fn exnrefs(self, count: u32) -> Options {
+        Options { exnrefs: Some(count), ..self }
+    }
+
     /// Bytes of native stack that recursion may use before it traps. The default is 16 KiB. On Linux it is 512 KiB,
     /// and recursion traps sooner on a thread that has less.
     pub fn stack_limit(self, bytes: u32) -> Options {
@@ -338,6 +346,9 @@ impl Options {
         }
         if self.suspend && self.abi == Abi::Direct {
             return Err(OptionError("--suspend excludes --abi direct, whose functions return no code".to_owned()));
+        }
+        if self.exnrefs == Some(0) {
+            return Err(OptionError("--exnrefs takes at least 1".to_owned()));
         }
         self.check_sparse()?;
         image::check_options(self)?;

@@ -273,6 +273,7 @@ fn front_end_config(options: &Options, extras: Extras) -> Config {
         },
         memory: options.memory,
         table: options.table,
+        exnrefs: options.exnrefs,
         stack_limit: options.stack_limit,
         guest_stack: options.guest_stack,
         sparse: options.sparse,

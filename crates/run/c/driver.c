@@ -9,6 +9,7 @@ enum status { RETURNED, TRAPPED, NO_INSTANCE, NO_RAM, FAULTED, EXITED, PROFILE }
 #define MAX_VALUES 1000 /* WebAssembly's limit on parameters and on results */
 #define STACK_EXHAUSTED 9
 #define EXIT 15
+#define EXCEPTION 21
 #define GUARD_BYTES 64
 #define FIELD_BYTES (8u << 20)
 #define LARGEST_PAGE (64u << 10)
@@ -154,6 +155,10 @@ void watch_call_of_host(uint32_t module, void *instance) {
     record.damage |= watch_host_state();
 }
 
+static void *exception_of(uint32_t module) {
+    return modules[module].exception ? modules[module].exception(instances[module].storage) : NULL;
+}
+
 uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slot *values, slot *results) {
     const struct binding *binding = &modules[module].bindings[import];
     watch_call_of_host(module, instance);
@@ -163,6 +168,7 @@ uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slo
     const struct function *function = &modules[owner].exports[binding->export];
     uint32_t trap = call_unbroken(owner, function, values, results);
     record.damage |= watch_host_state();
+    if (trap == EXCEPTION) pass_exception(exception_of(module), exception_of(owner));
     if (binding->kind != REENTRY || trap == STACK_EXHAUSTED) return trap;
     if (trap) results[0].i32 = (int32_t)trap;
     ++*(uint32_t *)modules[module].item(instance, binding->counter); /* a global's value is its first member */
@@ -229,6 +235,7 @@ static void instantiate(uint32_t index) {
         void *item = bound_item(instance, &module->bindings[i]);
         if (item) module->bind(instance->storage, i, item);
     }
+    if (module->share_exceptions) module->share_exceptions(instance->storage);
     instance->begun = 1;
     watched_call(index, &module->init);
     instance->ready = record.status == RETURNED;

@@ -12,7 +12,7 @@ typedef union {
     int64_t i64;
     float f32;
     double f64;
-    void *funcref, *externref;
+    void *funcref, *externref, *exnref;
     uint32_t words[4];
 #ifdef PLANISH_COMMON
     planish_v128 v128;
@@ -52,6 +52,8 @@ struct module {
     uint32_t (*read)(void *instance, uint32_t address, void *to, uint32_t length);
     size_t (*peak_ram)(void *instance);
     int32_t (*exit_status)(void *instance);
+    void *(*exception)(void *instance);
+    void (*share_exceptions)(void *instance);
     uintptr_t (*trap_address)(void *instance);
     const uint8_t *(*profile)(void *instance);
     uint32_t profile_bytes;
@@ -81,6 +83,8 @@ void *host_memory(void);
 void *host_table(int is_wide);
 void make_constant(void *global, uint32_t type, slot value);
 slot read_global(void *global);
+/* Each `planish_exception` is NULL for a module that uses none. */
+void pass_exception(void *to, const void *from);
 
 /* The command loop. */
 int run_commands(void);

@@ -23,6 +23,14 @@ void make_constant(void *storage, uint32_t type, slot value) {
 
 slot read_global(void *global) { return (slot){.v128 = ((planish_global *)global)->value.v128}; }
 
+/* The last exception to have left an instance. */
+static planish_exception in_flight;
+
+void pass_exception(void *to, const void *from) {
+    if (from) planish_move(&in_flight, from, sizeof in_flight);
+    if (to) planish_move(to, &in_flight, sizeof in_flight);
+}
+
 /* A function's address. This does not compile unless the header gives the function this type. */
 #define TYPED(function, ...) _Generic(&function, __VA_ARGS__: (any_function)function)
 

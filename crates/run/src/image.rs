@@ -23,7 +23,7 @@ pub(crate) fn convert(module: &mut Module, options: Options) -> Result<(), Error
         match &export.ty {
             ItemType::Function(ty) => most_values = most_values.max(ty.params.len() + ty.results.len()),
             ItemType::Memory(_) | ItemType::Table(_) => export.descriptor = None,
-            ItemType::Global(_) => {}
+            ItemType::Global(_) | ItemType::Tag(_) => {}
         }
     }
     let stack = info.stack_bytes_no_reentry + WRAPPER_STACK_BYTES + 32 * most_values as u32;

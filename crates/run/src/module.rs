@@ -116,7 +116,7 @@ impl Module {
         let index = self.export(name)?;
         match &self.interface.exports[index].ty {
             ItemType::Function(ty) => Some((index, ty)),
-            ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => None,
+            ItemType::Memory(_) | ItemType::Table(_) | ItemType::Tag(_) | ItemType::Global(_) => None,
         }
     }
 

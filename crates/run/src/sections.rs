@@ -58,8 +58,9 @@ fn rewrite(
 ) -> Vec<u8> {
     let mut sections = split(wasm).expect(VALID);
     let id = u8::from(section);
-    // Sections lie in the order of their ids, but for custom ones (0) and the tag section, which is early.
-    let place = sections.iter().position(|&(other, _)| other >= id && other != SectionId::Tag.into());
+    // Sections lie in the order of their ids, but for custom ones (0) and the tag section, which precedes the globals.
+    let rank = |other: u8| if other == SectionId::Tag.into() { SectionId::Global.into() } else { other };
+    let place = sections.iter().position(|&(other, _)| rank(other) >= id);
     let place = place.unwrap_or(sections.len());
     if sections.get(place).is_none_or(|&(other, _)| other != id) {
         sections.insert(place, (id, &[0]));

@@ -22,6 +22,9 @@ pub enum Value {
     NullExtern,
     /// A number that stands for an object of the host's.
     Extern(u32),
+    NullExn,
+    /// Some exception. It too can only be a result.
+    Exn,
 }
 
 impl Value {
@@ -34,6 +37,7 @@ impl Value {
             Value::V128(_) => ValueType::V128,
             Value::NullFunc | Value::Func => ValueType::FuncRef,
             Value::NullExtern | Value::Extern(_) => ValueType::ExternRef,
+            Value::NullExn | Value::Exn => ValueType::ExnRef,
         }
     }
 
@@ -45,8 +49,8 @@ impl Value {
             Value::F32(bits) => bits.into(),
             Value::F64(bits) => bits.into(),
             Value::V128(bits) => bits,
-            Value::NullFunc | Value::NullExtern => 0,
-            Value::Func => 1,
+            Value::NullFunc | Value::NullExtern | Value::NullExn => 0,
+            Value::Func | Value::Exn => 1,
             Value::Extern(number) => u128::from(number) + 1,
         }
     }
@@ -63,6 +67,8 @@ impl Value {
             ValueType::FuncRef if low == 0 => Value::NullFunc,
             ValueType::FuncRef => Value::Func,
             ValueType::ExternRef => low.checked_sub(1).map_or(Value::NullExtern, Value::Extern),
+            ValueType::ExnRef if low == 0 => Value::NullExn,
+            ValueType::ExnRef => Value::Exn,
         }
     }
 
@@ -80,6 +86,7 @@ impl Value {
                 literal(text).map(|lanes: V128Const| Value::V128(u128::from_le_bytes(lanes.to_le_bytes())))
             }
             ValueType::FuncRef => (text == "null").then_some(Value::NullFunc),
+            ValueType::ExnRef => (text == "null").then_some(Value::NullExn),
             ValueType::ExternRef if text == "null" => Some(Value::NullExtern),
             ValueType::ExternRef => text.parse().ok().filter(|&number| number < u32::MAX).map(Value::Extern),
         }
@@ -93,6 +100,8 @@ impl Value {
             }
             Value::NullFunc => "(ref.null func)".to_owned(),
             Value::Func => "(ref.func)".to_owned(),
+            Value::NullExn => "(ref.null exn)".to_owned(),
+            Value::Exn => "(ref.exn)".to_owned(),
             Value::NullExtern => "(ref.null extern)".to_owned(),
             Value::Extern(number) => format!("(ref.extern {number})"),
         }
@@ -117,8 +126,9 @@ impl fmt::Display for Value {
                 f.write_str("i32x4")?;
                 (0..4).try_for_each(|lane| write!(f, " {:#010x}", (bits >> (32 * lane)) as u32))
             }
-            Value::NullFunc | Value::NullExtern => f.write_str("null"),
+            Value::NullFunc | Value::NullExtern | Value::NullExn => f.write_str("null"),
             Value::Func => f.write_str("funcref"),
+            Value::Exn => f.write_str("exnref"),
             Value::Extern(number) => write!(f, "{number}"),
         }
     }

@@ -47,6 +47,8 @@ pub struct Config {
     /// Elements reserved for each of the module's own tables. The default is the declared minimum, and on Linux
     /// [`Config::LINUX_TABLE_ROOM`] more.
     pub table: Option<u32>,
+    /// How many exceptions an instance can hold references to at once. The default is 16, and on Linux 256.
+    pub exnrefs: Option<u32>,
     /// If the guest's stack lies below its data, how many bytes of it get RAM. Lower addresses trap.
     pub guest_stack: Option<u32>,
     /// If present, the instance takes at most so many bytes, and its memory has RAM only where it is written. It is for
@@ -82,6 +84,8 @@ impl Config {
     pub const SUPPORTED_FEATURES: WasmFeatures = WasmFeatures::WASM2
         .union(WasmFeatures::RELAXED_SIMD)
         .union(WasmFeatures::TAIL_CALL)
+        .union(WasmFeatures::EXCEPTIONS)
+        .union(WasmFeatures::LEGACY_EXCEPTIONS)
         .union(WasmFeatures::FUNCTION_REFERENCES)
         // This is for recursion groups and subtypes. The front end itself refuses the objects.
         .union(WasmFeatures::GC)
@@ -114,6 +118,7 @@ impl Config {
             trap_stack: TrapStack::Restore,
             memory: None,
             table: None,
+            exnrefs: None,
             guest_stack: None,
             sparse: None,
             fuel: None,

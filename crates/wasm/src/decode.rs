@@ -137,6 +137,11 @@ impl<'a> Module<'a> {
                     self.declare(TypeRef::Memory(memory?), None, at)?;
                 }
             }
+            Payload::TagSection(section) => {
+                for tag in section {
+                    self.declare(TypeRef::Tag(tag?), None, at)?;
+                }
+            }
             Payload::GlobalSection(section) => {
                 for global in section {
                     let global = global?;
@@ -210,7 +215,11 @@ impl<'a> Module<'a> {
                 self.globals.push(Global { ty, init });
                 Item::Global(self.globals.len() as u32 - 1)
             }
-            TypeRef::Tag(_) | TypeRef::FuncExact(_) => return Err(Error::unsupported(format!("{ty:?}"), at)),
+            TypeRef::Tag(ty) => {
+                self.tags.push(self.type_ids[ty.func_type_idx as usize]);
+                Item::Tag(self.tags.len() as u32 - 1)
+            }
+            TypeRef::FuncExact(_) => return Err(Error::unsupported(format!("{ty:?}"), at)),
         })
     }
 
@@ -223,7 +232,8 @@ impl<'a> Module<'a> {
             ExternalKind::Memory => Item::Memory(export.index),
             ExternalKind::Table => Item::Table(export.index),
             ExternalKind::Global => Item::Global(export.index),
-            ExternalKind::Tag | ExternalKind::FuncExact => {
+            ExternalKind::Tag => Item::Tag(export.index),
+            ExternalKind::FuncExact => {
                 return Err(Error::unsupported(format!("an export of kind {:?}", export.kind), at));
             }
         };

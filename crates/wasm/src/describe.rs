@@ -19,6 +19,7 @@ pub fn interface(plan: &Plan) -> Interface {
     let offset = |field: i32| layout.context - field.unsigned_abs();
     let binding = |item| layout.bindings.get(&item).copied().map(offset);
     let mut import_names = names::c_names(module, config);
+    let exceptions = crate::Exceptions::of(plan, &import_names);
     let export_names = import_names.split_off(module.imports.len());
 
     let imports = module.imports.iter().zip(import_names).map(|(import, c_name)| Import {
@@ -77,6 +78,7 @@ pub fn interface(plan: &Plan) -> Interface {
         Some(MemoryHome::Imported) | None => None,
     };
     Interface {
+        exceptions,
         fuel: layout.fuel.map(offset),
         trap_address: layout.trap_address.map(offset),
         suspension: layout.suspension.map(|fields| Suspension { state: offset(fields.length), frames_bytes: 0 }),

@@ -55,7 +55,9 @@ impl From<wasmparser::Error> for Error {
         let message = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
         // wasmparser reports this one as a plain count past its limit.
         let multi_memory = (message == "multiple memories").then_some(WasmFeatures::MULTI_MEMORY);
-        match error.missing_wasm_feature().or(multi_memory).and_then(|features| features.iter_names().next()) {
+        // The standard calls this invalid, though a proposal would allow it.
+        let missing = error.missing_wasm_feature().filter(|_| !message.ends_with("non-empty tag result type"));
+        match missing.or(multi_memory).and_then(|features| features.iter_names().next()) {
             Some((name, _)) => {
                 Error::unsupported(format!("{}: {message}", name.to_lowercase().replace('_', "-")), error.offset())
             }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::internals::Internals;
 use crate::wasi::Hook;
-use crate::{Error, RefinedFunc, Refinement, limits};
+use crate::{Error, Exceptions, RefinedFunc, Refinement, TagType, limits};
 
 /// How C calls the module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,6 +39,7 @@ pub enum ValueType {
     V128 = 5,
     FuncRef = 6,
     ExternRef = 7,
+    ExnRef = 8,
 }
 
 impl ValueType {
@@ -60,6 +61,7 @@ impl ValueType {
             ValueType::V128 => "v128",
             ValueType::FuncRef => "funcref",
             ValueType::ExternRef => "externref",
+            ValueType::ExnRef => "exnref",
         }
     }
 
@@ -70,7 +72,7 @@ impl ValueType {
             ValueType::F32 => "float",
             ValueType::F64 => "double",
             ValueType::V128 => "planish_v128",
-            ValueType::FuncRef | ValueType::ExternRef => "planish_ref",
+            ValueType::FuncRef | ValueType::ExternRef | ValueType::ExnRef => "planish_ref",
         }
     }
 }
@@ -141,6 +143,7 @@ pub enum ItemType {
     Memory(MemoryType),
     Table(TableType),
     Global(GlobalType),
+    Tag(TagType),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -166,7 +169,7 @@ pub struct Export {
     pub descriptor: Option<Descriptor>,
 }
 
-/// Where a `planish_memory`, `planish_table` or `planish_global` lies.
+/// Where a `planish_memory`, `planish_table`, `planish_global` or `planish_tag` lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Descriptor {
     /// In the instance, at this offset.
@@ -324,6 +327,7 @@ pub struct Interface {
     /// Where the address of the last trap lies, if that is kept.
     pub trap_address: Option<u32>,
     pub suspension: Option<Suspension>,
+    pub exceptions: Option<Exceptions>,
     pub profile: Option<ProfileFile>,
     pub wasi: Option<Wasi>,
     /// Whether C finds the static instance through the function `NAME_locate_state`.

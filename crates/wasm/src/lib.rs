@@ -27,6 +27,7 @@ mod refinement;
 mod runtime;
 mod sandbox;
 mod slots;
+mod tags;
 mod types;
 mod uses;
 pub mod wasi;
@@ -48,6 +49,7 @@ pub use loadable::{DescribedExport, Description, OPTIONAL_SECTION};
 pub use refinement::{Heap, RefinedFunc, Refinement};
 pub use sandbox::{Dispatcher, Invariant, Sandbox};
 pub use slots::Slots;
+pub use tags::{Exceptions, Tag, TagType};
 pub use wasmparser::WasmFeatures;
 
 /// A module as a program, and how C calls that program.

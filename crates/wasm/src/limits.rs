@@ -11,6 +11,10 @@ pub const SSA_SIZE: usize = 16_000_000;
 /// each of which may become a spill, a store and a load.
 pub const CALL_OPERANDS: usize = 1_000_000;
 pub const FREE_CALL_OPERANDS: usize = 16;
+/// The values of all tags together. A tag of two bytes can have a thousand.
+pub const TAG_VALUES: usize = 1_000_000;
+/// The blocks and the calls through which each exnref of one function is live, summed.
+pub const LIVE_EXNREFS: usize = 1_000_000;
 /// Offsets within an instance are signed 32-bit numbers.
 pub const INSTANCE_BYTES: u64 = (1 << 31) - 16;
 /// The size of a process's address space on x86-64. It limits accesses on every target.

@@ -5,7 +5,7 @@ use wasmparser::{Parser, Payload};
 
 use crate::module::{Item, Module};
 use crate::wasi::Served;
-use crate::{Config, Error, Import, ItemType, decode, names};
+use crate::{Config, Error, Import, ItemType, TagType, decode, names};
 
 /// The custom section of a description whose contents name an export that an image may lack.
 pub const OPTIONAL_SECTION: &str = "planish.optional";
@@ -18,7 +18,7 @@ pub struct Description {
     pub exports: Vec<DescribedExport>,
 }
 
-/// A function or a global.
+/// A function, a global or a tag.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DescribedExport {
     pub name: String,
@@ -29,7 +29,26 @@ pub struct DescribedExport {
     pub tester: Option<String>,
 }
 
+impl DescribedExport {
+    /// For a portable tag, its type and the names of the functions that throw an exception with it, and that read one.
+    pub fn portable_tag(&self, prefix: &str) -> Option<(&TagType, [String; 2])> {
+        let ItemType::Tag(ty) = &self.ty else { return None };
+        let stem = self.c_name.strip_prefix(&format!("{prefix}_tag_")).filter(|_| ty.is_portable())?;
+        Some((ty, ["throw", "catch"].map(|verb| format!("{prefix}_{verb}_{stem}"))))
+    }
+}
+
 impl Description {
+    /// If any export is a tag, the loader also finds an image's `planish_exception`, as the export with this position.
+    pub fn exception_position(&self) -> Option<usize> {
+        self.exports.iter().any(|export| matches!(export.ty, ItemType::Tag(_))).then_some(self.exports.len())
+    }
+
+    /// How many things the loader finds in an image.
+    pub fn wanted(&self) -> usize {
+        self.exports.len() + self.exception_position().iter().len()
+    }
+
     /// Of `config`, only the name, the features and whether WASI is served matter.
     pub fn read(wasm: &[u8], config: &Config) -> Result<Description, Error> {
         names::check_prefix(&config.name)?;
@@ -41,7 +60,8 @@ impl Description {
         }));
         if let Some(name) = optional.iter().find(|&&name| module.exports.iter().all(|it| it.name.as_bytes() != name)) {
             let name = String::from_utf8_lossy(name);
-            let message = format!("{OPTIONAL_SECTION} names {name:?}, but no function or global is exported as that");
+            let message =
+                format!("{OPTIONAL_SECTION} names {name:?}, but no function, global or tag is exported as that");
             return Err(Error::Layout { message });
         }
 
@@ -74,12 +94,13 @@ pub(crate) fn close(module: &mut Module) -> Result<(), Error> {
             Item::Memory(_) => "memory",
             Item::Table(_) => "table",
             Item::Global(_) => "global",
+            Item::Tag(_) => "tag",
         };
         let (source, field) = (import.module, import.field);
         let message = format!("an image can import only functions, and {source:?} {field:?} is a {kind}");
         return Err(Error::Layout { message });
     }
-    let stays = |item: &Item| matches!(item, Item::Function(_) | Item::Global(_));
+    let stays = |item: &Item| matches!(item, Item::Function(_) | Item::Global(_) | Item::Tag(_));
     module.exports.retain(|export| stays(&export.item));
     module.exported.retain(stays);
     Ok(())

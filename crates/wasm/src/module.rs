@@ -16,6 +16,7 @@ pub enum Item {
     Memory(u32),
     Table(u32),
     Global(u32),
+    Tag(u32),
 }
 
 /// One of the module's distinct function types. Equal types have equal ids.
@@ -97,6 +98,7 @@ pub struct Module<'a> {
     /// What each table's elements start as, unless that is null.
     pub table_inits: BTreeMap<u32, Init>,
     pub globals: Vec<Global>,
+    pub tags: Vec<TypeId>,
     pub expressions: Vec<Vec<Step>>,
     pub imports: Vec<ImportEntry<'a>>,
     pub exports: Vec<ExportEntry<'a>>,
@@ -133,7 +135,7 @@ impl Module<'_> {
     pub fn named_global(&self, name: &str) -> Option<u32> {
         let exported = self.exports.iter().find_map(|export| match export.item {
             Item::Global(index) if export.name == name => Some(index),
-            Item::Global(_) | Item::Function(_) | Item::Memory(_) | Item::Table(_) => None,
+            Item::Global(_) | Item::Function(_) | Item::Memory(_) | Item::Table(_) | Item::Tag(_) => None,
         });
         exported.or_else(|| self.global_names.iter().find(|&&(_, own)| own == name).map(|&(index, _)| index))
     }
@@ -144,7 +146,7 @@ impl Module<'_> {
         let find = |name| {
             self.exports.iter().enumerate().find_map(|(position, export)| match export.item {
                 Item::Function(function) if export.name == name => Some((position, function)),
-                Item::Function(_) | Item::Global(_) | Item::Memory(_) | Item::Table(_) => None,
+                Item::Function(_) | Item::Global(_) | Item::Memory(_) | Item::Table(_) | Item::Tag(_) => None,
             })
         };
         let is_uncalled = |&(_, it): &(usize, u32)| !self.uses.contains(&Use::Call(it)) && self.start != Some(it);
@@ -159,6 +161,7 @@ impl Module<'_> {
             Item::Memory(index) => ItemType::Memory(self.memories[index as usize]),
             Item::Table(index) => ItemType::Table(self.tables[index as usize]),
             Item::Global(index) => ItemType::Global(self.globals[index as usize].ty),
+            Item::Tag(index) => ItemType::Tag(self.tag_type(index)),
         }
     }
 

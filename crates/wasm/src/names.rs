@@ -70,7 +70,7 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
         (item, Abi::Direct) if served.has(item) => format!("{prefix}_{}", import.field),
         (Item::Function(_), Abi::Direct) => plain(import.field),
         (Item::Function(_), Abi::Instance) => format!("{prefix}_import_{}_{}", import.module, import.field),
-        (Item::Memory(_) | Item::Table(_) | Item::Global(_), _) => {
+        (Item::Memory(_) | Item::Table(_) | Item::Global(_) | Item::Tag(_), _) => {
             format!("{prefix}_bind_{}_{}", import.module, import.field)
         }
     });
@@ -84,6 +84,7 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
         (Item::Memory(_), _) => format!("{prefix}_memory_{}", export.name),
         (Item::Table(_), _) => format!("{prefix}_table_{}", export.name),
         (Item::Global(_), _) => format!("{prefix}_global_{}", export.name),
+        (Item::Tag(_), _) => format!("{prefix}_tag_{}", export.name),
     });
     let generated = GENERATED.iter().map(|suffix| format!("{prefix}_{suffix}"));
     let macros = GENERATED_MACROS.iter().map(|suffix| format!("{}_{suffix}", prefix.to_uppercase()));
@@ -92,7 +93,9 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let of_wasi = hooks.chain([wasi::default_hook(prefix), format!("{prefix}_exit_status")]).filter(|_| config.wasi);
     let sparse = SparsePlace::entries(prefix).into_iter().chain([format!("{prefix}_peak_ram")]);
     let sparse = sparse.filter(|_| config.sparse.is_some());
-    let taken = generated.chain(memories).chain(macros).chain(of_wasi).chain(sparse);
+    let of_exceptions = ["exception", "share_exceptions"].iter().filter(|_| module.has_exceptions());
+    let of_exceptions = of_exceptions.map(|suffix| format!("{prefix}_{suffix}"));
+    let taken = generated.chain(memories).chain(macros).chain(of_wasi).chain(sparse).chain(of_exceptions);
     make_unique(imports.chain(exports).collect(), taken.collect())
 }
 

@@ -22,8 +22,9 @@ pub struct Sandbox {
     pub imported_functions: u32,
     /// The lowest offset from the context that code may touch. The host's own pointer lies below it.
     pub lowest: i32,
-    /// Where an image's instance has the addresses of its imports, counted from its start. Code may not touch them.
-    pub import_addresses: Option<Range<u32>>,
+    /// Where an instance has pointers that its code may not touch, counted from its start: the addresses of an image's imports,
+    /// or that of the channel for exceptions.
+    pub withheld: Option<Range<u32>>,
     /// By offset from the context, what may not hold just anything, besides the fields of [`planish_ir::Runtime`].
     pub invariants: BTreeMap<i32, Invariant>,
     /// An offset among the plain elements of tables, if there are any.
@@ -81,6 +82,7 @@ impl Sandbox {
         invariants.add_tables();
         invariants.add_globals();
         invariants.add_sharing();
+        invariants.add_exceptions();
         if let Some(fields) = layout.suspension {
             let end = Invariant::PointsTo((layout.bytes - layout.context).cast_signed());
             invariants.all.extend([(fields.length, Invariant::Suspended), (fields.room, end)]);
@@ -96,9 +98,12 @@ impl Sandbox {
             deinit,
             imported_functions: (module.functions.len() - module.code.len()) as u32,
             lowest: lowest - layout.context as i32,
-            import_addresses: config.is_loadable.then(|| prefix::IMPORTS..loadable::prefix_bytes(module, config)),
+            withheld: config
+                .is_loadable
+                .then(|| prefix::IMPORTS..loadable::prefix_bytes(module, config))
+                .or(plan.channel()),
             invariants: invariants.all.into_iter().chain(data).chain(items).collect(),
-            elements: layout.elements.clone().next(),
+            elements: layout.elements.clone().next().or(plan.exnref_store().map(|store| store.pinned)),
             records: (funcrefs.shared && !funcrefs.functions.is_empty()).then_some(layout.records),
             dispatchers: dispatchers(plan),
         }
@@ -233,6 +238,17 @@ impl Invariants<'_> {
             };
             self.all.extend(field.filter(|_| is_funcref).map(|field| (field, Invariant::Funcref)));
             self.add_type(item, global::TYPE, global::type_code(declared.ty));
+        }
+    }
+
+    fn add_exceptions(&mut self) {
+        let Plan { module, config, .. } = self.plan;
+        // A tag's descriptor is as long as a global's, and holds only numbers.
+        for item in (0..module.tags.len() as u32).map(Item::Tag).filter(|it| module.imported.contains(it)) {
+            self.add_binding(item, Invariant::GlobalBinding(false));
+        }
+        if let Some((field, elements, count)) = self.plan.payload_funcrefs_home() {
+            self.all.insert(field, Invariant::PointsToFuncrefs(elements, count * config.target.word.bytes()));
         }
     }
 

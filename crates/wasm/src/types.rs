@@ -15,7 +15,7 @@ use crate::{Error, FuncType, ValueType};
 
 /// The hierarchy of a reference, or the type of a number.
 pub fn value_type(ty: ValType, at: u64) -> Result<ValueType, Error> {
-    use AbstractHeapType::{Any, Array, Eq, Extern, Func, I31, NoExtern, NoFunc, Struct};
+    use AbstractHeapType::{Any, Array, Eq, Exn, Extern, Func, I31, NoExn, NoExtern, NoFunc, Struct};
     let heap = match ty {
         ValType::I32 => return Ok(ValueType::I32),
         ValType::I64 => return Ok(ValueType::I64),
@@ -28,6 +28,7 @@ pub fn value_type(ty: ValType, at: u64) -> Result<ValueType, Error> {
         // Only function types can be defined.
         HeapType::Concrete(_) | HeapType::Abstract { ty: Func | NoFunc, .. } => Ok(ValueType::FuncRef),
         HeapType::Abstract { ty: Extern | NoExtern, .. } => Ok(ValueType::ExternRef),
+        HeapType::Abstract { ty: Exn | NoExn, .. } => Ok(ValueType::ExnRef),
         HeapType::Abstract { ty: Any | Eq | Struct | Array | I31 | AbstractHeapType::None, .. } => {
             Err(Error::needs_gc(format!("the type {ty}"), at))
         }

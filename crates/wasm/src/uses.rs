@@ -1,9 +1,10 @@
 //! What function bodies do with the module's items. The instance's layout follows from it.
 
-use wasmparser::Operator;
+use wasmparser::{Catch, Operator};
 
 use crate::Error;
 use crate::module::{Module, TypeId};
+use crate::plan::unwinding::Callee;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
@@ -29,6 +30,22 @@ pub enum Use {
     TableGrow(u32),
     TableInit(u32),
     ElemDrop(u32),
+    /// `throw`, `throw_ref` or `rethrow`.
+    Throw,
+    /// A handler of either form.
+    Catch,
+    /// Making an exnref, as `rethrow` needs too.
+    Capture,
+}
+
+impl Use {
+    pub fn callee(self) -> Option<Callee> {
+        match self {
+            Use::Call(function) => Some(Callee::Function(function)),
+            Use::CallIndirect { ty, .. } | Use::CallRef(ty) => Some(Callee::OfType(ty)),
+            _ => None,
+        }
+    }
 }
 
 /// Reports what a valid operator uses.
@@ -81,6 +98,17 @@ pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
             report(Use::TableInit(elem_index));
         }
         Operator::ElemDrop { elem_index } => report(Use::ElemDrop(elem_index)),
+        Operator::Throw { .. } | Operator::ThrowRef => report(Use::Throw),
+        Operator::Rethrow { .. } => [Use::Throw, Use::Capture].into_iter().for_each(report),
+        Operator::Catch { .. } | Operator::CatchAll => report(Use::Catch),
+        Operator::TryTable { ref try_table } => {
+            for catch in &try_table.catches {
+                report(Use::Catch);
+                if let Catch::OneRef { .. } | Catch::AllRef { .. } = catch {
+                    report(Use::Capture);
+                }
+            }
+        }
         _ => {}
     }
 }

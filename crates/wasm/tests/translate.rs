@@ -127,7 +127,6 @@ fn an_unsupported_feature_is_named() {
         ("(module (func (param anyref)))", "gc"),
         ("(module (memory 1 1 shared))", "threads"),
         ("(module (memory 1) (func (drop (i32.atomic.load (i32.const 0)))))", "threads"),
-        ("(module (tag))", "exceptions"),
     ] {
         let message = refusal(text);
         assert!(message.starts_with("unsupported feature: ") && message.contains(feature), "{text}: {message}");

@@ -121,7 +121,9 @@ impl Pattern {
             | Value::NullFunc
             | Value::Func
             | Value::NullExtern
-            | Value::Extern(_) => None,
+            | Value::Extern(_)
+            | Value::NullExn
+            | Value::Exn => None,
         };
         match self {
             Pattern::Exactly(expected) => *expected == value,
@@ -133,7 +135,7 @@ impl Pattern {
                     && (0..).zip(patterns).all(|(index, pattern)| pattern.matches(lane(index)))
             }
             Pattern::AnyExtern => matches!(value, Value::Extern(_)),
-            Pattern::AnyNull => matches!(value, Value::NullFunc | Value::NullExtern),
+            Pattern::AnyNull => matches!(value, Value::NullFunc | Value::NullExtern | Value::NullExn),
             Pattern::Either(choices) => choices.iter().any(|choice| choice.matches(value)),
         }
     }
@@ -183,6 +185,7 @@ fn null(ty: &HeapType) -> Result<Value, String> {
     match ty {
         HeapType::Abstract { shared: false, ty: AbstractHeapType::Func | AbstractHeapType::NoFunc }
         | HeapType::Concrete(_) => Ok(Value::NullFunc),
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Exn | AbstractHeapType::NoExn } => Ok(Value::NullExn),
         HeapType::Abstract { shared: false, ty: AbstractHeapType::Extern | AbstractHeapType::NoExtern } => {
             Ok(Value::NullExtern)
         }

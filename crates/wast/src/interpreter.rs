@@ -193,6 +193,7 @@ impl Interpreter<'_> {
             Value::V128(bits) => Val::V128(bits.into()),
             Value::NullFunc => Val::FuncRef(Nullable::Null),
             Value::Func => unreachable!("a function is never an argument"),
+            Value::NullExn | Value::Exn => unreachable!("wasmi instantiates no module that has exnrefs"),
             Value::NullExtern => Val::ExternRef(Nullable::Null),
             Value::Extern(number) => Val::ExternRef(ExternRef::new(&mut self.store, number).into()),
         }
@@ -264,6 +265,7 @@ fn is_same_kind(ours: &ItemType, theirs: &ExternType) -> bool {
         ItemType::Memory(_) => theirs.memory().is_some(),
         ItemType::Table(_) => theirs.table().is_some(),
         ItemType::Global(_) => theirs.global().is_some(),
+        ItemType::Tag(_) => false,
     }
 }
 

@@ -44,7 +44,7 @@ pub fn private_memories(modules: &[Module], commands: &[Command]) -> Vec<bool> {
 pub fn bars_to_images(modules: &[Module], commands: &[Command]) -> Vec<Option<&'static str>> {
     let imports_item =
         |module: &Module| module.interface.imports.iter().any(|it| !matches!(it.ty, ItemType::Function(_)));
-    let bar = |module| imports_item(module).then_some("it imports a memory, a table or a global");
+    let bar = |module| imports_item(module).then_some("it imports a memory, a table, a global or a tag");
     let mut bars = Vec::from_iter(modules.iter().map(bar));
     for command in commands {
         let (user, imports) = match command {
@@ -59,11 +59,15 @@ pub fn bars_to_images(modules: &[Module], commands: &[Command]) -> Vec<Option<&'
             let Binding::Export { module, export } = *binding else { continue };
             let (why, has_funcref) = match &modules[module].interface.exports[export].ty {
                 ItemType::Memory(_) | ItemType::Table(_) => (Some("another imports its memory or its table"), false),
+                ItemType::Tag(_) => (Some("another imports its tag"), false),
                 ItemType::Global(ty) => (None, ty.value == ValueType::FuncRef),
                 ItemType::Function(ty) => {
                     (None, ty.params.iter().chain(&ty.results).any(|&it| it == ValueType::FuncRef))
                 }
             };
+            for end in [module, user].into_iter().filter(|&end| modules[end].interface.exceptions.is_some()) {
+                bars[end].get_or_insert("it may pass exceptions to another, or take them");
+            }
             let shares = has_funcref.then_some("it shares a funcref with another");
             (bars[module], bars[user]) = (bars[module].or(why).or(shares), bars[user].or(shares));
         }

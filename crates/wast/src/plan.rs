@@ -96,6 +96,7 @@ fn source<'a>(directive: &mut WastDirective<'a>, definitions: &mut Definitions<'
         }
         WastDirective::AssertUnlinkable { module, .. }
         | WastDirective::AssertTrap { exec: WastExecute::Wat(module), .. }
+        | WastDirective::AssertException { exec: WastExecute::Wat(module), .. }
         | WastDirective::AssertReturn { exec: WastExecute::Wat(module), .. } => {
             Some(Wat::encode(module).map_err(|error| error.message()))
         }
@@ -149,6 +150,10 @@ impl<'a> Planner<'a> {
             WastDirective::AssertTrap { exec, message, .. } => {
                 let action = self.execution(&exec, compiled)?;
                 self.expect(action, Expectation::trap(message)?, true);
+            }
+            WastDirective::AssertException { exec, .. } => {
+                let action = self.execution(&exec, compiled)?;
+                self.expect(action, Expectation::Trap(Trap::Exception), true);
             }
             WastDirective::AssertExhaustion { call, .. } => {
                 self.expect(self.invocation(&call)?, Expectation::Trap(Trap::StackExhausted), true);

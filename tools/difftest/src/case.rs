@@ -145,7 +145,7 @@ impl Case {
                 Some(Command::Call { module, export, arguments: Vec::new() })
             }
             ItemType::Global(_) => Some(Command::ReadGlobal { module, export }),
-            ItemType::Function(_) | ItemType::Memory(_) | ItemType::Table(_) => None,
+            ItemType::Function(_) | ItemType::Memory(_) | ItemType::Table(_) | ItemType::Tag(_) => None,
         }));
         let calls = self.calls.iter().map(|call| Command::Call {
             module,

@@ -21,7 +21,7 @@ impl Crate {
         job.host(&path, checks, configure).unwrap();
     }
 
-    fn image(&self, name: &str, module: &str, configure: impl FnOnce(Options) -> Options) -> Vec<u8> {
+    pub fn image(&self, name: &str, module: &str, configure: impl FnOnce(Options) -> Options) -> Vec<u8> {
         let (job, path) = self.job(ARM, name, module);
         job.image(&path, |options| configure(options.certificate(true).stack_limit(1024))).unwrap().0.code
     }

@@ -44,7 +44,6 @@ fn unsupported_input_is_refused_with_its_feature() {
     is_refused(b"\0asm\x0d\0\x01\0", &["component"]);
     is_refused("(module (type (struct (field i32))))", &["unsupported", "gc"]);
     is_refused("(module (memory 1 1 shared))", &["unsupported", "threads"]);
-    is_refused("(module (tag))", &["unsupported", "exceptions"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod c_programs;
 mod cut_stack;
 mod debugging;
 mod dense;
+mod exceptions;
 mod firmware;
 mod flags;
 mod help;

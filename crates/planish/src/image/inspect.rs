@@ -3,7 +3,7 @@
 use planish_image::names::Item;
 use planish_image::{Header, Image, Refusal, flag, scheme};
 
-use super::keys::type_text;
+use super::keys::item_text;
 use super::port::Core;
 use crate::{FloatAbi, SignatureScheme, Target};
 
@@ -41,7 +41,7 @@ pub struct ImageInfo {
     pub stack_bytes_no_reentry: u32,
     /// What the firmware must serve, WASI's hooks included.
     pub imports: Vec<ImageItem>,
-    /// Its functions and globals.
+    /// Its functions, globals and tags.
     pub exports: Vec<ImageItem>,
     /// Absent if it is not signed.
     pub signature: Option<Signature>,
@@ -83,7 +83,10 @@ impl ImageError {
 pub fn inspect(bytes: &[u8]) -> Result<ImageInfo, ImageError> {
     let image = Image::parse(bytes).map_err(ImageError)?;
     let header = image.header;
-    let item = |it: Item| ImageItem { name: String::from_utf8_lossy(it.name()).into(), ty: type_text(it.ty()) };
+    let item = |it: Item| {
+        let (name, ty) = item_text(&String::from_utf8_lossy(it.name()), it.ty());
+        ImageItem { name, ty }
+    };
     let scheme = SignatureScheme::ALL.into_iter().find(|it| it.number() == header.scheme());
     let is_signed = header.scheme() != scheme::NONE || !image.signature.is_empty();
     Ok(ImageInfo {
@@ -102,7 +105,11 @@ pub fn inspect(bytes: &[u8]) -> Result<ImageInfo, ImageError> {
         stack_bytes: header.stack,
         stack_bytes_no_reentry: header.stack_no_reentry,
         imports: image.imports().map(item).collect(),
-        exports: image.exports().map(item).collect(),
+        exports: image
+            .exports()
+            .filter(|it| it.name() != planish_image::names::EXCEPTION.as_bytes())
+            .map(item)
+            .collect(),
         signature: is_signed.then(|| Signature { scheme, bytes: image.signature.to_vec() }),
     })
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use planish_image::Refusal;
-use planish_image::names::{MAX_KEY_BYTES, SIZE_BYTES, letter};
+use planish_image::names::{EXCEPTION, MAX_KEY_BYTES, SIZE_BYTES, TAG, letter};
 use planish_wasm::wasi::{Hook, Param};
 use planish_wasm::{Description, FuncType, GlobalType, Import, Interface, ItemType, ValueType};
 
 use crate::Error;
 
-const VALUE_LETTERS: [(ValueType, u8); 7] = [
+const VALUE_LETTERS: [(ValueType, u8); 8] = [
     (ValueType::I32, letter::I32),
     (ValueType::I64, letter::I64),
     (ValueType::F32, letter::F32),
@@ -17,6 +17,8 @@ const VALUE_LETTERS: [(ValueType, u8); 7] = [
     (ValueType::V128, letter::V128),
     (ValueType::FuncRef, letter::FUNCREF),
     (ValueType::ExternRef, letter::EXTERNREF),
+    // To a loader it too is a word that needs no check. The image's own entry refuses one that is not null.
+    (ValueType::ExnRef, letter::EXTERNREF),
 ];
 
 pub struct Key {
@@ -28,8 +30,15 @@ fn escape(name: &str) -> String {
     name.replace('\\', "\\\\").replace('\0', "\\0")
 }
 
+/// The type under which a tag or an exception is exported.
+const OF_EXCEPTIONS: [u8; 2] = [letter::MUTABLE, letter::V128];
+
+fn letter_of(ty: &ValueType) -> u8 {
+    VALUE_LETTERS.iter().find(|it| it.0 == *ty).expect("each type has a letter").1
+}
+
 fn letters(ty: &ItemType) -> Vec<u8> {
-    let of = |ty: &ValueType| VALUE_LETTERS.iter().find(|it| it.0 == *ty).expect("each type has a letter").1;
+    let of = letter_of;
     match ty {
         ItemType::Function(FuncType { params, results, .. }) => {
             params.iter().map(of).chain([letter::RESULTS]).chain(results.iter().map(of)).collect()
@@ -37,12 +46,22 @@ fn letters(ty: &ItemType) -> Vec<u8> {
         ItemType::Global(GlobalType { value, mutable, .. }) => {
             vec![if *mutable { letter::MUTABLE } else { letter::CONSTANT }, of(value)]
         }
+        ItemType::Tag(_) => OF_EXCEPTIONS.into(),
         ItemType::Memory(_) | ItemType::Table(_) => unreachable!("an image shares none"),
     }
 }
 
+/// A key's name and its type, as users know them.
+pub fn item_text(name: &str, ty: &[u8]) -> (String, String) {
+    let Some((values, own)) = name.strip_prefix(TAG).and_then(|rest| rest.split_once(' ')) else {
+        return (name.to_owned(), type_text(ty));
+    };
+    let params = values.bytes().take_while(|&letter| letter != b'#').chain([letter::RESULTS]);
+    (own.to_owned(), type_text(&Vec::from_iter(params)).replacen("func", "tag", 1))
+}
+
 /// A key's type, much as in WebAssembly's text format.
-pub fn type_text(ty: &[u8]) -> String {
+fn type_text(ty: &[u8]) -> String {
     let name = |letter: &u8| match *letter {
         letter::SOURCE => "const-bytes",
         letter::DESTINATION => "bytes",
@@ -67,7 +86,14 @@ impl Key {
     }
 
     pub fn of_export(name: &str, ty: &ItemType) -> Key {
-        Key { name: escape(name), ty: letters(ty) }
+        let ItemType::Tag(tag) = ty else { return Key { name: escape(name), ty: letters(ty) } };
+        let values = String::from_iter(tag.params.iter().map(|ty| char::from(letter_of(ty))));
+        let digest = if tag.digest == 0 { String::new() } else { format!("#{:x}", tag.digest) };
+        Key { name: format!("{TAG}{values}{digest} {}", escape(name)), ty: letters(ty) }
+    }
+
+    pub fn of_exception() -> Key {
+        Key { name: EXCEPTION.to_owned(), ty: OF_EXCEPTIONS.into() }
     }
 
     /// A hook returns its result as others do their code, so its type has none.
@@ -129,6 +155,14 @@ pub fn check_against_host(interface: &Interface, host: &Description) -> Result<(
                 let why =
                     format!("the module exports it as {}, and the host wants {}", type_text(&types[0]), type_text(&ty));
                 return refuse(Refusal::WrongType, name, why);
+            }
+            None if export.tester.is_none() && matches!(export.ty, ItemType::Tag(_)) => {
+                let (name, ty) = item_text(&name, &ty);
+                return refuse(
+                    Refusal::MissingExport,
+                    name,
+                    format!("the host needs this export as {ty}, and the module lacks that"),
+                );
             }
             None if export.tester.is_none() => {
                 return refuse(

@@ -54,6 +54,9 @@ pub fn write(
         let value = if let Some(Descriptor::Own(offset)) = export.descriptor { offset } else { entry(&export.c_name) };
         bytes.extend(Key::of_export(&export.name, &export.ty).to_bytes()?.into_iter().chain(value.to_le_bytes()));
     }
+    if let Some(exceptions) = &interface.exceptions {
+        bytes.extend(Key::of_exception().to_bytes()?.into_iter().chain(exceptions.pending.to_le_bytes()));
+    }
     let certificate_start = bytes.len() as u32;
     bytes.extend(certificate.iter().filter(|_| options.certificate));
     bytes.resize(bytes.len().next_multiple_of(4), 0);

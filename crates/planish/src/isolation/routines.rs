@@ -169,6 +169,15 @@ impl Judge<'_> {
             (Routine::IsStopped | Routine::EnterHost | Routine::LeaveHost | Routine::SettleLoans, [fuel, ..]) => {
                 (1, is_ready && self.is_fuel(fuel))
             }
+            (
+                Routine::SendException | Routine::ReceiveException,
+                [Instance(0), Buffer { bytes, references: 0 }, ..],
+            ) => {
+                // The runtime follows the pointer in the instance's fifth word, which the sixth seals.
+                let is_withheld =
+                    (4 * word..6 * word).all(|byte| self.field_at(byte).is_none()) && self.field_at(6 * word).is_some();
+                (2, sets.is_empty() && is_withheld && bytes >= planish_wasm::Exceptions::BYTES.into())
+            }
             _ => return false,
         };
         let keeps = |it: &Clause| {

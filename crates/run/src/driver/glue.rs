@@ -153,10 +153,22 @@ impl<'a> Glue<'a> {
         if *is_interrupted {
             self.interruptions(index, interface, &mut fields);
         }
+        self.exceptions(index, interface, &mut fields);
         self.memories(index, interface, &mut fields);
         self.imports(index, interface, &mut fields);
         self.exports(index, interface, &mut fields);
         format!("    {{{}}},\n", fields.join(", "))
+    }
+
+    fn exceptions(&mut self, module: usize, interface @ Interface { name, .. }: &Interface, fields: &mut Vec<String>) {
+        let Some(exceptions) = interface.exceptions.as_ref().filter(|_| self.abi == Abi::Instance) else { return };
+        self.text += &format!("static void *exception_{module}(void *it) {{ return {name}_exception(it); }}\n");
+        fields.push(format!(".exception = exception_{module}"));
+        if exceptions.channel.is_some() {
+            self.text +=
+                &format!("static void share_{module}(void *it) {{ {name}_share_exceptions(it, &in_flight); }}\n");
+            fields.push(format!(".share_exceptions = share_{module}"));
+        }
     }
 
     fn interruptions(&mut self, module: usize, Interface { name, fuel, .. }: &Interface, fields: &mut Vec<String>) {
@@ -219,7 +231,7 @@ impl<'a> Glue<'a> {
                     let head = prototype(self.abi, &format!("{}_instance", interface.name), &import.c_name, ty);
                     self.text += &format!("{head} {{\n{}}}\n", self.forwarding(module, index, ty));
                 }
-                ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
+                ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) | ItemType::Tag(_) => {
                     let arguments = list(self.abi, "instance", ["item".to_owned()]);
                     binders += &format!("    if (import == {index}) {}({arguments});\n", import.c_name);
                 }
@@ -264,7 +276,7 @@ impl<'a> Glue<'a> {
                     let thunk = self.signature(ty);
                     functions += &format!("    {{thunk_{thunk}, TYPED({}, {pointer})}},\n", export.c_name);
                 }
-                ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) => {
+                ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) | ItemType::Tag(_) => {
                     let arguments = list(self.abi, "instance", []);
                     functions += "    {0},\n";
                     if export.descriptor.is_some() {

@@ -146,7 +146,9 @@ impl<'a> CommandList<'a> {
                 match &self.modules[module].interface.exports[export].ty {
                     ItemType::Function(ty) => &ty.results,
                     ItemType::Global(ty) => std::slice::from_ref(&ty.value),
-                    ItemType::Memory(_) | ItemType::Table(_) => unreachable!("a memory or a table has no value"),
+                    ItemType::Memory(_) | ItemType::Table(_) | ItemType::Tag(_) => {
+                        unreachable!("no other item has a value")
+                    }
                 }
             }
         }

@@ -7,6 +7,7 @@ use wasmparser::{BlockType, BrTable, Operator};
 use super::Translator;
 use crate::decode::value_type;
 use crate::emit::CallKind;
+use crate::plan::unwinding::Callee;
 use crate::{Error, limits};
 
 /// The types that a block takes and gives.
@@ -20,7 +21,7 @@ pub struct Frame {
     label: Option<Block>,
     is_loop: bool,
     /// The height of the operand stack beneath its parameters.
-    height: usize,
+    pub height: usize,
     /// For an `if` before its `else`: the block whose false edge is still missing, and the `if`'s parameters.
     pending_else: Option<(Block, Args)>,
 }
@@ -47,20 +48,25 @@ impl Translator<'_> {
     /// Follows the nesting of code that cannot be reached.
     pub(super) fn skip(&mut self, operator: &Operator, depth: u32) {
         match operator {
-            Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => self.unreachable = Some(depth + 1),
+            Operator::Block { .. }
+            | Operator::Loop { .. }
+            | Operator::If { .. }
+            | Operator::Try { .. }
+            | Operator::TryTable { .. } => self.unreachable = Some(depth + 1),
             Operator::Else if depth == 0 => self.open_else(),
             Operator::End if depth == 0 => self.close(),
-            Operator::End => self.unreachable = Some(depth - 1),
+            _ if depth == 0 => _ = self.end_try_part(operator),
+            Operator::End | Operator::Delegate { .. } => self.unreachable = Some(depth - 1),
             _ => {}
         }
     }
 
-    fn innermost(&mut self) -> &mut Frame {
+    pub(super) fn innermost(&mut self) -> &mut Frame {
         self.frames.last_mut().expect("valid code lies in a frame")
     }
 
     /// The edge of a branch to the frame at this depth. It carries the top of the operand stack.
-    fn edge(&mut self, depth: u32) -> Edge {
+    pub(super) fn edge(&mut self, depth: u32) -> Edge {
         let position = self.frames.len() - 1 - depth as usize;
         let frame = &mut self.frames[position];
         let label = *frame.label.get_or_insert_with(|| self.emit.function.add_block(&frame.label_types));
@@ -68,13 +74,13 @@ impl Translator<'_> {
         Edge::new(label, &self.stack[self.stack.len() - frame.label_types.len()..])
     }
 
-    fn leave(&mut self, terminator: Terminator) {
+    pub(super) fn leave(&mut self, terminator: Terminator) {
         self.emit.end(terminator);
         self.unreachable = Some(0);
     }
 
     /// Continues in a block that the current one may not dominate, and pushes its parameters on the operand stack.
-    fn enter(&mut self, block: Block, height: usize) {
+    pub(super) fn enter(&mut self, block: Block, height: usize) {
         self.stack.truncate(height);
         self.stack.extend(&self.emit.function.blocks[block].params);
         self.emit.block = block;
@@ -120,6 +126,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn close(&mut self) {
+        self.close_try();
         let frame = self.innermost();
         let joins = !frame.is_loop && (frame.label.is_some() || frame.pending_else.is_some());
         if joins {
@@ -181,7 +188,7 @@ impl Translator<'_> {
     pub(super) fn call(&mut self, kind: CallKind, function: u32) {
         let args = self.pop_many(self.emit.plan.module.function_type(function).params.len());
         let results = self.emit.call_function(kind, function, &args);
-        self.resume(kind, &args, results);
+        self.resume(kind, Callee::Function(function), &args, results);
     }
 
     pub(super) fn call_indirect(&mut self, kind: CallKind, table: u32, type_index: u32) {
@@ -189,13 +196,16 @@ impl Translator<'_> {
         let (ty, index) = (module.type_ids[type_index as usize], self.pop());
         let args = self.pop_many(module.ty(ty).params.len());
         let results = self.emit.call_indirect(kind, table, ty, index, &args);
-        self.resume(kind, &args, results);
+        self.resume(kind, Callee::OfType(ty), &args, results);
     }
 
-    pub(super) fn resume(&mut self, kind: CallKind, args: &Args, results: Args) {
+    pub(super) fn resume(&mut self, kind: CallKind, callee: Callee, args: &Args, mut results: Args) {
         self.call_operands += (args.len() + results.len()).saturating_sub(limits::FREE_CALL_OPERANDS);
         match kind {
-            CallKind::Plain => self.stack.extend(results),
+            CallKind::Plain => {
+                self.check_status(callee, &mut results);
+                self.stack.extend(results);
+            }
             CallKind::Tail => self.unreachable = Some(0),
         }
     }

@@ -104,6 +104,15 @@ impl Locals {
         variable.writes.push(LocalAccess::here(builder, value));
     }
 
+    /// Gives these locals the first claim on the shared budget. No local may be accessed afterward.
+    pub fn prefer(&mut self, is_preferred: impl Fn(u32) -> bool) {
+        let mut is_first = vec![false; self.variables.len()];
+        self.positions.drain().for_each(|(local, position)| is_first[position] = is_preferred(local));
+        let mut is_first = is_first.into_iter();
+        let first = Vec::from_iter(self.variables.extract_if(.., |_| is_first.next() == Some(true)));
+        self.variables.splice(..0, first);
+    }
+
     /// Replaces every placeholder in the finished function. `spare` is the budget of steps that the locals share. A
     /// step adds at most one edge argument.
     pub fn resolve(mut self, function: &mut Function, pointer: Type, mut spare: usize) {

@@ -1,16 +1,20 @@
 //! Translates a function body, in one pass over its operators.
 
 mod control;
+mod exceptions;
 mod frontier;
 mod locals;
 mod numeric;
 mod references;
+mod roots;
+mod stack_resets;
 mod vector;
 
 use planish_ir::{Args, Function, Op, Origin, Type, Value};
 use wasmparser::{MemArg, Operator};
 
 use self::control::Frame;
+use self::exceptions::Handlers;
 use self::locals::Locals;
 use crate::decode::value_type;
 use crate::emit::{CallKind, Emitter};
@@ -29,6 +33,7 @@ struct Translator<'a> {
     locals: Locals,
     stack: Vec<Value>,
     frames: Vec<Frame>,
+    handlers: Handlers,
     /// In unreachable code, the nesting depth relative to the last reachable operator.
     unreachable: Option<u32>,
     edge_args: usize,
@@ -57,6 +62,7 @@ pub fn translate(plan: &Plan, position: usize, code: &Code) -> Result<Function, 
         locals,
         stack: Vec::new(),
         frames: vec![Frame::body(signature.results)],
+        handlers: Handlers::new(code.index),
         unreachable: None,
         edge_args: 0,
         call_operands: 0,
@@ -64,6 +70,7 @@ pub fn translate(plan: &Plan, position: usize, code: &Code) -> Result<Function, 
         branches: Vec::new(),
     };
     translator.arrive_at(code.body.range().start);
+    translator.start_handlers(code)?;
     calls.into_iter().for_each(|counter| translator.emit.count(counter));
     translator.emit.charge();
     let mut operators = code.body.get_operators_reader()?;
@@ -75,7 +82,7 @@ pub fn translate(plan: &Plan, position: usize, code: &Code) -> Result<Function, 
             None => translator.operator(operator, offset)?,
             Some(depth) => translator.skip(&operator, depth),
         }
-        if translator.emit.function.values.len() + translator.edge_args > limits::SSA_SIZE {
+        if translator.is_too_large() {
             return Err(Error::past_limit("values and branch arguments", limits::SSA_SIZE));
         }
         if translator.call_operands > limits::CALL_OPERANDS {
@@ -89,12 +96,19 @@ pub fn translate(plan: &Plan, position: usize, code: &Code) -> Result<Function, 
     translator.emit.count_edges(&translator.branches);
     translator.emit.finish();
     let steps = (STEPS_PER_BYTE * code.body.as_bytes().len()).clamp(SHARED_STEPS.start, SHARED_STEPS.end);
-    translator.locals.resolve(&mut function, plan.config.target.word, steps);
+    let Translator { mut locals, handlers, .. } = translator;
+    locals.prefer(|local| handlers.is_exnref(local));
+    locals.resolve(&mut function, plan.config.target.word, steps);
+    handlers.finish(plan, &mut function)?;
     function.shrink();
     Ok(function)
 }
 
 impl Translator<'_> {
+    fn is_too_large(&self) -> bool {
+        self.emit.function.values.len() + self.edge_args > limits::SSA_SIZE
+    }
+
     fn arrive_at(&mut self, offset: u64) {
         if self.emit.plan.config.origins {
             self.emit.function.origin = self.emit.function.sites.add(offset as u32, Origin::NONE);
@@ -183,7 +197,10 @@ impl Translator<'_> {
                 self.locals.set(&mut self.emit, local_index, value);
                 self.stack.extend(matches!(operator, O::LocalTee { .. }).then_some(value));
             }
-            O::GlobalGet { global_index } => self.apply(|emit, []| emit.global_get(global_index)),
+            O::GlobalGet { global_index } => {
+                self.apply(|emit, []| emit.global_get(global_index));
+                self.note_loaded(self.emit.plan.module.globals[global_index as usize].ty.value);
+            }
             O::GlobalSet { global_index } => self.consume(|emit, [value]| emit.global_set(global_index, value)),
 
             O::I32Load { memarg } => self.load(memarg, I32, 4, false),
@@ -222,7 +239,10 @@ impl Translator<'_> {
             O::RefIsNull => self.apply(|emit, [reference]| emit.binary_with(Op::Eq, reference, 0)),
             O::RefAsNonNull => self.ref_as_non_null(),
             O::RefFunc { function_index } => self.apply(|emit, []| emit.ref_func(function_index)),
-            O::TableGet { table } => self.apply(|emit, [index]| emit.table_get(table, index)),
+            O::TableGet { table } => {
+                self.apply(|emit, [index]| emit.table_get(table, index));
+                self.note_loaded(self.emit.plan.module.tables[table as usize].element);
+            }
             O::TableSet { table } => self.consume(|emit, [index, reference]| emit.table_set(table, index, reference)),
             O::TableSize { table } => self.apply(|emit, []| {
                 let size = emit.table_size(table);
@@ -240,6 +260,7 @@ impl Translator<'_> {
             }
             O::ElemDrop { elem_index } => self.emit.elem_drop(elem_index),
 
+            _ if self.exception_operator(&operator, offset)? => {}
             _ => self.numeric(&operator, offset)?,
         }
         Ok(())

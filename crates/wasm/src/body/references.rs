@@ -4,6 +4,7 @@ use planish_ir::{Op, Trap};
 
 use super::Translator;
 use crate::emit::CallKind;
+use crate::plan::unwinding::Callee;
 
 impl Translator<'_> {
     pub(super) fn call_ref(&mut self, kind: CallKind, type_index: u32) {
@@ -11,7 +12,7 @@ impl Translator<'_> {
         let (ty, reference) = (module.type_ids[type_index as usize], self.pop());
         let args = self.pop_many(module.ty(ty).params.len());
         let results = self.emit.call_ref(kind, ty, reference, &args);
-        self.resume(kind, &args, results);
+        self.resume(kind, Callee::OfType(ty), &args, results);
     }
 
     pub(super) fn ref_as_non_null(&mut self) {

@@ -11,7 +11,7 @@ use crate::plan::descriptor::WordIndex;
 impl<'a, P> Emitter<'a, P> {
     pub fn new(plan: &'a P, pointer: Type, function: &'a mut Function) -> Emitter<'a, P> {
         let (builder, (misses, cold)) = (Builder::new(function, Function::ENTRY), Default::default());
-        Emitter { builder, plan, pointer, misses, cold, is_initializing: false }
+        Emitter { builder, plan, pointer, misses, cold, is_initializing: false, throwing_callee: None }
     }
 
     /// Makes the edges into cold blocks cold. Call it once all edges exist.

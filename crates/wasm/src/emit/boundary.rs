@@ -82,7 +82,7 @@ impl Emitter<'_> {
     /// requested, or if the counter no longer equals `incarnation`. In the last case the host has run `NAME_init` or
     /// `NAME_deinit`, so whatever the guest's frames have cached of the instance is stale.
     pub fn check_after_call_outside(&mut self, incarnation: Value, code: Option<Value>) {
-        code.into_iter().for_each(|code| self.raise_if_trapped(code));
+        code.into_iter().for_each(|code| self.raise_if_failed(code, incarnation));
         let now = self.incarnation();
         let has_ended = self.binary(Op::Ne, now, incarnation);
         self.trap_if(has_ended, Trap::Stopped);
@@ -97,7 +97,8 @@ impl Emitter<'_> {
         let layout = &self.plan.layout;
         let at_entry = self.restored().map(|(restored, ty)| (restored.at_entry, ty));
         let noted = at_entry.into_iter().chain(layout.outer_stack_limit.map(|field| (field, self.pointer)));
-        let saved: Vec<_> = noted.map(|(field, ty)| (field, self.load_field(ty, field))).collect();
+        let mut saved: Vec<_> = noted.map(|(field, ty)| (field, self.load_field(ty, field))).collect();
+        saved.extend(self.hold_pins());
         if let Some((limit, outer_limit)) = layout.stack_limit.zip(layout.outer_stack_limit) {
             let current = self.load_field(self.pointer, limit);
             self.store_field(outer_limit, current);

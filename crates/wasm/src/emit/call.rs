@@ -7,6 +7,7 @@ use crate::ValueType;
 use crate::module::TypeId;
 use crate::plan::constant_table::{ConstantTable, Dispatch};
 use crate::plan::routines::Service;
+use crate::plan::unwinding::Callee;
 use crate::plan::{Helper, function_id};
 
 /// A plain call or a tail call. A tail call terminates the current block, and gives no results.
@@ -25,8 +26,9 @@ pub(super) struct Call<'a> {
 }
 
 impl Emitter<'_> {
+    /// Those of an indirect call, with any status.
     fn result_types(&self, ty: TypeId) -> Vec<Type> {
-        self.plan.config.lower_all(&self.plan.module.ty(ty).results)
+        self.plan.signature_of(Callee::OfType(ty)).results
     }
 
     fn make(&mut self, op: Op, Call { kind, ty, args }: Call) -> Args {
@@ -43,8 +45,11 @@ impl Emitter<'_> {
     }
 
     pub fn call_function(&mut self, kind: CallKind, function: u32, args: &[Value]) -> Args {
-        let ty = self.plan.module.functions[function as usize];
-        self.make(Op::Call(function_id(function)), Call { kind, ty, args })
+        let (op, ty) = (Op::Call(function_id(function)), self.plan.module.functions[function as usize]);
+        match kind {
+            CallKind::Plain => self.builder.call(op, args, &self.plan.signature_of(Callee::Function(function)).results),
+            CallKind::Tail => self.make(op, Call { kind, ty, args }),
+        }
     }
 
     pub(super) fn call_code(&mut self, call: Call, code: Value) -> Args {
@@ -222,6 +227,7 @@ impl Emitter<'_> {
 
     /// The body of [`Helper::ForeignCall`].
     pub fn foreign_call_body(&mut self, ty: TypeId, args: &[Value], reference: Value) {
+        self.admit_exceptions(Callee::OfType(ty));
         let results = self.boxed_call(ty, args, |this, slots| {
             let (incarnation, pointer) = (this.incarnation(), this.pointer);
             let (op, args) = this.prepare_routine(Service::CallForeign(ty), &[reference, slots]);
@@ -239,7 +245,7 @@ impl Emitter<'_> {
         self.store_slots(slots, &layout.params, args);
         self.clear_funcrefs(slots, &layout.results, &self.plan.module.ty(ty).results);
         call(self, slots);
-        let types = self.result_types(ty);
+        let types = self.plan.config.lower_all(&self.plan.module.ty(ty).results);
         self.load_slots(slots, &layout.results, &types)
     }
 
@@ -260,6 +266,15 @@ impl Emitter<'_> {
     pub fn load_slots(&mut self, slots: Value, offsets: &[u32], types: &[Type]) -> Args {
         let places = offsets.iter().zip(types);
         places.map(|(&offset, &ty)| self.load_at(Space::Indirect, ty, slots, offset as i32)).collect()
+    }
+
+    /// For the code of a call outside the instance, which may have thrown. `incarnation` is from before the call.
+    pub fn raise_if_failed(&mut self, code: Value, incarnation: Value) {
+        let raise = self.cold_block(&[], |this, _| {
+            this.unwind_if_thrown(code, incarnation);
+            this.end(Terminator::new(Exit::Raise, &[code], []));
+        });
+        self.leave_if(code, Edge::new(raise, &[]));
     }
 
     pub fn raise_if_trapped(&mut self, code: Value) {

@@ -3,6 +3,7 @@
 mod basic;
 mod boundary;
 mod call;
+mod exception;
 mod fuel;
 mod global;
 mod grow;
@@ -22,6 +23,7 @@ pub use self::call::CallKind;
 pub use self::piece::{Intent, Piece};
 use crate::module::Item;
 use crate::plan::numbers::Numbers;
+use crate::plan::unwinding::Callee;
 use crate::plan::{Helper, Plan};
 
 /// A builder that knows the plan. A "word" is an integer of the pointer's type.
@@ -35,6 +37,8 @@ pub struct Emitter<'a, P = Plan<'a>> {
     cold: Vec<Block>,
     /// Whether this is `NAME_init`, which sets the fields that other code takes for constants.
     pub is_initializing: bool,
+    /// What the function stands for, if it calls code outside the instance that may throw.
+    throwing_callee: Option<Callee>,
 }
 
 impl<'a, P> Deref for Emitter<'a, P> {

@@ -5,6 +5,7 @@
 //! be safe for any value of an argument that is [`Argument::Free`], within what [`Program::pointers`] and
 //! [`Program::funcrefs`] say of it.
 
+mod exceptions;
 mod faults;
 mod growth;
 pub(crate) mod libc;
@@ -61,6 +62,10 @@ impl Part {
             (Part::Types, _) => {
                 unit.routine(Routine::HasType, types::has_type);
                 unit.routine(Routine::HoldsType, types::holds_type);
+            }
+            (Part::Exceptions, _) => {
+                unit.routine(Routine::SendException, exceptions::send);
+                unit.routine(Routine::ReceiveException, exceptions::receive);
             }
             (Part::Stops, _) => unit.routine(Routine::IsStopped, loans::is_stopped),
             (Part::Loans, _) => {

@@ -15,6 +15,7 @@ pub enum Part {
     Stops,
     Loans,
     Types,
+    Exceptions,
 }
 
 /// A star marks an argument that each of a module's symbols fixes. `plan/descriptor.rs` has the layouts.
@@ -54,6 +55,10 @@ pub enum Routine {
     /// `(fuel*)`: settles the instance's loan, then its lender's, and so on up to one with a call of an import under way.
     /// Gives 0. None of the calls that those loans were for may return afterward.
     SettleLoans,
+    /// `(instance*, exception*)`: copies the exception to the instance's channel, if the host has given it one. Gives 0.
+    SendException,
+    /// `(instance*, exception*)`: moves the channel's exception there, or else sets its tag to 0. Gives 0.
+    ReceiveException,
     /// `(reference, tag*)`: gives 1 if the reference is not null and its function has this type or a subtype, or else 0.
     HasType,
     /// `(descriptor*, offset*, tag*, is_exact*)`: gives 1 if the table or the global, whose type lies at this offset, is
@@ -75,6 +80,8 @@ const ROUTINES: &[(Routine, &str, Part, usize)] = &[
     (Routine::EnterHost, "enter_host", Part::Loans, 1),
     (Routine::LeaveHost, "leave_host", Part::Loans, 1),
     (Routine::SettleLoans, "settle_loans", Part::Loans, 1),
+    (Routine::SendException, "send_exception", Part::Exceptions, 2),
+    (Routine::ReceiveException, "receive_exception", Part::Exceptions, 2),
     (Routine::HasType, "has_type", Part::Types, 2),
     (Routine::HoldsType, "holds_type", Part::Types, 4),
 ];
@@ -103,7 +110,7 @@ impl Part {
     pub fn all(os: Os) -> impl Iterator<Item = Part> {
         let of_linux =
             [Part::Stack, Part::Mapping, Part::Guard, Part::Growth].into_iter().filter(move |_| os.is_linux());
-        of_linux.chain([Part::Sharing, Part::Calls, Part::Stops, Part::Loans, Part::Types])
+        of_linux.chain([Part::Sharing, Part::Calls, Part::Stops, Part::Loans, Part::Types, Part::Exceptions])
     }
 
     pub fn routines(self) -> impl Iterator<Item = Routine> {
@@ -121,6 +128,7 @@ impl Part {
             Part::Stops => ".text.planish.stops",
             Part::Loans => ".text.planish.loans",
             Part::Types => ".text.planish.types",
+            Part::Exceptions => ".text.planish.exceptions",
         }
     }
 

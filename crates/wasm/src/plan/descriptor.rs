@@ -155,6 +155,16 @@ pub mod fuel {
     pub const ADDRESS_SEAL: super::WordIndex = super::WordIndex(3);
 }
 
+/// In an instance that uses exceptions and shares function references, the two words after [`fuel::ADDRESS_SEAL`] hold the
+/// sealed address of the host's `planish_exception`. Only the fixed runtime reads them.
+pub mod channel {
+    use super::WordIndex;
+
+    pub const ADDRESS: WordIndex = WordIndex(4);
+    pub const SEAL: WordIndex = WordIndex(5);
+    pub const END: WordIndex = WordIndex(6);
+}
+
 /// The record in the frame of [`crate::fixed::Routine::CallForeign`], if the caller counts fuel. In bytes.
 pub mod loan {
     /// The lender's fuel.

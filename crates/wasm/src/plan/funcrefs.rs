@@ -126,7 +126,7 @@ pub fn are_shared(module: &Module) -> bool {
             let FuncType { params, results, .. } = module.function_type(index);
             params.contains(&ValueType::FuncRef) || results.contains(&ValueType::FuncRef)
         }
-        Item::Memory(_) => false,
+        Item::Memory(_) | Item::Tag(_) => false,
         Item::Table(index) => module.tables[index as usize].element == ValueType::FuncRef,
         Item::Global(index) => module.globals[index as usize].ty.value == ValueType::FuncRef,
     })
@@ -158,5 +158,6 @@ fn codes(ty: &FuncType) -> Vec<u8> {
 
 /// Packs up to ten codes: a leading 1 that marks the length, three bits for each code, and a final 1 to make it odd.
 fn pack(codes: &[u8]) -> Option<u32> {
-    (codes.len() <= 10).then(|| codes.iter().fold(1, |word, &code| word << 3 | u32::from(code)) << 1 | 1)
+    (codes.len() <= 10 && codes.iter().all(|&code| code < 8))
+        .then(|| codes.iter().fold(1, |word, &code| word << 3 | u32::from(code)) << 1 | 1)
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use planish_ir::Field;
 use planish_support::sparse::Ram;
 
+use super::exceptions::ExceptionFields;
 use crate::Config;
 use crate::module::{Init, Item};
 
@@ -95,6 +96,7 @@ pub struct InstanceLayout {
     /// The offset of the context in the instance. Every other offset here counts from the context.
     pub context: u32,
     pub suspension: Option<SuspensionFields>,
+    pub exceptions: Option<ExceptionFields>,
     pub stack_limit: Option<i32>,
     /// Under the direct ABI, the stack limit that a trap restores: the one in force before the innermost entry.
     pub outer_stack_limit: Option<i32>,
@@ -124,9 +126,9 @@ pub struct InstanceLayout {
     pub sparse_ram: Option<Ram>,
     pub tables: Vec<TableHome>,
     pub globals: Vec<GlobalHome>,
-    /// The sealed pointer to each imported memory, table and global.
+    /// The sealed pointer to each imported memory, table, global and tag.
     pub bindings: BTreeMap<Item, i32>,
-    /// The descriptor of each own memory, table and global that is exported.
+    /// The descriptor of each own memory, table and global that is exported, and of each own tag.
     pub descriptors: BTreeMap<Item, i32>,
     /// The i32 length of each passive data segment that is both read and dropped.
     pub data_lengths: BTreeMap<u32, i32>,

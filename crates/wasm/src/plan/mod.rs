@@ -2,6 +2,7 @@
 
 pub mod constant_table;
 pub mod descriptor;
+pub mod exceptions;
 pub mod funcrefs;
 pub mod guest_layout;
 pub mod layout;
@@ -13,6 +14,7 @@ pub mod segments;
 pub mod sparse;
 pub mod stack_pointer;
 pub mod typed_calls;
+pub mod unwinding;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,12 +24,14 @@ use planish_ir::{
 };
 
 use self::constant_table::ConstantTables;
+use self::exceptions::ExnrefHelper;
 use self::funcrefs::{ElementKind, Funcrefs};
 use self::layout::InstanceLayout;
 use self::recursion::Recursion;
 use self::routines::Routines;
 use self::segments::Segments;
 use self::sparse::Sparse;
+use self::unwinding::{Callee, Unwinding};
 use crate::module::{Init, Item, Module, TypeId};
 use crate::profile::{Survey, format};
 use crate::uses::Use;
@@ -66,6 +70,9 @@ pub enum Helper {
     AwaitFuel,
     /// `(code) -> trap`: ends the host's call with the code, and returns once that has been resumed.
     Suspend,
+    Exnref(ExnrefHelper),
+    /// `(tag)`: traps if an exception with this tag may not enter the instance.
+    RequirePortable,
 }
 
 pub struct Plan<'a> {
@@ -75,6 +82,7 @@ pub struct Plan<'a> {
     pub funcrefs: Funcrefs,
     pub segments: Segments,
     pub recursion: Recursion,
+    pub unwinding: Unwinding,
     pub layout: InstanceLayout,
     /// Present if the memory is sparse.
     pub sparse: Option<Sparse>,
@@ -111,6 +119,10 @@ impl<'a> Plan<'a> {
         let funcrefs = Funcrefs::new(module, config, shares_funcrefs, &constant_tables, &mut program);
         let segments = Segments::new(module, config, &constant_tables, &funcrefs, &mut program);
         let recursion = Recursion::new(module, config, &constant_tables, &funcrefs);
+        let unwinding = Unwinding::new(module, config, &constant_tables, &funcrefs);
+        for index in (0..module.functions.len() as u32).filter(|&it| unwinding.has_status(Callee::Function(it))) {
+            program.declarations[function_id(index)].signature.results.push(Type::I32);
+        }
         let survey = (config.instruments || config.profile.is_some()).then(|| Survey::of(module)).transpose()?;
         let counts = config.profile.as_ref().zip(survey.as_ref()).map(|(file, survey)| format::read(file, survey));
         let counts = counts.transpose()?;
@@ -127,7 +139,8 @@ impl<'a> Plan<'a> {
         };
         let mut signatures = BTreeMap::new();
         for ty in module.indirect_calls().map(|(_, ty)| ty).chain(module.typed_calls()) {
-            signatures.entry(ty).or_insert_with(|| program.signatures.push(config.signature(module.ty(ty))));
+            let signature = || Callee::OfType(ty).signature(module, config, &unwinding);
+            signatures.entry(ty).or_insert_with(|| program.signatures.push(signature()));
         }
         let mut plan = Plan {
             module,
@@ -136,6 +149,7 @@ impl<'a> Plan<'a> {
             funcrefs,
             segments,
             recursion,
+            unwinding,
             layout,
             sparse,
             helpers: BTreeMap::new(),
@@ -152,11 +166,11 @@ impl<'a> Plan<'a> {
             let id = *plan.helpers.entry(helper).or_insert_with(|| program.declarations.push(declaration));
             (program.pointers[id], program.funcrefs[id]) = (plan.pointers_of(helper), plan.funcrefs_of_helper(helper));
         }
-        for (index, &ty) in (0..).zip(&module.functions) {
-            program.funcrefs[function_id(index)] = plan.funcrefs_of(ty);
+        for index in 0..module.functions.len() as u32 {
+            program.funcrefs[function_id(index)] = plan.funcrefs_of(Callee::Function(index));
         }
         for (&ty, &signature) in &plan.signatures {
-            program.signature_funcrefs[signature] = plan.funcrefs_of(ty);
+            program.signature_funcrefs[signature] = plan.funcrefs_of(Callee::OfType(ty));
         }
         (plan.routines, plan.tags) = routines::declare(&plan, &mut program);
         Ok((plan, program))
@@ -202,6 +216,9 @@ impl<'a> Plan<'a> {
             | Use::MemoryInit(_)
             | Use::DataDrop(_)
             | Use::TableInit(_)
+            | Use::Throw
+            | Use::Catch
+            | Use::Capture
             | Use::ElemDrop(_) => None,
         }));
         let filled = self.module.table_inits.keys().filter(|table| !self.constant_tables.contains_key(table));
@@ -211,6 +228,8 @@ impl<'a> Plan<'a> {
         }
         helpers.extend(self.layout.thread.map(|_| Helper::ThreadStackLimit));
         helpers.extend(self.linked_fuel().map(|_| Helper::IsStopped));
+        helpers.extend(self.exnref_helpers());
+        helpers.extend(self.module.unportable_tags().next().map(|_| Helper::RequirePortable));
         helpers.extend(self.layout.suspension.map(|_| Helper::Suspend));
         helpers
             .extend(self.layout.suspension.filter(|_| helpers.contains(&Helper::TakeFuel)).map(|_| Helper::AwaitFuel));
@@ -234,9 +253,11 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn funcrefs_of(&self, ty: TypeId) -> SharedFuncrefs {
-        let FuncType { params, results, .. } = self.module.ty(ty);
-        SharedFuncrefs { params: self.funcrefs.mask(params), results: self.funcrefs.mask(results) }
+    fn funcrefs_of(&self, callee: Callee) -> SharedFuncrefs {
+        let FuncType { params, results, .. } = self.module.ty(callee.ty(self.module));
+        let status = self.unwinding.has_status(callee).then_some(ValueType::I32);
+        let results = [results, status.as_slice()].concat();
+        SharedFuncrefs { params: self.funcrefs.mask(params), results: self.funcrefs.mask(&results) }
     }
 
     fn funcrefs_of_helper(&self, helper: Helper) -> SharedFuncrefs {
@@ -244,7 +265,7 @@ impl<'a> Plan<'a> {
             Helper::TableGrow(table) if self.element_kind(table) == ElementKind::Shared => vec![true, false],
             Helper::FillElements(ElementKind::Shared) => vec![false, true, false],
             Helper::ForeignCall(ty) => {
-                let mut funcrefs = self.funcrefs_of(ty);
+                let mut funcrefs = self.funcrefs_of(Callee::OfType(ty));
                 funcrefs.params.push(true);
                 return funcrefs;
             }
@@ -270,7 +291,7 @@ impl<'a> Plan<'a> {
             Helper::CopyElements => of_elements(ElementKind::Shared, "copy"),
             Helper::TableMiss(table) => (format!("table{table}.miss"), vec![Type::I32], vec![]),
             Helper::ForeignCall(ty) => {
-                let Signature { mut params, results, .. } = self.config.signature(self.module.ty(ty));
+                let Signature { mut params, results, .. } = self.signature_of(Callee::OfType(ty));
                 params.push(pointer);
                 (format!("type{}.foreign_call", ty.0), params, results)
             }
@@ -282,6 +303,8 @@ impl<'a> Plan<'a> {
             Helper::TakeFuel => ("fuel.take".to_owned(), vec![pointer], vec![Type::I32]),
             Helper::AwaitFuel => ("fuel.await".to_owned(), vec![pointer], vec![Type::I32]),
             Helper::Suspend => ("call.suspend".to_owned(), vec![Type::I32], vec![Type::I32]),
+            Helper::Exnref(helper) => helper.declare(pointer),
+            Helper::RequirePortable => ("exception.admit".to_owned(), vec![pointer], vec![]),
         };
         let mut declaration = Declaration::private(self.config.local_name(&name), params, results);
         if helper == Helper::TakeFuel {
@@ -352,7 +375,7 @@ impl Config {
             ValueType::F32 => Type::F32,
             ValueType::F64 => Type::F64,
             ValueType::V128 => Type::V128,
-            ValueType::FuncRef | ValueType::ExternRef => self.target.word,
+            ValueType::FuncRef | ValueType::ExternRef | ValueType::ExnRef => self.target.word,
         }
     }
 

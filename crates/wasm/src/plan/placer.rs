@@ -1,6 +1,8 @@
 //! Makes an instance's layout. Fields are placed downwards from the context, the most used first, because short offsets
 //! have the cheapest encodings.
 
+mod exceptions;
+
 use std::ops::Range;
 
 use planish_target::Os;
@@ -85,6 +87,7 @@ pub fn lay_out(
     placer.layout.incarnation = recursion.reentrant.then(|| placer.place(4, 4)).transpose()?;
     placer.place_wasi()?;
     placer.place_table_fields(constant_tables, funcrefs)?;
+    placer.place_exceptions(funcrefs.shared)?;
     placer.place_segment_lengths()?;
     for export in &module.exports {
         placer.descriptor(export.item)?;
@@ -93,6 +96,7 @@ pub fn lay_out(
     placer.layout.records = placer.place(record_bytes, config.target.word.bytes())?;
     placer.layout.shared_elements = placer.place_elements(ElementKind::Shared)?;
     placer.layout.elements = placer.place_elements(ElementKind::Plain)?;
+    placer.place_exnref_store(recursion.reentrant)?;
     if config.os.is_linux() && recursion.has_deep_functions() {
         placer.layout.thread = Some(placer.place(descriptor::thread::END.into(), 8)?);
     }
@@ -133,7 +137,7 @@ impl Placer<'_> {
         if !self.layout.descriptors.contains_key(&item) {
             let word = self.config.target.word.bytes();
             let (bytes, align) = match item {
-                Item::Function(_) => return Ok(None),
+                Item::Function(_) | Item::Tag(_) => return Ok(None),
                 Item::Memory(_) => (self.offset(descriptor::memory::END), word),
                 Item::Table(_) => (self.offset(descriptor::table::END), word),
                 Item::Global(_) => (descriptor::global::END, 8),
@@ -354,6 +358,8 @@ impl Placer<'_> {
     /// fuel follows it, if other instances can call this one. An image has its prefix there, with the fuel in it.
     fn finish(mut self, funcrefs: &Funcrefs) -> Result<InstanceLayout, Error> {
         let bytes = self.offset(descriptor::SEALED_END) as u64 * (1 + u64::from(funcrefs.shared));
+        let has_channel = self.layout.exceptions.is_some_and(|it| it.has_channel);
+        let bytes = if has_channel { self.offset(descriptor::channel::END) as u64 } else { bytes };
         let bytes =
             if self.config.is_loadable { loadable::prefix_bytes(self.module, self.config).into() } else { bytes };
         self.layout.context = self.place(bytes, 16)?.unsigned_abs();

@@ -67,8 +67,8 @@ impl CallGraph {
 }
 
 /// A key that is equal for any two signatures which lowering could make equal. Vectors are split on a target that has
-/// none. With tail calls, only the prefix that is sure to stay in registers is kept.
-fn signature_key(mut signature: Signature, config: &Config, has_tail_calls: bool) -> Signature {
+/// none. With tail calls, only the prefix that is sure to stay in registers is kept. With exceptions, any last i32 may be a status.
+fn signature_key(mut signature: Signature, module: &Module, config: &Config, has_tail_calls: bool) -> Signature {
     const LONGEST_PREFIX: u32 = 3;
     let (target, private) = (&config.target, config.target.private);
     let sure_of_registers = LONGEST_PREFIX.min(private.words / 2).min(private.floats) as usize;
@@ -77,6 +77,7 @@ fn signature_key(mut signature: Signature, config: &Config, has_tail_calls: bool
     for types in [&mut signature.params, &mut signature.results] {
         *types = types.iter().copied().flat_map(parts).take(kept).collect();
     }
+    while signature.results.pop_if(|ty| *ty == Type::I32 && module.has_exceptions()).is_some() {}
     signature
 }
 
@@ -87,7 +88,9 @@ impl Recursion {
         let has_tail_calls = module.uses.contains(&Use::TailCall);
         let type_nodes: Vec<usize> = (functions..)
             .zip(&module.types)
-            .map(|(node, ty)| *nodes.entry(signature_key(config.signature(ty), config, has_tail_calls)).or_insert(node))
+            .map(|(node, ty)| {
+                *nodes.entry(signature_key(config.signature(ty), module, config, has_tail_calls)).or_insert(node)
+            })
             .collect();
         let type_node = |ty: TypeId| type_nodes[ty.0 as usize];
         let count = functions + module.types.len();

@@ -31,6 +31,8 @@ pub enum Service {
     EnterHost,
     LeaveHost,
     SettleLoans,
+    SendException,
+    ReceiveException,
 }
 
 pub type Routines = BTreeMap<Service, (FuncId, RoutineImport)>;
@@ -67,6 +69,15 @@ pub fn declare(plan: &Plan, program: &mut Program) -> (Routines, Tags) {
     if plan.funcrefs.shared {
         declarer.add_sharing(plan);
         declarer.add_type_tests(plan);
+    }
+    if let Some(fields) = plan.layout.exceptions.filter(|it| it.has_channel) {
+        let ends =
+            [(Service::SendException, Routine::SendException), (Service::ReceiveException, Routine::ReceiveException)];
+        for (service, routine) in ends {
+            let id = declarer.add(service, routine, vec![State(-(plan.layout.context as i32)), State(fields.pending)]);
+            let instance = Pointer { param: 0, to: Pointee::Instance };
+            declarer.program.pointers[id] = vec![instance, Pointer::writes(1, crate::Exceptions::BYTES, None)];
+        }
     }
     if let Some(fuel) = plan.linked_fuel() {
         declarer.add(Service::IsStopped, Routine::IsStopped, vec![State(fuel)]);

@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use wasmparser::{BlockType, ContType, FrameKind, FuncType, ModuleArity, Operator, RefType, SubType};
+use wasmparser::{BlockType, Catch, ContType, FrameKind, FuncType, ModuleArity, Operator, RefType, SubType};
 
 use crate::ValueType;
 use crate::module::{Code, Init, Item, Module};
@@ -44,7 +44,7 @@ pub fn find(module: &Module) -> Option<u32> {
 fn named(module: &Module) -> Option<u32> {
     let imported = module.imports.iter().find_map(|import| match import.item {
         Item::Global(global) if import.field == NAME => Some(global),
-        Item::Global(_) | Item::Function(_) | Item::Memory(_) | Item::Table(_) => None,
+        Item::Global(_) | Item::Function(_) | Item::Memory(_) | Item::Table(_) | Item::Tag(_) => None,
     });
     let qualified = || module.global_names.iter().find(|(_, name)| name.rsplit('/').next() == Some(NAME));
     imported.or_else(|| module.named_global(NAME)).or_else(|| Some(qualified()?.0))
@@ -195,11 +195,26 @@ impl Flow {
     fn follow(&mut self, operator: &Operator) {
         use Operator as O;
         match operator {
-            O::Block { .. } => self.ends.push(Some(false)),
+            O::Block { .. } | O::Try { .. } => self.ends.push(Some(false)),
+            O::TryTable { try_table } => {
+                for &(Catch::One { label, .. }
+                | Catch::OneRef { label, .. }
+                | Catch::All { label }
+                | Catch::AllRef { label }) in &try_table.catches
+                {
+                    self.branch(label);
+                }
+                self.ends.push(Some(false));
+            }
+            O::Catch { .. } | O::CatchAll => {
+                self.branch(0);
+                self.is_reached = true;
+            }
+            O::Throw { .. } | O::ThrowRef | O::Rethrow { .. } => self.is_reached = false,
             O::Loop { .. } => self.ends.push(None),
             O::If { .. } => self.ends.push(Some(self.is_reached)),
             O::Else => self.is_reached = true,
-            O::End => {
+            O::End | O::Delegate { .. } => {
                 self.is_reached |= self.ends.pop().flatten() == Some(true);
                 self.returns |= self.ends.is_empty() && self.is_reached;
             }

@@ -58,7 +58,7 @@ fn survey_function(code: &Code) -> Result<(crc32fast::Hasher, u32), Error> {
         let (opcode, immediates) = encoded.split_at(1);
         canonical.extend(opcode);
         match operator {
-            Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => {}
+            Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } | Operator::Try { .. } => {}
             Operator::I32Const { value } => canonical.extend(value.to_le_bytes()),
             Operator::I64Const { value } => canonical.extend(value.to_le_bytes()),
             Operator::F32Const { .. } | Operator::F64Const { .. } => canonical.extend(immediates),

@@ -5,7 +5,7 @@ use planish_ir::{Args, Declaration, FuncId, Linkage, Op, Pointer, Program, Space
 use super::c_form::CForm;
 use super::stack_limit::{check_room, set_stack_limit, thread_limit};
 use super::{c_declaration, c_signature, instance_params, suspension};
-use crate::emit::{CallKind, Emitter};
+use crate::emit::Emitter;
 use crate::plan::recursion::Recursion;
 use crate::plan::{Helper, Plan, function_id};
 use crate::{Abi, Suspension, ValueType};
@@ -42,7 +42,7 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
     let catches = plan.config.abi == Abi::Instance;
     let work = |emit: &mut Emitter, pointers: &[Value], args: &[Value]| {
         emit.refuse_nulls(ty.refinements()[0], args);
-        let mut results = emit.call_function(CallKind::Plain, function, args);
+        let mut results = emit.call_from_entry(function, args);
         if form.result_pointers {
             for (&pointer, result) in pointers.iter().zip(results.drain(..)) {
                 // A `planish_v128` is bytes, so it may lie at any address, as guest data does.
@@ -84,7 +84,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, name: Str
         if linkage == Linkage::Exported {
             emit.refuse_nulls(plan.module.ty(ty).refinements()[0], args);
         }
-        let results = emit.call_function(CallKind::Plain, function, args);
+        let results = emit.call_from_entry(function, args);
         emit.store_slots(slots, &layout.results, &results);
         Args::new()
     };
@@ -116,7 +116,7 @@ pub fn define_initializers(plan: &Plan, program: &mut Program) -> Vec<FuncId> {
     let all = Vec::from_iter(start.into_iter().chain(plan.module.initializer().map(|(_, it)| ("initialize", it))));
     let (functions, name) = (Vec::from_iter(all.iter().map(|it| it.1)), plan.config.local_name("initialize"));
     let call_each = |emit: &mut Emitter, _: &[Value], _: &[Value]| {
-        functions.iter().flat_map(|&function| emit.call_function(CallKind::Plain, function, &[])).collect()
+        functions.iter().flat_map(|&function| emit.call_from_entry(function, &[])).collect()
     };
     let Some(apart) = define_body(plan, program, &functions, &name, &[], &[], call_each) else {
         let define = |(name, it)| define_plain(plan, program, it, plan.config.local_name(name), Linkage::Local);
@@ -205,6 +205,7 @@ fn keep_out_of_entry(plan: &Plan, program: &mut Program, function: u32) {
 fn admit(emit: &mut Emitter) {
     emit.save_guest_stack();
     suspension::is_suspended(emit).into_iter().for_each(|is_busy| emit.trap_if(is_busy, Trap::Busy));
+    emit.forget_abandoned_pins();
     emit.poll_stop();
 }
 

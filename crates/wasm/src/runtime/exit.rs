@@ -4,6 +4,7 @@ use planish_ir::{Declaration, Exit, Linkage, Program, Terminator, TrapExit, Type
 
 use super::{c_declaration, c_signature, fuel};
 use crate::plan::layout::unwind_field;
+use crate::plan::routines::Service;
 use crate::plan::{Helper, Plan};
 use crate::{Abi, Interface};
 
@@ -19,13 +20,15 @@ fn define_cleanup(plan: &Plan, program: &mut Program) {
     // A catching function puts the stack limit back by itself.
     let limits = plan.layout.stack_limit.zip(plan.layout.outer_stack_limit);
     let settles_loans = plan.config.abi == Abi::Direct && plan.linked_fuel().is_some();
-    if limits.is_none() && plan.layout.restored.is_none() && plan.layout.float_modes.is_none() && !settles_loans {
+    let calls_runtime = settles_loans || plan.routines.contains_key(&Service::SendException);
+    if limits.is_none() && plan.layout.restored.is_none() && plan.layout.float_modes.is_none() && !calls_runtime {
         return;
     }
     let body = plan.function(&[Type::I32], |emit, code| {
         emit.restore_guest_stack();
         emit.switch_float_modes(Helper::LeaveFloatModes);
         fuel::settle_abandoned_loans(emit);
+        emit.send_if_thrown(code[0]);
         if let Some((limit, outer_limit)) = limits {
             let found = emit.load_field(emit.pointer, outer_limit);
             emit.store_field(limit, found);

@@ -8,6 +8,7 @@ use planish_ir::{
 use super::c_form::CForm;
 use super::{c_signature, fuel, suspension};
 use crate::emit::Emitter;
+use crate::plan::unwinding::Callee;
 use crate::plan::{Plan, function_id};
 use crate::{Abi, Interface, Slots};
 
@@ -30,10 +31,11 @@ pub fn call_host(emit: &mut Emitter, host: FuncId, args: &[Value], results: &[Ty
     let mut results = fuel::counting_host_call(emit, |emit| emit.call_outside(Op::Call(host), args, results));
     match returns {
         Returns::Value => {}
-        Returns::Code(None) => emit.raise_if_trapped(results.remove(0)),
+        Returns::Code(None) => emit.raise_if_failed(results.remove(0), incarnation),
         Returns::Code(Some(attempt)) => {
             let code = results.remove(0);
             let failed = emit.cold_block(&[], |emit, _| {
+                emit.unwind_if_thrown(code, incarnation);
                 let is_trap = emit.binary_with(Op::Ne, code, Trap::Suspended.code().into());
                 let raise = emit.cold_block(&[], |emit, _| emit.end(Terminator::new(Exit::Raise, &[code], [])));
                 emit.leave_if(is_trap, Edge::new(raise, &[]));
@@ -56,6 +58,7 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
     program.funcrefs[host] = form.funcrefs.clone();
 
     let body = plan.function(&own.params, |emit, params| {
+        emit.admit_exceptions(Callee::Function(function));
         let returns_code = plan.config.abi == Abi::Instance;
         let returns = if returns_code { Returns::Code(suspension::start_attempt(emit)) } else { Returns::Value };
         let mut args = Vec::from_iter(returns_code.then(|| emit.instance()));
@@ -84,6 +87,7 @@ pub fn define_boxed(plan: &Plan, program: &mut Program, function: u32, import: u
     let host = declare_host(program, &format!("{}{import}", Interface::BOXED_IMPORT), signature);
     program.pointers[host] = vec![plan.slots_pointer(ty, 0)];
     let body = plan.function(&plan.config.lower_all(&plan.module.ty(ty).params), |emit, params| {
+        emit.admit_exceptions(Callee::Function(function));
         let returns = Returns::Code(suspension::start_attempt(emit));
         let results = emit.boxed_call(ty, params, |emit, slots| {
             let import = emit.i32(import);

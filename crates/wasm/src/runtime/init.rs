@@ -8,7 +8,7 @@ use planish_ir::{
     Block, DataContents, Edge, FuncId, GuestStack, Linkage, Op, Program, Space, SparseRoutine, Trap, Type,
 };
 
-use super::{c_declaration, c_signature, entry, fuel, instance_params, link, segments, suspension, wasi};
+use super::{c_declaration, c_signature, entry, exceptions, fuel, instance_params, link, segments, suspension, wasi};
 use crate::Abi;
 use crate::emit::Emitter;
 use crate::fixed::Argument;
@@ -40,6 +40,7 @@ pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
         init_globals(emit);
         emit.save_guest_stack();
         init_tables(emit);
+        exceptions::init(emit);
         // After this call the optimizer knows no field, so it loads the addresses of shared elements, as it must.
         share(emit, program);
         fill_tables(emit);

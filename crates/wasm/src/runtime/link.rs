@@ -1,4 +1,4 @@
-//! Checks that every imported memory, table and global is bound to an item of a matching type.
+//! Checks that every imported memory, table, global and tag is bound to an item of a matching type.
 
 use planish_ir::{Block, Edge, Op, Space, Trap, Type, Value};
 
@@ -19,6 +19,13 @@ pub fn check_bindings(emit: &mut Emitter) {
         let descriptor = checker.unseal(binding);
         match plan.module.item_type(item) {
             ItemType::Function(_) => unreachable!("the linker binds functions"),
+            ItemType::Tag(ty) => {
+                for (offset, bits) in (0..).step_by(8).zip(ty.words()) {
+                    let found = checker.emit.load_at(Space::Indirect, Type::I64, descriptor, offset);
+                    let expected = checker.emit.constant(Type::I64, bits);
+                    checker.require(Op::Eq, found, expected);
+                }
+            }
             ItemType::Memory(ty) => {
                 checker.require_flags(descriptor, memory::flags(ty));
                 checker.require_limits(descriptor, memory::PAGES, memory::MAXIMUM, ty.limits);

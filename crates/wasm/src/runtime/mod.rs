@@ -2,7 +2,9 @@
 
 mod c_form;
 mod entry;
+mod exceptions;
 mod exit;
+mod exnrefs;
 mod fuel;
 mod import;
 mod init;
@@ -33,6 +35,7 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) -> [F
         }
     }
     wasi::define(plan, program);
+    exceptions::finish_returns(plan, program);
     let init = init::define(plan, program);
     let initializer = plan.module.initializer().map(|(position, _)| position);
     for (position, (declared, export)) in plan.module.exports.iter().zip(&interface.exports).enumerate() {
@@ -94,6 +97,8 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
             Helper::TakeFuel => fuel::take_body(emit, params[0]),
             Helper::AwaitFuel => fuel::await_body(emit, params[0]),
             Helper::Suspend => suspension::suspend_body(emit, program, params[0]),
+            Helper::Exnref(helper) => exnrefs::body(emit, helper, params),
+            Helper::RequirePortable => emit.require_portable_body(params[0]),
         });
         body.is_never_inlined |= matches!(helper, Helper::AwaitFuel | Helper::Suspend);
         // These loops take no fuel of their own, and each loop in a guest's function must. They have no checks either, so the

@@ -88,7 +88,9 @@ fn write_all(
                 let sizes = match into {
                     Item::Memory(memory) => vec![emit.memory_bytes(memory)],
                     Item::Table(table) => emit.table_bounds(table),
-                    Item::Function(_) | Item::Global(_) => unreachable!("a segment goes into a memory or a table"),
+                    Item::Function(_) | Item::Global(_) | Item::Tag(_) => {
+                        unreachable!("a segment goes into a memory or a table")
+                    }
                 };
                 let (start, count) = (emit.saturate(offset, emit.pointer), emit.widen(count));
                 sizes.into_iter().for_each(|size| emit.leave_if_exceeds(start, count, size, outside));
@@ -129,7 +131,7 @@ fn surely_fits(emit: &Emitter, write: &Write) -> bool {
     let room = match write.into {
         Item::Memory(memory) if let MemoryHome::Own { room, .. } = layout.memories[memory as usize] => room,
         Item::Table(table) if let TableHome::Own { room, .. } = layout.tables[table as usize] => room,
-        Item::Memory(_) | Item::Table(_) | Item::Function(_) | Item::Global(_) => return false,
+        Item::Memory(_) | Item::Table(_) | Item::Function(_) | Item::Global(_) | Item::Tag(_) => return false,
     };
     matches!(write.offset, Init::Bits(offset) if offset.saturating_add(write.count.into()) <= room.initial)
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod device;
+mod exceptions;
 mod forgeries;
 mod fuzzing;
 mod native_stack;

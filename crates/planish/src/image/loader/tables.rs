@@ -52,9 +52,14 @@ impl Table {
     pub fn wanted(firmware: &Firmware) -> Result<Table, Error> {
         let mut bytes = Vec::new();
         for export in &firmware.description.exports {
-            let kind =
-                bits(&[(export.tester.is_none(), IS_REQUIRED), (matches!(export.ty, ItemType::Global(_)), IS_GLOBAL)]);
+            let kind = bits(&[
+                (export.tester.is_none(), IS_REQUIRED),
+                (!matches!(export.ty, ItemType::Function(_)), IS_GLOBAL),
+            ]);
             bytes.extend(Key::of_export(&export.name, &export.ty).to_bytes()?.into_iter().chain(kind.to_le_bytes()));
+        }
+        if firmware.description.exception_position().is_some() {
+            bytes.extend(Key::of_exception().to_bytes()?.into_iter().chain(IS_GLOBAL.to_le_bytes()));
         }
         Ok(Table { end: bytes.len() as u32, bytes, functions: Vec::new() })
     }

@@ -30,11 +30,8 @@ impl Drafter<'_> {
             self.add_invariant(self.in_instance(offset), invariant, &mut typed);
         }
         typed.push(Field { offset: context, ..Field::default() });
-        let gap = sandbox.import_addresses.as_ref().map(|it| Field {
-            offset: it.start,
-            bytes: it.len() as u32,
-            ..Field::default()
-        });
+        let gap =
+            sandbox.withheld.as_ref().map(|it| Field { offset: it.start, bytes: it.len() as u32, ..Field::default() });
         typed.extend(gap);
         typed.sort_by_key(|field| (field.area, field.offset, field.bytes));
         let mut end = self.in_instance(sandbox.lowest);

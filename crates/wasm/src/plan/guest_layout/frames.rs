@@ -114,11 +114,15 @@ impl Reader {
             Operator::CallIndirect { type_index, .. } | Operator::CallRef { type_index } => {
                 counts(module.ty(module.type_ids[type_index as usize]), 1)
             }
-            Operator::Block { .. } | Operator::If { .. } | Operator::Loop { .. } => {
+            Operator::Block { .. }
+            | Operator::If { .. }
+            | Operator::Loop { .. }
+            | Operator::Try { .. }
+            | Operator::TryTable { .. } => {
                 self.repeats.push(matches!(operator, Operator::Loop { .. }) || self.repeats.last() == Some(&true));
                 None
             }
-            Operator::End => {
+            Operator::End | Operator::Delegate { .. } => {
                 self.repeats.pop();
                 None
             }

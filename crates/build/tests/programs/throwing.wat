@@ -1,0 +1,10 @@
+(module
+  (import "host" "act" (func $act (param i32) (result i32)))
+  (import "host" "error" (tag $error (param i32)))
+  (import "host" "error" (tag $same (param i32)))
+  (tag $mixed (export "mixed") (param i64 v128 externref f32))
+  (tag $private)
+  (func (export "throw") (param externref)
+    (if (ref.is_null (local.get 0)) (then (throw $private)))
+    (throw $mixed (i64.const -2) (v128.const i8x16 7 7 7 7 7 7 7 7 7 7 7 7 7 7 7 7) (local.get 0) (f32.const 1.5)))
+  (func (export "guard") (param i32) (result i32) (try_table (result i32) (catch $same 0) (call $act (local.get 0)))))
