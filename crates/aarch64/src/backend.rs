@@ -117,7 +117,7 @@ impl Backend for Aarch64 {
     /// The lifter numbers the general registers, the stack pointer, and then d8 to d15.
     fn outline(&self, made: Made, unwinder: &Unwinder) -> Outline {
         let mask = |regs: RegSet| (regs & GENERAL).0 | (regs & PRESERVED & FLOAT).0 >> 8;
-        let numbering = Numbering { first_stack_place: 40, mask, always_clobbered: 0 };
+        let numbering = Numbering { first_stack_place: 40, mask, always_clobbered: 0, units: None };
         let unchanged = mask(PRESERVED - unwinder.kept) | 1 << PLATFORM.index();
         Outline { unchanged, catch_bytes: unwinder.catch_bytes(), ..made.outline(&Abi, &numbering) }
     }

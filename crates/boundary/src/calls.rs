@@ -19,6 +19,10 @@ enum Pointer {
     Instance,
     /// To so many bytes that it may write.
     Fixed(u32),
+    /// To a vector, which an import may also write.
+    Vector,
+    /// This is no pointer, but a word of stack that holds nothing.
+    Gap,
     /// To as many bytes as the argument in the place `count` says.
     Counted {
         kind: u32,
@@ -78,16 +82,22 @@ impl Calls<'_> {
         self.certificate.clauses_of(contract).flatten().map(|(_, clause)| clause)
     }
 
-    /// Gives `visit` each pointer with its place, in order, and returns the bytes of stack that the arguments take.
-    fn lay_out<P: Port>(&self, (params, results): Signature, visit: &mut dyn FnMut(u32, Pointer)) -> Option<u32> {
+    /// Gives `visit` each pointer with its place, in order, and returns the arguments when all are placed.
+    fn lay_out<P: Port>(
+        &self,
+        (params, results): Signature,
+        visit: &mut dyn FnMut(u32, Pointer),
+    ) -> Option<P::Arguments> {
         let mut arguments = P::Arguments::new(self.header.has(image_flag::HARD_FLOAT));
         visit(arguments.word(), Pointer::Instance);
         let mut params = params.iter();
         while let Some(&param) = params.next() {
             match param {
                 letter::I32 | letter::FUNCREF | letter::EXTERNREF => _ = arguments.word(),
-                letter::V128 if P::Arguments::VECTORS_BY_REFERENCE => visit(arguments.word(), Pointer::Fixed(16)),
-                letter::I64 | letter::F32 | letter::F64 | letter::V128 => arguments.other(param),
+                letter::V128 if P::Arguments::VECTORS_BY_REFERENCE => visit(arguments.word(), Pointer::Vector),
+                letter::I64 | letter::F32 | letter::F64 | letter::V128 => {
+                    arguments.other(param).into_iter().for_each(|gap| visit(gap, Pointer::Gap))
+                }
                 letter::TIME => visit(arguments.word(), Pointer::Fixed(8)),
                 PEEKED => visit(arguments.word(), Pointer::Fixed(PEEK_BYTES)),
                 letter::SOURCE | letter::DESTINATION if params.next() == Some(&letter::I32) => {
@@ -107,38 +117,41 @@ impl Calls<'_> {
             };
             visit(arguments.word(), Pointer::Fixed(bytes));
         }
-        Some(arguments.stack_bytes())
+        Some(arguments)
     }
 
-    /// If the contract's pointers are the first of the signature's, in order: whether they are all of those, and the
-    /// bytes of stack that the arguments take.
-    fn compare<P: Port>(&self, contract: &Contract, signature: Signature) -> Option<(bool, u32)> {
+    /// If the contract's pointers are the first of the signature's, in order, and its gaps are all of the
+    /// signature's: whether it has all the pointers, and the arguments.
+    fn compare<P: Port>(&self, contract: &Contract, signature: Signature) -> Option<(bool, P::Arguments)> {
         // The type's own bytes pay for the work on its clauses.
         (contract.clauses as usize <= CLAUSES_PER_LETTER * (1 + signature.0.len() + signature.1.len())).then_some(())?;
         // The checker has seen to it that nothing is assumed of the numbers that the host gives.
         let is_number = |it: &Clause| it.kind <= clause::RESULT && it.sort != sort::REFERENCE;
-        let mut stated = self.clauses(contract).filter(|it| !is_number(it));
+        let mut stated = self.clauses(contract).filter(|it| !is_number(it) && it.kind != clause::GAP);
+        let mut gaps = self.clauses(contract).filter(|it| it.kind == clause::GAP).map(|it| it.place);
         let (mut are_same, mut are_all) = (true, true);
-        let stack_bytes = self.lay_out::<P>(signature, &mut |place, pointer| {
-            let Some(it) = stated.next() else { return are_all = false };
-            let shape = (it.kind, it.target, it.low, it.span);
+        let arguments = self.lay_out::<P>(signature, &mut |place, pointer| {
             let wanted = match pointer {
+                Pointer::Gap => return are_same &= gaps.next() == Some(place),
+                Pointer::Vector => (if contract.is_host() { clause::WRITES } else { clause::READS }, NONE, 16, 0),
                 Pointer::Instance => (clause::ADDRESS, 0, 0, 0),
                 Pointer::Fixed(bytes) => (clause::WRITES, NONE, bytes.into(), 0),
                 Pointer::Counted { kind, count } => (kind, count, 0, 1),
             };
-            are_same &= shape == wanted && (it.place, it.sort, it.ones) == (place, sort::WORD, 0);
+            let Some(it) = stated.next() else { return are_all = false };
+            are_same &= (it.kind, it.target, it.low, it.span) == wanted
+                && (it.place, it.sort, it.ones) == (place, sort::WORD, 0);
         })?;
-        (are_same && stated.next().is_none()).then_some((are_all, stack_bytes))
+        (are_same && stated.next().is_none() && gaps.next().is_none()).then_some((are_all, arguments))
     }
 
     /// Whether the code must give all that a function of the firmware's takes, and expects no more of it.
     fn suits_import<P: Port>(&self, contract: &Contract, signature: Signature) -> bool {
         contract.is_host()
             && contract.has(flag::RETURNS)
-            && self
-                .compare::<P>(contract, signature)
-                .is_some_and(|(all, bytes)| all && bytes <= contract.stack_arguments)
+            && self.compare::<P>(contract, signature).is_some_and(|(all, taken)| {
+                all && taken.stack_bytes() <= contract.stack_arguments && taken.units() & !contract.arguments == 0
+            })
     }
 
     fn contract_at<P: Port>(&self, entry: u32) -> Option<Contract> {
@@ -148,8 +161,12 @@ impl Calls<'_> {
     /// The contract of an entry, if a C call with the signature provides all that it needs.
     fn entry<P: Port>(&self, entry: u32, signature: Signature) -> Option<Contract> {
         let contract = self.contract_at::<P>(entry)?;
-        let (_, stack_bytes) = self.compare::<P>(&contract, signature)?;
-        (contract.has(flag::ENTRY) && contract.has(flag::RETURNS) && contract.stack_arguments <= stack_bytes)
-            .then_some(contract)
+        let (_, given) = self.compare::<P>(&contract, signature)?;
+        let is_fit = contract.has(flag::ENTRY)
+            && contract.has(flag::RETURNS)
+            && contract.stack_arguments <= given.stack_bytes()
+            && contract.arguments & !given.units() == 0
+            && (contract.results >> P::RESULT & 1 == 1 || contract.has(flag::DEINIT));
+        is_fit.then_some(contract)
     }
 }

@@ -1,6 +1,7 @@
 //! The instance: the code keeps out of the loader's part, and relies on nothing in the bytes that the host may write.
 //!
-//! What the loader only reads may hold anything, since it bounds each address that it computes.
+//! What the loader only reads may hold anything, since it bounds each address that it computes. But that must be the code's
+//! own. The prefix and the room for suspended frames hold words of the host's, which the loader would give away.
 
 use planish_check::Certificate;
 use planish_check::certificate::{Field, NONE, kind};
@@ -22,7 +23,10 @@ pub fn check(image: &Image, certificate: &Certificate) -> Result<(), Breach> {
             && field.kind != kind::REFERENCE
             && (prefix_bytes <= field.offset || (is_fuel && field.kind == kind::PLAIN) || is_slice)
     };
+    let is_own = |at: u32| at == 0 || (prefix_bytes <= at && u64::from(at) + 4 <= bytes);
     let is_valid = is_closed
+        && is_own(header.memory_size_at)
+        && is_own(header.exit_status_at)
         && certificate.fields.iter().all(is_allowed)
         && bytes + u64::from(policy.suspended_bytes) <= header.ram.into()
         && prefix_bytes <= policy.context

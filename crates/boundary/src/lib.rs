@@ -49,8 +49,12 @@ pub trait Arguments {
     /// Places a word or a pointer, and returns its place as a certificate numbers those.
     fn word(&mut self) -> u32;
 
-    /// Places a value whose type has this letter, which is that of an i64, a float or a vector.
-    fn other(&mut self, letter: u8);
+    /// Places a value whose type has this letter, which is that of an i64, a float or a vector. Returns the place of any
+    /// word of stack that is skipped for it.
+    fn other(&mut self, letter: u8) -> Option<u32>;
+
+    /// The registers that hold the arguments so far, as [`planish_check::secrecy`] numbers them.
+    fn units(&self) -> u64;
 
     /// What the arguments so far take of the stack.
     fn stack_bytes(&self) -> u32;

@@ -31,12 +31,15 @@ impl Port for Riscv {
 }
 
 const A0: u32 = 10;
+/// The unit of fa0.
+const FA0: u32 = 52;
 /// Of each kind: general and floating-point.
 const ARGUMENT_REGISTERS: u32 = 8;
 
 /// The calling conventions `ilp32` and `ilp32f` of the RISC-V ELF psABI.
 pub struct Ilp32 {
-    free_floats: u32,
+    hard_float: bool,
+    floats: u32,
     /// The general registers that are taken, and then the words of stack.
     words: u32,
 }
@@ -45,7 +48,7 @@ impl Arguments for Ilp32 {
     const VECTORS_BY_REFERENCE: bool = true;
 
     fn new(hard_float: bool) -> Ilp32 {
-        Ilp32 { free_floats: if hard_float { ARGUMENT_REGISTERS } else { 0 }, words: 0 }
+        Ilp32 { hard_float, floats: 0, words: 0 }
     }
 
     fn word(&mut self) -> u32 {
@@ -54,14 +57,23 @@ impl Arguments for Ilp32 {
         index.checked_sub(ARGUMENT_REGISTERS).map_or(A0 + index, |slot| Riscv::REGISTERS + slot)
     }
 
-    fn other(&mut self, letter: u8) {
+    fn other(&mut self, letter: u8) -> Option<u32> {
         match letter {
-            letter::F32 if self.free_floats > 0 => self.free_floats -= 1,
+            letter::F32 if self.hard_float && self.floats < ARGUMENT_REGISTERS => self.floats += 1,
             letter::F32 => self.words += 1,
             // Two words are aligned only if both are on the stack.
             _ if self.words < ARGUMENT_REGISTERS => self.words += 2,
-            _ => self.words = self.words.next_multiple_of(2) + 2,
+            _ => {
+                let gap = (self.words % 2 == 1).then(|| self.word());
+                self.words += 2;
+                return gap;
+            }
         }
+        None
+    }
+
+    fn units(&self) -> u64 {
+        ((1 << self.words.min(ARGUMENT_REGISTERS)) - 1) << A0 | ((1 << self.floats) - 1) << FA0
     }
 
     fn stack_bytes(&self) -> u32 {

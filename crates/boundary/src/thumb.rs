@@ -35,12 +35,15 @@ pub struct Aapcs {
     /// A bit for each of s0 to s15 that is free.
     singles: u32,
     stack_words: u32,
+    units: u64,
+    gap: Option<u32>,
 }
 
 impl Aapcs {
     /// Returns the place of the first word.
     fn on_stack(&mut self, words: u32, alignment: u32) -> u32 {
         let first = self.stack_words.next_multiple_of(alignment);
+        self.gap = (first > self.stack_words).then_some(Thumb::REGISTERS + self.stack_words);
         self.stack_words = first + words;
         Thumb::REGISTERS + first
     }
@@ -48,17 +51,19 @@ impl Aapcs {
     fn in_core(&mut self, words: u32, alignment: u32) -> u32 {
         let first = self.next_register.next_multiple_of(alignment);
         self.next_register = CORE_REGISTERS.min(first + words);
-        if first + words <= CORE_REGISTERS {
-            return first;
-        }
-        let split = if self.stack_words == 0 { CORE_REGISTERS - first } else { 0 };
-        self.on_stack(words - split, alignment)
+        let fits = first + words <= CORE_REGISTERS;
+        let in_registers = if fits || self.stack_words == 0 { self.next_register - first } else { 0 };
+        self.units |= ((1 << in_registers) - 1) << first;
+        if fits { first } else { self.on_stack(words - in_registers, alignment) }
     }
 
     fn in_fpu(&mut self, words: u32) {
         let mask = (1 << words) - 1;
         match (0..16).step_by(words as usize).find(|first| self.singles >> first & mask == mask) {
-            Some(first) => self.singles &= !(mask << first),
+            Some(first) => {
+                self.singles &= !(mask << first);
+                self.units |= u64::from(mask << first) << Thumb::SCRATCH.trailing_zeros();
+            }
             None => {
                 self.singles = 0;
                 self.on_stack(words, words);
@@ -69,14 +74,14 @@ impl Aapcs {
 
 impl Arguments for Aapcs {
     fn new(hard_float: bool) -> Aapcs {
-        Aapcs { hard_float, next_register: 0, singles: 0xffff, stack_words: 0 }
+        Aapcs { hard_float, next_register: 0, singles: 0xffff, stack_words: 0, units: 0, gap: None }
     }
 
     fn word(&mut self) -> u32 {
         self.in_core(1, 1)
     }
 
-    fn other(&mut self, letter: u8) {
+    fn other(&mut self, letter: u8) -> Option<u32> {
         let words = if letter == letter::F32 { 1 } else { 2 };
         match letter {
             letter::F32 | letter::F64 if self.hard_float => self.in_fpu(words),
@@ -84,6 +89,11 @@ impl Arguments for Aapcs {
             letter::V128 => _ = self.in_core(4, 1),
             _ => _ = self.in_core(words, words),
         }
+        self.gap.take()
+    }
+
+    fn units(&self) -> u64 {
+        self.units
     }
 
     fn stack_bytes(&self) -> u32 {

@@ -34,7 +34,10 @@ pub fn write(firmware: &Firmware, checks: bool) -> Result<String, String> {
         include_str!("../templates/image/image.rs.in"),
         if checks { include_str!("../templates/image/checked.rs.in") } else { "" },
         include_str!("../templates/image/instance.rs.in"),
-        include_str!("../templates/image/float_modes.rs.in"),
+        match firmware.has_float_modes {
+            true => include_str!("../templates/image/float_modes.rs.in"),
+            false => include_str!("../templates/no_float_modes.rs.in"),
+        },
         if firmware.suspend { include_str!("../templates/image/suspension.rs.in") } else { "" },
     ];
     let mut out = fill(&boundary, &templates.concat(), firmware.description.wanted());
@@ -72,7 +75,6 @@ fn fill(boundary: &Boundary, template: &str, exports: usize) -> String {
         ("$MEMORY_STACK_BYTES", planish_image::MEMORY_STACK_BYTES),
         ("$EXPORTS", exports.max(1) as u32),
         ("$PREFIX_BYTES", prefix::IMPORTS),
-        ("$FUEL_AT", prefix::FUEL),
         ("$FUEL_FLAG", flag::FUEL),
         ("$AT_FLAGS", at::FLAGS),
         ("$AT_LENGTH", at::LENGTH),

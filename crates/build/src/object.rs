@@ -58,6 +58,7 @@ fn instance(out: &mut String, boundary: &Boundary, interface: &Interface, option
         .replace("$SAFETY", safety)
         .replace("$UNSAFE", qualifier)
         .replace("$PREPARATION", &(first_fuel.unwrap_or_default() + &exceptions::bind_tags(interface)));
+    *out += include_str!("../templates/no_float_modes.rs.in");
     out.push('\n');
 }
 

@@ -35,6 +35,8 @@ pub struct Block {
     pub joins: Successors,
     /// A mask of the registers that some path from its start may read.
     pub live: u64,
+    /// In an image, the units that some such path may need to own.
+    pub needed: u64,
 }
 
 pub struct ControlFlow {
@@ -57,7 +59,7 @@ struct Instruction<W> {
 struct Decoder<'a, I: Isa> {
     checker: &'a Checker<'a, I>,
     own: Contract,
-    table_arguments: u64,
+    table_arguments: TableArguments,
     data: &'a [Range<u64>],
     instructions: Vec<Instruction<I::Word>>,
     /// By offset, the function's own instructions, and then any others.
@@ -67,12 +69,11 @@ struct Decoder<'a, I: Isa> {
 }
 
 impl ControlFlow {
-    /// `table_arguments` is what [`table_arguments`] gives.
     pub fn new<I: Isa>(
         checker: &Checker<I>,
         own: Contract,
         data: &[Range<u64>],
-        table_arguments: u64,
+        table_arguments: TableArguments,
         reshaping: Reshaping,
     ) -> Result<ControlFlow, Refusal> {
         let (instructions, other_index, callees) = Default::default();
@@ -90,7 +91,10 @@ impl ControlFlow {
         add_preheaders(&mut blocks);
         let search = Search::new(&blocks);
         find_joins(&mut blocks, &search, own.has(flag::INIT));
-        find_live_registers(&mut blocks, &uses, &search);
+        find_live(&mut blocks, &uses, &search, |used| used.reads, |block| &mut block.live);
+        if checker.image.veneers.is_some() {
+            find_live(&mut blocks, &uses, &search, |used| used.reads | used.needs, |block| &mut block.needed);
+        }
         decoder.callees.sort_unstable();
         decoder.callees.dedup();
         Ok(ControlFlow { blocks, callees: decoder.callees })
@@ -169,6 +173,7 @@ impl<I: Isa> Decoder<'_, I> {
             }
             Target::Jump(offset) | Target::Call(offset) if offset == certificate.policy.leave => {
                 registers.reads |= 1 << I::CONTEXT;
+                registers.needs |= certificate.policy.trap_arguments;
                 return Ok(NOWHERE);
             }
             Target::Jump(offset) | Target::Call(offset) if let Some(number) = self.checker.image.import_at(offset) => {
@@ -181,6 +186,8 @@ impl<I: Isa> Decoder<'_, I> {
             Target::Import(number) => Some(certificate.import(number).ok_or(Fault::Call)?),
             Target::Computed(()) => None,
         };
+        let arguments = callee.map_or(self.table_arguments.units, |(_, callee)| callee.arguments);
+        registers.needs |= (arguments | if link.is_none() { own.results } else { 0 }) & !registers.writes;
         let needs_memory = callee.is_none_or(|(_, callee)| callee.has(flag::MEMORY)) || own.has(flag::MEMORY);
         let pinned = mask([I::CONTEXT, I::PLATFORM, if needs_memory { I::MEMORY } else { NOWHERE }]);
         if callee.is_some_and(|(_, callee)| !callee.has(flag::RETURNS) && callee.clauses == 0) {
@@ -192,7 +199,7 @@ impl<I: Isa> Decoder<'_, I> {
         let named = named.chain(certificate.clauses_of(&own).filter(|_| link.is_none())).flatten();
         let has_length = |it: &Clause| it.kind >= clause::READS || it.sort == sort::READABLE;
         let named = named.flat_map(|(_, it)| [it.place, if has_length(&it) { it.target } else { NOWHERE }]);
-        let named = mask(named) | if callee.is_none() { self.table_arguments } else { 0 };
+        let named = mask(named) | if callee.is_none() { self.table_arguments.named } else { 0 };
         let kept = if link.is_none() { !own.clobbers } else { 0 } | 1 << I::LINK | 1 << I::RESULT | pinned;
         registers.reads |= (named | kept) & !registers.writes;
         registers.writes |= callee.map_or(0, |(_, callee)| callee.clobbers);
@@ -203,11 +210,21 @@ impl<I: Isa> Decoder<'_, I> {
     }
 }
 
-/// The registers that the check may read at a call through a table.
-pub fn table_arguments(certificate: &Certificate) -> u64 {
-    let types = certificate.contracts.iter().filter(|contract| contract.has(flag::TYPE));
-    let clauses = types.flat_map(|contract| certificate.clauses_of(&contract)).flatten();
-    mask(clauses.filter(|(_, it)| it.kind == clause::ARGUMENT).map(|(_, it)| it.place))
+/// What any call through a table may need.
+#[derive(Clone, Copy)]
+pub struct TableArguments {
+    /// The registers that the check may read.
+    named: u64,
+    units: u64,
+}
+
+pub fn table_arguments(certificate: &Certificate) -> TableArguments {
+    let types = || certificate.contracts.iter().filter(|contract| contract.has(flag::TYPE));
+    let clauses = types().flat_map(|contract| certificate.clauses_of(&contract)).flatten();
+    TableArguments {
+        named: mask(clauses.filter(|(_, it)| it.kind == clause::ARGUMENT).map(|(_, it)| it.place)),
+        units: types().fold(0, |all, contract| all | contract.arguments),
+    }
 }
 
 /// Numbers that are no register's are left out.
@@ -226,6 +243,7 @@ fn gather_blocks<W: Integer>(instructions: &[Instruction<W>]) -> (Vec<Block>, Ve
         let (mut last, mut steps, mut used) = (&instructions[start as usize], 0, Inert::default());
         loop {
             used.reads |= last.registers.reads & !used.writes;
+            used.needs |= last.registers.needs & !used.writes;
             used.writes |= last.registers.writes;
             steps += 1;
             match instructions.get(last.successors.first().map_or(usize::MAX, |&next| next as usize)) {
@@ -294,14 +312,22 @@ fn find_joins(blocks: &mut [Block], search: &Search, is_initializer: bool) {
     }
 }
 
-fn find_live_registers<W>(blocks: &mut [Block], uses: &[Inert<W>], search: &Search) {
-    let mut pending = search.reverse_postorder.clone();
+/// Gives the mask that `live` picks from each block all that some path from its start `reads` before it writes that.
+fn find_live<W>(
+    blocks: &mut [Block],
+    uses: &[Inert<W>],
+    search: &Search,
+    reads: fn(&Inert<W>) -> u64,
+    live: fn(&mut Block) -> &mut u64,
+) {
+    let (mut pending, mut masks) = (search.reverse_postorder.clone(), vec![0; blocks.len()]);
     while let Some(block) = pending.pop() {
-        let successors = blocks[block as usize].successors.iter().filter_map(|&to| blocks.get(to as usize));
-        let after = successors.fold(0, |live, successor| live | successor.live);
-        let live = uses.get(block as usize).map_or(after, |used| used.reads | after & !used.writes);
-        if std::mem::replace(&mut blocks[block as usize].live, live) != live {
+        let successors = blocks[block as usize].successors.iter().filter_map(|&to| masks.get(to as usize));
+        let after = successors.fold(0, |all, mask| all | mask);
+        let before = uses.get(block as usize).map_or(after, |used| reads(used) | after & !used.writes);
+        if std::mem::replace(&mut masks[block as usize], before) != before {
             pending.extend(search.predecessors(block));
         }
     }
+    blocks.iter_mut().zip(masks).for_each(|(block, mask)| *live(block) = mask);
 }

@@ -71,9 +71,7 @@ fn copy_joins<W: Integer>(blocks: &mut Vec<Block>, uses: &mut Vec<Inert<W>>) {
             let copy = blocks.len() as u32;
             redirect(&mut blocks[pair[1] as usize], join, copy);
             blocks.push(blocks[join as usize].clone());
-            let mut used = Inert::default();
-            (used.reads, used.writes) = (uses[join as usize].reads, uses[join as usize].writes);
-            uses.push(used);
+            uses.push(uses[join as usize].clone());
         }
     }
 }

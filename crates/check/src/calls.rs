@@ -84,6 +84,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         self.judge.spend(callee.clauses)?;
         // A stack pointer that has been aligned is no longer known, but has been counted.
         if callee.is_final() {
+            self.require_owned(callee.arguments)?;
             return self.provide(callee, 0);
         }
         let depth = self.depth()?.checked_sub(I::RETURN_BYTES).ok_or(Fault::Frame)?;
@@ -93,6 +94,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
         let site = &Site { contract: *callee, depth };
         self.pass_arguments(site)?;
+        self.hand_over(site)?;
         self.give_up_below(depth + Self::borrowed_depth(callee))?;
         self.provide(callee, depth)?;
         if callee.has(flag::SUSPENDS) {
@@ -191,6 +193,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
 
     fn trap(&mut self) -> Result<(), Fault> {
         ensure(self.contents[I::CONTEXT as usize] == self.context(), Fault::Context)?;
+        self.require_owned(self.checker.certificate.policy.trap_arguments)?;
         ensure(self.can_unwind(), Fault::Trap)
     }
 
@@ -225,7 +228,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
         let (saved, unwind) = (self.save()?, *self.special(Special::Unwind));
         self.judge.spend(self.contents.count())?;
-        for location in (0..self.slot_at(armed)).chain(self.slot_at(0)..self.contents.count()) {
+        for location in (0..self.slot_at(armed)).chain(self.slot_at(0)..self.first_bits) {
             let is_kept = location < I::REGISTERS && policy.unchanged >> location & 1 == 1;
             if !is_kept && !(Self::FIRST_MARK..self.first_slot).contains(&location) {
                 self.contents[location as usize] = Content::UNKNOWN;
@@ -233,6 +236,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
         (self.contents[I::CONTEXT as usize], self.status.flags) = (self.context().into(), Flags::Unknown);
         *self.special(Special::Unwind) = unwind;
+        self.own(u64::MAX, policy.trap_arguments);
+        self.own_bytes(0, self.contract.stack_arguments, false);
         let (mut pc, conditions) = (Pc::at(policy.leave), self.terms.conditions.len());
         for _ in 0..MAX_UNWINDING_STEPS {
             // What it learns outlives the rehearsal. So it may make no call, and no access that could fault.
@@ -273,6 +278,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             self.require_low(pointer, Self::FIRST_GUEST_STACK, Interval::exactly(W::ZERO), Reason::GuestStack)?;
         }
         self.require_results()?;
+        self.require_owned_results()?;
         let code = self.contents[I::RESULT as usize];
         let is_failure = |code: W| code != W::ZERO && RESUMABLE_CODES.into_iter().all(|it| code != W::of(it));
         let has_failed =

@@ -10,7 +10,7 @@ use crate::records::records;
 pub use crate::records::{Record, Records};
 use crate::{Fault, Integer, Interval};
 
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 pub const NONE: u32 = u32::MAX;
 
 records! {
@@ -48,6 +48,8 @@ records! {
         suspended_bytes: u32,
         /// The depth of the frame that traps return from, in each entry whose call may be suspended.
         catch_bytes: u32,
+        /// In an image, the units that the unwinding code is given. [`crate::secrecy`] says what those are.
+        trap_arguments: u64,
     }
 
     /// Bytes that stay at one address for a whole call. The first area is the instance.
@@ -97,6 +99,11 @@ records! {
         /// Where its proof lies among the proofs.
         proof: u32,
         proof_bytes: u32,
+        /// In an image, the units that it is given and those that it gives back, and how many of the last bytes of
+        /// `stack_arguments` are results.
+        arguments: u64,
+        results: u64,
+        stack_results: u32,
     }
 
     /// A condition on an argument or a result. [`clause`] says what each kind makes of the last four members.
@@ -213,6 +220,10 @@ pub mod flag {
     pub const UNCHECKED: u32 = 1 << 21;
     /// It needs the stack aligned as for a C function, since it may come to call one.
     pub const ALIGNED: u32 = 1 << 22;
+    /// It leaves [`crate::isa::Isa::SCRATCH`] as it finds them. This and the next mean something only in an image.
+    pub const KEEPS_SCRATCH: u32 = 1 << 23;
+    /// It reads no buffer that it may write. An entry must not, since those hold what the host has left there.
+    pub const WRITE_ONLY: u32 = 1 << 24;
     /// What the caller of a private function must provide.
     pub const NEEDS: u32 = CONTEXT | MEMORY | TRAPS | LIMITED | GUEST_STACK | SUSPENDS | ALIGNED;
     /// The functions whose bytes are matched, and not proved.
@@ -234,6 +245,8 @@ pub mod clause {
     pub const WRITES: u32 = 4;
     /// The import has set the field `target` if its result is 0.
     pub const SETS: u32 = 5;
+    /// The word on the stack only aligns a C function's next argument. These ascend.
+    pub const GAP: u32 = 6;
 }
 
 /// What a [`Clause`] speaks of.

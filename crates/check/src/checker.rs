@@ -129,6 +129,10 @@ impl<'a, I: Isa> Checker<'a, I> {
         let (is_entry, is_import) = (contract.has(flag::ENTRY), contract.has(flag::IMPORT));
         let is_valid = is_sized(stack_arguments)
             && is_sized(frame)
+            && contract.stack_results <= if is_entry || is_import { 0 } else { stack_arguments }
+            && !(contract.has(flag::KEEPS_SCRATCH | flag::WRITE_ONLY) && contract.has(flag::IMPORT | flag::TYPE))
+            && (self.image.veneers.is_none() || !is_entry || contract.has(flag::WRITE_ONLY))
+            && (!is_import || contract.results & !(1 << I::RESULT) == 0)
             && contract.clauses <= MAX_CLAUSES
             && clobbers >> I::REGISTERS == 0
             && clobbers & (1 << I::STACK | policy.unchanged) == 0
@@ -166,6 +170,9 @@ impl<'a, I: Isa> Checker<'a, I> {
                     (it.target, it.low, self.image.static_bytes) == (0, 0, 0)
                 }
                 it if it.kind == clause::ADDRESS => it.target == NONE || it.target < self.certificate.areas.count(),
+                it if it.kind == clause::GAP => {
+                    (is_entry || is_import) && it.place.wrapping_sub(I::REGISTERS) < stack_arguments / I::Word::BYTES
+                }
                 it if it.kind == clause::SETS => is_import && it.target < self.certificate.fields.count(),
                 it => {
                     it.kind <= clause::WRITES
@@ -244,7 +251,11 @@ impl<'a, I: Isa> Checker<'a, I> {
             && function.flags & !general.flags & (flag::NEEDS | flag::RETURNS | flag::METERED) == 0
             && !function.has(flag::ENTRY | flag::ENTRY_BODY | flag::MATCHED | flag::RESUMES)
             && function.clobbers & !general.clobbers == 0
+            && function.arguments & !general.arguments == 0
+            && general.results & !function.results == 0
             && function.stack_arguments <= general.stack_arguments
+            && (function.stack_arguments == general.stack_arguments || general.stack_results == 0)
+            && function.stack_results == general.stack_results
             && function.stack <= general.stack
             && function.stack_to_import <= general.stack_to_import
     }

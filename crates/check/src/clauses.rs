@@ -102,7 +102,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
         for item in self.checker.certificate.clauses_of(&site.contract) {
             let (index, clause) = item?;
-            if clause.kind != clause::RESULT {
+            if clause.kind != clause::RESULT && clause.kind != clause::GAP {
                 self.assume_clause(index, clause, site)?;
             }
         }
@@ -146,7 +146,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                     let mark = self.mark_of(it.target).ok_or(Fault::Field)?;
                     ensure(self.contents[mark as usize] == Value::constant(W::ONE), Fault::Field)?;
                 }
-                (_, it) if it.kind != clause::RESULT => self.pass_buffer(it, site, &mut lent)?,
+                (_, it) if matches!(it.kind, clause::READS | clause::WRITES) => {
+                    self.pass_buffer(it, site, &mut lent)?
+                }
                 _ => {}
             }
         }
@@ -174,6 +176,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let (address, length) = (self.terms.whole(content), self.length(buffer, units));
         let writes = buffer.kind == clause::WRITES;
         let Some(start) = address.distance_from(Self::STACK).map(W::signed) else {
+            ensure(site.contract.has(flag::WRITE_ONLY) || !self.is_in_write_only(address), Fault::Leak)?;
             let whole = Definition::Buffer { length, references: W::wrap(buffer.ones), is_writable: writes };
             if address.as_symbol().is_some_and(|symbol| buffer.ones != 0 && self.terms.definition(symbol) == whole) {
                 return Ok(());
@@ -189,6 +192,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         // A private callee assumes that its own arguments change only when it changes them.
         let bytes = length.as_constant().and_then(W::small).ok_or(Fault::Frame)?;
         self.slots(start, bytes)?;
+        // The callee may read it, and need not write it.
+        ensure(self.owns_bytes(start, bytes), Fault::Leak)?;
         ensure(start + i64::from(site.depth) >= site.contract.stack_arguments.into(), Fault::Frame)?;
         // No other buffer may let the callee write over a reference.
         let (end, references) = (start + i64::from(bytes), buffer.ones.min(bytes.into()) as u32);

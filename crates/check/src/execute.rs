@@ -62,7 +62,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         let (mut lifter, checker) = (core::mem::take(&mut self.lifter), self.checker);
         let flow = lifter.step(&checker.image, pc, self);
         self.lifter = lifter;
-        self.terms.fitted.and(flow)
+        let is_discreet = self.end_instruction();
+        self.terms.fitted.and(flow).and_then(|flow| is_discreet.map(|()| flow))
     }
 
     /// Requires that the index of a jump table is below `entries`.
@@ -149,11 +150,14 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> 
     type Value = Content<W>;
 
     fn get(&mut self, register: u32) -> Content<W> {
-        self.read(register)
+        let content = self.read(register);
+        self.pick_up_unit(register, content)
     }
 
     fn set(&mut self, register: u32, content: Content<W>) -> Result<(), Fault> {
         ensure(self.checker.certificate.policy.unchanged >> register & 1 == 0, Fault::Register(register as u8))?;
+        let is_owned = self.put_down(content) && content != Content::UNKNOWN;
+        self.own(1 << register, u64::from(is_owned) << register);
         match register {
             _ if register == I::STACK => return self.move_stack_pointer(content),
             _ if register == I::FUEL => self.set_fuel(register, content),
@@ -167,7 +171,29 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> 
         self.set(register, Content::UNKNOWN)
     }
 
+    fn reads(&mut self, units: u64) {
+        self.depend_on(units);
+    }
+
+    fn defines(&mut self, units: u64) {
+        self.compute();
+        self.own(units, units);
+    }
+
+    fn get_scratch(&mut self, unit: u32) -> Content<W> {
+        self.read_scratch(unit)
+    }
+
+    fn set_scratch(&mut self, unit: u32, content: Content<W>) {
+        self.write_scratch(unit, content);
+    }
+
     fn set_flags(&mut self, flags: Flags<Content<W>>) {
+        self.compute();
+        // Like a register that is forgotten, they may have come from anything.
+        if matches!(flags, Flags::Unknown) {
+            self.own(u64::MAX << I::REGISTERS & !I::SCRATCH, 0);
+        }
         self.status.flags = match flags {
             Flags::Unknown => Flags::Unknown,
             Flags::Result(value) => Flags::Result(self.terms.whole(value)),
@@ -195,10 +221,12 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> 
     }
 
     fn any(&mut self, range: Interval<W>) -> Content<W> {
+        self.compute();
         self.terms.fresh(Definition::Within(range)).into()
     }
 
     fn sum(&mut self, a: Content<W>, b: Content<W>, factor: W) -> Content<W> {
+        self.compute();
         let b = match W::BITS > 32 && factor.shortened() == W::ZERO {
             true => {
                 let low = self.terms.low(b);
@@ -211,10 +239,12 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> 
     }
 
     fn low_sum(&mut self, a: Content<W>, b: Content<W>, factor: W) -> Content<W> {
+        self.compute();
         self.terms.low_sum(a, b, factor)
     }
 
     fn apply(&mut self, operation: Operation, a: Content<W>, b: Content<W>) -> Content<W> {
+        self.compute();
         let (a, b) = (self.terms.whole(a), self.terms.whole(b));
         let result = self.terms.apply(operation, a, b);
         // Rounding down gives a product, in which it would not be plain that the upper bits stay zeros.
@@ -225,16 +255,28 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> Machine for State<'_, '_, I, J> 
     }
 
     fn load(&mut self, address: Content<W>, bytes: u32) -> Result<Content<W>, Fault> {
+        self.compute();
         let address = self.terms.whole(address);
-        self.load_from(address, bytes)
+        let content = self.load_from(address, bytes)?;
+        let is_owned = match address.distance_from(Self::STACK) {
+            Some(offset) => self.owns_bytes(offset.signed(), bytes),
+            None => content != Self::HOST_PLATFORM,
+        };
+        Ok(self.pick_up(content, is_owned))
     }
 
     fn store(&mut self, address: Content<W>, bytes: u32, content: Content<W>) -> Result<(), Fault> {
         let address = self.terms.whole(address);
-        self.store_to(address, bytes, content)
+        self.store_to(address, bytes, content)?;
+        if let Some(offset) = address.distance_from(Self::STACK) {
+            let is_owned = self.put_down(content);
+            self.own_bytes(offset.signed(), bytes, is_owned);
+        }
+        Ok(())
     }
 
     fn touch(&mut self, address: Content<W>, bytes: u32, writes: bool) -> Result<(), Fault> {
+        ensure(!self.keeps_secrets(), Fault::Instruction)?;
         let address = self.terms.whole(address);
         match address.distance_from(Self::STACK) {
             Some(offset) => self.access_frame(offset.signed(), bytes, writes).map(drop),

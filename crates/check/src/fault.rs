@@ -30,6 +30,7 @@ pub enum Fault {
     Contract,
     Suspension,
     Misaligned,
+    Leak,
 }
 
 impl fmt::Display for Fault {
@@ -52,6 +53,7 @@ impl fmt::Display for Fault {
             Fault::ReadOnly => "the bytes may only be read",
             Fault::Frame => "the access or the stack pointer is outside the frame",
             Fault::Misaligned => "the stack may be misaligned for a C function",
+            Fault::Leak => "the code may read what the host has left in a register or on the stack",
             Fault::WildJump => "the jump may go anywhere",
             Fault::Call => "the function may not call this one",
             Fault::Context => "the context may be forged",

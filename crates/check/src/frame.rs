@@ -105,6 +105,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 let (start, end) = (self.slot_at(from.unwrap_or(self.contract.frame)), self.slot_at(depth));
                 self.judge.spend(end.saturating_sub(start))?;
                 self.contents.forget(start..end);
+                let lowest = from.unwrap_or(self.contract.frame);
+                self.own_bytes(-i64::from(lowest), lowest.saturating_sub(depth), false);
                 self.give_up_below(depth)?;
                 *self.special(Special::Unaligned) = Content::UNKNOWN;
                 if from.is_ok_and(|from| depth > from) || from.is_err() {
@@ -117,6 +119,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                     self.judge.spend(self.contract.frame)?;
                     let end = self.slot_at(0);
                     self.contents.forget(self.first_slot..end);
+                    self.own_bytes(-i64::from(depth), depth, false);
                     *self.special(Special::Unwind) = Content::UNKNOWN;
                     *self.special(Special::Unaligned) = old;
                     self.use_stack(depth + Self::ALIGNMENT_SLACK, None)?;

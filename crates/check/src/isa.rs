@@ -11,9 +11,20 @@ pub trait Machine {
 
     fn get(&mut self, register: u32) -> Self::Value;
     fn set(&mut self, register: u32, value: Self::Value) -> Result<(), Fault>;
-    /// Gives the register a value of which nothing is known.
+    /// Gives the register a value of which nothing is known. That may be its old one, or any other register's.
     fn forget(&mut self, register: u32) -> Result<(), Fault>;
     fn set_flags(&mut self, flags: Flags<Self::Value>);
+
+    /// These four serve [`crate::secrecy`], so only a lifter for images needs them. This one names the units that the
+    /// instruction depends on, beyond those that it gets.
+    fn reads(&mut self, _units: u64) {}
+    /// Says that these units now depend on nothing else, as a register that is set does.
+    fn defines(&mut self, _units: u64) {}
+    /// `get` and `set`, for one of [`Isa::SCRATCH`].
+    fn get_scratch(&mut self, _unit: u32) -> Self::Value {
+        self.any(Interval::ANY)
+    }
+    fn set_scratch(&mut self, _unit: u32, _: Self::Value) {}
 
     fn constant(&mut self, bits: Self::Word) -> Self::Value;
     fn code_address(&mut self, offset: u32) -> Self::Value;
@@ -135,6 +146,8 @@ pub trait Isa: Default {
     const FUEL: u32;
     /// What a C function may change.
     const C_CLOBBERS: u64;
+    /// The units of the float registers that are not followed. They are adjacent, and 32 or above.
+    const SCRATCH: u64 = 0;
     /// Each instruction's offset is a multiple of this.
     const INSTRUCTION_ALIGNMENT: u32;
     /// Added to an instruction's offset to make its address.
@@ -163,11 +176,13 @@ pub trait Isa: Default {
 pub type Inert<W> = Idle<W, true>;
 
 /// One that notes nothing takes less code.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Idle<W, const NOTES: bool> {
     /// A mask of those that are read before they are written.
     pub reads: u64,
     pub writes: u64,
+    /// Likewise, the other units that must be owned.
+    pub needs: u64,
     /// The last that was taken with [`Machine::code_address`].
     pub code_address: Option<u32>,
     word: PhantomData<W>,
@@ -192,6 +207,26 @@ impl<W: Integer, const NOTES: bool> Machine for Idle<W, NOTES> {
             self.writes |= 1 << register;
         }
         Ok(())
+    }
+
+    fn reads(&mut self, units: u64) {
+        if NOTES {
+            self.needs |= units & !self.writes;
+        }
+    }
+
+    fn defines(&mut self, units: u64) {
+        if NOTES {
+            self.writes |= units;
+        }
+    }
+
+    fn get_scratch(&mut self, unit: u32) {
+        self.reads(1 << unit);
+    }
+
+    fn set_scratch(&mut self, unit: u32, (): ()) {
+        self.defines(1 << unit);
     }
 
     fn code_address(&mut self, offset: u32) {

@@ -19,6 +19,7 @@ use crate::fault::ensure;
 use crate::isa::{Flags, Isa};
 use crate::proof::Claim;
 use crate::reader::{Code, Reader};
+use crate::secrecy::bits_of;
 use crate::walk::{Auditor, WORK_PER_BIT};
 use crate::{
     Content, Definition, Extent, Fault, Form, Integer, Interval, Judge, Metering, Reason, Saved, State, Symbol, Value,
@@ -200,6 +201,7 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
                 (self.read_position(reader, &mut next)?, Self::read_kind(reader, old)?);
             let (value, definition) = (self.view(&actual, location, extent)?, self.definition_at_join(kind, extent)?);
             let fits = match kind {
+                _ if location >= self.first_bits => false,
                 Kind::Reference => self.is_given_reference(value.into()),
                 Kind::Size(_) => value.as_symbol().is_some_and(|symbol| self.terms.definition(symbol) == definition),
                 _ => extent == Extent::Whole || self.terms.is_narrow(value),
@@ -220,6 +222,10 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
             let (location, extent) = self.read_position(reader, &mut next)?;
             if extent == Extent::Unknown {
                 self.read_run(reader, &mut next)?;
+            } else if location >= self.first_bits {
+                self.terms.read(reader, (old, &self.scratch), form)?;
+                let found = bits_of(self.contents.saved(&actual.contents, location));
+                ensure(form.as_constant().is_some_and(|bits| bits & !W::of(found) == W::ZERO), Fault::Leak)?;
             } else {
                 self.terms.read(reader, (old, &self.scratch), form)?;
                 let found = self.view(&actual, location, extent)?;
@@ -234,8 +240,10 @@ impl<'c, W: Integer, I: Isa<Word = W>> State<'_, '_, I, Auditor<'c, '_, W>> {
         for page in 0..self.contents.pages_per_state() {
             let (then, now) = self.contents.both(&declared.contents, page);
             self.judge.spend(then.len() as u32)?;
-            for (&then, &now) in then.iter().zip(now) {
-                if then != now && then != Content::UNKNOWN {
+            for (location, (&then, &now)) in (page * then.len() as u32..).zip(then.iter().zip(now)) {
+                if location >= self.first_bits {
+                    ensure(bits_of(then) & !bits_of(now) == 0, Fault::Leak)?;
+                } else if then != now && then != Content::UNKNOWN {
                     ensure(
                         then.extent() == now.extent() && self.terms.are_same(now.value(), then.value()),
                         Fault::Join,

@@ -32,6 +32,7 @@ pub mod proof;
 pub mod reader;
 mod records;
 pub mod riscv;
+pub mod secrecy;
 mod stack;
 mod state;
 mod storage;

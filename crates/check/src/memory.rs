@@ -119,6 +119,15 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         Ok(Region { base, area, address, length, references, is_writable })
     }
 
+    fn is_write_only(&self, region: &Region<W>) -> bool {
+        self.keeps_secrets() && self.contract.has(flag::WRITE_ONLY) && region.area.is_none() && region.is_writable
+    }
+
+    /// Whether the address is in a buffer that this function must not read, nor let another.
+    pub(crate) fn is_in_write_only(&self, address: Value<W>) -> bool {
+        self.keeps_secrets() && self.region(address).is_ok_and(|region| self.is_write_only(&region))
+    }
+
     /// The area whose address the symbol is.
     pub(crate) fn area_of(&self, symbol: u32) -> Option<u32> {
         let distance = symbol.checked_sub(Self::FIRST_AREA).filter(|it| it.is_multiple_of(2))?;
@@ -140,6 +149,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     fn access_in(&mut self, region: &Region<W>, bytes: Value<W>, writes: bool, may_fault: bool) -> Result<(), Fault> {
         let (certificate, Region { base, area, address, length, .. }) = (&self.checker.certificate, *region);
         ensure(!writes || (region.is_writable && region.references != W::MAX), Fault::ReadOnly)?;
+        ensure(writes || !self.is_write_only(region), Fault::Leak)?;
         let span = |start, end| region.span(bytes, start, end);
         let Some(area) = area else {
             let start = if writes { region.references } else { W::ZERO };
@@ -199,6 +209,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     pub(crate) fn access_references(&mut self, address: Value<W>, bytes: Value<W>, writes: bool) -> Result<(), Fault> {
         let region @ Region { base, length, references, is_writable, .. } = self.region(address)?;
         ensure(is_writable || !writes, Fault::ReadOnly)?;
+        ensure(writes || !self.is_write_only(&region), Fault::Leak)?;
         self.require_distance(address.into(), base.into(), Interval::masked(!W::of(W::BYTES - 1)), Reason::Reference)?;
         if references != W::MAX {
             self.judge.require_one(&mut self.terms, &[region.span(bytes, W::ZERO, Value::constant(references))])?;

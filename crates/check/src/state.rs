@@ -4,6 +4,7 @@ use core::mem::take;
 
 use crate::certificate::{Contract, flag, usage};
 use crate::isa::{Flags, Isa};
+use crate::secrecy::{self, Carrying};
 use crate::{Checker, Content, Definition, Fault, Form, Integer, Interval, Judge, Range, Reason};
 use crate::{Locations, Snapshot, Stack, Store, Symbol, Terms, Value, Workspace};
 
@@ -12,7 +13,8 @@ pub const GUEST_STACK_SYMBOL: Symbol = 5;
 /// After the symbols that every function has come the registers' first values, and each area's address and length.
 const FIXED_SYMBOLS: u32 = 7;
 
-/// The locations after the registers. Then come the fields' marks in a bare entry, and the words of the frame.
+/// The locations after the registers. Then come the fields' marks in a bare entry, the words of the frame, and in an
+/// image the bits of [`secrecy`].
 #[derive(Clone, Copy)]
 pub(crate) enum Special {
     Unwind,
@@ -74,6 +76,9 @@ pub struct State<'a, 'w, I: Isa, J> {
     pub(crate) scratch: Stack<'w, Content<I::Word>>,
     /// The location of the frame's lowest word.
     pub first_slot: u32,
+    /// The location after its highest.
+    pub first_bits: u32,
+    pub(crate) carrying: Carrying<I::Word>,
     pub status: Status<I::Word>,
     /// Whether the current instruction has recorded the frame for traps to return from.
     pub(crate) has_armed: bool,
@@ -115,7 +120,9 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
     ) -> Result<Self, Fault> {
         let certificate = &checker.certificate;
         let first_slot = Self::FIRST_MARK + if contract.has(flag::BARE) { certificate.fields.count() } else { 0 };
-        let locations = first_slot + (contract.stack_arguments + contract.frame) / W::BYTES;
+        let frame_bytes = contract.stack_arguments + contract.frame;
+        let first_bits = first_slot + frame_bytes / W::BYTES;
+        let locations = first_bits + checker.image.veneers.map_or(0, |_| secrecy::locations(frame_bytes));
         judge.spend(locations.saturating_add(contract.clauses).saturating_add(certificate.areas.count()))?;
         Ok(State {
             checker,
@@ -126,6 +133,8 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
             contents: Locations::new(locations, take(&mut room.pages), take(&mut room.lists))?,
             scratch: Stack::new(take(&mut room.scratch), Store::Scratch),
             first_slot,
+            first_bits,
+            carrying: Carrying::Nothing,
             status: Status::default(),
             has_armed: false,
         })
@@ -149,6 +158,7 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
             self.terms.fresh(Definition::Base);
             self.terms.fresh(Definition::Within(Interval::between(W::wrap(area.least), W::wrap(area.most))));
         }
+        self.own_arguments()?;
         self.terms.fitted?;
         if contract.has(flag::SUSPENDS) {
             const { assert!(FIXED_SYMBOLS + I::REGISTERS <= u64::BITS) };

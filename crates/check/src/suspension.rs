@@ -49,10 +49,13 @@ impl<I: Isa> Checker<'_, I> {
             flag::CAPTURE
         };
         let kept = 1 << I::STACK | 1 << I::CONTEXT | policy.unchanged;
+        // Neither routine touches this register, so `capture` gives back what `restore` was given.
+        let fuel = policy.trap_arguments & 1u64.checked_shl(I::FUEL).unwrap_or(0);
         own.flags == role | flag::SUSPENDS | flag::TRAPS | flag::CONTEXT | flag::RETURNS
             && (0..).zip(code).all(|(at, &byte)| self.image.number(own.offset.saturating_add(at), 1) == Some(byte.into()))
             && (own.clobbers | kept, own.clobbers & I::C_CLOBBERS) == (u64::MAX >> (64 - I::REGISTERS), I::C_CLOBBERS)
             && (own.clauses, own.stack_arguments) == (0, 0)
+            && (own.arguments & fuel, own.results & !(1 << I::RESULT | fuel)) == (fuel, 0)
             && own.stack >= I::SUSPENSION_FRAME
             && self.word_below_context(1).is_some_and(|field| field.kind == kind::UNWIND)
             && self.suspension().is_some()
@@ -103,7 +106,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
     pub(crate) fn leave_after_suspension(&mut self, mut pc: Pc) -> Result<(), Fault> {
         ensure(self.contents[I::CONTEXT as usize] == self.context(), Fault::Context)?;
         self.judge.spend(self.contents.count())?;
-        self.contents.forget(0..self.contents.count());
+        self.contents.forget(0..self.first_bits);
         let context = self.terms.fresh(Definition::Any);
         self.contents[I::CONTEXT as usize] = context.into();
         for _ in 0..MAX_LEAVING_STEPS {
@@ -111,6 +114,7 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 Flow::To(Target::Jump(offset) | Target::Call(offset))
                     if offset == self.checker.certificate.policy.leave =>
                 {
+                    self.require_owned(self.checker.certificate.policy.trap_arguments)?;
                     return ensure(self.contents[I::CONTEXT as usize] == context, Fault::Context);
                 }
                 Flow::To(Target::Jump(offset)) => Pc::at(offset),

@@ -199,6 +199,9 @@ fn summary(artifacts: &Artifacts, target: Target, emit: Emit) -> Result<String> 
             let info = planish::inspect(&artifacts.code)?;
             let certificate =
                 (info.certificate_bytes > 0).then(|| format!(" with {} of certificate", info.certificate_bytes));
+            let more = (info.stack_bytes > info.stack_bytes_no_reentry)
+                .then(|| format!(" ({} if imports call back in)", info.stack_bytes));
+            let stack = format!("at most {} bytes of stack{}", info.stack_bytes_no_reentry, more.unwrap_or_default());
             format!("{} bytes of {code}{}, {ram}, {stack}", info.bytes, certificate.unwrap_or_default())
         }
         Emit::Asm => format!("{ram}, {stack}"),

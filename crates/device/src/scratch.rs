@@ -2,9 +2,9 @@
 
 use core::mem::MaybeUninit;
 
+use dyn_stack::{DynArray, MemStack};
 use planish_check::isa::Isa;
 use planish_check::{Checker, Store, Workspace};
-use without_alloc::{FixedVec, Uninit};
 
 use crate::Error;
 
@@ -18,15 +18,15 @@ impl<'a, I> Scratch<'a, '_, I> {
     #[inline(never)]
     fn part(&mut self, store: Store, item_bytes: usize) -> &'a mut [MaybeUninit<u8>] {
         let items = self.checker.certificate.room.get(store as u32).unwrap_or(0);
-        self.rest.split_off_mut(..item_bytes.saturating_mul(items as usize)).unwrap_or_default()
+        let bytes = item_bytes.checked_mul(items as usize).filter(|&bytes| bytes <= self.rest.len());
+        self.rest.split_off_mut(..bytes.unwrap_or(0)).unwrap_or_default()
     }
 
-    /// `Uninit` only casts the bytes. Its own ways to split them give parts that overlap, in version 0.2.2.
-    fn take<T: Default>(&mut self, store: Store) -> FixedVec<'a, T> {
-        let bytes = Uninit::from_maybe_uninit_slice(self.part(store, size_of::<T>()));
-        let mut items = FixedVec::new(bytes.as_memory().cast_slice().unwrap_or_else(|_| Uninit::empty()));
-        _ = items.fill(core::iter::repeat_with(T::default));
-        items
+    /// Each item is made of words, so each part is aligned as the first is.
+    fn take<T: Default>(&mut self, store: Store) -> DynArray<'a, T> {
+        let bytes = self.part(store, size_of::<T>());
+        let items = bytes.len() / size_of::<T>();
+        MemStack::new(bytes).make_with(items, |_| T::default()).0
     }
 }
 

@@ -41,6 +41,8 @@ pub struct Firmware {
     pub name: String,
     pub description: Description,
     pub hard_float: bool,
+    /// Whether the core has modes that would change an image's results.
+    pub has_float_modes: bool,
     pub wasi: bool,
     pub suspend: bool,
 }
@@ -50,7 +52,8 @@ impl Firmware {
     pub fn functions(&self) -> impl Iterator<Item = &'static str> + use<> {
         let suspension = ["enter", "leave", "resume", "cancel", "is_suspended"];
         let always = ["open", "init", "deinit", "exit_status", "memory", "read", "write"];
-        always.into_iter().chain(self.suspend.then_some(suspension).into_iter().flatten())
+        let modes = self.has_float_modes.then_some(["clear_modes", "restore_modes"]).into_iter().flatten();
+        always.into_iter().chain(self.suspend.then_some(suspension).into_iter().flatten()).chain(modes)
     }
 
     /// The size of a `NAME_image`.
@@ -82,7 +85,8 @@ fn text(firmware @ Firmware { name, description, .. }: &Firmware, suffix: &str) 
         ("FUEL_FLAG", flag::FUEL),
     ];
     let suspension = if firmware.suspend { concat!(include_str!("host/suspend.h.in"), "\n") } else { "" };
-    let fixed = [include_str!("host/loader.h.in"), "\n", suspension].concat();
+    let modes = if firmware.has_float_modes { concat!(include_str!("host/float_modes.h.in"), "\n") } else { "" };
+    let fixed = [include_str!("host/loader.h.in"), "\n", suspension, modes].concat();
     let fixed =
         numbers.iter().fold(fixed, |text, (key, number)| text.replace(&format!("@{key}@"), &number.to_string()));
     out += &fixed.replace("@NAME@", name);
@@ -133,7 +137,12 @@ fn write_exception(out: &mut String, Firmware { name, description, .. }: &Firmwa
     put!(out, "}}\n");
 }
 
-fn write_export(out: &mut String, Firmware { name, suspend, .. }: &Firmware, index: usize, export: &DescribedExport) {
+fn write_export(
+    out: &mut String,
+    Firmware { name, suspend, has_float_modes, .. }: &Firmware,
+    index: usize,
+    export: &DescribedExport,
+) {
     let (DescribedExport { c_name, ty, tester, .. }, place) =
         (export, format!("{name}_image_of(instance)->exports[{index}]"));
     put!(
@@ -152,14 +161,20 @@ fn write_export(out: &mut String, Firmware { name, suspend, .. }: &Firmware, ind
         let params = Vec::from_iter(types.iter().zip(&names).map(declare)).join(", ");
         let call = format!("((planish_trap (*)({})){place})({})", types.join(", "), names.join(", "));
         put!(out, "static inline planish_trap {c_name}({params}) {{");
+        put!(out, "    planish_trap trap;{}", if *has_float_modes { "\n    uint32_t modes;" } else { "" });
         if *suspend {
-            put!(out, "    planish_trap trap = {name}_enter(instance, {index});");
-            put!(out, "    return trap ? trap : {name}_leave(instance, {call});");
+            put!(out, "    if ((trap = {name}_enter(instance, {})) != 0) return trap;", index + 1);
         } else {
             put!(out, "    if (!{name}_is_callable(instance)) return PLANISH_TRAP_NOT_INITIALIZED;");
             tester.iter().for_each(|_| put!(out, "    if (!{place}) return PLANISH_TRAP_MISSING_EXPORT;"));
-            put!(out, "    return {call};");
         }
+        if *has_float_modes {
+            put!(out, "    modes = {name}_clear_modes({name}_image_of(instance)->header);");
+            put!(out, "    trap = {call};\n    if (modes) {name}_restore_modes(modes);");
+        } else {
+            put!(out, "    trap = {call};");
+        }
+        put!(out, "    return {};", if *suspend { format!("{name}_leave(instance, trap)") } else { "trap".to_owned() });
     } else {
         start_accessor(out, name, descriptor_type(ty), c_name, index);
     }

@@ -107,6 +107,8 @@ pub mod flag {
     pub const SUSPEND: u32 = 1 << 3;
     /// An image with any of these is from a later release. A reader ignores the upper 16 bits.
     pub const UNKNOWN: u32 = 0xffff & !(HARD_FLOAT | FIXED_R9 | FUEL | SUSPEND);
+    /// The code must be called in the FPU's standard modes. It cannot set them itself.
+    pub const FLOAT_MODES: u32 = 1 << 31;
 }
 
 /// The instruction sets, each with its features.
@@ -154,6 +156,8 @@ pub mod prefix {
     pub const FUEL: u32 = 24;
     /// Its member `slice`, which the code counts down.
     pub const FUEL_SLICE: u32 = FUEL + 8;
+    /// Its last member, which shows whether the host has set it.
+    pub const FUEL_SEAL: u32 = FUEL + 16;
     /// The address of each import, in their order.
     pub const IMPORTS: u32 = 48;
 }

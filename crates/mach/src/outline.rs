@@ -45,6 +45,15 @@ pub struct Calling {
     /// Where each word of each integer lies, as in a certificate's clause.
     pub params: Vec<Vec<u32>>,
     pub results: Vec<Vec<u32>>,
+    /// The rest is only for a target that has images. These two are all the registers of those, as the lifter's units.
+    pub param_units: u64,
+    pub result_units: u64,
+    /// The last of the bytes on the stack, which are results.
+    pub stack_results: u32,
+    /// The places on the stack that only align an argument.
+    pub gaps: Vec<u32>,
+    /// Whether it keeps the float registers that a call may change.
+    pub keeps_scratch: bool,
 }
 
 /// How a lifter numbers registers.
@@ -54,6 +63,8 @@ pub struct Numbering {
     pub mask: fn(RegSet) -> u64,
     /// What any call changes, whatever its convention says.
     pub always_clobbered: u64,
+    /// Like `mask`, with the registers that the lifter does not follow. A target has this if it has images.
+    pub units: Option<fn(RegSet) -> u64>,
 }
 
 impl Numbering {
@@ -69,7 +80,30 @@ impl Numbering {
             }
         };
         let layout = abi.layout(signature);
+        let units = |locations: &[Location], types: &[Type]| {
+            let registers = locations.iter().zip(types).map(|(&location, ty)| match location {
+                Location::Reg(first) => RegSet(((1 << ty.bytes().div_ceil(word.bytes())) - 1) << first.index()),
+                Location::Pair(low, high) => RegSet::from_iter([low, high]),
+                Location::Split(low, _) => RegSet::of(low),
+                Location::Stack(_) => RegSet::EMPTY,
+            });
+            self.units.map_or(0, |units| units(registers.fold(RegSet::EMPTY, |all, some| all | some)))
+        };
+        let (mut gaps, mut end) = (Vec::new(), 0);
+        for (&location, ty) in layout.params.iter().zip(&signature.params) {
+            let (start, bytes) = match location {
+                Location::Stack(offset) => (offset, ty.bytes()),
+                Location::Split(_, offset) => (offset, word.bytes()),
+                _ => continue,
+            };
+            gaps.extend((end / word.bytes()..start / word.bytes()).map(|gap| self.first_stack_place + gap));
+            end = (start + bytes).next_multiple_of(word.bytes());
+        }
         Calling {
+            param_units: units(&layout.params, &signature.params),
+            result_units: units(&layout.results, &signature.results),
+            stack_results: layout.stack_bytes.saturating_sub(end),
+            gaps,
             clobbers: self.always_clobbered | (self.mask)(layout.clobbers),
             stack_arguments: layout.stack_bytes,
             params: layout.params.iter().zip(&signature.params).map(words).collect(),

@@ -50,6 +50,12 @@ fn mask(regs: RegSet) -> u64 {
     floats.fold((regs & GENERAL).0, |mask, (_, number)| mask | 1 << number)
 }
 
+/// The other float registers come after those.
+fn units(regs: RegSet) -> u64 {
+    let floats = (crate::regs::FLOAT - SAVED_FLOATS).iter().zip(44..).filter(|&(reg, _)| regs.contains(reg));
+    floats.fold(mask(regs), |units, (_, unit)| units | 1 << unit)
+}
+
 impl Backend for Riscv {
     type Inst = Inst;
     /// The blocks that run too often to outline from.
@@ -168,7 +174,7 @@ impl Backend for Riscv {
     }
 
     fn outline(&self, made: Made, unwinder: &Unwinder) -> Outline {
-        let numbering = Numbering { first_stack_place: 44, mask, always_clobbered: mask(SCRATCH) };
+        let numbering = Numbering { first_stack_place: 44, mask, always_clobbered: mask(SCRATCH), units: Some(units) };
         let unchanged = mask((SAVED - unwinder.kept) | PLATFORM | RegSet::of(ZERO));
         Outline { unchanged, catch_bytes: unwinder.catch_bytes(), ..made.outline(&self.abi, &numbering) }
     }

@@ -149,10 +149,15 @@ static void watched_call(uint32_t module, const struct function *function) {
     if (record.trap == EXIT && modules[module].exit_status) leave_by_exit(module);
 }
 
+/* An image's imports run in whatever float modes it needs. */
+static void watch_import(uint32_t module) {
+    record.damage |= watch_host_state() & ~(modules[module].is_image ? (uint32_t)WRONG_FLOAT_MODES : 0);
+}
+
 void watch_call_of_host(uint32_t module, void *instance) {
     import_was_called = 1;
     if (instance != instances[module].storage) record.damage |= WRONG_INSTANCE;
-    record.damage |= watch_host_state();
+    watch_import(module);
 }
 
 static void *exception_of(uint32_t module) {
@@ -167,7 +172,7 @@ uint32_t call_import(uint32_t module, uint32_t import, void *instance, const slo
     uint32_t owner = binding->kind == REENTRY ? module : binding->module;
     const struct function *function = &modules[owner].exports[binding->export];
     uint32_t trap = call_unbroken(owner, function, values, results);
-    record.damage |= watch_host_state();
+    watch_import(module);
     if (trap == EXCEPTION) pass_exception(exception_of(module), exception_of(owner));
     if (binding->kind != REENTRY || trap == STACK_EXHAUSTED) return trap;
     if (trap) results[0].i32 = (int32_t)trap;

@@ -40,6 +40,7 @@ enum fence { NO_FENCE, FENCE_BELOW, FENCE_ABOVE };
 
 struct module {
     enum fence fence;
+    int is_image;
     size_t instance_bytes; /* 0 if the instance is static */
     uint32_t stack_bytes, import_count, memory_count;
     struct function init, deinit;

@@ -76,7 +76,10 @@ impl Backend for Thumb {
         function: &MachFunction<Thumb>,
         mut reserved: RegSet,
     ) -> RegisterFile {
-        reserved |= [Some(CONTEXT), self.fuel.map(|_| FUEL), options.reserves_platform_register.then_some(PLATFORM)]
+        // Only the loader's functions are called from C with no context.
+        let own = &program.declarations[function.id];
+        let context = (own.linkage != ir::Linkage::Exported || own.context != ContextSource::Caller).then_some(CONTEXT);
+        reserved |= [context, self.fuel.map(|_| FUEL), options.reserves_platform_register.then_some(PLATFORM)]
             .into_iter()
             .flatten()
             .collect();

@@ -13,7 +13,13 @@ pub const fn mask(regs: RegSet) -> u64 {
     (regs.0 & CORE.0) | (regs.0 & RegSet::range(s(16), s(31)).0) >> 16
 }
 
-pub const NUMBERING: Numbering = Numbering { first_stack_place: 32, mask, always_clobbered: mask(RegSet::of(PC)) };
+/// s0 to s15 come after those.
+fn units(regs: RegSet) -> u64 {
+    mask(regs) | (regs & RegSet::range(s(0), s(15))).0 << 16
+}
+
+pub const NUMBERING: Numbering =
+    Numbering { first_stack_place: 32, mask, always_clobbered: mask(RegSet::of(PC)), units: Some(units) };
 
 pub fn outline(thumb: &Thumb, made: Made, unwinder: &Unwinder) -> Outline {
     let mut outline = Made { exits: &unwinder.exits, ..made }.outline(&thumb.abi, &NUMBERING);
@@ -29,6 +35,11 @@ pub fn outline(thumb: &Thumb, made: Made, unwinder: &Unwinder) -> Outline {
         let clobbers = mask(RegSet::from_iter([FUEL, LR, PC]));
         outline.calls[fuel.shim_function()] = Calling { clobbers, needs_context: true, ..Calling::default() };
         outline.refill = Some(fuel.shim_function());
+        let runtime = &made.unit.program.runtime;
+        let (refill, suspend) = (runtime.fuel.map(|it| it.refill), runtime.suspension.as_ref().map(|it| it.suspend));
+        for id in [outline.refill, refill, suspend].into_iter().flatten() {
+            outline.calls[id].keeps_scratch = suspend.is_none() || unwinder.saved_by_suspension().contains(s(0));
+        }
     }
     let has_slot = unwinder.lends_platform_register && outline.unwinds_by.is_some();
     Outline {

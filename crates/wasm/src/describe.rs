@@ -80,6 +80,7 @@ pub fn interface(plan: &Plan) -> Interface {
     Interface {
         exceptions,
         fuel: layout.fuel.map(offset),
+        obeys_float_modes: config.target.float_modes.is_some() && module.uses.contains(&crate::uses::Use::FloatModes),
         trap_address: layout.trap_address.map(offset),
         suspension: layout.suspension.map(|fields| Suspension { state: offset(fields.length), frames_bytes: 0 }),
         profile: layout.profile.zip(plan.survey.as_ref()).map(|(file, survey)| ProfileFile {

@@ -336,6 +336,8 @@ pub struct Interface {
     pub reentrant: bool,
     /// Whether its code grows any memory or table.
     pub grows: bool,
+    /// Whether its results would depend on the FPU's modes, if nothing set those.
+    pub obeys_float_modes: bool,
     pub internals: Internals,
     /// What the user should know about this compile.
     pub notes: Vec<String>,

@@ -166,7 +166,12 @@ impl Backend for X64 {
 
     /// The lifter numbers the general registers, and then the return address.
     fn outline(&self, made: Made, unwinder: &Unwinder) -> Outline {
-        let numbering = Numbering { first_stack_place: 17, mask: |regs| (regs & GENERAL).0, always_clobbered: 1 << 16 };
+        let numbering = Numbering {
+            first_stack_place: 17,
+            mask: |regs| (regs & GENERAL).0,
+            always_clobbered: 1 << 16,
+            units: None,
+        };
         Outline { extends_i32: true, catch_bytes: 8 + unwinder.catch_bytes(), ..made.outline(&Abi, &numbering) }
     }
 

@@ -11,6 +11,7 @@ static int is_trusting = 1, questions;
 static size_t signed_length, signature_length;
 static char logged[16];
 static planish_trap log_result;
+static void (*while_logging)(plugin_instance *);
 
 int plugin_trusts(const uint8_t *bytes, size_t length, const uint8_t *signature, size_t signature_bytes) {
     CHECK(signature == bytes + length);
@@ -25,6 +26,7 @@ planish_trap plugin_import_env_unused(plugin_instance *instance, double x) {
 
 planish_trap plugin_import_env_log(plugin_instance *instance, int32_t address, int32_t length) {
     CHECK(length < (int32_t)sizeof logged);
+    if (while_logging) while_logging(instance);
     return log_result ? log_result : plugin_read(instance, (uint32_t)address, logged, (uint32_t)length);
 }
 

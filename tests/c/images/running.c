@@ -79,6 +79,15 @@ static void fuel(const plugin_image *image) {
     free(instance);
 }
 
+/* Nothing that the RAM held before is left where the code could read it, which is all but the first six words. */
+static void clearing(const plugin_image *image, int sets_fuel) {
+    plugin_instance *instance = dirty_instance(image);
+    if (sets_fuel) plugin_set_fuel(instance, 1000);
+    CHECK(plugin_init(instance, image) == 0);
+    for (size_t i = 6; i < plugin_ram_bytes(image) / 4; i++) CHECK(((uint32_t *)(void *)instance)[i] != 0xA5A5A5A5);
+    free(instance);
+}
+
 int main(void) {
     static uint32_t slot[2][2048];
     plugin_image image;
@@ -89,9 +98,9 @@ int main(void) {
     CHECK(plugin_open(&image, flat, sizeof flat) == 0 && !plugin_takes_fuel(&image) && !*plugin_unmatched(&image));
     CHECK(questions == 1 && signed_length == sizeof flat - 4 && signature_length == 0);
     CHECK(plugin_stack_bytes(&image) >= plugin_stack_bytes_no_reentry(&image) && plugin_stack_bytes_no_reentry(&image) > 0);
-    calls(&image), memory(&image, 0, 65536, 0);
+    calls(&image), memory(&image, 0, 65536, 0), clearing(&image, 0);
     CHECK(plugin_open(&image, growing, sizeof growing) == 0);
-    calls(&image), memory(&image, 0, 65536, 1), fuel(&image);
+    calls(&image), memory(&image, 0, 65536, 1), fuel(&image), clearing(&image, 0), clearing(&image, 1);
     CHECK(plugin_open(&image, cut, sizeof cut) == 0 && plugin_ram_bytes(&image) < 10000);
     calls(&image), memory(&image, 32768 - 1024, 32768 - 1024 + 8192, 0);
     CHECK(plugin_open(&image, sparse, sizeof sparse) == 0 && plugin_ram_bytes(&image) <= 8192);

@@ -2,6 +2,15 @@
  * `clearing` has its word of suspension among the loader's own. */
 #include "firmware.h"
 
+/* Forged code could set the word that says it is suspended, which the header's word 20 locates, and then call an import. */
+static void resume_from_import(plugin_instance *instance) {
+    uint32_t *length = (uint32_t *)(void *)instance + plugin_image_of(instance)->header[20] / 4;
+    *length = 8;
+    CHECK(plugin_resume(instance) == PLANISH_TRAP_NOT_SUSPENDED);
+    *length = 0;
+    while_logging = NULL;
+}
+
 static void suspends(const plugin_image *image) {
     plugin_instance *instance = dirty_instance(image);
     planish_trap trap;
@@ -34,6 +43,8 @@ static void suspends(const plugin_image *image) {
     CHECK(plugin_write(instance, 32768, "j", 1) == 0);
     log_result = 0;
     CHECK(plugin_resume(instance) == 0 && !strcmp(logged, "jello") && !plugin_is_suspended(instance));
+    while_logging = resume_from_import;
+    CHECK(plugin_call_greet(instance) == 0 && !while_logging);
     CHECK(plugin_call_later(instance) == PLANISH_TRAP_MISSING_EXPORT);
 
     /* A call that is cancelled leaves the instance usable. A nested one cannot be suspended, but the outermost can. */

@@ -34,19 +34,6 @@ fn key() -> SigningKey {
         .unwrap()
 }
 
-/// Each `vmsr` takes the modes from r7, an address in RAM, and so never puts back the host's.
-fn with_other_float_modes(image: &[u8]) -> Vec<u8> {
-    let mut forged = image[..image.len() - 4].to_vec();
-    for at in (0..forged.len() - 4).step_by(2) {
-        if forged[at..at + 3] == [0xe1, 0xee, 0x10] && forged[at + 3] & 0x0f == 0x0a {
-            forged[at + 3] = 0x7a;
-        }
-    }
-    assert_ne!(forged, image[..image.len() - 4]);
-    forged.extend(planish_image::checksum(&forged).to_le_bytes());
-    forged
-}
-
 #[test]
 fn images_are_checked_loaded_and_run_on_cortex_m() {
     let folder = Crate::new();
@@ -58,7 +45,6 @@ fn images_are_checked_loaded_and_run_on_cortex_m() {
 
     let old = Vec::from_iter(APP.lines().filter(|line| !line.ends_with(";; new"))).join("\n");
     fs::write(folder.0.path().join("cut.pli"), forge::cut_bounds_check(&folder.image("old", &old, flat))).unwrap();
-    fs::write(folder.0.path().join("modes.pli"), with_other_float_modes(&signed)).unwrap();
     folder.image("bare", &old, |options| flat(options).certificate(false));
     folder.image("unmetered", &old, |options| options);
     folder.image("greedy", &old.replace("\"env\" \"swap\"", "\"env\" \"launch\""), flat);

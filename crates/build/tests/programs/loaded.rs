@@ -203,17 +203,15 @@ fn set_flushing(flushes: bool) -> bool {
     old >> 24 & 1 == 1
 }
 
-/// The forgery is isolated. Only if it is trusted does the host lose its modes.
+/// The guest adds a denormal number, which the host's modes would flush.
 fn float_modes() -> Result<(), Trap> {
-    for (image, are_kept) in [(checked(image!("modes")), true), (trusted(image!("modes")), false)] {
-        let (image, mut bytes) = (image.unwrap(), [0; 8 << 10]);
-        let mut ram = Ram::new(&mut bytes);
-        let mut app = Instance::new(&image, &mut ram, Host::default(), 100)?;
-        set_flushing(true);
-        app.call_mix(3, 1, 0.5, 2.0, V128([0; 16]), None)?;
-        assert_eq!(set_flushing(true), are_kept);
-        app.call_swap(16)?;
-        assert!(set_flushing(false) & app.host.flushed || !are_kept);
-    }
+    let (image, mut bytes) = (checked(image!("flat")).unwrap(), [0; 8 << 10]);
+    let mut ram = Ram::new(&mut bytes);
+    let mut app = Instance::new(&image, &mut ram, Host::default(), 100)?;
+    set_flushing(true);
+    let (sum, ..) = app.call_mix(3, 1, f32::from_bits(1), 0.0, V128([0; 16]), None)?;
+    assert!(sum != 0.0 && set_flushing(true));
+    app.call_swap(16)?;
+    assert!(set_flushing(false) && !app.host.flushed);
     Ok(())
 }

@@ -46,6 +46,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         if is_crowded {
             locations.extend(self.state.locations().known(self.state.first_slot).filter(is_plain));
         }
+        locations.retain(|&location| location < self.state.first_bits);
         locations.sort_unstable();
         locations.dedup();
         let is_crowded = is_crowded
@@ -121,7 +122,8 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         let is_dead =
             arrivals.clone().all(|it| it.is_dead) && (!is_cyclic || self.flow.blocks[block as usize].is_natural_loop);
         let keeps_flags = !is_cyclic && arrivals.all(|arrival| arrival.keeps_flags);
-        let shape = Shape { keeps_flags, is_charged, is_dead, ..values.shape(&rows, graph.symbols.len() as u32) };
+        let mut shape = Shape { keeps_flags, is_charged, is_dead, ..values.shape(&rows, graph.symbols.len() as u32) };
+        shape.others.extend(self.owned_at(join));
         self.learn_preparations(join, &rows, |row| {
             shape.phis.binary_search_by_key(&row.location, |phi| phi.location).is_ok()
         });
@@ -212,6 +214,7 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         }
         let edges = values.join.arrivals[0]..*values.join.arrivals.last().expect("it has been entered");
         self.must_repeat |= has_changed;
+        self.revise_owned(join);
         self.learn_preparations(join, &rows, |row| phis.binary_search(&row.location).is_ok());
         let mut classes = Vec::from_iter(rows.iter().map(|it| (it.location, it.class, it.extent)));
         for (location, edge) in self.restless.iter_mut().filter(|it| edges.contains(&it.1)) {

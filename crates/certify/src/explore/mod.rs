@@ -2,6 +2,7 @@
 
 mod crowds;
 mod joins;
+mod secrecy;
 
 use std::ops::Range;
 
@@ -31,13 +32,15 @@ enum Work<W> {
     Joins { all: Range<u32>, next: u32 },
 }
 
-/// What earlier walks have learned of a join. Both ascend by location.
+/// What earlier walks have learned of a join. The first two ascend by location.
 #[derive(Clone, Default)]
 struct Lessons<W> {
     /// At the head of a cycle, the locations that some edge changes.
     classes: Vec<(u32, Class<W>, Extent)>,
     /// The locations that its edges must prepare, and whether as references.
     prepared: Vec<(u32, bool)>,
+    /// In no order, locations of the bits that say what is owned, and those bits that some edge lacks.
+    lost: Vec<(u32, u32)>,
 }
 
 struct Explorer<'a, 'w, I: Isa> {
@@ -238,14 +241,18 @@ impl<W: Integer, I: Isa<Word = W>> Explorer<'_, '_, I> {
         }
         let point = self.point();
         let first = self.graph().changes.len() as u32;
-        let first_slot = self.state.first_slot;
+        let slots = self.state.first_slot..self.state.first_bits;
 
         let (locations, terms, recorder) = self.state.parts();
         let is_crowded = self.tactic.may_forget
             && locations.count() > MAX_FOLLOWED
             && locations.changes(saved.contents).nth(MAX_FOLLOWED as usize).is_some();
         locations.changes(saved.contents).for_each(|(location, then, now)| {
-            if !is_crowded || location < first_slot || is_precious::<I>(terms, then) || is_precious::<I>(terms, now) {
+            if !is_crowded
+                || !slots.contains(&location)
+                || is_precious::<I>(terms, then)
+                || is_precious::<I>(terms, now)
+            {
                 let value = recorder.content(terms, now);
                 recorder.graph.changes.push((location, value));
             }

@@ -2,7 +2,7 @@
 //!
 //! It refuses every encoding that is reserved or a hint, any write of gp or tp, and all instructions for the system,
 //! fences and atomic access. Registers 0 to 31 are x0 to x31, and 32 to 43 are fs0 to fs11, which calls preserve
-//! under `ilp32f`.
+//! under `ilp32f`. The other units are the other float registers, in their order.
 
 mod arithmetic;
 mod compressed;
@@ -62,6 +62,7 @@ impl Isa for Riscv {
     const FUEL: u32 = NONE;
     /// ra, t0 to t2, a0 to a7, and t3 to t6.
     const C_CLOBBERS: u64 = 0xf003_fce2;
+    const SCRATCH: u64 = u64::MAX << Self::REGISTERS;
     const INSTRUCTION_ALIGNMENT: u32 = 2;
     const CODE_BIT: u32 = 0;
     const CAPTURE: &[u8] = suspension::CAPTURE;

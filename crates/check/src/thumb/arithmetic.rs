@@ -1,7 +1,7 @@
 //! Data processing.
 
 use super::cpu::{Cpu, Done, LSL, ROR};
-use super::{PC, SP, allow, bit, field, general};
+use super::{CARRY, NZ, NZCV, PC, SP, allow, bit, field, general};
 use crate::isa::{Flags, Machine};
 use crate::{Fault, Operation, Range};
 
@@ -48,13 +48,16 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                 flags = opposite.map(|opposite| Flags::Compared(a, self.constant(opposite)));
                 self.add(a, b)
             }
-            (SUB, Some(a)) if rd.is_none() => return self.set_flags(Flags::Compared(a, b)),
+            (SUB, Some(a)) if rd.is_none() => {
+                return self.set_flags(Flags::Compared(a, b)).map(|()| self.machine.defines(NZCV));
+            }
             (SUB | RSB, Some(a)) => {
                 let (a, b) = if op == SUB { (a, b) } else { (b, a) };
                 flags = Some(Flags::Compared(a, b));
                 self.subtract(a, b)
             }
             (ADC | SBC, Some(a)) => {
+                self.machine.reads(CARRY);
                 let (b, carry) = (if op == SBC { self.not(b) } else { b }, self.machine.any(Range::masked(1)));
                 let sum = self.add(a, b);
                 self.add(sum, carry)
@@ -63,6 +66,7 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         };
         if sets_flags {
             self.set_flags(flags.unwrap_or(Flags::Result(value)))?;
+            self.machine.defines(if op >= ADD { NZCV } else { NZ });
         }
         rd.map_or(Ok(()), |rd| self.machine.set(rd, value))
     }
@@ -87,7 +91,16 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         allow(!bit(bits, 15))?;
         let value = self.operand(field(bits, 0, 4))?;
         let shifted = self.shift(value, field(bits, 4, 2), split_amount(bits))?;
-        self.data_processing(bits, (shifted, None), false)
+        self.data_processing(bits, (shifted, None), false)?;
+        self.shift_out(bit(bits, 20) && (field(bits, 4, 2), split_amount(bits)) != (LSL, 0));
+        Ok(())
+    }
+
+    /// A shift by a constant gives the carry its last bit, if it moves any and the instruction sets the flags.
+    pub fn shift_out(&mut self, does: bool) {
+        if does {
+            self.machine.defines(CARRY);
+        }
     }
 
     pub fn with_modified_immediate(&mut self, bits: u32) -> Done {
@@ -186,7 +199,10 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                 self.machine.sum(addend, product, if variant == 0 { 1 } else { u32::MAX })
             }
             // smlad, smuad, and their crossed forms
-            (0b0010, 0 | 1) => allow(ra != SP).map(|()| self.unknown())?,
+            (0b0010, 0 | 1) => {
+                self.machine.reads(1 << ra & !(1 << PC));
+                allow(ra != SP).map(|()| self.unknown())?
+            }
             (0b1001, 15) if ra == PC => self.unknown(),
             (0b1011, 15) if ra == PC => self.machine.apply(Operation::Divide, a, b),
             // smull, umull
@@ -200,14 +216,15 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                 let (high, carry) =
                     (self.machine.apply(Operation::MultiplyHigh, a, b), self.machine.any(Range::masked(1)));
                 let old = self.operand(rd)?;
-                self.machine.forget(general(ra)?)?;
+                self.machine.reads(1 << ra);
+                self.overwrite(ra)?;
                 let sum = self.add(old, high);
                 self.add(sum, carry)
             }
             // smlal, smlald, umaal
             (0b1100, 0 | 12 | 13) | (0b1110, 6) if ra != rd => {
-                self.machine.forget(general(ra)?)?;
-                return self.machine.forget(general(rd)?);
+                self.machine.reads(1 << ra | 1 << rd);
+                return self.overwrite(ra).and_then(|()| self.overwrite(rd));
             }
             _ => return Err(Fault::Instruction),
         };

@@ -1,7 +1,7 @@
 //! Branches and `it` blocks.
 
 use super::cpu::{Cpu, Done};
-use super::{LR, allow, bit, bits_at, field};
+use super::{CARRY, LR, NZ, OVERFLOW, allow, bit, bits_at, field};
 use crate::fault::ensure;
 use crate::isa::{Comparison, Flow, Machine, Pc, Target, Test};
 use crate::{Fault, Reference};
@@ -68,6 +68,13 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         ]
         .get(condition as usize / 2)
         .ok_or(Fault::Instruction)?;
+        self.machine.reads(match comparison {
+            Equal | Negative => NZ,
+            Below => CARRY,
+            Other => OVERFLOW,
+            BelowOrEqual => NZ | CARRY,
+            Less | LessOrEqual => NZ | OVERFLOW,
+        });
         self.flow =
             Flow::Branch { test: Test::Flags(comparison), wanted: when_even ^ bit(condition, 0), then, otherwise };
         allow(!self.in_it_block())

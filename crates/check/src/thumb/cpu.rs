@@ -72,6 +72,11 @@ impl<'a, M: Machine<Word = u32>> Cpu<'a, M> {
         self.machine.set(general(register)?, value)
     }
 
+    /// Gives the register a result of which nothing is known.
+    pub fn overwrite(&mut self, register: u32) -> Done {
+        self.machine.forget(general(register)?).map(|()| self.machine.defines(1 << register))
+    }
+
     pub fn constant(&mut self, bits: u32) -> M::Value {
         self.machine.constant(bits)
     }

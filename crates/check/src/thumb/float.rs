@@ -2,7 +2,7 @@
 
 use super::cpu::{Cpu, Done};
 use super::memory::signed;
-use super::{PC, allow, bit, field, general};
+use super::{FLOAT_FLAGS, NZCV, PC, allow, bit, field, general};
 use crate::Fault;
 use crate::isa::{Flags, Machine};
 
@@ -15,18 +15,38 @@ fn singles(bits: u32, four: u32, one: u32, is_double: bool) -> Result<core::ops:
     allow(!is_double || first.is_multiple_of(2)).map(|()| first..first + 1 + u32::from(is_double))
 }
 
+fn unit(single: u32) -> u32 {
+    if single >= FIRST_FOLLOWED { single } else { single + 32 }
+}
+
+fn units(singles: core::ops::Range<u32>) -> u64 {
+    singles.fold(0, |all, single| all | 1 << unit(single))
+}
+
 impl<M: Machine<Word = u32>> Cpu<'_, M> {
-    fn forget_singles(&mut self, singles: core::ops::Range<u32>) -> Done {
-        singles.filter(|&single| single >= FIRST_FOLLOWED).try_for_each(|single| self.machine.forget(single))
+    fn overwrite_singles(&mut self, singles: core::ops::Range<u32>) -> Done {
+        singles.clone().filter(|&it| it >= FIRST_FOLLOWED).try_for_each(|single| self.machine.forget(single))?;
+        self.machine.defines(units(singles));
+        Ok(())
+    }
+
+    /// Notes the register that [`singles`] gives as an operand.
+    fn float_operand(&mut self, bits: u32, four: u32, one: u32, is_double: bool) -> Done {
+        singles(bits, four, one, is_double).map(|singles| self.machine.reads(units(singles)))
     }
 
     fn load_single(&mut self, single: u32, address: M::Value) -> Done {
         let value = self.machine.load(address, 4)?;
-        if single >= FIRST_FOLLOWED { self.machine.set(single, value) } else { Ok(()) }
+        if single >= FIRST_FOLLOWED {
+            return self.machine.set(single, value);
+        }
+        self.machine.set_scratch(unit(single), value);
+        Ok(())
     }
 
     fn store_single(&mut self, single: u32, address: M::Value) -> Done {
-        let value = if single >= FIRST_FOLLOWED { self.machine.get(single) } else { self.unknown() };
+        let value =
+            if single >= FIRST_FOLLOWED { self.machine.get(single) } else { self.machine.get_scratch(unit(single)) };
         self.machine.store(address, 4, value)
     }
 
@@ -38,8 +58,8 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
             0xee => self.float_arithmetic(bits),
             // vrintn, vrintp, vrintm
             0xfe if bits & 0x00bc_00d0 == 0x00b8_0040 && field(bits, 16, 2) != 0 && !self.in_it_block() => {
-                singles(bits, 0, 5, bit(bits, 8))?;
-                self.forget_singles(singles(bits, 12, 22, bit(bits, 8))?)
+                self.float_operand(bits, 0, 5, bit(bits, 8))?;
+                self.overwrite_singles(singles(bits, 12, 22, bit(bits, 8))?)
             }
             _ => Err(Fault::Instruction),
         }
@@ -50,11 +70,8 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         if bits & 0xffe0_0fd0 == 0xec40_0b10 {
             let (rt, double) = (general(field(bits, 12, 4))?, singles(bits, 0, 5, true)?);
             allow(general(rn)? != rt || !loads)?;
-            return if loads {
-                self.machine.forget(rt).and(self.machine.forget(rn))
-            } else {
-                self.forget_singles(double)
-            };
+            self.machine.reads(if loads { units(double.clone()) } else { 1 << rt | 1 << rn });
+            return if loads { self.overwrite(rt).and(self.overwrite(rn)) } else { self.overwrite_singles(double) };
         }
         let registers = singles(bits, 12, 22, bit(bits, 8))?;
         let list = Some(registers.start..registers.start + count);
@@ -67,7 +84,7 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
                 if rn == PC && loads {
                     (0..registers.len() as u32)
                         .try_for_each(|word| self.literal(distance.wrapping_add(4 * word)).map(drop))?;
-                    return self.forget_singles(registers);
+                    return self.overwrite_singles(registers);
                 }
                 let base = self.get(rn)?;
                 let address = self.offset(base, distance);
@@ -82,43 +99,61 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         }
     }
 
-    /// `vmov` between a core register and a single, and `vmrs` and `vmsr` of the FPSCR.
+    /// `vmov` between a core register and a single, and `vmrs` and `vmsr` of the FPSCR. An image may take only the flags
+    /// from that: the rest is the host's.
     fn float_transfer(&mut self, bits: u32) -> Done {
         let (to_core, rt, is_status) = (bit(bits, 20), field(bits, 12, 4), bits & 0x00ef_0fff == 0x00e1_0a10);
         allow(is_status || bits & 0x00e0_0f7f == 0x0000_0a10)?;
         match (to_core, is_status) {
-            (true, true) if rt == PC => self.set_flags(Flags::Unknown),
-            (true, _) => self.machine.forget(general(rt)?),
+            (true, true) if rt == PC => {
+                self.machine.reads(FLOAT_FLAGS);
+                self.set_flags(Flags::Unknown).map(|()| self.machine.defines(NZCV))
+            }
+            (_, true) if self.image.veneers.is_some() => Err(Fault::Instruction),
+            (true, true) => self.machine.forget(general(rt)?),
             (false, true) => general(rt).map(drop),
-            (false, false) => general(rt).and(self.forget_singles(singles(bits, 16, 7, false)?)),
+            (true, false) => self.float_operand(bits, 16, 7, false).and_then(|()| self.overwrite(rt)),
+            (false, false) => {
+                self.machine.reads(1 << general(rt)?);
+                self.overwrite_singles(singles(bits, 16, 7, false)?)
+            }
         }
     }
 
     fn float_arithmetic(&mut self, bits: u32) -> Done {
         let (size, high) = (bit(bits, 8), bit(bits, 7));
-        // Whether the result, if there is one, and the operand are doubles.
+        // Whether the result and the last operand are doubles, if there are those.
         let (result, operand) = match (field(bits, 20, 4) & 0b1011, bit(bits, 6), field(bits, 16, 4)) {
             // vmul, vadd, vsub, vdiv
-            (0b0010 | 0b1000, false, _) | (0b0011, _, _) => singles(bits, 16, 7, size).map(|_| (Some(size), size))?,
+            (0b0010 | 0b1000, false, _) | (0b0011, _, _) => {
+                self.float_operand(bits, 16, 7, size).map(|()| (Some(size), Some(size)))?
+            }
             // vmov of an immediate
-            (0b1011, false, _) if field(bits, 4, 4) == 0 => (Some(size), false),
+            (0b1011, false, _) if field(bits, 4, 4) == 0 => (Some(size), None),
             // vmov, vabs, vneg, vsqrt
-            (0b1011, true, 0 | 1) => (Some(size), size),
-            // vcvtb
-            (0b1011, true, 2 | 3) if !size && !high => (Some(false), false),
+            (0b1011, true, 0 | 1) => (Some(size), Some(size)),
+            // vcvtb from a half, and to one, which keeps the rest of its register
+            (0b1011, true, 2) if !size && !high => (Some(false), Some(false)),
+            (0b1011, true, 3) if !size && !high => {
+                self.float_operand(bits, 12, 22, false).map(|()| (Some(false), Some(false)))?
+            }
             // vcmp
             (0b1011, true, op @ (4 | 5)) if !high && (op == 4 || field(bits, 0, 6) == 0) => {
-                singles(bits, 12, 22, size).map(|_| (None, size))?
+                self.float_operand(bits, 12, 22, size).map(|()| (None, (op == 4).then_some(size)))?
             }
             // vrintz
-            (0b1011, true, 6) if high => (Some(size), size),
+            (0b1011, true, 6) if high => (Some(size), Some(size)),
             // vcvt to the other size, from an integer, and to one
-            (0b1011, true, 7) if high => (Some(!size), size),
-            (0b1011, true, 8) => (Some(size), false),
-            (0b1011, true, 12 | 13) if high => (Some(false), size),
+            (0b1011, true, 7) if high => (Some(!size), Some(size)),
+            (0b1011, true, 8) => (Some(size), Some(false)),
+            (0b1011, true, 12 | 13) if high => (Some(false), Some(size)),
             _ => return Err(Fault::Instruction),
         };
-        singles(bits, 0, 5, operand)?;
-        result.map_or(Ok(()), |is_double| self.forget_singles(singles(bits, 12, 22, is_double)?))
+        operand.map_or(Ok(()), |is_double| self.float_operand(bits, 0, 5, is_double))?;
+        let Some(is_double) = result else {
+            self.machine.defines(FLOAT_FLAGS);
+            return Ok(());
+        };
+        self.overwrite_singles(singles(bits, 12, 22, is_double)?)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! It refuses every encoding that is unpredictable, and all instructions for the system, exclusive access, and
 //! coprocessors other than the FPU. Registers 0 to 14 are the core's, and 16 to 31 are s16 to s31, which calls preserve.
+//! The other units are s0 to s15, and then the flags.
 
 mod arithmetic;
 mod branches;
@@ -23,6 +24,13 @@ use crate::{Fault, Image, Reference};
 const SP: u32 = 13;
 const LR: u32 = 14;
 const PC: u32 = 15;
+
+/// The units of the flags. N and Z always change together, as do the four in the FPSCR.
+pub const NZ: u64 = 1 << 48;
+pub const CARRY: u64 = 1 << 49;
+pub const OVERFLOW: u64 = 1 << 50;
+pub const FLOAT_FLAGS: u64 = 1 << 51;
+const NZCV: u64 = NZ | CARRY | OVERFLOW;
 
 /// Within an `it` block, [`Pc::mode`] has a bit for each instruction that is left, which says whether it runs. The next
 /// instruction's is the lowest, and a 1 lies above the last.
@@ -46,6 +54,7 @@ impl Isa for Thumb {
     const PLATFORM: u32 = 9;
     const FUEL: u32 = 8;
     const C_CLOBBERS: u64 = 0b1111 | 1 << 12 | 1 << LR | 1 << PC;
+    const SCRATCH: u64 = 0xffff << 32;
     const INSTRUCTION_ALIGNMENT: u32 = 2;
     const CODE_BIT: u32 = 1;
     const CAPTURE: &[u8] = suspension::CAPTURE;

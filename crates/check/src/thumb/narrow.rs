@@ -16,7 +16,9 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
             shift @ 0b00000..=0b00010 => {
                 let value = allow(sets_flags || bits >> 6 != 0).map(|()| self.machine.get(middle))?;
                 let shifted = self.shift(value, shift, five)?;
-                self.alu(ORR, Some(low), None, (shifted, None), sets_flags)
+                self.alu(ORR, Some(low), None, (shifted, None), sets_flags)?;
+                self.shift_out(sets_flags && bits >> 6 != 0);
+                Ok(())
             }
             0b00011 => {
                 let a = self.machine.get(middle);

@@ -54,6 +54,9 @@ pub struct Concrete<W, H> {
     pub flags: Option<Flags<Value<W>>>,
     pub memory: Vec<Option<u8>>,
     pub harness: H,
+    /// The units that the lifter has read before it defined them, and those that it has defined.
+    pub inputs: u64,
+    pub defined: u64,
     first_nzcv: u64,
     values: u32,
 }
@@ -66,6 +69,8 @@ impl<W: Integer, H: Harness<Word = W>> Concrete<W, H> {
             flags: None,
             memory: memory.iter().copied().map(Some).collect(),
             harness,
+            inputs: 0,
+            defined: 0,
             first_nzcv: nzcv,
             values: registers.len() as u32,
         }
@@ -124,18 +129,39 @@ impl<W: Integer, H: Harness<Word = W>> Machine for Concrete<W, H> {
 
     fn get(&mut self, register: u32) -> Value<W> {
         H::before_get(register);
+        self.reads(1 << register);
         self.registers[register as usize]
     }
 
     fn set(&mut self, register: u32, value: Value<W>) -> Result<(), Fault> {
         self.harness.before_set(register, value)?;
         self.registers[register as usize] = value;
+        self.defines(1 << register);
         Ok(())
     }
 
     fn forget(&mut self, register: u32) -> Result<(), Fault> {
         let value = self.any(Interval::ANY);
-        self.set(register, value)
+        self.set(register, value)?;
+        self.defined &= !(1 << register);
+        Ok(())
+    }
+
+    fn reads(&mut self, units: u64) {
+        self.inputs |= units & !self.defined;
+    }
+
+    fn defines(&mut self, units: u64) {
+        self.defined |= units;
+    }
+
+    fn get_scratch(&mut self, unit: u32) -> Value<W> {
+        self.reads(1 << unit);
+        self.any(Interval::ANY)
+    }
+
+    fn set_scratch(&mut self, unit: u32, _: Value<W>) {
+        self.defines(1 << unit);
     }
 
     fn set_flags(&mut self, flags: Flags<Value<W>>) {

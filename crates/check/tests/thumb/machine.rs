@@ -10,6 +10,7 @@ use crate::snapshot::{self, PC, SP, Snapshot, WINDOW, WINDOW_BYTES};
 pub type Value = machine::Value<u32>;
 pub type Concrete = machine::Concrete<u32, Board>;
 
+#[derive(Clone)]
 pub struct Board {
     pub code: Code,
     /// The next accesses fault unless they are aligned.

@@ -9,6 +9,7 @@ mod machine;
 mod predict;
 mod programs;
 mod refusals;
+mod secrecy;
 mod snapshot;
 mod tools;
 

@@ -10,7 +10,7 @@ pub const PC: u32 = 15;
 pub const WINDOW: u32 = 0x2000_0100;
 pub const WINDOW_BYTES: usize = 256;
 
-const SINGLES: usize = WINDOW_BYTES / 4;
+pub const SINGLES: usize = WINDOW_BYTES / 4;
 pub const FLAGS: usize = SINGLES + 32;
 pub const ENTRY: usize = FLAGS + 16;
 pub const WORDS: usize = ENTRY + 1;

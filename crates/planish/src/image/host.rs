@@ -104,6 +104,7 @@ pub fn host_parts(description: &[u8], options: &HostOptions) -> Result<HostParts
         name: name.clone(),
         description: describe(description, options)?,
         hard_float: target.float_abi() == FloatAbi::Hard,
+        has_float_modes: target.back_end().spec().float_modes.is_some(),
         wasi: *wasi,
         suspend: *suspend,
     };

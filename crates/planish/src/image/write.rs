@@ -77,6 +77,7 @@ pub fn write(
                 (options.fixed_r9, flag::FIXED_R9),
                 (interface.fuel.is_some(), flag::FUEL),
                 (options.suspend, flag::SUSPEND),
+                (interface.obeys_float_modes, flag::FLOAT_MODES),
             ]),
         veneers: Header::BYTES + linked.veneers,
         imports,

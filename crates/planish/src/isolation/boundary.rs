@@ -26,7 +26,8 @@ pub struct Crossing {
 
 pub fn crossing(name: &str, contract: Contract, certificate: &Certificate, architecture: Architecture) -> Crossing {
     let clauses = certificate.clauses_of(&contract).flatten().map(|(_, clause)| clause);
-    let pointers = clauses.filter(|it| it.kind >= clause::ADDRESS || it.sort == sort::REFERENCE).collect();
+    let pointers =
+        clauses.filter(|it| (clause::ADDRESS..clause::GAP).contains(&it.kind) || it.sort == sort::REFERENCE).collect();
     Crossing { name: name.to_owned(), architecture, contract, pointers }
 }
 

@@ -188,7 +188,7 @@ impl<'a> Glue<'a> {
             format!(".stack_bytes = {}_LOADED_STACK_BYTES", name.to_uppercase()),
             format!(".init = {{thunk_init, (any_function){name}_load}}"),
             format!(".deinit = {{thunk_deinit, (any_function){name}_deinit}}"),
-            format!(".instance_bytes = {}", artifacts.instance_bytes),
+            format!(".is_image = 1, .instance_bytes = {}", artifacts.instance_bytes),
             format!(".read = (uint32_t (*)(void *, uint32_t, void *, uint32_t)){name}_read"),
         ];
         if *is_interrupted {

@@ -1,5 +1,6 @@
 //! Passes over machine code.
 
+mod copies;
 mod dispatch;
 mod expand;
 mod flags;
@@ -17,6 +18,7 @@ pub const BEFORE_ALLOCATION: &[Pass] =
 pub const AFTER_ALLOCATION: &[Pass] = &[
     Pass::required("expand", |code, options| code.each_block(|insts| expand::expand(insts, options.for_size))),
     Pass::JOIN_BLOCKS,
+    Pass::optional("copies-back", |code, _| code.each_block(copies::drop_copies_back)),
     Pass::optional("fold-steps", |code, options| code.each_block(|insts| steps::fold_steps(insts, options.for_size))),
     Pass::optional("reuse-flags", |code, options| code.each_block(|insts| flags::reuse_flags(insts, options.for_size))),
     Pass::optional("cluster-loads", |code, _| code.each_block(|insts| loads::cluster_loads(insts)))

@@ -62,7 +62,12 @@ pub fn lay_out(
     let fuel_bytes = if funcrefs.shared { descriptor::fuel::LINKED_END } else { descriptor::fuel::END };
     placer.layout.fuel =
         config.fuel.filter(|_| !config.is_loadable).map(|_| placer.place(fuel_bytes as u64, 8)).transpose()?;
-    if config.abi == Abi::Instance && config.target.float_modes.is_some() && module.uses.contains(&Use::FloatModes) {
+    // An image's loader sets the modes for it.
+    if config.abi == Abi::Instance
+        && !config.is_loadable
+        && config.target.float_modes.is_some()
+        && module.uses.contains(&Use::FloatModes)
+    {
         placer.layout.float_modes = Some(placer.place(4, 4)?);
     }
     placer.layout.trap_address = config.locates_traps.then(|| placer.words(1)).transpose()?;

@@ -19,8 +19,8 @@ pub struct CForm {
     pub result_pointers: bool,
     /// Those pointers.
     pub buffers: Vec<Pointer>,
-    /// The pointers to structures that are passed by reference.
-    copies: Vec<Pointer>,
+    /// The parameters that point to vectors.
+    copies: Vec<usize>,
     pub funcrefs: SharedFuncrefs,
     /// For each parameter that C sees, its type and the first of the scalars that stand for it.
     places: Vec<(Type, usize)>,
@@ -44,10 +44,9 @@ impl CForm {
             Pointer::writes(param, bytes, None).with_references(if holds_reference { bytes } else { 0 })
         };
         let buffers = places[places.len() - stored.len()..].iter().zip(stored).map(buffer).collect();
-        // The callee may change its copy of a structure.
         let copies =
             places.iter().filter(|it| it.0 == Type::V128 && config.target.c.structs == StructPassing::ByReference);
-        let copies = copies.map(|&(ty, param)| Pointer::writes(param, ty.bytes(), None)).collect();
+        let copies = copies.map(|&(_, param)| param).collect();
         let mut funcrefs = SharedFuncrefs {
             params: vec![false; assigner.scalars.len()],
             results: plan.funcrefs.mask(returned.as_slice()),
@@ -66,9 +65,11 @@ impl CForm {
         }
     }
 
-    /// Every pointer among the parameters but the instance, in order.
-    pub fn pointers(&self) -> Vec<Pointer> {
-        [&self.copies[..], &self.buffers].concat()
+    /// Every pointer among the parameters but the instance, in order. A C function may change its copy of a vector, but an
+    /// entry only reads it, so `copy` says which.
+    pub fn pointers(&self, copy: fn(usize, u32, Option<usize>) -> Pointer) -> Vec<Pointer> {
+        let copies = self.copies.iter().map(|&param| copy(param, Type::V128.bytes(), None));
+        copies.chain(self.buffers.iter().copied()).collect()
     }
 
     /// The values that C passed, from the parameters of a function with the signature.

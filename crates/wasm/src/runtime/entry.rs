@@ -65,7 +65,7 @@ pub fn define_plain(plan: &Plan, program: &mut Program, function: u32, name: Str
         results.extend(catches.then(|| emit.i32(0)));
         emit.ret(&results);
     });
-    let pointers = form.pointers();
+    let pointers = form.pointers(Pointer::reads);
     let id = program.define(Declaration { catches, ..c_declaration(plan, name, form.signature, linkage) }, body);
     (program.pointers[id], program.funcrefs[id]) = (pointers, form.funcrefs);
     id

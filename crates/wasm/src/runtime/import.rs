@@ -54,7 +54,7 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
     let form = CForm::new(plan, function);
     let host = declare_host(program, c_name, form.signature.clone());
     let instance = (plan.config.abi == Abi::Instance).then_some(Pointer { param: 0, to: Pointee::Instance });
-    program.pointers[host] = instance.into_iter().chain(form.pointers()).collect();
+    program.pointers[host] = instance.into_iter().chain(form.pointers(Pointer::writes)).collect();
     program.funcrefs[host] = form.funcrefs.clone();
 
     let body = plan.function(&own.params, |emit, params| {
@@ -66,7 +66,13 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
         let (offsets, bytes) = Slots::in_order(&own.results);
         let slots = form.result_pointers.then(|| emit.frame(bytes));
         if let Some(slots) = slots {
-            emit.clear_funcrefs(slots, &offsets, &plan.module.function_type(function).results);
+            if plan.config.is_loadable {
+                // The host need not write them, and an image may read nothing that it has not.
+                let zeros = Vec::from_iter(own.results.iter().map(|&ty| emit.constant(ty, 0)));
+                emit.store_slots(slots, &offsets, &zeros);
+            } else {
+                emit.clear_funcrefs(slots, &offsets, &plan.module.function_type(function).results);
+            }
             args.extend(offsets.iter().map(|&offset| emit.binary_with(Op::Add, slots, offset.into())));
         }
         let args = form.send(emit, &args);

@@ -124,8 +124,9 @@ fn set_words(emit: &mut Emitter, descriptor: i32, words: &[(WordIndex, u64)]) {
     }
 }
 
+/// An image's loader has cleared all of the instance.
 fn zero(emit: &mut Emitter, space: Space, offset: i32, bytes: u64) {
-    if bytes > 0 {
+    if bytes > 0 && !emit.plan.config.is_loadable {
         let args = [emit.state_address(offset), emit.i32(0), emit.word(bytes)];
         emit.inst(Op::Fill(space), Type::Void, &args);
     }

@@ -1,6 +1,6 @@
 //! `planish check` on images that lie, under a checksum that is right.
 
-use planish_check::certificate::flag::{SUSPENDABLE, UNCHECKED};
+use planish_check::certificate::flag::{CAPTURE, SUSPENDABLE, UNCHECKED};
 use planish_check::certificate::kind;
 use planish_check::{Certificate, Store};
 use planish_image::{Header, Image, flag, prefix};
@@ -15,7 +15,7 @@ pub fn rename(header: &Header, bytes: &mut [u8], old: &[u8], new: &[u8]) {
     names[at..][..new.len()].copy_from_slice(new);
 }
 
-fn value_of(bytes: &[u8], name: &str) -> u32 {
+pub fn value_of(bytes: &[u8], name: &str) -> u32 {
     Image::parse(bytes).unwrap().exports().find(|export| export.name() == name.as_bytes()).unwrap().value
 }
 
@@ -62,6 +62,14 @@ fn take_scratch(header: &Header, bytes: &mut [u8]) {
     set_word(bytes, room.place(Store::Symbols as u32, 0), 0);
 }
 
+/// Its bytes would then pass the last offset that there is.
+fn move_capture_to_the_end(header: &Header, bytes: &mut [u8]) {
+    let bytes = &mut bytes[header.certificate as usize..];
+    let contracts = Certificate::parse(bytes).unwrap().contracts;
+    let place = contracts.place(contracts.iter().position(|it| it.has(CAPTURE)).unwrap() as u32, 1);
+    bytes[place].fill(0xff);
+}
+
 type Change = fn(&mut Header, &mut [u8]);
 
 /// The guest passes as it is, and with each change is refused with that text.
@@ -80,7 +88,7 @@ fn refuses(folder: &Folder, flags: &str, lies: &[(Change, &str)]) {
 
 #[test]
 fn an_image_that_lies_of_its_boundary_is_refused() {
-    let lies: [(Change, &str); 28] = [
+    let lies: [(Change, &str); 30] = [
         (|header, bytes| count_down_the_stop(header, bytes), "not laid out"),
         (|header, bytes| hide(header, bytes, header.peek, UNCHECKED), "more stack than it states"),
         (|header, bytes| take_scratch(header, bytes), "the certificate is malformed"),
@@ -88,6 +96,8 @@ fn an_image_that_lies_of_its_boundary_is_refused() {
         (|header, _| header.stack_no_reentry -= 4, "more stack than it states"),
         (|header, _| (header.ram, header.memory_capacity) = (header.ram - 8, 0), "not laid out"),
         (|header, _| header.memory_at -= 4, "not laid out"),
+        (|header, _| header.memory_size_at = prefix::LOADER, "not laid out"),
+        (|header, _| header.exit_status_at = prefix::IMPORTS, "not laid out"),
         (|header, bytes| move_field(header, bytes, prefix::LOADER), "not laid out"),
         (|header, _| header.flags |= flag::FIXED_R9, "keep to its flags"),
         (|header, _| header.flags |= flag::SUSPEND, "keep to its flags"),
@@ -120,7 +130,9 @@ fn an_image_that_lies_of_its_boundary_is_refused() {
 
 #[test]
 fn an_image_that_lies_of_its_suspension_is_refused() {
-    let lies: [(Change, &str); 8] = [
+    let lies: [(Change, &str); 10] = [
+        (|header, _| header.memory_size_at = header.ram - 4, "not laid out"),
+        (|header, bytes| move_capture_to_the_end(header, bytes), "do not fit the object"),
         (|header, _| header.flags ^= flag::SUSPEND, "keep to its flags"),
         (|header, _| header.suspension_at -= 4, "keep to its flags"),
         (|header, _| header.ram -= 8, "not laid out"),

@@ -86,6 +86,7 @@ impl Loader {
         for (name, region) in [("served", SERVED), ("wanted", WANTED), ("scratch", SCRATCH)] {
             linker.func_wrap("loader", name, move || start(region)).unwrap();
         }
+        linker.func_wrap("loader", "get_modes", || 0).unwrap().func_wrap("loader", "set_modes", |_: u32| ()).unwrap();
         linker.func_wrap("loader", "call1", |mut c: C, at: u32, _: u32| c.data_mut().run_code(at)).unwrap();
         linker
             .func_wrap("loader", "call3", |mut c: C, at: u32, _: u32, _: u32, _: u32| c.data_mut().run_code(at))
@@ -155,7 +156,7 @@ impl Loader {
     fn exercise_suspension(&mut self, header: Header) {
         let instance = start(INSTANCE);
         for _ in 0..4 {
-            let code = match self.call("enter", &[instance, 1]) {
+            let code = match self.call("enter", &[instance, 2]) {
                 0 => {
                     let code = self.store.data_mut().run_code(start(BYTES) + header.init);
                     self.call("leave", &[instance, code])

@@ -5,6 +5,7 @@ mod device;
 mod exceptions;
 mod forgeries;
 mod fuzzing;
+mod leaks;
 mod native_stack;
 mod refusals;
 mod signing;
@@ -128,6 +129,16 @@ fn an_image_of_each_version_of_the_format_runs_and_is_isolated() {
         embed(&folder, &[("stored", folder.read("stored.pli"))]);
         passes(&folder, "stored", "--fuel");
     }
+}
+
+/// The loader does not read a certificate, so only the check needs to know its version.
+#[test]
+fn an_image_with_another_version_of_the_certificate_runs_if_it_is_trusted() {
+    let folder = folder();
+    folder.copy("tests/stored/image-1-certificate-4.pli", "stored.pli");
+    folder.planish("check stored.pli").exits(1).says("from another release");
+    embed(&folder, &[("stored", folder.read("stored.pli"))]);
+    passes(&folder, "stored", "--fuel");
 }
 
 #[test]

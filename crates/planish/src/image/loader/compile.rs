@@ -148,6 +148,11 @@ impl Dialect for Unit<'_> {
                 let signature = self.program.signatures.push(c_signature(values.len() - 1, 1));
                 builder.call(Op::CallIndirect(signature), values, &[WORD]).to_vec()
             }
+            "get_modes!" => vec![builder.inst(Op::FloatModes, WORD, &[])],
+            "set_modes!" => {
+                builder.inst(Op::SetFloatModes, Type::Void, values);
+                Vec::new()
+            }
             "served!" => vec![self.address_of("served", &self.source.served, builder)],
             "wanted!" => vec![self.address_of("wanted", &self.source.wanted, builder)],
             "scratch!" => {

@@ -1,11 +1,12 @@
 ;; The host's access to memory 0. Whatever the code has stored or returns, no address leaves the memory's RAM.
 
-;; The distance of a range from the lowest address that is in bounds. Below that, only an empty one is.
+;; The distance of a range from the lowest address that is in bounds. Below that, only an empty one is: any other is
+;; put where its end wraps.
 (func $cut! (param $header i32) (param $address i32) (param $length i32) (result i32)
   (local $start i32)
   (local.set $start (call $get! (local.get $header) (global.get $AT_MEMORY_START)))
   (if (i32.lt_u (local.get $address) (local.get $start))
-    (then (return (select (i32.const -1) (i32.const 0) (local.get $length)))))
+    (then (return (i32.sub (i32.const 0) (local.get $length)))))
   (i32.sub (local.get $address) (local.get $start)))
 
 ;; The image's header if the range is in bounds, and otherwise 0.
@@ -73,9 +74,11 @@
       (if (i32.eqz (local.get $length)) (then (return (i32.const 0))))
       (if (call $get! (local.get $header) (global.get $AT_PLACE))
         (then
+          ;; Forged code may write less than it says.
+          (call $clear (local.tee $from (call $scratch!)) (i32.const 0) (global.get $PEEK_BYTES))
           (local.set $count
             (call $call4! (call $part! (local.get $header) (global.get $AT_PEEK))
-              (local.get $instance) (local.get $address) (local.get $length) (local.tee $from (call $scratch!))))
+              (local.get $instance) (local.get $address) (local.get $length) (local.get $from)))
           (br_if $refused (i32.ge_u (i32.sub (local.get $count) (i32.const 1)) (global.get $PEEK_BYTES)))
           (br_if $refused (i32.gt_u (local.get $count) (local.get $length))))
         (else

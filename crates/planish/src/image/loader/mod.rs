@@ -36,6 +36,9 @@ impl Source {
             ("AT_ISA", at::FORMAT + 2),
             ("UNKNOWN_FLAGS", flag::UNKNOWN),
             ("SUSPEND_FLAG", flag::SUSPEND),
+            ("FLOAT_MODES_FLAG", flag::FLOAT_MODES),
+            ("FLOAT_MODES", options.target.back_end().spec().float_modes.map_or(0, |modes| modes.mask)),
+            ("SEAL", planish_wasm::Interface::SEAL),
             ("KEY_NAME", names::SIZE_BYTES),
             ("GLOBAL_BYTES", planish_image::GLOBAL_BYTES),
             ("PEEK_BYTES", planish_image::PEEK_BYTES),
@@ -43,6 +46,8 @@ impl Source {
             ("PREFIX_STAMP", instance_at::STAMP),
             ("PREFIX_CALLABLE", instance_at::CALLABLE),
             ("PREFIX_CALLS", instance_at::CALLS),
+            ("PREFIX_FUEL", prefix::FUEL),
+            ("PREFIX_FUEL_SEAL", prefix::FUEL_SEAL),
             ("PREFIX_IMPORTS", prefix::IMPORTS),
             ("IMAGE_HEADER", image_at::HEADER),
             ("IMAGE_STAMP", image_at::STAMP),
@@ -73,6 +78,7 @@ impl Source {
             include_str!("instance.wat"),
             include_str!("memory.wat"),
             if options.suspend { include_str!("suspend.wat") } else { include_str!("unbroken.wat") },
+            if firmware.has_float_modes { include_str!("float_modes.wat") } else { include_str!("no_float_modes.wat") },
             if options.wasi { include_str!("wasi.wat") } else { "" },
         ]
         .concat();

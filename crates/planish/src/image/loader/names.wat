@@ -44,7 +44,7 @@
 ;; Notes the name that did not match, and gives the code for what $find gave.
 (func $unmatched! (param $image i32) (param $key i32) (param $found i32) (param $missing i32) (result i32)
   (call $set! (local.get $image) (global.get $IMAGE_UNMATCHED) (i32.add (local.get $key) (global.get $KEY_NAME)))
-  (select (global.get $WRONG_TYPE) (local.get $missing) (local.get $found)))
+  (i32.add (local.get $missing) (i32.mul (local.get $found) (i32.sub (global.get $WRONG_TYPE) (local.get $missing)))))
 
 ;; Finds each import among what the firmware serves, and stores the addresses from `slot` on, unless that is 0.
 (func $bind (param $image i32) (param $header i32) (param $slot i32) (result i32)
@@ -91,17 +91,19 @@
         (if (i32.gt_u (local.get $value) (i32.const 1))
           (then
             (local.set $value (call $load! (local.get $value)))
-            (if (i32.and (local.get $kind) (global.get $IS_GLOBAL))
-              (then
-                (if (i32.or
-                      (i32.and (local.get $value) (i32.const 7))
-                      (i32.gt_u (local.get $value)
+            (block $sound
+              (block $damaged
+                (if (i32.and (local.get $kind) (global.get $IS_GLOBAL))
+                  (then
+                    (br_if $damaged (i32.and (local.get $value) (i32.const 7)))
+                    (br_if $sound
+                      (i32.le_u (local.get $value)
                         (i32.sub (call $get! (local.get $header) (global.get $AT_RAM)) (global.get $GLOBAL_BYTES))))
-                  (then (return (global.get $DAMAGED)))))
-              (else
-                (if (i32.ge_u (local.get $value) (call $get! (local.get $header) (global.get $AT_VENEERS)))
-                  (then (return (global.get $DAMAGED))))
-                (local.set $value (i32.add (local.get $value) (local.get $header))))))
+                    (br $damaged)))
+                (br_if $damaged (i32.ge_u (local.get $value) (call $get! (local.get $header) (global.get $AT_VENEERS))))
+                (local.set $value (i32.add (local.get $value) (local.get $header)))
+                (br $sound))
+              (return (global.get $DAMAGED))))
           (else
             (if (i32.or (local.get $value) (i32.and (local.get $kind) (global.get $IS_REQUIRED)))
               (then

@@ -19,7 +19,7 @@
 ;; Whether the parts lie inside the image, and its header names no place outside its code or its instance. The memory
 ;; must lie past the prefix, or a write to it could change the loader's words.
 (func $is_sound! (param $header i32) (result i32)
-  (local $at i32) (local $word i32) (local $last i32) (local $bits i32) (local $ram i32)
+  (local $at i32) (local $word i32) (local $last i32) (local $bits i32) (local $ram i32) (local $memory i32)
   (local.set $ram (call $get! (local.get $header) (global.get $AT_RAM)))
   (local.set $last (global.get $HEADER_BYTES))
   (local.set $at (global.get $AT_VENEERS))
@@ -44,7 +44,7 @@
     (br_if $unsound (i32.or (i32.and (local.get $bits) (i32.const 3)) (i32.and (local.get $ram) (i32.const 7))))
     (br_if $unsound
       (call $exceeds!
-        (call $get! (local.get $header) (global.get $AT_MEMORY_AT))
+        (local.tee $memory (call $get! (local.get $header) (global.get $AT_MEMORY_AT)))
         (call $get! (local.get $header) (global.get $AT_MEMORY_CAPACITY))
         (local.get $ram)))
     (local.set $at (call $part! (local.get $header) (global.get $AT_EXPORTS)))
@@ -53,7 +53,7 @@
     (br_if $unsound (i32.lt_s (local.get $word) (i32.const 0)))
     (br_if $unsound
       (i32.gt_u (i32.add (local.get $word) (i32.shr_u (global.get $PREFIX_IMPORTS) (i32.const 2)))
-        (i32.shr_u (call $get! (local.get $header) (global.get $AT_MEMORY_AT)) (i32.const 2))))
+        (i32.shr_u (local.get $memory) (i32.const 2))))
     (return
       (i32.ge_s
         (call $count (local.get $at) (call $part! (local.get $header) (global.get $AT_CERTIFICATE)) (i32.const 4))

@@ -17,6 +17,10 @@
 (import "loader" "call3" (func $call3! (param i32 i32 i32 i32) (result i32)))
 (import "loader" "call4" (func $call4! (param i32 i32 i32 i32 i32) (result i32)))
 
+;; The FPU's register of modes.
+(import "loader" "get_modes" (func $get_modes! (result i32)))
+(import "loader" "set_modes" (func $set_modes! (param i32)))
+
 ;; The firmware's NAME_trusts.
 (import "loader" "trusts" (func $trusts! (param i32 i32 i32 i32) (result i32)))
 

@@ -10,26 +10,27 @@
     (then (local.set $at (i32.add (local.get $instance) (call $get! (local.get $at) (global.get $AT_SUSPENSION_AT))))))
   (local.get $at))
 
-;; Counts a call of an export, or with the index -1 a resumption, unless it gives a code.
-(func $enter (param $instance i32) (param $index i32) (result i32)
+;; Counts a call of an export, whose number starts at 1, or with 0 a resumption, unless it gives a code.
+(func $enter (param $instance i32) (param $number i32) (result i32)
   (local $word i32)
   (if (i32.eqz (local.tee $word (call $suspension (local.get $instance))))
     (then (return (global.get $NOT_INITIALIZED))))
   (local.set $word (call $load! (local.get $word)))
-  (if (i32.lt_s (local.get $index) (i32.const 0))
+  (if (i32.eqz (local.get $number))
     (then
-      ;; Forged code may set the word and go on to call an import.
-      (if (i32.or
-            (i32.eqz (local.get $word))
-            (i32.shr_u (call $get! (local.get $instance) (global.get $PREFIX_CALLS)) (i32.const 1)))
-        (then (return (global.get $NOT_SUSPENDED)))))
+      (block $suspended
+        ;; Forged code may set the word and go on to call an import.
+        (if (local.get $word)
+          (then
+            (br_if $suspended (i32.lt_u (call $get! (local.get $instance) (global.get $PREFIX_CALLS)) (i32.const 2)))))
+        (return (global.get $NOT_SUSPENDED))))
     (else
       (if (local.get $word) (then (return (global.get $BUSY))))
       (if (i32.eqz
             (call $get!
               (i32.add (call $get! (local.get $instance) (global.get $PREFIX_IMAGE))
-                (i32.shl (local.get $index) (i32.const 2)))
-              (global.get $IMAGE_EXPORTS)))
+                (i32.shl (local.get $number) (i32.const 2)))
+              (i32.sub (global.get $IMAGE_EXPORTS) (i32.const 4))))
         (then (return (global.get $MISSING_EXPORT))))))
   (call $set! (local.get $instance) (global.get $PREFIX_CALLS)
     (i32.add (call $get! (local.get $instance) (global.get $PREFIX_CALLS)) (i32.const 2)))
@@ -56,31 +57,23 @@
     (call $set! (local.get $instance) (global.get $PREFIX_CALLABLE) (i32.const 0)))
   (local.get $code))
 
-(func $init (param $instance i32) (param $image i32) (result i32)
-  (local $header i32) (local $code i32)
-  (local.set $header (call $get! (local.get $image) (global.get $IMAGE_HEADER)))
-  (if (local.tee $code (call $prepare! (local.get $instance) (local.get $image) (local.get $header)))
-    (then (return (local.get $code))))
+(func $initialize! (param $instance i32) (result i32)
   (call $set! (local.get $instance) (global.get $PREFIX_CALLS) (i32.const 3))
   (call $leave (local.get $instance)
-    (call $call1! (call $part! (local.get $header) (global.get $AT_INIT)) (local.get $instance))))
+    (call $run (local.get $instance) (global.get $AT_INIT))))
 
 (func $resume (param $instance i32) (result i32)
   (local $code i32)
-  (if (local.tee $code (call $enter (local.get $instance) (i32.const -1))) (then (return (local.get $code))))
+  (if (local.tee $code (call $enter (local.get $instance) (i32.const 0))) (then (return (local.get $code))))
   (call $leave (local.get $instance)
-    (call $call1!
-      (call $part!
-        (call $get! (call $get! (local.get $instance) (global.get $PREFIX_IMAGE)) (global.get $IMAGE_HEADER))
-        (global.get $AT_RESUME))
-      (local.get $instance))))
+    (call $run (local.get $instance) (global.get $AT_RESUME))))
 
 (func $cancel (param $instance i32)
-  (if (i32.eqz (call $enter (local.get $instance) (i32.const -1)))
+  (if (i32.eqz (call $enter (local.get $instance) (i32.const 0)))
     (then (drop (call $leave (local.get $instance) (global.get $STOPPED))))))
 
 (func $is_suspended (param $instance i32) (result i32)
   (local $word i32)
   (if (local.tee $word (call $suspension (local.get $instance)))
-    (then (local.set $word (i32.ne (call $load! (local.get $word)) (i32.const 0)))))
+    (then (local.set $word (call $load! (local.get $word)))))
   (local.get $word))

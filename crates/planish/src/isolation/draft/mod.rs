@@ -3,6 +3,7 @@
 mod clauses;
 mod flags;
 mod layout;
+mod secrecy;
 
 use std::collections::BTreeMap;
 
@@ -62,13 +63,14 @@ impl Drafter<'_> {
     }
 
     fn contract(&mut self, id: FuncId, flags: u32, offset: u32) -> Contract {
-        let (Calling { clobbers, stack_arguments, frame, .. }, clauses) =
+        let (Calling { clobbers, stack_arguments, frame, .. }, mut clauses) =
             (&self.compiled.outline.calls[id], self.clauses(id));
+        clauses.extend(self.gaps(id));
         let (first_clause, count) = (self.draft.clauses.len() as u32, clauses.len() as u32);
         self.draft.clauses.extend(clauses);
         let kept = self.compiled.outline.unchanged
             | with_lifter!(self.object.architecture, I => u64::MAX << I::REGISTERS | 1 << I::STACK | 1 << I::CONTEXT);
-        Contract {
+        let contract = Contract {
             flags,
             offset,
             clobbers: if flags & flag::MATCHED == 0 { *clobbers } else { !kept },
@@ -80,7 +82,8 @@ impl Drafter<'_> {
             first_clause,
             clauses: count,
             ..Contract::default()
-        }
+        };
+        self.with_units(id, contract)
     }
 
     fn add_functions(&mut self) -> Vec<FuncId> {
@@ -135,6 +138,8 @@ impl Drafter<'_> {
                 (general.first_clause, general.clauses) = (draft.clauses.len() as u32, typed.len() as u32);
                 draft.clauses.extend(typed);
             }
+            (general.arguments, general.results, general.stack_results) =
+                (general.arguments | function.arguments, function.results, function.stack_results);
             general.flags |= function.flags & (flag::NEEDS | flag::METERED) | flag::RETURNS;
             (general.clobbers, general.stack_arguments) =
                 (general.clobbers | function.clobbers, function.stack_arguments);
@@ -171,6 +176,7 @@ impl Drafter<'_> {
             stack_bytes,
             suspended_bytes: self.compiled.interface.suspension.map_or(0, |it| it.frames_bytes),
             catch_bytes: outline.catch_bytes,
+            trap_arguments: self.trap_arguments(),
             reach: if self.draft.contracts.iter().any(needs_limit) { reach } else { 0 },
             ..self.draft.policy
         };

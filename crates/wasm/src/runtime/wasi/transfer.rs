@@ -155,6 +155,11 @@ impl Writer<'_, '_, '_> {
         self.branch(is_short, |this| {
             let length = this.without_waiting(descriptor, scattered, failed);
             let (attempt, buffer) = (this.start_attempt(), this.frame(SCATTERED_BYTES));
+            // A hook that counts more than it wrote must not show the guest the native stack.
+            let zero = this.word(0);
+            for offset in (0..SCATTERED_BYTES as i32).step_by(this.pointer.bytes() as usize) {
+                this.store_at(Space::Indirect, buffer, offset, zero);
+            }
             let count = this.call_shared(Shared::ReadScattered, &[buffer, descriptor, list, count, length])[0];
             this.retry_if_asked(count, attempt);
             let has_failed = this.has_failed(count);
@@ -178,9 +183,6 @@ impl Writer<'_, '_, '_> {
     /// index its caller's frame, but not its own.
     pub fn read_scattered_body(&mut self, [buffer, descriptor, list, count, length]: [Value; 5]) {
         let [end, failed] = [(); 2].map(|()| self.function.add_block(&[Type::I32]));
-        // A hook that counts more than it wrote must not show the guest the native stack.
-        let fill = [buffer, self.i32(0), self.word(SCATTERED_BYTES.into())];
-        self.inst(Op::Fill(Space::Indirect), Type::Void, &fill);
         let length = self.at_most(length, SCATTERED_BYTES);
         let received = self.transfer(Hook::Read, [descriptor, buffer, length], failed, None);
 
