@@ -263,6 +263,7 @@ impl MachInst for Inst {
             Op::Mov { src, .. } => cheap(matches!(src, Operand::Shifted(..) | Operand::Imm(0..256))),
             Op::Mvn { src, .. } | Op::Test { op: Test::Tst, src, .. } => cheap(matches!(src, Operand::Reg(_))),
             Op::ShiftBy { rn, .. } => two_address(rn, None),
+            Op::Convert { op: Conversion::ToF16, rm, .. } => either(Some(rm), None),
             Op::Mul { rn, rm, .. } => two_address(rn, Some(rm)),
             Op::Test { op: Test::Cmp, src, .. } => cheap(matches!(src, Operand::Imm(0..256))),
             Op::Unary { op, .. } => cheap(op == Unary::Rev),

@@ -3,7 +3,7 @@
 use planish_mach::{At, Reg};
 
 use crate::frame::add_in_steps;
-use crate::inst::{Alu, Cond, Flags, FloatUnary, Inst, Op, Operand, Precision};
+use crate::inst::{Alu, Cond, Conversion, Flags, FloatUnary, Inst, Op, Operand, Precision};
 use crate::regs::CONTEXT;
 use crate::select::operand::{add_immediate, is_immediate, one_move_makes};
 
@@ -35,6 +35,11 @@ pub fn expand(code: &mut Vec<At<Inst>>, for_size: bool) {
             }
             Op::SplitDouble { rd, rm, high } => {
                 insts.extend(copy_float(Precision::Single, rd, single_of(rm, high)).map(Inst::from));
+            }
+            // It keeps half of its register, and what that held before may be the host's.
+            Op::Convert { op: op @ Conversion::ToF16, precision, rd, rm } => {
+                let convert = Op::Convert { op, precision, rd, rm: rd };
+                insts.extend(copy_float(Precision::Single, rd, rm).into_iter().chain([convert]).map(Inst::from));
             }
             _ => insts.push(inst),
         }
