@@ -9,6 +9,7 @@ mod case;
 mod csmith;
 pub mod f16;
 mod generator;
+pub mod images;
 pub mod mutate;
 mod patterns;
 mod pauses;

@@ -90,6 +90,19 @@ enum Check {
         #[arg(long)]
         edges: bool,
     },
+    /// Compile modules of every generator as images, under random flags, and show that each is proved to be isolated
+    Images {
+        /// How many modules to compile
+        #[arg(long, default_value_t = 2000)]
+        count: u64,
+        /// The first module's seed; each next module has the next seed
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+        /// Each module is compiled for one of these
+        #[arg(short, long = "target", value_name = "TARGET")]
+        #[arg(default_values = ["cortex-m0", "cortex-m3", "cortex-m4f", "cortex-m7dp", "rv32imc", "rv32imafc"])]
+        targets: Vec<Target>,
+    },
     /// Change objects at random, and show that those which the isolation check still accepts harm nothing
     Mutate {
         /// How many changes to make for each target
@@ -115,6 +128,9 @@ fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
     let failures = match &arguments.check {
         Some(Check::F16 { targets, edges }) => check_f16(targets, *edges)?,
+        Some(Check::Images { count, seed, targets }) => {
+            check_images(*seed..seed.checked_add(*count).context("the last seed is too large")?, targets)
+        }
         Some(Check::Mutate { count, seed, targets, run_refused, out }) => {
             let seeds = *seed..seed.checked_add(*count).context("the last seed is too large")?;
             targets.iter().map(|&target| check_mutants(target, seeds.clone(), *run_refused, out)).sum::<Result<_>>()?
@@ -140,6 +156,19 @@ fn check_f16(targets: &[Target], only_edges: bool) -> Result<usize> {
     }
     println!("{failures} failed");
     Ok(failures)
+}
+
+/// Gives how many modules missed their proof.
+fn check_images(seeds: Range<u64>, targets: &[Target]) -> usize {
+    let (count, misses, mut failures) =
+        (seeds.end - seeds.start, planish_difftest::images::campaign(seeds, targets), 0);
+    for (seed, miss) in &misses {
+        let planish_difftest::images::Miss::Unproved(message) = miss else { continue };
+        println!("seed {seed}: {message}");
+        failures += 1;
+    }
+    println!("{count} modules, {failures} failed, {} cannot be images", misses.len() - failures);
+    failures
 }
 
 /// Gives how many accepted objects did harm.

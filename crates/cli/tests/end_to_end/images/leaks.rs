@@ -195,3 +195,11 @@ fn contracts_that_would_let_a_leak_through_are_refused() {
         refuses(certificate.clauses.place(index, 1), gap.place - 1, text);
     }
 }
+
+/// The instruction that makes a half-float keeps the rest of its register.
+#[test]
+fn an_image_that_stores_half_floats_is_isolated() {
+    let folder = Folder::new();
+    folder.copy("tests/cases/half-float-store.wast", "store.wast");
+    folder.planish("wast store.wast --images -t cortex-m7dp -Os").exits(0).says(" 0 failed, 0 skipped");
+}
