@@ -18,6 +18,7 @@ const INTERNALIZE: &str = "opt-19 -passes=internalize,globaldce -internalize-pub
 /// The last two exports show planish where the statics end.
 const LINK_WASM: &str = "-nostartfiles -Wl,--no-entry,--strip-debug,--stack-first,-z,stack-size=32768 \
                          -Wl,--export=run,--export=__data_end,--export=__heap_base";
+const JUMPS_BY_EXCEPTIONS: &str = "-mexception-handling -mllvm -wasm-enable-sjlj";
 /// gcc takes a program for whole only in a final link, so this makes one and keeps the object that it generates.
 const LINK_WHOLE: &str =
     "-flto -flto-partition=one -save-temps -nostdlib -Wl,--entry=run,--unresolved-symbols=ignore-all";
@@ -54,6 +55,11 @@ impl Recipe {
         }
     }
 
+    /// Whether the program calls `setjmp`.
+    pub fn jumps(&self) -> bool {
+        self.own_headers.iter().any(|header| header.ends_with("/setjmp.h"))
+    }
+
     fn flags_for(&self, target: BuildTarget) -> impl Iterator<Item = &String> {
         let is_portable = !matches!(target, BuildTarget::Arm(_));
         self.flags.iter().chain(self.portable_flags.iter().filter(move |_| is_portable))
@@ -63,7 +69,9 @@ impl Recipe {
 /// The C compiler and its flags for the target.
 fn compiler_for(target: BuildTarget, level: Level) -> String {
     match target {
-        BuildTarget::Wasm => format!("clang-19 --target=wasm32-wasi -mbulk-memory -mnontrapping-fptoint {COMMON}"),
+        BuildTarget::Wasm | BuildTarget::WasmWithoutExceptions => {
+            format!("clang-19 --target=wasm32-wasi -mbulk-memory -mnontrapping-fptoint {COMMON}")
+        }
         BuildTarget::WasmSimd => format!("{} -msimd128", compiler_for(BuildTarget::Wasm, level)),
         BuildTarget::Aarch64 | BuildTarget::Aarch64Scalar => format!("clang-19 --target=aarch64-linux-gnu {COMMON}"),
         BuildTarget::X64 => format!("clang-19 --target=x86_64-linux-gnu -march=x86-64-v3 {COMMON}"),
@@ -90,19 +98,24 @@ pub fn build(
 ) -> Result<PathBuf> {
     let programs = repository("tools/bench/programs");
     let driver = programs.join(format!("{name}.c"));
+    let jumps = (target == BuildTarget::Wasm && recipe.jumps()).then(|| programs.join("setjmp"));
     let own_headers = recipe.own_headers.iter().map(String::as_str).chain(["support.h"]);
+    let own_headers = own_headers.chain(jumps.iter().flat_map(|_| ["setjmp/setjmp.h", "setjmp/setjmp.c"]));
     let own_files = own_headers.map(|header| read(&programs.join(header))).chain([read(&driver)]);
     let mut compiler = compiler_at(target, level);
     if matches!(target, BuildTarget::Arm(build) | BuildTarget::Thumb1(build) | BuildTarget::Riscv(build) if build.is_recommended())
     {
         compiler = format!("{compiler} {}", recipe.recommended.join(" "));
     }
-    let is_wasm = matches!(target, BuildTarget::Wasm | BuildTarget::WasmSimd);
+    if jumps.is_some() {
+        compiler = format!("{compiler} {JUMPS_BY_EXCEPTIONS}");
+    }
+    let is_wasm = matches!(target, BuildTarget::Wasm | BuildTarget::WasmWithoutExceptions | BuildTarget::WasmSimd);
     let inputs = (recipe, own_files.collect::<Result<Vec<_>>>()?, &compiler, INTERNALIZE, LINK_WASM, LINK_WHOLE);
     let folder = cache.entry(entry, inputs, |folder| {
         let root = recipe.package.fetch(&cache.for_downloads())?.join(&recipe.root);
         let own_folders = recipe.own_headers.iter().filter_map(|header| Some(programs.join(header.split_once('/')?.0)));
-        let mut includes = vec![root.clone()];
+        let mut includes = Vec::from_iter([&root].into_iter().chain(&jumps).cloned());
         includes.extend(own_folders.chain(recipe.include.iter().map(|include| root.join(include))));
         let mut parts = Vec::new();
         for source in [driver].into_iter().chain(recipe.sources.iter().map(|source| root.join(source))) {
@@ -124,7 +137,13 @@ pub fn build(
         if is_wasm {
             // With a level, clang would also run any wasm-opt that it finds.
             let link = format!("{} {LINK_WASM}", compiler_for(target, level));
-            command(&link).arg(&object).writing(folder.join("app.wasm")).call()?;
+            // Only the code generator calls these, so they cannot be among the whole program.
+            let mut objects = vec![object];
+            if let Some(jumps) = &jumps {
+                objects.push(folder.join("setjmp.o"));
+                command(&compiler).arg("-c").arg(jumps.join("setjmp.c")).writing(&objects[1]).call()?;
+            }
+            command(&link).args(objects).writing(folder.join("app.wasm")).call()?;
         }
         Ok(())
     })?;

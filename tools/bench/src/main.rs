@@ -8,6 +8,7 @@ mod compiler;
 mod core;
 mod device;
 mod docs;
+mod exceptions;
 mod f16;
 mod firmware;
 mod images;
@@ -75,6 +76,9 @@ struct Arguments {
     /// Show what it costs a device to check each program's image; with --profile or --annotate, where its cycles go
     #[arg(long, conflicts_with_all = ["bounds", "peers", "scaling", "check", "bless", "target", "use_profile", "sparse", "suspend", "images"])]
     device: bool,
+    /// Show what exceptions cost Lua while none is thrown, and race loops that throw against Wasmtime
+    #[arg(long, conflicts_with_all = ["inspection", "names", "bounds", "peers", "scaling", "check", "bless", "target", "use_profile", "sparse", "suspend", "images", "device"])]
+    exceptions: bool,
     /// Use this compiler, and do not build the release one
     #[arg(long, value_name = "BINARY")]
     planish: Option<PathBuf>,
@@ -226,6 +230,8 @@ fn race(arguments: &Arguments, programs: &[Program], cache: Cache, compiler: Opt
         Ok(io::stdout().write_all(report.as_bytes())?)
     } else if arguments.device {
         device::race(&bench, &chosen(arguments, programs), arguments.level, arguments.write_docs)
+    } else if arguments.exceptions {
+        exceptions::race(arguments, &bench, programs)
     } else if arguments.images {
         images::race(&bench, &chosen(arguments, programs), arguments.level, arguments.write_docs)
     } else if arguments.sparse {

@@ -40,7 +40,9 @@ impl fmt::Display for Level {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BuildTarget {
     Wasm,
-    /// With `-msimd128`.
+    /// The same, but `longjmp` traps. wasm2c and Wasmtime get this, since neither takes the exceptions that clang 19 emits.
+    WasmWithoutExceptions,
+    /// That, with `-msimd128`.
     WasmSimd,
     Arm(NativeBuild),
     Thumb1(NativeBuild),
@@ -55,6 +57,7 @@ impl BuildTarget {
     pub fn name(self) -> String {
         match self {
             Self::Wasm => "wasm".into(),
+            Self::WasmWithoutExceptions => "wasm-without-exceptions".into(),
             Self::WasmSimd => "wasm-simd".into(),
             Self::Arm(build) => format!("native-{}", build.name()),
             Self::Thumb1(build) => format!("cortex-m0-{}", build.name()),
@@ -169,6 +172,8 @@ impl Program {
 
     /// The whole program as one module, or as one object or archive for a machine.
     pub fn build(&self, cache: &Cache, level: Level, target: BuildTarget) -> Result<PathBuf> {
+        let jumps = matches!(&self.source, Source::C(recipe) if recipe.jumps());
+        let target = if target == BuildTarget::WasmWithoutExceptions && !jumps { BuildTarget::Wasm } else { target };
         let entry = format!("{}{level}/{}", self.name, target.name());
         match &self.source {
             Source::C(recipe) => c_guest::build(cache, &entry, &self.name, recipe, level, target),

@@ -194,7 +194,8 @@ impl FirmwareBench<'_> {
             Route::Native | Route::Vectorized => bail!("it does not start from the module"),
             Route::Wasm2c | Route::Tuned => {
                 let cache = Cache { fresh: self.is_timed && route == Route::Wasm2c, ..self.cache.clone() };
-                let built = wasm2c::build(&cache, &entry, wasm, self.meter.core, level, route == Route::Tuned)?;
+                let wasm = program.build(&self.cache, level, BuildTarget::WasmWithoutExceptions)?;
+                let built = wasm2c::build(&cache, &entry, &wasm, self.meter.core, level, route == Route::Tuned)?;
                 let seconds = built.seconds.filter(|_| cache.fresh);
                 Ok(Measurement { seconds, ..self.peer(&entry, route, built.object, &built.glue)? })
             }
@@ -215,7 +216,14 @@ impl FirmwareBench<'_> {
         Ok(Measurement { route, score, object, firmware: folder.join(FIRMWARE), seconds: None, peak_megabytes: None })
     }
 
-    fn planish(&self, entry: &str, program: &Program, wasm: &Path, level: Level, route: Route) -> Result<Measurement> {
+    pub fn planish(
+        &self,
+        entry: &str,
+        program: &Program,
+        wasm: &Path,
+        level: Level,
+        route: Route,
+    ) -> Result<Measurement> {
         let compiler = self.compiler.context("this route needs the compiler")?;
         let folder = target_folder()?.join("race").join(entry);
         empty_folder(&folder)?;

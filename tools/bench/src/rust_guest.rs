@@ -20,7 +20,9 @@ const HIDE_ROUTINES: &str = "llvm-objcopy-19 --regex --localize-symbol=(__aeabi_
 
 pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: BuildTarget) -> Result<PathBuf> {
     let (triple, kind, cpu, built, product) = match target {
-        BuildTarget::Wasm => (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm"),
+        BuildTarget::Wasm | BuildTarget::WasmWithoutExceptions => {
+            (WASM, "cdylib", "generic", format!("guest_{name}.wasm"), "app.wasm")
+        }
         BuildTarget::WasmSimd => anyhow::bail!("only the C programs are built with SIMD"),
         BuildTarget::Arm(_) => (ARM, "staticlib", "cortex-m4", format!("libguest_{name}.a"), "app.a"),
         BuildTarget::Thumb1(_) => (THUMB1, "staticlib", "cortex-m0plus", format!("libguest_{name}.a"), "app.a"),
@@ -31,7 +33,11 @@ pub fn build(cache: &Cache, entry: &str, name: &str, level: Level, target: Build
         BuildTarget::X64 => (X64, "staticlib", "x86-64-v3", format!("libguest_{name}.a"), "app.a"),
     };
     let own_flags: &[&str] = match target {
-        BuildTarget::Wasm | BuildTarget::WasmSimd | BuildTarget::Arm(_) | BuildTarget::Thumb1(_) => &[],
+        BuildTarget::Wasm
+        | BuildTarget::WasmWithoutExceptions
+        | BuildTarget::WasmSimd
+        | BuildTarget::Arm(_)
+        | BuildTarget::Thumb1(_) => &[],
         BuildTarget::Riscv(_) if level == Level::Size => &["-Ctarget-feature=+save-restore"],
         BuildTarget::Riscv(_) => &[],
         BuildTarget::Aarch64 | BuildTarget::X64 => &[PORTABLE],

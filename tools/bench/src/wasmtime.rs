@@ -15,7 +15,7 @@ use crate::host::{Call, command, repository, target_folder};
 use crate::program::{BuildTarget, Program};
 use crate::table::Table;
 
-const VERSION: &str = "51.0.0";
+pub const VERSION: &str = "51.0.0";
 const TARGET: &str = "x86_64-linux";
 const OBJECT: &str = "app.o";
 const DRIVER: &str = "versus";
@@ -24,7 +24,7 @@ const COMPILATIONS: usize = 3;
 /// An export whose presence makes the memory's size a variable. Nothing calls it.
 const GROW: &str = r#"(func (export "grow") (param i32) (result i32) (memory.grow (local.get 0)))"#;
 
-struct X64Bench<'a> {
+pub struct X64Bench<'a> {
     arguments: &'a Arguments,
     cache: &'a Cache,
     compiler: &'a Compiler,
@@ -34,9 +34,9 @@ struct X64Bench<'a> {
 
 /// Seconds of CPU time for one call, on sides that took turns.
 #[derive(Clone, Copy)]
-struct Times {
-    planish: f64,
-    wasmtime: f64,
+pub struct Times {
+    pub planish: f64,
+    pub wasmtime: f64,
     native: Option<f64>,
 }
 
@@ -58,7 +58,7 @@ struct Comparison {
 /// Prints the table, and writes it into the manual too if that is asked for. A program that fails does not hide the
 /// others' figures.
 pub fn race(arguments: &Arguments, cache: &Cache, compiler: &Compiler, programs: &[&Program]) -> Result<()> {
-    let bench = X64Bench { arguments, cache, compiler, library: library(cache)? };
+    let bench = X64Bench::new(arguments, cache, compiler)?;
     let mut comparisons = Vec::new();
     for program in programs {
         match bench.compare(program) {
@@ -91,11 +91,19 @@ fn library(cache: &Cache) -> Result<PathBuf> {
     Ok(folder.join("wasmtime/linux-x86_64"))
 }
 
-impl X64Bench<'_> {
+impl<'a> X64Bench<'a> {
+    pub fn new(arguments: &'a Arguments, cache: &'a Cache, compiler: &'a Compiler) -> Result<Self> {
+        Ok(X64Bench { arguments, cache, compiler, library: library(cache)? })
+    }
+
     /// The race with SIMD has no native side, growable memory or compile times.
     fn compare(&self, program: &Program) -> Result<Comparison> {
         let Arguments { level, simd, .. } = *self.arguments;
-        let wasm = program.build(self.cache, level, if simd { BuildTarget::WasmSimd } else { BuildTarget::Wasm })?;
+        let wasm = program.build(
+            self.cache,
+            level,
+            if simd { BuildTarget::WasmSimd } else { BuildTarget::WasmWithoutExceptions },
+        )?;
         let suffix = if simd { "-simd" } else { "" };
         let folder = target_folder()?.join(format!("race/{}{level}/x86-64{suffix}", program.name));
         empty_folder(&folder)?;
@@ -139,7 +147,7 @@ impl X64Bench<'_> {
         Ok(copy)
     }
 
-    fn run_times(&self, folder: &Path, wasm: &Path, flags: &[&str], native: Option<&Path>) -> Result<Times> {
+    pub fn run_times(&self, folder: &Path, wasm: &Path, flags: &[&str], native: Option<&Path>) -> Result<Times> {
         let (object, driver) = (folder.join(OBJECT), folder.join(DRIVER));
         self.compiler.run(self.compiler.command(wasm, &object, TARGET, self.arguments.level).args(flags))?;
         let mut link = command(&format!("gcc -O2 -Wall -Wextra -Werror -DSEED={}u -I", self.arguments.seed));

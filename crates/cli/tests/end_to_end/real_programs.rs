@@ -27,17 +27,33 @@ fn build(driver: &str, includes: &[PathBuf], sources: impl IntoIterator<Item = P
     folder
 }
 
+/// Lua's errors and its yields both take `longjmp`.
+const UNWINDING: &str = r#"
+    print(pcall(error, "plain", 0))
+    print(select(2, pcall(table.sort, {3, 1, 2}, function() error({code = 7}) end)).code, (load("x = = 1")))
+    print(xpcall(function() local _, inner = pcall(error, "inner", 0) error(inner .. " outer", 0) end, string.upper))
+    local squares = coroutine.wrap(function()
+      for n = 1, 3 do pcall(function() coroutine.yield(n * n) error() end) end
+      error("done", 0)
+    end)
+    print(squares(), squares(), squares(), pcall(squares))
+    local failures = 0
+    for n = 1, 3000 do failures = failures + (pcall(assert, n % 3 ~= 0) and 0 or 1) end
+    print(failures)"#;
+const UNWOUND: &str = "false\tplain\n7\tnil\nfalse\tINNER OUTER\n1\t4\t9\tfalse\tdone\n1000\n";
+
 #[test]
-fn lua_runs_a_script_from_a_file() {
+fn lua_reads_files_and_has_errors_and_coroutines() {
     let root = unpacked("lua-src", "551.1.1").join("lua-5.4.9");
-    let parts = "api auxlib baselib code ctype debug do dump func gc iolib lex mathlib mem object opcodes parser state \
+    let parts = "api auxlib baselib code corolib ctype debug do dump func gc iolib lex mathlib mem object opcodes parser state \
                  string strlib table tablib tm undump vm zio";
-    let sources = parts.split(' ').map(|part| root.join(format!("l{part}.c")));
+    let setjmp = repository("tools/bench/programs/setjmp");
+    let sources = parts.split(' ').map(|part| root.join(format!("l{part}.c"))).chain([setjmp.join("setjmp.c")]);
     let folder = build(
         "lua.c",
-        &[root.clone(), repository("tools/bench/programs/lua")],
+        &[root.clone(), setjmp],
         sources,
-        "-D_WASI_EMULATED_SIGNAL -Dluai_makeseed(L)=1 -Dl_randomizePivot()=0",
+        "-mexception-handling -mllvm -wasm-enable-sjlj -D_WASI_EMULATED_SIGNAL -Dluai_makeseed(L)=1 -Dl_randomizePivot()=0",
     );
     let script = r#"
         local words = {}
@@ -46,11 +62,14 @@ fn lua_runs_a_script_from_a_file() {
         local function fibonacci(n) return n < 2 and n or fibonacci(n - 1) + fibonacci(n - 2) end
         print(table.concat(words, " "), fibonacci(24), ("%.6f"):format(math.sqrt(2)), (io.open("../outside.lua")))
         io.open("out.txt", "w"):write(#words):close()"#;
-    folder.write("work/script.lua", script);
+    folder.write("work/script.lua", format!("{script}{UNWINDING}"));
     folder.write("work/words.txt", "pear, apple\nfig");
     folder.write("outside.lua", "print(1)");
-    folder.planish("run app.wasm --dir work::. -- script.lua").prints("APPLE FIG PEAR\t46368\t1.414214\tnil\n");
+    let printed = format!("APPLE FIG PEAR\t46368\t1.414214\tnil\n{UNWOUND}");
+    folder.planish("run app.wasm --dir work::. -- script.lua").prints(&printed);
     assert_eq!(folder.read("work/out.txt"), b"3");
+    run(folder.command(PLANISH, "run app.wasm -t cortex-m4f -Os --memory 4M --stack-limit 64K -- -e").arg(UNWINDING))
+        .prints(UNWOUND);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-/* WebAssembly 2.0 cannot unwind, so on every route a Lua error is a trap. */
+/* For the routes other than planish, on which a Lua error is a trap. planish gets ../setjmp in its place. */
 typedef int jmp_buf[1];
 
 #define setjmp(buffer) 0
