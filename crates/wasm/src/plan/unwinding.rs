@@ -57,7 +57,7 @@ impl Unwinding {
         let mut unwinding =
             Unwinding { type_nodes: (functions..).zip(&module.types).map(node_of).collect(), ..Unwinding::default() };
         let count = functions + module.types.len();
-        let (calls, ties) = unwinding.edges(module, config, constant_tables, funcrefs);
+        let [calls, ties] = unwinding.edges(module, config, constant_tables, funcrefs);
         let graph = |edges: &mut dyn Iterator<Item = (usize, usize)>| {
             let mut graph = Graph(vec![Vec::new(); count]);
             edges.for_each(|(from, to)| graph.0[from].push(to));
@@ -86,7 +86,7 @@ impl Unwinding {
         config: &Config,
         constant_tables: &ConstantTables,
         funcrefs: &Funcrefs,
-    ) -> (Vec<(usize, usize)>, Vec<(usize, usize)>) {
+    ) -> [Vec<(usize, usize)>; 2] {
         let (mut calls, mut ties) = (Vec::new(), Vec::new());
         let results = Vec::from_iter(module.types.iter().map(|ty| config.lower_all(&ty.results)));
         let results_of = |callee: Callee| &results[callee.ty(module).0 as usize];
@@ -114,7 +114,7 @@ impl Unwinding {
                 ties.push(edge);
             }
         }
-        (calls, ties)
+        [calls, ties]
     }
 
     fn node(&self, callee: Callee) -> usize {
