@@ -46,10 +46,12 @@ pub struct ControlFlow {
     pub callees: Vec<u32>,
 }
 
+/// Where control returns to from outlined code, and then from the outlined code that has called that.
+type Links = [Option<u32>; 2];
+
 struct Instruction<W> {
     pc: Pc,
-    /// Where control returns to, if this is outlined code.
-    link: Option<u32>,
+    link: Links,
     successors: Successors,
     forks: bool,
     edges_in: u32,
@@ -64,7 +66,7 @@ struct Decoder<'a, I: Isa> {
     instructions: Vec<Instruction<I::Word>>,
     /// By offset, the function's own instructions, and then any others.
     own_index: Vec<u32>,
-    other_index: FxHashMap<(u32, Option<u32>), u32>,
+    other_index: FxHashMap<(u32, Links), u32>,
     callees: Vec<u32>,
 }
 
@@ -80,7 +82,7 @@ impl ControlFlow {
         let own_index = vec![NOWHERE; own.size as usize];
         let mut decoder =
             Decoder { checker, own, table_arguments, data, instructions, own_index, other_index, callees };
-        decoder.reach(Pc::at(own.offset), None);
+        decoder.reach(Pc::at(own.offset), [None; 2]);
         let (mut lifter, mut next) = (I::default(), 0);
         while let Some(&Instruction { pc, .. }) = decoder.instructions.get(next) {
             decoder.decode(&mut lifter, next).map_err(|fault| Refusal { offset: pc.offset, fault })?;
@@ -103,11 +105,11 @@ impl ControlFlow {
 
 impl<I: Isa> Decoder<'_, I> {
     /// Notes an edge to an instruction, and returns its index.
-    fn reach(&mut self, pc: Pc, link: Option<u32>) -> u32 {
+    fn reach(&mut self, pc: Pc, link: Links) -> u32 {
         let (fresh, mut unshared) = (self.instructions.len() as u32, NOWHERE);
         let index = match self.own_index.get_mut(pc.offset.wrapping_sub(self.own.offset) as usize) {
             _ if pc.mode != 0 => &mut unshared,
-            Some(index) if link.is_none() => index,
+            Some(index) if link[0].is_none() => index,
             _ => self.other_index.entry((pc.offset, link)).or_insert(NOWHERE),
         };
         if *index == NOWHERE {
@@ -155,13 +157,14 @@ impl<I: Isa> Decoder<'_, I> {
     fn follow(
         &mut self,
         from: Pc,
-        link: Option<u32>,
+        link: Links,
         target: Target<()>,
         registers: &mut Inert<I::Word>,
     ) -> Result<u32, Fault> {
         let (certificate, own) = (&self.checker.certificate, self.own);
         let is_own = |offset: u32| offset.wrapping_sub(own.offset) < own.size;
-        let link = registers.code_address.filter(|_| !matches!(target, Target::Next(_))).or(link);
+        let made = registers.code_address.filter(|_| !matches!(target, Target::Next(_)));
+        let link = made.map_or(link, |_| [made, link[0]]);
         let callee = match target {
             Target::Next(pc) => return Ok(self.reach(pc, link)),
             Target::Jump(offset) if is_own(offset) && is_own(from.offset) => {
@@ -169,7 +172,7 @@ impl<I: Isa> Decoder<'_, I> {
             }
             // Armv6-M has no other long jump.
             Target::Call(offset) if is_own(offset) && offset != own.offset && is_own(from.offset) => {
-                return Ok(self.reach(Pc::at(offset), None));
+                return Ok(self.reach(Pc::at(offset), [None; 2]));
             }
             Target::Jump(offset) | Target::Call(offset) if offset == certificate.policy.leave => {
                 registers.reads |= 1 << I::CONTEXT;
@@ -186,6 +189,7 @@ impl<I: Isa> Decoder<'_, I> {
             Target::Import(number) => Some(certificate.import(number).ok_or(Fault::Call)?),
             Target::Computed(()) => None,
         };
+        let [link, outer] = link;
         let arguments = callee.map_or(self.table_arguments.units, |(_, callee)| callee.arguments);
         registers.needs |= (arguments | if link.is_none() { own.results } else { 0 }) & !registers.writes;
         let needs_memory = callee.is_none_or(|(_, callee)| callee.has(flag::MEMORY)) || own.has(flag::MEMORY);
@@ -206,7 +210,7 @@ impl<I: Isa> Decoder<'_, I> {
         self.callees.extend(callee.map(|(index, _)| index));
         let leaves = |callee: Contract| own.has(flag::ENTRY) && callee.has(flag::SUSPENDS);
         let returns = callee.is_none_or(|(_, callee)| callee.has(flag::RETURNS) && !leaves(callee));
-        Ok(link.filter(|_| returns).map_or(NOWHERE, |link| self.reach(Pc::at(link - I::CODE_BIT), None)))
+        Ok(link.filter(|_| returns).map_or(NOWHERE, |link| self.reach(Pc::at(link - I::CODE_BIT), [outer, None])))
     }
 }
 

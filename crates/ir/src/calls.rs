@@ -191,10 +191,19 @@ impl CallGraph {
         own: impl Fn(&Function) -> bool,
         passes: impl Fn(FuncId) -> bool,
     ) -> SecondaryMap<FuncId, bool> {
+        self.spread_from(program, program.functions().filter(|(_, body)| own(body)).map(|(id, _)| id), passes)
+    }
+
+    /// Likewise, from a list of the functions that have the property themselves.
+    pub fn spread_from(
+        &self,
+        program: &Program,
+        own: impl Iterator<Item = FuncId>,
+        passes: impl Fn(FuncId) -> bool,
+    ) -> SecondaryMap<FuncId, bool> {
         let callers = self.callers();
         let mut has = vec![false; self.callees.len()];
-        let mut pending: Vec<usize> =
-            program.functions().filter(|(_, body)| own(body)).map(|(id, _)| id.index()).collect();
+        let mut pending: Vec<usize> = own.map(|id| id.index()).collect();
         while let Some(node) = pending.pop() {
             if !std::mem::replace(&mut has[node], true) && self.function(node).is_none_or(&passes) {
                 pending.extend(&callers[node]);

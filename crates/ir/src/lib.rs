@@ -42,8 +42,8 @@ pub use program::{
     SharedFuncrefs, SigId, Signature, Symbol,
 };
 pub use runtime::{
-    Field, Fuel, FuelCounter, GuestStack, Memories, NativeStack, PrivateStackPointer, Runtime, Suspension, TrapExit,
-    Traps,
+    Field, Fuel, FuelCounter, GuestStack, Memories, NativeStack, PrivateStackPointer, Runtime, SoleMemory, Suspension,
+    TrapExit, Traps,
 };
 pub use scope::Scope;
 pub use sparse::{SparseConstants, SparseMemory, SparseRoutine};

@@ -113,6 +113,17 @@ pub struct Memories {
     pub first_address: u32,
     /// Present while the program may have accesses to [`Space::Sparse`].
     pub sparse: Option<SparseMemory>,
+    pub sole: Option<SoleMemory>,
+}
+
+/// A program's only memory, if it starts at the context, and every access to it is checked.
+#[derive(Clone, Copy, Debug)]
+pub struct SoleMemory {
+    /// The fewest and the most bytes that it ever has.
+    pub least: u32,
+    pub capacity: u32,
+    /// Holds its size, if those differ.
+    pub size: Option<Field>,
 }
 
 impl Memories {

@@ -156,7 +156,7 @@ pub trait Backend: Sync + Sized {
         Vec::new()
     }
 
-    fn requirements(program: &Program) -> Requirements {
+    fn requirements(&self, program: &Program) -> Requirements {
         Requirements::of(program)
     }
 

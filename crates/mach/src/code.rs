@@ -46,6 +46,11 @@ pub trait MachInst: Clone + Eq + std::hash::Hash {
         false
     }
 
+    /// Whether it calls a routine that makes a bounds check, on which later code may rely.
+    fn calls_check(&self) -> bool {
+        false
+    }
+
     fn hints(&self) -> RegisterHints;
 
     /// No flags are live from one block to the next.

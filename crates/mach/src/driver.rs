@@ -38,7 +38,7 @@ pub fn compile<B: Backend>(
     control: &PassControl,
 ) -> Result<Compiled, Error> {
     let exits = Exits::declare(program);
-    let requirements = &B::requirements(program);
+    let requirements = &backend.requirements(program);
     let bodies: Vec<(FuncId, &Function)> = program.functions().collect();
     let (steps, phase) =
         (Steps { backend, unit: Unit { program, requirements, options }, control }, control.phase(75, bodies.len()));

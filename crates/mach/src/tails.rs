@@ -60,8 +60,10 @@ pub fn merge_tails<I: MachInst>(code: &mut Code<I>, most_frequency: f32) {
                 continue;
             };
             // A block that leads into a loop shares nothing with one that goes round it, which would make two loops of one.
-            let goes_round =
-                matches!(&data.edges[..], [edge] if is_old(edge.to) && cfg.position(edge.to) <= cfg.position(block));
+            // If it branches, that matters only to a check, which the loop may rely on.
+            let is_backward = |edge: &MachEdge| is_old(edge.to) && cfg.position(edge.to) <= cfg.position(block);
+            let goes_round = data.edges.iter().any(is_backward)
+                && (data.edges.len() == 1 || data.insts.iter().any(|inst| inst.calls_check()));
             let candidates = groups
                 .entry((data.edges.iter().map(|edge| edge.to).collect(), last.inst.clone(), goes_round))
                 .or_default();

@@ -16,6 +16,8 @@ pub enum RelocationKind {
     ThumbJump,
     /// A `b<cond>.w`, likewise.
     ThumbJumpIf,
+    /// A narrow `b`, which is always filled in before the object is written.
+    ThumbNearJump,
     /// A `bl`.
     Aarch64Call,
     /// A `b`.
@@ -42,7 +44,9 @@ impl RelocationKind {
                 Some(addend)
             }
             RiscvHigh { addend } | RiscvLow { addend } => Some(addend),
-            ThumbCall | ThumbJump | ThumbJumpIf | Aarch64Call | Aarch64Jump | X64Branch | RiscvCall => None,
+            ThumbCall | ThumbJump | ThumbJumpIf | ThumbNearJump | Aarch64Call | Aarch64Jump | X64Branch | RiscvCall => {
+                None
+            }
         }
     }
 
@@ -84,9 +88,13 @@ impl RelocationKind {
             RiscvHigh { .. } => Some(word | value.wrapping_add(0x800) as u32 & !0xfff),
             RiscvLow { .. } => Some(word | (value as u32) << 20),
             RiscvCall => None,
-            Absolute32 { .. } | ThumbCall | ThumbJump | ThumbJumpIf | Aarch64Page { .. } | Aarch64PageOffset { .. } => {
-                None
-            }
+            Absolute32 { .. }
+            | ThumbCall
+            | ThumbJump
+            | ThumbJumpIf
+            | ThumbNearJump
+            | Aarch64Page { .. }
+            | Aarch64PageOffset { .. } => None,
         }
     }
 

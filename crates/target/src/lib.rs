@@ -90,6 +90,8 @@ pub enum Unaligned {
     None,
     /// None does, but instruction selection takes a load or a store of a word at any address, and makes it a short call.
     Emulated,
+    /// Likewise, and in code for size it takes a halfword too.
+    EmulatedWithHalfwords,
     Integers,
     All,
 }
@@ -97,7 +99,7 @@ pub enum Unaligned {
 impl Unaligned {
     /// Whether the machine may fault on any access that is not aligned.
     pub fn is_strict(self) -> bool {
-        matches!(self, Unaligned::None | Unaligned::Emulated)
+        matches!(self, Unaligned::None | Unaligned::Emulated | Unaligned::EmulatedWithHalfwords)
     }
 }
 

@@ -155,7 +155,7 @@ impl Backend for Thumb {
             temperatures: details.temperatures,
         };
         let mut functions =
-            outline::run(program, functions.into_iter().map(candidate).collect(), true, self.options, control);
+            outline::run(program, functions.into_iter().map(candidate).collect(), self.options, control);
         functions.par_iter_mut().for_each(|(_, insts)| slow_paths::expand(insts, self.fuel));
         functions
     }

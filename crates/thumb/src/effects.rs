@@ -151,6 +151,7 @@ impl Op {
             | Op::Switch { index: rn, .. } => v.reads(Some(rn)),
             Op::Select { rd, then, otherwise, .. } => { v.operand(then); v.operand(otherwise); v.int(rd, []) }
             Op::FloatFlags | Op::Undefined | Op::Label(_) | Op::Jump(_) | Op::JumpIf(..) | Op::TailCall(_)
+            | Op::NearJump(_)
             | Op::Trap(..) | Op::Branch(_)
             | Op::Fuel(FuelOp::Charge | FuelOp::Refill | FuelOp::Load | FuelOp::Store) => {}
         }

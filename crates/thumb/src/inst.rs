@@ -266,6 +266,8 @@ pub enum Op {
     JumpTable { index: Reg, targets: Vec<Block> },
     /// `b` to another function.
     TailCall(FuncId),
+    /// A narrow `b` to a local function, which must lie in reach.
+    NearJump(FuncId),
     /// A branch to the trap's stub, if there is no condition or it holds.
     Trap(Option<Cond>, Trap),
 

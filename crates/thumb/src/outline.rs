@@ -74,11 +74,9 @@ pub fn pass(options: Options) -> Option<PassInfo> {
     (options.optimize && options.shares_code).then_some(OUTLINE)
 }
 
-/// `takes_exits` says whether a run may end in a call or a return, which takes a jump that reaches any function.
 pub fn run(
     program: &mut Program,
     functions: Vec<Candidate>,
-    takes_exits: bool,
     options: Options,
     control: &PassControl,
 ) -> Vec<Routine<At<Inst>>> {
@@ -87,7 +85,7 @@ pub fn run(
         return plain(functions);
     }
     let outlined = control.timed(OUTLINE.name, || {
-        let text = Text::new(&functions, takes_exits);
+        let text = Text::new(&functions);
         repeats::outline(program, plain(functions), &text)
     });
     let text = || outlined.iter().map(|(id, insts)| planish_mach::listing(program, *id, insts)).collect();
@@ -117,7 +115,7 @@ fn as_kind(inst: &Inst) -> Option<Kind> {
 }
 
 /// Whether lr is live before each instruction.
-fn link_register_live(insts: &[At<Inst>]) -> Vec<bool> {
+pub fn link_register_live(insts: &[At<Inst>]) -> Vec<bool> {
     let touched: Vec<_> = insts.iter().map(|inst| inst.touched()).collect();
     let mut jumps: Vec<(Block, usize)> = Vec::new();
     // The worklist of positions where lr is live. Liveness spreads backward from each.
@@ -152,7 +150,7 @@ fn link_register_live(insts: &[At<Inst>]) -> Vec<bool> {
 }
 
 impl Text {
-    fn new(functions: &[Candidate], takes_exits: bool) -> Text {
+    fn new(functions: &[Candidate]) -> Text {
         let mut text = Text::default();
         let mut known: FxHashMap<Inst, u32> = FxHashMap::default();
         for Candidate { insts, temperatures, .. } in functions {
@@ -162,7 +160,6 @@ impl Text {
                     temperature = temperatures[label];
                 }
                 let kind = if temperature == Temperature::Hot || is_live { None } else { as_kind(inst) };
-                let kind = kind.filter(|kind| takes_exits || !kind.ends);
                 text.warm.push(temperature == Temperature::Warm);
                 text.conditional.push(inst.when.is_some());
                 text.numbers.push(kind.map_or(ILLEGAL, |kind| {

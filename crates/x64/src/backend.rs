@@ -50,7 +50,7 @@ impl Backend for X64 {
     const WITH_FRAME: &[MachinePass<Inst>] = &[MachinePass::DUPLICATE_TAILS];
 
     /// A function with vectors needs an aligned stack too, so that no spill straddles two cache lines.
-    fn requirements(program: &Program) -> Requirements {
+    fn requirements(&self, program: &Program) -> Requirements {
         let mut requirements = Requirements::of(program);
         if program.functions().any(|(_, body)| has_vectors(body)) {
             let for_vectors = requirements.graph.spread_to_callers(program, has_vectors, |_| true);

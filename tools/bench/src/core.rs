@@ -37,11 +37,6 @@ impl Core {
         }
     }
 
-    /// Whether the program builds natively. The allocator of `rust-miniz` needs an atomic exchange.
-    pub fn builds(self, program: &str) -> bool {
-        self != Core::CortexM0 || program != "rust-miniz"
-    }
-
     pub fn model(self) -> Model {
         if self == Core::CortexM0 { Model::CortexM0Plus } else { Model::CortexM4 }
     }

@@ -182,7 +182,6 @@ fn run(arguments: &Arguments) -> Result<()> {
     if arguments.simd && arguments.target == BenchTarget::Aarch64 {
         programs.retain(|program| program.conversion.is_some());
     }
-    programs.retain(|program| arguments.core().builds(&program.name));
     for name in arguments.names.iter().chain(arguments.inspected()) {
         Program::find(&programs, name)?;
     }

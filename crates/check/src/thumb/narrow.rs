@@ -13,6 +13,7 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         let (sets_flags, loads) = (!self.in_it_block(), bit(bits, 11));
         match bits >> 11 {
             0b00000 | 0b01000 if self.jump_through_table(bits)? => Ok(()),
+            0b00000 if self.access_by_alignment(bits)? => Ok(()),
             shift @ 0b00000..=0b00010 => {
                 let value = allow(sets_flags || bits >> 6 != 0).map(|()| self.machine.get(middle))?;
                 let shifted = self.shift(value, shift, five)?;

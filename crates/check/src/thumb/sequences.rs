@@ -1,10 +1,11 @@
 //! The sequences by which Armv6-M makes up for instructions that it lacks. Each is known by its bytes, and is one step.
 //!
-//! A routine of millicode is called by `bl`. It uses no stack, and changes only ip, the flags, and some of r0 to r3.
+//! A routine of millicode is called by `bl`. It uses no stack, and changes only ip, the flags, and some of r0 to r3. The
+//! other sequences stand in line.
 
 use super::cpu::Cpu;
 use super::{allow, field};
-use crate::isa::{Flags, Flow, Machine};
+use crate::isa::{Flags, Flow, Machine, Pc, Target};
 use crate::{Fault, Operation};
 
 const IP: u32 = 12;
@@ -25,6 +26,23 @@ const STORE: &[u16] = &[
     0x6001, 0x4770, 0x7001, 0x0a09, // str r1, [r0];  bx lr;  1: strb r1, [r0];  lsrs r1, r1, #8
     0x7041, 0x0a09, 0x7081, 0x0a09, // strb r1, [r0, #1];  lsrs r1, r1, #8;  strb r1, [r0, #2];  lsrs r1, r1, #8
     0x70c1, 0x4770,                 // strb r1, [r0, #3];  bx lr
+];
+
+/// Loads r3 from the address in r3, whatever its alignment, in line.
+#[rustfmt::skip]
+const LOAD_IN_LINE: &[u16] = &[
+    0x079a, 0xd00c, 0xb402, 0x78d9, // lsls r2, r3, #30;  beq 1f;  push {r1};  ldrb r1, [r3, #3]
+    0x0209, 0x789a, 0x1889, 0x0209, // lsls r1, r1, #8;  ldrb r2, [r3, #2];  adds r1, r1, r2;  lsls r1, r1, #8
+    0x785a, 0x1889, 0x0209, 0x781a, // ldrb r2, [r3, #1];  adds r1, r1, r2;  lsls r1, r1, #8;  ldrb r2, [r3]
+    0x188b, 0xbc02, 0xe000, 0x681b, // adds r3, r1, r2;  pop {r1};  b 2f;  1: ldr r3, [r3];  2:
+];
+
+/// Stores ip likewise.
+#[rustfmt::skip]
+const STORE_IN_LINE: &[u16] = &[
+    0x079a, 0x4662, 0xd007, 0x701a, // lsls r2, r3, #30;  mov r2, ip;  beq 1f;  strb r2, [r3]
+    0x0a12, 0x705a, 0x0a12, 0x709a, // lsrs r2, r2, #8;  strb r2, [r3, #1];  lsrs r2, r2, #8;  strb r2, [r3, #2]
+    0x0a12, 0x70da, 0xe000, 0x601a, // lsrs r2, r2, #8;  strb r2, [r3, #3];  b 2f;  1: str r2, [r3];  2:
 ];
 
 /// Counts the leading zeros of r0.
@@ -99,6 +117,27 @@ impl<M: Machine<Word = u32>> Cpu<'_, M> {
         }
         self.machine.set_flags(Flags::Unknown);
         Ok(true)
+    }
+
+    /// If an access of a word at any alignment starts with this instruction, makes that access and says so.
+    #[inline]
+    pub fn access_by_alignment(&mut self, bits: u32) -> Result<bool, Fault> {
+        let is_here =
+            |code: &&[u16]| bits == code[0].into() && !self.in_it_block() && self.has_at(self.pc.offset, code);
+        let Some(code) = [LOAD_IN_LINE, STORE_IN_LINE].into_iter().find(is_here) else { return Ok(false) };
+        if code.len() == LOAD_IN_LINE.len() {
+            // Only one way pushes r1, so the load must not be able to count on that slot.
+            self.push(1 << 1).and_then(|()| self.pop(1 << 1))?;
+            let address = self.machine.get(3);
+            let value = self.machine.load(address, 4)?;
+            self.machine.set(3, value)?;
+        } else {
+            let (address, value) = (self.machine.get(3), self.machine.get(IP));
+            self.machine.store(address, 4, value)?;
+        }
+        self.flow = Flow::To(Target::Next(Pc::at(self.pc.offset + 2 * code.len() as u32)));
+        self.machine.set_flags(Flags::Unknown);
+        self.machine.forget(2).map(|()| true)
     }
 
     /// If a jump through a table starts with this instruction, makes that jump and says so. With entries of a byte it is

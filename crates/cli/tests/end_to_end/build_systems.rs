@@ -12,13 +12,18 @@ const OUTPUT: &str = "left: 40 80 80 80, crc 3289fc8b\n\
                       left: 40 0 0 0, crc 4fb1a68a\n\
                       right: 40 40 40 40, crc 9c9508aa\n";
 
-/// Builds the example twice, and again after each guest has changed.
-fn follows_its_guests(configure: impl FnOnce(&Folder), build: impl Fn(&Folder) -> Ran) {
+fn with_example() -> Folder {
     let folder = Folder::new();
     for source in ["cmake", "examples/firmware", "examples/two-modules"] {
         let files = fs::read_dir(repository(source)).unwrap().map(Result::unwrap).filter(|file| file.path().is_file());
         files.map(|file| format!("{source}/{}", file.file_name().display())).for_each(|file| folder.copy(&file, &file));
     }
+    folder
+}
+
+/// Builds the example twice, and again after each guest has changed.
+fn follows_its_guests(configure: impl FnOnce(&Folder), build: impl Fn(&Folder) -> Ran) {
+    let folder = with_example();
     configure(&folder);
     let built = build(&folder);
     let is_warning = |line: &str| line.contains("warning") && !line.starts_with("qemu");
@@ -62,6 +67,21 @@ fn cmake_builds_the_example_with_make_and_with_ninja() {
             |folder| _ = cmake(folder, &arguments).has_no_warning(),
             |folder| folder.run("timeout", "120 cmake --build build --parallel 4 --target run"),
         );
+    }
+}
+
+/// QEMU has no Cortex-M23. The example's own board has an M4, which runs that code too.
+#[test]
+fn cmake_builds_the_example_for_thumb1() {
+    for (core, board) in [("cortex-m0", crate::thumb1::MICRO_BIT), ("cortex-m23", "mps2-an386")] {
+        let folder = with_example();
+        let toolchain = String::from_utf8(folder.read("examples/two-modules/cortex-m4f.cmake")).unwrap();
+        folder.write("core.cmake", toolchain.replace("cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard", core));
+        let toolchain = folder.path("core.cmake");
+        cmake(&folder, &format!("-S examples/two-modules -B build -GNinja --toolchain {}", toolchain.display()))
+            .exits(0);
+        folder.run("cmake", "--build build").exits(0);
+        folder.boot(board, "build/firmware.elf").exits(0).says(OUTPUT);
     }
 }
 

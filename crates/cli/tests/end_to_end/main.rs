@@ -1,5 +1,6 @@
 //! Tests of the `planish` command as users run it. They are one binary, because linking is slow.
 
+mod accessors;
 mod advice;
 mod alignment;
 mod boards;

@@ -18,6 +18,7 @@ fn cases_under_each_option() {
     passes_the_cases("-t cortex-m0 -Os --sparse 256K");
     passes_the_cases("-t cortex-m0 -Os --images --suspend --fuel");
     passes_the_cases("-t cortex-m23 -Os -g");
+    passes_the_cases("-t cortex-m23 -Os");
 }
 
 #[test]
@@ -94,7 +95,14 @@ fn linked_code(folder: &Folder, object: &str) -> Vec<u8> {
 fn assemblers_for_that_very_core_make_the_same_code_of_the_listing() {
     let folder = Folder::with("far.wat", far_module());
     folder.copy("tests/everything.wat", "everything.wat");
-    let builds = [("far", "-O2"), ("everything", "-O0"), ("everything", "-Os --fuel --suspend"), ("everything", "-O2")];
+    folder.write("accessors.wat", crate::accessors::module(""));
+    let builds = [
+        ("far", "-O2"),
+        ("accessors", "-Os"),
+        ("everything", "-O0"),
+        ("everything", "-Os --fuel --suspend"),
+        ("everything", "-O2"),
+    ];
     for (core, (module, flags)) in CORES.into_iter().flat_map(|core| builds.map(|build| (core, build))) {
         let compile = format!("compile {module}.wat --name app --memory 128K -t {core} {flags}");
         folder.planish(&format!("{compile} -o app.o")).exits(0);
@@ -106,6 +114,38 @@ fn assemblers_for_that_very_core_make_the_same_code_of_the_listing() {
             // The GNU assembler pads the section to a word.
             assert!(again.starts_with(&ours) && again.len() <= ours.len() + 2, "{assembler}: {compile}");
         }
+    }
+}
+
+#[test]
+fn report_run_and_firmware_serve_both_cores() {
+    let folder = Folder::with(
+        "app.wat",
+        r#"(module (memory 1) (data (i32.const 1) "\2a")
+             (func (export "get") (param i32) (result i32) (i32.load (local.get 0))))"#,
+    );
+    for (core, board) in CORES.into_iter().zip([MICRO_BIT, "mps2-an505"]) {
+        let report = folder.planish(&format!("report app.wat -t {core} -Os --json"));
+        let report: serde_json::Value = serde_json::from_str(&report.has_no_warning().stdout).unwrap();
+        let summary = format!("{} bytes of flash", report["flash"]["total"]);
+        folder.planish(&format!("compile app.wat -t {core} -Os")).exits(0).says(&summary);
+        assert_eq!(report["bounds_checks"]["kept"], 1);
+
+        let run = |flags| folder.planish(&format!("run app.wat -t {core} -Os --invoke get {flags}"));
+        run("--profile -- 1").prints("42\n").says("modelled cycles").says("planish.checked_load32");
+        run("-- 65533").exits(134).says("trap: out of bounds memory access");
+        folder.planish(&format!("compile app.wat -t {core} --emit firmware --invoke get -- 1")).exits(0);
+        folder.boot(board, "app.elf").exits(42);
+    }
+}
+
+/// They are saved by way of low registers, which the call frame information could not describe.
+#[test]
+fn code_for_a_debugger_leaves_the_hosts_high_registers_in_place() {
+    let folder = Folder::with("app.wat", crate::accessors::module(""));
+    for (flags, is_used) in [("-O2", true), ("-O2 -g", false), ("-Os -g", false)] {
+        let listing = folder.planish(&format!("compile app.wat -t cortex-m0 --fuel {flags} --emit asm -o -"));
+        assert_eq!(["r8", "r10"].map(|name| listing.exits(0).stdout.contains(&format!(" {name},"))), [is_used; 2]);
     }
 }
 
@@ -122,13 +162,13 @@ fn the_check_refuses_another_limit_and_altered_millicode() {
     let get = "(func $get (param i32) (result i32) (i32.load (i32.load (i32.load (local.get 0)))))";
     let entry = r#"(func (export "f") (param i32) (result i32) (call $get (call $get (local.get 0))))"#;
     let folder = Folder::with("app.wat", format!("(module (memory 1) {get} {entry})"));
-    folder.planish("compile app.wat -t cortex-m0 -Os --disable-pass inline").exits(0);
+    folder.planish("compile app.wat -t cortex-m0 --disable-pass inline").exits(0);
     folder.planish("check app.o").exits(0);
     let object = folder.read("app.o");
     let (start, length) =
         object::File::parse(&*object).unwrap().section_by_name(".text").unwrap().file_range().unwrap();
-    // The limit's literal, and `ldrb r0, [r0, #3]; lsls r0, #24` with an offset of 4.
-    for (old, new) in [([0xfc, 0xff, 0, 0], [0xfc, 0xff, 1, 0]), ([0xc0, 0x78, 0, 6], [0x00, 0x79, 0, 6])] {
+    // The limit as `movs r4, #255; lsls r4, #8` with a shift of 9, and `ldrb r0, [r0, #3]; lsls r0, #24` with an offset of 4.
+    for (old, new) in [([0xff, 0x24, 0x24, 2], [0xff, 0x24, 0x64, 2]), ([0xc0, 0x78, 0, 6], [0x00, 0x79, 0, 6])] {
         let mut forged = object.clone();
         let code = &mut forged[start as usize..][..length as usize];
         let at = code.windows(4).position(|bytes| bytes == old).unwrap();

@@ -39,6 +39,11 @@ pub fn align_accesses(function: &mut Function, level: Level, unaligned: Unaligne
     expand(function, |builder, inst| match doubtful(builder.function, inst) {
         None => Expansion::Keep,
         Some(Access { bytes: 4, .. }) if unaligned == Unaligned::Emulated => Expansion::Keep,
+        Some(Access { bytes, .. })
+            if unaligned == Unaligned::EmulatedWithHalfwords && (bytes == 4 || level == Level::Size) =>
+        {
+            Expansion::Keep
+        }
         Some(access) => {
             let (pointer, stored) = (builder.function.args(inst)[0], builder.function.args(inst).get(1).copied());
             in_pieces(builder, access, pointer, stored).map_or(Expansion::Drop, Expansion::Into)

@@ -105,6 +105,7 @@ pub enum Piece {
         dialect: Dialect,
     },
     Call(FuncId),
+    NearJump(FuncId),
     Exit(Exit),
     /// Its `entry` is known once the pools are placed.
     Load {
@@ -136,6 +137,7 @@ impl Piece {
             | Piece::BranchIfZero { .. }
             | Piece::Table { .. }
             | Piece::Call(_)
+            | Piece::NearJump(_)
             | Piece::Load { .. }
             | Piece::Align => None,
         }
@@ -149,7 +151,7 @@ impl Piece {
     pub fn size(&self, offset: u32) -> u32 {
         match *self {
             Piece::Fixed(encoding) => encoding.size(),
-            Piece::It | Piece::AddPc { .. } | Piece::Load { wide: false, .. } => 2,
+            Piece::It | Piece::NearJump(_) | Piece::AddPc { .. } | Piece::Load { wide: false, .. } => 2,
             Piece::Label(_) => 0,
             Piece::Branch { form, .. } => form.size(),
             Piece::BranchIfZero { form: None, .. } => 2,
@@ -176,6 +178,7 @@ impl Piece {
             | Piece::It
             | Piece::Label(_)
             | Piece::Call(_)
+            | Piece::NearJump(_)
             | Piece::AddPc { .. }
             | Piece::Entry { .. } => self.size(0),
         }
@@ -197,7 +200,10 @@ impl From<Piece> for Slot {
     fn from(piece: Piece) -> Slot {
         let is_barrier = matches!(
             piece,
-            Piece::Branch { cond: None, .. } | Piece::Exit(Exit { cond: None, .. }) | Piece::Table { .. }
+            Piece::Branch { cond: None, .. }
+                | Piece::Exit(Exit { cond: None, .. })
+                | Piece::Table { .. }
+                | Piece::NearJump(_)
         );
         Slot { piece, when: None, is_barrier, inst: None }
     }

@@ -115,6 +115,7 @@ impl Function<'_> {
                 if !halfwords && !targets.len().is_multiple_of(2) { writeln!(f, "\t.byte 0") } else { Ok(()) }
             }
             Piece::Call(callee) => writeln!(f, "\tbl{when} {}", self.target(callee)),
+            Piece::NearJump(to) => writeln!(f, "\tb.n {}", self.target(to)),
             Piece::Exit(exit @ Exit { cond, to, via, .. }) => {
                 let target = match (via, self.veneers.get(&to)) {
                     (Some(via), _) => format!("{} @ {}", self.label(via), self.target(to)),

@@ -114,6 +114,7 @@ impl Lowering<'_> {
             | Op::JumpIf(..)
             | Op::JumpIfZero { .. }
             | Op::JumpTable { .. }
+            | Op::NearJump(_)
             | Op::Trap(..)
                 if when.is_some() =>
             {
@@ -132,6 +133,7 @@ impl Lowering<'_> {
                 self.table(index, rm, targets)?;
             }
             Op::Call(Callee::Direct(callee), _) => self.push(Piece::Call(callee), when),
+            Op::NearJump(to) => self.push(Piece::NearJump(to), None),
             Op::TailCall(to) => {
                 let far = is_thumb1 || self.context.needs_linker(to);
                 self.push(Piece::Exit(Exit { cond: when, to, label: None, via: None, far }), None);

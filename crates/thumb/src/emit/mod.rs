@@ -135,5 +135,8 @@ fn arrange(id: FuncId, insts: &[Inst], context: &Context) -> Result<Body, Cause>
     if body.dialect.is_thumb1() && hops::add(&mut body) {
         relax::relax(&mut body);
     }
+    if body.dialect.is_thumb1() && traps::shorten_jumps(&mut body) {
+        relax::relax(&mut body);
+    }
     Ok(pools::place(body, for_size))
 }

@@ -355,7 +355,7 @@ impl Printer {
             Op::JumpTable { index, ref targets } => {
                 plain("tbb", format!("[pc, {}] @ {}", reg(index), list(targets.iter())))
             }
-            Op::TailCall(callee) => plain("b", callee),
+            Op::TailCall(callee) | Op::NearJump(callee) => plain("b", callee),
             Op::Trap(cond, trap) => plain(format!("b{}", suffix(cond)), format!("trap.{}", trap.name())),
 
             Op::Entry(ref link) => plain("entry", operands(link)),

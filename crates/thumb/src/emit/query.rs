@@ -89,6 +89,7 @@ pub fn supported(op: &Op, cpu: &Cpu) -> bool {
         | Op::JumpIfZero { .. }
         | Op::JumpTable { .. }
         | Op::TailCall(_)
+        | Op::NearJump(_)
         | Op::Trap(..)
         | Op::Entry(_)
         | Op::Return(_)
@@ -113,7 +114,7 @@ pub fn size(op: &Op, in_it_block: bool) -> u32 {
     let by_register = |reg: Reg| if LOW.contains(reg) { 2 } else { 4 };
     match *op {
         Op::Label(_) | Op::Entry(_) => 0,
-        Op::Jump(_) | Op::JumpIf(..) | Op::Branch(_) | Op::Return(_) | Op::Trap(Some(_), _) => 2,
+        Op::Jump(_) | Op::NearJump(_) | Op::JumpIf(..) | Op::Branch(_) | Op::Return(_) | Op::Trap(Some(_), _) => 2,
         Op::JumpIfZero { rn, .. } => 2 * by_register(rn) - 2,
         Op::JumpTable { ref targets, .. } => 4 + targets.len().next_multiple_of(2) as u32,
         Op::Switch { ref table, .. } => 4 + table.len().next_multiple_of(2) as u32,

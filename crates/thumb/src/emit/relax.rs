@@ -61,6 +61,7 @@ fn lengthen(body: &mut Body, slack: i64) -> bool {
             | Piece::Label(_)
             | Piece::Table { .. }
             | Piece::Call(_)
+            | Piece::NearJump(_)
             | Piece::Load { .. }
             | Piece::AddPc { .. }
             | Piece::Align

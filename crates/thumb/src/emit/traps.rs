@@ -93,6 +93,22 @@ pub fn share(body: &mut Body, for_size: bool) -> bool {
     true
 }
 
+/// Sends a long jump to a stub by way of an earlier one that a narrow jump reaches. Whether anything changed.
+pub fn shorten_jumps(body: &mut Body) -> bool {
+    /// Room for the pools that are yet to come between the two.
+    const SLACK: i64 = 256;
+    let (mut latest, mut changed) = (FxHashMap::<FuncId, (Label, u32)>::default(), false);
+    for (slot, &offset) in body.slots.iter_mut().zip(&body.offsets) {
+        let Piece::Exit(Exit { cond, to, label: Some(label), via: via @ None, .. }) = &mut slot.piece else { continue };
+        let reaches = |it: &&(_, u32)| Reach::NARROW.covers_with_slack(i64::from(it.1) - i64::from(offset), SLACK);
+        match latest.get(to).filter(reaches).filter(|_| cond.is_none()) {
+            Some(&(host, _)) => (*via, changed) = (Some(host), true),
+            None => _ = latest.insert(*to, (*label, offset)),
+        }
+    }
+    changed
+}
+
 /// The longest suffix of a run whose links would also reach if reversed.
 fn reversible(run: &[Site]) -> &[Site] {
     let cut = run.windows(2).rposition(|pair| !Reach::NARROW_IF.covers(pair[0].offset - pair[1].offset));

@@ -21,6 +21,9 @@ pub fn fill(kind: RelocationKind, word: u32, distance: i64) -> Option<u32> {
         RelocationKind::ThumbCall => relative::call(distance),
         RelocationKind::ThumbJump => relative::wide_branch(None, distance),
         RelocationKind::ThumbJumpIf => relative::wide_branch_if(word >> 6 & 15, distance),
+        RelocationKind::ThumbNearJump => {
+            return relative::narrow_branch(None, distance).ok().map(|branch| word & !0xffff | branch.word() & 0xffff);
+        }
         _ => return kind.fill(word, distance),
     };
     branch.ok().map(Encoding::word)
@@ -108,6 +111,10 @@ impl Writer<'_> {
                 self.out.data.push(table..self.offset());
             }
             Piece::Call(callee) => refer(&mut self.out, Symbol::Func(callee), RelocationKind::ThumbCall, None),
+            Piece::NearJump(to) => {
+                refer(&mut self.out, Symbol::Func(to), RelocationKind::ThumbNearJump, None);
+                self.out.bytes.truncate(offset as usize + 2);
+            }
             Piece::Exit(Exit { cond, via: Some(via), .. }) => self.branch(cond, via, Form::Narrow)?,
             Piece::Exit(Exit { cond: cond @ Some(_), to, far: false, .. }) => {
                 refer(&mut self.out, Symbol::Func(to), RelocationKind::ThumbJumpIf, cond)

@@ -12,22 +12,24 @@ use planish_mach::{Assembly, At, Backend, Cause, Class, Error, Finished, MachFun
 use planish_mach::{RegSet, Requirements, Routine, Unit, shrunk};
 
 use super::abi::{Abi, SPARE};
+use super::accessors::{self, Accessors};
 use super::frame::{Frame, pop_with_link};
 use super::inst::{Inst, unwrapped};
 use super::layout::{Layout, prepare_checks};
 use super::limit::{self, LIMIT};
 use super::millicode::Library;
+use super::outline::Callable;
 use super::unwind::{FuelRegister, Unwinder};
-use super::{expand, flags, select};
+use super::{constants, expand, flags, near, outline, reloads, select};
 use crate::inst::Op;
 use crate::isolation::{NUMBERING, mask};
-use crate::outline::{self, Temperature};
+use crate::outline::{Candidate, Temperature};
 use crate::regs::{FUEL, IP, LOW, LR, PC, r, s};
 use crate::verify::{self, VerifyError};
 use crate::{Cpu, Thumb, emit, suspension};
 
-/// What aligning the stack for a trap handler may skip.
-const STACK_ALLOWANCE: u32 = 8;
+/// What aligning the stack for a trap handler may skip, and what shared code may push.
+const STACK_ALLOWANCE: u32 = 8 + accessors::STACK_BYTES + outline::STACK_BYTES;
 
 pub struct Thumb1 {
     pub(super) abi: Abi,
@@ -35,6 +37,7 @@ pub struct Thumb1 {
     /// What [`LIMIT`] holds.
     pub(super) limit: Option<u32>,
     pub(super) library: Library,
+    pub(super) accessors: Accessors,
     options: Options,
 }
 
@@ -42,7 +45,8 @@ impl Thumb1 {
     pub fn new(program: &mut Program, cpu: Cpu, options: Options) -> Thumb1 {
         let abi = Abi(crate::abi::Abi::new(program, cpu));
         let (fuel, library) = (FuelRegister::declare(program, &abi), Library::declare(program));
-        Thumb1 { abi, fuel, limit: limit::choose(program, options.for_size), library, options }
+        let accessors = Accessors::declare(program, options);
+        Thumb1 { abi, fuel, limit: limit::choose(program, &accessors, options.for_size), library, accessors, options }
     }
 
     pub(super) fn cpu(&self) -> &Cpu {
@@ -61,7 +65,8 @@ impl Backend for Thumb1 {
 
     const BEFORE_ALLOCATION: &[Pass] = &[];
     const AFTER_ALLOCATION: &[Pass] = &[
-        Pass::required("expand", |code, _| code.each_block(expand::expand)),
+        Pass::optional("remove-reloads", |code, _| reloads::remove_reloads(code)),
+        Pass::required("expand", |code, options| code.each_block(|insts| expand::expand(insts, options.for_size))),
         Pass::JOIN_BLOCKS,
         Pass::optional("reuse-flags", |code, _| code.each_block(flags::reuse_flags)),
     ];
@@ -72,9 +77,9 @@ impl Backend for Thumb1 {
     }
 
     /// The isolation check knows the limit register only where it knows the context.
-    fn requirements(program: &Program) -> Requirements {
+    fn requirements(&self, program: &Program) -> Requirements {
         let mut requirements = Requirements::of(program);
-        requirements.base = limit::users(program, &requirements.graph);
+        requirements.base = limit::users(program, &self.accessors, self.limit, &requirements.graph);
         program.declarations.keys().for_each(|id| requirements.context[id] |= requirements.base[id]);
         requirements
     }
@@ -140,11 +145,15 @@ impl Backend for Thumb1 {
     ) -> Vec<Routine<At<Inst>>> {
         let shared = |Finished { id, insts, details }: Finished<Thumb1>| {
             let insts = insts.into_iter().map(|At { inst, origin }| At::new(inst.0, origin)).collect();
-            outline::Candidate { id, insts, temperatures: details }
+            Candidate { id, insts, temperatures: details }
         };
-        let functions =
-            outline::run(program, functions.into_iter().map(shared).collect(), false, self.options, control);
-        let expand = |(id, shared): Routine<At<crate::inst::Inst>>| {
+        let millicode = self.library.functions().map(|id| (id, Callable::WithLinkSaved));
+        let callables = millicode.chain(self.accessors.functions().map(|id| (id, Callable::Anywhere))).collect();
+        let mut functions =
+            outline::run(program, functions.into_iter().map(shared).collect(), callables, self.options, control);
+        functions.extend(self.accessors.code(program, self.limit));
+        let expand = |(id, mut shared): Routine<At<crate::inst::Inst>>| {
+            constants::lower(&mut shared);
             let mut insts = Vec::with_capacity(shared.len());
             for At { inst, origin } in shared {
                 match inst.op {
@@ -207,7 +216,8 @@ impl Backend for Thumb1 {
     fn assemble(&self, program: &mut Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {
         let Assembly { functions, origins, trap_stubs } = assembly;
         let shared = |(id, insts): Routine<Inst>| (id, insts.into_iter().map(|inst| inst.0).collect());
-        let assembly = Assembly { functions: functions.into_iter().map(shared).collect(), origins, trap_stubs };
+        let functions = near::place(program, functions.into_iter().map(shared).collect());
+        let assembly = Assembly { functions, origins, trap_stubs };
         emit::assemble(&assembly, program, self.cpu(), options)
             .map_err(|error| Error { function: error.symbol, cause: Cause::Assemble(error.cause.to_string()) })
     }

@@ -5,6 +5,7 @@
 
 use planish_mach::{At, FlagEffect, MachInst, Reg};
 
+use super::accessors::ADDRESS;
 use super::inst::{Inst, alu, movs};
 use crate::inst::{Alu, Flags, Op, Operand, Shift};
 use crate::regs::CONTEXT;
@@ -69,19 +70,34 @@ fn before_comparison(insts: &[At<Inst>], rd: Reg) -> Option<usize> {
     passed.find(|(_, inst)| compares(inst)).map(|(at, _)| at)
 }
 
-pub fn expand(insts: &mut Vec<At<Inst>>) {
+pub fn expand(insts: &mut Vec<At<Inst>>, for_size: bool) {
     let lives = live_after_each(insts);
-    for (At { inst, origin }, live) in std::mem::take(insts).into_iter().zip(lives) {
-        let (rd, quick, careful) = match inst.op {
+    for (At { mut inst, origin }, live) in std::mem::take(insts).into_iter().zip(lives) {
+        if let (Some(flags @ Flags::Set), Live::None) = (inst.op.flags_mut(), live) {
+            *flags = Flags::Any;
+        }
+        let (rd, bits, mut quick, careful) = match inst.op {
             // This `movs` leaves the carry as it is.
             Op::Constant { rd, bits: bits @ 0..256 } if live == Live::Carry => {
                 insts.push(At::new(Op::Mov { flags: Flags::Set, rd, src: Operand::Imm(bits) }, origin));
                 continue;
             }
-            Op::Constant { rd, bits } => (rd, constant(rd, bits), vec![Op::Literal { rd, bits }]),
+            Op::Constant { rd, bits } => (rd, bits, constant(rd, bits), vec![Op::Literal { rd, bits }]),
             Op::Anchor { rd, offset } => {
                 let add = Op::alu(Alu::Add, rd, rd, Operand::Reg(CONTEXT));
-                (rd, sum(rd, CONTEXT, offset), vec![Op::Literal { rd, bits: offset }, add])
+                (
+                    rd,
+                    offset.cast_signed().unsigned_abs(),
+                    sum(rd, CONTEXT, offset),
+                    vec![Op::Literal { rd, bits: offset }, add],
+                )
+            }
+            // With the offset first, one thunk of an accessor serves all the fields that a register points to.
+            Op::Alu { op: Alu::Add, flags: Flags::Any, rd: ADDRESS, rn, src: src @ Operand::Imm(8..) }
+                if rn != ADDRESS =>
+            {
+                insts.extend(At::all([movs(ADDRESS, src), alu(Alu::Add, ADDRESS, rn, Operand::Reg(ADDRESS))], origin));
+                continue;
             }
             _ => {
                 let (first, op) = with_two_registers(inst.0.op);
@@ -90,6 +106,10 @@ pub fn expand(insts: &mut Vec<At<Inst>>) {
                 continue;
             }
         };
+        // The choice between these two instructions and a literal is left to `constants`.
+        if for_size && constant(rd, bits).len() == 2 {
+            quick.splice(..2, [movs(rd, Operand::Imm(bits))]);
+        }
         match if live == Live::None { Some(insts.len()) } else { before_comparison(insts, rd) } {
             Some(at) => _ = insts.splice(at..at, At::all(quick, origin)),
             None => insts.extend(At::all(careful, origin)),

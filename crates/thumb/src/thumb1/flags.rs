@@ -16,7 +16,9 @@ pub fn reuse_flags(insts: &mut Vec<At<Inst>>) {
         let Some(earlier) = (at.saturating_sub(WINDOW)..at).rfind(|&earlier| matters(&insts[earlier])) else {
             continue;
         };
-        let is_enough = only_sign_and_zero(&insts[at + 1..]);
+        // A large constant may yet become a load.
+        let is_large = matches!(insts[earlier].op, Op::Mov { src: Operand::Imm(256..), .. });
+        let is_enough = !is_large && only_sign_and_zero(&insts[at + 1..]);
         if let Op::Alu { flags, rd, .. }
         | Op::Mov { flags, rd, .. }
         | Op::Mvn { flags, rd, .. }

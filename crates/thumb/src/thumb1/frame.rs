@@ -21,7 +21,7 @@ use crate::regs::{CONTEXT, FUEL, IP, LOW, LR, PC, SP, r};
 const STEP_BYTES: u32 = 508;
 
 /// The highest offset of a word from the stack pointer.
-const REACH: u32 = 1020;
+pub const REACH: u32 = 1020;
 
 /// Armv6-M jumps further than 2 KiB with `bl`, so a function must save lr unless it stays shorter. Unrolling at most
 /// quadruples one of this size, and stubs and long branches at most treble that.
@@ -37,6 +37,8 @@ pub struct Frame<'a> {
     saved_high: RegSet,
     /// The bytes below the saved registers.
     below: u32,
+    /// Idle registers that are pushed and popped only to make that room, or none.
+    fillers: RegSet,
     context: ContextSource,
     /// What the prologue puts in the limit register.
     limit: Option<u32>,
@@ -59,8 +61,8 @@ fn stack_address(rd: Reg, offset: u32) -> Vec<Op> {
     }
 }
 
-/// Keeps the flags. A store beyond the reach of an offset borrows a register.
-fn stack_access(loads: bool, rt: Reg, offset: u32) -> Vec<Op> {
+/// Keeps the flags. A store beyond the reach of an offset borrows a register, which `keeper` holds meanwhile.
+fn stack_access(loads: bool, rt: Reg, offset: u32, keeper: Reg) -> Vec<Op> {
     let width = Width::Word;
     let access = |address| if loads { Op::Load { width, rt, address } } else { Op::Store { width, rt, address } };
     let through = |base| [stack_address(base, offset), vec![access(Address::Offset(base, 0))]].concat();
@@ -68,7 +70,7 @@ fn stack_access(loads: bool, rt: Reg, offset: u32) -> Vec<Op> {
     match offset {
         ..=REACH => vec![access(Address::Offset(SP, offset as i32))],
         _ if loads => through(rt),
-        _ => [vec![Op::mov(IP, borrowed)], through(borrowed), vec![Op::mov(borrowed, IP)]].concat(),
+        _ => [vec![Op::mov(keeper, borrowed)], through(borrowed), vec![Op::mov(borrowed, keeper)]].concat(),
     }
 }
 
@@ -76,7 +78,7 @@ fn stack_access(loads: bool, rt: Reg, offset: u32) -> Vec<Op> {
 pub fn pop_with_link(regs: RegSet) -> Vec<Op> {
     let low = regs & LOW;
     let rest = [Op::mov(LR, SPARE), Op::Pop(low)].into_iter().chain(move_stack(Alu::Add, 4));
-    stack_access(true, SPARE, 4 * low.len() as u32).into_iter().chain(rest).collect()
+    stack_access(true, SPARE, 4 * low.len() as u32, IP).into_iter().chain(rest).collect()
 }
 
 impl<'a> Frame<'a> {
@@ -124,14 +126,26 @@ impl<'a> Frame<'a> {
             }
             _ => is_misaligned(saved),
         };
+        let below = below + 4 * u32::from(padding);
+        let fillers = RegSet::from_iter((0..4).rev().take(below as usize / 4).map(r));
+        let keeps = |inst: &At<Inst>| match &inst.op {
+            Op::Return(operands) => operands.uses.iter().any(|it| fillers.contains(it.at)),
+            op => matches!(op, Op::ReturnCall(..)),
+        };
+        let is_plain = !catches
+            && saved_high.is_empty()
+            && saved.contains(LR)
+            && (preserved & RegSet::range(r(0), r(3))).is_empty();
+        let fills = unit.options.for_size && is_plain && below <= 16 && !insts().any(keeps);
         Frame {
             id,
+            fillers: if fills { fillers } else { RegSet::EMPTY },
             spills_at: outgoing_bytes,
             locals_at,
             preserved,
             saved,
             saved_high,
-            below: below + 4 * u32::from(padding),
+            below,
             context,
             limit,
             unwinder,
@@ -152,6 +166,10 @@ impl<'a> Frame<'a> {
         FrameContract { preserved: self.preserved, stack_bytes: self.bytes(), unwinds_by }
     }
 
+    fn unfilled_bytes(&self) -> u32 {
+        self.below - 4 * self.fillers.len() as u32
+    }
+
     fn prologue(&self) -> Vec<Op> {
         let set_context = match self.context {
             ContextSource::Caller => Vec::new(),
@@ -163,7 +181,7 @@ impl<'a> Frame<'a> {
         let mut ops = match self.saved.is_empty() {
             _ if self.catches => self.unwinder.catch(set_context),
             true => Vec::new(),
-            false => [vec![Op::Push(self.saved)], push_high(self.saved_high), set_context].concat(),
+            false => [vec![Op::Push(self.saved | self.fillers)], push_high(self.saved_high), set_context].concat(),
         };
         // Whatever sets a high register has saved it by way of r4.
         if let Some(limit) = self.limit {
@@ -172,7 +190,7 @@ impl<'a> Frame<'a> {
         if let Some(fuel) = self.unwinder.fuel.filter(|_| self.context != ContextSource::Caller) {
             ops.extend(fuel.load(r(4)));
         }
-        ops.extend(move_stack(Alu::Sub, self.below));
+        ops.extend(move_stack(Alu::Sub, self.unfilled_bytes()));
         ops
     }
 
@@ -183,7 +201,7 @@ impl<'a> Frame<'a> {
         }
         let fuel = self.unwinder.fuel.filter(|_| self.context != ContextSource::Caller);
         let mut ops = fuel.map(|fuel| fuel.store()).unwrap_or_default();
-        ops.extend(move_stack(Alu::Add, self.below).chain(pop_high(self.saved_high)));
+        ops.extend(move_stack(Alu::Add, self.unfilled_bytes()).chain(pop_high(self.saved_high)));
         let last = match callee {
             Some(Callee::Direct(id)) if self.has_long_jumps => Op::TailCall(id),
             Some(callee) => {
@@ -193,7 +211,7 @@ impl<'a> Frame<'a> {
                 ops.push(Op::mov(IP, SPARE));
                 Op::JumpTo(IP)
             }
-            None if self.saved.contains(LR) => Op::Pop((self.saved - RegSet::of(LR)) | RegSet::of(PC)),
+            None if self.saved.contains(LR) => Op::Pop((self.saved - RegSet::of(LR)) | self.fillers | RegSet::of(PC)),
             None => Op::JumpTo(LR),
         };
         ops.extend((callee.is_some() && !self.saved.is_empty()).then_some(Op::Pop(self.saved)));
@@ -213,7 +231,14 @@ impl<'a> Frame<'a> {
 
     pub fn apply(&self, code: &mut Code<Inst>) {
         code.each_block(|insts| {
+            // From when ip has a value for an accessor until that call, lr is free in its place.
+            let mut keeper = IP;
             for At { inst, origin } in std::mem::take(insts) {
+                keeper = match inst.op {
+                    Op::Mov { rd: IP, .. } => LR,
+                    Op::Call(..) => IP,
+                    _ => keeper,
+                };
                 let ops = match inst.0.op {
                     Op::Entry(_) => self.prologue(),
                     Op::Return(_) => self.epilogue(None),
@@ -225,10 +250,10 @@ impl<'a> Frame<'a> {
                     }
                     Op::StackAddress { rd, area, offset } => stack_address(rd, self.offset(area, offset)),
                     Op::Load { rt, address: Address::Stack(area, at), .. } => {
-                        stack_access(true, rt, self.offset(area, at))
+                        stack_access(true, rt, self.offset(area, at), keeper)
                     }
                     Op::Store { rt, address: Address::Stack(area, at), .. } => {
-                        stack_access(false, rt, self.offset(area, at))
+                        stack_access(false, rt, self.offset(area, at), keeper)
                     }
                     op => {
                         insts.push(At::new(op, origin));

@@ -96,17 +96,26 @@ impl MachInst for Inst {
         !operands.clobbers.contains(if operands.clobbers.contains(s(0)) { r(3) } else { r(2) })
     }
 
+    fn calls_check(&self) -> bool {
+        self.clobbers() == super::accessors::CLOBBERS
+    }
+
     fn hints(&self) -> RegisterHints {
         let reg = |operand| if let Operand::Reg(reg) = operand { Some(reg) } else { None };
         let reuse = match self.op {
+            // Most of these make an address for an accessor, which must not be drawn away from its register.
+            Op::Alu { op: Alu::Add | Alu::Sub, flags: Flags::Set, src, .. } => [reg(src), None],
             Op::Alu { op: Alu::Add | Alu::Sub, rn, src: Operand::Imm(8..), .. } => [Some(rn), None],
             Op::Alu { op: Alu::And | Alu::Orr | Alu::Eor | Alu::Adc, rn, src, .. } => [Some(rn), reg(src)],
+            Op::Alu { op: Alu::Add | Alu::Sub, rn, src: Operand::Reg(rm), .. } => [Some(rn), Some(rm)],
             Op::Mul { rn, rm, .. } => [Some(rn), Some(rm)],
             Op::Mov { rd, src, .. } if rd.is_virtual() => [reg(src), None],
             Op::Select { then, otherwise, .. } => [reg(otherwise), reg(then)],
             _ => [None, None],
         };
-        RegisterHints { cheap: false, reuse: reuse.map(|it| it.filter(|reg| reg.is_virtual())), reuse_saves_inst: true }
+        // A sum needs no such thing, but sums that are alike in it are more often outlined.
+        let reuse_saves_inst = !matches!(self.op, Op::Alu { op: Alu::Add | Alu::Sub, src: Operand::Reg(_), .. });
+        RegisterHints { cheap: false, reuse: reuse.map(|it| it.filter(|reg| reg.is_virtual())), reuse_saves_inst }
     }
 
     fn reads_flags(&self) -> bool {

@@ -166,6 +166,10 @@ impl Library {
         self.0[routine as usize]
     }
 
+    pub fn functions(self) -> impl Iterator<Item = FuncId> {
+        self.0.into_iter()
+    }
+
     /// The code of the routines that the functions call.
     pub fn used_by(self, functions: &[Routine<Inst>]) -> impl Iterator<Item = Routine<Inst>> {
         let mut is_used = [false; Millicode::ALL.len()];

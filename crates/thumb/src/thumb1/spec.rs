@@ -7,7 +7,11 @@ use super::limit::LIMIT_BITS;
 pub fn spec(thumb2: TargetSpec) -> TargetSpec {
     TargetSpec {
         // Those are a word's offsets. Selection puts what a narrower access cannot reach in a register.
-        memory: MemoryAccess { unaligned: Unaligned::Emulated, short_offsets: Some(0..=127), ..thumb2.memory },
+        memory: MemoryAccess {
+            unaligned: Unaligned::EmulatedWithHalfwords,
+            short_offsets: Some(0..=127),
+            ..thumb2.memory
+        },
         immediate_span: Some(LIMIT_BITS),
         borrows_host_registers: false,
         // A test takes 4 bytes and 2 cycles; a table takes 14 bytes and its entries, and 8 cycles.

@@ -20,13 +20,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use planish_ir::{
     ContextSource, Convention, Data, DataContents, DataId, Declaration, Field, FuncId, GuestStack, Memories,
-    NativeStack, Pointer, PrivateStackPointer, Program, Runtime, SharedFuncrefs, SigId, Signature, Type,
+    NativeStack, Pointer, PrivateStackPointer, Program, Runtime, SharedFuncrefs, SigId, Signature, SoleMemory, Type,
 };
 
 use self::constant_table::ConstantTables;
 use self::exceptions::ExnrefHelper;
 use self::funcrefs::{ElementKind, Funcrefs};
-use self::layout::InstanceLayout;
+use self::layout::{InstanceLayout, MemoryHome, MemoryStart};
 use self::recursion::Recursion;
 use self::routines::Routines;
 use self::segments::Segments;
@@ -36,7 +36,7 @@ use crate::module::{Init, Item, Module, TypeId};
 use crate::profile::{Survey, format};
 use crate::uses::Use;
 use crate::wasi::Served;
-use crate::{Abi, AddressType, Config, Error, FuncType, Slots, ValueType, limits};
+use crate::{Abi, AddressType, Bounds, Config, Error, FuncType, Slots, ValueType, limits};
 
 /// A private function that stands in for code too long to repeat at each use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -350,6 +350,13 @@ fn describe_runtime(
         first_address: layout.first_address as u32,
         may_be_large: !config.target.has_pairs() && module.memories.iter().any(|it| it.address == AddressType::I64),
         sparse: None,
+        sole: match layout.memories[..] {
+            [MemoryHome::Own { start: MemoryStart::Inside(0), room }] if config.bounds != Bounds::None => {
+                let (least, capacity) = (room.initial as u32, room.capacity as u32);
+                (room.capacity < 1 << 31).then(|| SoleMemory { least, capacity, size: room.size.map(pointer) })
+            }
+            _ => None,
+        },
     };
 }
 

@@ -132,6 +132,7 @@ pub fn encode(op: &Op, in_it_block: bool) -> Result<Encoding, EncodeError> {
         | Op::JumpIfZero { .. }
         | Op::JumpTable { .. }
         | Op::TailCall(_)
+        | Op::NearJump(_)
         | Op::Trap(..) => Err(EncodeError::NeedsLayout),
         Op::Entry(_)
         | Op::Return(_)

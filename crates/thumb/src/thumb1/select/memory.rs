@@ -1,13 +1,16 @@
 //! Loads, stores and their addressing modes: a register plus another, or plus up to 31 times the access's size.
 
-use planish_ir::{self as ir, Access, DataId, Symbol, Type, Value};
+use planish_ir::{self as ir, Access, DataId, Symbol, Trap, Type, Value};
 use planish_mach::Reg;
+use planish_mach::convention::Binding;
 
 use super::{RematKey, Selector};
-use crate::inst::{Address, Alu, Area, Op, Operand, Shift, Width};
-use crate::regs::CONTEXT;
+use crate::inst::{Address, Alu, Area, CallOperands, Callee, Cond, Flags, Op, Operand, Shift, Width};
+use crate::regs::{CONTEXT, IP};
+use crate::thumb1::accessors::{ADDRESS, CLOBBERS};
 use crate::thumb1::inst::{alu, movs};
 use crate::thumb1::millicode::Millicode;
+use crate::thumb1::routes::Route;
 
 fn unsigned_width(access: Access) -> Option<Width> {
     Some(match access.bytes {
@@ -29,6 +32,17 @@ impl Selector<'_> {
         let op = if width == Width::Word && access.align < 4 {
             let args = [self.whole_address(pointer, access.offset)];
             self.millicode(Millicode::Load, &args, &[rt])
+        } else if access.align < access.bytes {
+            let [low, high] = [0, 1].map(|index| {
+                let address = self.address(pointer, access.piece(1, index));
+                self.define(|rt| Op::Load { width: Width::U8, rt, address })
+            });
+            let high = match access.signed {
+                true => self.define(|rd| Op::Extend { width: Width::S8, rd, rm: high, rotate: 0, add: None }),
+                false => high,
+            };
+            let high = self.define(|rd| movs(rd, Operand::Shifted(high, Shift::Lsl, 8)));
+            alu(Alu::Add, rt, low, Operand::Reg(high))
         } else {
             let signed = if width == Width::U8 { Width::S8 } else { Width::S16 };
             match self.address(pointer, access) {
@@ -54,11 +68,48 @@ impl Selector<'_> {
         let op = if width == Width::Word && access.align < 4 {
             let args = [self.whole_address(pointer, access.offset), rt];
             self.millicode(Millicode::Store, &args, &[])
+        } else if access.align < access.bytes {
+            let address = self.address(pointer, access.piece(1, 0));
+            self.emit(Op::Store { width: Width::U8, rt, address });
+            let rt = self.define(|rd| movs(rd, Operand::Shifted(rt, Shift::Lsr, 8)));
+            Op::Store { width: Width::U8, rt, address: self.address(pointer, access.piece(1, 1)) }
         } else {
             Op::Store { width, rt, address: self.address(pointer, access) }
         };
         self.emit(op);
         true
+    }
+
+    pub(super) fn call_accessor(&mut self, value: Value, access: Access, route: Route) {
+        if let Some(&stored) = self.function.args(value).get(1) {
+            let stored = self.reg(stored);
+            self.emit(Op::mov(IP, stored));
+        }
+        let (base, index) = (self.reg(route.base.0), route.base.1.map(|index| self.reg(index)));
+        let base = index.map_or(base, |index| self.compute(Alu::Add, base, index));
+        let amount = route.offset.wrapping_add(self.program.runtime.memories.first_address);
+        let address = if amount == 0 { base } else { self.temp() };
+        if route.tests_carry {
+            // The isolation check follows the carry of a sum only with an immediate. Subtracting the opposite is alike.
+            let (op, bits) = if amount < 256 { (Alu::Add, amount) } else { (Alu::Sub, amount.wrapping_neg()) };
+            let src = self.byte_or_reg(bits);
+            self.emit(Op::Alu { op, flags: Flags::Set, rd: address, rn: base, src });
+            self.emit(Op::Trap(Some(Cond::Hs), Trap::MemoryOutOfBounds));
+        } else if amount != 0 {
+            let mut op = self.add_constant(address, base, amount);
+            op.flags_mut().into_iter().for_each(|flags| *flags = Flags::Set);
+            self.emit(op);
+        }
+        let signed = [Width::S8, Width::S16].get(usize::from(access.bytes) - 1).filter(|_| access.signed);
+        let loaded = (!route.accessor.stores).then(|| if signed.is_some() { self.temp() } else { self.reg(value) });
+        let bind = |value| Binding { value, at: ADDRESS, ty: Type::I32 };
+        let (uses, defs) = (vec![bind(address)], loaded.into_iter().map(bind).collect());
+        let operands = CallOperands { uses, defs, clobbers: CLOBBERS, gives_pointer: false };
+        self.emit(Op::Call(Callee::Direct(self.thumb.accessors.function(route.accessor)), Box::new(operands)));
+        if let Some((rm, &width)) = loaded.zip(signed) {
+            let rd = self.reg(value);
+            self.emit(Op::Extend { width, rd, rm, rotate: 0, add: None });
+        }
     }
 
     fn whole_address(&mut self, pointer: Value, offset: i32) -> Reg {

@@ -15,6 +15,7 @@ use super::abi::Abi;
 use super::backend::Thumb1;
 use super::inst::{Inst, alu};
 use super::millicode::Millicode;
+use super::routes::Routes;
 use crate::inst::{Address, Alu, Area, CallOperands, Callee, Cond, Flags, FuelOp, Op, Operand, Width};
 use crate::regs::{CONTEXT, FUEL, LR, r};
 
@@ -32,6 +33,7 @@ struct Selector<'a> {
     view: View<'a>,
     thumb: &'a Thumb1,
     for_size: bool,
+    routes: &'a Routes,
     /// What the limit register holds, if this function may use it.
     limit: Option<u32>,
     /// The registers that already selected instructions use: for the value or its low word, and for its high word.
@@ -47,6 +49,7 @@ pub fn select(thumb: &Thumb1, unit: Unit, id: FuncId, function: &Function) -> Re
         view: View::new(unit.program, id, function),
         thumb,
         for_size: unit.options.for_size,
+        routes: &thumb.accessors.routes[id],
         limit: thumb.limit.filter(|_| unit.requirements.base[id]),
         wanted: SecondaryMap::new(),
         remats: FxHashMap::default(),
@@ -77,8 +80,9 @@ impl<'a> Select<'a> for Selector<'a> {
         &self.thumb.abi
     }
 
+    /// An accessor may stand in for a check, so even a load that nothing uses must be made.
     fn is_wanted(&self, value: Value) -> bool {
-        self.wanted[value] != [None, None]
+        self.wanted[value] != [None, None] || self.routes.accesses.contains_key(&value)
     }
 
     fn regs(&mut self, value: Value) -> Regs {
@@ -155,6 +159,10 @@ impl<'a> Select<'a> for Selector<'a> {
                 let units = self.reg(inst.args[1]);
                 self.emit(Op::mov(FUEL, units));
             }
+            ir::Op::Load(access) | ir::Op::Store(access) if let Some(&route) = self.routes.accesses.get(&value) => {
+                self.call_accessor(value, access, route)
+            }
+            ir::Op::TrapIf(_) if self.routes.idle_checks.contains(&value) => {}
             ir::Op::Load(access) => return self.load(value, access),
             ir::Op::Store(access) => return self.store(value, access),
             ir::Op::TableEntry(table) => self.table_entry(value, table),
