@@ -77,6 +77,7 @@
   (func $three (type $plain) (i32.const 3))
   (func $ping (export "ping") (type $ping) (i32.add (local.get 0) (i32.const 1)) (ref.func $pong))
   (func $pong (type $pong) (i32.mul (local.get 0) (i32.const 10)) (ref.func $ping))
+  (memory (export "memory") 0)
   (table (export "all") 6 funcref)
   (elem (i32.const 0) $one $two $three $ping $pong)
   (table (export "bases") 2 (ref $base) (ref.func $two))

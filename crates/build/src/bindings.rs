@@ -6,7 +6,7 @@
 //! - Guest code runs only under `&mut Instance`, and a slice of memory borrows the `Instance` or an import's `Caller`.
 //! - A `Caller` has no exports, so the guest is never re-entered. No import starts within another, or outside a call.
 //! - Imports are `extern "C"`, so a panic in one aborts, and never unwinds into the guest.
-//! - Nothing that the code trusts crosses the boundary: no funcref, table or descriptor.
+//! - Nothing that the code trusts crosses the boundary: no funcref, table or descriptor. `links.rs` binds functions itself.
 //! - The object is linked whole, so two modules of one name are a linker's error, and not one module's code for both.
 //! - No rule rests on a destructor. A call is resumed only by its own future, and each call first cancels any other.
 //! - An import's future is dropped before the guest goes on, and a hook that may wait is lent a copy of the guest's bytes.
@@ -108,7 +108,7 @@ impl Boundary<'_> {
     }
 }
 
-fn check_item(item: &str, ty: &ItemType, is_imported: bool) -> Result<(), String> {
+pub fn check_item(item: &str, ty: &ItemType, is_imported: bool) -> Result<(), String> {
     let values = match ty {
         ItemType::Function(ty) => [&ty.params[..], &ty.results].concat(),
         ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) if is_imported => {

@@ -44,6 +44,7 @@ mod error;
 mod exceptions;
 mod functions;
 mod host;
+mod links;
 mod object;
 mod script;
 mod state;

@@ -6,6 +6,7 @@ use planish_wasm::{Abi, Interface, ItemType, Suspension};
 
 use crate::bindings::Boundary;
 use crate::functions::{self, SignatureText};
+use crate::links::Links;
 use crate::{exceptions, state};
 
 const UNCHECKED: &str = "
@@ -19,9 +20,13 @@ pub fn write(Compilation { interface, usage, .. }: &Compilation, options: &Optio
     if interface.abi != Abi::Instance {
         return Err("they need the instance ABI".to_owned());
     }
+    let links = Links::of(interface, tooling::flags(options, Extras::default()).contains_key("linkable"))?;
     let boundary = Boundary {
         name: &interface.name,
-        imports: interface.host_imports().filter(|import| !matches!(import.ty, ItemType::Tag(_))).collect(),
+        imports: interface
+            .host_imports()
+            .filter(|import| !matches!(import.ty, ItemType::Tag(_)) && !import.is_linked())
+            .collect(),
         hooks: interface.wasi.as_ref().map(|wasi| wasi.hooks.clone()),
         suspends: interface.suspension.is_some(),
         fuel: interface.fuel,
@@ -36,25 +41,26 @@ pub fn write(Compilation { interface, usage, .. }: &Compilation, options: &Optio
     );
     put!(out, "pub const STACK_BYTES: usize = {};\n", usage.as_ref().expect("it was asked for").stack_without_reentry);
     put!(out, "const INSTANCE_WORDS: usize = {};\n", interface.instance_bytes / 8);
-    instance(&mut out, &boundary, interface, options);
+    instance(&mut out, &boundary, interface, &links, options);
     boundary.write_shared(&mut out, &[]);
     if let Some(Suspension { state, .. }) = interface.suspension {
         out += &include_str!("../templates/object/suspension.rs.in")
             .replace("$STATE", &state.to_string())
             .replace("$RESUME", &Suspension::resume_name(boundary.name));
     }
-    exports(&mut out, &boundary, interface);
+    links.write(&mut out);
+    exports(&mut out, &boundary, interface, &links);
     state::write(&mut out, &boundary, interface);
     exceptions::write(&mut out, &boundary, interface);
     Ok(boundary.module(&format!("The WebAssembly module `{}`.", boundary.name), &out))
 }
 
-fn instance(out: &mut String, boundary: &Boundary, interface: &Interface, options: &Options) {
+fn instance(out: &mut String, boundary: &Boundary, interface: &Interface, links: &Links, options: &Options) {
     let flags = tooling::flags(options, Extras::default());
     let (safety, qualifier) = if flags["bounds"] == "none" { (UNCHECKED, "unsafe ") } else { ("", "") };
     let first_fuel = flags.get("fuel").map(|units| format!("\n        self.storage.give_first_fuel({units});"));
     *out += &boundary
-        .with_asyncness(include_str!("../templates/object/instance.rs.in"))
+        .with_asyncness(&links.fill(include_str!("../templates/object/instance.rs.in")))
         .replace("$SAFETY", safety)
         .replace("$UNSAFE", qualifier)
         .replace("$PREPARATION", &(first_fuel.unwrap_or_default() + &exceptions::bind_tags(interface)));
@@ -62,14 +68,16 @@ fn instance(out: &mut String, boundary: &Boundary, interface: &Interface, option
     out.push('\n');
 }
 
-fn exports(out: &mut String, boundary: &Boundary, interface: &Interface) {
+fn exports(out: &mut String, boundary: &Boundary, interface: &Interface, links: &Links) {
     let (name, mut externs) = (boundary.name, String::new());
     put!(out, "\nimpl<H: Imports> Instance<'_, H> {{");
     for export in &interface.exports {
         let ItemType::Function(ty) = &export.ty else { continue };
         let (method, c_params) = (boundary.rust_name(&export.c_name), SignatureText::of(ty).c_params);
         put!(externs, "    #[link_name = \"{}\"]\n    fn {method}({c_params}) -> u32;", export.c_name);
-        functions::export(out, boundary, (&export.name, method), ty, "", |arguments| format!("{method}({arguments})"));
+        functions::export(out, boundary, (&export.name, method), ty, links.preamble(), |arguments| {
+            links.around(&format!("{method}({arguments})"))
+        });
     }
     put!(out, "}}\n");
     put!(

@@ -3,6 +3,7 @@
 mod exceptions;
 mod firmware;
 mod images;
+mod links;
 mod suspension;
 
 use std::fs;

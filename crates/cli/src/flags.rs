@@ -71,6 +71,12 @@ pub struct Code {
     /// Serve WASI preview 1 in the object, through a few hooks of the host's [default: on for a firmware, and under QEMU]
     #[arg(long)]
     pub wasi: bool,
+    /// Bind the functions that are imported from MODULE to other instances' exports, with no C in between
+    #[arg(long, value_name = "MODULE")]
+    pub link: Vec<String>,
+    /// Let other instances bind their imports to this module's exported functions
+    #[arg(long)]
+    linkable: bool,
     /// Add DWARF line tables and unwind information, and keep the address of the last trap
     #[arg(short = 'g')]
     debug: bool,
@@ -182,6 +188,7 @@ impl Code {
         let options = self.sparse.into_iter().fold(options, Options::sparse);
         let options = self.fuel.map(|units| units.unwrap_or(u64::MAX)).into_iter().fold(options, Options::fuel);
         let options = options.suspend(self.suspend).wasi(self.wasi);
+        let options = self.link.iter().fold(options.linkable(self.linkable), Options::link);
         let options = options.debug(self.debug).instrument(self.instrument).verify_each(self.verify_each);
         let profile = self.use_profile.as_deref().map(files::read).transpose()?;
         let options = profile.into_iter().fold(options, Options::use_profile);

@@ -26,7 +26,8 @@ Examples:
   planish wast memory.wast -t cortex-m3 --keep /tmp/work        Leave the image behind, for gdb
 
 Each module gets the room that its growth needs, unless --memory or --table is given. An assertion is skipped
-only if it needs more RAM than the board has. Needs the target's gcc, and QEMU for any target but this machine.";
+only if it needs more RAM than the board has, or a feature that is not supported.
+Needs the target's gcc, and QEMU for any target but this machine.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -45,6 +46,7 @@ pub struct Arguments {
 
 pub fn main(mut arguments: Arguments) -> Result<ExitCode> {
     ensure!(!arguments.code.wasi, UsageError("--wasi is not for scripts, which link their own imports"));
+    ensure!(arguments.code.link.is_empty(), UsageError("--link is not for scripts, which link their own imports"));
     arguments.code.default_trap_stack(TrapStack::Keep);
     let (options, room) = (arguments.code.options(Features::default())?, arguments.code.room());
     let target = options.target();

@@ -56,6 +56,9 @@ typedef struct planish_global {
     uint32_t is_mutable;
 } planish_global;
 
+/* What a linked import is bound to: an immutable global that holds a funcref. */
+typedef planish_global planish_function;
+
 /* A kind of exception. Two tags are the same only if their addresses are. */
 typedef struct planish_tag {
     uint8_t types[16]; /* PLANISH_I32 and so on for each value, and then zeros */

@@ -259,7 +259,7 @@ impl Writer<'_> {
 
     fn import(&mut self, Import { module, field, c_name, ty, binding, .. }: &Import) {
         let source = format!("(import {} {} {})", quote(module), quote(field), item_type(ty));
-        if let ItemType::Function(ty) = ty {
+        if let (ItemType::Function(ty), None) = (ty, binding) {
             put!(self.out, "/* {source}: the host defines this. */");
             put!(self.out, "{};\n", self.prototype(c_name, ty));
         } else if let Some(binding) = *binding {
@@ -268,18 +268,20 @@ impl Writer<'_> {
         }
     }
 
-    fn export(&mut self, Export { name, c_name, ty, descriptor }: &Export) {
+    fn export(&mut self, Export { name, c_name, ty, descriptor, function_accessor }: &Export) {
         put!(self.out, "/* (export {} {}) */", quote(name), item_type(ty));
         if let ItemType::Function(ty) = ty {
             put!(self.out, "{} PLANISH_SYMBOL({c_name});\n", self.prototype(c_name, ty));
-        } else if let Some(descriptor) = *descriptor {
+        }
+        if let Some(descriptor) = *descriptor {
+            let c_name = function_accessor.as_ref().unwrap_or(c_name);
             let ty = descriptor_type(ty);
             let pointer = match descriptor {
                 Descriptor::Own(offset) => format!("&{}", self.member(offset)),
                 Descriptor::Bound(binding) => format!("({ty} *){}", self.unseal(binding)),
             };
             self.inline(&format!("{ty} *{c_name}"), &[], &[format!("return {pointer}")]);
-        } else {
+        } else if let ItemType::Memory(_) = ty {
             put!(self.out, "/* A sparse memory has no descriptor, so no other module can import it. */\n");
         }
     }

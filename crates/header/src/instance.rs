@@ -13,10 +13,10 @@ pub fn member(offset: u32) -> String {
     format!("at_{offset}")
 }
 
-/// The C type of the descriptor of an item that is not a function.
+/// The C type of the descriptor of an item.
 pub fn descriptor_type(ty: &ItemType) -> &'static str {
     match ty {
-        ItemType::Function(_) => unreachable!("a function has no descriptor"),
+        ItemType::Function(_) => "planish_function",
         ItemType::Memory(_) => "planish_memory",
         ItemType::Table(_) => "planish_table",
         ItemType::Global(_) => "planish_global",
@@ -49,10 +49,9 @@ fn typed_members(interface: &Interface) -> BTreeMap<u32, (&'static str, u32)> {
     for export in &interface.exports {
         let Some(Descriptor::Own(offset)) = export.descriptor else { continue };
         let bytes = match export.ty {
-            ItemType::Function(_) => unreachable!("a function has no descriptor"),
             ItemType::Memory(_) => 6 * word,
             ItemType::Table(_) => 5 * word,
-            ItemType::Global(_) | ItemType::Tag(_) => 24,
+            ItemType::Function(_) | ItemType::Global(_) | ItemType::Tag(_) => 24,
         };
         members.insert(offset, (descriptor_type(&export.ty), bytes));
     }

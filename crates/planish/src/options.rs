@@ -1,5 +1,6 @@
 //! The options of a compile.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use planish_ir::PassControl;
@@ -94,6 +95,8 @@ pub struct Options {
     pub(crate) fuel: Option<u64>,
     pub(crate) suspend: bool,
     pub(crate) wasi: bool,
+    pub(crate) links: BTreeSet<String>,
+    pub(crate) linkable: bool,
     pub(crate) debug: bool,
     pub(crate) instrument: bool,
     pub(crate) profile: Option<Arc<[u8]>>,
@@ -127,6 +130,8 @@ impl Options {
             fuel: None,
             suspend: false,
             wasi: false,
+            links: BTreeSet::new(),
+            linkable: false,
             debug: false,
             instrument: false,
             profile: None,
@@ -218,6 +223,18 @@ impl Options {
     /// such as one that writes bytes. The guest has the standard streams and no files. The default is not to.
     pub fn wasi(self, wasi: bool) -> Options {
         Options { wasi, ..self }
+    }
+
+    /// Binds the functions that are imported from this module to other instances' exports, with no C in between. The host
+    /// does that before it sets up an instance. Call it once for each such module. By default the host defines each import.
+    pub fn link(mut self, module: impl Into<String>) -> Options {
+        self.links.insert(module.into());
+        self
+    }
+
+    /// Whether the imports that [`Options::link`] names can be bound to this module's exported functions. The default is not.
+    pub fn linkable(self, linkable: bool) -> Options {
+        Options { linkable, ..self }
     }
 
     /// Whether the object has DWARF line tables and unwind information, and an instance keeps the address of its last
@@ -349,6 +366,9 @@ impl Options {
         }
         if self.exnrefs == Some(0) {
             return Err(OptionError("--exnrefs takes at least 1".to_owned()));
+        }
+        if self.output == Output::Image && (self.linkable || !self.links.is_empty()) {
+            return Err(OptionError("--link and --linkable are for objects: an image shares no functions".to_owned()));
         }
         self.check_sparse()?;
         image::check_options(self)?;

@@ -281,6 +281,8 @@ fn front_end_config(options: &Options, extras: Extras) -> Config {
         suspends: options.suspend,
         frames_room: 0,
         wasi: options.wasi,
+        links: options.links.clone(),
+        is_linkable: options.linkable,
         instruments: options.instrument,
         profile: options.profile.clone(),
         origins: locates_traps || extras.measures_usage || options.output == Output::Assembly,

@@ -203,14 +203,13 @@ static int read_binding(struct binding *binding) {
     return 1;
 }
 
-/* The memory, table or global that a binding names, or NULL for a function. */
+/* The descriptor that a binding names, or NULL for a function that has none. */
 static void *bound_item(struct instance *importer, struct binding *binding) {
     const struct module *owner = &modules[binding->module];
     switch ((enum binding_kind)binding->kind) {
     case EXPORT:
         importer->linked = instances[binding->module].linked = 1;
-        if (owner->exports[binding->export].target) return NULL;
-        return owner->item(instances[binding->module].storage, binding->export);
+        return owner->item ? owner->item(instances[binding->module].storage, binding->export) : NULL;
     case CONSTANT:
         return binding->global;
     case HOST_MEMORY:
@@ -238,7 +237,7 @@ static void instantiate(uint32_t index) {
     }
     for (uint32_t i = 0; i < module->import_count; i++) {
         void *item = bound_item(instance, &module->bindings[i]);
-        if (item) module->bind(instance->storage, i, item);
+        if (item && module->bind) module->bind(instance->storage, i, item);
     }
     if (module->share_exceptions) module->share_exceptions(instance->storage);
     instance->begun = 1;

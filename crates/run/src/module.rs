@@ -103,6 +103,15 @@ impl Module {
         Ok(())
     }
 
+    /// Recompiles the module with these [`Options::link`]s, and perhaps as [`Options::linkable`], if that changes anything.
+    pub fn link(&mut self, links: &[String], is_linkable: bool) -> Result<(), Error> {
+        if is_linkable || !links.is_empty() {
+            let options = links.iter().fold(self.options.clone().linkable(is_linkable), Options::link);
+            *self = Module::compile_with(&self.wasm, options, self.extras)?.for_test()?;
+        }
+        Ok(())
+    }
+
     /// Makes the module run as an image. It must import only functions, and share no memory, table or funcref.
     pub fn make_image(&mut self) -> Result<(), Error> {
         let mut module = self.clone();

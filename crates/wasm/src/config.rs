@@ -1,5 +1,6 @@
 //! The options of a translation.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use planish_target::{Os, TargetSpec};
@@ -39,6 +40,10 @@ pub struct Config {
     /// Whether the code is for a loadable image. Its instance then has the loader's prefix, it shares no memory or table,
     /// and a funcref that leaves it is only a number.
     pub is_loadable: bool,
+    /// The modules whose functions are bound to references before `NAME_init`, and not defined by the host.
+    pub links: BTreeSet<String>,
+    /// Whether each exported function has a descriptor, to which such an import can be bound.
+    pub is_linkable: bool,
     pub bounds: Bounds,
     pub trap_stack: TrapStack,
     /// Bytes reserved for each of the module's own memories. The default is the declared minimum, and on Linux the
@@ -114,6 +119,8 @@ impl Config {
             abi: Abi::Instance,
             boxed_calls: false,
             is_loadable: false,
+            links: BTreeSet::new(),
+            is_linkable: false,
             bounds: Bounds::Checked,
             trap_stack: TrapStack::Restore,
             memory: None,

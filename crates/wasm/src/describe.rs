@@ -17,10 +17,11 @@ use crate::{
 pub fn interface(plan: &Plan) -> Interface {
     let Plan { module, config, layout, .. } = plan;
     let offset = |field: i32| layout.context - field.unsigned_abs();
-    let binding = |item| layout.bindings.get(&item).copied().map(offset);
+    let binding = |item| layout.bindings.get(&module.linked_item(item)).copied().map(offset);
     let mut import_names = names::c_names(module, config);
     let exceptions = crate::Exceptions::of(plan, &import_names);
-    let export_names = import_names.split_off(module.imports.len());
+    let mut export_names = import_names.split_off(module.imports.len());
+    let mut function_accessors = export_names.split_off(module.exports.len()).into_iter();
 
     let imports = module.imports.iter().zip(import_names).map(|(import, c_name)| Import {
         module: import.module.to_owned(),
@@ -31,9 +32,18 @@ pub fn interface(plan: &Plan) -> Interface {
         is_built_in: plan.wasi.has(import.item),
     });
     let exports = module.exports.iter().zip(export_names).map(|(export, c_name)| {
-        let own = layout.descriptors.get(&export.item).map(|&field| Descriptor::Own(offset(field)));
-        let descriptor = own.or(binding(export.item).map(Descriptor::Bound));
-        Export { name: export.name.to_owned(), c_name, ty: module.item_type(export.item), descriptor }
+        let own = layout.descriptors.get(&module.linked_item(export.item)).map(|&field| Descriptor::Own(offset(field)));
+        let is_function = matches!(export.item, Item::Function(_));
+        let function_accessor = if is_function { function_accessors.next() } else { None };
+        let descriptor =
+            own.or(binding(export.item).map(Descriptor::Bound)).filter(|_| !is_function || config.is_linkable);
+        Export {
+            name: export.name.to_owned(),
+            c_name,
+            ty: module.item_type(export.item),
+            descriptor,
+            function_accessor,
+        }
     });
     let accessors = (0..).map(|index| (index, names::memory_accessors(&config.name, index)));
     let memories = accessors.zip(&module.memories).map(|((index, [c_name, reader, writer]), &ty)| Memory {

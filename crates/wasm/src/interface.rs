@@ -150,10 +150,10 @@ pub enum ItemType {
 pub struct Import {
     pub module: String,
     pub field: String,
-    /// The function that the host defines, or the binder of any other item.
+    /// The function that the host defines, or the binder of a linked function or of any other item.
     pub c_name: String,
     pub ty: ItemType,
-    /// The offset at which the binder stores the pointer and its seal. `None` for a function.
+    /// The offset at which the binder stores the pointer and its seal. `None` for a function that the host defines.
     pub binding: Option<u32>,
     /// Whether the object serves it, so that the host has nothing to define.
     pub is_built_in: bool,
@@ -165,8 +165,17 @@ pub struct Export {
     /// The function that the host calls, or the accessor of any other item.
     pub c_name: String,
     pub ty: ItemType,
-    /// What the accessor returns. A function has none, and nor has a sparse memory.
+    /// What the accessor returns. A sparse memory has none, and nor has a function unless it is linkable.
     pub descriptor: Option<Descriptor>,
+    /// The accessor of a linkable function.
+    pub function_accessor: Option<String>,
+}
+
+impl Import {
+    /// Whether it is a function that is bound to a reference.
+    pub fn is_linked(&self) -> bool {
+        matches!(self.ty, ItemType::Function(_)) && self.binding.is_some()
+    }
 }
 
 /// Where a `planish_memory`, `planish_table`, `planish_global` or `planish_tag` lies.

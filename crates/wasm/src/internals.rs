@@ -95,7 +95,7 @@ impl Internals {
             initializer: module.initializer().map(|(position, _)| position as u32),
             memories: memories.collect(),
             tables: tables.collect(),
-            globals: globals.collect(),
+            globals: globals.take(module.globals.len() - module.function_globals.len()).collect(),
             data_lengths: layout.data_lengths.clone(),
             element_lengths: layout.element_lengths.clone(),
             references: funcrefs.functions.iter().copied().map(reference).collect(),

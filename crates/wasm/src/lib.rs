@@ -17,6 +17,7 @@ pub mod fixed;
 mod interface;
 mod internals;
 mod limits;
+mod linked;
 pub mod linux;
 mod loadable;
 mod module;
@@ -67,6 +68,7 @@ pub fn translate(wasm: &[u8], config: &Config) -> Result<Translation, Error> {
     names::check_prefix(&config.name)?;
     let mut module = decode::decode(wasm, config.features & Config::SUPPORTED_FEATURES)?;
     config.is_loadable.then(|| loadable::close(&mut module)).transpose()?;
+    linked::add_globals(&mut module, config)?;
     let (plan, mut program) = plan::Plan::new(&module, config)?;
     let bodies: Vec<_> =
         module.code.par_iter().enumerate().map(|(position, code)| body::translate(&plan, position, code)).collect();

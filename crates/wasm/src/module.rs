@@ -99,6 +99,8 @@ pub struct Module<'a> {
     pub table_inits: BTreeMap<u32, Init>,
     pub globals: Vec<Global>,
     pub tags: Vec<TypeId>,
+    /// By function that links directly, the global that stands for it. Those globals come last.
+    pub function_globals: BTreeMap<u32, u32>,
     pub expressions: Vec<Vec<Step>>,
     pub imports: Vec<ImportEntry<'a>>,
     pub exports: Vec<ExportEntry<'a>>,

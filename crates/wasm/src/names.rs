@@ -59,7 +59,7 @@ pub fn memory_accessors(prefix: &str, index: u32) -> [String; 3] {
     ["memory", "read", "write"].map(|verb| format!("{prefix}_{verb}{number}"))
 }
 
-/// The C names of the imports and then of the exports.
+/// The C names of the imports and then of the exports, and then the accessors of any linkable functions.
 pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let prefix = &config.name;
     let is_taken = |name: &str| is_reserved(name) || (config.os.is_linux() && libc::is_used(name));
@@ -68,6 +68,9 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
     let imports = module.imports.iter().map(|import| match (import.item, config.abi) {
         // No symbol has this name, so it leaves the plain one to an export.
         (item, Abi::Direct) if served.has(item) => format!("{prefix}_{}", import.field),
+        (Item::Function(function), _) if module.linked_import(function).is_some() => {
+            format!("{prefix}_bind_{}_{}", import.module, import.field)
+        }
         (Item::Function(_), Abi::Direct) => plain(import.field),
         (Item::Function(_), Abi::Instance) => format!("{prefix}_import_{}_{}", import.module, import.field),
         (Item::Memory(_) | Item::Table(_) | Item::Global(_) | Item::Tag(_), _) => {
@@ -86,6 +89,9 @@ pub fn c_names(module: &Module, config: &Config) -> Vec<String> {
         (Item::Global(_), _) => format!("{prefix}_global_{}", export.name),
         (Item::Tag(_), _) => format!("{prefix}_tag_{}", export.name),
     });
+    let linkable =
+        module.exports.iter().filter(|export| config.is_linkable && matches!(export.item, Item::Function(_)));
+    let exports = exports.chain(linkable.map(|export| format!("{prefix}_function_{}", export.name)));
     let generated = GENERATED.iter().map(|suffix| format!("{prefix}_{suffix}"));
     let macros = GENERATED_MACROS.iter().map(|suffix| format!("{}_{suffix}", prefix.to_uppercase()));
     let memories = (0..module.memories.len().max(1) as u32).flat_map(|index| memory_accessors(prefix, index));

@@ -48,6 +48,8 @@ pub enum Invariant {
     Funcref,
     /// So many bytes that the runtime fills.
     Room(u32),
+    /// Likewise, for tail calls to other instances.
+    Mailbox(u32),
     /// The record of a memory with so many bytes.
     Mapping {
         bytes: RangeInclusive<u64>,
@@ -261,6 +263,7 @@ impl Invariants<'_> {
             self.all
                 .extend(rooms.into_iter().filter(|it| it.1 > 0).map(|(start, bytes)| (start, Invariant::Room(bytes))));
             self.all.extend(layout.funcref_overflow.iter().map(|&field| (field, Invariant::Funcref)));
+            self.all.extend(layout.trampoline.map(|it| (it.mailbox, Invariant::Mailbox(it.mailbox_bytes))));
             let address = fuel::ADDRESS.offset(config.target.word) - layout.context as i32;
             self.all.insert(address, layout.fuel.map_or(Invariant::Word(0..=0), Invariant::PointsTo));
             self.all.extend(layout.fuel.map(|field| (field + fuel::LOAN, Invariant::Loan)));

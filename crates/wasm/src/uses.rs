@@ -16,6 +16,12 @@ pub enum Use {
     CallRef(TypeId),
     /// Reported in addition to the `Call`, `CallIndirect` or `CallRef`.
     TailCall,
+    /// One of these two is reported with it, to say where it goes. A `return_call_ref` has no table.
+    TailCallOf(u32),
+    TailCallThrough {
+        table: Option<u32>,
+        ty: TypeId,
+    },
     /// An operator whose result may depend on the processor's float modes.
     FloatModes,
     /// An operator that copies or fills a range of a memory or of a table.
@@ -50,10 +56,14 @@ impl Use {
 
 /// Reports what a valid operator uses.
 pub fn scan(operator: &Operator, module: &Module, mut report: impl FnMut(Use)) {
-    if let Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } = operator
-    {
-        report(Use::TailCall);
-    }
+    let through = |table, type_index: u32| Use::TailCallThrough { table, ty: module.type_ids[type_index as usize] };
+    let tail_call = match *operator {
+        Operator::ReturnCall { function_index } => Some(Use::TailCallOf(function_index)),
+        Operator::ReturnCallIndirect { type_index, table_index } => Some(through(Some(table_index), type_index)),
+        Operator::ReturnCallRef { type_index } => Some(through(None, type_index)),
+        _ => None,
+    };
+    tail_call.into_iter().flat_map(|used| [Use::TailCall, used]).for_each(&mut report);
     if obeys_float_modes(operator) {
         report(Use::FloatModes);
     }

@@ -89,6 +89,9 @@ pub fn run_script(executor: &dyn Executor, path: &Path, text: &str, options: &Op
 pub fn run_scripts(executor: &dyn Executor, scripts: &[Script], fixed: Capacity) -> Vec<Report> {
     let prepare = |(position, script): (usize, &Script)| {
         let mut plan = read(script, &if position == 0 { "m".to_owned() } else { format!("s{position}m") });
+        if let Err(error) = linking::link_functions(&mut plan.modules, &plan.commands, script.as_images) {
+            plan.abandon(&error);
+        }
         let interpreted = reserve(executor, script.options.target(), &mut plan, fixed).unwrap_or_else(|error| {
             plan.abandon(&error);
             None

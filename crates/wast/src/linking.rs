@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use planish_run::{Binding, Command, Module, Value};
+use planish_run::{Binding, Command, Error, Module, Value};
 use planish_wasm::{FuncType, Import, ItemType, MemoryPlace, ValueType};
+use rayon::prelude::*;
 
 /// Matches names, kinds and function types, which in a firmware is the work of the C compiler and linker.
 /// All other types are checked by the importer's `init`. `registered` maps names to indices of `modules`.
@@ -20,6 +21,26 @@ pub fn resolve(import: &Import, registered: &HashMap<&str, usize>, modules: &[Mo
         Some((_, false)) => Err(format!("incompatible import type for {:?} {:?}", import.module, import.field)),
         None => Err(format!("unknown import {:?} {:?}", import.module, import.field)),
     }
+}
+
+/// Links directly each function that one module imports from another, unless either is to run as an image.
+pub fn link_functions(modules: &mut [Module], commands: &[Command], as_images: bool) -> Result<(), Error> {
+    let bars = bars_to_images(modules, commands);
+    let is_object = |module: usize| !as_images || bars[module].is_some();
+    let mut needs = vec![(Vec::new(), false); modules.len()];
+    for command in commands {
+        let Command::Instantiate { module: user, imports } = command else { continue };
+        for (import, binding) in modules[*user].interface.imports.iter().zip(imports) {
+            if let (ItemType::Function(_), &Binding::Export { module: owner, .. }) = (&import.ty, binding)
+                && is_object(*user)
+                && is_object(owner)
+            {
+                needs[*user].0.push(import.module.clone());
+                needs[owner].1 = true;
+            }
+        }
+    }
+    modules.par_iter_mut().zip(needs).try_for_each(|(module, (links, is_linkable))| module.link(&links, is_linkable))
 }
 
 /// For each module, whether it has one memory, which is its own and which no other imports.

@@ -32,9 +32,8 @@ pub fn features_for(script: &Path) -> Features {
         "wasm-v2" => (7, &[]),
         "simd" => (7, &["multi-memory"]),
         "function-references" => (7, &[suite, "tail-call"]),
-        "wasm-v3" => {
-            return "-custom-page-sizes,-wide-arithmetic".parse().expect("a supported feature can be turned off");
-        }
+        "wasm-v3" => return without("-custom-page-sizes,-wide-arithmetic"),
+        "threads" => return without("-reference-types,-multi-memory"),
         "custom-page-sizes" => (7, &[suite, "multi-memory", "memory64"]),
         "extended-const" | "memory64" | "multi-memory" | "relaxed-simd" | "tail-call" | "wide-arithmetic" => {
             (7, &[suite])
@@ -42,6 +41,9 @@ pub fn features_for(script: &Path) -> Features {
         _ => return Features::default(),
     };
     let later = Features::default().names().filter(|name| !STANDARDIZED[..count].contains(name) && !own.contains(name));
-    let list = later.map(|name| format!("-{name}")).collect::<Vec<_>>().join(",");
+    without(&later.map(|name| format!("-{name}")).collect::<Vec<_>>().join(","))
+}
+
+fn without(list: &str) -> Features {
     list.parse().expect("a supported feature can be turned off")
 }

@@ -17,6 +17,7 @@ mod images;
 mod inputs;
 mod isolation;
 mod limits;
+mod linking;
 mod linux;
 mod mistakes;
 mod objects;

@@ -18,8 +18,11 @@ fn with_module() -> Folder {
     let folder = Folder::new();
     folder.copy("tests/c/lending.wat", "app.wat");
     let text = String::from_utf8(folder.read("app.wat")).unwrap();
-    let grow = r#"(memory 1) (func (export "grow") (result i32) (memory.grow (i32.const 1)))"#;
-    folder.write("app.wat", text.replace("(memory 1)", grow));
+    let more = r#"(memory 1) (func (export "grow") (result i32) (memory.grow (i32.const 1)))
+        (type $base (sub (func (param f32))))
+        (func (export "leave") (return_call_indirect $shared (type $base) (f32.const 0) (i32.const 0)))
+        (tag $tag) (func (export "raise") (throw $tag))"#;
+    folder.write("app.wat", text.replace("(memory 1)", more));
     folder
 }
 

@@ -1,5 +1,7 @@
 //! What a caller must be held to, for a routine of the fixed runtime or of the C library to be safe.
 
+mod trampoline;
+
 use planish_check::certificate::{Clause, Contract, Field, NONE, clause, flag, kind, sort, usage};
 use planish_check::{Certificate, Image, RECORD_WORDS};
 use planish_wasm::fixed::Routine;
@@ -156,6 +158,9 @@ impl Judge<'_> {
                 let fits = self.slots(tag).is_some_and(|needed| needed.0 <= bytes && needed.1 == references);
                 (4, is_ready && fits && !contract.has(flag::LIBRARY) && (fuel == Number(0) || self.is_fuel(fuel)))
             }
+            (Routine::OpenMailbox | Routine::PostCall | Routine::Trampoline, _) => {
+                (4, self.suits_trampoline(routine, contract).is_some())
+            }
             (Routine::HasType, [Reference, tag, ..]) => (2, sets.is_empty() && self.slots(tag).is_some()),
             (Routine::HoldsType, [Area(area), Number(offset), tag, ..]) => {
                 let item = self.items.binary_search_by_key(&area, |it| it.area).map(|index| self.items[index].kind);
@@ -181,7 +186,7 @@ impl Judge<'_> {
             _ => return false,
         };
         let keeps = |it: &Clause| {
-            routine == Routine::Share
+            matches!(routine, Routine::Share | Routine::OpenMailbox)
                 && (it.place, it.sort, it.low) == (self.architecture.result(), sort::WORD, 0)
                 && it.span == 0
         };

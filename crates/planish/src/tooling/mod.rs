@@ -75,6 +75,8 @@ pub fn flags(options: &Options, extras: Extras) -> BTreeMap<String, String> {
         fuel,
         suspend,
         wasi,
+        links,
+        linkable,
         debug,
         instrument,
         profile,
@@ -110,6 +112,12 @@ pub fn flags(options: &Options, extras: Extras) -> BTreeMap<String, String> {
         ("fuel", fuel.map(|units| units.to_string())),
         ("suspend", suspend.then(String::new)),
         ("wasi", wasi.then(String::new)),
+        (
+            "link",
+            (!links.is_empty())
+                .then(|| Vec::from_iter(links.iter().map(|it| it.escape_default().to_string())).join(",")),
+        ),
+        ("linkable", linkable.then(String::new)),
         ("g", (*debug || extras.locates_traps).then(String::new)),
         ("instrument", instrument.then(String::new)),
         ("use-profile", profile.as_ref().map(|file| format!("{:08x}", planish_wasm::profile::format::checksum(file)))),

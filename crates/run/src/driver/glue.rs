@@ -227,11 +227,15 @@ impl<'a> Glue<'a> {
         for (index, import) in interface.imports.iter().enumerate() {
             match &import.ty {
                 ItemType::Function(_) if import.is_built_in => {}
-                ItemType::Function(ty) => {
+                ItemType::Function(ty) if !import.is_linked() => {
                     let head = prototype(self.abi, &format!("{}_instance", interface.name), &import.c_name, ty);
                     self.text += &format!("{head} {{\n{}}}\n", self.forwarding(module, index, ty));
                 }
-                ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) | ItemType::Tag(_) => {
+                ItemType::Function(_)
+                | ItemType::Memory(_)
+                | ItemType::Table(_)
+                | ItemType::Global(_)
+                | ItemType::Tag(_) => {
                     let arguments = list(self.abi, "instance", ["item".to_owned()]);
                     binders += &format!("    if (import == {index}) {}({arguments});\n", import.c_name);
                 }
@@ -275,6 +279,12 @@ impl<'a> Glue<'a> {
                     let pointer = prototype(self.abi, &format!("{}_instance", interface.name), "(*)", ty);
                     let thunk = self.signature(ty);
                     functions += &format!("    {{thunk_{thunk}, TYPED({}, {pointer})}},\n", export.c_name);
+                    if let Some(accessor) = &export.function_accessor {
+                        accessors += &format!(
+                            "    if (export == {index}) return {accessor}({});\n",
+                            list(self.abi, "instance", [])
+                        );
+                    }
                 }
                 ItemType::Memory(_) | ItemType::Table(_) | ItemType::Global(_) | ItemType::Tag(_) => {
                     let arguments = list(self.abi, "instance", []);

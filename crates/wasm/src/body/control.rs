@@ -186,16 +186,24 @@ impl Translator<'_> {
     }
 
     pub(super) fn call(&mut self, kind: CallKind, function: u32) {
-        let args = self.pop_many(self.emit.plan.module.function_type(function).params.len());
-        let results = self.emit.call_function(kind, function, &args);
-        self.resume(kind, Callee::Function(function), &args, results);
+        let (module, callee) = (self.emit.plan.module, Callee::Function(function));
+        let args = self.pop_many(module.function_type(function).params.len());
+        if let Some(global) = module.linked_import(function) {
+            let ty = module.functions[function as usize];
+            let results = self.emit.call_linked(kind, ty, global, &args);
+            return self.resume(kind, Callee::OfType(ty), &args, results);
+        }
+        let results = self.emit.withholding_offer(kind, callee, |emit| emit.call_function(kind, function, &args));
+        self.resume(kind, callee, &args, results);
     }
 
     pub(super) fn call_indirect(&mut self, kind: CallKind, table: u32, type_index: u32) {
         let module = self.emit.plan.module;
         let (ty, index) = (module.type_ids[type_index as usize], self.pop());
         let args = self.pop_many(module.ty(ty).params.len());
-        let results = self.emit.call_indirect(kind, table, ty, index, &args);
+        let results = self
+            .emit
+            .withholding_offer(kind, Callee::OfType(ty), |emit| emit.call_indirect(kind, table, ty, index, &args));
         self.resume(kind, Callee::OfType(ty), &args, results);
     }
 

@@ -11,7 +11,8 @@ impl Translator<'_> {
         let module = self.emit.plan.module;
         let (ty, reference) = (module.type_ids[type_index as usize], self.pop());
         let args = self.pop_many(module.ty(ty).params.len());
-        let results = self.emit.call_ref(kind, ty, reference, &args);
+        let results =
+            self.emit.withholding_offer(kind, Callee::OfType(ty), |emit| emit.call_ref(kind, ty, reference, &args));
         self.resume(kind, Callee::OfType(ty), &args, results);
     }
 

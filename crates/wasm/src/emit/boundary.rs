@@ -97,6 +97,7 @@ impl Emitter<'_> {
         let layout = &self.plan.layout;
         let at_entry = self.restored().map(|(restored, ty)| (restored.at_entry, ty));
         let noted = at_entry.into_iter().chain(layout.outer_stack_limit.map(|field| (field, self.pointer)));
+        let noted = noted.chain(layout.trampoline.map(|fields| (fields.offer, Type::I32)));
         let mut saved: Vec<_> = noted.map(|(field, ty)| (field, self.load_field(ty, field))).collect();
         saved.extend(self.hold_pins());
         if let Some((limit, outer_limit)) = layout.stack_limit.zip(layout.outer_stack_limit) {

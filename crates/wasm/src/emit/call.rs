@@ -220,8 +220,15 @@ impl Emitter<'_> {
         self.continue_in(join)
     }
 
+    /// Calls a linked import, whose reference is in this global. The results are those of a call of its type.
+    pub fn call_linked(&mut self, kind: CallKind, ty: TypeId, global: u32, args: &[Value]) -> Args {
+        let reference = self.global_get(global);
+        self.call_foreign(Call { kind, ty, args }, reference)
+    }
+
     pub(super) fn call_foreign(&mut self, call: Call, reference: Value) -> Args {
-        let helper = Op::Call(self.plan.helpers[&Helper::ForeignCall(call.ty)]);
+        let helper = if call.kind == CallKind::Tail { Helper::ForeignTailCall } else { Helper::ForeignCall };
+        let helper = Op::Call(self.plan.helpers[&helper(call.ty)]);
         self.make(helper, Call { args: &[call.args, &[reference]].concat(), ..call })
     }
 

@@ -105,6 +105,7 @@ impl Emitter<'_> {
     /// Calls one of the module's functions from an entry.
     pub fn call_from_entry(&mut self, function: u32, args: &[Value]) -> Args {
         self.refuse_exnrefs(&self.plan.module.function_type(function).params, args);
+        self.take_offer();
         let mut results = self.call_function(CallKind::Plain, function, args);
         if let Some(status) = self.take_status(Callee::Function(function), &mut results) {
             self.trap_if(status, Trap::Exception);

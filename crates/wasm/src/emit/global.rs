@@ -34,6 +34,9 @@ impl Emitter<'_> {
     }
 
     pub fn ref_func(&mut self, function: u32) -> Value {
+        if let Some(global) = self.plan.module.linked_import(function) {
+            return self.global_get(global);
+        }
         let funcrefs = &self.plan.funcrefs;
         if !funcrefs.shared {
             return self.word(1 + u64::from(funcrefs.position(function)));

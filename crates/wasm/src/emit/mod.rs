@@ -12,6 +12,7 @@ mod piece;
 mod routine;
 mod sparse;
 mod table;
+mod trampoline;
 mod typed_call;
 
 use std::ops::{Deref, DerefMut};

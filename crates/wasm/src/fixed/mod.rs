@@ -14,6 +14,7 @@ mod mapping;
 mod references;
 mod routine;
 mod thread_stack;
+mod trampoline;
 mod types;
 mod unit;
 
@@ -67,6 +68,7 @@ impl Part {
                 unit.routine(Routine::SendException, exceptions::send);
                 unit.routine(Routine::ReceiveException, exceptions::receive);
             }
+            (Part::Tails, _) => trampoline::define(&mut unit),
             (Part::Stops, _) => unit.routine(Routine::IsStopped, loans::is_stopped),
             (Part::Loans, _) => {
                 unit.routine(Routine::EnterHost, |emit, fuel| loans::count_host_call(emit, Op::Add, fuel));

@@ -30,26 +30,45 @@ pub fn share(emit: &mut Writer, [instance, table, entries]: [Value; 3]) {
         let entry = emit.binary(Op::Add, entries, distance);
         let record = emit.index(records, index, record::END.offset(word) as u32);
         let words =
-            [(record::TYPE, tag), (record::UNUSED, null), (record::INSTANCE, instance), (record::BOXED_ENTRY, entry)];
+            [(record::TYPE, tag), (record::MAILBOX, null), (record::INSTANCE, instance), (record::BOXED_ENTRY, entry)];
         words.into_iter().for_each(|(word, value)| emit.store_word(record, word, value));
     });
     emit.return_word(0);
 }
 
-pub fn define_call_foreign(unit: &mut Unit) {
+/// The signature of a boxed entry.
+pub fn boxed_signature(unit: &mut Unit) -> SigId {
     let params = vec![unit.program.pointer; 2];
-    let boxed = unit.program.signatures.push(Signature { params, results: vec![Type::I32], convention: Convention::C });
+    unit.program.signatures.push(Signature { params, results: vec![Type::I32], convention: Convention::C })
+}
+
+pub fn define_call_foreign(unit: &mut Unit) {
+    let boxed = boxed_signature(unit);
     unit.routine(Routine::CallForeign, |emit, params| call_foreign(emit, boxed, params));
 }
 
-/// `boxed` is the signature of a boxed entry.
 fn call_foreign(emit: &mut Writer, boxed: SigId, [reference, slots, tag, lender]: [Value; 4]) {
     let is_null = emit.binary_with(Op::Eq, reference, 0);
     emit.return_word_if(is_null, Trap::NullElement.code().into());
     let [found, owner, entry] = [record::TYPE, record::INSTANCE, record::BOXED_ENTRY]
         .map(|word| emit.load_word(Space::Indirect, reference, word));
-    let differs = emit.binary(Op::Ne, found, tag);
-    emit.when_unlikely(differs, |emit| require_same_spelling(emit, found, tag));
+    require_type(emit, found, tag);
+    call_record(emit, boxed, [entry, owner, slots, lender], |emit, code| emit.ret(&[code]));
+}
+
+/// Returns a mismatch from the routine unless the tags have the same codes.
+pub fn require_type(emit: &mut Writer, found: Value, expected: Value) {
+    let differs = emit.binary(Op::Ne, found, expected);
+    emit.when_unlikely(differs, |emit| require_same_spelling(emit, found, expected));
+}
+
+/// Calls a record's entry, on a loan unless the lender is 0. `finish` is given each code that can result, and ends its block.
+pub fn call_record(
+    emit: &mut Writer,
+    boxed: SigId,
+    [entry, owner, slots, lender]: [Value; 4],
+    finish: impl Fn(&mut Writer, Value),
+) {
     let call = |emit: &mut Writer| {
         let code = emit.call(Op::CallIndirect(boxed), &[entry, owner, slots], &[Type::I32])[0];
         emit.widen(code)
@@ -57,7 +76,7 @@ fn call_foreign(emit: &mut Writer, boxed: SigId, [reference, slots, tag, lender]
     let (lends, counts_fuel) = (emit.function.add_block(&[]), emit.binary_with(Op::Ne, lender, 0));
     emit.leave_if(counts_fuel, Edge::new(lends, &[]));
     let code = call(emit);
-    emit.ret(&[code]);
+    finish(emit, code);
 
     emit.block = lends;
     let [borrower, seal] = [fuel::ADDRESS, fuel::ADDRESS_SEAL].map(|word| emit.load_word(Space::Indirect, owner, word));
@@ -65,12 +84,16 @@ fn call_foreign(emit: &mut Writer, boxed: SigId, [reference, slots, tag, lender]
     // Nothing would bound a call into an instance that counts no fuel.
     let (is_unsealed, is_null) = (emit.binary(Op::Ne, seal, expected), emit.binary_with(Op::Eq, borrower, 0));
     let counts_none = emit.binary(Op::Or, is_unsealed, is_null);
-    emit.return_word_if(counts_none, Trap::Unlinkable.code().into());
+    let (unlinkable, refusal) = (emit.word(Trap::Unlinkable.code().into()), emit.function.add_block(&[]));
+    let resume = std::mem::replace(&mut emit.block, refusal);
+    finish(emit, unlinkable);
+    emit.block = resume;
+    emit.leave_if(counts_none, Edge::new(refusal, &[]));
     let loan = emit.frame(loan::END);
     loans::lend(emit, lender, borrower, loan);
     let code = call(emit);
     loans::settle(emit, lender, borrower, loan);
-    emit.ret(&[code]);
+    finish(emit, code);
 }
 
 /// Returns a mismatch from the routine unless both tags are unpacked, and of one type.

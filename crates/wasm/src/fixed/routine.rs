@@ -15,6 +15,7 @@ pub enum Part {
     Stops,
     Loans,
     Types,
+    Tails,
     Exceptions,
 }
 
@@ -64,6 +65,14 @@ pub enum Routine {
     /// `(descriptor*, offset*, tag*, is_exact*)`: gives 1 if the table or the global, whose type lies at this offset, is
     /// declared to hold references to this type, or unless that `is_exact` to a subtype. Otherwise it gives 0.
     HoldsType,
+    /// `(mailbox*, records*, count*)`: empties the instance's mailbox, puts its address in the records, and gives 0.
+    OpenMailbox,
+    /// `(reference, slots, site*, mailbox*)`: checks that the reference is not null and has the site's type, and copies the
+    /// call to the mailbox. Gives the trap's code, or 0.
+    PostCall,
+    /// `(buffer, site*, mailbox*, fuel*)`: makes the mailbox's call as [`Routine::CallForeign`] would, then any that its callee
+    /// has posted, and so on. Puts the last one's results in the buffer's first slots. Gives the trap's code, or 0.
+    Trampoline,
 }
 
 /// Each with its name, its part and the number of its parameters.
@@ -84,6 +93,9 @@ const ROUTINES: &[(Routine, &str, Part, usize)] = &[
     (Routine::ReceiveException, "receive_exception", Part::Exceptions, 2),
     (Routine::HasType, "has_type", Part::Types, 2),
     (Routine::HoldsType, "holds_type", Part::Types, 4),
+    (Routine::OpenMailbox, "open_mailbox", Part::Tails, 3),
+    (Routine::PostCall, "post_call", Part::Tails, 4),
+    (Routine::Trampoline, "trampoline", Part::Tails, 4),
 ];
 
 impl Routine {
@@ -110,7 +122,15 @@ impl Part {
     pub fn all(os: Os) -> impl Iterator<Item = Part> {
         let of_linux =
             [Part::Stack, Part::Mapping, Part::Guard, Part::Growth].into_iter().filter(move |_| os.is_linux());
-        of_linux.chain([Part::Sharing, Part::Calls, Part::Stops, Part::Loans, Part::Types, Part::Exceptions])
+        of_linux.chain([
+            Part::Sharing,
+            Part::Calls,
+            Part::Stops,
+            Part::Loans,
+            Part::Types,
+            Part::Tails,
+            Part::Exceptions,
+        ])
     }
 
     pub fn routines(self) -> impl Iterator<Item = Routine> {
@@ -128,6 +148,7 @@ impl Part {
             Part::Stops => ".text.planish.stops",
             Part::Loans => ".text.planish.loans",
             Part::Types => ".text.planish.types",
+            Part::Tails => ".text.planish.tails",
             Part::Exceptions => ".text.planish.exceptions",
         }
     }

@@ -189,12 +189,41 @@ pub mod record {
 
     /// See [`crate::plan::funcrefs::TypeTag`].
     pub const TYPE: WordIndex = WordIndex(0);
-    /// Zero. An instance finds its own code by the record's position.
-    pub const UNUSED: WordIndex = WordIndex(1);
+    /// The address of the instance's [`mailbox`](super::mailbox), or 0.
+    pub const MAILBOX: WordIndex = WordIndex(1);
     pub const INSTANCE: WordIndex = WordIndex(2);
     /// `planish_trap entry(instance *, void *slots)`: see [`crate::Slots`].
     pub const BOXED_ENTRY: WordIndex = WordIndex(3);
     pub const END: WordIndex = WordIndex(4);
+}
+
+/// Where an instance leaves a tail call for a trampoline, in bytes. Only the fixed runtime writes it, but for the offer.
+pub mod mailbox {
+    /// An i32: the capacity of the trampoline that is about to enter the instance, until the entry takes it. Otherwise 0.
+    pub const OFFER: i32 = -8;
+    /// The reference to call, or 0.
+    pub const CALLEE: i32 = 0;
+    /// The address of the call's [`tail_site`](super::tail_site).
+    pub const SITE: i32 = 8;
+    pub const SLOTS: u32 = 16;
+}
+
+/// The constant table that describes the [`crate::Slots`] of a tail call to another instance. In bytes. Each member is a
+/// little-endian 32-bit word.
+pub mod tail_site {
+    /// A packed type, or the distance from the start of this table to an unpacked one.
+    pub const TAG: i32 = 0;
+    /// Where the funcrefs among the results start, and where they end.
+    pub const RESULTS: i32 = 4;
+    pub const REFERENCES: i32 = 8;
+    pub const BYTES: i32 = 12;
+    /// The bytes of slots that a trampoline which starts here has room for.
+    pub const CAPACITY: i32 = 16;
+    pub const END: u32 = 20;
+
+    /// A trampoline's buffer has so many bytes of null references, the first call's slots, and then its capacity. Since it mixes
+    /// references and numbers, the isolation check makes sure that it lies in a frame.
+    pub const LEAD: u32 = 8;
 }
 
 /// The constant table from which [`crate::fixed::Routine::Share`] fills an instance's records. In bytes. Each member is a

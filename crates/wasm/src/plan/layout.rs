@@ -111,6 +111,7 @@ pub struct InstanceLayout {
     /// See [`planish_ir::Runtime::overflow`].
     pub overflow: Option<std::ops::Range<i32>>,
     pub funcref_overflow: Vec<i32>,
+    pub trampoline: Option<super::trampoline::TrampolineFields>,
     /// The `planish_fuel`. It lies near the context, in reach of the shortest offsets, except in an image.
     pub fuel: Option<i32>,
     pub trap_address: Option<i32>,

@@ -13,6 +13,7 @@ pub mod routines;
 pub mod segments;
 pub mod sparse;
 pub mod stack_pointer;
+pub mod trampoline;
 pub mod typed_calls;
 pub mod unwinding;
 
@@ -31,6 +32,7 @@ use self::recursion::Recursion;
 use self::routines::Routines;
 use self::segments::Segments;
 use self::sparse::Sparse;
+use self::trampoline::ForeignTailCalls;
 use self::unwinding::{Callee, Unwinding};
 use crate::module::{Init, Item, Module, TypeId};
 use crate::profile::{Survey, format};
@@ -55,6 +57,8 @@ pub enum Helper {
     TableMiss(u32),
     /// `(arguments.., reference) -> results..`: calls what is no reference of this instance's.
     ForeignCall(TypeId),
+    /// The same, for a tail call.
+    ForeignTailCall(TypeId),
     /// `()`: sets the float modes that WebAssembly needs.
     EnterFloatModes,
     /// `()`: restores the host's float modes.
@@ -82,6 +86,7 @@ pub struct Plan<'a> {
     pub funcrefs: Funcrefs,
     pub segments: Segments,
     pub recursion: Recursion,
+    pub foreign_tail_calls: Option<ForeignTailCalls>,
     pub unwinding: Unwinding,
     pub layout: InstanceLayout,
     /// Present if the memory is sparse.
@@ -126,7 +131,16 @@ impl<'a> Plan<'a> {
         let survey = (config.instruments || config.profile.is_some()).then(|| Survey::of(module)).transpose()?;
         let counts = config.profile.as_ref().zip(survey.as_ref()).map(|(file, survey)| format::read(file, survey));
         let counts = counts.transpose()?;
-        let layout = placer::lay_out(module, config, &constant_tables, &funcrefs, &recursion, survey.as_ref())?;
+        let foreign_tail_calls = ForeignTailCalls::find(module, config, &constant_tables, shares_funcrefs);
+        let layout = placer::lay_out(
+            module,
+            config,
+            &constant_tables,
+            &funcrefs,
+            &recursion,
+            survey.as_ref(),
+            foreign_tail_calls.as_ref(),
+        )?;
         describe_runtime(module, config, &layout, &recursion, &mut program);
         let sparse = Sparse::new(module, config, &layout, &mut program);
         let entry_context = match config.abi {
@@ -149,6 +163,7 @@ impl<'a> Plan<'a> {
             funcrefs,
             segments,
             recursion,
+            foreign_tail_calls,
             unwinding,
             layout,
             sparse,
@@ -210,6 +225,8 @@ impl<'a> Plan<'a> {
             Use::Bulk => self.layout.fuel.map(|_| Helper::TakeFuel),
             Use::Call(_)
             | Use::TailCall
+            | Use::TailCallOf(_)
+            | Use::TailCallThrough { .. }
             | Use::FloatModes
             | Use::RefFunc(_)
             | Use::GlobalSet(_)
@@ -221,6 +238,7 @@ impl<'a> Plan<'a> {
             | Use::Capture
             | Use::ElemDrop(_) => None,
         }));
+        helpers.extend(self.foreign_tail_calls.iter().flat_map(|it| &it.types).map(|&ty| Helper::ForeignTailCall(ty)));
         let filled = self.module.table_inits.keys().filter(|table| !self.constant_tables.contains_key(table));
         helpers.extend(filled.map(|&table| Helper::FillElements(self.element_kind(table))));
         if self.layout.float_modes.is_some() {
@@ -264,7 +282,7 @@ impl<'a> Plan<'a> {
         let params = match helper {
             Helper::TableGrow(table) if self.element_kind(table) == ElementKind::Shared => vec![true, false],
             Helper::FillElements(ElementKind::Shared) => vec![false, true, false],
-            Helper::ForeignCall(ty) => {
+            Helper::ForeignCall(ty) | Helper::ForeignTailCall(ty) => {
                 let mut funcrefs = self.funcrefs_of(Callee::OfType(ty));
                 funcrefs.params.push(true);
                 return funcrefs;
@@ -290,10 +308,11 @@ impl<'a> Plan<'a> {
             Helper::WriteElements(kind) => of_elements(kind, "init"),
             Helper::CopyElements => of_elements(ElementKind::Shared, "copy"),
             Helper::TableMiss(table) => (format!("table{table}.miss"), vec![Type::I32], vec![]),
-            Helper::ForeignCall(ty) => {
+            Helper::ForeignCall(ty) | Helper::ForeignTailCall(ty) => {
+                let kind = if helper == Helper::ForeignCall(ty) { "call" } else { "tail_call" };
                 let Signature { mut params, results, .. } = self.signature_of(Callee::OfType(ty));
                 params.push(pointer);
-                (format!("type{}.foreign_call", ty.0), params, results)
+                (format!("type{}.foreign_{kind}", ty.0), params, results)
             }
             Helper::EnterFloatModes => ("float_modes.enter".to_owned(), vec![], vec![]),
             Helper::LeaveFloatModes => ("float_modes.leave".to_owned(), vec![], vec![]),

@@ -8,7 +8,7 @@ use std::ops::Range;
 use planish_target::Os;
 
 use super::constant_table::{ConstantTables, initial_size};
-use super::descriptor::{self, WordIndex};
+use super::descriptor::{self, WordIndex, mailbox};
 use super::funcrefs::{ElementKind, Funcrefs};
 use super::guest_layout::{GuestLayout, MemoryFit};
 use super::layout::{
@@ -16,6 +16,7 @@ use super::layout::{
     unwind_field,
 };
 use super::recursion::Recursion;
+use super::trampoline::{ForeignTailCalls, TrampolineFields};
 use super::{sparse, stack_pointer};
 use crate::module::{Init, Item, Mode, Module};
 use crate::profile::{Survey, format};
@@ -40,6 +41,7 @@ pub fn lay_out(
     funcrefs: &Funcrefs,
     recursion: &Recursion,
     survey: Option<&Survey>,
+    foreign_tail_calls: Option<&ForeignTailCalls>,
 ) -> Result<InstanceLayout, Error> {
     config.sparse.map(|_| sparse::check(module)).transpose()?;
     let records_frame = config.abi == Abi::Instance || config.target.borrows_host_registers;
@@ -95,7 +97,15 @@ pub fn lay_out(
     placer.place_exceptions(funcrefs.shared)?;
     placer.place_segment_lengths()?;
     for export in &module.exports {
-        placer.descriptor(export.item)?;
+        placer.descriptor(module.linked_item(export.item))?;
+    }
+    if let Some(calls) = foreign_tail_calls {
+        let mailbox_bytes = mailbox::SLOTS + calls.slot_bytes;
+        let below = mailbox::OFFER.unsigned_abs();
+        // The instance's own offer takes the four bytes after the mailbox's.
+        let start = placer.place((below + mailbox_bytes).into(), 8)?;
+        let (offer, mailbox, capacity) = (start + 4, start - mailbox::OFFER, calls.capacity());
+        placer.layout.trampoline = Some(TrampolineFields { offer, mailbox, mailbox_bytes, capacity });
     }
     let record_bytes = funcrefs.functions.len() as u64 * u64::from(funcrefs.record_bytes);
     placer.layout.records = placer.place(record_bytes, config.target.word.bytes())?;

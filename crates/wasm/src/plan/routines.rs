@@ -1,5 +1,7 @@
 //! The symbols by which a module calls the fixed runtime. There is one for each set of constant arguments.
 
+mod trampoline;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use planish_ir::{
@@ -24,6 +26,9 @@ pub enum Service {
     Grow(u32),
     Share,
     CallForeign(TypeId),
+    OpenMailbox,
+    PostCall(TypeId),
+    Trampoline(TypeId),
     HasType(TypeId),
     /// For an imported table or global.
     HoldsType(Item),
@@ -69,6 +74,7 @@ pub fn declare(plan: &Plan, program: &mut Program) -> (Routines, Tags) {
     if plan.funcrefs.shared {
         declarer.add_sharing(plan);
         declarer.add_type_tests(plan);
+        declarer.add_trampolines(plan);
     }
     if let Some(fields) = plan.layout.exceptions.filter(|it| it.has_channel) {
         let ends =
@@ -118,7 +124,7 @@ impl Declarer<'_> {
         let id = self.program.declarations.push(Declaration {
             name: format!("{}.{number}", routine.symbol()),
             signature: routine.signature(self.program.pointer),
-            linkage: Linkage::Runtime { reenters: routine == Routine::CallForeign },
+            linkage: Linkage::Runtime { reenters: matches!(routine, Routine::CallForeign | Routine::Trampoline) },
             context: ContextSource::Caller,
             catches: false,
         });
@@ -159,7 +165,8 @@ impl Declarer<'_> {
 
     fn add_type_tests(&mut self, plan @ Plan { module, config, layout, .. }: &Plan) {
         let refined = module.indirect_calls().map(|(_, ty)| ty).filter(|&ty| module.ty(ty).refined.is_some());
-        for ty in BTreeSet::from_iter(refined) {
+        let linked = module.function_globals.keys().filter(|&&function| module.linked_import(function).is_some());
+        for ty in BTreeSet::from_iter(refined.chain(linked.map(|&function| module.functions[function as usize]))) {
             let arguments = vec![Free, self.tag(plan, ty)];
             let id = self.add(Service::HasType(ty), Routine::HasType, arguments);
             self.program.funcrefs[id].params = vec![true, false];

@@ -161,7 +161,7 @@ impl Plan<'_> {
         let functions =
             (0..self.module.functions.len() as u32).map(|it| (super::function_id(it), Callee::Function(it)));
         functions.chain(self.helpers.iter().filter_map(|(&helper, &id)| match helper {
-            Helper::ForeignCall(ty) => Some((id, Callee::OfType(ty))),
+            Helper::ForeignCall(ty) | Helper::ForeignTailCall(ty) => Some((id, Callee::OfType(ty))),
             _ => None,
         }))
     }

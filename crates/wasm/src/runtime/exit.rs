@@ -30,6 +30,8 @@ fn define_cleanup(plan: &Plan, program: &mut Program) {
         fuel::settle_abandoned_loans(emit);
         emit.send_if_thrown(code[0]);
         if let Some((limit, outer_limit)) = limits {
+            // The trampoline that would drop it is not returned to.
+            emit.drop_untaken_offer();
             let found = emit.load_field(emit.pointer, outer_limit);
             emit.store_field(limit, found);
         }

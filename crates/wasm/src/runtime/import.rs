@@ -7,7 +7,7 @@ use planish_ir::{
 
 use super::c_form::CForm;
 use super::{c_signature, fuel, suspension};
-use crate::emit::Emitter;
+use crate::emit::{CallKind, Emitter};
 use crate::plan::unwinding::Callee;
 use crate::plan::{Plan, function_id};
 use crate::{Abi, Interface, Slots};
@@ -81,6 +81,19 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
             results = emit.load_slots(slots, &offsets, &own.results);
         }
         emit.refuse_nulls(plan.module.function_type(function).refinements()[1], &results);
+        emit.ret(&results);
+    });
+    program.bodies[function_id(function)] = Some(body);
+}
+
+/// Only an entry calls this. The guest's own calls go straight to the reference.
+pub fn define_linked(plan: &Plan, program: &mut Program, function: u32) {
+    let (ty, global) = (plan.module.functions[function as usize], plan.module.linked_import(function));
+    let body = plan.function(&plan.config.lower_all(&plan.module.ty(ty).params), |emit, params| {
+        let mut results = emit.call_linked(CallKind::Plain, ty, global.expect("it is linked"), params);
+        if let Some(status) = emit.take_status(Callee::OfType(ty), &mut results) {
+            emit.trap_if(status, Trap::Exception);
+        }
         emit.ret(&results);
     });
     program.bodies[function_id(function)] = Some(body);

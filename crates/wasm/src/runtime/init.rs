@@ -43,9 +43,11 @@ pub fn define(plan: &Plan, program: &mut Program) -> [FuncId; 2] {
         exceptions::init(emit);
         // After this call the optimizer knows no field, so it loads the addresses of shared elements, as it must.
         share(emit, program);
-        fill_tables(emit);
+        plan.layout.trampoline.into_iter().for_each(|_| _ = emit.call_routine(Service::OpenMailbox, &[]));
         tag_descriptors(emit);
         (0..plan.module.memories.len() as u32).for_each(|index| init_memory(emit, index));
+        // The isolation check lets a helper be called only once every field is set.
+        fill_tables(emit);
         segments::write_elements(emit, program);
         segments::write_data(emit, program);
         for entry in entry::define_initializers(plan, program) {

@@ -1,4 +1,4 @@
-//! Checks that every imported memory, table, global and tag is bound to an item of a matching type.
+//! Checks that every linked function and every imported memory, table, global and tag is bound to an item of a matching type.
 
 use planish_ir::{Block, Edge, Op, Space, Trap, Type, Value};
 
@@ -18,7 +18,7 @@ pub fn check_bindings(emit: &mut Emitter) {
     for (&item, &binding) in &plan.layout.bindings {
         let descriptor = checker.unseal(binding);
         match plan.module.item_type(item) {
-            ItemType::Function(_) => unreachable!("the linker binds functions"),
+            ItemType::Function(_) => unreachable!("a global stands for a linked function"),
             ItemType::Tag(ty) => {
                 for (offset, bits) in (0..).step_by(8).zip(ty.words()) {
                     let found = checker.emit.load_at(Space::Indirect, Type::I64, descriptor, offset);
@@ -47,6 +47,12 @@ pub fn check_bindings(emit: &mut Emitter) {
                 checker.require_held_type(item);
             }
         }
+    }
+    for &function in plan.module.function_globals.keys() {
+        let Some(global) = plan.module.linked_import(function) else { continue };
+        let (reference, ty) = (checker.emit.global_get(global), plan.module.functions[function as usize]);
+        let (suits, zero) = (checker.emit.call_routine(Service::HasType(ty), &[reference]), checker.emit.word(0));
+        checker.require(Op::Ne, suits, zero);
     }
 }
 

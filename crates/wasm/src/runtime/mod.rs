@@ -30,6 +30,7 @@ pub fn generate(plan: &Plan, interface: &Interface, program: &mut Program) -> [F
         let Item::Function(function) = declared.item else { continue };
         match plan.config.boxed_calls {
             _ if import.is_built_in => {}
+            _ if import.is_linked() => import::define_linked(plan, program, function),
             true => import::define_boxed(plan, program, function, index),
             false => import::define(plan, program, function, &import.c_name),
         }
@@ -87,6 +88,10 @@ fn define_helpers(plan: &Plan, program: &mut Program) {
             Helper::ForeignCall(ty) => {
                 let (args, reference) = params.split_at(params.len() - 1);
                 emit.foreign_call_body(ty, args, reference[0]);
+            }
+            Helper::ForeignTailCall(ty) => {
+                let (args, reference) = params.split_at(params.len() - 1);
+                emit.foreign_tail_call_body(ty, args, reference[0]);
             }
             Helper::EnterFloatModes => emit.enter_float_modes_body(),
             Helper::LeaveFloatModes => emit.leave_float_modes_body(),

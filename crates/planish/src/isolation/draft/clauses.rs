@@ -157,6 +157,10 @@ impl Drafter<'_> {
             ) => {
                 vec![record, record + self.object.architecture.word() as i32]
             }
+            (Routine::OpenMailbox, Some(&Argument::State(mailbox))) => {
+                clauses.push(Clause { span: 0, ..bare(clause::RESULT, self.object.architecture.result(), sort::WORD) });
+                vec![mailbox]
+            }
             (Routine::Share, _) => {
                 clauses.push(Clause { span: 0, ..bare(clause::RESULT, self.object.architecture.result(), sort::WORD) });
                 sandbox.invariants.iter().filter(|it| matches!(it.1, Invariant::Room(_))).map(|it| *it.0).collect()

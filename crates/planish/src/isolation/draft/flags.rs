@@ -106,7 +106,7 @@ impl<'a> Compiled<'a> {
     }
 
     pub(super) fn import_flags(self, id: FuncId) -> u32 {
-        use Routine::{CallForeign, EnterHost, Grow, IsStopped, LeaveHost, SettleLoans};
+        use Routine::{CallForeign, EnterHost, Grow, IsStopped, LeaveHost, PostCall, SettleLoans, Trampoline};
         let routine = self.routines.get(&id).map(|it| it.routine);
         all(&[
             (true, flag::IMPORT),
@@ -114,7 +114,10 @@ impl<'a> Compiled<'a> {
             (self.program.declarations[id].linkage != Linkage::Weak, flag::RETURNS),
             (self.program.declarations[id].linkage.is_external() && !self.calls_host(Op::Call(id)), flag::LIBRARY),
             (
-                matches!(routine, Some(Grow | CallForeign | IsStopped | EnterHost | LeaveHost | SettleLoans)),
+                matches!(
+                    routine,
+                    Some(Grow | CallForeign | IsStopped | EnterHost | LeaveHost | SettleLoans | PostCall | Trampoline)
+                ),
                 flag::FIELDS,
             ),
         ])

@@ -97,7 +97,7 @@ impl Drafter<'_> {
                 return typed.push(Field { kind: kind::POINTER, low: self.in_instance(start).into(), ..word });
             }
             Invariant::Funcref => return typed.push(Field { kind: kind::REFERENCE, ..word }),
-            Invariant::Room(bytes) => {
+            Invariant::Room(bytes) | Invariant::Mailbox(bytes) => {
                 return typed.push(Field { bytes, kind: kind::PLAIN, usage: usage::READ_ONLY, ..word });
             }
             Invariant::PointsToFuncrefs(start, bytes) => Kind::References { start: self.in_instance(start), bytes },

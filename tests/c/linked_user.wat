@@ -1,0 +1,10 @@
+(module
+  (type $step (sub (func (param i32) (result i32))))
+  (type $even (sub $step (func (param i32) (result i32))))
+  (import "lib" "step" (func $step (type $step)))
+  (import "host" "give" (func $give (result (ref $step))))
+  (table $steps funcref (elem $step))
+  (func (export "forward") (type $step) (return_call $step (local.get 0)))
+  (func (export "as_even") (param i32) (result i32) (call_indirect $steps (type $even) (local.get 0) (i32.const 0)))
+  (func (export "apply") (param (ref $step)) (result i32) (call_ref $step (i32.const 4) (local.get 0)))
+  (func (export "ask") (result i32) (ref.is_null (call $give))))
