@@ -1,4 +1,4 @@
-//! One generated module, and its outcomes in wasmi.
+//! One generated module, and its outcomes in the oracle.
 
 use std::slice;
 
@@ -9,7 +9,7 @@ use planish_run::{Binding, Capacity, Command, Module, Outcome};
 use planish_wasm::ItemType;
 use planish_wast::{MEMORY_HASH, interpret_with_fuel};
 
-use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup, pauses, random_profile, sparse};
+use crate::{AFTER_EACH_CALL, Call, Failure, Generator, Setup, control, node, pauses, random_profile, sparse};
 
 pub struct Case {
     pub seed: u64,
@@ -43,7 +43,7 @@ impl Case {
         };
         let (mut replaced, imports, trap_stack) = (0, generator.imports, (generator.trap_stack)(seed));
         // An import that calls back in may hide a trap, and with it which write has failed.
-        let ration = sparse::ration(seed).filter(|_| first.is_sparse && imports.is_empty());
+        let ration = sparse::ration(seed).filter(|_| first.is_sparse && imports.is_empty() && !generator.needs_node);
         let pauses = first.is_interrupted && imports.is_empty();
         let imports = if pauses { pauses::IMPORTS } else { imports };
         loop {
@@ -52,7 +52,8 @@ impl Case {
             if first.is_sparse && !sparse::has_one_memory(&program.wasm) {
                 continue;
             }
-            let program = if pauses { pauses::with_pauses(program, &mut rng).map_err(no_module)? } else { program };
+            let with_pauses = if generator.needs_node { pauses::with_pauses_in_text } else { pauses::with_pauses };
+            let program = if pauses { with_pauses(program, &mut rng).map_err(no_module)? } else { program };
             let program = if ration.is_some() { sparse::counting_writes(program).map_err(no_module)? } else { program };
             let options = options_of(first, &program.wasm, seed).trap_stack(trap_stack).name(name(seed, 0));
             // This flat module is not run if the memory is to be sparse. Only its interface is needed.
@@ -74,6 +75,12 @@ impl Case {
                 expected: Vec::new(),
                 replaced,
             };
+            if generator.needs_node {
+                let expected = node::outcomes(&case.module, &case.commands(0));
+                case.expected = expected
+                    .map_err(|error| failure(format!("no oracle: {error:#}"), &case.text, &case.module.wasm))?;
+                return Ok(case);
+            }
             if case.interpret() {
                 return Ok(case);
             }
@@ -202,6 +209,7 @@ impl Case {
                 _ => self.action(command),
             };
             script += &match (command, expected) {
+                (_, Outcome::Trapped(Trap::Exception)) => format!("(assert_exception {action})\n"),
                 (_, Outcome::Trapped(trap)) => format!("(assert_trap {action} {:?})\n", trap.message()),
                 (Command::Instantiate { .. }, _)
                 | (
@@ -243,7 +251,7 @@ impl Case {
 
 fn options_of(setup: &Setup, wasm: &[u8], seed: u64) -> Options {
     let profile = setup.has_random_profile.then(|| random_profile(wasm, seed)).flatten();
-    let options = setup.options.clone();
+    let options = setup.options.clone().exnrefs(control::EXNREFS);
     let options = if setup.is_interrupted { options.suspend(true).fuel(u64::MAX) } else { options };
     profile.into_iter().fold(options, Options::use_profile)
 }

@@ -1,4 +1,4 @@
-//! Differential testing: generated modules run on a board and in wasmi, and must agree.
+//! Differential testing: generated modules run on a board and in wasmi or V8, and must agree.
 //!
 //! After each call the results or the trap's kind are compared, and then every exported global and the whole
 //! of memory. Each module depends on its own seed alone, so one that fails can be made again by itself.
@@ -6,11 +6,13 @@
 mod batch;
 mod calls;
 mod case;
+mod control;
 mod csmith;
 pub mod f16;
 mod generator;
 pub mod images;
 pub mod mutate;
+mod node;
 mod patterns;
 mod pauses;
 mod products;
@@ -113,6 +115,12 @@ mod tests {
     fn a_quick_run_of_products_is_clean() {
         let tally = quick_run("products", 25);
         assert!(tally.returned > 15 * tally.modules && tally.trapped > 5 * tally.modules, "{tally}");
+    }
+
+    #[test]
+    fn a_quick_run_of_control_is_clean() {
+        let tally = quick_run("control", 3);
+        assert!(tally.returned > 20 * tally.modules && tally.trapped > 5 * tally.modules, "{tally}");
     }
 
     #[test]

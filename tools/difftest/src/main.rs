@@ -21,7 +21,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const LEVELS: [(&str, OptLevel); 3] = [("0", OptLevel::None), ("2", OptLevel::Speed), ("s", OptLevel::Size)];
 
-/// Runs generated modules through planish, on this machine or an emulated one, and through wasmi, and compares.
+/// Runs generated modules through planish, on this machine or an emulated one, and through wasmi or V8, and compares.
 #[derive(Parser)]
 #[command(args_conflicts_with_subcommands = true)]
 struct Arguments {

@@ -41,7 +41,7 @@ fn each_wrong_assertion_fails_by_line() {
 }
 
 #[test]
-fn only_a_lack_of_ram_is_skipped() {
+fn a_wrong_result_is_skipped_only_for_a_lack_of_ram() {
     let folder = script(&[
         r#"(assert_return (invoke "grow" (i32.const 400)) (i32.const 1))"#,
         r#"(assert_return (invoke "grow" (i32.const 0)) (i32.const 401))"#,
@@ -49,6 +49,40 @@ fn only_a_lack_of_ram_is_skipped() {
     ]);
     folder.planish("wast test.wast -t cortex-m3").counts(0, 1, 2).says("test.wast:3: skipped");
     folder.planish("wast test.wast -t cortex-m55").counts(2, 1, 0).says("test.wast:4: failed");
+}
+
+#[test]
+fn what_needs_a_refused_feature_is_skipped_by_its_name() {
+    let folder = script(&[
+        r#"(module (type (struct)) (func (export "f")))"#,
+        r#"(register "objects")"#,
+        r#"(assert_return (invoke "f"))"#,
+        r#"(module (import "objects" "f" (func)))"#,
+        r#"(module (memory 1 1 shared))"#,
+        r#"(component)"#,
+        r#"(module (func (export "f")))"#,
+        r#"(assert_return (invoke "f"))"#,
+    ]);
+    let ran = folder.planish("wast test.wast -t cortex-m3");
+    ran.counts(1, 0, 5);
+    for (line, feature) in [(2, "gc"), (4, "gc"), (5, "gc"), (6, "threads"), (7, "component-model")] {
+        ran.says(&format!("test.wast:{line}: skipped: it needs the feature {feature}"));
+    }
+}
+
+#[test]
+fn a_definition_has_separate_instances_and_spectest_has_a_wide_table() {
+    let folder = script(&[
+        r#"(module definition $d (import "spectest" "table64" (table i64 10 20 funcref))
+          (func (export "grow") (result i64) (table.grow (ref.null func) (i64.const 1)))
+          (global $n (mut i32) (i32.const 0))
+          (func (export "count") (result i32) (global.get $n) (global.set $n (i32.const 1))))"#,
+        r#"(module instance $a $d) (module instance $b $d)"#,
+        r#"(assert_return (invoke $a "count") (i32.const 0)) (assert_return (invoke $b "count") (i32.const 0))"#,
+        r#"(assert_return (invoke $a "grow") (i64.const 10)) (assert_return (invoke $b "grow") (i64.const 11))"#,
+        r#"(assert_unlinkable (module (import "spectest" "table64" (table 10 funcref))) "incompatible import type")"#,
+    ]);
+    folder.planish("wast test.wast -t cortex-m3").counts(5, 0, 0);
 }
 
 const AFTERWARDS: &str = r#"(assert_return (invoke "divide" (i32.const 6) (i32.const 3)) (i32.const 2))"#;
