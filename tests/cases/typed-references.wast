@@ -114,7 +114,12 @@
   (func (export "as ping") (param i32) (result i32) (drop (call_indirect $all (type $ping) (i32.const 7) (local.get 0))))
   (func (export "rally") (result i32) (drop (call_ref $ping (call_ref $pong (call $ping (i32.const 4))))))
   (func (export "imported") (result i32) (i32.add (call $two) (call_ref $base (global.get $derived))))
-  (func (export "nothing") (result i32) (call_ref $base (global.get $nothing))))
+  (func (export "nothing") (result i32) (call_ref $base (global.get $nothing)))
+  ;; An import has the type of its function, and not the one that it declares.
+  (table $own funcref (elem $two))
+  (func (export "import as derived") (result i32) (call_indirect $own (type $derived) (i32.const 0)))
+  (export "two" (func $two)))
+(register "user")
 
 (assert_return (invoke "as base" (i32.const 0)) (i32.const 1))
 (assert_return (invoke "as base" (i32.const 1)) (i32.const 2))
@@ -131,12 +136,19 @@
 (assert_return (invoke "as plain" (i32.const 2)) (i32.const 3))
 (assert_return (invoke "as ping" (i32.const 3)) (i32.const 8))
 (assert_trap (invoke "as ping" (i32.const 4)) "indirect call type mismatch")
+(assert_return (invoke "import as derived") (i32.const 2))
 (assert_return (invoke "rally") (i32.const 51))
 (assert_return (invoke "imported") (i32.const 4))
 (assert_trap (invoke "nothing") "null reference")
 (assert_return (invoke $owner "call base" (i32.const 0)) (i32.const 2))
 (assert_return (invoke $owner "call base" (i32.const 1)) (i32.const 4))
 
+(module (type $base (sub (func (result i32)))) (type $derived (sub $base (func (result i32))))
+  (import "user" "two" (func (type $derived))))
+(assert_unlinkable
+  (module (type $base (sub (func (result i32)))) (type $derived (sub $base (func (result i32))))
+    (import "owner" "one" (func (type $derived))))
+  "incompatible import type")
 (assert_unlinkable (module (import "owner" "one" (func (result i32)))) "incompatible import type")
 (assert_unlinkable
   (module (type $base (sub (func (result i32)))) (type $derived (sub $base (func (result i32))))

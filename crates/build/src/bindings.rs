@@ -15,7 +15,7 @@
 
 use planish_ir::Trap;
 use planish_wasm::wasi::Hook;
-use planish_wasm::{Import, Interface, ItemType, ValueType};
+use planish_wasm::{GlobalType, Import, Interface, ItemType, ValueType};
 
 use crate::functions;
 
@@ -138,6 +138,11 @@ pub fn rust_type(ty: ValueType) -> &'static str {
         ValueType::ExternRef => "ExternRef",
         ValueType::FuncRef | ValueType::ExnRef => unreachable!("such a reference has been refused"),
     }
+}
+
+/// The type that a global's setter takes. It has the layout of [`rust_type`].
+pub fn setter_type(global: &GlobalType) -> &'static str {
+    if global.refinement.is_non_null { "core::num::NonZeroUsize" } else { rust_type(global.value) }
 }
 
 /// A code of the C interface, as a variant of an enum.

@@ -5,7 +5,7 @@ use planish_image::{Refusal, at, flag, prefix};
 use planish_wasm::wasi::Hook;
 use planish_wasm::{DescribedExport, ItemType};
 
-use crate::bindings::{Boundary, Variant, quote, rust_type};
+use crate::bindings::{Boundary, Variant, quote, rust_type, setter_type};
 use crate::exceptions;
 use crate::functions::{self, SignatureText};
 
@@ -162,6 +162,11 @@ fn global(out: &mut String, boundary: &Boundary, index: usize, export: &Describe
     };
     write("The value of", format!("{method}(&self)"), ty, "read(offset.addr())");
     if global.mutable {
-        write("Sets", format!("set_{method}(&mut self, value: {ty})"), "()", "write(offset.addr(), value)");
+        write(
+            "Sets",
+            format!("set_{method}(&mut self, value: {})", setter_type(global)),
+            "()",
+            "write(offset.addr(), value)",
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 use planish_wasm::{Descriptor, Interface, ItemType, Memory, MemoryPlace, ProfileFile, SparsePlace};
 
-use crate::bindings::{Boundary, quote, rust_type};
+use crate::bindings::{Boundary, quote, rust_type, setter_type};
 
 pub fn write(out: &mut String, boundary: &Boundary, interface: &Interface) {
     // These methods are generated both for the instance and for an import's `Caller`.
@@ -89,7 +89,7 @@ fn globals(out: &mut String, boundary: &Boundary, interface: &Interface) {
         put!(out, "    pub fn {method}(&self) -> {ty} {{\n        self.storage.read({offset})\n    }}");
         if global.mutable {
             put!(out, "\n    /// Sets the exported global `{name}`.");
-            put!(out, "    pub fn set_{method}(&mut self, value: {ty}) {{");
+            put!(out, "    pub fn set_{method}(&mut self, value: {}) {{", setter_type(global));
             put!(out, "        self.storage.write({offset}, value);\n    }}");
         }
     }

@@ -63,7 +63,9 @@ impl Features {
             if on && !Config::SUPPORTED_FEATURES.contains(flags) {
                 return Err(refuse(format!("the feature {name} is not supported")));
             }
-            self.0.set(flags, on);
+            if Config::SUPPORTED_FEATURES.contains(flags) {
+                self.0.set(flags, on);
+            }
         }
         Ok(self)
     }

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use planish_object::record::{self, Home, Place};
+use wasmparser::{Validator, WasmFeatures};
 
 use crate::Error;
 use crate::elf::Object;
@@ -65,10 +66,9 @@ pub fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), Str
 
 impl Subject {
     pub fn new(bytes: &[u8], object: &[u8]) -> Result<Subject, Error> {
-        let mut module = Module::read(bytes).map_err(|error| match error.missing_wasm_feature() {
-            Some(_) => Error::Proposal(error),
-            None => Error::Module(error),
-        })?;
+        let is_valid = || Validator::new_with_features(WasmFeatures::all()).validate_all(bytes).is_ok();
+        let mut module = Module::read(bytes)
+            .map_err(|error| if is_valid() { Error::Proposal(error) } else { Error::Module(error) })?;
         let object = Object::read(object).map_err(Error::Object)?;
         let (record, layout) = (&object.record, &object.record.layout);
         let found = [

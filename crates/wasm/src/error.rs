@@ -57,6 +57,10 @@ impl From<wasmparser::Error> for Error {
         let multi_memory = (message == "multiple memories").then_some(WasmFeatures::MULTI_MEMORY);
         // The standard calls this invalid, though a proposal would allow it.
         let missing = error.missing_wasm_feature().filter(|_| !message.ends_with("non-empty tag result type"));
+        // It has one flag for garbage collection and for these, and names none for a subtype.
+        if ["to use subtypes", "rec group usage", "locally defined global"].iter().any(|it| message.contains(it)) {
+            return Error::unsupported(format!("recursive-types: {message}"), error.offset());
+        }
         match missing.or(multi_memory).and_then(|features| features.iter_names().next()) {
             Some((name, _)) => {
                 Error::unsupported(format!("{}: {message}", name.to_lowercase().replace('_', "-")), error.offset())

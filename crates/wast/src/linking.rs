@@ -76,15 +76,17 @@ pub fn bars_to_images(modules: &[Module], commands: &[Command]) -> Vec<Option<&'
             }
             _ => continue,
         };
-        for binding in imports {
+        for (import, binding) in modules[user].interface.imports.iter().zip(imports) {
             let Binding::Export { module, export } = *binding else { continue };
             let (why, has_funcref) = match &modules[module].interface.exports[export].ty {
                 ItemType::Memory(_) | ItemType::Table(_) => (Some("another imports its memory or its table"), false),
                 ItemType::Tag(_) => (Some("another imports its tag"), false),
                 ItemType::Global(ty) => (None, ty.value == ValueType::FuncRef),
-                ItemType::Function(ty) => {
-                    (None, ty.params.iter().chain(&ty.results).any(|&it| it == ValueType::FuncRef))
-                }
+                // Only a reference keeps its function's own type.
+                given @ ItemType::Function(ty) => (
+                    None,
+                    *given != import.ty || ty.params.iter().chain(&ty.results).any(|&it| it == ValueType::FuncRef),
+                ),
             };
             for end in [module, user].into_iter().filter(|&end| modules[end].interface.exceptions.is_some()) {
                 bars[end].get_or_insert("it may pass exceptions to another, or take them");
@@ -98,7 +100,10 @@ pub fn bars_to_images(modules: &[Module], commands: &[Command]) -> Vec<Option<&'
 
 fn suits(given: &ItemType, wanted: &ItemType) -> bool {
     match (given, wanted) {
-        (ItemType::Function(given), ItemType::Function(wanted)) => given.is_subtype_of(wanted),
+        // An import that is exported again may be bound to a narrower function than it says, which only `init` can tell.
+        (ItemType::Function(given), ItemType::Function(wanted)) => {
+            given.is_subtype_of(wanted) || wanted.is_subtype_of(given)
+        }
         _ => std::mem::discriminant(given) == std::mem::discriminant(wanted),
     }
 }

@@ -59,3 +59,18 @@ fn a_typed_call_that_could_go_past_its_table_is_refused() {
     folder.write("app.o", object);
     folder.planish("check app.o").exits(1).says("1 refused");
 }
+
+#[test]
+fn an_image_may_export_a_typed_global() {
+    let folder =
+        Folder::with("app.wat", r#"(module (type $t (func)) (global (export "g") (mut (ref null $t)) (ref.null $t)))"#);
+    folder.planish("compile app.wat -t cortex-m3 --emit image").exits(0);
+}
+
+#[test]
+fn a_subtype_is_refused_by_its_features_name() {
+    let folder = Folder::with("app.wat", "(module (type (sub (func))))");
+    folder.planish("compile app.wat --features -recursive-types").exits(1).says("unsupported feature: recursive-types");
+    folder.planish("compile app.wat -t cortex-m3 --features -gc").exits(0);
+    folder.planish("verify app.wat app.o").says("a proposal that verify does not model");
+}

@@ -23,7 +23,7 @@ const NEED_GC: [usize; 2] = [43, 11];
 /// The targets on which `function-references` runs even without `PLANISH_ALL_TARGETS`. The 3.0 suite has its later scripts.
 const ARCHITECTURES: [&str; 5] = ["cortex-m0", "cortex-m4f", "rv32imc", "aarch64-linux", "x86_64-linux"];
 
-const CASE_ASSERTIONS: usize = 2_199;
+const CASE_ASSERTIONS: usize = 2_201;
 
 /// The targets on which the specification's suite runs even without `PLANISH_ALL_TARGETS`.
 const USUAL_TARGETS: [&str; 10] = [

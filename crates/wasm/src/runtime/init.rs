@@ -235,7 +235,8 @@ fn tag_descriptors(emit: &mut Emitter) {
     for (&item, &descriptor) in &plan.layout.descriptors {
         let Some(ty) = plan.module.type_held_by(item) else { continue };
         let type_word = if let Item::Global(_) = item { global::TYPE } else { table::TYPE.offset(emit.pointer) };
-        let tag = emit.fixed_argument(plan.tags[&ty]);
+        // An image's references mean nothing to another module, so it gives a packed tag that no type has.
+        let tag = emit.fixed_argument(plan.tags.get(&ty).copied().unwrap_or(Argument::Number(1)));
         emit.store_field(descriptor + type_word + refined::TAG, tag);
     }
 }
