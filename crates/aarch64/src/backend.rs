@@ -51,6 +51,7 @@ impl Backend for Aarch64 {
             saved: PRESERVED,
             int_bytes: 8,
             has_cheap_moves: true,
+            keeps_constants: false,
             widest_float: if function.details.has_vectors { Class::Vector } else { Class::Double },
             for_size: unit.options.for_size,
         }

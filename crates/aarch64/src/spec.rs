@@ -38,6 +38,8 @@ pub const SPEC: TargetSpec = TargetSpec {
         entries_per_test: 5,
         has_cheap_branches: false,
         pointer_reach: 2000,
+        shares_accesses: false,
+        pins_first_address: false,
     },
 };
 

@@ -4,6 +4,7 @@ mod exceptions;
 mod firmware;
 mod images;
 mod links;
+mod riscv;
 mod suspension;
 
 use std::fs;

@@ -171,7 +171,9 @@ impl<I: Isa> Decoder<'_, I> {
                 return Ok(self.reach(Pc::at(offset), link));
             }
             // Armv6-M has no other long jump.
-            Target::Call(offset) if is_own(offset) && offset != own.offset && is_own(from.offset) => {
+            Target::Call(offset)
+                if I::CODE_BIT == 1 && is_own(offset) && offset != own.offset && is_own(from.offset) =>
+            {
                 return Ok(self.reach(Pc::at(offset), [None; 2]));
             }
             Target::Jump(offset) | Target::Call(offset) if offset == certificate.policy.leave => {
@@ -193,7 +195,7 @@ impl<I: Isa> Decoder<'_, I> {
         let arguments = callee.map_or(self.table_arguments.units, |(_, callee)| callee.arguments);
         registers.needs |= (arguments | if link.is_none() { own.results } else { 0 }) & !registers.writes;
         let needs_memory = callee.is_none_or(|(_, callee)| callee.has(flag::MEMORY)) || own.has(flag::MEMORY);
-        let pinned = mask([I::CONTEXT, I::PLATFORM, if needs_memory { I::MEMORY } else { NOWHERE }]);
+        let pinned = mask([I::CONTEXT, I::PLATFORM]) | if needs_memory { mask([I::MEMORY, I::BIAS]) } else { 0 };
         if callee.is_some_and(|(_, callee)| !callee.has(flag::RETURNS) && callee.clauses == 0) {
             registers.reads |= pinned;
             return Ok(NOWHERE);

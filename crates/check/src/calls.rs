@@ -139,6 +139,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             !callee.has(flag::MEMORY) || self.contents[I::MEMORY as usize] == self.memory_register(),
             Fault::Context,
         )?;
+        if let Some(bias) = self.bias().filter(|_| callee.has(flag::MEMORY)) {
+            ensure(self.contents[I::BIAS as usize] == bias, Fault::Context)?;
+        }
         if callee.has(flag::FIELDS | flag::CONTEXT | flag::ENTRY) || may_reenter {
             ensure(own.has(flag::CONTEXT | flag::ENTRY), Fault::Context)?;
             self.require_initialized()?;

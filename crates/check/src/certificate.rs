@@ -25,7 +25,8 @@ records! {
         /// The index of the field that holds the records which the instance's own function references point to.
         records: u32,
         /// The area that has guard pages, how far those reach, and the function that a fault in them leads to.
-        /// With no such area, the second is the number that [`flag::MEMORY`] asks for.
+        /// With no such area, the second is the number that [`flag::MEMORY`] asks for, and its upper half, unless that is
+        /// 0, the one that it asks for in [`crate::isa::Isa::BIAS`].
         guarded: u32,
         guarded_bytes: u64,
         guard_stub: u32,

@@ -100,6 +100,9 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
                 self.contents[register as usize] = self.first_value(register).into();
             }
         }
+        if let Some(bias) = self.bias().filter(|_| site.contract.has(flag::MEMORY)) {
+            self.contents[I::BIAS as usize] = bias.into();
+        }
         for item in self.checker.certificate.clauses_of(&site.contract) {
             let (index, clause) = item?;
             if clause.kind != clause::RESULT && clause.kind != clause::GAP {

@@ -140,6 +140,8 @@ pub trait Isa: Default {
     const CONTEXT: u32;
     /// May hold the address of a memory that has guard pages, or a limit for bounds checks.
     const MEMORY: u32;
+    /// Beside such a limit, may hold one more number.
+    const BIAS: u32 = crate::certificate::NONE;
     /// The register that host code may rely on at all times.
     const PLATFORM: u32;
     /// May hold the fuel.

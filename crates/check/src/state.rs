@@ -188,6 +188,12 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
         match self.contract {
             own if register == I::CONTEXT && own.has(flag::CONTEXT) => self.context(),
             own if register == I::MEMORY && own.has(flag::MEMORY) => self.memory_register(),
+            own if register == I::BIAS
+                && own.has(flag::MEMORY)
+                && let Some(bias) = self.bias() =>
+            {
+                bias
+            }
             _ => Value::symbol(FIXED_SYMBOLS + register),
         }
     }
@@ -198,6 +204,12 @@ impl<'a, 'w, W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'a, 'w, I, J> {
             policy if policy.guarded == crate::certificate::NONE => Value::constant(W::wrap(policy.guarded_bytes)),
             policy => Self::area(policy.guarded),
         }
+    }
+
+    /// What it asks for in [`Isa::BIAS`].
+    pub(crate) fn bias(&self) -> Option<Value<W>> {
+        let bits = self.checker.certificate.policy.guarded_bytes >> 32;
+        (I::BIAS != crate::certificate::NONE && bits != 0).then(|| Value::constant(W::wrap(bits)))
     }
 
     pub(crate) fn area(index: u32) -> Value<W> {

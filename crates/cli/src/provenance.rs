@@ -47,8 +47,11 @@ fn is_guests_object(bytes: &[u8]) -> bool {
     wasmparser::Parser::new(0).parse_all(bytes).any(is_linking)
 }
 
+/// GNU ld names the module's object in a symbol. lld does not, so our script's and start-up code's symbols tell.
 pub fn is_firmware(bytes: &[u8]) -> bool {
-    object::File::parse(bytes).is_ok_and(|file| file.symbol_by_name("firmware-module.o").is_some())
+    let Ok(file) = object::File::parse(bytes) else { return false };
+    let has = |name| file.symbol_by_name(name).is_some();
+    has("firmware-module.o") || ["STACK_BYTES", "arena_start", "flash_end", "semihost_exit"].into_iter().all(has)
 }
 
 pub fn is_assembly(bytes: &[u8]) -> bool {

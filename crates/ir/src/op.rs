@@ -70,12 +70,14 @@ pub struct Access {
     pub offset: i32,
     /// A power of two, at most `bytes`, of which the sum of the pointer and the offset is known to be a multiple.
     pub align: u8,
+    /// Whether the guest has hinted that it may well be misaligned. This only guides the choice of code.
+    pub is_packed: bool,
 }
 
 impl Access {
     /// An unsigned access, with the alignment that its space promises.
     pub fn new(space: Space, bytes: u8, offset: i32) -> Access {
-        Access { space, bytes, signed: false, offset, align: space.alignment(bytes) }
+        Access { space, bytes, signed: false, offset, align: space.alignment(bytes), is_packed: false }
     }
 
     /// An access to a whole value of type `ty`.

@@ -9,6 +9,7 @@ pub mod convention;
 mod driver;
 mod frequency;
 pub mod layout;
+pub mod limit;
 mod linear;
 pub mod link;
 pub mod liveness;

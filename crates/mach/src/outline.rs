@@ -32,6 +32,8 @@ pub struct Outline {
     pub extends_i32: bool,
     /// The number that a register holds for bounds checks, in the functions that say [`Calling::needs_base`].
     pub limit: Option<u32>,
+    /// Unless it is 0, the number that a second register holds there.
+    pub bias: u32,
 }
 
 #[derive(Clone, Default)]

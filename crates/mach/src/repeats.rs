@@ -25,6 +25,10 @@ pub trait Text {
     fn ends(&self, number: u32) -> bool;
     /// The bytes that outlining a run from so many places saves.
     fn gain(&self, start: u32, length: usize, places: usize) -> i64;
+    /// The same, from these places, which ascend. It is no more than [`Text::gain`] says.
+    fn gain_at(&self, starts: &[u32], length: usize) -> i64 {
+        starts.first().map_or(0, |&first| self.gain(first, length, starts.len()))
+    }
     /// Whether a run may be outlined from this place.
     fn allows(&self, start: u32, length: usize) -> bool;
     /// The code of the function `id` that a run becomes, and what stands in the run's place.
@@ -109,9 +113,8 @@ fn repeats(text: &impl Text) -> (Vec<Repeat>, Vec<u32>) {
 fn choose(text: &impl Text) -> Vec<(usize, Vec<u32>)> {
     let (repeats, sorted) = repeats(text);
     let all = |repeat: &Repeat| &sorted[repeat.all.start as usize..repeat.all.end as usize];
-    let gain = |length, starts: &[u32]| starts.first().map_or(0, |&first| text.gain(first, length, starts.len()));
     let mut best: BinaryHeap<(i64, usize)> =
-        repeats.iter().map(|repeat| gain(repeat.length.into(), all(repeat))).zip(0..).collect();
+        repeats.iter().map(|it| text.gain(all(it)[0], it.length.into(), it.all.len())).zip(0..).collect();
     // The remaining occurrences of each repeat that was queued again with a lower gain.
     let mut left: FxHashMap<usize, Vec<u32>> = FxHashMap::default();
     let (mut taken, mut chosen) = (vec![false; text.numbers().len()], Vec::new());
@@ -123,7 +126,7 @@ fn choose(text: &impl Text) -> Vec<(usize, Vec<u32>)> {
         let mut starts: Vec<u32> = candidates.iter().copied().filter(is_free).collect();
         starts.sort_unstable();
         starts.dedup_by(|next, kept| *next < *kept + length as u32);
-        match gain(length, &starts) {
+        match text.gain_at(&starts, length) {
             ..=0 => {}
             now if now < hoped => {
                 best.push((now, index));

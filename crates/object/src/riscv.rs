@@ -15,6 +15,12 @@ const FILE: u8 = 1;
 const STACK_ALIGN: u8 = 4;
 const ARCH: u8 = 5;
 
+/// Whether the contents of `.riscv.attributes` are those that planish writes for a core with the F extension.
+pub fn demands_fpu(attributes: &[u8]) -> bool {
+    let with_fpu = |has_atomics| Target { has_atomics, has_fpu: true, float_arguments: false };
+    [false, true].into_iter().any(|has_atomics| with_fpu(has_atomics).attributes_section() == attributes)
+}
+
 impl Target {
     /// As `Tag_RISCV_arch` gives it, with the version of each extension.
     pub fn architecture(self) -> String {

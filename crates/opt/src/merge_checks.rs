@@ -40,9 +40,10 @@ struct Group {
 }
 
 pub fn merge_checks(function: &mut Function, context: &Context) {
-    // A check that is left to guard pages is free already.
+    // A check that is left to guard pages, or to the shared code of its access, is free already.
+    let is_shared = context.level == Level::Size && context.target.tuning.shares_accesses;
     let is_explicit = |op| match op {
-        Op::Bounds { memory, .. } => !context.is_guarded(memory),
+        Op::Bounds { memory, .. } => !context.is_guarded(memory) && !is_shared,
         _ => op == Op::TrapIf(Trap::MemoryOutOfBounds) && context.target.has_pairs(),
     };
     if !function.ops().any(is_explicit) {

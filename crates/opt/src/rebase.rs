@@ -56,10 +56,13 @@ pub fn rebase(function: &mut Function, context: &Context) {
     }
     let (dominators, mut replacements) = (Dominators::new(&cfg), Replacements::default());
     let mut distances: FxHashMap<Value, SmallVec<[Distance; 2]>> = FxHashMap::default();
+    let is_free = context.target.tuning.pins_first_address;
     let mut rebased: FxHashMap<Value, (Value, i32)> = FxHashMap::default();
     for &block in &cfg.order {
         for inst in std::mem::take(&mut function.blocks[block].insts) {
-            if let Some((pointer, offset)) = splits.get(&inst).copied().filter(|it| only_offsets[&it.0].is_none()) {
+            if let Some((pointer, offset)) =
+                splits.get(&inst).copied().filter(|it| is_free || only_offsets[&it.0].is_none())
+            {
                 let known = distances.entry(pointer).or_default();
                 let found = known.iter().rev().take(MAX_CANDIDATES).find(|it| dominators.dominates(it.home, block));
                 let distance = found.map(|it| it.value).unwrap_or_else(|| {

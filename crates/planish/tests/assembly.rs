@@ -1,4 +1,4 @@
-//! The file tests in `thumb/`, `aarch64/` and `x64/`: the assembly that each back end makes of a small module.
+//! The file tests in `thumb/`, `riscv/`, `aarch64/` and `x64/`: the assembly that each back end makes of a small module.
 //!
 //! After `run:` come the target and any flags. A case shows the exported function `f`, or each symbol that it names
 //! with `--show=`. Then `+ldr` demands an instruction whose text starts so, and `!ldr` forbids one, with `_` for a
@@ -18,6 +18,7 @@ fn run_case(words: &[&str], fields: &str) -> Result<String, String> {
             "--abi=instance" => options.abi(Abi::Instance),
             "--bounds=none" => options.bounds(Bounds::None),
             "--bounds=guard" => options.bounds(Bounds::Guard),
+            "--guest-stack=4K" => options.guest_stack(4096),
             "--fuel" => options.fuel(u64::MAX),
             _ => return Err(format!("`{flag}` is no flag")),
         };
@@ -66,6 +67,11 @@ fn check(folder: &str) {
 #[test]
 fn thumb_file_tests() {
     check("thumb");
+}
+
+#[test]
+fn riscv_file_tests() {
+    check("riscv");
 }
 
 #[test]

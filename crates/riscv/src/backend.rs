@@ -16,16 +16,18 @@ use crate::abi::Abi;
 use crate::frame::{Frame, STACK_ALIGNMENT};
 use crate::inst::{Callee, Inst};
 use crate::millicode::Library;
+use crate::pinned::Pinned;
 use crate::regs::{
     ALLOCATABLE, COMPRESSIBLE, CONTEXT, FLOAT, GENERAL, PLATFORM, RA, SAVED, SAVED_FLOATS, SCRATCH, ZERO,
 };
 use crate::unwind::Unwinder;
 use crate::verify::VerifyError;
-use crate::{Cpu, FloatAbi, emit, outline, select, suspension, verify};
+use crate::{Cpu, FloatAbi, access, dispatch, emit, outline, select, suspension, verify};
 
 pub struct Riscv {
     abi: Abi,
     millicode: Library,
+    pinned: Pinned,
     options: Options,
 }
 
@@ -34,7 +36,8 @@ impl Riscv {
         for id in program.runtime.suspension.iter().flat_map(|it| [it.capture, it.restore]) {
             program.routine_frames[id] = STACK_ALIGNMENT;
         }
-        Riscv { abi: Abi(cpu), millicode: Library::declare(program), options }
+        let pinned = Pinned::choose(program, options.for_size);
+        Riscv { abi: Abi(cpu), millicode: Library::declare(program), pinned, options }
     }
 
     /// The registers that a function's caller expects back, and the return address.
@@ -64,15 +67,22 @@ impl Backend for Riscv {
     type VerifyError = VerifyError;
 
     const BEFORE_ALLOCATION: &[MachinePass<Inst>] = &[];
-    const AFTER_ALLOCATION: &[MachinePass<Inst>] = &[MachinePass::JOIN_BLOCKS];
+    const AFTER_ALLOCATION: &[MachinePass<Inst>] = &[
+        MachinePass::JOIN_BLOCKS,
+        MachinePass::optional("thread-switches", |code, _| dispatch::thread_switches(code)),
+    ];
     const WITH_FRAME: &[MachinePass<Inst>] = &[MachinePass::MERGE_TAILS, MachinePass::DUPLICATE_TAILS];
 
     fn program_passes(options: Options) -> Vec<PassInfo> {
         Vec::from_iter((options.optimize && options.shares_code).then_some(OUTLINE))
     }
 
+    fn requirements(&self, program: &Program) -> Requirements {
+        Pinned::requirements(program)
+    }
+
     fn select(&self, unit: Unit, id: FuncId, body: &Function) -> Result<MachFunction<Riscv>, Cause> {
-        select::select(&self.abi, unit, id, body)
+        select::select(&self.abi, self.pinned.only_if(unit.requirements.base[id]), unit, id, body)
     }
 
     fn verify_selected(function: &MachFunction<Riscv>) -> Result<(), VerifyError> {
@@ -86,11 +96,12 @@ impl Backend for Riscv {
             FloatAbi::Hard => FLOAT,
         };
         RegisterFile {
-            banks: [ALLOCATABLE, floats],
+            banks: [ALLOCATABLE - self.pinned.registers(), floats],
             cheap: COMPRESSIBLE,
             saved: self.preserved(unit.program, function.id),
             int_bytes: 4,
             has_cheap_moves: false,
+            keeps_constants: true,
             widest_float: Class::Single,
             for_size: unit.options.for_size,
         }
@@ -101,18 +112,17 @@ impl Backend for Riscv {
     }
 
     fn unwinder(&self, _: &mut Program, _: &Requirements, exits: Exits, written: RegSet) -> Unwinder {
-        Unwinder::new(exits, written)
+        Unwinder::new(exits, written | self.pinned.registers())
     }
 
     fn add_frame(&self, unit: Unit, unwinder: &Unwinder, function: &mut MachFunction<Riscv>) -> (u32, FrameContract) {
-        let frame = Frame::new(unit, function, self.preserved(unit.program, function.id), unwinder);
+        let frame = Frame::new(unit, function, self.preserved(unit.program, function.id), self.pinned, unwinder);
         frame.apply(&mut function.code);
         (frame.bytes(), frame.contract())
     }
 
     fn lay_out(&self, unit: Unit, MachFunction { id, code, .. }: MachFunction<Riscv>) -> Finished<Riscv> {
-        let is_hot = |frequency| outline::is_hot(frequency, unit.options);
-        let details = code.blocks.iter().filter(|(_, data)| is_hot(data.frequency)).map(|(block, _)| block).collect();
+        let details = code.blocks.keys().filter(|&block| outline::is_hot(&code.blocks[block], unit.options)).collect();
         Finished { id, insts: linearize(code, unit.options.for_size), details }
     }
 
@@ -123,13 +133,18 @@ impl Backend for Riscv {
     fn combine(
         &self,
         program: &mut Program,
-        functions: Vec<Finished<Riscv>>,
+        mut functions: Vec<Finished<Riscv>>,
         control: &PassControl,
     ) -> Vec<Routine<At<Inst>>> {
+        let (own, stubs) = (functions.len(), access::call_stubs(program, &mut functions, self.pinned, self.millicode));
         if !(Riscv::program_passes(self.options).contains(&OUTLINE) && control.is_enabled(OUTLINE)) {
-            return functions.into_iter().map(|function| (function.id, function.insts)).collect();
+            return functions.into_iter().map(|function| (function.id, function.insts)).chain(stubs).collect();
         }
-        let outlined = control.timed(OUTLINE.name, || outline::outline(program, functions));
+        let mut outlined = control.timed(OUTLINE.name, || outline::outline(program, functions, self.options));
+        outlined.extend(stubs);
+        if self.options.for_size {
+            outlined = outline::among_callers(outlined, own);
+        }
         let text = || outlined.iter().map(|(id, insts)| planish_mach::listing(program, *id, insts)).collect();
         control.print_after(OUTLINE.name, None, text);
         outlined
@@ -176,7 +191,8 @@ impl Backend for Riscv {
     fn outline(&self, made: Made, unwinder: &Unwinder) -> Outline {
         let numbering = Numbering { first_stack_place: 44, mask, always_clobbered: mask(SCRATCH), units: Some(units) };
         let unchanged = mask((SAVED - unwinder.kept) | PLATFORM | RegSet::of(ZERO));
-        Outline { unchanged, catch_bytes: unwinder.catch_bytes(), ..made.outline(&self.abi, &numbering) }
+        let (limit, bias) = (self.pinned.limit, self.pinned.bias.unwrap_or(0).cast_unsigned());
+        Outline { unchanged, catch_bytes: unwinder.catch_bytes(), limit, bias, ..made.outline(&self.abi, &numbering) }
     }
 
     fn assemble(&self, program: &mut Program, assembly: Assembly<Inst>, options: Options) -> Result<Output, Error> {

@@ -80,9 +80,10 @@ impl Inst {
         let typed: Visitor = &mut |reg, role, class| visit(reg, role, Some(class));
         match self {
             Inst::Op(op) | Inst::Framed(_, op) => op.visit(typed),
-            Inst::Constant { rd, .. } | Inst::Anchor { rd, .. } | Inst::Locate { rd, .. } => {
-                typed(rd, Role::Def, Class::Int)
-            }
+            Inst::Constant { rd, .. }
+            | Inst::TableLength { rd, .. }
+            | Inst::Anchor { rd, .. }
+            | Inst::Locate { rd, .. } => typed(rd, Role::Def, Class::Int),
             Inst::FloatConstant { rd, .. } => typed(rd, Role::Def, Class::Single),
             Inst::ZeroExtend { rd, rs, .. } => {
                 typed(rs, Role::Use, Class::Int);
@@ -97,11 +98,12 @@ impl Inst {
                 }
                 typed(rd, Role::Def, *class);
             }
-            Inst::Check { rs, near, .. } => [rs, near].into_iter().for_each(|reg| typed(reg, Role::Use, Class::Int)),
+            Inst::Check { rs, .. } => typed(rs, Role::Use, Class::Int),
             Inst::Branch(test) | Inst::JumpIf(test, _) | Inst::Trap(Some(test), _) => test.visit(typed),
             Inst::Switch { index, .. } | Inst::JumpTable { index, .. } => typed(index, Role::Use, Class::Int),
             Inst::Call(_, operands)
             | Inst::Millicode(_, operands)
+            | Inst::Access(_, operands)
             | Inst::Entry(operands)
             | Inst::Return(operands)
             | Inst::ReturnCall(_, operands)
@@ -134,7 +136,7 @@ impl MachInst for Inst {
     }
 
     fn clobbers(&self) -> RegSet {
-        if let Inst::Call(_, operands) | Inst::Millicode(_, operands) = self {
+        if let Inst::Call(_, operands) | Inst::Millicode(_, operands) | Inst::Access(_, operands) = self {
             operands.clobbers
         } else {
             RegSet::EMPTY
@@ -148,7 +150,7 @@ impl MachInst for Inst {
     fn is_preserving_call(&self) -> bool {
         match self {
             Inst::Call(_, operands) => !operands.clobbers.contains(crate::regs::T3),
-            other => matches!(other, Inst::Millicode(..)),
+            other => matches!(other, Inst::Millicode(..) | Inst::Access(..)),
         }
     }
 
@@ -183,7 +185,7 @@ impl MachInst for Inst {
     fn bytes(&self) -> u32 {
         match self {
             Inst::Label(_) => 0,
-            Inst::Jump(_) | Inst::Framed(..) => 2,
+            Inst::Jump(_) | Inst::Framed(..) | Inst::Access(..) => 2,
             Inst::Locate { .. } => 8,
             &Inst::Branch(test) | &Inst::JumpIf(test, _) => size(Op::Branch { test, distance: 0 }),
             Inst::Switch { table, .. } => 20 + 4 * table.len() as u32,

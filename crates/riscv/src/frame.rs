@@ -4,7 +4,7 @@
 //! outgoing arguments. The stack pointer is always a multiple of 16, since interrupt handlers may rely on that. A
 //! catching function saves what [`Unwinder`] says.
 
-use planish_ir::{ContextSource, FuncId, Symbol};
+use planish_ir::{ContextSource, Convention, FuncId, Symbol};
 use planish_mach::trace::{StackEffect, Traced};
 use planish_mach::verify::FrameContract;
 use planish_mach::{At, Code, MachFunction, Reg, RegSet, Unit};
@@ -13,6 +13,7 @@ use crate::backend::Riscv;
 use crate::immediate::{self, at_any_offset};
 use crate::inst::{Area, Callee, Inst};
 use crate::op::{Op, Width};
+use crate::pinned::Pinned;
 use crate::regs::{A0, CONTEXT, FLOAT, RA, SAVED, SP};
 use crate::unwind::Unwinder;
 
@@ -54,13 +55,21 @@ pub struct Frame<'a> {
     spills_at: u32,
     locals_at: u32,
     context: ContextSource,
+    /// What the prologue sets.
+    pinned: Pinned,
     unwinder: &'a Unwinder,
     catches: bool,
     gives_pointer: bool,
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(unit: Unit, function: &MachFunction<Riscv>, preserved: RegSet, unwinder: &'a Unwinder) -> Frame<'a> {
+    pub fn new(
+        unit: Unit,
+        function: &MachFunction<Riscv>,
+        preserved: RegSet,
+        pinned: Pinned,
+        unwinder: &'a Unwinder,
+    ) -> Frame<'a> {
         let &MachFunction { id, written, outgoing_bytes: spills_at, spill_bytes, local_bytes, .. } = function;
         let catches = unit.program.declarations[id].catches;
         let context = unit.requirements.context_source(unit.program, id, catches);
@@ -71,6 +80,9 @@ impl<'a> Frame<'a> {
         if context != ContextSource::Caller {
             saved.insert(CONTEXT);
         }
+        let is_entry = unit.program.declarations[id].signature.convention == Convention::C;
+        let pinned = pinned.only_if(is_entry && unit.requirements.base[id]);
+        saved |= pinned.registers();
         let locals_at = (spills_at + spill_bytes).next_multiple_of(if local_bytes > 0 { 8 } else { 4 });
         let (own, saves) = (locals_at + local_bytes, 4 * saved.len() as u32);
         let aligned = |bytes: u32| bytes.next_multiple_of(STACK_ALIGNMENT);
@@ -81,7 +93,20 @@ impl<'a> Frame<'a> {
         };
         let gives_pointer =
             unit.program.pointers[id].iter().any(|pointer| matches!(pointer.to, planish_ir::Pointee::Readable { .. }));
-        Frame { id, preserved, saved, pushed, below, spills_at, locals_at, context, unwinder, catches, gives_pointer }
+        Frame {
+            id,
+            preserved,
+            saved,
+            pushed,
+            below,
+            spills_at,
+            locals_at,
+            context,
+            pinned,
+            unwinder,
+            catches,
+            gives_pointer,
+        }
     }
 
     /// All the stack that the function takes.
@@ -112,6 +137,7 @@ impl<'a> Frame<'a> {
             true => self.unwinder.catch(set_context),
             false => save(self.saved, self.pushed).chain(set_context).collect(),
         };
+        insts.extend(self.pinned.iter().map(|(rd, value)| Inst::Constant { rd, value }));
         insts.extend(move_stack(-i64::from(self.below)));
         insts
     }
@@ -150,7 +176,9 @@ impl<'a> Frame<'a> {
                         insts.push(Inst::TailCall(Callee::Direct(self.unwinder.exits.raised_by(self.id))))
                     }
                     Inst::Framed(area, op) => insts.extend(self.place(area, op)),
-                    Inst::Call(_, ref mut operands) | Inst::Millicode(_, ref mut operands) => {
+                    Inst::Call(_, ref mut operands)
+                    | Inst::Millicode(_, ref mut operands)
+                    | Inst::Access(_, ref mut operands) => {
                         operands.forget_bindings();
                         insts.push(inst);
                     }

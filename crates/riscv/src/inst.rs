@@ -5,6 +5,7 @@ pub use planish_mach::convention::{Area, CallOperands, Callee};
 use planish_mach::{Class, Reg};
 use smallvec::smallvec;
 
+use crate::access::SharedAccess;
 use crate::emit::size;
 use crate::immediate::{self, Steps};
 use crate::millicode::Millicode;
@@ -25,6 +26,8 @@ pub enum Inst {
 
     // `Inst::steps` gives the code for these.
     Constant { rd: Reg, value: i32 },
+    /// A constant that only the test of a switch's range uses, so a jump straight to a case may skip it.
+    TableLength { rd: Reg, value: i32 },
     FloatConstant { rd: Reg, bits: i32 },
     /// The context plus a constant.
     Anchor { rd: Reg, offset: i32 },
@@ -37,9 +40,9 @@ pub enum Inst {
 
     // The assembler chooses the code for these.
     Locate { rd: Reg, symbol: Symbol, addend: i32 },
-    /// Traps if `rs` is above `limit`. `near` holds a lower limit that other checks share; only what is above that takes
-    /// the exact test, in a cold stub.
-    Check { rs: Reg, near: Reg, limit: u32 },
+    /// Traps if `rs + offset` is more than `beyond` above the limit register, or with no `beyond` if it is negative. Only
+    /// if `rs` itself is above that register does it take this test, in a cold stub.
+    Check { rs: Reg, offset: u16, beyond: Option<u32> },
     Label(Block),
     Jump(Block),
     JumpIf(Test, Block),
@@ -60,6 +63,7 @@ pub enum Inst {
     // These are gone before assembly.
     /// A load, a store or an addition whose offset counts from the start of the area, and whose base is sp.
     Framed(Area, Op),
+    Access(Box<SharedAccess>, Box<CallOperands>),
     Entry(Box<CallOperands>),
     Return(Box<CallOperands>),
     ReturnCall(Callee, Box<CallOperands>),
@@ -86,7 +90,7 @@ impl Inst {
     pub fn steps(&self) -> Option<Steps> {
         Some(match *self {
             Inst::Op(op) => smallvec![op],
-            Inst::Constant { rd, value } => immediate::constant(rd, value),
+            Inst::Constant { rd, value } | Inst::TableLength { rd, value } => immediate::constant(rd, value),
             Inst::FloatConstant { rd, bits } => {
                 let (mut steps, rs) =
                     if bits == 0 { (Steps::new(), ZERO) } else { (immediate::constant(T1, bits), T1) };
@@ -120,14 +124,16 @@ fn select(class: Class, test: Test, rd: Reg, then: Arm, otherwise: Arm) -> Steps
     if then == Arm::Reg(rd) {
         return unless(test, set(rd, otherwise))[..].into();
     }
-    let early = if rd == test.rs1 || rd == test.rs2 { T1 } else { rd };
-    match otherwise == Arm::Reg(rd) {
-        true => unless(test.inverse(), set(rd, then))[..].into(),
-        false => {
-            let chosen = [set(early, otherwise)].into_iter().chain(unless(test.inverse(), set(early, then)));
-            chosen.chain((early != rd).then(|| Op::mv(rd, early))).collect()
-        }
+    if otherwise == Arm::Reg(rd) {
+        return unless(test.inverse(), set(rd, then))[..].into();
     }
+    let (then, otherwise) = (set(rd, then), set(rd, otherwise));
+    if rd != test.rs1 && rd != test.rs2 {
+        return [otherwise].into_iter().chain(unless(test.inverse(), then)).collect();
+    }
+    let (test, jump) = (test.inverse(), Op::Jal { rd: ZERO, distance: 2 + size(otherwise) as i32 });
+    let distance = (size(Op::Branch { test, distance: 4 }) + size(then) + size(jump)) as i32;
+    smallvec![Op::Branch { test, distance }, then, jump, otherwise]
 }
 
 /// The test that an i32 is not zero.

@@ -1,8 +1,10 @@
 //! The RISC-V back end: from legalized SSA to RV32IMC code for bare metal, with the F extension where a core has it.
 
 mod abi;
+mod access;
 mod backend;
 mod cpu;
+mod dispatch;
 mod effects;
 pub mod emit;
 mod frame;
@@ -11,6 +13,7 @@ mod inst;
 mod millicode;
 pub mod op;
 mod outline;
+mod pinned;
 pub mod regs;
 mod select;
 mod spec;

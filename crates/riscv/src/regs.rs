@@ -22,6 +22,11 @@ pub const T1: Reg = x(6);
 pub const T2: Reg = x(7);
 pub const T3: Reg = x(28);
 pub const A0: Reg = x(10);
+/// What a [`crate::access::SharedAccess`] loads or stores.
+pub const A5: Reg = x(15);
+/// s9 and s10: see [`crate::pinned`].
+pub const BIAS: Reg = x(25);
+pub const LIMIT: Reg = x(26);
 /// s11. Few accesses through it could be compressed, so it leaves the registers that can be to others.
 pub const CONTEXT: Reg = x(27);
 

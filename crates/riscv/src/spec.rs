@@ -8,7 +8,7 @@ use crate::abi::ARGUMENT_REGISTERS;
 use crate::{Cpu, FloatAbi};
 
 /// Limits are rounded down to so many significant bits, so that one register serves the checks of many extents.
-pub const LIMIT_BITS: u32 = 8;
+pub const LIMIT_BITS: u32 = 6;
 
 pub fn spec(cpu: Cpu) -> TargetSpec {
     TargetSpec {
@@ -47,6 +47,8 @@ pub fn spec(cpu: Cpu) -> TargetSpec {
             entries_per_test: 2,
             has_cheap_branches: true,
             pointer_reach: 1000,
+            shares_accesses: true,
+            pins_first_address: true,
         },
     }
 }

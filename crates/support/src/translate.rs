@@ -12,7 +12,8 @@ use crate::Dialect;
 use crate::module::{Source, WELL_FORMED, value_type};
 use crate::operator::{self, pop};
 
-const ALIGNED_WORD: Access = Access { space: Space::Linear, bytes: 4, signed: false, offset: 0, align: 4 };
+const ALIGNED_WORD: Access =
+    Access { space: Space::Linear, bytes: 4, signed: false, offset: 0, align: 4, is_packed: false };
 
 /// `sources` are the module's functions, and `link` gives the function for an index among them.
 pub fn translate(

@@ -14,4 +14,8 @@ pub struct Tuning {
     pub has_cheap_branches: bool,
     /// Accesses that are closer than this can share a pointer that a loop steps.
     pub pointer_reach: i64,
+    /// Whether code for size makes a guest's access, of any alignment, and its bounds check one call of shared code.
+    pub shares_accesses: bool,
+    /// Whether a register holds what takes the first address off a pointer, so that even a lone field should use that.
+    pub pins_first_address: bool,
 }

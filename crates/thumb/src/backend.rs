@@ -101,6 +101,7 @@ impl Backend for Thumb {
             saved: ((core | floats) - clobbers) | RegSet::of(LR),
             int_bytes: 4,
             has_cheap_moves: false,
+            keeps_constants: false,
             widest_float,
             for_size: options.for_size,
         }

@@ -56,6 +56,8 @@ fn thumb2_spec(cpu: &Cpu) -> TargetSpec {
             entries_per_test: 5,
             has_cheap_branches: true,
             pointer_reach: 2000,
+            shares_accesses: false,
+            pins_first_address: false,
         },
     }
 }

@@ -75,6 +75,7 @@ impl Backend for X64 {
             saved: PRESERVED & general,
             int_bytes: 8,
             has_cheap_moves: true,
+            keeps_constants: false,
             widest_float: if function.details.has_vectors { Class::Vector } else { Class::Double },
             for_size: options.for_size,
         }

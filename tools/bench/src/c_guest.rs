@@ -111,6 +111,10 @@ pub fn build(
         compiler = format!("{compiler} {JUMPS_BY_EXCEPTIONS}");
     }
     let is_wasm = matches!(target, BuildTarget::Wasm | BuildTarget::WasmWithoutExceptions | BuildTarget::WasmSimd);
+    // SQLite loads and stores some words as atomics. Without the A extension, only gcc would do that in line.
+    if matches!(target, BuildTarget::Riscv(build) if !build.is_gcc()) && name == "sqlite" {
+        compiler += " -Xclang -target-feature -Xclang +forced-atomics";
+    }
     let inputs = (recipe, own_files.collect::<Result<Vec<_>>>()?, &compiler, INTERNALIZE, LINK_WASM, LINK_WHOLE);
     let folder = cache.entry(entry, inputs, |folder| {
         let root = recipe.package.fetch(&cache.for_downloads())?.join(&recipe.root);

@@ -64,13 +64,15 @@ pub fn write(mut bench: FirmwareBench, programs: &[Program]) -> Result<()> {
 }
 
 pub fn write_other_core(bench: &FirmwareBench, programs: &[Program]) -> Result<()> {
-    let routes = [Route::Planish, Route::Unchecked, Route::Tuned, Route::Wasm2c];
+    let routes: &[Route] = match bench.meter.core {
+        crate::core::Core::Rv32imc => &[Route::Planish, Route::Wasm2c],
+        _ => &[Route::Planish, Route::Unchecked, Route::Tuned, Route::Wasm2c],
+    };
     for level in Level::ALL {
-        let rows: Vec<Row> =
-            bench.race(&Vec::from_iter(programs), level, &routes).into_iter().collect::<Result<_>>()?;
+        let rows: Vec<Row> = bench.race(&Vec::from_iter(programs), level, routes).into_iter().collect::<Result<_>>()?;
         let ratios = routes
-            .into_iter()
-            .flat_map(|route| [bench.meter.core.time(), Figure::Bytes].map(|it| Column::Ratio(it, route)));
+            .iter()
+            .flat_map(|&route| [bench.meter.core.time(), Figure::Bytes].map(|it| Column::Ratio(it, route)));
         write_part(
             &format!("{} {level}", bench.meter.core.name()),
             &Table::new(&rows, programs, ratios).naming_native_builds(&rows).markdown(),

@@ -252,6 +252,8 @@ impl Case {
 fn options_of(setup: &Setup, wasm: &[u8], seed: u64) -> Options {
     let profile = setup.has_random_profile.then(|| random_profile(wasm, seed)).flatten();
     let options = setup.options.clone().exnrefs(control::EXNREFS);
+    // A frame on RISC-V takes 16 bytes where Arm's takes 8, so the generators' deepest calls need twice the stack.
+    let options = if options.target().is_riscv() { options.stack_limit(32 << 10) } else { options };
     let options = if setup.is_interrupted { options.suspend(true).fuel(u64::MAX) } else { options };
     profile.into_iter().fold(options, Options::use_profile)
 }

@@ -17,6 +17,8 @@ mod patterns;
 mod pauses;
 mod products;
 mod random_profile;
+#[cfg(test)]
+mod riscv;
 mod rough_host;
 mod smith;
 mod sparse;

@@ -1,7 +1,7 @@
 //! One instruction's view of the machine; loads, stores, branches and jumps.
 
 use super::{
-    AUIPC, BRANCH, Instruction, JAL, JALR, LOAD, LOAD_FP, LUI, OP, OP_FP, OP_IMM, STORE, STORE_FP, ZERO, allow,
+    AUIPC, BRANCH, Instruction, JAL, JALR, LOAD, LOAD_FP, LUI, OP, OP_FP, OP_IMM, RA, STORE, STORE_FP, ZERO, allow,
 };
 use crate::fault::ensure;
 use crate::isa::{Comparison, Flags, Flow, Machine, Pc, Target, Test};
@@ -129,6 +129,7 @@ impl<'a, M: Machine<Word = u32>> Cpu<'a, M> {
     /// Jumps to an offset in the code.
     pub fn jump(&mut self, link: u32, offset: u32) -> Done {
         match link {
+            ZERO | RA if self.word_access(link, offset)? => Ok(()),
             ZERO => self.go(link, Target::Jump(offset)),
             _ if self.millicode(link, offset)? => Ok(()),
             _ => self.go(link, Target::Call(offset)),

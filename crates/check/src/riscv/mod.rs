@@ -57,7 +57,8 @@ impl Isa for Riscv {
     const RED_ZONE: u32 = 0;
     const RESULT: u32 = 10;
     const CONTEXT: u32 = 27;
-    const MEMORY: u32 = NONE;
+    const MEMORY: u32 = 26;
+    const BIAS: u32 = 25;
     const PLATFORM: u32 = NONE;
     const FUEL: u32 = NONE;
     /// ra, t0 to t2, a0 to a7, and t3 to t6.

@@ -114,3 +114,15 @@ fn millicode_agrees() {
         as_it_is,
     );
 }
+
+#[test]
+fn millicode_for_size_agrees_when_called_and_when_jumped_to() {
+    let load = String::from_iter([2, 1, 0].map(|at| format!("slli a5, a5, 8; lbu t1, {at}(t2); add a5, a5, t1;")));
+    let store = String::from_iter([1, 2, 3].map(|at| format!("srli t1, a5, 8 * {at}; sb t1, {at}(t2);")));
+    let routines = [("lw", format!("lbu a5, 3(t2); {load}")), ("sw", format!("sb a5, 0(t2); {store}"))]
+        .map(|(whole, bytes)| format!("andi t1, t2, 3; bnez t1, 1f; {whole} a5, 0(t2); ret; 1: {bytes} ret"));
+    let ways = |routine: String| ["jal", "j"].map(|jump| format!("{jump} 9f; .short 0; 9: {routine}"));
+    programs_agree(&Vec::from_iter(routines.into_iter().flat_map(ways)), 200, |registers, _| {
+        registers[1] = case::CODE + 0x1000
+    });
+}

@@ -110,6 +110,11 @@ fn cmake_takes_the_target_from_the_c_compiler() {
         (gcc, "-mcpu=cortex-m0plus", "", "cortex-m0 --float-abi soft "),
         (gcc, "-mcpu=cortex-m23", "", "cortex-m23 --float-abi soft "),
         (gcc, "-mcpu=arm7tdmi", "", ""),
+        ("clang-19", "--target=riscv32 -march=rv32imc", "", "rv32imc --float-abi soft "),
+        ("clang-19", "--target=riscv32 -march=rv32imac", "", "rv32imac --float-abi soft "),
+        ("clang-19", "--target=riscv32 -march=rv32imafc -mabi=ilp32f", "", "rv32imafc --float-abi hard"),
+        ("clang-19", "--target=riscv32 -march=rv32imafc -mabi=ilp32", "", "rv32imafc --float-abi softfp"),
+        ("clang-19", "--target=riscv32 -march=rv32ic", "", ""),
     ];
     for (compiler, flags, arguments, target) in cases {
         let folder = Folder::with("app.wat", "(module)");

@@ -6,10 +6,11 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use crate::c_programs::link_firmware;
+use crate::riscv;
 use crate::support::{Folder, LEVELS, Ran, repository, run};
 
 const GUEST: &str = "tests/guests/average.c";
-const TARGETS: [&str; 3] = ["cortex-m4f", "aarch64-linux", "x86_64-linux"];
+const TARGETS: [&str; 4] = ["cortex-m4f", "rv32imc", "aarch64-linux", "x86_64-linux"];
 
 /// The guest's line that ends in this comment, as `average.c:N`.
 fn line(comment: &str) -> String {
@@ -22,7 +23,6 @@ fn with_guest(flags: &str) -> Folder {
     let folder = Folder::new();
     folder.copy(GUEST, "average.c");
     folder.copy("tests/c/debugged.c", "main.c");
-    folder.copy("tests/c/check.h", "check.h");
     folder.run("clang-19", &format!("--target=wasm32 {flags} -c average.c -o guest.o")).has_no_warning();
     folder.run("wasm-ld-19", "--no-entry guest.o -o app.wasm").has_no_warning();
     folder
@@ -31,18 +31,22 @@ fn with_guest(flags: &str) -> Folder {
 /// Makes `a.out`, at a fixed address.
 fn build(folder: &Folder, target: &str, level: &str) {
     folder.planish(&format!("compile app.wasm -t {target} -g {level}")).exits(0);
-    if target == "cortex-m4f" {
-        link_firmware(folder, "-g main.c app.o")
-    } else {
-        folder.cc(target, "-g -static main.c app.o")
+    folder.copy("tests/c/check.h", "check.h");
+    match target {
+        "cortex-m4f" => link_firmware(folder, "-g main.c app.o"),
+        "rv32imc" => riscv::link_firmware(folder, target, "-g main.c app.o"),
+        _ => folder.cc(target, "-g -static main.c app.o"),
     }
 }
 
 /// Runs gdb on `a.out` under QEMU, which stops before the first instruction.
 fn gdb(folder: &Folder, target: &str, commands: &[&str]) -> Ran {
-    let board = "qemu-system-arm -M mps2-an386 -display none -serial none -monitor none -S -gdb stdio \
-                 -semihosting-config enable=on,target=gdb -kernel a.out";
-    let mut process = (target != "cortex-m4f").then(|| {
+    let board = if target == "rv32imc" { "riscv32 -M virt -bios none" } else { "arm -M mps2-an386" };
+    let board = format!(
+        "qemu-system-{board} -display none -serial none -monitor none -S -gdb stdio \
+         -semihosting-config enable=on,target=gdb -kernel a.out"
+    );
+    let mut process = target.ends_with("-linux").then(|| {
         let _ = fs::remove_file(folder.path("socket"));
         let qemu = format!("qemu-{}", target.trim_end_matches("-linux"));
         let process =
@@ -131,8 +135,11 @@ fn the_host_reads_the_address_of_a_trap() {
     let folder = with_guest("-g -O2");
     for (target, level) in TARGETS.into_iter().flat_map(|target| LEVELS.map(|level| (target, level))) {
         build(&folder, target, level);
-        let ran =
-            if target == "cortex-m4f" { folder.boot("mps2-an386", "a.out") } else { folder.launch(target, "./a.out") };
+        let ran = match target {
+            "cortex-m4f" => folder.boot("mps2-an386", "a.out"),
+            "rv32imc" => riscv::boot(&folder, "a.out"),
+            _ => folder.launch(target, "./a.out"),
+        };
         let places = folder.run("llvm-addr2line-19", &format!("-e a.out {}", ran.exits(0).stdout));
         let found: Vec<_> = places.exits(0).stdout.lines().filter_map(|place| place.rsplit('/').next()).collect();
         assert_eq!(found, [line("divide"), line("read")], "{target} {level}");

@@ -64,6 +64,12 @@ fn the_suites_of_the_proposals() {
     }
 }
 
+/// These need the most of a back end that has no vectors and no carry.
+#[test]
+fn the_suites_of_tail_calls_and_wide_arithmetic_on_riscv() {
+    passes_but_for(&[], &SUITES[2..SUITES_OF_INSTRUCTIONS], "rv32imc", "-Os");
+}
+
 #[test]
 fn ten_million_tail_calls() {
     let script = fs::read_to_string(repository("tests/cases/tail-calls.wast")).unwrap();

@@ -168,7 +168,7 @@ impl<'a, 'g> BodyParser<'a, 'g> {
         let offset = if line.at("+") || line.at("-") { line.integer()? } else { 0 };
         line.expect("]")?;
         let align = if line.eat("align") { line.integer()? } else { space.alignment(bytes) };
-        Ok((Access { space, bytes, signed, offset, align }, pointer))
+        Ok((Access { space, bytes, signed, offset, align, is_packed: line.eat("packed") }, pointer))
     }
 
     fn inst(&mut self, line: &mut Line<'a>, mnemonic: &str) -> Parsed<Inst> {

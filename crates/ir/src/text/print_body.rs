@@ -89,7 +89,8 @@ impl<'a> BodyPrinter<'a> {
             let comma = if args.len() > 1 { ", " } else { "" };
             let is_usual = access.align == access.space.alignment(access.bytes);
             let align = if is_usual { String::new() } else { format!(" align {}", access.align) };
-            format!("{} [{}{offset}]{align}{comma}{}", space_name(access.space), first(), rest())
+            let packed = if access.is_packed { " packed" } else { "" };
+            format!("{} [{}{offset}]{align}{packed}{comma}{}", space_name(access.space), first(), rest())
         };
         let bits = |access: Access| u32::from(access.bytes) * 8;
         let (mnemonic, operands) = match op {

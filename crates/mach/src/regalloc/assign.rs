@@ -135,7 +135,10 @@ impl Assigner<'_> {
         let registers = &self.problem.registers;
         let free = registers.bank(self.problem.class(value)) - busy;
         let advised = [self.colors[node], second].into_iter().flatten().find(|&reg| free.contains(reg));
-        let reg = advised.or((free & self.graph.nodes[node].allowed).first()).or(free.first());
+        let allowed = free & self.graph.nodes[node].allowed;
+        // A register that holds the return address may be the first, and would cost a frame.
+        let unsaved = (allowed - registers.saved).first().filter(|_| registers.keeps_constants);
+        let reg = advised.or(unsaved).or(allowed.first()).or(free.first());
         Held { value, reg: reg.expect("spilling has left a register free"), node: node as u32 }
     }
 

@@ -45,6 +45,8 @@ pub struct RegisterFile {
     pub int_bytes: u32,
     /// Whether the core renames registers, so that a move takes almost no time.
     pub has_cheap_moves: bool,
+    /// Whether there are registers to spare for constants, so that they stay longer, and across preserving calls.
+    pub keeps_constants: bool,
     /// The widest class that a float register may hold.
     pub widest_float: Class,
     pub for_size: bool,

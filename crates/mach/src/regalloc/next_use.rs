@@ -1,7 +1,7 @@
 //! Liveness, with the distance from each point to each value's next use (Braun and Hack).
 //!
 //! Leaving a loop or taking an unlikely edge counts as far. A value that can be rematerialized is live only
-//! within a horizon of its use, and never across a call, which keeps the sets small.
+//! within a horizon of its use, and never across a call that does not spare it, which keeps the sets small.
 //!
 //! Complete live sets can take space proportional to blocks times values. If computing them exceeds a budget linear in
 //! the function's size, each block keeps only its parameters and the values that it uses soonest. That suffices to
@@ -139,9 +139,12 @@ impl Scan<'_> {
     fn next_from(&self, value: Reg, block: Block, at: u32, call: u32) -> u32 {
         let next = self.next[value.index()];
         let Definition::Remat { cheap } = self.problem.definition(value) else { return next };
-        let in_loop = !self.problem.registers.for_size && self.problem.loops.innermost(block).is_some();
+        let registers = &self.problem.registers;
+        let in_loop = !registers.for_size && self.problem.loops.innermost(block).is_some();
         let horizon = match (in_loop, cheap) {
             (true, _) => 300,
+            (false, false) if registers.keeps_constants => 150,
+            (false, true) if registers.keeps_constants && !registers.for_size => 30,
             (false, false) => 60,
             (false, true) => 10,
         };
@@ -163,7 +166,8 @@ impl Scan<'_> {
         let mut call = NEVER;
         for inst in info.insts.clone().rev() {
             let at = (inst - info.insts.start) as u32;
-            if problem.insts[inst].is_fixed() {
+            let is_crossed = problem.insts[inst].spares_constants;
+            if problem.insts[inst].is_fixed() && !is_crossed {
                 call = at;
             }
             for (index, operand) in problem.operands_of(inst) {
@@ -172,7 +176,7 @@ impl Scan<'_> {
             for (_, operand) in problem.operands_of(inst) {
                 if operand.role.is_def() {
                     self.next[operand.value.index()] = NEVER;
-                } else if call != at || !problem.is_remat(operand.value) {
+                } else if (call != at && !is_crossed) || !problem.is_remat(operand.value) {
                     self.note_use(operand.value, at);
                 }
             }

@@ -23,6 +23,8 @@ pub struct InstInfo {
     pub clobbers: RegSet,
     /// It is a call so rare that values should make way for it, and not be coloured to suit it.
     pub is_detour: bool,
+    /// It is a call that leaves constants in their registers.
+    pub spares_constants: bool,
     pub hints: RegisterHints,
 }
 
@@ -138,7 +140,8 @@ impl Problem {
         let has_ties = self.operands[operands.clone()].iter().any(|operand| operand.role == Role::TiedUse);
         let operands = operands.start as u32..operands.end as u32;
         let is_detour = inst.is_preserving_call() && !self.registers.for_size;
-        self.insts.push(InstInfo { operands, has_ties, clobbers, is_detour, hints: inst.hints() });
+        let spares_constants = inst.is_preserving_call() && self.registers.keeps_constants;
+        self.insts.push(InstInfo { operands, has_ties, clobbers, is_detour, spares_constants, hints: inst.hints() });
         Ok(())
     }
 

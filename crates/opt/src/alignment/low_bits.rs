@@ -4,10 +4,11 @@
 //! the work is linear. These facts decide no bounds check, so the isolation check need not find them.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use planish_ir::{Access, CallGraph, Exit, FuncId, Function, Op, Program, Value};
+use planish_ir::{Access, CallGraph, Exit, FuncId, Function, Op, Program, Type, Value};
 
 use super::{doubtful, set_alignment};
 use crate::calls::is_called_only_directly;
+use crate::loops::Affine;
 
 /// So many of the lowest bits, up to 2, are those of `bits`. Its others are zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -252,7 +253,7 @@ impl Analysis {
     }
 }
 
-/// Raises the alignment of accesses to what is known, and folds the tests of alignment that are sure to pass.
+/// Raises the alignment of accesses to what is known, and folds the tests of low bits whose outcome is sure.
 pub fn note_known_alignment(function: &mut Function, id: FuncId, boundaries: &Boundaries) {
     let analysis = Analysis::new(function, id, boundaries);
     for block in function.blocks.keys() {
@@ -268,17 +269,35 @@ pub fn note_known_alignment(function: &mut Function, id: FuncId, boundaries: &Bo
         }
         let term = &function.blocks[block].term;
         if term.exit == Exit::Branch && term.edges[0].weight.is_cold() {
-            let tested = match (function.op(term.args[0]), function.args(term.args[0])) {
-                (Op::Ne, &[value, zero]) if function.as_constant(zero) == Some(0) => value,
-                _ => term.args[0],
+            let masked = |value: Value| match (function.op(value), function.args(value)) {
+                (Op::And, &[bits, mask]) if function.ty(mask) == Type::I32 => {
+                    Some((bits, function.as_constant(mask)? as u32))
+                }
+                _ => None,
             };
-            if let (Op::And, &[_, mask]) = (function.op(tested), function.args(tested))
-                && function.as_constant(mask).is_some_and(|mask| mask <= 3)
-                && analysis.of(tested) == LowBits::exactly(0)
+            let tested = match (function.op(term.args[0]), function.args(term.args[0])) {
+                (Op::Ne, &[value, zero]) if function.as_constant(zero) == Some(0) => masked(value),
+                (Op::Ne, &[value, rounded]) => masked(rounded).filter(|it| it.0 == value).map(|it| (value, !it.1)),
+                _ => masked(term.args[0]),
+            };
+            if let Some((value, mask)) = tested
+                && let Some(is_zero) = match LowBits::of_op(Op::And, analysis.of(value), LowBits::exactly(mask.into()))
+                {
+                    LowBits { count, bits } if mask >> count == 0 => Some(bits == 0),
+                    _ => remainder(function, value, mask).map(|bits| bits == 0),
+                }
             {
-                let onward = term.edges[1].clone();
+                let onward = term.edges[usize::from(is_zero)].clone();
                 function.blocks[block].term = planish_ir::Terminator::jump(onward);
             }
         }
     }
+}
+
+/// `value & mask`, if the value is a constant plus multiples that the mask clears. A loop's guard may test that, and then
+/// always fail.
+fn remainder(function: &Function, value: Value, mask: u32) -> Option<u32> {
+    let sum = Affine::expand(function, &[(value, 1)], |_| false, |_| true)?;
+    let is_low = mask.wrapping_add(1).is_power_of_two();
+    (is_low && sum.terms.iter().all(|&(_, factor)| factor & mask == 0)).then_some(sum.constant & mask)
 }

@@ -2,7 +2,7 @@
 //! and then joins the quick one.
 
 use cranelift_entity::SecondaryMap;
-use planish_ir::{Args, Block, Builder, Edge, Function, Op, Origin, Terminator, Value};
+use planish_ir::{Args, Block, Builder, Cfg, Edge, Function, Op, Origin, Terminator, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -12,6 +12,8 @@ use crate::edit::{Copier, use_counts};
 /// How many instructions may be copied to spare one more access a test of its own.
 const MAX_GAP: usize = 10;
 const MAX_LENGTH: usize = 128;
+/// How many outcomes of tests may wait in registers for a later run.
+const MAX_OUTCOMES: usize = 2;
 /// How many additions are looked through for the part of an address that decides its alignment.
 const MAX_DEPTH: usize = 4;
 
@@ -31,10 +33,12 @@ struct Run {
     end: usize,
     tests: SmallVec<[Test; 4]>,
     accesses: Vec<Value>,
+    /// Whether the guest expects its accesses to be misaligned, so that the other copy is not cold.
+    is_packed: bool,
 }
 
 /// A pointer as a root plus a constant, apart from multiples of 4.
-fn root_of(function: &Function, mut pointer: Value) -> (Value, u64) {
+pub fn root_of(function: &Function, mut pointer: Value) -> (Value, u64) {
     let low_bits = |value: Value| match (function.op(value), function.args(value)) {
         (Op::Const(bits), _) => Some(bits),
         (Op::Context, _) => Some(0),
@@ -57,15 +61,25 @@ fn find_runs(function: &Function, insts: &[Value]) -> Vec<Run> {
     let (mut runs, mut is_open) = (Vec::<Run>::new(), false);
     for (at, &inst) in insts.iter().enumerate() {
         is_open &= !function.op(inst).is_call() && function.op(inst) != Op::Charge;
-        let Some(access) = doubtful(function, inst) else { continue };
+        let Some(access) = doubtful(function, inst).filter(|it| !it.is_packed || it.bytes > 2) else { continue };
         let (pointer, mask) = (function.args(inst)[0], u64::from(access.bytes.min(4)) - 1);
         let (root, skew) = root_of(function, pointer);
         let mut test = Test { root, skew: skew.wrapping_add(access.offset as u64) & mask, mask, sum: None };
         let is_before = |value: Value, start: usize| positions.get(&value).is_none_or(|&own| own < start);
         if !runs.last().is_some_and(|run| {
-            is_open && at - run.end <= MAX_GAP && at - run.start < MAX_LENGTH && is_before(root, run.start)
+            is_open
+                && run.is_packed == access.is_packed
+                && at - run.end <= MAX_GAP
+                && at - run.start < MAX_LENGTH
+                && is_before(root, run.start)
         }) {
-            runs.push(Run { start: at, end: at, tests: SmallVec::new(), accesses: Vec::new() });
+            runs.push(Run {
+                start: at,
+                end: at,
+                tests: SmallVec::new(),
+                accesses: Vec::new(),
+                is_packed: access.is_packed,
+            });
         }
         let run = runs.last_mut().expect("there is one now");
         test.sum = Some(pointer).filter(|&it| access.offset as u64 & mask == 0 && is_before(it, run.start));
@@ -84,25 +98,42 @@ fn find_runs(function: &Function, insts: &[Value]) -> Vec<Run> {
     runs
 }
 
+/// The latest outcomes of lone tests, by root, skew and mask, with no call or join since. A branch on one needs no `and`.
+type Outcomes = SmallVec<[((Value, u64, u64), Value); MAX_OUTCOMES]>;
+
 pub fn test_runs(function: &mut Function) {
-    let (rare, mut uses) = (function.rare_blocks(), use_counts(function));
-    for block in function.blocks.keys().filter(|&block| !rare[block]) {
-        if !function.blocks[block].insts.iter().any(|&inst| doubtful(function, inst).is_some()) {
-            continue;
-        }
+    let (rare, mut uses, cfg) = (function.rare_blocks(), use_counts(function), Cfg::new(function));
+    let mut at_end: SecondaryMap<Block, Outcomes> = SecondaryMap::new();
+    for &block in cfg.order.iter().filter(|&&block| !rare[block]) {
+        let mut outcomes = if let [only] = cfg.preds(block) { at_end[*only].clone() } else { Outcomes::new() };
         let (insts, term) =
             (std::mem::take(&mut function.blocks[block].insts), std::mem::take(&mut function.blocks[block].term));
-        let (runs, mut builder, mut done) = (find_runs(function, &insts), Builder::new(function, block), 0);
+        let has_doubts = insts.iter().any(|&inst| doubtful(function, inst).is_some());
+        let runs = if has_doubts { find_runs(function, &insts) } else { Vec::new() };
+        let (mut builder, mut done) = (Builder::new(function, block), 0);
+        let keep = |builder: &mut Builder, outcomes: &mut Outcomes, insts: &[Value]| {
+            outcomes.truncate(if insts.iter().any(|&inst| builder.function.op(inst).is_call()) {
+                0
+            } else {
+                MAX_OUTCOMES
+            });
+            builder.function.blocks[builder.block].insts.extend(insts);
+        };
         // A test may use a value that an earlier run defines.
         runs.iter().flat_map(|run| &run.tests).for_each(|test| uses[test.sum.unwrap_or(test.root)] += 1);
         for run in runs {
-            builder.function.blocks[builder.block].insts.extend(&insts[done..run.start]);
-            split(&mut builder, &insts[run.start..run.end], &run, &uses);
+            keep(&mut builder, &mut outcomes, &insts[done..run.start]);
+            builder.function.origin = builder.function.values[insts[run.start]].origin;
+            let key = if let [test] = run.tests[..] { Some((test.root, test.skew, test.mask)) } else { None };
+            let known = outcomes.iter().find(|outcome| Some(outcome.0) == key).map(|outcome| outcome.1);
+            let is_misaligned = known.unwrap_or_else(|| misalignment(&mut builder, &run.tests));
+            outcomes.insert_many(0, key.filter(|_| known.is_none()).map(|key| (key, is_misaligned)));
+            split(&mut builder, &insts[run.start..run.end], &run, is_misaligned, &uses);
             done = run.end;
         }
-        let last = &mut builder.function.blocks[builder.block];
-        last.insts.extend(&insts[done..]);
-        last.term = term;
+        keep(&mut builder, &mut outcomes, &insts[done..]);
+        builder.function.blocks[builder.block].term = term;
+        at_end[block] = outcomes;
     }
     function.origin = Origin::NONE;
 }
@@ -126,12 +157,11 @@ fn is_recomputed(function: &Function, inst: Value) -> bool {
     function.ty(inst).bits() > 32 || function.op(inst).is_int_comparison()
 }
 
-/// Emits the test and both copies of `insts`, and leaves the builder at their join.
-fn split(builder: &mut Builder, insts: &[Value], run: &Run, uses: &SecondaryMap<Value, u32>) {
-    builder.function.origin = builder.function.values[insts[0]].origin;
-    let is_misaligned = misalignment(builder, &run.tests);
+/// Emits the branch and both copies of `insts`, and leaves the builder at their join.
+fn split(builder: &mut Builder, insts: &[Value], run: &Run, is_misaligned: Value, uses: &SecondaryMap<Value, u32>) {
     let [quick, cold, join]: [Block; 3] = std::array::from_fn(|_| builder.function.add_block(&[]));
-    builder.end(Terminator::branch(is_misaligned, Edge::cold(cold, &[]), Edge::new(quick, &[])));
+    let detour = if run.is_packed { Edge::new(cold, &[]) } else { Edge::cold(cold, &[]) };
+    builder.end(Terminator::branch(is_misaligned, detour, Edge::new(quick, &[])));
 
     // Arithmetic that the run's effects do not need moves after the join, and so is not copied.
     let function = &mut *builder.function;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use super::affine::Affine;
 use super::nest::{InnerLoop, Nest};
 use super::version::Guard;
+use crate::alignment::root_of;
 
 #[derive(Default)]
 pub struct AlignedAccesses {
@@ -22,11 +23,21 @@ impl AlignedAccesses {
         for &inst in inner.blocks.iter().flat_map(|&block| &function.blocks[block].insts) {
             let (Op::Load(access) | Op::Store(access)) = function.op(inst) else { continue };
             let (mask, pointer) = (u32::from(access.bytes.min(4)) - 1, function.args(inst)[0]);
-            if u32::from(access.align) > mask {
+            if u32::from(access.align) > mask || access.is_packed {
                 continue;
             }
             let mut address =
                 Affine::expand(function, &[(pointer, 1)], is_regular, |_| true).expect("any value may be a term");
+            // Pointers that were made before the loop may still be fields of one structure.
+            let parts = address.terms.iter().map(|&(term, factor)| {
+                let (root, skew) =
+                    if is_regular(term) && inner.step(term).is_none() { root_of(function, term) } else { (term, 0) };
+                address.constant = address.constant.wrapping_add(factor.wrapping_mul(skew as u32));
+                (root, factor)
+            });
+            let parts = Vec::from_iter(parts);
+            let rooted = Affine::expand(function, &parts, |_| true, |_| true).expect("any value may be a term");
+            address = Affine { constant: address.constant.wrapping_add(rooted.constant), ..rooted };
             address.terms.retain(|&mut (term, factor)| factor & mask != 0 && function.op(term) != Op::Context);
             address.constant = address.constant.wrapping_add(access.offset as u32) & mask;
             // A value that the loop tests may be a tag or a marker when it is no pointer.

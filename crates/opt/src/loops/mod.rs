@@ -17,6 +17,7 @@ use planish_ir::Function;
 
 use crate::Context;
 use crate::edit::homes;
+pub use affine::Affine;
 pub use hoist::hoist_invariants;
 pub use pointers::step_pointers;
 pub use translate::translate_loops;

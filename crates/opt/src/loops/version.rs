@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use planish_ir::{Block, Builder, Edge, Exit, Function, Op, Terminator, Type, Value, Weight};
-use planish_target::TargetSpec;
+use planish_target::{Action, TargetSpec};
 use rustc_hash::FxHashSet;
 
 use super::affine::Affine;
@@ -169,8 +169,16 @@ impl Guard<'_> {
         // The isolation check must see each extent as a multiple of this very number.
         let iterations = builder.inst(Op::Opaque, Type::I32, &[iterations]);
         if test.op == Op::Ne {
-            let left_over = builder.binary_with(Op::RemU, distance, step.unsigned_abs());
-            self.fall_back_if(Op::Ne, left_over, zero);
+            // With a word of 32 bits, the isolation check must see a product, as it does where a remainder is expanded.
+            let is_kept =
+                self.target.has_pairs() && (self.target.actions)(Op::RemU, Type::I32, Type::I32) == Action::Native;
+            let (a, b) = if is_kept {
+                let quotient = builder.binary_with(Op::DivU, distance, step.unsigned_abs());
+                (distance, builder.binary_with(Op::Mul, quotient, step.unsigned_abs()))
+            } else {
+                (builder.binary_with(Op::RemU, distance, step.unsigned_abs()), zero)
+            };
+            self.fall_back_if(Op::Ne, a, b);
             return (iterations, false);
         }
         // The tested sum may pass the limit by this much, and must not wrap in doing so.

@@ -161,11 +161,11 @@ function_passes! {
     };
     // A target with vectors selects only the vector forms of what `recognize-f16` finds.
     PACK_F16 = required "pack-f16", |job, _| f16::pack_conversions(job.function);
-    KNOWN_ALIGNMENT = optional "low-bits", |job, context| {
+    KNOWN_ALIGNMENT = optional "known-alignment", |job, context| {
         alignment::note_known_alignment(job.function, job.id, context.low_bits);
     };
     ALIGNMENT = required "alignment", |job, context| {
-        alignment::align_accesses(job.function, context.level, context.target.memory.unaligned);
+        alignment::align_accesses(job.function, context.level, context.target);
     };
     GUARDS = required "guards", |job, context| {
         if let Some(base) = context.runtime.memories.guarded {

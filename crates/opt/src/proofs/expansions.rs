@@ -202,7 +202,9 @@ fn each_access_that_is_made_aligned_is_proved() {
             });
             let mut after = before.clone();
             note_known_alignment(&mut after, FuncId::from_u32(0), &Boundaries::default());
-            align_accesses(&mut after, if offset < 2 { Level::Speed } else { Level::Size }, Unaligned::None);
+            let mut target = cortex_m(Fpu::None);
+            target.memory.unaligned = Unaligned::None;
+            align_accesses(&mut after, if offset < 2 { Level::Speed } else { Level::Size }, &target);
             assert!(after.ops().all(|op| !matches!(op, Op::Load(it) | Op::Store(it) if it.align < it.bytes)));
             assert_eq!(compare(solver, &program(&before), [&before, &after]), Ok(()), "{op:?} {operand} {access:?}");
         }

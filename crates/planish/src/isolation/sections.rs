@@ -58,6 +58,19 @@ pub fn odd<T>(what: &str, name: &str) -> Result<T, CheckError> {
     Err(CheckError::Refused(format!("its {what} {name:?} is not as planish writes it")))
 }
 
+/// Zfinx and Zclsd give the encodings of the F extension another meaning, so only an object that tells the linker of F
+/// may use them. A linker also refuses to mix float ABIs.
+fn riscv_floats(flags: elf::FileFlags, sections: &[Section]) -> Floats {
+    let mut attributes = sections.iter().filter(|it| it.kind == elf::SHT_RISCV_ATTRIBUTES);
+    let demands_fpu =
+        |it: &Section| it.flags == elf::SectionFlags::default() && planish_object::riscv::demands_fpu(it.bytes);
+    match (attributes.next().is_some_and(demands_fpu), attributes.next()) {
+        (true, None) if flags.riscv_float_abi() == elf::EF_RISCV_FLOAT_ABI_SOFT => Floats::Temporary,
+        (true, None) => Floats::Preserved,
+        _ => Floats::Absent,
+    }
+}
+
 impl<'a> File<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<File<'a>, CheckError> {
         match FileKind::parse(bytes)? {
@@ -81,11 +94,7 @@ impl<'a> File<'a> {
             text.ok_or_else(|| CheckError::Format("its names are too long, or no text".to_owned()))
         };
 
-        // A linker refuses to mix RISC-V's float ABIs.
-        let is_soft =
-            architecture == Architecture::Riscv && header.e_flags(LE).riscv_float_abi() == elf::EF_RISCV_FLOAT_ABI_SOFT;
-        let floats = if is_soft { Floats::Temporary } else { Floats::Preserved };
-        let mut file = File { architecture, floats, sections: Vec::new(), symbols: Vec::new() };
+        let mut file = File { architecture, floats: Floats::Preserved, sections: Vec::new(), symbols: Vec::new() };
         for section in table.iter() {
             file.sections.push(Section {
                 name: name(table.section_name(LE, section)?)?,
@@ -96,6 +105,9 @@ impl<'a> File<'a> {
                 bytes: section.data(LE, bytes)?,
                 relocations: Vec::new(),
             });
+        }
+        if architecture == Architecture::Riscv {
+            file.floats = riscv_floats(header.e_flags(LE), &file.sections);
         }
         // An undefined symbol is in section 0, so that must be no part of the object.
         if file.sections.first().is_none_or(|it| (it.name, it.kind) != ("", elf::SHT_NULL)) {

@@ -17,8 +17,7 @@ use crate::immediate;
 use crate::inst::{Callee, Inst};
 use crate::millicode::Library;
 use crate::op::{Alu, Cond, Op, Test, Width};
-use crate::regs::{RA, T0, T1, ZERO};
-use crate::select::near_limit;
+use crate::regs::{LIMIT, RA, T0, T1, ZERO};
 
 /// Cold code is placed at the first chance once its earliest branch lies so many bytes back.
 const PATIENCE: u32 = 1536;
@@ -31,6 +30,8 @@ pub struct Context<'a> {
     pub program: &'a Program,
     pub stubs: &'a TrapStubs,
     pub millicode: Library,
+    /// Whether [`super::veneers`] will run.
+    pub has_veneers: bool,
     /// The position of each function that has code.
     pub positions: SecondaryMap<FuncId, Option<u32>>,
 }
@@ -41,7 +42,7 @@ pub type Label = u32;
 #[derive(Clone, Copy, Debug)]
 pub enum Place {
     Label(Label),
-    /// By its position.
+    /// By its position. Veneers are numbered after the functions.
     Function(u32),
 }
 
@@ -79,6 +80,8 @@ pub struct Body {
     /// The index of the first piece of each instruction.
     pub firsts: Vec<u32>,
     pub has_table: bool,
+    /// Whether the isolation check knows it by its bytes, so that nothing may be put in it.
+    pub is_fixed: bool,
 }
 
 /// The instructions of a [`Piece::Dispatch`], for a table so far from the first.
@@ -114,7 +117,7 @@ fn plain(op: Op) -> Piece {
     Piece::Op(op, size(op) as u8)
 }
 
-fn jump(test: Option<Test>, link: Reg, to: Place) -> Piece {
+pub fn jump(test: Option<Test>, link: Reg, to: Place) -> Piece {
     Piece::Jump { test, link, to, reach: Reach::Compressed }
 }
 
@@ -135,7 +138,8 @@ impl Body {
     pub fn new(insts: &[Inst], context: &Context) -> Result<Body, Cause> {
         let (body, blocks, cold, exits) = Default::default();
         let mut builder = Builder { body, context, blocks, offset: 0, cold, waiting_since: 0, exits };
-        builder.blocks = insts.iter().filter_map(Inst::as_label).map(|block| (block, builder.new_label())).collect();
+        builder.blocks =
+            insts.iter().filter_map(Inst::as_label).map(|block| (block, builder.body.new_label())).collect();
         for inst in insts {
             builder.body.firsts.push(builder.body.pieces.len() as u32);
             builder.add(inst).map_err(|error| Cause::cannot_encode(inst, error))?;
@@ -147,6 +151,11 @@ impl Body {
         }
         builder.place_cold_code();
         Ok(builder.body)
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.labels.push(0);
+        self.labels.len() as Label - 1
     }
 
     /// Each piece with its offset.
@@ -168,11 +177,6 @@ impl Body {
 }
 
 impl Builder<'_> {
-    fn new_label(&mut self) -> Label {
-        self.body.labels.push(0);
-        self.body.labels.len() as Label - 1
-    }
-
     fn label(&self, block: Block) -> Result<Label, EncodeError> {
         self.blocks.get(&block).copied().ok_or(EncodeError::Target)
     }
@@ -204,9 +208,14 @@ impl Builder<'_> {
     /// A branch that leads to the trap. `slack` is how much later than here it may come to lie.
     fn trap_if(&mut self, test: Test, trap: Trap, slack: u32) -> Result<Piece, EncodeError> {
         let label = match self.exits.get(&trap) {
+            _ if self.context.has_veneers
+                && let Piece::Jump { to, .. } = self.raise(trap)? =>
+            {
+                return Ok(jump(Some(test), ZERO, to));
+            }
             Some(&(label, placed)) if placed.is_none_or(|at| self.offset + slack - at < BACKWARD_REACH) => label,
             _ => {
-                let label = self.new_label();
+                let label = self.body.new_label();
                 self.add_cold([Piece::Label(label), self.raise(trap)?]);
                 self.exits.insert(trap, (label, None));
                 label
@@ -227,18 +236,21 @@ impl Builder<'_> {
             Inst::Millicode(routine, _) => self.call(T0, self.context.millicode.function(routine))?,
             Inst::Outlined(callee) => self.call(T0, callee)?,
             Inst::Locate { rd, symbol, addend } => Piece::Locate { rd, symbol, addend },
-            Inst::Check { rs, near, limit } => {
-                let (stub, back) = (self.new_label(), self.new_label());
-                let exact = immediate::add(T1, near, (limit - near_limit(limit)) as i32).into_iter().map(plain);
-                let fail = self.trap_if(Test::new(Cond::Ltu, T1, rs), Trap::MemoryOutOfBounds, BACKWARD_REACH)?;
+            Inst::Check { rs, offset, beyond } => {
+                let (stub, back) = (self.body.new_label(), self.body.new_label());
+                let address = if offset == 0 { rs } else { T0 };
+                let bound = beyond.into_iter().flat_map(|beyond| immediate::add(T1, LIMIT, beyond as i32));
+                let exact = immediate::add(address, rs, offset.into()).into_iter().chain(bound).map(plain);
+                let test = beyond.map_or(Test::new(Cond::Lt, address, ZERO), |_| Test::new(Cond::Ltu, T1, address));
+                let fail = self.trap_if(test, Trap::MemoryOutOfBounds, BACKWARD_REACH)?;
                 self.add_cold(
                     [Piece::Label(stub)].into_iter().chain(exact).chain([fail, jump(None, ZERO, Place::Label(back))]),
                 );
-                self.body.pieces.push(jump(Some(Test::new(Cond::Ltu, near, rs)), ZERO, Place::Label(stub)));
+                self.body.pieces.push(jump(Some(Test::new(Cond::Ltu, LIMIT, rs)), ZERO, Place::Label(stub)));
                 Piece::Label(back)
             }
             Inst::JumpTable { index, ref targets } => {
-                let table = self.new_label();
+                let table = self.body.new_label();
                 self.body.pieces.extend([Piece::Dispatch { index }, Piece::Label(table)]);
                 for &to in targets {
                     self.body.pieces.push(Piece::Entry(table, self.label(to)?));

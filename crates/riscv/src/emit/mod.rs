@@ -1,7 +1,8 @@
 //! From instructions to an object's contents.
 //!
 //! 1. `body` turns each function into pieces, and places its cold stubs.
-//! 2. `relax` lengthens the branches and calls of all functions together, until each reaches.
+//! 2. `relax` lengthens the branches and calls of all functions together, until each reaches. For size, `veneers`
+//!    then shortens many of them again.
 //! 3. `write` makes bytes or text, and the shared linker joins the functions and the data.
 //!
 //! No relocation is marked for the linker to relax, so the bytes that are checked are the bytes that run.
@@ -11,6 +12,7 @@ mod compress;
 mod encode;
 mod print;
 mod relax;
+pub(crate) mod veneers;
 mod write;
 
 use planish_ir::Program;
@@ -44,11 +46,18 @@ pub(crate) fn assemble(
 ) -> Result<Output, Error> {
     let Assembly { functions, ref origins, trap_stubs: ref stubs } = assembly;
     let positions = functions.iter().enumerate().map(|(position, &(id, _))| (id, Some(position as u32))).collect();
-    let context = Context { program, stubs, millicode, positions };
+    let has_veneers = options.for_size && options.shares_code;
+    let context = Context { program, stubs, millicode, has_veneers, positions };
     let borrowed = functions.iter().map(|(id, insts)| (*id, insts)).collect();
     let bodies = each_function(program, borrowed, |_, insts| Body::new(insts, &context))?;
-    let mut bodies = Vec::from_iter(bodies.into_iter().map(|(_, body)| body));
-    let starts = relax::relax(&mut bodies);
+    let suspension = Vec::from_iter(program.runtime.suspension.iter().flat_map(|it| [it.capture, it.restore]));
+    let is_fixed = |id| millicode.has(id) || suspension.contains(&id);
+    let mut bodies = Vec::from_iter(bodies.into_iter().map(|(id, body)| Body { is_fixed: is_fixed(id), ..body }));
+    let (mut starts, mut veneers) = (relax::relax(&mut bodies, &[]), Vec::new());
+    if has_veneers {
+        veneers = veneers::add_veneers(&mut bodies, &starts);
+        starts = relax::relax(&mut bodies, &veneers);
+    }
 
     let numbered = functions.iter().enumerate().map(|(position, (id, insts))| (*id, (position, insts))).collect();
     let assembled = each_function(program, numbered, |id, (position, insts)| {
@@ -66,7 +75,7 @@ pub(crate) fn assemble(
         );
         let ids = Vec::from_iter(functions.iter().map(|&(id, _)| id));
         link::listing(program, &STYLE, &layout, &preamble, |at, names, f| {
-            write::text(&bodies[at], at, &ids, names, Notes::new(program, ids[at], origins, "#"), f)
+            write::text(&bodies[at], at, &ids, &veneers, names, Notes::new(program, ids[at], origins, "#"), f)
         })
     });
     Ok(Output { image, listing, places: layout.places(), traces: layout.traces(assembled) })

@@ -92,7 +92,7 @@ impl Display for Inst {
         };
         match *self {
             Inst::Op(op) => op.fmt(f),
-            Inst::Constant { rd, value } => write!(f, "li {}, {value:#x}", name(rd)),
+            Inst::Constant { rd, value } | Inst::TableLength { rd, value } => write!(f, "li {}, {value:#x}", name(rd)),
             Inst::FloatConstant { rd, bits } => write!(f, "fli {}, {bits:#x}", name(rd)),
             Inst::Anchor { rd, offset } => write!(f, "anchor {}, {offset}", name(rd)),
             Inst::ZeroExtend { rd, rs, bits } => write!(f, "zext {}, {}, {bits}", name(rd), name(rs)),
@@ -101,7 +101,7 @@ impl Display for Inst {
             }
             Inst::MoveStack(bytes) => write!(f, "addi sp, sp, {bytes}"),
             Inst::Locate { rd, symbol, addend } => write!(f, "la {}, {symbol:?} + {addend}", name(rd)),
-            Inst::Check { rs, near, limit } => write!(f, "check {}, {}, {limit:#x}", name(rs), name(near)),
+            Inst::Check { rs, offset, beyond } => write!(f, "check {offset}({}), {beyond:?}", name(rs)),
             Inst::Label(block) => write!(f, "{block}:"),
             Inst::Jump(to) => write!(f, "j {to}"),
             Inst::JumpIf(test, to) => write!(f, "{test}, {to}"),
@@ -115,6 +115,7 @@ impl Display for Inst {
             Inst::Ret(link) => Op::jr(link).fmt(f),
             Inst::RetPointer(_) => Op::jr(RA).fmt(f),
             Inst::Framed(area, op) => write!(f, "{op} in {}", lower(area)),
+            Inst::Access(ref access, ref operands) => write!(f, "{access:?}{}", bindings(operands)),
             Inst::Entry(ref operands) => write!(f, "entry{}", bindings(operands)),
             Inst::Return(ref operands) => write!(f, "return{}", bindings(operands)),
             Inst::ReturnCall(to, ref operands) => write!(f, "return_call {}{}", callee(to), bindings(operands)),

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::body::{Body, Piece, Place, Reach};
 use super::compress;
+use super::veneers::Veneer;
 use crate::op::{Op, Test};
 
 /// One growth can force the next, round after round. After so many, each round doubles the margin, which bounds them.
@@ -50,15 +51,18 @@ fn shortest(test: Option<Test>, link: Reg, distance: i64) -> Reach {
     }
 }
 
-/// Returns the offset of each function, as the linker will place them.
-pub fn relax(bodies: &mut [Body]) -> Vec<i64> {
+/// Returns the offset of each function, as the linker will place them, and then of each veneer.
+pub fn relax(bodies: &mut [Body], veneers: &[Veneer]) -> Vec<i64> {
     for round in 0u32.. {
         let sizes = Vec::from_par_iter(bodies.par_iter_mut().map(Body::place));
         let mut end = 0u64;
-        let starts = Vec::from_iter(bodies.iter().zip(sizes).map(|(body, size)| {
+        let mut starts = Vec::from_iter(bodies.iter().zip(sizes).map(|(body, size)| {
             end = end.next_multiple_of(body.alignment().into()) + u64::from(size);
             (end - u64::from(size)) as i64
         }));
+        for &(position, label) in veneers {
+            starts.push(starts[position] + i64::from(bodies[position].labels[label as usize]));
+        }
         let margin = round.saturating_sub(EXACT_ROUNDS).min(24);
         let grow = |(position, Body { pieces, labels, .. }): (usize, &mut Body)| {
             let (mut offset, mut has_grown) = (0, false);

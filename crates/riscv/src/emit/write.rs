@@ -9,6 +9,7 @@ use planish_object::RelocationKind;
 
 use super::body::{Body, DISPATCH_BYTES, Piece, Place, Reach, dispatch};
 use super::relax::distance;
+use super::veneers::Veneer;
 use super::{EncodeError, compress, encode, size};
 use crate::immediate::split;
 use crate::op::{Alu, Op, Test};
@@ -30,7 +31,11 @@ fn skip(test: Test, reach: Reach) -> Op {
 
 /// An assembler does not compress a branch to `. + 6` unless it is told to.
 fn line(op: Op) -> String {
-    if matches!(op, Op::Branch { .. }) && size(op) == 2 { format!("c.{op}") } else { op.to_string() }
+    match op {
+        Op::Branch { .. } if size(op) == 2 => format!("c.{op}"),
+        Op::Jal { rd: ZERO, distance } if size(op) == 2 => format!("c.j . + {distance}"),
+        _ => op.to_string(),
+    }
 }
 
 struct Writer(Assembled);
@@ -126,6 +131,7 @@ pub fn text(
     body: &Body,
     position: usize,
     ids: &[FuncId],
+    veneers: &[Veneer],
     names: &Names,
     mut notes: Notes,
     f: &mut Formatter,
@@ -133,7 +139,10 @@ pub fn text(
     let function = |id: FuncId| names.of(Target::Symbol(Symbol::Func(id)));
     let place = |place: Place| match place {
         Place::Label(label) => names.label(position, label),
-        Place::Function(other) => function(ids[other as usize]),
+        Place::Function(other) => match (other as usize).checked_sub(ids.len()) {
+            Some(veneer) => names.label(veneers[veneer].0, veneers[veneer].1),
+            None => function(ids[other as usize]),
+        },
     };
     let far = |link: Reg, to: String| match link {
         ZERO => format!("tail {to}"),

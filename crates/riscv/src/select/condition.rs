@@ -1,6 +1,7 @@
 //! Conditions: as the tests of branches, choices and traps, and as numbers.
 
 use planish_ir::{self as ir, Trap, Value};
+use planish_mach::select::Select as _;
 use planish_mach::{Class, Reg};
 
 use super::Selector;
@@ -9,11 +10,6 @@ use crate::inst::{Arm, Inst, is_set};
 use crate::op::{Alu, Cond, Op, Test};
 use crate::regs::{SP, ZERO};
 use crate::spec::LIMIT_BITS;
-
-/// The limit that a hot check first compares with.
-pub fn near_limit(limit: u32) -> u32 {
-    limit & !(u32::MAX >> LIMIT_BITS).checked_shr(limit.leading_zeros()).unwrap_or(0)
-}
 
 impl Selector<'_> {
     /// The test that an i32 is not zero. A branch compares at no cost, so a comparison is repeated for each.
@@ -65,16 +61,31 @@ impl Selector<'_> {
         is_set(self.source(value))
     }
 
+    /// A bounds check, or a test of an address's sign, that nearly always passes if a value is within the limit register.
+    fn quick_check(&mut self, condition: Value) -> Option<Inst> {
+        let held = self.pinned.limit.filter(|_| self.for_speed && !self.rare[self.block])?;
+        let (address, beyond) = match self.def(condition) {
+            (ir::Op::LtU, &[limit, address]) => {
+                let beyond = self.constant_of(limit)?.cast_unsigned().checked_sub(held);
+                (address, Some(beyond.filter(|&beyond| beyond <= held >> (LIMIT_BITS - 2))?))
+            }
+            (ir::Op::LtS, &[address, zero]) if self.constant_of(zero) == Some(0) => (address, None),
+            _ => return None,
+        };
+        // The pointer to a structure can be tested in place of the address of its field.
+        let room = beyond.unwrap_or(i32::MAX.cast_unsigned().saturating_sub(held));
+        let field = self.program.runtime.memories.as_field(self.function, address);
+        let field = field.filter(|&(_, offset)| u32::from(offset) <= room && !self.is_wanted(address));
+        let (pointer, offset) = field.unwrap_or((address, 0));
+        let is_plain = self.function.ty(address) != ir::Type::I32 || (offset == 0 && beyond.is_none_or(|it| it == 0));
+        (!is_plain).then(|| Inst::Check { rs: self.source(pointer), offset, beyond })
+    }
+
     pub(super) fn trap_if(&mut self, condition: Value, trap: Trap) {
-        if let (Trap::MemoryOutOfBounds, (ir::Op::LtU, &[limit, address])) = (trap, self.def(condition))
-            && let Some(limit) = self.constant_of(limit).map(i32::cast_unsigned)
-            && near_limit(limit) != limit
-            && !fits(limit as i32)
-            && self.for_speed
-            && !self.rare[self.block]
+        if trap == Trap::MemoryOutOfBounds
+            && let Some(check) = self.quick_check(condition)
         {
-            let (rs, near) = (self.source(address), self.constant(near_limit(limit) as i32));
-            return self.emit(Inst::Check { rs, near, limit });
+            return self.emit(check);
         }
         let test = self.test(condition);
         self.emit(Inst::Trap(Some(test), trap));

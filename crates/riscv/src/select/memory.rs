@@ -10,7 +10,7 @@ use crate::millicode::Millicode;
 use crate::op::{Alu, Op, Width};
 use crate::regs::{CONTEXT, SP};
 
-fn width(class: Class, access: Access) -> Option<Width> {
+pub(super) fn width(class: Class, access: Access) -> Option<Width> {
     Some(match (class, access.bytes, access.signed) {
         _ if access.align < access.bytes => return None,
         (Class::Single, 4, _) => Width::Float,
@@ -65,17 +65,27 @@ impl Selector<'_> {
             return self.emit(Inst::Framed(Area::Locals, op(SP, offset)));
         }
         // Only the multiple of 4096 is added to the base, so that nearby accesses share it.
-        let anchor = self.anchor_of(pointer);
+        let (anchor, index) = match self.sole_def(pointer) {
+            Some((ir::Op::Add, &[a, b]))
+                if self.function.op(a) != ir::Op::Context
+                    && let Some(anchor) = self.anchor_of(a) =>
+            {
+                (Some(anchor), Some(b))
+            }
+            _ => (self.anchor_of(pointer), None),
+        };
         let (upper, low) = split(offset.wrapping_add(anchor.unwrap_or(0)));
         let base = match (anchor, upper) {
             (Some(_), 0) => CONTEXT,
             (Some(_), _) => self.rematerialized(RematKey::Anchor(upper)),
             (None, _) => self.sum(pointer, upper),
         };
+        let index = index.map(|index| self.source(index));
+        let base = index.map_or(base, |index| self.computed(|rd| Op::reg(Alu::Add, rd, index, base)));
         self.emit(op(base, low));
     }
 
-    fn sum(&mut self, pointer: Value, offset: i32) -> Reg {
+    pub(super) fn sum(&mut self, pointer: Value, offset: i32) -> Reg {
         if offset == 0 {
             return self.reg(pointer);
         }

@@ -5,8 +5,7 @@ mod condition;
 mod float;
 mod integer;
 mod memory;
-
-pub use condition::near_limit;
+mod shared;
 
 use cranelift_entity::SecondaryMap;
 use planish_ir::{self as ir, Block, FuncId, Function, Symbol, Type, Value};
@@ -20,6 +19,7 @@ use crate::backend::Riscv;
 use crate::inst::{Area, CallOperands, Inst};
 use crate::millicode::Millicode;
 use crate::op::{Alu, Cond, FloatUnary, Op, Test};
+use crate::pinned::Pinned;
 use crate::regs::{CONTEXT, FLOAT, SP, T2, T3, ZERO};
 use crate::{effects, immediate};
 
@@ -37,6 +37,9 @@ struct Selector<'a> {
     view: View<'a>,
     abi: &'a Abi,
     for_speed: bool,
+    for_size: bool,
+    pinned: Pinned,
+    shared: shared::Sharing,
     /// The blocks that are not worth bytes.
     rare: SecondaryMap<Block, bool>,
     /// The registers that already selected instructions use: for the value or its low word, and for its high word.
@@ -47,11 +50,20 @@ struct Selector<'a> {
     out: Vec<Inst>,
 }
 
-pub fn select(abi: &Abi, unit: Unit, id: FuncId, function: &Function) -> Result<MachFunction<Riscv>, Cause> {
+pub fn select(
+    abi: &Abi,
+    pinned: Pinned,
+    unit: Unit,
+    id: FuncId,
+    function: &Function,
+) -> Result<MachFunction<Riscv>, Cause> {
     let mut selector = Selector {
         view: View::new(unit.program, id, function),
         abi,
         for_speed: unit.options.optimize && !unit.options.for_size,
+        for_size: unit.options.for_size,
+        pinned,
+        shared: if unit.options.for_size { shared::Sharing::of(function) } else { Default::default() },
         rare: function.rare_blocks(),
         wanted: SecondaryMap::new(),
         remats: FxHashMap::default(),
@@ -96,7 +108,8 @@ impl<'a> Select<'a> for Selector<'a> {
     }
 
     fn switch(&mut self, index: Value, table: &[u32], edges: Vec<MachEdge>) -> Vec<MachEdge> {
-        let (index, length) = (self.reg(index), self.constant(table.len() as i32));
+        let (index, length) = (self.reg(index), self.temp());
+        self.emit(Inst::TableLength { rd: length, value: table.len() as i32 });
         self.emit(Inst::Branch(Test::new(Cond::Geu, index, length)));
         self.behind_range_test(vec![Inst::Switch { index, table: table.to_vec() }], edges)
     }
@@ -161,6 +174,8 @@ impl<'a> Select<'a> for Selector<'a> {
     fn inst(&mut self, value: Value) -> bool {
         let ((op, args), ty) = (self.def(value), self.function.ty(value));
         match op {
+            ir::Op::Load(access) | ir::Op::Store(access) if self.shared_access(value, access) => {}
+            ir::Op::TrapIf(_) if self.shared.latest_check == Some(value) => {}
             ir::Op::Load(access) => return self.load(value, args[0], access),
             ir::Op::Store(access) => return self.store(args[0], args[1], access),
             ir::Op::TableEntry(table) => self.table_entry(value, table),
@@ -244,6 +259,7 @@ impl Selector<'_> {
             ir::Op::Context => CONTEXT,
             ir::Op::StackPointer => SP,
             _ if self.constant_of(value) == Some(0) => ZERO,
+            _ if let Some(reg) = self.constant_of(value).and_then(|it| self.pinned.holding(it)) => reg,
             _ => self.reg(value),
         }
     }
@@ -267,6 +283,15 @@ impl Selector<'_> {
         }
         let rd = self.code.new_reg(if let RematKey::Constant(class, _) = key { class } else { Class::Int });
         let (inst, cheap) = match key {
+            RematKey::Constant(Class::Int, value)
+                if let Some((base, distance)) = self.pinned.near(value)
+                    && immediate::constant(rd, value).len() > 1 =>
+            {
+                (Op::imm(Alu::Add, rd, base, distance).into(), self.for_speed)
+            }
+            RematKey::Anchor(offset) if let Some(held) = self.pinned.holding(offset) => {
+                (Op::reg(Alu::Add, rd, CONTEXT, held).into(), self.for_speed)
+            }
             RematKey::Constant(Class::Int, value) => {
                 let is_short =
                     if self.for_speed { immediate::constant(rd, value).len() == 1 } else { (-32..32).contains(&value) };

@@ -100,6 +100,7 @@ impl Backend for Thumb1 {
             saved: core - self.abi.layout(&unit.program.declarations[function.id].signature).clobbers,
             int_bytes: 4,
             has_cheap_moves: false,
+            keeps_constants: false,
             widest_float: Class::Single,
             for_size: unit.options.for_size,
         }

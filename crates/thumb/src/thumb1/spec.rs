@@ -22,6 +22,8 @@ pub fn spec(thumb2: TargetSpec) -> TargetSpec {
             entries_per_test: 4,
             has_cheap_branches: true,
             pointer_reach: 64,
+            shares_accesses: false,
+            pins_first_address: false,
         },
         ..thumb2
     }

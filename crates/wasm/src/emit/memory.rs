@@ -146,7 +146,8 @@ impl Emitter<'_> {
             Ok(offset) => (pointer, offset),
             Err(_) => (self.binary_with(Op::Add, pointer, memarg.offset), 0),
         };
-        Some((pointer, Access { signed, ..Access::new(self.memory_space(), bytes, offset) }))
+        let is_packed = self.plan.config.target.memory.unaligned.is_strict() && 1 << memarg.align < bytes.min(4);
+        Some((pointer, Access { signed, is_packed, ..Access::new(self.memory_space(), bytes, offset) }))
     }
 
     pub fn memory_load(&mut self, memarg: MemArg, ty: Type, address: Value, bytes: u8, signed: bool) -> Value {

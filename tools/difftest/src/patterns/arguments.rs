@@ -30,15 +30,22 @@ pub fn choose(rng: &mut Rng, wasm: &[u8], exports: &[String], first_bytes: i64) 
     let mut store = Store::new(&engine, ());
     let instance = Instance::new(&mut store, &module, &[])?;
     let mut prober = Prober { renew: instance.get_typed_func(&store, RENEW)?, store };
-    let mut calls = Vec::new();
+    let (mut chosen, mut aligned) = (Vec::new(), Vec::new());
     for name in exports.iter().cycle().take(ROUNDS * exports.len()) {
         let export = instance.get_typed_func(&prober.store, name)?;
-        calls.extend(prober.round(rng, export, first_bytes)?.into_iter().map(|[p, q, n, x, w]| {
-            let words = [p, q, n, x].map(|word| Value::I32(word as i32));
-            Call { export: name.clone(), arguments: words.into_iter().chain([Value::I64(w)]).collect() }
-        }));
+        let round = prober.round(rng, export, first_bytes)?;
+        aligned.extend(round.first().map(|&[p, q, n, x, w]| (name, export, [p & !3, q & !3, n, x, w])));
+        chosen.extend(round.into_iter().map(|arguments| (name, arguments)));
     }
-    Ok(calls)
+    // Three pointers in four are misaligned, so few calls would pass every test of alignment.
+    for (name, export, arguments) in aligned.into_iter().take(2 * exports.len()) {
+        chosen.extend(prober.returns(export, arguments)?.map(|_| (name, arguments)));
+    }
+    let call = |(name, [p, q, n, x, w]): (&String, Arguments)| {
+        let words = [p, q, n, x].map(|word| Value::I32(word as i32));
+        Call { export: name.clone(), arguments: words.into_iter().chain([Value::I64(w)]).collect() }
+    };
+    Ok(chosen.into_iter().map(call).collect())
 }
 
 fn draw(rng: &mut Rng, bytes: i64) -> Arguments {

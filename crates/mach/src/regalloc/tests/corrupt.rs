@@ -27,6 +27,7 @@ const MACHINE: RegisterFile = RegisterFile {
     saved: RegSet::EMPTY,
     int_bytes: 4,
     has_cheap_moves: false,
+    keeps_constants: false,
     widest_float: Double,
     for_size: false,
 };

@@ -25,6 +25,7 @@ pub fn generate(seed: u64) -> (Code<Toy>, RegisterFile) {
         saved: RegSet(rng.u64(..)),
         int_bytes: if rng.bool() { 4 } else { 8 },
         has_cheap_moves: rng.bool(),
+        keeps_constants: rng.bool(),
         widest_float: [Class::Single, Class::Double, Class::Double, Class::Vector][rng.usize(..4)],
         for_size: rng.bool(),
     };

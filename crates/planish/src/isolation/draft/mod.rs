@@ -167,7 +167,9 @@ impl Drafter<'_> {
             .saturating_add(entries.map(|(&id, _)| outline.calls[id].frame).max().unwrap_or(0));
         self.draft.policy = Policy {
             isa: with_lifter!(self.object.architecture, I => I::ID),
-            guarded_bytes: outline.limit.map_or(Memories::GUARDED_BYTES, u64::from),
+            guarded_bytes: outline
+                .limit
+                .map_or(Memories::GUARDED_BYTES, |it| u64::from(it) | u64::from(outline.bias) << 32),
             guard_stub: self.offset_of(outline.out_of_bounds),
             leave: self.offset_of(outline.unwinds_by),
             platform_slot: outline.platform_slot.unwrap_or(NONE),

@@ -31,10 +31,11 @@ impl Drafter<'_> {
         if !self.is_image() {
             return contract;
         }
-        let (calling, [context, memory]) = (
+        let (calling, [context, memory, bias]) = (
             &self.compiled.outline.calls[id],
-            with_lifter!(self.object.architecture, I => [I::CONTEXT, I::MEMORY].map(unit)),
+            with_lifter!(self.object.architecture, I => [I::CONTEXT, I::MEMORY, I::BIAS].map(unit)),
         );
+        let memory = memory | if self.compiled.outline.bias != 0 { bias } else { 0 };
         let when = |flags, bits| if contract.has(flags) { bits } else { 0 };
         let fuel = contract.clobbers & self.fuel();
         // A counted buffer is where a copy or a fill goes.
