@@ -56,7 +56,9 @@ impl Fixed {
                 let reference = File::parse(&compiled.object).expect("the compiler has written it");
                 contents(&reference, part.section_suffix()) == contents(file, part.section_suffix())
             };
-            let Some(compiled) = targets.iter().map(|&target| runtime::part(target, part)).find(is_same) else {
+            // Two back ends may give the same bytes different bounds on the stack, and each of those is true.
+            let same = targets.iter().map(|&target| runtime::part(target, part)).filter(is_same);
+            let Some(compiled) = same.min_by_key(|it| it.stack_bytes) else {
                 return Err(CheckError::Refused(format!(
                     "its runtime, {}, is not that of this release",
                     part.text_section()
