@@ -2,7 +2,8 @@
 #include "app.h"
 #include "check.h"
 
-enum { RETURN, ERROR, MIXED, FOREIGN, NOTHING, TRAP, CALL_BACK, SWALLOW, CHURN, TRAP_OFTEN, WAIT_THEN_THROW };
+enum { RETURN, ERROR, MIXED, FOREIGN, NOTHING, TRAP, CALL_BACK, SWALLOW, CHURN, TRAP_OFTEN, WAIT_THEN_THROW,
+       NOTHING_AFTER_A_CATCH };
 
 static app_instance app;
 static planish_tag error = {{PLANISH_I32}, 0}, foreign = {{PLANISH_I64}, 0};
@@ -20,6 +21,7 @@ planish_trap app_import_host_act(app_instance *instance, int32_t action, int32_t
         app_exception(instance)->values[7].i64 = -77;
         return PLANISH_TRAP_EXCEPTION;
     case NOTHING: return PLANISH_TRAP_EXCEPTION;
+    case NOTHING_AFTER_A_CATCH: return app_call_guard(instance, ERROR, &ignored) ? PLANISH_TRAP_HOST : PLANISH_TRAP_EXCEPTION;
     case TRAP: return PLANISH_TRAP_HOST + 1;
     case CALL_BACK: return app_call_throw(instance, 3, NULL);
     case SWALLOW: CHECK(app_call_throw(instance, 1, NULL) == PLANISH_TRAP_EXCEPTION); break;
@@ -64,6 +66,7 @@ static void throws_from_an_import(void) {
     CHECK(guard(CALL_BACK) == 33 && guard(SWALLOW) == 1000);
     CHECK(app_call_guard(&app, TRAP, &result) == PLANISH_TRAP_HOST + 1);
     CHECK(guard(ERROR) == 7 && app_call_guard(&app, NOTHING, &result) == PLANISH_TRAP_NULL_EXCEPTION);
+    CHECK(app_call_guard(&app, NOTHING_AFTER_A_CATCH, &result) == PLANISH_TRAP_NULL_EXCEPTION);
     CHECK(app_call_pass(&app, ERROR, &result) == PLANISH_TRAP_EXCEPTION && app_catch_host_error(&app, &result) && result == 7);
     CHECK(!app_call_keep(&app, FOREIGN) && guard(MIXED) == 3121 && !app_call_churn(&app, 50));
     app_exception(&app)->values[7].i64 = 0;

@@ -23,6 +23,8 @@ int main(void) {
     CHECK(!app_call_guard(&instances[0], 1, 7, &result) && result == 7);
     CHECK(!app_init(&instances[1]) && !app_call_guard(&instances[1], 0, 8, &result) && result == 8);
     app_share_exceptions(&instances[1], &other);
+    /* What an earlier call has left there is not taken for this one's. */
+    CHECK(app_call_throw(&instances[0], 111) == PLANISH_TRAP_EXCEPTION);
     CHECK(app_call_guard(&instances[0], 1, 9, &result) == PLANISH_TRAP_UNLINKABLE);
     return PASS();
 }

@@ -99,6 +99,13 @@
 (assert_trap (invoke "get") "this exception cannot enter the instance")
 (assert_trap (invoke "put") "this exception cannot enter the instance")
 
+(module (tag (export "tag") (param (ref extern))) (func (export "throw") (param externref) (throw 0 (ref.as_non_null (local.get 0)))))
+(register "narrow")
+(module
+  (import "narrow" "tag" (tag (param (ref extern)))) (import "narrow" "throw" (func $throw (param externref)))
+  (func (export "catch") (param externref) (result externref) (try_table (catch 0 0) (call $throw (local.get 0))) (unreachable)))
+(assert_trap (invoke "catch" (ref.extern 1)) "this exception cannot enter the instance")
+
 (assert_unlinkable (module (import "thrower" "shared" (tag (param i32)))) "incompatible import type")
 (assert_unlinkable (module (import "thrower" "shared" (tag (param i64 i32)))) "incompatible import type")
 (assert_unlinkable (module (import "thrower" "table" (tag))) "incompatible import type")

@@ -93,7 +93,7 @@ impl Calls<'_> {
         let mut params = params.iter();
         while let Some(&param) = params.next() {
             match param {
-                letter::I32 | letter::FUNCREF | letter::EXTERNREF => _ = arguments.word(),
+                letter::I32 | letter::FUNCREF | letter::EXTERNREF | letter::EXNREF => _ = arguments.word(),
                 letter::V128 if P::Arguments::VECTORS_BY_REFERENCE => visit(arguments.word(), Pointer::Vector),
                 letter::I64 | letter::F32 | letter::F64 | letter::V128 => {
                     arguments.other(param).into_iter().for_each(|gap| visit(gap, Pointer::Gap))
@@ -110,7 +110,7 @@ impl Calls<'_> {
         }
         for &result in results {
             let bytes = match result {
-                letter::I32 | letter::F32 | letter::FUNCREF | letter::EXTERNREF => 4,
+                letter::I32 | letter::F32 | letter::FUNCREF | letter::EXTERNREF | letter::EXNREF => 4,
                 letter::I64 | letter::F64 => 8,
                 letter::V128 => 16,
                 _ => return None,

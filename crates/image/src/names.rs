@@ -19,6 +19,7 @@ pub mod letter {
     pub const V128: u8 = b'v';
     pub const FUNCREF: u8 = b'r';
     pub const EXTERNREF: u8 = b'e';
+    pub const EXNREF: u8 = b'x';
 
     pub const RESULTS: u8 = b':';
     /// A global's type is one of these two, and its value's.

@@ -31,6 +31,8 @@ pub struct TagType {
     pub params: Vec<ValueType>,
     /// 0 if the codes in a `planish_tag` spell the whole type, and otherwise a hash of it.
     pub digest: u64,
+    /// Whether a value has a narrower type than `params` says, such as one that excludes null.
+    pub has_refined_value: bool,
 }
 
 impl TagType {
@@ -49,11 +51,11 @@ impl TagType {
         Slots::in_order(&Vec::from_iter(self.params.iter().map(lower)))
     }
 
-    /// Whether an exception of this type means the same in any instance, and fits in a `planish_exception`. No other may
+    /// Whether an exception of this type means the same in any instance, is valid with any bits, and fits in a `planish_exception`. No other may
     /// enter an instance.
     pub fn is_portable(&self) -> bool {
         let is_bound = |ty: &ValueType| matches!(ty, ValueType::FuncRef | ValueType::ExnRef);
-        self.offsets().1 <= exception::VALUE_BYTES && !self.params.iter().any(is_bound)
+        self.offsets().1 <= exception::VALUE_BYTES && !self.params.iter().any(is_bound) && !self.has_refined_value
     }
 }
 
@@ -118,10 +120,12 @@ impl Module<'_> {
         let spelling = match refined {
             Some(refined) => refined.lineage.as_flattened(),
             None if codes.len() > tag::SPELLED_TYPES => &codes,
-            None => return TagType { params: params.clone(), digest: 0 },
+            None => return TagType { params: params.clone(), digest: 0, has_refined_value: false },
         };
         let hash = Sha256::digest(spelling);
-        TagType { params: params.clone(), digest: u64::from_le_bytes(std::array::from_fn(|at| hash[at])) | 1 }
+        let digest = u64::from_le_bytes(std::array::from_fn(|at| hash[at])) | 1;
+        let has_refined_value = refined.iter().flat_map(|it| &it.params).any(|it| !it.is_plain());
+        TagType { params: params.clone(), digest, has_refined_value }
     }
 
     pub(crate) fn unportable_tags(&self) -> impl Iterator<Item = u32> {

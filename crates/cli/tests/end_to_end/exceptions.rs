@@ -10,7 +10,7 @@ const LEGACY_ASSERTIONS: usize = 52;
 
 /// Each with its assertions. Only the last passes exceptions between instances.
 const SCRIPTS: [(&str, usize); 5] =
-    [("legacy", LEGACY_ASSERTIONS), ("exnrefs", 27), ("calls", 15), ("guest-stack", 8), ("linking", 20)];
+    [("legacy", LEGACY_ASSERTIONS), ("exnrefs", 27), ("calls", 15), ("guest-stack", 8), ("linking", 21)];
 
 /// Gives the folder, and how many assertions it has.
 fn scripts(scripts: &[(&str, usize)]) -> (Folder, usize) {

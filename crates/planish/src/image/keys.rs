@@ -17,8 +17,7 @@ const VALUE_LETTERS: [(ValueType, u8); 8] = [
     (ValueType::V128, letter::V128),
     (ValueType::FuncRef, letter::FUNCREF),
     (ValueType::ExternRef, letter::EXTERNREF),
-    // To a loader it too is a word that needs no check. The image's own entry refuses one that is not null.
-    (ValueType::ExnRef, letter::EXTERNREF),
+    (ValueType::ExnRef, letter::EXNREF),
 ];
 
 pub struct Key {

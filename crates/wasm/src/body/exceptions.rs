@@ -266,7 +266,9 @@ impl Translator<'_> {
         other
     }
 
-    fn push_values(&mut self, tag: Option<u32>) {
+    /// Ends the pending exception, after any capture of it, and pushes its values if the handler has a tag.
+    fn take_pending(&mut self, tag: Option<u32>) {
+        self.emit.clear_pending();
         let Some(tag) = tag else { return };
         let (module, values) = (self.emit.plan.module, self.emit.pending_values(tag));
         self.note_exnrefs(&module.ty(module.tags[tag as usize]).params, &values);
@@ -289,7 +291,7 @@ impl Translator<'_> {
             self.emit.block = block;
         }
         self.innermost_try().clause = Some(Clause::Uncaptured(start));
-        self.push_values(tag);
+        self.take_pending(tag);
     }
 
     /// Fills the landing of the innermost frame, if that is a `try` or a `try_table`. The current block stays as it is.
@@ -308,7 +310,7 @@ impl Translator<'_> {
             self.emit.block = block;
             landing = self.match_tag(tag);
             let exnref = captures.then(|| self.capture());
-            self.push_values(tag);
+            self.take_pending(tag);
             self.stack.extend(exnref);
             // The labels count from outside the `try_table`.
             let edge = self.edge(label + 1);

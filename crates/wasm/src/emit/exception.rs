@@ -28,8 +28,13 @@ impl Emitter<'_> {
         self.load_field(self.pointer, self.exception_fields().pending + exception::TAG)
     }
 
-    pub fn set_pending_tag(&mut self, tag: Value) {
+    fn set_pending_tag(&mut self, tag: Value) {
         self.store_field(self.exception_fields().pending + exception::TAG, tag);
+    }
+
+    pub fn clear_pending(&mut self) {
+        let none = self.word(0);
+        self.set_pending_tag(none);
     }
 
     /// The address of a shared funcref among the values of the exception that an i32 exnref names, or with 0 of the pending
@@ -133,9 +138,11 @@ impl Emitter<'_> {
     pub fn admit_exceptions(&mut self, callee: Callee) {
         if self.plan.layout.exceptions.is_some() && self.plan.config.abi == Abi::Instance {
             self.throwing_callee = Some(callee);
-            // An import that only returns the code must not throw an earlier exception again.
-            let none = self.word(0);
-            self.set_pending_tag(none);
+            // A callee that only returns the code must not throw an earlier exception again.
+            match callee {
+                Callee::Function(_) => self.clear_pending(),
+                Callee::OfType(_) => _ = self.call_routine(Service::ReceiveException, &[]),
+            }
         }
     }
 

@@ -20,6 +20,10 @@ pub fn send(emit: &mut Writer, [instance, pending]: [Value; 2]) {
 pub fn receive(emit: &mut Writer, [instance, pending]: [Value; 2]) {
     clear_tag(emit, pending);
     let channel = channel_of(emit, instance);
+    // Each call of another instance first empties the channel so, and mostly finds it empty.
+    let tag = emit.load_at(Space::Indirect, emit.pointer, channel, exception::TAG);
+    let is_empty = emit.binary_with(Op::Eq, tag, 0);
+    emit.return_word_if(is_empty, 0);
     copy(emit, pending, channel);
     clear_tag(emit, channel);
     emit.return_word(0);

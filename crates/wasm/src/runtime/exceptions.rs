@@ -12,8 +12,7 @@ use crate::plan::unwinding::Callee;
 pub fn init(emit: &mut Emitter) {
     let Plan { module, layout, .. } = emit.plan;
     let Some(fields) = layout.exceptions else { return };
-    let none = emit.word(0);
-    emit.set_pending_tag(none);
+    emit.clear_pending();
     for index in 0..module.tags.len() as u32 {
         let Some(&descriptor) = layout.descriptors.get(&Item::Tag(index)) else { continue };
         for (field, bits) in (descriptor..).step_by(8).zip(module.tag_type(index).words()) {

@@ -45,6 +45,14 @@ fn a_firmware_catches_and_throws() {
     refused.exits(1).says("(tag (param i32))");
 }
 
+#[test]
+fn an_exnref_does_not_pass_for_an_externref() {
+    let module = |ty: &str| format!(r#"(module (func (export "f") (result {ty}) unreachable))"#);
+    let folder = Folder::with("app.wat", module("exnref"));
+    folder.write("host.wat", module("externref"));
+    folder.planish("compile app.wat -t cortex-m4f --emit image --host host.wat").exits(1).says("(result exnref)");
+}
+
 /// A global's 24 bytes would fit where the forgery has it, and the firmware's writes would reach the frame of a trap.
 #[test]
 fn an_image_cannot_make_the_firmware_throw_over_its_other_fields() {
