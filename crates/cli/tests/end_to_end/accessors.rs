@@ -176,3 +176,22 @@ fn the_check_refuses_another_limit_and_an_altered_accessor() {
         folder.planish("check forged.o").exits(1).says("isolated");
     }
 }
+
+/// The guest compares with a size that is stale, and with one that has wrapped round.
+#[test]
+fn the_high_word_of_an_address_is_not_taken_for_a_check() {
+    let script = r#"(module (memory i64 8 100 (pagesize 1))
+         (func (export "f") (param $p i32) (param $n i64) (result i32) (local $old i32)
+          (local.set $old (i32.wrap_i64 (memory.size)))
+          (drop (memory.grow (local.get $n)))
+          (i32.load (i64.or (i64.extend_i32_u (local.get $p))
+            (i64.shl (i64.extend_i32_u (i32.lt_u (local.get $old) (local.get $p))) (i64.const 32))))))
+        (assert_trap (invoke "f" (i32.const 20) (i64.const 50)) "out of bounds memory access")
+        (module (memory i64 20 100 (pagesize 1))
+         (func (export "g") (param i64) (result i64) (memory.grow (local.get 0)))
+         (func (export "f") (param $p i32) (result i32)
+          (drop (i32.load8_u (i64.shl (i64.extend_i32_u (i32.lt_u (i32.sub (i32.wrap_i64 (memory.size)) (i32.const 50)) (local.get $p))) (i64.const 32))))
+          (i32.load (i64.extend_i32_u (i32.add (local.get $p) (i32.const 70))))))
+        (assert_return (invoke "f" (i32.const -60)) (i32.const 0))"#;
+    Folder::with("wide.wast", script).planish("wast wide.wast -t cortex-m0 -Os --memory 100").counts(4, 0, 0);
+}

@@ -370,6 +370,10 @@ fn describe_runtime(
         may_be_large: !config.target.has_pairs() && module.memories.iter().any(|it| it.address == AddressType::I64),
         sparse: None,
         sole: match layout.memories[..] {
+            // A 64-bit address's high word is a condition of the guest's own, which may look like a check of the size.
+            [MemoryHome::Own { room, .. }] if room.size.is_some() && module.memories[0].address == AddressType::I64 => {
+                None
+            }
             [MemoryHome::Own { start: MemoryStart::Inside(0), room }] if config.bounds != Bounds::None => {
                 let (least, capacity) = (room.initial as u32, room.capacity as u32);
                 (room.capacity < 1 << 31).then(|| SoleMemory { least, capacity, size: room.size.map(pointer) })
