@@ -51,7 +51,10 @@ impl StackUse {
         // The limit is counted from below the frames of the entry.
         let entry_frames = ids().filter(from_host).map(|id| frames[id]).max();
         let past_limit = |chain: u32| (2 * entry_frames.unwrap_or(0)).saturating_add(budget).saturating_add(chain);
-        let alone = deepest_check.map_or(entry, |id| entry.max(past_limit(weight(&id))));
+        // Resuming a call may take it to the limit, for all that the isolation check knows, even if no check of that is left.
+        let may_resume = program.runtime.suspension.is_some() && program.runtime.stack.limit.is_some() && !is_reentrant;
+        let past_check = deepest_check.as_ref().map(weight).or(may_resume.then_some(0));
+        let alone = past_check.map_or(entry, |chain| entry.max(past_limit(chain)));
         // An entry may call the runtime to find the limit, before it can check that.
         let before_check = |id: FuncId| {
             let callees = program.bodies[id].iter().flat_map(calls_before_check);

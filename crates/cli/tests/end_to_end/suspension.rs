@@ -77,3 +77,9 @@ fn the_direct_abi_is_refused() {
     let ran = Folder::with("app.wat", "(module)").planish("compile app.wat --suspend --abi direct");
     ran.exits(2).says("--suspend excludes --abi direct");
 }
+
+#[test]
+fn recursion_that_is_never_reached_has_a_bound() {
+    let folder = Folder::with("app.wat", r#"(module (func $f (export "f") (unreachable) (call $f)))"#);
+    folder.planish("compile app.wat -t cortex-m4f --suspend").exits(0).has_no_warning();
+}

@@ -4,7 +4,7 @@
 //! where the target's convention puts that structure: its words, with padding for any register that it skips, or a
 //! pointer.
 
-use planish_ir::{Args, Lanes, Pointer, SharedFuncrefs, Signature, Space, Type, Value, VectorOp};
+use planish_ir::{Args, Lanes, Op, Pointer, SharedFuncrefs, Signature, Space, Type, Value, VectorOp};
 use planish_target::{StructPassing, TargetSpec};
 
 use super::{c_signature, instance_params};
@@ -72,6 +72,11 @@ impl CForm {
         copies.chain(self.buffers.iter().copied()).collect()
     }
 
+    /// What the copies of vectors take at the start of a caller's frame. The isolation check wants buffers in their order.
+    pub fn copy_bytes(&self) -> u32 {
+        self.copies.len() as u32 * Type::V128.bytes()
+    }
+
     /// The values that C passed, from the parameters of a function with the signature.
     pub fn receive(&self, emit: &mut Emitter, params: &[Value]) -> Args {
         let lanes = word_lanes(emit.pointer);
@@ -102,7 +107,9 @@ impl CForm {
                 continue;
             }
             if emit.plan.config.target.c.structs == StructPassing::ByReference {
-                let copy = emit.extend_frame(ty.bytes());
+                let offset = self.copies.partition_point(|&copy| copy < first) as u32 * ty.bytes();
+                let frame = emit.frame(self.copy_bytes());
+                let copy = emit.binary_with(Op::Add, frame, offset.into());
                 emit.store_at(Space::Indirect, copy, 0, value);
                 args[first] = Some(copy);
                 continue;

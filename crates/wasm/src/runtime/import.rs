@@ -64,7 +64,10 @@ pub fn define(plan: &Plan, program: &mut Program, function: u32, c_name: &str) {
         let mut args = Vec::from_iter(returns_code.then(|| emit.instance()));
         args.extend(params);
         let (offsets, bytes) = Slots::in_order(&own.results);
-        let slots = form.result_pointers.then(|| emit.frame(bytes));
+        let slots = form.result_pointers.then(|| {
+            emit.frame(form.copy_bytes());
+            emit.extend_frame(bytes)
+        });
         if let Some(slots) = slots {
             if plan.config.is_loadable {
                 // The host need not write them, and an image may read nothing that it has not.
