@@ -109,12 +109,15 @@ impl<'a> Links<'a> {
         for (at, module) in self.modules.iter().enumerate() {
             put!(fields, "    /// The instance that serves the imports from `{module}`.");
             put!(fields, "    pub r#{module}: &'s dyn super::r#{module}::Linkable,");
+            *out += &include_str!("../templates/object/linked.rs.in")
+                .replace("$AT", &at.to_string())
+                .replace("$MODULE", module);
             lend = format!("self.r#{module}.lend(lent, &mut |a{at}, lent| {lend})");
         }
         for Import { module, field, binding, .. } in &self.imports {
             let (at, binding) =
                 (self.modules.partition_point(|other| *other < module.as_str()), binding.expect("it is linked"));
-            put!(bindings, "        bind({binding}, {at}, super::r#{module}::function_offset({}));", quote(field));
+            put!(bindings, "        bind({binding}, {at}, self.links.r#{module}.function_offset({}));", quote(field));
         }
         *out += &include_str!("../templates/object/links.rs.in")
             .replace("$COUNT", &count.to_string())

@@ -2,8 +2,8 @@
 ENTRY(reset)
 SECTIONS {
   .vectors : { KEEP(*(.vectors)) /* FLASH_CONFIGURATION */ } > VECTORS
-  .text : { code_start = .; *(.text .text.*) } > CODE
-  .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } > CODE
+  .text : { code_start = .; *(.text .text.*) . = ALIGN(4); } > CODE
+  .rodata : { *(.rodata .rodata.* .srodata .srodata.*) . = ALIGN(4); } > CODE
   .ARM.exidx : { *(.ARM.exidx*) } > CODE
 
   /* The stack lies lowest, so that an overflow leaves RAM and faults. */

@@ -73,7 +73,7 @@ fn no_bytes_make_it_panic() {
 
 #[test]
 fn float_instructions_need_a_host_that_treats_them_so() {
-    let cases = [("flw fs0, 0(a0)", 1), ("fmv.s ft2, fa3", 1), ("fsw fa0, 0(sp)", 1), ("fsw fs0, 12(sp)", 2)];
+    let cases = [("flw fs0, 0(a0)", 2), ("fmv.s ft2, fa3", 1), ("fsw fa0, 0(sp)", 1), ("fsw fs0, 12(sp)", 2)];
     for (source, least) in cases {
         let code = assemble(source);
         for (rank, floats) in [Floats::Absent, Floats::Temporary, Floats::Preserved].into_iter().enumerate() {

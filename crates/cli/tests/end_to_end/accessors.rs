@@ -193,5 +193,5 @@ fn the_high_word_of_an_address_is_not_taken_for_a_check() {
           (drop (i32.load8_u (i64.shl (i64.extend_i32_u (i32.lt_u (i32.sub (i32.wrap_i64 (memory.size)) (i32.const 50)) (local.get $p))) (i64.const 32))))
           (i32.load (i64.extend_i32_u (i32.add (local.get $p) (i32.const 70))))))
         (assert_return (invoke "f" (i32.const -60)) (i32.const 0))"#;
-    Folder::with("wide.wast", script).planish("wast wide.wast -t cortex-m0 -Os --memory 100").counts(4, 0, 0);
+    Folder::with("wide.wast", script).planish("wast wide.wast -t cortex-m0 -Os --memory 100").counts(2, 0, 0);
 }

@@ -234,5 +234,6 @@ fn a_loop_that_counts_down_in_twos_to_one_is_proved() {
 #[test]
 fn an_import_that_takes_a_vector_may_give_a_funcref() {
     let text = r#"(module (func (export "f") (import "env" "f") (param v128 v128) (result i32 funcref)))"#;
-    Folder::with("app.wat", text).planish("compile app.wat -t rv32imc").exits(0).has_no_warning();
+    let ran = Folder::with("app.wat", text).planish("compile app.wat -t rv32imc");
+    ran.exits(0).check(!ran.stderr.contains("warning"), "no warning");
 }

@@ -81,5 +81,6 @@ fn the_direct_abi_is_refused() {
 #[test]
 fn recursion_that_is_never_reached_has_a_bound() {
     let folder = Folder::with("app.wat", r#"(module (func $f (export "f") (unreachable) (call $f)))"#);
-    folder.planish("compile app.wat -t cortex-m4f --suspend").exits(0).has_no_warning();
+    let ran = folder.planish("compile app.wat -t cortex-m4f --suspend");
+    ran.exits(0).check(!ran.stderr.contains("warning"), "no warning");
 }
