@@ -36,6 +36,20 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
         }
     }
 
+    /// Makes a form that is not plainly 0 speak of the sums that its aliases stand for. An index that has as many terms as
+    /// a value may have gets one alias in each of the two addresses.
+    #[inline(never)]
+    fn expand_aliases(terms: &Terms<W>, form: &mut Form<W>) -> Option<()> {
+        let old = *form;
+        for term in old.terms().iter().filter(|_| terms.low_half(&old) != Form::default()) {
+            if let Definition::Alias(sum) = terms.definition(term.symbol) {
+                terms.add_to(form, Value::symbol(term.symbol), term.factor.negated())?;
+                terms.add_to(form, sum, term.factor)?;
+            }
+        }
+        Some(())
+    }
+
     /// The contract for a call of `table + table[index]`, on a path that has found `types[index]` equal to a number,
     /// if the table has types.
     #[inline(never)]
@@ -59,7 +73,8 @@ impl<W: Integer, I: Isa<Word = W>, J: Judge<W>> State<'_, '_, I, J> {
             let loses_nothing = term.factor.high_product(!W::MAX.shift_left(W::of(8 * table.type_bytes))) == W::ZERO;
             let position = (difference.constant.negated() / term.factor).small()?.wrapping_sub(table.first_type);
             let offset = Self::loaded_from(terms, term.symbol, table.type_bytes)?.offset(W::of(table.types).negated());
-            let skew = entry.offset(start.negated()).plus(&offset, W::of(4 / table.type_bytes).negated())?;
+            let mut skew = entry.offset(start.negated()).plus(&offset, W::of(4 / table.type_bytes).negated())?;
+            Self::expand_aliases(terms, &mut skew)?;
             let is_test = relation == Relation::Equal && loses_nothing && position < table.callable_types;
             (is_test && terms.low_half(&skew) == Form::default()).then_some((offset, skew, position))
         };

@@ -207,6 +207,15 @@ mod tests {
         }
     }
 
+    /// The index has as many terms as the check follows.
+    #[test]
+    fn a_call_by_a_long_sum_is_isolated() {
+        let patterns = GENERATORS.iter().find(|known| known.name == "patterns").unwrap();
+        let wasm = (patterns.generate)(&mut fastrand::Rng::with_seed(705389)).unwrap().wasm;
+        let options = Options::new("cortex-m0".parse().unwrap()).opt_level(OptLevel::Size);
+        Module::compile(&wasm, options.trap_stack(TrapStack::Keep)).unwrap();
+    }
+
     #[test]
     fn the_hardest_modules_that_suspend_are_isolated() {
         for (name, seed) in [("patterns", 400014), ("patterns", 404894), ("smith", 409785)] {
